@@ -1,0 +1,177 @@
+//! The queries that read catalog entries.
+
+use chatalog_domain::{
+    Envelope, Generation, ListFilter, ListQuery, Revision, SessionUri, StatusName, StorageId,
+    Timestamp,
+};
+use chatalog_ports::CatalogEntry;
+use rusqlite::types::Value as SqlValue;
+use rusqlite::{Connection, Row, params_from_iter};
+use sea_query::{
+    Cond, Expr, ExprTrait, Iden, Order, Query, SelectStatement, SqliteQueryBuilder, Value,
+};
+
+use crate::codec::{from_name, parse, text};
+use crate::failure::Result;
+
+#[derive(Iden, Clone, Copy)]
+enum Table {
+    #[iden = "sessions_v2"]
+    Sessions,
+    #[iden = "session_folders"]
+    Folders,
+}
+
+#[derive(Iden, Clone, Copy)]
+enum Column {
+    SessionUri,
+    Provider,
+    StartTime,
+    ModifiedTime,
+    External,
+    RegistrationSource,
+    Storage,
+    SessionGeneration,
+    DirtyEpoch,
+    CleanEpoch,
+    Activity,
+    Archived,
+    Unread,
+    HasChanges,
+    HasPullRequest,
+    SourceRevision,
+    Payload,
+    Folder,
+}
+
+fn session(column: Column) -> Expr {
+    Expr::col((Table::Sessions, column))
+}
+
+pub(super) fn page(connection: &Connection, query: &ListQuery) -> Result<Vec<CatalogEntry>> {
+    run(connection, &page_statement(query))
+}
+
+pub(super) fn entry(connection: &Connection, uri: &SessionUri) -> Result<Option<CatalogEntry>> {
+    let mut select = select_entries();
+    select.from(Table::Sessions);
+    select.and_where(session(Column::SessionUri).eq(uri.to_string()));
+    Ok(run(connection, &select)?.pop())
+}
+
+pub(super) fn page_statement(query: &ListQuery) -> SelectStatement {
+    let (filter, mut select) = (&query.filter, select_entries());
+
+    // The table whose index is walked supplies the order and the bounds.
+    let walked = if let Some(folder) = &filter.workspace {
+        let same = session(Column::SessionUri).equals((Table::Folders, Column::SessionUri));
+        let folder = folder.ancestors().next().unwrap_or_default();
+        select
+            .from(Table::Folders)
+            .cross_join(Table::Sessions)
+            .and_where(same)
+            .and_where(Expr::col(Column::Folder).eq(folder));
+        Table::Folders
+    } else {
+        select.from(Table::Sessions);
+        Table::Sessions
+    };
+    let (modified, uri) = ((walked, Column::ModifiedTime), (walked, Column::SessionUri));
+
+    // No session is modified before it begins, so `created_after` bounds the walk as well.
+    if let Some(earliest) = filter.modified_since.max(filter.created_after) {
+        select.and_where(Expr::col(modified).gte(earliest.as_millis()));
+    }
+    if let Some((time, last)) = query.after.as_ref().map(chatalog_domain::Cursor::position) {
+        let cursor = Expr::tuple([Expr::val(time.as_millis()), Expr::val(last.to_string())]);
+        select.and_where(Expr::tuple([Expr::col(modified), Expr::col(uri)]).lt(cursor));
+    }
+    if let Some(limit) = query.limit.and_then(|limit| i64::try_from(limit).ok()) {
+        select.limit(limit.cast_unsigned());
+    }
+    select
+        .cond_where(conditions(filter))
+        .order_by(modified, Order::Desc)
+        .order_by(uri, Order::Desc);
+    select
+}
+
+/// Flags are tested bare, exactly as the partial indexes spell them.
+fn conditions(filter: &ListFilter) -> Cond {
+    let flag = |wanted: bool, column| wanted.then(|| session(column));
+    let started = || session(Column::StartTime);
+    let providers = filter
+        .providers
+        .iter()
+        .map(chatalog_domain::ProviderId::as_str);
+    let statuses = filter.statuses.iter().map(|status| match status {
+        StatusName::Activity(activity) => session(Column::Activity).eq(activity.name()),
+        StatusName::Archived => session(Column::Archived),
+    });
+    Cond::all()
+        .add_option(flag(!filter.include_archived, Column::Archived).map(ExprTrait::not))
+        .add_option(flag(filter.unread, Column::Unread))
+        .add_option(flag(filter.with_changes, Column::HasChanges))
+        .add_option(flag(filter.with_pull_request, Column::HasPullRequest))
+        .add_option((providers.len() > 0).then(|| session(Column::Provider).is_in(providers)))
+        .add_option((statuses.len() > 0).then(|| statuses.fold(Cond::any(), Cond::add)))
+        .add_option((filter.created_after).map(|time| started().gte(time.as_millis())))
+        .add_option((filter.created_before).map(|time| started().lte(time.as_millis())))
+}
+
+/// Selects what [`decode`] reads, in its order.
+fn select_entries() -> SelectStatement {
+    let columns = [
+        Column::SessionUri,
+        Column::StartTime,
+        Column::ModifiedTime,
+        Column::External,
+        Column::RegistrationSource,
+        Column::Storage,
+        Column::SessionGeneration,
+        Column::SourceRevision,
+        Column::Payload,
+    ];
+    let dirty = session(Column::DirtyEpoch).ne(session(Column::CleanEpoch));
+    Query::select()
+        .exprs(columns.map(session))
+        .expr(dirty)
+        .take()
+}
+
+fn decode(row: &Row<'_>) -> Result<CatalogEntry> {
+    Ok(CatalogEntry {
+        envelope: Envelope {
+            session: parse("a session's URI", text(row, 0)?)?,
+            started_at: Timestamp::from_millis(row.get(1)?),
+            modified_at: Timestamp::from_millis(row.get(2)?),
+            external: row.get(3)?,
+            registration: from_name("a session's registration", text(row, 4)?)?,
+        },
+        storage: StorageId::new(text(row, 5)?),
+        generation: Generation::new(text(row, 6)?),
+        revision: Revision(row.get(7)?),
+        // A payload that is not even text is repaired like a missing one.
+        payload: text(row, 8).ok().map(str::to_owned),
+        dirty: row.get(9)?,
+    })
+}
+
+fn run(connection: &Connection, select: &SelectStatement) -> Result<Vec<CatalogEntry>> {
+    let (sql, parameters) = build(select)?;
+    let mut statement = connection.prepare_cached(&sql)?;
+    let entries = statement.query_and_then(params_from_iter(parameters), decode)?;
+    entries.collect()
+}
+
+/// Converts the values here, because the ready-made binder pins an SQLite with a WAL bug.
+pub(super) fn build(select: &SelectStatement) -> Result<(String, Vec<SqlValue>)> {
+    let bind = |value| match value {
+        Value::String(Some(text)) => Ok(SqlValue::Text(text)),
+        Value::BigInt(Some(number)) => Ok(SqlValue::Integer(number)),
+        Value::BigUnsigned(Some(number)) => Ok(SqlValue::Integer(number.cast_signed())),
+        _ => Err(rusqlite::Error::InvalidQuery.into()),
+    };
+    let (sql, values) = select.build(SqliteQueryBuilder);
+    Ok((sql, values.into_iter().map(bind).collect::<Result<_>>()?))
+}

@@ -1,0 +1,190 @@
+//! The chat and backing tables, behind the membership port.
+
+use std::collections::{HashMap, HashSet};
+
+use async_trait::async_trait;
+use chatalog_domain::{
+    Backing, ChatEntry, ChatId, ChatList, NativeId, ProviderId, Revision, SessionUri, StorageId,
+    TurnId,
+};
+use chatalog_ports::{BackedChat, Membership, MembershipOutcome, StoreError};
+use rusqlite::{Connection, OptionalExtension, Row, params};
+
+use super::SqliteCatalog;
+use crate::codec::{from_json, from_name, parse, text, to_json, to_name};
+use crate::failure::Result;
+
+#[async_trait]
+impl Membership for SqliteCatalog {
+    async fn chats(&self, session: &SessionUri) -> Result<ChatList, StoreError> {
+        let uri = session.to_string();
+        self.read(move |view| {
+            let mut select = view.prepare_cached(
+                "SELECT chat_id, kind, storage, origin, inherited_turn_id, provider, native_id
+                 FROM session_chats LEFT JOIN chat_backings USING (session_uri, chat_id)
+                 WHERE session_uri = ? ORDER BY chat_order",
+            )?;
+            let entries = select.query_and_then([&uri], decode)?;
+            Ok(ChatList {
+                entries: entries.collect::<Result<_>>()?,
+                revision: revision(view, &uri)?.unwrap_or_default(),
+            })
+        })
+        .await
+    }
+
+    async fn replace(
+        &self,
+        session: &SessionUri,
+        expected: Revision,
+        entries: Vec<ChatEntry>,
+    ) -> Result<MembershipOutcome, StoreError> {
+        let session = session.clone();
+        self.write(move |transaction| {
+            let uri = session.to_string();
+            let backings = entries.iter().filter_map(|chat| chat.backing.as_ref());
+            Ok(match revision(transaction, &uri)? {
+                None => MembershipOutcome::MissingSession,
+                Some(current) if current != expected => MembershipOutcome::Conflict,
+                Some(_) if !are_free(transaction, backings, Some(&session))? => {
+                    MembershipOutcome::BackingTaken
+                }
+                Some(current) => {
+                    let revision = current.next();
+                    write_list(transaction, &uri, &ChatList { revision, entries })?;
+                    MembershipOutcome::Applied(revision)
+                }
+            })
+        })
+        .await
+    }
+
+    async fn backed_chats(
+        &self,
+        provider: &ProviderId,
+        ids: Vec<NativeId>,
+    ) -> Result<HashMap<NativeId, BackedChat>, StoreError> {
+        let provider = provider.clone();
+        self.read(move |view| {
+            let mut found = HashMap::new();
+            for id in ids {
+                found.extend(backed_chat(view, &provider, &id)?.map(|chat| (id, chat)));
+            }
+            Ok(found)
+        })
+        .await
+    }
+}
+
+/// The revision of a session's list, or `None` if there is no such session.
+fn revision(connection: &Connection, uri: &str) -> Result<Option<Revision>> {
+    let mut select = connection.prepare_cached(
+        "SELECT coalesce(revision, 0)
+         FROM sessions_v2 LEFT JOIN session_chat_catalogs USING (session_uri)
+         WHERE session_uri = ?",
+    )?;
+    let revision = select.query_one([uri], |row| row.get(0).map(Revision));
+    Ok(revision.optional()?)
+}
+
+fn decode(row: &Row<'_>) -> Result<ChatEntry> {
+    let optional = |column| row.get::<_, Option<String>>(column);
+    let backing = |(provider, id): (String, String)| -> Result<_> {
+        Ok(Backing {
+            provider: parse("a backing", &provider)?,
+            id: parse("a backing", &id)?,
+        })
+    };
+    let origin = optional(3)?.map(|json| from_json("a chat's origin", &json));
+    Ok(ChatEntry {
+        id: parse("a chat's id", text(row, 0)?)?,
+        kind: from_name("a chat's kind", text(row, 1)?)?,
+        storage: StorageId::new(text(row, 2)?),
+        origin: origin.transpose()?,
+        inherited_turn: optional(4)?.map(TurnId::new),
+        backing: optional(5)?.zip(optional(6)?).map(backing).transpose()?,
+    })
+}
+
+fn backed_chat(
+    connection: &Connection,
+    provider: &ProviderId,
+    id: &NativeId,
+) -> Result<Option<BackedChat>> {
+    let mut select = connection.prepare_cached(
+        "SELECT session_uri, chat_id FROM chat_backings WHERE provider = ? AND native_id = ?",
+    )?;
+    let mut rows = select.query_and_then([provider.as_str(), id.as_str()], |row| {
+        Ok(BackedChat {
+            session: parse("a session's URI", text(row, 0)?)?,
+            chat: parse("a chat's id", text(row, 1)?)?,
+        })
+    })?;
+    rows.next().transpose()
+}
+
+/// Whether the backings differ and back no chat, other than further chats of `replaced`.
+pub(super) fn are_free<'a>(
+    connection: &Connection,
+    backings: impl Iterator<Item = &'a Backing>,
+    replaced: Option<&SessionUri>,
+) -> Result<bool> {
+    let mut seen = HashSet::new();
+    for backing in backings {
+        let owner = backed_chat(connection, &backing.provider, &backing.id)?;
+        let stays = |owner: BackedChat| owner.chat.is_default() || Some(&owner.session) != replaced;
+        if !seen.insert(backing) || owner.is_some_and(stays) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+pub(super) fn write_list(connection: &Connection, uri: &str, list: &ChatList) -> Result<()> {
+    let execute = |sql, params: &[&dyn rusqlite::ToSql]| -> Result<usize> {
+        Ok(connection.prepare_cached(sql)?.execute(params)?)
+    };
+    execute(
+        "INSERT INTO session_chat_catalogs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET revision = ?2",
+        params![uri, list.revision.0],
+    )?;
+    execute(
+        "DELETE FROM chat_backings WHERE session_uri = ? AND chat_id <> ?",
+        params![uri, ChatId::default_chat().as_str()],
+    )?;
+    execute(
+        "DELETE FROM session_chats WHERE session_uri = ?",
+        params![uri],
+    )?;
+
+    for (order, chat) in (0_u32..).zip(&list.entries) {
+        execute(
+            "INSERT INTO session_chats VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![
+                uri,
+                chat.id.as_str(),
+                order,
+                to_name(&chat.kind)?,
+                chat.storage.as_str(),
+                chat.origin.as_ref().map(to_json).transpose()?,
+                chat.inherited_turn.as_ref().map(TurnId::as_str),
+            ],
+        )?;
+        if let Some(backing) = &chat.backing {
+            insert_backing(connection, uri, &chat.id, backing)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn insert_backing(
+    connection: &Connection,
+    uri: &str,
+    chat: &ChatId,
+    Backing { provider, id }: &Backing,
+) -> Result<()> {
+    connection
+        .prepare_cached("INSERT INTO chat_backings VALUES (?, ?, ?, ?)")?
+        .execute([provider.as_str(), id.as_str(), uri, chat.as_str()])?;
+    Ok(())
+}

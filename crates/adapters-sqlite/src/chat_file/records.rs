@@ -1,0 +1,79 @@
+//! The `records` and `metadata` tables.
+
+use std::marker::PhantomData;
+
+use chatalog_domain::{ChatList, ChatRecord, Envelope, Metadata, Receipt, SessionRecord};
+use rusqlite::Connection;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::codec::{from_json, from_name, text, to_json, to_name};
+use crate::failure::{Failure, Result};
+
+pub(super) const CHAT: Record<ChatRecord> = Record("chat", PhantomData);
+pub(super) const RECEIPT: Record<Receipt> = Record("receipt", PhantomData);
+const ENVELOPE: Record<Envelope> = Record("envelope", PhantomData);
+const CHATS: Record<ChatList> = Record("chats", PhantomData);
+
+/// The name of a row of `records`, and the type of its document.
+pub(super) struct Record<T>(&'static str, PhantomData<T>);
+
+impl<T: Serialize + DeserializeOwned> Record<T> {
+    pub(super) fn read(&self, connection: &Connection) -> Result<T> {
+        let mut select = connection.prepare_cached("SELECT json FROM records WHERE name = ?")?;
+        let mut rows = select.query([self.0])?;
+        let row = rows.next()?.ok_or(Failure::Undecodable("a record"))?;
+        from_json("a record", text(row, 0)?)
+    }
+
+    pub(super) fn write(&self, connection: &Connection, value: &T) -> Result<()> {
+        connection
+            .prepare_cached("REPLACE INTO records VALUES (?, ?)")?
+            .execute((self.0, to_json(value)?))?;
+        Ok(())
+    }
+}
+
+pub(super) fn read_session(connection: &Connection) -> Result<SessionRecord> {
+    let mut metadata = Metadata::default();
+    let mut select = connection.prepare_cached("SELECT layer, key, value FROM metadata")?;
+    let mut rows = select.query([])?;
+    while let Some(row) = rows.next()? {
+        let layer = from_name("a metadata layer", text(row, 0)?)?;
+        metadata.insert_unchecked(layer, row.get(1)?, row.get(2)?);
+    }
+    Ok(SessionRecord {
+        envelope: ENVELOPE.read(connection)?,
+        metadata,
+        default_chat: CHAT.read(connection)?,
+        chats: CHATS.read(connection)?,
+    })
+}
+
+/// Writes `record` over a database whose metadata is `stored`.
+pub(super) fn write_session(
+    connection: &Connection,
+    record: &SessionRecord,
+    stored: &Metadata,
+) -> Result<()> {
+    ENVELOPE.write(connection, &record.envelope)?;
+    CHAT.write(connection, &record.default_chat)?;
+    CHATS.write(connection, &record.chats)?;
+
+    // A value can have a megabyte, so only those that changed are written.
+    for (layer, key, _) in stored.iter() {
+        if record.metadata.text(layer, key).is_none() {
+            connection
+                .prepare_cached("DELETE FROM metadata WHERE layer = ? AND key = ?")?
+                .execute((to_name(&layer)?, key))?;
+        }
+    }
+    for (layer, key, value) in record.metadata.iter() {
+        if stored.text(layer, key) != Some(value) {
+            connection
+                .prepare_cached("REPLACE INTO metadata VALUES (?, ?, ?)")?
+                .execute((to_name(&layer)?, key, value))?;
+        }
+    }
+    Ok(())
+}

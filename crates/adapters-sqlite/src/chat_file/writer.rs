@@ -1,0 +1,92 @@
+//! Holding a session's write lock across port calls.
+
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use chatalog_domain::{Metadata, Receipt};
+use chatalog_ports::{LockedSession, SessionChange, SessionWriter, StoreError, StoreErrorKind};
+use rusqlite::Connection;
+use tokio::runtime::Handle;
+
+use super::{records, turns};
+use crate::failure::{Failure, Result, blocking};
+use crate::open::begin_write;
+
+/// The lock is an open transaction, which ends with its connection at the latest.
+struct Writer {
+    path: PathBuf,
+    stage: Stage,
+}
+
+enum Stage {
+    Locked(Connection, Metadata),
+    Committed(Connection, Receipt),
+    Closed,
+}
+
+pub(super) fn lock(connection: Connection, path: &Path) -> Result<LockedSession> {
+    connection.execute_batch("BEGIN IMMEDIATE")?;
+    let record = records::read_session(&connection)?;
+    Ok(LockedSession {
+        receipt: records::RECEIPT.read(&connection)?,
+        writer: Box::new(Writer {
+            path: path.to_owned(),
+            stage: Stage::Locked(connection, record.metadata.clone()),
+        }),
+        record,
+    })
+}
+
+impl Writer {
+    fn take_stage(&mut self) -> Stage {
+        std::mem::replace(&mut self.stage, Stage::Closed)
+    }
+}
+
+#[async_trait]
+impl SessionWriter for Writer {
+    async fn commit(&mut self, change: SessionChange) -> Result<(), StoreError> {
+        let stage = self.take_stage();
+        self.stage = blocking(self.path.clone(), move |_| {
+            let Stage::Locked(connection, metadata) = stage else {
+                return Err(Failure::Refused(StoreErrorKind::Unavailable));
+            };
+            records::write_session(&connection, &change.record, &metadata)?;
+            records::RECEIPT.write(&connection, &change.receipt)?;
+            turns::replace(&connection, &change.turns)?;
+            connection.execute_batch("COMMIT")?;
+            Ok(Stage::Committed(connection, change.receipt))
+        })
+        .await?;
+        Ok(())
+    }
+
+    async fn acknowledge(&mut self) -> Result<(), StoreError> {
+        let stage = self.take_stage();
+        blocking(self.path.clone(), move |_| {
+            let Stage::Committed(mut connection, mut receipt) = stage else {
+                return Ok(());
+            };
+            connection.pragma_update(None, "synchronous", "NORMAL")?;
+            let transaction = begin_write(&mut connection)?;
+            if records::RECEIPT.read(&transaction)? == receipt {
+                receipt.pending = None;
+                records::RECEIPT.write(&transaction, &receipt)?;
+            }
+            Ok(transaction.commit()?)
+        })
+        .await
+    }
+}
+
+impl Drop for Writer {
+    /// Closing the last connection writes a checkpoint, which must not block an async thread.
+    fn drop(&mut self) {
+        let stage = self.take_stage();
+        if let (Stage::Locked(..) | Stage::Committed(..), Ok(runtime)) =
+            (&stage, Handle::try_current())
+        {
+            runtime.spawn_blocking(move || drop(stage));
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Running blocking work, and naming what went wrong in it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use chatalog_ports::{BoxError, StoreError, StoreErrorKind};
+use rusqlite::ErrorCode;
+
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// A failure that does not know yet which file it belongs to.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The cause is left out, because a parser's message can quote the conversation.
+    #[error("{0} cannot be decoded")]
+    Undecodable(&'static str),
+    #[error("{0}")]
+    Refused(StoreErrorKind),
+    #[error("SQLite {0} can corrupt a shared database; 3.51.3 or later is needed")]
+    UnsafeSqlite(&'static str),
+}
+
+impl Failure {
+    pub(crate) fn kind(&self) -> StoreErrorKind {
+        use rusqlite::Error as Sqlite;
+        match self {
+            Self::Refused(kind) => *kind,
+            Self::Undecodable(_)
+            | Self::Sqlite(
+                Sqlite::InvalidColumnType(..)
+                | Sqlite::FromSqlConversionFailure(..)
+                | Sqlite::IntegralValueOutOfRange(..),
+            ) => StoreErrorKind::Damaged,
+            Self::Sqlite(error) => match error.sqlite_error_code() {
+                Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => StoreErrorKind::Busy,
+                Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                    StoreErrorKind::Damaged
+                }
+                _ => StoreErrorKind::Unavailable,
+            },
+            Self::Io(_) | Self::UnsafeSqlite(_) => StoreErrorKind::Unavailable,
+        }
+    }
+
+    pub(crate) fn at(self, path: &Path) -> StoreError {
+        let error = StoreError::new(self.kind(), path.display());
+        match self {
+            Self::Refused(_) => error,
+            cause => error.because(cause),
+        }
+    }
+}
+
+/// Runs `work` off the async threads, and blames `path` if it fails.
+pub(crate) async fn blocking<T: Send + 'static>(
+    path: PathBuf,
+    work: impl FnOnce(&Path) -> Result<T> + Send + 'static,
+) -> Result<T, StoreError> {
+    let task = tokio::task::spawn_blocking(move || work(&path).map_err(|cause| cause.at(&path)));
+    task.await.unwrap_or_else(|stopped| {
+        let error = StoreError::new(StoreErrorKind::Unavailable, "the data directory");
+        Err(error.because(BoxError::from(stopped)))
+    })
+}

@@ -1,0 +1,299 @@
+//! The one routine that opens and migrates a database. It is safe when processes race.
+
+use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use chatalog_ports::StoreErrorKind;
+use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
+
+use crate::failure::{Failure, Result};
+use crate::platform;
+
+/// Earlier versions can corrupt a WAL database that two processes write and checkpoint at once.
+const OLDEST_SAFE_SQLITE: i32 = 3_051_003;
+
+/// Longer than any of our transactions, even when many processes queue for the lock.
+pub(crate) const FULL_WAIT: Duration = Duration::from_secs(15);
+
+/// One kind of database.
+pub(crate) struct Schema {
+    pub(crate) application_id: i32,
+    pub(crate) page_size: u32,
+    /// Step `n` takes version `n` to `n + 1`. A released step is never edited.
+    pub(crate) migrations: &'static [&'static str],
+    /// The oldest version whose code can read a file of the current version.
+    pub(crate) oldest_reader: u32,
+    /// The oldest version whose code can write one.
+    pub(crate) oldest_writer: u32,
+}
+
+/// What the caller means to do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Access {
+    /// Read an existing database, leaving a current one as it is.
+    Read,
+    /// Write an existing database.
+    Write,
+    /// Write a database, and create it if need be.
+    Create,
+}
+
+/// What the header of a database says.
+enum Header {
+    Empty,
+    Ours(Format),
+    Foreign,
+}
+
+/// Three numbers in the decimal digits of `user_version`, where they cost no page or query.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Format {
+    version: u32,
+    oldest_reader: u32,
+    oldest_writer: u32,
+}
+
+impl Format {
+    fn unpack(packed: u32) -> Self {
+        Self {
+            version: packed % 1000,
+            oldest_reader: packed / 1000 % 1000,
+            oldest_writer: packed / 1_000_000,
+        }
+    }
+
+    fn pack(self) -> u32 {
+        self.oldest_writer * 1_000_000 + self.oldest_reader * 1000 + self.version
+    }
+}
+
+impl Schema {
+    /// Opens the database at `path`. A foreign or too new one is refused before anything is written.
+    pub(crate) fn open(&self, path: &Path, access: Access, wait: Duration) -> Result<Connection> {
+        if rusqlite::version_number() < OLDEST_SAFE_SQLITE {
+            return Err(Failure::UnsafeSqlite(rusqlite::version()));
+        }
+        let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        flags.set(OpenFlags::SQLITE_OPEN_CREATE, access == Access::Create);
+        let mut connection = match Connection::open_with_flags(path, flags) {
+            Err(_) if access != Access::Create && matches!(path.try_exists(), Ok(false)) => {
+                return Err(Failure::Refused(StoreErrorKind::Missing));
+            }
+            opened => opened?,
+        };
+        connection.busy_timeout(wait)?;
+
+        let reading = connection.transaction()?;
+        let version = self.admit(&reading, access)?;
+        drop(reading);
+        let current = version >= self.version();
+        if current && access == Access::Read {
+            return Ok(connection);
+        }
+        if version == 0 {
+            platform::make_private(path)?;
+            connection.pragma_update(None, "page_size", self.page_size)?;
+        }
+        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+        switch_to_wal(&connection, wait)?;
+        if !current {
+            let transaction = begin_write(&mut connection)?;
+            // Decide again under the lock: another process may just have migrated.
+            let version = self.admit(&transaction, access.max(Access::Write))?;
+            self.migrate(&transaction, version)?;
+            transaction.commit()?;
+        }
+        Ok(connection)
+    }
+
+    /// An empty database of the current version, in memory.
+    pub(crate) fn create_in_memory(&self) -> Result<Connection> {
+        let connection = Connection::open_in_memory()?;
+        connection.pragma_update(None, "page_size", self.page_size)?;
+        self.migrate(&connection, 0)?;
+        Ok(connection)
+    }
+
+    fn version(&self) -> u32 {
+        u32::try_from(self.migrations.len()).unwrap_or(u32::MAX)
+    }
+
+    /// The database's version, if this build may use it as it means to.
+    fn admit(&self, connection: &Connection, access: Access) -> Result<u32> {
+        let format = match self.header(connection)? {
+            Header::Ours(format) => format,
+            Header::Empty if access == Access::Create => return Ok(0),
+            Header::Empty => return Err(Failure::Refused(StoreErrorKind::Damaged)),
+            Header::Foreign => return Err(Failure::Refused(StoreErrorKind::Foreign)),
+        };
+        let needed = match access {
+            Access::Read => format.oldest_reader,
+            Access::Write | Access::Create => format.oldest_writer,
+        };
+        if needed > self.version() {
+            return Err(Failure::Refused(StoreErrorKind::TooNew));
+        }
+        Ok(format.version)
+    }
+
+    fn header(&self, connection: &Connection) -> Result<Header> {
+        let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
+        let (owner, packed) = (pragma("application_id")?, pragma("user_version")?);
+        if owner == self.application_id {
+            let format = Format::unpack(packed.cast_unsigned());
+            return match format.version {
+                0 => Err(Failure::Undecodable("the format version")),
+                _ => Ok(Header::Ours(format)),
+            };
+        }
+        let untouched = owner == 0 && packed == 0 && pragma("schema_version")? == 0;
+        Ok(if untouched {
+            Header::Empty
+        } else {
+            Header::Foreign
+        })
+    }
+
+    fn migrate(&self, connection: &Connection, from: u32) -> Result<()> {
+        if from >= self.version() {
+            return Ok(());
+        }
+        for step in self.migrations.iter().skip(from as usize) {
+            connection.execute_batch(step)?;
+        }
+        let format = Format {
+            version: self.version(),
+            oldest_reader: self.oldest_reader,
+            oldest_writer: self.oldest_writer,
+        };
+        connection.pragma_update(None, "application_id", self.application_id)?;
+        Ok(connection.pragma_update(None, "user_version", format.pack())?)
+    }
+}
+
+/// A transaction that read first could not wait for the write lock, so every writer starts with it.
+pub(crate) fn begin_write(connection: &mut Connection) -> Result<Transaction<'_>> {
+    Ok(connection.transaction_with_behavior(TransactionBehavior::Immediate)?)
+}
+
+/// SQLite does not wait for a writer when it changes the journal mode, so we do.
+fn switch_to_wal(connection: &Connection, wait: Duration) -> Result<()> {
+    let start = Instant::now();
+    loop {
+        let mode = connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0));
+        match mode
+            .map(|mode: String| mode == "wal")
+            .map_err(Failure::from)
+        {
+            Ok(true) => return Ok(()),
+            Ok(false) => return Err(std::io::Error::other("it must be on a local disk").into()),
+            Err(error) if error.kind() == StoreErrorKind::Busy && start.elapsed() < wait => {
+                // The clock's low digits are jitter enough to part two racers.
+                let jitter = start.elapsed().subsec_nanos() % 4000;
+                thread::sleep(Duration::from_micros(1000 + u64::from(jitter)));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::sync::Barrier;
+
+    use super::*;
+
+    const STEPS: [&str; 2] = [
+        "CREATE TABLE notes (text TEXT)",
+        "ALTER TABLE notes ADD COLUMN author TEXT",
+    ];
+
+    fn schema(version: usize, oldest_reader: u32, oldest_writer: u32) -> Schema {
+        Schema {
+            application_id: 7,
+            page_size: 1024,
+            migrations: &STEPS[..version],
+            oldest_reader,
+            oldest_writer,
+        }
+    }
+
+    /// Why the first version refuses `path`, which it must leave as it is.
+    fn refusal(path: &Path, access: Access) -> Option<StoreErrorKind> {
+        let before = fs::read(path).ok();
+        let refusal = schema(1, 1, 1).open(path, access, FULL_WAIT).err();
+        assert_eq!(fs::read(path).ok(), before);
+        refusal.map(|failure| failure.kind())
+    }
+
+    #[test]
+    fn the_linked_sqlite_is_free_of_the_wal_reset_bug() {
+        assert!(rusqlite::version_number() >= OLDEST_SAFE_SQLITE);
+    }
+
+    #[test]
+    fn racing_openers_create_and_migrate_exactly_once() {
+        let directory = tempfile::tempdir().unwrap();
+        for round in 0..10 {
+            let (path, start) = (directory.path().join(round.to_string()), Barrier::new(8));
+            thread::scope(|scope| {
+                for racer in 0..8 {
+                    let (path, start) = (&path, &start);
+                    scope.spawn(move || {
+                        start.wait();
+                        let schema = schema(1 + racer % 2, 1, 1);
+                        let connection = schema.open(path, Access::Create, FULL_WAIT).unwrap();
+                        let insert = "INSERT INTO notes (text) VALUES ('here')";
+                        connection.execute(insert, []).unwrap();
+                    });
+                }
+            });
+            let connection = Connection::open(&path).unwrap();
+            let count = "SELECT count(*) FROM notes WHERE author IS NULL";
+            assert_eq!(connection.query_row(count, [], |row| row.get(0)), Ok(8));
+        }
+    }
+
+    #[test]
+    fn a_newer_file_says_who_may_read_and_write_it() {
+        let directory = tempfile::tempdir().unwrap();
+        let too_new = Some(StoreErrorKind::TooNew);
+        for (reader, writer, read, write) in [
+            (1, 1, None, None),
+            (1, 2, None, too_new),
+            (2, 2, too_new, too_new),
+        ] {
+            let path = directory.path().join(format!("{reader}{writer}"));
+            let newer = schema(2, reader, writer);
+            newer.open(&path, Access::Create, FULL_WAIT).unwrap();
+            assert_eq!(refusal(&path, Access::Read), read);
+            assert_eq!(refusal(&path, Access::Write), write);
+        }
+    }
+
+    #[test]
+    fn missing_foreign_and_damaged_files_are_refused_untouched() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("file");
+        assert_eq!(refusal(&path, Access::Write), Some(StoreErrorKind::Missing));
+
+        fs::write(&path, "").unwrap();
+        assert_eq!(refusal(&path, Access::Read), Some(StoreErrorKind::Damaged));
+
+        let foreign = Connection::open(&path).unwrap();
+        foreign.execute_batch("CREATE TABLE theirs (a)").unwrap();
+        drop(foreign);
+        assert_eq!(
+            refusal(&path, Access::Create),
+            Some(StoreErrorKind::Foreign)
+        );
+
+        fs::write(&path, "not a database, but long enough to pass for one").unwrap();
+        assert_eq!(
+            refusal(&path, Access::Create),
+            Some(StoreErrorKind::Damaged)
+        );
+    }
+}

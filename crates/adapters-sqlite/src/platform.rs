@@ -1,0 +1,53 @@
+//! The file operations that differ between systems.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io;
+use std::path::Path;
+
+/// Creates a folder and its missing parents, for their owner alone.
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Options that write a file, and keep it to its owner if they create it.
+pub(crate) fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}
+
+/// Keeps a file to its owner without opening it, since closing it would drop SQLite's locks.
+pub(crate) fn make_private(path: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    #[cfg(not(unix))]
+    let _ = path;
+    Ok(())
+}
+
+/// Makes the names in a folder durable. Windows has no such call, and journals them itself.
+pub(crate) fn sync_dir(path: &Path) -> io::Result<()> {
+    if cfg!(unix) {
+        File::open(path)?.sync_all()?;
+    }
+    Ok(())
+}
+
+/// Makes a folder's files durable. No database in it may be open.
+pub(crate) fn sync_files(folder: &Path) -> io::Result<()> {
+    let files = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    // One sync of the file system beats many of single files, but waits for others' writes too.
+    #[cfg(target_os = "linux")]
+    if files.len() > 16 {
+        return Ok(rustix::fs::syncfs(File::open(folder)?)?);
+    }
+    for file in files {
+        private_file().open(file.path())?.sync_all()?;
+    }
+    sync_dir(folder)
+}

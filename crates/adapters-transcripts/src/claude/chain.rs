@@ -1,0 +1,359 @@
+//! One agent's chain of records, linked by `parentUuid`, as a chat.
+//!
+//! Records are taken in the order of their file, and the links serve only to notice a rewind.
+//! Walking them from the leaf instead would lose parallel tool results, and everything before a
+//! parent that was never written.
+
+use std::collections::HashMap;
+
+use chatalog_domain::{ErrorInfo, History, Message, MessageOrigin, ToolContent, TurnState, Usage};
+
+use super::input::{self, Input};
+use crate::files::digest;
+use crate::json::{Json, Object};
+use crate::lines::Verdict;
+use crate::session::{ChatBuilder, TurnRef, compaction_notice, tool_output};
+
+pub(super) struct Chain {
+    chat: ChatBuilder,
+    /// The turn that the chat was in after each record.
+    turns: Vec<TurnRef>,
+    /// Each record's index in `turns`, by uuid. A replayed record has that of its original.
+    positions: HashMap<String, usize>,
+    /// The same, by a digest of parent, time and content.
+    originals: HashMap<u64, usize>,
+    /// The session of the first prompt, if that has no parent and the chain is linked.
+    root: Root,
+    /// Each API response once, since its records repeat its usage.
+    responses: Vec<(TurnRef, Usage)>,
+    response_ids: HashMap<String, usize>,
+    /// Whether a compaction is waiting for its summary.
+    compacted: bool,
+}
+
+/// What is needed to tell an edit of the first prompt from a chain that merely lacks its links.
+#[derive(Default)]
+struct Root {
+    session: Option<String>,
+    is_linked: bool,
+}
+
+/// A tool's result on its way into the chat.
+pub(super) struct ToolResult {
+    pub(super) call: String,
+    pub(super) content: Vec<ToolContent>,
+}
+
+type OnResult<'a> = &'a mut dyn FnMut(&mut ToolResult);
+
+impl Chain {
+    pub(super) fn new(chat: ChatBuilder) -> Self {
+        Self {
+            chat,
+            turns: Vec::new(),
+            positions: HashMap::new(),
+            originals: HashMap::new(),
+            root: Root::default(),
+            responses: Vec::new(),
+            response_ids: HashMap::new(),
+            compacted: false,
+        }
+    }
+
+    pub(super) fn position_of(&self, uuid: &str) -> Option<usize> {
+        self.positions.get(uuid).copied()
+    }
+
+    pub(super) fn record(
+        &mut self,
+        kind: &str,
+        record: &Object<'_>,
+        on_result: OnResult<'_>,
+    ) -> Verdict {
+        let uuid = record.text("uuid");
+        if uuid
+            .as_ref()
+            .is_some_and(|it| self.positions.contains_key(it))
+        {
+            return Verdict::Understood;
+        }
+        let parent = self.position_of(&record.str("parentUuid"));
+        let message = record.object("message");
+        let content = match message.get("content") {
+            content if content.is_null() => record.get("message"),
+            content => content,
+        };
+        if let Some(original) = self.original(kind, record, parent, content) {
+            self.positions.extend(uuid.map(|uuid| (uuid, original)));
+            return Verdict::Understood;
+        }
+        self.root.is_linked |= parent.is_some();
+        self.chat.at(record.time("timestamp"));
+
+        let (before, parent) = (self.chat.current(), parent.map(|at| self.turns[at]));
+        let mut verdict = Verdict::Understood;
+        let mut is_side_record = false;
+        match kind {
+            "user" | "assistant" if !content.raw().starts_with(['"', '[']) => {
+                verdict = Verdict::Malformed("the message has no content, and was left out");
+            }
+            "user" => is_side_record = self.user(record, content, parent, on_result),
+            "assistant" => {
+                self.rejoin(parent);
+                self.assistant(record, &message, content);
+            }
+            "attachment" => is_side_record = !self.attachment(record),
+            "system" => {
+                is_side_record = true;
+                self.system(record);
+            }
+            _ => {}
+        }
+
+        // A side record can be the first of a new branch, so it stands where its parent does.
+        let turn = parent
+            .filter(|_| is_side_record)
+            .unwrap_or(self.chat.current());
+        if let Some(uuid) = uuid {
+            self.positions.insert(uuid, self.turns.len());
+            self.turns.push(turn);
+        } else if let Some(last) = self.turns.last_mut().filter(|last| **last == before) {
+            // Nothing can name this record, so what follows it will name the one before.
+            *last = turn;
+        }
+        verdict
+    }
+
+    pub(super) fn finish(mut self) -> History {
+        self.note_compaction("");
+        for (turn, usage) in self.responses {
+            self.chat.usage(turn, usage);
+        }
+        self.chat.finish()
+    }
+
+    /// The record that this one repeats under a new uuid, as happens at a compaction.
+    fn original(
+        &mut self,
+        kind: &str,
+        record: &Object<'_>,
+        parent: Option<usize>,
+        content: Json<'_>,
+    ) -> Option<usize> {
+        if !record.has("uuid") || !record.has("timestamp") || kind == "progress" {
+            return None;
+        }
+        let (time, attachment) = (record.get("timestamp"), record.get("attachment"));
+        let key = digest(&(parent, kind, [time, content, attachment].map(Json::raw)));
+        let original = *self.originals.entry(key).or_insert(self.turns.len());
+        (original < self.turns.len()).then_some(original)
+    }
+
+    /// Returns to a branch that had been left, if the record continues it.
+    fn rejoin(&mut self, parent: Option<TurnRef>) {
+        if let Some(parent) = parent.filter(|parent| !self.chat.follows(*parent)) {
+            self.chat.continue_from(parent);
+        }
+    }
+
+    /// Returns whether the record is a side record.
+    fn user(
+        &mut self,
+        record: &Object<'_>,
+        content: Json<'_>,
+        parent: Option<TurnRef>,
+        on_result: OnResult<'_>,
+    ) -> bool {
+        let (results, blocks): (Vec<_>, Vec<_>) = content
+            .objects()
+            .partition(|it| it.str("type") == "tool_result");
+        for block in &results {
+            let mut result = ToolResult {
+                call: block.str("tool_use_id").into_owned(),
+                content: tool_output(block.get("content")),
+            };
+            on_result(&mut result);
+            (self.chat).tool_result(&result.call, result.content, !block.flag("is_error"));
+        }
+
+        let input = input::classify(record, content, &blocks);
+        if !results.is_empty() {
+            self.accept(record, input, true);
+            return false;
+        }
+        let is_side_record = matches!(input, Input::Nothing | Input::LocalOutput(_));
+        if matches!(input, Input::Prompt(_) | Input::Command(_)) {
+            self.note_compaction("");
+            self.branch(record, parent);
+        }
+        self.accept(record, input, false);
+        is_side_record
+    }
+
+    /// A prompt that follows an earlier turn than the current one is a rewind or an edit.
+    fn branch(&mut self, record: &Object<'_>, parent: Option<TurnRef>) {
+        if let Some(parent) = parent {
+            self.chat.continue_from(parent);
+        } else if record.is_null("parentUuid") {
+            let session = record.str("sessionId");
+            if self.chat.current() == TurnRef::default() {
+                self.root.session = Some(session.into_owned());
+            } else if self.root.is_linked && self.root.session.as_deref() == Some(&session) {
+                self.chat.continue_from(TurnRef::default());
+            }
+        }
+    }
+
+    fn accept(&mut self, record: &Object<'_>, input: Input, mid_turn: bool) {
+        let id = record.text("uuid");
+        match input {
+            Input::Nothing => {}
+            Input::Prompt(message) if mid_turn => self.chat.steer(id, message),
+            Input::Prompt(message) => self.chat.prompt(id, message),
+            Input::Command(line) => self.chat.offer(id, Message::user(line)),
+            Input::Automatic(origin, text) => self.chat.offer(id, Message::new(origin, text)),
+            Input::Interruption => self.chat.cancel(),
+            Input::LocalOutput(text) => {
+                self.chat.withdraw_offer();
+                self.chat.notice(text);
+            }
+            Input::Summary(summary) => {
+                self.compacted = true;
+                self.note_compaction(&summary);
+            }
+        }
+    }
+
+    /// Returns whether the attachment is a message that was queued during a turn.
+    fn attachment(&mut self, record: &Object<'_>) -> bool {
+        let attachment = record.object("attachment");
+        if attachment.str("type") != "queued_command" {
+            return false;
+        }
+        let prompt = attachment.get("prompt");
+        let blocks: Vec<_> = prompt.objects().collect();
+        let input = match input::classify(&attachment, prompt, &blocks) {
+            Input::Prompt(message) if attachment.str("commandMode") == "task-notification" => {
+                Input::Automatic(MessageOrigin::SystemNotification, message.text)
+            }
+            input => input,
+        };
+        self.accept(record, input, true);
+        true
+    }
+
+    fn system(&mut self, record: &Object<'_>) {
+        match &*record.str("subtype") {
+            "compact_boundary" => self.compacted = true,
+            "turn_duration" if self.chat.is_running() => self.chat.end(TurnState::Complete),
+            "local_command" => match input::classify(record, record.get("content"), &[]) {
+                Input::Command(text) | Input::LocalOutput(text) => {
+                    self.accept(record, Input::LocalOutput(text), false);
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+
+    fn note_compaction(&mut self, summary: &str) {
+        if std::mem::take(&mut self.compacted) {
+            self.chat.notice(compaction_notice(summary));
+        }
+    }
+
+    fn assistant(&mut self, record: &Object<'_>, message: &Object<'_>, content: Json<'_>) {
+        self.note_compaction("");
+        let all_text = || {
+            let texts = content.objects().filter_map(|block| block.text("text"));
+            content
+                .str()
+                .map_or_else(|| texts.collect::<Vec<_>>().join("\n"), Into::into)
+        };
+        if record.flag("isApiErrorMessage") {
+            let kind = record.first_text(&["apiErrorType", "error"]);
+            return (self.chat).fail(ErrorInfo::new(kind.as_deref().unwrap_or("api"), all_text()));
+        }
+        // The harness wrote it, to fill a gap that the API would not accept.
+        if message.str("model") == "<synthetic>" {
+            if all_text() != "No response requested." {
+                self.chat.notice(all_text());
+            }
+            return;
+        }
+
+        // A queued prompt can fall between two records of one response.
+        let response = self.response_ids.get(&*message.str("id")).copied();
+        let latest = response.filter(|at| at + 1 == self.responses.len());
+        let current = self.chat.current();
+        let steered = latest.map(|at| self.responses[at].0);
+        let steered = steered.filter(|turn| *turn != current && self.chat.was_steered(*turn));
+        self.chat.continue_from(steered.unwrap_or(current));
+
+        let ends_with_text = self.blocks(content);
+        match &*message.str("stop_reason") {
+            _ if record.flag("isAbortedMidStream") => self.chat.cancel(),
+            "tool_use" | "pause_turn" => {}
+            // Older versions write each block before the reason is known.
+            "" if !ends_with_text => {}
+            _ => self.chat.end(TurnState::Complete),
+        }
+        self.usage(message, response);
+        if steered.is_some() {
+            self.chat.continue_from(current);
+        }
+    }
+
+    /// Adds a response's blocks, and returns whether the last one is text.
+    fn blocks(&mut self, content: Json<'_>) -> bool {
+        self.chat.resume();
+        if let Some(text) = content.str() {
+            self.chat.text(text.into_owned());
+            return true;
+        }
+        let mut ends_with_text = false;
+        for block in content.objects() {
+            let kind = block.str("type");
+            ends_with_text = kind == "text";
+            match &*kind {
+                "text" => self.chat.text(block.str("text").into_owned()),
+                "thinking" => self.chat.reasoning(block.str("thinking").into_owned()),
+                kind if kind.ends_with("tool_use") => {
+                    let input = block.get("input").text_or_json();
+                    self.chat
+                        .tool_call(&block.str("id"), &block.str("name"), input);
+                }
+                // The results of tools that run on the server.
+                kind if kind.ends_with("tool_result") => {
+                    let output = tool_output(block.get("content"));
+                    (self.chat).tool_result(&block.str("tool_use_id"), output, true);
+                }
+                _ => {}
+            }
+        }
+        ends_with_text
+    }
+
+    /// Keeps the largest output that any record of the response reports.
+    fn usage(&mut self, message: &Object<'_>, response: Option<usize>) {
+        let (counts, mut usage) = (message.object("usage"), Usage::default());
+        usage.output_tokens = counts.count("output_tokens");
+        usage.cache_read_tokens = counts.count("cache_read_input_tokens");
+        usage.cache_write_tokens = counts.count("cache_creation_input_tokens");
+        usage.input_tokens = (counts.count("input_tokens"))
+            .saturating_add(usage.cache_read_tokens)
+            .saturating_add(usage.cache_write_tokens);
+        usage.model = message.text("model");
+
+        if let Some((_, known)) = response.map(|at| &mut self.responses[at]) {
+            if usage.output_tokens >= known.output_tokens {
+                *known = usage;
+            }
+        } else {
+            let id = message.text("id");
+            self.response_ids
+                .extend(id.map(|id| (id, self.responses.len())));
+            self.responses.push((self.chat.current(), usage));
+        }
+    }
+}

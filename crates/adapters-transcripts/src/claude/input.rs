@@ -1,0 +1,201 @@
+//! Telling what a person typed from everything else that Claude Code files under `user`.
+
+use std::borrow::Cow;
+
+use chatalog_domain::{Message, MessageOrigin};
+
+use crate::json::{Json, Object};
+use crate::session::image_attachment;
+
+/// Context that the harness wraps in a tag. A real prompt can share its string or block list.
+const CONTEXT_TAGS: [&str; 4] = [
+    "system-reminder",
+    "ide_opened_file",
+    "ide_selection",
+    "ide_diagnostics",
+];
+
+/// The openings of messages that no person typed, and who sent them.
+const AUTOMATIC: [(&str, MessageOrigin); 7] = [
+    ("<task-notification", MessageOrigin::SystemNotification),
+    ("<teammate-message", MessageOrigin::Agent),
+    ("Stop hook feedback:", MessageOrigin::Automation),
+    ("<session-start-hook>", MessageOrigin::Automation),
+    ("<user-prompt-submit-hook>", MessageOrigin::Automation),
+    ("<tick>", MessageOrigin::Automation),
+    ("<goal>", MessageOrigin::Automation),
+];
+
+/// What a `user` record is, once its tool results are set aside.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Input {
+    Nothing,
+    Prompt(Message),
+    /// A slash command or a shell command, as the person typed it.
+    Command(String),
+    /// What a command printed without involving the model.
+    LocalOutput(String),
+    Automatic(MessageOrigin, String),
+    Interruption,
+    /// The summary that replaces the context at a compaction.
+    Summary(String),
+}
+
+/// Classifies a record whose `content` is either a string or has these `blocks`.
+pub(super) fn classify(record: &Object<'_>, content: Json<'_>, blocks: &[Object<'_>]) -> Input {
+    let texts = blocks.iter().filter_map(|block| block.get("text").str());
+    let texts: Vec<Cow<'_, str>> = content.str().into_iter().chain(texts).collect();
+    let kept = texts.iter().map(|text| without_context(text));
+    let text = kept
+        .filter(|text| !text.trim().is_empty())
+        .collect::<Vec<_>>()
+        .join("\n");
+
+    // Markers count only at the start, so that a prompt can quote one.
+    let start = trim_start(&text);
+    let opens = |marker: &str| start.starts_with(marker);
+    if record.flag("isCompactSummary") || opens("This session is being continued") {
+        return Input::Summary(text);
+    }
+    if opens("[Request interrupted by user") {
+        return Input::Interruption;
+    }
+    if let Some((_, origin)) = AUTOMATIC.iter().find(|(marker, _)| opens(marker)) {
+        return Input::Automatic(*origin, text);
+    }
+    if let Some(command) = command(start) {
+        return command;
+    }
+    let is_filler = opens("Caveat: The messages below") || start == "Tool loaded.";
+    if record.flag("isMeta") || is_filler {
+        return Input::Nothing;
+    }
+
+    let mut message = Message::user(text);
+    message.attachments = blocks.iter().filter_map(image_attachment).collect();
+    let from_harness = record.str("promptSource") == "system"
+        || record.object("origin").str("kind") == "task-notification";
+    match message {
+        message if message.is_empty() => Input::Nothing,
+        message if from_harness => {
+            Input::Automatic(MessageOrigin::SystemNotification, message.text)
+        }
+        message => Input::Prompt(message),
+    }
+}
+
+fn command(text: &str) -> Option<Input> {
+    let opens = |markers: &[&str]| markers.iter().any(|marker| text.starts_with(marker));
+    let tagged = |tag| between_tags(text, tag).unwrap_or_default().trim();
+    let output = |out, err| [tagged(out), tagged(err)].join("\n").trim().to_owned();
+
+    Some(
+        if opens(&["<command-name>", "<command-message>", "<command-args>"]) {
+            let name = between_tags(text, "command-name").unwrap_or(tagged("command-message"));
+            let line = format!(
+                "/{} {}",
+                name.trim().trim_start_matches('/'),
+                tagged("command-args")
+            );
+            Input::Command(line.trim_end().to_owned())
+        } else if opens(&["<bash-input>"]) {
+            Input::Command(format!("! {}", tagged("bash-input")))
+        } else if opens(&["<bash-stdout>", "<bash-stderr>"]) {
+            Input::LocalOutput(output("bash-stdout", "bash-stderr"))
+        } else if opens(&["<local-command-stdout>", "<local-command-stderr>"]) {
+            Input::LocalOutput(output("local-command-stdout", "local-command-stderr"))
+        } else if opens(&["<local-command-"]) {
+            Input::Nothing
+        } else {
+            return None;
+        },
+    )
+}
+
+/// Removes context from the start of `text`, and reminders on lines of their own from its end.
+fn without_context(mut text: &str) -> &str {
+    while let Some(rest) = after_context(trim_start(text)) {
+        text = rest.trim_start();
+    }
+    while text.trim_end().ends_with("</system-reminder>")
+        && let Some((before, _)) = text.rsplit_once("\n<system-reminder>")
+    {
+        text = before.trim_end();
+    }
+    text
+}
+
+fn after_context(text: &str) -> Option<&str> {
+    let (tag, rest) = text.strip_prefix('<')?.split_once('>')?;
+    let closed = CONTEXT_TAGS
+        .contains(&tag)
+        .then(|| rest.split_once(&format!("</{tag}>")))?;
+    Some(closed.map_or("", |(_, after)| after))
+}
+
+fn between_tags<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(&format!("<{tag}>"))?;
+    Some(
+        rest.rsplit_once(&format!("</{tag}>"))
+            .map_or(rest, |it| it.0),
+    )
+}
+
+fn trim_start(text: &str) -> &str {
+    text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_what_a_person_typed_is_a_prompt() {
+        let prompt = |text: &str| Input::Prompt(Message::user(text));
+        let automatic = |text: &str| Input::Automatic(MessageOrigin::Automation, text.into());
+        for (text, expected) in [
+            ("  Fix it\n", prompt("  Fix it\n")),
+            (
+                "Why <system-reminder>x</system-reminder>",
+                prompt("Why <system-reminder>x</system-reminder>"),
+            ),
+            (
+                "\u{feff} <ide_selection>a</ide_selection>\n<system-reminder>b</system-reminder>\nFix",
+                prompt("Fix"),
+            ),
+            (
+                "Fix\n\n<system-reminder>b</system-reminder>\n",
+                prompt("Fix"),
+            ),
+            ("<system-reminder>alone</system-reminder>", Input::Nothing),
+            ("Caveat: The messages below were generated", Input::Nothing),
+            (
+                "<local-command-caveat>c</local-command-caveat>",
+                Input::Nothing,
+            ),
+            (
+                "<command-message>r</command-message><command-args>7</command-args><command-name>/review</command-name>",
+                Input::Command("/review 7".into()),
+            ),
+            ("<bash-input>ls</bash-input>", Input::Command("! ls".into())),
+            (
+                "<bash-stdout>a</bash-stdout><bash-stderr>b</bash-stderr>",
+                Input::LocalOutput("a\nb".into()),
+            ),
+            (
+                "[Request interrupted by user for tool use]",
+                Input::Interruption,
+            ),
+            (
+                "Stop hook feedback: go on",
+                automatic("Stop hook feedback: go on"),
+            ),
+        ] {
+            let json = json!({"content": text}).to_string();
+            let record = Object::parse(&json).unwrap();
+            assert_eq!(classify(&record, record.get("content"), &[]), expected);
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Claude Code: `projects/<folder>/<session>.jsonl`, with a file for each subagent.
+
+mod chain;
+mod input;
+mod plan;
+#[cfg(test)]
+mod tests;
+mod transcript;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chatalog_domain::ProviderId;
+use chatalog_ports::SourceRecord;
+
+use crate::files::{self, Entry, Headers, SourceFile};
+use crate::lines;
+use crate::losses::Losses;
+use crate::source::Format;
+use plan::{AgentFile, ClaudePlan, Memo, Summaries};
+
+pub(crate) struct Claude {
+    pub(crate) root: PathBuf,
+}
+
+/// The files that belong to one session id, in any project folder.
+#[derive(Default)]
+struct Group {
+    project: String,
+    main: Option<SourceFile>,
+    title_file: Option<SourceFile>,
+    agents: BTreeMap<String, AgentFile>,
+}
+
+impl Format for Claude {
+    type Plan = ClaudePlan;
+
+    fn provider() -> ProviderId {
+        ProviderId::claude()
+    }
+
+    fn locations(&self) -> Vec<PathBuf> {
+        vec![self.root.join("projects")]
+    }
+
+    fn discover(&self, known: &[SourceRecord], losses: &mut Losses) -> Vec<(String, ClaudePlan)> {
+        let mut scan = Scan::default();
+        let mut summaries: HashMap<String, Arc<Summaries>> = HashMap::new();
+        for memo in files::memos::<Memo>(known) {
+            scan.parents.extend(memo.parents);
+            Arc::make_mut(summaries.entry(memo.project).or_default()).extend(memo.summaries);
+        }
+        for project in files::list(&self.root.join("projects"), losses) {
+            if project.is_folder() {
+                scan.project(&project, losses);
+            }
+        }
+
+        let plan = |(id, group): (String, Group)| {
+            let agents: Vec<_> = group.agents.into_values().collect();
+            let first = group.main.as_ref().or(agents.first().map(|it| &it.file));
+            let plan = ClaudePlan {
+                first_file: first?.clone(),
+                has_main: group.main.is_some(),
+                session: id.clone(),
+                summaries: summaries.get(&group.project).cloned().unwrap_or_default(),
+                project: group.project,
+                title_file: group.title_file,
+                agents,
+            };
+            Some((id, plan))
+        };
+        scan.groups.into_iter().filter_map(plan).collect()
+    }
+}
+
+#[derive(Default)]
+struct Scan {
+    groups: BTreeMap<String, Group>,
+    parents: Headers<String>,
+}
+
+impl Scan {
+    fn project(&mut self, project: &Entry, losses: &mut Losses) {
+        for entry in files::list(&project.path(), losses) {
+            let Some(stem) = entry.transcript_stem() else {
+                if entry.is_folder() {
+                    self.session_folder(&entry, losses);
+                }
+                continue;
+            };
+            let Some(file) = entry.file(losses) else {
+                continue;
+            };
+            if let Some(agent) = stem.strip_prefix("agent-") {
+                self.flat_agent(agent, file, losses);
+                continue;
+            }
+            let group = self.groups.entry(stem.to_owned()).or_default();
+            if (group.main.as_ref()).is_none_or(|other| other.freshness() < file.freshness()) {
+                group.main = Some(file);
+                group.project.clone_from(&project.name);
+            }
+        }
+    }
+
+    /// In 2.0 a subagent's file lies beside its session's, and only its records name that session.
+    fn flat_agent(&mut self, id: &str, file: SourceFile, losses: &mut Losses) {
+        let read = || lines::header(&file, |record| record.text("sessionId"));
+        match self
+            .parents
+            .take(&file)
+            .map_or_else(read, |known| Ok(Some(known)))
+        {
+            Ok(Some(session)) => self.add_agent(session, AgentFile::flat(id, file)),
+            Ok(None) if file.is_empty() => {}
+            Ok(None) => losses.damaged(&file.path, "the subagent's records name no session"),
+            Err(problem) => losses.missed(problem),
+        }
+    }
+
+    fn session_folder(&mut self, folder: &Entry, losses: &mut Losses) {
+        for entry in files::list(&folder.path(), losses) {
+            match entry.name.as_str() {
+                "subagents" => self.nested_agents(&folder.name, &entry.path(), losses),
+                "custom-title.json" => {
+                    let group = self.groups.entry(folder.name.clone()).or_default();
+                    group.title_file = entry.file(losses);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn nested_agents(&mut self, session: &str, folder: &Path, losses: &mut Losses) {
+        // The agents of a workflow are in `workflows/<run>/`.
+        files::walk(folder, 2, losses, &mut |entry, losses| {
+            let id = entry
+                .transcript_stem()
+                .and_then(|it| it.strip_prefix("agent-"));
+            if let Some(id) = id
+                && let Some(file) = entry.file(losses)
+            {
+                let sidecar = file.path.with_file_name(format!("agent-{id}.meta.json"));
+                let agent = AgentFile::nested(id, file, SourceFile::find(sidecar, losses));
+                self.add_agent(session.to_owned(), agent);
+            }
+        });
+    }
+
+    fn add_agent(&mut self, session: String, agent: AgentFile) {
+        let agents = &mut self.groups.entry(session).or_default().agents;
+        let other = agents.get(&agent.id);
+        if other.is_none_or(|other| other.file.freshness() < agent.file.freshness()) {
+            agents.insert(agent.id.clone(), agent);
+        }
+    }
+}

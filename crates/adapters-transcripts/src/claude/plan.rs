@@ -1,0 +1,191 @@
+//! Reading the files of one Claude Code session.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use chatalog_domain::{Problem, TitleSource, Turn};
+use serde::{Deserialize, Serialize};
+
+use super::transcript::{Role, TranscriptFile};
+use crate::files::{self, Headers, SourceFile};
+use crate::json::Object;
+use crate::losses::Losses;
+use crate::session::Child;
+use crate::source::{Parsed, Plan};
+
+/// Titles by the `uuid` of the record at which their conversation ended.
+pub(super) type Summaries = BTreeMap<String, String>;
+
+#[derive(Hash)]
+pub(crate) struct ClaudePlan {
+    pub(super) session: String,
+    pub(super) project: String,
+    /// The main transcript, or a subagent's if that has outlived it.
+    pub(super) first_file: SourceFile,
+    pub(super) has_main: bool,
+    pub(super) title_file: Option<SourceFile>,
+    pub(super) agents: Vec<AgentFile>,
+    /// The summaries that the project's transcripts hold for each other.
+    pub(super) summaries: Arc<Summaries>,
+}
+
+#[derive(Hash)]
+pub(super) struct AgentFile {
+    pub(super) id: String,
+    pub(super) file: SourceFile,
+    sidecar: Option<SourceFile>,
+    is_flat: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Memo {
+    pub(super) project: String,
+    /// The summaries in this session's file that are about other sessions.
+    pub(super) summaries: Summaries,
+    /// The session that each subagent file in the 2.0 layout belongs to.
+    pub(super) parents: Headers<String>,
+}
+
+impl AgentFile {
+    pub(super) fn flat(id: &str, file: SourceFile) -> Self {
+        Self {
+            is_flat: true,
+            ..Self::nested(id, file, None)
+        }
+    }
+
+    pub(super) fn nested(id: &str, file: SourceFile, sidecar: Option<SourceFile>) -> Self {
+        Self {
+            id: id.to_owned(),
+            file,
+            sidecar,
+            is_flat: false,
+        }
+    }
+}
+
+impl Plan for ClaudePlan {
+    fn path(&self) -> &Path {
+        &self.first_file.path
+    }
+
+    fn read(&self, losses: &mut Losses) -> Result<Parsed, Problem> {
+        let mut main = TranscriptFile::new(Role::Main, self.tool_results(&self.first_file));
+        if self.has_main {
+            main.read(&self.first_file, losses)?;
+        }
+        let title = self.title(&main, losses);
+        let (memo, informs_others) = self.memo(&main);
+
+        let mut session = main.finish();
+        for agent in &self.agents {
+            let mut file = TranscriptFile::new(Role::Subagent, self.tool_results(&agent.file));
+            if let Err(problem) = file.read(&agent.file, losses) {
+                losses.missed(problem);
+            }
+            let read = file.finish();
+            session.facts.absorb(read.facts);
+            for (agent, call) in read.spawns {
+                session.spawns.entry(agent).or_insert(call);
+            }
+            session.children.push(child(agent, read.history, losses));
+        }
+        for child in &mut session.children {
+            child.call = child
+                .call
+                .take()
+                .or_else(|| session.spawns.remove(&child.id));
+        }
+
+        let (mut facts, file) = (session.facts, &self.first_file);
+        facts.title = title;
+        Ok(Parsed {
+            transcript: facts.into_transcript(session.history, session.children, file, losses),
+            memo,
+            informs_others,
+        })
+    }
+}
+
+impl ClaudePlan {
+    /// The only folder from which the full text of a large tool output is taken.
+    fn tool_results(&self, file: &SourceFile) -> std::path::PathBuf {
+        let mut folders = file.path.ancestors().skip(1);
+        let own = folders.find(|folder| folder.file_name().is_some_and(|it| *it == *self.session));
+        let own = own.map_or_else(|| file.path.with_file_name(&self.session), Path::to_owned);
+        own.join("tool-results")
+    }
+
+    fn title(&self, main: &TranscriptFile, losses: &mut Losses) -> Option<(String, TitleSource)> {
+        let [from_file] = sidecar_fields(self.title_file.as_ref(), ["customTitle"], losses);
+        let custom = main.custom_title.clone().or(from_file);
+        // Of several summaries, the one that ends latest covers the most.
+        let summary = || {
+            let all = self.summaries.iter().chain(&main.summaries);
+            let own = all.filter_map(|(leaf, text)| Some((main.position_of(leaf)?, text)));
+            own.max_by_key(|(at, _)| *at).map(|(_, text)| text.clone())
+        };
+        let generated = || main.ai_title.clone().or_else(summary);
+        (custom.map(|title| (title, TitleSource::User)))
+            .or_else(|| generated().map(|title| (title, TitleSource::Agent)))
+    }
+
+    /// The memo, and whether it has a summary that the other sessions have not been offered.
+    fn memo(&self, main: &TranscriptFile) -> (String, bool) {
+        let mut memo = Memo {
+            project: self.project.clone(),
+            summaries: main.summaries.clone(),
+            ..Memo::default()
+        };
+        memo.summaries
+            .retain(|leaf, _| main.position_of(leaf).is_none());
+        let flat: Vec<_> = self.agents.iter().filter(|it| it.is_flat).collect();
+        if flat.is_empty() && memo.summaries.is_empty() {
+            return (String::new(), false);
+        }
+        for agent in flat {
+            memo.parents.insert(&agent.file, self.session.clone());
+        }
+        let news = (memo.summaries.keys()).any(|leaf| !self.summaries.contains_key(leaf));
+        (files::memo(&memo), news)
+    }
+}
+
+fn child(agent: &AgentFile, history: chatalog_domain::History, losses: &mut Losses) -> Child {
+    let fields = ["description", "toolUseId"];
+    let [title, call] = sidecar_fields(agent.sidecar.as_ref(), fields, losses);
+    // Claude Code starts agents of its own to warm its caches. Those do no work.
+    let is_warmup = history.turns.iter().all(|it| it.message.text == "Warmup");
+    let is_idle = history
+        .turns
+        .iter()
+        .flat_map(Turn::tool_calls)
+        .next()
+        .is_none();
+    Child {
+        id: agent.id.clone(),
+        title,
+        call,
+        needs_call: is_warmup || agent.is_flat && is_idle,
+        history,
+        ..Child::default()
+    }
+}
+
+fn sidecar_fields<const N: usize>(
+    file: Option<&SourceFile>,
+    names: [&str; N],
+    losses: &mut Losses,
+) -> [Option<String>; N] {
+    let text = file.and_then(|file| file.text(losses));
+    let object = text.as_deref().map(|text| Object::parse(text.trim()));
+    if let (Some(file), Some(None)) = (file, &object) {
+        losses.damaged(
+            &file.path,
+            "the file is not a JSON object, and was left out",
+        );
+    }
+    let object = object.flatten().unwrap_or_default();
+    names.map(|name| object.text(name))
+}

@@ -1,0 +1,244 @@
+//! One Claude Code transcript: sorting its records, and those that are about the session.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::PathBuf;
+
+use chatalog_domain::{History, Problem, ToolContent};
+
+use super::chain::{Chain, ToolResult};
+use super::plan::Summaries;
+use crate::files::SourceFile;
+use crate::json::{Json, Object};
+use crate::lines::{self, Verdict};
+use crate::losses::Losses;
+use crate::session::{ChatBuilder, Child, Facts, LineCounts};
+
+/// Record types that hold neither conversation nor anything that the catalog lists.
+const BOOKKEEPING: [&str; 15] = [
+    "agent-name",
+    "agent-setting",
+    "atis-latch",
+    "call-started",
+    "content-replacement",
+    "cost-state",
+    "file-history-snapshot",
+    "last-prompt",
+    "mode",
+    "permission-mode",
+    "queue-operation",
+    "relocated",
+    "tag",
+    "tools-used",
+    "worktree-state",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Main,
+    Subagent,
+}
+
+pub(super) struct TranscriptFile {
+    role: Role,
+    chain: Chain,
+    /// Before 2.0, subagents write into the main file. Each is kept with its id.
+    sidechains: Vec<(String, Chain)>,
+    tools: ToolFacts,
+    pub(super) custom_title: Option<String>,
+    pub(super) ai_title: Option<String>,
+    pub(super) summaries: Summaries,
+}
+
+/// What is learnt from a file besides its turns.
+struct ToolFacts {
+    facts: Facts,
+    /// The call that started each subagent.
+    spawns: HashMap<String, String>,
+    calls_with_progress: HashSet<String>,
+    tool_results: PathBuf,
+}
+
+pub(super) struct Finished {
+    pub(super) history: History,
+    pub(super) children: Vec<Child>,
+    pub(super) spawns: HashMap<String, String>,
+    pub(super) facts: Facts,
+}
+
+impl TranscriptFile {
+    pub(super) fn new(role: Role, tool_results: PathBuf) -> Self {
+        Self {
+            role,
+            chain: Chain::new(match role {
+                Role::Main => ChatBuilder::default(),
+                Role::Subagent => ChatBuilder::subagent(),
+            }),
+            sidechains: Vec::new(),
+            tools: ToolFacts {
+                facts: Facts::default(),
+                spawns: HashMap::new(),
+                calls_with_progress: HashSet::new(),
+                tool_results,
+            },
+            custom_title: None,
+            ai_title: None,
+            summaries: Summaries::new(),
+        }
+    }
+
+    pub(super) fn read(&mut self, file: &SourceFile, losses: &mut Losses) -> Result<(), Problem> {
+        lines::read(file, losses, |record, losses| {
+            self.record(&record.fields, losses)
+        })
+    }
+
+    /// How many records of the main chain come before the one with this uuid.
+    pub(super) fn position_of(&self, uuid: &str) -> Option<usize> {
+        self.chain.position_of(uuid)
+    }
+
+    pub(super) fn finish(self) -> Finished {
+        let child = |(id, chain): (String, Chain)| {
+            let history = chain.finish();
+            Child {
+                id,
+                needs_call: history.turns.iter().all(|it| it.message.text == "Warmup"),
+                history,
+                ..Child::default()
+            }
+        };
+        Finished {
+            history: self.chain.finish(),
+            children: self.sidechains.into_iter().map(child).collect(),
+            spawns: self.tools.spawns,
+            facts: self.tools.facts,
+        }
+    }
+
+    fn record(&mut self, record: &Object<'_>, losses: &mut Losses) -> Verdict {
+        let facts = &mut self.tools.facts;
+        facts.started_at = facts.started_at.or_else(|| record.time("timestamp"));
+        facts.folder = facts.folder.take().or_else(|| record.text("cwd"));
+        facts.branch = record.text("gitBranch").or(facts.branch.take());
+
+        let kind = record.str("type");
+        match &*kind {
+            "user" | "assistant" | "system" | "attachment" => {}
+            "progress" => self.tools.progress(record),
+            "custom-title" => self.custom_title = record.text("customTitle"),
+            "ai-title" => self.ai_title = record.text("aiTitle"),
+            "summary" => {
+                (self.summaries).extend(record.text("leafUuid").zip(record.text("summary")));
+            }
+            "pr-link" => {
+                facts.repository(&record.str("prRepository"));
+                record
+                    .text("prUrl")
+                    .into_iter()
+                    .for_each(|url| facts.pull_request(url));
+            }
+            kind if BOOKKEEPING.contains(&kind) || kind.starts_with("api-request") => {}
+            _ => {
+                // The chain may pass through it all the same.
+                self.chain.record(&kind, record, &mut |_| {});
+                return Verdict::Unknown;
+            }
+        }
+
+        let chain = if self.role == Role::Main && record.flag("isSidechain") {
+            sidechain(&mut self.sidechains, record)
+        } else {
+            &mut self.chain
+        };
+        chain.record(&kind, record, &mut |result| {
+            self.tools
+                .result(result, &record.object("toolUseResult"), losses);
+        })
+    }
+}
+
+/// The subagent that a record in the main file belongs to: by id, or else by descent.
+fn sidechain<'a>(chains: &'a mut Vec<(String, Chain)>, record: &Object<'_>) -> &'a mut Chain {
+    let (agent, parent) = (record.text("agentId"), record.text("parentUuid"));
+    let holding = |uuid: &str| {
+        chains
+            .iter()
+            .rposition(|it| it.1.position_of(uuid).is_some())
+    };
+    let found = match (&agent, &parent) {
+        (Some(agent), _) => chains.iter().rposition(|(id, _)| id == agent),
+        (None, Some(parent)) => holding(parent).or(chains.len().checked_sub(1)),
+        (None, None) => holding(&record.str("uuid")),
+    };
+    let at = found.unwrap_or_else(|| {
+        let id = agent.or_else(|| record.text("uuid"));
+        let id = id.unwrap_or_else(|| format!("sidechain-{}", chains.len() + 1));
+        chains.push((id, Chain::new(ChatBuilder::subagent())));
+        chains.len() - 1
+    });
+    &mut chains[at].1
+}
+
+impl ToolFacts {
+    /// A progress record can embed the whole history, so only each call's first is looked into.
+    fn progress(&mut self, record: &Object<'_>) {
+        let Some(call) = record.text("parentToolUseID") else {
+            return;
+        };
+        if self.calls_with_progress.contains(&call) {
+            return;
+        }
+        let data = record.object("data");
+        if data.str("type") != "hook_progress" {
+            self.calls_with_progress.insert(call.clone());
+        }
+        if let Some(agent) = data.text("agentId") {
+            self.spawns.entry(agent).or_insert(call);
+        }
+    }
+
+    fn result(&mut self, result: &mut ToolResult, details: &Object<'_>, losses: &mut Losses) {
+        if let Some(agent) = details.text("agentId") {
+            self.spawns.entry(agent).or_insert(result.call.clone());
+        }
+        if let Some(file) = details
+            .text("filePath")
+            .filter(|_| details.has("structuredPatch"))
+        {
+            let mut lines = LineCounts::default();
+            if details.str("type") == "create" {
+                lines = LineCounts::of_new_file(&details.str("content"));
+            }
+            let hunks = details.get("structuredPatch").objects();
+            let changed = hunks.flat_map(|hunk| hunk.get("lines").items());
+            changed
+                .filter_map(Json::str)
+                .for_each(|line| lines.count(&line));
+            self.facts.changes.record(&result.call, &file, lines);
+        }
+        if let Some(ToolContent::Text { text }) = result.content.first_mut()
+            && let Some(preview) = text.strip_prefix("<persisted-output>")
+        {
+            let named = preview
+                .split_once("saved to: ")
+                .and_then(|it| it.1.lines().next());
+            let path = (details.text("persistedOutputPath")).or(named.map(str::to_owned));
+            if let Some(whole) = path.and_then(|path| self.persisted_output(&path, losses)) {
+                *text = whole;
+            }
+        }
+    }
+
+    /// Only the name is taken from the transcript, and no link is followed, so that a transcript
+    /// cannot make an import read any other file.
+    fn persisted_output(&self, path: &str, losses: &mut Losses) -> Option<String> {
+        let mut names = path.trim_end().rsplit(['/', '\\', ':']);
+        let file = self.tool_results.join(names.next()?);
+        let kind = |path| fs::symlink_metadata(path).ok().map(|it| it.file_type());
+        let inside = names.next()? == "tool-results"
+            && kind(&self.tool_results)?.is_dir()
+            && kind(&file)?.is_file();
+        SourceFile::find(inside.then_some(file)?, losses)?.text(losses)
+    }
+}

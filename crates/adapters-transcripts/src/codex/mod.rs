@@ -1,0 +1,171 @@
+//! Codex: a rollout file for each thread, subagents included, under `sessions/` or its archive.
+
+mod header;
+mod items;
+mod plan;
+mod rollout;
+mod span;
+#[cfg(test)]
+mod tests;
+mod thread_index;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::iter;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chatalog_domain::ProviderId;
+use chatalog_ports::SourceRecord;
+
+use crate::files::{self, Headers};
+use crate::losses::Losses;
+use crate::source::Format;
+use header::Header;
+use plan::{CodexPlan, RolloutFile, Thread};
+use thread_index::ThreadIndex;
+
+const ARCHIVE: &str = "archived_sessions";
+
+pub(crate) struct Codex {
+    pub(crate) root: PathBuf,
+    pub(crate) databases: PathBuf,
+}
+
+/// Rollout files by rollout id.
+type Rollouts = BTreeMap<String, Arc<RolloutFile>>;
+
+impl Format for Codex {
+    type Plan = CodexPlan;
+
+    fn provider() -> ProviderId {
+        ProviderId::codex()
+    }
+
+    fn locations(&self) -> Vec<PathBuf> {
+        vec![self.root.join("sessions"), self.root.join(ARCHIVE)]
+    }
+
+    fn discover(&self, known: &[SourceRecord], losses: &mut Losses) -> Vec<(String, CodexPlan)> {
+        let rollouts = self.rollouts(Headers::recall(known), losses);
+        if rollouts.is_empty() {
+            return Vec::new();
+        }
+        let mut index = ThreadIndex::read(&self.root, &self.databases, losses);
+        let mut threads: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        for rollout in rollouts.values() {
+            threads
+                .entry(&rollout.header.thread)
+                .or_default()
+                .push(rollout);
+        }
+        let headers: HashMap<_, _> = threads
+            .iter()
+            .map(|(id, all)| (*id, &all[0].header))
+            .collect();
+
+        let mut sessions: BTreeMap<&str, Vec<Thread>> = BTreeMap::new();
+        for (id, files) in threads {
+            let thread = thread(files, index.current_file(id), &rollouts);
+            sessions
+                .entry(root_of(id, &headers))
+                .or_default()
+                .extend(thread);
+        }
+        let plan = |(id, threads): (&str, Vec<Thread>)| {
+            Some((
+                id.to_owned(),
+                CodexPlan::new(id, threads, index.take_name(id))?,
+            ))
+        };
+        sessions.into_iter().filter_map(plan).collect()
+    }
+}
+
+impl Codex {
+    fn rollouts(&self, mut headers: Headers<Header>, losses: &mut Losses) -> Rollouts {
+        let mut rollouts = Rollouts::new();
+        for folder in self.locations() {
+            // The folders are year, month and day.
+            files::walk(&folder, 4, losses, &mut |entry, losses| {
+                let Some(stem) = entry.transcript_stem() else {
+                    return;
+                };
+                let Some(file) = entry.file(losses) else {
+                    return;
+                };
+                let header = headers
+                    .take(&file)
+                    .map_or_else(|| Header::read(&file, stem), Ok);
+                let Ok(header) = header.map_err(|problem| losses.missed(problem)) else {
+                    return;
+                };
+                let id = header::rollout_id(stem)
+                    .unwrap_or(&header.thread)
+                    .to_owned();
+                if rollouts
+                    .get(&id)
+                    .is_none_or(|other| other.file.freshness() < file.freshness())
+                {
+                    let rollout = RolloutFile {
+                        id: id.clone(),
+                        archived: folder.ends_with(ARCHIVE),
+                        file,
+                        header,
+                    };
+                    rollouts.insert(id, Arc::new(rollout));
+                }
+            });
+        }
+        rollouts
+    }
+}
+
+/// A revert starts a new file for the same thread, and builds on an older one.
+fn thread(
+    mut files: Vec<&Arc<RolloutFile>>,
+    indexed: Option<&str>,
+    rollouts: &Rollouts,
+) -> Option<Thread> {
+    let bases = files.iter().filter_map(|it| it.header.base.as_ref());
+    let bases: HashSet<_> = bases.map(|base| base.rollout.clone()).collect();
+    files.sort_by_key(|it| {
+        let is_indexed = indexed.is_some_and(|path| path.ends_with(&format!("{}.jsonl", it.id)));
+        let is_revert = it.id != it.header.thread;
+        (
+            !bases.contains(&it.id),
+            is_indexed,
+            is_revert,
+            it.header.started_at,
+        )
+    });
+    let mut lineages = files.into_iter().map(|file| lineage(file, rollouts));
+    Some(Thread {
+        current: lineages.next_back()?,
+        reverted: lineages.collect(),
+    })
+}
+
+/// A file and those that it builds on, latest first. A subagent's inherited history is not its own.
+fn lineage(file: &Arc<RolloutFile>, rollouts: &Rollouts) -> plan::Lineage {
+    let mut seen = HashSet::from([&file.id]);
+    let base = |it: &&Arc<RolloutFile>| rollouts.get(&it.header.base.as_ref()?.rollout);
+    let own =
+        |it: &&Arc<RolloutFile>| !file.header.is_subagent || it.header.thread == file.header.thread;
+    let bases = iter::successors(base(&file), base).take_while(|it| own(it) && seen.insert(&it.id));
+    plan::Lineage {
+        bases: bases.cloned().collect(),
+        file: Arc::clone(file),
+    }
+}
+
+/// The thread at the top of a subagent's line of parents, whether or not its file still exists.
+fn root_of<'a>(thread: &'a str, headers: &HashMap<&str, &'a Header>) -> &'a str {
+    let (mut current, mut seen) = (thread, HashSet::new());
+    while let Some(parent) = headers.get(current).and_then(|it| it.owner.as_deref()) {
+        if !seen.insert(current) {
+            return thread;
+        }
+        current = parent;
+    }
+    current
+}

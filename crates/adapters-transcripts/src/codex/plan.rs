@@ -1,0 +1,197 @@
+//! Reading the rollouts of one Codex session.
+
+use std::collections::{HashMap, HashSet};
+use std::iter;
+use std::path::Path;
+use std::sync::Arc;
+
+use chatalog_domain::{History, Problem, TitleSource};
+
+use super::header::Header;
+use super::rollout::{Finished, Rollout};
+use crate::files::{self, Headers, SourceFile};
+use crate::losses::Losses;
+use crate::session::{Child, Facts};
+use crate::source::{Parsed, Plan};
+
+#[derive(Hash)]
+pub(crate) struct CodexPlan {
+    /// The session's own thread, or a subagent's if that has outlived it.
+    first: Thread,
+    has_main: bool,
+    subagents: Vec<Thread>,
+    name: Option<String>,
+}
+
+#[derive(Hash)]
+pub(super) struct Thread {
+    pub(super) current: Lineage,
+    /// The thread as it was before each revert.
+    pub(super) reverted: Vec<Lineage>,
+}
+
+/// A file, and the files whose beginnings it builds on, latest first.
+pub(super) struct Lineage {
+    pub(super) file: Arc<RolloutFile>,
+    pub(super) bases: Vec<Arc<RolloutFile>>,
+}
+
+#[derive(Hash)]
+pub(super) struct RolloutFile {
+    pub(super) id: String,
+    pub(super) archived: bool,
+    pub(super) file: SourceFile,
+    pub(super) header: Header,
+}
+
+/// Of the bases only their number counts: they grow, but not in the part that is built on.
+impl std::hash::Hash for Lineage {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (&self.file, self.bases.len()).hash(state);
+    }
+}
+
+impl CodexPlan {
+    pub(super) fn new(id: &str, mut threads: Vec<Thread>, name: Option<String>) -> Option<Self> {
+        let main = threads.iter().position(|thread| thread.id() == id);
+        let first = (!threads.is_empty()).then(|| threads.remove(main.unwrap_or(0)))?;
+        Some(Self {
+            first,
+            has_main: main.is_some(),
+            subagents: threads,
+            name,
+        })
+    }
+
+    fn memo(&self) -> String {
+        let mut headers = Headers::default();
+        for thread in iter::once(&self.first).chain(&self.subagents) {
+            for lineage in iter::once(&thread.current).chain(&thread.reverted) {
+                headers.insert(&lineage.file.file, &lineage.file.header);
+            }
+        }
+        files::memo(&headers)
+    }
+}
+
+impl Plan for CodexPlan {
+    fn path(&self) -> &Path {
+        &self.first.current.file.file.path
+    }
+
+    fn read(&self, losses: &mut Losses) -> Result<Parsed, Problem> {
+        let (mut facts, mut history) = (Facts::default(), History::default());
+        let mut spawns = HashMap::new();
+        if self.has_main {
+            Finished {
+                facts,
+                history,
+                spawns,
+                ..
+            } = self.first.read(losses)?;
+        }
+        facts.archived = self.has_main.then_some(self.first.current.file.archived);
+        facts.title = (self.name.clone().map(|name| (name, TitleSource::User))).or(facts.title);
+
+        let orphan = (!self.has_main).then_some(&self.first);
+        let mut threads = Vec::new();
+        for thread in orphan.into_iter().chain(&self.subagents) {
+            match thread.read(losses) {
+                Ok(read) => threads.push((thread.id(), read)),
+                Err(problem) => losses.missed(problem),
+            }
+        }
+
+        // A forked subagent opens with copies of turns that an older thread already has.
+        threads.sort_by_key(|(_, read)| read.facts.started_at);
+        let mut older: HashSet<_> = turn_ids(&history).collect();
+        let mut children = Vec::new();
+        for (id, mut read) in threads {
+            if read.is_fork {
+                read.history.turns.retain(|turn| !older.contains(&turn.id));
+                read.history
+                    .rewound
+                    .retain(|turn| !older.contains(&turn.id));
+            }
+            older.extend(turn_ids(&read.history));
+            facts.absorb(read.facts);
+            spawns.extend(read.spawns);
+            children.push(Child {
+                id: id.to_owned(),
+                is_backing: true,
+                title: read.agent_name,
+                history: read.history,
+                ..Child::default()
+            });
+        }
+        for child in &mut children {
+            child.call = spawns.remove(&child.id);
+        }
+
+        let file = &self.first.current.file.file;
+        Ok(Parsed {
+            transcript: facts.into_transcript(history, children, file, losses),
+            memo: self.memo(),
+            informs_others: false,
+        })
+    }
+}
+
+impl Thread {
+    fn id(&self) -> &str {
+        &self.current.file.header.thread
+    }
+
+    /// Turns that only the files from before a revert have are kept, as rewound.
+    fn read(&self, losses: &mut Losses) -> Result<Finished, Problem> {
+        let mut read = self.current.read(losses)?;
+        let mut known: HashSet<_> = turn_ids(&read.history).collect();
+        for lineage in &self.reverted {
+            let Ok(old) = lineage
+                .read(losses)
+                .map_err(|problem| losses.missed(problem))
+            else {
+                continue;
+            };
+            let starts = [read.facts.started_at, old.facts.started_at];
+            read.facts.started_at = starts.into_iter().flatten().min();
+            let history = &mut read.history;
+            history.last_activity = history.last_activity.max(old.history.last_activity);
+            let turns = old.history.turns.into_iter().chain(old.history.rewound);
+            (history.rewound).extend(turns.filter(|turn| known.insert(turn.id.clone())));
+            read.spawns.extend(old.spawns);
+        }
+        Ok(read)
+    }
+}
+
+impl Lineage {
+    fn read(&self, losses: &mut Losses) -> Result<Finished, Problem> {
+        let own = &self.file;
+        let oldest = self.bases.last().unwrap_or(own);
+        if let Some(base) = oldest
+            .header
+            .base
+            .as_ref()
+            .filter(|_| !own.header.is_subagent)
+        {
+            let id = &base.rollout;
+            let cause = format!("its earlier turns are in rollout {id}, which was not found");
+            losses.damaged(&own.file.path, cause);
+        }
+
+        let mut rollout = Rollout::new(own.header.is_subagent);
+        let heirs: Vec<_> = iter::once(own).chain(&self.bases).collect();
+        for (base, heir) in self.bases.iter().zip(heirs).rev() {
+            let read = rollout.read(&base.file, heir.header.base.as_ref(), losses);
+            read.unwrap_or_else(|problem| losses.missed(problem));
+        }
+        rollout.read(&own.file, None, losses)?;
+        Ok(rollout.finish())
+    }
+}
+
+fn turn_ids(history: &History) -> impl Iterator<Item = chatalog_domain::TurnId> {
+    let turns = history.turns.iter().chain(&history.rewound);
+    turns.map(|turn| turn.id.clone())
+}

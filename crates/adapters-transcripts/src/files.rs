@@ -1,0 +1,200 @@
+//! Finding files, and telling whether they changed without opening them.
+
+use std::collections::HashMap;
+use std::fs::{self, DirEntry, File};
+use std::hash::{Hash, Hasher};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use chatalog_domain::{Timestamp, limits};
+use chatalog_ports::SourceRecord;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use twox_hash::XxHash64;
+
+use crate::losses::Losses;
+
+/// A regular file, as it was when it was found.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct SourceFile {
+    pub(crate) path: PathBuf,
+    size: u64,
+    /// Since the Unix epoch.
+    pub(crate) modified: Duration,
+}
+
+/// One entry of a folder. Links are followed.
+pub(crate) struct Entry {
+    pub(crate) name: String,
+    inner: DirEntry,
+}
+
+/// The entries of a folder by name. A folder that does not exist has none.
+pub(crate) fn list(folder: &Path, losses: &mut Losses) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    let listed = fs::read_dir(folder).and_then(|mut found| {
+        found.try_for_each(|inner| {
+            let inner = inner?;
+            let name = inner.file_name().to_string_lossy().into_owned();
+            entries.push(Entry { name, inner });
+            Ok(())
+        })
+    });
+    present(listed, folder, losses);
+    entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    entries
+}
+
+/// Visits the entries other than folders in `folder` and up to `depth` levels below it.
+pub(crate) fn walk(
+    folder: &Path,
+    depth: u8,
+    losses: &mut Losses,
+    visit: &mut impl FnMut(Entry, &mut Losses),
+) {
+    for entry in list(folder, losses) {
+        if !entry.is_folder() {
+            visit(entry, losses);
+        } else if depth > 0 {
+            walk(&entry.path(), depth - 1, losses, visit);
+        }
+    }
+}
+
+impl Entry {
+    pub(crate) fn path(&self) -> PathBuf {
+        self.inner.path()
+    }
+
+    pub(crate) fn is_folder(&self) -> bool {
+        let kind = self.inner.file_type();
+        kind.is_ok_and(|kind| kind.is_dir() || kind.is_symlink() && self.path().is_dir())
+    }
+
+    /// The name of a JSON Lines file, plain or compressed, without its endings.
+    pub(crate) fn transcript_stem(&self) -> Option<&str> {
+        let name = self.name.strip_suffix(".zst").unwrap_or(&self.name);
+        // macOS leaves `._name` beside each file on a foreign file system.
+        name.strip_suffix(".jsonl")
+            .filter(|stem| !stem.starts_with("._"))
+    }
+
+    pub(crate) fn file(&self, losses: &mut Losses) -> Option<SourceFile> {
+        match self.inner.metadata() {
+            Ok(metadata) if metadata.is_file() => Some(SourceFile::new(self.path(), &metadata)),
+            _ => SourceFile::find(self.path(), losses),
+        }
+    }
+}
+
+impl SourceFile {
+    /// The file at `path`, if there is one. Opening anything else, such as a pipe, could hang.
+    pub(crate) fn find(path: PathBuf, losses: &mut Losses) -> Option<Self> {
+        let metadata = present(fs::metadata(&path), &path, losses)?;
+        if !metadata.is_file() {
+            losses.unreadable(&path, "not a regular file");
+            return None;
+        }
+        Some(Self::new(path, &metadata))
+    }
+
+    fn new(path: PathBuf, metadata: &fs::Metadata) -> Self {
+        let modified = metadata.modified().unwrap_or(UNIX_EPOCH);
+        Self {
+            path,
+            size: metadata.len(),
+            modified: modified.duration_since(UNIX_EPOCH).unwrap_or_default(),
+        }
+    }
+
+    pub(crate) fn modified_at(&self) -> Timestamp {
+        Timestamp::from_millis(self.modified.as_millis().try_into().unwrap_or(i64::MAX))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.size == 0
+    }
+
+    pub(crate) fn is_compressed(&self) -> bool {
+        self.path.extension().is_some_and(|ending| ending == "zst")
+    }
+
+    /// Orders two files that claim to be the same transcript: the greater one is read.
+    pub(crate) fn freshness(&self) -> impl Ord + use<> {
+        (!self.is_compressed(), self.modified, self.size)
+    }
+
+    /// The whole of a file that is not a transcript.
+    pub(crate) fn text(&self, losses: &mut Losses) -> Option<String> {
+        if self.size > limits::RECORD_BYTES as u64 {
+            losses.damaged(&self.path, "the file is over 64 MiB, and was left out");
+            return None;
+        }
+        let mut bytes = Vec::new();
+        let file = File::open(&self.path);
+        let read = file.and_then(|file| file.take(self.size).read_to_end(&mut bytes));
+        present(read, &self.path, losses)?;
+        let text = String::from_utf8_lossy(&bytes);
+        Some(text.trim_start_matches('\u{feff}').to_owned())
+    }
+}
+
+/// Reports any failure but absence: files come and go while their agent runs.
+fn present<T>(result: io::Result<T>, path: &Path, losses: &mut Losses) -> Option<T> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        other => other.map_err(|error| losses.unreadable(path, error)).ok(),
+    }
+}
+
+/// A hash that is the same in every process. If another build's differs, files are merely reread.
+pub(crate) fn digest(value: &(impl Hash + ?Sized)) -> u64 {
+    let mut hasher = XxHash64::default();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// What the first lines of files said, so that discovery need not open an unchanged one again.
+#[derive(Serialize, serde::Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Headers<T>(HashMap<u64, T>);
+
+impl<T> Default for Headers<T> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<T> Headers<T> {
+    pub(crate) fn insert(&mut self, file: &SourceFile, header: T) {
+        self.0.insert(digest(file), header);
+    }
+
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    pub(crate) fn take(&mut self, file: &SourceFile) -> Option<T> {
+        self.0.remove(&digest(file))
+    }
+}
+
+impl<T: DeserializeOwned> Headers<T> {
+    /// Joins the memos of a format whose memo is nothing but headers.
+    pub(crate) fn recall(known: &[SourceRecord]) -> Self {
+        let mut all = Self::default();
+        memos(known).for_each(|headers| all.extend(headers));
+        all
+    }
+}
+
+/// The memos that can be decoded. Any other is as good as none.
+pub(crate) fn memos<T: DeserializeOwned>(known: &[SourceRecord]) -> impl Iterator<Item = T> {
+    let memos = known.iter().filter(|record| !record.memo.is_empty());
+    memos.filter_map(|record| serde_json::from_str(&record.memo).ok())
+}
+
+pub(crate) fn memo(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}

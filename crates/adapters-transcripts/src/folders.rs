@@ -1,0 +1,81 @@
+//! Where the agents keep their history.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chatalog_ports::TranscriptSource;
+
+use crate::claude::Claude;
+use crate::codex::Codex;
+use crate::copilot::Copilot;
+use crate::source::Source;
+
+/// The folders in which the agents keep their history.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AgentFolders {
+    claude: PathBuf,
+    codex: PathBuf,
+    codex_databases: PathBuf,
+    copilot: PathBuf,
+}
+
+impl AgentFolders {
+    /// The agents' default folders under `home`. No environment variable is read.
+    pub fn under(home: impl AsRef<Path>) -> Self {
+        Self::resolve(home.as_ref(), |_| None)
+    }
+
+    /// Like [`under`](Self::under), but follows the agents' own variables: `CLAUDE_CONFIG_DIR`,
+    /// `CODEX_HOME`, `CODEX_SQLITE_HOME` and `COPILOT_HOME`.
+    pub fn from_environment(home: impl AsRef<Path>) -> Self {
+        Self::resolve(home.as_ref(), |name| env::var_os(name))
+    }
+
+    fn resolve(home: &Path, variable: impl Fn(&str) -> Option<OsString>) -> Self {
+        let folder = |name, default: PathBuf| {
+            let value = variable(name).filter(|value| !value.is_empty());
+            value.map_or(default, PathBuf::from)
+        };
+        let codex = folder("CODEX_HOME", home.join(".codex"));
+        Self {
+            claude: folder("CLAUDE_CONFIG_DIR", home.join(".claude")),
+            codex_databases: folder("CODEX_SQLITE_HOME", codex.clone()),
+            codex,
+            copilot: folder("COPILOT_HOME", home.join(".copilot")),
+        }
+    }
+
+    /// A source for each agent.
+    #[doc(hidden)]
+    pub fn into_sources(self) -> Vec<Arc<dyn TranscriptSource>> {
+        vec![
+            Source::shared(Claude { root: self.claude }),
+            Source::shared(Codex {
+                root: self.codex,
+                databases: self.codex_databases,
+            }),
+            Source::shared(Copilot { root: self.copilot }),
+        ]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variable_moves_one_agent_and_an_empty_one_none() {
+        let folders = AgentFolders::resolve(Path::new("/home"), |name| match name {
+            "CODEX_HOME" => Some("/codex".into()),
+            _ => Some("".into()),
+        });
+        let expected = AgentFolders {
+            codex: "/codex".into(),
+            codex_databases: "/codex".into(),
+            ..AgentFolders::under("/home")
+        };
+        assert_eq!(folders, expected);
+    }
+}

@@ -1,0 +1,215 @@
+//! A forgiving view of JSON that builds no tree.
+//!
+//! An object is split into its members, and each stays raw text until it is asked for. A record of
+//! no interest therefore costs one scan, nesting cannot exhaust the stack, and a member of an
+//! unexpected type reads as absent instead of failing its record.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use chatalog_domain::Timestamp;
+use serde::Deserializer as _;
+use serde::de::{MapAccess, Visitor};
+use serde_json::Deserializer;
+use serde_json::value::RawValue;
+
+/// One well-formed JSON value.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Json<'a>(&'a str);
+
+/// The members of a JSON object.
+#[derive(Debug, Default)]
+pub(crate) struct Object<'a>(Vec<(&'a str, Json<'a>)>);
+
+impl<'a> Json<'a> {
+    const NULL: Self = Self("null");
+
+    pub(crate) fn raw(self) -> &'a str {
+        self.0
+    }
+
+    pub(crate) fn is_null(self) -> bool {
+        self.0 == "null"
+    }
+
+    pub(crate) fn str(self) -> Option<Cow<'a, str>> {
+        let inner = self.0.strip_prefix('"')?.strip_suffix('"')?;
+        if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
+            return Some(inner.into());
+        }
+        let unescaped = Deserializer::from_str(self.0).deserialize_bytes(MendedString);
+        unescaped.ok().map(Cow::Owned)
+    }
+
+    /// A string's content, or any other value as JSON.
+    pub(crate) fn text_or_json(self) -> Option<String> {
+        let json = || (!self.is_null()).then(|| self.0.to_owned());
+        self.str().map(Cow::into_owned).or_else(json)
+    }
+
+    /// The members, or none if this is no object.
+    pub(crate) fn object(self) -> Object<'a> {
+        Object::parse(self.0).unwrap_or_default()
+    }
+
+    /// The items, or none if this is no array.
+    pub(crate) fn items(self) -> impl Iterator<Item = Json<'a>> + use<'a> {
+        let array = self
+            .0
+            .starts_with('[')
+            .then(|| serde_json::from_str(self.0));
+        let items: Vec<&RawValue> = array.and_then(Result::ok).unwrap_or_default();
+        items.into_iter().map(|item| Self(item.get()))
+    }
+
+    pub(crate) fn objects(self) -> impl Iterator<Item = Object<'a>> + use<'a> {
+        self.items().map(Self::object)
+    }
+}
+
+impl<'a> Object<'a> {
+    /// `None` unless `text` is exactly one object.
+    pub(crate) fn parse(text: &'a str) -> Option<Self> {
+        if !text.starts_with('{') {
+            return None;
+        }
+        let mut parser = Deserializer::from_str(text);
+        let object = parser.deserialize_map(Members).ok()?;
+        parser.end().ok().map(|()| object)
+    }
+
+    pub(crate) fn members(&self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
+        let members = self.0.iter();
+        members.filter_map(|(key, value)| Some((Json(key).str()?, *value)))
+    }
+
+    /// The member, or null.
+    pub(crate) fn get(&self, key: &str) -> Json<'a> {
+        let mut members = self.0.iter();
+        let found = members.find(|(quoted, _)| quoted.get(1..quoted.len() - 1) == Some(key));
+        found.map_or(Json::NULL, |(_, value)| *value)
+    }
+
+    pub(crate) fn has(&self, key: &str) -> bool {
+        !self.get(key).is_null()
+    }
+
+    /// Whether the member is there and null, rather than absent.
+    pub(crate) fn is_null(&self, key: &str) -> bool {
+        self.members()
+            .any(|(name, value)| name == key && value.is_null())
+    }
+
+    /// A string member, or the empty string.
+    pub(crate) fn str(&self, key: &str) -> Cow<'a, str> {
+        self.get(key).str().unwrap_or_default()
+    }
+
+    /// A string member that is not empty.
+    pub(crate) fn text(&self, key: &str) -> Option<String> {
+        Some(self.str(key).into_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// The first of these members that is a string and not empty.
+    pub(crate) fn first_text(&self, keys: &[&str]) -> Option<String> {
+        keys.iter().find_map(|key| self.text(key))
+    }
+
+    pub(crate) fn object(&self, key: &str) -> Object<'a> {
+        self.get(key).object()
+    }
+
+    pub(crate) fn bool(&self, key: &str) -> Option<bool> {
+        self.get(key).0.parse().ok()
+    }
+
+    pub(crate) fn flag(&self, key: &str) -> bool {
+        self.bool(key) == Some(true)
+    }
+
+    /// A number's whole part. Some writers give counts as `120.0`.
+    pub(crate) fn integer<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
+        self.get(key).0.split('.').next()?.parse().ok()
+    }
+
+    pub(crate) fn count(&self, key: &str) -> u64 {
+        self.integer(key).unwrap_or(0)
+    }
+
+    pub(crate) fn time(&self, key: &str) -> Option<Timestamp> {
+        self.get(key).str()?.parse().ok()
+    }
+}
+
+struct Members;
+
+impl<'a> Visitor<'a> for Members {
+    type Value = Object<'a>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Object<'a>, A::Error> {
+        let mut members = Vec::with_capacity(16);
+        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+            members.push((key.get(), Json(value.get())));
+        }
+        Ok(Object(members))
+    }
+}
+
+/// Reads a string as bytes, because only then does the parser let half a surrogate pair through.
+/// JavaScript writes those when it cuts text in the middle of an emoji.
+struct MendedString;
+
+impl Visitor<'_> for MendedString {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, mut bytes: &[u8]) -> Result<String, E> {
+        const SURROGATE_BYTES: usize = 3;
+        let mut text = String::with_capacity(bytes.len());
+        loop {
+            let valid = match str::from_utf8(bytes) {
+                Ok(rest) => return Ok(text + rest),
+                Err(error) => error.valid_up_to(),
+            };
+            text.push_str(&String::from_utf8_lossy(&bytes[..valid]));
+            text.push(char::REPLACEMENT_CHARACTER);
+            bytes = bytes.get(valid + SURROGATE_BYTES..).unwrap_or_default();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lone_surrogates_are_mended_and_pairs_and_escaped_backslashes_kept() {
+        let json = r#"{"s":"a\ud83d b\udc00 \ud83d\ude00 \\ud83d \ud83d\ud83d\n"}"#;
+        let text = Object::parse(json).unwrap().text("s").unwrap();
+        assert_eq!(text, "a\u{fffd} b\u{fffd} 😀 \\ud83d \u{fffd}\u{fffd}\n");
+    }
+
+    #[test]
+    fn members_of_an_unexpected_type_read_as_absent() {
+        let object = Object::parse(r#"{"n": 12.0, "s": "x", "z": null}"#).unwrap();
+        assert_eq!((object.count("n"), object.count("s")), (12, 0));
+        assert_eq!((object.text("n"), object.time("s")), (None, None));
+        assert_eq!(object.get("s").items().count(), 0);
+        assert!(!object.object("n").has("inner"));
+        assert!(object.is_null("z") && !object.is_null("absent"));
+    }
+
+    #[test]
+    fn deep_nesting_is_harmless() {
+        let (open, close) = ("[".repeat(100_000), "]".repeat(100_000));
+        let json = format!(r#"{{"deep":{open}{close},"s":"x"}}"#);
+        assert_eq!(Object::parse(&json).unwrap().str("s"), "x");
+    }
+}

@@ -1,0 +1,68 @@
+//! Finding the whole records in a line that is not one.
+
+use serde::de::IgnoredAny;
+use serde_json::Deserializer;
+
+use crate::json::Object;
+
+/// The whole records of a damaged line.
+#[derive(Default)]
+pub(super) struct Salvaged<'a> {
+    pub(super) records: Vec<(&'a str, Object<'a>)>,
+    /// Whether the line had anything else but padding.
+    pub(super) lost: bool,
+}
+
+/// Space, a byte order mark, or the NULs that a crash leaves.
+pub(super) fn is_padding(c: char) -> bool {
+    matches!(c, '\0' | '\u{feff}') || c.is_ascii_whitespace()
+}
+
+/// Peels whole records off both ends of each stretch between NULs, in linear time.
+pub(super) fn records(line: &str) -> Salvaged<'_> {
+    let mut salvaged = Salvaged::default();
+    for stretch in line.split('\0') {
+        let mut rest = stretch.trim_matches(is_padding);
+        while let Some((record, after)) = first_record(rest) {
+            salvaged.records.push(record);
+            rest = after.trim_start_matches(is_padding);
+        }
+        let from_the_end = salvaged.records.len();
+        while let Some((before, record)) = last_record(rest) {
+            salvaged.records.push(record);
+            rest = before.trim_end_matches(is_padding);
+        }
+        salvaged.records[from_the_end..].reverse();
+        salvaged.lost |= !rest.is_empty();
+    }
+    salvaged
+}
+
+fn first_record(text: &str) -> Option<((&str, Object<'_>), &str)> {
+    let mut values = Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    values.next()?.ok()?;
+    let (record, after) = text.split_at_checked(values.byte_offset())?;
+    Some(((record, Object::parse(record)?), after))
+}
+
+/// Matches the final brace backwards. That is the only direction in which it is known what lies
+/// inside a string, since the cut-off record before it may end within one.
+fn last_record(text: &str) -> Option<(&str, (&str, Object<'_>))> {
+    let bytes = text.ends_with('}').then_some(text.as_bytes())?;
+    let is_escaped = |at: usize| {
+        let backslashes = bytes[..at].iter().rev().take_while(|byte| **byte == b'\\');
+        backslashes.count() % 2 == 1
+    };
+    let (mut depth, mut in_string) = (0_usize, false);
+    let start = (0..bytes.len()).rev().find(|&at| {
+        match bytes[at] {
+            b'"' if !is_escaped(at) => in_string = !in_string,
+            b'}' if !in_string => depth += 1,
+            b'{' if !in_string => depth -= 1,
+            _ => {}
+        }
+        depth == 0
+    })?;
+    let (before, record) = text.split_at(start);
+    Some((before, (record, Object::parse(record)?)))
+}

@@ -1,0 +1,87 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::source::Parsed;
+use crate::testing::Home;
+
+/// The `v` of each record, and the numbers of the lines that were reported.
+fn values(mut bytes: &[u8]) -> (String, Vec<u64>) {
+    let (mut values, mut losses) = (String::new(), Losses::default());
+    let mut lines = Lines {
+        path: Path::new("file"),
+        losses: &mut losses,
+        visit: &mut |record, _| {
+            values.push_str(&record.fields.str("v"));
+            Verdict::Understood
+        },
+        number: 0,
+        offset: 0,
+    };
+    lines.read(&mut bytes, 100).unwrap();
+    let problems = losses.into_reading(Parsed::default()).problems;
+    (
+        values,
+        problems.iter().map(|it| it.line.unwrap_or(0)).collect(),
+    )
+}
+
+#[test]
+fn damage_costs_only_what_it_hit_and_every_loss_is_reported() {
+    let oversized = format!("A\n{{\"v\":\"{}\"}}\nB\n", "x".repeat(200));
+    for (input, expected, reported) in [
+        ("A\nB", "ab", &[][..]),
+        ("\u{feff}A\r\n\r\nB\r\n", "ab", &[]),
+        ("\0\0A\0\nB\0\0A\n\0\0", "aba", &[]),
+        ("AB\n", "ab", &[]),
+        ("{\"v\":\"1\u{2028}2\"}\n", "1\u{2028}2", &[]),
+        ("A\n{\"v\":\"still writ", "a", &[]),
+        ("A\n{\"still\":B", "a", &[]),
+        ("A\nzsh: killed\nB\n", "ab", &[2]),
+        ("[1]\n7\nA\nnot a record", "a", &[1, 2, 4]),
+        ("{\"v\":\"cut \\\"{AB\n", "ab", &[1]),
+        ("A{\"v\":\"cut\nB\n", "ab", &[1]),
+        ("{\"v\":\"cut{\"v\":\"}\\\"\\\\\"}\n", "}\"\\", &[1]),
+        ("{\"v\":\"raw\nnewline\"}\nA\n", "a", &[1, 2]),
+        (&oversized, "ab", &[2]),
+    ] {
+        let bytes = input
+            .replace('A', r#"{"v":"a"}"#)
+            .replace('B', r#"{"v":"b"}"#);
+        let expected = (expected.to_owned(), reported.to_vec());
+        assert_eq!(values(bytes.as_bytes()), expected, "{input:?}");
+    }
+    assert_eq!(
+        values(b"{\"v\":\"w\xe9ek\"}\n"),
+        ("w\u{fffd}ek".into(), vec![1])
+    );
+}
+
+#[test]
+fn a_file_of_garbage_is_summed_up() {
+    let (_, reported) = values("garbage\n".repeat(1000).as_bytes());
+    assert_eq!(reported.len(), 21);
+}
+
+#[test]
+fn a_broken_compressed_file_is_reported_and_retried() {
+    let (home, mut losses) = (Home::new(), Losses::default());
+    let file = SourceFile::find(home.write("a.jsonl.zst", "not zstd"), &mut losses).unwrap();
+    read(&file, &mut losses, |_, _| Verdict::Understood).unwrap();
+    let reading = losses.into_reading(Parsed::default());
+    assert!(reading.incomplete && reading.problems.len() == 1);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_whole_record_is_recovered_after_any_debris(debris in r#"[{}\[\]"\\:,é\x00 1]{0,30}"#) {
+        let (values, _) = values(format!("{debris}{{\"v\":\"{{x\\\"\"}}\n").as_bytes());
+        prop_assert_eq!(values, "{x\"");
+    }
+}

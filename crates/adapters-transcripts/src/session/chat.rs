@@ -1,0 +1,349 @@
+//! Building a chat's turns from events in the order of their file.
+
+use std::collections::{HashMap, HashSet};
+use std::iter;
+
+use chatalog_domain::{
+    ErrorInfo, History, Message, MessageOrigin, ResponsePart, Timestamp, ToolCall, ToolCallId,
+    ToolContent, Turn, TurnId, TurnState, Usage,
+};
+
+use super::content::describe_input;
+
+/// Stands for the name of a call of which only the result is on record.
+const UNKNOWN_TOOL: &str = "unknown";
+
+/// A turn that has been started, or the place before the first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct TurnRef(Option<usize>);
+
+/// Builds a chat. Rewinds make its turns a tree, and the path to the current turn is the chat.
+#[derive(Default)]
+pub(crate) struct ChatBuilder {
+    is_subagent: bool,
+    nodes: Vec<Node>,
+    current: Option<usize>,
+    offer: Option<Offer>,
+    /// Notices that wait for a turn to belong to.
+    notices: Vec<String>,
+    /// The node and part of each tool call.
+    calls: HashMap<String, (usize, usize)>,
+    turn_ids: HashSet<String>,
+    now: Option<Timestamp>,
+    last_activity: Option<Timestamp>,
+}
+
+struct Node {
+    turn: Turn,
+    parent: Option<usize>,
+    /// Whether the agent carried on under a later message, so that this turn needs no end.
+    handed_over: bool,
+}
+
+/// A message that starts a turn only if the agent answers it.
+struct Offer {
+    id: Option<String>,
+    message: Message,
+    at: Option<Timestamp>,
+}
+
+impl ChatBuilder {
+    /// A chat whose prompts come from its parent and not from a person.
+    pub(crate) fn subagent() -> Self {
+        Self {
+            is_subagent: true,
+            ..Self::default()
+        }
+    }
+
+    /// Sets the time of the events that follow.
+    pub(crate) fn at(&mut self, time: Option<Timestamp>) {
+        self.now = time.or(self.now);
+    }
+
+    pub(crate) fn current(&self) -> TurnRef {
+        TurnRef(self.current)
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        let state = self.current.map(|at| self.nodes[at].turn.state);
+        state == Some(TurnState::InProgress)
+    }
+
+    /// Starts a turn.
+    pub(crate) fn prompt(&mut self, id: Option<String>, message: Message) {
+        self.withdraw_offer();
+        let at = self.now;
+        self.start(Offer { id, message, at });
+    }
+
+    /// Starts a turn with a message that reached the agent while it was working.
+    pub(crate) fn steer(&mut self, id: Option<String>, message: Message) {
+        if let Some(current) = self.current {
+            self.nodes[current].handed_over = true;
+        }
+        self.prompt(id, message);
+    }
+
+    /// Whether a later message took over from `turn` while the agent was working.
+    pub(crate) fn was_steered(&self, turn: TurnRef) -> bool {
+        turn.0.is_some_and(|at| self.nodes[at].handed_over)
+    }
+
+    /// Starts a turn if the agent goes on to answer `message`, and makes a notice of it otherwise.
+    /// Only a person's message can end a turn that is running.
+    pub(crate) fn offer(&mut self, id: Option<String>, message: Message) {
+        if message.origin != MessageOrigin::User && (self.is_running() || self.offer.is_some()) {
+            return self.notice(message.text);
+        }
+        self.withdraw_offer();
+        let at = self.now;
+        self.offer = Some(Offer { id, message, at });
+    }
+
+    /// Settles that the offered message gets no answer.
+    pub(crate) fn withdraw_offer(&mut self) {
+        if let Some(offer) = self.offer.take() {
+            self.notices.insert(0, offer.message.text);
+            self.place_notices();
+        }
+    }
+
+    /// Notes something that the harness did. That is not conversation activity.
+    pub(crate) fn notice(&mut self, content: String) {
+        self.notices.push(content);
+        if self.offer.is_none() {
+            self.place_notices();
+        }
+    }
+
+    pub(crate) fn text(&mut self, content: String) {
+        if !content.trim().is_empty() {
+            self.answering().push_markdown(content);
+        }
+    }
+
+    pub(crate) fn reasoning(&mut self, content: String) {
+        if !content.trim().is_empty() {
+            self.answering().push_reasoning(content);
+        }
+    }
+
+    /// Marks the turn as running, as when a model call begins.
+    pub(crate) fn resume(&mut self) {
+        self.answering();
+    }
+
+    pub(crate) fn has_call(&self, id: &str) -> bool {
+        self.calls.contains_key(id)
+    }
+
+    pub(crate) fn has_output(&mut self, id: &str) -> bool {
+        self.call(id).is_some_and(|call| !call.content.is_empty())
+    }
+
+    /// Adds a call, unless it is one that was announced already. Some models reuse ids.
+    pub(crate) fn tool_call(&mut self, id: &str, name: &str, input: Option<String>) {
+        let name = if name.is_empty() { UNKNOWN_TOOL } else { name };
+        let mut call = ToolCall::running(ToolCallId::new(id), name);
+        call.invocation_message =
+            (input.as_deref().and_then(describe_input)).unwrap_or(call.invocation_message);
+        call.tool_input = input;
+
+        let in_this_turn = self
+            .calls
+            .get(id)
+            .is_some_and(|at| Some(at.0) == self.current);
+        match self.call(id).filter(|_| in_this_turn && !id.is_empty()) {
+            Some(known) if known.tool_name == UNKNOWN_TOOL => {
+                std::mem::swap(known, &mut call);
+                (known.status, known.content) = (call.status, call.content);
+            }
+            Some(known) if known.is_running() => {}
+            _ => {
+                let turn = self.answering();
+                let part = turn.response_parts.len();
+                turn.push_tool_call(call);
+                self.calls
+                    .extend(self.current.map(|node| (id.to_owned(), (node, part))));
+            }
+        }
+    }
+
+    /// Completes a call, in whichever turn it is. A failure that was reported before stands.
+    pub(crate) fn tool_result(&mut self, id: &str, content: Vec<ToolContent>, success: bool) {
+        if !self.has_call(id) {
+            self.tool_call(id, UNKNOWN_TOOL, None);
+        }
+        if let Some(call) = self.call(id) {
+            call.complete(success && !call.has_failed());
+            if !content.is_empty() {
+                call.content = content;
+            }
+        }
+        self.touch();
+    }
+
+    pub(crate) fn usage(&mut self, turn: TurnRef, usage: Usage) {
+        if let Some(node) = turn
+            .0
+            .filter(|_| usage.input_tokens > 0 || usage.output_tokens > 0)
+        {
+            *self.nodes[node].turn.usage.get_or_insert_default() += usage;
+        }
+    }
+
+    /// Ends the current turn. Further output reopens it.
+    pub(crate) fn end(&mut self, state: TurnState) {
+        if let Some(current) = self.current {
+            self.nodes[current].turn.state = state;
+        }
+    }
+
+    /// Ends the turn that is running or on offer as interrupted.
+    pub(crate) fn cancel(&mut self) {
+        if self.offer.is_some() || self.current.is_some() {
+            self.answering().state = TurnState::Cancelled;
+        }
+    }
+
+    pub(crate) fn fail(&mut self, error: ErrorInfo) {
+        let turn = self.answering();
+        turn.response_parts.push(ResponsePart::Error { error });
+        turn.state = TurnState::Error;
+    }
+
+    /// Whether `turn` is the current turn or leads up to it.
+    pub(crate) fn follows(&self, turn: TurnRef) -> bool {
+        let mut path = self.path().take_while(|at| Some(*at) >= turn.0);
+        turn.0.is_none() || path.any(|at| Some(at) == turn.0)
+    }
+
+    /// Carries on from `turn`. Any turns after it are rewound, unless the chat returns to them.
+    pub(crate) fn continue_from(&mut self, turn: TurnRef) {
+        if turn.0 != self.current {
+            self.withdraw_offer();
+            self.current = turn.0;
+        }
+    }
+
+    /// Undoes the last `prompts` prompts, and everything after them.
+    pub(crate) fn rewind(&mut self, prompts: usize) {
+        let origin = self.prompt_origin();
+        let typed = self.path().map(|at| &self.nodes[at]);
+        let typed = typed.filter(|node| node.turn.message.origin == origin);
+        if let Some(earliest) = typed.take(prompts).last().map(|node| node.parent) {
+            self.continue_from(TurnRef(earliest));
+        }
+    }
+
+    pub(crate) fn finish(mut self) -> History {
+        self.withdraw_offer();
+        let path: HashSet<_> = self.path().collect();
+        let mut history = History {
+            last_activity: self.last_activity,
+            ..History::default()
+        };
+        for (at, mut node) in self.nodes.into_iter().enumerate() {
+            if node.handed_over && node.turn.state == TurnState::InProgress {
+                node.turn.state = TurnState::Complete;
+            }
+            if node.turn.state != TurnState::InProgress {
+                node.turn.close();
+            }
+            if path.contains(&at) {
+                history.turns.push(node.turn);
+            } else {
+                history.rewound.push(node.turn);
+            }
+        }
+        history
+    }
+
+    /// The current turn and those before it, latest first.
+    fn path(&self) -> impl Iterator<Item = usize> {
+        iter::successors(self.current, |at| self.nodes[*at].parent)
+    }
+
+    fn prompt_origin(&self) -> MessageOrigin {
+        if self.is_subagent {
+            MessageOrigin::Agent
+        } else {
+            MessageOrigin::User
+        }
+    }
+
+    fn start(
+        &mut self,
+        Offer {
+            id,
+            mut message,
+            at,
+        }: Offer,
+    ) -> usize {
+        let number = self.nodes.len();
+        let mut id = id.unwrap_or_else(|| format!("turn-{}", number + 1));
+        while !self.turn_ids.insert(id.clone()) {
+            id = format!("{id}.{}", number + 1);
+        }
+        if message.origin == MessageOrigin::User {
+            message.origin = self.prompt_origin();
+        }
+        let mut turn = Turn::new(TurnId::new(id), message);
+        turn.started_at = at;
+        self.nodes.push(Node {
+            turn,
+            parent: self.current.replace(number),
+            handed_over: false,
+        });
+        self.place_notices();
+        self.touch();
+        number
+    }
+
+    /// The turn that the agent's output belongs to, marked as running.
+    fn answering(&mut self) -> &mut Turn {
+        let current = match (self.offer.take(), self.current) {
+            (Some(offer), _) => self.start(offer),
+            (None, Some(current)) => current,
+            (None, None) => self.start(Offer {
+                id: None,
+                message: Message::new(MessageOrigin::SystemNotification, ""),
+                at: self.now,
+            }),
+        };
+        self.touch();
+        let turn = &mut self.nodes[current].turn;
+        turn.state = TurnState::InProgress;
+        turn
+    }
+
+    fn call(&mut self, id: &str) -> Option<&mut ToolCall> {
+        let (node, part) = *self.calls.get(id)?;
+        match &mut self.nodes[node].turn.response_parts[part] {
+            ResponsePart::ToolCall { tool_call } => Some(tool_call),
+            _ => None,
+        }
+    }
+
+    fn place_notices(&mut self) {
+        if let Some(current) = self.current {
+            let notices = self.notices.drain(..).filter(|it| !it.trim().is_empty());
+            let parts = notices.map(|content| ResponsePart::SystemNotification { content });
+            self.nodes[current].turn.response_parts.extend(parts);
+        }
+    }
+
+    fn touch(&mut self) {
+        self.last_activity = self.last_activity.max(self.now);
+        if let Some(current) = self.current {
+            let turn = &mut self.nodes[current].turn;
+            let elapsed = self
+                .now
+                .zip(turn.started_at)
+                .map(|(now, start)| now.since(start));
+            let millis = elapsed.and_then(|elapsed| elapsed.as_millis().try_into().ok());
+            turn.duration = turn.duration.max(millis);
+        }
+    }
+}

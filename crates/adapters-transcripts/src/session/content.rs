@@ -1,0 +1,157 @@
+//! The inputs and outputs of tools, and images.
+
+use std::borrow::Cow;
+
+use chatalog_domain::{Attachment, FolderUri, Title, ToolContent};
+
+use crate::json::{Json, Object};
+
+/// The arguments that best say what a call does, in order of preference.
+const TELLING_ARGUMENTS: [&str; 12] = [
+    "command",
+    "cmd",
+    "pattern",
+    "file_path",
+    "path",
+    "notebook_path",
+    "query",
+    "url",
+    "skill",
+    "description",
+    "task_name",
+    "prompt",
+];
+
+/// One line on what a call with this input does.
+pub(super) fn describe_input(input: &str) -> Option<String> {
+    let telling = match Object::parse(input) {
+        Some(arguments) => TELLING_ARGUMENTS.iter().find_map(|name| {
+            let value = arguments.get(name);
+            value.str().or_else(|| command_line(value))
+        })?,
+        None => input.into(),
+    };
+    let line = if telling.starts_with("*** Begin Patch") {
+        let files = telling.lines().filter_map(super::changes::patched_file);
+        Title::from_prompt(&files.collect::<Vec<_>>().join(", "))
+    } else {
+        Title::from_prompt(&telling)
+    };
+    line.map(|line| line.to_string())
+}
+
+/// An argument vector as a line, without the shell that merely wraps it.
+fn command_line(arguments: Json<'_>) -> Option<Cow<'_, str>> {
+    let mut words: Vec<_> = arguments.items().filter_map(Json::str).collect();
+    match words.as_slice() {
+        [] => None,
+        [_, flag, _] if matches!(&**flag, "-c" | "-lc") => words.pop(),
+        _ => Some(words.join(" ").into()),
+    }
+}
+
+/// A tool's output, whether it is a string, a list of blocks or any other JSON.
+pub(crate) fn tool_output(output: Json<'_>) -> Vec<ToolContent> {
+    let block = |json: Json<'_>| {
+        let block = json.object();
+        if let Some((content_type, data)) = embedded(&block) {
+            return Some(ToolContent::EmbeddedResource { data, content_type });
+        }
+        let text = block.get("text").str().map(Cow::into_owned);
+        let text = text.or_else(|| json.text_or_json())?;
+        (!text.is_empty()).then_some(ToolContent::Text { text })
+    };
+    if output.raw().starts_with('[') {
+        output.items().filter_map(block).collect()
+    } else {
+        block(output).into_iter().collect()
+    }
+}
+
+/// The image or document in a block of a message, embedded or by reference.
+pub(crate) fn image_attachment(block: &Object<'_>) -> Option<Attachment> {
+    if let Some((content_type, data)) = embedded(block) {
+        return Some(Attachment::EmbeddedResource {
+            label: (block.first_text(&["displayName", "title"])).unwrap_or(content_type.clone()),
+            data,
+            content_type,
+        });
+    }
+    let place = block.first_text(&["path", "filePath", "image_url", "url"]);
+    place
+        .or_else(|| block.object("source").text("url"))
+        .map(file_attachment)
+}
+
+/// An attachment that is given as a path or a URL.
+pub(crate) fn file_attachment(place: String) -> Attachment {
+    if let Some((content_type, data)) = data_url(&place) {
+        return Attachment::EmbeddedResource {
+            label: content_type.clone(),
+            data,
+            content_type,
+        };
+    }
+    Attachment::Resource {
+        label: place
+            .rsplit(['/', '\\'])
+            .next()
+            .unwrap_or_default()
+            .to_owned(),
+        uri: FolderUri::parse(&place).map_or(place, |uri| uri.to_string()),
+    }
+}
+
+/// The media type and Base64 data of a block, in any provider's spelling.
+fn embedded(block: &Object<'_>) -> Option<(String, String)> {
+    let source = block.object("source");
+    if source.str("type") == "base64" {
+        return source.text("media_type").zip(source.text("data"));
+    }
+    let direct = block
+        .text("mimeType")
+        .and_then(|kind| Some((kind, block.text("data")?)));
+    direct.or_else(|| data_url(&block.str("image_url")))
+}
+
+fn data_url(url: &str) -> Option<(String, String)> {
+    let (content_type, data) = url.strip_prefix("data:")?.split_once(";base64,")?;
+    Some((content_type.to_owned(), data.to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_is_described_by_its_most_telling_argument() {
+        for (input, expected) in [
+            (
+                r#"{"description":"List","command":"ls\n-l"}"#,
+                Some("ls -l"),
+            ),
+            (r#"{"command":["bash","-lc","ls src"]}"#, Some("ls src")),
+            (r#"{"command":["git","status"]}"#, Some("git status")),
+            (
+                "*** Begin Patch\n*** Add File: a\n+x\n*** Delete File: b",
+                Some("a, b"),
+            ),
+            ("free text", Some("free text")),
+            (r#"{"timeout":3}"#, None),
+        ] {
+            assert_eq!(describe_input(input).as_deref(), expected);
+        }
+    }
+
+    #[test]
+    fn output_of_any_shape_is_kept() {
+        let json = r#"{"out":[{"text":"a"},{"image_url":"data:image/png;base64,AA"},{"n":1},""]}"#;
+        let text = |text: &str| ToolContent::Text { text: text.into() };
+        let image = ToolContent::EmbeddedResource {
+            data: "AA".into(),
+            content_type: "image/png".into(),
+        };
+        let output = tool_output(Object::parse(json).unwrap().get("out"));
+        assert_eq!(output, [text("a"), image, text(r#"{"n":1}"#)]);
+    }
+}

@@ -1,0 +1,19 @@
+//! What all formats share in putting a session together.
+
+mod changes;
+mod chat;
+mod content;
+mod facts;
+mod subagents;
+
+pub(crate) use changes::{ChangeTally, LineCounts};
+pub(crate) use chat::{ChatBuilder, TurnRef};
+pub(crate) use content::{file_attachment, image_attachment, tool_output};
+pub(crate) use facts::Facts;
+pub(crate) use subagents::Child;
+
+/// The notice that stands where an agent summarised its context.
+pub(crate) fn compaction_notice(summary: &str) -> String {
+    let notice = format!("Conversation compacted\n\n{}", summary.trim());
+    notice.trim_end().to_owned()
+}

@@ -1,0 +1,144 @@
+//! Tying subagents to the calls that started them.
+
+use std::collections::{HashMap, HashSet};
+use std::iter;
+use std::path::Path;
+
+use chatalog_domain::{
+    ChatId, History, Message, MessageOrigin, NativeId, Spawn, Subagent, Title, ToolCall, Turn,
+};
+
+use crate::json::Object;
+use crate::losses::Losses;
+
+/// The tools that start a subagent, and the argument that holds its task.
+const SPAWNING_TOOLS: [(&str, &str); 4] = [
+    ("Agent", "prompt"),
+    ("Task", "prompt"),
+    ("task", "prompt"),
+    ("spawn_agent", "message"),
+];
+
+/// A subagent as its format found it.
+#[derive(Default)]
+pub(crate) struct Child {
+    /// Unique within the session, and the same in every reading.
+    pub(crate) id: String,
+    /// Whether `id` is that of a conversation of its own at the provider.
+    pub(crate) is_backing: bool,
+    pub(crate) title: Option<String>,
+    /// The call that started it. Without one, a call with the same task is looked for.
+    pub(crate) call: Option<String>,
+    /// Whether to leave it out if no call started it.
+    pub(crate) needs_call: bool,
+    pub(crate) history: History,
+}
+
+/// A call that may have started a subagent.
+struct Site {
+    spawn: Spawn,
+    task: Option<String>,
+    description: Option<String>,
+}
+
+pub(super) fn resolve(
+    main: &History,
+    children: Vec<Child>,
+    path: &Path,
+    losses: &mut Losses,
+) -> Vec<Subagent> {
+    let mut named = Vec::new();
+    for child in children.into_iter().filter(|it| !it.history.is_empty()) {
+        match (child.id.parse()).and_then(|id: NativeId| Ok((ChatId::subagent(&id)?, id))) {
+            Ok((chat, id)) => named.push((chat, id, child)),
+            Err(cause) => losses.damaged(path, format!("a subagent was left out: {cause}")),
+        }
+    }
+    if named.is_empty() {
+        return Vec::new();
+    }
+    named.sort_by_key(|(.., child)| child.history.turns.first().and_then(|it| it.started_at));
+
+    let claimed: HashSet<_> = named.iter().filter_map(|it| it.2.call.clone()).collect();
+    let chats = named
+        .iter()
+        .map(|(chat, _, child)| (chat.clone(), &child.history));
+    let sites = sites(
+        iter::once((ChatId::default_chat(), main)).chain(chats),
+        &claimed,
+    );
+    let by_id: HashMap<_, _> = sites
+        .iter()
+        .map(|it| (it.spawn.call.as_str(), it))
+        .collect();
+    let unclaimed = sites
+        .iter()
+        .filter(|it| !claimed.contains(it.spawn.call.as_str()));
+    let mut unclaimed: Vec<_> = unclaimed.collect();
+
+    let mut subagents = Vec::new();
+    for (chat, id, mut child) in named {
+        let first = child.history.turns.first_mut().map(|it| &mut it.message);
+        let site = if let Some(call) = &child.call {
+            by_id.get(call.as_str()).copied()
+        } else {
+            let task = first.as_ref().map(|message| message.text.trim());
+            let same = |it: &&Site| task.is_some() && it.task.as_deref().map(str::trim) == task;
+            unclaimed
+                .iter()
+                .position(same)
+                .map(|at| unclaimed.remove(at))
+        };
+        if let Some(message) = first.filter(|message| message.is_empty()) {
+            let task = site.and_then(|site| site.task.clone());
+            *message = Message::new(MessageOrigin::Agent, task.unwrap_or_default());
+        }
+        if site.is_some() || !child.needs_call {
+            let title = child.title.or_else(|| site?.description.clone());
+            subagents.push(Subagent {
+                chat,
+                backing: child.is_backing.then_some(id),
+                title: title.as_deref().and_then(Title::shortened),
+                spawn: site.map(|site| site.spawn.clone()),
+                history: child.history,
+            });
+        }
+    }
+    subagents
+}
+
+/// The calls of spawning tools, and any others that a subagent names.
+fn sites<'a>(
+    chats: impl Iterator<Item = (ChatId, &'a History)>,
+    claimed: &HashSet<String>,
+) -> Vec<Site> {
+    let (mut sites, mut seen) = (Vec::new(), HashSet::new());
+    for (parent, history) in chats {
+        let turns = history.turns.iter().chain(&history.rewound);
+        for call in turns.flat_map(Turn::tool_calls) {
+            let id = &call.tool_call_id;
+            let wanted = task_argument(call).is_some() || claimed.contains(id.as_str());
+            // A subagent can inherit its parent's calls, so the first chat to have one made it.
+            if wanted && seen.insert(id) {
+                let input = call.tool_input.as_deref().and_then(Object::parse);
+                let input = input.unwrap_or_default();
+                sites.push(Site {
+                    spawn: Spawn {
+                        parent: parent.clone(),
+                        call: id.clone(),
+                    },
+                    task: task_argument(call).and_then(|name| input.text(name)),
+                    description: input.text("description"),
+                });
+            }
+        }
+    }
+    sites
+}
+
+fn task_argument(call: &ToolCall) -> Option<&'static str> {
+    let tool = SPAWNING_TOOLS
+        .iter()
+        .find(|(name, _)| *name == call.tool_name);
+    tool.map(|(_, argument)| *argument)
+}

@@ -1,0 +1,165 @@
+//! A scratch home for the readers' tests, and a compact view of what they read.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use chatalog_domain::{
+    History, Layer, MessageOrigin, ResponsePart, ToolContent, Transcript, Turn, TurnState,
+};
+use chatalog_ports::{Reading, SourceRecord};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::losses::Losses;
+use crate::source::{self, Format};
+
+pub(crate) struct Home(TempDir);
+
+impl Home {
+    pub(crate) fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub(crate) fn root(&self) -> PathBuf {
+        self.0.path().to_owned()
+    }
+
+    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub(crate) fn write_records(&self, name: &str, records: &[Value]) -> PathBuf {
+        self.write(name, lines(records))
+    }
+}
+
+pub(crate) fn lines(records: &[Value]) -> String {
+    records.iter().map(|it| it.to_string() + "\n").collect()
+}
+
+/// `record` with the members of `more` added.
+pub(crate) fn with(mut record: Value, more: Value) -> Value {
+    let (Some(fields), Value::Object(more)) = (record.as_object_mut(), more) else {
+        panic!("only objects can be merged");
+    };
+    fields.extend(more);
+    record
+}
+
+/// Every conversation by id, given what `earlier` readings remembered.
+pub(crate) fn read_again(
+    format: &impl Format,
+    earlier: &BTreeMap<String, Reading>,
+) -> BTreeMap<String, Reading> {
+    let record = |(id, reading): (&String, &Reading)| SourceRecord {
+        id: id.parse().unwrap(),
+        fingerprint: chatalog_ports::Fingerprint(0),
+        memo: reading.memo.clone(),
+        is_session: true,
+    };
+    let known: Vec<_> = earlier.iter().map(record).collect();
+    let plans = format.discover(&known, &mut Losses::default()).into_iter();
+    plans
+        .map(|(id, plan)| (id, source::read(&plan).unwrap()))
+        .collect()
+}
+
+pub(crate) fn read_all(format: &impl Format) -> BTreeMap<String, Reading> {
+    read_again(format, &BTreeMap::new())
+}
+
+/// The only conversation, which must have read without a problem.
+pub(crate) fn read_one(format: &impl Format) -> Transcript {
+    let mut all = read_all(format);
+    let (_, reading) = all.pop_first().unwrap();
+    assert_eq!((all.len(), reading.problems), (0, Vec::new()));
+    reading.transcript
+}
+
+pub(crate) fn fact<'a>(transcript: &'a Transcript, key: &str) -> Option<&'a str> {
+    transcript.metadata.text(Layer::Imported, key)
+}
+
+/// Each turn as `message > part | part`. A message that no person typed has its origin in front,
+/// and a turn that is not complete has its state behind.
+pub(crate) fn outline(history: &History) -> Vec<String> {
+    history.turns.iter().map(turn).collect()
+}
+
+pub(crate) fn rewound(history: &History) -> Vec<String> {
+    history.rewound.iter().map(turn).collect()
+}
+
+/// Input and output tokens of each turn.
+pub(crate) fn tokens(history: &History) -> Vec<(u64, u64)> {
+    let usage = history
+        .turns
+        .iter()
+        .map(|it| it.usage.clone().unwrap_or_default());
+    usage
+        .map(|it| (it.input_tokens, it.output_tokens))
+        .collect()
+}
+
+/// Each subagent as `chat (title) from parent call: turns`.
+pub(crate) fn subagents(transcript: &Transcript) -> Vec<String> {
+    let describe = |it: &chatalog_domain::Subagent| {
+        let title = it.title.as_ref().map_or("", |title| title.as_str());
+        let spawn = it
+            .spawn
+            .as_ref()
+            .map(|it| format!(" from {} {}", it.parent, it.call));
+        let turns = outline(&it.history).join("; ");
+        format!(
+            "{} ({title}){}: {turns}",
+            it.chat,
+            spawn.unwrap_or_default()
+        )
+    };
+    transcript.subagents.iter().map(describe).collect()
+}
+
+fn turn(turn: &Turn) -> String {
+    let origin = match turn.message.origin {
+        MessageOrigin::User => String::new(),
+        other => format!("{other:?}: "),
+    };
+    let state = match turn.state {
+        TurnState::Complete => String::new(),
+        other => format!(" [{other:?}]"),
+    };
+    let parts: Vec<_> = turn.response_parts.iter().map(part).collect();
+    format!(
+        "{origin}{} > {}{state}",
+        turn.message.text,
+        parts.join(" | ")
+    )
+}
+
+fn part(part: &ResponsePart) -> String {
+    match part {
+        ResponsePart::Markdown { content, .. } => content.clone(),
+        ResponsePart::Reasoning { content, .. } => format!("~{content}"),
+        ResponsePart::Error { error } => format!("!{}", error.message),
+        ResponsePart::SystemNotification { content } => {
+            format!("({})", content.replace("\n\n", ": "))
+        }
+        ResponsePart::ToolCall { tool_call } => {
+            let output = tool_call.content.iter().map(|content| match content {
+                ToolContent::Text { text } => text.as_str(),
+                _ => "<data>",
+            });
+            let failed = if tool_call.has_failed() { "!" } else { "" };
+            format!(
+                "{}{failed}={}",
+                tool_call.tool_name,
+                output.collect::<String>()
+            )
+        }
+        other => format!("{other:?}"),
+    }
+}

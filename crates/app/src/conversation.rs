@@ -1,0 +1,134 @@
+//! Reading a session's chats.
+
+use chatalog_domain::{Chat, ChatId, SessionLink, SessionRow, StorageId};
+use chatalog_ports::TurnScope;
+use serde::Serialize;
+
+use crate::{App, Error, Result};
+
+/// A session with the turns of its chats.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Conversation {
+    /// The session, as lists show it.
+    pub session: SessionRow,
+    /// The default chat, the peers in order, then the subagents.
+    pub chats: Vec<Chat>,
+    /// Further chats whose databases could not be read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unreadable_chats: Vec<UnreadableChat>,
+}
+
+/// A chat whose database could not be read. The session's other chats are not affected.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct UnreadableChat {
+    /// The chat.
+    pub id: ChatId,
+    /// The cause.
+    pub message: String,
+}
+
+impl App {
+    /// Reads all chats of the linked session, or just the one that the link names.
+    pub async fn conversation(&self, link: &SessionLink) -> Result<Conversation> {
+        let entry = self.entry(link.session()).await?;
+        let mut further = self.ports.membership.chats(link.session()).await?.entries;
+        let first = match link.chat() {
+            None => entry.storage.clone(),
+            Some(chat) => {
+                let found = further.drain(..).find(|entry| entry.id == *chat);
+                let not_found = || Error::ChatNotFound {
+                    session: link.session().clone(),
+                    chat: chat.clone(),
+                };
+                found.ok_or_else(not_found)?.storage
+            }
+        };
+
+        let mut chats = vec![self.chat(&first).await?];
+        let mut unreadable_chats = Vec::new();
+        for entry in further {
+            match self.chat(&entry.storage).await {
+                Ok(chat) => chats.push(chat),
+                Err(error) => unreadable_chats.push(UnreadableChat {
+                    id: entry.id,
+                    message: error.with_cause(),
+                }),
+            }
+        }
+        Ok(Conversation {
+            session: self.row_of(entry).await,
+            chats,
+            unreadable_chats,
+        })
+    }
+
+    async fn chat(&self, storage: &StorageId) -> Result<Chat> {
+        let stored = self.ports.chats.read(storage, TurnScope::Current).await?;
+        let turns = stored.turns.into_iter().map(|it| it.turn).collect();
+        Ok(Chat::at(self.ports.clock.now(), stored.record, turns))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chatalog_domain::{ChatEntry, ChatKind, ChatList};
+    use chatalog_ports::StoredChat;
+    use chatalog_ports::testing::{self, Mocks};
+
+    use super::*;
+    use crate::sync::tests::failure;
+
+    /// Reads a session that has the subagents `good` and `broken`.
+    async fn read(query: &str) -> Result<Conversation> {
+        let record = testing::record("claude:/main", "Basket");
+        let subagent = |name: &str| {
+            let (id, storage) = (name.parse().unwrap(), StorageId::new(name));
+            ChatEntry::new(id, ChatKind::Subagent, storage)
+        };
+        let chats = ChatList {
+            entries: vec![subagent("broken"), subagent("good")],
+            ..ChatList::default()
+        };
+        let (mut mocks, entry) = (Mocks::default(), testing::entry(&record));
+        (mocks.catalog.expect_entry()).return_once(|_| Ok(Some(entry)));
+        mocks.membership.expect_chats().return_once(|_| Ok(chats));
+        mocks.chats.expect_read().returning(move |storage, _| {
+            let mut record = record.default_chat.clone();
+            match storage.as_str() {
+                "broken" => return Err(failure()),
+                "good" => record.entry = subagent("good"),
+                _ => {}
+            }
+            let turns = testing::turns(&[storage.as_str()]);
+            Ok(StoredChat { record, turns })
+        });
+        let link = format!("agent-host-session://claude/main{query}");
+        let app = App::new(mocks.into_ports());
+        app.conversation(&link.parse().unwrap()).await
+    }
+
+    fn prompts(conversation: &Conversation) -> Vec<&str> {
+        let chats = conversation.chats.iter();
+        chats.map(|it| it.turns[0].message.text.as_str()).collect()
+    }
+
+    #[tokio::test]
+    async fn a_damaged_chat_is_reported_and_costs_only_itself() {
+        let conversation = read("").await.unwrap();
+        assert_eq!(prompts(&conversation), ["main", "good"]);
+        assert_eq!(conversation.unreadable_chats[0].id.as_str(), "broken");
+    }
+
+    #[tokio::test]
+    async fn a_chat_link_reads_that_chat_alone() {
+        let conversation = read("?chat=good").await.unwrap();
+        assert_eq!(prompts(&conversation), ["good"]);
+        assert_eq!(conversation.unreadable_chats, []);
+        assert!(matches!(read("?chat=broken").await, Err(Error::Store(_))));
+        let unknown = read("?chat=other").await;
+        assert!(matches!(unknown, Err(Error::ChatNotFound { .. })));
+    }
+}

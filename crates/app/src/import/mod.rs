@@ -1,0 +1,154 @@
+//! Importing agents' transcripts.
+//!
+//! A conversation's fingerprint is recorded only after its session is stored, and storing one twice
+//! changes nothing. An import can therefore die at any point, and the next one carries on.
+
+mod batch;
+mod chats;
+mod new_session;
+mod refresh;
+mod report;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use chatalog_domain::ProviderId;
+use chatalog_ports::{
+    BackedChat, Candidate, ImportGuard, Patience, Ports, SourceRecord, StoreErrorKind,
+    TranscriptSource,
+};
+use futures_util::future::{self, OptionFuture};
+
+pub use report::{ImportOptions, ImportProgress, ImportReport, SearchedFolder};
+use tally::{Outcome, Tally};
+
+use crate::{App, Error, Result};
+
+/// Enough sessions to share one sync, and few enough to be listed soon and redone cheaply.
+const BATCH_SIZE: usize = 256;
+
+/// A conversation that is new or has changed.
+struct Job {
+    candidate: Candidate,
+    /// The chat that it already backs.
+    target: Option<BackedChat>,
+}
+
+/// One run of an import.
+struct Import<'a> {
+    ports: &'a Ports,
+    tally: Tally<'a>,
+}
+
+impl App {
+    /// Finds and stores what is new in the agents' files.
+    ///
+    /// A bad file, provider or session database is a problem in the report. Only a failure of the
+    /// catalog or of the data directory as a whole is an error.
+    pub async fn import(&self, options: ImportOptions) -> Result<ImportReport> {
+        let sources = self.chosen_sources(&options.providers)?;
+        let _guard = self.import_lock(&options).await?;
+        for abandoned in self.ports.staging.abandoned().await? {
+            batch::settle(&self.ports, &*abandoned).await?;
+        }
+
+        let import = Import {
+            ports: &self.ports,
+            tally: Tally::new(&options),
+        };
+        import.pass(&sources).await?;
+        // One transcript can hold the title of another that had already been read.
+        let informed = import.tally.informed_providers();
+        let mut again = sources;
+        again.retain(|source| informed.contains(&source.provider()));
+        import.pass(&again).await?;
+        Ok(import.tally.into_report())
+    }
+
+    fn chosen_sources(&self, wanted: &[ProviderId]) -> Result<Vec<&dyn TranscriptSource>> {
+        let sources = self.ports.sources.iter().map(Arc::as_ref);
+        let available: Vec<_> = sources.clone().map(TranscriptSource::provider).collect();
+        if let Some(provider) = wanted.iter().find(|it| !available.contains(it)) {
+            let provider = provider.clone();
+            return Err(Error::NoReader {
+                provider,
+                available,
+            });
+        }
+        let chosen = sources.filter(|it| wanted.is_empty() || wanted.contains(&it.provider()));
+        Ok(chosen.collect())
+    }
+
+    async fn import_lock(&self, options: &ImportOptions) -> Result<ImportGuard> {
+        let ledger = &self.ports.import_ledger;
+        match ledger.lock(Patience::Brief).await {
+            Err(error) if error.kind() == StoreErrorKind::Busy => {
+                options.report(ImportProgress::Waiting);
+                Ok(ledger.lock(Patience::Full).await?)
+            }
+            other => Ok(other?),
+        }
+    }
+}
+
+impl Import<'_> {
+    async fn pass(&self, sources: &[&dyn TranscriptSource]) -> Result<()> {
+        let plans: Vec<_> = sources.iter().map(|source| self.plan(*source)).collect();
+        let plans = future::try_join_all(plans).await?;
+        self.tally
+            .expect(plans.iter().map(|(_, jobs)| jobs.len()).sum());
+
+        // While the disk syncs one batch, the processors build the next.
+        let mut built = None;
+        for (provider, mut jobs) in plans {
+            while !jobs.is_empty() {
+                let next = jobs.drain(..jobs.len().min(BATCH_SIZE)).collect();
+                let previous = OptionFuture::from(built.take().map(|it| self.commit(it)));
+                let (committed, next) = future::join(previous, self.build(&provider, next)).await;
+                committed.transpose()?;
+                built = Some(next?);
+            }
+        }
+        match built {
+            Some(last) => self.commit(last).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Finds the conversations of one source that have to be read.
+    async fn plan(&self, source: &dyn TranscriptSource) -> Result<(ProviderId, Vec<Job>)> {
+        let provider = source.provider();
+        let known: Arc<[SourceRecord]> = self.ports.import_ledger.sources(&provider).await?.into();
+        let discovery = source.discover(Arc::clone(&known)).await;
+        self.tally.searched(&provider, discovery.locations);
+        self.tally.problems(discovery.problems);
+
+        let known: HashMap<_, _> = known.iter().map(|record| (&record.id, record)).collect();
+        let mut changed = Vec::new();
+        for candidate in discovery.candidates {
+            let record = known.get(&candidate.id);
+            match record.filter(|record| record.fingerprint == candidate.fingerprint) {
+                Some(record) if record.is_session => {
+                    (self.tally).outcome(&provider, candidate.id, Outcome::Unchanged);
+                }
+                Some(_) => {}
+                None => changed.push(candidate),
+            }
+        }
+        if changed.is_empty() {
+            return Ok((provider, Vec::new()));
+        }
+
+        let ids = changed.iter().map(|it| it.id.clone()).collect();
+        let mut backed = self.ports.membership.backed_chats(&provider, ids).await?;
+        let jobs = changed.into_iter().map(|candidate| Job {
+            target: backed.remove(&candidate.id),
+            candidate,
+        });
+        let jobs = jobs.collect();
+        Ok((provider, jobs))
+    }
+}

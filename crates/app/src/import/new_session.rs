@@ -1,0 +1,76 @@
+//! Staging a conversation that the catalog does not know.
+
+use chatalog_domain::{
+    Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatRecord, Envelope, Receipt, Registration,
+    Revision, SessionRecord, SessionUri, Transcript,
+};
+use chatalog_ports::{Batch, NewDatabase, NewEntry, Ports, SessionChange, StoredChat};
+
+use super::chats;
+use crate::{Result, sync};
+
+/// Creates the session's databases in `batch`, and returns the entry that will name them.
+pub(super) async fn stage(
+    ports: &Ports,
+    batch: &dyn Batch,
+    session: SessionUri,
+    mut transcript: Transcript,
+) -> Result<NewEntry> {
+    let provider = session.provider();
+    chats::adopt(ports, provider, &session, &mut transcript).await?;
+    let started_at = transcript.started_at;
+    let envelope = Envelope {
+        session: session.clone(),
+        started_at,
+        modified_at: transcript.modified_at(),
+        external: true,
+        registration: Registration::Discovery,
+    };
+
+    let mut entry = ChatEntry::new(ChatId::default_chat(), ChatKind::Default, batch.allocate());
+    entry.backing = Some(Backing {
+        provider: provider.clone(),
+        id: session.id().clone(),
+    });
+    let blank = StoredChat {
+        record: ChatRecord::new(session.clone(), entry.clone(), started_at),
+        turns: Vec::new(),
+    };
+    let mut default_chat = chats::merge(&blank, transcript.history);
+
+    let (mut databases, mut further) = (Vec::new(), ChatList::default());
+    for subagent in transcript.subagents {
+        let blank = chats::blank_subagent(&session, &subagent, batch.allocate(), started_at);
+        let chat = chats::merge_subagent(provider, &blank, subagent);
+        // A subagent can outlive its parent's transcript, and is then all that the session has.
+        if default_chat.record.title.is_none() {
+            default_chat.record.title.clone_from(&chat.record.title);
+        }
+        further.revision = Revision(1);
+        further.entries.push(chat.record.entry.clone());
+        databases.push(NewDatabase::Chat(Box::new(chat)));
+    }
+
+    let record = SessionRecord {
+        envelope,
+        metadata: transcript.metadata,
+        default_chat: default_chat.record,
+        chats: further.clone(),
+    };
+    let first = sync::project(&record, ports.ids.generation(), Revision(0))?;
+    // The database is not visible before the catalog has this payload, so nothing is pending.
+    let receipt = Receipt::acknowledged(first.generation.clone(), first.revision, &first.payload);
+    databases.push(NewDatabase::Session(Box::new(SessionChange {
+        record,
+        receipt,
+        turns: default_chat.turns,
+    })));
+    batch.create(databases).await?;
+
+    Ok(NewEntry {
+        first,
+        storage: entry.storage,
+        backing: entry.backing,
+        chats: further,
+    })
+}

@@ -1,0 +1,101 @@
+//! What an import is asked, and what it answers.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chatalog_domain::{Problem, ProviderId};
+use serde::Serialize;
+
+/// What to import, and whom to tell about it.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct ImportOptions {
+    pub(super) providers: Vec<ProviderId>,
+    observer: Option<Arc<dyn Fn(ImportProgress) + Send + Sync>>,
+}
+
+impl ImportOptions {
+    /// Imports from every agent, silently.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Imports from this agent only. Call it again to add another.
+    pub fn provider(mut self, provider: ProviderId) -> Self {
+        self.providers.push(provider);
+        self
+    }
+
+    /// Reports progress to `observer`, which must not block.
+    pub fn on_progress(
+        mut self,
+        observer: impl Fn(ImportProgress) + Send + Sync + 'static,
+    ) -> Self {
+        self.observer = Some(Arc::new(observer));
+        self
+    }
+
+    pub(super) fn report(&self, progress: ImportProgress) {
+        if let Some(observer) = &self.observer {
+            observer(progress);
+        }
+    }
+}
+
+impl fmt::Debug for ImportOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ImportOptions")
+            .field("providers", &self.providers)
+            .finish_non_exhaustive()
+    }
+}
+
+/// How far an import has got.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ImportProgress {
+    /// Another process is importing, and this one waits for it.
+    Waiting,
+    /// New and changed conversations are being read.
+    #[non_exhaustive]
+    Reading {
+        /// How many are done.
+        done: usize,
+        /// How many there are.
+        total: usize,
+    },
+}
+
+/// What an import did.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ImportReport {
+    /// Sessions that are new to the catalog.
+    pub added: usize,
+    /// Sessions that changed.
+    pub updated: usize,
+    /// Sessions that were found as they are stored.
+    pub unchanged: usize,
+    /// What could not be read or stored, by path. A damaged line is reported when its file is read,
+    /// and so not again until the file changes.
+    pub problems: Vec<Problem>,
+    /// Records that were passed over because their type is not known.
+    pub unknown_records: u64,
+    /// Where the import looked.
+    pub searched: Vec<SearchedFolder>,
+}
+
+/// A folder in which an import looked.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SearchedFolder {
+    /// The agent whose history it would hold.
+    pub provider: ProviderId,
+    /// The folder.
+    #[serde(serialize_with = "Problem::serialize_path")]
+    pub path: PathBuf,
+    /// Whether it exists.
+    pub exists: bool,
+}

@@ -1,0 +1,117 @@
+//! Counting what an import does.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use chatalog_domain::{NativeId, Problem, ProviderId};
+use chatalog_ports::{Location, Reading};
+
+use super::{ImportOptions, ImportProgress, ImportReport, SearchedFolder};
+
+/// What an import did to a session. If it meets one twice, the greater outcome counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Outcome {
+    Unchanged,
+    Updated,
+    Added,
+}
+
+/// Collects the report from jobs that run side by side, and passes their progress on.
+pub(super) struct Tally<'a> {
+    options: &'a ImportOptions,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    report: ImportReport,
+    outcomes: HashMap<(ProviderId, NativeId), Outcome>,
+    unknown_records: HashMap<(ProviderId, NativeId), u64>,
+    informed: Vec<ProviderId>,
+    done: usize,
+    total: usize,
+}
+
+impl<'a> Tally<'a> {
+    pub(super) fn new(options: &'a ImportOptions) -> Self {
+        let state = Mutex::default();
+        Self { options, state }
+    }
+
+    pub(super) fn searched(&self, provider: &ProviderId, locations: Vec<Location>) {
+        let folders = locations.into_iter().map(|location| SearchedFolder {
+            provider: provider.clone(),
+            path: location.path,
+            exists: location.exists,
+        });
+        self.state().report.searched.extend(folders);
+    }
+
+    pub(super) fn problems(&self, problems: impl IntoIterator<Item = Problem>) {
+        self.state().report.problems.extend(problems);
+    }
+
+    pub(super) fn read(&self, provider: &ProviderId, id: &NativeId, reading: &mut Reading) {
+        let mut state = self.state();
+        state.report.problems.append(&mut reading.problems);
+        if reading.unknown_records > 0 {
+            let key = (provider.clone(), id.clone());
+            state.unknown_records.insert(key, reading.unknown_records);
+        }
+        if reading.informs_others && !state.informed.contains(provider) {
+            state.informed.push(provider.clone());
+        }
+    }
+
+    pub(super) fn outcome(&self, provider: &ProviderId, id: NativeId, outcome: Outcome) {
+        let mut state = self.state();
+        let counted = state.outcomes.entry((provider.clone(), id));
+        let counted = counted.or_insert(outcome);
+        *counted = outcome.max(*counted);
+    }
+
+    pub(super) fn expect(&self, jobs: usize) {
+        if jobs > 0 {
+            self.progress(0, jobs);
+        }
+    }
+
+    pub(super) fn job_done(&self) {
+        self.progress(1, 0);
+    }
+
+    pub(super) fn informed_providers(&self) -> Vec<ProviderId> {
+        self.state().informed.clone()
+    }
+
+    pub(super) fn into_report(self) -> ImportReport {
+        let state = std::mem::take(&mut *self.state());
+        let count = |outcome| state.outcomes.values().filter(|it| **it == outcome).count();
+        let mut report = ImportReport {
+            added: count(Outcome::Added),
+            updated: count(Outcome::Updated),
+            unchanged: count(Outcome::Unchanged),
+            unknown_records: state.unknown_records.values().sum(),
+            ..state.report
+        };
+        // Jobs finish in any order, and a second pass or a fork meets the same file again.
+        report.problems.sort();
+        report.problems.dedup();
+        (report.searched).sort_by(|a, b| (&a.provider, &a.path).cmp(&(&b.provider, &b.path)));
+        report.searched.dedup();
+        report
+    }
+
+    fn progress(&self, more_done: usize, more_total: usize) {
+        let mut state = self.state();
+        state.done += more_done;
+        state.total += more_total;
+        let (done, total) = (state.done, state.total);
+        drop(state);
+        self.options.report(ImportProgress::Reading { done, total });
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

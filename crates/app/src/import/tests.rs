@@ -1,0 +1,315 @@
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use chatalog_domain::{
+    ChatId, Layer, Problem, Revision, SessionRecord, StorageId, Subagent, Title, Transcript, keys,
+};
+use chatalog_ports::testing::{
+    self, MockBatch, MockSessionWriter, MockTranscriptReader, MockTranscriptSource, Mocks,
+};
+use chatalog_ports::{Discovery, Fingerprint, MembershipOutcome, Reading, StoreError, StoredChat};
+use mockall::Sequence;
+
+use super::*;
+use crate::sync::tests::{allow_lock, allow_write, failure};
+
+fn reading(prompts: &[&str]) -> Reading {
+    let transcript = Transcript {
+        history: testing::history(prompts),
+        ..Transcript::default()
+    };
+    Reading {
+        transcript,
+        ..Reading::default()
+    }
+}
+
+/// A conversation with fingerprint 1. Without a `result`, reading it fails the test.
+fn candidate(id: &str, result: Option<Result<Reading, Problem>>) -> Candidate {
+    let mut reader = MockTranscriptReader::new();
+    if let Some(result) = result {
+        reader.expect_read().once().return_once(|| result);
+    }
+    Candidate {
+        id: id.parse().unwrap(),
+        path: id.into(),
+        fingerprint: Fingerprint(1),
+        reader: Box::new(reader),
+    }
+}
+
+fn known(id: &str, is_session: bool) -> SourceRecord {
+    SourceRecord {
+        id: id.parse().unwrap(),
+        fingerprint: Fingerprint(1),
+        memo: String::new(),
+        is_session,
+    }
+}
+
+/// A free import lock, and a source that finds one list of candidates in each pass.
+fn mocks(known: Vec<SourceRecord>, passes: Vec<Vec<Candidate>>) -> Mocks {
+    let (mut mocks, mut source) = (Mocks::default(), MockTranscriptSource::new());
+    source.expect_provider().returning(ProviderId::claude);
+    for candidates in passes {
+        source.expect_discover().once().return_once(|_| Discovery {
+            candidates,
+            ..Discovery::default()
+        });
+    }
+    mocks.sources.push(source);
+    (mocks.import_ledger.expect_lock()).returning(|_| Ok(Box::new(())));
+    (mocks.import_ledger.expect_sources()).returning(move |_| Ok(known.clone()));
+    (mocks.staging.expect_abandoned()).returning(|| Ok(Vec::new()));
+    mocks
+}
+
+fn batch() -> MockBatch {
+    let (mut batch, next) = (MockBatch::new(), AtomicUsize::new(0));
+    let name = move || StorageId::new(next.fetch_add(1, Ordering::Relaxed).to_string());
+    batch.expect_allocate().returning(name);
+    batch.expect_create().returning(|_| Ok(()));
+    batch
+}
+
+fn allow_batches(mocks: &mut Mocks) {
+    mocks.staging.expect_begin().returning(|| {
+        let mut batch = batch();
+        batch.expect_publish().returning(|| Ok(()));
+        batch.expect_settle().once().returning(|_| Ok(()));
+        Ok(Box::new(batch))
+    });
+}
+
+fn all_are_new(mocks: &mut Mocks) {
+    (mocks.membership.expect_backed_chats()).returning(|_, _| Ok(HashMap::new()));
+}
+
+/// Mocks in which `claude:/a` is stored with the turn `one`, and now reads as `reading`.
+fn stored_session(reading: Reading) -> (Mocks, SessionRecord) {
+    let mut mocks = mocks(vec![], vec![vec![candidate("a", Some(Ok(reading)))]]);
+    let record = testing::record("claude:/a", "one");
+    let backed = BackedChat {
+        session: record.envelope.session.clone(),
+        chat: ChatId::default_chat(),
+    };
+    let backed = HashMap::from([("a".parse().unwrap(), backed)]);
+    (mocks.membership.expect_backed_chats()).return_once(|_, _| Ok(backed));
+    let entry = testing::entry(&record);
+    (mocks.catalog.expect_entry()).return_once(|_| Ok(Some(entry)));
+    let chat = StoredChat {
+        record: record.default_chat.clone(),
+        turns: testing::turns(&["one"]),
+    };
+    mocks.chats.expect_read().return_once(|_, _| Ok(chat));
+    allow_batches(&mut mocks);
+    (mocks, record)
+}
+
+fn expect_recorded(mocks: &mut Mocks, expected: Vec<SourceRecord>) {
+    (mocks.import_ledger.expect_record().once())
+        .withf(move |_, records| *records == expected)
+        .returning(|_, _| Ok(()));
+}
+
+async fn import(mocks: Mocks) -> Result<ImportReport> {
+    App::new(mocks.into_ports())
+        .import(ImportOptions::new())
+        .await
+}
+
+fn counts(report: &ImportReport) -> [usize; 4] {
+    let problems = report.problems.len();
+    [report.added, report.updated, report.unchanged, problems]
+}
+
+#[tokio::test]
+async fn a_new_session_is_made_durable_then_named_then_recorded_as_read() {
+    let found = candidate("a", Some(Ok(reading(&["Fix it"]))));
+    let (mut mocks, mut batch) = (mocks(vec![], vec![vec![found]]), batch());
+    all_are_new(&mut mocks);
+    let mut order = Sequence::new();
+    (batch.expect_publish().once().in_sequence(&mut order)).returning(|| Ok(()));
+    (mocks
+        .catalog
+        .expect_register()
+        .once()
+        .in_sequence(&mut order))
+    .withf(|entries| entries[0].first.payload.data().title == Title::shortened("Fix it"))
+    .returning(|_| Ok(Vec::new()));
+    (batch.expect_settle().once().in_sequence(&mut order)).returning(|_| Ok(()));
+    (mocks.import_ledger.expect_record().once())
+        .in_sequence(&mut order)
+        .returning(|_, _| Ok(()));
+    (mocks.staging.expect_begin()).return_once(|| Ok(Box::new(batch)));
+
+    assert_eq!(counts(&import(mocks).await.unwrap()), [1, 0, 0, 0]);
+}
+
+#[tokio::test]
+async fn unchanged_files_are_not_read_and_nothing_is_written() {
+    let known = vec![known("a", true), known("empty", false), known("gone", true)];
+    let found = vec![candidate("a", None), candidate("empty", None)];
+    let report = import(mocks(known, vec![found])).await.unwrap();
+    assert_eq!(counts(&report), [0, 0, 1, 0]);
+}
+
+#[tokio::test]
+async fn bad_and_empty_files_do_not_stop_the_rest_and_unread_ones_are_retried() {
+    let problem = Problem::new("bad", "permission denied");
+    let mut partial = reading(&["Half"]);
+    partial.incomplete = true;
+    let found = vec![
+        candidate("bad", Some(Err(problem.clone()))),
+        candidate("empty", Some(Ok(reading(&[])))),
+        candidate("good", Some(Ok(reading(&["Hi"])))),
+        candidate("partial", Some(Ok(partial))),
+    ];
+    let mut mocks = mocks(vec![], vec![found]);
+    all_are_new(&mut mocks);
+    allow_batches(&mut mocks);
+    (mocks.catalog.expect_register()).returning(|_| Ok(Vec::new()));
+    expect_recorded(&mut mocks, vec![known("empty", false), known("good", true)]);
+
+    let report = import(mocks).await.unwrap();
+    assert_eq!((report.added, report.problems), (2, vec![problem]));
+}
+
+#[tokio::test]
+async fn if_the_catalog_fails_nothing_is_recorded_as_read() {
+    let found = candidate("a", Some(Ok(reading(&["Hi"]))));
+    let (mut mocks, mut batch) = (mocks(vec![], vec![vec![found]]), batch());
+    all_are_new(&mut mocks);
+    batch.expect_publish().returning(|| Ok(()));
+    (mocks.staging.expect_begin()).return_once(|| Ok(Box::new(batch)));
+    (mocks.catalog.expect_register()).returning(|_| Err(failure()));
+    mocks.import_ledger.expect_record().never();
+
+    assert!(matches!(import(mocks).await, Err(Error::Store(_))));
+}
+
+#[tokio::test]
+async fn an_abandoned_batch_loses_only_what_the_catalog_never_named() {
+    let (mut mocks, mut batch) = (mocks(vec![], vec![vec![]]), MockBatch::new());
+    let (named, orphan) = (StorageId::new("named"), StorageId::new("orphan"));
+    let published = vec![named, orphan.clone()];
+    batch.expect_published().return_once(|| Ok(published));
+    (mocks.catalog.expect_unnamed()).returning(|all| Ok(all[1..].to_vec()));
+    (batch.expect_settle().once())
+        .withf(move |unwanted| *unwanted == [orphan.clone()])
+        .returning(|_| Ok(()));
+    mocks.staging.checkpoint();
+    (mocks.staging.expect_abandoned()).return_once(|| Ok(vec![Box::new(batch)]));
+
+    assert_eq!(counts(&import(mocks).await.unwrap()), [0; 4]);
+}
+
+#[tokio::test]
+async fn a_grown_transcript_writes_only_its_new_turns_and_spares_the_users_title() {
+    let mut grown = reading(&["one", "two"]);
+    let (theirs, mine) = (Title::shortened("Theirs"), Title::shortened("Mine"));
+    let imported = &mut grown.transcript.metadata;
+    (imported.set(Layer::Imported, &keys::TITLE, &theirs.unwrap())).unwrap();
+    let (mut mocks, mut record) = stored_session(grown);
+    (record
+        .metadata
+        .set(Layer::Stored, &keys::TITLE, mine.as_ref().unwrap()))
+    .unwrap();
+    allow_write(&mut mocks, &record, move |change| {
+        change.turns == testing::turns(&["one", "two"])[1..]
+            && change.record.project().0.title == mine
+    });
+    expect_recorded(&mut mocks, vec![known("a", true)]);
+
+    assert_eq!(counts(&import(mocks).await.unwrap()), [0, 1, 0, 0]);
+}
+
+#[tokio::test]
+async fn a_touched_or_emptied_transcript_changes_nothing() {
+    for prompts in [&["one"][..], &[]] {
+        let (mut mocks, record) = stored_session(reading(prompts));
+        allow_lock(&mut mocks, &record, MockSessionWriter::new());
+        expect_recorded(&mut mocks, vec![known("a", true)]);
+        assert_eq!(counts(&import(mocks).await.unwrap()), [0, 0, 1, 0]);
+    }
+}
+
+#[tokio::test]
+async fn a_new_subagent_joins_the_chats_of_a_stored_session() {
+    let mut grown = reading(&["one"]);
+    grown.transcript.subagents.push(Subagent {
+        chat: "subagent/x".parse().unwrap(),
+        backing: None,
+        title: None,
+        spawn: None,
+        history: testing::history(&["Audit"]),
+    });
+    let (mut mocks, record) = stored_session(grown);
+    (mocks.membership.expect_replace().once())
+        .withf(|_, expected, entries| *expected == Revision(0) && entries.len() == 1)
+        .returning(|_, _, _| Ok(MembershipOutcome::Applied(Revision(1))));
+    allow_write(&mut mocks, &record, |it| {
+        it.record.chats.revision == Revision(1)
+    });
+    expect_recorded(&mut mocks, vec![known("a", true)]);
+
+    assert_eq!(counts(&import(mocks).await.unwrap()), [0, 1, 0, 0]);
+}
+
+#[tokio::test]
+async fn a_damaged_session_database_is_a_problem_and_not_a_failure() {
+    let (mut mocks, _) = stored_session(reading(&["one", "two"]));
+    mocks
+        .sessions
+        .expect_lock()
+        .returning(|_, _| Err(failure()));
+    let problems = import(mocks).await.unwrap().problems;
+    assert_eq!(
+        problems,
+        [Problem::new("a", "the store cannot be accessed")]
+    );
+}
+
+#[tokio::test]
+async fn news_about_other_conversations_earns_one_more_pass() {
+    let mut informing = reading(&[]);
+    informing.informs_others = true;
+    let pass = || vec![candidate("a", Some(Ok(informing.clone())))];
+    let mut mocks = mocks(vec![], vec![pass(), pass()]);
+    all_are_new(&mut mocks);
+    allow_batches(&mut mocks);
+    (mocks.import_ledger.expect_record().times(2)).returning(|_, _| Ok(()));
+
+    assert_eq!(counts(&import(mocks).await.unwrap()), [0; 4]);
+}
+
+#[tokio::test]
+async fn waiting_and_reading_are_reported() {
+    let found = candidate("a", Some(Err(Problem::new("a", "gone"))));
+    let mut mocks = mocks(vec![], vec![vec![found]]);
+    all_are_new(&mut mocks);
+    allow_batches(&mut mocks);
+    mocks.import_ledger.checkpoint();
+    (mocks.import_ledger.expect_sources()).returning(|_| Ok(Vec::new()));
+    (mocks.import_ledger.expect_lock()).returning(|patience| match patience {
+        Patience::Brief => Err(StoreError::new(StoreErrorKind::Busy, "the lock")),
+        Patience::Full => Ok(Box::new(())),
+    });
+
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let log = Arc::clone(&seen);
+    let options = ImportOptions::new().on_progress(move |it| log.lock().unwrap().push(it));
+    App::new(mocks.into_ports()).import(options).await.unwrap();
+    let reading = |done| ImportProgress::Reading { done, total: 1 };
+    let expected = [ImportProgress::Waiting, reading(0), reading(1)];
+    assert_eq!(*seen.lock().unwrap(), expected);
+}
+
+#[tokio::test]
+async fn a_provider_without_a_reader_is_an_error() {
+    let app = App::new(mocks(vec![], vec![]).into_ports());
+    let result = app
+        .import(ImportOptions::new().provider(ProviderId::codex()))
+        .await;
+    assert!(matches!(result, Err(Error::NoReader { available, .. }) if available.len() == 1));
+}

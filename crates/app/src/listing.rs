@@ -1,0 +1,153 @@
+//! Listing sessions from the catalog.
+
+use chatalog_domain::{
+    Cursor, ListQuery, RowHealth, SessionPage, SessionPayload, SessionRow, SessionUri,
+};
+use chatalog_ports::CatalogEntry;
+
+use crate::{App, Error, Result, sync};
+
+impl App {
+    /// A page of the list. Clean rows cost one query of the catalog and nothing else.
+    pub async fn list(&self, query: ListQuery) -> Result<SessionPage> {
+        let limit = query.limit.map_or(usize::MAX, |limit| limit.max(1));
+        // One row more tells whether there is a next page.
+        let mut probe = query;
+        probe.limit = limit.checked_add(1);
+        let mut entries = self.ports.catalog.page(&probe).await?;
+
+        let mut page = SessionPage::default();
+        if entries.len() > limit {
+            entries.truncate(limit);
+            let last = entries.last().map(|entry| &entry.envelope);
+            page.next_cursor = last.map(|it| Cursor::new(it.modified_at, it.session.clone()));
+        }
+        page.sessions.reserve_exact(entries.len());
+        for entry in entries {
+            page.sessions.push(self.row_of(entry).await);
+        }
+        Ok(page)
+    }
+
+    /// One session's row, archived or not.
+    pub async fn row(&self, session: &SessionUri) -> Result<SessionRow> {
+        Ok(self.row_of(self.entry(session).await?).await)
+    }
+
+    pub(crate) async fn entry(&self, session: &SessionUri) -> Result<CatalogEntry> {
+        let entry = self.ports.catalog.entry(session).await?;
+        entry.ok_or_else(|| Error::not_found(session))
+    }
+
+    /// Never fails: a session that cannot be repaired is listed as well as possible, and flagged.
+    pub(crate) async fn row_of(&self, entry: CatalogEntry) -> SessionRow {
+        let cached = entry.payload.as_deref().map(SessionPayload::decode);
+        let (payload, health) = match cached.and_then(Result::ok) {
+            Some(payload) if !entry.dirty => {
+                return SessionRow::new(entry.envelope, payload, RowHealth::Current);
+            }
+            Some(payload) => (payload, RowHealth::Stale),
+            None => (SessionPayload::default(), RowHealth::IdentityOnly),
+        };
+        match Box::pin(sync::repair(&self.ports, &entry)).await {
+            Ok(sync::Written { update, .. }) => {
+                let payload = update.payload.data().clone();
+                SessionRow::new(update.envelope, payload, RowHealth::Current)
+            }
+            Err(error) => {
+                let session = &entry.envelope.session;
+                tracing::warn!(%session, %error, "the row could not be repaired");
+                SessionRow::new(entry.envelope, payload, health)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chatalog_ports::testing::{self, MockTranscriptSource, Mocks};
+
+    use super::*;
+    use crate::sync::tests::{allow_write, failure};
+
+    fn entry(id: &str) -> CatalogEntry {
+        testing::entry(&testing::record(&format!("claude:/{id}"), "Cached"))
+    }
+
+    async fn list(mut mocks: Mocks, entries: Vec<CatalogEntry>, limit: usize) -> SessionPage {
+        (mocks.catalog.expect_page().once())
+            .withf(move |query| query.limit == Some(limit + 1))
+            .return_once(|_| Ok(entries));
+        let app = App::new(mocks.into_ports());
+        app.list(ListQuery::new().limit(limit)).await.unwrap()
+    }
+
+    fn titles(page: &SessionPage) -> Vec<(Option<&str>, RowHealth)> {
+        let rows = page.sessions.iter();
+        rows.map(|row| {
+            (
+                row.title.as_ref().map(chatalog_domain::Title::as_str),
+                row.health,
+            )
+        })
+        .collect()
+    }
+
+    #[tokio::test]
+    async fn listing_clean_rows_touches_no_session_store_and_no_provider() {
+        let (mut mocks, mut source) = (Mocks::default(), MockTranscriptSource::new());
+        mocks.sessions.expect_lock().never();
+        mocks.chats.expect_read().never();
+        mocks.membership.expect_chats().never();
+        source.expect_provider().never();
+        source.expect_discover().never();
+        mocks.sources.push(source);
+
+        let page = list(mocks, vec![entry("a"), entry("b")], 2).await;
+        assert_eq!(titles(&page), [(Some("Cached"), RowHealth::Current); 2]);
+        assert_eq!(page.next_cursor, None);
+    }
+
+    #[tokio::test]
+    async fn the_cursor_points_at_the_last_row_when_more_follow() {
+        let page = list(Mocks::default(), vec![entry("b"), entry("a")], 1).await;
+        let last = entry("b").envelope;
+        let cursor = Cursor::new(last.modified_at, last.session);
+        assert_eq!((page.sessions.len(), page.next_cursor), (1, Some(cursor)));
+    }
+
+    #[tokio::test]
+    async fn only_the_unusable_row_is_repaired() {
+        let spoilers: [fn(&mut CatalogEntry); 4] = [
+            |entry| entry.dirty = true,
+            |entry| entry.payload = None,
+            |entry| entry.payload = Some("{".into()),
+            |entry| entry.payload = Some(r#"{"payloadVersion":9}"#.into()),
+        ];
+        for spoil in spoilers {
+            let (mut mocks, mut spoilt) = (Mocks::default(), entry("b"));
+            spoil(&mut spoilt);
+            allow_write(&mut mocks, &testing::record("claude:/b", "Fresh"), |_| true);
+            let page = list(mocks, vec![entry("a"), spoilt], 9).await;
+            let expected = ["Cached", "Fresh"].map(|title| (Some(title), RowHealth::Current));
+            assert_eq!(titles(&page), expected);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_row_that_cannot_be_repaired_is_listed_and_flagged() {
+        let (mut mocks, mut dirty, mut bare) = (Mocks::default(), entry("a"), entry("b"));
+        (dirty.dirty, bare.payload) = (true, None);
+        mocks
+            .sessions
+            .expect_lock()
+            .returning(|_, _| Err(failure()));
+
+        let page = list(mocks, vec![dirty, bare], 9).await;
+        let expected = [
+            (Some("Cached"), RowHealth::Stale),
+            (None, RowHealth::IdentityOnly),
+        ];
+        assert_eq!(titles(&page), expected);
+    }
+}

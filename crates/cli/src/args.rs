@@ -1,0 +1,182 @@
+//! The command line's grammar.
+
+use std::path::{self, Path, PathBuf};
+
+use chatalog::{Cursor, FolderUri, ListQuery, ProviderId, StatusName, Timestamp};
+use clap::builder::RangedU64ValueParser;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::error::{Failure, Result};
+use crate::moment::Moment;
+
+/// Lists and reads the history of all your coding agents.
+///
+/// Without a command, it imports what is new and then lists.
+#[derive(Debug, Parser)]
+#[command(
+    name = "chatalog",
+    bin_name = "chatalog",
+    version,
+    max_term_width = 100
+)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+    #[command(flatten)]
+    pub(crate) list: ListArgs,
+    #[command(flatten)]
+    pub(crate) places: Places,
+    /// Print one JSON document
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub(crate) json: bool,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Places {
+    /// Where Chatalog keeps its data. Else CHATALOG_DATA_DIR, else the platform's data directory
+    #[arg(long, global = true, value_name = "DIR")]
+    #[expect(clippy::doc_markdown, reason = "this is help text")]
+    pub(crate) data_dir: Option<PathBuf>,
+    /// Look for the agents' files under this home only
+    #[arg(long, global = true, value_name = "DIR")]
+    pub(crate) home: Option<PathBuf>,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Find and import the sessions of Claude Code, Codex and Copilot CLI
+    Import(ImportArgs),
+    /// List sessions, last modified first, without importing
+    List(Box<ListArgs>),
+    /// Print a conversation
+    Show(ShowArgs),
+}
+
+#[derive(Debug, Default, clap::Args)]
+pub(crate) struct ImportArgs {
+    /// Import from this agent only: claude, codex or copilot
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = ProviderId::from_name)]
+    pub(crate) provider: Vec<ProviderId>,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct ShowArgs {
+    /// A session's URI, a link, or the start or end of its id
+    pub(crate) session: String,
+    /// Also print reasoning, notices and the input and output of tools in full
+    #[arg(long)]
+    pub(crate) full: bool,
+}
+
+#[derive(Debug, Default, PartialEq, clap::Args)]
+pub(crate) struct ListArgs {
+    /// List at most this many [default: 50]
+    #[arg(long, short = 'n', value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    limit: Option<usize>,
+    /// List all
+    #[arg(long, conflicts_with = "limit")]
+    all: bool,
+    /// Continue after an earlier page
+    #[arg(long)]
+    cursor: Option<Cursor>,
+    /// List archived sessions too
+    #[arg(long)]
+    include_archived: bool,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+#[derive(Debug, Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "Filters")]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
+struct Filters {
+    /// Of this agent, such as claude, codex or copilot
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = ProviderId::from_name)]
+    provider: Vec<ProviderId>,
+    /// In this folder or below it
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// In the current folder or below it
+    #[arg(long, conflicts_with = "workspace")]
+    here: bool,
+    /// With this status: idle, inProgress, inputNeeded, error or archived
+    #[arg(long, value_delimiter = ',')]
+    status: Vec<StatusName>,
+    /// With activity that has not been seen
+    #[arg(long)]
+    unread: bool,
+    /// That changed files
+    #[arg(long)]
+    with_changes: bool,
+    /// That are linked to a pull request
+    #[arg(long)]
+    with_pull_request: bool,
+    /// Begun at or after a date (2026-03-01) or an age (30m, 12h, 7d, 2w)
+    #[arg(long, value_name = "WHEN")]
+    created_after: Option<Moment>,
+    /// Begun at or before a date or an age
+    #[arg(long, value_name = "WHEN")]
+    created_before: Option<Moment>,
+    /// Active since a date or an age
+    #[arg(long, value_name = "WHEN")]
+    since: Option<Moment>,
+}
+
+impl Args {
+    /// Parses the process's arguments, and exits on wrong usage or after printing help.
+    pub(crate) fn from_command_line() -> Self {
+        let args = Self::parse();
+        if args.command.is_some() && args.list != ListArgs::default() {
+            let message = "a command's own options go after its name";
+            Self::command()
+                .error(ErrorKind::ArgumentConflict, message)
+                .exit();
+        }
+        args
+    }
+}
+
+impl ListArgs {
+    pub(crate) fn into_query(self, now: Timestamp) -> Result<ListQuery> {
+        let mut query = self.filters.into_query(now)?;
+        query.filter.include_archived |= self.include_archived;
+        query.after = self.cursor;
+        Ok(match self.limit {
+            _ if self.all => query.all(),
+            Some(limit) => query.limit(limit),
+            None => query,
+        })
+    }
+}
+
+impl Filters {
+    fn into_query(self, now: Timestamp) -> Result<ListQuery> {
+        let mut query = self
+            .status
+            .into_iter()
+            .fold(ListQuery::new(), ListQuery::status);
+        let workspace = self.workspace.or(self.here.then(|| ".".into()));
+        let filter = &mut query.filter;
+        filter.providers = self.provider;
+        filter.workspace = workspace.as_deref().map(folder).transpose()?;
+        filter.unread = self.unread;
+        filter.with_changes = self.with_changes;
+        filter.with_pull_request = self.with_pull_request;
+        filter.created_after = self.created_after.map(|it| it.resolve(now));
+        filter.created_before = self.created_before.map(|it| it.resolve(now));
+        filter.modified_since = self.since.map(|it| it.resolve(now));
+        Ok(query)
+    }
+}
+
+/// Agents record a folder's real path. One that no longer exists is taken as it is written.
+fn folder(given: &Path) -> Result<FolderUri> {
+    let parse = |path: &Path| FolderUri::parse(&path.to_string_lossy());
+    let folder = match given.canonicalize() {
+        Ok(real) => parse(&real),
+        Err(_) => parse(given).or_else(|cause| parse(&path::absolute(given).map_err(|_| cause)?)),
+    };
+    folder.map_err(Failure::Workspace)
+}

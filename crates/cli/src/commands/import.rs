@@ -1,0 +1,106 @@
+//! `chatalog import`.
+
+use std::io;
+
+use chatalog::{ImportOptions, ImportReport};
+
+use super::Context;
+use crate::args::ImportArgs;
+use crate::console::{Console, PLAIN};
+use crate::error::Result;
+use crate::view::progress::Progress;
+use crate::view::text::{count, provider_name};
+
+pub(super) async fn run(
+    context: &Context,
+    args: ImportArgs,
+    console: &mut Console<'_>,
+) -> Result<()> {
+    let report = import(context, args, console).await?;
+    if console.json {
+        console.document(&report)?;
+    } else {
+        report
+            .problems
+            .iter()
+            .for_each(|it| console.warn(&it.to_string()));
+    }
+    if report.added + report.updated + report.unchanged == 0 {
+        say_where_it_looked(&report, console)?;
+    } else if !console.json {
+        console.line(PLAIN, &summary(&report))?;
+    }
+    Ok(())
+}
+
+/// The import that comes before a list. It speaks only if something happened, once for each file.
+pub(super) async fn quietly(context: &Context, console: &mut Console<'_>) -> Result<ImportReport> {
+    let report = import(context, ImportArgs::default(), console).await?;
+    for problems in report.problems.chunk_by(|a, b| a.path == b.path) {
+        match problems {
+            [only] => console.warn(&only.to_string()),
+            [first, rest @ ..] => console.warn(&format!("{first} (and {} more)", rest.len())),
+            [] => {}
+        }
+    }
+    if report.added + report.updated > 0 {
+        console.note(&summary(&report));
+    }
+    Ok(report)
+}
+
+async fn import(
+    context: &Context,
+    args: ImportArgs,
+    console: &Console<'_>,
+) -> Result<ImportReport> {
+    let mut options =
+        (args.provider.into_iter()).fold(ImportOptions::new(), ImportOptions::provider);
+    let progress = console.err_screen.is_terminal.then(Progress::default);
+    if let Some(progress) = progress.clone() {
+        options = options.on_progress(move |step| progress.show(step));
+    }
+    let report = context.store.import(options).await;
+    progress.inspect(Progress::clear);
+    Ok(report?)
+}
+
+fn summary(report: &ImportReport) -> String {
+    let counts = [
+        (
+            report.added,
+            format!("{} added", count(report.added, "session")),
+        ),
+        (
+            report.updated,
+            format!("{} updated", count(report.updated, "session")),
+        ),
+        (
+            report.unchanged,
+            format!("{} unchanged", count(report.unchanged, "session")),
+        ),
+        (
+            report.problems.len(),
+            count(report.problems.len(), "problem"),
+        ),
+    ];
+    let counts = counts.into_iter().filter(|(number, _)| *number > 0);
+    counts.map(|(_, text)| text).collect::<Vec<_>>().join(", ") + "."
+}
+
+pub(super) fn say_where_it_looked(
+    report: &ImportReport,
+    console: &mut Console<'_>,
+) -> io::Result<()> {
+    console.explain("No sessions found. Looked in:")?;
+    for folder in &report.searched {
+        let (name, path) = (provider_name(&folder.provider), folder.path.display());
+        let missing = if folder.exists {
+            ""
+        } else {
+            " (does not exist)"
+        };
+        console.explain(&format!("  {name:<8} {path}{missing}"))?;
+    }
+    console.explain("To look under another home, give --home DIR.")
+}

@@ -1,0 +1,109 @@
+//! Where output goes, and what it may look like there.
+
+use std::env;
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+use crate::view::text::printable;
+
+pub(crate) const PLAIN: Style = Style::new();
+pub(crate) const STRONG: Style = Style::new().bold();
+pub(crate) const FAINT: Style = Style::new().dimmed();
+pub(crate) const ACCENT: Style = AnsiColor::Cyan.on_default();
+pub(crate) const CAUTION: Style = AnsiColor::Yellow.on_default();
+pub(crate) const ALARM: Style = AnsiColor::Red.on_default();
+
+/// Standard output for results, and standard error for everything else.
+pub(crate) struct Console<'a> {
+    pub(crate) out: &'a mut dyn Write,
+    pub(crate) err: &'a mut dyn Write,
+    pub(crate) screen: Screen,
+    pub(crate) err_screen: Screen,
+    pub(crate) json: bool,
+}
+
+/// What a stream can show. The default is a pipe, which gets neither colour nor a width.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Screen {
+    pub(crate) is_terminal: bool,
+    pub(crate) has_colour: bool,
+    pub(crate) width: Option<usize>,
+}
+
+impl Screen {
+    pub(crate) fn of(stream: &impl IsTerminal) -> Self {
+        if !stream.is_terminal() {
+            return Self::default();
+        }
+        let measured = terminal_size::terminal_size().map(|(width, _)| width.0.into());
+        let declared = || env::var("COLUMNS").ok()?.parse().ok();
+        Self {
+            is_terminal: true,
+            has_colour: !anstyle_query::no_color()
+                && env::var_os("TERM").is_none_or(|term| term != "dumb")
+                && anstyle_query::windows::enable_ansi_colors() != Some(false),
+            width: measured.or_else(declared).or(Some(80)),
+        }
+    }
+
+    /// All text for people passes through here, so no escape in a transcript reaches a terminal.
+    pub(crate) fn paint(self, style: Style, text: &str) -> impl Display {
+        let style = if self.has_colour && !text.is_empty() {
+            style
+        } else {
+            PLAIN
+        };
+        format!("{style}{}{style:#}", printable(text))
+    }
+}
+
+impl Console<'_> {
+    pub(crate) fn line(&mut self, style: Style, text: &str) -> io::Result<()> {
+        writeln!(self.out, "{}", self.screen.paint(style, text))
+    }
+
+    pub(crate) fn document(&mut self, value: &impl Serialize) -> io::Result<()> {
+        if self.screen.is_terminal {
+            serde_json::to_writer_pretty(&mut *self.out, value)?;
+        } else {
+            serde_json::to_writer(&mut *self.out, value)?;
+        }
+        writeln!(self.out)
+    }
+
+    /// Explains an empty result: in its place for a person, and beside it for a script.
+    pub(crate) fn explain(&mut self, text: &str) -> io::Result<()> {
+        if self.json {
+            self.aside(PLAIN, "", text);
+            return Ok(());
+        }
+        self.line(PLAIN, text)
+    }
+
+    pub(crate) fn note(&mut self, text: &str) {
+        self.aside(FAINT, text, "");
+    }
+
+    pub(crate) fn warn(&mut self, text: &str) {
+        self.aside(CAUTION.bold(), "warning: ", text);
+    }
+
+    pub(crate) fn error(&mut self, text: &str) {
+        self.aside(ALARM.bold(), "error: ", text);
+    }
+
+    fn aside(&mut self, style: Style, label: &str, text: &str) {
+        let screen = self.err_screen;
+        let line = format!(
+            "{}{}\n",
+            screen.paint(style, label),
+            screen.paint(PLAIN, text)
+        );
+        // Both streams may share a screen. If either is closed, there is nobody left to tell.
+        let _ = self.out.flush();
+        let _ = self.err.write_all(line.as_bytes());
+    }
+}

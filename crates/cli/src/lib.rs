@@ -1,0 +1,77 @@
+//! The command line of Chatalog: arguments in, text out.
+//!
+//! This is a library only so that tests can build the program. Hosts use the `chatalog` crate.
+
+mod args;
+mod commands;
+mod console;
+mod error;
+mod moment;
+mod view;
+
+use std::env;
+use std::io::{self, BufWriter};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use chatalog::{AgentFolders, Chatalog, Timestamp};
+
+use args::{Args, Places};
+use commands::Context;
+use console::{Console, Screen};
+use error::{Failure, Result};
+
+/// Runs the program.
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    let args = Args::from_command_line();
+    let (mut out, mut err) = (BufWriter::new(io::stdout().lock()), io::stderr());
+    let mut console = Console {
+        out: &mut out,
+        err: &mut err,
+        screen: Screen::of(&io::stdout()),
+        err_screen: Screen::of(&io::stderr()),
+        json: args.json,
+    };
+    match run(args, &mut console).and_then(|()| Ok(console.out.flush()?)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(&mut console),
+    }
+}
+
+fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
+    let (data_dir, agents) = (data_dir(&args.places)?, agent_folders(&args.places));
+    let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+    runtime.block_on(async {
+        let mut builder = Chatalog::builder(&data_dir);
+        if let Some(agents) = agents {
+            builder = builder.agents(agents);
+        }
+        let context = Context {
+            store: builder.open().await?,
+            data_dir,
+            now: Timestamp::from_millis(jiff::Timestamp::now().as_millisecond()),
+        };
+        commands::run(&context, args, console).await
+    })
+}
+
+fn data_dir(places: &Places) -> Result<PathBuf> {
+    let variable = || env::var_os("CHATALOG_DATA_DIR").filter(|value| !value.is_empty());
+    let chosen = places
+        .data_dir
+        .clone()
+        .or_else(|| variable().map(PathBuf::from));
+    let default = || Some(dirs::data_local_dir()?.join("chatalog"));
+    chosen.or_else(default).ok_or(Failure::NoDataDir)
+}
+
+fn agent_folders(places: &Places) -> Option<AgentFolders> {
+    match &places.home {
+        // Absolute, so that a file is known again from another working directory.
+        Some(home) => Some(AgentFolders::under(
+            std::path::absolute(home).unwrap_or(home.clone()),
+        )),
+        None => env::home_dir().map(AgentFolders::from_environment),
+    }
+}

@@ -1,0 +1,5 @@
+//! The `chatalog` command.
+
+fn main() -> std::process::ExitCode {
+    chatalog_cli::main()
+}

@@ -1,0 +1,268 @@
+//! A conversation, with each subagent under the call that started it.
+
+use std::collections::HashSet;
+use std::io;
+
+use anstyle::Style;
+use chatalog::{
+    Chat, ChatKind, ChatUri, Conversation, MessageOrigin, ResponsePart, Timestamp, ToolCall,
+    ToolContent, ToolStatus, Turn, TurnState, Usage,
+};
+use textwrap::{Options, WordSeparator, WordSplitter};
+
+use super::table::{badges, title};
+use super::text::{ago, count, fit, grouped, printable, provider_name, width};
+use crate::console::{ACCENT, ALARM, CAUTION, Console, FAINT, PLAIN, STRONG};
+
+/// Longer lines are hard to read, however wide the terminal.
+const WIDEST_TEXT: usize = 120;
+const NARROWEST_TEXT: usize = 10;
+/// A subagent below this depth is printed after the conversation instead of within it.
+const DEEPEST_MARGIN: usize = 24;
+
+pub(crate) fn write(
+    conversation: &Conversation,
+    now: Timestamp,
+    full: bool,
+    console: &mut Console<'_>,
+) -> io::Result<()> {
+    let mut page = Page {
+        console,
+        chats: &conversation.chats,
+        printed: HashSet::new(),
+        margin: String::new(),
+        now,
+        full,
+    };
+    page.heading(conversation)?;
+    for chat in &conversation.chats {
+        if !page.printed.contains(&chat.resource) {
+            page.chat(chat)?;
+        }
+    }
+    page.totals()
+}
+
+struct Page<'a, 'c> {
+    console: &'a mut Console<'c>,
+    chats: &'a [Chat],
+    printed: HashSet<&'a ChatUri>,
+    /// What each line starts with.
+    margin: String,
+    now: Timestamp,
+    full: bool,
+}
+
+impl<'a> Page<'a, '_> {
+    fn heading(&mut self, Conversation { session, .. }: &Conversation) -> io::Result<()> {
+        let mut facts = vec![provider_name(&session.provider).to_owned()];
+        facts.extend(
+            session
+                .working_directory
+                .as_ref()
+                .map(chatalog::FolderUri::display_path),
+        );
+        facts.extend(session.git.as_ref().and_then(|git| git.branch.clone()));
+        facts.push(ago(session.modified_at, self.now));
+        facts.extend(badges(session).map(|(_, badge)| badge.to_owned()));
+        self.paragraph(STRONG, title(session))?;
+        self.paragraph(FAINT, &facts.join(" · "))?;
+        self.paragraph(FAINT, &session.session.to_string())
+    }
+
+    fn totals(&mut self) -> io::Result<()> {
+        let mut usage = Usage::default();
+        for turn in self.chats.iter().flat_map(Chat::all_turns) {
+            usage += turn.usage.clone().unwrap_or_default();
+        }
+        let turns = self
+            .chats
+            .first()
+            .map_or(0, |chat| chat.all_turns().count());
+        let mut totals = vec![count(turns, "turn")];
+        if usage.input_tokens > 0 || usage.output_tokens > 0 {
+            let (input, output) = (grouped(usage.input_tokens), grouped(usage.output_tokens));
+            totals.push(format!("{input} tokens in, {output} out"));
+        }
+        self.line(PLAIN, "")?;
+        self.paragraph(FAINT, &totals.join(" · "))
+    }
+
+    fn chat(&mut self, chat: &'a Chat) -> io::Result<()> {
+        self.printed.insert(&chat.resource);
+        if chat.kind != ChatKind::Default {
+            if self.margin.is_empty() {
+                self.line(PLAIN, "")?;
+            }
+            let kind = if chat.kind == ChatKind::Subagent {
+                "Subagent"
+            } else {
+                "Chat"
+            };
+            self.brief(STRONG, &format!("{kind}: {}", chat.title))?;
+        }
+        chat.all_turns().try_for_each(|turn| self.turn(turn))
+    }
+
+    fn turn(&mut self, turn: &'a Turn) -> io::Result<()> {
+        let sender = match turn.message.origin {
+            MessageOrigin::User => "You",
+            MessageOrigin::Agent => "From an agent",
+            _ => "Automatic",
+        };
+        let when = turn
+            .started_at
+            .map(|time| format!(" · {}", ago(time, self.now)));
+        self.line(PLAIN, "")?;
+        self.brief(
+            ACCENT.bold(),
+            &format!("{sender}{}", when.unwrap_or_default()),
+        )?;
+        self.indented("> ", |page| {
+            match turn.message.origin {
+                MessageOrigin::User | MessageOrigin::Agent => {
+                    page.paragraph(PLAIN, &turn.message.text)?;
+                }
+                _ => page.detail(&turn.message.text)?,
+            }
+            let mut attachments = turn.message.attachments.iter();
+            attachments.try_for_each(|it| page.brief(FAINT, &format!("[attached: {}]", it.label())))
+        })?;
+
+        // Text stands apart; the lines between two texts stay together.
+        let mut after_text = true;
+        for part in &turn.response_parts {
+            let is_text = matches!(part, ResponsePart::Markdown { .. });
+            if std::mem::replace(&mut after_text, is_text) || is_text {
+                self.line(PLAIN, "")?;
+            }
+            self.part(part)?;
+        }
+        match turn.state {
+            TurnState::Cancelled => self.brief(CAUTION, "(interrupted)"),
+            TurnState::InProgress => self.brief(CAUTION, "(still running)"),
+            _ => Ok(()),
+        }
+    }
+
+    fn part(&mut self, part: &'a ResponsePart) -> io::Result<()> {
+        match part {
+            ResponsePart::Markdown { content, .. } => self.paragraph(PLAIN, content),
+            ResponsePart::Reasoning { content, .. } => self.detail(&format!("Thinking: {content}")),
+            ResponsePart::SystemNotification { content } => self.detail(&format!("· {content}")),
+            ResponsePart::Error { error } => {
+                self.paragraph(ALARM, &format!("Error: {}", error.message))
+            }
+            ResponsePart::ToolCall { tool_call } => self.tool_call(tool_call),
+            _ => Ok(()),
+        }
+    }
+
+    fn tool_call(&mut self, call: &'a ToolCall) -> io::Result<()> {
+        let (style, outcome) = match call.status {
+            _ if call.has_failed() => (ALARM, " (failed)"),
+            ToolStatus::Cancelled { .. } => (CAUTION, " (no result)"),
+            _ => (ACCENT, ""),
+        };
+        let about = Some(&call.invocation_message).filter(|it| **it != call.display_name);
+        let about = about.map(|about| format!("  {about}")).unwrap_or_default();
+        self.brief(style, &format!("→ {}{outcome}{about}", call.display_name))?;
+
+        self.indented("  │ ", |page| {
+            if let Some(input) = call.tool_input.as_ref().filter(|_| page.full) {
+                page.paragraph(FAINT, input)?;
+            }
+            call.content
+                .iter()
+                .try_for_each(|content| page.tool_content(content))
+        })
+    }
+
+    fn tool_content(&mut self, content: &ToolContent) -> io::Result<()> {
+        match content {
+            ToolContent::Text { text } if self.full => self.paragraph(PLAIN, text),
+            ToolContent::EmbeddedResource { content_type, .. } if self.full => {
+                self.brief(FAINT, &format!("[{content_type}]"))
+            }
+            ToolContent::Subagent { resource, .. } if width(&self.margin) < DEEPEST_MARGIN => {
+                let chat = self.chats.iter().find(|chat| chat.resource == *resource);
+                let chat = chat.filter(|chat| !self.printed.contains(&chat.resource));
+                chat.map_or(Ok(()), |chat| self.chat(chat))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn indented(
+        &mut self,
+        margin: &str,
+        write: impl FnOnce(&mut Self) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let outer = self.margin.len();
+        self.margin.push_str(margin);
+        let written = write(self);
+        self.margin.truncate(outer);
+        written
+    }
+
+    /// Text of secondary interest: its first line, unless everything was asked for.
+    fn detail(&mut self, text: &str) -> io::Result<()> {
+        let mut lines = text.trim().lines();
+        match (lines.next(), lines.next()) {
+            _ if self.full => self.paragraph(FAINT, text),
+            (Some(first), Some(_)) => self.brief(FAINT, &format!("{first} …")),
+            (Some(only), None) => self.brief(FAINT, only),
+            (None, _) => Ok(()),
+        }
+    }
+
+    /// One line, cut to fit.
+    fn brief(&mut self, style: Style, text: &str) -> io::Result<()> {
+        self.line(style, &fit(text, self.room().unwrap_or(usize::MAX)))
+    }
+
+    /// Whole text, wrapped to fit. A wrapped line keeps its indentation.
+    fn paragraph(&mut self, style: Style, text: &str) -> io::Result<()> {
+        for line in text
+            .trim_end()
+            .lines()
+            .skip_while(|line| line.trim().is_empty())
+        {
+            let line = printable(line);
+            let Some(room) = self.room() else {
+                self.line(style, &line)?;
+                continue;
+            };
+            let indent = line.len() - line.trim_start_matches(' ').len();
+            let options = Options::new(room)
+                .subsequent_indent(&line[..indent.min(room / 2)])
+                .word_separator(WordSeparator::AsciiSpace)
+                .word_splitter(WordSplitter::NoHyphenation);
+            (textwrap::wrap(&line, options).iter()).try_for_each(|it| self.line(style, it))?;
+        }
+        Ok(())
+    }
+
+    fn line(&mut self, style: Style, text: &str) -> io::Result<()> {
+        let margin = if text.is_empty() {
+            self.margin.trim_end()
+        } else {
+            &self.margin
+        };
+        write!(
+            self.console.out,
+            "{}",
+            self.console.screen.paint(FAINT, margin)
+        )?;
+        self.console.line(style, text)
+    }
+
+    fn room(&self) -> Option<usize> {
+        let columns = self.console.screen.width?.min(WIDEST_TEXT);
+        Some(
+            columns
+                .saturating_sub(width(&self.margin))
+                .max(NARROWEST_TEXT),
+        )
+    }
+}

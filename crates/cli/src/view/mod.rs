@@ -1,0 +1,6 @@
+//! Results as text for people.
+
+pub(crate) mod conversation;
+pub(crate) mod progress;
+pub(crate) mod table;
+pub(crate) mod text;

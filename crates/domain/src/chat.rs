@@ -1,0 +1,230 @@
+//! Chats: as members of a session, as stored, and as read.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::{
+    Activity, ChatId, ChatUri, NativeId, ProviderId, Revision, SessionLink, SessionUri, StorageId,
+    Timestamp, Title, TitleSource, ToolCallId, Turn, TurnId, TurnState,
+};
+
+/// The part that a chat plays in its session.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum ChatKind {
+    /// The chat that every session has.
+    Default,
+    /// A further chat that a person can talk to.
+    Peer,
+    /// The work of a subagent.
+    Subagent,
+}
+
+/// How a chat came to be.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(
+    tag = "kind",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
+#[non_exhaustive]
+pub enum ChatOrigin {
+    /// A person started it.
+    User,
+    /// A tool call started it.
+    Tool {
+        /// The chat that made the call.
+        chat: ChatUri,
+        /// The call.
+        tool_call_id: ToolCallId,
+    },
+}
+
+/// The provider's conversation behind a chat. No two chats have the same one.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Backing {
+    /// The agent that holds the conversation.
+    pub provider: ProviderId,
+    /// Its id there.
+    pub id: NativeId,
+}
+
+/// A chat's place in its session.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChatEntry {
+    /// Unique within the session.
+    pub id: ChatId,
+    /// The part it plays.
+    pub kind: ChatKind,
+    /// Its database. For the default chat, that is the session's.
+    pub storage: StorageId,
+    /// How it came to be, if known.
+    pub origin: Option<ChatOrigin>,
+    /// The last turn that it took over from another chat.
+    pub inherited_turn: Option<TurnId>,
+    /// The provider's conversation behind it, if it has one of its own.
+    pub backing: Option<Backing>,
+}
+
+impl ChatEntry {
+    /// A chat of unknown origin and without a backing.
+    pub fn new(id: ChatId, kind: ChatKind, storage: StorageId) -> Self {
+        Self {
+            id,
+            kind,
+            storage,
+            origin: None,
+            inherited_turn: None,
+            backing: None,
+        }
+    }
+}
+
+/// A session's chats other than the default one: peers in order, then subagents.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChatList {
+    /// Rises with each replacement of the list.
+    pub revision: Revision,
+    /// The chats.
+    pub entries: Vec<ChatEntry>,
+}
+
+/// What a chat's database says about the chat itself.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChatRecord {
+    /// The session that it belongs to.
+    pub session: SessionUri,
+    /// A copy of its entry in the catalog.
+    pub entry: ChatEntry,
+    /// Its title.
+    pub title: Option<Title>,
+    /// Who chose the title.
+    pub title_source: TitleSource,
+    /// What it is doing.
+    pub activity: Activity,
+    /// The time of its last conversation activity.
+    pub modified_at: Timestamp,
+}
+
+impl ChatRecord {
+    /// An idle chat without a title.
+    pub fn new(session: SessionUri, entry: ChatEntry, modified_at: Timestamp) -> Self {
+        Self {
+            session,
+            entry,
+            title: None,
+            title_source: TitleSource::Auto,
+            activity: Activity::Idle,
+            modified_at,
+        }
+    }
+}
+
+/// A chat with its turns. Its JSON is the chat state of the Agent Host Protocol, with additions.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Chat {
+    /// Unique within the session.
+    pub id: ChatId,
+    /// The part it plays.
+    pub kind: ChatKind,
+    /// Its URI.
+    pub resource: ChatUri,
+    /// The link that opens it.
+    pub open_link: SessionLink,
+    /// Its title, or nothing.
+    pub title: String,
+    /// What it is doing.
+    #[serde(rename = "status", serialize_with = "status_bits")]
+    pub activity: Activity,
+    /// The time of its last conversation activity.
+    pub modified_at: Timestamp,
+    /// How it came to be, if known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<ChatOrigin>,
+    /// The finished turns, oldest first.
+    pub turns: Vec<Turn>,
+    /// The turn that is running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub active_turn: Option<Turn>,
+}
+
+impl Chat {
+    /// A transcript cannot tell a running turn from a killed one, so silence has to.
+    const LONGEST_SILENCE: Duration = Duration::from_mins(15);
+
+    /// The chat as it stands at `now`.
+    #[doc(hidden)]
+    pub fn at(now: Timestamp, record: ChatRecord, mut turns: Vec<Turn>) -> Self {
+        let recent = now.since(record.modified_at) < Self::LONGEST_SILENCE;
+        let active_turn = turns.pop_if(|last| recent && last.state == TurnState::InProgress);
+        turns.iter_mut().for_each(Turn::close);
+        let ChatEntry {
+            id, kind, origin, ..
+        } = record.entry;
+        Self {
+            resource: record.session.chat(&id),
+            open_link: record.session.link().with_chat(id.clone()),
+            id,
+            kind,
+            title: record.title.map(|it| it.to_string()).unwrap_or_default(),
+            activity: match active_turn {
+                Some(_) => Activity::InProgress,
+                None => record.activity,
+            },
+            modified_at: record.modified_at,
+            origin,
+            turns,
+            active_turn,
+        }
+    }
+
+    /// The finished turns, then the running one.
+    pub fn all_turns(&self) -> impl Iterator<Item = &Turn> {
+        self.turns.iter().chain(&self.active_turn)
+    }
+}
+
+#[expect(
+    clippy::trivially_copy_pass_by_ref,
+    reason = "serde passes a reference"
+)]
+fn status_bits<S: Serializer>(activity: &Activity, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u8(activity.bits())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Message;
+
+    fn open_chat_after(minutes: i64) -> Chat {
+        let entry = ChatEntry::new(
+            ChatId::default_chat(),
+            ChatKind::Default,
+            StorageId::new("s"),
+        );
+        let record = ChatRecord::new("claude:/a".parse().unwrap(), entry, Timestamp::default());
+        let turn = Turn::new(TurnId::new("t"), Message::user("Hi"));
+        Chat::at(Timestamp::from_millis(minutes * 60_000), record, vec![turn])
+    }
+
+    #[test]
+    fn a_recent_turn_without_an_end_is_active() {
+        let chat = open_chat_after(1);
+        assert!(chat.turns.is_empty() && chat.active_turn.is_some());
+        assert_eq!(serde_json::to_value(chat).unwrap()["status"], 8);
+    }
+
+    #[test]
+    fn after_a_long_silence_it_is_cancelled() {
+        let chat = open_chat_after(15);
+        assert_eq!((chat.activity, chat.active_turn), (Activity::Idle, None));
+        assert_eq!(chat.turns[0].state, TurnState::Cancelled);
+    }
+}

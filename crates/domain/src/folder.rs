@@ -1,0 +1,166 @@
+//! Working directories, as URIs.
+
+use std::fmt;
+use std::iter;
+
+use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+use crate::link::RESERVED;
+use crate::{InvalidValue, ProviderId, limits};
+
+const PATH: &AsciiSet = &RESERVED.remove(b'/').remove(b':');
+
+/// The URI of a working directory, such as `file:///srv/shop`.
+///
+/// A transcript may come from another system, so paths are read by their shape and not by the
+/// rules of this platform. A `file:` URI has one spelling, which makes equal folders equal text.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct FolderUri(String);
+
+impl FolderUri {
+    /// Reads an absolute path (POSIX, drive letter or UNC) or a URI.
+    pub fn parse(text: &str) -> Result<Self, InvalidValue> {
+        let uri = if let Some(rest) = text.strip_prefix("file://") {
+            let rest = percent_decode_str(rest).decode_utf8_lossy();
+            let (host, path) = rest.split_once('/').unwrap_or((&rest, ""));
+            file_uri(host, path)
+        } else if let Some(path) = text.strip_prefix('/') {
+            file_uri("", path)
+        } else if let Some(path) = text.strip_prefix(r"\\?\").filter(|path| has_drive(path)) {
+            file_uri("", &path.replace('\\', "/"))
+        } else if let Some(share) = text.strip_prefix(r"\\") {
+            let share = share.strip_prefix(r"?\UNC\").unwrap_or(share);
+            let (host, path) = share.split_once('\\').unwrap_or((share, ""));
+            file_uri(host, &path.replace('\\', "/"))
+        } else if has_drive(text) {
+            file_uri("", &text.replace('\\', "/"))
+        } else if has_scheme(text) {
+            text.to_owned()
+        } else {
+            return Err(InvalidValue::new("a folder is an absolute path or a URI"));
+        };
+        if uri.len() as u64 > limits::URI_CHARS {
+            let limit = limits::URI_CHARS;
+            let rule = format!("a folder's URI has at most {limit} characters");
+            return Err(InvalidValue::new(rule));
+        }
+        Ok(Self(uri))
+    }
+
+    /// The URI as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The folder as people write it: a path if it is a file URI.
+    pub fn display_path(&self) -> String {
+        let Some(rest) = self.0.strip_prefix("file://") else {
+            return self.0.clone();
+        };
+        let rest = percent_decode_str(rest).decode_utf8_lossy();
+        match rest.strip_prefix('/') {
+            Some(path) if has_drive(path) => path.replace('/', r"\"),
+            Some(_) => rest.into_owned(),
+            None => format!(r"\\{}", rest.replace('/', r"\")),
+        }
+    }
+
+    /// The URIs of this folder and of each folder around it, innermost first, with no final slash.
+    pub fn ancestors(&self) -> impl Iterator<Item = &str> {
+        let root = self.0.find("://").map_or(0, |at| at + "://".len());
+        iter::successors(Some(self.0.trim_end_matches('/')), move |uri| {
+            uri.rfind('/').filter(|&at| at >= root).map(|at| {
+                let parent = &uri[..at];
+                parent.trim_end_matches('/')
+            })
+        })
+    }
+}
+
+fn has_drive(path: &str) -> bool {
+    matches!(path.as_bytes(), [letter, b':'] | [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic())
+}
+
+fn has_scheme(text: &str) -> bool {
+    text.split_once(":/")
+        .is_some_and(|(scheme, _)| scheme.parse::<ProviderId>().is_ok())
+        && !text.contains(char::is_control)
+}
+
+fn file_uri(host: &str, path: &str) -> String {
+    let mut segments = Vec::new();
+    for segment in path.split('/') {
+        match segment {
+            "" | "." => {}
+            ".." => drop(segments.pop()),
+            _ => segments.push(segment),
+        }
+    }
+    let mut path = segments.join("/");
+    if has_drive(&path) {
+        path[..1].make_ascii_lowercase();
+    }
+    let (host, path) = (
+        utf8_percent_encode(host, PATH),
+        utf8_percent_encode(&path, PATH),
+    );
+    format!("file://{host}/{path}")
+}
+
+impl TryFrom<String> for FolderUri {
+    type Error = InvalidValue;
+
+    fn try_from(text: String) -> Result<Self, InvalidValue> {
+        Self::parse(&text)
+    }
+}
+
+impl fmt::Display for FolderUri {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_folder_has_one_spelling() {
+        for (given, uri, path) in [
+            ("/srv/shop/", "file:///srv/shop", "/srv/shop"),
+            ("/srv//a/../b/.", "file:///srv/b", "/srv/b"),
+            ("/", "file:///", "/"),
+            ("/é #1%", "file:///%C3%A9%20%231%25", "/é #1%"),
+            (r"C:\Work\app", "file:///c:/Work/app", r"c:\Work\app"),
+            (r"\\?\C:\Work", "file:///c:/Work", r"c:\Work"),
+            ("file:///C%3A/Work/", "file:///c:/Work", r"c:\Work"),
+            (r"\\nas\code\a", "file://nas/code/a", r"\\nas\code\a"),
+            ("ssh://box/app", "ssh://box/app", "ssh://box/app"),
+        ] {
+            let folder = FolderUri::parse(given).unwrap();
+            assert_eq!((folder.as_str(), &*folder.display_path()), (uri, path));
+            assert_eq!(FolderUri::parse(uri), Ok(folder));
+        }
+    }
+
+    #[test]
+    fn relative_and_endless_paths_are_refused() {
+        for text in ["", "shop", "./shop", &"/a".repeat(3000)] {
+            assert!(FolderUri::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn ancestors_end_at_the_root() {
+        let ancestors = |text| {
+            let folder = FolderUri::parse(text).unwrap();
+            folder.ancestors().collect::<Vec<_>>().join(" ")
+        };
+        assert_eq!(ancestors("/a/b"), "file:///a/b file:///a file:");
+        assert_eq!(ancestors("/"), "file:");
+        assert_eq!(ancestors("ssh://box/app/"), "ssh://box/app ssh://box");
+    }
+}

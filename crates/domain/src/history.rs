@@ -1,0 +1,282 @@
+//! A chat's turns as a transcript tells them, and how they join the stored ones.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::{Activity, ResponsePart, Timestamp, Title, ToolContent, Turn, TurnId, TurnState};
+
+/// A turn as a store holds it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StoredTurn {
+    /// Its place in the chat, from 0. `None` if it was rewound: superseded, but not erased.
+    pub position: Option<u32>,
+    /// The turn.
+    pub turn: Turn,
+}
+
+/// One reading of a chat's transcript. No two of its turns have the same id.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct History {
+    /// The conversation as its user last saw it.
+    pub turns: Vec<Turn>,
+    /// Turns that the transcript still holds, but that were undone.
+    pub rewound: Vec<Turn>,
+    /// Whether the agent undoes turns by removing them from its file. Stored turns that are
+    /// missing from the end then count as rewound, once a new turn has taken their place.
+    pub rewinds_by_removal: bool,
+    /// The time of the last conversation activity.
+    pub last_activity: Option<Timestamp>,
+}
+
+impl History {
+    /// Whether the transcript holds no turn at all.
+    pub fn is_empty(&self) -> bool {
+        self.turns.is_empty() && self.rewound.is_empty()
+    }
+
+    /// Joins this reading with what is stored, and returns the chat's turns from now on.
+    ///
+    /// No stored turn is dropped or replaced by a poorer copy, so a transcript that was damaged or
+    /// cut short costs nothing that an earlier import saved.
+    pub fn merge(self, stored: &[StoredTurn]) -> Vec<StoredTurn> {
+        let (mut current, mut superseded) = self.place_missing(stored);
+        let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, &it.turn)).collect();
+        for turn in current.iter_mut().chain(&mut superseded) {
+            if let Some(&kept) = known.get(&turn.id).filter(|kept| is_poorer(turn, kept)) {
+                turn.clone_from(kept);
+            }
+        }
+        let followed = current.iter_mut().rev().skip(1);
+        followed.chain(&mut superseded).for_each(Turn::close);
+
+        let current = current.into_iter().zip((0..).map(Some));
+        let superseded = superseded.into_iter().map(|turn| (turn, None));
+        let turns = current.chain(superseded);
+        turns
+            .map(|(turn, position)| StoredTurn { position, turn })
+            .collect()
+    }
+
+    /// Returns the current and the superseded turns, including the stored ones that this reading
+    /// lacks. Each of those stays behind the turn that it followed.
+    fn place_missing(self, stored: &[StoredTurn]) -> (Vec<Turn>, Vec<Turn>) {
+        let index: HashMap<&TurnId, usize> = self.turns.iter().map(|it| &it.id).zip(0..).collect();
+        let rewound: HashSet<&TurnId> = self.rewound.iter().map(|it| &it.id).collect();
+        let mut missing_before = vec![Vec::new(); self.turns.len() + 1];
+        let mut superseded = Vec::new();
+        let mut slot = 0;
+        for StoredTurn { position, turn } in stored {
+            match (index.get(&turn.id), position) {
+                (Some(found), Some(_)) => slot = found + 1,
+                (Some(_), None) => {}
+                (None, _) if rewound.contains(&turn.id) => {}
+                (None, Some(_)) => missing_before[slot].push(turn.clone()),
+                (None, None) => superseded.push(turn.clone()),
+            }
+        }
+        if self.rewinds_by_removal && slot < self.turns.len() {
+            superseded.append(&mut missing_before[slot]);
+        }
+        superseded.extend(self.rewound);
+
+        let mut read = self.turns.into_iter();
+        let mut current = Vec::with_capacity(read.len());
+        for missing in missing_before {
+            current.extend(missing.into_iter().chain(read.next()));
+        }
+        (current, superseded)
+    }
+}
+
+fn is_poorer(read: &Turn, stored: &Turn) -> bool {
+    let richness = |turn: &Turn| (substance(turn), turn.state != TurnState::InProgress);
+    richness(read) < richness(stored)
+}
+
+/// How much the agent said and did. Notices are left out: later records can regroup them.
+fn substance(turn: &Turn) -> usize {
+    let result = |content: &ToolContent| match content {
+        ToolContent::Text { text } => text.len(),
+        ToolContent::EmbeddedResource { data, .. } => data.len(),
+        ToolContent::Subagent { .. } => 1,
+    };
+    let part = |part: &ResponsePart| match part {
+        ResponsePart::Markdown { content, .. } | ResponsePart::Reasoning { content, .. } => {
+            content.len()
+        }
+        ResponsePart::ToolCall { tool_call } => {
+            1 + tool_call.content.iter().map(result).sum::<usize>()
+        }
+        ResponsePart::Error { .. } => 1,
+        ResponsePart::SystemNotification { .. } => 0,
+    };
+    turn.response_parts.iter().map(part).sum()
+}
+
+impl StoredTurn {
+    /// Those of `merged` that `stored` lacks or has in another form or place.
+    pub fn changed(merged: Vec<Self>, stored: &[Self]) -> Vec<Self> {
+        let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, it)).collect();
+        let is_new = |turn: &Self| known.get(&turn.turn.id).is_none_or(|old| *old != turn);
+        merged.into_iter().filter(is_new).collect()
+    }
+
+    /// What an imported chat with these turns is doing. Another program's turn never counts as
+    /// running, because nothing would clear that state if the program died.
+    pub fn activity(turns: &[Self]) -> Activity {
+        match Self::current(turns).next_back() {
+            Some(last) if last.state == TurnState::Error => Activity::Error,
+            _ => Activity::Idle,
+        }
+    }
+
+    /// The title that a chat with these turns has if nobody names it. A slash command says little
+    /// about a conversation, so it serves only if there is no other prompt.
+    pub fn automatic_title(turns: &[Self]) -> Option<Title> {
+        let is_command = |text: &str| {
+            let word = text.split_whitespace().next().unwrap_or_default();
+            word.strip_prefix('/').is_some_and(|it| !it.contains('/'))
+        };
+        let messages = || Self::current(turns).map(|turn| &turn.message);
+        let typed = messages().filter(|message| message.origin == crate::MessageOrigin::User);
+        let prompts = typed.filter(|message| !is_command(&message.text));
+        prompts
+            .chain(messages())
+            .find_map(|message| Title::from_prompt(&message.text))
+    }
+
+    fn current(turns: &[Self]) -> impl DoubleEndedIterator<Item = &Turn> {
+        let current = turns.iter().filter(|it| it.position.is_some());
+        current.map(|it| &it.turn)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::Message;
+
+    fn turn(id: char) -> Turn {
+        let mut turn = Turn::new(TurnId::new(id), Message::user(id));
+        turn.push_markdown("An answer.");
+        turn.state = TurnState::Complete;
+        turn
+    }
+
+    /// One turn for each letter; those after a `/` were rewound.
+    fn history(letters: &str) -> History {
+        let (current, rewound) = letters.split_once('/').unwrap_or((letters, ""));
+        History {
+            turns: current.chars().map(turn).collect(),
+            rewound: rewound.chars().map(turn).collect(),
+            ..History::default()
+        }
+    }
+
+    fn letters(turns: &[StoredTurn]) -> String {
+        let ids = |current| {
+            let turns = turns.iter().filter(|it| it.position.is_some() == current);
+            turns.map(|it| it.turn.id.as_str()).collect::<String>()
+        };
+        format!("{}/{}", ids(true), ids(false))
+    }
+
+    #[test]
+    fn stored_turns_are_never_dropped() {
+        for (stored, read, expected) in [
+            ("ab", "abc", "abc/"),
+            ("abc", "a", "abc/"),
+            ("abc", "", "abc/"),
+            ("abc", "cd", "abcd/"),
+            ("abc", "ac", "abc/"),
+            ("ab", "ax", "abx/"),
+            ("ab", "x", "abx/"),
+            ("c", "abc", "abc/"),
+            ("abc", "ax/bc", "ax/bc"),
+            ("ax/b", "ax", "ax/b"),
+            ("ax/b", "ab/x", "ab/x"),
+        ] {
+            let merged = history(read).merge(&history(stored).merge(&[]));
+            assert_eq!(letters(&merged), expected, "{stored} + {read}");
+        }
+    }
+
+    #[test]
+    fn removal_means_a_rewind_only_once_a_new_turn_follows() {
+        for (read, expected) in [("a", "abc/"), ("ax", "ax/bc"), ("x", "x/abc")] {
+            let mut read = history(read);
+            read.rewinds_by_removal = true;
+            assert_eq!(letters(&read.merge(&history("abc").merge(&[]))), expected);
+        }
+    }
+
+    #[test]
+    fn a_turn_grows_but_never_shrinks() {
+        let mut partial = history("a");
+        partial.turns[0].response_parts.clear();
+        partial.turns[0].state = TurnState::InProgress;
+        let whole = history("a").merge(&[]);
+
+        assert_eq!(history("a").merge(&partial.clone().merge(&[])), whole);
+        assert_eq!(partial.merge(&whole), whole);
+    }
+
+    #[test]
+    fn a_turn_without_an_end_is_cancelled_once_another_follows() {
+        let mut read = history("ab");
+        for turn in &mut read.turns {
+            turn.state = TurnState::InProgress;
+        }
+        let states: Vec<_> = read.merge(&[]).iter().map(|it| it.turn.state).collect();
+        assert_eq!(states, [TurnState::Cancelled, TurnState::InProgress]);
+    }
+
+    #[test]
+    fn only_new_and_altered_turns_count_as_changed() {
+        let stored = history("ab").merge(&[]);
+        let merged = history("ac/b").merge(&stored);
+        assert_eq!(letters(&StoredTurn::changed(merged, &stored)), "c/b");
+    }
+
+    #[test]
+    fn a_slash_command_is_the_title_of_last_resort() {
+        let title = |prompts: &[&str]| {
+            let mut read = history(&"abc"[..prompts.len()]);
+            for (turn, prompt) in read.turns.iter_mut().zip(prompts) {
+                turn.message = Message::user(*prompt);
+            }
+            StoredTurn::automatic_title(&read.merge(&[])).unwrap()
+        };
+        assert_eq!(title(&["/init", "", "Fix it"]).as_str(), "Fix it");
+        assert_eq!(title(&["/srv/a fails", "Why?"]).as_str(), "/srv/a fails");
+        assert_eq!(title(&["/review 7"]).as_str(), "/review 7");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_readings_keep_each_turn_once_and_a_repeat_changes_nothing(
+            readings in prop::collection::vec(
+                prop::sample::subsequence(vec!['a', 'b', 'c', 'd', 'e', '/'], 0..=6).prop_shuffle(),
+                1..5,
+            ),
+            rewinds_by_removal: bool,
+        ) {
+            let (mut stored, mut seen) = (Vec::new(), HashSet::from(['/']));
+            for reading in readings {
+                let read = History { rewinds_by_removal, ..history(&String::from_iter(&reading)) };
+                stored = read.clone().merge(&stored);
+                seen.extend(reading);
+                prop_assert_eq!(letters(&stored).len(), seen.len());
+                prop_assert_eq!(StoredTurn::changed(read.merge(&stored), &stored), []);
+            }
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! One type for each kind of id, so that they cannot be mixed up.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::limits;
+
+/// Text that cannot serve as the id, URI or link it was given as.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("not a valid {kind}: {rule}")]
+pub struct InvalidId {
+    pub(crate) kind: &'static str,
+    pub(crate) rule: &'static str,
+}
+
+/// Declares a string id. With `checked by`, every value has passed that function.
+macro_rules! id {
+    ($(#[$meta:meta])* $name:ident) => {
+        id!(@common $(#[$meta])* #[serde(transparent)] $name);
+
+        impl $name {
+            /// Wraps the text of an id.
+            pub fn new(text: impl Into<String>) -> Self {
+                Self(text.into())
+            }
+        }
+    };
+    ($(#[$meta:meta])* $name:ident, $kind:literal checked by $check:path) => {
+        id!(@common $(#[$meta])* #[serde(try_from = "String")] $name);
+
+        impl TryFrom<String> for $name {
+            type Error = InvalidId;
+
+            fn try_from(text: String) -> Result<Self, InvalidId> {
+                $check(&text).map_err(|rule| InvalidId { kind: $kind, rule })?;
+                Ok(Self(text))
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = InvalidId;
+
+            fn from_str(text: &str) -> Result<Self, InvalidId> {
+                text.to_owned().try_into()
+            }
+        }
+    };
+    (@common $(#[$meta:meta])* $name:ident) => {
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        $(#[$meta])*
+        pub struct $name(String);
+
+        impl $name {
+            /// The id as text.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+id! {
+    /// The agent that runs a session. It is the scheme of the session's URI.
+    ProviderId, "provider" checked by scheme
+}
+id! {
+    /// A provider's own id for a conversation.
+    NativeId, "conversation id" checked by printable
+}
+id! {
+    /// Names a chat within its session.
+    ChatId, "chat id" checked by printable
+}
+id! {
+    /// Names a turn within its chat. Importing the turn again gives the same id.
+    TurnId
+}
+id! {
+    /// Names a text part within its turn.
+    PartId
+}
+id! {
+    /// The provider's id for a tool call.
+    ToolCallId
+}
+id! {
+    /// Names one lifetime of a session URI. Revisions compare only within a generation.
+    Generation
+}
+id! {
+    /// A store's own name for a session's or chat's database. It is never derived from another id.
+    StorageId
+}
+
+fn scheme(text: &str) -> Result<(), &'static str> {
+    let allowed = |c: u8| c.is_ascii_alphanumeric() || b"-_.+".contains(&c);
+    let valid = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.len() <= 64
+        && text.bytes().all(allowed);
+    valid
+        .then_some(())
+        .ok_or("it must be a letter followed by at most 63 letters, digits or `-_.+`")
+}
+
+fn printable(text: &str) -> Result<(), &'static str> {
+    let valid = (1..=limits::ID_BYTES).contains(&text.len()) && !text.contains(char::is_control);
+    valid
+        .then_some(())
+        .ok_or("it must have 1 to 512 bytes and no control characters")
+}
+
+impl ProviderId {
+    /// Claude Code.
+    pub fn claude() -> Self {
+        Self("claude".to_owned())
+    }
+
+    /// Codex.
+    pub fn codex() -> Self {
+        Self("codex".to_owned())
+    }
+
+    /// Copilot CLI.
+    pub fn copilot() -> Self {
+        Self("copilotcli".to_owned())
+    }
+
+    /// Parses a name as a person types it, where `copilot` stands for `copilotcli`.
+    pub fn from_name(name: &str) -> Result<Self, InvalidId> {
+        match name {
+            "copilot" => Ok(Self::copilot()),
+            _ => name.parse(),
+        }
+    }
+}
+
+impl NativeId {
+    /// The end of the id, for display. Codex ids start with a time, so their starts look alike.
+    pub fn short(&self) -> &str {
+        let start = self.0.char_indices().nth_back(7).map_or(0, |(at, _)| at);
+        // A leading dash would read as an option when pasted into a command.
+        match self.0[start..].trim_start_matches('-') {
+            "" => &self.0,
+            short => short,
+        }
+    }
+}
+
+impl ChatId {
+    const DEFAULT: &str = "default";
+    const SUBAGENT: &str = "subagent/";
+
+    /// The chat that every session has.
+    pub fn default_chat() -> Self {
+        Self(Self::DEFAULT.to_owned())
+    }
+
+    /// The chat of the subagent that its provider knows as `agent`.
+    pub fn subagent(agent: &NativeId) -> Result<Self, InvalidId> {
+        format!("{}{agent}", Self::SUBAGENT).try_into()
+    }
+
+    /// Whether this is the default chat.
+    pub fn is_default(&self) -> bool {
+        self.0 == Self::DEFAULT
+    }
+
+    pub(crate) fn subagent_name(&self) -> Option<&str> {
+        self.0.strip_prefix(Self::SUBAGENT)
+    }
+}
+
+/// Counts the changes to a payload or to a list of chats.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(transparent)]
+pub struct Revision(pub i64);
+
+impl Revision {
+    /// The revision after this one.
+    #[must_use]
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_provider_must_be_usable_as_a_scheme() {
+        for good in ["claude", "my-agent", "a1.b_c"] {
+            assert_eq!(good.parse::<ProviderId>().unwrap().as_str(), good);
+        }
+        for bad in ["", "1st", "a/b", "a:b", "ü", &"a".repeat(65)] {
+            assert!(bad.parse::<ProviderId>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn copilot_is_an_alias() {
+        assert_eq!(ProviderId::from_name("copilot"), "copilotcli".parse());
+    }
+
+    #[test]
+    fn decoding_checks_an_id_too() {
+        assert!(serde_json::from_str::<NativeId>(r#""""#).is_err());
+        assert!(serde_json::from_str::<NativeId>(r#""a\u001bb""#).is_err());
+    }
+
+    #[test]
+    fn the_short_form_is_a_suffix_that_cannot_pass_for_an_option() {
+        for (id, short) in [
+            ("01a2ab6f-5214-72f0-b87c-3ac7dd9a8e17", "dd9a8e17"),
+            ("abc", "abc"),
+            ("レジに進むレジに進む", "に進むレジに進む"),
+            ("my-session", "session"),
+        ] {
+            assert_eq!(id.parse::<NativeId>().unwrap().short(), short);
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! The bounds on what Chatalog stores.
+
+/// The size of one transcript record or tool output, in bytes.
+pub const RECORD_BYTES: usize = 64 << 20;
+/// The length of a title, a branch or another short name, in characters.
+pub const NAME_CHARS: u64 = 1024;
+/// The length of a URI, in characters.
+pub const URI_CHARS: u64 = 4096;
+/// The length of an id, in bytes.
+pub const ID_BYTES: usize = 512;
+/// The size of one metadata value, in bytes.
+pub const METADATA_VALUE_BYTES: usize = 1 << 20;
+/// The size of an encoded list payload, in bytes.
+pub const PAYLOAD_BYTES: usize = 4 << 20;
+/// The number of peer chats in a session.
+pub const PEER_CHATS: u64 = 1000;
+/// The number of working directories of a session.
+pub const WORKING_DIRECTORIES: u64 = 1000;
+/// The number of pull requests linked to a session.
+pub const PULL_REQUESTS: u64 = 10;

@@ -1,0 +1,90 @@
+//! The message that starts a turn.
+
+use serde::{Deserialize, Serialize};
+
+/// The message that starts a turn.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Message {
+    /// The words, without any context that the agent's harness wrapped around them.
+    pub text: String,
+    /// Who sent it.
+    pub origin: MessageOrigin,
+    /// Images and files sent along.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+}
+
+impl Message {
+    /// A message without attachments.
+    pub fn new(origin: MessageOrigin, text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            origin,
+            attachments: Vec::new(),
+        }
+    }
+
+    /// A message that a person typed.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::new(MessageOrigin::User, text)
+    }
+
+    /// Whether there are neither words nor attachments.
+    pub fn is_empty(&self) -> bool {
+        self.text.trim().is_empty() && self.attachments.is_empty()
+    }
+}
+
+/// Who sent a message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum MessageOrigin {
+    /// A person typed it.
+    User,
+    /// Another agent, such as the parent of a subagent.
+    Agent,
+    /// A tool.
+    Tool,
+    /// A hook, a schedule or an autopilot.
+    Automation,
+    /// The agent's harness, such as when a background task ends.
+    SystemNotification,
+}
+
+/// Something sent along with a message.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(
+    tag = "type",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
+#[non_exhaustive]
+pub enum Attachment {
+    /// Content that travelled with the message.
+    EmbeddedResource {
+        /// What to call it.
+        label: String,
+        /// The content in Base64.
+        data: String,
+        /// Its media type.
+        content_type: String,
+    },
+    /// A reference to content elsewhere, which Chatalog never follows.
+    Resource {
+        /// What to call it.
+        label: String,
+        /// Where it was.
+        uri: String,
+    },
+}
+
+impl Attachment {
+    /// What to call it.
+    pub fn label(&self) -> &str {
+        match self {
+            Self::EmbeddedResource { label, .. } | Self::Resource { label, .. } => label,
+        }
+    }
+}

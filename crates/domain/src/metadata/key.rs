@@ -1,0 +1,88 @@
+//! The descriptor of a metadata key.
+
+use std::marker::PhantomData;
+
+use super::{InvalidValue, Layer};
+use crate::{SessionPayload, limits};
+
+/// Which value wins when a key is both set and observed in a running session.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Precedence {
+    /// The value that was set: it is somebody's choice.
+    Stored,
+    /// The value that was observed: it is a fact that changes.
+    Live,
+}
+
+impl Precedence {
+    pub(super) const LAYERS: usize = 3;
+
+    pub(super) fn weakest_first(self) -> [Layer; Self::LAYERS] {
+        match self {
+            Self::Stored => [Layer::Imported, Layer::Live, Layer::Stored],
+            Self::Live => [Layer::Imported, Layer::Stored, Layer::Live],
+        }
+    }
+}
+
+/// All that is known about a metadata key. [`keys::ALL`](super::keys::ALL) lists them.
+#[derive(Debug)]
+pub struct SessionMetadataKey {
+    pub(super) name: &'static str,
+    pub(super) summary: &'static str,
+    pub(super) example: &'static str,
+    pub(super) precedence: Precedence,
+    pub(super) decode_into: fn(&str, &mut SessionPayload) -> Result<(), InvalidValue>,
+}
+
+impl SessionMetadataKey {
+    /// The name under which values are stored.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What the key means.
+    pub fn summary(&self) -> &'static str {
+        self.summary.trim()
+    }
+
+    /// A valid value, as text.
+    pub fn example(&self) -> &'static str {
+        self.example
+    }
+
+    /// Whether the stored or the live value wins.
+    pub fn precedence(&self) -> Precedence {
+        self.precedence
+    }
+
+    /// Checks that `text` is a value of this key, and within its bounds.
+    pub fn check(&self, text: &str) -> Result<(), InvalidValue> {
+        self.apply(text, &mut SessionPayload::default())
+    }
+
+    pub(super) fn apply(
+        &self,
+        text: &str,
+        payload: &mut SessionPayload,
+    ) -> Result<(), InvalidValue> {
+        if text.len() > limits::METADATA_VALUE_BYTES {
+            return Err(InvalidValue::new("a metadata value has at most 1 MiB"));
+        }
+        (self.decode_into)(text, payload)
+    }
+}
+
+/// A metadata key whose values have the type `T`.
+#[derive(Debug)]
+pub struct Key<T> {
+    pub(super) descriptor: SessionMetadataKey,
+    pub(super) value: PhantomData<fn(T) -> T>,
+}
+
+impl<T> Key<T> {
+    /// The key's entry in the registry.
+    pub const fn descriptor(&self) -> &SessionMetadataKey {
+        &self.descriptor
+    }
+}

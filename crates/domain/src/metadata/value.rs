@@ -1,0 +1,114 @@
+//! How metadata values are written as text.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use validator::{Validate, ValidationErrors};
+
+use crate::payload::check_working_directories;
+use crate::{Changes, FolderUri, GitHubState, GitState, Title, TitleSource};
+
+/// A value that is malformed or out of bounds.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidValue(Cow<'static, str>);
+
+impl InvalidValue {
+    pub(crate) fn new(rule: impl Into<Cow<'static, str>>) -> Self {
+        Self(rule.into())
+    }
+
+    fn of(cause: impl Display) -> Self {
+        Self::new(cause.to_string())
+    }
+
+    /// Names the fields only: the validator's own message would repeat their values.
+    pub(crate) fn out_of_bounds(errors: &ValidationErrors) -> Self {
+        let mut fields: Vec<_> = errors.errors().keys().map(AsRef::as_ref).collect();
+        fields.sort_unstable();
+        Self::new(format!("out of bounds: {}", fields.join(", ")))
+    }
+}
+
+/// The codec of a metadata key's type. Decoding enforces the bounds.
+pub trait MetadataValue: Sized {
+    /// Writes the value as it is stored.
+    fn encode(&self) -> Result<String, InvalidValue>;
+
+    /// Reads a stored or typed value.
+    fn decode(text: &str) -> Result<Self, InvalidValue>;
+}
+
+impl MetadataValue for bool {
+    fn encode(&self) -> Result<String, InvalidValue> {
+        Ok(self.to_string())
+    }
+
+    fn decode(text: &str) -> Result<Self, InvalidValue> {
+        text.parse()
+            .map_err(|_| InvalidValue::new("a flag is `true` or `false`"))
+    }
+}
+
+impl MetadataValue for Title {
+    fn encode(&self) -> Result<String, InvalidValue> {
+        Ok(self.to_string())
+    }
+
+    fn decode(text: &str) -> Result<Self, InvalidValue> {
+        text.to_owned().try_into()
+    }
+}
+
+impl MetadataValue for TitleSource {
+    fn encode(&self) -> Result<String, InvalidValue> {
+        Ok(to_json(self)?.trim_matches('"').to_owned())
+    }
+
+    fn decode(text: &str) -> Result<Self, InvalidValue> {
+        let source: Result<_, serde::de::value::Error> =
+            serde::Deserialize::deserialize(text.into_deserializer());
+        source.map_err(InvalidValue::of)
+    }
+}
+
+impl MetadataValue for Vec<FolderUri> {
+    fn encode(&self) -> Result<String, InvalidValue> {
+        to_json(self)
+    }
+
+    fn decode(text: &str) -> Result<Self, InvalidValue> {
+        let folders: Self = from_json(text)?;
+        check_working_directories(&folders).map_err(|error| InvalidValue::new(error.code))?;
+        Ok(folders)
+    }
+}
+
+/// Gives structures a JSON codec that runs their validator.
+macro_rules! validated_json {
+    ($($type:ty),+) => {$(
+        impl MetadataValue for $type {
+            fn encode(&self) -> Result<String, InvalidValue> {
+                to_json(self)
+            }
+
+            fn decode(text: &str) -> Result<Self, InvalidValue> {
+                let value: Self = from_json(text)?;
+                value.validate().map_err(|errors| InvalidValue::out_of_bounds(&errors))?;
+                Ok(value)
+            }
+        }
+    )+};
+}
+
+validated_json!(Changes, GitHubState, GitState);
+
+fn to_json(value: &impl Serialize) -> Result<String, InvalidValue> {
+    serde_json::to_string(value).map_err(InvalidValue::of)
+}
+
+fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, InvalidValue> {
+    serde_json::from_str(text).map_err(InvalidValue::of)
+}

@@ -1,0 +1,223 @@
+//! Asking for a page of the list.
+
+use std::fmt;
+use std::str::FromStr;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::{Serialize, Serializer};
+
+use crate::{FolderUri, ProviderId, SessionRow, SessionUri, StatusName, Timestamp};
+
+/// Which sessions to list, last modified first. A session must pass every filter.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use]
+#[non_exhaustive]
+pub struct ListQuery {
+    /// Which sessions count.
+    pub filter: ListFilter,
+    /// The most rows to return, or `None` for all.
+    pub limit: Option<usize>,
+    /// Where the previous page ended.
+    pub after: Option<Cursor>,
+}
+
+/// The filters of a [`ListQuery`], whose methods set and explain them.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(clippy::struct_excessive_bools, reason = "the filters are independent")]
+#[expect(missing_docs, reason = "each field is documented at its setter")]
+pub struct ListFilter {
+    pub providers: Vec<ProviderId>,
+    pub workspace: Option<FolderUri>,
+    pub statuses: Vec<StatusName>,
+    pub include_archived: bool,
+    pub unread: bool,
+    pub with_changes: bool,
+    pub with_pull_request: bool,
+    pub created_after: Option<Timestamp>,
+    pub created_before: Option<Timestamp>,
+    pub modified_since: Option<Timestamp>,
+}
+
+impl ListQuery {
+    /// The first 50 sessions that are not archived.
+    pub fn new() -> Self {
+        Self {
+            filter: ListFilter::default(),
+            limit: Some(50),
+            after: None,
+        }
+    }
+
+    /// Returns at most `limit` rows, and at least one if any session matches.
+    pub fn limit(mut self, limit: usize) -> Self {
+        self.limit = Some(limit.max(1));
+        self
+    }
+
+    /// Returns every matching row at once.
+    pub fn all(mut self) -> Self {
+        self.limit = None;
+        self
+    }
+
+    /// Continues after the page that gave `cursor`.
+    pub fn after(mut self, cursor: Cursor) -> Self {
+        self.after = Some(cursor);
+        self
+    }
+
+    /// Keeps this provider's sessions. Call it again to keep another's too.
+    pub fn provider(mut self, provider: ProviderId) -> Self {
+        self.filter.providers.push(provider);
+        self
+    }
+
+    /// Keeps sessions that work in `folder` or below it.
+    pub fn workspace(mut self, folder: FolderUri) -> Self {
+        self.filter.workspace = Some(folder);
+        self
+    }
+
+    /// Keeps sessions with this status. Call it again to keep those with another too.
+    pub fn status(mut self, status: StatusName) -> Self {
+        self.filter.include_archived |= status == StatusName::Archived;
+        self.filter.statuses.push(status);
+        self
+    }
+
+    /// Stops hiding archived sessions.
+    pub fn include_archived(mut self) -> Self {
+        self.filter.include_archived = true;
+        self
+    }
+
+    /// Keeps unread sessions.
+    pub fn unread(mut self) -> Self {
+        self.filter.unread = true;
+        self
+    }
+
+    /// Keeps sessions that changed files.
+    pub fn with_changes(mut self) -> Self {
+        self.filter.with_changes = true;
+        self
+    }
+
+    /// Keeps sessions that are linked to a pull request.
+    pub fn with_pull_request(mut self) -> Self {
+        self.filter.with_pull_request = true;
+        self
+    }
+
+    /// Keeps sessions that began at or after `time`.
+    pub fn created_after(mut self, time: Timestamp) -> Self {
+        self.filter.created_after = Some(time);
+        self
+    }
+
+    /// Keeps sessions that began at or before `time`.
+    pub fn created_before(mut self, time: Timestamp) -> Self {
+        self.filter.created_before = Some(time);
+        self
+    }
+
+    /// Keeps sessions with activity at or after `time`.
+    pub fn modified_since(mut self, time: Timestamp) -> Self {
+        self.filter.modified_since = Some(time);
+        self
+    }
+}
+
+impl Default for ListQuery {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// One page of the list.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SessionPage {
+    /// The rows, last modified first.
+    pub sessions: Vec<SessionRow>,
+    /// Where the next page starts, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<Cursor>,
+}
+
+/// A place in the list. It stays valid while sessions come and go, and its text is opaque.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Cursor {
+    modified_at: Timestamp,
+    session: SessionUri,
+}
+
+/// Text that no list returned as its cursor.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("not a cursor; use the one that the previous page gave")]
+#[non_exhaustive]
+pub struct InvalidCursor;
+
+#[doc(hidden)]
+impl Cursor {
+    pub fn new(modified_at: Timestamp, session: SessionUri) -> Self {
+        Self {
+            modified_at,
+            session,
+        }
+    }
+
+    pub fn position(&self) -> (Timestamp, &SessionUri) {
+        (self.modified_at, &self.session)
+    }
+}
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plain = format!("{} {}", self.modified_at.as_millis(), self.session);
+        f.write_str(&URL_SAFE_NO_PAD.encode(plain))
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = InvalidCursor;
+
+    fn from_str(text: &str) -> Result<Self, InvalidCursor> {
+        let parse = || {
+            let plain = String::from_utf8(URL_SAFE_NO_PAD.decode(text).ok()?).ok()?;
+            let (millis, session) = plain.split_once(' ')?;
+            let modified_at = Timestamp::from_millis(millis.parse().ok()?);
+            Some(Self::new(modified_at, session.parse().ok()?))
+        };
+        parse().ok_or(InvalidCursor)
+    }
+}
+
+impl Serialize for Cursor {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cursor_round_trips_and_other_text_is_refused() {
+        let cursor = Cursor::new(Timestamp::from_millis(7), "codex:/a%20b".parse().unwrap());
+        assert_eq!(cursor.to_string().parse(), Ok(cursor));
+        for text in ["", "!", "bm9wZQ"] {
+            assert_eq!(text.parse::<Cursor>(), Err(InvalidCursor));
+        }
+    }
+
+    #[test]
+    fn asking_for_archived_sessions_stops_hiding_them() {
+        let query = ListQuery::new().status(StatusName::Archived);
+        assert!(query.filter.include_archived);
+    }
+}

@@ -1,0 +1,161 @@
+//! A session as lists show it.
+
+use serde::Serialize;
+
+use crate::{
+    Changes, Envelope, FolderUri, GitState, ProviderId, SessionLink, SessionPayload, SessionUri,
+    Status, Timestamp, Title, TitleSource,
+};
+
+/// A session as lists show it. In JSON, a field without a value is left out.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SessionRow {
+    /// Its identity.
+    pub session: SessionUri,
+    /// The link that opens it.
+    pub open_link: SessionLink,
+    /// The agent that runs it.
+    pub provider: ProviderId,
+    /// Its title.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<Title>,
+    /// Who chose the title.
+    pub title_source: TitleSource,
+    /// What it is doing, and whether it is archived.
+    pub status: Status,
+    /// Whether there is activity that nobody has seen.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unread: bool,
+    /// Its main folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub working_directory: Option<FolderUri>,
+    /// All its folders. JSON has them only if there are several.
+    #[serde(skip_serializing_if = "at_most_one")]
+    pub working_directories: Vec<FolderUri>,
+    /// When it began.
+    pub created_at: Timestamp,
+    /// The time of its last conversation activity.
+    pub modified_at: Timestamp,
+    /// How much it changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
+    /// The state of its Git repository.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub git: Option<GitState>,
+    /// Its links to GitHub.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub github: Option<GitHubSummary>,
+    /// Whether the row can be trusted to be current.
+    #[serde(skip_serializing_if = "RowHealth::is_current")]
+    pub health: RowHealth,
+}
+
+/// A listed session's links to GitHub.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GitHubSummary {
+    /// The repository's owner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    /// The repository's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repo: Option<String>,
+    /// The latest pull request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request_url: Option<String>,
+}
+
+/// Whether a row can be trusted to be current. A row that cannot be repaired is still listed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum RowHealth {
+    /// It matches the session's database.
+    Current,
+    /// It is the last good copy, and the session may have changed since.
+    Stale,
+    /// Only the session's identity and times are known.
+    IdentityOnly,
+}
+
+impl RowHealth {
+    /// Whether the row matches the session's database.
+    pub fn is_current(&self) -> bool {
+        *self == Self::Current
+    }
+}
+
+fn at_most_one<T>(items: &[T]) -> bool {
+    items.len() <= 1
+}
+
+impl SessionRow {
+    /// Joins the two halves of a catalog row.
+    #[doc(hidden)]
+    pub fn new(envelope: Envelope, payload: SessionPayload, health: RowHealth) -> Self {
+        Self {
+            open_link: envelope.session.link(),
+            provider: envelope.session.provider().clone(),
+            session: envelope.session,
+            title: payload.title,
+            title_source: payload.title_source,
+            status: Status {
+                activity: payload.activity,
+                archived: payload.archived,
+            },
+            unread: !payload.read && health != RowHealth::IdentityOnly,
+            working_directory: payload.working_directories.first().cloned(),
+            working_directories: payload.working_directories,
+            created_at: envelope.started_at,
+            modified_at: envelope.modified_at,
+            changes: payload.changes,
+            git: payload.git,
+            github: payload.github.map(|github| GitHubSummary {
+                owner: github.owner,
+                repo: github.repo,
+                pull_request_url: github.pull_request_urls.into_iter().next(),
+            }),
+            health,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::Registration;
+
+    #[test]
+    fn json_leaves_out_what_has_no_value() {
+        let envelope = Envelope {
+            session: "codex:/s1".parse().unwrap(),
+            started_at: Timestamp::from_millis(1000),
+            modified_at: Timestamp::from_millis(2000),
+            external: true,
+            registration: Registration::Discovery,
+        };
+        let payload = SessionPayload {
+            read: true,
+            archived: true,
+            working_directories: vec![FolderUri::parse("/srv").unwrap()],
+            ..SessionPayload::default()
+        };
+        let row = SessionRow::new(envelope, payload, RowHealth::Current);
+        let expected = json!({
+            "session": "codex:/s1",
+            "openLink": "agent-host-session://codex/s1",
+            "provider": "codex",
+            "titleSource": "auto",
+            "status": "idle,archived",
+            "workingDirectory": "file:///srv",
+            "createdAt": "1970-01-01T00:00:01.000Z",
+            "modifiedAt": "1970-01-01T00:00:02.000Z",
+        });
+        assert_eq!(serde_json::to_value(row).unwrap(), expected);
+    }
+}

@@ -1,0 +1,120 @@
+//! What a session or chat is doing.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+/// What a chat is doing. Later variants outrank earlier ones when a session sums up its chats.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Activity {
+    /// Waiting for a message.
+    #[default]
+    Idle,
+    /// Running a turn.
+    InProgress,
+    /// The last turn failed.
+    Error,
+    /// Waiting for a person's answer or approval.
+    InputNeeded,
+}
+
+impl Activity {
+    /// The name used in JSON and in filters.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Idle => "idle",
+            Self::InProgress => "inProgress",
+            Self::Error => "error",
+            Self::InputNeeded => "inputNeeded",
+        }
+    }
+
+    /// The status bits of the Agent Host Protocol.
+    pub(crate) fn bits(self) -> u8 {
+        match self {
+            Self::Idle => 1,
+            Self::Error => 2,
+            Self::InProgress => 8,
+            Self::InputNeeded => 24,
+        }
+    }
+}
+
+/// The status of a listed session. It is written as names, such as `idle,archived`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Status {
+    /// What the session is doing.
+    pub activity: Activity,
+    /// Whether it is hidden from the usual list.
+    pub archived: bool,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let archived = if self.archived { ",archived" } else { "" };
+        write!(f, "{}{archived}", self.activity.name())
+    }
+}
+
+impl Serialize for Status {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// One name of a [`Status`], to filter by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum StatusName {
+    /// Sessions that are doing this.
+    Activity(Activity),
+    /// Archived sessions.
+    Archived,
+}
+
+/// Text that names no status.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("a status is one of idle, inProgress, inputNeeded, error and archived")]
+#[non_exhaustive]
+pub struct UnknownStatus;
+
+impl FromStr for StatusName {
+    type Err = UnknownStatus;
+
+    fn from_str(text: &str) -> Result<Self, UnknownStatus> {
+        match text.replace('-', "").to_ascii_lowercase().as_str() {
+            "idle" => Ok(Self::Activity(Activity::Idle)),
+            "inprogress" => Ok(Self::Activity(Activity::InProgress)),
+            "inputneeded" => Ok(Self::Activity(Activity::InputNeeded)),
+            "error" => Ok(Self::Activity(Activity::Error)),
+            "archived" => Ok(Self::Archived),
+            _ => Err(UnknownStatus),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Activity::{Error, Idle, InProgress, InputNeeded};
+    use super::*;
+
+    #[test]
+    fn every_written_name_can_be_filtered_by() {
+        for activity in [Idle, InProgress, Error, InputNeeded] {
+            let status = Status {
+                activity,
+                archived: true,
+            };
+            let names: Result<Vec<_>, _> = status.to_string().split(',').map(str::parse).collect();
+            let expected = vec![StatusName::Activity(activity), StatusName::Archived];
+            assert_eq!(names, Ok(expected));
+        }
+        assert_eq!("in-progress".parse(), Ok(StatusName::Activity(InProgress)));
+        assert!("busy".parse::<StatusName>().is_err());
+    }
+}

@@ -1,0 +1,154 @@
+//! Tool calls and their results.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ChatUri, ToolCallId};
+
+/// One call of a tool, with its result once it has one.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// The provider's id for the call.
+    pub tool_call_id: ToolCallId,
+    /// The name that the model called.
+    pub tool_name: String,
+    /// The name to show.
+    pub display_name: String,
+    /// One line on what the call does, such as its command or path.
+    pub invocation_message: String,
+    /// The arguments, usually as JSON text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_input: Option<String>,
+    /// How far the call got.
+    #[serde(flatten)]
+    pub status: ToolStatus,
+    /// What it returned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub content: Vec<ToolContent>,
+}
+
+/// How far a tool call got.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(
+    tag = "status",
+    rename_all = "kebab-case",
+    rename_all_fields = "camelCase"
+)]
+#[non_exhaustive]
+pub enum ToolStatus {
+    /// It has no result yet.
+    #[non_exhaustive]
+    Running {
+        /// Why it was allowed to run.
+        confirmed: Confirmation,
+    },
+    /// It returned. A tool that failed is completed without success.
+    #[non_exhaustive]
+    Completed {
+        /// Whether it did what was asked.
+        success: bool,
+        /// One line on what it did.
+        past_tense_message: String,
+        /// Why it was allowed to run.
+        confirmed: Confirmation,
+    },
+    /// It never returned.
+    #[non_exhaustive]
+    Cancelled {
+        /// Why not.
+        reason: CancelReason,
+    },
+}
+
+/// Why a tool call was allowed to run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Confirmation {
+    /// No approval was asked for, or none is on record.
+    NotNeeded,
+}
+
+/// Why a tool call never returned.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum CancelReason {
+    /// Its turn ended first.
+    Skipped,
+}
+
+/// One block of a tool's result.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(
+    tag = "type",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
+#[non_exhaustive]
+pub enum ToolContent {
+    /// Text.
+    Text {
+        /// The text, whole.
+        text: String,
+    },
+    /// An image or other binary content.
+    EmbeddedResource {
+        /// The content in Base64.
+        data: String,
+        /// Its media type.
+        content_type: String,
+    },
+    /// The chat of a subagent that the call started.
+    Subagent {
+        /// The subagent's chat.
+        resource: ChatUri,
+        /// Its title.
+        title: String,
+    },
+}
+
+impl ToolCall {
+    /// A call that has started.
+    pub fn running(id: ToolCallId, name: impl Into<String>) -> Self {
+        let name = name.into();
+        Self {
+            tool_call_id: id,
+            display_name: name.clone(),
+            invocation_message: name.clone(),
+            tool_name: name,
+            tool_input: None,
+            status: ToolStatus::Running {
+                confirmed: Confirmation::NotNeeded,
+            },
+            content: Vec::new(),
+        }
+    }
+
+    /// Whether the call still awaits its result.
+    pub fn is_running(&self) -> bool {
+        matches!(self.status, ToolStatus::Running { .. })
+    }
+
+    /// Whether the call returned and reported a failure.
+    pub fn has_failed(&self) -> bool {
+        matches!(self.status, ToolStatus::Completed { success: false, .. })
+    }
+
+    /// Records that the call returned.
+    pub fn complete(&mut self, success: bool) {
+        self.status = ToolStatus::Completed {
+            success,
+            past_tense_message: format!("Ran {}", self.display_name),
+            confirmed: Confirmation::NotNeeded,
+        };
+    }
+
+    pub(crate) fn skip_if_running(&mut self) {
+        if self.is_running() {
+            let reason = CancelReason::Skipped;
+            self.status = ToolStatus::Cancelled { reason };
+        }
+    }
+}

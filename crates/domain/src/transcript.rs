@@ -1,0 +1,206 @@
+//! What an import reads from an agent's files.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::iter;
+use std::path::{Path, PathBuf};
+
+use serde::{Serialize, Serializer};
+
+use crate::{
+    ChatId, History, Metadata, NativeId, SessionUri, Timestamp, Title, ToolCallId, ToolContent,
+};
+
+/// One of an agent's conversations, with its subagents.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Transcript {
+    /// When it began.
+    pub started_at: Timestamp,
+    /// Its title, folder, branch and so on, in the imported layer.
+    pub metadata: Metadata,
+    /// The main conversation.
+    pub history: History,
+    /// Its subagents at every depth, in the order in which they started.
+    pub subagents: Vec<Subagent>,
+}
+
+/// The work of one subagent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Subagent {
+    /// The chat that it becomes.
+    pub chat: ChatId,
+    /// Its conversation's id, if the provider keeps it as a conversation of its own.
+    pub backing: Option<NativeId>,
+    /// What its parent called it.
+    pub title: Option<Title>,
+    /// The call that started it, if that is known.
+    pub spawn: Option<Spawn>,
+    /// Its turns.
+    pub history: History,
+}
+
+/// The tool call that started a subagent.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Spawn {
+    /// The chat that made the call.
+    pub parent: ChatId,
+    /// The call.
+    pub call: ToolCallId,
+}
+
+impl Transcript {
+    /// Whether there is a conversation. A transcript without one is not a session.
+    pub fn has_conversation(&self) -> bool {
+        self.histories().any(|history| !history.is_empty())
+    }
+
+    /// The time of the last conversation activity in any chat.
+    pub fn modified_at(&self) -> Timestamp {
+        let times = self.histories().filter_map(|it| it.last_activity);
+        times.fold(self.started_at, Timestamp::max)
+    }
+
+    /// Adds to the result of each spawning call a block that leads to its subagent's chat.
+    pub fn link_subagents(&mut self, session: &SessionUri) {
+        let mut links: HashMap<Spawn, Vec<ToolContent>> = HashMap::new();
+        for subagent in &self.subagents {
+            let Some(spawn) = &subagent.spawn else {
+                continue;
+            };
+            let title = subagent.title.as_ref().map_or("Subagent", Title::as_str);
+            let blocks = links.entry(spawn.clone()).or_default();
+            blocks.push(ToolContent::Subagent {
+                resource: session.chat(&subagent.chat),
+                title: title.to_owned(),
+            });
+        }
+        if links.is_empty() {
+            return;
+        }
+        let subagents = self.subagents.iter_mut();
+        let chats = iter::once((ChatId::default_chat(), &mut self.history))
+            .chain(subagents.map(|it| (it.chat.clone(), &mut it.history)));
+        for (parent, history) in chats {
+            let turns = history.turns.iter_mut().chain(&mut history.rewound);
+            for call in turns.flat_map(crate::Turn::tool_calls_mut) {
+                let spawn = Spawn {
+                    parent: parent.clone(),
+                    call: call.tool_call_id.clone(),
+                };
+                call.content
+                    .extend(links.remove(&spawn).unwrap_or_default());
+            }
+        }
+    }
+
+    fn histories(&self) -> impl Iterator<Item = &History> {
+        iter::once(&self.history).chain(self.subagents.iter().map(|it| &it.history))
+    }
+}
+
+/// Something that an import could not read or store. The rest of the import went on.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The file or folder.
+    #[serde(serialize_with = "Problem::serialize_path")]
+    pub path: PathBuf,
+    /// The line, counted from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u64>,
+    /// The cause. It never quotes a conversation.
+    pub message: String,
+}
+
+impl Problem {
+    /// A problem with a whole file or folder.
+    pub fn new(path: impl Into<PathBuf>, cause: impl fmt::Display) -> Self {
+        Self {
+            path: path.into(),
+            line: None,
+            message: cause.to_string(),
+        }
+    }
+
+    /// Narrows the problem to one line.
+    #[must_use]
+    pub fn at_line(mut self, line: u64) -> Self {
+        self.line = Some(line);
+        self
+    }
+
+    /// A path that is not Unicode must not fail the report that names it.
+    #[doc(hidden)]
+    pub fn serialize_path<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&path.display())
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.path.display())?;
+        if let Some(line) = self.line {
+            write!(f, ":{line}")?;
+        }
+        write!(f, ": {}", self.message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Message, ToolCall, Turn, TurnId};
+
+    fn calling(call: &str, at: i64) -> History {
+        let mut turn = Turn::new(TurnId::new("t"), Message::user("Go"));
+        turn.push_tool_call(ToolCall::running(ToolCallId::new(call), "task"));
+        History {
+            turns: vec![turn],
+            last_activity: Some(Timestamp::from_millis(at)),
+            ..History::default()
+        }
+    }
+
+    fn subagent(name: &str, parent: ChatId, history: History) -> Subagent {
+        let call = ToolCallId::new("call");
+        Subagent {
+            chat: ChatId::subagent(&name.parse().unwrap()).unwrap(),
+            backing: None,
+            title: Title::shortened(name),
+            spawn: Some(Spawn { parent, call }),
+            history,
+        }
+    }
+
+    #[test]
+    fn each_spawning_call_leads_to_its_own_subagent_and_all_count_as_activity() {
+        let child = subagent("child", ChatId::default_chat(), calling("call", 9));
+        let grandchild = subagent("grandchild", child.chat.clone(), calling("other", 3));
+        let mut transcript = Transcript {
+            history: calling("call", 5),
+            subagents: vec![child, grandchild],
+            ..Transcript::default()
+        };
+        let session: SessionUri = "claude:/s".parse().unwrap();
+        transcript.link_subagents(&session);
+
+        let linked: Vec<_> = transcript
+            .histories()
+            .map(|history| {
+                history.turns[0]
+                    .tool_calls()
+                    .next()
+                    .unwrap()
+                    .content
+                    .clone()
+            })
+            .collect();
+        let link = |n: usize, title: &str| ToolContent::Subagent {
+            resource: session.chat(&transcript.subagents[n].chat),
+            title: title.to_owned(),
+        };
+        let expected = [vec![link(0, "child")], vec![link(1, "grandchild")], vec![]];
+        assert_eq!(linked, expected);
+        assert_eq!(transcript.modified_at(), Timestamp::from_millis(9));
+    }
+}

@@ -1,0 +1,62 @@
+//! How a store fails.
+
+use std::fmt;
+
+/// The cause of a failure, of a type that only its adapter knows.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A store could not do what was asked.
+#[derive(Debug, thiserror::Error)]
+#[error("{place} {kind}")]
+pub struct StoreError {
+    kind: StoreErrorKind,
+    place: String,
+    source: Option<BoxError>,
+}
+
+/// The failures of a store, told apart by what the caller can do about them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreErrorKind {
+    /// Another writer held a lock for too long. Try again.
+    #[error("is locked by another process")]
+    Busy,
+    /// A database that should exist does not.
+    #[error("is missing")]
+    Missing,
+    /// A database cannot be understood. It was left as it is.
+    #[error("is damaged")]
+    Damaged,
+    /// A database belongs to another program. It was left as it is.
+    #[error("is not a Chatalog database")]
+    Foreign,
+    /// A database needs a later version of Chatalog. It was left as it is.
+    #[error("was written by a newer version of Chatalog")]
+    TooNew,
+    /// The system refused, as when the disk is full or a permission is lacking.
+    #[error("cannot be accessed")]
+    Unavailable,
+}
+
+impl StoreError {
+    /// A failure of the database or folder at `place`.
+    pub fn new(kind: StoreErrorKind, place: impl fmt::Display) -> Self {
+        Self {
+            kind,
+            place: place.to_string(),
+            source: None,
+        }
+    }
+
+    /// Adds the underlying cause.
+    #[must_use]
+    pub fn because(mut self, cause: impl Into<BoxError>) -> Self {
+        self.source = Some(cause.into());
+        self
+    }
+
+    /// What kind of failure this is.
+    pub fn kind(&self) -> StoreErrorKind {
+        self.kind
+    }
+}

@@ -1,0 +1,41 @@
+//! What earlier imports have read.
+
+use async_trait::async_trait;
+use chatalog_domain::{NativeId, ProviderId};
+
+use crate::{Fingerprint, Patience, StoreError};
+
+/// What earlier imports have read. It is a cache: without it, transcripts are merely read again.
+#[cfg_attr(feature = "testing", mockall::automock)]
+#[async_trait]
+pub trait ImportLedger: Send + Sync {
+    /// Takes the lock that lets one process import at a time. A dead holder's lock is free.
+    /// With [`Patience::Brief`] a held lock is a busy error; otherwise the wait has no end.
+    async fn lock(&self, patience: Patience) -> Result<ImportGuard, StoreError>;
+
+    /// All records of a provider.
+    async fn sources(&self, provider: &ProviderId) -> Result<Vec<SourceRecord>, StoreError>;
+
+    /// Adds or replaces records.
+    async fn record(
+        &self,
+        provider: &ProviderId,
+        records: Vec<SourceRecord>,
+    ) -> Result<(), StoreError>;
+}
+
+/// Holds the import lock until it is dropped.
+pub type ImportGuard = Box<dyn Send + Sync>;
+
+/// The state in which a conversation's files were last imported.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SourceRecord {
+    /// The conversation.
+    pub id: NativeId,
+    /// Its files at that time.
+    pub fingerprint: Fingerprint,
+    /// What its source wants to remember. Nobody else looks inside.
+    pub memo: String,
+    /// Whether it is a session, rather than a file without a conversation.
+    pub is_session: bool,
+}

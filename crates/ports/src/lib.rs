@@ -1,0 +1,45 @@
+//! The traits through which Chatalog's use cases reach the outside world.
+//!
+//! No type here names a storage technology. Unless a method says otherwise, it is atomic, and what
+//! it wrote survives a power loss once it has returned.
+
+mod catalog;
+mod chat_store;
+mod error;
+mod import_ledger;
+mod membership;
+mod session_store;
+mod staging;
+mod system;
+#[cfg(feature = "testing")]
+pub mod testing;
+mod transcripts;
+
+use std::sync::Arc;
+
+pub use catalog::{Catalog, CatalogEntry, Epoch, NewEntry, PayloadOutcome, PayloadUpdate};
+pub use chat_store::{ChatStore, StoredChat, TurnScope};
+pub use error::{BoxError, StoreError, StoreErrorKind};
+pub use import_ledger::{ImportGuard, ImportLedger, SourceRecord};
+pub use membership::{BackedChat, Membership, MembershipOutcome};
+pub use session_store::{LockedSession, Patience, SessionChange, SessionStore, SessionWriter};
+pub use staging::{Batch, NewDatabase, Staging};
+pub use system::{Clock, Ids};
+pub use transcripts::{
+    Candidate, Discovery, Fingerprint, Location, Reading, TranscriptReader, TranscriptSource,
+};
+
+/// One implementation of each port.
+#[derive(Clone)]
+#[expect(missing_docs, reason = "each field is documented by its trait")]
+pub struct Ports {
+    pub catalog: Arc<dyn Catalog>,
+    pub membership: Arc<dyn Membership>,
+    pub sessions: Arc<dyn SessionStore>,
+    pub chats: Arc<dyn ChatStore>,
+    pub staging: Arc<dyn Staging>,
+    pub import_ledger: Arc<dyn ImportLedger>,
+    pub sources: Vec<Arc<dyn TranscriptSource>>,
+    pub clock: Arc<dyn Clock>,
+    pub ids: Arc<dyn Ids>,
+}

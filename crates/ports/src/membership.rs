@@ -1,0 +1,53 @@
+//! Which chats a session has.
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+use chatalog_domain::{ChatEntry, ChatId, ChatList, NativeId, ProviderId, Revision, SessionUri};
+
+use crate::StoreError;
+
+/// The authority on which chats a session has, and on which conversation backs which chat.
+#[cfg_attr(feature = "testing", mockall::automock)]
+#[async_trait]
+pub trait Membership: Send + Sync {
+    /// The session's further chats. Revision 0 means that it never had any.
+    async fn chats(&self, session: &SessionUri) -> Result<ChatList, StoreError>;
+
+    /// Replaces the further chats and their backings, if the list is still at `expected`.
+    async fn replace(
+        &self,
+        session: &SessionUri,
+        expected: Revision,
+        entries: Vec<ChatEntry>,
+    ) -> Result<MembershipOutcome, StoreError>;
+
+    /// The chats that these conversations back. Those that back none are left out.
+    async fn backed_chats(
+        &self,
+        provider: &ProviderId,
+        ids: Vec<NativeId>,
+    ) -> Result<HashMap<NativeId, BackedChat>, StoreError>;
+}
+
+/// The chat that a provider's conversation backs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct BackedChat {
+    /// The session.
+    pub session: SessionUri,
+    /// The chat within it.
+    pub chat: ChatId,
+}
+
+/// What became of a replacement of a session's chats.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MembershipOutcome {
+    /// The list was replaced, and has this revision.
+    Applied(Revision),
+    /// Somebody else replaced it first.
+    Conflict,
+    /// One of the backings belongs to another chat.
+    BackingTaken,
+    /// There is no such session.
+    MissingSession,
+}

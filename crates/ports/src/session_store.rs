@@ -1,0 +1,60 @@
+//! Each session's own database.
+
+use async_trait::async_trait;
+use chatalog_domain::{Receipt, SessionRecord, StorageId, StoredTurn};
+
+use crate::StoreError;
+
+/// Each session's own database.
+#[cfg_attr(feature = "testing", mockall::automock)]
+#[async_trait]
+pub trait SessionStore: Send + Sync {
+    /// Takes the database's write lock, and reads it. Readers are not held up.
+    async fn lock(
+        &self,
+        storage: &StorageId,
+        patience: Patience,
+    ) -> Result<LockedSession, StoreError>;
+}
+
+/// How long to wait for a lock.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Patience {
+    /// A moment: the caller has a fallback.
+    Brief,
+    /// As long as any healthy writer may need.
+    Full,
+}
+
+/// A session's database, held against other writers until `writer` commits or is dropped.
+pub struct LockedSession {
+    /// What it holds.
+    pub record: SessionRecord,
+    /// Its outbox.
+    pub receipt: Receipt,
+    /// The means to change it.
+    pub writer: Box<dyn SessionWriter>,
+}
+
+/// The holder of a session's write lock.
+#[cfg_attr(feature = "testing", mockall::automock)]
+#[async_trait]
+pub trait SessionWriter: Send {
+    /// Commits the change and releases the lock.
+    async fn commit(&mut self, change: SessionChange) -> Result<(), StoreError>;
+
+    /// Clears the committed receipt's pending payload, unless a later write has replaced the
+    /// receipt. This need not survive a power loss.
+    async fn acknowledge(&mut self) -> Result<(), StoreError>;
+}
+
+/// The new state of a session's database.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SessionChange {
+    /// Replaces the record.
+    pub record: SessionRecord,
+    /// Replaces the receipt.
+    pub receipt: Receipt,
+    /// Turns of the default chat, each added or replaced by its id.
+    pub turns: Vec<StoredTurn>,
+}

@@ -1,0 +1,81 @@
+//! The files that agents leave on disk.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use chatalog_domain::{NativeId, Problem, ProviderId, Transcript};
+
+use crate::SourceRecord;
+
+/// One agent's history on disk. A source only ever reads.
+#[cfg_attr(feature = "testing", mockall::automock)]
+#[async_trait]
+pub trait TranscriptSource: Send + Sync {
+    /// The agent.
+    fn provider(&self) -> ProviderId;
+
+    /// Finds every conversation, once each. It opens no transcript that `known` has unchanged.
+    async fn discover(&self, known: Arc<[SourceRecord]>) -> Discovery;
+}
+
+/// What a source found.
+#[derive(Default)]
+pub struct Discovery {
+    /// Where it looked.
+    pub locations: Vec<Location>,
+    /// The conversations.
+    pub candidates: Vec<Candidate>,
+    /// What it could not look into.
+    pub problems: Vec<Problem>,
+}
+
+/// A folder in which a source looked.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Location {
+    /// The folder.
+    pub path: PathBuf,
+    /// Whether it exists.
+    pub exists: bool,
+}
+
+/// A conversation that has been found but not read.
+pub struct Candidate {
+    /// The provider's id for it.
+    pub id: NativeId,
+    /// Its main file, for reports.
+    pub path: PathBuf,
+    /// The state of its files before reading, so that a write during the reading shows next time.
+    pub fingerprint: Fingerprint,
+    /// The means to read it.
+    pub reader: Box<dyn TranscriptReader>,
+}
+
+/// Changes whenever reading a conversation again could give another result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Fingerprint(pub i64);
+
+/// Reads one conversation.
+#[cfg_attr(feature = "testing", mockall::automock)]
+#[async_trait]
+pub trait TranscriptReader: Send + Sync {
+    /// Reads as much as can be read. It fails only if the main file cannot be opened.
+    async fn read(&self) -> Result<Reading, Problem>;
+}
+
+/// A conversation, with the losses that reading it met.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Reading {
+    /// What was read.
+    pub transcript: Transcript,
+    /// What was lost.
+    pub problems: Vec<Problem>,
+    /// How many records were of a type that the reader does not know.
+    pub unknown_records: u64,
+    /// To be kept as [`SourceRecord::memo`].
+    pub memo: String,
+    /// Whether a file could not be opened or read to its end, so that another try may get more.
+    pub incomplete: bool,
+    /// Whether the memo has news about other conversations, which another discovery would act on.
+    pub informs_others: bool,
+}
