@@ -40,9 +40,14 @@ impl History {
     pub fn merge(self, stored: &[StoredTurn]) -> Vec<StoredTurn> {
         let (mut current, mut superseded) = self.place_missing(stored);
         let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, &it.turn)).collect();
-        for turn in current.iter_mut().chain(&mut superseded) {
-            if let Some(&kept) = known.get(&turn.id).filter(|kept| is_poorer(turn, kept)) {
-                turn.clone_from(kept);
+        for turns in [&mut current, &mut superseded] {
+            let mut next_is_new = false;
+            for turn in turns.iter_mut().rev() {
+                let kept = known.get(&turn.id);
+                if let Some(kept) = kept.filter(|kept| is_poorer(turn, kept, next_is_new)) {
+                    turn.clone_from(kept);
+                }
+                next_is_new = kept.is_none();
             }
         }
         let followed = current.iter_mut().rev().skip(1);
@@ -87,12 +92,23 @@ impl History {
     }
 }
 
-fn is_poorer(read: &Turn, stored: &Turn) -> bool {
-    let richness = |turn: &Turn| (substance(turn), turn.state != TurnState::InProgress);
+/// A notice at the end of a turn can turn out to be the message of the next one, so notices count
+/// only while no new turn follows.
+fn is_poorer(read: &Turn, stored: &Turn, next_is_new: bool) -> bool {
+    let notice = |part: &ResponsePart| match part {
+        ResponsePart::SystemNotification { content } if !next_is_new => content.len(),
+        _ => 0,
+    };
+    let richness = |turn: &Turn| {
+        let ended = turn.state != TurnState::InProgress;
+        let tokens = turn.usage.as_ref().map(|usage| usage.input_tokens);
+        let notices: usize = turn.response_parts.iter().map(notice).sum();
+        (substance(turn), ended, tokens, notices)
+    };
     richness(read) < richness(stored)
 }
 
-/// How much the agent said and did. Notices are left out: later records can regroup them.
+/// How much the agent said and did.
 fn substance(turn: &Turn) -> usize {
     let result = |content: &ToolContent| match content {
         ToolContent::Text { text } => text.len(),
@@ -221,6 +237,16 @@ mod tests {
 
         assert_eq!(history("a").merge(&partial.clone().merge(&[])), whole);
         assert_eq!(partial.merge(&whole), whole);
+    }
+
+    #[test]
+    fn a_notice_is_kept_unless_it_may_have_become_the_next_turn() {
+        let mut noticed = history("a");
+        let content = "/review".to_owned();
+        (noticed.turns[0].response_parts).push(ResponsePart::SystemNotification { content });
+        let stored = noticed.merge(&[]);
+        assert_eq!(history("a").merge(&stored), stored);
+        assert_eq!(history("ab").merge(&stored), history("ab").merge(&[]));
     }
 
     #[test]

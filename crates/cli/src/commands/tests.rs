@@ -1,1 +1,331 @@
+use std::io;
+use std::process::ExitCode;
 
+use chatalog::{
+    Activity, ChatKind, FolderUri, ListQuery, Problem, ProviderId, StatusName, StoreError,
+    StoreErrorKind, ToolCall, ToolCallId, ToolContent, TurnState,
+};
+use chatalog_domain::{ChatEntry, ChatList, Layer, SessionRecord, StorageId, Title, keys};
+use chatalog_ports::testing::{self, MockTranscriptSource, Mocks};
+use chatalog_ports::{Discovery, Location, StoredChat};
+use clap::Parser;
+use insta::assert_snapshot;
+
+use super::*;
+use crate::console::Screen;
+use crate::error::Failure;
+use crate::view::text::width;
+
+fn terminal(columns: usize) -> Screen {
+    Screen {
+        width: Some(columns),
+        ..Screen::default()
+    }
+}
+
+/// Runs a command line over `mocks`, and returns its output, its asides and its exit status.
+async fn output(mocks: Mocks, line: &str, screen: Screen) -> (String, String, ExitCode) {
+    let args = Args::try_parse_from(format!("chatalog {line}").split_whitespace()).unwrap();
+    let (mut out, mut err) = (Vec::new(), Vec::new());
+    let mut console = Console {
+        out: &mut out,
+        err: &mut err,
+        screen,
+        err_screen: Screen::default(),
+        json: args.json,
+    };
+    let context = Context {
+        store: Chatalog::from_ports(mocks.into_ports()),
+        data_dir: "/data".into(),
+        now: testing::now(),
+    };
+    let result = run(&context, args, &mut console).await;
+    let status = result.map_or_else(
+        |failure| failure.report(&mut console),
+        |()| ExitCode::SUCCESS,
+    );
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (text(out), text(err), status)
+}
+
+fn session(uri: &str, title: &str) -> SessionRecord {
+    let mut record = testing::record(uri, title);
+    let folders = vec![FolderUri::parse("/srv/shop").unwrap()];
+    (record
+        .metadata
+        .set(Layer::Imported, &keys::WORKING_DIRECTORIES, &folders))
+    .unwrap();
+    record
+}
+
+fn listing(records: &[SessionRecord]) -> Mocks {
+    let mut mocks = Mocks::default();
+    let entries: Vec<_> = records.iter().map(testing::entry).collect();
+    (mocks.catalog.expect_page()).returning(move |_| Ok(entries.clone()));
+    mocks
+}
+
+fn two_sessions() -> Mocks {
+    let mut failed = session(
+        "copilotcli:/1111-22222222",
+        "レジに進む: \u{1b}[2J the checkout button in every language",
+    );
+    failed.default_chat.activity = Activity::Error;
+    listing(&[session("claude:/aaaa-bbbbbbbb", "Fix the basket"), failed])
+}
+
+/// Adds a source that finds no conversation, and these problems.
+fn importing(mut mocks: Mocks, problems: Vec<Problem>) -> Mocks {
+    let mut source = MockTranscriptSource::new();
+    source.expect_provider().returning(ProviderId::claude);
+    source.expect_discover().return_once(|_| Discovery {
+        locations: vec![Location {
+            path: "/home/.claude".into(),
+            exists: false,
+        }],
+        problems,
+        ..Discovery::default()
+    });
+    mocks.sources.push(source);
+    (mocks.import_ledger.expect_lock()).returning(|_| Ok(Box::new(())));
+    (mocks.import_ledger.expect_sources()).returning(|_| Ok(Vec::new()));
+    (mocks.staging.expect_abandoned()).returning(|| Ok(Vec::new()));
+    mocks
+}
+
+/// A session whose one turn was interrupted after it had called a subagent.
+fn showing() -> Mocks {
+    let record = session("claude:/main", "Audit");
+    let (uri, entry) = (record.envelope.session.clone(), testing::entry(&record));
+    let mut child = record.default_chat.clone();
+    child.entry = ChatEntry::new(
+        "subagent/x".parse().unwrap(),
+        ChatKind::Subagent,
+        StorageId::new("x"),
+    );
+    child.title = Title::shortened("Helper");
+
+    let mut call = ToolCall::running(ToolCallId::new("1"), "Agent");
+    call.invocation_message = "shipping".into();
+    call.content = vec![
+        ToolContent::Text {
+            text: "The result".into(),
+        },
+        ToolContent::Subagent {
+            resource: uri.chat(&child.entry.id),
+            title: "Helper".into(),
+        },
+    ];
+    call.complete(false);
+    let mut turns = testing::turns(&["Audit the shipping rules, and say what \u{7} is wrong"]);
+    turns[0].turn.push_reasoning("First\nSecond");
+    turns[0].turn.push_tool_call(call);
+    turns[0].turn.state = TurnState::Cancelled;
+
+    let mut mocks = Mocks::default();
+    let chats = ChatList {
+        entries: vec![child.entry.clone()],
+        ..ChatList::default()
+    };
+    mocks
+        .catalog
+        .expect_find()
+        .return_once(|_, _| Ok(vec![uri]));
+    (mocks.catalog.expect_entry()).return_once(|_| Ok(Some(entry)));
+    mocks.membership.expect_chats().return_once(|_| Ok(chats));
+    let mut stored = vec![
+        (child, testing::turns(&["Look"])),
+        (record.default_chat, turns),
+    ];
+    mocks.chats.expect_read().returning(move |_, _| {
+        let (record, turns) = stored.pop().unwrap();
+        Ok(StoredChat { record, turns })
+    });
+    mocks
+}
+
+#[tokio::test]
+async fn list_is_a_table_that_fits_the_terminal() {
+    assert_snapshot!(output(two_sessions(), "list", terminal(72)).await.0, @r"
+    ID        ACTIVE  AGENT    FOLDER  TITLE
+    bbbbbbbb  2h ago  claude   shop    Fix the basket
+    22222222  2h ago  copilot  shop    [error] レジに進む: ␛[2J the checkou…
+    ");
+    for columns in 12..90 {
+        let (table, ..) = output(two_sessions(), "list", terminal(columns)).await;
+        assert!(table.lines().all(|line| width(line) <= columns), "{table}");
+    }
+}
+
+#[tokio::test]
+async fn only_a_colour_terminal_gets_escapes_and_a_pipe_gets_whole_titles() {
+    let (piped, ..) = output(two_sessions(), "list", Screen::default()).await;
+    assert!(piped.contains("in every language") && !piped.contains('\u{1b}'));
+    let colour = Screen {
+        has_colour: true,
+        ..terminal(80)
+    };
+    let (coloured, ..) = output(two_sessions(), "list", colour).await;
+    assert!(coloured.contains("\u{1b}[0m") && !coloured.contains("\u{1b}[2J"));
+}
+
+#[tokio::test]
+async fn every_flag_reaches_the_catalog() {
+    let expected = (ListQuery::new().limit(8).include_archived())
+        .provider(ProviderId::copilot())
+        .provider(ProviderId::codex())
+        .workspace(FolderUri::parse("/no/such/folder").unwrap())
+        .status(StatusName::Activity(Activity::Error))
+        .unread()
+        .with_changes()
+        .with_pull_request()
+        .created_after("2026-01-01T00:00:00Z".parse().unwrap())
+        .created_before("2026-03-09T12:00:00Z".parse().unwrap())
+        .modified_since("2026-03-03T12:00:00Z".parse().unwrap());
+    let (mut mocks, entry) = (Mocks::default(), testing::entry(&session("a:/b", "c")));
+    (mocks.catalog.expect_page().once())
+        .withf(move |query| *query == expected)
+        .return_once(|_| Ok(vec![entry]));
+    let line = "list -n 7 --include-archived --provider copilot,codex --workspace /no/such/folder/ \
+        --status error --unread --with-changes --with-pull-request \
+        --created-after 2026-01-01T00:00:00Z --created-before 1d --since 1w";
+    assert_eq!(
+        output(mocks, line, Screen::default()).await.2,
+        ExitCode::SUCCESS
+    );
+}
+
+#[tokio::test]
+async fn the_next_page_is_offered_beside_the_table_or_within_the_json() {
+    let (json, asides, _) = output(two_sessions(), "list -n 1 --json", Screen::default()).await;
+    let page: serde_json::Value = serde_json::from_str(&json).unwrap();
+    assert_eq!(
+        (page["sessions"].as_array().unwrap().len(), &*asides),
+        (1, "")
+    );
+    let (_, asides, _) = output(two_sessions(), "list -n 1", Screen::default()).await;
+    assert!(asides.contains(&format!(
+        "--cursor {}",
+        page["nextCursor"].as_str().unwrap()
+    )));
+}
+
+#[tokio::test]
+async fn an_empty_result_says_where_it_looked() {
+    let (out, ..) = output(listing(&[]), "list", Screen::default()).await;
+    assert!(out.starts_with("No sessions in /data yet."), "{out}");
+    for line in ["", "import"] {
+        let (out, ..) = output(importing(listing(&[]), vec![]), line, Screen::default()).await;
+        assert!(
+            out.contains("claude   /home/.claude (does not exist)"),
+            "{out}"
+        );
+    }
+    let (out, err, _) = output(importing(listing(&[]), vec![]), "--json", Screen::default()).await;
+    assert!(out == "{\"sessions\":[]}\n" && err.contains("/home/.claude"));
+}
+
+#[tokio::test]
+async fn problems_are_reported_and_do_not_fail_an_import() {
+    let problems = || {
+        vec![1, 2]
+            .into_iter()
+            .map(|n| Problem::new("/a", "torn").at_line(n))
+            .collect()
+    };
+    let (_, err, status) = output(
+        importing(Mocks::default(), problems()),
+        "import",
+        Screen::default(),
+    )
+    .await;
+    assert_eq!(
+        (&*err, status),
+        (
+            "warning: /a:1: torn\nwarning: /a:2: torn\n",
+            ExitCode::SUCCESS
+        )
+    );
+
+    let (out, err, _) = output(importing(two_sessions(), problems()), "", Screen::default()).await;
+    assert!(out.contains("Fix the basket") && err == "warning: /a:1: torn (and 1 more)\n");
+
+    let (json, ..) = output(
+        importing(Mocks::default(), problems()),
+        "import --json",
+        Screen::default(),
+    )
+    .await;
+    let start = r#"{"added":0,"updated":0,"unchanged":0,"problems":[{"path":"/a","line":1,"message":"torn"}"#;
+    assert!(json.starts_with(start), "{json}");
+}
+
+#[tokio::test]
+async fn show_wraps_the_conversation_and_nests_subagents() {
+    assert_snapshot!(output(showing(), "show main", terminal(40)).await.0, @r"
+    Audit
+    claude · /srv/shop · 2h ago
+    claude:/main
+
+    You
+    > Audit the shipping rules, and say what
+    > � is wrong
+
+    About Audit the shipping rules, and say
+    what � is wrong
+
+    Thinking: First …
+    → Agent (failed)  shipping
+      │ Subagent: Helper
+      │
+      │ You
+      │ > Look
+      │
+      │ About Look
+    (interrupted)
+
+    1 turn
+    ");
+    let (full, ..) = output(showing(), "show main --full", Screen::default()).await;
+    assert!(
+        full.contains("Second") && full.contains("  │ The result"),
+        "{full}"
+    );
+}
+
+#[tokio::test]
+async fn a_failure_names_its_cause_and_the_next_step() {
+    let mut mocks = Mocks::default();
+    mocks.catalog.expect_find().returning(|_, _| Ok(Vec::new()));
+    let (out, err, status) = output(mocks, "show nope --json", Screen::default()).await;
+    assert_eq!((&*out, status), ("", ExitCode::FAILURE));
+    assert_snapshot!(err, @r"
+    error: no session matches `nope`
+    Run `chatalog` to import what is new and see the ids.
+    ");
+
+    let mut mocks = Mocks::default();
+    let too_new = || StoreError::new(StoreErrorKind::TooNew, "/data/agent-host.db");
+    mocks
+        .catalog
+        .expect_page()
+        .returning(move |_| Err(too_new()));
+    assert_snapshot!(output(mocks, "list", Screen::default()).await.1, @r"
+    error: /data/agent-host.db was written by a newer version of Chatalog
+    The file was left as it is. Upgrade Chatalog.
+    ");
+}
+
+#[test]
+fn a_closed_pipe_is_a_quiet_success() {
+    let mut err = Vec::new();
+    let mut console = Console {
+        out: &mut io::sink(),
+        err: &mut err,
+        screen: Screen::default(),
+        err_screen: Screen::default(),
+        json: false,
+    };
+    let status = Failure::from(io::Error::from(io::ErrorKind::BrokenPipe)).report(&mut console);
+    assert_eq!((status, err.len()), (ExitCode::SUCCESS, 0));
+}

@@ -148,8 +148,8 @@ mod tests {
 
     #[test]
     fn bounds_are_enforced_where_a_value_enters() {
-        let mut git = crate::GitState::default();
-        git.branch = Some("b".repeat(1025));
+        let branch = Some("b".repeat(1025));
+        let git = crate::GitState { branch };
         let mut metadata = Metadata::default();
         assert!(metadata.set(Stored, &keys::GIT, &git).is_err());
         assert_eq!(metadata, Metadata::default());

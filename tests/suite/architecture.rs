@@ -1,0 +1,133 @@
+//! The rules of `docs/architecture.md` that a compiler does not check.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use cargo_metadata::{DependencyKind, MetadataCommand, Package};
+
+use crate::sandbox::files;
+
+/// Each crate, with the crates of the workspace that it may depend on.
+const LAYERS: [(&str, &[&str]); 8] = [
+    ("domain", &[]),
+    ("ports", &["domain"]),
+    ("app", &["domain", "ports"]),
+    ("adapters-sqlite", &["domain", "ports"]),
+    ("adapters-transcripts", &["domain", "ports"]),
+    (
+        "chatalog",
+        &[
+            "domain",
+            "ports",
+            "app",
+            "adapters-sqlite",
+            "adapters-transcripts",
+        ],
+    ),
+    ("cli", &["chatalog"]),
+    ("tests", &["cli"]),
+];
+
+/// Each technology, with the crates that may use it.
+const TECHNOLOGY: [(&str, &[&str]); 6] = [
+    ("rusqlite", &["adapters-sqlite", "adapters-transcripts"]),
+    ("sea-query", &["adapters-sqlite"]),
+    (
+        "tokio",
+        &["adapters-sqlite", "adapters-transcripts", "chatalog", "cli"],
+    ),
+    (
+        "async-trait",
+        &["ports", "adapters-sqlite", "adapters-transcripts"],
+    ),
+    ("uuid", &["adapters-sqlite", "chatalog"]),
+    ("clap", &["cli"]),
+];
+
+fn packages() -> Vec<Package> {
+    MetadataCommand::new().no_deps().exec().unwrap().packages
+}
+
+fn short(name: &str) -> &str {
+    name.strip_prefix("chatalog-").unwrap_or(name)
+}
+
+fn dependencies(package: &Package) -> impl Iterator<Item = &str> {
+    let shipped = package
+        .dependencies
+        .iter()
+        .filter(|it| it.kind != DependencyKind::Development);
+    shipped.map(|dependency| dependency.name.as_str())
+}
+
+#[test]
+fn each_crate_depends_only_on_the_layers_below_it() {
+    let packages = packages();
+    let found: BTreeSet<_> = packages.iter().map(|it| short(&it.name)).collect();
+    assert_eq!(
+        found,
+        LAYERS.map(|(name, _)| name).into(),
+        "every crate needs a rule"
+    );
+
+    for package in &packages {
+        let name = short(&package.name);
+        let (_, allowed) = LAYERS.iter().find(|(layer, _)| *layer == name).unwrap();
+        for ours in dependencies(package).filter(|it| it.starts_with("chatalog")) {
+            assert!(
+                allowed.contains(&short(ours)),
+                "{name} must not depend on {ours}"
+            );
+        }
+    }
+}
+
+#[test]
+fn technology_stays_in_its_adapters() {
+    for package in &packages() {
+        let name = short(&package.name);
+        for (technology, users) in TECHNOLOGY {
+            let uses = dependencies(package).any(|it| it == technology);
+            assert!(
+                !uses || users.contains(&name),
+                "{name} must not use {technology}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_inner_layers_reach_nothing_outside_themselves() {
+    let impure = [
+        "std::fs",
+        "std::io",
+        "std::env",
+        "std::net",
+        "std::process",
+        "std::thread",
+        "::now()",
+    ];
+    let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates");
+    for (layer, also) in [("domain", &["async "][..]), ("app", &[])] {
+        let sources = files(&crates.join(layer).join("src"));
+        assert!(!sources.is_empty());
+        for (path, source) in sources
+            .into_iter()
+            .filter(|(path, _)| !path.ends_with("tests.rs"))
+        {
+            let source = String::from_utf8(source).unwrap();
+            let shipped = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
+            let code = shipped
+                .lines()
+                .filter(|line| !line.trim_start().starts_with("//"));
+            let code = code.collect::<String>();
+            for word in impure.iter().chain(also) {
+                assert!(
+                    !code.contains(word),
+                    "{layer}/{} uses {word}",
+                    path.display()
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! What only a real process shows: streams, statuses and the environment.
+
+use std::fs;
+
+use crate::sandbox::{Sandbox, document, items, transcript};
+
+#[test]
+fn without_a_command_it_imports_and_lists_while_list_never_imports() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("abc", &["Fix the basket"]);
+    assert!(sandbox.rows().is_empty());
+    let table = String::from_utf8(sandbox.run(&[]).stdout).unwrap();
+    assert!(
+        table.contains("Fix the basket") && !table.contains('\u{1b}'),
+        "{table}"
+    );
+}
+
+#[test]
+fn pages_add_up_to_the_whole_list() {
+    let sandbox = Sandbox::with_recordings();
+    sandbox.import();
+    let mut page = sandbox.json(&["list", "-n", "10"]);
+    let mut rows = items(&page["sessions"]).to_vec();
+    while let Some(cursor) = page["nextCursor"].as_str() {
+        page = sandbox.json(&["list", "-n", "10", "--cursor", cursor]);
+        rows.extend_from_slice(items(&page["sessions"]));
+    }
+    assert_eq!(rows, items(&sandbox.json(&["list", "--all"])["sessions"]));
+    assert_eq!(rows.len(), 25);
+}
+
+#[test]
+fn here_means_the_current_folder_and_below() {
+    let sandbox = Sandbox::new();
+    let inside = sandbox.write("code/shop/file", "").canonicalize().unwrap();
+    let cwd = serde_json::to_string(inside.parent().unwrap()).unwrap();
+    sandbox.write(
+        ".claude/projects/p/in.jsonl",
+        transcript(&["In"]).replace("\"/srv/shop\"", &cwd),
+    );
+    sandbox.write_session("out", &["Out"]);
+
+    let mut command = sandbox.command(&["--here", "--json"]);
+    let page = document(
+        &command
+            .current_dir(sandbox.home().join("code"))
+            .output()
+            .unwrap(),
+    );
+    let titles: Vec<_> = items(&page["sessions"])
+        .iter()
+        .map(|row| &row["title"])
+        .collect();
+    assert_eq!(titles, ["In"]);
+}
+
+#[test]
+fn an_agents_variable_counts_unless_a_home_is_given() {
+    let sandbox = Sandbox::new();
+    sandbox.write("moved/projects/p/a.jsonl", transcript(&["One"]));
+    let home = sandbox.home();
+    let added = |args: &[&str]| {
+        let mut command = sandbox.command(&[&["import", "--json"], args].concat());
+        document(
+            &command
+                .env("CLAUDE_CONFIG_DIR", home.join("moved"))
+                .output()
+                .unwrap(),
+        )["added"]
+            .clone()
+    };
+    assert_eq!(added(&["--home", home.to_str().unwrap()]), 0);
+    assert_eq!(added(&[]), 1);
+}
+
+#[test]
+fn wrong_usage_exits_with_2_and_a_failure_with_1() {
+    let sandbox = Sandbox::new();
+    for args in [
+        &["list", "--limit", "0"][..],
+        &["list", "--limit", "1", "--all"],
+        &["list", "--cursor", "nonsense"],
+        &["list", "--since", "soon"],
+        &["list", "--status", "busy"],
+        &["import", "--provider", "unheard-of"],
+        &["--unread", "import"],
+    ] {
+        assert_eq!(sandbox.failure(args).0, Some(2), "{args:?}");
+    }
+    assert_eq!(sandbox.failure(&["show", "claude:/none"]).0, Some(1));
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &[&"A long prompt. ".repeat(50_000)]);
+    sandbox.import();
+    for args in [&["show", "a"][..], &["show", "a", "--json"]] {
+        let mut show = sandbox.command(args).spawn().unwrap();
+        drop(show.stdout.take());
+        let output = show.wait_with_output().unwrap();
+        assert!(
+            output.status.success() && output.stderr.is_empty(),
+            "{output:?}"
+        );
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_data_directory_is_private() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["A secret"]);
+    sandbox.import();
+    for file in crate::sandbox::files(&sandbox.data()).into_keys() {
+        for path in file.ancestors() {
+            let mode = fs::metadata(sandbox.data().join(path))
+                .unwrap()
+                .permissions()
+                .mode();
+            assert_eq!(mode & 0o077, 0, "{}", path.display());
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Real agents' files, compared with what was said and done while they were recorded.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::sandbox::{Sandbox, files, fixtures, items};
+
+fn parts<'a>(turn: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
+    let parts = items(&turn["responseParts"]).iter();
+    parts.filter(move |part| part["kind"] == kind)
+}
+
+fn check_turn(expected: &Value, turn: &Value) {
+    assert_eq!(turn["message"]["text"], expected["user"]);
+    let state = match expected["state"].as_str().unwrap() {
+        "completed" => "complete",
+        "interrupted" => "cancelled",
+        _ => "error",
+    };
+    assert_eq!(turn["state"], state, "{turn}");
+
+    let contents = |kind| {
+        parts(turn, kind)
+            .map(|it| it["content"].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(contents("reasoning"), items(&expected["reasoning"]));
+    if state == "complete" {
+        let only = json!([expected["assistant"]]);
+        assert_eq!(
+            contents("markdown"),
+            items(expected.get("assistantParts").unwrap_or(&only))
+        );
+        assert!(turn["usage"]["outputTokens"].as_u64() > Some(0));
+    }
+
+    let calls: Vec<_> = parts(turn, "toolCall").map(|it| &it["toolCall"]).collect();
+    assert!(
+        calls
+            .iter()
+            .all(|call| call["success"] == true && call["content"].is_array())
+    );
+    let names = calls.iter().map(|call| call["toolName"].clone());
+    let (inner, outer): (Vec<_>, Vec<_>) =
+        names.partition(|it| items(&expected["innerTools"]).contains(it));
+    assert_eq!(
+        (&*outer, &*inner),
+        (items(&expected["tools"]), items(&expected["innerTools"]))
+    );
+}
+
+fn check_turns(expected: &Value, chat: &Value, origin: &str) {
+    let turns = items(&chat["turns"]).iter();
+    let turns: Vec<_> = turns
+        .filter(|it| it["message"]["origin"]["kind"] == origin)
+        .collect();
+    assert_eq!(turns.len(), items(&expected["turns"]).len());
+    for (expected, turn) in items(&expected["turns"]).iter().zip(turns) {
+        check_turn(expected, turn);
+    }
+}
+
+#[test]
+fn every_recording_reads_as_it_happened() {
+    let sandbox = Sandbox::with_recordings();
+    let expected: Value =
+        serde_json::from_slice(&fs::read(fixtures().join("expected.json")).unwrap()).unwrap();
+    assert_eq!(sandbox.import(), [items(&expected).len() as u64, 0, 0]);
+
+    for expected in items(&expected) {
+        let shown = sandbox.json(&["show", expected["id"].as_str().unwrap()]);
+        let (row, chats) = (&shown["session"], items(&shown["chats"]));
+        assert_eq!(row["workingDirectory"], "file:///srv/demo/shop");
+        assert_eq!(row["git"]["branch"], expected["branch"]);
+        assert_eq!(
+            row["status"] == "idle,archived",
+            expected["archived"] == true
+        );
+        if let Some(title) = expected.get("title") {
+            assert_eq!(
+                (&row["title"], &row["titleSource"]),
+                (title, &json!("user"))
+            );
+        }
+        check_turns(expected, &chats[0], "user");
+
+        assert_eq!(chats.len() - 1, items(&expected["subagents"]).len());
+        for (expected, chat) in items(&expected["subagents"]).iter().zip(&chats[1..]) {
+            check_turns(expected, chat, "agent");
+            let mut calls = parts(&chats[0]["turns"][0], "toolCall").map(|it| &it["toolCall"]);
+            let spawn = calls.find(|it| it["toolCallId"] == chat["origin"]["toolCallId"]);
+            let link = items(&spawn.unwrap()["content"]).last().unwrap();
+            assert_eq!(link["resource"], chat["resource"]);
+        }
+    }
+}
+
+#[test]
+fn sources_are_only_read_and_take_more_room_than_their_copy() {
+    let sandbox = Sandbox::with_recordings();
+    let sources = files(&sandbox.home());
+    let [added, ..] = sandbox.import();
+    assert_eq!(files(&sandbox.home()), sources);
+
+    let stored = files(&sandbox.data());
+    assert_eq!(sandbox.import(), [0, 0, added]);
+    assert!(
+        files(&sandbox.data()) == stored,
+        "a second import wrote something"
+    );
+    let size =
+        |files: std::collections::BTreeMap<_, Vec<u8>>| files.values().map(Vec::len).sum::<usize>();
+    assert!(size(stored) < size(sources));
+}
+
+#[test]
+fn importing_files_as_they_grow_ends_like_importing_them_whole() {
+    let (whole, growing) = (Sandbox::with_recordings(), Sandbox::new());
+    whole.import();
+    for sixths in 1..=6 {
+        for (path, content) in files(&whole.home()) {
+            let is_log = path.extension().is_some_and(|it| it == "jsonl");
+            let length = if is_log {
+                content.len() * sixths / 6
+            } else {
+                content.len()
+            };
+            growing.write(path, &content[..length]);
+        }
+        growing.json(&["import"]);
+    }
+    for (grown, whole) in growing.everything().iter().zip(whole.everything()) {
+        assert_eq!(*grown, whole);
+    }
+    assert_eq!(growing.databases().len(), whole.databases().len());
+}
+
+#[test]
+fn history_outlives_sources_that_are_cut_short_or_removed() {
+    let sandbox = Sandbox::with_recordings();
+    sandbox.import();
+    let before = sandbox.everything();
+
+    for (path, content) in files(&sandbox.home()) {
+        if path.extension().is_some_and(|it| it == "jsonl") {
+            sandbox.write(path, &content[..content.len() * 2 / 3]);
+        }
+    }
+    sandbox.json(&["import"]);
+    for (cut, before) in sandbox.everything().iter().zip(&before) {
+        assert_eq!(cut["chats"], before["chats"]);
+    }
+
+    fs::remove_dir_all(sandbox.home()).unwrap();
+    assert_eq!(sandbox.import(), [0, 0, 0]);
+    assert_eq!(sandbox.rows().len(), before.len());
+}

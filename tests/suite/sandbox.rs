@@ -1,0 +1,155 @@
+//! Runs the real program with a scratch home and an empty environment.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub(crate) struct Sandbox(TempDir);
+
+pub(crate) fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")
+}
+
+/// The content of every file below `root`, by its path from there.
+pub(crate) fn files(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let (mut found, mut folders) = (BTreeMap::new(), vec![root.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder).into_iter().flatten() {
+            let path = entry.unwrap().path();
+            if path.is_dir() {
+                folders.push(path);
+            } else {
+                let content = fs::read(&path).unwrap();
+                found.insert(path.strip_prefix(root).unwrap().to_owned(), content);
+            }
+        }
+    }
+    found
+}
+
+/// A Claude Code transcript with a reply to each prompt.
+pub(crate) fn transcript(prompts: &[&str]) -> String {
+    let turn = |(n, prompt): (usize, &&str)| {
+        let record = |kind: &str, text: &str| {
+            json!({
+                "type": kind, "uuid": format!("{kind}-{n}"), "cwd": "/srv/shop",
+                "timestamp": format!("2026-01-01T10:{n:02}:00Z"), "message": {"content": text},
+            })
+        };
+        format!(
+            "{}\n{}\n",
+            record("user", prompt),
+            record("assistant", "Done.")
+        )
+    };
+    prompts.iter().enumerate().map(turn).collect()
+}
+
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+impl Sandbox {
+    pub(crate) fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub(crate) fn with_recordings() -> Self {
+        let sandbox = Self::new();
+        for (path, content) in files(&fixtures().join("home")) {
+            sandbox.write(path, content);
+        }
+        sandbox
+    }
+
+    pub(crate) fn home(&self) -> PathBuf {
+        self.0.path().join("home")
+    }
+
+    pub(crate) fn data(&self) -> PathBuf {
+        self.0.path().join("data")
+    }
+
+    pub(crate) fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.home().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub(crate) fn write_session(&self, id: &str, prompts: &[&str]) -> PathBuf {
+        self.write(
+            format!(".claude/projects/shop/{id}.jsonl"),
+            transcript(prompts),
+        )
+    }
+
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_chatalog-under-test"));
+        command
+            .args(args)
+            .env_clear()
+            .env("HOME", self.home())
+            .env("USERPROFILE", self.home())
+            .env("CHATALOG_DATA_DIR", self.data())
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    pub(crate) fn run(&self, args: &[&str]) -> Output {
+        self.command(args).output().unwrap()
+    }
+
+    /// The exit status and standard error of a command.
+    pub(crate) fn failure(&self, args: &[&str]) -> (Option<i32>, String) {
+        let output = self.run(args);
+        (
+            output.status.code(),
+            String::from_utf8(output.stderr).unwrap(),
+        )
+    }
+
+    pub(crate) fn json(&self, args: &[&str]) -> Value {
+        document(&self.run(&[&["--json"], args].concat()))
+    }
+
+    /// Imports, and returns the numbers added, updated and unchanged.
+    pub(crate) fn import(&self) -> [u64; 3] {
+        let report = self.json(&["import"]);
+        assert_eq!(report["problems"], json!([]));
+        ["added", "updated", "unchanged"].map(|count| report[count].as_u64().unwrap())
+    }
+
+    pub(crate) fn rows(&self) -> Vec<Value> {
+        items(&self.json(&["list", "--all", "--include-archived"])["sessions"]).to_vec()
+    }
+
+    /// Every session with all its chats.
+    pub(crate) fn everything(&self) -> Vec<Value> {
+        let show = |row: &Value| self.json(&["show", row["session"].as_str().unwrap()]);
+        self.rows().iter().map(show).collect()
+    }
+
+    /// The session and chat databases.
+    pub(crate) fn databases(&self) -> Vec<PathBuf> {
+        let folder = self.data().join("sessions");
+        let all = files(&folder).into_keys().map(|path| folder.join(path));
+        all.filter(|path| path.extension().is_some_and(|it| it == "db"))
+            .collect()
+    }
+}
+
+pub(crate) fn document(output: &Output) -> Value {
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    serde_json::from_slice(&output.stdout).unwrap()
+}
