@@ -34,11 +34,22 @@ const TECHNOLOGY: [(&str, &[&str]); 6] = [
     ("sea-query", &["adapters-sqlite"]),
     (
         "tokio",
-        &["adapters-sqlite", "adapters-transcripts", "chatalog", "cli"],
+        &[
+            "app",
+            "adapters-sqlite",
+            "adapters-transcripts",
+            "chatalog",
+            "cli",
+        ],
     ),
     (
         "async-trait",
-        &["ports", "adapters-sqlite", "adapters-transcripts"],
+        &[
+            "ports",
+            "adapters-sqlite",
+            "adapters-transcripts",
+            "chatalog",
+        ],
     ),
     ("uuid", &["adapters-sqlite", "chatalog"]),
     ("clap", &["cli"]),
@@ -108,7 +119,10 @@ fn the_inner_layers_reach_nothing_outside_themselves() {
         "::now()",
     ];
     let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates");
-    for (layer, also) in [("domain", &["async "][..]), ("app", &[])] {
+    for (layer, also) in [
+        ("domain", &["async "][..]),
+        ("app", &["tokio::spawn", "tokio::task", "tokio::time"]),
+    ] {
         let sources = files(&crates.join(layer).join("src"));
         assert!(!sources.is_empty());
         for (path, source) in sources

@@ -7,4 +7,6 @@ mod command_line;
 mod embedding;
 mod importing;
 mod recordings;
+mod recovery;
 mod sandbox;
+mod writing;

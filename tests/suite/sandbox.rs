@@ -115,6 +115,20 @@ impl Sandbox {
         )
     }
 
+    /// Runs a command that must succeed without a warning.
+    pub(crate) fn ok(&self, args: &[&str]) {
+        let (status, said) = self.failure(args);
+        assert!(
+            status == Some(0) && !said.contains("warning"),
+            "{args:?}: {said}"
+        );
+    }
+
+    pub(crate) fn assert_healthy(&self) {
+        let output = self.run(&["doctor"]);
+        assert!(output.status.success(), "{output:?}");
+    }
+
     pub(crate) fn json(&self, args: &[&str]) -> Value {
         document(&self.run(&[&["--json"], args].concat()))
     }

@@ -40,6 +40,15 @@ impl Failure {
                 Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
                     StoreErrorKind::Damaged
                 }
+                // Our statements are fixed, so the file lacks a table or column that it should have.
+                Some(ErrorCode::Unknown) => StoreErrorKind::Damaged,
+                None if matches!(
+                    error,
+                    Sqlite::SqlInputError { .. } | Sqlite::QueryReturnedNoRows
+                ) =>
+                {
+                    StoreErrorKind::Damaged
+                }
                 _ => StoreErrorKind::Unavailable,
             },
             Self::Io(_) | Self::UnsafeSqlite(_) => StoreErrorKind::Unavailable,

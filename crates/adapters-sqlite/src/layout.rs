@@ -35,6 +35,19 @@ impl Layout {
         self.root.join("import.lock")
     }
 
+    pub(crate) fn ledger(&self) -> PathBuf {
+        self.root.join("deletions.jsonl")
+    }
+
+    /// Exists while a new catalog still lacks sessions.
+    pub(crate) fn rebuild_marker(&self) -> PathBuf {
+        self.root.join("rebuild.pending")
+    }
+
+    pub(crate) fn damaged(&self) -> PathBuf {
+        self.root.join("damaged")
+    }
+
     pub(crate) fn sessions(&self) -> PathBuf {
         self.root.join("sessions")
     }

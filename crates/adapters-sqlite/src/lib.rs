@@ -2,41 +2,67 @@
 //!
 //! Every port call does its blocking work on Tokio's blocking threads.
 
+mod backup;
 mod catalog;
 mod chat_file;
 mod codec;
 mod failure;
+mod files;
 mod layout;
+mod ledger;
 mod open;
 mod platform;
 mod staging;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
+use std::sync::Arc;
 
-use chatalog_ports::StoreError;
+use chatalog_ports::{Clock, Ids, Ports, StoreError};
 
-pub use catalog::SqliteCatalog;
-pub use chat_file::SqliteChatFiles;
-pub use staging::SqliteStaging;
+use catalog::SqliteCatalog;
+use chat_file::SqliteChatFiles;
+use layout::Layout;
 
-/// The stores of one data directory.
+/// The stores of one data directory. Any number of processes may have them at once.
 pub struct SqliteStores {
-    /// The catalog, the membership and the import ledger.
-    pub catalog: SqliteCatalog,
-    /// The session and chat stores.
-    pub files: SqliteChatFiles,
-    /// The maker of new databases.
-    pub staging: SqliteStaging,
+    layout: Layout,
+    catalog: SqliteCatalog,
 }
 
 impl SqliteStores {
-    /// Opens a data directory, creating it if need be. Any number of processes may do so at once.
-    pub async fn open(directory: &Path) -> Result<Self, StoreError> {
-        let layout = layout::Layout::new(directory)?;
-        Ok(Self {
-            catalog: SqliteCatalog::open(layout.clone()).await?,
-            files: SqliteChatFiles::new(layout.clone()),
-            staging: SqliteStaging::new(layout),
-        })
+    /// The stores in `directory`. Nothing is opened or created before it is needed.
+    pub fn new(directory: &Path) -> Result<Self, StoreError> {
+        let layout = Layout::new(directory)?;
+        let catalog = SqliteCatalog::new(layout.clone());
+        Ok(Self { layout, catalog })
+    }
+
+    /// Opens the catalog, and creates it if the directory has no sessions yet.
+    pub async fn open_catalog(&self) -> Result<(), StoreError> {
+        self.catalog.open().await
+    }
+
+    /// The ports of these stores, without any transcript source.
+    pub fn into_ports(self, clock: Arc<dyn Clock>, ids: Arc<dyn Ids>) -> Ports {
+        let catalog = Arc::new(self.catalog);
+        let files = Arc::new(SqliteChatFiles::new(self.layout.clone()));
+        Ports {
+            catalog: catalog.clone(),
+            membership: catalog.clone(),
+            tombstones: catalog.clone(),
+            changes: catalog.clone(),
+            catalog_custody: catalog.clone(),
+            import_ledger: catalog,
+            sessions: files.clone(),
+            chats: files.clone(),
+            databases: files,
+            ledger: Arc::new(ledger::FileLedger::new(self.layout.clone())),
+            staging: Arc::new(staging::FolderStaging::new(self.layout)),
+            sources: Vec::new(),
+            clock,
+            ids,
+        }
     }
 }

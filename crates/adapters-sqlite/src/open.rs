@@ -83,6 +83,7 @@ impl Schema {
             opened => opened?,
         };
         connection.busy_timeout(wait)?;
+        connection.set_prepared_statement_cache_capacity(64);
 
         let reading = connection.transaction()?;
         let version = self.admit(&reading, access)?;
@@ -175,6 +176,15 @@ impl Schema {
 /// A transaction that read first could not wait for the write lock, so every writer starts with it.
 pub(crate) fn begin_write(connection: &mut Connection) -> Result<Transaction<'_>> {
     Ok(connection.transaction_with_behavior(TransactionBehavior::Immediate)?)
+}
+
+/// Reads every page and index.
+pub(crate) fn check_integrity(connection: &Connection) -> Result<()> {
+    let verdict: String =
+        connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+    (verdict == "ok")
+        .then_some(())
+        .ok_or(Failure::Undecodable("a page"))
 }
 
 /// SQLite does not wait for a writer when it changes the journal mode, so we do.

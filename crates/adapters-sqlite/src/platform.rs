@@ -51,3 +51,20 @@ pub(crate) fn sync_files(folder: &Path) -> io::Result<()> {
     }
     sync_dir(folder)
 }
+
+/// Tells a file from another that took its name.
+pub(crate) type FileId = (u64, u64);
+
+/// `None` if there is no such file, and on systems that do not let an open file be replaced.
+pub(crate) fn file_id(path: &Path) -> Option<FileId> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        fs::metadata(path).ok().map(|it| (it.dev(), it.ino()))
+    }
+    #[cfg(not(unix))]
+    {
+        let _ = path;
+        None
+    }
+}

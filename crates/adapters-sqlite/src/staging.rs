@@ -5,8 +5,8 @@
 //! anyone can take marks a batch that was abandoned.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_trait::async_trait;
@@ -14,13 +14,12 @@ use chatalog_domain::StorageId;
 use chatalog_ports::{Batch, NewDatabase, Staging, StoreError};
 
 use crate::chat_file::image;
-use crate::failure::{Result, blocking};
-use crate::layout::{Layout, is_generated};
+use crate::failure::blocking;
+use crate::files::{generated_names, remove_database, tidy_folder, unless_missing};
+use crate::layout::Layout;
 use crate::platform;
 
-/// The maker of a data directory's new databases.
-#[derive(Clone)]
-pub struct SqliteStaging {
+pub(crate) struct FolderStaging {
     layout: Layout,
 }
 
@@ -31,14 +30,14 @@ struct FolderBatch {
     _lock: File,
 }
 
-impl SqliteStaging {
+impl FolderStaging {
     pub(crate) fn new(layout: Layout) -> Self {
         Self { layout }
     }
 }
 
 #[async_trait]
-impl Staging for SqliteStaging {
+impl Staging for FolderStaging {
     async fn begin(&self) -> Result<Box<dyn Batch>, StoreError> {
         let layout = self.layout.clone();
         blocking(layout.staging(), move |staging| {
@@ -57,7 +56,8 @@ impl Staging for SqliteStaging {
         let layout = self.layout.clone();
         blocking(layout.staging(), move |staging| {
             let mut batches = Vec::new();
-            for (name, marker) in generated_files(staging, "lock")? {
+            for name in generated_names(staging, ".lock")? {
+                let marker = staging.join(&name).with_extension("lock");
                 let Some(lock) = unless_missing(platform::private_file().open(marker))? else {
                     continue;
                 };
@@ -131,8 +131,8 @@ impl Batch for FolderBatch {
     async fn published(&self) -> Result<Vec<StorageId>, StoreError> {
         let batch = self.name.clone();
         blocking(self.published_folder(), move |folder| {
-            let files = generated_files(folder, "db")?.into_iter();
-            let storage = |(name, _)| StorageId::new(format!("{batch}/{name}"));
+            let files = generated_names(folder, ".db")?.into_iter();
+            let storage = |name| StorageId::new(format!("{batch}/{name}"));
             Ok(files.map(storage).collect())
         })
         .await
@@ -143,91 +143,16 @@ impl Batch for FolderBatch {
         let unwanted = unwanted.collect::<Result<Vec<_>, _>>()?;
         let published = self.published_folder();
         blocking(self.staged_folder(), move |staged| {
-            for path in unwanted {
-                unless_missing(fs::remove_file(path))?;
+            for path in &unwanted {
+                remove_database(path)?;
             }
-            if fs::read_dir(&published).is_ok_and(|mut files| files.next().is_none()) {
-                fs::remove_dir(published)?;
+            if !unwanted.is_empty() {
+                tidy_folder(&published)?;
             }
             unless_missing(fs::remove_dir_all(staged))?;
             unless_missing(fs::remove_file(staged.with_extension("lock")))?;
             Ok(())
         })
         .await
-    }
-}
-
-/// The stems and paths of the files in `folder` that have a generated name and this extension.
-fn generated_files(folder: &Path, extension: &str) -> io::Result<Vec<(String, PathBuf)>> {
-    let mut files = Vec::new();
-    for entry in unless_missing(fs::read_dir(folder))?.into_iter().flatten() {
-        let path = entry?.path();
-        let stem = path.file_stem().and_then(|stem| stem.to_str());
-        if let Some(stem) = stem.filter(|stem| is_generated(stem))
-            && path.extension().is_some_and(|found| found == extension)
-        {
-            files.push((stem.to_owned(), path));
-        }
-    }
-    Ok(files)
-}
-
-fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use chatalog_ports::{StoredChat, testing};
-
-    use super::*;
-
-    async fn create_chat(batch: &dyn Batch) -> StorageId {
-        let (mut record, storage) = (testing::record("a:/b", "c").default_chat, batch.allocate());
-        record.entry.storage = storage.clone();
-        let turns = Vec::new();
-        let chat = NewDatabase::Chat(Box::new(StoredChat { record, turns }));
-        batch.create(vec![chat]).await.unwrap();
-        storage
-    }
-
-    fn count(folder: &Path) -> usize {
-        fs::read_dir(folder).map_or(0, Iterator::count)
-    }
-
-    #[tokio::test]
-    async fn a_batch_is_abandoned_only_once_its_holder_is_gone() {
-        let directory = tempfile::tempdir().unwrap();
-        let staging = SqliteStaging::new(Layout::new(directory.path()).unwrap());
-        let batch = staging.begin().await.unwrap();
-        create_chat(&*batch).await;
-        assert!(staging.abandoned().await.unwrap().is_empty());
-
-        drop(batch);
-        let batch = staging.abandoned().await.unwrap().remove(0);
-        assert_eq!(batch.published().await.unwrap(), []);
-        batch.settle(Vec::new()).await.unwrap();
-        assert_eq!(count(&staging.layout.staging()), 0);
-    }
-
-    #[tokio::test]
-    async fn settling_a_published_batch_removes_the_unwanted_and_then_the_folder() {
-        for (unwanted, folders) in [(1, 1), (2, 0)] {
-            let directory = tempfile::tempdir().unwrap();
-            let staging = SqliteStaging::new(Layout::new(directory.path()).unwrap());
-            let batch = staging.begin().await.unwrap();
-            let created = [create_chat(&*batch).await, create_chat(&*batch).await];
-            batch.publish().await.unwrap();
-            drop(batch);
-
-            let batch = staging.abandoned().await.unwrap().remove(0);
-            batch.settle(created[..unwanted].to_vec()).await.unwrap();
-            assert_eq!(batch.published().await.unwrap(), created[unwanted..]);
-            assert_eq!(count(&staging.layout.sessions()), folders);
-            assert_eq!(count(&staging.layout.staging()), 0);
-        }
     }
 }

@@ -39,11 +39,9 @@ impl App {
             None => entry.storage.clone(),
             Some(chat) => {
                 let found = further.drain(..).find(|entry| entry.id == *chat);
-                let not_found = || Error::ChatNotFound {
-                    session: link.session().clone(),
-                    chat: chat.clone(),
-                };
-                found.ok_or_else(not_found)?.storage
+                found
+                    .ok_or_else(|| Error::no_chat(link.session(), chat))?
+                    .storage
             }
         };
 
@@ -59,7 +57,7 @@ impl App {
             }
         }
         Ok(Conversation {
-            session: self.row_of(entry).await,
+            session: self.row_of(entry).await.0,
             chats,
             unreadable_chats,
         })
@@ -76,10 +74,9 @@ impl App {
 mod tests {
     use chatalog_domain::{ChatEntry, ChatKind, ChatList};
     use chatalog_ports::StoredChat;
-    use chatalog_ports::testing::{self, Mocks};
+    use chatalog_ports::testing::{self, Mocks, failure};
 
     use super::*;
-    use crate::sync::tests::failure;
 
     /// Reads a session that has the subagents `good` and `broken`.
     async fn read(query: &str) -> Result<Conversation> {

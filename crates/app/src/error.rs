@@ -2,7 +2,10 @@
 
 use std::fmt::Write as _;
 
-use chatalog_domain::{ChatId, InvalidId, PayloadError, ProviderId, SessionUri};
+use chatalog_domain::{
+    ChatId, Exclusion, InvalidId, InvalidValue, LedgerEntry, PayloadError, ProviderId, SessionUri,
+    TurnId,
+};
 use chatalog_ports::StoreError;
 
 /// The result of a call to Chatalog.
@@ -16,6 +19,29 @@ pub enum Error {
     #[error("no session matches `{reference}`")]
     #[non_exhaustive]
     SessionNotFound {
+        /// What was asked for.
+        reference: String,
+    },
+    /// The session was deleted.
+    #[error("{session} was deleted")]
+    #[non_exhaustive]
+    SessionDeleted {
+        /// The session.
+        session: SessionUri,
+    },
+    /// The session is excluded.
+    #[error("{session} is excluded: {reason}")]
+    #[non_exhaustive]
+    SessionExcluded {
+        /// The session.
+        session: SessionUri,
+        /// Why.
+        reason: String,
+    },
+    /// Nothing that could be restored has this URI or id.
+    #[error("no deleted session matches `{reference}`")]
+    #[non_exhaustive]
+    NotDeleted {
         /// What was asked for.
         reference: String,
     },
@@ -37,6 +63,40 @@ pub enum Error {
         /// What was asked for.
         chat: ChatId,
     },
+    /// Several chats have an id that starts or ends like this.
+    #[error("`{reference}` matches more than one chat")]
+    #[non_exhaustive]
+    AmbiguousChat {
+        /// What was asked for.
+        reference: String,
+        /// The chats that match.
+        matches: Vec<ChatId>,
+    },
+    /// The chat has no such turn.
+    #[error("the chat `{chat}` has no turn `{turn}`")]
+    #[non_exhaustive]
+    TurnNotFound {
+        /// The chat.
+        chat: ChatId,
+        /// The turn.
+        turn: TurnId,
+    },
+    /// The chat has a turn with this id already.
+    #[error("the chat `{chat}` already has a turn `{turn}`")]
+    #[non_exhaustive]
+    DuplicateTurn {
+        /// The chat.
+        chat: ChatId,
+        /// The turn.
+        turn: TurnId,
+    },
+    /// The provider's conversation is behind another chat already.
+    #[error("the conversation that {session} was given belongs to another chat")]
+    #[non_exhaustive]
+    BackingTaken {
+        /// The session.
+        session: SessionUri,
+    },
     /// An import was limited to a provider whose files cannot be read.
     #[error("there is no reader for the history of `{provider}`")]
     #[non_exhaustive]
@@ -56,6 +116,9 @@ pub enum Error {
     /// A link or URI is malformed.
     #[error(transparent)]
     InvalidId(#[from] InvalidId),
+    /// A value or a request is malformed or beyond a limit. Nothing was changed.
+    #[error(transparent)]
+    Invalid(#[from] InvalidValue),
     /// The session's list payload would be out of bounds.
     #[error(transparent)]
     Payload(#[from] PayloadError),
@@ -69,6 +132,33 @@ impl Error {
         Self::SessionNotFound {
             reference: reference.to_string(),
         }
+    }
+
+    pub(crate) fn no_chat(session: &SessionUri, chat: &ChatId) -> Self {
+        Self::ChatNotFound {
+            session: session.clone(),
+            chat: chat.clone(),
+        }
+    }
+
+    /// The error for a session that this tombstone or exclusion stands against, if it does.
+    pub(crate) fn barring(standing: LedgerEntry) -> Option<Self> {
+        match standing {
+            LedgerEntry::DeleteSession { session, .. } => Some(Self::SessionDeleted { session }),
+            LedgerEntry::Exclude(Exclusion {
+                session, reason, ..
+            }) => Some(Self::SessionExcluded { session, reason }),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_absence(&self) -> bool {
+        matches!(
+            self,
+            Self::SessionNotFound { .. }
+                | Self::SessionDeleted { .. }
+                | Self::SessionExcluded { .. }
+        )
     }
 
     /// The message and its underlying cause, on one line.

@@ -1,27 +1,46 @@
 //! Chatalog's use cases. They know the ports, and no technology behind them.
 
+mod chat;
 mod conversation;
+mod deletion;
 mod error;
+mod feed;
 mod import;
 mod listing;
 mod lookup;
+mod session;
 mod sync;
+mod upkeep;
+
+use std::sync::Arc;
 
 use chatalog_ports::Ports;
 
+pub use chat::{ChatHandle, NewChat, TurnPage, TurnQuery};
 pub use conversation::{Conversation, UnreadableChat};
+pub use deletion::DeleteOutcome;
 pub use error::{Error, Result};
+pub use feed::{ChangeFeed, SessionEvent};
 pub use import::{ImportOptions, ImportProgress, ImportReport, SearchedFolder};
+pub use session::{NewSession, Session, SessionUpdate};
+pub use sync::{Saved, WriteOutcome};
+pub use upkeep::{
+    BackupReport, DoctorReport, Finding, FindingKind, RebuildReport, ReconcileReport, Schedule,
+};
 
 /// The use cases, over one set of ports. Each module adds its own methods.
 #[derive(Clone)]
 pub struct App {
-    ports: Ports,
+    ports: Arc<Ports>,
+    queues: Arc<sync::Queues>,
 }
 
 impl App {
     /// Wires the use cases to their ports.
     pub fn new(ports: Ports) -> Self {
-        Self { ports }
+        Self {
+            ports: Arc::new(ports),
+            queues: Arc::default(),
+        }
     }
 }

@@ -3,20 +3,29 @@
 use chatalog_domain::{
     Cursor, ListQuery, RowHealth, SessionPage, SessionPayload, SessionRow, SessionUri,
 };
-use chatalog_ports::CatalogEntry;
+use chatalog_ports::{CatalogEntry, Patience};
 
-use crate::{App, Error, Result, sync};
+use crate::{App, Result};
 
 impl App {
     /// A page of the list. Clean rows cost one query of the catalog and nothing else.
     pub async fn list(&self, query: ListQuery) -> Result<SessionPage> {
+        match self.page(&query).await? {
+            (page, false) => Ok(page),
+            // A repaired row may no longer pass the filters, or belong elsewhere in the order.
+            (_, true) => Ok(self.page(&query).await?.0),
+        }
+    }
+
+    /// A page, and whether any of its rows had to be repaired.
+    async fn page(&self, query: &ListQuery) -> Result<(SessionPage, bool)> {
         let limit = query.limit.map_or(usize::MAX, |limit| limit.max(1));
         // One row more tells whether there is a next page.
-        let mut probe = query;
+        let mut probe = query.clone();
         probe.limit = limit.checked_add(1);
         let mut entries = self.ports.catalog.page(&probe).await?;
 
-        let mut page = SessionPage::default();
+        let (mut page, mut any_repaired) = (SessionPage::default(), false);
         if entries.len() > limit {
             entries.truncate(limit);
             let last = entries.last().map(|entry| &entry.envelope);
@@ -24,51 +33,62 @@ impl App {
         }
         page.sessions.reserve_exact(entries.len());
         for entry in entries {
-            page.sessions.push(self.row_of(entry).await);
+            let (row, repaired) = self.row_of(entry).await;
+            page.sessions.push(row);
+            any_repaired |= repaired;
         }
-        Ok(page)
-    }
-
-    /// One session's row, archived or not.
-    pub async fn row(&self, session: &SessionUri) -> Result<SessionRow> {
-        Ok(self.row_of(self.entry(session).await?).await)
+        Ok((page, any_repaired))
     }
 
     pub(crate) async fn entry(&self, session: &SessionUri) -> Result<CatalogEntry> {
-        let entry = self.ports.catalog.entry(session).await?;
-        entry.ok_or_else(|| Error::not_found(session))
+        match self.ports.catalog.entry(session).await? {
+            Some(entry) => Ok(entry),
+            None => Err(self.absence(session).await),
+        }
     }
 
-    /// Never fails: a session that cannot be repaired is listed as well as possible, and flagged.
-    pub(crate) async fn row_of(&self, entry: CatalogEntry) -> SessionRow {
-        let cached = entry.payload.as_deref().map(SessionPayload::decode);
-        let (payload, health) = match cached.and_then(Result::ok) {
+    /// The row, and whether it was repaired. One that cannot be is given as well as possible, and
+    /// flagged.
+    pub(crate) async fn row_of(&self, entry: CatalogEntry) -> (SessionRow, bool) {
+        let (payload, health) = match entry.cached() {
             Some(payload) if !entry.dirty => {
-                return SessionRow::new(entry.envelope, payload, RowHealth::Current);
+                return (
+                    SessionRow::new(entry.envelope, payload, RowHealth::Current),
+                    false,
+                );
             }
             Some(payload) => (payload, RowHealth::Stale),
             None => (SessionPayload::default(), RowHealth::IdentityOnly),
         };
-        match Box::pin(sync::repair(&self.ports, &entry)).await {
-            Ok(sync::Written { update, .. }) => {
-                let payload = update.payload.data().clone();
-                SessionRow::new(update.envelope, payload, RowHealth::Current)
-            }
+        match Box::pin(self.repaired(&entry.envelope.session)).await {
+            Ok(row) => (row, true),
             Err(error) => {
                 let session = &entry.envelope.session;
                 tracing::warn!(%session, %error, "the row could not be repaired");
-                SessionRow::new(entry.envelope, payload, health)
+                (SessionRow::new(entry.envelope, payload, health), false)
             }
         }
+    }
+
+    async fn repaired(&self, session: &SessionUri) -> Result<SessionRow> {
+        let locked = self.lock(session, Patience::Brief).await?;
+        // The writer that made it dirty may have finished while we waited.
+        let (envelope, payload) =
+            if let Some(payload) = locked.entry.cached().filter(|_| !locked.entry.dirty) {
+                (locked.entry.envelope.clone(), payload)
+            } else {
+                let update = locked.repair().await?;
+                (update.envelope, update.payload.data().clone())
+            };
+        Ok(SessionRow::new(envelope, payload, RowHealth::Current))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use chatalog_ports::testing::{self, MockTranscriptSource, Mocks};
+    use chatalog_ports::testing::{self, MockTranscriptSource, Mocks, failure};
 
     use super::*;
-    use crate::sync::tests::{allow_write, failure};
 
     fn entry(id: &str) -> CatalogEntry {
         testing::entry(&testing::record(&format!("claude:/{id}"), "Cached"))
@@ -78,6 +98,11 @@ mod tests {
         (mocks.catalog.expect_page().once())
             .withf(move |query| query.limit == Some(limit + 1))
             .return_once(|_| Ok(entries));
+        let repaired = vec![
+            entry("a"),
+            testing::entry(&testing::record("claude:/b", "Fresh")),
+        ];
+        mocks.catalog.expect_page().return_once(|_| Ok(repaired));
         let app = App::new(mocks.into_ports());
         app.list(ListQuery::new().limit(limit)).await.unwrap()
     }
@@ -127,7 +152,9 @@ mod tests {
         for spoil in spoilers {
             let (mut mocks, mut spoilt) = (Mocks::default(), entry("b"));
             spoil(&mut spoilt);
-            allow_write(&mut mocks, &testing::record("claude:/b", "Fresh"), |_| true);
+            let found = spoilt.clone();
+            (mocks.catalog.expect_entry().once()).return_once(|_| Ok(Some(found)));
+            mocks.expect_write(&testing::record("claude:/b", "Fresh"), |_| true);
             let page = list(mocks, vec![entry("a"), spoilt], 9).await;
             let expected = ["Cached", "Fresh"].map(|title| (Some(title), RowHealth::Current));
             assert_eq!(titles(&page), expected);
@@ -138,6 +165,10 @@ mod tests {
     async fn a_row_that_cannot_be_repaired_is_listed_and_flagged() {
         let (mut mocks, mut dirty, mut bare) = (Mocks::default(), entry("a"), entry("b"));
         (dirty.dirty, bare.payload) = (true, None);
+        mocks
+            .catalog
+            .expect_entry()
+            .returning(|_| Ok(Some(entry("a"))));
         mocks
             .sessions
             .expect_lock()

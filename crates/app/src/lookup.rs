@@ -13,42 +13,83 @@ impl App {
     /// Whether a URI or link names an existing session shows when that session is read.
     pub async fn resolve(&self, reference: &str) -> Result<SessionLink> {
         let reference = reference.trim();
-        if reference.contains("://") {
-            return Ok(reference.parse()?);
+        if let Some(link) = parse(reference)? {
+            return Ok(link);
         }
-        if reference.contains(":/") {
-            let uri: SessionUri = reference.parse()?;
-            let provider = ProviderId::from_name(uri.provider().as_str())?;
-            return Ok(SessionUri::new(provider, uri.id().clone()).link());
+        let live = self.ports.catalog.find(reference, SHOWN_MATCHES).await?;
+        if let Some(session) = only_match(reference, live)? {
+            return Ok(session.link());
         }
-        if reference.is_empty() {
-            return Err(Error::not_found(&reference));
-        }
-
-        let mut matches = self.ports.catalog.find(reference, SHOWN_MATCHES).await?;
-        let is_exact = |uri: &SessionUri| uri.id().as_str() == reference;
-        if matches.iter().any(is_exact) {
-            matches.retain(is_exact);
-        }
-        match matches.as_slice() {
-            [] => Err(Error::not_found(&reference)),
-            [only] => Ok(only.link()),
-            _ => Err(Error::AmbiguousSession {
-                reference: reference.to_owned(),
-                matches,
-            }),
-        }
+        let standing = self.ports.tombstones.standing(None).await?;
+        let mut barred = standing
+            .into_iter()
+            .filter(|it| is_like(it.session(), reference));
+        Err(barred
+            .find_map(Error::barring)
+            .unwrap_or_else(|| Error::not_found(&reference)))
     }
+}
+
+/// The one of `sessions` that a reference means, if any.
+pub(crate) fn only_match(
+    reference: &str,
+    mut sessions: Vec<SessionUri>,
+) -> Result<Option<SessionUri>> {
+    if let Some(link) = parse(reference)? {
+        return Ok(sessions.into_iter().find(|it| it == link.session()));
+    }
+    let is_exact = |uri: &SessionUri| uri.id().as_str() == reference;
+    let has_exact = sessions.iter().any(is_exact);
+    sessions.retain(|uri| {
+        if has_exact {
+            is_exact(uri)
+        } else {
+            is_like(uri, reference)
+        }
+    });
+    if sessions.len() <= 1 {
+        return Ok(sessions.pop());
+    }
+    sessions.truncate(SHOWN_MATCHES);
+    Err(Error::AmbiguousSession {
+        reference: reference.to_owned(),
+        matches: sessions,
+    })
+}
+
+/// `None` if the reference is neither a link nor a URI.
+fn parse(reference: &str) -> Result<Option<SessionLink>> {
+    if reference.contains("://") {
+        return Ok(Some(reference.parse()?));
+    }
+    if !reference.contains(":/") {
+        return Ok(None);
+    }
+    let uri: SessionUri = reference.parse()?;
+    let provider = ProviderId::from_name(uri.provider().as_str())?;
+    Ok(Some(SessionUri::new(provider, uri.id().clone()).link()))
+}
+
+fn is_like(session: &SessionUri, fragment: &str) -> bool {
+    let id = session.id().as_str();
+    !fragment.is_empty() && (id.starts_with(fragment) || id.ends_with(fragment))
 }
 
 #[cfg(test)]
 mod tests {
+    use chatalog_domain::{LedgerEntry, Remains};
     use chatalog_ports::testing::Mocks;
 
     use super::*;
 
     async fn resolve(reference: &str, found: &[&str]) -> Result<String> {
         let mut mocks = Mocks::default();
+        let deleted = LedgerEntry::DeleteSession {
+            session: "claude:/gone".parse().unwrap(),
+            generation: None,
+            remains: Remains::default(),
+        };
+        (mocks.tombstones.expect_standing()).return_once(|_| Ok(vec![deleted]));
         let found = found.iter().map(|uri| uri.parse().unwrap()).collect();
         mocks.catalog.expect_find().return_once(|_, _| Ok(found));
         let link = App::new(mocks.into_ports()).resolve(reference).await?;
@@ -69,7 +110,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn unknown_ambiguous_and_malformed_references_are_told_apart() {
+    async fn unknown_deleted_ambiguous_and_malformed_references_are_told_apart() {
         let several = resolve("a", &["codex:/ab", "claude:/ac"]).await;
         assert!(
             matches!(several, Err(Error::AmbiguousSession { matches, .. }) if matches.len() == 2)
@@ -78,6 +119,10 @@ mod tests {
             let none = resolve(reference, found).await;
             assert!(matches!(none, Err(Error::SessionNotFound { .. })));
         }
+        assert!(matches!(
+            resolve("gone", &[]).await,
+            Err(Error::SessionDeleted { .. })
+        ));
         let malformed = resolve("https://example.com/a", &[]).await;
         assert!(matches!(malformed, Err(Error::InvalidId(_))));
     }

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use chatalog_adapters_sqlite::SqliteStores;
-use chatalog_ports::{Ports, TranscriptSource};
+use chatalog_ports::TranscriptSource;
 
+use crate::provider::HostSource;
 use crate::system::System;
-use crate::{Chatalog, Result};
+use crate::{Chatalog, Provider, Result};
 
 /// The options for opening a data directory. [`Chatalog::builder`] makes one.
 #[must_use]
@@ -41,25 +42,40 @@ impl Builder {
     /// ```
     #[cfg(feature = "transcripts")]
     pub fn agents(mut self, folders: crate::AgentFolders) -> Self {
-        self.sources = folders.into_sources();
+        self.sources.extend(folders.into_sources());
+        self
+    }
+
+    /// Lets [`Chatalog::import`] read one of the host's own agents. Of several sources with one
+    /// name, the last counts.
+    pub fn provider(mut self, provider: impl Provider) -> Self {
+        self.sources.push(Arc::new(HostSource(Arc::new(provider))));
         self
     }
 
     /// Opens the data directory, and creates it if need be. It must be on a local disk.
     pub async fn open(self) -> Result<Chatalog> {
-        let stores = SqliteStores::open(&self.directory).await?;
-        let (catalog, files) = (Arc::new(stores.catalog), Arc::new(stores.files));
-        Ok(Chatalog::from_ports(Ports {
-            catalog: catalog.clone(),
-            membership: catalog.clone(),
-            import_ledger: catalog,
-            sessions: files.clone(),
-            chats: files,
-            staging: Arc::new(stores.staging),
-            sources: self.sources,
-            clock: Arc::new(System),
-            ids: Arc::new(System),
-        }))
+        let stores = SqliteStores::new(&self.directory)?;
+        stores.open_catalog().await?;
+        Ok(self.wire(stores))
+    }
+
+    /// Opens the data directory even if its catalog is missing or damaged, which then fails every
+    /// call but [`rebuild`](Chatalog::rebuild) and [`doctor`](Chatalog::doctor).
+    pub fn open_for_repair(self) -> Result<Chatalog> {
+        let stores = SqliteStores::new(&self.directory)?;
+        Ok(self.wire(stores))
+    }
+
+    fn wire(self, stores: SqliteStores) -> Chatalog {
+        let mut ports = stores.into_ports(Arc::new(System), Arc::new(System));
+        for source in self.sources {
+            ports
+                .sources
+                .retain(|other| other.provider() != source.provider());
+            ports.sources.push(source);
+        }
+        Chatalog::from_ports(ports)
     }
 }
 

@@ -19,31 +19,47 @@
 //! # }
 //! ```
 //!
-//! Calls need a Tokio runtime, of either flavour. The library prints nothing, and reads no
-//! environment variable unless asked to.
+//! Calls need a Tokio runtime of either flavour, with its timer enabled. Any of them can be dropped
+//! at any point, which is no worse than a crash. The library prints nothing, and reads no
+//! environment variable unless asked to. `examples/host.rs` shows a host that writes.
 //!
 //! # Features
 //!
 //! - `transcripts` (default): imports the history of Claude Code, Codex and Copilot CLI.
 
 mod builder;
+mod config;
+mod provider;
 mod store;
 mod system;
+mod upkeep;
 
+/// For implementing [`Provider`].
+pub use async_trait::async_trait;
 pub use builder::Builder;
 #[cfg(feature = "transcripts")]
 pub use chatalog_adapters_transcripts::AgentFolders;
 pub use chatalog_app::{
-    Conversation, Error, ImportOptions, ImportProgress, ImportReport, Result, SearchedFolder,
-    UnreadableChat,
+    BackupReport, ChangeFeed, ChatHandle, Conversation, DeleteOutcome, DoctorReport, Error,
+    Finding, FindingKind, ImportOptions, ImportProgress, ImportReport, NewChat, NewSession,
+    RebuildReport, ReconcileReport, Result, Saved, Schedule, SearchedFolder, Session, SessionEvent,
+    SessionUpdate, TurnPage, TurnQuery, UnreadableChat, WriteOutcome,
 };
 pub use chatalog_domain::{
-    Activity, Attachment, CancelReason, Changes, Chat, ChatId, ChatKind, ChatOrigin, ChatUri,
-    Confirmation, Cursor, ErrorInfo, FolderUri, GitHubSummary, GitState, InvalidCursor, InvalidId,
-    InvalidTimestamp, InvalidValue, ListFilter, ListQuery, Message, MessageOrigin, NativeId,
-    PartId, PayloadError, Problem, ProviderId, ResponsePart, RowHealth, SessionLink, SessionPage,
-    SessionRow, SessionUri, Status, StatusName, Timestamp, Title, TitleSource, ToolCall,
-    ToolCallId, ToolContent, ToolStatus, Turn, TurnId, TurnState, UnknownStatus, Usage, limits,
+    Activity, Annotation, Artifact, ArtifactKind, Attachment, AttachmentInfo, Backing,
+    CancelReason, ChangedFile, Changes, Changeset, Chat, ChatId, ChatInfo, ChatKind, ChatOrigin,
+    ChatSummary, ChatUri, Confirmation, CreatedBy, Cursor, ErrorInfo, Exclusion, FileEdit,
+    FileEditSummary, FolderPicker, FolderUri, GitHubState, GitHubSummary, GitState, InvalidCursor,
+    InvalidId, InvalidTimestamp, InvalidValue, Key, Layer, ListFilter, ListQuery, Message,
+    MessageOrigin, MetadataEntry, MetadataValue, MultiRoot, NativeId, PartId, PayloadError,
+    Precedence, Problem, Project, ProviderId, PullRequestState, Registration, ResponsePart,
+    ReviewedFile, RowHealth, Selection, SessionLink, SessionMetadataKey, SessionPage, SessionRow,
+    SessionUri, SourceControl, Status, StatusName, Timestamp, Title, TitleSource, ToolCall,
+    ToolCallId, ToolContent, ToolStatus, Turn, TurnId, TurnState, UnknownStatus, Usage, keys,
+    limits,
 };
 pub use chatalog_ports::{StoreError, StoreErrorKind};
+pub use config::{Config, ConfigError};
+pub use provider::{Provider, ProviderConversation, ProviderError};
 pub use store::Chatalog;
+pub use upkeep::Upkeep;

@@ -1,14 +1,15 @@
 //! The handle that a host holds.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chatalog_app::App;
 use chatalog_ports::Ports;
 
 use crate::{
-    Builder, Conversation, ImportOptions, ImportReport, ListQuery, Result, SessionLink,
-    SessionPage, SessionRow, SessionUri,
+    BackupReport, Builder, ChangeFeed, ChatHandle, ChatId, Conversation, DoctorReport, Exclusion,
+    ImportOptions, ImportReport, ListQuery, NewSession, RebuildReport, ReconcileReport, Result,
+    Saved, Schedule, Session, SessionLink, SessionPage, SessionUri, Upkeep,
 };
 
 /// An open data directory. Clones are cheap, and share its connections.
@@ -51,9 +52,25 @@ impl Chatalog {
         self.app.list(query).await
     }
 
-    /// One session as lists show it, archived or not.
-    pub async fn row(&self, session: &SessionUri) -> Result<SessionRow> {
-        self.app.row(session).await
+    /// Starts to follow changes to the list, by this process or any other.
+    pub async fn changes(&self) -> Result<ChangeFeed> {
+        self.app.changes().await
+    }
+
+    /// Creates a session. If it exists, it takes the given metadata and keeps its start.
+    pub async fn create_session(&self, new: NewSession) -> Result<Saved<Session>> {
+        self.app.register(new).await
+    }
+
+    /// A handle on a session. Whether that exists shows when the handle is used.
+    pub fn session(&self, uri: &SessionUri) -> Session {
+        self.app.session(uri.clone())
+    }
+
+    /// A handle on the chat that a link opens.
+    pub fn chat(&self, link: &SessionLink) -> ChatHandle {
+        let id = link.chat().cloned().unwrap_or_else(ChatId::default_chat);
+        self.session(link.session()).chat(id)
     }
 
     /// Resolves what a person may type for a session: its URI, a link, or a unique prefix or suffix
@@ -65,6 +82,78 @@ impl Chatalog {
     /// Reads all chats of the linked session, or just the one that the link names.
     pub async fn conversation(&self, link: &SessionLink) -> Result<Conversation> {
         self.app.conversation(link).await
+    }
+
+    /// Lifts the tombstones of a session and of its chats, so that an import can bring them back.
+    /// `reference` is as for [`resolve`](Self::resolve), among what was deleted.
+    pub async fn restore(&self, reference: &str) -> Result<SessionUri> {
+        self.app.restore(reference).await
+    }
+
+    /// Keeps a session, known or not, out of the list and out of imports. Its data stays. The
+    /// exclusion ends with [`include`](Self::include), or when a host registers the session.
+    pub async fn exclude(&self, session: &SessionUri, reason: &str) -> Result<()> {
+        self.app.exclude(session, reason).await
+    }
+
+    /// Lifts an exclusion, if there is one.
+    pub async fn include(&self, session: &SessionUri) -> Result<()> {
+        self.app.include(session).await
+    }
+
+    /// The exclusions in force.
+    pub async fn exclusions(&self) -> Result<Vec<Exclusion>> {
+        self.app.exclusions().await
+    }
+
+    /// Starts the task that [reconciles](Self::reconcile) and [verifies](Self::verify): everything
+    /// at once, and from then on by the schedule.
+    ///
+    /// # Panics
+    ///
+    /// Outside a Tokio runtime.
+    pub fn start_upkeep(&self, schedule: Schedule) -> Upkeep {
+        Upkeep::start(self.app.clone(), schedule)
+    }
+
+    /// Finishes interrupted deletions and creations, and repairs dirty rows. Clean ones cost nothing.
+    pub async fn reconcile(&self) -> Result<ReconcileReport> {
+        self.app.reconcile().await
+    }
+
+    /// Repairs rows whose databases were edited behind the catalog's back. Only those whose files
+    /// have another size or time than at their last verification are opened.
+    pub async fn verify(&self) -> Result<ReconcileReport> {
+        self.app.verify().await
+    }
+
+    /// Checks every file, and compares every cached row with a fresh projection. It changes
+    /// nothing, apart from finishing work that a crash interrupted.
+    pub async fn doctor(&self) -> Result<DoctorReport> {
+        self.app.doctor(false).await
+    }
+
+    /// Like [`doctor`](Self::doctor), and puts right what it can. A damaged file is set aside and
+    /// never deleted, and a new one gets what could be read of it.
+    pub async fn repair(&self) -> Result<DoctorReport> {
+        self.app.doctor(true).await
+    }
+
+    /// Recreates what the catalog lacks or has wrong from the other files, deletions included. If
+    /// the catalog is lost, get the handle from [`Builder::open_for_repair`].
+    pub async fn rebuild(&self) -> Result<RebuildReport> {
+        self.app.rebuild().await
+    }
+
+    /// Makes `folder`, which must be empty or not exist, a data directory with every session as of
+    /// one moment. Other processes can go on writing meanwhile.
+    pub async fn backup(&self, folder: impl AsRef<Path>) -> Result<BackupReport> {
+        let report = self.app.copy_to(folder.as_ref()).await?;
+        Self::builder(folder.as_ref())
+            .open_for_repair()?
+            .rebuild()
+            .await?;
+        Ok(report)
     }
 }
 

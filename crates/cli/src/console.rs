@@ -2,7 +2,7 @@
 
 use std::env;
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufRead, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
@@ -20,6 +20,8 @@ pub(crate) const ALARM: Style = AnsiColor::Red.on_default();
 pub(crate) struct Console<'a> {
     pub(crate) out: &'a mut dyn Write,
     pub(crate) err: &'a mut dyn Write,
+    /// Standard input, if a person is at the other end.
+    pub(crate) keyboard: Option<&'a mut dyn BufRead>,
     pub(crate) screen: Screen,
     pub(crate) err_screen: Screen,
     pub(crate) json: bool,
@@ -72,6 +74,30 @@ impl Console<'_> {
             serde_json::to_writer(&mut *self.out, value)?;
         }
         writeln!(self.out)
+    }
+
+    /// A result that is one line for a person.
+    pub(crate) fn result(&mut self, document: &impl Serialize, line: &str) -> io::Result<()> {
+        if self.json {
+            self.document(document)
+        } else {
+            self.line(PLAIN, line)
+        }
+    }
+
+    /// Asks a question whose answer is no by default. `None` if there is nobody to ask.
+    pub(crate) fn confirm(&mut self, question: &str) -> io::Result<Option<bool>> {
+        let Some(keyboard) = &mut self.keyboard else {
+            return Ok(None);
+        };
+        write!(
+            self.err,
+            "{} [y/N] ",
+            self.err_screen.paint(STRONG, question)
+        )?;
+        let mut answer = String::new();
+        keyboard.read_line(&mut answer)?;
+        Ok(Some(matches!(&*answer.trim().to_lowercase(), "y" | "yes")))
     }
 
     /// Explains an empty result: in its place for a person, and beside it for a script.

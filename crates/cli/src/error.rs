@@ -3,9 +3,10 @@
 use std::io;
 use std::process::ExitCode;
 
-use chatalog::{Error, InvalidValue, StoreErrorKind};
+use chatalog::{ConfigError, Error, InvalidValue, StoreErrorKind};
 
 use crate::console::Console;
+use crate::view::text::count;
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
 
@@ -13,6 +14,20 @@ pub(crate) type Result<T> = std::result::Result<T, Failure>;
 pub(crate) enum Failure {
     #[error("{}", .0.with_cause())]
     Library(#[from] Error),
+    #[error("{}", .0.with_cause())]
+    Backup(Error),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error("a chat's link would delete its whole session")]
+    ChatLink,
+    #[error("there is no terminal to ask on")]
+    Unconfirmed,
+    #[error("nothing was deleted")]
+    Declined,
+    #[error("the session has no value for `{0}`")]
+    NoValue(String),
+    #[error("{} found", count(*left, "problem"))]
+    Unhealthy { left: usize, tried_repair: bool },
     #[error("the workspace cannot be used: {0}")]
     Workspace(InvalidValue),
     #[error("this system has no default data directory")]
@@ -30,7 +45,10 @@ impl Failure {
         console.error(&self.to_string());
         self.next_step().lines().for_each(|line| console.note(line));
         match self {
-            Self::Workspace(_) | Self::Library(Error::NoReader { .. }) => ExitCode::from(2),
+            Self::Workspace(_)
+            | Self::ChatLink
+            | Self::Unconfirmed
+            | Self::Library(Error::NoReader { .. }) => ExitCode::from(2),
             _ => ExitCode::FAILURE,
         }
     }
@@ -51,11 +69,39 @@ impl Failure {
             Self::Library(Error::SessionNotFound { .. } | Error::InvalidId(_)) => {
                 "Run `chatalog` to import what is new and see the ids."
             }
-            Self::Library(Error::ChatNotFound { .. }) => {
-                "Leave `?chat=` out of the link to see all of the session's chats."
+            Self::Library(Error::SessionDeleted { session, .. }) => {
+                return format!(
+                    "If its transcript still exists, `chatalog import --restore {session}` brings it back."
+                );
+            }
+            Self::Library(Error::SessionExcluded { .. }) => {
+                "The application that excluded it can include it again."
+            }
+            Self::Library(Error::NotDeleted { .. }) => "Give the URI or id that the session had.",
+            Self::Library(Error::ChatNotFound { .. } | Error::AmbiguousChat { .. }) => {
+                "Run `chatalog chat list` on the session to see its chats."
+            }
+            Self::Library(Error::TurnNotFound { .. }) => {
+                "Run `chatalog show --json` on the chat to see its turns."
+            }
+            Self::Library(Error::Invalid(_) | Error::BackingTaken { .. }) => {
+                "Nothing was changed. Correct that, and try again."
             }
             Self::Library(Error::Store(error)) => store_advice(error.kind()),
             Self::Library(_) => "Try again.",
+            Self::Backup(_) => {
+                "Give a folder that is empty or does not exist, on a disk with room."
+            }
+            Self::Config(_) => "Correct the file, or give --provider.",
+            Self::ChatLink => "Use `chatalog chat remove` for one chat, or leave `?chat=` out.",
+            Self::Unconfirmed => "Add --yes to delete without asking.",
+            Self::Declined => "",
+            Self::NoValue(_) => "Run `chatalog meta get` without a key to see those that have one.",
+            Self::Unhealthy {
+                tried_repair: false,
+                ..
+            } => "Run `chatalog doctor --repair` to put right what can be.",
+            Self::Unhealthy { .. } => "The messages above say what stands in the way.",
             Self::Workspace(_) => "Give --workspace an absolute path.",
             Self::NoDataDir => "Give --data-dir, or set CHATALOG_DATA_DIR.",
             Self::Output(_) => "Check where the output is going.",
@@ -68,7 +114,10 @@ fn store_advice(kind: StoreErrorKind) -> &'static str {
     match kind {
         StoreErrorKind::Busy => "Try again when that process has finished.",
         StoreErrorKind::Missing | StoreErrorKind::Damaged => {
-            "Nothing was changed. Restore the file from a backup, or import into a new --data-dir."
+            "Run `chatalog doctor --repair` to recover what can be, or `chatalog rebuild` for the catalog alone."
+        }
+        StoreErrorKind::Incomplete => {
+            "Run `chatalog rebuild`, or wait for the one that is running."
         }
         StoreErrorKind::Foreign => "The file was left as it is. Choose another --data-dir.",
         StoreErrorKind::TooNew => "The file was left as it is. Upgrade Chatalog.",

@@ -10,7 +10,7 @@ mod moment;
 mod view;
 
 use std::env;
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -26,14 +26,17 @@ use error::{Failure, Result};
 pub fn main() -> ExitCode {
     let args = Args::from_command_line();
     let (mut out, mut err) = (BufWriter::new(io::stdout().lock()), io::stderr());
+    let mut input = io::stdin().lock();
     let mut console = Console {
+        keyboard: input.is_terminal().then_some(&mut input),
         out: &mut out,
         err: &mut err,
         screen: Screen::of(&io::stdout()),
         err_screen: Screen::of(&io::stderr()),
         json: args.json,
     };
-    match run(args, &mut console).and_then(|()| Ok(console.out.flush()?)) {
+    let result = run(args, &mut console);
+    match result.and(console.out.flush().map_err(Failure::from)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(&mut console),
     }
@@ -41,14 +44,20 @@ pub fn main() -> ExitCode {
 
 fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
     let (data_dir, agents) = (data_dir(&args.places)?, agent_folders(&args.places));
-    let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()?;
     runtime.block_on(async {
         let mut builder = Chatalog::builder(&data_dir);
         if let Some(agents) = agents {
             builder = builder.agents(agents);
         }
         let context = Context {
-            store: builder.open().await?,
+            store: if args.is_repair() {
+                builder.open_for_repair()?
+            } else {
+                builder.open().await?
+            },
             data_dir,
             now: Timestamp::from_millis(jiff::Timestamp::now().as_millisecond()),
         };

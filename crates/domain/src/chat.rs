@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::payload::check_working_directories;
 use crate::{
-    Activity, ChatId, ChatUri, NativeId, ProviderId, Revision, SessionLink, SessionUri, StorageId,
-    Timestamp, Title, TitleSource, ToolCallId, Turn, TurnId, TurnState,
+    Activity, Changes, ChatId, ChatUri, FolderUri, InvalidValue, NativeId, ProviderId, SessionLink,
+    SessionUri, StorageId, Timestamp, Title, TitleSource, ToolCallId, Turn, TurnId, TurnState,
 };
 
 /// The part that a chat plays in its session.
@@ -33,6 +34,23 @@ pub enum ChatKind {
 pub enum ChatOrigin {
     /// A person started it.
     User,
+    /// It began as a copy of another chat, up to and including a turn.
+    Fork {
+        /// The chat that it was copied from.
+        chat: ChatUri,
+        /// The last turn that was copied.
+        turn_id: TurnId,
+    },
+    /// It is an aside about one turn of another chat.
+    SideChat {
+        /// The chat that it is about.
+        chat: ChatUri,
+        /// The turn.
+        turn_id: TurnId,
+        /// The text that the person had selected.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        selection: Option<Selection>,
+    },
     /// A tool call started it.
     Tool {
         /// The chat that made the call.
@@ -42,6 +60,21 @@ pub enum ChatOrigin {
     },
 }
 
+/// Text that a person selected in a turn.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Selection {
+    /// The text, whole.
+    pub text: String,
+}
+
+impl Selection {
+    /// A selection of this text.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into() }
+    }
+}
+
 /// The provider's conversation behind a chat. No two chats have the same one.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Backing {
@@ -49,6 +82,16 @@ pub struct Backing {
     pub provider: ProviderId,
     /// Its id there.
     pub id: NativeId,
+}
+
+impl Backing {
+    /// The conversation that has the same provider and id as `session`.
+    pub fn of(session: &SessionUri) -> Self {
+        Self {
+            provider: session.provider().clone(),
+            id: session.id().clone(),
+        }
+    }
 }
 
 /// A chat's place in its session.
@@ -83,15 +126,6 @@ impl ChatEntry {
     }
 }
 
-/// A session's chats other than the default one: peers in order, then subagents.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ChatList {
-    /// Rises with each replacement of the list.
-    pub revision: Revision,
-    /// The chats.
-    pub entries: Vec<ChatEntry>,
-}
-
 /// What a chat's database says about the chat itself.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -108,6 +142,12 @@ pub struct ChatRecord {
     pub activity: Activity,
     /// The time of its last conversation activity.
     pub modified_at: Timestamp,
+    /// The folders that it is limited to. Without any, it works in all of its session's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub working_directories: Vec<FolderUri>,
+    /// The totals of its file edits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
 }
 
 impl ChatRecord {
@@ -120,6 +160,91 @@ impl ChatRecord {
             title_source: TitleSource::Auto,
             activity: Activity::Idle,
             modified_at,
+            working_directories: Vec::new(),
+            changes: None,
+        }
+    }
+
+    /// Takes account of a turn that was appended at `now`.
+    pub fn note_turn(&mut self, turn: &Turn, now: Timestamp) {
+        self.modified_at = self.modified_at.max(turn.ended_at().unwrap_or(now));
+        self.activity = Activity::after(Some(turn));
+        if self.title.is_none() {
+            self.title = Title::from_prompt(&turn.message.text);
+        }
+    }
+
+    /// Limits the chat to `folders`, which must lie within those of its session.
+    pub fn limit_to(
+        &mut self,
+        folders: Vec<FolderUri>,
+        session: &[FolderUri],
+    ) -> Result<(), InvalidValue> {
+        check_working_directories(&folders).map_err(|error| InvalidValue::new(error.code))?;
+        if !folders.iter().all(|folder| is_within_any(folder, session)) {
+            return Err(InvalidValue::new(
+                "a chat's folders must lie within its session's",
+            ));
+        }
+        self.working_directories = folders;
+        Ok(())
+    }
+
+    /// The folders that the chat works in. One that its session has since given up is left out.
+    pub fn folders(&self, session: &[FolderUri]) -> Vec<FolderUri> {
+        if self.working_directories.is_empty() {
+            return session.to_vec();
+        }
+        let own = self.working_directories.iter();
+        own.filter(|it| is_within_any(it, session))
+            .cloned()
+            .collect()
+    }
+}
+
+fn is_within_any(folder: &FolderUri, others: &[FolderUri]) -> bool {
+    others.iter().any(|other| folder.is_within(other))
+}
+
+/// A chat as the catalog knows it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ChatInfo {
+    /// Unique within the session.
+    pub id: ChatId,
+    /// The part it plays.
+    pub kind: ChatKind,
+    /// Its URI.
+    pub resource: ChatUri,
+    /// The link that opens it.
+    pub open_link: SessionLink,
+    /// The first 200 characters of its title. The catalog has none for a subagent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<Title>,
+    /// How it came to be, if known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<ChatOrigin>,
+    /// The last turn that it took over from another chat.
+    #[serde(rename = "inheritedTurnId", skip_serializing_if = "Option::is_none")]
+    pub inherited_turn: Option<TurnId>,
+    /// The provider's conversation behind it, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backing: Option<Backing>,
+}
+
+impl ChatInfo {
+    #[doc(hidden)]
+    pub fn new(session: &SessionUri, entry: ChatEntry, title: Option<Title>) -> Self {
+        Self {
+            resource: session.chat(&entry.id),
+            open_link: session.link().with_chat(entry.id.clone()),
+            id: entry.id,
+            kind: entry.kind,
+            title,
+            origin: entry.origin,
+            inherited_turn: entry.inherited_turn,
+            backing: entry.backing,
         }
     }
 }
@@ -203,15 +328,37 @@ mod tests {
     use super::*;
     use crate::Message;
 
-    fn open_chat_after(minutes: i64) -> Chat {
+    fn record() -> ChatRecord {
         let entry = ChatEntry::new(
             ChatId::default_chat(),
             ChatKind::Default,
             StorageId::new("s"),
         );
-        let record = ChatRecord::new("claude:/a".parse().unwrap(), entry, Timestamp::default());
+        ChatRecord::new("claude:/a".parse().unwrap(), entry, Timestamp::default())
+    }
+
+    fn open_chat_after(minutes: i64) -> Chat {
         let turn = Turn::new(TurnId::new("t"), Message::user("Hi"));
-        Chat::at(Timestamp::from_millis(minutes * 60_000), record, vec![turn])
+        Chat::at(
+            Timestamp::from_millis(minutes * 60_000),
+            record(),
+            vec![turn],
+        )
+    }
+
+    #[test]
+    fn a_chats_folders_stay_within_its_sessions() {
+        let folders = |paths: &[&str]| {
+            paths
+                .iter()
+                .map(|it| FolderUri::parse(it).unwrap())
+                .collect::<Vec<_>>()
+        };
+        let (mut chat, session) = (record(), folders(&["/a", "/b"]));
+        assert_eq!(chat.folders(&session), session);
+        assert!(chat.limit_to(folders(&["/ab"]), &session).is_err());
+        chat.limit_to(folders(&["/a/sub", "/b"]), &session).unwrap();
+        assert_eq!(chat.folders(&session[..1]), folders(&["/a/sub"]));
     }
 
     #[test]

@@ -67,7 +67,14 @@ impl FolderUri {
         }
     }
 
+    /// Whether this is `other` or lies below it.
+    pub fn is_within(&self, other: &Self) -> bool {
+        let other = other.0.trim_end_matches('/');
+        self.ancestors().any(|folder| folder == other)
+    }
+
     /// The URIs of this folder and of each folder around it, innermost first, with no final slash.
+    #[doc(hidden)]
     pub fn ancestors(&self) -> impl Iterator<Item = &str> {
         let root = self.0.find("://").map_or(0, |at| at + "://".len());
         iter::successors(Some(self.0.trim_end_matches('/')), move |uri| {

@@ -9,6 +9,8 @@ use crate::{Activity, ResponsePart, Timestamp, Title, ToolContent, Turn, TurnId,
 pub struct StoredTurn {
     /// Its place in the chat, from 0. `None` if it was rewound: superseded, but not erased.
     pub position: Option<u32>,
+    /// Whether a host wrote it. No import replaces or supersedes such a turn.
+    pub recorded: bool,
     /// The turn.
     pub turn: Turn,
 }
@@ -39,13 +41,15 @@ impl History {
     /// cut short costs nothing that an earlier import saved.
     pub fn merge(self, stored: &[StoredTurn]) -> Vec<StoredTurn> {
         let (mut current, mut superseded) = self.place_missing(stored);
-        let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, &it.turn)).collect();
+        let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, it)).collect();
         for turns in [&mut current, &mut superseded] {
             let mut next_is_new = false;
             for turn in turns.iter_mut().rev() {
                 let kept = known.get(&turn.id);
-                if let Some(kept) = kept.filter(|kept| is_poorer(turn, kept, next_is_new)) {
-                    turn.clone_from(kept);
+                if let Some(kept) =
+                    kept.filter(|it| it.recorded || is_poorer(turn, &it.turn, next_is_new))
+                {
+                    turn.clone_from(&kept.turn);
                 }
                 next_is_new = kept.is_none();
             }
@@ -56,9 +60,12 @@ impl History {
         let current = current.into_iter().zip((0..).map(Some));
         let superseded = superseded.into_iter().map(|turn| (turn, None));
         let turns = current.chain(superseded);
-        turns
-            .map(|(turn, position)| StoredTurn { position, turn })
-            .collect()
+        let store = |(turn, position): (Turn, _)| StoredTurn {
+            position,
+            recorded: known.get(&turn.id).is_some_and(|it| it.recorded),
+            turn,
+        };
+        turns.map(store).collect()
     }
 
     /// Returns the current and the superseded turns, including the stored ones that this reading
@@ -66,27 +73,28 @@ impl History {
     fn place_missing(self, stored: &[StoredTurn]) -> (Vec<Turn>, Vec<Turn>) {
         let index: HashMap<&TurnId, usize> = self.turns.iter().map(|it| &it.id).zip(0..).collect();
         let rewound: HashSet<&TurnId> = self.rewound.iter().map(|it| &it.id).collect();
-        let mut missing_before = vec![Vec::new(); self.turns.len() + 1];
+        let mut missing_before = vec![Vec::<&StoredTurn>::new(); self.turns.len() + 1];
         let mut superseded = Vec::new();
         let mut slot = 0;
-        for StoredTurn { position, turn } in stored {
+        for kept @ StoredTurn { position, turn, .. } in stored {
             match (index.get(&turn.id), position) {
                 (Some(found), Some(_)) => slot = found + 1,
                 (Some(_), None) => {}
                 (None, _) if rewound.contains(&turn.id) => {}
-                (None, Some(_)) => missing_before[slot].push(turn.clone()),
+                (None, Some(_)) => missing_before[slot].push(kept),
                 (None, None) => superseded.push(turn.clone()),
             }
         }
         if self.rewinds_by_removal && slot < self.turns.len() {
-            superseded.append(&mut missing_before[slot]);
+            let removed = missing_before[slot].extract_if(.., |it| !it.recorded);
+            superseded.extend(removed.map(|it| it.turn.clone()));
         }
         superseded.extend(self.rewound);
 
         let mut read = self.turns.into_iter();
         let mut current = Vec::with_capacity(read.len());
         for missing in missing_before {
-            current.extend(missing.into_iter().chain(read.next()));
+            current.extend(missing.iter().map(|it| it.turn.clone()).chain(read.next()));
         }
         (current, superseded)
     }
@@ -136,13 +144,9 @@ impl StoredTurn {
         merged.into_iter().filter(is_new).collect()
     }
 
-    /// What an imported chat with these turns is doing. Another program's turn never counts as
-    /// running, because nothing would clear that state if the program died.
+    /// What an imported chat with these turns is doing.
     pub fn activity(turns: &[Self]) -> Activity {
-        match Self::current(turns).next_back() {
-            Some(last) if last.state == TurnState::Error => Activity::Error,
-            _ => Activity::Idle,
-        }
+        Activity::after(Self::current(turns).next_back())
     }
 
     /// The title that a chat with these turns has if nobody names it. A slash command says little
@@ -226,6 +230,17 @@ mod tests {
             read.rewinds_by_removal = true;
             assert_eq!(letters(&read.merge(&history("abc").merge(&[]))), expected);
         }
+    }
+
+    #[test]
+    fn a_hosts_turn_is_neither_replaced_nor_rewound() {
+        let mut stored = history("abc").merge(&[]);
+        (stored[0].recorded, stored[2].recorded) = (true, true);
+        let mut read = history("ax");
+        read.rewinds_by_removal = true;
+        read.turns[0].push_markdown("More");
+        let merged = read.merge(&stored);
+        assert_eq!((letters(&merged), &merged[0]), ("acx/b".into(), &stored[0]));
     }
 
     #[test]

@@ -133,6 +133,11 @@ impl ProviderId {
         Self("copilotcli".to_owned())
     }
 
+    /// The provider of sessions that have no agent.
+    pub fn local() -> Self {
+        Self("local".to_owned())
+    }
+
     /// Parses a name as a person types it, where `copilot` stands for `copilotcli`.
     pub fn from_name(name: &str) -> Result<Self, InvalidId> {
         match name {
@@ -145,12 +150,25 @@ impl ProviderId {
 impl NativeId {
     /// The end of the id, for display. Codex ids start with a time, so their starts look alike.
     pub fn short(&self) -> &str {
-        let start = self.0.char_indices().nth_back(7).map_or(0, |(at, _)| at);
-        // A leading dash would read as an option when pasted into a command.
-        match self.0[start..].trim_start_matches('-') {
-            "" => &self.0,
-            short => short,
-        }
+        short(&self.0)
+    }
+}
+
+fn short(id: &str) -> &str {
+    let start = id.char_indices().nth_back(7).map_or(0, |(at, _)| at);
+    // A leading dash would read as an option when pasted into a command.
+    match id[start..].trim_start_matches('-') {
+        "" => id,
+        short => short,
+    }
+}
+
+impl TurnId {
+    /// Checks an id that a host chose.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), InvalidId> {
+        let kind = "turn id";
+        printable(&self.0).map_err(|rule| InvalidId { kind, rule })
     }
 }
 
@@ -166,6 +184,11 @@ impl ChatId {
     /// The chat of the subagent that its provider knows as `agent`.
     pub fn subagent(agent: &NativeId) -> Result<Self, InvalidId> {
         format!("{}{agent}", Self::SUBAGENT).try_into()
+    }
+
+    /// The end of the id, for display.
+    pub fn short(&self) -> &str {
+        short(&self.0)
     }
 
     /// Whether this is the default chat.

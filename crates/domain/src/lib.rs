@@ -1,11 +1,14 @@
 //! Chatalog's model. Everything here is pure: no I/O, async, clock or randomness.
 
 mod chat;
+mod chat_data;
+mod deletion;
 mod folder;
 mod history;
 mod ids;
 pub mod limits;
 mod link;
+mod membership;
 mod message;
 mod metadata;
 mod payload;
@@ -19,7 +22,12 @@ mod tool_call;
 mod transcript;
 mod turn;
 
-pub use chat::{Backing, Chat, ChatEntry, ChatKind, ChatList, ChatOrigin, ChatRecord};
+pub use chat::{Backing, Chat, ChatEntry, ChatInfo, ChatKind, ChatOrigin, ChatRecord, Selection};
+pub use chat_data::{
+    Annotation, AttachmentInfo, ChangedFile, Changeset, FileEdit, FileEditSummary, Item, ItemKey,
+    ItemKind, ItemValue, ReviewedFile,
+};
+pub use deletion::{Exclusion, LedgerEntry, Remains};
 pub use folder::FolderUri;
 pub use history::{History, StoredTurn};
 pub use ids::{
@@ -27,14 +35,16 @@ pub use ids::{
     TurnId,
 };
 pub use link::{ChatUri, SessionLink, SessionUri};
+pub use membership::ChatList;
 pub use message::{Attachment, Message, MessageOrigin};
 pub use metadata::{
-    InvalidValue, Key, Layer, Metadata, MetadataValue, Precedence, RejectedValue,
+    InvalidValue, Key, Layer, Metadata, MetadataEntry, MetadataValue, Precedence, RejectedValue,
     SessionMetadataKey, keys,
 };
 pub use payload::{
-    Changes, ChatSummary, GitHubState, GitState, PayloadError, PayloadHash, SealedPayload,
-    SessionPayload,
+    Artifact, ArtifactKind, Changes, ChatSummary, CreatedBy, FolderPicker, GitHubState, GitState,
+    MultiRoot, PayloadError, PayloadHash, Project, PullRequestState, SealedPayload, SessionPayload,
+    SourceControl,
 };
 pub use query::{Cursor, InvalidCursor, ListFilter, ListQuery, SessionPage};
 pub use row::{GitHubSummary, RowHealth, SessionRow};

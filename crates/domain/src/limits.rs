@@ -1,6 +1,6 @@
 //! The bounds on what Chatalog stores.
 
-/// The size of one transcript record or tool output, in bytes.
+/// The size of one transcript record, tool output, attachment or edited file, in bytes.
 pub const RECORD_BYTES: usize = 64 << 20;
 /// The length of a title, a branch or another short name, in characters.
 pub const NAME_CHARS: u64 = 1024;
@@ -16,5 +16,7 @@ pub const PAYLOAD_BYTES: usize = 4 << 20;
 pub const PEER_CHATS: u64 = 1000;
 /// The number of working directories of a session.
 pub const WORKING_DIRECTORIES: u64 = 1000;
-/// The number of pull requests linked to a session.
+/// The number of artifacts in a list payload. The session itself keeps them all.
+pub const LISTED_ARTIFACTS: u64 = 100;
+/// The number of pull requests, or of issues, linked to a session.
 pub const PULL_REQUESTS: u64 = 10;

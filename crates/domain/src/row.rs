@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use crate::{
-    Changes, Envelope, FolderUri, GitState, ProviderId, SessionLink, SessionPayload, SessionUri,
-    Status, Timestamp, Title, TitleSource,
+    Artifact, Changes, ChatSummary, CreatedBy, Envelope, FolderPicker, FolderUri, GitState,
+    MultiRoot, ProviderId, PullRequestState, Registration, SessionLink, SessionPayload, SessionUri,
+    SourceControl, Status, Timestamp, Title, TitleSource,
 };
 
 /// A session as lists show it. In JSON, a field without a value is left out.
@@ -34,6 +35,12 @@ pub struct SessionRow {
     /// All its folders. JSON has them only if there are several.
     #[serde(skip_serializing_if = "at_most_one")]
     pub working_directories: Vec<FolderUri>,
+    /// The name of its project.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    /// The root of its project.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project_uri: Option<FolderUri>,
     /// When it began.
     pub created_at: Timestamp,
     /// The time of its last conversation activity.
@@ -47,6 +54,33 @@ pub struct SessionRow {
     /// Its links to GitHub.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub github: Option<GitHubSummary>,
+    /// The workspace that joins its folders.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub multi_root: Option<MultiRoot>,
+    /// How a host offers its folders.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder_picker: Option<FolderPicker>,
+    /// Whether it is meant to have no folder.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub workspaceless: bool,
+    /// How its work last left its branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_control: Option<SourceControl>,
+    /// Its last 100 artifacts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<Artifact>,
+    /// The session that created it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_by: Option<CreatedBy>,
+    /// The default chat, then the peers in order. JSON has them only if there are peers.
+    #[serde(skip_serializing_if = "at_most_one")]
+    pub chats: Vec<ChatSummary>,
+    /// Whether another program created it. JSON leaves this out.
+    #[serde(skip)]
+    pub external: bool,
+    /// How it came to be in the catalog. JSON leaves this out.
+    #[serde(skip)]
+    pub registration: Registration,
     /// Whether the row can be trusted to be current.
     #[serde(skip_serializing_if = "RowHealth::is_current")]
     pub health: RowHealth,
@@ -66,6 +100,9 @@ pub struct GitHubSummary {
     /// The latest pull request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request_url: Option<String>,
+    /// Its state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request_state: Option<PullRequestState>,
 }
 
 /// Whether a row can be trusted to be current. A row that cannot be repaired is still listed.
@@ -116,8 +153,20 @@ impl SessionRow {
             github: payload.github.map(|github| GitHubSummary {
                 owner: github.owner,
                 repo: github.repo,
+                pull_request_state: github.pull_request_state,
                 pull_request_url: github.pull_request_urls.into_iter().next(),
             }),
+            project: payload.project.as_ref().map(|it| it.display_name.clone()),
+            project_uri: payload.project.map(|it| it.uri),
+            multi_root: payload.multi_root,
+            folder_picker: payload.folder_picker,
+            workspaceless: payload.workspaceless,
+            source_control: payload.source_control,
+            artifacts: payload.artifacts,
+            created_by: payload.created_by,
+            chats: payload.chats,
+            external: envelope.external,
+            registration: envelope.registration,
             health,
         }
     }
@@ -128,7 +177,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::Registration;
 
     #[test]
     fn json_leaves_out_what_has_no_value() {

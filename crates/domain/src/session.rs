@@ -1,10 +1,13 @@
 //! A session's identity, and what its own database holds.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ChatList, ChatRecord, Generation, Metadata, PayloadHash, RejectedValue, Revision,
-    SealedPayload, SessionPayload, SessionUri, Timestamp,
+    ChatEntry, ChatKind, ChatList, ChatRecord, ChatSummary, Generation, Layer, Metadata,
+    PayloadHash, RejectedValue, Revision, SealedPayload, SessionPayload, SessionUri, Timestamp,
+    keys,
 };
 
 /// How a session came to be in the catalog.
@@ -34,6 +37,17 @@ pub struct Envelope {
     pub external: bool,
     /// How it came to be in the catalog.
     pub registration: Registration,
+}
+
+impl Envelope {
+    /// Registers a known session again. Its start stays, and no claim weakens an explicit one.
+    pub fn register_again(&mut self, registration: Registration, modified_at: Option<Timestamp>) {
+        if self.registration != Registration::Explicit {
+            self.registration = registration;
+            self.external = registration == Registration::Discovery;
+        }
+        self.modified_at = self.modified_at.max(modified_at.unwrap_or_default());
+    }
 }
 
 /// The outbox of a session's database: the last payload that was meant for the catalog.
@@ -81,13 +95,168 @@ pub struct SessionRecord {
     pub default_chat: ChatRecord,
     /// A copy of the catalog's list of further chats.
     pub chats: ChatList,
+    /// What the peers' own databases last said, so that a write need not open them all.
+    pub peers: Vec<ChatSummary>,
 }
 
 impl SessionRecord {
+    /// A session that has only its default chat.
+    pub fn new(envelope: Envelope, metadata: Metadata, default_chat: ChatRecord) -> Self {
+        Self {
+            envelope,
+            metadata,
+            default_chat,
+            chats: ChatList::default(),
+            peers: Vec::new(),
+        }
+    }
+
+    /// Takes account of the new state of one of the session's chats.
+    pub fn note_chat(&mut self, chat: &ChatRecord) {
+        self.envelope.modified_at = self.envelope.modified_at.max(chat.modified_at);
+        match chat.entry.kind {
+            ChatKind::Default => self.default_chat.clone_from(chat),
+            ChatKind::Peer => match self.peers.iter_mut().find(|it| it.id == chat.entry.id) {
+                Some(known) => *known = ChatSummary::of(chat),
+                None => self.peers.push(ChatSummary::of(chat)),
+            },
+            ChatKind::Subagent => {}
+        }
+    }
+
+    /// Takes over the catalog's list of chats, and puts the peers' summaries in its order.
+    pub fn note_membership(&mut self, chats: ChatList) {
+        let mut known: HashMap<_, _> = self.peers.drain(..).map(|it| (it.id.clone(), it)).collect();
+        let summary = |peer: &ChatEntry| {
+            known
+                .remove(&peer.id)
+                .unwrap_or_else(|| ChatSummary::blank(peer))
+        };
+        self.peers = chats.peers().map(summary).collect();
+        self.chats = chats;
+    }
+
     /// The session's list payload, and the values that had to be left out of it.
     pub fn project(&self) -> (SessionPayload, Vec<RejectedValue>) {
-        let mut payload = SessionPayload::of_chats([&self.default_chat]);
+        let mut payload = SessionPayload::of_chats(&self.default_chat, &self.peers);
+        let recorded = payload.changes;
         let rejected = self.metadata.project(&mut payload);
+        // Recorded edits are a better account than a transcript's, though not than a host's word.
+        let name = keys::CHANGES.descriptor().name();
+        if self
+            .metadata
+            .entry(name)
+            .is_some_and(|it| it.layer == Layer::Imported)
+        {
+            payload.changes = recorded.or(payload.changes);
+        }
         (payload, rejected)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Registration::{Discovery, Explicit, Restore};
+    use super::*;
+    use crate::{Activity, Changes, StorageId, Title, TitleSource};
+
+    fn envelope(registration: Registration) -> Envelope {
+        Envelope {
+            session: "a:/b".parse().unwrap(),
+            started_at: Timestamp::from_millis(1),
+            modified_at: Timestamp::from_millis(5),
+            external: registration == Discovery,
+            registration,
+        }
+    }
+
+    fn chat(id: &str, kind: ChatKind) -> ChatRecord {
+        let entry = ChatEntry::new(id.parse().unwrap(), kind, StorageId::new(id));
+        let mut chat = ChatRecord::new("a:/b".parse().unwrap(), entry, Timestamp::default());
+        chat.title = Title::shortened(&id.repeat(300));
+        chat
+    }
+
+    fn record() -> SessionRecord {
+        SessionRecord::new(
+            envelope(Explicit),
+            Metadata::default(),
+            chat("default", ChatKind::Default),
+        )
+    }
+
+    #[test]
+    fn registering_again_never_weakens_an_explicit_session_or_moves_time_back() {
+        for (first, then, expected) in [
+            (Explicit, Discovery, Explicit),
+            (Explicit, Restore, Explicit),
+            (Discovery, Restore, Restore),
+            (Discovery, Explicit, Explicit),
+        ] {
+            let mut known = envelope(first);
+            known.register_again(then, Some(Timestamp::from_millis(2)));
+            assert_eq!(known, envelope(expected));
+        }
+        let mut known = envelope(Explicit);
+        known.register_again(Explicit, Some(Timestamp::from_millis(9)));
+        assert_eq!(
+            (known.started_at.as_millis(), known.modified_at.as_millis()),
+            (1, 9)
+        );
+    }
+
+    #[test]
+    fn status_time_and_changes_are_aggregated_and_summaries_follow_the_list() {
+        let (mut record, mut list) = (record(), ChatList::default());
+        let [mut a, mut b, gone] = ["a", "b", "gone"].map(|id| chat(id, ChatKind::Peer));
+        let mut subagent = chat("s", ChatKind::Subagent);
+        (a.activity, a.changes) = (Activity::Error, Some(Changes::new(1, 2, 3)));
+        b.changes = Some(Changes::new(1, 1, 1));
+        (subagent.activity, subagent.modified_at) =
+            (Activity::InputNeeded, Timestamp::from_millis(9));
+        for chat in [&a, &b, &gone, &subagent] {
+            record.note_chat(chat);
+        }
+        list.entries = vec![b.entry, a.entry, subagent.entry];
+        record.note_membership(list);
+        (record
+            .metadata
+            .set(Layer::Imported, &keys::CHANGES, &Changes::new(9, 9, 9)))
+        .unwrap();
+
+        let (payload, _) = record.project();
+        let ids: Vec<_> = payload.chats.iter().map(|chat| chat.id.as_str()).collect();
+        assert_eq!(ids, ["default", "b", "a"]);
+        assert_eq!(
+            (payload.activity, payload.changes),
+            (Activity::Error, Some(Changes::new(2, 3, 4)))
+        );
+        assert_eq!(record.envelope.modified_at.as_millis(), 9);
+        assert_eq!(
+            payload.chats[1]
+                .title
+                .as_ref()
+                .unwrap()
+                .as_str()
+                .chars()
+                .count(),
+            200
+        );
+    }
+
+    #[test]
+    fn an_explicit_title_beats_the_default_chats() {
+        let mut record = record();
+        assert_eq!(record.project().0.title, record.default_chat.title);
+        let title: Title = "Mine".parse().unwrap();
+        record
+            .metadata
+            .set(Layer::Stored, &keys::TITLE, &title)
+            .unwrap();
+        let (payload, _) = record.project();
+        assert_eq!(
+            (payload.title, payload.title_source),
+            (Some(title), TitleSource::User)
+        );
     }
 }

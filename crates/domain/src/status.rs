@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::{Turn, TurnState};
+
 /// What a chat is doing. Later variants outrank earlier ones when a session sums up its chats.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
@@ -31,6 +33,16 @@ impl Activity {
             Self::InProgress => "inProgress",
             Self::Error => "error",
             Self::InputNeeded => "inputNeeded",
+        }
+    }
+
+    /// What a chat is doing whose last turn is `last`, if nobody is running it. Another program's
+    /// turn never counts as running, because nothing would clear that state if the program died.
+    #[doc(hidden)]
+    pub fn after(last: Option<&Turn>) -> Self {
+        match last {
+            Some(turn) if turn.state == TurnState::Error => Self::Error,
+            _ => Self::Idle,
         }
     }
 

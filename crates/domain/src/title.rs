@@ -38,6 +38,11 @@ impl Title {
         Self::one_line(text, Self::PROMPT_CHARS)
     }
 
+    /// A copy that is short enough for a list of a thousand chats.
+    pub(crate) fn abridged(&self) -> Self {
+        Self::from_prompt(&self.0).unwrap_or_else(|| self.clone())
+    }
+
     /// The title as text.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -71,6 +76,14 @@ impl TryFrom<String> for Title {
             return Err(InvalidValue::new(rule));
         }
         Ok(Self(text))
+    }
+}
+
+impl std::str::FromStr for Title {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        text.to_owned().try_into()
     }
 }
 

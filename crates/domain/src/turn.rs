@@ -149,6 +149,21 @@ impl Turn {
         }
     }
 
+    /// A complete turn in which the agent answered a person with text.
+    pub fn exchange(id: TurnId, prompt: impl Into<String>, reply: impl Into<String>) -> Self {
+        let mut turn = Self::new(id, Message::user(prompt));
+        turn.push_markdown(reply);
+        turn.state = TurnState::Complete;
+        turn
+    }
+
+    /// The time of its last activity, if its start is known.
+    pub fn ended_at(&self) -> Option<Timestamp> {
+        let start = self.started_at?.as_millis();
+        let end = start.saturating_add_unsigned(self.duration.unwrap_or(0));
+        Some(Timestamp::from_millis(end))
+    }
+
     /// Appends text for the reader.
     pub fn push_markdown(&mut self, content: impl Into<String>) {
         let (id, content) = (self.next_part_id(), content.into());

@@ -2,19 +2,20 @@
 
 use async_trait::async_trait;
 use chatalog_domain::{
-    Backing, ChatList, Envelope, Generation, ListQuery, Revision, SealedPayload, SessionUri,
-    StorageId,
+    Backing, ChatList, Envelope, Generation, ListQuery, PayloadHash, Revision, SealedPayload,
+    SessionPayload, SessionRecord, SessionUri, StorageId,
 };
 
-use crate::StoreError;
+use crate::{Fingerprint, StoreError};
 
 /// The central list of sessions: their envelopes, and their cached payloads.
+///
+/// To all methods but [`scan`](Self::scan), an excluded session does not exist.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait Catalog: Send + Sync {
-    /// Adds sessions with their chats and backings, and returns those that it refused because
-    /// their URI or one of their backings is taken.
-    async fn register(&self, entries: Vec<NewEntry>) -> Result<Vec<SessionUri>, StoreError>;
+    /// Adds sessions with their chats and backings, and says what became of each.
+    async fn register(&self, entries: Vec<NewEntry>) -> Result<Vec<RegisterOutcome>, StoreError>;
 
     /// The entries that match, by modified time and then by URI, both descending.
     async fn page(&self, query: &ListQuery) -> Result<Vec<CatalogEntry>, StoreError>;
@@ -26,7 +27,7 @@ pub trait Catalog: Send + Sync {
     async fn find(&self, fragment: &str, limit: usize) -> Result<Vec<SessionUri>, StoreError>;
 
     /// Marks the session dirty with an epoch that it never had before, and returns that with the
-    /// entry as it then stands. `None` if there is no such session.
+    /// entry as it stood before. `None` if there is no such session.
     async fn raise_epoch(
         &self,
         session: &SessionUri,
@@ -39,7 +40,30 @@ pub trait Catalog: Send + Sync {
         epoch: Epoch,
     ) -> Result<PayloadOutcome, StoreError>;
 
-    /// Those of `databases` that belong to no session or chat.
+    /// At most `limit` dirty sessions, in the order of their URIs.
+    async fn dirty(
+        &self,
+        after: Option<SessionUri>,
+        limit: usize,
+    ) -> Result<Vec<SessionUri>, StoreError>;
+
+    /// At most `limit` sessions of any kind, in the order of their URIs.
+    async fn scan(
+        &self,
+        after: Option<SessionUri>,
+        limit: usize,
+    ) -> Result<Vec<ScannedEntry>, StoreError>;
+
+    /// Notes that these sessions' rows match their databases as long as those have this fingerprint.
+    async fn mark_verified(
+        &self,
+        sessions: Vec<(SessionUri, Fingerprint)>,
+    ) -> Result<(), StoreError>;
+
+    /// Gives a session another database. Its row becomes dirty.
+    async fn relocate(&self, session: &SessionUri, storage: StorageId) -> Result<(), StoreError>;
+
+    /// Those of `databases` that belong to no session or chat, and await no removal.
     async fn unnamed(&self, databases: Vec<StorageId>) -> Result<Vec<StorageId>, StoreError>;
 }
 
@@ -56,8 +80,37 @@ pub struct CatalogEntry {
     pub revision: Revision,
     /// The cached payload as it is stored, valid or not.
     pub payload: Option<String>,
+    /// The hash that was stored with it.
+    pub hash: Option<PayloadHash>,
     /// Whether a write began that the payload may not reflect.
     pub dirty: bool,
+}
+
+impl CatalogEntry {
+    /// The cached payload, if it is valid and of the current version.
+    pub fn cached(&self) -> Option<SessionPayload> {
+        SessionPayload::decode(self.payload.as_deref()?).ok()
+    }
+}
+
+/// A session's row with what is needed to verify it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ScannedEntry {
+    /// The row.
+    pub entry: CatalogEntry,
+    /// The databases of its peers.
+    pub peers: Vec<StorageId>,
+    /// The fingerprint at which it was last verified.
+    pub verified: Option<Fingerprint>,
+    /// Whether it is excluded.
+    pub excluded: bool,
+}
+
+impl ScannedEntry {
+    /// The databases that its payload is made from.
+    pub fn databases(&self) -> Vec<StorageId> {
+        [std::slice::from_ref(&self.entry.storage), &self.peers].concat()
+    }
 }
 
 /// Counts the writes that have begun on a session. It never goes down.
@@ -67,7 +120,7 @@ pub struct Epoch(pub i64);
 /// A payload on its way to the catalog.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PayloadUpdate {
-    /// The session. Of an existing envelope only the modified time changes, and only forwards.
+    /// The session. The start time of a known one stays, and its modified time only moves forwards.
     pub envelope: Envelope,
     /// The session's lifetime.
     pub generation: Generation,
@@ -88,6 +141,34 @@ pub struct NewEntry {
     pub backing: Option<Backing>,
     /// Its further chats.
     pub chats: ChatList,
+    /// The fingerprint of its databases, if the payload is known to match them.
+    pub verified: Option<Fingerprint>,
+}
+
+impl NewEntry {
+    /// The entry that names `record`, whose payload is `first`.
+    pub fn of(record: &SessionRecord, first: PayloadUpdate) -> Self {
+        Self {
+            first,
+            storage: record.default_chat.entry.storage.clone(),
+            backing: record.default_chat.entry.backing.clone(),
+            chats: record.chats.clone(),
+            verified: None,
+        }
+    }
+}
+
+/// What the catalog did with a new session.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RegisterOutcome {
+    /// It added the session.
+    Registered,
+    /// It has a session with this URI.
+    Exists,
+    /// One of the backings belongs to another chat.
+    BackingTaken,
+    /// The URI or one of the backings has a tombstone.
+    Deleted,
 }
 
 /// What the catalog did with a payload.

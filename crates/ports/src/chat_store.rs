@@ -1,7 +1,7 @@
-//! The turns of chats.
+//! The turns and items of chats.
 
 use async_trait::async_trait;
-use chatalog_domain::{ChatRecord, StorageId, StoredTurn};
+use chatalog_domain::{ChatRecord, Item, ItemKey, ItemKind, StorageId, StoredTurn, TurnId};
 
 use crate::StoreError;
 
@@ -9,16 +9,40 @@ use crate::StoreError;
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait ChatStore: Send + Sync {
-    /// One consistent view of a chat: its current turns in order, then any superseded ones.
+    /// One consistent view of a chat: current turns in order, then any superseded ones.
     async fn read(&self, storage: &StorageId, scope: TurnScope) -> Result<StoredChat, StoreError>;
 
-    /// Replaces the record of a peer or subagent chat, and adds or replaces turns by their ids.
-    async fn write(&self, change: StoredChat) -> Result<(), StoreError>;
+    /// The position of a current turn.
+    async fn position(&self, storage: &StorageId, turn: &TurnId)
+    -> Result<Option<u32>, StoreError>;
+
+    /// The descriptions of all items of a kind, in the order in which they were first put.
+    async fn items(&self, storage: &StorageId, kind: ItemKind) -> Result<Vec<String>, StoreError>;
+
+    /// One item with its contents.
+    async fn item(&self, storage: &StorageId, key: &ItemKey) -> Result<Option<Item>, StoreError>;
+
+    /// Applies an edit, and replaces the chat's record if one is given.
+    async fn write(
+        &self,
+        storage: &StorageId,
+        record: Option<ChatRecord>,
+        edit: ChatEdit,
+    ) -> Result<(), StoreError>;
 }
 
-/// Which turns to read.
+/// Which turns to read. A store reads no others.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TurnScope {
+    /// None: only the record is wanted.
+    None,
+    /// The last `limit` of the turns whose position is below `before`.
+    Last {
+        /// The most turns to read.
+        limit: u32,
+        /// The first position not to read.
+        before: u32,
+    },
     /// The conversation as its user sees it.
     Current,
     /// The rewound turns as well.
@@ -32,4 +56,43 @@ pub struct StoredChat {
     pub record: ChatRecord,
     /// Its turns.
     pub turns: Vec<StoredTurn>,
+}
+
+/// Changes to a chat's content, applied in the order of the fields.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ChatEdit {
+    /// Erases the turns from this position on.
+    pub truncate: Option<u32>,
+    /// Adds turns, or replaces them by id.
+    pub turns: Vec<StoredTurn>,
+    /// Removes items, if they exist.
+    pub remove: Vec<ItemKey>,
+    /// Adds items, or replaces them by key.
+    pub put: Vec<Item>,
+}
+
+impl ChatEdit {
+    /// Adds or replaces these turns.
+    pub fn turns(turns: Vec<StoredTurn>) -> Self {
+        Self {
+            turns,
+            ..Self::default()
+        }
+    }
+
+    /// Adds or replaces this item.
+    pub fn put(item: Item) -> Self {
+        Self {
+            put: vec![item],
+            ..Self::default()
+        }
+    }
+
+    /// Removes this item.
+    pub fn remove(key: ItemKey) -> Self {
+        Self {
+            remove: vec![key],
+            ..Self::default()
+        }
+    }
 }

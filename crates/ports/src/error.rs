@@ -27,6 +27,9 @@ pub enum StoreErrorKind {
     /// A database cannot be understood. It was left as it is.
     #[error("is damaged")]
     Damaged,
+    /// The catalog lacks sessions, because its rebuild has not finished.
+    #[error("has not been rebuilt completely")]
+    Incomplete,
     /// A database belongs to another program. It was left as it is.
     #[error("is not a Chatalog database")]
     Foreign,

@@ -1,7 +1,7 @@
 //! What earlier imports have read.
 
 use async_trait::async_trait;
-use chatalog_domain::{NativeId, ProviderId};
+use chatalog_domain::{NativeId, ProviderId, SessionUri};
 
 use crate::{Fingerprint, Patience, StoreError};
 
@@ -16,7 +16,10 @@ pub trait ImportLedger: Send + Sync {
     /// All records of a provider.
     async fn sources(&self, provider: &ProviderId) -> Result<Vec<SourceRecord>, StoreError>;
 
-    /// Adds or replaces records.
+    /// Drops the records of a session's backings, so that they are read again.
+    async fn forget(&self, session: &SessionUri) -> Result<(), StoreError>;
+
+    /// Adds or replaces records. Deleting or excluding a session drops those of its backings.
     async fn record(
         &self,
         provider: &ProviderId,

@@ -4,7 +4,12 @@
 //! it wrote survives a power loss once it has returned.
 
 mod catalog;
+mod change_log;
 mod chat_store;
+#[cfg(feature = "testing")]
+pub mod contract;
+mod custody;
+mod deletion;
 mod error;
 mod import_ledger;
 mod membership;
@@ -17,8 +22,14 @@ mod transcripts;
 
 use std::sync::Arc;
 
-pub use catalog::{Catalog, CatalogEntry, Epoch, NewEntry, PayloadOutcome, PayloadUpdate};
-pub use chat_store::{ChatStore, StoredChat, TurnScope};
+pub use catalog::{
+    Catalog, CatalogEntry, Epoch, NewEntry, PayloadOutcome, PayloadUpdate, RegisterOutcome,
+    ScannedEntry,
+};
+pub use change_log::{ChangeLog, ChangePosition, RowChange};
+pub use chat_store::{ChatEdit, ChatStore, StoredChat, TurnScope};
+pub use custody::{BackupWriter, CatalogCustody, Databases, Inspection, OldCatalog};
+pub use deletion::{DeletionLedger, LedgerPosition, LedgerTail, Tombstones};
 pub use error::{BoxError, StoreError, StoreErrorKind};
 pub use import_ledger::{ImportGuard, ImportLedger, SourceRecord};
 pub use membership::{BackedChat, Membership, MembershipOutcome};
@@ -35,6 +46,11 @@ pub use transcripts::{
 pub struct Ports {
     pub catalog: Arc<dyn Catalog>,
     pub membership: Arc<dyn Membership>,
+    pub tombstones: Arc<dyn Tombstones>,
+    pub changes: Arc<dyn ChangeLog>,
+    pub catalog_custody: Arc<dyn CatalogCustody>,
+    pub ledger: Arc<dyn DeletionLedger>,
+    pub databases: Arc<dyn Databases>,
     pub sessions: Arc<dyn SessionStore>,
     pub chats: Arc<dyn ChatStore>,
     pub staging: Arc<dyn Staging>,

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use async_trait::async_trait;
-use chatalog_domain::{ChatEntry, ChatId, ChatList, NativeId, ProviderId, Revision, SessionUri};
+use chatalog_domain::{
+    Backing, ChatEntry, ChatId, ChatList, NativeId, ProviderId, Revision, SessionUri,
+};
 
 use crate::StoreError;
 
@@ -21,6 +23,16 @@ pub trait Membership: Send + Sync {
         expected: Revision,
         entries: Vec<ChatEntry>,
     ) -> Result<MembershipOutcome, StoreError>;
+
+    /// The conversation behind the session's default chat.
+    async fn default_backing(&self, session: &SessionUri) -> Result<Option<Backing>, StoreError>;
+
+    /// Replaces the conversation behind the default chat. `false` if it backs another chat.
+    async fn set_default_backing(
+        &self,
+        session: &SessionUri,
+        backing: Backing,
+    ) -> Result<bool, StoreError>;
 
     /// The chats that these conversations back. Those that back none are left out.
     async fn backed_chats(

@@ -1,9 +1,9 @@
 //! Each session's own database.
 
 use async_trait::async_trait;
-use chatalog_domain::{Receipt, SessionRecord, StorageId, StoredTurn};
+use chatalog_domain::{Receipt, SessionRecord, StorageId};
 
-use crate::StoreError;
+use crate::{ChatEdit, Fingerprint, StoreError};
 
 /// Each session's own database.
 #[cfg_attr(feature = "testing", mockall::automock)]
@@ -15,6 +15,15 @@ pub trait SessionStore: Send + Sync {
         storage: &StorageId,
         patience: Patience,
     ) -> Result<LockedSession, StoreError>;
+
+    /// Reads the database without its lock.
+    async fn read(&self, storage: &StorageId) -> Result<(SessionRecord, Receipt), StoreError>;
+
+    /// For each group of databases, a value that changes when any of them does. None is opened.
+    async fn fingerprints(
+        &self,
+        groups: Vec<Vec<StorageId>>,
+    ) -> Result<Vec<Fingerprint>, StoreError>;
 }
 
 /// How long to wait for a lock.
@@ -55,6 +64,6 @@ pub struct SessionChange {
     pub record: SessionRecord,
     /// Replaces the receipt.
     pub receipt: Receipt,
-    /// Turns of the default chat, each added or replaced by its id.
-    pub turns: Vec<StoredTurn>,
+    /// Changes the default chat.
+    pub edit: ChatEdit,
 }

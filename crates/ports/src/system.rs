@@ -1,17 +1,24 @@
 //! Time and randomness.
 
-use chatalog_domain::{Generation, Timestamp};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use chatalog_domain::Timestamp;
 
 /// The time of day.
 #[cfg_attr(feature = "testing", mockall::automock)]
+#[async_trait]
 pub trait Clock: Send + Sync {
     /// The current time.
     fn now(&self) -> Timestamp;
+
+    /// Waits.
+    async fn sleep(&self, duration: Duration);
 }
 
 /// Ids that are unique across processes.
 #[cfg_attr(feature = "testing", mockall::automock)]
 pub trait Ids: Send + Sync {
-    /// The name of a new lifetime of a session.
-    fn generation(&self) -> Generation;
+    /// A new id, fit for a session, a chat or a generation.
+    fn unique(&self) -> String;
 }

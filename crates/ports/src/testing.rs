@@ -6,23 +6,31 @@
     reason = "test support"
 )]
 
+use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use chatalog_domain::{
-    ChatEntry, ChatId, ChatKind, ChatList, ChatRecord, Envelope, Generation, History, Layer,
-    Message, Metadata, Receipt, Registration, Revision, SessionRecord, StorageId, StoredTurn,
-    Timestamp, Title, Turn, TurnId, TurnState, keys,
+    ChatEntry, ChatId, ChatKind, ChatRecord, Envelope, Generation, History, Layer, Metadata,
+    Receipt, Registration, Revision, SessionRecord, StorageId, StoredTurn, Timestamp, Title, Turn,
+    TurnId, keys,
 };
 
 pub use crate::catalog::MockCatalog;
+pub use crate::change_log::MockChangeLog;
 pub use crate::chat_store::MockChatStore;
+pub use crate::custody::{MockBackupWriter, MockCatalogCustody, MockDatabases};
+pub use crate::deletion::{MockDeletionLedger, MockTombstones};
 pub use crate::import_ledger::MockImportLedger;
 pub use crate::membership::MockMembership;
 pub use crate::session_store::{MockSessionStore, MockSessionWriter};
 pub use crate::staging::{MockBatch, MockStaging};
 pub use crate::system::{MockClock, MockIds};
 pub use crate::transcripts::{MockTranscriptReader, MockTranscriptSource};
-use crate::{CatalogEntry, LockedSession, PayloadUpdate, Ports, TranscriptSource};
+use crate::{
+    CatalogEntry, Epoch, Fingerprint, LedgerPosition, LedgerTail, LockedSession, PayloadOutcome,
+    PayloadUpdate, Ports, SessionChange, StoreError, StoreErrorKind, TranscriptSource,
+};
 
 /// A mock of each port. Any call that a test has not allowed fails it.
 #[derive(Default)]
@@ -30,6 +38,12 @@ use crate::{CatalogEntry, LockedSession, PayloadUpdate, Ports, TranscriptSource}
 pub struct Mocks {
     pub catalog: MockCatalog,
     pub membership: MockMembership,
+    pub tombstones: MockTombstones,
+    pub changes: MockChangeLog,
+    pub catalog_custody: MockCatalogCustody,
+    pub ledger: MockDeletionLedger,
+    pub databases: MockDatabases,
+    pub clock: MockClock,
     pub sessions: MockSessionStore,
     pub chats: MockChatStore,
     pub staging: MockStaging,
@@ -38,15 +52,80 @@ pub struct Mocks {
 }
 
 impl Mocks {
+    /// Says that nothing was ever deleted, excluded or left unfinished.
+    pub fn expect_nothing_pending(&mut self) {
+        (self.tombstones.expect_position()).returning(|| Ok(LedgerPosition::default()));
+        (self.ledger.expect_read()).returning(|_| Ok(LedgerTail::default()));
+        (self.tombstones.expect_pending_removals()).returning(|| Ok(Vec::new()));
+        (self.tombstones.expect_standing()).returning(|_| Ok(Vec::new()));
+        (self.tombstones.expect_barred()).returning(|_, _| Ok(HashSet::new()));
+        (self.tombstones.expect_deleted_chats()).returning(|_| Ok(Vec::new()));
+        (self.staging.expect_abandoned()).returning(|| Ok(Vec::new()));
+        (self.catalog.expect_dirty()).returning(|_, _| Ok(Vec::new()));
+        (self.catalog.expect_scan()).returning(|_, _| Ok(Vec::new()));
+    }
+
+    /// Lets `record` be found and locked once, with `writer` holding the lock.
+    pub fn expect_lock(&mut self, record: &SessionRecord, writer: MockSessionWriter) {
+        let (entry, chats, locked) = (
+            entry(record),
+            record.chats.clone(),
+            locked(record.clone(), writer),
+        );
+        (self.catalog.expect_entry()).returning(move |_| Ok(Some(entry.clone())));
+        (self.membership.expect_chats()).returning(move |_| Ok(chats.clone()));
+        (self.sessions.expect_lock().once()).return_once(|_, _| Ok(locked));
+    }
+
+    /// Lets the epoch of `record`, whose row is clean, be raised once.
+    pub fn expect_raise(&mut self, record: &SessionRecord) {
+        let entry = entry(record);
+        (self.catalog.expect_raise_epoch().once()).return_once(|_| Ok(Some((Epoch(1), entry))));
+    }
+
+    /// Expects one whole write to `record`, whose change `check` accepts.
+    pub fn expect_write(
+        &mut self,
+        record: &SessionRecord,
+        check: impl Fn(&SessionChange) -> bool + Send + 'static,
+    ) {
+        let mut writer = MockSessionWriter::new();
+        writer
+            .expect_commit()
+            .once()
+            .withf(check)
+            .returning(|_| Ok(()));
+        writer.expect_acknowledge().returning(|| Ok(()));
+        self.expect_lock(record, writer);
+        self.expect_raise(record);
+        (self.catalog.expect_store_payload().once()).returning(|_, _| Ok(PayloadOutcome::Applied));
+    }
+
+    /// Allows any number of batches, each of which must be settled.
+    pub fn expect_batches(&mut self) {
+        self.staging.expect_begin().returning(|| {
+            let mut batch = batch();
+            batch.expect_publish().returning(|| Ok(()));
+            batch.expect_settle().once().returning(|_| Ok(()));
+            Ok(Box::new(batch))
+        });
+        (self.sessions.expect_fingerprints()).returning(|all| Ok(vec![Fingerprint(0); all.len()]));
+    }
+
     /// The ports, with a clock that stands at [`now`] and ids that are all [`generation`].
     pub fn into_ports(self) -> Ports {
-        let (mut clock, mut ids) = (MockClock::new(), MockIds::new());
+        let (mut clock, mut ids) = (self.clock, MockIds::new());
         clock.expect_now().returning(now);
-        ids.expect_generation().returning(generation);
+        ids.expect_unique().returning(|| generation().to_string());
         let share = |source| Arc::new(source) as Arc<dyn TranscriptSource>;
         Ports {
             catalog: Arc::new(self.catalog),
             membership: Arc::new(self.membership),
+            tombstones: Arc::new(self.tombstones),
+            changes: Arc::new(self.changes),
+            catalog_custody: Arc::new(self.catalog_custody),
+            ledger: Arc::new(self.ledger),
+            databases: Arc::new(self.databases),
             sessions: Arc::new(self.sessions),
             chats: Arc::new(self.chats),
             staging: Arc::new(self.staging),
@@ -56,6 +135,20 @@ impl Mocks {
             ids: Arc::new(ids),
         }
     }
+}
+
+/// A batch that accepts any database, and names them `0`, `1` and so on.
+pub fn batch() -> MockBatch {
+    let (mut batch, next) = (MockBatch::new(), AtomicUsize::new(0));
+    let name = move || StorageId::new(next.fetch_add(1, Ordering::Relaxed).to_string());
+    batch.expect_allocate().returning(name);
+    batch.expect_create().returning(|_| Ok(()));
+    batch
+}
+
+/// A failure of a store.
+pub fn failure() -> StoreError {
+    StoreError::new(StoreErrorKind::Unavailable, "the store")
 }
 
 /// The time at which the mock clock stands.
@@ -83,12 +176,7 @@ pub fn record(uri: &str, title: &str) -> SessionRecord {
     default_chat.title = Title::shortened(title);
     let mut metadata = Metadata::default();
     metadata.set(Layer::Imported, &keys::READ, &true).unwrap();
-    SessionRecord {
-        envelope,
-        metadata,
-        default_chat,
-        chats: ChatList::default(),
-    }
+    SessionRecord::new(envelope, metadata, default_chat)
 }
 
 /// The payload of `record`, at `revision`.
@@ -109,6 +197,7 @@ pub fn entry(record: &SessionRecord) -> CatalogEntry {
         generation: generation(),
         revision: Revision(0),
         payload: Some(update(record, 0).payload.text().to_owned()),
+        hash: Some(update(record, 0).payload.hash().clone()),
         dirty: false,
     }
 }
@@ -129,12 +218,8 @@ pub fn locked(record: SessionRecord, writer: MockSessionWriter) -> LockedSession
 
 /// A complete turn for each prompt, with the prompt as its id.
 pub fn history(prompts: &[&str]) -> History {
-    let turn = |prompt: &&str| {
-        let mut turn = Turn::new(TurnId::new(*prompt), Message::user(*prompt));
-        turn.push_markdown(format!("About {prompt}"));
-        turn.state = TurnState::Complete;
-        turn
-    };
+    let turn =
+        |prompt: &&str| Turn::exchange(TurnId::new(*prompt), *prompt, format!("About {prompt}"));
     History {
         turns: prompts.iter().map(turn).collect(),
         ..History::default()

@@ -51,7 +51,7 @@ pub struct Candidate {
     pub reader: Box<dyn TranscriptReader>,
 }
 
-/// Changes whenever reading a conversation again could give another result.
+/// Changes whenever reading some files again could give another result.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Fingerprint(pub i64);
 

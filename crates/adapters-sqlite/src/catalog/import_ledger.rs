@@ -3,21 +3,24 @@
 use std::fs::TryLockError;
 
 use async_trait::async_trait;
-use chatalog_domain::ProviderId;
+use chatalog_domain::{ProviderId, SessionUri};
 use chatalog_ports::{
     Fingerprint, ImportGuard, ImportLedger, Patience, SourceRecord, StoreError, StoreErrorKind,
 };
-use rusqlite::params;
+use rusqlite::{Connection, params};
 
-use super::SqliteCatalog;
+use super::{SqliteCatalog, execute};
 use crate::codec::{parse, text};
-use crate::failure::{Failure, blocking};
+use crate::failure::{Failure, Result, blocking};
 use crate::platform;
 
 #[async_trait]
 impl ImportLedger for SqliteCatalog {
     async fn lock(&self, patience: Patience) -> Result<ImportGuard, StoreError> {
         blocking(self.0.layout.import_lock(), move |path| {
+            path.parent()
+                .map(platform::create_private_dir)
+                .transpose()?;
             let file = platform::private_file().create(true).open(path)?;
             match patience {
                 Patience::Full => file.lock()?,
@@ -51,6 +54,12 @@ impl ImportLedger for SqliteCatalog {
         .await
     }
 
+    async fn forget(&self, session: &SessionUri) -> Result<(), StoreError> {
+        let uri = session.to_string();
+        self.write(move |transaction| forget(transaction, &uri))
+            .await
+    }
+
     async fn record(
         &self,
         provider: &ProviderId,
@@ -58,8 +67,11 @@ impl ImportLedger for SqliteCatalog {
     ) -> Result<(), StoreError> {
         let provider = provider.clone();
         self.write(move |transaction| {
-            let mut replace =
-                transaction.prepare_cached("REPLACE INTO import_sources VALUES (?, ?, ?, ?, ?)")?;
+            let mut replace = transaction.prepare_cached(
+                "REPLACE INTO import_sources SELECT ?1, ?2, ?3, ?4, ?5 WHERE NOT EXISTS (
+                     SELECT 1 FROM tombstoned_backings WHERE provider = ?1 AND native_id = ?2
+                 )",
+            )?;
             for record in records {
                 replace.execute(params![
                     provider.as_str(),
@@ -73,4 +85,12 @@ impl ImportLedger for SqliteCatalog {
         })
         .await
     }
+}
+
+/// Has the next import read a session's transcripts, whether or not they changed.
+pub(super) fn forget(connection: &Connection, uri: &str) -> Result<()> {
+    let sql = "DELETE FROM import_sources WHERE (provider, native_id) IN (
+                   SELECT provider, native_id FROM chat_backings WHERE session_uri = ?
+               )";
+    execute(connection, sql, [uri]).map(drop)
 }

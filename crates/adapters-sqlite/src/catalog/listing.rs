@@ -1,10 +1,10 @@
 //! The queries that read catalog entries.
 
 use chatalog_domain::{
-    Envelope, Generation, ListFilter, ListQuery, Revision, SessionUri, StatusName, StorageId,
-    Timestamp,
+    Envelope, Generation, ListFilter, ListQuery, PayloadHash, Revision, SessionUri, StatusName,
+    StorageId, Timestamp,
 };
-use chatalog_ports::CatalogEntry;
+use chatalog_ports::{CatalogEntry, Fingerprint, ScannedEntry};
 use rusqlite::types::Value as SqlValue;
 use rusqlite::{Connection, Row, params_from_iter};
 use sea_query::{
@@ -41,6 +41,9 @@ enum Column {
     HasPullRequest,
     SourceRevision,
     Payload,
+    PayloadHash,
+    VerifiedFingerprint,
+    Excluded,
     Folder,
 }
 
@@ -49,17 +52,42 @@ fn session(column: Column) -> Expr {
 }
 
 pub(super) fn page(connection: &Connection, query: &ListQuery) -> Result<Vec<CatalogEntry>> {
-    run(connection, &page_statement(query))
+    run(connection, &page_statement(query), decode)
 }
 
 pub(super) fn entry(connection: &Connection, uri: &SessionUri) -> Result<Option<CatalogEntry>> {
     let mut select = select_entries();
     select.from(Table::Sessions);
     select.and_where(session(Column::SessionUri).eq(uri.to_string()));
-    Ok(run(connection, &select)?.pop())
+    select.and_where(session(Column::Excluded).not());
+    Ok(run(connection, &select, decode)?.pop())
 }
 
-pub(super) fn page_statement(query: &ListQuery) -> SelectStatement {
+pub(super) fn scan(
+    connection: &Connection,
+    after: &str,
+    limit: usize,
+) -> Result<Vec<ScannedEntry>> {
+    let mut select = select_entries();
+    select
+        .exprs([Column::VerifiedFingerprint, Column::Excluded].map(session))
+        .from(Table::Sessions)
+        .and_where(session(Column::SessionUri).gt(after))
+        .order_by(Column::SessionUri, Order::Asc)
+        .limit(limit as u64);
+    run(connection, &select, |row| {
+        let peers = "SELECT storage FROM session_chats WHERE session_uri = ? AND kind = 'peer'";
+        let storage = |row: &Row<'_>| Ok(StorageId::new(text(row, 0)?));
+        Ok(ScannedEntry {
+            entry: decode(row)?,
+            peers: super::select(connection, peers, [text(row, 0)?], storage)?,
+            verified: row.get::<_, Option<i64>>(11)?.map(Fingerprint),
+            excluded: row.get(12)?,
+        })
+    })
+}
+
+fn page_statement(query: &ListQuery) -> SelectStatement {
     let (filter, mut select) = (&query.filter, select_entries());
 
     // The table whose index is walked supplies the order and the bounds.
@@ -109,6 +137,7 @@ fn conditions(filter: &ListFilter) -> Cond {
         StatusName::Archived => session(Column::Archived),
     });
     Cond::all()
+        .add(session(Column::Excluded).not())
         .add_option(flag(!filter.include_archived, Column::Archived).map(ExprTrait::not))
         .add_option(flag(filter.unread, Column::Unread))
         .add_option(flag(filter.with_changes, Column::HasChanges))
@@ -131,6 +160,7 @@ fn select_entries() -> SelectStatement {
         Column::SessionGeneration,
         Column::SourceRevision,
         Column::Payload,
+        Column::PayloadHash,
     ];
     let dirty = session(Column::DirtyEpoch).ne(session(Column::CleanEpoch));
     Query::select()
@@ -153,19 +183,22 @@ fn decode(row: &Row<'_>) -> Result<CatalogEntry> {
         revision: Revision(row.get(7)?),
         // A payload that is not even text is repaired like a missing one.
         payload: text(row, 8).ok().map(str::to_owned),
-        dirty: row.get(9)?,
+        hash: text(row, 9).ok().map(PayloadHash::stored),
+        dirty: row.get(10)?,
     })
 }
 
-fn run(connection: &Connection, select: &SelectStatement) -> Result<Vec<CatalogEntry>> {
+fn run<T>(
+    connection: &Connection,
+    select: &SelectStatement,
+    decode: impl FnMut(&Row<'_>) -> Result<T>,
+) -> Result<Vec<T>> {
     let (sql, parameters) = build(select)?;
-    let mut statement = connection.prepare_cached(&sql)?;
-    let entries = statement.query_and_then(params_from_iter(parameters), decode)?;
-    entries.collect()
+    super::select(connection, &sql, params_from_iter(parameters), decode)
 }
 
 /// Converts the values here, because the ready-made binder pins an SQLite with a WAL bug.
-pub(super) fn build(select: &SelectStatement) -> Result<(String, Vec<SqlValue>)> {
+fn build(select: &SelectStatement) -> Result<(String, Vec<SqlValue>)> {
     let bind = |value| match value {
         Value::String(Some(text)) => Ok(SqlValue::Text(text)),
         Value::BigInt(Some(number)) => Ok(SqlValue::Integer(number)),
@@ -174,4 +207,35 @@ pub(super) fn build(select: &SelectStatement) -> Result<(String, Vec<SqlValue>)>
     };
     let (sql, values) = select.build(SqliteQueryBuilder);
     Ok((sql, values.into_iter().map(bind).collect::<Result<_>>()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use chatalog_domain::Cursor;
+    use chatalog_ports::contract::samples::{at, filters};
+
+    use super::*;
+    use crate::catalog::{SCHEMA, select};
+
+    #[test]
+    fn every_page_walks_an_index_and_never_sorts() {
+        let connection = SCHEMA.create_in_memory().unwrap();
+        let plan = |query: &ListQuery| -> Vec<String> {
+            let (sql, parameters) = build(&page_statement(query)).unwrap();
+            let explain = format!("EXPLAIN QUERY PLAN {sql}");
+            select(&connection, &explain, params_from_iter(parameters), |row| {
+                Ok(row.get(3)?)
+            })
+            .unwrap()
+        };
+        for (query, _, fact) in filters() {
+            let cursor = Cursor::new(at(20), "codex:/b".parse().unwrap());
+            let (first, deep) = (plan(&query), plan(&query.after(cursor)));
+            assert!(deep[0].starts_with("SEARCH"), "{deep:?}");
+            for plan in [first, deep] {
+                assert!(plan[0].contains(&format!("_{fact}")), "{fact}: {plan:?}");
+                assert!(!plan.concat().contains("TEMP B-TREE"), "{plan:?}");
+            }
+        }
+    }
 }

@@ -10,7 +10,7 @@ use chatalog_domain::{
 use chatalog_ports::{BackedChat, Membership, MembershipOutcome, StoreError};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::SqliteCatalog;
+use super::{SqliteCatalog, execute, select};
 use crate::codec::{from_json, from_name, parse, text, to_json, to_name};
 use crate::failure::Result;
 
@@ -18,19 +18,7 @@ use crate::failure::Result;
 impl Membership for SqliteCatalog {
     async fn chats(&self, session: &SessionUri) -> Result<ChatList, StoreError> {
         let uri = session.to_string();
-        self.read(move |view| {
-            let mut select = view.prepare_cached(
-                "SELECT chat_id, kind, storage, origin, inherited_turn_id, provider, native_id
-                 FROM session_chats LEFT JOIN chat_backings USING (session_uri, chat_id)
-                 WHERE session_uri = ? ORDER BY chat_order",
-            )?;
-            let entries = select.query_and_then([&uri], decode)?;
-            Ok(ChatList {
-                entries: entries.collect::<Result<_>>()?,
-                revision: revision(view, &uri)?.unwrap_or_default(),
-            })
-        })
-        .await
+        self.read(move |view| chats(view, &uri)).await
     }
 
     async fn replace(
@@ -59,6 +47,32 @@ impl Membership for SqliteCatalog {
         .await
     }
 
+    async fn default_backing(&self, session: &SessionUri) -> Result<Option<Backing>, StoreError> {
+        let sql = "SELECT provider, native_id FROM chat_backings
+                   WHERE session_uri = ? AND chat_id = 'default'";
+        let uri = session.to_string();
+        self.read(move |view| Ok(select(view, sql, [uri], backing)?.pop()))
+            .await
+    }
+
+    async fn set_default_backing(
+        &self,
+        session: &SessionUri,
+        backing: Backing,
+    ) -> Result<bool, StoreError> {
+        let (session, chat) = (session.clone(), ChatId::default_chat());
+        self.write(move |transaction| {
+            if let Some(owner) = backed_chat(transaction, &backing.provider, &backing.id)? {
+                return Ok(owner == BackedChat { session, chat });
+            }
+            let uri = session.to_string();
+            let sql = "DELETE FROM chat_backings WHERE session_uri = ? AND chat_id = 'default'";
+            execute(transaction, sql, [&uri])?;
+            insert_backing(transaction, &uri, &chat, &backing).map(|()| true)
+        })
+        .await
+    }
+
     async fn backed_chats(
         &self,
         provider: &ProviderId,
@@ -76,6 +90,24 @@ impl Membership for SqliteCatalog {
     }
 }
 
+pub(super) fn chats(connection: &Connection, uri: &str) -> Result<ChatList> {
+    let sql = "SELECT provider, native_id, chat_id, kind, storage, origin, inherited_turn_id
+               FROM session_chats LEFT JOIN chat_backings USING (session_uri, chat_id)
+               WHERE session_uri = ? ORDER BY chat_order";
+    Ok(ChatList {
+        entries: select(connection, sql, [uri], decode)?,
+        revision: revision(connection, uri)?.unwrap_or_default(),
+    })
+}
+
+/// Decodes a row that starts with a provider and a native id.
+pub(super) fn backing(row: &Row<'_>) -> Result<Backing> {
+    Ok(Backing {
+        provider: parse("a backing", text(row, 0)?)?,
+        id: parse("a backing", text(row, 1)?)?,
+    })
+}
+
 /// The revision of a session's list, or `None` if there is no such session.
 fn revision(connection: &Connection, uri: &str) -> Result<Option<Revision>> {
     let mut select = connection.prepare_cached(
@@ -89,20 +121,14 @@ fn revision(connection: &Connection, uri: &str) -> Result<Option<Revision>> {
 
 fn decode(row: &Row<'_>) -> Result<ChatEntry> {
     let optional = |column| row.get::<_, Option<String>>(column);
-    let backing = |(provider, id): (String, String)| -> Result<_> {
-        Ok(Backing {
-            provider: parse("a backing", &provider)?,
-            id: parse("a backing", &id)?,
-        })
-    };
-    let origin = optional(3)?.map(|json| from_json("a chat's origin", &json));
+    let origin = optional(5)?.map(|json| from_json("a chat's origin", &json));
     Ok(ChatEntry {
-        id: parse("a chat's id", text(row, 0)?)?,
-        kind: from_name("a chat's kind", text(row, 1)?)?,
-        storage: StorageId::new(text(row, 2)?),
+        id: parse("a chat's id", text(row, 2)?)?,
+        kind: from_name("a chat's kind", text(row, 3)?)?,
+        storage: StorageId::new(text(row, 4)?),
         origin: origin.transpose()?,
-        inherited_turn: optional(4)?.map(TurnId::new),
-        backing: optional(5)?.zip(optional(6)?).map(backing).transpose()?,
+        inherited_turn: optional(6)?.map(TurnId::new),
+        backing: optional(0)?.map(|_| backing(row)).transpose()?,
     })
 }
 
@@ -141,24 +167,20 @@ pub(super) fn are_free<'a>(
 }
 
 pub(super) fn write_list(connection: &Connection, uri: &str, list: &ChatList) -> Result<()> {
-    let execute = |sql, params: &[&dyn rusqlite::ToSql]| -> Result<usize> {
-        Ok(connection.prepare_cached(sql)?.execute(params)?)
-    };
+    let sql =
+        "INSERT INTO session_chat_catalogs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET revision = ?2";
+    execute(connection, sql, (uri, list.revision.0))?;
+    let sql = "DELETE FROM chat_backings WHERE session_uri = ? AND chat_id <> 'default'";
+    execute(connection, sql, [uri])?;
     execute(
-        "INSERT INTO session_chat_catalogs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET revision = ?2",
-        params![uri, list.revision.0],
-    )?;
-    execute(
-        "DELETE FROM chat_backings WHERE session_uri = ? AND chat_id <> ?",
-        params![uri, ChatId::default_chat().as_str()],
-    )?;
-    execute(
+        connection,
         "DELETE FROM session_chats WHERE session_uri = ?",
-        params![uri],
+        [uri],
     )?;
 
     for (order, chat) in (0_u32..).zip(&list.entries) {
         execute(
+            connection,
             "INSERT INTO session_chats VALUES (?, ?, ?, ?, ?, ?, ?)",
             params![
                 uri,

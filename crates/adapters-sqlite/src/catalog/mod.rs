@@ -1,23 +1,23 @@
 //! `agent-host.db`: the central catalog.
 
+mod change_log;
+mod connections;
+mod custody;
 mod import_ledger;
 mod listing;
 mod membership;
 mod sessions;
-#[cfg(test)]
-mod tests;
+mod tombstones;
 
-use std::fs;
-use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use chatalog_ports::{StoreError, StoreErrorKind};
-use rusqlite::{Connection, Transaction};
+use chatalog_ports::StoreError;
+use rusqlite::{Connection, Params, Row};
 
-use crate::failure::{Failure, Result, blocking};
+use crate::failure::{Result, blocking};
 use crate::layout::Layout;
-use crate::open::{Access, FULL_WAIT, Schema, begin_write};
-use crate::platform;
+use crate::open::{Access, Schema, begin_write};
+use connections::Connections;
 
 const SCHEMA: Schema = Schema {
     application_id: i32::from_be_bytes(*b"CHLG"),
@@ -27,30 +27,15 @@ const SCHEMA: Schema = Schema {
     oldest_writer: 1,
 };
 
-/// The catalog of a data directory. Clones share their connections.
-#[derive(Clone)]
-pub struct SqliteCatalog(Arc<Connections>);
-
-/// Reads have a connection of their own, so that a list never waits for an import's commit.
-struct Connections {
-    layout: Layout,
-    reader: Mutex<Connection>,
-    /// Opened by the first write.
-    writer: Mutex<Option<Connection>>,
-}
+pub(crate) struct SqliteCatalog(Arc<Connections>);
 
 impl SqliteCatalog {
-    pub(crate) async fn open(layout: Layout) -> Result<Self, StoreError> {
-        blocking(layout.catalog(), move |path| {
-            let reader = Mutex::new(open_or_create(&layout, path)?);
-            let writer = Mutex::default();
-            Ok(Self(Arc::new(Connections {
-                layout,
-                reader,
-                writer,
-            })))
-        })
-        .await
+    pub(crate) fn new(layout: Layout) -> Self {
+        Self(Arc::new(Connections::new(layout)))
+    }
+
+    pub(crate) async fn open(&self) -> Result<(), StoreError> {
+        self.with(Access::Read, |_| Ok(())).await
     }
 
     /// Runs `work` on one consistent view of the catalog.
@@ -58,25 +43,16 @@ impl SqliteCatalog {
         &self,
         work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let shared = Arc::clone(&self.0);
-        blocking(shared.layout.catalog(), move |_| {
-            work(&*lock(&shared.reader).transaction()?)
-        })
-        .await
+        self.with(Access::Read, |connection| work(&*connection.transaction()?))
+            .await
     }
 
     /// Runs `work` in one synced transaction, which an error rolls back.
     async fn write<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let shared = Arc::clone(&self.0);
-        blocking(shared.layout.catalog(), move |path| {
-            let mut writer = lock(&shared.writer);
-            let connection = match &mut *writer {
-                Some(connection) => connection,
-                none => none.insert(SCHEMA.open(path, Access::Write, FULL_WAIT)?),
-            };
+        self.with(Access::Write, |connection| {
             let transaction = begin_write(connection)?;
             let result = work(&transaction)?;
             transaction.commit()?;
@@ -84,24 +60,30 @@ impl SqliteCatalog {
         })
         .await
     }
+
+    async fn with<T: Send + 'static>(
+        &self,
+        access: Access,
+        work: impl FnOnce(&mut Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let shared = Arc::clone(&self.0);
+        blocking(shared.layout.catalog(), move |path| {
+            shared.with(path, access, work)
+        })
+        .await
+    }
 }
 
-fn open_or_create(layout: &Layout, path: &Path) -> Result<Connection> {
-    let open = |access| SCHEMA.open(path, access, FULL_WAIT);
-    match open(Access::Read) {
-        // Either nobody has created it yet, or another process is doing so right now.
-        Err(Failure::Refused(StoreErrorKind::Missing | StoreErrorKind::Damaged)) => {}
-        opened => return opened,
-    }
-    // Sessions come after the catalog. Creating one beside them would pass them off as gone.
-    if fs::read_dir(layout.sessions()).is_ok_and(|mut batches| batches.next().is_some()) {
-        return open(Access::Read);
-    }
-    platform::create_private_dir(layout.root())?;
-    open(Access::Create)
+fn execute(connection: &Connection, sql: &str, parameters: impl Params) -> Result<usize> {
+    Ok(connection.prepare_cached(sql)?.execute(parameters)?)
 }
 
-/// A panic rolls its transaction back, so a connection is still sound after one.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+fn select<T>(
+    connection: &Connection,
+    sql: &str,
+    parameters: impl Params,
+    decode: impl FnMut(&Row<'_>) -> Result<T>,
+) -> Result<Vec<T>> {
+    let mut statement = connection.prepare_cached(sql)?;
+    statement.query_and_then(parameters, decode)?.collect()
 }

@@ -12,6 +12,10 @@ CREATE TABLE sessions_v2 (
     -- The row is dirty while these differ.
     dirty_epoch INTEGER NOT NULL DEFAULT 0,
     clean_epoch INTEGER NOT NULL DEFAULT 0,
+    -- The fingerprint of the session's databases when the row was last compared with them.
+    verified_fingerprint INTEGER,
+    -- Whether `exclusions` has the session.
+    excluded INTEGER NOT NULL,
     -- Copied out of the payload, for the filters.
     activity TEXT NOT NULL,
     archived INTEGER NOT NULL,
@@ -33,6 +37,7 @@ CREATE INDEX sessions_archived ON sessions_v2 (modified_time, session_uri) WHERE
 CREATE INDEX sessions_unread ON sessions_v2 (modified_time, session_uri) WHERE unread;
 CREATE INDEX sessions_changed ON sessions_v2 (modified_time, session_uri) WHERE has_changes;
 CREATE INDEX sessions_with_pr ON sessions_v2 (modified_time, session_uri) WHERE has_pull_request;
+CREATE INDEX sessions_dirty ON sessions_v2 (session_uri) WHERE dirty_epoch <> clean_epoch;
 
 -- A row for each working directory and each folder around it, which turns "this folder or below"
 -- into an equality that can be walked in list order.
@@ -77,3 +82,40 @@ CREATE TABLE import_sources (
     memo TEXT NOT NULL,
     PRIMARY KEY (provider, native_id)
 ) STRICT, WITHOUT ROWID;
+
+-- The tombstone of a default chat is that of its session.
+CREATE TABLE tombstones (
+    session_uri TEXT NOT NULL,
+    chat_id TEXT NOT NULL,
+    deleted_at INTEGER NOT NULL,
+    PRIMARY KEY (session_uri, chat_id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE tombstoned_backings (
+    provider TEXT NOT NULL,
+    native_id TEXT NOT NULL,
+    session_uri TEXT NOT NULL,
+    chat_id TEXT NOT NULL,
+    PRIMARY KEY (provider, native_id),
+    FOREIGN KEY (session_uri, chat_id) REFERENCES tombstones ON DELETE CASCADE
+) STRICT, WITHOUT ROWID;
+CREATE INDEX backings_by_tombstone ON tombstoned_backings (session_uri, chat_id);
+
+CREATE TABLE pending_removals (storage TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+CREATE TABLE exclusions (
+    session_uri TEXT PRIMARY KEY,
+    reason TEXT NOT NULL,
+    excluded_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- One row for each session, which moves to the end whenever the session's row in the list changes.
+CREATE TABLE session_changes (
+    sequence INTEGER PRIMARY KEY,
+    session_uri TEXT NOT NULL UNIQUE,
+    -- The sequence at which the session last entered the list.
+    added_at INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE catalog_state (identity TEXT NOT NULL, ledger_position INTEGER NOT NULL) STRICT;
+INSERT INTO catalog_state VALUES (hex(randomblob(16)), 0);

@@ -7,27 +7,20 @@ use chatalog_domain::{
     ChatId, FolderUri, ListQuery, Revision, SessionPayload, SessionUri, StorageId, Timestamp,
 };
 use chatalog_ports::{
-    Catalog, CatalogEntry, Epoch, NewEntry, PayloadOutcome, PayloadUpdate, StoreError,
+    Catalog, CatalogEntry, Epoch, Fingerprint, NewEntry, PayloadOutcome, PayloadUpdate,
+    RegisterOutcome, ScannedEntry, StoreError,
 };
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, Row, params};
 
-use super::{SqliteCatalog, listing, membership};
+use super::{SqliteCatalog, change_log, execute, listing, membership, select, tombstones};
 use crate::codec::{parse, text, to_name};
 use crate::failure::Result;
 
 #[async_trait]
 impl Catalog for SqliteCatalog {
-    async fn register(&self, entries: Vec<NewEntry>) -> Result<Vec<SessionUri>, StoreError> {
-        self.write(move |transaction| {
-            let mut refused = Vec::new();
-            for entry in entries {
-                if !register(transaction, &entry)? {
-                    refused.push(entry.first.envelope.session);
-                }
-            }
-            Ok(refused)
-        })
-        .await
+    async fn register(&self, entries: Vec<NewEntry>) -> Result<Vec<RegisterOutcome>, StoreError> {
+        self.write(move |transaction| entries.iter().map(|it| register(transaction, it)).collect())
+            .await
     }
 
     async fn page(&self, query: &ListQuery) -> Result<Vec<CatalogEntry>, StoreError> {
@@ -47,12 +40,13 @@ impl Catalog for SqliteCatalog {
             let mut select = view.prepare_cached(
                 "SELECT session_uri, substr(session_uri, instr(session_uri, ':/') + 2) AS native_id
                  FROM sessions_v2
-                 WHERE instr(session_uri, ?1)
+                 WHERE instr(session_uri, ?1) AND NOT excluded
                    AND ?1 IN (substr(native_id, 1, length(?1)), substr(native_id, -length(?1)))
                  ORDER BY native_id <> ?1, session_uri LIMIT ?2",
             )?;
-            let uri = |row: &rusqlite::Row<'_>| parse("a session's URI", text(row, 0)?);
-            select.query_and_then((encoded, limit), uri)?.collect()
+            select
+                .query_and_then((encoded, limit), session_uri)?
+                .collect()
         })
         .await
     }
@@ -63,14 +57,15 @@ impl Catalog for SqliteCatalog {
     ) -> Result<Option<(Epoch, CatalogEntry)>, StoreError> {
         let session = session.clone();
         self.write(move |transaction| {
+            let Some(before) = listing::entry(transaction, &session)? else {
+                return Ok(None);
+            };
             let mut raise = transaction.prepare_cached(
                 "UPDATE sessions_v2 SET dirty_epoch = dirty_epoch + 1
                  WHERE session_uri = ?1 RETURNING dirty_epoch",
             )?;
-            let epoch = raise.query_one([session.to_string()], |row| row.get(0).map(Epoch));
-            Ok(epoch
-                .optional()?
-                .zip(listing::entry(transaction, &session)?))
+            let epoch = raise.query_one([session.to_string()], |row| row.get(0))?;
+            Ok(Some((Epoch(epoch), before)))
         })
         .await
     }
@@ -84,12 +79,59 @@ impl Catalog for SqliteCatalog {
             .await
     }
 
+    async fn dirty(
+        &self,
+        after: Option<SessionUri>,
+        limit: usize,
+    ) -> Result<Vec<SessionUri>, StoreError> {
+        let sql = "SELECT session_uri FROM sessions_v2 INDEXED BY sessions_dirty
+                   WHERE dirty_epoch <> clean_epoch AND NOT excluded AND session_uri > ?
+                   ORDER BY session_uri LIMIT ?";
+        let bounds = (key(after), i64::try_from(limit).unwrap_or(i64::MAX));
+        self.read(move |view| select(view, sql, bounds, session_uri))
+            .await
+    }
+
+    async fn scan(
+        &self,
+        after: Option<SessionUri>,
+        limit: usize,
+    ) -> Result<Vec<ScannedEntry>, StoreError> {
+        self.read(move |view| listing::scan(view, &key(after), limit))
+            .await
+    }
+
+    async fn mark_verified(
+        &self,
+        sessions: Vec<(SessionUri, Fingerprint)>,
+    ) -> Result<(), StoreError> {
+        self.write(move |transaction| {
+            let sql = "UPDATE sessions_v2 SET verified_fingerprint = ? WHERE session_uri = ?";
+            for (session, fingerprint) in sessions {
+                execute(transaction, sql, (fingerprint.0, session.to_string()))?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    async fn relocate(&self, session: &SessionUri, storage: StorageId) -> Result<(), StoreError> {
+        let uri = session.to_string();
+        self.write(move |transaction| {
+            let sql = "UPDATE sessions_v2 SET storage = ?, dirty_epoch = dirty_epoch + 1
+                       WHERE session_uri = ?";
+            execute(transaction, sql, [storage.as_str(), &uri]).map(drop)
+        })
+        .await
+    }
+
     async fn unnamed(&self, databases: Vec<StorageId>) -> Result<Vec<StorageId>, StoreError> {
-        // A scan, but only after a crash; an index would tax every import instead.
+        // A scan, but only after a crash or for a check; an index would tax every import instead.
         self.read(move |view| {
             let mut unnamed: HashSet<_> = databases.iter().map(StorageId::as_str).collect();
             let mut select = view.prepare(
-                "SELECT storage FROM sessions_v2 UNION ALL SELECT storage FROM session_chats",
+                "SELECT storage FROM sessions_v2 UNION ALL SELECT storage FROM session_chats
+                 UNION ALL SELECT storage FROM pending_removals",
             )?;
             let mut rows = select.query([])?;
             while let Some(row) = rows.next()? {
@@ -102,48 +144,82 @@ impl Catalog for SqliteCatalog {
     }
 }
 
-/// Adds one session, or writes nothing and returns `false` if it collides with another.
-fn register(connection: &Connection, entry: &NewEntry) -> Result<bool> {
-    let (envelope, payload) = (&entry.first.envelope, &entry.first.payload);
-    let (session, data) = (&envelope.session, payload.data());
-    let further = entry.chats.entries.iter();
-    let backings = further.filter_map(|chat| chat.backing.as_ref());
-    if !membership::are_free(connection, backings.chain(&entry.backing), None)? {
-        return Ok(false);
+fn session_uri(row: &Row<'_>) -> Result<SessionUri> {
+    parse("a session's URI", text(row, 0)?)
+}
+
+fn key(after: Option<SessionUri>) -> String {
+    after.map(|uri| uri.to_string()).unwrap_or_default()
+}
+
+/// The columns `archived`, `unread`, `has_changes` and `has_pull_request`.
+pub(super) fn flags(payload: &SessionPayload) -> [bool; 4] {
+    [
+        payload.archived,
+        !payload.read,
+        payload.has_changes(),
+        payload.has_pull_request(),
+    ]
+}
+
+/// The session's rows in `session_folders`.
+pub(super) fn folders(payload: &SessionPayload) -> BTreeSet<&str> {
+    let folders = payload.working_directories.iter();
+    folders.flat_map(FolderUri::ancestors).collect()
+}
+
+/// Adds one session, or writes nothing.
+fn register(connection: &Connection, entry: &NewEntry) -> Result<RegisterOutcome> {
+    let (envelope, session) = (&entry.first.envelope, &entry.first.envelope.session);
+    let (uri, further) = (session.to_string(), entry.chats.entries.iter());
+    let backings = further
+        .filter_map(|chat| chat.backing.as_ref())
+        .chain(&entry.backing);
+    if connection
+        .prepare_cached("SELECT 1 FROM sessions_v2 WHERE session_uri = ?")?
+        .exists([&uri])?
+    {
+        return Ok(RegisterOutcome::Exists);
+    } else if tombstones::is_deleted(connection, &uri, backings.clone())? {
+        return Ok(RegisterOutcome::Deleted);
+    } else if !membership::are_free(connection, backings, None)? {
+        return Ok(RegisterOutcome::BackingTaken);
     }
 
-    let uri = session.to_string();
-    let mut insert = connection.prepare_cached(
+    let (payload, data) = (&entry.first.payload, entry.first.payload.data());
+    let [archived, unread, has_changes, has_pull_request] = flags(data);
+    execute(
+        connection,
         "INSERT INTO sessions_v2 (
              session_uri, provider, start_time, modified_time, external, registration_source,
-             storage, session_generation, activity, archived, unread, has_changes,
-             has_pull_request, source_revision, payload_version, payload_hash, payload
-         ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-         ON CONFLICT (session_uri) DO NOTHING",
+             storage, session_generation, verified_fingerprint, activity, archived, unread,
+             has_changes, has_pull_request, source_revision, payload_version, payload_hash, payload,
+             excluded
+         ) VALUES (
+             ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
+             EXISTS (SELECT 1 FROM exclusions WHERE session_uri = ?1)
+         )",
+        params![
+            uri,
+            session.provider().as_str(),
+            envelope.started_at.as_millis(),
+            envelope.modified_at.as_millis(),
+            envelope.external,
+            to_name(&envelope.registration)?,
+            entry.storage.as_str(),
+            entry.first.generation.as_str(),
+            entry.verified.map(|fingerprint| fingerprint.0),
+            data.activity.name(),
+            archived,
+            unread,
+            has_changes,
+            has_pull_request,
+            entry.first.revision.0,
+            SessionPayload::VERSION,
+            payload.hash().as_str(),
+            payload.text(),
+        ],
     )?;
-    let inserted = insert.execute(params![
-        uri,
-        session.provider().as_str(),
-        envelope.started_at.as_millis(),
-        envelope.modified_at.as_millis(),
-        envelope.external,
-        to_name(&envelope.registration)?,
-        entry.storage.as_str(),
-        entry.first.generation.as_str(),
-        data.activity.name(),
-        data.archived,
-        !data.read,
-        data.has_changes(),
-        data.has_pull_request(),
-        entry.first.revision.0,
-        SessionPayload::VERSION,
-        payload.hash().as_str(),
-        payload.text(),
-    ])?;
-    if inserted == 0 {
-        return Ok(false);
-    }
-
     index_folders(connection, &uri, envelope.modified_at, data)?;
     if let Some(backing) = &entry.backing {
         membership::insert_backing(connection, &uri, &ChatId::default_chat(), backing)?;
@@ -151,7 +227,8 @@ fn register(connection: &Connection, entry: &NewEntry) -> Result<bool> {
     if entry.chats.revision > Revision(0) {
         membership::write_list(connection, &uri, &entry.chats)?;
     }
-    Ok(true)
+    change_log::note(connection, &uri, true)?;
+    Ok(RegisterOutcome::Registered)
 }
 
 fn store_payload(
@@ -177,11 +254,12 @@ fn store_payload(
 
     let (uri, data) = (session.to_string(), payload.data());
     let modified_at = stored.envelope.modified_at.max(update.envelope.modified_at);
+    let [archived, unread, has_changes, has_pull_request] = flags(data);
     let mut write = connection.prepare_cached(
         "UPDATE sessions_v2 SET
              modified_time = ?3, activity = ?4, archived = ?5, unread = ?6, has_changes = ?7,
              has_pull_request = ?8, source_revision = ?9, payload_version = ?10,
-             payload_hash = ?11, payload = ?12,
+             payload_hash = ?11, payload = ?12, external = ?13, registration_source = ?14,
              clean_epoch = iif(dirty_epoch = ?2, dirty_epoch, clean_epoch)
          WHERE session_uri = ?1",
     )?;
@@ -190,20 +268,25 @@ fn store_payload(
         epoch.0,
         modified_at.as_millis(),
         data.activity.name(),
-        data.archived,
-        !data.read,
-        data.has_changes(),
-        data.has_pull_request(),
+        archived,
+        unread,
+        has_changes,
+        has_pull_request,
         update.revision.0,
         SessionPayload::VERSION,
         payload.hash().as_str(),
         payload.text(),
+        update.envelope.external,
+        to_name(&update.envelope.registration)?,
     ])?;
 
     connection
         .prepare_cached("DELETE FROM session_folders WHERE modified_time = ? AND session_uri = ?")?
         .execute((stored.envelope.modified_at.as_millis(), &uri))?;
     index_folders(connection, &uri, modified_at, data)?;
+    if stored.payload.as_deref() != Some(payload.text()) || stored.envelope != update.envelope {
+        change_log::note(connection, &uri, false)?;
+    }
     Ok(outcome)
 }
 
@@ -213,10 +296,8 @@ fn index_folders(
     modified_at: Timestamp,
     payload: &SessionPayload,
 ) -> Result<()> {
-    let folders = payload.working_directories.iter();
-    let folders: BTreeSet<_> = folders.flat_map(FolderUri::ancestors).collect();
-    let mut insert = connection.prepare_cached("INSERT INTO session_folders VALUES (?, ?, ?)")?;
-    for folder in folders {
+    let mut insert = connection.prepare_cached("REPLACE INTO session_folders VALUES (?, ?, ?)")?;
+    for folder in folders(payload) {
         insert.execute((folder, modified_at.as_millis(), uri))?;
     }
     Ok(())

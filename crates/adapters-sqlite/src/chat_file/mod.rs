@@ -1,23 +1,32 @@
 //! The database of a session or of a further chat. Both kinds have one schema.
 
+mod custody;
 mod image;
+mod items;
 mod records;
-#[cfg(test)]
-mod tests;
 mod turns;
 mod writer;
 
+use std::fs;
+use std::hash::{Hash, Hasher};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use chatalog_domain::StorageId;
-use chatalog_ports::{
-    ChatStore, LockedSession, Patience, SessionStore, StoreError, StoredChat, TurnScope,
+use chatalog_domain::{
+    ChatRecord, Item, ItemKey, ItemKind, Receipt, SessionRecord, StorageId, TurnId,
 };
+use chatalog_ports::{
+    ChatEdit, ChatStore, Fingerprint, LockedSession, Patience, SessionStore, StoreError,
+    StoredChat, TurnScope,
+};
+use rusqlite::Connection;
+use twox_hash::XxHash64;
 
-pub(crate) use image::image;
+pub(crate) use image::{image, snapshot};
 
-use crate::failure::blocking;
+use crate::failure::{Result, blocking};
+use crate::files::with_ending;
 use crate::layout::Layout;
 use crate::open::{Access, FULL_WAIT, Schema, begin_write};
 
@@ -32,15 +41,25 @@ const SCHEMA: Schema = Schema {
 
 const BRIEF_WAIT: Duration = Duration::from_millis(100);
 
-/// The session and chat databases of a data directory.
-#[derive(Clone)]
-pub struct SqliteChatFiles {
+pub(crate) struct SqliteChatFiles {
     layout: Layout,
 }
 
 impl SqliteChatFiles {
     pub(crate) fn new(layout: Layout) -> Self {
         Self { layout }
+    }
+
+    /// Runs `work` on one consistent view of a database.
+    async fn view<T: Send + 'static>(
+        &self,
+        storage: &StorageId,
+        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        blocking(self.layout.database(storage)?, move |path| {
+            work(&*SCHEMA.open(path, Access::Read, FULL_WAIT)?.transaction()?)
+        })
+        .await
     }
 }
 
@@ -60,31 +79,100 @@ impl SessionStore for SqliteChatFiles {
         })
         .await
     }
+
+    async fn read(&self, storage: &StorageId) -> Result<(SessionRecord, Receipt), StoreError> {
+        self.view(storage, |view| {
+            Ok((records::read_session(view)?, records::RECEIPT.read(view)?))
+        })
+        .await
+    }
+
+    async fn fingerprints(
+        &self,
+        groups: Vec<Vec<StorageId>>,
+    ) -> Result<Vec<Fingerprint>, StoreError> {
+        let layout = self.layout.clone();
+        blocking(layout.sessions(), move |_| {
+            let paths = |group: &Vec<StorageId>| -> Vec<_> {
+                group.iter().flat_map(|it| layout.database(it)).collect()
+            };
+            Ok(groups
+                .iter()
+                .map(|group| fingerprint(&paths(group)))
+                .collect())
+        })
+        .await
+    }
 }
 
 #[async_trait]
 impl ChatStore for SqliteChatFiles {
     async fn read(&self, storage: &StorageId, scope: TurnScope) -> Result<StoredChat, StoreError> {
-        blocking(self.layout.database(storage)?, move |path| {
-            let mut connection = SCHEMA.open(path, Access::Read, FULL_WAIT)?;
-            let view = connection.transaction()?;
+        self.view(storage, move |view| {
             Ok(StoredChat {
-                record: records::CHAT.read(&view)?,
-                turns: turns::read(&view, scope)?,
+                record: records::CHAT.read(view)?,
+                turns: turns::read(view, scope)?,
             })
         })
         .await
     }
 
-    async fn write(&self, change: StoredChat) -> Result<(), StoreError> {
-        let path = self.layout.database(&change.record.entry.storage)?;
-        blocking(path, move |path| {
+    async fn position(
+        &self,
+        storage: &StorageId,
+        turn: &TurnId,
+    ) -> Result<Option<u32>, StoreError> {
+        let turn = turn.clone();
+        self.view(storage, move |view| turns::position(view, &turn))
+            .await
+    }
+
+    async fn items(&self, storage: &StorageId, kind: ItemKind) -> Result<Vec<String>, StoreError> {
+        self.view(storage, move |view| items::list(view, kind))
+            .await
+    }
+
+    async fn item(&self, storage: &StorageId, key: &ItemKey) -> Result<Option<Item>, StoreError> {
+        let key = key.clone();
+        self.view(storage, move |view| items::read(view, key)).await
+    }
+
+    async fn write(
+        &self,
+        storage: &StorageId,
+        record: Option<ChatRecord>,
+        edit: ChatEdit,
+    ) -> Result<(), StoreError> {
+        blocking(self.layout.database(storage)?, move |path| {
             let mut connection = SCHEMA.open(path, Access::Write, FULL_WAIT)?;
             let transaction = begin_write(&mut connection)?;
-            records::CHAT.write(&transaction, &change.record)?;
-            turns::replace(&transaction, &change.turns)?;
+            if let Some(record) = &record {
+                records::CHAT.write(&transaction, record)?;
+            }
+            apply(&transaction, &edit)?;
             Ok(transaction.commit()?)
         })
         .await
     }
+}
+
+fn apply(connection: &Connection, edit: &ChatEdit) -> Result<()> {
+    if let Some(position) = edit.truncate {
+        turns::truncate(connection, position)?;
+    }
+    turns::replace(connection, &edit.turns)?;
+    (edit.remove.iter()).try_for_each(|key| items::remove(connection, key))?;
+    (edit.put.iter()).try_for_each(|item| items::put(connection, item))
+}
+
+/// The size and time of each file that holds data. An empty log only means that somebody reads.
+fn fingerprint(databases: &[PathBuf]) -> Fingerprint {
+    let files = databases
+        .iter()
+        .flat_map(|path| [path.clone(), with_ending(path, "-wal")]);
+    let mut hasher = XxHash64::default();
+    for metadata in files.flat_map(fs::metadata).filter(|it| it.len() > 0) {
+        (metadata.len(), metadata.modified().ok()).hash(&mut hasher);
+    }
+    Fingerprint(hasher.finish().cast_signed())
 }

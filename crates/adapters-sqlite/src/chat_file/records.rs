@@ -2,7 +2,9 @@
 
 use std::marker::PhantomData;
 
-use chatalog_domain::{ChatList, ChatRecord, Envelope, Metadata, Receipt, SessionRecord};
+use chatalog_domain::{
+    ChatList, ChatRecord, ChatSummary, Envelope, Metadata, Receipt, SessionRecord,
+};
 use rusqlite::Connection;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,6 +16,7 @@ pub(super) const CHAT: Record<ChatRecord> = Record("chat", PhantomData);
 pub(super) const RECEIPT: Record<Receipt> = Record("receipt", PhantomData);
 const ENVELOPE: Record<Envelope> = Record("envelope", PhantomData);
 const CHATS: Record<ChatList> = Record("chats", PhantomData);
+const PEERS: Record<Vec<ChatSummary>> = Record("peers", PhantomData);
 
 /// The name of a row of `records`, and the type of its document.
 pub(super) struct Record<T>(&'static str, PhantomData<T>);
@@ -28,7 +31,7 @@ impl<T: Serialize + DeserializeOwned> Record<T> {
 
     pub(super) fn write(&self, connection: &Connection, value: &T) -> Result<()> {
         connection
-            .prepare_cached("REPLACE INTO records VALUES (?, ?)")?
+            .prepare_cached("INSERT INTO records VALUES (?1, ?2) ON CONFLICT DO UPDATE SET json = ?2 WHERE json <> ?2")?
             .execute((self.0, to_json(value)?))?;
         Ok(())
     }
@@ -47,6 +50,7 @@ pub(super) fn read_session(connection: &Connection) -> Result<SessionRecord> {
         metadata,
         default_chat: CHAT.read(connection)?,
         chats: CHATS.read(connection)?,
+        peers: PEERS.read(connection)?,
     })
 }
 
@@ -59,6 +63,7 @@ pub(super) fn write_session(
     ENVELOPE.write(connection, &record.envelope)?;
     CHAT.write(connection, &record.default_chat)?;
     CHATS.write(connection, &record.chats)?;
+    PEERS.write(connection, &record.peers)?;
 
     // A value can have a megabyte, so only those that changed are written.
     for (layer, key, _) in stored.iter() {

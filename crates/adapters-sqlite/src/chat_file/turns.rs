@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::io::{self, Read};
 
-use chatalog_domain::{StoredTurn, Turn};
+use chatalog_domain::{StoredTurn, TurnId};
 use chatalog_ports::TurnScope;
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension, Row};
 use zstd::bulk::Compressor;
 use zstd::stream::read::Decoder;
-use zstd::zstd_safe::DCtx;
+use zstd::zstd_safe::{DCtx, ResetDirective};
 
 use crate::failure::{Failure, Result};
 
@@ -16,26 +16,57 @@ use crate::failure::{Failure, Result};
 const COMPRESSION_LEVEL: i32 = 1;
 
 pub(super) fn read(connection: &Connection, scope: TurnScope) -> Result<Vec<StoredTurn>> {
-    const CURRENT: &str = "SELECT position, body FROM turns WHERE position >= 0 ORDER BY position";
-    const SUPERSEDED: &str = "SELECT position, body FROM turns WHERE position IS NULL";
-    let queries = match scope {
-        TurnScope::Current => &[CURRENT][..],
-        TurnScope::WithSuperseded => &[CURRENT, SUPERSEDED],
+    let (limit, before) = match scope {
+        TurnScope::None => return Ok(Vec::new()),
+        TurnScope::Last { limit, before } => (limit, before),
+        TurnScope::Current | TurnScope::WithSuperseded => (u32::MAX, u32::MAX),
     };
-    let (mut turns, mut context) = (Vec::new(), DCtx::create());
-    for sql in queries {
-        let mut select = connection.prepare_cached(sql)?;
-        let mut rows = select.query([])?;
-        while let Some(row) = rows.next()? {
-            let body = row.get_ref(1)?.as_blob().ok();
-            let turn = body.and_then(|body| decode(body, &mut context));
-            turns.push(StoredTurn {
-                position: row.get(0)?,
-                turn: turn.ok_or(Failure::Undecodable("a turn"))?,
-            });
+    let mut context = DCtx::create();
+    let mut decode =
+        |row: &Row<'_>| decode(row, &mut context).ok_or(Failure::Undecodable("a turn"));
+    let mut turns = connection
+        .prepare_cached(
+            "SELECT position, body, recorded FROM turns WHERE position < ? ORDER BY position DESC LIMIT ?",
+        )?
+        .query_and_then([before, limit], &mut decode)?
+        .collect::<Result<Vec<_>>>()?;
+    turns.reverse();
+    if scope == TurnScope::WithSuperseded {
+        let mut select = connection
+            .prepare_cached("SELECT position, body, recorded FROM turns WHERE position IS NULL")?;
+        for turn in select.query_and_then([], decode)? {
+            turns.push(turn?);
         }
     }
     Ok(turns)
+}
+
+/// Visits each turn without using an index: as `None` if it is damaged, or if the rest are lost.
+pub(super) fn visit_readable(connection: &Connection, mut visit: impl FnMut(Option<StoredTurn>)) {
+    let mut context = DCtx::create();
+    let mut scan = || -> Result<()> {
+        let mut select =
+            connection.prepare("SELECT position, body, recorded FROM turns NOT INDEXED")?;
+        let mut rows = select.query([])?;
+        while let Some(row) = rows.next()? {
+            visit(decode(row, &mut context));
+        }
+        Ok(())
+    };
+    if scan().is_err() {
+        visit(None);
+    }
+}
+
+pub(super) fn position(connection: &Connection, turn: &TurnId) -> Result<Option<u32>> {
+    let mut select = connection.prepare_cached("SELECT position FROM turns WHERE id = ?")?;
+    let position = select.query_one([turn.as_str()], |row| row.get(0));
+    Ok(position.optional()?.flatten())
+}
+
+pub(super) fn truncate(connection: &Connection, from: u32) -> Result<()> {
+    connection.execute("DELETE FROM turns WHERE position >= ?", [from])?;
+    Ok(())
 }
 
 /// Adds turns or replaces them by id.
@@ -49,12 +80,17 @@ pub(super) fn replace(connection: &Connection, turns: &[StoredTurn]) -> Result<(
 }
 
 pub(super) fn insert(connection: &Connection, turns: &[StoredTurn]) -> Result<()> {
-    let mut insert = connection.prepare_cached("INSERT INTO turns VALUES (?, ?, ?)")?;
+    let mut insert = connection.prepare_cached("INSERT INTO turns VALUES (?, ?, ?, ?)")?;
     let mut json = Vec::new();
-    for StoredTurn { position, turn } in turns {
+    for StoredTurn {
+        position,
+        recorded,
+        turn,
+    } in turns
+    {
         json.clear();
         serde_json::to_writer(&mut json, turn).map_err(io::Error::other)?;
-        insert.execute((turn.id.as_str(), position, compress(&json)?))?;
+        insert.execute((turn.id.as_str(), position, recorded, compress(&json)?))?;
     }
     Ok(())
 }
@@ -74,9 +110,16 @@ fn compress(json: &[u8]) -> io::Result<Vec<u8>> {
     })
 }
 
-fn decode(body: &[u8], context: &mut DCtx<'static>) -> Option<Turn> {
-    let mut json = Vec::new();
-    let mut decoder = Decoder::with_context(body, context);
-    decoder.read_to_end(&mut json).ok()?;
-    serde_json::from_slice(&json).ok()
+fn decode(row: &Row<'_>, context: &mut DCtx<'static>) -> Option<StoredTurn> {
+    let (body, mut json) = (row.get_ref(1).ok()?.as_blob().ok()?, Vec::new());
+    // A damaged frame before this one may have left the context in the middle of its work.
+    context.reset(ResetDirective::SessionOnly).ok()?;
+    Decoder::with_context(body, context)
+        .read_to_end(&mut json)
+        .ok()?;
+    Some(StoredTurn {
+        position: row.get(0).ok()?,
+        recorded: row.get(2).ok()?,
+        turn: serde_json::from_slice(&json).ok()?,
+    })
 }

@@ -8,7 +8,7 @@ use chatalog_ports::{LockedSession, SessionChange, SessionWriter, StoreError, St
 use rusqlite::Connection;
 use tokio::runtime::Handle;
 
-use super::{records, turns};
+use super::records;
 use crate::failure::{Failure, Result, blocking};
 use crate::open::begin_write;
 
@@ -53,7 +53,7 @@ impl SessionWriter for Writer {
             };
             records::write_session(&connection, &change.record, &metadata)?;
             records::RECEIPT.write(&connection, &change.receipt)?;
-            turns::replace(&connection, &change.turns)?;
+            super::apply(&connection, &change.edit)?;
             connection.execute_batch("COMMIT")?;
             Ok(Stage::Committed(connection, change.receipt))
         })

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use chatalog_domain::{Problem, ProviderId, SessionUri};
-use chatalog_ports::{Batch, NewEntry, Ports, SourceRecord};
+use chatalog_ports::{Batch, NewEntry, RegisterOutcome, SourceRecord};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{Import, Job, Outcome, new_session, refresh};
@@ -50,27 +50,38 @@ impl Import<'_> {
             batch,
             mut done,
         } = built;
-        let entries: Vec<_> = done.iter().filter_map(|it| it.staged.clone()).collect();
-        let mut refused = Vec::new();
+        let mut staged: Vec<_> = done.iter_mut().filter(|it| it.staged.is_some()).collect();
+        let mut entries: Vec<_> = staged
+            .iter_mut()
+            .filter_map(|it| it.staged.take())
+            .collect();
+        let mut outcomes = Vec::new();
         if !entries.is_empty() {
             batch.publish().await?;
-            refused = self.ports.catalog.register(entries).await?;
+            let groups = entries.iter().map(|it| vec![it.storage.clone()]).collect();
+            let fingerprints = self.ports.sessions.fingerprints(groups).await?;
+            for (entry, fingerprint) in entries.iter_mut().zip(fingerprints) {
+                entry.verified = Some(fingerprint);
+            }
+            outcomes = self.ports.catalog.register(entries).await?;
         }
-        if refused.is_empty() {
+        if outcomes.iter().all(|it| *it == RegisterOutcome::Registered) {
             batch.settle(Vec::new()).await?;
         } else {
-            settle(self.ports, &*batch).await?;
+            self.app.settle(&*batch).await?;
         }
 
-        for done in &mut done {
-            let Some(entry) = &done.staged else { continue };
-            let session = &entry.first.envelope.session;
-            if refused.contains(session) {
-                let cause = format!("{session} already exists with another conversation");
-                self.tally.problems([Problem::new(&done.path, cause)]);
-                done.retry = true;
-            } else {
-                (self.tally).outcome(&provider, done.source.id.clone(), Outcome::Added);
+        for (done, outcome) in staged.into_iter().zip(outcomes) {
+            let id = done.source.id.clone();
+            done.retry |= outcome != RegisterOutcome::Registered;
+            match outcome {
+                RegisterOutcome::Registered => self.tally.outcome(&provider, id, Outcome::Added),
+                RegisterOutcome::Deleted => {}
+                RegisterOutcome::Exists | RegisterOutcome::BackingTaken => {
+                    let cause =
+                        format!("the session {id} exists already, with another conversation");
+                    self.tally.problems([Problem::new(&done.path, cause)]);
+                }
             }
         }
         let read = done.into_iter().filter(|done| !done.retry);
@@ -110,7 +121,7 @@ impl Import<'_> {
         match target {
             Some(target) if target.chat.is_default() => {
                 let problem = |error: Error| Problem::new(&candidate.path, error.with_cause());
-                let refreshed = refresh::run(self.ports, provider, &target.session, transcript);
+                let refreshed = refresh::run(self.app, provider, &target.session, transcript);
                 let refreshed = match refreshed.await {
                     Ok(refreshed) => refreshed,
                     Err(error) => return Ok(Err(problem(error))),
@@ -139,10 +150,4 @@ impl Import<'_> {
             staged,
         }))
     }
-}
-
-/// Ends a batch that may have been named only in part, or not at all.
-pub(super) async fn settle(ports: &Ports, batch: &dyn Batch) -> Result<()> {
-    let unnamed = ports.catalog.unnamed(batch.published().await?).await?;
-    Ok(batch.settle(unnamed).await?)
 }

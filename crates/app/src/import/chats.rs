@@ -8,7 +8,8 @@ use chatalog_ports::{Ports, StoredChat};
 
 use crate::Result;
 
-/// Links a transcript's subagents to `session`, and drops backings that other sessions hold.
+/// Links a transcript's subagents to `session`, and drops the deleted ones and
+/// backings that other sessions hold.
 pub(super) async fn adopt(
     ports: &Ports,
     provider: &ProviderId,
@@ -22,7 +23,9 @@ pub(super) async fn adopt(
         .filter_map(|it| it.backing.clone())
         .collect();
     if !ids.is_empty() {
+        let barred = ports.tombstones.barred(provider, ids.clone()).await?;
         let backed = ports.membership.backed_chats(provider, ids).await?;
+        subagents.retain(|it| it.backing.as_ref().is_none_or(|id| !barred.contains(id)));
         for subagent in subagents {
             (subagent.backing)
                 .take_if(|id| backed.get(id).is_some_and(|it| it.session != *session));

@@ -39,6 +39,7 @@ struct Job {
 
 /// One run of an import.
 struct Import<'a> {
+    app: &'a App,
     ports: &'a Ports,
     tally: Tally<'a>,
 }
@@ -51,11 +52,13 @@ impl App {
     pub async fn import(&self, options: ImportOptions) -> Result<ImportReport> {
         let sources = self.chosen_sources(&options.providers)?;
         let _guard = self.import_lock(&options).await?;
-        for abandoned in self.ports.staging.abandoned().await? {
-            batch::settle(&self.ports, &*abandoned).await?;
+        self.reconcile().await?;
+        if !options.skips_verification {
+            self.verify().await?;
         }
 
         let import = Import {
+            app: self,
             ports: &self.ports,
             tally: Tally::new(&options),
         };
@@ -142,7 +145,9 @@ impl Import<'_> {
             return Ok((provider, Vec::new()));
         }
 
-        let ids = changed.iter().map(|it| it.id.clone()).collect();
+        let ids: Vec<_> = changed.iter().map(|it| it.id.clone()).collect();
+        let barred = self.ports.tombstones.barred(&provider, ids.clone()).await?;
+        changed.retain(|candidate| !barred.contains(&candidate.id));
         let mut backed = self.ports.membership.backed_chats(&provider, ids).await?;
         let jobs = changed.into_iter().map(|candidate| Job {
             target: backed.remove(&candidate.id),

@@ -1,13 +1,14 @@
 //! Staging a conversation that the catalog does not know.
 
 use chatalog_domain::{
-    Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatRecord, Envelope, Receipt, Registration,
+    Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatRecord, Envelope, Generation, Registration,
     Revision, SessionRecord, SessionUri, Transcript,
 };
-use chatalog_ports::{Batch, NewDatabase, NewEntry, Ports, SessionChange, StoredChat};
+use chatalog_ports::{Batch, ChatEdit, NewDatabase, NewEntry, Ports, StoredChat};
 
 use super::chats;
-use crate::{Result, sync};
+use crate::Result;
+use crate::session::first_version;
 
 /// Creates the session's databases in `batch`, and returns the entry that will name them.
 pub(super) async fn stage(
@@ -28,12 +29,9 @@ pub(super) async fn stage(
     };
 
     let mut entry = ChatEntry::new(ChatId::default_chat(), ChatKind::Default, batch.allocate());
-    entry.backing = Some(Backing {
-        provider: provider.clone(),
-        id: session.id().clone(),
-    });
+    entry.backing = Some(Backing::of(&session));
     let blank = StoredChat {
-        record: ChatRecord::new(session.clone(), entry.clone(), started_at),
+        record: ChatRecord::new(session.clone(), entry, started_at),
         turns: Vec::new(),
     };
     let mut default_chat = chats::merge(&blank, transcript.history);
@@ -51,26 +49,14 @@ pub(super) async fn stage(
         databases.push(NewDatabase::Chat(Box::new(chat)));
     }
 
-    let record = SessionRecord {
-        envelope,
-        metadata: transcript.metadata,
-        default_chat: default_chat.record,
-        chats: further.clone(),
-    };
-    let first = sync::project(&record, ports.ids.generation(), Revision(0))?;
-    // The database is not visible before the catalog has this payload, so nothing is pending.
-    let receipt = Receipt::acknowledged(first.generation.clone(), first.revision, &first.payload);
-    databases.push(NewDatabase::Session(Box::new(SessionChange {
-        record,
-        receipt,
-        turns: default_chat.turns,
-    })));
+    let mut record = SessionRecord::new(envelope, transcript.metadata, default_chat.record);
+    record.note_membership(further);
+    let (edit, generation) = (
+        ChatEdit::turns(default_chat.turns),
+        Generation::new(ports.ids.unique()),
+    );
+    let (database, entry) = first_version(record, edit, generation, Revision(0))?;
+    databases.push(database);
     batch.create(databases).await?;
-
-    Ok(NewEntry {
-        first,
-        storage: entry.storage,
-        backing: entry.backing,
-        chats: further,
-    })
+    Ok(entry)
 }

@@ -1,13 +1,11 @@
 //! Bringing a stored session up to date with its transcript.
 
-use chatalog_domain::{
-    ChatEntry, ChatList, ProviderId, SessionRecord, SessionUri, Subagent, Transcript,
-};
-use chatalog_ports::{MembershipOutcome, NewDatabase, Patience, Ports, StoredChat, TurnScope};
+use chatalog_domain::{ChatList, ProviderId, SessionRecord, SessionUri, Subagent, Transcript};
+use chatalog_ports::{Batch, ChatEdit, NewDatabase, Patience, Ports, StoredChat, TurnScope};
 
 use super::{Outcome, chats};
-use crate::sync::Locked;
-use crate::{Error, Result};
+use crate::sync::Dirty;
+use crate::{App, Error, Result, upkeep};
 
 /// What became of a stored session.
 pub(super) struct Refreshed {
@@ -18,42 +16,51 @@ pub(super) struct Refreshed {
 
 /// Writes what the transcript adds to the session, and nothing if it adds nothing.
 pub(super) async fn run(
-    ports: &Ports,
+    app: &App,
     provider: &ProviderId,
     session: &SessionUri,
     mut transcript: Transcript,
 ) -> Result<Refreshed> {
+    let ports = &*app.ports;
+    let mut locked = app.lock(session, Patience::Full).await?;
     chats::adopt(ports, provider, session, &mut transcript).await?;
-    let entry = ports.catalog.entry(session).await?;
-    let entry = entry.ok_or_else(|| Error::not_found(session))?;
-    let locked = Locked::take(ports, &entry, Patience::Full).await?;
+    if !transcript.subagents.is_empty() {
+        let deleted = ports.tombstones.deleted_chats(session).await?;
+        (transcript.subagents).retain(|subagent| !deleted.contains(&subagent.chat));
+    }
 
-    let mut record = locked.record().clone();
+    let record = &mut locked.record;
     if transcript.has_conversation() {
         record.envelope.modified_at = record.envelope.modified_at.max(transcript.modified_at());
     }
     record.metadata.update(transcript.metadata);
-    let stored = ports.chats.read(&entry.storage, TurnScope::WithSuperseded);
+    let stored = ports
+        .chats
+        .read(&locked.entry.storage, TurnScope::WithSuperseded);
     let default_chat = chats::merge(&stored.await?, transcript.history);
-    record.default_chat = default_chat.record;
+    record.note_chat(&default_chat.record);
     let (subagents, failures) =
-        Subagents::compare(ports, provider, &record, transcript.subagents).await;
+        Subagents::compare(ports, provider, record, transcript.subagents).await;
 
-    // A dirty row may stem from an import that died halfway through this very change.
-    let same = record == *locked.record() && default_chat.turns.is_empty() && subagents.is_empty();
-    if same && !entry.dirty {
-        let outcome = Outcome::Unchanged;
-        return Ok(Refreshed { outcome, failures });
-    }
-    let dirty = locked.mark_dirty().await?;
-    record.chats = subagents.store(ports, provider, &record).await?;
-    match dirty.commit(record, default_chat.turns).await?.behind {
-        None => Ok(Refreshed {
-            outcome: Outcome::Updated,
+    if !locked.is_changed() && default_chat.turns.is_empty() && subagents.is_empty() {
+        return Ok(Refreshed {
+            outcome: Outcome::Unchanged,
             failures,
-        }),
-        Some(error) => Err(error),
+        });
     }
+    let mut dirty = locked.mark_dirty().await?;
+    let batch = subagents.store(ports, provider, &mut dirty).await?;
+    dirty
+        .write_chat(default_chat.record, ChatEdit::turns(default_chat.turns))
+        .await?;
+    dirty.commit().await?.listed()?;
+    if let Some(batch) = batch {
+        upkeep::settle_quietly(&*batch, Vec::new()).await;
+    }
+    Ok(Refreshed {
+        outcome: Outcome::Updated,
+        failures,
+    })
 }
 
 /// What has to be written for a session's subagents.
@@ -72,18 +79,24 @@ impl Subagents {
     ) -> (Self, Vec<Error>) {
         let (mut subagents, mut failures) = (Self::default(), Vec::new());
         for subagent in read {
-            let mut entries = record.chats.entries.iter();
-            let Some(entry) = entries.find(|entry| entry.id == subagent.chat) else {
+            let Some(entry) = record.chats.get(&subagent.chat) else {
                 subagents.new.push(subagent);
                 continue;
             };
-            let stored = ports.chats.read(&entry.storage, TurnScope::WithSuperseded);
-            let Ok(stored) = stored.await.map_err(|error| failures.push(error.into())) else {
-                continue;
-            };
-            let chat = chats::merge_subagent(provider, &stored, subagent);
-            if !chat.turns.is_empty() || chat.record != stored.record || chat.record.entry != *entry
+            let mut stored = match ports
+                .chats
+                .read(&entry.storage, TurnScope::WithSuperseded)
+                .await
             {
+                Ok(stored) => stored,
+                Err(error) => {
+                    failures.push(error.into());
+                    continue;
+                }
+            };
+            stored.record.entry.clone_from(entry);
+            let chat = chats::merge_subagent(provider, &stored, subagent);
+            if !chat.turns.is_empty() || chat.record != stored.record {
                 subagents.changed.push(chat);
             }
         }
@@ -94,57 +107,49 @@ impl Subagents {
         self.changed.is_empty() && self.new.is_empty()
     }
 
-    /// Writes the chats, and returns the session's list of chats from now on.
+    /// Writes the chats and their entries. Returns the batch of the new ones, to be settled.
     async fn store(
         self,
         ports: &Ports,
         provider: &ProviderId,
-        record: &SessionRecord,
-    ) -> Result<ChatList> {
-        let mut entries = record.chats.entries.clone();
+        dirty: &mut Dirty<'_>,
+    ) -> Result<Option<Box<dyn Batch>>> {
+        let mut entries = Vec::new();
         for chat in self.changed {
-            let own = &chat.record.entry;
-            if let Some(entry) = entries.iter_mut().find(|entry| entry.id == own.id) {
-                entry.clone_from(own);
-            }
-            ports.chats.write(chat).await?;
-        }
-        if self.new.is_empty() {
-            return replace(ports, record, entries).await;
-        }
-
-        let (session, started_at) = (&record.envelope.session, record.envelope.started_at);
-        let batch = ports.staging.begin().await?;
-        let mut databases = Vec::new();
-        for subagent in self.new {
-            let blank = chats::blank_subagent(session, &subagent, batch.allocate(), started_at);
-            let chat = chats::merge_subagent(provider, &blank, subagent);
             entries.push(chat.record.entry.clone());
-            databases.push(NewDatabase::Chat(Box::new(chat)));
+            dirty
+                .write_chat(chat.record, ChatEdit::turns(chat.turns))
+                .await?;
         }
-        batch.create(databases).await?;
-        batch.publish().await?;
-        let list = replace(ports, record, entries).await?;
-        batch.settle(Vec::new()).await?;
-        Ok(list)
-    }
-}
-
-async fn replace(
-    ports: &Ports,
-    record: &SessionRecord,
-    entries: Vec<ChatEntry>,
-) -> Result<ChatList> {
-    let (session, current) = (&record.envelope.session, &record.chats);
-    if entries == current.entries {
-        return Ok(current.clone());
-    }
-    let replaced = (ports.membership).replace(session, current.revision, entries.clone());
-    match replaced.await? {
-        MembershipOutcome::Applied(revision) => Ok(ChatList { revision, entries }),
-        MembershipOutcome::MissingSession => Err(Error::not_found(session)),
-        MembershipOutcome::Conflict | MembershipOutcome::BackingTaken => Err(Error::Conflict {
-            session: session.clone(),
-        }),
+        let mut new_batch = None;
+        if !self.new.is_empty() {
+            let (batch, envelope) = (
+                ports.staging.begin().await?,
+                dirty.record().envelope.clone(),
+            );
+            let mut databases = Vec::new();
+            for subagent in self.new {
+                let blank = chats::blank_subagent(
+                    &envelope.session,
+                    &subagent,
+                    batch.allocate(),
+                    envelope.started_at,
+                );
+                let chat = chats::merge_subagent(provider, &blank, subagent);
+                entries.push(chat.record.entry.clone());
+                databases.push(NewDatabase::Chat(Box::new(chat)));
+            }
+            batch.create(databases).await?;
+            batch.publish().await?;
+            new_batch = Some(batch);
+        }
+        let put_all = |list: &mut ChatList| {
+            for entry in &entries {
+                list.put(entry.clone());
+            }
+            Ok(())
+        };
+        dirty.change_chats(put_all).await?;
+        Ok(new_batch)
     }
 }

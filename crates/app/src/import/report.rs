@@ -12,6 +12,7 @@ use serde::Serialize;
 #[must_use]
 pub struct ImportOptions {
     pub(super) providers: Vec<ProviderId>,
+    pub(super) skips_verification: bool,
     observer: Option<Arc<dyn Fn(ImportProgress) + Send + Sync>>,
 }
 
@@ -24,6 +25,12 @@ impl ImportOptions {
     /// Imports from this agent only. Call it again to add another.
     pub fn provider(mut self, provider: ProviderId) -> Self {
         self.providers.push(provider);
+        self
+    }
+
+    /// Leaves out the look for edits behind the catalog's back, as when a list is waiting.
+    pub fn skip_verification(mut self) -> Self {
+        self.skips_verification = true;
         self
     }
 

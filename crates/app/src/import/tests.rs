@@ -1,17 +1,19 @@
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use chatalog_domain::{
     ChatId, Layer, Problem, Revision, SessionRecord, StorageId, Subagent, Title, Transcript, keys,
 };
 use chatalog_ports::testing::{
-    self, MockBatch, MockSessionWriter, MockTranscriptReader, MockTranscriptSource, Mocks,
+    self, MockBatch, MockSessionWriter, MockTranscriptReader, MockTranscriptSource, Mocks, batch,
+    failure,
 };
-use chatalog_ports::{Discovery, Fingerprint, MembershipOutcome, Reading, StoreError, StoredChat};
+use chatalog_ports::{
+    Discovery, Fingerprint, MembershipOutcome, NewEntry, Reading, RegisterOutcome, StoreError,
+    StoredChat,
+};
 use mockall::Sequence;
 
 use super::*;
-use crate::sync::tests::{allow_lock, allow_write, failure};
 
 fn reading(prompts: &[&str]) -> Reading {
     let transcript = Transcript {
@@ -60,25 +62,18 @@ fn mocks(known: Vec<SourceRecord>, passes: Vec<Vec<Candidate>>) -> Mocks {
     mocks.sources.push(source);
     (mocks.import_ledger.expect_lock()).returning(|_| Ok(Box::new(())));
     (mocks.import_ledger.expect_sources()).returning(move |_| Ok(known.clone()));
-    (mocks.staging.expect_abandoned()).returning(|| Ok(Vec::new()));
+    mocks.expect_nothing_pending();
+    (mocks.sessions.expect_fingerprints()).returning(|all| Ok(vec![Fingerprint(0); all.len()]));
     mocks
 }
 
-fn batch() -> MockBatch {
-    let (mut batch, next) = (MockBatch::new(), AtomicUsize::new(0));
-    let name = move || StorageId::new(next.fetch_add(1, Ordering::Relaxed).to_string());
-    batch.expect_allocate().returning(name);
-    batch.expect_create().returning(|_| Ok(()));
-    batch
-}
-
-fn allow_batches(mocks: &mut Mocks) {
-    mocks.staging.expect_begin().returning(|| {
-        let mut batch = batch();
-        batch.expect_publish().returning(|| Ok(()));
-        batch.expect_settle().once().returning(|_| Ok(()));
-        Ok(Box::new(batch))
-    });
+#[expect(
+    clippy::unnecessary_wraps,
+    clippy::needless_pass_by_value,
+    reason = "it answers for a mock"
+)]
+fn all_registered(entries: Vec<NewEntry>) -> Result<Vec<RegisterOutcome>, StoreError> {
+    Ok(vec![RegisterOutcome::Registered; entries.len()])
 }
 
 fn all_are_new(mocks: &mut Mocks) {
@@ -96,13 +91,13 @@ fn stored_session(reading: Reading) -> (Mocks, SessionRecord) {
     let backed = HashMap::from([("a".parse().unwrap(), backed)]);
     (mocks.membership.expect_backed_chats()).return_once(|_, _| Ok(backed));
     let entry = testing::entry(&record);
-    (mocks.catalog.expect_entry()).return_once(|_| Ok(Some(entry)));
+    (mocks.catalog.expect_entry()).returning(move |_| Ok(Some(entry.clone())));
     let chat = StoredChat {
         record: record.default_chat.clone(),
         turns: testing::turns(&["one"]),
     };
     mocks.chats.expect_read().return_once(|_, _| Ok(chat));
-    allow_batches(&mut mocks);
+    mocks.expect_batches();
     (mocks, record)
 }
 
@@ -136,7 +131,7 @@ async fn a_new_session_is_made_durable_then_named_then_recorded_as_read() {
         .once()
         .in_sequence(&mut order))
     .withf(|entries| entries[0].first.payload.data().title == Title::shortened("Fix it"))
-    .returning(|_| Ok(Vec::new()));
+    .returning(all_registered);
     (batch.expect_settle().once().in_sequence(&mut order)).returning(|_| Ok(()));
     (mocks.import_ledger.expect_record().once())
         .in_sequence(&mut order)
@@ -167,8 +162,8 @@ async fn bad_and_empty_files_do_not_stop_the_rest_and_unread_ones_are_retried() 
     ];
     let mut mocks = mocks(vec![], vec![found]);
     all_are_new(&mut mocks);
-    allow_batches(&mut mocks);
-    (mocks.catalog.expect_register()).returning(|_| Ok(Vec::new()));
+    mocks.expect_batches();
+    mocks.catalog.expect_register().returning(all_registered);
     expect_recorded(&mut mocks, vec![known("empty", false), known("good", true)]);
 
     let report = import(mocks).await.unwrap();
@@ -215,8 +210,8 @@ async fn a_grown_transcript_writes_only_its_new_turns_and_spares_the_users_title
         .metadata
         .set(Layer::Stored, &keys::TITLE, mine.as_ref().unwrap()))
     .unwrap();
-    allow_write(&mut mocks, &record, move |change| {
-        change.turns == testing::turns(&["one", "two"])[1..]
+    mocks.expect_write(&record, move |change| {
+        change.edit.turns == testing::turns(&["one", "two"])[1..]
             && change.record.project().0.title == mine
     });
     expect_recorded(&mut mocks, vec![known("a", true)]);
@@ -228,7 +223,7 @@ async fn a_grown_transcript_writes_only_its_new_turns_and_spares_the_users_title
 async fn a_touched_or_emptied_transcript_changes_nothing() {
     for prompts in [&["one"][..], &[]] {
         let (mut mocks, record) = stored_session(reading(prompts));
-        allow_lock(&mut mocks, &record, MockSessionWriter::new());
+        mocks.expect_lock(&record, MockSessionWriter::new());
         expect_recorded(&mut mocks, vec![known("a", true)]);
         assert_eq!(counts(&import(mocks).await.unwrap()), [0, 0, 1, 0]);
     }
@@ -248,9 +243,7 @@ async fn a_new_subagent_joins_the_chats_of_a_stored_session() {
     (mocks.membership.expect_replace().once())
         .withf(|_, expected, entries| *expected == Revision(0) && entries.len() == 1)
         .returning(|_, _, _| Ok(MembershipOutcome::Applied(Revision(1))));
-    allow_write(&mut mocks, &record, |it| {
-        it.record.chats.revision == Revision(1)
-    });
+    mocks.expect_write(&record, |it| it.record.chats.revision == Revision(1));
     expect_recorded(&mut mocks, vec![known("a", true)]);
 
     assert_eq!(counts(&import(mocks).await.unwrap()), [0, 1, 0, 0]);
@@ -277,7 +270,7 @@ async fn news_about_other_conversations_earns_one_more_pass() {
     let pass = || vec![candidate("a", Some(Ok(informing.clone())))];
     let mut mocks = mocks(vec![], vec![pass(), pass()]);
     all_are_new(&mut mocks);
-    allow_batches(&mut mocks);
+    mocks.expect_batches();
     (mocks.import_ledger.expect_record().times(2)).returning(|_, _| Ok(()));
 
     assert_eq!(counts(&import(mocks).await.unwrap()), [0; 4]);
@@ -288,7 +281,7 @@ async fn waiting_and_reading_are_reported() {
     let found = candidate("a", Some(Err(Problem::new("a", "gone"))));
     let mut mocks = mocks(vec![], vec![vec![found]]);
     all_are_new(&mut mocks);
-    allow_batches(&mut mocks);
+    mocks.expect_batches();
     mocks.import_ledger.checkpoint();
     (mocks.import_ledger.expect_sources()).returning(|_| Ok(Vec::new()));
     (mocks.import_ledger.expect_lock()).returning(|patience| match patience {
@@ -312,4 +305,14 @@ async fn a_provider_without_a_reader_is_an_error() {
         .import(ImportOptions::new().provider(ProviderId::codex()))
         .await;
     assert!(matches!(result, Err(Error::NoReader { available, .. }) if available.len() == 1));
+}
+
+#[tokio::test]
+async fn a_deleted_conversation_is_not_even_read() {
+    let mut mocks = mocks(vec![], vec![vec![candidate("a", None)]]);
+    all_are_new(&mut mocks);
+    mocks.tombstones.checkpoint();
+    (mocks.tombstones.expect_barred()).returning(|_, ids| Ok(ids.into_iter().collect()));
+    mocks.expect_nothing_pending();
+    assert_eq!(counts(&import(mocks).await.unwrap()), [0; 4]);
 }

@@ -16,7 +16,14 @@ pub(super) async fn run(
     args: ImportArgs,
     console: &mut Console<'_>,
 ) -> Result<()> {
-    let report = import(context, args, console).await?;
+    if let Some(reference) = &args.restore {
+        let session = context.store.restore(reference).await?;
+        console.note(&format!(
+            "{session} is imported again if its transcript still exists."
+        ));
+    }
+    let options = (args.provider.into_iter()).fold(ImportOptions::new(), ImportOptions::provider);
+    let report = import(context, options, console).await?;
     if console.json {
         console.document(&report)?;
     } else {
@@ -35,7 +42,7 @@ pub(super) async fn run(
 
 /// The import that comes before a list. It speaks only if something happened, once for each file.
 pub(super) async fn quietly(context: &Context, console: &mut Console<'_>) -> Result<ImportReport> {
-    let report = import(context, ImportArgs::default(), console).await?;
+    let report = import(context, ImportOptions::new().skip_verification(), console).await?;
     for problems in report.problems.chunk_by(|a, b| a.path == b.path) {
         match problems {
             [only] => console.warn(&only.to_string()),
@@ -51,17 +58,15 @@ pub(super) async fn quietly(context: &Context, console: &mut Console<'_>) -> Res
 
 async fn import(
     context: &Context,
-    args: ImportArgs,
+    mut options: ImportOptions,
     console: &Console<'_>,
 ) -> Result<ImportReport> {
-    let mut options =
-        (args.provider.into_iter()).fold(ImportOptions::new(), ImportOptions::provider);
     let progress = console.err_screen.is_terminal.then(Progress::default);
     if let Some(progress) = progress.clone() {
         options = options.on_progress(move |step| progress.show(step));
     }
     let report = context.store.import(options).await;
-    progress.inspect(Progress::clear);
+    progress.iter().for_each(Progress::clear);
     Ok(report?)
 }
 

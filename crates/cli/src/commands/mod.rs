@@ -1,16 +1,20 @@
 //! The commands. Each makes a call or two to the library, and hands the result to a view.
 
+mod chat;
 mod import;
 mod list;
+mod meta;
+mod session;
 mod show;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 
 use std::path::PathBuf;
 
-use chatalog::{Chatalog, Timestamp};
+use chatalog::{Chatalog, Timestamp, keys};
 
-use crate::args::{Args, Command};
+use crate::args::{Args, Command, Sessions};
 use crate::console::Console;
 use crate::error::Result;
 
@@ -22,10 +26,28 @@ pub(crate) struct Context {
 }
 
 pub(crate) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
+    let mut flag =
+        async |it: Sessions, change| session::flag(context, &it.sessions, change, console).await;
     match args.command {
         Some(Command::Import(args)) => import::run(context, args, console).await,
         Some(Command::List(args)) => list::run(context, *args, None, console).await,
         Some(Command::Show(args)) => show::run(context, args, console).await,
+        Some(Command::Create(args)) => session::create(context, args, console).await,
+        Some(Command::Rename { session, title }) => {
+            session::rename(context, &session, &title, console).await
+        }
+        Some(Command::Archive(it)) => flag(it, (&keys::ARCHIVED, true, "Archived")).await,
+        Some(Command::Unarchive(it)) => flag(it, (&keys::ARCHIVED, false, "Unarchived")).await,
+        Some(Command::MarkRead(it)) => flag(it, (&keys::READ, true, "Marked as read")).await,
+        Some(Command::MarkUnread(it)) => flag(it, (&keys::READ, false, "Marked as unread")).await,
+        Some(Command::Delete { sessions, yes }) => {
+            session::delete(context, &sessions.sessions, yes, console).await
+        }
+        Some(Command::Meta(command)) => meta::run(context, command, console).await,
+        Some(Command::Chat(command)) => chat::run(context, command, console).await,
+        Some(Command::Doctor { repair }) => upkeep::doctor(context, repair, console).await,
+        Some(Command::Rebuild) => upkeep::rebuild(context, console).await,
+        Some(Command::Backup { folder }) => upkeep::backup(context, &folder, console).await,
         None => {
             let report = import::quietly(context, console).await?;
             list::run(context, args.list, Some(&report), console).await

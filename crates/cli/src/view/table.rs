@@ -98,7 +98,7 @@ pub(crate) fn write(
     Ok(())
 }
 
-pub(super) fn title(row: &SessionRow) -> &str {
+pub(crate) fn title(row: &SessionRow) -> &str {
     row.title
         .as_ref()
         .map_or("(untitled)", |title| title.as_str())

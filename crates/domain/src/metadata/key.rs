@@ -2,11 +2,14 @@
 
 use std::marker::PhantomData;
 
+use serde::Serialize;
+
 use super::{InvalidValue, Layer};
 use crate::{SessionPayload, limits};
 
 /// Which value wins when a key is both set and observed in a running session.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Precedence {
     /// The value that was set: it is somebody's choice.
     Stored,
@@ -26,13 +29,22 @@ impl Precedence {
 }
 
 /// All that is known about a metadata key. [`keys::ALL`](super::keys::ALL) lists them.
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
 pub struct SessionMetadataKey {
     pub(super) name: &'static str,
+    #[serde(serialize_with = "trimmed")]
     pub(super) summary: &'static str,
     pub(super) example: &'static str,
+    #[serde(rename = "wins")]
     pub(super) precedence: Precedence,
+    #[serde(skip)]
     pub(super) decode_into: fn(&str, &mut SessionPayload) -> Result<(), InvalidValue>,
+    #[serde(skip)]
+    pub(super) recover: fn(&SessionPayload) -> Option<String>,
+}
+
+fn trimmed<S: serde::Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(text.trim())
 }
 
 impl SessionMetadataKey {
@@ -66,11 +78,15 @@ impl SessionMetadataKey {
         text: &str,
         payload: &mut SessionPayload,
     ) -> Result<(), InvalidValue> {
-        if text.len() > limits::METADATA_VALUE_BYTES {
-            return Err(InvalidValue::new("a metadata value has at most 1 MiB"));
-        }
+        check_size(text)?;
         (self.decode_into)(text, payload)
     }
+}
+
+pub(super) fn check_size(text: &str) -> Result<(), InvalidValue> {
+    let fits = text.len() <= limits::METADATA_VALUE_BYTES;
+    fits.then_some(())
+        .ok_or(InvalidValue::new("a metadata value has at most 1 MiB"))
 }
 
 /// A metadata key whose values have the type `T`.

@@ -3,9 +3,15 @@
 use std::marker::PhantomData;
 
 use super::{Key, MetadataValue, Precedence, SessionMetadataKey};
-use crate::{Changes, FolderUri, GitHubState, GitState, Title, TitleSource};
+use crate::{
+    Artifact, Changes, CreatedBy, FolderPicker, FolderUri, GitHubState, GitState, MultiRoot,
+    Project, SourceControl, Title, TitleSource, limits,
+};
 
 /// Makes a typed [`Key`] of each entry, and [`ALL`] of them together.
+///
+/// `project` puts a value into the payload. `recover` takes it out again, for the day that a
+/// session's database is lost and its payload is all that is left.
 macro_rules! registry {
     ($(
         #[doc = $summary:literal]
@@ -14,6 +20,7 @@ macro_rules! registry {
             example: $example:literal,
             wins: $precedence:ident,
             project: |$payload:ident, $value:ident| $project:expr,
+            recover: |$cached:ident| $recover:expr,
         }
     )+) => {
         $(
@@ -28,6 +35,10 @@ macro_rules! registry {
                         let $value = <$type as MetadataValue>::decode(text)?;
                         $project;
                         Ok(())
+                    },
+                    recover: |$cached| {
+                        let value: Option<$type> = $recover;
+                        value?.encode().ok()
                     },
                 },
                 value: PhantomData,
@@ -50,6 +61,7 @@ registry! {
             payload.title = Some(title);
             payload.title_source = TitleSource::User;
         },
+        recover: |payload| payload.title.clone().filter(|_| payload.title_source != TitleSource::Auto),
     }
     /// Who chose the title: `user` (if not set), `agent` or `auto`.
     TITLE_SOURCE: TitleSource {
@@ -57,6 +69,7 @@ registry! {
         example: "agent",
         wins: Stored,
         project: |payload, source| payload.title_source = source,
+        recover: |payload| Some(payload.title_source).filter(|it| *it == TitleSource::Agent),
     }
     /// Whether a person has seen the latest activity.
     READ: bool {
@@ -64,6 +77,7 @@ registry! {
         example: "true",
         wins: Stored,
         project: |payload, read| payload.read = read,
+        recover: |payload| Some(payload.read),
     }
     /// Whether the session is hidden from the usual list.
     ARCHIVED: bool {
@@ -71,6 +85,15 @@ registry! {
         example: "true",
         wins: Stored,
         project: |payload, archived| payload.archived = archived,
+        recover: |payload| payload.archived.then_some(true),
+    }
+    /// The project that the session belongs to.
+    PROJECT: Project {
+        name: "project",
+        example: r#"{"uri":"file:///srv/shop","displayName":"Shop"}"#,
+        wins: Stored,
+        project: |payload, project| payload.project = Some(project),
+        recover: |payload| payload.project.clone(),
     }
     /// The folders that the session works in, the main one first.
     WORKING_DIRECTORIES: Vec<FolderUri> {
@@ -78,20 +101,55 @@ registry! {
         example: r#"["file:///srv/shop"]"#,
         wins: Stored,
         project: |payload, folders| payload.working_directories = folders,
+        recover: |payload| Some(payload.working_directories.clone()).filter(|it| !it.is_empty()),
+    }
+    /// The editor workspace that joins the session's folders.
+    MULTI_ROOT: MultiRoot {
+        name: "multiRoot",
+        example: r#"{"workspaceFile":"file:///srv/shop.code-workspace"}"#,
+        wins: Stored,
+        project: |payload, workspace| payload.multi_root = Some(workspace),
+        recover: |payload| payload.multi_root.clone(),
+    }
+    /// Whether a host lets the person choose among the folders.
+    FOLDER_PICKER: FolderPicker {
+        name: "folderPicker",
+        example: r#"{"hidden":true,"primary":"file:///srv/shop"}"#,
+        wins: Stored,
+        project: |payload, picker| payload.folder_picker = Some(picker),
+        recover: |payload| payload.folder_picker.clone(),
+    }
+    /// Whether the session is meant to have no folder.
+    WORKSPACELESS: bool {
+        name: "workspaceless",
+        example: "true",
+        wins: Stored,
+        project: |payload, workspaceless| payload.workspaceless = workspaceless,
+        recover: |payload| payload.workspaceless.then_some(true),
     }
     /// The state of the main folder's Git repository.
     GIT: GitState {
         name: "git",
-        example: r#"{"branch":"main"}"#,
+        example: r#"{"branch":"main","ahead":1,"detachedHead":true}"#,
         wins: Live,
         project: |payload, git| payload.git = Some(git),
+        recover: |payload| payload.git.clone(),
     }
-    /// The GitHub repository and the pull requests that the session is linked to.
+    /// The GitHub repository, pull requests and issues that the session is linked to.
     GITHUB: GitHubState {
         name: "github",
-        example: r#"{"owner":"example","repo":"shop"}"#,
+        example: r#"{"owner":"example","repo":"shop","pullRequestState":"open"}"#,
         wins: Stored,
         project: |payload, github| payload.github = Some(github),
+        recover: |payload| payload.github.clone(),
+    }
+    /// How the session's work last left its branch.
+    SOURCE_CONTROL: SourceControl {
+        name: "sourceControl",
+        example: r#"{"outcome":"merge","commit":"4f2a9c1"}"#,
+        wins: Stored,
+        project: |payload, outcome| payload.source_control = Some(outcome),
+        recover: |payload| payload.source_control.clone(),
     }
     /// How many files and lines the session changed.
     CHANGES: Changes {
@@ -99,7 +157,34 @@ registry! {
         example: r#"{"files":1,"additions":2,"deletions":3}"#,
         wins: Live,
         project: |payload, changes| payload.changes = Some(changes),
+        recover: |payload| payload.changes,
     }
+    /// What the session produced. Lists have the last 100.
+    ARTIFACTS: Vec<Artifact> {
+        name: "artifacts",
+        example: r#"[{"id":"plan","type":"file","label":"Plan","uri":"docs/plan.md"}]"#,
+        wins: Stored,
+        project: |payload, artifacts| payload.artifacts = last_artifacts(artifacts),
+        recover: |payload| Some(payload.artifacts.clone()).filter(|it| !it.is_empty()),
+    }
+    /// The session whose agent created this one.
+    CREATED_BY: CreatedBy {
+        name: "createdBy",
+        example: r#"{"session":"claude:/1234","turnId":"t1"}"#,
+        wins: Stored,
+        project: |payload, creator| payload.created_by = Some(creator),
+        recover: |payload| payload.created_by.clone(),
+    }
+}
+
+/// The descriptor of a registered key. Any other name is a host's own.
+pub fn find(name: &str) -> Option<&'static SessionMetadataKey> {
+    ALL.iter().copied().find(|key| key.name == name)
+}
+
+fn last_artifacts(mut artifacts: Vec<Artifact>) -> Vec<Artifact> {
+    let listed = limits::LISTED_ARTIFACTS.try_into().unwrap_or(usize::MAX);
+    artifacts.split_off(artifacts.len().saturating_sub(listed))
 }
 
 #[cfg(test)]
@@ -121,9 +206,24 @@ mod tests {
             let mut payload = SessionPayload::default();
             key.apply(key.example(), &mut payload).unwrap();
             assert_ne!(payload, SessionPayload::default(), "{}", key.name());
+            assert_eq!((key.recover)(&payload).as_deref(), Some(key.example()));
             let sealed = payload.clone().seal().unwrap();
             assert_eq!(SessionPayload::decode(sealed.text()), Ok(payload));
         }
+    }
+
+    #[test]
+    fn of_102_artifacts_the_last_100_are_listed() {
+        let artifact = |n: u8| Artifact::new(n.to_string(), crate::ArtifactKind::File, "File");
+        let (all, mut payload) = (
+            (0..102).map(artifact).collect::<Vec<_>>(),
+            SessionPayload::default(),
+        );
+        ARTIFACTS
+            .descriptor()
+            .apply(&all.encode().unwrap(), &mut payload)
+            .unwrap();
+        assert_eq!(payload.seal().unwrap().data().artifacts, all[2..]);
     }
 
     #[test]

@@ -4,18 +4,19 @@ mod key;
 pub mod keys;
 mod value;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use key::{Key, Precedence, SessionMetadataKey};
 pub use value::{InvalidValue, MetadataValue};
 
-use crate::SessionPayload;
+use crate::{SessionPayload, limits};
 
 /// Where a metadata value came from. Each layer is stored apart, so none overwrites another.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
 )]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Layer {
     /// Read from the agent's own files. Every other layer wins over it.
     Imported,
@@ -28,6 +29,18 @@ pub enum Layer {
 /// A session's metadata values as text, by layer and key. Unregistered keys are kept as they are.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Metadata(BTreeMap<Layer, BTreeMap<String, String>>);
+
+/// The value of one key, as text.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct MetadataEntry {
+    /// The key's name.
+    pub key: String,
+    /// The value that wins.
+    pub value: String,
+    /// Where that value came from.
+    pub layer: Layer,
+}
 
 /// A stored value that its key does not accept, and that was left out of the payload.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -46,10 +59,82 @@ impl Metadata {
         key: &Key<T>,
         value: &T,
     ) -> Result<(), InvalidValue> {
-        let (descriptor, text) = (key.descriptor(), value.encode()?);
-        descriptor.check(&text)?;
-        self.insert_unchecked(layer, descriptor.name().to_owned(), text);
+        self.set_text(layer, key.descriptor().name(), value.encode()?)
+    }
+
+    /// Sets a value as text. A registered key checks it; any other only bounds its size.
+    pub fn set_text(&mut self, layer: Layer, key: &str, text: String) -> Result<(), InvalidValue> {
+        if !(1..=limits::ID_BYTES).contains(&key.len()) || key.contains(char::is_control) {
+            return Err(InvalidValue::new(
+                "a key has 1 to 512 bytes and no control characters",
+            ));
+        }
+        keys::find(key).map_or_else(|| key::check_size(&text), |key| key.check(&text))?;
+        self.remove(layer, key);
+        self.insert_unchecked(layer, key.to_owned(), text);
         Ok(())
+    }
+
+    /// Removes one layer's value, so that a weaker layer's shows again.
+    pub fn remove(&mut self, layer: Layer, key: &str) {
+        if let Some(values) = self.0.get_mut(&layer) {
+            values.remove(key);
+            // The source describes the title beside it, and must not pass to another.
+            if key == keys::TITLE.descriptor().name() {
+                values.remove(keys::TITLE_SOURCE.descriptor().name());
+            }
+        }
+        self.0.retain(|_, values| !values.is_empty());
+    }
+
+    /// The value that wins for a key, if any layer has a valid one.
+    pub fn entry(&self, key: &str) -> Option<MetadataEntry> {
+        let descriptor = keys::find(key);
+        let precedence = descriptor.map_or(Precedence::Stored, SessionMetadataKey::precedence);
+        precedence
+            .weakest_first()
+            .into_iter()
+            .rev()
+            .find_map(|layer| {
+                let text = self.text(layer, key)?;
+                descriptor
+                    .is_none_or(|it| it.check(text).is_ok())
+                    .then(|| MetadataEntry {
+                        key: key.to_owned(),
+                        value: text.to_owned(),
+                        layer,
+                    })
+            })
+    }
+
+    /// The winning value of each key, by name.
+    pub fn entries(&self) -> Vec<MetadataEntry> {
+        let names: BTreeSet<_> = self.iter().map(|(_, key, _)| key).collect();
+        names
+            .into_iter()
+            .filter_map(|key| self.entry(key))
+            .collect()
+    }
+
+    /// The value that wins for a registered key.
+    pub fn get<T: MetadataValue>(&self, key: &Key<T>) -> Option<T> {
+        T::decode(&self.entry(key.descriptor().name())?.value).ok()
+    }
+
+    /// What a payload still tells of metadata that was lost. Choices stay stored, while facts go
+    /// where an import can bring them up to date.
+    pub fn recovered_from(payload: &SessionPayload) -> Self {
+        let mut metadata = Self::default();
+        for key in keys::ALL {
+            let layer = match key.precedence() {
+                Precedence::Stored => Layer::Stored,
+                Precedence::Live => Layer::Imported,
+            };
+            if let Some(text) = (key.recover)(payload) {
+                metadata.insert_unchecked(layer, key.name().to_owned(), text);
+            }
+        }
+        metadata
     }
 
     /// Puts back a value as a store holds it. A bad one shows when the metadata is projected.
@@ -60,6 +145,9 @@ impl Metadata {
     /// Takes over the values of `newer`, and keeps those that it lacks.
     pub fn update(&mut self, newer: Self) {
         for (layer, values) in newer.0 {
+            for key in values.keys() {
+                self.remove(layer, key);
+            }
             self.0.entry(layer).or_default().extend(values);
         }
     }
@@ -149,10 +237,47 @@ mod tests {
     #[test]
     fn bounds_are_enforced_where_a_value_enters() {
         let branch = Some("b".repeat(1025));
-        let git = crate::GitState { branch };
+        let git = crate::GitState {
+            branch,
+            ..Default::default()
+        };
         let mut metadata = Metadata::default();
         assert!(metadata.set(Stored, &keys::GIT, &git).is_err());
         assert_eq!(metadata, Metadata::default());
+    }
+
+    #[test]
+    fn a_hosts_own_key_is_kept_as_it_is() {
+        let mut metadata = Metadata::default();
+        metadata
+            .set_text(Stored, "__proto__", " {raw".into())
+            .unwrap();
+        assert_eq!(metadata.entries()[0].value, " {raw");
+        assert!(metadata.set_text(Stored, "", "x".into()).is_err());
+        assert!(
+            metadata
+                .set_text(Stored, "big", "x".repeat((1 << 20) + 1))
+                .is_err()
+        );
+    }
+
+    #[test]
+    fn a_title_takes_its_source_with_it() {
+        let mut metadata = Metadata::default();
+        metadata
+            .set_text(Imported, "title", "Theirs".into())
+            .unwrap();
+        let imported = metadata.clone();
+        metadata
+            .set_text(Stored, "title", "Suggested".into())
+            .unwrap();
+        metadata
+            .set_text(Stored, "titleSource", "agent".into())
+            .unwrap();
+        metadata.set_text(Stored, "title", "Mine".into()).unwrap();
+        assert_eq!(metadata.get(&keys::TITLE_SOURCE), None);
+        metadata.remove(Stored, "title");
+        assert_eq!(metadata, imported);
     }
 
     #[test]

@@ -7,8 +7,11 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use validator::{Validate, ValidationErrors};
 
-use crate::payload::check_working_directories;
-use crate::{Changes, FolderUri, GitHubState, GitState, Title, TitleSource};
+use crate::payload::{check_artifacts, check_working_directories};
+use crate::{
+    Artifact, Changes, CreatedBy, FolderPicker, FolderUri, GitHubState, GitState, MultiRoot,
+    Project, SourceControl, Title, TitleSource,
+};
 
 /// A value that is malformed or out of bounds.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -16,16 +19,24 @@ use crate::{Changes, FolderUri, GitHubState, GitState, Title, TitleSource};
 pub struct InvalidValue(Cow<'static, str>);
 
 impl InvalidValue {
-    pub(crate) fn new(rule: impl Into<Cow<'static, str>>) -> Self {
+    #[doc(hidden)]
+    pub fn new(rule: impl Into<Cow<'static, str>>) -> Self {
         Self(rule.into())
     }
 
-    fn of(cause: impl Display) -> Self {
+    pub(crate) fn of(cause: impl Display) -> Self {
         Self::new(cause.to_string())
     }
 
     /// Names the fields only: the validator's own message would repeat their values.
     pub(crate) fn out_of_bounds(errors: &ValidationErrors) -> Self {
+        if let Some(rule) = errors
+            .field_errors()
+            .get("__all__")
+            .and_then(|it| it.first())
+        {
+            return Self::new(rule.code.clone());
+        }
         let mut fields: Vec<_> = errors.errors().keys().map(AsRef::as_ref).collect();
         fields.sort_unstable();
         Self::new(format!("out of bounds: {}", fields.join(", ")))
@@ -80,9 +91,26 @@ impl MetadataValue for Vec<FolderUri> {
     }
 
     fn decode(text: &str) -> Result<Self, InvalidValue> {
-        let folders: Self = from_json(text)?;
+        let folders: Self = if text.trim_start().starts_with('[') {
+            from_json(text)?
+        } else {
+            // One folder, as a person would type it.
+            vec![FolderUri::parse(text)?]
+        };
         check_working_directories(&folders).map_err(|error| InvalidValue::new(error.code))?;
         Ok(folders)
+    }
+}
+
+impl MetadataValue for Vec<Artifact> {
+    fn encode(&self) -> Result<String, InvalidValue> {
+        to_json(self)
+    }
+
+    fn decode(text: &str) -> Result<Self, InvalidValue> {
+        let artifacts: Self = from_json(text)?;
+        check_artifacts(&artifacts).map_err(|error| InvalidValue::new(error.code))?;
+        Ok(artifacts)
     }
 }
 
@@ -103,7 +131,16 @@ macro_rules! validated_json {
     )+};
 }
 
-validated_json!(Changes, GitHubState, GitState);
+validated_json!(
+    Changes,
+    CreatedBy,
+    FolderPicker,
+    GitHubState,
+    GitState,
+    MultiRoot,
+    Project,
+    SourceControl
+);
 
 fn to_json(value: &impl Serialize) -> Result<String, InvalidValue> {
     serde_json::to_string(value).map_err(InvalidValue::of)

@@ -47,6 +47,11 @@ impl PayloadHash {
         Self(hex)
     }
 
+    /// A hash as a store holds it, right or not.
+    pub fn stored(hex: &str) -> Self {
+        Self(hex.to_owned())
+    }
+
     /// The hash as text.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -176,6 +181,11 @@ mod tests {
     #[test]
     fn unknown_members_are_dropped() {
         assert_eq!(decode_with("future", json!({"a": 1})), Ok(payload()));
+        let nested = decode_with("git", json!({"future": 1})).unwrap();
+        assert_eq!(nested.git, Some(crate::GitState::default()));
+        assert_eq!(nested.differences(&payload()), ["git"]);
+        let outermost = TEXT.replacen('{', r#"{"future":1,"#, 1);
+        assert_eq!(SessionPayload::decode(&outermost), Ok(payload()));
     }
 
     #[test]
@@ -189,10 +199,23 @@ mod tests {
             ("workingDirectories", json!(["file:///a", "file:///a"])),
             ("workingDirectories", json!(folders)),
             ("git", json!({"branch": ""})),
+            (
+                "folderPicker",
+                json!({"hidden": false, "primary": "file:///a"}),
+            ),
+            ("sourceControl", json!({"outcome": "merge"})),
+            ("project", json!({"uri": "file:///a"})),
+            (
+                "artifacts",
+                json!(vec![json!({"id": "a", "type": "file", "label": "A"}); 2]),
+            ),
             ("github", json!({"pullRequestUrls": ["17"]})),
             (
                 "chats",
-                json!(vec![json!({"id": "c", "kind": "peer"}); 1002]),
+                json!(vec![
+                    json!({"id": "c", "kind": "peer", "activity": "idle"});
+                    1002
+                ]),
             ),
         ] {
             let decoded = decode_with(field, value);

@@ -1,17 +1,25 @@
 //! The list payload: the cached part of a session's row in the catalog.
 
 mod encoding;
+mod provenance;
 mod repository;
+mod workspace;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 use validator::{Validate, ValidationError};
 
 pub use encoding::{PayloadError, PayloadHash, SealedPayload};
-pub use repository::{Changes, GitHubState, GitState};
+pub(crate) use provenance::check_artifacts;
+pub use provenance::{Artifact, ArtifactKind, CreatedBy};
+pub use repository::{Changes, GitHubState, GitState, PullRequestState, SourceControl};
+pub use workspace::{FolderPicker, MultiRoot, Project};
 
-use crate::{Activity, ChatId, ChatKind, ChatRecord, FolderUri, Title, TitleSource, limits};
+use crate::limits::LISTED_ARTIFACTS;
+use crate::{
+    Activity, ChatEntry, ChatId, ChatKind, ChatRecord, FolderUri, Title, TitleSource, limits,
+};
 
 const LISTED_CHATS: u64 = limits::PEER_CHATS + 1;
 
@@ -33,6 +41,21 @@ pub struct SessionPayload {
     /// The folders that it works in, the main one first.
     #[validate(custom(function = "check_working_directories"))]
     pub working_directories: Vec<FolderUri>,
+    /// Its project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[validate(nested)]
+    pub project: Option<Project>,
+    /// The workspace that joins its folders.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[validate(nested)]
+    pub multi_root: Option<MultiRoot>,
+    /// How a host offers its folders.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[validate(nested)]
+    pub folder_picker: Option<FolderPicker>,
+    /// Whether it is meant to have no folder.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub workspaceless: bool,
     /// The state of its Git repository.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[validate(nested)]
@@ -41,6 +64,18 @@ pub struct SessionPayload {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[validate(nested)]
     pub github: Option<GitHubState>,
+    /// How its work last left its branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[validate(nested)]
+    pub source_control: Option<SourceControl>,
+    /// Its latest artifacts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[validate(length(max = LISTED_ARTIFACTS), custom(function = "check_artifacts"))]
+    pub artifacts: Vec<Artifact>,
+    /// The session that created it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[validate(nested)]
+    pub created_by: Option<CreatedBy>,
     /// How much it changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,
@@ -52,33 +87,67 @@ pub struct SessionPayload {
 /// What a list shows of one chat.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ChatSummary {
     /// Unique within the session.
     pub id: ChatId,
     /// The part it plays.
     pub kind: ChatKind,
-    /// Its title.
+    /// The start of its title.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<Title>,
+    /// What it is doing.
+    pub activity: Activity,
+    /// The totals of its file edits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
+}
+
+impl ChatSummary {
+    pub(crate) fn of(chat: &ChatRecord) -> Self {
+        Self {
+            title: chat.title.as_ref().map(Title::abridged),
+            activity: chat.activity,
+            changes: chat.changes,
+            ..Self::blank(&chat.entry)
+        }
+    }
+
+    pub(crate) fn blank(entry: &ChatEntry) -> Self {
+        Self {
+            id: entry.id.clone(),
+            kind: entry.kind,
+            title: None,
+            activity: Activity::Idle,
+            changes: None,
+        }
+    }
 }
 
 impl SessionPayload {
     /// The payload that a session's visible chats give it, before any metadata applies.
-    pub(crate) fn of_chats<'a>(chats: impl IntoIterator<Item = &'a ChatRecord>) -> Self {
-        let mut payload = Self::default();
-        for chat in chats {
-            if chat.entry.kind == ChatKind::Default {
-                payload.title.clone_from(&chat.title);
-                payload.title_source = chat.title_source;
-            }
-            payload.activity = payload.activity.max(chat.activity);
-            payload.chats.push(ChatSummary {
-                id: chat.entry.id.clone(),
-                kind: chat.entry.kind,
-                title: chat.title.clone(),
-            });
+    pub(crate) fn of_chats(default_chat: &ChatRecord, peers: &[ChatSummary]) -> Self {
+        let chats = [&[ChatSummary::of(default_chat)], peers].concat();
+        let changes: Changes = chats.iter().filter_map(|chat| chat.changes).sum();
+        Self {
+            title: default_chat.title.clone(),
+            title_source: default_chat.title_source,
+            activity: chats.iter().map(|it| it.activity).max().unwrap_or_default(),
+            changes: (!changes.is_empty()).then_some(changes),
+            chats,
+            ..Self::default()
         }
-        payload
+    }
+
+    /// The names of the fields in which two payloads differ.
+    pub fn differences(&self, other: &Self) -> Vec<String> {
+        let [ours, theirs] = [self, other].map(|it| serde_json::to_value(it).unwrap_or_default());
+        let fields = [&ours, &theirs]
+            .into_iter()
+            .filter_map(serde_json::Value::as_object);
+        let names: BTreeSet<_> = fields.flat_map(serde_json::Map::keys).collect();
+        let names = names.into_iter().filter(|name| ours[name] != theirs[name]);
+        names.cloned().collect()
     }
 
     /// Whether the session changed any file.

@@ -1,5 +1,7 @@
 //! What a session did to its repository.
 
+use std::iter::Sum;
+
 use serde::{Deserialize, Serialize};
 use validator::{Validate, ValidationError};
 
@@ -14,6 +16,26 @@ pub struct GitState {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[validate(length(min = 1, max = NAME_CHARS))]
     pub branch: Option<String>,
+    /// The branch that it started from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[validate(length(min = 1, max = NAME_CHARS))]
+    pub base_branch: Option<String>,
+    /// The remote branch that it tracks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[validate(length(min = 1, max = NAME_CHARS))]
+    pub upstream_branch: Option<String>,
+    /// Commits that the upstream branch lacks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ahead: Option<u32>,
+    /// Commits that only the upstream branch has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub behind: Option<u32>,
+    /// Files with changes that are not committed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uncommitted_changes: Option<u32>,
+    /// Whether a commit is checked out instead of a branch.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub detached_head: bool,
 }
 
 /// A session's links to GitHub.
@@ -33,12 +55,61 @@ pub struct GitHubState {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[validate(length(max = PULL_REQUESTS), custom(function = "check_urls"))]
     pub pull_request_urls: Vec<String>,
+    /// The state of the latest pull request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request_state: Option<PullRequestState>,
+    /// The issues that it works on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[validate(length(max = PULL_REQUESTS), custom(function = "check_urls"))]
+    pub issue_urls: Vec<String>,
+}
+
+/// The state of a pull request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum PullRequestState {
+    /// It awaits a decision.
+    Open,
+    /// It was closed without being merged.
+    Closed,
+    /// It was merged.
+    Merged,
 }
 
 fn check_urls(urls: &[String]) -> Result<(), ValidationError> {
     let is_url = |url: &String| url.contains("://") && url.len() as u64 <= URI_CHARS;
     let valid = urls.iter().all(is_url);
     valid.then_some(()).ok_or(ValidationError::new("url"))
+}
+
+/// How a session's work last left its branch.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "outcome", rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum SourceControl {
+    /// It was merged locally.
+    Merge {
+        /// The merge commit.
+        commit: String,
+    },
+    /// It went into a pull request.
+    PullRequest,
+}
+
+impl Validate for SourceControl {
+    fn validate(&self) -> Result<(), validator::ValidationErrors> {
+        let mut errors = validator::ValidationErrors::new();
+        if matches!(self, Self::Merge { commit } if !(1..=NAME_CHARS).contains(&(commit.len() as u64)))
+        {
+            errors.add("commit", ValidationError::new("length"));
+        }
+        if errors.is_empty() {
+            Ok(())
+        } else {
+            Err(errors)
+        }
+    }
 }
 
 /// How many files and lines were changed.
@@ -67,5 +138,15 @@ impl Changes {
     /// Whether nothing was changed.
     pub fn is_empty(self) -> bool {
         self == Self::default()
+    }
+}
+
+impl Sum for Changes {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |total, more| Self {
+            files: total.files.saturating_add(more.files),
+            additions: total.additions.saturating_add(more.additions),
+            deletions: total.deletions.saturating_add(more.deletions),
+        })
     }
 }

@@ -1,3 +1,5 @@
+mod changing;
+
 use std::io;
 use std::process::ExitCode;
 
@@ -30,6 +32,7 @@ async fn output(mocks: Mocks, line: &str, screen: Screen) -> (String, String, Ex
     let mut console = Console {
         out: &mut out,
         err: &mut err,
+        keyboard: None,
         screen,
         err_screen: Screen::default(),
         json: args.json,
@@ -39,7 +42,7 @@ async fn output(mocks: Mocks, line: &str, screen: Screen) -> (String, String, Ex
         data_dir: "/data".into(),
         now: testing::now(),
     };
-    let result = run(&context, args, &mut console).await;
+    let result = Box::pin(run(&context, args, &mut console)).await;
     let status = result.map_or_else(
         |failure| failure.report(&mut console),
         |()| ExitCode::SUCCESS,
@@ -89,7 +92,7 @@ fn importing(mut mocks: Mocks, problems: Vec<Problem>) -> Mocks {
     mocks.sources.push(source);
     (mocks.import_ledger.expect_lock()).returning(|_| Ok(Box::new(())));
     (mocks.import_ledger.expect_sources()).returning(|_| Ok(Vec::new()));
-    (mocks.staging.expect_abandoned()).returning(|| Ok(Vec::new()));
+    mocks.expect_nothing_pending();
     mocks
 }
 
@@ -297,6 +300,7 @@ async fn show_wraps_the_conversation_and_nests_subagents() {
 async fn a_failure_names_its_cause_and_the_next_step() {
     let mut mocks = Mocks::default();
     mocks.catalog.expect_find().returning(|_, _| Ok(Vec::new()));
+    mocks.expect_nothing_pending();
     let (out, err, status) = output(mocks, "show nope --json", Screen::default()).await;
     assert_eq!((&*out, status), ("", ExitCode::FAILURE));
     assert_snapshot!(err, @r"
@@ -322,6 +326,7 @@ fn a_closed_pipe_is_a_quiet_success() {
     let mut console = Console {
         out: &mut io::sink(),
         err: &mut err,
+        keyboard: None,
         screen: Screen::default(),
         err_screen: Screen::default(),
         json: false,

@@ -1,11 +1,15 @@
 //! The command line's grammar.
 
+mod changes;
+
 use std::path::{self, Path, PathBuf};
 
 use chatalog::{Cursor, FolderUri, ListQuery, ProviderId, StatusName, Timestamp};
 use clap::builder::RangedU64ValueParser;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
+
+pub(crate) use changes::{ChatCommand, CreateArgs, MetaCommand, OneChat, Sessions};
 
 use crate::error::{Failure, Result};
 use crate::moment::Moment;
@@ -52,13 +56,62 @@ pub(crate) enum Command {
     List(Box<ListArgs>),
     /// Print a conversation
     Show(ShowArgs),
+    /// Create an empty session
+    Create(CreateArgs),
+    /// Give a session a title, which no import replaces
+    Rename {
+        /// A URI, a link, or the start or end of an id. A chat's link renames that chat
+        session: String,
+        /// The title
+        #[arg(allow_hyphen_values = true)]
+        title: String,
+    },
+    /// Hide sessions from the usual list
+    Archive(Sessions),
+    /// List archived sessions again
+    Unarchive(Sessions),
+    /// Mark sessions as read
+    MarkRead(Sessions),
+    /// Mark sessions as unread
+    MarkUnread(Sessions),
+    /// Delete sessions for good. The agents' own files stay as they are
+    Delete {
+        #[command(flatten)]
+        sessions: Sessions,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Read and write a session's metadata
+    #[command(subcommand)]
+    Meta(MetaCommand),
+    /// List and change a session's chats
+    #[command(subcommand)]
+    Chat(ChatCommand),
+    /// Check the data directory, and exit with 1 if anything is wrong
+    Doctor {
+        /// Put right what can be. Damaged files are set aside, never deleted
+        #[arg(long)]
+        repair: bool,
+    },
+    /// Recreate the catalog from the sessions' own files
+    Rebuild,
+    /// Take a consistent copy of the data directory
+    Backup {
+        /// A folder that is empty or does not exist
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
 }
 
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, clap::Args)]
 pub(crate) struct ImportArgs {
     /// Import from this agent only: claude, codex or copilot
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = ProviderId::from_name)]
     pub(crate) provider: Vec<ProviderId>,
+    /// First lift the tombstone of a deleted session, so that its transcript is imported again
+    #[arg(long, value_name = "SESSION")]
+    pub(crate) restore: Option<String>,
 }
 
 #[derive(Debug, clap::Args)]
@@ -136,6 +189,14 @@ impl Args {
         }
         args
     }
+
+    /// Whether the command has to run although the catalog is lost.
+    pub(crate) fn is_repair(&self) -> bool {
+        matches!(
+            self.command,
+            Some(Command::Doctor { .. } | Command::Rebuild)
+        )
+    }
 }
 
 impl ListArgs {
@@ -172,7 +233,7 @@ impl Filters {
 }
 
 /// Agents record a folder's real path. One that no longer exists is taken as it is written.
-fn folder(given: &Path) -> Result<FolderUri> {
+pub(crate) fn folder(given: &Path) -> Result<FolderUri> {
     let parse = |path: &Path| FolderUri::parse(&path.to_string_lossy());
     let folder = match given.canonicalize() {
         Ok(real) => parse(&real),

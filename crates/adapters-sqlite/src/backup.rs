@@ -1,0 +1,76 @@
+//! Copying a data directory's databases and ledger into another.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use async_trait::async_trait;
+use chatalog_domain::StorageId;
+use chatalog_ports::{BackupWriter, StoreError};
+
+use crate::failure::blocking;
+use crate::files::{generated_names, unless_missing};
+use crate::layout::Layout;
+use crate::{chat_file, platform};
+
+/// Copies go to the target's `staging/`, which becomes its `sessions/` only at the end. With the
+/// marker of an unfinished rebuild, that keeps a backup that was cut short from passing for one.
+pub(crate) struct FolderBackup {
+    source: Layout,
+    target: Layout,
+}
+
+impl FolderBackup {
+    pub(crate) async fn begin(source: Layout, folder: &Path) -> Result<Self, StoreError> {
+        let target = Layout::new(folder)?;
+        blocking(target.root().to_owned(), move |root| {
+            if unless_missing(fs::read_dir(root))?.is_some_and(|mut it| it.next().is_some()) {
+                return Err(io::Error::from(io::ErrorKind::DirectoryNotEmpty).into());
+            }
+            platform::create_private_dir(&target.staging())?;
+            platform::private_file()
+                .create_new(true)
+                .open(target.rebuild_marker())?;
+            Ok(Self { source, target })
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl BackupWriter for FolderBackup {
+    async fn copy(&self, storage: &StorageId) -> Result<(), StoreError> {
+        let image = blocking(self.source.database(storage)?, chat_file::snapshot).await?;
+        blocking(self.target.staged_database(storage)?, move |copy| {
+            copy.parent()
+                .map(platform::create_private_dir)
+                .transpose()?;
+            let mut file = platform::private_file()
+                .create(true)
+                .truncate(true)
+                .open(copy)?;
+            Ok(file.write_all(&image)?)
+        })
+        .await
+    }
+
+    async fn finish(&self) -> Result<(), StoreError> {
+        let (ledger, target) = (self.source.ledger(), self.target.clone());
+        blocking(target.root().to_owned(), move |root| {
+            if let Some(entries) = unless_missing(fs::read(ledger))? {
+                let mut copy = platform::private_file()
+                    .create_new(true)
+                    .open(target.ledger())?;
+                copy.write_all(&entries)?;
+                copy.sync_all()?;
+            }
+            for batch in generated_names(&target.staging(), "")? {
+                platform::sync_files(&target.staging().join(batch))?;
+            }
+            platform::sync_dir(&target.staging())?;
+            fs::rename(target.staging(), target.sessions())?;
+            Ok(platform::sync_dir(root)?)
+        })
+        .await
+    }
+}

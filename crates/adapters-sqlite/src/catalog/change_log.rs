@@ -1,0 +1,68 @@
+//! The `session_changes` table, behind the change log port.
+
+use async_trait::async_trait;
+use chatalog_ports::{ChangeLog, ChangePosition, RowChange, StoreError};
+use rusqlite::Connection;
+
+use super::{SqliteCatalog, listing};
+use crate::codec::{parse, text};
+use crate::failure::Result;
+
+#[async_trait]
+impl ChangeLog for SqliteCatalog {
+    async fn latest(&self) -> Result<ChangePosition, StoreError> {
+        self.read(latest).await
+    }
+
+    async fn since(
+        &self,
+        position: &ChangePosition,
+    ) -> Result<Option<(Vec<RowChange>, ChangePosition)>, StoreError> {
+        let position = position.clone();
+        self.read(move |view| {
+            let end = latest(view)?;
+            if end.catalog != position.catalog || end.sequence < position.sequence {
+                return Ok(None);
+            }
+            let mut select = view.prepare_cached(
+                "SELECT session_uri, added_at > ?1 FROM session_changes
+                 WHERE sequence > ?1 ORDER BY sequence",
+            )?;
+            let changes = select.query_and_then([position.sequence], |row| {
+                let session = parse("a session's URI", text(row, 0)?)?;
+                Ok(match listing::entry(view, &session)? {
+                    None => RowChange::Removed(session),
+                    Some(entry) if row.get(1)? => RowChange::Added(entry),
+                    Some(entry) => RowChange::Changed(entry),
+                })
+            })?;
+            Ok(Some((changes.collect::<Result<_>>()?, end)))
+        })
+        .await
+    }
+}
+
+fn latest(connection: &Connection) -> Result<ChangePosition> {
+    let mut select = connection.prepare_cached(
+        "SELECT identity, (SELECT coalesce(max(sequence), 0) FROM session_changes) FROM catalog_state",
+    )?;
+    Ok(select.query_one([], |row| {
+        Ok(ChangePosition {
+            catalog: row.get(0)?,
+            sequence: row.get(1)?,
+        })
+    })?)
+}
+
+/// Moves a session to the end of the log. `added` says that it has just entered the list.
+pub(super) fn note(connection: &Connection, uri: &str, added: bool) -> Result<()> {
+    let mut upsert = connection.prepare_cached(
+        "INSERT INTO session_changes
+         SELECT next, ?1, iif(?2, next, 0)
+         FROM (SELECT coalesce(max(sequence), 0) + 1 AS next FROM session_changes) WHERE true
+         ON CONFLICT (session_uri) DO UPDATE
+         SET sequence = excluded.sequence, added_at = max(added_at, excluded.added_at)",
+    )?;
+    upsert.execute((uri, added))?;
+    Ok(())
+}

@@ -1,0 +1,295 @@
+//! Tombstones, exclusions and pending removals, behind their port.
+
+use std::collections::HashSet;
+
+use async_trait::async_trait;
+use chatalog_domain::{
+    Backing, ChatId, Exclusion, Generation, LedgerEntry, NativeId, ProviderId, Remains, SessionUri,
+    StorageId, Timestamp,
+};
+use chatalog_ports::{LedgerPosition, LedgerTail, StoreError, Tombstones};
+use rusqlite::{Connection, Row, params};
+
+use super::{SqliteCatalog, change_log, execute, import_ledger, select};
+use crate::codec::{parse, text};
+use crate::failure::Result;
+
+#[async_trait]
+impl Tombstones for SqliteCatalog {
+    async fn position(&self) -> Result<LedgerPosition, StoreError> {
+        self.read(|view| {
+            let mut select = view.prepare_cached("SELECT ledger_position FROM catalog_state")?;
+            let position: i64 = select.query_one([], |row| row.get(0))?;
+            Ok(LedgerPosition(position.cast_unsigned()))
+        })
+        .await
+    }
+
+    async fn apply(&self, from: LedgerPosition, tail: LedgerTail) -> Result<bool, StoreError> {
+        self.write(move |transaction| {
+            let advance = "UPDATE catalog_state SET ledger_position = ? WHERE ledger_position = ?";
+            if execute(
+                transaction,
+                advance,
+                [tail.end.0, from.0].map(u64::cast_signed),
+            )? == 0
+            {
+                return Ok(false);
+            }
+            (tail.entries.iter()).try_for_each(|entry| apply(transaction, entry))?;
+            Ok(true)
+        })
+        .await
+    }
+
+    async fn pending_removals(&self) -> Result<Vec<StorageId>, StoreError> {
+        let sql = "SELECT storage FROM pending_removals";
+        self.read(move |view| select(view, sql, [], |row| Ok(StorageId::new(text(row, 0)?))))
+            .await
+    }
+
+    async fn removed(&self, databases: Vec<StorageId>) -> Result<(), StoreError> {
+        self.write(move |transaction| {
+            let sql = "DELETE FROM pending_removals WHERE storage = ?";
+            (databases.iter()).try_for_each(|it| execute(transaction, sql, [it.as_str()]).map(drop))
+        })
+        .await
+    }
+
+    async fn standing(&self, of: Option<SessionUri>) -> Result<Vec<LedgerEntry>, StoreError> {
+        self.read(move |view| standing(view, of.as_ref())).await
+    }
+
+    async fn barred(
+        &self,
+        provider: &ProviderId,
+        ids: Vec<NativeId>,
+    ) -> Result<HashSet<NativeId>, StoreError> {
+        let provider = provider.clone();
+        self.read(move |view| {
+            let mut is_excluded = view.prepare_cached(
+                "SELECT 1 FROM exclusions WHERE session_uri IN (
+                     ?1, (SELECT session_uri FROM chat_backings WHERE provider = ?2 AND native_id = ?3)
+                 )",
+            )?;
+            let mut barred = HashSet::new();
+            for id in ids {
+                let uri = SessionUri::new(provider.clone(), id.clone()).to_string();
+                let backing = Backing { provider: provider.clone(), id };
+                if is_excluded.exists([&uri, provider.as_str(), backing.id.as_str()])?
+                    || is_deleted(view, &uri, [&backing])?
+                {
+                    barred.insert(backing.id);
+                }
+            }
+            Ok(barred)
+        })
+        .await
+    }
+
+    async fn deleted_chats(&self, session: &SessionUri) -> Result<Vec<ChatId>, StoreError> {
+        let (sql, uri) = (
+            "SELECT chat_id FROM tombstones WHERE session_uri = ?",
+            session.to_string(),
+        );
+        self.read(move |view| select(view, sql, [uri], |row| parse("a chat's id", text(row, 0)?)))
+            .await
+    }
+}
+
+/// Whether the session or one of the backings has a tombstone.
+pub(super) fn is_deleted<'a>(
+    connection: &Connection,
+    uri: &str,
+    backings: impl IntoIterator<Item = &'a Backing>,
+) -> Result<bool> {
+    let mut of_backing = connection
+        .prepare_cached("SELECT 1 FROM tombstoned_backings WHERE provider = ? AND native_id = ?")?;
+    for Backing { provider, id } in backings {
+        if of_backing.exists([provider.as_str(), id.as_str()])? {
+            return Ok(true);
+        }
+    }
+    let sql = "SELECT 1 FROM tombstones WHERE session_uri = ? AND chat_id = 'default'";
+    Ok(connection.prepare_cached(sql)?.exists([uri])?)
+}
+
+pub(super) fn standing(
+    connection: &Connection,
+    of: Option<&SessionUri>,
+) -> Result<Vec<LedgerEntry>> {
+    // A range, so that one statement serves both cases by the primary key.
+    let one = of.map(SessionUri::to_string);
+    let range = [
+        one.as_deref().unwrap_or(""),
+        one.as_deref().unwrap_or("\u{10ffff}"),
+    ];
+    let session = |row: &Row<'_>| parse::<SessionUri>("a session's URI", text(row, 0)?);
+
+    let sql =
+        "SELECT session_uri, chat_id, deleted_at FROM tombstones WHERE session_uri BETWEEN ? AND ?";
+    let mut entries = select(connection, sql, range, |row| {
+        let sql = "SELECT provider, native_id FROM tombstoned_backings WHERE session_uri = ? AND chat_id = ?";
+        let remains = Remains {
+            at: Timestamp::from_millis(row.get(2)?),
+            databases: Vec::new(),
+            backings: select(
+                connection,
+                sql,
+                [text(row, 0)?, text(row, 1)?],
+                super::membership::backing,
+            )?,
+        };
+        let (session, chat): (_, ChatId) = (session(row)?, parse("a chat's id", text(row, 1)?)?);
+        Ok(if chat.is_default() {
+            LedgerEntry::DeleteSession {
+                session,
+                generation: None,
+                remains,
+            }
+        } else {
+            LedgerEntry::DeleteChat {
+                session,
+                chat,
+                remains,
+            }
+        })
+    })?;
+    let sql =
+        "SELECT session_uri, reason, excluded_at FROM exclusions WHERE session_uri BETWEEN ? AND ?";
+    entries.extend(select(connection, sql, range, |row| {
+        let at = Timestamp::from_millis(row.get(2)?);
+        Ok(LedgerEntry::Exclude(Exclusion::new(
+            session(row)?,
+            row.get(1)?,
+            at,
+        )))
+    })?);
+    Ok(entries)
+}
+
+fn apply(connection: &Connection, entry: &LedgerEntry) -> Result<()> {
+    let uri = &entry.session().to_string();
+    match entry {
+        LedgerEntry::DeleteSession {
+            generation,
+            remains,
+            ..
+        } => {
+            bury(connection, uri, &ChatId::default_chat(), remains)?;
+            delete_session(connection, uri, generation.as_ref())
+        }
+        LedgerEntry::DeleteChat { chat, remains, .. } => {
+            bury(connection, uri, chat, remains)?;
+            (remains.databases.iter()).try_for_each(|it| delete_chat(connection, uri, chat, it))
+        }
+        LedgerEntry::Restore { .. } => {
+            import_ledger::forget(connection, uri)?;
+            execute(
+                connection,
+                "DELETE FROM tombstones WHERE session_uri = ?",
+                [uri],
+            )
+            .map(drop)
+        }
+        LedgerEntry::Exclude(Exclusion { reason, at, .. }) => {
+            let values = params![uri, reason, at.as_millis()];
+            execute(
+                connection,
+                "REPLACE INTO exclusions VALUES (?, ?, ?)",
+                values,
+            )?;
+            import_ledger::forget(connection, uri)?;
+            set_excluded(connection, uri, true)
+        }
+        LedgerEntry::Include { .. } => {
+            execute(
+                connection,
+                "DELETE FROM exclusions WHERE session_uri = ?",
+                [uri],
+            )?;
+            set_excluded(connection, uri, false)
+        }
+    }
+}
+
+fn bury(connection: &Connection, uri: &str, chat: &ChatId, remains: &Remains) -> Result<()> {
+    let values = params![uri, chat.as_str(), remains.at.as_millis()];
+    execute(
+        connection,
+        "INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)",
+        values,
+    )?;
+    for Backing { provider, id } in &remains.backings {
+        let values = [provider.as_str(), id.as_str(), uri, chat.as_str()];
+        execute(
+            connection,
+            "REPLACE INTO tombstoned_backings VALUES (?, ?, ?, ?)",
+            values,
+        )?;
+    }
+    for storage in &remains.databases {
+        execute(
+            connection,
+            "REPLACE INTO pending_removals VALUES (?)",
+            [storage.as_str()],
+        )?;
+    }
+    Ok(())
+}
+
+/// Takes whatever the session has now, in case a chat was added after the entry was written.
+fn delete_session(
+    connection: &Connection,
+    uri: &str,
+    generation: Option<&Generation>,
+) -> Result<()> {
+    let sql = "SELECT 1 FROM sessions_v2 WHERE session_uri = ? AND session_generation = ?";
+    if !connection
+        .prepare_cached(sql)?
+        .exists((uri, generation.map(Generation::as_str)))?
+    {
+        return Ok(());
+    }
+    import_ledger::forget(connection, uri)?;
+    for sql in [
+        "REPLACE INTO tombstoned_backings
+         SELECT provider, native_id, session_uri, 'default' FROM chat_backings WHERE session_uri = ?1",
+        "REPLACE INTO pending_removals
+         SELECT storage FROM sessions_v2 WHERE session_uri = ?1
+         UNION SELECT storage FROM session_chats WHERE session_uri = ?1",
+        "DELETE FROM session_folders WHERE session_uri = ?1
+         AND modified_time = (SELECT modified_time FROM sessions_v2 WHERE session_uri = ?1)",
+        "DELETE FROM sessions_v2 WHERE session_uri = ?1",
+    ] {
+        execute(connection, sql, [uri])?;
+    }
+    change_log::note(connection, uri, false)
+}
+
+/// Matches the database too, so that a replay spares a later chat with the same id.
+fn delete_chat(
+    connection: &Connection,
+    uri: &str,
+    chat: &ChatId,
+    storage: &StorageId,
+) -> Result<()> {
+    let sql = "DELETE FROM session_chats WHERE session_uri = ? AND chat_id = ? AND storage = ?";
+    if execute(connection, sql, [uri, chat.as_str(), storage.as_str()])? > 0 {
+        let sql = "DELETE FROM chat_backings WHERE session_uri = ? AND chat_id = ?";
+        execute(connection, sql, [uri, chat.as_str()])?;
+        let sql = "UPDATE session_chat_catalogs SET revision = revision + 1 WHERE session_uri = ?";
+        execute(connection, sql, [uri])?;
+        let sql = "UPDATE sessions_v2 SET dirty_epoch = dirty_epoch + 1 WHERE session_uri = ?";
+        execute(connection, sql, [uri])?;
+    }
+    Ok(())
+}
+
+fn set_excluded(connection: &Connection, uri: &str, excluded: bool) -> Result<()> {
+    let sql = "UPDATE sessions_v2 SET excluded = ?2 WHERE session_uri = ?1 AND excluded <> ?2";
+    match execute(connection, sql, (uri, excluded))? {
+        0 => Ok(()),
+        _ => change_log::note(connection, uri, !excluded),
+    }
+}

@@ -1,0 +1,80 @@
+//! Databases as files: each is up to three, and they are only ever handled together.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::layout::{Layout, is_generated};
+use crate::platform;
+
+const ENDINGS: [&str; 4] = ["", "-wal", "-shm", "-journal"];
+
+pub(crate) fn with_ending(path: &Path, ending: &str) -> PathBuf {
+    let mut path = path.as_os_str().to_owned();
+    path.push(ending);
+    path.into()
+}
+
+/// The main file goes first, so that nobody can open the database without its log.
+pub(crate) fn remove_database(path: &Path) -> io::Result<()> {
+    for ending in ENDINGS {
+        unless_missing(fs::remove_file(with_ending(path, ending)))?;
+    }
+    Ok(())
+}
+
+/// Moves a file and its side files into a new folder under `damaged/`. Returns its new path, if
+/// there was anything to move.
+pub(crate) fn set_aside(layout: &Layout, path: &Path) -> io::Result<Option<PathBuf>> {
+    if !ENDINGS
+        .iter()
+        .any(|ending| with_ending(path, ending).exists())
+    {
+        return Ok(None);
+    }
+    let folder = layout
+        .damaged()
+        .join(uuid::Uuid::new_v4().simple().to_string());
+    platform::create_private_dir(&folder)?;
+    let target = folder.join(path.file_name().unwrap_or_default());
+    for ending in ENDINGS {
+        unless_missing(fs::rename(
+            with_ending(path, ending),
+            with_ending(&target, ending),
+        ))?;
+    }
+    for changed in [&*folder, &layout.damaged(), layout.root()]
+        .into_iter()
+        .chain(path.parent())
+    {
+        platform::sync_dir(changed)?;
+    }
+    Ok(Some(target))
+}
+
+/// Removes a batch's folder once its last database is gone, and makes the removals durable.
+pub(crate) fn tidy_folder(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir(folder) {
+        Ok(()) => folder.parent().map_or(Ok(()), platform::sync_dir),
+        Err(_) => unless_missing(platform::sync_dir(folder)).map(drop),
+    }
+}
+
+/// The generated names in `folder` that are followed by exactly `ending`, in order.
+pub(crate) fn generated_names(folder: &Path, ending: &str) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in unless_missing(fs::read_dir(folder))?.into_iter().flatten() {
+        let name = entry?.file_name();
+        let stem = name.to_str().and_then(|name| name.strip_suffix(ending));
+        names.extend(stem.filter(|stem| is_generated(stem)).map(str::to_owned));
+    }
+    names.sort_unstable();
+    Ok(names)
+}
+
+pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,145 @@
+//! One chat: its title, folders and backing. The modules add the rest of its methods.
+
+mod items;
+mod membership;
+#[cfg(test)]
+mod tests;
+mod turns;
+
+use chatalog_domain::{
+    Backing, ChatId, ChatRecord, FolderUri, SessionLink, StorageId, Title, TitleSource, keys,
+};
+use chatalog_ports::{ChatEdit, Patience, Ports, TurnScope};
+
+pub use membership::NewChat;
+pub use turns::{TurnPage, TurnQuery};
+
+use crate::sync::Locked;
+use crate::{Error, Result, Session, WriteOutcome};
+
+/// A handle on one chat. It holds no state and no file, so it is cheap to make and to keep.
+#[derive(Debug, Clone)]
+pub struct ChatHandle {
+    pub(crate) session: Session,
+    pub(crate) id: ChatId,
+}
+
+impl ChatHandle {
+    /// Unique within the session.
+    pub fn id(&self) -> &ChatId {
+        &self.id
+    }
+
+    /// The session that it belongs to.
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// The link that opens it.
+    pub fn link(&self) -> SessionLink {
+        self.session.uri.link().with_chat(self.id.clone())
+    }
+
+    /// Gives the chat a title. The default chat's is listed only while the session has none.
+    pub async fn rename(&self, title: &str) -> Result<WriteOutcome> {
+        let title: Title = title.parse()?;
+        let (locked, before) = self.lock().await?;
+        let mut chat = before.clone();
+        (chat.title, chat.title_source) = (Some(title), TitleSource::User);
+        save_if_changed(locked, &before, chat).await
+    }
+
+    /// The folders that the chat works in: its own, or else its session's.
+    pub async fn folders(&self) -> Result<Vec<FolderUri>> {
+        let session = self.session.get(&keys::WORKING_DIRECTORIES).await?;
+        let stored = self
+            .ports()
+            .chats
+            .read(&self.storage().await?, TurnScope::None)
+            .await?;
+        Ok(stored.record.folders(&session.unwrap_or_default()))
+    }
+
+    /// Limits the chat to folders within its session's. With none, it works in all of those.
+    pub async fn set_folders(&self, folders: Vec<FolderUri>) -> Result<WriteOutcome> {
+        let (locked, before) = self.lock().await?;
+        let mut chat = before.clone();
+        chat.limit_to(folders, &session_folders(&locked))?;
+        save_if_changed(locked, &before, chat).await
+    }
+
+    /// Says which of a provider's conversations is behind the chat, once that is known.
+    pub async fn set_backing(&self, backing: Backing) -> Result<WriteOutcome> {
+        let (locked, mut chat) = self.lock().await?;
+        let mut dirty = locked.mark_dirty().await?;
+        chat.entry.backing = Some(backing.clone());
+        if self.id.is_default() {
+            let session = self.session.uri.clone();
+            if !self
+                .ports()
+                .membership
+                .set_default_backing(&session, backing)
+                .await?
+            {
+                return Err(Error::BackingTaken { session });
+            }
+        } else {
+            let set = |list: &mut chatalog_domain::ChatList| {
+                list.get(&self.id).ok_or_else(|| self.missing())?;
+                list.put(chat.entry.clone());
+                Ok(())
+            };
+            dirty.change_chats(set).await?;
+        }
+        dirty.write_chat(chat, ChatEdit::default()).await?;
+        dirty.commit().await
+    }
+
+    fn ports(&self) -> &Ports {
+        &self.session.app.ports
+    }
+
+    fn missing(&self) -> Error {
+        Error::no_chat(&self.session.uri, &self.id)
+    }
+
+    /// Locks the session, and reads the chat's record under that lock.
+    async fn lock(&self) -> Result<(Locked<'_>, ChatRecord)> {
+        let mut locked = self
+            .session
+            .app
+            .lock(&self.session.uri, Patience::Full)
+            .await?;
+        let chat = locked.chat(&self.id).await?;
+        Ok((locked, chat))
+    }
+
+    /// Asks the catalog each time, so that a handle notices a deletion.
+    async fn storage(&self) -> Result<StorageId> {
+        let entry = self.session.app.entry(&self.session.uri).await?;
+        if self.id.is_default() {
+            return Ok(entry.storage);
+        }
+        let chats = self.ports().membership.chats(&self.session.uri).await?;
+        Ok(chats
+            .get(&self.id)
+            .ok_or_else(|| self.missing())?
+            .storage
+            .clone())
+    }
+}
+
+async fn save_if_changed(
+    locked: Locked<'_>,
+    before: &ChatRecord,
+    chat: ChatRecord,
+) -> Result<WriteOutcome> {
+    if chat == *before {
+        return locked.save().await;
+    }
+    locked.save_chat(chat, ChatEdit::default()).await
+}
+
+fn session_folders(locked: &Locked<'_>) -> Vec<FolderUri> {
+    (locked.record.metadata.get(&keys::WORKING_DIRECTORIES)).unwrap_or_default()
+}

@@ -1,0 +1,187 @@
+use chatalog_domain::{
+    Changes, ChatList, ChatOrigin, FileEdit, Message, Revision, SessionRecord, ToolCallId, Turn,
+    TurnId,
+};
+use chatalog_ports::contract::samples::{backing, folder, peer};
+use chatalog_ports::testing::{self, MockSessionWriter, Mocks, failure};
+use chatalog_ports::{MembershipOutcome, StoredChat};
+
+use super::*;
+use crate::App;
+
+/// A session with the peers `x` and `y`.
+fn record() -> SessionRecord {
+    let mut record = testing::record("claude:/a", "Title");
+    let entries = vec![peer("x"), peer("y")];
+    record.note_membership(ChatList {
+        revision: Revision(1),
+        entries,
+    });
+    record
+}
+
+/// Every chat has the turn `one`, and no items.
+fn mocks() -> Mocks {
+    let mut mocks = Mocks::default();
+    mocks.chats.expect_read().returning(|_, _| {
+        let record = record().default_chat;
+        Ok(StoredChat {
+            record,
+            turns: testing::turns(&["one"]),
+        })
+    });
+    (mocks.chats.expect_position()).returning(|_, turn| Ok((turn.as_str() == "one").then_some(0)));
+    mocks.chats.expect_items().returning(|_, _| Ok(Vec::new()));
+    mocks
+}
+
+fn chat(mocks: Mocks, id: &str) -> ChatHandle {
+    let session = App::new(mocks.into_ports()).session(record().envelope.session);
+    session.chat(id.parse().unwrap())
+}
+
+fn ids(entries: &[chatalog_domain::ChatEntry]) -> Vec<&str> {
+    entries.iter().map(|entry| entry.id.as_str()).collect()
+}
+
+#[tokio::test]
+async fn a_turn_in_a_peer_writes_that_peer_alone_and_makes_the_session_unread_and_recent() {
+    let mut mocks = mocks();
+    (mocks.chats.expect_write().once())
+        .withf(|storage, _, edit| storage.as_str() == "y" && edit.turns[0].position == Some(1))
+        .returning(|_, _, _| Ok(()));
+    mocks.expect_write(&record(), |change| {
+        let record = &change.record;
+        !record.project().0.read
+            && record.envelope.modified_at == testing::now()
+            && change.edit.turns.is_empty()
+    });
+    let turn = Turn::exchange(TurnId::new("two"), "Hi", "Hello");
+    assert!(matches!(
+        chat(mocks, "y").append_turn(turn).await,
+        Ok(WriteOutcome::Listed)
+    ));
+}
+
+#[tokio::test]
+async fn requests_that_cannot_be_met_leave_the_row_clean() {
+    let locked = |id| {
+        let mut mocks = mocks();
+        mocks.expect_lock(&record(), MockSessionWriter::new());
+        chat(mocks, id)
+    };
+    let repeated = locked("x")
+        .append_turn(Turn::exchange(TurnId::new("one"), "", ""))
+        .await;
+    assert!(matches!(repeated, Err(Error::DuplicateTurn { .. })));
+    let unknown = locked("x")
+        .fork(Some(&TurnId::new("none")), NewChat::new())
+        .await;
+    assert!(matches!(unknown, Err(Error::TurnNotFound { .. })));
+    assert!(matches!(
+        locked("gone").rename("New").await,
+        Err(Error::ChatNotFound { .. })
+    ));
+    assert!(matches!(
+        locked("default").move_to(0).await,
+        Err(Error::Invalid(_))
+    ));
+    let outside = locked("x").set_folders(vec![folder("/elsewhere")]).await;
+    assert!(matches!(outside, Err(Error::Invalid(_))));
+
+    let unfinished = Turn::new(TurnId::new("two"), Message::user("Hi"));
+    assert!(
+        chat(Mocks::default(), "x")
+            .append_turn(unfinished)
+            .await
+            .is_err()
+    );
+    assert!(chat(Mocks::default(), "default").remove().await.is_err());
+}
+
+#[tokio::test]
+async fn a_fork_records_its_origin_and_does_not_move_the_sessions_time() {
+    let mut mocks = mocks();
+    mocks.expect_batches();
+    (mocks.membership.expect_replace().once())
+        .withf(|_, expected, entries| {
+            *expected == Revision(1)
+                && entries[2].inherited_turn == Some(TurnId::new("one"))
+                && matches!(entries[2].origin, Some(ChatOrigin::Fork { .. }))
+        })
+        .returning(|_, _, _| Ok(MembershipOutcome::Applied(Revision(2))));
+    mocks.expect_write(&record(), |it| {
+        it.record.envelope == record().envelope && it.record.peers.len() == 3
+    });
+    chat(mocks, "x").fork(None, NewChat::new()).await.unwrap();
+}
+
+#[tokio::test]
+async fn after_a_conflict_the_change_is_applied_to_the_newer_list() {
+    let mut mocks = mocks();
+    let newer = ChatList {
+        revision: Revision(2),
+        entries: vec![peer("x"), peer("y"), peer("z")],
+    };
+    (mocks.membership.expect_chats().once()).returning(|_| Ok(record().chats));
+    (mocks.membership.expect_chats().once()).return_once(|_| Ok(newer));
+    mocks
+        .membership
+        .expect_replace()
+        .returning(|_, expected, _| {
+            Ok(if expected == Revision(2) {
+                MembershipOutcome::Applied(Revision(3))
+            } else {
+                MembershipOutcome::Conflict
+            })
+        });
+    mocks.expect_write(&record(), |change| {
+        ids(&change.record.chats.entries) == ["y", "x", "z"]
+    });
+    chat(mocks, "y").move_to(0).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_new_backing_keeps_the_rest_of_the_entry_and_stands_if_the_copy_fails() {
+    let (mut mocks, mut record, mut writer) = (mocks(), record(), MockSessionWriter::new());
+    record.chats.entries[0].inherited_turn = Some(TurnId::new("one"));
+    let mut expected = record.chats.entries.clone();
+    expected[0].backing = Some(backing("late"));
+    (mocks.membership.expect_replace().once())
+        .withf(move |_, _, entries| *entries == expected)
+        .returning(|_, _, _| Ok(MembershipOutcome::Applied(Revision(2))));
+    mocks.chats.expect_write().returning(|_, _, _| Ok(()));
+    writer.expect_commit().returning(|_| Err(failure()));
+    mocks.expect_lock(&record, writer);
+    mocks.expect_raise(&record);
+
+    let outcome = chat(mocks, "x").set_backing(backing("late")).await;
+    assert!(matches!(outcome, Ok(WriteOutcome::ListBehind(_))));
+}
+
+#[tokio::test]
+async fn a_draft_never_reaches_the_catalog_and_of_an_edit_only_the_totals_do() {
+    let (mut mocks, entry) = (mocks(), testing::entry(&record()));
+    mocks
+        .catalog
+        .expect_entry()
+        .return_once(|_| Ok(Some(entry)));
+    (mocks
+        .chats
+        .expect_write()
+        .once()
+        .withf(|_, record, _| record.is_none()))
+    .returning(|_, _, _| Ok(()));
+    chat(mocks, "default")
+        .set_draft(Some(&Message::user("Later")))
+        .await
+        .unwrap();
+
+    let mut mocks = self::mocks();
+    mocks.expect_write(&record(), |change| {
+        change.record.project().0.changes == Some(Changes::new(1, 1, 0))
+            && !change.receipt.pending.as_ref().unwrap().contains("secret")
+    });
+    let edit = FileEdit::new(TurnId::new("one"), ToolCallId::new("c"), "secret").after("secret\n");
+    chat(mocks, "default").record_edit(edit).await.unwrap();
+}

@@ -1,0 +1,162 @@
+//! Appending, paging and truncating turns.
+
+use chatalog_domain::{
+    Activity, FileEditSummary, InvalidValue, ItemValue, Layer, StorageId, StoredTurn, TitleSource,
+    Turn, TurnId, TurnState, keys,
+};
+use chatalog_ports::{ChatEdit, TurnScope};
+
+use super::ChatHandle;
+use super::items::change_totals;
+use crate::{Error, Result, WriteOutcome};
+
+/// Which turns to read. Pages go backwards from the end of the chat.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub struct TurnQuery {
+    limit: u32,
+    before: u32,
+}
+
+/// Consecutive turns of a chat.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TurnPage {
+    /// The turns, oldest first.
+    pub turns: Vec<Turn>,
+    /// The position of the first of them in the chat, counted from 0.
+    pub start: u32,
+}
+
+impl TurnQuery {
+    /// The last `limit` turns.
+    pub fn last(limit: u32) -> Self {
+        Self {
+            limit,
+            before: u32::MAX,
+        }
+    }
+
+    /// Looks only at the turns before this position, such as the `start` of the previous page.
+    pub fn before(mut self, position: u32) -> Self {
+        self.before = position;
+        self
+    }
+}
+
+impl TurnPage {
+    /// Whether the chat has older turns.
+    pub fn has_earlier(&self) -> bool {
+        self.start > 0
+    }
+}
+
+impl ChatHandle {
+    /// Reads a page of turns, and no others.
+    pub async fn turns(&self, TurnQuery { limit, before }: TurnQuery) -> Result<TurnPage> {
+        let (storage, scope) = (self.storage().await?, TurnScope::Last { limit, before });
+        let stored = self.ports().chats.read(&storage, scope).await?.turns;
+        Ok(TurnPage {
+            start: stored.first().and_then(|first| first.position).unwrap_or(0),
+            turns: stored.into_iter().map(|it| it.turn).collect(),
+        })
+    }
+
+    /// Adds a finished turn at the end, which makes the session unread.
+    pub async fn append_turn(&self, mut turn: Turn) -> Result<WriteOutcome> {
+        turn.id.check()?;
+        if turn.state == TurnState::InProgress {
+            return Err(InvalidValue::new("only a turn that has ended can be appended").into());
+        }
+        turn.close();
+        let (mut locked, mut chat) = self.lock().await?;
+        let (chats, storage) = (&self.ports().chats, &chat.entry.storage);
+        if chats.position(storage, &turn.id).await?.is_some() {
+            return Err(Error::DuplicateTurn {
+                chat: self.id.clone(),
+                turn: turn.id,
+            });
+        }
+
+        let last = self.last_turn(storage, u32::MAX).await?;
+        let position = last
+            .as_ref()
+            .and_then(|it| it.position)
+            .map_or(0, |at| at + 1);
+        let mut turns = Vec::new();
+        if let Some(mut unfinished) = last.filter(|it| it.turn.state == TurnState::InProgress) {
+            unfinished.turn.close();
+            turns.push(unfinished);
+        }
+
+        chat.note_turn(&turn, self.ports().clock.now());
+        locked
+            .record
+            .metadata
+            .set(Layer::Stored, &keys::READ, &false)?;
+        turns.push(StoredTurn {
+            position: Some(position),
+            recorded: true,
+            turn,
+        });
+        locked.save_chat(chat, ChatEdit::turns(turns)).await
+    }
+
+    /// Erases the turns after `keep`, or all of them, together with their file edits.
+    ///
+    /// An imported turn comes back if its transcript changes and still has it.
+    pub async fn truncate(&self, keep: Option<&TurnId>) -> Result<WriteOutcome> {
+        let (locked, mut chat) = self.lock().await?;
+        let (chats, storage) = (&self.ports().chats, &chat.entry.storage.clone());
+        let from = match keep {
+            Some(turn) => self.position(storage, turn).await? + 1,
+            None => 0,
+        };
+        let end = self
+            .last_turn(storage, u32::MAX)
+            .await?
+            .and_then(|it| it.position);
+        if end.is_none_or(|end| end < from) {
+            return locked.save().await;
+        }
+
+        let (mut kept, mut remove) = (Vec::new(), Vec::new());
+        for edit in self.list::<FileEditSummary>(storage).await? {
+            match chats.position(storage, &edit.turn).await? {
+                Some(position) if position >= from => {
+                    remove.push(FileEditSummary::key(&edit.name()));
+                }
+                _ => kept.push(edit),
+            }
+        }
+        chat.changes = change_totals(&kept);
+        chat.activity = Activity::after(
+            self.last_turn(storage, from)
+                .await?
+                .as_ref()
+                .map(|it| &it.turn),
+        );
+        if from == 0 && chat.title_source == TitleSource::Auto {
+            chat.title = None;
+        }
+        let edit = ChatEdit {
+            truncate: Some(from),
+            remove,
+            ..ChatEdit::default()
+        };
+        locked.save_chat(chat, edit).await
+    }
+
+    pub(super) async fn position(&self, storage: &StorageId, turn: &TurnId) -> Result<u32> {
+        let position = self.ports().chats.position(storage, turn).await?;
+        position.ok_or_else(|| Error::TurnNotFound {
+            chat: self.id.clone(),
+            turn: turn.clone(),
+        })
+    }
+
+    async fn last_turn(&self, storage: &StorageId, before: u32) -> Result<Option<StoredTurn>> {
+        let scope = TurnScope::Last { limit: 1, before };
+        Ok(self.ports().chats.read(storage, scope).await?.turns.pop())
+    }
+}

@@ -1,0 +1,288 @@
+//! Deleting and excluding.
+//!
+//! The ledger is written first. One catalog transaction then turns its entry into a tombstone and a
+//! list of databases to remove. Whatever a crash leaves undone, any process can finish from there.
+
+use chatalog_domain::{
+    ChatEntry, ChatId, Exclusion, InvalidValue, LedgerEntry, Remains, SessionUri, limits,
+};
+use chatalog_ports::{Patience, StoreErrorKind};
+
+use crate::lookup::only_match;
+use crate::sync::Locked;
+use crate::{App, Error, Result};
+
+/// What became of a deletion that succeeded. In each case it is final.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum DeleteOutcome {
+    /// Nothing is left.
+    Removed,
+    /// It is gone from the catalog, but the cleaning up stopped for this reason. The next import,
+    /// deletion or reconciliation carries on.
+    Unfinished(Box<Error>),
+}
+
+impl App {
+    pub(crate) async fn delete_session(&self, session: &SessionUri) -> Result<DeleteOutcome> {
+        let held = self.lock_unless_broken(session).await?;
+        let (entry, membership) = (self.entry(session).await?, &self.ports.membership);
+        let mut remains = self.remains(&membership.chats(session).await?.entries);
+        remains.databases.push(entry.storage);
+        remains
+            .backings
+            .extend(membership.default_backing(session).await?);
+        self.log(vec![LedgerEntry::DeleteSession {
+            session: session.clone(),
+            generation: Some(entry.generation),
+            remains,
+        }])
+        .await?;
+        drop(held);
+        Ok(self.clean_up(Ok(())).await)
+    }
+
+    pub(crate) async fn delete_chat(
+        &self,
+        session: &SessionUri,
+        chat: &ChatId,
+    ) -> Result<DeleteOutcome> {
+        let locked = self.lock(session, Patience::Full).await?;
+        let delete = |entry: &ChatEntry| LedgerEntry::DeleteChat {
+            session: session.clone(),
+            chat: entry.id.clone(),
+            remains: self.remains(std::slice::from_ref(entry)),
+        };
+        let family = locked.record.chats.with_subagents(session, chat);
+        let entries: Vec<_> = family.into_iter().map(delete).collect();
+        if entries.is_empty() {
+            return Err(Error::no_chat(session, chat));
+        }
+        self.log(entries).await?;
+        let repaired = locked.repair().await.map(drop);
+        Ok(self.clean_up(repaired).await)
+    }
+
+    /// Lifts the tombstones of a session and of its chats, so that an import can bring them back.
+    /// `reference` is a URI, a link, or a unique prefix or suffix of the id.
+    pub async fn restore(&self, reference: &str) -> Result<SessionUri> {
+        self.catch_up().await?;
+        let standing = self.ports.tombstones.standing(None).await?;
+        let deleted = standing
+            .iter()
+            .filter(|it| !matches!(it, LedgerEntry::Exclude(_)));
+        let mut deleted: Vec<_> = deleted.map(|entry| entry.session().clone()).collect();
+        deleted.dedup();
+        let session = only_match(reference, deleted)?.ok_or_else(|| Error::NotDeleted {
+            reference: reference.to_owned(),
+        })?;
+        self.log(vec![LedgerEntry::Restore {
+            session: session.clone(),
+        }])
+        .await?;
+        Ok(session)
+    }
+
+    /// Keeps a session, known or not, out of the list and out of imports. Its data stays.
+    pub async fn exclude(&self, session: &SessionUri, reason: &str) -> Result<()> {
+        if !(1..=limits::NAME_CHARS).contains(&(reason.chars().count() as u64)) {
+            return Err(InvalidValue::new("a reason has 1 to 1,024 characters").into());
+        }
+        let exclusion = Exclusion::new(session.clone(), reason.to_owned(), self.ports.clock.now());
+        self.log(vec![LedgerEntry::Exclude(exclusion)]).await
+    }
+
+    /// Lifts an exclusion, if there is one.
+    pub async fn include(&self, session: &SessionUri) -> Result<()> {
+        self.log(vec![LedgerEntry::Include {
+            session: session.clone(),
+        }])
+        .await
+    }
+
+    /// The exclusions in force.
+    pub async fn exclusions(&self) -> Result<Vec<Exclusion>> {
+        let standing = self.ports.tombstones.standing(None).await?.into_iter();
+        let exclusion = |entry| match entry {
+            LedgerEntry::Exclude(exclusion) => Some(exclusion),
+            _ => None,
+        };
+        Ok(standing.filter_map(exclusion).collect())
+    }
+
+    /// Why the catalog has no entry for a session.
+    pub(crate) async fn absence(&self, session: &SessionUri) -> Error {
+        match self.ports.tombstones.standing(Some(session.clone())).await {
+            Ok(standing) => (standing.into_iter().find_map(Error::barring))
+                .unwrap_or_else(|| Error::not_found(session)),
+            Err(error) => error.into(),
+        }
+    }
+
+    /// Keeps writers out if there can be any. Nobody can write to a database that is broken.
+    pub(crate) async fn lock_unless_broken(
+        &self,
+        session: &SessionUri,
+    ) -> Result<Option<Locked<'_>>> {
+        match self.lock(session, Patience::Full).await {
+            Err(Error::Store(error)) if is_broken(error.kind()) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    pub(crate) async fn log(&self, entries: Vec<LedgerEntry>) -> Result<()> {
+        // If the ledger was lost, the catalog has to learn that before the new one grows.
+        self.catch_up().await?;
+        self.ports.ledger.append(entries).await?;
+        self.catch_up().await
+    }
+
+    /// Applies the entries of the ledger that the catalog has not seen.
+    pub(crate) async fn catch_up(&self) -> Result<()> {
+        loop {
+            let from = self.ports.tombstones.position().await?;
+            let tail = self.ports.ledger.read(from).await?;
+            if tail.end == from || self.ports.tombstones.apply(from, tail).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    pub(crate) async fn finish_removals(&self) -> Result<()> {
+        let pending = self.ports.tombstones.pending_removals().await?;
+        if !pending.is_empty() {
+            self.ports.databases.remove(pending.clone()).await?;
+            self.ports.tombstones.removed(pending).await?;
+        }
+        Ok(())
+    }
+
+    async fn clean_up(&self, so_far: Result<()>) -> DeleteOutcome {
+        match self.finish_removals().await.and(so_far) {
+            Ok(()) => DeleteOutcome::Removed,
+            Err(error) => DeleteOutcome::Unfinished(error.into()),
+        }
+    }
+
+    fn remains(&self, chats: &[ChatEntry]) -> Remains {
+        Remains {
+            at: self.ports.clock.now(),
+            databases: chats.iter().map(|chat| chat.storage.clone()).collect(),
+            backings: chats
+                .iter()
+                .filter_map(|chat| chat.backing.clone())
+                .collect(),
+        }
+    }
+}
+
+/// Whether a database is beyond use, as opposed to busy, out of reach or too new.
+pub(crate) fn is_broken(kind: StoreErrorKind) -> bool {
+    matches!(
+        kind,
+        StoreErrorKind::Missing | StoreErrorKind::Damaged | StoreErrorKind::Foreign
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use chatalog_ports::contract::samples::{backing, peer};
+    use chatalog_ports::testing::{self, MockSessionWriter, Mocks, failure};
+    use chatalog_ports::{LedgerPosition, LedgerTail, StoreError};
+    use mockall::Sequence;
+
+    use super::*;
+
+    /// A session with one peer, and a ledger that has one entry more each time it is read.
+    fn mocks() -> Mocks {
+        let (mut mocks, mut record) = (Mocks::default(), testing::record("claude:/a", "Title"));
+        record.chats.entries.push(peer("x"));
+        let (entry, chats) = (testing::entry(&record), record.chats.clone());
+        (mocks.catalog.expect_entry()).returning(move |_| Ok(Some(entry.clone())));
+        (mocks.membership.expect_chats()).returning(move |_| Ok(chats.clone()));
+        let locked = testing::locked(record, MockSessionWriter::new());
+        mocks.sessions.expect_lock().return_once(|_, _| Ok(locked));
+        (mocks.membership.expect_default_backing()).returning(|_| Ok(Some(backing("a"))));
+        (mocks.tombstones.expect_position()).returning(|| Ok(LedgerPosition(0)));
+        let mut ends = 0..;
+        mocks.ledger.expect_read().returning(move |_| {
+            let end = LedgerPosition(ends.next().unwrap());
+            Ok(LedgerTail {
+                end,
+                ..LedgerTail::default()
+            })
+        });
+        (mocks.tombstones.expect_pending_removals()).returning(|| Ok(vec![peer("x").storage]));
+        mocks
+    }
+
+    async fn delete(mocks: Mocks) -> Result<DeleteOutcome> {
+        App::new(mocks.into_ports())
+            .delete_session(&"claude:/a".parse().unwrap())
+            .await
+    }
+
+    #[tokio::test]
+    async fn the_ledger_comes_first_then_the_tombstone_then_the_files() {
+        let (mut mocks, mut order) = (mocks(), Sequence::new());
+        (mocks.ledger.expect_append().once().in_sequence(&mut order))
+            .withf(|entries| {
+                matches!(&entries[..], [LedgerEntry::DeleteSession { remains, .. }]
+                    if remains.databases.len() == 2 && remains.backings == [backing("x"), backing("a")])
+            })
+            .returning(|_| Ok(()));
+        (mocks
+            .tombstones
+            .expect_apply()
+            .once()
+            .in_sequence(&mut order))
+        .returning(|_, _| Ok(true));
+        (mocks
+            .databases
+            .expect_remove()
+            .once()
+            .in_sequence(&mut order))
+        .returning(|_| Ok(()));
+        (mocks
+            .tombstones
+            .expect_removed()
+            .once()
+            .in_sequence(&mut order))
+        .returning(|_| Ok(()));
+        assert!(matches!(delete(mocks).await, Ok(DeleteOutcome::Removed)));
+    }
+
+    #[tokio::test]
+    async fn if_the_tombstone_cannot_be_written_the_data_stays() {
+        let mut mocks = mocks();
+        mocks.ledger.expect_append().returning(|_| Ok(()));
+        mocks
+            .tombstones
+            .expect_apply()
+            .returning(|_, _| Err(failure()));
+        mocks.databases.expect_remove().never();
+        assert!(matches!(delete(mocks).await, Err(Error::Store(_))));
+    }
+
+    #[tokio::test]
+    async fn a_damaged_session_can_be_deleted_and_a_failed_removal_stays_pending() {
+        let mut mocks = mocks();
+        mocks.sessions.checkpoint();
+        let damaged = || StoreError::new(StoreErrorKind::Damaged, "a");
+        mocks
+            .sessions
+            .expect_lock()
+            .returning(move |_, _| Err(damaged()));
+        mocks.ledger.expect_append().returning(|_| Ok(()));
+        mocks.tombstones.expect_apply().returning(|_, _| Ok(true));
+        mocks
+            .databases
+            .expect_remove()
+            .returning(|_| Err(failure()));
+        mocks.tombstones.expect_removed().never();
+        assert!(matches!(
+            delete(mocks).await,
+            Ok(DeleteOutcome::Unfinished(_))
+        ));
+    }
+}

@@ -1,0 +1,286 @@
+use std::sync::{Arc, Mutex};
+
+use chatalog_domain::{Layer, PayloadHash, Title, keys};
+use chatalog_ports::StoredChat;
+use chatalog_ports::contract::samples::peer;
+use chatalog_ports::testing::{self, MockSessionWriter, Mocks, failure};
+use mockall::Sequence;
+
+use super::*;
+use crate::{Session, SessionUpdate};
+
+fn record() -> SessionRecord {
+    testing::record("claude:/a", "Basket")
+}
+
+fn session(mocks: Mocks) -> Session {
+    App::new(mocks.into_ports()).session(record().envelope.session)
+}
+
+fn listed_title(update: &PayloadUpdate) -> Option<&str> {
+    update.payload.data().title.as_ref().map(Title::as_str)
+}
+
+/// A write whose local commit succeeds, and whose receipt must stay pending.
+fn committed(answer: fn() -> Result<PayloadOutcome, StoreError>) -> Mocks {
+    let (mut mocks, mut writer) = (Mocks::default(), MockSessionWriter::new());
+    writer.expect_commit().once().returning(|_| Ok(()));
+    writer.expect_acknowledge().never();
+    mocks.expect_lock(&record(), writer);
+    mocks.expect_raise(&record());
+    mocks.expect_nothing_pending();
+    mocks
+        .catalog
+        .expect_store_payload()
+        .returning(move |_, _| answer());
+    mocks
+}
+
+#[tokio::test]
+async fn the_four_steps_run_in_order_under_the_lock() {
+    let (mut mocks, mut writer, mut order) =
+        (Mocks::default(), MockSessionWriter::new(), Sequence::new());
+    let (entry, mut ahead) = (testing::entry(&record()), testing::entry(&record()));
+    ahead.revision = Revision(4);
+    mocks
+        .catalog
+        .expect_entry()
+        .return_once(|_| Ok(Some(entry)));
+    (mocks.membership.expect_chats()).returning(|_| Ok(ChatList::default()));
+
+    let lock = mocks.sessions.expect_lock().once().in_sequence(&mut order);
+    (mocks
+        .catalog
+        .expect_raise_epoch()
+        .once()
+        .in_sequence(&mut order))
+    .return_once(|_| Ok(Some((Epoch(7), ahead))));
+    (writer.expect_commit().once().in_sequence(&mut order))
+        .withf(|SessionChange { receipt, .. }| {
+            let pending = receipt.pending.as_deref().map(PayloadHash::of);
+            receipt.revision == Revision(5) && pending.as_ref() == Some(&receipt.hash)
+        })
+        .returning(|_| Ok(()));
+    (mocks
+        .catalog
+        .expect_store_payload()
+        .once()
+        .in_sequence(&mut order))
+    .withf(|update, epoch| {
+        (listed_title(update), update.revision, *epoch) == (Some("New"), Revision(5), Epoch(7))
+    })
+    .returning(|_, _| Ok(PayloadOutcome::Applied));
+    (writer.expect_acknowledge().once().in_sequence(&mut order)).returning(|| Ok(()));
+    lock.return_once(|_, _| Ok(testing::locked(record(), writer)));
+
+    assert!(matches!(
+        session(mocks).rename("New").await,
+        Ok(WriteOutcome::Listed)
+    ));
+}
+
+#[tokio::test]
+async fn an_invalid_value_fails_before_any_port_is_called() {
+    let renamed = session(Mocks::default()).rename(&"x".repeat(1025)).await;
+    assert!(matches!(renamed, Err(Error::Invalid(_))));
+}
+
+#[tokio::test]
+async fn nothing_is_written_if_the_epoch_cannot_be_raised() {
+    let mut mocks = Mocks::default();
+    mocks.expect_lock(&record(), MockSessionWriter::new());
+    mocks
+        .catalog
+        .expect_raise_epoch()
+        .returning(|_| Err(failure()));
+    assert!(matches!(
+        session(mocks).rename("New").await,
+        Err(Error::Store(_))
+    ));
+}
+
+#[tokio::test]
+async fn a_failed_commit_reaches_the_caller_and_never_the_catalog() {
+    let (mut mocks, mut writer) = (Mocks::default(), MockSessionWriter::new());
+    writer.expect_commit().returning(|_| Err(failure()));
+    mocks.expect_lock(&record(), writer);
+    mocks.expect_raise(&record());
+    assert!(matches!(
+        session(mocks).rename("New").await,
+        Err(Error::Store(_))
+    ));
+}
+
+#[tokio::test]
+async fn each_answer_of_the_catalog_has_its_outcome() {
+    let rename = async |answer| session(committed(answer)).rename("New").await;
+    assert!(matches!(
+        rename(|| Err(failure())).await,
+        Ok(WriteOutcome::ListBehind(_))
+    ));
+    assert!(matches!(
+        rename(|| Ok(PayloadOutcome::Conflict)).await,
+        Ok(WriteOutcome::ListBehind(_))
+    ));
+    assert!(matches!(
+        rename(|| Ok(PayloadOutcome::Stale)).await,
+        Ok(WriteOutcome::Listed)
+    ));
+    assert!(
+        rename(|| Ok(PayloadOutcome::MissingSession))
+            .await
+            .unwrap_err()
+            .is_absence()
+    );
+}
+
+#[tokio::test]
+async fn repeating_a_request_writes_nothing() {
+    let (mut mocks, mut record) = (Mocks::default(), record());
+    record
+        .metadata
+        .set(Layer::Stored, &keys::ARCHIVED, &true)
+        .unwrap();
+    mocks.expect_lock(&record, MockSessionWriter::new());
+    let repeated = session(mocks).set(&keys::ARCHIVED, &true).await;
+    assert!(matches!(repeated, Ok(WriteOutcome::Unchanged)));
+}
+
+#[tokio::test]
+async fn a_change_that_is_not_listed_still_raises_the_revision() {
+    let (mut mocks, before) = (Mocks::default(), testing::receipt(&record()));
+    mocks.expect_write(&record(), move |it| {
+        it.receipt.hash == before.hash && it.receipt.revision == Revision(1)
+    });
+    let update = SessionUpdate::new().set_text("myHost.colour", "teal");
+    assert!(matches!(
+        session(mocks).update(update).await,
+        Ok(WriteOutcome::Listed)
+    ));
+}
+
+#[tokio::test]
+async fn a_writer_that_waited_through_a_deletion_does_not_touch_the_successor() {
+    let (mut mocks, mut successor) = (Mocks::default(), testing::entry(&record()));
+    successor.storage = peer("other").storage;
+    mocks.expect_lock(&record(), MockSessionWriter::new());
+    mocks.expect_nothing_pending();
+    (mocks.catalog.expect_raise_epoch()).return_once(|_| Ok(Some((Epoch(1), successor))));
+    assert!(session(mocks).rename("New").await.unwrap_err().is_absence());
+}
+
+#[tokio::test]
+async fn a_receipt_of_another_generation_or_version_is_replaced_and_its_rename_kept() {
+    let (mut mocks, mut writer, mut renamed) =
+        (Mocks::default(), MockSessionWriter::new(), record());
+    renamed
+        .metadata
+        .set_text(Layer::Stored, "title", "Kept".into())
+        .unwrap();
+    (writer
+        .expect_commit()
+        .withf(|it| it.receipt.generation == testing::generation()))
+    .returning(|_| Ok(()));
+    writer.expect_acknowledge().returning(|| Ok(()));
+    let mut locked = testing::locked(renamed, writer);
+    locked.receipt.generation = Generation::new("older");
+    locked.receipt.pending = Some(r#"{"payloadVersion":9}"#.into());
+    mocks.sessions.expect_lock().return_once(|_, _| Ok(locked));
+    mocks
+        .catalog
+        .expect_entry()
+        .returning(|_| Ok(Some(testing::entry(&record()))));
+    mocks
+        .membership
+        .expect_chats()
+        .returning(|_| Ok(ChatList::default()));
+    mocks.expect_raise(&record());
+    mocks
+        .catalog
+        .expect_store_payload()
+        .returning(|_, _| Ok(PayloadOutcome::Applied));
+
+    let session = session(mocks);
+    let repaired = session
+        .app
+        .repair(&session.uri, Patience::Full)
+        .await
+        .unwrap();
+    assert_eq!(listed_title(&repaired), Some("Kept"));
+}
+
+#[tokio::test]
+async fn a_writer_that_finds_the_row_dirty_rereads_the_peers_and_keeps_an_unreadable_one() {
+    let (mut mocks, mut record) = (Mocks::default(), record());
+    let chat = |id: &str, title: &str| ChatRecord {
+        entry: peer(id),
+        title: Title::shortened(title),
+        ..self::record().default_chat
+    };
+    record.chats.entries = vec![peer("x"), peer("y")];
+    record.note_chat(&chat("x", "Old"));
+    record.note_chat(&chat("y", "Cached"));
+    let dirty = CatalogEntry {
+        dirty: true,
+        ..testing::entry(&record)
+    };
+
+    let mut writer = MockSessionWriter::new();
+    let titles = |it: &SessionChange| {
+        it.record
+            .peers
+            .iter()
+            .map(|it| it.title.clone())
+            .eq(["Newer", "Cached"].map(Title::shortened))
+    };
+    writer
+        .expect_commit()
+        .once()
+        .withf(titles)
+        .returning(|_| Ok(()));
+    writer.expect_acknowledge().returning(|| Ok(()));
+    mocks.expect_lock(&record, writer);
+    mocks
+        .catalog
+        .expect_raise_epoch()
+        .return_once(|_| Ok(Some((Epoch(2), dirty))));
+    mocks
+        .catalog
+        .expect_store_payload()
+        .returning(|_, _| Ok(PayloadOutcome::Applied));
+    mocks
+        .chats
+        .expect_read()
+        .returning(move |storage, _| match storage.as_str() {
+            "x" => Ok(StoredChat {
+                record: chat("x", "Newer"),
+                turns: Vec::new(),
+            }),
+            _ => Err(failure()),
+        });
+    assert!(matches!(
+        session(mocks).rename("New").await,
+        Ok(WriteOutcome::Listed)
+    ));
+}
+
+#[tokio::test]
+async fn one_sessions_writers_take_turns_in_order_and_hold_up_no_other() {
+    let (queues, order) = (Queues::default(), Arc::new(Mutex::new(Vec::new())));
+    let (a, b) = ("x:/a".parse().unwrap(), "x:/b".parse().unwrap());
+    let held = queues.wait(&a).await;
+    let writer = async |session, name| {
+        let _turn = queues.wait(session).await;
+        order.lock().unwrap().push(name);
+    };
+    let release = async move { drop(held) };
+    futures_util::future::join5(
+        writer(&a, 1),
+        writer(&a, 2),
+        writer(&a, 3),
+        writer(&b, 0),
+        release,
+    )
+    .await;
+    assert_eq!(*order.lock().unwrap(), [0, 1, 2, 3]);
+}

@@ -1,0 +1,81 @@
+//! Copying a data directory that may be in use.
+
+use std::path::Path;
+
+use chatalog_ports::{BackupWriter, CatalogEntry, Patience};
+use serde::Serialize;
+
+use crate::{App, Result};
+
+/// What a backup holds.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct BackupReport {
+    /// How many sessions were copied whole.
+    pub sessions: usize,
+    /// What could not be copied.
+    pub problems: Vec<String>,
+}
+
+impl App {
+    /// Copies each session as of one moment, and the deletion ledger. The copy has no catalog until
+    /// it is rebuilt there.
+    pub async fn copy_to(&self, folder: &Path) -> Result<BackupReport> {
+        self.reconcile().await?;
+        let backup = self.ports.databases.begin_backup(folder).await?;
+        let (mut report, mut after) = (BackupReport::default(), None);
+        loop {
+            let (scanned, next) = self.scan(after).await?;
+            for scanned in scanned {
+                let session = &scanned.entry.envelope.session;
+                let problems = self.copy_session(&scanned.entry, &*backup).await?;
+                report.sessions += usize::from(problems.is_empty());
+                // A session that was deleted meanwhile is not missed.
+                if !problems.is_empty()
+                    && (scanned.excluded || self.ports.catalog.entry(session).await?.is_some())
+                {
+                    (report.problems).extend(problems.iter().map(|it| format!("{session}: {it}")));
+                }
+            }
+            after = next;
+            if after.is_none() {
+                backup.finish().await?;
+                return Ok(report);
+            }
+        }
+    }
+
+    async fn copy_session(
+        &self,
+        entry: &CatalogEntry,
+        backup: &dyn BackupWriter,
+    ) -> Result<Vec<String>> {
+        let (session, membership) = (&entry.envelope.session, &self.ports.membership);
+        let cause = |error| crate::Error::from(error).with_cause();
+        // A session of one file needs no lock, and so its file stays exactly as it is.
+        if membership.chats(session).await?.entries.is_empty() {
+            let copied = backup.copy(&entry.storage).await;
+            if membership.chats(session).await?.entries.is_empty() {
+                return Ok(copied.err().map(cause).into_iter().collect());
+            }
+        }
+
+        let mut problems = Vec::new();
+        let held = self.lock(session, Patience::Full).await;
+        problems.extend(
+            held.as_ref()
+                .err()
+                .filter(|it| !it.is_absence())
+                .map(crate::Error::with_cause),
+        );
+        let chats = membership.chats(session).await?.entries;
+        for storage in [&entry.storage]
+            .into_iter()
+            .chain(chats.iter().map(|it| &it.storage))
+        {
+            problems.extend(backup.copy(storage).await.err().map(cause));
+        }
+        problems.dedup();
+        Ok(problems)
+    }
+}

@@ -1,0 +1,31 @@
+//! Keeping a data directory sound: reconciliation, verification, checks, rebuilds and backups.
+
+mod audit;
+mod backup;
+mod doctor;
+mod rebuild;
+mod reconcile;
+mod replace;
+mod schedule;
+#[cfg(test)]
+mod tests;
+
+use chatalog_domain::StorageId;
+use chatalog_ports::Batch;
+
+pub use audit::{Finding, FindingKind};
+pub use backup::BackupReport;
+pub use doctor::DoctorReport;
+pub use rebuild::RebuildReport;
+pub use reconcile::ReconcileReport;
+pub use schedule::Schedule;
+
+/// How many sessions one query of the catalog takes on.
+const BATCH: usize = 256;
+
+/// Settles a batch whose write has succeeded. If that fails, the next reconciliation does it.
+pub(crate) async fn settle_quietly(batch: &dyn Batch, unwanted: Vec<StorageId>) {
+    if let Err(error) = batch.settle(unwanted).await {
+        tracing::warn!(%error, "a batch stays unsettled");
+    }
+}

@@ -1,0 +1,267 @@
+//! Recreating the catalog from the copies in the other files.
+
+use std::collections::{HashMap, HashSet};
+
+use chatalog_domain::{
+    Backing, ChatList, ChatRecord, LedgerEntry, Receipt, SessionRecord, SessionUri, StorageId,
+};
+use chatalog_ports::{
+    CatalogEntry, LedgerPosition, NewEntry, OldCatalog, Patience, PayloadUpdate, RegisterOutcome,
+    StoreError, StoreErrorKind,
+};
+use serde::Serialize;
+
+use super::{BATCH, ReconcileReport};
+use crate::{App, Error, Result, sync};
+
+/// What a rebuild did.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RebuildReport {
+    /// Sessions that the catalog lacked, and has again.
+    pub recovered: usize,
+    /// Rows that were wrong, and are right again.
+    pub repaired: usize,
+    /// Where the old catalog is now, if it was damaged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old_catalog: Option<String>,
+    /// What could not be read. Those files are left as they are.
+    pub problems: Vec<String>,
+}
+
+/// What the databases that the catalog does not name say about themselves.
+#[derive(Default)]
+struct Found {
+    sessions: HashMap<SessionUri, (SessionRecord, Receipt)>,
+    chats: HashMap<SessionUri, Vec<ChatRecord>>,
+}
+
+/// Whether the catalog has to be replaced, and cannot be mended in place.
+pub(super) fn is_lost(error: &StoreError) -> bool {
+    matches!(
+        error.kind(),
+        StoreErrorKind::Missing | StoreErrorKind::Damaged | StoreErrorKind::Incomplete
+    )
+}
+
+impl App {
+    /// Recreates what the catalog lacks or has wrong. A readable catalog is mended in place. A
+    /// damaged one is set aside, and what it still yields fills the gaps that the other files leave.
+    pub async fn rebuild(&self) -> Result<RebuildReport> {
+        let _guard = self.ports.import_ledger.lock(Patience::Full).await?;
+        self.rebuild_locked().await
+    }
+
+    pub(super) async fn rebuild_locked(&self) -> Result<RebuildReport> {
+        let custody = &self.ports.catalog_custody;
+        let checked = custody.check().await;
+        let was_lost = checked.as_ref().is_err_and(is_lost);
+        let (misindexed, mut old) = if was_lost {
+            (Vec::new(), custody.start_over().await?)
+        } else {
+            (checked?, OldCatalog::default())
+        };
+        let mut report = RebuildReport {
+            old_catalog: old.place.take(),
+            ..RebuildReport::default()
+        };
+        self.replay_ledger(std::mem::take(&mut old.standing), &mut report)
+            .await?;
+
+        // Whether these were ever named is what a lost catalog knew, so they get their chance.
+        let abandoned = if was_lost {
+            self.ports.staging.abandoned().await?
+        } else {
+            Vec::new()
+        };
+        let mut databases = self.ports.databases.all().await?;
+        for batch in &abandoned {
+            databases.extend(batch.published().await?);
+        }
+        let unnamed = self.ports.catalog.unnamed(databases).await?;
+        self.adopt(unnamed, old, &mut report).await?;
+        for batch in abandoned {
+            batch.settle(Vec::new()).await?;
+        }
+        custody.finish_rebuild().await?;
+
+        let (mut verified, mut after) = (self.reconcile().await?, None);
+        while let Some(next) = self.verify_batch(after, true, &mut verified).await? {
+            after = Some(next);
+        }
+        let ReconcileReport {
+            repaired,
+            mut failed,
+        } = verified;
+        report.repaired = repaired;
+        for session in misindexed {
+            match self.repair(&session, Patience::Full).await {
+                Ok(_) => report.repaired += 1,
+                Err(_) => failed.push(session),
+            }
+        }
+        failed.sort();
+        failed.dedup();
+        let unreadable =
+            |session| format!("{session} is listed as it was, but its database cannot be read");
+        report.problems.extend(failed.iter().map(unreadable));
+        Ok(report)
+    }
+
+    /// Deletions go first, so that no deleted session is listed even for a moment.
+    async fn replay_ledger(
+        &self,
+        standing: Vec<LedgerEntry>,
+        report: &mut RebuildReport,
+    ) -> Result<()> {
+        let ledger = self.ports.ledger.read(LedgerPosition::default()).await?;
+        if ledger.damaged > 0 {
+            let damaged = ledger.damaged;
+            (report.problems).push(format!(
+                "{damaged} entries of the deletion ledger are damaged"
+            ));
+        }
+        let unrecorded = LedgerEntry::unrecorded(standing, &ledger.entries);
+        if !unrecorded.is_empty() {
+            self.log(unrecorded).await?;
+        }
+        self.catch_up().await?;
+        self.finish_removals().await
+    }
+
+    /// Registers the sessions of these databases, and then those that only `old` still knows.
+    pub(super) async fn adopt(
+        &self,
+        databases: Vec<StorageId>,
+        old: OldCatalog,
+        report: &mut RebuildReport,
+    ) -> Result<()> {
+        let mut found = self.inspect_all(databases, report).await;
+        let mut entries = Vec::new();
+        for (entry, chats) in old.sessions {
+            let session = &entry.envelope.session;
+            match found
+                .sessions
+                .get_mut(session)
+                .filter(|(_, it)| it.generation == entry.generation)
+            {
+                Some((record, _)) => {
+                    if let Some(later) = chats.filter(|it| it.revision > record.chats.revision) {
+                        record.note_membership(later);
+                    }
+                }
+                None => entries.push(cached_entry(entry, chats)?),
+            }
+        }
+        let mut from_files = Vec::new();
+        for (record, receipt) in found.sessions.into_values() {
+            let update = sync::project(&record, receipt.generation, receipt.revision)?;
+            from_files.push(NewEntry::of(&record, update));
+        }
+        from_files.sort_by(|a, b| a.first.envelope.session.cmp(&b.first.envelope.session));
+        from_files.append(&mut entries);
+
+        let mut registered = HashSet::new();
+        while !from_files.is_empty() {
+            let mut batch = from_files
+                .drain(..from_files.len().min(BATCH))
+                .collect::<Vec<_>>();
+            for entry in &mut batch {
+                self.drop_deleted_chats(entry).await?;
+            }
+            let sessions: Vec<_> = batch
+                .iter()
+                .map(|it| it.first.envelope.session.clone())
+                .collect();
+            for (session, outcome) in sessions
+                .into_iter()
+                .zip(self.ports.catalog.register(batch).await?)
+            {
+                report.recovered += usize::from(outcome == RegisterOutcome::Registered);
+                if outcome == RegisterOutcome::BackingTaken {
+                    (report.problems).push(format!(
+                        "{session} is left out: another session has its conversation"
+                    ));
+                }
+                registered.insert(session);
+            }
+        }
+        for (session, chats) in found
+            .chats
+            .into_iter()
+            .filter(|it| !registered.contains(&it.0))
+        {
+            report.recovered += usize::from(self.shelter(session, chats).await?);
+        }
+        Ok(())
+    }
+
+    async fn inspect_all(&self, databases: Vec<StorageId>, report: &mut RebuildReport) -> Found {
+        let mut found = Found::default();
+        for storage in databases {
+            let inspection = self.ports.databases.inspect(&storage, false).await;
+            (report.problems).extend(
+                inspection
+                    .fault
+                    .map(|fault| Error::from(fault).with_cause()),
+            );
+            if let Some((mut record, receipt)) = inspection.session {
+                record.default_chat.entry.storage = storage;
+                let session = record.envelope.session.clone();
+                // A repair that was cut short leaves both the damaged database and its successor.
+                if found
+                    .sessions
+                    .get(&session)
+                    .is_none_or(|(_, it)| it.revision < receipt.revision)
+                {
+                    found.sessions.insert(session, (record, receipt));
+                }
+            } else if let Some(mut chat) = inspection.chat.filter(|it| !it.entry.id.is_default()) {
+                chat.entry.storage = storage;
+                found
+                    .chats
+                    .entry(chat.session.clone())
+                    .or_default()
+                    .push(chat);
+            }
+        }
+        found
+    }
+
+    /// A session's copy of its chats can be older than the deletion of one.
+    pub(super) async fn drop_deleted_chats(&self, entry: &mut NewEntry) -> Result<()> {
+        if !entry.chats.entries.is_empty() {
+            let deleted = self
+                .ports
+                .tombstones
+                .deleted_chats(&entry.first.envelope.session)
+                .await?;
+            entry
+                .chats
+                .entries
+                .retain(|chat| !deleted.contains(&chat.id));
+        }
+        Ok(())
+    }
+}
+
+/// The row of a session whose database cannot be read. It may be the only visible copy.
+fn cached_entry(entry: CatalogEntry, chats: Option<ChatList>) -> Result<NewEntry> {
+    let payload = entry.cached().unwrap_or_default().seal()?;
+    Ok(NewEntry {
+        backing: entry
+            .envelope
+            .external
+            .then(|| Backing::of(&entry.envelope.session)),
+        first: PayloadUpdate {
+            envelope: entry.envelope,
+            generation: entry.generation,
+            revision: entry.revision,
+            payload,
+        },
+        storage: entry.storage,
+        chats: chats.unwrap_or_default(),
+        verified: None,
+    })
+}

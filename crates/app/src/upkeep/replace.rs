@@ -1,0 +1,185 @@
+//! New databases in place of lost ones, filled with whatever is left.
+
+use chatalog_domain::{
+    Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatRecord, Envelope, Generation, Metadata,
+    Registration, Revision, SessionRecord, SessionUri, StorageId, StoredTurn, TitleSource,
+};
+use chatalog_ports::{CatalogEntry, ChatEdit, NewDatabase, Patience, RegisterOutcome, StoredChat};
+
+use crate::session::first_version;
+use crate::{App, Error, Result};
+
+impl App {
+    /// Gives a session a new database, and sets the broken one aside. Returns what was done.
+    pub(super) async fn replace_session_database(&self, session: &SessionUri) -> Result<String> {
+        let held = self.lock_unless_broken(session).await?;
+        let entry = self.entry(session).await?;
+        let found = self.ports.databases.inspect(&entry.storage, true).await;
+        let readable = found
+            .session
+            .filter(|(it, _)| it.envelope.session == *session);
+        let revision =
+            (readable.as_ref()).map_or(entry.revision, |(_, it)| it.revision.max(entry.revision));
+        let mut record = readable.map_or_else(|| from_cache(&entry), |(record, _)| record);
+        record.note_membership(self.ports.membership.chats(session).await?);
+        record.default_chat.entry.backing = self.ports.membership.default_backing(session).await?;
+
+        let batch = self.ports.staging.begin().await?;
+        record.default_chat.entry.storage = batch.allocate();
+        let turns = close_gaps(found.salvaged_turns);
+        let salvaged = turns.len();
+        let edit = ChatEdit {
+            put: found.salvaged_items,
+            ..ChatEdit::turns(turns)
+        };
+        let (database, new) = first_version(record, edit, entry.generation, revision.next())?;
+        batch.create(vec![database]).await?;
+        batch.publish().await?;
+        self.ports.catalog.relocate(session, new.storage).await?;
+        batch.settle(Vec::new()).await?;
+        drop(held);
+        self.repair(session, Patience::Full).await?;
+        self.retire(session, &entry.storage, salvaged).await
+    }
+
+    /// Likewise for a peer or subagent chat.
+    pub(super) async fn replace_chat_database(
+        &self,
+        session: &SessionUri,
+        chat: &ChatId,
+    ) -> Result<String> {
+        let locked = self.lock(session, Patience::Full).await?;
+        let old = locked
+            .record
+            .chats
+            .get(chat)
+            .ok_or_else(|| Error::no_chat(session, chat))?
+            .clone();
+        let found = self.ports.databases.inspect(&old.storage, true).await;
+        let mut record = found.chat.unwrap_or_else(|| {
+            let mut blank = ChatRecord::new(
+                session.clone(),
+                old.clone(),
+                locked.entry.envelope.started_at,
+            );
+            let summary = locked.record.peers.iter().find(|peer| peer.id == *chat);
+            blank.title = summary.and_then(|summary| summary.title.clone());
+            blank
+        });
+
+        let batch = self.ports.staging.begin().await?;
+        record.entry = ChatEntry {
+            storage: batch.allocate(),
+            ..old.clone()
+        };
+        let turns = close_gaps(found.salvaged_turns);
+        let salvaged = turns.len();
+        let database = StoredChat {
+            record: record.clone(),
+            turns,
+        };
+        batch
+            .create(vec![NewDatabase::Chat(Box::new(database))])
+            .await?;
+        batch.publish().await?;
+
+        let mut dirty = locked.mark_dirty().await?;
+        let edit = ChatEdit {
+            put: found.salvaged_items,
+            ..ChatEdit::default()
+        };
+        dirty.write_chat(record.clone(), edit).await?;
+        let relocate = |list: &mut ChatList| {
+            list.get(chat)
+                .ok_or_else(|| Error::no_chat(session, chat))?;
+            list.put(record.entry.clone());
+            Ok(())
+        };
+        dirty.change_chats(relocate).await?;
+        dirty.commit().await?.listed()?;
+        batch.settle(Vec::new()).await?;
+        self.retire(session, &old.storage, salvaged).await
+    }
+
+    /// Gives chats whose session is lost, both here and in the catalog, a session again.
+    pub(super) async fn shelter(
+        &self,
+        session: SessionUri,
+        chats: Vec<ChatRecord>,
+    ) -> Result<bool> {
+        if self.ports.catalog.entry(&session).await?.is_some() {
+            return Ok(false);
+        }
+        let times = chats.iter().map(|chat| chat.modified_at);
+        let envelope = Envelope {
+            session: session.clone(),
+            started_at: times.clone().min().unwrap_or_default(),
+            modified_at: times.max().unwrap_or_default(),
+            external: false,
+            registration: Registration::Restore,
+        };
+        let batch = self.ports.staging.begin().await?;
+        let mut default_chat = blank_default_chat(&envelope, batch.allocate());
+        default_chat.entry.backing = Some(Backing::of(&session));
+        default_chat.title = chats.iter().find_map(|chat| chat.title.clone());
+        let mut record = SessionRecord::new(envelope, Metadata::default(), default_chat);
+        let mut list = ChatList {
+            revision: Revision(1),
+            ..ChatList::default()
+        };
+        for chat in chats {
+            record.note_chat(&chat);
+            list.put(chat.entry);
+        }
+        record.note_membership(list);
+
+        let generation = Generation::new(self.ports.ids.unique());
+        let (database, mut entry) =
+            first_version(record, ChatEdit::default(), generation, Revision(0))?;
+        self.drop_deleted_chats(&mut entry).await?;
+        batch.create(vec![database]).await?;
+        batch.publish().await?;
+        let outcomes = self.ports.catalog.register(vec![entry]).await?;
+        self.settle(&*batch).await?;
+        Ok(outcomes == [RegisterOutcome::Registered])
+    }
+
+    async fn retire(&self, session: &SessionUri, old: &StorageId, turns: usize) -> Result<String> {
+        self.ports.import_ledger.forget(session).await?;
+        let aside = self.ports.databases.set_aside(old).await?;
+        let aside = aside.map(|place| format!(", and the old one is now {place}"));
+        Ok(format!(
+            "a new database has the {turns} turns that could be read{}; the next import adds those that a transcript still has",
+            aside.unwrap_or_default()
+        ))
+    }
+}
+
+fn blank_default_chat(envelope: &Envelope, storage: StorageId) -> ChatRecord {
+    let entry = ChatEntry::new(ChatId::default_chat(), ChatKind::Default, storage);
+    ChatRecord::new(envelope.session.clone(), entry, envelope.started_at)
+}
+
+/// A session's record as far as its cached payload tells it.
+fn from_cache(entry: &CatalogEntry) -> SessionRecord {
+    let payload = entry.cached().unwrap_or_default();
+    let mut default_chat = blank_default_chat(&entry.envelope, entry.storage.clone());
+    default_chat.title = match payload.title_source {
+        TitleSource::Auto => payload.title.clone(),
+        _ => payload.chats.first().and_then(|chat| chat.title.clone()),
+    };
+    let metadata = Metadata::recovered_from(&payload);
+    let mut record = SessionRecord::new(entry.envelope.clone(), metadata, default_chat);
+    record.peers = payload.chats;
+    record
+}
+
+/// Positions have to be dense, whichever turns were lost.
+fn close_gaps(mut turns: Vec<StoredTurn>) -> Vec<StoredTurn> {
+    turns.sort_by_key(|turn| turn.position);
+    let current = turns.iter_mut().filter_map(|turn| turn.position.as_mut());
+    current
+        .zip(0..)
+        .for_each(|(position, dense)| *position = dense);
+    turns
+}

@@ -1,0 +1,80 @@
+//! `config.toml` in the data directory.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use chatalog_domain::ProviderId;
+use serde::Deserialize;
+
+/// The settings in a data directory's `config.toml`. The file is optional.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Config {
+    /// The provider of a new session for which none is named. It is `local` unless set.
+    pub default_provider: ProviderId,
+}
+
+/// A `config.toml` that cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct ConfigError {
+    path: PathBuf,
+    cause: String,
+}
+
+#[derive(Deserialize)]
+struct File {
+    default_provider: Option<String>,
+}
+
+impl Config {
+    /// Reads the settings of a data directory.
+    pub fn read(data_dir: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        let path = data_dir.as_ref().join("config.toml");
+        let text = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+            read => read.map_err(|error| error.to_string()),
+        };
+        text.and_then(|text| Self::parse(&text))
+            .map_err(|cause| ConfigError { path, cause })
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        // The parser's own report quotes the line, which may hold a secret.
+        let file: File = toml::from_str(text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start));
+            let line = before.unwrap_or_default().matches('\n').count() + 1;
+            format!("line {line}: {}", error.message())
+        })?;
+        let named = file
+            .default_provider
+            .map(|name| ProviderId::from_name(&name));
+        let named = named
+            .transpose()
+            .map_err(|cause| format!("`default_provider` is {cause}"))?;
+        Ok(Self {
+            default_provider: named.unwrap_or_else(ProviderId::local),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_provider_is_local_unless_set() {
+        let provider = |text| Config::parse(text).map(|it| it.default_provider);
+        assert_eq!(provider("[other]\nkey = 1"), Ok(ProviderId::local()));
+        assert_eq!(
+            provider("\u{feff}default_provider = 'copilot'\r\n"),
+            Ok(ProviderId::copilot())
+        );
+        assert!(provider("default_provider = 'a b'").is_err());
+        let error = provider("\ntoken = s3cret").unwrap_err();
+        assert!(
+            error.starts_with("line 2") && !error.contains("s3cret"),
+            "{error}"
+        );
+    }
+}

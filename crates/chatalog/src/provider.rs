@@ -1,0 +1,139 @@
+//! A host's own agents, as sources for an import.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use chatalog_domain::{
+    FolderUri, History, InvalidValue, Layer, NativeId, Problem, ProviderId, SessionUri, Timestamp,
+    Title, TitleSource, Transcript, Turn, keys,
+};
+use chatalog_ports::{
+    Candidate, Discovery, Fingerprint, Reading, SourceRecord, TranscriptReader, TranscriptSource,
+};
+
+/// Why a [`Provider`] could not answer. An import reports it, and goes on.
+pub type ProviderError = Box<dyn std::error::Error + Send + Sync>;
+
+/// An agent whose history a host can read, so that [`import`](crate::Chatalog::import) brings it in
+/// like that of the built-in ones. To merely create sessions under a name, no provider is needed.
+#[async_trait]
+pub trait Provider: Send + Sync + 'static {
+    /// Its name, which is the scheme of its sessions' URIs.
+    fn id(&self) -> ProviderId;
+
+    /// Each of its conversations, with a number that changes whenever the conversation does.
+    async fn conversations(&self) -> Result<Vec<(NativeId, i64)>, ProviderError>;
+
+    /// One conversation, whole. A turn must have the same id in every reading.
+    async fn read(&self, id: &NativeId) -> Result<ProviderConversation, ProviderError>;
+}
+
+/// A conversation as a [`Provider`] has it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ProviderConversation {
+    /// When it began.
+    pub started_at: Timestamp,
+    /// Its turns, oldest first.
+    pub turns: Vec<Turn>,
+    /// The agent's title for it.
+    pub title: Option<String>,
+    /// Its working directory.
+    pub folder: Option<FolderUri>,
+}
+
+impl ProviderConversation {
+    /// A conversation without a title or folder.
+    pub fn new(started_at: Timestamp, turns: Vec<Turn>) -> Self {
+        Self {
+            started_at,
+            turns,
+            title: None,
+            folder: None,
+        }
+    }
+
+    fn into_transcript(self) -> Result<Transcript, ProviderError> {
+        let mut ids = HashSet::new();
+        for turn in &self.turns {
+            turn.id.check()?;
+            if !ids.insert(&turn.id) {
+                return Err(InvalidValue::new("two turns have the same id").into());
+            }
+        }
+        let mut transcript = Transcript {
+            started_at: self.started_at,
+            history: History {
+                last_activity: self.turns.iter().filter_map(Turn::ended_at).max(),
+                turns: self.turns,
+                ..History::default()
+            },
+            ..Transcript::default()
+        };
+        let metadata = &mut transcript.metadata;
+        metadata.set(Layer::Imported, &keys::READ, &true)?;
+        if let Some(title) = self.title.as_deref().and_then(Title::shortened) {
+            metadata.set(Layer::Imported, &keys::TITLE, &title)?;
+            metadata.set(Layer::Imported, &keys::TITLE_SOURCE, &TitleSource::Agent)?;
+        }
+        if let Some(folder) = self.folder {
+            metadata.set(Layer::Imported, &keys::WORKING_DIRECTORIES, &vec![folder])?;
+        }
+        Ok(transcript)
+    }
+}
+
+pub(crate) struct HostSource(pub(crate) Arc<dyn Provider>);
+
+struct HostReader {
+    provider: Arc<dyn Provider>,
+    id: NativeId,
+    /// The session's URI stands in for a path in reports.
+    place: PathBuf,
+}
+
+#[async_trait]
+impl TranscriptSource for HostSource {
+    fn provider(&self) -> ProviderId {
+        self.0.id()
+    }
+
+    async fn discover(&self, _known: Arc<[SourceRecord]>) -> Discovery {
+        let (mut discovery, mut seen) = (Discovery::default(), HashSet::new());
+        let conversations = self.0.conversations().await.unwrap_or_else(|cause| {
+            (discovery.problems).push(Problem::new(self.0.id().as_str(), cause));
+            Vec::new()
+        });
+        for (id, version) in conversations
+            .into_iter()
+            .filter(|it| seen.insert(it.0.clone()))
+        {
+            let place = PathBuf::from(SessionUri::new(self.0.id(), id.clone()).to_string());
+            discovery.candidates.push(Candidate {
+                id: id.clone(),
+                path: place.clone(),
+                fingerprint: Fingerprint(version),
+                reader: Box::new(HostReader {
+                    provider: Arc::clone(&self.0),
+                    id,
+                    place,
+                }),
+            });
+        }
+        discovery
+    }
+}
+
+#[async_trait]
+impl TranscriptReader for HostReader {
+    async fn read(&self) -> Result<Reading, Problem> {
+        let read = self.provider.read(&self.id).await;
+        let transcript = read.and_then(ProviderConversation::into_transcript);
+        Ok(Reading {
+            transcript: transcript.map_err(|cause| Problem::new(&self.place, cause))?,
+            ..Reading::default()
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! The arguments of the commands that change something.
+
+use std::path::PathBuf;
+
+use chatalog::{NativeId, ProviderId};
+use clap::builder::RangedU64ValueParser;
+use clap::{Args, Subcommand};
+
+#[derive(Debug, Args)]
+pub(crate) struct CreateArgs {
+    /// The session's agent. Else the one that config.toml names, else local, which is none
+    #[arg(long, value_name = "NAME", value_parser = ProviderId::from_name)]
+    pub(crate) provider: Option<ProviderId>,
+    /// Its folder [default: the current one]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) workspace: Option<PathBuf>,
+    /// Give it no folder
+    #[arg(long, conflicts_with = "workspace")]
+    pub(crate) no_workspace: bool,
+    /// Its title
+    #[arg(long, allow_hyphen_values = true)]
+    pub(crate) title: Option<String>,
+    /// Its id, instead of a generated one. If that session exists, it is the one returned
+    #[arg(long)]
+    pub(crate) id: Option<NativeId>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Sessions {
+    /// Each a URI, a link, or the start or end of an id
+    #[arg(required = true, value_name = "SESSION")]
+    pub(crate) sessions: Vec<String>,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum MetaCommand {
+    /// List the registered keys
+    Keys,
+    /// Print one value of a session, or all
+    Get {
+        /// A URI, a link, or the start or end of an id
+        session: String,
+        /// The key
+        key: Option<String>,
+    },
+    /// Set a value. It wins over an imported one
+    Set {
+        /// A URI, a link, or the start or end of an id
+        session: String,
+        /// A registered key, or one of your own
+        key: String,
+        /// Text or JSON, as `chatalog meta keys` shows
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+    },
+    /// Remove a value that was set, so that an imported one shows again
+    Unset {
+        /// A URI, a link, or the start or end of an id
+        session: String,
+        /// The key
+        key: String,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum ChatCommand {
+    /// Add a peer chat
+    Add {
+        /// A URI, a link, or the start or end of an id
+        session: String,
+        /// Its title
+        #[arg(long, allow_hyphen_values = true)]
+        title: Option<String>,
+    },
+    /// List a session's chats
+    List {
+        /// A URI, a link, or the start or end of an id
+        session: String,
+    },
+    /// Move a peer chat among the peers
+    Move {
+        #[command(flatten)]
+        chat: OneChat,
+        /// Its new place, from 1
+        #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+        position: usize,
+    },
+    /// Add a peer chat that starts with another chat's turns
+    Fork {
+        #[command(flatten)]
+        chat: OneChat,
+        /// The last turn to copy: its id, or its number from 1 [default: the last]
+        #[arg(long, value_name = "TURN")]
+        at: Option<String>,
+        /// The fork's title
+        #[arg(long, allow_hyphen_values = true)]
+        title: Option<String>,
+    },
+    /// Give a chat a title
+    Rename {
+        #[command(flatten)]
+        chat: OneChat,
+        /// The title
+        #[arg(allow_hyphen_values = true)]
+        title: String,
+    },
+    /// Delete a peer or subagent chat for good
+    Remove {
+        #[command(flatten)]
+        chat: OneChat,
+        /// Do not ask on a terminal
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct OneChat {
+    /// A chat's link, or a session as its URI or the start or end of its id
+    pub(crate) session: String,
+    /// The start or end of a chat's id, as `chatalog chat list` shows it
+    #[arg(long, value_name = "ID")]
+    pub(crate) chat: Option<String>,
+}

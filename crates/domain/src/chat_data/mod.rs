@@ -1,0 +1,122 @@
+//! What a chat keeps besides its turns. None of it reaches the catalog, apart from change totals.
+
+mod edits;
+mod notes;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use edits::{ChangedFile, Changeset, FileEdit, FileEditSummary};
+pub use notes::{Annotation, AttachmentInfo, ReviewedFile};
+
+use crate::{InvalidValue, Message, limits};
+
+/// The kinds of item in a chat's database.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "each is named after its type")]
+pub enum ItemKind {
+    Draft,
+    Attachment,
+    Annotation,
+    ReviewedFile,
+    FileEdit,
+    Changeset,
+}
+
+/// Names an item within its chat.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct ItemKey {
+    /// Its kind.
+    pub kind: ItemKind,
+    /// Unique within the kind.
+    pub name: String,
+}
+
+/// An item as a store holds it: a small description, and up to two large contents.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Item {
+    /// Its name.
+    pub key: ItemKey,
+    /// What it is, as JSON. Listing items reads only this.
+    pub json: String,
+    /// An attachment's bytes, or a file before and after an edit.
+    pub contents: [Option<Vec<u8>>; 2],
+}
+
+/// A type that is stored as the description of an item.
+pub trait ItemValue: Serialize + DeserializeOwned {
+    /// The kind of its items.
+    const KIND: ItemKind;
+
+    /// The item's name within that kind.
+    fn name(&self) -> String;
+
+    /// The key of the item with this name.
+    fn key(name: &str) -> ItemKey {
+        ItemKey {
+            kind: Self::KIND,
+            name: name.to_owned(),
+        }
+    }
+
+    /// Encodes the item, if it is within the limits.
+    fn to_item(&self, contents: [Option<Vec<u8>>; 2]) -> Result<Item, InvalidValue> {
+        let (name, json) = (
+            self.name(),
+            serde_json::to_string(self).map_err(InvalidValue::of)?,
+        );
+        if !(1..=2 * limits::URI_CHARS).contains(&(name.len() as u64)) {
+            return Err(InvalidValue::new("an id or path has 1 to 8,192 bytes"));
+        }
+        let mut sizes = contents.iter().flatten().map(Vec::len).chain([json.len()]);
+        if sizes.any(|size| size > limits::RECORD_BYTES) {
+            return Err(InvalidValue::new(
+                "an attachment, file or note has at most 64 MiB",
+            ));
+        }
+        let key = Self::key(&name);
+        Ok(Item {
+            key,
+            json,
+            contents,
+        })
+    }
+
+    /// Decodes a description. `None` means that it is damaged.
+    fn from_json(json: &str) -> Option<Self> {
+        serde_json::from_str(json).ok()
+    }
+}
+
+impl ItemKey {
+    /// The key of a chat's only draft.
+    pub fn draft() -> Self {
+        Message::key("draft")
+    }
+}
+
+impl ItemValue for Message {
+    const KIND: ItemKind = ItemKind::Draft;
+
+    fn name(&self) -> String {
+        ItemKey::draft().name
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_item_is_bounded_where_it_enters() {
+        let file = |path: &str| ReviewedFile::new(path, "v1");
+        let largest = vec![0; limits::RECORD_BYTES];
+        let item = file("a").to_item([Some(largest), None]).unwrap();
+        assert_eq!(ReviewedFile::from_json(&item.json), Some(file("a")));
+
+        let oversized = vec![0; limits::RECORD_BYTES + 1];
+        assert!(file("a").to_item([None, Some(oversized)]).is_err());
+        assert!(file("").to_item([None, None]).is_err());
+    }
+}

@@ -1,0 +1,156 @@
+//! What was deleted or is kept out.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Backing, ChatId, Generation, SessionUri, StorageId, Timestamp};
+
+/// One entry of the deletion ledger. Applying all entries in order, even twice, gives the
+/// catalog's tombstones and exclusions.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "op", rename_all = "camelCase")]
+pub enum LedgerEntry {
+    /// A session was deleted with all its chats.
+    DeleteSession {
+        /// The session.
+        session: SessionUri,
+        /// The lifetime that ended. A later session of the same URI is not affected.
+        generation: Option<Generation>,
+        /// What goes with it.
+        #[serde(flatten)]
+        remains: Remains,
+    },
+    /// A peer or subagent chat was deleted.
+    DeleteChat {
+        /// Its session.
+        session: SessionUri,
+        /// The chat.
+        chat: ChatId,
+        /// What goes with it.
+        #[serde(flatten)]
+        remains: Remains,
+    },
+    /// The tombstones of a session and of its chats were lifted.
+    Restore {
+        /// The session.
+        session: SessionUri,
+    },
+    /// A session was hidden.
+    Exclude(Exclusion),
+    /// An exclusion was lifted.
+    Include {
+        /// The session.
+        session: SessionUri,
+    },
+}
+
+/// What a deletion leaves to be done.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Remains {
+    /// When it was asked for.
+    pub at: Timestamp,
+    /// The databases to remove.
+    pub databases: Vec<StorageId>,
+    /// The conversations that no import may bring back.
+    pub backings: Vec<Backing>,
+}
+
+/// A session that is kept out of the list and out of imports. Unlike a deleted one, it keeps its data.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Exclusion {
+    /// The session.
+    pub session: SessionUri,
+    /// Why it is kept out.
+    pub reason: String,
+    /// Since when.
+    pub at: Timestamp,
+}
+
+impl Exclusion {
+    #[doc(hidden)]
+    pub fn new(session: SessionUri, reason: String, at: Timestamp) -> Self {
+        Self {
+            session,
+            reason,
+            at,
+        }
+    }
+}
+
+impl LedgerEntry {
+    /// The session that the entry is about.
+    pub fn session(&self) -> &SessionUri {
+        match self {
+            Self::DeleteSession { session, .. }
+            | Self::DeleteChat { session, .. }
+            | Self::Restore { session }
+            | Self::Exclude(Exclusion { session, .. })
+            | Self::Include { session } => session,
+        }
+    }
+
+    /// Those of `standing`, a catalog's tombstones and exclusions, that `ledger` would not recreate.
+    pub fn unrecorded(standing: Vec<Self>, ledger: &[Self]) -> Vec<Self> {
+        let mut by_session = std::collections::HashMap::<_, Vec<_>>::new();
+        for entry in ledger {
+            by_session.entry(entry.session()).or_default().push(entry);
+        }
+        let is_unrecorded = |wanted: &Self| {
+            let mut latest_first = by_session.get(wanted.session()).into_iter().flatten().rev();
+            latest_first.find_map(|entry| wanted.is_decided_by(entry)) != Some(true)
+        };
+        standing.into_iter().filter(is_unrecorded).collect()
+    }
+
+    /// Whether `entry` sets or lifts what this entry stands for, if it does either.
+    fn is_decided_by(&self, entry: &Self) -> Option<bool> {
+        match (self, entry) {
+            (Self::DeleteSession { .. }, Self::DeleteSession { .. })
+            | (Self::Exclude(_), Self::Exclude(_)) => Some(true),
+            (Self::DeleteChat { chat, .. }, Self::DeleteChat { chat: other, .. }) => {
+                (chat == other).then_some(true)
+            }
+            (Self::DeleteSession { .. } | Self::DeleteChat { .. }, Self::Restore { .. })
+            | (Self::Exclude(_), Self::Include { .. }) => Some(false),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn delete(uri: &str) -> LedgerEntry {
+        LedgerEntry::DeleteSession {
+            session: uri.parse().unwrap(),
+            generation: Some(Generation::new("g")),
+            remains: Remains::default(),
+        }
+    }
+
+    #[test]
+    fn the_stored_form_is_fixed() {
+        let json = r#"{"op":"deleteSession","session":"a:/b","generation":"g","at":"1970-01-01T00:00:00.000Z","databases":[],"backings":[]}"#;
+        assert_eq!(serde_json::to_string(&delete("a:/b")).unwrap(), json);
+        assert_eq!(
+            serde_json::from_str::<LedgerEntry>(json).unwrap(),
+            delete("a:/b")
+        );
+    }
+
+    #[test]
+    fn a_tombstone_is_recorded_only_if_nothing_lifted_it_later() {
+        let session = "a:/lifted".parse().unwrap();
+        let ledger = [
+            delete("a:/kept"),
+            delete("a:/lifted"),
+            LedgerEntry::Restore { session },
+        ];
+        let standing = ["a:/kept", "a:/lifted", "a:/absent"].map(delete);
+        assert_eq!(
+            LedgerEntry::unrecorded(standing.to_vec(), &ledger),
+            standing[1..]
+        );
+    }
+}

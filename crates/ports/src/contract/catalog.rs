@@ -1,0 +1,291 @@
+//! The catalog, the membership, the change log and the import ledger.
+
+use chatalog_domain::{
+    ChatOrigin, Cursor, Generation, ListQuery, ProviderId, Registration, Revision, Selection,
+    SessionUri, StorageId, TurnId,
+};
+
+use super::samples::{
+    at, backing, filters, folder, listed, new_entry, peer, register, session, varied_sessions,
+};
+use crate::{
+    Fingerprint, MembershipOutcome, Patience, PayloadOutcome, Ports, RegisterOutcome, RowChange,
+    SourceRecord, StoreErrorKind, testing,
+};
+
+fn uri(id: &str) -> SessionUri {
+    format!("claude:/{id}").parse().unwrap()
+}
+
+async fn register_plain(ports: &Ports, ids: &str) {
+    let record = |id: char| session(&format!("claude:/{id}"), 1, 10, "/a");
+    register(ports, &ids.chars().map(record).collect::<Vec<_>>()).await;
+}
+
+pub async fn every_filter_gives_the_same_rows_at_once_and_page_by_page(ports: &Ports) {
+    register(ports, &varied_sessions()).await;
+    for (query, expected, _) in filters() {
+        assert_eq!(listed(ports, &query).await, expected, "{query:?}");
+
+        let (mut paged, mut query) = (String::new(), query.limit(1));
+        while let Some(entry) = ports.catalog.page(&query).await.unwrap().pop() {
+            paged.push_str(entry.envelope.session.id().as_str());
+            query = query.after(Cursor::new(
+                entry.envelope.modified_at,
+                entry.envelope.session,
+            ));
+        }
+        assert_eq!(paged, expected, "{query:?}");
+    }
+}
+
+pub async fn a_taken_uri_or_backing_refuses_only_that_session(ports: &Ports) {
+    register_plain(ports, "a").await;
+    let first = ports.catalog.entry(&uri("a")).await.unwrap();
+    let entries =
+        ["claude:/a", "codex:/a", "claude:/b"].map(|it| new_entry(&session(it, 2, 20, "/b")));
+
+    let outcomes = ports.catalog.register(entries.to_vec()).await.unwrap();
+    let expected = [
+        RegisterOutcome::Exists,
+        RegisterOutcome::BackingTaken,
+        RegisterOutcome::Registered,
+    ];
+    assert_eq!(outcomes, expected);
+    assert_eq!(listed(ports, &ListQuery::new()).await, "ba");
+    assert_eq!(ports.catalog.entry(&uri("a")).await.unwrap(), first);
+}
+
+pub async fn a_payload_is_stored_by_compare_and_set(ports: &Ports) {
+    let (old, mut new) = (
+        session("claude:/a", 1, 10, "/old"),
+        session("claude:/a", 1, 20, "/new"),
+    );
+    new.envelope.register_again(Registration::Restore, None);
+    register(ports, std::slice::from_ref(&old)).await;
+    let (epoch, _) = ports.catalog.raise_epoch(&uri("a")).await.unwrap().unwrap();
+    let mut reborn = testing::update(&old, 9);
+    reborn.generation = Generation::new("other");
+    let unknown = testing::update(&session("claude:/x", 1, 1, "/"), 1);
+
+    for (update, expected) in [
+        (testing::update(&new, 2), PayloadOutcome::Applied),
+        (testing::update(&new, 2), PayloadOutcome::Replayed),
+        (testing::update(&old, 2), PayloadOutcome::Conflict),
+        (testing::update(&old, 1), PayloadOutcome::Stale),
+        (reborn, PayloadOutcome::GenerationMismatch),
+        (unknown, PayloadOutcome::MissingSession),
+    ] {
+        assert_eq!(
+            ports.catalog.store_payload(update, epoch).await.unwrap(),
+            expected
+        );
+    }
+    let entry = ports.catalog.entry(&uri("a")).await.unwrap().unwrap();
+    assert_eq!(entry.envelope, new.envelope);
+    let within = |path| ListQuery::new().workspace(folder(path));
+    assert_eq!(listed(ports, &within("/old")).await, "");
+    assert_eq!(
+        listed(ports, &within("/").modified_since(at(20))).await,
+        "a"
+    );
+    assert_eq!(ports.catalog_custody.check().await.unwrap(), []);
+}
+
+pub async fn a_dirty_mark_made_during_a_write_survives_it(ports: &Ports) {
+    register_plain(ports, "abc").await;
+    let (catalog, a) = (&ports.catalog, uri("a"));
+    let (early, before) = catalog.raise_epoch(&a).await.unwrap().unwrap();
+    let (late, between) = catalog.raise_epoch(&a).await.unwrap().unwrap();
+    catalog.raise_epoch(&uri("c")).await.unwrap();
+    assert!(!before.dirty && between.dirty);
+    assert_eq!(catalog.dirty(None, 1).await.unwrap(), [uri("a")]);
+    assert_eq!(catalog.dirty(Some(uri("a")), 9).await.unwrap(), [uri("c")]);
+
+    for (revision, epoch, dirty) in [(1, early, true), (2, late, false)] {
+        let earlier = testing::update(&session("claude:/a", 1, 5, "/a"), revision);
+        catalog.store_payload(earlier, epoch).await.unwrap();
+        let entry = catalog.entry(&a).await.unwrap().unwrap();
+        assert_eq!((entry.dirty, entry.envelope.modified_at), (dirty, at(10)));
+    }
+    let (next, _) = catalog.raise_epoch(&a).await.unwrap().unwrap();
+    assert!(next.0 > late.0, "an epoch never comes again");
+}
+
+pub async fn a_scan_has_every_session_with_its_peers_and_fingerprint(ports: &Ports) {
+    register_plain(ports, "cab").await;
+    (ports
+        .membership
+        .replace(&uri("b"), Revision(0), vec![peer("x")])
+        .await)
+        .unwrap();
+    (ports
+        .catalog
+        .mark_verified(vec![(uri("b"), Fingerprint(7))])
+        .await)
+        .unwrap();
+    ports
+        .catalog
+        .relocate(&uri("b"), StorageId::new("moved"))
+        .await
+        .unwrap();
+
+    let scanned = ports
+        .catalog
+        .scan(Some(uri("a")), 1)
+        .await
+        .unwrap()
+        .remove(0);
+    assert_eq!(scanned.databases(), ["moved", "x"].map(StorageId::new));
+    assert_eq!(
+        (scanned.verified, scanned.entry.dirty),
+        (Some(Fingerprint(7)), true)
+    );
+    assert_eq!(ports.catalog.scan(None, 9).await.unwrap().len(), 3);
+}
+
+pub async fn fragments_match_either_end_of_an_id_literally(ports: &Ports) {
+    let uris = [
+        "claude:/abc",
+        "codex:/ab",
+        "codex:/xab",
+        "codex:/xabx",
+        "codex:/a%20b",
+    ];
+    register(ports, &uris.map(|uri| session(uri, 1, 1, "/"))).await;
+    for (fragment, expected) in [
+        ("ab", &["codex:/ab", "claude:/abc", "codex:/xab"][..]),
+        (" b", &["codex:/a%20b"]),
+        ("cod", &[]),
+        ("%", &[]),
+    ] {
+        let found = ports.catalog.find(fragment, 9).await.unwrap();
+        let found: Vec<_> = found.iter().map(SessionUri::to_string).collect();
+        assert_eq!(found, expected);
+    }
+}
+
+pub async fn chats_are_replaced_by_compare_and_set_and_keep_their_backings_unique(ports: &Ports) {
+    register_plain(ports, "ab").await;
+    let chat = |id: char| {
+        let mut chat = peer(&id.to_string());
+        chat.inherited_turn = Some(TurnId::new("t"));
+        chat.origin = Some(ChatOrigin::SideChat {
+            chat: uri("a").chat(&chat.id),
+            turn_id: TurnId::new("t"),
+            selection: Some(Selection::new("long ".repeat(2000))),
+        });
+        chat
+    };
+    let applied = |revision| MembershipOutcome::Applied(Revision(revision));
+    for (session, expected, ids, outcome) in [
+        ("a", 0, "xz", applied(1)),
+        ("a", 0, "y", MembershipOutcome::Conflict),
+        ("a", 1, "yx", applied(2)),
+        ("a", 2, "a", MembershipOutcome::BackingTaken),
+        ("b", 0, "x", MembershipOutcome::BackingTaken),
+        ("b", 0, "z", applied(1)),
+        ("b", 1, "", applied(2)),
+        ("unknown", 0, "w", MembershipOutcome::MissingSession),
+    ] {
+        let (session, entries) = (uri(session), ids.chars().map(chat).collect());
+        let replaced = ports
+            .membership
+            .replace(&session, Revision(expected), entries);
+        assert_eq!(replaced.await.unwrap(), outcome, "{ids}");
+    }
+    let chats = async |id| ports.membership.chats(&uri(id)).await.unwrap();
+    assert_eq!(chats("a").await.entries, [chat('y'), chat('x')]);
+    let emptied = chats("b").await;
+    assert_eq!((emptied.revision, emptied.entries), (Revision(2), vec![]));
+
+    let databases = ["a", "x", "w"].map(StorageId::new).to_vec();
+    assert_eq!(
+        ports.catalog.unnamed(databases).await.unwrap(),
+        [StorageId::new("w")]
+    );
+}
+
+pub async fn a_default_chats_backing_can_be_learned_late(ports: &Ports) {
+    register_plain(ports, "ab").await;
+    let (membership, a) = (&ports.membership, uri("a"));
+    assert!(
+        !membership
+            .set_default_backing(&a, backing("b"))
+            .await
+            .unwrap()
+    );
+    for _repeated in 0..2 {
+        assert!(
+            membership
+                .set_default_backing(&a, backing("late"))
+                .await
+                .unwrap()
+        );
+    }
+    assert_eq!(
+        membership.default_backing(&a).await.unwrap(),
+        Some(backing("late"))
+    );
+
+    let asked = ["a", "late"].map(|id| id.parse().unwrap());
+    let backed = membership
+        .backed_chats(&ProviderId::claude(), asked.to_vec())
+        .await
+        .unwrap();
+    assert_eq!((backed.len(), &backed[&asked[1]].session), (1, &a));
+}
+
+pub async fn the_change_log_has_each_changed_session_once(ports: &Ports) {
+    register_plain(ports, "ab").await;
+    let start = ports.changes.latest().await.unwrap();
+    register_plain(ports, "c").await;
+    for (id, path, revision) in [
+        ("a", "/x", 1),
+        ("a", "/y", 2),
+        ("b", "/a", 1),
+        ("c", "/x", 1),
+    ] {
+        let (epoch, _) = ports.catalog.raise_epoch(&uri(id)).await.unwrap().unwrap();
+        let update = testing::update(&session(&format!("claude:/{id}"), 1, 10, path), revision);
+        ports.catalog.store_payload(update, epoch).await.unwrap();
+    }
+
+    let (changes, mut end) = ports.changes.since(&start).await.unwrap().unwrap();
+    let entry = async |id| ports.catalog.entry(&uri(id)).await.unwrap().unwrap();
+    assert_eq!(
+        changes,
+        [
+            RowChange::Changed(entry("a").await),
+            RowChange::Added(entry("c").await)
+        ]
+    );
+    assert_eq!(
+        ports.changes.since(&end).await.unwrap(),
+        Some((vec![], end.clone()))
+    );
+    end.catalog.push('x');
+    assert_eq!(ports.changes.since(&end).await.unwrap(), None);
+}
+
+pub async fn the_import_ledger_is_per_provider_and_admits_one_importer(ports: &Ports) {
+    let record = |fingerprint| SourceRecord {
+        id: "a".parse().unwrap(),
+        fingerprint: Fingerprint(fingerprint),
+        memo: "memo".into(),
+        is_session: true,
+    };
+    let (ledger, claude) = (&ports.import_ledger, ProviderId::claude());
+    ledger
+        .record(&claude, vec![record(1), record(-2)])
+        .await
+        .unwrap();
+    assert_eq!(ledger.sources(&claude).await.unwrap(), [record(-2)]);
+    assert_eq!(ledger.sources(&ProviderId::codex()).await.unwrap(), []);
+
+    let guard = ledger.lock(Patience::Brief).await.unwrap();
+    let second = ledger.lock(Patience::Brief).await.err().unwrap();
+    assert_eq!(second.kind(), StoreErrorKind::Busy);
+    drop(guard);
+    assert!(ledger.lock(Patience::Brief).await.is_ok());
+}

@@ -1,0 +1,230 @@
+//! The session and chat databases.
+
+use chatalog_domain::{
+    Item, ItemKey, ItemKind, Layer, Metadata, Receipt, Revision, SessionRecord, StorageId,
+    StoredTurn, TurnId, keys,
+};
+
+use super::samples::create_session;
+use crate::{
+    ChatEdit, NewDatabase, Patience, Ports, SessionChange, StoreErrorKind, StoredChat, TurnScope,
+    testing,
+};
+
+fn change(record: &SessionRecord, revision: i64) -> SessionChange {
+    let update = testing::update(record, revision);
+    SessionChange {
+        record: record.clone(),
+        receipt: Receipt::pending(update.generation, update.revision, &update.payload),
+        edit: ChatEdit::default(),
+    }
+}
+
+async fn turns(ports: &Ports, storage: &StorageId, scope: TurnScope) -> Vec<StoredTurn> {
+    ports.chats.read(storage, scope).await.unwrap().turns
+}
+
+pub async fn a_commit_replaces_metadata_and_moves_turns(ports: &Ports) {
+    let (storage, record) = create_session(ports).await;
+    let mut history = testing::history(&["x", "a", "c"]);
+    history.rewound = testing::history(&["b"]).turns;
+    let stored = testing::turns(&["a", "b", "c"]);
+    let merged = history.merge(&stored);
+    let mut change = change(&record, 1);
+    change.edit.turns = StoredTurn::changed(merged.clone(), &stored);
+    change.record.metadata = Metadata::default();
+    (change
+        .record
+        .metadata
+        .set(Layer::Stored, &keys::ARCHIVED, &true))
+    .unwrap();
+
+    let mut locked = ports.sessions.lock(&storage, Patience::Full).await.unwrap();
+    assert_eq!(locked.record, record);
+    locked.writer.commit(change.clone()).await.unwrap();
+
+    assert_eq!(
+        ports.sessions.read(&storage).await.unwrap(),
+        (change.record, change.receipt)
+    );
+    assert_eq!(
+        turns(ports, &storage, TurnScope::Current).await,
+        merged[..3]
+    );
+    assert_eq!(
+        turns(ports, &storage, TurnScope::WithSuperseded).await,
+        merged
+    );
+    let position = async |id| {
+        ports
+            .chats
+            .position(&storage, &TurnId::new(id))
+            .await
+            .unwrap()
+    };
+    assert_eq!((position("a").await, position("b").await), (Some(1), None));
+}
+
+pub async fn the_lock_stops_writers_but_not_readers_and_ends_when_dropped(ports: &Ports) {
+    let (storage, record) = create_session(ports).await;
+    let held = ports.sessions.lock(&storage, Patience::Full).await.unwrap();
+    let second = ports.sessions.lock(&storage, Patience::Brief).await;
+    assert_eq!(second.err().unwrap().kind(), StoreErrorKind::Busy);
+    assert_eq!(turns(ports, &storage, TurnScope::Current).await.len(), 3);
+    drop(held);
+    assert_eq!(
+        ports
+            .sessions
+            .lock(&storage, Patience::Full)
+            .await
+            .unwrap()
+            .record,
+        record
+    );
+}
+
+pub async fn a_late_acknowledgement_leaves_a_newer_receipt_pending(ports: &Ports) {
+    let (storage, record) = create_session(ports).await;
+    let mut writers = Vec::new();
+    for revision in [1, 2] {
+        let mut writer = ports
+            .sessions
+            .lock(&storage, Patience::Full)
+            .await
+            .unwrap()
+            .writer;
+        writer.commit(change(&record, revision)).await.unwrap();
+        writers.push(writer);
+    }
+    for (mut writer, pending) in writers.into_iter().zip([true, false]) {
+        writer.acknowledge().await.unwrap();
+        let (_, receipt) = ports.sessions.read(&storage).await.unwrap();
+        assert_eq!(
+            (receipt.revision, receipt.pending.is_some()),
+            (Revision(2), pending)
+        );
+    }
+}
+
+pub async fn turns_are_paged_from_the_end_and_truncated(ports: &Ports) {
+    let (storage, _) = create_session(ports).await;
+    let all = testing::turns(&["a", "b", "c"]);
+    let last = |limit, before| turns(ports, &storage, TurnScope::Last { limit, before });
+    assert_eq!(last(2, u32::MAX).await, all[1..]);
+    assert_eq!(last(9, 2).await, all[..2]);
+    assert_eq!(turns(ports, &storage, TurnScope::None).await, []);
+
+    let edit = ChatEdit {
+        truncate: Some(1),
+        ..ChatEdit::default()
+    };
+    ports.chats.write(&storage, None, edit).await.unwrap();
+    assert_eq!(
+        turns(ports, &storage, TurnScope::WithSuperseded).await,
+        all[..1]
+    );
+}
+
+pub async fn items_keep_their_order_and_their_contents(ports: &Ports) {
+    let (storage, _) = create_session(ports).await;
+    let item = |kind, name: &str, json: &str| Item {
+        key: ItemKey {
+            kind,
+            name: name.into(),
+        },
+        json: json.into(),
+        contents: [Some(Vec::new()), Some(vec![0, 255])],
+    };
+    let [b, a, gone] = ["b", "a", "gone"].map(|name| item(ItemKind::FileEdit, name, name));
+    let (newer, other) = (
+        item(ItemKind::FileEdit, "b", "B"),
+        item(ItemKind::Draft, "b", "draft"),
+    );
+    let puts = [b, a, gone.clone(), other, newer.clone()].map(ChatEdit::put);
+    for edit in puts.into_iter().chain([ChatEdit::remove(gone.key.clone())]) {
+        ports.chats.write(&storage, None, edit).await.unwrap();
+    }
+    assert_eq!(
+        ports
+            .chats
+            .items(&storage, ItemKind::FileEdit)
+            .await
+            .unwrap(),
+        ["B", "a"]
+    );
+    assert_eq!(ports.chats.item(&storage, &gone.key).await.unwrap(), None);
+    assert_eq!(
+        ports.chats.item(&storage, &newer.key).await.unwrap(),
+        Some(newer)
+    );
+}
+
+pub async fn a_fingerprint_changes_with_a_write_and_not_with_a_read(ports: &Ports) {
+    let (storage, _) = create_session(ports).await;
+    let fingerprint = async || {
+        ports
+            .sessions
+            .fingerprints(vec![vec![storage.clone()]])
+            .await
+            .unwrap()
+    };
+    let created = fingerprint().await;
+    let edit = ChatEdit::turns(testing::turns(&["a", "b", "c", &"long".repeat(999)]));
+    ports.chats.write(&storage, None, edit).await.unwrap();
+    let written = fingerprint().await;
+    turns(ports, &storage, TurnScope::Current).await;
+    assert!(created != written && written == fingerprint().await);
+}
+
+pub async fn a_removed_database_is_missing_and_no_write_recreates_it(ports: &Ports) {
+    let (storage, record) = create_session(ports).await;
+    let inspection = ports.databases.inspect(&storage, true).await;
+    assert!(inspection.fault.is_none() && inspection.session.unwrap().0 == record);
+    assert_eq!(
+        ports.databases.all().await.unwrap(),
+        std::slice::from_ref(&storage)
+    );
+
+    for _repeated in 0..2 {
+        ports.databases.remove(vec![storage.clone()]).await.unwrap();
+    }
+    let write = ports.chats.write(&storage, None, ChatEdit::default()).await;
+    assert_eq!(write.unwrap_err().kind(), StoreErrorKind::Missing);
+    assert_eq!(ports.databases.all().await.unwrap(), []);
+    assert_eq!(ports.databases.set_aside(&storage).await.unwrap(), None);
+}
+
+pub async fn a_batch_is_abandoned_only_once_its_holder_is_gone(ports: &Ports) {
+    for (publish, unwanted, left) in [(false, 0, 0), (true, 2, 0), (true, 1, 1)] {
+        let batch = ports.staging.begin().await.unwrap();
+        let created = [batch.allocate(), batch.allocate()];
+        let chat = |storage: &StorageId| {
+            let mut record = testing::record("a:/b", "c").default_chat;
+            record.entry.storage = storage.clone();
+            NewDatabase::Chat(Box::new(StoredChat {
+                record,
+                turns: Vec::new(),
+            }))
+        };
+        batch
+            .create(created.iter().map(chat).collect())
+            .await
+            .unwrap();
+        if publish {
+            batch.publish().await.unwrap();
+        }
+        assert!(ports.staging.abandoned().await.unwrap().is_empty());
+        assert_eq!(ports.databases.all().await.unwrap(), []);
+        drop(batch);
+
+        let batch = ports.staging.abandoned().await.unwrap().remove(0);
+        assert_eq!(
+            batch.published().await.unwrap().len(),
+            if publish { 2 } else { 0 }
+        );
+        batch.settle(created[..unwanted].to_vec()).await.unwrap();
+        drop(batch);
+        assert_eq!(ports.databases.all().await.unwrap().len(), left);
+        assert!(ports.staging.abandoned().await.unwrap().is_empty());
+    }
+}

@@ -1,0 +1,58 @@
+//! What every implementation of the store ports must do.
+//!
+//! An adapter runs the suite with [`store_contract!`](crate::store_contract). Each case gets stores
+//! of its own, empty.
+
+#![expect(missing_docs, reason = "each case's name says what it checks")]
+#![expect(
+    clippy::unwrap_used,
+    clippy::missing_panics_doc,
+    reason = "these are tests"
+)]
+
+mod catalog;
+mod databases;
+mod deletion;
+pub mod samples;
+
+pub use catalog::*;
+pub use databases::*;
+pub use deletion::*;
+
+/// Makes a test of each case. `$open` is an async function that returns a guard and fresh ports.
+#[macro_export]
+macro_rules! store_contract {
+    ($open:path) => {
+        $crate::store_contract!($open;
+            every_filter_gives_the_same_rows_at_once_and_page_by_page,
+            a_taken_uri_or_backing_refuses_only_that_session,
+            a_payload_is_stored_by_compare_and_set,
+            a_dirty_mark_made_during_a_write_survives_it,
+            a_scan_has_every_session_with_its_peers_and_fingerprint,
+            fragments_match_either_end_of_an_id_literally,
+            chats_are_replaced_by_compare_and_set_and_keep_their_backings_unique,
+            a_default_chats_backing_can_be_learned_late,
+            the_change_log_has_each_changed_session_once,
+            the_import_ledger_is_per_provider_and_admits_one_importer,
+            a_deleted_session_stays_deleted_and_leaves_its_databases_to_remove,
+            replaying_the_ledger_spares_a_later_lifetime,
+            deleting_a_chat_changes_the_list_and_dirties_the_row,
+            an_exclusion_hides_a_row_and_keeps_its_data,
+            a_commit_replaces_metadata_and_moves_turns,
+            the_lock_stops_writers_but_not_readers_and_ends_when_dropped,
+            a_late_acknowledgement_leaves_a_newer_receipt_pending,
+            turns_are_paged_from_the_end_and_truncated,
+            items_keep_their_order_and_their_contents,
+            a_fingerprint_changes_with_a_write_and_not_with_a_read,
+            a_removed_database_is_missing_and_no_write_recreates_it,
+            a_batch_is_abandoned_only_once_its_holder_is_gone,
+        );
+    };
+    ($open:path; $($case:ident,)+) => {$(
+        #[tokio::test]
+        async fn $case() {
+            let (_guard, ports) = $open().await;
+            $crate::contract::$case(&ports).await;
+        }
+    )+};
+}

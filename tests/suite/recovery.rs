@@ -1,0 +1,233 @@
+//! Losing, damaging and copying the files of a data directory.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::sandbox::{Sandbox, files, items};
+
+/// The recordings, with something of everything that a person can change.
+fn lived_in() -> Sandbox {
+    let sandbox = Sandbox::with_recordings();
+    sandbox.import();
+    for line in [
+        "rename 614cea11 Mine",
+        "archive dd9a8e17",
+        "mark-unread 64d7054b",
+        "create --id own --title Own",
+        "meta set own myHost.colour teal",
+        "chat add 614cea11 --title Empty",
+        "chat fork 614cea11 --at 2 --title Fork",
+        "chat remove 8c16ff25 --chat 5280063a",
+        "delete 9ca11848 dec04840 --yes",
+    ] {
+        sandbox.ok(&line.split(' ').collect::<Vec<_>>());
+    }
+    let fork = sandbox.json(&["chat", "list", "614cea11"])["chats"][2]["openLink"].clone();
+    sandbox.ok(&["chat", "move", fork.as_str().unwrap(), "1"]);
+    sandbox
+}
+
+fn catalog(sandbox: &Sandbox) -> PathBuf {
+    sandbox.data().join("agent-host.db")
+}
+
+fn kinds(sandbox: &Sandbox, args: &[&str]) -> (Option<i32>, Vec<String>) {
+    let output = sandbox.run(&[&["doctor", "--json"], args].concat());
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let kinds = items(&report["findings"])
+        .iter()
+        .map(|it| it["kind"].as_str().unwrap().to_owned());
+    (output.status.code(), kinds.collect())
+}
+
+/// The doctor finds exactly these things, repairs them when asked, and then finds nothing.
+fn assert_cured(sandbox: &Sandbox, expected: &[&str]) {
+    let expected: Vec<_> = expected.iter().map(ToString::to_string).collect();
+    assert_eq!(kinds(sandbox, &[]), (Some(1), expected));
+    assert_eq!(kinds(sandbox, &["--repair"]).0, Some(0));
+    sandbox.assert_healthy();
+}
+
+fn run_sql(path: &Path, sql: &str) {
+    rusqlite::Connection::open(path)
+        .unwrap()
+        .execute_batch(sql)
+        .unwrap();
+}
+
+#[test]
+fn a_lost_catalog_is_noticed_and_rebuilt_with_its_deletions() {
+    let sandbox = lived_in();
+    let before = sandbox.everything();
+    let losses: [fn(&Path); 4] = [
+        |path| fs::remove_file(path).unwrap(),
+        |path| fs::write(path, "").unwrap(),
+        |path| fs::write(path, "garbage ".repeat(999)).unwrap(),
+        |path| fs::write(path, &fs::read(path).unwrap()[..8192]).unwrap(),
+    ];
+    for lose in losses {
+        lose(&catalog(&sandbox));
+        for args in [&["list"][..], &["import"], &["create"]] {
+            let (status, error) = sandbox.failure(args);
+            assert!(status == Some(1) && error.contains("rebuild"), "{error}");
+        }
+        assert_eq!(sandbox.json(&["rebuild"])["recovered"], before.len());
+        assert_eq!(sandbox.import()[..2], [0, 0]);
+        assert_eq!(sandbox.everything(), before);
+    }
+    assert_eq!(
+        sandbox.json(&["meta", "get", "own", "myHost.colour"])["value"],
+        "teal"
+    );
+    sandbox.assert_healthy();
+}
+
+#[test]
+fn a_backup_is_a_data_directory_of_its_own() {
+    let (sandbox, elsewhere) = (lived_in(), Sandbox::with_recordings());
+    let target = elsewhere.data();
+    sandbox.ok(&["backup", target.to_str().unwrap()]);
+    assert_eq!(elsewhere.everything(), sandbox.everything());
+    assert_eq!(elsewhere.import()[..2], [0, 0]);
+    elsewhere.assert_healthy();
+    assert_eq!(
+        sandbox.failure(&["backup", target.to_str().unwrap()]).0,
+        Some(1)
+    );
+}
+
+#[test]
+fn the_doctor_compares_every_cached_row_with_a_fresh_one() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["One"]);
+    sandbox.import();
+    let rows = sandbox.rows();
+    for (sql, expected) in [
+        (
+            "payload = replace(payload, 'One', 'Two')",
+            &["hashMismatch", "payloadDiffers"][..],
+        ),
+        ("payload_hash = 'wrong'", &["hashMismatch"]),
+        ("payload = NULL", &["payloadInvalid"]),
+        ("archived = 1", &["indexDiffers"]),
+    ] {
+        run_sql(&catalog(&sandbox), &format!("UPDATE sessions_v2 SET {sql}"));
+        assert_cured(&sandbox, expected);
+        assert_eq!(sandbox.rows(), rows);
+    }
+}
+
+#[test]
+fn a_damaged_database_is_set_aside_and_its_session_comes_back() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["One", "Two"]);
+    sandbox.import();
+    let own = sandbox.databases().remove(0);
+    sandbox.ok(&["rename", "a", "Mine"]);
+    sandbox.ok(&["chat", "fork", "a"]);
+    let (before, garbage) = (sandbox.everything(), "garbage ".repeat(999));
+    fs::write(own, &garbage).unwrap();
+
+    assert_cured(&sandbox, &["databaseDamaged"]);
+    assert!(
+        files(&sandbox.data().join("damaged"))
+            .into_values()
+            .eq([garbage.into_bytes()])
+    );
+    sandbox.import();
+    assert_eq!(sandbox.everything(), before);
+
+    sandbox
+        .databases()
+        .iter()
+        .for_each(|path| fs::remove_file(path).unwrap());
+    assert_cured(&sandbox, &["databaseMissing", "databaseMissing"]);
+    assert_eq!(sandbox.rows()[0], before[0]["session"]);
+}
+
+#[test]
+fn a_peer_outlives_the_loss_of_both_its_session_and_the_catalog() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["One"]);
+    sandbox.import();
+    let own = sandbox.databases().remove(0);
+    sandbox.ok(&["chat", "fork", "a"]);
+    let before = sandbox.json(&["show", "a"]);
+    for lost in [own, catalog(&sandbox)] {
+        fs::remove_file(lost).unwrap();
+    }
+    sandbox.ok(&["rebuild"]);
+    sandbox.import();
+    assert_eq!(sandbox.json(&["show", "a"])["chats"], before["chats"]);
+}
+
+#[test]
+fn a_catalog_from_an_older_backup_catches_up() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["create", "--id", "kept"]);
+    sandbox.ok(&["create", "--id", "doomed"]);
+    let older = fs::read(catalog(&sandbox)).unwrap();
+    for line in [
+        "create --id newer",
+        "chat add kept",
+        "rename kept New",
+        "delete doomed --yes",
+    ] {
+        sandbox.ok(&line.split(' ').collect::<Vec<_>>());
+    }
+    let before = sandbox.everything();
+    fs::write(catalog(&sandbox), older).unwrap();
+    assert_cured(
+        &sandbox,
+        &["orphan", "orphan", "payloadDiffers", "copyDiffers"],
+    );
+    assert_eq!(sandbox.everything(), before);
+}
+
+#[test]
+fn a_lost_or_damaged_ledger_is_written_again_from_the_catalog() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["One"]);
+    sandbox.import();
+    sandbox.ok(&["delete", "a", "--yes"]);
+    let ledger = sandbox.data().join("deletions.jsonl");
+    for content in ["", "garbage\n"] {
+        fs::write(&ledger, content).unwrap();
+        assert_cured(&sandbox, &["ledgerIncomplete"]);
+    }
+    fs::remove_file(catalog(&sandbox)).unwrap();
+    assert_eq!(sandbox.import(), [0, 0, 0]);
+}
+
+#[test]
+fn a_deletion_that_reached_only_the_ledger_is_finished_by_the_next_import() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["create", "--id", "a"]);
+    sandbox.ok(&["chat", "add", "a"]);
+    let before = files(&sandbox.data());
+    sandbox.ok(&["delete", "a", "--yes"]);
+    for (path, content) in before {
+        let path = sandbox.data().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+    assert_eq!(sandbox.rows().len(), 1);
+    sandbox.import();
+    assert!(sandbox.rows().is_empty() && files(&sandbox.data().join("sessions")).is_empty());
+}
+
+#[test]
+fn an_edit_that_raised_no_epoch_is_found_by_an_import_and_not_by_a_list() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["create", "--title", "Before"]);
+    sandbox.import();
+    run_sql(
+        &sandbox.databases()[0],
+        "UPDATE metadata SET value = 'After' WHERE key = 'title'",
+    );
+    assert_eq!(sandbox.json(&[])["sessions"][0]["title"], "Before");
+    sandbox.import();
+    assert_eq!(sandbox.rows()[0]["title"], "After");
+}

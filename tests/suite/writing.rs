@@ -1,0 +1,135 @@
+//! Writers in several processes, and deletions that hold.
+
+use std::thread;
+
+use serde_json::json;
+
+use crate::sandbox::{Sandbox, files, items};
+
+#[test]
+fn eight_processes_open_a_fresh_directory_and_add_chats_to_one_session() {
+    const EACH: usize = 4;
+    let sandbox = Sandbox::new();
+    thread::scope(|scope| {
+        for racer in 0..8 {
+            let sandbox = &sandbox;
+            scope.spawn(move || {
+                sandbox.ok(&["create", "--id", "shared"]);
+                for n in 0..EACH {
+                    sandbox.ok(&["chat", "add", "shared", "--title", &format!("{racer}-{n}")]);
+                }
+            });
+        }
+    });
+
+    let listed = sandbox.json(&["chat", "list", "shared"]);
+    let titles: Vec<_> = items(&listed["chats"])[1..]
+        .iter()
+        .map(|it| it["title"].as_str().unwrap())
+        .collect();
+    for racer in 0..8 {
+        let own = titles
+            .iter()
+            .filter(|title| title.starts_with(&format!("{racer}-")));
+        assert!(
+            own.copied().eq((0..EACH).map(|n| format!("{racer}-{n}"))),
+            "{titles:?}"
+        );
+    }
+    assert_eq!(sandbox.databases().len(), 1 + 8 * EACH);
+    sandbox.assert_healthy();
+}
+
+#[test]
+fn what_a_person_set_outlasts_imports_and_moves_no_time() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["One"]);
+    sandbox.import();
+    let modified = sandbox.rows()[0]["modifiedAt"].clone();
+    for args in [
+        &["rename", "a", "Mine"][..],
+        &["archive", "a"],
+        &["mark-unread", "a"],
+        &["chat", "fork", "a"],
+    ] {
+        sandbox.ok(args);
+    }
+    assert_eq!(sandbox.rows()[0]["modifiedAt"], modified);
+
+    sandbox.write_session("a", &["One", "Two"]);
+    assert_eq!(sandbox.import(), [0, 1, 0]);
+    let row = &sandbox.rows()[0];
+    assert_eq!(
+        json!([row["title"], row["status"], row["unread"]]),
+        json!(["Mine", "idle,archived", true])
+    );
+    sandbox.ok(&["meta", "unset", "a", "title"]);
+    assert_eq!(sandbox.rows()[0]["title"], "One");
+}
+
+#[test]
+fn every_registered_key_round_trips_through_the_command_line() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["create", "--id", "s"]);
+    for key in items(&sandbox.json(&["meta", "keys"])["keys"]) {
+        let (name, example) = (
+            key["name"].as_str().unwrap(),
+            key["example"].as_str().unwrap(),
+        );
+        let before = sandbox.rows();
+        sandbox.ok(&["meta", "set", "s", name, example]);
+        assert_eq!(sandbox.json(&["meta", "get", "s", name])["value"], example);
+        assert!(
+            name == "read" || sandbox.rows() != before,
+            "{name} is not listed"
+        );
+    }
+    sandbox.assert_healthy();
+}
+
+#[test]
+fn a_deleted_session_stays_deleted_until_it_is_restored() {
+    let sandbox = Sandbox::with_recordings();
+    let [sessions, ..] = sandbox.import();
+    let (sources, databases) = (files(&sandbox.home()), sandbox.databases().len());
+    let before = sandbox.json(&["show", "9ca11848"]);
+
+    sandbox.ok(&["delete", "9ca11848", "--yes"]);
+    assert_eq!(sandbox.databases().len(), databases - 2);
+    assert_eq!(sandbox.import(), [0, 0, sessions - 1]);
+    assert!(
+        sandbox
+            .failure(&["show", "9ca11848"])
+            .1
+            .contains("was deleted")
+    );
+    assert_eq!(files(&sandbox.home()), sources);
+
+    assert_eq!(
+        sandbox.json(&["import", "--restore", "9ca11848"])["added"],
+        1
+    );
+    assert_eq!(sandbox.json(&["show", "9ca11848"]), before);
+    sandbox.assert_healthy();
+}
+
+#[test]
+fn a_removed_subagent_is_not_imported_again() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["One"]);
+    sandbox.write(
+        ".claude/projects/shop/a/subagents/agent-x.jsonl",
+        crate::sandbox::transcript(&["Task"]),
+    );
+    sandbox.import();
+    sandbox.ok(&["chat", "remove", "a", "--chat", "subagent/x"]);
+    sandbox.write_session("a", &["One", "Two"]);
+    sandbox.import();
+    assert_eq!(
+        (
+            items(&sandbox.json(&["show", "a"])["chats"]).len(),
+            sandbox.databases().len()
+        ),
+        (1, 1)
+    );
+}
