@@ -164,6 +164,20 @@ fn short(id: &str) -> &str {
 }
 
 impl TurnId {
+    const PROVISIONAL: &str = "unnamed-";
+
+    /// An id for a turn to which its transcript gives none.
+    #[doc(hidden)]
+    pub fn provisional(mark: i64) -> Self {
+        Self::new(format!("{}{mark}", Self::PROVISIONAL))
+    }
+
+    /// Whether an import made the id up.
+    #[doc(hidden)]
+    pub fn is_provisional(&self) -> bool {
+        self.0.starts_with(Self::PROVISIONAL)
+    }
+
     /// Checks an id that a host chose.
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), InvalidId> {

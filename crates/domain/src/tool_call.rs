@@ -145,10 +145,34 @@ impl ToolCall {
         };
     }
 
+    /// Takes another account of the result, unless it is shorter. A link to a subagent stays.
+    pub fn keep_longer_result(&mut self, mut content: Vec<ToolContent>) {
+        let is_link = |it: &ToolContent| matches!(it, ToolContent::Subagent { .. });
+        if size(&content) >= self.result_size() {
+            std::mem::swap(&mut self.content, &mut content);
+        }
+        if !self.content.iter().any(is_link) {
+            self.content.extend(content.into_iter().filter(is_link));
+        }
+    }
+
+    pub(crate) fn result_size(&self) -> usize {
+        size(&self.content)
+    }
+
     pub(crate) fn skip_if_running(&mut self) {
         if self.is_running() {
             let reason = CancelReason::Skipped;
             self.status = ToolStatus::Cancelled { reason };
         }
     }
+}
+
+fn size(result: &[ToolContent]) -> usize {
+    let bytes = |content: &ToolContent| match content {
+        ToolContent::Text { text } => text.len(),
+        ToolContent::EmbeddedResource { data, .. } => data.len(),
+        ToolContent::Subagent { .. } => 0,
+    };
+    result.iter().map(bytes).sum()
 }

@@ -29,6 +29,9 @@ pub(super) struct Chain {
     response_ids: HashMap<String, usize>,
     /// Whether a compaction is waiting for its summary.
     compacted: bool,
+    /// The session that wrote the last record, and where each of the others stands.
+    session: String,
+    other_sessions: HashMap<String, TurnRef>,
 }
 
 /// What is needed to tell an edit of the first prompt from a chain that merely lacks its links.
@@ -57,11 +60,18 @@ impl Chain {
             responses: Vec::new(),
             response_ids: HashMap::new(),
             compacted: false,
+            session: String::new(),
+            other_sessions: HashMap::new(),
         }
     }
 
     pub(super) fn position_of(&self, uuid: &str) -> Option<usize> {
         self.positions.get(uuid).copied()
+    }
+
+    /// Each record's uuid and position.
+    pub(super) fn records(&self) -> impl Iterator<Item = (&String, &usize)> {
+        self.positions.iter()
     }
 
     pub(super) fn record(
@@ -87,6 +97,7 @@ impl Chain {
             self.positions.extend(uuid.map(|uuid| (uuid, original)));
             return Verdict::Understood;
         }
+        self.enter_session(&record.str("sessionId"));
         self.root.is_linked |= parent.is_some();
         self.chat.at(record.time("timestamp"));
 
@@ -129,7 +140,24 @@ impl Chain {
         for (turn, usage) in self.responses {
             self.chat.usage(turn, usage);
         }
+        for turn in self.other_sessions.into_values() {
+            self.chat.keep(turn);
+        }
         self.chat.finish()
+    }
+
+    /// Sessions that run side by side can write into one file. Neither rewinds the other.
+    fn enter_session(&mut self, session: &str) {
+        if session.is_empty() || session == self.session {
+            return;
+        }
+        let left = std::mem::replace(&mut self.session, session.to_owned());
+        if !left.is_empty() {
+            self.other_sessions.insert(left, self.chat.current());
+        }
+        if let Some(turn) = self.other_sessions.remove(session) {
+            self.chat.continue_from(turn);
+        }
     }
 
     /// The record that this one repeats under a new uuid, as happens at a compaction.
@@ -144,6 +172,12 @@ impl Chain {
             return None;
         }
         let (time, attachment) = (record.get("timestamp"), record.get("attachment"));
+        // A prompt can be replayed as a block where it was a string.
+        let block = (kind == "user").then(|| content.objects().next()).flatten();
+        let text = block.map(|it| it.get("text")).filter(|it| !it.is_null());
+        let content = text
+            .filter(|_| content.items().nth(1).is_none())
+            .unwrap_or(content);
         let key = digest(&(parent, kind, [time, content, attachment].map(Json::raw)));
         let original = *self.originals.entry(key).or_insert(self.turns.len());
         (original < self.turns.len()).then_some(original)
@@ -176,17 +210,20 @@ impl Chain {
             (self.chat).tool_result(&result.call, result.content, !block.flag("is_error"));
         }
 
-        let input = input::classify(record, content, &blocks);
-        if !results.is_empty() {
-            self.accept(record, input, true);
-            return false;
-        }
-        let is_side_record = matches!(input, Input::Nothing | Input::LocalOutput(_));
-        if matches!(input, Input::Prompt(_) | Input::Command(_)) {
+        let (inputs, mid_turn) = (
+            input::classify(record, content, &blocks),
+            !results.is_empty(),
+        );
+        let is_typed = |it: &Input| matches!(it, Input::Prompt(_) | Input::Command(_));
+        let is_side_record =
+            !mid_turn && inputs.iter().all(|it| matches!(it, Input::LocalOutput(_)));
+        if !mid_turn && inputs.iter().any(is_typed) {
             self.note_compaction("");
             self.branch(record, parent);
         }
-        self.accept(record, input, false);
+        for input in inputs {
+            self.accept(record, input, mid_turn);
+        }
         is_side_record
     }
 
@@ -213,10 +250,7 @@ impl Chain {
             Input::Command(line) => self.chat.offer(id, Message::user(line)),
             Input::Automatic(origin, text) => self.chat.offer(id, Message::new(origin, text)),
             Input::Interruption => self.chat.cancel(),
-            Input::LocalOutput(text) => {
-                self.chat.withdraw_offer();
-                self.chat.notice(text);
-            }
+            Input::LocalOutput(text) => self.chat.command_output(text),
             Input::Summary(summary) => {
                 self.compacted = true;
                 self.note_compaction(&summary);
@@ -232,13 +266,15 @@ impl Chain {
         }
         let prompt = attachment.get("prompt");
         let blocks: Vec<_> = prompt.objects().collect();
-        let input = match input::classify(&attachment, prompt, &blocks) {
-            Input::Prompt(message) if attachment.str("commandMode") == "task-notification" => {
-                Input::Automatic(MessageOrigin::SystemNotification, message.text)
-            }
-            input => input,
-        };
-        self.accept(record, input, true);
+        for input in input::classify(&attachment, prompt, &blocks) {
+            let input = match input {
+                Input::Prompt(message) if attachment.str("commandMode") == "task-notification" => {
+                    Input::Automatic(MessageOrigin::SystemNotification, message.text)
+                }
+                input => input,
+            };
+            self.accept(record, input, true);
+        }
         true
     }
 
@@ -246,12 +282,13 @@ impl Chain {
         match &*record.str("subtype") {
             "compact_boundary" => self.compacted = true,
             "turn_duration" if self.chat.is_running() => self.chat.end(TurnState::Complete),
-            "local_command" => match input::classify(record, record.get("content"), &[]) {
-                Input::Command(text) | Input::LocalOutput(text) => {
-                    self.accept(record, Input::LocalOutput(text), false);
+            "local_command" => {
+                for input in input::classify(record, record.get("content"), &[]) {
+                    if let Input::Command(text) | Input::LocalOutput(text) = input {
+                        self.chat.command_output(text);
+                    }
                 }
-                _ => {}
-            },
+            }
             _ => {}
         }
     }

@@ -41,47 +41,83 @@ pub(super) enum Input {
     Summary(String),
 }
 
-/// Classifies a record whose `content` is either a string or has these `blocks`.
-pub(super) fn classify(record: &Object<'_>, content: Json<'_>, blocks: &[Object<'_>]) -> Input {
+impl Input {
+    /// Whether a block that follows this one in its record is a message of its own.
+    fn stands_alone(&self) -> bool {
+        matches!(
+            self,
+            Self::Nothing
+                | Self::LocalOutput(_)
+                | Self::Interruption
+                | Self::Automatic(MessageOrigin::Automation, _)
+        )
+    }
+}
+
+/// Classifies a record whose `content` is either a string or has these `blocks`. Blocks from the
+/// harness can come ahead of a prompt, so there may be several inputs.
+pub(super) fn classify(
+    record: &Object<'_>,
+    content: Json<'_>,
+    blocks: &[Object<'_>],
+) -> Vec<Input> {
     let texts = blocks.iter().filter_map(|block| block.get("text").str());
     let texts: Vec<Cow<'_, str>> = content.str().into_iter().chain(texts).collect();
-    let kept = texts.iter().map(|text| without_context(text));
-    let text = kept
-        .filter(|text| !text.trim().is_empty())
-        .collect::<Vec<_>>()
-        .join("\n");
+    let texts = texts.iter().map(|text| without_context(text));
+    let texts: Vec<_> = texts.filter(|text| !text.trim().is_empty()).collect();
 
-    // Markers count only at the start, so that a prompt can quote one.
-    let start = trim_start(&text);
+    let mut inputs: Vec<_> = texts
+        .iter()
+        .map_while(|text| marked(record, text))
+        .collect();
+    let alone = inputs.iter().rposition(Input::stands_alone);
+    inputs.truncate(alone.map_or(0, |at| at + 1));
+    let rest = texts[inputs.len()..].join("\n");
+    inputs.push(marked(record, &rest).unwrap_or_else(|| unmarked(record, rest, blocks)));
+    inputs.retain(|input| *input != Input::Nothing);
+    inputs
+}
+
+/// Markers count only at the start, so that a prompt can quote one.
+fn marked(record: &Object<'_>, text: &str) -> Option<Input> {
+    let start = trim_start(text);
     let opens = |marker: &str| start.starts_with(marker);
     if record.flag("isCompactSummary") || opens("This session is being continued") {
-        return Input::Summary(text);
+        return Some(Input::Summary(text.to_owned()));
     }
     if opens("[Request interrupted by user") {
-        return Input::Interruption;
+        return Some(Input::Interruption);
+    }
+    if opens("Caveat: The messages below") || start == "Tool loaded." {
+        return Some(Input::Nothing);
     }
     if let Some((_, origin)) = AUTOMATIC.iter().find(|(marker, _)| opens(marker)) {
-        return Input::Automatic(*origin, text);
+        return Some(Input::Automatic(*origin, text.to_owned()));
     }
-    if let Some(command) = command(start) {
-        return command;
-    }
-    let is_filler = opens("Caveat: The messages below") || start == "Tool loaded.";
-    if record.flag("isMeta") || is_filler {
-        return Input::Nothing;
-    }
+    Some(match command(start)? {
+        Input::Command(_) if record.flag("isMeta") => Input::Nothing,
+        Input::Command(line) if is_from_harness(record) => {
+            Input::Automatic(MessageOrigin::SystemNotification, line)
+        }
+        input => input,
+    })
+}
 
+fn unmarked(record: &Object<'_>, text: String, blocks: &[Object<'_>]) -> Input {
     let mut message = Message::user(text);
     message.attachments = blocks.iter().filter_map(image_attachment).collect();
-    let from_harness = record.str("promptSource") == "system"
-        || record.object("origin").str("kind") == "task-notification";
-    match message {
-        message if message.is_empty() => Input::Nothing,
-        message if from_harness => {
-            Input::Automatic(MessageOrigin::SystemNotification, message.text)
-        }
-        message => Input::Prompt(message),
+    if message.is_empty() || record.flag("isMeta") {
+        Input::Nothing
+    } else if is_from_harness(record) {
+        Input::Automatic(MessageOrigin::SystemNotification, message.text)
+    } else {
+        Input::Prompt(message)
     }
+}
+
+fn is_from_harness(record: &Object<'_>) -> bool {
+    record.str("promptSource") == "system"
+        || record.object("origin").str("kind") == "task-notification"
 }
 
 fn command(text: &str) -> Option<Input> {
@@ -130,7 +166,7 @@ fn after_context(text: &str) -> Option<&str> {
     let closed = CONTEXT_TAGS
         .contains(&tag)
         .then(|| rest.split_once(&format!("</{tag}>")))?;
-    Some(closed.map_or("", |(_, after)| after))
+    Some(closed?.1)
 }
 
 fn between_tags<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
@@ -151,6 +187,13 @@ mod tests {
 
     use super::*;
 
+    fn inputs(record: &serde_json::Value) -> Vec<Input> {
+        let json = record.to_string();
+        let record = Object::parse(&json).unwrap();
+        let content = record.get("content");
+        classify(&record, content, &content.objects().collect::<Vec<_>>())
+    }
+
     #[test]
     fn only_what_a_person_typed_is_a_prompt() {
         let prompt = |text: &str| Input::Prompt(Message::user(text));
@@ -170,6 +213,10 @@ mod tests {
                 prompt("Fix"),
             ),
             ("<system-reminder>alone</system-reminder>", Input::Nothing),
+            (
+                "<system-reminder> means?",
+                prompt("<system-reminder> means?"),
+            ),
             ("Caveat: The messages below were generated", Input::Nothing),
             (
                 "<local-command-caveat>c</local-command-caveat>",
@@ -193,9 +240,38 @@ mod tests {
                 automatic("Stop hook feedback: go on"),
             ),
         ] {
-            let json = json!({"content": text}).to_string();
-            let record = Object::parse(&json).unwrap();
-            assert_eq!(classify(&record, record.get("content"), &[]), expected);
+            let expected = Some(expected).filter(|it| *it != Input::Nothing);
+            assert_eq!(inputs(&json!({"content": text})), Vec::from_iter(expected));
         }
+    }
+
+    #[test]
+    fn a_prompt_can_follow_a_block_from_the_harness() {
+        for (block, before) in [
+            ("[Request interrupted by user]", Some(Input::Interruption)),
+            (
+                "<local-command-stdout>ok",
+                Some(Input::LocalOutput("ok".into())),
+            ),
+            ("<local-command-caveat>", None),
+        ] {
+            let found = inputs(&json!({"content": [{"text": block}, {"text": "Fix"}]}));
+            let prompt = Input::Prompt(Message::user("Fix"));
+            let expected: Vec<_> = before.into_iter().chain([prompt]).collect();
+            assert_eq!(found, expected);
+        }
+    }
+
+    #[test]
+    fn a_command_that_no_person_typed_is_not_theirs() {
+        let content = "<command-name>/pdf</command-name>";
+        assert_eq!(inputs(&json!({"content": content, "isMeta": true})), []);
+        assert_eq!(
+            inputs(&json!({"content": content, "promptSource": "system"})),
+            [Input::Automatic(
+                MessageOrigin::SystemNotification,
+                "/pdf".into()
+            )]
+        );
     }
 }

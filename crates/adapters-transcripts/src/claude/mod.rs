@@ -18,7 +18,7 @@ use crate::files::{self, Entry, Headers, SourceFile};
 use crate::lines;
 use crate::losses::Losses;
 use crate::source::Format;
-use plan::{AgentFile, ClaudePlan, Memo, Summaries};
+use plan::{AgentFile, ClaudePlan, Memo, ProjectSummaries, Summaries};
 
 pub(crate) struct Claude {
     pub(crate) root: PathBuf,
@@ -46,11 +46,16 @@ impl Format for Claude {
 
     fn discover(&self, known: &[SourceRecord], losses: &mut Losses) -> Vec<(String, ClaudePlan)> {
         let mut scan = Scan::default();
-        let mut summaries: HashMap<String, Arc<Summaries>> = HashMap::new();
+        let mut summaries: HashMap<String, Summaries> = HashMap::new();
         for memo in files::memos::<Memo>(known) {
             scan.parents.extend(memo.parents);
-            Arc::make_mut(summaries.entry(memo.project).or_default()).extend(memo.summaries);
+            summaries
+                .entry(memo.project)
+                .or_default()
+                .extend(memo.summaries);
         }
+        let share = |(project, all)| (project, Arc::new(ProjectSummaries::new(all)));
+        let summaries: HashMap<_, _> = summaries.into_iter().map(share).collect();
         for project in files::list(&self.root.join("projects"), losses) {
             if project.is_folder() {
                 scan.project(&project, losses);

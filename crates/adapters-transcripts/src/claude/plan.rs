@@ -26,8 +26,27 @@ pub(crate) struct ClaudePlan {
     pub(super) has_main: bool,
     pub(super) title_file: Option<SourceFile>,
     pub(super) agents: Vec<AgentFile>,
-    /// The summaries that the project's transcripts hold for each other.
-    pub(super) summaries: Arc<Summaries>,
+    pub(super) summaries: Arc<ProjectSummaries>,
+}
+
+/// The summaries that a project's transcripts hold for each other, hashed once for all its plans.
+#[derive(Default)]
+pub(super) struct ProjectSummaries {
+    by_leaf: Summaries,
+    digest: u64,
+}
+
+impl ProjectSummaries {
+    pub(super) fn new(by_leaf: Summaries) -> Self {
+        let digest = files::digest(&by_leaf);
+        Self { by_leaf, digest }
+    }
+}
+
+impl std::hash::Hash for ProjectSummaries {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.digest.hash(state);
+    }
 }
 
 #[derive(Hash)]
@@ -71,7 +90,11 @@ impl Plan for ClaudePlan {
     }
 
     fn read(&self, losses: &mut Losses) -> Result<Parsed, Problem> {
-        let mut main = TranscriptFile::new(Role::Main, self.tool_results(&self.first_file));
+        let mut main = TranscriptFile::new(
+            Role::Main,
+            &self.session,
+            self.tool_results(&self.first_file),
+        );
         if self.has_main {
             main.read(&self.first_file, losses)?;
         }
@@ -80,7 +103,11 @@ impl Plan for ClaudePlan {
 
         let mut session = main.finish();
         for agent in &self.agents {
-            let mut file = TranscriptFile::new(Role::Subagent, self.tool_results(&agent.file));
+            let mut file = TranscriptFile::new(
+                Role::Subagent,
+                &self.session,
+                self.tool_results(&agent.file),
+            );
             if let Err(problem) = file.read(&agent.file, losses) {
                 losses.missed(problem);
             }
@@ -120,12 +147,7 @@ impl ClaudePlan {
     fn title(&self, main: &TranscriptFile, losses: &mut Losses) -> Option<(String, TitleSource)> {
         let [from_file] = sidecar_fields(self.title_file.as_ref(), ["customTitle"], losses);
         let custom = main.custom_title.clone().or(from_file);
-        // Of several summaries, the one that ends latest covers the most.
-        let summary = || {
-            let all = self.summaries.iter().chain(&main.summaries);
-            let own = all.filter_map(|(leaf, text)| Some((main.position_of(leaf)?, text)));
-            own.max_by_key(|(at, _)| *at).map(|(_, text)| text.clone())
-        };
+        let summary = || main.summary(&self.summaries.by_leaf);
         let generated = || main.ai_title.clone().or_else(summary);
         (custom.map(|title| (title, TitleSource::User)))
             .or_else(|| generated().map(|title| (title, TitleSource::Agent)))
@@ -147,7 +169,7 @@ impl ClaudePlan {
         for agent in flat {
             memo.parents.insert(&agent.file, self.session.clone());
         }
-        let news = (memo.summaries.keys()).any(|leaf| !self.summaries.contains_key(leaf));
+        let news = (memo.summaries.keys()).any(|leaf| !self.summaries.by_leaf.contains_key(leaf));
         (files::memo(&memo), news)
     }
 }

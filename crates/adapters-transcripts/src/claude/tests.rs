@@ -414,3 +414,55 @@ fn unknown_records_are_counted_and_malformed_ones_reported() {
         (1, Some(3))
     );
 }
+
+#[test]
+fn another_sessions_records_neither_rewind_nor_name_this_one() {
+    let other = |record| with(record, json!({"sessionId": "other"}));
+    let transcript = read(&[
+        user("a", "One"),
+        other(user("b", "Stray")),
+        reply("c<a", "1"),
+        other(reply("d<b", "x")),
+        user("e<c", "Two"),
+        reply("f<e", "2"),
+        other(user("g<d", "Again")),
+        other(reply("h<g", "y")),
+        other(json!({"type": "custom-title", "customTitle": "Theirs"})),
+    ]);
+    assert_eq!(
+        outline(&transcript.history),
+        ["One > 1", "Stray > x", "Two > 2", "Again > y"]
+    );
+    assert_eq!(fact(&transcript, "title"), None);
+}
+
+#[test]
+fn a_prompt_replayed_as_a_block_is_no_edit() {
+    let transcript = read(&[
+        user("a", "One"),
+        reply("b<a", "1"),
+        user("c<b", "Two"),
+        reply("d<c", "2"),
+        user("c2<b", json!([{"type": "text", "text": "Two"}])),
+    ]);
+    assert_eq!(outline(&transcript.history), ["One > 1", "Two > 2"]);
+}
+
+#[test]
+fn a_command_can_print_and_then_be_answered() {
+    let command = |link, name| user(link, format!("<command-name>/{name}</command-name>"));
+    let output = |link, text| user(link, format!("<local-command-stdout>{text}"));
+    let transcript = read(&[
+        command("a", "model"),
+        output("b<a", "Set"),
+        command("c<b", "cost"),
+        output("d<c", "$1"),
+        command("e<d", "plan"),
+        output("f<e", "On"),
+        reply("g<f", "The plan"),
+    ]);
+    assert_eq!(
+        outline(&transcript.history),
+        ["/plan > (/model) | (Set) | (/cost) | ($1) | (On) | The plan"]
+    );
+}

@@ -41,6 +41,9 @@ pub(super) enum Role {
 
 pub(super) struct TranscriptFile {
     role: Role,
+    session: String,
+    /// Whether a record has named `session`, so that those that name another are strays.
+    is_identified: bool,
     chain: Chain,
     /// Before 2.0, subagents write into the main file. Each is kept with its id.
     sidechains: Vec<(String, Chain)>,
@@ -67,9 +70,11 @@ pub(super) struct Finished {
 }
 
 impl TranscriptFile {
-    pub(super) fn new(role: Role, tool_results: PathBuf) -> Self {
+    pub(super) fn new(role: Role, session: &str, tool_results: PathBuf) -> Self {
         Self {
             role,
+            session: session.to_owned(),
+            is_identified: false,
             chain: Chain::new(match role {
                 Role::Main => ChatBuilder::default(),
                 Role::Subagent => ChatBuilder::subagent(),
@@ -98,6 +103,13 @@ impl TranscriptFile {
         self.chain.position_of(uuid)
     }
 
+    /// Of the summaries of this conversation, the one that ends latest covers the most.
+    pub(super) fn summary(&self, others: &Summaries) -> Option<String> {
+        let text = |leaf| self.summaries.get(leaf).or_else(|| others.get(leaf));
+        let own = (self.chain.records()).filter_map(|(leaf, at)| Some((at, text(leaf)?)));
+        own.max().map(|(_, text)| text.clone())
+    }
+
     pub(super) fn finish(self) -> Finished {
         let child = |(id, chain): (String, Chain)| {
             let history = chain.finish();
@@ -122,8 +134,11 @@ impl TranscriptFile {
         facts.folder = facts.folder.take().or_else(|| record.text("cwd"));
         facts.branch = record.text("gitBranch").or(facts.branch.take());
 
-        let kind = record.str("type");
+        let (kind, session) = (record.str("type"), record.str("sessionId"));
+        self.is_identified |= session == self.session;
+        let is_stray = self.is_identified && !session.is_empty() && session != self.session;
         match &*kind {
+            "custom-title" | "ai-title" | "pr-link" if is_stray => {}
             "user" | "assistant" | "system" | "attachment" => {}
             "progress" => self.tools.progress(record),
             "custom-title" => self.custom_title = record.text("customTitle"),

@@ -135,11 +135,22 @@ pub(super) fn completed(item: &Object<'_>, id: &str) -> Option<Entry> {
                 item
             };
             let name = format!("mcp__{}__{}", call.str("server"), call.str("tool"));
-            outcome(
+            let mut result = item.object("result");
+            if result.has("Ok") {
+                result = result.object("Ok");
+            }
+            let outputs = if result.has("content") {
+                [result.get("content"), item.get("error")]
+            } else {
+                [item.get("result"), item.get("error")]
+            };
+            Entry::Outcome {
+                id: id.to_owned(),
                 name,
-                call.get("arguments").text_or_json(),
-                &["result", "error"],
-            )
+                input: call.get("arguments").text_or_json(),
+                content: outputs.into_iter().flat_map(tool_output).collect(),
+                success: !failed && !result.flag("isError"),
+            }
         }
         _ => return None,
     })

@@ -5,7 +5,7 @@ use std::iter;
 use std::path::Path;
 use std::sync::Arc;
 
-use chatalog_domain::{History, Problem, TitleSource};
+use chatalog_domain::{History, Problem, TitleSource, Turn, TurnId};
 
 use super::header::Header;
 use super::rollout::{Finished, Rollout};
@@ -104,16 +104,14 @@ impl Plan for CodexPlan {
 
         // A forked subagent opens with copies of turns that an older thread already has.
         threads.sort_by_key(|(_, read)| read.facts.started_at);
-        let mut older: HashSet<_> = turn_ids(&history).collect();
+        let mut older = Older::default();
+        older.add(&history);
         let mut children = Vec::new();
         for (id, mut read) in threads {
             if read.is_fork {
-                read.history.turns.retain(|turn| !older.contains(&turn.id));
-                read.history
-                    .rewound
-                    .retain(|turn| !older.contains(&turn.id));
+                older.remove_from(&mut read.history);
             }
-            older.extend(turn_ids(&read.history));
+            older.add(&read.history);
             facts.absorb(read.facts);
             spawns.extend(read.spawns);
             children.push(Child {
@@ -191,7 +189,40 @@ impl Lineage {
     }
 }
 
-fn turn_ids(history: &History) -> impl Iterator<Item = chatalog_domain::TurnId> {
+/// The turns of the threads read so far. A copy has a new time, so an unnamed turn goes by its prompt.
+#[derive(Default)]
+struct Older {
+    ids: HashSet<TurnId>,
+    prompts: HashSet<u64>,
+}
+
+impl Older {
+    fn add(&mut self, history: &History) {
+        self.ids
+            .extend(turn_ids(history).filter(|id| !id.is_provisional()));
+        let turns = history.turns.iter().chain(&history.rewound);
+        self.prompts
+            .extend(turns.map(|turn| files::digest(&turn.message.text)));
+    }
+
+    fn remove_from(&self, history: &mut History) {
+        let is_copy = |turn: &Turn| {
+            self.ids.contains(&turn.id)
+                || turn.id.is_provisional()
+                    && self.prompts.contains(&files::digest(&turn.message.text))
+        };
+        let copies = history
+            .turns
+            .iter()
+            .take_while(|turn| is_copy(turn))
+            .count();
+        history.turns.drain(..copies);
+        history.turns.retain(|turn| !self.ids.contains(&turn.id));
+        history.rewound.retain(|turn| !is_copy(turn));
+    }
+}
+
+fn turn_ids(history: &History) -> impl Iterator<Item = TurnId> {
     let turns = history.turns.iter().chain(&history.rewound);
     turns.map(|turn| turn.id.clone())
 }

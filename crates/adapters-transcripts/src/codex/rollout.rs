@@ -162,10 +162,7 @@ impl Rollout {
         let text = |name| event.str(name).into_owned();
         match &*event.str("type") {
             "task_started" | "turn_started" => {
-                if !self.span.is_preamble() {
-                    self.flush();
-                }
-                self.span.start(event.text("turn_id"));
+                self.span.start(event.text("turn_id")).write(&mut self.chat);
             }
             "task_complete" | "turn_complete" => {
                 if event.has("error") {
@@ -282,6 +279,8 @@ impl Rollout {
     fn push(&mut self, entry: Entry) {
         if self.span.is_followed_by(&entry) {
             self.flush();
+        } else if let Some(unanswered) = self.span.take_unanswered(&entry) {
+            unanswered.write(&mut self.chat);
         }
         self.span.push(self.now, entry);
     }

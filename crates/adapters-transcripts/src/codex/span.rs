@@ -32,7 +32,7 @@ pub(super) enum Entry {
     Reasoning(Channel, String),
     Compaction(Channel, String),
     Usage(Channel, Usage),
-    /// A plan for the reader, which has no second copy.
+    /// A plan for the reader.
     Plan(String),
     /// A message from another agent, and whether its body is encrypted.
     Mail(String, bool),
@@ -93,19 +93,45 @@ pub(super) struct Span {
     /// Whether Codex marked its start. Older versions mark neither start nor end.
     is_marked: bool,
     end: Option<TurnState>,
+    /// How many entries came ahead of the start marker.
+    preamble: usize,
     is_answered: bool,
     best: [Option<Channel>; 5],
     entries: Vec<(Option<Timestamp>, Entry)>,
 }
 
 impl Span {
-    /// Whether it holds only what can come ahead of a turn's start marker.
-    pub(super) fn is_preamble(&self) -> bool {
-        !self.is_marked && !self.is_answered && self.end.is_none()
+    /// Becomes the turn whose start is marked here, and returns what belongs to the one before.
+    /// A prompt can come ahead of its marker.
+    pub(super) fn start(&mut self, id: Option<String>) -> Self {
+        let is_prompt = |(_, entry): &&(_, Entry)| matches!(entry, Entry::Prompt(..));
+        let before = match (self.is_marked, self.is_answered, self.end) {
+            (false, false, None) => 0,
+            (_, true, None) => {
+                self.entries.len() - self.entries.iter().rev().take_while(is_prompt).count()
+            }
+            _ => self.entries.len(),
+        };
+        let mut earlier = std::mem::take(self);
+        self.extend(earlier.entries.split_off(before));
+        earlier.recount();
+        (self.id, self.is_marked, self.preamble) = (id, true, self.entries.len());
+        earlier
     }
 
-    pub(super) fn start(&mut self, id: Option<String>) {
-        (self.id, self.is_marked) = (id, true);
+    /// Gives up the prompt ahead of the marker, if `entry` shows that the turn has another.
+    pub(super) fn take_unanswered(&mut self, entry: &Entry) -> Option<Self> {
+        let Entry::Prompt(channel, _) = entry else {
+            return None;
+        };
+        let is_rival = |(_, it): &(_, Entry)| matches!(it, Entry::Prompt(on, _) if on == channel);
+        if self.is_answered || !self.entries[..self.preamble].iter().any(is_rival) {
+            return None;
+        }
+        let mut unanswered = Self::default();
+        unanswered.extend(self.entries.drain(..std::mem::take(&mut self.preamble)));
+        self.recount();
+        Some(unanswered)
     }
 
     pub(super) fn end(&mut self, state: TurnState) {
@@ -153,6 +179,17 @@ impl Span {
         writer.end(self.end);
     }
 
+    fn extend(&mut self, entries: impl IntoIterator<Item = (Option<Timestamp>, Entry)>) {
+        (entries.into_iter()).for_each(|(at, entry)| self.push(at, entry));
+    }
+
+    /// Forgets the channels of entries that were taken away.
+    fn recount(&mut self) {
+        let entries = std::mem::take(&mut self.entries);
+        self.best = Default::default();
+        self.extend(entries);
+    }
+
     /// Only the model's copy of a prompt holds the bytes of its images.
     fn embed_images(&mut self) {
         let best = self.best[Kind::Prompt as usize];
@@ -176,15 +213,26 @@ impl Span {
     fn keep_best(&mut self) {
         let best = |kind: Kind| self.best[kind as usize];
         // A turn that only compacts has its summary as a response, which the user never saw.
-        let is_compaction = best(Kind::Compaction).is_some() && best(Kind::Prompt).is_none();
-        let hides_replies = is_compaction && best(Kind::Reply) <= Some(Channel::Response);
+        // Until a turn without a prompt has ended, it may prove to be one.
+        let may_compact = best(Kind::Compaction).is_some() || self.is_marked && self.end.is_none();
+        let hides_replies = may_compact
+            && best(Kind::Prompt).is_none()
+            && best(Kind::Reply) <= Some(Channel::Response);
+        let has_plan = (self.entries.iter()).any(|(_, entry)| matches!(entry, Entry::Plan(_)));
+        let repeats_plan = |entry: &Entry| {
+            has_plan && matches!(entry, Entry::Reply(_, text) if is_only_a_plan(text))
+        };
 
         self.entries.retain(|(_, entry)| match entry.channel() {
-            Some((Kind::Reply, _)) if hides_replies => false,
+            Some((Kind::Reply, _)) if hides_replies || repeats_plan(entry) => false,
             Some((kind, channel)) => Some(channel) == best(kind),
             None => true,
         });
     }
+}
+
+fn is_only_a_plan(reply: &str) -> bool {
+    reply.trim().starts_with("<proposed_plan>") && reply.trim().ends_with("</proposed_plan>")
 }
 
 /// Writes the chosen entries of one span into the chat.
@@ -215,7 +263,7 @@ impl Writer<'_> {
             Entry::Prompt(_, message) => {
                 self.ended = None;
                 if self.is_marked && self.has_turn() {
-                    self.chat.steer(self.id.clone(), message);
+                    self.chat.steer(None, message);
                 } else {
                     self.chat.prompt(self.id.clone(), message);
                 }
@@ -253,12 +301,10 @@ impl Writer<'_> {
                 id,
                 name,
                 input,
-                mut content,
+                content,
                 success,
             } => {
-                if is_late || self.called.contains(&id) {
-                    content.retain(|_| !self.chat.has_output(&id));
-                } else {
+                if !is_late && !self.called.contains(&id) {
                     self.chat.tool_call(&id, &name, input);
                 }
                 self.chat.tool_result(&id, content, success);

@@ -442,3 +442,90 @@ fn without_a_header_the_id_comes_from_the_name() {
         ["a > Ok"]
     );
 }
+
+#[test]
+fn a_prompt_ahead_of_a_marker_is_that_turns_unless_it_has_its_own() {
+    let transcript = read(
+        &[
+            &[
+                event("task_started", json!({})),
+                said("user", "Killed"),
+                said("assistant", "Half"),
+                said("user", "Early"),
+            ][..],
+            &marked("2", &[said("assistant", "Ok")]),
+            &[said("user", "Unanswered")],
+            &turn("Own"),
+        ]
+        .concat(),
+    );
+    let expected = [
+        "Killed > Half [InProgress]",
+        "Early > Ok",
+        "Unanswered >  [InProgress]",
+        "Own > Ok",
+    ];
+    assert_eq!(outline(&transcript.history), expected);
+}
+
+#[test]
+fn a_compaction_that_is_under_way_is_no_turn() {
+    let begun = [
+        event("task_started", json!({})),
+        said("assistant", "The summary"),
+    ];
+    assert_eq!(
+        outline(&read(&[&turn("One")[..], &begun].concat()).history),
+        ["One > Ok"]
+    );
+}
+
+#[test]
+fn each_result_and_plan_shows_once_in_its_fullest_form() {
+    let failure = json!({"content": [{"text": "No"}], "isError": true});
+    let transcript = read(&marked(
+        "1",
+        &[
+            said("user", "Go"),
+            response("function_call", json!({"name": "shell", "call_id": "1"})),
+            item(
+                "CommandExecution",
+                json!({"id": "1", "aggregated_output": "All of it"}),
+            ),
+            response(
+                "function_call_output",
+                json!({"call_id": "1", "output": "All…"}),
+            ),
+            item(
+                "McpToolCall",
+                json!({"id": "2", "server": "s", "tool": "t", "result": failure}),
+            ),
+            item("Plan", json!({"text": "Steps"})),
+            said("assistant", "<proposed_plan>Steps</proposed_plan>"),
+        ],
+    ));
+    assert_eq!(
+        outline(&transcript.history),
+        ["Go > shell=All of it | mcp__s__t!=No | Steps"]
+    );
+}
+
+#[test]
+fn a_forked_subagent_without_turn_ids_keeps_its_own_turns() {
+    let exchange = |prompt| vec![said("user", prompt), said("assistant", "Ok")];
+    let spawn = json!({"subagent": {"thread_spawn": {"parent_thread_id": A}}});
+    let child = meta(B, json!({"forked_from_id": A, "source": spawn}));
+    let home = Home::new();
+    home.write_records(
+        &path(A),
+        &[vec![meta(A, json!({}))], exchange("One"), exchange("Two")].concat(),
+    );
+    home.write_records(
+        &path(B),
+        &[vec![child], exchange("One"), exchange("Task")].concat(),
+    );
+    assert_eq!(
+        outline(&read_one(&codex(&home)).subagents[0].history),
+        ["Agent: Task > Ok"]
+    );
+}

@@ -36,7 +36,6 @@ impl Agent {
 
     pub(super) fn event(&mut self, kind: &str, event: &Object<'_>, data: &Object<'_>) {
         self.chat.at(event.time("timestamp"));
-        let call = || data.str("toolCallId");
         match kind {
             "user.message" => self.user_message(event.text("id"), data),
             "system.notification" => {
@@ -60,19 +59,8 @@ impl Agent {
                 self.chat.reasoning(data.str("content").into_owned());
             }
             "assistant.message" => self.assistant_message(data),
-            "tool.execution_start" => {
-                let input = data.get("arguments").text_or_json();
-                self.chat.tool_call(&call(), &data.str("toolName"), input);
-            }
-            "tool.execution_complete" => {
-                let mut content = tool_output(data.object("result").get("content"));
-                let error = data.object("error").get("message");
-                content.extend(tool_output(if error.is_null() {
-                    data.get("error")
-                } else {
-                    error
-                }));
-                (self.chat).tool_result(&call(), content, data.bool("success") != Some(false));
+            "tool.user_requested" | "tool.execution_start" | "tool.execution_complete" => {
+                self.tool(kind, data);
             }
             "abort" if !self.is_answered() => self.chat.cancel(),
             "subagent.failed" => {
@@ -92,9 +80,15 @@ impl Agent {
             .usage(self.chat.current(), usage.unwrap_or_default());
     }
 
-    pub(super) fn stop(&mut self) {
-        if self.chat.is_running() {
+    /// Ends what was running. If the process was `killed`, so was a turn between two model calls.
+    pub(super) fn stop(&mut self, killed: bool) {
+        let awaits_call = self.last_call == ModelCall::ToolRequests;
+        let was_cut = killed && awaits_call && self.chat.state() == Some(TurnState::Complete);
+        if was_cut || self.chat.is_running() {
             self.chat.end(TurnState::Cancelled);
+        }
+        if awaits_call {
+            self.last_call = ModelCall::Nothing;
         }
     }
 
@@ -131,6 +125,27 @@ impl Agent {
             self.chat.steer(id, message);
         } else {
             self.chat.prompt(id, message);
+        }
+    }
+
+    /// A person can run a tool between turns, which does not reopen the last one.
+    fn tool(&mut self, kind: &str, data: &Object<'_>) {
+        let (call, state) = (data.str("toolCallId"), self.chat.state());
+        if kind == "tool.execution_complete" {
+            let mut content = tool_output(data.object("result").get("content"));
+            let error = data.object("error").get("message");
+            content.extend(tool_output(if error.is_null() {
+                data.get("error")
+            } else {
+                error
+            }));
+            (self.chat).tool_result(&call, content, data.bool("success") != Some(false));
+        } else {
+            let input = data.get("arguments").text_or_json();
+            self.chat.tool_call(&call, &data.str("toolName"), input);
+        }
+        if let Some(state) = state {
+            self.chat.end(state);
         }
     }
 

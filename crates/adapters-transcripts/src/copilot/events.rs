@@ -65,14 +65,14 @@ impl Events {
             }
             "session.resume" => {
                 self.context(&data.object("context"));
-                self.stop_all();
+                self.stop_all(true);
             }
             "session.context_changed" => self.context(&data),
             "session.info" => self.info(&data),
             "session.shutdown" => {
                 let usage = self.totals.shutdown(&data, &mut self.facts.changes);
                 self.root.add_usage(usage);
-                self.stop_all();
+                self.stop_all(false);
             }
             _ => self.conversation(&kind, event, &data),
         }
@@ -158,8 +158,10 @@ impl Events {
     }
 
     /// No turn outlives the process that ran it.
-    fn stop_all(&mut self) {
+    fn stop_all(&mut self, killed: bool) {
         let children = self.children.iter_mut().map(|(_, agent)| agent);
-        children.chain([&mut self.root]).for_each(Agent::stop);
+        children
+            .chain([&mut self.root])
+            .for_each(|agent| agent.stop(killed));
     }
 }

@@ -226,3 +226,48 @@ fn the_id_in_the_file_counts_in_both_layouts() {
         Some(r#"["file:///srv/old"]"#)
     );
 }
+
+#[test]
+fn a_kill_between_calls_cancels_and_a_persons_tool_reopens_nothing() {
+    let tool = |kind, id| event(kind, json!({"toolCallId": id, "toolName": "shell"}));
+    let transcript = read(&[
+        user("Killed"),
+        request("1", "bash"),
+        tool("tool.execution_complete", "1"),
+        bare("assistant.turn_end"),
+        bare("session.resume"),
+        user("Answered"),
+        reply("Ok"),
+        tool("tool.user_requested", "2"),
+        tool("tool.execution_complete", "2"),
+        bare("session.shutdown"),
+    ]);
+    assert_eq!(
+        outline(&transcript.history),
+        ["Killed > bash= [Cancelled]", "Answered > Ok | shell="]
+    );
+}
+
+#[test]
+fn output_counts_once_and_totals_that_fall_are_not_cumulative() {
+    let usage = json!({"usage": {"inputTokens": 7, "outputTokens": 5}});
+    let late_record = [
+        user("Go"),
+        reply("Ok"),
+        event("session.usage_record", usage),
+    ];
+    assert_eq!(tokens(&read(&late_record).history), [(7, 5)]);
+
+    let run = |requests, input| {
+        let metrics = json!({"requests": {"count": requests}, "usage": {"inputTokens": input}});
+        [
+            user("Go"),
+            reply("Ok"),
+            event("session.shutdown", json!({"modelMetrics": {"m": metrics}})),
+        ]
+    };
+    assert_eq!(
+        tokens(&read(&[run(1, 100), run(2, 50)].concat()).history),
+        [(100, 5), (50, 5)]
+    );
+}

@@ -27,8 +27,12 @@ struct Run {
 
 impl Totals {
     pub(super) fn request(&mut self, counts: &Object<'_>) -> Usage {
-        self.run.has_records = true;
-        usage(counts, counts.text("model"))
+        let mut usage = usage(counts, counts.text("model"));
+        // A run's first record can follow the message whose output it reports.
+        if !std::mem::replace(&mut self.run.has_records, true) {
+            usage.output_tokens = usage.output_tokens.saturating_sub(self.run.output_tokens);
+        }
+        usage
     }
 
     pub(super) fn message(&mut self, message: &Object<'_>) -> Option<Usage> {
@@ -54,7 +58,8 @@ impl Totals {
         // Each request gives about one message, which tells which runs the count covers.
         let with_earlier = run.messages.saturating_add(self.previous_requests);
         let is_cumulative = data.has("accountingSnapshot")
-            || requests.abs_diff(with_earlier) < requests.abs_diff(run.messages);
+            || total.input_tokens >= self.previous.input_tokens
+                && requests.abs_diff(with_earlier) < requests.abs_diff(run.messages);
         self.code_changes(&data.object("codeChanges"), is_cumulative, changes);
 
         self.previous_requests = requests;

@@ -23,12 +23,14 @@ pub(crate) struct ChatBuilder {
     is_subagent: bool,
     nodes: Vec<Node>,
     current: Option<usize>,
+    kept: HashSet<usize>,
     offer: Option<Offer>,
     /// Notices that wait for a turn to belong to.
     notices: Vec<String>,
     /// The node and part of each tool call.
     calls: HashMap<String, (usize, usize)>,
-    turn_ids: HashSet<String>,
+    /// How often each id has been asked for.
+    turn_ids: HashMap<TurnId, u32>,
     now: Option<Timestamp>,
     last_activity: Option<Timestamp>,
 }
@@ -45,6 +47,10 @@ struct Offer {
     id: Option<String>,
     message: Message,
     at: Option<Timestamp>,
+    /// How many of the waiting notices came before it.
+    place: usize,
+    /// Whether it is a command that has printed its output, and so probably gets no answer.
+    has_run: bool,
 }
 
 impl ChatBuilder {
@@ -65,16 +71,18 @@ impl ChatBuilder {
         TurnRef(self.current)
     }
 
+    pub(crate) fn state(&self) -> Option<TurnState> {
+        self.current.map(|at| self.nodes[at].turn.state)
+    }
+
     pub(crate) fn is_running(&self) -> bool {
-        let state = self.current.map(|at| self.nodes[at].turn.state);
-        state == Some(TurnState::InProgress)
+        self.state() == Some(TurnState::InProgress)
     }
 
     /// Starts a turn.
     pub(crate) fn prompt(&mut self, id: Option<String>, message: Message) {
         self.withdraw_offer();
-        let at = self.now;
-        self.start(Offer { id, message, at });
+        self.start(self.offering(id, message));
     }
 
     /// Starts a turn with a message that reached the agent while it was working.
@@ -93,18 +101,29 @@ impl ChatBuilder {
     /// Starts a turn if the agent goes on to answer `message`, and makes a notice of it otherwise.
     /// Only a person's message can end a turn that is running.
     pub(crate) fn offer(&mut self, id: Option<String>, message: Message) {
+        self.withdraw_finished_command();
         if message.origin != MessageOrigin::User && (self.is_running() || self.offer.is_some()) {
             return self.notice(message.text);
         }
         self.withdraw_offer();
-        let at = self.now;
-        self.offer = Some(Offer { id, message, at });
+        self.offer = Some(self.offering(id, message));
+    }
+
+    /// Notes what a command printed. Some commands go on to prompt the agent.
+    pub(crate) fn command_output(&mut self, content: String) {
+        if self.is_running() {
+            self.withdraw_offer();
+        }
+        if let Some(offer) = &mut self.offer {
+            offer.has_run = true;
+        }
+        self.notice(content);
     }
 
     /// Settles that the offered message gets no answer.
-    pub(crate) fn withdraw_offer(&mut self) {
+    fn withdraw_offer(&mut self) {
         if let Some(offer) = self.offer.take() {
-            self.notices.insert(0, offer.message.text);
+            self.notices.insert(offer.place, offer.message.text);
             self.place_notices();
         }
     }
@@ -138,10 +157,6 @@ impl ChatBuilder {
         self.calls.contains_key(id)
     }
 
-    pub(crate) fn has_output(&mut self, id: &str) -> bool {
-        self.call(id).is_some_and(|call| !call.content.is_empty())
-    }
-
     /// Adds a call, unless it is one that was announced already. Some models reuse ids.
     pub(crate) fn tool_call(&mut self, id: &str, name: &str, input: Option<String>) {
         let name = if name.is_empty() { UNKNOWN_TOOL } else { name };
@@ -170,16 +185,14 @@ impl ChatBuilder {
         }
     }
 
-    /// Completes a call, in whichever turn it is. A failure that was reported before stands.
+    /// Completes a call, in whichever turn it is. An earlier failure or longer result stands.
     pub(crate) fn tool_result(&mut self, id: &str, content: Vec<ToolContent>, success: bool) {
         if !self.has_call(id) {
             self.tool_call(id, UNKNOWN_TOOL, None);
         }
         if let Some(call) = self.call(id) {
             call.complete(success && !call.has_failed());
-            if !content.is_empty() {
-                call.content = content;
-            }
+            call.keep_longer_result(content);
         }
         self.touch();
     }
@@ -202,6 +215,7 @@ impl ChatBuilder {
 
     /// Ends the turn that is running or on offer as interrupted.
     pub(crate) fn cancel(&mut self) {
+        self.withdraw_finished_command();
         if self.offer.is_some() || self.current.is_some() {
             self.answering().state = TurnState::Cancelled;
         }
@@ -237,9 +251,14 @@ impl ChatBuilder {
         }
     }
 
+    /// Keeps the turns up to `turn` in the chat, whichever branch is current in the end.
+    pub(crate) fn keep(&mut self, turn: TurnRef) {
+        (self.kept).extend(iter::successors(turn.0, |at| self.nodes[*at].parent));
+    }
+
     pub(crate) fn finish(mut self) -> History {
         self.withdraw_offer();
-        let path: HashSet<_> = self.path().collect();
+        self.keep(self.current());
         let mut history = History {
             last_activity: self.last_activity,
             ..History::default()
@@ -251,7 +270,7 @@ impl ChatBuilder {
             if node.turn.state != TurnState::InProgress {
                 node.turn.close();
             }
-            if path.contains(&at) {
+            if self.kept.contains(&at) {
                 history.turns.push(node.turn);
             } else {
                 history.rewound.push(node.turn);
@@ -273,23 +292,46 @@ impl ChatBuilder {
         }
     }
 
-    fn start(
-        &mut self,
+    fn offering(&self, id: Option<String>, message: Message) -> Offer {
         Offer {
+            id,
+            message,
+            at: self.now,
+            place: self.notices.len(),
+            has_run: false,
+        }
+    }
+
+    fn withdraw_finished_command(&mut self) {
+        if self.offer.as_ref().is_some_and(|offer| offer.has_run) {
+            self.withdraw_offer();
+        }
+    }
+
+    /// A turn without an id goes by its time, which unlike its number survives a lost line.
+    fn unique_id(&mut self, id: Option<String>, at: Option<Timestamp>) -> TurnId {
+        let unnamed = || TurnId::provisional(at.map_or(0, Timestamp::as_millis));
+        let mut id = id.map_or_else(unnamed, TurnId::new);
+        while let Some(uses) = self.turn_ids.get_mut(&id) {
+            *uses += 1;
+            id = TurnId::new(format!("{id}.{uses}"));
+        }
+        self.turn_ids.insert(id.clone(), 1);
+        id
+    }
+
+    fn start(&mut self, offer: Offer) -> usize {
+        let Offer {
             id,
             mut message,
             at,
-        }: Offer,
-    ) -> usize {
-        let number = self.nodes.len();
-        let mut id = id.unwrap_or_else(|| format!("turn-{}", number + 1));
-        while !self.turn_ids.insert(id.clone()) {
-            id = format!("{id}.{}", number + 1);
-        }
+            ..
+        } = offer;
+        let (number, id) = (self.nodes.len(), self.unique_id(id, at));
         if message.origin == MessageOrigin::User {
             message.origin = self.prompt_origin();
         }
-        let mut turn = Turn::new(TurnId::new(id), message);
+        let mut turn = Turn::new(id, message);
         turn.started_at = at;
         self.nodes.push(Node {
             turn,
@@ -306,11 +348,10 @@ impl ChatBuilder {
         let current = match (self.offer.take(), self.current) {
             (Some(offer), _) => self.start(offer),
             (None, Some(current)) => current,
-            (None, None) => self.start(Offer {
-                id: None,
-                message: Message::new(MessageOrigin::SystemNotification, ""),
-                at: self.now,
-            }),
+            (None, None) => {
+                let unprompted = Message::new(MessageOrigin::SystemNotification, "");
+                self.start(self.offering(None, unprompted))
+            }
         };
         self.touch();
         let turn = &mut self.nodes[current].turn;

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use chatalog::{NativeId, ProviderId};
-use clap::builder::RangedU64ValueParser;
 use clap::{Args, Subcommand};
 
 #[derive(Debug, Args)]
@@ -82,7 +81,7 @@ pub(crate) enum ChatCommand {
         #[command(flatten)]
         chat: OneChat,
         /// Its new place, from 1
-        #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+        #[arg(value_parser = super::from_one)]
         position: usize,
     },
     /// Add a peer chat that starts with another chat's turns

@@ -5,7 +5,6 @@ mod changes;
 use std::path::{self, Path, PathBuf};
 
 use chatalog::{Cursor, FolderUri, ListQuery, ProviderId, StatusName, Timestamp};
-use clap::builder::RangedU64ValueParser;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -126,7 +125,7 @@ pub(crate) struct ShowArgs {
 #[derive(Debug, Default, PartialEq, clap::Args)]
 pub(crate) struct ListArgs {
     /// List at most this many [default: 50]
-    #[arg(long, short = 'n', value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    #[arg(long, short = 'n', value_name = "N", value_parser = from_one)]
     limit: Option<usize>,
     /// List all
     #[arg(long, conflicts_with = "limit")]
@@ -230,6 +229,11 @@ impl Filters {
         filter.modified_since = self.since.map(|it| it.resolve(now));
         Ok(query)
     }
+}
+
+fn from_one(text: &str) -> std::result::Result<usize, &'static str> {
+    let number = text.parse().ok().filter(|number| *number > 0);
+    number.ok_or("expected a whole number, 1 or more")
 }
 
 /// Agents record a folder's real path. One that no longer exists is taken as it is written.

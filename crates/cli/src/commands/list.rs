@@ -1,6 +1,6 @@
 //! `chatalog list`.
 
-use chatalog::{ImportReport, ListQuery};
+use chatalog::{ImportReport, ListQuery, ProviderId};
 
 use super::{Context, import};
 use crate::args::ListArgs;
@@ -16,7 +16,18 @@ pub(super) async fn run(
     console: &mut Console<'_>,
 ) -> Result<()> {
     let query = args.into_query(context.now)?;
+    let built_in = [
+        ProviderId::claude(),
+        ProviderId::codex(),
+        ProviderId::copilot(),
+    ];
     let hides_archived = !query.filter.include_archived;
+    let unknown = query
+        .filter
+        .providers
+        .iter()
+        .find(|it| !built_in.contains(it))
+        .cloned();
     let page = context.store.list(query).await?;
     if console.json {
         console.document(&page)?;
@@ -48,6 +59,11 @@ pub(super) async fn run(
             console.explain("No sessions match. Archived ones need --include-archived.")?;
         }
         (false, _) => console.explain("No sessions match.")?,
+    }
+    if let Some(name) = unknown {
+        console.note(&format!(
+            "`{name}` is not one of the built-in agents: claude, codex and copilot."
+        ));
     }
     Ok(())
 }

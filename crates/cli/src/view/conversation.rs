@@ -123,7 +123,7 @@ impl<'a> Page<'a, '_> {
                 MessageOrigin::User | MessageOrigin::Agent => {
                     page.paragraph(PLAIN, &turn.message.text)?;
                 }
-                _ => page.detail(&turn.message.text)?,
+                _ => page.detail(page.gist(&turn.message.text))?,
             }
             let mut attachments = turn.message.attachments.iter();
             attachments.try_for_each(|it| page.brief(FAINT, &format!("[attached: {}]", it.label())))
@@ -149,7 +149,9 @@ impl<'a> Page<'a, '_> {
         match part {
             ResponsePart::Markdown { content, .. } => self.paragraph(PLAIN, content),
             ResponsePart::Reasoning { content, .. } => self.detail(&format!("Thinking: {content}")),
-            ResponsePart::SystemNotification { content } => self.detail(&format!("· {content}")),
+            ResponsePart::SystemNotification { content } => {
+                self.detail(&format!("· {}", self.gist(content)))
+            }
             ResponsePart::Error { error } => {
                 self.paragraph(ALARM, &format!("Error: {}", error.message))
             }
@@ -203,6 +205,15 @@ impl<'a> Page<'a, '_> {
         let written = write(self);
         self.margin.truncate(outer);
         written
+    }
+
+    /// A notification in markup opens with a tag, and says what happened in its summary.
+    fn gist<'t>(&self, text: &'t str) -> &'t str {
+        let rest = text
+            .split_once("<summary>")
+            .filter(|_| !self.full && text.starts_with('<'));
+        let summary = rest.and_then(|(_, rest)| rest.split_once("</summary>"));
+        summary.map_or(text, |(summary, _)| summary)
     }
 
     /// Text of secondary interest: its first line, unless everything was asked for.

@@ -16,7 +16,7 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
+    for c in without_colours(text).chars() {
         match c {
             '\t' => safe.push_str("    "),
             '\n' | '\r' => safe.push(' '),
@@ -26,6 +26,20 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
         }
     }
     safe.into()
+}
+
+/// The output of commands is full of colour codes, which are only noise once disarmed.
+fn without_colours(text: &str) -> String {
+    let mut pieces = text.split("\u{1b}[");
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let code = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+        plain.extend(
+            code.strip_prefix('m')
+                .map_or(["\u{1b}[", piece], |rest| ["", rest]),
+        );
+    }
+    plain
 }
 
 /// The columns that `text` takes once it is printable.
@@ -84,6 +98,11 @@ pub(crate) fn provider_name(provider: &ProviderId) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn colour_codes_are_dropped() {
+        assert_eq!(printable("\u{1b}[1;31mred\u{1b}[m \u{1b}[2J"), "red ␛[2J");
+    }
 
     #[test]
     fn escapes_are_shown_and_not_obeyed() {

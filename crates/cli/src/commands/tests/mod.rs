@@ -123,6 +123,8 @@ fn showing() -> Mocks {
     let mut turns = testing::turns(&["Audit the shipping rules, and say what \u{7} is wrong"]);
     turns[0].turn.push_reasoning("First\nSecond");
     turns[0].turn.push_tool_call(call);
+    let content = "<task>\n<summary>It finished</summary>\n</task>".to_owned();
+    (turns[0].turn.response_parts).push(chatalog::ResponsePart::SystemNotification { content });
     turns[0].turn.state = TurnState::Cancelled;
 
     let mut mocks = Mocks::default();
@@ -217,6 +219,8 @@ async fn the_next_page_is_offered_beside_the_table_or_within_the_json() {
 async fn an_empty_result_says_where_it_looked() {
     let (out, ..) = output(listing(&[]), "list", Screen::default()).await;
     assert!(out.starts_with("No sessions in /data yet."), "{out}");
+    let (_, err, _) = output(listing(&[]), "list --provider cladue", Screen::default()).await;
+    assert!(err.contains("`cladue` is not one of"), "{err}");
     for line in ["", "import"] {
         let (out, ..) = output(importing(listing(&[]), vec![]), line, Screen::default()).await;
         assert!(
@@ -285,6 +289,7 @@ async fn show_wraps_the_conversation_and_nests_subagents() {
       │ > Look
       │
       │ About Look
+    · It finished
     (interrupted)
 
     1 turn

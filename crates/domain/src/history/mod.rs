@@ -1,8 +1,10 @@
 //! A chat's turns as a transcript tells them, and how they join the stored ones.
 
+mod reread;
+
 use std::collections::{HashMap, HashSet};
 
-use crate::{Activity, ResponsePart, Timestamp, Title, ToolContent, Turn, TurnId, TurnState};
+use crate::{Activity, Timestamp, Title, Turn, TurnId, TurnState};
 
 /// A turn as a store holds it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,17 +41,18 @@ impl History {
     ///
     /// No stored turn is dropped or replaced by a poorer copy, so a transcript that was damaged or
     /// cut short costs nothing that an earlier import saved.
-    pub fn merge(self, stored: &[StoredTurn]) -> Vec<StoredTurn> {
+    pub fn merge(mut self, stored: &[StoredTurn]) -> Vec<StoredTurn> {
+        self.keep_provisional_ids(stored);
         let (mut current, mut superseded) = self.place_missing(stored);
         let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, it)).collect();
         for turns in [&mut current, &mut superseded] {
             let mut next_is_new = false;
             for turn in turns.iter_mut().rev() {
                 let kept = known.get(&turn.id);
-                if let Some(kept) =
-                    kept.filter(|it| it.recorded || is_poorer(turn, &it.turn, next_is_new))
-                {
-                    turn.clone_from(&kept.turn);
+                match kept {
+                    Some(kept) if kept.recorded => turn.clone_from(&kept.turn),
+                    Some(kept) => reread::join(turn, &kept.turn, next_is_new),
+                    None => {}
                 }
                 next_is_new = kept.is_none();
             }
@@ -66,6 +69,27 @@ impl History {
             turn,
         };
         turns.map(store).collect()
+    }
+
+    /// A turn that was stored before its agent had named it is known by its place and its prompt,
+    /// and keeps the id that it has.
+    fn keep_provisional_ids(&mut self, stored: &[StoredTurn]) {
+        if !stored.iter().any(|it| it.turn.id.is_provisional()) {
+            return;
+        }
+        let index: HashMap<&TurnId, usize> = stored.iter().map(|it| &it.turn.id).zip(0..).collect();
+        let read = self.turns.iter().chain(&self.rewound);
+        let mut taken: HashSet<_> = read.map(|it| it.id.clone()).collect();
+        let mut next = 0;
+        for turn in &mut self.turns {
+            if let Some(old) = stored.get(next).filter(|_| !index.contains_key(&turn.id))
+                && old.may_be(turn)
+                && taken.insert(old.turn.id.clone())
+            {
+                turn.id.clone_from(&old.turn.id);
+            }
+            next = index.get(&turn.id).map_or(next, |at| at + 1);
+        }
     }
 
     /// Returns the current and the superseded turns, including the stored ones that this reading
@@ -100,42 +124,6 @@ impl History {
     }
 }
 
-/// A notice at the end of a turn can turn out to be the message of the next one, so notices count
-/// only while no new turn follows.
-fn is_poorer(read: &Turn, stored: &Turn, next_is_new: bool) -> bool {
-    let notice = |part: &ResponsePart| match part {
-        ResponsePart::SystemNotification { content } if !next_is_new => content.len(),
-        _ => 0,
-    };
-    let richness = |turn: &Turn| {
-        let ended = turn.state != TurnState::InProgress;
-        let tokens = turn.usage.as_ref().map(|usage| usage.input_tokens);
-        let notices: usize = turn.response_parts.iter().map(notice).sum();
-        (substance(turn), ended, tokens, notices)
-    };
-    richness(read) < richness(stored)
-}
-
-/// How much the agent said and did.
-fn substance(turn: &Turn) -> usize {
-    let result = |content: &ToolContent| match content {
-        ToolContent::Text { text } => text.len(),
-        ToolContent::EmbeddedResource { data, .. } => data.len(),
-        ToolContent::Subagent { .. } => 1,
-    };
-    let part = |part: &ResponsePart| match part {
-        ResponsePart::Markdown { content, .. } | ResponsePart::Reasoning { content, .. } => {
-            content.len()
-        }
-        ResponsePart::ToolCall { tool_call } => {
-            1 + tool_call.content.iter().map(result).sum::<usize>()
-        }
-        ResponsePart::Error { .. } => 1,
-        ResponsePart::SystemNotification { .. } => 0,
-    };
-    turn.response_parts.iter().map(part).sum()
-}
-
 impl StoredTurn {
     /// Those of `merged` that `stored` lacks or has in another form or place.
     pub fn changed(merged: Vec<Self>, stored: &[Self]) -> Vec<Self> {
@@ -164,6 +152,14 @@ impl StoredTurn {
             .find_map(|message| Title::from_prompt(&message.text))
     }
 
+    /// Until a prompt is answered, a better copy of it can still arrive.
+    fn may_be(&self, read: &Turn) -> bool {
+        let old = &self.turn;
+        let is_open = old.state == TurnState::InProgress && old.response_parts.is_empty();
+        let is_unnamed = old.id.is_provisional() && !self.recorded && self.position.is_some();
+        is_unnamed && (is_open || old.message.text == read.message.text)
+    }
+
     fn current(turns: &[Self]) -> impl DoubleEndedIterator<Item = &Turn> {
         let current = turns.iter().filter(|it| it.position.is_some());
         current.map(|it| &it.turn)
@@ -176,7 +172,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::Message;
+    use crate::{Message, ResponsePart};
 
     fn turn(id: char) -> Turn {
         let mut turn = Turn::new(TurnId::new(id), Message::user(id));
@@ -241,6 +237,19 @@ mod tests {
         read.turns[0].push_markdown("More");
         let merged = read.merge(&stored);
         assert_eq!((letters(&merged), &merged[0]), ("acx/b".into(), &stored[0]));
+    }
+
+    #[test]
+    fn a_turn_that_is_named_later_is_not_stored_twice() {
+        let mut unnamed = history("ab");
+        for (turn, n) in unnamed.turns.iter_mut().zip(1..) {
+            turn.id = TurnId::provisional(n);
+        }
+        let stored = unnamed.merge(&[]);
+        let merged = history("abc").merge(&stored);
+        assert_eq!((merged.len(), &merged[..2]), (3, &stored[..]));
+        assert_eq!(history("abc").merge(&merged), merged);
+        assert_eq!(history("x").merge(&stored).len(), 3);
     }
 
     #[test]
