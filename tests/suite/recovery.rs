@@ -11,22 +11,29 @@ use crate::sandbox::{Sandbox, files, items};
 fn lived_in() -> Sandbox {
     let sandbox = Sandbox::with_recordings();
     sandbox.import();
-    for line in [
-        "rename 614cea11 Mine",
-        "archive dd9a8e17",
-        "mark-unread 64d7054b",
-        "create --id own --title Own",
-        "meta set own myHost.colour teal",
-        "chat add 614cea11 --title Empty",
-        "chat fork 614cea11 --at 2 --title Fork",
-        "chat remove 8c16ff25 --chat 5280063a",
-        "delete 9ca11848 dec04840 --yes",
-    ] {
-        sandbox.ok(&line.split(' ').collect::<Vec<_>>());
-    }
+    run_all(
+        &sandbox,
+        &[
+            "rename 614cea11 Mine",
+            "archive dd9a8e17",
+            "mark-unread 64d7054b",
+            "create --id own --title Own",
+            "meta set own myHost.colour teal",
+            "chat add 614cea11 --title Empty",
+            "chat fork 614cea11 --at 2 --title Fork",
+            "chat remove 8c16ff25 --chat 5280063a",
+            "delete 9ca11848 dec04840 --yes",
+        ],
+    );
     let fork = sandbox.json(&["chat", "list", "614cea11"])["chats"][2]["openLink"].clone();
     sandbox.ok(&["chat", "move", fork.as_str().unwrap(), "1"]);
     sandbox
+}
+
+fn run_all(sandbox: &Sandbox, lines: &[&str]) {
+    for line in lines {
+        sandbox.ok(&line.split(' ').collect::<Vec<_>>());
+    }
 }
 
 fn catalog(sandbox: &Sandbox) -> PathBuf {
@@ -169,14 +176,15 @@ fn a_catalog_from_an_older_backup_catches_up() {
     sandbox.ok(&["create", "--id", "kept"]);
     sandbox.ok(&["create", "--id", "doomed"]);
     let older = fs::read(catalog(&sandbox)).unwrap();
-    for line in [
-        "create --id newer",
-        "chat add kept",
-        "rename kept New",
-        "delete doomed --yes",
-    ] {
-        sandbox.ok(&line.split(' ').collect::<Vec<_>>());
-    }
+    run_all(
+        &sandbox,
+        &[
+            "create --id newer",
+            "chat add kept",
+            "rename kept New",
+            "delete doomed --yes",
+        ],
+    );
     let before = sandbox.everything();
     fs::write(catalog(&sandbox), older).unwrap();
     assert_cured(
@@ -230,4 +238,100 @@ fn an_edit_that_raised_no_epoch_is_found_by_an_import_and_not_by_a_list() {
     assert_eq!(sandbox.json(&[])["sessions"][0]["title"], "Before");
     sandbox.import();
     assert_eq!(sandbox.rows()[0]["title"], "After");
+}
+
+#[test]
+fn a_restored_session_survives_damage_to_its_restoration() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["One"]);
+    run_all(
+        &sandbox,
+        &[
+            "import",
+            "delete a --yes",
+            "import --restore a",
+            "rename a Mine",
+        ],
+    );
+    let (before, ledger) = (sandbox.everything(), sandbox.data().join("deletions.jsonl"));
+    let entries = fs::read_to_string(&ledger).unwrap();
+    fs::write(&ledger, entries.replace("restore", "#######")).unwrap();
+    assert_cured(&sandbox, &["ledgerIncomplete"]);
+    fs::remove_file(catalog(&sandbox)).unwrap();
+    sandbox.ok(&["rebuild"]);
+    assert_eq!(sandbox.everything(), before);
+}
+
+#[test]
+fn an_older_catalog_finds_the_database_that_replaced_the_one_it_names() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["create", "--id", "a"]);
+    let older = fs::read(catalog(&sandbox)).unwrap();
+    fs::write(&sandbox.databases()[0], "garbage ".repeat(999)).unwrap();
+    run_all(
+        &sandbox,
+        &["doctor --repair", "rename a Mine", "chat add a"],
+    );
+    let before = sandbox.everything();
+    fs::write(catalog(&sandbox), older).unwrap();
+    sandbox.ok(&["doctor", "--repair"]);
+    assert_eq!(sandbox.everything(), before);
+    sandbox.assert_healthy();
+}
+
+#[test]
+fn metadata_outlives_damage_elsewhere_in_its_database() {
+    let sandbox = Sandbox::new();
+    run_all(
+        &sandbox,
+        &["create --id a", "meta set a myHost.colour teal"],
+    );
+    run_sql(&sandbox.databases()[0], "DELETE FROM records");
+    assert_cured(&sandbox, &["databaseDamaged"]);
+    assert_eq!(
+        sandbox.json(&["meta", "get", "a", "myHost.colour"])["value"],
+        "teal"
+    );
+}
+
+#[test]
+fn a_backup_that_lacks_something_never_passes_for_a_whole_one() {
+    let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
+    let target = elsewhere.data();
+    let backup = ["backup", target.to_str().unwrap()];
+    assert!(sandbox.failure(&backup).1.contains("no data directory"));
+
+    run_all(&sandbox, &["create --id a", "delete a --yes"]);
+    let older = fs::read(catalog(&sandbox)).unwrap();
+    sandbox.ok(&["create"]);
+    fs::write(catalog(&sandbox), older).unwrap();
+    fs::remove_file(sandbox.data().join("deletions.jsonl")).unwrap();
+    let output = sandbox.run(&backup);
+    let warnings = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        !output.status.success() && warnings.contains("lacks 1") && warnings.contains("not copied"),
+        "{warnings}"
+    );
+
+    fs::remove_file(catalog(&elsewhere)).unwrap();
+    for marker in ["backup.pending", "rebuild.pending"] {
+        fs::write(target.join(marker), "").unwrap();
+    }
+    assert!(elsewhere.failure(&["rebuild"]).1.contains("cut short"));
+}
+
+#[test]
+fn a_rebuild_that_was_cut_short_goes_on_from_the_catalog_that_it_set_aside() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["One"]);
+    run_all(&sandbox, &["import", "delete a --yes"]);
+    let (data, aside) = (sandbox.data(), sandbox.data().join("damaged/0a"));
+    fs::create_dir_all(&aside).unwrap();
+    fs::rename(catalog(&sandbox), aside.join("agent-host.db")).unwrap();
+    fs::write(data.join("rebuild.pending"), "0a").unwrap();
+    fs::write(data.join("deletions.jsonl"), "{").unwrap();
+
+    let report = sandbox.json(&["rebuild"]);
+    assert!(report["problems"][0].as_str().unwrap().contains("cut off"));
+    assert_eq!(sandbox.import(), [0, 0, 0]);
 }

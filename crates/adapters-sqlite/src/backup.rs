@@ -13,8 +13,8 @@ use crate::files::{generated_names, unless_missing};
 use crate::layout::Layout;
 use crate::{chat_file, platform};
 
-/// Copies go to the target's `staging/`, which becomes its `sessions/` only at the end. With the
-/// marker of an unfinished rebuild, that keeps a backup that was cut short from passing for one.
+/// Copies go to the target's `staging/`, which becomes its `sessions/` only at the end. Until
+/// then its markers keep it from being opened or rebuilt.
 pub(crate) struct FolderBackup {
     source: Layout,
     target: Layout,
@@ -28,9 +28,9 @@ impl FolderBackup {
                 return Err(io::Error::from(io::ErrorKind::DirectoryNotEmpty).into());
             }
             platform::create_private_dir(&target.staging())?;
-            platform::private_file()
-                .create_new(true)
-                .open(target.rebuild_marker())?;
+            for marker in [target.backup_marker(), target.rebuild_marker()] {
+                platform::private_file().create_new(true).open(marker)?;
+            }
             Ok(Self { source, target })
         })
         .await
@@ -69,6 +69,8 @@ impl BackupWriter for FolderBackup {
             }
             platform::sync_dir(&target.staging())?;
             fs::rename(target.staging(), target.sessions())?;
+            platform::sync_dir(root)?;
+            fs::remove_file(target.backup_marker())?;
             Ok(platform::sync_dir(root)?)
         })
         .await

@@ -39,9 +39,14 @@ impl Layout {
         self.root.join("deletions.jsonl")
     }
 
-    /// Exists while a new catalog still lacks sessions.
+    /// Exists while a new catalog still lacks sessions. It names the old one, once set aside.
     pub(crate) fn rebuild_marker(&self) -> PathBuf {
         self.root.join("rebuild.pending")
+    }
+
+    /// Exists while a backup is being written here.
+    pub(crate) fn backup_marker(&self) -> PathBuf {
+        self.root.join("backup.pending")
     }
 
     pub(crate) fn damaged(&self) -> PathBuf {

@@ -92,6 +92,7 @@ fn read(path: &Path, LedgerPosition(mut start): LedgerPosition) -> Result<Ledger
     let lines = whole_lines(&bytes);
     let mut tail = LedgerTail {
         end: LedgerPosition(start + lines.len() as u64),
+        is_torn: lines.len() < bytes.len(),
         ..LedgerTail::default()
     };
     for line in lines.split_inclusive(|byte| *byte == b'\n') {
@@ -133,6 +134,7 @@ mod tests {
 
         let before = read(&path, LedgerPosition(0)).unwrap();
         assert_eq!((before.entries.len(), before.damaged), (1, 1));
+        assert!(before.is_torn);
         append(&path, std::slice::from_ref(&entry)).unwrap();
         let after = read(&path, before.end).unwrap();
         assert_eq!((after.entries, after.damaged), (vec![entry], 0));

@@ -32,6 +32,8 @@ pub(crate) enum Failure {
     Workspace(InvalidValue),
     #[error("this system has no default data directory")]
     NoDataDir,
+    #[error("there is no data directory at {}", .0.display())]
+    NoData(std::path::PathBuf),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
@@ -104,6 +106,7 @@ impl Failure {
             Self::Unhealthy { .. } => "The messages above say what stands in the way.",
             Self::Workspace(_) => "Give --workspace an absolute path.",
             Self::NoDataDir => "Give --data-dir, or set CHATALOG_DATA_DIR.",
+            Self::NoData(_) => "Check --data-dir, or run `chatalog import` to make one.",
             Self::Output(_) => "Check where the output is going.",
         };
         advice.to_owned()
@@ -118,6 +121,9 @@ fn store_advice(kind: StoreErrorKind) -> &'static str {
         }
         StoreErrorKind::Incomplete => {
             "Run `chatalog rebuild`, or wait for the one that is running."
+        }
+        StoreErrorKind::UnfinishedBackup => {
+            "Unless it is still being written, remove it and take another."
         }
         StoreErrorKind::Foreign => "The file was left as it is. Choose another --data-dir.",
         StoreErrorKind::TooNew => "The file was left as it is. Upgrade Chatalog.",

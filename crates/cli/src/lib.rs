@@ -44,6 +44,9 @@ pub fn main() -> ExitCode {
 
 fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
     let (data_dir, agents) = (data_dir(&args.places)?, agent_folders(&args.places));
+    if args.needs_data() && matches!(data_dir.try_exists(), Ok(false)) {
+        return Err(Failure::NoData(data_dir));
+    }
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .build()?;

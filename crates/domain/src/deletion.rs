@@ -102,6 +102,26 @@ impl LedgerEntry {
         standing.into_iter().filter(is_unrecorded).collect()
     }
 
+    /// The entries that lift what `ledger` would recreate, but `standing` no longer has.
+    pub fn lifted(standing: &[Self], ledger: &[Self]) -> Vec<Self> {
+        let in_force = |(at, entry): &(usize, &Self)| {
+            let mut later = ledger[at + 1..]
+                .iter()
+                .filter(|it| it.session() == entry.session());
+            !later.any(|it| entry.is_decided_by(it) == Some(false))
+        };
+        let in_force = ledger.iter().enumerate().filter(in_force);
+        let surplus = Self::unrecorded(in_force.map(|(_, it)| it.clone()).collect(), standing);
+        let lift = |entry| match entry {
+            Self::DeleteSession { session, .. } | Self::DeleteChat { session, .. } => {
+                Some(Self::Restore { session })
+            }
+            Self::Exclude(Exclusion { session, .. }) => Some(Self::Include { session }),
+            Self::Restore { .. } | Self::Include { .. } => None,
+        };
+        surplus.into_iter().filter_map(lift).collect()
+    }
+
     /// Whether `entry` sets or lifts what this entry stands for, if it does either.
     fn is_decided_by(&self, entry: &Self) -> Option<bool> {
         match (self, entry) {
@@ -152,5 +172,11 @@ mod tests {
             LedgerEntry::unrecorded(standing.to_vec(), &ledger),
             standing[1..]
         );
+        let session = "a:/kept".parse().unwrap();
+        assert_eq!(
+            LedgerEntry::lifted(&[], &ledger),
+            [LedgerEntry::Restore { session }]
+        );
+        assert_eq!(LedgerEntry::lifted(&standing, &ledger), []);
     }
 }

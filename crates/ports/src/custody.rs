@@ -43,6 +43,8 @@ pub struct Inspection {
     pub salvaged_turns: Vec<StoredTurn>,
     /// Likewise, its items.
     pub salvaged_items: Vec<Item>,
+    /// Likewise, a session's metadata, if all of it can be read.
+    pub salvaged_metadata: Option<chatalog_domain::Metadata>,
 }
 
 /// A backup in the making. It has no catalog: that is rebuilt from what is copied.

@@ -32,6 +32,8 @@ pub struct LedgerTail {
     pub entries: Vec<LedgerEntry>,
     /// How many could not.
     pub damaged: usize,
+    /// Whether part of an entry follows, as when its writer died.
+    pub is_torn: bool,
     /// The position after the last entry.
     pub end: LedgerPosition,
 }

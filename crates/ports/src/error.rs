@@ -30,6 +30,9 @@ pub enum StoreErrorKind {
     /// The catalog lacks sessions, because its rebuild has not finished.
     #[error("has not been rebuilt completely")]
     Incomplete,
+    /// The data directory is a backup that never finished, and so lacks an unknown part.
+    #[error("is a backup that was cut short")]
+    UnfinishedBackup,
     /// A database belongs to another program. It was left as it is.
     #[error("is not a Chatalog database")]
     Foreign,

@@ -1,17 +1,19 @@
 //! The catalog as a whole: checking it, and replacing one that is lost.
 
 use std::fs;
-use std::path::Path;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use chatalog_domain::{SessionPayload, SessionUri};
-use chatalog_ports::{CatalogCustody, OldCatalog, StoreError};
+use chatalog_ports::{CatalogCustody, OldCatalog, StoreError, StoreErrorKind};
 use rusqlite::Connection;
 
 use super::{SCHEMA, SqliteCatalog, listing, membership, sessions, tombstones};
 use crate::codec::{parse, text};
 use crate::failure::{Result, blocking};
 use crate::files::{set_aside, unless_missing};
+use crate::layout::{Layout, is_generated};
 use crate::open::{Access, FULL_WAIT, check_integrity};
 use crate::platform;
 
@@ -27,6 +29,14 @@ impl CatalogCustody for SqliteCatalog {
 
     async fn start_over(&self) -> Result<OldCatalog, StoreError> {
         let shared = self.0.clone();
+        if blocking(shared.layout.backup_marker(), |marker| {
+            Ok(marker.try_exists()?)
+        })
+        .await?
+        {
+            let place = shared.layout.root().display();
+            return Err(StoreError::new(StoreErrorKind::UnfinishedBackup, place));
+        }
         blocking(shared.layout.catalog(), move |path| {
             let layout = &shared.layout;
             shared.begin_rebuild();
@@ -35,7 +45,7 @@ impl CatalogCustody for SqliteCatalog {
                 .open(layout.rebuild_marker())?;
             platform::sync_dir(layout.root())?;
 
-            let place = set_aside(layout, path)?;
+            let place = first_set_aside(layout, set_aside(layout, path)?)?;
             let mut old = OldCatalog::default();
             if let Some(place) = &place {
                 // Whatever stops the salvage is the damage that was found already.
@@ -57,6 +67,26 @@ impl CatalogCustody for SqliteCatalog {
         })
         .await
     }
+}
+
+/// A rebuild that follows an interrupted one needs the catalog that the first one started from.
+fn first_set_aside(layout: &Layout, latest: Option<PathBuf>) -> Result<Option<PathBuf>> {
+    let noted = fs::read(layout.rebuild_marker())?;
+    let noted = String::from_utf8(noted).ok().filter(|it| is_generated(it));
+    let first = noted
+        .zip(layout.catalog().file_name())
+        .map(|(folder, file)| layout.damaged().join(folder).join(file));
+    if let Some(first) = first.filter(|it| it.exists()) {
+        return Ok(Some(first));
+    }
+    if let Some(folder) = latest.as_ref().and_then(|it| it.parent()?.file_name()) {
+        let mut marker = platform::private_file()
+            .truncate(true)
+            .open(layout.rebuild_marker())?;
+        marker.write_all(folder.as_encoded_bytes())?;
+        marker.sync_all()?;
+    }
+    Ok(latest)
 }
 
 /// Each session is fetched alone, so that a damaged page costs only the rows on it.

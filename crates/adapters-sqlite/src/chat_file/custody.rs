@@ -108,6 +108,7 @@ fn inspect(path: &Path, thorough: bool, found: &mut Inspection) -> Result<()> {
         if checked.is_err() {
             turns::visit_readable(&view, |turn| found.salvaged_turns.extend(turn));
             found.salvaged_items = items::readable(&view);
+            found.salvaged_metadata = records::read_metadata(&view).ok();
         }
     }
     checked

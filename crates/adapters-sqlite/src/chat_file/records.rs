@@ -37,7 +37,7 @@ impl<T: Serialize + DeserializeOwned> Record<T> {
     }
 }
 
-pub(super) fn read_session(connection: &Connection) -> Result<SessionRecord> {
+pub(super) fn read_metadata(connection: &Connection) -> Result<Metadata> {
     let mut metadata = Metadata::default();
     let mut select = connection.prepare_cached("SELECT layer, key, value FROM metadata")?;
     let mut rows = select.query([])?;
@@ -45,9 +45,13 @@ pub(super) fn read_session(connection: &Connection) -> Result<SessionRecord> {
         let layer = from_name("a metadata layer", text(row, 0)?)?;
         metadata.insert_unchecked(layer, row.get(1)?, row.get(2)?);
     }
+    Ok(metadata)
+}
+
+pub(super) fn read_session(connection: &Connection) -> Result<SessionRecord> {
     Ok(SessionRecord {
         envelope: ENVELOPE.read(connection)?,
-        metadata,
+        metadata: read_metadata(connection)?,
         default_chat: CHAT.read(connection)?,
         chats: CHATS.read(connection)?,
         peers: PEERS.read(connection)?,

@@ -1,7 +1,7 @@
 //! Checking a whole data directory, and repairing it if asked.
 
-use chatalog_domain::{LedgerEntry, SessionUri, StorageId};
-use chatalog_ports::{CatalogEntry, LedgerPosition, OldCatalog, Patience, StoreErrorKind};
+use chatalog_domain::{SessionUri, StorageId};
+use chatalog_ports::{CatalogEntry, OldCatalog, Patience, StoreErrorKind};
 use serde::Serialize;
 
 use super::rebuild::is_lost;
@@ -96,36 +96,10 @@ impl Doctor<'_> {
 
     async fn ledger(&mut self) -> Result<()> {
         let app = self.app;
-        // In this order, a deletion that happens meanwhile is in the ledger.
-        let standing = app.ports.tombstones.standing(None).await?;
-        let mut ledger = app.ports.ledger.read(LedgerPosition::default()).await?;
-        let (damaged, unrecorded) = (
-            ledger.damaged,
-            LedgerEntry::unrecorded(standing, &ledger.entries),
-        );
-        if damaged == 0 && unrecorded.is_empty() {
-            return Ok(());
+        if let Some(gaps) = app.ledger_gaps().await? {
+            let finding = Finding::new(FindingKind::LedgerIncomplete, None, gaps.to_string());
+            self.treat(finding, app.mend_ledger(gaps)).await;
         }
-        let message = format!(
-            "the deletion ledger has {damaged} damaged entries and lacks {}",
-            unrecorded.len()
-        );
-        let rewrite = async {
-            if damaged == 0 {
-                return app.log(unrecorded).await.map(|()| None);
-            }
-            ledger.entries.extend(unrecorded);
-            let place = app.ports.ledger.start_over(ledger.entries).await?;
-            app.catch_up().await?;
-            Ok(Some(format!(
-                "it was written anew, and the old one is now {place}"
-            )))
-        };
-        self.treat(
-            Finding::new(FindingKind::LedgerIncomplete, None, message),
-            rewrite,
-        )
-        .await;
         Ok(())
     }
 

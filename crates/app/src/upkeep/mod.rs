@@ -3,6 +3,7 @@
 mod audit;
 mod backup;
 mod doctor;
+mod ledger;
 mod rebuild;
 mod reconcile;
 mod replace;

@@ -12,6 +12,7 @@ use chatalog_ports::{
 use serde::Serialize;
 
 use super::{BATCH, ReconcileReport};
+use crate::deletion::is_broken;
 use crate::{App, Error, Result, sync};
 
 /// What a rebuild did.
@@ -66,7 +67,7 @@ impl App {
             old_catalog: old.place.take(),
             ..RebuildReport::default()
         };
-        self.replay_ledger(std::mem::take(&mut old.standing), &mut report)
+        self.replay_ledger(std::mem::take(&mut old.standing), was_lost, &mut report)
             .await?;
 
         // Whether these were ever named is what a lost catalog knew, so they get their chance.
@@ -113,6 +114,7 @@ impl App {
     async fn replay_ledger(
         &self,
         standing: Vec<LedgerEntry>,
+        was_lost: bool,
         report: &mut RebuildReport,
     ) -> Result<()> {
         let ledger = self.ports.ledger.read(LedgerPosition::default()).await?;
@@ -121,6 +123,13 @@ impl App {
             (report.problems).push(format!(
                 "{damaged} entries of the deletion ledger are damaged"
             ));
+        }
+        // Only the catalog could tell whether that entry had been acknowledged.
+        if ledger.is_torn && was_lost {
+            (report.problems).push(
+                "the last entry of the deletion ledger is cut off, so a deleted session may return"
+                    .to_owned(),
+            );
         }
         let unrecorded = LedgerEntry::unrecorded(standing, &ledger.entries);
         if !unrecorded.is_empty() {
@@ -170,15 +179,12 @@ impl App {
             for entry in &mut batch {
                 self.drop_deleted_chats(entry).await?;
             }
-            let sessions: Vec<_> = batch
-                .iter()
-                .map(|it| it.first.envelope.session.clone())
-                .collect();
-            for (session, outcome) in sessions
-                .into_iter()
-                .zip(self.ports.catalog.register(batch).await?)
-            {
-                report.recovered += usize::from(outcome == RegisterOutcome::Registered);
+            let outcomes = self.ports.catalog.register(batch.clone()).await?;
+            for (new, outcome) in batch.into_iter().zip(outcomes) {
+                let is_recovered = outcome == RegisterOutcome::Registered
+                    || outcome == RegisterOutcome::Exists && self.take_over(&new).await?;
+                report.recovered += usize::from(is_recovered);
+                let session = new.first.envelope.session;
                 if outcome == RegisterOutcome::BackingTaken {
                     (report.problems).push(format!(
                         "{session} is left out: another session has its conversation"
@@ -195,6 +201,27 @@ impl App {
             report.recovered += usize::from(self.shelter(session, chats).await?);
         }
         Ok(())
+    }
+
+    /// A catalog from an older backup can name a database that a repair has since replaced.
+    async fn take_over(&self, new: &NewEntry) -> Result<bool> {
+        let session = &new.first.envelope.session;
+        let is_earlier = |old: &CatalogEntry| {
+            old.generation == new.first.generation && old.revision < new.first.revision
+        };
+        let Some(old) = self.ports.catalog.entry(session).await?.filter(is_earlier) else {
+            return Ok(false);
+        };
+        let fault = self.ports.databases.inspect(&old.storage, true).await.fault;
+        if !fault.is_some_and(|it| is_broken(it.kind())) {
+            return Ok(false);
+        }
+        self.ports
+            .catalog
+            .relocate(session, new.storage.clone())
+            .await?;
+        self.repair(session, Patience::Full).await?;
+        Ok(true)
     }
 
     async fn inspect_all(&self, databases: Vec<StorageId>, report: &mut RebuildReport) -> Found {

@@ -123,7 +123,15 @@ impl App {
                     report.note(session, repaired.map(|_| true));
                 }
                 Ok(_) => verified.push((session, fingerprint)),
-                Err(error) => report.note(session, Err(error)),
+                Err(error) => {
+                    // A deletion or a write since the scan can have taken its files away.
+                    let now = self.ports.catalog.entry(&session).await?;
+                    if now.is_some_and(|it| {
+                        it.storage == entry.storage && it.revision == entry.revision
+                    }) {
+                        report.note(session, Err(error));
+                    }
+                }
             }
         }
         if !verified.is_empty() {

@@ -20,7 +20,11 @@ impl App {
             .filter(|(it, _)| it.envelope.session == *session);
         let revision =
             (readable.as_ref()).map_or(entry.revision, |(_, it)| it.revision.max(entry.revision));
-        let mut record = readable.map_or_else(|| from_cache(&entry), |(record, _)| record);
+        let has_metadata = readable.is_some() || found.salvaged_metadata.is_some();
+        let mut record = readable.map_or_else(
+            || from_cache(&entry, found.salvaged_metadata),
+            |(record, _)| record,
+        );
         record.note_membership(self.ports.membership.chats(session).await?);
         record.default_chat.entry.backing = self.ports.membership.default_backing(session).await?;
 
@@ -39,7 +43,13 @@ impl App {
         batch.settle(Vec::new()).await?;
         drop(held);
         self.repair(session, Patience::Full).await?;
-        self.retire(session, &entry.storage, salvaged).await
+        let done = self.retire(session, &entry.storage, salvaged).await?;
+        let loss = if has_metadata {
+            ""
+        } else {
+            "; of its metadata only what lists show is left"
+        };
+        Ok(done + loss)
     }
 
     /// Likewise for a peer or subagent chat.
@@ -161,14 +171,14 @@ fn blank_default_chat(envelope: &Envelope, storage: StorageId) -> ChatRecord {
 }
 
 /// A session's record as far as its cached payload tells it.
-fn from_cache(entry: &CatalogEntry) -> SessionRecord {
+fn from_cache(entry: &CatalogEntry, salvaged: Option<Metadata>) -> SessionRecord {
     let payload = entry.cached().unwrap_or_default();
     let mut default_chat = blank_default_chat(&entry.envelope, entry.storage.clone());
     default_chat.title = match payload.title_source {
         TitleSource::Auto => payload.title.clone(),
         _ => payload.chats.first().and_then(|chat| chat.title.clone()),
     };
-    let metadata = Metadata::recovered_from(&payload);
+    let metadata = salvaged.unwrap_or_else(|| Metadata::recovered_from(&payload));
     let mut record = SessionRecord::new(entry.envelope.clone(), metadata, default_chat);
     record.peers = payload.chats;
     record

@@ -128,6 +128,17 @@ async fn a_changed_file_is_compared_and_then_either_noted_or_repaired() {
 }
 
 #[tokio::test]
+async fn a_session_that_was_deleted_since_the_scan_has_not_failed() {
+    for (entry, failed) in [(None, 0), (Some(testing::entry(&record())), 1)] {
+        let mut mocks = Mocks::default();
+        scanned(&mut mocks, testing::entry(&record()), 2);
+        (mocks.sessions.expect_read()).returning(|_| Err(failure()));
+        mocks.catalog.expect_entry().return_once(|_| Ok(entry));
+        assert_eq!(app(mocks).verify().await.unwrap().failed.len(), failed);
+    }
+}
+
+#[tokio::test]
 async fn an_audit_names_each_kind_of_difference() {
     let with_text = |text: String| CatalogEntry {
         hash: Some(PayloadHash::of(&text)),

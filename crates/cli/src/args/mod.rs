@@ -196,6 +196,11 @@ impl Args {
             Some(Command::Doctor { .. } | Command::Rebuild)
         )
     }
+
+    /// Whether the command would make a mistyped data directory pass for a sound, empty one.
+    pub(crate) fn needs_data(&self) -> bool {
+        self.is_repair() || matches!(self.command, Some(Command::Backup { .. }))
+    }
 }
 
 impl ListArgs {

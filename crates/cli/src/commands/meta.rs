@@ -19,6 +19,7 @@ pub(super) async fn run(
             .store
             .session(context.store.resolve(reference).await?.session()))
     };
+    let mut unlisted = None;
     let (session, update) = match command {
         MetaCommand::Keys => return list_keys(console),
         MetaCommand::Get { session, key } => {
@@ -29,17 +30,18 @@ pub(super) async fn run(
             key,
             value,
         } => {
-            if keys::find(&key).is_none() {
-                console.note(&format!(
-                    "`{key}` is no registered key, so it is stored but not listed."
-                ));
-            }
+            unlisted = keys::find(&key).is_none().then(|| key.clone());
             (session, SessionUpdate::new().set_text(&key, value))
         }
         MetaCommand::Unset { session, key } => (session, SessionUpdate::new().unset(&key)),
     };
     let session = find(&session).await?;
     mention(&session.update(update).await?, console);
+    if let Some(key) = unlisted {
+        console.note(&format!(
+            "`{key}` is no registered key, so it is stored but not listed."
+        ));
+    }
     if console.json {
         get(&session, None, console).await?;
     }
