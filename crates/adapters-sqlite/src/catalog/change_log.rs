@@ -42,10 +42,11 @@ impl ChangeLog for SqliteCatalog {
     }
 }
 
+const LATEST: &str =
+    "SELECT identity, (SELECT coalesce(max(sequence), 0) FROM session_changes) FROM catalog_state";
+
 fn latest(connection: &Connection) -> Result<ChangePosition> {
-    let mut select = connection.prepare_cached(
-        "SELECT identity, (SELECT coalesce(max(sequence), 0) FROM session_changes) FROM catalog_state",
-    )?;
+    let mut select = connection.prepare_cached(LATEST)?;
     Ok(select.query_one([], |row| {
         Ok(ChangePosition {
             catalog: row.get(0)?,
@@ -54,15 +55,47 @@ fn latest(connection: &Connection) -> Result<ChangePosition> {
     })?)
 }
 
+/// Not `max(sequence)`, for which SQLite scans the table in this statement.
+const NOTE: &str = "
+    INSERT INTO session_changes
+    SELECT next, ?1, iif(?2, next, 0) FROM (
+        SELECT 1 + coalesce(
+            (SELECT sequence FROM session_changes ORDER BY sequence DESC LIMIT 1), 0
+        ) AS next
+    ) WHERE true
+    ON CONFLICT (session_uri) DO UPDATE
+    SET sequence = excluded.sequence, added_at = max(added_at, excluded.added_at)";
+
 /// Moves a session to the end of the log. `added` says that it has just entered the list.
 pub(super) fn note(connection: &Connection, uri: &str, added: bool) -> Result<()> {
-    let mut upsert = connection.prepare_cached(
-        "INSERT INTO session_changes
-         SELECT next, ?1, iif(?2, next, 0)
-         FROM (SELECT coalesce(max(sequence), 0) + 1 AS next FROM session_changes) WHERE true
-         ON CONFLICT (session_uri) DO UPDATE
-         SET sequence = excluded.sequence, added_at = max(added_at, excluded.added_at)",
-    )?;
-    upsert.execute((uri, added))?;
+    connection.prepare_cached(NOTE)?.execute((uri, added))?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use rusqlite::StatementStatus;
+
+    use super::*;
+
+    #[test]
+    fn a_long_log_takes_no_more_steps_than_a_short_one() {
+        let connection = Connection::open_in_memory().unwrap();
+        connection
+            .execute_batch(include_str!("schema.sql"))
+            .unwrap();
+        let steps = |session: u32| {
+            note(&connection, &format!("a:/{session}"), true).unwrap();
+            latest(&connection).unwrap();
+            [NOTE, LATEST].map(|sql| {
+                let statement = connection.prepare_cached(sql).unwrap();
+                statement.reset_status(StatementStatus::VmStep)
+            })
+        };
+        let steps: Vec<_> = (0..100).map(steps).collect();
+        assert!(
+            !steps[99].contains(&0) && steps[99] == steps[1],
+            "{steps:?}"
+        );
+    }
 }
