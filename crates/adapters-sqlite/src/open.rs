@@ -76,12 +76,14 @@ impl Schema {
         }
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, access == Access::Create);
-        let mut connection = match Connection::open_with_flags(path, flags) {
-            Err(_) if access != Access::Create && matches!(path.try_exists(), Ok(false)) => {
-                return Err(Failure::Refused(StoreErrorKind::Missing));
-            }
-            opened => opened?,
+        let require_file = || match path.try_exists() {
+            Ok(false) if access != Access::Create => Err(Failure::Refused(StoreErrorKind::Missing)),
+            _ => Ok(()),
         };
+        // A file that appears during the open would fail it, or be opened read-only.
+        require_file()?;
+        let mut connection = Connection::open_with_flags(path, flags)
+            .or_else(|error| require_file().and(Err(error.into())))?;
         connection.busy_timeout(wait)?;
         connection.set_prepared_statement_cache_capacity(64);
 
@@ -263,6 +265,26 @@ mod tests {
             let connection = Connection::open(&path).unwrap();
             let count = "SELECT count(*) FROM notes WHERE author IS NULL";
             assert_eq!(connection.query_row(count, [], |row| row.get(0)), Ok(8));
+        }
+    }
+
+    #[test]
+    fn a_file_that_appears_during_an_open_is_either_missing_or_writable() {
+        let (directory, schema) = (tempfile::tempdir().unwrap(), schema(1, 1, 1));
+        let original = directory.path().join("original");
+        schema.open(&original, Access::Create, FULL_WAIT).unwrap();
+        for round in 0..200 {
+            let path = directory.path().join(round.to_string());
+            let connection = thread::scope(|scope| {
+                scope.spawn(|| fs::hard_link(&original, &path).unwrap());
+                loop {
+                    match schema.open(&path, Access::Read, FULL_WAIT) {
+                        Err(error) if error.kind() == StoreErrorKind::Missing => {}
+                        opened => break opened.unwrap(),
+                    }
+                }
+            });
+            assert_eq!(connection.is_readonly(rusqlite::MAIN_DB), Ok(false));
         }
     }
 
