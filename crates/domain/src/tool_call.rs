@@ -146,6 +146,7 @@ impl ToolCall {
     }
 
     /// Takes another account of the result, unless it is shorter. A link to a subagent stays.
+    #[doc(hidden)]
     pub fn keep_longer_result(&mut self, mut content: Vec<ToolContent>) {
         let is_link = |it: &ToolContent| matches!(it, ToolContent::Subagent { .. });
         if size(&content) >= self.result_size() {

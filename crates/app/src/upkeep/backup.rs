@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use chatalog_ports::{BackupWriter, CatalogEntry, Patience, StoreErrorKind};
+use chatalog_ports::{BackupWriter, CatalogEntry, Patience};
 use serde::Serialize;
 
 use crate::{App, Result};
@@ -49,14 +49,10 @@ impl App {
     /// A copy goes by the catalog and the ledger, so it lacks what they do.
     async fn left_out(&self) -> Result<Vec<String>> {
         let mut problems = Vec::from_iter(self.ledger_gaps().await?.map(|it| it.to_string()));
-        let databases = &self.ports.databases;
-        for orphan in self.ports.catalog.unnamed(databases.all().await?).await? {
-            let fault = databases.inspect(&orphan, false).await.fault;
-            if fault.is_none_or(|it| it.kind() != StoreErrorKind::Missing) {
-                problems.push(format!(
-                    "the catalog does not name the database {orphan}, so it is not copied"
-                ));
-            }
+        for (orphan, _) in self.orphans().await? {
+            problems.push(format!(
+                "the catalog does not name the database {orphan}, so it is not copied"
+            ));
         }
         Ok(problems)
     }

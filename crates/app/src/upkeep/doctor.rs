@@ -105,23 +105,21 @@ impl Doctor<'_> {
 
     async fn orphans(&mut self) -> Result<()> {
         let ports = &self.app.ports;
-        let orphans = ports.catalog.unnamed(ports.databases.all().await?).await?;
+        let orphans = self.app.orphans().await?;
         let mut unwanted = Vec::new();
         if self.repair && !orphans.is_empty() {
+            let names: Vec<_> = orphans.iter().map(|(name, _)| name.clone()).collect();
             let mut ignored = RebuildReport::default();
             self.app
-                .adopt(orphans.clone(), OldCatalog::default(), &mut ignored)
+                .adopt(names.clone(), OldCatalog::default(), &mut ignored)
                 .await?;
             // A catalog from an older backup lacks chats too, which their sessions' copies name.
             self.app.verify().await?;
-            unwanted = ports.catalog.unnamed(orphans.clone()).await?;
+            unwanted = ports.catalog.unnamed(names).await?;
         }
-        for orphan in orphans {
-            let found = ports.databases.inspect(&orphan, false).await;
+        for (orphan, found) in orphans {
             let fault = found.fault.map(|fault| fault.kind());
-            if fault == Some(StoreErrorKind::Missing) {
-                continue;
-            }
+
             let owner = found.chat.map(|chat| chat.session);
             let message = format!("the catalog does not name the database {orphan}");
             let cure = async {
