@@ -16,6 +16,7 @@ mod query;
 mod row;
 mod session;
 mod status;
+pub mod stream;
 mod time;
 mod title;
 mod tool_call;

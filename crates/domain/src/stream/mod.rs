@@ -1,0 +1,1 @@
+//! Live turns: events in, actions on chats out.
