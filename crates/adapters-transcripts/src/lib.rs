@@ -11,6 +11,7 @@ mod files;
 mod folders;
 mod json;
 mod lines;
+pub mod live;
 mod losses;
 mod session;
 mod source;

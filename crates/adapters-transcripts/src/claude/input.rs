@@ -28,7 +28,7 @@ const AUTOMATIC: [(&str, MessageOrigin); 7] = [
 
 /// What a `user` record is, once its tool results are set aside.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Input {
+pub(crate) enum Input {
     Nothing,
     Prompt(Message),
     /// A slash command or a shell command, as the person typed it.
@@ -56,7 +56,7 @@ impl Input {
 
 /// Classifies a record whose `content` is either a string or has these `blocks`. Blocks from the
 /// harness can come ahead of a prompt, so there may be several inputs.
-pub(super) fn classify(
+pub(crate) fn classify(
     record: &Object<'_>,
     content: Json<'_>,
     blocks: &[Object<'_>],

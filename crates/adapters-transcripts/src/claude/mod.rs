@@ -1,7 +1,7 @@
 //! Claude Code: `projects/<folder>/<session>.jsonl`, with a file for each subagent.
 
 mod chain;
-mod input;
+pub(crate) mod input;
 mod plan;
 #[cfg(test)]
 mod tests;

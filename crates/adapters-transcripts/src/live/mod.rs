@@ -1,0 +1,1 @@
+//! Decoders for the JSON that agents print while they run.
