@@ -49,6 +49,10 @@ impl Layout {
         self.root.join("backup.pending")
     }
 
+    pub(crate) fn leases(&self) -> PathBuf {
+        self.root.join("leases")
+    }
+
     pub(crate) fn damaged(&self) -> PathBuf {
         self.root.join("damaged")
     }

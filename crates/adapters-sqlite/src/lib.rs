@@ -9,6 +9,7 @@ mod codec;
 mod failure;
 mod files;
 mod layout;
+mod leases;
 mod ledger;
 mod open;
 mod platform;
@@ -59,6 +60,7 @@ impl SqliteStores {
             chats: files.clone(),
             databases: files,
             ledger: Arc::new(ledger::FileLedger::new(self.layout.clone())),
+            leases: Arc::new(leases::FileLeases::new(self.layout.clone())),
             staging: Arc::new(staging::FolderStaging::new(self.layout)),
             sources: Vec::new(),
             clock,

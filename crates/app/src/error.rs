@@ -90,6 +90,15 @@ pub enum Error {
         /// The turn.
         turn: TurnId,
     },
+    /// A process is running or recording the chat.
+    #[error("the chat `{chat}` of {session} is running")]
+    #[non_exhaustive]
+    ChatBusy {
+        /// The session.
+        session: SessionUri,
+        /// The chat.
+        chat: ChatId,
+    },
     /// The provider's conversation is behind another chat already.
     #[error("the conversation that {session} was given belongs to another chat")]
     #[non_exhaustive]

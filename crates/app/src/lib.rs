@@ -7,6 +7,7 @@ mod error;
 mod feed;
 mod import;
 mod listing;
+mod live;
 mod lookup;
 mod session;
 mod sync;

@@ -12,6 +12,7 @@ mod custody;
 mod deletion;
 mod error;
 mod import_ledger;
+mod leases;
 mod membership;
 mod session_store;
 mod staging;
@@ -32,6 +33,7 @@ pub use custody::{BackupWriter, CatalogCustody, Databases, Inspection, OldCatalo
 pub use deletion::{DeletionLedger, LedgerPosition, LedgerTail, Tombstones};
 pub use error::{BoxError, StoreError, StoreErrorKind};
 pub use import_ledger::{ImportGuard, ImportLedger, SourceRecord};
+pub use leases::{Claim, Lease, Leases};
 pub use membership::{BackedChat, Membership, MembershipOutcome};
 pub use session_store::{LockedSession, Patience, SessionChange, SessionStore, SessionWriter};
 pub use staging::{Batch, NewDatabase, Staging};
@@ -53,6 +55,7 @@ pub struct Ports {
     pub databases: Arc<dyn Databases>,
     pub sessions: Arc<dyn SessionStore>,
     pub chats: Arc<dyn ChatStore>,
+    pub leases: Arc<dyn Leases>,
     pub staging: Arc<dyn Staging>,
     pub import_ledger: Arc<dyn ImportLedger>,
     pub sources: Vec<Arc<dyn TranscriptSource>>,

@@ -22,6 +22,7 @@ pub use crate::chat_store::MockChatStore;
 pub use crate::custody::{MockBackupWriter, MockCatalogCustody, MockDatabases};
 pub use crate::deletion::{MockDeletionLedger, MockTombstones};
 pub use crate::import_ledger::MockImportLedger;
+pub use crate::leases::MockLeases;
 pub use crate::membership::MockMembership;
 pub use crate::session_store::{MockSessionStore, MockSessionWriter};
 pub use crate::staging::{MockBatch, MockStaging};
@@ -46,6 +47,7 @@ pub struct Mocks {
     pub clock: MockClock,
     pub sessions: MockSessionStore,
     pub chats: MockChatStore,
+    pub leases: MockLeases,
     pub staging: MockStaging,
     pub import_ledger: MockImportLedger,
     pub sources: Vec<MockTranscriptSource>,
@@ -112,8 +114,11 @@ impl Mocks {
         (self.sessions.expect_fingerprints()).returning(|all| Ok(vec![Fingerprint(0); all.len()]));
     }
 
-    /// The ports, with a clock that stands at [`now`] and ids that are all [`generation`].
-    pub fn into_ports(self) -> Ports {
+    /// The ports, with a clock that stands at [`now`] and ids that are all [`generation`]. No lease
+    /// is held, unless the test has said otherwise.
+    pub fn into_ports(mut self) -> Ports {
+        self.leases.expect_is_held().returning(|_, _| Ok(false));
+        self.leases.expect_take_ended().returning(|| Ok(Vec::new()));
         let (mut clock, mut ids) = (self.clock, MockIds::new());
         clock.expect_now().returning(now);
         ids.expect_unique().returning(|| generation().to_string());
@@ -128,6 +133,7 @@ impl Mocks {
             databases: Arc::new(self.databases),
             sessions: Arc::new(self.sessions),
             chats: Arc::new(self.chats),
+            leases: Arc::new(self.leases),
             staging: Arc::new(self.staging),
             import_ledger: Arc::new(self.import_ledger),
             sources: self.sources.into_iter().map(share).collect(),

@@ -103,6 +103,22 @@ impl ChatHandle {
         Error::no_chat(&self.session.uri, &self.id)
     }
 
+    pub(crate) fn busy(&self) -> Error {
+        Error::ChatBusy {
+            session: self.session.uri.clone(),
+            chat: self.id.clone(),
+        }
+    }
+
+    /// Like [`lock`](Self::lock), for a change to the turns of a chat that nobody is running.
+    async fn lock_idle(&self) -> Result<(Locked<'_>, ChatRecord)> {
+        let (locked, chat) = self.lock().await?;
+        if self.session.app.is_leased(&chat.entry.storage).await? {
+            return Err(self.busy());
+        }
+        Ok((locked, chat))
+    }
+
     /// Locks the session, and reads the chat's record under that lock.
     async fn lock(&self) -> Result<(Locked<'_>, ChatRecord)> {
         let mut locked = self

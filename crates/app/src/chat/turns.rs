@@ -69,7 +69,7 @@ impl ChatHandle {
             return Err(InvalidValue::new("only a turn that has ended can be appended").into());
         }
         turn.close();
-        let (mut locked, mut chat) = self.lock().await?;
+        let (mut locked, mut chat) = self.lock_idle().await?;
         let (chats, storage) = (&self.ports().chats, &chat.entry.storage);
         if chats.position(storage, &turn.id).await?.is_some() {
             return Err(Error::DuplicateTurn {
@@ -106,7 +106,7 @@ impl ChatHandle {
     ///
     /// An imported turn comes back if its transcript changes and still has it.
     pub async fn truncate(&self, keep: Option<&TurnId>) -> Result<WriteOutcome> {
-        let (locked, mut chat) = self.lock().await?;
+        let (locked, mut chat) = self.lock_idle().await?;
         let (chats, storage) = (&self.ports().chats, &chat.entry.storage.clone());
         let from = match keep {
             Some(turn) => self.position(storage, turn).await? + 1,

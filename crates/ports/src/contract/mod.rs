@@ -13,11 +13,13 @@
 mod catalog;
 mod databases;
 mod deletion;
+mod live;
 pub mod samples;
 
 pub use catalog::*;
 pub use databases::*;
 pub use deletion::*;
+pub use live::*;
 
 /// Makes a test of each case. `$open` is an async function that returns a guard and fresh ports.
 #[macro_export]
@@ -46,6 +48,7 @@ macro_rules! store_contract {
             a_fingerprint_changes_with_a_write_and_not_with_a_read,
             a_removed_database_is_missing_and_no_write_recreates_it,
             a_batch_is_abandoned_only_once_its_holder_is_gone,
+            a_lease_has_one_holder_and_is_reported_once_it_has_ended,
         );
     };
     ($open:path; $($case:ident,)+) => {$(

@@ -1,0 +1,3 @@
+//! Chats that are running.
+
+mod leases;

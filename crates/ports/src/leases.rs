@@ -1,0 +1,34 @@
+//! Which process runs which chat.
+
+use async_trait::async_trait;
+use chatalog_domain::{StorageId, TurnId};
+
+use crate::StoreError;
+
+/// Exclusive claims on chats. A lease ends with its holder, however that dies, and never before.
+#[cfg_attr(feature = "testing", mockall::automock)]
+#[async_trait]
+pub trait Leases: Send + Sync {
+    /// Takes a lease without waiting. `None` if it is held, even by this process.
+    async fn take(&self, chat: &StorageId, claim: Claim) -> Result<Option<Lease>, StoreError>;
+
+    /// Whether a lease is held. Asking never makes a [`take`](Self::take) fail.
+    async fn is_held(&self, chat: &StorageId, claim: Claim) -> Result<bool, StoreError>;
+
+    /// The chats whose holders have let go or died since the last call. A power loss may lose some.
+    async fn take_ended(&self) -> Result<Vec<StorageId>, StoreError>;
+}
+
+/// What a lease on a chat is for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Claim {
+    /// Running the chat, or recording it.
+    Holder,
+    /// Waiting to take over from the holder.
+    Standby,
+    /// Running this queued message, which the holder must leave alone.
+    Message(TurnId),
+}
+
+/// Holds a lease until it is dropped.
+pub type Lease = Box<dyn Send + Sync>;
