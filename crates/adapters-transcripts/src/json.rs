@@ -6,6 +6,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::str::FromStr;
 
 use chatalog_domain::Timestamp;
 use serde::Deserializer as _;
@@ -39,6 +40,11 @@ impl<'a> Json<'a> {
         }
         let unescaped = Deserializer::from_str(self.0).deserialize_bytes(MendedString);
         unescaped.ok().map(Cow::Owned)
+    }
+
+    /// A number or a truth value as it is written, without any quotes around it.
+    fn unquoted(self) -> &'a str {
+        self.0.trim_matches(['"', ' '])
     }
 
     /// A string's content, or any other value as JSON.
@@ -120,25 +126,44 @@ impl<'a> Object<'a> {
     }
 
     pub(crate) fn bool(&self, key: &str) -> Option<bool> {
-        self.get(key).0.parse().ok()
+        parse_bool(self.get(key).unquoted())
     }
 
     pub(crate) fn flag(&self, key: &str) -> bool {
         self.bool(key) == Some(true)
     }
 
-    /// A number's whole part. Some writers give counts as `120.0`.
-    pub(crate) fn integer<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
-        self.get(key).0.split('.').next()?.parse().ok()
+    /// A number's whole part. Some writers give counts as `120.0`, `1.2e2` or `"120"`.
+    pub(crate) fn integer<T: FromStr>(&self, key: &str) -> Option<T> {
+        let number = self.get(key).unquoted();
+        number.parse().ok().or_else(|| {
+            let whole = number.parse::<f64>().ok()?.trunc();
+            whole.to_string().parse().ok()
+        })
     }
 
     pub(crate) fn count(&self, key: &str) -> u64 {
         self.integer(key).unwrap_or(0)
     }
 
+    /// A time in RFC 3339, or in seconds or milliseconds since the Unix epoch.
     pub(crate) fn time(&self, key: &str) -> Option<Timestamp> {
-        self.get(key).str()?.parse().ok()
+        /// As milliseconds this is in 1973, and as seconds in the year 5138.
+        const LEAST_MILLIS: i64 = 100_000_000_000;
+        let written = self.get(key).str().and_then(|text| text.parse().ok());
+        written.or_else(|| {
+            let number = self.integer(key).filter(|number: &i64| *number > 0)?;
+            let unit = if number < LEAST_MILLIS { 1000 } else { 1 };
+            Some(Timestamp::from_millis(number * unit))
+        })
     }
+}
+
+/// `true` or `false`, in any letter case.
+pub(crate) fn parse_bool(text: &str) -> Option<bool> {
+    let spellings = [("true", true), ("false", false)];
+    let found = spellings.iter().find(|it| text.eq_ignore_ascii_case(it.0));
+    found.map(|(_, value)| *value)
 }
 
 struct Members;
@@ -204,6 +229,24 @@ mod tests {
         assert_eq!(object.get("s").items().count(), 0);
         assert!(!object.object("n").has("inner"));
         assert!(object.is_null("z") && !object.is_null("absent"));
+    }
+
+    #[test]
+    fn numbers_truth_values_and_times_are_read_in_any_spelling() {
+        let member = |value: &str| format!(r#"{{"v":{value}}}"#);
+        for count in ["120", "120.7", "1.2e2", r#""120""#, r#"" 120.0""#] {
+            assert_eq!(Object::parse(&member(count)).unwrap().count("v"), 120);
+        }
+        for no_count in ["-3", "1e999", r#""NaN""#, "[120]"] {
+            assert_eq!(Object::parse(&member(no_count)).unwrap().count("v"), 0);
+        }
+        for flag in ["true", r#""true""#, r#""TRUE""#] {
+            assert!(Object::parse(&member(flag)).unwrap().flag("v"));
+        }
+        for time in [r#""2026-01-01T00:00:00Z""#, "1767225600", "1767225600000"] {
+            let read = Object::parse(&member(time)).unwrap().time("v");
+            assert_eq!(read, Some(Timestamp::from_millis(1_767_225_600_000)));
+        }
     }
 
     #[test]

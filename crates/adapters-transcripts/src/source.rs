@@ -16,7 +16,7 @@ use crate::files::digest;
 use crate::losses::Losses;
 
 /// Raise this when a reader learns more from the same files, so that they are all read again.
-const READER_VERSION: u32 = 1;
+const READER_VERSION: u32 = 2;
 
 /// One agent's files.
 pub(crate) trait Format: Send + Sync + 'static {

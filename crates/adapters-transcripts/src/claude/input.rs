@@ -8,11 +8,12 @@ use crate::json::{Json, Object};
 use crate::session::image_attachment;
 
 /// Context that the harness wraps in a tag. A real prompt can share its string or block list.
-const CONTEXT_TAGS: [&str; 4] = [
+const CONTEXT_TAGS: [&str; 5] = [
     "system-reminder",
     "ide_opened_file",
     "ide_selection",
     "ide_diagnostics",
+    "side-chat-context",
 ];
 
 /// The openings of messages that no person typed, and who sent them.
@@ -210,6 +211,10 @@ mod tests {
             ),
             (
                 "Fix\n\n<system-reminder>b</system-reminder>\n",
+                prompt("Fix"),
+            ),
+            (
+                "<side-chat-context>\nUser: Hi\n</side-chat-context>\n\nFix",
                 prompt("Fix"),
             ),
             ("<system-reminder>alone</system-reminder>", Input::Nothing),

@@ -190,6 +190,8 @@ fn the_title_is_read_as_yaml_but_never_as_a_number() {
         ),
         ("name: ~\nsummary: 'It''s old'\n", "It's old", "agent"),
         ("name: Hello\nuser_named: false\n", "Hello", "auto"),
+        ("name: Mine\nuser_named: True\n", "Mine", "user"),
+        ("name: NULL\nsummary: Old\n", "Old", "agent"),
     ] {
         let home = Home::new();
         home.write_records("session-state/s/events.jsonl", &[user("Hello")]);

@@ -8,8 +8,11 @@ use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
 use crate::files::SourceFile;
+use crate::json::parse_bool;
 use crate::losses::Losses;
 use crate::session::Facts;
+
+const NULL: [&str; 4] = ["~", "null", "Null", "NULL"];
 
 /// Takes the title from the file, and whatever else the events have left open.
 pub(super) fn apply(file: &SourceFile, facts: &mut Facts, history: &History, losses: &mut Losses) {
@@ -34,8 +37,8 @@ pub(super) fn apply(file: &SourceFile, facts: &mut Facts, history: &History, los
             .turns
             .first()
             .and_then(|it| Title::shortened(&it.message.text));
-        let source = match take("user_named").as_deref() {
-            Some("true") => TitleSource::User,
+        let source = match take("user_named").as_deref().and_then(parse_bool) {
+            Some(true) => TitleSource::User,
             _ if Title::shortened(&name) == prompt => TitleSource::Auto,
             _ => TitleSource::Agent,
         };
@@ -55,7 +58,7 @@ fn read_scalars(text: &str, fields: &mut HashMap<String, String>) -> Result<(), 
             Event::Alias(_) => key = None,
             Event::Scalar(value, style, ..) if depth == 1 => match key.take() {
                 None => key = Some(value),
-                Some(_) if style == TScalarStyle::Plain && matches!(&*value, "~" | "null") => {}
+                Some(_) if style == TScalarStyle::Plain && NULL.contains(&&*value) => {}
                 Some(key) => drop(fields.insert(key, value)),
             },
             _ => {}
