@@ -37,6 +37,15 @@ pub struct ToolCall {
 )]
 #[non_exhaustive]
 pub enum ToolStatus {
+    /// The model is still writing its arguments.
+    #[non_exhaustive]
+    Streaming {
+        /// The arguments so far.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        partial_input: String,
+    },
+    /// It waits for approval.
+    PendingConfirmation,
     /// It has no result yet.
     #[non_exhaustive]
     Running {
@@ -68,6 +77,10 @@ pub enum ToolStatus {
 pub enum Confirmation {
     /// No approval was asked for, or none is on record.
     NotNeeded,
+    /// A person approved it.
+    UserAction,
+    /// A standing rule approved it.
+    Setting,
 }
 
 /// Why a tool call never returned.
@@ -77,6 +90,8 @@ pub enum Confirmation {
 pub enum CancelReason {
     /// Its turn ended first.
     Skipped,
+    /// Approval was refused.
+    Denied,
 }
 
 /// One block of a tool's result.
@@ -128,7 +143,16 @@ impl ToolCall {
 
     /// Whether the call still awaits its result.
     pub fn is_running(&self) -> bool {
-        matches!(self.status, ToolStatus::Running { .. })
+        !matches!(
+            self.status,
+            ToolStatus::Completed { .. } | ToolStatus::Cancelled { .. }
+        )
+    }
+
+    /// Whether approval for the call was refused.
+    pub fn was_denied(&self) -> bool {
+        let reason = CancelReason::Denied;
+        self.status == ToolStatus::Cancelled { reason }
     }
 
     /// Whether the call returned and reported a failure.

@@ -13,6 +13,9 @@ use crate::{Message, PartId, Timestamp, ToolCall, TurnId};
 pub struct Turn {
     /// Unique within the chat.
     pub id: TurnId,
+    /// Other ids of a recorded turn, such as the one that its agent gave it after it had begun.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<TurnId>,
     /// Whether and how it ended.
     pub state: TurnState,
     /// When the message was sent.
@@ -39,9 +42,9 @@ pub enum TurnState {
     InProgress,
     /// The agent finished.
     Complete,
-    /// It was interrupted, or its process died.
+    /// It was interrupted, or its transcript has no end.
     Cancelled,
-    /// It failed.
+    /// It failed, or its process died while it was being recorded.
     Error,
 }
 
@@ -140,6 +143,7 @@ impl Turn {
     pub fn new(id: TurnId, message: Message) -> Self {
         Self {
             id,
+            aliases: Vec::new(),
             state: TurnState::InProgress,
             started_at: None,
             duration: None,
@@ -162,6 +166,17 @@ impl Turn {
         let start = self.started_at?.as_millis();
         let end = start.saturating_add_unsigned(self.duration.unwrap_or(0));
         Some(Timestamp::from_millis(end))
+    }
+
+    /// Notes another id of this turn.
+    pub fn add_alias(&mut self, id: TurnId) {
+        if !self.ids().any(|known| *known == id) {
+            self.aliases.push(id);
+        }
+    }
+
+    pub(crate) fn ids(&self) -> impl Iterator<Item = &TurnId> {
+        std::iter::once(&self.id).chain(&self.aliases)
     }
 
     /// Appends text for the reader.
@@ -193,7 +208,7 @@ impl Turn {
         })
     }
 
-    pub(crate) fn tool_calls_mut(&mut self) -> impl Iterator<Item = &mut ToolCall> {
+    pub(crate) fn tool_calls_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut ToolCall> {
         let parts = self.response_parts.iter_mut();
         parts.filter_map(|part| match part {
             ResponsePart::ToolCall { tool_call } => Some(&mut **tool_call),

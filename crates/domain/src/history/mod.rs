@@ -1,5 +1,7 @@
 //! A chat's turns as a transcript tells them, and how they join the stored ones.
 
+mod pairing;
+mod recorded;
 mod reread;
 
 use std::collections::{HashMap, HashSet};
@@ -40,9 +42,11 @@ impl History {
     /// Joins this reading with what is stored, and returns the chat's turns from now on.
     ///
     /// No stored turn is dropped or replaced by a poorer copy, so a transcript that was damaged or
-    /// cut short costs nothing that an earlier import saved.
+    /// cut short costs nothing that an earlier import saved. A recorded turn stands for its copy
+    /// in the transcript, whatever their ids.
     pub fn merge(mut self, stored: &[StoredTurn]) -> Vec<StoredTurn> {
         self.keep_provisional_ids(stored);
+        self.recognise_recorded(stored);
         let (mut current, mut superseded) = self.place_missing(stored);
         let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, it)).collect();
         for turns in [&mut current, &mut superseded] {
@@ -50,7 +54,7 @@ impl History {
             for turn in turns.iter_mut().rev() {
                 let kept = known.get(&turn.id);
                 match kept {
-                    Some(kept) if kept.recorded => turn.clone_from(&kept.turn),
+                    Some(kept) if kept.recorded => recorded::replace(turn, kept.turn.clone()),
                     Some(kept) => reread::join(turn, &kept.turn, next_is_new),
                     None => {}
                 }

@@ -1,1 +1,24 @@
-//! Live turns: events in, actions on chats out.
+//! Live chats: from a provider's events to actions, and from actions to chat state.
+//!
+//! An adapter turns a provider's output into [`AgentEvent`]s. A [`StreamMachine`] turns those into
+//! [`Update`]s, most of which are [`Action`]s on a chat, and [`Chat::apply`](crate::Chat::apply)
+//! reduces them. A [`Snapshot`] is a log of actions in a form that two runs can be compared by.
+//!
+//! The design follows VS Code's Agent Host.
+
+mod action;
+mod calls;
+mod event;
+mod line;
+mod machine;
+mod reducer;
+mod snapshot;
+mod waiting_room;
+mod writer;
+
+pub use action::{Action, ActionRecord, ErrorPart, ToolResult};
+pub use event::{AgentEvent, EventKind, Fact, Outcome, Permission, SubagentStart, ToolRequest};
+pub use line::InvalidLine;
+pub use machine::{Spawned, StreamMachine, Update};
+pub use reducer::InvalidAction;
+pub use snapshot::{Difference, DifferingAction, Order, Snapshot};

@@ -1,0 +1,166 @@
+//! Telling which turn of a transcript is the copy of a recorded one.
+//!
+//! Their ids often differ, and a prompt can be sent twice. So the evidence is tried from the
+//! strongest to the weakest, and each pair that is found narrows where the others can lie.
+
+use std::collections::HashMap;
+
+use crate::{MessageOrigin, ResponsePart, Timestamp, Turn};
+
+/// How long after a host sends a prompt its agent may take to write it down.
+const LONGEST_DELAY_MS: i64 = 60_000;
+/// How long before a stream's first line the agent may have written the prompt down.
+const LONGEST_LEAD_MS: i64 = 5_000;
+/// A shorter call id may be a counter, which a later turn can repeat.
+const UNIQUE_ID_BYTES: usize = 16;
+
+/// Whether a recorded turn and a transcript's turn, in that order, can be one.
+pub(super) type Evidence = fn(&Traits<'_>, &Traits<'_>) -> bool;
+
+/// What tells a turn from an earlier one with the same words.
+pub(super) const CERTAIN: &[Evidence] = &[share_a_call, ran_together];
+/// The same, and then what is likely if the transcript is known to be the newer of the two.
+pub(super) const LIKELY: &[Evidence] = &[share_a_call, ran_together, read_alike, began_alike];
+
+/// What two copies of a turn have in common.
+pub(super) struct Traits<'a> {
+    origin: MessageOrigin,
+    prompt: String,
+    reply: String,
+    first_call: Option<&'a str>,
+    start: Option<i64>,
+    duration: Option<i64>,
+}
+
+/// For each of `stored`, the index of its copy in `read`. Every turn is paired by its ids, and
+/// only one that is `open` by other evidence. Such pairs keep the order of both lists.
+pub(super) fn pair(
+    stored: &[&Turn],
+    read: &[&Turn],
+    open: impl Fn(usize) -> bool,
+    available: impl Fn(usize) -> bool,
+    evidence: &[Evidence],
+) -> Vec<Option<usize>> {
+    let ids = read.iter().zip(0..);
+    let index: HashMap<_, usize> = ids
+        .flat_map(|(turn, at)| turn.ids().map(move |id| (id, at)))
+        .collect();
+    let mut taken = vec![false; read.len()];
+    let mut claim = |at: &usize| !std::mem::replace(&mut taken[*at], true);
+    let by_id =
+        |turn: &&Turn| (turn.ids().filter_map(|id| index.get(id).copied())).find(&mut claim);
+    let mut pairs: Vec<_> = stored.iter().map(by_id).collect();
+
+    let left = |at: usize| (open(at) && pairs[at].is_none()).then(|| Traits::of(stored[at]));
+    let mut left: Vec<_> = (0..stored.len()).map(left).collect();
+    let right = |at: usize| (available(at) && !taken[at]).then(|| Traits::of(read[at]));
+    let mut right: Vec<_> = (0..read.len()).map(right).collect();
+    for fits in evidence {
+        pair_by(*fits, &mut left, &mut right, &mut pairs);
+    }
+    pairs
+}
+
+fn pair_by(
+    fits: Evidence,
+    left: &mut [Option<Traits<'_>>],
+    right: &mut [Option<Traits<'_>>],
+    pairs: &mut [Option<usize>],
+) {
+    let mut from = 0;
+    for at in 0..left.len() {
+        if let Some(turn) = &left[at] {
+            let until = pairs[at..].iter().find_map(|it| *it).unwrap_or(right.len());
+            let candidates = (from..until).filter_map(|at| Some((at, right[at].as_ref()?)));
+            let next = left.get(at + 1).and_then(Option::as_ref);
+            let suits_next = |copy: &Traits<'_>| {
+                next.is_some_and(|next| {
+                    next.distance(copy) < turn.distance(copy) && fits(next, copy)
+                })
+            };
+            let fitting = candidates.filter(|(_, copy)| fits(turn, copy) && !suits_next(copy));
+            let nearest = fitting.min_by_key(|(_, copy)| turn.distance(copy));
+            if let Some((found, _)) = nearest {
+                (pairs[at], left[at], right[found]) = (Some(found), None, None);
+            }
+        }
+        from = pairs[at].map_or(from, |found| found + 1);
+    }
+}
+
+/// Whether `part` is a stretch of `whole` that a transcript tells as a turn of its own, as it does
+/// with the answer to a notification.
+pub(super) fn is_within(part: &Turn, whole: &Turn) -> bool {
+    let during = |time| whole.started_at < time && time <= whole.ended_at();
+    part.message.origin != MessageOrigin::User && during(part.started_at) && {
+        let (part, whole) = (Traits::of(part), Traits::of(whole));
+        !part.reply.is_empty() && whole.reply.contains(&part.reply)
+    }
+}
+
+fn share_a_call(recorded: &Traits<'_>, copy: &Traits<'_>) -> bool {
+    recorded.first_call.is_some() && recorded.first_call == copy.first_call
+}
+
+fn ran_together(recorded: &Traits<'_>, copy: &Traits<'_>) -> bool {
+    let Some((start, copy_start)) = recorded.start.zip(copy.start) else {
+        return false;
+    };
+    let end = start.saturating_add(recorded.duration.unwrap_or(LONGEST_DELAY_MS));
+    // A copy that holds only a prompt has not shown yet when its turn ran.
+    let lead = Some(LONGEST_LEAD_MS).filter(|_| recorded.prompt.is_empty() && copy.is_unanswered());
+    let copy_end = copy_start.saturating_add(lead.or(copy.duration).unwrap_or(0));
+    let overlap = copy_start <= end && start <= copy_end;
+    overlap && (recorded.may_have_prompt_of(copy) || recorded.has_reply_of(copy))
+}
+
+fn read_alike(recorded: &Traits<'_>, copy: &Traits<'_>) -> bool {
+    recorded.has_reply_of(copy) && (recorded.prompt.is_empty() || recorded.prompt == copy.prompt)
+}
+
+fn began_alike(recorded: &Traits<'_>, copy: &Traits<'_>) -> bool {
+    let is_near = recorded.distance(copy) <= LONGEST_DELAY_MS;
+    let continues = |a: &Traits<'_>, b: &Traits<'_>| a.reply.starts_with(&b.reply);
+    let is_untimed = recorded.start.is_none() || copy.start.is_none();
+    is_near
+        && !recorded.prompt.is_empty()
+        && recorded.prompt == copy.prompt
+        && (is_untimed || continues(recorded, copy) || continues(copy, recorded))
+}
+
+impl<'a> Traits<'a> {
+    fn of(turn: &'a Turn) -> Self {
+        let texts = turn.response_parts.iter().filter_map(|part| match part {
+            ResponsePart::Markdown { content, .. } => Some(content),
+            _ => None,
+        });
+        let mut calls = turn.tool_calls().map(|call| call.tool_call_id.as_str());
+        Self {
+            origin: turn.message.origin,
+            // White space differs between two copies of one text.
+            prompt: turn.message.text.split_whitespace().collect(),
+            reply: texts.flat_map(|text| text.split_whitespace()).collect(),
+            first_call: calls.next().filter(|id| id.len() >= UNIQUE_ID_BYTES),
+            start: turn.started_at.map(Timestamp::as_millis),
+            duration: turn.duration.and_then(|it| it.try_into().ok()),
+        }
+    }
+
+    fn distance(&self, other: &Self) -> i64 {
+        (self.start.zip(other.start)).map_or(0, |(a, b)| (a - b).abs())
+    }
+
+    fn is_unanswered(&self) -> bool {
+        self.reply.is_empty() && self.duration.unwrap_or(0) == 0
+    }
+
+    fn has_reply_of(&self, copy: &Self) -> bool {
+        !self.reply.is_empty() && self.reply == copy.reply
+    }
+
+    /// A stream may lack the prompt, and an agent may add to it or word a notice differently.
+    fn may_have_prompt_of(&self, copy: &Self) -> bool {
+        let is_notice = |it: &Self| it.origin == MessageOrigin::SystemNotification;
+        copy.prompt.contains(&self.prompt) || is_notice(self) && is_notice(copy)
+    }
+}

@@ -1,0 +1,184 @@
+//! Changes to a chat. Their JSON is that of the Agent Host Protocol.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    CancelReason, ChatUri, Confirmation, ErrorInfo, Message, PartId, ResponsePart, Timestamp,
+    ToolCallId, ToolContent, TurnId, Usage,
+};
+
+/// One change to a chat. Each variant is the Agent Host Protocol's action of the same name.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the fields are the protocol's")]
+pub enum Action {
+    /// Starts a turn.
+    #[serde(rename = "chat/turnStarted")]
+    TurnStarted {
+        turn_id: TurnId,
+        started_at: Timestamp,
+        message: Message,
+    },
+    /// Appends text, thinking or a notice.
+    #[serde(rename = "chat/responsePart")]
+    ResponsePart { turn_id: TurnId, part: ResponsePart },
+    /// Extends a markdown part.
+    #[serde(rename = "chat/delta")]
+    Delta {
+        turn_id: TurnId,
+        part_id: PartId,
+        content: String,
+    },
+    /// Extends a reasoning part.
+    #[serde(rename = "chat/reasoning")]
+    Reasoning {
+        turn_id: TurnId,
+        part_id: PartId,
+        content: String,
+    },
+    /// Appends a call whose arguments are still to come.
+    #[serde(rename = "chat/toolCallStart")]
+    ToolCallStart {
+        turn_id: TurnId,
+        tool_call_id: ToolCallId,
+        tool_name: String,
+        display_name: String,
+    },
+    /// Extends a call's arguments.
+    #[serde(rename = "chat/toolCallDelta")]
+    ToolCallDelta {
+        turn_id: TurnId,
+        tool_call_id: ToolCallId,
+        content: String,
+    },
+    /// Makes a call run if it is `confirmed`, and wait for approval otherwise.
+    #[serde(rename = "chat/toolCallReady")]
+    ToolCallReady {
+        turn_id: TurnId,
+        tool_call_id: ToolCallId,
+        invocation_message: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tool_input: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        confirmed: Option<Confirmation>,
+    },
+    /// Approves or denies a call that waits.
+    #[serde(rename = "chat/toolCallConfirmed")]
+    ToolCallConfirmed {
+        turn_id: TurnId,
+        tool_call_id: ToolCallId,
+        approved: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        confirmed: Option<Confirmation>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<CancelReason>,
+    },
+    /// Replaces what a running call has to show.
+    #[serde(rename = "chat/toolCallContentChanged")]
+    ToolCallContentChanged {
+        turn_id: TurnId,
+        tool_call_id: ToolCallId,
+        content: Vec<ToolContent>,
+    },
+    /// Gives a call its result.
+    #[serde(rename = "chat/toolCallComplete")]
+    ToolCallComplete {
+        turn_id: TurnId,
+        tool_call_id: ToolCallId,
+        result: ToolResult,
+    },
+    /// Replaces the turn's token counts.
+    #[serde(rename = "chat/usage")]
+    Usage { turn_id: TurnId, usage: Usage },
+    /// Ends the turn after `duration` milliseconds.
+    #[serde(rename = "chat/turnComplete")]
+    TurnComplete { turn_id: TurnId, duration: u64 },
+    /// Ends the turn as interrupted.
+    #[serde(rename = "chat/turnCancelled")]
+    TurnCancelled { turn_id: TurnId, duration: u64 },
+    /// Ends the turn as failed.
+    #[serde(rename = "chat/error")]
+    Error {
+        turn_id: TurnId,
+        duration: u64,
+        part: ErrorPart,
+    },
+}
+
+/// What a call returned.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ToolResult {
+    /// Whether it did what was asked.
+    pub success: bool,
+    /// One line on what it did.
+    pub past_tense_message: String,
+    /// Its output.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub content: Vec<ToolContent>,
+}
+
+/// The last part of a turn that failed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename = "error")]
+#[non_exhaustive]
+pub struct ErrorPart {
+    /// What went wrong.
+    pub error: ErrorInfo,
+}
+
+/// One line of an action log.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ActionRecord {
+    /// The chat.
+    pub channel: ChatUri,
+    /// What happened to it.
+    pub action: Action,
+}
+
+impl Action {
+    /// The turn that the action is about.
+    pub fn turn_id(&self) -> &TurnId {
+        match self {
+            Self::TurnStarted { turn_id, .. }
+            | Self::ResponsePart { turn_id, .. }
+            | Self::Delta { turn_id, .. }
+            | Self::Reasoning { turn_id, .. }
+            | Self::ToolCallStart { turn_id, .. }
+            | Self::ToolCallDelta { turn_id, .. }
+            | Self::ToolCallReady { turn_id, .. }
+            | Self::ToolCallConfirmed { turn_id, .. }
+            | Self::ToolCallContentChanged { turn_id, .. }
+            | Self::ToolCallComplete { turn_id, .. }
+            | Self::Usage { turn_id, .. }
+            | Self::TurnComplete { turn_id, .. }
+            | Self::TurnCancelled { turn_id, .. }
+            | Self::Error { turn_id, .. } => turn_id,
+        }
+    }
+
+    /// Whether the turn is over after this action.
+    pub fn ends_turn(&self) -> bool {
+        matches!(
+            self,
+            Self::TurnComplete { .. } | Self::TurnCancelled { .. } | Self::Error { .. }
+        )
+    }
+}
+
+impl ErrorPart {
+    /// The part for this failure.
+    pub fn new(error: ErrorInfo) -> Self {
+        Self { error }
+    }
+}
+
+impl ActionRecord {
+    /// An action on the chat with this URI.
+    pub fn new(channel: ChatUri, action: Action) -> Self {
+        Self { channel, action }
+    }
+}

@@ -1,0 +1,197 @@
+//! The tool calls of a running turn. Providers skip and repeat steps; the actions do neither.
+
+use std::collections::HashMap;
+
+use super::{Action, Permission, ToolRequest, ToolResult};
+use crate::{CancelReason, Confirmation, ToolCallId, ToolContent, TurnId};
+
+/// The calls of one turn, by the provider's ids.
+#[derive(Debug)]
+pub(super) struct Calls {
+    turn: TurnId,
+    known: HashMap<ToolCallId, Call>,
+    /// How often each id has been published. Some models use an id again in a later round.
+    uses: HashMap<ToolCallId, u32>,
+}
+
+#[derive(Debug)]
+struct Call {
+    /// The published id, with all that is known of the call.
+    request: ToolRequest,
+    stage: Stage,
+    /// The subagents that it started.
+    links: Vec<ToolContent>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Streaming,
+    Waiting,
+    Running(Confirmation),
+    Over,
+}
+
+impl Calls {
+    pub(super) fn new(turn: TurnId) -> Self {
+        Self {
+            turn,
+            known: HashMap::new(),
+            uses: HashMap::new(),
+        }
+    }
+
+    pub(super) fn knows(&self, id: &ToolCallId) -> bool {
+        self.known.contains_key(id)
+    }
+
+    /// From now on, the id of a finished call names a new one.
+    pub(super) fn next_round(&mut self) {
+        self.known.retain(|_, call| call.stage != Stage::Over);
+    }
+
+    /// Starts a call, or adds to what is known of one whose arguments are still to come.
+    pub(super) fn announce(&mut self, mut request: ToolRequest) -> Option<Action> {
+        if let Some(call) = self.known.get_mut(&request.id) {
+            if call.stage == Stage::Streaming {
+                call.learn(request);
+            }
+            return None;
+        }
+        let id = request.id.clone();
+        while let Some(uses) = self.uses.get_mut(&request.id) {
+            *uses += 1;
+            request.id = ToolCallId::new(format!("{}.{uses}", request.id));
+        }
+        self.uses.insert(request.id.clone(), 1);
+        let start = Action::ToolCallStart {
+            turn_id: self.turn.clone(),
+            tool_call_id: request.id.clone(),
+            tool_name: request.name.clone(),
+            display_name: request.name.clone(),
+        };
+        let (stage, links) = (Stage::Streaming, Vec::new());
+        self.known.insert(
+            id,
+            Call {
+                request,
+                stage,
+                links,
+            },
+        );
+        Some(start)
+    }
+
+    pub(super) fn input(&self, id: &ToolCallId, content: String) -> Option<Action> {
+        let call = self.known.get(id)?;
+        (call.stage == Stage::Streaming && !content.is_empty()).then(|| Action::ToolCallDelta {
+            turn_id: self.turn.clone(),
+            tool_call_id: call.request.id.clone(),
+            content,
+        })
+    }
+
+    /// Makes an announced call wait if it `needs_approval`, and run unless it is waiting already.
+    pub(super) fn ready(&mut self, request: ToolRequest, needs_approval: bool) -> Option<Action> {
+        let call = self.known.get_mut(&request.id)?;
+        let stage = match call.stage {
+            Stage::Over => return None,
+            _ if needs_approval => Stage::Waiting,
+            Stage::Streaming => Stage::Running(Confirmation::NotNeeded),
+            stage => stage,
+        };
+        let has_news = call.learn(request);
+        (has_news || stage != call.stage).then(|| call.enter(stage, &self.turn))
+    }
+
+    /// Makes a call run that has shown no sign of it, since only then can it have any output.
+    pub(super) fn run(&mut self, id: &ToolCallId) -> Option<Action> {
+        let call = self.known.get_mut(id)?;
+        let running = Stage::Running(Confirmation::NotNeeded);
+        (call.stage == Stage::Streaming).then(|| call.enter(running, &self.turn))
+    }
+
+    pub(super) fn answer(&mut self, id: &ToolCallId, permission: Permission) -> Option<Action> {
+        let call = self
+            .known
+            .get_mut(id)
+            .filter(|it| it.stage == Stage::Waiting)?;
+        let (confirmed, reason) = match permission {
+            Permission::Granted(confirmed) => (Some(confirmed), None),
+            Permission::Denied => (None, Some(CancelReason::Denied)),
+        };
+        call.stage = confirmed.map_or(Stage::Over, Stage::Running);
+        Some(Action::ToolCallConfirmed {
+            turn_id: self.turn.clone(),
+            tool_call_id: call.request.id.clone(),
+            approved: confirmed.is_some(),
+            confirmed,
+            reason,
+        })
+    }
+
+    /// Shows that a call has started a subagent.
+    pub(super) fn link(&mut self, id: &ToolCallId, link: ToolContent) -> Option<Action> {
+        let call = self.known.get_mut(id)?;
+        call.links.push(link);
+        matches!(call.stage, Stage::Running(_)).then(|| Action::ToolCallContentChanged {
+            turn_id: self.turn.clone(),
+            tool_call_id: call.request.id.clone(),
+            content: call.links.clone(),
+        })
+    }
+
+    pub(super) fn finish(
+        &mut self,
+        id: &ToolCallId,
+        success: bool,
+        mut content: Vec<ToolContent>,
+    ) -> Option<Action> {
+        let call = self
+            .known
+            .get_mut(id)
+            .filter(|it| it.stage != Stage::Over)?;
+        (call.stage, call.request.input) = (Stage::Over, None);
+        content.append(&mut call.links);
+        Some(Action::ToolCallComplete {
+            turn_id: self.turn.clone(),
+            tool_call_id: call.request.id.clone(),
+            result: ToolResult {
+                success,
+                past_tense_message: format!("Ran {}", call.request.name),
+                content,
+            },
+        })
+    }
+}
+
+impl Call {
+    /// Returns whether `request` says anything new.
+    fn learn(&mut self, request: ToolRequest) -> bool {
+        let update = |known: &mut Option<String>, given: Option<String>| {
+            let is_news = given.is_some() && given != *known;
+            *known = given.or(known.take());
+            is_news
+        };
+        update(&mut self.request.description, request.description)
+            | update(&mut self.request.input, request.input)
+    }
+
+    fn enter(&mut self, stage: Stage, turn: &TurnId) -> Action {
+        self.stage = stage;
+        let request = &self.request;
+        Action::ToolCallReady {
+            turn_id: turn.clone(),
+            tool_call_id: request.id.clone(),
+            invocation_message: request
+                .description
+                .as_ref()
+                .unwrap_or(&request.name)
+                .clone(),
+            tool_input: request.input.clone(),
+            confirmed: match stage {
+                Stage::Running(confirmed) => Some(confirmed),
+                _ => None,
+            },
+        }
+    }
+}

@@ -1,0 +1,452 @@
+//! Which agent an event belongs to, and when its turns begin and end.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::waiting_room::WaitingRoom;
+use super::writer::{Output, Writer};
+use super::{Action, AgentEvent, EventKind, Fact, Outcome, SubagentStart};
+use crate::{
+    ChatId, ChatOrigin, ErrorInfo, Message, MessageOrigin, NativeId, SessionUri, Timestamp, Title,
+    ToolCallId, ToolContent, TurnId,
+};
+
+/// How long a subagent must be silent after it seemed to be done.
+const QUIET_MS: i64 = 250;
+/// The index of the root agent.
+const ROOT: usize = 0;
+
+/// Turns the events of an agent and its subagents into actions on their chats.
+///
+/// It takes any events in any order, and [`Chat::apply`](crate::Chat::apply) accepts every action
+/// that it returns. It keeps no text.
+#[derive(Debug)]
+pub struct StreamMachine {
+    session: SessionUri,
+    seed: String,
+    /// The root, then the subagents in the order in which they started.
+    agents: Vec<Agent>,
+    subagents: HashMap<NativeId, usize>,
+    /// The agent that made each call. A subagent can start after its parent's turn has ended.
+    callers: HashMap<ToolCallId, usize>,
+    /// The subagents that seem to be done.
+    endings: BTreeMap<usize, Ending>,
+    waiting: WaitingRoom,
+    revision: u64,
+    /// Whether the next idle belongs to a run that has already failed.
+    owes_idle: bool,
+    /// How far the provider's clock is ahead of the caller's, as when a recording is played back.
+    skew: i64,
+}
+
+/// What a host has to do or to know.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Update {
+    /// Apply an action.
+    Action {
+        /// The chat.
+        chat: ChatId,
+        /// The action.
+        action: Action,
+    },
+    /// Add a subagent's chat, unless the session has it. It comes before that chat's actions.
+    Spawned(Spawned),
+    /// Give the running turn another id, with [`Turn::add_alias`](crate::Turn::add_alias).
+    TurnNamed {
+        /// The chat.
+        chat: ChatId,
+        /// The turn.
+        turn: TurnId,
+        /// The provider's id for it.
+        alias: TurnId,
+    },
+    /// Something about the conversation as a whole.
+    Fact(Fact),
+    /// Events were given up, because their subagent never started.
+    Discarded {
+        /// The subagent.
+        agent: NativeId,
+        /// How many.
+        events: usize,
+    },
+}
+
+/// The chat of a subagent that has started.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Spawned {
+    /// The id that an import of the transcript gives it too.
+    pub chat: ChatId,
+    /// The call that started it, if that is known.
+    pub origin: Option<ChatOrigin>,
+    /// What its parent calls it.
+    pub title: Option<Title>,
+}
+
+#[derive(Debug)]
+struct Agent {
+    writer: Writer,
+    /// Whether it was cancelled, and has not begun new work since.
+    is_quarantined: bool,
+    is_phase: bool,
+    /// The machine's revision when it last began new work.
+    revision: u64,
+}
+
+#[derive(Debug)]
+struct Ending {
+    outcome: Outcome,
+    deadline: Timestamp,
+}
+
+impl StreamMachine {
+    /// A machine whose root agent writes to `chat`, in which no turn may be running.
+    ///
+    /// The turn ids that it makes up begin with `seed`, so no two machines may have the same one.
+    pub fn new(session: SessionUri, chat: ChatId, seed: impl Into<String>) -> Self {
+        let seed = seed.into();
+        Self {
+            session,
+            agents: vec![Agent::new(chat, &seed)],
+            seed,
+            subagents: HashMap::new(),
+            callers: HashMap::new(),
+            endings: BTreeMap::new(),
+            waiting: WaitingRoom::default(),
+            revision: 0,
+            owes_idle: false,
+            skew: 0,
+        }
+    }
+
+    /// Takes an event that arrived at `now`, after doing what [`tick`](Self::tick) would.
+    pub fn feed(&mut self, event: impl Into<AgentEvent>, now: Timestamp) -> Vec<Update> {
+        let mut event = event.into();
+        let mut out = self.advance(now);
+        out.at = *event.at.get_or_insert(out.at);
+        self.skew = out.at.as_millis() - now.as_millis();
+        self.route(event, now, &mut out);
+        out.updates
+    }
+
+    /// Does what has become due.
+    pub fn tick(&mut self, now: Timestamp) -> Vec<Update> {
+        self.advance(now).updates
+    }
+
+    /// When [`tick`](Self::tick) next has something to do.
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        let endings = self.endings.values().map(|ending| ending.deadline);
+        endings.chain(self.waiting.next_deadline()).min()
+    }
+
+    /// Ends the stream. A turn that was not about to end anyway fails, and keeps its text.
+    pub fn finish(&mut self, now: Timestamp) -> Vec<Update> {
+        let mut out = self.advance(now);
+        for agent in (0..self.agents.len()).rev() {
+            let error = ErrorInfo::new("streamEnded", "The agent stopped before the turn ended.");
+            self.end_as_announced(agent, Outcome::Failed(error), &mut out);
+        }
+        out.updates.extend(self.waiting.discard(|_| true));
+        out.updates
+    }
+
+    /// Whether any chat has a running turn.
+    pub fn is_running(&self) -> bool {
+        self.agents.iter().any(|agent| agent.writer.is_running())
+    }
+
+    /// A number that rises whenever an agent begins new work. See [`EventKind::SubagentListed`].
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    fn advance(&mut self, now: Timestamp) -> Output {
+        let mut out = Output {
+            at: Timestamp::from_millis(now.as_millis() + self.skew),
+            updates: self.waiting.discard(|deadline| deadline <= now),
+        };
+        let due = self.endings.extract_if(.., |_, it| it.deadline <= now);
+        for (agent, ending) in due.collect::<Vec<_>>() {
+            self.end(agent, ending.outcome, &mut out);
+        }
+        out
+    }
+
+    fn route(&mut self, event: AgentEvent, now: Timestamp, out: &mut Output) {
+        let Some(id) = &event.agent else {
+            return self.root_event(event.kind, out);
+        };
+        if self.agents[ROOT].is_quarantined {
+            return;
+        }
+        match (self.subagents.get(id), event.kind) {
+            (Some(&agent), kind) => self.subagent_event(agent, kind, now, out),
+            (None, EventKind::SubagentStarted(start)) => self.spawn(id, start, now, out),
+            (None, kind) => {
+                let (id, event) = (id.clone(), AgentEvent { kind, ..event });
+                out.updates.extend(self.waiting.hold(id, event, now));
+            }
+        }
+    }
+
+    fn root_event(&mut self, event: EventKind, out: &mut Output) {
+        let root = &mut self.agents[ROOT];
+        match event {
+            EventKind::Fact(fact) => out.updates.push(Update::Fact(fact)),
+            EventKind::Aborted if root.writer.awaits_echo() => {}
+            EventKind::Aborted | EventKind::Cancelled => self.cancel_all(out),
+            EventKind::Idle if std::mem::take(&mut self.owes_idle) || root.is_quarantined => {}
+            EventKind::Idle => {
+                root.writer.touch(out.at);
+                self.end(ROOT, Outcome::Complete, out);
+            }
+            // A requested turn can fail before its provider has taken it up.
+            EventKind::Failed(_) if root.is_quarantined && !root.writer.is_running() => {}
+            EventKind::Failed(error) => {
+                self.owes_idle = true;
+                self.fail(ROOT, error, out);
+            }
+            event => self.work(ROOT, event, out),
+        }
+    }
+
+    fn subagent_event(&mut self, agent: usize, event: EventKind, now: Timestamp, out: &mut Output) {
+        let deadline = Timestamp::from_millis(now.as_millis() + QUIET_MS);
+        let child = &mut self.agents[agent];
+        let outcome = match event {
+            EventKind::SubagentStarted(start) => return self.assign(agent, start.prompt, out),
+            EventKind::SubagentListed { revision, .. } if revision < child.revision => return,
+            EventKind::SubagentListed { outcome, .. } => outcome,
+            EventKind::SubagentEnded(outcome) => Some(outcome),
+            EventKind::Idle => Some(Outcome::Complete),
+            EventKind::Aborted | EventKind::Cancelled => {
+                child.writer.touch(out.at);
+                return self.end(agent, Outcome::Cancelled, out);
+            }
+            EventKind::Failed(_) if child.is_quarantined => return,
+            EventKind::Failed(error) => return self.fail(agent, error, out),
+            event => {
+                if let Some(ending) = self.endings.get_mut(&agent) {
+                    ending.deadline = deadline;
+                }
+                return self.work(agent, event, out);
+            }
+        };
+        let Some(outcome) = outcome else {
+            self.endings.remove(&agent);
+            return;
+        };
+        if child.writer.is_blank() && !child.is_quarantined {
+            self.ensure_turn(agent, MessageOrigin::Agent, out);
+        }
+        let writer = &mut self.agents[agent].writer;
+        if writer.is_running() {
+            writer.touch(out.at);
+            // A failure is often followed by a plain report that the agent is done.
+            let earlier = self.endings.remove(&agent).map(|ending| ending.outcome);
+            let outcome = earlier
+                .filter(|it| *it != Outcome::Complete)
+                .unwrap_or(outcome);
+            self.endings.insert(agent, Ending { outcome, deadline });
+        }
+    }
+
+    /// The events that mean the same for every agent.
+    fn work(&mut self, agent: usize, event: EventKind, out: &mut Output) {
+        match event {
+            EventKind::TurnRequested { turn, message } => {
+                self.end_as_announced(agent, Outcome::Complete, out);
+                self.agents[agent].writer.request(turn, message, out);
+            }
+            EventKind::UserMessage { turn, message } => self.message(agent, turn, message, out),
+            EventKind::RoundStarted => {
+                self.begin_work(agent);
+                self.ensure_turn(agent, MessageOrigin::User, out);
+                let writer = &mut self.agents[agent].writer;
+                if agent == ROOT {
+                    writer.expect_no_echo();
+                }
+                writer.write(event, out);
+            }
+            _ if self.agents[agent].is_quarantined => {}
+            event => {
+                if is_output(&event) {
+                    self.owes_idle &= agent != ROOT;
+                    self.ensure_turn(agent, MessageOrigin::SystemNotification, out);
+                    self.agents[agent].writer.expect_no_echo();
+                }
+                if let EventKind::ToolStarted(call)
+                | EventKind::ToolReady(call)
+                | EventKind::PermissionRequested(call) = &event
+                {
+                    self.callers.insert(call.id.clone(), agent);
+                }
+                self.agents[agent].writer.write(event, out);
+            }
+        }
+    }
+
+    fn message(
+        &mut self,
+        agent: usize,
+        id: Option<TurnId>,
+        mut message: Message,
+        out: &mut Output,
+    ) {
+        let writer = &mut self.agents[agent].writer;
+        if message.origin == MessageOrigin::SystemNotification && writer.is_running() {
+            return self.work(agent, EventKind::Notice(message.text), out);
+        }
+        if !writer.take_echo(&message) {
+            if agent != ROOT && message.origin == MessageOrigin::User {
+                message.origin = MessageOrigin::Agent;
+            }
+            self.end_as_announced(agent, Outcome::Complete, out);
+            self.agents[agent].writer.start(id, message, out);
+        } else if let Some(id) = id {
+            writer.write(EventKind::TurnNamed(id), out);
+        }
+        self.begin_work(agent);
+    }
+
+    fn spawn(&mut self, id: &NativeId, start: SubagentStart, now: Timestamp, out: &mut Output) {
+        let Ok(chat) = ChatId::subagent(id) else {
+            let (agent, events) = (id.clone(), 1);
+            return out.updates.push(Update::Discarded { agent, events });
+        };
+        let parent = start.call.as_ref().and_then(|call| self.callers.get(call));
+        let parent = &mut self.agents[parent.copied().unwrap_or(ROOT)];
+        // The start of a cancelled agent's child is part of that agent's tail.
+        if parent.is_quarantined {
+            return;
+        }
+        let origin = start.call.clone().map(|tool_call_id| ChatOrigin::Tool {
+            chat: self.session.chat(parent.writer.chat()),
+            tool_call_id,
+        });
+        let link = ToolContent::Subagent {
+            resource: self.session.chat(&chat),
+            title: (start.title.as_ref().map_or("Subagent", Title::as_str)).to_owned(),
+        };
+        out.updates.push(Update::Spawned(Spawned {
+            chat: chat.clone(),
+            origin,
+            title: start.title,
+        }));
+        if let Some(call) = &start.call {
+            parent.writer.link(call, link, out);
+        }
+
+        let agent = self.agents.len();
+        self.subagents.insert(id.clone(), agent);
+        self.agents.push(Agent {
+            is_phase: start.is_phase,
+            ..Agent::new(chat, &self.seed)
+        });
+        self.assign(agent, start.prompt, out);
+        for event in self.waiting.release(id) {
+            self.subagent_event(agent, event.kind, now, out);
+        }
+    }
+
+    /// Gives a subagent its task. If that is not known, its first message or output starts the turn.
+    fn assign(&mut self, agent: usize, prompt: Option<String>, out: &mut Output) {
+        if self.endings.contains_key(&agent) {
+            self.end_as_announced(agent, Outcome::Complete, out);
+        }
+        self.begin_work(agent);
+        let writer = &mut self.agents[agent].writer;
+        if let Some(prompt) = prompt.filter(|it| !it.trim().is_empty() && !writer.is_running()) {
+            writer.request(None, Message::new(MessageOrigin::Agent, prompt), out);
+        }
+    }
+
+    /// Notes a boundary of the agent's own, after which its output can be trusted again.
+    fn begin_work(&mut self, agent: usize) {
+        self.revision += 1;
+        self.owes_idle &= agent != ROOT;
+        self.endings.remove(&agent);
+        let agent = &mut self.agents[agent];
+        (agent.is_quarantined, agent.revision) = (false, self.revision);
+    }
+
+    /// Starts a turn without a message if none is running. `origin` is the guess for the root.
+    fn ensure_turn(&mut self, agent: usize, origin: MessageOrigin, out: &mut Output) {
+        let writer = &mut self.agents[agent].writer;
+        if !writer.is_running() {
+            let origin = if agent == ROOT {
+                origin
+            } else {
+                MessageOrigin::Agent
+            };
+            writer.start(None, Message::new(origin, ""), out);
+        }
+    }
+
+    fn fail(&mut self, agent: usize, error: ErrorInfo, out: &mut Output) {
+        self.ensure_turn(agent, MessageOrigin::SystemNotification, out);
+        self.agents[agent].writer.touch(out.at);
+        self.end(agent, Outcome::Failed(error), out);
+    }
+
+    fn cancel_all(&mut self, out: &mut Output) {
+        if !self.is_running() {
+            return;
+        }
+        for agent in (0..self.agents.len()).rev() {
+            let writer = &mut self.agents[agent].writer;
+            if agent == ROOT || writer.is_running() || writer.is_blank() {
+                writer.touch(out.at);
+                self.end_as_announced(agent, Outcome::Cancelled, out);
+                self.agents[agent].is_quarantined = true;
+            }
+        }
+        out.updates.extend(self.waiting.discard(|_| true));
+    }
+
+    /// Ends a turn now, in the way that was announced for it, or else in this way.
+    fn end_as_announced(&mut self, agent: usize, otherwise: Outcome, out: &mut Output) {
+        let announced = self.endings.remove(&agent).map(|ending| ending.outcome);
+        self.end(agent, announced.unwrap_or(otherwise), out);
+    }
+
+    fn end(&mut self, agent: usize, outcome: Outcome, out: &mut Output) {
+        self.endings.remove(&agent);
+        if agent == ROOT && self.agents[ROOT].writer.is_running() {
+            for phase in 1..self.agents.len() {
+                if self.agents[phase].is_phase {
+                    self.end_as_announced(phase, outcome.clone(), out);
+                    self.agents[phase].is_quarantined = true;
+                }
+            }
+        }
+        let agent = &mut self.agents[agent];
+        agent.is_quarantined |= outcome == Outcome::Cancelled;
+        agent.writer.end(outcome, out);
+    }
+}
+
+impl Agent {
+    fn new(chat: ChatId, seed: &str) -> Self {
+        Self {
+            writer: Writer::new(chat, seed.to_owned()),
+            is_quarantined: false,
+            is_phase: false,
+            revision: 0,
+        }
+    }
+}
+
+/// Whether the event has something to show, and so needs a turn even if none is running.
+fn is_output(event: &EventKind) -> bool {
+    match event {
+        EventKind::TextDelta(text) | EventKind::ReasoningDelta(text) => !text.is_empty(),
+        EventKind::Text(text) | EventKind::Reasoning(text) => !text.trim().is_empty(),
+        EventKind::ToolInput { name, .. } => name.is_some(),
+        EventKind::ToolStarted(_) | EventKind::ToolReady(_) | EventKind::PermissionRequested(_) => {
+            true
+        }
+        _ => false,
+    }
+}

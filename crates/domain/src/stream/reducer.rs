@@ -1,0 +1,235 @@
+//! Applying actions to a chat. What the protocol's own reducer would ignore is an error here.
+
+use super::Action;
+use crate::{
+    Activity, CancelReason, Chat, Confirmation, PartId, ResponsePart, ToolCall, ToolCallId,
+    ToolStatus, Turn, TurnId, TurnState,
+};
+
+/// An action that does not fit the state of its chat.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum InvalidAction {
+    /// A turn was to start while this one runs.
+    #[error("turn {0} is still running")]
+    TurnRunning(TurnId),
+    /// A turn was to start with an id that is taken.
+    #[error("the chat already has a turn {0}")]
+    DuplicateTurn(TurnId),
+    /// The action names a turn other than the running one.
+    #[error("turn {0} is not running")]
+    TurnNotRunning(TurnId),
+    /// A part was to be added with an id that is taken.
+    #[error("the turn already has a part {0}")]
+    DuplicatePart(PartId),
+    /// A delta names no part of its kind.
+    #[error("the turn has no part {0} of that kind")]
+    UnknownPart(PartId),
+    /// A call or an error was to be added as a plain part.
+    #[error("calls and errors have actions of their own")]
+    WrongPartKind,
+    /// A call was to start with an id that is taken.
+    #[error("the turn already has a call {0}")]
+    DuplicateCall(ToolCallId),
+    /// The action names no call of the turn.
+    #[error("the turn has no call {0}")]
+    UnknownCall(ToolCallId),
+    /// The call cannot take this step from where it is.
+    #[error("call {0} is in no state for this action")]
+    WrongCallState(ToolCallId),
+}
+
+impl Chat {
+    /// Applies an action. One that does not fit changes nothing.
+    pub fn apply(&mut self, action: &Action) -> Result<(), InvalidAction> {
+        let id = action.turn_id();
+        if let Action::TurnStarted {
+            started_at,
+            message,
+            ..
+        } = action
+        {
+            if let Some(running) = &self.active_turn {
+                return Err(InvalidAction::TurnRunning(running.id.clone()));
+            }
+            if self.turns.iter().any(|turn| turn.id == *id) {
+                return Err(InvalidAction::DuplicateTurn(id.clone()));
+            }
+            let turn = self
+                .active_turn
+                .insert(Turn::new(id.clone(), message.clone()));
+            turn.started_at = Some(*started_at);
+            (self.activity, self.modified_at) = (Activity::InProgress, *started_at);
+            return Ok(());
+        }
+
+        let turn = self.active_turn.as_mut().filter(|turn| turn.id == *id);
+        let turn = turn.ok_or_else(|| InvalidAction::TurnNotRunning(id.clone()))?;
+        apply_to_turn(turn, action)?;
+        if action.ends_turn() {
+            self.activity = Activity::after(Some(turn));
+            self.modified_at = turn.ended_at().unwrap_or(self.modified_at);
+            self.turns.extend(self.active_turn.take());
+        } else if matches!(
+            action,
+            Action::ToolCallReady { .. }
+                | Action::ToolCallConfirmed { .. }
+                | Action::ToolCallComplete { .. }
+        ) {
+            let waits = |call: &ToolCall| call.status == ToolStatus::PendingConfirmation;
+            self.activity = if turn.tool_calls().any(waits) {
+                Activity::InputNeeded
+            } else {
+                Activity::InProgress
+            };
+        }
+        Ok(())
+    }
+}
+
+fn apply_to_turn(turn: &mut Turn, action: &Action) -> Result<(), InvalidAction> {
+    match action {
+        Action::TurnStarted { .. } => return Err(InvalidAction::TurnRunning(turn.id.clone())),
+        Action::ResponsePart { part, .. } => add_part(turn, part)?,
+        Action::Delta {
+            part_id, content, ..
+        }
+        | Action::Reasoning {
+            part_id, content, ..
+        } => {
+            // The part is almost always the last, so a delta costs no more in a long turn.
+            let text = turn
+                .response_parts
+                .iter_mut()
+                .rev()
+                .find_map(|part| match (part, action) {
+                    (ResponsePart::Markdown { id, content }, Action::Delta { .. })
+                    | (ResponsePart::Reasoning { id, content }, Action::Reasoning { .. }) => {
+                        (id == part_id).then_some(content)
+                    }
+                    _ => None,
+                });
+            let text = text.ok_or_else(|| InvalidAction::UnknownPart(part_id.clone()))?;
+            text.push_str(content);
+        }
+        Action::ToolCallStart {
+            tool_call_id,
+            tool_name,
+            display_name,
+            ..
+        } => {
+            if turn.tool_calls().any(|it| it.tool_call_id == *tool_call_id) {
+                return Err(InvalidAction::DuplicateCall(tool_call_id.clone()));
+            }
+            let partial_input = String::new();
+            turn.push_tool_call(ToolCall {
+                display_name: display_name.clone(),
+                invocation_message: String::new(),
+                status: ToolStatus::Streaming { partial_input },
+                ..ToolCall::running(tool_call_id.clone(), tool_name)
+            });
+        }
+        Action::ToolCallDelta { tool_call_id, .. }
+        | Action::ToolCallReady { tool_call_id, .. }
+        | Action::ToolCallConfirmed { tool_call_id, .. }
+        | Action::ToolCallContentChanged { tool_call_id, .. }
+        | Action::ToolCallComplete { tool_call_id, .. } => {
+            let call = (turn.tool_calls_mut()).rfind(|it| it.tool_call_id == *tool_call_id);
+            let call = call.ok_or_else(|| InvalidAction::UnknownCall(tool_call_id.clone()))?;
+            apply_to_call(call, action)?;
+        }
+        Action::Usage { usage, .. } => turn.usage = Some(usage.clone()),
+        Action::TurnComplete { duration, .. } => end(turn, TurnState::Complete, *duration),
+        Action::TurnCancelled { duration, .. } => end(turn, TurnState::Cancelled, *duration),
+        Action::Error { duration, part, .. } => {
+            let error = part.error.clone();
+            turn.response_parts.push(ResponsePart::Error { error });
+            end(turn, TurnState::Error, *duration);
+        }
+    }
+    Ok(())
+}
+
+fn add_part(turn: &mut Turn, part: &ResponsePart) -> Result<(), InvalidAction> {
+    if matches!(
+        part,
+        ResponsePart::ToolCall { .. } | ResponsePart::Error { .. }
+    ) {
+        return Err(InvalidAction::WrongPartKind);
+    }
+    let mut ids = turn.response_parts.iter().filter_map(part_id);
+    if let Some(id) = part_id(part).filter(|id| ids.any(|known| known == *id)) {
+        return Err(InvalidAction::DuplicatePart(id.clone()));
+    }
+    turn.response_parts.push(part.clone());
+    Ok(())
+}
+
+fn part_id(part: &ResponsePart) -> Option<&PartId> {
+    match part {
+        ResponsePart::Markdown { id, .. } | ResponsePart::Reasoning { id, .. } => Some(id),
+        _ => None,
+    }
+}
+
+fn apply_to_call(call: &mut ToolCall, action: &Action) -> Result<(), InvalidAction> {
+    use ToolStatus::{Cancelled, Completed, PendingConfirmation, Running, Streaming};
+    match (action, &mut call.status) {
+        (Action::ToolCallDelta { content, .. }, Streaming { partial_input }) => {
+            partial_input.push_str(content);
+        }
+        (
+            Action::ToolCallReady {
+                invocation_message,
+                tool_input,
+                confirmed,
+                ..
+            },
+            Streaming { .. } | PendingConfirmation | Running { .. },
+        ) => {
+            call.invocation_message.clone_from(invocation_message);
+            call.tool_input = tool_input.clone().or(call.tool_input.take());
+            call.status = confirmed.map_or(PendingConfirmation, |confirmed| Running { confirmed });
+            call.content.clear();
+        }
+        (
+            Action::ToolCallConfirmed {
+                approved: true,
+                confirmed,
+                ..
+            },
+            PendingConfirmation,
+        ) => {
+            let confirmed = confirmed.unwrap_or(Confirmation::NotNeeded);
+            call.status = Running { confirmed };
+        }
+        (Action::ToolCallConfirmed { reason, .. }, PendingConfirmation) => {
+            let reason = reason.unwrap_or(CancelReason::Denied);
+            call.status = Cancelled { reason };
+        }
+        (Action::ToolCallContentChanged { content, .. }, Running { .. }) => {
+            call.content.clone_from(content);
+        }
+        (
+            Action::ToolCallComplete { result, .. },
+            status @ (Running { .. } | PendingConfirmation),
+        ) => {
+            *status = Completed {
+                success: result.success,
+                past_tense_message: result.past_tense_message.clone(),
+                confirmed: match status {
+                    Running { confirmed } => *confirmed,
+                    _ => Confirmation::NotNeeded,
+                },
+            };
+            call.content.clone_from(&result.content);
+        }
+        _ => return Err(InvalidAction::WrongCallState(call.tool_call_id.clone())),
+    }
+    Ok(())
+}
+
+fn end(turn: &mut Turn, state: TurnState, duration: u64) {
+    (turn.state, turn.duration) = (state, Some(duration));
+    turn.close();
+}

@@ -1,0 +1,244 @@
+//! What is kept of each action, and how chats are named.
+//!
+//! Actions are read as plain JSON, so that the log of any host of the protocol can be compared.
+
+use std::collections::HashMap;
+use std::fmt::Write as _;
+
+use serde_json::{Map, Value};
+
+use super::{Entry, InvalidLine};
+
+/// The fields that are kept of each type, besides the type itself and the ids.
+const KEPT: [(&str, &[&str]); 7] = [
+    (
+        "chat/turnStarted",
+        &["/message/text", "/message/origin/kind"],
+    ),
+    ("chat/responsePart", &["/part/kind", "/part/content"]),
+    ("chat/delta", &["/content"]),
+    ("chat/toolCallStart", &["/toolName"]),
+    ("chat/toolCallReady", &["/toolInput", "/confirmed"]),
+    ("chat/toolCallConfirmed", &["/approved"]),
+    (
+        "chat/error",
+        &["/part/error/errorType", "/part/error/message"],
+    ),
+];
+
+/// The types that show only chunking, thinking or a host's housekeeping.
+const DROPPED: [&str; 4] = [
+    "chat/reasoning",
+    "chat/toolCallDelta",
+    "root/sessionSummaryChanged",
+    "session/customizationUpdated",
+];
+
+/// The fewest hexadecimal digits and dashes that count as a generated id.
+const ID_CHARS: usize = 16;
+
+#[derive(Default)]
+struct Channel {
+    uri: String,
+    actions: Vec<Projected>,
+    turns: HashMap<String, usize>,
+    calls: HashMap<String, usize>,
+    /// The action that published each markdown part, by turn and part id.
+    parts: HashMap<(String, String), usize>,
+    /// The URIs of the subagents that it started, each with the call's name.
+    children: Vec<(String, String)>,
+}
+
+struct Projected {
+    line: usize,
+    kind: String,
+    fields: Map<String, Value>,
+}
+
+pub(super) fn project(log: &str) -> Result<Vec<Entry>, InvalidLine> {
+    let (mut channels, mut index) = (Vec::<Channel>::new(), HashMap::new());
+    let lines = log.trim_start_matches('\u{feff}').lines().zip(1..);
+    for (text, line) in lines.filter(|(text, _)| !text.trim().is_empty()) {
+        let invalid = |cause: &str| InvalidLine::new(line, format!("not an action: {cause}"));
+        let record: Value = serde_json::from_str(text)
+            .map_err(|error| invalid(&format!("its JSON breaks at column {}", error.column())))?;
+        let uri = record["channel"]
+            .as_str()
+            .ok_or_else(|| invalid("it has no `channel`"))?;
+        let kind = record["action"]["type"].as_str();
+        let kind = kind.ok_or_else(|| invalid("it has no `action` with a `type`"))?;
+        if DROPPED.contains(&kind) || record["action"]["part"]["kind"] == "reasoning" {
+            continue;
+        }
+        let at = *index.entry(uri.to_owned()).or_insert(channels.len());
+        if at == channels.len() {
+            let uri = uri.to_owned();
+            channels.push(Channel {
+                uri,
+                ..Channel::default()
+            });
+        }
+        channels[at]
+            .add(line, kind, &record["action"])
+            .map_err(invalid)?;
+    }
+
+    let texts: Vec<Vec<_>> = (channels.iter())
+        .map(|channel| channel.actions.iter().map(Projected::text).collect())
+        .collect();
+    let names = names(&channels, &index, &texts);
+    let mut entries = Vec::new();
+    for ((channel, texts), name) in channels.iter().zip(texts).zip(names) {
+        entries.extend(channel.actions.iter().zip(texts).map(|(it, action)| Entry {
+            chat: name.clone(),
+            action,
+            channel: channel.uri.clone(),
+            line: it.line,
+        }));
+    }
+    entries.sort_by_key(|entry| entry.line);
+    Ok(entries)
+}
+
+/// A subagent is named after its parent and the call that started it. The other chats are numbered
+/// in the order of their content, because the order of their appearance is a race.
+fn names(
+    channels: &[Channel],
+    index: &HashMap<String, usize>,
+    texts: &[Vec<String>],
+) -> Vec<String> {
+    let children = |at: usize| {
+        let links = channels[at].children.iter();
+        links.filter_map(|(uri, call)| Some((*index.get(uri)?, call)))
+    };
+    let mut is_child = vec![false; channels.len()];
+    for (child, _) in (0..channels.len()).flat_map(children) {
+        is_child[child] = true;
+    }
+    let mut order: Vec<_> = (0..channels.len()).collect();
+    order.sort_by_key(|at| (is_child[*at], &texts[*at]));
+
+    let (mut names, mut roots) = (vec![String::new(); channels.len()], 0);
+    for root in order {
+        let mut unnamed = vec![(root, format!("chat{roots}"))];
+        roots += usize::from(names[root].is_empty());
+        while let Some((at, name)) = unnamed.pop() {
+            if names[at].is_empty() {
+                unnamed.extend(children(at).map(|(child, call)| (child, format!("{name}/{call}"))));
+                names[at] = name;
+            }
+        }
+    }
+    names
+}
+
+impl Channel {
+    fn add(&mut self, line: usize, kind: &str, action: &Value) -> Result<(), &'static str> {
+        let id = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let turn = id(&action["turnId"]);
+        if kind == "chat/delta" {
+            let delta = action["content"]
+                .as_str()
+                .ok_or("its delta has no `content`")?;
+            if let Some(at) = self.parts.get(&(turn.clone(), id(&action["partId"])))
+                && let Some(Value::String(text)) = self.actions[*at].fields.get_mut("content")
+            {
+                text.push_str(delta);
+                return Ok(());
+            }
+        } else if kind == "chat/responsePart" && action["part"]["kind"] == "markdown" {
+            (self.parts).insert(
+                (turn.clone(), id(&action["part"]["id"])),
+                self.actions.len(),
+            );
+        }
+
+        let mut fields = Map::new();
+        if !turn.is_empty() {
+            fields.insert("turn".into(), number(&mut self.turns, turn).into());
+        }
+        if let Some(call) = action["toolCallId"].as_str() {
+            let call = number(&mut self.calls, call.to_owned());
+            fields.insert("call".into(), call.into());
+            self.note_children(call, action);
+        }
+        let kept = KEPT.iter().filter(|(name, _)| *name == kind);
+        for pointer in kept.flat_map(|(_, pointers)| *pointers) {
+            let name = pointer.rsplit('/').next().unwrap_or_default();
+            fields.extend(
+                action
+                    .pointer(pointer)
+                    .map(|it| (name.to_owned(), it.clone())),
+            );
+        }
+        if let Some(result) = action.get("result") {
+            let texts = blocks(&result["content"]).filter_map(|block| block["text"].as_str());
+            fields.insert("success".into(), result["success"].clone());
+            fields.insert("output".into(), texts.collect::<String>().into());
+        }
+        let kind = kind.to_owned();
+        self.actions.push(Projected { line, kind, fields });
+        Ok(())
+    }
+
+    fn note_children(&mut self, call: usize, action: &Value) {
+        let content = blocks(&action["content"]).chain(blocks(&action["result"]["content"]));
+        let links = content.filter(|block| block["type"] == "subagent");
+        for (nth, uri) in links
+            .filter_map(|link| link["resource"].as_str())
+            .enumerate()
+        {
+            let name = match nth {
+                0 => format!("call{call}"),
+                _ => format!("call{call}.{nth}"),
+            };
+            self.children.push((uri.to_owned(), name));
+        }
+    }
+}
+
+impl Projected {
+    /// The action as JSON, with its type first.
+    fn text(&self) -> String {
+        let mut fields: Vec<_> = self.fields.iter().collect();
+        fields.sort_by_key(|(name, _)| *name);
+        let mut json = format!("{{\"type\":{}", Value::from(self.kind.as_str()));
+        for (name, value) in fields {
+            let value = match (name.as_str(), value) {
+                ("toolInput" | "output", Value::String(text)) => without_ids(text).into(),
+                (_, Value::String(text)) => text.replace("\r\n", "\n").into(),
+                _ => value.clone(),
+            };
+            // Writing to a string cannot fail.
+            let _ = write!(json, ",\"{name}\":{value}");
+        }
+        json + "}"
+    }
+}
+
+fn blocks(content: &Value) -> impl Iterator<Item = &Value> {
+    content.as_array().into_iter().flatten()
+}
+
+fn number(known: &mut HashMap<String, usize>, id: String) -> usize {
+    let next = known.len();
+    *known.entry(id).or_insert(next)
+}
+
+/// Tools pass the ids of agents around, which are new in every run.
+fn without_ids(text: &str) -> String {
+    let is_id_char = |c: char| c.is_ascii_hexdigit() || c == '-';
+    let mut plain = String::with_capacity(text.len());
+    for piece in text
+        .replace("\r\n", "\n")
+        .split_inclusive(|c| !is_id_char(c))
+    {
+        let run = piece.trim_end_matches(|c| !is_id_char(c));
+        let is_id = run.len() >= ID_CHARS
+            && run.contains(|c: char| c.is_ascii_digit())
+            && run.contains(|c: char| c.is_ascii_alphabetic());
+        plain.push_str(if is_id { "${id}" } else { run });
+        plain.push_str(&piece[run.len()..]);
+    }
+    plain
+}

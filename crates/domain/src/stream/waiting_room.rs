@@ -1,0 +1,57 @@
+//! Events that arrive ahead of their subagent's start.
+
+use std::collections::BTreeMap;
+
+use super::{AgentEvent, Update};
+use crate::{NativeId, Timestamp};
+
+const MOST_EVENTS: usize = 1000;
+const LONGEST_WAIT_MS: i64 = 30_000;
+
+/// Holds the events of unknown agents, for a while and up to a number.
+#[derive(Debug, Default)]
+pub(super) struct WaitingRoom(BTreeMap<NativeId, Waiting>);
+
+#[derive(Debug)]
+struct Waiting {
+    deadline: Timestamp,
+    events: Vec<AgentEvent>,
+}
+
+impl WaitingRoom {
+    /// Returns what had to be discarded.
+    pub(super) fn hold(
+        &mut self,
+        agent: NativeId,
+        event: AgentEvent,
+        now: Timestamp,
+    ) -> Vec<Update> {
+        let waiting = self.0.entry(agent).or_insert_with(|| Waiting {
+            deadline: Timestamp::from_millis(now.as_millis() + LONGEST_WAIT_MS),
+            events: Vec::new(),
+        });
+        waiting.events.push(event);
+        let held: usize = self.0.values().map(|it| it.events.len()).sum();
+        self.discard(|_| held > MOST_EVENTS)
+    }
+
+    pub(super) fn release(&mut self, agent: &NativeId) -> Vec<AgentEvent> {
+        self.0.remove(agent).map_or_else(Vec::new, |it| it.events)
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Timestamp> {
+        self.0.values().map(|it| it.deadline).min()
+    }
+
+    /// Gives up on the agents with whose deadline `is_over` agrees.
+    pub(super) fn discard(&mut self, is_over: impl Fn(Timestamp) -> bool) -> Vec<Update> {
+        let over = self
+            .0
+            .extract_if(.., |_, waiting| is_over(waiting.deadline));
+        let report = |(agent, waiting): (_, Waiting)| Update::Discarded {
+            agent,
+            events: waiting.events.len(),
+        };
+        over.map(report).collect()
+    }
+}

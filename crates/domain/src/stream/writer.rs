@@ -1,0 +1,325 @@
+//! Writing one agent's output into its own chat.
+//!
+//! The open parts and the calls live in the agent's running turn and nowhere else. So no other
+//! agent's boundary can reach them, and they are recorded only together with their actions.
+
+use std::collections::HashSet;
+
+use super::calls::Calls;
+use super::{Action, ErrorPart, EventKind, Outcome, ToolRequest, Update};
+use crate::{
+    ChatId, Message, PartId, ResponsePart, Timestamp, ToolCallId, ToolContent, TurnId, Usage,
+};
+
+/// Turns one agent's events into the actions of its chat.
+#[derive(Debug)]
+pub(super) struct Writer {
+    chat: ChatId,
+    seed: String,
+    turn_ids: HashSet<TurnId>,
+    turn: Option<RunningTurn>,
+}
+
+#[derive(Debug)]
+struct RunningTurn {
+    id: TurnId,
+    started_at: Timestamp,
+    last_activity: Timestamp,
+    /// Its message, for as long as the provider may still echo it.
+    echo: Option<String>,
+    parts: usize,
+    markdown: Option<PartId>,
+    reasoning: Option<PartId>,
+    /// Whether the whole of the open markdown part has arrived.
+    is_assembled: bool,
+    calls: Calls,
+    usage: Usage,
+}
+
+#[derive(Clone, Copy)]
+enum TextKind {
+    Markdown,
+    Reasoning,
+}
+
+/// The updates that one input causes, and the provider's time of that input.
+pub(super) struct Output {
+    pub(super) at: Timestamp,
+    pub(super) updates: Vec<Update>,
+}
+
+impl Output {
+    fn publish(&mut self, chat: &ChatId, actions: impl IntoIterator<Item = Action>) {
+        let update = |action| Update::Action {
+            chat: chat.clone(),
+            action,
+        };
+        self.updates.extend(actions.into_iter().map(update));
+    }
+}
+
+impl Writer {
+    pub(super) fn new(chat: ChatId, seed: String) -> Self {
+        Self {
+            chat,
+            seed,
+            turn_ids: HashSet::new(),
+            turn: None,
+        }
+    }
+
+    pub(super) fn chat(&self) -> &ChatId {
+        &self.chat
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.turn.is_some()
+    }
+
+    /// Whether the chat is still without a turn.
+    pub(super) fn is_blank(&self) -> bool {
+        self.turn_ids.is_empty()
+    }
+
+    /// Whether a turn was requested that the provider has not taken up yet.
+    pub(super) fn awaits_echo(&self) -> bool {
+        self.turn.as_ref().is_some_and(|turn| turn.echo.is_some())
+    }
+
+    pub(super) fn expect_no_echo(&mut self) {
+        if let Some(turn) = &mut self.turn {
+            turn.echo = None;
+        }
+    }
+
+    /// Whether `message` only repeats the one that the turn was requested with. That happens once.
+    pub(super) fn take_echo(&mut self, message: &Message) -> bool {
+        let expected = self.turn.as_mut().and_then(|turn| turn.echo.take());
+        expected.is_some_and(|text| message.text.contains(text.trim()))
+    }
+
+    /// Starts a turn whose message the provider may echo. The last one must have ended.
+    pub(super) fn request(&mut self, id: Option<TurnId>, message: Message, out: &mut Output) {
+        let echo = message.text.clone();
+        self.start(id, message, out);
+        if let Some(turn) = &mut self.turn {
+            turn.echo = Some(echo);
+        }
+    }
+
+    /// Starts a turn. The last one must have ended.
+    pub(super) fn start(&mut self, id: Option<TurnId>, message: Message, out: &mut Output) {
+        let mut id = id.filter(|id| id.check().is_ok());
+        let mut number = self.turn_ids.len();
+        let id = loop {
+            match id.filter(|id| self.turn_ids.insert(id.clone())) {
+                Some(id) => break id,
+                None => number += 1,
+            }
+            id = Some(TurnId::new(format!("{}-{number}", self.seed)));
+        };
+        self.turn = Some(RunningTurn::new(id.clone(), out.at));
+        let started = Action::TurnStarted {
+            turn_id: id,
+            started_at: out.at,
+            message,
+        };
+        out.publish(&self.chat, [started]);
+    }
+
+    /// Counts the present moment into the running turn's duration.
+    pub(super) fn touch(&mut self, at: Timestamp) {
+        if let Some(turn) = &mut self.turn {
+            turn.last_activity = turn.last_activity.max(at);
+        }
+    }
+
+    pub(super) fn end(&mut self, outcome: Outcome, out: &mut Output) {
+        let Some(turn) = self.turn.take() else {
+            return;
+        };
+        let elapsed = turn.last_activity.since(turn.started_at).as_millis();
+        let (turn_id, duration) = (turn.id, elapsed.try_into().unwrap_or(u64::MAX));
+        let end = match outcome {
+            Outcome::Complete => Action::TurnComplete { turn_id, duration },
+            Outcome::Cancelled => Action::TurnCancelled { turn_id, duration },
+            Outcome::Failed(error) => Action::Error {
+                turn_id,
+                duration,
+                part: ErrorPart::new(error),
+            },
+        };
+        out.publish(&self.chat, [end]);
+    }
+
+    /// Shows in one of the running turn's calls that it has started a subagent.
+    pub(super) fn link(&mut self, call: &ToolCallId, link: ToolContent, out: &mut Output) {
+        if let Some(turn) = &mut self.turn {
+            out.publish(&self.chat, turn.calls.link(call, link));
+        }
+    }
+
+    /// Adds an event to the running turn, if there is one.
+    pub(super) fn write(&mut self, event: EventKind, out: &mut Output) {
+        self.touch(out.at);
+        let Some(turn) = &mut self.turn else {
+            return;
+        };
+        if let EventKind::TurnNamed(alias) = event {
+            let (chat, turn) = (self.chat.clone(), turn.id.clone());
+            out.updates.push(Update::TurnNamed { chat, turn, alias });
+        } else {
+            out.publish(&self.chat, turn.write(event).into_iter().flatten());
+        }
+    }
+}
+
+impl RunningTurn {
+    fn new(id: TurnId, at: Timestamp) -> Self {
+        Self {
+            calls: Calls::new(id.clone()),
+            id,
+            started_at: at,
+            last_activity: at,
+            echo: None,
+            parts: 0,
+            markdown: None,
+            reasoning: None,
+            is_assembled: false,
+            usage: Usage::default(),
+        }
+    }
+
+    /// Returns the event's action, after the step that the provider skipped, if any.
+    fn write(&mut self, event: EventKind) -> [Option<Action>; 2] {
+        let action = match event {
+            EventKind::TextDelta(text) => self.append(TextKind::Markdown, text),
+            EventKind::ReasoningDelta(text) => self.append(TextKind::Reasoning, text),
+            EventKind::Text(text) => self.assemble_markdown(text),
+            EventKind::Reasoning(text) if self.reasoning.is_none() && !text.trim().is_empty() => {
+                self.append(TextKind::Reasoning, text)
+            }
+            EventKind::MessageEnded => {
+                self.close_parts();
+                None
+            }
+            EventKind::RoundStarted => {
+                self.calls.next_round();
+                // No repeat of that message can follow, and the next must not be taken for one.
+                if self.is_assembled {
+                    self.close_parts();
+                }
+                None
+            }
+            EventKind::Notice(content) if !content.trim().is_empty() => {
+                Some(self.add(ResponsePart::SystemNotification { content }))
+            }
+            EventKind::Usage(usage) => {
+                self.usage += usage;
+                let (turn_id, usage) = (self.id.clone(), self.usage.clone());
+                Some(Action::Usage { turn_id, usage })
+            }
+            event => return self.write_call(event),
+        };
+        [None, action]
+    }
+
+    fn write_call(&mut self, event: EventKind) -> [Option<Action>; 2] {
+        match event {
+            EventKind::ToolStarted(request) => [None, self.announce(request)],
+            // The open parts stay, because their assembled message is still to come.
+            EventKind::ToolInput { call, name, delta } => {
+                let request = name.map(|name| ToolRequest::new(call.clone(), name));
+                let start = request.and_then(|request| self.calls.announce(request));
+                self.parts += usize::from(start.is_some());
+                [start, self.calls.input(&call, delta)]
+            }
+            EventKind::ToolReady(request) => [
+                self.announce(request.clone()),
+                self.calls.ready(request, false),
+            ],
+            EventKind::PermissionRequested(request) => [
+                self.announce(request.clone()),
+                self.calls.ready(request, true),
+            ],
+            EventKind::PermissionAnswered { call, permission } => {
+                [None, self.calls.answer(&call, permission)]
+            }
+            EventKind::ToolFinished {
+                call,
+                success,
+                content,
+            } => [
+                self.calls.run(&call),
+                self.calls.finish(&call, success, content),
+            ],
+            _ => [None, None],
+        }
+    }
+
+    fn announce(&mut self, request: ToolRequest) -> Option<Action> {
+        if !self.calls.knows(&request.id) {
+            self.close_parts();
+            self.parts += 1;
+        }
+        self.calls.announce(request)
+    }
+
+    /// An open part means that the message was streamed. Its text is never looked at.
+    fn assemble_markdown(&mut self, text: String) -> Option<Action> {
+        if self.markdown.is_some() {
+            self.is_assembled = true;
+            return None;
+        }
+        if text.trim().is_empty() {
+            self.reasoning = None;
+            return None;
+        }
+        let part = self.append(TextKind::Markdown, text);
+        self.is_assembled = true;
+        part
+    }
+
+    fn append(&mut self, kind: TextKind, content: String) -> Option<Action> {
+        if content.is_empty() {
+            return None;
+        }
+        let open = match kind {
+            TextKind::Markdown => {
+                self.is_assembled = false;
+                &mut self.markdown
+            }
+            TextKind::Reasoning => &mut self.reasoning,
+        };
+        if let Some(part_id) = open.clone() {
+            let turn_id = self.id.clone();
+            return Some(match kind {
+                TextKind::Markdown => Action::Delta {
+                    turn_id,
+                    part_id,
+                    content,
+                },
+                TextKind::Reasoning => Action::Reasoning {
+                    turn_id,
+                    part_id,
+                    content,
+                },
+            });
+        }
+        let id = open.insert(PartId::new(format!("p{}", self.parts))).clone();
+        Some(self.add(match kind {
+            TextKind::Markdown => ResponsePart::Markdown { id, content },
+            TextKind::Reasoning => ResponsePart::Reasoning { id, content },
+        }))
+    }
+
+    fn add(&mut self, part: ResponsePart) -> Action {
+        self.parts += 1;
+        let turn_id = self.id.clone();
+        Action::ResponsePart { turn_id, part }
+    }
+
+    fn close_parts(&mut self) {
+        (self.markdown, self.reasoning, self.is_assembled) = (None, None, false);
+    }
+}
