@@ -6,6 +6,21 @@ use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, files, fixtures, items};
 
+/// The recordings of all five agents.
+pub(crate) fn all_recordings() -> Sandbox {
+    let sandbox = Sandbox::with_recordings();
+    for (path, content) in files(&fixtures().join("home-more")) {
+        sandbox.write(path, content);
+    }
+    sandbox
+}
+
+fn scripts() -> Vec<Value> {
+    let read = |name| serde_json::from_slice(&fs::read(fixtures().join(name)).unwrap()).unwrap();
+    let both: [Vec<Value>; 2] = ["expected.json", "home-more/expected.json"].map(read);
+    both.concat()
+}
+
 fn parts<'a>(turn: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
     let parts = items(&turn["responseParts"]).iter();
     parts.filter(move |part| part["kind"] == kind)
@@ -55,24 +70,31 @@ fn check_turns(expected: &Value, chat: &Value, origin: &str) {
     let turns: Vec<_> = turns
         .filter(|it| it["message"]["origin"]["kind"] == origin)
         .collect();
-    assert_eq!(turns.len(), items(&expected["turns"]).len());
-    for (expected, turn) in items(&expected["turns"]).iter().zip(turns) {
+    let kept = items(&expected["turns"]).iter();
+    let kept: Vec<_> = kept.filter(|it| it["rewound"] != true).collect();
+    assert_eq!(turns.len(), kept.len());
+    for (expected, turn) in kept.into_iter().zip(turns) {
         check_turn(expected, turn);
     }
 }
 
 #[test]
 fn every_recording_reads_as_it_happened() {
-    let sandbox = Sandbox::with_recordings();
-    let expected: Value =
-        serde_json::from_slice(&fs::read(fixtures().join("expected.json")).unwrap()).unwrap();
-    assert_eq!(sandbox.import(), [items(&expected).len() as u64, 0, 0]);
+    let (sandbox, scripts) = (all_recordings(), scripts());
+    assert_eq!(sandbox.import(), [scripts.len() as u64, 0, 0]);
 
-    for expected in items(&expected) {
+    for expected in &scripts {
+        // These record neither a branch nor who chose a title.
+        let says_less = ["gemini", "opencode"].contains(&expected["provider"].as_str().unwrap());
         let shown = sandbox.json(&["show", expected["id"].as_str().unwrap()]);
         let (row, chats) = (&shown["session"], items(&shown["chats"]));
         assert_eq!(row["workingDirectory"], "file:///srv/demo/shop");
-        assert_eq!(row["git"]["branch"], expected["branch"]);
+        let branch = if says_less {
+            &Value::Null
+        } else {
+            &expected["branch"]
+        };
+        assert_eq!(row["git"]["branch"], *branch);
         assert_eq!(
             row["status"] == "idle,archived",
             expected["archived"] == true
@@ -80,7 +102,7 @@ fn every_recording_reads_as_it_happened() {
         if let Some(title) = expected.get("title") {
             assert_eq!(
                 (&row["title"], &row["titleSource"]),
-                (title, &json!("user"))
+                (title, &json!(if says_less { "agent" } else { "user" }))
             );
         }
         check_turns(expected, &chats[0], "user");
@@ -98,7 +120,7 @@ fn every_recording_reads_as_it_happened() {
 
 #[test]
 fn sources_are_only_read_and_take_more_room_than_their_copy() {
-    let sandbox = Sandbox::with_recordings();
+    let sandbox = all_recordings();
     let sources = files(&sandbox.home());
     let [added, ..] = sandbox.import();
     assert_eq!(files(&sandbox.home()), sources);
@@ -116,7 +138,7 @@ fn sources_are_only_read_and_take_more_room_than_their_copy() {
 
 #[test]
 fn importing_files_as_they_grow_ends_like_importing_them_whole() {
-    let (whole, growing) = (Sandbox::with_recordings(), Sandbox::new());
+    let (whole, growing) = (all_recordings(), Sandbox::new());
     whole.import();
     for sixths in 1..=6 {
         for (path, content) in files(&whole.home()) {

@@ -19,7 +19,7 @@ use crate::losses::Losses;
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct SourceFile {
     pub(crate) path: PathBuf,
-    size: u64,
+    pub(crate) size: u64,
     /// Since the Unix epoch.
     pub(crate) modified: Duration,
 }
@@ -80,6 +80,12 @@ impl Entry {
             .filter(|stem| !stem.starts_with("._"))
     }
 
+    /// The name of a JSON file without its ending.
+    pub(crate) fn document_stem(&self) -> Option<&str> {
+        let stem = self.name.strip_suffix(".json");
+        stem.filter(|stem| !stem.starts_with("._"))
+    }
+
     pub(crate) fn file(&self, losses: &mut Losses) -> Option<SourceFile> {
         match self.inner.metadata() {
             Ok(metadata) if metadata.is_file() => Some(SourceFile::new(self.path(), &metadata)),
@@ -118,6 +124,10 @@ impl SourceFile {
 
     pub(crate) fn is_compressed(&self) -> bool {
         self.path.extension().is_some_and(|ending| ending == "zst")
+    }
+
+    pub(crate) fn is_document(&self) -> bool {
+        self.path.extension().is_some_and(|ending| ending == "json")
     }
 
     /// Orders two files that claim to be the same transcript: the greater one is read.
@@ -167,7 +177,7 @@ impl<T> Default for Headers<T> {
 }
 
 impl<T> Headers<T> {
-    pub(crate) fn insert(&mut self, file: &SourceFile, header: T) {
+    pub(crate) fn insert(&mut self, file: &impl Hash, header: T) {
         self.0.insert(digest(file), header);
     }
 
@@ -175,7 +185,7 @@ impl<T> Headers<T> {
         self.0.extend(other.0);
     }
 
-    pub(crate) fn take(&mut self, file: &SourceFile) -> Option<T> {
+    pub(crate) fn take(&mut self, file: &impl Hash) -> Option<T> {
         self.0.remove(&digest(file))
     }
 }

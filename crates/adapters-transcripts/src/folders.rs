@@ -10,6 +10,8 @@ use chatalog_ports::TranscriptSource;
 use crate::claude::Claude;
 use crate::codex::Codex;
 use crate::copilot::Copilot;
+use crate::gemini::Gemini;
+use crate::opencode::OpenCode;
 use crate::source::Source;
 
 /// The folders in which the agents keep their history.
@@ -19,6 +21,8 @@ pub struct AgentFolders {
     codex: PathBuf,
     codex_databases: PathBuf,
     copilot: PathBuf,
+    gemini: PathBuf,
+    opencode: PathBuf,
 }
 
 impl AgentFolders {
@@ -28,7 +32,7 @@ impl AgentFolders {
     }
 
     /// Like [`under`](Self::under), but follows the agents' own variables: `CLAUDE_CONFIG_DIR`,
-    /// `CODEX_HOME`, `CODEX_SQLITE_HOME` and `COPILOT_HOME`.
+    /// `CODEX_HOME`, `CODEX_SQLITE_HOME`, `COPILOT_HOME`, `GEMINI_CLI_HOME` and `XDG_DATA_HOME`.
     pub fn from_environment(home: impl AsRef<Path>) -> Self {
         Self::resolve(home.as_ref(), |name| env::var_os(name))
     }
@@ -44,20 +48,27 @@ impl AgentFolders {
             codex_databases: folder("CODEX_SQLITE_HOME", codex.clone()),
             codex,
             copilot: folder("COPILOT_HOME", home.join(".copilot")),
+            gemini: folder("GEMINI_CLI_HOME", home.to_owned()).join(".gemini"),
+            opencode: folder("XDG_DATA_HOME", home.join(".local").join("share")).join("opencode"),
         }
     }
 
     /// A source for each agent.
     #[doc(hidden)]
     pub fn into_sources(self) -> Vec<Arc<dyn TranscriptSource>> {
-        vec![
+        let sources = [
             Source::shared(Claude { root: self.claude }),
             Source::shared(Codex {
                 root: self.codex,
                 databases: self.codex_databases,
             }),
             Source::shared(Copilot { root: self.copilot }),
-        ]
+            Source::shared(Gemini { root: self.gemini }),
+            Source::shared(OpenCode {
+                root: self.opencode,
+            }),
+        ];
+        sources.into_iter().flatten().collect()
     }
 }
 
@@ -66,14 +77,26 @@ mod tests {
     use super::*;
 
     #[test]
+    fn every_agent_has_a_source() {
+        let sources = AgentFolders::under("/home").into_sources();
+        let names: Vec<_> = sources.iter().map(|it| it.provider().to_string()).collect();
+        assert_eq!(
+            names,
+            ["claude", "codex", "copilotcli", "gemini", "opencode"]
+        );
+    }
+
+    #[test]
     fn a_variable_moves_one_agent_and_an_empty_one_none() {
         let folders = AgentFolders::resolve(Path::new("/home"), |name| match name {
             "CODEX_HOME" => Some("/codex".into()),
+            "GEMINI_CLI_HOME" => Some("/other".into()),
             _ => Some("".into()),
         });
         let expected = AgentFolders {
             codex: "/codex".into(),
             codex_databases: "/codex".into(),
+            gemini: "/other/.gemini".into(),
             ..AgentFolders::under("/home")
         };
         assert_eq!(folders, expected);

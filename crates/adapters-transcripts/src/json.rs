@@ -25,6 +25,15 @@ pub(crate) struct Object<'a>(Vec<(&'a str, Json<'a>)>);
 impl<'a> Json<'a> {
     const NULL: Self = Self("null");
 
+    /// The object at the very start of `text`, and what follows it.
+    pub(crate) fn first_object(text: &'a str) -> Option<(Self, &'a str)> {
+        let parser = text
+            .starts_with('{')
+            .then(|| Deserializer::from_str(text))?;
+        let object = parser.into_iter::<&RawValue>().next()?.ok()?.get();
+        Some((Self(object), text.get(object.len()..)?))
+    }
+
     pub(crate) fn raw(self) -> &'a str {
         self.0
     }
@@ -79,9 +88,16 @@ impl<'a> Object<'a> {
         if !text.starts_with('{') {
             return None;
         }
-        let mut parser = Deserializer::from_str(text);
-        let object = parser.deserialize_map(Members).ok()?;
+        let (mut parser, mut object) = (Deserializer::from_str(text), Self(Vec::with_capacity(16)));
+        parser.deserialize_map(Members(&mut object)).ok()?;
         parser.end().ok().map(|()| object)
+    }
+
+    /// The members of the object that `text` starts with, as far as they are whole.
+    pub(crate) fn leading(text: &'a str) -> Self {
+        let mut object = Self::default();
+        let _may_be_cut = Deserializer::from_str(text).deserialize_map(Members(&mut object));
+        object
     }
 
     pub(crate) fn members(&self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
@@ -166,21 +182,21 @@ pub(crate) fn parse_bool(text: &str) -> Option<bool> {
     found.map(|(_, value)| *value)
 }
 
-struct Members;
+struct Members<'a, 'b>(&'b mut Object<'a>);
 
-impl<'a> Visitor<'a> for Members {
-    type Value = Object<'a>;
+impl<'a> Visitor<'a> for Members<'a, '_> {
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Object<'a>, A::Error> {
-        let mut members = Vec::with_capacity(16);
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
+        let Object(members) = self.0;
         while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
             members.push((key.get(), Json(value.get())));
         }
-        Ok(Object(members))
+        Ok(())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Readers for the files that Claude Code, Codex and Copilot CLI leave on disk. They only ever read.
+//! Readers for the files that coding agents leave on disk. They only ever read.
 //!
 //! The formats are internal and change often, so each reader goes by the shape of a record and not
 //! by a version number. It takes what it understands, counts the types that it does not know, and
@@ -7,14 +7,18 @@
 mod claude;
 mod codex;
 mod copilot;
+mod document;
 mod files;
 mod folders;
+mod gemini;
 mod json;
 mod lines;
 pub mod live;
 mod losses;
+mod opencode;
 mod session;
 mod source;
+mod sqlite;
 #[cfg(test)]
 mod testing;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chatalog_domain::{NativeId, Problem, ProviderId, Transcript};
+use chatalog_domain::{InvalidId, NativeId, Problem, ProviderId, Transcript};
 use chatalog_ports::{
     Candidate, Discovery, Fingerprint, Location, Reading, SourceRecord, TranscriptReader,
     TranscriptSource,
@@ -22,7 +22,7 @@ const READER_VERSION: u32 = 2;
 pub(crate) trait Format: Send + Sync + 'static {
     type Plan: Plan;
 
-    fn provider() -> ProviderId;
+    const PROVIDER: &str;
 
     /// The folders that [`discover`](Self::discover) looks in.
     fn locations(&self) -> Vec<PathBuf>;
@@ -46,29 +46,35 @@ pub(crate) struct Parsed {
     pub(crate) informs_others: bool,
 }
 
-pub(crate) struct Source<F>(Arc<F>);
+pub(crate) struct Source<F> {
+    provider: ProviderId,
+    format: Arc<F>,
+}
 
 struct Reader<P>(Arc<P>);
 
 impl<F: Format> Source<F> {
-    pub(crate) fn shared(format: F) -> Arc<dyn TranscriptSource> {
-        Arc::new(Self(Arc::new(format)))
+    pub(crate) fn shared(format: F) -> Result<Arc<dyn TranscriptSource>, InvalidId> {
+        Ok(Arc::new(Self {
+            provider: F::PROVIDER.parse()?,
+            format: Arc::new(format),
+        }))
     }
 }
 
 #[async_trait]
 impl<F: Format> TranscriptSource for Source<F> {
     fn provider(&self) -> ProviderId {
-        F::provider()
+        self.provider.clone()
     }
 
     async fn discover(&self, known: Arc<[SourceRecord]>) -> Discovery {
-        let format = Arc::clone(&self.0);
+        let format = Arc::clone(&self.format);
         let task = spawn_blocking(move || discover(&*format, &known));
         task.await.unwrap_or_else(|_| {
             let stopped = |path| Problem::new(path, "the search stopped unexpectedly");
             Discovery {
-                problems: self.0.locations().into_iter().map(stopped).collect(),
+                problems: self.format.locations().into_iter().map(stopped).collect(),
                 ..Discovery::default()
             }
         })

@@ -11,7 +11,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chatalog_domain::ProviderId;
 use chatalog_ports::SourceRecord;
 
 use crate::files::{self, Entry, Headers, SourceFile};
@@ -36,9 +35,7 @@ struct Group {
 impl Format for Claude {
     type Plan = ClaudePlan;
 
-    fn provider() -> ProviderId {
-        ProviderId::claude()
-    }
+    const PROVIDER: &str = "claude";
 
     fn locations(&self) -> Vec<PathBuf> {
         vec![self.root.join("projects")]

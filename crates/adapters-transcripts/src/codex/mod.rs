@@ -14,11 +14,11 @@ use std::iter;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use chatalog_domain::ProviderId;
 use chatalog_ports::SourceRecord;
 
 use crate::files::{self, Headers};
 use crate::losses::Losses;
+use crate::session::root_of;
 use crate::source::Format;
 use header::Header;
 use plan::{CodexPlan, RolloutFile, Thread};
@@ -37,9 +37,7 @@ type Rollouts = BTreeMap<String, Arc<RolloutFile>>;
 impl Format for Codex {
     type Plan = CodexPlan;
 
-    fn provider() -> ProviderId {
-        ProviderId::codex()
-    }
+    const PROVIDER: &str = "codex";
 
     fn locations(&self) -> Vec<PathBuf> {
         vec![self.root.join("sessions"), self.root.join(ARCHIVE)]
@@ -67,7 +65,7 @@ impl Format for Codex {
         for (id, files) in threads {
             let thread = thread(files, index.current_file(id), &rollouts);
             sessions
-                .entry(root_of(id, &headers))
+                .entry(root_of(id, |id| headers.get(id)?.owner.as_deref()))
                 .or_default()
                 .extend(thread);
         }
@@ -156,16 +154,4 @@ fn lineage(file: &Arc<RolloutFile>, rollouts: &Rollouts) -> plan::Lineage {
         bases: bases.cloned().collect(),
         file: Arc::clone(file),
     }
-}
-
-/// The thread at the top of a subagent's line of parents, whether or not its file still exists.
-fn root_of<'a>(thread: &'a str, headers: &HashMap<&str, &'a Header>) -> &'a str {
-    let (mut current, mut seen) = (thread, HashSet::new());
-    while let Some(parent) = headers.get(current).and_then(|it| it.owner.as_deref()) {
-        if !seen.insert(current) {
-            return thread;
-        }
-        current = parent;
-    }
-    current
 }

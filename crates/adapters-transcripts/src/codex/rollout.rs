@@ -43,11 +43,7 @@ pub(super) struct Finished {
 impl Rollout {
     pub(super) fn new(is_subagent: bool) -> Self {
         Self {
-            chat: if is_subagent {
-                ChatBuilder::subagent()
-            } else {
-                ChatBuilder::default()
-            },
+            chat: ChatBuilder::new(is_subagent),
             span: Span::default(),
             now: None,
             out: Finished::default(),
@@ -305,11 +301,6 @@ fn line_counts(change: &Object<'_>) -> LineCounts {
             added: 0,
             removed: whole.added,
         },
-        _ => {
-            let (diff, mut lines) = (change.str("unified_diff"), LineCounts::default());
-            let hunks = diff.lines().skip_while(|line| !line.starts_with("@@"));
-            hunks.for_each(|line| lines.count(line));
-            lines
-        }
+        _ => LineCounts::of_diff(&change.str("unified_diff")),
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::ErrorCode;
 
 use crate::files::{self, SourceFile};
 use crate::lines::{self, Verdict};
 use crate::losses::Losses;
+use crate::sqlite::open_without_trace;
 
 /// Extra facts about threads. Indexes fall behind, so they never decide which threads exist.
 #[derive(Default)]
@@ -81,22 +81,4 @@ fn state_database(folder: &Path, losses: &mut Losses) -> Option<SourceFile> {
     let entries = files::list(folder, losses).into_iter();
     let states = entries.filter_map(|entry| Some((generation(&entry.name)?, entry)));
     states.max_by_key(|(number, _)| *number)?.1.file(losses)
-}
-
-/// Even a read-only connection creates the side files of a WAL database. If they exist, it is in
-/// use and they are shared without being written. If not, all its content is in the main file.
-fn open_without_trace(path: &Path) -> rusqlite::Result<Connection> {
-    let exists = |ending| path.with_extension(ending).exists();
-    let in_use = exists("sqlite-wal") && exists("sqlite-shm");
-    let mode = if in_use {
-        "readonly_shm=1"
-    } else {
-        "immutable=1"
-    };
-    let encoded = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
-    let uri = format!("file:{encoded}?{mode}");
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    let connection = Connection::open_with_flags(uri, flags)?;
-    connection.busy_timeout(std::time::Duration::from_millis(200))?;
-    Ok(connection)
 }

@@ -10,7 +10,7 @@ mod workspace;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use chatalog_domain::{Problem, ProviderId};
+use chatalog_domain::Problem;
 use chatalog_ports::SourceRecord;
 
 use crate::files::{self, Entry, Headers, SourceFile};
@@ -35,9 +35,7 @@ pub(crate) struct CopilotPlan {
 impl Format for Copilot {
     type Plan = CopilotPlan;
 
-    fn provider() -> ProviderId {
-        ProviderId::copilot()
-    }
+    const PROVIDER: &str = "copilotcli";
 
     fn locations(&self) -> Vec<PathBuf> {
         vec![self.root.join("session-state")]

@@ -1,9 +1,6 @@
 //! Finding the whole records in a line that is not one.
 
-use serde::de::IgnoredAny;
-use serde_json::Deserializer;
-
-use crate::json::Object;
+use crate::json::{Json, Object};
 
 /// The whole records of a damaged line.
 #[derive(Default)]
@@ -39,10 +36,8 @@ pub(super) fn records(line: &str) -> Salvaged<'_> {
 }
 
 fn first_record(text: &str) -> Option<((&str, Object<'_>), &str)> {
-    let mut values = Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    values.next()?.ok()?;
-    let (record, after) = text.split_at_checked(values.byte_offset())?;
-    Some(((record, Object::parse(record)?), after))
+    let (record, after) = Json::first_object(text)?;
+    Some(((record.raw(), record.object()), after))
 }
 
 /// Matches the final brace backwards. That is the only direction in which it is known what lies

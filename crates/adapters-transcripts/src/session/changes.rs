@@ -18,6 +18,14 @@ impl LineCounts {
         Self { added, removed: 0 }
     }
 
+    /// The counts of a unified diff of one file.
+    pub(crate) fn of_diff(diff: &str) -> Self {
+        let mut lines = Self::default();
+        let hunks = diff.lines().skip_while(|line| !line.starts_with("@@"));
+        hunks.for_each(|line| lines.count(line));
+        lines
+    }
+
     /// Counts one line of a diff's hunk.
     pub(crate) fn count(&mut self, line: &str) {
         self.added += u64::from(line.starts_with('+'));

@@ -54,12 +54,16 @@ struct Offer {
 }
 
 impl ChatBuilder {
-    /// A chat whose prompts come from its parent and not from a person.
-    pub(crate) fn subagent() -> Self {
+    pub(crate) fn new(is_subagent: bool) -> Self {
         Self {
-            is_subagent: true,
+            is_subagent,
             ..Self::default()
         }
+    }
+
+    /// A chat whose prompts come from its parent and not from a person.
+    pub(crate) fn subagent() -> Self {
+        Self::new(true)
     }
 
     /// Sets the time of the events that follow.

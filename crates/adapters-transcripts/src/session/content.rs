@@ -7,11 +7,14 @@ use chatalog_domain::{Attachment, FolderUri, Title, ToolContent};
 use crate::json::{Json, Object};
 
 /// The arguments that best say what a call does, in order of preference.
-const TELLING_ARGUMENTS: [&str; 12] = [
+const TELLING_ARGUMENTS: [&str; 15] = [
     "command",
     "cmd",
     "pattern",
     "file_path",
+    "filePath",
+    "absolute_path",
+    "dir_path",
     "path",
     "notebook_path",
     "query",

@@ -10,7 +10,7 @@ pub(crate) use changes::{ChangeTally, LineCounts};
 pub(crate) use chat::{ChatBuilder, TurnRef};
 pub(crate) use content::{file_attachment, image_attachment, tool_output};
 pub(crate) use facts::Facts;
-pub(crate) use subagents::Child;
+pub(crate) use subagents::{Child, root_of};
 
 /// The notice that stands where an agent summarised its context.
 pub(crate) fn compaction_notice(summary: &str) -> String {

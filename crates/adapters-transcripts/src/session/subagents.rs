@@ -12,10 +12,11 @@ use crate::json::Object;
 use crate::losses::Losses;
 
 /// The tools that start a subagent, and the argument that holds its task.
-const SPAWNING_TOOLS: [(&str, &str); 4] = [
+const SPAWNING_TOOLS: [(&str, &str); 5] = [
     ("Agent", "prompt"),
     ("Task", "prompt"),
     ("task", "prompt"),
+    ("invoke_agent", "prompt"),
     ("spawn_agent", "message"),
 ];
 
@@ -39,6 +40,18 @@ struct Site {
     spawn: Spawn,
     task: Option<String>,
     description: Option<String>,
+}
+
+/// The conversation at the top of a subagent's line of parents, whether or not it still exists.
+pub(crate) fn root_of<'a>(id: &'a str, parent: impl Fn(&str) -> Option<&'a str>) -> &'a str {
+    let (mut current, mut seen) = (id, HashSet::new());
+    while let Some(parent) = parent(current) {
+        if !seen.insert(current) {
+            return id;
+        }
+        current = parent;
+    }
+    current
 }
 
 pub(super) fn resolve(

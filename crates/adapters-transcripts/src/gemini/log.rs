@@ -1,0 +1,210 @@
+//! Replaying Gemini's log of changes to its list of messages.
+//!
+//! That list is also the model's context, so not every change to it is one that the user saw. A
+//! removal from its end is a rewind. Any other, and every patch to a message, is passed over.
+
+use std::collections::{HashMap, HashSet};
+
+use chatalog_domain::{Problem, TitleSource};
+
+use super::messages::{self, Finished, Writer};
+use crate::document::Document;
+use crate::files::SourceFile;
+use crate::json::{Json, Object};
+use crate::lines::{self, Verdict};
+use crate::losses::Losses;
+use crate::session::{ChatBuilder, Facts};
+
+#[derive(Default)]
+pub(super) struct Log {
+    is_subagent: bool,
+    facts: Facts,
+    steps: Vec<Step>,
+    /// The step of each message that is in the list.
+    listed: HashMap<String, usize>,
+    /// The first step of a compaction that is still restating what it keeps.
+    restating: Option<usize>,
+    /// Whether the latest file is one that is written anew at each change.
+    is_rewritten: bool,
+}
+
+enum Step {
+    /// The latest form of a message, as JSON.
+    Message(String),
+    /// A message that turned out to restate an earlier one.
+    Copy,
+    /// The removal of this step's message, and of all after it.
+    Rewind(usize),
+}
+
+impl Log {
+    pub(super) fn new(is_subagent: bool) -> Self {
+        Self {
+            is_subagent,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn read(&mut self, file: &SourceFile, losses: &mut Losses) -> Result<(), Problem> {
+        self.is_rewritten = file.is_document();
+        if !file.is_document() {
+            return lines::read(file, losses, |record, _| {
+                self.record(&record.fields, record.text)
+            });
+        }
+        let document = Document::read(file, losses)?;
+        let session = document.fields();
+        self.session(&session);
+        let mut messages: Vec<_> = session.get("messages").items().collect();
+        messages.extend(document.remains().into_iter().filter(is_message));
+        for message in messages {
+            match self.message(&message.object(), message.raw()) {
+                Verdict::Unknown => losses.unknown_record(),
+                Verdict::Malformed(cause) => losses.damaged(&file.path, cause),
+                Verdict::Understood | Verdict::Stop => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> Finished {
+        self.steps.truncate(self.restating.unwrap_or(usize::MAX));
+        let mut writer = Writer::new(ChatBuilder::new(self.is_subagent), self.facts);
+        // The turn that the chat was in before each step, and after it.
+        let mut turns = Vec::with_capacity(self.steps.len());
+        for step in self.steps {
+            let before = writer.chat.current();
+            match step {
+                Step::Message(json) => writer.message(&Object::parse(&json).unwrap_or_default()),
+                Step::Copy => {}
+                Step::Rewind(to) => writer.rewind(turns[to]),
+            }
+            turns.push((before, writer.chat.current()));
+        }
+        let mut finished = writer.finish();
+        finished.history.rewinds_by_removal = self.is_rewritten;
+        finished
+    }
+
+    fn record(&mut self, record: &Object<'_>, json: &str) -> Verdict {
+        if let Some(id) = record.text("$rewindTo") {
+            self.rewind(self.listed.get(&id).copied());
+        } else if record.has("$patch") {
+            let ids = record.object("$patch").get("removeIds").items();
+            self.remove(&ids.filter_map(Json::str).map(Into::into).collect());
+        } else if record.has("$set") {
+            let changes = record.object("$set");
+            self.session(&changes);
+            self.snapshot(changes.get("messages"));
+        } else if record.has("sessionId") && !record.has("type") {
+            self.session(record);
+            self.snapshot(record.get("messages"));
+        } else {
+            return self.message(record, json);
+        }
+        Verdict::Understood
+    }
+
+    fn session(&mut self, session: &Object<'_>) {
+        let facts = &mut self.facts;
+        facts.started_at = facts.started_at.or_else(|| session.time("startTime"));
+        if let Some(summary) = session.text("summary") {
+            facts.title = Some((summary, TitleSource::Agent));
+        }
+        if let Some(folder) = session.get("directories").items().find_map(Json::str) {
+            facts.folder.get_or_insert(folder.into());
+        }
+        self.is_subagent |= session.str("kind") == "subagent";
+    }
+
+    /// A message with a known id takes the place of the earlier one.
+    fn message(&mut self, message: &Object<'_>, json: &str) -> Verdict {
+        let verdict = messages::verdict(message);
+        if verdict != Verdict::Understood {
+            return verdict;
+        }
+        if message.has("model") {
+            self.restating = None;
+        } else if messages::is_summary(message) {
+            self.restating = Some(self.steps.len());
+        }
+        let step = Step::Message(json.to_owned());
+        let id = message.text("id");
+        if let Some(at) = id.as_ref().and_then(|id| self.listed.get(id)) {
+            self.steps[*at] = step;
+        } else {
+            self.listed.extend(id.map(|id| (id, self.steps.len())));
+            self.steps.push(step);
+        }
+        verdict
+    }
+
+    /// A snapshot has the model's copy of a message, so it adds only those that are new.
+    fn snapshot(&mut self, messages: Json<'_>) {
+        if messages.is_null() {
+            return;
+        }
+        let mut removed: HashSet<_> = self.listed.keys().cloned().collect();
+        for json in messages.items() {
+            let message = json.object();
+            if !removed.remove(&*message.str("id")) {
+                self.message(&message, json.raw());
+            }
+        }
+        self.remove(&removed);
+    }
+
+    /// Gemini would clear its list for an id that it does not know. To us that is a lost line.
+    fn rewind(&mut self, to: Option<usize>) {
+        if let Some(to) = to {
+            self.listed.retain(|_, at| *at < to);
+            self.steps.push(Step::Rewind(to));
+        }
+    }
+
+    fn remove(&mut self, ids: &HashSet<String>) {
+        self.restating = None;
+        let removed = ids.iter().filter_map(|id| self.listed.remove(id));
+        let mut removed: Vec<_> = removed.collect();
+        removed.retain(|at| self.gist(*at).is_some());
+        removed.sort_unstable();
+        let last_kept = self.listed.values().max().copied();
+        if removed.last().copied() > last_kept {
+            self.rewind(removed.into_iter().find(|at| Some(*at) > last_kept));
+        } else {
+            self.find_copies(&removed);
+        }
+    }
+
+    /// A compaction adds what it keeps under new ids, and then removes all that came before.
+    fn find_copies(&mut self, removed: &[usize]) {
+        let mut originals: HashMap<u64, Vec<usize>> = HashMap::new();
+        for at in removed {
+            let gist = self.gist(*at).unwrap_or_default();
+            originals.entry(gist).or_default().push(*at);
+        }
+        let is_later = |at: &usize| removed.last().is_some_and(|last| at > last);
+        let later = self.listed.iter().filter(|(_, at)| is_later(at));
+        let mut later: Vec<_> = later.map(|(id, at)| (*at, id.clone())).collect();
+        later.sort_unstable();
+        for (at, id) in later.into_iter().rev() {
+            let original = self.gist(at).and_then(|it| originals.get_mut(&it)?.pop());
+            if let Some(original) = original {
+                self.steps[at] = Step::Copy;
+                self.listed.insert(id, original);
+            }
+        }
+    }
+
+    fn gist(&self, at: usize) -> Option<u64> {
+        match &self.steps[at] {
+            Step::Message(json) => messages::gist(&Object::parse(json)?),
+            Step::Copy | Step::Rewind(_) => None,
+        }
+    }
+}
+
+fn is_message(json: &Json<'_>) -> bool {
+    let object = json.object();
+    object.has("type") && object.has("timestamp")
+}

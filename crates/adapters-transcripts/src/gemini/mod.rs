@@ -1,0 +1,122 @@
+//! Gemini CLI: `tmp/<project>/chats/session-*.jsonl`, or `.json` in older versions. A subagent's
+//! file is in a folder that is named after its parent.
+
+mod log;
+mod messages;
+mod plan;
+mod projects;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+use chatalog_domain::Problem;
+use chatalog_ports::SourceRecord;
+
+use crate::document::Document;
+use crate::files::{self, Entry, Headers, SourceFile};
+use crate::json::Object;
+use crate::lines;
+use crate::losses::Losses;
+use crate::session::root_of;
+use crate::source::Format;
+use plan::{ChatFiles, GeminiPlan};
+use projects::{Folder, Projects};
+
+pub(crate) struct Gemini {
+    pub(crate) root: PathBuf,
+}
+
+impl Format for Gemini {
+    type Plan = GeminiPlan;
+
+    const PROVIDER: &str = "gemini";
+
+    fn locations(&self) -> Vec<PathBuf> {
+        vec![self.root.join("tmp")]
+    }
+
+    fn discover(&self, known: &[SourceRecord], losses: &mut Losses) -> Vec<(String, GeminiPlan)> {
+        let mut scan = Scan {
+            known,
+            ids: Headers::recall(known),
+            chats: BTreeMap::new(),
+            parents: HashMap::new(),
+        };
+        let mut projects = Projects::new(&self.root);
+        for project in files::list(&self.root.join("tmp"), losses) {
+            if project.is_folder() {
+                let folder = projects.folder(&project, losses);
+                for entry in files::list(&project.path().join("chats"), losses) {
+                    scan.entry(&entry, &folder, losses);
+                }
+            }
+        }
+
+        let mut sessions: BTreeMap<String, Vec<ChatFiles>> = BTreeMap::new();
+        for (id, chat) in scan.chats {
+            let root = root_of(&id, |id| scan.parents.get(id).map(String::as_str));
+            sessions.entry(root.to_owned()).or_default().push(chat);
+        }
+        let plan = |(id, chats): (String, _)| Some((id.clone(), GeminiPlan::new(&id, chats)?));
+        sessions.into_iter().filter_map(plan).collect()
+    }
+}
+
+struct Scan<'a> {
+    known: &'a [SourceRecord],
+    ids: Headers<String>,
+    chats: BTreeMap<String, ChatFiles>,
+    parents: HashMap<String, String>,
+}
+
+impl Scan<'_> {
+    fn entry(&mut self, entry: &Entry, folder: &Folder, losses: &mut Losses) {
+        if entry.is_folder() {
+            for child in files::list(&entry.path(), losses) {
+                if let Some(id) = chat_stem(&child)
+                    && let Some(file) = child.file(losses)
+                {
+                    self.parents.insert(id.to_owned(), entry.name.clone());
+                    self.add(id, id, file, folder);
+                }
+            }
+        } else if let Some(stem) = chat_stem(entry).filter(|it| it.starts_with("session-"))
+            && let Some(file) = entry.file(losses)
+        {
+            match self.session_id(stem, &file) {
+                Ok(id) => self.add(&id, stem, file, folder),
+                Err(problem) => losses.missed(problem),
+            }
+        }
+    }
+
+    fn add(&mut self, id: &str, stem: &str, file: SourceFile, folder: &Folder) {
+        let chat = self.chats.entry(id.to_owned());
+        chat.or_insert_with(|| ChatFiles::new(id))
+            .add(stem, file, folder);
+    }
+
+    /// A file's name has only the start of the id, which serves if the header is lost.
+    fn session_id(&mut self, stem: &str, file: &SourceFile) -> Result<String, Problem> {
+        let named = |it: &Object<'_>| it.text("sessionId").or(it.object("$set").text("sessionId"));
+        let id = match self.ids.take(file) {
+            Some(id) => Some(id),
+            None if file.is_document() => {
+                named(&Document::read(file, &mut Losses::default())?.fields())
+            }
+            None => lines::header(file, named)?,
+        };
+        Ok(id.unwrap_or_else(|| {
+            let start = stem.rsplit('-').next().filter(|start| start.len() == 8);
+            let mut ids = self.known.iter().map(|record| record.id.as_str());
+            let known = start.and_then(|start| ids.find(|id| id.starts_with(start)));
+            known.unwrap_or(stem).to_owned()
+        }))
+    }
+}
+
+fn chat_stem(entry: &Entry) -> Option<&str> {
+    entry.transcript_stem().or_else(|| entry.document_stem())
+}

@@ -1,0 +1,159 @@
+//! Reading the conversations of one `OpenCode` session.
+
+use std::path::{Path, PathBuf};
+
+use chatalog_domain::Problem;
+use serde::{Deserialize, Serialize};
+
+use super::database::{self, Database};
+use super::messages::{self, Finished};
+use super::stored::Stored;
+use super::{Identity, Listed, storage};
+use crate::files::{self, Headers, SourceFile};
+use crate::losses::Losses;
+use crate::session::Child;
+use crate::source::{Parsed, Plan};
+
+#[derive(Hash)]
+pub(crate) enum OpenCodePlan {
+    Session(SessionPlan),
+    /// No conversation, but a memo of a database's sessions, so that it is not opened unchanged.
+    Listing(Database, Vec<Listed>),
+}
+
+#[derive(Hash)]
+pub(crate) struct SessionPlan {
+    path: PathBuf,
+    /// It has no copies if only its subagents are left.
+    main: Conversation,
+    subagents: Vec<Conversation>,
+}
+
+#[derive(Default, Hash)]
+pub(super) struct Conversation {
+    pub(super) id: String,
+    /// Each place that has it, with its version there. The later place wins.
+    pub(super) copies: Vec<(Place, u64)>,
+}
+
+#[derive(Clone, Hash)]
+pub(super) enum Place {
+    Files {
+        storage: PathBuf,
+        identity: Identity,
+        file: SourceFile,
+    },
+    Database(PathBuf),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Memo {
+    pub(super) identities: Headers<Identity>,
+    pub(super) listings: Headers<Vec<Listed>>,
+}
+
+impl OpenCodePlan {
+    pub(super) fn session(id: &str, mut conversations: Vec<Conversation>) -> Option<Self> {
+        let main = conversations.iter().position(|it| it.id == id);
+        let path = match &conversations.get(main.unwrap_or(0))?.copies.last()?.0 {
+            Place::Files { file, .. } => file.path.clone(),
+            Place::Database(path) => path.clone(),
+        };
+        Some(Self::Session(SessionPlan {
+            path,
+            main: main.map(|at| conversations.remove(at)).unwrap_or_default(),
+            subagents: conversations,
+        }))
+    }
+}
+
+impl Plan for OpenCodePlan {
+    fn path(&self) -> &Path {
+        match self {
+            Self::Session(session) => &session.path,
+            Self::Listing(database, _) => database.path(),
+        }
+    }
+
+    fn read(&self, losses: &mut Losses) -> Result<Parsed, Problem> {
+        match self {
+            Self::Session(session) => session.read(losses),
+            Self::Listing(database, sessions) => {
+                let mut memo = Memo::default();
+                memo.listings.insert(database, sessions.clone());
+                Ok(Parsed {
+                    memo: files::memo(&memo),
+                    ..Parsed::default()
+                })
+            }
+        }
+    }
+}
+
+impl SessionPlan {
+    fn read(&self, losses: &mut Losses) -> Result<Parsed, Problem> {
+        let mut session = messages::read(self.main.load(losses)?, false, losses);
+        let mut children = Vec::new();
+        for conversation in &self.subagents {
+            match conversation.load(losses) {
+                Ok(stored) => {
+                    let Finished {
+                        mut facts,
+                        history,
+                        spawns,
+                    } = messages::read(stored, true, losses);
+                    children.push(Child {
+                        id: conversation.id.clone(),
+                        is_backing: true,
+                        title: facts.title.take().map(|(title, _)| title),
+                        history,
+                        ..Child::default()
+                    });
+                    // Its parent's account of the changes includes its own.
+                    facts.changes.clear();
+                    session.facts.absorb(facts);
+                    session.spawns.extend(spawns);
+                }
+                Err(problem) => losses.missed(problem),
+            }
+        }
+        for child in &mut children {
+            child.call = session.spawns.remove(&child.id);
+        }
+
+        let file = SourceFile::find(self.path.clone(), losses);
+        let file = file.ok_or_else(|| Problem::new(&self.path, "the file is gone"))?;
+        Ok(Parsed {
+            transcript: (session.facts).into_transcript(session.history, children, &file, losses),
+            memo: self.memo(),
+            informs_others: false,
+        })
+    }
+
+    fn memo(&self) -> String {
+        let mut memo = None;
+        let conversations = self.subagents.iter().chain([&self.main]);
+        for (place, _) in conversations.flat_map(|it| &it.copies) {
+            if let Place::Files { identity, file, .. } = place {
+                let memo: &mut Memo = memo.get_or_insert_default();
+                memo.identities.insert(file, identity.clone());
+            }
+        }
+        memo.as_ref().map(files::memo).unwrap_or_default()
+    }
+}
+
+impl Conversation {
+    fn load(&self, losses: &mut Losses) -> Result<Stored, Problem> {
+        let mut stored = Stored::default();
+        for (place, _) in &self.copies {
+            match place {
+                Place::Files { storage, file, .. } => {
+                    storage::load(storage, &self.id, file, &mut stored, losses)?;
+                }
+                Place::Database(path) => database::load(path, &self.id, &mut stored, losses)?,
+            }
+        }
+        Ok(stored)
+    }
+}

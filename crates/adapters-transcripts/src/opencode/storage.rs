@@ -1,0 +1,116 @@
+//! The layout before 1.2: `session/<project>/<id>.json`, `message/<session>/<id>.json` and
+//! `part/<message>/<id>.json`.
+
+use std::path::Path;
+
+use chatalog_domain::Problem;
+
+use super::plan::Place;
+use super::stored::{Session, Stored};
+use super::{Identity, Listed};
+use crate::document::Document;
+use crate::files::{self, Headers, SourceFile};
+use crate::losses::Losses;
+
+pub(super) fn list(
+    storage: &Path,
+    identities: &mut Headers<Identity>,
+    losses: &mut Losses,
+) -> Vec<(Listed, Place)> {
+    let mut found = Vec::new();
+    files::walk(&storage.join("session"), 1, losses, &mut |entry, losses| {
+        let Some((stem, file)) = entry.document_stem().zip(entry.file(losses)) else {
+            return;
+        };
+        match (identities.take(&file)).map_or_else(|| identity(stem, &file), Ok) {
+            Ok(identity) => {
+                let version = version(storage, &identity.id, losses);
+                let place = Place::Files {
+                    storage: storage.to_owned(),
+                    identity: identity.clone(),
+                    file,
+                };
+                found.push(((identity, version), place));
+            }
+            Err(problem) => losses.missed(problem),
+        }
+    });
+    found
+}
+
+pub(super) fn load(
+    storage: &Path,
+    id: &str,
+    file: &SourceFile,
+    stored: &mut Stored,
+    losses: &mut Losses,
+) -> Result<(), Problem> {
+    let session = Document::read(file, losses)?;
+    let session = session.fields();
+    let times = session.object("time");
+    stored.session = Session {
+        title: session.text("title"),
+        directory: session.text("directory"),
+        created: times.time("created"),
+        is_archived: times.time("archived").is_some(),
+        reverted_from: session.object("revert").text("messageID"),
+    };
+    for (id, data) in documents(storage, "message", id, losses) {
+        let parts = documents(storage, "part", &id, losses);
+        let message = stored.messages.entry(id).or_default();
+        message.created = data.fields().object("time").time("created");
+        message.data = data;
+        message.parts.extend(parts);
+    }
+    Ok(())
+}
+
+/// Damage is left for [`load`] to report.
+fn identity(stem: &str, file: &SourceFile) -> Result<Identity, Problem> {
+    let session = Document::read(file, &mut Losses::default())?;
+    let session = session.fields();
+    Ok(Identity {
+        id: session.text("id").unwrap_or_else(|| stem.to_owned()),
+        parent: session.text("parentID"),
+    })
+}
+
+fn version(storage: &Path, session: &str, losses: &mut Losses) -> u64 {
+    let messages = members(storage, "message", session, losses).into_iter();
+    messages.fold(0, |version, (id, message)| {
+        files::digest(&(version, message, members(storage, "part", &id, losses)))
+    })
+}
+
+fn documents(
+    storage: &Path,
+    kind: &str,
+    owner: &str,
+    losses: &mut Losses,
+) -> Vec<(String, Document)> {
+    let mut documents = Vec::new();
+    for (stem, file) in members(storage, kind, owner, losses) {
+        match Document::read(&file, losses) {
+            Ok(document) => {
+                documents.push((document.fields().text("id").unwrap_or(stem), document));
+            }
+            Err(problem) => losses.missed(problem),
+        }
+    }
+    documents
+}
+
+/// The files of one kind that belong to `owner`, an id that cannot lead to any other folder.
+fn members(
+    storage: &Path,
+    kind: &str,
+    owner: &str,
+    losses: &mut Losses,
+) -> Vec<(String, SourceFile)> {
+    if !(owner.chars()).all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')) {
+        return Vec::new();
+    }
+    let entries = files::list(&storage.join(kind).join(owner), losses).into_iter();
+    let member = |entry: files::Entry| Some((entry.document_stem()?.into(), entry.file(losses)?));
+    entries.filter_map(member).collect()
+}

@@ -1,0 +1,34 @@
+//! A conversation's entities, wherever they were kept.
+
+use std::collections::BTreeMap;
+
+use chatalog_domain::Timestamp;
+
+use crate::document::Document;
+
+/// Entities by id. Loading a second copy replaces those that it has.
+#[derive(Default)]
+pub(super) struct Stored {
+    pub(super) session: Session,
+    pub(super) messages: BTreeMap<String, Message>,
+    /// The rows of `session_message` in order, with their ids and types. Their parts are inline.
+    pub(super) entries: Vec<(String, String, Message)>,
+}
+
+#[derive(Default)]
+pub(super) struct Session {
+    pub(super) title: Option<String>,
+    pub(super) directory: Option<String>,
+    pub(super) created: Option<Timestamp>,
+    pub(super) is_archived: bool,
+    /// The first message that is undone. It is deleted, with all after it, at the next prompt.
+    pub(super) reverted_from: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Message {
+    pub(super) created: Option<Timestamp>,
+    pub(super) data: Document,
+    /// By id, which is their order.
+    pub(super) parts: BTreeMap<String, Document>,
+}

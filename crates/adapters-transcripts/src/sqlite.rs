@@ -1,0 +1,82 @@
+//! Opening another program's database.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags};
+
+const BUSY_TIMEOUT: Duration = Duration::from_millis(200);
+const WITHOUT_LOCKS: &str = if cfg!(windows) {
+    "vfs=win32-none"
+} else {
+    "vfs=unix-none"
+};
+
+/// The file that holds a database's latest changes.
+pub(crate) fn log_of(database: &Path) -> PathBuf {
+    side_file(database, "-wal")
+}
+
+/// Opens a database for reading, and neither creates nor changes a file. An ordinary read-only
+/// connection would create the side files of a WAL database.
+pub(crate) fn open_without_trace(path: &Path) -> rusqlite::Result<Connection> {
+    let log_size = log_of(path).metadata().map(|log| log.len());
+    let mode = match (log_size, side_file(path, "-shm").exists()) {
+        // It may be in use, so the index of its log is shared.
+        (Ok(_), true) => "readonly_shm=1",
+        // It is a copy, whose log has to be indexed in memory.
+        (Ok(1..), false) => WITHOUT_LOCKS,
+        _ => "immutable=1",
+    };
+    let encoded = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    let connection = Connection::open_with_flags(format!("file:{encoded}?{mode}"), flags)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    if mode == WITHOUT_LOCKS {
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        connection.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
+    }
+    Ok(connection)
+}
+
+fn side_file(database: &Path, ending: &str) -> PathBuf {
+    let mut name = database.as_os_str().to_owned();
+    name.push(ending);
+    name.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::testing::Home;
+
+    #[test]
+    fn rows_in_the_log_are_read_and_no_file_changes() {
+        let live = Home::new();
+        let writer = Connection::open(live.root().join("a.db")).unwrap();
+        let setup = "PRAGMA journal_mode = WAL; CREATE TABLE t (v); INSERT INTO t VALUES (7)";
+        writer.execute_batch(setup).unwrap();
+
+        for names in [&["a.db", "a.db-wal", "a.db-shm"][..], &["a.db", "a.db-wal"]] {
+            let copy = Home::new();
+            let original = |name: &str| fs::read(live.root().join(name)).unwrap();
+            for name in names {
+                copy.write(name, original(name));
+            }
+            let reader = open_without_trace(&copy.root().join("a.db")).unwrap();
+            assert_eq!(
+                reader.query_one("SELECT v FROM t", [], |it| it.get(0)),
+                Ok(7)
+            );
+            drop(reader);
+            assert_eq!(fs::read_dir(copy.root()).unwrap().count(), names.len());
+            for name in names {
+                assert!(fs::read(copy.root().join(name)).unwrap() == original(name));
+            }
+        }
+    }
+}
