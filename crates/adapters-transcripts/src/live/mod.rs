@@ -2,6 +2,8 @@
 
 mod claude;
 mod copilot;
+#[cfg(test)]
+mod tests;
 
 use chatalog_domain::stream::{AgentEvent, InvalidLine, ToolRequest};
 use chatalog_domain::{NativeId, ProviderId, ToolCallId, Turn, limits};

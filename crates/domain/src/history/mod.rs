@@ -97,7 +97,8 @@ impl History {
     }
 
     /// Returns the current and the superseded turns, including the stored ones that this reading
-    /// lacks. Each of those stays behind the turn that it followed.
+    /// lacks. Each of those stays behind the turn that it followed, and a recorded one also behind
+    /// new turns that began before it.
     fn place_missing(self, stored: &[StoredTurn]) -> (Vec<Turn>, Vec<Turn>) {
         let index: HashMap<&TurnId, usize> = self.turns.iter().map(|it| &it.id).zip(0..).collect();
         let rewound: HashSet<&TurnId> = self.rewound.iter().map(|it| &it.id).collect();
@@ -119,10 +120,18 @@ impl History {
         }
         superseded.extend(self.rewound);
 
+        let known: HashSet<&TurnId> = stored.iter().map(|it| &it.turn.id).collect();
         let mut read = self.turns.into_iter();
-        let mut current = Vec::with_capacity(read.len());
+        let (mut current, mut waiting) = (Vec::with_capacity(read.len()), Vec::new());
         for missing in missing_before {
-            current.extend(missing.iter().map(|it| it.turn.clone()).chain(read.next()));
+            waiting.extend(missing);
+            let next = read.next();
+            let new = next.as_ref().filter(|turn| !known.contains(&turn.id));
+            let start = new.and_then(|turn| turn.started_at);
+            let is_later =
+                |it: &&StoredTurn| it.recorded && start.is_some() && it.turn.started_at > start;
+            let due = waiting.iter().position(is_later).unwrap_or(waiting.len());
+            current.extend(waiting.drain(..due).map(|it| it.turn.clone()).chain(next));
         }
         (current, superseded)
     }

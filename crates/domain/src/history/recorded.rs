@@ -113,3 +113,164 @@ pub(super) fn replace(copy: &mut Turn, recorded: Turn) {
     }
     copy.usage = copy.usage.take().or(old.usage);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Message, MessageOrigin, Timestamp, ToolCall, ToolCallId, TurnId, TurnState};
+
+    /// A turn from `prompt>reply@second`. It lasts half a second, and its id is `source` and time.
+    fn turn(source: &str, text: &str) -> Turn {
+        let (words, second) = text.split_once('@').unwrap();
+        let (prompt, reply) = words.split_once('>').unwrap();
+        let mut turn = Turn::exchange(TurnId::new(format!("{source}{second}")), prompt, reply);
+        // A transcript has the prompt a little later than the host that sent it.
+        let lag = if source == "r" { 0 } else { 100 };
+        turn.started_at =
+            (second.parse().ok()).map(|it: i64| Timestamp::from_millis(it * 1000 + lag));
+        turn.duration = Some(500);
+        turn
+    }
+
+    fn recording(turns: &str) -> Vec<Turn> {
+        turns.split(' ').map(|it| turn("r", it)).collect()
+    }
+
+    fn transcript(source: &str, turns: &str) -> History {
+        History {
+            turns: turns.split(' ').map(|it| turn(source, it)).collect(),
+            ..History::default()
+        }
+    }
+
+    /// The second at which each turn began, with a `*` if it is the recorded one.
+    fn outline(turns: &[StoredTurn]) -> String {
+        let turn = |(it, position): (&StoredTurn, u32)| {
+            assert_eq!(it.position, Some(position));
+            let second = it.turn.started_at.map_or(0, |at| at.as_millis() / 1000);
+            format!("{second}{}", if it.recorded { "*" } else { "" })
+        };
+        turns
+            .iter()
+            .zip(0..)
+            .map(turn)
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    #[test]
+    fn both_orders_give_each_turn_once() {
+        for (recorded, read, expected) in [
+            ("a>A@1 b>B@2", "a>A@1 b>B@2", "1* 2*"),
+            ("a>A@1 a>A@2", "a>A@1 a>A@2", "1* 2*"),
+            ("a>A@1", "a>A@1 a>A@2", "1* 2"),
+            ("a>A@2", "a>A@1 a>A@2 a>A@3", "1 2* 3"),
+            ("a>@1 a>A@2", "a>A@2", "1* 2*"),
+            ("a>A@1 a>A@3", "a>A@1 b>B@2 a>A@3", "1* 2 3*"),
+            ("a>A@1 b>B@2", "a>A@1", "1* 2*"),
+            ("a>Half@1", "a>@1", "1*"),
+            (">A@1 >A@2", "a>A@1 a>A@2", "1* 2*"),
+            ("a>A@1", "\"a\">B@1", "1*"),
+            ("a>A@1 c>Down@3", "a>A@1 b>B@2", "1* 2 3*"),
+            ("a>A@900", "b>B@1", "1 900*"),
+        ] {
+            for source in ["t", "unnamed-"] {
+                let (case, read) = (format!("{recorded} + {read}"), transcript(source, read));
+                let turns = recording(recorded);
+                let record = |stored: &[_]| StoredTurn::record(turns.clone(), stored);
+                for stored in [
+                    read.clone().merge(&record(&[])),
+                    record(&read.clone().merge(&[])),
+                ] {
+                    assert_eq!(outline(&stored), expected, "{case}");
+                    assert_eq!(read.clone().merge(&stored), stored, "{case}");
+                    assert_eq!(record(&stored), stored, "{case}");
+                    let kept = stored
+                        .iter()
+                        .filter(|it| it.recorded)
+                        .map(|it| &it.turn.response_parts);
+                    assert!(kept.eq(turns.iter().map(|it| &it.response_parts)), "{case}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_transcript_with_other_times_or_none_is_known_by_its_words() {
+        for (recorded, read, expected) in [
+            ("a>A@1 a>B@2", "a>A@901 a>B@902 a>B@903", "1* 2* 903"),
+            ("a>B@1", "a>A@901 a>B@902", "901 1*"),
+            ("a>Down@1", "b>B@900", "1* 900"),
+            ("a>Down@1", "a>A@900", "1* 900"),
+            ("a>A@x a>A@y", "a>A@1 a>@2 a>A@3", "0* 2 0*"),
+            ("a>A@x", "a>B@1 b>B@2", "0* 2"),
+        ] {
+            let stored = StoredTurn::record(recording(recorded), &[]);
+            assert_eq!(outline(&transcript("t", read).merge(&stored)), expected);
+        }
+    }
+
+    #[test]
+    fn a_new_turn_never_takes_the_place_of_an_earlier_one_like_it() {
+        let stored = transcript("t", "a>A@1").merge(&[]);
+        for new in ["a>A@2", ">A@2"] {
+            assert_eq!(
+                outline(&StoredTurn::record(recording(new), &stored)),
+                "1 2*"
+            );
+        }
+    }
+
+    #[test]
+    fn a_running_turn_keeps_its_place_and_its_copys_id_and_prompt_as_it_grows() {
+        let mut stored = transcript("t", "a>A@1 b>B@2 c>C@3").merge(&[]).split_off(1);
+        let whole = turn("r", ">Better@2");
+        let mut running = whole.clone();
+        (running.state, running.duration) = (TurnState::InProgress, None);
+        running.response_parts.clear();
+        for turn in [running, whole.clone()] {
+            stored = StoredTurn::record(vec![turn], &stored);
+        }
+        let expected = Turn {
+            id: TurnId::new("t2"),
+            aliases: vec![whole.id.clone()],
+            message: Message::user("b"),
+            ..whole
+        };
+        assert_eq!(
+            (stored.len(), stored[0].position, &stored[0].turn),
+            (2, Some(1), &expected)
+        );
+    }
+
+    #[test]
+    fn an_alias_or_a_unique_call_is_enough() {
+        let (mut named, mut calling) = (turn("r", "x>X@1"), turn("r", "x>X@1"));
+        named.add_alias(TurnId::new("t900"));
+        let mut read = transcript("t", "a>A@900");
+        for turn in [&mut calling, &mut read.turns[0]] {
+            turn.push_tool_call(ToolCall::running(
+                ToolCallId::new("call_4def7599bf92451e"),
+                "ls",
+            ));
+        }
+        for turn in [named, calling] {
+            let record = |stored: &[_]| StoredTurn::record(vec![turn.clone()], stored);
+            assert_eq!(outline(&read.clone().merge(&record(&[]))), "1*");
+            assert_eq!(outline(&record(&read.clone().merge(&[]))), "1*");
+        }
+    }
+
+    #[test]
+    fn a_copy_that_was_rewound_or_split_adds_nothing() {
+        let stored = StoredTurn::record(recording("a>OneTwo@1"), &[]);
+        let mut read = transcript("t", "a>One@1 note>Two@x");
+        read.turns[1].message.origin = MessageOrigin::SystemNotification;
+        read.turns[1].started_at = Some(Timestamp::from_millis(1400));
+        assert_eq!(read.clone().merge(&stored), stored);
+
+        read.turns.pop();
+        read.rewound = std::mem::take(&mut read.turns);
+        assert_eq!(read.merge(&stored), stored);
+    }
+}

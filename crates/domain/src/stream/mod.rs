@@ -13,6 +13,8 @@ mod line;
 mod machine;
 mod reducer;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 mod waiting_room;
 mod writer;
 

@@ -25,7 +25,7 @@ pub(super) struct Claude {
     run: Run,
     /// How many runs have not had their `result`.
     open_runs: usize,
-    /// The news of background work that the next run will answer.
+    /// News of a task that no model call has seen yet. If a run follows, it answers that.
     notification: Option<String>,
     has_backing: bool,
 }
@@ -49,7 +49,7 @@ impl Claude {
     ) -> Result<Vec<AgentEvent>, Fault> {
         let (subtype, backing) = (line.str("subtype"), native_id(line.text("session_id"))?);
         let (agent, mut kinds) = if kind == "system" && subtype.starts_with("task_") {
-            if subtype == "task_notification" && (self.run.is_answered || self.run.has_ended) {
+            if subtype == "task_notification" && line.str("status") != "stopped" {
                 self.notification = line.text("summary");
             }
             self.tasks.decode(&subtype, line)?

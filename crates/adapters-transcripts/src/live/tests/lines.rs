@@ -1,0 +1,151 @@
+//! Lines that the recordings do not have.
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::testing::{lines, with};
+
+fn outline(decoder: Decoder, records: &[Value]) -> Vec<String> {
+    let recording = Recording::of(decoder, &lines(records), "turn");
+    assert_eq!(recording.faults, [""; 0]);
+    recording.outline()
+}
+
+fn event(kind: &str, data: Value) -> Value {
+    with(json!({"type": kind}), Value::from_iter([("data", data)]))
+}
+
+fn child(kind: &str, data: Value) -> Value {
+    with(event(kind, data), json!({"agentId": "a"}))
+}
+
+fn said(text: &str) -> Value {
+    json!({"type": "assistant", "message": {"id": text, "content": [{"type": "text", "text": text}]}})
+}
+
+#[test]
+fn an_injected_message_neither_closes_a_part_nor_starts_a_turn() {
+    let records = [
+        event("user.message", json!({"content": "Go"})),
+        event(
+            "tool.execution_start",
+            json!({"toolCallId": "c", "toolName": "task", "arguments": {"prompt": "Task"}}),
+        ),
+        child("subagent.started", json!({"toolCallId": "c"})),
+        child("assistant.message_delta", json!({"deltaContent": "One"})),
+        child(
+            "user.message",
+            json!({"content": "Skill", "source": "skill-pdf"}),
+        ),
+        event(
+            "user.message",
+            json!({"content": "Mail", "source": "agent-a"}),
+        ),
+        event(
+            "assistant.message_delta",
+            json!({"deltaContent": " two", "parentToolCallId": "c"}),
+        ),
+        event("session.idle", json!({"aborted": true})),
+    ];
+    let expected = [
+        "Go > task=<data> [Cancelled]",
+        "Agent: Task > One two [Cancelled]",
+    ];
+    assert_eq!(outline(Decoder::copilot(), &records), expected);
+    let recording = Recording::of(Decoder::copilot(), &lines(&records), "turn");
+    assert_eq!(recording.log.matches("chat/delta").count(), 1);
+}
+
+#[test]
+fn a_copilot_denial_and_failure_show_in_the_turn() {
+    let records = [
+        event("user.message", json!({"content": "Go"})),
+        event(
+            "tool.execution_start",
+            json!({"toolCallId": "c", "toolName": "bash"}),
+        ),
+        event(
+            "permission.requested",
+            json!({"requestId": "r", "permissionRequest": {"toolCallId": "c"}}),
+        ),
+        event(
+            "permission.completed",
+            json!({"requestId": "r", "result": {"kind": "denied-by-rules"}}),
+        ),
+        event(
+            "session.error",
+            json!({"errorType": "query", "message": "Down"}),
+        ),
+        event("assistant.idle", json!({})),
+    ];
+    let recording = Recording::of(Decoder::copilot(), &lines(&records), "turn");
+    assert_eq!(recording.outline(), ["Go > bash= | !Down [Error]"]);
+    let turns = recording.history(&ChatId::default_chat()).turns;
+    assert!(
+        turns[0]
+            .tool_calls()
+            .all(chatalog_domain::ToolCall::was_denied)
+    );
+}
+
+#[test]
+fn claude_runs_end_once_and_in_their_own_way() {
+    let init = json!({"type": "system", "subtype": "init"});
+    let done = json!({"type": "result", "is_error": false});
+    let failed = json!({"type": "result", "is_error": true, "result": "Down"});
+    let prompt = json!({"type": "user", "message": {"content": "Go"}});
+    let api_error = json!({
+        "type": "assistant", "error": "unknown",
+        "message": {"model": "<synthetic>", "content": "Down"},
+    });
+    for (records, expected) in [
+        (vec![&init, &prompt, &said("Hi"), &done], vec!["Go > Hi"]),
+        (
+            vec![&init, &said("A"), &done, &said("B"), &done],
+            vec![" > A", " > B"],
+        ),
+        (vec![&init, &api_error, &failed], vec![" > !Down [Error]"]),
+        (
+            vec![&init, &said("Hi"), &failed],
+            vec![" > Hi | !Down [Error]"],
+        ),
+    ] {
+        let records: Vec<_> = records.into_iter().cloned().collect();
+        assert_eq!(outline(Decoder::claude(), &records), expected);
+    }
+}
+
+#[test]
+fn a_bad_line_is_reported_and_an_unknown_one_is_not() {
+    let (mut claude, mut copilot) = (Decoder::claude(), Decoder::copilot());
+    let nested = "{\"a\":".repeat(100_000);
+    for line in ["Warning", "[1]", "{}", r#"{"type":7}"#, &nested] {
+        assert!(claude.decode(line).is_err() && copilot.decode(line).is_err());
+    }
+    for line in ["", " \r", r#"{"type":"novel"}"#] {
+        assert_eq!(
+            (claude.decode(line), copilot.decode(line)),
+            (Ok(vec![]), Ok(vec![]))
+        );
+    }
+    for kind in [
+        "user.message",
+        "assistant.message",
+        "assistant.message_delta",
+        "tool.execution_start",
+        "subagent.started",
+    ] {
+        assert!(
+            copilot.decode(event(kind, json!(7)).to_string()).is_err(),
+            "{kind}"
+        );
+    }
+    for line in [
+        r#"{"type":"user"}"#,
+        r#"{"type":"assistant"}"#,
+        r#"{"type":"result","session_id":"\n"}"#,
+    ] {
+        assert!(claude.decode(line).is_err(), "{line}");
+    }
+    assert_eq!(claude.decode(b"\xff").unwrap_err().line, 12);
+}
