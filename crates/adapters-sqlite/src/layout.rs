@@ -53,6 +53,12 @@ impl Layout {
         self.root.join("leases")
     }
 
+    /// Says which profile of VS Code is attached, and holds the backups of profiles.
+    #[cfg(feature = "legacy")]
+    pub(crate) fn legacy(&self) -> PathBuf {
+        self.root.join("legacy")
+    }
+
     pub(crate) fn damaged(&self) -> PathBuf {
         self.root.join("damaged")
     }

@@ -16,6 +16,8 @@ mod platform;
 mod staging;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "legacy")]
+mod vscode;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -25,6 +27,9 @@ use chatalog_ports::{Clock, Ids, Ports, StoreError};
 use catalog::SqliteCatalog;
 use chat_file::SqliteChatFiles;
 use layout::Layout;
+
+#[cfg(feature = "legacy")]
+pub use vscode::{VsCodeFolders, VsCodeProfiles};
 
 /// The stores of one data directory. Any number of processes may have them at once.
 pub struct SqliteStores {

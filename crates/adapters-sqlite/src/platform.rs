@@ -52,6 +52,23 @@ pub(crate) fn sync_files(folder: &Path) -> io::Result<()> {
     sync_dir(folder)
 }
 
+/// Makes everything below a folder durable. No database in it may be open.
+#[cfg(feature = "legacy")]
+pub(crate) fn sync_tree(folder: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    return Ok(rustix::fs::syncfs(File::open(folder)?)?);
+    #[cfg(not(target_os = "linux"))]
+    {
+        for entry in fs::read_dir(folder)? {
+            match entry?.path() {
+                path if path.is_dir() => sync_tree(&path)?,
+                path => private_file().open(path)?.sync_all()?,
+            }
+        }
+        sync_dir(folder)
+    }
+}
+
 /// Tells a file from another that took its name.
 pub(crate) type FileId = (u64, u64);
 

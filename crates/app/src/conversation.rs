@@ -33,15 +33,16 @@ pub struct UnreadableChat {
 impl App {
     /// Reads all chats of the linked session, or just the one that the link names.
     pub async fn conversation(&self, link: &SessionLink) -> Result<Conversation> {
+        self.opening(link.session()).await;
         let entry = self.entry(link.session()).await?;
-        let mut further = self.ports.membership.chats(link.session()).await?.entries;
-        let first = match link.chat() {
-            None => entry.storage.clone(),
+        let list = self.ports.membership.chats(link.session()).await?;
+        let (first, further) = match link.chat() {
+            None => (entry.storage.clone(), list.into_visible(link.session())),
             Some(chat) => {
-                let found = further.drain(..).find(|entry| entry.id == *chat);
-                found
-                    .ok_or_else(|| Error::no_chat(link.session(), chat))?
-                    .storage
+                let found = list
+                    .get(chat)
+                    .ok_or_else(|| Error::no_chat(link.session(), chat))?;
+                (found.storage.clone(), Vec::new())
             }
         };
 

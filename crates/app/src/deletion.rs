@@ -6,7 +6,7 @@
 use chatalog_domain::{
     ChatEntry, ChatId, Exclusion, InvalidValue, LedgerEntry, Remains, SessionUri, limits,
 };
-use chatalog_ports::{Patience, StoreErrorKind};
+use chatalog_ports::{CatalogEntry, Patience, StoreErrorKind};
 
 use crate::lookup::only_match;
 use crate::sync::Locked;
@@ -25,21 +25,34 @@ pub enum DeleteOutcome {
 
 impl App {
     pub(crate) async fn delete_session(&self, session: &SessionUri) -> Result<DeleteOutcome> {
-        let held = self.lock_unless_broken(session).await?;
-        let (entry, membership) = (self.entry(session).await?, &self.ports.membership);
+        let (held, entry) = match self.lock_unless_broken(session).await {
+            Err(excluded @ Error::SessionExcluded { .. }) => (
+                None,
+                self.ports
+                    .catalog
+                    .excluded(session)
+                    .await?
+                    .ok_or(excluded)?,
+            ),
+            held => (held?, self.entry(session).await?),
+        };
+        self.log(vec![self.deletion_of(entry).await?]).await?;
+        drop(held);
+        Ok(self.clean_up(Ok(())).await)
+    }
+
+    pub(crate) async fn deletion_of(&self, entry: CatalogEntry) -> Result<LedgerEntry> {
+        let (session, membership) = (&entry.envelope.session, &self.ports.membership);
         let mut remains = self.remains(&membership.chats(session).await?.entries);
         remains.databases.push(entry.storage);
         remains
             .backings
             .extend(membership.default_backing(session).await?);
-        self.log(vec![LedgerEntry::DeleteSession {
+        Ok(LedgerEntry::DeleteSession {
             session: session.clone(),
             generation: Some(entry.generation),
             remains,
-        }])
-        .await?;
-        drop(held);
-        Ok(self.clean_up(Ok(())).await)
+        })
     }
 
     pub(crate) async fn delete_chat(
@@ -63,23 +76,25 @@ impl App {
         Ok(self.clean_up(repaired).await)
     }
 
-    /// Lifts the tombstones of a session and of its chats, so that an import can bring them back.
+    /// Lifts the tombstones of a session and of its chats, so that an import can bring them back,
+    /// and its exclusion.
     /// `reference` is a URI, a link, or a unique prefix or suffix of the id.
     pub async fn restore(&self, reference: &str) -> Result<SessionUri> {
         self.catch_up().await?;
         let standing = self.ports.tombstones.standing(None).await?;
-        let deleted = standing
+        let mut deleted: Vec<_> = standing
             .iter()
-            .filter(|it| !matches!(it, LedgerEntry::Exclude(_)));
-        let mut deleted: Vec<_> = deleted.map(|entry| entry.session().clone()).collect();
+            .map(|entry| entry.session().clone())
+            .collect();
+        deleted.sort();
         deleted.dedup();
         let session = only_match(reference, deleted)?.ok_or_else(|| Error::NotDeleted {
             reference: reference.to_owned(),
         })?;
-        self.log(vec![LedgerEntry::Restore {
-            session: session.clone(),
-        }])
-        .await?;
+        let own = standing.into_iter().filter(|it| *it.session() == session);
+        let mut lifts: Vec<_> = own.filter_map(LedgerEntry::into_lift).collect();
+        lifts.dedup();
+        self.log(lifts).await?;
         Ok(session)
     }
 

@@ -122,6 +122,10 @@ pub enum Error {
         /// The session.
         session: SessionUri,
     },
+    /// A profile of VS Code cannot be used as asked.
+    #[cfg(feature = "legacy")]
+    #[error(transparent)]
+    Legacy(#[from] crate::LegacyError),
     /// A link or URI is malformed.
     #[error(transparent)]
     InvalidId(#[from] InvalidId),

@@ -6,6 +6,8 @@ mod deletion;
 mod error;
 mod feed;
 mod import;
+#[cfg_attr(not(feature = "legacy"), path = "legacy/disabled.rs")]
+mod legacy;
 mod listing;
 mod live;
 mod lookup;
@@ -23,6 +25,8 @@ pub use deletion::DeleteOutcome;
 pub use error::{Error, Result};
 pub use feed::{ChangeFeed, SessionEvent};
 pub use import::{ImportOptions, ImportProgress, ImportReport, SearchedFolder};
+#[cfg(feature = "legacy")]
+pub use legacy::{Legacy, LegacyError, LegacyStatus, Mirror, ProfileReport};
 pub use session::{NewSession, Session, SessionUpdate};
 pub use sync::{Saved, WriteOutcome};
 pub use upkeep::{
@@ -34,6 +38,8 @@ pub use upkeep::{
 pub struct App {
     ports: Arc<Ports>,
     queues: Arc<sync::Queues>,
+    #[cfg(feature = "legacy")]
+    legacy: Option<Arc<dyn chatalog_ports::legacy::LegacyStore>>,
 }
 
 impl App {
@@ -42,6 +48,8 @@ impl App {
         Self {
             ports: Arc::new(ports),
             queues: Arc::default(),
+            #[cfg(feature = "legacy")]
+            legacy: None,
         }
     }
 }

@@ -16,12 +16,18 @@ use crate::{Chatalog, Provider, Result};
 pub struct Builder {
     directory: PathBuf,
     sources: Vec<Arc<dyn TranscriptSource>>,
+    #[cfg(feature = "legacy")]
+    vscode: crate::VsCodeFolders,
 }
 
 impl Builder {
     pub(crate) fn new(directory: PathBuf) -> Self {
-        let sources = Vec::new();
-        Self { directory, sources }
+        Self {
+            directory,
+            sources: Vec::new(),
+            #[cfg(feature = "legacy")]
+            vscode: crate::VsCodeFolders::default(),
+        }
     }
 
     /// Lets [`Chatalog::import`] read the agents' history in these folders.
@@ -43,6 +49,13 @@ impl Builder {
     #[cfg(feature = "transcripts")]
     pub fn agents(mut self, folders: crate::AgentFolders) -> Self {
         self.sources.extend(folders.into_sources());
+        self
+    }
+
+    /// Lets [`Chatalog::import`] migrate the profiles of VS Code in these folders.
+    #[cfg(feature = "legacy")]
+    pub fn vscode(mut self, folders: crate::VsCodeFolders) -> Self {
+        self.vscode = folders;
         self
     }
 
@@ -68,6 +81,8 @@ impl Builder {
     }
 
     fn wire(self, stores: SqliteStores) -> Chatalog {
+        #[cfg(feature = "legacy")]
+        let profiles = Arc::new(stores.vscode(self.vscode));
         let mut ports = stores.into_ports(Arc::new(System), Arc::new(System));
         for source in self.sources {
             ports
@@ -75,7 +90,10 @@ impl Builder {
                 .retain(|other| other.provider() != source.provider());
             ports.sources.push(source);
         }
-        Chatalog::from_ports(ports)
+        let app = chatalog_app::App::new(ports);
+        #[cfg(feature = "legacy")]
+        let app = app.with_legacy(profiles);
+        Chatalog { app }
     }
 }
 

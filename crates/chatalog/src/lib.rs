@@ -25,6 +25,7 @@
 //!
 //! # Features
 //!
+//! - `legacy` (default): migrates from VS Code's Agent Host, and mirrors into it.
 //! - `transcripts` (default): imports the history of Claude Code, Codex and Copilot CLI.
 
 mod builder;
@@ -63,3 +64,9 @@ pub use config::{Config, ConfigError};
 pub use provider::{Provider, ProviderConversation, ProviderError};
 pub use store::Chatalog;
 pub use upkeep::Upkeep;
+#[cfg(feature = "legacy")]
+pub use {
+    chatalog_adapters_sqlite::VsCodeFolders,
+    chatalog_app::{Legacy, LegacyError, LegacyStatus, Mirror, ProfileReport},
+    chatalog_domain::legacy::{Conflict, ConflictField, Era},
+};

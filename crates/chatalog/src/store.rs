@@ -15,7 +15,7 @@ use crate::{
 /// An open data directory. Clones are cheap, and share its connections.
 #[derive(Clone)]
 pub struct Chatalog {
-    app: App,
+    pub(crate) app: App,
 }
 
 impl Chatalog {
@@ -84,8 +84,8 @@ impl Chatalog {
         self.app.conversation(link).await
     }
 
-    /// Lifts the tombstones of a session and of its chats, so that an import can bring them back.
-    /// `reference` is as for [`resolve`](Self::resolve), among what was deleted.
+    /// Lifts the tombstones of a session and of its chats, so that an import can bring them back,
+    /// and its exclusion. `reference` is as for [`resolve`](Self::resolve), among those sessions.
     pub async fn restore(&self, reference: &str) -> Result<SessionUri> {
         self.app.restore(reference).await
     }
@@ -104,6 +104,12 @@ impl Chatalog {
     /// The exclusions in force.
     pub async fn exclusions(&self) -> Result<Vec<Exclusion>> {
         self.app.exclusions().await
+    }
+
+    /// The two-way mirror with a profile of VS Code.
+    #[cfg(feature = "legacy")]
+    pub fn legacy(&self) -> crate::Legacy {
+        self.app.legacy()
     }
 
     /// Starts the task that [reconciles](Self::reconcile) and [verifies](Self::verify): everything

@@ -28,6 +28,9 @@ pub(crate) enum Failure {
     NoValue(String),
     #[error("{} found", count(*left, "problem"))]
     Unhealthy { left: usize, tried_repair: bool },
+    #[cfg(feature = "legacy")]
+    #[error("some sessions are not in step yet")]
+    Unsynchronised,
     #[error("the workspace cannot be used: {0}")]
     Workspace(InvalidValue),
     #[error("this system has no default data directory")]
@@ -76,8 +79,14 @@ impl Failure {
                     "If its transcript still exists, `chatalog import --restore {session}` brings it back."
                 );
             }
-            Self::Library(Error::SessionExcluded { .. }) => {
-                "The application that excluded it can include it again."
+            Self::Library(Error::SessionExcluded { session, .. }) => {
+                return format!("`chatalog import --restore {session}` lists it again.");
+            }
+            #[cfg(feature = "legacy")]
+            Self::Library(Error::Legacy(error)) => legacy_advice(error),
+            #[cfg(feature = "legacy")]
+            Self::Unsynchronised => {
+                "Clear up the problems that were reported, and run `chatalog legacy sync`."
             }
             Self::Library(Error::NotDeleted { .. }) => "Give the URI or id that the session had.",
             Self::Library(Error::ChatNotFound { .. } | Error::AmbiguousChat { .. }) => {
@@ -110,6 +119,22 @@ impl Failure {
             Self::Output(_) => "Check where the output is going.",
         };
         advice.to_owned()
+    }
+}
+
+#[cfg(feature = "legacy")]
+fn legacy_advice(error: &chatalog::LegacyError) -> &'static str {
+    use chatalog::LegacyError;
+    match error {
+        LegacyError::NotAProfile { .. } => {
+            "Give VS Code's user data directory, such as ~/.config/Code."
+        }
+        LegacyError::UnsupportedEra { .. } => {
+            "Nothing was written to it. `chatalog import` can still read it."
+        }
+        LegacyError::NotAttached => "Run `chatalog legacy attach DIR` first.",
+        LegacyError::AlreadyAttached { .. } => "Run `chatalog legacy detach` first.",
+        _ => "Check that profile and try again, or run `chatalog legacy detach`.",
     }
 }
 

@@ -55,6 +55,8 @@ fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
         if let Some(agents) = agents {
             builder = builder.agents(agents);
         }
+        #[cfg(feature = "legacy")]
+        let builder = builder.vscode(vscode_folders(&args.places));
         let context = Context {
             store: if args.is_repair() {
                 builder.open_for_repair()?
@@ -76,6 +78,18 @@ fn data_dir(places: &Places) -> Result<PathBuf> {
         .or_else(|| variable().map(PathBuf::from));
     let default = || Some(dirs::data_local_dir()?.join("chatalog"));
     chosen.or_else(default).ok_or(Failure::NoDataDir)
+}
+
+#[cfg(feature = "legacy")]
+fn vscode_folders(places: &Places) -> chatalog::VsCodeFolders {
+    use chatalog::VsCodeFolders;
+    let usual = || env::home_dir().map(VsCodeFolders::from_environment);
+    places
+        .home
+        .as_ref()
+        .map(VsCodeFolders::under)
+        .or_else(usual)
+        .unwrap_or_default()
 }
 
 fn agent_folders(places: &Places) -> Option<AgentFolders> {

@@ -21,6 +21,8 @@ pub enum ChatKind {
     Peer,
     /// The work of a subagent.
     Subagent,
+    /// A peer that another program removed. Only its own link still opens it.
+    Hidden,
 }
 
 /// How a chat came to be.

@@ -112,14 +112,18 @@ impl LedgerEntry {
         };
         let in_force = ledger.iter().enumerate().filter(in_force);
         let surplus = Self::unrecorded(in_force.map(|(_, it)| it.clone()).collect(), standing);
-        let lift = |entry| match entry {
+        surplus.into_iter().filter_map(Self::into_lift).collect()
+    }
+
+    /// The entry that lifts this tombstone or exclusion.
+    pub fn into_lift(self) -> Option<Self> {
+        match self {
             Self::DeleteSession { session, .. } | Self::DeleteChat { session, .. } => {
                 Some(Self::Restore { session })
             }
             Self::Exclude(Exclusion { session, .. }) => Some(Self::Include { session }),
             Self::Restore { .. } | Self::Include { .. } => None,
-        };
-        surplus.into_iter().filter_map(lift).collect()
+        }
     }
 
     /// Whether `entry` sets or lifts what this entry stands for, if it does either.

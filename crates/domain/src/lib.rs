@@ -6,6 +6,8 @@ mod deletion;
 mod folder;
 mod history;
 mod ids;
+#[cfg(feature = "legacy")]
+pub mod legacy;
 pub mod limits;
 mod link;
 mod membership;

@@ -24,6 +24,15 @@ impl ChatList {
         self.entries.iter().filter(|it| it.kind == ChatKind::Peer)
     }
 
+    /// The chats to show: all but the hidden ones and their subagents.
+    pub fn into_visible(mut self, session: &SessionUri) -> Vec<ChatEntry> {
+        let hidden = self.entries.iter().filter(|it| it.kind == ChatKind::Hidden);
+        let hidden = hidden.flat_map(|it| self.with_subagents(session, &it.id));
+        let hidden: Vec<_> = hidden.map(|it| it.id.clone()).collect();
+        self.entries.retain(|it| !hidden.contains(&it.id));
+        self.entries
+    }
+
     /// Checks that the session may have another peer.
     pub fn check_room(&self) -> Result<(), InvalidValue> {
         let has_room = (self.peers().count() as u64) < limits::PEER_CHATS;
@@ -33,6 +42,8 @@ impl ChatList {
 
     /// Replaces the entry of the same chat, or else adds it after the others of its kind.
     pub fn put(&mut self, entry: ChatEntry) {
+        self.entries
+            .retain(|it| it.id != entry.id || it.kind == entry.kind);
         if let Some(known) = self.entries.iter_mut().find(|it| it.id == entry.id) {
             *known = entry;
         } else {

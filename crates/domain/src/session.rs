@@ -120,7 +120,7 @@ impl SessionRecord {
                 Some(known) => *known = ChatSummary::of(chat),
                 None => self.peers.push(ChatSummary::of(chat)),
             },
-            ChatKind::Subagent => {}
+            ChatKind::Subagent | ChatKind::Hidden => {}
         }
     }
 
@@ -146,7 +146,7 @@ impl SessionRecord {
         if self
             .metadata
             .entry(name)
-            .is_some_and(|it| it.layer == Layer::Imported)
+            .is_some_and(|it| it.layer <= Layer::Migrated)
         {
             payload.changes = recorded.or(payload.changes);
         }

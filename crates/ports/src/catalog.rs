@@ -10,7 +10,7 @@ use crate::{Fingerprint, StoreError};
 
 /// The central list of sessions: their envelopes, and their cached payloads.
 ///
-/// To all methods but [`scan`](Self::scan), an excluded session does not exist.
+/// Unless a method says otherwise, an excluded session does not exist for it.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait Catalog: Send + Sync {
@@ -22,6 +22,9 @@ pub trait Catalog: Send + Sync {
 
     /// One session's entry.
     async fn entry(&self, session: &SessionUri) -> Result<Option<CatalogEntry>, StoreError>;
+
+    /// The entry of a session that is excluded.
+    async fn excluded(&self, session: &SessionUri) -> Result<Option<CatalogEntry>, StoreError>;
 
     /// At most `limit` sessions whose id starts or ends with `fragment`, exact matches first.
     async fn find(&self, fragment: &str, limit: usize) -> Result<Vec<SessionUri>, StoreError>;

@@ -62,6 +62,7 @@ pub trait Tombstones: Send + Sync {
     async fn standing(&self, of: Option<SessionUri>) -> Result<Vec<LedgerEntry>, StoreError>;
 
     /// Those of a provider's conversations that are, or back, something deleted or excluded.
+    /// One that backs a chat goes by that chat's session, whatever stands against its own id.
     async fn barred(
         &self,
         provider: &ProviderId,

@@ -39,6 +39,6 @@ pub struct SourceRecord {
     pub fingerprint: Fingerprint,
     /// What its source wants to remember. Nobody else looks inside.
     pub memo: String,
-    /// Whether it is a session, rather than a file without a conversation.
+    /// Whether it is a session, rather than a chat of another or a file without a conversation.
     pub is_session: bool,
 }

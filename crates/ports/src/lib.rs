@@ -13,6 +13,8 @@ mod deletion;
 mod error;
 mod import_ledger;
 mod leases;
+#[cfg(feature = "legacy")]
+pub mod legacy;
 mod membership;
 mod session_store;
 mod staging;

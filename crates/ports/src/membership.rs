@@ -27,7 +27,7 @@ pub trait Membership: Send + Sync {
     /// The conversation behind the session's default chat.
     async fn default_backing(&self, session: &SessionUri) -> Result<Option<Backing>, StoreError>;
 
-    /// Replaces the conversation behind the default chat. `false` if it backs another chat.
+    /// Replaces the conversation behind the default chat. `false` if it backs another chat, or did.
     async fn set_default_backing(
         &self,
         session: &SessionUri,
@@ -58,7 +58,7 @@ pub enum MembershipOutcome {
     Applied(Revision),
     /// Somebody else replaced it first.
     Conflict,
-    /// One of the backings belongs to another chat.
+    /// One of the backings belongs to another chat, or to a deleted one.
     BackingTaken,
     /// There is no such session.
     MissingSession,

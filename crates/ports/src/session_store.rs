@@ -48,7 +48,7 @@ pub struct LockedSession {
 /// The holder of a session's write lock.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
-pub trait SessionWriter: Send {
+pub trait SessionWriter: Send + Sync {
     /// Commits the change and releases the lock.
     async fn commit(&mut self, change: SessionChange) -> Result<(), StoreError>;
 

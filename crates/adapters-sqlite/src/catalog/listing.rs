@@ -56,10 +56,22 @@ pub(super) fn page(connection: &Connection, query: &ListQuery) -> Result<Vec<Cat
 }
 
 pub(super) fn entry(connection: &Connection, uri: &SessionUri) -> Result<Option<CatalogEntry>> {
+    entry_if(connection, uri, session(Column::Excluded).not())
+}
+
+pub(super) fn excluded(connection: &Connection, uri: &SessionUri) -> Result<Option<CatalogEntry>> {
+    entry_if(connection, uri, session(Column::Excluded))
+}
+
+fn entry_if(
+    connection: &Connection,
+    uri: &SessionUri,
+    condition: Expr,
+) -> Result<Option<CatalogEntry>> {
     let mut select = select_entries();
     select.from(Table::Sessions);
     select.and_where(session(Column::SessionUri).eq(uri.to_string()));
-    select.and_where(session(Column::Excluded).not());
+    select.and_where(condition);
     Ok(run(connection, &select, decode)?.pop())
 }
 

@@ -10,7 +10,7 @@ use chatalog_domain::{
 use chatalog_ports::{BackedChat, Membership, MembershipOutcome, StoreError};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::{SqliteCatalog, execute, select};
+use super::{SqliteCatalog, execute, select, tombstones};
 use crate::codec::{from_json, from_name, parse, text, to_json, to_name};
 use crate::failure::Result;
 
@@ -34,7 +34,10 @@ impl Membership for SqliteCatalog {
             Ok(match revision(transaction, &uri)? {
                 None => MembershipOutcome::MissingSession,
                 Some(current) if current != expected => MembershipOutcome::Conflict,
-                Some(_) if !are_free(transaction, backings, Some(&session))? => {
+                Some(_)
+                    if tombstones::is_deleted(transaction, &uri, backings.clone())?
+                        || !are_free(transaction, backings, Some(&session))? =>
+                {
                     MembershipOutcome::BackingTaken
                 }
                 Some(current) => {
@@ -66,6 +69,9 @@ impl Membership for SqliteCatalog {
                 return Ok(owner == BackedChat { session, chat });
             }
             let uri = session.to_string();
+            if tombstones::is_deleted(transaction, &uri, [&backing])? {
+                return Ok(false);
+            }
             let sql = "DELETE FROM chat_backings WHERE session_uri = ? AND chat_id = 'default'";
             execute(transaction, sql, [&uri])?;
             insert_backing(transaction, &uri, &chat, &backing).map(|()| true)

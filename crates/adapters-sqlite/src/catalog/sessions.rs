@@ -33,6 +33,12 @@ impl Catalog for SqliteCatalog {
         self.read(move |view| listing::entry(view, &session)).await
     }
 
+    async fn excluded(&self, session: &SessionUri) -> Result<Option<CatalogEntry>, StoreError> {
+        let session = session.clone();
+        self.read(move |view| listing::excluded(view, &session))
+            .await
+    }
+
     async fn find(&self, fragment: &str, limit: usize) -> Result<Vec<SessionUri>, StoreError> {
         let encoded = SessionUri::encode_id(fragment);
         let limit = i64::try_from(limit).unwrap_or(i64::MAX);

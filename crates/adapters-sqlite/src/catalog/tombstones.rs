@@ -68,14 +68,18 @@ impl Tombstones for SqliteCatalog {
         let provider = provider.clone();
         self.read(move |view| {
             let mut is_excluded = view.prepare_cached(
-                "SELECT 1 FROM exclusions WHERE session_uri IN (
-                     ?1, (SELECT session_uri FROM chat_backings WHERE provider = ?2 AND native_id = ?3)
+                "SELECT 1 FROM exclusions WHERE session_uri = coalesce(
+                    (SELECT session_uri FROM chat_backings WHERE provider = ?2 AND native_id = ?3),
+                    ?1
                  )",
             )?;
             let mut barred = HashSet::new();
             for id in ids {
                 let uri = SessionUri::new(provider.clone(), id.clone()).to_string();
-                let backing = Backing { provider: provider.clone(), id };
+                let backing = Backing {
+                    provider: provider.clone(),
+                    id,
+                };
                 if is_excluded.exists([&uri, provider.as_str(), backing.id.as_str()])?
                     || is_deleted(view, &uri, [&backing])?
                 {

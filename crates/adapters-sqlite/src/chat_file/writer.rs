@@ -1,6 +1,7 @@
 //! Holding a session's write lock across port calls.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use async_trait::async_trait;
 use chatalog_domain::{Metadata, Receipt};
@@ -15,7 +16,8 @@ use crate::open::begin_write;
 /// The lock is an open transaction, which ends with its connection at the latest.
 struct Writer {
     path: PathBuf,
-    stage: Stage,
+    /// Never contended: it only lets a lock be shared by reference.
+    stage: Mutex<Stage>,
 }
 
 enum Stage {
@@ -31,7 +33,7 @@ pub(super) fn lock(connection: Connection, path: &Path) -> Result<LockedSession>
         receipt: records::RECEIPT.read(&connection)?,
         writer: Box::new(Writer {
             path: path.to_owned(),
-            stage: Stage::Locked(connection, record.metadata.clone()),
+            stage: Stage::Locked(connection, record.metadata.clone()).into(),
         }),
         record,
     })
@@ -39,7 +41,8 @@ pub(super) fn lock(connection: Connection, path: &Path) -> Result<LockedSession>
 
 impl Writer {
     fn take_stage(&mut self) -> Stage {
-        std::mem::replace(&mut self.stage, Stage::Closed)
+        let stage = self.stage.get_mut().unwrap_or_else(PoisonError::into_inner);
+        std::mem::replace(stage, Stage::Closed)
     }
 }
 
@@ -55,7 +58,7 @@ impl SessionWriter for Writer {
             records::RECEIPT.write(&connection, &change.receipt)?;
             super::apply(&connection, &change.edit)?;
             connection.execute_batch("COMMIT")?;
-            Ok(Stage::Committed(connection, change.receipt))
+            Ok(Stage::Committed(connection, change.receipt).into())
         })
         .await?;
         Ok(())

@@ -102,7 +102,7 @@ impl Session {
             Err(Error::Store(_)) => {}
             Err(_) => upkeep::settle_quietly(&*batch, vec![record.entry.storage]).await,
         }
-        Ok(named?.with(self.chat(id)))
+        Ok(self.mirrored(named?).await.with(self.chat(id)))
     }
 }
 
@@ -157,7 +157,7 @@ impl ChatHandle {
         }
         let mut dirty = locked.mark_dirty().await?;
         dirty.change_chats(reorder).await?;
-        dirty.commit().await
+        Ok(self.session.mirrored(dirty.commit().await?).await)
     }
 
     /// Deletes a peer or subagent chat, with the subagents that it started. No import brings them
@@ -168,9 +168,8 @@ impl ChatHandle {
                 InvalidValue::new("the default chat is deleted only with its session").into(),
             );
         }
-        self.session
-            .app
-            .delete_chat(&self.session.uri, &self.id)
-            .await
+        let Session { app, uri } = &self.session;
+        let outcome = app.delete_chat(uri, &self.id).await?;
+        Ok(self.session.mirrored_deletion(outcome).await)
     }
 }

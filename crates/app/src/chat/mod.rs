@@ -1,5 +1,6 @@
 //! One chat: its title, folders and backing. The modules add the rest of its methods.
 
+mod backing;
 mod items;
 mod membership;
 #[cfg(test)]
@@ -7,7 +8,7 @@ mod tests;
 mod turns;
 
 use chatalog_domain::{
-    Backing, ChatId, ChatRecord, FolderUri, SessionLink, StorageId, Title, TitleSource, keys,
+    ChatId, ChatRecord, FolderUri, SessionLink, StorageId, Title, TitleSource, keys,
 };
 use chatalog_ports::{ChatEdit, Patience, Ports, TurnScope};
 
@@ -46,7 +47,8 @@ impl ChatHandle {
         let (locked, before) = self.lock().await?;
         let mut chat = before.clone();
         (chat.title, chat.title_source) = (Some(title), TitleSource::User);
-        save_if_changed(locked, &before, chat).await
+        let outcome = save_if_changed(locked, &before, chat).await?;
+        Ok(self.session.mirrored(outcome).await)
     }
 
     /// The folders that the chat works in: its own, or else its session's.
@@ -66,33 +68,6 @@ impl ChatHandle {
         let mut chat = before.clone();
         chat.limit_to(folders, &session_folders(&locked))?;
         save_if_changed(locked, &before, chat).await
-    }
-
-    /// Says which of a provider's conversations is behind the chat, once that is known.
-    pub async fn set_backing(&self, backing: Backing) -> Result<WriteOutcome> {
-        let (locked, mut chat) = self.lock().await?;
-        let mut dirty = locked.mark_dirty().await?;
-        chat.entry.backing = Some(backing.clone());
-        if self.id.is_default() {
-            let session = self.session.uri.clone();
-            if !self
-                .ports()
-                .membership
-                .set_default_backing(&session, backing)
-                .await?
-            {
-                return Err(Error::BackingTaken { session });
-            }
-        } else {
-            let set = |list: &mut chatalog_domain::ChatList| {
-                list.get(&self.id).ok_or_else(|| self.missing())?;
-                list.put(chat.entry.clone());
-                Ok(())
-            };
-            dirty.change_chats(set).await?;
-        }
-        dirty.write_chat(chat, ChatEdit::default()).await?;
-        dirty.commit().await
     }
 
     fn ports(&self) -> &Ports {

@@ -99,7 +99,8 @@ impl ChatHandle {
             recorded: true,
             turn,
         });
-        locked.save_chat(chat, ChatEdit::turns(turns)).await
+        let outcome = locked.save_chat(chat, ChatEdit::turns(turns)).await?;
+        Ok(self.session.mirrored(outcome).await)
     }
 
     /// Erases the turns after `keep`, or all of them, together with their file edits.

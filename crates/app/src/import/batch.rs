@@ -75,7 +75,9 @@ impl Import<'_> {
             let id = done.source.id.clone();
             done.retry |= outcome != RegisterOutcome::Registered;
             match outcome {
-                RegisterOutcome::Registered => self.tally.outcome(&provider, id, Outcome::Added),
+                RegisterOutcome::Registered => self
+                    .tally
+                    .outcome(SessionUri::new(provider.clone(), id), Outcome::Added),
                 RegisterOutcome::Deleted => {}
                 RegisterOutcome::Exists | RegisterOutcome::BackingTaken => {
                     let cause =
@@ -117,26 +119,26 @@ impl Import<'_> {
         self.tally.read(provider, &candidate.id, &mut reading);
 
         let (id, transcript) = (candidate.id, reading.transcript);
+        let session = SessionUri::new(provider.clone(), id.clone());
         let (mut is_session, mut staged) = (true, None);
         match target {
-            Some(target) if target.chat.is_default() => {
+            Some(target) => {
                 let problem = |error: Error| Problem::new(&candidate.path, error.with_cause());
-                let refreshed = refresh::run(self.app, provider, &target.session, transcript);
+                let refreshed = refresh::run(self.app, provider, &target, transcript);
                 let refreshed = match refreshed.await {
                     Ok(refreshed) => refreshed,
                     Err(error) => return Ok(Err(problem(error))),
                 };
-                reading.incomplete |= !refreshed.failures.is_empty();
+                reading.incomplete |= refreshed.is_deferred || !refreshed.failures.is_empty();
                 self.tally
                     .problems(refreshed.failures.into_iter().map(problem));
-                self.tally.outcome(provider, id.clone(), refreshed.outcome);
+                is_session = target.session == session;
+                self.tally.outcome(target.session, refreshed.outcome);
             }
             None if transcript.has_conversation() => {
-                let session = SessionUri::new(provider.clone(), id.clone());
                 staged = Some(new_session::stage(self.ports, batch, session, transcript).await?);
             }
-            // It is empty, or it backs a chat of another session.
-            _ => is_session = false,
+            None => is_session = false,
         }
         Ok(Ok(Done {
             path: candidate.path,

@@ -49,7 +49,7 @@ pub(super) fn blank_subagent(
 }
 
 /// The chat's new record, with the turns that have to be written.
-pub(super) fn merge(stored: &StoredChat, history: History) -> StoredChat {
+pub(crate) fn merge(stored: &StoredChat, history: History) -> StoredChat {
     let mut record = stored.record.clone();
     record.modified_at = record
         .modified_at

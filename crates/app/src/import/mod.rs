@@ -4,18 +4,18 @@
 //! changes nothing. An import can therefore die at any point, and the next one carries on.
 
 mod batch;
-mod chats;
+pub(crate) mod chats;
 mod new_session;
 mod refresh;
 mod report;
-mod tally;
+pub(crate) mod tally;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use chatalog_domain::ProviderId;
+use chatalog_domain::{ProviderId, SessionUri};
 use chatalog_ports::{
     BackedChat, Candidate, ImportGuard, Patience, Ports, SourceRecord, StoreErrorKind,
     TranscriptSource,
@@ -41,7 +41,9 @@ struct Job {
 struct Import<'a> {
     app: &'a App,
     ports: &'a Ports,
-    tally: Tally<'a>,
+    tally: &'a Tally<'a>,
+    /// Whether to read only the conversations that back a chat already.
+    joins_only: bool,
 }
 
 impl App {
@@ -57,10 +59,15 @@ impl App {
             self.verify().await?;
         }
 
+        let tally = Tally::new(&options);
+        // Profiles go first, so that the transcripts behind their chats never pass for sessions.
+        #[cfg(feature = "legacy")]
+        let migrations = self.begin_migrations(&options, &tally).await?;
         let import = Import {
             app: self,
             ports: &self.ports,
-            tally: Tally::new(&options),
+            tally: &tally,
+            joins_only: options.joins_only,
         };
         import.pass(&sources).await?;
         // One transcript can hold the title of another that had already been read.
@@ -68,7 +75,11 @@ impl App {
         let mut again = sources;
         again.retain(|source| informed.contains(&source.provider()));
         import.pass(&again).await?;
-        Ok(import.tally.into_report())
+        #[cfg(feature = "legacy")]
+        for migration in migrations {
+            tally.profile(migration.finish().await?);
+        }
+        Ok(tally.into_report())
     }
 
     fn chosen_sources(&self, wanted: &[ProviderId]) -> Result<Vec<&dyn TranscriptSource>> {
@@ -85,7 +96,7 @@ impl App {
         Ok(chosen.collect())
     }
 
-    async fn import_lock(&self, options: &ImportOptions) -> Result<ImportGuard> {
+    pub(crate) async fn import_lock(&self, options: &ImportOptions) -> Result<ImportGuard> {
         let ledger = &self.ports.import_ledger;
         match ledger.lock(Patience::Brief).await {
             Err(error) if error.kind() == StoreErrorKind::Busy => {
@@ -130,15 +141,27 @@ impl Import<'_> {
         self.tally.problems(discovery.problems);
 
         let known: HashMap<_, _> = known.iter().map(|record| (&record.id, record)).collect();
-        let mut changed = Vec::new();
+        let (mut changed, mut joined) = (Vec::new(), Vec::new());
         for candidate in discovery.candidates {
             let record = known.get(&candidate.id);
             match record.filter(|record| record.fingerprint == candidate.fingerprint) {
                 Some(record) if record.is_session => {
-                    (self.tally).outcome(&provider, candidate.id, Outcome::Unchanged);
+                    let session = SessionUri::new(provider.clone(), candidate.id);
+                    self.tally.outcome(session, Outcome::Unchanged);
                 }
-                Some(_) => {}
+                Some(_) => joined.push(candidate.id),
                 None => changed.push(candidate),
+            }
+        }
+        if !joined.is_empty() {
+            for chat in self
+                .ports
+                .membership
+                .backed_chats(&provider, joined)
+                .await?
+                .into_values()
+            {
+                self.tally.outcome(chat.session, Outcome::Unchanged);
             }
         }
         if changed.is_empty() {
@@ -153,7 +176,9 @@ impl Import<'_> {
             target: backed.remove(&candidate.id),
             candidate,
         });
-        let jobs = jobs.collect();
+        let jobs = jobs
+            .filter(|job| job.target.is_some() || !self.joins_only)
+            .collect();
         Ok((provider, jobs))
     }
 }

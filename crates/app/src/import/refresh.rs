@@ -1,7 +1,9 @@
 //! Bringing a stored session up to date with its transcript.
 
-use chatalog_domain::{ChatList, ProviderId, SessionRecord, SessionUri, Subagent, Transcript};
-use chatalog_ports::{Batch, ChatEdit, NewDatabase, Patience, Ports, StoredChat, TurnScope};
+use chatalog_domain::{ChatKind, ChatList, ProviderId, SessionRecord, Subagent, Transcript};
+use chatalog_ports::{
+    BackedChat, Batch, ChatEdit, NewDatabase, Patience, Ports, StoredChat, TurnScope,
+};
 
 use super::{Outcome, chats};
 use crate::sync::Dirty;
@@ -12,18 +14,39 @@ pub(super) struct Refreshed {
     pub(super) outcome: Outcome,
     /// Why some subagents' chats were left as they are.
     pub(super) failures: Vec<Error>,
+    /// Whether a chat is running, and so left for a later import.
+    pub(super) is_deferred: bool,
 }
 
 /// Writes what the transcript adds to the session, and nothing if it adds nothing.
 pub(super) async fn run(
     app: &App,
     provider: &ProviderId,
-    session: &SessionUri,
+    BackedChat { session, chat }: &BackedChat,
     mut transcript: Transcript,
 ) -> Result<Refreshed> {
     let ports = &*app.ports;
     let mut locked = app.lock(session, Patience::Full).await?;
+    let target = locked.chat(chat).await?.entry;
+    let is_deferred = app.is_leased(&target.storage).await?;
+    // A subagent's own file is read as a part of its parent's.
+    if is_deferred || target.kind == ChatKind::Subagent {
+        return Ok(Refreshed {
+            outcome: Outcome::Unchanged,
+            failures: Vec::new(),
+            is_deferred,
+        });
+    }
     chats::adopt(ports, provider, session, &mut transcript).await?;
+    for spawn in transcript
+        .subagents
+        .iter_mut()
+        .filter_map(|it| it.spawn.as_mut())
+    {
+        if spawn.parent.is_default() {
+            spawn.parent.clone_from(chat);
+        }
+    }
     if !transcript.subagents.is_empty() {
         let deleted = ports.tombstones.deleted_chats(session).await?;
         (transcript.subagents).retain(|subagent| !deleted.contains(&subagent.chat));
@@ -33,25 +56,30 @@ pub(super) async fn run(
     if transcript.has_conversation() {
         record.envelope.modified_at = record.envelope.modified_at.max(transcript.modified_at());
     }
-    record.metadata.update(transcript.metadata);
-    let stored = ports
+    if chat.is_default() {
+        record.metadata.update(transcript.metadata);
+    }
+    let mut stored = ports
         .chats
-        .read(&locked.entry.storage, TurnScope::WithSuperseded);
-    let default_chat = chats::merge(&stored.await?, transcript.history);
-    record.note_chat(&default_chat.record);
+        .read(&target.storage, TurnScope::WithSuperseded)
+        .await?;
+    stored.record.entry = target;
+    let merged = chats::merge(&stored, transcript.history);
+    record.note_chat(&merged.record);
     let (subagents, failures) =
         Subagents::compare(ports, provider, record, transcript.subagents).await;
 
-    if !locked.is_changed() && default_chat.turns.is_empty() && subagents.is_empty() {
+    if !locked.is_changed() && merged.turns.is_empty() && subagents.is_empty() {
         return Ok(Refreshed {
             outcome: Outcome::Unchanged,
             failures,
+            is_deferred,
         });
     }
     let mut dirty = locked.mark_dirty().await?;
     let batch = subagents.store(ports, provider, &mut dirty).await?;
     dirty
-        .write_chat(default_chat.record, ChatEdit::turns(default_chat.turns))
+        .write_chat(merged.record, ChatEdit::turns(merged.turns))
         .await?;
     dirty.commit().await?.listed()?;
     if let Some(batch) = batch {
@@ -60,6 +88,7 @@ pub(super) async fn run(
     Ok(Refreshed {
         outcome: Outcome::Updated,
         failures,
+        is_deferred,
     })
 }
 

@@ -11,8 +11,12 @@ use serde::Serialize;
 #[derive(Clone, Default)]
 #[must_use]
 pub struct ImportOptions {
-    pub(super) providers: Vec<ProviderId>,
-    pub(super) skips_verification: bool,
+    pub(crate) providers: Vec<ProviderId>,
+    pub(crate) skips_verification: bool,
+    /// Whether to leave out the transcripts that would become new sessions.
+    pub(crate) joins_only: bool,
+    #[cfg(feature = "legacy")]
+    pub(crate) profiles: Vec<PathBuf>,
     observer: Option<Arc<dyn Fn(ImportProgress) + Send + Sync>>,
 }
 
@@ -25,6 +29,14 @@ impl ImportOptions {
     /// Imports from this agent only. Call it again to add another.
     pub fn provider(mut self, provider: ProviderId) -> Self {
         self.providers.push(provider);
+        self
+    }
+
+    /// Migrates the profile of VS Code in this user data directory, instead of those that would be
+    /// found. Call it again to add another.
+    #[cfg(feature = "legacy")]
+    pub fn vscode(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.profiles.push(folder.into());
         self
     }
 
@@ -92,6 +104,10 @@ pub struct ImportReport {
     pub unknown_records: u64,
     /// Where the import looked.
     pub searched: Vec<SearchedFolder>,
+    /// What became of each profile of VS Code.
+    #[cfg(feature = "legacy")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub profiles: Vec<crate::ProfileReport>,
 }
 
 /// A folder in which an import looked.

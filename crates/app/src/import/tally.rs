@@ -3,21 +3,21 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use chatalog_domain::{NativeId, Problem, ProviderId};
+use chatalog_domain::{NativeId, Problem, ProviderId, SessionUri};
 use chatalog_ports::{Location, Reading};
 
 use super::{ImportOptions, ImportProgress, ImportReport, SearchedFolder};
 
 /// What an import did to a session. If it meets one twice, the greater outcome counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Outcome {
+pub(crate) enum Outcome {
     Unchanged,
     Updated,
     Added,
 }
 
 /// Collects the report from jobs that run side by side, and passes their progress on.
-pub(super) struct Tally<'a> {
+pub(crate) struct Tally<'a> {
     options: &'a ImportOptions,
     state: Mutex<State>,
 }
@@ -25,7 +25,7 @@ pub(super) struct Tally<'a> {
 #[derive(Default)]
 struct State {
     report: ImportReport,
-    outcomes: HashMap<(ProviderId, NativeId), Outcome>,
+    outcomes: HashMap<SessionUri, Outcome>,
     unknown_records: HashMap<(ProviderId, NativeId), u64>,
     informed: Vec<ProviderId>,
     done: usize,
@@ -33,7 +33,7 @@ struct State {
 }
 
 impl<'a> Tally<'a> {
-    pub(super) fn new(options: &'a ImportOptions) -> Self {
+    pub(crate) fn new(options: &'a ImportOptions) -> Self {
         let state = Mutex::default();
         Self { options, state }
     }
@@ -47,7 +47,7 @@ impl<'a> Tally<'a> {
         self.state().report.searched.extend(folders);
     }
 
-    pub(super) fn problems(&self, problems: impl IntoIterator<Item = Problem>) {
+    pub(crate) fn problems(&self, problems: impl IntoIterator<Item = Problem>) {
         self.state().report.problems.extend(problems);
     }
 
@@ -63,20 +63,24 @@ impl<'a> Tally<'a> {
         }
     }
 
-    pub(super) fn outcome(&self, provider: &ProviderId, id: NativeId, outcome: Outcome) {
+    pub(crate) fn outcome(&self, session: SessionUri, outcome: Outcome) {
         let mut state = self.state();
-        let counted = state.outcomes.entry((provider.clone(), id));
-        let counted = counted.or_insert(outcome);
+        let counted = state.outcomes.entry(session).or_insert(outcome);
         *counted = outcome.max(*counted);
     }
 
-    pub(super) fn expect(&self, jobs: usize) {
+    #[cfg(feature = "legacy")]
+    pub(super) fn profile(&self, profile: crate::ProfileReport) {
+        self.state().report.profiles.push(profile);
+    }
+
+    pub(crate) fn expect(&self, jobs: usize) {
         if jobs > 0 {
             self.progress(0, jobs);
         }
     }
 
-    pub(super) fn job_done(&self) {
+    pub(crate) fn job_done(&self) {
         self.progress(1, 0);
     }
 

@@ -145,7 +145,9 @@ async fn a_new_session_is_made_durable_then_named_then_recorded_as_read() {
 async fn unchanged_files_are_not_read_and_nothing_is_written() {
     let known = vec![known("a", true), known("empty", false), known("gone", true)];
     let found = vec![candidate("a", None), candidate("empty", None)];
-    let report = import(mocks(known, vec![found])).await.unwrap();
+    let mut mocks = mocks(known, vec![found]);
+    all_are_new(&mut mocks);
+    let report = import(mocks).await.unwrap();
     assert_eq!(counts(&report), [0, 0, 1, 0]);
 }
 

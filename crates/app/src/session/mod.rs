@@ -80,11 +80,12 @@ impl Session {
         update.check()?;
         let mut locked = self.app.lock(&self.uri, Patience::Full).await?;
         update.apply(&mut locked.record.metadata)?;
-        locked.save().await
+        Ok(self.mirrored(locked.save().await?).await)
     }
 
     /// The default chat, the peers in order, then the subagents. Only the catalog is read.
     pub async fn chats(&self) -> Result<Vec<ChatInfo>> {
+        self.app.opening(&self.uri).await;
         let (membership, entry) = (&self.app.ports.membership, self.app.entry(&self.uri).await?);
         let mut default = ChatEntry::new(
             ChatId::default_chat(),
@@ -92,7 +93,7 @@ impl Session {
             entry.storage.clone(),
         );
         default.backing = membership.default_backing(&self.uri).await?;
-        let further = membership.chats(&self.uri).await?.entries;
+        let further = membership.chats(&self.uri).await?.into_visible(&self.uri);
 
         let summaries = self.app.row_of(entry).await.0.chats;
         let info = |entry: ChatEntry| {
@@ -143,9 +144,27 @@ impl Session {
     }
 
     /// Deletes the session with all its chats. No import brings it back, and the agent's own files
-    /// are left as they are.
+    /// are left as they are. An excluded session can be deleted too.
     pub async fn delete(&self) -> Result<DeleteOutcome> {
-        self.app.delete_session(&self.uri).await
+        let outcome = self.app.delete_session(&self.uri).await?;
+        Ok(self.mirrored_deletion(outcome).await)
+    }
+
+    /// Passes a write on to the attached profile of VS Code, if there is one.
+    pub(crate) async fn mirrored(&self, outcome: WriteOutcome) -> WriteOutcome {
+        match (self.app.mirror(&self.uri).await, outcome) {
+            (Err(error), WriteOutcome::Listed | WriteOutcome::Unchanged) => {
+                WriteOutcome::MirrorBehind(error.into())
+            }
+            (_, outcome) => outcome,
+        }
+    }
+
+    pub(crate) async fn mirrored_deletion(&self, outcome: DeleteOutcome) -> DeleteOutcome {
+        match self.app.mirror(&self.uri).await {
+            Ok(()) => outcome,
+            Err(error) => DeleteOutcome::Unfinished(error.into()),
+        }
     }
 
     pub(crate) async fn record(&self) -> Result<SessionRecord> {

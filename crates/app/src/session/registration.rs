@@ -104,7 +104,8 @@ impl App {
             RegisterOutcome::BackingTaken => return Err(Error::BackingTaken { session: uri }),
             RegisterOutcome::Deleted => return Err(Error::SessionDeleted { session: uri }),
         };
-        Ok(outcome.with(self.session(uri)))
+        let session = self.session(uri);
+        Ok(session.mirrored(outcome).await.with(session))
     }
 
     /// Lifts what this kind of registration may lift. Returns whether the session exists.

@@ -46,6 +46,9 @@ pub enum WriteOutcome {
     /// The change is stored, but the catalog failed for this reason. The session's row is marked
     /// dirty, and the next list or reconciliation brings it up to date.
     ListBehind(Box<Error>),
+    /// The change is stored and listed, but the attached profile of VS Code did not get it, for this
+    /// reason. The next import or synchronisation tries again.
+    MirrorBehind(Box<Error>),
 }
 
 /// Something that a write made, with the write's outcome.
@@ -70,7 +73,7 @@ impl WriteOutcome {
     pub(crate) fn listed(self) -> Result<()> {
         match self {
             Self::ListBehind(error) => Err(*error),
-            Self::Listed | Self::Unchanged => Ok(()),
+            Self::Listed | Self::Unchanged | Self::MirrorBehind(_) => Ok(()),
         }
     }
 }
@@ -177,6 +180,18 @@ impl<'a> Locked<'a> {
         let mut dirty = self.mark_dirty().await?;
         dirty.write_chat(chat, edit).await?;
         dirty.commit().await
+    }
+
+    /// Commits an edit of the default chat's items and nothing else, which the list does not show.
+    #[cfg(feature = "legacy")]
+    pub(crate) async fn save_items(mut self, edit: ChatEdit) -> Result<()> {
+        let (record, receipt) = (self.stored.record, self.stored.receipt);
+        let change = SessionChange {
+            record,
+            receipt,
+            edit,
+        };
+        Ok(self.stored.writer.commit(change).await?)
     }
 
     /// Returns the payload even if the catalog could not take it: it is right all the same.

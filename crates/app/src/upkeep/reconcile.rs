@@ -141,7 +141,7 @@ impl App {
     }
 
     /// A batch of sessions, and where the next one starts.
-    pub(super) async fn scan(
+    pub(crate) async fn scan(
         &self,
         after: Option<SessionUri>,
     ) -> Result<(Vec<ScannedEntry>, Option<SessionUri>)> {

@@ -55,6 +55,9 @@ impl App {
         loop {
             let reconciled = self.reconcile_except(&parked).await;
             parked.extend(reconciled.map_err(log).unwrap_or_default().failed);
+            if since_verified.is_none_or(|waited| waited >= schedule.verify) {
+                self.catch_up_mirror().await.unwrap_or_else(log);
+            }
             match since_verified {
                 None => {
                     since_verified = self

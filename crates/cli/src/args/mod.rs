@@ -87,6 +87,10 @@ pub(crate) enum Command {
     /// List and change a session's chats
     #[command(subcommand)]
     Chat(ChatCommand),
+    /// Keep a profile of VS Code in step, so that its older builds go on working
+    #[cfg(feature = "legacy")]
+    #[command(subcommand)]
+    Legacy(crate::commands::legacy::LegacyCommand),
     /// Check the data directory, and exit with 1 if anything is wrong
     Doctor {
         /// Put right what can be. Damaged files are set aside, never deleted
@@ -108,7 +112,15 @@ pub(crate) struct ImportArgs {
     /// Import from this agent only: claude, codex or copilot
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = ProviderId::from_name)]
     pub(crate) provider: Vec<ProviderId>,
-    /// First lift the tombstone of a deleted session, so that its transcript is imported again
+    /// Migrate the profile of VS Code in this user data directory, instead of those that are found
+    #[cfg(feature = "legacy")]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) vscode: Vec<PathBuf>,
+    /// Go on importing whatever changes, until interrupted
+    #[arg(long)]
+    #[allow(dead_code)]
+    pub(crate) watch: bool,
+    /// First lift the tombstone or exclusion of a session, so that it is imported again
     #[arg(long, value_name = "SESSION")]
     pub(crate) restore: Option<String>,
 }

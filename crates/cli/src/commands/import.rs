@@ -23,6 +23,8 @@ pub(super) async fn run(
         ));
     }
     let options = (args.provider.into_iter()).fold(ImportOptions::new(), ImportOptions::provider);
+    #[cfg(feature = "legacy")]
+    let options = args.vscode.into_iter().fold(options, ImportOptions::vscode);
     let report = import(context, options, console).await?;
     if console.json {
         console.document(&report)?;
@@ -59,7 +61,7 @@ pub(super) async fn quietly(context: &Context, console: &mut Console<'_>) -> Res
 async fn import(
     context: &Context,
     mut options: ImportOptions,
-    console: &Console<'_>,
+    console: &mut Console<'_>,
 ) -> Result<ImportReport> {
     let progress = console.err_screen.is_terminal.then(Progress::default);
     if let Some(progress) = progress.clone() {
@@ -67,10 +69,13 @@ async fn import(
     }
     let report = context.store.import(options).await;
     progress.iter().for_each(Progress::clear);
-    Ok(report?)
+    let report = report?;
+    #[cfg(feature = "legacy")]
+    super::legacy::mention(&report, console);
+    Ok(report)
 }
 
-fn summary(report: &ImportReport) -> String {
+pub(super) fn summary(report: &ImportReport) -> String {
     let counts = [
         (
             report.added,

@@ -2,6 +2,8 @@
 
 mod chat;
 mod import;
+#[cfg(feature = "legacy")]
+pub(crate) mod legacy;
 mod list;
 mod meta;
 mod session;
@@ -45,6 +47,8 @@ pub(crate) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         }
         Some(Command::Meta(command)) => meta::run(context, command, console).await,
         Some(Command::Chat(command)) => chat::run(context, command, console).await,
+        #[cfg(feature = "legacy")]
+        Some(Command::Legacy(command)) => legacy::run(context, command, console).await,
         Some(Command::Doctor { repair }) => upkeep::doctor(context, repair, console).await,
         Some(Command::Rebuild) => upkeep::rebuild(context, console).await,
         Some(Command::Backup { folder }) => upkeep::backup(context, &folder, console).await,

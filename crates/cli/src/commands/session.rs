@@ -75,13 +75,33 @@ pub(super) async fn delete(
     yes: bool,
     console: &mut Console<'_>,
 ) -> Result<()> {
-    let sessions = find_all(context, references).await?;
-    if sessions.iter().any(|(link, ..)| link.chat().is_some()) {
+    let mut sessions = Vec::new();
+    for reference in references {
+        let found = match find_all(context, std::slice::from_ref(reference)).await {
+            // It is in no list, but its data is there to be erased.
+            Err(Failure::Library(chatalog::Error::SessionExcluded { session, .. }))
+                if !reference.contains("chat=") =>
+            {
+                vec![(session.link(), session.to_string())]
+            }
+            found => found?
+                .into_iter()
+                .map(|(link, _, row)| (link, name(&row)))
+                .collect(),
+        };
+        sessions.extend(
+            found
+                .into_iter()
+                .filter(|it| !sessions.contains(it))
+                .collect::<Vec<_>>(),
+        );
+    }
+    if sessions.iter().any(|(link, _)| link.chat().is_some()) {
         return Err(Failure::ChatLink);
     }
     if !yes {
-        for (.., row) in &sessions {
-            console.note(&name(row));
+        for (_, name) in &sessions {
+            console.note(name);
         }
         let question = "Delete for good, with all chats? No import will bring them back.";
         match console.confirm(question)? {
@@ -91,12 +111,15 @@ pub(super) async fn delete(
         }
     }
     let mut deleted = Vec::new();
-    for (_, session, row) in sessions {
-        mention_deletion(&session.delete().await?, console);
+    for (link, name) in sessions {
+        mention_deletion(
+            &context.store.session(link.session()).delete().await?,
+            console,
+        );
         if !console.json {
-            console.line(PLAIN, &format!("Deleted {}", name(&row)))?;
+            console.line(PLAIN, &format!("Deleted {name}"))?;
         }
-        deleted.push(row.session);
+        deleted.push(link.session().clone());
     }
     if console.json {
         console.document(&json!({"deleted": deleted}))?;
@@ -126,12 +149,15 @@ fn name(row: &SessionRow) -> String {
 }
 
 pub(super) fn mention(outcome: &WriteOutcome, console: &mut Console<'_>) {
-    if let WriteOutcome::ListBehind(cause) = outcome {
-        console.warn(&format!(
-            "the change is saved, but the list is behind: {}",
-            cause.with_cause()
-        ));
-    }
+    let (behind, cause) = match outcome {
+        WriteOutcome::ListBehind(cause) => ("the list", cause),
+        WriteOutcome::MirrorBehind(cause) => ("VS Code's profile", cause),
+        _ => return,
+    };
+    console.warn(&format!(
+        "the change is saved, but {behind} is behind: {}",
+        cause.with_cause()
+    ));
 }
 
 pub(super) fn mention_deletion(outcome: &DeleteOutcome, console: &mut Console<'_>) {

@@ -22,6 +22,7 @@ pub enum ItemKind {
     ReviewedFile,
     FileEdit,
     Changeset,
+    ProfileLink,
 }
 
 /// Names an item within its chat.

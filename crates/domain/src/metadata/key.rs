@@ -18,12 +18,12 @@ pub enum Precedence {
 }
 
 impl Precedence {
-    pub(super) const LAYERS: usize = 3;
+    pub(super) const LAYERS: usize = 4;
 
     pub(super) fn weakest_first(self) -> [Layer; Self::LAYERS] {
         match self {
-            Self::Stored => [Layer::Imported, Layer::Live, Layer::Stored],
-            Self::Live => [Layer::Imported, Layer::Stored, Layer::Live],
+            Self::Stored => [Layer::Imported, Layer::Migrated, Layer::Live, Layer::Stored],
+            Self::Live => [Layer::Imported, Layer::Migrated, Layer::Stored, Layer::Live],
         }
     }
 }

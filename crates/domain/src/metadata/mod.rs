@@ -20,6 +20,8 @@ use crate::{SessionPayload, limits};
 pub enum Layer {
     /// Read from the agent's own files. Every other layer wins over it.
     Imported,
+    /// Taken over from the host that kept the session before.
+    Migrated,
     /// Observed while the session ran.
     Live,
     /// Set by a person or a host.
@@ -150,6 +152,14 @@ impl Metadata {
             }
             self.0.entry(layer).or_default().extend(values);
         }
+    }
+
+    /// Gives one layer exactly the values that it has in `other`.
+    pub fn replace_layer(&mut self, layer: Layer, other: &Self) {
+        match other.0.get(&layer) {
+            Some(values) => self.0.insert(layer, values.clone()),
+            None => self.0.remove(&layer),
+        };
     }
 
     /// One layer's value for a key, as it is stored.

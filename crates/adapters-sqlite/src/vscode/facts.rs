@@ -1,0 +1,183 @@
+//! Folders, Git state and the like, from VS Code's shapes into ours.
+
+use chatalog_domain::{Artifact, Layer, Metadata, MetadataValue, SessionMetadataKey, keys};
+use serde_json::{Value, json};
+
+use super::names;
+use super::peers::members;
+use super::tables::{self, Keys};
+
+/// The facts in the migrated layer, and what was wrong with those that are left out.
+pub(super) fn read(stored: &Keys, payload: &Value) -> (Metadata, Vec<String>) {
+    let meta = &payload["_meta"];
+    let text = |key: &str| stored.get(key).map(String::as_str);
+    // An empty value says that the fact was cleared.
+    let value = |key, cached: &Value| {
+        text(key).map_or_else(|| cached.clone(), |it| tables::parse(Some(it)))
+    };
+    let folders = [
+        tables::parse(text("agentHost.sessionWorkingDirectories")),
+        payload["workingDirectories"].clone(),
+        tables::parse(text("claude.workingDirectories")),
+        tables::parse(text("copilot.workingDirectories")),
+        text("copilot.workingDirectory")
+            .filter(|it| !it.is_empty())
+            .map(|it| vec![it])
+            .into(),
+    ];
+    let folders = folders
+        .into_iter()
+        .find(|it| !it[0].is_null())
+        .unwrap_or_default();
+    let project = match (
+        text("copilot.project.uri"),
+        text("copilot.project.displayName"),
+    ) {
+        (Some(uri), Some(name)) if payload["project"].is_null() && !uri.is_empty() => {
+            json!({"uri": uri, "displayName": name})
+        }
+        _ => payload["project"].clone(),
+    };
+    let by_folder = value("agentHost.githubData", &meta["githubData"]);
+    let first_folder = by_folder.get(folders[0].as_str().unwrap_or_default());
+    let links = first_folder
+        .or_else(|| by_folder.as_object()?.values().next())
+        .cloned();
+    let links = links.unwrap_or_else(|| value("agentHost.github", &meta["github"]));
+    let repository = value("agentHost.git", &meta["git"]);
+    let (artifacts, dropped) = artifacts(&value(
+        "sessionArtifacts",
+        &meta["agentHost/sessionArtifacts"],
+    ));
+    let is_workspaceless = value("agentHost.workspaceless", &meta["workspaceless"]) == true;
+
+    let facts: [(&SessionMetadataKey, Value); 11] = [
+        (keys::WORKING_DIRECTORIES.descriptor(), folders),
+        (keys::PROJECT.descriptor(), project),
+        (
+            keys::MULTI_ROOT.descriptor(),
+            value("multiRoot", &meta["multiRoot"]),
+        ),
+        (
+            keys::FOLDER_PICKER.descriptor(),
+            value("vscode.folderPicker", &meta["vscode.folderPicker"]),
+        ),
+        (
+            keys::WORKSPACELESS.descriptor(),
+            is_workspaceless.then_some(true).into(),
+        ),
+        (keys::GIT.descriptor(), git(&repository)),
+        (keys::GITHUB.descriptor(), github(links, &repository)),
+        (
+            keys::SOURCE_CONTROL.descriptor(),
+            outcome(&value(
+                "agentHost.sourceControl",
+                &meta["vscode.sourceControl"],
+            )),
+        ),
+        (
+            keys::CHANGES.descriptor(),
+            value("agentHost.changes", &payload["changes"]),
+        ),
+        (keys::ARTIFACTS.descriptor(), artifacts),
+        (
+            keys::CREATED_BY.descriptor(),
+            creator(&value(
+                "agentHost.createdBySession",
+                &meta["agentHost/createdBySession"],
+            )),
+        ),
+    ];
+    let (mut metadata, mut rejected) = (Metadata::default(), Vec::new());
+    for (key, value) in facts
+        .into_iter()
+        .filter(|(_, it)| !it.is_null() && *it != json!({}))
+    {
+        if metadata
+            .set_text(Layer::Migrated, key.name(), value.to_string())
+            .is_err()
+        {
+            rejected.push(format!(
+                "the value for `{}` is invalid, and left out",
+                key.name()
+            ));
+        }
+    }
+    if dropped > 0 {
+        rejected.push(format!(
+            "{dropped} of its artifacts are invalid, and left out"
+        ));
+    }
+    (metadata, rejected)
+}
+
+fn git(theirs: &Value) -> Value {
+    let names = [
+        ("branch", "branchName"),
+        ("baseBranch", "baseBranchName"),
+        ("upstreamBranch", "upstreamBranchName"),
+        ("ahead", "outgoingChanges"),
+        ("behind", "incomingChanges"),
+        ("uncommittedChanges", "uncommittedChanges"),
+        ("detachedHead", "isDetachedHead"),
+    ];
+    members(names.map(|(ours, name)| (ours, theirs[name].clone())))
+}
+
+fn github(links: Value, git: &Value) -> Value {
+    let mut ours = members([
+        ("owner", git["githubOwner"].clone()),
+        ("repo", git["githubRepo"].clone()),
+    ]);
+    if let (Value::Object(ours), Value::Object(links)) = (&mut ours, links) {
+        ours.extend(links);
+    }
+    ours
+}
+
+fn outcome(theirs: &Value) -> Value {
+    match (theirs["latestOutcome"].as_str(), &theirs["merge"]["commit"]) {
+        (Some("pullRequest"), _) => json!({"outcome": "pullRequest"}),
+        (_, Value::Null) => Value::Null,
+        (_, commit) => json!({"outcome": "merge", "commit": commit}),
+    }
+}
+
+fn creator(theirs: &Value) -> Value {
+    members([
+        ("session", theirs["session"].clone()),
+        ("chat", peer_id(&theirs["chat"])),
+        ("turnId", theirs["turnId"].clone()),
+    ])
+}
+
+/// The valid artifacts, and how many others there were.
+fn artifacts(theirs: &Value) -> (Value, usize) {
+    let all = theirs.as_array().map_or(&[][..], Vec::as_slice);
+    let mut valid = Vec::<Value>::new();
+    for theirs in all {
+        let place = ["link", "uri", "commitHash"]
+            .into_iter()
+            .find_map(|it| theirs.get(it));
+        let same = ["id", "type", "label"].map(|name| (name, theirs[name].clone()));
+        let ours = members(same.into_iter().chain([
+            ("uri", place.cloned().into()),
+            ("chat", peer_id(&theirs["chat"])),
+        ]));
+        if Vec::<Artifact>::decode(&format!("[{ours}]")).is_ok()
+            && valid.iter().all(|it| it["id"] != ours["id"])
+        {
+            valid.push(ours);
+        }
+    }
+    let dropped = all.len() - valid.len();
+    (Some(valid).filter(|it| !it.is_empty()).into(), dropped)
+}
+
+fn peer_id(uri: &Value) -> Value {
+    let chat = uri
+        .as_str()
+        .and_then(names::chat)
+        .filter(|(id, _)| !id.is_default());
+    chat.map(|(id, _)| id.to_string()).into()
+}

@@ -1,0 +1,240 @@
+//! Drafts, reviewed files, file edits and the turns that the host answered by itself.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use chatalog_domain::legacy::{ForeignItem, ForeignSession, LocalTurn, ProfileLink};
+use chatalog_domain::{
+    ChatId, FileEditSummary, Item, ItemValue, Message, Problem, ReviewedFile, Turn, TurnId,
+    TurnState, limits,
+};
+use rusqlite::Connection;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::peers::Peer;
+use super::tables;
+use crate::failure::Result;
+
+/// Reads a session's databases, the peers' first: the session's own also holds rows of theirs.
+pub(super) struct ItemReader<'a> {
+    seen: &'a BTreeMap<String, String>,
+    peers: &'a [Peer],
+    /// The chat of each turn, and the id that its transcript gives it.
+    turns: HashMap<String, (ChatId, TurnId)>,
+}
+
+/// One database's share of the work.
+struct Reading<'a> {
+    view: &'a Connection,
+    path: &'a Path,
+    chat: &'a ChatId,
+    found: &'a mut ForeignSession,
+}
+
+impl<'a> ItemReader<'a> {
+    pub(super) fn new(seen: &'a BTreeMap<String, String>, peers: &'a [Peer]) -> Self {
+        Self {
+            seen,
+            peers,
+            turns: HashMap::new(),
+        }
+    }
+
+    pub(super) fn read(
+        &mut self,
+        view: &Connection,
+        path: &Path,
+        chat: &ChatId,
+        found: &mut ForeignSession,
+    ) -> Result<()> {
+        for row in tables::rows(view, "turns", "", [])? {
+            let id = row["id"].as_str().unwrap_or_default();
+            let known = self
+                .turns
+                .entry(id.to_owned())
+                .or_insert((chat.clone(), TurnId::new(id)));
+            if let Some(event) = row["event_id"].as_str() {
+                known.1 = TurnId::new(event);
+            }
+        }
+        let mut reading = Reading {
+            view,
+            path,
+            chat,
+            found,
+        };
+        self.notes(&mut reading)?;
+        self.file_edits(&mut reading)?;
+        self.local_turns(&mut reading)
+    }
+
+    fn notes(&self, reading: &mut Reading<'_>) -> Result<()> {
+        for row in tables::rows(reading.view, "chat_drafts", "", [])? {
+            let Some(chat) = self.chat_of(&row) else {
+                continue;
+            };
+            let draft = reading.message(&tables::parse(row["draft"].as_str()));
+            let item = draft.and_then(|it| it.to_item([None, None]).ok());
+            let item = reading
+                .require("a draft", item)
+                .filter(|it| self.is_news(reading, &chat, it));
+            reading
+                .found
+                .items
+                .extend(item.map(|item| ForeignItem { chat, item }));
+        }
+        // Of several versions of a file, the last one reviewed counts.
+        let rows = tables::rows(reading.view, "reviewed_files", "ORDER BY rowid", [])?;
+        let files: BTreeMap<_, _> = rows
+            .iter()
+            .map(|row| (row["uri"].as_str(), row["nonce"].as_str()))
+            .collect();
+        for (path, version) in files {
+            let file = path
+                .zip(version)
+                .map(|(path, version)| ReviewedFile::new(path, version));
+            let (chat, item) = (
+                reading.chat.clone(),
+                file.and_then(|it| it.to_item([None, None]).ok()),
+            );
+            let item = reading
+                .require("a reviewed file", item)
+                .filter(|it| self.is_news(reading, &chat, it));
+            reading
+                .found
+                .items
+                .extend(item.map(|item| ForeignItem { chat, item }));
+        }
+        Ok(())
+    }
+
+    /// Contents are fetched only for the edits that are new.
+    fn file_edits(&self, reading: &mut Reading<'_>) -> Result<()> {
+        let columns = tables::columns(reading.view, "file_edits")?;
+        if columns.is_empty() {
+            return Ok(());
+        }
+        let kind = if columns.iter().any(|it| it == "edit_type") {
+            "edit_type"
+        } else {
+            "'edit'"
+        };
+        let sql = format!(
+            "SELECT rowid AS id, turn_id, tool_call_id, file_path, added_lines, removed_lines,
+                {kind} AS kind,
+                max(coalesce(length(before_content), 0), coalesce(length(after_content), 0)) AS size
+             FROM file_edits ORDER BY rowid"
+        );
+        for row in tables::select(reading.view, &sql, [])? {
+            let (chat, turn) = self.turn(row["turn_id"].as_str().unwrap_or_default(), reading.chat);
+            let lines = |column| row[column].as_u64().unwrap_or(0);
+            let summary: Option<FileEditSummary> = decode(&json!({
+                "turn": turn, "toolCall": row["tool_call_id"],
+                "file": {"path": row["file_path"], "additions": lines("added_lines"), "deletions": lines("removed_lines")},
+            }));
+            let item = summary.and_then(|it| it.to_item([None, None]).ok());
+            let item = item.filter(|_| lines("size") <= limits::RECORD_BYTES as u64);
+            let item = reading
+                .require("a file edit", item)
+                .filter(|it| self.is_news(reading, &chat, it));
+            let Some(mut item) = item else { continue };
+            let sql = "SELECT CAST(before_content AS BLOB), CAST(after_content AS BLOB) FROM file_edits WHERE rowid = ?";
+            let [before, after]: [Option<Vec<u8>>; 2] =
+                reading
+                    .view
+                    .query_row(sql, [row["id"].as_i64()], |it| Ok([it.get(0)?, it.get(1)?]))?;
+            item.contents = [
+                before.filter(|_| row["kind"] != "create"),
+                after.filter(|_| row["kind"] != "delete"),
+            ];
+            reading.found.items.push(ForeignItem { chat, item });
+        }
+        Ok(())
+    }
+
+    fn local_turns(&self, reading: &mut Reading<'_>) -> Result<()> {
+        for row in tables::rows(reading.view, "local_turns", "ORDER BY seq", [])? {
+            let Some(chat) = self.chat_of(&row) else {
+                continue;
+            };
+            let turn = reading.turn(&row);
+            let Some(turn) = reading.require("a turn of the host's own", turn) else {
+                continue;
+            };
+            let anchor = row["anchor_turn_id"]
+                .as_str()
+                .map(|id| self.turn(id, &chat).1);
+            reading
+                .found
+                .local_turns
+                .push(LocalTurn { chat, anchor, turn });
+        }
+        Ok(())
+    }
+
+    fn turn(&self, id: &str, otherwise: &ChatId) -> (ChatId, TurnId) {
+        self.turns
+            .get(id)
+            .cloned()
+            .unwrap_or_else(|| (otherwise.clone(), TurnId::new(id)))
+    }
+
+    /// `None` for a row that a removed chat left behind.
+    fn chat_of(&self, row: &Value) -> Option<ChatId> {
+        let uri = row["chat_uri"].as_str()?;
+        let peer = self.peers.iter().find(|peer| peer.uri() == uri);
+        let default = || {
+            super::names::chat(uri)
+                .map(|(id, _)| id)
+                .filter(ChatId::is_default)
+        };
+        peer.map(|peer| peer.id.clone()).or_else(default)
+    }
+
+    /// Notes that an item exists, and says whether it differs from what was taken over.
+    fn is_news(&self, reading: &mut Reading<'_>, chat: &ChatId, item: &Item) -> bool {
+        let label = ForeignItem::label(chat, &item.key);
+        let is_changed = self.seen.get(&label) != Some(&ProfileLink::mark(&item.json));
+        reading.found.labels.insert(label) && is_changed
+    }
+}
+
+impl Reading<'_> {
+    fn require<T>(&mut self, what: &str, value: Option<T>) -> Option<T> {
+        if value.is_none() {
+            let cause = format!("{what} is malformed or too large, and left out");
+            self.found.problems.push(Problem::new(self.path, cause));
+        }
+        value
+    }
+
+    fn each<T: DeserializeOwned>(&mut self, what: &str, list: &Value) -> Vec<T> {
+        let list = list.as_array().into_iter().flatten();
+        list.filter_map(|it| self.require(what, decode(it)))
+            .collect()
+    }
+
+    fn message(&mut self, theirs: &Value) -> Option<Message> {
+        let mut message = Message::user(theirs["text"].as_str()?);
+        message.origin = decode(&theirs["origin"]).unwrap_or(message.origin);
+        message.attachments = self.each("an attachment", &theirs["attachments"]);
+        Some(message)
+    }
+
+    fn turn(&mut self, row: &Value) -> Option<Turn> {
+        let theirs = tables::parse(row["payload"].as_str());
+        let message = self.message(theirs.get("message").unwrap_or(&theirs["userMessage"]))?;
+        let mut turn = Turn::new(TurnId::new(row["turn_id"].as_str()?), message);
+        turn.state = decode(&theirs["state"]).unwrap_or(TurnState::Complete);
+        (turn.started_at, turn.duration) =
+            (decode(&theirs["startedAt"]), theirs["duration"].as_u64());
+        turn.response_parts = self.each("a part of a turn", &theirs["responseParts"]);
+        turn.close();
+        Some(turn)
+    }
+}
+
+fn decode<T: DeserializeOwned>(value: &Value) -> Option<T> {
+    T::deserialize(value).ok()
+}

@@ -1,0 +1,107 @@
+//! How a profile spells URIs, and where it keeps what they name.
+
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use chatalog_domain::{ChatId, SessionUri};
+use percent_encoding::percent_decode_str;
+
+use crate::failure::{Failure, Result};
+
+const CHAT: &str = "ahp-chat://";
+const NEUTRAL: &str = "ahp-session:/";
+
+/// A user data directory.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Profile<'a>(pub(super) &'a Path);
+
+impl Profile<'_> {
+    /// Its real path, if it is a profile.
+    pub(super) fn locate(self) -> Option<PathBuf> {
+        self.central()
+            .is_file()
+            .then(|| self.0.canonicalize().ok())?
+    }
+
+    pub(super) fn central(self) -> PathBuf {
+        self.0.join("User/globalStorage/agent-host.db")
+    }
+
+    pub(super) fn folders(self) -> PathBuf {
+        self.0.join("agentSessionData")
+    }
+
+    /// The database of the session or chat that is spelled `uri`.
+    pub(super) fn database(self, uri: &str) -> Result<PathBuf> {
+        self.database_in(&folder_name(uri))
+    }
+
+    /// Refuses the names that would lead out of the sessions' folder.
+    pub(super) fn database_in(self, folder: &str) -> Result<PathBuf> {
+        match folder {
+            "" | "." | ".." => Err(Failure::Undecodable("the name of a session's folder")),
+            _ => Ok(self.folders().join(folder).join("session.db")),
+        }
+    }
+}
+
+/// The authority and path of a URI, with a hyphen for each UTF-16 unit that a name cannot have.
+pub(super) fn folder_name(uri: &str) -> String {
+    let rest = uri.split_once(':').map_or(uri, |(_, rest)| rest);
+    let rest = rest.split(['?', '#']).next().unwrap_or_default();
+    let rest = rest
+        .strip_prefix("//")
+        .or(rest.strip_prefix('/'))
+        .unwrap_or(rest);
+    let decoded = percent_decode_str(rest).decode_utf8_lossy();
+    let is_kept = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.-".contains(byte);
+    let unit = |unit| {
+        u8::try_from(unit)
+            .ok()
+            .filter(is_kept)
+            .map_or('-', char::from)
+    };
+    decoded.encode_utf16().map(unit).collect()
+}
+
+/// The ways in which a profile may spell a session, the usual one first.
+pub(super) fn spellings(session: &SessionUri) -> [String; 2] {
+    let id = SessionUri::encode_id(session.id().as_str()).replace("%2F", "/");
+    [
+        format!("{}:/{id}", session.provider()),
+        format!("{NEUTRAL}{id}"),
+    ]
+}
+
+/// The session that is spelled `uri`. The neutral spelling needs the provider from its row.
+pub(super) fn session(uri: &str, provider: Option<&str>) -> Option<SessionUri> {
+    match uri.strip_prefix(NEUTRAL) {
+        Some(id) => format!("{}:/{id}", provider?).parse().ok(),
+        None => uri.parse().ok(),
+    }
+}
+
+pub(super) fn is_subagent(uri: &str) -> bool {
+    uri.contains("/subagent/")
+}
+
+/// What ends the URIs of a session's chats, and the names of their folders.
+pub(super) fn chat_suffix(session: &str) -> String {
+    URL_SAFE_NO_PAD.encode(session)
+}
+
+pub(super) fn chat_uri(session: &str, chat: &ChatId) -> String {
+    let id = SessionUri::encode_id(chat.as_str());
+    format!("{CHAT}{id}/{}", chat_suffix(session))
+}
+
+/// The chat that `uri` names, and the spelling of its session.
+pub(super) fn chat(uri: &str) -> Option<(ChatId, String)> {
+    let (id, rest) = uri.strip_prefix(CHAT)?.split_once('/')?;
+    let session = URL_SAFE_NO_PAD
+        .decode(rest.split(['/', '?']).next()?)
+        .ok()?;
+    let id = percent_decode_str(id).decode_utf8().ok()?.parse().ok()?;
+    Some((id, String::from_utf8(session).ok()?))
+}

@@ -1,0 +1,159 @@
+//! Which peers a session has, of which a profile keeps up to four accounts.
+
+use std::collections::HashSet;
+
+use chatalog_domain::ChatId;
+use serde_json::{Map, Value, json};
+
+use super::names;
+use super::registry::Central;
+use super::tables::{self, Keys};
+
+pub(super) const PEER_CHATS: &str = "peerChats";
+
+/// VS Code ignores a longer list as a whole.
+const MOST_PEERS: usize = 999;
+
+/// One peer.
+pub(super) struct Peer {
+    pub(super) id: ChatId,
+    /// The peer in the shape of `peerChats`, with any members that we do not know.
+    pub(super) entry: Value,
+    /// Its row in `chats_v2`, or null.
+    pub(super) row: Value,
+}
+
+impl Peer {
+    pub(super) fn uri(&self) -> &str {
+        self.entry["uri"].as_str().unwrap_or_default()
+    }
+
+    /// The URI whose folder holds its database.
+    pub(super) fn storage(&self) -> &str {
+        self.row["storage_resource"].as_str().unwrap_or(self.uri())
+    }
+}
+
+/// The peers that VS Code would show, in order. `None` if no account of them is usable.
+pub(super) fn resolve(central: &Central, keys: &Keys, payload: &Value) -> Option<Vec<Peer>> {
+    let header = &central.header;
+    if header["authority_version"] == 2 {
+        let peers = central
+            .chats
+            .iter()
+            .filter(|row| row["chat_uri"] != header["default_chat_uri"]);
+        return Some(peers.filter_map(normalized).collect());
+    }
+    let text = keys.get(PEER_CHATS).map(String::as_str);
+    let entries = if header.is_null() {
+        // A cache cannot stand in for a list that is there but cannot be read.
+        let fallback = || listed(payload).or_else(|| oldest(central, keys));
+        text.map_or_else(fallback, |text| list(Some(text)))?
+    } else {
+        let rows = central.chats.iter().map(entry).collect();
+        let is_published = header["revision"] == header["legacy_mirrored_revision"];
+        match (list(text), central.peer_base.as_deref()) {
+            (Some(mirror), None) if is_published => mirror,
+            (Some(mirror), Some(base)) if text != Some(base) => {
+                merge(&list(Some(base)).unwrap_or_default(), rows, &mirror)
+            }
+            _ => rows,
+        }
+    };
+    let mut seen = HashSet::from([ChatId::default_chat()]);
+    let peer = |entry: Value| {
+        let (id, owner) = names::chat(entry["uri"].as_str()?)?;
+        let is_peer = owner == central.uri && id.as_str() != "subagent" && seen.insert(id.clone());
+        is_peer.then_some(Peer {
+            id,
+            entry,
+            row: Value::Null,
+        })
+    };
+    Some(entries.into_iter().filter_map(peer).collect())
+}
+
+/// VS Code's own merge of an older build's edits, which works on whole entries.
+fn merge(base: &[Value], rows: Vec<Value>, mirror: &[Value]) -> Vec<Value> {
+    let find =
+        |list: &[Value], entry: &Value| list.iter().find(|it| it["uri"] == entry["uri"]).cloned();
+    let current = |entry: &Value| {
+        if base.contains(entry) {
+            find(&rows, entry)
+        } else {
+            Some(entry.clone())
+        }
+    };
+    let mut merged: Vec<_> = mirror.iter().filter_map(current).collect();
+    let known = [base, mirror].concat();
+    merged.extend(rows.into_iter().filter(|it| find(&known, it).is_none()));
+    merged
+}
+
+fn list(text: Option<&str>) -> Option<Vec<Value>> {
+    serde_json::from_str::<Vec<_>>(text?)
+        .ok()
+        .filter(|it| it.len() <= MOST_PEERS)
+}
+
+/// The peers in a payload, which lack their provider's data.
+fn listed(payload: &Value) -> Option<Vec<Value>> {
+    let peers = payload["chats"]
+        .as_array()?
+        .iter()
+        .filter(|it| it["kind"] == "peer");
+    let peers: Vec<_> = peers
+        .map(|it| {
+            members(["uri", "origin", "inheritedTurnId"].map(|name| (name, it[name].clone())))
+        })
+        .collect();
+    (!peers.is_empty()).then_some(peers)
+}
+
+/// Copilot's own list, from before `peerChats`.
+fn oldest(central: &Central, keys: &Keys) -> Option<Vec<Value>> {
+    let chats = tables::parse(keys.get("copilot.chats").map(String::as_str));
+    let entry = |(id, data): (&String, &Value)| {
+        let uri = names::chat_uri(&central.uri, &id.parse().ok()?);
+        Some(json!({"uri": uri, "providerData": data.to_string()}))
+    };
+    Some(chats.as_object()?.iter().filter_map(entry).collect())
+}
+
+/// From era C on, a chat's URI need not name its session or tell it from the default chat.
+fn normalized(row: &Value) -> Option<Peer> {
+    let uri = row["chat_uri"].as_str()?;
+    let named = names::chat(uri)
+        .map(|(id, _)| id)
+        .filter(|id| !id.is_default());
+    Some(Peer {
+        id: named.or_else(|| names::folder_name(uri).parse().ok())?,
+        entry: entry(row),
+        row: row.clone(),
+    })
+}
+
+fn entry(row: &Value) -> Value {
+    members([
+        ("uri", row["chat_uri"].clone()),
+        ("isRead", row["is_read"].as_i64().map(|it| it == 1).into()),
+        ("archived", (row["archived"] == 1).then_some(true).into()),
+        ("providerData", row["provider_data"].clone()),
+        ("origin", tables::parse(row["origin"].as_str())),
+        ("inheritedTurnId", row["inherited_turn_id"].clone()),
+        (
+            "workingDirectories",
+            tables::parse(row["working_directories"].as_str()),
+        ),
+    ])
+}
+
+/// An object without the members that are null.
+pub(super) fn members<'a>(members: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    let present = members.into_iter().filter(|(_, value)| !value.is_null());
+    Value::Object(
+        present
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect::<Map<_, _>>(),
+    )
+}

@@ -1,0 +1,159 @@
+//! What a profile's central database says about one session.
+
+use chatalog_domain::legacy::{Era, Identity};
+use chatalog_domain::{PayloadHash, Registration, SessionUri, Timestamp};
+use rusqlite::Connection;
+use serde_json::Value;
+
+use super::names;
+use super::tables::{self, Keys, has_table};
+use crate::failure::{Failure, Result};
+
+pub(super) const TOMBSTONE: &str = "sessionTombstone:";
+pub(super) const EXCLUSION: &str = "sessionsV2Excluded:";
+pub(super) const PROVISIONAL: &str = "sessionProvisional:";
+pub(super) const PEER_BASE: &str = "sessionChatCatalogLegacyMirror:";
+pub(super) const DIRTY: &str = "sessionsV2PayloadDirty:";
+
+/// One session's rows. One that is missing is null.
+pub(super) struct Central {
+    /// How the profile spells the session.
+    pub(super) uri: String,
+    /// Its row in `sessions`.
+    pub(super) old: Value,
+    /// Its row in `sessions_v2`.
+    pub(super) new: Value,
+    /// Its row in `session_chat_catalogs`.
+    pub(super) header: Value,
+    /// Its chats in order, from the table that has the authority.
+    pub(super) chats: Vec<Value>,
+    /// The `peerChats` text that VS Code last wrote or took in.
+    pub(super) peer_base: Option<String>,
+    /// The keys that era D holds centrally.
+    pub(super) state: Vec<Value>,
+    pub(super) is_deleted: bool,
+    pub(super) is_provisional: bool,
+    pub(super) is_backing: bool,
+}
+
+pub(super) fn era(central: &Connection) -> Result<Era> {
+    for (table, era) in [
+        ("session_state", Era::D),
+        ("chats_v2", Era::C),
+        ("sessions_v2", Era::B),
+        ("sessions", Era::A),
+    ] {
+        if has_table(central, table)? {
+            return Ok(era);
+        }
+    }
+    Err(Failure::Undecodable("its registry of sessions"))
+}
+
+/// Whether an exclusion says what a conversation is, and not just that it is old or out of reach.
+pub(super) fn is_lasting(exclusion: Option<&str>) -> bool {
+    let reason = &tables::parse(exclusion)["reason"];
+    reason == "backing" || reason == "subagent"
+}
+
+impl Central {
+    pub(super) fn read(central: &Connection, session: &SessionUri) -> Result<Self> {
+        let ([usual, neutral], provider) = (names::spellings(session), session.provider().as_str());
+        let row = |table| {
+            let clause = "WHERE session_uri = ? OR session_uri = ? AND provider = ?";
+            let mut rows = tables::rows(central, table, clause, [&usual, &neutral, provider])?;
+            Ok::<_, Failure>(rows.pop().unwrap_or_default())
+        };
+        let (old, new) = (row("sessions")?, row("sessions_v2")?);
+        let uri = new["session_uri"].as_str().or(old["session_uri"].as_str());
+        let uri = uri.unwrap_or(&usual).to_owned();
+
+        let rows = |table, clause| tables::rows(central, table, clause, [&uri]);
+        let key = |prefix: &str| -> Result<_> {
+            let row = tables::rows(
+                central,
+                "metadata",
+                "WHERE key = ?",
+                [format!("{prefix}{uri}")],
+            )?;
+            Ok(row
+                .first()
+                .and_then(|it| it["value"].as_str())
+                .map(str::to_owned))
+        };
+        let header = rows("session_chat_catalogs", "WHERE session_uri = ?")?
+            .pop()
+            .unwrap_or_default();
+        let chats = if header["authority_version"] == 2 {
+            let visible = "WHERE owner_session_uri = ? AND NOT tombstoned AND chat_order IS NOT NULL ORDER BY chat_order";
+            rows("chats_v2", visible)?
+        } else {
+            rows("session_chats", "WHERE session_uri = ? ORDER BY chat_order")?
+        };
+        Ok(Self {
+            peer_base: key(PEER_BASE)?,
+            state: rows("session_state_values", "WHERE session_uri = ?")?,
+            is_deleted: key(TOMBSTONE)?.is_some_and(|it| it == "true"),
+            is_provisional: key(PROVISIONAL)?.is_some_and(|it| it == "true"),
+            is_backing: new["is_chat_backing"] == 1
+                || is_lasting(key(&format!("{EXCLUSION}{provider}:"))?.as_deref()),
+            uri,
+            old,
+            new,
+            header,
+            chats,
+        })
+    }
+
+    /// The data of the cached payload, if that is verified and has its hash.
+    pub(super) fn payload(&self) -> Option<Value> {
+        let row = Some(&self.new).filter(|row| row["verified"] == 1)?;
+        payload(&row["payload"], &row["payload_hash"])
+    }
+
+    /// The data of a receipt's payload, if that is ahead of the cached one.
+    pub(super) fn pending(&self, receipt: &Value) -> Option<Value> {
+        let revision = |row: &Value| row["source_revision"].as_i64();
+        let is_ahead = self.payload().is_none()
+            || receipt["session_generation"] == self.new["session_generation"]
+                && revision(receipt) > revision(&self.new);
+        payload(&receipt["pending_payload"], &receipt["pending_hash"]).filter(|_| is_ahead)
+    }
+
+    /// Where the registries disagree, the old one has an older build's later word.
+    pub(super) fn identity(&self, keys: &Keys, payload: &Value) -> Option<Identity> {
+        let start = |row: &Value| row["start_time"].as_i64();
+        let is_made_anew =
+            self.new["registration_source"] == "explicit" && start(&self.new) > start(&self.old);
+        let is_old_word = self.new.is_null() || !self.old["external"].is_null() && !is_made_anew;
+        let row =
+            Some(if is_old_word { &self.old } else { &self.new }).filter(|it| !it.is_null())?;
+
+        let is_hosted = keys.contains_key("agentHost.workspaceless");
+        let registration = match row["external"].as_i64().map_or(!is_hosted, |it| it != 0) {
+            true => Registration::Discovery,
+            false if row["registration_source"] == "restore" => Registration::Restore,
+            false => Registration::Explicit,
+        };
+        let time = |cell: &Value| Timestamp::from_millis(cell.as_i64().unwrap_or(0));
+        let started_at = time(&row["start_time"]);
+        let moved = [&self.old, &self.new].map(|row| time(&row["modified_time"]));
+        let active_at = moved.into_iter().fold(started_at, Timestamp::max);
+        Some(Identity {
+            started_at,
+            active_at,
+            modified_at: active_at.max(time(&payload["modifiedTime"])),
+            registration,
+        })
+    }
+}
+
+/// A foreign payload is checked by its stored bytes, never by encoding it again.
+fn payload(text: &Value, hash: &Value) -> Option<Value> {
+    let text = text
+        .as_str()
+        .filter(|text| hash == PayloadHash::of(text).as_str())?;
+    let payload = tables::parse(Some(text));
+    let is_known = matches!(payload["payloadVersion"].as_u64(), Some(1 | 2));
+    (is_known && payload["data"].is_object()).then(|| payload["data"].clone())
+}

@@ -1,0 +1,84 @@
+//! Tables whose columns, and whose very presence, differ between builds.
+
+use std::collections::HashMap;
+
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, Params};
+use serde_json::Value;
+
+use crate::failure::Result;
+
+/// The rows of a table of keys and values.
+pub(super) type Keys = HashMap<String, String>;
+
+pub(super) fn has_table(connection: &Connection, table: &str) -> Result<bool> {
+    let sql = "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?";
+    Ok(connection.prepare_cached(sql)?.exists([table])?)
+}
+
+pub(super) fn columns(connection: &Connection, table: &str) -> Result<Vec<String>> {
+    let mut select = connection.prepare_cached("SELECT name FROM pragma_table_info(?)")?;
+    let names = select.query_map([table], |row| row.get(0))?;
+    Ok(names.collect::<Result<_, _>>()?)
+}
+
+/// The rows that `clause` picks, as JSON objects. A missing table has none, and a missing column
+/// reads as null.
+pub(super) fn rows(
+    connection: &Connection,
+    table: &str,
+    clause: &str,
+    parameters: impl Params,
+) -> Result<Vec<Value>> {
+    if !has_table(connection, table)? {
+        return Ok(Vec::new());
+    }
+    select(
+        connection,
+        &format!("SELECT * FROM {table} {clause}"),
+        parameters,
+    )
+}
+
+pub(super) fn select(
+    connection: &Connection,
+    sql: &str,
+    parameters: impl Params,
+) -> Result<Vec<Value>> {
+    let mut select = connection.prepare(sql)?;
+    let names: Vec<_> = select.column_names().map(str::to_owned).collect();
+    let rows = select.query_map(parameters, |row| {
+        let cell = |(at, name): (usize, &String)| Ok((name.clone(), json(row.get_ref(at)?)));
+        let cells = names.iter().enumerate().map(cell);
+        cells.collect::<rusqlite::Result<_>>().map(Value::Object)
+    })?;
+    Ok(rows.collect::<Result<_, _>>()?)
+}
+
+pub(super) fn keys(connection: &Connection, table: &str) -> Result<Keys> {
+    let pair = |row: &Value| Some((row["key"].as_str()?.into(), row["value"].as_str()?.into()));
+    Ok(rows(connection, table, "", [])?
+        .iter()
+        .filter_map(pair)
+        .collect())
+}
+
+/// The JSON in a text cell, or null.
+pub(super) fn parse(text: Option<&str>) -> Value {
+    text.and_then(|it| serde_json::from_str(it).ok())
+        .unwrap_or_default()
+}
+
+fn json(cell: ValueRef<'_>) -> Value {
+    match cell {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => number.into(),
+        // JavaScript binds a time that has a fraction as a float.
+        #[expect(
+            clippy::cast_possible_truncation,
+            reason = "the fraction is not wanted"
+        )]
+        ValueRef::Real(number) => (number as i64).into(),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
+    }
+}

@@ -1,0 +1,368 @@
+//! One pass over a profile. Each session commits by itself, so it can stop anywhere.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use chatalog_domain::{Problem, SessionUri};
+use chatalog_ports::legacy::Survey;
+use chatalog_ports::{Fingerprint, RegisterOutcome, SourceRecord};
+
+use super::creation::{Candidate, Staged};
+use super::exchange::{Exchange, Leftover, Occasion, known_providers};
+use super::plan::{ABSENT, Need, Plan};
+use super::{LegacyError, ProfileReport};
+use crate::import::tally::{Outcome, Tally};
+use crate::{Error, ImportOptions, Result};
+
+/// Enough sessions to share one sync, and few enough to be listed soon and redone cheaply.
+const BATCH_SIZE: usize = 256;
+
+pub(crate) struct Migration<'a> {
+    exchange: Exchange<'a>,
+    occasion: Occasion,
+    options: &'a ImportOptions,
+    tally: &'a Tally<'a>,
+    survey: Survey,
+    report: ProfileReport,
+    /// What is not in the import ledger yet.
+    agreements: Vec<SourceRecord>,
+    /// The sessions that have more to take in once their transcripts are joined.
+    late: Vec<SessionUri>,
+    /// The conversations that are no sessions of their own.
+    backings: Vec<SessionUri>,
+}
+
+impl<'a> Migration<'a> {
+    pub(super) async fn begin(
+        exchange: Exchange<'a>,
+        occasion: Occasion,
+        options: &'a ImportOptions,
+        tally: &'a Tally<'a>,
+    ) -> Result<Self> {
+        let survey = exchange
+            .store
+            .survey(&exchange.profile)
+            .await
+            .map_err(LegacyError::Profile)?;
+        let report = ProfileReport {
+            path: exchange.profile.clone(),
+            era: survey.era,
+            complete: true,
+            mirrored: 0,
+            hidden: Vec::new(),
+            conflicts: Vec::new(),
+            unreferenced: Vec::new(),
+        };
+        let (agreements, late, backings) = (Vec::new(), Vec::new(), survey.backings.clone());
+        let mut migration = Self {
+            exchange,
+            occasion,
+            options,
+            tally,
+            survey,
+            report,
+            agreements,
+            late,
+            backings,
+        };
+        if let Some(needs) = migration.needs().await? {
+            migration.say_what_is_amiss();
+            migration.work_through(needs).await?;
+            migration.hide_backings().await?;
+        }
+        Ok(migration)
+    }
+
+    pub(super) fn profile(&self) -> &Path {
+        &self.exchange.profile
+    }
+
+    /// Does what had to wait for the transcripts, and sets or withholds the completion marker.
+    pub(crate) async fn finish(mut self) -> Result<ProfileReport> {
+        if self.occasion == Occasion::Import {
+            self.occasion = Occasion::Joined;
+            for session in std::mem::take(&mut self.late) {
+                self.exchange(&session).await;
+            }
+        }
+        let mut unknown = Plan::new(&self.exchange)
+            .await?
+            .unknown_there(&self.survey)
+            .await?;
+        unknown.retain(|it| self.is_wanted(it));
+        for session in unknown {
+            self.exchange(&session).await;
+        }
+        self.report.complete &= self.late.is_empty();
+        let completion = self
+            .exchange
+            .completion(&self.survey, self.report.complete)
+            .await?;
+        if !Plan::new(&self.exchange).await?.has(&completion) {
+            self.agreements.push(completion);
+        }
+        self.record().await?;
+        Ok(self.report)
+    }
+
+    /// `None` if the completion marker vouches for the whole profile.
+    async fn needs(&mut self) -> Result<Option<Vec<(SessionUri, Need)>>> {
+        let plan = Plan::new(&self.exchange).await?;
+        let may_trust = self.options.skips_verification && self.exchange.since.is_none();
+        let is_complete =
+            may_trust && plan.has(&self.exchange.completion(&self.survey, true).await?);
+        let mut needs = Vec::new();
+        for (session, there) in &self.survey.sessions {
+            if !self.is_wanted(session) {
+                self.report.complete &= is_complete;
+            } else if !is_complete {
+                needs.push((session.clone(), plan.need(session, *there).await?));
+            } else if plan.was_listed(session) {
+                self.tally.outcome(session.clone(), Outcome::Unchanged);
+            }
+        }
+        Ok((!is_complete).then_some(needs))
+    }
+
+    fn is_wanted(&self, session: &SessionUri) -> bool {
+        let providers = &self.options.providers;
+        providers.is_empty() || providers.contains(session.provider())
+    }
+
+    fn say_what_is_amiss(&mut self) {
+        let era = self.survey.era;
+        let cause = format!(
+            "its layout (era {era}) is newer than those known in full, so the import may be incomplete"
+        );
+        let newer = (!era.is_supported()).then(|| Problem::new(self.profile(), cause));
+        self.tally
+            .problems(self.survey.problems.drain(..).chain(newer));
+    }
+
+    async fn work_through(&mut self, needs: Vec<(SessionUri, Need)>) -> Result<()> {
+        let (app, mut entries, mut new, mut known) =
+            (self.exchange.app, Vec::new(), Vec::new(), Vec::new());
+        for (session, need) in needs {
+            match need {
+                Need::Nothing => {}
+                Need::Counting => self.tally.outcome(session, Outcome::Unchanged),
+                Need::Creation => new.push(session),
+                Need::Exchange => known.push(session),
+                Need::Exclusion => entries.push(
+                    self.exchange
+                        .exclusion(&session, self.exchange.deletion_reason()),
+                ),
+                Need::Burial => match self.exchange.store.bury(self.profile(), &session).await {
+                    Ok(()) => self.report.mirrored += 1,
+                    Err(error) => self.leave_over(&session, &error.into()),
+                },
+                Need::Inclusion => {
+                    self.exchange.include(&session).await?;
+                    match app.ports.catalog.entry(&session).await? {
+                        Some(_) => known.push(session),
+                        None => new.push(session),
+                    }
+                }
+            }
+        }
+        if !entries.is_empty() {
+            app.log(entries).await?;
+        }
+        self.tally.expect(new.len() + known.len());
+        for session in known {
+            self.exchange(&session).await;
+            self.tally.job_done();
+        }
+        for batch in new.chunks(BATCH_SIZE) {
+            self.create(batch).await?;
+            self.record().await?;
+        }
+        Ok(())
+    }
+
+    async fn create(&mut self, sessions: &[SessionUri]) -> Result<()> {
+        let app = self.exchange.app;
+        let (batch, mut staged) = (app.ports.staging.begin().await?, Vec::new());
+        for session in sessions {
+            match self.exchange.stage(session, &*batch).await {
+                Ok(Candidate::Staged(new)) => staged.push(*new),
+                Ok(Candidate::Backing) => self.backings.push(session.clone()),
+                Ok(Candidate::Unused) => {}
+                Err(error) => self.leave_over(session, &error),
+            }
+            self.tally.job_done();
+        }
+        if staged.is_empty() {
+            return Ok(batch.settle(Vec::new()).await?);
+        }
+        batch.publish().await?;
+        let entries = staged.iter().map(|it| it.entry.clone()).collect();
+        let outcomes = app.ports.catalog.register(entries).await?;
+        app.settle(&*batch).await?;
+
+        for (
+            Staged {
+                entry,
+                is_whole,
+                problems,
+            },
+            outcome,
+        ) in staged.into_iter().zip(outcomes)
+        {
+            let session = entry.first.envelope.session;
+            match outcome {
+                RegisterOutcome::Registered => self.tally.outcome(session.clone(), Outcome::Added),
+                RegisterOutcome::Exists => {}
+                // Its conversation was deleted here while it passed for a session of its own.
+                RegisterOutcome::Deleted => continue,
+                RegisterOutcome::BackingTaken => {
+                    self.leave_over(
+                        &session,
+                        &Error::BackingTaken {
+                            session: session.clone(),
+                        },
+                    );
+                    continue;
+                }
+            }
+            if is_whole && outcome == RegisterOutcome::Registered {
+                self.tally.problems(problems);
+                let entry = app
+                    .ports
+                    .catalog
+                    .entry(&session)
+                    .await?
+                    .filter(|it| it.revision == entry.first.revision);
+                let agreement =
+                    entry.and_then(|it| self.exchange.agreement(self.fingerprint(&session), &it));
+                self.agreements.extend(agreement);
+            } else {
+                self.exchange(&session).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn exchange(&mut self, session: &SessionUri) {
+        let mut done = match Box::pin(self.exchange.run(session, self.occasion)).await {
+            Ok(done) => done,
+            Err(error) if error.is_absence() => return,
+            Err(error) => return self.leave_over(session, &error),
+        };
+        self.report.mirrored += usize::from(done.is_mirrored);
+        self.report.conflicts.append(&mut done.conflicts);
+        self.tally.problems(done.problems);
+        let Some(entry) = done.entry else {
+            return self.report.hidden.push(session.clone());
+        };
+        if self.survey.sessions.contains_key(session) {
+            let outcome = if done.is_updated {
+                Outcome::Updated
+            } else {
+                Outcome::Unchanged
+            };
+            self.tally.outcome(session.clone(), outcome);
+        }
+        match done.leftover {
+            Some(Leftover::LocalTurns) => self.late.push(session.clone()),
+            Some(Leftover::UnreadFiles) => self.report.complete = false,
+            // Its conflicts still wait for an import to report them.
+            Some(Leftover::Conflicts) => {}
+            None => self
+                .agreements
+                .extend(self.exchange.agreement(self.fingerprint(session), &entry)),
+        }
+    }
+
+    /// Keeps out of the list the conversations that are backings there, and back no chat here: those
+    /// of deleted sessions and chats, whose transcripts stay on disk.
+    async fn hide_backings(&mut self) -> Result<()> {
+        let mut backings = std::mem::take(&mut self.backings);
+        let mut strays = std::mem::take(&mut self.survey.strays);
+        for provider in known_providers() {
+            let named = strays.iter().filter_map(|folder| folder.parse().ok());
+            let open = self
+                .unaccounted(
+                    named
+                        .map(|id| SessionUri::new(provider.clone(), id))
+                        .collect(),
+                )
+                .await?;
+            strays.retain(|folder| open.iter().any(|it| it.id().as_str() == folder));
+        }
+        for folder in strays {
+            match self
+                .exchange
+                .store
+                .backing_in(self.profile(), &folder)
+                .await
+            {
+                Ok(Some(backing)) => backings.push(backing),
+                Ok(None) => self.report.unreferenced.push(folder),
+                Err(error) => self.leave_over(&folder, &error.into()),
+            }
+        }
+        backings.retain(|it| self.is_wanted(it) && self.exchange.restorations(it) == 0);
+        let reason = format!("it is behind a chat in VS Code ({})", self.exchange.name());
+        let open = self.unaccounted(backings).await?;
+        let entries: Vec<_> = open
+            .iter()
+            .map(|it| self.exchange.exclusion(it, reason.clone()))
+            .collect();
+        if entries.is_empty() {
+            return Ok(());
+        }
+        self.exchange.app.log(entries).await
+    }
+
+    /// Those of `conversations` that are neither barred nor behind a chat of another session.
+    async fn unaccounted(&self, conversations: Vec<SessionUri>) -> Result<Vec<SessionUri>> {
+        let (ports, mut by_provider) = (&self.exchange.app.ports, HashMap::<_, Vec<_>>::new());
+        for it in conversations {
+            by_provider
+                .entry(it.provider().clone())
+                .or_default()
+                .push(it.id().clone());
+        }
+        let mut open = Vec::new();
+        for (provider, ids) in by_provider {
+            let barred = ports.tombstones.barred(&provider, ids.clone()).await?;
+            let backed = ports
+                .membership
+                .backed_chats(&provider, ids.clone())
+                .await?;
+            let uris = ids
+                .into_iter()
+                .filter(|id| !barred.contains(id))
+                .map(|id| SessionUri::new(provider.clone(), id));
+            open.extend(
+                uris.filter(|uri| backed.get(uri.id()).is_none_or(|chat| chat.session == *uri)),
+            );
+        }
+        Ok(open)
+    }
+
+    fn fingerprint(&self, session: &SessionUri) -> Fingerprint {
+        self.survey
+            .sessions
+            .get(session)
+            .map_or(ABSENT, |it| it.fingerprint)
+    }
+
+    fn leave_over(&mut self, what: &impl std::fmt::Display, error: &Error) {
+        let cause = format!("{what} is left for another try: {}", error.with_cause());
+        self.tally.problems([Problem::new(self.profile(), cause)]);
+        self.report.complete = false;
+    }
+
+    async fn record(&mut self) -> Result<()> {
+        if !self.agreements.is_empty() {
+            let (ledger, records) = (
+                &self.exchange.app.ports.import_ledger,
+                std::mem::take(&mut self.agreements),
+            );
+            ledger.record(&self.exchange.source()?, records).await?;
+        }
+        Ok(())
+    }
+}

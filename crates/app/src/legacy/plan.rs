@@ -1,0 +1,225 @@
+//! Deciding, from the catalog and fingerprints alone, which sessions need any work.
+//!
+//! The import ledger has a record for each session, with the profile's fingerprint and our exact
+//! revision at their last agreement, and one that marks the whole profile as complete.
+
+use std::collections::{HashMap, HashSet};
+
+use chatalog_domain::legacy::{ProfileLink, Standing};
+use chatalog_domain::{LedgerEntry, ProviderId, Revision, SessionUri};
+use chatalog_ports::legacy::{Survey, SurveyedSession};
+use chatalog_ports::{CatalogEntry, Fingerprint, Patience, SourceRecord};
+
+use super::comparison::Comparison;
+use super::exchange::{Exchange, is_known_there};
+use crate::Result;
+
+/// Raised when a migration would take more from the same profile, so that it runs again.
+const VERSION: u32 = 1;
+
+const COMPLETION: &str = "complete";
+
+/// Stands for the fingerprint of a session that the profile does not have.
+pub(super) const ABSENT: Fingerprint = Fingerprint(0);
+
+pub(super) struct Plan<'a> {
+    exchange: &'a Exchange<'a>,
+    records: HashMap<String, SourceRecord>,
+    deleted: HashSet<SessionUri>,
+    /// The reason for each exclusion.
+    excluded: HashMap<SessionUri, String>,
+}
+
+/// What a URI in the profile needs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Need {
+    /// It is no session here, and is not to become one.
+    Nothing,
+    /// Neither side has changed.
+    Counting,
+    Creation,
+    Exchange,
+    /// It was deleted here.
+    Burial,
+    /// It was deleted there before it was ever imported.
+    Exclusion,
+    /// It was hidden for its tombstone there, which is gone.
+    Inclusion,
+}
+
+impl Exchange<'_> {
+    /// The name under which the import ledger knows the profile.
+    pub(super) fn source(&self) -> Result<ProviderId> {
+        Ok(format!("vscode-{}", ProfileLink::mark(&self.name())).parse()?)
+    }
+
+    /// Says that this state of the profile and this row agree. `None` if the URI is too long.
+    pub(super) fn agreement(
+        &self,
+        fingerprint: Fingerprint,
+        entry: &CatalogEntry,
+    ) -> Option<SourceRecord> {
+        let mirrored = self
+            .since
+            .map(|since| format!(" {since} {}", entry.revision.0));
+        Some(SourceRecord {
+            id: entry.envelope.session.to_string().parse().ok()?,
+            fingerprint,
+            memo: format!(
+                "{VERSION} {}{}",
+                entry.storage,
+                mirrored.unwrap_or_default()
+            ),
+            is_session: true,
+        })
+    }
+
+    /// The completion marker. A deletion or restoration here outdates it, like any change there.
+    pub(super) async fn completion(
+        &self,
+        survey: &Survey,
+        is_complete: bool,
+    ) -> Result<SourceRecord> {
+        let position = self.app.ports.tombstones.position().await?.0;
+        Ok(SourceRecord {
+            id: COMPLETION.parse()?,
+            fingerprint: if is_complete {
+                survey.fingerprint
+            } else {
+                ABSENT
+            },
+            memo: if is_complete {
+                format!("{VERSION} {position}")
+            } else {
+                String::new()
+            },
+            is_session: false,
+        })
+    }
+}
+
+impl<'a> Plan<'a> {
+    pub(super) async fn new(exchange: &'a Exchange<'a>) -> Result<Self> {
+        let ports = &exchange.app.ports;
+        let records = ports.import_ledger.sources(&exchange.source()?).await?;
+        let records = records
+            .into_iter()
+            .map(|it| (it.id.to_string(), it))
+            .collect();
+        let (mut deleted, mut excluded) = (HashSet::new(), HashMap::new());
+        for standing in ports.tombstones.standing(None).await? {
+            match standing {
+                LedgerEntry::DeleteSession { session, .. } => drop(deleted.insert(session)),
+                LedgerEntry::Exclude(it) => drop(excluded.insert(it.session, it.reason)),
+                _ => {}
+            }
+        }
+        Ok(Self {
+            exchange,
+            records,
+            deleted,
+            excluded,
+        })
+    }
+
+    pub(super) fn has(&self, record: &SourceRecord) -> bool {
+        self.records.get(record.id.as_str()) == Some(record)
+    }
+
+    /// Whether a session of the profile was listed here after the last migration.
+    pub(super) fn was_listed(&self, session: &SessionUri) -> bool {
+        self.records.contains_key(&session.to_string())
+            && !self.deleted.contains(session)
+            && !self.excluded.contains_key(session)
+    }
+
+    pub(super) async fn need(&self, session: &SessionUri, there: SurveyedSession) -> Result<Need> {
+        let exchange = self.exchange;
+        if self.deleted.contains(session) {
+            let is_owed = exchange.since.is_some() && !there.is_deleted;
+            return Ok(if is_owed { Need::Burial } else { Need::Nothing });
+        }
+        if let Some(reason) = self.excluded.get(session) {
+            let is_back = !there.is_deleted && *reason == exchange.deletion_reason();
+            return Ok(if is_back {
+                Need::Inclusion
+            } else {
+                Need::Nothing
+            });
+        }
+        Ok(match exchange.app.ports.catalog.entry(session).await? {
+            None if there.is_deleted && exchange.restorations(session) == 0 => Need::Exclusion,
+            None => Need::Creation,
+            Some(entry) if self.is_in_step(there.fingerprint, &entry) => Need::Counting,
+            Some(_) => Need::Exchange,
+        })
+    }
+
+    /// Our sessions that the profile lacks and may have to get.
+    pub(super) async fn unknown_there(&self, survey: &Survey) -> Result<Vec<SessionUri>> {
+        let Some(since) = self.exchange.since else {
+            return Ok(Vec::new());
+        };
+        let is_candidate = |entry: &CatalogEntry| {
+            let envelope = &entry.envelope;
+            let is_untouched =
+                envelope.external && envelope.started_at < since && entry.revision == Revision(0);
+            is_known_there(envelope.session.provider())
+                && !is_untouched
+                && !survey.sessions.contains_key(&envelope.session)
+                && !self.is_in_step(ABSENT, entry)
+        };
+        let (mut found, mut after) = (Vec::new(), None);
+        loop {
+            let (scanned, next) = self.exchange.app.scan(after).await?;
+            let entries = scanned
+                .into_iter()
+                .filter(|it| !it.excluded)
+                .map(|it| it.entry);
+            found.extend(entries.filter(is_candidate).map(|it| it.envelope.session));
+            after = next;
+            if after.is_none() {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// The sessions on which a migration would change either side, or that cannot be compared.
+    pub(super) async fn pending(&self, survey: &Survey) -> Result<Vec<SessionUri>> {
+        let mut needs = Vec::new();
+        for (session, there) in &survey.sessions {
+            needs.push((session.clone(), self.need(session, *there).await?));
+        }
+        needs.extend(
+            self.unknown_there(survey)
+                .await?
+                .into_iter()
+                .map(|it| (it, Need::Exchange)),
+        );
+        let mut pending = Vec::new();
+        for (session, need) in needs {
+            let is_pending = match need {
+                Need::Nothing | Need::Counting | Need::Exclusion => Ok(false),
+                Need::Burial | Need::Inclusion => Ok(true),
+                Need::Creation => self
+                    .exchange
+                    .read_anew(&session)
+                    .await
+                    .map(|it| it.standing == Standing::Listed),
+                Need::Exchange => Comparison::new(self.exchange, &session, Patience::Full)
+                    .await
+                    .map(|it| it.is_pending()),
+            };
+            pending.extend(is_pending.unwrap_or(true).then_some(session));
+        }
+        Ok(pending)
+    }
+
+    fn is_in_step(&self, fingerprint: Fingerprint, entry: &CatalogEntry) -> bool {
+        !entry.dirty
+            && self
+                .exchange
+                .agreement(fingerprint, entry)
+                .is_some_and(|it| self.has(&it))
+    }
+}
