@@ -30,7 +30,10 @@ const LAYERS: [(&str, &[&str]); 8] = [
 
 /// Each technology, with the crates that may use it.
 const TECHNOLOGY: [(&str, &[&str]); 6] = [
-    ("rusqlite", &["adapters-sqlite", "adapters-transcripts"]),
+    (
+        "rusqlite",
+        &["adapters-sqlite", "adapters-transcripts", "tests"],
+    ),
     ("sea-query", &["adapters-sqlite"]),
     (
         "tokio",

@@ -4,8 +4,12 @@
 
 mod architecture;
 mod command_line;
+#[cfg(feature = "legacy")]
+mod compatibility;
 mod embedding;
 mod importing;
+#[cfg(feature = "legacy")]
+mod migrating;
 mod recordings;
 mod recovery;
 mod sandbox;

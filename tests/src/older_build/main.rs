@@ -1,0 +1,3 @@
+//! Stands in for older builds of VS Code's Agent Host.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Migrating a profile that the real program wrote.
