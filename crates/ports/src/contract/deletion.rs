@@ -114,6 +114,15 @@ pub async fn deleting_a_chat_changes_the_list_and_dirties_the_row(ports: &Ports)
     );
     assert!(ports.catalog.entry(&uri).await.unwrap().unwrap().dirty);
     assert_eq!(barred(ports).await, "x");
+    // A rebuild would refuse a whole session that held a deleted conversation.
+    let again = ports
+        .membership
+        .replace(&uri, Revision(2), vec![chat.clone()]);
+    assert_eq!(again.await.unwrap(), MembershipOutcome::BackingTaken);
+    let again = ports
+        .membership
+        .set_default_backing(&uri, chat.backing.clone().unwrap());
+    assert!(!again.await.unwrap());
     assert_eq!(
         ports.tombstones.deleted_chats(&uri).await.unwrap(),
         [peer("x").id]
