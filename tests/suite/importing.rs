@@ -1,5 +1,9 @@
 //! Imports that race, die or meet damage.
 
+mod agents;
+mod damage;
+mod field_reports;
+
 use std::time::Duration;
 use std::{fs, thread};
 

@@ -201,8 +201,15 @@ impl<T: DeserializeOwned> Headers<T> {
 
 /// The memos that can be decoded. Any other is as good as none.
 pub(crate) fn memos<T: DeserializeOwned>(known: &[SourceRecord]) -> impl Iterator<Item = T> {
-    let memos = known.iter().filter(|record| !record.memo.is_empty());
-    memos.filter_map(|record| serde_json::from_str(&record.memo).ok())
+    let memos = known.iter().map(|record| split_memo(&record.memo).0);
+    let memos = memos.filter(|memo| !memo.is_empty());
+    memos.filter_map(|memo| serde_json::from_str(memo).ok())
+}
+
+/// A record holds its format's memo, and on a second line any bookmark.
+pub(crate) fn split_memo(memo: &str) -> (&str, Option<&str>) {
+    let lines = memo.split_once('\n');
+    lines.map_or((memo, None), |(memo, bookmark)| (memo, Some(bookmark)))
 }
 
 pub(crate) fn memo(value: &impl Serialize) -> String {

@@ -21,5 +21,6 @@ mod source;
 mod sqlite;
 #[cfg(test)]
 mod testing;
+mod trail;
 
 pub use folders::AgentFolders;

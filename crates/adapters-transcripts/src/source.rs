@@ -1,5 +1,6 @@
 //! Joins the formats, which are plain blocking code, to the transcript ports.
 
+use std::collections::HashMap;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,13 +11,16 @@ use chatalog_ports::{
     Candidate, Discovery, Fingerprint, Location, Reading, SourceRecord, TranscriptReader,
     TranscriptSource,
 };
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::task::spawn_blocking;
 
-use crate::files::digest;
+use crate::files::{digest, split_memo};
 use crate::losses::Losses;
+use crate::trail::{Log, Trail};
 
 /// Raise this when a reader learns more from the same files, so that they are all read again.
-const READER_VERSION: u32 = 2;
+const READER_VERSION: u32 = 3;
 
 /// One agent's files.
 pub(crate) trait Format: Send + Sync + 'static {
@@ -33,9 +37,15 @@ pub(crate) trait Format: Send + Sync + 'static {
 
 /// Everything that the reading of one conversation depends on. Its hash is the fingerprint.
 pub(crate) trait Plan: Hash + Send + Sync + 'static {
+    /// What its reader has to know to start in the middle of the [log](Self::log).
+    type State: Default + Serialize + DeserializeOwned;
+
     fn path(&self) -> &Path;
 
-    fn read(&self, losses: &mut Losses) -> Result<Parsed, Problem>;
+    /// The file of the main conversation, if that is one that grows.
+    fn log(&self) -> Option<Log<'_>>;
+
+    fn read(&self, trail: &mut Trail<Self::State>, losses: &mut Losses) -> Result<Parsed, Problem>;
 }
 
 /// A conversation, and what to remember about its files.
@@ -51,7 +61,10 @@ pub(crate) struct Source<F> {
     format: Arc<F>,
 }
 
-struct Reader<P>(Arc<P>);
+struct Reader<P> {
+    plan: Arc<P>,
+    bookmark: Option<String>,
+}
 
 impl<F: Format> Source<F> {
     pub(crate) fn shared(format: F) -> Result<Arc<dyn TranscriptSource>, InvalidId> {
@@ -83,13 +96,20 @@ impl<F: Format> TranscriptSource for Source<F> {
 
 fn discover<F: Format>(format: &F, known: &[SourceRecord]) -> Discovery {
     let (mut losses, mut candidates) = (Losses::default(), Vec::new());
+    let bookmarks: HashMap<_, _> = known
+        .iter()
+        .filter_map(|record| Some((&record.id, split_memo(&record.memo).1?)))
+        .collect();
     for (id, plan) in format.discover(known, &mut losses) {
         match NativeId::try_from(id) {
             Ok(id) => candidates.push(Candidate {
-                id,
                 path: plan.path().to_owned(),
                 fingerprint: Fingerprint(digest(&(READER_VERSION, &plan)).cast_signed()),
-                reader: Box::new(Reader(Arc::new(plan))),
+                reader: Box::new(Reader {
+                    plan: Arc::new(plan),
+                    bookmark: bookmarks.get(&id).map(|it| (*it).to_owned()),
+                }),
+                id,
             }),
             Err(cause) => losses.unreadable(plan.path(), cause),
         }
@@ -108,16 +128,41 @@ fn discover<F: Format>(format: &F, known: &[SourceRecord]) -> Discovery {
 #[async_trait]
 impl<P: Plan> TranscriptReader for Reader<P> {
     async fn read(&self) -> Result<Reading, Problem> {
-        let plan = Arc::clone(&self.0);
-        let stopped = |_| Problem::new(self.0.path(), "the reading stopped unexpectedly");
+        let plan = Arc::clone(&self.plan);
+        let stopped = |_| Problem::new(self.plan.path(), "the reading stopped unexpectedly");
         spawn_blocking(move || read(&*plan))
             .await
             .map_err(stopped)?
     }
+
+    async fn read_tail(&self) -> Option<Reading> {
+        let (plan, bookmark) = (Arc::clone(&self.plan), self.bookmark.clone()?);
+        let task = spawn_blocking(move || read_tail(&*plan, &bookmark));
+        task.await.ok()?
+    }
 }
 
 pub(crate) fn read(plan: &impl Plan) -> Result<Reading, Problem> {
-    let mut losses = Losses::default();
-    let parsed = plan.read(&mut losses)?;
-    Ok(losses.into_reading(parsed))
+    let (mut trail, mut losses) = (Trail::default(), Losses::default());
+    let parsed = plan.read(&mut trail, &mut losses)?;
+    Ok(losses.into_reading(bookmarked(parsed, trail, plan)))
+}
+
+pub(crate) fn read_tail(plan: &impl Plan, bookmark: &str) -> Option<Reading> {
+    let (mut trail, mut losses) = (Trail::resume(bookmark, log(plan)?)?, Losses::default());
+    let parsed = plan.read(&mut trail, &mut losses).ok()?;
+    let stands_alone = trail.stands_alone(&parsed.transcript);
+    stands_alone.then(|| losses.into_reading(bookmarked(parsed, trail, plan)))
+}
+
+fn bookmarked<P: Plan>(mut parsed: Parsed, trail: Trail<P::State>, plan: &P) -> Parsed {
+    if let Some(bookmark) = log(plan).and_then(|log| trail.into_bookmark(log)) {
+        parsed.memo = format!("{}\n{bookmark}", parsed.memo);
+    }
+    parsed
+}
+
+fn log(plan: &impl Plan) -> Option<Log<'_>> {
+    let (file, context) = plan.log()?;
+    Some((file, digest(&(READER_VERSION, context))))
 }

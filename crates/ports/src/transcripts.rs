@@ -61,6 +61,12 @@ pub struct Fingerprint(pub i64);
 pub trait TranscriptReader: Send + Sync {
     /// Reads as much as can be read. It fails only if the main file cannot be opened.
     async fn read(&self) -> Result<Reading, Problem>;
+
+    /// Reads only the last turn that the previous reading had and those after it, with their
+    /// subagents and all metadata. `None` if that may differ from the end of a whole reading.
+    async fn read_tail(&self) -> Option<Reading> {
+        None
+    }
 }
 
 /// A conversation, with the losses that reading it met.

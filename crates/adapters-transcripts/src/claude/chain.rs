@@ -4,7 +4,7 @@
 //! Walking them from the leaf instead would lose parallel tool results, and everything before a
 //! parent that was never written.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use chatalog_domain::{ErrorInfo, History, Message, MessageOrigin, ToolContent, TurnState, Usage};
 
@@ -14,14 +14,20 @@ use crate::json::{Json, Object};
 use crate::lines::Verdict;
 use crate::session::{ChatBuilder, TurnRef, compaction_notice, tool_output};
 
+/// How many records back a parent without conversation can be.
+const RECENT_LINKS: usize = 1024;
+
 pub(super) struct Chain {
-    chat: ChatBuilder,
+    pub(super) chat: ChatBuilder,
     /// The turn that the chat was in after each record.
     turns: Vec<TurnRef>,
     /// Each record's index in `turns`, by uuid. A replayed record has that of its original.
     positions: HashMap<String, usize>,
     /// The same, by a digest of parent, time and content.
     originals: HashMap<u64, usize>,
+    /// The latest records that are merely links, such as `progress`. A file can have millions, so
+    /// one gets a position only when the conversation goes on from it.
+    links: VecDeque<(String, TurnRef)>,
     /// The session of the first prompt, if that has no parent and the chain is linked.
     root: Root,
     /// Each API response once, since its records repeat its usage.
@@ -29,6 +35,8 @@ pub(super) struct Chain {
     response_ids: HashMap<String, usize>,
     /// Whether a compaction is waiting for its summary.
     compacted: bool,
+    /// Whether the latest record is a prompt that no turn before it carries on under.
+    pub(super) is_at_prompt: bool,
     /// The session that wrote the last record, and where each of the others stands.
     session: String,
     other_sessions: HashMap<String, TurnRef>,
@@ -49,6 +57,10 @@ pub(super) struct ToolResult {
 
 type OnResult<'a> = &'a mut dyn FnMut(&mut ToolResult);
 
+fn holds_conversation(kind: &str) -> bool {
+    matches!(kind, "user" | "assistant" | "attachment" | "system")
+}
+
 impl Chain {
     pub(super) fn new(chat: ChatBuilder) -> Self {
         Self {
@@ -56,10 +68,12 @@ impl Chain {
             turns: Vec::new(),
             positions: HashMap::new(),
             originals: HashMap::new(),
+            links: VecDeque::new(),
             root: Root::default(),
             responses: Vec::new(),
             response_ids: HashMap::new(),
             compacted: false,
+            is_at_prompt: false,
             session: String::new(),
             other_sessions: HashMap::new(),
         }
@@ -70,8 +84,9 @@ impl Chain {
     }
 
     /// Each record's uuid and position.
-    pub(super) fn records(&self) -> impl Iterator<Item = (&String, &usize)> {
-        self.positions.iter()
+    pub(super) fn records(&self) -> impl Iterator<Item = (&String, usize)> {
+        let positions = self.positions.iter().map(|(uuid, at)| (uuid, *at));
+        positions.chain(self.links.back().map(|(uuid, _)| (uuid, self.turns.len())))
     }
 
     pub(super) fn record(
@@ -80,6 +95,7 @@ impl Chain {
         record: &Object<'_>,
         on_result: OnResult<'_>,
     ) -> Verdict {
+        self.is_at_prompt = false;
         let uuid = record.text("uuid");
         if uuid
             .as_ref()
@@ -87,7 +103,11 @@ impl Chain {
         {
             return Verdict::Understood;
         }
-        let parent = self.position_of(&record.str("parentUuid"));
+        if !holds_conversation(kind) {
+            self.link(uuid, record);
+            return Verdict::Understood;
+        }
+        let parent = self.parent(&record.str("parentUuid"));
         let message = record.object("message");
         let content = match message.get("content") {
             content if content.is_null() => record.get("message"),
@@ -114,11 +134,10 @@ impl Chain {
                 self.assistant(record, &message, content);
             }
             "attachment" => is_side_record = !self.attachment(record),
-            "system" => {
+            _ => {
                 is_side_record = true;
                 self.system(record);
             }
-            _ => {}
         }
 
         // A side record can be the first of a new branch, so it stands where its parent does.
@@ -126,13 +145,33 @@ impl Chain {
             .filter(|_| is_side_record)
             .unwrap_or(self.chat.current());
         if let Some(uuid) = uuid {
-            self.positions.insert(uuid, self.turns.len());
-            self.turns.push(turn);
+            self.place(uuid, turn);
         } else if let Some(last) = self.turns.last_mut().filter(|last| **last == before) {
             // Nothing can name this record, so what follows it will name the one before.
             *last = turn;
         }
         verdict
+    }
+
+    /// Whether a record may mean something else in a chain that has earlier records than this one.
+    /// `is_old` says whether its time is that of such a record.
+    pub(super) fn may_refer_back(&self, record: &Object<'_>, is_old: bool) -> bool {
+        if self.chat.started() == 0 {
+            return false;
+        }
+        let kind = record.str("type");
+        let is_known =
+            |uuid: &str| self.positions.contains_key(uuid) || self.find_link(uuid).is_some();
+        let is_placed = match record.text("parentUuid") {
+            // Where a link stands does not depend on its parent.
+            _ if !holds_conversation(&kind) && (!is_old || !record.has("uuid")) => true,
+            Some(uuid) => is_known(&uuid),
+            None => !is_old && (kind != "user" || !record.is_null("parentUuid")),
+        };
+        !is_placed
+            || record
+                .text("sessionId")
+                .is_some_and(|it| it != self.session)
     }
 
     pub(super) fn finish(mut self) -> History {
@@ -144,6 +183,44 @@ impl Chain {
             self.chat.keep(turn);
         }
         self.chat.finish()
+    }
+
+    fn place(&mut self, uuid: String, turn: TurnRef) {
+        self.positions.insert(uuid, self.turns.len());
+        self.turns.push(turn);
+    }
+
+    fn link(&mut self, uuid: Option<String>, record: &Object<'_>) {
+        self.enter_session(&record.str("sessionId"));
+        self.chat.at(record.time("timestamp"));
+        if let Some(uuid) = uuid {
+            if self.links.len() == RECENT_LINKS {
+                self.links.pop_front();
+            }
+            self.links.push_back((uuid, self.chat.current()));
+        }
+    }
+
+    fn find_link(&self, uuid: &str) -> Option<&(String, TurnRef)> {
+        self.links.iter().rfind(|(link, _)| link == uuid)
+    }
+
+    /// The position of a record's parent. That and the link just before the record get theirs now.
+    fn parent(&mut self, uuid: &str) -> Option<usize> {
+        if !uuid.is_empty()
+            && !self.positions.contains_key(uuid)
+            && let Some((link, turn)) = self.find_link(uuid).cloned()
+        {
+            self.place(link, turn);
+        }
+        let latest = self
+            .links
+            .back()
+            .filter(|it| !self.positions.contains_key(&it.0));
+        if let Some((link, turn)) = latest.cloned() {
+            self.place(link, turn);
+        }
+        self.position_of(uuid)
     }
 
     /// Sessions that run side by side can write into one file. Neither rewinds the other.
@@ -168,7 +245,7 @@ impl Chain {
         parent: Option<usize>,
         content: Json<'_>,
     ) -> Option<usize> {
-        if !record.has("uuid") || !record.has("timestamp") || kind == "progress" {
+        if !record.has("uuid") || !record.has("timestamp") {
             return None;
         }
         let (time, attachment) = (record.get("timestamp"), record.get("attachment"));
@@ -246,7 +323,10 @@ impl Chain {
         match input {
             Input::Nothing => {}
             Input::Prompt(message) if mid_turn => self.chat.steer(id, message),
-            Input::Prompt(message) => self.chat.prompt(id, message),
+            Input::Prompt(message) => {
+                self.is_at_prompt = true;
+                self.chat.prompt(id, message);
+            }
             Input::Command(line) => self.chat.offer(id, Message::user(line)),
             Input::Automatic(origin, text) => self.chat.offer(id, Message::new(origin, text)),
             Input::Interruption => self.chat.cancel(),

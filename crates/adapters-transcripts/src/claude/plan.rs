@@ -7,12 +7,13 @@ use std::sync::Arc;
 use chatalog_domain::{Problem, TitleSource, Turn};
 use serde::{Deserialize, Serialize};
 
-use super::transcript::{Role, TranscriptFile};
+use super::transcript::{Names, Role, TranscriptFile};
 use crate::files::{self, Headers, SourceFile};
 use crate::json::Object;
 use crate::losses::Losses;
 use crate::session::Child;
 use crate::source::{Parsed, Plan};
+use crate::trail::{Log, Trail};
 
 /// Titles by the `uuid` of the record at which their conversation ended.
 pub(super) type Summaries = BTreeMap<String, String>;
@@ -85,24 +86,33 @@ impl AgentFile {
 }
 
 impl Plan for ClaudePlan {
+    type State = Names;
+
     fn path(&self) -> &Path {
         &self.first_file.path
     }
 
-    fn read(&self, losses: &mut Losses) -> Result<Parsed, Problem> {
+    fn log(&self) -> Option<Log<'_>> {
+        (self.has_main).then_some((&self.first_file, self.summaries.digest))
+    }
+
+    fn read(&self, trail: &mut Trail<Names>, losses: &mut Losses) -> Result<Parsed, Problem> {
         let mut main = TranscriptFile::new(
             Role::Main,
             &self.session,
             self.tool_results(&self.first_file),
         );
         if self.has_main {
-            main.read(&self.first_file, losses)?;
+            main.follow(&self.first_file, &self.summaries.by_leaf, trail, losses)?;
         }
-        let title = self.title(&main, losses);
-        let (memo, informs_others) = self.memo(&main);
+        let title = self.title(&main.names, losses);
+        let (memo, informs_others) = self.memo(&main.names);
 
         let mut session = main.finish();
         for agent in &self.agents {
+            if trail.skips(agent) {
+                continue;
+            }
             let mut file = TranscriptFile::new(
                 Role::Subagent,
                 &self.session,
@@ -112,6 +122,7 @@ impl Plan for ClaudePlan {
                 losses.missed(problem);
             }
             let read = file.finish();
+            trail.subagent(agent, &read.history, &read.facts);
             session.facts.absorb(read.facts);
             for (agent, call) in read.spawns {
                 session.spawns.entry(agent).or_insert(call);
@@ -144,24 +155,21 @@ impl ClaudePlan {
         own.join("tool-results")
     }
 
-    fn title(&self, main: &TranscriptFile, losses: &mut Losses) -> Option<(String, TitleSource)> {
+    fn title(&self, main: &Names, losses: &mut Losses) -> Option<(String, TitleSource)> {
         let [from_file] = sidecar_fields(self.title_file.as_ref(), ["customTitle"], losses);
         let custom = main.custom_title.clone().or(from_file);
-        let summary = || main.summary(&self.summaries.by_leaf);
-        let generated = || main.ai_title.clone().or_else(summary);
+        let generated = || main.ai_title.clone().or_else(|| main.summary.clone());
         (custom.map(|title| (title, TitleSource::User)))
             .or_else(|| generated().map(|title| (title, TitleSource::Agent)))
     }
 
     /// The memo, and whether it has a summary that the other sessions have not been offered.
-    fn memo(&self, main: &TranscriptFile) -> (String, bool) {
+    fn memo(&self, main: &Names) -> (String, bool) {
         let mut memo = Memo {
             project: self.project.clone(),
             summaries: main.summaries.clone(),
             ..Memo::default()
         };
-        memo.summaries
-            .retain(|leaf, _| main.position_of(leaf).is_none());
         let flat: Vec<_> = self.agents.iter().filter(|it| it.is_flat).collect();
         if flat.is_empty() && memo.summaries.is_empty() {
             return (String::new(), false);

@@ -143,6 +143,17 @@ fn the_branch_written_last_is_current() {
 }
 
 #[test]
+fn a_rewind_finds_its_parent_among_any_number_of_progress_records() {
+    let progress = |n: u32| record("progress", &format!("c{n}<b"), json!({}));
+    let mut records = vec![user("a", "One"), reply("b<a", "1")];
+    records.extend((0..3000).map(progress));
+    records.extend([user("d<c2990", "Two"), reply("e<d", "2")]);
+    records.extend((3000..6000).map(progress));
+    records.extend([user("f<c2990", "Three"), reply("g<f", "3")]);
+    assert_eq!(outline(&read(&records).history), ["One > 1", "Three > 3"]);
+}
+
+#[test]
 fn side_records_and_missing_links_are_no_rewind() {
     let linked = [
         user("a", "One"),
@@ -245,7 +256,7 @@ fn a_queued_prompt_steers_and_a_response_counts_once() {
     let expected = [
         "Go > ~Hm | Bash=ok",
         "Also this > (<task-notification>Done) | Both",
-        "Last >  [InProgress]",
+        "Last >  [Cancelled]",
         "Next >  [InProgress]",
     ];
     assert_eq!(outline(&transcript.history), expected);

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use chatalog_domain::{History, Problem, ToolContent};
+use serde::{Deserialize, Serialize};
 
 use super::chain::{Chain, ToolResult};
 use super::plan::Summaries;
@@ -13,6 +14,7 @@ use crate::json::{Json, Object};
 use crate::lines::{self, Verdict};
 use crate::losses::Losses;
 use crate::session::{ChatBuilder, Child, Facts, LineCounts};
+use crate::trail::{Mark, Trail};
 
 /// Record types that hold neither conversation nor anything that the catalog lists.
 const BOOKKEEPING: [&str; 15] = [
@@ -42,14 +44,23 @@ pub(super) enum Role {
 pub(super) struct TranscriptFile {
     role: Role,
     session: String,
-    /// Whether a record has named `session`, so that those that name another are strays.
-    is_identified: bool,
     chain: Chain,
     /// Before 2.0, subagents write into the main file. Each is kept with its id.
     sidechains: Vec<(String, Chain)>,
     tools: ToolFacts,
+    pub(super) names: Names,
+}
+
+/// What a file calls its session, and others. A tail can safely say any of it again.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Names {
+    /// Whether a record has named the session, so that those that name another are strays.
+    is_identified: bool,
     pub(super) custom_title: Option<String>,
     pub(super) ai_title: Option<String>,
+    /// The best summary of this conversation. It is known once the file is read.
+    pub(super) summary: Option<String>,
+    /// Once the file is read, only those of other conversations.
     pub(super) summaries: Summaries,
 }
 
@@ -74,7 +85,6 @@ impl TranscriptFile {
         Self {
             role,
             session: session.to_owned(),
-            is_identified: false,
             chain: Chain::new(match role {
                 Role::Main => ChatBuilder::default(),
                 Role::Subagent => ChatBuilder::subagent(),
@@ -86,9 +96,7 @@ impl TranscriptFile {
                 calls_with_progress: HashSet::new(),
                 tool_results,
             },
-            custom_title: None,
-            ai_title: None,
-            summaries: Summaries::new(),
+            names: Names::default(),
         }
     }
 
@@ -98,16 +106,57 @@ impl TranscriptFile {
         })
     }
 
-    /// How many records of the main chain come before the one with this uuid.
-    pub(super) fn position_of(&self, uuid: &str) -> Option<usize> {
-        self.chain.position_of(uuid)
+    /// Reads the main file. `others` are the summaries that other files hold.
+    pub(super) fn follow(
+        &mut self,
+        file: &SourceFile,
+        others: &Summaries,
+        trail: &mut Trail<Names>,
+        losses: &mut Losses,
+    ) -> Result<(), Problem> {
+        (self.tools.facts, self.names) = trail.take_known();
+        lines::read_from(file, trail.place(), losses, |record, losses| {
+            let fields = &record.fields;
+            if trail.is_tail()
+                && (fields.flag("isSidechain")
+                    || fields.str("type") == "summary"
+                    || (self.chain)
+                        .may_refer_back(fields, trail.predates(fields.time("timestamp"))))
+            {
+                return trail.reach_back();
+            }
+            let verdict = self.record(fields, losses);
+            // An inline subagent can carry on at any point, and only its earlier records say which.
+            if std::mem::take(&mut self.chain.is_at_prompt)
+                && self.sidechains.is_empty()
+                && let Some((place, time)) = record.place.zip(fields.time("timestamp"))
+            {
+                trail.mark(Mark {
+                    place,
+                    time,
+                    turns: self.chain.chat.started() - 1,
+                    edits: self.tools.facts.changes.recorded(),
+                    state: Names::default(),
+                });
+            }
+            verdict
+        })?;
+        self.settle_summaries(others);
+        if let Some(names) = trail.end(&self.chain.chat, &self.tools.facts) {
+            names.clone_from(&self.names);
+        }
+        Ok(())
     }
 
     /// Of the summaries of this conversation, the one that ends latest covers the most.
-    pub(super) fn summary(&self, others: &Summaries) -> Option<String> {
-        let text = |leaf| self.summaries.get(leaf).or_else(|| others.get(leaf));
+    fn settle_summaries(&mut self, others: &Summaries) {
+        let names = &mut self.names;
+        let text = |leaf| names.summaries.get(leaf).or_else(|| others.get(leaf));
         let own = (self.chain.records()).filter_map(|(leaf, at)| Some((at, text(leaf)?)));
-        own.max().map(|(_, text)| text.clone())
+        if let Some((_, text)) = own.max() {
+            names.summary = Some(text.clone());
+        }
+        (names.summaries).retain(|leaf, _| self.chain.position_of(leaf).is_none());
     }
 
     pub(super) fn finish(self) -> Finished {
@@ -135,16 +184,16 @@ impl TranscriptFile {
         facts.branch = record.text("gitBranch").or(facts.branch.take());
 
         let (kind, session) = (record.str("type"), record.str("sessionId"));
-        self.is_identified |= session == self.session;
-        let is_stray = self.is_identified && !session.is_empty() && session != self.session;
+        self.names.is_identified |= session == self.session;
+        let is_stray = self.names.is_identified && !session.is_empty() && session != self.session;
         match &*kind {
             "custom-title" | "ai-title" | "pr-link" if is_stray => {}
             "user" | "assistant" | "system" | "attachment" => {}
             "progress" => self.tools.progress(record),
-            "custom-title" => self.custom_title = record.text("customTitle"),
-            "ai-title" => self.ai_title = record.text("aiTitle"),
+            "custom-title" => self.names.custom_title = record.text("customTitle"),
+            "ai-title" => self.names.ai_title = record.text("aiTitle"),
             "summary" => {
-                (self.summaries).extend(record.text("leafUuid").zip(record.text("summary")));
+                (self.names.summaries).extend(record.text("leafUuid").zip(record.text("summary")));
             }
             "pr-link" => {
                 facts.repository(&record.str("prRepository"));

@@ -3,6 +3,7 @@
 mod header;
 mod items;
 mod plan;
+mod repeats;
 mod rollout;
 mod span;
 #[cfg(test)]

@@ -8,11 +8,12 @@ use std::sync::Arc;
 use chatalog_domain::{History, Problem, TitleSource, Turn, TurnId};
 
 use super::header::Header;
-use super::rollout::{Finished, Rollout};
+use super::rollout::{Context, Finished, Rollout};
 use crate::files::{self, Headers, SourceFile};
 use crate::losses::Losses;
 use crate::session::{Child, Facts};
 use crate::source::{Parsed, Plan};
+use crate::trail::{Log, Trail};
 
 #[derive(Hash)]
 pub(crate) struct CodexPlan {
@@ -75,11 +76,19 @@ impl CodexPlan {
 }
 
 impl Plan for CodexPlan {
+    type State = Context;
+
     fn path(&self) -> &Path {
         &self.first.current.file.file.path
     }
 
-    fn read(&self, losses: &mut Losses) -> Result<Parsed, Problem> {
+    fn log(&self) -> Option<Log<'_>> {
+        let Thread { current, reverted } = &self.first;
+        let earlier = files::digest(&(current.bases.len(), reverted));
+        self.has_main.then_some((&current.file.file, earlier))
+    }
+
+    fn read(&self, trail: &mut Trail<Context>, losses: &mut Losses) -> Result<Parsed, Problem> {
         let (mut facts, mut history) = (Facts::default(), History::default());
         let mut spawns = HashMap::new();
         if self.has_main {
@@ -88,7 +97,7 @@ impl Plan for CodexPlan {
                 history,
                 spawns,
                 ..
-            } = self.first.read(losses)?;
+            } = self.first.read(trail, losses)?;
         }
         facts.archived = self.has_main.then_some(self.first.current.file.archived);
         facts.title = (self.name.clone().map(|name| (name, TitleSource::User))).or(facts.title);
@@ -96,8 +105,11 @@ impl Plan for CodexPlan {
         let orphan = (!self.has_main).then_some(&self.first);
         let mut threads = Vec::new();
         for thread in orphan.into_iter().chain(&self.subagents) {
-            match thread.read(losses) {
-                Ok(read) => threads.push((thread.id(), read)),
+            if trail.skips(thread) {
+                continue;
+            }
+            match thread.read(&mut Trail::default(), losses) {
+                Ok(read) => threads.push((thread, read)),
                 Err(problem) => losses.missed(problem),
             }
         }
@@ -107,15 +119,19 @@ impl Plan for CodexPlan {
         let mut older = Older::default();
         older.add(&history);
         let mut children = Vec::new();
-        for (id, mut read) in threads {
+        for (thread, mut read) in threads {
+            if trail.is_tail() && read.is_fork && !read.marks_inherited {
+                trail.reach_back();
+            }
             if read.is_fork {
                 older.remove_from(&mut read.history);
             }
             older.add(&read.history);
+            trail.subagent(thread, &read.history, &read.facts);
             facts.absorb(read.facts);
             spawns.extend(read.spawns);
             children.push(Child {
-                id: id.to_owned(),
+                id: thread.id().to_owned(),
                 is_backing: true,
                 title: read.agent_name,
                 history: read.history,
@@ -141,12 +157,15 @@ impl Thread {
     }
 
     /// Turns that only the files from before a revert have are kept, as rewound.
-    fn read(&self, losses: &mut Losses) -> Result<Finished, Problem> {
-        let mut read = self.current.read(losses)?;
+    fn read(&self, trail: &mut Trail<Context>, losses: &mut Losses) -> Result<Finished, Problem> {
+        if trail.is_tail() {
+            return Rollout::new(false).finish(&self.current.file.file, trail, losses);
+        }
+        let mut read = self.current.read(trail, losses)?;
         let mut known: HashSet<_> = turn_ids(&read.history).collect();
         for lineage in &self.reverted {
             let Ok(old) = lineage
-                .read(losses)
+                .read(&mut Trail::default(), losses)
                 .map_err(|problem| losses.missed(problem))
             else {
                 continue;
@@ -164,7 +183,7 @@ impl Thread {
 }
 
 impl Lineage {
-    fn read(&self, losses: &mut Losses) -> Result<Finished, Problem> {
+    fn read(&self, trail: &mut Trail<Context>, losses: &mut Losses) -> Result<Finished, Problem> {
         let own = &self.file;
         let oldest = self.bases.last().unwrap_or(own);
         if let Some(base) = oldest
@@ -181,11 +200,10 @@ impl Lineage {
         let mut rollout = Rollout::new(own.header.is_subagent);
         let heirs: Vec<_> = iter::once(own).chain(&self.bases).collect();
         for (base, heir) in self.bases.iter().zip(heirs).rev() {
-            let read = rollout.read(&base.file, heir.header.base.as_ref(), losses);
+            let read = rollout.read_base(&base.file, heir.header.base.as_ref(), losses);
             read.unwrap_or_else(|problem| losses.missed(problem));
         }
-        rollout.read(&own.file, None, losses)?;
-        Ok(rollout.finish())
+        rollout.finish(&own.file, trail, losses)
     }
 }
 

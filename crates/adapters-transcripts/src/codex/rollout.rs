@@ -3,15 +3,18 @@
 use std::collections::{HashMap, HashSet};
 
 use chatalog_domain::{ErrorInfo, History, Problem, Timestamp, TitleSource, TurnState};
+use serde::{Deserialize, Serialize};
 
 use super::header::Base;
 use super::items;
+use super::repeats::Repeats;
 use super::span::{Channel, Entry, Span};
 use crate::files::{SourceFile, digest};
 use crate::json::{Json, Object};
 use crate::lines::{self, Record, Verdict};
 use crate::losses::Losses;
 use crate::session::{ChatBuilder, Facts, LineCounts};
+use crate::trail::{Mark, Trail};
 
 pub(super) struct Rollout {
     chat: ChatBuilder,
@@ -22,12 +25,21 @@ pub(super) struct Rollout {
     has_header: bool,
     /// Records below this ordinal are a subagent's inherited context.
     first_own_ordinal: u64,
-    /// Digests of the records with an ordinal, and of the responses whose usage is counted.
-    seen: HashSet<u64>,
-    model: Option<String>,
-    total_tokens: Option<(u64, u64)>,
+    repeats: Repeats,
+    /// Digests of the responses whose usage is counted.
+    counted: HashSet<u64>,
+    context: Context,
+    /// Whether the latest record is the first of its span.
+    began_span: bool,
     /// Patches by call, until it is known whether they were applied.
     patches: HashMap<String, String>,
+}
+
+/// What one turn leaves for the next.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Context {
+    model: Option<String>,
+    total_tokens: Option<(u64, u64)>,
 }
 
 #[derive(Default)]
@@ -38,6 +50,8 @@ pub(super) struct Finished {
     pub(super) spawns: HashMap<String, String>,
     pub(super) agent_name: Option<String>,
     pub(super) is_fork: bool,
+    /// Whether the records that it inherited are told apart by their ordinals.
+    pub(super) marks_inherited: bool,
 }
 
 impl Rollout {
@@ -49,15 +63,16 @@ impl Rollout {
             out: Finished::default(),
             has_header: false,
             first_own_ordinal: 0,
-            seen: HashSet::new(),
-            model: None,
-            total_tokens: None,
+            repeats: Repeats::default(),
+            counted: HashSet::new(),
+            context: Context::default(),
+            began_span: false,
             patches: HashMap::new(),
         }
     }
 
-    /// Reads a file, or only the part that a later file has as its `base`.
-    pub(super) fn read(
+    /// Reads the part of a file that a later file has as its `base`.
+    pub(super) fn read_base(
         &mut self,
         file: &SourceFile,
         base: Option<&Base>,
@@ -65,37 +80,73 @@ impl Rollout {
     ) -> Result<(), Problem> {
         self.has_header = false;
         lines::read(file, losses, |record, _| {
-            let ordinal: Option<u64> = record.fields.integer("ordinal");
             // An ordinal still holds after a file was mended or converted; an offset does not.
-            let is_past = |base: &Base| match ordinal.zip(base.end_ordinal) {
+            let is_past = |base: &Base| match record
+                .fields
+                .integer::<u64>("ordinal")
+                .zip(base.end_ordinal)
+            {
                 Some((ordinal, end)) => ordinal >= end,
                 None => base.end_offset.is_some_and(|end| record.offset >= end),
             };
             if base.is_some_and(is_past) {
                 return Verdict::Stop;
             }
-            let inherited =
-                ordinal.is_some_and(|it| self.has_header && it < self.first_own_ordinal);
-            if inherited || ordinal.is_some() && !self.seen.insert(digest(record.text)) {
-                return Verdict::Understood;
-            }
-            self.record(record)
+            self.own_record(record, record.fields.time("timestamp"))
         })
     }
 
-    pub(super) fn finish(mut self) -> Finished {
+    /// Reads the thread's own file, which comes last.
+    pub(super) fn finish(
+        mut self,
+        file: &SourceFile,
+        trail: &mut Trail<Context>,
+        losses: &mut Losses,
+    ) -> Result<Finished, Problem> {
+        self.has_header = trail.is_tail();
+        if trail.is_tail() {
+            (self.out.facts, self.context) = trail.take_known();
+        }
+        lines::read_from(file, trail.place(), losses, |record, _| {
+            let time = record.fields.time("timestamp");
+            if trail.predates(time) {
+                return trail.reach_back();
+            }
+            self.began_span = false;
+            let verdict = self.own_record(record, time);
+            if let Some((place, time)) = record.place.zip(time).filter(|_| self.began_span) {
+                trail.mark(Mark {
+                    place,
+                    time,
+                    turns: self.chat.started(),
+                    edits: self.out.facts.changes.recorded(),
+                    state: self.context.clone(),
+                });
+            }
+            verdict
+        })?;
         self.flush();
+        trail.end(&self.chat, &self.out.facts);
         self.out.history = self.chat.finish();
-        self.out
+        Ok(self.out)
     }
 
-    fn record(&mut self, Record { fields, .. }: &Record<'_>) -> Verdict {
+    fn own_record(&mut self, record: &Record<'_>, time: Option<Timestamp>) -> Verdict {
+        let ordinal: Option<u64> = record.fields.integer("ordinal");
+        let inherited = ordinal.is_some_and(|it| self.has_header && it < self.first_own_ordinal);
+        if inherited || self.repeats.includes(record, time) {
+            return Verdict::Understood;
+        }
+        self.record(&record.fields, time)
+    }
+
+    fn record(&mut self, fields: &Object<'_>, time: Option<Timestamp>) -> Verdict {
         let kind = fields.str("type");
         if kind.is_empty() && fields.has("id") {
             self.header(fields);
             return Verdict::Understood;
         }
-        self.now = fields.time("timestamp");
+        self.now = time;
         let payload = fields.object("payload");
         match &*kind {
             "event_msg" | "response_item" if !fields.get("payload").raw().starts_with('{') => {
@@ -106,7 +157,7 @@ impl Rollout {
             "response_item" => return self.response_item(&payload),
             "session_meta" => self.header(&payload),
             "turn_context" => {
-                self.model = payload.text("model").or(self.model.take());
+                self.context.model = payload.text("model").or(self.context.model.take());
                 let folder = &mut self.out.facts.folder;
                 *folder = folder.take().or_else(|| payload.text("cwd"));
             }
@@ -116,8 +167,8 @@ impl Rollout {
             )),
             "token_usage_record" => {
                 let response = payload.text("response_id");
-                if response.is_none_or(|id| self.seen.insert(digest(&id))) {
-                    let model = payload.text("model").or(self.model.clone());
+                if response.is_none_or(|id| self.counted.insert(digest(&id))) {
+                    let model = payload.text("model").or(self.context.model.clone());
                     let usage = items::usage(&payload.object("usage"), model);
                     self.push(Entry::Usage(Channel::Item, usage));
                 }
@@ -151,7 +202,9 @@ impl Rollout {
             .or_else(|| field("agent_role"));
         self.out.agent_name = name.or_else(|| source.text("subagent"));
         self.out.is_fork = meta.has("forked_from_id");
+        self.repeats.is_restamped = self.out.is_fork;
         self.first_own_ordinal = meta.count("subagent_history_start_ordinal");
+        self.out.marks_inherited = self.first_own_ordinal > 0;
     }
 
     fn event(&mut self, event: &Object<'_>) {
@@ -159,6 +212,7 @@ impl Rollout {
         match &*event.str("type") {
             "task_started" | "turn_started" => {
                 self.span.start(event.text("turn_id")).write(&mut self.chat);
+                self.began_span = self.span.is_blank();
             }
             "task_complete" | "turn_complete" => {
                 if event.has("error") {
@@ -260,8 +314,8 @@ impl Rollout {
     fn token_count(&mut self, info: &Object<'_>) {
         let total = info.object("total_token_usage");
         let total = (total.count("input_tokens"), total.count("output_tokens"));
-        if info.has("last_token_usage") && self.total_tokens.replace(total) != Some(total) {
-            let usage = items::usage(&info.object("last_token_usage"), self.model.clone());
+        if info.has("last_token_usage") && self.context.total_tokens.replace(total) != Some(total) {
+            let usage = items::usage(&info.object("last_token_usage"), self.context.model.clone());
             self.push(Entry::Usage(Channel::Event, usage));
         }
     }
@@ -278,6 +332,8 @@ impl Rollout {
         } else if let Some(unanswered) = self.span.take_unanswered(&entry) {
             unanswered.write(&mut self.chat);
         }
+        self.began_span =
+            matches!(entry, Entry::Prompt(..)) && self.span.is_blank() && !self.span.is_marked();
         self.span.push(self.now, entry);
     }
 

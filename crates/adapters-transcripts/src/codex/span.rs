@@ -134,6 +134,15 @@ impl Span {
         Some(unanswered)
     }
 
+    /// Whether it has neither content nor an end.
+    pub(super) fn is_blank(&self) -> bool {
+        self.entries.is_empty() && self.end.is_none()
+    }
+
+    pub(super) fn is_marked(&self) -> bool {
+        self.is_marked
+    }
+
     pub(super) fn end(&mut self, state: TurnState) {
         self.end.get_or_insert(state);
     }

@@ -7,7 +7,7 @@ use crate::session::{ChatBuilder, TurnRef, compaction_notice, image_attachment, 
 
 #[derive(Default)]
 pub(super) struct Agent {
-    chat: ChatBuilder,
+    pub(super) chat: ChatBuilder,
     is_subagent: bool,
     last_call: ModelCall,
     /// Whether the coming message's reasoning has had an event of its own.
@@ -97,6 +97,15 @@ impl Agent {
             rewinds_by_removal: true,
             ..self.chat.finish()
         }
+    }
+
+    /// Whether no later event but its own can change its turns.
+    pub(super) fn is_at_rest(&self) -> bool {
+        !self.chat.is_running() && self.last_call != ModelCall::ToolRequests
+    }
+
+    pub(super) fn awaits_message(&self) -> bool {
+        self.has_reasoned
     }
 
     fn is_answered(&self) -> bool {

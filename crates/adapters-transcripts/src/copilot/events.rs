@@ -1,15 +1,18 @@
 //! Copilot's event log, in which the events of all agents are interleaved.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use chatalog_domain::History;
+use chatalog_domain::{History, Problem, Title};
+use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
 use super::totals::Totals;
-use crate::files::digest;
+use crate::files::{SourceFile, digest};
 use crate::json::Object;
-use crate::lines::Verdict;
+use crate::lines::{self, Record, Verdict};
+use crate::losses::Losses;
 use crate::session::{Child, Facts};
+use crate::trail::{Mark, Trail};
 
 /// The families of events that are known, though only some of their members hold conversation.
 const FAMILIES: [&str; 11] = [
@@ -37,8 +40,84 @@ pub(super) struct Events {
     totals: Totals,
 }
 
+/// What the events before a prompt leave for those after it.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Earlier {
+    totals: Totals,
+    /// Digests of the ids by which events reach the subagents.
+    routes: BTreeSet<u64>,
+    /// How many of this reading's subagents are earlier.
+    #[serde(skip)]
+    children: usize,
+    /// A digest of the title that the first message would give.
+    first_message: Option<u64>,
+}
+
 impl Events {
-    pub(super) fn event(&mut self, event: &Object<'_>) -> Verdict {
+    /// Also returns [`Earlier::first_message`].
+    pub(super) fn read(
+        file: &SourceFile,
+        trail: &mut Trail<Earlier>,
+        losses: &mut Losses,
+    ) -> Result<(Self, Option<u64>), Problem> {
+        let (facts, earlier) = trail.take_known();
+        let mut events = Self {
+            facts,
+            totals: earlier.totals,
+            ..Self::default()
+        };
+        lines::read_from(file, trail.place(), losses, |record, _| {
+            if trail.is_tail() && trail.predates(record.fields.time("timestamp")) {
+                return trail.reach_back();
+            }
+            let turns = events.root.chat.started();
+            let verdict = events.event(&record.fields);
+            if let Some(mark) = events.mark(record, turns) {
+                trail.mark(mark);
+            }
+            verdict
+        })?;
+        if (events.routes.keys()).any(|id| earlier.routes.contains(&digest(id))) {
+            trail.reach_back();
+        }
+
+        let title = events.root.chat.first_message().and_then(Title::shortened);
+        let first_message = if trail.is_tail() {
+            earlier.first_message
+        } else {
+            title.as_ref().map(digest)
+        };
+        if let Some(next) = trail.end(&events.root.chat, &events.facts) {
+            let routes = events.routes.iter().filter(|(_, at)| **at < next.children);
+            next.routes = routes
+                .map(|(id, _)| digest(id))
+                .chain(earlier.routes)
+                .collect();
+            next.first_message = first_message;
+        }
+        Ok((events, first_message))
+    }
+
+    /// A mark for a record that is a prompt, if it has started a turn after `turns` others.
+    fn mark(&self, record: &Record<'_>, turns: usize) -> Option<Mark<Earlier>> {
+        let is_fresh_start = self.root.chat.started() > turns
+            && record.fields.str("type") == "user.message"
+            && !self.root.awaits_message()
+            && self.children.iter().all(|(_, agent)| agent.is_at_rest());
+        Some(Mark {
+            place: record.place.filter(|_| is_fresh_start)?,
+            time: record.fields.time("timestamp")?,
+            turns,
+            edits: self.facts.changes.recorded(),
+            state: Earlier {
+                totals: self.totals.clone(),
+                children: self.children.len(),
+                ..Earlier::default()
+            },
+        })
+    }
+
+    fn event(&mut self, event: &Object<'_>) -> Verdict {
         let kind = event.str("type");
         if !FAMILIES.contains(&kind.split('.').next().unwrap_or_default()) {
             return Verdict::Unknown;

@@ -17,7 +17,8 @@ use crate::files::{self, Entry, Headers, SourceFile};
 use crate::lines;
 use crate::losses::Losses;
 use crate::source::{Format, Parsed, Plan};
-use events::Events;
+use crate::trail::{Log, Trail};
+use events::{Earlier, Events};
 
 pub(crate) struct Copilot {
     pub(crate) root: PathBuf,
@@ -89,18 +90,21 @@ impl CopilotPlan {
 }
 
 impl Plan for CopilotPlan {
+    type State = Earlier;
+
     fn path(&self) -> &Path {
         &self.events.path
     }
 
-    fn read(&self, losses: &mut Losses) -> Result<Parsed, Problem> {
-        let mut events = Events::default();
-        lines::read(&self.events, losses, |record, _| {
-            events.event(&record.fields)
-        })?;
+    fn log(&self) -> Option<Log<'_>> {
+        Some((&self.events, 0))
+    }
+
+    fn read(&self, trail: &mut Trail<Earlier>, losses: &mut Losses) -> Result<Parsed, Problem> {
+        let (events, first_message) = Events::read(&self.events, trail, losses)?;
         let (mut facts, history, children) = events.finish();
         if let Some(file) = &self.workspace {
-            workspace::apply(file, &mut facts, &history, losses);
+            workspace::apply(file, &mut facts, first_message, losses);
         }
 
         let mut ids = Headers::default();

@@ -4,11 +4,12 @@
 //! totals at shutdown, which are for the one run in early versions and cumulative in later ones.
 
 use chatalog_domain::Usage;
+use serde::{Deserialize, Serialize};
 
 use crate::json::{Json, Object};
 use crate::session::{ChangeTally, LineCounts};
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Totals {
     run: Run,
     runs: u32,
@@ -18,7 +19,7 @@ pub(super) struct Totals {
 }
 
 /// What has been counted since the last shutdown.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Run {
     has_records: bool,
     messages: u64,

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use chatalog_domain::{History, Title, TitleSource};
+use chatalog_domain::{Title, TitleSource};
 use yaml_rust2::ScanError;
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
-use crate::files::SourceFile;
+use crate::files::{SourceFile, digest};
 use crate::json::parse_bool;
 use crate::losses::Losses;
 use crate::session::Facts;
@@ -15,7 +15,13 @@ use crate::session::Facts;
 const NULL: [&str; 4] = ["~", "null", "Null", "NULL"];
 
 /// Takes the title from the file, and whatever else the events have left open.
-pub(super) fn apply(file: &SourceFile, facts: &mut Facts, history: &History, losses: &mut Losses) {
+/// `first_message` is a digest of the title that the first message would give.
+pub(super) fn apply(
+    file: &SourceFile,
+    facts: &mut Facts,
+    first_message: Option<u64>,
+    losses: &mut Losses,
+) {
     let Some(text) = file.text(losses) else {
         return;
     };
@@ -33,13 +39,9 @@ pub(super) fn apply(file: &SourceFile, facts: &mut Facts, history: &History, los
         facts.repository(&repository);
     }
     if let Some(name) = take("name").or(take("summary")) {
-        let prompt = history
-            .turns
-            .first()
-            .and_then(|it| Title::shortened(&it.message.text));
         let source = match take("user_named").as_deref().and_then(parse_bool) {
             Some(true) => TitleSource::User,
-            _ if Title::shortened(&name) == prompt => TitleSource::Auto,
+            _ if Title::shortened(&name).as_ref().map(digest) == first_message => TitleSource::Auto,
             _ => TitleSource::Agent,
         };
         facts.title = Some((name, source));

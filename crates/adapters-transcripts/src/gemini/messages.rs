@@ -33,7 +33,7 @@ const REFERENCED_FILES: &str = "--- Content from referenced files ---";
 
 pub(super) struct Writer {
     pub(super) chat: ChatBuilder,
-    facts: Facts,
+    pub(super) facts: Facts,
     spawns: HashMap<String, Spawn>,
 }
 

@@ -1,10 +1,10 @@
 //! Gemini CLI: `tmp/<project>/chats/session-*.jsonl`, or `.json` in older versions. A subagent's
 //! file is in a folder that is named after its parent.
 
-mod log;
 mod messages;
 mod plan;
 mod projects;
+mod replay;
 #[cfg(test)]
 mod tests;
 

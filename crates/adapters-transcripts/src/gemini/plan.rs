@@ -5,13 +5,14 @@ use std::path::Path;
 
 use chatalog_domain::Problem;
 
-use super::log::Log;
 use super::messages::Finished;
 use super::projects::Folder;
+use super::replay::Replay;
 use crate::files::{self, Headers, SourceFile};
 use crate::losses::Losses;
 use crate::session::Child;
 use crate::source::{Parsed, Plan};
+use crate::trail::{Log, Trail};
 
 #[derive(Hash)]
 pub(crate) struct GeminiPlan {
@@ -54,12 +55,22 @@ impl ChatFiles {
         self.files.insert(stem.to_owned(), file);
     }
 
-    fn read(&self, is_subagent: bool, losses: &mut Losses) -> Result<Finished, Problem> {
-        let mut log = Log::new(is_subagent);
-        for file in self.files.values() {
-            log.read(file, losses)?;
+    fn read(
+        &self,
+        is_subagent: bool,
+        trail: &mut Trail<()>,
+        losses: &mut Losses,
+    ) -> Result<Finished, Problem> {
+        let mut replay = Replay::new(is_subagent);
+        let earlier = if trail.is_tail() {
+            self.files.len() - 1
+        } else {
+            0
+        };
+        for file in self.files.values().skip(earlier) {
+            replay.read(file, trail, losses)?;
         }
-        let mut finished = log.finish();
+        let mut finished = replay.finish(trail);
         finished.facts.folder = self.folder.read(losses).or(finished.facts.folder);
         Ok(finished)
     }
@@ -78,20 +89,32 @@ impl GeminiPlan {
 }
 
 impl Plan for GeminiPlan {
+    type State = ();
+
     fn path(&self) -> &Path {
         &self.file.path
     }
 
-    fn read(&self, losses: &mut Losses) -> Result<Parsed, Problem> {
+    fn log(&self) -> Option<Log<'_>> {
+        let mut files = self.main.files.values();
+        let latest = files.next_back()?;
+        Some((latest, files::digest(&files.collect::<Vec<_>>())))
+    }
+
+    fn read(&self, trail: &mut Trail<()>, losses: &mut Losses) -> Result<Parsed, Problem> {
         let Finished {
             mut facts,
             history,
             mut spawns,
-        } = self.main.read(false, losses)?;
+        } = self.main.read(false, trail, losses)?;
         let mut children = Vec::new();
         for chat in &self.subagents {
-            match chat.read(true, losses) {
+            if trail.skips(chat) {
+                continue;
+            }
+            match chat.read(true, &mut Trail::default(), losses) {
                 Ok(read) => {
+                    trail.subagent(chat, &read.history, &read.facts);
                     facts.absorb(read.facts);
                     spawns.extend(read.spawns);
                     children.push(Child {

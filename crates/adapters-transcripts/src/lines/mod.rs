@@ -1,12 +1,12 @@
 //! The one reader of JSON Lines. It streams, and recovers what it can from damage.
 
+mod broken;
+mod input;
 mod salvage;
 #[cfg(test)]
 mod tests;
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use chatalog_domain::{Problem, limits};
@@ -14,8 +14,13 @@ use chatalog_domain::{Problem, limits};
 use crate::files::SourceFile;
 use crate::json::Object;
 use crate::losses::Losses;
+use broken::Broken;
+pub(crate) use input::Place;
+use input::{Input, Line};
+use salvage::Salvaged;
 
-const BUFFER_BYTES: usize = 64 << 10;
+const NOT_A_RECORD: &str = "the line is not a JSON record, and was left out";
+const NOT_UTF8: &str = "bytes that are not UTF-8 were replaced";
 /// How far into a file its header may lie, behind damage or bookkeeping.
 const HEADER_RECORDS: usize = 16;
 
@@ -25,6 +30,8 @@ pub(crate) struct Record<'a> {
     pub(crate) text: &'a str,
     /// Where its line starts, in uncompressed bytes.
     pub(crate) offset: u64,
+    /// Where a reading can start with it, if it has its line to itself.
+    pub(crate) place: Option<Place>,
 }
 
 /// What a format made of a record.
@@ -44,20 +51,27 @@ pub(crate) enum Verdict {
 pub(crate) fn read(
     file: &SourceFile,
     losses: &mut Losses,
+    visit: impl FnMut(&Record<'_>, &mut Losses) -> Verdict,
+) -> Result<(), Problem> {
+    read_from(file, Place::default(), losses, visit)
+}
+
+/// Like [`read`], from the place of an earlier [`Record`].
+pub(crate) fn read_from(
+    file: &SourceFile,
+    place: Place,
+    losses: &mut Losses,
     mut visit: impl FnMut(&Record<'_>, &mut Losses) -> Verdict,
 ) -> Result<(), Problem> {
     let mut lines = Lines {
         path: &file.path,
         losses,
         visit: &mut visit,
-        number: 0,
-        offset: 0,
+        limit: limits::RECORD_BYTES,
+        place,
+        broken: None,
     };
-    let mut input = open(file).map_err(|error| Problem::new(&file.path, error))?;
-    if let Err(error) = lines.read(&mut input, limits::RECORD_BYTES) {
-        losses.unreadable(&file.path, error);
-    }
-    Ok(())
+    lines.read(file)
 }
 
 /// The first answer that `find` gives for one of the first records. Damage is left for [`read`]
@@ -77,81 +91,122 @@ pub(crate) fn header<T>(
     Ok(found)
 }
 
-fn open(source: &SourceFile) -> io::Result<BufReader<Box<dyn Read>>> {
-    let file = File::open(&source.path)?;
-    let bytes: Box<dyn Read> = if source.is_compressed() {
-        Box::new(zstd::Decoder::new(file)?)
-    } else {
-        Box::new(file)
-    };
-    Ok(BufReader::with_capacity(BUFFER_BYTES, bytes))
-}
-
 struct Lines<'a> {
     path: &'a Path,
     losses: &'a mut Losses,
     visit: &'a mut dyn FnMut(&Record<'_>, &mut Losses) -> Verdict,
-    number: u64,
-    offset: u64,
+    limit: usize,
+    /// Where the current line starts.
+    place: Place,
+    broken: Option<Broken>,
 }
 
 impl Lines<'_> {
-    fn read(&mut self, input: &mut impl BufRead, limit: usize) -> io::Result<()> {
-        let mut line = Vec::new();
+    fn read(&mut self, file: &SourceFile) -> Result<(), Problem> {
+        let opened = Input::open(file, self.place, self.limit);
+        let mut input = opened.map_err(|error| Problem::new(self.path, error))?;
         loop {
-            line.clear();
-            let mut length = (input.take(limit as u64 + 1)).read_until(b'\n', &mut line)?;
-            if length == 0 {
-                return Ok(());
+            self.place = input.next;
+            match input.line() {
+                Ok(Some(Line::Whole(bytes))) => {
+                    if self.line(bytes) == Verdict::Stop {
+                        return Ok(());
+                    }
+                }
+                Ok(Some(Line::TooLong)) => {
+                    self.give_up_broken();
+                    self.damaged("the record is over 64 MiB, and was left out");
+                }
+                Ok(None) => break,
+                Err(error) => {
+                    let problem = Problem::new(self.path, error).at_line(self.number());
+                    self.losses.missed(problem);
+                    break;
+                }
             }
-            self.number += 1;
-            let ended = line.ends_with(b"\n");
-            if !ended && length > limit {
-                length += input.skip_until(b'\n')?;
-                self.damaged("the record is over 64 MiB, and was left out");
-            } else if self.line(&line, ended) == Verdict::Stop {
-                return Ok(());
-            }
-            self.offset += length as u64;
         }
+        self.give_up_broken();
+        Ok(())
     }
 
-    fn line(&mut self, bytes: &[u8], ended: bool) -> Verdict {
+    fn line(&mut self, bytes: &[u8]) -> Verdict {
         // The lossy conversion is several times slower, even on valid text.
         let decoded =
             str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+        let is_mended = matches!(decoded, Cow::Owned(_));
         let text = decoded.trim_matches(salvage::is_padding);
-        if let Some(fields) = Object::parse(text) {
-            if matches!(decoded, Cow::Owned(_)) {
-                self.damaged("bytes that are not UTF-8 were replaced");
-            }
-            return self.record(text, fields);
+        let Some(fields) = Object::parse(text) else {
+            return self.damaged_line(&decoded, is_mended);
+        };
+        self.give_up_broken();
+        if is_mended {
+            self.damaged(NOT_UTF8);
         }
+        self.record(text, fields, true)
+    }
 
-        let salvaged = salvage::records(text);
-        // The writer may be in the middle of the last line. The next import gets the whole of it.
-        if salvaged.lost && !ended && text.starts_with('{') {
-            return Verdict::Understood;
+    fn damaged_line(&mut self, line: &str, is_mended: bool) -> Verdict {
+        let has_break = line.ends_with('\n');
+        let line = if has_break { line } else { finished_part(line) };
+        let salvaged = salvage::records(line);
+        if let Some(verdict) = self.rejoin(line, &salvaged) {
+            return verdict;
         }
         if salvaged.lost {
             self.damaged(match salvaged.records.len() {
-                0 => "the line is not a JSON record, and was left out",
+                0 => NOT_A_RECORD,
                 _ => "a cut-off record was left out; the rest of the line was read",
             });
+        } else if is_mended && !salvaged.records.is_empty() {
+            self.damaged(NOT_UTF8);
         }
         for (text, fields) in salvaged.records {
-            if self.record(text, fields) == Verdict::Stop {
+            if self.record(text, fields, false) == Verdict::Stop {
                 return Verdict::Stop;
             }
         }
         Verdict::Understood
     }
 
-    fn record(&mut self, text: &str, fields: Object<'_>) -> Verdict {
+    /// Takes the line as a piece of a broken record, if it can be one.
+    fn rejoin(&mut self, line: &str, salvaged: &Salvaged<'_>) -> Option<Verdict> {
+        let start = line.trim_start_matches(salvage::is_padding);
+        // Inside a string the quote would be escaped, so this line starts another record.
+        if start.starts_with("{\"") {
+            self.give_up_broken();
+            self.broken = salvaged.lost.then(|| Broken::new(self.place));
+        }
+        let (number, is_blank) = (self.number(), start.is_empty());
+        let broken = self.broken.as_mut()?;
+        broken.push(line);
+        if broken.in_string && salvaged.records.is_empty() && broken.text.len() <= self.limit {
+            broken.lines.extend((!is_blank).then_some(number));
+            return Some(Verdict::Understood);
+        }
+
+        let (text, start) = (std::mem::take(&mut broken.text), broken.start);
+        let text = text.trim_matches(salvage::is_padding);
+        let Some(fields) = Object::parse(text) else {
+            self.give_up_broken();
+            return None;
+        };
+        (self.broken, self.place) = (None, start);
+        self.damaged("raw line breaks or control characters in the record were mended");
+        Some(self.record(text, fields, false))
+    }
+
+    fn give_up_broken(&mut self) {
+        for line in self.broken.take().into_iter().flat_map(|it| it.lines) {
+            self.losses.damaged_line(self.path, line, NOT_A_RECORD);
+        }
+    }
+
+    fn record(&mut self, text: &str, fields: Object<'_>, is_alone: bool) -> Verdict {
         let record = Record {
             fields,
             text,
-            offset: self.offset,
+            offset: self.place.offset,
+            place: is_alone.then_some(self.place),
         };
         let verdict = (self.visit)(&record, self.losses);
         match verdict {
@@ -163,6 +218,22 @@ impl Lines<'_> {
     }
 
     fn damaged(&mut self, cause: &str) {
-        self.losses.damaged_line(self.path, self.number, cause);
+        self.losses.damaged_line(self.path, self.number(), cause);
+    }
+
+    fn number(&self) -> u64 {
+        self.place.lines_before + 1
+    }
+}
+
+/// A last line without the record that its writer may be in the middle of, which the next import
+/// gets whole. No writer is in the middle of what a crash has padded.
+fn finished_part(line: &str) -> &str {
+    let latest = line.rsplit('\0').next().unwrap_or_default();
+    let unfinished = salvage::after_records(latest);
+    if unfinished.starts_with('{') {
+        &line[..line.len() - unfinished.len()]
+    } else {
+        line
     }
 }

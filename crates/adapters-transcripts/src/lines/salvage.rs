@@ -35,6 +35,15 @@ pub(super) fn records(line: &str) -> Salvaged<'_> {
     salvaged
 }
 
+/// What follows the whole records at the start of `text`.
+pub(super) fn after_records(text: &str) -> &str {
+    let mut rest = text.trim_start_matches(is_padding);
+    while let Some((_, after)) = Json::first_object(rest) {
+        rest = after.trim_start_matches(is_padding);
+    }
+    rest
+}
+
 fn first_record(text: &str) -> Option<((&str, Object<'_>), &str)> {
     let (record, after) = Json::first_object(text)?;
     Some(((record.raw(), record.object()), after))

@@ -6,19 +6,28 @@ use crate::source::Parsed;
 use crate::testing::Home;
 
 /// The `v` of each record, and the numbers of the lines that were reported.
-fn values(mut bytes: &[u8]) -> (String, Vec<u64>) {
-    let (mut values, mut losses) = (String::new(), Losses::default());
+fn values(bytes: &[u8]) -> (String, Vec<u64>) {
+    let compressed = zstd::encode_all(bytes, 1).unwrap();
+    let plain = values_in("a.jsonl", bytes);
+    assert_eq!(values_in("a.jsonl.zst", &compressed), plain);
+    plain
+}
+
+fn values_in(name: &str, bytes: &[u8]) -> (String, Vec<u64>) {
+    let (home, mut values, mut losses) = (Home::new(), String::new(), Losses::default());
+    let file = SourceFile::find(home.write(name, bytes), &mut losses).unwrap();
     let mut lines = Lines {
-        path: Path::new("file"),
+        path: &file.path,
         losses: &mut losses,
         visit: &mut |record, _| {
             values.push_str(&record.fields.str("v"));
             Verdict::Understood
         },
-        number: 0,
-        offset: 0,
+        limit: 100,
+        place: Place::default(),
+        broken: None,
     };
-    lines.read(&mut bytes, 100).unwrap();
+    lines.read(&file).unwrap();
     let problems = losses.into_reading(Parsed::default()).problems;
     (
         values,
@@ -29,6 +38,7 @@ fn values(mut bytes: &[u8]) -> (String, Vec<u64>) {
 #[test]
 fn damage_costs_only_what_it_hit_and_every_loss_is_reported() {
     let oversized = format!("A\n{{\"v\":\"{}\"}}\nB\n", "x".repeat(200));
+    let padded = format!("A\n{}B\n", "\0".repeat(200));
     for (input, expected, reported) in [
         ("A\nB", "ab", &[][..]),
         ("\u{feff}A\r\n\r\nB\r\n", "ab", &[]),
@@ -42,7 +52,14 @@ fn damage_costs_only_what_it_hit_and_every_loss_is_reported() {
         ("{\"v\":\"cut \\\"{AB\n", "ab", &[1]),
         ("A{\"v\":\"cut\nB\n", "ab", &[1]),
         ("{\"v\":\"cut{\"v\":\"}\\\"\\\\\"}\n", "}\"\\", &[1]),
-        ("{\"v\":\"raw\nnewline\"}\nA\n", "a", &[1, 2]),
+        ("A\n{\"v\":\"1\n\n2\t\"}\nB\n", "a1\n\n2\tb", &[2]),
+        ("{\"v\":\"raw\u{1b}\",\"in\":[{}]}\n", "raw\u{1b}", &[1]),
+        ("{\"v\":\"cut\n\nkilled\n{\"v\":\"cut\nA\n", "a", &[1, 3, 4]),
+        ("{\"v\":\"cut\n{\"v\":\"1\n2\"}\n", "1\n2", &[1, 2]),
+        ("A{\"v\":\"still writ", "a", &[]),
+        ("A\n{\"v\":\"crash\0\0", "a", &[2]),
+        ("{\"v\":\"crash\0\0A", "a", &[1]),
+        (&padded, "ab", &[]),
         (&oversized, "ab", &[2]),
     ] {
         let bytes = input
@@ -55,6 +72,18 @@ fn damage_costs_only_what_it_hit_and_every_loss_is_reported() {
         values(b"{\"v\":\"w\xe9ek\"}\n"),
         ("w\u{fffd}ek".into(), vec![1])
     );
+}
+
+#[test]
+fn a_long_line_is_measured_without_being_held() {
+    let (home, mut losses) = (Home::new(), Losses::default());
+    let path = home.write("a.jsonl", "x".repeat(5000) + "\nnext\n");
+    let file = SourceFile::find(path, &mut losses).unwrap();
+    let mut input = Input::open(&file, Place::default(), 1600).unwrap();
+    assert!(matches!(input.line(), Ok(Some(Line::TooLong))));
+    assert!(input.line.capacity() < 400);
+    assert!(matches!(input.line(), Ok(Some(Line::Whole(b"next\n")))));
+    assert_eq!(input.next.offset, 5006);
 }
 
 #[test]

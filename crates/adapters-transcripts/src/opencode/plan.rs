@@ -13,6 +13,7 @@ use crate::files::{self, Headers, SourceFile};
 use crate::losses::Losses;
 use crate::session::Child;
 use crate::source::{Parsed, Plan};
+use crate::trail::{Log, Trail};
 
 #[derive(Hash)]
 pub(crate) enum OpenCodePlan {
@@ -68,6 +69,8 @@ impl OpenCodePlan {
 }
 
 impl Plan for OpenCodePlan {
+    type State = ();
+
     fn path(&self) -> &Path {
         match self {
             Self::Session(session) => &session.path,
@@ -75,7 +78,11 @@ impl Plan for OpenCodePlan {
         }
     }
 
-    fn read(&self, losses: &mut Losses) -> Result<Parsed, Problem> {
+    fn log(&self) -> Option<Log<'_>> {
+        None
+    }
+
+    fn read(&self, _: &mut Trail<()>, losses: &mut Losses) -> Result<Parsed, Problem> {
         match self {
             Self::Session(session) => session.read(losses),
             Self::Listing(database, sessions) => {

@@ -269,7 +269,7 @@ fn a_damaged_row_or_file_costs_only_itself() {
 
     for store in [rows, files] {
         let reading = store.reading("s");
-        let expected = ["One > 1 [InProgress]", "Two > a w\u{fffd}ek"];
+        let expected = ["One > 1 [Cancelled]", "Two > a w\u{fffd}ek"];
         assert_eq!(outline(&reading.transcript.history), expected);
         assert_eq!((reading.problems.len(), reading.unknown_records), (3, 1));
     }

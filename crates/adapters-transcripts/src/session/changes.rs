@@ -1,8 +1,11 @@
 //! Counting the files and lines that a session changed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use chatalog_domain::Changes;
+use serde::{Deserialize, Serialize};
+
+use crate::files::digest;
 
 /// Lines added and removed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -34,43 +37,92 @@ impl LineCounts {
 }
 
 /// The edits of a session by call and file, so that one which is reported twice counts once.
-#[derive(Default)]
-pub(crate) struct ChangeTally(HashMap<(String, String), LineCounts>);
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "Sum", into = "Sum")]
+pub(crate) struct ChangeTally {
+    /// Each with the number of those recorded before it.
+    edits: HashMap<(String, String), (usize, LineCounts)>,
+    recorded: usize,
+    /// What an earlier reading counted.
+    earlier: Sum,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Sum {
+    /// Digests of their paths.
+    files: BTreeSet<u64>,
+    added: u64,
+    removed: u64,
+}
 
 impl ChangeTally {
     pub(crate) fn record(&mut self, call: &str, file: &str, lines: LineCounts) {
-        self.0.insert((call.to_owned(), file.to_owned()), lines);
+        let key = (call.to_owned(), file.to_owned());
+        self.edits.insert(key, (self.recorded, lines));
+        self.recorded += 1;
     }
 
     /// Records a patch in the format of `apply_patch`.
     pub(crate) fn record_patch(&mut self, call: &str, patch: &str) {
-        let mut counts = None;
+        let mut files: Vec<(&str, LineCounts)> = Vec::new();
         for line in patch.lines() {
             if let Some(file) = patched_file(line) {
-                let entry = self.0.entry((call.to_owned(), file.to_owned()));
-                counts = Some(entry.insert_entry(LineCounts::default()).into_mut());
-            } else if let Some(counts) = &mut counts {
+                files.push((file, LineCounts::default()));
+            } else if let Some((_, counts)) = files.last_mut() {
                 counts.count(line);
             }
         }
+        for (file, lines) in files {
+            self.record(call, file, lines);
+        }
+    }
+
+    /// How many edits have been recorded.
+    pub(crate) fn recorded(&self) -> usize {
+        self.recorded
+    }
+
+    /// Forgets all but the first `recorded` edits.
+    pub(crate) fn truncate(&mut self, recorded: usize) {
+        self.edits.retain(|_, (number, _)| *number < recorded);
     }
 
     pub(crate) fn clear(&mut self) {
-        self.0.clear();
+        self.edits.clear();
+        self.earlier = Sum::default();
     }
 
+    /// Adds the edits of a subagent, which is always read whole.
     pub(crate) fn extend(&mut self, other: Self) {
-        self.0.extend(other.0);
+        self.edits.extend(other.edits);
     }
 
-    pub(crate) fn totals(&self) -> Option<Changes> {
+    pub(crate) fn into_totals(self) -> Option<Changes> {
         let clamp = |count: u64| u32::try_from(count).unwrap_or(u32::MAX);
-        let sum = |field: fn(&LineCounts) -> u64| {
-            clamp(self.0.values().map(field).fold(0, u64::saturating_add))
-        };
-        let files: HashSet<_> = self.0.keys().map(|(_, file)| file).collect();
-        let files = clamp(files.len() as u64);
-        (files > 0).then(|| Changes::new(files, sum(|it| it.added), sum(|it| it.removed)))
+        let sum = Sum::from(self);
+        let files = clamp(sum.files.len() as u64);
+        (files > 0).then(|| Changes::new(files, clamp(sum.added), clamp(sum.removed)))
+    }
+}
+
+impl From<Sum> for ChangeTally {
+    fn from(earlier: Sum) -> Self {
+        Self {
+            earlier,
+            ..Self::default()
+        }
+    }
+}
+
+impl From<ChangeTally> for Sum {
+    fn from(tally: ChangeTally) -> Self {
+        let mut sum = tally.earlier;
+        for ((_, file), (_, lines)) in tally.edits {
+            sum.files.insert(digest(&file));
+            sum.added = sum.added.saturating_add(lines.added);
+            sum.removed = sum.removed.saturating_add(lines.removed);
+        }
+        sum
     }
 }
 

@@ -33,6 +33,7 @@ pub(crate) struct ChatBuilder {
     turn_ids: HashMap<TurnId, u32>,
     now: Option<Timestamp>,
     last_activity: Option<Timestamp>,
+    has_preface: bool,
 }
 
 struct Node {
@@ -40,6 +41,10 @@ struct Node {
     parent: Option<usize>,
     /// Whether the agent carried on under a later message, so that this turn needs no end.
     handed_over: bool,
+    /// Whether another turn has come after its last output, even if that was then rewound.
+    was_left: bool,
+    /// Whether it opens with notices that had waited for a turn.
+    took_notices: bool,
 }
 
 /// A message that starts a turn only if the agent answers it.
@@ -73,6 +78,27 @@ impl ChatBuilder {
 
     pub(crate) fn current(&self) -> TurnRef {
         TurnRef(self.current)
+    }
+
+    /// How many turns have been started, rewound ones included.
+    pub(crate) fn started(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// The id of the turn that was started after `earlier` others, if it opens with nothing
+    /// but what a person typed.
+    pub(crate) fn typed_turn(&self, earlier: usize) -> Option<&TurnId> {
+        let node = self.nodes.get(earlier).filter(|node| !node.took_notices)?;
+        (node.turn.message.origin == MessageOrigin::User).then_some(&node.turn.id)
+    }
+
+    pub(crate) fn first_message(&self) -> Option<&str> {
+        Some(&self.nodes.first()?.turn.message.text)
+    }
+
+    /// Whether anything came ahead of the first turn that would have gone to a turn before it.
+    pub(crate) fn has_preface(&self) -> bool {
+        self.has_preface
     }
 
     pub(crate) fn state(&self) -> Option<TurnState> {
@@ -134,6 +160,7 @@ impl ChatBuilder {
 
     /// Notes something that the harness did. That is not conversation activity.
     pub(crate) fn notice(&mut self, content: String) {
+        self.has_preface |= self.nodes.is_empty();
         self.notices.push(content);
         if self.offer.is_none() {
             self.place_notices();
@@ -202,6 +229,7 @@ impl ChatBuilder {
     }
 
     pub(crate) fn usage(&mut self, turn: TurnRef, usage: Usage) {
+        self.has_preface |= self.nodes.is_empty() && usage != Usage::default();
         if let Some(node) = turn
             .0
             .filter(|_| usage.input_tokens > 0 || usage.output_tokens > 0)
@@ -271,7 +299,7 @@ impl ChatBuilder {
             if node.handed_over && node.turn.state == TurnState::InProgress {
                 node.turn.state = TurnState::Complete;
             }
-            if node.turn.state != TurnState::InProgress {
+            if node.was_left || node.turn.state != TurnState::InProgress {
                 node.turn.close();
             }
             if self.kept.contains(&at) {
@@ -337,10 +365,15 @@ impl ChatBuilder {
         }
         let mut turn = Turn::new(id, message);
         turn.started_at = at;
+        if let Some(current) = self.current {
+            self.nodes[current].was_left = true;
+        }
         self.nodes.push(Node {
             turn,
             parent: self.current.replace(number),
             handed_over: false,
+            was_left: false,
+            took_notices: !self.notices.is_empty(),
         });
         self.place_notices();
         self.touch();
@@ -358,9 +391,9 @@ impl ChatBuilder {
             }
         };
         self.touch();
-        let turn = &mut self.nodes[current].turn;
-        turn.state = TurnState::InProgress;
-        turn
+        let node = &mut self.nodes[current];
+        (node.turn.state, node.was_left) = (TurnState::InProgress, false);
+        &mut node.turn
     }
 
     fn call(&mut self, id: &str) -> Option<&mut ToolCall> {

@@ -4,13 +4,14 @@ use chatalog_domain::{
     FolderUri, GitHubState, GitState, History, Key, Layer, Metadata, MetadataValue, Timestamp,
     Title, TitleSource, Transcript, keys, limits,
 };
+use serde::{Deserialize, Serialize};
 
 use super::{ChangeTally, Child, subagents};
 use crate::files::SourceFile;
 use crate::losses::Losses;
 
 /// What a transcript says about its session, apart from the conversation.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Facts {
     pub(crate) started_at: Option<Timestamp>,
     pub(crate) title: Option<(String, TitleSource)>,
@@ -57,8 +58,9 @@ impl Facts {
             history.last_activity.get_or_insert(file.modified_at());
         }
         let subagents = subagents::resolve(&history, children, &file.path, losses);
+        let first_turn = history.turns.first().and_then(|turn| turn.started_at);
         let mut transcript = Transcript {
-            started_at: self.started_at.unwrap_or(file.modified_at()),
+            started_at: (self.started_at.or(first_turn)).unwrap_or(file.modified_at()),
             history,
             subagents,
             ..Transcript::default()
@@ -75,7 +77,7 @@ impl Facts {
     fn write(self, imported: &mut Imported<'_>) {
         imported.set(&keys::READ, Some(true));
         imported.set(&keys::ARCHIVED, self.archived);
-        imported.set(&keys::CHANGES, self.changes.totals());
+        imported.set(&keys::CHANGES, self.changes.into_totals());
         if let Some((title, source)) = self.title
             && let Some(title) = Title::shortened(&title)
         {

@@ -84,7 +84,7 @@ fn a_marked_turn_ends_only_with_its_marker() {
         .concat(),
     );
     let expected = [
-        "killed > Ok [InProgress]",
+        "killed > Ok [Cancelled]",
         "failed > !400 [Error]",
         "running > Ok [InProgress]",
     ];
@@ -203,9 +203,9 @@ fn a_prompt_ahead_of_a_marker_is_that_turns_unless_it_has_its_own() {
         .concat(),
     );
     let expected = [
-        "Killed > Half [InProgress]",
+        "Killed > Half [Cancelled]",
         "Early > Ok",
-        "Unanswered >  [InProgress]",
+        "Unanswered >  [Cancelled]",
         "Own > Ok",
     ];
     assert_eq!(outline(&transcript.history), expected);

@@ -9,23 +9,28 @@ use chatalog_domain::{Problem, TitleSource};
 
 use super::messages::{self, Finished, Writer};
 use crate::document::Document;
-use crate::files::SourceFile;
+use crate::files::{SourceFile, digest};
 use crate::json::{Json, Object};
-use crate::lines::{self, Verdict};
+use crate::lines::{self, Place, Verdict};
 use crate::losses::Losses;
 use crate::session::{ChatBuilder, Facts};
+use crate::trail::{Mark, Trail};
 
 #[derive(Default)]
-pub(super) struct Log {
+pub(super) struct Replay {
     is_subagent: bool,
     facts: Facts,
     steps: Vec<Step>,
     /// The step of each message that is in the list.
     listed: HashMap<String, usize>,
+    /// Digests of the messages so far, so that a line which was written twice counts once.
+    seen: HashSet<u64>,
     /// The first step of a compaction that is still restating what it keeps.
     restating: Option<usize>,
     /// Whether the latest file is one that is written anew at each change.
     is_rewritten: bool,
+    /// Where each message of the latest file first appears, by step.
+    places: HashMap<usize, Place>,
 }
 
 enum Step {
@@ -37,7 +42,7 @@ enum Step {
     Rewind(usize),
 }
 
-impl Log {
+impl Replay {
     pub(super) fn new(is_subagent: bool) -> Self {
         Self {
             is_subagent,
@@ -45,13 +50,42 @@ impl Log {
         }
     }
 
-    pub(super) fn read(&mut self, file: &SourceFile, losses: &mut Losses) -> Result<(), Problem> {
+    pub(super) fn read(
+        &mut self,
+        file: &SourceFile,
+        trail: &mut Trail<()>,
+        losses: &mut Losses,
+    ) -> Result<(), Problem> {
+        self.places.clear();
         self.is_rewritten = file.is_document();
-        if !file.is_document() {
-            return lines::read(file, losses, |record, _| {
-                self.record(&record.fields, record.text)
-            });
+        if file.is_document() {
+            return self.read_document(file, losses);
         }
+        if trail.is_tail() {
+            (self.facts, ()) = trail.take_known();
+        }
+        lines::read_from(file, trail.place(), losses, |record, _| {
+            if trail.is_tail() && self.may_refer_back(&record.fields, trail) {
+                return trail.reach_back();
+            }
+            let step = self.steps.len();
+            let verdict = self.record(&record.fields, record.text);
+            if record.fields.has("type") && self.steps.len() > step {
+                self.places.extend(record.place.map(|place| (step, place)));
+            }
+            verdict
+        })
+    }
+
+    fn may_refer_back(&self, record: &Object<'_>, trail: &Trail<()>) -> bool {
+        trail.predates(record.time("timestamp"))
+            || (record.text("$rewindTo")).is_some_and(|id| !self.listed.contains_key(&id))
+            || record.object("$patch").has("removeIds")
+            || record.object("$set").has("messages")
+            || record.has("messages")
+    }
+
+    fn read_document(&mut self, file: &SourceFile, losses: &mut Losses) -> Result<(), Problem> {
         let document = Document::read(file, losses)?;
         let session = document.fields();
         self.session(&session);
@@ -67,20 +101,37 @@ impl Log {
         Ok(())
     }
 
-    pub(super) fn finish(mut self) -> Finished {
+    pub(super) fn finish(mut self, trail: &mut Trail<()>) -> Finished {
         self.steps.truncate(self.restating.unwrap_or(usize::MAX));
         let mut writer = Writer::new(ChatBuilder::new(self.is_subagent), self.facts);
         // The turn that the chat was in before each step, and after it.
         let mut turns = Vec::with_capacity(self.steps.len());
-        for step in self.steps {
-            let before = writer.chat.current();
+        for (at, step) in self.steps.into_iter().enumerate() {
+            let (before, started) = (writer.chat.current(), writer.chat.started());
             match step {
-                Step::Message(json) => writer.message(&Object::parse(&json).unwrap_or_default()),
+                Step::Message(json) => {
+                    let message = Object::parse(&json).unwrap_or_default();
+                    writer.message(&message);
+                    if writer.chat.started() > started
+                        && message.str("type") == "user"
+                        && let Some((place, time)) =
+                            self.places.get(&at).zip(message.time("timestamp"))
+                    {
+                        trail.mark(Mark {
+                            place: *place,
+                            time,
+                            turns: started,
+                            edits: writer.facts.changes.recorded(),
+                            state: (),
+                        });
+                    }
+                }
                 Step::Copy => {}
                 Step::Rewind(to) => writer.rewind(turns[to]),
             }
             turns.push((before, writer.chat.current()));
         }
+        trail.end(&writer.chat, &writer.facts);
         let mut finished = writer.finish();
         finished.history.rewinds_by_removal = self.is_rewritten;
         finished
@@ -120,7 +171,7 @@ impl Log {
     /// A message with a known id takes the place of the earlier one.
     fn message(&mut self, message: &Object<'_>, json: &str) -> Verdict {
         let verdict = messages::verdict(message);
-        if verdict != Verdict::Understood {
+        if verdict != Verdict::Understood || message.has("id") && !self.seen.insert(digest(json)) {
             return verdict;
         }
         if message.has("model") {
