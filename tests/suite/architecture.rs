@@ -8,10 +8,11 @@ use cargo_metadata::{DependencyKind, MetadataCommand, Package};
 use crate::sandbox::files;
 
 /// Each crate, with the crates of the workspace that it may depend on.
-const LAYERS: [(&str, &[&str]); 8] = [
+const LAYERS: [(&str, &[&str]); 9] = [
     ("domain", &[]),
     ("ports", &["domain"]),
     ("app", &["domain", "ports"]),
+    ("adapters-acp", &["domain", "ports"]),
     ("adapters-sqlite", &["domain", "ports"]),
     ("adapters-transcripts", &["domain", "ports"]),
     (
@@ -20,6 +21,7 @@ const LAYERS: [(&str, &[&str]); 8] = [
             "domain",
             "ports",
             "app",
+            "adapters-acp",
             "adapters-sqlite",
             "adapters-transcripts",
         ],
@@ -29,7 +31,8 @@ const LAYERS: [(&str, &[&str]); 8] = [
 ];
 
 /// Each technology, with the crates that may use it.
-const TECHNOLOGY: [(&str, &[&str]); 6] = [
+const TECHNOLOGY: [(&str, &[&str]); 7] = [
+    ("agent-client-protocol", &["adapters-acp"]),
     (
         "rusqlite",
         &["adapters-sqlite", "adapters-transcripts", "tests"],
@@ -39,6 +42,7 @@ const TECHNOLOGY: [(&str, &[&str]); 6] = [
         "tokio",
         &[
             "app",
+            "adapters-acp",
             "adapters-sqlite",
             "adapters-transcripts",
             "chatalog",
@@ -49,6 +53,7 @@ const TECHNOLOGY: [(&str, &[&str]); 6] = [
         "async-trait",
         &[
             "ports",
+            "adapters-acp",
             "adapters-sqlite",
             "adapters-transcripts",
             "chatalog",

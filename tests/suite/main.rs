@@ -2,6 +2,8 @@
 
 #![cfg(test)]
 
+#[cfg(target_os = "linux")]
+mod agents;
 mod architecture;
 mod command_line;
 #[cfg(feature = "legacy")]
@@ -13,4 +15,5 @@ mod migrating;
 mod recordings;
 mod recovery;
 mod sandbox;
+mod streaming;
 mod writing;

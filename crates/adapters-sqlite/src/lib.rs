@@ -22,7 +22,7 @@ mod vscode;
 use std::path::Path;
 use std::sync::Arc;
 
-use chatalog_ports::{Clock, Ids, Ports, StoreError};
+use chatalog_ports::{Clock, Ids, Ports, StoreError, Tasks};
 
 use catalog::SqliteCatalog;
 use chat_file::SqliteChatFiles;
@@ -50,8 +50,13 @@ impl SqliteStores {
         self.catalog.open().await
     }
 
-    /// The ports of these stores, without any transcript source.
-    pub fn into_ports(self, clock: Arc<dyn Clock>, ids: Arc<dyn Ids>) -> Ports {
+    /// The ports of these stores, without any transcript source or agent.
+    pub fn into_ports(
+        self,
+        clock: Arc<dyn Clock>,
+        ids: Arc<dyn Ids>,
+        tasks: Arc<dyn Tasks>,
+    ) -> Ports {
         let catalog = Arc::new(self.catalog);
         let files = Arc::new(SqliteChatFiles::new(self.layout.clone()));
         Ports {
@@ -70,6 +75,11 @@ impl SqliteStores {
             sources: Vec::new(),
             clock,
             ids,
+            tasks,
+            agents: None,
+            approval: None,
+            workers: None,
+            repositories: None,
         }
     }
 }

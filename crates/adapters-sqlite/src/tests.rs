@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use chatalog_domain::{ListQuery, StorageId};
 use chatalog_ports::contract::samples::{create_session, listed, register, varied_sessions};
-use chatalog_ports::testing::{MockClock, MockIds};
+use chatalog_ports::testing::{MockClock, MockIds, MockTasks};
 use chatalog_ports::{StoreErrorKind, TurnScope, testing};
 use tempfile::TempDir;
 
@@ -13,7 +13,11 @@ use super::*;
 
 fn ports_in(directory: &Path) -> Ports {
     let stores = SqliteStores::new(directory).unwrap();
-    stores.into_ports(Arc::new(MockClock::new()), Arc::new(MockIds::new()))
+    stores.into_ports(
+        Arc::new(MockClock::new()),
+        Arc::new(MockIds::new()),
+        Arc::new(MockTasks::new()),
+    )
 }
 
 async fn fresh() -> (TempDir, Ports) {

@@ -1,6 +1,6 @@
 //! Reading a session's chats.
 
-use chatalog_domain::{Chat, ChatId, SessionLink, SessionRow, StorageId};
+use chatalog_domain::{Chat, ChatId, ChatKind, SessionLink, SessionRow, StorageId};
 use chatalog_ports::TurnScope;
 use serde::Serialize;
 
@@ -64,10 +64,17 @@ impl App {
         })
     }
 
-    async fn chat(&self, storage: &StorageId) -> Result<Chat> {
-        let stored = self.ports.chats.read(storage, TurnScope::Current).await?;
+    pub(crate) async fn chat(&self, storage: &StorageId) -> Result<Chat> {
+        let stored = self.read_chat(storage, TurnScope::Current).await?;
+        let session = self.session(stored.record.session.clone());
         let turns = stored.turns.into_iter().map(|it| it.turn).collect();
-        Ok(Chat::at(self.ports.clock.now(), stored.record, turns))
+        let mut chat = Chat::at(self.ports.clock.now(), stored.record, turns);
+        if chat.kind != ChatKind::Subagent {
+            let mut queue = session.chat(chat.id.clone()).queue_in(storage).await?;
+            queue.retain(|waiting| chat.all_turns().all(|turn| turn.id != waiting.id));
+            chat.queued_messages = queue;
+        }
+        Ok(chat)
     }
 }
 

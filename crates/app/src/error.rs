@@ -126,6 +126,9 @@ pub enum Error {
     #[cfg(feature = "legacy")]
     #[error(transparent)]
     Legacy(#[from] crate::LegacyError),
+    /// An agent cannot be run.
+    #[error(transparent)]
+    Agent(#[from] chatalog_ports::AgentError),
     /// A link or URI is malformed.
     #[error(transparent)]
     InvalidId(#[from] InvalidId),

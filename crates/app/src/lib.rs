@@ -27,6 +27,7 @@ pub use feed::{ChangeFeed, SessionEvent};
 pub use import::{ImportOptions, ImportProgress, ImportReport, SearchedFolder};
 #[cfg(feature = "legacy")]
 pub use legacy::{Legacy, LegacyError, LegacyStatus, Mirror, ProfileReport};
+pub use live::{ChatEvent, Prompt, Recorded, Recording, Sent, Subscription};
 pub use session::{NewSession, Session, SessionUpdate};
 pub use sync::{Saved, WriteOutcome};
 pub use upkeep::{
@@ -40,6 +41,7 @@ pub struct App {
     queues: Arc<sync::Queues>,
     #[cfg(feature = "legacy")]
     legacy: Option<Arc<dyn chatalog_ports::legacy::LegacyStore>>,
+    channels: Arc<live::Channels>,
 }
 
 impl App {
@@ -50,6 +52,7 @@ impl App {
             queues: Arc::default(),
             #[cfg(feature = "legacy")]
             legacy: None,
+            channels: Arc::default(),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Listing sessions from the catalog.
 
 use chatalog_domain::{
-    Cursor, ListQuery, RowHealth, SessionPage, SessionPayload, SessionRow, SessionUri,
+    Cursor, Envelope, ListQuery, RowHealth, SessionPage, SessionPayload, SessionRow, SessionUri,
 };
 use chatalog_ports::{CatalogEntry, Patience};
 
@@ -50,27 +50,33 @@ impl App {
     /// The row, and whether it was repaired. One that cannot be is given as well as possible, and
     /// flagged.
     pub(crate) async fn row_of(&self, entry: CatalogEntry) -> (SessionRow, bool) {
+        let (envelope, mut payload, health, repaired) = self.parts_of(entry).await;
+        let was_abandoned = self.check_running(&envelope.session, &mut payload).await;
+        (
+            SessionRow::new(envelope, payload, health),
+            repaired || was_abandoned,
+        )
+    }
+
+    async fn parts_of(&self, entry: CatalogEntry) -> (Envelope, SessionPayload, RowHealth, bool) {
         let (payload, health) = match entry.cached() {
             Some(payload) if !entry.dirty => {
-                return (
-                    SessionRow::new(entry.envelope, payload, RowHealth::Current),
-                    false,
-                );
+                return (entry.envelope, payload, RowHealth::Current, false);
             }
             Some(payload) => (payload, RowHealth::Stale),
             None => (SessionPayload::default(), RowHealth::IdentityOnly),
         };
         match Box::pin(self.repaired(&entry.envelope.session)).await {
-            Ok(row) => (row, true),
+            Ok((envelope, payload)) => (envelope, payload, RowHealth::Current, true),
             Err(error) => {
                 let session = &entry.envelope.session;
                 tracing::warn!(%session, %error, "the row could not be repaired");
-                (SessionRow::new(entry.envelope, payload, health), false)
+                (entry.envelope, payload, health, false)
             }
         }
     }
 
-    async fn repaired(&self, session: &SessionUri) -> Result<SessionRow> {
+    async fn repaired(&self, session: &SessionUri) -> Result<(Envelope, SessionPayload)> {
         let locked = self.lock(session, Patience::Brief).await?;
         // The writer that made it dirty may have finished while we waited.
         let (envelope, payload) =
@@ -80,7 +86,7 @@ impl App {
                 let update = locked.repair().await?;
                 (update.envelope, update.payload.data().clone())
             };
-        Ok(SessionRow::new(envelope, payload, RowHealth::Current))
+        Ok((envelope, payload))
     }
 }
 

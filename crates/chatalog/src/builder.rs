@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use chatalog_adapters_sqlite::SqliteStores;
-use chatalog_ports::TranscriptSource;
+use chatalog_ports::{Approval, TranscriptSource};
 
 use crate::provider::HostSource;
 use crate::system::System;
@@ -18,13 +18,19 @@ pub struct Builder {
     sources: Vec<Arc<dyn TranscriptSource>>,
     #[cfg(feature = "legacy")]
     vscode: crate::VsCodeFolders,
+    approval: Option<Arc<dyn Approval>>,
+    #[cfg(feature = "acp")]
+    pub(crate) agents: crate::agents::Agents,
 }
 
 impl Builder {
     pub(crate) fn new(directory: PathBuf) -> Self {
         Self {
+            #[cfg(feature = "acp")]
+            agents: crate::agents::Agents::new(&directory),
             directory,
             sources: Vec::new(),
+            approval: None,
             #[cfg(feature = "legacy")]
             vscode: crate::VsCodeFolders::default(),
         }
@@ -66,6 +72,13 @@ impl Builder {
         self
     }
 
+    /// Says who answers an agent's requests for permission. Without one they are denied, unless a
+    /// [`Prompt`](crate::Prompt) says otherwise.
+    pub fn approval(mut self, approval: impl Approval + 'static) -> Self {
+        self.approval = Some(Arc::new(approval));
+        self
+    }
+
     /// Opens the data directory, and creates it if need be. It must be on a local disk.
     pub async fn open(self) -> Result<Chatalog> {
         let stores = SqliteStores::new(&self.directory)?;
@@ -83,7 +96,11 @@ impl Builder {
     fn wire(self, stores: SqliteStores) -> Chatalog {
         #[cfg(feature = "legacy")]
         let profiles = Arc::new(stores.vscode(self.vscode));
-        let mut ports = stores.into_ports(Arc::new(System), Arc::new(System));
+        let mut ports = stores.into_ports(Arc::new(System), Arc::new(System), Arc::new(System));
+        ports.approval = self.approval;
+        ports.repositories = Some(Arc::new(crate::git::Git));
+        #[cfg(feature = "acp")]
+        self.agents.wire(&mut ports);
         for source in self.sources {
             ports
                 .sources

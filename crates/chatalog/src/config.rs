@@ -1,10 +1,18 @@
 //! `config.toml` in the data directory.
 
+#[cfg(feature = "acp")]
+mod agents;
+
+#[cfg(feature = "acp")]
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use chatalog_domain::ProviderId;
 use serde::Deserialize;
+
+#[cfg(feature = "acp")]
+use crate::AgentCommand;
 
 /// The settings in a data directory's `config.toml`. The file is optional.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -12,6 +20,8 @@ use serde::Deserialize;
 pub struct Config {
     /// The provider of a new session for which none is named. It is `local` unless set.
     pub default_provider: ProviderId,
+    #[cfg(feature = "acp")]
+    agents: BTreeMap<ProviderId, AgentCommand>,
 }
 
 /// A `config.toml` that cannot be used.
@@ -25,6 +35,9 @@ pub struct ConfigError {
 #[derive(Deserialize)]
 struct File {
     default_provider: Option<String>,
+    #[cfg(feature = "acp")]
+    #[serde(default)]
+    agents: BTreeMap<String, agents::Table>,
 }
 
 impl Config {
@@ -37,6 +50,13 @@ impl Config {
         };
         text.and_then(|text| Self::parse(&text))
             .map_err(|cause| ConfigError { path, cause })
+    }
+
+    /// How a provider's agent is started: as the file says, or else as usual.
+    #[cfg(feature = "acp")]
+    pub fn agent(&self, provider: &ProviderId) -> Option<AgentCommand> {
+        let set = self.agents.get(provider).cloned();
+        set.or_else(|| AgentCommand::known(provider))
     }
 
     fn parse(text: &str) -> Result<Self, String> {
@@ -54,6 +74,8 @@ impl Config {
             .map_err(|cause| format!("`default_provider` is {cause}"))?;
         Ok(Self {
             default_provider: named.unwrap_or_else(ProviderId::local),
+            #[cfg(feature = "acp")]
+            agents: agents::commands(file.agents)?,
         })
     }
 }

@@ -25,41 +25,60 @@
 //!
 //! # Features
 //!
+//! - `acp` (default): runs agents for [`ChatHandle::send`], which needs the runtime's I/O enabled.
 //! - `legacy` (default): migrates from VS Code's Agent Host, and mirrors into it.
 //! - `transcripts` (default): imports the history of Claude Code, Codex and Copilot CLI.
 
+#[cfg(feature = "acp")]
+mod agents;
 mod builder;
 mod config;
+mod git;
 mod provider;
 mod store;
 mod system;
 mod upkeep;
+#[cfg(feature = "acp")]
+mod workers;
 
-/// For implementing [`Provider`].
+/// Live output: the events that a [`Recording`] takes, the actions that a [`Subscription`] gives,
+/// and the comparison of action logs.
+pub mod stream {
+    #[cfg(feature = "transcripts")]
+    pub use chatalog_adapters_transcripts::live::Decoder;
+    pub use chatalog_domain::stream::*;
+}
+
+/// For implementing [`Provider`] and [`Approval`].
 pub use async_trait::async_trait;
 pub use builder::Builder;
+#[cfg(feature = "acp")]
+pub use chatalog_adapters_acp::{AgentCommand, ToolServer};
 #[cfg(feature = "transcripts")]
 pub use chatalog_adapters_transcripts::AgentFolders;
 pub use chatalog_app::{
-    BackupReport, ChangeFeed, ChatHandle, Conversation, DeleteOutcome, DoctorReport, Error,
-    Finding, FindingKind, ImportOptions, ImportProgress, ImportReport, NewChat, NewSession,
-    RebuildReport, ReconcileReport, Result, Saved, Schedule, SearchedFolder, Session, SessionEvent,
-    SessionUpdate, TurnPage, TurnQuery, UnreadableChat, WriteOutcome,
+    BackupReport, ChangeFeed, ChatEvent, ChatHandle, Conversation, DeleteOutcome, DoctorReport,
+    Error, Finding, FindingKind, ImportOptions, ImportProgress, ImportReport, NewChat, NewSession,
+    Prompt, RebuildReport, ReconcileReport, Recorded, Recording, Result, Saved, Schedule,
+    SearchedFolder, Sent, Session, SessionEvent, SessionUpdate, Subscription, TurnPage, TurnQuery,
+    UnreadableChat, WriteOutcome,
 };
 pub use chatalog_domain::{
-    Activity, Annotation, Artifact, ArtifactKind, Attachment, AttachmentInfo, Backing,
+    Activity, Annotation, Approve, Artifact, ArtifactKind, Attachment, AttachmentInfo, Backing,
     CancelReason, ChangedFile, Changes, Changeset, Chat, ChatId, ChatInfo, ChatKind, ChatOrigin,
     ChatSummary, ChatUri, Confirmation, CreatedBy, Cursor, ErrorInfo, Exclusion, FileEdit,
     FileEditSummary, FolderPicker, FolderUri, GitHubState, GitHubSummary, GitState, InvalidCursor,
     InvalidId, InvalidTimestamp, InvalidValue, Key, Layer, ListFilter, ListQuery, Message,
     MessageOrigin, MetadataEntry, MetadataValue, MultiRoot, NativeId, PartId, PayloadError,
-    Precedence, Problem, Project, ProviderId, PullRequestState, Registration, ResponsePart,
-    ReviewedFile, RowHealth, Selection, SessionLink, SessionMetadataKey, SessionPage, SessionRow,
-    SessionUri, SourceControl, Status, StatusName, Timestamp, Title, TitleSource, ToolCall,
-    ToolCallId, ToolContent, ToolStatus, Turn, TurnId, TurnState, UnknownStatus, Usage, keys,
-    limits,
+    Precedence, Problem, Project, ProviderId, PullRequestState, QueuedMessage, Registration,
+    ResponsePart, ReviewedFile, RowHealth, Selection, SessionLink, SessionMetadataKey, SessionPage,
+    SessionRow, SessionUri, SourceControl, Status, StatusName, Timestamp, Title, TitleSource,
+    ToolCall, ToolCallId, ToolContent, ToolStatus, Turn, TurnId, TurnState, UnknownStatus, Usage,
+    keys, limits,
 };
-pub use chatalog_ports::{StoreError, StoreErrorKind};
+pub use chatalog_ports::{
+    AgentError, AgentErrorKind, Approval, ApprovalRequest, StoreError, StoreErrorKind,
+};
 pub use config::{Config, ConfigError};
 pub use provider::{Provider, ProviderConversation, ProviderError};
 pub use store::Chatalog;

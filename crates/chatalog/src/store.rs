@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 use chatalog_app::App;
 use chatalog_ports::Ports;
 
+use crate::stream::AgentEvent;
+use crate::{Prompt, ProviderId, Recording, Sent};
+
 use crate::{
     BackupReport, Builder, ChangeFeed, ChatHandle, ChatId, Conversation, DoctorReport, Exclusion,
     ImportOptions, ImportReport, ListQuery, NewSession, RebuildReport, ReconcileReport, Result,
@@ -60,6 +63,24 @@ impl Chatalog {
     /// Creates a session. If it exists, it takes the given metadata and keeps its start.
     pub async fn create_session(&self, new: NewSession) -> Result<Saved<Session>> {
         self.app.register(new).await
+    }
+
+    /// Creates a session and [sends](ChatHandle::send) its first message. If its agent is missing,
+    /// nothing is created.
+    pub async fn start_session(&self, new: NewSession, prompt: impl Into<Prompt>) -> Result<Sent> {
+        self.app.start_session(new, prompt.into()).await
+    }
+
+    /// Starts to [record](ChatHandle::record) a conversation whose stream begins with `opening`,
+    /// which is not fed. If those events name the conversation, it goes on in the chat that it
+    /// backs, or in a session with its id. Otherwise it gets a new session, which joins the chat
+    /// that the conversation backs if the stream names one later.
+    pub async fn record_session(
+        &self,
+        provider: ProviderId,
+        opening: &[AgentEvent],
+    ) -> Result<Recording> {
+        self.app.record_session(provider, opening).await
     }
 
     /// A handle on a session. Whether that exists shows when the handle is used.

@@ -1,10 +1,10 @@
-//! The real clock and the real source of ids.
+//! The real clock, source of ids and runner of tasks.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 use chatalog_domain::Timestamp;
-use chatalog_ports::{Clock, Ids};
+use chatalog_ports::{Clock, Ids, Task, Tasks};
 
 pub(crate) struct System;
 
@@ -22,5 +22,11 @@ impl Clock for System {
 impl Ids for System {
     fn unique(&self) -> String {
         uuid::Uuid::new_v4().to_string()
+    }
+}
+
+impl Tasks for System {
+    fn spawn(&self, task: Task) {
+        tokio::spawn(task);
     }
 }

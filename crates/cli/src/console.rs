@@ -76,6 +76,15 @@ impl Console<'_> {
         writeln!(self.out)
     }
 
+    /// A result that a person needs no word of.
+    pub(crate) fn document_if_json(&mut self, value: &impl Serialize) -> io::Result<()> {
+        if self.json {
+            self.document(value)
+        } else {
+            Ok(())
+        }
+    }
+
     /// A result that is one line for a person.
     pub(crate) fn result(&mut self, document: &impl Serialize, line: &str) -> io::Result<()> {
         if self.json {

@@ -3,7 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
-use chatalog::{ConfigError, Error, InvalidValue, StoreErrorKind};
+use chatalog::{AgentErrorKind, ConfigError, Error, InvalidValue, StoreErrorKind};
 
 use crate::console::Console;
 use crate::view::text::count;
@@ -37,20 +37,46 @@ pub(crate) enum Failure {
     NoDataDir,
     #[error("there is no data directory at {}", .0.display())]
     NoData(std::path::PathBuf),
+    #[error("the turn failed: {0}")]
+    Turn(String),
+    #[error("the turn was cancelled")]
+    Cancelled,
+    #[error("interrupted")]
+    Interrupted,
+    #[error("the input holds no conversation")]
+    NothingToRecord,
+    #[error("the logs differ")]
+    Different,
+    #[error("{0}")]
+    File(String),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
 
 impl Failure {
+    pub(crate) fn file(path: &std::path::Path, cause: impl std::fmt::Display) -> Self {
+        Self::File(format!("{}: {cause}", path.display()))
+    }
+
     pub(crate) fn report(&self, console: &mut Console<'_>) -> ExitCode {
         // The reader has what it wanted, as with `chatalog list | head`.
         if matches!(self, Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        console.error(&self.to_string());
+        let message = self.to_string();
+        // An agent's failure ends with its own output.
+        let (first, rest) = match self {
+            Self::Turn(_) | Self::Library(Error::Agent(_)) => {
+                message.split_once('\n').unwrap_or((&message, ""))
+            }
+            _ => (&*message, ""),
+        };
+        console.error(first);
+        rest.lines().for_each(|line| console.note(line));
         self.next_step().lines().for_each(|line| console.note(line));
         match self {
             Self::Workspace(_)
+            | Self::File(_)
             | Self::ChatLink
             | Self::Unconfirmed
             | Self::Library(Error::NoReader { .. }) => ExitCode::from(2),
@@ -99,14 +125,26 @@ impl Failure {
                 "Nothing was changed. Correct that, and try again."
             }
             Self::Library(Error::Store(error)) => store_advice(error.kind()),
+            Self::Library(Error::Agent(error)) => agent_advice(error.kind()),
+            Self::Library(Error::ChatBusy { .. }) => {
+                "Stop the program that runs or records it, or wait for that."
+            }
             Self::Library(_) => "Try again.",
+            Self::Turn(_) => "What was said so far is kept. Send another message to go on.",
+            Self::Interrupted => "Run `chatalog run-queue` again for the messages that still wait.",
+            Self::NothingToRecord => {
+                "Pipe in `copilot --output-format json` or `claude -p --output-format stream-json --verbose`."
+            }
+            Self::File(_) => {
+                "Check the file's path. `chatalog record --actions FILE` writes such files."
+            }
             Self::Backup(_) => {
                 "Give a folder that is empty or does not exist, on a disk with room."
             }
             Self::Config(_) => "Correct the file, or give --provider.",
             Self::ChatLink => "Use `chatalog chat remove` for one chat, or leave `?chat=` out.",
             Self::Unconfirmed => "Add --yes to delete without asking.",
-            Self::Declined => "",
+            Self::Declined | Self::Cancelled | Self::Different => "",
             Self::NoValue(_) => "Run `chatalog meta get` without a key to see those that have one.",
             Self::Unhealthy {
                 tried_repair: false,
@@ -135,6 +173,23 @@ fn legacy_advice(error: &chatalog::LegacyError) -> &'static str {
         LegacyError::NotAttached => "Run `chatalog legacy attach DIR` first.",
         LegacyError::AlreadyAttached { .. } => "Run `chatalog legacy detach` first.",
         _ => "Check that profile and try again, or run `chatalog legacy detach`.",
+    }
+}
+
+fn agent_advice(kind: AgentErrorKind) -> &'static str {
+    match kind {
+        AgentErrorKind::NotConfigured => {
+            "Agents are set in config.toml in the data directory. Known without that are claude, codex, copilot, gemini and opencode, for `create --provider`."
+        }
+        AgentErrorKind::NotInstalled => "Nothing was sent.",
+        AgentErrorKind::NoFolder => {
+            "Create the folder, or set another with `chatalog meta set SESSION workingDirectories`."
+        }
+        AgentErrorKind::NoHistory => {
+            "Send to the original chat, or start an empty one with `chatalog chat add`."
+        }
+        AgentErrorKind::RunningElsewhere => "Wait for that turn to end, or stop it there.",
+        _ => "Check that the agent starts on its own, and try again.",
     }
 }
 

@@ -2,10 +2,12 @@
 //!
 //! This is a library only so that tests can build the program. Hosts use the `chatalog` crate.
 
+mod approval;
 mod args;
 mod commands;
 mod console;
 mod error;
+mod interrupts;
 mod moment;
 mod view;
 
@@ -26,9 +28,10 @@ use error::{Failure, Result};
 pub fn main() -> ExitCode {
     let args = Args::from_command_line();
     let (mut out, mut err) = (BufWriter::new(io::stdout().lock()), io::stderr());
-    let mut input = io::stdin().lock();
+    // Not locked, because some commands read it on another thread.
+    let mut input = io::BufReader::new(io::stdin());
     let mut console = Console {
-        keyboard: input.is_terminal().then_some(&mut input),
+        keyboard: io::stdin().is_terminal().then_some(&mut input),
         out: &mut out,
         err: &mut err,
         screen: Screen::of(&io::stdout()),
@@ -43,17 +46,31 @@ pub fn main() -> ExitCode {
 }
 
 fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
+    if let Some(args::Command::Compare(files)) = &args.command {
+        return commands::compare::run(files, console);
+    }
     let (data_dir, agents) = (data_dir(&args.places)?, agent_folders(&args.places));
     if args.needs_data() && matches!(data_dir.try_exists(), Ok(false)) {
         return Err(Failure::NoData(data_dir));
     }
     let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_time()
+        .enable_all()
         .build()?;
     runtime.block_on(async {
         let mut builder = Chatalog::builder(&data_dir);
         if let Some(agents) = agents {
             builder = builder.agents(agents);
+        }
+        if console.keyboard.is_some() {
+            builder = builder.approval(approval::Terminal::default());
+        }
+        if let Ok(program) = env::current_exe() {
+            let args = [
+                "--data-dir".as_ref(),
+                data_dir.as_os_str(),
+                "run-queue".as_ref(),
+            ];
+            builder = builder.workers(program, args);
         }
         #[cfg(feature = "legacy")]
         let builder = builder.vscode(vscode_folders(&args.places));

@@ -279,6 +279,9 @@ pub struct Chat {
     /// The turn that is running.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub active_turn: Option<Turn>,
+    /// The messages whose turns have not begun, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub queued_messages: Vec<crate::QueuedMessage>,
 }
 
 impl Chat {
@@ -288,7 +291,8 @@ impl Chat {
     /// The chat as it stands at `now`.
     #[doc(hidden)]
     pub fn at(now: Timestamp, record: ChatRecord, mut turns: Vec<Turn>) -> Self {
-        let recent = now.since(record.modified_at) < Self::LONGEST_SILENCE;
+        let recent =
+            record.activity.is_running() || now.since(record.modified_at) < Self::LONGEST_SILENCE;
         let active_turn = turns.pop_if(|last| recent && last.state == TurnState::InProgress);
         turns.iter_mut().for_each(Turn::close);
         let ChatEntry {
@@ -301,13 +305,14 @@ impl Chat {
             kind,
             title: record.title.map(|it| it.to_string()).unwrap_or_default(),
             activity: match active_turn {
-                Some(_) => Activity::InProgress,
-                None => record.activity,
+                Some(_) if !record.activity.is_running() => Activity::InProgress,
+                _ => record.activity,
             },
             modified_at: record.modified_at,
             origin,
             turns,
             active_turn,
+            queued_messages: Vec::new(),
         }
     }
 

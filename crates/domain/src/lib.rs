@@ -6,6 +6,7 @@ mod deletion;
 mod folder;
 mod history;
 mod ids;
+mod journal;
 #[cfg(feature = "legacy")]
 pub mod legacy;
 pub mod limits;
@@ -15,6 +16,7 @@ mod message;
 mod metadata;
 mod payload;
 mod query;
+mod queue;
 mod row;
 mod session;
 mod status;
@@ -37,6 +39,7 @@ pub use ids::{
     ChatId, Generation, InvalidId, NativeId, PartId, ProviderId, Revision, StorageId, ToolCallId,
     TurnId,
 };
+pub use journal::Journal;
 pub use link::{ChatUri, SessionLink, SessionUri};
 pub use membership::ChatList;
 pub use message::{Attachment, Message, MessageOrigin};
@@ -50,6 +53,7 @@ pub use payload::{
     SourceControl,
 };
 pub use query::{Cursor, InvalidCursor, ListFilter, ListQuery, SessionPage};
+pub use queue::{Approve, QueuedMessage};
 pub use row::{GitHubSummary, RowHealth, SessionRow};
 pub use session::{Envelope, Receipt, Registration, SessionRecord};
 pub use status::{Activity, Status, StatusName, UnknownStatus};

@@ -1,7 +1,10 @@
 //! The turns and items of chats.
 
 use async_trait::async_trait;
-use chatalog_domain::{ChatRecord, Item, ItemKey, ItemKind, StorageId, StoredTurn, TurnId};
+use chatalog_domain::stream::Action;
+use chatalog_domain::{
+    ChatRecord, Item, ItemKey, ItemKind, Journal, StorageId, StoredTurn, TurnId,
+};
 
 use crate::StoreError;
 
@@ -11,6 +14,11 @@ use crate::StoreError;
 pub trait ChatStore: Send + Sync {
     /// One consistent view of a chat: current turns in order, then any superseded ones.
     async fn read(&self, storage: &StorageId, scope: TurnScope) -> Result<StoredChat, StoreError>;
+
+    /// The recorded turn that is running, with its journal after the place `after`. Every other
+    /// reading gives that turn with its journal applied.
+    async fn journal(&self, storage: &StorageId, after: i64)
+    -> Result<Option<Journal>, StoreError>;
 
     /// The position of a current turn.
     async fn position(&self, storage: &StorageId, turn: &TurnId)
@@ -65,6 +73,9 @@ pub struct ChatEdit {
     pub truncate: Option<u32>,
     /// Adds turns, or replaces them by id.
     pub turns: Vec<StoredTurn>,
+    /// Extends the running turn, at a cost that does not depend on its length. Replacing or
+    /// erasing that turn ends its journal.
+    pub journal: Vec<Action>,
     /// Removes items, if they exist.
     pub remove: Vec<ItemKey>,
     /// Adds items, or replaces them by key.

@@ -3,6 +3,8 @@
 //! No type here names a storage technology. Unless a method says otherwise, it is atomic, and what
 //! it wrote survives a power loss once it has returned.
 
+mod agents;
+mod approval;
 mod catalog;
 mod change_log;
 mod chat_store;
@@ -25,6 +27,10 @@ mod transcripts;
 
 use std::sync::Arc;
 
+pub use agents::{
+    Agent, AgentError, AgentErrorKind, AgentOutput, AgentRuntime, Launch, Opening, Workers,
+};
+pub use approval::{Approval, ApprovalRequest};
 pub use catalog::{
     Catalog, CatalogEntry, Epoch, NewEntry, PayloadOutcome, PayloadUpdate, RegisterOutcome,
     ScannedEntry,
@@ -39,7 +45,7 @@ pub use leases::{Claim, Lease, Leases};
 pub use membership::{BackedChat, Membership, MembershipOutcome};
 pub use session_store::{LockedSession, Patience, SessionChange, SessionStore, SessionWriter};
 pub use staging::{Batch, NewDatabase, Staging};
-pub use system::{Clock, Ids};
+pub use system::{Clock, Ids, Repositories, Task, Tasks};
 pub use transcripts::{
     Candidate, Discovery, Fingerprint, Location, Reading, TranscriptReader, TranscriptSource,
 };
@@ -63,4 +69,9 @@ pub struct Ports {
     pub sources: Vec<Arc<dyn TranscriptSource>>,
     pub clock: Arc<dyn Clock>,
     pub ids: Arc<dyn Ids>,
+    pub tasks: Arc<dyn Tasks>,
+    pub agents: Option<Arc<dyn AgentRuntime>>,
+    pub approval: Option<Arc<dyn Approval>>,
+    pub workers: Option<Arc<dyn Workers>>,
+    pub repositories: Option<Arc<dyn Repositories>>,
 }

@@ -16,6 +16,8 @@ use chatalog_domain::{
     TurnId, keys,
 };
 
+pub use crate::agents::{MockAgent, MockAgentRuntime, MockWorkers};
+pub use crate::approval::MockApproval;
 pub use crate::catalog::MockCatalog;
 pub use crate::change_log::MockChangeLog;
 pub use crate::chat_store::MockChatStore;
@@ -26,7 +28,7 @@ pub use crate::leases::MockLeases;
 pub use crate::membership::MockMembership;
 pub use crate::session_store::{MockSessionStore, MockSessionWriter};
 pub use crate::staging::{MockBatch, MockStaging};
-pub use crate::system::{MockClock, MockIds};
+pub use crate::system::{MockClock, MockIds, MockRepositories, MockTasks};
 pub use crate::transcripts::{MockTranscriptReader, MockTranscriptSource};
 use crate::{
     CatalogEntry, Epoch, Fingerprint, LedgerPosition, LedgerTail, LockedSession, PayloadOutcome,
@@ -51,6 +53,11 @@ pub struct Mocks {
     pub staging: MockStaging,
     pub import_ledger: MockImportLedger,
     pub sources: Vec<MockTranscriptSource>,
+    pub tasks: MockTasks,
+    pub agents: Option<MockAgentRuntime>,
+    pub approval: Option<MockApproval>,
+    pub workers: Option<MockWorkers>,
+    pub repositories: Option<MockRepositories>,
 }
 
 impl Mocks {
@@ -115,9 +122,12 @@ impl Mocks {
     }
 
     /// The ports, with a clock that stands at [`now`] and ids that are all [`generation`]. No lease
-    /// is held, unless the test has said otherwise.
+    /// is held and no message is queued, unless the test has said otherwise.
     pub fn into_ports(mut self) -> Ports {
         self.leases.expect_is_held().returning(|_, _| Ok(false));
+        (self.chats.expect_items())
+            .withf(|_, kind| *kind == chatalog_domain::ItemKind::QueuedMessage)
+            .returning(|_, _| Ok(Vec::new()));
         self.leases.expect_take_ended().returning(|| Ok(Vec::new()));
         let (mut clock, mut ids) = (self.clock, MockIds::new());
         clock.expect_now().returning(now);
@@ -139,6 +149,11 @@ impl Mocks {
             sources: self.sources.into_iter().map(share).collect(),
             clock: Arc::new(clock),
             ids: Arc::new(ids),
+            tasks: Arc::new(self.tasks),
+            agents: self.agents.map(|it| Arc::new(it) as _),
+            approval: self.approval.map(|it| Arc::new(it) as _),
+            workers: self.workers.map(|it| Arc::new(it) as _),
+            repositories: self.repositories.map(|it| Arc::new(it) as _),
         }
     }
 }

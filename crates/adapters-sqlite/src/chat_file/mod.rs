@@ -3,6 +3,7 @@
 mod custody;
 mod image;
 mod items;
+mod journal;
 mod records;
 mod turns;
 mod writer;
@@ -14,7 +15,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use chatalog_domain::{
-    ChatRecord, Item, ItemKey, ItemKind, Receipt, SessionRecord, StorageId, TurnId,
+    ChatRecord, Item, ItemKey, ItemKind, Journal, Receipt, SessionRecord, StorageId, StoredTurn,
+    TurnId,
 };
 use chatalog_ports::{
     ChatEdit, ChatStore, Fingerprint, LockedSession, Patience, SessionStore, StoreError,
@@ -109,10 +111,25 @@ impl SessionStore for SqliteChatFiles {
 impl ChatStore for SqliteChatFiles {
     async fn read(&self, storage: &StorageId, scope: TurnScope) -> Result<StoredChat, StoreError> {
         self.view(storage, move |view| {
-            Ok(StoredChat {
-                record: records::CHAT.read(view)?,
-                turns: turns::read(view, scope)?,
-            })
+            let (record, mut turns) = (records::CHAT.read(view)?, turns::read(view, scope)?);
+            journal::replay(view, &record, &mut turns)?;
+            Ok(StoredChat { record, turns })
+        })
+        .await
+    }
+
+    async fn journal(
+        &self,
+        storage: &StorageId,
+        after: i64,
+    ) -> Result<Option<Journal>, StoreError> {
+        self.view(storage, move |view| {
+            let (limit, before) = (1, u32::MAX);
+            let last = turns::read(view, TurnScope::Last { limit, before })?.pop();
+            let running = last.filter(StoredTurn::is_live);
+            running
+                .map(|it| journal::read(view, it.turn, after))
+                .transpose()
         })
         .await
     }
@@ -159,8 +176,11 @@ impl ChatStore for SqliteChatFiles {
 fn apply(connection: &Connection, edit: &ChatEdit) -> Result<()> {
     if let Some(position) = edit.truncate {
         turns::truncate(connection, position)?;
+        journal::end_if_erased(connection)?;
     }
     turns::replace(connection, &edit.turns)?;
+    (edit.turns.iter()).try_for_each(|it| journal::end(connection, &it.turn.id))?;
+    journal::append(connection, &edit.journal)?;
     (edit.remove.iter()).try_for_each(|key| items::remove(connection, key))?;
     (edit.put.iter()).try_for_each(|item| items::put(connection, item))
 }

@@ -22,8 +22,9 @@ CREATE TABLE turns (
     body BLOB NOT NULL
 ) STRICT;
 
--- Drafts, attachments, annotations, reviewed files, file edits and changesets, in one table because
--- each further one would cost every file a page. The contents come last, so listing skips them.
+-- Drafts, attachments, annotations, reviewed files, file edits, changesets, queued messages and the
+-- running turn's journal, in one table because each further one would cost every file a page. The
+-- contents come last, so listing skips them.
 CREATE TABLE items (
     id INTEGER PRIMARY KEY,
     kind TEXT NOT NULL,

@@ -88,7 +88,7 @@ impl ChatHandle {
     }
 
     /// Takes a session in and removes it. Returns the entries that its further chats had.
-    async fn absorb(&self, imported: &SessionUri) -> Result<Vec<ChatEntry>> {
+    pub(crate) async fn absorb(&self, imported: &SessionUri) -> Result<Vec<ChatEntry>> {
         let app = &self.session.app;
         let (locked, chat) = self.lock().await?;
         let source = app.lock(imported, Patience::Full).await?;
@@ -254,6 +254,9 @@ impl Moves {
 
 /// The new record of `ours`, with the turns that it gains from `theirs`.
 fn joined(ours: &StoredChat, theirs: StoredChat) -> StoredChat {
+    if !theirs.turns.is_empty() && theirs.turns.iter().all(|it| it.recorded) {
+        return continued(ours, theirs);
+    }
     let mut history = History {
         last_activity: Some(theirs.record.modified_at),
         ..History::default()
@@ -280,6 +283,19 @@ fn joined(ours: &StoredChat, theirs: StoredChat) -> StoredChat {
     }
     chat.record.changes = chat.record.changes.or(theirs.record.changes);
     chat
+}
+
+/// Like [`joined`], for turns that were recorded before their stream had named its conversation.
+fn continued(ours: &StoredChat, theirs: StoredChat) -> StoredChat {
+    let recorded = theirs.turns.into_iter().map(|it| it.turn).collect();
+    let (mut record, turns) = (
+        ours.record.clone(),
+        StoredTurn::record(recorded, &ours.turns),
+    );
+    record.modified_at = record.modified_at.max(theirs.record.modified_at);
+    record.activity = StoredTurn::activity(&turns);
+    let turns = StoredTurn::changed(turns, &ours.turns);
+    StoredChat { record, turns }
 }
 
 /// What was set on a session passes to the session that takes its place. A peer has only a title,

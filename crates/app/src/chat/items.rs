@@ -4,7 +4,7 @@ use chatalog_domain::{
     Annotation, AttachmentInfo, ChangedFile, Changes, Changeset, FileEdit, FileEditSummary,
     ItemKey, ItemValue, Message, ReviewedFile, StorageId,
 };
-use chatalog_ports::{ChatEdit, StoreError, StoreErrorKind};
+use chatalog_ports::ChatEdit;
 
 use super::ChatHandle;
 use crate::{Result, WriteOutcome};
@@ -127,10 +127,10 @@ impl ChatHandle {
         locked.save_chat(chat, ChatEdit::put(item)).await
     }
 
-    pub(super) async fn list<T: ItemValue>(&self, storage: &StorageId) -> Result<Vec<T>> {
+    pub(crate) async fn list<T: ItemValue>(&self, storage: &StorageId) -> Result<Vec<T>> {
         let descriptions = self.ports().chats.items(storage, T::KIND).await?;
-        let damaged = || StoreError::new(StoreErrorKind::Damaged, self.link()).into();
-        let decode = |json: &String| T::from_json(json).ok_or_else(damaged);
+
+        let decode = |json: &String| T::from_json(json).ok_or_else(|| self.damaged());
         descriptions.iter().map(decode).collect()
     }
 

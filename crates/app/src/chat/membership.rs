@@ -52,16 +52,15 @@ impl NewChat {
 }
 
 impl Session {
-    /// The chat's database is durable before the list names it.
     pub(crate) async fn add_peer(
         &self,
         locked: Locked<'_>,
         new: NewChat,
         turns: Vec<StoredTurn>,
     ) -> Result<Saved<ChatHandle>> {
-        let (ports, id): (_, ChatId) = (&self.app.ports, self.app.ports.ids.unique().parse()?);
+        let id: ChatId = self.app.ports.ids.unique().parse()?;
         locked.record.chats.check_room()?;
-        let mut entry = ChatEntry::new(id.clone(), ChatKind::Peer, locked.entry.storage.clone());
+        let mut entry = ChatEntry::new(id, ChatKind::Peer, locked.entry.storage.clone());
         entry.origin = new.origin.or(Some(ChatOrigin::User));
         entry.inherited_turn = turns.last().map(|last| last.turn.id.clone());
         entry.backing = new.backing;
@@ -74,7 +73,20 @@ impl Session {
             (record.title, record.title_source) = (Some(title.parse()?), TitleSource::User);
         }
 
-        let batch = ports.staging.begin().await?;
+        Box::pin(self.add_stored(locked, record, turns)).await
+    }
+
+    /// Gives a chat a database, which is durable before the list names it.
+    pub(crate) async fn add_stored(
+        &self,
+        locked: Locked<'_>,
+        mut record: ChatRecord,
+        turns: Vec<StoredTurn>,
+    ) -> Result<Saved<ChatHandle>> {
+        let (id, batch) = (
+            record.entry.id.clone(),
+            self.app.ports.staging.begin().await?,
+        );
         record.entry.storage = batch.allocate();
         let chat = StoredChat {
             record: record.clone(),

@@ -8,9 +8,9 @@ mod tests;
 mod turns;
 
 use chatalog_domain::{
-    ChatId, ChatRecord, FolderUri, SessionLink, StorageId, Title, TitleSource, keys,
+    Chat, ChatId, ChatRecord, FolderUri, SessionLink, StorageId, Title, TitleSource, keys,
 };
-use chatalog_ports::{ChatEdit, Patience, Ports, TurnScope};
+use chatalog_ports::{ChatEdit, Patience, Ports, StoreError, StoreErrorKind, TurnScope};
 
 pub use membership::NewChat;
 pub use turns::{TurnPage, TurnQuery};
@@ -39,6 +39,11 @@ impl ChatHandle {
     /// The link that opens it.
     pub fn link(&self) -> SessionLink {
         self.session.uri.link().with_chat(self.id.clone())
+    }
+
+    /// The chat with all its turns.
+    pub async fn read(&self) -> Result<Chat> {
+        self.session.app.chat(&self.storage().await?).await
     }
 
     /// Gives the chat a title. The default chat's is listed only while the session has none.
@@ -70,12 +75,16 @@ impl ChatHandle {
         save_if_changed(locked, &before, chat).await
     }
 
-    fn ports(&self) -> &Ports {
+    pub(crate) fn ports(&self) -> &Ports {
         &self.session.app.ports
     }
 
     fn missing(&self) -> Error {
         Error::no_chat(&self.session.uri, &self.id)
+    }
+
+    pub(crate) fn damaged(&self) -> Error {
+        StoreError::new(StoreErrorKind::Damaged, self.link()).into()
     }
 
     pub(crate) fn busy(&self) -> Error {
@@ -95,7 +104,7 @@ impl ChatHandle {
     }
 
     /// Locks the session, and reads the chat's record under that lock.
-    async fn lock(&self) -> Result<(Locked<'_>, ChatRecord)> {
+    pub(crate) async fn lock(&self) -> Result<(Locked<'_>, ChatRecord)> {
         let mut locked = self
             .session
             .app
@@ -106,7 +115,7 @@ impl ChatHandle {
     }
 
     /// Asks the catalog each time, so that a handle notices a deletion.
-    async fn storage(&self) -> Result<StorageId> {
+    pub(crate) async fn storage(&self) -> Result<StorageId> {
         let entry = self.session.app.entry(&self.session.uri).await?;
         if self.id.is_default() {
             return Ok(entry.storage);

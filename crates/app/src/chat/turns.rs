@@ -55,7 +55,7 @@ impl ChatHandle {
     /// Reads a page of turns, and no others.
     pub async fn turns(&self, TurnQuery { limit, before }: TurnQuery) -> Result<TurnPage> {
         let (storage, scope) = (self.storage().await?, TurnScope::Last { limit, before });
-        let stored = self.ports().chats.read(&storage, scope).await?.turns;
+        let stored = self.session.app.read_chat(&storage, scope).await?.turns;
         Ok(TurnPage {
             start: stored.first().and_then(|first| first.position).unwrap_or(0),
             turns: stored.into_iter().map(|it| it.turn).collect(),
@@ -148,7 +148,7 @@ impl ChatHandle {
         locked.save_chat(chat, edit).await
     }
 
-    pub(super) async fn position(&self, storage: &StorageId, turn: &TurnId) -> Result<u32> {
+    pub(crate) async fn position(&self, storage: &StorageId, turn: &TurnId) -> Result<u32> {
         let position = self.ports().chats.position(storage, turn).await?;
         position.ok_or_else(|| Error::TurnNotFound {
             chat: self.id.clone(),
@@ -156,7 +156,11 @@ impl ChatHandle {
         })
     }
 
-    async fn last_turn(&self, storage: &StorageId, before: u32) -> Result<Option<StoredTurn>> {
+    pub(crate) async fn last_turn(
+        &self,
+        storage: &StorageId,
+        before: u32,
+    ) -> Result<Option<StoredTurn>> {
         let scope = TurnScope::Last { limit: 1, before };
         Ok(self.ports().chats.read(storage, scope).await?.turns.pop())
     }

@@ -1,9 +1,14 @@
 //! Telling a running chat from one whose process died.
 
-use chatalog_domain::StorageId;
-use chatalog_ports::Claim;
+use chatalog_domain::{
+    Activity, ChatRecord, ErrorInfo, ResponsePart, SessionPayload, SessionUri, StorageId,
+    StoredTurn, Turn, TurnState,
+};
+use chatalog_ports::{Claim, Patience, StoredChat, TurnScope};
 
-use crate::{App, Result};
+use super::saver::write_turns;
+use crate::sync::Locked;
+use crate::{App, ChatHandle, Result};
 
 impl App {
     /// Whether a process is running or recording the chat. A holder takes the session's lock before
@@ -11,4 +16,112 @@ impl App {
     pub(crate) async fn is_leased(&self, chat: &StorageId) -> Result<bool> {
         Ok(self.ports.leases.is_held(chat, Claim::Holder).await?)
     }
+
+    /// Reads a chat, after ending a turn whose process has died. If the chat cannot be written
+    /// just now, that turn is at least given as ended.
+    pub(crate) async fn read_chat(
+        &self,
+        storage: &StorageId,
+        scope: TurnScope,
+    ) -> Result<StoredChat> {
+        let chat = self.ports.chats.read(storage, scope).await?;
+        if !is_live(&chat) || self.is_leased(storage).await? {
+            return Ok(chat);
+        }
+        let handle = self.session(chat.record.session).chat(chat.record.entry.id);
+        let recovered = Box::pin(handle.recover()).await;
+        let mut chat = self.ports.chats.read(storage, scope).await?;
+        if let Err(error) = recovered {
+            tracing::warn!(chat = %handle.link(), %error, "an abandoned turn could not be ended");
+            chat.record.activity = Activity::Error;
+            for stored in chat.turns.iter_mut().filter(|it| it.is_live()) {
+                stored.turn = abandoned(stored.turn.clone());
+            }
+        }
+        Ok(chat)
+    }
+
+    /// Checks each chat that a payload calls running against its lease. Returns whether any had
+    /// none, and corrects the payload in case the session could not be written.
+    pub(crate) async fn check_running(
+        &self,
+        session: &SessionUri,
+        payload: &mut SessionPayload,
+    ) -> bool {
+        let mut any_dead = false;
+        for summary in (payload.chats.iter_mut()).filter(|it| it.activity.is_running()) {
+            let chat = self.session(session.clone()).chat(summary.id.clone());
+            let checked = async {
+                let storage = chat.storage().await?;
+                if self.is_leased(&storage).await? {
+                    return Ok(None);
+                }
+                self.read_chat(&storage, TurnScope::None).await.map(Some)
+            };
+            match Box::pin(checked).await {
+                Ok(None) => {}
+                Ok(Some(now)) => (summary.activity, any_dead) = (now.record.activity, true),
+                Err(error) => {
+                    tracing::warn!(%session, %error, "a running chat could not be checked");
+                }
+            }
+        }
+        if any_dead {
+            payload.activity = payload
+                .chats
+                .iter()
+                .map(|it| it.activity)
+                .max()
+                .unwrap_or_default();
+        }
+        any_dead
+    }
+
+    /// Ends the turns of processes that have died since the last call.
+    pub(crate) async fn recover_abandoned(&self) -> Result<()> {
+        for storage in self.ports.leases.take_ended().await? {
+            if let Err(error) = self.read_chat(&storage, TurnScope::None).await {
+                tracing::debug!(%storage, %error, "a chat that was leased is gone or damaged");
+            }
+        }
+        Ok(())
+    }
+}
+
+impl ChatHandle {
+    /// Ends a running turn that has no holder.
+    async fn recover(&self) -> Result<()> {
+        let app = &self.session.app;
+        let mut locked = app.lock(&self.session.uri, Patience::Brief).await?;
+        let chat = locked.chat(&self.id).await?;
+        if app.is_leased(&chat.entry.storage).await? {
+            return Ok(());
+        }
+        self.end_abandoned(locked, chat).await
+    }
+
+    /// Ends the turn that an earlier holder left running, if there is one.
+    pub(super) async fn end_abandoned(&self, locked: Locked<'_>, chat: ChatRecord) -> Result<()> {
+        let last = self.last_turn(&chat.entry.storage, u32::MAX).await?;
+        let ended = last
+            .filter(StoredTurn::is_live)
+            .map(|it| abandoned(it.turn));
+        if ended.is_some() || chat.activity.is_running() {
+            let ended = ended.into_iter().collect();
+            Box::pin(write_turns(self.ports(), locked, chat, ended, None)).await?;
+        }
+        Ok(())
+    }
+}
+
+fn is_live(chat: &StoredChat) -> bool {
+    chat.record.activity.is_running() || chat.turns.iter().any(StoredTurn::is_live)
+}
+
+fn abandoned(mut turn: Turn) -> Turn {
+    let error = ErrorInfo::new("processDied", "The process that ran this turn died.");
+    turn.response_parts.push(ResponsePart::Error { error });
+    turn.state = TurnState::Error;
+    turn.close();
+    turn
 }

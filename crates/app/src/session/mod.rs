@@ -1,6 +1,7 @@
 //! One session: its metadata and its list of chats.
 
 mod registration;
+mod repository;
 #[cfg(test)]
 mod tests;
 mod update;

@@ -72,6 +72,17 @@ impl NewSession {
         self.metadata = self.metadata.set(key, value);
         self
     }
+
+    pub(crate) fn provider(&self) -> &ProviderId {
+        &self.provider
+    }
+
+    pub(crate) fn folder(&self) -> Option<FolderUri> {
+        let mut metadata = Metadata::default();
+        // An invalid value shows when the session is registered.
+        self.metadata.apply(&mut metadata).ok()?;
+        metadata.get(&keys::WORKING_DIRECTORIES)?.into_iter().next()
+    }
 }
 
 impl App {
@@ -141,6 +152,12 @@ impl App {
         };
         let mut metadata = Metadata::default();
         metadata.set(Layer::Imported, &keys::READ, &true)?;
+        if new.registration == Registration::Explicit
+            && let Some(git) = self.repository(new.folder()).await
+        {
+            // It is a first value, which both a setting and a later observation replace.
+            metadata.set(Layer::Stored, &keys::GIT, &git)?;
+        }
         new.metadata.apply(&mut metadata)?;
 
         let batch = self.ports.staging.begin().await?;

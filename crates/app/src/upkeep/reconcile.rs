@@ -55,6 +55,7 @@ impl App {
         if let Err(error) = self.finish_removals().await {
             tracing::warn!(%error, "deleted databases are still there");
         }
+        self.recover_abandoned().await?;
         for abandoned in self.ports.staging.abandoned().await? {
             self.settle(&*abandoned).await?;
         }

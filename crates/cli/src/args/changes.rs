@@ -22,6 +22,11 @@ pub(crate) struct CreateArgs {
     /// Its id, instead of a generated one. If that session exists, it is the one returned
     #[arg(long)]
     pub(crate) id: Option<NativeId>,
+    /// Send this as its first message
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub(crate) prompt: Option<String>,
+    #[command(flatten)]
+    pub(crate) turn: super::TurnArgs,
 }
 
 #[derive(Debug, Args)]

@@ -1,6 +1,7 @@
 //! The command line's grammar.
 
 mod changes;
+mod live;
 
 use std::path::{self, Path, PathBuf};
 
@@ -9,6 +10,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 pub(crate) use changes::{ChatCommand, CreateArgs, MetaCommand, OneChat, Sessions};
+pub(crate) use live::{Approving, CompareArgs, RecordArgs, SendArgs, TurnArgs};
 
 use crate::error::{Failure, Result};
 use crate::moment::Moment;
@@ -55,8 +57,18 @@ pub(crate) enum Command {
     List(Box<ListArgs>),
     /// Print a conversation
     Show(ShowArgs),
-    /// Create an empty session
+    /// Create a session, and with --prompt start its agent
     Create(CreateArgs),
+    /// Send a message to a chat's agent. If the chat is busy, the message waits its turn
+    Send(SendArgs),
+    /// Stop a chat's running turn. The messages behind it still run
+    Cancel(OneChat),
+    /// Run the messages that wait in a chat's queue, as after a crash
+    RunQueue(OneChat),
+    /// Store an agent's live JSON output from standard input as a session
+    Record(RecordArgs),
+    /// Compare two action files, and exit with 1 if they differ
+    Compare(CompareArgs),
     /// Give a session a title, which no import replaces
     Rename {
         /// A URI, a link, or the start or end of an id. A chat's link renames that chat

@@ -69,7 +69,10 @@ pub(super) async fn run(
     list(chat.session(), console).await
 }
 
-async fn find(context: &Context, OneChat { session, chat }: OneChat) -> Result<ChatHandle> {
+pub(super) async fn find(
+    context: &Context,
+    OneChat { session, chat }: OneChat,
+) -> Result<ChatHandle> {
     let linked = context.store.chat(&context.store.resolve(&session).await?);
     match chat {
         Some(fragment) => Ok(linked.session().find_chat(&fragment).await?),

@@ -1,11 +1,14 @@
 //! The commands. Each makes a call or two to the library, and hands the result to a view.
 
 mod chat;
+pub(crate) mod compare;
 mod import;
 #[cfg(feature = "legacy")]
 pub(crate) mod legacy;
 mod list;
 mod meta;
+mod record;
+mod send;
 mod session;
 mod show;
 #[cfg(test)]
@@ -34,7 +37,12 @@ pub(crate) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         Some(Command::Import(args)) => import::run(context, args, console).await,
         Some(Command::List(args)) => list::run(context, *args, None, console).await,
         Some(Command::Show(args)) => show::run(context, args, console).await,
-        Some(Command::Create(args)) => session::create(context, args, console).await,
+        Some(Command::Create(args)) => Box::pin(session::create(context, args, console)).await,
+        Some(Command::Send(args)) => Box::pin(send::run(context, args, console)).await,
+        Some(Command::Cancel(chat)) => send::cancel(context, chat, console).await,
+        Some(Command::RunQueue(chat)) => send::run_queue(context, chat, console).await,
+        Some(Command::Record(args)) => Box::pin(record::run(context, args, console)).await,
+        Some(Command::Compare(args)) => compare::run(&args, console),
         Some(Command::Rename { session, title }) => {
             session::rename(context, &session, &title, console).await
         }

@@ -26,6 +26,10 @@ pub(super) async fn create(
     new = args.title.iter().fold(new, |new, title| new.title(title));
     new = args.id.into_iter().fold(new, NewSession::id);
 
+    if let Some(text) = &args.prompt {
+        let start = async |prompt| context.store.start_session(new, prompt).await;
+        return super::send::dispatch(text, &args.turn, start, true, console).await;
+    }
     let saved = context.store.create_session(new).await?;
     mention(&saved.outcome, console);
     let uri = saved.value.uri();

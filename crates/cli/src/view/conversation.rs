@@ -43,6 +43,20 @@ pub(crate) fn write(
     page.totals()
 }
 
+/// A call and, if it went wrong, how.
+pub(super) fn call_line(call: &ToolCall) -> (Style, String) {
+    let (style, outcome) = match call.status {
+        _ if call.has_failed() => (ALARM, " (failed)"),
+        _ if call.was_denied() => (CAUTION, " (denied)"),
+        ToolStatus::Cancelled { .. } => (CAUTION, " (no result)"),
+        _ => (ACCENT, ""),
+    };
+    let about =
+        Some(&call.invocation_message).filter(|it| !it.is_empty() && **it != call.display_name);
+    let about = about.map(|about| format!("  {about}")).unwrap_or_default();
+    (style, format!("→ {}{outcome}{about}", call.display_name))
+}
+
 struct Page<'a, 'c> {
     console: &'a mut Console<'c>,
     chats: &'a [Chat],
@@ -101,7 +115,11 @@ impl<'a> Page<'a, '_> {
             };
             self.brief(STRONG, &format!("{kind}: {}", chat.title))?;
         }
-        chat.all_turns().try_for_each(|turn| self.turn(turn))
+        chat.all_turns().try_for_each(|turn| self.turn(turn))?;
+        for queued in &chat.queued_messages {
+            self.brief(CAUTION, &format!("Waiting: {}", queued.message.text))?;
+        }
+        Ok(())
     }
 
     fn turn(&mut self, turn: &'a Turn) -> io::Result<()> {
@@ -140,6 +158,13 @@ impl<'a> Page<'a, '_> {
         }
         match turn.state {
             TurnState::Cancelled => self.brief(CAUTION, "(interrupted)"),
+            TurnState::InProgress
+                if turn
+                    .tool_calls()
+                    .any(|it| it.status == ToolStatus::PendingConfirmation) =>
+            {
+                self.brief(CAUTION, "(waiting for approval)")
+            }
             TurnState::InProgress => self.brief(CAUTION, "(still running)"),
             _ => Ok(()),
         }
@@ -161,15 +186,8 @@ impl<'a> Page<'a, '_> {
     }
 
     fn tool_call(&mut self, call: &'a ToolCall) -> io::Result<()> {
-        let (style, outcome) = match call.status {
-            _ if call.has_failed() => (ALARM, " (failed)"),
-            ToolStatus::Cancelled { .. } => (CAUTION, " (no result)"),
-            _ => (ACCENT, ""),
-        };
-        let about = Some(&call.invocation_message).filter(|it| **it != call.display_name);
-        let about = about.map(|about| format!("  {about}")).unwrap_or_default();
-        self.brief(style, &format!("→ {}{outcome}{about}", call.display_name))?;
-
+        let (style, line) = call_line(call);
+        self.brief(style, &line)?;
         self.indented("  │ ", |page| {
             if let Some(input) = call.tool_input.as_ref().filter(|_| page.full) {
                 page.paragraph(FAINT, input)?;

@@ -2,5 +2,6 @@
 
 pub(crate) mod conversation;
 pub(crate) mod progress;
+pub(crate) mod reply;
 pub(crate) mod table;
 pub(crate) mod text;

@@ -23,6 +23,8 @@ pub enum ItemKind {
     FileEdit,
     Changeset,
     ProfileLink,
+    QueuedMessage,
+    Journal,
 }
 
 /// Names an item within its chat.

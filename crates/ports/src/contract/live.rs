@@ -1,9 +1,10 @@
-//! Leases.
+//! Leases, and the journal of a running turn.
 
-use chatalog_domain::TurnId;
+use chatalog_domain::stream::Action;
+use chatalog_domain::{ItemKind, Message, PartId, StoredTurn, Turn, TurnId};
 
 use super::samples::create_session;
-use crate::{Claim, Ports};
+use crate::{ChatEdit, Claim, Ports, TurnScope};
 
 pub async fn a_lease_has_one_holder_and_is_reported_once_it_has_ended(ports: &Ports) {
     let (leases, (chat, _)) = (&ports.leases, create_session(ports).await);
@@ -27,4 +28,67 @@ pub async fn a_lease_has_one_holder_and_is_reported_once_it_has_ended(ports: &Po
     assert_eq!(leases.take_ended().await.unwrap(), vec![chat.clone()]);
     assert_eq!(leases.take_ended().await.unwrap(), []);
     assert!(take(Claim::Holder).await.is_some());
+}
+
+pub async fn a_journal_extends_the_running_turn_until_that_is_replaced_or_erased(ports: &Ports) {
+    let (chats, (chat, _)) = (&ports.chats, create_session(ports).await);
+    let running = |text: &str| {
+        let mut turn = Turn::new(TurnId::new("d"), Message::user("Count"));
+        turn.push_markdown(text);
+        StoredTurn {
+            position: Some(3),
+            recorded: true,
+            turn,
+        }
+    };
+    let delta = |content: &str| Action::Delta {
+        turn_id: TurnId::new("d"),
+        part_id: PartId::new("p0"),
+        content: content.to_owned(),
+    };
+    let write = async |edit| chats.write(&chat, None, edit).await.unwrap();
+    let append = async |text| {
+        write(ChatEdit {
+            journal: vec![delta(text)],
+            ..ChatEdit::default()
+        })
+        .await;
+    };
+    let last = async || {
+        chats
+            .read(&chat, TurnScope::Current)
+            .await
+            .unwrap()
+            .turns
+            .pop()
+    };
+    let journal = async |after| chats.journal(&chat, after).await.unwrap();
+    assert_eq!(journal(0).await, None);
+
+    write(ChatEdit::turns(vec![running("1")])).await;
+    append("2").await;
+    let seen = journal(0).await.unwrap();
+    append("3").await;
+    assert_eq!(
+        (seen.base, seen.actions),
+        (running("1").turn, vec![delta("2")])
+    );
+    assert_eq!(journal(seen.end).await.unwrap().actions, [delta("3")]);
+    assert_eq!(last().await, Some(running("123")));
+
+    write(ChatEdit::turns(vec![running("1234")])).await;
+    append("5").await;
+    assert_eq!(last().await, Some(running("12345")));
+    write(ChatEdit {
+        truncate: Some(3),
+        ..ChatEdit::default()
+    })
+    .await;
+    assert!(
+        chats
+            .items(&chat, ItemKind::Journal)
+            .await
+            .unwrap()
+            .is_empty()
+    );
 }

@@ -48,6 +48,7 @@ macro_rules! store_contract {
             a_fingerprint_changes_with_a_write_and_not_with_a_read,
             a_removed_database_is_missing_and_no_write_recreates_it,
             a_batch_is_abandoned_only_once_its_holder_is_gone,
+            a_journal_extends_the_running_turn_until_that_is_replaced_or_erased,
             a_lease_has_one_holder_and_is_reported_once_it_has_ended,
         );
     };

@@ -1,0 +1,115 @@
+//! How an agent is started.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fmt};
+
+use chatalog_domain::ProviderId;
+use chatalog_ports::{AgentError, AgentErrorKind};
+
+/// Each known provider with its program, its arguments, and the npm package that has the program.
+const KNOWN: [(&str, &str, &[&str], &str); 5] = [
+    (
+        "claude",
+        "claude-agent-acp",
+        &[],
+        "@agentclientprotocol/claude-agent-acp",
+    ),
+    ("codex", "codex-acp", &[], "@agentclientprotocol/codex-acp"),
+    ("copilotcli", "copilot", &["--acp"], "@github/copilot"),
+    ("gemini", "gemini", &["--acp"], "@google/gemini-cli"),
+    ("opencode", "opencode", &["acp"], "opencode-ai"),
+];
+
+/// Where programs are looked for if there is no `PATH`.
+const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// A program that speaks the Agent Client Protocol on its standard input and output. It is never
+/// started through a shell.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AgentCommand {
+    /// A name to look for on the `PATH`, or a path. A relative one starts at the data directory.
+    pub program: PathBuf,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// Variables that it gets besides those of this process.
+    pub env: BTreeMap<String, String>,
+    /// The id of the agent's mode to switch to, such as one in which it asks before it edits.
+    pub mode: Option<String>,
+    /// How long it may take over each step of its start. The default is 45 seconds.
+    pub start_timeout: Duration,
+}
+
+/// A Model Context Protocol server that an agent starts, and talks to over standard input and output.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ToolServer {
+    pub(crate) name: String,
+    pub(crate) program: PathBuf,
+    pub(crate) args: Vec<String>,
+}
+
+impl ToolServer {
+    /// The server that agents will know by `name`. The path of `program` must be absolute.
+    pub fn new(name: impl Into<String>, program: impl Into<PathBuf>, args: Vec<String>) -> Self {
+        let (name, program) = (name.into(), program.into());
+        Self {
+            name,
+            program,
+            args,
+        }
+    }
+}
+
+impl AgentCommand {
+    /// A program without arguments.
+    pub fn new(program: impl Into<PathBuf>) -> Self {
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            mode: None,
+            start_timeout: Duration::from_secs(45),
+        }
+    }
+
+    /// The usual command of Claude Code, Codex, Copilot CLI, Gemini CLI or opencode.
+    pub fn known(provider: &ProviderId) -> Option<Self> {
+        let (_, program, args, _) = KNOWN.iter().find(|it| it.0 == provider.as_str())?;
+        Some(Self {
+            args: args.iter().map(|arg| (*arg).to_owned()).collect(),
+            ..Self::new(program)
+        })
+    }
+
+    /// The program's absolute path. The agent's folder plays no part, so nothing in it can pose as
+    /// the agent.
+    pub(crate) fn locate(&self, base: &Path) -> Result<PathBuf, AgentError> {
+        let own = self.env.get("PATH").map(OsString::from);
+        let path = own.or_else(|| env::var_os("PATH"));
+        let found = which::which_in(&self.program, path.or(Some(FALLBACK_PATH.into())), base);
+        found.map(|found| base.join(found)).map_err(|_| {
+            let advice = match KNOWN.iter().find(|it| self.program == Path::new(it.1)) {
+                Some((.., package)) => format!("install it with `npm install --global {package}`"),
+                None if self.program.to_string_lossy().contains(' ') => {
+                    "no shell reads `command`, so its arguments go in `args`".to_owned()
+                }
+                None => "install it, or correct its `command` in config.toml".to_owned(),
+            };
+            let program = self.program.display();
+            let message = format!("the program `{program}` was not found: {advice}");
+            AgentError::new(AgentErrorKind::NotInstalled, message)
+        })
+    }
+}
+
+/// Leaves out arguments and variables, which may hold keys.
+impl fmt::Debug for AgentCommand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AgentCommand")
+            .field("program", &self.program)
+            .finish_non_exhaustive()
+    }
+}

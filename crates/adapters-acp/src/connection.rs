@@ -1,0 +1,189 @@
+//! JSON-RPC with an agent's process.
+
+use std::io;
+use std::pin::pin;
+use std::time::Duration;
+
+use agent_client_protocol::v1::schema::{
+    PromptRequest, PromptResponse, RequestPermissionRequest, RequestPermissionResponse,
+    SessionNotification,
+};
+use agent_client_protocol::v1::{ConnectionTo, Responder};
+use agent_client_protocol::{
+    Agent, Client, Error, JsonRpcRequest, Lines, is_connection_terminated,
+    is_incoming_transport_closed, on_receive_notification, on_receive_request,
+};
+use chatalog_ports::{AgentError, AgentErrorKind};
+use futures_util::{sink, stream};
+use tokio::io::AsyncWriteExt;
+use tokio::process::ChildStdin;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use crate::process::{LastWords, Pipes, Process, SHORT_WAIT};
+
+/// Dropping it kills the process.
+pub(crate) struct Connection {
+    pub(crate) agent: ConnectionTo<Agent>,
+    pub(crate) incoming: mpsc::UnboundedReceiver<Incoming>,
+    /// Weak, so that `incoming` ends with the connection.
+    replies: mpsc::WeakUnboundedSender<Incoming>,
+    /// Dropping it closes the agent's input.
+    open: Option<oneshot::Sender<()>>,
+    supervisor: JoinSet<LastWords>,
+}
+
+/// What an agent sends, in its order.
+pub(crate) enum Incoming {
+    Update(Box<SessionNotification>),
+    Permission(
+        Box<RequestPermissionRequest>,
+        Responder<RequestPermissionResponse>,
+    ),
+    Reply(Result<PromptResponse, Error>),
+}
+
+impl Connection {
+    pub(crate) async fn open(mut process: Process, pipes: Pipes) -> Result<Self, AgentError> {
+        let (sender, incoming) = mpsc::unbounded_channel();
+        let ((open, closed), (connected, agent)) = (oneshot::channel(), oneshot::channel());
+        let (replies, mut supervisor) = (sender.downgrade(), JoinSet::new());
+        supervisor.spawn(async move {
+            {
+                let mut talk = pin!(talk(pipes, sender, connected));
+                tokio::select! {
+                    _ = &mut talk => {}
+                    _ = closed => {}
+                    _ = process.exit() => drop(timeout(SHORT_WAIT, talk).await),
+                }
+            }
+            process.stop().await
+        });
+        match agent.await {
+            Ok(agent) => Ok(Self {
+                agent,
+                incoming,
+                replies,
+                open: Some(open),
+                supervisor,
+            }),
+            Err(_) => Err(lost(&last_words(&mut supervisor).await)),
+        }
+    }
+
+    /// One step of the start. If it fails the agent is stopped, and a refusal is of kind `refusal`.
+    pub(crate) async fn request<R: JsonRpcRequest>(
+        &mut self,
+        request: R,
+        patience: Duration,
+        refusal: AgentErrorKind,
+    ) -> Result<R::Response, AgentError> {
+        let method = request.method().to_owned();
+        let response = timeout(patience, self.agent.send_request(request).block_task());
+        let (kind, message) = match response.await {
+            Ok(Ok(response)) => return Ok(response),
+            Ok(Err(error)) if is_lost(&error) => return Err(self.lost().await),
+            Ok(Err(error)) => (
+                refusal,
+                format!("the agent refused `{method}`: {}", describe(&error)),
+            ),
+            Err(_) => {
+                let waited = patience.as_secs_f64();
+                (
+                    AgentErrorKind::Failed,
+                    format!("the agent did not answer `{method}` within {waited} s"),
+                )
+            }
+        };
+        Err(AgentError::new(kind, self.close().await.explain(&message)))
+    }
+
+    /// The reply comes through `incoming`, after all that the agent sent before it.
+    pub(crate) fn prompt(&self, request: PromptRequest) {
+        let replies = self.replies.clone();
+        // If this fails the connection is gone, which `incoming` tells by ending.
+        let _ = (self.agent.prepare_request(request)).on_receiving_result(async move |reply| {
+            if let Some(replies) = replies.upgrade() {
+                let _ = replies.send(Incoming::Reply(reply));
+            }
+            Ok(())
+        });
+    }
+
+    /// Stops an agent that has fallen silent, and says why it did.
+    pub(crate) async fn lost(&mut self) -> AgentError {
+        lost(&self.close().await)
+    }
+
+    pub(crate) async fn close(&mut self) -> LastWords {
+        self.open = None;
+        last_words(&mut self.supervisor).await
+    }
+}
+
+pub(crate) fn is_lost(error: &Error) -> bool {
+    is_incoming_transport_closed(error) || is_connection_terminated(error)
+}
+
+/// Agents often keep the real cause in an error's data.
+pub(crate) fn describe(error: &Error) -> String {
+    let data = error.data.as_ref().filter(|data| !data.is_null());
+    data.map_or_else(
+        || error.message.clone(),
+        |data| format!("{} {data}", error.message),
+    )
+}
+
+fn lost(words: &LastWords) -> AgentError {
+    AgentError::new(AgentErrorKind::Failed, words.explain(&words.cause()))
+}
+
+async fn last_words(supervisor: &mut JoinSet<LastWords>) -> LastWords {
+    let ended = supervisor.join_next().await;
+    ended.and_then(Result::ok).unwrap_or_default()
+}
+
+/// Serves the connection until the agent's output ends. Other requests than those for a permission
+/// get "method not found", and other notifications are ignored.
+async fn talk(
+    Pipes {
+        input,
+        mut messages,
+    }: Pipes,
+    updates: mpsc::UnboundedSender<Incoming>,
+    connected: oneshot::Sender<ConnectionTo<Agent>>,
+) -> Result<(), Error> {
+    let outgoing = sink::unfold(input, |mut input: ChildStdin, line: String| async move {
+        // An agent that no longer reads may still have said something.
+        let _ = input.write_all((line + "\n").as_bytes()).await;
+        io::Result::Ok(input)
+    });
+    let lines = stream::poll_fn(move |context| messages.poll_recv(context).map(|it| it.map(Ok)));
+    let requests = updates.clone();
+    Client
+        .v1()
+        .on_receive_notification(
+            async move |update: SessionNotification, _| {
+                let _ = updates.send(Incoming::Update(update.into()));
+                Ok(())
+            },
+            on_receive_notification!(),
+        )
+        .on_receive_request(
+            async move |request: RequestPermissionRequest, responder, _| {
+                let _ = requests.send(Incoming::Permission(request.into(), responder));
+                Ok(())
+            },
+            on_receive_request!(),
+        )
+        .connect_with(
+            Lines::new(outgoing, lines),
+            async |agent: ConnectionTo<Agent>| {
+                let _ = connected.send(agent.clone());
+                agent.incoming_closed().await;
+                Ok(())
+            },
+        )
+        .await
+}

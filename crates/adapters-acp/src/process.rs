@@ -1,0 +1,205 @@
+//! An agent's process, from its start until nothing is left of it.
+
+use std::io;
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use agent_client_protocol::TransportFrame;
+use chatalog_domain::limits;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::process::{Child, ChildStdin, Command};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use crate::AgentCommand;
+
+/// How long an agent gets to save its files and exit, once its input has ended.
+const EXIT_WAIT: Duration = Duration::from_secs(2);
+/// How long anything else gets that ought to happen at once.
+pub(crate) const SHORT_WAIT: Duration = Duration::from_secs(1);
+const STDERR_BYTES: usize = 4096;
+const QUOTED_CHARS: usize = 200;
+
+/// The leader of a process group. Dropping it kills the group.
+pub(crate) struct Process {
+    child: Child,
+    /// Until the group has been killed. After that, its number may pass to another.
+    group: Option<u32>,
+    readers: JoinSet<()>,
+    last_words: watch::Receiver<LastWords>,
+}
+
+/// The pipes to a process. Its messages end with its output, or at the first line that is none.
+pub(crate) struct Pipes {
+    pub(crate) input: ChildStdin,
+    pub(crate) messages: mpsc::UnboundedReceiver<String>,
+}
+
+/// What a process left behind.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct LastWords {
+    /// Its status, unless it had to be ended.
+    status: Option<ExitStatus>,
+    /// The start of a line of its output that was no message.
+    garbage: Option<String>,
+    stderr: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+enum Force {
+    Ask,
+    Kill,
+}
+
+impl Process {
+    pub(crate) fn start(
+        program: &Path,
+        agent: &AgentCommand,
+        folder: &Path,
+    ) -> io::Result<(Self, Pipes)> {
+        let mut command = Command::new(program);
+        command
+            .args(&agent.args)
+            .env("PWD", folder)
+            .envs(&agent.env)
+            .current_dir(folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
+        // A group of its own can be ended whole, and a terminal's Ctrl-C does not reach it.
+        #[cfg(unix)]
+        command.process_group(0);
+        #[cfg(windows)]
+        command.creation_flags(0x200);
+        let mut child = command.spawn()?;
+        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (Some(input), Some(output), Some(stderr)) = pipes else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+
+        let (words, last_words) = watch::channel(LastWords::default());
+        let (sender, messages) = mpsc::unbounded_channel();
+        let mut readers = JoinSet::new();
+        readers.spawn(read_messages(output, sender, words.clone()));
+        readers.spawn(read_stderr(stderr, words));
+        let group = child.id();
+        Ok((
+            Self {
+                child,
+                group,
+                readers,
+                last_words,
+            },
+            Pipes { input, messages },
+        ))
+    }
+
+    /// Waits for the leader, and then kills whatever it left running.
+    pub(crate) async fn exit(&mut self) -> Option<ExitStatus> {
+        let status = self.child.wait().await;
+        self.signal(Force::Kill);
+        status.ok()
+    }
+
+    /// Ends a process whose input has been closed.
+    pub(crate) async fn stop(mut self) -> LastWords {
+        let status = timeout(EXIT_WAIT, self.exit()).await.ok().flatten();
+        for force in [Force::Ask, Force::Kill] {
+            self.signal(force);
+            let _ = timeout(SHORT_WAIT, self.exit()).await;
+        }
+        // A process that has left the group can hold the pipes open for ever.
+        let read = async { while self.readers.join_next().await.is_some() {} };
+        let _ = timeout(SHORT_WAIT, read).await;
+        let words = self.last_words.borrow().clone();
+        LastWords { status, ..words }
+    }
+
+    /// Failing means that there is nobody left to signal.
+    fn signal(&mut self, force: Force) {
+        let group = match force {
+            Force::Ask => self.group,
+            Force::Kill => self.group.take(),
+        };
+        #[cfg(unix)]
+        if let Some(group) = group.and_then(|id| rustix::process::Pid::from_raw(id.cast_signed())) {
+            let signal = match force {
+                Force::Ask => rustix::process::Signal::TERM,
+                Force::Kill => rustix::process::Signal::KILL,
+            };
+            let _ = rustix::process::kill_process_group(group, signal);
+        }
+        #[cfg(not(unix))]
+        if group.is_some() {
+            let _ = self.child.start_kill();
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.signal(Force::Kill);
+    }
+}
+
+impl LastWords {
+    /// Why the agent fell silent.
+    pub(crate) fn cause(&self) -> String {
+        match (&self.garbage, self.status) {
+            (Some(line), _) => format!("the agent printed something other than ACP: {line}"),
+            (None, Some(status)) => format!("the agent stopped before it had answered ({status})"),
+            (None, None) => "the agent closed its output before it had answered".to_owned(),
+        }
+    }
+
+    /// Adds the end of the agent's standard error to a message.
+    pub(crate) fn explain(&self, message: &str) -> String {
+        match String::from_utf8_lossy(&self.stderr).trim() {
+            "" => message.to_owned(),
+            stderr => format!("{message}\nThe end of its stderr:\n{stderr}"),
+        }
+    }
+}
+
+/// Reads on when nobody listens any more, since a broken pipe could crash an agent that is saving.
+async fn read_messages(
+    output: impl AsyncRead + Unpin,
+    messages: mpsc::UnboundedSender<String>,
+    words: watch::Sender<LastWords>,
+) {
+    let (mut output, mut bytes) = (BufReader::new(output), Vec::new());
+    loop {
+        bytes.clear();
+        let mut bounded = (&mut output).take(limits::RECORD_BYTES as u64);
+        let Ok(1..) = bounded.read_until(b'\n', &mut bytes).await else {
+            return;
+        };
+        let line = String::from_utf8_lossy(&bytes);
+        let line = line.trim();
+        if let TransportFrame::Single(_) = TransportFrame::parse_json(line) {
+            let _ = messages.send(line.to_owned());
+        } else if !line.is_empty() {
+            let quote = match bytes.len() {
+                limits::RECORD_BYTES => "a line of more than 64 MiB".to_owned(),
+                _ => line.chars().take(QUOTED_CHARS).collect(),
+            };
+            words.send_modify(|words| words.garbage = Some(quote));
+            break;
+        }
+    }
+    drop(messages);
+    let _ = tokio::io::copy(&mut output, &mut tokio::io::sink()).await;
+}
+
+async fn read_stderr(mut stderr: impl AsyncRead + Unpin, words: watch::Sender<LastWords>) {
+    let mut chunk = vec![0; STDERR_BYTES];
+    while let Ok(read @ 1..) = stderr.read(&mut chunk).await {
+        words.send_modify(|LastWords { stderr: tail, .. }| {
+            tail.extend(&chunk[..read]);
+            tail.drain(..tail.len().saturating_sub(STDERR_BYTES));
+        });
+    }
+}

@@ -1,0 +1,155 @@
+//! A tool call, put together from its updates. Any of them may be missing, even the first.
+
+use agent_client_protocol::v1::schema::{
+    ContentBlock, Diff, Meta, ToolCallContent, ToolCallStatus, ToolCallUpdateFields, ToolKind,
+};
+use chatalog_domain::stream::ToolRequest;
+use chatalog_domain::{FileEdit, ToolCallId, ToolContent, TurnId};
+use serde_json::Value;
+
+#[derive(Default)]
+pub(crate) struct Call {
+    /// The latest value of each field but the content.
+    fields: ToolCallUpdateFields,
+    /// Before the end, this is often just a description of the call.
+    shown: Vec<ToolContent>,
+    result: Vec<ToolContent>,
+    /// Codex streams a command's output in an extension.
+    terminal: String,
+    diffs: Vec<Diff>,
+    pub(crate) is_withdrawn: bool,
+}
+
+impl Call {
+    pub(crate) fn update(&mut self, update: ToolCallUpdateFields, meta: Option<&Meta>) {
+        let known = &mut self.fields;
+        known.name = update.name.or(known.name.take());
+        known.kind = update.kind.or(known.kind);
+        known.title = update.title.or(known.title.take());
+        known.status = update.status.or(known.status);
+        known.raw_input = update.raw_input.or(known.raw_input.take());
+        known.raw_output = update.raw_output.or(known.raw_output.take());
+        let output = meta.and_then(|meta| meta.get("terminal_output_delta")?["data"].as_str());
+        self.terminal.push_str(output.unwrap_or_default());
+
+        let (mut blocks, mut diffs) = (Vec::new(), Vec::new());
+        for content in update.content.into_iter().flatten() {
+            match content {
+                ToolCallContent::Content(content) => blocks.extend(block(content.content)),
+                ToolCallContent::Diff(diff) => diffs.push(diff),
+                _ => {}
+            }
+        }
+        if !diffs.is_empty() {
+            self.diffs = diffs;
+        }
+        if self.success().is_some() {
+            self.result = blocks;
+        } else if !blocks.is_empty() {
+            self.shown = blocks;
+        }
+    }
+
+    /// `None` until the call has returned.
+    pub(crate) fn success(&self) -> Option<bool> {
+        match self.fields.status? {
+            ToolCallStatus::Completed => Some(true),
+            ToolCallStatus::Failed => Some(false),
+            _ => None,
+        }
+    }
+
+    /// Most agents give no tool's name, only its kind.
+    pub(crate) fn request(&self, id: ToolCallId) -> ToolRequest {
+        let fields = &self.fields;
+        let kind = fields.kind.filter(|kind| *kind != ToolKind::Other);
+        let kind =
+            kind.and_then(|kind| Some(serde_json::to_value(kind).ok()?.as_str()?.to_owned()));
+        let name = fields.name.clone().or(kind).or(fields.title.clone());
+        ToolRequest::new(id, name.unwrap_or_else(|| "tool".to_owned()))
+            .with_description(fields.title.clone())
+            .with_input(fields.raw_input.as_ref().map(Value::to_string))
+    }
+
+    /// The best account of what the call returned.
+    pub(crate) fn take_result(&mut self) -> Vec<ToolContent> {
+        let text =
+            |text: String| Vec::from_iter((!text.is_empty()).then_some(ToolContent::Text { text }));
+        let accounts = [
+            std::mem::take(&mut self.result),
+            text(std::mem::take(&mut self.terminal)),
+            text(
+                self.fields
+                    .raw_output
+                    .take()
+                    .as_ref()
+                    .map(raw_text)
+                    .unwrap_or_default(),
+            ),
+            std::mem::take(&mut self.shown),
+        ];
+        accounts
+            .into_iter()
+            .find(|it| !it.is_empty())
+            .unwrap_or_default()
+    }
+
+    /// One edit for each file. Some agents report only the changed pieces, which are joined.
+    pub(crate) fn take_edits(&mut self, turn: &TurnId, id: &ToolCallId) -> Vec<FileEdit> {
+        let mut edits = Vec::<FileEdit>::new();
+        for diff in std::mem::take(&mut self.diffs) {
+            let path = diff.path.to_string_lossy();
+            if let Some(edit) = edits.iter_mut().find(|it| it.path == path) {
+                join(&mut edit.before, diff.old_text);
+                join(&mut edit.after, Some(diff.new_text));
+            } else {
+                let mut edit = FileEdit::new(turn.clone(), id.clone(), path).after(diff.new_text);
+                edit.before = diff.old_text.map(String::into_bytes);
+                edits.push(edit);
+            }
+        }
+        edits
+    }
+}
+
+fn join(content: &mut Option<Vec<u8>>, piece: Option<String>) {
+    if let Some(piece) = piece {
+        let content = content.get_or_insert_default();
+        if content.last().is_some_and(|last| *last != b'\n') {
+            content.push(b'\n');
+        }
+        content.extend(piece.into_bytes());
+    }
+}
+
+fn block(content: ContentBlock) -> Option<ToolContent> {
+    Some(match content {
+        ContentBlock::Image(image) => ToolContent::EmbeddedResource {
+            data: image.data,
+            content_type: image.mime_type,
+        },
+        other => ToolContent::Text {
+            text: text_of(other)?,
+        },
+    })
+}
+
+/// A block as Markdown, if it has such a form.
+pub(crate) fn text_of(content: ContentBlock) -> Option<String> {
+    use agent_client_protocol::v1::schema::EmbeddedResourceResource::TextResourceContents;
+    match content {
+        ContentBlock::Text(text) => Some(text.text),
+        ContentBlock::ResourceLink(link) => Some(format!("[{}]({})", link.name, link.uri)),
+        ContentBlock::Resource(embedded) => match embedded.resource {
+            TextResourceContents(text) => Some(text.text),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn raw_text(output: &Value) -> String {
+    let mut fields = ["content", "output", "message", "error"].into_iter();
+    let text = (output.as_str()).or_else(|| fields.find_map(|field| output[field].as_str()));
+    text.map_or_else(|| output.to_string(), str::to_owned)
+}

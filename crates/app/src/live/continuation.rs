@@ -1,0 +1,202 @@
+//! Giving a chat's agent the conversation so far.
+
+use std::sync::Arc;
+
+use chatalog_domain::{
+    Backing, Chat, ChatKind, ChatOrigin, ChatRecord, InvalidValue, ProviderId, StoredTurn, Turn,
+    TurnState,
+};
+use chatalog_ports::AgentErrorKind::{NoHistory, NotConfigured, RunningElsewhere};
+use chatalog_ports::{Agent, AgentError, AgentRuntime, Claim, Launch, Opening, Reading, TurnScope};
+
+use crate::{App, ChatHandle, Error, Result};
+
+impl App {
+    pub(super) fn agents(&self) -> Result<&dyn AgentRuntime, AgentError> {
+        let missing = || AgentError::new(NotConfigured, "this build of Chatalog runs no agents");
+        self.ports.agents.as_deref().ok_or_else(missing)
+    }
+
+    /// A conversation's transcript, if it has changed since the last import.
+    async fn unimported(&self, Backing { provider, id }: &Backing) -> Result<Option<Reading>> {
+        let Some(source) = self
+            .ports
+            .sources
+            .iter()
+            .find(|it| it.provider() == *provider)
+        else {
+            return Ok(None);
+        };
+        let known: Arc<[_]> = self.ports.import_ledger.sources(provider).await?.into();
+        let imported = known
+            .iter()
+            .find(|it| it.id == *id)
+            .map(|it| it.fingerprint);
+        let mut candidates = source.discover(known).await.candidates.into_iter();
+        match candidates.find(|it| it.id == *id && Some(it.fingerprint) != imported) {
+            Some(candidate) => Ok(candidate.reader.read().await.ok()),
+            None => Ok(None),
+        }
+    }
+
+    /// A chat's last turn and its record, as an import would leave them.
+    async fn latest(&self, record: &ChatRecord) -> Result<(Option<StoredTurn>, ChatRecord)> {
+        let mut reading = None;
+        if let Some(backing) = &record.entry.backing {
+            reading = self.unimported(backing).await?;
+        }
+        let scope = match reading {
+            Some(_) => TurnScope::WithSuperseded,
+            None => TurnScope::Last {
+                limit: 1,
+                before: u32::MAX,
+            },
+        };
+        let mut chat = self.read_chat(&record.entry.storage, scope).await?;
+        if let Some(history) = reading.map(|it| it.transcript.history) {
+            let active = history.last_activity.unwrap_or_default();
+            chat.record.modified_at = chat.record.modified_at.max(active);
+            chat.turns = history.merge(&chat.turns);
+        }
+        Ok((
+            chat.turns.into_iter().rfind(|it| it.position.is_some()),
+            chat.record,
+        ))
+    }
+
+    /// Whether a chat's last turn is running. If it is not ours, its transcript is all there is to go by.
+    fn is_running(&self, last: Turn, record: ChatRecord) -> bool {
+        Chat::at(self.ports.clock.now(), record, vec![last])
+            .active_turn
+            .is_some()
+    }
+}
+
+impl ChatHandle {
+    /// Refuses a chat that its agent could not go on with, and gives a fork its conversation.
+    pub(super) async fn prepare_to_continue(&self, record: &ChatRecord) -> Result<()> {
+        if record.entry.kind == ChatKind::Subagent {
+            return Err(InvalidValue::new("only its parent can message a subagent").into());
+        }
+        let (app, storage) = (&self.session.app, &record.entry.storage);
+        let folder = self.folders().await?.into_iter().next();
+        app.agents()?.check(provider(record), folder).await?;
+        if app.is_leased(storage).await? {
+            return Ok(());
+        }
+        if record.entry.backing.is_some() {
+            let (last, record) = app.latest(record).await?;
+            if last.is_some_and(|last| !last.recorded && app.is_running(last.turn, record)) {
+                let reason = "another program is still running this conversation: \
+                              its last turn is unfinished, and was active within 15 minutes";
+                return Err(AgentError::new(RunningElsewhere, reason).into());
+            }
+        } else if self.has_history(record).await? {
+            // An agent forks a conversation as it is by then, so this cannot wait for the turn.
+            let opening = self.fork_opening(record).await?;
+            if let Some(_lease) = app.ports.leases.take(storage, Claim::Holder).await? {
+                self.launch(record, opening).await?.close().await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts the chat's agent on the chat's conversation, or on a new one if there is nothing that
+    /// it would miss.
+    pub(super) async fn start_agent(&self) -> Result<Box<dyn Agent>> {
+        let record = self.record_now().await?;
+        let refusal = match &record.entry.backing {
+            None => unknown_turns().into(),
+            Some(backing) => match self
+                .launch(&record, Opening::Load(backing.id.clone()))
+                .await
+            {
+                Err(Error::Agent(error)) if error.kind() == NoHistory => error.into(),
+                launched => return launched,
+            },
+        };
+        // Some agents keep nothing of a conversation until one of its turns is complete.
+        if self.has_history(&record).await? {
+            return Err(refusal);
+        }
+        self.launch(&record, Opening::New).await
+    }
+
+    async fn launch(&self, record: &ChatRecord, opening: Opening) -> Result<Box<dyn Agent>> {
+        let launch = Launch {
+            chat: self.link(),
+            provider: provider(record).clone(),
+            folder: self.folders().await?.into_iter().next(),
+            opening,
+        };
+        let agent = self.session.app.agents()?.start(&launch).await?;
+        let backing = Backing {
+            provider: launch.provider,
+            id: agent.conversation(),
+        };
+        if record.entry.backing.as_ref() != Some(&backing) {
+            Box::pin(self.set_backing(backing)).await?;
+        }
+        Ok(agent)
+    }
+
+    /// The protocol can fork a conversation only at its end.
+    async fn fork_opening(&self, record: &ChatRecord) -> Result<Opening> {
+        let Some(ChatOrigin::Fork { chat, turn_id }) = &record.entry.origin else {
+            return Err(unknown_turns().into());
+        };
+        let refuse = |why: &str| {
+            let reason = format!("the agent cannot be given this fork's history: {why}");
+            Error::from(AgentError::new(NoHistory, reason))
+        };
+        let chats = self.session.chats().await?;
+        let source = chats
+            .into_iter()
+            .find(|it| it.resource == *chat && it.kind != ChatKind::Subagent);
+        let Some((id, Some(backing))) = source.map(|it| (it.id, it.backing)) else {
+            return Err(refuse(
+                "it has no conversation for the chat that was forked",
+            ));
+        };
+        let app = &self.session.app;
+        let (theirs, source) = app
+            .latest(&self.session.chat(id).record_now().await?)
+            .await?;
+        let ours = self.last_turn(&record.entry.storage, u32::MAX).await?;
+        let is_fork_point = |last: &StoredTurn| last.turn.id == *turn_id;
+        match (ours.filter(is_fork_point), theirs.filter(is_fork_point)) {
+            (Some(_), Some(last)) if !app.is_running(last.turn.clone(), source) => {
+                Ok(Opening::Fork(backing.id))
+            }
+            _ => Err(refuse(
+                "it can fork a conversation only at its end, and that has moved on",
+            )),
+        }
+    }
+
+    /// Whether the chat has a turn that its agent would have to remember.
+    async fn has_history(&self, record: &ChatRecord) -> Result<bool> {
+        let stored = self
+            .ports()
+            .chats
+            .read(&record.entry.storage, TurnScope::Current);
+        let counts = |it: &StoredTurn| !it.recorded || it.turn.state == TurnState::Complete;
+        Ok(stored.await?.turns.iter().any(counts))
+    }
+
+    async fn record_now(&self) -> Result<ChatRecord> {
+        Ok(self.lock().await?.1)
+    }
+}
+
+fn provider(record: &ChatRecord) -> &ProviderId {
+    let backing = record.entry.backing.as_ref();
+    backing.map_or(record.session.provider(), |it| &it.provider)
+}
+
+fn unknown_turns() -> AgentError {
+    AgentError::new(
+        NoHistory,
+        "the agent has no conversation with this chat's turns",
+    )
+}

@@ -1,0 +1,162 @@
+//! Working through a chat's queue.
+//!
+//! Each sender starts a runner. One holds the chat, and one more stands by in case that is killed.
+//! A runner looks at the queue again after it has let go of a lease, so a message whose own runner
+//! found both leases taken is never left behind.
+
+use chatalog_domain::stream::{EventKind, Outcome};
+use chatalog_domain::{ItemValue, QueuedMessage, StorageId, TurnId};
+use chatalog_ports::{Agent, ChatEdit, Claim, TurnScope};
+
+use super::{POLL_INTERVAL, Recording, turn};
+use crate::{ChatHandle, Result};
+
+pub(super) struct Runner {
+    chat: ChatHandle,
+    /// The message that this process has reserved, and with which the runner stops.
+    own: Option<TurnId>,
+}
+
+enum Next {
+    Run(Box<QueuedMessage>),
+    /// The message's sender will run it.
+    Reserved,
+    Done,
+}
+
+impl Runner {
+    pub(super) fn of_all(chat: &ChatHandle) -> Self {
+        Self {
+            chat: chat.clone(),
+            own: None,
+        }
+    }
+
+    pub(super) fn until(chat: &ChatHandle, own: TurnId) -> Self {
+        Self {
+            chat: chat.clone(),
+            own: Some(own),
+        }
+    }
+
+    pub(super) async fn run(self) -> Result<()> {
+        let (app, mut standby) = (&self.chat.session.app, None);
+        let leases = &app.ports.leases;
+        loop {
+            let storage = self.chat.storage().await?;
+            if !app.is_leased(&storage).await? {
+                app.read_chat(&storage, TurnScope::None).await?;
+                match self.next(&storage, None).await? {
+                    Next::Done if standby.take().is_some() => continue,
+                    Next::Done => return Ok(()),
+                    Next::Reserved => {}
+                    Next::Run(_) => {
+                        if let Some(lease) = leases.take(&storage, Claim::Holder).await? {
+                            standby = None;
+                            let recording = self.chat.record_with(lease).await?;
+                            Box::pin(self.hold(recording, &storage)).await?;
+                            continue;
+                        }
+                    }
+                }
+            }
+            if self.own.is_none() && standby.is_none() {
+                standby = leases.take(&storage, Claim::Standby).await?;
+                if standby.is_none() {
+                    return Ok(());
+                }
+            }
+            app.ports.clock.sleep(POLL_INTERVAL).await;
+        }
+    }
+
+    /// Runs messages on one agent, which has exited by the time the lease is free.
+    async fn hold(&self, mut recording: Recording, storage: &StorageId) -> Result<()> {
+        let mut agent = None;
+        let drained = self.drain(&mut recording, &mut agent, storage).await;
+        if let Some(mut agent) = agent {
+            agent.close().await;
+        }
+        drained.and(recording.finish().await.map(drop))
+    }
+
+    async fn drain(
+        &self,
+        recording: &mut Recording,
+        agent: &mut Option<Box<dyn Agent>>,
+        storage: &StorageId,
+    ) -> Result<()> {
+        self.forget_started(storage).await?;
+        let mut next = self.next(storage, None).await?;
+        while let Next::Run(entry) = next {
+            let (turn, message) = (Some(entry.id.clone()), entry.message.clone());
+            recording
+                .feed(EventKind::UserMessage { turn, message })
+                .await?;
+            recording.save().await?;
+            self.call_standby(storage).await?;
+
+            let outcome = turn::run(recording, agent, &entry).await?;
+            self.chat.session.observe_repository().await;
+            // Looking first lets one write end this turn and begin the next, so that a chat with
+            // messages waiting does not show as idle.
+            let looked = self.next(storage, Some(&entry.id)).await;
+            let ending = match outcome {
+                Outcome::Complete => EventKind::Idle,
+                Outcome::Cancelled => EventKind::Cancelled,
+                Outcome::Failed(error) => EventKind::Failed(error),
+            };
+            recording.feed(ending).await?;
+            next = looked?;
+        }
+        recording.save().await
+    }
+
+    /// The first message of the queue other than `running`.
+    async fn next(&self, storage: &StorageId, running: Option<&TurnId>) -> Result<Next> {
+        let (ports, mut queue) = (self.chat.ports(), self.chat.queue_in(storage).await?);
+        queue.retain(|it| Some(&it.id) != running);
+        if (self.own.as_ref()).is_some_and(|own| queue.iter().all(|it| it.id != *own)) {
+            return Ok(Next::Done);
+        }
+        for entry in queue {
+            if ports.chats.position(storage, &entry.id).await?.is_some() {
+                continue;
+            }
+            let claim = Claim::Message(entry.id.clone());
+            let is_free = self.own.as_ref() == Some(&entry.id)
+                || !ports.leases.is_held(storage, claim).await?;
+            return Ok(if is_free {
+                Next::Run(entry.into())
+            } else {
+                Next::Reserved
+            });
+        }
+        Ok(Next::Done)
+    }
+
+    /// Removes messages whose turns were ended by something that knows no queue, such as a repair.
+    async fn forget_started(&self, storage: &StorageId) -> Result<()> {
+        let chats = &self.chat.ports().chats;
+        for entry in self.chat.queue_in(storage).await? {
+            if chats.position(storage, &entry.id).await?.is_some() {
+                let edit = ChatEdit::remove(QueuedMessage::key(&entry.name()));
+                chats.write(storage, None, edit).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces the standby that this runner may have been.
+    async fn call_standby(&self, storage: &StorageId) -> Result<()> {
+        let ports = self.chat.ports();
+        if let Some(workers) = &ports.workers
+            && self.chat.queue_in(storage).await?.len() > 1
+            && !ports.leases.is_held(storage, Claim::Standby).await?
+            && let Err(error) = workers.start(&self.chat.link())
+        {
+            tracing::warn!(%error, "no worker stands by");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,357 @@
+//! Saving a recording in the background.
+//!
+//! Turns are written whole, with the session's row, only when a chat's status changes. In between,
+//! actions are appended to a journal, so the work is linear in the length of a reply.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use chatalog_domain::stream::{Action, Fact};
+use chatalog_domain::{
+    Activity, Backing, ChatId, ChatRecord, FolderUri, ItemValue, Layer, QueuedMessage, SessionUri,
+    StorageId, StoredTurn, Title, TitleSource, Turn, keys,
+};
+use chatalog_ports::{ChatEdit, Claim, Lease, Patience, Ports, TurnScope};
+use tokio::sync::{mpsc, oneshot};
+
+use super::channel::{Channel, Unsaved};
+use super::lock;
+use super::recording::Stream;
+use crate::sync::Locked;
+use crate::{ChatHandle, Error, Result, SessionUpdate};
+
+/// The pause between two saves. With the time that a save takes, it stays within 250 ms.
+const INTERVAL: Duration = Duration::from_millis(125);
+/// How far back a turn's imported copy is looked for, unless an id leads to it.
+const RECENT_TURNS: u32 = 64;
+
+pub(super) enum Request {
+    Save(oneshot::Sender<Result<()>>),
+    Finish(oneshot::Sender<Result<()>>),
+}
+
+pub(super) struct Saver {
+    root: ChatHandle,
+    stream: Arc<Mutex<Stream>>,
+    /// The chats whose last stored turn is the running one.
+    running: HashMap<ChatId, Running>,
+    /// Why a fact was not stored. That is no reason to stop, so it is told at the end.
+    refusal: Option<Error>,
+    _lease: Lease,
+}
+
+struct Running {
+    storage: StorageId,
+    /// A subagent's.
+    _lease: Option<Lease>,
+}
+
+impl Saver {
+    pub(super) fn new(root: ChatHandle, stream: Arc<Mutex<Stream>>, lease: Lease) -> Self {
+        Self {
+            root,
+            stream,
+            running: HashMap::new(),
+            refusal: None,
+            _lease: lease,
+        }
+    }
+
+    pub(super) async fn run(mut self, mut requests: mpsc::UnboundedReceiver<Request>) {
+        let clock = Arc::clone(&self.root.ports().clock);
+        let finished = loop {
+            let reply = tokio::select! {
+                biased;
+                request = requests.recv() => match request {
+                    Some(Request::Save(reply)) => Some(reply),
+                    Some(Request::Finish(reply)) => break Some(reply),
+                    None => break None,
+                },
+                () = clock.sleep(INTERVAL) => None,
+            };
+            let now = clock.now();
+            lock(&self.stream).advance(now, |machine| machine.tick(now));
+            tell(reply, self.save().await);
+        };
+        let now = clock.now();
+        lock(&self.stream).advance(now, |machine| machine.finish(now));
+        let saved = self
+            .save()
+            .await
+            .and(self.refusal.take().map_or(Ok(()), Err));
+        let (session, home) = (
+            self.root.session.uri.clone(),
+            lock(&self.stream).home.clone(),
+        );
+        drop(self);
+        let moved = match (saved, home) {
+            (Ok(()), Some(home)) => Box::pin(home.take_in(&session)).await,
+            (saved, _) => saved,
+        };
+        tell(finished, moved);
+    }
+
+    async fn save(&mut self) -> Result<()> {
+        let Some(since) = lock(&self.stream).unsaved_since.take() else {
+            return Ok(());
+        };
+        let saved = self.save_all().await;
+        if saved.is_err() {
+            lock(&self.stream).unsaved_since = Some(since);
+        }
+        saved
+    }
+
+    async fn save_all(&mut self) -> Result<()> {
+        let (spawned, channels, facts) = {
+            let stream = lock(&self.stream);
+            (
+                stream.spawned.clone(),
+                stream.channels.clone(),
+                stream.facts.clone(),
+            )
+        };
+        for record in spawned {
+            self.add_subagent(record).await?;
+            lock(&self.stream).spawned.remove(0);
+        }
+        for (chat, channel) in &channels {
+            match self.save_chat(chat, channel).await {
+                // A person has removed this subagent's chat.
+                Err(Error::ChatNotFound { .. }) if *chat != self.root.id => {
+                    lock(&self.stream).channels.remove(chat);
+                    self.running.remove(chat);
+                    channel.close();
+                }
+                saved => saved.inspect_err(|_| channel.distrust())?,
+            }
+        }
+        for fact in facts {
+            match self.store(fact).await {
+                Err(error @ Error::Store(_)) => return Err(error),
+                stored => self.refusal = self.refusal.take().or(stored.err()),
+            }
+            lock(&self.stream).facts.remove(0);
+        }
+        Ok(())
+    }
+
+    async fn add_subagent(&self, record: ChatRecord) -> Result<()> {
+        let (session, id) = (&self.root.session, &record.entry.id);
+        let locked = session.app.lock(&session.uri, Patience::Full).await?;
+        let deleted = self.root.ports().tombstones.deleted_chats(&session.uri);
+        if locked.record.chats.get(id).is_none() && !deleted.await?.contains(id) {
+            Box::pin(session.add_stored(locked, record, Vec::new())).await?;
+        }
+        Ok(())
+    }
+
+    async fn save_chat(&mut self, id: &ChatId, channel: &Channel) -> Result<()> {
+        let (ended, running) = match channel.unsaved() {
+            None => return Ok(()),
+            Some(Unsaved::Journal(actions)) => return self.extend(id, actions).await,
+            Some(Unsaved::Turns { ended, running }) => (ended, running),
+        };
+        let (chat, count) = (self.root.session.chat(id.clone()), ended.len());
+        let (locked, record) = chat.lock().await?;
+        let storage = record.entry.storage.clone();
+        if self.running.get(id).is_none_or(|it| it.storage != storage) {
+            // The root's is held already.
+            let lease = chat.ports().leases.take(&storage, Claim::Holder).await?;
+            self.running.insert(
+                id.clone(),
+                Running {
+                    storage,
+                    _lease: lease,
+                },
+            );
+        }
+        let written = write_turns(chat.ports(), locked, record, ended, running).await?;
+        channel.saved(count);
+        if !written.is_running {
+            self.running.remove(id);
+        }
+        if written.replaced_a_copy {
+            channel.rewritten();
+        }
+        Ok(())
+    }
+
+    async fn extend(&self, chat: &ChatId, journal: Vec<Action>) -> Result<()> {
+        if let Some(Running { storage, .. }) = self.running.get(chat) {
+            let edit = ChatEdit {
+                journal,
+                ..ChatEdit::default()
+            };
+            self.root.ports().chats.write(storage, None, edit).await?;
+        }
+        Ok(())
+    }
+
+    async fn store(&self, fact: Fact) -> Result<()> {
+        let (session, update) = (&self.root.session, SessionUpdate::new());
+        let update = match fact {
+            Fact::Backing(id) => {
+                let provider = session.uri.provider().clone();
+                return self.back_with(Backing { provider, id }).await;
+            }
+            _ if !self.root.id.is_default() => return Ok(()),
+            Fact::WorkingDirectory(folder) => update.observe(
+                &keys::WORKING_DIRECTORIES,
+                &vec![FolderUri::parse(&folder)?],
+            ),
+            Fact::Title(title) => (update.observe(&keys::TITLE, &title))
+                .observe(&keys::TITLE_SOURCE, &TitleSource::Agent),
+            _ => return Ok(()),
+        };
+        session.update(update).await.map(drop)
+    }
+
+    async fn back_with(&self, backing: Backing) -> Result<()> {
+        let other = self.root.session.app.backed_by(backing.clone()).await?;
+        if other
+            .as_ref()
+            .is_some_and(|it| it.link() == self.root.link())
+        {
+            return Ok(());
+        }
+        if other.is_some() && lock(&self.stream).is_provisional {
+            lock(&self.stream).home = other;
+            return Ok(());
+        }
+        Box::pin(self.root.set_backing(backing)).await?;
+        // The chats have taken in those of the session that had this backing.
+        if other.is_some() {
+            for channel in lock(&self.stream).channels.values() {
+                channel.distrust();
+                channel.rewritten();
+            }
+        }
+        Ok(())
+    }
+}
+
+impl ChatHandle {
+    /// Takes the turns of a provisional session, and removes that.
+    async fn take_in(&self, provisional: &SessionUri) -> Result<()> {
+        let _lease = self.take_lease().await?;
+        let (locked, chat) = self.lock().await?;
+        self.end_abandoned(locked, chat).await?;
+        self.absorb(provisional).await.map(drop)
+    }
+}
+
+impl Drop for Saver {
+    fn drop(&mut self) {
+        (lock(&self.stream).channels.values()).for_each(|channel| channel.close());
+    }
+}
+
+fn tell(reply: Option<oneshot::Sender<Result<()>>>, saved: Result<()>) {
+    let untold = match reply {
+        Some(reply) => reply.send(saved).err(),
+        None => Some(saved),
+    };
+    if let Some(Err(error)) = untold {
+        tracing::warn!(%error, "a recording could not be saved");
+    }
+}
+
+pub(super) struct Written {
+    /// Whether the chat's last turn is now the running one.
+    is_running: bool,
+    replaced_a_copy: bool,
+}
+
+/// Writes turns in place of the one that was running. One that has ended leaves the queue, and
+/// takes the place of its imported copy if it has one.
+pub(super) async fn write_turns(
+    ports: &Ports,
+    mut locked: Locked<'_>,
+    mut chat: ChatRecord,
+    ended: Vec<Turn>,
+    running: Option<(Turn, Activity)>,
+) -> Result<Written> {
+    let ours = || ended.iter().chain(running.as_ref().map(|it| &it.0));
+    let mut stored = recent_turns(ports, &chat.entry.storage, ours().collect()).await?;
+    let is_ours = |last: &StoredTurn| last.is_live() && ours().any(|it| it.id == last.turn.id);
+    let earlier_save = stored.pop_if(|last| is_ours(last));
+
+    for turn in ours() {
+        chat.note_turn(turn, ports.clock.now());
+    }
+    let remove = ended
+        .iter()
+        .map(|it| QueuedMessage::key(it.id.as_str()))
+        .collect();
+    let expected = stored.len() + ended.len();
+    let mut turns = StoredTurn::record(ended, &stored);
+    let replaced_a_copy = turns.len() < expected;
+    chat.activity = StoredTurn::activity(&turns);
+
+    // A stream that is played back can repeat a stored turn, which then stands until this one ends.
+    let running =
+        running.filter(|(turn, _)| turns.iter().rev().skip(1).all(|it| it.turn.id != turn.id));
+    let is_running = running.is_some();
+    if let Some((turn, activity)) = running {
+        let copy = turns.pop_if(|last| last.turn.id == turn.id);
+        let next = turns.last_mut().and_then(|last| {
+            last.turn.close();
+            last.position.map(|at| at + 1)
+        });
+        let position = copy.and_then(|it| it.position).or(next).or(Some(0));
+        turns.push(StoredTurn {
+            position,
+            recorded: true,
+            turn,
+        });
+        chat.activity = activity;
+    }
+    if chat.title.is_none() {
+        chat.title = turns
+            .iter()
+            .find_map(|it| Title::from_prompt(&it.turn.message.text));
+    }
+
+    (locked.record.metadata).set(Layer::Stored, &keys::READ, &false)?;
+    let edit = ChatEdit {
+        truncate: earlier_save.and_then(|it| it.position),
+        turns: StoredTurn::changed(turns, &stored),
+        remove,
+        ..ChatEdit::default()
+    };
+    Box::pin(locked.save_chat(chat, edit)).await?;
+    Ok(Written {
+        is_running,
+        replaced_a_copy,
+    })
+}
+
+/// The end of a chat, reaching back to any turn that has an id of one of `turns`.
+async fn recent_turns(
+    ports: &Ports,
+    storage: &StorageId,
+    turns: Vec<&Turn>,
+) -> Result<Vec<StoredTurn>> {
+    let read = |limit| {
+        ports.chats.read(
+            storage,
+            TurnScope::Last {
+                limit,
+                before: u32::MAX,
+            },
+        )
+    };
+    let recent = read(RECENT_TURNS).await?.turns;
+    if let Some(start @ 1..) = recent.first().and_then(|first| first.position) {
+        for turn in turns {
+            for id in turn.aliases.iter().chain([&turn.id]) {
+                if (ports.chats.position(storage, id).await?).is_some_and(|at| at < start) {
+                    return Ok(read(u32::MAX).await?.turns);
+                }
+            }
+        }
+    }
+    Ok(recent)
+}

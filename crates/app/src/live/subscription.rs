@@ -1,0 +1,227 @@
+//! Following one chat.
+
+use std::collections::{HashSet, VecDeque};
+use std::fmt;
+use std::sync::Arc;
+
+use chatalog_domain::stream::Action;
+use chatalog_domain::{Activity, Chat, StorageId, Turn};
+use chatalog_ports::Fingerprint;
+use tokio::sync::broadcast::Receiver;
+use tokio::sync::broadcast::error::TryRecvError;
+
+use super::POLL_INTERVAL;
+use super::channel::{Channel, End, Signal, end_of};
+use crate::{ChatHandle, Error, Result};
+
+/// News of a chat.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ChatEvent {
+    /// The whole chat, in place of all that came before.
+    Snapshot(Box<Chat>),
+    /// The next change, for [`Chat::apply`].
+    Action(Action),
+}
+
+/// A snapshot of a chat, and then its actions in order.
+///
+/// There is never a gap. Where actions cannot tell what happened, another snapshot comes instead:
+/// when the subscriber is more than 4,096 actions behind, and when another process changes the
+/// chat's status or its finished turns. A subscriber never holds up the stream.
+pub struct Subscription {
+    chat: ChatHandle,
+    channel: Arc<Channel>,
+    ready: VecDeque<ChatEvent>,
+    /// `None` if a snapshot is due.
+    place: Option<Place>,
+}
+
+/// How far a subscriber has come.
+struct Place {
+    signals: Receiver<Signal>,
+    end: End,
+    is_running: bool,
+    /// The base and the end of the journal that another process is writing.
+    journal: Option<(Turn, i64)>,
+    /// The state of the chat's database at the last look.
+    files: Option<Fingerprint>,
+}
+
+impl ChatHandle {
+    /// Starts to follow the chat, whichever process runs it.
+    pub async fn subscribe(&self) -> Result<Subscription> {
+        let mut subscription = Subscription {
+            chat: self.clone(),
+            channel: (self.session.app.channels).of(self.session.uri.chat(&self.id)),
+            ready: VecDeque::new(),
+            place: None,
+        };
+        while subscription.place.is_none() {
+            subscription.take_snapshot().await?;
+        }
+        Ok(subscription)
+    }
+}
+
+impl Subscription {
+    /// Waits for the next event. Dropping the future, or an error, loses none.
+    pub async fn next(&mut self) -> Result<ChatEvent> {
+        loop {
+            if let Some(event) = self.ready.pop_front() {
+                return Ok(event);
+            }
+            let Some(place) = &mut self.place else {
+                self.take_snapshot().await?;
+                continue;
+            };
+            let pause = async { self.chat.ports().clock.sleep(POLL_INTERVAL).await };
+            let signal = tokio::select! {
+                biased;
+                signal = place.signals.recv() => Some(signal.unwrap_or(Signal::Rewritten)),
+                () = pause => None,
+            };
+            let is_in_step = match signal {
+                Some(signal) => place.follow(signal, &mut self.ready),
+                None => self.channel.is_open() || place.look(&self.chat, &mut self.ready).await?,
+            };
+            if !is_in_step {
+                self.place = None;
+            }
+        }
+    }
+
+    /// Leaves `place` empty if the chat changed in the meantime in a way that needs another try.
+    async fn take_snapshot(&mut self) -> Result<()> {
+        let (unsaved, mut signals) = self.channel.join();
+        let mut chat = match (self.chat.read().await, &unsaved) {
+            // A subagent's chat is stored a moment after it has begun.
+            (Err(Error::ChatNotFound { .. }), Some(unsaved)) => unsaved.clone(),
+            (stored, _) => stored?,
+        };
+        let mut journal = None;
+        if unsaved.is_none() {
+            let storage = self.chat.storage().await?;
+            journal = self.chat.ports().chats.journal(&storage, 0).await?;
+        }
+        let mut later = Vec::new();
+        loop {
+            match signals.try_recv() {
+                Ok(Signal::Action(action)) => later.push(action),
+                Err(TryRecvError::Empty) => break,
+                _ => return Ok(()),
+            }
+        }
+
+        if let Some(unsaved) = unsaved {
+            overlay(&mut chat, unsaved, &later);
+        } else if let Some(journal) = &mut journal {
+            if (chat.active_turn.as_ref()).is_none_or(|turn| turn.id != journal.base.id) {
+                return Ok(());
+            }
+            // Only the journal says which actions its turn includes.
+            chat.active_turn = Some(journal.base.clone());
+            (journal.actions.iter())
+                .try_for_each(|it| chat.apply(it))
+                .map_err(|_| self.chat.damaged())?;
+        }
+        let mut place = Place {
+            signals,
+            end: end_of(chat.all_turns().last()),
+            is_running: chat.active_turn.is_some(),
+            journal: journal.map(|it| (it.base, it.end)),
+            files: None,
+        };
+        self.ready.push_back(ChatEvent::Snapshot(chat.into()));
+        for action in later {
+            place.follow(Signal::Action(action), &mut self.ready);
+        }
+        self.place = Some(place);
+        Ok(())
+    }
+}
+
+impl Place {
+    /// Takes a signal from this process. Returns whether the subscriber is still in step.
+    fn follow(&mut self, signal: Signal, ready: &mut VecDeque<ChatEvent>) -> bool {
+        let action = match signal {
+            Signal::Action(action) => action,
+            Signal::Opened(end) => return end == self.end && !self.is_running,
+            Signal::Rewritten => return false,
+        };
+        self.is_running = !action.ends_turn();
+        if let Action::TurnComplete { turn_id, duration }
+        | Action::TurnCancelled { turn_id, duration }
+        | Action::Error {
+            turn_id, duration, ..
+        } = &action
+        {
+            self.end = Some((turn_id.clone(), Some(*duration)));
+        }
+        ready.push_back(ChatEvent::Action(action));
+        true
+    }
+
+    /// Looks for what other processes have written. Returns whether the subscriber is still in step.
+    async fn look(&mut self, chat: &ChatHandle, ready: &mut VecDeque<ChatEvent>) -> Result<bool> {
+        let (ports, storage) = (chat.ports(), chat.storage().await?);
+        if let Some((base, end)) = &mut self.journal {
+            let is_alive = chat.session.app.is_leased(&storage).await?;
+            let journal = ports.chats.journal(&storage, *end).await?;
+            let Some(journal) = journal.filter(|it| is_alive && it.base == *base) else {
+                return Ok(false);
+            };
+            *end = journal.end;
+            ready.extend(journal.actions.into_iter().map(ChatEvent::Action));
+            return Ok(true);
+        }
+        let files = fingerprint(chat, &storage).await?;
+        if files == self.files {
+            return Ok(true);
+        }
+        let last = chat.last_turn(&storage, u32::MAX).await?;
+        // A recording that has begun here since will tell its own news.
+        if !self.signals.is_empty() {
+            return Ok(true);
+        }
+        self.files = files;
+        Ok(end_of(last.map(|it| it.turn).as_ref()) == self.end)
+    }
+}
+
+async fn fingerprint(chat: &ChatHandle, storage: &StorageId) -> Result<Option<Fingerprint>> {
+    let fingerprints = chat
+        .ports()
+        .sessions
+        .fingerprints(vec![vec![storage.clone()]]);
+    Ok(fingerprints.await?.pop())
+}
+
+/// Makes a stored chat end with the turns that were unsaved before it was read. Those may have been
+/// saved since, and so may any that the `later` actions start.
+fn overlay(chat: &mut Chat, unsaved: Chat, later: &[Action]) {
+    let ids = unsaved.all_turns().map(|turn| &turn.id);
+    let ids: HashSet<_> = ids.chain(later.iter().map(Action::turn_id)).collect();
+    chat.turns.extend(chat.active_turn.take());
+    (chat.turns).retain(|turn| {
+        !turn
+            .aliases
+            .iter()
+            .chain([&turn.id])
+            .any(|id| ids.contains(id))
+    });
+    chat.turns.iter_mut().for_each(Turn::close);
+    chat.turns.extend(unsaved.turns);
+    chat.modified_at = chat.modified_at.max(unsaved.modified_at);
+    chat.activity = match unsaved.active_turn {
+        Some(_) => unsaved.activity,
+        None => Activity::after(chat.turns.last()),
+    };
+    chat.active_turn = unsaved.active_turn;
+}
+
+impl fmt::Debug for Subscription {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Subscription({})", self.chat.link())
+    }
+}

@@ -1,0 +1,163 @@
+//! What only a failing port can show. The suites run whole turns on real stores and processes.
+
+use std::future::pending;
+use std::sync::Arc;
+
+use chatalog_domain::stream::EventKind;
+use chatalog_domain::{
+    Activity, Approve, ItemValue, ListQuery, Message, QueuedMessage, SessionRecord, Timestamp,
+    TurnId,
+};
+use chatalog_ports::testing::{
+    self, MockAgentRuntime, MockSessionWriter, MockWorkers, Mocks, failure,
+};
+use chatalog_ports::{AgentError, AgentErrorKind, Claim, Clock, Epoch, PayloadOutcome, StoredChat};
+
+use super::*;
+use crate::{App, ChatHandle, Error};
+
+/// No time passes, so nothing happens that was not asked for.
+struct Frozen;
+
+#[async_trait::async_trait]
+impl Clock for Frozen {
+    fn now(&self) -> Timestamp {
+        testing::now()
+    }
+
+    async fn sleep(&self, _: Duration) {
+        pending::<()>().await;
+    }
+}
+
+fn record(activity: Activity) -> SessionRecord {
+    let mut record = testing::record("claude:/a", "Title");
+    record.default_chat.activity = activity;
+    record
+}
+
+/// A session without turns, which can be read.
+fn mocks(activity: Activity) -> Mocks {
+    let (mut mocks, session) = (Mocks::default(), move || record(activity));
+    (mocks.catalog.expect_entry()).returning(move |_| Ok(Some(testing::entry(&session()))));
+    (mocks.catalog.expect_page()).returning(move |_| Ok(vec![testing::entry(&session())]));
+    (mocks.membership.expect_chats()).returning(move |_| Ok(session().chats));
+    (mocks.sessions.expect_read())
+        .returning(move |_| Ok((session(), testing::receipt(&session()))));
+    (mocks.chats.expect_position()).returning(|_, _| Ok(None));
+    mocks.chats.expect_read().returning(move |_, _| {
+        let (record, turns) = (session().default_chat, Vec::new());
+        Ok(StoredChat { record, turns })
+    });
+    mocks
+}
+
+/// Lets the chat be leased and written. Returns the turns of each commit, of which the
+/// first `failures` fail.
+fn writable(mocks: &mut Mocks, failures: usize) -> Arc<Mutex<Vec<String>>> {
+    let commits = Arc::new(Mutex::new(Vec::new()));
+    let log = Arc::clone(&commits);
+    mocks.sessions.expect_lock().returning(move |_, _| {
+        let (mut writer, log) = (MockSessionWriter::new(), Arc::clone(&log));
+        writer.expect_acknowledge().returning(|| Ok(()));
+        writer.expect_commit().returning(move |change| {
+            lock(&log).push(format!("{:?}", change.edit.turns));
+            if lock(&log).len() > failures {
+                Ok(())
+            } else {
+                Err(failure())
+            }
+        });
+        Ok(testing::locked(record(Activity::Idle), writer))
+    });
+    let entry = testing::entry(&record(Activity::Idle));
+    (mocks.catalog.expect_raise_epoch()).returning(move |_| Ok(Some((Epoch(1), entry.clone()))));
+    (mocks.catalog.expect_store_payload()).returning(|_, _| Ok(PayloadOutcome::Applied));
+    (mocks.leases.expect_take()).returning(|_, _| Ok(Some(Box::new(()))));
+    (mocks.tasks.expect_spawn()).returning(|task| drop(tokio::spawn(task)));
+    commits
+}
+
+fn chat(mocks: Mocks) -> ChatHandle {
+    let mut ports = mocks.into_ports();
+    ports.clock = Arc::new(Frozen);
+    App::new(ports)
+        .session(record(Activity::Idle).envelope.session)
+        .default_chat()
+}
+
+#[tokio::test]
+async fn a_row_is_running_only_while_its_lease_is_held_even_if_it_cannot_be_mended() {
+    for (is_held, listed) in [(true, Activity::InputNeeded), (false, Activity::Error)] {
+        let mut mocks = mocks(Activity::InputNeeded);
+        (mocks.leases.expect_is_held()).returning(move |_, _| Ok(is_held));
+        (mocks.sessions.expect_lock()).returning(|_, _| Err(failure()));
+        let page = chat(mocks).session.app.list(ListQuery::new()).await;
+        assert_eq!(page.unwrap().sessions[0].status.activity, listed);
+    }
+}
+
+#[tokio::test]
+async fn what_a_failed_save_held_is_in_the_next_one() {
+    let mut mocks = mocks(Activity::Idle);
+    let commits = writable(&mut mocks, 1);
+    let mut recording = chat(mocks).record().await.unwrap();
+    for event in [
+        EventKind::prompt("Count"),
+        EventKind::TextDelta("one".into()),
+    ] {
+        recording.feed(event).await.unwrap();
+    }
+    assert!(matches!(recording.save().await, Err(Error::Store(_))));
+    recording
+        .feed(EventKind::TextDelta(" two".into()))
+        .await
+        .unwrap();
+    recording.save().await.unwrap();
+    assert!(lock(&commits)[1].contains("one two"));
+}
+
+#[tokio::test]
+async fn no_agent_hears_of_a_message_whose_start_was_not_stored() {
+    let mut mocks = mocks(Activity::Idle);
+    let commits = writable(&mut mocks, usize::MAX);
+    let queued = QueuedMessage::new(TurnId::new("t"), Message::user("Hello"), Approve::All);
+    let json = queued.to_item([None, None]).unwrap().json;
+    (mocks.chats.expect_items()).returning(move |_, _| Ok(vec![json.clone()]));
+    mocks
+        .agents
+        .insert(MockAgentRuntime::new())
+        .expect_start()
+        .never();
+
+    assert!(matches!(
+        chat(mocks).run_queue().await,
+        Err(Error::Store(_))
+    ));
+    assert!(lock(&commits)[0].contains("Hello"));
+}
+
+#[tokio::test]
+async fn a_missing_agent_queues_nothing() {
+    let mut mocks = mocks(Activity::Idle);
+    let missing = AgentError::new(AgentErrorKind::NotInstalled, "install it");
+    (mocks.agents.insert(MockAgentRuntime::new()).expect_check()).return_const(Err(missing));
+    mocks.chats.expect_write().never();
+    assert!(matches!(
+        chat(mocks).send("Hello").await,
+        Err(Error::Agent(_))
+    ));
+}
+
+#[tokio::test]
+async fn a_message_to_a_busy_chat_is_stored_before_a_worker_starts_and_touches_no_turn() {
+    let (mut mocks, mut order) = (mocks(Activity::InProgress), mockall::Sequence::new());
+    (mocks.leases.expect_is_held()).returning(|_, claim| Ok(claim == Claim::Holder));
+    (mocks.agents.insert(MockAgentRuntime::new()).expect_check()).return_const(Ok(()));
+    (mocks.chats.expect_write().once().in_sequence(&mut order))
+        .withf(|_, record, edit| record.is_none() && edit.turns.is_empty() && edit.put.len() == 1)
+        .returning(|_, _, _| Ok(()));
+    let workers = mocks.workers.insert(MockWorkers::new());
+    (workers.expect_start().once().in_sequence(&mut order)).return_const(Ok(()));
+    assert!(chat(mocks).send("Hello").await.unwrap().queued);
+}

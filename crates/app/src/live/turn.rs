@@ -1,0 +1,148 @@
+//! One turn on an agent.
+
+use std::pin::{Pin, pin};
+use std::time::Duration;
+
+use chatalog_domain::stream::{EventKind, Outcome, Permission, ToolRequest};
+use chatalog_domain::{
+    Approve, Confirmation, ErrorInfo, FileEdit, QueuedMessage, ToolCallId, TurnId,
+};
+use chatalog_ports::{Agent, AgentOutput, ApprovalRequest};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+
+use super::{POLL_INTERVAL, Recording};
+use crate::{ChatHandle, Error, Result};
+
+/// How long an agent gets to end a cancelled turn, before it is stopped.
+const CANCEL_WAIT: Duration = Duration::from_secs(5);
+
+/// How a turn came to its end.
+enum Stop {
+    Ended(Outcome),
+    Lost(ErrorInfo),
+    CancelRequested,
+}
+
+/// Runs a turn that has been started, on the agent in `slot` or on a new one. An agent that can take
+/// another turn is left there.
+pub(super) async fn run(
+    recording: &mut Recording,
+    slot: &mut Option<Box<dyn Agent>>,
+    entry: &QueuedMessage,
+) -> Result<Outcome> {
+    if entry.cancelled {
+        return Ok(Outcome::Cancelled);
+    }
+    let chat = recording.chat().clone();
+    let mut cancellation = pin!(cancellation(&chat, &entry.id));
+    let start = async {
+        match slot.take() {
+            Some(agent) => Ok(agent),
+            None => chat.start_agent().await,
+        }
+    };
+    let started = tokio::select! {
+        started = start => started,
+        () = &mut cancellation => return Ok(Outcome::Cancelled),
+    };
+    let agent = match started {
+        Ok(agent) => slot.insert(agent),
+        Err(Error::Agent(error)) => return Ok(Outcome::Failed(error.into())),
+        Err(error) => {
+            return Ok(Outcome::Failed(ErrorInfo::new(
+                "storeFailed",
+                error.with_cause(),
+            )));
+        }
+    };
+
+    agent.prompt(&entry.id, &entry.message);
+    let (outcome, is_usable) =
+        match relay(recording, &mut **agent, entry.approve, cancellation).await? {
+            Stop::Ended(outcome) => (outcome, true),
+            Stop::Lost(error) => (Outcome::Failed(error), false),
+            Stop::CancelRequested => {
+                agent.cancel();
+                let patience = pin!(chat.ports().clock.sleep(CANCEL_WAIT));
+                let stop = relay(recording, &mut **agent, Approve::None, patience).await?;
+                (Outcome::Cancelled, matches!(stop, Stop::Ended(_)))
+            }
+        };
+    if let Some(mut agent) = slot.take_if(|_| !is_usable) {
+        agent.close().await;
+    }
+    Ok(outcome)
+}
+
+/// Records the agent's output and answers its requests, until the turn ends or `interruption` does.
+async fn relay(
+    recording: &mut Recording,
+    agent: &mut dyn Agent,
+    approve: Approve,
+    mut interruption: Pin<&mut (impl Future<Output = ()> + Send)>,
+) -> Result<Stop> {
+    let (chat, mut questions) = (recording.chat().clone(), FuturesUnordered::new());
+    loop {
+        let event = tokio::select! {
+            biased;
+            () = &mut interruption => return Ok(Stop::CancelRequested),
+            Some((call, permission)) = questions.next() => {
+                agent.answer(&call, permission != Permission::Denied);
+                EventKind::PermissionAnswered { call, permission }.into()
+            }
+            output = agent.next() => match output {
+                AgentOutput::Event(event) => event,
+                AgentOutput::Permission(call) => {
+                    questions.push(decide(&chat, approve, call.clone()));
+                    EventKind::PermissionRequested(call).into()
+                }
+                AgentOutput::Edit(edit) => match keep(&chat, edit).await {
+                    Some(notice) => notice.into(),
+                    None => continue,
+                },
+                AgentOutput::Ended(outcome) => return Ok(Stop::Ended(outcome)),
+                AgentOutput::Lost(error) => return Ok(Stop::Lost(error.into())),
+            },
+        };
+        recording.feed(event).await?;
+    }
+}
+
+async fn decide(
+    chat: &ChatHandle,
+    approve: Approve,
+    call: ToolRequest,
+) -> (ToolCallId, Permission) {
+    let id = call.id.clone();
+    let granted = match (approve, &chat.ports().approval) {
+        (Approve::All, _) => Some(Confirmation::Setting),
+        (Approve::Ask, Some(approval)) => {
+            let request = ApprovalRequest::new(Some(chat.link()), call);
+            (approval.approve(request).await).then_some(Confirmation::UserAction)
+        }
+        _ => None,
+    };
+    (id, granted.map_or(Permission::Denied, Permission::Granted))
+}
+
+/// Stores an edit, or returns a notice of why it is missing.
+async fn keep(chat: &ChatHandle, edit: FileEdit) -> Option<EventKind> {
+    let path = edit.path.clone();
+    let cause = chat.record_edit(edit).await.err()?.with_cause();
+    Some(EventKind::Notice(format!(
+        "The change to {path} was not recorded: {cause}"
+    )))
+}
+
+/// Ends when the turn is cancelled, or its chat is deleted.
+async fn cancellation(chat: &ChatHandle, turn: &TurnId) {
+    loop {
+        chat.ports().clock.sleep(POLL_INTERVAL).await;
+        match chat.queue().await {
+            Ok(queue) if queue.iter().any(|it| it.id == *turn && !it.cancelled) => {}
+            Err(Error::Store(error)) => tracing::warn!(%error, "the queue could not be read"),
+            _ => return,
+        }
+    }
+}

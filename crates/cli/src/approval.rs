@@ -1,0 +1,48 @@
+//! Asking the person at the terminal whether an agent's tool may run.
+
+use std::io;
+use std::thread;
+use std::time::Duration;
+
+use chatalog::{Approval, ApprovalRequest, async_trait};
+use tokio::sync::{Mutex, oneshot};
+
+use crate::console::{Console, Screen};
+
+/// Lets the reply so far be printed ahead of the question.
+const PAUSE: Duration = Duration::from_millis(50);
+
+/// It asks one question at a time.
+#[derive(Default)]
+pub(crate) struct Terminal(Mutex<()>);
+
+#[async_trait]
+impl Approval for Terminal {
+    async fn approve(&self, request: ApprovalRequest) -> bool {
+        let _turn = self.0.lock().await;
+        tokio::time::sleep(PAUSE).await;
+        // Nobody waits for this thread, since a read cannot be interrupted.
+        let (reply, answer) = oneshot::channel();
+        thread::spawn(move || {
+            let mut console = Console {
+                out: &mut io::sink(),
+                err: &mut io::stderr(),
+                keyboard: Some(&mut io::stdin().lock()),
+                screen: Screen::default(),
+                err_screen: Screen::of(&io::stderr()),
+                json: false,
+            };
+            let _ = reply.send(ask(&request, &mut console));
+        });
+        answer.await.unwrap_or(false)
+    }
+}
+
+/// The input is shown whole, because that is what the person agrees to.
+fn ask(ApprovalRequest { call, .. }: &ApprovalRequest, console: &mut Console<'_>) -> bool {
+    call.input
+        .iter()
+        .for_each(|input| console.note(&format!("  {input}")));
+    let question = format!("Allow {}?", call.description.as_ref().unwrap_or(&call.name));
+    matches!(console.confirm(&question), Ok(Some(true)))
+}

@@ -1,0 +1,193 @@
+//! `chatalog record`.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use chatalog::stream::{ActionRecord, AgentEvent, Decoder, EventKind, Update};
+use chatalog::{SessionUri, limits};
+use serde_json::json;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until};
+
+use super::Context;
+use crate::args::RecordArgs;
+use crate::console::Console;
+use crate::error::{Failure, Result};
+use crate::interrupts::Interrupts;
+use crate::view::text::count;
+
+/// Ctrl-C reaches the agent too, which gets this long for its last lines.
+const LAST_LINES: Duration = Duration::from_secs(2);
+/// Beyond this many, bad lines are only counted.
+const NAMED_LINES: usize = 10;
+
+pub(super) async fn run(
+    context: &Context,
+    args: RecordArgs,
+    console: &mut Console<'_>,
+) -> Result<()> {
+    let mut log = args.actions.as_deref().map(ActionLog::create).transpose()?;
+    let mut input = Input {
+        lines: read_lines(),
+        decoder: Decoder::for_provider(&args.from).ok_or(Failure::NothingToRecord)?,
+        interrupts: Interrupts::catch()?,
+        deadline: None,
+        bad_lines: 0,
+    };
+    // Facts come first, and say which session it is. Without more there is no session.
+    let mut events = Vec::<AgentEvent>::new();
+    while (events.iter()).all(|event| matches!(event.kind, EventKind::Fact(_))) {
+        events.extend(input.next(console).await.ok_or(Failure::NothingToRecord)?);
+    }
+    let mut recording = context.store.record_session(args.from, &events).await?;
+    let session = recording.chat().session().uri().clone();
+
+    let mut take = |updates: Vec<Update>, console: &mut Console<'_>| {
+        for update in updates {
+            report(update, &session, log.as_mut(), console);
+        }
+    };
+    loop {
+        for event in events {
+            take(recording.feed(event).await?, console);
+        }
+        match input.next(console).await {
+            Some(more) => events = more,
+            None => break,
+        }
+    }
+    if input.deadline.is_some() {
+        take(recording.feed(EventKind::Cancelled).await?, console);
+    }
+    let recorded = recording.finish().await?;
+    take(recorded.updates, console);
+    let link = recorded.chat.link();
+
+    if input.bad_lines > NAMED_LINES {
+        console.warn(&format!(
+            "{} were left out in all",
+            count(input.bad_lines, "line")
+        ));
+    }
+    let document =
+        json!({"session": link.session(), "openLink": link, "badLines": input.bad_lines});
+    console.result(&document, &link.session().to_string())?;
+    log.map_or(Ok(()), ActionLog::close)
+}
+
+fn report(
+    update: Update,
+    session: &SessionUri,
+    log: Option<&mut ActionLog>,
+    console: &mut Console<'_>,
+) {
+    match (update, log) {
+        (Update::Action { chat, action }, Some(log)) => {
+            log.write(&ActionRecord::new(session.chat(&chat), action));
+        }
+        (Update::Discarded { agent, events }, _) => {
+            let events = count(events, "event");
+            console.warn(&format!(
+                "left out {events} of the subagent {agent}, which never started"
+            ));
+        }
+        _ => {}
+    }
+}
+
+struct Input {
+    lines: mpsc::Receiver<io::Result<Vec<u8>>>,
+    decoder: Decoder,
+    interrupts: Interrupts,
+    /// When to stop reading, after an interrupt.
+    deadline: Option<Instant>,
+    bad_lines: usize,
+}
+
+impl Input {
+    /// The events of the next line.
+    async fn next(&mut self, console: &mut Console<'_>) -> Option<Vec<AgentEvent>> {
+        let line = loop {
+            let expired = async {
+                match self.deadline {
+                    Some(deadline) => sleep_until(deadline).await,
+                    None => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                biased;
+                () = expired => return None,
+                () = self.interrupts.next() => {}
+                line = self.lines.recv() => break line?,
+            }
+            self.deadline.get_or_insert(Instant::now() + LAST_LINES);
+        };
+        let line =
+            line.inspect_err(|error| console.warn(&format!("the input was cut short: {error}")));
+        Some(self.decoder.decode(line.ok()?).unwrap_or_else(|fault| {
+            self.bad_lines += 1;
+            if self.bad_lines <= NAMED_LINES {
+                console.warn(&fault.to_string());
+            }
+            Vec::new()
+        }))
+    }
+}
+
+/// Reads on a thread that nobody waits for, since a read cannot be interrupted. Of a line that is
+/// too long, only enough is kept for the decoder to tell.
+fn read_lines() -> mpsc::Receiver<io::Result<Vec<u8>>> {
+    let (sender, lines) = mpsc::channel(256);
+    thread::spawn(move || {
+        let (mut input, longest) = (io::stdin().lock(), limits::RECORD_BYTES + 1);
+        loop {
+            let mut line = Vec::new();
+            let read = match (&mut input)
+                .take(longest as u64)
+                .read_until(b'\n', &mut line)
+            {
+                Ok(0) => return,
+                Ok(read) if read == longest && !line.ends_with(b"\n") => input.skip_until(b'\n'),
+                read => read,
+            };
+            let has_failed = read.is_err();
+            if sender.blocking_send(read.map(|_| line)).is_err() || has_failed {
+                return;
+            }
+        }
+    });
+    lines
+}
+
+/// A failure to write it is told at the end, so that it does not cost the session.
+struct ActionLog {
+    path: PathBuf,
+    file: io::Result<BufWriter<File>>,
+}
+
+impl ActionLog {
+    fn create(path: &Path) -> Result<Self> {
+        let file = File::create(path).map_err(|cause| Failure::file(path, cause))?;
+        Ok(Self {
+            path: path.to_owned(),
+            file: Ok(BufWriter::new(file)),
+        })
+    }
+
+    fn write(&mut self, record: &ActionRecord) {
+        if let Ok(file) = &mut self.file {
+            let written = serde_json::to_writer(&mut *file, record).map_err(io::Error::from);
+            if let Err(error) = written.and_then(|()| writeln!(file)) {
+                self.file = Err(error);
+            }
+        }
+    }
+
+    fn close(self) -> Result<()> {
+        let flushed = self.file.and_then(|mut file| file.flush());
+        flushed.map_err(|cause| Failure::file(&self.path, cause))
+    }
+}

@@ -1,0 +1,147 @@
+//! Running agents.
+
+use std::fmt;
+
+use async_trait::async_trait;
+use chatalog_domain::stream::{AgentEvent, Outcome, ToolRequest};
+use chatalog_domain::{
+    ErrorInfo, FileEdit, FolderUri, Message, NativeId, ProviderId, SessionLink, ToolCallId, TurnId,
+};
+
+/// Starts agents.
+#[cfg_attr(feature = "testing", mockall::automock)]
+#[async_trait]
+pub trait AgentRuntime: Send + Sync {
+    /// Whether the agent and the folder are there. Nothing is started.
+    async fn check(
+        &self,
+        provider: &ProviderId,
+        folder: Option<FolderUri>,
+    ) -> Result<(), AgentError>;
+
+    /// Starts an agent and opens its conversation. It gives up on an agent that hangs. After a
+    /// failure, or if the future is dropped, no process is left.
+    async fn start(&self, launch: &Launch) -> Result<Box<dyn Agent>, AgentError>;
+}
+
+/// An agent to start.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Launch {
+    /// The chat that it is for.
+    pub chat: SessionLink,
+    /// Which agent.
+    pub provider: ProviderId,
+    /// Where it works.
+    pub folder: Option<FolderUri>,
+    /// Its conversation.
+    pub opening: Opening,
+}
+
+/// Which conversation an agent opens. What it replays of an earlier one is not reported.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Opening {
+    /// An empty one.
+    New,
+    /// This one.
+    Load(NativeId),
+    /// A copy of this one.
+    Fork(NativeId),
+}
+
+/// A running agent with an open conversation. Dropping it kills the agent.
+#[cfg_attr(feature = "testing", mockall::automock)]
+#[async_trait]
+pub trait Agent: Send {
+    /// The agent's id for the conversation.
+    fn conversation(&self) -> NativeId;
+
+    /// Begins a turn. The last one must have ended.
+    fn prompt(&mut self, turn: &TurnId, message: &Message);
+
+    /// Waits for the turn's next output. Dropping the future loses none.
+    async fn next(&mut self) -> AgentOutput;
+
+    /// Answers a request for permission.
+    fn answer(&mut self, call: &ToolCallId, is_granted: bool);
+
+    /// Asks the agent to end the turn, and withdraws every request that is not answered.
+    fn cancel(&mut self);
+
+    /// Lets the agent save its files and exit, and ends it if it does not.
+    async fn close(&mut self);
+}
+
+/// What an agent reports during a turn.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum AgentOutput {
+    /// Part of its answer.
+    Event(AgentEvent),
+    /// It waits for permission to make this call.
+    Permission(ToolRequest),
+    /// It changed a file.
+    Edit(FileEdit),
+    /// The turn is over, and the agent can take another.
+    Ended(Outcome),
+    /// The agent is gone.
+    Lost(AgentError),
+}
+
+/// An agent could not do what was asked.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct AgentError {
+    kind: AgentErrorKind,
+    message: String,
+}
+
+/// The failures of an agent, told apart by what the caller can do about them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AgentErrorKind {
+    /// The provider has no agent, or the settings cannot be read.
+    NotConfigured,
+    /// Its program was not found.
+    NotInstalled,
+    /// The chat's folder does not exist.
+    NoFolder,
+    /// It cannot be given the chat's earlier turns.
+    NoHistory,
+    /// Another program is running the conversation.
+    RunningElsewhere,
+    /// It crashed, hung or broke the protocol.
+    Failed,
+}
+
+impl AgentError {
+    /// A failure of this kind.
+    pub fn new(kind: AgentErrorKind, message: impl fmt::Display) -> Self {
+        let message = message.to_string();
+        Self { kind, message }
+    }
+
+    /// What kind of failure this is.
+    pub fn kind(&self) -> AgentErrorKind {
+        self.kind
+    }
+}
+
+impl From<AgentError> for ErrorInfo {
+    fn from(AgentError { kind, message }: AgentError) -> Self {
+        let name = match kind {
+            AgentErrorKind::NotConfigured => "agentNotConfigured",
+            AgentErrorKind::NotInstalled => "agentNotInstalled",
+            AgentErrorKind::NoFolder => "folderMissing",
+            AgentErrorKind::NoHistory => "historyUnavailable",
+            AgentErrorKind::RunningElsewhere => "runningElsewhere",
+            AgentErrorKind::Failed => "agentFailed",
+        };
+        Self::new(name, message)
+    }
+}
+
+/// Starts processes that outlive this one.
+#[cfg_attr(feature = "testing", mockall::automock)]
+pub trait Workers: Send + Sync {
+    /// Starts a process that runs the chat's queue.
+    fn start(&self, chat: &SessionLink) -> Result<(), AgentError>;
+}

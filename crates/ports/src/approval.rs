@@ -1,0 +1,31 @@
+//! Asking whether a tool may run.
+
+use async_trait::async_trait;
+use chatalog_domain::SessionLink;
+use chatalog_domain::stream::ToolRequest;
+
+/// Decides whether a tool may run, usually by asking a person.
+#[cfg_attr(feature = "testing", mockall::automock)]
+#[async_trait]
+pub trait Approval: Send + Sync {
+    /// Whether the call may run. It can take any time, and several can be open at once. If the
+    /// turn ends first, the future is dropped.
+    async fn approve(&self, request: ApprovalRequest) -> bool;
+}
+
+/// A call that needs approval.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ApprovalRequest {
+    /// The chat whose agent makes the call, if a chat's does.
+    pub chat: Option<SessionLink>,
+    /// The call. A model wrote its text.
+    pub call: ToolRequest,
+}
+
+impl ApprovalRequest {
+    /// A request for this call.
+    pub fn new(chat: Option<SessionLink>, call: ToolRequest) -> Self {
+        Self { chat, call }
+    }
+}

@@ -1,0 +1,252 @@
+//! An ACP agent for the suites. It keeps its history as Claude Code does, and appends every message
+//! that it gets to `$HOME/heard.jsonl`.
+//!
+//! The first word of a prompt says what it does, and by default it echoes. Its argument can be
+//! `hang` or `crash` (at the start), `basic` (it cannot load or fork), or a trace to play back.
+
+#![expect(
+    clippy::unwrap_used,
+    clippy::print_stdout,
+    clippy::print_stderr,
+    reason = "test support"
+)]
+
+use std::fs::{self, OpenOptions};
+use std::io::{Write, stdin};
+use std::path::{Path, PathBuf};
+use std::process::{self, Command};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+use std::{env, thread};
+
+use serde_json::{Value, json};
+
+/// A failed test leaves no process for longer than this.
+const LIFETIME: Duration = Duration::from_mins(3);
+
+struct Agent {
+    inbox: Receiver<Value>,
+    session: String,
+    /// What it has said in this turn.
+    said: String,
+}
+
+fn main() {
+    let mode = env::args().nth(1).unwrap_or_default();
+    append(&home("pids"), &json!(process::id()));
+    match &*mode {
+        "hang" => hang(),
+        "crash" => crash(),
+        _ => {}
+    }
+    let (sender, inbox) = mpsc::channel();
+    thread::spawn(move || {
+        for line in stdin().lines() {
+            let message: Value = serde_json::from_str(&line.unwrap()).unwrap();
+            append(&home("heard.jsonl"), &message);
+            sender.send(message).unwrap();
+        }
+    });
+    let mut agent = Agent {
+        inbox,
+        session: String::new(),
+        said: String::new(),
+    };
+    if Path::new(&mode).is_absolute() {
+        return agent.play(&fs::read_to_string(mode).unwrap());
+    }
+    while let Ok(request) = agent.inbox.recv() {
+        let answer = agent.answer(
+            request["method"].as_str().unwrap(),
+            &request["params"],
+            mode != "basic",
+        );
+        match answer {
+            _ if request["id"].is_null() => {}
+            Ok(result) => send(json!({"id": request["id"], "result": result})),
+            Err(text) => {
+                send(json!({"id": request["id"], "error": {"code": -32603, "message": text}}));
+            }
+        }
+    }
+}
+
+impl Agent {
+    fn answer(
+        &mut self,
+        method: &str,
+        params: &Value,
+        is_able: bool,
+    ) -> Result<Value, &'static str> {
+        let asked = params["sessionId"].as_str().unwrap_or_default();
+        let new_id = || format!("talk-{}", jiff::Timestamp::now().as_nanosecond());
+        match method {
+            "initialize" => {
+                let able = json!({"loadSession": true, "sessionCapabilities": {"fork": {}}});
+                let able = if is_able { able } else { json!({}) };
+                return Ok(json!({"protocolVersion": 1, "agentCapabilities": able}));
+            }
+            "session/new" => self.session = new_id(),
+            "session/load" => {
+                let history =
+                    fs::read_to_string(transcript(asked)).map_err(|_| "No such session")?;
+                asked.clone_into(&mut self.session);
+                history.lines().for_each(|_| self.say("A replay. "));
+            }
+            "session/fork" => {
+                self.session = new_id();
+                fs::copy(transcript(asked), transcript(&self.session)).unwrap();
+            }
+            "session/prompt" => return self.turn(params["prompt"][0]["text"].as_str().unwrap()),
+            _ => {}
+        }
+        Ok(json!({"sessionId": self.session}))
+    }
+
+    fn turn(&mut self, prompt: &str) -> Result<Value, &'static str> {
+        self.said.clear();
+        self.keep("user", &json!({"content": prompt}));
+        let (word, rest) = prompt.split_once(' ').unwrap_or((prompt, ""));
+        if word.chars().all(|it| it.is_ascii_uppercase()) {
+            self.say("So far. ");
+        }
+        match word {
+            "HOLD" if !self.hold(rest) => return Ok(json!({"stopReason": "cancelled"})),
+            "EDIT" => self.edit(rest),
+            "FAIL" => return Err("The model is down"),
+            "CRASH" => crash(),
+            "DEAF" => hang(),
+            "GARBAGE" => {
+                println!("Segmentation fault, or so");
+                hang();
+            }
+            _ => {}
+        }
+        self.say("Echo: ");
+        self.say(prompt);
+        self.keep(
+            "assistant",
+            &json!({"content": self.said, "stop_reason": "end_turn"}),
+        );
+        Ok(json!({"stopReason": "end_turn"}))
+    }
+
+    /// Waits for a file to appear. `false` if the turn is cancelled first.
+    fn hold(&self, gate: &str) -> bool {
+        while !home(gate).exists() {
+            match self.inbox.recv_timeout(Duration::from_millis(10)) {
+                Ok(_) => return false,
+                Err(RecvTimeoutError::Disconnected) => process::exit(0),
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+        }
+        true
+    }
+
+    fn edit(&self, path: &str) {
+        let diff =
+            json!({"type": "diff", "path": path, "oldText": "a\nb\n", "newText": "a\nc\nd\n"});
+        let call = json!({"toolCallId": "edit-1", "title": format!("Edit {path}"), "kind": "edit", "content": [diff]});
+        let option =
+            |kind| json!({"optionId": format!("id of {kind}"), "name": kind, "kind": kind});
+        let options = ["allow_always", "reject_once", "allow_once"].map(option);
+        let params = json!({"sessionId": self.session, "toolCall": call, "options": options});
+        send(json!({"id": "ask", "method": "session/request_permission", "params": params}));
+        let answer = self.inbox.iter().find(|message| message["id"] == "ask");
+        let is_allowed =
+            answer.is_some_and(|it| it["result"]["outcome"]["optionId"] == "id of allow_once");
+        let status = if is_allowed { "completed" } else { "failed" };
+        self.update(
+            &json!({"sessionUpdate": "tool_call_update", "toolCallId": "edit-1", "status": status}),
+        );
+    }
+
+    fn say(&mut self, text: &str) {
+        self.said.push_str(text);
+        self.update(&json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}));
+    }
+
+    fn update(&self, update: &Value) {
+        send(
+            json!({"method": "session/update", "params": {"sessionId": self.session, "update": update}}),
+        );
+    }
+
+    fn keep(&self, kind: &str, message: &Value) {
+        let now = jiff::Timestamp::now();
+        let record = json!({
+            "type": kind, "uuid": format!("{kind}-{}", now.as_nanosecond()), "message": message,
+            "timestamp": now.to_string(), "cwd": env::current_dir().unwrap(),
+        });
+        append(&transcript(&self.session), &record);
+    }
+
+    /// Says what the agent of a trace said, and waits wherever its client spoke.
+    fn play(&self, trace: &str) {
+        while !home("play").exists() {
+            thread::sleep(Duration::from_millis(10));
+        }
+        let mut request = Value::Null;
+        for line in trace.lines() {
+            let mut entry: Value = serde_json::from_str(line).unwrap();
+            let mut message = entry["message"].take();
+            if entry["from"] == "client" {
+                let heard = self.inbox.recv().unwrap();
+                assert_eq!(heard["method"], message["method"]);
+                assert_eq!(
+                    (&heard["result"], &heard["error"]["code"]),
+                    (&message["result"], &message["error"]["code"])
+                );
+                if heard["method"].is_string() && !heard["id"].is_null() {
+                    request = heard;
+                }
+            } else {
+                if message["method"].is_null() {
+                    message["id"] = request["id"].clone();
+                }
+                send(message);
+            }
+        }
+        self.inbox.iter().for_each(drop);
+    }
+}
+
+/// Ignores its input from now on, and starts a child that does too.
+fn hang() -> ! {
+    eprintln!("Stuck.");
+    if env::var_os("IS_CHILD").is_none() {
+        let mut child = Command::new(env::current_exe().unwrap());
+        child.arg("hang").env("IS_CHILD", "1").status().unwrap();
+    } else {
+        thread::sleep(LIFETIME);
+    }
+    process::exit(0)
+}
+
+fn crash() -> ! {
+    eprintln!("{}Out of memory.", "Chatter.\n".repeat(20_000));
+    process::exit(3)
+}
+
+fn send(mut message: Value) {
+    message["jsonrpc"] = json!("2.0");
+    println!("{message}");
+}
+
+fn home(name: &str) -> PathBuf {
+    Path::new(&env::var_os("HOME").unwrap()).join(name)
+}
+
+fn transcript(session: &str) -> PathBuf {
+    home(&format!(".claude/projects/shop/{session}.jsonl"))
+}
+
+fn append(path: &Path, value: &Value) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let mut file = OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(path)
+        .unwrap();
+    file.write_all(format!("{value}\n").as_bytes()).unwrap();
+}

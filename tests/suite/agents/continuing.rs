@@ -1,0 +1,176 @@
+//! Sessions that are both driven by us and kept by their agent.
+
+use std::io::Write;
+
+use serde_json::json;
+
+use super::*;
+
+/// Adds to a transcript as the agent's own interface would, just now.
+fn type_into(stage: &Stage, id: &str, prompt: &str, reply: Option<&str>) {
+    let path = stage
+        .home()
+        .join(format!(".claude/projects/shop/{id}.jsonl"));
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let mut file = fs::File::options()
+        .create(true)
+        .append(true)
+        .open(path)
+        .unwrap();
+    for (kind, text) in [("user", Some(prompt)), ("assistant", reply)] {
+        let record = json!({
+            "type": kind, "uuid": format!("{kind}-{prompt}"), "cwd": stage.shop(),
+            "timestamp": jiff::Timestamp::now().to_string(),
+            "message": {"content": text, "stop_reason": "end_turn"},
+        });
+        if text.is_some() {
+            writeln!(file, "{record}").unwrap();
+        }
+    }
+}
+
+fn conversation_of_last_prompt(stage: &Stage) -> String {
+    let prompts = stage.heard("session/prompt");
+    prompts.last().unwrap()["sessionId"]
+        .as_str()
+        .unwrap()
+        .to_owned()
+}
+
+#[test]
+fn an_imported_session_is_loaded_and_its_replay_is_not_stored() {
+    let stage = Stage::new();
+    type_into(&stage, "old", "First", Some("Done."));
+    stage.import();
+    type_into(&stage, "old", "Not imported yet", Some("Done."));
+    stage.ok(&["send", "old", "Again", "--wait"]);
+    assert_eq!(stage.heard("session/load")[0]["sessionId"], "old");
+    assert_eq!(
+        stage.turns("old"),
+        ["First | complete | Done.", "Again | complete | Echo: Again"]
+    );
+
+    assert_eq!(stage.import(), [0, 1, 0]);
+    assert_eq!(
+        stage.turns("old"),
+        [
+            "First | complete | Done.",
+            "Not imported yet | complete | Done.",
+            "Again | complete | Echo: Again",
+        ]
+    );
+}
+
+#[test]
+fn a_driven_chat_stays_one_with_its_transcript_and_gains_later_turns() {
+    let stage = Stage::new();
+    let session = stage.create(&[]);
+    let peer = stage.json(&["chat", "add", &session])["openLink"].take();
+    for (chat, gate) in [(&*session, "a"), (peer.as_str().unwrap(), "b")] {
+        stage.ok(&["send", chat, "same", "--wait"]);
+        stage.ok(&["send", chat, "same", "--wait"]);
+        stage.ok(&["send", chat, &format!("HOLD {gate}")]);
+        stage.await_reply(chat, "So far.");
+        assert_eq!(
+            stage.import()[..2],
+            [0, 0],
+            "a leased chat is left for later"
+        );
+        stage.write(gate, "");
+        stage.await_rest();
+
+        let mut expected = stage.turns(chat);
+        assert_eq!(expected.len(), 3);
+        type_into(
+            &stage,
+            &conversation_of_last_prompt(&stage),
+            "Typed there",
+            Some("Done."),
+        );
+        expected.push("Typed there | complete | Done.".to_owned());
+        stage.import();
+        assert_eq!((stage.rows().len(), stage.turns(chat)), (1, expected));
+    }
+    stage.assert_healthy();
+}
+
+#[test]
+fn a_conversation_that_another_program_is_running_is_refused() {
+    let stage = Stage::new();
+    type_into(&stage, "old", "First", Some("Done."));
+    stage.import();
+    type_into(&stage, "old", "Still running", None);
+    for _ in ["before the import", "after it"] {
+        let (status, said) = stage.failure(&["send", "old", "Hello"]);
+        assert!(
+            status == Some(1) && said.contains("another program is still running"),
+            "{said}"
+        );
+        stage.import();
+    }
+    assert!(stage.agents().is_empty());
+}
+
+#[test]
+fn our_own_unfinished_turn_in_a_transcript_is_no_other_program() {
+    let stage = Stage::new();
+    let session = stage.create(&["--prompt", "HOLD never"]);
+    stage.await_reply(&session, "So far.");
+    stage.ok(&["cancel", &session]);
+    stage.await_rest();
+    stage.ok(&["send", &session, "Again", "--wait"]);
+    stage.import();
+    assert_eq!(stage.turns(&session).len(), 2);
+}
+
+#[test]
+fn a_fork_runs_only_if_its_agent_can_be_given_its_history() {
+    let stage = Stage::new();
+    let session = stage.create(&["--prompt", "one", "--wait"]);
+    stage.ok(&["send", &session, "two", "--wait"]);
+    let fork = |at| {
+        stage.json(&["chat", "fork", &session, "--at", at])["openLink"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    let (early, late) = (fork("1"), fork("2"));
+
+    assert!(
+        stage
+            .failure(&["send", &early, "three"])
+            .1
+            .contains("only at its end")
+    );
+    stage.configure("claude", "args = ['basic']");
+    assert!(
+        stage
+            .failure(&["send", &late, "three"])
+            .1
+            .contains("cannot fork")
+    );
+    assert_eq!(stage.prompts(), ["one", "two"]);
+
+    stage.configure("claude", "");
+    stage.ok(&["send", &late, "three", "--wait"]);
+    stage.import();
+    let counts = [&session, &early, &late].map(|chat| stage.turns(chat).len());
+    assert_eq!((stage.rows().len(), counts), (1, [2, 1, 3]));
+}
+
+#[test]
+fn a_conversation_that_the_agent_has_lost_is_begun_anew_only_if_nothing_was_answered() {
+    let stage = Stage::new();
+    let session = stage.create(&[]);
+    let forget = || fs::remove_dir_all(stage.home().join(".claude")).unwrap();
+    stage.failure(&["send", &session, "FAIL", "--wait"]);
+    forget();
+    stage.ok(&["send", &session, "Hello", "--wait"]);
+    forget();
+    let (status, said) = stage.failure(&["send", &session, "Remember?", "--wait"]);
+    assert!(
+        status == Some(1) && said.contains("No such session"),
+        "{said}"
+    );
+    assert_eq!(stage.prompts(), ["FAIL", "Hello"]);
+}
