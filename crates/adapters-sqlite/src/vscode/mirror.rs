@@ -15,8 +15,8 @@ use rusqlite::{Connection, OpenFlags, params_from_iter};
 use serde_json::{Value, json};
 
 use super::names::{self, Profile};
-use super::peers::{PEER_CHATS, members};
-use super::registry::{self, Central, DIRTY, TOMBSTONE};
+use super::peers::{self, PEER_CHATS, members};
+use super::registry::{self, BURIED, Central, DIRTY, TOMBSTONE};
 use super::session::{BACKING_OF, CHAT_DATA, DEFAULT_DATA, MARKER, Own, Sources};
 use super::snapshot::WAIT;
 use super::tables;
@@ -47,8 +47,7 @@ type Edits = Vec<(String, Option<String>)>;
 struct Writer<'a> {
     profile: Profile<'a>,
     write: &'a MirrorWrite,
-    /// How the profile spells the session.
-    uri: &'a str,
+    central: &'a Central,
     theirs: Sources<'a>,
     edits: Edits,
 }
@@ -67,7 +66,7 @@ pub(super) fn write(profile: Profile<'_>, write: &MirrorWrite) -> Result<bool> {
         let writer = Writer {
             profile,
             write,
-            uri: &central.uri,
+            central: &central,
             theirs,
             edits: Vec::new(),
         };
@@ -85,11 +84,12 @@ pub(super) fn bury(profile: Profile<'_>, session: &SessionUri) -> Result<()> {
     let mut registries = open_central(profile)?;
     let transaction = begin_write(&mut registries)?;
     let Central { uri, old, new, .. } = Central::read(&transaction, session)?;
+    let sql = "REPLACE INTO metadata (key, value) VALUES (?, ?)";
     if !old.is_null() || !new.is_null() {
-        transaction.execute(
-            "REPLACE INTO metadata (key, value) VALUES (?, 'true')",
-            [format!("{TOMBSTONE}{uri}")],
-        )?;
+        transaction.execute(sql, (format!("{TOMBSTONE}{uri}"), "true"))?;
+    }
+    if !old.is_null() {
+        transaction.execute(sql, (format!("{BURIED}{uri}"), old.to_string()))?;
         transaction.execute("DELETE FROM sessions WHERE session_uri = ?", [uri])?;
     }
     Ok(transaction.commit()?)
@@ -109,6 +109,9 @@ impl Writer<'_> {
             found.identity.is_none(),
             found.identity.is_none() || !found.has_database,
         );
+        if new.peers != old.peers || is_blank && !new.peers.is_empty() {
+            self.set(PEER_CHATS, self.peer_list(&new.peers)?);
+        }
         if new.title != old.title || is_blank && new.title.is_some() {
             self.edits
                 .extend(title("customTitle", "", new.title.as_ref()));
@@ -135,10 +138,6 @@ impl Writer<'_> {
         {
             self.chat(chat, old.chat(&chat.id).filter(|_| !is_blank))?;
         }
-        if new.peers != old.peers || is_blank && !new.peers.is_empty() {
-            let entries: Vec<_> = new.peers.iter().map(|peer| self.entry(peer)).collect();
-            self.set(PEER_CHATS, to_json(&entries)?);
-        }
         self.set(MARKER, to_json(marker)?);
         Ok(self.edits)
     }
@@ -148,7 +147,7 @@ impl Writer<'_> {
     }
 
     fn chat(&mut self, new: &SharedChat, old: Option<&SharedChat>) -> Result<()> {
-        let (uri, mut own) = (names::chat_uri(self.uri, &new.id), Edits::new());
+        let (uri, mut own) = (names::chat_uri(&self.central.uri, &new.id), Edits::new());
         if new.title.as_ref() != old.and_then(|it| it.title.as_ref()) {
             self.edits.extend(title(
                 "customChatTitle",
@@ -164,14 +163,36 @@ impl Writer<'_> {
             let claim = vec![(BACKING_OF.to_owned(), Some(uri.clone()))];
             edit(&self.profile.database(&folder[0])?, |_, _| Ok(Some(claim)))?;
             own.push((CHAT_DATA.to_owned(), Some(self.provider_data(backing))));
-            if new.id.is_default() {
-                self.set(DEFAULT_DATA, self.provider_data(backing));
-            }
+        }
+        let is_untold = self.new_backing(new).is_some() || !self.theirs.found.has_database;
+        if let Some(backing) = &new.backing
+            && new.id.is_default()
+            && is_untold
+        {
+            self.set(DEFAULT_DATA, self.provider_data(backing));
         }
         if !own.is_empty() && !new.id.is_default() {
             edit(&self.profile.database(&uri)?, |_, _| Ok(Some(own)))?;
         }
         Ok(())
+    }
+
+    /// Refuses a list that would be overruled, since that would then pass for a change made there.
+    fn peer_list(&self, peers: &[SharedChat]) -> Result<String> {
+        let entries: Vec<_> = peers.iter().map(|peer| self.entry(peer)).collect();
+        let text = to_json(&entries)?;
+        let keys = [(PEER_CHATS.to_owned(), text.clone())].into();
+        let shown = peers::resolve(self.central, &keys, &Value::Null).unwrap_or_default();
+        let (shown, meant) = (shown.iter().map(|it| &it.id), peers.iter().map(|it| &it.id));
+        if shown.eq(meant) {
+            return Ok(text);
+        }
+        let cause = if peers.len() > peers::MOST_PEERS {
+            "the session has more chats than VS Code takes"
+        } else {
+            "VS Code has not finished its own change to the session's chats; open it there"
+        };
+        Err(io::Error::other(cause).into())
     }
 
     /// A peer's entry in `peerChats`. One that the profile has keeps all its members.
@@ -180,7 +201,7 @@ impl Writer<'_> {
         let ours = self.write.record.chats.get(&peer.id);
         let new = || {
             members([
-                ("uri", names::chat_uri(self.uri, &peer.id).into()),
+                ("uri", names::chat_uri(&self.central.uri, &peer.id).into()),
                 ("origin", json!(ours.map(|it| &it.origin))),
                 ("inheritedTurnId", json!(ours.map(|it| &it.inherited_turn))),
             ])
@@ -242,8 +263,8 @@ fn announce(registries: &Connection, write: &MirrorWrite) -> Result<()> {
         return Ok(());
     }
     registries.execute(
-        "DELETE FROM metadata WHERE key = ?",
-        [format!("{TOMBSTONE}{uri}")],
+        "DELETE FROM metadata WHERE key IN (?, ?)",
+        [TOMBSTONE, BURIED].map(|prefix| format!("{prefix}{uri}")),
     )?;
     if old.is_null() {
         let ours = json!({

@@ -12,7 +12,7 @@ use super::tables::{self, Keys};
 pub(super) const PEER_CHATS: &str = "peerChats";
 
 /// VS Code ignores a longer list as a whole.
-const MOST_PEERS: usize = 999;
+pub(super) const MOST_PEERS: usize = 999;
 
 /// One peer.
 pub(super) struct Peer {

@@ -14,6 +14,8 @@ pub(super) const EXCLUSION: &str = "sessionsV2Excluded:";
 pub(super) const PROVISIONAL: &str = "sessionProvisional:";
 pub(super) const PEER_BASE: &str = "sessionChatCatalogLegacyMirror:";
 pub(super) const DIRTY: &str = "sessionsV2PayloadDirty:";
+/// Our own key, which keeps the row that a deletion here took out of `sessions`.
+pub(super) const BURIED: &str = "chatalog.buried:";
 
 /// One session's rows. One that is missing is null.
 pub(super) struct Central {
@@ -21,6 +23,8 @@ pub(super) struct Central {
     pub(super) uri: String,
     /// Its row in `sessions`.
     pub(super) old: Value,
+    /// The row that it had there until it was deleted here, from which it can be restored.
+    buried: Value,
     /// Its row in `sessions_v2`.
     pub(super) new: Value,
     /// Its row in `session_chat_catalogs`.
@@ -90,10 +94,12 @@ impl Central {
         } else {
             rows("session_chats", "WHERE session_uri = ? ORDER BY chat_order")?
         };
+        let is_deleted = key(TOMBSTONE)?.is_some_and(|it| it == "true");
         Ok(Self {
+            buried: tables::parse(key(BURIED)?.as_deref().filter(|_| is_deleted)),
             peer_base: key(PEER_BASE)?,
             state: rows("session_state_values", "WHERE session_uri = ?")?,
-            is_deleted: key(TOMBSTONE)?.is_some_and(|it| it == "true"),
+            is_deleted,
             is_provisional: key(PROVISIONAL)?.is_some_and(|it| it == "true"),
             is_backing: new["is_chat_backing"] == 1
                 || is_lasting(key(&format!("{EXCLUSION}{provider}:"))?.as_deref()),
@@ -122,12 +128,16 @@ impl Central {
 
     /// Where the registries disagree, the old one has an older build's later word.
     pub(super) fn identity(&self, keys: &Keys, payload: &Value) -> Option<Identity> {
+        let old = if self.old.is_null() {
+            &self.buried
+        } else {
+            &self.old
+        };
         let start = |row: &Value| row["start_time"].as_i64();
         let is_made_anew =
-            self.new["registration_source"] == "explicit" && start(&self.new) > start(&self.old);
-        let is_old_word = self.new.is_null() || !self.old["external"].is_null() && !is_made_anew;
-        let row =
-            Some(if is_old_word { &self.old } else { &self.new }).filter(|it| !it.is_null())?;
+            self.new["registration_source"] == "explicit" && start(&self.new) > start(old);
+        let is_old_word = self.new.is_null() || !old["external"].is_null() && !is_made_anew;
+        let row = Some(if is_old_word { old } else { &self.new }).filter(|it| !it.is_null())?;
 
         let is_hosted = keys.contains_key("agentHost.workspaceless");
         let registration = match row["external"].as_i64().map_or(!is_hosted, |it| it != 0) {
@@ -137,7 +147,7 @@ impl Central {
         };
         let time = |cell: &Value| Timestamp::from_millis(cell.as_i64().unwrap_or(0));
         let started_at = time(&row["start_time"]);
-        let moved = [&self.old, &self.new].map(|row| time(&row["modified_time"]));
+        let moved = [old, &self.new].map(|row| time(&row["modified_time"]));
         let active_at = moved.into_iter().fold(started_at, Timestamp::max);
         Some(Identity {
             started_at,

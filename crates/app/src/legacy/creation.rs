@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use chatalog_domain::legacy::{ForeignSession, ProfileLink, Standing};
+use chatalog_domain::legacy::{ForeignSession, Identity, ProfileLink, Standing};
 use chatalog_domain::{
-    Backing, ChatEntry, ChatId, ChatKind, ChatRecord, Envelope, Generation, ItemValue, Metadata,
-    Problem, Registration, Revision, SessionRecord, SessionUri,
+    Backing, ChatEntry, ChatId, ChatKind, ChatRecord, Envelope, Generation, ItemValue, LedgerEntry,
+    Metadata, Problem, Registration, Revision, SessionRecord, SessionUri,
 };
 use chatalog_ports::{Batch, ChatEdit, NewEntry};
 
@@ -14,13 +14,21 @@ use super::exchange::Exchange;
 use crate::Result;
 use crate::session::first_version;
 
-/// What became of a URI that has no session here.
-pub(super) enum Candidate {
-    Staged(Box<Staged>),
+/// What becomes of a URI that has no session here.
+pub(super) enum Candidate<T> {
+    Session(T),
     /// It only carries a chat of another session.
     Backing,
-    /// It never got a conversation.
+    /// It never got a conversation, or its only one was deleted here.
     Unused,
+}
+
+/// A session to create.
+struct Newcomer {
+    foreign: ForeignSession,
+    identity: Identity,
+    /// Its conversation, unless an earlier import made a session of that.
+    backing: Option<Backing>,
 }
 
 pub(super) struct Staged {
@@ -31,32 +39,55 @@ pub(super) struct Staged {
 }
 
 impl Exchange<'_> {
-    pub(super) async fn read_anew(&self, session: &SessionUri) -> Result<ForeignSession> {
-        let foreign = self.store.read(&self.profile, session, BTreeMap::new());
-        Ok(foreign.await.map_err(LegacyError::Profile)?)
+    pub(super) async fn would_create(&self, session: &SessionUri) -> Result<bool> {
+        Ok(matches!(self.weigh(session).await?, Candidate::Session(_)))
     }
 
-    pub(super) async fn stage(&self, session: &SessionUri, batch: &dyn Batch) -> Result<Candidate> {
-        let (ports, mut foreign) = (&self.app.ports, self.read_anew(session).await?);
+    async fn weigh(&self, session: &SessionUri) -> Result<Candidate<Newcomer>> {
+        let (ports, provider) = (&self.app.ports, session.provider().clone());
+        let foreign = self.store.read(&self.profile, session, BTreeMap::new());
+        let foreign = foreign.await.map_err(LegacyError::Profile)?;
         let identity = match (foreign.standing, foreign.identity) {
             (Standing::Listed, Some(identity)) => identity,
             (Standing::Backing, _) => return Ok(Candidate::Backing),
             _ => return Ok(Candidate::Unused),
         };
-        let (provider, named) = (
-            session.provider().clone(),
-            foreign.state.default_chat.backing.clone(),
-        );
-        let id = named.clone().unwrap_or_else(|| session.id().clone());
-        let is_taken = !ports
-            .membership
-            .backed_chats(&provider, vec![id.clone()])
-            .await?
-            .is_empty();
+        let named = foreign.state.default_chat.backing.as_ref();
+        let id = named.unwrap_or(session.id()).clone();
+        let owners = ports.membership.backed_chats(&provider, vec![id.clone()]);
+        let is_taken = !owners.await?.is_empty();
         if is_taken && named.is_none() {
             return Ok(Candidate::Backing);
         }
+        let alone = SessionUri::new(provider.clone(), id.clone());
+        let standing = ports.tombstones.standing(Some(alone)).await?;
+        let is_deleted =
+            (standing.iter()).any(|it| matches!(it, LedgerEntry::DeleteSession { .. }));
+        if is_deleted && foreign.state.peers.is_empty() {
+            return Ok(Candidate::Unused);
+        }
+        Ok(Candidate::Session(Newcomer {
+            foreign,
+            identity,
+            backing: (!is_taken && !is_deleted).then_some(Backing { provider, id }),
+        }))
+    }
 
+    pub(super) async fn stage(
+        &self,
+        session: &SessionUri,
+        batch: &dyn Batch,
+    ) -> Result<Candidate<Staged>> {
+        let Newcomer {
+            mut foreign,
+            identity,
+            backing,
+        } = match self.weigh(session).await? {
+            Candidate::Session(newcomer) => newcomer,
+            Candidate::Backing => return Ok(Candidate::Backing),
+            Candidate::Unused => return Ok(Candidate::Unused),
+        };
+        let is_taken = backing.is_none();
         let envelope = Envelope {
             session: session.clone(),
             started_at: identity.started_at,
@@ -65,7 +96,7 @@ impl Exchange<'_> {
             registration: identity.registration,
         };
         let mut entry = ChatEntry::new(ChatId::default_chat(), ChatKind::Default, batch.allocate());
-        entry.backing = (!is_taken).then_some(Backing { provider, id });
+        entry.backing = backing;
         let mut chat = ChatRecord::new(session.clone(), entry, identity.started_at);
         chat.title = foreign.summary.clone();
         let mut record = SessionRecord::new(envelope, Metadata::default(), chat);
@@ -78,15 +109,15 @@ impl Exchange<'_> {
         } else {
             self.first_merge(&mut foreign, &mut record)?
         };
-        let generation = Generation::new(ports.ids.unique());
+        let generation = Generation::new(self.app.ports.ids.unique());
         let (database, entry) = first_version(record, edit, generation, Revision(0))?;
         batch.create(vec![database]).await?;
         let is_in_step = self.since.is_none() || foreign.is_in_old_registry && !foreign.is_deleted;
-        Ok(Candidate::Staged(Box::new(Staged {
+        Ok(Candidate::Session(Staged {
             entry,
             is_whole: is_plain && is_in_step && !is_taken && !foreign.is_incomplete,
             problems: foreign.problems,
-        })))
+        }))
     }
 
     /// Takes over all that lives in the session's own database.

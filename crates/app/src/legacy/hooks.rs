@@ -52,7 +52,7 @@ impl App {
         let Some(store) = self.legacy.as_deref() else {
             return Ok(Vec::new());
         };
-        let (attached, mut profiles) = (store.attached().await?, Vec::new());
+        let (attached, mut profiles) = (super::attachment(store).await?, Vec::new());
         for folder in &options.profiles {
             profiles.push(super::locate(store, folder).await?);
         }

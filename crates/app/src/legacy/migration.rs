@@ -185,7 +185,7 @@ impl<'a> Migration<'a> {
         let (batch, mut staged) = (app.ports.staging.begin().await?, Vec::new());
         for session in sessions {
             match self.exchange.stage(session, &*batch).await {
-                Ok(Candidate::Staged(new)) => staged.push(*new),
+                Ok(Candidate::Session(new)) => staged.push(new),
                 Ok(Candidate::Backing) => self.backings.push(session.clone()),
                 Ok(Candidate::Unused) => {}
                 Err(error) => self.leave_over(session, &error),

@@ -49,7 +49,7 @@ impl App {
         let Some(store) = self.legacy.as_deref() else {
             return Ok(None);
         };
-        Ok(store.attached().await?.map(|attached| (store, attached)))
+        Ok(attachment(store).await?.map(|attached| (store, attached)))
     }
 }
 
@@ -64,7 +64,7 @@ impl Legacy {
             .ok_or_else(|| LegacyError::not_a_profile(folder))?;
         let profile = locate(store, folder).await?;
         let guard = app.import_lock(&ImportOptions::new()).await?;
-        match store.attached().await? {
+        match attachment(store).await? {
             Some(attached) if attached.profile == profile => {}
             Some(AttachedProfile { profile, .. }) => {
                 return Err(LegacyError::AlreadyAttached { profile }.into());
@@ -140,6 +140,11 @@ impl fmt::Debug for Legacy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Legacy").finish_non_exhaustive()
     }
+}
+
+/// A damaged record of the attachment is mended by detaching, and not by repairing the catalog.
+async fn attachment(store: &dyn LegacyStore) -> Result<Option<AttachedProfile>, LegacyError> {
+    Ok(store.attached().await?)
 }
 
 async fn locate(store: &dyn LegacyStore, folder: &Path) -> Result<PathBuf, LegacyError> {

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use chatalog_domain::legacy::{ProfileLink, Standing};
+use chatalog_domain::legacy::ProfileLink;
 use chatalog_domain::{LedgerEntry, ProviderId, Revision, SessionUri};
 use chatalog_ports::legacy::{Survey, SurveyedSession};
 use chatalog_ports::{CatalogEntry, Fingerprint, Patience, SourceRecord};
@@ -53,7 +53,8 @@ impl Exchange<'_> {
         Ok(format!("vscode-{}", ProfileLink::mark(&self.name())).parse()?)
     }
 
-    /// Says that this state of the profile and this row agree. `None` if the URI is too long.
+    /// Says that this state of the profile and this row agree, until something of the session is
+    /// restored. `None` if the URI is too long.
     pub(super) fn agreement(
         &self,
         fingerprint: Fingerprint,
@@ -66,8 +67,9 @@ impl Exchange<'_> {
             id: entry.envelope.session.to_string().parse().ok()?,
             fingerprint,
             memo: format!(
-                "{VERSION} {}{}",
+                "{VERSION} {} {}{}",
                 entry.storage,
+                self.restorations(&entry.envelope.session),
                 mirrored.unwrap_or_default()
             ),
             is_session: true,
@@ -201,11 +203,7 @@ impl<'a> Plan<'a> {
             let is_pending = match need {
                 Need::Nothing | Need::Counting | Need::Exclusion => Ok(false),
                 Need::Burial | Need::Inclusion => Ok(true),
-                Need::Creation => self
-                    .exchange
-                    .read_anew(&session)
-                    .await
-                    .map(|it| it.standing == Standing::Listed),
+                Need::Creation => self.exchange.would_create(&session).await,
                 Need::Exchange => Comparison::new(self.exchange, &session, Patience::Full)
                     .await
                     .map(|it| it.is_pending()),

@@ -114,8 +114,11 @@ fn synchronised(report: &ImportReport, console: &mut Console<'_>) -> Result<()> 
             .for_each(|it| console.warn(&it.to_string()));
     }
     let mirrored = report.profiles.iter().map(|it| it.mirrored).sum();
+    let hidden = report.profiles.iter().map(|it| it.hidden.len()).sum();
     let taken = if report.added + report.updated > 0 {
         import::summary(report)
+    } else if hidden > 0 {
+        format!("{} hidden.", count(hidden, "session"))
     } else {
         "Nothing new there.".to_owned()
     };

@@ -140,9 +140,13 @@ impl ForeignSession {
     pub fn state_after(&self, base: &SharedState) -> SharedState {
         let flags = if self.has_database { &self.state } else { base };
         let is_current = self.has_database && self.has_peer_list;
-        let peers = if is_current { &self.state } else { base };
+        let mut peers = if is_current { &self.state } else { base }.peers.clone();
+        // VS Code never clears a peer's title, but may keep it in that peer's database alone.
+        for peer in peers.iter_mut().filter(|it| it.title.is_none()) {
+            peer.title = base.chat(&peer.id).and_then(|it| it.title.clone());
+        }
         SharedState {
-            peers: peers.peers.clone(),
+            peers,
             ..flags.clone()
         }
     }
@@ -152,7 +156,10 @@ impl ForeignSession {
         let Some(identity) = self.identity.filter(|_| !self.is_deleted) else {
             return;
         };
-        if !self.is_incomplete || record.metadata.iter().all(|it| it.0 != Layer::Migrated) {
+        let has_source = self.has_database || self.facts.iter().next().is_some();
+        if has_source && !self.is_incomplete
+            || record.metadata.iter().all(|it| it.0 != Layer::Migrated)
+        {
             record.metadata.replace_layer(Layer::Migrated, &self.facts);
         }
         // The time of an external session is that of its file, which moves without a turn.
