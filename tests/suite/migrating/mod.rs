@@ -1,1 +1,10 @@
-//! Migrating a profile that the real program wrote.
+//! Migrating from, and mirroring into, a profile that the real program wrote and others made from it.
+
+mod backings;
+mod contents;
+mod deletions;
+mod eras;
+mod library;
+mod mirroring;
+mod profile;
+mod sources;

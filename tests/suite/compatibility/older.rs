@@ -1,0 +1,68 @@
+//! A running older build.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::sandbox::Sandbox;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Build {
+    /// Era A, as it began.
+    Early,
+    /// Era A, as it ended.
+    Late,
+    /// Era B.
+    Catalog,
+}
+
+/// Dropping it kills the process, so no build ever gets to shut down.
+pub(super) struct Older(Child, BufReader<ChildStdout>);
+
+pub(super) fn profile(sandbox: &Sandbox) -> PathBuf {
+    sandbox.home().join(".config/Code")
+}
+
+impl Older {
+    pub(super) fn start(build: Build, sandbox: &Sandbox) -> Self {
+        let mut older = Self::spawn(build, sandbox);
+        older.ask(&["start"]);
+        older
+    }
+
+    pub(super) fn spawn(build: Build, sandbox: &Sandbox) -> Self {
+        let mut child = Command::new(env!("CARGO_BIN_EXE_older-build"))
+            .arg(format!("{build:?}").to_lowercase())
+            .args([profile(sandbox), sandbox.home()])
+            .env_clear()
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let answers = BufReader::new(child.stdout.take().unwrap());
+        Self(child, answers)
+    }
+
+    pub(super) fn ask(&mut self, request: &[&str]) -> Value {
+        writeln!(self.0.stdin.as_ref().unwrap(), "{}", json!(request)).unwrap();
+        let mut answer = String::new();
+        self.1.read_line(&mut answer).unwrap();
+        serde_json::from_str(&answer).unwrap_or_else(|_| panic!("{request:?} failed"))
+    }
+
+    /// Kills the build once a request has passed so many points, of which each commit has one before
+    /// and one after it. Returns whether it was acknowledged before that.
+    pub(super) fn die_during(mut self, request: &[&str], points: usize) -> bool {
+        self.ask(&["stall-after", &points.to_string()]);
+        self.ask(request) != "stalled"
+    }
+}
+
+impl Drop for Older {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
