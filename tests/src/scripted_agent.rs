@@ -95,7 +95,10 @@ impl Agent {
             }
             "session/fork" => {
                 self.session = new_id();
-                fs::copy(transcript(asked), transcript(&self.session)).unwrap();
+                let copy = fs::read_to_string(transcript(asked))
+                    .unwrap()
+                    .replace(r#""uuid":""#, r#""uuid":"new-"#);
+                fs::write(transcript(&self.session), copy).unwrap();
             }
             "session/prompt" => return self.turn(params["prompt"][0]["text"].as_str().unwrap()),
             _ => {}

@@ -126,7 +126,9 @@ fn our_own_unfinished_turn_in_a_transcript_is_no_other_program() {
 #[test]
 fn a_fork_runs_only_if_its_agent_can_be_given_its_history() {
     let stage = Stage::new();
-    let session = stage.create(&["--prompt", "one", "--wait"]);
+    type_into(&stage, "old", "one", Some("Done."));
+    stage.import();
+    let session = "claude:/old".to_owned();
     stage.ok(&["send", &session, "two", "--wait"]);
     let fork = |at| {
         stage.json(&["chat", "fork", &session, "--at", at])["openLink"]
@@ -149,7 +151,7 @@ fn a_fork_runs_only_if_its_agent_can_be_given_its_history() {
             .1
             .contains("cannot fork")
     );
-    assert_eq!(stage.prompts(), ["one", "two"]);
+    assert_eq!(stage.prompts(), ["two"]);
 
     stage.configure("claude", "");
     stage.ok(&["send", &late, "three", "--wait"]);

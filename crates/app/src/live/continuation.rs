@@ -7,7 +7,9 @@ use chatalog_domain::{
     TurnState,
 };
 use chatalog_ports::AgentErrorKind::{NoHistory, NotConfigured, RunningElsewhere};
-use chatalog_ports::{Agent, AgentError, AgentRuntime, Claim, Launch, Opening, Reading, TurnScope};
+use chatalog_ports::{
+    Agent, AgentError, AgentRuntime, ChatEdit, Claim, Launch, Opening, Reading, TurnScope,
+};
 
 use crate::{App, ChatHandle, Error, Result};
 
@@ -96,6 +98,7 @@ impl ChatHandle {
             let opening = self.fork_opening(record).await?;
             if let Some(_lease) = app.ports.leases.take(storage, Claim::Holder).await? {
                 self.launch(record, opening).await?.close().await;
+                self.keep_inherited_turns(record).await?;
             }
         }
         Ok(())
@@ -172,6 +175,14 @@ impl ChatHandle {
                 "it can fork a conversation only at its end, and that has moved on",
             )),
         }
+    }
+
+    /// An agent's fork can give the turns new ids, and only recorded turns are recognised without.
+    async fn keep_inherited_turns(&self, record: &ChatRecord) -> Result<()> {
+        let (chats, storage) = (&self.ports().chats, &record.entry.storage);
+        let mut turns = chats.read(storage, TurnScope::Current).await?.turns;
+        turns.retain_mut(|turn| !std::mem::replace(&mut turn.recorded, true));
+        Ok(chats.write(storage, None, ChatEdit::turns(turns)).await?)
     }
 
     /// Whether the chat has a turn that its agent would have to remember.
