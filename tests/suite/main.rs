@@ -9,6 +9,7 @@ mod command_line;
 #[cfg(feature = "legacy")]
 mod compatibility;
 mod embedding;
+mod finding;
 mod importing;
 #[cfg(feature = "legacy")]
 mod migrating;

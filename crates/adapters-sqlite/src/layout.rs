@@ -31,6 +31,10 @@ impl Layout {
         self.root.join("agent-host.db")
     }
 
+    pub(crate) fn search_index(&self) -> PathBuf {
+        self.root.join("search.db")
+    }
+
     pub(crate) fn import_lock(&self) -> PathBuf {
         self.root.join("import.lock")
     }

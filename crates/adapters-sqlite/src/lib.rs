@@ -13,6 +13,7 @@ mod leases;
 mod ledger;
 mod open;
 mod platform;
+mod search;
 mod staging;
 #[cfg(test)]
 mod tests;
@@ -71,6 +72,7 @@ impl SqliteStores {
             databases: files,
             ledger: Arc::new(ledger::FileLedger::new(self.layout.clone())),
             leases: Arc::new(leases::FileLeases::new(self.layout.clone())),
+            search: Arc::new(search::SqliteSearch::new(&self.layout)),
             staging: Arc::new(staging::FolderStaging::new(self.layout)),
             sources: Vec::new(),
             clock,

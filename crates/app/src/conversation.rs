@@ -1,10 +1,12 @@
 //! Reading a session's chats.
 
-use chatalog_domain::{Chat, ChatId, ChatKind, SessionLink, SessionRow, StorageId};
+use chatalog_domain::{
+    Chat, ChatId, ChatKind, ChatOrigin, SessionLink, SessionRow, StorageId, Turn, Usage,
+};
 use chatalog_ports::TurnScope;
 use serde::Serialize;
 
-use crate::{App, Error, Result};
+use crate::{App, Error, Result, TurnQuery};
 
 /// A session with the turns of its chats.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -15,6 +17,9 @@ pub struct Conversation {
     pub session: SessionRow,
     /// The default chat, the peers in order, then the subagents.
     pub chats: Vec<Chat>,
+    /// How many turns of the first chat come before those that [`page`](Self::page) has left.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub earlier_turns: usize,
     /// Further chats whose databases could not be read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unreadable_chats: Vec<UnreadableChat>,
@@ -28,6 +33,54 @@ pub struct UnreadableChat {
     pub id: ChatId,
     /// The cause.
     pub message: String,
+}
+
+impl Conversation {
+    /// Keeps a page of the first chat's turns, and the subagents that those started.
+    #[must_use]
+    pub fn page(mut self, TurnQuery { limit, before }: TurnQuery) -> Self {
+        let mut others = self.chats.split_off(self.chats.len().min(1));
+        if let Some(chat) = self.chats.first_mut() {
+            chat.active_turn
+                .take_if(|_| chat.turns.len() >= before as usize);
+            chat.turns.truncate(before as usize);
+            let earlier = chat
+                .all_turns()
+                .count()
+                .saturating_sub(limit.max(1) as usize);
+            self.earlier_turns += chat.turns.drain(..earlier).count();
+        }
+        while let Some(at) = others
+            .iter()
+            .position(|it| self.chats.iter().any(|parent| started(parent, it)))
+        {
+            self.chats.push(others.remove(at));
+        }
+        self
+    }
+
+    /// The tokens of all its turns.
+    pub fn usage(&self) -> Usage {
+        let mut usage = Usage::default();
+        for turn in self.chats.iter().flat_map(Chat::all_turns) {
+            usage += turn.usage.clone().unwrap_or_default();
+        }
+        usage
+    }
+}
+
+fn started(parent: &Chat, child: &Chat) -> bool {
+    let mut calls = parent.all_turns().flat_map(Turn::tool_calls);
+    matches!(&child.origin, Some(ChatOrigin::Tool { chat, tool_call_id })
+        if *chat == parent.resource && calls.any(|call| call.tool_call_id == *tool_call_id))
+}
+
+#[expect(
+    clippy::trivially_copy_pass_by_ref,
+    reason = "serde passes a reference"
+)]
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl App {
@@ -60,6 +113,7 @@ impl App {
         Ok(Conversation {
             session: self.row_of(entry).await.0,
             chats,
+            earlier_turns: 0,
             unreadable_chats,
         })
     }

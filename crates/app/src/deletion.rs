@@ -167,6 +167,7 @@ impl App {
         let pending = self.ports.tombstones.pending_removals().await?;
         if !pending.is_empty() {
             self.ports.databases.remove(pending.clone()).await?;
+            self.ports.search.purge(pending.clone()).await?;
             self.ports.tombstones.removed(pending).await?;
         }
         Ok(())
@@ -258,6 +259,7 @@ mod tests {
             .once()
             .in_sequence(&mut order))
         .returning(|_| Ok(()));
+        (mocks.search.expect_purge().once().in_sequence(&mut order)).returning(|_| Ok(()));
         (mocks
             .tombstones
             .expect_removed()

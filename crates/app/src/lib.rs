@@ -11,6 +11,8 @@ mod legacy;
 mod listing;
 mod live;
 mod lookup;
+mod markdown;
+mod search;
 mod session;
 mod sync;
 mod upkeep;
@@ -28,6 +30,7 @@ pub use import::{ImportOptions, ImportProgress, ImportReport, SearchedFolder};
 #[cfg(feature = "legacy")]
 pub use legacy::{Legacy, LegacyError, LegacyStatus, Mirror, ProfileReport};
 pub use live::{ChatEvent, Prompt, Recorded, Recording, Sent, Subscription};
+pub use search::{SearchHit, SearchResults};
 pub use session::{NewSession, Session, SessionUpdate};
 pub use sync::{Saved, WriteOutcome};
 pub use upkeep::{

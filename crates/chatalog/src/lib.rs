@@ -60,9 +60,10 @@ pub use chatalog_app::{
     BackupReport, ChangeFeed, ChatEvent, ChatHandle, Conversation, DeleteOutcome, DoctorReport,
     Error, Finding, FindingKind, ImportOptions, ImportProgress, ImportReport, NewChat, NewSession,
     Prompt, RebuildReport, ReconcileReport, Recorded, Recording, Result, Saved, Schedule,
-    SearchedFolder, Sent, Session, SessionEvent, SessionUpdate, Subscription, TurnPage, TurnQuery,
-    UnreadableChat, WriteOutcome,
+    SearchHit, SearchResults, SearchedFolder, Sent, Session, SessionEvent, SessionUpdate,
+    Subscription, TurnPage, TurnQuery, UnreadableChat, WriteOutcome,
 };
+pub use chatalog_domain::search::{SearchMatch, SearchQuery, Snippet};
 pub use chatalog_domain::{
     Activity, Annotation, Approve, Artifact, ArtifactKind, Attachment, AttachmentInfo, Backing,
     CancelReason, ChangedFile, Changes, Changeset, Chat, ChatId, ChatInfo, ChatKind, ChatOrigin,
@@ -71,10 +72,10 @@ pub use chatalog_domain::{
     InvalidId, InvalidTimestamp, InvalidValue, Key, Layer, ListFilter, ListQuery, Message,
     MessageOrigin, MetadataEntry, MetadataValue, MultiRoot, NativeId, PartId, PayloadError,
     Precedence, Problem, Project, ProviderId, PullRequestState, QueuedMessage, Registration,
-    ResponsePart, ReviewedFile, RowHealth, Selection, SessionLink, SessionMetadataKey, SessionPage,
-    SessionRow, SessionUri, SourceControl, Status, StatusName, Timestamp, Title, TitleSource,
-    ToolCall, ToolCallId, ToolContent, ToolStatus, Turn, TurnId, TurnState, UnknownStatus, Usage,
-    keys, limits,
+    ResponsePart, ResumeCommand, ReviewedFile, RowHealth, Selection, SessionLink,
+    SessionMetadataKey, SessionPage, SessionRow, SessionUri, SourceControl, Status, StatusName,
+    Timestamp, Title, TitleSource, ToolCall, ToolCallId, ToolContent, ToolStatus, Turn, TurnId,
+    TurnState, UnknownStatus, Usage, keys, limits,
 };
 pub use chatalog_ports::{
     AgentError, AgentErrorKind, Approval, ApprovalRequest, StoreError, StoreErrorKind,

@@ -55,6 +55,12 @@ impl Chatalog {
         self.app.list(query).await
     }
 
+    /// The sessions that have all the words, best first, archived ones too. It never imports, but
+    /// first indexes whatever was written since the last import or search.
+    pub async fn search(&self, query: crate::SearchQuery) -> Result<crate::SearchResults> {
+        self.app.search(query).await
+    }
+
     /// Starts to follow changes to the list, by this process or any other.
     pub async fn changes(&self) -> Result<ChangeFeed> {
         self.app.changes().await

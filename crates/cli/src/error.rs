@@ -31,6 +31,12 @@ pub(crate) enum Failure {
     #[cfg(feature = "legacy")]
     #[error("some sessions are not in step yet")]
     Unsynchronised,
+    #[error("{0}")]
+    NotResumable(String),
+    #[error("the session's folder {0} does not exist")]
+    FolderGone(String),
+    #[error("cannot start `{0}`: {1}")]
+    NoAgent(String, io::Error),
     #[error("the workspace cannot be used: {0}")]
     Workspace(InvalidValue),
     #[error("this system has no default data directory")]
@@ -151,6 +157,11 @@ impl Failure {
                 ..
             } => "Run `chatalog doctor --repair` to put right what can be.",
             Self::Unhealthy { .. } => "The messages above say what stands in the way.",
+            Self::NotResumable(_) => "`chatalog show` and `chatalog export` can still read it.",
+            Self::FolderGone(_) => {
+                "Create it, or add --print and run the agent's command somewhere else."
+            }
+            Self::NoAgent(..) => "Install the agent, and check that it is on the PATH.",
             Self::Workspace(_) => "Give --workspace an absolute path.",
             Self::NoDataDir => "Give --data-dir, or set CHATALOG_DATA_DIR.",
             Self::NoData(_) => "Check --data-dir, or run `chatalog import` to make one.",

@@ -17,7 +17,9 @@ mod metadata;
 mod payload;
 mod query;
 mod queue;
+mod resume;
 mod row;
+pub mod search;
 mod session;
 mod status;
 pub mod stream;
@@ -54,6 +56,7 @@ pub use payload::{
 };
 pub use query::{Cursor, InvalidCursor, ListFilter, ListQuery, SessionPage};
 pub use queue::{Approve, QueuedMessage};
+pub use resume::ResumeCommand;
 pub use row::{GitHubSummary, RowHealth, SessionRow};
 pub use session::{Envelope, Receipt, Registration, SessionRecord};
 pub use status::{Activity, Status, StatusName, UnknownStatus};

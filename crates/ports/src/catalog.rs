@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use chatalog_domain::{
-    Backing, ChatList, Envelope, Generation, ListQuery, PayloadHash, Revision, SealedPayload,
-    SessionPayload, SessionRecord, SessionUri, StorageId,
+    Backing, ChatList, Envelope, Generation, ListFilter, ListQuery, PayloadHash, Revision,
+    SealedPayload, SessionPayload, SessionRecord, SessionUri, StorageId,
 };
 
 use crate::{Fingerprint, StoreError};
@@ -19,6 +19,13 @@ pub trait Catalog: Send + Sync {
 
     /// The entries that match, by modified time and then by URI, both descending.
     async fn page(&self, query: &ListQuery) -> Result<Vec<CatalogEntry>, StoreError>;
+
+    /// The entries of those of `sessions` that pass the filter, in any order.
+    async fn among(
+        &self,
+        sessions: Vec<SessionUri>,
+        filter: ListFilter,
+    ) -> Result<Vec<CatalogEntry>, StoreError>;
 
     /// One session's entry.
     async fn entry(&self, session: &SessionUri) -> Result<Option<CatalogEntry>, StoreError>;

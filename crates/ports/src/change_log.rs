@@ -18,6 +18,14 @@ pub trait ChangeLog: Send + Sync {
         &self,
         position: &ChangePosition,
     ) -> Result<Option<(Vec<RowChange>, ChangePosition)>, StoreError>;
+
+    /// Like [`since`](Self::since), for at most `limit` sessions, and also for writes that a row does
+    /// not show. Those come as changes.
+    async fn written(
+        &self,
+        position: &ChangePosition,
+        limit: usize,
+    ) -> Result<Option<(Vec<RowChange>, ChangePosition)>, StoreError>;
 }
 
 /// A place in the change log.

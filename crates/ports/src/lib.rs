@@ -18,6 +18,7 @@ mod leases;
 #[cfg(feature = "legacy")]
 pub mod legacy;
 mod membership;
+mod search;
 mod session_store;
 mod staging;
 mod system;
@@ -43,6 +44,7 @@ pub use error::{BoxError, StoreError, StoreErrorKind};
 pub use import_ledger::{ImportGuard, ImportLedger, SourceRecord};
 pub use leases::{Claim, Lease, Leases};
 pub use membership::{BackedChat, Membership, MembershipOutcome};
+pub use search::{DocumentId, IndexedSession, Ranked, SearchIndex};
 pub use session_store::{LockedSession, Patience, SessionChange, SessionStore, SessionWriter};
 pub use staging::{Batch, NewDatabase, Staging};
 pub use system::{Clock, Ids, Repositories, Task, Tasks};
@@ -66,6 +68,7 @@ pub struct Ports {
     pub leases: Arc<dyn Leases>,
     pub staging: Arc<dyn Staging>,
     pub import_ledger: Arc<dyn ImportLedger>,
+    pub search: Arc<dyn SearchIndex>,
     pub sources: Vec<Arc<dyn TranscriptSource>>,
     pub clock: Arc<dyn Clock>,
     pub ids: Arc<dyn Ids>,

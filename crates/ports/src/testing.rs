@@ -26,6 +26,7 @@ pub use crate::deletion::{MockDeletionLedger, MockTombstones};
 pub use crate::import_ledger::MockImportLedger;
 pub use crate::leases::MockLeases;
 pub use crate::membership::MockMembership;
+pub use crate::search::MockSearchIndex;
 pub use crate::session_store::{MockSessionStore, MockSessionWriter};
 pub use crate::staging::{MockBatch, MockStaging};
 pub use crate::system::{MockClock, MockIds, MockRepositories, MockTasks};
@@ -52,6 +53,7 @@ pub struct Mocks {
     pub leases: MockLeases,
     pub staging: MockStaging,
     pub import_ledger: MockImportLedger,
+    pub search: MockSearchIndex,
     pub sources: Vec<MockTranscriptSource>,
     pub tasks: MockTasks,
     pub agents: Option<MockAgentRuntime>,
@@ -69,6 +71,8 @@ impl Mocks {
         (self.tombstones.expect_standing()).returning(|_| Ok(Vec::new()));
         (self.tombstones.expect_barred()).returning(|_, _| Ok(HashSet::new()));
         (self.tombstones.expect_deleted_chats()).returning(|_| Ok(Vec::new()));
+        (self.search.expect_position()).returning(|| Ok(Some(crate::ChangePosition::default())));
+        (self.changes.expect_written()).returning(|from, _| Ok(Some((Vec::new(), from.clone()))));
         (self.staging.expect_abandoned()).returning(|| Ok(Vec::new()));
         (self.catalog.expect_dirty()).returning(|_, _| Ok(Vec::new()));
         (self.catalog.expect_scan()).returning(|_, _| Ok(Vec::new()));
@@ -146,6 +150,7 @@ impl Mocks {
             leases: Arc::new(self.leases),
             staging: Arc::new(self.staging),
             import_ledger: Arc::new(self.import_ledger),
+            search: Arc::new(self.search),
             sources: self.sources.into_iter().map(share).collect(),
             clock: Arc::new(clock),
             ids: Arc::new(ids),

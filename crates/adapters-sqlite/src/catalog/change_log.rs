@@ -19,27 +19,64 @@ impl ChangeLog for SqliteCatalog {
         position: &ChangePosition,
     ) -> Result<Option<(Vec<RowChange>, ChangePosition)>, StoreError> {
         let position = position.clone();
-        self.read(move |view| {
-            let end = latest(view)?;
-            if end.catalog != position.catalog || end.sequence < position.sequence {
-                return Ok(None);
-            }
-            let mut select = view.prepare_cached(
-                "SELECT session_uri, added_at > ?1 FROM session_changes
-                 WHERE sequence > ?1 ORDER BY sequence",
-            )?;
-            let changes = select.query_and_then([position.sequence], |row| {
-                let session = parse("a session's URI", text(row, 0)?)?;
-                Ok(match listing::entry(view, &session)? {
-                    None => RowChange::Removed(session),
-                    Some(entry) if row.get(1)? => RowChange::Added(entry),
-                    Some(entry) => RowChange::Changed(entry),
-                })
-            })?;
-            Ok(Some((changes.collect::<Result<_>>()?, end)))
-        })
-        .await
+        self.read(move |view| after(view, &position, position.sequence, usize::MAX))
+            .await
     }
+
+    async fn written(
+        &self,
+        position: &ChangePosition,
+        limit: usize,
+    ) -> Result<Option<(Vec<RowChange>, ChangePosition)>, StoreError> {
+        let position = position.clone();
+        self.read(move |view| after(view, &position, 0, limit))
+            .await
+    }
+}
+
+/// What a write did to a session's row in the list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Effect {
+    Added,
+    /// It changed, or left the list.
+    Shown,
+    Unseen,
+}
+
+/// The sessions that were written after `position`, and whose rows changed after `shown_after`.
+fn after(
+    view: &Connection,
+    position: &ChangePosition,
+    shown_after: i64,
+    limit: usize,
+) -> Result<Option<(Vec<RowChange>, ChangePosition)>> {
+    let mut end = latest(view)?;
+    if end.catalog != position.catalog || end.sequence < position.sequence {
+        return Ok(None);
+    }
+    let sql = "SELECT session_uri, added_at > ?1, sequence FROM session_changes
+               WHERE sequence > ?1 AND shown_at > ?2 ORDER BY sequence LIMIT ?3";
+    let (bounds, mut last) = (
+        (
+            position.sequence,
+            shown_after,
+            i64::try_from(limit).unwrap_or(i64::MAX),
+        ),
+        0,
+    );
+    let changes = super::select(view, sql, bounds, |row| {
+        let session = parse("a session's URI", text(row, 0)?)?;
+        last = row.get(2)?;
+        Ok(match listing::entry(view, &session)? {
+            None => RowChange::Removed(session),
+            Some(entry) if row.get(1)? => RowChange::Added(entry),
+            Some(entry) => RowChange::Changed(entry),
+        })
+    })?;
+    if changes.len() == limit {
+        end.sequence = last;
+    }
+    Ok(Some((changes, end)))
 }
 
 const LATEST: &str =
@@ -58,17 +95,22 @@ fn latest(connection: &Connection) -> Result<ChangePosition> {
 /// Not `max(sequence)`, for which SQLite scans the table in this statement.
 const NOTE: &str = "
     INSERT INTO session_changes
-    SELECT next, ?1, iif(?2, next, 0) FROM (
+    SELECT next, ?1, iif(?2, next, 0), iif(?3, next, 0) FROM (
         SELECT 1 + coalesce(
             (SELECT sequence FROM session_changes ORDER BY sequence DESC LIMIT 1), 0
         ) AS next
     ) WHERE true
     ON CONFLICT (session_uri) DO UPDATE
-    SET sequence = excluded.sequence, added_at = max(added_at, excluded.added_at)";
+    SET sequence = excluded.sequence, added_at = max(added_at, excluded.added_at),
+        shown_at = max(shown_at, excluded.shown_at)";
 
-/// Moves a session to the end of the log. `added` says that it has just entered the list.
-pub(super) fn note(connection: &Connection, uri: &str, added: bool) -> Result<()> {
-    connection.prepare_cached(NOTE)?.execute((uri, added))?;
+/// Moves a session to the end of the log.
+pub(super) fn note(connection: &Connection, uri: &str, effect: Effect) -> Result<()> {
+    connection.prepare_cached(NOTE)?.execute((
+        uri,
+        effect == Effect::Added,
+        effect != Effect::Unseen,
+    ))?;
     Ok(())
 }
 
@@ -85,7 +127,7 @@ mod tests {
             .execute_batch(include_str!("schema.sql"))
             .unwrap();
         let steps = |session: u32| {
-            note(&connection, &format!("a:/{session}"), true).unwrap();
+            note(&connection, &format!("a:/{session}"), Effect::Added).unwrap();
             latest(&connection).unwrap();
             [NOTE, LATEST].map(|sql| {
                 let statement = connection.prepare_cached(sql).unwrap();

@@ -75,6 +75,39 @@ fn entry_if(
     Ok(run(connection, &select, decode)?.pop())
 }
 
+/// One statement, run for each session, so that no index of a filter is walked instead.
+pub(super) fn among(
+    connection: &Connection,
+    sessions: &[SessionUri],
+    filter: &ListFilter,
+) -> Result<Vec<CatalogEntry>> {
+    let mut query = ListQuery::new().all();
+    query.filter.clone_from(filter);
+    let folder = query.filter.workspace.take();
+    let mut select = page_statement(&query);
+    if let Some(folder) = &folder {
+        let is_there = "EXISTS (SELECT 1 FROM session_folders AS f WHERE folder = ?
+            AND f.modified_time = sessions_v2.modified_time AND f.session_uri = sessions_v2.session_uri)";
+        select.and_where(Expr::cust_with_values(is_there, folder.ancestors().take(1)));
+    }
+    select
+        .clear_order_by()
+        .and_where(session(Column::SessionUri).eq(""));
+    let (sql, mut parameters) = build(&select)?;
+    let mut entries = Vec::new();
+    for uri in sessions {
+        parameters.pop();
+        parameters.push(SqlValue::Text(uri.to_string()));
+        entries.extend(super::select(
+            connection,
+            &sql,
+            params_from_iter(&parameters),
+            decode,
+        )?);
+    }
+    Ok(entries)
+}
+
 pub(super) fn scan(
     connection: &Connection,
     after: &str,

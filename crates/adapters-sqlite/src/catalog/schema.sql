@@ -109,12 +109,14 @@ CREATE TABLE exclusions (
     excluded_at INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
--- One row for each session, which moves to the end whenever the session's row in the list changes.
+-- One row for each session, which moves to the end whenever the session is written.
 CREATE TABLE session_changes (
     sequence INTEGER PRIMARY KEY,
     session_uri TEXT NOT NULL UNIQUE,
     -- The sequence at which the session last entered the list.
-    added_at INTEGER NOT NULL
+    added_at INTEGER NOT NULL,
+    -- The sequence at which its row in the list last changed.
+    shown_at INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE catalog_state (identity TEXT NOT NULL, ledger_position INTEGER NOT NULL) STRICT;

@@ -12,6 +12,7 @@ use chatalog_ports::{
 };
 use rusqlite::{Connection, Row, params};
 
+use super::change_log::Effect;
 use super::{SqliteCatalog, change_log, execute, listing, membership, select, tombstones};
 use crate::codec::{parse, text, to_name};
 use crate::failure::Result;
@@ -26,6 +27,15 @@ impl Catalog for SqliteCatalog {
     async fn page(&self, query: &ListQuery) -> Result<Vec<CatalogEntry>, StoreError> {
         let query = query.clone();
         self.read(move |view| listing::page(view, &query)).await
+    }
+
+    async fn among(
+        &self,
+        sessions: Vec<SessionUri>,
+        filter: chatalog_domain::ListFilter,
+    ) -> Result<Vec<CatalogEntry>, StoreError> {
+        self.read(move |view| listing::among(view, &sessions, &filter))
+            .await
     }
 
     async fn entry(&self, session: &SessionUri) -> Result<Option<CatalogEntry>, StoreError> {
@@ -233,7 +243,7 @@ fn register(connection: &Connection, entry: &NewEntry) -> Result<RegisterOutcome
     if entry.chats.revision > Revision(0) {
         membership::write_list(connection, &uri, &entry.chats)?;
     }
-    change_log::note(connection, &uri, true)?;
+    change_log::note(connection, &uri, Effect::Added)?;
     Ok(RegisterOutcome::Registered)
 }
 
@@ -290,9 +300,17 @@ fn store_payload(
         .prepare_cached("DELETE FROM session_folders WHERE modified_time = ? AND session_uri = ?")?
         .execute((stored.envelope.modified_at.as_millis(), &uri))?;
     index_folders(connection, &uri, modified_at, data)?;
-    if stored.payload.as_deref() != Some(payload.text()) || stored.envelope != update.envelope {
-        change_log::note(connection, &uri, false)?;
-    }
+    let is_shown =
+        stored.payload.as_deref() != Some(payload.text()) || stored.envelope != update.envelope;
+    change_log::note(
+        connection,
+        &uri,
+        if is_shown {
+            Effect::Shown
+        } else {
+            Effect::Unseen
+        },
+    )?;
     Ok(outcome)
 }
 

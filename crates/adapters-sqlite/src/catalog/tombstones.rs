@@ -10,6 +10,7 @@ use chatalog_domain::{
 use chatalog_ports::{LedgerPosition, LedgerTail, StoreError, Tombstones};
 use rusqlite::{Connection, Row, params};
 
+use super::change_log::Effect;
 use super::{SqliteCatalog, change_log, execute, import_ledger, select};
 use crate::codec::{parse, text};
 use crate::failure::Result;
@@ -268,7 +269,7 @@ fn delete_session(
     ] {
         execute(connection, sql, [uri])?;
     }
-    change_log::note(connection, uri, false)
+    change_log::note(connection, uri, Effect::Shown)
 }
 
 /// Matches the database too, so that a replay spares a later chat with the same id.
@@ -294,6 +295,7 @@ fn set_excluded(connection: &Connection, uri: &str, excluded: bool) -> Result<()
     let sql = "UPDATE sessions_v2 SET excluded = ?2 WHERE session_uri = ?1 AND excluded <> ?2";
     match execute(connection, sql, (uri, excluded))? {
         0 => Ok(()),
-        _ => change_log::note(connection, uri, !excluded),
+        _ if excluded => change_log::note(connection, uri, Effect::Shown),
+        _ => change_log::note(connection, uri, Effect::Added),
     }
 }

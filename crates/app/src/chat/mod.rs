@@ -3,6 +3,7 @@
 mod backing;
 mod items;
 mod membership;
+mod resume;
 #[cfg(test)]
 mod tests;
 mod turns;

@@ -14,8 +14,8 @@ use crate::{Error, Result, WriteOutcome};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[must_use]
 pub struct TurnQuery {
-    limit: u32,
-    before: u32,
+    pub(crate) limit: u32,
+    pub(crate) before: u32,
 }
 
 /// Consecutive turns of a chat.

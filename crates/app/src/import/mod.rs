@@ -79,6 +79,10 @@ impl App {
         for migration in migrations {
             tally.profile(migration.finish().await?);
         }
+        // The index is a cache, which the next search brings up to date if this cannot.
+        if let Err(error) = Box::pin(self.update_index()).await {
+            tracing::warn!(%error, "the search index is behind");
+        }
         Ok(tally.into_report())
     }
 

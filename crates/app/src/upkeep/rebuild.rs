@@ -51,7 +51,10 @@ impl App {
     /// damaged one is set aside, and what it still yields fills the gaps that the other files leave.
     pub async fn rebuild(&self) -> Result<RebuildReport> {
         let _guard = self.ports.import_ledger.lock(Patience::Full).await?;
-        self.rebuild_locked().await
+        let report = self.rebuild_locked().await?;
+        // What it cannot read is in the report already.
+        Box::pin(self.rebuild_index()).await?;
+        Ok(report)
     }
 
     pub(super) async fn rebuild_locked(&self) -> Result<RebuildReport> {

@@ -211,6 +211,11 @@ async fn a_database_that_is_merely_out_of_reach_is_never_replaced() {
 #[tokio::test]
 async fn a_rebuild_keeps_the_only_visible_copy_and_is_declared_whole_last() {
     let (mut mocks, mut order) = (Mocks::default(), Sequence::new());
+    mocks
+        .changes
+        .expect_latest()
+        .returning(|| Ok(chatalog_ports::ChangePosition::default()));
+    mocks.search.expect_reset().once().returning(|_| Ok(()));
     let cached = testing::entry(&testing::record("claude:/cached", "Only here"));
     let old = OldCatalog {
         sessions: vec![(cached, None)],

@@ -2,6 +2,7 @@
 
 mod changes;
 mod live;
+mod reading;
 
 use std::path::{self, Path, PathBuf};
 
@@ -12,6 +13,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 pub(crate) use changes::{ChatCommand, CreateArgs, MetaCommand, OneChat, Sessions};
 pub(crate) use live::{Approving, CompareArgs, RecordArgs, SendArgs, TurnArgs};
 
+pub(crate) use self::reading::{ExportArgs, Format, ResumeArgs, ShowArgs};
 use crate::error::{Failure, Result};
 use crate::moment::Moment;
 
@@ -55,8 +57,14 @@ pub(crate) enum Command {
     Import(ImportArgs),
     /// List sessions, last modified first, without importing
     List(Box<ListArgs>),
+    /// Find sessions by the words of their titles, prompts, replies, commands and paths
+    Search(Box<SearchArgs>),
     /// Print a conversation
     Show(ShowArgs),
+    /// Write a whole conversation out, as Markdown or JSON
+    Export(ExportArgs),
+    /// Reopen a session in its own agent, in its folder
+    Resume(ResumeArgs),
     /// Create a session, and with --prompt start its agent
     Create(CreateArgs),
     /// Send a message to a chat's agent. If the chat is busy, the message waits its turn
@@ -138,12 +146,15 @@ pub(crate) struct ImportArgs {
 }
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct ShowArgs {
-    /// A session's URI, a link, or the start or end of its id
-    pub(crate) session: String,
-    /// Also print reasoning, notices and the input and output of tools in full
-    #[arg(long)]
-    pub(crate) full: bool,
+pub(crate) struct SearchArgs {
+    /// A session must have them all. '"two words"' is a phrase, and 'word*' a prefix
+    #[arg(required = true, value_name = "WORDS")]
+    words: Vec<String>,
+    /// Show at most this many sessions
+    #[arg(long, short = 'n', value_name = "N", value_parser = from_one, default_value = "50")]
+    limit: usize,
+    #[command(flatten)]
+    filters: Filters,
 }
 
 #[derive(Debug, Default, PartialEq, clap::Args)]
@@ -237,6 +248,13 @@ impl ListArgs {
             Some(limit) => query.limit(limit),
             None => query,
         })
+    }
+}
+
+impl SearchArgs {
+    pub(crate) fn into_query(self, now: Timestamp) -> Result<chatalog::SearchQuery> {
+        let query = chatalog::SearchQuery::new(self.words.join(" ")).limit(self.limit);
+        Ok(query.filter(self.filters.into_query(now)?.filter))
     }
 }
 

@@ -8,6 +8,8 @@ pub(crate) mod legacy;
 mod list;
 mod meta;
 mod record;
+mod resume;
+mod search;
 mod send;
 mod session;
 mod show;
@@ -36,6 +38,9 @@ pub(crate) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     match args.command {
         Some(Command::Import(args)) => import::run(context, args, console).await,
         Some(Command::List(args)) => list::run(context, *args, None, console).await,
+        Some(Command::Search(args)) => search::run(context, *args, console).await,
+        Some(Command::Export(args)) => show::export(context, args, console).await,
+        Some(Command::Resume(args)) => resume::run(context, args, console).await,
         Some(Command::Show(args)) => show::run(context, args, console).await,
         Some(Command::Create(args)) => Box::pin(session::create(context, args, console)).await,
         Some(Command::Send(args)) => Box::pin(send::run(context, args, console)).await,

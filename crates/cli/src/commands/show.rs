@@ -1,28 +1,63 @@
-//! `chatalog show`.
+//! `chatalog show` and `export`.
+
+use chatalog::Conversation;
 
 use super::Context;
-use crate::args::ShowArgs;
-use crate::console::Console;
+use crate::args::{ExportArgs, Format, ShowArgs};
+use crate::console::{Console, PLAIN};
 use crate::error::Result;
-use crate::view::conversation;
+use crate::view::{conversation, pager};
 
 pub(super) async fn run(
     context: &Context,
     args: ShowArgs,
     console: &mut Console<'_>,
 ) -> Result<()> {
-    let link = context.store.resolve(&args.session).await?;
-    let conversation = context.store.conversation(&link).await?;
+    let whole = read(context, &args.session, console).await?;
+    let conversation = args.page().into_iter().fold(whole, Conversation::page);
+    let write = |console: &mut Console<'_>| {
+        conversation::write(&conversation, context.now, args.full, console)
+    };
     if console.json {
         console.document(&conversation)?;
+    } else if args.no_pager {
+        write(console)?;
     } else {
-        conversation::write(&conversation, context.now, args.full, console)?;
+        pager::if_long(console, write)?;
     }
+    Ok(())
+}
+
+pub(super) async fn export(
+    context: &Context,
+    args: ExportArgs,
+    console: &mut Console<'_>,
+) -> Result<()> {
+    let conversation = read(context, &args.session, console).await?;
+    if console.json || args.format == Format::Json {
+        console.document(&conversation)?;
+    } else if console.screen.is_terminal {
+        let markdown = conversation.markdown().to_string();
+        markdown
+            .lines()
+            .try_for_each(|line| console.line(PLAIN, line))?;
+    } else {
+        // A file gets the text exactly as it is.
+        write!(console.out, "{}", conversation.markdown())?;
+    }
+    Ok(())
+}
+
+async fn read(context: &Context, session: &str, console: &mut Console<'_>) -> Result<Conversation> {
+    let conversation = context
+        .store
+        .conversation(&context.store.resolve(session).await?)
+        .await?;
     for chat in &conversation.unreadable_chats {
         console.warn(&format!(
             "the chat {} is left out: {}",
             chat.id, chat.message
         ));
     }
-    Ok(())
+    Ok(conversation)
 }

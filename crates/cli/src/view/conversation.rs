@@ -35,12 +35,19 @@ pub(crate) fn write(
         full,
     };
     page.heading(conversation)?;
+    if conversation.earlier_turns > 0 {
+        let (earlier, first) = (
+            count(conversation.earlier_turns, "earlier turn"),
+            conversation.earlier_turns + 1,
+        );
+        page.paragraph(FAINT, &format!("{earlier}: add --before {first}"))?;
+    }
     for chat in &conversation.chats {
         if !page.printed.contains(&chat.resource) {
             page.chat(chat)?;
         }
     }
-    page.totals()
+    page.totals(&conversation.usage())
 }
 
 /// A call and, if it went wrong, how.
@@ -84,11 +91,7 @@ impl<'a> Page<'a, '_> {
         self.paragraph(FAINT, &session.session.to_string())
     }
 
-    fn totals(&mut self) -> io::Result<()> {
-        let mut usage = Usage::default();
-        for turn in self.chats.iter().flat_map(Chat::all_turns) {
-            usage += turn.usage.clone().unwrap_or_default();
-        }
+    fn totals(&mut self, usage: &Usage) -> io::Result<()> {
         let turns = self
             .chats
             .first()

@@ -105,7 +105,7 @@ pub(crate) fn title(row: &SessionRow) -> &str {
 }
 
 /// What is unusual about a session.
-pub(super) fn badges(row: &SessionRow) -> impl Iterator<Item = (Style, &'static str)> {
+pub(crate) fn badges(row: &SessionRow) -> impl Iterator<Item = (Style, &'static str)> {
     let activity = match row.status.activity {
         Activity::InProgress => Some((ACCENT, "running")),
         Activity::InputNeeded => Some((CAUTION, "input needed")),
@@ -122,7 +122,7 @@ pub(super) fn badges(row: &SessionRow) -> impl Iterator<Item = (Style, &'static 
     [health, activity, unread, archived].into_iter().flatten()
 }
 
-fn folder_name(row: &SessionRow) -> Option<String> {
+pub(crate) fn folder_name(row: &SessionRow) -> Option<String> {
     let path = row.working_directory.as_ref()?.display_path();
     let name = path.rsplit(['/', '\\']).find(|name| !name.is_empty());
     Some(name.unwrap_or(&path).to_owned())

@@ -1,0 +1,173 @@
+//! `search.db`: the full-text index, on FTS5. Nothing else opens it, so it never holds up the catalog.
+
+mod ranking;
+mod writing;
+
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use chatalog_domain::StorageId;
+use chatalog_domain::search::{Document, Term};
+use chatalog_ports::{
+    ChangePosition, DocumentId, IndexedSession, Ranked, SearchIndex, StoreError, StoreErrorKind,
+};
+use rusqlite::{Connection, OptionalExtension};
+
+use crate::failure::{Failure, Result, blocking};
+use crate::files::remove_database;
+use crate::layout::Layout;
+use crate::open::{Access, FULL_WAIT, Schema, begin_write};
+
+const SCHEMA: Schema = Schema {
+    application_id: i32::from_be_bytes(*b"CHLS"),
+    page_size: 4096,
+    migrations: &[include_str!("schema.sql")],
+    oldest_reader: 1,
+    oldest_writer: 1,
+};
+
+pub(crate) struct SqliteSearch {
+    path: PathBuf,
+}
+
+impl SqliteSearch {
+    pub(crate) fn new(layout: &Layout) -> Self {
+        Self {
+            path: layout.search_index(),
+        }
+    }
+
+    async fn view<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        blocking(self.path.clone(), |path| {
+            work(&*SCHEMA.open(path, Access::Read, FULL_WAIT)?.transaction()?)
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl SearchIndex for SqliteSearch {
+    async fn position(&self) -> Result<Option<ChangePosition>, StoreError> {
+        match self.view(position).await {
+            Err(error) if is_useless(error.kind()) => Ok(None),
+            position => position,
+        }
+    }
+
+    async fn reset(&self, position: ChangePosition) -> Result<(), StoreError> {
+        blocking(self.path.clone(), move |path| {
+            match reset(path, &position) {
+                Err(failure) if is_useless(failure.kind()) => {
+                    remove_database(path)?;
+                    reset(path, &position)
+                }
+                done => done,
+            }
+        })
+        .await
+    }
+
+    async fn advance(
+        &self,
+        from: ChangePosition,
+        to: ChangePosition,
+        sessions: Vec<IndexedSession>,
+    ) -> Result<bool, StoreError> {
+        blocking(self.path.clone(), move |path| {
+            let mut connection = open_for_writing(path, Access::Write)?;
+            connection.pragma_update(None, "synchronous", "NORMAL")?;
+            let transaction = begin_write(&mut connection)?;
+            if position(&transaction)? != Some(from) {
+                return Ok(false);
+            }
+            writing::replace(&transaction, &sessions)?;
+            transaction.execute("UPDATE progress SET sequence = ?", [to.sequence])?;
+            Ok(transaction.commit().map(|()| true)?)
+        })
+        .await
+    }
+
+    async fn purge(&self, databases: Vec<StorageId>) -> Result<(), StoreError> {
+        blocking(self.path.clone(), move |path| {
+            match purge(path, &databases) {
+                Err(failure) if is_useless(failure.kind()) => Ok(remove_database(path)?),
+                done => done,
+            }
+        })
+        .await
+    }
+
+    async fn rank(&self, terms: Vec<Term>) -> Result<Vec<Ranked>, StoreError> {
+        self.view(move |view| ranking::rank(view, &terms)).await
+    }
+
+    async fn documents(
+        &self,
+        groups: Vec<Vec<DocumentId>>,
+    ) -> Result<Vec<Vec<Document>>, StoreError> {
+        self.view(move |view| {
+            let group = |ids: &Vec<DocumentId>| {
+                ids.iter()
+                    .filter_map(|id| writing::read(view, id.0).transpose())
+                    .collect()
+            };
+            groups.iter().map(group).collect()
+        })
+        .await
+    }
+}
+
+/// Whether the file is no index that this build can use, and so is better made anew.
+fn is_useless(kind: StoreErrorKind) -> bool {
+    use StoreErrorKind::{Damaged, Foreign, Missing, TooNew};
+    matches!(kind, Missing | Damaged | Foreign | TooNew)
+}
+
+fn open_for_writing(path: &Path, access: Access) -> Result<Connection> {
+    let connection = SCHEMA.open(path, access, FULL_WAIT)?;
+    connection.pragma_update(None, "secure_delete", "ON")?;
+    Ok(connection)
+}
+
+fn position(connection: &Connection) -> Result<Option<ChangePosition>> {
+    let read = |row: &rusqlite::Row<'_>| {
+        Ok(ChangePosition {
+            catalog: row.get(0)?,
+            sequence: row.get(1)?,
+        })
+    };
+    Ok(connection
+        .query_row("SELECT catalog, sequence FROM progress", [], read)
+        .optional()?)
+}
+
+/// A sound file is emptied and not removed, since other processes may have it open.
+fn reset(path: &Path, position: &ChangePosition) -> Result<()> {
+    let mut connection = open_for_writing(path, Access::Create)?;
+    let transaction = begin_write(&mut connection)?;
+    transaction.execute_batch(
+        "DELETE FROM progress; DELETE FROM documents; DELETE FROM texts;
+         INSERT INTO words (words) VALUES ('delete-all')",
+    )?;
+    transaction.execute(
+        "INSERT INTO progress VALUES (?, ?)",
+        (&position.catalog, position.sequence),
+    )?;
+    crate::open::check_integrity(&transaction)?;
+    Ok(transaction.commit()?)
+}
+
+fn purge(path: &Path, databases: &[StorageId]) -> Result<()> {
+    let mut connection = open_for_writing(path, Access::Write)?;
+    let transaction = begin_write(&mut connection)?;
+    writing::purge(&transaction, databases)?;
+    transaction.commit()?;
+    // The log still has the pages as they were.
+    match connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+        0 => Ok(()),
+        _ => Err(Failure::Refused(StoreErrorKind::Busy)),
+    }
+}

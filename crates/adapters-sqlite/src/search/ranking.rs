@@ -1,0 +1,75 @@
+//! Ranking sessions. Each term is a query of its own, so that terms may be in different documents.
+
+use std::collections::HashMap;
+
+use chatalog_domain::search::Term;
+use chatalog_ports::{DocumentId, Ranked};
+use rusqlite::Connection;
+
+use crate::codec::{parse, text};
+use crate::failure::Result;
+
+/// How much more a match in a title counts than one in the turns.
+const TITLE_WEIGHT: f64 = 3.0;
+
+/// A session that has every term so far.
+#[derive(Default)]
+struct Candidate {
+    modified_time: i64,
+    /// The BM25 score and id of its best document for each term.
+    best: Vec<(f64, i64)>,
+}
+
+pub(super) fn rank(index: &Connection, terms: &[Term]) -> Result<Vec<Ranked>> {
+    let mut select = index.prepare(
+        "SELECT session_uri, modified_time, -bm25(words) * iif(part = 0, ?2, 1), id
+         FROM words CROSS JOIN documents ON id = words.rowid WHERE words MATCH ?1",
+    )?;
+    let mut candidates = HashMap::<String, Candidate>::new();
+    for (at, term) in terms.iter().enumerate() {
+        let mut rows = select.query((expression(term), TITLE_WEIGHT))?;
+        while let Some(row) = rows.next()? {
+            let candidate = match at {
+                0 => Some(candidates.entry(text(row, 0)?.to_owned()).or_default()),
+                _ => candidates.get_mut(text(row, 0)?),
+            };
+            let (Some(candidate), found) = (candidate, (row.get(2)?, row.get(3)?)) else {
+                continue;
+            };
+            candidate.modified_time = row.get(1)?;
+            match candidate.best.get_mut(at) {
+                Some(best) if *best < found => *best = found,
+                Some(_) => {}
+                None => candidate.best.push(found),
+            }
+        }
+        candidates.retain(|_, candidate| candidate.best.len() > at);
+    }
+
+    let score =
+        |(uri, it): (String, Candidate)| (it.best.iter().map(|best| best.0).sum::<f64>(), uri, it);
+    let mut scored: Vec<_> = candidates.into_iter().map(score).collect();
+    scored.sort_unstable_by(|a, b| {
+        b.0.total_cmp(&a.0)
+            .then_with(|| (b.2.modified_time, &b.1).cmp(&(a.2.modified_time, &a.1)))
+    });
+    let ranked = |(_, uri, candidate): (f64, String, Candidate)| {
+        let mut ids: Vec<_> = candidate.best.into_iter().map(|(_, id)| id).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        Ok(Ranked {
+            session: parse("a session's URI", &uri)?,
+            documents: ids.into_iter().map(DocumentId).collect(),
+        })
+    };
+    scored.into_iter().map(ranked).collect()
+}
+
+/// In quotes nothing is an operator, and the words have no quote of their own.
+fn expression(Term { words, is_prefix }: &Term) -> String {
+    format!(
+        "\"{}\"{}",
+        words.join(" "),
+        if *is_prefix { "*" } else { "" }
+    )
+}

@@ -1,0 +1,109 @@
+//! Putting documents into the index, and taking them out.
+
+use std::collections::HashMap;
+use std::io;
+
+use chatalog_domain::StorageId;
+use chatalog_domain::search::{Document, indexable};
+use chatalog_ports::IndexedSession;
+use rusqlite::{Connection, OptionalExtension};
+use twox_hash::XxHash64;
+use zstd::bulk::Compressor;
+
+use crate::failure::{Failure, Result};
+
+/// A word that no query can have, which keeps a phrase from reaching into the next passage.
+const BOUNDARY: &str = " \u{b6} ";
+
+/// Writes only the documents that differ from the stored ones.
+pub(super) fn replace(index: &Connection, sessions: &[IndexedSession]) -> Result<()> {
+    let (mut outdated, mut new) = (Vec::new(), Vec::new());
+    for indexed in sessions {
+        let uri = indexed.session.to_string();
+        let mut select =
+            index.prepare_cached("SELECT digest, id FROM documents WHERE session_uri = ?")?;
+        let stored = select.query_map([&uri], |row| {
+            Ok((row.get::<_, i64>(0)?, row.get::<_, i64>(1)?))
+        })?;
+        let mut stored: HashMap<_, _> = stored.collect::<Result<_, _>>()?;
+        if !stored.is_empty() {
+            let sql = "UPDATE documents SET modified_time = ?2 WHERE session_uri = ?1 AND modified_time <> ?2";
+            index
+                .prepare_cached(sql)?
+                .execute((&uri, indexed.modified_at.as_millis()))?;
+        }
+        for document in &indexed.documents {
+            let json = serde_json::to_vec(document).map_err(io::Error::other)?;
+            let digest = XxHash64::oneshot(0, &json).cast_signed();
+            if stored.remove(&digest).is_none() {
+                new.push((indexed, document, json, digest));
+            }
+        }
+        outdated.extend(stored.into_values());
+    }
+    // In the order of their ids, since FTS5 writes a segment whenever an id goes back.
+    outdated.sort_unstable();
+    outdated.into_iter().try_for_each(|id| remove(index, id))?;
+
+    let mut compressor = Compressor::new(1)?;
+    for (indexed, document, json, digest) in new {
+        let (uri, modified) = (indexed.session.to_string(), indexed.modified_at.as_millis());
+        let mut insert =
+            index.prepare_cached("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)")?;
+        let id = insert.insert((
+            uri,
+            modified,
+            document.storage.as_str(),
+            document.part,
+            digest,
+        ))?;
+        index
+            .prepare_cached("INSERT INTO texts VALUES (?, ?)")?
+            .execute((id, compressor.compress(&json)?))?;
+        index
+            .prepare_cached("INSERT INTO words (rowid, text) VALUES (?, ?)")?
+            .execute((id, words(document)))?;
+    }
+    Ok(())
+}
+
+pub(super) fn purge(index: &Connection, databases: &[StorageId]) -> Result<()> {
+    let sql =
+        "SELECT id FROM documents WHERE storage IN (SELECT value FROM json_each(?)) ORDER BY id";
+    let mut select = index.prepare(sql)?;
+    let ids = select.query_map([crate::codec::to_json(&databases)?], |row| row.get(0))?;
+    ids.collect::<Result<Vec<_>, _>>()?
+        .into_iter()
+        .try_for_each(|id| remove(index, id))
+}
+
+pub(super) fn read(index: &Connection, id: i64) -> Result<Option<Document>> {
+    let mut select = index.prepare_cached("SELECT body FROM texts WHERE id = ?")?;
+    let body: Option<Vec<u8>> = select.query_one([id], |row| row.get(0)).optional()?;
+    let decode = |body: Vec<u8>| serde_json::from_slice(&zstd::decode_all(&*body).ok()?).ok();
+    body.map(|it| decode(it).ok_or(Failure::Undecodable("a document")))
+        .transpose()
+}
+
+/// The index keeps no text of its own, so it has to be told which words go.
+fn remove(index: &Connection, id: i64) -> Result<()> {
+    let document = read(index, id)?.ok_or(Failure::Undecodable("a document"))?;
+    let sql = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)";
+    index.prepare_cached(sql)?.execute((id, words(&document)))?;
+    index
+        .prepare_cached("DELETE FROM texts WHERE id = ?")?
+        .execute([id])?;
+    index
+        .prepare_cached("DELETE FROM documents WHERE id = ?")?
+        .execute([id])?;
+    Ok(())
+}
+
+fn words(document: &Document) -> String {
+    let passages: Vec<_> = document
+        .passages
+        .iter()
+        .map(|it| indexable(&it.text))
+        .collect();
+    passages.join(BOUNDARY)
+}

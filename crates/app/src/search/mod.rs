@@ -1,0 +1,95 @@
+//! Finding sessions by their words.
+
+mod indexing;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+
+use chatalog_domain::SessionRow;
+use chatalog_domain::search::{SearchMatch, SearchQuery, Term};
+use chatalog_ports::StoreErrorKind;
+use serde::Serialize;
+
+use crate::{App, Error, Result};
+
+/// How many ranked sessions are put through the filters at once, after the first try.
+const FILTER_BATCH: usize = 1024;
+
+/// What a search found.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SearchResults {
+    /// The sessions, best first.
+    pub sessions: Vec<SearchHit>,
+    /// Why chats that this search had to index could not be read, and so are not found.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<String>,
+}
+
+/// A session that has all the words.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SearchHit {
+    /// The session, as lists show it.
+    #[serde(flatten)]
+    pub row: SessionRow,
+    /// Up to three places where it has them.
+    pub matches: Vec<SearchMatch>,
+}
+
+impl App {
+    /// Searches all chats. The index is brought up to date first, and made anew if it is damaged.
+    pub async fn search(&self, query: SearchQuery) -> Result<SearchResults> {
+        let terms = query.terms()?;
+        if terms.is_empty() {
+            return Ok(SearchResults::default());
+        }
+        let mut problems = self.update_index().await?;
+        let sessions = match self.hits(&query, &terms).await {
+            Err(Error::Store(error)) if error.kind() == StoreErrorKind::Damaged => {
+                problems = self.rebuild_index().await?;
+                self.hits(&query, &terms).await?
+            }
+            hits => hits?,
+        };
+        Ok(SearchResults { sessions, problems })
+    }
+
+    async fn hits(&self, query: &SearchQuery, terms: &[Term]) -> Result<Vec<SearchHit>> {
+        let (limit, mut filter) = (query.limit.max(1), query.filter.clone());
+        filter.include_archived = true;
+        let ranked = self.ports.search.rank(terms.to_vec()).await?;
+        let (first, rest) = ranked.split_at(limit.min(ranked.len()));
+        let mut passed = Vec::new();
+        for batch in [first].into_iter().chain(rest.chunks(FILTER_BATCH)) {
+            if passed.len() >= limit || batch.is_empty() {
+                break;
+            }
+            let sessions = batch.iter().map(|it| it.session.clone()).collect();
+            let entries = self.ports.catalog.among(sessions, filter.clone()).await?;
+            let mut entries: HashMap<_, _> = entries
+                .into_iter()
+                .map(|it| (it.envelope.session.clone(), it))
+                .collect();
+            passed.extend(
+                batch
+                    .iter()
+                    .filter_map(|it| Some((entries.remove(&it.session)?, it.documents.clone()))),
+            );
+        }
+        let (entries, groups): (Vec<_>, _) = passed.into_iter().take(limit).unzip();
+        let mut hits = Vec::new();
+        for (entry, documents) in entries
+            .into_iter()
+            .zip(self.ports.search.documents(groups).await?)
+        {
+            let matches = SearchMatch::best(&entry.envelope.session, &documents, terms);
+            hits.push(SearchHit {
+                row: self.row_of(entry).await.0,
+                matches,
+            });
+        }
+        Ok(hits)
+    }
+}

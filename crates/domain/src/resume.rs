@@ -1,0 +1,121 @@
+//! Reopening a conversation in its own agent.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::{Backing, FolderUri, InvalidValue};
+
+/// The command that reopens a conversation in its agent's own interface. It is displayed as a line
+/// for a POSIX shell.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ResumeCommand {
+    /// The agent's program.
+    pub program: String,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// Where to run it. Some agents find a conversation only from there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+}
+
+impl ResumeCommand {
+    #[doc(hidden)]
+    pub fn new(
+        Backing { provider, id }: &Backing,
+        folder: Option<&FolderUri>,
+    ) -> Result<Self, InvalidValue> {
+        // An id comes from a file's name or content, and must not pass for an option or a path.
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        if id.as_str().starts_with('-') || !id.as_str().chars().all(is_plain) {
+            return Err(InvalidValue::new(
+                "this conversation's id cannot be passed to its agent safely",
+            ));
+        }
+        let (program, args) = match provider.as_str() {
+            program @ ("claude" | "gemini") => {
+                (program, vec!["--resume".to_owned(), id.to_string()])
+            }
+            "codex" => ("codex", vec!["resume".to_owned(), id.to_string()]),
+            "copilotcli" => ("copilot", vec![format!("--resume={id}")]),
+            "opencode" => ("opencode", vec!["--session".to_owned(), id.to_string()]),
+            _ => {
+                return Err(InvalidValue::new(format!(
+                    "`{provider}` has no program of its own to resume in"
+                )));
+            }
+        };
+        let local = folder.filter(|it| it.as_str().starts_with("file:"));
+        Ok(Self {
+            program: program.to_owned(),
+            args,
+            folder: local.map(FolderUri::display_path),
+        })
+    }
+}
+
+impl fmt::Display for ResumeCommand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.folder {
+            Some(plain)
+                if plain
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "/-_.".contains(c)) =>
+            {
+                write!(f, "cd {plain} && ")?;
+            }
+            Some(folder) => write!(f, "cd '{}' && ", folder.replace('\'', r"'\''"))?,
+            None => {}
+        }
+        write!(f, "{} {}", self.program, self.args.join(" "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line(session: &str, folder: &str) -> Result<String, InvalidValue> {
+        let backing = Backing::of(&session.parse().unwrap());
+        ResumeCommand::new(&backing, FolderUri::parse(folder).ok().as_ref())
+            .map(|it| it.to_string())
+    }
+
+    #[test]
+    fn each_agent_has_its_own_command_and_a_folder_stays_text() {
+        for (session, folder, expected) in [
+            (
+                "claude:/a-1",
+                "/srv/shop",
+                "cd /srv/shop && claude --resume a-1",
+            ),
+            (
+                "codex:/a",
+                "/it's $(x)",
+                r"cd '/it'\''s $(x)' && codex resume a",
+            ),
+            (
+                "copilotcli:/a",
+                "vscode-remote://box/srv",
+                "copilot --resume=a",
+            ),
+            ("gemini:/a", "", "gemini --resume a"),
+            ("opencode:/ses_1", "", "opencode --session ses_1"),
+        ] {
+            assert_eq!(line(session, folder).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn no_id_becomes_an_option_or_a_path() {
+        for session in [
+            "claude:/--help",
+            "codex:/..%2Fx",
+            "codex:/a%20b",
+            "local:/a",
+        ] {
+            assert!(line(session, "").is_err(), "{session}");
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! What is searched: the words of a chat, without its tools' output or its reasoning.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    ChatId, ChatRecord, MessageOrigin, ResponsePart, StorageId, StoredTurn, Title, ToolCall, TurnId,
+};
+
+/// Few enough that a new turn rewrites little, and enough that a common word has few documents.
+const TURNS_PER_DOCUMENT: usize = 16;
+
+/// The arguments under which tools take a command or a path.
+const TELLING_ARGUMENTS: [&str; 10] = [
+    "command",
+    "cmd",
+    "path",
+    "paths",
+    "file_path",
+    "filePath",
+    "absolute_path",
+    "dir_path",
+    "notebook_path",
+    "url",
+];
+
+/// The lines of a patch that name a file.
+const PATCH_HEADINGS: [&str; 4] = [
+    "*** Add File: ",
+    "*** Update File: ",
+    "*** Delete File: ",
+    "*** Move to: ",
+];
+
+/// The unit that an index stores and ranks: the titles of a chat, or a run of its turns.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Document {
+    /// The chat.
+    pub chat: ChatId,
+    /// Its database, with which the document has to go.
+    pub storage: StorageId,
+    /// Its number within the chat. The titles have 0.
+    pub part: u32,
+    /// The text.
+    pub passages: Vec<Passage>,
+}
+
+/// A title, prompt, reply, command or path. No phrase reaches from one into the next.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Passage {
+    /// Its turn, and that turn's position. A title has none.
+    pub turn: Option<(TurnId, u32)>,
+    /// The text.
+    pub text: String,
+}
+
+impl Document {
+    /// The documents of a chat. The default chat is given its session's `title` too.
+    pub fn of_chat(chat: &ChatRecord, turns: &[StoredTurn], title: Option<&Title>) -> Vec<Self> {
+        let mut titles: Vec<_> = title.into_iter().chain(&chat.title).collect();
+        titles.dedup();
+        // One that was made from a prompt would only repeat that prompt's match.
+        let automatic = StoredTurn::automatic_title(turns);
+        titles.retain(|title| Some(*title) != automatic.as_ref());
+        let titles = titles.into_iter().map(|it| Passage {
+            turn: None,
+            text: it.to_string(),
+        });
+
+        let runs = turns
+            .chunks(TURNS_PER_DOCUMENT)
+            .map(|run| run.iter().flat_map(passages).collect());
+        let parts = [titles.collect::<Vec<_>>()]
+            .into_iter()
+            .chain(runs)
+            .zip(0..);
+        let document = |(passages, part)| Self {
+            chat: chat.entry.id.clone(),
+            storage: chat.entry.storage.clone(),
+            part,
+            passages,
+        };
+        parts
+            .filter(|(passages, _)| !passages.is_empty())
+            .map(document)
+            .collect()
+    }
+}
+
+fn passages(StoredTurn { position, turn, .. }: &StoredTurn) -> Vec<Passage> {
+    let Some(position) = *position else {
+        return Vec::new();
+    };
+    let is_prompt = turn.message.origin != MessageOrigin::SystemNotification;
+    let mut texts = Vec::from_iter(is_prompt.then(|| turn.message.text.clone()));
+    for part in &turn.response_parts {
+        match part {
+            ResponsePart::Markdown { content, .. } => texts.push(content.clone()),
+            ResponsePart::ToolCall { tool_call } => texts.push(commands_and_paths(tool_call)),
+            _ => {}
+        }
+    }
+    let passage = |text| Passage {
+        turn: Some((turn.id.clone(), position)),
+        text,
+    };
+    texts
+        .into_iter()
+        .filter(|text| !text.is_empty())
+        .map(passage)
+        .collect()
+}
+
+/// A call's one-line description can be cut short, so its arguments come first.
+fn commands_and_paths(call: &ToolCall) -> String {
+    let input = call.tool_input.as_deref().unwrap_or_default();
+    let arguments: Value = serde_json::from_str(input).unwrap_or_default();
+    let values = TELLING_ARGUMENTS.iter().map(|name| &arguments[name]);
+    let values = values.flat_map(|it| {
+        it.as_array()
+            .map_or(std::slice::from_ref(it), Vec::as_slice)
+    });
+    let mut texts: Vec<_> = values.filter_map(Value::as_str).collect();
+
+    let patch = arguments["input"]
+        .as_str()
+        .or(arguments["patchText"].as_str())
+        .unwrap_or(input);
+    if patch.starts_with("*** Begin Patch") {
+        let file = |line: &'_ str| {
+            PATCH_HEADINGS
+                .iter()
+                .any(|heading| line.starts_with(heading))
+        };
+        texts.extend(
+            patch
+                .lines()
+                .filter(|line| file(line))
+                .filter_map(|line| Some(line.split_once(": ")?.1)),
+        );
+    }
+    if texts.is_empty() && call.invocation_message != call.display_name {
+        return call.invocation_message.clone();
+    }
+    texts.join(" ")
+}

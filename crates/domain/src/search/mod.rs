@@ -1,0 +1,13 @@
+//! Full-text search: what counts as a word, what is searched, and how a match is shown.
+
+mod document;
+mod query;
+mod snippet;
+#[cfg(test)]
+mod tests;
+mod words;
+
+pub use document::{Document, Passage};
+pub use query::{SearchQuery, Term};
+pub use snippet::{SearchMatch, Snippet};
+pub use words::indexable;

@@ -1,0 +1,110 @@
+//! What is searched for.
+
+use std::ops::Range;
+
+use super::words::Words;
+use crate::{InvalidValue, ListFilter};
+
+/// Each term is a query of its own, so their number is bounded.
+const MOST_TERMS: usize = 64;
+
+/// Words to find in the titles, prompts, replies, commands and paths of all chats.
+///
+/// A session matches if it has every term somewhere. `"two words"` is a phrase, and `word*` a prefix.
+/// Case and accents are ignored, and all other punctuation is text: `foo-bar` finds `foo` followed
+/// by `bar`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SearchQuery {
+    /// The words, as they were typed.
+    pub text: String,
+    /// Which sessions count. Archived ones always do.
+    pub filter: ListFilter,
+    /// The most sessions to return.
+    pub limit: usize,
+}
+
+/// Words that have to follow each other.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Term {
+    /// The words, folded. There is at least one, and none has ASCII punctuation.
+    pub words: Vec<String>,
+    /// Whether the last may go on.
+    pub is_prefix: bool,
+}
+
+impl SearchQuery {
+    /// The 50 best sessions for these words.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            filter: ListFilter::default(),
+            limit: 50,
+        }
+    }
+
+    /// Returns at most `limit` sessions, and at least one if any matches.
+    #[must_use]
+    pub fn limit(mut self, limit: usize) -> Self {
+        self.limit = limit.max(1);
+        self
+    }
+
+    /// Keeps the sessions that pass the filters of a [`ListQuery`](crate::ListQuery).
+    #[must_use]
+    pub fn filter(mut self, filter: ListFilter) -> Self {
+        self.filter = filter;
+        self
+    }
+
+    /// The terms, each once. Text without a letter or digit has none.
+    #[doc(hidden)]
+    pub fn terms(&self) -> Result<Vec<Term>, InvalidValue> {
+        let (mut terms, mut rest) = (Vec::new(), self.text.trim_start());
+        while !rest.is_empty() {
+            // A quote that is never closed, or stands within a word, is text.
+            let closing = rest
+                .strip_prefix('"')
+                .and_then(|inner| inner.find('"'))
+                .map_or(0, |at| at + 2);
+            let end = rest[closing..]
+                .find(char::is_whitespace)
+                .map_or(rest.len(), |at| closing + at);
+            terms.extend(Term::of(&rest[..end]).filter(|term| !terms.contains(term)));
+            if terms.len() > MOST_TERMS {
+                return Err(InvalidValue::new(
+                    "a search has at most 64 words or phrases",
+                ));
+            }
+            rest = rest[end..].trim_start();
+        }
+        Ok(terms)
+    }
+}
+
+impl Term {
+    fn of(text: &str) -> Option<Self> {
+        let words = Words::of(text);
+        (words.len() > 0).then(|| Self {
+            words: (0..words.len())
+                .map(|at| words.word(at).to_owned())
+                .collect(),
+            is_prefix: text.trim_end_matches('"').ends_with('*'),
+        })
+    }
+
+    /// The bytes of each place where a text has the term.
+    pub(super) fn places<'a>(&'a self, text: &'a Words) -> impl Iterator<Item = Range<usize>> + 'a {
+        let length = self.words.len();
+        let fits = move |start: &usize| {
+            self.words.iter().zip(0..).all(|(wanted, at)| {
+                let word = text.word(start + at);
+                word == wanted || self.is_prefix && at + 1 == length && word.starts_with(wanted)
+            })
+        };
+        let starts = 0..(text.len() + 1).saturating_sub(length);
+        starts
+            .filter(fits)
+            .map(move |start| text.span(start..start + length))
+    }
+}

@@ -1,0 +1,164 @@
+//! Showing where a session matched.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::words::Words;
+use super::{Document, Term};
+use crate::{ChatId, SessionLink, SessionUri, TurnId};
+
+const MOST_MATCHES: usize = 3;
+
+/// How much text a snippet has around its first match, in characters.
+const BEFORE: usize = 40;
+const AFTER: usize = 120;
+
+/// One place where a session has some of the words.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SearchMatch {
+    /// The chat.
+    pub chat: ChatId,
+    /// The turn, unless the match is in a title.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<TurnId>,
+    /// That turn's number in the chat, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn_number: Option<u32>,
+    /// The link that opens the place.
+    pub open_link: SessionLink,
+    /// The text there.
+    #[serde(flatten)]
+    pub snippet: Snippet,
+}
+
+/// A line of text around a match.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Snippet {
+    /// The text, with `…` where it was cut.
+    #[serde(rename = "snippet")]
+    pub text: String,
+    /// The start and end of each match, counted in characters.
+    pub highlights: Vec<[usize; 2]>,
+}
+
+impl SearchMatch {
+    /// The passages that have the most of the terms, at most one for each turn.
+    #[doc(hidden)]
+    pub fn best(session: &SessionUri, documents: &[Document], terms: &[Term]) -> Vec<Self> {
+        let mut found = Vec::new();
+        for document in documents {
+            for passage in &document.passages {
+                let words = Words::of(&passage.text);
+                let places: Vec<Vec<_>> =
+                    terms.iter().map(|it| it.places(&words).collect()).collect();
+                if places.iter().any(|it| !it.is_empty()) {
+                    found.push((document, passage, places));
+                }
+            }
+        }
+        let (mut matches, mut is_shown) = (Vec::new(), vec![false; terms.len()]);
+        // Terms that no earlier match shows come first, so that each is seen if there is room.
+        let merit = |places: &[Vec<_>], is_shown: &[bool]| {
+            let present = || places.iter().zip(is_shown).filter(|(it, _)| !it.is_empty());
+            (
+                present().filter(|(_, is_shown)| !**is_shown).count(),
+                present().count(),
+            )
+        };
+        while matches.len() < MOST_MATCHES
+            && let Some(at) =
+                (0..found.len()).min_by_key(|at| Reverse(merit(&found[*at].2, &is_shown)))
+        {
+            let (document, passage, places) = found.remove(at);
+            found.retain(|(other, text, _)| {
+                other.chat != document.chat || text.turn != passage.turn
+            });
+            for (is_shown, places) in is_shown.iter_mut().zip(&places) {
+                *is_shown |= !places.is_empty();
+            }
+            let (turn, position) = passage.turn.clone().unzip();
+            let link = session.link().with_chat(document.chat.clone());
+            matches.push(Self {
+                chat: document.chat.clone(),
+                open_link: turn.iter().cloned().fold(link, SessionLink::with_turn),
+                turn,
+                turn_number: position.map(|it| it + 1),
+                snippet: Snippet::around(&passage.text, &places),
+            });
+        }
+        matches
+    }
+}
+
+impl Snippet {
+    /// The text in order, in pieces that each are a match or not.
+    pub fn pieces(&self) -> impl Iterator<Item = (String, bool)> {
+        let (mut chars, mut start) = (self.text.chars(), 0);
+        let ends = self
+            .highlights
+            .iter()
+            .flatten()
+            .copied()
+            .chain([usize::MAX]);
+        ends.zip([false, true].into_iter().cycle())
+            .map(move |(end, is_match)| {
+                let length = end.saturating_sub(std::mem::replace(&mut start, end));
+                (chars.by_ref().take(length).collect(), is_match)
+            })
+    }
+
+    /// The text around the first place of the term that has the fewest.
+    fn around(text: &str, places: &[Vec<Range<usize>>]) -> Self {
+        let rarest = places
+            .iter()
+            .filter(|it| !it.is_empty())
+            .min_by_key(|it| it.len());
+        let first = rarest.map_or(0, |it| it[0].start);
+        let start = text[..first]
+            .char_indices()
+            .nth_back(BEFORE)
+            .map_or(0, |(at, _)| at);
+        let start = match text[start..first].find(char::is_whitespace) {
+            Some(space) if start > 0 => start + space,
+            _ => start,
+        };
+        let end = text[first..]
+            .char_indices()
+            .nth(AFTER)
+            .map_or(text.len(), |(at, _)| first + at);
+        let near: Vec<_> = places
+            .iter()
+            .flatten()
+            .filter(|it| it.end > start && it.start < end)
+            .collect();
+
+        let mut snippet = Self::default();
+        let mut line = Vec::from_iter((start > 0).then_some('…'));
+        for (at, c) in text[start..end].char_indices() {
+            if c.is_whitespace() && line.last().is_none_or(|last| [' ', '…'].contains(last)) {
+                continue;
+            }
+            line.push(if c.is_whitespace() { ' ' } else { c });
+            if near.iter().any(|place| place.contains(&(start + at))) {
+                match snippet
+                    .highlights
+                    .last_mut()
+                    .filter(|it| it[1] + 1 == line.len())
+                {
+                    Some(open) => open[1] += 1,
+                    None => snippet.highlights.push([line.len() - 1, line.len()]),
+                }
+            }
+        }
+        snippet.text = line
+            .into_iter()
+            .chain((end < text.len()).then_some('…'))
+            .collect();
+        snippet
+    }
+}

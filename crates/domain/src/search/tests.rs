@@ -1,0 +1,127 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::{
+    ChatEntry, ChatId, ChatKind, ChatRecord, History, SessionUri, StorageId, Timestamp, ToolCall,
+    ToolCallId, ToolContent, Turn, TurnId,
+};
+
+fn session() -> SessionUri {
+    "claude:/s".parse().unwrap()
+}
+
+fn documents(turns: Vec<Turn>, title: &str) -> Vec<Document> {
+    let entry = ChatEntry::new(
+        ChatId::default_chat(),
+        ChatKind::Default,
+        StorageId::new("0"),
+    );
+    let chat = ChatRecord::new(session(), entry, Timestamp::default());
+    let turns = History {
+        turns,
+        ..History::default()
+    }
+    .merge(&[]);
+    Document::of_chat(&chat, &turns, title.parse().ok().as_ref())
+}
+
+/// The snippets for `query` among these prompts, with brackets around the matches.
+fn find(query: &str, prompts: &[&str]) -> Vec<String> {
+    let turn =
+        |(at, prompt): (usize, &&str)| Turn::exchange(TurnId::new(at.to_string()), *prompt, "");
+    let documents = documents(prompts.iter().enumerate().map(turn).collect(), "");
+    let marked = |(text, is_match)| if is_match { format!("[{text}]") } else { text };
+    let matches = SearchMatch::best(
+        &session(),
+        &documents,
+        &SearchQuery::new(query).terms().unwrap(),
+    );
+    matches
+        .iter()
+        .map(|it| it.snippet.pieces().map(marked).collect())
+        .collect()
+}
+
+#[test]
+fn case_accents_and_punctuation_do_not_stand_in_the_way() {
+    for (query, text, expected) in [
+        ("CAFE", "the Café.", "the [Café]."),
+        ("café", "cafe\u{301} noir", "[cafe\u{301}] noir"),
+        ("strasse", "Straße", "[Straße]"),
+        ("привет", "ПРИВЕТ мир", "[ПРИВЕТ] мир"),
+        ("foo-bar", "bar foo, foo-bar", "bar foo, [foo-bar]"),
+        ("std::fs", "use std::fs;", "use [std::fs];"),
+        ("\"open", "say \"open", "say \"[open]"),
+        ("\"red fox\"", "fox, a red\n fox", "fox, a [red fox]"),
+        ("dis*", "undis discount", "undis [discount]"),
+        ("NOT", "it is not", "it is [not]"),
+        ("日本", "これは日本語です", "これは[日本]語です"),
+        ("한국", "한국어로", "[한국]어로"),
+        ("ガス", "ｶﾞｽ代", "[ｶﾞｽ]代"),
+        ("api", "用API写", "用[API]写"),
+    ] {
+        assert_eq!(find(query, &[text]), [expected], "{query}");
+    }
+    for (query, text) in [
+        ("dis", "discount"),
+        ("하", "한국"),
+        ("カス", "ガス"),
+        ("++", "c++"),
+    ] {
+        assert_eq!(find(query, &[text]), [""; 0], "{query}");
+    }
+}
+
+#[test]
+fn the_matches_show_every_term_and_are_cut_at_a_word() {
+    let long = format!("{}rare{}", "lorem ".repeat(20), " ipsum".repeat(30));
+    let found = find("common rare", &["common", "common", "common", &long]);
+    assert_eq!(found.len(), 3);
+    assert!(
+        found[1].starts_with("…lorem ") && found[1].contains(" [rare] ") && found[1].ends_with('…')
+    );
+}
+
+#[test]
+fn commands_and_paths_are_searched_but_no_output_reasoning_or_repeated_title() {
+    let mut turn = Turn::exchange(TurnId::new("t"), "Prompt", "Reply");
+    turn.push_reasoning("Thinking");
+    for input in [
+        r#"{"command":["cargo","test"]}"#,
+        r#"{"file_path":"a.rs","content":"Content"}"#,
+        "*** Begin Patch\n*** Update File: b.rs\n+Added",
+    ] {
+        let mut call = ToolCall::running(ToolCallId::new(input), "tool");
+        call.tool_input = Some(input.into());
+        call.content.push(ToolContent::Text {
+            text: "Output".into(),
+        });
+        turn.push_tool_call(call);
+    }
+    let texts = |title| -> Vec<_> {
+        let all = documents(vec![turn.clone()], title).into_iter();
+        all.flat_map(|it| it.passages).map(|it| it.text).collect()
+    };
+    assert_eq!(
+        texts("Prompt"),
+        ["Prompt", "Reply", "cargo test", "a.rs", "b.rs"]
+    );
+    assert_eq!(texts("Title")[0], "Title");
+}
+
+#[test]
+fn too_many_terms_are_refused() {
+    let words: Vec<_> = (0..65).map(|it| it.to_string()).collect();
+    assert!(SearchQuery::new(words.join(" ")).terms().is_err());
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_text_with_a_word_finds_itself(text in "\\PC{0,40}") {
+        let has_word = !SearchQuery::new(&*text).terms().unwrap().is_empty();
+        prop_assert_eq!(find(&text, &[&text]).len(), usize::from(has_word));
+    }
+}

@@ -1,0 +1,142 @@
+//! Cutting text into words, without case or accents.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use unicode_normalization::char::{
+    canonical_combining_class, decompose_compatible, is_combining_mark,
+};
+
+/// The words of a text, each with its place there.
+#[derive(Default)]
+pub(super) struct Words {
+    /// The folded words, with a space between two.
+    folded: String,
+    /// Each word's bytes in `folded`, and in the text.
+    places: Vec<(Range<usize>, Range<usize>)>,
+    last: Class,
+}
+
+/// The part that a character plays once it is decomposed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+enum Class {
+    #[default]
+    Separator,
+    Letter,
+    /// It is of a script without spaces, and so a word by itself. Longer words are found as phrases.
+    Solo,
+    /// It belongs to the character before it, like the vowel of a Korean syllable.
+    Completion,
+    Accent,
+}
+
+/// The text for an index that only splits at ASCII punctuation and folds ASCII case.
+pub fn indexable(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        text.into()
+    } else {
+        Words::of(text).folded.into()
+    }
+}
+
+impl Words {
+    pub(super) fn of(text: &str) -> Self {
+        let mut words = Self::default();
+        for (at, c) in text.char_indices() {
+            let place = at..at + c.len_utf8();
+            if c.is_ascii() {
+                words.push(c, place);
+            } else {
+                decompose_compatible(c, |part| words.push(part, place.clone()));
+            }
+        }
+        words
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    pub(super) fn word(&self, at: usize) -> &str {
+        &self.folded[self.places[at].0.clone()]
+    }
+
+    /// The bytes of the text that these words cover.
+    pub(super) fn span(&self, words: Range<usize>) -> Range<usize> {
+        self.places[words.start].1.start..self.places[words.end - 1].1.end
+    }
+
+    fn push(&mut self, c: char, place: Range<usize>) {
+        let class = Class::of(c);
+        match (self.last, class) {
+            (_, Class::Separator) | (Class::Separator, Class::Accent) => {
+                return self.last = Class::Separator;
+            }
+            (Class::Letter, Class::Letter)
+            | (Class::Letter | Class::Solo, Class::Completion | Class::Accent) => {}
+            _ => {
+                self.folded.extend((!self.folded.is_empty()).then_some(' '));
+                self.places
+                    .push((self.folded.len()..self.folded.len(), place.clone()));
+                self.last = if class == Class::Letter {
+                    class
+                } else {
+                    Class::Solo
+                };
+            }
+        }
+        if class != Class::Accent {
+            fold(c, &mut self.folded);
+        }
+        if let Some((folded, original)) = self.places.last_mut() {
+            (folded.end, original.end) = (self.folded.len(), place.end);
+        }
+    }
+}
+
+impl Class {
+    fn of(c: char) -> Self {
+        match c {
+            _ if c.is_ascii_alphanumeric() => Self::Letter,
+            _ if c.is_ascii() => Self::Separator,
+            // The vowels and finals of Korean syllables, and the voicing marks of kana.
+            '\u{1160}'..='\u{11ff}' | '\u{3099}' | '\u{309a}' => Self::Completion,
+            // Variation selectors, and the soft hyphen.
+            '\u{fe00}'..='\u{fe0f}' | '\u{ad}' => Self::Accent,
+            _ if canonical_combining_class(c) != 0 => Self::Accent,
+            _ if is_combining_mark(c) => Self::Completion,
+            // Thai and Lao; Burmese and Korean; Khmer; kana and Han; emoji; rarer Han.
+            '\u{e01}'..='\u{eff}'
+            | '\u{1000}'..='\u{109f}'
+            | '\u{1100}'..='\u{115f}'
+            | '\u{1780}'..='\u{17d3}'
+            | '\u{3005}'..='\u{3007}'
+            | '\u{3041}'..='\u{30fa}'
+            | '\u{30fc}'..='\u{9fff}'
+            | '\u{1f300}'..='\u{1faff}'
+            | '\u{20000}'..='\u{3ffff}' => Self::Solo,
+            _ if c.is_alphanumeric() => Self::Letter,
+            _ => Self::Separator,
+        }
+    }
+}
+
+fn fold(c: char, folded: &mut String) {
+    if c.is_ascii() {
+        return folded.push(c.to_ascii_lowercase());
+    }
+    for lower in c.to_lowercase() {
+        // Unicode does not decompose these, though people type them as plain letters.
+        match lower {
+            'ß' => folded.push_str("ss"),
+            'æ' => folded.push_str("ae"),
+            'œ' => folded.push_str("oe"),
+            'ø' => folded.push('o'),
+            'ł' => folded.push('l'),
+            'đ' => folded.push('d'),
+            'ı' => folded.push('i'),
+            'ς' => folded.push('σ'),
+            other => folded.push(other),
+        }
+    }
+}
