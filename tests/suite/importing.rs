@@ -3,6 +3,7 @@
 mod agents;
 mod damage;
 mod field_reports;
+mod growing;
 
 use std::time::Duration;
 use std::{fs, thread};

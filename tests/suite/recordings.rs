@@ -160,7 +160,7 @@ fn importing_files_as_they_grow_ends_like_importing_them_whole() {
 
 #[test]
 fn history_outlives_sources_that_are_cut_short_or_removed() {
-    let sandbox = Sandbox::with_recordings();
+    let sandbox = all_recordings();
     sandbox.import();
     let before = sandbox.everything();
 

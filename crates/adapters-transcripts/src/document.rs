@@ -58,6 +58,10 @@ impl Document {
         Self { text, is_damaged }
     }
 
+    pub(crate) fn is_whole(&self) -> bool {
+        !self.is_damaged
+    }
+
     /// The members, up to any damage.
     pub(crate) fn fields(&self) -> Object<'_> {
         Object::leading(&self.text)

@@ -22,5 +22,6 @@ mod sqlite;
 #[cfg(test)]
 mod testing;
 mod trail;
+mod watch;
 
 pub use folders::AgentFolders;

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chatalog_domain::{InvalidId, NativeId, Problem, ProviderId, Transcript};
 use chatalog_ports::{
-    Candidate, Discovery, Fingerprint, Location, Reading, SourceRecord, TranscriptReader,
-    TranscriptSource,
+    Candidate, Discovery, Fingerprint, ImportGuard, Location, Reading, SourceRecord,
+    TranscriptReader, TranscriptSource,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -18,6 +18,7 @@ use tokio::task::spawn_blocking;
 use crate::files::{digest, split_memo};
 use crate::losses::Losses;
 use crate::trail::{Log, Trail};
+use crate::watch::{Watch, Watched};
 
 /// Raise this when a reader learns more from the same files, so that they are all read again.
 const READER_VERSION: u32 = 3;
@@ -30,6 +31,11 @@ pub(crate) trait Format: Send + Sync + 'static {
 
     /// The folders that [`discover`](Self::discover) looks in.
     fn locations(&self) -> Vec<PathBuf>;
+
+    /// Everything whose change can change a discovery.
+    fn watched(&self) -> Vec<Watched> {
+        self.locations().into_iter().map(Watched::Tree).collect()
+    }
 
     /// Groups the files into conversations. `known` has the memos of earlier readings.
     fn discover(&self, known: &[SourceRecord], losses: &mut Losses) -> Vec<(String, Self::Plan)>;
@@ -91,6 +97,19 @@ impl<F: Format> TranscriptSource for Source<F> {
                 ..Discovery::default()
             }
         })
+    }
+
+    async fn watch(&self, changed: Arc<dyn Fn() + Send + Sync>) -> (ImportGuard, Vec<Problem>) {
+        let wanted = self.format.watched();
+        let started = spawn_blocking(move || Watch::start(wanted, changed)).await;
+        match started.unwrap_or_else(|stopped| Err(stopped.into())) {
+            Ok((watch, problem)) => (Box::new(watch), Vec::from_iter(problem)),
+            Err(cause) => {
+                let unwatched = |path| Problem::new(path, format!("it is not watched: {cause}"));
+                let locations = self.format.locations().into_iter();
+                (Box::new(()), locations.map(unwatched).collect())
+            }
+        }
     }
 }
 

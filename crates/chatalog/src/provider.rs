@@ -1,5 +1,7 @@
 //! A host's own agents, as sources for an import.
 
+mod watch;
+
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,8 +12,10 @@ use chatalog_domain::{
     Title, TitleSource, Transcript, Turn, keys,
 };
 use chatalog_ports::{
-    Candidate, Discovery, Fingerprint, Reading, SourceRecord, TranscriptReader, TranscriptSource,
+    Candidate, Discovery, Fingerprint, ImportGuard, Reading, SourceRecord, TranscriptReader,
+    TranscriptSource,
 };
+use tokio::task::JoinSet;
 
 /// Why a [`Provider`] could not answer. An import reports it, and goes on.
 pub type ProviderError = Box<dyn std::error::Error + Send + Sync>;
@@ -28,6 +32,12 @@ pub trait Provider: Send + Sync + 'static {
 
     /// One conversation, whole. A turn must have the same id in every reading.
     async fn read(&self, id: &NativeId) -> Result<ProviderConversation, ProviderError>;
+
+    /// Returns once a conversation may have changed since this last returned, so that
+    /// [`watch`](crate::Chatalog::watch) imports it. By default it never does.
+    async fn changed(&self) {
+        std::future::pending::<()>().await;
+    }
 }
 
 /// A conversation as a [`Provider`] has it.
@@ -123,6 +133,19 @@ impl TranscriptSource for HostSource {
             });
         }
         discovery
+    }
+
+    async fn watch(&self, changed: Arc<dyn Fn() + Send + Sync>) -> (ImportGuard, Vec<Problem>) {
+        // A set aborts its tasks when it is dropped.
+        let (provider, mut task) = (Arc::clone(&self.0), JoinSet::<()>::new());
+        task.spawn(async move {
+            loop {
+                provider.changed().await;
+                changed();
+                tokio::task::yield_now().await;
+            }
+        });
+        (Box::new(task), Vec::new())
     }
 }
 

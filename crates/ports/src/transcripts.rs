@@ -6,7 +6,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chatalog_domain::{NativeId, Problem, ProviderId, Transcript};
 
-use crate::SourceRecord;
+use crate::{ImportGuard, SourceRecord};
+
+type OnChange = Arc<dyn Fn() + Send + Sync>;
 
 /// One agent's history on disk. A source only ever reads.
 #[cfg_attr(feature = "testing", mockall::automock)]
@@ -17,6 +19,10 @@ pub trait TranscriptSource: Send + Sync {
 
     /// Finds every conversation, once each. It opens no transcript that `known` has unchanged.
     async fn discover(&self, known: Arc<[SourceRecord]>) -> Discovery;
+
+    /// Calls `changed` whenever a discovery may find something new, until the guard is dropped.
+    /// The problems say why changes may be noticed late or never.
+    async fn watch(&self, changed: OnChange) -> (ImportGuard, Vec<Problem>);
 }
 
 /// What a source found.

@@ -21,6 +21,7 @@ use crate::files::{self, Headers};
 use crate::losses::Losses;
 use crate::session::root_of;
 use crate::source::Format;
+use crate::watch::Watched;
 use header::Header;
 use plan::{CodexPlan, RolloutFile, Thread};
 use thread_index::ThreadIndex;
@@ -42,6 +43,17 @@ impl Format for Codex {
 
     fn locations(&self) -> Vec<PathBuf> {
         vec![self.root.join("sessions"), self.root.join(ARCHIVE)]
+    }
+
+    fn watched(&self) -> Vec<Watched> {
+        let indexes = [
+            Watched::Files(self.root.clone(), |name| name == thread_index::LOG),
+            Watched::Files(self.databases.clone(), |name| {
+                name.starts_with("state_") && !name.ends_with("-shm")
+            }),
+        ];
+        let trees = self.locations().into_iter().map(Watched::Tree);
+        trees.chain(indexes).collect()
     }
 
     fn discover(&self, known: &[SourceRecord], losses: &mut Losses) -> Vec<(String, CodexPlan)> {

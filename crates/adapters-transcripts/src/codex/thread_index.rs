@@ -10,6 +10,8 @@ use crate::lines::{self, Verdict};
 use crate::losses::Losses;
 use crate::sqlite::open_without_trace;
 
+pub(super) const LOG: &str = "session_index.jsonl";
+
 /// Extra facts about threads. Indexes fall behind, so they never decide which threads exist.
 #[derive(Default)]
 pub(super) struct ThreadIndex {
@@ -20,7 +22,7 @@ pub(super) struct ThreadIndex {
 impl ThreadIndex {
     pub(super) fn read(root: &Path, databases: &Path, losses: &mut Losses) -> Self {
         let mut index = Self::default();
-        if let Some(log) = SourceFile::find(root.join("session_index.jsonl"), losses) {
+        if let Some(log) = SourceFile::find(root.join(LOG), losses) {
             let read = lines::read(&log, losses, |record, _| {
                 let name = record.fields.str("thread_name").into_owned();
                 index

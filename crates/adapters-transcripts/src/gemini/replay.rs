@@ -89,6 +89,10 @@ impl Replay {
         let document = Document::read(file, losses)?;
         let session = document.fields();
         self.session(&session);
+        if !file.is_empty() && !self.is_subagent && !session.has("messages") && document.is_whole()
+        {
+            losses.damaged(&file.path, "the chat has no `messages`, and was left out");
+        }
         let mut messages: Vec<_> = session.get("messages").items().collect();
         messages.extend(document.remains().into_iter().filter(is_message));
         for message in messages {

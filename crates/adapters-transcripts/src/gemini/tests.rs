@@ -185,6 +185,12 @@ fn a_damaged_document_gives_its_whole_messages() {
     let reading = read_all(&gemini(&home)).remove("s").unwrap();
     assert_eq!(outline(&reading.transcript.history), ["One > 1"]);
     assert_eq!(reading.problems[0].line, Some(4));
+
+    home.write(
+        "tmp/shop/chats/session-1.json",
+        r#"{"sessionId":"s","turns":[]}"#,
+    );
+    assert_eq!(read_all(&gemini(&home))["s"].problems.len(), 1);
 }
 
 #[test]

@@ -19,6 +19,7 @@ use crate::files::{self, Headers};
 use crate::losses::Losses;
 use crate::session::root_of;
 use crate::source::Format;
+use crate::watch::Watched;
 use database::Database;
 use plan::{Conversation, Memo, OpenCodePlan, Place};
 
@@ -44,6 +45,15 @@ impl Format for OpenCode {
 
     fn locations(&self) -> Vec<PathBuf> {
         vec![self.root.clone()]
+    }
+
+    fn watched(&self) -> Vec<Watched> {
+        vec![
+            Watched::Files(self.root.clone(), |name| {
+                database::is_database(name.trim_end_matches("-wal"))
+            }),
+            Watched::Tree(self.root.join("storage")),
+        ]
     }
 
     fn discover(&self, known: &[SourceRecord], losses: &mut Losses) -> Vec<(String, OpenCodePlan)> {

@@ -55,8 +55,18 @@ pub(super) fn load(
         is_archived: times.time("archived").is_some(),
         reverted_from: session.object("revert").text("messageID"),
     };
-    for (id, data) in documents(storage, "message", id, losses) {
+    let mut messages = documents(storage, "message", id, losses)
+        .into_iter()
+        .peekable();
+    while let Some((id, data)) = messages.next() {
         let parts = documents(storage, "part", &id, losses);
+        // The parts of the last one may be yet to come.
+        if parts.is_empty() && messages.peek().is_some() && data.fields().str("role") == "user" {
+            losses.damaged(
+                &file.path,
+                format!("the parts of message {id} were not found"),
+            );
+        }
         let message = stored.messages.entry(id).or_default();
         message.created = data.fields().object("time").time("created");
         message.data = data;

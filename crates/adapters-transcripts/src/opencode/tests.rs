@@ -276,6 +276,14 @@ fn a_damaged_row_or_file_costs_only_itself() {
 }
 
 #[test]
+fn a_prompt_whose_files_are_gone_is_reported() {
+    let store = Store::new();
+    store.write_files("s", &[user("One"), reply("1")]);
+    fs::remove_dir_all(store.home.root().join("storage/part/s0")).unwrap();
+    assert_eq!(store.reading("s").problems.len(), 1);
+}
+
+#[test]
 fn a_change_to_a_part_changes_its_session_and_no_other() {
     let store = Store::with(&[user("One"), reply("1")]);
     store.insert("t", None, &[user("Other")]);

@@ -3,10 +3,13 @@
 use std::path::PathBuf;
 
 use chatalog_domain::{Problem, ProviderId, SessionUri};
-use chatalog_ports::{Batch, NewEntry, RegisterOutcome, SourceRecord};
+use chatalog_ports::{
+    BackedChat, Batch, Candidate, NewEntry, Reading, RegisterOutcome, SourceRecord,
+};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::{Import, Job, Outcome, new_session, refresh};
+use super::refresh::{self, Extent};
+use super::{Import, Job, Outcome, new_session};
 use crate::{Error, Result};
 
 /// Conversations in work at once. Each is held in memory, and keeps at most one core busy.
@@ -112,7 +115,11 @@ impl Import<'_> {
         Job { candidate, target }: Job,
         batch: &dyn Batch,
     ) -> Result<Result<Done, Problem>> {
-        let mut reading = match candidate.reader.read().await {
+        let read = match &target {
+            Some(target) => self.refresh(provider, &candidate, target).await,
+            None => candidate.reader.read().await,
+        };
+        let mut reading = match read {
             Ok(reading) => reading,
             Err(problem) => return Ok(Err(problem)),
         };
@@ -122,19 +129,7 @@ impl Import<'_> {
         let session = SessionUri::new(provider.clone(), id.clone());
         let (mut is_session, mut staged) = (true, None);
         match target {
-            Some(target) => {
-                let problem = |error: Error| Problem::new(&candidate.path, error.with_cause());
-                let refreshed = refresh::run(self.app, provider, &target, transcript);
-                let refreshed = match refreshed.await {
-                    Ok(refreshed) => refreshed,
-                    Err(error) => return Ok(Err(problem(error))),
-                };
-                reading.incomplete |= refreshed.is_deferred || !refreshed.failures.is_empty();
-                self.tally
-                    .problems(refreshed.failures.into_iter().map(problem));
-                is_session = target.session == session;
-                self.tally.outcome(target.session, refreshed.outcome);
-            }
+            Some(target) => is_session = target.session == session,
             None if transcript.has_conversation() => {
                 staged = Some(new_session::stage(self.ports, batch, session, transcript).await?);
             }
@@ -151,5 +146,31 @@ impl Import<'_> {
             retry: reading.incomplete,
             staged,
         }))
+    }
+
+    /// Brings a stored chat up to date, by the tail of its transcript if that is enough. Returns
+    /// the reading without its transcript.
+    async fn refresh(
+        &self,
+        provider: &ProviderId,
+        candidate: &Candidate,
+        target: &BackedChat,
+    ) -> Result<Reading, Problem> {
+        let problem = |error: Error| Problem::new(&candidate.path, error.with_cause());
+        let mut tail = candidate.reader.read_tail().await;
+        loop {
+            let (mut reading, extent) = match tail.take() {
+                Some(tail) => (tail, Extent::Tail),
+                None => (candidate.reader.read().await?, Extent::Whole),
+            };
+            let transcript = std::mem::take(&mut reading.transcript);
+            let refreshed = refresh::run(self.app, provider, target, transcript, extent).await;
+            if let Some(refreshed) = refreshed.map_err(problem)? {
+                reading.incomplete |= refreshed.is_deferred || !refreshed.failures.is_empty();
+                (reading.problems).extend(refreshed.failures.into_iter().map(problem));
+                (self.tally).outcome(target.session.clone(), refreshed.outcome);
+                return Ok(reading);
+            }
+        }
     }
 }

@@ -49,7 +49,8 @@ pub(super) fn blank_subagent(
 }
 
 /// The chat's new record, with the turns that have to be written.
-pub(crate) fn merge(stored: &StoredChat, history: History) -> StoredChat {
+pub(crate) fn merge(stored: &StoredChat, mut history: History) -> StoredChat {
+    history.keep_rewinds(&stored.turns, stored.record.modified_at);
     let mut record = stored.record.clone();
     record.modified_at = record
         .modified_at

@@ -11,6 +11,7 @@ mod report;
 pub(crate) mod tally;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -18,24 +18,33 @@ pub(super) struct Refreshed {
     pub(super) is_deferred: bool,
 }
 
-/// Writes what the transcript adds to the session, and nothing if it adds nothing.
+/// How much of a conversation a transcript has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Extent {
+    Whole,
+    Tail,
+}
+
+/// Writes what the transcript adds to the session, and nothing if it adds nothing. `None` if it is
+/// a tail that does not carry on from what is stored.
 pub(super) async fn run(
     app: &App,
     provider: &ProviderId,
     BackedChat { session, chat }: &BackedChat,
     mut transcript: Transcript,
-) -> Result<Refreshed> {
+    extent: Extent,
+) -> Result<Option<Refreshed>> {
     let ports = &*app.ports;
     let mut locked = app.lock(session, Patience::Full).await?;
     let target = locked.chat(chat).await?.entry;
     let is_deferred = app.is_leased(&target.storage).await?;
     // A subagent's own file is read as a part of its parent's.
     if is_deferred || target.kind == ChatKind::Subagent {
-        return Ok(Refreshed {
+        return Ok(Some(Refreshed {
             outcome: Outcome::Unchanged,
             failures: Vec::new(),
             is_deferred,
-        });
+        }));
     }
     chats::adopt(ports, provider, session, &mut transcript).await?;
     for spawn in transcript
@@ -64,17 +73,20 @@ pub(super) async fn run(
         .read(&target.storage, TurnScope::WithSuperseded)
         .await?;
     stored.record.entry = target;
+    if extent == Extent::Tail && !transcript.history.continues(&stored.turns) {
+        return Ok(None);
+    }
     let merged = chats::merge(&stored, transcript.history);
     record.note_chat(&merged.record);
     let (subagents, failures) =
         Subagents::compare(ports, provider, record, transcript.subagents).await;
 
     if !locked.is_changed() && merged.turns.is_empty() && subagents.is_empty() {
-        return Ok(Refreshed {
+        return Ok(Some(Refreshed {
             outcome: Outcome::Unchanged,
             failures,
             is_deferred,
-        });
+        }));
     }
     let mut dirty = locked.mark_dirty().await?;
     let batch = subagents.store(ports, provider, &mut dirty).await?;
@@ -85,11 +97,11 @@ pub(super) async fn run(
     if let Some(batch) = batch {
         upkeep::settle_quietly(&*batch, Vec::new()).await;
     }
-    Ok(Refreshed {
+    Ok(Some(Refreshed {
         outcome: Outcome::Updated,
         failures,
         is_deferred,
-    })
+    }))
 }
 
 /// What has to be written for a session's subagents.

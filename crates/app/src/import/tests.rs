@@ -1,3 +1,4 @@
+use std::ops::ControlFlow;
 use std::sync::Mutex;
 
 use chatalog_domain::{
@@ -11,6 +12,7 @@ use chatalog_ports::{
     Discovery, Fingerprint, MembershipOutcome, NewEntry, Reading, RegisterOutcome, StoreError,
     StoredChat,
 };
+use futures_util::FutureExt;
 use mockall::Sequence;
 
 use super::*;
@@ -28,7 +30,16 @@ fn reading(prompts: &[&str]) -> Reading {
 
 /// A conversation with fingerprint 1. Without a `result`, reading it fails the test.
 fn candidate(id: &str, result: Option<Result<Reading, Problem>>) -> Candidate {
+    with_tail(id, result, None)
+}
+
+fn with_tail(
+    id: &str,
+    result: Option<Result<Reading, Problem>>,
+    tail: Option<Reading>,
+) -> Candidate {
     let mut reader = MockTranscriptReader::new();
+    reader.expect_read_tail().return_once(|| tail);
     if let Some(result) = result {
         reader.expect_read().once().return_once(|| result);
     }
@@ -82,7 +93,11 @@ fn all_are_new(mocks: &mut Mocks) {
 
 /// Mocks in which `claude:/a` is stored with the turn `one`, and now reads as `reading`.
 fn stored_session(reading: Reading) -> (Mocks, SessionRecord) {
-    let mut mocks = mocks(vec![], vec![vec![candidate("a", Some(Ok(reading)))]]);
+    stored_session_of(candidate("a", Some(Ok(reading))))
+}
+
+fn stored_session_of(candidate: Candidate) -> (Mocks, SessionRecord) {
+    let mut mocks = mocks(vec![], vec![vec![candidate]]);
     let record = testing::record("claude:/a", "one");
     let backed = BackedChat {
         session: record.envelope.session.clone(),
@@ -96,7 +111,7 @@ fn stored_session(reading: Reading) -> (Mocks, SessionRecord) {
         record: record.default_chat.clone(),
         turns: testing::turns(&["one"]),
     };
-    mocks.chats.expect_read().return_once(|_, _| Ok(chat));
+    (mocks.chats.expect_read()).returning(move |_, _| Ok(chat.clone()));
     mocks.expect_batches();
     (mocks, record)
 }
@@ -219,6 +234,56 @@ async fn a_grown_transcript_writes_only_its_new_turns_and_spares_the_users_title
     expect_recorded(&mut mocks, vec![known("a", true)]);
 
     assert_eq!(counts(&import(mocks).await.unwrap()), [0, 1, 0, 0]);
+}
+
+#[tokio::test]
+async fn a_tail_that_carries_on_from_the_stored_turns_spares_the_whole_reading() {
+    let (mut mocks, record) =
+        stored_session_of(with_tail("a", None, Some(reading(&["one", "two"]))));
+    mocks.expect_write(&record, |it| {
+        it.edit.turns == testing::turns(&["one", "two"])[1..]
+    });
+    expect_recorded(&mut mocks, vec![known("a", true)]);
+    assert_eq!(counts(&import(mocks).await.unwrap()), [0, 1, 0, 0]);
+}
+
+#[tokio::test]
+async fn any_other_tail_is_dropped_for_the_whole_reading() {
+    let mut tail = reading(&["one", "two"]);
+    tail.transcript.history.turns.remove(0);
+    let (mut mocks, record) =
+        stored_session_of(with_tail("a", Some(Ok(reading(&["one"]))), Some(tail)));
+    for _ in 0..2 {
+        mocks.expect_lock(&record, MockSessionWriter::new());
+    }
+    expect_recorded(&mut mocks, vec![known("a", true)]);
+    assert_eq!(counts(&import(mocks).await.unwrap()), [0, 0, 1, 0]);
+}
+
+#[tokio::test]
+async fn a_burst_of_changes_earns_one_import_of_that_source_alone() {
+    let (mut mocks, mut quiet) = (
+        mocks(vec![], vec![vec![], vec![]]),
+        MockTranscriptSource::new(),
+    );
+    mocks.sources[0].expect_watch().return_once(|changed| {
+        (0..3).for_each(|_| changed());
+        (Box::new(()), Vec::new())
+    });
+    quiet.expect_provider().returning(ProviderId::codex);
+    (quiet.expect_discover().once()).returning(|_| Discovery::default());
+    (quiet.expect_watch()).return_once(|_| (Box::new(()), vec![Problem::new("codex", "polled")]));
+    mocks.sources.push(quiet);
+    mocks.clock.expect_sleep().once().return_const(());
+
+    let (app, mut problems) = (App::new(mocks.into_ports()), Vec::new());
+    let watch = app.watch(ImportOptions::new(), |report| {
+        problems.push(report.problems.len());
+        ControlFlow::Continue(())
+    });
+    // Every mock answers at once, so the watch is pending only when it is idle.
+    assert!(watch.now_or_never().is_none());
+    assert_eq!(problems, [1, 0]);
 }
 
 #[tokio::test]

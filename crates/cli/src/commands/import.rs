@@ -1,6 +1,8 @@
 //! `chatalog import`.
 
+use std::collections::BTreeSet;
 use std::io;
+use std::ops::ControlFlow;
 
 use chatalog::{ImportOptions, ImportReport};
 
@@ -25,9 +27,40 @@ pub(super) async fn run(
     let options = (args.provider.into_iter()).fold(ImportOptions::new(), ImportOptions::provider);
     #[cfg(feature = "legacy")]
     let options = args.vscode.into_iter().fold(options, ImportOptions::vscode);
+    if args.watch {
+        return watch(context, options, console).await;
+    }
     let report = import(context, options, console).await?;
+    Ok(describe(&report, console)?)
+}
+
+/// Reports the first import as usual, and each later one that changed something or met a new problem.
+async fn watch(context: &Context, options: ImportOptions, console: &mut Console<'_>) -> Result<()> {
+    let (options, progress) = with_progress(options, console);
+    let (mut is_first, mut known, mut output) = (true, BTreeSet::new(), Ok(()));
+    let on_import = |mut report: ImportReport| {
+        progress.iter().for_each(Progress::clear);
+        report.problems.retain(|it| known.insert(it.clone()));
+        if is_first || report.added + report.updated + report.problems.len() > 0 {
+            #[cfg(feature = "legacy")]
+            super::legacy::mention(&report, console);
+            output = describe(&report, console).and_then(|()| console.out.flush());
+        }
+        if std::mem::take(&mut is_first) {
+            console.note("Watching for changes. Press Ctrl+C to stop.");
+        }
+        match output {
+            Ok(()) => ControlFlow::Continue(()),
+            Err(_) => ControlFlow::Break(()),
+        }
+    };
+    context.store.watch(options, on_import).await?;
+    Ok(output?)
+}
+
+fn describe(report: &ImportReport, console: &mut Console<'_>) -> io::Result<()> {
     if console.json {
-        console.document(&report)?;
+        console.document(report)?;
     } else {
         report
             .problems
@@ -35,9 +68,9 @@ pub(super) async fn run(
             .for_each(|it| console.warn(&it.to_string()));
     }
     if report.added + report.updated + report.unchanged == 0 {
-        say_where_it_looked(&report, console)?;
+        say_where_it_looked(report, console)?;
     } else if !console.json {
-        console.line(PLAIN, &summary(&report))?;
+        console.line(PLAIN, &summary(report))?;
     }
     Ok(())
 }
@@ -60,19 +93,27 @@ pub(super) async fn quietly(context: &Context, console: &mut Console<'_>) -> Res
 
 async fn import(
     context: &Context,
-    mut options: ImportOptions,
+    options: ImportOptions,
     console: &mut Console<'_>,
 ) -> Result<ImportReport> {
-    let progress = console.err_screen.is_terminal.then(Progress::default);
-    if let Some(progress) = progress.clone() {
-        options = options.on_progress(move |step| progress.show(step));
-    }
+    let (options, progress) = with_progress(options, console);
     let report = context.store.import(options).await;
     progress.iter().for_each(Progress::clear);
     let report = report?;
     #[cfg(feature = "legacy")]
     super::legacy::mention(&report, console);
     Ok(report)
+}
+
+fn with_progress(
+    mut options: ImportOptions,
+    console: &Console<'_>,
+) -> (ImportOptions, Option<Progress>) {
+    let progress = console.err_screen.is_terminal.then(Progress::default);
+    if let Some(progress) = progress.clone() {
+        options = options.on_progress(move |step| progress.show(step));
+    }
+    (options, progress)
 }
 
 pub(super) fn summary(report: &ImportReport) -> String {
