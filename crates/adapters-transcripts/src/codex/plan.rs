@@ -45,10 +45,14 @@ pub(super) struct RolloutFile {
     pub(super) header: Header,
 }
 
-/// Of the bases only their number counts: they grow, but not in the part that is built on.
+/// A base counts only until it holds all that is built on, since it can go on growing.
 impl std::hash::Hash for Lineage {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        (&self.file, self.bases.len()).hash(state);
+        self.file.hash(state);
+        for (base, heir) in iter::zip(&self.bases, iter::once(&self.file).chain(&self.bases)) {
+            let end = heir.header.base.as_ref().and_then(|it| it.end_offset);
+            end.map(|end| end.min(base.file.size)).hash(state);
+        }
     }
 }
 
@@ -201,7 +205,17 @@ impl Lineage {
         let heirs: Vec<_> = iter::once(own).chain(&self.bases).collect();
         for (base, heir) in self.bases.iter().zip(heirs).rev() {
             let read = rollout.read_base(&base.file, heir.header.base.as_ref(), losses);
-            read.unwrap_or_else(|problem| losses.missed(problem));
+            if read != Ok(true) {
+                trail.leave_no_bookmark();
+            }
+            match read {
+                Ok(true) => {}
+                Ok(false) => losses.damaged(
+                    &base.file.path,
+                    "it ends before the turns that a later rollout builds on",
+                ),
+                Err(problem) => losses.missed(problem),
+            }
         }
         rollout.finish(&own.file, trail, losses)
     }

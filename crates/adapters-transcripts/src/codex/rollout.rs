@@ -71,29 +71,32 @@ impl Rollout {
         }
     }
 
-    /// Reads the part of a file that a later file has as its `base`.
+    /// Reads the part of a file that a later file has as its `base`. Returns whether all of that
+    /// part is there.
     pub(super) fn read_base(
         &mut self,
         file: &SourceFile,
         base: Option<&Base>,
         losses: &mut Losses,
-    ) -> Result<(), Problem> {
+    ) -> Result<bool, Problem> {
         self.has_header = false;
+        let (end_ordinal, end_offset) =
+            base.map_or((None, None), |it| (it.end_ordinal, it.end_offset));
+        let mut is_whole = end_ordinal.is_none();
         lines::read(file, losses, |record, _| {
             // An ordinal still holds after a file was mended or converted; an offset does not.
-            let is_past = |base: &Base| match record
-                .fields
-                .integer::<u64>("ordinal")
-                .zip(base.end_ordinal)
-            {
+            let ordinals = record.fields.integer::<u64>("ordinal").zip(end_ordinal);
+            is_whole = ordinals.is_none_or(|(ordinal, end)| ordinal >= end.saturating_sub(1));
+            let is_past = match ordinals {
                 Some((ordinal, end)) => ordinal >= end,
-                None => base.end_offset.is_some_and(|end| record.offset >= end),
+                None => end_offset.is_some_and(|end| record.offset >= end),
             };
-            if base.is_some_and(is_past) {
+            if is_past {
                 return Verdict::Stop;
             }
             self.own_record(record, record.fields.time("timestamp"))
-        })
+        })?;
+        Ok(is_whole)
     }
 
     /// Reads the thread's own file, which comes last.

@@ -30,6 +30,7 @@ const SAMPLE_BYTES: u64 = 4 << 10;
 pub(crate) struct Trail<S> {
     start: Option<Bookmark<S>>,
     has_reached_back: bool,
+    lacks_beginning: bool,
     marks: Vec<Mark<S>>,
     next: Option<Bookmark<S>>,
     skipped_subagents: usize,
@@ -107,6 +108,11 @@ impl<S: Default + Serialize + DeserializeOwned> Trail<S> {
         Verdict::Stop
     }
 
+    /// Something before the log is missing, which a later whole reading may find.
+    pub(crate) fn leave_no_bookmark(&mut self) {
+        self.lacks_beginning = true;
+    }
+
     pub(crate) fn mark(&mut self, mark: Mark<S>) {
         self.marks.push(mark);
     }
@@ -166,7 +172,9 @@ impl<S: Default + Serialize + DeserializeOwned> Trail<S> {
     pub(crate) fn into_bookmark(self, log: Log<'_>) -> Option<String> {
         let saves_work =
             |it: &Bookmark<S>| it.place.offset >= LEAST_OFFSET || !it.subagents.is_empty();
-        let mut bookmark = self.next.filter(saves_work)?;
+        let mut bookmark = self
+            .next
+            .filter(|it| saves_work(it) && !self.lacks_beginning)?;
         bookmark.seal = Seal::new(log, bookmark.place).ok()?;
         Some(files::memo(&bookmark))
     }

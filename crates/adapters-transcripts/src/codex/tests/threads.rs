@@ -36,6 +36,27 @@ fn a_fork_by_reference_shows_the_inherited_turns_once() {
 }
 
 #[test]
+fn a_base_that_is_cut_short_is_reported_and_read_again_once_it_has_grown() {
+    let home = Home::new();
+    let parent = numbered(
+        0,
+        meta(A, json!({})),
+        &[turn("One"), turn("Two"), turn("Own")],
+    );
+    let mut base = based_on(A, 13);
+    base["history_base"]["end_byte_offset"] = lines(&parent[..13]).len().into();
+    home.write_records(&path(B), &numbered(13, meta(B, base), &[turn("Fork")]));
+    let [short, whole, grown] = [7, 13, 19].map(|records| {
+        home.write_records(&path(A), &parent[..records]);
+        let (_, plan) = codex(&home).discover(&[], &mut Losses::default()).remove(1);
+        let problems = crate::source::read(&plan).unwrap().problems;
+        (files::digest(&plan), problems.len())
+    });
+    assert_eq!((short.1, whole.1), (1, 0));
+    assert!(short.0 != whole.0 && whole == grown);
+}
+
+#[test]
 fn a_copied_fork_keeps_its_own_id_and_folder() {
     let home = Home::new();
     let own = meta(B, json!({"cwd": "/srv/fork", "forked_from_id": A}));
