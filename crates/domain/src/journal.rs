@@ -1,7 +1,7 @@
 //! A running turn as it is saved: written whole now and then, with only its actions in between.
 
-use crate::stream::{Action, InvalidAction};
-use crate::{Activity, Chat, ChatRecord, StoredTurn, Turn, TurnState};
+use crate::Turn;
+use crate::stream::{Action, InvalidAction, apply_to_turn};
 
 /// A running turn as it was last written whole, and actions that came after that.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -16,12 +16,10 @@ pub struct Journal {
 
 impl Journal {
     /// The turn after the actions, which must have been read from the start.
-    pub fn replay(&self, chat: &ChatRecord) -> Result<Turn, InvalidAction> {
-        let mut chat = Chat::at(chat.modified_at, chat.clone(), vec![self.base.clone()]);
-        self.actions
-            .iter()
-            .try_for_each(|action| chat.apply(action))?;
-        (chat.active_turn).ok_or_else(|| InvalidAction::TurnNotRunning(self.base.id.clone()))
+    pub fn replay(&self) -> Result<Turn, InvalidAction> {
+        let mut turn = self.base.clone();
+        (self.actions.iter()).try_for_each(|action| apply_to_turn(&mut turn, action))?;
+        Ok(turn)
     }
 
     /// Adds an action to some that are still to be saved. A delta joins the one before it.
@@ -53,16 +51,39 @@ impl Journal {
     }
 }
 
-impl StoredTurn {
-    /// Whether a process was recording the turn when it was last saved.
-    pub fn is_live(&self) -> bool {
-        self.recorded && self.turn.state == TurnState::InProgress
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Message, PartId, TurnId};
 
-impl Activity {
-    /// Whether a turn is running, even if it waits for an answer.
-    pub fn is_running(self) -> bool {
-        matches!(self, Self::InProgress | Self::InputNeeded)
+    #[test]
+    fn only_adjacent_deltas_of_one_part_are_joined() {
+        let turn = |texts: [&str; 2]| {
+            let mut turn = Turn::new(TurnId::new("t"), Message::user("Count"));
+            for text in texts {
+                turn.push_markdown(text);
+            }
+            turn
+        };
+        let mut journal = Journal {
+            base: turn(["", ""]),
+            actions: Vec::new(),
+            end: 0,
+        };
+        for (part, content) in [("p0", "a"), ("p0", "b"), ("p1", "c"), ("p0", "d")] {
+            let (turn_id, part_id, content) = (TurnId::new("t"), PartId::new(part), content.into());
+            Journal::push(
+                &mut journal.actions,
+                &Action::Delta {
+                    turn_id,
+                    part_id,
+                    content,
+                },
+            );
+        }
+        assert_eq!(
+            (journal.actions.len(), journal.replay()),
+            (3, Ok(turn(["abd", "c"])))
+        );
     }
 }

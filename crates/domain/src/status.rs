@@ -26,6 +26,11 @@ pub enum Activity {
 }
 
 impl Activity {
+    /// Whether a turn is running, even if it waits for an answer.
+    pub fn is_running(self) -> bool {
+        matches!(self, Self::InProgress | Self::InputNeeded)
+    }
+
     /// The name used in JSON and in filters.
     pub fn name(self) -> &'static str {
         match self {

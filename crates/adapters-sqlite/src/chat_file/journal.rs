@@ -1,7 +1,7 @@
 //! The journal of the running turn. Each save is an item whose content is the turn's id.
 
 use chatalog_domain::stream::Action;
-use chatalog_domain::{ChatRecord, Journal, StoredTurn, Turn, TurnId};
+use chatalog_domain::{Journal, StoredTurn, Turn, TurnId};
 use rusqlite::Connection;
 
 use crate::codec::{from_json, text, to_json};
@@ -36,13 +36,9 @@ pub(super) fn read(connection: &Connection, base: Turn, after: i64) -> Result<Jo
 }
 
 /// Brings the running turn among `turns` up to date.
-pub(super) fn replay(
-    connection: &Connection,
-    chat: &ChatRecord,
-    turns: &mut [StoredTurn],
-) -> Result<()> {
+pub(super) fn replay(connection: &Connection, turns: &mut [StoredTurn]) -> Result<()> {
     for StoredTurn { turn, .. } in turns.iter_mut().filter(|it| it.is_live()) {
-        let replayed = read(connection, turn.clone(), 0)?.replay(chat);
+        let replayed = read(connection, turn.clone(), 0)?.replay();
         *turn = replayed.map_err(|_| Failure::Undecodable(WHAT))?;
     }
     Ok(())

@@ -112,7 +112,7 @@ impl ChatStore for SqliteChatFiles {
     async fn read(&self, storage: &StorageId, scope: TurnScope) -> Result<StoredChat, StoreError> {
         self.view(storage, move |view| {
             let (record, mut turns) = (records::CHAT.read(view)?, turns::read(view, scope)?);
-            journal::replay(view, &record, &mut turns)?;
+            journal::replay(view, &mut turns)?;
             Ok(StoredChat { record, turns })
         })
         .await

@@ -6,7 +6,7 @@ use chatalog_domain::{
 };
 use chatalog_ports::{Claim, Patience, StoredChat, TurnScope};
 
-use super::saver::write_turns;
+use super::storing::write_turns;
 use crate::sync::Locked;
 use crate::{App, ChatHandle, Result};
 

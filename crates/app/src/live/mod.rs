@@ -10,6 +10,7 @@ mod queue;
 mod recording;
 mod runner;
 mod saver;
+mod storing;
 mod subscription;
 #[cfg(test)]
 mod tests;

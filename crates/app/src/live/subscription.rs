@@ -115,15 +115,12 @@ impl Subscription {
 
         if let Some(unsaved) = unsaved {
             overlay(&mut chat, unsaved, &later);
-        } else if let Some(journal) = &mut journal {
+        } else if let Some(journal) = &journal {
             if (chat.active_turn.as_ref()).is_none_or(|turn| turn.id != journal.base.id) {
                 return Ok(());
             }
             // Only the journal says which actions its turn includes.
-            chat.active_turn = Some(journal.base.clone());
-            (journal.actions.iter())
-                .try_for_each(|it| chat.apply(it))
-                .map_err(|_| self.chat.damaged())?;
+            chat.active_turn = Some(journal.replay().map_err(|_| self.chat.damaged())?);
         }
         let mut place = Place {
             signals,

@@ -138,6 +138,11 @@ impl History {
 }
 
 impl StoredTurn {
+    /// Whether a process was recording the turn when it was last saved.
+    pub fn is_live(&self) -> bool {
+        self.recorded && self.turn.state == TurnState::InProgress
+    }
+
     /// Those of `merged` that `stored` lacks or has in another form or place.
     pub fn changed(merged: Vec<Self>, stored: &[Self]) -> Vec<Self> {
         let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, it)).collect();

@@ -23,4 +23,5 @@ pub use event::{AgentEvent, EventKind, Fact, Outcome, Permission, SubagentStart,
 pub use line::InvalidLine;
 pub use machine::{Spawned, StreamMachine, Update};
 pub use reducer::InvalidAction;
+pub(crate) use reducer::apply_to_turn;
 pub use snapshot::{Difference, DifferingAction, Order, Snapshot};

@@ -87,7 +87,7 @@ impl Chat {
     }
 }
 
-fn apply_to_turn(turn: &mut Turn, action: &Action) -> Result<(), InvalidAction> {
+pub(crate) fn apply_to_turn(turn: &mut Turn, action: &Action) -> Result<(), InvalidAction> {
     match action {
         Action::TurnStarted { .. } => return Err(InvalidAction::TurnRunning(turn.id.clone())),
         Action::ResponsePart { part, .. } => add_part(turn, part)?,
