@@ -60,6 +60,7 @@ class Agent:
     files: dict[str, str] = field(default_factory=dict)
     mode: str | None = None  # One in which it asks before it edits.
     can_fork: bool = True
+    takes_servers: bool = True
 
 
 AGENTS = {
@@ -73,6 +74,7 @@ AGENTS = {
             "COPILOT_AUTO_UPDATE": "false",
         },
         can_fork=False,
+        takes_servers=False,
     ),
     "claude": Agent(
         "@agentclientprotocol/claude-agent-acp@0.101.0",
@@ -80,6 +82,7 @@ AGENTS = {
             "ANTHROPIC_BASE_URL": URL,
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "ENABLE_TOOL_SEARCH": "false",  # The scripted model does not search for tools.
         },
         mode="default",
     ),
@@ -246,16 +249,49 @@ def exercise(name: str, ours: Store, theirs: Store) -> None:
     expect((ours("doctor")["findings"], ours.processes()), ([], []))
 
 
-def prepare(name: str, scratch: Path, program: str, path: str) -> list[Store]:
+def cross(caller: str, other: str, store: Store) -> None:
+    """One vendor's agent finds, reads and messages another's session."""
+    print(f"{caller}: read and message a session of {other}", flush=True)
+    with (store.data / "config.toml").open("a") as config:
+        config.write("[tools]\nallow_write = true\n")
+    target = store("create", "--provider", other, "--prompt", "Twelve mugs", "--wait")["session"]
+    own = store("create", "--provider", caller)["session"]
+
+    def use(tool: str, arguments: dict[str, str], wanted: str) -> None:
+        prompt = f"TOOL: {tool} {json.dumps(arguments)}"
+        turn = store("send", own, prompt, "--wait", "--approve", "all")["turn"]
+        parts = turn["responseParts"]
+        results = json.dumps(
+            [part["toolCall"].get("content") for part in parts if "toolCall" in part]
+        )
+        if wanted not in results:
+            raise Mismatch(f"{tool} did not give {wanted!r}: {parts}")
+
+    use("get_current_session", {}, own)
+    use("search_sessions", {"query": "twelve", "provider": other}, target)
+    use("get_session_context", {"session": target}, "Echo: Twelve mugs")
+    use("send_message", {"session": target, "message": "And plates?"}, "Sent the message")
+    eventually("the message is answered", lambda: len(store.prompts(target)) == 2)
+    use("get_session_context", {"session": target}, "Echo: And plates?")
+    expect(store.chat(target)["turns"][1]["message"]["origin"], {"kind": "agent"})
+    eventually("every process exits", lambda: not store.processes())
+    expect(sorted(store.import_sessions()), sorted([own, target]))
+
+
+def prepare(names: list[str], scratch: Path, program: str, path: str) -> list[Store]:
     """Two data directories over one home."""
-    agent, home, project = AGENTS[name], scratch / "home", scratch / "shop"
-    files = {home / file: text for file, text in agent.files.items()}
-    files[home / ".keep"] = files[project / "cart.js"] = ""
-    env = {"HOME": str(home), "PATH": path, "LANG": "C.UTF-8", **agent.env}
+    home, project = scratch / "home", scratch / "shop"
+    files = {home / ".keep": "", project / "cart.js": ""}
+    env, config = {"HOME": str(home), "PATH": path, "LANG": "C.UTF-8"}, ""
+    for name in names:
+        agent = AGENTS[name]
+        files |= {home / file: text for file, text in agent.files.items()}
+        env |= agent.env
+        config += f"[agents.{name}]\n" + (f'mode = "{agent.mode}"\n' if agent.mode else "")
+        # An agent that a tool starts has only the variables that its caller passed on.
+        config += "".join(f'env.{key} = "{value}"\n' for key, value in agent.env.items())
     stores = [Store(program, scratch / data, project, env) for data in ["ours", "theirs"]]
-    if agent.mode:
-        for store in stores:
-            files[store.data / "config.toml"] = f'[agents.{name}]\nmode = "{agent.mode}"\n'
+    files |= {store.data / "config.toml": config for store in stores}
     for file, text in files.items():
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text)
@@ -263,7 +299,7 @@ def prepare(name: str, scratch: Path, program: str, path: str) -> list[Store]:
     return stores
 
 
-def run_isolated(names: list[str], program: str, packages: Path) -> int:
+def run_isolated(names: list[str], program: str, packages: Path, tools_only: bool) -> int:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     links = json.loads(subprocess.check_output(["ip", "-json", "link", "show", "up"]))
     expect([link["ifname"] for link in links if link], ["lo"])
@@ -273,9 +309,17 @@ def run_isolated(names: list[str], program: str, packages: Path) -> int:
         try:
             expect(model.stdout and model.stdout.readline().strip(), URL)
             for name in names:
+                if tools_only and not AGENTS[name].takes_servers:
+                    print(f"{name}: skipped, because it takes no server over ACP", flush=True)
+                    continue
                 scratch = Path(tempfile.mkdtemp(prefix=f"chatalog-{name}-")).resolve()
                 try:
-                    exercise(name, *prepare(name, scratch, program, path))
+                    if not tools_only:
+                        exercise(name, *prepare([name], scratch, program, path))
+                    other = names[names.index(name) - 1]
+                    if name != other and AGENTS[name].takes_servers:
+                        store = prepare([name, other], scratch / "tools", program, path)[0]
+                        cross(name, other, store)
                 except Mismatch as mismatch:
                     print(f"{name}: FAILED, see {scratch}\n{mismatch}", flush=True)
                     failures += 1
@@ -296,12 +340,17 @@ def main() -> int:
     parser.add_argument(
         "--packages", type=Path, default=HERE.parents[1] / "target/agents", help="where to install"
     )
+    parser.add_argument("--tools", action="store_true", help="try only the session tools")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if unknown := set(args.agents) - set(AGENTS):
         parser.error(f"unknown agents: {', '.join(unknown)}")
+    if args.tools and len(set(args.agents)) < 2:
+        parser.error("--tools needs two agents or more")
     if args.isolated:
-        return run_isolated(args.agents, str(args.chatalog.resolve()), args.packages.resolve())
+        return run_isolated(
+            args.agents, str(args.chatalog.resolve()), args.packages.resolve(), args.tools
+        )
 
     if int(subprocess.check_output(["node", "--version"], text=True)[1:].split(".")[0]) < 22:
         parser.error("the agents need Node 22 or later")

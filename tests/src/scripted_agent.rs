@@ -12,9 +12,9 @@
 )]
 
 use std::fs::{self, OpenOptions};
-use std::io::{Write, stdin};
+use std::io::{BufRead, BufReader, Write, stdin};
 use std::path::{Path, PathBuf};
-use std::process::{self, Command};
+use std::process::{self, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, thread};
@@ -27,6 +27,8 @@ const LIFETIME: Duration = Duration::from_mins(3);
 struct Agent {
     inbox: Receiver<Value>,
     session: String,
+    /// The MCP server that it was given.
+    server: Value,
     /// What it has said in this turn.
     said: String,
 }
@@ -50,6 +52,7 @@ fn main() {
     let mut agent = Agent {
         inbox,
         session: String::new(),
+        server: Value::Null,
         said: String::new(),
     };
     if Path::new(&mode).is_absolute() {
@@ -80,6 +83,9 @@ impl Agent {
     ) -> Result<Value, &'static str> {
         let asked = params["sessionId"].as_str().unwrap_or_default();
         let new_id = || format!("talk-{}", jiff::Timestamp::now().as_nanosecond());
+        if let Some(server) = params["mcpServers"].get(0) {
+            self.server = server.clone();
+        }
         match method {
             "initialize" => {
                 let able = json!({"loadSession": true, "sessionCapabilities": {"fork": {}}});
@@ -116,6 +122,7 @@ impl Agent {
         match word {
             "HOLD" if !self.hold(rest) => return Ok(json!({"stopReason": "cancelled"})),
             "EDIT" => self.edit(rest),
+            "RELAY" => self.relay(rest),
             "FAIL" => return Err("The model is down"),
             "CRASH" => crash(),
             "DEAF" => hang(),
@@ -162,6 +169,33 @@ impl Agent {
         self.update(
             &json!({"sessionUpdate": "tool_call_update", "toolCallId": "edit-1", "status": status}),
         );
+    }
+
+    /// Asks the first of two sessions to do the same for the second, and says what the tool answered.
+    fn relay(&mut self, sessions: &str) {
+        let (to, back) = sessions.split_once(' ').unwrap();
+        let arguments = json!({"session": to, "message": format!("RELAY {back} {to}")});
+        let args = self.server["args"].as_array().unwrap().iter();
+        let mut server = Command::new(self.server["command"].as_str().unwrap())
+            .args(args.filter_map(Value::as_str))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let client = json!({"name": "scripted", "version": "1"});
+        let hello =
+            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
+        let call = json!({"name": "send_message", "arguments": arguments});
+        for message in [
+            json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}),
+            json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
+            json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": call}),
+        ] {
+            writeln!(server.stdin.as_ref().unwrap(), "{message}").unwrap();
+        }
+        let answer = BufReader::new(server.stdout.take().unwrap()).lines().nth(1);
+        server.wait().unwrap();
+        self.say(&answer.unwrap().unwrap());
     }
 
     fn say(&mut self, text: &str) {

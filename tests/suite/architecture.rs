@@ -8,11 +8,12 @@ use cargo_metadata::{DependencyKind, MetadataCommand, Package};
 use crate::sandbox::files;
 
 /// Each crate, with the crates of the workspace that it may depend on.
-const LAYERS: [(&str, &[&str]); 9] = [
+const LAYERS: [(&str, &[&str]); 10] = [
     ("domain", &[]),
     ("ports", &["domain"]),
     ("app", &["domain", "ports"]),
     ("adapters-acp", &["domain", "ports"]),
+    ("adapters-mcp", &["domain", "app"]),
     ("adapters-sqlite", &["domain", "ports"]),
     ("adapters-transcripts", &["domain", "ports"]),
     (
@@ -22,6 +23,7 @@ const LAYERS: [(&str, &[&str]); 9] = [
             "ports",
             "app",
             "adapters-acp",
+            "adapters-mcp",
             "adapters-sqlite",
             "adapters-transcripts",
         ],
@@ -31,7 +33,7 @@ const LAYERS: [(&str, &[&str]); 9] = [
 ];
 
 /// Each technology, with the crates that may use it.
-const TECHNOLOGY: [(&str, &[&str]); 7] = [
+const TECHNOLOGY: [(&str, &[&str]); 8] = [
     ("agent-client-protocol", &["adapters-acp"]),
     (
         "rusqlite",
@@ -43,6 +45,7 @@ const TECHNOLOGY: [(&str, &[&str]); 7] = [
         &[
             "app",
             "adapters-acp",
+            "adapters-mcp",
             "adapters-sqlite",
             "adapters-transcripts",
             "chatalog",
@@ -61,6 +64,7 @@ const TECHNOLOGY: [(&str, &[&str]); 7] = [
     ),
     ("uuid", &["adapters-sqlite", "chatalog"]),
     ("clap", &["cli"]),
+    ("rmcp", &["adapters-mcp"]),
 ];
 
 fn packages() -> Vec<Package> {

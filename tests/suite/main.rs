@@ -17,4 +17,6 @@ mod recordings;
 mod recovery;
 mod sandbox;
 mod streaming;
+#[cfg(target_os = "linux")]
+mod tools;
 mod writing;

@@ -15,6 +15,7 @@ mod markdown;
 mod search;
 mod session;
 mod sync;
+mod tools;
 mod upkeep;
 
 use std::sync::Arc;
@@ -33,6 +34,7 @@ pub use live::{ChatEvent, Prompt, Recorded, Recording, Sent, Subscription};
 pub use search::{SearchHit, SearchResults};
 pub use session::{NewSession, Session, SessionUpdate};
 pub use sync::{Saved, WriteOutcome};
+pub use tools::{Refusal, ToolError, ToolErrorKind, Tools, Writes};
 pub use upkeep::{
     BackupReport, DoctorReport, Finding, FindingKind, RebuildReport, ReconcileReport, Schedule,
 };
@@ -45,6 +47,7 @@ pub struct App {
     #[cfg(feature = "legacy")]
     legacy: Option<Arc<dyn chatalog_ports::legacy::LegacyStore>>,
     channels: Arc<live::Channels>,
+    fan_out: Arc<tools::FanOut>,
 }
 
 impl App {
@@ -56,6 +59,7 @@ impl App {
             #[cfg(feature = "legacy")]
             legacy: None,
             channels: Arc::default(),
+            fan_out: Arc::default(),
         }
     }
 }

@@ -72,8 +72,9 @@ impl Builder {
         self
     }
 
-    /// Says who answers an agent's requests for permission. Without one they are denied, unless a
-    /// [`Prompt`](crate::Prompt) says otherwise.
+    /// Says who answers an agent's requests for permission, and approves the session tools that
+    /// change something. Without one they are denied, unless a [`Prompt`](crate::Prompt) or
+    /// [`Writes`](crate::Writes) says otherwise.
     pub fn approval(mut self, approval: impl Approval + 'static) -> Self {
         self.approval = Some(Arc::new(approval));
         self

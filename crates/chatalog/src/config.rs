@@ -20,6 +20,9 @@ use crate::AgentCommand;
 pub struct Config {
     /// The provider of a new session for which none is named. It is `local` unless set.
     pub default_provider: ProviderId,
+    /// Whether the agents that the command line starts get the session tools that change
+    /// something. It is `allow_write` in the table `[tools]`.
+    pub agents_may_write: bool,
     #[cfg(feature = "acp")]
     agents: BTreeMap<ProviderId, AgentCommand>,
 }
@@ -38,6 +41,14 @@ struct File {
     #[cfg(feature = "acp")]
     #[serde(default)]
     agents: BTreeMap<String, agents::Table>,
+    #[serde(default)]
+    tools: ToolsTable,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ToolsTable {
+    allow_write: bool,
 }
 
 impl Config {
@@ -74,6 +85,7 @@ impl Config {
             .map_err(|cause| format!("`default_provider` is {cause}"))?;
         Ok(Self {
             default_provider: named.unwrap_or_else(ProviderId::local),
+            agents_may_write: file.tools.allow_write,
             #[cfg(feature = "acp")]
             agents: agents::commands(file.agents)?,
         })

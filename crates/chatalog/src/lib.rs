@@ -27,6 +27,7 @@
 //!
 //! - `acp` (default): runs agents for [`ChatHandle::send`], which needs the runtime's I/O enabled.
 //! - `legacy` (default): migrates from VS Code's Agent Host, and mirrors into it.
+//! - `mcp` (default): serves the [session tools](Chatalog::tools) over the Model Context Protocol.
 //! - `transcripts` (default): imports the history of Claude Code, Codex and Copilot CLI.
 
 #[cfg(feature = "acp")]
@@ -37,6 +38,7 @@ mod git;
 mod provider;
 mod store;
 mod system;
+mod tools;
 mod upkeep;
 #[cfg(feature = "acp")]
 mod workers;
@@ -54,16 +56,20 @@ pub use async_trait::async_trait;
 pub use builder::Builder;
 #[cfg(feature = "acp")]
 pub use chatalog_adapters_acp::{AgentCommand, ToolServer};
+#[cfg(feature = "mcp")]
+pub use chatalog_adapters_mcp::{McpError, serve_mcp};
 #[cfg(feature = "transcripts")]
 pub use chatalog_adapters_transcripts::AgentFolders;
 pub use chatalog_app::{
     BackupReport, ChangeFeed, ChatEvent, ChatHandle, Conversation, DeleteOutcome, DoctorReport,
     Error, Finding, FindingKind, ImportOptions, ImportProgress, ImportReport, NewChat, NewSession,
-    Prompt, RebuildReport, ReconcileReport, Recorded, Recording, Result, Saved, Schedule,
+    Prompt, RebuildReport, ReconcileReport, Recorded, Recording, Refusal, Result, Saved, Schedule,
     SearchHit, SearchResults, SearchedFolder, Sent, Session, SessionEvent, SessionUpdate,
-    Subscription, TurnPage, TurnQuery, UnreadableChat, WriteOutcome,
+    Subscription, ToolError, ToolErrorKind, Tools, TurnPage, TurnQuery, UnreadableChat,
+    WriteOutcome, Writes,
 };
 pub use chatalog_domain::search::{SearchMatch, SearchQuery, Snippet};
+pub use chatalog_domain::tools::{InvalidArgument, LinkKind, OpenLink, Tool};
 pub use chatalog_domain::{
     Activity, Annotation, Approve, Artifact, ArtifactKind, Attachment, AttachmentInfo, Backing,
     CancelReason, ChangedFile, Changes, Changeset, Chat, ChatId, ChatInfo, ChatKind, ChatOrigin,

@@ -3,7 +3,10 @@
 use std::io;
 use std::process::ExitCode;
 
-use chatalog::{AgentErrorKind, ConfigError, Error, InvalidValue, StoreErrorKind};
+use chatalog::{
+    AgentErrorKind, ConfigError, Error, InvalidValue, McpError, Refusal, StoreErrorKind, ToolError,
+    ToolErrorKind,
+};
 
 use crate::console::Console;
 use crate::view::text::count;
@@ -18,6 +21,10 @@ pub(crate) enum Failure {
     Backup(Error),
     #[error(transparent)]
     Config(#[from] ConfigError),
+    #[error(transparent)]
+    Tool(#[from] ToolError),
+    #[error(transparent)]
+    Mcp(#[from] McpError),
     #[error("a chat's link would delete its whole session")]
     ChatLink,
     #[error("there is no terminal to ask on")]
@@ -86,6 +93,9 @@ impl Failure {
             | Self::ChatLink
             | Self::Unconfirmed
             | Self::Library(Error::NoReader { .. }) => ExitCode::from(2),
+            Self::Tool(error) if matches!(error.kind(), ToolErrorKind::InvalidArgument(_)) => {
+                ExitCode::from(2)
+            }
             _ => ExitCode::FAILURE,
         }
     }
@@ -136,6 +146,10 @@ impl Failure {
                 "Stop the program that runs or records it, or wait for that."
             }
             Self::Library(_) => "Try again.",
+            Self::Tool(error) => tool_advice(error.kind()),
+            Self::Mcp(_) => {
+                "This command is for an MCP client to start. To call a tool yourself, use `chatalog tool`."
+            }
             Self::Turn(_) => "What was said so far is kept. Send another message to go on.",
             Self::Interrupted => "Run `chatalog run-queue` again for the messages that still wait.",
             Self::NothingToRecord => {
@@ -184,6 +198,20 @@ fn legacy_advice(error: &chatalog::LegacyError) -> &'static str {
         LegacyError::NotAttached => "Run `chatalog legacy attach DIR` first.",
         LegacyError::AlreadyAttached { .. } => "Run `chatalog legacy detach` first.",
         _ => "Check that profile and try again, or run `chatalog legacy detach`.",
+    }
+}
+
+fn tool_advice(kind: &ToolErrorKind) -> &'static str {
+    match kind {
+        ToolErrorKind::InvalidArgument(_) => "Correct that argument, and try again.",
+        ToolErrorKind::NotApproved => "Add --yes to run it without asking.",
+        ToolErrorKind::Refused(Refusal::NoCaller) => "Name that chat with --as.",
+        ToolErrorKind::Failed(error) => match &**error {
+            Error::Agent(error) => agent_advice(error.kind()),
+            Error::Store(error) => store_advice(error.kind()),
+            _ => "`chatalog tool list_sessions` gives the sessions and their chats.",
+        },
+        _ => "Nothing was changed.",
     }
 }
 

@@ -9,6 +9,7 @@ mod console;
 mod error;
 mod interrupts;
 mod moment;
+mod relaunch;
 mod view;
 
 use std::env;
@@ -27,8 +28,8 @@ use error::{Failure, Result};
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     let args = Args::from_command_line();
-    let (mut out, mut err) = (BufWriter::new(io::stdout().lock()), io::stderr());
-    // Not locked, because some commands read it on another thread.
+    // Not locked, because some commands use them on another thread.
+    let (mut out, mut err) = (BufWriter::new(io::stdout()), io::stderr());
     let mut input = io::BufReader::new(io::stdin());
     let mut console = Console {
         keyboard: io::stdin().is_terminal().then_some(&mut input),
@@ -56,7 +57,8 @@ fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    runtime.block_on(async {
+    let is_server = matches!(args.command, Some(args::Command::Mcp(_)));
+    let result = runtime.block_on(async {
         let mut builder = Chatalog::builder(&data_dir);
         if let Some(agents) = agents {
             builder = builder.agents(agents);
@@ -64,14 +66,7 @@ fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
         if console.keyboard.is_some() {
             builder = builder.approval(approval::Terminal::default());
         }
-        if let Ok(program) = env::current_exe() {
-            let args = [
-                "--data-dir".as_ref(),
-                data_dir.as_os_str(),
-                "run-queue".as_ref(),
-            ];
-            builder = builder.workers(program, args);
-        }
+        builder = relaunch::wire(builder, &data_dir, args.places.home.as_deref());
         #[cfg(feature = "legacy")]
         let builder = builder.vscode(vscode_folders(&args.places));
         let context = Context {
@@ -84,7 +79,12 @@ fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
             now: Timestamp::from_millis(jiff::Timestamp::now().as_millisecond()),
         };
         commands::run(&context, args, console).await
-    })
+    });
+    if is_server {
+        // Its import may be waiting for another process's, and is safe to abandon.
+        runtime.shutdown_background();
+    }
+    result
 }
 
 fn data_dir(places: &Places) -> Result<PathBuf> {

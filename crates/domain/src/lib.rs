@@ -26,6 +26,7 @@ pub mod stream;
 mod time;
 mod title;
 mod tool_call;
+pub mod tools;
 mod transcript;
 mod turn;
 

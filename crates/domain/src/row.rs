@@ -42,8 +42,10 @@ pub struct SessionRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project_uri: Option<FolderUri>,
     /// When it began.
+    #[serde(skip_serializing_if = "is_unknown")]
     pub created_at: Timestamp,
     /// The time of its last conversation activity.
+    #[serde(skip_serializing_if = "is_unknown")]
     pub modified_at: Timestamp,
     /// How much it changed.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,6 +74,9 @@ pub struct SessionRow {
     /// The session that created it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created_by: Option<CreatedBy>,
+    /// How far it is from a session that a person made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spawn_depth: Option<u32>,
     /// The default chat, then the peers in order. JSON has them only if there are peers.
     #[serde(skip_serializing_if = "at_most_one")]
     pub chats: Vec<ChatSummary>,
@@ -125,6 +130,10 @@ impl RowHealth {
     }
 }
 
+fn is_unknown<T: Default + PartialEq>(time: &T) -> bool {
+    *time == T::default()
+}
+
 fn at_most_one<T>(items: &[T]) -> bool {
     items.len() <= 1
 }
@@ -164,6 +173,7 @@ impl SessionRow {
             source_control: payload.source_control,
             artifacts: payload.artifacts,
             created_by: payload.created_by,
+            spawn_depth: payload.spawn_depth,
             chats: payload.chats,
             external: envelope.external,
             registration: envelope.registration,

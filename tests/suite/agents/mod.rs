@@ -19,7 +19,7 @@ use crate::sandbox::{Sandbox, eventually, items};
 const AGENT: &str = env!("CARGO_BIN_EXE_scripted-agent");
 
 /// A sandbox in which the scripted agent stands for Claude Code.
-struct Stage(Sandbox);
+pub(crate) struct Stage(Sandbox);
 
 impl Deref for Stage {
     type Target = Sandbox;
@@ -30,14 +30,14 @@ impl Deref for Stage {
 }
 
 impl Stage {
-    fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let stage = Self(Sandbox::new());
         stage.write("shop/cart.js", "");
         stage.configure("claude", "");
         stage
     }
 
-    fn configure(&self, provider: &str, more: &str) {
+    pub(crate) fn configure(&self, provider: &str, more: &str) {
         fs::create_dir_all(self.data()).unwrap();
         let config = format!(
             "default_provider = '{provider}'\n[agents.{provider}]\ncommand = '{AGENT}'\n{more}"
@@ -45,11 +45,11 @@ impl Stage {
         fs::write(self.data().join("config.toml"), config).unwrap();
     }
 
-    fn shop(&self) -> String {
+    pub(crate) fn shop(&self) -> String {
         self.home().join("shop").to_str().unwrap().to_owned()
     }
 
-    fn create(&self, more: &[&str]) -> String {
+    pub(crate) fn create(&self, more: &[&str]) -> String {
         let created = self.json(&[&["create", "--workspace", &self.shop()], more].concat());
         created["session"].as_str().unwrap().to_owned()
     }
@@ -60,7 +60,7 @@ impl Stage {
     }
 
     /// Each finished turn as `prompt | state | reply`.
-    fn turns(&self, link: &str) -> Vec<String> {
+    pub(crate) fn turns(&self, link: &str) -> Vec<String> {
         let outline = |turn: &Value| {
             let (prompt, state) = (&turn["message"]["text"], &turn["state"]);
             format!(
@@ -81,11 +81,11 @@ impl Stage {
     }
 
     /// Waits until no process is left, of ours or of an agent's.
-    fn await_rest(&self) {
+    pub(crate) fn await_rest(&self) {
         eventually(|| self.workers().is_empty() && !self.agents().into_iter().any(is_alive));
     }
 
-    fn heard(&self, method: &str) -> Vec<Value> {
+    pub(crate) fn heard(&self, method: &str) -> Vec<Value> {
         let log = fs::read_to_string(self.home().join("heard.jsonl")).unwrap_or_default();
         let messages = log
             .lines()
@@ -96,7 +96,7 @@ impl Stage {
             .collect()
     }
 
-    fn prompts(&self) -> Vec<String> {
+    pub(crate) fn prompts(&self) -> Vec<String> {
         let text = |params: Value| params["prompt"][0]["text"].as_str().unwrap().to_owned();
         self.heard("session/prompt").into_iter().map(text).collect()
     }

@@ -14,7 +14,7 @@ use chatalog_ports::{
 use crate::{App, ChatHandle, Error, Result};
 
 impl App {
-    pub(super) fn agents(&self) -> Result<&dyn AgentRuntime, AgentError> {
+    pub(crate) fn agents(&self) -> Result<&dyn AgentRuntime, AgentError> {
         let missing = || AgentError::new(NotConfigured, "this build of Chatalog runs no agents");
         self.ports.agents.as_deref().ok_or_else(missing)
     }

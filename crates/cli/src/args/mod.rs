@@ -3,6 +3,7 @@
 mod changes;
 mod live;
 mod reading;
+mod tools;
 
 use std::path::{self, Path, PathBuf};
 
@@ -12,6 +13,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 pub(crate) use changes::{ChatCommand, CreateArgs, MetaCommand, OneChat, Sessions};
 pub(crate) use live::{Approving, CompareArgs, RecordArgs, SendArgs, TurnArgs};
+pub(crate) use tools::{Caller, McpArgs, ToolArgs};
 
 pub(crate) use self::reading::{ExportArgs, Format, ResumeArgs, ShowArgs};
 use crate::error::{Failure, Result};
@@ -77,6 +79,10 @@ pub(crate) enum Command {
     Record(RecordArgs),
     /// Compare two action files, and exit with 1 if they differ
     Compare(CompareArgs),
+    /// Serve the session tools to an agent, over MCP on standard input and output
+    Mcp(McpArgs),
+    /// Call one session tool and print its result
+    Tool(ToolArgs),
     /// Give a session a title, which no import replaces
     Rename {
         /// A URI, a link, or the start or end of an id. A chat's link renames that chat

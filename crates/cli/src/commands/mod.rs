@@ -15,6 +15,7 @@ mod session;
 mod show;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod upkeep;
 
 use std::path::PathBuf;
@@ -48,6 +49,8 @@ pub(crate) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         Some(Command::RunQueue(chat)) => send::run_queue(context, chat, console).await,
         Some(Command::Record(args)) => Box::pin(record::run(context, args, console)).await,
         Some(Command::Compare(args)) => compare::run(&args, console),
+        Some(Command::Mcp(args)) => Box::pin(tools::serve(context, args)).await,
+        Some(Command::Tool(args)) => tools::call(context, args, console).await,
         Some(Command::Rename { session, title }) => {
             session::rename(context, &session, &title, console).await
         }

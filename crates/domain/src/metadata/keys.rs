@@ -175,6 +175,14 @@ registry! {
         project: |payload, creator| payload.created_by = Some(creator),
         recover: |payload| payload.created_by.clone(),
     }
+    /// How many sessions, each created by an agent of the one before, lead to this one.
+    SPAWN_DEPTH: u32 {
+        name: "spawnDepth",
+        example: "1",
+        wins: Stored,
+        project: |payload, depth| payload.spawn_depth = Some(depth),
+        recover: |payload| payload.spawn_depth,
+    }
 }
 
 /// The descriptor of a registered key. Any other name is a host's own.

@@ -63,6 +63,17 @@ impl MetadataValue for bool {
     }
 }
 
+impl MetadataValue for u32 {
+    fn encode(&self) -> Result<String, InvalidValue> {
+        Ok(self.to_string())
+    }
+
+    fn decode(text: &str) -> Result<Self, InvalidValue> {
+        text.parse()
+            .map_err(|_| InvalidValue::new("a count is a whole number, 0 or more"))
+    }
+}
+
 impl MetadataValue for Title {
     fn encode(&self) -> Result<String, InvalidValue> {
         Ok(self.to_string())

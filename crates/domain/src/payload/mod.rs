@@ -76,6 +76,9 @@ pub struct SessionPayload {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[validate(nested)]
     pub created_by: Option<CreatedBy>,
+    /// How far it is from a session that a person made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spawn_depth: Option<u32>,
     /// How much it changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,

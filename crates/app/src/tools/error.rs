@@ -1,0 +1,86 @@
+//! How a tool fails. A model reads these messages.
+
+use chatalog_domain::tools::InvalidArgument;
+
+use super::guards::SPAWN_DEPTH;
+use crate::Error;
+
+/// A call that gave no result. The message names the tool, and is meant for the model.
+#[derive(Debug, thiserror::Error)]
+#[error("{tool}: {kind}")]
+pub struct ToolError {
+    tool: String,
+    kind: ToolErrorKind,
+}
+
+/// Why a call gave no result.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ToolErrorKind {
+    /// No tool of this name is offered.
+    #[error("there is no such tool")]
+    UnknownTool,
+    /// An argument is missing or wrong.
+    #[error(transparent)]
+    InvalidArgument(#[from] InvalidArgument),
+    /// The call would change something, and was not approved.
+    #[error("the call was not approved")]
+    NotApproved,
+    /// A guard stands against it.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// The store or an agent could not do it.
+    #[error("{}", .0.with_cause())]
+    Failed(Box<Error>),
+}
+
+/// The guard that stands against a call. Nothing was changed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The tool is about the caller's session, and there is no caller.
+    #[error("there is no current session, because the tools were not told which chat is calling")]
+    NoCaller,
+    /// A chat cannot message itself.
+    #[error("`session` is the calling chat, which cannot message itself")]
+    OwnChat,
+    /// A session cannot delete itself.
+    #[error("`session` is the current session, which cannot delete itself")]
+    OwnSession,
+    /// Deleting by a chat's link would take the other chats too.
+    #[error("`session` is a link to one chat, and only a whole session can be deleted")]
+    ChatLink,
+    /// The caller is too far down a chain of sessions that agents created.
+    #[error("the spawn depth limit of {SPAWN_DEPTH} is reached; do the work in this session")]
+    TooDeep,
+    /// This process has done as much of this as it may.
+    #[error("the limit of {limit} {what} for one process is reached")]
+    #[non_exhaustive]
+    FanOut {
+        /// What is counted.
+        what: &'static str,
+        /// How many there may be.
+        limit: u32,
+    },
+    /// Agents have been prompting each other for too long.
+    #[error("the limit on messages between agents is reached; stop, and report to the user")]
+    Loop,
+}
+
+impl ToolError {
+    pub(super) fn new(tool: &str, kind: ToolErrorKind) -> Self {
+        let tool = tool.to_owned();
+        Self { tool, kind }
+    }
+
+    /// Why the call failed.
+    pub fn kind(&self) -> &ToolErrorKind {
+        &self.kind
+    }
+}
+
+impl From<Error> for ToolErrorKind {
+    fn from(error: Error) -> Self {
+        Self::Failed(error.into())
+    }
+}

@@ -1,0 +1,138 @@
+//! The session tools: one dispatcher, whatever protocol brings the calls.
+
+mod error;
+mod freshness;
+mod guards;
+mod reading;
+#[cfg(test)]
+mod tests;
+mod writing;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use chatalog_domain::stream::ToolRequest;
+use chatalog_domain::tools::{Call, Tool};
+use chatalog_domain::{ChatId, ProviderId, SessionLink, ToolCallId};
+use chatalog_ports::ApprovalRequest;
+use serde_json::Value;
+
+pub use error::{Refusal, ToolError, ToolErrorKind};
+pub(crate) use guards::FanOut;
+
+use crate::{App, ChatHandle};
+
+type Outcome<T = String> = Result<T, ToolErrorKind>;
+
+/// The session tools, as one caller has them. Clones are cheap.
+#[derive(Clone)]
+pub struct Tools {
+    app: App,
+    caller: Option<ChatHandle>,
+    writes: Writes,
+    default_provider: Option<ProviderId>,
+    is_importing: Arc<AtomicBool>,
+}
+
+/// What becomes of a call to a tool that changes something.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Writes {
+    /// It is put to the store's approval. If there is none, it is denied.
+    #[default]
+    Ask,
+    /// It runs, because whoever passes it on has had it approved.
+    Approved,
+    /// There are no such tools.
+    Off,
+}
+
+impl App {
+    /// The session tools for the agent of a chat, or for one that runs elsewhere.
+    pub fn tools(&self, caller: Option<SessionLink>) -> Tools {
+        Tools {
+            app: self.clone(),
+            caller: caller.map(|link| self.linked_chat(&link)),
+            writes: Writes::default(),
+            default_provider: None,
+            is_importing: Arc::default(),
+        }
+    }
+
+    fn linked_chat(&self, link: &SessionLink) -> ChatHandle {
+        let id = link.chat().cloned().unwrap_or_else(ChatId::default_chat);
+        self.session(link.session().clone()).chat(id)
+    }
+}
+
+impl Tools {
+    /// Says what becomes of calls that change something.
+    #[must_use]
+    pub fn writes(mut self, writes: Writes) -> Self {
+        self.writes = writes;
+        self
+    }
+
+    /// Names the provider of a new session for which neither the call nor a caller gives one.
+    #[must_use]
+    pub fn default_provider(mut self, provider: ProviderId) -> Self {
+        self.default_provider = Some(provider);
+        self
+    }
+
+    /// The tools to offer to a model.
+    pub fn offered(&self) -> impl Iterator<Item = Tool> + use<> {
+        let may_write = self.writes != Writes::Off;
+        (Tool::ALL.iter().copied()).filter(move |tool| may_write || tool.is_read_only())
+    }
+
+    /// Calls a tool by its bare name. The result is compact JSON or a sentence, and like the
+    /// error's message it is meant for the model.
+    pub async fn call(&self, name: &str, arguments: Value) -> Result<String, ToolError> {
+        let outcome = Box::pin(self.dispatch(name, &arguments)).await;
+        outcome.map_err(|kind| ToolError::new(name, kind))
+    }
+
+    async fn dispatch(&self, name: &str, arguments: &Value) -> Outcome {
+        let tool = self.offered().find(|tool| tool.name() == name);
+        let tool = tool.ok_or(ToolErrorKind::UnknownTool)?;
+        let call = Call::parse(tool, arguments)?;
+        if !tool.is_read_only() && !self.is_approved(tool, arguments).await {
+            return Err(ToolErrorKind::NotApproved);
+        }
+        match call {
+            Call::ListSessions(args, filters) => self.list_sessions(args, filters).await,
+            Call::GetCurrentSession => self.get_current_session().await,
+            Call::CreateSession(args) => self.create_session(args).await,
+            Call::CreateChat(args) => self.create_chat(args).await,
+            Call::SendMessage(args) => self.send_message(args).await,
+            Call::GetSessionContext(args) => self.get_session_context(args).await,
+            Call::DeleteSession(args) => self.delete_session(args).await,
+            Call::SearchSessions(args, filters) => self.search_sessions(args, filters).await,
+        }
+    }
+
+    async fn is_approved(&self, tool: Tool, arguments: &Value) -> bool {
+        let ports = &self.app.ports;
+        match (self.writes, &ports.approval) {
+            (Writes::Approved, _) => true,
+            (Writes::Ask, Some(approval)) => {
+                let call = ToolRequest::new(ToolCallId::new(ports.ids.unique()), tool.name())
+                    .with_input(arguments.to_string());
+                let chat = self.caller.as_ref().map(ChatHandle::link);
+                approval.approve(ApprovalRequest::new(chat, call)).await
+            }
+            (Writes::Ask, None) | (Writes::Off, _) => false,
+        }
+    }
+}
+
+impl fmt::Debug for Tools {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tools")
+            .field("caller", &self.caller)
+            .field("writes", &self.writes)
+            .finish_non_exhaustive()
+    }
+}

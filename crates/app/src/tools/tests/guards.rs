@@ -1,0 +1,109 @@
+use chatalog_domain::tools::OpenLink;
+use chatalog_domain::{MessageOrigin, keys};
+use futures_util::future::join_all;
+use tokio::sync::Semaphore;
+
+use super::*;
+use crate::Error;
+use crate::tools::guards::{HOPS, UNATTENDED_MESSAGES};
+
+fn refusal(result: Result<String, ToolError>) -> Option<Refusal> {
+    match result.err()?.kind() {
+        ToolErrorKind::Refused(refusal) => Some(*refusal),
+        other => panic!("{other}"),
+    }
+}
+
+/// Lets each new agent, in a process of its own, call `tool` in turn. Returns how many could.
+async fn chain(world: &World, tool: &str) -> (u32, Option<Refusal>) {
+    let mut caller = OWN.to_owned();
+    for length in 0..100 {
+        match world.tools(&*caller).call(tool, valid()).await {
+            Ok(result) => caller = OpenLink::in_result(&result).unwrap().link.to_string(),
+            refused => return (length, refusal(refused)),
+        }
+    }
+    panic!("it never ends");
+}
+
+#[tokio::test]
+async fn spawn_depth_is_stored_and_ends_at_three() {
+    let world = World::new();
+    assert_eq!(
+        chain(&world, "create_session").await,
+        (3, Some(Refusal::TooDeep))
+    );
+    let sessions = world.state().sessions.split_off(2);
+    let depths = sessions
+        .iter()
+        .map(|it| it.metadata.get(&keys::SPAWN_DEPTH));
+    assert_eq!(depths.collect::<Vec<_>>(), [Some(1), Some(2), Some(3)]);
+}
+
+#[tokio::test]
+async fn chats_have_no_depth_but_their_chain_ends_too() {
+    assert_eq!(
+        chain(&World::new(), "create_chat").await,
+        (HOPS, Some(Refusal::Loop))
+    );
+}
+
+#[tokio::test]
+async fn two_chats_stop_messaging_each_other_until_a_person_speaks() {
+    let world = World::new();
+    let send = async |from, (to, storage)| {
+        let sent = world
+            .tools(from)
+            .call("send_message", json!({"session": to, "message": "Hi"}))
+            .await;
+        // The turn is over before its chat answers, so no count of hops is left.
+        if world.state().queues.remove(storage).is_some() {
+            world.add_turns(storage, 1, MessageOrigin::Agent);
+        }
+        refusal(sent)
+    };
+    for _ in 0..UNATTENDED_MESSAGES {
+        assert_eq!(send(OWN, (OTHER, "other")).await, None);
+        assert_eq!(send(OTHER, (OWN, "own")).await, None);
+    }
+    assert_eq!(send(OWN, (OTHER, "other")).await, Some(Refusal::Loop));
+    assert_eq!(send(OTHER, (OWN, "own")).await, Some(Refusal::Loop));
+    world.add_turns("own", 1, MessageOrigin::User);
+    assert_eq!(send(OWN, (OTHER, "other")).await, None);
+}
+
+#[tokio::test]
+async fn all_callers_of_a_process_share_its_limits() {
+    for (tool, allowed) in [
+        ("create_session", 25),
+        ("create_chat", 25),
+        ("send_message", 50),
+    ] {
+        let tools = World::new().tools(OWN);
+        for _ in 0..allowed {
+            tools.call(tool, valid()).await.unwrap();
+        }
+        let another = tools
+            .app
+            .tools(format!("{OWN}?chat=x").parse().ok())
+            .writes(Writes::Approved);
+        let refused = refusal(another.call(tool, valid()).await);
+        assert!(matches!(refused, Some(Refusal::FanOut { limit, .. }) if limit == allowed));
+    }
+}
+
+#[tokio::test]
+async fn concurrent_calls_cannot_overshoot_and_a_failure_costs_nothing() {
+    let (sessions, gate) = (FanOut::default().sessions, Semaphore::new(0));
+    assert!(
+        sessions
+            .spend::<()>(async { Err(Error::not_found(&"it")) })
+            .await
+            .is_err()
+    );
+    let calls =
+        join_all((0..30).map(|_| sessions.spend(async { Ok(gate.acquire().await.is_ok()) })));
+    // Every call has begun before any can end.
+    let (results, ()) = tokio::join!(calls, async { gate.add_permits(30) });
+    assert_eq!(results.iter().flatten().count(), 25);
+}

@@ -1,0 +1,37 @@
+//! The arguments of the commands that offer the session tools.
+
+use chatalog::Tool;
+use clap::Args;
+use clap::builder::PossibleValuesParser;
+use serde_json::Value;
+
+#[derive(Debug, Args)]
+pub(crate) struct ToolArgs {
+    /// The tool
+    #[arg(value_parser = PossibleValuesParser::new(Tool::ALL.iter().map(|it| it.name())))]
+    pub(crate) name: String,
+    /// Its arguments, as a JSON object
+    #[arg(id = "arguments", value_name = "JSON", value_parser = str::parse::<Value>)]
+    pub(crate) arguments: Option<Value>,
+    #[command(flatten)]
+    pub(crate) caller: Caller,
+    /// Do not ask before a tool that changes something
+    #[arg(long, short)]
+    pub(crate) yes: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct McpArgs {
+    /// Also offer the tools that create, message and delete. Approving them is up to the client
+    #[arg(long)]
+    pub(crate) allow_write: bool,
+    #[command(flatten)]
+    pub(crate) caller: Caller,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Caller {
+    /// The chat whose agent is calling
+    #[arg(long = "as", value_name = "CHAT_LINK")]
+    pub(crate) chat: Option<String>,
+}

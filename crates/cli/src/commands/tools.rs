@@ -1,0 +1,57 @@
+//! `chatalog tool` and `chatalog mcp`.
+
+use chatalog::{Config, OpenLink, Tools, Writes};
+use serde_json::json;
+
+use super::Context;
+use crate::args::{Caller, McpArgs, ToolArgs};
+use crate::console::{Console, PLAIN};
+use crate::error::Result;
+
+pub(super) async fn call(
+    context: &Context,
+    args: ToolArgs,
+    console: &mut Console<'_>,
+) -> Result<()> {
+    let writes = if args.yes {
+        Writes::Approved
+    } else {
+        Writes::Ask
+    };
+    let tools = tools(context, args.caller).await?.writes(writes);
+    let result = (tools.call(&args.name, args.arguments.unwrap_or_default())).await?;
+    if !result.starts_with('{') {
+        let mut document = json!({"result": result});
+        if let Some(OpenLink { link, .. }) = OpenLink::in_result(&result) {
+            (document["session"], document["openLink"]) = (json!(link.session()), json!(link));
+        }
+        console.result(&document, &result)?;
+    } else if console.screen.is_terminal {
+        console.line(PLAIN, &result)?;
+    } else {
+        writeln!(console.out, "{result}")?;
+    }
+    Ok(())
+}
+
+pub(super) async fn serve(context: &Context, args: McpArgs) -> Result<()> {
+    let writes = if args.allow_write {
+        Writes::Approved
+    } else {
+        Writes::Off
+    };
+    let tools = tools(context, args.caller).await?.writes(writes);
+    Ok(chatalog::serve_mcp(tools).await?)
+}
+
+async fn tools(context: &Context, caller: Caller) -> Result<Tools> {
+    let tools = context.store.tools(match caller.chat {
+        Some(reference) => Some(context.store.resolve(&reference).await?),
+        None => None,
+    });
+    // A mistake in the file need not stop the reading. It is reported when an agent is started.
+    Ok(match Config::read(&context.data_dir) {
+        Ok(config) => tools.default_provider(config.default_provider),
+        Err(_) => tools,
+    })
+}

@@ -1,0 +1,243 @@
+//! The arguments of each tool. A field's documentation is what a model reads in the schema.
+
+use std::fmt::Display;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::values::{Count, Parsed};
+use super::{Detail, Tool, schema};
+use crate::{
+    Cursor, FolderUri, ListFilter, ListQuery, ProviderId, SessionLink, StatusName, Timestamp, Title,
+};
+
+/// A call whose arguments are valid.
+#[derive(Debug)]
+#[expect(missing_docs, reason = "the variants are those of `Tool`")]
+pub enum Call {
+    ListSessions(ListSessions, Filters),
+    GetCurrentSession,
+    CreateSession(CreateSession),
+    CreateChat(CreateChat),
+    SendMessage(SendMessage),
+    GetSessionContext(GetSessionContext),
+    DeleteSession(DeleteSession),
+    SearchSessions(SearchSessions, Filters),
+}
+
+/// An argument that a tool cannot use.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("`{field}`: {rule}")]
+#[non_exhaustive]
+pub struct InvalidArgument {
+    /// Its name.
+    pub field: String,
+    /// What is wrong with it.
+    pub rule: String,
+}
+
+impl InvalidArgument {
+    #[doc(hidden)]
+    pub fn new(field: impl Display, rule: impl Display) -> Self {
+        let (field, rule) = (field.to_string(), rule.to_string());
+        Self { field, rule }
+    }
+}
+
+impl Call {
+    /// Validates a tool's arguments. `null` stands for none, and unknown keys are ignored.
+    pub fn parse(tool: Tool, arguments: &Value) -> Result<Self, InvalidArgument> {
+        let given = match arguments {
+            Value::Null => &Map::new(),
+            Value::Object(given) => given,
+            _ => return Err(InvalidArgument::new("arguments", "expected an object")),
+        };
+        Ok(match tool {
+            Tool::ListSessions => Self::ListSessions(read(given)?, read(given)?),
+            Tool::GetCurrentSession => Self::GetCurrentSession,
+            Tool::CreateSession => Self::CreateSession(read(given)?),
+            Tool::CreateChat => Self::CreateChat(read(given)?),
+            Tool::SendMessage => Self::SendMessage(read(given)?),
+            Tool::GetSessionContext => Self::GetSessionContext(read(given)?),
+            Tool::DeleteSession => Self::DeleteSession(read(given)?),
+            Tool::SearchSessions => Self::SearchSessions(read(given)?, read(given)?),
+        })
+    }
+}
+
+/// Deserializes, after the rules that hold for every field.
+fn read<T: DeserializeOwned + JsonSchema>(
+    given: &Map<String, Value>,
+) -> Result<T, InvalidArgument> {
+    let fields = schema::of::<T>();
+    for name in fields.properties.keys() {
+        let rule = match given.get(name) {
+            None if fields.required.iter().any(|it| it == name) => "it is required",
+            Some(Value::Null) => "it cannot be null",
+            Some(Value::String(text)) if text.is_empty() => "it cannot be empty",
+            _ => continue,
+        };
+        return Err(InvalidArgument::new(name, rule));
+    }
+    serde_path_to_error::deserialize(given)
+        .map_err(|error| InvalidArgument::new(error.path(), error.inner()))
+}
+
+/// The arguments of `list_sessions`, besides the [`Filters`].
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ListSessions {
+    /// A session's URI or link, to look up that one alone. Other filters then do not apply, and an
+    /// archived session is found too.
+    pub session: Option<String>,
+    /// Only sessions that work in exactly this folder: an absolute path or a URI.
+    pub workspace: Option<Parsed<FolderUri>>,
+    /// Lists archived sessions too.
+    #[serde(default)]
+    pub include_archived: bool,
+    /// The most sessions to return: 50 by default, and 200 at most.
+    limit: Option<Count>,
+    /// The `nextCursor` of the previous page. Keep the filters the same.
+    pub cursor: Option<Parsed<Cursor>>,
+}
+
+impl ListSessions {
+    /// The most rows to return.
+    pub fn limit(&self) -> usize {
+        self.limit.map_or(50, |it| it.0.min(200) as usize)
+    }
+}
+
+/// The arguments of `search_sessions`, besides the [`Filters`].
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct SearchSessions {
+    /// The words that a session must have. Put a phrase in double quotes, and end a prefix with
+    /// `*`. Case and accents do not matter.
+    pub query: String,
+    /// Only sessions that work in this folder or below it: an absolute path or a URI.
+    pub workspace: Option<Parsed<FolderUri>>,
+    /// The most sessions to return: 10 by default, and 50 at most.
+    limit: Option<Count>,
+}
+
+impl SearchSessions {
+    /// The most sessions to return.
+    pub fn limit(&self) -> usize {
+        self.limit.map_or(10, |it| it.0.min(50) as usize)
+    }
+}
+
+/// The filters that listing and searching share.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Filters {
+    /// Only sessions of this agent, such as `claude`, `codex`, `copilot`, `gemini` or `opencode`.
+    provider: Option<Parsed<ProviderId>>,
+    /// Only sessions with any of these statuses.
+    #[schemars(extend("items" = {
+        "type": "string",
+        "enum": ["idle", "inProgress", "inputNeeded", "error", "archived"],
+    }))]
+    status: Option<Vec<Parsed<StatusName>>>,
+    /// If true, only sessions that changed files.
+    #[serde(default)]
+    with_changes: bool,
+    /// If true, only sessions with activity that the user has not seen.
+    #[serde(default)]
+    unread: bool,
+    /// If true, only sessions that are linked to a pull request.
+    #[serde(default)]
+    with_pull_request: bool,
+    /// Only sessions begun at or after this ISO 8601 date or time. It is in UTC unless it says so.
+    created_after: Option<Parsed<Timestamp>>,
+    /// Only sessions begun at or before this ISO 8601 date or time.
+    created_before: Option<Parsed<Timestamp>>,
+}
+
+impl Filters {
+    /// The list's filter, or `None` if no session can pass.
+    pub fn into_filter(self) -> Option<ListFilter> {
+        if self.status.as_ref().is_some_and(Vec::is_empty) {
+            return None;
+        }
+        let statuses = self.status.into_iter().flatten().map(|it| it.0);
+        Some(ListFilter {
+            providers: self.provider.into_iter().map(|it| it.0).collect(),
+            with_changes: self.with_changes,
+            unread: self.unread,
+            with_pull_request: self.with_pull_request,
+            created_after: self.created_after.map(|it| it.0),
+            created_before: self.created_before.map(|it| it.0),
+            ..statuses.fold(ListQuery::new(), ListQuery::status).filter
+        })
+    }
+}
+
+/// The arguments of `get_session_context`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GetSessionContext {
+    /// A session's URI or link. A link with `?chat=` selects that chat.
+    pub session: Parsed<SessionLink>,
+    /// `summary`, the default, gives the start of each prompt and reply. `digest` gives whole
+    /// replies and the names of the tools called. `full` adds longer prompts and the tools' inputs.
+    #[serde(default)]
+    #[schemars(with = "String", extend("enum" = ["summary", "digest", "full"]))]
+    pub detail: Detail,
+    /// The most turns to return: 10 by default, and 50 at most.
+    transcript_limit: Option<Count>,
+    /// Only turns whose number is below this one.
+    before: Option<Count>,
+}
+
+impl GetSessionContext {
+    /// The most turns to read.
+    pub fn limit(&self) -> u32 {
+        self.transcript_limit.map_or(10, |it| it.0.min(50))
+    }
+
+    /// The first position not to read. Positions count from 0, and turn numbers from 1.
+    pub fn end(&self) -> u32 {
+        self.before.map_or(u32::MAX, |it| it.0 - 1)
+    }
+}
+
+/// The arguments of `create_session`.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct CreateSession {
+    /// The folder to work in: an absolute path, or the `workingDirectory` of a session.
+    pub workspace: Parsed<FolderUri>,
+    /// The task, with all that the agent needs to know.
+    pub prompt: Parsed<String>,
+    /// The agent, such as `claude`, `codex`, `copilot`, `gemini` or `opencode`. By default, yours.
+    pub provider: Option<Parsed<ProviderId>>,
+}
+
+/// The arguments of `create_chat`.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct CreateChat {
+    /// The task, with all that the agent needs to know.
+    pub prompt: Parsed<String>,
+    /// The URI or link of the session to add it to. By default, yours.
+    pub session: Option<Parsed<SessionLink>>,
+    /// The chat's title. By default, the start of the prompt.
+    pub title: Option<Parsed<Title>>,
+}
+
+/// The arguments of `send_message`.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct SendMessage {
+    /// A session's URI or link. A link with `?chat=` selects that chat.
+    pub session: Parsed<SessionLink>,
+    /// The message. The agent is not told who sent it, so add your link if you want an answer.
+    pub message: Parsed<String>,
+}
+
+/// The arguments of `delete_session`.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct DeleteSession {
+    /// The session's URI or link.
+    pub session: Parsed<SessionLink>,
+}

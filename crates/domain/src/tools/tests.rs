@@ -1,0 +1,206 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{ErrorInfo, ResponsePart, ToolCall, ToolCallId, ToolContent, ToolStatus, Turn, TurnId};
+
+fn turn(prompt: &str, reply: &str) -> Turn {
+    Turn::exchange(TurnId::new("t"), prompt, reply)
+}
+
+fn call(name: &str, input: &str) -> ToolCall {
+    let mut call = ToolCall::running(ToolCallId::new("c"), name);
+    call.tool_input = Some(input.to_owned());
+    call.content = vec![ToolContent::Text {
+        text: "output".into(),
+    }];
+    call
+}
+
+fn context(detail: Detail, turns: &[Turn]) -> Value {
+    let (link, turns) = (parse_reference("claude:/a").unwrap(), Vec::from_iter(turns));
+    json!(SessionContext::new(link, detail, 0, &turns))
+}
+
+#[test]
+fn each_detail_adds_to_the_last_and_none_has_reasoning_errors_or_outputs() {
+    let mut turn = turn(" Fix it\n", "One. ");
+    let mut streaming = call("edit", "{");
+    streaming.status = ToolStatus::Streaming {
+        partial_input: "{".into(),
+    };
+    turn.push_reasoning("thought");
+    for call in [call("bash", "ls"), call("bash", ""), streaming] {
+        turn.push_tool_call(call);
+    }
+    turn.response_parts.extend([
+        ResponsePart::Error {
+            error: ErrorInfo::new("kind", "cause"),
+        },
+        ResponsePart::SystemNotification {
+            content: "notice".into(),
+        },
+    ]);
+    turn.push_markdown("Two.");
+
+    let mut expected =
+        json!({"turn": 1, "state": "complete", "user": "Fix it", "assistant": "One. Two."});
+    for (detail, calls) in [
+        (Detail::Summary, None),
+        (Detail::Digest, Some(json!(["bash", "bash", "edit"]))),
+        (
+            Detail::Full,
+            Some(json!([{"name": "bash", "input": "ls"}, {"name": "bash"}, {"name": "edit"}])),
+        ),
+    ] {
+        if let Some(calls) = calls {
+            expected["toolCalls"] = calls;
+        }
+        let context = context(detail, std::slice::from_ref(&turn));
+        assert_eq!(context["transcript"], json!([expected]));
+        assert_eq!(context["truncated"], false);
+    }
+}
+
+#[test]
+fn a_text_is_cut_only_past_its_cap_and_between_characters() {
+    for (detail, field, cap) in [
+        (Detail::Summary, "/user", 160),
+        (Detail::Summary, "/assistant", 140),
+        (Detail::Digest, "/user", 300),
+        (Detail::Full, "/user", 1000),
+        (Detail::Full, "/toolCalls/0/input", 200),
+    ] {
+        for (length, kept) in [
+            (cap, "🧺".repeat(cap)),
+            (cap + 1, "🧺".repeat(cap - 1) + "…"),
+        ] {
+            let text = |name| "🧺".repeat(if field.ends_with(name) { length } else { 0 });
+            let mut turn = turn(&text("user"), &text("assistant"));
+            turn.push_tool_call(call("bash", &text("input")));
+            let context = context(detail, &[turn]);
+            assert_eq!(context["transcript"][0].pointer(field), Some(&json!(kept)));
+            assert_eq!(context["truncated"], length > cap);
+        }
+    }
+}
+
+#[test]
+fn replies_are_whole_and_those_beyond_the_budget_are_left_to_the_next_page() {
+    let reply = "x".repeat(20_000);
+    let context = context(Detail::Digest, &vec![turn("", &reply); 3]);
+    let entry = |turn| json!({"turn": turn, "state": "complete", "assistant": reply});
+    assert_eq!(context["transcript"], json!([entry(2), entry(3)]));
+    assert_eq!(
+        [&context["hasMoreHistory"], &context["truncated"]],
+        [true, false]
+    );
+}
+
+#[test]
+fn a_turn_beyond_the_budget_loses_its_calls_before_its_reply() {
+    let mut busy = turn("Go", "Done.");
+    (0..1000).for_each(|_| busy.push_tool_call(call("bash", &"x".repeat(100))));
+    let busy = context(Detail::Full, &[busy]);
+    assert_eq!(busy["transcript"][0]["assistant"], "Done.");
+    let wordy = context(Detail::Full, &[turn("Go", &"é\"".repeat(CONTEXT_BYTES))]);
+    assert!(
+        wordy["transcript"][0]["assistant"]
+            .as_str()
+            .unwrap()
+            .ends_with('…')
+    );
+    for context in [busy, wordy] {
+        assert_eq!(context["truncated"], true);
+        assert!((CONTEXT_BYTES - 200..=CONTEXT_BYTES).contains(&context.to_string().len()));
+    }
+    assert!(
+        Tool::GetSessionContext
+            .description()
+            .contains(&format!("{},000 bytes", CONTEXT_BYTES / 1000))
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_context_keeps_its_budget_and_its_newest_turn(
+        shapes in prop::collection::vec(("[a\"\u{1}é🧺]{1,4}", 0..20_000_usize, 0..300_usize), 1..4),
+    ) {
+        let turns = shapes.iter().map(|(text, repeats, calls)| {
+            let mut turn = turn(&text.repeat(*repeats), &text.repeat(*repeats));
+            (0..*calls).for_each(|_| turn.push_tool_call(call(text, &text.repeat(60))));
+            turn
+        }).collect::<Vec<_>>();
+        let context = context(Detail::Full, &turns);
+        let entries = context["transcript"].as_array().unwrap();
+        prop_assert!(context.to_string().len() <= CONTEXT_BYTES);
+        prop_assert_eq!(&entries.last().unwrap()["turn"], turns.len());
+        prop_assert_eq!(&context["hasMoreHistory"], entries.len() < turns.len());
+    }
+}
+
+#[test]
+fn a_name_matches_bare_or_after_two_underscores() {
+    for name in [
+        "send_message",
+        "mcp__server__send_message",
+        "x__send_message",
+        "x___send_message",
+    ] {
+        assert_eq!(Tool::recognise(name), Some(Tool::SendMessage));
+    }
+    for name in [
+        "resend_message",
+        "my_send_message",
+        "Send_message",
+        "send_message__",
+        "",
+    ] {
+        assert_eq!(Tool::recognise(name), None);
+    }
+}
+
+#[test]
+fn a_result_gives_its_own_link_and_never_a_quoted_one() {
+    let (session, chat) = (
+        "agent-host-session://claude/a",
+        "agent-host-session://claude/a?chat=x",
+    );
+    let quoting = json!({"transcript": [{"user": format!("({session})")}], "openLink": chat});
+    for (result, expected) in [
+        (
+            format!("Sent ({session})."),
+            Some((session, LinkKind::Session)),
+        ),
+        (format!("Sent ({chat})."), Some((chat, LinkKind::Chat))),
+        (quoting.to_string(), Some((chat, LinkKind::Chat))),
+        (json!({"sessions": [quoting]}).to_string(), None),
+        ("Deleted the session claude:/a.".to_owned(), None),
+    ] {
+        let found = OpenLink::in_result(&result).map(|it| (it.link.to_string(), it.kind));
+        assert_eq!(found, expected.map(|(link, kind)| (link.to_owned(), kind)));
+    }
+}
+
+#[test]
+fn every_field_has_one_plain_type_and_a_description() {
+    for tool in Tool::ALL {
+        for (name, field) in tool.input_schema()["properties"].as_object().unwrap() {
+            let is_plain = field["type"].is_string() && field["description"].is_string();
+            assert!(
+                is_plain && !field.to_string().contains("null"),
+                "{name}: {field}"
+            );
+        }
+    }
+    let schema = Tool::GetSessionContext.input_schema();
+    assert_eq!(schema["required"], json!(["session"]));
+    assert_eq!(
+        schema["properties"]["detail"]["enum"],
+        json!(["summary", "digest", "full"])
+    );
+    assert_eq!(schema["properties"]["before"]["type"], "integer");
+}

@@ -1,0 +1,102 @@
+//! Single arguments, and how a model writes them.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::str::FromStr;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use crate::{
+    Cursor, FolderUri, InvalidId, InvalidTimestamp, ProviderId, SessionLink, SessionUri,
+    StatusName, Timestamp, Title,
+};
+
+/// A value that is given as a string.
+#[derive(Debug)]
+pub struct Parsed<T>(pub T);
+
+/// How a model writes a value.
+pub trait FromText: Sized {
+    /// Reads the value, or says what is wrong.
+    fn from_text(text: &str) -> Result<Self, impl Display>;
+}
+
+impl<'de, T: FromText> Deserialize<'de> for Parsed<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        T::from_text(&text).map(Self).map_err(D::Error::custom)
+    }
+}
+
+impl<T> JsonSchema for Parsed<T> {
+    fn schema_name() -> Cow<'static, str> {
+        "Text".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string"})
+    }
+}
+
+macro_rules! from_text {
+    ($($type:ty => $parse:expr),+ $(,)?) => {$(
+        impl FromText for $type {
+            fn from_text(text: &str) -> Result<Self, impl Display> {
+                $parse(text)
+            }
+        }
+    )+};
+}
+
+from_text! {
+    Cursor => Cursor::from_str,
+    FolderUri => FolderUri::parse,
+    ProviderId => ProviderId::from_name,
+    SessionLink => parse_reference,
+    StatusName => StatusName::from_str,
+    String => not_blank,
+    Timestamp => date_or_time,
+    Title => Title::from_str,
+}
+
+/// Reads a link, or a session's URI. Unlike a person, a model gets no match by part of an id.
+pub fn parse_reference(text: &str) -> Result<SessionLink, InvalidId> {
+    if text.contains("://") {
+        return text.parse();
+    }
+    Ok(text.parse::<SessionUri>()?.link())
+}
+
+fn not_blank(text: &str) -> Result<String, &'static str> {
+    let words = (!text.trim().is_empty()).then(|| text.to_owned());
+    words.ok_or("it cannot be blank")
+}
+
+fn date_or_time(text: &str) -> Result<Timestamp, InvalidTimestamp> {
+    (text.parse())
+        .or_else(|_| format!("{text}Z").parse())
+        .or_else(|_| format!("{text}T00:00Z").parse())
+}
+
+/// A number from 1, rounded down.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+#[schemars(extend("type" = "integer", "minimum" = 1))]
+pub(super) struct Count(pub(super) u32);
+
+impl TryFrom<f64> for Count {
+    type Error = &'static str;
+
+    #[expect(
+        clippy::cast_possible_truncation,
+        clippy::cast_sign_loss,
+        reason = "it is positive, and a huge number saturates"
+    )]
+    fn try_from(number: f64) -> Result<Self, Self::Error> {
+        (number >= 1.0)
+            .then_some(Self(number as u32))
+            .ok_or("it must be 1 or more")
+    }
+}
