@@ -121,6 +121,9 @@ impl Agent {
         }
         match word {
             "HOLD" if !self.hold(rest) => return Ok(json!({"stopReason": "cancelled"})),
+            "CUT" => {
+                println!(r#"{{"jsonrpc":"2.0","method":"_note","params":{{"text":"\ud83d"}}}}"#)
+            }
             "EDIT" => self.edit(rest),
             "RELAY" => self.relay(rest),
             "FAIL" => return Err("The model is down"),

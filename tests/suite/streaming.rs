@@ -415,3 +415,30 @@ fn action_logs_are_equal_across_runs_and_a_difference_is_named() {
     assert_eq!(sandbox.failure(&["compare", &first, "missing"]).0, Some(2));
     assert!(!sandbox.data().exists());
 }
+
+#[tokio::test]
+async fn recording_a_deleted_conversation_does_not_bring_its_transcript_back() {
+    let (sandbox, store, _) = new_chat().await;
+    sandbox.write_session("gone", &["Secret"]);
+    sandbox.import();
+    sandbox.ok(&["delete", "gone", "--yes"]);
+
+    let named = EventKind::Fact(chatalog::stream::Fact::Backing("gone".parse().unwrap()));
+    let events = [named, EventKind::prompt("New"), EventKind::Idle].map(AgentEvent::from);
+    let mut recording = store
+        .record_session(ProviderId::claude(), &events)
+        .await
+        .unwrap();
+    for event in events {
+        recording.feed(event).await.unwrap();
+    }
+    let chat = recording.finish().await.unwrap().chat;
+    assert_eq!(sandbox.import(), [0; 3]);
+    assert_eq!(chat.read().await.unwrap().turns.len(), 1);
+    assert!(
+        sandbox
+            .failure(&["show", "claude:/gone"])
+            .1
+            .contains("was deleted")
+    );
+}

@@ -32,6 +32,8 @@ pub(crate) struct Connection {
     /// Dropping it closes the agent's input.
     open: Option<oneshot::Sender<()>>,
     supervisor: JoinSet<LastWords>,
+    /// What it has said beside the protocol so far.
+    pub(crate) words: tokio::sync::watch::Receiver<LastWords>,
 }
 
 /// What an agent sends, in its order.
@@ -49,6 +51,7 @@ impl Connection {
         let (sender, incoming) = mpsc::unbounded_channel();
         let ((open, closed), (connected, agent)) = (oneshot::channel(), oneshot::channel());
         let (replies, mut supervisor) = (sender.downgrade(), JoinSet::new());
+        let words = process.last_words.clone();
         supervisor.spawn(async move {
             {
                 let mut talk = pin!(talk(pipes, sender, connected));
@@ -66,6 +69,7 @@ impl Connection {
                 incoming,
                 replies,
                 open: Some(open),
+                words,
                 supervisor,
             }),
             Err(_) => Err(lost(&last_words(&mut supervisor).await)),

@@ -5,6 +5,7 @@ mod connection;
 mod process;
 mod runtime;
 mod session;
+mod surrogates;
 mod tool_call;
 mod translation;
 

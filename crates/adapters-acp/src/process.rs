@@ -28,7 +28,7 @@ pub(crate) struct Process {
     /// Until the group has been killed. After that, its number may pass to another.
     group: Option<u32>,
     readers: JoinSet<()>,
-    last_words: watch::Receiver<LastWords>,
+    pub(crate) last_words: watch::Receiver<LastWords>,
 }
 
 /// The pipes to a process. Its messages end with its output, or at the first line that is none.
@@ -177,6 +177,7 @@ async fn read_messages(
         let Ok(1..) = bounded.read_until(b'\n', &mut bytes).await else {
             return;
         };
+        crate::surrogates::mend(&mut bytes);
         let line = String::from_utf8_lossy(&bytes);
         let line = line.trim();
         if let TransportFrame::Single(_) = TransportFrame::parse_json(line) {

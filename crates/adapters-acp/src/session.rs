@@ -96,7 +96,7 @@ impl Agent for AcpAgent {
                 }
                 Some(Incoming::Reply(reply)) if !reply.as_ref().is_err_and(is_lost) => {
                     self.withdraw_questions();
-                    self.translation.end(reply);
+                    self.translation.end(reply, &self.connection.words.borrow());
                 }
                 Some(Incoming::Reply(_)) | None => {
                     let error = self.connection.lost().await;

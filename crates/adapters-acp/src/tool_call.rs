@@ -1,5 +1,7 @@
 //! A tool call, put together from its updates. Any of them may be missing, even the first.
 
+use std::collections::BTreeSet;
+
 use agent_client_protocol::v1::schema::{
     ContentBlock, Diff, Meta, ToolCallContent, ToolCallStatus, ToolCallUpdateFields, ToolKind,
 };
@@ -28,6 +30,7 @@ impl Call {
         known.title = update.title.or(known.title.take());
         known.status = update.status.or(known.status);
         known.raw_input = update.raw_input.or(known.raw_input.take());
+        known.locations = update.locations.or(known.locations.take());
         known.raw_output = update.raw_output.or(known.raw_output.take());
         let output = meta.and_then(|meta| meta.get("terminal_output_delta")?["data"].as_str());
         self.terminal.push_str(output.unwrap_or_default());
@@ -68,7 +71,18 @@ impl Call {
         let name = fields.name.clone().or(kind).or(fields.title.clone());
         ToolRequest::new(id, name.unwrap_or_else(|| "tool".to_owned()))
             .with_description(fields.title.clone())
-            .with_input(fields.raw_input.as_ref().map(Value::to_string))
+            .with_input(self.input().as_ref().map(Value::to_string))
+    }
+
+    /// Without its arguments, at least the files that the call is about.
+    fn input(&self) -> Option<Value> {
+        let located = self.fields.locations.iter().flatten().map(|it| &it.path);
+        let paths: BTreeSet<_> = located
+            .chain(self.diffs.iter().map(|it| &it.path))
+            .map(|it| it.to_string_lossy())
+            .collect();
+        let files = || (!paths.is_empty()).then(|| serde_json::json!({"paths": paths}));
+        self.fields.raw_input.clone().or_else(files)
     }
 
     /// The best account of what the call returned.

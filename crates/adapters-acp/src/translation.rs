@@ -12,6 +12,7 @@ use chatalog_domain::{ErrorInfo, ProviderId, ToolCallId, TurnId, Usage};
 use chatalog_ports::{AgentError, AgentOutput};
 
 use crate::connection::describe;
+use crate::process::LastWords;
 use crate::tool_call::{Call, text_of};
 
 pub(crate) struct Translation {
@@ -103,13 +104,13 @@ impl Translation {
         self.calls.entry(id).or_default().is_withdrawn = true;
     }
 
-    pub(crate) fn end(&mut self, reply: Result<PromptResponse, Error>) {
+    pub(crate) fn end(&mut self, reply: Result<PromptResponse, Error>, words: &LastWords) {
         if let Some(usage) = reply.as_ref().ok().and_then(|it| it.usage.as_ref()) {
             self.count(usage);
         }
         let failed = |kind, message: &str| Outcome::Failed(ErrorInfo::new(kind, message.trim()));
         let outcome = match reply.map(|it| it.stop_reason) {
-            Err(error) => failed("agentError", &describe(&error)),
+            Err(error) => failed("agentError", &words.explain(&describe(&error))),
             Ok(StopReason::Cancelled) => Outcome::Cancelled,
             Ok(StopReason::MaxTokens) => {
                 failed("maxTokens", "The model reached its limit of tokens.")

@@ -110,6 +110,14 @@ impl Schema {
         Ok(connection)
     }
 
+    /// Readies a connection that has written before. A newer version may have migrated its file since.
+    pub(crate) fn reuse(&self, mut connection: Connection, wait: Duration) -> Result<Connection> {
+        connection.busy_timeout(wait)?;
+        self.admit(&*connection.transaction()?, Access::Write)?;
+        connection.pragma_update(None, "synchronous", "FULL")?;
+        Ok(connection)
+    }
+
     /// An empty database of the current version, in memory.
     pub(crate) fn create_in_memory(&self) -> Result<Connection> {
         let connection = Connection::open_in_memory()?;

@@ -100,7 +100,7 @@ pub enum Error {
         chat: ChatId,
     },
     /// The provider's conversation is behind another chat already.
-    #[error("the conversation that {session} was given belongs to another chat")]
+    #[error("the conversation that {session} was given belongs to another chat, or was deleted")]
     #[non_exhaustive]
     BackingTaken {
         /// The session.

@@ -1,6 +1,6 @@
 //! Finding the session that a person means.
 
-use chatalog_domain::{ProviderId, SessionLink, SessionUri};
+use chatalog_domain::{Backing, ProviderId, SessionLink, SessionUri};
 
 use crate::{App, Error, Result};
 
@@ -10,11 +10,19 @@ const SHOWN_MATCHES: usize = 10;
 impl App {
     /// Resolves a URI, a link, or a unique prefix or suffix of a session's id.
     ///
-    /// Whether a URI or link names an existing session shows when that session is read.
+    /// The URI of an agent's conversation gives the chat that it backs. Whether a URI or link names
+    /// an existing session shows when that session is read.
     pub async fn resolve(&self, reference: &str) -> Result<SessionLink> {
         let reference = reference.trim();
         if let Some(link) = parse(reference)? {
-            return Ok(link);
+            let is_known = link != link.session().link()
+                || self.ports.catalog.entry(link.session()).await?.is_some();
+            let backed = if is_known {
+                None
+            } else {
+                self.backed_by(Backing::of(link.session())).await?
+            };
+            return Ok(backed.map_or(link, |chat| chat.link()));
         }
         let live = self.ports.catalog.find(reference, SHOWN_MATCHES).await?;
         if let Some(session) = only_match(reference, live)? {

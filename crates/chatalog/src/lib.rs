@@ -28,7 +28,7 @@
 //! - `acp` (default): runs agents for [`ChatHandle::send`], which needs the runtime's I/O enabled.
 //! - `legacy` (default): migrates from VS Code's Agent Host, and mirrors into it.
 //! - `mcp` (default): serves the [session tools](Chatalog::tools) over the Model Context Protocol.
-//! - `transcripts` (default): imports the history of Claude Code, Codex and Copilot CLI.
+//! - `transcripts` (default): imports the history of Claude Code, Codex, Copilot CLI, Gemini CLI and OpenCode.
 
 #[cfg(feature = "acp")]
 mod agents;

@@ -9,6 +9,9 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 pub(crate) struct Interrupts {
     #[cfg(unix)]
     signals: [Signal; 2],
+    /// Left alone without a terminal, as under `nohup`.
+    #[cfg(unix)]
+    hangup: Option<Signal>,
     #[cfg(windows)]
     ctrl_c: tokio::signal::windows::CtrlC,
 }
@@ -21,6 +24,10 @@ impl Interrupts {
                 signal(SignalKind::interrupt())?,
                 signal(SignalKind::terminate())?,
             ],
+            #[cfg(unix)]
+            hangup: io::IsTerminal::is_terminal(&io::stderr())
+                .then(|| signal(SignalKind::hangup()))
+                .transpose()?,
             #[cfg(windows)]
             ctrl_c: tokio::signal::windows::ctrl_c()?,
         })
@@ -33,6 +40,7 @@ impl Interrupts {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
+                Some(()) = async { self.hangup.as_mut()?.recv().await } => {}
             }
         }
         #[cfg(windows)]

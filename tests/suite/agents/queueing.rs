@@ -218,3 +218,78 @@ fn a_session_notes_its_repository_and_a_list_runs_no_git() {
     stage.ok(&["send", &session, "Hello", "--wait"]);
     assert_eq!(stage.rows()[0]["git"]["branch"], "checkout");
 }
+
+#[test]
+fn a_sender_that_waits_takes_no_other_turn_with_it_and_leaves_none_behind() {
+    let stage = Stage::new();
+    let session = stage.create(&[]);
+    let mut first = stage.spawn(&["send", &session, "HOLD one", "--wait"]);
+    stage.await_reply(&session, "So far");
+    stage.ok(&["send", &session, "HOLD two"]);
+    let mut last = stage.spawn(&["send", &session, "last", "--wait"]);
+    eventually(|| stage.chat(&session)["queuedMessages"][1].is_object());
+    stage.write("one", "");
+    first.wait().unwrap();
+    eventually(|| stage.prompts().len() == 2);
+    last.kill().unwrap();
+    last.wait().unwrap();
+
+    stage.write("two", "");
+    eventually(|| stage.turns(&session).len() == 3);
+    assert!(
+        stage
+            .turns(&session)
+            .iter()
+            .all(|it| it.contains("| complete |"))
+    );
+    stage.await_rest();
+}
+
+#[test]
+fn a_cancel_after_a_crash_spares_the_message_that_was_only_waiting() {
+    let stage = Stage::new();
+    let session = stage.create(&[]);
+    stage.ok(&["send", &session, "HOLD never"]);
+    stage.await_reply(&session, "So far");
+    let holder = stage.holder();
+    stage.ok(&["send", &session, "second"]);
+    for worker in stage
+        .workers()
+        .into_iter()
+        .filter(|it| *it != holder)
+        .chain([holder])
+    {
+        signal(worker, Signal::KILL);
+    }
+    stage.await_rest();
+    assert!(stage.json(&["cancel", &session])["turnId"].is_null());
+    eventually(|| stage.prompts() == ["HOLD never", "second"]);
+    stage.await_rest();
+}
+
+#[test]
+fn half_an_emoji_ends_no_turn_and_a_diffs_path_and_the_agents_id_find_the_session() {
+    let stage = Stage::new();
+    let session = stage.create(&[]);
+    stage.json(&["send", &session, "CUT", "--wait"]);
+    stage.json(&[
+        "send",
+        &session,
+        "EDIT /srv/a.js",
+        "--wait",
+        "--approve",
+        "all",
+    ]);
+    let turn = &stage.chat(&session)["turns"][1];
+    assert_eq!(
+        super::parts(turn, "toolCall").next().unwrap()["toolCall"]["toolInput"],
+        r#"{"paths":["/srv/a.js"]}"#
+    );
+    let own = format!(
+        "claude:/{}",
+        stage.heard("session/prompt")[0]["sessionId"]
+            .as_str()
+            .unwrap()
+    );
+    assert_eq!(stage.json(&["show", &own])["session"]["session"], session);
+}

@@ -251,3 +251,16 @@ fn a_damaged_record_of_the_attachment_names_the_way_out() {
     recorded.ok(&["legacy", "detach"]);
     assert_eq!(recorded.import(), [0, 0, 1]);
 }
+
+#[test]
+fn choosing_the_value_that_we_have_outweighs_an_earlier_change_there() {
+    let recorded = Recorded::attached(&[PLAIN, PEERS]);
+    recorded.set(PLAIN, "isArchived", "true");
+    recorded.ok(&["unarchive", PLAIN]);
+    assert_eq!(recorded.row(PLAIN)["status"], "idle");
+    assert_eq!(recorded.get(PLAIN, "isArchived").unwrap(), "");
+
+    recorded.arrange_peers(&[2, 1, 0]);
+    recorded.ok(&["chat", "move", PEERS, "1", "--chat", NAMED]);
+    assert_eq!(recorded.peer_list()[0]["uri"], chat_uri(PEERS, NAMED));
+}

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use chatalog_domain::{ChatKind, StorageId};
@@ -60,7 +61,11 @@ impl Databases for SqliteChatFiles {
             .iter()
             .flat_map(|it| self.layout.database(it))
             .collect();
+        let spares = Arc::clone(&self.spares);
         blocking(self.layout.sessions(), move |_| {
+            for path in &paths {
+                spares.close(path);
+            }
             paths
                 .iter()
                 .try_for_each(|path| files::remove_database(path))?;
@@ -74,7 +79,9 @@ impl Databases for SqliteChatFiles {
         let (layout, Ok(path)) = (self.layout.clone(), self.layout.database(storage)) else {
             return Ok(None);
         };
+        let spares = Arc::clone(&self.spares);
         blocking(path, move |path| {
+            spares.close(path);
             let place = files::set_aside(&layout, path)?;
             path.parent().map(files::tidy_folder).transpose()?;
             Ok(place.map(|place| place.display().to_string()))

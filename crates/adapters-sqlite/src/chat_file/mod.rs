@@ -5,12 +5,14 @@ mod image;
 mod items;
 mod journal;
 mod records;
+mod spares;
 mod turns;
 mod writer;
 
 use std::fs;
 use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -45,11 +47,15 @@ const BRIEF_WAIT: Duration = Duration::from_millis(100);
 
 pub(crate) struct SqliteChatFiles {
     layout: Layout,
+    spares: Arc<spares::Spares>,
 }
 
 impl SqliteChatFiles {
     pub(crate) fn new(layout: Layout) -> Self {
-        Self { layout }
+        Self {
+            layout,
+            spares: Arc::default(),
+        }
     }
 
     /// Runs `work` on one consistent view of a database.
@@ -76,8 +82,9 @@ impl SessionStore for SqliteChatFiles {
             Patience::Brief => BRIEF_WAIT,
             Patience::Full => FULL_WAIT,
         };
+        let spares = Arc::clone(&self.spares);
         blocking(self.layout.database(storage)?, move |path| {
-            writer::lock(SCHEMA.open(path, Access::Write, wait)?, path)
+            writer::lock(spares.open(path, wait)?, path, spares)
         })
         .await
     }
@@ -160,14 +167,17 @@ impl ChatStore for SqliteChatFiles {
         record: Option<ChatRecord>,
         edit: ChatEdit,
     ) -> Result<(), StoreError> {
+        let spares = Arc::clone(&self.spares);
         blocking(self.layout.database(storage)?, move |path| {
-            let mut connection = SCHEMA.open(path, Access::Write, FULL_WAIT)?;
+            let mut connection = spares.open(path, FULL_WAIT)?;
             let transaction = begin_write(&mut connection)?;
             if let Some(record) = &record {
                 records::CHAT.write(&transaction, record)?;
             }
             apply(&transaction, &edit)?;
-            Ok(transaction.commit()?)
+            transaction.commit()?;
+            spares.keep(path, connection);
+            Ok(())
         })
         .await
     }

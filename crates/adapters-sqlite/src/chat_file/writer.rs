@@ -1,7 +1,7 @@
 //! Holding a session's write lock across port calls.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use chatalog_domain::{Metadata, Receipt};
@@ -10,12 +10,14 @@ use rusqlite::Connection;
 use tokio::runtime::Handle;
 
 use super::records;
+use super::spares::Spares;
 use crate::failure::{Failure, Result, blocking};
 use crate::open::begin_write;
 
 /// The lock is an open transaction, which ends with its connection at the latest.
 struct Writer {
     path: PathBuf,
+    spares: Arc<Spares>,
     /// Never contended: it only lets a lock be shared by reference.
     stage: Mutex<Stage>,
 }
@@ -26,13 +28,18 @@ enum Stage {
     Closed,
 }
 
-pub(super) fn lock(connection: Connection, path: &Path) -> Result<LockedSession> {
+pub(super) fn lock(
+    connection: Connection,
+    path: &Path,
+    spares: Arc<Spares>,
+) -> Result<LockedSession> {
     connection.execute_batch("BEGIN IMMEDIATE")?;
     let record = records::read_session(&connection)?;
     Ok(LockedSession {
         receipt: records::RECEIPT.read(&connection)?,
         writer: Box::new(Writer {
             path: path.to_owned(),
+            spares,
             stage: Stage::Locked(connection, record.metadata.clone()).into(),
         }),
         record,
@@ -65,8 +72,8 @@ impl SessionWriter for Writer {
     }
 
     async fn acknowledge(&mut self) -> Result<(), StoreError> {
-        let stage = self.take_stage();
-        blocking(self.path.clone(), move |_| {
+        let (stage, spares) = (self.take_stage(), Arc::clone(&self.spares));
+        blocking(self.path.clone(), move |path| {
             let Stage::Committed(mut connection, mut receipt) = stage else {
                 return Ok(());
             };
@@ -76,7 +83,9 @@ impl SessionWriter for Writer {
                 receipt.pending = None;
                 records::RECEIPT.write(&transaction, &receipt)?;
             }
-            Ok(transaction.commit()?)
+            transaction.commit()?;
+            spares.keep(path, connection);
+            Ok(())
         })
         .await
     }

@@ -151,6 +151,10 @@ impl ChatHandle {
 
     /// Moves a peer to `position` among the peers, counted from 0. Past the end means last.
     pub async fn move_to(&self, position: usize) -> Result<WriteOutcome> {
+        self.session.choose(|| self.reorder(position)).await
+    }
+
+    async fn reorder(&self, position: usize) -> Result<WriteOutcome> {
         let locked = self
             .session
             .app
@@ -169,7 +173,7 @@ impl ChatHandle {
         }
         let mut dirty = locked.mark_dirty().await?;
         dirty.change_chats(reorder).await?;
-        Ok(self.session.mirrored(dirty.commit().await?).await)
+        dirty.commit().await
     }
 
     /// Deletes a peer or subagent chat, with the subagents that it started. No import brings them

@@ -50,11 +50,13 @@ impl ChatHandle {
     /// Gives the chat a title. The default chat's is listed only while the session has none.
     pub async fn rename(&self, title: &str) -> Result<WriteOutcome> {
         let title: Title = title.parse()?;
-        let (locked, before) = self.lock().await?;
-        let mut chat = before.clone();
-        (chat.title, chat.title_source) = (Some(title), TitleSource::User);
-        let outcome = save_if_changed(locked, &before, chat).await?;
-        Ok(self.session.mirrored(outcome).await)
+        let rename = || async {
+            let (locked, before) = self.lock().await?;
+            let mut chat = before.clone();
+            (chat.title, chat.title_source) = (Some(title.clone()), TitleSource::User);
+            save_if_changed(locked, &before, chat).await
+        };
+        self.session.choose(rename).await
     }
 
     /// The folders that the chat works in: its own, or else its session's.

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use chatalog_domain::search::Document;
 use chatalog_domain::{Problem, ProviderId, SessionUri};
 use chatalog_ports::{
     BackedChat, Batch, Candidate, NewEntry, Reading, RegisterOutcome, SourceRecord,
@@ -28,7 +29,7 @@ struct Done {
     source: SourceRecord,
     /// Whether its files have to be read again next time, even if they stay as they are.
     retry: bool,
-    staged: Option<NewEntry>,
+    staged: Option<(NewEntry, Vec<Document>)>,
 }
 
 impl Import<'_> {
@@ -54,9 +55,12 @@ impl Import<'_> {
             mut done,
         } = built;
         let mut staged: Vec<_> = done.iter_mut().filter(|it| it.staged.is_some()).collect();
-        let mut entries: Vec<_> = staged
-            .iter_mut()
-            .filter_map(|it| it.staged.take())
+        let (mut entries, documents): (Vec<_>, Vec<_>) =
+            staged.iter_mut().filter_map(|it| it.staged.take()).unzip();
+        let fresh = entries
+            .iter()
+            .map(|it| it.storage.clone())
+            .zip(documents)
             .collect();
         let mut outcomes = Vec::new();
         if !entries.is_empty() {
@@ -94,6 +98,7 @@ impl Import<'_> {
         if !sources.is_empty() {
             self.ports.import_ledger.record(&provider, sources).await?;
         }
+        self.index(fresh).await;
         Ok(())
     }
 

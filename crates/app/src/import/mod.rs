@@ -26,6 +26,7 @@ use futures_util::future::{self, OptionFuture};
 pub use report::{ImportOptions, ImportProgress, ImportReport, SearchedFolder};
 use tally::{Outcome, Tally};
 
+use crate::search::Fresh;
 use crate::{App, Error, Result};
 
 /// Enough sessions to share one sync, and few enough to be listed soon and redone cheaply.
@@ -80,10 +81,7 @@ impl App {
         for migration in migrations {
             tally.profile(migration.finish().await?);
         }
-        // The index is a cache, which the next search brings up to date if this cannot.
-        if let Err(error) = Box::pin(self.update_index()).await {
-            tracing::warn!(%error, "the search index is behind");
-        }
+        import.index(Fresh::new()).await;
         Ok(tally.into_report())
     }
 
@@ -114,13 +112,20 @@ impl App {
 }
 
 impl Import<'_> {
+    /// The index is a cache, which the next search brings up to date if this cannot.
+    async fn index(&self, fresh: Fresh) {
+        if let Err(error) = Box::pin(self.app.update_index(fresh)).await {
+            tracing::warn!(%error, "the search index is behind");
+        }
+    }
+
     async fn pass(&self, sources: &[&dyn TranscriptSource]) -> Result<()> {
         let plans: Vec<_> = sources.iter().map(|source| self.plan(*source)).collect();
         let plans = future::try_join_all(plans).await?;
         self.tally
             .expect(plans.iter().map(|(_, jobs)| jobs.len()).sum());
 
-        // While the disk syncs one batch, the processors build the next.
+        // While one batch is synced and indexed, the next is built.
         let mut built = None;
         for (provider, mut jobs) in plans {
             while !jobs.is_empty() {

@@ -1,8 +1,9 @@
 //! Staging a conversation that the catalog does not know.
 
+use chatalog_domain::search::Document;
 use chatalog_domain::{
     Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatRecord, Envelope, Generation, Registration,
-    Revision, SessionRecord, SessionUri, Transcript,
+    Revision, SessionRecord, SessionUri, Transcript, keys,
 };
 use chatalog_ports::{Batch, ChatEdit, NewDatabase, NewEntry, Ports, StoredChat};
 
@@ -10,13 +11,14 @@ use super::chats;
 use crate::Result;
 use crate::session::first_version;
 
-/// Creates the session's databases in `batch`, and returns the entry that will name them.
+/// Creates the session's databases in `batch`, and returns the entry that will name them and the
+/// documents to search.
 pub(super) async fn stage(
     ports: &Ports,
     batch: &dyn Batch,
     session: SessionUri,
     mut transcript: Transcript,
-) -> Result<NewEntry> {
+) -> Result<(NewEntry, Vec<Document>)> {
     let provider = session.provider();
     chats::adopt(ports, provider, &session, &mut transcript).await?;
     let started_at = transcript.started_at;
@@ -37,6 +39,7 @@ pub(super) async fn stage(
     let mut default_chat = chats::merge(&blank, transcript.history);
 
     let (mut databases, mut further) = (Vec::new(), ChatList::default());
+    let mut documents = Vec::new();
     for subagent in transcript.subagents {
         let blank = chats::blank_subagent(&session, &subagent, batch.allocate(), started_at);
         let chat = chats::merge_subagent(provider, &blank, subagent);
@@ -46,11 +49,18 @@ pub(super) async fn stage(
         }
         further.revision = Revision(1);
         further.entries.push(chat.record.entry.clone());
+        documents.extend(Document::of_chat(&chat.record, &chat.turns, None));
         databases.push(NewDatabase::Chat(Box::new(chat)));
     }
 
     let mut record = SessionRecord::new(envelope, transcript.metadata, default_chat.record);
     record.note_membership(further);
+    let title = record.metadata.get(&keys::TITLE);
+    documents.extend(Document::of_chat(
+        &record.default_chat,
+        &default_chat.turns,
+        title.as_ref(),
+    ));
     let (edit, generation) = (
         ChatEdit::turns(default_chat.turns),
         Generation::new(ports.ids.unique()),
@@ -58,5 +68,5 @@ pub(super) async fn stage(
     let (database, entry) = first_version(record, edit, generation, Revision(0))?;
     databases.push(database);
     batch.create(databases).await?;
-    Ok(entry)
+    Ok((entry, documents))
 }

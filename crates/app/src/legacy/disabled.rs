@@ -10,8 +10,8 @@ use chatalog_domain::SessionUri;
 use crate::{App, Result};
 
 impl App {
-    pub(crate) async fn mirror(&self, _: &SessionUri) -> Result<()> {
-        Ok(())
+    pub(crate) async fn mirror(&self, _: &SessionUri) -> Result<bool> {
+        Ok(false)
     }
 
     pub(crate) async fn opening(&self, _: &SessionUri) {}

@@ -11,7 +11,8 @@ use crate::{App, Error, ImportOptions, Result};
 
 impl App {
     /// Passes on a write to a session, or its deletion. Whatever happens, the write stands.
-    pub(crate) async fn mirror(&self, session: &SessionUri) -> Result<()> {
+    /// Returns whether the session took in a change from there.
+    pub(crate) async fn mirror(&self, session: &SessionUri) -> Result<bool> {
         Box::pin(self.exchange(session, Occasion::Write)).await
     }
 
@@ -80,18 +81,19 @@ impl App {
         Ok(migrations)
     }
 
-    async fn exchange(&self, session: &SessionUri, occasion: Occasion) -> Result<()> {
+    async fn exchange(&self, session: &SessionUri, occasion: Occasion) -> Result<bool> {
         let Some((store, attached)) = self.attached().await? else {
-            return Ok(());
+            return Ok(false);
         };
         let exchange = Exchange::new(self, store, attached.profile, Some(attached.since)).await?;
         match Box::pin(exchange.run(session, occasion)).await {
             Err(Error::SessionDeleted { .. }) => Ok(store
                 .bury(&exchange.profile, session)
                 .await
+                .map(|()| false)
                 .map_err(LegacyError::Profile)?),
-            Err(error) if error.is_absence() => Ok(()),
-            exchanged => exchanged.map(drop),
+            Err(error) if error.is_absence() => Ok(false),
+            exchanged => exchanged.map(|done| done.is_updated),
         }
     }
 }

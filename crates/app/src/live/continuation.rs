@@ -105,8 +105,8 @@ impl ChatHandle {
     }
 
     /// Starts the chat's agent on the chat's conversation, or on a new one if there is nothing that
-    /// it would miss.
-    pub(super) async fn start_agent(&self) -> Result<Box<dyn Agent>> {
+    /// it would miss. Also says whether it has had to give up an earlier conversation.
+    pub(super) async fn start_agent(&self) -> Result<(Box<dyn Agent>, bool)> {
         let record = self.record_now().await?;
         let refusal = match &record.entry.backing {
             None => unknown_turns().into(),
@@ -115,14 +115,17 @@ impl ChatHandle {
                 .await
             {
                 Err(Error::Agent(error)) if error.kind() == NoHistory => error.into(),
-                launched => return launched,
+                launched => return Ok((launched?, false)),
             },
         };
         // Some agents keep nothing of a conversation until one of its turns is complete.
         if self.has_history(&record).await? {
             return Err(refusal);
         }
-        self.launch(&record, Opening::New).await
+        Ok((
+            self.launch(&record, Opening::New).await?,
+            record.entry.backing.is_some(),
+        ))
     }
 
     async fn launch(&self, record: &ChatRecord, opening: Opening) -> Result<Box<dyn Agent>> {

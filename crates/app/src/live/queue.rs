@@ -165,7 +165,9 @@ impl ChatHandle {
                 drop(reservation);
                 let _ = ended.send(result);
             }));
-        } else {
+        }
+        // A worker stands by for a message that waits, in case its sender does not live to run it.
+        if sent.attendant.is_none() || sent.queued && ports.workers.is_some() {
             self.start_runner()?;
         }
         let (looks, pause) = START_LOOKS;
@@ -192,7 +194,7 @@ impl ChatHandle {
     }
 
     /// Asks for the running turn to stop, in whichever process it runs, and returns its id. The
-    /// messages behind it still run. `None` if no message is running or about to.
+    /// messages behind it still run. `None` if no message is running.
     ///
     /// A turn that is only being recorded cannot be stopped from here: that is [`Error::ChatBusy`].
     pub async fn cancel(&self) -> Result<Option<TurnId>> {
@@ -254,6 +256,10 @@ impl ChatHandle {
                 Ok(None)
             };
         };
+        // After a crash, the turn that was meant has ended already, and this one only waits.
+        if turn.is_none() && !app.is_leased(&storage).await? {
+            return self.start_runner().map(|()| None);
+        }
         entry.cancelled = true;
         let edit = ChatEdit::put(entry.to_item([None, None])?);
         Box::pin(locked.save_chat(chat, edit)).await?;

@@ -74,9 +74,11 @@ impl App {
             _ => None,
         });
         let is_provisional = named.is_none();
-        if let Some(id) = named {
-            new = new.id(id.clone());
-            if let Some(chat) = self.backed_by(Backing { provider, id }).await? {
+        if let Some(backing) = named.map(|id| Backing { provider, id })
+            && !self.is_barred(&backing).await?
+        {
+            new = new.id(backing.id.clone());
+            if let Some(chat) = self.backed_by(backing).await? {
                 return chat.record().await;
             }
         }
@@ -86,7 +88,18 @@ impl App {
         Ok(recording)
     }
 
-    pub(super) async fn backed_by(
+    /// Whether a conversation was deleted or excluded. Its live output is then a session without a
+    /// backing, since claiming it would let an import bring the old turns back.
+    pub(super) async fn is_barred(&self, Backing { provider, id }: &Backing) -> Result<bool> {
+        Ok(!self
+            .ports
+            .tombstones
+            .barred(provider, vec![id.clone()])
+            .await?
+            .is_empty())
+    }
+
+    pub(crate) async fn backed_by(
         &self,
         Backing { provider, id }: Backing,
     ) -> Result<Option<ChatHandle>> {

@@ -11,6 +11,10 @@ use chatalog_ports::{Agent, ChatEdit, Claim, TurnScope};
 use super::{POLL_INTERVAL, Recording, turn};
 use crate::{ChatHandle, Result};
 
+/// The protocol does not say which turn a piece of text belongs to, so whatever a cancelled turn still
+/// sends within this time is dropped before the next begins.
+const AFTERMATH: std::time::Duration = std::time::Duration::from_millis(500);
+
 pub(super) struct Runner {
     chat: ChatHandle,
     /// The message that this process has reserved, and with which the runner stops.
@@ -19,7 +23,7 @@ pub(super) struct Runner {
 
 enum Next {
     Run(Box<QueuedMessage>),
-    /// The message's sender will run it.
+    /// Its sender or a worker will run the message.
     Reserved,
     Done,
 }
@@ -88,6 +92,7 @@ impl Runner {
     ) -> Result<()> {
         self.forget_started(storage).await?;
         let mut next = self.next(storage, None).await?;
+        let mut was_cancelled = false;
         while let Next::Run(entry) = next {
             let (turn, message) = (Some(entry.id.clone()), entry.message.clone());
             recording
@@ -96,7 +101,11 @@ impl Runner {
             recording.save().await?;
             self.call_standby(storage).await?;
 
+            if was_cancelled && agent.is_some() {
+                self.chat.ports().clock.sleep(AFTERMATH).await;
+            }
             let outcome = turn::run(recording, agent, &entry).await?;
+            was_cancelled = matches!(outcome, Outcome::Cancelled);
             self.chat.session.observe_repository().await;
             // Looking first lets one write end this turn and begin the next, so that a chat with
             // messages waiting does not show as idle.
@@ -124,15 +133,27 @@ impl Runner {
                 continue;
             }
             let claim = Claim::Message(entry.id.clone());
-            let is_free = self.own.as_ref() == Some(&entry.id)
-                || !ports.leases.is_held(storage, claim).await?;
-            return Ok(if is_free {
+            let is_ours = self.own.as_ref() == Some(&entry.id)
+                || !ports.leases.is_held(storage, claim).await?
+                    && !self.hands_over(storage).await?;
+            return Ok(if is_ours {
                 Next::Run(entry.into())
             } else {
                 Next::Reserved
             });
         }
         Ok(Next::Done)
+    }
+
+    /// Whether a worker takes a message that is not this runner's own. A process that only waits for
+    /// its own can end at any moment, and must not take another's turn with it.
+    async fn hands_over(&self, storage: &StorageId) -> Result<bool> {
+        let ports = self.chat.ports();
+        let Some(workers) = ports.workers.as_ref().filter(|_| self.own.is_some()) else {
+            return Ok(false);
+        };
+        Ok(ports.leases.is_held(storage, Claim::Standby).await?
+            || workers.start(&self.chat.link()).is_ok())
     }
 
     /// Removes messages whose turns were ended by something that knows no queue, such as a repair.

@@ -210,6 +210,7 @@ impl Saver {
         if other
             .as_ref()
             .is_some_and(|it| it.link() == self.root.link())
+            || self.root.session.app.is_barred(&backing).await?
         {
             return Ok(());
         }

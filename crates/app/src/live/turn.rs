@@ -38,7 +38,7 @@ pub(super) async fn run(
     let mut cancellation = pin!(cancellation(&chat, &entry.id));
     let start = async {
         match slot.take() {
-            Some(agent) => Ok(agent),
+            Some(agent) => Ok((agent, false)),
             None => chat.start_agent().await,
         }
     };
@@ -47,7 +47,15 @@ pub(super) async fn run(
         () = &mut cancellation => return Ok(Outcome::Cancelled),
     };
     let agent = match started {
-        Ok(agent) => slot.insert(agent),
+        Ok((agent, has_forgotten)) => {
+            let agent = slot.insert(agent);
+            if has_forgotten {
+                let notice =
+                    "The agent could not load the earlier, unfinished turns, and starts anew.";
+                recording.feed(EventKind::Notice(notice.to_owned())).await?;
+            }
+            agent
+        }
         Err(Error::Agent(error)) => return Ok(Outcome::Failed(error.into())),
         Err(error) => {
             return Ok(Outcome::Failed(ErrorInfo::new(

@@ -1,7 +1,9 @@
 //! Keeping the index in step with the catalog's change log, so that no write waits for it.
 
+use std::collections::HashMap;
+
 use chatalog_domain::search::Document;
-use chatalog_domain::{StorageId, Timestamp, Title};
+use chatalog_domain::{Revision, StorageId, Timestamp, Title};
 use chatalog_ports::{ChangePosition, IndexedSession, RowChange, StoreErrorKind, TurnScope};
 use futures_util::{StreamExt, TryStreamExt, future, stream};
 
@@ -14,6 +16,9 @@ const BATCH_SIZE: usize = 256;
 /// Chats in work at once.
 const CONCURRENT_READS: usize = 2;
 
+/// The documents of sessions that were just created, by their databases, which saves reading those.
+pub(crate) type Fresh = HashMap<StorageId, Vec<Document>>;
+
 /// What was written between two positions of the change log.
 struct Stretch {
     from: ChangePosition,
@@ -24,8 +29,8 @@ struct Stretch {
 
 impl App {
     /// Indexes what was written since the last time. Returns why some chats could not be read.
-    pub(crate) async fn update_index(&self) -> Result<Vec<String>> {
-        match self.follow_change_log().await {
+    pub(crate) async fn update_index(&self, fresh: Fresh) -> Result<Vec<String>> {
+        match self.follow_change_log(fresh).await {
             Err(Error::Store(error)) if is_broken(error.kind()) => self.rebuild_index().await,
             followed => followed,
         }
@@ -33,7 +38,7 @@ impl App {
 
     pub(crate) async fn rebuild_index(&self) -> Result<Vec<String>> {
         self.reset_index().await?;
-        self.follow_change_log().await
+        self.follow_change_log(Fresh::new()).await
     }
 
     async fn reset_index(&self) -> Result<()> {
@@ -44,13 +49,13 @@ impl App {
         Ok(self.ports.search.reset(start).await?)
     }
 
-    async fn follow_change_log(&self) -> Result<Vec<String>> {
+    async fn follow_change_log(&self, mut fresh: Fresh) -> Result<Vec<String>> {
         let (index, mut problems, mut next) = (&self.ports.search, Vec::new(), None);
         loop {
             // Asked anew at the end too: a deletion may have overtaken what was just written.
             let stretch = match (next.take(), index.position().await?) {
                 (Some(stretch), _) => Some(stretch),
-                (None, Some(position)) => self.stretch(position).await?,
+                (None, Some(position)) => self.stretch(position, &mut fresh).await?,
                 (None, None) => None,
             };
             let Some(Stretch {
@@ -70,7 +75,7 @@ impl App {
             // While one core writes the index, the other reads on.
             let (written, ahead) = future::try_join(
                 async { Ok(index.advance(from, to.clone(), sessions).await?) },
-                self.stretch(to.clone()),
+                self.stretch(to.clone(), &mut fresh),
             )
             .await?;
             next = ahead.filter(|it| written && it.from != it.to);
@@ -78,13 +83,21 @@ impl App {
     }
 
     /// `None` if the position is of another catalog.
-    async fn stretch(&self, from: ChangePosition) -> Result<Option<Stretch>> {
+    async fn stretch(&self, from: ChangePosition, fresh: &mut Fresh) -> Result<Option<Stretch>> {
         let Some((changes, to)) = self.ports.changes.written(&from, BATCH_SIZE).await? else {
             return Ok(None);
         };
         let reads: Vec<_> = changes
             .into_iter()
-            .map(|change| self.indexed(change))
+            .map(|change| {
+                let known = match &change {
+                    RowChange::Added(entry) if entry.revision == Revision(0) => {
+                        fresh.remove(&entry.storage)
+                    }
+                    _ => None,
+                };
+                self.indexed(change, known)
+            })
             .collect();
         let read: Vec<_> = stream::iter(reads)
             .buffered(CONCURRENT_READS)
@@ -99,7 +112,11 @@ impl App {
         }))
     }
 
-    async fn indexed(&self, change: RowChange) -> Result<(IndexedSession, Vec<String>)> {
+    async fn indexed(
+        &self,
+        change: RowChange,
+        known: Option<Vec<Document>>,
+    ) -> Result<(IndexedSession, Vec<String>)> {
         let (mut documents, mut problems) = (Vec::new(), Vec::new());
         let entry = match change {
             RowChange::Added(entry) | RowChange::Changed(entry) => entry,
@@ -114,6 +131,17 @@ impl App {
                 ));
             }
         };
+        if let Some(documents) = known {
+            let (session, modified_at) = (entry.envelope.session, entry.envelope.modified_at);
+            return Ok((
+                IndexedSession {
+                    session,
+                    modified_at,
+                    documents,
+                },
+                problems,
+            ));
+        }
         let title = entry.cached().and_then(|payload| payload.title);
         let (session, modified_at) = (entry.envelope.session, entry.envelope.modified_at);
         let further = self

@@ -11,6 +11,7 @@ use chatalog_domain::search::{SearchMatch, SearchQuery, Term};
 use chatalog_ports::StoreErrorKind;
 use serde::Serialize;
 
+pub(crate) use self::indexing::Fresh;
 use crate::{App, Error, Result};
 
 /// How many ranked sessions are put through the filters at once, after the first try.
@@ -45,7 +46,7 @@ impl App {
         if terms.is_empty() {
             return Ok(SearchResults::default());
         }
-        let mut problems = self.update_index().await?;
+        let mut problems = self.update_index(Fresh::new()).await?;
         let sessions = match self.hits(&query, &terms).await {
             Err(Error::Store(error)) if error.kind() == StoreErrorKind::Damaged => {
                 problems = self.rebuild_index().await?;

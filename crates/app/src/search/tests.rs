@@ -62,7 +62,10 @@ async fn a_written_session_is_indexed_with_the_position_that_covers_it() {
         })
         .returning(|_, _, _| Ok(true));
     assert_eq!(
-        App::new(mocks.into_ports()).update_index().await.unwrap(),
+        App::new(mocks.into_ports())
+            .update_index(Fresh::new())
+            .await
+            .unwrap(),
         [""; 0]
     );
 }
@@ -83,7 +86,9 @@ async fn a_damaged_chat_is_reported_and_passed_but_a_locked_one_is_waited_for() 
             .expect_advance()
             .times(expected.unwrap_or(0))
             .returning(|_, _, _| Ok(true));
-        let problems = App::new(mocks.into_ports()).update_index().await;
+        let problems = App::new(mocks.into_ports())
+            .update_index(Fresh::new())
+            .await;
         assert_eq!(problems.ok().map(|it| it.len()), expected);
     }
 }

@@ -79,9 +79,12 @@ impl Session {
     /// Changes several keys at once. If one value is invalid, none is changed.
     pub async fn update(&self, update: SessionUpdate) -> Result<WriteOutcome> {
         update.check()?;
-        let mut locked = self.app.lock(&self.uri, Patience::Full).await?;
-        update.apply(&mut locked.record.metadata)?;
-        Ok(self.mirrored(locked.save().await?).await)
+        self.choose(|| async {
+            let mut locked = self.app.lock(&self.uri, Patience::Full).await?;
+            update.apply(&mut locked.record.metadata)?;
+            locked.save().await
+        })
+        .await
     }
 
     /// The default chat, the peers in order, then the subagents. Only the catalog is read.
@@ -151,19 +154,30 @@ impl Session {
         Ok(self.mirrored_deletion(outcome).await)
     }
 
+    /// Writes a value that VS Code can set too. One that we had already is no change of ours, so it
+    /// would lose to an earlier change there; it is written again once that has been taken in.
+    pub(crate) async fn choose<F: Future<Output = Result<WriteOutcome>>>(
+        &self,
+        write: impl Fn() -> F,
+    ) -> Result<WriteOutcome> {
+        let outcome = write().await?;
+        match self.app.mirror(&self.uri).await {
+            Ok(true) => match write().await? {
+                WriteOutcome::Unchanged => Ok(outcome),
+                again => Ok(self.mirrored(again).await),
+            },
+            mirrored => Ok(outcome.after(mirrored)),
+        }
+    }
+
     /// Passes a write on to the attached profile of VS Code, if there is one.
     pub(crate) async fn mirrored(&self, outcome: WriteOutcome) -> WriteOutcome {
-        match (self.app.mirror(&self.uri).await, outcome) {
-            (Err(error), WriteOutcome::Listed | WriteOutcome::Unchanged) => {
-                WriteOutcome::MirrorBehind(error.into())
-            }
-            (_, outcome) => outcome,
-        }
+        outcome.after(self.app.mirror(&self.uri).await)
     }
 
     pub(crate) async fn mirrored_deletion(&self, outcome: DeleteOutcome) -> DeleteOutcome {
         match self.app.mirror(&self.uri).await {
-            Ok(()) => outcome,
+            Ok(_) => outcome,
             Err(error) => DeleteOutcome::Unfinished(error.into()),
         }
     }

@@ -69,6 +69,13 @@ impl WriteOutcome {
         }
     }
 
+    pub(crate) fn after<T>(self, mirrored: Result<T>) -> Self {
+        match (self, mirrored) {
+            (Self::Listed | Self::Unchanged, Err(error)) => Self::MirrorBehind(error.into()),
+            (outcome, _) => outcome,
+        }
+    }
+
     /// For a caller whose whole purpose is the row.
     pub(crate) fn listed(self) -> Result<()> {
         match self {

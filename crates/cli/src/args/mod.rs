@@ -55,7 +55,7 @@ pub(crate) struct Places {
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
-    /// Find and import the sessions of Claude Code, Codex and Copilot CLI
+    /// Find and import the sessions of Claude Code, Codex, Copilot, Gemini, opencode and VS Code
     Import(ImportArgs),
     /// List sessions, last modified first, without importing
     List(Box<ListArgs>),
@@ -135,7 +135,7 @@ pub(crate) enum Command {
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct ImportArgs {
-    /// Import from this agent only: claude, codex or copilot
+    /// Import from this agent only: claude, codex, copilot, gemini or opencode
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = ProviderId::from_name)]
     pub(crate) provider: Vec<ProviderId>,
     /// Migrate the profile of VS Code in this user data directory, instead of those that are found
@@ -144,7 +144,6 @@ pub(crate) struct ImportArgs {
     pub(crate) vscode: Vec<PathBuf>,
     /// Go on importing whatever changes, until interrupted
     #[arg(long)]
-    #[allow(dead_code)]
     pub(crate) watch: bool,
     /// First lift the tombstone or exclusion of a session, so that it is imported again
     #[arg(long, value_name = "SESSION")]

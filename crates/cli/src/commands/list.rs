@@ -16,17 +16,13 @@ pub(super) async fn run(
     console: &mut Console<'_>,
 ) -> Result<()> {
     let query = args.into_query(context.now)?;
-    let built_in = [
-        ProviderId::claude(),
-        ProviderId::codex(),
-        ProviderId::copilot(),
-    ];
+    let built_in = ["claude", "codex", "copilotcli", "gemini", "opencode"];
     let hides_archived = !query.filter.include_archived;
     let unknown = query
         .filter
         .providers
         .iter()
-        .find(|it| !built_in.contains(it))
+        .find(|it| !built_in.contains(&it.as_str()))
         .cloned();
     let page = context.store.list(query).await?;
     if console.json {
@@ -62,7 +58,7 @@ pub(super) async fn run(
     }
     if let Some(name) = unknown {
         console.note(&format!(
-            "`{name}` is not one of the built-in agents: claude, codex and copilot."
+            "`{name}` is not one of the built-in agents: claude, codex, copilot, gemini and opencode."
         ));
     }
     Ok(())

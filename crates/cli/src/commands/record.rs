@@ -29,7 +29,6 @@ pub(super) async fn run(
     args: RecordArgs,
     console: &mut Console<'_>,
 ) -> Result<()> {
-    let mut log = args.actions.as_deref().map(ActionLog::create).transpose()?;
     let mut input = Input {
         lines: read_lines(),
         decoder: Decoder::for_provider(&args.from).ok_or(Failure::NothingToRecord)?,
@@ -39,9 +38,15 @@ pub(super) async fn run(
     };
     // Facts come first, and say which session it is. Without more there is no session.
     let mut events = Vec::<AgentEvent>::new();
-    while (events.iter()).all(|event| matches!(event.kind, EventKind::Fact(_))) {
+    while (events.iter()).all(|event| {
+        matches!(
+            event.kind,
+            EventKind::Fact(_) | EventKind::Usage(_) | EventKind::Idle
+        )
+    }) {
         events.extend(input.next(console).await.ok_or(Failure::NothingToRecord)?);
     }
+    let mut log = args.actions.as_deref().map(ActionLog::create).transpose()?;
     let mut recording = context.store.record_session(args.from, &events).await?;
     let session = recording.chat().session().uri().clone();
 

@@ -60,7 +60,8 @@ impl SearchQuery {
     /// The terms, each once. Text without a letter or digit has none.
     #[doc(hidden)]
     pub fn terms(&self) -> Result<Vec<Term>, InvalidValue> {
-        let (mut terms, mut rest) = (Vec::new(), self.text.trim_start());
+        let text = self.text.replace(['“', '”', '„'], "\"");
+        let (mut terms, mut rest) = (Vec::new(), text.trim_start());
         while !rest.is_empty() {
             // A quote that is never closed, or stands within a word, is text.
             let closing = rest

@@ -54,6 +54,7 @@ fn case_accents_and_punctuation_do_not_stand_in_the_way() {
         ("std::fs", "use std::fs;", "use [std::fs];"),
         ("\"open", "say \"open", "say \"[open]"),
         ("\"red fox\"", "fox, a red\n fox", "fox, a [red fox]"),
+        ("“red fox”", "fox red fox", "fox [red fox]"),
         ("dis*", "undis discount", "undis [discount]"),
         ("NOT", "it is not", "it is [not]"),
         ("日本", "これは日本語です", "これは[日本]語です"),

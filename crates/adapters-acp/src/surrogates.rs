@@ -1,0 +1,33 @@
+//! JavaScript writes half of a surrogate pair when it cuts a string inside an emoji, which no Rust
+//! string can hold.
+
+/// Turns each `\u` escape of a lone surrogate into that of U+FFFD.
+pub(crate) fn mend(json: &mut [u8]) {
+    let mut at = 0;
+    while let Some(skipped) = json.iter().skip(at).position(|byte| *byte == b'\\') {
+        at += skipped;
+        at += match (unit(json, at), unit(json, at + 6)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => 12,
+            (Some(0xd800..=0xdfff), _) => {
+                json[at..at + 6].copy_from_slice(br"\ufffd");
+                6
+            }
+            _ => 2,
+        };
+    }
+}
+
+fn unit(json: &[u8], at: usize) -> Option<u16> {
+    let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
+    u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_lone_halves_are_replaced() {
+        let mut json = br"\ud83d \ude00 \ud83d\ude00 \\ud83d \ud83d\ud83d \".to_vec();
+        super::mend(&mut json);
+        assert_eq!(json, br"\ufffd \ufffd \ud83d\ude00 \\ud83d \ufffd\ufffd \");
+    }
+}

@@ -1,0 +1,75 @@
+//! The connections that wrote last, kept for the next write to the same database.
+//!
+//! Opening a log and folding it back in on closing costs several times as much as the write itself.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use rusqlite::Connection;
+
+use super::SCHEMA;
+use crate::failure::Result;
+use crate::open::Access;
+use crate::platform::{self, FileId};
+
+/// Enough for the chats that a host writes side by side. Each holds three files open.
+const MOST_SPARES: usize = 4;
+
+/// Tells a file from one that was removed, replaced or overwritten.
+type Stamp = (FileId, u64, SystemTime);
+
+#[derive(Default)]
+pub(super) struct Spares(Mutex<VecDeque<(PathBuf, Stamp, Connection)>>);
+
+impl Spares {
+    /// A connection whose commits are synced.
+    pub(super) fn open(&self, path: &Path, wait: Duration) -> Result<Connection> {
+        match self
+            .take(path)
+            .filter(|(kept, _)| Some(*kept) == stamp(path))
+        {
+            Some((_, connection)) => SCHEMA.reuse(connection, wait),
+            None => SCHEMA.open(path, Access::Write, wait),
+        }
+    }
+
+    /// Keeps a connection that is in no transaction. Where an open file cannot be removed, none is kept.
+    pub(super) fn keep(&self, path: &Path, connection: Connection) {
+        let Some(stamp) = stamp(path) else { return };
+        let mut spares = self.lock();
+        spares.push_front((path.to_owned(), stamp, connection));
+        let oldest = (spares.len() > MOST_SPARES).then(|| spares.pop_back());
+        // Closing writes to the disk, for which nobody else should wait.
+        drop(spares);
+        drop(oldest);
+    }
+
+    /// Closes the connections to a database that is about to be moved or removed.
+    pub(super) fn close(&self, path: &Path) {
+        while self.take(path).is_some() {}
+    }
+
+    fn take(&self, path: &Path) -> Option<(Stamp, Connection)> {
+        let mut spares = self.lock();
+        let at = spares.iter().position(|(kept, ..)| kept == path)?;
+        spares
+            .remove(at)
+            .map(|(_, stamp, connection)| (stamp, connection))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, VecDeque<(PathBuf, Stamp, Connection)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    let metadata = fs::metadata(path).ok()?;
+    Some((
+        platform::file_id(path)?,
+        metadata.len(),
+        metadata.modified().ok()?,
+    ))
+}

@@ -1,0 +1,195 @@
+//! A seeded history: half Claude Code and half Codex, with words drawn by Zipf's law.
+//!
+//! A turn is a 30-word prompt, a tool call with 400 words of output, and a 120-word reply.
+
+use std::fs;
+use std::path::Path;
+
+use chatalog::Timestamp;
+use serde_json::{Value, json};
+
+use crate::Result;
+
+/// One prompt of every 101st session has it.
+pub(crate) const RARE_WORD: &str = "zebrafinch";
+
+pub(crate) struct Corpus {
+    random: fastrand::Rng,
+    /// Each word, with the sum of the weights up to it.
+    words: Vec<(String, f64)>,
+    millis: i64,
+}
+
+struct Turn {
+    prompt: String,
+    command: String,
+    output: String,
+    reply: String,
+}
+
+impl Corpus {
+    pub(crate) fn new() -> Self {
+        let (mut random, mut total) = (fastrand::Rng::with_seed(1), 0.0);
+        let word = |rank| {
+            total += 1.0 / f64::from(rank);
+            (
+                (0..random.usize(3..=9))
+                    .map(|_| random.lowercase())
+                    .collect(),
+                total,
+            )
+        };
+        let words = (1..=20_000).map(word).collect();
+        Self {
+            random,
+            words,
+            millis: 1_767_225_600_000,
+        }
+    }
+
+    pub(crate) fn commonest_word(&self) -> &str {
+        &self.words[0].0
+    }
+
+    pub(crate) fn text(&mut self, words: usize) -> String {
+        let total = self.words[self.words.len() - 1].1;
+        let word = |_| {
+            let point = self.random.f64() * total;
+            &*self.words[self.words.partition_point(|it| it.1 < point)].0
+        };
+        (0..words).map(word).collect::<Vec<_>>().join(" ")
+    }
+
+    pub(crate) fn write(&mut self, home: &Path, sessions: usize, length: usize) -> Result {
+        for number in 0..sessions {
+            let (id, cwd) = (self.id(), format!("/srv/project{}", number % 40));
+            let mut turns: Vec<_> = (0..length).map(|_| self.turn()).collect();
+            if number % 101 == 0 {
+                turns[length / 2].prompt.extend([" ", RARE_WORD]);
+            }
+            let (path, records) = if number % 2 == 0 {
+                let path = format!(".claude/projects/{}/{id}.jsonl", cwd.replace('/', "-"));
+                (path, self.claude(&id, &cwd, &turns))
+            } else {
+                let time = self.tick();
+                let (day, moment) = (time[..10].replace('-', "/"), time[..19].replace(':', "-"));
+                (
+                    format!(".codex/sessions/{day}/rollout-{moment}-{id}.jsonl"),
+                    self.codex(&id, &cwd, &turns),
+                )
+            };
+            let path = home.join(path);
+            path.parent().map(fs::create_dir_all).transpose()?;
+            fs::write(
+                &path,
+                records
+                    .iter()
+                    .map(|it| it.to_string() + "\n")
+                    .collect::<String>(),
+            )?;
+            let written =
+                std::time::UNIX_EPOCH + std::time::Duration::from_millis(self.millis.try_into()?);
+            fs::File::options()
+                .write(true)
+                .open(path)?
+                .set_modified(written)?;
+        }
+        Ok(())
+    }
+
+    fn turn(&mut self) -> Turn {
+        let [prompt, command, output, reply] = [30, 5, 400, 120].map(|words| self.text(words));
+        Turn {
+            prompt,
+            command,
+            output,
+            reply,
+        }
+    }
+
+    fn id(&mut self) -> String {
+        let hex = format!("{:032x}", self.random.u128(..));
+        format!(
+            "{}-{}-4{}-8{}-{}",
+            &hex[..8],
+            &hex[8..12],
+            &hex[13..16],
+            &hex[17..20],
+            &hex[20..]
+        )
+    }
+
+    fn tick(&mut self) -> String {
+        self.millis += 3000;
+        Timestamp::from_millis(self.millis).to_string()
+    }
+
+    fn claude(&mut self, session: &str, cwd: &str, turns: &[Turn]) -> Vec<Value> {
+        let (mut records, mut parent) = (Vec::new(), None);
+        for turn in turns {
+            let call = format!("toolu_{}", &self.id()[..13]);
+            let mut assistant = |block: Value, stop: &str| {
+                json!({
+                    "id": format!("msg_{}", &self.id()[..13]), "type": "message", "role": "assistant",
+                    "model": "claude-sonnet-4-5", "content": [block], "stop_reason": stop,
+                    "usage": {"input_tokens": 100, "output_tokens": 50},
+                })
+            };
+            let messages = [
+                json!({"role": "user", "content": turn.prompt}),
+                assistant(
+                    json!({"type": "tool_use", "id": call, "name": "Bash", "input": {"command": turn.command}}),
+                    "tool_use",
+                ),
+                json!({"role": "user", "content": [{"type": "tool_result", "tool_use_id": call, "content": turn.output}]}),
+                assistant(json!({"type": "text", "text": turn.reply}), "end_turn"),
+            ];
+            for message in messages {
+                let id = self.id();
+                records.push(json!({
+                    "parentUuid": parent.replace(id.clone()), "isSidechain": false, "userType": "external",
+                    "cwd": cwd, "sessionId": session, "version": "2.1.114", "gitBranch": "main",
+                    "type": message["role"], "message": message, "uuid": id, "timestamp": self.tick(),
+                }));
+            }
+        }
+        records
+    }
+
+    fn codex(&mut self, session: &str, cwd: &str, turns: &[Turn]) -> Vec<Value> {
+        let mut payloads = vec![(
+            "session_meta",
+            json!({
+                "id": session, "timestamp": self.tick(), "cwd": cwd, "originator": "codex-tui",
+                "cli_version": "0.130.0", "source": "cli", "model_provider": "mock", "git": {"branch": "main"},
+            }),
+        )];
+        for Turn {
+            prompt,
+            command,
+            output,
+            reply,
+        } in turns
+        {
+            let (turn, call) = (self.id(), format!("call_{}", &self.id()[..13]));
+            let (event, item, arguments) = (
+                "event_msg",
+                "response_item",
+                json!({"cmd": command}).to_string(),
+            );
+            payloads.extend([
+                (event, json!({"type": "task_started", "turn_id": turn})),
+                (item, json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": prompt}]})),
+                (event, json!({"type": "user_message", "message": prompt, "images": []})),
+                (item, json!({"type": "function_call", "name": "exec_command", "arguments": arguments, "call_id": call})),
+                (item, json!({"type": "function_call_output", "call_id": call, "output": output})),
+                (event, json!({"type": "agent_message", "message": reply})),
+                (item, json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply}]})),
+                (event, json!({"type": "task_complete", "turn_id": turn, "last_agent_message": reply})),
+            ]);
+        }
+        let record =
+            |(kind, payload)| json!({"timestamp": self.tick(), "type": kind, "payload": payload});
+        payloads.into_iter().map(record).collect()
+    }
+}

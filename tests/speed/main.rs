@@ -1,0 +1,49 @@
+//! The benchmark: `cargo bench -p chatalog-tests -- [PART]...`. `docs/performance.md` explains it.
+
+mod commands;
+mod corpus;
+mod library;
+mod measure;
+
+use std::env;
+use std::io::{Write, stdout};
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+type Part = fn(&std::path::Path) -> Result;
+
+fn main() -> Result {
+    let chosen: Vec<_> = env::args()
+        .skip(1)
+        .filter(|it| !it.starts_with('-'))
+        .collect();
+    // Those that measure memory come first, since a child's peak starts at its parent's.
+    let parts: [(&str, Part); 5] = [
+        ("growth", commands::growth),
+        ("rows", commands::all_rows),
+        ("peer", commands::beside_the_peer),
+        ("library", library::run),
+        ("pages", commands::pages),
+    ];
+    if let Some(unknown) = chosen
+        .iter()
+        .find(|it| parts.iter().all(|(name, _)| name != it))
+    {
+        return Err(format!(
+            "`{unknown}` is none of {}",
+            parts.map(|(name, _)| name).join(", ")
+        )
+        .into());
+    }
+    writeln!(
+        stdout(),
+        "| What | Chatalog | Beside | Ratio | Target |\n|---|---|---|---|---|"
+    )?;
+    for (name, run) in parts {
+        if chosen.is_empty() || chosen.iter().any(|it| it == name) {
+            // On the project's disk, since a temporary folder may be in memory, where syncs are free.
+            run(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?.path())?;
+        }
+    }
+    Ok(())
+}
