@@ -122,7 +122,7 @@ impl Agent {
         match word {
             "HOLD" if !self.hold(rest) => return Ok(json!({"stopReason": "cancelled"})),
             "CUT" => {
-                println!(r#"{{"jsonrpc":"2.0","method":"_note","params":{{"text":"\ud83d"}}}}"#)
+                println!(r#"{{"jsonrpc":"2.0","method":"_note","params":{{"text":"\ud83d"}}}}"#);
             }
             "EDIT" => self.edit(rest),
             "RELAY" => self.relay(rest),

@@ -100,6 +100,16 @@ mod tests {
         (mocks.tombstones.expect_standing()).return_once(|_| Ok(vec![deleted]));
         let found = found.iter().map(|uri| uri.parse().unwrap()).collect();
         mocks.catalog.expect_find().return_once(|_, _| Ok(found));
+        mocks.catalog.expect_entry().returning(|_| Ok(None));
+        mocks.membership.expect_backed_chats().returning(|_, ids| {
+            let (session, chat) = ("codex:/ours".parse().unwrap(), "peer".parse().unwrap());
+            let backed = chatalog_ports::BackedChat { session, chat };
+            Ok(ids
+                .into_iter()
+                .filter(|id| id.as_str() == "theirs")
+                .zip([backed])
+                .collect())
+        });
         let link = App::new(mocks.into_ports()).resolve(reference).await?;
         Ok(link.to_string().replace("agent-host-session://", ""))
     }
@@ -109,6 +119,7 @@ mod tests {
         for (reference, found, expected) in [
             ("codex:/abc", &[][..], "codex/abc"),
             ("copilot:/abc", &[], "copilotcli/abc"),
+            ("codex:/theirs", &[], "codex/ours?chat=peer"),
             ("agent-host-session://x/a?chat=c", &[], "x/a?chat=c"),
             (" bc\n", &["codex:/abc"], "codex/abc"),
             ("abc", &["codex:/abc", "claude:/abcd"], "codex/abc"),

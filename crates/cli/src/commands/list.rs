@@ -1,6 +1,6 @@
 //! `chatalog list`.
 
-use chatalog::{ImportReport, ListQuery, ProviderId};
+use chatalog::{ImportReport, ListQuery};
 
 use super::{Context, import};
 use crate::args::ListArgs;

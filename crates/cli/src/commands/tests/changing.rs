@@ -67,7 +67,9 @@ async fn a_slip_changes_nothing() {
             "chat remove",
         ),
     ] {
-        let (_, err, found) = piped(existing(), line).await;
+        let mut mocks = existing();
+        (mocks.membership.expect_backed_chats()).returning(|_, _| Ok([].into()));
+        let (_, err, found) = piped(mocks, line).await;
         assert!(
             found == ExitCode::from(status) && err.contains(words),
             "{line}: {err}"
