@@ -5,7 +5,6 @@ mod connection;
 mod process;
 mod runtime;
 mod session;
-mod surrogates;
 mod tool_call;
 mod translation;
 

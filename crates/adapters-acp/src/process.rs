@@ -177,7 +177,7 @@ async fn read_messages(
         let Ok(1..) = bounded.read_until(b'\n', &mut bytes).await else {
             return;
         };
-        crate::surrogates::mend(&mut bytes);
+        chatalog_domain::mend_surrogates(&mut bytes);
         let line = String::from_utf8_lossy(&bytes);
         let line = line.trim();
         if let TransportFrame::Single(_) = TransportFrame::parse_json(line) {

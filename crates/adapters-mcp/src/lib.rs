@@ -1,5 +1,6 @@
 //! Serves the session tools over the Model Context Protocol. The tools know nothing of it.
 
+mod input;
 mod server;
 
 use std::error::Error;
@@ -19,8 +20,12 @@ pub struct McpError(Box<dyn Error + Send + Sync>);
 /// Nothing else may use those streams, or hold their locks.
 pub async fn serve_mcp(tools: Tools) -> Result<(), McpError> {
     let refresh = tools.keep_fresh();
+    let (input, relay) = input::mended();
     let serve = async {
-        match server::Server(tools).serve(rmcp::transport::stdio()).await {
+        match server::Server(tools)
+            .serve((input, tokio::io::stdout()))
+            .await
+        {
             Ok(running) => (running.waiting().await.map(drop)).map_err(|it| McpError(it.into())),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(McpError(error.into())),
@@ -29,5 +34,6 @@ pub async fn serve_mcp(tools: Tools) -> Result<(), McpError> {
     tokio::select! {
         served = Box::pin(serve) => served,
         never = refresh => match never {},
+        never = relay => match never {},
     }
 }

@@ -44,6 +44,12 @@ impl Document {
             },
             Cow::from,
         );
+        if let Some((before, _)) = text.trim_matches(['\0', '\n', '\r']).split_once('\0') {
+            report(
+                before.matches('\n').count() as u64 + 1,
+                "NUL bytes were left out, and may have replaced text",
+            );
+        }
         let text = text.trim_start_matches('\u{feff}').replace('\0', "");
         let damage = match serde_json::from_str::<IgnoredAny>(&text) {
             // Its writer has only just created it.

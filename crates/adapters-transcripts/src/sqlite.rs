@@ -34,6 +34,8 @@ pub(crate) fn open_without_trace(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     let connection = Connection::open_with_flags(format!("file:{encoded}?{mode}"), flags)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
+    // Otherwise SQLite refuses all of a file that is shorter than its header says.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
     if mode == WITHOUT_LOCKS {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         connection.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
@@ -53,6 +55,23 @@ mod tests {
 
     use super::*;
     use crate::testing::Home;
+
+    #[test]
+    fn a_file_that_is_cut_short_gives_the_tables_that_are_whole() {
+        let home = Home::new();
+        let path = home.root().join("a.db");
+        let setup = "CREATE TABLE t (v); INSERT INTO t VALUES (7); CREATE TABLE lost (v)";
+        Connection::open(&path)
+            .unwrap()
+            .execute_batch(setup)
+            .unwrap();
+        home.write("a.db", &fs::read(&path).unwrap()[..2 * 4096]);
+        let reader = open_without_trace(&path).unwrap();
+        assert_eq!(
+            reader.query_one("SELECT v FROM t", [], |it| it.get(0)),
+            Ok(7)
+        );
+    }
 
     #[test]
     fn rows_in_the_log_are_read_and_no_file_changes() {

@@ -1,9 +1,11 @@
 //! Databases as bytes, so that creating a file is a single write.
 
+use std::cell::Cell;
 use std::path::Path;
 
 use chatalog_domain::Metadata;
 use chatalog_ports::NewDatabase;
+use rusqlite::Connection;
 
 use super::{SCHEMA, items, records, turns};
 use crate::failure::Result;
@@ -13,22 +15,29 @@ use crate::open::{Access, FULL_WAIT};
 ///
 /// The file is not in WAL mode until its first change, so reading it creates no side files.
 pub(crate) fn image(database: &NewDatabase, write: impl FnOnce(&[u8]) -> Result<()>) -> Result<()> {
-    let mut connection = SCHEMA.create_in_memory()?;
-    let transaction = connection.transaction()?;
+    thread_local! {
+        /// An empty database, which each image borrows for a transaction that is rolled back. That
+        /// saves parsing the schema and the statements for every file.
+        static BLANK: Cell<Option<Connection>> = const { Cell::new(None) };
+    }
+    let mut connection = BLANK.take().map_or_else(|| SCHEMA.create_in_memory(), Ok)?;
+    connection.execute_batch("BEGIN")?;
     match database {
         NewDatabase::Session(session) => {
-            records::write_session(&transaction, &session.record, &Metadata::default())?;
-            records::RECEIPT.write(&transaction, &session.receipt)?;
-            turns::insert(&transaction, &session.edit.turns)?;
-            (session.edit.put.iter()).try_for_each(|item| items::put(&transaction, item))?;
+            records::write_session(&connection, &session.record, &Metadata::default())?;
+            records::RECEIPT.write(&connection, &session.receipt)?;
+            turns::insert(&connection, &session.edit.turns)?;
+            (session.edit.put.iter()).try_for_each(|item| items::put(&connection, item))?;
         }
         NewDatabase::Chat(chat) => {
-            records::CHAT.write(&transaction, &chat.record)?;
-            turns::insert(&transaction, &chat.turns)?;
+            records::CHAT.write(&connection, &chat.record)?;
+            turns::insert(&connection, &chat.turns)?;
         }
     }
-    transaction.commit()?;
-    write(&connection.serialize(rusqlite::MAIN_DB)?)
+    write(&connection.serialize(rusqlite::MAIN_DB)?)?;
+    connection.execute_batch("ROLLBACK")?;
+    BLANK.set(Some(connection));
+    Ok(())
 }
 
 /// The bytes of a database as of its last commit, including what is still in its log.

@@ -9,6 +9,8 @@ mod replay;
 mod tests;
 
 use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::Read;
 use std::path::PathBuf;
 
 use chatalog_domain::Problem;
@@ -21,6 +23,7 @@ use crate::lines;
 use crate::losses::Losses;
 use crate::session::root_of;
 use crate::source::Format;
+use crate::watch::Watched;
 use plan::{ChatFiles, GeminiPlan};
 use projects::{Folder, Projects};
 
@@ -35,6 +38,11 @@ impl Format for Gemini {
 
     fn locations(&self) -> Vec<PathBuf> {
         vec![self.root.join("tmp")]
+    }
+
+    fn watched(&self) -> Vec<Watched> {
+        let projects = Watched::Files(self.root.clone(), |name| name == "projects.json");
+        vec![Watched::Tree(self.root.join("tmp")), projects]
     }
 
     fn discover(&self, known: &[SourceRecord], losses: &mut Losses) -> Vec<(String, GeminiPlan)> {
@@ -106,7 +114,9 @@ impl Scan<'_> {
             None if file.is_document() => {
                 named(&Document::read(file, &mut Losses::default())?.fields())
             }
-            None => lines::header(file, named)?,
+            None => {
+                lines::header(file, named)?.or_else(|| named(&Object::leading(&start_of(file)?)))
+            }
         };
         Ok(id.unwrap_or_else(|| {
             let start = stem.rsplit('-').next().filter(|start| start.len() == 8);
@@ -115,6 +125,17 @@ impl Scan<'_> {
             known.unwrap_or(stem).to_owned()
         }))
     }
+}
+
+/// A header that is torn may still have its id.
+fn start_of(file: &SourceFile) -> Option<String> {
+    let mut start = Vec::new();
+    File::open(&file.path)
+        .ok()?
+        .take(4096)
+        .read_to_end(&mut start)
+        .ok()?;
+    Some(String::from_utf8_lossy(&start).into_owned())
 }
 
 fn chat_stem(entry: &Entry) -> Option<&str> {

@@ -154,6 +154,9 @@ impl Replay {
         } else if record.has("sessionId") && !record.has("type") {
             self.session(record);
             self.snapshot(record.get("messages"));
+        } else if !record.has("id") && !record.has("timestamp") {
+            // Such as a tool's arguments, which a torn line has left on their own.
+            return Verdict::Unknown;
         } else {
             return self.message(record, json);
         }
@@ -196,7 +199,7 @@ impl Replay {
 
     /// A snapshot has the model's copy of a message, so it adds only those that are new.
     fn snapshot(&mut self, messages: Json<'_>) {
-        if messages.is_null() {
+        if !messages.raw().starts_with('[') {
             return;
         }
         let mut removed: HashSet<_> = self.listed.keys().cloned().collect();

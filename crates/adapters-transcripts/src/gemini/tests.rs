@@ -246,3 +246,32 @@ fn subagents_at_any_depth_join_their_session_and_outlive_it() {
     std::fs::remove_file(main).unwrap();
     assert_eq!(read_all(&gemini(&home))["s"].transcript.subagents.len(), 2);
 }
+
+#[test]
+fn odd_records_neither_hide_nor_invent_turns() {
+    let history = read(&[
+        user("a", "Look"),
+        json!({"type": "user", "content": "An argument"}),
+        reply("b", "Seen"),
+        json!({"$set": {"messages": 7}}),
+    ])
+    .history;
+    assert_eq!(outline(&history), ["Look > Seen"]);
+}
+
+#[test]
+fn a_torn_header_still_names_its_session_and_overwritten_text_is_reported() {
+    let home = Home::new();
+    home.write(
+        CHAT,
+        format!("{{\"sessionId\":\"torn\",\"proj\n{}\n", user("a", "Look")),
+    );
+    let document = json!({"sessionId": "zeroed", "messages": [user("a", "Look here")]});
+    home.write(
+        "tmp/shop/chats/session-1.json",
+        document.to_string().replace("here", "\0\0"),
+    );
+    let all = read_all(&gemini(&home));
+    assert_eq!(outline(&all["torn"].transcript.history).len(), 1);
+    assert_eq!(all["zeroed"].problems.len(), 1);
+}

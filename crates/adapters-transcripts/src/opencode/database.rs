@@ -109,9 +109,11 @@ fn list(connection: &Connection, sessions: &mut BTreeMap<String, Listed>) -> rus
         );
         each_row(connection, table, &sql, [], |row| {
             let id = text(row, "session_id").unwrap_or_default();
-            if let Some((_, version)) = sessions.get_mut(&id) {
-                *version = digest(&(*version, row_digest(row)));
-            }
+            // Messages outlive a damaged row of their session.
+            let (_, version) = sessions
+                .entry(id.clone())
+                .or_insert((Identity { id, parent: None }, 0));
+            *version = digest(&(*version, row_digest(row)));
         })?;
     }
     Ok(())
@@ -146,10 +148,12 @@ fn load_rows(
             let id = text(row, "id").unwrap_or_default();
             let mut report =
                 |_, cause: &str| losses.damaged(path, format!("{table} {id}: {cause}"));
-            let data = bytes(row, "data").unwrap_or_else(|| {
-                report(1, "the record is over 64 MiB or missing, and was left out");
-                b""
-            });
+            let data = bytes(row, "data")
+                .filter(|it| !it.is_empty())
+                .unwrap_or_else(|| {
+                    report(1, "the record is over 64 MiB or missing, and was left out");
+                    b""
+                });
             let data = Document::new(data, report);
             visit(row, id, data);
         })

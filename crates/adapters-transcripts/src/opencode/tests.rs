@@ -311,3 +311,17 @@ fn an_unchanged_database_is_not_opened() {
     assert!(read_again(&store.format(), &earlier).contains_key("s"));
     assert!(read_all(&store.format()).is_empty());
 }
+
+#[test]
+fn an_empty_row_is_reported_and_messages_outlive_their_sessions_row() {
+    let store = Store::with(&[user("Look"), reply("Seen")]);
+    store.execute("UPDATE part SET data = '' WHERE id = 's10'; DELETE FROM session");
+    let reading = store.reading("s");
+    assert_eq!(outline(&reading.transcript.history), ["Look > Seen"]);
+    assert!(
+        reading
+            .problems
+            .iter()
+            .any(|it| it.message.contains("part s10"))
+    );
+}

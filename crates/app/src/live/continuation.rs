@@ -93,7 +93,10 @@ impl ChatHandle {
                               its last turn is unfinished, and was active within 15 minutes";
                 return Err(AgentError::new(RunningElsewhere, reason).into());
             }
-        } else if self.has_history(record).await? {
+        } else if self.has_history(record).await?
+// Another sender's first turn may have come and gone since the record was read.
+&& self.record_now().await?.entry.backing.is_none()
+        {
             // An agent forks a conversation as it is by then, so this cannot wait for the turn.
             let opening = self.fork_opening(record).await?;
             if let Some(_lease) = app.ports.leases.take(storage, Claim::Holder).await? {

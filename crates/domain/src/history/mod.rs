@@ -47,6 +47,7 @@ impl History {
     pub fn merge(mut self, stored: &[StoredTurn]) -> Vec<StoredTurn> {
         self.keep_provisional_ids(stored);
         self.recognise_recorded(stored);
+        let before_gaps = self.before_gaps(stored);
         let (mut current, mut superseded) = self.place_missing(stored);
         let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, it)).collect();
         for turns in [&mut current, &mut superseded] {
@@ -55,6 +56,7 @@ impl History {
                 let kept = known.get(&turn.id);
                 match kept {
                     Some(kept) if kept.recorded => recorded::replace(turn, kept.turn.clone()),
+                    Some(kept) if before_gaps.contains(&turn.id) => turn.clone_from(&kept.turn),
                     Some(kept) => reread::join(turn, &kept.turn, next_is_new),
                     None => {}
                 }
@@ -73,6 +75,21 @@ impl History {
             turn,
         };
         turns.map(store).collect()
+    }
+
+    /// The stored turns whose successor this reading lacks. If damage took that one's prompt, its
+    /// answer now reads as a part of theirs.
+    fn before_gaps<'a>(&self, stored: &'a [StoredTurn]) -> HashSet<&'a TurnId> {
+        let read: HashSet<_> = self
+            .turns
+            .iter()
+            .chain(&self.rewound)
+            .map(|it| &it.id)
+            .collect();
+        let is_lost =
+            |it: &StoredTurn| it.position.is_some() && !it.recorded && !read.contains(&it.turn.id);
+        let pairs = stored.windows(2).filter(|pair| is_lost(&pair[1]));
+        pairs.map(|pair| &pair[0].turn.id).collect()
     }
 
     /// A turn that was stored before its agent had named it is known by its place and its prompt,
@@ -215,6 +232,14 @@ mod tests {
             turns.map(|it| it.turn.id.as_str()).collect::<String>()
         };
         format!("{}/{}", ids(true), ids(false))
+    }
+
+    #[test]
+    fn a_lost_prompt_changes_no_stored_turn() {
+        let (stored, mut damaged) = (history("abc").merge(&[]), history("ac"));
+        damaged.turns[0].push_markdown("The answer to b.");
+        damaged.turns[1].message.text.clear();
+        assert_eq!(damaged.merge(&stored), stored);
     }
 
     #[test]

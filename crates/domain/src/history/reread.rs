@@ -6,6 +6,9 @@ use crate::{ResponsePart, ToolStatus, Turn, TurnState};
 
 /// Gives `read` whatever only `stored` has. `next_is_new` says whether a new turn follows it.
 pub(super) fn join(read: &mut Turn, stored: &Turn, next_is_new: bool) {
+    if read.message.is_empty() {
+        read.message.clone_from(&stored.message);
+    }
     keep_results(read, stored);
     if !is_poorer(read, stored, next_is_new) {
         return;

@@ -152,7 +152,7 @@ pub struct Filters {
     with_pull_request: bool,
     /// Only sessions begun at or after this ISO 8601 date or time. It is in UTC unless it says so.
     created_after: Option<Parsed<Timestamp>>,
-    /// Only sessions begun at or before this ISO 8601 date or time.
+    /// Only sessions begun at or before this ISO 8601 date or time. A date means 00:00 UTC.
     created_before: Option<Parsed<Timestamp>>,
 }
 

@@ -2,7 +2,7 @@
 //! string can hold.
 
 /// Turns each `\u` escape of a lone surrogate into that of U+FFFD.
-pub(crate) fn mend(json: &mut [u8]) {
+pub fn mend_surrogates(json: &mut [u8]) {
     let mut at = 0;
     while let Some(skipped) = json.iter().skip(at).position(|byte| *byte == b'\\') {
         at += skipped;
@@ -27,7 +27,7 @@ mod tests {
     #[test]
     fn only_lone_halves_are_replaced() {
         let mut json = br"\ud83d \ude00 \ud83d\ude00 \\ud83d \ud83d\ud83d \".to_vec();
-        super::mend(&mut json);
+        super::mend_surrogates(&mut json);
         assert_eq!(json, br"\ufffd \ufffd \ud83d\ude00 \\ud83d \ufffd\ufffd \");
     }
 }
