@@ -100,8 +100,9 @@ impl ChatHandle {
             // An agent forks a conversation as it is by then, so this cannot wait for the turn.
             let opening = self.fork_opening(record).await?;
             if let Some(_lease) = app.ports.leases.take(storage, Claim::Holder).await? {
-                self.launch(record, opening).await?.close().await;
+                // First, since an import can get to the agent's copy before we learn its id.
                 self.keep_inherited_turns(record).await?;
+                self.launch(record, opening).await?.close().await;
             }
         }
         Ok(())
