@@ -8,6 +8,7 @@ mod architecture;
 mod command_line;
 #[cfg(feature = "legacy")]
 mod compatibility;
+mod effort;
 mod embedding;
 mod finding;
 mod importing;
