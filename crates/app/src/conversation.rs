@@ -71,7 +71,7 @@ impl Conversation {
 
 fn started(parent: &Chat, child: &Chat) -> bool {
     let mut calls = parent.all_turns().flat_map(Turn::tool_calls);
-    matches!(&child.origin, Some(ChatOrigin::Tool { chat, tool_call_id })
+    matches!(&child.origin, Some(ChatOrigin::Tool { chat, tool_call_id, .. })
         if *chat == parent.resource && calls.any(|call| call.tool_call_id == *tool_call_id))
 }
 

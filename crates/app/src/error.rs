@@ -135,12 +135,17 @@ pub enum Error {
     /// A value or a request is malformed or beyond a limit. Nothing was changed.
     #[error(transparent)]
     Invalid(#[from] InvalidValue),
-    /// The session's list payload would be out of bounds.
-    #[error(transparent)]
-    Payload(#[from] PayloadError),
     /// A database or the data directory failed.
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+/// The payload is a cache that hosts never see, so to them this is one more limit.
+#[doc(hidden)]
+impl From<PayloadError> for Error {
+    fn from(error: PayloadError) -> Self {
+        Self::Invalid(InvalidValue::new(error.to_string()))
+    }
 }
 
 impl Error {

@@ -79,9 +79,9 @@ fn turn(turn: &Turn, f: &mut Formatter<'_>) -> fmt::Result {
         match part {
             ResponsePart::Markdown { content, .. } => prose(content, f)?,
             ResponsePart::Reasoning { content, .. } => folded("Reasoning", [content], f)?,
-            ResponsePart::SystemNotification { content } => folded("Notice", [content], f)?,
-            ResponsePart::ToolCall { tool_call } => call(tool_call, f)?,
-            ResponsePart::Error { error } => {
+            ResponsePart::SystemNotification { content, .. } => folded("Notice", [content], f)?,
+            ResponsePart::ToolCall { tool_call, .. } => call(tool_call, f)?,
+            ResponsePart::Error { error, .. } => {
                 writeln!(f, "\n**Error:** {}", inline(&error.message))?;
             }
             _ => {}
@@ -108,7 +108,7 @@ fn call(call: &ToolCall, f: &mut Formatter<'_>) -> fmt::Result {
         about.map_or("", String::as_str)
     );
     let block = |content: &ToolContent| match content {
-        ToolContent::Text { text } => Some(text.clone()),
+        ToolContent::Text { text, .. } => Some(text.clone()),
         ToolContent::EmbeddedResource { content_type, .. } => Some(format!("[{content_type}]")),
         ToolContent::Subagent { title, .. } => Some(format!("[Subagent: {title}]")),
         _ => None,
@@ -171,7 +171,7 @@ mod tests {
     fn no_text_breaks_out_of_its_place() {
         let mut open = Turn::exchange(TurnId::new("t"), "```sh\nls", "~~~\nclosed\n~~~");
         let mut tool = ToolCall::running(ToolCallId::new("c"), "</details>");
-        tool.content.push(ToolContent::Text { text: "```".into() });
+        tool.content.push(ToolContent::text("```"));
         tool.complete(false);
         open.push_tool_call(tool);
         let expected = "\n## User\n\n```sh\nls\n```\n\n## Assistant\n\n~~~\nclosed\n~~~\n\n\

@@ -23,6 +23,16 @@
 //! at any point, which is no worse than a crash. The library prints nothing, and reads no
 //! environment variable unless asked to. `examples/host.rs` shows a host that writes.
 //!
+//! # Stability
+//!
+//! What these pages show keeps working in every later version. The `chatalog-*` crates behind this
+//! one are no part of that promise, and neither are hidden items, the wording of messages, or
+//! implementations of traits from crates other than `std` and `serde`.
+//!
+//! Types that can grow are `#[non_exhaustive]`, and so is every variant with named fields. Make
+//! them with their constructors, and match them with `_` and `..`. [`Provider`] and [`Approval`]
+//! only gain methods that have defaults.
+//!
 //! # Features
 //!
 //! - `acp` (default): runs agents for [`ChatHandle::send`], which needs the runtime's I/O enabled.
@@ -48,7 +58,19 @@ mod workers;
 pub mod stream {
     #[cfg(feature = "transcripts")]
     pub use chatalog_adapters_transcripts::live::Decoder;
-    pub use chatalog_domain::stream::*;
+    pub use chatalog_domain::stream::{
+        Action, ActionRecord, AgentEvent, Difference, DifferingAction, ErrorPart, EventKind, Fact,
+        InvalidAction, InvalidLine, Order, Outcome, Permission, Snapshot, Spawned, SubagentStart,
+        ToolRequest, ToolResult, Update,
+    };
+}
+
+/// The bounds on what Chatalog stores. A later version may raise them.
+pub mod limits {
+    pub use chatalog_domain::limits::{
+        ID_BYTES, METADATA_VALUE_BYTES, NAME_CHARS, PEER_CHATS, PULL_REQUESTS, QUEUED_MESSAGES,
+        RECORD_BYTES, URI_CHARS, WORKING_DIRECTORIES,
+    };
 }
 
 /// For implementing [`Provider`] and [`Approval`].
@@ -76,12 +98,12 @@ pub use chatalog_domain::{
     ChatSummary, ChatUri, Confirmation, CreatedBy, Cursor, ErrorInfo, Exclusion, FileEdit,
     FileEditSummary, FolderPicker, FolderUri, GitHubState, GitHubSummary, GitState, InvalidCursor,
     InvalidId, InvalidTimestamp, InvalidValue, Key, Layer, ListFilter, ListQuery, Message,
-    MessageOrigin, MetadataEntry, MetadataValue, MultiRoot, NativeId, PartId, PayloadError,
-    Precedence, Problem, Project, ProviderId, PullRequestState, QueuedMessage, Registration,
-    ResponsePart, ResumeCommand, ReviewedFile, RowHealth, Selection, SessionLink,
-    SessionMetadataKey, SessionPage, SessionRow, SessionUri, SourceControl, Status, StatusName,
-    Timestamp, Title, TitleSource, ToolCall, ToolCallId, ToolContent, ToolStatus, Turn, TurnId,
-    TurnState, UnknownStatus, Usage, keys, limits,
+    MessageOrigin, MetadataEntry, MetadataValue, MultiRoot, NativeId, PartId, Precedence, Problem,
+    Project, ProviderId, PullRequestState, QueuedMessage, Registration, ResponsePart,
+    ResumeCommand, ReviewedFile, RowHealth, Selection, SessionLink, SessionMetadataKey,
+    SessionPage, SessionRow, SessionUri, SourceControl, Status, StatusName, Timestamp, Title,
+    TitleSource, ToolCall, ToolCallId, ToolContent, ToolStatus, Turn, TurnId, TurnState,
+    UnknownStatus, Usage, keys,
 };
 pub use chatalog_ports::{
     AgentError, AgentErrorKind, Approval, ApprovalRequest, StoreError, StoreErrorKind,

@@ -67,6 +67,23 @@ impl Chatalog {
     }
 
     /// Creates a session. If it exists, it takes the given metadata and keeps its start.
+    ///
+    /// ```
+    /// use chatalog::{Chatalog, NewSession, Turn, TurnId, keys};
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> chatalog::Result<()> {
+    /// # let scratch = tempfile::tempdir().unwrap();
+    /// # let store = Chatalog::open(scratch.path()).await?;
+    /// let new = NewSession::new("my-agent".parse()?).workspace("/srv/shop".parse()?);
+    /// let session = store.create_session(new).await?.value;
+    /// let turn = Turn::exchange(TurnId::new("turn-1"), "Fix the total", "Done.");
+    /// session.default_chat().append_turn(turn).await?;
+    /// session.set(&keys::ARCHIVED, &true).await?;
+    /// assert_eq!(session.row().await?.status.to_string(), "idle,archived");
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn create_session(&self, new: NewSession) -> Result<Saved<Session>> {
         self.app.register(new).await
     }
@@ -81,6 +98,24 @@ impl Chatalog {
     /// which is not fed. If those events name the conversation, it goes on in the chat that it
     /// backs, or in a session with its id. Otherwise it gets a new session, which joins the chat
     /// that the conversation backs if the stream names one later.
+    ///
+    /// ```
+    /// use chatalog::Chatalog;
+    /// use chatalog::stream::EventKind;
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> chatalog::Result<()> {
+    /// # let scratch = tempfile::tempdir().unwrap();
+    /// # let store = Chatalog::open(scratch.path()).await?;
+    /// let mut recording = store.record_session("my-agent".parse()?, &[]).await?;
+    /// recording.feed(EventKind::prompt("Fix the total")).await?;
+    /// recording.feed(EventKind::TextDelta("Done.".into())).await?;
+    /// recording.feed(EventKind::Idle).await?;
+    /// let chat = recording.finish().await?.chat;
+    /// assert_eq!(chat.read().await?.turns.len(), 1);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn record_session(
         &self,
         provider: ProviderId,

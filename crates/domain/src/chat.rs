@@ -37,6 +37,7 @@ pub enum ChatOrigin {
     /// A person started it.
     User,
     /// It began as a copy of another chat, up to and including a turn.
+    #[non_exhaustive]
     Fork {
         /// The chat that it was copied from.
         chat: ChatUri,
@@ -60,6 +61,27 @@ pub enum ChatOrigin {
         /// The call.
         tool_call_id: ToolCallId,
     },
+}
+
+impl ChatOrigin {
+    /// A copy of `chat`, up to and including a turn.
+    pub fn fork(chat: ChatUri, turn_id: TurnId) -> Self {
+        Self::Fork { chat, turn_id }
+    }
+
+    /// An aside about a turn of `chat`.
+    pub fn side_chat(chat: ChatUri, turn_id: TurnId, selection: Option<Selection>) -> Self {
+        Self::SideChat {
+            chat,
+            turn_id,
+            selection,
+        }
+    }
+
+    /// The work of a call that `chat` made.
+    pub fn tool(chat: ChatUri, tool_call_id: ToolCallId) -> Self {
+        Self::Tool { chat, tool_call_id }
+    }
 }
 
 /// Text that a person selected in a turn.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::iter;
+use std::str::FromStr;
 
 use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
@@ -114,6 +115,14 @@ fn file_uri(host: &str, path: &str) -> String {
         utf8_percent_encode(&path, PATH),
     );
     format!("file://{host}/{path}")
+}
+
+impl FromStr for FolderUri {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        Self::parse(text)
+    }
 }
 
 impl TryFrom<String> for FolderUri {

@@ -133,6 +133,28 @@ impl ProviderId {
         Self("copilotcli".to_owned())
     }
 
+    /// Gemini CLI.
+    pub fn gemini() -> Self {
+        Self("gemini".to_owned())
+    }
+
+    /// OpenCode.
+    pub fn opencode() -> Self {
+        Self("opencode".to_owned())
+    }
+
+    /// The agents that Chatalog can import and run without being told how. Later versions may know
+    /// more.
+    pub fn built_in() -> Vec<Self> {
+        vec![
+            Self::claude(),
+            Self::codex(),
+            Self::copilot(),
+            Self::gemini(),
+            Self::opencode(),
+        ]
+    }
+
     /// The provider of sessions that have no agent.
     pub fn local() -> Self {
         Self("local".to_owned())
@@ -143,6 +165,15 @@ impl ProviderId {
         match name {
             "copilot" => Ok(Self::copilot()),
             _ => name.parse(),
+        }
+    }
+
+    /// The name as a person types it, which [`from_name`](Self::from_name) reads.
+    pub fn name(&self) -> &str {
+        if *self == Self::copilot() {
+            "copilot"
+        } else {
+            &self.0
         }
     }
 }

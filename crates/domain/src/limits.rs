@@ -15,7 +15,7 @@ pub const PAYLOAD_BYTES: usize = 4 << 20;
 /// The number of peer chats in a session.
 pub const PEER_CHATS: u64 = 1000;
 /// The number of messages in a chat's queue.
-pub const QUEUED_MESSAGES: usize = 1000;
+pub const QUEUED_MESSAGES: u64 = 1000;
 /// The number of working directories of a session.
 pub const WORKING_DIRECTORIES: u64 = 1000;
 /// The number of artifacts in a list payload. The session itself keeps them all.

@@ -119,6 +119,12 @@ impl ChatUri {
     }
 }
 
+impl fmt::Display for ChatUri {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
 /// An `agent-host-session://<provider>/<id>` link, which can point at one chat and turn.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct SessionLink {

@@ -81,6 +81,25 @@ pub enum Attachment {
 }
 
 impl Attachment {
+    /// Content of this media type, given in Base64.
+    pub fn embedded(
+        label: impl Into<String>,
+        content_type: impl Into<String>,
+        data: impl Into<String>,
+    ) -> Self {
+        Self::EmbeddedResource {
+            label: label.into(),
+            data: data.into(),
+            content_type: content_type.into(),
+        }
+    }
+
+    /// A reference to content elsewhere.
+    pub fn resource(label: impl Into<String>, uri: impl Into<String>) -> Self {
+        let (label, uri) = (label.into(), uri.into());
+        Self::Resource { label, uri }
+    }
+
     /// What to call it.
     pub fn label(&self) -> &str {
         match self {

@@ -22,21 +22,30 @@ pub struct ListQuery {
     pub after: Option<Cursor>,
 }
 
-/// The filters of a [`ListQuery`], whose methods set and explain them.
+/// The filters of a [`ListQuery`], whose methods set them. A search takes them too.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(clippy::struct_excessive_bools, reason = "the filters are independent")]
-#[expect(missing_docs, reason = "each field is documented at its setter")]
 pub struct ListFilter {
+    #[doc(hidden)]
     pub providers: Vec<ProviderId>,
+    #[doc(hidden)]
     pub workspace: Option<FolderUri>,
+    #[doc(hidden)]
     pub statuses: Vec<StatusName>,
+    #[doc(hidden)]
     pub include_archived: bool,
+    #[doc(hidden)]
     pub unread: bool,
+    #[doc(hidden)]
     pub with_changes: bool,
+    #[doc(hidden)]
     pub with_pull_request: bool,
+    #[doc(hidden)]
     pub created_after: Option<Timestamp>,
+    #[doc(hidden)]
     pub created_before: Option<Timestamp>,
+    #[doc(hidden)]
     pub modified_since: Option<Timestamp>,
 }
 

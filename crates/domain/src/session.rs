@@ -142,7 +142,7 @@ impl SessionRecord {
         let recorded = payload.changes;
         let rejected = self.metadata.project(&mut payload);
         // Recorded edits are a better account than a transcript's, though not than a host's word.
-        let name = keys::CHANGES.descriptor().name();
+        let name = keys::CHANGES.name();
         if self
             .metadata
             .entry(name)

@@ -94,6 +94,17 @@ pub enum StatusName {
     Archived,
 }
 
+impl StatusName {
+    /// The activity that is asked for, or `None` for archived sessions.
+    #[doc(hidden)]
+    pub fn activity(self) -> Option<Activity> {
+        match self {
+            Self::Activity(activity) => Some(activity),
+            Self::Archived => None,
+        }
+    }
+}
+
 /// Text that names no status.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("a status is one of idle, inProgress, inputNeeded, error and archived")]

@@ -34,6 +34,7 @@ impl Title {
     }
 
     /// The start of a prompt. `None` if it is blank.
+    #[doc(hidden)]
     pub fn from_prompt(text: &str) -> Option<Self> {
         Self::one_line(text, Self::PROMPT_CHARS)
     }

@@ -116,12 +116,32 @@ pub enum ToolContent {
         content_type: String,
     },
     /// The chat of a subagent that the call started.
+    #[non_exhaustive]
     Subagent {
         /// The subagent's chat.
         resource: ChatUri,
         /// Its title.
         title: String,
     },
+}
+
+impl ToolContent {
+    /// A block of text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text { text: text.into() }
+    }
+
+    /// Content of this media type, given in Base64.
+    pub fn embedded(content_type: impl Into<String>, data: impl Into<String>) -> Self {
+        let (content_type, data) = (content_type.into(), data.into());
+        Self::EmbeddedResource { data, content_type }
+    }
+
+    /// A block that leads to a subagent's chat.
+    pub fn subagent(resource: ChatUri, title: impl Into<String>) -> Self {
+        let title = title.into();
+        Self::Subagent { resource, title }
+    }
 }
 
 impl ToolCall {
@@ -169,6 +189,11 @@ impl ToolCall {
         };
     }
 
+    /// Records that the call never returned.
+    pub fn cancel(&mut self, reason: CancelReason) {
+        self.status = ToolStatus::Cancelled { reason };
+    }
+
     /// Takes another account of the result, unless it is shorter. A link to a subagent stays.
     #[doc(hidden)]
     pub fn keep_longer_result(&mut self, mut content: Vec<ToolContent>) {
@@ -187,8 +212,7 @@ impl ToolCall {
 
     pub(crate) fn skip_if_running(&mut self) {
         if self.is_running() {
-            let reason = CancelReason::Skipped;
-            self.status = ToolStatus::Cancelled { reason };
+            self.cancel(CancelReason::Skipped);
         }
     }
 }

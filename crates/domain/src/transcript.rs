@@ -158,6 +158,7 @@ pub struct Problem {
 
 impl Problem {
     /// A problem with a whole file or folder.
+    #[doc(hidden)]
     pub fn new(path: impl Into<PathBuf>, cause: impl fmt::Display) -> Self {
         Self {
             path: path.into(),
@@ -168,6 +169,7 @@ impl Problem {
 
     /// Narrows the problem to one line.
     #[must_use]
+    #[doc(hidden)]
     pub fn at_line(mut self, line: u64) -> Self {
         self.line = Some(line);
         self

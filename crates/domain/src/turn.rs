@@ -58,6 +58,7 @@ pub enum TurnState {
 #[non_exhaustive]
 pub enum ResponsePart {
     /// Text for the reader.
+    #[non_exhaustive]
     Markdown {
         /// Unique within the turn.
         id: PartId,
@@ -65,6 +66,7 @@ pub enum ResponsePart {
         content: String,
     },
     /// The model's thinking.
+    #[non_exhaustive]
     Reasoning {
         /// Unique within the turn.
         id: PartId,
@@ -86,6 +88,14 @@ pub enum ResponsePart {
         /// The notice. Its first line sums it up.
         content: String,
     },
+}
+
+impl ResponsePart {
+    /// Something that the harness did. The first line sums it up.
+    pub fn notice(content: impl Into<String>) -> Self {
+        let content = content.into();
+        Self::SystemNotification { content }
+    }
 }
 
 /// Why a turn failed.
@@ -169,6 +179,7 @@ impl Turn {
     }
 
     /// Notes another id of this turn.
+    #[doc(hidden)]
     pub fn add_alias(&mut self, id: TurnId) {
         if !self.ids().any(|known| *known == id) {
             self.aliases.push(id);
@@ -200,6 +211,12 @@ impl Turn {
             .push(ResponsePart::ToolCall { tool_call });
     }
 
+    /// Ends the turn with a failure as its last part.
+    pub fn fail(&mut self, error: ErrorInfo) {
+        self.response_parts.push(ResponsePart::Error { error });
+        self.state = TurnState::Error;
+    }
+
     /// The turn's tool calls, in order.
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.response_parts.iter().filter_map(|part| match part {
@@ -217,6 +234,7 @@ impl Turn {
     }
 
     /// Makes the turn final: one without an end is cancelled, and so are calls without a result.
+    #[doc(hidden)]
     pub fn close(&mut self) {
         if self.state == TurnState::InProgress {
             self.state = TurnState::Cancelled;

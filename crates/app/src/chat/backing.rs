@@ -239,7 +239,7 @@ impl Moves {
             .iter_mut()
             .flat_map(|it| &mut it.turn.response_parts)
         {
-            let ResponsePart::ToolCall { tool_call } = part else {
+            let ResponsePart::ToolCall { tool_call, .. } = part else {
                 continue;
             };
             for content in &mut tool_call.content {

@@ -139,10 +139,10 @@ impl ChatHandle {
             .ok_or(InvalidValue::new("a chat without turns cannot be forked"))?;
         last.turn.close();
 
-        new.origin.get_or_insert(ChatOrigin::Fork {
-            chat: self.session.uri.chat(&self.id),
-            turn_id: last.turn.id.clone(),
-        });
+        new.origin.get_or_insert(ChatOrigin::fork(
+            self.session.uri.chat(&self.id),
+            last.turn.id.clone(),
+        ));
         if new.folders.is_empty() && !source.working_directories.is_empty() {
             new.folders = source.folders(&session_folders(&locked));
         }

@@ -112,7 +112,6 @@ impl Legacy {
             backup,
         } = attached;
         Ok(LegacyStatus {
-            attached: true,
             mirror: Some(Mirror {
                 profile,
                 era: survey.era,

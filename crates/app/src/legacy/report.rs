@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use chatalog_domain::legacy::{Conflict, Era};
 use chatalog_domain::{Problem, SessionUri, Timestamp};
 use chatalog_ports::StoreError;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 /// What an import did with one profile of VS Code.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -29,13 +29,25 @@ pub struct ProfileReport {
 }
 
 /// Whether a profile of VS Code is attached.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LegacyStatus {
-    pub(super) attached: bool,
     /// The particulars, if one is.
-    #[serde(flatten)]
     pub mirror: Option<Mirror>,
+}
+
+/// Writes `attached`, and beside it the fields of the mirror.
+impl Serialize for LegacyStatus {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Document<'a> {
+            attached: bool,
+            #[serde(flatten)]
+            mirror: Option<&'a Mirror>,
+        }
+        let (attached, mirror) = (self.mirror.is_some(), self.mirror.as_ref());
+        Document { attached, mirror }.serialize(serializer)
+    }
 }
 
 /// An attached profile.

@@ -152,7 +152,7 @@ impl ChatHandle {
 
     /// The protocol can fork a conversation only at its end.
     async fn fork_opening(&self, record: &ChatRecord) -> Result<Opening> {
-        let Some(ChatOrigin::Fork { chat, turn_id }) = &record.entry.origin else {
+        let Some(ChatOrigin::Fork { chat, turn_id, .. }) = &record.entry.origin else {
             return Err(unknown_turns().into());
         };
         let refuse = |why: &str| {

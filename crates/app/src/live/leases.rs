@@ -1,8 +1,7 @@
 //! Telling a running chat from one whose process died.
 
 use chatalog_domain::{
-    Activity, ChatRecord, ErrorInfo, ResponsePart, SessionPayload, SessionUri, StorageId,
-    StoredTurn, Turn, TurnState,
+    Activity, ChatRecord, ErrorInfo, SessionPayload, SessionUri, StorageId, StoredTurn, Turn,
 };
 use chatalog_ports::{Claim, Patience, StoredChat, TurnScope};
 
@@ -120,8 +119,7 @@ fn is_live(chat: &StoredChat) -> bool {
 
 fn abandoned(mut turn: Turn) -> Turn {
     let error = ErrorInfo::new("processDied", "The process that ran this turn died.");
-    turn.response_parts.push(ResponsePart::Error { error });
-    turn.state = TurnState::Error;
+    turn.fail(error);
     turn.close();
     turn
 }

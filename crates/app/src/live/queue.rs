@@ -20,6 +20,7 @@ const START_LOOKS: (u32, Duration) = (500, Duration::from_millis(10));
 
 /// A message to send, and how to run its turn.
 #[derive(Debug, Clone)]
+#[must_use]
 pub struct Prompt {
     message: Message,
     approve: Approve,
@@ -53,7 +54,6 @@ impl Prompt {
     }
 
     /// Says how the agent's requests for permission are answered.
-    #[must_use]
     pub fn approve(mut self, approve: Approve) -> Self {
         self.approve = approve;
         self
@@ -61,14 +61,12 @@ impl Prompt {
 
     /// Says how many turns in a row, each started by an agent's message, led to this one. Whatever
     /// the turn's agent calls can find the number in [`ChatHandle::queue`].
-    #[must_use]
     pub fn hops(mut self, hops: u32) -> Self {
         self.hops = hops;
         self
     }
 
     /// Runs the turn in this process for as long as that lives, even if there are workers.
-    #[must_use]
     pub fn in_this_process(mut self) -> Self {
         self.is_attended = true;
         self
@@ -83,6 +81,13 @@ impl Prompt {
 impl From<&str> for Prompt {
     /// What a person typed.
     fn from(text: &str) -> Self {
+        Self::new(Message::user(text))
+    }
+}
+
+impl From<String> for Prompt {
+    /// What a person typed.
+    fn from(text: String) -> Self {
         Self::new(Message::user(text))
     }
 }
@@ -130,7 +135,7 @@ impl ChatHandle {
             .read_chat(&storage, TurnScope::None)
             .await?
             .record;
-        if self.queue_in(&storage).await?.len() >= limits::QUEUED_MESSAGES {
+        if self.queue_in(&storage).await?.len() as u64 >= limits::QUEUED_MESSAGES {
             return Err(InvalidValue::new("a chat's queue has at most 1,000 messages").into());
         }
         self.prepare_to_continue(&record).await?;

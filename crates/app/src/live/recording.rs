@@ -216,7 +216,7 @@ impl Stream {
         for update in step(&mut self.machine) {
             self.unsaved_since.get_or_insert(now);
             match &update {
-                Update::Action { chat, action } => {
+                Update::Action { chat, action, .. } => {
                     if let Some(Err(error)) = self.channels.get(chat).map(|it| it.apply(action)) {
                         tracing::warn!(%chat, %error, "an action did not fit its chat");
                         continue;

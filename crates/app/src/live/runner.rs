@@ -96,7 +96,7 @@ impl Runner {
         while let Next::Run(entry) = next {
             let (turn, message) = (Some(entry.id.clone()), entry.message.clone());
             recording
-                .feed(EventKind::UserMessage { turn, message })
+                .feed(EventKind::user_message(turn, message))
                 .await?;
             recording.save().await?;
             self.call_standby(storage).await?;
@@ -110,12 +110,7 @@ impl Runner {
             // Looking first lets one write end this turn and begin the next, so that a chat with
             // messages waiting does not show as idle.
             let looked = self.next(storage, Some(&entry.id)).await;
-            let ending = match outcome {
-                Outcome::Complete => EventKind::Idle,
-                Outcome::Cancelled => EventKind::Cancelled,
-                Outcome::Failed(error) => EventKind::Failed(error),
-            };
-            recording.feed(ending).await?;
+            recording.feed(EventKind::from(outcome)).await?;
             next = looked?;
         }
         recording.save().await

@@ -147,8 +147,12 @@ impl Place {
             Signal::Rewritten => return false,
         };
         self.is_running = !action.ends_turn();
-        if let Action::TurnComplete { turn_id, duration }
-        | Action::TurnCancelled { turn_id, duration }
+        if let Action::TurnComplete {
+            turn_id, duration, ..
+        }
+        | Action::TurnCancelled {
+            turn_id, duration, ..
+        }
         | Action::Error {
             turn_id, duration, ..
         } = &action

@@ -97,7 +97,7 @@ async fn relay(
             () = &mut interruption => return Ok(Stop::CancelRequested),
             Some((call, permission)) = questions.next() => {
                 agent.answer(&call, permission != Permission::Denied);
-                EventKind::PermissionAnswered { call, permission }.into()
+                EventKind::permission_answered(call, permission).into()
             }
             output = agent.next() => match output {
                 AgentOutput::Event(event) => event,

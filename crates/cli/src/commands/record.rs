@@ -90,10 +90,10 @@ fn report(
     console: &mut Console<'_>,
 ) {
     match (update, log) {
-        (Update::Action { chat, action }, Some(log)) => {
+        (Update::Action { chat, action, .. }, Some(log)) => {
             log.write(&ActionRecord::new(session.chat(&chat), action));
         }
-        (Update::Discarded { agent, events }, _) => {
+        (Update::Discarded { agent, events, .. }, _) => {
             let events = count(events, "event");
             console.warn(&format!(
                 "left out {events} of the subagent {agent}, which never started"

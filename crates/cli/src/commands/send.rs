@@ -68,7 +68,7 @@ pub(super) async fn dispatch(
     console.document_if_json(&document)?;
     match (turn.state, turn.response_parts.last()) {
         (TurnState::Complete, _) => Ok(()),
-        (_, Some(ResponsePart::Error { error })) => Err(Failure::Turn(error.message.clone())),
+        (_, Some(ResponsePart::Error { error, .. })) => Err(Failure::Turn(error.message.clone())),
         _ => Err(Failure::Cancelled),
     }
 }

@@ -130,6 +130,7 @@ impl ChangedFile {
     }
 
     /// The totals of these changes. A file that changed several times counts once.
+    #[doc(hidden)]
     pub fn totals<'a>(files: impl IntoIterator<Item = &'a Self>) -> Changes {
         let mut paths = HashSet::new();
         let changes = |file: &'a Self| {

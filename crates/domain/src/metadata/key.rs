@@ -10,6 +10,7 @@ use crate::{SessionPayload, limits};
 /// Which value wins when a key is both set and observed in a running session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Precedence {
     /// The value that was set: it is somebody's choice.
     Stored,
@@ -97,6 +98,11 @@ pub struct Key<T> {
 }
 
 impl<T> Key<T> {
+    /// The name under which values are stored.
+    pub const fn name(&self) -> &'static str {
+        self.descriptor.name
+    }
+
     /// The key's entry in the registry.
     pub const fn descriptor(&self) -> &SessionMetadataKey {
         &self.descriptor

@@ -1,4 +1,4 @@
-//! The registry: the one list of metadata keys. No other code matches on their names.
+//! The registry: the one list of metadata keys.
 
 use std::marker::PhantomData;
 
@@ -50,7 +50,7 @@ macro_rules! registry {
     };
 }
 
-// Names are stored, so changing one is a migration.
+// Names are stored, so changing one is a migration. No other code matches on them.
 registry! {
     /// The session's title. Without one, that of its default chat is listed.
     TITLE: Title {

@@ -61,7 +61,7 @@ impl Metadata {
         key: &Key<T>,
         value: &T,
     ) -> Result<(), InvalidValue> {
-        self.set_text(layer, key.descriptor().name(), value.encode()?)
+        self.set_text(layer, key.name(), value.encode()?)
     }
 
     /// Sets a value as text. A registered key checks it; any other only bounds its size.
@@ -82,8 +82,8 @@ impl Metadata {
         if let Some(values) = self.0.get_mut(&layer) {
             values.remove(key);
             // The source describes the title beside it, and must not pass to another.
-            if key == keys::TITLE.descriptor().name() {
-                values.remove(keys::TITLE_SOURCE.descriptor().name());
+            if key == keys::TITLE.name() {
+                values.remove(keys::TITLE_SOURCE.name());
             }
         }
         self.0.retain(|_, values| !values.is_empty());
@@ -120,7 +120,7 @@ impl Metadata {
 
     /// The value that wins for a registered key.
     pub fn get<T: MetadataValue>(&self, key: &Key<T>) -> Option<T> {
-        T::decode(&self.entry(key.descriptor().name())?.value).ok()
+        T::decode(&self.entry(key.name())?.value).ok()
     }
 
     /// What a payload still tells of metadata that was lost. Choices stay stored, while facts go

@@ -43,13 +43,26 @@ impl InvalidValue {
     }
 }
 
-/// The codec of a metadata key's type. Decoding enforces the bounds.
-pub trait MetadataValue: Sized {
+/// The type of a registered key's values. Only Chatalog implements it.
+pub trait MetadataValue: Sized + sealed::Sealed {
     /// Writes the value as it is stored.
+    #[doc(hidden)]
     fn encode(&self) -> Result<String, InvalidValue>;
 
-    /// Reads a stored or typed value.
+    /// Reads a stored or typed value, and enforces its bounds.
+    #[doc(hidden)]
     fn decode(text: &str) -> Result<Self, InvalidValue>;
+}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl Sealed for bool {}
+    impl Sealed for u32 {}
+    impl Sealed for crate::Title {}
+    impl Sealed for crate::TitleSource {}
+    impl Sealed for Vec<crate::FolderUri> {}
+    impl Sealed for Vec<crate::Artifact> {}
 }
 
 impl MetadataValue for bool {
@@ -128,6 +141,8 @@ impl MetadataValue for Vec<Artifact> {
 /// Gives structures a JSON codec that runs their validator.
 macro_rules! validated_json {
     ($($type:ty),+) => {$(
+        impl sealed::Sealed for $type {}
+
         impl MetadataValue for $type {
             fn encode(&self) -> Result<String, InvalidValue> {
                 to_json(self)

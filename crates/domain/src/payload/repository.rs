@@ -89,12 +89,21 @@ fn check_urls(urls: &[String]) -> Result<(), ValidationError> {
 #[non_exhaustive]
 pub enum SourceControl {
     /// It was merged locally.
+    #[non_exhaustive]
     Merge {
         /// The merge commit.
         commit: String,
     },
     /// It went into a pull request.
     PullRequest,
+}
+
+impl SourceControl {
+    /// It was merged locally, by this commit.
+    pub fn merge(commit: impl Into<String>) -> Self {
+        let commit = commit.into();
+        Self::Merge { commit }
+    }
 }
 
 impl Validate for SourceControl {

@@ -15,6 +15,7 @@ use crate::{
 pub enum Action {
     /// Starts a turn.
     #[serde(rename = "chat/turnStarted")]
+    #[non_exhaustive]
     TurnStarted {
         turn_id: TurnId,
         started_at: Timestamp,
@@ -22,6 +23,7 @@ pub enum Action {
     },
     /// Appends text, thinking or a notice.
     #[serde(rename = "chat/responsePart")]
+    #[non_exhaustive]
     ResponsePart { turn_id: TurnId, part: ResponsePart },
     /// Extends a markdown part.
     #[serde(rename = "chat/delta")]
@@ -32,6 +34,7 @@ pub enum Action {
     },
     /// Extends a reasoning part.
     #[serde(rename = "chat/reasoning")]
+    #[non_exhaustive]
     Reasoning {
         turn_id: TurnId,
         part_id: PartId,
@@ -39,6 +42,7 @@ pub enum Action {
     },
     /// Appends a call whose arguments are still to come.
     #[serde(rename = "chat/toolCallStart")]
+    #[non_exhaustive]
     ToolCallStart {
         turn_id: TurnId,
         tool_call_id: ToolCallId,
@@ -47,6 +51,7 @@ pub enum Action {
     },
     /// Extends a call's arguments.
     #[serde(rename = "chat/toolCallDelta")]
+    #[non_exhaustive]
     ToolCallDelta {
         turn_id: TurnId,
         tool_call_id: ToolCallId,
@@ -54,6 +59,7 @@ pub enum Action {
     },
     /// Makes a call run if it is `confirmed`, and wait for approval otherwise.
     #[serde(rename = "chat/toolCallReady")]
+    #[non_exhaustive]
     ToolCallReady {
         turn_id: TurnId,
         tool_call_id: ToolCallId,
@@ -65,6 +71,7 @@ pub enum Action {
     },
     /// Approves or denies a call that waits.
     #[serde(rename = "chat/toolCallConfirmed")]
+    #[non_exhaustive]
     ToolCallConfirmed {
         turn_id: TurnId,
         tool_call_id: ToolCallId,
@@ -76,6 +83,7 @@ pub enum Action {
     },
     /// Replaces what a running call has to show.
     #[serde(rename = "chat/toolCallContentChanged")]
+    #[non_exhaustive]
     ToolCallContentChanged {
         turn_id: TurnId,
         tool_call_id: ToolCallId,
@@ -83,6 +91,7 @@ pub enum Action {
     },
     /// Gives a call its result.
     #[serde(rename = "chat/toolCallComplete")]
+    #[non_exhaustive]
     ToolCallComplete {
         turn_id: TurnId,
         tool_call_id: ToolCallId,
@@ -90,15 +99,19 @@ pub enum Action {
     },
     /// Replaces the turn's token counts.
     #[serde(rename = "chat/usage")]
+    #[non_exhaustive]
     Usage { turn_id: TurnId, usage: Usage },
     /// Ends the turn after `duration` milliseconds.
     #[serde(rename = "chat/turnComplete")]
+    #[non_exhaustive]
     TurnComplete { turn_id: TurnId, duration: u64 },
     /// Ends the turn as interrupted.
     #[serde(rename = "chat/turnCancelled")]
+    #[non_exhaustive]
     TurnCancelled { turn_id: TurnId, duration: u64 },
     /// Ends the turn as failed.
     #[serde(rename = "chat/error")]
+    #[non_exhaustive]
     Error {
         turn_id: TurnId,
         duration: u64,
@@ -140,6 +153,16 @@ pub struct ActionRecord {
 }
 
 impl Action {
+    /// For the stores' contract suite.
+    #[doc(hidden)]
+    pub fn delta(turn_id: TurnId, part_id: PartId, content: String) -> Self {
+        Self::Delta {
+            turn_id,
+            part_id,
+            content,
+        }
+    }
+
     /// The turn that the action is about.
     pub fn turn_id(&self) -> &TurnId {
         match self {
@@ -170,8 +193,7 @@ impl Action {
 }
 
 impl ErrorPart {
-    /// The part for this failure.
-    pub fn new(error: ErrorInfo) -> Self {
+    pub(crate) fn new(error: ErrorInfo) -> Self {
         Self { error }
     }
 }

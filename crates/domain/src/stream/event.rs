@@ -25,8 +25,9 @@ pub struct AgentEvent {
 pub enum EventKind {
     /// The host begins a turn ahead of a provider that will echo its message. It does not end a
     /// quarantine. For a provider without echoes, send `UserMessage` instead.
+    #[non_exhaustive]
     TurnRequested {
-        /// The turn's id. Without one, the machine makes one up.
+        /// The turn's id. Without one, it is made up.
         turn: Option<TurnId>,
         /// What was sent.
         message: Message,
@@ -34,7 +35,7 @@ pub enum EventKind {
     /// The agent took up a message, which completes a running turn and starts another. A system
     /// notification starts a turn only if none is running, and is a notice otherwise.
     UserMessage {
-        /// The turn's id. Without one, the machine makes one up.
+        /// The turn's id. Without one, it is made up.
         turn: Option<TurnId>,
         /// What was sent.
         message: Message,
@@ -93,8 +94,9 @@ pub enum EventKind {
     /// The event's agent seems to be done. Its turn ends after a quiet period.
     SubagentEnded(Outcome),
     /// What the provider's task list says about the event's agent.
+    #[non_exhaustive]
     SubagentListed {
-        /// [`StreamMachine::revision`](super::StreamMachine::revision) before the list was read.
+        /// The recording's `revision` before the list was read.
         revision: u64,
         /// `None` if the agent is still running.
         outcome: Option<Outcome>,
@@ -127,6 +129,7 @@ pub enum Fact {
 
 /// How a turn ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Outcome {
     /// The agent finished.
     Complete,
@@ -138,6 +141,7 @@ pub enum Outcome {
 
 /// The answer to a request for approval.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Permission {
     /// The call may run, for this reason.
     Granted(Confirmation),
@@ -207,9 +211,52 @@ impl From<EventKind> for AgentEvent {
 impl EventKind {
     /// A message that a person typed, for a turn without an id.
     pub fn prompt(text: impl Into<String>) -> Self {
-        Self::UserMessage {
-            turn: None,
-            message: Message::user(text),
+        Self::user_message(None, Message::user(text))
+    }
+
+    /// Makes a [`TurnRequested`](Self::TurnRequested).
+    pub fn turn_requested(turn: Option<TurnId>, message: Message) -> Self {
+        Self::TurnRequested { turn, message }
+    }
+
+    /// Makes a [`UserMessage`](Self::UserMessage).
+    pub fn user_message(turn: Option<TurnId>, message: Message) -> Self {
+        Self::UserMessage { turn, message }
+    }
+
+    /// Makes a [`ToolInput`](Self::ToolInput).
+    pub fn tool_input(call: ToolCallId, name: Option<String>, delta: impl Into<String>) -> Self {
+        let delta = delta.into();
+        Self::ToolInput { call, name, delta }
+    }
+
+    /// Makes a [`PermissionAnswered`](Self::PermissionAnswered).
+    pub fn permission_answered(call: ToolCallId, permission: Permission) -> Self {
+        Self::PermissionAnswered { call, permission }
+    }
+
+    /// Makes a [`ToolFinished`](Self::ToolFinished).
+    pub fn tool_finished(call: ToolCallId, success: bool, content: Vec<ToolContent>) -> Self {
+        Self::ToolFinished {
+            call,
+            success,
+            content,
+        }
+    }
+
+    /// Makes a [`SubagentListed`](Self::SubagentListed).
+    pub fn subagent_listed(revision: u64, outcome: Option<Outcome>) -> Self {
+        Self::SubagentListed { revision, outcome }
+    }
+}
+
+impl From<Outcome> for EventKind {
+    /// The event that ends a turn in this way.
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Complete => Self::Idle,
+            Outcome::Cancelled => Self::Cancelled,
+            Outcome::Failed(error) => Self::Failed(error),
         }
     }
 }

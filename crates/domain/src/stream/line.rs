@@ -13,6 +13,7 @@ pub struct InvalidLine {
 
 impl InvalidLine {
     /// A fault in this line.
+    #[doc(hidden)]
     pub fn new(line: usize, cause: impl Into<String>) -> Self {
         let cause = cause.into();
         Self { line, cause }

@@ -38,20 +38,21 @@ pub struct StreamMachine {
     skew: i64,
 }
 
-/// What a host has to do or to know.
+/// What came of an agent's events.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Update {
-    /// Apply an action.
+    /// A chat changed.
     Action {
         /// The chat.
         chat: ChatId,
         /// The action.
         action: Action,
     },
-    /// Add a subagent's chat, unless the session has it. It comes before that chat's actions.
+    /// A subagent started, whose chat the session may have already. It comes before that chat's actions.
     Spawned(Spawned),
-    /// Give the running turn another id, with [`Turn::add_alias`](crate::Turn::add_alias).
+    /// The running turn got one more of its [`aliases`](crate::Turn::aliases).
+    #[non_exhaustive]
     TurnNamed {
         /// The chat.
         chat: ChatId,
@@ -63,6 +64,7 @@ pub enum Update {
     /// Something about the conversation as a whole.
     Fact(Fact),
     /// Events were given up, because their subagent never started.
+    #[non_exhaustive]
     Discarded {
         /// The subagent.
         agent: NativeId,

@@ -16,6 +16,7 @@ pub struct OpenLink {
 
 /// What a link opens.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum LinkKind {
     /// A session, at its default chat.
     Session,

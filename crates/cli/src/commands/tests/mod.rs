@@ -111,20 +111,15 @@ fn showing() -> Mocks {
     let mut call = ToolCall::running(ToolCallId::new("1"), "Agent");
     call.invocation_message = "shipping".into();
     call.content = vec![
-        ToolContent::Text {
-            text: "The result".into(),
-        },
-        ToolContent::Subagent {
-            resource: uri.chat(&child.entry.id),
-            title: "Helper".into(),
-        },
+        ToolContent::text("The result"),
+        ToolContent::subagent(uri.chat(&child.entry.id), "Helper"),
     ];
     call.complete(false);
     let mut turns = testing::turns(&["Audit the shipping rules, and say what \u{7} is wrong"]);
     turns[0].turn.push_reasoning("First\nSecond");
     turns[0].turn.push_tool_call(call);
     let content = "<task>\n<summary>It finished</summary>\n</task>".to_owned();
-    (turns[0].turn.response_parts).push(chatalog::ResponsePart::SystemNotification { content });
+    (turns[0].turn.response_parts).push(chatalog::ResponsePart::notice(content));
     turns[0].turn.state = TurnState::Cancelled;
 
     let mut mocks = Mocks::default();

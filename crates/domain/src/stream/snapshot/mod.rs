@@ -31,6 +31,7 @@ struct Entry {
 
 /// Which order of actions two logs must share.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Order {
     /// The order within each chat. Chats may interleave in any way.
     #[default]
