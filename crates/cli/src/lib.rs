@@ -7,8 +7,8 @@ mod args;
 mod commands;
 mod console;
 mod error;
-mod interrupts;
 mod moment;
+mod platform;
 mod relaunch;
 mod view;
 
@@ -19,7 +19,7 @@ use std::process::ExitCode;
 
 use chatalog::{AgentFolders, Chatalog, Timestamp};
 
-use args::{Args, Places};
+use args::{Args, Command, Places};
 use commands::Context;
 use console::{Console, Screen};
 use error::{Failure, Result};
@@ -46,9 +46,18 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// The commands and their options, for the tests that keep the reference current.
+#[doc(hidden)]
+pub fn grammar() -> clap::Command {
+    <Args as clap::CommandFactory>::command()
+}
+
 fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
-    if let Some(args::Command::Compare(files)) = &args.command {
-        return commands::compare::run(files, console);
+    // These need no data directory.
+    match &args.command {
+        Some(Command::Compare(files)) => return commands::compare::run(files, console),
+        Some(Command::Completions { shell }) => return commands::completions::run(*shell, console),
+        _ => {}
     }
     let (data_dir, agents) = (data_dir(&args.places)?, agent_folders(&args.places));
     if args.needs_data() && matches!(data_dir.try_exists(), Ok(false)) {
@@ -57,7 +66,7 @@ fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    let is_server = matches!(args.command, Some(args::Command::Mcp(_)));
+    let is_server = matches!(args.command, Some(Command::Mcp(_)));
     let result = runtime.block_on(async {
         let mut builder = Chatalog::builder(&data_dir);
         if let Some(agents) = agents {

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use chatalog::{NativeId, ProviderId};
 use clap::{Args, Subcommand};
 
+use super::SESSION;
+
 #[derive(Debug, Args)]
 pub(crate) struct CreateArgs {
-    /// The session's agent. Else the one that config.toml names, else local, which is none
+    /// The session's agent, such as claude. Else `default_provider` in config.toml, else local, which has no agent
     #[arg(long, value_name = "NAME", value_parser = ProviderId::from_name)]
     pub(crate) provider: Option<ProviderId>,
     /// Its folder [default: the current one]
@@ -16,7 +18,7 @@ pub(crate) struct CreateArgs {
     /// Give it no folder
     #[arg(long, conflicts_with = "workspace")]
     pub(crate) no_workspace: bool,
-    /// Its title
+    /// Its title [default: the start of its first message]
     #[arg(long, allow_hyphen_values = true)]
     pub(crate) title: Option<String>,
     /// Its id, instead of a generated one. If that session exists, it is the one returned
@@ -31,25 +33,25 @@ pub(crate) struct CreateArgs {
 
 #[derive(Debug, Args)]
 pub(crate) struct Sessions {
-    /// Each a URI, a link, or the start or end of an id
+    /// Each a session's URI, a link, or the start or end of its id
     #[arg(required = true, value_name = "SESSION")]
     pub(crate) sessions: Vec<String>,
 }
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum MetaCommand {
-    /// List the registered keys
+    /// List the registered keys, each with an example of its value
     Keys,
     /// Print one value of a session, or all
     Get {
-        /// A URI, a link, or the start or end of an id
+        #[arg(help = SESSION)]
         session: String,
-        /// The key
+        /// The key [default: all that have a value]
         key: Option<String>,
     },
     /// Set a value. It wins over an imported one
     Set {
-        /// A URI, a link, or the start or end of an id
+        #[arg(help = SESSION)]
         session: String,
         /// A registered key, or one of your own
         key: String,
@@ -59,18 +61,18 @@ pub(crate) enum MetaCommand {
     },
     /// Remove a value that was set, so that an imported one shows again
     Unset {
-        /// A URI, a link, or the start or end of an id
+        #[arg(help = SESSION)]
         session: String,
-        /// The key
+        /// A registered key, or one of your own
         key: String,
     },
 }
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum ChatCommand {
-    /// Add a peer chat
+    /// Add an empty peer chat, and print its link
     Add {
-        /// A URI, a link, or the start or end of an id
+        #[arg(help = SESSION)]
         session: String,
         /// Its title
         #[arg(long, allow_hyphen_values = true)]
@@ -78,7 +80,7 @@ pub(crate) enum ChatCommand {
     },
     /// List a session's chats
     List {
-        /// A URI, a link, or the start or end of an id
+        #[arg(help = SESSION)]
         session: String,
     },
     /// Move a peer chat among the peers
@@ -89,7 +91,7 @@ pub(crate) enum ChatCommand {
         #[arg(value_parser = super::from_one)]
         position: usize,
     },
-    /// Add a peer chat that starts with another chat's turns
+    /// Add a peer chat that starts with another chat's turns, and print its link
     Fork {
         #[command(flatten)]
         chat: OneChat,
@@ -104,7 +106,7 @@ pub(crate) enum ChatCommand {
     Rename {
         #[command(flatten)]
         chat: OneChat,
-        /// The title
+        /// The new title, of at most 1,024 characters
         #[arg(allow_hyphen_values = true)]
         title: String,
     },
@@ -122,7 +124,7 @@ pub(crate) enum ChatCommand {
 pub(crate) struct OneChat {
     /// A chat's link, or a session as its URI or the start or end of its id
     pub(crate) session: String,
-    /// The start or end of a chat's id, as `chatalog chat list` shows it
+    /// The start or end of a chat's id, as `chatalog chat list` shows it [default: the link's chat, else the default one]
     #[arg(long, value_name = "ID")]
     pub(crate) chat: Option<String>,
 }

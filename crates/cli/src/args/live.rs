@@ -20,7 +20,7 @@ pub(crate) struct SendArgs {
 
 #[derive(Debug, Args)]
 pub(crate) struct TurnArgs {
-    /// Print the reply as it comes. Ctrl-C cancels the turn
+    /// Print the reply as it comes, and let Ctrl-C cancel the turn. Otherwise it runs in the background
     #[arg(long, requires = "prompt")]
     pub(crate) wait: bool,
     /// How to answer the agent's requests for permission [default: ask]
@@ -43,7 +43,7 @@ pub(crate) struct RecordArgs {
     /// Whose output it is: copilot (--output-format json) or claude (--output-format stream-json)
     #[arg(long, value_name = "NAME", value_parser = recordable)]
     pub(crate) from: ProviderId,
-    /// Also write the actions to this file, as JSON lines
+    /// Also write the actions to this file, as JSON lines for `chatalog compare`
     #[arg(long, value_name = "FILE")]
     pub(crate) actions: Option<PathBuf>,
 }
@@ -53,7 +53,7 @@ pub(crate) struct CompareArgs {
     /// A file that `chatalog record --actions` wrote
     #[arg(value_name = "A")]
     pub(crate) first: PathBuf,
-    /// Another
+    /// The file to compare it with
     #[arg(value_name = "B")]
     pub(crate) second: PathBuf,
     /// Also require the chats to interleave in the same way

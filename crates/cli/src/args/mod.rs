@@ -1,33 +1,40 @@
-//! The command line's grammar.
+//! The command line's grammar. Its comments are the help, and `docs/reference.md` is made from them.
 
 mod changes;
+mod examples;
+mod finding;
+mod import;
 mod live;
 mod reading;
 mod tools;
+mod values;
 
-use std::path::{self, Path, PathBuf};
+use std::path::PathBuf;
 
-use chatalog::{Cursor, FolderUri, ListQuery, ProviderId, StatusName, Timestamp};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 pub(crate) use changes::{ChatCommand, CreateArgs, MetaCommand, OneChat, Sessions};
+pub(crate) use finding::{ListArgs, SearchArgs};
+pub(crate) use import::ImportArgs;
+#[cfg(feature = "legacy")]
+pub(crate) use import::LegacyCommand;
 pub(crate) use live::{Approving, CompareArgs, RecordArgs, SendArgs, TurnArgs};
+pub(crate) use reading::{ExportArgs, Format, ResumeArgs, ShowArgs};
 pub(crate) use tools::{Caller, McpArgs, ToolArgs};
+pub(crate) use values::folder;
+use values::{SESSION, from_one};
 
-pub(crate) use self::reading::{ExportArgs, Format, ResumeArgs, ShowArgs};
-use crate::error::{Failure, Result};
-use crate::moment::Moment;
-
-/// Lists and reads the history of all your coding agents.
-///
-/// Without a command, it imports what is new and then lists.
+/// Lists, searches and continues the sessions of all your coding agents. Without a command, it
+/// imports what is new and then lists
 #[derive(Debug, Parser)]
 #[command(
     name = "chatalog",
     bin_name = "chatalog",
     version,
-    max_term_width = 100
+    max_term_width = 100,
+    after_help = examples::TOP
 )]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -36,7 +43,7 @@ pub(crate) struct Args {
     pub(crate) list: ListArgs,
     #[command(flatten)]
     pub(crate) places: Places,
-    /// Print one JSON document
+    /// Print one JSON document. Progress, warnings and errors go to standard error
     #[arg(long, global = true, help_heading = "Global options")]
     pub(crate) json: bool,
 }
@@ -44,50 +51,60 @@ pub(crate) struct Args {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Places {
-    /// Where Chatalog keeps its data. Else CHATALOG_DATA_DIR, else the platform's data directory
+    /// Where Chatalog keeps its data. Else `CHATALOG_DATA_DIR`, else the platform's data directory
     #[arg(long, global = true, value_name = "DIR")]
-    #[expect(clippy::doc_markdown, reason = "this is help text")]
     pub(crate) data_dir: Option<PathBuf>,
-    /// Look for the agents' files under this home only
+    /// Look for the agents' files under this home only, and ignore variables such as `CODEX_HOME`
     #[arg(long, global = true, value_name = "DIR")]
     pub(crate) home: Option<PathBuf>,
 }
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
-    /// Find and import the sessions of Claude Code, Codex, Copilot, Gemini, opencode and VS Code
+    /// Find and import the sessions of Claude Code, Codex, Copilot, Gemini, OpenCode and VS Code
+    #[command(after_help = examples::IMPORT)]
     Import(ImportArgs),
     /// List sessions, last modified first, without importing
+    #[command(after_help = examples::LIST)]
     List(Box<ListArgs>),
     /// Find sessions by the words of their titles, prompts, replies, commands and paths
+    #[command(after_help = examples::SEARCH)]
     Search(Box<SearchArgs>),
     /// Print a conversation
+    #[command(after_help = examples::SHOW)]
     Show(ShowArgs),
-    /// Write a whole conversation out, as Markdown or JSON
+    /// Print a whole conversation as Markdown or JSON, with the output of tools
+    #[command(after_help = examples::EXPORT)]
     Export(ExportArgs),
     /// Reopen a session in its own agent, in its folder
     Resume(ResumeArgs),
     /// Create a session, and with --prompt start its agent
+    #[command(after_help = examples::CREATE)]
     Create(CreateArgs),
     /// Send a message to a chat's agent. If the chat is busy, the message waits its turn
+    #[command(after_help = examples::SEND)]
     Send(SendArgs),
     /// Stop a chat's running turn. The messages behind it still run
     Cancel(OneChat),
     /// Run the messages that wait in a chat's queue, as after a crash
     RunQueue(OneChat),
     /// Store an agent's live JSON output from standard input as a session
+    #[command(after_help = examples::RECORD)]
     Record(RecordArgs),
-    /// Compare two action files, and exit with 1 if they differ
+    /// Compare two action files. Exit with 1 if they differ, and with 2 if one cannot be read
+    #[command(after_help = examples::COMPARE)]
     Compare(CompareArgs),
     /// Serve the session tools to an agent, over MCP on standard input and output
+    #[command(after_help = examples::MCP)]
     Mcp(McpArgs),
     /// Call one session tool and print its result
+    #[command(after_help = examples::TOOL)]
     Tool(ToolArgs),
     /// Give a session a title, which no import replaces
     Rename {
-        /// A URI, a link, or the start or end of an id. A chat's link renames that chat
+        /// A session's URI, a link, or the start or end of its id. A chat's link renames that chat
         session: String,
-        /// The title
+        /// The new title, of at most 1,024 characters
         #[arg(allow_hyphen_values = true)]
         title: String,
     },
@@ -103,117 +120,41 @@ pub(crate) enum Command {
     Delete {
         #[command(flatten)]
         sessions: Sessions,
-        /// Do not ask
+        /// Do not ask. Without a terminal this is required
         #[arg(long, short)]
         yes: bool,
     },
     /// Read and write a session's metadata
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples::META)]
     Meta(MetaCommand),
-    /// List and change a session's chats
-    #[command(subcommand)]
+    /// List and change a session's chats: its default one, peers beside it, and subagents
+    #[command(subcommand, after_help = examples::CHAT)]
     Chat(ChatCommand),
     /// Keep a profile of VS Code in step, so that its older builds go on working
     #[cfg(feature = "legacy")]
     #[command(subcommand)]
-    Legacy(crate::commands::legacy::LegacyCommand),
+    Legacy(LegacyCommand),
     /// Check the data directory, and exit with 1 if anything is wrong
     Doctor {
         /// Put right what can be. Damaged files are set aside, never deleted
         #[arg(long)]
         repair: bool,
     },
-    /// Recreate the catalog from the sessions' own files
+    /// Recreate the catalog and the search index from the sessions' own files
     Rebuild,
-    /// Take a consistent copy of the data directory
+    /// Take a consistent copy of the data directory, even while it is in use
+    #[command(after_help = examples::BACKUP)]
     Backup {
         /// A folder that is empty or does not exist
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
-}
-
-#[derive(Debug, clap::Args)]
-pub(crate) struct ImportArgs {
-    /// Import from this agent only: claude, codex, copilot, gemini or opencode
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = ProviderId::from_name)]
-    pub(crate) provider: Vec<ProviderId>,
-    /// Migrate the profile of VS Code in this user data directory, instead of those that are found
-    #[cfg(feature = "legacy")]
-    #[arg(long, value_name = "DIR")]
-    pub(crate) vscode: Vec<PathBuf>,
-    /// Go on importing whatever changes, until interrupted
-    #[arg(long)]
-    pub(crate) watch: bool,
-    /// First lift the tombstone or exclusion of a session, so that it is imported again
-    #[arg(long, value_name = "SESSION")]
-    pub(crate) restore: Option<String>,
-}
-
-#[derive(Debug, clap::Args)]
-pub(crate) struct SearchArgs {
-    /// A session must have them all. '"two words"' is a phrase, and 'word*' a prefix
-    #[arg(required = true, value_name = "WORDS")]
-    words: Vec<String>,
-    /// Show at most this many sessions
-    #[arg(long, short = 'n', value_name = "N", value_parser = from_one, default_value = "50")]
-    limit: usize,
-    #[command(flatten)]
-    filters: Filters,
-}
-
-#[derive(Debug, Default, PartialEq, clap::Args)]
-pub(crate) struct ListArgs {
-    /// List at most this many [default: 50]
-    #[arg(long, short = 'n', value_name = "N", value_parser = from_one)]
-    limit: Option<usize>,
-    /// List all
-    #[arg(long, conflicts_with = "limit")]
-    all: bool,
-    /// Continue after an earlier page
-    #[arg(long)]
-    cursor: Option<Cursor>,
-    /// List archived sessions too
-    #[arg(long)]
-    include_archived: bool,
-    #[command(flatten)]
-    filters: Filters,
-}
-
-#[derive(Debug, Default, PartialEq, clap::Args)]
-#[command(next_help_heading = "Filters")]
-#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
-struct Filters {
-    /// Of this agent, such as claude, codex or copilot
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = ProviderId::from_name)]
-    provider: Vec<ProviderId>,
-    /// In this folder or below it
-    #[arg(long, value_name = "DIR")]
-    workspace: Option<PathBuf>,
-    /// In the current folder or below it
-    #[arg(long, conflicts_with = "workspace")]
-    here: bool,
-    /// With this status: idle, inProgress, inputNeeded, error or archived
-    #[arg(long, value_delimiter = ',')]
-    status: Vec<StatusName>,
-    /// With activity that has not been seen
-    #[arg(long)]
-    unread: bool,
-    /// That changed files
-    #[arg(long)]
-    with_changes: bool,
-    /// That are linked to a pull request
-    #[arg(long)]
-    with_pull_request: bool,
-    /// Begun at or after a date (2026-03-01) or an age (30m, 12h, 7d, 2w)
-    #[arg(long, value_name = "WHEN")]
-    created_after: Option<Moment>,
-    /// Begun at or before a date or an age
-    #[arg(long, value_name = "WHEN")]
-    created_before: Option<Moment>,
-    /// Active since a date or an age
-    #[arg(long, value_name = "WHEN")]
-    since: Option<Moment>,
+    /// Print the script that completes commands and options in a shell
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
 }
 
 impl Args {
@@ -241,59 +182,4 @@ impl Args {
     pub(crate) fn needs_data(&self) -> bool {
         self.is_repair() || matches!(self.command, Some(Command::Backup { .. }))
     }
-}
-
-impl ListArgs {
-    pub(crate) fn into_query(self, now: Timestamp) -> Result<ListQuery> {
-        let mut query = self.filters.into_query(now)?;
-        query.filter.include_archived |= self.include_archived;
-        query.after = self.cursor;
-        Ok(match self.limit {
-            _ if self.all => query.all(),
-            Some(limit) => query.limit(limit),
-            None => query,
-        })
-    }
-}
-
-impl SearchArgs {
-    pub(crate) fn into_query(self, now: Timestamp) -> Result<chatalog::SearchQuery> {
-        let query = chatalog::SearchQuery::new(self.words.join(" ")).limit(self.limit);
-        Ok(query.filter(self.filters.into_query(now)?.filter))
-    }
-}
-
-impl Filters {
-    fn into_query(self, now: Timestamp) -> Result<ListQuery> {
-        let mut query = self
-            .status
-            .into_iter()
-            .fold(ListQuery::new(), ListQuery::status);
-        let workspace = self.workspace.or(self.here.then(|| ".".into()));
-        let filter = &mut query.filter;
-        filter.providers = self.provider;
-        filter.workspace = workspace.as_deref().map(folder).transpose()?;
-        filter.unread = self.unread;
-        filter.with_changes = self.with_changes;
-        filter.with_pull_request = self.with_pull_request;
-        filter.created_after = self.created_after.map(|it| it.resolve(now));
-        filter.created_before = self.created_before.map(|it| it.resolve(now));
-        filter.modified_since = self.since.map(|it| it.resolve(now));
-        Ok(query)
-    }
-}
-
-fn from_one(text: &str) -> std::result::Result<usize, &'static str> {
-    let number = text.parse().ok().filter(|number| *number > 0);
-    number.ok_or("expected a whole number, 1 or more")
-}
-
-/// Agents record a folder's real path. One that no longer exists is taken as it is written.
-pub(crate) fn folder(given: &Path) -> Result<FolderUri> {
-    let parse = |path: &Path| FolderUri::parse(&path.to_string_lossy());
-    let folder = match given.canonicalize() {
-        Ok(real) => parse(&real),
-        Err(_) => parse(given).or_else(|cause| parse(&path::absolute(given).map_err(|_| cause)?)),
-    };
-    folder.map_err(Failure::Workspace)
 }

@@ -3,9 +3,11 @@
 use chatalog::TurnQuery;
 use clap::{Args, ValueEnum};
 
+use super::SESSION;
+
 #[derive(Debug, Args)]
 pub(crate) struct ShowArgs {
-    /// A session's URI, a link, or the start or end of its id
+    #[arg(help = SESSION)]
     pub(crate) session: String,
     /// Also print reasoning, notices and the input and output of tools in full
     #[arg(long)]
@@ -16,30 +18,32 @@ pub(crate) struct ShowArgs {
     /// Print only the turns before the one with this number, counted from 1
     #[arg(long, value_name = "TURN", value_parser = super::from_one)]
     before: Option<usize>,
-    /// Never use a pager
+    /// Never use a pager. Otherwise long output goes through `PAGER`, else less
     #[arg(long)]
     pub(crate) no_pager: bool,
 }
 
 #[derive(Debug, Args)]
 pub(crate) struct ExportArgs {
-    /// A session's URI, a link, or the start or end of its id
+    #[arg(help = SESSION)]
     pub(crate) session: String,
-    /// What to write
+    /// The format
     #[arg(long, default_value = "md")]
     pub(crate) format: Format,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Format {
+    /// Markdown
     #[value(alias = "markdown")]
     Md,
+    /// The document of `show --json`
     Json,
 }
 
 #[derive(Debug, Args)]
 pub(crate) struct ResumeArgs {
-    /// A session's URI, a link, or the start or end of its id
+    #[arg(help = SESSION)]
     pub(crate) session: String,
     /// Print the command instead of running it, as --json does too
     #[arg(long)]

@@ -15,7 +15,7 @@ pub(crate) struct ToolArgs {
     pub(crate) arguments: Option<Value>,
     #[command(flatten)]
     pub(crate) caller: Caller,
-    /// Do not ask before a tool that changes something
+    /// Do not ask before a tool that changes something. Without a terminal such a tool needs this
     #[arg(long, short)]
     pub(crate) yes: bool,
 }
@@ -31,7 +31,7 @@ pub(crate) struct McpArgs {
 
 #[derive(Debug, Args)]
 pub(crate) struct Caller {
-    /// The chat whose agent is calling
+    /// Call as the agent of this chat, whose session is then the current one
     #[arg(long = "as", value_name = "CHAT_LINK")]
     pub(crate) chat: Option<String>,
 }

@@ -1,31 +1,13 @@
 //! `chatalog legacy`.
 
-use std::path::PathBuf;
-
 use chatalog::{Conflict, ConflictField, ImportReport, LegacyStatus};
-use clap::Subcommand;
 use serde_json::json;
 
 use super::{Context, import};
+use crate::args::LegacyCommand;
 use crate::console::{Console, PLAIN};
 use crate::error::{Failure, Result};
 use crate::view::text::{ago, count};
-
-#[derive(Debug, Subcommand)]
-pub(crate) enum LegacyCommand {
-    /// Back a profile up, import it, and mirror changes into it from now on
-    Attach {
-        /// VS Code's user data directory, such as ~/.config/Code
-        #[arg(value_name = "DIR")]
-        folder: PathBuf,
-    },
-    /// Take in what changed there and write what it lacks; exit with 1 if anything is left over
-    Sync,
-    /// Say which profile is attached, and which sessions differ
-    Status,
-    /// Stop mirroring. Neither side is changed
-    Detach,
-}
 
 pub(super) async fn run(
     context: &Context,

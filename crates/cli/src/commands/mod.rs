@@ -2,9 +2,10 @@
 
 mod chat;
 pub(crate) mod compare;
+pub(crate) mod completions;
 mod import;
 #[cfg(feature = "legacy")]
-pub(crate) mod legacy;
+mod legacy;
 mod list;
 mod meta;
 mod record;
@@ -68,6 +69,7 @@ pub(crate) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         Some(Command::Doctor { repair }) => upkeep::doctor(context, repair, console).await,
         Some(Command::Rebuild) => upkeep::rebuild(context, console).await,
         Some(Command::Backup { folder }) => upkeep::backup(context, &folder, console).await,
+        Some(Command::Completions { shell }) => completions::run(shell, console),
         None => {
             let report = import::quietly(context, console).await?;
             list::run(context, args.list, Some(&report), console).await

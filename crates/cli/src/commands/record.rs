@@ -16,7 +16,7 @@ use super::Context;
 use crate::args::RecordArgs;
 use crate::console::Console;
 use crate::error::{Failure, Result};
-use crate::interrupts::Interrupts;
+use crate::platform::Interrupts;
 use crate::view::text::count;
 
 /// Ctrl-C reaches the agent too, which gets this long for its last lines.

@@ -1,6 +1,5 @@
 //! `chatalog resume`.
 
-use std::io;
 use std::path::Path;
 use std::process::Command;
 
@@ -8,6 +7,7 @@ use super::Context;
 use crate::args::ResumeArgs;
 use crate::console::Console;
 use crate::error::{Failure, Result};
+use crate::platform::hand_over;
 
 pub(super) async fn run(
     context: &Context,
@@ -33,18 +33,4 @@ pub(super) async fn run(
         command.current_dir(folder);
     }
     Err(Failure::NoAgent(resume.program, hand_over(command)))
-}
-
-/// Lets the program take this one's place. Returns only if it could not be started.
-#[cfg(unix)]
-fn hand_over(mut command: Command) -> io::Error {
-    std::os::unix::process::CommandExt::exec(&mut command)
-}
-
-#[cfg(not(unix))]
-fn hand_over(mut command: Command) -> io::Error {
-    match command.status() {
-        Ok(status) => std::process::exit(status.code().unwrap_or(1)),
-        Err(error) => error,
-    }
 }

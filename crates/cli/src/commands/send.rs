@@ -11,7 +11,7 @@ use super::chat::find;
 use crate::args::{Approving, OneChat, SendArgs, TurnArgs};
 use crate::console::{Console, PLAIN};
 use crate::error::{Failure, Result};
-use crate::interrupts::Interrupts;
+use crate::platform::Interrupts;
 use crate::view::reply::Reply;
 
 /// Longer than it takes to stop an agent that ignores a cancellation.

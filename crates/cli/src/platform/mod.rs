@@ -1,0 +1,11 @@
+//! All that differs between systems.
+
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+#[cfg(unix)]
+pub(crate) use unix::{Interrupts, hand_over};
+#[cfg(windows)]
+pub(crate) use windows::{Interrupts, hand_over};

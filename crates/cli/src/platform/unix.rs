@@ -1,0 +1,39 @@
+//! Signals and processes on Unix.
+
+use std::io::{self, IsTerminal};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// Ctrl-C and the other requests to stop. From when this is made, they no longer end the process.
+pub(crate) struct Interrupts {
+    interrupt: Signal,
+    terminate: Signal,
+    /// Left alone without a terminal, as under `nohup`.
+    hangup: Option<Signal>,
+}
+
+impl Interrupts {
+    pub(crate) fn catch() -> io::Result<Self> {
+        let hangup = || signal(SignalKind::hangup());
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            hangup: io::stderr().is_terminal().then(hangup).transpose()?,
+        })
+    }
+
+    pub(crate) async fn next(&mut self) {
+        tokio::select! {
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+            Some(()) = async { self.hangup.as_mut()?.recv().await } => {}
+        }
+    }
+}
+
+/// Lets the program take this one's place. Returns only if it could not be started.
+pub(crate) fn hand_over(mut command: Command) -> io::Error {
+    command.exec()
+}

@@ -1,0 +1,27 @@
+//! Signals and processes on Windows.
+
+use std::io;
+use std::process::{self, Command};
+
+use tokio::signal::windows::{CtrlC, ctrl_c};
+
+/// Ctrl-C. From when this is made, it no longer ends the process.
+pub(crate) struct Interrupts(CtrlC);
+
+impl Interrupts {
+    pub(crate) fn catch() -> io::Result<Self> {
+        ctrl_c().map(Self)
+    }
+
+    pub(crate) async fn next(&mut self) {
+        self.0.recv().await;
+    }
+}
+
+/// Runs the program, and exits with its status. Returns only if it could not be started.
+pub(crate) fn hand_over(mut command: Command) -> io::Error {
+    match command.status() {
+        Ok(status) => process::exit(status.code().unwrap_or(1)),
+        Err(error) => error,
+    }
+}
