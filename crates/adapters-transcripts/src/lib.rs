@@ -16,6 +16,7 @@ mod lines;
 pub mod live;
 mod losses;
 mod opencode;
+mod platform;
 mod session;
 mod source;
 mod sqlite;

@@ -1,5 +1,6 @@
 //! Opening another program's database.
 
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -7,12 +8,9 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
+use crate::platform::WITHOUT_LOCKS;
+
 const BUSY_TIMEOUT: Duration = Duration::from_millis(200);
-const WITHOUT_LOCKS: &str = if cfg!(windows) {
-    "vfs=win32-none"
-} else {
-    "vfs=unix-none"
-};
 
 /// The file that holds a database's latest changes.
 pub(crate) fn log_of(database: &Path) -> PathBuf {
@@ -22,18 +20,21 @@ pub(crate) fn log_of(database: &Path) -> PathBuf {
 /// Opens a database for reading, and neither creates nor changes a file. An ordinary read-only
 /// connection would create the side files of a WAL database.
 pub(crate) fn open_without_trace(path: &Path) -> rusqlite::Result<Connection> {
-    let log_size = log_of(path).metadata().map(|log| log.len());
-    let mode = match (log_size, side_file(path, "-shm").exists()) {
+    // Opening anything but a regular file, such as a pipe, could hang.
+    let size = |side: PathBuf| Some(side.metadata().ok().filter(Metadata::is_file)?.len());
+    let mode = match (size(log_of(path)), size(side_file(path, "-shm"))) {
         // It may be in use, so the index of its log is shared.
-        (Ok(_), true) => "readonly_shm=1",
+        (Some(_), Some(_)) => "readonly_shm=1",
         // It is a copy, whose log has to be indexed in memory.
-        (Ok(1..), false) => WITHOUT_LOCKS,
+        (Some(1..), None) => WITHOUT_LOCKS,
         _ => "immutable=1",
     };
     let encoded = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     let connection = Connection::open_with_flags(format!("file:{encoded}?{mode}"), flags)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
+    // A view in a table's place could run for ever.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
     // Otherwise SQLite refuses all of a file that is shorter than its header says.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
     if mode == WITHOUT_LOCKS {

@@ -1,7 +1,7 @@
 //! Reading the files of one Claude Code session.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chatalog_domain::{Problem, TitleSource, Turn};
@@ -100,7 +100,7 @@ impl Plan for ClaudePlan {
         let mut main = TranscriptFile::new(
             Role::Main,
             &self.session,
-            self.tool_results(&self.first_file),
+            self.folder_beside(&self.first_file),
         );
         if self.has_main {
             main.follow(&self.first_file, &self.summaries.by_leaf, trail, losses)?;
@@ -113,11 +113,8 @@ impl Plan for ClaudePlan {
             if trail.skips(agent) {
                 continue;
             }
-            let mut file = TranscriptFile::new(
-                Role::Subagent,
-                &self.session,
-                self.tool_results(&agent.file),
-            );
+            let mut file =
+                TranscriptFile::new(Role::Subagent, &self.session, self.folder_of(agent));
             if let Err(problem) = file.read(&agent.file, losses) {
                 losses.missed(problem);
             }
@@ -147,12 +144,21 @@ impl Plan for ClaudePlan {
 }
 
 impl ClaudePlan {
-    /// The only folder from which the full text of a large tool output is taken.
-    fn tool_results(&self, file: &SourceFile) -> std::path::PathBuf {
-        let mut folders = file.path.ancestors().skip(1);
-        let own = folders.find(|folder| folder.file_name().is_some_and(|it| *it == *self.session));
-        let own = own.map_or_else(|| file.path.with_file_name(&self.session), Path::to_owned);
-        own.join("tool-results")
+    /// The session's folder, as seen from a file that lies beside it.
+    fn folder_beside(&self, file: &SourceFile) -> Option<PathBuf> {
+        // The id may come from a record, and must not lead anywhere else.
+        let name = Path::new(&self.session).file_name();
+        name.filter(|name| **name == *self.session)
+            .map(|name| file.path.with_file_name(name))
+    }
+
+    /// The session's folder, as seen from a subagent's file.
+    fn folder_of(&self, AgentFile { file, is_flat, .. }: &AgentFile) -> Option<PathBuf> {
+        if *is_flat {
+            return self.folder_beside(file);
+        }
+        let subagents = file.path.ancestors().find(|it| it.ends_with("subagents"));
+        subagents?.parent().map(Path::to_owned)
     }
 
     fn title(&self, main: &Names, losses: &mut Losses) -> Option<(String, TitleSource)> {

@@ -70,7 +70,7 @@ struct ToolFacts {
     /// The call that started each subagent.
     spawns: HashMap<String, String>,
     calls_with_progress: HashSet<String>,
-    tool_results: PathBuf,
+    tool_results: Option<PathBuf>,
 }
 
 pub(super) struct Finished {
@@ -81,7 +81,8 @@ pub(super) struct Finished {
 }
 
 impl TranscriptFile {
-    pub(super) fn new(role: Role, session: &str, tool_results: PathBuf) -> Self {
+    /// The full text of a large tool output is taken only from the session's own `folder`.
+    pub(super) fn new(role: Role, session: &str, folder: Option<PathBuf>) -> Self {
         Self {
             role,
             session: session.to_owned(),
@@ -94,7 +95,7 @@ impl TranscriptFile {
                 facts: Facts::default(),
                 spawns: HashMap::new(),
                 calls_with_progress: HashSet::new(),
-                tool_results,
+                tool_results: folder.map(|it| it.join("tool-results")),
             },
             names: Names::default(),
         }
@@ -298,11 +299,11 @@ impl ToolFacts {
     /// cannot make an import read any other file.
     fn persisted_output(&self, path: &str, losses: &mut Losses) -> Option<String> {
         let mut names = path.trim_end().rsplit(['/', '\\', ':']);
-        let file = self.tool_results.join(names.next()?);
+        let folder = self.tool_results.as_ref()?;
+        let file = folder.join(names.next()?);
         let kind = |path| fs::symlink_metadata(path).ok().map(|it| it.file_type());
-        let inside = names.next()? == "tool-results"
-            && kind(&self.tool_results)?.is_dir()
-            && kind(&file)?.is_file();
+        let inside =
+            names.next()? == "tool-results" && kind(folder)?.is_dir() && kind(&file)?.is_file();
         SourceFile::find(inside.then_some(file)?, losses)?.text(losses)
     }
 }
