@@ -6,20 +6,23 @@ use std::time::Duration;
 
 use agent_client_protocol::v1::schema::{
     PromptRequest, PromptResponse, RequestPermissionRequest, RequestPermissionResponse,
-    SessionNotification,
+    SessionNotification, StopReason,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{
-    Agent, Client, Error, JsonRpcRequest, Lines, is_connection_terminated,
+    Agent, Client, Error, JsonRpcMessage, JsonRpcRequest, Lines, is_connection_terminated,
     is_incoming_transport_closed, on_receive_notification, on_receive_request,
 };
 use chatalog_ports::{AgentError, AgentErrorKind};
 use futures_util::{sink, stream};
+use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::process::ChildStdin;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use tracing::instrument::WithSubscriber;
+use tracing::subscriber::NoSubscriber;
 
 use crate::process::{LastWords, Pipes, Process, SHORT_WAIT};
 
@@ -54,7 +57,9 @@ impl Connection {
         let words = process.last_words.clone();
         supervisor.spawn(async move {
             {
-                let mut talk = pin!(talk(pipes, sender, connected));
+                // The SDK logs whole messages, and a host's log must not get the conversation.
+                let talk = talk(pipes, sender, connected).with_subscriber(NoSubscriber::new());
+                let mut talk = pin!(talk);
                 tokio::select! {
                     _ = &mut talk => {}
                     _ = closed => {}
@@ -104,14 +109,16 @@ impl Connection {
     }
 
     /// The reply comes through `incoming`, after all that the agent sent before it.
-    pub(crate) fn prompt(&self, request: PromptRequest) {
+    pub(crate) fn prompt(&self, request: &PromptRequest) {
         let replies = self.replies.clone();
         // If this fails the connection is gone, which `incoming` tells by ending.
-        let _ = (self.agent.prepare_request(request)).on_receiving_result(async move |reply| {
-            if let Some(replies) = replies.upgrade() {
-                let _ = replies.send(Incoming::Reply(reply));
-            }
-            Ok(())
+        let _ = request.to_untyped_message().and_then(|request| {
+            (self.agent.prepare_request(request)).on_receiving_result(async move |reply| {
+                if let Some(replies) = replies.upgrade() {
+                    let _ = replies.send(Incoming::Reply(reply.and_then(prompt_response)));
+                }
+                Ok(())
+            })
         });
     }
 
@@ -137,6 +144,16 @@ pub(crate) fn describe(error: &Error) -> String {
         || error.message.clone(),
         |data| format!("{} {data}", error.message),
     )
+}
+
+/// The SDK refuses a reason for stopping that it does not know, though the agent has answered.
+fn prompt_response(mut reply: Value) -> Result<PromptResponse, Error> {
+    if let Some(reason @ Value::String(_)) = reply.get_mut("stopReason")
+        && serde_json::from_value::<StopReason>(reason.clone()).is_err()
+    {
+        *reason = json!(StopReason::EndTurn);
+    }
+    Ok(serde_json::from_value(reply)?)
 }
 
 fn lost(words: &LastWords) -> AgentError {

@@ -2,6 +2,7 @@
 
 mod command;
 mod connection;
+mod platform;
 mod process;
 mod runtime;
 mod session;

@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::AgentCommand;
+use crate::platform::{self, Force};
 
 /// How long an agent gets to save its files and exit, once its input has ended.
 const EXIT_WAIT: Duration = Duration::from_secs(2);
@@ -47,12 +48,6 @@ pub(crate) struct LastWords {
     stderr: Vec<u8>,
 }
 
-#[derive(Clone, Copy)]
-enum Force {
-    Ask,
-    Kill,
-}
-
 impl Process {
     pub(crate) fn start(
         program: &Path,
@@ -69,11 +64,7 @@ impl Process {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .kill_on_drop(true);
-        // A group of its own can be ended whole, and a terminal's Ctrl-C does not reach it.
-        #[cfg(unix)]
-        command.process_group(0);
-        #[cfg(windows)]
-        command.creation_flags(0x200);
+        platform::lead_new_group(&mut command);
         let mut child = command.spawn()?;
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (Some(input), Some(output), Some(stderr)) = pipes else {
@@ -118,23 +109,13 @@ impl Process {
         LastWords { status, ..words }
     }
 
-    /// Failing means that there is nobody left to signal.
     fn signal(&mut self, force: Force) {
         let group = match force {
             Force::Ask => self.group,
             Force::Kill => self.group.take(),
         };
-        #[cfg(unix)]
-        if let Some(group) = group.and_then(|id| rustix::process::Pid::from_raw(id.cast_signed())) {
-            let signal = match force {
-                Force::Ask => rustix::process::Signal::TERM,
-                Force::Kill => rustix::process::Signal::KILL,
-            };
-            let _ = rustix::process::kill_process_group(group, signal);
-        }
-        #[cfg(not(unix))]
-        if group.is_some() {
-            let _ = self.child.start_kill();
+        if let Some(group) = group {
+            platform::end_group(&mut self.child, group, force);
         }
     }
 }

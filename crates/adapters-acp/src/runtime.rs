@@ -1,6 +1,5 @@
 //! Starting an agent and opening its conversation.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,7 +16,7 @@ use chatalog_ports::{Agent, AgentError, AgentRuntime, Launch, Opening};
 use crate::connection::Connection;
 use crate::process::Process;
 use crate::session::AcpAgent;
-use crate::{AgentCommand, ToolServer};
+use crate::{AgentCommand, ToolServer, platform};
 
 /// What a runtime has to be told. It asks anew for each agent.
 pub trait Settings: Send + Sync + 'static {
@@ -175,7 +174,7 @@ async fn open(
 /// Agents find a conversation again by its folder, so a chat without one always gets the same.
 fn working_directory(given: Option<&FolderUri>, data_dir: &Path) -> Result<PathBuf, AgentError> {
     let folder = given.map_or_else(|| data_dir.join("scratch"), |it| it.display_path().into());
-    let made = given.is_some() || fs::create_dir_all(&folder).is_ok();
+    let made = given.is_some() || platform::create_private_dir(&folder).is_ok();
     if made && folder.is_absolute() && folder.is_dir() {
         return Ok(folder);
     }

@@ -69,7 +69,7 @@ impl Agent for AcpAgent {
         }
         self.translation.begin(turn.clone());
         self.is_cancelling = false;
-        (self.connection).prompt(PromptRequest::new(self.session(), blocks(message)));
+        (self.connection).prompt(&PromptRequest::new(self.session(), blocks(message)));
     }
 
     async fn next(&mut self) -> AgentOutput {

@@ -5,6 +5,7 @@ mod failures;
 mod library;
 mod permissions;
 mod queueing;
+mod stop_reasons;
 mod traces;
 
 use std::fs;
