@@ -1,19 +1,33 @@
 //! Standard input, with what clients really send and the SDK would refuse or never answer put right.
 
-use std::convert::Infallible;
-
-use chatalog_domain::mend_surrogates;
+use chatalog_domain::{limits, mend_surrogates};
 use serde_json::{Value, json};
-use tokio::io::{self, AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::io::{self, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
+
+/// It cannot be answered, since its id may lie in the part that was not read.
+#[derive(Debug, thiserror::Error)]
+#[error("a message is over 64 MiB")]
+pub(crate) struct TooLong;
 
 /// The input for the server, and the work that fills it.
-pub(crate) fn mended() -> (DuplexStream, impl Future<Output = Infallible>) {
+pub(crate) fn mended() -> (DuplexStream, impl Future<Output = TooLong>) {
     let (mut writer, reader) = io::duplex(1 << 16);
     let relay = async move {
-        let mut lines = BufReader::new(io::stdin()).split(b'\n');
-        while let Ok(Some(line)) = lines.next_segment().await
-            && writer.write_all(&mend(line)).await.is_ok()
-        {}
+        let mut input = BufReader::new(io::stdin());
+        loop {
+            let mut bounded = (&mut input).take(limits::RECORD_BYTES as u64 + 1);
+            let mut line = Vec::new();
+            let Ok(1..) = bounded.read_until(b'\n', &mut line).await else {
+                break;
+            };
+            line.pop_if(|last| *last == b'\n');
+            if line.len() > limits::RECORD_BYTES {
+                return TooLong;
+            }
+            if writer.write_all(&mend(line)).await.is_err() {
+                break;
+            }
+        }
         // That tells the server that the client has hung up.
         drop(writer);
         std::future::pending().await

@@ -32,8 +32,10 @@ pub async fn serve_mcp(tools: Tools) -> Result<(), McpError> {
         }
     };
     tokio::select! {
+        // The relay comes first, since its end also looks like a client that has hung up.
+        biased;
+        too_long = relay => Err(McpError(too_long.into())),
         served = Box::pin(serve) => served,
         never = refresh => match never {},
-        never = relay => match never {},
     }
 }
