@@ -26,8 +26,12 @@ impl Repositories for Git {
             command
                 // It takes no lock from the person's own Git, and starts no monitor.
                 .args(["--no-optional-locks", "-c", "core.fsmonitor=false"])
+                // Not as its working directory, where a relative `PATH` would find another `git`.
+                .arg("-C")
+                .arg(folder)
                 .args(["status", "--porcelain=v2", "--branch"])
-                .current_dir(folder)
+                // In a partial clone it would fetch what it lacks.
+                .env("GIT_NO_LAZY_FETCH", "1")
                 // Within a Git hook, these name the hook's repository.
                 .env_remove("GIT_DIR")
                 .env_remove("GIT_INDEX_FILE")

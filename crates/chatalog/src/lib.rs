@@ -45,6 +45,8 @@ mod agents;
 mod builder;
 mod config;
 mod git;
+#[cfg(feature = "acp")]
+mod platform;
 mod provider;
 mod store;
 mod system;

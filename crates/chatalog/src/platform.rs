@@ -1,0 +1,59 @@
+//! Starting a process that outlives this one, which differs between systems.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+/// Starts a process that is no descendant of this one, because some agents end all descendants of
+/// their tool servers. It holds none of our pipes open, and gets no signal meant for our group.
+#[cfg(unix)]
+pub(crate) fn detach(program: &Path, args: &[OsString]) -> io::Result<()> {
+    use std::os::unix::process::CommandExt;
+
+    // The shell only forks and exits. It gets the command as parameters, which it does not interpret.
+    const LAUNCH: &str = r#"found=$(command -v -- "$1") && [ -f "$found" ] && [ -x "$found" ] || exit
+        shift; "$found" "$@" &"#;
+    let mut shell = silent(Path::new("/bin/sh"));
+    shell.args(["-c", LAUNCH, "sh"]).arg(program).args(args);
+    if shell.process_group(0).status()?.success() {
+        return Ok(());
+    }
+    Err(io::Error::other("it is missing or cannot be run"))
+}
+
+/// Starts a process that holds none of our pipes open, and has neither our console nor our group.
+#[cfg(windows)]
+pub(crate) fn detach(program: &Path, args: &[OsString]) -> io::Result<()> {
+    use std::os::windows::process::CommandExt;
+
+    const DETACHED_PROCESS: u32 = 0x8;
+    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+    let mut command = silent(program);
+    command.creation_flags(DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP);
+    command.args(args).spawn().map(drop)
+}
+
+fn silent(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    command
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_cannot_be_run_is_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        let text = folder.path().join("notes.txt");
+        std::fs::write(&text, "").unwrap();
+        for program in [&folder.path().join("missing"), &text, folder.path()] {
+            assert!(detach(program, &[]).is_err(), "{}", program.display());
+        }
+    }
+}
