@@ -7,6 +7,7 @@ use std::io::{self, BufRead, IsTerminal, Write};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
+use crate::view::json::Escaping;
 use crate::view::text::printable;
 
 pub(crate) const PLAIN: Style = Style::new();
@@ -68,12 +69,28 @@ impl Console<'_> {
     }
 
     pub(crate) fn document(&mut self, value: &impl Serialize) -> io::Result<()> {
+        let out = Escaping(&mut *self.out);
         if self.screen.is_terminal {
-            serde_json::to_writer_pretty(&mut *self.out, value)?;
+            serde_json::to_writer_pretty(out, value)?;
         } else {
-            serde_json::to_writer(&mut *self.out, value)?;
+            serde_json::to_writer(out, value)?;
         }
         writeln!(self.out)
+    }
+
+    /// A document that is JSON already.
+    #[allow(dead_code)]
+    pub(crate) fn encoded_document(&mut self, json: &str) -> io::Result<()> {
+        writeln!(Escaping(&mut *self.out), "{json}")
+    }
+
+    /// Text that keeps its lines and tabs. The rest is disarmed in a pipe too, which may end on a screen.
+    #[allow(dead_code)]
+    pub(crate) fn verbatim(&mut self, text: &str) -> io::Result<()> {
+        text.lines().try_for_each(|line| {
+            let cells: Vec<_> = line.split('\t').map(printable).collect();
+            writeln!(self.out, "{}", cells.join("\t"))
+        })
     }
 
     /// A result that a person needs no word of.

@@ -1,6 +1,7 @@
 //! Results as text for people.
 
 pub(crate) mod conversation;
+pub(crate) mod json;
 pub(crate) mod pager;
 pub(crate) mod progress;
 pub(crate) mod reply;

@@ -7,11 +7,13 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::moment::UNITS;
 
+/// Whether a terminal would act on it. A bidirectional override can make a command read as another.
+pub(super) fn is_active(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// One line without anything that a terminal would act on.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    // The bidirectional overrides could make a command read as another.
-    let is_active =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(is_active) {
         return text.into();
     }

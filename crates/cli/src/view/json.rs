@@ -1,0 +1,53 @@
+//! JSON that is safe to show.
+
+use std::io::{self, Write};
+
+use super::text::is_active;
+
+/// Passes encoded JSON on, and escapes what a terminal would act on but JSON allows in a string:
+/// DEL, the C1 controls and the bidirectional overrides. The value stays the same.
+///
+/// Each write must be whole characters, as those of `serde_json` are.
+pub(crate) struct Escaping<W>(pub(crate) W);
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.is_ascii() && !bytes.contains(&0x7f) {
+            return self.0.write_all(bytes).map(|()| bytes.len());
+        }
+        let text = str::from_utf8(bytes).map_err(io::Error::other)?;
+        let mut written = 0;
+        // Any C0 control is white space between values.
+        for (at, active) in text
+            .char_indices()
+            .filter(|&(_, c)| c > ' ' && is_active(c))
+        {
+            self.0.write_all(&bytes[written..at])?;
+            write!(self.0, "\\u{:04x}", u32::from(active))?;
+            written = at + active.len_utf8();
+        }
+        self.0.write_all(&bytes[written..])?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn every_character_keeps_its_value_and_none_is_active() {
+        let all: String = ('\0'..='\u{2100}').chain(['📦']).collect();
+        let (value, mut out) = (json!({&all: [all, "\u{7f}"]}), Vec::new());
+        serde_json::to_writer_pretty(Escaping(&mut out), &value).unwrap();
+        let text = String::from_utf8(out).unwrap();
+        assert!(!text.replace('\n', "").contains(is_active) && text.contains("é"));
+        assert_eq!(serde_json::from_str::<Value>(&text).unwrap(), value);
+    }
+}
