@@ -156,13 +156,14 @@ fn blocks(message: &Message) -> Vec<ContentBlock> {
             label,
             data,
             content_type,
+            ..
         } => {
             let blob = BlobResourceContents::new(data, label).mime_type(content_type);
             ContentBlock::Resource(EmbeddedResource::new(
                 EmbeddedResourceResource::BlobResourceContents(blob),
             ))
         }
-        Attachment::Resource { label, uri } => {
+        Attachment::Resource { label, uri, .. } => {
             ContentBlock::ResourceLink(ResourceLink::new(label, uri))
         }
         other => ContentBlock::Text(TextContent::new(other.label())),

@@ -88,7 +88,7 @@ impl Call {
     /// The best account of what the call returned.
     pub(crate) fn take_result(&mut self) -> Vec<ToolContent> {
         let text =
-            |text: String| Vec::from_iter((!text.is_empty()).then_some(ToolContent::Text { text }));
+            |text: String| Vec::from_iter((!text.is_empty()).then_some(ToolContent::text(text)));
         let accounts = [
             std::mem::take(&mut self.result),
             text(std::mem::take(&mut self.terminal)),
@@ -138,13 +138,8 @@ fn join(content: &mut Option<Vec<u8>>, piece: Option<String>) {
 
 fn block(content: ContentBlock) -> Option<ToolContent> {
     Some(match content {
-        ContentBlock::Image(image) => ToolContent::EmbeddedResource {
-            data: image.data,
-            content_type: image.mime_type,
-        },
-        other => ToolContent::Text {
-            text: text_of(other)?,
-        },
+        ContentBlock::Image(image) => ToolContent::embedded(image.mime_type, image.data),
+        other => ToolContent::text(text_of(other)?),
     })
 }
 

@@ -178,11 +178,7 @@ impl Translation {
         };
         let (content, edits) = (call.take_result(), call.take_edits(&self.turn, &id));
         self.emit(ready);
-        self.emit(EventKind::ToolFinished {
-            call: id,
-            success,
-            content,
-        });
+        self.emit(EventKind::tool_finished(id, success, content));
         self.stop_speaking();
         self.ready
             .extend(edits.into_iter().filter(|_| success).map(AgentOutput::Edit));

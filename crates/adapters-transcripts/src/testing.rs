@@ -144,13 +144,13 @@ fn part(part: &ResponsePart) -> String {
     match part {
         ResponsePart::Markdown { content, .. } => content.clone(),
         ResponsePart::Reasoning { content, .. } => format!("~{content}"),
-        ResponsePart::Error { error } => format!("!{}", error.message),
-        ResponsePart::SystemNotification { content } => {
+        ResponsePart::Error { error, .. } => format!("!{}", error.message),
+        ResponsePart::SystemNotification { content, .. } => {
             format!("({})", content.replace("\n\n", ": "))
         }
-        ResponsePart::ToolCall { tool_call } => {
+        ResponsePart::ToolCall { tool_call, .. } => {
             let output = tool_call.content.iter().map(|content| match content {
-                ToolContent::Text { text } => text.as_str(),
+                ToolContent::Text { text, .. } => text.as_str(),
                 _ => "<data>",
             });
             let failed = if tool_call.has_failed() { "!" } else { "" };

@@ -282,7 +282,7 @@ impl ToolFacts {
                 .for_each(|line| lines.count(&line));
             self.facts.changes.record(&result.call, &file, lines);
         }
-        if let Some(ToolContent::Text { text }) = result.content.first_mut()
+        if let Some(ToolContent::Text { text, .. }) = result.content.first_mut()
             && let Some(preview) = text.strip_prefix("<persisted-output>")
         {
             let named = preview

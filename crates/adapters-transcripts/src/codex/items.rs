@@ -73,10 +73,7 @@ pub(super) fn response_item(item: &Object<'_>) -> Option<Vec<Entry>> {
             return Some(vec![call("web_search", "action"), output("result")]);
         }
         ("image_generation_call", _) => {
-            let image = |data| ToolContent::EmbeddedResource {
-                data,
-                content_type: "image/png".to_owned(),
-            };
+            let image = |data: String| ToolContent::embedded("image/png", data);
             let content = item.text("result").map(image).into_iter().collect();
             let result = Entry::Output {
                 id: id(),
@@ -234,7 +231,7 @@ fn texts(content: Json<'_>, separator: &str) -> String {
 
 /// Older files have no other record of a command's exit code than the head of its output.
 fn reports_failure(content: &[ToolContent]) -> bool {
-    let Some(ToolContent::Text { text }) = content.first() else {
+    let Some(ToolContent::Text { text, .. }) = content.first() else {
         return false;
     };
     if let Some(output) = Object::parse(text) {
@@ -268,7 +265,7 @@ pub(super) fn patch_in(input: &str) -> Option<String> {
 /// The thread that a `spawn_agent` call says it started.
 pub(super) fn spawned_agent(output: &[ToolContent]) -> Option<String> {
     match output {
-        [ToolContent::Text { text }] => Object::parse(text)?.text("agent_id"),
+        [ToolContent::Text { text, .. }] => Object::parse(text)?.text("agent_id"),
         _ => None,
     }
 }

@@ -276,7 +276,7 @@ fn output(part: &Object<'_>) -> Vec<ToolContent> {
 
 /// A command that ran counts as a success, whatever its exit code.
 fn reports_failure(content: &[ToolContent]) -> bool {
-    let Some(ToolContent::Text { text }) = content.first() else {
+    let Some(ToolContent::Text { text, .. }) = content.first() else {
         return false;
     };
     let mut tail = text.lines().rev().take(6);

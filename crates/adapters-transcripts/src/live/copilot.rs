@@ -99,11 +99,11 @@ impl Copilot {
                 EventKind::Reasoning(data.str("content").into_owned())
             }
             "assistant.message" => return self.assistant_message(agent, data),
-            "assistant.tool_call_delta" => EventKind::ToolInput {
-                call: call_id(data, "toolCallId")?,
-                name: data.text("toolName"),
-                delta: data.str("inputDelta").into_owned(),
-            },
+            "assistant.tool_call_delta" => EventKind::tool_input(
+                call_id(data, "toolCallId")?,
+                data.text("toolName"),
+                data.str("inputDelta").into_owned(),
+            ),
             "assistant.usage" => EventKind::Usage(usage(data)),
             "assistant.idle" => idle(data),
             _ => return Ok(Vec::new()),
@@ -148,11 +148,11 @@ impl Copilot {
                     error
                 };
                 let outputs = [data.object("result").get("content"), error];
-                Some(EventKind::ToolFinished {
+                Some(EventKind::tool_finished(
                     call,
-                    success: data.bool("success") != Some(false),
-                    content: outputs.into_iter().flat_map(tool_output).collect(),
-                })
+                    data.bool("success") != Some(false),
+                    outputs.into_iter().flat_map(tool_output).collect(),
+                ))
             }
             "permission.requested" => self.permission_request(data),
             "permission.completed" => {
@@ -163,7 +163,7 @@ impl Copilot {
                     Permission::Denied
                 };
                 let call = self.requests.remove(&*data.str("requestId"));
-                call.map(|call| EventKind::PermissionAnswered { call, permission })
+                call.map(|call| EventKind::permission_answered(call, permission))
             }
             _ => None,
         })
@@ -220,7 +220,7 @@ fn user_message(
     }
     let attachments = data.get("attachments").objects();
     message.attachments = attachments.filter_map(|it| image_attachment(&it)).collect();
-    Ok(Some(EventKind::UserMessage { turn, message }))
+    Ok(Some(EventKind::user_message(turn, message)))
 }
 
 /// Only news of background work makes an idle agent answer.
@@ -231,7 +231,7 @@ fn notification(turn: Option<TurnId>, data: &Object<'_>) -> EventKind {
     let kind = data.object("kind").str("type");
     if kind.starts_with("agent_") || kind.starts_with("shell_") || kind == "new_inbox_message" {
         let message = Message::new(MessageOrigin::SystemNotification, text);
-        EventKind::UserMessage { turn, message }
+        EventKind::user_message(turn, message)
     } else {
         EventKind::Notice(text.to_owned())
     }

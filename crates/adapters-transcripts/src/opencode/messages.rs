@@ -253,7 +253,7 @@ impl Writer<'_> {
                 data, content_type, ..
             } = attachment(&file)
             {
-                content.push(ToolContent::EmbeddedResource { data, content_type });
+                content.push(ToolContent::embedded(content_type, data));
             }
         }
         // A malformed call is recorded as a completed one of the tool `invalid`.

@@ -254,9 +254,7 @@ impl ChatBuilder {
     }
 
     pub(crate) fn fail(&mut self, error: ErrorInfo) {
-        let turn = self.answering();
-        turn.response_parts.push(ResponsePart::Error { error });
-        turn.state = TurnState::Error;
+        self.answering().fail(error);
     }
 
     /// Whether `turn` is the current turn or leads up to it.
@@ -399,7 +397,7 @@ impl ChatBuilder {
     fn call(&mut self, id: &str) -> Option<&mut ToolCall> {
         let (node, part) = *self.calls.get(id)?;
         match &mut self.nodes[node].turn.response_parts[part] {
-            ResponsePart::ToolCall { tool_call } => Some(tool_call),
+            ResponsePart::ToolCall { tool_call, .. } => Some(tool_call),
             _ => None,
         }
     }
@@ -407,7 +405,7 @@ impl ChatBuilder {
     fn place_notices(&mut self) {
         if let Some(current) = self.current {
             let notices = self.notices.drain(..).filter(|it| !it.trim().is_empty());
-            let parts = notices.map(|content| ResponsePart::SystemNotification { content });
+            let parts = notices.map(ResponsePart::notice);
             self.nodes[current].turn.response_parts.extend(parts);
         }
     }

@@ -58,11 +58,11 @@ pub(crate) fn tool_output(output: Json<'_>) -> Vec<ToolContent> {
     let block = |json: Json<'_>| {
         let block = json.object();
         if let Some((content_type, data)) = embedded(&block) {
-            return Some(ToolContent::EmbeddedResource { data, content_type });
+            return Some(ToolContent::embedded(content_type, data));
         }
         let text = block.get("text").str().map(Cow::into_owned);
         let text = text.or_else(|| json.text_or_json())?;
-        (!text.is_empty()).then_some(ToolContent::Text { text })
+        (!text.is_empty()).then_some(ToolContent::text(text))
     };
     if output.raw().starts_with('[') {
         output.items().filter_map(block).collect()
@@ -74,11 +74,11 @@ pub(crate) fn tool_output(output: Json<'_>) -> Vec<ToolContent> {
 /// The image or document in a block of a message, embedded or by reference.
 pub(crate) fn image_attachment(block: &Object<'_>) -> Option<Attachment> {
     if let Some((content_type, data)) = embedded(block) {
-        return Some(Attachment::EmbeddedResource {
-            label: (block.first_text(&["displayName", "title"])).unwrap_or(content_type.clone()),
-            data,
+        return Some(Attachment::embedded(
+            (block.first_text(&["displayName", "title"])).unwrap_or(content_type.clone()),
             content_type,
-        });
+            data,
+        ));
     }
     let place = block.first_text(&["path", "filePath", "image_url", "url"]);
     place
@@ -89,20 +89,16 @@ pub(crate) fn image_attachment(block: &Object<'_>) -> Option<Attachment> {
 /// An attachment that is given as a path or a URL.
 pub(crate) fn file_attachment(place: String) -> Attachment {
     if let Some((content_type, data)) = data_url(&place) {
-        return Attachment::EmbeddedResource {
-            label: content_type.clone(),
-            data,
-            content_type,
-        };
+        return Attachment::embedded(content_type.clone(), content_type, data);
     }
-    Attachment::Resource {
-        label: place
+    Attachment::resource(
+        place
             .rsplit(['/', '\\'])
             .next()
             .unwrap_or_default()
             .to_owned(),
-        uri: FolderUri::parse(&place).map_or(place, |uri| uri.to_string()),
-    }
+        FolderUri::parse(&place).map_or(place, |uri| uri.to_string()),
+    )
 }
 
 /// The media type and Base64 data of a block, in any provider's spelling.
@@ -149,11 +145,8 @@ mod tests {
     #[test]
     fn output_of_any_shape_is_kept() {
         let json = r#"{"out":[{"text":"a"},{"image_url":"data:image/png;base64,AA"},{"n":1},""]}"#;
-        let text = |text: &str| ToolContent::Text { text: text.into() };
-        let image = ToolContent::EmbeddedResource {
-            data: "AA".into(),
-            content_type: "image/png".into(),
-        };
+        let text = ToolContent::text;
+        let image = ToolContent::embedded("image/png", "AA");
         let output = tool_output(Object::parse(json).unwrap().get("out"));
         assert_eq!(output, [text("a"), image, text(r#"{"n":1}"#)]);
     }

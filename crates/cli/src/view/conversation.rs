@@ -177,13 +177,13 @@ impl<'a> Page<'a, '_> {
         match part {
             ResponsePart::Markdown { content, .. } => self.paragraph(PLAIN, content),
             ResponsePart::Reasoning { content, .. } => self.detail(&format!("Thinking: {content}")),
-            ResponsePart::SystemNotification { content } => {
+            ResponsePart::SystemNotification { content, .. } => {
                 self.detail(&format!("· {}", self.gist(content)))
             }
-            ResponsePart::Error { error } => {
+            ResponsePart::Error { error, .. } => {
                 self.paragraph(ALARM, &format!("Error: {}", error.message))
             }
-            ResponsePart::ToolCall { tool_call } => self.tool_call(tool_call),
+            ResponsePart::ToolCall { tool_call, .. } => self.tool_call(tool_call),
             _ => Ok(()),
         }
     }
@@ -203,7 +203,7 @@ impl<'a> Page<'a, '_> {
 
     fn tool_content(&mut self, content: &ToolContent) -> io::Result<()> {
         match content {
-            ToolContent::Text { text } if self.full => self.paragraph(PLAIN, text),
+            ToolContent::Text { text, .. } if self.full => self.paragraph(PLAIN, text),
             ToolContent::EmbeddedResource { content_type, .. } if self.full => {
                 self.brief(FAINT, &format!("[{content_type}]"))
             }

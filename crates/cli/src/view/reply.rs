@@ -35,12 +35,12 @@ impl Reply {
             match part {
                 ResponsePart::Markdown { content, .. } => self.text(at, content, console),
                 // A call's line comes once there is something to say, and again if it goes wrong.
-                ResponsePart::ToolCall { tool_call }
+                ResponsePart::ToolCall { tool_call, .. }
                     if !matches!(tool_call.status, ToolStatus::Streaming { .. }) =>
                 {
                     self.aside(at, call_line(tool_call).1, console);
                 }
-                ResponsePart::SystemNotification { content } => {
+                ResponsePart::SystemNotification { content, .. } => {
                     self.aside(at, format!("· {content}"), console);
                 }
                 _ => {}

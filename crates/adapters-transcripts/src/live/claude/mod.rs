@@ -160,13 +160,7 @@ impl Claude {
                 notification.filter(|_| !self.run.has_begun && kinds[0] == RoundStarted)
             {
                 let message = Message::new(MessageOrigin::SystemNotification, text);
-                kinds.insert(
-                    0,
-                    UserMessage {
-                        turn: None,
-                        message,
-                    },
-                );
+                kinds.insert(0, EventKind::user_message(None, message));
             }
             kinds.splice(1..1, self.run.id.take().map(TurnNamed));
             (self.run.has_begun, self.run.has_ended) = (true, false);
@@ -185,17 +179,17 @@ fn user(line: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
         blocks.partition(|it| it.str("type") == "tool_result");
     let mut kinds = Vec::new();
     for result in &results {
-        kinds.push(EventKind::ToolFinished {
-            call: call_id(result, "tool_use_id")?,
-            success: !result.flag("is_error"),
-            content: tool_output(result.get("content")),
-        });
+        kinds.push(EventKind::tool_finished(
+            call_id(result, "tool_use_id")?,
+            !result.flag("is_error"),
+            tool_output(result.get("content")),
+        ));
     }
     // Text beside a result, or marked as synthetic, is from the harness.
     let is_typed = results.is_empty() && !line.flag("isSynthetic");
     let prompt = |message| {
         let turn = line.text("uuid").map(TurnId::new);
-        is_typed.then_some(EventKind::UserMessage { turn, message })
+        is_typed.then_some(EventKind::user_message(turn, message))
     };
     let inputs = classify(line, content, &blocks).into_iter();
     kinds.extend(inputs.filter_map(|input| match input {

@@ -38,11 +38,7 @@ impl Responses {
             (_, "thinking_delta") => Some(EventKind::ReasoningDelta(text("thinking")?)),
             (_, "input_json_delta") => {
                 let (call, delta) = (self.calls.get(&index).cloned(), text("partial_json")?);
-                call.map(|call| EventKind::ToolInput {
-                    call,
-                    name: None,
-                    delta,
-                })
+                call.map(|call| EventKind::tool_input(call, None, delta))
             }
             _ => None,
         };
@@ -100,7 +96,7 @@ impl Responses {
         let call = call_id(block, "id")?;
         self.calls.insert(index, call.clone());
         let (name, delta) = (block.text("name"), String::new());
-        Ok(Some(EventKind::ToolInput { call, name, delta }))
+        Ok(Some(EventKind::tool_input(call, name, delta)))
     }
 
     /// The tokens that no earlier line of the response has reported.
@@ -138,11 +134,11 @@ fn whole_block(block: &Object<'_>) -> Result<Option<EventKind>, Fault> {
             ))
         }
         // The result of a tool that ran on the server.
-        kind if kind.ends_with("tool_result") => EventKind::ToolFinished {
-            call: call_id(block, "tool_use_id")?,
-            success: true,
-            content: tool_output(block.get("content")),
-        },
+        kind if kind.ends_with("tool_result") => EventKind::tool_finished(
+            call_id(block, "tool_use_id")?,
+            true,
+            tool_output(block.get("content")),
+        ),
         _ => return Ok(None),
     }))
 }

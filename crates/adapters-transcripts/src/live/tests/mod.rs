@@ -42,7 +42,7 @@ impl Recording {
 
     fn take(&mut self, update: Update) {
         match update {
-            Update::Action { chat, action } => {
+            Update::Action { chat, action, .. } => {
                 let (ours, theirs) = self.chats.entry(chat).or_insert_with_key(blank_chat);
                 ours.apply(&action).unwrap();
                 let decoded: StateAction = convert(&action);

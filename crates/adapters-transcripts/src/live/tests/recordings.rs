@@ -73,10 +73,10 @@ fn a_recording_has_the_chats_and_answers_of_its_transcript() {
             "{name}"
         );
         for (live, read) in recording.spawned.iter().zip(&transcript.subagents) {
-            let origin = read.spawn.clone().map(|spawn| ChatOrigin::Tool {
-                chat: session().chat(&spawn.parent),
-                tool_call_id: spawn.call,
-            });
+            let origin = read
+                .spawn
+                .clone()
+                .map(|spawn| ChatOrigin::tool(session().chat(&spawn.parent), spawn.call));
             assert_eq!(
                 (&live.chat, &live.title, &live.origin),
                 (&read.chat, &read.title, &origin)
