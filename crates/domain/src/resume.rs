@@ -46,7 +46,7 @@ impl ResumeCommand {
                 )));
             }
         };
-        let local = folder.filter(|it| it.as_str().starts_with("file:"));
+        let local = folder.filter(|it| it.as_str().starts_with("file://"));
         Ok(Self {
             program: program.to_owned(),
             args,
@@ -100,6 +100,7 @@ mod tests {
                 "vscode-remote://box/srv",
                 "copilot --resume=a",
             ),
+            ("gemini:/a", "file:/relative", "gemini --resume a"),
             ("gemini:/a", "", "gemini --resume a"),
             ("opencode:/ses_1", "", "opencode --session ses_1"),
         ] {

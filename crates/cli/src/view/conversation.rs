@@ -11,7 +11,7 @@ use chatalog::{
 use textwrap::{Options, WordSeparator, WordSplitter};
 
 use super::table::{badges, title};
-use super::text::{ago, count, fit, grouped, printable, provider_name, width};
+use super::text::{ago, count, fit, grouped, printable, width};
 use crate::console::{ACCENT, ALARM, CAUTION, Console, FAINT, PLAIN, STRONG};
 
 /// Longer lines are hard to read, however wide the terminal.
@@ -76,7 +76,7 @@ struct Page<'a, 'c> {
 
 impl<'a> Page<'a, '_> {
     fn heading(&mut self, Conversation { session, .. }: &Conversation) -> io::Result<()> {
-        let mut facts = vec![provider_name(&session.provider).to_owned()];
+        let mut facts = vec![session.provider.name().to_owned()];
         facts.extend(
             session
                 .working_directory

@@ -5,7 +5,7 @@ use std::io;
 use anstyle::Style;
 use chatalog::{Activity, RowHealth, SessionRow, Timestamp};
 
-use super::text::{ago, fit, provider_name, width};
+use super::text::{ago, fit, width};
 use crate::console::{ACCENT, ALARM, CAUTION, Console, FAINT, PLAIN, STRONG};
 
 const GAP: &str = "  ";
@@ -36,7 +36,7 @@ const COLUMNS: [Column; 4] = [
         heading: "AGENT",
         widest: 12,
         style: PLAIN,
-        cell: |row, _| provider_name(&row.provider).to_owned(),
+        cell: |row, _| row.provider.name().to_owned(),
     },
     Column {
         heading: "FOLDER",
