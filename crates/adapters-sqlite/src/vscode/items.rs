@@ -76,13 +76,8 @@ impl<'a> ItemReader<'a> {
             };
             let draft = reading.message(&tables::parse(row["draft"].as_str()));
             let item = draft.and_then(|it| it.to_item([None, None]).ok());
-            let item = reading
-                .require("a draft", item)
-                .filter(|it| self.is_news(reading, &chat, it));
-            reading
-                .found
-                .items
-                .extend(item.map(|item| ForeignItem { chat, item }));
+            let news = self.news(reading, "a draft", chat, item);
+            reading.found.items.extend(news);
         }
         // Of several versions of a file, the last one reviewed counts.
         let rows = tables::rows(reading.view, "reviewed_files", "ORDER BY rowid", [])?;
@@ -94,17 +89,9 @@ impl<'a> ItemReader<'a> {
             let file = path
                 .zip(version)
                 .map(|(path, version)| ReviewedFile::new(path, version));
-            let (chat, item) = (
-                reading.chat.clone(),
-                file.and_then(|it| it.to_item([None, None]).ok()),
-            );
-            let item = reading
-                .require("a reviewed file", item)
-                .filter(|it| self.is_news(reading, &chat, it));
-            reading
-                .found
-                .items
-                .extend(item.map(|item| ForeignItem { chat, item }));
+            let item = file.and_then(|it| it.to_item([None, None]).ok());
+            let news = self.news(reading, "a reviewed file", reading.chat.clone(), item);
+            reading.found.items.extend(news);
         }
         Ok(())
     }
@@ -135,20 +122,19 @@ impl<'a> ItemReader<'a> {
             }));
             let item = summary.and_then(|it| it.to_item([None, None]).ok());
             let item = item.filter(|_| lines("size") <= limits::RECORD_BYTES as u64);
-            let item = reading
-                .require("a file edit", item)
-                .filter(|it| self.is_news(reading, &chat, it));
-            let Some(mut item) = item else { continue };
+            let Some(mut news) = self.news(reading, "a file edit", chat, item) else {
+                continue;
+            };
             let sql = "SELECT CAST(before_content AS BLOB), CAST(after_content AS BLOB) FROM file_edits WHERE rowid = ?";
             let [before, after]: [Option<Vec<u8>>; 2] =
                 reading
                     .view
                     .query_row(sql, [row["id"].as_i64()], |it| Ok([it.get(0)?, it.get(1)?]))?;
-            item.contents = [
+            news.item.contents = [
                 before.filter(|_| row["kind"] != "create"),
                 after.filter(|_| row["kind"] != "delete"),
             ];
-            reading.found.items.push(ForeignItem { chat, item });
+            reading.found.items.push(news);
         }
         Ok(())
     }
@@ -192,11 +178,18 @@ impl<'a> ItemReader<'a> {
         peer.map(|peer| peer.id.clone()).or_else(default)
     }
 
-    /// Notes that an item exists, and says whether it differs from what was taken over.
-    fn is_news(&self, reading: &mut Reading<'_>, chat: &ChatId, item: &Item) -> bool {
-        let label = ForeignItem::label(chat, &item.key);
+    /// Notes that an item exists, or is malformed. Returns it if it differs from what was taken over.
+    fn news(
+        &self,
+        reading: &mut Reading<'_>,
+        what: &str,
+        chat: ChatId,
+        item: Option<Item>,
+    ) -> Option<ForeignItem> {
+        let item = reading.require(what, item)?;
+        let label = ForeignItem::label(&chat, &item.key);
         let is_changed = self.seen.get(&label) != Some(&ProfileLink::mark(&item.json));
-        reading.found.labels.insert(label) && is_changed
+        (reading.found.labels.insert(label) && is_changed).then_some(ForeignItem { chat, item })
     }
 }
 
