@@ -1,10 +1,11 @@
 //! Running blocking work, and naming what went wrong in it.
 
+use std::fs::TryLockError;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use chatalog_ports::{BoxError, StoreError, StoreErrorKind};
-use rusqlite::ErrorCode;
+use rusqlite::{ErrorCode, ffi};
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -59,8 +60,35 @@ impl Failure {
         let error = StoreError::new(self.kind(), path.display());
         match self {
             Self::Refused(_) => error,
+            Self::Sqlite(cause) => match plain_cause(&cause) {
+                Some(plain) => error.because(plain),
+                None => error.because(Self::Sqlite(cause)),
+            },
             cause => error.because(cause),
         }
+    }
+}
+
+impl From<TryLockError> for Failure {
+    fn from(error: TryLockError) -> Self {
+        match error {
+            TryLockError::WouldBlock => Self::Refused(StoreErrorKind::Busy),
+            TryLockError::Error(error) => error.into(),
+        }
+    }
+}
+
+/// SQLite calls a full disk an "I/O error", and a mere read in a read-only folder a write.
+fn plain_cause(error: &rusqlite::Error) -> Option<&'static str> {
+    match error.sqlite_error()?.extended_code.get() {
+        ffi::SQLITE_READONLY_DIRECTORY => {
+            Some("permission to keep its log in its folder is denied")
+        }
+        ffi::SQLITE_READONLY => Some("permission to write it or its log is denied"),
+        ffi::SQLITE_IOERR_WRITE | ffi::SQLITE_IOERR_SHMOPEN | ffi::SQLITE_IOERR_SHMSIZE => {
+            Some("the disk is full or failing, or the file is too large")
+        }
+        _ => None,
     }
 }
 

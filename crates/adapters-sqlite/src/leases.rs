@@ -12,10 +12,11 @@ use chatalog_domain::StorageId;
 use chatalog_ports::{Claim, Lease, Leases, StoreError};
 use twox_hash::XxHash64;
 
-use crate::failure::blocking;
+use crate::failure::{Result, blocking};
 use crate::files::unless_missing;
 use crate::layout::Layout;
-use crate::platform;
+use crate::open::FULL_WAIT;
+use crate::{locks, platform};
 
 const GATE: &str = "gate";
 const HOLDER: &str = ".holder";
@@ -88,9 +89,9 @@ impl Leases for FileLeases {
 }
 
 impl Lock {
-    fn gate(folder: &Path) -> io::Result<Self> {
+    fn gate(folder: &Path) -> Result<Self> {
         let file = open(&folder.join(GATE))?;
-        file.lock()?;
+        locks::wait_for(FULL_WAIT, || file.try_lock())?;
         Ok(Self(file))
     }
 

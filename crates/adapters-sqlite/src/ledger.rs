@@ -1,7 +1,7 @@
 //! `deletions.jsonl`, the deletion ledger.
 //!
 //! It is lines of text and not a database, so that damage costs only the lines that it hits. A
-//! position is a byte offset.
+//! position is a byte offset. An entry that earlier builds must not skip states its `version`.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -9,13 +9,18 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use chatalog_domain::LedgerEntry;
-use chatalog_ports::{DeletionLedger, LedgerPosition, LedgerTail, StoreError};
+use chatalog_ports::{DeletionLedger, LedgerPosition, LedgerTail, StoreError, StoreErrorKind};
+use serde::Deserialize;
 
 use crate::codec::to_json;
-use crate::failure::{Result, blocking};
+use crate::failure::{Failure, Result, blocking};
 use crate::files::{set_aside, unless_missing};
 use crate::layout::Layout;
-use crate::platform;
+use crate::open::FULL_WAIT;
+use crate::{locks, platform};
+
+/// The latest version of an entry that this build understands, and that of one which states none.
+const VERSION: u64 = 1;
 
 pub(crate) struct FileLedger {
     layout: Layout,
@@ -53,7 +58,7 @@ fn append(path: &Path, entries: &[LedgerEntry]) -> Result<()> {
         .read(true)
         .create(true)
         .open(path)?;
-    file.lock()?;
+    locks::wait_for(FULL_WAIT, || file.try_lock())?;
     let mut end = file.metadata()?.len();
     if !is_line_start(&mut file, end)? {
         // Its writer died, so that entry was never acknowledged or applied.
@@ -68,12 +73,14 @@ fn append(path: &Path, entries: &[LedgerEntry]) -> Result<()> {
         lines += &(to_json(entry)? + "\n");
     }
     file.seek(SeekFrom::Start(end))?;
-    file.write_all(lines.as_bytes())?;
-    file.sync_all()?;
-    if let Some(folder) = path.parent().filter(|_| end == 0) {
-        platform::sync_dir(folder)?;
-    }
-    Ok(())
+    let mut write = || {
+        file.write_all(lines.as_bytes())?;
+        file.sync_all()?;
+        let folder = path.parent().filter(|_| end == 0);
+        folder.map_or(Ok(()), platform::sync_dir)
+    };
+    // Whatever stayed of a failed append would be applied later, though it was reported as failed.
+    Ok(write().inspect_err(|_| drop(file.set_len(end)))?)
 }
 
 fn read(path: &Path, LedgerPosition(mut start): LedgerPosition) -> Result<LedgerTail> {
@@ -81,7 +88,7 @@ fn read(path: &Path, LedgerPosition(mut start): LedgerPosition) -> Result<Ledger
         return Ok(LedgerTail::default());
     };
     // Waits for a writer, so that nothing is applied before it is durable.
-    file.lock_shared()?;
+    locks::wait_for(FULL_WAIT, || file.try_lock_shared())?;
     if start > file.metadata()?.len() || !is_line_start(&mut file, start)? {
         start = 0;
     }
@@ -96,12 +103,23 @@ fn read(path: &Path, LedgerPosition(mut start): LedgerPosition) -> Result<Ledger
         ..LedgerTail::default()
     };
     for line in lines.split_inclusive(|byte| *byte == b'\n') {
+        if is_too_new(line) {
+            return Err(Failure::Refused(StoreErrorKind::TooNew));
+        }
         match serde_json::from_slice(line) {
             Ok(entry) => tail.entries.push(entry),
             Err(_) => tail.damaged += 1,
         }
     }
     Ok(tail)
+}
+
+fn is_too_new(line: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u64,
+    }
+    serde_json::from_slice(line).is_ok_and(|entry: Versioned| entry.version > VERSION)
 }
 
 fn is_line_start(file: &mut File, offset: u64) -> Result<bool> {

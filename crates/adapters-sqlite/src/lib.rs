@@ -11,6 +11,7 @@ mod files;
 mod layout;
 mod leases;
 mod ledger;
+mod locks;
 mod open;
 mod platform;
 mod search;

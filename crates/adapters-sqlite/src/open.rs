@@ -1,14 +1,13 @@
 //! The one routine that opens and migrates a database. It is safe when processes race.
 
 use std::path::Path;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use chatalog_ports::StoreErrorKind;
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
 use crate::failure::{Failure, Result};
-use crate::platform;
+use crate::{locks, platform};
 
 /// Earlier versions can corrupt a WAL database that two processes write and checkpoint at once.
 const OLDEST_SAFE_SQLITE: i32 = 3_051_003;
@@ -98,7 +97,9 @@ impl Schema {
             platform::make_private(path)?;
             connection.pragma_update(None, "page_size", self.page_size)?;
         }
-        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+        connection.execute_batch(
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON",
+        )?;
         switch_to_wal(&connection, wait)?;
         if !current {
             let transaction = begin_write(&mut connection)?;
@@ -199,29 +200,18 @@ pub(crate) fn check_integrity(connection: &Connection) -> Result<()> {
 
 /// SQLite does not wait for a writer when it changes the journal mode, so we do.
 fn switch_to_wal(connection: &Connection, wait: Duration) -> Result<()> {
-    let start = Instant::now();
-    loop {
-        let mode = connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0));
-        match mode
-            .map(|mode: String| mode == "wal")
-            .map_err(Failure::from)
-        {
-            Ok(true) => return Ok(()),
-            Ok(false) => return Err(std::io::Error::other("it must be on a local disk").into()),
-            Err(error) if error.kind() == StoreErrorKind::Busy && start.elapsed() < wait => {
-                // The clock's low digits are jitter enough to part two racers.
-                let jitter = start.elapsed().subsec_nanos() % 4000;
-                thread::sleep(Duration::from_micros(1000 + u64::from(jitter)));
-            }
-            Err(error) => return Err(error),
-        }
+    let switch = || connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0));
+    let mode: String = locks::wait_for(wait, switch)?;
+    if mode != "wal" {
+        return Err(std::io::Error::other("it must be on a local disk").into());
     }
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
     use std::sync::Barrier;
+    use std::{fs, thread};
 
     use super::*;
 
