@@ -9,7 +9,7 @@ use chatalog_domain::StorageId;
 use chatalog_ports::{BackupWriter, StoreError};
 
 use crate::failure::blocking;
-use crate::files::{generated_names, unless_missing};
+use crate::files::{claim_folder, generated_names, unless_missing};
 use crate::layout::Layout;
 use crate::{chat_file, platform};
 
@@ -27,6 +27,7 @@ impl FolderBackup {
             if unless_missing(fs::read_dir(root))?.is_some_and(|mut it| it.next().is_some()) {
                 return Err(io::Error::from(io::ErrorKind::DirectoryNotEmpty).into());
             }
+            claim_folder(root)?;
             platform::create_private_dir(&target.staging())?;
             for marker in [target.backup_marker(), target.rebuild_marker()] {
                 platform::private_file().create_new(true).open(marker)?;

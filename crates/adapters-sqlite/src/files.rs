@@ -4,7 +4,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::layout::{Layout, is_generated};
+use crate::layout::{Layout, generate_name, is_generated};
 use crate::platform;
 
 const ENDINGS: [&str; 4] = ["", "-wal", "-shm", "-journal"];
@@ -26,15 +26,22 @@ pub(crate) fn remove_database(path: &Path) -> io::Result<()> {
 /// Moves a file and its side files into a new folder under `damaged/`. Returns its new path, if
 /// there was anything to move.
 pub(crate) fn set_aside(layout: &Layout, path: &Path) -> io::Result<Option<PathBuf>> {
+    set_aside_as(layout, path, &generate_name())
+}
+
+/// Likewise, into a folder with this generated name.
+pub(crate) fn set_aside_as(
+    layout: &Layout,
+    path: &Path,
+    name: &str,
+) -> io::Result<Option<PathBuf>> {
     if !ENDINGS
         .iter()
         .any(|ending| with_ending(path, ending).exists())
     {
         return Ok(None);
     }
-    let folder = layout
-        .damaged()
-        .join(uuid::Uuid::new_v4().simple().to_string());
+    let folder = layout.damaged().join(name);
     platform::create_private_dir(&folder)?;
     let target = folder.join(path.file_name().unwrap_or_default());
     for ending in ENDINGS {
@@ -70,6 +77,17 @@ pub(crate) fn generated_names(folder: &Path, ending: &str) -> io::Result<Vec<Str
     }
     names.sort_unstable();
     Ok(names)
+}
+
+/// Keeps a folder that was made for us to its owner. One that has other uses is left alone.
+pub(crate) fn claim_folder(folder: &Path) -> io::Result<()> {
+    platform::create_private_dir(folder)?;
+    let mut entries = fs::read_dir(folder)?.flatten();
+    if entries.all(|entry| entry.file_name() == "config.toml") {
+        // It may be somebody else's, and what we put there is private anyway.
+        let _ = platform::make_dir_private(folder);
+    }
+    Ok(())
 }
 
 pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -97,6 +97,10 @@ impl Layout {
     }
 }
 
+pub(crate) fn generate_name() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
+
 pub(crate) fn is_generated(name: &str) -> bool {
     !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -23,10 +23,19 @@ pub(crate) fn private_file() -> OpenOptions {
 
 /// Keeps a file to its owner without opening it, since closing it would drop SQLite's locks.
 pub(crate) fn make_private(path: &Path) -> io::Result<()> {
+    set_mode(path, 0o600)
+}
+
+/// Keeps an existing folder to its owner.
+pub(crate) fn make_dir_private(path: &Path) -> io::Result<()> {
+    set_mode(path, 0o700)
+}
+
+fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     #[cfg(unix)]
-    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))?;
     #[cfg(not(unix))]
-    let _ = path;
+    let _ = (path, mode);
     Ok(())
 }
 

@@ -12,8 +12,8 @@ use rusqlite::Connection;
 use super::{SCHEMA, SqliteCatalog, listing, membership, sessions, tombstones};
 use crate::codec::{parse, text};
 use crate::failure::{Result, blocking};
-use crate::files::{set_aside, unless_missing};
-use crate::layout::{Layout, is_generated};
+use crate::files::{set_aside, set_aside_as, unless_missing};
+use crate::layout::{Layout, generate_name, is_generated};
 use crate::open::{Access, FULL_WAIT, check_integrity};
 use crate::platform;
 
@@ -45,7 +45,7 @@ impl CatalogCustody for SqliteCatalog {
                 .open(layout.rebuild_marker())?;
             platform::sync_dir(layout.root())?;
 
-            let place = first_set_aside(layout, set_aside(layout, path)?)?;
+            let place = set_catalog_aside(layout)?;
             let mut old = OldCatalog::default();
             if let Some(place) = &place {
                 // Whatever stops the salvage is the damage that was found already.
@@ -65,28 +65,34 @@ impl CatalogCustody for SqliteCatalog {
             shared.end_rebuild();
             Ok(platform::sync_dir(shared.layout.root())?)
         })
-        .await
+        .await?;
+        self.with(Access::Write, compact).await
     }
 }
 
-/// A rebuild that follows an interrupted one needs the catalog that the first one started from.
-fn first_set_aside(layout: &Layout, latest: Option<PathBuf>) -> Result<Option<PathBuf>> {
-    let noted = fs::read(layout.rebuild_marker())?;
-    let noted = String::from_utf8(noted).ok().filter(|it| is_generated(it));
-    let first = noted
-        .zip(layout.catalog().file_name())
+/// Returns the catalog that the rebuild started from, which may be an earlier, interrupted one.
+fn set_catalog_aside(layout: &Layout) -> Result<Option<PathBuf>> {
+    let (catalog, marker) = (layout.catalog(), layout.rebuild_marker());
+    let noted = String::from_utf8(fs::read(&marker)?).ok();
+    let first = (noted.filter(|it| is_generated(it)))
+        .zip(catalog.file_name())
         .map(|(folder, file)| layout.damaged().join(folder).join(file));
     if let Some(first) = first.filter(|it| it.exists()) {
+        set_aside(layout, &catalog)?;
         return Ok(Some(first));
     }
-    if let Some(folder) = latest.as_ref().and_then(|it| it.parent()?.file_name()) {
-        let mut marker = platform::private_file()
-            .truncate(true)
-            .open(layout.rebuild_marker())?;
-        marker.write_all(folder.as_encoded_bytes())?;
-        marker.sync_all()?;
-    }
-    Ok(latest)
+    // Noted before the move, so that no crash can lose track of it.
+    let folder = generate_name();
+    let mut marker = platform::private_file().truncate(true).open(marker)?;
+    marker.write_all(folder.as_bytes())?;
+    marker.sync_all()?;
+    Ok(set_aside_as(layout, &catalog, &folder)?)
+}
+
+/// Rewrites the file, since the gaps in its pages can hold copies of deleted rows.
+fn compact(connection: &mut Connection) -> Result<()> {
+    let statements = "PRAGMA temp_store = MEMORY; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)";
+    Ok(connection.execute_batch(statements)?)
 }
 
 /// Each session is fetched alone, so that a damaged page costs only the rows on it.

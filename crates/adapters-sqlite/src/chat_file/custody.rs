@@ -63,9 +63,8 @@ impl Databases for SqliteChatFiles {
             .collect();
         let spares = Arc::clone(&self.spares);
         blocking(self.layout.sessions(), move |_| {
-            for path in &paths {
-                spares.close(path);
-            }
+            // The log of a removed chat's session has its title, until that is closed too.
+            spares.close_all();
             paths
                 .iter()
                 .try_for_each(|path| files::remove_database(path))?;

@@ -52,6 +52,12 @@ impl Spares {
         while self.take(path).is_some() {}
     }
 
+    pub(super) fn close_all(&self) {
+        // Closing writes to the disk, so the lock is released first.
+        let all = std::mem::take(&mut *self.lock());
+        drop(all);
+    }
+
     fn take(&self, path: &Path) -> Option<(Stamp, Connection)> {
         let mut spares = self.lock();
         let at = spares.iter().position(|(kept, ..)| kept == path)?;
