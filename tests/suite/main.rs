@@ -10,6 +10,7 @@ mod command_line;
 mod compatibility;
 mod effort;
 mod embedding;
+mod faults;
 mod finding;
 mod importing;
 #[cfg(feature = "legacy")]

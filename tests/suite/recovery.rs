@@ -11,29 +11,20 @@ use crate::sandbox::{Sandbox, files, items};
 fn lived_in() -> Sandbox {
     let sandbox = Sandbox::with_recordings();
     sandbox.import();
-    run_all(
-        &sandbox,
-        &[
-            "rename 614cea11 Mine",
-            "archive dd9a8e17",
-            "mark-unread 64d7054b",
-            "create --id own --title Own",
-            "meta set own myHost.colour teal",
-            "chat add 614cea11 --title Empty",
-            "chat fork 614cea11 --at 2 --title Fork",
-            "chat remove 8c16ff25 --chat 5280063a",
-            "delete 9ca11848 dec04840 --yes",
-        ],
-    );
+    sandbox.all_ok(&[
+        "rename 614cea11 Mine",
+        "archive dd9a8e17",
+        "mark-unread 64d7054b",
+        "create --id own --title Own",
+        "meta set own myHost.colour teal",
+        "chat add 614cea11 --title Empty",
+        "chat fork 614cea11 --at 2 --title Fork",
+        "chat remove 8c16ff25 --chat 5280063a",
+        "delete 9ca11848 dec04840 --yes",
+    ]);
     let fork = sandbox.json(&["chat", "list", "614cea11"])["chats"][2]["openLink"].clone();
     sandbox.ok(&["chat", "move", fork.as_str().unwrap(), "1"]);
     sandbox
-}
-
-fn run_all(sandbox: &Sandbox, lines: &[&str]) {
-    for line in lines {
-        sandbox.ok(&line.split(' ').collect::<Vec<_>>());
-    }
 }
 
 fn catalog(sandbox: &Sandbox) -> PathBuf {
@@ -176,15 +167,12 @@ fn a_catalog_from_an_older_backup_catches_up() {
     sandbox.ok(&["create", "--id", "kept"]);
     sandbox.ok(&["create", "--id", "doomed"]);
     let older = fs::read(catalog(&sandbox)).unwrap();
-    run_all(
-        &sandbox,
-        &[
-            "create --id newer",
-            "chat add kept",
-            "rename kept New",
-            "delete doomed --yes",
-        ],
-    );
+    sandbox.all_ok(&[
+        "create --id newer",
+        "chat add kept",
+        "rename kept New",
+        "delete doomed --yes",
+    ]);
     let before = sandbox.everything();
     fs::write(catalog(&sandbox), older).unwrap();
     assert_cured(
@@ -244,15 +232,12 @@ fn an_edit_that_raised_no_epoch_is_found_by_an_import_and_not_by_a_list() {
 fn a_restored_session_survives_damage_to_its_restoration() {
     let sandbox = Sandbox::new();
     sandbox.write_session("a", &["One"]);
-    run_all(
-        &sandbox,
-        &[
-            "import",
-            "delete a --yes",
-            "import --restore a",
-            "rename a Mine",
-        ],
-    );
+    sandbox.all_ok(&[
+        "import",
+        "delete a --yes",
+        "import --restore a",
+        "rename a Mine",
+    ]);
     let (before, ledger) = (sandbox.everything(), sandbox.data().join("deletions.jsonl"));
     let entries = fs::read_to_string(&ledger).unwrap();
     fs::write(&ledger, entries.replace("restore", "#######")).unwrap();
@@ -268,10 +253,7 @@ fn an_older_catalog_finds_the_database_that_replaced_the_one_it_names() {
     sandbox.ok(&["create", "--id", "a"]);
     let older = fs::read(catalog(&sandbox)).unwrap();
     fs::write(&sandbox.databases()[0], "garbage ".repeat(999)).unwrap();
-    run_all(
-        &sandbox,
-        &["doctor --repair", "rename a Mine", "chat add a"],
-    );
+    sandbox.all_ok(&["doctor --repair", "rename a Mine", "chat add a"]);
     let before = sandbox.everything();
     fs::write(catalog(&sandbox), older).unwrap();
     sandbox.ok(&["doctor", "--repair"]);
@@ -282,10 +264,7 @@ fn an_older_catalog_finds_the_database_that_replaced_the_one_it_names() {
 #[test]
 fn metadata_outlives_damage_elsewhere_in_its_database() {
     let sandbox = Sandbox::new();
-    run_all(
-        &sandbox,
-        &["create --id a", "meta set a myHost.colour teal"],
-    );
+    sandbox.all_ok(&["create --id a", "meta set a myHost.colour teal"]);
     run_sql(&sandbox.databases()[0], "DELETE FROM records");
     assert_cured(&sandbox, &["databaseDamaged"]);
     assert_eq!(
@@ -301,7 +280,7 @@ fn a_backup_that_lacks_something_never_passes_for_a_whole_one() {
     let backup = ["backup", target.to_str().unwrap()];
     assert!(sandbox.failure(&backup).1.contains("no data directory"));
 
-    run_all(&sandbox, &["create --id a", "delete a --yes"]);
+    sandbox.all_ok(&["create --id a", "delete a --yes"]);
     let older = fs::read(catalog(&sandbox)).unwrap();
     sandbox.ok(&["create"]);
     fs::write(catalog(&sandbox), older).unwrap();
@@ -324,7 +303,7 @@ fn a_backup_that_lacks_something_never_passes_for_a_whole_one() {
 fn a_rebuild_that_was_cut_short_goes_on_from_the_catalog_that_it_set_aside() {
     let sandbox = Sandbox::new();
     sandbox.write_session("a", &["One"]);
-    run_all(&sandbox, &["import", "delete a --yes"]);
+    sandbox.all_ok(&["import", "delete a --yes"]);
     let (data, aside) = (sandbox.data(), sandbox.data().join("damaged/0a"));
     fs::create_dir_all(&aside).unwrap();
     fs::rename(catalog(&sandbox), aside.join("agent-host.db")).unwrap();

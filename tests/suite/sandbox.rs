@@ -66,6 +66,10 @@ impl Sandbox {
         sandbox
     }
 
+    pub(crate) fn root(&self) -> &Path {
+        self.0.path()
+    }
+
     pub(crate) fn home(&self) -> PathBuf {
         self.0.path().join("home")
     }
@@ -89,9 +93,15 @@ impl Sandbox {
     }
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_chatalog-under-test"));
+        self.launch(&[], args)
+    }
+
+    /// A command that `launcher`, a program with its arguments, starts.
+    pub(crate) fn launch(&self, launcher: &[&str], args: &[&str]) -> Command {
+        let words = [launcher, &[env!("CARGO_BIN_EXE_chatalog-under-test")], args].concat();
+        let mut command = Command::new(words[0]);
         command
-            .args(args)
+            .args(&words[1..])
             .env_clear()
             .env("HOME", self.home())
             .env("USERPROFILE", self.home())
@@ -108,11 +118,7 @@ impl Sandbox {
 
     /// The exit status and standard error of a command.
     pub(crate) fn failure(&self, args: &[&str]) -> (Option<i32>, String) {
-        let output = self.run(args);
-        (
-            output.status.code(),
-            String::from_utf8(output.stderr).unwrap(),
-        )
+        outcome(self.command(args))
     }
 
     /// Runs a command that must succeed without a warning.
@@ -122,6 +128,13 @@ impl Sandbox {
             status == Some(0) && !said.contains("warning"),
             "{args:?}: {said}"
         );
+    }
+
+    /// Like [`ok`](Self::ok), for commands whose arguments are parted by spaces.
+    pub(crate) fn all_ok(&self, lines: &[&str]) {
+        for line in lines {
+            self.ok(&line.split(' ').collect::<Vec<_>>());
+        }
     }
 
     pub(crate) fn assert_healthy(&self) {
@@ -157,6 +170,13 @@ impl Sandbox {
         all.filter(|path| path.extension().is_some_and(|it| it == "db"))
             .collect()
     }
+}
+
+/// The exit status and standard error of a command.
+pub(crate) fn outcome(mut command: Command) -> (Option<i32>, String) {
+    let output = command.output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    (output.status.code(), said)
 }
 
 pub(crate) fn document(output: &Output) -> Value {

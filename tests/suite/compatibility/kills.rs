@@ -119,17 +119,9 @@ pub(super) fn attachment(build: Build, seed: usize) {
 pub(super) fn writes_here(build: Build, seed: usize) {
     let mut world = World::attached_to(build, seed);
     for kind in world.every_kind() {
-        let mut write = world.plan(kind);
+        let write = world.plan(kind);
         let is_acknowledged = world.kill_chatalog(&borrowed(&write.arguments()));
-        let before_the_sync = shown_by(&mut world.start(build));
-        world.sync();
-        let shown = world.shown_here();
-        write.learn(&shown);
-        if is_acknowledged || before_the_sync != world.model {
-            assert_eq!(before_the_sync, shown, "{write:?}");
-        }
-        world.settle(&write, is_acknowledged, shown);
-        world.check_there(build);
+        world.sync_after_kill(build, write, is_acknowledged);
     }
     world.check_here_in_full();
 }

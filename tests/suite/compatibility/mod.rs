@@ -2,10 +2,10 @@
 //! and each must show every write that any of them acknowledged, those to peer chats included.
 
 mod kills;
-mod model;
-mod older;
+pub(crate) mod model;
+pub(crate) mod older;
 mod orderly;
-mod world;
+pub(crate) mod world;
 
 use kills::Kill;
 use older::Build::{Catalog, Early, Late};

@@ -20,7 +20,7 @@ pub(super) struct Peer {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Create,
     Rename,
     ToggleRead,
@@ -32,7 +32,7 @@ pub(super) enum Kind {
     RemovePeer,
 }
 
-pub(super) const KINDS: [Kind; 9] = [
+pub(crate) const KINDS: [Kind; 9] = [
     Kind::Create,
     Kind::Rename,
     Kind::ToggleRead,
@@ -46,7 +46,7 @@ pub(super) const KINDS: [Kind; 9] = [
 
 /// One write, which any build can make.
 #[derive(Debug, Clone)]
-pub(super) struct Write {
+pub(crate) struct Write {
     pub(super) kind: Kind,
     /// Its target as it was before, or the session to create.
     pub(super) session: Session,
@@ -109,7 +109,7 @@ impl Write {
     }
 
     /// Chatalog's arguments.
-    pub(super) fn arguments(&self) -> Vec<String> {
+    pub(crate) fn arguments(&self) -> Vec<String> {
         let (session, peer, title) = (&self.session, &*self.peer.id, &*self.title);
         let (uri, place) = (&*session.uri, (self.place + 1).to_string());
         let mut words = match self.kind {
@@ -215,6 +215,6 @@ fn owned(words: Vec<&str>) -> Vec<String> {
     words.into_iter().map(str::to_owned).collect()
 }
 
-pub(super) fn borrowed(words: &[String]) -> Vec<&str> {
+pub(crate) fn borrowed(words: &[String]) -> Vec<&str> {
     words.iter().map(String::as_str).collect()
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::sandbox::Sandbox;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Build {
+pub(crate) enum Build {
     /// Era A, as it began.
     Early,
     /// Era A, as it ended.

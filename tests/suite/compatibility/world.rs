@@ -9,8 +9,8 @@ use super::model::{Dice, KINDS, Kind, Model, Peer, Session, Write, borrowed, pro
 use super::older::{Build, Older, profile};
 use crate::sandbox::{Sandbox, document, items};
 
-pub(super) struct World {
-    pub(super) sandbox: Sandbox,
+pub(crate) struct World {
+    pub(crate) sandbox: Sandbox,
     pub(super) model: Model,
     pub(super) dice: Dice,
     /// How long Chatalog's last command took, which spreads the kills over the next one.
@@ -36,7 +36,7 @@ impl World {
         world
     }
 
-    pub(super) fn attached_to(build: Build, seed: usize) -> Self {
+    pub(crate) fn attached_to(build: Build, seed: usize) -> Self {
         let mut world = Self::begun_by(build, seed);
         world.attach();
         world
@@ -95,7 +95,7 @@ impl World {
         self.dice.shuffled(KINDS)
     }
 
-    pub(super) fn plan(&mut self, kind: Kind) -> Write {
+    pub(crate) fn plan(&mut self, kind: Kind) -> Write {
         self.dice.write(kind, &self.model)
     }
 
@@ -137,6 +137,26 @@ impl World {
         self.model = shown;
     }
 
+    /// Once synchronised, both sides must have all of a write that Chatalog was killed in, or none
+    /// of it. Returns whether `build` was behind until then.
+    pub(crate) fn sync_after_kill(
+        &mut self,
+        build: Build,
+        mut write: Write,
+        is_acknowledged: bool,
+    ) -> bool {
+        let before_the_sync = shown_by(&mut self.start(build));
+        self.sync();
+        let shown = self.shown_here();
+        write.learn(&shown);
+        if is_acknowledged || before_the_sync != self.model {
+            assert_eq!(before_the_sync, shown, "{write:?}");
+        }
+        self.settle(&write, is_acknowledged, shown);
+        self.check_there(build);
+        before_the_sync != self.model
+    }
+
     pub(super) fn shown_here(&self) -> Model {
         let peer = |it: &Value| Peer {
             id: text(&it["id"]),
@@ -160,7 +180,7 @@ impl World {
     }
 
     /// Chatalog lists the model, is in good health, and has each chat's own conversation.
-    pub(super) fn check_here_in_full(&self) {
+    pub(crate) fn check_here_in_full(&self) {
         self.check_here();
         for session in &self.model.0 {
             for chat in items(&self.sandbox.json(&["show", &session.uri])["chats"]) {
