@@ -6,6 +6,6 @@ mod unix;
 mod windows;
 
 #[cfg(unix)]
-pub(crate) use unix::{Interrupts, hand_over};
+pub(crate) use unix::{Interrupts, create_private, hand_over};
 #[cfg(windows)]
-pub(crate) use windows::{Interrupts, hand_over};
+pub(crate) use windows::{Interrupts, create_private, hand_over};

@@ -1,7 +1,10 @@
-//! Signals and processes on Unix.
+//! Signals, processes and files on Unix.
 
+use std::fs::File;
 use std::io::{self, IsTerminal};
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -36,4 +39,15 @@ impl Interrupts {
 /// Lets the program take this one's place. Returns only if it could not be started.
 pub(crate) fn hand_over(mut command: Command) -> io::Error {
     command.exec()
+}
+
+/// Creates or empties a file. A new one is private to its owner.
+pub(crate) fn create_private(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    options
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(path)
 }

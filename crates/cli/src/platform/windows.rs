@@ -1,6 +1,8 @@
-//! Signals and processes on Windows.
+//! Signals, processes and files on Windows.
 
+use std::fs::File;
 use std::io;
+use std::path::Path;
 use std::process::{self, Command};
 
 use tokio::signal::windows::{CtrlC, ctrl_c};
@@ -24,4 +26,9 @@ pub(crate) fn hand_over(mut command: Command) -> io::Error {
         Ok(status) => process::exit(status.code().unwrap_or(1)),
         Err(error) => error,
     }
+}
+
+/// Creates or empties a file. A new one is as private as its folder.
+pub(crate) fn create_private(path: &Path) -> io::Result<File> {
+    File::create(path)
 }

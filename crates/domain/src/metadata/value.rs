@@ -105,7 +105,7 @@ impl MetadataValue for TitleSource {
     fn decode(text: &str) -> Result<Self, InvalidValue> {
         let source: Result<_, serde::de::value::Error> =
             serde::Deserialize::deserialize(text.into_deserializer());
-        source.map_err(InvalidValue::of)
+        source.map_err(|_| InvalidValue::new("a title's source is `user`, `agent` or `auto`"))
     }
 }
 
@@ -173,5 +173,37 @@ fn to_json(value: &impl Serialize) -> Result<String, InvalidValue> {
 }
 
 fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, InvalidValue> {
-    serde_json::from_str(text).map_err(InvalidValue::of)
+    // The parser's own message can quote the value, unless it only names a field of ours.
+    serde_json::from_str(text).map_err(|error| {
+        let fault = match error.is_data() {
+            true if error.to_string().starts_with("missing field") => {
+                return InvalidValue::of(error);
+            }
+            true => "a part of the JSON has a wrong type or value",
+            false => "the JSON is malformed",
+        };
+        let (line, column) = (error.line(), error.column());
+        InvalidValue::new(format!("{fault} at line {line} column {column}"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::keys;
+
+    #[test]
+    fn no_complaint_quotes_the_value() {
+        for key in keys::ALL {
+            let wrong = [
+                "s3cret",
+                r#""s3cret""#,
+                r#"{"outcome":"s3cret","ahead":"s3cret"}"#,
+            ];
+            for error in wrong.iter().filter_map(|text| key.check(text).err()) {
+                assert!(!error.to_string().contains("s3cret"), "{error}");
+            }
+        }
+        let missing = keys::PROJECT.descriptor().check("{}").unwrap_err();
+        assert!(missing.to_string().starts_with("missing field `uri`"));
+    }
 }
