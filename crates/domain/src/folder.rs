@@ -33,8 +33,9 @@ impl FolderUri {
             file_uri("", &path.replace('\\', "/"))
         } else if let Some(share) = text.strip_prefix(r"\\") {
             let share = share.strip_prefix(r"?\UNC\").unwrap_or(share);
-            let (host, path) = share.split_once('\\').unwrap_or((share, ""));
-            file_uri(host, &path.replace('\\', "/"))
+            let share = share.replace('\\', "/");
+            let (host, path) = share.split_once('/').unwrap_or((&share, ""));
+            file_uri(host, path)
         } else if has_drive(text) {
             file_uri("", &text.replace('\\', "/"))
         } else if has_scheme(text) {
@@ -154,6 +155,7 @@ mod tests {
             (r"\\?\C:\Work", "file:///c:/Work", r"c:\Work"),
             ("file:///C%3A/Work/", "file:///c:/Work", r"c:\Work"),
             (r"\\nas\code\a", "file://nas/code/a", r"\\nas\code\a"),
+            (r"\\nas/../\code", "file://nas/code", r"\\nas\code"),
             ("ssh://box/app", "ssh://box/app", "ssh://box/app"),
         ] {
             let folder = FolderUri::parse(given).unwrap();
