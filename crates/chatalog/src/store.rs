@@ -1,18 +1,17 @@
 //! The handle that a host holds.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
+use std::{env, fmt};
 
 use chatalog_app::App;
 use chatalog_ports::Ports;
 
 use crate::stream::AgentEvent;
-use crate::{Prompt, ProviderId, Recording, Sent};
-
 use crate::{
     BackupReport, Builder, ChangeFeed, ChatHandle, ChatId, Conversation, DoctorReport, Exclusion,
-    ImportOptions, ImportReport, ListQuery, NewSession, RebuildReport, ReconcileReport, Result,
-    Saved, Schedule, Session, SessionLink, SessionPage, SessionUri, Upkeep,
+    ImportOptions, ImportReport, ListQuery, NewSession, Prompt, ProviderId, RebuildReport,
+    ReconcileReport, Recording, Result, Saved, Schedule, SearchQuery, SearchResults, Sent, Session,
+    SessionLink, SessionPage, SessionUri, Upkeep,
 };
 
 /// An open data directory. Clones are cheap, and share its connections.
@@ -27,6 +26,15 @@ impl Chatalog {
     /// This gives no access to any agent's files. To import them, use [`builder`](Self::builder).
     pub async fn open(directory: impl Into<PathBuf>) -> Result<Self> {
         Self::builder(directory).open().await
+    }
+
+    /// The data directory that the `chatalog` command uses unless it is given one, for a host that
+    /// wants to share it: `CHATALOG_DATA_DIR`, else `chatalog` in the platform's data directory.
+    /// `None` if the user has no home.
+    pub fn default_directory() -> Option<PathBuf> {
+        let chosen = env::var_os("CHATALOG_DATA_DIR").filter(|value| !value.is_empty());
+        let usual = || Some(dirs::data_local_dir()?.join("chatalog"));
+        chosen.map(PathBuf::from).or_else(usual)
     }
 
     /// Starts to open a data directory with options.
@@ -57,7 +65,7 @@ impl Chatalog {
 
     /// The sessions that have all the words, best first, archived ones too. It never imports, but
     /// first indexes whatever was written since the last import or search.
-    pub async fn search(&self, query: crate::SearchQuery) -> Result<crate::SearchResults> {
+    pub async fn search(&self, query: SearchQuery) -> Result<SearchResults> {
         self.app.search(query).await
     }
 
@@ -94,10 +102,12 @@ impl Chatalog {
         self.app.start_session(new, prompt.into()).await
     }
 
-    /// Starts to [record](ChatHandle::record) a conversation whose stream begins with `opening`,
-    /// which is not fed. If those events name the conversation, it goes on in the chat that it
-    /// backs, or in a session with its id. Otherwise it gets a new session, which joins the chat
-    /// that the conversation backs if the stream names one later.
+    /// Starts to [record](ChatHandle::record) a conversation whose stream begins with
+    /// [`opening`](AgentEvent::shows_conversation), which is not fed.
+    ///
+    /// If those events name the conversation, it goes on in the chat that it backs, or in a session
+    /// with its id. Otherwise it gets a new session, which joins the chat that the conversation
+    /// backs if the stream names one later.
     ///
     /// ```
     /// use chatalog::Chatalog;

@@ -97,13 +97,8 @@ fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
 }
 
 fn data_dir(places: &Places) -> Result<PathBuf> {
-    let variable = || env::var_os("CHATALOG_DATA_DIR").filter(|value| !value.is_empty());
-    let chosen = places
-        .data_dir
-        .clone()
-        .or_else(|| variable().map(PathBuf::from));
-    let default = || Some(dirs::data_local_dir()?.join("chatalog"));
-    chosen.or_else(default).ok_or(Failure::NoDataDir)
+    let chosen = places.data_dir.clone();
+    (chosen.or_else(Chatalog::default_directory)).ok_or(Failure::NoDataDir)
 }
 
 #[cfg(feature = "legacy")]

@@ -15,6 +15,7 @@ mod membership;
 mod message;
 mod metadata;
 mod payload;
+mod problem;
 mod query;
 mod queue;
 mod resume;
@@ -56,6 +57,7 @@ pub use payload::{
     MultiRoot, PayloadError, PayloadHash, Project, PullRequestState, SealedPayload, SessionPayload,
     SourceControl,
 };
+pub use problem::Problem;
 pub use query::{Cursor, InvalidCursor, ListFilter, ListQuery, SessionPage};
 pub use queue::{Approve, QueuedMessage};
 pub use resume::ResumeCommand;
@@ -66,5 +68,5 @@ pub use surrogates::mend_surrogates;
 pub use time::{InvalidTimestamp, Timestamp};
 pub use title::{Title, TitleSource};
 pub use tool_call::{CancelReason, Confirmation, ToolCall, ToolContent, ToolStatus};
-pub use transcript::{Problem, Spawn, Subagent, Transcript};
+pub use transcript::{Spawn, Subagent, Transcript};
 pub use turn::{ErrorInfo, ResponsePart, Turn, TurnState, Usage};

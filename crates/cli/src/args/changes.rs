@@ -39,6 +39,7 @@ pub(crate) struct Sessions {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub(crate) enum MetaCommand {
     /// List the registered keys, each with an example of its value
     Keys,
@@ -69,6 +70,7 @@ pub(crate) enum MetaCommand {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub(crate) enum ChatCommand {
     /// Add an empty peer chat, and print its link
     Add {

@@ -23,6 +23,7 @@ pub(crate) struct ImportArgs {
 
 #[cfg(feature = "legacy")]
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum LegacyCommand {
     /// Back a profile up, import it, and mirror changes into it from now on
     Attach {

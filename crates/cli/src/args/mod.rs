@@ -60,6 +60,7 @@ pub(crate) struct Places {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Find and import the sessions of Claude Code, Codex, Copilot, Gemini, OpenCode and VS Code
     #[command(after_help = examples::IMPORT)]

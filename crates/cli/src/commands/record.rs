@@ -16,7 +16,7 @@ use super::Context;
 use crate::args::RecordArgs;
 use crate::console::Console;
 use crate::error::{Failure, Result};
-use crate::platform::Interrupts;
+use crate::platform::{Interrupts, create_private};
 use crate::view::text::count;
 
 /// Ctrl-C reaches the agent too, which gets this long for its last lines.
@@ -36,14 +36,8 @@ pub(super) async fn run(
         deadline: None,
         bad_lines: 0,
     };
-    // Facts come first, and say which session it is. Without more there is no session.
-    let mut events = Vec::<AgentEvent>::new();
-    while (events.iter()).all(|event| {
-        matches!(
-            event.kind,
-            EventKind::Fact(_) | EventKind::Usage(_) | EventKind::Idle
-        )
-    }) {
+    let mut events = Vec::new();
+    while !events.iter().any(AgentEvent::shows_conversation) {
         events.extend(input.next(console).await.ok_or(Failure::NothingToRecord)?);
     }
     let mut log = args.actions.as_deref().map(ActionLog::create).transpose()?;
@@ -175,7 +169,7 @@ struct ActionLog {
 
 impl ActionLog {
     fn create(path: &Path) -> Result<Self> {
-        let file = File::create(path).map_err(|cause| Failure::file(path, cause))?;
+        let file = create_private(path).map_err(|cause| Failure::file(path, cause))?;
         Ok(Self {
             path: path.to_owned(),
             file: Ok(BufWriter::new(file)),

@@ -187,6 +187,15 @@ impl AgentEvent {
         }
     }
 
+    /// Whether the event shows that there is a conversation. The events up to the first that does
+    /// say which conversation it is, and so are the opening of a recorded session.
+    pub fn shows_conversation(&self) -> bool {
+        !matches!(
+            self.kind,
+            EventKind::Fact(_) | EventKind::Usage(_) | EventKind::Idle
+        )
+    }
+
     /// Attributes the event to a subagent.
     #[must_use]
     pub fn by(mut self, agent: impl Into<Option<NativeId>>) -> Self {

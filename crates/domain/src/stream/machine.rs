@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::waiting_room::WaitingRoom;
 use super::writer::{Output, Writer};
-use super::{Action, AgentEvent, EventKind, Fact, Outcome, SubagentStart};
+use super::{AgentEvent, EventKind, Outcome, Spawned, SubagentStart, Update};
 use crate::{
     ChatId, ChatOrigin, ErrorInfo, Message, MessageOrigin, NativeId, SessionUri, Timestamp, Title,
     ToolCallId, ToolContent, TurnId,
@@ -36,53 +36,6 @@ pub struct StreamMachine {
     owes_idle: bool,
     /// How far the provider's clock is ahead of the caller's, as when a recording is played back.
     skew: i64,
-}
-
-/// What came of an agent's events.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Update {
-    /// A chat changed.
-    Action {
-        /// The chat.
-        chat: ChatId,
-        /// The action.
-        action: Action,
-    },
-    /// A subagent started, whose chat the session may have already. It comes before that chat's actions.
-    Spawned(Spawned),
-    /// The running turn got one more of its [`aliases`](crate::Turn::aliases).
-    #[non_exhaustive]
-    TurnNamed {
-        /// The chat.
-        chat: ChatId,
-        /// The turn.
-        turn: TurnId,
-        /// The provider's id for it.
-        alias: TurnId,
-    },
-    /// Something about the conversation as a whole.
-    Fact(Fact),
-    /// Events were given up, because their subagent never started.
-    #[non_exhaustive]
-    Discarded {
-        /// The subagent.
-        agent: NativeId,
-        /// How many.
-        events: usize,
-    },
-}
-
-/// The chat of a subagent that has started.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Spawned {
-    /// The id that an import of the transcript gives it too.
-    pub chat: ChatId,
-    /// The call that started it, if that is known.
-    pub origin: Option<ChatOrigin>,
-    /// What its parent calls it.
-    pub title: Option<Title>,
 }
 
 #[derive(Debug)]

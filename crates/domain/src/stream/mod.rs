@@ -15,13 +15,15 @@ mod reducer;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod update;
 mod waiting_room;
 mod writer;
 
 pub use action::{Action, ActionRecord, ErrorPart, ToolResult};
 pub use event::{AgentEvent, EventKind, Fact, Outcome, Permission, SubagentStart, ToolRequest};
 pub use line::InvalidLine;
-pub use machine::{Spawned, StreamMachine, Update};
+pub use machine::StreamMachine;
 pub use reducer::InvalidAction;
 pub(crate) use reducer::apply_to_turn;
 pub use snapshot::{Difference, DifferingAction, Order, Snapshot};
+pub use update::{Spawned, Update};

@@ -1,0 +1,190 @@
+//! A chat as hosts read it.
+
+mod entry;
+mod record;
+
+use std::time::Duration;
+
+use serde::{Serialize, Serializer};
+
+pub use entry::{Backing, ChatEntry, ChatKind, ChatOrigin, Selection};
+pub use record::ChatRecord;
+
+use crate::{
+    Activity, ChatId, ChatUri, SessionLink, SessionUri, Timestamp, Title, Turn, TurnId, TurnState,
+};
+
+/// A chat as the catalog knows it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ChatInfo {
+    /// Unique within the session.
+    pub id: ChatId,
+    /// The part it plays.
+    pub kind: ChatKind,
+    /// Its URI.
+    pub resource: ChatUri,
+    /// The link that opens it.
+    pub open_link: SessionLink,
+    /// The first 200 characters of its title. The catalog has none for a subagent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<Title>,
+    /// How it came to be, if known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<ChatOrigin>,
+    /// The last turn that it took over from another chat.
+    #[serde(rename = "inheritedTurnId", skip_serializing_if = "Option::is_none")]
+    pub inherited_turn: Option<TurnId>,
+    /// The provider's conversation behind it, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backing: Option<Backing>,
+}
+
+impl ChatInfo {
+    #[doc(hidden)]
+    pub fn new(session: &SessionUri, entry: ChatEntry, title: Option<Title>) -> Self {
+        Self {
+            resource: session.chat(&entry.id),
+            open_link: session.link().with_chat(entry.id.clone()),
+            id: entry.id,
+            kind: entry.kind,
+            title,
+            origin: entry.origin,
+            inherited_turn: entry.inherited_turn,
+            backing: entry.backing,
+        }
+    }
+}
+
+/// A chat with its turns. Its JSON is the chat state of the Agent Host Protocol, with additions.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Chat {
+    /// Unique within the session.
+    pub id: ChatId,
+    /// The part it plays.
+    pub kind: ChatKind,
+    /// Its URI.
+    pub resource: ChatUri,
+    /// The link that opens it.
+    pub open_link: SessionLink,
+    /// Its title, or nothing.
+    pub title: String,
+    /// What it is doing.
+    #[serde(rename = "status", serialize_with = "status_bits")]
+    pub activity: Activity,
+    /// The time of its last conversation activity.
+    pub modified_at: Timestamp,
+    /// How it came to be, if known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<ChatOrigin>,
+    /// The finished turns, oldest first.
+    pub turns: Vec<Turn>,
+    /// The turn that is running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub active_turn: Option<Turn>,
+    /// The messages whose turns have not begun, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub queued_messages: Vec<crate::QueuedMessage>,
+}
+
+impl Chat {
+    /// A transcript cannot tell a running turn from a killed one, so silence has to.
+    const LONGEST_SILENCE: Duration = Duration::from_mins(15);
+
+    /// The chat as it stands at `now`.
+    #[doc(hidden)]
+    pub fn at(now: Timestamp, record: ChatRecord, mut turns: Vec<Turn>) -> Self {
+        let recent =
+            record.activity.is_running() || now.since(record.modified_at) < Self::LONGEST_SILENCE;
+        let active_turn = turns.pop_if(|last| recent && last.state == TurnState::InProgress);
+        turns.iter_mut().for_each(Turn::close);
+        let ChatEntry {
+            id, kind, origin, ..
+        } = record.entry;
+        Self {
+            resource: record.session.chat(&id),
+            open_link: record.session.link().with_chat(id.clone()),
+            id,
+            kind,
+            title: record.title.map(|it| it.to_string()).unwrap_or_default(),
+            activity: match active_turn {
+                Some(_) if !record.activity.is_running() => Activity::InProgress,
+                _ => record.activity,
+            },
+            modified_at: record.modified_at,
+            origin,
+            turns,
+            active_turn,
+            queued_messages: Vec::new(),
+        }
+    }
+
+    /// The finished turns, then the running one.
+    pub fn all_turns(&self) -> impl Iterator<Item = &Turn> {
+        self.turns.iter().chain(&self.active_turn)
+    }
+}
+
+#[expect(
+    clippy::trivially_copy_pass_by_ref,
+    reason = "serde passes a reference"
+)]
+fn status_bits<S: Serializer>(activity: &Activity, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u8(activity.bits())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{FolderUri, Message, StorageId};
+
+    fn record() -> ChatRecord {
+        let entry = ChatEntry::new(
+            ChatId::default_chat(),
+            ChatKind::Default,
+            StorageId::new("s"),
+        );
+        ChatRecord::new("claude:/a".parse().unwrap(), entry, Timestamp::default())
+    }
+
+    fn open_chat_after(minutes: i64) -> Chat {
+        let turn = Turn::new(TurnId::new("t"), Message::user("Hi"));
+        Chat::at(
+            Timestamp::from_millis(minutes * 60_000),
+            record(),
+            vec![turn],
+        )
+    }
+
+    #[test]
+    fn a_chats_folders_stay_within_its_sessions() {
+        let folders = |paths: &[&str]| {
+            paths
+                .iter()
+                .map(|it| FolderUri::parse(it).unwrap())
+                .collect::<Vec<_>>()
+        };
+        let (mut chat, session) = (record(), folders(&["/a", "/b"]));
+        assert_eq!(chat.folders(&session), session);
+        assert!(chat.limit_to(folders(&["/ab"]), &session).is_err());
+        chat.limit_to(folders(&["/a/sub", "/b"]), &session).unwrap();
+        assert_eq!(chat.folders(&session[..1]), folders(&["/a/sub"]));
+    }
+
+    #[test]
+    fn a_recent_turn_without_an_end_is_active() {
+        let chat = open_chat_after(1);
+        assert!(chat.turns.is_empty() && chat.active_turn.is_some());
+        assert_eq!(serde_json::to_value(chat).unwrap()["status"], 8);
+    }
+
+    #[test]
+    fn after_a_long_silence_it_is_cancelled() {
+        let chat = open_chat_after(15);
+        assert_eq!((chat.activity, chat.active_turn), (Activity::Idle, None));
+        assert_eq!(chat.turns[0].state, TurnState::Cancelled);
+    }
+}

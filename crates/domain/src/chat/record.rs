@@ -1,0 +1,89 @@
+//! A chat as it is stored.
+
+use serde::{Deserialize, Serialize};
+
+use crate::payload::check_working_directories;
+use crate::{
+    Activity, Changes, ChatEntry, FolderUri, InvalidValue, SessionUri, Timestamp, Title,
+    TitleSource, Turn,
+};
+
+/// What a chat's database says about the chat itself.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChatRecord {
+    /// The session that it belongs to.
+    pub session: SessionUri,
+    /// A copy of its entry in the catalog.
+    pub entry: ChatEntry,
+    /// Its title.
+    pub title: Option<Title>,
+    /// Who chose the title.
+    pub title_source: TitleSource,
+    /// What it is doing.
+    pub activity: Activity,
+    /// The time of its last conversation activity.
+    pub modified_at: Timestamp,
+    /// The folders that it is limited to. Without any, it works in all of its session's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub working_directories: Vec<FolderUri>,
+    /// The totals of its file edits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
+}
+
+impl ChatRecord {
+    /// An idle chat without a title.
+    pub fn new(session: SessionUri, entry: ChatEntry, modified_at: Timestamp) -> Self {
+        Self {
+            session,
+            entry,
+            title: None,
+            title_source: TitleSource::Auto,
+            activity: Activity::Idle,
+            modified_at,
+            working_directories: Vec::new(),
+            changes: None,
+        }
+    }
+
+    /// Takes account of a turn that was appended at `now`.
+    pub fn note_turn(&mut self, turn: &Turn, now: Timestamp) {
+        self.modified_at = self.modified_at.max(turn.ended_at().unwrap_or(now));
+        self.activity = Activity::after(Some(turn));
+        if self.title.is_none() {
+            self.title = Title::from_prompt(&turn.message.text);
+        }
+    }
+
+    /// Limits the chat to `folders`, which must lie within those of its session.
+    pub fn limit_to(
+        &mut self,
+        folders: Vec<FolderUri>,
+        session: &[FolderUri],
+    ) -> Result<(), InvalidValue> {
+        check_working_directories(&folders).map_err(|error| InvalidValue::new(error.code))?;
+        if !folders.iter().all(|folder| is_within_any(folder, session)) {
+            return Err(InvalidValue::new(
+                "a chat's folders must lie within its session's",
+            ));
+        }
+        self.working_directories = folders;
+        Ok(())
+    }
+
+    /// The folders that the chat works in. One that its session has since given up is left out.
+    pub fn folders(&self, session: &[FolderUri]) -> Vec<FolderUri> {
+        if self.working_directories.is_empty() {
+            return session.to_vec();
+        }
+        let own = self.working_directories.iter();
+        own.filter(|it| is_within_any(it, session))
+            .cloned()
+            .collect()
+    }
+}
+
+fn is_within_any(folder: &FolderUri, others: &[FolderUri]) -> bool {
+    others.iter().any(|other| folder.is_within(other))
+}
