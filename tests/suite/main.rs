@@ -17,6 +17,7 @@ mod importing;
 mod migrating;
 mod recordings;
 mod recovery;
+mod release;
 mod sandbox;
 mod streaming;
 #[cfg(target_os = "linux")]

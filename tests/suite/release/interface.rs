@@ -1,0 +1,225 @@
+//! The commands, options, JSON members and tool arguments that releases had.
+//!
+//! Each is a line of a release's `interface.txt`. Later versions may add lines, and lose none.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::Path;
+
+use chatalog::Tool;
+use clap::Command;
+use serde_json::Value;
+
+use super::{releases, with_data_of};
+use crate::sandbox::{Sandbox, fixtures, items};
+
+type Lines = BTreeSet<String>;
+
+/// Runs of the commands that print JSON, in an order in which each has something to say.
+const SCRIPT: &str = r#"
+    list --all --include-archived
+    list --limit 1
+    search shipping
+    show basket
+    show basket --last 1
+    show 02bedee9
+    show waiting
+    export basket
+    resume 02bedee9
+    meta keys
+    meta get basket
+    meta get basket title
+    meta set basket title Basket
+    meta unset basket title
+    chat list basket
+    chat add basket
+    chat fork basket
+    chat rename basket Main
+    rename basket Basket
+    archive basket
+    unarchive basket
+    mark-read basket
+    mark-unread basket
+    tool list_sessions {"limit":1}
+    tool search_sessions {"query":"shipping"}
+    tool get_session_context {"session":"my-agent:/basket","detail":"full"}
+    tool get_current_session --as my-agent:/basket
+    tool delete_session {"session":"my-agent:/waiting"} --yes
+    create --id scripted --no-workspace --provider scripted
+    send scripted Hello --wait
+    cancel scripted
+    run-queue scripted
+    record --from claude --actions actions.jsonl
+    compare actions.jsonl empty.jsonl
+    delete scripted --yes
+    import
+    doctor
+    rebuild
+    backup copy
+    completions bash
+"#;
+
+#[cfg(feature = "legacy")]
+pub(super) fn freeze(release: &Path) {
+    let lines = Vec::from_iter(interface(release));
+    fs::write(release.join("interface.txt"), lines.join("\n") + "\n").unwrap();
+}
+
+#[test]
+fn nothing_that_a_release_had_is_gone() {
+    let is_built = |line: &&str| {
+        cfg!(feature = "legacy") || !(line.contains(" legacy") || line.contains("--vscode"))
+    };
+    for release in releases() {
+        let promised = fs::read_to_string(release.join("interface.txt")).unwrap();
+        let present = interface(&release);
+        let promised = promised.lines().filter(is_built);
+        let gone: Vec<_> = promised.filter(|line| !present.contains(*line)).collect();
+        assert!(gone.is_empty(), "{}: {gone:#?}", release.display());
+    }
+}
+
+/// Today's interface, as it shows over a release's data.
+fn interface(release: &Path) -> Lines {
+    let (mut lines, mut grammar) = (Lines::new(), chatalog_cli::grammar());
+    grammar.build();
+    usage(&grammar, "usage chatalog", &mut lines);
+    for tool in Tool::ALL {
+        schema(*tool, &mut lines);
+    }
+    let sandbox = with_data_of(release);
+    prepare(&sandbox);
+    for line in SCRIPT.trim().lines() {
+        output(&sandbox, line, &mut lines);
+    }
+    #[cfg(feature = "legacy")]
+    {
+        create_profile(&sandbox);
+        for command in ["attach profile", "sync", "status", "detach"] {
+            output(&sandbox, &format!("legacy {command}"), &mut lines);
+        }
+    }
+    lines
+}
+
+fn usage(command: &Command, name: &str, lines: &mut Lines) {
+    let mut required = Vec::new();
+    // A global option counts where it is declared, and every command has `--help`.
+    let is_top = command.get_name() == "chatalog";
+    let arguments = command.get_arguments();
+    for argument in arguments.filter(|it| is_top || !it.is_global_set() && it.get_id() != "help") {
+        let long = argument.get_long().map(|long| format!("--{long}"));
+        let id = long.unwrap_or_else(|| format!("#{}", argument.get_index().unwrap()));
+        let takes_value = argument.get_action().takes_values();
+        let defaults = argument.get_default_values().iter().filter(|_| takes_value);
+        let is_repeatable = matches!(argument.get_action(), clap::ArgAction::Append);
+
+        let mut facts = vec![
+            if takes_value {
+                "takes a value"
+            } else {
+                "is a flag"
+            }
+            .to_owned(),
+        ];
+        facts.extend(
+            argument
+                .get_short()
+                .map(|short| format!("is also -{short}")),
+        );
+        facts.extend(is_repeatable.then(|| "can be repeated".to_owned()));
+        facts.extend(argument.is_global_set().then(|| "is global".to_owned()));
+        facts.extend(defaults.map(|it| format!("defaults to {}", it.display())));
+        for value in argument.get_possible_values() {
+            facts.extend(
+                value
+                    .get_name_and_aliases()
+                    .map(|it| format!("can be {it}")),
+            );
+        }
+        lines.extend(facts.iter().map(|fact| format!("{name} {id} {fact}")));
+        required.extend(argument.is_required_set().then_some(id));
+    }
+    // One line, so that a further requirement counts as a loss.
+    lines.insert(format!("{name} requires [{}]", required.join(" ")));
+    for sub in command
+        .get_subcommands()
+        .filter(|it| it.get_name() != "help")
+    {
+        usage(sub, &format!("{name} {}", sub.get_name()), lines);
+    }
+}
+
+fn schema(tool: Tool, lines: &mut Lines) {
+    let schema = Value::Object(tool.input_schema());
+    let required = Value::from(items(&schema["required"]));
+    lines.insert(format!("schema {tool} requires {required}"));
+    lines.insert(format!("schema {tool} reads only: {}", tool.is_read_only()));
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        lines.insert(format!("schema {tool} .{name} is {}", property["type"]));
+        let choices = [&property["enum"], &property["items"]["enum"]].map(items);
+        lines.extend(
+            (choices.concat().iter()).map(|it| format!("schema {tool} .{name} can be {it}")),
+        );
+    }
+}
+
+/// Gives the script an agent, a damaged transcript and a file to compare with.
+fn prepare(sandbox: &Sandbox) {
+    let agent = env!("CARGO_BIN_EXE_scripted-agent");
+    let config = format!("[agents.scripted]\ncommand = '{agent}'");
+    fs::write(sandbox.data().join("config.toml"), config).unwrap();
+    let torn = format!("{{\"type\n{}", crate::sandbox::transcript(&["One"]));
+    sandbox.write(".claude/projects/shop/torn.jsonl", torn);
+    sandbox.write("empty.jsonl", "");
+}
+
+#[cfg(feature = "legacy")]
+fn create_profile(sandbox: &Sandbox) {
+    let requests = File::open(sandbox.write("requests", "[\"start\"]\n")).unwrap();
+    let started = std::process::Command::new(env!("CARGO_BIN_EXE_older-build"))
+        .arg("catalog")
+        .args([sandbox.home().join("profile"), sandbox.home()])
+        .env_clear()
+        .stdin(requests)
+        .output();
+    assert!(started.unwrap().status.success());
+}
+
+/// Runs a line of the script, and notes its exit status and the members of its JSON.
+fn output(sandbox: &Sandbox, line: &str, lines: &mut Lines) {
+    let words: Vec<_> = line.split_whitespace().collect();
+    let stream = File::open(fixtures().join("streams/claude-tools.jsonl")).unwrap();
+    let mut command = sandbox.command(&[&["--json"], &words[..]].concat());
+    let ran = command.current_dir(sandbox.home()).stdin(stream).output();
+    let ran = ran.unwrap();
+    let Ok(document) = serde_json::from_slice(&ran.stdout) else {
+        panic!("{line}: {ran:?}");
+    };
+    let is_group = matches!(words[0], "chat" | "legacy" | "meta" | "tool");
+    let name = format!("json {} ", words[..=usize::from(is_group)].join(" "));
+    lines.insert(format!("{name}exits with {}", ran.status.code().unwrap()));
+    members(&document, &name, lines);
+}
+
+fn members(value: &Value, place: &str, lines: &mut Lines) {
+    let kind = match value {
+        Value::Null => return,
+        Value::Object(all) => {
+            for (name, member) in all {
+                members(member, &format!("{place}.{name}"), lines);
+            }
+            return;
+        }
+        Value::Array(all) => {
+            for item in all {
+                members(item, &format!("{place}[]"), lines);
+            }
+            "a list"
+        }
+        Value::Bool(_) => "a flag",
+        Value::Number(_) => "a number",
+        Value::String(_) => "text",
+    };
+    lines.insert(format!("{place} is {kind}"));
+}

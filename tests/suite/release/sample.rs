@@ -1,0 +1,130 @@
+//! A small data directory with some of everything that this version stores.
+
+use chatalog::{
+    AgentCommand, AgentFolders, Annotation, Attachment, CancelReason, ChangedFile, Changeset,
+    ChatHandle, ChatOrigin, Chatalog, ErrorInfo, FileEdit, ImportOptions, Message, NewChat,
+    NewSession, ProviderId, ResponsePart, Result, ReviewedFile, Selection, SessionUpdate,
+    Timestamp, ToolCall, ToolCallId, ToolContent, Turn, TurnId, Usage, keys,
+};
+
+use super::data::DELETED;
+use crate::sandbox::{Sandbox, files, fixtures};
+
+/// Parts of the paths of the recordings to import. Claude Code's has a subagent.
+const RECORDINGS: [&str; 6] = [
+    "82940866", "7f01d305", "e3061495", "9c2fdd4b", "58ddb809", "project",
+];
+
+pub(super) async fn write(sandbox: &Sandbox) -> Result<Chatalog> {
+    for home in ["home", "home-more"] {
+        for (path, content) in files(&fixtures().join(home)) {
+            let name = path.to_str().unwrap().replace("projects/", "");
+            if RECORDINGS.iter().any(|part| name.contains(part)) {
+                sandbox.write(path, content);
+            }
+        }
+    }
+    let provider: ProviderId = "my-agent".parse()?;
+    // Its workers do nothing, so a message stays in the queue.
+    let store = Chatalog::builder(sandbox.data())
+        .agents(AgentFolders::under(sandbox.home()))
+        .agent_command(provider.clone(), AgentCommand::new("true"))
+        .workers("true", [""; 0])
+        .open()
+        .await?;
+    let report = store.import(ImportOptions::new()).await?;
+    assert_eq!((report.added, report.problems), (5, vec![]));
+    store.session(&DELETED.parse()?).delete().await?;
+    let unwanted = "claude:/unwanted".parse()?;
+    store.exclude(&unwanted, "A test run").await?;
+
+    let new = |id: &str| NewSession::new(provider.clone()).id(id.parse().unwrap());
+    let basket = store.create_session(new("basket")).await?.value;
+    let examples = (keys::ALL.iter()).fold(SessionUpdate::new(), |update, key| {
+        update.set_text(key.name(), key.example())
+    });
+    basket.update(examples.set_text("host.pin", "3")).await?;
+    let observed = SessionUpdate::new().observe(&keys::TITLE, &"A suggestion".parse()?);
+    basket.update(observed).await?;
+    fill(&basket.default_chat()).await?;
+    branch(&basket.default_chat()).await?;
+
+    let waiting = store.create_session(new("waiting")).await?.value;
+    waiting.default_chat().send("Run the tests").await?;
+    Ok(store)
+}
+
+async fn fill(chat: &ChatHandle) -> Result<()> {
+    let (id, call) = (TurnId::new("t1"), ToolCallId::new("c1"));
+    let edit = FileEdit::new(id.clone(), call.clone(), "cart.js");
+    let edit = edit.before("sum\n").after("sum * quantity\n");
+    chat.record_edit(edit).await?;
+    chat.append_turn(rich_turn(id.clone(), call)).await?;
+    let mut failed = Turn::new(TurnId::new("t2"), Message::user("Try again"));
+    failed.fail(ErrorInfo::new("overloaded", "The model is busy."));
+    chat.append_turn(failed).await?;
+
+    let draft = Message::user("Now add a test");
+    chat.set_draft(Some(&draft)).await?;
+    let notes = b"Round half up.".to_vec();
+    chat.attach("notes.txt", "text/plain", notes).await?;
+    let mut note = Annotation::new("n1", "Check the rounding");
+    (note.turn, note.path, note.line) = (Some(id), Some("cart.js".into()), Some(1));
+    chat.annotate(&note).await?;
+    let reviewed = ReviewedFile::new("cart.js", "4f2a9c1");
+    chat.mark_reviewed(&reviewed).await?;
+    let files = vec![ChangedFile::new("cart.js", 1, 1)];
+    let changeset = Changeset::new("branch", "This branch", files);
+    chat.set_changeset(&changeset).await
+}
+
+fn rich_turn(id: TurnId, call: ToolCallId) -> Turn {
+    let mut message = Message::user("Multiply by the quantity");
+    message.attachments = vec![
+        Attachment::embedded("Sketch", "image/png", "AA=="),
+        Attachment::resource("cart.js", "file:///srv/shop/cart.js"),
+    ];
+    let mut edit = ToolCall::running(call, "edit");
+    edit.tool_input = Some(r#"{"path":"cart.js"}"#.into());
+    let image = ToolContent::embedded("image/png", "AA==");
+    edit.content = vec![ToolContent::text("Edited."), image];
+    edit.complete(true);
+    let mut denied = ToolCall::running(ToolCallId::new("c2"), "shell");
+    denied.cancel(CancelReason::Denied);
+    let mut usage = Usage::default();
+    (usage.input_tokens, usage.output_tokens) = (120, 30);
+    usage.model = Some("small".into());
+
+    let mut turn = Turn::new(id, message);
+    turn.push_reasoning("The sum ignores it.");
+    turn.push_tool_call(edit);
+    turn.push_tool_call(denied);
+    turn.response_parts.push(ResponsePart::notice("Compacted"));
+    turn.push_markdown("Done ✅");
+    turn.started_at = Some(Timestamp::from_millis(1_767_261_600_000));
+    (turn.duration, turn.usage) = (Some(1500), Some(usage));
+    turn.state = chatalog::TurnState::Complete;
+    turn
+}
+
+/// Adds a fork, a side chat that is moved ahead of it, and a peer that is deleted.
+async fn branch(chat: &ChatHandle) -> Result<()> {
+    let (session, first) = (chat.session(), TurnId::new("t1"));
+    let fork = NewChat::new().title("Another way");
+    chat.fork(Some(&first), fork).await?;
+
+    let about = session.uri().chat(chat.id());
+    let origin = ChatOrigin::side_chat(about, first, Some(Selection::new("Done")));
+    let aside = (NewChat::new().origin(origin))
+        .backing(chatalog::Backing::of(&"my-agent:/aside".parse()?))
+        .folders(vec!["/srv/shop/cart".parse()?]);
+    let aside = session.add_chat(aside).await?.value;
+    let turn = Turn::exchange(TurnId::new("t1"), "Why that way?", "It is shorter.");
+    aside.append_turn(turn).await?;
+    aside.move_to(0).await?;
+
+    let doomed = session.add_chat(NewChat::new()).await?.value;
+    let turn = Turn::exchange(TurnId::new("t1"), "To be forgotten", "It is.");
+    doomed.append_turn(turn).await?;
+    doomed.remove().await.map(drop)
+}
