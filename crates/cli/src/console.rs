@@ -79,13 +79,11 @@ impl Console<'_> {
     }
 
     /// A document that is JSON already.
-    #[allow(dead_code)]
     pub(crate) fn encoded_document(&mut self, json: &str) -> io::Result<()> {
         writeln!(Escaping(&mut *self.out), "{json}")
     }
 
     /// Text that keeps its lines and tabs. The rest is disarmed in a pipe too, which may end on a screen.
-    #[allow(dead_code)]
     pub(crate) fn verbatim(&mut self, text: &str) -> io::Result<()> {
         text.lines().try_for_each(|line| {
             let cells: Vec<_> = line.split('\t').map(printable).collect();

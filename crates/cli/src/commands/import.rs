@@ -11,7 +11,7 @@ use crate::args::ImportArgs;
 use crate::console::{Console, PLAIN};
 use crate::error::Result;
 use crate::view::progress::Progress;
-use crate::view::text::{count, provider_name};
+use crate::view::text::count;
 
 pub(super) async fn run(
     context: &Context,
@@ -145,7 +145,7 @@ pub(super) fn say_where_it_looked(
 ) -> io::Result<()> {
     console.explain("No sessions found. Looked in:")?;
     for folder in &report.searched {
-        let (name, path) = (provider_name(&folder.provider), folder.path.display());
+        let (name, path) = (folder.provider.name(), folder.path.display());
         let missing = if folder.exists {
             ""
         } else {

@@ -9,7 +9,7 @@ use crate::args::SearchArgs;
 use crate::console::{CAUTION, Console, FAINT, PLAIN, STRONG};
 use crate::error::Result;
 use crate::view::table::{badges, folder_name, title};
-use crate::view::text::{ago, fit, provider_name, width};
+use crate::view::text::{ago, fit, width};
 
 pub(super) async fn run(
     context: &Context,
@@ -38,7 +38,7 @@ fn write(
     now: Timestamp,
     console: &mut Console<'_>,
 ) -> io::Result<()> {
-    let mut facts = vec![provider_name(&row.provider).to_owned()];
+    let mut facts = vec![row.provider.name().to_owned()];
     facts.extend(folder_name(row));
     facts.push(ago(row.modified_at, now));
     facts.extend(badges(row).map(|(_, badge)| badge.to_owned()));

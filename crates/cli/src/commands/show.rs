@@ -4,7 +4,7 @@ use chatalog::Conversation;
 
 use super::Context;
 use crate::args::{ExportArgs, Format, ShowArgs};
-use crate::console::{Console, PLAIN};
+use crate::console::Console;
 use crate::error::Result;
 use crate::view::{conversation, pager};
 
@@ -36,14 +36,8 @@ pub(super) async fn export(
     let conversation = read(context, &args.session, console).await?;
     if console.json || args.format == Format::Json {
         console.document(&conversation)?;
-    } else if console.screen.is_terminal {
-        let markdown = conversation.markdown().to_string();
-        markdown
-            .lines()
-            .try_for_each(|line| console.line(PLAIN, line))?;
     } else {
-        // A file gets the text exactly as it is.
-        write!(console.out, "{}", conversation.markdown())?;
+        console.verbatim(&conversation.markdown().to_string())?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Context;
 use crate::args::{Caller, McpArgs, ToolArgs};
-use crate::console::{Console, PLAIN};
+use crate::console::Console;
 use crate::error::Result;
 
 pub(super) async fn call(
@@ -20,16 +20,14 @@ pub(super) async fn call(
     };
     let tools = tools(context, args.caller).await?.writes(writes);
     let result = (tools.call(&args.name, args.arguments.unwrap_or_default())).await?;
-    if !result.starts_with('{') {
+    if result.starts_with('{') {
+        console.encoded_document(&result)?;
+    } else {
         let mut document = json!({"result": result});
         if let Some(OpenLink { link, .. }) = OpenLink::in_result(&result) {
             (document["session"], document["openLink"]) = (json!(link.session()), json!(link));
         }
         console.result(&document, &result)?;
-    } else if console.screen.is_terminal {
-        console.line(PLAIN, &result)?;
-    } else {
-        writeln!(console.out, "{result}")?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use chatalog::{ProviderId, Timestamp};
+use chatalog::Timestamp;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::moment::UNITS;
@@ -87,14 +87,6 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
 
 pub(crate) fn grouped(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
-}
-
-/// The provider as flags take it.
-pub(crate) fn provider_name(provider: &ProviderId) -> &str {
-    if *provider == ProviderId::copilot() {
-        return "copilot";
-    }
-    provider.as_str()
 }
 
 #[cfg(test)]
