@@ -63,6 +63,7 @@ pub enum MessageOrigin {
 #[non_exhaustive]
 pub enum Attachment {
     /// Content that travelled with the message.
+    #[non_exhaustive]
     EmbeddedResource {
         /// What to call it.
         label: String,
@@ -72,6 +73,7 @@ pub enum Attachment {
         content_type: String,
     },
     /// A reference to content elsewhere, which Chatalog never follows.
+    #[non_exhaustive]
     Resource {
         /// What to call it.
         label: String,

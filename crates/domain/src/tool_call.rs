@@ -104,11 +104,13 @@ pub enum CancelReason {
 #[non_exhaustive]
 pub enum ToolContent {
     /// Text.
+    #[non_exhaustive]
     Text {
         /// The text, whole.
         text: String,
     },
     /// An image or other binary content.
+    #[non_exhaustive]
     EmbeddedResource {
         /// The content in Base64.
         data: String,

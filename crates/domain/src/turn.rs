@@ -74,16 +74,19 @@ pub enum ResponsePart {
         content: String,
     },
     /// A tool call with its result.
+    #[non_exhaustive]
     ToolCall {
         /// The call.
         tool_call: Box<ToolCall>,
     },
     /// A failure.
+    #[non_exhaustive]
     Error {
         /// What went wrong.
         error: ErrorInfo,
     },
     /// Something that the harness did, such as a compaction or a local command.
+    #[non_exhaustive]
     SystemNotification {
         /// The notice. Its first line sums it up.
         content: String,

@@ -34,6 +34,7 @@ pub enum EventKind {
     },
     /// The agent took up a message, which completes a running turn and starts another. A system
     /// notification starts a turn only if none is running, and is a notice otherwise.
+    #[non_exhaustive]
     UserMessage {
         /// The turn's id. Without one, it is made up.
         turn: Option<TurnId>,
@@ -59,6 +60,7 @@ pub enum EventKind {
     /// A call is announced. A repeat is harmless.
     ToolStarted(ToolRequest),
     /// A piece of a call's arguments. The message that makes the call may still be incomplete.
+    #[non_exhaustive]
     ToolInput {
         /// The call.
         call: ToolCallId,
@@ -72,6 +74,7 @@ pub enum EventKind {
     /// A call waits for approval. It need not have been announced.
     PermissionRequested(ToolRequest),
     /// The answer for a call that waits for approval.
+    #[non_exhaustive]
     PermissionAnswered {
         /// The call.
         call: ToolCallId,
@@ -79,6 +82,7 @@ pub enum EventKind {
         permission: Permission,
     },
     /// A call returned. It is ignored for a call that is unknown or was denied.
+    #[non_exhaustive]
     ToolFinished {
         /// The call.
         call: ToolCallId,

@@ -8,6 +8,7 @@ use crate::{ChatId, ChatOrigin, NativeId, Title, TurnId};
 #[non_exhaustive]
 pub enum Update {
     /// A chat changed.
+    #[non_exhaustive]
     Action {
         /// The chat.
         chat: ChatId,
