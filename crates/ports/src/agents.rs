@@ -114,6 +114,7 @@ pub enum AgentErrorKind {
 
 impl AgentError {
     /// A failure of this kind.
+    #[doc(hidden)]
     pub fn new(kind: AgentErrorKind, message: impl fmt::Display) -> Self {
         let message = message.to_string();
         Self { kind, message }

@@ -46,6 +46,7 @@ pub enum StoreErrorKind {
 
 impl StoreError {
     /// A failure of the database or folder at `place`.
+    #[doc(hidden)]
     pub fn new(kind: StoreErrorKind, place: impl fmt::Display) -> Self {
         Self {
             kind,
@@ -56,6 +57,7 @@ impl StoreError {
 
     /// Adds the underlying cause.
     #[must_use]
+    #[doc(hidden)]
     pub fn because(mut self, cause: impl Into<BoxError>) -> Self {
         self.source = Some(cause.into());
         self

@@ -170,11 +170,11 @@ pub async fn chats_are_replaced_by_compare_and_set_and_keep_their_backings_uniqu
     let chat = |id: char| {
         let mut chat = peer(&id.to_string());
         chat.inherited_turn = Some(TurnId::new("t"));
-        chat.origin = Some(ChatOrigin::SideChat {
-            chat: uri("a").chat(&chat.id),
-            turn_id: TurnId::new("t"),
-            selection: Some(Selection::new("long ".repeat(2000))),
-        });
+        chat.origin = Some(ChatOrigin::side_chat(
+            uri("a").chat(&chat.id),
+            TurnId::new("t"),
+            Some(Selection::new("long ".repeat(2000))),
+        ));
         chat
     };
     let applied = |revision| MembershipOutcome::Applied(Revision(revision));

@@ -41,11 +41,8 @@ pub async fn a_journal_extends_the_running_turn_until_that_is_replaced_or_erased
             turn,
         }
     };
-    let delta = |content: &str| Action::Delta {
-        turn_id: TurnId::new("d"),
-        part_id: PartId::new("p0"),
-        content: content.to_owned(),
-    };
+    let delta =
+        |content: &str| Action::delta(TurnId::new("d"), PartId::new("p0"), content.to_owned());
     let write = async |edit| chats.write(&chat, None, edit).await.unwrap();
     let append = async |text| {
         write(ChatEdit {
