@@ -54,7 +54,7 @@ pub trait Tombstones: Send + Sync {
     /// The databases of deleted sessions and chats that may still exist.
     async fn pending_removals(&self) -> Result<Vec<StorageId>, StoreError>;
 
-    /// Notes that these databases are gone.
+    /// Notes that these databases are gone, once no trace of their rows is left in the catalog.
     async fn removed(&self, databases: Vec<StorageId>) -> Result<(), StoreError>;
 
     /// The tombstones and exclusions in force, of one session or of all, as the entries that would
