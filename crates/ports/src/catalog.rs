@@ -127,6 +127,11 @@ impl ScannedEntry {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Epoch(pub i64);
 
+impl Epoch {
+    /// No session's latest, so that a payload which is stored with it leaves the row dirty.
+    pub const NONE: Self = Self(-1);
+}
+
 /// A payload on its way to the catalog.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PayloadUpdate {

@@ -2,7 +2,7 @@ use chatalog_domain::{
     Changes, ChatList, ChatOrigin, FileEdit, Message, Revision, SessionRecord, ToolCallId, Turn,
     TurnId,
 };
-use chatalog_ports::contract::samples::{backing, folder, peer};
+use chatalog_ports::contract::samples::{backing, folder, peer, set};
 use chatalog_ports::testing::{self, MockSessionWriter, Mocks, failure};
 use chatalog_ports::{MembershipOutcome, StoredChat};
 
@@ -45,16 +45,15 @@ fn ids(entries: &[chatalog_domain::ChatEntry]) -> Vec<&str> {
 }
 
 #[tokio::test]
-async fn a_turn_in_a_peer_writes_that_peer_alone_and_makes_the_session_unread_and_recent() {
+async fn a_turn_in_a_peer_writes_that_peer_alone_and_makes_the_session_recent() {
     let mut mocks = mocks();
     (mocks.chats.expect_write().once())
         .withf(|storage, _, edit| storage.as_str() == "y" && edit.turns[0].position == Some(1))
         .returning(|_, _, _| Ok(()));
-    mocks.expect_write(&record(), |change| {
-        let record = &change.record;
-        !record.project().0.read
-            && record.envelope.modified_at == testing::now()
-            && change.edit.turns.is_empty()
+    let mut unread = record();
+    set(&mut unread, &keys::READ, &false);
+    mocks.expect_write(&unread, |change| {
+        change.record.envelope.modified_at == testing::now() && change.edit.turns.is_empty()
     });
     let turn = Turn::exchange(TurnId::new("two"), "Hi", "Hello");
     assert!(matches!(

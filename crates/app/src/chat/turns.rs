@@ -1,13 +1,14 @@
 //! Appending, paging and truncating turns.
 
 use chatalog_domain::{
-    Activity, FileEditSummary, InvalidValue, ItemValue, Layer, StorageId, StoredTurn, TitleSource,
-    Turn, TurnId, TurnState, keys,
+    Activity, ChatRecord, FileEditSummary, InvalidValue, ItemValue, Layer, StorageId, StoredTurn,
+    TitleSource, Turn, TurnId, TurnState, keys,
 };
 use chatalog_ports::{ChatEdit, TurnScope};
 
 use super::ChatHandle;
 use super::items::change_totals;
+use crate::sync::Locked;
 use crate::{Error, Result, WriteOutcome};
 
 /// Which turns to read. Pages go backwards from the end of the chat.
@@ -69,16 +70,14 @@ impl ChatHandle {
             return Err(InvalidValue::new("only a turn that has ended can be appended").into());
         }
         turn.close();
-        let (mut locked, mut chat) = self.lock_idle().await?;
-        let (chats, storage) = (&self.ports().chats, &chat.entry.storage);
-        if chats.position(storage, &turn.id).await?.is_some() {
-            return Err(Error::DuplicateTurn {
-                chat: self.id.clone(),
-                turn: turn.id,
-            });
+        let (mut locked, mut chat) = self.lock_to_append(&turn.id).await?;
+        if !self.id.is_default() && locked.is_changed() {
+            // The flag is in another file. It goes first, so that no crash leaves a turn unnoticed.
+            locked.save().await?;
+            (locked, chat) = self.lock_to_append(&turn.id).await?;
         }
 
-        let last = self.last_turn(storage, u32::MAX).await?;
+        let last = self.last_turn(&chat.entry.storage, u32::MAX).await?;
         let position = last
             .as_ref()
             .and_then(|it| it.position)
@@ -90,10 +89,6 @@ impl ChatHandle {
         }
 
         chat.note_turn(&turn, self.ports().clock.now());
-        locked
-            .record
-            .metadata
-            .set(Layer::Stored, &keys::READ, &false)?;
         turns.push(StoredTurn {
             position: Some(position),
             recorded: true,
@@ -101,6 +96,20 @@ impl ChatHandle {
         });
         let outcome = locked.save_chat(chat, ChatEdit::turns(turns)).await?;
         Ok(self.session.mirrored(outcome).await)
+    }
+
+    /// Locks a chat that lacks this turn. The session becomes unread once that is saved.
+    async fn lock_to_append(&self, turn: &TurnId) -> Result<(Locked<'_>, ChatRecord)> {
+        let (mut locked, chat) = self.lock_idle().await?;
+        let chats = &self.ports().chats;
+        if chats.position(&chat.entry.storage, turn).await?.is_some() {
+            return Err(Error::DuplicateTurn {
+                chat: self.id.clone(),
+                turn: turn.clone(),
+            });
+        }
+        (locked.record.metadata).set(Layer::Stored, &keys::READ, &false)?;
+        Ok((locked, chat))
     }
 
     /// Erases the turns after `keep`, or all of them, together with their file edits.

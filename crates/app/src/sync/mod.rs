@@ -127,7 +127,11 @@ impl App {
         let stored = match self.ports.sessions.lock(&entry.storage, patience).await {
             Ok(stored) => stored,
             // Its database goes when the session is deleted, which is the better thing to say.
-            Err(error) => return Err(self.entry(session).await.err().unwrap_or(error.into())),
+            Err(_) if self.entry(session).await?.generation != entry.generation => {
+                let session = session.clone();
+                return Err(Error::SessionDeleted { session });
+            }
+            Err(error) => return Err(error.into()),
         };
         let mut record = stored.record.clone();
         record.note_membership(self.ports.membership.chats(session).await?);
@@ -184,7 +188,11 @@ impl<'a> Locked<'a> {
 
     /// Commits an edit of one chat, and that chat's new record.
     pub(crate) async fn save_chat(self, chat: ChatRecord, edit: ChatEdit) -> Result<WriteOutcome> {
-        let mut dirty = self.mark_dirty().await?;
+        let (mut dirty, id) = (self.mark_dirty().await?, &chat.entry.id);
+        // A deletion that an earlier process left in the ledger needs no lock to take effect.
+        if !id.is_default() && dirty.record().chats.get(id).is_none() {
+            return Err(Error::no_chat(&chat.session, id));
+        }
         dirty.write_chat(chat, edit).await?;
         dirty.commit().await
     }
@@ -288,14 +296,20 @@ impl Dirty<'_> {
 
     /// Steps 2 to 4.
     pub(crate) async fn commit(self) -> Result<WriteOutcome> {
-        let has_landed = self.has_landed;
+        let stands = self.has_landed && !self.changes_own_data();
         match self.finish().await {
             Ok((_, outcome)) => Ok(outcome),
-            Err(error @ Error::Store(_)) if has_landed => {
-                Ok(WriteOutcome::ListBehind(error.into()))
-            }
+            Err(error @ Error::Store(_)) if stands => Ok(WriteOutcome::ListBehind(error.into())),
             Err(error) => Err(error),
         }
+    }
+
+    /// Whether step 2 has more to commit than copies, which any repair makes anew.
+    fn changes_own_data(&self) -> bool {
+        let (new, old) = (&self.locked.record, &self.locked.stored.record);
+        new.metadata != old.metadata
+            || new.default_chat != old.default_chat
+            || self.default_chat_edit != ChatEdit::default()
     }
 
     async fn finish(self) -> Result<(PayloadUpdate, WriteOutcome)> {
@@ -368,22 +382,33 @@ impl Dirty<'_> {
             .await?;
             self.has_landed = false;
         }
-        read_peers(ports, self.record()).await;
+        if !read_peers(ports, self.record()).await {
+            self.epoch = Epoch::NONE;
+        }
         Ok(())
     }
 }
 
 /// Takes each peer's summary from its own database. One that cannot be read keeps its last.
-pub(crate) async fn read_peers(ports: &Ports, record: &mut SessionRecord) {
+/// Returns whether that is final, or another try may learn more.
+pub(crate) async fn read_peers(ports: &Ports, record: &mut SessionRecord) -> bool {
+    let mut is_final = true;
     for entry in record.chats.peers().cloned().collect::<Vec<_>>() {
         match ports.chats.read(&entry.storage, TurnScope::None).await {
             Ok(stored) => record.note_chat(&ChatRecord {
                 entry,
                 ..stored.record
             }),
-            Err(error) => tracing::warn!(chat = %entry.id, %error, "a peer could not be read"),
+            Err(error) => {
+                tracing::warn!(chat = %entry.id, %error, "a peer could not be read");
+                is_final &= !matches!(
+                    error.kind(),
+                    StoreErrorKind::Busy | StoreErrorKind::Unavailable
+                );
+            }
         }
     }
+    is_final
 }
 
 pub(crate) fn project(
