@@ -18,27 +18,33 @@ use crate::{App, Error, Result};
 pub enum DeleteOutcome {
     /// Nothing is left.
     Removed,
-    /// It is gone from the catalog, but the cleaning up stopped for this reason. The next import,
-    /// deletion or reconciliation carries on.
+    /// It is in the ledger, but the work stopped for this reason, perhaps before it left the list.
+    /// The next import, deletion or reconciliation carries on.
     Unfinished(Box<Error>),
 }
 
 impl App {
     pub(crate) async fn delete_session(&self, session: &SessionUri) -> Result<DeleteOutcome> {
-        let (held, entry) = match self.lock_unless_broken(session).await {
-            Err(excluded @ Error::SessionExcluded { .. }) => (
-                None,
-                self.ports
-                    .catalog
-                    .excluded(session)
-                    .await?
-                    .ok_or(excluded)?,
-            ),
-            held => (held?, self.entry(session).await?),
+        let held = match self.lock_unless_broken(session).await {
+            Err(Error::SessionExcluded { .. }) => None,
+            held => held?,
         };
-        self.log(vec![self.deletion_of(entry).await?]).await?;
+        // An earlier try may be in the ledger. Once that is applied, the URI can get a successor.
+        self.catch_up().await?;
+        let entry = match self.ports.catalog.entry(session).await? {
+            None => self.ports.catalog.excluded(session).await?,
+            listed => listed,
+        };
+        let is_held = |entry: &CatalogEntry| {
+            (held.as_ref()).is_none_or(|it| it.entry.generation == entry.generation)
+        };
+        if let Some(entry) = entry.filter(is_held) {
+            let deletion = self.deletion_of(entry).await?;
+            self.ports.ledger.append(vec![deletion]).await?;
+        }
+        let applied = self.catch_up().await;
         drop(held);
-        Ok(self.clean_up(Ok(())).await)
+        Ok(self.clean_up(applied).await)
     }
 
     pub(crate) async fn deletion_of(&self, entry: CatalogEntry) -> Result<LedgerEntry> {
@@ -66,18 +72,26 @@ impl App {
             chat: entry.id.clone(),
             remains: self.remains(std::slice::from_ref(entry)),
         };
-        let family = locked.record.chats.with_subagents(session, chat);
-        let entries: Vec<_> = family.into_iter().map(delete).collect();
-        if entries.is_empty() {
+        if locked.record.chats.get(chat).is_none() {
             return Err(Error::no_chat(session, chat));
         }
-        self.log(entries).await?;
-        let repaired = locked.repair().await.map(drop);
-        Ok(self.clean_up(repaired).await)
+        // An earlier try may be in the ledger, and must not be logged again after a restoration.
+        self.catch_up().await?;
+        let chats = self.ports.membership.chats(session).await?;
+        let family = chats.with_subagents(session, chat);
+        if !family.is_empty() {
+            let deletions = family.into_iter().map(delete).collect();
+            self.ports.ledger.append(deletions).await?;
+        }
+        let applied = async move {
+            self.catch_up().await?;
+            locked.repair().await.map(drop)
+        };
+        Ok(self.clean_up(applied.await).await)
     }
 
     /// Lifts the tombstones of a session and of its chats, so that an import can bring them back,
-    /// and its exclusion.
+    /// and its exclusion. If an import is running, this waits for it.
     /// `reference` is a URI, a link, or a unique prefix or suffix of the id.
     pub async fn restore(&self, reference: &str) -> Result<SessionUri> {
         self.catch_up().await?;
@@ -94,8 +108,15 @@ impl App {
         let own = standing.into_iter().filter(|it| *it.session() == session);
         let mut lifts: Vec<_> = own.filter_map(LedgerEntry::into_lift).collect();
         lifts.dedup();
-        self.log(lifts).await?;
+        self.lift(lifts).await?;
         Ok(session)
+    }
+
+    /// Lifts tombstones and exclusions. It waits for a running import, which would otherwise
+    /// record as read what it has left out because of them.
+    pub(crate) async fn lift(&self, lifts: Vec<LedgerEntry>) -> Result<()> {
+        let _guard = self.ports.import_ledger.lock(Patience::Full).await?;
+        self.log(lifts).await
     }
 
     /// Keeps a session, known or not, out of the list and out of imports. Its data stays.
@@ -270,15 +291,19 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn if_the_tombstone_cannot_be_written_the_data_stays() {
+    async fn if_the_tombstone_cannot_be_written_the_data_stays_and_the_deletion_stands() {
         let mut mocks = mocks();
+        mocks.tombstones.checkpoint();
+        (mocks.tombstones.expect_position()).returning(|| Ok(LedgerPosition(0)));
+        (mocks.tombstones.expect_pending_removals()).returning(|| Ok(Vec::new()));
         mocks.ledger.expect_append().returning(|_| Ok(()));
         mocks
             .tombstones
             .expect_apply()
             .returning(|_, _| Err(failure()));
-        mocks.databases.expect_remove().never();
-        assert!(matches!(delete(mocks).await, Err(Error::Store(_))));
+        (mocks.databases.expect_remove()).never();
+        let outcome = delete(mocks).await;
+        assert!(matches!(outcome, Ok(DeleteOutcome::Unfinished(_))));
     }
 
     #[tokio::test]

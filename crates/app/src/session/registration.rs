@@ -136,7 +136,7 @@ impl App {
             }
         }
         if !lifted.is_empty() {
-            self.log(lifted).await?;
+            self.lift(lifted).await?;
         }
         Ok(self.ports.catalog.entry(uri).await?.is_some())
     }
