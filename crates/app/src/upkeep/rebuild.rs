@@ -36,6 +36,8 @@ pub struct RebuildReport {
 struct Found {
     sessions: HashMap<SessionUri, (SessionRecord, Receipt)>,
     chats: HashMap<SessionUri, Vec<ChatRecord>>,
+    /// Whether one could not be read, though it may be sound.
+    is_partial: bool,
 }
 
 /// Whether the catalog has to be replaced, and cannot be mended in place.
@@ -196,6 +198,10 @@ impl App {
                 registered.insert(session);
             }
         }
+        // A chat's session may be in the database that could not be read.
+        if found.is_partial {
+            return Ok(());
+        }
         for (session, chats) in found
             .chats
             .into_iter()
@@ -231,6 +237,7 @@ impl App {
         let mut found = Found::default();
         for storage in databases {
             let inspection = self.ports.databases.inspect(&storage, false).await;
+            found.is_partial |= (inspection.fault.as_ref()).is_some_and(|it| !is_broken(it.kind()));
             (report.problems).extend(
                 inspection
                     .fault
