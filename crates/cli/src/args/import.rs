@@ -1,5 +1,6 @@
 //! The arguments of the commands that bring sessions in from other programs.
 
+#[cfg(feature = "legacy")]
 use std::path::PathBuf;
 
 use chatalog::ProviderId;

@@ -48,6 +48,7 @@ pub struct Item {
 }
 
 /// A type that is stored as the description of an item.
+#[doc(hidden)]
 pub trait ItemValue: Serialize + DeserializeOwned {
     /// The kind of its items.
     const KIND: ItemKind;

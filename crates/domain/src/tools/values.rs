@@ -18,6 +18,7 @@ use crate::{
 pub struct Parsed<T>(pub T);
 
 /// How a model writes a value.
+#[doc(hidden)]
 pub trait FromText: Sized {
     /// Reads the value, or says what is wrong.
     fn from_text(text: &str) -> Result<Self, impl Display>;
