@@ -39,6 +39,7 @@ pub enum ChatOrigin {
         turn_id: TurnId,
     },
     /// It is an aside about one turn of another chat.
+    #[non_exhaustive]
     SideChat {
         /// The chat that it is about.
         chat: ChatUri,

@@ -27,6 +27,7 @@ pub enum Action {
     ResponsePart { turn_id: TurnId, part: ResponsePart },
     /// Extends a markdown part.
     #[serde(rename = "chat/delta")]
+    #[non_exhaustive]
     Delta {
         turn_id: TurnId,
         part_id: PartId,
