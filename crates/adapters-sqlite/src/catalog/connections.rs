@@ -10,6 +10,7 @@ use rusqlite::Connection;
 
 use super::SCHEMA;
 use crate::failure::{Failure, Result};
+use crate::files::{claim_folder, unless_missing};
 use crate::layout::Layout;
 use crate::open::{Access, FULL_WAIT};
 use crate::platform::{self, FileId};
@@ -84,10 +85,11 @@ impl Connections {
             opened => return opened,
         }
         // Sessions come after the catalog. Creating one beside them would pass them off as gone.
-        if fs::read_dir(self.layout.sessions()).is_ok_and(|mut batches| batches.next().is_some()) {
+        let batches = unless_missing(fs::read_dir(self.layout.sessions()))?;
+        if batches.is_some_and(|mut batches| batches.next().is_some()) {
             return open(access);
         }
-        platform::create_private_dir(self.layout.root())?;
+        claim_folder(self.layout.root())?;
         open(Access::Create)
     }
 }

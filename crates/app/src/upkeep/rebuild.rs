@@ -36,8 +36,8 @@ pub struct RebuildReport {
 struct Found {
     sessions: HashMap<SessionUri, (SessionRecord, Receipt)>,
     chats: HashMap<SessionUri, Vec<ChatRecord>>,
-    /// Whether one could not be read, though it may be sound.
-    is_partial: bool,
+    /// Why one could not be read, though it may be sound.
+    out_of_reach: Option<Error>,
 }
 
 /// Whether the catalog has to be replaced, and cannot be mended in place.
@@ -86,7 +86,11 @@ impl App {
             databases.extend(batch.published().await?);
         }
         let unnamed = self.ports.catalog.unnamed(databases).await?;
-        self.adopt(unnamed, old, &mut report).await?;
+        let out_of_reach = self.adopt(unnamed, old, &mut report).await?;
+        // An import would give the URI of a session that is left out to a new one.
+        if let Some(error) = out_of_reach.filter(|_| was_lost) {
+            return Err(error);
+        }
         for batch in abandoned {
             batch.settle(Vec::new()).await?;
         }
@@ -145,12 +149,13 @@ impl App {
     }
 
     /// Registers the sessions of these databases, and then those that only `old` still knows.
+    /// Returns why a database that may be sound could not be read, if there was one.
     pub(super) async fn adopt(
         &self,
         databases: Vec<StorageId>,
         old: OldCatalog,
         report: &mut RebuildReport,
-    ) -> Result<()> {
+    ) -> Result<Option<Error>> {
         let mut found = self.inspect_all(databases, report).await;
         let mut entries = Vec::new();
         for (entry, chats) in old.sessions {
@@ -199,8 +204,8 @@ impl App {
             }
         }
         // A chat's session may be in the database that could not be read.
-        if found.is_partial {
-            return Ok(());
+        if found.out_of_reach.is_some() {
+            return Ok(found.out_of_reach);
         }
         for (session, chats) in found
             .chats
@@ -209,7 +214,7 @@ impl App {
         {
             report.recovered += usize::from(self.shelter(session, chats).await?);
         }
-        Ok(())
+        Ok(None)
     }
 
     /// A catalog from an older backup can name a database that a repair has since replaced.
@@ -237,12 +242,13 @@ impl App {
         let mut found = Found::default();
         for storage in databases {
             let inspection = self.ports.databases.inspect(&storage, false).await;
-            found.is_partial |= (inspection.fault.as_ref()).is_some_and(|it| !is_broken(it.kind()));
-            (report.problems).extend(
-                inspection
-                    .fault
-                    .map(|fault| Error::from(fault).with_cause()),
-            );
+            if let Some(fault) = inspection.fault {
+                let (may_be_sound, error) = (!is_broken(fault.kind()), Error::from(fault));
+                report.problems.push(error.with_cause());
+                if may_be_sound {
+                    found.out_of_reach = Some(error);
+                }
+            }
             if let Some((mut record, receipt)) = inspection.session {
                 record.default_chat.entry.storage = storage;
                 let session = record.envelope.session.clone();
