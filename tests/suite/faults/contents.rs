@@ -49,6 +49,9 @@ pub(super) fn recover(sandbox: &Sandbox) -> Contents {
         all
     });
     let recovered = recovered.unwrap();
+    for session in recovered.values() {
+        assert_eq!(session["trouble"], json!([null, null]));
+    }
     let chats = recovered.values().flat_map(|it| items(&it["chats"]));
     assert_eq!(sandbox.databases().len(), chats.count());
     recovered
@@ -73,12 +76,9 @@ async fn contents(store: &Chatalog) -> Contents {
         let shown = json!(store.conversation(&row.open_link).await.unwrap());
         let metadata = store.session(&row.session).metadata().await.unwrap();
         let (uri, row) = (row.session.to_string(), json!(row));
-        assert_eq!(
-            json!([row["health"], shown["unreadableChats"]]),
-            json!([null, null])
-        );
         let session = json!({
             "row": [row["title"], row["status"], row["unread"]],
+            "trouble": [row["health"], shown["unreadableChats"]],
             "listedChats": each(&row["chats"], |chat| chat["title"].clone()),
             "metadata": metadata,
             "chats": each(&shown["chats"], chat),

@@ -5,7 +5,7 @@ use std::fs;
 
 use fastrand::Rng;
 
-use super::trial::{Savepoint, Trial, count_steps};
+use super::trial::{Savepoint, Trial, rehearse};
 use crate::faults::contents::{self, Contents, WORD, assert_between};
 use crate::sandbox::{Sandbox, items, transcript};
 
@@ -125,12 +125,12 @@ impl History {
     fn kill_until_done(&mut self, trial: &mut Trial, line: &str) {
         let (sandbox, args) = (&self.sandbox, line.split(' ').collect::<Vec<_>>());
         let start = Savepoint::of(&sandbox.data());
-        let (steps, done) = (count_steps(sandbox, &args), contents::read(sandbox));
+        let (steps, done) = (rehearse(sandbox, &args), contents::read(sandbox));
         start.restore();
         assert_ne!(done, self.contents, "`{line}` did nothing");
 
         while self.contents != done {
-            let is_acknowledged = trial.kill(sandbox, &args, steps);
+            let is_acknowledged = trial.kill(sandbox, &args, &steps);
             // Half of the time, the next process meets the files as the kill left them.
             let wreck = trial.dice.bool().then(|| Savepoint::of(&sandbox.data()));
             let seen = contents::read(sandbox);

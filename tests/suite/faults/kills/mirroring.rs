@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::trial::{Savepoint, Trial, count_steps, unfinished};
+use super::trial::{Savepoint, Trial, rehearse, unfinished};
 use super::watch::Watch;
 use crate::compatibility::model::{KINDS, borrowed};
 use crate::compatibility::older::Build;
@@ -17,12 +17,12 @@ pub(super) fn scenario(trial: &mut Trial) {
         let write = world.plan(trial.dice.choice(KINDS).unwrap());
         let (sandbox, arguments) = (&world.sandbox, write.arguments());
         let start = Savepoint::of(sandbox.root());
-        let steps = count_steps(sandbox, &borrowed(&arguments));
+        let steps = rehearse(sandbox, &borrowed(&arguments));
         start.restore();
 
         let watch = Watch::start(sandbox.root());
         let child = sandbox.command(&borrowed(&arguments)).spawn().unwrap();
-        let was_killed = watch.kill(child, trial.moment(steps));
+        let was_killed = watch.kill(child, trial.moment(&steps));
         let is_unfinished = !unfinished(sandbox).is_empty();
         let was_behind = world.sync_after_kill(build, write, !was_killed);
         trial.tally.note(was_killed, is_unfinished || was_behind);

@@ -6,7 +6,7 @@ use std::path::Path;
 use chatalog::{Error, StoreErrorKind};
 
 use super::commands::lived_in;
-use super::trial::{Savepoint, Trial, count_steps};
+use super::trial::{Savepoint, Trial, rehearse};
 use crate::faults::contents;
 
 pub(super) fn scenario(trial: &mut Trial) {
@@ -28,11 +28,11 @@ pub(super) fn scenario(trial: &mut Trial) {
             }
         }
         let start = Savepoint::of(&sandbox.data());
-        let steps = count_steps(&sandbox, &["rebuild"]);
+        let steps = rehearse(&sandbox, &["rebuild"]);
         start.restore();
 
         for _ in 0..trial.dice.u8(1..=3) {
-            let is_acknowledged = trial.kill(&sandbox, &["rebuild"], steps);
+            let is_acknowledged = trial.kill(&sandbox, &["rebuild"], &steps);
             // A part of the sessions must never pass for all of them.
             match contents::with_store(&sandbox, async |_| ()) {
                 Ok(()) => assert_eq!(contents::read(&sandbox), whole),

@@ -31,21 +31,21 @@ pub(super) fn scenario(trial: &mut Trial) {
 
     let empty = Savepoint::of(&sandbox.data());
     let (child, input) = start(&sandbox, provider);
-    let steps = while_feeding(&sandbox, input, &lines, |watch| watch.count(child));
+    let steps = while_feeding(&sandbox, input, &lines, |watch| watch.record(child));
     let whole = chats(&sandbox);
     empty.restore();
 
     while trial.wants_more() {
         let empty = Savepoint::of(&sandbox.data());
         let (child, mut input) = start(&sandbox, provider);
-        let (mut rest, mut steps, mut shown) = (&lines[..], steps, Vec::new());
+        let (mut rest, mut steps, mut shown) = (&lines[..], &steps[..], Vec::new());
         // What another process has been shown counts as acknowledged.
         if trial.dice.bool() {
             let first;
             (first, rest) = lines.split_at(lines.len() / 2);
             writeln!(input, "{}", first.join("\n")).unwrap();
             eventually(|| !texts(&chats(&sandbox)).concat().is_empty());
-            (shown, steps) = (chats(&sandbox), steps / 2);
+            (shown, steps) = (chats(&sandbox), &steps[steps.len() / 2..]);
         }
         let moment = trial.moment(steps);
         let was_killed = while_feeding(&sandbox, input, rest, |watch| watch.kill(child, moment));

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use rusqlite::{Connection, OpenFlags};
 use tempfile::TempDir;
 
-use super::watch::{Moment, Watch};
+use super::watch::{Moment, Step, Watch};
 use crate::faults::contents::{entries, strays};
 use crate::sandbox::Sandbox;
 
@@ -47,16 +47,21 @@ impl Trial {
         tally.kills < KILLS_FOR_EACH_SEED || tally.half_done == 0
     }
 
-    pub(super) fn moment(&mut self, steps: usize) -> Moment {
+    /// Commits are few among the steps and matter most, so they get half of the kills.
+    pub(super) fn moment(&mut self, steps: &[Step]) -> Moment {
+        let commits: Vec<_> = (0..steps.len())
+            .filter(|at| steps[*at] == Step::Commit)
+            .collect();
+        let commit = self.dice.choice(commits).filter(|_| self.dice.bool());
         let longest = if self.dice.bool() { 0 } else { 1000 };
         Moment {
-            step: self.dice.usize(..steps),
+            step: commit.unwrap_or_else(|| self.dice.usize(..steps.len())),
             delay: Duration::from_micros(self.dice.u64(..=longest)),
         }
     }
 
-    /// Kills a command that takes so many steps. Returns whether it had succeeded by then.
-    pub(super) fn kill(&mut self, sandbox: &Sandbox, args: &[&str], steps: usize) -> bool {
+    /// Kills a command that takes these steps. Returns whether it had succeeded by then.
+    pub(super) fn kill(&mut self, sandbox: &Sandbox, args: &[&str], steps: &[Step]) -> bool {
         let (earlier, watch) = (unfinished(sandbox), Watch::start(sandbox.root()));
         let child = sandbox.command(args).spawn().unwrap();
         let was_killed = watch.kill(child, self.moment(steps));
@@ -92,9 +97,9 @@ impl fmt::Display for Tally {
     }
 }
 
-/// Runs a command to its end, and returns how many steps it took.
-pub(super) fn count_steps(sandbox: &Sandbox, args: &[&str]) -> usize {
-    Watch::start(sandbox.root()).count(sandbox.command(args).spawn().unwrap())
+/// Runs a command to its end, and returns its steps.
+pub(super) fn rehearse(sandbox: &Sandbox, args: &[&str]) -> Vec<Step> {
+    Watch::start(sandbox.root()).record(sandbox.command(args).spawn().unwrap())
 }
 
 /// The traces of work that was begun and not finished. Looking for them recovers nothing.

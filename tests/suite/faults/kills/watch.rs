@@ -10,7 +10,15 @@ use std::{fs, io, thread};
 
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-/// When to kill. A step is the creation, renaming or removal of a file, or a run of writes to one.
+/// The creation, renaming or removal of a file, or a run of writes to one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Step {
+    /// Writes to a database's log.
+    Commit,
+    Other,
+}
+
+/// When to kill.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Moment {
     pub(super) step: usize,
@@ -37,14 +45,14 @@ impl Watch {
         }
     }
 
-    /// Lets the process finish, and returns how many steps it took.
-    pub(super) fn count(self, child: Child) -> usize {
-        self.follow(child, |steps, _| steps.count()).0
+    /// Lets the process finish, and returns its steps.
+    pub(super) fn record(self, child: Child) -> Vec<Step> {
+        self.follow(child, |steps, _| steps.collect()).0
     }
 
     /// Returns whether the kill hit a live process. If it did not, the process has succeeded.
     pub(super) fn kill(self, child: Child, moment: Moment) -> bool {
-        let kill = |steps: &mut dyn Iterator<Item = Event>, child: &mut Child| {
+        let kill = |steps: &mut dyn Iterator<Item = Step>, child: &mut Child| {
             if steps.nth(moment.step).is_some() {
                 thread::sleep(moment.delay);
                 child.kill().unwrap();
@@ -56,7 +64,7 @@ impl Watch {
     fn follow<T>(
         self,
         mut child: Child,
-        observe: impl FnOnce(&mut dyn Iterator<Item = Event>, &mut Child) -> T,
+        observe: impl FnOnce(&mut dyn Iterator<Item = Step>, &mut Child) -> T,
     ) -> (T, bool) {
         let (stderr, end) = (child.stderr.take().unwrap(), self.end.clone());
         let listener = thread::spawn(move || {
@@ -75,12 +83,22 @@ impl Watch {
     }
 
     /// The kernel merges like events only while they are unread, so all of them are merged here.
-    fn steps(&self) -> impl Iterator<Item = Event> {
-        let is_shared_memory = |path: &PathBuf| path.extension().is_some_and(|it| it == "db-shm");
+    fn steps(&self) -> impl Iterator<Item = Step> {
         let mut last = None;
         (self.events.iter().flatten())
             .take_while(|event| !event.paths.contains(&self.end))
-            .filter(move |event| !event.paths.iter().any(is_shared_memory))
+            .filter(|event| !concerns(event, "db-shm"))
             .filter(move |event| last.replace(event.clone()).as_ref() != Some(event))
+            .map(|event| {
+                if event.kind.is_modify() && concerns(&event, "db-wal") {
+                    Step::Commit
+                } else {
+                    Step::Other
+                }
+            })
     }
+}
+
+fn concerns(event: &Event, extension: &str) -> bool {
+    (event.paths.iter()).any(|path| path.extension().is_some_and(|it| it == extension))
 }
