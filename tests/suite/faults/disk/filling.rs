@@ -16,7 +16,14 @@ const LEAST_ROOM: u64 = 32 * 1024;
 fn a_command_that_runs_out_of_room_either_fails_or_takes_effect() {
     for seed in seeds(1) {
         let (mut scene, mut dice) = (Scene::new(), Rng::with_seed(seed));
-        for line in ["create --id new", "chat fork other", "archive other"] {
+        let removal = format!("chat remove {} --yes", scene.peer_link);
+        for line in [
+            "create --id new",
+            "chat fork other",
+            "archive other",
+            &removal,
+            "delete hurt --yes",
+        ] {
             with_ever_more_room(&mut dice, |room| {
                 let has_succeeded = succeeds(&scene, line, room);
                 let now = contents::recover(&scene.sandbox);

@@ -8,8 +8,8 @@ use std::fs::{self, File};
 use std::thread;
 
 use super::contents::{self, WORD};
-use crate::sandbox::Sandbox;
-use fault::Fault;
+use crate::sandbox::{Sandbox, items};
+use fault::{Fault, run_heeding_modes, set_mode};
 use scene::{Part, Scene};
 
 const CHAT_DATA: [Part; 3] = [Part::Catalog, Part::Session, Part::Peer];
@@ -68,7 +68,7 @@ fn an_index_that_cannot_be_understood_is_made_anew() {
     for fault in [Fault::Garbage, Fault::Truncated, Fault::Newer] {
         fault.impose(&scene.path(Part::Index));
         let found = scene.sandbox.json(&["search", WORD]);
-        assert_eq!(found["sessions"].as_array().unwrap().len(), 2, "{fault:?}");
+        assert_eq!(items(&found["sessions"]).len(), 2, "{fault:?}");
     }
     assert_eq!(contents::recover(&scene.sandbox), scene.contents);
 }
@@ -85,6 +85,38 @@ fn a_damaged_ledger_stops_no_deletion_and_undoes_none() {
         assert!(status == Some(1) && said.contains("--repair"), "{said}");
         scene.sandbox.ok(&["doctor", "--repair"]);
         fs::remove_file(scene.path(Part::Catalog)).unwrap();
+        scene.sandbox.ok(&["rebuild"]);
+        assert_eq!(contents::recover(&scene.sandbox), scene.contents);
+    }
+}
+
+#[test]
+fn a_lost_catalog_is_not_made_anew_beside_sessions_that_are_out_of_reach() {
+    let scene = Scene::new();
+    let sessions = scene.sandbox.data().join("sessions");
+    fs::remove_file(scene.path(Part::Catalog)).unwrap();
+    set_mode(&sessions, 0);
+    let (status, said) = run_heeding_modes(&scene.sandbox, "list");
+    set_mode(&sessions, 0o700);
+    assert!(status == Some(1) && said.contains("denied"), "{said}");
+    assert!(!scene.path(Part::Catalog).exists());
+}
+
+#[test]
+fn a_lost_catalog_is_not_rebuilt_without_a_session_that_is_out_of_reach() {
+    for fault in [Fault::ReadOnlyFolder, Fault::Newer] {
+        let scene = Scene::new();
+        let path = scene.path(Part::Session);
+        fs::remove_file(scene.path(Part::Catalog)).unwrap();
+        let imposed = fault.impose(&path);
+        let (status, said) = fault.run(&scene.sandbox, "rebuild");
+        assert!(
+            status == Some(1) && said.contains(path.to_str().unwrap()),
+            "{said}"
+        );
+        // It would give the session's URI to a new copy of its transcript.
+        assert_eq!(fault.run(&scene.sandbox, "import").0, Some(1));
+        imposed.lift();
         scene.sandbox.ok(&["rebuild"]);
         assert_eq!(contents::recover(&scene.sandbox), scene.contents);
     }

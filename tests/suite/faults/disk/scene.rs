@@ -31,7 +31,7 @@ pub(super) struct Scene {
     pub(super) contents: Contents,
     session: PathBuf,
     peer: PathBuf,
-    peer_link: String,
+    pub(super) peer_link: String,
 }
 
 impl Scene {
