@@ -18,6 +18,8 @@ mod migrating;
 mod recordings;
 mod recovery;
 mod release;
+#[cfg(target_os = "linux")]
+mod safety;
 mod sandbox;
 mod streaming;
 #[cfg(target_os = "linux")]

@@ -1,0 +1,188 @@
+//! The five readers, through whole imports.
+
+use std::fs::File;
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use chatalog::{Chatalog, Conversation, ImportOptions, ListQuery, SearchQuery, Turn, TurnId};
+use rusqlite::Connection;
+use rusqlite::types::Value as Cell;
+
+use super::corpus::{self, Files, OPENCODE};
+use super::mutator::{Mutator, vocabulary};
+use super::{Case, assert_same};
+use crate::effort::seeds;
+use crate::safety::open;
+use crate::sandbox::Sandbox;
+
+/// A case damages all of an agent's recordings, once or twice over.
+const CASES: u64 = 4;
+
+async fn fuzz(reader: &str, folder: &str, older: fn(&Path, &[u8]) -> Files) {
+    let code = [reader, "session"].map(|it| format!("adapters-transcripts/src/{it}"));
+    let (words, recorded) = (vocabulary(&[&code[0], &code[1]]), corpus::recorded(folder));
+    let older = recorded
+        .iter()
+        .flat_map(|(path, content)| older(path, content));
+    let layouts = [older.collect(), recorded.clone(), recorded];
+    for seed in seeds(CASES) {
+        let (_case, mut mutator) = (Case(seed), Mutator::new(seed, &words));
+        let (sandbox, layout) = (Sandbox::new(), &layouts[usize::try_from(seed % 3).unwrap()]);
+        let store = open(&sandbox).await;
+        // A second version of each file has to be joined with what is stored of the first.
+        let first_version = mutator.rng.u64(0..=1);
+        for version in first_version..=1 {
+            write_damaged(&sandbox, layout, &mut mutator);
+            set_times(&sandbox, layout, Duration::from_secs(version));
+            import(&store).await;
+        }
+
+        let stored = read_all(&store).await;
+        assert_eq!(import(&store).await, 0, "a second import changed something");
+        // Nor does one that has to read every file again.
+        set_times(&sandbox, layout, Duration::from_micros(1_000_001));
+        import(&store).await;
+        let again = read_all(&store).await;
+        assert_eq!(stored.len(), again.len());
+        for (stored, again) in stored.iter().zip(&again) {
+            assert_same(&outline(stored), &outline(again));
+            // A turn that was joined from two versions may yet take its end from the later one.
+            if first_version == 1 {
+                assert_same(&stored.chats, &again.chats);
+            }
+        }
+        assert_eq!(store.doctor().await.unwrap().findings, []);
+        store.search(SearchQuery::new("the")).await.unwrap();
+        if let Some(any) = mutator.rng.choice(&stored) {
+            sandbox.ok(&["show", "--full", &any.session.session.to_string()]);
+        }
+    }
+}
+
+/// Which turns there are, and what they ask.
+fn outline(conversation: &Conversation) -> Vec<(&TurnId, &str)> {
+    let chats = conversation.chats.iter();
+    let turns = chats.flat_map(|chat| chat.turns.iter().chain(&chat.active_turn));
+    turns.map(|turn| (&turn.id, &*turn.message.text)).collect()
+}
+
+fn write_damaged(sandbox: &Sandbox, layout: &Files, mutator: &mut Mutator<'_>) {
+    let lines = layout
+        .values()
+        .flat_map(|it| it.split(|byte| *byte == b'\n'));
+    let donors: Vec<_> = lines.collect();
+    for (path, content) in layout {
+        let is_log = path.extension().is_some_and(|it| it == "jsonl");
+        if path == Path::new(OPENCODE) {
+            damage_rows(&sandbox.write(path, content), mutator);
+        } else if is_log {
+            sandbox.write(path, mutator.lines(content, &donors));
+        } else {
+            let mut content = content.clone();
+            for _ in 0..*mutator.pick(&[0, 0, 1, 4]) {
+                let donor = *mutator.pick(&donors);
+                content = mutator.json(&content, donor);
+            }
+            sandbox.write(path, content);
+        }
+    }
+}
+
+fn damage_rows(path: &Path, mutator: &mut Mutator<'_>) {
+    #[rustfmt::skip]
+    const COLUMNS: [(&str, &[&str]); 3] = [
+        ("session", &["id", "parent_id", "directory", "title", "revert", "time_created", "time_archived"]),
+        ("message", &["id", "session_id", "time_created", "data", "data", "data", "data"]),
+        ("part", &["id", "message_id", "session_id", "data", "data", "data", "data", "data"]),
+    ];
+    let database = Connection::open(path).unwrap();
+    let setup = "PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF";
+    database.execute_batch(setup).unwrap();
+    for _ in 0..mutator.rng.u8(1..100) {
+        let (table, columns) = mutator.pick(&COLUMNS);
+        let column = *mutator.pick(columns);
+        let cells = |column: &str| {
+            let sql = format!("SELECT rowid, CAST(ifnull({column}, '') AS BLOB) FROM {table}");
+            let mut select = database.prepare(&sql).unwrap();
+            let cells = select.query_map([], |row| <(i64, Vec<u8>)>::try_from(row));
+            cells.unwrap().map(Result::unwrap).collect::<Vec<_>>()
+        };
+        // A parent is any session, which makes cycles.
+        let (own, others) = (cells(column), cells(column.trim_start_matches("parent_")));
+        let ((row, old), (_, other)) = (mutator.pick(&own), mutator.pick(&others));
+        let text = |bytes: &[u8]| Cell::Text(String::from_utf8_lossy(bytes).into_owned());
+        let new = match mutator.rng.u8(..if column == "data" { 20 } else { 5 }) {
+            0 => Cell::Integer(*mutator.pick(&[0, -1, i64::MAX, i64::MIN])),
+            1 => Cell::Blob(mutator.json(old, other)),
+            2 | 3 => text(other),
+            _ => text(&mutator.json(old, other)),
+        };
+        let sql = format!("UPDATE OR IGNORE {table} SET {column} = ? WHERE rowid = ?");
+        database.execute(&sql, (new, row)).unwrap();
+    }
+}
+
+/// A file's time can become its session's, and must not depend on when the test runs.
+fn set_times(sandbox: &Sandbox, layout: &Files, offset: Duration) {
+    for path in layout.keys() {
+        let file = File::open(sandbox.home().join(path)).unwrap();
+        (file.set_modified(UNIX_EPOCH + Duration::from_hours(480_000) + offset)).unwrap();
+    }
+}
+
+/// How many sessions it added or updated.
+async fn import(store: &Chatalog) -> usize {
+    let report = store.import(ImportOptions::new()).await.unwrap();
+    for problem in report.problems {
+        // That is what becomes of a reader's panic.
+        assert!(!problem.message.contains("unexpectedly"), "{problem:?}");
+    }
+    report.added + report.updated
+}
+
+async fn read_all(store: &Chatalog) -> Vec<Conversation> {
+    let mut query = ListQuery::new().all();
+    query.filter.include_archived = true;
+    let (mut rows, mut all) = (store.list(query).await.unwrap().sessions, Vec::new());
+    rows.sort_by(|a, b| a.session.cmp(&b.session));
+    for row in rows {
+        let link = store.resolve(&row.open_link.to_string()).await.unwrap();
+        let conversation = store.conversation(&link).await.unwrap();
+        assert_eq!(
+            (&conversation.session, &*conversation.unreadable_chats),
+            (&row, &[][..])
+        );
+        assert!(conversation.markdown().to_string().starts_with("# "));
+        for turn in conversation.chats.iter().flat_map(|chat| &chat.turns) {
+            let json = serde_json::to_string(turn).unwrap();
+            assert_eq!(serde_json::from_str::<Turn>(&json).unwrap(), *turn);
+        }
+        all.push(conversation);
+    }
+    all
+}
+
+#[tokio::test]
+async fn claude() {
+    fuzz("claude", ".claude", corpus::older_claude).await;
+}
+
+#[tokio::test]
+async fn codex() {
+    fuzz("codex", ".codex", corpus::older_codex).await;
+}
+
+#[tokio::test]
+async fn copilot() {
+    fuzz("copilot", ".copilot", corpus::older_copilot).await;
+}
+
+#[tokio::test]
+async fn gemini() {
+    fuzz("gemini", ".gemini", corpus::older_gemini).await;
+}
+
+#[tokio::test]
+async fn opencode() {
+    fuzz("opencode", ".local", corpus::older_opencode).await;
+}
