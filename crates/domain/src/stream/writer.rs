@@ -17,6 +17,8 @@ pub(super) struct Writer {
     chat: ChatId,
     seed: String,
     turn_ids: HashSet<TurnId>,
+    /// Turns that share an id or alias count as one, so no name may go to a second turn.
+    aliases: HashSet<TurnId>,
     turn: Option<RunningTurn>,
 }
 
@@ -64,6 +66,7 @@ impl Writer {
             chat,
             seed,
             turn_ids: HashSet::new(),
+            aliases: HashSet::new(),
             turn: None,
         }
     }
@@ -109,7 +112,7 @@ impl Writer {
 
     /// Starts a turn. The last one must have ended.
     pub(super) fn start(&mut self, id: Option<TurnId>, message: Message, out: &mut Output) {
-        let mut id = id.filter(|id| id.check().is_ok());
+        let mut id = id.filter(|id| id.check().is_ok() && !self.aliases.contains(id));
         let mut number = self.turn_ids.len();
         let id = loop {
             match id.filter(|id| self.turn_ids.insert(id.clone())) {
@@ -166,8 +169,10 @@ impl Writer {
             return;
         };
         if let EventKind::TurnNamed(alias) = event {
-            let (chat, turn) = (self.chat.clone(), turn.id.clone());
-            out.updates.push(Update::TurnNamed { chat, turn, alias });
+            if !self.turn_ids.contains(&alias) && self.aliases.insert(alias.clone()) {
+                let (chat, turn) = (self.chat.clone(), turn.id.clone());
+                out.updates.push(Update::TurnNamed { chat, turn, alias });
+            }
         } else {
             out.publish(&self.chat, turn.write(event).into_iter().flatten());
         }

@@ -321,3 +321,16 @@ fn a_recording_that_is_played_back_keeps_its_own_times() {
     host.take(updates).wait(99).send(ROOT, [Idle]);
     assert_eq!(host.chat(ROOT).modified_at, Timestamp::from_millis(600));
 }
+
+#[test]
+fn no_name_goes_to_a_second_turn() {
+    let named = |name: &str| EventKind::TurnNamed(TurnId::new(name));
+    let start = |id: &str| EventKind::user_message(Some(TurnId::new(id)), Message::user("Go"));
+    let mut host = Host::new("turn");
+    host.send(ROOT, [start("first"), named("alias"), Idle]);
+    host.send(ROOT, [start("alias"), named("alias"), named("first"), Idle]);
+
+    assert_eq!(host.chat(ROOT).turns[1].id.as_str(), "turn-2");
+    let (chat, turn, alias) = (chat_id(ROOT), TurnId::new("first"), TurnId::new("alias"));
+    assert_eq!(host.news, [Update::TurnNamed { chat, turn, alias }]);
+}
