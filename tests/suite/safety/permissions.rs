@@ -30,14 +30,13 @@ fn assert_private(path: &Path) {
 }
 
 #[test]
-fn a_new_directory_and_all_that_goes_into_it_are_private() {
+fn a_directory_that_existed_and_all_that_goes_into_it_become_private() {
     confined("umask 0", async {
         let stage = Stage::new();
-        fs::remove_dir_all(stage.data()).unwrap();
+        assert!(!is_private(&stage.data()));
         stage.write_session("imported", &["A secret"]);
         stage.write_session("deleted", &["Another"]);
         stage.import();
-        stage.configure("claude", "");
         stage.ok(&["delete", "deleted", "--yes"]);
         stage.ok(&["create", "--no-workspace", "--prompt", "Hello", "--wait"]);
         fs::write(&stage.databases()[0], "garbage, which is set aside").unwrap();
