@@ -33,6 +33,9 @@ CREATE TABLE sessions_v2 (
 CREATE INDEX sessions_by_time ON sessions_v2 (modified_time, session_uri, archived, start_time);
 CREATE INDEX sessions_by_provider ON sessions_v2 (provider, modified_time, session_uri);
 CREATE INDEX sessions_by_activity ON sessions_v2 (activity, modified_time, session_uri);
+-- By the number of digits in a session's duration, to find those that were going on at some time.
+CREATE INDEX sessions_by_span
+    ON sessions_v2 (length(modified_time - start_time), modified_time, start_time);
 CREATE INDEX sessions_archived ON sessions_v2 (modified_time, session_uri) WHERE archived;
 CREATE INDEX sessions_unread ON sessions_v2 (modified_time, session_uri) WHERE unread;
 CREATE INDEX sessions_changed ON sessions_v2 (modified_time, session_uri) WHERE has_changes;

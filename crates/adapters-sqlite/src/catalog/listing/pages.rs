@@ -1,0 +1,118 @@
+//! The statements that find a page of the list without passing the sessions outside it.
+
+use chatalog_domain::{Cursor, ListFilter, ListQuery, Timestamp};
+use sea_query::{Cond, Expr, ExprTrait, JoinType, Order, SelectStatement};
+
+use super::{Column, Table, select_entries, session};
+
+/// The statements whose rows, one after the other, start with the page.
+pub(super) fn page_statements(query: &ListQuery) -> Vec<SelectStatement> {
+    let cursor = query.after.as_ref().map(Cursor::position);
+    match query.filter.created_before {
+        // Walking from the top would pass every session that began later.
+        Some(time) if cursor.is_none_or(|(modified, _)| modified > time) => {
+            vec![spanning(query, time), walk(query, Some(time))]
+        }
+        _ => vec![walk(query, None)],
+    }
+}
+
+/// Walks an index from the cursor, or else from the sessions that were modified at `latest`.
+fn walk(query: &ListQuery, latest: Option<Timestamp>) -> SelectStatement {
+    let mut select = select_entries();
+    let walked = if let Some(folder) = &query.filter.workspace {
+        let same = session(Column::SessionUri).equals((Table::Folders, Column::SessionUri));
+        let folder = folder.ancestors().next().unwrap_or_default();
+        select
+            .from(Table::Folders)
+            .cross_join(Table::Sessions)
+            .and_where(same)
+            .and_where(Expr::col(Column::Folder).eq(folder));
+        Table::Folders
+    } else {
+        select.from(Table::Sessions);
+        Table::Sessions
+    };
+    let modified = || Expr::col((walked, Column::ModifiedTime));
+    // No session is modified before it begins, so `created_after` bounds the walk as well.
+    let earliest = query.filter.modified_since.max(query.filter.created_after);
+    let latest = latest.map(|time| modified().lte(time.as_millis()));
+    select
+        .and_where_option(earliest.map(|time| modified().gte(time.as_millis())))
+        .and_where_option(latest.or_else(|| is_after_cursor(query, walked)));
+    in_list_order(select, query, walked)
+}
+
+/// The sessions that began by `time` and were modified later. One whose duration has `n` digits was
+/// modified within 10^n ms of that time, so each `n` is a short range of an index.
+fn spanning(query: &ListQuery, time: Timestamp) -> SelectStatement {
+    let time = time.as_millis();
+    let spans = (1..=15).map(|digits| (i64::from(digits), time + 10_i64.pow(digits)));
+    // Under another name, so that no filter lures the planner to its own index.
+    let is_near = "length(near.modified_time - near.start_time) = spans.column1
+        AND near.modified_time > ? AND near.modified_time < spans.column2 AND near.start_time <= ?";
+
+    let mut select = select_entries();
+    select
+        .from_values(spans, "spans")
+        .join_as(JoinType::CrossJoin, Table::Sessions, "near", Cond::all())
+        .cross_join(Table::Sessions)
+        .and_where(Expr::cust_with_values(is_near, [time, time]))
+        .and_where(session(Column::Id).equals(("near", Column::Id)))
+        .and_where_option(is_in_workspace(&query.filter))
+        .and_where_option(is_after_cursor(query, Table::Sessions));
+    in_list_order(select, query, Table::Sessions)
+}
+
+fn in_list_order(mut select: SelectStatement, query: &ListQuery, table: Table) -> SelectStatement {
+    if let Some(limit) = query.limit.and_then(|limit| i64::try_from(limit).ok()) {
+        select.limit(limit.cast_unsigned());
+    }
+    select
+        .cond_where(conditions(&query.filter))
+        .order_by((table, Column::ModifiedTime), Order::Desc)
+        .order_by((table, Column::SessionUri), Order::Desc);
+    select
+}
+
+fn is_after_cursor(query: &ListQuery, table: Table) -> Option<Expr> {
+    let (time, last) = query.after.as_ref()?.position();
+    let cursor = Expr::tuple([Expr::val(time.as_millis()), Expr::val(last.to_string())]);
+    let position = [Column::ModifiedTime, Column::SessionUri].map(|it| Expr::col((table, it)));
+    Some(Expr::tuple(position).lt(cursor))
+}
+
+/// The workspace filter, for a statement that does not walk the folders.
+pub(super) fn is_in_workspace(filter: &ListFilter) -> Option<Expr> {
+    let is_there = "EXISTS (SELECT 1 FROM session_folders AS f WHERE folder = ?
+        AND f.modified_time = sessions_v2.modified_time AND f.session_uri = sessions_v2.session_uri)";
+    let folder = filter.workspace.as_ref()?.ancestors().take(1);
+    Some(Expr::cust_with_values(is_there, folder))
+}
+
+/// Flags are tested bare, exactly as the partial indexes spell them.
+pub(super) fn conditions(filter: &ListFilter) -> Cond {
+    let flag = |wanted: bool, column| wanted.then(|| session(column));
+    let started = || session(Column::StartTime);
+    let providers = filter
+        .providers
+        .iter()
+        .map(chatalog_domain::ProviderId::as_str);
+    let statuses = filter
+        .statuses
+        .iter()
+        .map(|status| match status.activity() {
+            Some(activity) => session(Column::Activity).eq(activity.name()),
+            None => session(Column::Archived),
+        });
+    Cond::all()
+        .add(session(Column::Excluded).not())
+        .add_option(flag(!filter.include_archived, Column::Archived).map(ExprTrait::not))
+        .add_option(flag(filter.unread, Column::Unread))
+        .add_option(flag(filter.with_changes, Column::HasChanges))
+        .add_option(flag(filter.with_pull_request, Column::HasPullRequest))
+        .add_option((providers.len() > 0).then(|| session(Column::Provider).is_in(providers)))
+        .add_option((statuses.len() > 0).then(|| statuses.fold(Cond::any(), Cond::add)))
+        .add_option((filter.created_after).map(|time| started().gte(time.as_millis())))
+        .add_option((filter.created_before).map(|time| started().lte(time.as_millis())))
+}
