@@ -4,6 +4,8 @@
 //! no interest therefore costs one scan, nesting cannot exhaust the stack, and a member of an
 //! unexpected type reads as absent instead of failing its record.
 
+mod parts;
+
 use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
@@ -13,6 +15,8 @@ use serde::Deserializer as _;
 use serde::de::{MapAccess, Visitor};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
+
+use self::parts::Parts;
 
 /// One well-formed JSON value.
 #[derive(Debug, Clone, Copy)]
@@ -64,17 +68,17 @@ impl<'a> Json<'a> {
 
     /// The members, or none if this is no object.
     pub(crate) fn object(self) -> Object<'a> {
-        Object::parse(self.0).unwrap_or_default()
+        let mut members = Vec::with_capacity(8);
+        let mut parts = Parts::within('{', self.0);
+        while let (Some(key), Some(value)) = (parts.next(), parts.next()) {
+            members.push((key, Self(value)));
+        }
+        Object(members)
     }
 
     /// The items, or none if this is no array.
     pub(crate) fn items(self) -> impl Iterator<Item = Json<'a>> + use<'a> {
-        let array = self
-            .0
-            .starts_with('[')
-            .then(|| serde_json::from_str(self.0));
-        let items: Vec<&RawValue> = array.and_then(Result::ok).unwrap_or_default();
-        items.into_iter().map(|item| Self(item.get()))
+        Parts::within('[', self.0).map(Self)
     }
 
     pub(crate) fn objects(self) -> impl Iterator<Item = Object<'a>> + use<'a> {
