@@ -6,6 +6,7 @@ mod backup;
 mod catalog;
 mod chat_file;
 mod codec;
+mod compression;
 mod failure;
 mod files;
 mod layout;

@@ -1,19 +1,13 @@
 //! The `turns` table.
 
-use std::cell::RefCell;
-use std::io::{self, Read};
+use std::io;
 
 use chatalog_domain::{StoredTurn, TurnId};
 use chatalog_ports::TurnScope;
 use rusqlite::{Connection, OptionalExtension, Row};
-use zstd::bulk::Compressor;
-use zstd::stream::read::Decoder;
-use zstd::zstd_safe::{DCtx, ResetDirective};
 
+use crate::compression::{compress, unpack};
 use crate::failure::{Failure, Result};
-
-/// The fastest level that still codes text by frequency. Higher ones gain little on single turns.
-const COMPRESSION_LEVEL: i32 = 1;
 
 pub(super) fn read(connection: &Connection, scope: TurnScope) -> Result<Vec<StoredTurn>> {
     let (limit, before) = match scope {
@@ -21,14 +15,12 @@ pub(super) fn read(connection: &Connection, scope: TurnScope) -> Result<Vec<Stor
         TurnScope::Last { limit, before } => (limit, before),
         TurnScope::Current | TurnScope::WithSuperseded => (u32::MAX, u32::MAX),
     };
-    let mut context = DCtx::create();
-    let mut decode =
-        |row: &Row<'_>| decode(row, &mut context).ok_or(Failure::Undecodable("a turn"));
+    let decode = |row: &Row<'_>| decode(row).ok_or(Failure::Undecodable("a turn"));
     let mut turns = connection
         .prepare_cached(
             "SELECT position, body, recorded FROM turns WHERE position < ? ORDER BY position DESC LIMIT ?",
         )?
-        .query_and_then([before, limit], &mut decode)?
+        .query_and_then([before, limit], decode)?
         .collect::<Result<Vec<_>>>()?;
     turns.reverse();
     if scope == TurnScope::WithSuperseded {
@@ -43,13 +35,12 @@ pub(super) fn read(connection: &Connection, scope: TurnScope) -> Result<Vec<Stor
 
 /// Visits each turn without using an index: as `None` if it is damaged, or if the rest are lost.
 pub(super) fn visit_readable(connection: &Connection, mut visit: impl FnMut(Option<StoredTurn>)) {
-    let mut context = DCtx::create();
     let mut scan = || -> Result<()> {
         let mut select =
             connection.prepare("SELECT position, body, recorded FROM turns NOT INDEXED")?;
         let mut rows = select.query([])?;
         while let Some(row) = rows.next()? {
-            visit(decode(row, &mut context));
+            visit(decode(row));
         }
         Ok(())
     };
@@ -95,31 +86,10 @@ pub(super) fn insert(connection: &Connection, turns: &[StoredTurn]) -> Result<()
     Ok(())
 }
 
-fn compress(json: &[u8]) -> io::Result<Vec<u8>> {
-    thread_local! {
-        /// Setting a compressor up costs more than compressing a typical turn.
-        static COMPRESSOR: RefCell<Option<Compressor<'static>>> = const { RefCell::new(None) };
-    }
-    COMPRESSOR.with_borrow_mut(|slot| {
-        if let Some(compressor) = slot {
-            return compressor.compress(json);
-        }
-        let mut compressor = Compressor::new(COMPRESSION_LEVEL)?;
-        compressor.include_checksum(true)?;
-        slot.insert(compressor).compress(json)
-    })
-}
-
-fn decode(row: &Row<'_>, context: &mut DCtx<'static>) -> Option<StoredTurn> {
-    let (body, mut json) = (row.get_ref(1).ok()?.as_blob().ok()?, Vec::new());
-    // A damaged frame before this one may have left the context in the middle of its work.
-    context.reset(ResetDirective::SessionOnly).ok()?;
-    Decoder::with_context(body, context)
-        .read_to_end(&mut json)
-        .ok()?;
+fn decode(row: &Row<'_>) -> Option<StoredTurn> {
     Some(StoredTurn {
         position: row.get(0).ok()?,
         recorded: row.get(2).ok()?,
-        turn: serde_json::from_slice(&json).ok()?,
+        turn: unpack(row.get_ref(1).ok()?.as_blob().ok()?)?,
     })
 }

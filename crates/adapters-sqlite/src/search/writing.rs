@@ -8,8 +8,8 @@ use chatalog_domain::search::{Document, indexable};
 use chatalog_ports::IndexedSession;
 use rusqlite::{Connection, OptionalExtension};
 use twox_hash::XxHash64;
-use zstd::bulk::Compressor;
 
+use crate::compression::{compress, unpack};
 use crate::failure::{Failure, Result};
 
 /// A word that no query can have, which keeps a phrase from reaching into the next passage.
@@ -45,7 +45,6 @@ pub(super) fn replace(index: &Connection, sessions: &[IndexedSession]) -> Result
     outdated.sort_unstable();
     outdated.into_iter().try_for_each(|id| remove(index, id))?;
 
-    let mut compressor = Compressor::new(1)?;
     for (indexed, document, json, digest) in new {
         let (uri, modified) = (indexed.session.to_string(), indexed.modified_at.as_millis());
         let mut insert =
@@ -59,7 +58,7 @@ pub(super) fn replace(index: &Connection, sessions: &[IndexedSession]) -> Result
         ))?;
         index
             .prepare_cached("INSERT INTO texts VALUES (?, ?)")?
-            .execute((id, compressor.compress(&json)?))?;
+            .execute((id, compress(&json)?))?;
         index
             .prepare_cached("INSERT INTO words (rowid, text) VALUES (?, ?)")?
             .execute((id, words(document)))?;
@@ -80,8 +79,7 @@ pub(super) fn purge(index: &Connection, databases: &[StorageId]) -> Result<()> {
 pub(super) fn read(index: &Connection, id: i64) -> Result<Option<Document>> {
     let mut select = index.prepare_cached("SELECT body FROM texts WHERE id = ?")?;
     let body: Option<Vec<u8>> = select.query_one([id], |row| row.get(0)).optional()?;
-    let decode = |body: Vec<u8>| serde_json::from_slice(&zstd::decode_all(&*body).ok()?).ok();
-    body.map(|it| decode(it).ok_or(Failure::Undecodable("a document")))
+    body.map(|it| unpack(&it).ok_or(Failure::Undecodable("a document")))
         .transpose()
 }
 
