@@ -4,40 +4,73 @@ use chatalog_domain::{
     Cursor, Envelope, ListQuery, RowHealth, SessionPage, SessionPayload, SessionRow, SessionUri,
 };
 use chatalog_ports::{CatalogEntry, Patience};
+use futures_util::future::{OptionFuture, join};
 
 use crate::{App, Result};
+
+/// A longer page is read in pieces, so that its entries and its rows are never all held at once.
+const PIECE: usize = 512;
+
+/// The rows that such a page makes room for. Unused room costs no memory, but growing copies them.
+const ROOM: usize = 32 * PIECE;
 
 impl App {
     /// A page of the list. Clean rows cost one query of the catalog and nothing else.
     pub async fn list(&self, query: ListQuery) -> Result<SessionPage> {
-        match self.page(&query).await? {
+        if query.limit.is_none_or(|limit| limit > PIECE) {
+            let before = self.ports.changes.latest().await?;
+            let (page, _) = self.page(&query, PIECE).await?;
+            // A row that moved between two pieces would be missing, or there twice.
+            if self.ports.changes.latest().await? == before {
+                return Ok(page);
+            }
+        }
+        match self.page(&query, usize::MAX).await? {
             (page, false) => Ok(page),
             // A repaired row may no longer pass the filters, or belong elsewhere in the order.
-            (_, true) => Ok(self.page(&query).await?.0),
+            (_, true) => Ok(self.page(&query, usize::MAX).await?.0),
         }
     }
 
-    /// A page, and whether any of its rows had to be repaired.
-    async fn page(&self, query: &ListQuery) -> Result<(SessionPage, bool)> {
+    /// A page, read `piece` rows at a time, and whether any of its rows had to be repaired.
+    async fn page(&self, query: &ListQuery, piece: usize) -> Result<(SessionPage, bool)> {
         let limit = query.limit.map_or(usize::MAX, |limit| limit.max(1));
-        // One row more tells whether there is a next page.
-        let mut probe = query.clone();
-        probe.limit = limit.checked_add(1);
-        let mut entries = self.ports.catalog.page(&probe).await?;
-
         let (mut page, mut any_repaired) = (SessionPage::default(), false);
-        if entries.len() > limit {
-            entries.truncate(limit);
-            let last = entries.last().map(|entry| &entry.envelope);
-            page.next_cursor = last.map(|it| Cursor::new(it.modified_at, it.session.clone()));
+        let (mut entries, mut next) = self.entries(query.clone(), limit.min(piece)).await?;
+        loop {
+            let wanted = piece.min(limit - page.sessions.len() - entries.len());
+            let rest = next.clone().filter(|_| wanted > 0);
+            let fetching = rest.map(|cursor| self.entries(query.clone().after(cursor), wanted));
+            let decoding = async {
+                for entry in entries {
+                    let (row, repaired) = self.row_of(entry).await;
+                    page.sessions.push(row);
+                    any_repaired |= repaired;
+                }
+            };
+            let (Some(fetched), ()) = join(OptionFuture::from(fetching), decoding).await else {
+                page.next_cursor = next;
+                return Ok((page, any_repaired));
+            };
+            (entries, next) = fetched?;
+            page.sessions
+                .reserve_exact(limit.min(ROOM).saturating_sub(page.sessions.len()));
         }
-        page.sessions.reserve_exact(entries.len());
-        for entry in entries {
-            let (row, repaired) = self.row_of(entry).await;
-            page.sessions.push(row);
-            any_repaired |= repaired;
-        }
-        Ok((page, any_repaired))
+    }
+
+    /// At most `limit` entries, and where they end if more follow.
+    async fn entries(
+        &self,
+        mut query: ListQuery,
+        limit: usize,
+    ) -> Result<(Vec<CatalogEntry>, Option<Cursor>)> {
+        query.limit = limit.checked_add(1);
+        let mut entries = self.ports.catalog.page(&query).await?;
+        let has_more = entries.len() > limit;
+        entries.truncate(limit);
+        let last = entries.last().filter(|_| has_more).map(|it| &it.envelope);
+        let next = last.map(|it| Cursor::new(it.modified_at, it.session.clone()));
+        Ok((entries, next))
     }
 
     pub(crate) async fn entry(&self, session: &SessionUri) -> Result<CatalogEntry> {
@@ -92,6 +125,7 @@ impl App {
 
 #[cfg(test)]
 mod tests {
+    use chatalog_ports::ChangePosition;
     use chatalog_ports::testing::{self, MockTranscriptSource, Mocks, failure};
 
     use super::*;
@@ -145,6 +179,37 @@ mod tests {
         let last = entry("b").envelope;
         let cursor = Cursor::new(last.modified_at, last.session);
         assert_eq!((page.sessions.len(), page.next_cursor), (1, Some(cursor)));
+    }
+
+    #[tokio::test]
+    async fn a_long_page_is_read_in_pieces_or_again_at_once_if_the_list_changed_meanwhile() {
+        let all: Vec<_> = (0..PIECE + 9).map(|n| entry(&n.to_string())).collect();
+        for (writes, queries) in [(0, 2), (1, 3)] {
+            let (mut mocks, stored, mut sequence) = (Mocks::default(), all.clone(), 0);
+            mocks.changes.expect_latest().returning(move || {
+                sequence += writes;
+                Ok(ChangePosition {
+                    catalog: String::new(),
+                    sequence,
+                })
+            });
+            (mocks.catalog.expect_page().times(queries)).returning(move |query| {
+                let last = query.after.as_ref().map(|it| it.position().1);
+                let passed = stored
+                    .iter()
+                    .position(|it| Some(&it.envelope.session) == last);
+                let rest = stored.iter().skip(passed.map_or(0, |at| at + 1));
+                Ok(rest.take(query.limit.unwrap()).cloned().collect())
+            });
+            let app = App::new(mocks.into_ports());
+            let page = app.list(ListQuery::new().limit(PIECE + 8)).await.unwrap();
+            let expected = all[..PIECE + 8].iter().map(|it| &it.envelope.session);
+            assert!(page.sessions.iter().map(|it| &it.session).eq(expected));
+            assert_eq!(
+                page.next_cursor.unwrap().position().1,
+                &all[PIECE + 7].envelope.session
+            );
+        }
     }
 
     #[tokio::test]

@@ -15,6 +15,9 @@ use crate::layout::Layout;
 use crate::open::{Access, FULL_WAIT};
 use crate::platform::{self, FileId};
 
+/// Reading a page again from the system's cache is cheaper than touching new memory for it.
+const READER_PAGES: i32 = 20;
+
 /// Reads have a connection of their own, so that a list never waits for an import's commit.
 pub(super) struct Connections {
     pub(super) layout: Layout,
@@ -58,6 +61,9 @@ impl Connections {
             Some(opened) => opened,
             none => {
                 let connection = self.open(path, access)?;
+                if access == Access::Read {
+                    connection.pragma_update(None, "cache_size", READER_PAGES)?;
+                }
                 let file = file.or_else(|| platform::file_id(path));
                 none.insert(Opened { connection, file })
             }

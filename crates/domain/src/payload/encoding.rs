@@ -113,9 +113,11 @@ impl SessionPayload {
     pub fn decode(text: &str) -> Result<Self, PayloadError> {
         check_size(text)?;
         match serde_json::from_str::<Versioned<Self>>(text) {
-            Ok(stored) => {
+            Ok(mut stored) => {
                 check_version(stored.payload_version)?;
                 stored.data.check()?;
+                // Most sessions have one chat, and a list may hold thousands of them.
+                stored.data.chats.shrink_to_fit();
                 Ok(stored.data)
             }
             Err(error) => {
