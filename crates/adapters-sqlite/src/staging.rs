@@ -146,7 +146,10 @@ impl Batch for FolderBatch {
             for path in &unwanted {
                 remove_database(path)?;
             }
-            if !unwanted.is_empty() {
+            if unwanted.is_empty() {
+                // A crash may have come between the last removal and that of the folder.
+                let _fails_unless_empty = fs::remove_dir(&published);
+            } else {
                 tidy_folder(&published)?;
             }
             unless_missing(fs::remove_dir_all(staged))?;

@@ -11,6 +11,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::refresh::{self, Extent};
 use super::{Import, Job, Outcome, new_session};
+use crate::search::Fresh;
 use crate::{Error, Result};
 
 /// Conversations in work at once. Each is held in memory, and keeps at most one core busy.
@@ -48,7 +49,7 @@ impl Import<'_> {
     }
 
     /// Makes the batch durable, names it in the catalog, and only then records its files as read.
-    pub(super) async fn commit(&self, built: Built) -> Result<()> {
+    pub(super) async fn commit(&self, built: Built, fresh: &Fresh) -> Result<()> {
         let Built {
             provider,
             batch,
@@ -57,11 +58,7 @@ impl Import<'_> {
         let mut staged: Vec<_> = done.iter_mut().filter(|it| it.staged.is_some()).collect();
         let (mut entries, documents): (Vec<_>, Vec<_>) =
             staged.iter_mut().filter_map(|it| it.staged.take()).unzip();
-        let fresh = entries
-            .iter()
-            .map(|it| it.storage.clone())
-            .zip(documents)
-            .collect();
+        fresh.offer(entries.iter().map(|it| it.storage.clone()).zip(documents));
         let mut outcomes = Vec::new();
         if !entries.is_empty() {
             batch.publish().await?;
@@ -98,7 +95,7 @@ impl Import<'_> {
         if !sources.is_empty() {
             self.ports.import_ledger.record(&provider, sources).await?;
         }
-        self.index(fresh).await;
+
         Ok(())
     }
 

@@ -76,10 +76,10 @@ pub(super) fn merge_subagent(
         (record.title, record.title_source) = (subagent.title, TitleSource::Agent);
     }
     if let Some(spawn) = subagent.spawn {
-        record.entry.origin = Some(ChatOrigin::Tool {
-            chat: record.session.chat(&spawn.parent),
-            tool_call_id: spawn.call,
-        });
+        record.entry.origin = Some(ChatOrigin::tool(
+            record.session.chat(&spawn.parent),
+            spawn.call,
+        ));
     }
     if let Some(id) = subagent.backing {
         let provider = provider.clone();

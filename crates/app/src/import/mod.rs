@@ -6,6 +6,7 @@
 mod batch;
 pub(crate) mod chats;
 mod new_session;
+mod pipeline;
 mod refresh;
 mod report;
 pub(crate) mod tally;
@@ -21,16 +22,13 @@ use chatalog_ports::{
     BackedChat, Candidate, ImportGuard, Patience, Ports, SourceRecord, StoreErrorKind,
     TranscriptSource,
 };
-use futures_util::future::{self, OptionFuture};
+use futures_util::future;
 
 pub use report::{ImportOptions, ImportProgress, ImportReport, SearchedFolder};
 use tally::{Outcome, Tally};
 
 use crate::search::Fresh;
 use crate::{App, Error, Result};
-
-/// Enough sessions to share one sync, and few enough to be listed soon and redone cheaply.
-const BATCH_SIZE: usize = 256;
 
 /// A conversation that is new or has changed.
 struct Job {
@@ -81,7 +79,7 @@ impl App {
         for migration in migrations {
             tally.profile(migration.finish().await?);
         }
-        import.index(Fresh::new()).await;
+        import.index(&Fresh::default()).await;
         Ok(tally.into_report())
     }
 
@@ -113,7 +111,7 @@ impl App {
 
 impl Import<'_> {
     /// The index is a cache, which the next search brings up to date if this cannot.
-    async fn index(&self, fresh: Fresh) {
+    async fn index(&self, fresh: &Fresh) {
         if let Err(error) = Box::pin(self.app.update_index(fresh)).await {
             tracing::warn!(%error, "the search index is behind");
         }
@@ -125,21 +123,7 @@ impl Import<'_> {
         self.tally
             .expect(plans.iter().map(|(_, jobs)| jobs.len()).sum());
 
-        // While one batch is synced and indexed, the next is built.
-        let mut built = None;
-        for (provider, mut jobs) in plans {
-            while !jobs.is_empty() {
-                let next = jobs.drain(..jobs.len().min(BATCH_SIZE)).collect();
-                let previous = OptionFuture::from(built.take().map(|it| self.commit(it)));
-                let (committed, next) = future::join(previous, self.build(&provider, next)).await;
-                committed.transpose()?;
-                built = Some(next?);
-            }
-        }
-        match built {
-            Some(last) => self.commit(last).await,
-            None => Ok(()),
-        }
+        self.store(plans).await
     }
 
     /// Finds the conversations of one source that have to be read.

@@ -1,6 +1,7 @@
 //! Keeping the index in step with the catalog's change log, so that no write waits for it.
 
 use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use chatalog_domain::search::Document;
 use chatalog_domain::{Revision, StorageId, Timestamp, Title};
@@ -17,7 +18,18 @@ const BATCH_SIZE: usize = 256;
 const CONCURRENT_READS: usize = 2;
 
 /// The documents of sessions that were just created, by their databases, which saves reading those.
-pub(crate) type Fresh = HashMap<StorageId, Vec<Document>>;
+#[derive(Default)]
+pub(crate) struct Fresh(Mutex<HashMap<StorageId, Vec<Document>>>);
+
+impl Fresh {
+    pub(crate) fn offer(&self, documents: impl Iterator<Item = (StorageId, Vec<Document>)>) {
+        self.lock().extend(documents);
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashMap<StorageId, Vec<Document>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 /// What was written between two positions of the change log.
 struct Stretch {
@@ -29,7 +41,7 @@ struct Stretch {
 
 impl App {
     /// Indexes what was written since the last time. Returns why some chats could not be read.
-    pub(crate) async fn update_index(&self, fresh: Fresh) -> Result<Vec<String>> {
+    pub(crate) async fn update_index(&self, fresh: &Fresh) -> Result<Vec<String>> {
         match self.follow_change_log(fresh).await {
             Err(Error::Store(error)) if is_broken(error.kind()) => self.rebuild_index().await,
             followed => followed,
@@ -38,7 +50,7 @@ impl App {
 
     pub(crate) async fn rebuild_index(&self) -> Result<Vec<String>> {
         self.reset_index().await?;
-        self.follow_change_log(Fresh::new()).await
+        self.follow_change_log(&Fresh::default()).await
     }
 
     async fn reset_index(&self) -> Result<()> {
@@ -49,13 +61,13 @@ impl App {
         Ok(self.ports.search.reset(start).await?)
     }
 
-    async fn follow_change_log(&self, mut fresh: Fresh) -> Result<Vec<String>> {
+    async fn follow_change_log(&self, fresh: &Fresh) -> Result<Vec<String>> {
         let (index, mut problems, mut next) = (&self.ports.search, Vec::new(), None);
         loop {
             // Asked anew at the end too: a deletion may have overtaken what was just written.
             let stretch = match (next.take(), index.position().await?) {
                 (Some(stretch), _) => Some(stretch),
-                (None, Some(position)) => self.stretch(position, &mut fresh).await?,
+                (None, Some(position)) => self.stretch(position, fresh).await?,
                 (None, None) => None,
             };
             let Some(Stretch {
@@ -75,7 +87,7 @@ impl App {
             // While one core writes the index, the other reads on.
             let (written, ahead) = future::try_join(
                 async { Ok(index.advance(from, to.clone(), sessions).await?) },
-                self.stretch(to.clone(), &mut fresh),
+                self.stretch(to.clone(), fresh),
             )
             .await?;
             next = ahead.filter(|it| written && it.from != it.to);
@@ -83,7 +95,7 @@ impl App {
     }
 
     /// `None` if the position is of another catalog.
-    async fn stretch(&self, from: ChangePosition, fresh: &mut Fresh) -> Result<Option<Stretch>> {
+    async fn stretch(&self, from: ChangePosition, fresh: &Fresh) -> Result<Option<Stretch>> {
         let Some((changes, to)) = self.ports.changes.written(&from, BATCH_SIZE).await? else {
             return Ok(None);
         };
@@ -91,8 +103,9 @@ impl App {
             .into_iter()
             .map(|change| {
                 let known = match &change {
-                    RowChange::Added(entry) if entry.revision == Revision(0) => {
-                        fresh.remove(&entry.storage)
+                    RowChange::Added(entry) => {
+                        let offered = fresh.lock().remove(&entry.storage);
+                        offered.filter(|_| entry.revision == Revision(0))
                     }
                     _ => None,
                 };
@@ -158,10 +171,15 @@ impl App {
                     return Err(error.into());
                 }
                 // A repair or a deletion is a write, after which the session is read again.
-                Err(error) => problems.push(format!(
-                    "{session} is not searched whole: {}",
-                    error.with_cause()
-                )),
+                Err(error) => {
+                    // This can pass by itself, and then the repair of a dirty row is that write.
+                    if matches!(&error, Error::Store(it) if it.kind() == StoreErrorKind::Unavailable)
+                    {
+                        self.ports.catalog.raise_epoch(&session).await?;
+                    }
+                    let cause = error.with_cause();
+                    problems.push(format!("{session} is not searched whole: {cause}"));
+                }
             }
         }
         Ok((

@@ -46,7 +46,7 @@ impl App {
         if terms.is_empty() {
             return Ok(SearchResults::default());
         }
-        let mut problems = self.update_index(Fresh::new()).await?;
+        let mut problems = self.update_index(&Fresh::default()).await?;
         let sessions = match self.hits(&query, &terms).await {
             Err(Error::Store(error)) if error.kind() == StoreErrorKind::Damaged => {
                 problems = self.rebuild_index().await?;

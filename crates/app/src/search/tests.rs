@@ -63,7 +63,7 @@ async fn a_written_session_is_indexed_with_the_position_that_covers_it() {
         .returning(|_, _, _| Ok(true));
     assert_eq!(
         App::new(mocks.into_ports())
-            .update_index(Fresh::new())
+            .update_index(&Fresh::default())
             .await
             .unwrap(),
         [""; 0]
@@ -87,10 +87,20 @@ async fn a_damaged_chat_is_reported_and_passed_but_a_locked_one_is_waited_for() 
             .times(expected.unwrap_or(0))
             .returning(|_, _, _| Ok(true));
         let problems = App::new(mocks.into_ports())
-            .update_index(Fresh::new())
+            .update_index(&Fresh::default())
             .await;
         assert_eq!(problems.ok().map(|it| it.len()), expected);
     }
+}
+
+#[tokio::test]
+async fn a_chat_that_is_out_of_reach_for_now_is_marked_to_be_read_again() {
+    let (mut mocks, unavailable) = (behind(), StoreErrorKind::Unavailable);
+    (mocks.chats.expect_read()).returning(move |_, _| Err(StoreError::new(unavailable, "it")));
+    (mocks.catalog.expect_raise_epoch().once()).returning(|_| Ok(None));
+    (mocks.search.expect_advance().once()).returning(|_, _, _| Ok(true));
+    let (app, fresh) = (App::new(mocks.into_ports()), Fresh::default());
+    assert_eq!(app.update_index(&fresh).await.unwrap().len(), 1);
 }
 
 #[tokio::test]

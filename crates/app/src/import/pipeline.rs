@@ -1,0 +1,50 @@
+//! Building, committing and indexing batches side by side, so that no core waits for the disk.
+
+use chatalog_domain::ProviderId;
+use futures_util::future;
+use tokio::sync::mpsc;
+
+use super::{Import, Job};
+use crate::Result;
+use crate::search::Fresh;
+
+/// Enough sessions to share one sync, and few enough to be listed soon and redone cheaply.
+const BATCH_SIZE: usize = 256;
+
+impl Import<'_> {
+    /// A stage that fails stops those before it, and those after it finish what they were given.
+    pub(super) async fn store(&self, plans: Vec<(ProviderId, Vec<Job>)>) -> Result<()> {
+        // No stage gets far ahead of the next, which bounds the memory.
+        let (built, mut to_commit) = mpsc::channel(1);
+        let (committed, mut to_index) = mpsc::channel(1);
+        let fresh = &Fresh::default();
+
+        let building = async move {
+            for (provider, mut jobs) in plans {
+                while !jobs.is_empty() {
+                    let Ok(place) = built.reserve().await else {
+                        return Ok(());
+                    };
+                    let next = jobs.drain(..jobs.len().min(BATCH_SIZE)).collect();
+                    place.send(self.build(&provider, next).await?);
+                }
+            }
+            Ok(())
+        };
+        let committing = async move {
+            while let Some(batch) = to_commit.recv().await {
+                self.commit(batch, fresh).await?;
+                let _indexing_never_stops = committed.send(()).await;
+            }
+            Ok(())
+        };
+        let indexing = async move {
+            while to_index.recv().await.is_some() {
+                self.index(fresh).await;
+            }
+        };
+        let (built, committed, ()): (Result<()>, Result<()>, ()) =
+            future::join3(building, committing, indexing).await;
+        committed.and(built)
+    }
+}
