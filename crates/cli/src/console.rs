@@ -2,7 +2,7 @@
 
 use std::env;
 use std::fmt::Display;
-use std::io::{self, BufRead, IsTerminal, Write};
+use std::io::{self, BufRead, BufWriter, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
@@ -69,13 +69,15 @@ impl Console<'_> {
     }
 
     pub(crate) fn document(&mut self, value: &impl Serialize) -> io::Result<()> {
-        let out = Escaping(&mut *self.out);
+        // It is written in tiny pieces, which are cheaper to check together.
+        let mut out = BufWriter::with_capacity(32 << 10, Escaping(&mut *self.out));
         if self.screen.is_terminal {
-            serde_json::to_writer_pretty(out, value)?;
+            serde_json::to_writer_pretty(&mut out, value)?;
         } else {
-            serde_json::to_writer(out, value)?;
+            serde_json::to_writer(&mut out, value)?;
         }
-        writeln!(self.out)
+        writeln!(out)?;
+        out.flush()
     }
 
     /// A document that is JSON already.

@@ -24,6 +24,10 @@ use commands::Context;
 use console::{Console, Screen};
 use error::{Failure, Result};
 
+/// It serves SQLite and Zstandard too. The system's allocator took an eighth of an import's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs the program.
 #[doc(hidden)]
 pub fn main() -> ExitCode {

@@ -1,6 +1,6 @@
 //! `chatalog list`.
 
-use chatalog::{ImportReport, ListQuery};
+use chatalog::{ImportReport, ListQuery, ProviderId};
 
 use super::{Context, import};
 use crate::args::ListArgs;
@@ -16,13 +16,13 @@ pub(super) async fn run(
     console: &mut Console<'_>,
 ) -> Result<()> {
     let query = args.into_query(context.now)?;
-    let built_in = ["claude", "codex", "copilotcli", "gemini", "opencode"];
+    let built_in = ProviderId::built_in();
     let hides_archived = !query.filter.include_archived;
     let unknown = query
         .filter
         .providers
         .iter()
-        .find(|it| !built_in.contains(&it.as_str()))
+        .find(|it| !built_in.contains(it))
         .cloned();
     let page = context.store.list(query).await?;
     if console.json {
@@ -57,8 +57,10 @@ pub(super) async fn run(
         (false, _) => console.explain("No sessions match.")?,
     }
     if let Some(name) = unknown {
+        let names: Vec<_> = built_in.iter().map(ProviderId::name).collect();
+        let names = names.join(", ");
         console.note(&format!(
-            "`{name}` is not one of the built-in agents: claude, codex, copilot, gemini and opencode."
+            "`{name}` is not one of the built-in agents: {names}."
         ));
     }
     Ok(())

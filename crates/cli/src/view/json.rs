@@ -12,16 +12,12 @@ pub(crate) struct Escaping<W>(pub(crate) W);
 
 impl<W: Write> Write for Escaping<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes.is_ascii() && !bytes.contains(&0x7f) {
-            return self.0.write_all(bytes).map(|()| bytes.len());
-        }
         let text = str::from_utf8(bytes).map_err(io::Error::other)?;
         let mut written = 0;
-        // Any C0 control is white space between values.
-        for (at, active) in text
-            .char_indices()
-            .filter(|&(_, c)| c > ' ' && is_active(c))
-        {
+        // Each starts with one of these bytes. Any C0 control is white space between values.
+        let suspects = memchr::memchr3_iter(0x7f, 0xc2, 0xe2, bytes);
+        let suspects = suspects.filter_map(|at| Some((at, text[at..].chars().next()?)));
+        for (at, active) in suspects.filter(|&(_, c)| is_active(c)) {
             self.0.write_all(&bytes[written..at])?;
             write!(self.0, "\\u{:04x}", u32::from(active))?;
             written = at + active.len_utf8();
@@ -43,7 +39,7 @@ mod tests {
 
     #[test]
     fn every_character_keeps_its_value_and_none_is_active() {
-        let all: String = ('\0'..='\u{2100}').chain(['📦']).collect();
+        let all: String = ('\0'..=char::MAX).collect();
         let (value, mut out) = (json!({&all: [all, "\u{7f}"]}), Vec::new());
         serde_json::to_writer_pretty(Escaping(&mut out), &value).unwrap();
         let text = String::from_utf8(out).unwrap();
