@@ -15,6 +15,8 @@ mod finding;
 mod importing;
 #[cfg(feature = "legacy")]
 mod migrating;
+#[cfg(target_os = "linux")]
+mod opening;
 mod recordings;
 mod recovery;
 mod release;
