@@ -87,6 +87,7 @@ impl Serialize for Status {
 
 /// One name of a [`Status`], to filter by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum StatusName {
     /// Sessions that are doing this.
     Activity(Activity),

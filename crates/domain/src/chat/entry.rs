@@ -50,6 +50,7 @@ pub enum ChatOrigin {
         selection: Option<Selection>,
     },
     /// A tool call started it.
+    #[non_exhaustive]
     Tool {
         /// The chat that made the call.
         chat: ChatUri,
