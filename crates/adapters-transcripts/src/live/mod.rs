@@ -5,10 +5,8 @@ mod copilot;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
-
-use chatalog_domain::stream::{AgentEvent, EventKind, InvalidLine, ToolRequest};
-use chatalog_domain::{NativeId, ProviderId, ToolCallId, Turn, TurnId, limits};
+use chatalog_domain::stream::{AgentEvent, InvalidLine, ToolRequest};
+use chatalog_domain::{NativeId, ProviderId, ToolCallId, Turn, limits};
 
 use crate::json::Object;
 use crate::session::ChatBuilder;
@@ -18,7 +16,6 @@ use crate::session::ChatBuilder;
 pub struct Decoder {
     format: Format,
     lines: usize,
-    turn_ids: HashSet<TurnId>,
 }
 
 #[derive(Debug)]
@@ -58,11 +55,7 @@ impl Decoder {
     }
 
     fn new(format: Format) -> Self {
-        Self {
-            format,
-            lines: 0,
-            turn_ids: HashSet::new(),
-        }
+        Self { format, lines: 0 }
     }
 
     fn events(&mut self, line: &[u8]) -> Result<Vec<AgentEvent>, Fault> {
@@ -76,24 +69,10 @@ impl Decoder {
         }
         let record = Object::parse(text).ok_or("the line is not a JSON object")?;
         let kind = record.text("type").ok_or("the line has no type")?;
-        let mut events = match &mut self.format {
-            Format::Claude(claude) => claude.decode(&kind, &record)?,
-            Format::Copilot(copilot) => copilot.decode(&kind, &record)?,
-        };
-        self.drop_repeated_ids(&mut events);
-        Ok(events)
-    }
-
-    /// A turn that a repeated line gave an earlier one's id would be stored in that one's place.
-    fn drop_repeated_ids(&mut self, events: &mut Vec<AgentEvent>) {
-        events.retain_mut(|event| match &mut event.kind {
-            EventKind::TurnNamed(id) => self.turn_ids.insert(id.clone()),
-            EventKind::UserMessage { turn, .. } => {
-                turn.take_if(|id| !self.turn_ids.insert(id.clone()));
-                true
-            }
-            _ => true,
-        });
+        match &mut self.format {
+            Format::Claude(claude) => claude.decode(&kind, &record),
+            Format::Copilot(copilot) => copilot.decode(&kind, &record),
+        }
     }
 }
 
