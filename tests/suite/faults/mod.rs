@@ -6,3 +6,4 @@ mod contents;
 mod disk;
 #[cfg(target_os = "linux")]
 mod kills;
+mod model;
