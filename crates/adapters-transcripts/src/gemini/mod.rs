@@ -51,6 +51,7 @@ impl Format for Gemini {
             ids: Headers::recall(known),
             chats: BTreeMap::new(),
             parents: HashMap::new(),
+            headerless: Vec::new(),
         };
         let mut projects = Projects::new(&self.root);
         for project in files::list(&self.root.join("tmp"), losses) {
@@ -60,6 +61,10 @@ impl Format for Gemini {
                     scan.entry(&entry, &folder, losses);
                 }
             }
+        }
+
+        for (stem, file, folder) in std::mem::take(&mut scan.headerless) {
+            scan.add(&scan.likely_id(&stem), &stem, file, &folder);
         }
 
         let mut sessions: BTreeMap<String, Vec<ChatFiles>> = BTreeMap::new();
@@ -77,6 +82,8 @@ struct Scan<'a> {
     ids: Headers<String>,
     chats: BTreeMap<String, ChatFiles>,
     parents: HashMap<String, String>,
+    /// The files that wait, by their stems, for another to tell their id.
+    headerless: Vec<(String, SourceFile, Folder)>,
 }
 
 impl Scan<'_> {
@@ -93,8 +100,11 @@ impl Scan<'_> {
         } else if let Some(stem) = chat_stem(entry).filter(|it| it.starts_with("session-"))
             && let Some(file) = entry.file(losses)
         {
-            match self.session_id(stem, &file) {
-                Ok(id) => self.add(&id, stem, file, folder),
+            match self.session_id(&file) {
+                Ok(Some(id)) => self.add(&id, stem, file, folder),
+                Ok(None) => self
+                    .headerless
+                    .push((stem.to_owned(), file, folder.clone())),
                 Err(problem) => losses.missed(problem),
             }
         }
@@ -106,10 +116,9 @@ impl Scan<'_> {
             .add(stem, file, folder);
     }
 
-    /// A file's name has only the start of the id, which serves if the header is lost.
-    fn session_id(&mut self, stem: &str, file: &SourceFile) -> Result<String, Problem> {
+    fn session_id(&mut self, file: &SourceFile) -> Result<Option<String>, Problem> {
         let named = |it: &Object<'_>| it.text("sessionId").or(it.object("$set").text("sessionId"));
-        let id = match self.ids.take(file) {
+        Ok(match self.ids.take(file) {
             Some(id) => Some(id),
             None if file.is_document() => {
                 named(&Document::read(file, &mut Losses::default())?.fields())
@@ -117,13 +126,18 @@ impl Scan<'_> {
             None => {
                 lines::header(file, named)?.or_else(|| named(&Object::leading(&start_of(file)?)))
             }
-        };
-        Ok(id.unwrap_or_else(|| {
-            let start = stem.rsplit('-').next().filter(|start| start.len() == 8);
-            let mut ids = self.known.iter().map(|record| record.id.as_str());
-            let known = start.and_then(|start| ids.find(|id| id.starts_with(start)));
-            known.unwrap_or(stem).to_owned()
-        }))
+        })
+    }
+
+    /// A file's name ends with the start of its id. One that went by its name before keeps that.
+    fn likely_id(&self, stem: &str) -> String {
+        let known = self.known.iter().map(|record| record.id.as_str());
+        let start = stem.rsplit('-').next().filter(|start| start.len() == 8);
+        let start = start.filter(|_| known.clone().all(|id| id != stem));
+        let found = self.chats.keys().chain(self.parents.values());
+        let mut ids = known.chain(found.map(String::as_str));
+        let id = start.and_then(|start| ids.find(|id| id.starts_with(start)));
+        id.unwrap_or(stem).to_owned()
     }
 }
 

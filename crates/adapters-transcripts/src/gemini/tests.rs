@@ -207,6 +207,26 @@ fn a_file_that_loses_its_header_stays_the_same_session() {
 }
 
 #[test]
+fn a_file_without_a_header_gets_its_id_from_its_subagents_unless_it_was_listed_before_them() {
+    for (was_listed, sessions) in [(false, 1), (true, 2)] {
+        let (home, mut earlier) = (Home::new(), BTreeMap::new());
+        home.write_records(CHAT, &[user("a", "One")]);
+        if was_listed {
+            earlier = read_all(&gemini(&home));
+        }
+        home.write_records(
+            "tmp/shop/chats/abcdefgh-1234/x.jsonl",
+            &[user("a", "Audit")],
+        );
+        let first = read_again(&gemini(&home), &earlier);
+        assert_eq!(first.len(), sessions);
+
+        home.write_records(CHAT, &[user("a", "One"), user("b", "Two")]);
+        assert!(read_again(&gemini(&home), &first).keys().eq(first.keys()));
+    }
+}
+
+#[test]
 fn the_folder_comes_from_a_marker_or_from_the_list_of_projects() {
     let hash = "378eb1d5acf73692905efee09acb102e47de758356e38625e52ada252be824f6";
     for (project, expected) in [("marked", "marked"), ("shop", "shop"), (hash, "shop")] {
