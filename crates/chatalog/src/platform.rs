@@ -12,14 +12,14 @@ pub(crate) fn detach(program: &Path, args: &[OsString]) -> io::Result<()> {
     use std::os::unix::process::CommandExt;
 
     // The shell only forks and exits. It gets the command as parameters, which it does not interpret.
-    const LAUNCH: &str = r#"found=$(command -v -- "$1") && [ -f "$found" ] && [ -x "$found" ] || exit
-        shift; "$found" "$@" &"#;
+    const LAUNCH: &str = r#""$@" &"#;
+    let program =
+        which::which(program).map_err(|_| io::Error::other("it is missing or cannot be run"))?;
     let mut shell = silent(Path::new("/bin/sh"));
     shell.args(["-c", LAUNCH, "sh"]).arg(program).args(args);
-    if shell.process_group(0).status()?.success() {
-        return Ok(());
-    }
-    Err(io::Error::other("it is missing or cannot be run"))
+    let status = shell.process_group(0).status()?;
+    let failed = || io::Error::other(format!("the shell ended with {status}"));
+    status.success().then_some(()).ok_or_else(failed)
 }
 
 /// Starts a process that holds none of our pipes open, and has neither our console nor our group.
@@ -46,6 +46,12 @@ fn silent(program: &Path) -> Command {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[cfg(unix)]
+    #[test]
+    fn a_program_may_have_the_name_of_a_command_of_the_shell() {
+        assert!(detach(Path::new("true"), &[]).is_ok());
+    }
 
     #[test]
     fn what_cannot_be_run_is_an_error() {
