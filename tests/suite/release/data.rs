@@ -23,6 +23,8 @@ pub(super) fn freeze(release: &Path) {
         contents::of(&store).await
     });
 
+    let expected = format!("{:#}\n", expected.unwrap());
+
     let mut files = files(&sandbox.data());
     // Locks are empty, and made when they are needed.
     files.retain(|_, content| !content.is_empty());
@@ -38,7 +40,6 @@ pub(super) fn freeze(release: &Path) {
         fs::remove_dir_all(&data).unwrap();
     }
     super::write_all(&data, files);
-    let expected = format!("{:#}\n", expected.unwrap());
     fs::write(release.join("expected.json"), expected).unwrap();
 }
 
