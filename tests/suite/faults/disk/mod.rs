@@ -122,6 +122,21 @@ fn a_lost_catalog_is_not_rebuilt_without_a_session_that_is_out_of_reach() {
     }
 }
 
+#[test]
+fn a_session_that_a_search_could_not_read_is_found_once_it_can_be() {
+    let scene = Scene::new();
+    let imposed = Fault::ReadOnlyFolder.impose(&scene.path(Part::Session));
+    let (status, said) = run_heeding_modes(&scene.sandbox, &format!("search {WORD}"));
+    assert!(
+        status == Some(0) && said.contains("not searched whole"),
+        "{said}"
+    );
+    imposed.lift();
+    assert_eq!(contents::recover(&scene.sandbox), scene.contents);
+    let found = scene.sandbox.json(&["search", "More"]);
+    assert_eq!(items(&found["sessions"][0]["matches"]).len(), 2, "{found}");
+}
+
 /// Side by side, since a lock is waited for. A panic names its thread, and so its case.
 fn refusals(parts: &[Part], fault: Fault) {
     thread::scope(|scope| {
