@@ -1,10 +1,12 @@
 //! Showing where a session matched.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use serde::Serialize;
 
+use super::document::Passage;
 use super::words::Words;
 use super::{Document, Term};
 use crate::{ChatId, SessionLink, SessionUri, TurnId};
@@ -50,17 +52,7 @@ impl SearchMatch {
     /// The passages that have the most of the terms, at most one for each turn.
     #[doc(hidden)]
     pub fn best(session: &SessionUri, documents: &[Document], terms: &[Term]) -> Vec<Self> {
-        let mut found = Vec::new();
-        for document in documents {
-            for passage in &document.passages {
-                let words = Words::of(&passage.text);
-                let places: Vec<Vec<_>> =
-                    terms.iter().map(|it| it.places(&words).collect()).collect();
-                if places.iter().any(|it| !it.is_empty()) {
-                    found.push((document, passage, places));
-                }
-            }
-        }
+        let mut found = candidates(documents, terms);
         let (mut matches, mut is_shown) = (Vec::new(), vec![false; terms.len()]);
         // Terms that no earlier match shows come first, so that each is seen if there is room.
         let merit = |places: &[Vec<_>], is_shown: &[bool]| {
@@ -93,6 +85,37 @@ impl SearchMatch {
         }
         matches
     }
+}
+
+/// A passage, with each term's places in it.
+type Candidate<'a> = (&'a Document, &'a Passage, Vec<Vec<Range<usize>>>);
+
+/// The passages that have a term, until enough turns have all of them that no other can be shown.
+fn candidates<'a>(documents: &'a [Document], terms: &[Term]) -> Vec<Candidate<'a>> {
+    let (mut found, mut full_turns) = (Vec::new(), HashSet::new());
+    for document in documents {
+        for passage in (document.passages.iter()).filter(|it| may_have_any(&it.text, terms)) {
+            let words = Words::of(&passage.text);
+            let places: Vec<Vec<_>> = terms.iter().map(|it| it.places(&words).collect()).collect();
+            if places.iter().all(|it| !it.is_empty()) {
+                full_turns.insert((&document.chat, &passage.turn));
+            }
+            if places.iter().any(|it| !it.is_empty()) {
+                found.push((document, passage, places));
+            }
+            if full_turns.len() == MOST_MATCHES {
+                return found;
+            }
+        }
+    }
+    found
+}
+
+/// Far cheaper than cutting the text into words.
+fn may_have_any(text: &str, terms: &[Term]) -> bool {
+    let lower = text.is_ascii().then(|| text.to_ascii_lowercase());
+    let has = |text: &str, term: &Term| term.words.iter().all(|word| text.contains(word));
+    lower.is_none_or(|text| terms.iter().any(|term| has(&text, term)))
 }
 
 impl Snippet {

@@ -44,6 +44,21 @@ fn find(query: &str, prompts: &[&str]) -> Vec<String> {
 }
 
 #[test]
+fn turns_with_every_term_are_shown_however_late_they_come() {
+    let prompts = [
+        "Red",
+        "red fox",
+        "Fox",
+        "FOX, RED",
+        "foxy",
+        "fox red",
+        "red fox too",
+    ];
+    let expected = ["[red] [fox]", "[FOX], [RED]", "[fox] [red]"];
+    assert_eq!(find("red fox", &prompts), expected);
+}
+
+#[test]
 fn case_accents_and_punctuation_do_not_stand_in_the_way() {
     for (query, text, expected) in [
         ("CAFE", "the Café.", "the [Café]."),
