@@ -44,6 +44,8 @@ pub fn main() -> ExitCode {
         json: args.json,
     };
     let result = run(args, &mut console);
+    // Or the allocator would hand its pages back one by one, just before the system takes them all.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
     match result.and(console.out.flush().map_err(Failure::from)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(&mut console),

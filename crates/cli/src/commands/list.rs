@@ -35,6 +35,8 @@ pub(super) async fn run(
         }
     }
     if !page.sessions.is_empty() {
+        // The process is about to end, which is quicker than freeing thousands of rows.
+        std::mem::forget(page);
         return Ok(());
     }
 
