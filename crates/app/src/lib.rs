@@ -48,6 +48,7 @@ pub struct App {
     legacy: Option<Arc<dyn chatalog_ports::legacy::LegacyStore>>,
     channels: Arc<live::Channels>,
     fan_out: Arc<tools::FanOut>,
+    cores: fn() -> usize,
 }
 
 impl App {
@@ -60,6 +61,13 @@ impl App {
             legacy: None,
             channels: Arc::default(),
             fan_out: Arc::default(),
+            cores: || 1,
         }
+    }
+
+    /// Says how to count the cores, which takes too long to do at every start.
+    #[must_use]
+    pub fn with_cores(self, cores: fn() -> usize) -> Self {
+        Self { cores, ..self }
     }
 }

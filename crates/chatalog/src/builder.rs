@@ -108,7 +108,8 @@ impl Builder {
                 .retain(|other| other.provider() != source.provider());
             ports.sources.push(source);
         }
-        let app = chatalog_app::App::new(ports);
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let app = chatalog_app::App::new(ports).with_cores(cores);
         #[cfg(feature = "legacy")]
         let app = app.with_legacy(profiles);
         Chatalog { app }

@@ -16,7 +16,7 @@ use crate::open::{Access, FULL_WAIT};
 use crate::platform::{self, FileId};
 
 /// Reading a page again from the system's cache is cheaper than touching new memory for it.
-const READER_PAGES: i32 = 20;
+const READER_PAGES: i32 = 64;
 
 /// Reads have a connection of their own, so that a list never waits for an import's commit.
 pub(super) struct Connections {

@@ -25,5 +25,5 @@ INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
 -- Holds a whole batch in memory, so that it is written as one segment.
 INSERT INTO words (words, rank) VALUES ('hashsize', 16777216);
 
--- Merges half as often as by default. A few more segments cost a query little.
-INSERT INTO words (words, rank) VALUES ('automerge', 8);
+-- Merges less often than by default. A few more segments cost a query little.
+INSERT INTO words (words, rank) VALUES ('automerge', 16), ('crisismerge', 32);

@@ -14,8 +14,8 @@ use super::{Import, Job, Outcome, new_session};
 use crate::search::Fresh;
 use crate::{Error, Result};
 
-/// Conversations in work at once. Each is held in memory, and keeps at most one core busy.
-const CONCURRENT_JOBS: usize = 4;
+/// The most conversations in work at once, since each is held in memory.
+const MOST_JOBS: usize = 4;
 
 /// A batch whose new sessions are staged, but not yet durable or listed.
 pub(super) struct Built {
@@ -37,8 +37,9 @@ impl Import<'_> {
     pub(super) async fn build(&self, provider: &ProviderId, jobs: Vec<Job>) -> Result<Built> {
         let batch = self.ports.staging.begin().await?;
         let jobs = jobs.into_iter().map(|job| self.run(provider, job, &*batch));
+        // More jobs than cores would starve the index, which the whole import then waits for.
         let done: Vec<_> = stream::iter(jobs.collect::<Vec<_>>())
-            .buffer_unordered(CONCURRENT_JOBS)
+            .buffer_unordered((self.app.cores)().clamp(2, MOST_JOBS))
             .try_collect()
             .await?;
         Ok(Built {
@@ -56,6 +57,8 @@ impl Import<'_> {
             mut done,
         } = built;
         let mut staged: Vec<_> = done.iter_mut().filter(|it| it.staged.is_some()).collect();
+        // Rows that are listed together then lie together in the catalog.
+        staged.sort_by_key(|it| Some(it.staged.as_ref()?.0.first.envelope.modified_at));
         let (mut entries, documents): (Vec<_>, Vec<_>) =
             staged.iter_mut().filter_map(|it| it.staged.take()).unzip();
         fresh.offer(entries.iter().map(|it| it.storage.clone()).zip(documents));

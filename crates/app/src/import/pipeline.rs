@@ -11,6 +11,9 @@ use crate::search::Fresh;
 /// Enough sessions to share one sync, and few enough to be listed soon and redone cheaply.
 const BATCH_SIZE: usize = 256;
 
+/// Batches shrink to this at the end, since nothing is left to build while the last is stored.
+const LAST_BATCH_SIZE: usize = 64;
+
 impl Import<'_> {
     /// A stage that fails stops those before it, and those after it finish what they were given.
     pub(super) async fn store(&self, plans: Vec<(ProviderId, Vec<Job>)>) -> Result<()> {
@@ -20,12 +23,17 @@ impl Import<'_> {
         let fresh = &Fresh::default();
 
         let building = async move {
+            let mut left: usize = plans.iter().map(|(_, jobs)| jobs.len()).sum();
             for (provider, mut jobs) in plans {
                 while !jobs.is_empty() {
                     let Ok(place) = built.reserve().await else {
                         return Ok(());
                     };
-                    let next = jobs.drain(..jobs.len().min(BATCH_SIZE)).collect();
+                    let size = (left / 2)
+                        .clamp(LAST_BATCH_SIZE, BATCH_SIZE)
+                        .min(jobs.len());
+                    left -= size;
+                    let next = jobs.drain(..size).collect();
                     place.send(self.build(&provider, next).await?);
                 }
             }
