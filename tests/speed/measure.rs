@@ -21,6 +21,7 @@ pub(crate) fn process(command: &mut Command) -> Result<Cost> {
     let used = command
         .stdin(Stdio::null())
         .stdout(Stdio::null())
+        .stderr(Stdio::null())
         .spawn()?
         .wait4()?;
     let time = start.elapsed();

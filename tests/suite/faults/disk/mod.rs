@@ -133,8 +133,9 @@ fn a_session_that_a_search_could_not_read_is_found_once_it_can_be() {
     );
     imposed.lift();
     assert_eq!(contents::recover(&scene.sandbox), scene.contents);
-    let found = scene.sandbox.json(&["search", "More"]);
-    assert_eq!(items(&found["sessions"][0]["matches"]).len(), 2, "{found}");
+    // The title is indexed with the default chat, and the fork is in another folder.
+    let found = scene.sandbox.json(&["search", "Mine"]);
+    assert_eq!(items(&found["sessions"]).len(), 1, "{found}");
 }
 
 /// Side by side, since a lock is waited for. A panic names its thread, and so its case.
