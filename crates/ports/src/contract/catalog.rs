@@ -27,6 +27,26 @@ pub async fn every_filter_gives_the_same_rows_at_once_and_page_by_page(ports: &P
     for (query, expected, _) in filters() {
         assert_eq!(listed(ports, &query).await, expected, "{query:?}");
 
+        // Every session is going on at this time, which a store may treat apart.
+        let mut bounded = query.clone();
+        bounded.filter.created_before.get_or_insert(at(5));
+        assert_eq!(listed(ports, &bounded).await, expected, "{bounded:?}");
+
+        let all = varied_sessions()
+            .map(|it| it.envelope.session)
+            .into_iter()
+            .rev();
+        let among = ports
+            .catalog
+            .among(all.collect(), query.filter.clone())
+            .await
+            .unwrap();
+        let among: String = among
+            .iter()
+            .map(|it| it.envelope.session.id().as_str())
+            .collect();
+        assert_eq!(among, expected, "{query:?}");
+
         let (mut paged, mut query) = (String::new(), query.limit(1));
         while let Some(entry) = ports.catalog.page(&query).await.unwrap().pop() {
             paged.push_str(entry.envelope.session.id().as_str());

@@ -34,11 +34,10 @@ fn walk(query: &ListQuery, latest: Option<Timestamp>) -> SelectStatement {
         Table::Sessions
     };
     let modified = || Expr::col((walked, Column::ModifiedTime));
-    // No session is modified before it begins, so `created_after` bounds the walk as well.
-    let earliest = query.filter.modified_since.max(query.filter.created_after);
+
     let latest = latest.map(|time| modified().lte(time.as_millis()));
     select
-        .and_where_option(earliest.map(|time| modified().gte(time.as_millis())))
+        .and_where_option(earliest(&query.filter).map(|time| modified().gte(time.as_millis())))
         .and_where_option(latest.or_else(|| is_after_cursor(query, walked)));
     in_list_order(select, query, walked)
 }
@@ -90,7 +89,12 @@ pub(super) fn is_in_workspace(filter: &ListFilter) -> Option<Expr> {
     Some(Expr::cust_with_values(is_there, folder))
 }
 
-/// Flags are tested bare, exactly as the partial indexes spell them.
+/// No session is modified before it begins, so `created_after` bounds that time as well.
+fn earliest(filter: &ListFilter) -> Option<Timestamp> {
+    filter.modified_since.max(filter.created_after)
+}
+
+/// All filters but the workspace. Flags are tested bare, exactly as the partial indexes spell them.
 pub(super) fn conditions(filter: &ListFilter) -> Cond {
     let flag = |wanted: bool, column| wanted.then(|| session(column));
     let started = || session(Column::StartTime);
@@ -113,6 +117,9 @@ pub(super) fn conditions(filter: &ListFilter) -> Cond {
         .add_option(flag(filter.with_pull_request, Column::HasPullRequest))
         .add_option((providers.len() > 0).then(|| session(Column::Provider).is_in(providers)))
         .add_option((statuses.len() > 0).then(|| statuses.fold(Cond::any(), Cond::add)))
+        .add_option(
+            earliest(filter).map(|time| session(Column::ModifiedTime).gte(time.as_millis())),
+        )
         .add_option((filter.created_after).map(|time| started().gte(time.as_millis())))
         .add_option((filter.created_before).map(|time| started().lte(time.as_millis())))
 }
