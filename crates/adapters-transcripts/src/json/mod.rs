@@ -111,8 +111,9 @@ impl<'a> Object<'a> {
 
     /// The member, or null.
     pub(crate) fn get(&self, key: &str) -> Json<'a> {
-        let mut members = self.0.iter();
-        let found = members.find(|(quoted, _)| quoted.get(1..quoted.len() - 1) == Some(key));
+        let members = || self.0.iter();
+        let found = members().find(|(quoted, _)| quoted.get(1..quoted.len() - 1) == Some(key));
+        let found = found.or_else(|| members().find(|(quoted, _)| is_escaped_form(quoted, key)));
         found.map_or(Json::NULL, |(_, value)| *value)
     }
 
@@ -177,6 +178,14 @@ impl<'a> Object<'a> {
             Some(Timestamp::from_millis(number * unit))
         })
     }
+}
+
+/// Whether a JSON string spells this name with needless escapes.
+fn is_escaped_form(quoted: &str, name: &str) -> bool {
+    // Two quotes, and five more characters for an escape such as `\u0074`.
+    quoted.len() >= name.len() + 7
+        && quoted.bytes().any(|it| it == b'\\')
+        && Json(quoted).str().is_some_and(|it| it == name)
 }
 
 /// `true` or `false`, in any letter case.
@@ -267,6 +276,12 @@ mod tests {
             let read = Object::parse(&member(time)).unwrap().time("v");
             assert_eq!(read, Some(Timestamp::from_millis(1_767_225_600_000)));
         }
+    }
+
+    #[test]
+    fn a_name_may_be_written_with_escapes() {
+        let object = Object::parse(r#"{"\u0061":{"te\u0078t":"Hi"}}"#).unwrap();
+        assert_eq!(object.object("a").str("text"), "Hi");
     }
 
     #[test]
