@@ -114,6 +114,8 @@ impl Import<'_> {
     async fn index(&self, fresh: &Fresh) {
         if let Err(error) = Box::pin(self.app.update_index(fresh)).await {
             tracing::warn!(%error, "the search index is behind");
+            // Or a lasting fault would keep the words of the whole history in memory.
+            fresh.clear();
         }
     }
 

@@ -26,6 +26,10 @@ impl Fresh {
         self.lock().extend(documents);
     }
 
+    pub(crate) fn clear(&self) {
+        self.lock().clear();
+    }
+
     fn lock(&self) -> MutexGuard<'_, HashMap<StorageId, Vec<Document>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
