@@ -68,9 +68,9 @@ pub(super) const META: &str = examples![
 ];
 
 pub(super) const CHAT: &str = examples![
-    "chatalog chat fork dec04840 --at 2 --title 'Another way'",
+    "chatalog chat fork dec04840 --at 1 --title 'Another way'",
     "chatalog chat list dec04840",
-    "chatalog chat move dec04840 --chat 5c91cdd0 1",
+    "chatalog chat move dec04840 --chat b5b096a0 1   # an id from that list",
 ];
 
 pub(super) const BACKUP: &str = examples![
@@ -79,7 +79,7 @@ pub(super) const BACKUP: &str = examples![
 ];
 
 pub(super) const COMPLETIONS: &str = examples![
-    "chatalog completions bash > ~/.local/share/bash-completion/completions/chatalog",
+    "source <(chatalog completions bash)  # in ~/.bashrc",
     "chatalog completions fish > ~/.config/fish/completions/chatalog.fish",
     "source <(chatalog completions zsh)   # in ~/.zshrc, after compinit",
 ];
