@@ -1,14 +1,11 @@
-//! Deleting and excluding.
+//! Deleting sessions and chats.
 //!
 //! The ledger is written first. One catalog transaction then turns its entry into a tombstone and a
 //! list of databases to remove. Whatever a crash leaves undone, any process can finish from there.
 
-use chatalog_domain::{
-    ChatEntry, ChatId, Exclusion, InvalidValue, LedgerEntry, Remains, SessionUri, limits,
-};
+use chatalog_domain::{ChatEntry, ChatId, LedgerEntry, Remains, SessionUri};
 use chatalog_ports::{CatalogEntry, Patience, StoreErrorKind};
 
-use crate::lookup::only_match;
 use crate::sync::Locked;
 use crate::{App, Error, Result};
 
@@ -90,62 +87,6 @@ impl App {
         Ok(self.clean_up(applied.await).await)
     }
 
-    /// Lifts the tombstones of a session and of its chats, so that an import can bring them back,
-    /// and its exclusion. If an import is running, this waits for it.
-    /// `reference` is a URI, a link, or a unique prefix or suffix of the id.
-    pub async fn restore(&self, reference: &str) -> Result<SessionUri> {
-        self.catch_up().await?;
-        let standing = self.ports.tombstones.standing(None).await?;
-        let mut deleted: Vec<_> = standing
-            .iter()
-            .map(|entry| entry.session().clone())
-            .collect();
-        deleted.sort();
-        deleted.dedup();
-        let session = only_match(reference, deleted)?.ok_or_else(|| Error::NotDeleted {
-            reference: reference.to_owned(),
-        })?;
-        let own = standing.into_iter().filter(|it| *it.session() == session);
-        let mut lifts: Vec<_> = own.filter_map(LedgerEntry::into_lift).collect();
-        lifts.dedup();
-        self.lift(lifts).await?;
-        Ok(session)
-    }
-
-    /// Lifts tombstones and exclusions. It waits for a running import, which would otherwise
-    /// record as read what it has left out because of them.
-    pub(crate) async fn lift(&self, lifts: Vec<LedgerEntry>) -> Result<()> {
-        let _guard = self.ports.import_ledger.lock(Patience::Full).await?;
-        self.log(lifts).await
-    }
-
-    /// Keeps a session, known or not, out of the list and out of imports. Its data stays.
-    pub async fn exclude(&self, session: &SessionUri, reason: &str) -> Result<()> {
-        if !(1..=limits::NAME_CHARS).contains(&(reason.chars().count() as u64)) {
-            return Err(InvalidValue::new("a reason has 1 to 1,024 characters").into());
-        }
-        let exclusion = Exclusion::new(session.clone(), reason.to_owned(), self.ports.clock.now());
-        self.log(vec![LedgerEntry::Exclude(exclusion)]).await
-    }
-
-    /// Lifts an exclusion, if there is one.
-    pub async fn include(&self, session: &SessionUri) -> Result<()> {
-        self.log(vec![LedgerEntry::Include {
-            session: session.clone(),
-        }])
-        .await
-    }
-
-    /// The exclusions in force.
-    pub async fn exclusions(&self) -> Result<Vec<Exclusion>> {
-        let standing = self.ports.tombstones.standing(None).await?.into_iter();
-        let exclusion = |entry| match entry {
-            LedgerEntry::Exclude(exclusion) => Some(exclusion),
-            _ => None,
-        };
-        Ok(standing.filter_map(exclusion).collect())
-    }
-
     /// Why the catalog has no entry for a session.
     pub(crate) async fn absence(&self, session: &SessionUri) -> Error {
         match self.ports.tombstones.standing(Some(session.clone())).await {
@@ -163,24 +104,6 @@ impl App {
         match self.lock(session, Patience::Full).await {
             Err(Error::Store(error)) if is_broken(error.kind()) => Ok(None),
             other => other.map(Some),
-        }
-    }
-
-    pub(crate) async fn log(&self, entries: Vec<LedgerEntry>) -> Result<()> {
-        // If the ledger was lost, the catalog has to learn that before the new one grows.
-        self.catch_up().await?;
-        self.ports.ledger.append(entries).await?;
-        self.catch_up().await
-    }
-
-    /// Applies the entries of the ledger that the catalog has not seen.
-    pub(crate) async fn catch_up(&self) -> Result<()> {
-        loop {
-            let from = self.ports.tombstones.position().await?;
-            let tail = self.ports.ledger.read(from).await?;
-            if tail.end == from || self.ports.tombstones.apply(from, tail).await? {
-                return Ok(());
-            }
         }
     }
 

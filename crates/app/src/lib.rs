@@ -4,8 +4,10 @@ mod chat;
 mod conversation;
 mod deletion;
 mod error;
+mod exclusion;
 mod feed;
 mod import;
+mod ledger;
 #[cfg_attr(not(feature = "legacy"), path = "legacy/disabled.rs")]
 mod legacy;
 mod listing;

@@ -1,5 +1,6 @@
 //! One chat: its title, folders and backing. The modules add the rest of its methods.
 
+mod absorb;
 mod backing;
 mod items;
 mod membership;

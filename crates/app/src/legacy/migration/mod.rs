@@ -1,6 +1,7 @@
 //! One pass over a profile. Each session commits by itself, so it can stop anywhere.
 
-use std::collections::HashMap;
+mod backings;
+
 use std::path::Path;
 
 use chatalog_domain::{Problem, SessionUri};
@@ -8,7 +9,7 @@ use chatalog_ports::legacy::Survey;
 use chatalog_ports::{Fingerprint, RegisterOutcome, SourceRecord};
 
 use super::creation::{Candidate, Staged};
-use super::exchange::{Exchange, Leftover, Occasion, known_providers};
+use super::exchange::{Exchange, Leftover, Occasion};
 use super::plan::{ABSENT, Need, Plan};
 use super::{LegacyError, ProfileReport};
 use crate::import::tally::{Outcome, Tally};
@@ -272,74 +273,6 @@ impl<'a> Migration<'a> {
                 .agreements
                 .extend(self.exchange.agreement(self.fingerprint(session), &entry)),
         }
-    }
-
-    /// Keeps out of the list the conversations that are backings there, and back no chat here: those
-    /// of deleted sessions and chats, whose transcripts stay on disk.
-    async fn hide_backings(&mut self) -> Result<()> {
-        let mut backings = std::mem::take(&mut self.backings);
-        let mut strays = std::mem::take(&mut self.survey.strays);
-        for provider in known_providers() {
-            let named = strays.iter().filter_map(|folder| folder.parse().ok());
-            let open = self
-                .unaccounted(
-                    named
-                        .map(|id| SessionUri::new(provider.clone(), id))
-                        .collect(),
-                )
-                .await?;
-            strays.retain(|folder| open.iter().any(|it| it.id().as_str() == folder));
-        }
-        for folder in strays {
-            match self
-                .exchange
-                .store
-                .backing_in(self.profile(), &folder)
-                .await
-            {
-                Ok(Some(backing)) => backings.push(backing),
-                Ok(None) => self.report.unreferenced.push(folder),
-                Err(error) => self.leave_over(&folder, &error.into()),
-            }
-        }
-        backings.retain(|it| self.is_wanted(it) && self.exchange.restorations(it) == 0);
-        let reason = format!("it is behind a chat in VS Code ({})", self.exchange.name());
-        let open = self.unaccounted(backings).await?;
-        let entries: Vec<_> = open
-            .iter()
-            .map(|it| self.exchange.exclusion(it, reason.clone()))
-            .collect();
-        if entries.is_empty() {
-            return Ok(());
-        }
-        self.exchange.app.log(entries).await
-    }
-
-    /// Those of `conversations` that are neither barred nor behind a chat of another session.
-    async fn unaccounted(&self, conversations: Vec<SessionUri>) -> Result<Vec<SessionUri>> {
-        let (ports, mut by_provider) = (&self.exchange.app.ports, HashMap::<_, Vec<_>>::new());
-        for it in conversations {
-            by_provider
-                .entry(it.provider().clone())
-                .or_default()
-                .push(it.id().clone());
-        }
-        let mut open = Vec::new();
-        for (provider, ids) in by_provider {
-            let barred = ports.tombstones.barred(&provider, ids.clone()).await?;
-            let backed = ports
-                .membership
-                .backed_chats(&provider, ids.clone())
-                .await?;
-            let uris = ids
-                .into_iter()
-                .filter(|id| !barred.contains(id))
-                .map(|id| SessionUri::new(provider.clone(), id));
-            open.extend(
-                uris.filter(|uri| backed.get(uri.id()).is_none_or(|chat| chat.session == *uri)),
-            );
-        }
-        Ok(open)
     }
 
     fn fingerprint(&self, session: &SessionUri) -> Fingerprint {

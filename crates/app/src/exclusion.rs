@@ -1,0 +1,65 @@
+//! Keeping sessions out of the list, and letting excluded and deleted ones back in.
+
+use chatalog_domain::{Exclusion, InvalidValue, LedgerEntry, SessionUri, limits};
+use chatalog_ports::Patience;
+
+use crate::lookup::only_match;
+use crate::{App, Error, Result};
+
+impl App {
+    /// Lifts the tombstones of a session and of its chats, so that an import can bring them back,
+    /// and its exclusion. If an import is running, this waits for it.
+    /// `reference` is a URI, a link, or a unique prefix or suffix of the id.
+    pub async fn restore(&self, reference: &str) -> Result<SessionUri> {
+        self.catch_up().await?;
+        let standing = self.ports.tombstones.standing(None).await?;
+        let mut deleted: Vec<_> = standing
+            .iter()
+            .map(|entry| entry.session().clone())
+            .collect();
+        deleted.sort();
+        deleted.dedup();
+        let session = only_match(reference, deleted)?.ok_or_else(|| Error::NotDeleted {
+            reference: reference.to_owned(),
+        })?;
+        let own = standing.into_iter().filter(|it| *it.session() == session);
+        let mut lifts: Vec<_> = own.filter_map(LedgerEntry::into_lift).collect();
+        lifts.dedup();
+        self.lift(lifts).await?;
+        Ok(session)
+    }
+
+    /// Lifts tombstones and exclusions. It waits for a running import, which would otherwise
+    /// record as read what it has left out because of them.
+    pub(crate) async fn lift(&self, lifts: Vec<LedgerEntry>) -> Result<()> {
+        let _guard = self.ports.import_ledger.lock(Patience::Full).await?;
+        self.log(lifts).await
+    }
+
+    /// Keeps a session, known or not, out of the list and out of imports. Its data stays.
+    pub async fn exclude(&self, session: &SessionUri, reason: &str) -> Result<()> {
+        if !(1..=limits::NAME_CHARS).contains(&(reason.chars().count() as u64)) {
+            return Err(InvalidValue::new("a reason has 1 to 1,024 characters").into());
+        }
+        let exclusion = Exclusion::new(session.clone(), reason.to_owned(), self.ports.clock.now());
+        self.log(vec![LedgerEntry::Exclude(exclusion)]).await
+    }
+
+    /// Lifts an exclusion, if there is one.
+    pub async fn include(&self, session: &SessionUri) -> Result<()> {
+        self.log(vec![LedgerEntry::Include {
+            session: session.clone(),
+        }])
+        .await
+    }
+
+    /// The exclusions in force.
+    pub async fn exclusions(&self) -> Result<Vec<Exclusion>> {
+        let standing = self.ports.tombstones.standing(None).await?.into_iter();
+        let exclusion = |entry| match entry {
+            LedgerEntry::Exclude(exclusion) => Some(exclusion),
+            _ => None,
+        };
+        Ok(standing.filter_map(exclusion).collect())
+    }
+}
