@@ -8,8 +8,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chatalog_domain::{InvalidId, NativeId, Problem, ProviderId, Transcript};
 use chatalog_ports::{
-    Candidate, Discovery, Fingerprint, ImportGuard, Location, Reading, SourceRecord,
-    TranscriptReader, TranscriptSource,
+    Candidate, Discovery, Fingerprint, Location, Reading, SourceRecord, TranscriptReader,
+    TranscriptSource, WatchGuard,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -99,7 +99,7 @@ impl<F: Format> TranscriptSource for Source<F> {
         })
     }
 
-    async fn watch(&self, changed: Arc<dyn Fn() + Send + Sync>) -> (ImportGuard, Vec<Problem>) {
+    async fn watch(&self, changed: Arc<dyn Fn() + Send + Sync>) -> (WatchGuard, Vec<Problem>) {
         let wanted = self.format.watched();
         let started = spawn_blocking(move || Watch::start(wanted, changed)).await;
         match started.unwrap_or_else(|stopped| Err(stopped.into())) {

@@ -19,6 +19,7 @@ mod session;
 mod sync;
 mod tools;
 mod upkeep;
+mod weak_map;
 
 use std::sync::Arc;
 

@@ -12,8 +12,8 @@ use chatalog_domain::{
     Title, TitleSource, Transcript, Turn, keys,
 };
 use chatalog_ports::{
-    Candidate, Discovery, Fingerprint, ImportGuard, Reading, SourceRecord, TranscriptReader,
-    TranscriptSource,
+    Candidate, Discovery, Fingerprint, Reading, SourceRecord, TranscriptReader, TranscriptSource,
+    WatchGuard,
 };
 use tokio::task::JoinSet;
 
@@ -135,7 +135,7 @@ impl TranscriptSource for HostSource {
         discovery
     }
 
-    async fn watch(&self, changed: Arc<dyn Fn() + Send + Sync>) -> (ImportGuard, Vec<Problem>) {
+    async fn watch(&self, changed: Arc<dyn Fn() + Send + Sync>) -> (WatchGuard, Vec<Problem>) {
         // A set aborts its tasks when it is dropped.
         let (provider, mut task) = (Arc::clone(&self.0), JoinSet::<()>::new());
         task.spawn(async move {

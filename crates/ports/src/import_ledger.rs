@@ -27,7 +27,7 @@ pub trait ImportLedger: Send + Sync {
     ) -> Result<(), StoreError>;
 }
 
-/// Holds the import lock, or keeps a source watched, until it is dropped.
+/// Holds the import lock until it is dropped.
 pub type ImportGuard = Box<dyn Send + Sync>;
 
 /// The state in which a conversation's files were last imported.

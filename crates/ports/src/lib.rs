@@ -50,6 +50,7 @@ pub use staging::{Batch, NewDatabase, Staging};
 pub use system::{Clock, Ids, Repositories, Task, Tasks};
 pub use transcripts::{
     Candidate, Discovery, Fingerprint, Location, Reading, TranscriptReader, TranscriptSource,
+    WatchGuard,
 };
 
 /// One implementation of each port.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chatalog_domain::{NativeId, Problem, ProviderId, Transcript};
 
-use crate::{ImportGuard, SourceRecord};
+use crate::SourceRecord;
 
 type OnChange = Arc<dyn Fn() + Send + Sync>;
 
@@ -22,8 +22,11 @@ pub trait TranscriptSource: Send + Sync {
 
     /// Calls `changed` whenever a discovery may find something new, until the guard is dropped.
     /// The problems say why changes may be noticed late or never.
-    async fn watch(&self, changed: OnChange) -> (ImportGuard, Vec<Problem>);
+    async fn watch(&self, changed: OnChange) -> (WatchGuard, Vec<Problem>);
 }
+
+/// Keeps a source watched until it is dropped.
+pub type WatchGuard = Box<dyn Send + Sync>;
 
 /// What a source found.
 #[derive(Default)]

@@ -1,17 +1,13 @@
 //! The `import_sources` table and the import lock, behind the import ledger port.
 
-use std::fs::TryLockError;
-
 use async_trait::async_trait;
 use chatalog_domain::{ProviderId, SessionUri};
-use chatalog_ports::{
-    Fingerprint, ImportGuard, ImportLedger, Patience, SourceRecord, StoreError, StoreErrorKind,
-};
+use chatalog_ports::{Fingerprint, ImportGuard, ImportLedger, Patience, SourceRecord, StoreError};
 use rusqlite::{Connection, params};
 
 use super::{SqliteCatalog, execute};
 use crate::codec::{parse, text};
-use crate::failure::{Failure, Result, blocking};
+use crate::failure::{Result, blocking};
 use crate::platform;
 
 #[async_trait]
@@ -24,10 +20,7 @@ impl ImportLedger for SqliteCatalog {
             let file = platform::private_file().create(true).open(path)?;
             match patience {
                 Patience::Full => file.lock()?,
-                Patience::Brief => file.try_lock().map_err(|error| match error {
-                    TryLockError::WouldBlock => Failure::Refused(StoreErrorKind::Busy),
-                    TryLockError::Error(error) => error.into(),
-                })?,
+                Patience::Brief => file.try_lock()?,
             }
             Ok(Box::new(file) as ImportGuard)
         })

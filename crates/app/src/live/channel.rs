@@ -1,20 +1,20 @@
 //! Where a recording and the subscribers in its process meet.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 
 use chatalog_domain::stream::{Action, InvalidAction};
 use chatalog_domain::{Activity, Chat, ChatUri, Journal, Turn, TurnId};
 use tokio::sync::broadcast;
 
 use super::lock;
+use crate::weak_map::WeakMap;
 
 /// How many actions a subscriber can fall behind before it needs a new snapshot.
 pub(super) const BACKLOG: usize = 4096;
 
 /// The channel of each chat that this process records or follows.
 #[derive(Default)]
-pub(crate) struct Channels(Mutex<HashMap<ChatUri, Weak<Channel>>>);
+pub(crate) struct Channels(WeakMap<ChatUri, Channel>);
 
 /// One lock covers the unsaved turns and the sending, so a subscriber that joins sees no gap.
 #[derive(Default)]
@@ -65,16 +65,7 @@ pub(super) fn end_of(last: Option<&Turn>) -> End {
 
 impl Channels {
     pub(super) fn of(&self, chat: ChatUri) -> Arc<Channel> {
-        let mut channels = lock(&self.0);
-        channels
-            .get(&chat)
-            .and_then(Weak::upgrade)
-            .unwrap_or_else(|| {
-                channels.retain(|_, channel| channel.strong_count() > 0);
-                let channel = Arc::default();
-                channels.insert(chat, Arc::downgrade(&channel));
-                channel
-            })
+        self.0.get_or_default(chat)
     }
 }
 

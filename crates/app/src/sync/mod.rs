@@ -88,7 +88,7 @@ impl WriteOutcome {
 /// A session whose lock is held. Dropping it changes nothing.
 pub(crate) struct Locked<'a> {
     app: &'a App,
-    _turn: queue::Turn,
+    _head: queue::Head,
     stored: LockedSession,
     pub(crate) entry: CatalogEntry,
     /// The state to be committed. It starts as the stored one, with the catalog's list of chats.
@@ -111,12 +111,12 @@ impl App {
         patience: Patience,
     ) -> Result<Locked<'_>> {
         let queued = pin!(self.queues.wait(session));
-        let turn = match patience {
+        let head = match patience {
             Patience::Full => queued.await,
             Patience::Brief => {
                 let timeout = pin!(async { self.ports.clock.sleep(BRIEF_WAIT).await });
                 match select(queued, timeout).await {
-                    Either::Left((turn, _)) => turn,
+                    Either::Left((head, _)) => head,
                     Either::Right(_) => {
                         return Err(StoreError::new(StoreErrorKind::Busy, session).into());
                     }
@@ -137,7 +137,7 @@ impl App {
         record.note_membership(self.ports.membership.chats(session).await?);
         Ok(Locked {
             app: self,
-            _turn: turn,
+            _head: head,
             stored,
             entry,
             record,
@@ -315,7 +315,7 @@ impl Dirty<'_> {
     async fn finish(self) -> Result<(PayloadUpdate, WriteOutcome)> {
         let Locked {
             app,
-            _turn,
+            _head,
             mut stored,
             entry,
             mut record,

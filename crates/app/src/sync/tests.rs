@@ -270,7 +270,7 @@ async fn one_sessions_writers_take_turns_in_order_and_hold_up_no_other() {
     let (a, b) = ("x:/a".parse().unwrap(), "x:/b".parse().unwrap());
     let held = queues.wait(&a).await;
     let writer = async |session, name| {
-        let _turn = queues.wait(session).await;
+        let _head = queues.wait(session).await;
         order.lock().unwrap().push(name);
     };
     let release = async move { drop(held) };

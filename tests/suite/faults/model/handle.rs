@@ -12,8 +12,8 @@ use chatalog_domain::{
     History, Layer, Problem, ProviderId, SessionUri, Subagent, Timestamp, Turn, TurnId, keys,
 };
 use chatalog_ports::{
-    Candidate, Clock, Discovery, Fingerprint, Ids, ImportGuard, Reading, SourceRecord, Task, Tasks,
-    TranscriptReader, TranscriptSource,
+    Candidate, Clock, Discovery, Fingerprint, Ids, Reading, SourceRecord, Task, Tasks,
+    TranscriptReader, TranscriptSource, WatchGuard,
 };
 
 use super::injector::{Injector, Machine};
@@ -111,7 +111,7 @@ impl TranscriptSource for Surroundings {
         }
     }
 
-    async fn watch(&self, _: Arc<dyn Fn() + Send + Sync>) -> (ImportGuard, Vec<Problem>) {
+    async fn watch(&self, _: Arc<dyn Fn() + Send + Sync>) -> (WatchGuard, Vec<Problem>) {
         (Box::new(()), Vec::new())
     }
 }
