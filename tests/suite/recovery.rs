@@ -314,3 +314,23 @@ fn a_rebuild_that_was_cut_short_goes_on_from_the_catalog_that_it_set_aside() {
     assert!(report["problems"][0].as_str().unwrap().contains("cut off"));
     assert_eq!(sandbox.import(), [0, 0, 0]);
 }
+
+#[test]
+fn a_flipped_bit_in_the_ledger_erases_no_other_session() {
+    let sandbox = Sandbox::new();
+    for id in ["a", "b"] {
+        sandbox.write_session(id, &["One"]);
+    }
+    sandbox.all_ok(&["import", "delete a --yes"]);
+    let (before, ledger) = (sandbox.everything(), sandbox.data().join("deletions.jsonl"));
+    let mut entry = fs::read(&ledger).unwrap();
+    // The two are the databases 0 and 1 of one batch.
+    let number = entry.windows(3).position(|it| it == b"\"],").unwrap() - 1;
+    entry[number] ^= 1;
+    fs::write(&ledger, entry).unwrap();
+    fs::remove_file(catalog(&sandbox)).unwrap();
+
+    let report = sandbox.json(&["rebuild"]);
+    assert!(report["problems"][0].as_str().unwrap().contains("damaged"));
+    assert_eq!(sandbox.everything(), before);
+}

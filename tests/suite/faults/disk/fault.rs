@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
+use twox_hash::XxHash64;
 
 use crate::faults::contents::entries;
 use crate::sandbox::{Sandbox, outcome};
@@ -46,7 +47,9 @@ impl Fault {
             Self::Locked => {}
             Self::Garbage => fs::write(path, b"\xffgarbage\n\0".repeat(999)).unwrap(),
             Self::Truncated => fs::write(path, &sound[..sound.len() / 2]).unwrap(),
-            Self::Newer if is_ledger => append(b"{\"op\":\"merge\",\"version\":2}\n"),
+            Self::Newer if is_ledger => {
+                append(&ledger_line(r#"{"op":"merge","version":2}"#, 0));
+            }
             Self::Newer => (Connection::open(path).unwrap())
                 .pragma_update(None, "user_version", 999_999_999)
                 .unwrap(),
@@ -131,9 +134,15 @@ pub(super) fn run_heeding_modes(sandbox: &Sandbox, line: &str) -> (Option<i32>, 
 
 /// An entry that changes nothing, and leaves room for only a part of another.
 fn filler(used: usize) -> Vec<u8> {
-    let entry = br#"{"op":"include","session":"claude:/nobody"}"#;
-    let mut line = entry.to_vec();
-    line.resize(usize::try_from(ROOM).unwrap() - used - 20, b' ');
+    let entry = r#"{"op":"include","session":"claude:/nobody"}"#;
+    ledger_line(entry, usize::try_from(ROOM).unwrap() - used - 20)
+}
+
+/// An entry with its checksum, padded to at least `width`.
+fn ledger_line(entry: &str, width: usize) -> Vec<u8> {
+    let checksum = XxHash64::oneshot(0, entry.as_bytes());
+    let mut line = format!(r#"{{"checksum":"{checksum:016x}","entry":{entry}}}"#).into_bytes();
+    line.resize(width.max(line.len()), b' ');
     line.push(b'\n');
     line
 }

@@ -1,7 +1,9 @@
 //! `deletions.jsonl`, the deletion ledger.
 //!
 //! It is lines of text and not a database, so that damage costs only the lines that it hits. A
-//! position is a byte offset. An entry that earlier builds must not skip states its `version`.
+//! position is a byte offset.
+
+mod line;
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -9,18 +11,14 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use chatalog_domain::LedgerEntry;
-use chatalog_ports::{DeletionLedger, LedgerPosition, LedgerTail, StoreError, StoreErrorKind};
-use serde::Deserialize;
+use chatalog_ports::{DeletionLedger, LedgerPosition, LedgerTail, StoreError};
 
-use crate::codec::to_json;
-use crate::failure::{Failure, Result, blocking};
+use self::line::Line;
+use crate::failure::{Result, blocking};
 use crate::files::{set_aside, unless_missing};
 use crate::layout::Layout;
 use crate::open::FULL_WAIT;
 use crate::{locks, platform};
-
-/// The latest version of an entry that this build understands, and that of one which states none.
-const VERSION: u64 = 1;
 
 pub(crate) struct FileLedger {
     layout: Layout,
@@ -68,10 +66,7 @@ fn append(path: &Path, entries: &[LedgerEntry]) -> Result<()> {
         end = whole_lines(&bytes).len() as u64;
         file.set_len(end)?;
     }
-    let mut lines = String::new();
-    for entry in entries {
-        lines += &(to_json(entry)? + "\n");
-    }
+    let lines: String = entries.iter().map(line::encode).collect::<Result<_>>()?;
     file.seek(SeekFrom::Start(end))?;
     let mut write = || {
         file.write_all(lines.as_bytes())?;
@@ -103,23 +98,13 @@ fn read(path: &Path, LedgerPosition(mut start): LedgerPosition) -> Result<Ledger
         ..LedgerTail::default()
     };
     for line in lines.split_inclusive(|byte| *byte == b'\n') {
-        if is_too_new(line) {
-            return Err(Failure::Refused(StoreErrorKind::TooNew));
-        }
-        match serde_json::from_slice(line) {
-            Ok(entry) => tail.entries.push(entry),
-            Err(_) => tail.damaged += 1,
+        match line::decode(line)? {
+            Line::Entry(entry) => tail.entries.push(entry),
+            Line::Blank => {}
+            Line::Damaged => tail.damaged += 1,
         }
     }
     Ok(tail)
-}
-
-fn is_too_new(line: &[u8]) -> bool {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u64,
-    }
-    serde_json::from_slice(line).is_ok_and(|entry: Versioned| entry.version > VERSION)
 }
 
 fn is_line_start(file: &mut File, offset: u64) -> Result<bool> {
@@ -147,8 +132,8 @@ mod tests {
         let entry = LedgerEntry::Restore {
             session: "a:/b".parse().unwrap(),
         };
-        let line = to_json(&entry).unwrap();
-        std::fs::write(&path, format!("garbage\n{line}\n{}", &line[..9])).unwrap();
+        let line = line::encode(&entry).unwrap();
+        std::fs::write(&path, format!("garbage\n{line}{}", &line[..9])).unwrap();
 
         let before = read(&path, LedgerPosition(0)).unwrap();
         assert_eq!((before.entries.len(), before.damaged), (1, 1));

@@ -1,0 +1,96 @@
+//! One line of the ledger: `{"checksum":"…","entry":{…}}`.
+//!
+//! An entry names files to erase, and one flipped bit can make it name others. So nothing of it is
+//! believed unless its bytes have their checksum.
+
+use chatalog_domain::LedgerEntry;
+use chatalog_ports::StoreErrorKind;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use twox_hash::XxHash64;
+
+use crate::codec::to_json;
+use crate::failure::{Failure, Result};
+
+/// The latest version of an entry that this build understands, and that of one which states none.
+const VERSION: u64 = 1;
+
+pub(super) enum Line {
+    Entry(LedgerEntry),
+    /// Spaces, where a repair has wiped out a damaged line.
+    Blank,
+    Damaged,
+}
+
+pub(super) fn encode(entry: &LedgerEntry) -> Result<String> {
+    Ok(seal(&to_json(entry)?))
+}
+
+/// Fails if the entry is one that this build must not skip, and cannot understand.
+pub(super) fn decode(line: &[u8]) -> Result<Line> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u64,
+    }
+    if line.trim_ascii().is_empty() {
+        return Ok(Line::Blank);
+    }
+    let Some(json) = unseal(line) else {
+        return Ok(Line::Damaged);
+    };
+    if serde_json::from_str(json).is_ok_and(|entry: Versioned| entry.version > VERSION) {
+        return Err(Failure::Refused(StoreErrorKind::TooNew));
+    }
+    Ok(serde_json::from_str(json).map_or(Line::Damaged, Line::Entry))
+}
+
+fn seal(json: &str) -> String {
+    format!("{{\"checksum\":\"{}\",\"entry\":{json}}}\n", checksum(json))
+}
+
+fn unseal(line: &[u8]) -> Option<&str> {
+    #[derive(Deserialize)]
+    struct Sealed<'a> {
+        checksum: &'a str,
+        #[serde(borrow)]
+        entry: &'a RawValue,
+    }
+    let sealed: Sealed<'_> = serde_json::from_slice(line).ok()?;
+    Some(sealed.entry.get()).filter(|json| checksum(json) == sealed.checksum)
+}
+
+fn checksum(json: &str) -> String {
+    format!("{:016x}", XxHash64::oneshot(0, json.as_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    use chatalog_domain::{Remains, StorageId};
+
+    use super::*;
+
+    #[test]
+    fn the_stored_form_is_fixed() {
+        // The reference value of XXH64 for no input.
+        assert_eq!(seal(""), "{\"checksum\":\"ef46db3751d8e999\",\"entry\":}\n");
+    }
+
+    #[test]
+    fn any_flipped_bit_is_damage() {
+        let entry = LedgerEntry::DeleteSession {
+            session: "a:/b".parse().unwrap(),
+            generation: None,
+            remains: Remains {
+                databases: vec![StorageId::new("ab/12")],
+                ..Remains::default()
+            },
+        };
+        let sound = encode(&entry).unwrap().into_bytes();
+        assert!(matches!(decode(&sound), Ok(Line::Entry(read)) if read == entry));
+        for bit in 0..sound.len() * 8 {
+            let mut line = sound.clone();
+            line[bit / 8] ^= 1 << (bit % 8);
+            assert!(matches!(decode(&line), Ok(Line::Damaged)), "bit {bit}");
+        }
+    }
+}
