@@ -64,6 +64,26 @@ pub struct Exclusion {
     pub reason: String,
     /// Since when.
     pub at: Timestamp,
+    /// What caused it, unless a host asked for it.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<ExclusionSource>,
+}
+
+/// Why Chatalog itself excluded a session. Code goes by this, and never by the wording of a reason.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum ExclusionSource {
+    /// It was deleted in VS Code.
+    DeletedInProfile {
+        /// The profile's folder.
+        profile: String,
+    },
+    /// Its conversation is behind a chat in VS Code.
+    BackingInProfile {
+        /// The profile's folder.
+        profile: String,
+    },
 }
 
 impl Exclusion {
@@ -73,6 +93,23 @@ impl Exclusion {
             session,
             reason,
             at,
+            source: None,
+        }
+    }
+}
+
+impl ExclusionSource {
+    /// The exclusion of a session for this cause.
+    pub fn exclude(self, session: SessionUri, at: Timestamp) -> Exclusion {
+        let reason = match &self {
+            Self::DeletedInProfile { profile } => format!("it was deleted in VS Code ({profile})"),
+            Self::BackingInProfile { profile } => {
+                format!("it is behind a chat in VS Code ({profile})")
+            }
+        };
+        Exclusion {
+            source: Some(self),
+            ..Exclusion::new(session, reason, at)
         }
     }
 }
@@ -161,6 +198,15 @@ mod tests {
             serde_json::from_str::<LedgerEntry>(json).unwrap(),
             delete("a:/b")
         );
+    }
+
+    #[test]
+    fn the_stored_form_of_a_source_is_fixed() {
+        let source = ExclusionSource::DeletedInProfile {
+            profile: "/p".into(),
+        };
+        let json = r#"{"kind":"deletedInProfile","profile":"/p"}"#;
+        assert_eq!(serde_json::to_string(&source).unwrap(), json);
     }
 
     #[test]

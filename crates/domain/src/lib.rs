@@ -37,7 +37,7 @@ pub use chat_data::{
     Annotation, AttachmentInfo, ChangedFile, Changeset, FileEdit, FileEditSummary, Item, ItemKey,
     ItemKind, ItemValue, ReviewedFile,
 };
-pub use deletion::{Exclusion, LedgerEntry, Remains};
+pub use deletion::{Exclusion, ExclusionSource, LedgerEntry, Remains};
 pub use folder::FolderUri;
 pub use history::{History, StoredTurn};
 pub use ids::{

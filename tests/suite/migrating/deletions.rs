@@ -157,3 +157,19 @@ fn a_peer_removed_here_stays_away_until_it_is_restored() {
         json!([PEERS])
     );
 }
+
+#[tokio::test]
+async fn a_hosts_exclusion_stays_whatever_its_reason_says() {
+    let recorded = Recorded::with(&[PLAIN]);
+    recorded.mark("sessionTombstone", PLAIN, "true");
+    recorded.import();
+    let store = chatalog::Chatalog::open(recorded.data()).await.unwrap();
+    let exclusions = store.exclusions().await.unwrap();
+    let ours = exclusions.iter().find(|it| it.session.to_string() == PLAIN);
+    let ours = ours.unwrap();
+    store.exclude(&ours.session, &ours.reason).await.unwrap();
+
+    recorded.mark("sessionTombstone", PLAIN, "");
+    recorded.import();
+    assert!(!recorded.listed().contains(&PLAIN.to_owned()));
+}

@@ -109,7 +109,9 @@ CREATE TABLE pending_removals (storage TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 CREATE TABLE exclusions (
     session_uri TEXT PRIMARY KEY,
     reason TEXT NOT NULL,
-    excluded_at INTEGER NOT NULL
+    excluded_at INTEGER NOT NULL,
+    -- JSON, unless a host asked for the exclusion.
+    source TEXT
 ) STRICT, WITHOUT ROWID;
 
 -- One row for each session, which moves to the end whenever the session is written.

@@ -14,7 +14,7 @@ use rusqlite::{Connection, Row, params};
 
 use super::change_log::Effect;
 use super::{SqliteCatalog, change_log, execute, import_ledger, select};
-use crate::codec::{parse, text};
+use crate::codec::{from_json, parse, text, to_json};
 use crate::failure::{Failure, Result};
 use crate::open::{Access, FULL_WAIT};
 
@@ -178,15 +178,14 @@ pub(super) fn standing(
             }
         })
     })?;
-    let sql =
-        "SELECT session_uri, reason, excluded_at FROM exclusions WHERE session_uri BETWEEN ? AND ?";
+    let sql = "SELECT session_uri, reason, excluded_at, source
+               FROM exclusions WHERE session_uri BETWEEN ? AND ?";
     entries.extend(select(connection, sql, range, |row| {
-        let at = Timestamp::from_millis(row.get(2)?);
-        Ok(LedgerEntry::Exclude(Exclusion::new(
-            session(row)?,
-            row.get(1)?,
-            at,
-        )))
+        let (at, source): (_, Option<String>) = (Timestamp::from_millis(row.get(2)?), row.get(3)?);
+        let mut exclusion = Exclusion::new(session(row)?, row.get(1)?, at);
+        exclusion.source =
+            (source.map(|it| from_json("an exclusion's source", &it))).transpose()?;
+        Ok(LedgerEntry::Exclude(exclusion))
     })?);
     Ok(entries)
 }
@@ -215,11 +214,12 @@ fn apply(connection: &Connection, entry: &LedgerEntry) -> Result<()> {
             )
             .map(drop)
         }
-        LedgerEntry::Exclude(Exclusion { reason, at, .. }) => {
-            let values = params![uri, reason, at.as_millis()];
+        LedgerEntry::Exclude(exclusion) => {
+            let source = exclusion.source.as_ref().map(to_json).transpose()?;
+            let values = params![uri, exclusion.reason, exclusion.at.as_millis(), source];
             execute(
                 connection,
-                "REPLACE INTO exclusions VALUES (?, ?, ?)",
+                "REPLACE INTO exclusions VALUES (?, ?, ?, ?)",
                 values,
             )?;
             import_ledger::forget(connection, uri)?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use chatalog_domain::legacy::Conflict;
 use chatalog_domain::{
-    Backing, ChatId, Exclusion, LedgerEntry, Problem, ProviderId, SessionUri, Timestamp,
+    Backing, ChatId, ExclusionSource, LedgerEntry, Problem, ProviderId, SessionUri, Timestamp,
 };
 use chatalog_ports::legacy::LegacyStore;
 use chatalog_ports::{CatalogEntry, LedgerPosition, Patience};
@@ -102,16 +102,14 @@ impl<'a> Exchange<'a> {
         Ok(())
     }
 
-    pub(super) fn deletion_reason(&self) -> String {
-        format!("it was deleted in VS Code ({})", self.name())
+    /// The source of exclusions for this profile's tombstones.
+    pub(super) fn deleted_there(&self) -> ExclusionSource {
+        let profile = self.name();
+        ExclusionSource::DeletedInProfile { profile }
     }
 
-    pub(super) fn exclusion(&self, session: &SessionUri, reason: String) -> LedgerEntry {
-        LedgerEntry::Exclude(Exclusion::new(
-            session.clone(),
-            reason,
-            self.app.ports.clock.now(),
-        ))
+    pub(super) fn exclusion(&self, session: &SessionUri, source: ExclusionSource) -> LedgerEntry {
+        LedgerEntry::Exclude(source.exclude(session.clone(), self.app.ports.clock.now()))
     }
 
     pub(super) async fn run(&self, session: &SessionUri, occasion: Occasion) -> Result<Exchanged> {
@@ -126,7 +124,7 @@ impl<'a> Exchange<'a> {
             match comparison.next_step(occasion, &claimed) {
                 Step::Hide => {
                     self.app
-                        .log(vec![self.exclusion(session, self.deletion_reason())])
+                        .log(vec![self.exclusion(session, self.deleted_there())])
                         .await?;
                     return Ok(done);
                 }

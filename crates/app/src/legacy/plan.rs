@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use chatalog_domain::legacy::ProfileLink;
-use chatalog_domain::{LedgerEntry, ProviderId, Revision, SessionUri};
+use chatalog_domain::{ExclusionSource, LedgerEntry, ProviderId, Revision, SessionUri};
 use chatalog_ports::legacy::{Survey, SurveyedSession};
 use chatalog_ports::{CatalogEntry, Fingerprint, Patience, SourceRecord};
 
@@ -26,8 +26,7 @@ pub(super) struct Plan<'a> {
     exchange: &'a Exchange<'a>,
     records: HashMap<String, SourceRecord>,
     deleted: HashSet<SessionUri>,
-    /// The reason for each exclusion.
-    excluded: HashMap<SessionUri, String>,
+    excluded: HashMap<SessionUri, Option<ExclusionSource>>,
 }
 
 /// What a URI in the profile needs.
@@ -112,7 +111,7 @@ impl<'a> Plan<'a> {
         for standing in ports.tombstones.standing(None).await? {
             match standing {
                 LedgerEntry::DeleteSession { session, .. } => drop(deleted.insert(session)),
-                LedgerEntry::Exclude(it) => drop(excluded.insert(it.session, it.reason)),
+                LedgerEntry::Exclude(it) => drop(excluded.insert(it.session, it.source)),
                 _ => {}
             }
         }
@@ -141,8 +140,8 @@ impl<'a> Plan<'a> {
             let is_owed = exchange.since.is_some() && !there.is_deleted;
             return Ok(if is_owed { Need::Burial } else { Need::Nothing });
         }
-        if let Some(reason) = self.excluded.get(session) {
-            let is_back = !there.is_deleted && *reason == exchange.deletion_reason();
+        if let Some(source) = self.excluded.get(session) {
+            let is_back = !there.is_deleted && *source == Some(exchange.deleted_there());
             return Ok(if is_back {
                 Need::Inclusion
             } else {

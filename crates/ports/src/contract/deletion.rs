@@ -1,7 +1,7 @@
 //! The deletion ledger and the tombstones.
 
 use chatalog_domain::{
-    Exclusion, Generation, LedgerEntry, ListQuery, NativeId, ProviderId, Remains, Revision,
+    ExclusionSource, Generation, LedgerEntry, ListQuery, NativeId, ProviderId, Remains, Revision,
     SessionRecord, SessionUri, StorageId,
 };
 
@@ -134,7 +134,10 @@ pub async fn deleting_a_chat_changes_the_list_and_dirties_the_row(ports: &Ports)
 pub async fn an_exclusion_hides_a_row_and_keeps_its_data(ports: &Ports) {
     let (uri, record) = seed(ports).await;
     let (epoch, _) = ports.catalog.raise_epoch(&uri).await.unwrap().unwrap();
-    let exclusion = LedgerEntry::Exclude(Exclusion::new(uri.clone(), "noise".into(), at(5)));
+    let source = ExclusionSource::DeletedInProfile {
+        profile: "/profile".into(),
+    };
+    let exclusion = LedgerEntry::Exclude(source.exclude(uri.clone(), at(5)));
     log(ports, exclusion.clone()).await;
 
     assert_eq!(

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use chatalog_domain::SessionUri;
+use chatalog_domain::{ExclusionSource, SessionUri};
 
 use super::Migration;
 use crate::Result;
@@ -38,11 +38,12 @@ impl Migration<'_> {
             }
         }
         backings.retain(|it| self.is_wanted(it) && self.exchange.restorations(it) == 0);
-        let reason = format!("it is behind a chat in VS Code ({})", self.exchange.name());
+        let profile = self.exchange.name();
+        let source = ExclusionSource::BackingInProfile { profile };
         let open = self.unaccounted(backings).await?;
         let entries: Vec<_> = open
             .iter()
-            .map(|it| self.exchange.exclusion(it, reason.clone()))
+            .map(|it| self.exchange.exclusion(it, source.clone()))
             .collect();
         if entries.is_empty() {
             return Ok(());

@@ -151,7 +151,7 @@ impl<'a> Migration<'a> {
                 Need::Exchange => known.push(session),
                 Need::Exclusion => entries.push(
                     self.exchange
-                        .exclusion(&session, self.exchange.deletion_reason()),
+                        .exclusion(&session, self.exchange.deleted_there()),
                 ),
                 Need::Burial => match self.exchange.store.bury(self.profile(), &session).await {
                     Ok(()) => self.report.mirrored += 1,
