@@ -23,7 +23,8 @@ impl App {
             reference: reference.to_owned(),
         })?;
         let own = standing.into_iter().filter(|it| *it.session() == session);
-        let mut lifts: Vec<_> = own.filter_map(LedgerEntry::into_lift).collect();
+        let now = self.ports.clock.now();
+        let mut lifts: Vec<_> = own.filter_map(|it| it.lift(now)).collect();
         lifts.dedup();
         self.lift(lifts).await?;
         Ok(session)
@@ -47,10 +48,8 @@ impl App {
 
     /// Lifts an exclusion, if there is one.
     pub async fn include(&self, session: &SessionUri) -> Result<()> {
-        self.log(vec![LedgerEntry::Include {
-            session: session.clone(),
-        }])
-        .await
+        let (session, at) = (session.clone(), self.ports.clock.now());
+        self.log(vec![LedgerEntry::Include { session, at }]).await
     }
 
     /// The exclusions in force.

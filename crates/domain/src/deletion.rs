@@ -33,6 +33,8 @@ pub enum LedgerEntry {
     Restore {
         /// The session.
         session: SessionUri,
+        /// When.
+        at: Timestamp,
     },
     /// A session was hidden.
     Exclude(Exclusion),
@@ -40,6 +42,8 @@ pub enum LedgerEntry {
     Include {
         /// The session.
         session: SessionUri,
+        /// When.
+        at: Timestamp,
     },
 }
 
@@ -120,9 +124,18 @@ impl LedgerEntry {
         match self {
             Self::DeleteSession { session, .. }
             | Self::DeleteChat { session, .. }
-            | Self::Restore { session }
+            | Self::Restore { session, .. }
             | Self::Exclude(Exclusion { session, .. })
-            | Self::Include { session } => session,
+            | Self::Include { session, .. } => session,
+        }
+    }
+
+    fn at(&self) -> Timestamp {
+        match self {
+            Self::DeleteSession { remains, .. } | Self::DeleteChat { remains, .. } => remains.at,
+            Self::Restore { at, .. }
+            | Self::Exclude(Exclusion { at, .. })
+            | Self::Include { at, .. } => *at,
         }
     }
 
@@ -139,7 +152,8 @@ impl LedgerEntry {
         standing.into_iter().filter(is_unrecorded).collect()
     }
 
-    /// The entries that lift what `ledger` would recreate, but `standing` no longer has.
+    /// The entries that lift what `ledger` would recreate, but `standing` no longer has. Each is
+    /// dated like what it lifts, which is the earliest that it can have happened.
     pub fn lifted(standing: &[Self], ledger: &[Self]) -> Vec<Self> {
         let in_force = |(at, entry): &(usize, &Self)| {
             let mut later = ledger[at + 1..]
@@ -149,16 +163,17 @@ impl LedgerEntry {
         };
         let in_force = ledger.iter().enumerate().filter(in_force);
         let surplus = Self::unrecorded(in_force.map(|(_, it)| it.clone()).collect(), standing);
-        surplus.into_iter().filter_map(Self::into_lift).collect()
+        surplus.iter().filter_map(|it| it.lift(it.at())).collect()
     }
 
     /// The entry that lifts this tombstone or exclusion.
-    pub fn into_lift(self) -> Option<Self> {
+    pub fn lift(&self, at: Timestamp) -> Option<Self> {
+        let session = self.session().clone();
         match self {
-            Self::DeleteSession { session, .. } | Self::DeleteChat { session, .. } => {
-                Some(Self::Restore { session })
+            Self::DeleteSession { .. } | Self::DeleteChat { .. } => {
+                Some(Self::Restore { session, at })
             }
-            Self::Exclude(Exclusion { session, .. }) => Some(Self::Include { session }),
+            Self::Exclude(_) => Some(Self::Include { session, at }),
             Self::Restore { .. } | Self::Include { .. } => None,
         }
     }
@@ -211,11 +226,11 @@ mod tests {
 
     #[test]
     fn a_tombstone_is_recorded_only_if_nothing_lifted_it_later() {
-        let session = "a:/lifted".parse().unwrap();
+        let (session, at) = ("a:/lifted".parse().unwrap(), Timestamp::default());
         let ledger = [
             delete("a:/kept"),
             delete("a:/lifted"),
-            LedgerEntry::Restore { session },
+            LedgerEntry::Restore { session, at },
         ];
         let standing = ["a:/kept", "a:/lifted", "a:/absent"].map(delete);
         assert_eq!(
@@ -225,7 +240,7 @@ mod tests {
         let session = "a:/kept".parse().unwrap();
         assert_eq!(
             LedgerEntry::lifted(&[], &ledger),
-            [LedgerEntry::Restore { session }]
+            [LedgerEntry::Restore { session, at }]
         );
         assert_eq!(LedgerEntry::lifted(&standing, &ledger), []);
     }

@@ -173,3 +173,23 @@ async fn a_hosts_exclusion_stays_whatever_its_reason_says() {
     recorded.import();
     assert!(!recorded.listed().contains(&PLAIN.to_owned()));
 }
+
+#[test]
+fn a_restoration_outweighs_only_earlier_tombstones_even_if_the_ledger_is_lost() {
+    let recorded = Recorded::with(&[EXTERNAL]);
+    recorded.import();
+    let lose_the_ledger = || {
+        std::fs::remove_file(recorded.data().join("deletions.jsonl")).unwrap();
+        recorded.all_ok(&["doctor --repair", "import"]);
+    };
+    for _ in 0..2 {
+        recorded.mark("sessionTombstone", EXTERNAL, "true");
+        recorded.import();
+        assert!(recorded.listed().is_empty());
+        recorded.ok(&["import", "--restore", EXTERNAL]);
+        lose_the_ledger();
+        assert_eq!(recorded.listed(), [EXTERNAL]);
+        recorded.mark("sessionTombstone", EXTERNAL, "");
+        recorded.import();
+    }
+}

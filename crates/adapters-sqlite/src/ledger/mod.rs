@@ -131,6 +131,7 @@ mod tests {
         let path = directory.path().join("ledger");
         let entry = LedgerEntry::Restore {
             session: "a:/b".parse().unwrap(),
+            at: chatalog_ports::testing::now(),
         };
         let line = line::encode(&entry).unwrap();
         std::fs::write(&path, format!("garbage\n{line}{}", &line[..9])).unwrap();

@@ -28,9 +28,9 @@ impl ChatHandle {
             return Err(app.session(imported.clone()).default_chat().busy());
         }
         self.copy_session(&source, locked, chat).await?;
-        let session = imported.clone();
+        let (session, at) = (imported.clone(), app.ports.clock.now());
         let deletion = app.deletion_of(source.entry.clone()).await?;
-        app.log(vec![deletion, LedgerEntry::Restore { session }])
+        app.log(vec![deletion, LedgerEntry::Restore { session, at }])
             .await?;
         let further = source.record.chats.entries.clone();
         drop(source);

@@ -100,9 +100,7 @@ impl<'a> Comparison<'a> {
             [&ours, &theirs],
             &ports.tombstones.deleted_chats(session).await?,
         );
-        if !foreign.is_deleted {
-            link.restorations = exchange.restorations(session);
-        }
+        link.note_restoration(exchange.restored_at(session), foreign.is_deleted);
         foreign.inform(&mut locked.record);
         let session = session.clone();
         Ok(Self {
@@ -171,8 +169,7 @@ impl<'a> Comparison<'a> {
             state: self.ours.over(&self.foreign.state),
         };
         (self.link.base, self.link.serial) = (marker.state.clone(), marker.serial);
-        (self.link.is_unannounced, self.link.restorations) =
-            (false, self.exchange.restorations(&self.session));
+        (self.link.is_unannounced, self.link.outlives_tombstone) = (false, false);
         let write = MirrorWrite {
             expected: self.foreign.state,
             revives: self.foreign.is_deleted,
@@ -216,8 +213,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn is_deleted_there(&self) -> bool {
-        self.foreign.is_deleted
-            && self.exchange.restorations(&self.session) <= self.link.restorations
+        self.foreign.is_deleted && !self.link.outlives_tombstone
     }
 
     fn claims(&self) -> Vec<(ChatId, Backing)> {

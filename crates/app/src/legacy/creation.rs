@@ -131,9 +131,7 @@ impl Exchange<'_> {
         link.base.clone_from(&foreign.state);
         link.base.peers.clear();
         link.base.apply(record)?;
-        if !foreign.is_deleted {
-            link.restorations = self.restorations(&session);
-        }
+        link.note_restoration(self.restored_at(&session), foreign.is_deleted);
         for item in foreign.items.drain(..).filter(|it| it.chat.is_default()) {
             edit.put.extend(link.admit(&session, item, None));
         }

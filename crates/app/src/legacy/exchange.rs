@@ -23,7 +23,7 @@ pub(super) struct Exchange<'a> {
     pub(super) profile: PathBuf,
     /// When the profile was attached. Without this, it is only read.
     pub(super) since: Option<Timestamp>,
-    restorations: HashMap<SessionUri, usize>,
+    restorations: HashMap<SessionUri, Timestamp>,
 }
 
 /// Why an exchange runs.
@@ -74,8 +74,11 @@ impl<'a> Exchange<'a> {
             .await?
             .entries
         {
-            if let LedgerEntry::Restore { session } | LedgerEntry::Include { session } = entry {
-                *restorations.entry(session).or_default() += 1;
+            if let LedgerEntry::Restore { session, at } | LedgerEntry::Include { session, at } =
+                entry
+            {
+                let last = restorations.entry(session).or_insert(at);
+                *last = at.max(*last);
             }
         }
         Ok(Self {
@@ -91,14 +94,14 @@ impl<'a> Exchange<'a> {
         self.profile.to_string_lossy().into_owned()
     }
 
-    /// How often a session was restored or included here. That outweighs an earlier tombstone there.
-    pub(super) fn restorations(&self, session: &SessionUri) -> usize {
-        self.restorations.get(session).copied().unwrap_or(0)
+    /// When a session was last restored or included here. That outweighs an earlier tombstone there.
+    pub(super) fn restored_at(&self, session: &SessionUri) -> Option<Timestamp> {
+        self.restorations.get(session).copied()
     }
 
     pub(super) async fn include(&mut self, session: &SessionUri) -> Result<()> {
         self.app.include(session).await?;
-        *self.restorations.entry(session.clone()).or_default() += 1;
+        (self.restorations).insert(session.clone(), self.app.ports.clock.now());
         Ok(())
     }
 

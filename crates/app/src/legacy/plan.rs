@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use chatalog_domain::legacy::ProfileLink;
-use chatalog_domain::{ExclusionSource, LedgerEntry, ProviderId, Revision, SessionUri};
+use chatalog_domain::{ExclusionSource, LedgerEntry, ProviderId, Revision, SessionUri, Timestamp};
 use chatalog_ports::legacy::{Survey, SurveyedSession};
 use chatalog_ports::{CatalogEntry, Fingerprint, Patience, SourceRecord};
 
@@ -59,6 +59,7 @@ impl Exchange<'_> {
         fingerprint: Fingerprint,
         entry: &CatalogEntry,
     ) -> Option<SourceRecord> {
+        let restored_at = self.restored_at(&entry.envelope.session);
         let mirrored = self
             .since
             .map(|since| format!(" {since} {}", entry.revision.0));
@@ -68,7 +69,7 @@ impl Exchange<'_> {
             memo: format!(
                 "{VERSION} {} {}{}",
                 entry.storage,
-                self.restorations(&entry.envelope.session),
+                restored_at.map_or(0, Timestamp::as_millis),
                 mirrored.unwrap_or_default()
             ),
             is_session: true,
@@ -149,7 +150,7 @@ impl<'a> Plan<'a> {
             });
         }
         Ok(match exchange.app.ports.catalog.entry(session).await? {
-            None if there.is_deleted && exchange.restorations(session) == 0 => Need::Exclusion,
+            None if there.is_deleted && exchange.restored_at(session).is_none() => Need::Exclusion,
             None => Need::Creation,
             Some(entry) if self.is_in_step(there.fingerprint, &entry) => Need::Counting,
             Some(_) => Need::Exchange,

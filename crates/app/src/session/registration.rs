@@ -124,13 +124,13 @@ impl App {
         self.catch_up().await?;
         let mut lifted = Vec::new();
         for standing in self.ports.tombstones.standing(Some(uri.clone())).await? {
-            let session = uri.clone();
+            let (session, at) = (uri.clone(), self.ports.clock.now());
             match (&standing, registration) {
                 (LedgerEntry::DeleteSession { .. }, Registration::Explicit) => {
-                    lifted.push(LedgerEntry::Restore { session });
+                    lifted.push(LedgerEntry::Restore { session, at });
                 }
                 (LedgerEntry::Exclude(_), Registration::Explicit | Registration::Restore) => {
-                    lifted.push(LedgerEntry::Include { session });
+                    lifted.push(LedgerEntry::Include { session, at });
                 }
                 _ => Error::barring(standing).map_or(Ok(()), Err)?,
             }

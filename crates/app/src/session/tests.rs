@@ -77,8 +77,14 @@ async fn a_tombstone_stops_all_but_explicit_creation_and_an_exclusion_stops_disc
     let mut mocks = standing(vec![deleted(), excluded()]);
     (mocks.import_ledger.expect_lock().once()).returning(|_| Ok(Box::new(())));
     let lifted = [
-        LedgerEntry::Restore { session: uri() },
-        LedgerEntry::Include { session: uri() },
+        LedgerEntry::Restore {
+            session: uri(),
+            at: testing::now(),
+        },
+        LedgerEntry::Include {
+            session: uri(),
+            at: testing::now(),
+        },
     ];
     (mocks
         .ledger

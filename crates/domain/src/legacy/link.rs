@@ -8,6 +8,7 @@ use super::merge::Merge;
 use super::{Conflict, ConflictField, ForeignItem, ForeignSession, SharedState};
 use crate::{
     ChatId, Generation, Item, ItemKind, ItemValue, Message, PayloadHash, SessionRecord, SessionUri,
+    Timestamp,
 };
 
 /// A session's memory of one profile. It is committed together with what was taken from there.
@@ -25,8 +26,10 @@ pub struct ProfileLink {
     pub serial: u64,
     /// Whether that write may have stopped before it reached the profile's central database.
     pub is_unannounced: bool,
-    /// How often the session had been restored here when it was last seen alive there.
-    pub restorations: usize,
+    /// When the session was last restored here, as far as any exchange has seen.
+    pub restored_at: Option<Timestamp>,
+    /// Whether it is deleted there, but was restored here after it was last seen alive there.
+    pub outlives_tombstone: bool,
     /// The mark of each item and local turn that was taken over, by its label.
     pub seen: BTreeMap<String, String>,
     /// Conflicts that no report has carried yet.
@@ -54,7 +57,8 @@ impl ProfileLink {
             incoming: None,
             serial: 0,
             is_unannounced: false,
-            restorations: 0,
+            restored_at: None,
+            outlives_tombstone: false,
             seen: BTreeMap::new(),
             conflicts: Vec::new(),
         }
@@ -67,6 +71,14 @@ impl ProfileLink {
             (self.base, self.serial) = (marker.state.clone(), marker.serial);
             (self.incoming, self.is_unannounced) = (None, true);
         }
+    }
+
+    /// Takes in the ledger's last restoration of the session. What follows from that is kept here,
+    /// since a ledger that is lost and filled again has no restorations.
+    pub fn note_restoration(&mut self, at: Option<Timestamp>, is_deleted_there: bool) {
+        let is_new = at > self.restored_at;
+        self.outlives_tombstone = is_deleted_there && (self.outlives_tombstone || is_new);
+        self.restored_at = self.restored_at.max(at);
     }
 
     /// Returns what our side becomes, and makes `theirs` the base. A peer of ours that the result

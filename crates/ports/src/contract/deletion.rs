@@ -78,6 +78,7 @@ pub async fn replaying_the_ledger_spares_a_later_lifetime(ports: &Ports) {
         ports,
         LedgerEntry::Restore {
             session: uri.clone(),
+            at: at(6),
         },
     )
     .await;
@@ -160,6 +161,7 @@ pub async fn an_exclusion_hides_a_row_and_keeps_its_data(ports: &Ports) {
         ports,
         LedgerEntry::Include {
             session: uri.clone(),
+            at: at(6),
         },
     )
     .await;

@@ -134,7 +134,7 @@ pub(super) fn run_heeding_modes(sandbox: &Sandbox, line: &str) -> (Option<i32>, 
 
 /// An entry that changes nothing, and leaves room for only a part of another.
 fn filler(used: usize) -> Vec<u8> {
-    let entry = r#"{"op":"include","session":"claude:/nobody"}"#;
+    let entry = r#"{"op":"include","session":"claude:/nobody","at":"2026-01-01T00:00:00Z"}"#;
     ledger_line(entry, usize::try_from(ROOM).unwrap() - used - 20)
 }
 

@@ -100,6 +100,7 @@ pub(super) async fn register(
         let tombstones = &port.injector.unwrapped.tombstones;
         let lift = |entry: &NewEntry| LedgerEntry::Restore {
             session: entry.first.envelope.session.clone(),
+            at: entry.first.envelope.started_at,
         };
         let tail = LedgerTail {
             entries: entries.iter().map(lift).collect(),

@@ -37,7 +37,7 @@ impl Migration<'_> {
                 Err(error) => self.leave_over(&folder, &error.into()),
             }
         }
-        backings.retain(|it| self.is_wanted(it) && self.exchange.restorations(it) == 0);
+        backings.retain(|it| self.is_wanted(it) && self.exchange.restored_at(it).is_none());
         let profile = self.exchange.name();
         let source = ExclusionSource::BackingInProfile { profile };
         let open = self.unaccounted(backings).await?;
