@@ -46,8 +46,14 @@ impl App {
         self.log(vec![LedgerEntry::Exclude(exclusion)]).await
     }
 
-    /// Lifts an exclusion, if there is one.
+    /// Lifts an exclusion, if there is one. If an import is running, this waits for it.
     pub async fn include(&self, session: &SessionUri) -> Result<()> {
+        let _guard = self.ports.import_ledger.lock(Patience::Full).await?;
+        self.include_at_once(session).await
+    }
+
+    /// Like [`include`](Self::include), for a caller that may be the running import.
+    pub(crate) async fn include_at_once(&self, session: &SessionUri) -> Result<()> {
         let (session, at) = (session.clone(), self.ports.clock.now());
         self.log(vec![LedgerEntry::Include { session, at }]).await
     }
@@ -60,5 +66,32 @@ impl App {
             _ => None,
         };
         Ok(standing.filter_map(exclusion).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chatalog_ports::testing::Mocks;
+    use mockall::Sequence;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn including_waits_for_a_running_import() {
+        let (mut mocks, mut order) = (Mocks::default(), Sequence::new());
+        mocks.expect_nothing_pending();
+        (mocks
+            .import_ledger
+            .expect_lock()
+            .once()
+            .in_sequence(&mut order))
+        .withf(|patience| *patience == Patience::Full)
+        .returning(|_| Ok(Box::new(())));
+        (mocks.ledger.expect_append().once().in_sequence(&mut order)).returning(|_| Ok(()));
+        let session = "claude:/a".parse().unwrap();
+        App::new(mocks.into_ports())
+            .include(&session)
+            .await
+            .unwrap();
     }
 }

@@ -68,7 +68,7 @@ impl ChatHandle {
             .await?
             .is_some_and(|it| it.envelope.external)
         {
-            self.session.app.include(&session).await?;
+            self.session.app.include_at_once(&session).await?;
         }
         let entry = ports.catalog.entry(&session).await?;
         Ok(entry.filter(|it| it.envelope.external).map(|_| session))

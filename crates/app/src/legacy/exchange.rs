@@ -100,7 +100,7 @@ impl<'a> Exchange<'a> {
     }
 
     pub(super) async fn include(&mut self, session: &SessionUri) -> Result<()> {
-        self.app.include(session).await?;
+        self.app.include_at_once(session).await?;
         (self.restorations).insert(session.clone(), self.app.ports.clock.now());
         Ok(())
     }
