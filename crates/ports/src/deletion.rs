@@ -17,8 +17,13 @@ pub trait DeletionLedger: Send + Sync {
     /// The entries from a position on. A position that this ledger never had reads as its start.
     async fn read(&self, from: LedgerPosition) -> Result<LedgerTail, StoreError>;
 
-    /// Moves a damaged ledger aside, and starts another with these entries. Returns its new place.
-    async fn start_over(&self, entries: Vec<LedgerEntry>) -> Result<String, StoreError>;
+    /// Sets a copy of the ledger aside, adds entries and drops the damaged ones. Every position stays
+    /// valid. Returns the place of the copy, or does nothing if the ledger no longer ends at `end`.
+    async fn mend(
+        &self,
+        end: LedgerPosition,
+        entries: Vec<LedgerEntry>,
+    ) -> Result<Option<String>, StoreError>;
 }
 
 /// A place between two entries of the ledger. The default is its start.

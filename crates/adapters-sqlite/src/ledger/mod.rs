@@ -7,7 +7,7 @@ mod line;
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use chatalog_domain::LedgerEntry;
@@ -15,8 +15,8 @@ use chatalog_ports::{DeletionLedger, LedgerPosition, LedgerTail, StoreError};
 
 use self::line::Line;
 use crate::failure::{Result, blocking};
-use crate::files::{set_aside, unless_missing};
-use crate::layout::Layout;
+use crate::files::unless_missing;
+use crate::layout::{Layout, generate_name};
 use crate::open::FULL_WAIT;
 use crate::{locks, platform};
 
@@ -33,32 +33,39 @@ impl FileLedger {
 #[async_trait]
 impl DeletionLedger for FileLedger {
     async fn append(&self, entries: Vec<LedgerEntry>) -> Result<(), StoreError> {
-        blocking(self.layout.ledger(), move |path| append(path, &entries)).await
+        blocking(self.layout.ledger(), move |path| {
+            append(&mut open_to_write(path)?, path, &entries)
+        })
+        .await
     }
 
     async fn read(&self, from: LedgerPosition) -> Result<LedgerTail, StoreError> {
         blocking(self.layout.ledger(), move |path| read(path, from)).await
     }
 
-    async fn start_over(&self, entries: Vec<LedgerEntry>) -> Result<String, StoreError> {
+    async fn mend(
+        &self,
+        end: LedgerPosition,
+        entries: Vec<LedgerEntry>,
+    ) -> Result<Option<String>, StoreError> {
         let layout = self.layout.clone();
-        blocking(layout.ledger(), move |path| {
-            let place = set_aside(&layout, path)?.unwrap_or_default();
-            append(path, &entries)?;
-            Ok(place.display().to_string())
-        })
-        .await
+        let place = blocking(layout.ledger(), move |_| mend(&layout, end, &entries)).await?;
+        Ok(place.map(|place| place.display().to_string()))
     }
 }
 
-fn append(path: &Path, entries: &[LedgerEntry]) -> Result<()> {
-    let mut file = platform::private_file()
+fn open_to_write(path: &Path) -> Result<File> {
+    let file = platform::private_file()
         .read(true)
         .create(true)
         .open(path)?;
     locks::wait_for(FULL_WAIT, || file.try_lock())?;
+    Ok(file)
+}
+
+fn append(file: &mut File, path: &Path, entries: &[LedgerEntry]) -> Result<()> {
     let mut end = file.metadata()?.len();
-    if !is_line_start(&mut file, end)? {
+    if !is_line_start(file, end)? {
         // Its writer died, so that entry was never acknowledged or applied.
         let mut bytes = Vec::new();
         file.rewind()?;
@@ -76,6 +83,42 @@ fn append(path: &Path, entries: &[LedgerEntry]) -> Result<()> {
     };
     // Whatever stayed of a failed append would be applied later, though it was reported as failed.
     Ok(write().inspect_err(|_| drop(file.set_len(end)))?)
+}
+
+/// The file is changed in place, since others wait for its lock and hold positions in it.
+fn mend(layout: &Layout, end: LedgerPosition, entries: &[LedgerEntry]) -> Result<Option<PathBuf>> {
+    let (path, mut bytes) = (layout.ledger(), Vec::new());
+    let mut file = open_to_write(&path)?;
+    file.read_to_end(&mut bytes)?;
+    if LedgerPosition(whole_lines(&bytes).len() as u64) != end {
+        return Ok(None);
+    }
+    let copy = keep_copy(layout, &bytes)?;
+    // First, so that the damage shows for as long as anything is missing.
+    append(&mut file, &path, entries)?;
+    let mut start = 0;
+    for line in whole_lines(&bytes).split_inclusive(|byte| *byte == b'\n') {
+        if matches!(line::decode(line)?, Line::Damaged) {
+            file.seek(SeekFrom::Start(start))?;
+            file.write_all(&b" ".repeat(line.len() - 1))?;
+        }
+        start += line.len() as u64;
+    }
+    file.sync_all()?;
+    Ok(Some(copy))
+}
+
+fn keep_copy(layout: &Layout, bytes: &[u8]) -> Result<PathBuf> {
+    let folder = layout.damaged().join(generate_name());
+    platform::create_private_dir(&folder)?;
+    let path = folder.join(layout.ledger().file_name().unwrap_or_default());
+    let mut copy = platform::private_file().create_new(true).open(&path)?;
+    copy.write_all(bytes)?;
+    copy.sync_all()?;
+    for changed in [&folder, &layout.damaged(), layout.root()] {
+        platform::sync_dir(changed)?;
+    }
+    Ok(path)
 }
 
 fn read(path: &Path, LedgerPosition(mut start): LedgerPosition) -> Result<LedgerTail> {
@@ -123,25 +166,53 @@ fn whole_lines(bytes: &[u8]) -> &[u8] {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
-    #[test]
-    fn a_torn_end_is_dropped_and_a_damaged_line_costs_only_itself() {
-        let directory = tempfile::tempdir().unwrap();
-        let path = directory.path().join("ledger");
-        let entry = LedgerEntry::Restore {
-            session: "a:/b".parse().unwrap(),
+    fn entry(session: &str) -> LedgerEntry {
+        LedgerEntry::Restore {
+            session: session.parse().unwrap(),
             at: chatalog_ports::testing::now(),
-        };
-        let line = line::encode(&entry).unwrap();
-        std::fs::write(&path, format!("garbage\n{line}{}", &line[..9])).unwrap();
+        }
+    }
 
-        let before = read(&path, LedgerPosition(0)).unwrap();
+    /// A damaged line, the entry of `a:/old`, and a torn one.
+    fn damaged_ledger() -> (tempfile::TempDir, FileLedger) {
+        let directory = tempfile::tempdir().unwrap();
+        let layout = Layout::new(directory.path()).unwrap();
+        let line = line::encode(&entry("a:/old")).unwrap();
+        fs::write(layout.ledger(), format!("garbage\n{line}{}", &line[..9])).unwrap();
+        (directory, FileLedger::new(layout))
+    }
+
+    #[tokio::test]
+    async fn a_torn_end_is_dropped_and_a_damaged_line_costs_only_itself() {
+        let (_directory, ledger) = damaged_ledger();
+        let before = ledger.read(LedgerPosition(0)).await.unwrap();
         assert_eq!((before.entries.len(), before.damaged), (1, 1));
         assert!(before.is_torn);
-        append(&path, std::slice::from_ref(&entry)).unwrap();
-        let after = read(&path, before.end).unwrap();
-        assert_eq!((after.entries, after.damaged), (vec![entry], 0));
-        assert_eq!(read(&path, LedgerPosition(3)).unwrap().entries.len(), 2);
+        ledger.append(vec![entry("a:/new")]).await.unwrap();
+        let after = ledger.read(before.end).await.unwrap();
+        assert_eq!((after.entries, after.damaged), (vec![entry("a:/new")], 0));
+        let whole = ledger.read(LedgerPosition(3)).await.unwrap();
+        assert_eq!(whole.entries.len(), 2);
+    }
+
+    #[tokio::test]
+    async fn mending_loses_no_entry_and_moves_none() {
+        let (_directory, ledger) = damaged_ledger();
+        let seen = ledger.read(LedgerPosition(0)).await.unwrap().end;
+        ledger.append(vec![entry("a:/racing")]).await.unwrap();
+        let mend = |end| ledger.mend(end, vec![entry("a:/missing")]);
+        assert_eq!(mend(seen).await.unwrap(), None);
+
+        let damaged = fs::read(ledger.layout.ledger()).unwrap();
+        let copy = mend(ledger.read(seen).await.unwrap().end).await.unwrap();
+        assert_eq!(fs::read(copy.unwrap()).unwrap(), damaged);
+        let all = ["a:/old", "a:/racing", "a:/missing"].map(entry);
+        let whole = ledger.read(LedgerPosition(0)).await.unwrap();
+        assert_eq!((&whole.entries[..], whole.damaged), (&all[..], 0));
+        assert_eq!(ledger.read(seen).await.unwrap().entries, all[1..]);
     }
 }

@@ -11,8 +11,10 @@ use crate::{App, Result};
 pub(super) struct LedgerGaps {
     damaged: usize,
     missing: Vec<LedgerEntry>,
-    /// The entries that can be read, and those that stand in for lost restorations.
-    kept: Vec<LedgerEntry>,
+    /// The entries that stand in for damaged restorations.
+    lifts: Vec<LedgerEntry>,
+    /// Where the ledger ended when the comparison began.
+    end: LedgerPosition,
 }
 
 impl App {
@@ -24,30 +26,38 @@ impl App {
         let standing = self.ports.tombstones.standing(None).await?;
         let later = self.ports.ledger.read(first.end).await?;
 
-        let mut kept = first.entries;
+        let mut lifts = Vec::new();
         if first.damaged > 0 {
-            kept.extend(LedgerEntry::lifted(&standing, &kept));
+            lifts = LedgerEntry::lifted(&standing, &first.entries);
         }
+        let mut kept = [first.entries, lifts.clone()].concat();
         let missing = LedgerEntry::unrecorded(standing, &kept);
         kept.extend(later.entries);
         let gaps = LedgerGaps {
             damaged: first.damaged,
             missing: LedgerEntry::unrecorded(missing, &kept),
-            kept,
+            lifts,
+            end: first.end,
         };
         Ok((gaps.damaged > 0 || !gaps.missing.is_empty()).then_some(gaps))
     }
 
-    /// Returns what became of the old ledger, if it had to be replaced.
-    pub(super) async fn mend_ledger(&self, gaps: LedgerGaps) -> Result<Option<String>> {
-        if gaps.damaged == 0 {
-            return self.log(gaps.missing).await.map(|()| None);
+    /// Returns what became of the damaged entries, if there were any.
+    pub(super) async fn mend_ledger(&self, mut gaps: LedgerGaps) -> Result<Option<String>> {
+        while gaps.damaged > 0 {
+            let entries = [gaps.lifts, gaps.missing].concat();
+            if let Some(place) = self.ports.ledger.mend(gaps.end, entries).await? {
+                self.catch_up().await?;
+                return Ok(Some(format!(
+                    "it was mended, and the old one is now {place}"
+                )));
+            }
+            // Something was logged meanwhile, which those entries might have undone.
+            let Some(current) = self.ledger_gaps().await? else {
+                return Ok(None);
+            };
+            gaps = current;
         }
-        let entries = [gaps.kept, gaps.missing].concat();
-        let place = self.ports.ledger.start_over(entries).await?;
-        self.catch_up().await?;
-        Ok(Some(format!(
-            "it was written anew, and the old one is now {place}"
-        )))
+        self.log(gaps.missing).await.map(|()| None)
     }
 }

@@ -113,7 +113,7 @@ faulty! { CatalogCustody {
 faulty! { DeletionLedger {
     writes append(entries: Vec<LedgerEntry>) -> ();
     reads read(from: LedgerPosition) -> LedgerTail;
-    writes start_over(entries: Vec<LedgerEntry>) -> String;
+    writes mend(end: LedgerPosition, entries: Vec<LedgerEntry>) -> Option<String>;
 }}
 
 faulty! { Databases {
