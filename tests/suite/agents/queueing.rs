@@ -293,3 +293,17 @@ fn half_an_emoji_ends_no_turn_and_a_diffs_path_and_the_agents_id_find_the_sessio
     );
     assert_eq!(stage.json(&["show", &own])["session"]["session"], session);
 }
+
+#[tokio::test]
+async fn a_turn_that_is_truncated_after_a_kill_is_not_sent_again() {
+    let stage = Stage::new();
+    let session = stage.create(&["--prompt", "HOLD never"]);
+    stage.await_reply(&session, "So far.");
+    signal(stage.holder(), Signal::KILL);
+    stage.await_rest();
+
+    let store = chatalog::Chatalog::open(stage.data()).await.unwrap();
+    let chat = store.session(&session.parse().unwrap()).default_chat();
+    chat.truncate(None).await.unwrap();
+    assert_eq!(chat.queue().await.unwrap(), []);
+}

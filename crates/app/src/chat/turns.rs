@@ -1,8 +1,8 @@
 //! Appending, paging and truncating turns.
 
 use chatalog_domain::{
-    Activity, ChatRecord, FileEditSummary, InvalidValue, ItemValue, Layer, StorageId, StoredTurn,
-    TitleSource, Turn, TurnId, TurnState, keys,
+    Activity, ChatRecord, FileEditSummary, InvalidValue, ItemValue, Layer, QueuedMessage,
+    StorageId, StoredTurn, TitleSource, Turn, TurnId, TurnState, keys,
 };
 use chatalog_ports::{ChatEdit, TurnScope};
 
@@ -137,6 +137,12 @@ impl ChatHandle {
                     remove.push(FileEditSummary::key(&edit.name()));
                 }
                 _ => kept.push(edit),
+            }
+        }
+        // A message that is still queued after a crash would run again without its turn.
+        for QueuedMessage { id, .. } in self.queue_in(storage).await? {
+            if (chats.position(storage, &id).await?).is_some_and(|position| position >= from) {
+                remove.push(QueuedMessage::key(id.as_str()));
             }
         }
         chat.changes = change_totals(&kept);
