@@ -334,3 +334,25 @@ fn a_flipped_bit_in_the_ledger_erases_no_other_session() {
     assert!(report["problems"][0].as_str().unwrap().contains("damaged"));
     assert_eq!(sandbox.everything(), before);
 }
+
+#[test]
+fn a_backing_that_only_one_side_has_reaches_the_other() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["create", "--id", "a", "--provider", "claude"]);
+    let spoil = |sql| run_sql(&catalog(&sandbox), sql);
+    let is_backed_by = |id: &str| -> bool {
+        let catalog = rusqlite::Connection::open(catalog(&sandbox)).unwrap();
+        let sql = "SELECT native_id = ? FROM chat_backings";
+        catalog.query_one(sql, [id], |row| row.get(0)).unwrap()
+    };
+
+    // As after a crash between the first two steps of a write.
+    spoil("UPDATE chat_backings SET native_id = 'b'; UPDATE sessions_v2 SET dirty_epoch = 9");
+    sandbox.ok(&["chat", "rename", "claude:/a", "New"]);
+    sandbox.assert_healthy();
+    spoil("UPDATE chat_backings SET native_id = 'c'");
+    assert_cured(&sandbox, &["copyDiffers"]);
+    spoil("DELETE FROM chat_backings");
+    assert_cured(&sandbox, &["copyDiffers"]);
+    assert!(is_backed_by("c"));
+}

@@ -126,12 +126,14 @@ impl Mocks {
     }
 
     /// The ports, with a clock that stands at [`now`] and ids that are all [`generation`]. No lease
-    /// is held and no message is queued, unless the test has said otherwise.
+    /// is held, no message is queued and no default chat has a backing, unless the test has said
+    /// otherwise.
     pub fn into_ports(mut self) -> Ports {
         self.leases.expect_is_held().returning(|_, _| Ok(false));
         (self.chats.expect_items())
             .withf(|_, kind| *kind == chatalog_domain::ItemKind::QueuedMessage)
             .returning(|_, _| Ok(Vec::new()));
+        (self.membership.expect_default_backing()).returning(|_| Ok(None));
         self.leases.expect_take_ended().returning(|| Ok(Vec::new()));
         let (mut clock, mut ids) = (self.clock, MockIds::new());
         clock.expect_now().returning(now);

@@ -35,8 +35,8 @@ impl ChatHandle {
         let mut dirty = locked.mark_dirty().await?;
         chat.entry.backing = Some(backing.clone());
         if self.id.is_default() {
-            let (membership, session) = (&self.ports().membership, self.session.uri.clone());
-            if !membership.set_default_backing(&session, backing).await? {
+            if !dirty.set_default_backing(backing).await? {
+                let session = self.session.uri.clone();
                 return Err(Error::BackingTaken { session });
             }
         } else {

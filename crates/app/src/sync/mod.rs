@@ -18,7 +18,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use chatalog_domain::{
-    ChatId, ChatKind, ChatList, ChatRecord, Generation, Receipt, Revision, SessionRecord,
+    Backing, ChatId, ChatKind, ChatList, ChatRecord, Generation, Receipt, Revision, SessionRecord,
     SessionUri,
 };
 use chatalog_ports::{
@@ -247,8 +247,10 @@ impl Dirty<'_> {
         &mut self.locked.record
     }
 
-    pub(crate) async fn write_chat(&mut self, chat: ChatRecord, edit: ChatEdit) -> Result<()> {
+    pub(crate) async fn write_chat(&mut self, mut chat: ChatRecord, edit: ChatEdit) -> Result<()> {
         if chat.entry.kind == ChatKind::Default {
+            // The caller read `chat` before step 1, which may have corrected the backing.
+            (chat.entry.backing).clone_from(&self.record().default_chat.entry.backing);
             self.default_chat_edit = edit;
         } else {
             let chats = &self.locked.app.ports.chats;
@@ -259,6 +261,18 @@ impl Dirty<'_> {
         }
         self.record().note_chat(&chat);
         Ok(())
+    }
+
+    /// Sets the default chat's backing. Returns whether that was free.
+    pub(crate) async fn set_default_backing(&mut self, backing: Backing) -> Result<bool> {
+        let (ports, session) = (&self.locked.app.ports, &self.locked.entry.envelope.session);
+        let is_set = (ports.membership)
+            .set_default_backing(session, backing.clone())
+            .await?;
+        if is_set {
+            self.record().default_chat.entry.backing = Some(backing);
+        }
+        Ok(is_set)
     }
 
     /// Replaces the list of chats by compare-and-set, applying `change` anew after a conflict.
@@ -361,7 +375,7 @@ impl Dirty<'_> {
         Ok((update, outcome))
     }
 
-    /// An earlier writer may have died after it changed the membership or a peer.
+    /// An earlier writer may have died after it changed the membership, a backing or a peer.
     async fn reread(&mut self) -> Result<()> {
         let (ports, session) = (
             &self.locked.app.ports,
@@ -381,6 +395,12 @@ impl Dirty<'_> {
             })
             .await?;
             self.has_landed = false;
+        }
+        let listed = ports.membership.default_backing(&session).await?;
+        let backing = &mut self.record().default_chat.entry.backing;
+        // A backing is never unset, so here too only an older catalog lacks what the copy has.
+        if let (Some(copy), None) = (std::mem::replace(backing, listed), backing) {
+            self.set_default_backing(copy).await?;
         }
         if !read_peers(ports, self.record()).await {
             self.epoch = Epoch::NONE;

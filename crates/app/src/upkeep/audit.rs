@@ -98,6 +98,7 @@ impl App {
         let (stored, _) = self.ports.sessions.read(&entry.storage).await?;
         let mut fresh = stored.clone();
         fresh.note_membership(self.ports.membership.chats(session).await?);
+        fresh.default_chat.entry.backing = self.ports.membership.default_backing(session).await?;
         sync::read_peers(&self.ports, &mut fresh).await;
         let (payload, rejected) = fresh.project();
         let payload = payload.seal()?;
