@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod absorbing;
 #[cfg(target_os = "linux")]
 mod agents;
 mod architecture;

@@ -9,6 +9,8 @@ use crate::{Error, Result, WriteOutcome};
 impl ChatHandle {
     /// Says which of a provider's conversations is behind the chat, once that is known. If an import
     /// has listed it as a session, that becomes part of this one, with all that was set on it.
+    /// This chat keeps its own draft, and its own items where both have one of a name. While that
+    /// session is running or has messages waiting, the call fails with [`Error::ChatBusy`].
     pub async fn set_backing(&self, backing: Backing) -> Result<WriteOutcome> {
         let outcome = self.claim(backing).await?;
         Ok(self.session.mirrored(outcome).await)
