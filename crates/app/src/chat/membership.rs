@@ -112,7 +112,12 @@ impl Session {
             Ok(_) => upkeep::settle_quietly(&*batch, Vec::new()).await,
             // Whether the list names the database is not known, so reconciliation has to decide.
             Err(Error::Store(_)) => {}
-            Err(_) => upkeep::settle_quietly(&*batch, vec![record.entry.storage]).await,
+            // It does if the session was excluded only after the list had changed.
+            Err(_) => {
+                if let Err(error) = self.app.settle(&*batch).await {
+                    tracing::warn!(%error, "a batch stays unsettled");
+                }
+            }
         }
         Ok(self.mirrored(named?).await.with(self.chat(id)))
     }

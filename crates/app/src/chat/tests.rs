@@ -4,7 +4,7 @@ use chatalog_domain::{
 };
 use chatalog_ports::contract::samples::{backing, folder, peer, set};
 use chatalog_ports::testing::{self, MockSessionWriter, Mocks, failure};
-use chatalog_ports::{MembershipOutcome, StoredChat};
+use chatalog_ports::{MembershipOutcome, PayloadOutcome, StoredChat};
 
 use super::*;
 use crate::App;
@@ -113,6 +113,26 @@ async fn a_fork_records_its_origin_and_does_not_move_the_sessions_time() {
         it.record.envelope == record().envelope && it.record.peers.len() == 3
     });
     chat(mocks, "x").fork(None, NewChat::new()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_new_chat_keeps_its_database_if_its_session_is_excluded_meanwhile() {
+    let (mut mocks, mut batch, mut writer) = (mocks(), testing::batch(), MockSessionWriter::new());
+    batch.expect_publish().returning(|| Ok(()));
+    (batch.expect_published()).returning(|| Ok(vec![StorageId::new("0")]));
+    (batch.expect_settle().once().withf(Vec::is_empty)).returning(|_| Ok(()));
+    (mocks.staging.expect_begin()).return_once(|| Ok(Box::new(batch)));
+    (mocks.membership.expect_replace())
+        .returning(|_, _, _| Ok(MembershipOutcome::Applied(Revision(2))));
+    mocks.catalog.expect_unnamed().returning(|_| Ok(Vec::new()));
+    writer.expect_commit().returning(|_| Ok(()));
+    mocks.expect_lock(&record(), writer);
+    mocks.expect_raise(&record());
+    (mocks.catalog.expect_store_payload()).returning(|_, _| Ok(PayloadOutcome::MissingSession));
+    mocks.expect_nothing_pending();
+
+    let forked = chat(mocks, "x").fork(None, NewChat::new()).await;
+    assert!(forked.unwrap_err().is_absence());
 }
 
 #[tokio::test]
