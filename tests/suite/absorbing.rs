@@ -1,5 +1,6 @@
 //! An imported session whose conversation turns out to be behind another session's chat.
 
+use chatalog::stream::{EventKind, Fact};
 use chatalog::{Backing, ChatHandle, Chatalog, Error, Message, NewChat, NewSession, ProviderId};
 use chatalog_domain::{Approve, QueuedMessage, TurnId};
 
@@ -87,4 +88,22 @@ async fn a_removed_subagent_stays_removed() {
     assert_eq!((sessions.len(), items(&sessions[0]["chats"]).len()), (1, 1));
     assert_eq!(pair.own.read().await.unwrap().turns.len(), 2);
     pair.sandbox.assert_healthy();
+}
+
+#[tokio::test]
+async fn a_recording_joins_its_conversation_though_a_fact_was_refused() {
+    let pair = Pair::new().await;
+    let recording = pair.store.record_session(ProviderId::claude(), &[]);
+    let mut recording = recording.await.unwrap();
+    for event in [
+        EventKind::prompt("Two"),
+        EventKind::Fact(Fact::WorkingDirectory("not absolute".into())),
+        EventKind::Fact(Fact::Backing("a".parse().unwrap())),
+        EventKind::Idle,
+    ] {
+        recording.feed(event).await.unwrap();
+    }
+    assert!(matches!(recording.finish().await, Err(Error::Invalid(_))));
+    assert_eq!(pair.imported.read().await.unwrap().turns.len(), 2);
+    assert_eq!(pair.sandbox.rows().len(), 2);
 }

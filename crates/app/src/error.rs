@@ -6,7 +6,7 @@ use chatalog_domain::{
     ChatId, Exclusion, InvalidId, InvalidValue, LedgerEntry, PayloadError, ProviderId, SessionUri,
     TurnId,
 };
-use chatalog_ports::StoreError;
+use chatalog_ports::{StoreError, StoreErrorKind};
 
 /// The result of a call to Chatalog.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -180,6 +180,12 @@ impl Error {
                 | Self::SessionDeleted { .. }
                 | Self::SessionExcluded { .. }
         )
+    }
+
+    /// Whether a store failed in a way that another try may not meet.
+    pub(crate) fn is_passing(&self) -> bool {
+        use StoreErrorKind::{Busy, Unavailable};
+        matches!(self, Self::Store(error) if matches!(error.kind(), Busy | Unavailable))
     }
 
     /// The message and its underlying cause, on one line.

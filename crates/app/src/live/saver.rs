@@ -22,6 +22,8 @@ use crate::{ChatHandle, Error, Result, SessionUpdate};
 
 /// The pause between two saves. With the time that a save takes, it stays within 250 ms.
 const INTERVAL: Duration = Duration::from_millis(125);
+/// No later save makes up for the last one, so that is repeated this often, and so long apart.
+pub(super) const LAST_RETRIES: (u32, Duration) = (2, Duration::from_secs(1));
 
 pub(super) enum Request {
     Save(oneshot::Sender<Result<()>>),
@@ -73,10 +75,8 @@ impl Saver {
         };
         let now = clock.now();
         lock(&self.stream).advance(now, |machine| machine.finish(now));
-        let saved = self
-            .save()
-            .await
-            .and(self.refusal.take().map_or(Ok(()), Err));
+        let saved = self.save_last().await;
+        let refused = self.refusal.take().map_or(Ok(()), Err);
         let (session, home) = (
             self.root.session.uri.clone(),
             lock(&self.stream).home.clone(),
@@ -86,7 +86,18 @@ impl Saver {
             (Ok(()), Some(home)) => Box::pin(home.take_in(&session)).await,
             (saved, _) => saved,
         };
-        tell(finished, moved);
+        tell(finished, moved.and(refused));
+    }
+
+    async fn save_last(&mut self) -> Result<()> {
+        let (retries, pause) = LAST_RETRIES;
+        for _ in 0..retries {
+            match self.save().await {
+                Err(error) if error.is_passing() => self.root.ports().clock.sleep(pause).await,
+                saved => return saved,
+            }
+        }
+        self.save().await
     }
 
     async fn save(&mut self) -> Result<()> {
@@ -243,6 +254,17 @@ impl ChatHandle {
 impl Drop for Saver {
     fn drop(&mut self) {
         (lock(&self.stream).channels.values()).for_each(|channel| channel.close());
+    }
+}
+
+/// Lets a turn go on after a save that failed for now. The next one writes what it held.
+pub(super) fn unless_passing<T>(saved: Result<T>) -> Result<()> {
+    match saved {
+        Err(error) if error.is_passing() => {
+            tracing::warn!(%error, "a recording could not be saved yet");
+            Ok(())
+        }
+        saved => saved.map(drop),
     }
 }
 

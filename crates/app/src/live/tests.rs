@@ -2,31 +2,39 @@
 
 use std::future::pending;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 
-use chatalog_domain::stream::EventKind;
+use chatalog_domain::stream::{EventKind, Outcome};
 use chatalog_domain::{
     Activity, Approve, ItemValue, ListQuery, Message, QueuedMessage, SessionRecord, Timestamp,
     TurnId,
 };
 use chatalog_ports::testing::{
-    self, MockAgentRuntime, MockSessionWriter, MockWorkers, Mocks, failure,
+    self, MockAgent, MockAgentRuntime, MockSessionWriter, MockWorkers, Mocks, failure,
 };
-use chatalog_ports::{AgentError, AgentErrorKind, Claim, Clock, Epoch, PayloadOutcome, StoredChat};
+use chatalog_ports::{
+    AgentError, AgentErrorKind, AgentOutput, Claim, Clock, Epoch, PayloadOutcome, StoredChat,
+};
 
 use super::*;
 use crate::{App, ChatHandle, Error};
 
-/// No time passes, so nothing happens that was not asked for.
-struct Frozen;
+/// Whatever was fed is overdue by the next event, yet nothing happens that was not asked for: of
+/// all pauses, only that before a retry ends.
+#[derive(Default)]
+struct Stepping(AtomicI64);
 
 #[async_trait::async_trait]
-impl Clock for Frozen {
+impl Clock for Stepping {
     fn now(&self) -> Timestamp {
-        testing::now()
+        let elapsed = self.0.fetch_add(1000, Ordering::Relaxed);
+        Timestamp::from_millis(testing::now().as_millis() + elapsed)
     }
 
-    async fn sleep(&self, _: Duration) {
-        pending::<()>().await;
+    async fn sleep(&self, pause: Duration) {
+        if pause != saver::LAST_RETRIES.1 {
+            pending::<()>().await;
+        }
     }
 }
 
@@ -80,7 +88,7 @@ fn writable(mocks: &mut Mocks, failures: usize) -> Arc<Mutex<Vec<String>>> {
 
 fn chat(mocks: Mocks) -> ChatHandle {
     let mut ports = mocks.into_ports();
-    ports.clock = Arc::new(Frozen);
+    ports.clock = Arc::new(Stepping::default());
     App::new(ports)
         .session(record(Activity::Idle).envelope.session)
         .default_chat()
@@ -102,19 +110,40 @@ async fn what_a_failed_save_held_is_in_the_next_one() {
     let mut mocks = mocks(Activity::Idle);
     let commits = writable(&mut mocks, 1);
     let mut recording = chat(mocks).record().await.unwrap();
-    for event in [
-        EventKind::prompt("Count"),
-        EventKind::TextDelta("one".into()),
-    ] {
-        recording.feed(event).await.unwrap();
-    }
-    assert!(matches!(recording.save().await, Err(Error::Store(_))));
+    recording.feed(EventKind::prompt("Count")).await.unwrap();
+    let fed = recording.feed(EventKind::TextDelta("one".into())).await;
+    assert!(matches!(fed, Err(Error::Store(_))));
     recording
         .feed(EventKind::TextDelta(" two".into()))
         .await
         .unwrap();
-    recording.save().await.unwrap();
     assert!(lock(&commits)[1].contains("one two"));
+}
+
+#[tokio::test]
+async fn a_turn_outlasts_failing_saves_and_the_last_is_tried_again() {
+    let (mut mocks, mut agent) = (mocks(Activity::Idle), MockAgent::new());
+    // One for each piece of text, and the first two tries at the end.
+    let commits = writable(&mut mocks, 4);
+    let text = |text: &str| AgentOutput::Event(EventKind::TextDelta(text.into()).into());
+    let mut output = [
+        text("one"),
+        text(" two"),
+        AgentOutput::Ended(Outcome::Complete),
+    ]
+    .into_iter();
+    agent.expect_prompt().return_const(());
+    agent
+        .expect_next()
+        .returning(move || output.next().unwrap());
+
+    let mut recording = chat(mocks).record().await.unwrap();
+    recording.feed(EventKind::prompt("Count")).await.unwrap();
+    let entry = QueuedMessage::new(TurnId::new("t"), Message::user("Count"), Approve::All);
+    let outcome = turn::run(&mut recording, &mut Some(Box::new(agent)), &entry).await;
+    assert_eq!(outcome.unwrap(), Outcome::Complete);
+    recording.finish().await.unwrap();
+    assert!(lock(&commits)[4].contains("one two"));
 }
 
 #[tokio::test]

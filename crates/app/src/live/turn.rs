@@ -11,6 +11,7 @@ use chatalog_ports::{Agent, AgentOutput, ApprovalRequest};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
+use super::saver::unless_passing;
 use super::{POLL_INTERVAL, Recording};
 use crate::{ChatHandle, Error, Result};
 
@@ -52,7 +53,7 @@ pub(super) async fn run(
             if has_forgotten {
                 let notice =
                     "The agent could not load the earlier, unfinished turns, and starts anew.";
-                recording.feed(EventKind::Notice(notice.to_owned())).await?;
+                unless_passing(recording.feed(EventKind::Notice(notice.to_owned())).await)?;
             }
             agent
         }
@@ -113,7 +114,7 @@ async fn relay(
                 AgentOutput::Lost(error) => return Ok(Stop::Lost(error.into())),
             },
         };
-        recording.feed(event).await?;
+        unless_passing(recording.feed(event).await)?;
     }
 }
 
