@@ -119,7 +119,7 @@ impl ChatHandle {
     /// the message is durable and, if the chat was idle, its turn shows as running.
     ///
     /// What is known to stand in the way is an [`Error::Agent`], and nothing is queued. A failure
-    /// after that ends the turn as an error.
+    /// after that ends the turn as an error. If no worker can be started, this process runs the queue.
     pub async fn send(&self, prompt: impl Into<Prompt>) -> Result<Sent> {
         let (prompt, ports): (Prompt, _) = (prompt.into(), self.ports());
         prompt.check()?;
@@ -154,11 +154,12 @@ impl ChatHandle {
             .chats
             .write(&storage, None, ChatEdit::put(item))
             .await?;
-        let first = self.queue_in(&storage).await?.into_iter().next();
+        // The message is queued, so from here on an error would invite a second one.
+        let queue = self.queue_in(&storage).await.unwrap_or_default();
 
         let mut sent = Sent {
             chat: self.clone(),
-            queued: first.is_some_and(|it| it.id != turn) || record.activity.is_running(),
+            queued: queue.first().is_some_and(|it| it.id != turn) || record.activity.is_running(),
             turn: turn.clone(),
             attendant: None,
         };
@@ -173,7 +174,7 @@ impl ChatHandle {
         }
         // A worker stands by for a message that waits, in case its sender does not live to run it.
         if sent.attendant.is_none() || sent.queued && ports.workers.is_some() {
-            self.start_runner()?;
+            self.start_runner();
         }
         let (looks, pause) = START_LOOKS;
         for _ in (0..looks).take_while(|_| !sent.queued) {
@@ -263,21 +264,25 @@ impl ChatHandle {
         };
         // After a crash, the turn that was meant has ended already, and this one only waits.
         if turn.is_none() && !app.is_leased(&storage).await? {
-            return self.start_runner().map(|()| None);
+            self.start_runner();
+            return Ok(None);
         }
         entry.cancelled = true;
         let edit = ChatEdit::put(entry.to_item([None, None])?);
         Box::pin(locked.save_chat(chat, edit)).await?;
         if !app.is_leased(&storage).await? {
-            self.start_runner()?;
+            self.start_runner();
         }
         Ok(Some(entry.id))
     }
 
-    /// Has the queue run by a worker, or else in the background.
-    fn start_runner(&self) -> Result<()> {
+    /// Has the queue run by a worker or, if none can be started, in the background.
+    fn start_runner(&self) {
         if let Some(workers) = &self.ports().workers {
-            return Ok(workers.start(&self.link())?);
+            match workers.start(&self.link()) {
+                Ok(()) => return,
+                Err(error) => tracing::warn!(%error, "the queue is run by this process"),
+            }
         }
         let chat = self.clone();
         self.ports().tasks.spawn(Box::pin(async move {
@@ -285,6 +290,5 @@ impl ChatHandle {
                 tracing::warn!(chat = %chat.link(), %error, "the queue could not be run");
             }
         }));
-        Ok(())
     }
 }

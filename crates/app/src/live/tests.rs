@@ -190,3 +190,15 @@ async fn a_message_to_a_busy_chat_is_stored_before_a_worker_starts_and_touches_n
     (workers.expect_start().once().in_sequence(&mut order)).return_const(Ok(()));
     assert!(chat(mocks).send("Hello").await.unwrap().queued);
 }
+
+#[tokio::test]
+async fn a_queued_message_is_run_here_if_no_worker_can_be_started() {
+    let mut mocks = mocks(Activity::InProgress);
+    (mocks.leases.expect_is_held()).returning(|_, claim| Ok(claim == Claim::Holder));
+    (mocks.agents.insert(MockAgentRuntime::new()).expect_check()).return_const(Ok(()));
+    mocks.chats.expect_write().returning(|_, _, _| Ok(()));
+    let failed = AgentError::new(AgentErrorKind::Failed, "no such program");
+    (mocks.workers.insert(MockWorkers::new()).expect_start()).return_const(Err(failed));
+    mocks.tasks.expect_spawn().once().return_const(());
+    assert!(chat(mocks).send("Hello").await.unwrap().queued);
+}
