@@ -356,3 +356,28 @@ fn a_backing_that_only_one_side_has_reaches_the_other() {
     assert_cured(&sandbox, &["copyDiffers"]);
     assert!(is_backed_by("c"));
 }
+
+#[tokio::test]
+async fn an_excluded_session_is_checked_and_salvaged_like_any_other() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["create", "--id", "a", "--title", "Only here"]);
+    let session = sandbox.rows()[0]["session"].as_str().unwrap().to_owned();
+    let store = chatalog::Chatalog::open(sandbox.data()).await.unwrap();
+    store
+        .exclude(&session.parse().unwrap(), "noise")
+        .await
+        .unwrap();
+    fs::remove_file(&sandbox.databases()[0]).unwrap();
+    assert_eq!(
+        kinds(&sandbox, &[]),
+        (Some(1), vec!["databaseMissing".to_owned()])
+    );
+
+    // The catalog is then set aside as a half rebuilt one, and has the only trace of the session.
+    drop(store);
+    fs::write(sandbox.data().join("rebuild.pending"), "").unwrap();
+    assert_eq!(sandbox.json(&["rebuild"])["recovered"], 1);
+    sandbox.run(&["import", "--restore", &session]);
+    assert_cured(&sandbox, &["databaseMissing"]);
+    assert_eq!(sandbox.rows()[0]["title"], "Only here");
+}

@@ -28,10 +28,7 @@ impl App {
         };
         // An earlier try may be in the ledger. Once that is applied, the URI can get a successor.
         self.catch_up().await?;
-        let entry = match self.ports.catalog.entry(session).await? {
-            None => self.ports.catalog.excluded(session).await?,
-            listed => listed,
-        };
+        let entry = self.entry_even_if_excluded(session).await?;
         let is_held = |entry: &CatalogEntry| {
             (held.as_ref()).is_none_or(|it| it.entry.generation == entry.generation)
         };

@@ -1,7 +1,7 @@
 //! Keeping sessions out of the list, and letting excluded and deleted ones back in.
 
 use chatalog_domain::{Exclusion, InvalidValue, LedgerEntry, SessionUri, limits};
-use chatalog_ports::Patience;
+use chatalog_ports::{CatalogEntry, Patience};
 
 use crate::lookup::only_match;
 use crate::{App, Error, Result};
@@ -56,6 +56,16 @@ impl App {
     pub(crate) async fn include_at_once(&self, session: &SessionUri) -> Result<()> {
         let (session, at) = (session.clone(), self.ports.clock.now());
         self.log(vec![LedgerEntry::Include { session, at }]).await
+    }
+
+    pub(crate) async fn entry_even_if_excluded(
+        &self,
+        session: &SessionUri,
+    ) -> Result<Option<CatalogEntry>> {
+        match self.ports.catalog.entry(session).await? {
+            None => Ok(self.ports.catalog.excluded(session).await?),
+            listed => Ok(listed),
+        }
     }
 
     /// The exclusions in force.

@@ -112,7 +112,8 @@ fn salvage(path: &Path, old: &mut OldCatalog) -> Result<()> {
         );
     }
     for uri in uris {
-        if let Ok(Some(entry)) = listing::entry(&connection, &uri) {
+        let listed = listing::entry(&connection, &uri).ok().flatten();
+        if let Some(entry) = listed.or_else(|| listing::excluded(&connection, &uri).ok()?) {
             old.sessions
                 .push((entry, membership::chats(&connection, &uri.to_string()).ok()));
         }

@@ -148,7 +148,7 @@ impl Doctor<'_> {
         let mut after = None;
         loop {
             let (scanned, next) = self.app.scan(after).await?;
-            for scanned in scanned.into_iter().filter(|it| !it.excluded) {
+            for scanned in scanned {
                 let session = &scanned.entry.envelope.session;
                 self.report.sessions += 1;
                 if self.databases(&scanned.entry).await? {
@@ -208,7 +208,7 @@ impl Doctor<'_> {
             return Ok(None);
         };
         // It may have been deleted since it was listed.
-        let entry = ports.catalog.entry(session).await?;
+        let entry = self.app.entry_even_if_excluded(session).await?;
         let chats = ports.membership.chats(session).await?.entries;
         let mut named = entry
             .map(|it| it.storage)
@@ -226,6 +226,7 @@ impl Doctor<'_> {
     async fn row(&mut self, session: &SessionUri, is_misindexed: bool) -> Result<()> {
         let (app, catalog) = (self.app, &self.app.ports.catalog);
         // A row that is dirty now, or changes meanwhile, belongs to a writer that is still at work.
+        // An excluded one is not listed, and is verified once it is.
         let Some(entry) = catalog.entry(session).await?.filter(|it| !it.dirty) else {
             return Ok(());
         };
