@@ -381,3 +381,12 @@ async fn an_excluded_session_is_checked_and_salvaged_like_any_other() {
     assert_cured(&sandbox, &["databaseMissing"]);
     assert_eq!(sandbox.rows()[0]["title"], "Only here");
 }
+
+#[test]
+fn a_backup_fails_if_its_catalog_cannot_take_a_copied_session() {
+    let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
+    sandbox.ok(&["create"]);
+    run_sql(&sandbox.databases()[0], "DROP TABLE metadata");
+    let (status, said) = sandbox.failure(&["backup", elsewhere.data().to_str().unwrap()]);
+    assert!(status == Some(1) && said.contains("is damaged"), "{said}");
+}

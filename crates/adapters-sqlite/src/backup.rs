@@ -55,16 +55,25 @@ impl BackupWriter for FolderBackup {
         .await
     }
 
-    async fn finish(&self) -> Result<(), StoreError> {
-        let (ledger, target) = (self.source.ledger(), self.target.clone());
-        blocking(target.root().to_owned(), move |root| {
+    async fn copy_ledger(&self) -> Result<(), StoreError> {
+        let ledger = self.source.ledger();
+        blocking(self.target.ledger(), move |copy| {
             if let Some(entries) = unless_missing(fs::read(ledger))? {
-                let mut copy = platform::private_file()
-                    .create_new(true)
-                    .open(target.ledger())?;
-                copy.write_all(&entries)?;
-                copy.sync_all()?;
+                let mut file = platform::private_file()
+                    .create(true)
+                    .truncate(true)
+                    .open(copy)?;
+                file.write_all(&entries)?;
+                file.sync_all()?;
             }
+            Ok(())
+        })
+        .await
+    }
+
+    async fn finish(&self) -> Result<(), StoreError> {
+        let target = self.target.clone();
+        blocking(target.root().to_owned(), move |root| {
             for batch in generated_names(&target.staging(), "")? {
                 platform::sync_files(&target.staging().join(batch))?;
             }

@@ -226,11 +226,11 @@ impl Chatalog {
     /// Makes `folder`, which must be empty or not exist, a data directory with every session as of
     /// one moment. Other processes can go on writing meanwhile.
     pub async fn backup(&self, folder: impl AsRef<Path>) -> Result<BackupReport> {
-        let report = self.app.copy_to(folder.as_ref()).await?;
-        Self::builder(folder.as_ref())
-            .open_for_repair()?
-            .rebuild()
-            .await?;
+        let mut report = self.app.copy_to(folder.as_ref()).await?;
+        let copy = Self::builder(folder.as_ref()).open_for_repair()?;
+        let rebuilt = copy.rebuild().await?;
+        report.sessions = report.sessions.min(rebuilt.recovered);
+        report.problems.extend(rebuilt.problems);
         Ok(report)
     }
 }

@@ -54,7 +54,10 @@ pub trait BackupWriter: Send + Sync {
     /// Copies a database as of one commit, over any earlier copy. A failure leaves only that database out.
     async fn copy(&self, storage: &StorageId) -> Result<(), StoreError>;
 
-    /// Copies the deletion ledger, and makes everything durable.
+    /// Copies the deletion ledger, over any earlier copy.
+    async fn copy_ledger(&self) -> Result<(), StoreError>;
+
+    /// Makes everything durable.
     async fn finish(&self) -> Result<(), StoreError>;
 }
 

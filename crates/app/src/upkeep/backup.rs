@@ -2,10 +2,14 @@
 
 use std::path::Path;
 
+use chatalog_domain::LedgerEntry;
 use chatalog_ports::{BackupWriter, CatalogEntry, Patience};
 use serde::Serialize;
 
 use crate::{App, Result};
+
+/// How often a backup starts again because a session was absorbed meanwhile.
+const RETRIES: usize = 2;
 
 /// What a backup holds.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -23,13 +27,34 @@ impl App {
     pub async fn copy_to(&self, folder: &Path) -> Result<BackupReport> {
         self.reconcile().await?;
         let backup = self.ports.databases.begin_backup(folder).await?;
+        let mut problems = self.left_out().await?;
+        let (mut seen, mut retries) = (self.ports.tombstones.position().await?, 0..RETRIES);
+        let mut report = loop {
+            let report = self.copy_sessions(&*backup).await?;
+            backup.copy_ledger().await?;
+            // An absorbed session is gone from the copy, and may have moved into one that had
+            // been copied already.
+            let tail = self.ports.ledger.read(seen).await?;
+            seen = tail.end;
+            if !tail.entries.windows(2).any(is_absorption) {
+                break report;
+            } else if retries.next().is_none() {
+                problems.push("sessions kept being merged, so one may be missing".to_owned());
+                break report;
+            }
+        };
+        backup.finish().await?;
+        report.problems.append(&mut problems);
+        Ok(report)
+    }
+
+    async fn copy_sessions(&self, backup: &dyn BackupWriter) -> Result<BackupReport> {
         let (mut report, mut after) = (BackupReport::default(), None);
-        report.problems = self.left_out().await?;
         loop {
             let (scanned, next) = self.scan(after).await?;
             for scanned in scanned {
                 let session = &scanned.entry.envelope.session;
-                let problems = self.copy_session(&scanned.entry, &*backup).await?;
+                let problems = self.copy_session(&scanned.entry, backup).await?;
                 report.sessions += usize::from(problems.is_empty());
                 // A session that was deleted meanwhile is not missed.
                 if !problems.is_empty()
@@ -40,7 +65,6 @@ impl App {
             }
             after = next;
             if after.is_none() {
-                backup.finish().await?;
                 return Ok(report);
             }
         }
@@ -90,4 +114,11 @@ impl App {
         problems.dedup();
         Ok(problems)
     }
+}
+
+/// Whether these are the two entries that remove an absorbed session, and leave no tombstone.
+fn is_absorption(entries: &[LedgerEntry]) -> bool {
+    use LedgerEntry::{DeleteSession, Restore};
+    matches!(entries, [deletion @ DeleteSession { .. }, Restore { session, .. }]
+        if deletion.session() == session)
 }

@@ -2,11 +2,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use chatalog_domain::{ChatList, PayloadHash, SessionRecord, SessionUri};
-use chatalog_ports::testing::{self, MockSessionWriter, Mocks, failure};
+use chatalog_domain::{ChatList, LedgerEntry, PayloadHash, Remains, SessionRecord, SessionUri};
+use chatalog_ports::testing::{self, MockBackupWriter, MockSessionWriter, Mocks, failure};
 use chatalog_ports::{
-    CatalogEntry, Clock, Fingerprint, Inspection, OldCatalog, RegisterOutcome, ScannedEntry,
-    StoreError, StoreErrorKind,
+    CatalogEntry, Clock, Fingerprint, Inspection, LedgerTail, OldCatalog, RegisterOutcome,
+    ScannedEntry, StoreError, StoreErrorKind,
 };
 use futures_util::FutureExt;
 use mockall::Sequence;
@@ -265,6 +265,40 @@ async fn a_rebuild_keeps_the_only_visible_copy_and_is_declared_whole_last() {
     .returning(|| Ok(()));
 
     assert_eq!(app(mocks).rebuild().await.unwrap().recovered, 2);
+}
+
+#[tokio::test]
+async fn a_backup_starts_again_while_sessions_are_absorbed_and_says_if_that_never_ends() {
+    for (absorptions, passes, problems) in [(0, 1, 0), (1, 2, 0), (9, 3, 1)] {
+        let (mut mocks, mut backup) = (Mocks::default(), MockBackupWriter::new());
+        scanned(&mut mocks, testing::entry(&record()), 1);
+        readable(&mut mocks);
+        mocks.catalog.expect_unnamed().returning(Ok);
+        mocks.databases.expect_all().returning(|| Ok(Vec::new()));
+        let copies = Arc::new(AtomicUsize::new(0));
+        let counter = Arc::clone(&copies);
+        backup.expect_copy().times(passes).returning(move |_| {
+            counter.fetch_add(1, Ordering::Relaxed);
+            Ok(())
+        });
+        (backup.expect_copy_ledger().times(passes)).returning(|| Ok(()));
+        backup.expect_finish().once().returning(|| Ok(()));
+        (mocks.databases.expect_begin_backup()).return_once(|_| Ok(Box::new(backup)));
+        mocks.ledger.expect_read().returning(move |_| {
+            let mut tail = LedgerTail::default();
+            if (1..=absorptions).contains(&copies.load(Ordering::Relaxed)) {
+                let deletion = LedgerEntry::DeleteSession {
+                    session: "claude:/b".parse().unwrap(),
+                    generation: None,
+                    remains: Remains::default(),
+                };
+                tail.entries = vec![deletion.clone(), deletion.lift(testing::now()).unwrap()];
+            }
+            Ok(tail)
+        });
+        let report = app(mocks).copy_to("copy".as_ref()).await.unwrap();
+        assert_eq!((report.sessions, report.problems.len()), (1, problems));
+    }
 }
 
 /// A clock whose sleeps return at once, except the last of so many, which never does.
