@@ -5,8 +5,8 @@
 //! anyone can take marks a batch that was abandoned.
 
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_trait::async_trait;
@@ -16,7 +16,7 @@ use chatalog_ports::{Batch, NewDatabase, Staging, StoreError};
 use crate::chat_file::image;
 use crate::failure::blocking;
 use crate::files::{generated_names, remove_database, tidy_folder, unless_missing};
-use crate::layout::Layout;
+use crate::layout::{Layout, generate_name};
 use crate::platform;
 
 pub(crate) struct FolderStaging {
@@ -42,12 +42,15 @@ impl Staging for FolderStaging {
         let layout = self.layout.clone();
         blocking(layout.staging(), move |staging| {
             platform::create_private_dir(staging)?;
-            let name = uuid::Uuid::new_v4().simple().to_string();
-            let marker = staging.join(&name).with_extension("lock");
-            let lock = platform::private_file().create_new(true).open(marker)?;
-            lock.lock()?;
-            platform::create_private_dir(&staging.join(&name))?;
-            Ok(FolderBatch::boxed(layout, name, lock))
+            loop {
+                let name = generate_name();
+                let marker = staging.join(&name).with_extension("lock");
+                let lock = platform::private_file().create_new(true).open(&marker)?;
+                if hold(&lock, &marker)? {
+                    platform::create_private_dir(&staging.join(&name))?;
+                    return Ok(FolderBatch::boxed(layout, name, lock));
+                }
+            }
         })
         .await
     }
@@ -71,6 +74,12 @@ impl Staging for FolderStaging {
         })
         .await
     }
+}
+
+/// Locks a new marker. Returns whether it is still there: until then it looked abandoned.
+fn hold(lock: &File, marker: &Path) -> io::Result<bool> {
+    lock.lock()?;
+    marker.try_exists()
 }
 
 impl FolderBatch {
@@ -157,5 +166,23 @@ impl Batch for FolderBatch {
             Ok(())
         })
         .await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_marker_that_was_settled_before_its_maker_locked_it_is_not_held() {
+        let directory = tempfile::tempdir().unwrap();
+        let layout = Layout::new(directory.path()).unwrap();
+        let marker = layout.staging().join("0a.lock");
+        fs::create_dir(layout.staging()).unwrap();
+        let lock = File::create(&marker).unwrap();
+        for batch in FolderStaging::new(layout).abandoned().await.unwrap() {
+            batch.settle(Vec::new()).await.unwrap();
+        }
+        assert!(!hold(&lock, &marker).unwrap());
     }
 }
