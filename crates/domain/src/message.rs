@@ -34,6 +34,13 @@ impl Message {
     pub fn is_empty(&self) -> bool {
         self.text.trim().is_empty() && self.attachments.is_empty()
     }
+
+    /// Whether it opens with a slash command, such as `/review`, and not with a path.
+    #[doc(hidden)]
+    pub fn is_command(&self) -> bool {
+        let word = self.text.split_whitespace().next().unwrap_or_default();
+        word.strip_prefix('/').is_some_and(|it| !it.contains('/'))
+    }
 }
 
 /// Who sent a message.

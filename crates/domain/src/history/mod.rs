@@ -1,8 +1,14 @@
 //! A chat's turns as a transcript tells them, and how they join the stored ones.
 
+mod cut_short;
 mod pairing;
+mod partial;
+#[cfg(test)]
+mod properties;
 mod recorded;
 mod reread;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,7 +19,8 @@ use crate::{Activity, Timestamp, Title, Turn, TurnId, TurnState};
 pub struct StoredTurn {
     /// Its place in the chat, from 0. `None` if it was rewound: superseded, but not erased.
     pub position: Option<u32>,
-    /// Whether a host wrote it. No import replaces or supersedes such a turn.
+    /// Whether a host wrote it. No import replaces or supersedes such a turn, but one may complete
+    /// it if its recording was cut short.
     pub recorded: bool,
     /// The turn.
     pub turn: Turn,
@@ -43,20 +50,23 @@ impl History {
     ///
     /// No stored turn is dropped or replaced by a poorer copy, so a transcript that was damaged or
     /// cut short costs nothing that an earlier import saved. A recorded turn stands for its copy
-    /// in the transcript, whatever their ids.
+    /// in the transcript, whatever their ids. Joining the same reading again changes nothing.
     pub fn merge(mut self, stored: &[StoredTurn]) -> Vec<StoredTurn> {
         self.keep_provisional_ids(stored);
         self.recognise_recorded(stored);
-        let before_gaps = self.before_gaps(stored);
+        let lost = self.lost(stored);
         let (mut current, mut superseded) = self.place_missing(stored);
+        // If damage took a turn's prompt, its answer now reads as a part of the turn before it.
+        let pairs = current.windows(2).filter(|pair| lost.contains(&pair[1].id));
+        let before_gaps: HashSet<_> = pairs.map(|pair| pair[0].id.clone()).collect();
         let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, it)).collect();
         for turns in [&mut current, &mut superseded] {
             let mut next_is_new = false;
             for turn in turns.iter_mut().rev() {
                 let kept = known.get(&turn.id);
                 match kept {
-                    Some(kept) if kept.recorded => recorded::replace(turn, kept.turn.clone()),
                     Some(kept) if before_gaps.contains(&turn.id) => turn.clone_from(&kept.turn),
+                    Some(kept) if kept.recorded => recorded::replace(turn, kept.turn.clone()),
                     Some(kept) => reread::join(turn, &kept.turn, next_is_new),
                     None => {}
                 }
@@ -77,19 +87,13 @@ impl History {
         turns.map(store).collect()
     }
 
-    /// The stored turns whose successor this reading lacks. If damage took that one's prompt, its
-    /// answer now reads as a part of theirs.
-    fn before_gaps<'a>(&self, stored: &'a [StoredTurn]) -> HashSet<&'a TurnId> {
-        let read: HashSet<_> = self
-            .turns
-            .iter()
-            .chain(&self.rewound)
-            .map(|it| &it.id)
-            .collect();
-        let is_lost =
-            |it: &StoredTurn| it.position.is_some() && !it.recorded && !read.contains(&it.turn.id);
-        let pairs = stored.windows(2).filter(|pair| is_lost(&pair[1]));
-        pairs.map(|pair| &pair[0].turn.id).collect()
+    /// The current turns that an earlier reading had, and this one lacks.
+    fn lost<'a>(&self, stored: &'a [StoredTurn]) -> HashSet<&'a TurnId> {
+        let read = self.turns.iter().chain(&self.rewound);
+        let read: HashSet<_> = read.map(|it| &it.id).collect();
+        let imported = (stored.iter()).filter(|it| it.position.is_some() && !it.recorded);
+        let ids = imported.map(|it| &it.turn.id);
+        ids.filter(|id| !read.contains(id)).collect()
     }
 
     /// A turn that was stored before its agent had named it is known by its place and its prompt,
@@ -175,13 +179,9 @@ impl StoredTurn {
     /// The title that a chat with these turns has if nobody names it. A slash command says little
     /// about a conversation, so it serves only if there is no other prompt.
     pub fn automatic_title(turns: &[Self]) -> Option<Title> {
-        let is_command = |text: &str| {
-            let word = text.split_whitespace().next().unwrap_or_default();
-            word.strip_prefix('/').is_some_and(|it| !it.contains('/'))
-        };
         let messages = || Self::current(turns).map(|turn| &turn.message);
         let typed = messages().filter(|message| message.origin == crate::MessageOrigin::User);
-        let prompts = typed.filter(|message| !is_command(&message.text));
+        let prompts = typed.filter(|message| !message.is_command());
         prompts
             .chain(messages())
             .find_map(|message| Title::from_prompt(&message.text))
@@ -191,185 +191,13 @@ impl StoredTurn {
     fn may_be(&self, read: &Turn) -> bool {
         let old = &self.turn;
         let is_open = old.state == TurnState::InProgress && old.response_parts.is_empty();
+        let is_bettered = is_open && old.usage.is_none() && !read.message.is_empty();
         let is_unnamed = old.id.is_provisional() && !self.recorded && self.position.is_some();
-        is_unnamed && (is_open || old.message.text == read.message.text)
+        is_unnamed && (is_bettered || old.message.text == read.message.text)
     }
 
     fn current(turns: &[Self]) -> impl DoubleEndedIterator<Item = &Turn> {
         let current = turns.iter().filter(|it| it.position.is_some());
         current.map(|it| &it.turn)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-    use crate::{Message, ResponsePart};
-
-    fn turn(id: char) -> Turn {
-        let mut turn = Turn::new(TurnId::new(id), Message::user(id));
-        turn.push_markdown("An answer.");
-        turn.state = TurnState::Complete;
-        turn
-    }
-
-    /// One turn for each letter; those after a `/` were rewound.
-    fn history(letters: &str) -> History {
-        let (current, rewound) = letters.split_once('/').unwrap_or((letters, ""));
-        History {
-            turns: current.chars().map(turn).collect(),
-            rewound: rewound.chars().map(turn).collect(),
-            ..History::default()
-        }
-    }
-
-    fn letters(turns: &[StoredTurn]) -> String {
-        let ids = |current| {
-            let turns = turns.iter().filter(|it| it.position.is_some() == current);
-            turns.map(|it| it.turn.id.as_str()).collect::<String>()
-        };
-        format!("{}/{}", ids(true), ids(false))
-    }
-
-    #[test]
-    fn a_lost_prompt_changes_no_stored_turn() {
-        let (stored, mut damaged) = (history("abc").merge(&[]), history("ac"));
-        damaged.turns[0].push_markdown("The answer to b.");
-        damaged.turns[1].message.text.clear();
-        assert_eq!(damaged.merge(&stored), stored);
-    }
-
-    #[test]
-    fn stored_turns_are_never_dropped() {
-        for (stored, read, expected) in [
-            ("ab", "abc", "abc/"),
-            ("abc", "a", "abc/"),
-            ("abc", "", "abc/"),
-            ("abc", "cd", "abcd/"),
-            ("abc", "ac", "abc/"),
-            ("ab", "ax", "abx/"),
-            ("ab", "x", "abx/"),
-            ("c", "abc", "abc/"),
-            ("abc", "ax/bc", "ax/bc"),
-            ("ax/b", "ax", "ax/b"),
-            ("ax/b", "ab/x", "ab/x"),
-        ] {
-            let merged = history(read).merge(&history(stored).merge(&[]));
-            assert_eq!(letters(&merged), expected, "{stored} + {read}");
-        }
-    }
-
-    #[test]
-    fn removal_means_a_rewind_only_once_a_new_turn_follows() {
-        for (read, expected) in [("a", "abc/"), ("ax", "ax/bc"), ("x", "x/abc")] {
-            let mut read = history(read);
-            read.rewinds_by_removal = true;
-            assert_eq!(letters(&read.merge(&history("abc").merge(&[]))), expected);
-        }
-    }
-
-    #[test]
-    fn a_hosts_turn_is_neither_replaced_nor_rewound() {
-        let mut stored = history("abc").merge(&[]);
-        (stored[0].recorded, stored[2].recorded) = (true, true);
-        let mut read = history("ax");
-        read.rewinds_by_removal = true;
-        read.turns[0].push_markdown("More");
-        let merged = read.merge(&stored);
-        assert_eq!((letters(&merged), &merged[0]), ("acx/b".into(), &stored[0]));
-    }
-
-    #[test]
-    fn a_turn_that_is_named_later_is_not_stored_twice() {
-        let mut unnamed = history("ab");
-        for (turn, n) in unnamed.turns.iter_mut().zip(1..) {
-            turn.id = TurnId::provisional(n);
-        }
-        let stored = unnamed.merge(&[]);
-        let merged = history("abc").merge(&stored);
-        assert_eq!((merged.len(), &merged[..2]), (3, &stored[..]));
-        assert_eq!(history("abc").merge(&merged), merged);
-        assert_eq!(history("x").merge(&stored).len(), 3);
-    }
-
-    #[test]
-    fn a_turn_grows_but_never_shrinks() {
-        let mut partial = history("a");
-        partial.turns[0].response_parts.clear();
-        partial.turns[0].state = TurnState::InProgress;
-        let whole = history("a").merge(&[]);
-
-        assert_eq!(history("a").merge(&partial.clone().merge(&[])), whole);
-        assert_eq!(partial.merge(&whole), whole);
-    }
-
-    #[test]
-    fn a_notice_is_kept_unless_it_may_have_become_the_next_turn() {
-        let mut noticed = history("a");
-        let content = "/review".to_owned();
-        (noticed.turns[0].response_parts).push(ResponsePart::SystemNotification { content });
-        let stored = noticed.merge(&[]);
-        assert_eq!(history("a").merge(&stored), stored);
-        assert_eq!(history("ab").merge(&stored), history("ab").merge(&[]));
-    }
-
-    #[test]
-    fn a_turn_without_an_end_is_cancelled_once_another_follows() {
-        let mut read = history("ab");
-        for turn in &mut read.turns {
-            turn.state = TurnState::InProgress;
-        }
-        let states: Vec<_> = read.merge(&[]).iter().map(|it| it.turn.state).collect();
-        assert_eq!(states, [TurnState::Cancelled, TurnState::InProgress]);
-    }
-
-    #[test]
-    fn only_new_and_altered_turns_count_as_changed() {
-        let stored = history("ab").merge(&[]);
-        let merged = history("ac/b").merge(&stored);
-        assert_eq!(letters(&StoredTurn::changed(merged, &stored)), "c/b");
-    }
-
-    #[test]
-    fn a_slash_command_is_the_title_of_last_resort() {
-        let title = |prompts: &[&str]| {
-            let mut read = history(&"abc"[..prompts.len()]);
-            for (turn, prompt) in read.turns.iter_mut().zip(prompts) {
-                turn.message = Message::user(*prompt);
-            }
-            StoredTurn::automatic_title(&read.merge(&[])).unwrap()
-        };
-        assert_eq!(title(&["/init", "", "Fix it"]).as_str(), "Fix it");
-        assert_eq!(title(&["/srv/a fails", "Why?"]).as_str(), "/srv/a fails");
-        assert_eq!(title(&["/review 7"]).as_str(), "/review 7");
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
-        #[test]
-        fn any_readings_keep_each_turn_once_and_a_repeat_changes_nothing(
-            readings in prop::collection::vec(
-                prop::sample::subsequence(vec!['a', 'b', 'c', 'd', 'e', '/'], 0..=6).prop_shuffle(),
-                1..5,
-            ),
-            rewinds_by_removal: bool,
-        ) {
-            let (mut stored, mut seen) = (Vec::new(), HashSet::from(['/']));
-            for reading in readings {
-                let read = History { rewinds_by_removal, ..history(&String::from_iter(&reading)) };
-                stored = read.clone().merge(&stored);
-                seen.extend(reading);
-                prop_assert_eq!(letters(&stored).len(), seen.len());
-                prop_assert_eq!(StoredTurn::changed(read.merge(&stored), &stored), []);
-            }
-        }
     }
 }

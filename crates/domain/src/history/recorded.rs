@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::pairing::{self, CERTAIN, LIKELY};
-use super::{History, StoredTurn};
+use super::{History, StoredTurn, cut_short};
 use crate::Turn;
 
 impl History {
@@ -102,16 +102,17 @@ impl StoredTurn {
 }
 
 /// Puts `recorded` in the place of `copy`, which keeps its ids. Some streams lack the prompt or the
-/// token counts, and then those of the copy stay too.
+/// token counts, or are cut short, and then those parts of the copy stay too.
 pub(super) fn replace(copy: &mut Turn, recorded: Turn) {
-    let old = std::mem::replace(copy, recorded);
-    let own = std::mem::replace(&mut copy.id, old.id);
-    let aliases = std::mem::replace(&mut copy.aliases, old.aliases);
+    let mut old = std::mem::replace(copy, recorded);
+    let own = std::mem::replace(&mut copy.id, old.id.clone());
+    let aliases = std::mem::replace(&mut copy.aliases, std::mem::take(&mut old.aliases));
     (aliases.into_iter().chain([own])).for_each(|id| copy.add_alias(id));
     if copy.message.is_empty() && !old.message.is_empty() {
-        copy.message = old.message;
+        std::mem::swap(&mut copy.message, &mut old.message);
     }
-    copy.usage = copy.usage.take().or(old.usage);
+    copy.usage = copy.usage.take().or_else(|| old.usage.take());
+    cut_short::complete(copy, old);
 }
 
 #[cfg(test)]

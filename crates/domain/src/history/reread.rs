@@ -13,14 +13,19 @@ pub(super) fn join(read: &mut Turn, stored: &Turn, next_is_new: bool) {
     if !is_poorer(read, stored, next_is_new) {
         return;
     }
-    let poorer = std::mem::replace(read, stored.clone());
-    if poorer.ended_at() > stored.ended_at() {
-        continue_with(read, poorer);
+    let mut joined = stored.clone();
+    if read.ended_at() > stored.ended_at() {
+        continue_with(&mut joined, read.clone());
+        // The next import compares these two, and must come to the same turn. They end together,
+        // so this goes no deeper.
+        join(read, &joined, false);
+    } else {
+        *read = joined;
     }
 }
 
 /// A result can shrink or vanish while its turn grows, as when the file that held it is removed.
-fn keep_results(read: &mut Turn, stored: &Turn) {
+pub(super) fn keep_results(read: &mut Turn, stored: &Turn) {
     let mut known = HashMap::<_, VecDeque<_>>::new();
     for call in stored.tool_calls() {
         known.entry(&call.tool_call_id).or_default().push_back(call);
@@ -43,11 +48,7 @@ fn continue_with(turn: &mut Turn, mut later: Turn) {
     let is_known = |part: &_| turn.response_parts.iter().any(|old| is_same(old, part));
     let known = later.response_parts.iter().rposition(is_known);
     for part in later.response_parts.drain(known.map_or(0, |at| at + 1)..) {
-        match part {
-            ResponsePart::Markdown { content, .. } => turn.push_markdown(content),
-            ResponsePart::Reasoning { content, .. } => turn.push_reasoning(content),
-            other => turn.response_parts.push(other),
-        }
+        push_part(turn, part);
     }
     (turn.state, turn.started_at) = (later.state, later.started_at);
     turn.duration = later.duration;
@@ -56,6 +57,15 @@ fn continue_with(turn: &mut Turn, mut later: Turn) {
     }
     if turn.state != TurnState::InProgress {
         turn.close();
+    }
+}
+
+/// Appends a part of another turn, under an id that is unique in this one.
+pub(super) fn push_part(turn: &mut Turn, part: ResponsePart) {
+    match part {
+        ResponsePart::Markdown { content, .. } => turn.push_markdown(content),
+        ResponsePart::Reasoning { content, .. } => turn.push_reasoning(content),
+        other => turn.response_parts.push(other),
     }
 }
 
@@ -85,18 +95,22 @@ fn is_poorer(read: &Turn, stored: &Turn, next_is_new: bool) -> bool {
     richness(read) < richness(stored)
 }
 
-/// How much the agent said and did. White space differs between two copies of one text.
+/// How much the agent said and did.
 fn substance(turn: &Turn) -> usize {
     let part = |part: &ResponsePart| match part {
-        ResponsePart::Markdown { content, .. } | ResponsePart::Reasoning { content, .. } => content
-            .bytes()
-            .filter(|it| !it.is_ascii_whitespace())
-            .count(),
+        ResponsePart::Markdown { content, .. } | ResponsePart::Reasoning { content, .. } => {
+            letters(content).count()
+        }
         ResponsePart::ToolCall { tool_call } => 1 + tool_call.result_size(),
         ResponsePart::Error { .. } => 1,
         ResponsePart::SystemNotification { .. } => 0,
     };
     turn.response_parts.iter().map(part).sum()
+}
+
+/// A text without its white space, which differs between two copies of it.
+pub(super) fn letters(text: &str) -> impl Iterator<Item = u8> {
+    text.bytes().filter(|it| !it.is_ascii_whitespace())
 }
 
 fn input_tokens(turn: &Turn) -> Option<u64> {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use chatalog::{Chatalog, Conversation, ImportOptions, ListQuery, SearchQuery, Turn, TurnId};
+use chatalog::{Chatalog, Conversation, ImportOptions, ListQuery, SearchQuery, Turn};
 use rusqlite::Connection;
 use rusqlite::types::Value as Cell;
 
@@ -30,8 +30,7 @@ async fn fuzz(reader: &str, folder: &str, older: fn(&Path, &[u8]) -> Files) {
         let (sandbox, layout) = (Sandbox::new(), &layouts[usize::try_from(seed % 3).unwrap()]);
         let store = open(&sandbox).await;
         // A second version of each file has to be joined with what is stored of the first.
-        let first_version = mutator.rng.u64(0..=1);
-        for version in first_version..=1 {
+        for version in mutator.rng.u64(0..=1)..=1 {
             write_damaged(&sandbox, layout, &mut mutator);
             set_times(&sandbox, layout, Duration::from_secs(version));
             import(&store).await;
@@ -45,11 +44,7 @@ async fn fuzz(reader: &str, folder: &str, older: fn(&Path, &[u8]) -> Files) {
         let again = read_all(&store).await;
         assert_eq!(stored.len(), again.len());
         for (stored, again) in stored.iter().zip(&again) {
-            assert_same(&outline(stored), &outline(again));
-            // A turn that was joined from two versions may yet take its end from the later one.
-            if first_version == 1 {
-                assert_same(&stored.chats, &again.chats);
-            }
+            assert_same(&stored.chats, &again.chats);
         }
         assert_eq!(store.doctor().await.unwrap().findings, []);
         store.search(SearchQuery::new("the")).await.unwrap();
@@ -57,13 +52,6 @@ async fn fuzz(reader: &str, folder: &str, older: fn(&Path, &[u8]) -> Files) {
             sandbox.ok(&["show", "--full", &any.session.session.to_string()]);
         }
     }
-}
-
-/// Which turns there are, and what they ask.
-fn outline(conversation: &Conversation) -> Vec<(&TurnId, &str)> {
-    let chats = conversation.chats.iter();
-    let turns = chats.flat_map(|chat| chat.turns.iter().chain(&chat.active_turn));
-    turns.map(|turn| (&turn.id, &*turn.message.text)).collect()
 }
 
 fn write_damaged(sandbox: &Sandbox, layout: &Files, mutator: &mut Mutator<'_>) {

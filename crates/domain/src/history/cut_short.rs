@@ -1,0 +1,268 @@
+//! How a recording that ended before its turn did is completed from the transcript.
+
+use std::cmp::Ordering;
+
+use super::reread::{keep_results, letters, push_part};
+use crate::{ErrorInfo, ResponsePart, ToolCall, ToolStatus, Turn, TurnState};
+
+/// Stands between what was recorded and what the copy added. It is stored, and is how a later
+/// reading knows that it may add more, so its words cannot change.
+const SEAM: &str = "The recording ends here. The rest is from the agent's transcript.";
+/// The errors that say only that the recording ended, and not what became of the agent.
+const CUTS: [&str; 2] = ["streamEnded", "processDied"];
+
+/// Gives a recorded turn that was cut short whatever its `copy` has beyond the cut. It keeps its
+/// error unless the copy shows how it ended.
+pub(super) fn complete(turn: &mut Turn, mut copy: Turn) {
+    if cut(turn).is_none() && !turn.response_parts.iter().any(is_seam) {
+        return;
+    }
+    let (error, has_end) = (cut(turn).cloned(), has_end(&copy));
+    let parts = &mut copy.response_parts;
+    // The copy can be an earlier recording.
+    parts.retain(|part| !is_seam(part) && as_cut(part).is_none());
+    keep_results(&mut copy, turn);
+    let tokens = |it: &Turn| (it.usage.as_ref()).map(|it| (it.input_tokens, it.output_tokens));
+    if tokens(&copy) > tokens(turn) {
+        turn.usage = copy.usage.take();
+    }
+
+    let added = match progress(&copy).cmp(&progress(turn)) {
+        Ordering::Greater => take_rest(turn, copy.response_parts),
+        Ordering::Equal if has_end && error.is_some() => {
+            turn.response_parts.pop();
+            Vec::new()
+        }
+        _ => return,
+    };
+    if (has_end || !added.is_empty()) && !turn.response_parts.iter().any(is_seam) {
+        turn.response_parts.push(ResponsePart::notice(SEAM));
+    }
+    for part in added {
+        push_part(turn, part);
+    }
+    (turn.state, turn.duration) = (copy.state, turn.duration.max(copy.duration));
+    if !has_end {
+        let unended = || ErrorInfo::new(CUTS[0], "The recording ended before the turn did.");
+        turn.fail(error.unwrap_or_else(unended));
+    }
+    turn.close();
+}
+
+/// Takes `turn` back to what was recorded, fills that in from the copy's `parts`, and returns those
+/// that come after it.
+fn take_rest(turn: &mut Turn, mut parts: Vec<ResponsePart>) -> Vec<ResponsePart> {
+    let recorded = &mut turn.response_parts;
+    let is_added = |part: &_| is_seam(part) || as_cut(part).is_some();
+    recorded.truncate(recorded.iter().position(is_added).unwrap_or(usize::MAX));
+
+    let (mut unmatched, mut rest) = (Vec::from_iter(recorded), 0);
+    for (at, part) in parts.iter().enumerate() {
+        if let Some(found) = unmatched.iter().position(|own| is_copy(own, part)) {
+            fill_in(unmatched.remove(found), part);
+            rest = at + 1;
+        }
+    }
+    parts.split_off(rest)
+}
+
+/// Either account of a text can have been cut short.
+fn is_copy(own: &ResponsePart, copy: &ResponsePart) -> bool {
+    use ResponsePart::{Markdown, Reasoning, ToolCall};
+    match (own, copy) {
+        (Markdown { content: a, .. }, Markdown { content: b, .. })
+        | (Reasoning { content: a, .. }, Reasoning { content: b, .. }) => {
+            let mut pairs = letters(a).zip(letters(b)).peekable();
+            pairs.peek().is_some() && pairs.all(|(a, b)| a == b)
+        }
+        (ToolCall { tool_call: a }, ToolCall { tool_call: b }) => a.tool_call_id == b.tool_call_id,
+        _ => own == copy,
+    }
+}
+
+fn fill_in(own: &mut ResponsePart, copy: &ResponsePart) {
+    use ResponsePart::{Markdown, Reasoning, ToolCall};
+    match (own, copy) {
+        (Markdown { content: own, .. }, Markdown { content: copy, .. })
+        | (Reasoning { content: own, .. }, Reasoning { content: copy, .. })
+            if letters(copy).count() > letters(own).count() =>
+        {
+            own.clone_from(copy);
+        }
+        (ToolCall { tool_call: own }, ToolCall { tool_call: copy }) if !is_settled(own) => {
+            if own.tool_input.is_none() {
+                own.tool_input.clone_from(&copy.tool_input);
+                own.invocation_message.clone_from(&copy.invocation_message);
+            }
+            own.status = copy.status.clone();
+            own.keep_longer_result(copy.content.clone());
+        }
+        _ => {}
+    }
+}
+
+/// How far the agent got, by what a stream and a transcript tell alike. They differ in reasoning,
+/// in notices and in the length of results.
+fn progress(turn: &Turn) -> usize {
+    let part = |part: &ResponsePart| match part {
+        ResponsePart::Markdown { content, .. } => letters(content).count(),
+        ResponsePart::ToolCall { tool_call } => 1 + usize::from(is_settled(tool_call)),
+        ResponsePart::Error { .. } => usize::from(as_cut(part).is_none()),
+        ResponsePart::Reasoning { .. } | ResponsePart::SystemNotification { .. } => 0,
+    };
+    turn.response_parts.iter().map(part).sum()
+}
+
+/// Whether a copy ends with a reply, or with a failure that the agent reported. One whose agent
+/// died reads as running, as cancelled, or as complete between two model calls.
+fn has_end(copy: &Turn) -> bool {
+    let last = copy.response_parts.iter().rev().find(|part| {
+        use ResponsePart::{Reasoning, SystemNotification};
+        !matches!(part, Reasoning { .. } | SystemNotification { .. })
+    });
+    match copy.state {
+        TurnState::Complete => matches!(last, Some(ResponsePart::Markdown { .. })),
+        TurnState::Error => cut(copy).is_none(),
+        TurnState::InProgress | TurnState::Cancelled => false,
+    }
+}
+
+fn is_settled(call: &ToolCall) -> bool {
+    matches!(call.status, ToolStatus::Completed { .. }) || call.was_denied()
+}
+
+fn cut(turn: &Turn) -> Option<&ErrorInfo> {
+    turn.response_parts.last().and_then(as_cut)
+}
+
+fn as_cut(part: &ResponsePart) -> Option<&ErrorInfo> {
+    match part {
+        ResponsePart::Error { error } if CUTS.contains(&&*error.error_type) => Some(error),
+        _ => None,
+    }
+}
+
+fn is_seam(part: &ResponsePart) -> bool {
+    matches!(part, ResponsePart::SystemNotification { content } if content == SEAM)
+}
+
+#[cfg(test)]
+mod tests {
+    use TurnState::{Cancelled, Complete, Error, InProgress};
+
+    use super::*;
+    use crate::{CancelReason, History, Message, StoredTurn, ToolCallId, ToolContent, TurnId};
+
+    /// A part for each word: `~thought`, `(notice`, `!error`, `call=result`, `call=` without one,
+    /// `call=denied`, `|` for the seam, and otherwise text.
+    fn turn(words: &str, state: TurnState) -> Turn {
+        let mut turn = Turn::new(TurnId::new("t"), Message::user("Go"));
+        for word in words.split_whitespace() {
+            match (word.split_at(1), word.split_once('=')) {
+                (("~", thought), _) => turn.push_reasoning(thought),
+                (("(", notice), _) => turn.response_parts.push(ResponsePart::notice(notice)),
+                (("|", _), _) => turn.response_parts.push(ResponsePart::notice(SEAM)),
+                (("!", kind), _) => turn.fail(ErrorInfo::new(kind, "")),
+                (_, Some((id, result))) => turn.push_tool_call(call(id, result)),
+                _ => turn.push_markdown(word),
+            }
+        }
+        turn.state = state;
+        if state != InProgress {
+            turn.close();
+        }
+        turn
+    }
+
+    fn call(id: &str, result: &str) -> ToolCall {
+        let mut call = ToolCall::running(ToolCallId::new(id), "shell");
+        match result {
+            "" => {}
+            "denied" => call.cancel(CancelReason::Denied),
+            _ => {
+                call.content = vec![ToolContent::text(result)];
+                call.complete(true);
+            }
+        }
+        call
+    }
+
+    fn import(copy: &Turn, stored: &[StoredTurn]) -> Vec<StoredTurn> {
+        let turns = vec![copy.clone()];
+        let read = History {
+            turns,
+            ..History::default()
+        };
+        read.merge(stored)
+    }
+
+    /// Whichever is stored first, and however often either comes again.
+    #[track_caller]
+    fn check(recorded: &str, copy: &Turn, expected: &Turn) {
+        let record = |stored: &[_]| StoredTurn::record(vec![turn(recorded, Error)], stored);
+        for stored in [import(copy, &record(&[])), record(&import(copy, &[]))] {
+            assert_eq!((stored.len(), &stored[0].turn), (1, expected));
+            assert_eq!(import(copy, &stored), stored);
+            assert_eq!(record(&stored), stored);
+        }
+    }
+
+    #[test]
+    fn a_recording_gains_the_rest_and_keeps_what_only_it_has() {
+        for (recorded, copy, expected) in [
+            ("", "~Hm Done", "| ~Hm Done"),
+            ("Do", "Done", "Done |"),
+            ("Done", "Done", "Done |"),
+            ("Done", "Done a=1 Done", "Done | a=1 Done"),
+            ("a= b=22", "a=1 b=2 Done", "a=1 b=22 | Done"),
+            ("(Plan a=denied", "a=No Done", "(Plan a=denied | Done"),
+            ("~Long One", "One a=1 Two", "~Long One | a=1 Two"),
+            ("One a=1", "~Hm One a=1 ~Hm Two", "One a=1 | ~Hm Two"),
+        ] {
+            for cut in CUTS {
+                let recorded = format!("{recorded} !{cut}");
+                check(&recorded, &turn(copy, Complete), &turn(expected, Complete));
+            }
+        }
+        let (failed, expected) = (turn("One !api", Error), turn("One | !api", Error));
+        check("O !streamEnded", &failed, &expected);
+    }
+
+    #[test]
+    fn a_turn_whose_agent_died_keeps_its_error() {
+        for (recorded, copy, state, expected) in [
+            ("One a=", "One a=", InProgress, "One a="),
+            ("One a=1", "One a=1", Cancelled, "One a=1"),
+            ("One a=1", "One a=1", Complete, "One a=1"),
+            ("One a=", "One", Complete, "One a="),
+            ("Longer", "Long", InProgress, "Longer"),
+            ("O", "One a=", InProgress, "One | a="),
+            ("O", "One a=1", Cancelled, "One | a=1"),
+        ] {
+            let [recorded, expected] = [recorded, expected].map(|it| format!("{it} !processDied"));
+            check(&recorded, &turn(copy, state), &turn(&expected, Error));
+        }
+    }
+
+    #[test]
+    fn a_failure_that_the_agent_reported_stands() {
+        let copy = turn("One Two", Complete);
+        check("One !api", &copy, &turn("One !api", Error));
+    }
+
+    #[test]
+    fn a_copy_that_grows_ends_like_the_whole_one_and_never_shrinks() {
+        let mut stored = StoredTurn::record(vec![turn("O !streamEnded", Error)], &[]);
+        for (copy, state, expected) in [
+            ("One a=", InProgress, Error),
+            ("One a=1 Two", Complete, Complete),
+            ("One a=1 Two b=", InProgress, Error),
+            ("One a= Two b=2 Three", Complete, Complete),
+            ("One a=1", InProgress, Complete),
+        ] {
+            stored = import(&turn(copy, state), &stored);
+            assert_eq!(stored[0].turn.state, expected, "{copy}");
+        }
+        assert_eq!(stored[0].turn, turn("One | a=1 Two b=2 Three", Complete));
+    }
+}
