@@ -85,6 +85,12 @@ impl Agent for AcpAgent {
                 Some(Incoming::Permission(_, responder)) if self.is_cancelling => {
                     respond(responder, RequestPermissionOutcome::Cancelled);
                 }
+                Some(Incoming::Permission(request, responder))
+                    if option(&request.options, true).is_none() =>
+                {
+                    respond(responder, choose(&request.options, false));
+                    self.translation.refuse(request.tool_call);
+                }
                 Some(Incoming::Permission(request, responder)) => {
                     let call = self.translation.permission(request.tool_call);
                     let options = request.options;
@@ -125,17 +131,19 @@ impl Agent for AcpAgent {
     }
 }
 
-/// Options are told by their kind, since ids and order differ between agents. A lasting one serves
-/// only where there is no other.
-fn choose(options: &[PermissionOption], is_granted: bool) -> RequestPermissionOutcome {
-    use PermissionOptionKind::{AllowAlways, AllowOnce, RejectAlways, RejectOnce};
-    let kinds = if is_granted {
-        [AllowOnce, AllowAlways]
+/// Options are told by their kind, since ids and order differ between agents. A lasting one is never
+/// taken: the answer is about one call, and the agent may keep such a rule beyond this session.
+fn option(options: &[PermissionOption], is_granted: bool) -> Option<&PermissionOption> {
+    let kind = if is_granted {
+        PermissionOptionKind::AllowOnce
     } else {
-        [RejectOnce, RejectAlways]
+        PermissionOptionKind::RejectOnce
     };
-    let chosen = (kinds.iter()).find_map(|kind| options.iter().find(|it| it.kind == *kind));
-    chosen.map_or(RequestPermissionOutcome::Cancelled, |option| {
+    options.iter().find(|it| it.kind == kind)
+}
+
+fn choose(options: &[PermissionOption], is_granted: bool) -> RequestPermissionOutcome {
+    option(options, is_granted).map_or(RequestPermissionOutcome::Cancelled, |option| {
         RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id.clone()))
     })
 }
@@ -173,4 +181,35 @@ fn blocks(message: &Message) -> Vec<ContentBlock> {
     text.into_iter()
         .chain(message.attachments.iter().map(attachment))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use PermissionOptionKind::{AllowAlways, AllowOnce, RejectAlways, RejectOnce};
+
+    use super::*;
+
+    #[test]
+    fn a_lasting_option_is_never_chosen() {
+        for (kinds, expected) in [
+            (
+                &[AllowAlways, RejectAlways, RejectOnce, AllowOnce][..],
+                [Some("AllowOnce"), Some("RejectOnce")],
+            ),
+            (&[AllowAlways, RejectOnce], [None, Some("RejectOnce")]),
+            (&[AllowAlways, RejectAlways], [None, None]),
+        ] {
+            let offer = |kind: &_| PermissionOption::new(format!("{kind:?}"), "", *kind);
+            let options: Vec<_> = kinds.iter().map(offer).collect();
+            let outcome = |id: Option<&'static str>| {
+                let selected = id.map(SelectedPermissionOutcome::new);
+                selected.map_or(
+                    RequestPermissionOutcome::Cancelled,
+                    RequestPermissionOutcome::Selected,
+                )
+            };
+            let chosen = [true, false].map(|is_granted| choose(&options, is_granted));
+            assert_eq!(chosen, expected.map(outcome));
+        }
+    }
 }

@@ -7,13 +7,16 @@ use agent_client_protocol::v1::schema::{
     self, ContentChunk, MessageId, Plan, PlanEntryStatus, PromptResponse, SessionUpdate,
     StopReason, ToolCallUpdate,
 };
-use chatalog_domain::stream::{EventKind, Outcome};
+use chatalog_domain::stream::{EventKind, Outcome, Permission, ToolRequest};
 use chatalog_domain::{ErrorInfo, ProviderId, ToolCallId, TurnId, Usage};
 use chatalog_ports::{AgentError, AgentOutput};
 
 use crate::connection::describe;
 use crate::process::LastWords;
 use crate::tool_call::{Call, text_of};
+
+const NO_SINGLE_PERMISSION: &str =
+    "The call was denied, because the agent offered no way to allow it just once.";
 
 pub(crate) struct Translation {
     /// Copilot sends notices and errors as message text, and counts tokens for its whole process.
@@ -90,13 +93,19 @@ impl Translation {
 
     /// Returns the call that waits.
     pub(crate) fn permission(&mut self, update: ToolCallUpdate) -> ToolCallId {
-        self.stop_speaking();
-        let id = ToolCallId::new(&*update.tool_call_id.0);
-        let call = self.calls.entry(id.clone()).or_default();
-        call.update(update.fields.status(None), None);
-        self.ready
-            .push_back(AgentOutput::Permission(call.request(id.clone())));
+        let request = self.waiting_call(update);
+        let id = request.id.clone();
+        self.ready.push_back(AgentOutput::Permission(request));
         id
+    }
+
+    /// Notes that a call was denied unasked, because it could not be allowed just once.
+    pub(crate) fn refuse(&mut self, update: ToolCallUpdate) {
+        let request = self.waiting_call(update);
+        let denial = EventKind::permission_answered(request.id.clone(), Permission::Denied);
+        self.emit(EventKind::PermissionRequested(request));
+        self.emit(denial);
+        self.notice(NO_SINGLE_PERMISSION.to_owned());
     }
 
     /// Notes that a call's request for permission was never answered.
@@ -133,6 +142,14 @@ impl Translation {
     pub(crate) fn lose(&mut self, error: AgentError) {
         self.clear_suspect();
         self.ready.push_back(AgentOutput::Lost(error));
+    }
+
+    fn waiting_call(&mut self, update: ToolCallUpdate) -> ToolRequest {
+        self.stop_speaking();
+        let id = ToolCallId::new(&*update.tool_call_id.0);
+        let call = self.calls.entry(id.clone()).or_default();
+        call.update(update.fields.status(None), None);
+        call.request(id)
     }
 
     fn say(&mut self, chunk: ContentChunk) {
@@ -250,4 +267,28 @@ fn checklist(plan: &Plan) -> String {
         "Plan\n{}",
         plan.entries.iter().map(step).collect::<Vec<_>>().join("\n")
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_call_is_denied_with_its_reason_and_nobody_is_asked() {
+        let mut translation = Translation::new(&ProviderId::claude());
+        translation.refuse(ToolCallUpdate::new(
+            "c",
+            schema::ToolCallUpdateFields::default(),
+        ));
+        let call = ToolCallId::new("c");
+        let expected = [
+            EventKind::PermissionRequested(ToolRequest::new(call.clone(), "tool")),
+            EventKind::permission_answered(call, Permission::Denied),
+            EventKind::Notice(NO_SINGLE_PERMISSION.to_owned()),
+        ];
+        assert_eq!(
+            translation.ready,
+            expected.map(|it| AgentOutput::Event(it.into()))
+        );
+    }
 }
