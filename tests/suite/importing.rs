@@ -1,6 +1,8 @@
 //! Imports that race, die or meet damage.
 
 mod agents;
+mod copies;
+mod cut_short;
 mod damage;
 mod field_reports;
 mod growing;

@@ -9,6 +9,7 @@ mod architecture;
 mod command_line;
 #[cfg(feature = "legacy")]
 mod compatibility;
+mod decoding;
 mod effort;
 mod embedding;
 mod faults;

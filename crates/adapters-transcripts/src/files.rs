@@ -1,17 +1,11 @@
 //! Finding files, and telling whether they changed without opening them.
 
-use std::collections::HashMap;
-use std::fs::{self, DirEntry, File};
-use std::hash::{Hash, Hasher};
+use std::fs::{self, DirEntry, File, FileType};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use chatalog_domain::{Timestamp, limits};
-use chatalog_ports::SourceRecord;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use twox_hash::XxHash64;
 
 use crate::losses::Losses;
 
@@ -130,11 +124,6 @@ impl SourceFile {
         self.path.extension().is_some_and(|ending| ending == "json")
     }
 
-    /// Orders two files that claim to be the same transcript: the greater one is read.
-    pub(crate) fn freshness(&self) -> impl Ord + use<> {
-        (!self.is_compressed(), self.modified, self.size)
-    }
-
     /// The whole of a file that is not a transcript.
     pub(crate) fn text(&self, losses: &mut Losses) -> Option<String> {
         if self.size > limits::RECORD_BYTES as u64 {
@@ -150,68 +139,15 @@ impl SourceFile {
     }
 }
 
+/// What is at `path`, if anything. A link is not followed.
+pub(crate) fn kind(path: &Path, losses: &mut Losses) -> Option<FileType> {
+    present(fs::symlink_metadata(path), path, losses).map(|it| it.file_type())
+}
+
 /// Reports any failure but absence: files come and go while their agent runs.
 fn present<T>(result: io::Result<T>, path: &Path, losses: &mut Losses) -> Option<T> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         other => other.map_err(|error| losses.unreadable(path, error)).ok(),
     }
-}
-
-/// A hash that is the same in every process. If another build's differs, files are merely reread.
-pub(crate) fn digest(value: &(impl Hash + ?Sized)) -> u64 {
-    let mut hasher = XxHash64::default();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-/// What the first lines of files said, so that discovery need not open an unchanged one again.
-#[derive(Serialize, serde::Deserialize)]
-#[serde(transparent)]
-pub(crate) struct Headers<T>(HashMap<u64, T>);
-
-impl<T> Default for Headers<T> {
-    fn default() -> Self {
-        Self(HashMap::new())
-    }
-}
-
-impl<T> Headers<T> {
-    pub(crate) fn insert(&mut self, file: &impl Hash, header: T) {
-        self.0.insert(digest(file), header);
-    }
-
-    pub(crate) fn extend(&mut self, other: Self) {
-        self.0.extend(other.0);
-    }
-
-    pub(crate) fn take(&mut self, file: &impl Hash) -> Option<T> {
-        self.0.remove(&digest(file))
-    }
-}
-
-impl<T: DeserializeOwned> Headers<T> {
-    /// Joins the memos of a format whose memo is nothing but headers.
-    pub(crate) fn recall(known: &[SourceRecord]) -> Self {
-        let mut all = Self::default();
-        memos(known).for_each(|headers| all.extend(headers));
-        all
-    }
-}
-
-/// The memos that can be decoded. Any other is as good as none.
-pub(crate) fn memos<T: DeserializeOwned>(known: &[SourceRecord]) -> impl Iterator<Item = T> {
-    let memos = known.iter().map(|record| split_memo(&record.memo).0);
-    let memos = memos.filter(|memo| !memo.is_empty());
-    memos.filter_map(|memo| serde_json::from_str(memo).ok())
-}
-
-/// A record holds its format's memo, and on a second line any bookmark.
-pub(crate) fn split_memo(memo: &str) -> (&str, Option<&str>) {
-    let lines = memo.split_once('\n');
-    lines.map_or((memo, None), |(memo, bookmark)| (memo, Some(bookmark)))
-}
-
-pub(crate) fn memo(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default()
 }

@@ -1,4 +1,5 @@
-//! Readers for the files that coding agents leave on disk. They only ever read.
+//! Readers for the files that coding agents leave on disk, and in [`live`] decoders for what they
+//! print while they work. They only ever read.
 //!
 //! The formats are internal and change often, so each reader goes by the shape of a record and not
 //! by a version number. It takes what it understands, counts the types that it does not know, and
@@ -6,6 +7,7 @@
 
 mod claude;
 mod codex;
+mod copies;
 mod copilot;
 mod document;
 mod files;
@@ -15,6 +17,7 @@ mod json;
 mod lines;
 pub mod live;
 mod losses;
+mod memo;
 mod opencode;
 mod platform;
 mod session;

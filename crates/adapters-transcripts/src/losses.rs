@@ -49,6 +49,11 @@ impl Losses {
         }
     }
 
+    /// Whether nothing has been reported.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.problems.is_empty()
+    }
+
     pub(crate) fn unknown_record(&mut self) {
         self.unknown_records += 1;
     }

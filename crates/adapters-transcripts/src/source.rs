@@ -15,13 +15,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::task::spawn_blocking;
 
-use crate::files::{digest, split_memo};
 use crate::losses::Losses;
+use crate::memo::{self, digest};
 use crate::trail::{Log, Trail};
 use crate::watch::{Watch, Watched};
 
 /// Raise this when a reader learns more from the same files, so that they are all read again.
-const READER_VERSION: u32 = 3;
+const READER_VERSION: u32 = 4;
 
 /// One agent's files.
 pub(crate) trait Format: Send + Sync + 'static {
@@ -117,7 +117,7 @@ fn discover<F: Format>(format: &F, known: &[SourceRecord]) -> Discovery {
     let (mut losses, mut candidates) = (Losses::default(), Vec::new());
     let bookmarks: HashMap<_, _> = known
         .iter()
-        .filter_map(|record| Some((&record.id, split_memo(&record.memo).1?)))
+        .filter_map(|record| Some((&record.id, memo::split(&record.memo).1?)))
         .collect();
     for (id, plan) in format.discover(known, &mut losses) {
         match NativeId::try_from(id) {

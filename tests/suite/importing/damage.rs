@@ -38,6 +38,28 @@ impl Case {
     }
 }
 
+#[test]
+fn a_torn_line_in_the_index_of_codex_is_reported_once() {
+    let sandbox = Sandbox::new();
+    Agent::Codex.write(&sandbox, "s", &Agent::Codex.records("s", &TALK));
+    let index = "{\"id\":\"torn\n{\"id\":\"s\",\"thread_name\":\"Named\"}\n";
+    let index = sandbox.write(".codex/session_index.jsonl", index);
+    let report = sandbox.json(&["import"]);
+    let named = items(&report["problems"]).iter().map(|it| &it["path"]);
+    assert_eq!(named.collect::<Vec<_>>(), [index.to_str().unwrap()]);
+    assert_eq!(sandbox.import(), [0, 0, 1]);
+    assert_eq!(sandbox.rows()[0]["title"], "Named");
+}
+
+#[test]
+fn a_subagent_that_names_no_session_gets_one() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("agent-x", &["Audit"]);
+    assert_eq!([sandbox.import(), sandbox.import()], [[1, 0, 0], [0, 0, 1]]);
+    let chats = &sandbox.json(&["show", "claude:/agent-x"])["chats"];
+    assert_eq!(chats[1]["turns"][0]["message"]["text"], "Audit");
+}
+
 /// Declares a test: `name, reply, reported lines, damage`.
 macro_rules! cases {
     ($($(#[$doc:meta])* $name:ident, $reply:expr, $lines:expr, $damage:expr;)+) => {$(

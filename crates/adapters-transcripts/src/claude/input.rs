@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use chatalog_domain::{Message, MessageOrigin};
+use chatalog_domain::{Attachment, Message, MessageOrigin};
 
 use crate::json::{Json, Object};
-use crate::session::image_attachment;
+use crate::session::block_attachment;
 
 /// Context that the harness wraps in a tag. A real prompt can share its string or block list.
 const CONTEXT_TAGS: [&str; 5] = [
@@ -33,7 +33,7 @@ pub(crate) enum Input {
     Nothing,
     Prompt(Message),
     /// A slash command or a shell command, as the person typed it.
-    Command(String),
+    Command(Message),
     /// What a command printed without involving the model.
     LocalOutput(String),
     Automatic(MessageOrigin, String),
@@ -74,7 +74,15 @@ pub(crate) fn classify(
     let alone = inputs.iter().rposition(Input::stands_alone);
     inputs.truncate(alone.map_or(0, |at| at + 1));
     let rest = texts[inputs.len()..].join("\n");
-    inputs.push(marked(record, &rest).unwrap_or_else(|| unmarked(record, rest, blocks)));
+    let attachments = blocks.iter().filter_map(block_attachment).collect();
+    inputs.push(match marked(record, &rest) {
+        Some(Input::Command(mut message)) => {
+            message.attachments = attachments;
+            Input::Command(message)
+        }
+        Some(input) => input,
+        None => unmarked(record, rest, attachments),
+    });
     inputs.retain(|input| *input != Input::Nothing);
     inputs
 }
@@ -98,15 +106,15 @@ fn marked(record: &Object<'_>, text: &str) -> Option<Input> {
     Some(match command(start)? {
         Input::Command(_) if record.flag("isMeta") => Input::Nothing,
         Input::Command(line) if is_from_harness(record) => {
-            Input::Automatic(MessageOrigin::SystemNotification, line)
+            Input::Automatic(MessageOrigin::SystemNotification, line.text)
         }
         input => input,
     })
 }
 
-fn unmarked(record: &Object<'_>, text: String, blocks: &[Object<'_>]) -> Input {
+fn unmarked(record: &Object<'_>, text: String, attachments: Vec<Attachment>) -> Input {
     let mut message = Message::user(text);
-    message.attachments = blocks.iter().filter_map(image_attachment).collect();
+    message.attachments = attachments;
     if message.is_empty() || record.flag("isMeta") {
         Input::Nothing
     } else if is_from_harness(record) {
@@ -134,9 +142,9 @@ fn command(text: &str) -> Option<Input> {
                 name.trim().trim_start_matches('/'),
                 tagged("command-args")
             );
-            Input::Command(line.trim_end().to_owned())
+            Input::Command(Message::user(line.trim_end()))
         } else if opens(&["<bash-input>"]) {
-            Input::Command(format!("! {}", tagged("bash-input")))
+            Input::Command(Message::user(format!("! {}", tagged("bash-input"))))
         } else if opens(&["<bash-stdout>", "<bash-stderr>"]) {
             Input::LocalOutput(output("bash-stdout", "bash-stderr"))
         } else if opens(&["<local-command-stdout>", "<local-command-stderr>"]) {
@@ -229,9 +237,12 @@ mod tests {
             ),
             (
                 "<command-message>r</command-message><command-args>7</command-args><command-name>/review</command-name>",
-                Input::Command("/review 7".into()),
+                Input::Command(Message::user("/review 7")),
             ),
-            ("<bash-input>ls</bash-input>", Input::Command("! ls".into())),
+            (
+                "<bash-input>ls</bash-input>",
+                Input::Command(Message::user("! ls")),
+            ),
             (
                 "<bash-stdout>a</bash-stdout><bash-stderr>b</bash-stderr>",
                 Input::LocalOutput("a\nb".into()),

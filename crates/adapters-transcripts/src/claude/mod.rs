@@ -2,7 +2,9 @@
 
 mod chain;
 pub(crate) mod input;
+mod places;
 mod plan;
+mod responses;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -13,9 +15,11 @@ use std::sync::Arc;
 
 use chatalog_ports::SourceRecord;
 
-use crate::files::{self, Entry, Headers, SourceFile};
+use crate::copies::Copies;
+use crate::files::{self, Entry, SourceFile};
 use crate::lines;
 use crate::losses::Losses;
+use crate::memo::{self, Headers};
 use crate::source::Format;
 use plan::{AgentFile, ClaudePlan, Memo, ProjectSummaries, Summaries};
 
@@ -26,10 +30,15 @@ pub(crate) struct Claude {
 /// The files that belong to one session id, in any project folder.
 #[derive(Default)]
 struct Group {
-    project: String,
-    main: Option<SourceFile>,
+    main: Option<MainFile>,
     title_file: Option<SourceFile>,
     agents: BTreeMap<String, AgentFile>,
+}
+
+struct MainFile {
+    project: String,
+    file: SourceFile,
+    copies: Copies,
 }
 
 impl Format for Claude {
@@ -44,7 +53,7 @@ impl Format for Claude {
     fn discover(&self, known: &[SourceRecord], losses: &mut Losses) -> Vec<(String, ClaudePlan)> {
         let mut scan = Scan::default();
         let mut summaries: HashMap<String, Summaries> = HashMap::new();
-        for memo in files::memos::<Memo>(known) {
+        for memo in memo::decode_all::<Memo>(known) {
             scan.parents.extend(memo.parents);
             summaries
                 .entry(memo.project)
@@ -61,13 +70,22 @@ impl Format for Claude {
 
         let plan = |(id, group): (String, Group)| {
             let agents: Vec<_> = group.agents.into_values().collect();
-            let first = group.main.as_ref().or(agents.first().map(|it| &it.file));
+            let has_main = group.main.is_some();
+            let (project, first_file, copies) = match group.main {
+                Some(main) => (main.project, main.file, main.copies),
+                None => (
+                    String::new(),
+                    agents.first()?.file.clone(),
+                    Copies::default(),
+                ),
+            };
             let plan = ClaudePlan {
-                first_file: first?.clone(),
-                has_main: group.main.is_some(),
+                first_file,
+                has_main,
+                copies,
                 session: id.clone(),
-                summaries: summaries.get(&group.project).cloned().unwrap_or_default(),
-                project: group.project,
+                summaries: summaries.get(&project).cloned().unwrap_or_default(),
+                project,
                 title_file: group.title_file,
                 agents,
             };
@@ -99,15 +117,20 @@ impl Scan {
                 self.flat_agent(agent, file, losses);
                 continue;
             }
-            let group = self.groups.entry(stem.to_owned()).or_default();
-            if (group.main.as_ref()).is_none_or(|other| other.freshness() < file.freshness()) {
-                group.main = Some(file);
-                group.project.clone_from(&project.name);
+            let main = MainFile {
+                project: project.name.clone(),
+                file,
+                copies: Copies::default(),
+            };
+            match &mut self.groups.entry(stem.to_owned()).or_default().main {
+                Some(chosen) => Copies::choose(chosen, main, |it| (&it.file, &mut it.copies)),
+                none => *none = Some(main),
             }
         }
     }
 
     /// In 2.0 a subagent's file lies beside its session's, and only its records name that session.
+    /// If none does, it gets a session of its own.
     fn flat_agent(&mut self, id: &str, file: SourceFile, losses: &mut Losses) {
         let read = || lines::header(&file, |record| record.text("sessionId"));
         match self
@@ -117,7 +140,7 @@ impl Scan {
         {
             Ok(Some(session)) => self.add_agent(session, AgentFile::flat(id, file)),
             Ok(None) if file.is_empty() => {}
-            Ok(None) => losses.damaged(&file.path, "the subagent's records name no session"),
+            Ok(None) => self.add_agent(format!("agent-{id}"), AgentFile::flat(id, file)),
             Err(problem) => losses.missed(problem),
         }
     }
@@ -153,8 +176,9 @@ impl Scan {
 
     fn add_agent(&mut self, session: String, agent: AgentFile) {
         let agents = &mut self.groups.entry(session).or_default().agents;
-        let other = agents.get(&agent.id);
-        if other.is_none_or(|other| other.file.freshness() < agent.file.freshness()) {
+        if let Some(chosen) = agents.get_mut(&agent.id) {
+            Copies::choose(chosen, agent, |it| (&it.file, &mut it.copies));
+        } else {
             agents.insert(agent.id.clone(), agent);
         }
     }

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chatalog_domain::{Problem, TitleSource, Turn};
+use chatalog_domain::{History, Problem, TitleSource, Turn};
 use serde::{Deserialize, Serialize};
 
-use super::transcript::{Names, Role, TranscriptFile};
-use crate::files::{self, Headers, SourceFile};
+use super::transcript::{Names, Role, TranscriptFile, is_warmup};
+use crate::copies::Copies;
+use crate::files::SourceFile;
 use crate::json::Object;
 use crate::losses::Losses;
+use crate::memo::{self, Headers};
 use crate::session::Child;
 use crate::source::{Parsed, Plan};
 use crate::trail::{Log, Trail};
@@ -25,6 +27,8 @@ pub(crate) struct ClaudePlan {
     /// The main transcript, or a subagent's if that has outlived it.
     pub(super) first_file: SourceFile,
     pub(super) has_main: bool,
+    /// Those of the main transcript.
+    pub(super) copies: Copies,
     pub(super) title_file: Option<SourceFile>,
     pub(super) agents: Vec<AgentFile>,
     pub(super) summaries: Arc<ProjectSummaries>,
@@ -39,7 +43,7 @@ pub(super) struct ProjectSummaries {
 
 impl ProjectSummaries {
     pub(super) fn new(by_leaf: Summaries) -> Self {
-        let digest = files::digest(&by_leaf);
+        let digest = memo::digest(&by_leaf);
         Self { by_leaf, digest }
     }
 }
@@ -54,6 +58,7 @@ impl std::hash::Hash for ProjectSummaries {
 pub(super) struct AgentFile {
     pub(super) id: String,
     pub(super) file: SourceFile,
+    pub(super) copies: Copies,
     sidecar: Option<SourceFile>,
     is_flat: bool,
 }
@@ -79,6 +84,7 @@ impl AgentFile {
         Self {
             id: id.to_owned(),
             file,
+            copies: Copies::default(),
             sidecar,
             is_flat: false,
         }
@@ -104,6 +110,7 @@ impl Plan for ClaudePlan {
         );
         if self.has_main {
             main.follow(&self.first_file, &self.summaries.by_leaf, trail, losses)?;
+            self.copies.report(&self.first_file, losses);
         }
         let title = self.title(&main.names, losses);
         let (memo, informs_others) = self.memo(&main.names);
@@ -118,13 +125,16 @@ impl Plan for ClaudePlan {
             if let Err(problem) = file.read(&agent.file, losses) {
                 losses.missed(problem);
             }
+            agent.copies.report(&agent.file, losses);
             let read = file.finish();
             trail.subagent(agent, &read.history, &read.facts);
             session.facts.absorb(read.facts);
             for (agent, call) in read.spawns {
                 session.spawns.entry(agent).or_insert(call);
             }
-            session.children.push(child(agent, read.history, losses));
+            session
+                .children
+                .push(self.child(agent, read.history, losses));
         }
         for child in &mut session.children {
             child.call = child
@@ -161,6 +171,24 @@ impl ClaudePlan {
         subagents?.parent().map(Path::to_owned)
     }
 
+    fn child(&self, agent: &AgentFile, history: History, losses: &mut Losses) -> Child {
+        let fields = ["description", "toolUseId"];
+        let [title, call] = sidecar_fields(agent.sidecar.as_ref(), fields, losses);
+        // In 2.0 the harness's own agents have other prompts too. Only the main transcript tells
+        // them from a subagent that needed no tool.
+        let is_idle = (history.turns.iter().flat_map(Turn::tool_calls))
+            .next()
+            .is_none();
+        Child {
+            id: agent.id.clone(),
+            title,
+            call,
+            needs_call: is_warmup(&history) || self.has_main && agent.is_flat && is_idle,
+            history,
+            ..Child::default()
+        }
+    }
+
     fn title(&self, main: &Names, losses: &mut Losses) -> Option<(String, TitleSource)> {
         let [from_file] = sidecar_fields(self.title_file.as_ref(), ["customTitle"], losses);
         let custom = main.custom_title.clone().or(from_file);
@@ -184,28 +212,7 @@ impl ClaudePlan {
             memo.parents.insert(&agent.file, self.session.clone());
         }
         let news = (memo.summaries.keys()).any(|leaf| !self.summaries.by_leaf.contains_key(leaf));
-        (files::memo(&memo), news)
-    }
-}
-
-fn child(agent: &AgentFile, history: chatalog_domain::History, losses: &mut Losses) -> Child {
-    let fields = ["description", "toolUseId"];
-    let [title, call] = sidecar_fields(agent.sidecar.as_ref(), fields, losses);
-    // Claude Code starts agents of its own to warm its caches. Those do no work.
-    let is_warmup = history.turns.iter().all(|it| it.message.text == "Warmup");
-    let is_idle = history
-        .turns
-        .iter()
-        .flat_map(Turn::tool_calls)
-        .next()
-        .is_none();
-    Child {
-        id: agent.id.clone(),
-        title,
-        call,
-        needs_call: is_warmup || agent.is_flat && is_idle,
-        history,
-        ..Child::default()
+        (memo::encode(&memo), news)
     }
 }
 

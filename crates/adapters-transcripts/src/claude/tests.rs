@@ -477,3 +477,53 @@ fn a_command_can_print_and_then_be_answered() {
         ["/plan > (/model) | (Set) | (/cost) | ($1) | (On) | The plan"]
     );
 }
+
+#[test]
+fn a_command_keeps_its_images() {
+    let source = json!({"type": "base64", "media_type": "image/png", "data": "AA"});
+    let command = json!({"type": "text", "text": "<command-name>/review</command-name>"});
+    let content = json!([{"type": "image", "source": source}, command]);
+    let history = read(&[user("a", content), reply("b<a", "Fine")]).history;
+    assert_eq!(outline(&history), ["/review > Fine"]);
+    assert_eq!(history.turns[0].message.attachments.len(), 1);
+}
+
+#[test]
+fn a_flat_subagent_without_tools_outlives_its_parent_but_a_warmup_does_not() {
+    let home = Home::new();
+    for (name, task) in [("x", "Task"), ("warm", "Warmup")] {
+        let records = [user("a", task), reply("b<a", "Done")];
+        home.write_records(&format!("projects/-srv-shop/agent-{name}.jsonl"), &records);
+    }
+    let found = || subagents(&read_one(&claude(&home)));
+    assert_eq!(found(), ["subagent/x (): Agent: Task > Done"]);
+    home.write_records(MAIN, &[user("a", "No subagent is started")]);
+    assert_eq!(found(), [""; 0]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_folder_of_outputs_that_cannot_be_read_is_reported_and_tried_again() {
+    let home = Home::new();
+    let preview = |link, name: &str| {
+        result(
+            link,
+            link,
+            &format!("<persisted-output>saved to: /s/tool-results/{name}"),
+        )
+    };
+    let records = [
+        user("a", "Go"),
+        preview("b", "big"),
+        preview("c", &"n".repeat(300)),
+    ];
+    home.write_records(MAIN, &records);
+    let losses = || {
+        let reading = read_all(&claude(&home)).remove("s").unwrap();
+        (reading.problems.len(), reading.incomplete)
+    };
+    assert_eq!(losses(), (0, false));
+    // A link to itself stops even a user whom no file mode does.
+    std::os::unix::fs::symlink("s", home.root().join("projects/-srv-shop/s")).unwrap();
+    assert_eq!(losses(), (1, true));
+}

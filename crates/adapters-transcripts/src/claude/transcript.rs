@@ -1,7 +1,6 @@
 //! One Claude Code transcript: sorting its records, and those that are about the session.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
 use std::path::PathBuf;
 
 use chatalog_domain::{History, Problem, ToolContent};
@@ -9,12 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use super::chain::{Chain, ToolResult};
 use super::plan::Summaries;
-use crate::files::SourceFile;
+use crate::files::{self, SourceFile};
 use crate::json::{Json, Object};
 use crate::lines::{self, Verdict};
 use crate::losses::Losses;
 use crate::session::{ChatBuilder, Child, Facts, LineCounts};
 use crate::trail::{Mark, Trail};
+
+/// The longest name of a file on the usual file systems, in bytes.
+const LONGEST_NAME: usize = 255;
 
 /// Record types that hold neither conversation nor anything that the catalog lists.
 const BOOKKEEPING: [&str; 15] = [
@@ -153,11 +155,11 @@ impl TranscriptFile {
     fn settle_summaries(&mut self, others: &Summaries) {
         let names = &mut self.names;
         let text = |leaf| names.summaries.get(leaf).or_else(|| others.get(leaf));
-        let own = (self.chain.records()).filter_map(|(leaf, at)| Some((at, text(leaf)?)));
+        let own = (self.chain.places.records()).filter_map(|(leaf, at)| Some((at, text(leaf)?)));
         if let Some((_, text)) = own.max() {
             names.summary = Some(text.clone());
         }
-        (names.summaries).retain(|leaf, _| self.chain.position_of(leaf).is_none());
+        (names.summaries).retain(|leaf, _| self.chain.places.position_of(leaf).is_none());
     }
 
     pub(super) fn finish(self) -> Finished {
@@ -165,7 +167,7 @@ impl TranscriptFile {
             let history = chain.finish();
             Child {
                 id,
-                needs_call: history.turns.iter().all(|it| it.message.text == "Warmup"),
+                needs_call: is_warmup(&history),
                 history,
                 ..Child::default()
             }
@@ -223,13 +225,18 @@ impl TranscriptFile {
     }
 }
 
+/// Claude Code starts agents of its own to warm its caches. Those do no work.
+pub(super) fn is_warmup(history: &History) -> bool {
+    history.turns.iter().all(|it| it.message.text == "Warmup")
+}
+
 /// The subagent that a record in the main file belongs to: by id, or else by descent.
 fn sidechain<'a>(chains: &'a mut Vec<(String, Chain)>, record: &Object<'_>) -> &'a mut Chain {
     let (agent, parent) = (record.text("agentId"), record.text("parentUuid"));
     let holding = |uuid: &str| {
         chains
             .iter()
-            .rposition(|it| it.1.position_of(uuid).is_some())
+            .rposition(|it| it.1.places.position_of(uuid).is_some())
     };
     let found = match (&agent, &parent) {
         (Some(agent), _) => chains.iter().rposition(|(id, _)| id == agent),
@@ -300,8 +307,10 @@ impl ToolFacts {
     fn persisted_output(&self, path: &str, losses: &mut Losses) -> Option<String> {
         let mut names = path.trim_end().rsplit(['/', '\\', ':']);
         let folder = self.tool_results.as_ref()?;
-        let file = folder.join(names.next()?);
-        let kind = |path| fs::symlink_metadata(path).ok().map(|it| it.file_type());
+        // No file has any other name, and looking for one would fail in every import.
+        let is_name = |name: &&str| name.len() <= LONGEST_NAME && !name.contains('\0');
+        let file = folder.join(names.next().filter(is_name)?);
+        let mut kind = |path| files::kind(path, losses);
         let inside =
             names.next()? == "tool-results" && kind(folder)?.is_dir() && kind(&file)?.is_file();
         SourceFile::find(inside.then_some(file)?, losses)?.text(losses)

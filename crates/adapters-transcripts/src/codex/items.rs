@@ -4,7 +4,7 @@ use chatalog_domain::{ErrorInfo, Message, ToolContent, Usage};
 
 use super::span::{Channel, Entry};
 use crate::json::{Json, Object};
-use crate::session::{file_attachment, image_attachment, tool_output};
+use crate::session::{block_attachment, file_attachment, tool_output};
 
 /// The openings of user-role text that the harness wrote.
 const INJECTED: [&str; 18] = [
@@ -193,7 +193,7 @@ fn prompt<'a>(
 ) -> Option<Entry> {
     let texts: Vec<_> = parts.clone().filter_map(|part| part.text("text")).collect();
     let mut message = Message::user(request(&texts.join("\n")));
-    message.attachments = parts.filter_map(image_attachment).collect();
+    message.attachments = parts.filter_map(block_attachment).collect();
     (!message.is_empty()).then_some(Entry::Prompt(channel, message))
 }
 

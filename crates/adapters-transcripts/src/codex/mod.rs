@@ -17,13 +17,15 @@ use std::sync::Arc;
 
 use chatalog_ports::SourceRecord;
 
-use crate::files::{self, Headers};
+use crate::copies::Copies;
+use crate::files;
 use crate::losses::Losses;
+use crate::memo::Headers;
 use crate::session::root_of;
 use crate::source::Format;
 use crate::watch::Watched;
 use header::Header;
-use plan::{CodexPlan, RolloutFile, Thread};
+use plan::{CodexPlan, RolloutFile, SessionPlan, Thread};
 use thread_index::ThreadIndex;
 
 const ARCHIVE: &str = "archived_sessions";
@@ -85,16 +87,19 @@ impl Format for Codex {
         let plan = |(id, threads): (&str, Vec<Thread>)| {
             Some((
                 id.to_owned(),
-                CodexPlan::new(id, threads, index.take_name(id))?,
+                CodexPlan::Session(SessionPlan::new(id, threads, index.take_name(id))?),
             ))
         };
-        sessions.into_iter().filter_map(plan).collect()
+        let mut plans: Vec<_> = sessions.into_iter().filter_map(plan).collect();
+        let damaged = index.damaged_log.map(CodexPlan::DamagedIndex);
+        plans.extend(damaged.map(|plan| (thread_index::LOG.to_owned(), plan)));
+        plans
     }
 }
 
 impl Codex {
     fn rollouts(&self, mut headers: Headers<Header>, losses: &mut Losses) -> Rollouts {
-        let mut rollouts = Rollouts::new();
+        let mut rollouts: BTreeMap<String, RolloutFile> = BTreeMap::new();
         for folder in self.locations() {
             // The folders are year, month and day.
             files::walk(&folder, 4, losses, &mut |entry, losses| {
@@ -113,21 +118,22 @@ impl Codex {
                 let id = header::rollout_id(stem)
                     .unwrap_or(&header.thread)
                     .to_owned();
-                if rollouts
-                    .get(&id)
-                    .is_none_or(|other| other.file.freshness() < file.freshness())
-                {
-                    let rollout = RolloutFile {
-                        id: id.clone(),
-                        archived: folder.ends_with(ARCHIVE),
-                        file,
-                        header,
-                    };
-                    rollouts.insert(id, Arc::new(rollout));
+                let rollout = RolloutFile {
+                    id: id.clone(),
+                    archived: folder.ends_with(ARCHIVE),
+                    file,
+                    copies: Copies::default(),
+                    header,
+                };
+                if let Some(chosen) = rollouts.get_mut(&id) {
+                    Copies::choose(chosen, rollout, |it| (&it.file, &mut it.copies));
+                } else {
+                    rollouts.insert(id, rollout);
                 }
             });
         }
-        rollouts
+        let share = |(id, rollout)| (id, Arc::new(rollout));
+        rollouts.into_iter().map(share).collect()
     }
 }
 

@@ -9,14 +9,24 @@ use chatalog_domain::{History, Problem, TitleSource, Turn, TurnId};
 
 use super::header::Header;
 use super::rollout::{Context, Finished, Rollout};
-use crate::files::{self, Headers, SourceFile};
+use crate::copies::Copies;
+use crate::files::SourceFile;
+use crate::lines::{self, Verdict};
 use crate::losses::Losses;
+use crate::memo::{self, Headers};
 use crate::session::{Child, Facts};
 use crate::source::{Parsed, Plan};
 use crate::trail::{Log, Trail};
 
 #[derive(Hash)]
-pub(crate) struct CodexPlan {
+pub(crate) enum CodexPlan {
+    Session(SessionPlan),
+    /// No conversation, but the index's damage, so that it is reported once and not by every import.
+    DamagedIndex(SourceFile),
+}
+
+#[derive(Hash)]
+pub(crate) struct SessionPlan {
     /// The session's own thread, or a subagent's if that has outlived it.
     first: Thread,
     has_main: bool,
@@ -42,6 +52,7 @@ pub(super) struct RolloutFile {
     pub(super) id: String,
     pub(super) archived: bool,
     pub(super) file: SourceFile,
+    pub(super) copies: Copies,
     pub(super) header: Header,
 }
 
@@ -56,7 +67,34 @@ impl std::hash::Hash for Lineage {
     }
 }
 
-impl CodexPlan {
+impl Plan for CodexPlan {
+    type State = Context;
+
+    fn path(&self) -> &Path {
+        match self {
+            Self::Session(session) => &session.first.current.file.file.path,
+            Self::DamagedIndex(file) => &file.path,
+        }
+    }
+
+    fn log(&self) -> Option<Log<'_>> {
+        match self {
+            Self::Session(session) => session.log(),
+            Self::DamagedIndex(_) => None,
+        }
+    }
+
+    fn read(&self, trail: &mut Trail<Context>, losses: &mut Losses) -> Result<Parsed, Problem> {
+        match self {
+            Self::Session(session) => session.read(trail, losses),
+            Self::DamagedIndex(file) => {
+                lines::read(file, losses, |_, _| Verdict::Understood).map(|()| Parsed::default())
+            }
+        }
+    }
+}
+
+impl SessionPlan {
     pub(super) fn new(id: &str, mut threads: Vec<Thread>, name: Option<String>) -> Option<Self> {
         let main = threads.iter().position(|thread| thread.id() == id);
         let first = (!threads.is_empty()).then(|| threads.remove(main.unwrap_or(0)))?;
@@ -75,20 +113,12 @@ impl CodexPlan {
                 headers.insert(&lineage.file.file, &lineage.file.header);
             }
         }
-        files::memo(&headers)
-    }
-}
-
-impl Plan for CodexPlan {
-    type State = Context;
-
-    fn path(&self) -> &Path {
-        &self.first.current.file.file.path
+        memo::encode(&headers)
     }
 
     fn log(&self) -> Option<Log<'_>> {
         let Thread { current, reverted } = &self.first;
-        let earlier = files::digest(&(current.bases.len(), reverted));
+        let earlier = memo::digest(&(current.bases.len(), reverted));
         self.has_main.then_some((&current.file.file, earlier))
     }
 
@@ -162,6 +192,9 @@ impl Thread {
 
     /// Turns that only the files from before a revert have are kept, as rewound.
     fn read(&self, trail: &mut Trail<Context>, losses: &mut Losses) -> Result<Finished, Problem> {
+        for Lineage { file, .. } in iter::once(&self.current).chain(&self.reverted) {
+            file.copies.report(&file.file, losses);
+        }
         if trail.is_tail() {
             return Rollout::new(false).finish(&self.current.file.file, trail, losses);
         }
@@ -234,14 +267,14 @@ impl Older {
             .extend(turn_ids(history).filter(|id| !id.is_provisional()));
         let turns = history.turns.iter().chain(&history.rewound);
         self.prompts
-            .extend(turns.map(|turn| files::digest(&turn.message.text)));
+            .extend(turns.map(|turn| memo::digest(&turn.message.text)));
     }
 
     fn remove_from(&self, history: &mut History) {
         let is_copy = |turn: &Turn| {
             self.ids.contains(&turn.id)
                 || turn.id.is_provisional()
-                    && self.prompts.contains(&files::digest(&turn.message.text))
+                    && self.prompts.contains(&memo::digest(&turn.message.text))
         };
         let copies = history
             .turns

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use chatalog_domain::Timestamp;
 
-use crate::files::digest;
 use crate::lines::Record;
+use crate::memo::digest;
 
 /// With an ordinal, an equal record is a repeat. Without one, even its time proves nothing, since a
 /// fork stamps all that it copies at once. It is then a repeat only if it is also out of order, or

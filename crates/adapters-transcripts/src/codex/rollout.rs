@@ -9,10 +9,11 @@ use super::header::Base;
 use super::items;
 use super::repeats::Repeats;
 use super::span::{Channel, Entry, Span};
-use crate::files::{SourceFile, digest};
+use crate::files::SourceFile;
 use crate::json::{Json, Object};
 use crate::lines::{self, Record, Verdict};
 use crate::losses::Losses;
+use crate::memo::digest;
 use crate::session::{ChatBuilder, Facts, LineCounts};
 use crate::trail::{Mark, Trail};
 

@@ -17,20 +17,23 @@ pub(super) const LOG: &str = "session_index.jsonl";
 pub(super) struct ThreadIndex {
     names: HashMap<String, String>,
     current_files: HashMap<String, String>,
+    /// The log, if anything in it was lost. That is left for a reading of it to report.
+    pub(super) damaged_log: Option<SourceFile>,
 }
 
 impl ThreadIndex {
     pub(super) fn read(root: &Path, databases: &Path, losses: &mut Losses) -> Self {
         let mut index = Self::default();
         if let Some(log) = SourceFile::find(root.join(LOG), losses) {
-            let read = lines::read(&log, losses, |record, _| {
+            let mut lost = Losses::default();
+            let read = lines::read(&log, &mut lost, |record, _| {
                 let name = record.fields.str("thread_name").into_owned();
                 index
                     .names
                     .extend(record.fields.text("id").map(|id| (id, name)));
                 Verdict::Understood
             });
-            read.unwrap_or_else(|problem| losses.missed(problem));
+            index.damaged_log = (read.is_err() || !lost.is_empty()).then_some(log);
         }
         if let Some(state) = state_database(databases, losses) {
             match index.read_state(&state.path) {

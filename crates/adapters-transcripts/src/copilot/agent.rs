@@ -2,8 +2,9 @@
 
 use chatalog_domain::{ErrorInfo, History, Message, MessageOrigin, TurnState, Usage};
 
+use super::data::{message, notification, tool_result};
 use crate::json::Object;
-use crate::session::{ChatBuilder, TurnRef, compaction_notice, image_attachment, tool_output};
+use crate::session::{ChatBuilder, TurnRef, compaction_notice};
 
 #[derive(Default)]
 pub(super) struct Agent {
@@ -38,13 +39,7 @@ impl Agent {
         self.chat.at(event.time("timestamp"));
         match kind {
             "user.message" => self.user_message(event.text("id"), data),
-            "system.notification" => {
-                let content = data.str("content");
-                let text = content.trim().trim_start_matches("<system_notification>");
-                let text = text.trim_end_matches("</system_notification>").trim();
-                let message = Message::new(MessageOrigin::SystemNotification, text);
-                self.offer(event.text("id"), message);
-            }
+            "system.notification" => self.offer(event.text("id"), notification(data)),
             // To Copilot a turn is one model call. Ours is complete until another call begins.
             "assistant.turn_start" => {
                 self.last_call = ModelCall::Nothing;
@@ -113,17 +108,8 @@ impl Agent {
     }
 
     fn user_message(&mut self, id: Option<String>, data: &Object<'_>) {
-        let (source, mut message) = (data.str("source"), Message::user(data.str("content")));
-        if source.starts_with("skill-") || message.text.trim_start().starts_with("<skill-context") {
+        let Some(message) = message(data) else {
             return;
-        }
-        let attachments = data.get("attachments").objects();
-        message.attachments = attachments.filter_map(|it| image_attachment(&it)).collect();
-        message.origin = match &*source {
-            _ if data.flag("isAutopilotContinuation") => MessageOrigin::Automation,
-            "" | "user" => MessageOrigin::User,
-            source if source.starts_with("agent-") => MessageOrigin::Agent,
-            _ => MessageOrigin::Automation,
         };
         let is_task = self.is_subagent && message.origin == MessageOrigin::Agent;
         if message.origin != MessageOrigin::User && !is_task {
@@ -141,14 +127,8 @@ impl Agent {
     fn tool(&mut self, kind: &str, data: &Object<'_>) {
         let (call, state) = (data.str("toolCallId"), self.chat.state());
         if kind == "tool.execution_complete" {
-            let mut content = tool_output(data.object("result").get("content"));
-            let error = data.object("error").get("message");
-            content.extend(tool_output(if error.is_null() {
-                data.get("error")
-            } else {
-                error
-            }));
-            (self.chat).tool_result(&call, content, data.bool("success") != Some(false));
+            let (content, success) = tool_result(data);
+            self.chat.tool_result(&call, content, success);
         } else {
             let input = data.get("arguments").text_or_json();
             self.chat.tool_call(&call, &data.str("toolName"), input);

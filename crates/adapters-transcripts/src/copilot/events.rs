@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
 use super::totals::Totals;
-use crate::files::{SourceFile, digest};
+use crate::files::SourceFile;
 use crate::json::Object;
 use crate::lines::{self, Record, Verdict};
 use crate::losses::Losses;
+use crate::memo::digest;
 use crate::session::{Child, Facts};
 use crate::trail::{Mark, Trail};
 

@@ -1,6 +1,7 @@
 //! Copilot CLI: `session-state/<id>/events.jsonl`, or `session-state/<id>.jsonl` before 1.0.
 
 mod agent;
+pub(crate) mod data;
 mod events;
 #[cfg(test)]
 mod tests;
@@ -13,9 +14,11 @@ use std::path::{Path, PathBuf};
 use chatalog_domain::Problem;
 use chatalog_ports::SourceRecord;
 
-use crate::files::{self, Entry, Headers, SourceFile};
+use crate::copies::Copies;
+use crate::files::{self, Entry, SourceFile};
 use crate::lines;
 use crate::losses::Losses;
+use crate::memo::{self, Headers};
 use crate::source::{Format, Parsed, Plan};
 use crate::trail::{Log, Trail};
 use events::{Earlier, Events};
@@ -29,8 +32,7 @@ pub(crate) struct CopilotPlan {
     session: String,
     events: SourceFile,
     workspace: Option<SourceFile>,
-    /// Other files with the same session id, which are not read.
-    copies: Vec<SourceFile>,
+    copies: Copies,
 }
 
 impl Format for Copilot {
@@ -46,31 +48,41 @@ impl Format for Copilot {
         let mut ids = Headers::recall(known);
         let mut plans: BTreeMap<String, CopilotPlan> = BTreeMap::new();
         for entry in files::list(&self.root.join("session-state"), losses) {
-            let Some(mut plan) = CopilotPlan::find(&entry, &mut ids, losses) else {
-                continue;
-            };
-            if let Some(mut other) = plans.remove(&plan.session) {
-                if other.events.freshness() > plan.events.freshness() {
-                    std::mem::swap(&mut plan, &mut other);
+            for plan in CopilotPlan::find(&entry, &mut ids, losses) {
+                if let Some(chosen) = plans.get_mut(&plan.session) {
+                    Copies::choose(chosen, plan, |it| (&it.events, &mut it.copies));
+                } else {
+                    plans.insert(plan.session.clone(), plan);
                 }
-                plan.copies
-                    .extend(other.copies.into_iter().chain([other.events]));
             }
-            plans.insert(plan.session.clone(), plan);
         }
         plans.into_iter().collect()
     }
 }
 
 impl CopilotPlan {
-    fn find(entry: &Entry, ids: &mut Headers<String>, losses: &mut Losses) -> Option<Self> {
-        let (name, events, workspace) = if entry.is_folder() {
+    /// A plan for each log that a file or folder has.
+    fn find(entry: &Entry, ids: &mut Headers<String>, losses: &mut Losses) -> Vec<Self> {
+        let (name, logs, workspace) = if entry.is_folder() {
             let mut file = |name| SourceFile::find(entry.path().join(name), losses);
-            let events = file("events.jsonl").or_else(|| file("events.jsonl.zst"))?;
-            (entry.name.as_str(), events, file("workspace.yaml"))
+            let logs = [file("events.jsonl"), file("events.jsonl.zst")];
+            (entry.name.as_str(), logs, file("workspace.yaml"))
+        } else if let Some(stem) = entry.transcript_stem() {
+            (stem, [entry.file(losses), None], None)
         } else {
-            (entry.transcript_stem()?, entry.file(losses)?, None)
+            return Vec::new();
         };
+        let plan = |events| Self::new(name, events, workspace.clone(), ids, losses);
+        logs.into_iter().flatten().filter_map(plan).collect()
+    }
+
+    fn new(
+        name: &str,
+        events: SourceFile,
+        workspace: Option<SourceFile>,
+        ids: &mut Headers<String>,
+        losses: &mut Losses,
+    ) -> Option<Self> {
         // The id in `session.start` counts, since a folder can be renamed or copied.
         let read = || {
             lines::header(&events, |event| {
@@ -84,7 +96,7 @@ impl CopilotPlan {
             session: id.unwrap_or_else(|| name.to_owned()),
             events,
             workspace,
-            copies: Vec::new(),
+            copies: Copies::default(),
         })
     }
 }
@@ -102,6 +114,7 @@ impl Plan for CopilotPlan {
 
     fn read(&self, trail: &mut Trail<Earlier>, losses: &mut Losses) -> Result<Parsed, Problem> {
         let (events, first_message) = Events::read(&self.events, trail, losses)?;
+        self.copies.report(&self.events, losses);
         let (mut facts, history, children) = events.finish();
         if let Some(file) = &self.workspace {
             workspace::apply(file, &mut facts, first_message, losses);
@@ -113,7 +126,7 @@ impl Plan for CopilotPlan {
         }
         Ok(Parsed {
             transcript: facts.into_transcript(history, children, &self.events, losses),
-            memo: files::memo(&ids),
+            memo: memo::encode(&ids),
             informs_others: false,
         })
     }

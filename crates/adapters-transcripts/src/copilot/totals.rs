@@ -6,6 +6,7 @@
 use chatalog_domain::Usage;
 use serde::{Deserialize, Serialize};
 
+use super::data::usage;
 use crate::json::{Json, Object};
 use crate::session::{ChangeTally, LineCounts};
 
@@ -28,7 +29,7 @@ struct Run {
 
 impl Totals {
     pub(super) fn request(&mut self, counts: &Object<'_>) -> Usage {
-        let mut usage = usage(counts, counts.text("model"));
+        let mut usage = usage(counts);
         // A run's first record can follow the message whose output it reports.
         if !std::mem::replace(&mut self.run.has_records, true) {
             usage.output_tokens = usage.output_tokens.saturating_sub(self.run.output_tokens);
@@ -38,7 +39,7 @@ impl Totals {
 
     pub(super) fn message(&mut self, message: &Object<'_>) -> Option<Usage> {
         self.run.messages += 1;
-        let usage = usage(message, message.text("model"));
+        let usage = usage(message);
         self.run.output_tokens = self.run.output_tokens.saturating_add(usage.output_tokens);
         (!self.run.has_records).then_some(usage)
     }
@@ -53,7 +54,8 @@ impl Totals {
         for (model, metrics) in data.object("modelMetrics").members() {
             let metrics = metrics.object();
             requests = requests.saturating_add(metrics.object("requests").count("count"));
-            total += usage(&metrics.object("usage"), Some(model.into_owned()));
+            total += usage(&metrics.object("usage"));
+            total.model = Some(model.into_owned());
         }
         let run = std::mem::take(&mut self.run);
         // Each request gives about one message, which tells which runs the count covers.
@@ -103,14 +105,4 @@ impl Totals {
             changes.record(&self.runs.to_string(), &file, std::mem::take(&mut lines));
         }
     }
-}
-
-fn usage(counts: &Object<'_>, model: Option<String>) -> Usage {
-    let mut usage = Usage::default();
-    usage.input_tokens = counts.count("inputTokens");
-    usage.output_tokens = counts.count("outputTokens");
-    usage.cache_read_tokens = counts.count("cacheReadTokens");
-    usage.cache_write_tokens = counts.count("cacheWriteTokens");
-    usage.model = model;
-    usage
 }

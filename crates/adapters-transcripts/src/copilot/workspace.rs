@@ -7,9 +7,10 @@ use yaml_rust2::ScanError;
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
-use crate::files::{SourceFile, digest};
+use crate::files::SourceFile;
 use crate::json::parse_bool;
 use crate::losses::Losses;
+use crate::memo::digest;
 use crate::session::Facts;
 
 const NULL: [&str; 4] = ["~", "null", "Null", "NULL"];

@@ -6,11 +6,11 @@ use chatalog_domain::{
     Attachment, ErrorInfo, History, Message, MessageOrigin, ToolContent, TurnState, Usage,
 };
 
-use crate::files::digest;
 use crate::json::{Json, Object};
 use crate::lines::Verdict;
+use crate::memo::digest;
 use crate::session::{
-    ChatBuilder, Facts, LineCounts, TurnRef, compaction_notice, file_attachment, image_attachment,
+    ChatBuilder, Facts, LineCounts, TurnRef, block_attachment, compaction_notice, file_attachment,
     tool_output,
 };
 
@@ -133,7 +133,7 @@ impl Writer {
         if prompt.text == "System: Please continue." {
             prompt.origin = MessageOrigin::Automation;
             self.chat.offer(id, prompt);
-        } else if is_command(&prompt.text) {
+        } else if prompt.is_command() {
             self.chat.offer(id, prompt);
         } else if !prompt.is_empty() {
             self.chat.prompt(id, prompt);
@@ -242,14 +242,9 @@ fn text(content: Json<'_>) -> String {
     own.collect()
 }
 
-fn is_command(text: &str) -> bool {
-    let word = text.split_whitespace().next().unwrap_or_default();
-    word.strip_prefix('/').is_some_and(|it| !it.contains('/'))
-}
-
 fn attachment(part: &Object<'_>) -> Option<Attachment> {
     let linked = || part.object("fileData").text("fileUri").map(file_attachment);
-    image_attachment(&part.object("inlineData")).or_else(linked)
+    block_attachment(&part.object("inlineData")).or_else(linked)
 }
 
 fn thought(thought: &Object<'_>) -> String {

@@ -17,10 +17,11 @@ use chatalog_domain::Problem;
 use chatalog_ports::SourceRecord;
 
 use crate::document::Document;
-use crate::files::{self, Entry, Headers, SourceFile};
+use crate::files::{self, Entry, SourceFile};
 use crate::json::Object;
 use crate::lines;
 use crate::losses::Losses;
+use crate::memo::Headers;
 use crate::session::root_of;
 use crate::source::Format;
 use crate::watch::Watched;

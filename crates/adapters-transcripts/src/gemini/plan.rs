@@ -8,8 +8,10 @@ use chatalog_domain::Problem;
 use super::messages::Finished;
 use super::projects::Folder;
 use super::replay::Replay;
-use crate::files::{self, Headers, SourceFile};
+use crate::copies;
+use crate::files::SourceFile;
 use crate::losses::Losses;
+use crate::memo::{self, Headers};
 use crate::session::Child;
 use crate::source::{Parsed, Plan};
 use crate::trail::{Log, Trail};
@@ -46,7 +48,7 @@ impl ChatFiles {
             self.folder = folder.clone();
         }
         if let Some(mut other) = self.files.remove(stem) {
-            let rank = |it: &SourceFile| (!it.is_document(), it.freshness());
+            let rank = |it: &SourceFile| (!it.is_empty(), !it.is_document(), copies::rank(it));
             if rank(&other) > rank(&file) {
                 std::mem::swap(&mut file, &mut other);
             }
@@ -98,7 +100,7 @@ impl Plan for GeminiPlan {
     fn log(&self) -> Option<Log<'_>> {
         let mut files = self.main.files.values();
         let latest = files.next_back()?;
-        Some((latest, files::digest(&files.collect::<Vec<_>>())))
+        Some((latest, memo::digest(&files.collect::<Vec<_>>())))
     }
 
     fn read(&self, trail: &mut Trail<()>, losses: &mut Losses) -> Result<Parsed, Problem> {
@@ -138,7 +140,7 @@ impl Plan for GeminiPlan {
         }
         Ok(Parsed {
             transcript: facts.into_transcript(history, children, &self.file, losses),
-            memo: files::memo(&ids),
+            memo: memo::encode(&ids),
             informs_others: false,
         })
     }

@@ -9,10 +9,11 @@ use chatalog_domain::{Problem, TitleSource};
 
 use super::messages::{self, Finished, Writer};
 use crate::document::Document;
-use crate::files::{SourceFile, digest};
+use crate::files::SourceFile;
 use crate::json::{Json, Object};
 use crate::lines::{self, Place, Verdict};
 use crate::losses::Losses;
+use crate::memo::digest;
 use crate::session::{ChatBuilder, Facts};
 use crate::trail::{Mark, Trail};
 

@@ -6,12 +6,13 @@ use chatalog_domain::stream::{
     AgentEvent, EventKind, Fact, Outcome, Permission, SubagentStart, ToolRequest,
 };
 use chatalog_domain::{
-    Confirmation, ErrorInfo, Message, MessageOrigin, NativeId, Title, ToolCallId, TurnId, Usage,
+    Confirmation, ErrorInfo, MessageOrigin, NativeId, Title, ToolCallId, TurnId,
 };
 
 use super::{Fault, call_id, native_id, tool_request};
+use crate::copilot::data::{self, tool_result, usage};
 use crate::json::Object;
-use crate::session::{compaction_notice, image_attachment, tool_output};
+use crate::session::compaction_notice;
 
 #[derive(Debug, Default)]
 pub(super) struct Copilot {
@@ -25,6 +26,8 @@ pub(super) struct Copilot {
     requests: HashMap<String, ToolCallId>,
     /// The agents whose present model call has shown its thinking.
     reasoned: HashSet<Option<NativeId>>,
+    /// The id of the message that each agent assembled last in its present model call.
+    assembled: HashMap<Option<NativeId>, String>,
 }
 
 impl Copilot {
@@ -86,9 +89,14 @@ impl Copilot {
         Ok(vec![match kind {
             "assistant.turn_start" => {
                 self.reasoned.remove(&agent.cloned());
+                self.assembled.remove(&agent.cloned());
                 EventKind::RoundStarted
             }
-            "assistant.message_delta" => EventKind::TextDelta(delta("deltaContent")?),
+            "assistant.message_delta" => {
+                let delta = EventKind::TextDelta(delta("deltaContent")?);
+                let ended = self.end_other_message(agent, data);
+                return Ok(ended.into_iter().chain([delta]).collect());
+            }
             "assistant.reasoning_delta" => {
                 let delta = delta("deltaContent")?;
                 self.reasoned.insert(agent.cloned());
@@ -120,12 +128,27 @@ impl Copilot {
         }
         let thought = data.text("reasoningText");
         let thought = thought.filter(|_| self.reasoned.insert(agent.cloned()));
-        let mut events = Vec::from_iter(thought.map(EventKind::Reasoning));
+        let mut events = Vec::from_iter(self.end_other_message(agent, data));
+        (self.assembled).extend(data.text("messageId").map(|id| (agent.cloned(), id)));
+        events.extend(thought.map(EventKind::Reasoning));
         events.push(EventKind::Text(data.str("content").into_owned()));
         if data.get("toolRequests").items().next().is_some() {
             events.push(EventKind::MessageEnded);
         }
         Ok(events)
+    }
+
+    /// One model call can give several messages, and a later one must not pass for a repeat.
+    fn end_other_message(
+        &mut self,
+        agent: Option<&NativeId>,
+        data: &Object<'_>,
+    ) -> Option<EventKind> {
+        let (agent, id) = (agent.cloned(), data.text("messageId")?);
+        (*self.assembled.get(&agent)? != id).then(|| {
+            self.assembled.remove(&agent);
+            EventKind::MessageEnded
+        })
     }
 
     fn tool(&mut self, kind: &str, data: &Object<'_>) -> Result<Option<EventKind>, Fault> {
@@ -141,18 +164,8 @@ impl Copilot {
             "tool.execution_complete" => {
                 let call = call_id(data, "toolCallId")?;
                 self.tools.remove(&call);
-                let error = data.object("error").get("message");
-                let error = if error.is_null() {
-                    data.get("error")
-                } else {
-                    error
-                };
-                let outputs = [data.object("result").get("content"), error];
-                Some(EventKind::tool_finished(
-                    call,
-                    data.bool("success") != Some(false),
-                    outputs.into_iter().flat_map(tool_output).collect(),
-                ))
+                let (content, success) = tool_result(data);
+                Some(EventKind::tool_finished(call, success, content))
             }
             "permission.requested" => self.permission_request(data),
             "permission.completed" => {
@@ -205,35 +218,28 @@ fn user_message(
     data: &Object<'_>,
     to_subagent: bool,
 ) -> Result<Option<EventKind>, Fault> {
-    let source = data.str("source");
-    let is_real = matches!(&*source, "" | "user") || to_subagent && source.starts_with("agent-");
-    if kind != "user.message" || !is_real {
+    if kind != "user.message" {
         return Ok(None);
     }
-    let text = data
-        .get("content")
-        .str()
-        .ok_or("the message has no content")?;
-    let mut message = Message::user(text);
-    if data.flag("isAutopilotContinuation") {
-        message.origin = MessageOrigin::Automation;
+    let message = data::message(data).filter(|message| match message.origin {
+        MessageOrigin::User => true,
+        MessageOrigin::Agent => to_subagent,
+        _ => data.flag("isAutopilotContinuation"),
+    });
+    if message.is_some() && data.get("content").str().is_none() {
+        return Err("the message has no content");
     }
-    let attachments = data.get("attachments").objects();
-    message.attachments = attachments.filter_map(|it| image_attachment(&it)).collect();
-    Ok(Some(EventKind::user_message(turn, message)))
+    Ok(message.map(|message| EventKind::user_message(turn, message)))
 }
 
 /// Only news of background work makes an idle agent answer.
 fn notification(turn: Option<TurnId>, data: &Object<'_>) -> EventKind {
-    let content = data.str("content");
-    let text = content.trim().trim_start_matches("<system_notification>");
-    let text = text.trim_end_matches("</system_notification>").trim();
+    let message = data::notification(data);
     let kind = data.object("kind").str("type");
     if kind.starts_with("agent_") || kind.starts_with("shell_") || kind == "new_inbox_message" {
-        let message = Message::new(MessageOrigin::SystemNotification, text);
         EventKind::user_message(turn, message)
     } else {
-        EventKind::Notice(text.to_owned())
+        EventKind::Notice(message.text)
     }
 }
 
@@ -280,18 +286,4 @@ fn idle(data: &Object<'_>) -> EventKind {
     } else {
         EventKind::Idle
     }
-}
-
-fn usage(counts: &Object<'_>) -> Usage {
-    let mut usage = Usage::default();
-    usage.model = counts.text("model");
-    for (total, key) in [
-        (&mut usage.input_tokens, "inputTokens"),
-        (&mut usage.output_tokens, "outputTokens"),
-        (&mut usage.cache_read_tokens, "cacheReadTokens"),
-        (&mut usage.cache_write_tokens, "cacheWriteTokens"),
-    ] {
-        *total = counts.count(key);
-    }
-    usage
 }

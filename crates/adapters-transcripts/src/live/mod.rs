@@ -2,14 +2,12 @@
 
 mod claude;
 mod copilot;
-#[cfg(test)]
-mod tests;
 
 use chatalog_domain::stream::{AgentEvent, InvalidLine, ToolRequest};
-use chatalog_domain::{NativeId, ProviderId, ToolCallId, Turn, limits};
+use chatalog_domain::{NativeId, ProviderId, ToolCallId, limits};
 
 use crate::json::Object;
-use crate::session::ChatBuilder;
+use crate::session::running_call;
 
 /// Turns the lines of one run of an agent into events.
 #[derive(Debug)]
@@ -87,11 +85,8 @@ fn call_id(record: &Object<'_>, key: &str) -> Result<ToolCallId, Fault> {
 
 /// A call, named and described as the transcript readers do it.
 fn tool_request(id: ToolCallId, name: &str, input: Option<String>) -> ToolRequest {
-    let mut chat = ChatBuilder::default();
-    chat.tool_call(id.as_str(), name, input.clone());
-    let history = chat.finish();
-    let call = history.turns.iter().flat_map(Turn::tool_calls).next();
-    ToolRequest::new(id, call.map_or(name, |call| &call.tool_name))
-        .with_description(call.map(|call| call.invocation_message.clone()))
-        .with_input(input)
+    let call = running_call(id, name, input);
+    ToolRequest::new(call.tool_call_id, call.tool_name)
+        .with_description(Some(call.invocation_message))
+        .with_input(call.tool_input)
 }

@@ -11,9 +11,10 @@ use rusqlite::{Connection, Params, Row};
 use super::stored::{Message, Session, Stored};
 use super::{Identity, Listed};
 use crate::document::Document;
-use crate::files::{self, SourceFile, digest};
+use crate::files::{self, SourceFile};
 use crate::json::Object;
 use crate::losses::Losses;
+use crate::memo::digest;
 use crate::sqlite;
 
 /// A change is in the log a moment before readers see it.

@@ -15,8 +15,8 @@ use std::path::PathBuf;
 use chatalog_ports::SourceRecord;
 use serde::{Deserialize, Serialize};
 
-use crate::files::{self, Headers};
 use crate::losses::Losses;
+use crate::memo::{self, Headers};
 use crate::session::root_of;
 use crate::source::Format;
 use crate::watch::Watched;
@@ -58,7 +58,7 @@ impl Format for OpenCode {
 
     fn discover(&self, known: &[SourceRecord], losses: &mut Losses) -> Vec<(String, OpenCodePlan)> {
         let (mut identities, mut listings) = (Headers::default(), Headers::default());
-        for memo in files::memos::<Memo>(known) {
+        for memo in memo::decode_all::<Memo>(known) {
             identities.extend(memo.identities);
             listings.extend(memo.listings);
         }

@@ -9,8 +9,9 @@ use super::database::{self, Database};
 use super::messages::{self, Finished};
 use super::stored::Stored;
 use super::{Identity, Listed, storage};
-use crate::files::{self, Headers, SourceFile};
+use crate::files::SourceFile;
 use crate::losses::Losses;
+use crate::memo::{self, Headers};
 use crate::session::Child;
 use crate::source::{Parsed, Plan};
 use crate::trail::{Log, Trail};
@@ -44,6 +45,11 @@ pub(super) enum Place {
         identity: Identity,
         file: SourceFile,
     },
+    /// The files of its messages, without one of its own.
+    Messages {
+        storage: PathBuf,
+        first: SourceFile,
+    },
     Database(PathBuf),
 }
 
@@ -57,7 +63,7 @@ impl OpenCodePlan {
     pub(super) fn session(id: &str, mut conversations: Vec<Conversation>) -> Option<Self> {
         let main = conversations.iter().position(|it| it.id == id);
         let path = match &conversations.get(main.unwrap_or(0))?.copies.last()?.0 {
-            Place::Files { file, .. } => file.path.clone(),
+            Place::Files { file, .. } | Place::Messages { first: file, .. } => file.path.clone(),
             Place::Database(path) => path.clone(),
         };
         Some(Self::Session(SessionPlan {
@@ -89,7 +95,7 @@ impl Plan for OpenCodePlan {
                 let mut memo = Memo::default();
                 memo.listings.insert(database, sessions.clone());
                 Ok(Parsed {
-                    memo: files::memo(&memo),
+                    memo: memo::encode(&memo),
                     ..Parsed::default()
                 })
             }
@@ -146,7 +152,7 @@ impl SessionPlan {
                 memo.identities.insert(file, identity.clone());
             }
         }
-        memo.as_ref().map(files::memo).unwrap_or_default()
+        memo.as_ref().map(memo::encode).unwrap_or_default()
     }
 }
 
@@ -157,6 +163,9 @@ impl Conversation {
             match place {
                 Place::Files { storage, file, .. } => {
                     storage::load(storage, &self.id, file, &mut stored, losses)?;
+                }
+                Place::Messages { storage, first } => {
+                    storage::load_messages(storage, &self.id, &first.path, &mut stored, losses);
                 }
                 Place::Database(path) => database::load(path, &self.id, &mut stored, losses)?,
             }

@@ -1,6 +1,7 @@
 //! The layout before 1.2: `session/<project>/<id>.json`, `message/<session>/<id>.json` and
 //! `part/<message>/<id>.json`.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use chatalog_domain::Problem;
@@ -9,8 +10,9 @@ use super::plan::Place;
 use super::stored::{Session, Stored};
 use super::{Identity, Listed};
 use crate::document::Document;
-use crate::files::{self, Headers, SourceFile};
+use crate::files::{self, Entry, SourceFile};
 use crate::losses::Losses;
+use crate::memo::{self, Headers};
 
 pub(super) fn list(
     storage: &Path,
@@ -35,7 +37,31 @@ pub(super) fn list(
             Err(problem) => losses.missed(problem),
         }
     });
+    // A session's file that could not be read may yet say that it is a subagent.
+    if losses.is_empty() {
+        let orphans = orphans(storage, &found, losses);
+        found.extend(orphans);
+    }
     found
+}
+
+/// Messages outlive the file of their session.
+fn orphans(storage: &Path, found: &[(Listed, Place)], losses: &mut Losses) -> Vec<(Listed, Place)> {
+    let known: HashSet<_> = found
+        .iter()
+        .map(|((identity, _), _)| &identity.id)
+        .collect();
+    let folders = files::list(&storage.join("message"), losses).into_iter();
+    let folders = folders.filter(|it| !known.contains(&it.name) && it.is_folder());
+    let orphan = |Entry { name: id, .. }| {
+        let (_, first) = members(storage, "message", &id, losses)
+            .into_iter()
+            .next()?;
+        let (version, storage) = (version(storage, &id, losses), storage.to_owned());
+        let identity = Identity { id, parent: None };
+        Some(((identity, version), Place::Messages { storage, first }))
+    };
+    folders.filter_map(orphan).collect()
 }
 
 pub(super) fn load(
@@ -55,6 +81,18 @@ pub(super) fn load(
         is_archived: times.time("archived").is_some(),
         reverted_from: session.object("revert").text("messageID"),
     };
+    load_messages(storage, id, &file.path, stored, losses);
+    Ok(())
+}
+
+/// A message that lacks its parts is reported under `path`.
+pub(super) fn load_messages(
+    storage: &Path,
+    id: &str,
+    path: &Path,
+    stored: &mut Stored,
+    losses: &mut Losses,
+) {
     let mut messages = documents(storage, "message", id, losses)
         .into_iter()
         .peekable();
@@ -62,17 +100,13 @@ pub(super) fn load(
         let parts = documents(storage, "part", &id, losses);
         // The parts of the last one may be yet to come.
         if parts.is_empty() && messages.peek().is_some() && data.fields().str("role") == "user" {
-            losses.damaged(
-                &file.path,
-                format!("the parts of message {id} were not found"),
-            );
+            losses.damaged(path, format!("the parts of message {id} were not found"));
         }
         let message = stored.messages.entry(id).or_default();
         message.created = data.fields().object("time").time("created");
         message.data = data;
         message.parts.extend(parts);
     }
-    Ok(())
 }
 
 /// Damage is left for [`load`] to report.
@@ -88,7 +122,7 @@ fn identity(stem: &str, file: &SourceFile) -> Result<Identity, Problem> {
 fn version(storage: &Path, session: &str, losses: &mut Losses) -> u64 {
     let messages = members(storage, "message", session, losses).into_iter();
     messages.fold(0, |version, (id, message)| {
-        files::digest(&(version, message, members(storage, "part", &id, losses)))
+        memo::digest(&(version, message, members(storage, "part", &id, losses)))
     })
 }
 
@@ -121,6 +155,6 @@ fn members(
         return Vec::new();
     }
     let entries = files::list(&storage.join(kind).join(owner), losses).into_iter();
-    let member = |entry: files::Entry| Some((entry.document_stem()?.into(), entry.file(losses)?));
+    let member = |entry: Entry| Some((entry.document_stem()?.into(), entry.file(losses)?));
     entries.filter_map(member).collect()
 }

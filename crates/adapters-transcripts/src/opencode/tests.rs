@@ -6,7 +6,7 @@ use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::files::digest;
+use crate::memo::digest;
 use crate::testing::{Home, fact, outline, read_again, read_all, rewound, subagents, tokens, with};
 
 const START: i64 = 1_767_225_600_000;
@@ -324,4 +324,14 @@ fn an_empty_row_is_reported_and_messages_outlive_their_sessions_row() {
             .iter()
             .any(|it| it.message.contains("part s10"))
     );
+}
+
+#[test]
+fn messages_outlive_their_sessions_file() {
+    let store = Store::new();
+    store.write_files("s", &[user("Look"), reply("Seen")]);
+    fs::remove_dir_all(store.home.root().join("storage/session")).unwrap();
+    fs::create_dir(store.home.root().join("storage/message/emptied")).unwrap();
+    assert_eq!(outline(&store.read().history), ["Look > Seen"]);
+    assert!(!read_all(&store.format()).contains_key("emptied"));
 }

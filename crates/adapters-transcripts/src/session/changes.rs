@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use chatalog_domain::Changes;
 use serde::{Deserialize, Serialize};
 
-use crate::files::digest;
+use crate::memo::digest;
 
 /// Lines added and removed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

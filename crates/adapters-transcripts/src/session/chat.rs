@@ -8,10 +8,7 @@ use chatalog_domain::{
     ToolContent, Turn, TurnId, TurnState, Usage,
 };
 
-use super::content::describe_input;
-
-/// Stands for the name of a call of which only the result is on record.
-const UNKNOWN_TOOL: &str = "unknown";
+use super::content::{UNKNOWN_TOOL, running_call};
 
 /// A turn that has been started, or the place before the first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -190,12 +187,7 @@ impl ChatBuilder {
 
     /// Adds a call, unless it is one that was announced already. Some models reuse ids.
     pub(crate) fn tool_call(&mut self, id: &str, name: &str, input: Option<String>) {
-        let name = if name.is_empty() { UNKNOWN_TOOL } else { name };
-        let mut call = ToolCall::running(ToolCallId::new(id), name);
-        call.invocation_message =
-            (input.as_deref().and_then(describe_input)).unwrap_or(call.invocation_message);
-        call.tool_input = input;
-
+        let mut call = running_call(ToolCallId::new(id), name, input);
         let in_this_turn = self
             .calls
             .get(id)

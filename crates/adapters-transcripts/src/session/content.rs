@@ -1,10 +1,13 @@
-//! The inputs and outputs of tools, and images.
+//! The inputs and outputs of tools, and attachments.
 
 use std::borrow::Cow;
 
-use chatalog_domain::{Attachment, FolderUri, Title, ToolContent};
+use chatalog_domain::{Attachment, FolderUri, Title, ToolCall, ToolCallId, ToolContent};
 
 use crate::json::{Json, Object};
+
+/// Stands for the name of a call of which only the result is on record.
+pub(super) const UNKNOWN_TOOL: &str = "unknown";
 
 /// The arguments that best say what a call does, in order of preference.
 const TELLING_ARGUMENTS: [&str; 15] = [
@@ -25,8 +28,17 @@ const TELLING_ARGUMENTS: [&str; 15] = [
     "prompt",
 ];
 
+/// A call that has started, described by its input.
+pub(crate) fn running_call(id: ToolCallId, name: &str, input: Option<String>) -> ToolCall {
+    let mut call = ToolCall::running(id, if name.is_empty() { UNKNOWN_TOOL } else { name });
+    call.invocation_message =
+        (input.as_deref().and_then(describe_input)).unwrap_or(call.invocation_message);
+    call.tool_input = input;
+    call
+}
+
 /// One line on what a call with this input does.
-pub(super) fn describe_input(input: &str) -> Option<String> {
+fn describe_input(input: &str) -> Option<String> {
     let telling = match Object::parse(input) {
         Some(arguments) => TELLING_ARGUMENTS.iter().find_map(|name| {
             let value = arguments.get(name);
@@ -71,8 +83,8 @@ pub(crate) fn tool_output(output: Json<'_>) -> Vec<ToolContent> {
     }
 }
 
-/// The image or document in a block of a message, embedded or by reference.
-pub(crate) fn image_attachment(block: &Object<'_>) -> Option<Attachment> {
+/// What a block of a message attaches: an image or a document, embedded or by path or URL.
+pub(crate) fn block_attachment(block: &Object<'_>) -> Option<Attachment> {
     if let Some((content_type, data)) = embedded(block) {
         return Some(Attachment::embedded(
             (block.first_text(&["displayName", "title"])).unwrap_or(content_type.clone()),

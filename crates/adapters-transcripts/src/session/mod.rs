@@ -8,7 +8,7 @@ mod subagents;
 
 pub(crate) use changes::{ChangeTally, LineCounts};
 pub(crate) use chat::{ChatBuilder, TurnRef};
-pub(crate) use content::{file_attachment, image_attachment, tool_output};
+pub(crate) use content::{block_attachment, file_attachment, running_call, tool_output};
 pub(crate) use facts::Facts;
 pub(crate) use subagents::{Child, root_of};
 

@@ -16,8 +16,9 @@ use chatalog_domain::{History, Timestamp, Transcript, TurnId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::files::{self, SourceFile};
+use crate::files::SourceFile;
 use crate::lines::{Place, Verdict};
+use crate::memo;
 use crate::session::{ChatBuilder, Facts};
 
 /// Less than this is read again faster than a bookmark is kept.
@@ -139,7 +140,7 @@ impl<S: Default + Serialize + DeserializeOwned> Trail<S> {
 
     /// Whether a subagent with these files is from before the tail and unchanged.
     pub(crate) fn skips(&mut self, files: &impl Hash) -> bool {
-        let is_known = |start: &Bookmark<S>| start.subagents.contains(&files::digest(files));
+        let is_known = |start: &Bookmark<S>| start.subagents.contains(&memo::digest(files));
         let skips = self.has_reached_back || self.start.as_ref().is_some_and(is_known);
         self.skipped_subagents += usize::from(skips);
         skips
@@ -152,7 +153,7 @@ impl<S: Default + Serialize + DeserializeOwned> Trail<S> {
         if let Some((next, started_at)) = self.next.as_mut().zip(started_at)
             && started_at < next.time
         {
-            next.subagents.insert(files::digest(files));
+            next.subagents.insert(memo::digest(files));
             next.facts.absorb(facts.clone());
         }
     }
@@ -176,7 +177,7 @@ impl<S: Default + Serialize + DeserializeOwned> Trail<S> {
             .next
             .filter(|it| saves_work(it) && !self.lacks_beginning)?;
         bookmark.seal = Seal::new(log, bookmark.place).ok()?;
-        Some(files::memo(&bookmark))
+        Some(memo::encode(&bookmark))
     }
 }
 
@@ -192,9 +193,9 @@ impl Seal {
             (&input).take(length).read_to_end(&mut samples)?;
         }
         Ok(Self {
-            file: files::digest(file),
+            file: memo::digest(file),
             size: file.size,
-            samples: files::digest(&(samples, &file.path, context)),
+            samples: memo::digest(&(samples, &file.path, context)),
         })
     }
 }

@@ -50,7 +50,7 @@ fn a_base_that_is_cut_short_is_reported_and_read_again_once_it_has_grown() {
         home.write_records(&path(A), &parent[..records]);
         let (_, plan) = codex(&home).discover(&[], &mut Losses::default()).remove(1);
         let problems = crate::source::read(&plan).unwrap().problems;
-        (files::digest(&plan), problems.len())
+        (crate::memo::digest(&plan), problems.len())
     });
     assert_eq!((short.1, whole.1), (1, 0));
     assert!(short.0 != whole.0 && whole == grown);

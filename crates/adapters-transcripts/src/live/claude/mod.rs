@@ -193,8 +193,7 @@ fn user(line: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
     };
     let inputs = classify(line, content, &blocks).into_iter();
     kinds.extend(inputs.filter_map(|input| match input {
-        Input::Prompt(message) => prompt(message),
-        Input::Command(text) => prompt(Message::user(text)),
+        Input::Prompt(message) | Input::Command(message) => prompt(message),
         Input::Interruption => Some(EventKind::Cancelled),
         Input::LocalOutput(text) | Input::Automatic(_, text) => Some(EventKind::Notice(text)),
         _ => None,

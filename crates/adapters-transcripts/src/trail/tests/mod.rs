@@ -11,8 +11,8 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-use crate::files::split_memo;
 use crate::losses::Losses;
+use crate::memo;
 use crate::source::{self, Format};
 use crate::testing::Home;
 use agents::{Agent, Script, Step};
@@ -45,7 +45,7 @@ impl Importer {
         let Some((_, plan)) = plans.pop() else {
             return;
         };
-        let bookmark = split_memo(&self.memo).1.filter(|_| uses_bookmark);
+        let bookmark = memo::split(&self.memo).1.filter(|_| uses_bookmark);
         let tail = bookmark.and_then(|it| source::read_tail(&plan, it));
         let stored = &self.store.chat(ChatId::default_chat()).turns;
         let tail = tail.filter(|it| it.transcript.history.continues(stored));

@@ -1,18 +1,19 @@
 //! A scratch home for the readers' tests, and a compact view of what they read.
 
+mod outline;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use chatalog_domain::{
-    History, Layer, MessageOrigin, ResponsePart, ToolContent, Transcript, Turn, TurnState,
-};
+use chatalog_domain::{History, Layer, Transcript};
 use chatalog_ports::{Reading, SourceRecord};
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::losses::Losses;
 use crate::source::{self, Format};
+pub(crate) use outline::{outline, tokens};
 
 pub(crate) struct Home(TempDir);
 
@@ -84,25 +85,8 @@ pub(crate) fn fact<'a>(transcript: &'a Transcript, key: &str) -> Option<&'a str>
     transcript.metadata.text(Layer::Imported, key)
 }
 
-/// Each turn as `message > part | part`. A message that no person typed has its origin in front,
-/// and a turn that is not complete has its state behind.
-pub(crate) fn outline(history: &History) -> Vec<String> {
-    history.turns.iter().map(turn).collect()
-}
-
 pub(crate) fn rewound(history: &History) -> Vec<String> {
-    history.rewound.iter().map(turn).collect()
-}
-
-/// Input and output tokens of each turn.
-pub(crate) fn tokens(history: &History) -> Vec<(u64, u64)> {
-    let usage = history
-        .turns
-        .iter()
-        .map(|it| it.usage.clone().unwrap_or_default());
-    usage
-        .map(|it| (it.input_tokens, it.output_tokens))
-        .collect()
+    history.rewound.iter().map(outline::turn).collect()
 }
 
 /// Each subagent as `chat (title) from parent call: turns`.
@@ -121,45 +105,4 @@ pub(crate) fn subagents(transcript: &Transcript) -> Vec<String> {
         )
     };
     transcript.subagents.iter().map(describe).collect()
-}
-
-fn turn(turn: &Turn) -> String {
-    let origin = match turn.message.origin {
-        MessageOrigin::User => String::new(),
-        other => format!("{other:?}: "),
-    };
-    let state = match turn.state {
-        TurnState::Complete => String::new(),
-        other => format!(" [{other:?}]"),
-    };
-    let parts: Vec<_> = turn.response_parts.iter().map(part).collect();
-    format!(
-        "{origin}{} > {}{state}",
-        turn.message.text,
-        parts.join(" | ")
-    )
-}
-
-fn part(part: &ResponsePart) -> String {
-    match part {
-        ResponsePart::Markdown { content, .. } => content.clone(),
-        ResponsePart::Reasoning { content, .. } => format!("~{content}"),
-        ResponsePart::Error { error, .. } => format!("!{}", error.message),
-        ResponsePart::SystemNotification { content, .. } => {
-            format!("({})", content.replace("\n\n", ": "))
-        }
-        ResponsePart::ToolCall { tool_call, .. } => {
-            let output = tool_call.content.iter().map(|content| match content {
-                ToolContent::Text { text, .. } => text.as_str(),
-                _ => "<data>",
-            });
-            let failed = if tool_call.has_failed() { "!" } else { "" };
-            format!(
-                "{}{failed}={}",
-                tool_call.tool_name,
-                output.collect::<String>()
-            )
-        }
-        other => format!("{other:?}"),
-    }
 }

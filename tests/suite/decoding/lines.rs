@@ -3,7 +3,11 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::testing::{lines, with};
+
+fn lines(records: &[Value]) -> String {
+    let lines: Vec<_> = records.iter().map(Value::to_string).collect();
+    lines.join("\n")
+}
 
 fn outline(decoder: Decoder, records: &[Value]) -> Vec<String> {
     let recording = Recording::of(decoder, &lines(records), "turn");
@@ -12,11 +16,13 @@ fn outline(decoder: Decoder, records: &[Value]) -> Vec<String> {
 }
 
 fn event(kind: &str, data: Value) -> Value {
-    with(json!({"type": kind}), Value::from_iter([("data", data)]))
+    Value::from_iter([("type", kind.into()), ("data", data)])
 }
 
 fn child(kind: &str, data: Value) -> Value {
-    with(event(kind, data), json!({"agentId": "a"}))
+    let mut event = event(kind, data);
+    event["agentId"] = "a".into();
+    event
 }
 
 fn said(text: &str) -> Value {
@@ -36,6 +42,10 @@ fn an_injected_message_neither_closes_a_part_nor_starts_a_turn() {
         child(
             "user.message",
             json!({"content": "Skill", "source": "skill-pdf"}),
+        ),
+        event(
+            "user.message",
+            json!({"content": "<skill-context name=\"pdf\">"}),
         ),
         event(
             "user.message",
@@ -85,6 +95,31 @@ fn a_copilot_denial_and_failure_show_in_the_turn() {
         turns[0]
             .tool_calls()
             .all(chatalog_domain::ToolCall::was_denied)
+    );
+}
+
+#[test]
+fn each_message_of_one_model_call_is_kept_once() {
+    let whole = |id, text| {
+        event(
+            "assistant.message",
+            json!({"messageId": id, "content": text}),
+        )
+    };
+    let delta = json!({"messageId": "c", "deltaContent": "Three"});
+    let records = [
+        event("user.message", json!({"content": "Go"})),
+        event("assistant.turn_start", json!({})),
+        whole("a", "One"),
+        whole("b", "Two"),
+        whole("b", "Two"),
+        event("assistant.message_delta", delta),
+        whole("c", "Three"),
+        event("assistant.idle", json!({})),
+    ];
+    assert_eq!(
+        outline(Decoder::copilot(), &records),
+        ["Go > One | Two | Three"]
     );
 }
 

@@ -1,15 +1,17 @@
 //! The output of real agents, against the transcripts that the same runs left on disk.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use chatalog_adapters_transcripts::AgentFolders;
 use chatalog_domain::stream::{Order, Snapshot};
-use chatalog_domain::{ChatOrigin, ResponsePart, StoredTurn, Transcript, TurnState};
+use chatalog_domain::{
+    ChatOrigin, MessageOrigin, ResponsePart, StoredTurn, Transcript, Turn, TurnState,
+};
 
+use super::outline::{outline, tokens};
 use super::*;
-use crate::claude::Claude;
-use crate::copilot::Copilot;
-use crate::testing::{outline, read_all, tokens};
+use crate::sandbox::fixtures;
 
 const FINISHED: [&str; 6] = [
     "claude-tools",
@@ -19,10 +21,6 @@ const FINISHED: [&str; 6] = [
     "copilot-subagent",
     "copilot-background",
 ];
-
-fn fixtures() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures")
-}
 
 fn stream(name: &str) -> String {
     fs::read_to_string(fixtures().join(format!("streams/{name}.jsonl"))).unwrap()
@@ -39,15 +37,16 @@ fn record(name: &str) -> Recording {
     recording
 }
 
-fn transcript(recording: &Recording) -> Transcript {
-    let [claude, copilot] = [".claude", ".copilot"].map(|it| fixtures().join("home").join(it));
-    let mut all = read_all(&Claude { root: claude });
-    all.extend(read_all(&Copilot { root: copilot }));
+async fn transcript(recording: &Recording) -> Transcript {
+    let mut candidates = Vec::new();
+    for source in AgentFolders::under(fixtures().join("home")).into_sources() {
+        candidates.extend(source.discover(Arc::default()).await.candidates);
+    }
     let backing = recording.facts.iter().find_map(|fact| match fact {
-        Fact::Backing(id) => all.remove(id.as_str()),
+        Fact::Backing(id) => candidates.iter().find(|it| it.id == *id),
         _ => None,
     });
-    let mut transcript = backing.unwrap().transcript;
+    let mut transcript = backing.unwrap().reader.read().await.unwrap().transcript;
     transcript.link_subagents(&session());
     transcript
 }
@@ -62,11 +61,11 @@ fn histories(transcript: Transcript) -> BTreeMap<ChatId, History> {
         .collect()
 }
 
-#[test]
-fn a_recording_has_the_chats_and_answers_of_its_transcript() {
+#[tokio::test]
+async fn a_recording_has_the_chats_and_answers_of_its_transcript() {
     for name in FINISHED {
         let recording = record(name);
-        let transcript = transcript(&recording);
+        let transcript = transcript(&recording).await;
         assert_eq!(
             recording.spawned.len(),
             transcript.subagents.len(),
@@ -99,14 +98,14 @@ fn a_recording_has_the_chats_and_answers_of_its_transcript() {
     }
 }
 
-#[test]
-fn a_recording_and_its_transcript_are_one_history_in_either_order() {
+#[tokio::test]
+async fn a_recording_and_its_transcript_are_one_history_in_either_order() {
     for name in FINISHED.into_iter().chain(["claude-interrupted"]) {
         let (recording, again) = (
             record(name),
             Recording::of(decoder(name), &stream(name), "again"),
         );
-        for (chat, read) in histories(transcript(&recording)) {
+        for (chat, read) in histories(transcript(&recording).await) {
             let turns = recording.history(&chat).turns;
             let record = |stored: &[_]| StoredTurn::record(turns.clone(), stored);
             for stored in [
@@ -126,6 +125,44 @@ fn a_recording_and_its_transcript_are_one_history_in_either_order() {
                 assert_eq!(read.clone().merge(&stored), stored, "{name}");
                 let twice = StoredTurn::record(again.history(&chat).turns, &stored);
                 assert_eq!(twice.len(), stored.len(), "{name}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_recording_that_is_cut_at_any_line_is_completed_from_its_transcript() {
+    // Claude Code prints no thinking of subagents and words its notifications differently, and only
+    // a recording has the notice of its end.
+    let steps = |mut turn: Turn| {
+        use ResponsePart::{Reasoning, SystemNotification};
+        let is_aside = |it: &_| matches!(it, Reasoning { .. } | SystemNotification { .. });
+        turn.response_parts.retain(|part| !is_aside(part));
+        if turn.message.origin == MessageOrigin::SystemNotification {
+            turn.message.text.clear();
+        }
+        super::outline::turn(&turn)
+    };
+    for name in FINISHED {
+        let (stream, read) = (stream(name), histories(transcript(&record(name)).await));
+        for (end, _) in stream.match_indices('\n') {
+            let recording = Recording::of(decoder(name), &stream[..end], "turn");
+            for chat in recording.chats.keys() {
+                let (read, mut turns) = (&read[chat], recording.history(chat).turns);
+                // Most lines have no time, and were not played back at the time of their run.
+                for (turn, copy) in turns.iter_mut().zip(&read.turns) {
+                    turn.started_at = copy.started_at;
+                }
+                let record = |stored: &[_]| StoredTurn::record(turns.clone(), stored);
+                for stored in [
+                    read.clone().merge(&record(&[])),
+                    record(&read.clone().merge(&[])),
+                ] {
+                    assert_eq!(read.clone().merge(&stored), stored, "{name}, byte {end}");
+                    let stored: Vec<_> = stored.into_iter().map(|it| steps(it.turn)).collect();
+                    let whole: Vec<_> = read.turns.iter().cloned().map(steps).collect();
+                    assert_eq!(stored, whole, "{name}, byte {end}");
+                }
             }
         }
     }

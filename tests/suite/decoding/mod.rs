@@ -1,6 +1,8 @@
 //! The decoders, with the state machine and both reducers behind them.
 
 mod lines;
+#[path = "../../../crates/adapters-transcripts/src/testing/outline.rs"]
+mod outline;
 mod recordings;
 
 use std::collections::BTreeMap;
@@ -8,12 +10,11 @@ use std::collections::BTreeMap;
 use ahp::reducers::apply_action_to_chat;
 use ahp_types::actions::StateAction;
 use ahp_types::state::ChatState;
+use chatalog_adapters_transcripts::live::Decoder;
 use chatalog_domain::stream::{ActionRecord, Fact, Spawned, StreamMachine, Update};
 use chatalog_domain::{
     Chat, ChatEntry, ChatId, ChatKind, ChatRecord, History, SessionUri, StorageId, Timestamp,
 };
-
-use super::Decoder;
 
 /// All that a host learns from a stream.
 #[derive(Default)]
@@ -73,7 +74,7 @@ impl Recording {
 
     /// The turns of the root, then those of each subagent.
     fn outline(&self) -> Vec<String> {
-        let turns = |chat| crate::testing::outline(&self.history(chat));
+        let turns = |chat| outline::outline(&self.history(chat));
         self.chats.keys().flat_map(turns).collect()
     }
 }
