@@ -9,6 +9,7 @@ mod codec;
 mod compression;
 mod failure;
 mod files;
+mod kept;
 mod layout;
 mod leases;
 mod ledger;

@@ -1,7 +1,8 @@
 //! The one routine that opens and migrates a database. It is safe when processes race.
 
 use std::path::Path;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use chatalog_ports::StoreErrorKind;
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
@@ -119,6 +120,21 @@ impl Schema {
         Ok(connection)
     }
 
+    /// Begins a transaction on a connection that has been open for some time, during which a newer
+    /// version may have migrated its file.
+    pub(crate) fn begin<'a>(
+        &self,
+        connection: &'a mut Connection,
+        access: Access,
+    ) -> Result<Transaction<'a>> {
+        let transaction = match access {
+            Access::Read => connection.transaction()?,
+            Access::Write | Access::Create => begin_write(connection)?,
+        };
+        self.admit(&transaction, access)?;
+        Ok(transaction)
+    }
+
     /// An empty database of the current version, in memory.
     pub(crate) fn create_in_memory(&self) -> Result<Connection> {
         let connection = Connection::open_in_memory()?;
@@ -150,8 +166,15 @@ impl Schema {
     }
 
     fn header(&self, connection: &Connection) -> Result<Header> {
-        let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
-        let (owner, packed) = (pragma("application_id")?, pragma("user_version")?);
+        let pragma = |sql| {
+            connection
+                .prepare_cached(sql)?
+                .query_one([], |row| row.get::<_, i32>(0))
+        };
+        let (owner, packed) = (
+            pragma("PRAGMA application_id")?,
+            pragma("PRAGMA user_version")?,
+        );
         if owner == self.application_id {
             let format = Format::unpack(packed.cast_unsigned());
             return match format.version {
@@ -159,7 +182,7 @@ impl Schema {
                 _ => Ok(Header::Ours(format)),
             };
         }
-        let untouched = owner == 0 && packed == 0 && pragma("schema_version")? == 0;
+        let untouched = owner == 0 && packed == 0 && pragma("PRAGMA schema_version")? == 0;
         Ok(if untouched {
             Header::Empty
         } else {
@@ -198,6 +221,19 @@ pub(crate) fn check_integrity(connection: &Connection) -> Result<()> {
         .ok_or(Failure::Undecodable("a page"))
 }
 
+/// Folds the log into the file and empties it, since both can still have rows that were deleted.
+pub(crate) fn empty_log(connection: &Connection) -> Result<()> {
+    let start = Instant::now();
+    // SQLite waits for readers and writers, but not for another checkpoint.
+    while connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+        if start.elapsed() >= FULL_WAIT {
+            return Err(Failure::Refused(StoreErrorKind::Busy));
+        }
+        thread::sleep(Duration::from_millis(2));
+    }
+    Ok(())
+}
+
 /// SQLite does not wait for a writer when it changes the journal mode, so we do.
 fn switch_to_wal(connection: &Connection, wait: Duration) -> Result<()> {
     let switch = || connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0));
@@ -210,8 +246,8 @@ fn switch_to_wal(connection: &Connection, wait: Duration) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
     use std::sync::Barrier;
-    use std::{fs, thread};
 
     use super::*;
 
@@ -301,6 +337,21 @@ mod tests {
             assert_eq!(refusal(&path, Access::Read), read);
             assert_eq!(refusal(&path, Access::Write), write);
         }
+    }
+
+    #[test]
+    fn an_open_connection_learns_that_a_newer_version_has_migrated_its_file() {
+        let directory = tempfile::tempdir().unwrap();
+        let (path, older) = (directory.path().join("file"), schema(1, 1, 1));
+        let mut connection = older.open(&path, Access::Create, FULL_WAIT).unwrap();
+        older.begin(&mut connection, Access::Write).unwrap();
+
+        schema(2, 1, 2)
+            .open(&path, Access::Write, FULL_WAIT)
+            .unwrap();
+        older.begin(&mut connection, Access::Read).unwrap();
+        let refusal = older.begin(&mut connection, Access::Write).unwrap_err();
+        assert_eq!(refusal.kind(), StoreErrorKind::TooNew);
     }
 
     #[test]

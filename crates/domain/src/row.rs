@@ -41,10 +41,10 @@ pub struct SessionRow {
     /// The root of its project.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project_uri: Option<FolderUri>,
-    /// When it began.
+    /// When it began. The epoch if that is not known.
     #[serde(skip_serializing_if = "is_unknown")]
     pub created_at: Timestamp,
-    /// The time of its last conversation activity.
+    /// The time of its last conversation activity. The epoch if that is not known.
     #[serde(skip_serializing_if = "is_unknown")]
     pub modified_at: Timestamp,
     /// How much it changed.
@@ -77,8 +77,8 @@ pub struct SessionRow {
     /// How far it is from a session that a person made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spawn_depth: Option<u32>,
-    /// The default chat, then the peers in order. JSON has them only if there are peers.
-    #[serde(skip_serializing_if = "at_most_one")]
+    /// If it has peers: the default chat, then the peers in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub chats: Vec<ChatSummary>,
     /// Whether another program created it. JSON leaves this out.
     #[serde(skip)]
@@ -174,7 +174,11 @@ impl SessionRow {
             artifacts: payload.artifacts,
             created_by: payload.created_by,
             spawn_depth: payload.spawn_depth,
-            chats: payload.chats,
+            chats: if at_most_one(&payload.chats) {
+                Vec::new()
+            } else {
+                payload.chats
+            },
             external: envelope.external,
             registration: envelope.registration,
             health,

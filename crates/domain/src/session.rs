@@ -150,6 +150,7 @@ impl SessionRecord {
         {
             payload.changes = recorded.or(payload.changes);
         }
+        payload.omit_implied_chat();
         (payload, rejected)
     }
 }

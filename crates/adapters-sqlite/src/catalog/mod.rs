@@ -16,7 +16,7 @@ use rusqlite::{Connection, Params, Row};
 
 use crate::failure::{Result, blocking};
 use crate::layout::Layout;
-use crate::open::{Access, Schema, begin_write};
+use crate::open::{Access, Schema};
 use connections::Connections;
 
 const SCHEMA: Schema = Schema {
@@ -43,8 +43,10 @@ impl SqliteCatalog {
         &self,
         work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
-        self.with(Access::Read, |connection| work(&*connection.transaction()?))
-            .await
+        self.with(Access::Read, |connection| {
+            work(&*SCHEMA.begin(connection, Access::Read)?)
+        })
+        .await
     }
 
     /// Runs `work` in one synced transaction, which an error rolls back.
@@ -53,7 +55,7 @@ impl SqliteCatalog {
         work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
         self.with(Access::Write, |connection| {
-            let transaction = begin_write(connection)?;
+            let transaction = SCHEMA.begin(connection, Access::Write)?;
             let result = work(&transaction)?;
             transaction.commit()?;
             Ok(result)

@@ -4,6 +4,7 @@ mod ranking;
 mod writing;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use chatalog_domain::StorageId;
@@ -13,10 +14,11 @@ use chatalog_ports::{
 };
 use rusqlite::{Connection, OptionalExtension};
 
-use crate::failure::{Failure, Result, blocking};
+use crate::failure::{Result, blocking};
 use crate::files::remove_database;
+use crate::kept::{KeptConnection, for_reading};
 use crate::layout::Layout;
-use crate::open::{Access, FULL_WAIT, Schema, begin_write};
+use crate::open::{Access, FULL_WAIT, Schema, begin_write, empty_log};
 
 const SCHEMA: Schema = Schema {
     application_id: i32::from_be_bytes(*b"CHLS"),
@@ -28,12 +30,14 @@ const SCHEMA: Schema = Schema {
 
 pub(crate) struct SqliteSearch {
     path: PathBuf,
+    reader: Arc<KeptConnection>,
 }
 
 impl SqliteSearch {
     pub(crate) fn new(layout: &Layout) -> Self {
         Self {
             path: layout.search_index(),
+            reader: Arc::default(),
         }
     }
 
@@ -41,8 +45,12 @@ impl SqliteSearch {
         &self,
         work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
-        blocking(self.path.clone(), |path| {
-            work(&*SCHEMA.open(path, Access::Read, FULL_WAIT)?.transaction()?)
+        let reader = Arc::clone(&self.reader);
+        blocking(self.path.clone(), move |path| {
+            let open = || for_reading(SCHEMA.open(path, Access::Read, FULL_WAIT)?);
+            reader.with(path, open, |connection| {
+                work(&*SCHEMA.begin(connection, Access::Read)?)
+            })
         })
         .await
     }
@@ -58,7 +66,9 @@ impl SearchIndex for SqliteSearch {
     }
 
     async fn reset(&self, position: ChangePosition) -> Result<(), StoreError> {
+        let reader = Arc::clone(&self.reader);
         blocking(self.path.clone(), move |path| {
+            reader.close();
             match reset(path, &position) {
                 Err(failure) if is_useless(failure.kind()) => {
                     remove_database(path)?;
@@ -77,7 +87,7 @@ impl SearchIndex for SqliteSearch {
         sessions: Vec<IndexedSession>,
     ) -> Result<bool, StoreError> {
         blocking(self.path.clone(), move |path| {
-            let mut connection = open_for_writing(path, Access::Write)?;
+            let mut connection = SCHEMA.open(path, Access::Write, FULL_WAIT)?;
             connection.pragma_update(None, "synchronous", "NORMAL")?;
             let transaction = begin_write(&mut connection)?;
             if position(&transaction)? != Some(from) {
@@ -91,7 +101,9 @@ impl SearchIndex for SqliteSearch {
     }
 
     async fn purge(&self, databases: Vec<StorageId>) -> Result<(), StoreError> {
+        let reader = Arc::clone(&self.reader);
         blocking(self.path.clone(), move |path| {
+            reader.close();
             match purge(path, &databases) {
                 Err(failure) if is_useless(failure.kind()) => Ok(remove_database(path)?),
                 done => done,
@@ -126,12 +138,6 @@ fn is_useless(kind: StoreErrorKind) -> bool {
     matches!(kind, Missing | Damaged | Foreign | TooNew)
 }
 
-fn open_for_writing(path: &Path, access: Access) -> Result<Connection> {
-    let connection = SCHEMA.open(path, access, FULL_WAIT)?;
-    connection.pragma_update(None, "secure_delete", "ON")?;
-    Ok(connection)
-}
-
 fn position(connection: &Connection) -> Result<Option<ChangePosition>> {
     let read = |row: &rusqlite::Row<'_>| {
         Ok(ChangePosition {
@@ -146,7 +152,7 @@ fn position(connection: &Connection) -> Result<Option<ChangePosition>> {
 
 /// A sound file is emptied and not removed, since other processes may have it open.
 fn reset(path: &Path, position: &ChangePosition) -> Result<()> {
-    let mut connection = open_for_writing(path, Access::Create)?;
+    let mut connection = SCHEMA.open(path, Access::Create, FULL_WAIT)?;
     let transaction = begin_write(&mut connection)?;
     transaction.execute_batch(
         "DELETE FROM progress; DELETE FROM documents; DELETE FROM texts;
@@ -161,13 +167,9 @@ fn reset(path: &Path, position: &ChangePosition) -> Result<()> {
 }
 
 fn purge(path: &Path, databases: &[StorageId]) -> Result<()> {
-    let mut connection = open_for_writing(path, Access::Write)?;
+    let mut connection = SCHEMA.open(path, Access::Write, FULL_WAIT)?;
     let transaction = begin_write(&mut connection)?;
     writing::purge(&transaction, databases)?;
     transaction.commit()?;
-    // The log still has the pages as they were.
-    match connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
-        0 => Ok(()),
-        _ => Err(Failure::Refused(StoreErrorKind::Busy)),
-    }
+    empty_log(&connection)
 }

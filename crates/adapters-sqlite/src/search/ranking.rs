@@ -12,6 +12,12 @@ use crate::failure::Result;
 /// How much more a match in a title counts than one in the turns.
 const TITLE_WEIGHT: f64 = 3.0;
 
+/// Up to this many matches, weighing them all takes only a few milliseconds.
+const ALWAYS_WEIGHED: u32 = 4096;
+
+/// What BM25 gives a term that most documents have: next to nothing, however often it occurs.
+const COMMONPLACE_SCORE: f64 = 1e-6;
+
 /// A session that has every term so far.
 #[derive(Default)]
 struct Candidate {
@@ -22,12 +28,14 @@ struct Candidate {
 
 pub(super) fn rank(index: &Connection, terms: &[Term]) -> Result<Vec<Ranked>> {
     let mut select = index.prepare(
-        "SELECT session_uri, modified_time, -bm25(words) * iif(part = 0, ?2, 1), id
+        "SELECT session_uri, modified_time, coalesce(?3, -bm25(words)) * iif(part = 0, ?2, 1), id
          FROM words CROSS JOIN documents ON id = words.rowid WHERE words MATCH ?1",
     )?;
     let mut candidates = HashMap::<String, Candidate>::new();
     for (at, term) in terms.iter().enumerate() {
-        let mut rows = select.query((expression(term), TITLE_WEIGHT))?;
+        let expression = expression(term);
+        let score = is_commonplace(index, &expression)?.then_some(COMMONPLACE_SCORE);
+        let mut rows = select.query((expression, TITLE_WEIGHT, score))?;
         while let Some(row) = rows.next()? {
             let candidate = match at {
                 0 => Some(candidates.entry(text(row, 0)?.to_owned()).or_default()),
@@ -63,6 +71,15 @@ pub(super) fn rank(index: &Connection, terms: &[Term]) -> Result<Vec<Ranked>> {
         })
     };
     scored.into_iter().map(ranked).collect()
+}
+
+/// Whether most documents of a large index match. Counting the term in each would be most of a
+/// search's work, and tell little.
+fn is_commonplace(index: &Connection, expression: &str) -> Result<bool> {
+    let sql = "SELECT iif(matches > ?2, matches * 2 > (SELECT count(*) FROM documents), 0)
+               FROM (SELECT count(*) AS matches FROM words WHERE words MATCH ?1)";
+    let mut select = index.prepare_cached(sql)?;
+    Ok(select.query_one((expression, ALWAYS_WEIGHED), |row| row.get(0))?)
 }
 
 /// In quotes nothing is an operator, and the words have no quote of their own.

@@ -48,8 +48,8 @@ impl App {
         payload: &mut SessionPayload,
     ) -> bool {
         let mut any_dead = false;
-        for summary in (payload.chats.iter_mut()).filter(|it| it.activity.is_running()) {
-            let chat = self.session(session.clone()).chat(summary.id.clone());
+        for id in payload.running_chats() {
+            let chat = self.session(session.clone()).chat(id.clone());
             let checked = async {
                 let storage = chat.storage().await?;
                 if self.is_leased(&storage).await? {
@@ -59,20 +59,16 @@ impl App {
             };
             match Box::pin(checked).await {
                 Ok(None) => {}
-                Ok(Some(now)) => (summary.activity, any_dead) = (now.record.activity, true),
+                Ok(Some(now)) => {
+                    payload.set_activity(&id, now.record.activity);
+                    any_dead = true;
+                }
                 Err(error) => {
                     tracing::warn!(%session, %error, "a running chat could not be checked");
                 }
             }
         }
-        if any_dead {
-            payload.activity = payload
-                .chats
-                .iter()
-                .map(|it| it.activity)
-                .max()
-                .unwrap_or_default();
-        }
+
         any_dead
     }
 

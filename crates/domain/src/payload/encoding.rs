@@ -91,7 +91,8 @@ struct Versioned<T> {
 }
 
 impl SessionPayload {
-    /// Raised when a field changes its meaning. Adding an optional field does not raise it.
+    /// Raised when a field changes its meaning, together with the catalog's oldest writer: two
+    /// versions would otherwise keep rewriting each other's rows. A new optional field does not raise it.
     pub const VERSION: u8 = 1;
 
     /// Validates and encodes the payload.
@@ -113,11 +114,10 @@ impl SessionPayload {
     pub fn decode(text: &str) -> Result<Self, PayloadError> {
         check_size(text)?;
         match serde_json::from_str::<Versioned<Self>>(text) {
-            Ok(mut stored) => {
+            Ok(stored) => {
                 check_version(stored.payload_version)?;
                 stored.data.check()?;
-                // Most sessions have one chat, and a list may hold thousands of them.
-                stored.data.chats.shrink_to_fit();
+
                 Ok(stored.data)
             }
             Err(error) => {
@@ -152,7 +152,7 @@ mod tests {
     use super::*;
     use crate::{FolderUri, Title};
 
-    const TEXT: &str = r#"{"data":{"activity":"idle","archived":false,"chats":[],"read":true,"title":"Fix café \"menu\"","titleSource":"auto","workingDirectories":["file:///work/app"]},"payloadVersion":1}"#;
+    const TEXT: &str = r#"{"data":{"activity":"idle","archived":false,"read":true,"title":"Fix café \"menu\"","titleSource":"auto","workingDirectories":["file:///work/app"]},"payloadVersion":1}"#;
 
     fn payload() -> SessionPayload {
         SessionPayload {
@@ -175,7 +175,7 @@ mod tests {
         assert_eq!(sealed.text(), TEXT);
         assert_eq!(
             sealed.hash().as_str(),
-            "2bc6fce73d61e53837e955569d951b08204decb7f85f6b977f30041bdfd27c03"
+            "bd7a9b27fd6bb4266d19de9742a92071d09404fdb7ca87cd5180e32eccfb9985"
         );
         assert_eq!(SessionPayload::decode(TEXT), Ok(payload()));
     }

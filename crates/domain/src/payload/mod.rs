@@ -82,7 +82,8 @@ pub struct SessionPayload {
     /// How much it changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,
-    /// The default chat, then the peers in order.
+    /// The default chat, then the peers in order. A lone chat with the session's title is left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[validate(length(max = LISTED_CHATS))]
     pub chats: Vec<ChatSummary>,
 }
@@ -140,6 +141,37 @@ impl SessionPayload {
             chats,
             ..Self::default()
         }
+    }
+
+    /// Most sessions have one chat, whose summary would be half of the payload and say nothing new.
+    pub(crate) fn omit_implied_chat(&mut self) {
+        if matches!(&self.chats[..], [only] if only.title == self.title) {
+            self.chats = Vec::new();
+        }
+    }
+
+    /// The title of the default chat, or its start.
+    pub fn default_chat_title(&self) -> Option<&Title> {
+        let listed = self.chats.first();
+        listed.map_or(self.title.as_ref(), |chat| chat.title.as_ref())
+    }
+
+    /// The chats that have a turn running.
+    pub fn running_chats(&self) -> Vec<ChatId> {
+        if self.chats.is_empty() && self.activity.is_running() {
+            return vec![ChatId::default_chat()];
+        }
+        let running = self.chats.iter().filter(|it| it.activity.is_running());
+        running.map(|it| it.id.clone()).collect()
+    }
+
+    /// Corrects what a chat is doing, and so what the session is.
+    pub fn set_activity(&mut self, chat: &ChatId, activity: Activity) {
+        if let Some(summary) = self.chats.iter_mut().find(|it| it.id == *chat) {
+            summary.activity = activity;
+        }
+        let busiest = self.chats.iter().map(|it| it.activity).max();
+        self.activity = busiest.unwrap_or(activity);
     }
 
     /// The names of the fields in which two payloads differ.

@@ -1,0 +1,59 @@
+//! A connection that is kept between calls, and follows its file when that is replaced.
+
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rusqlite::Connection;
+
+use crate::failure::Result;
+use crate::platform::{self, FileId};
+
+/// Reading a page again from the system's cache is cheaper than touching new memory for it.
+const READER_PAGES: i32 = 64;
+
+#[derive(Default)]
+pub(crate) struct KeptConnection(Mutex<Option<Opened>>);
+
+struct Opened {
+    connection: Connection,
+    file: Option<FileId>,
+}
+
+impl KeptConnection {
+    /// Runs `work` on a connection to the file that is at `path` now. One to a file that was
+    /// removed or set aside would go on working, and nobody else would see what it wrote.
+    pub(crate) fn with<T>(
+        &self,
+        path: &Path,
+        open: impl FnOnce() -> Result<Connection>,
+        work: impl FnOnce(&mut Connection) -> Result<T>,
+    ) -> Result<T> {
+        let mut slot = self.lock();
+        let file = platform::file_id(path);
+        slot.take_if(|opened| opened.file != file);
+        let opened = match &mut *slot {
+            Some(opened) => opened,
+            none => {
+                let connection = open()?;
+                let file = file.or_else(|| platform::file_id(path));
+                none.insert(Opened { connection, file })
+            }
+        };
+        work(&mut opened.connection)
+    }
+
+    pub(crate) fn close(&self) {
+        *self.lock() = None;
+    }
+
+    /// A panic rolls its transaction back, so a connection is still sound after one.
+    fn lock(&self) -> MutexGuard<'_, Option<Opened>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Tunes a connection that only reads.
+pub(crate) fn for_reading(connection: Connection) -> Result<Connection> {
+    connection.pragma_update(None, "cache_size", READER_PAGES)?;
+    Ok(connection)
+}
