@@ -125,3 +125,33 @@ fn the_data_directory_is_private() {
         }
     }
 }
+
+#[test]
+fn a_link_to_one_chat_changes_no_whole_session() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["create", "--id", "s"]);
+    let chat = sandbox.json(&["chat", "add", "s"]);
+    let (link, before) = (chat["openLink"].as_str().unwrap(), sandbox.rows());
+    for args in [
+        &["archive", link][..],
+        &["meta", "set", link, "title", "New"],
+        &["delete", link, "--yes"],
+    ] {
+        assert_eq!(sandbox.failure(args).0, Some(2), "{args:?}");
+    }
+    assert_eq!(sandbox.rows(), before);
+}
+
+#[test]
+fn a_reader_that_has_gone_stops_no_deletion() {
+    let sandbox = Sandbox::new();
+    // Together, the lines that name them are more than is buffered.
+    let (title, ids) = ("語".repeat(1000), ["a", "b", "c", "d", "e"]);
+    for id in ids {
+        sandbox.ok(&["create", "--id", id, "--title", &title]);
+    }
+    let (_, unread) = std::io::pipe().unwrap();
+    let mut delete = sandbox.command(&[&["delete", "--yes"][..], &ids].concat());
+    assert!(delete.stdout(unread).status().unwrap().success());
+    assert!(sandbox.rows().is_empty());
+}

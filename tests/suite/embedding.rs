@@ -5,8 +5,8 @@ use std::time::Duration;
 use chatalog::{
     Activity, AgentFolders, Annotation, Backing, ChangedFile, Changes, Changeset, Chatalog, Error,
     FileEdit, ImportOptions, ListQuery, Message, NativeId, NewChat, NewSession, Provider,
-    ProviderConversation, ProviderError, ProviderId, ReviewedFile, Schedule, Session, SessionEvent,
-    Timestamp, ToolCallId, Turn, TurnId, TurnQuery, TurnState, async_trait,
+    ProviderConversation, ProviderEntry, ProviderError, ProviderId, ReviewedFile, Schedule,
+    Session, SessionEvent, Timestamp, ToolCallId, Turn, TurnId, TurnQuery, TurnState, async_trait,
 };
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -198,9 +198,9 @@ async fn the_feed_follows_other_processes_even_through_a_rebuild() {
     assert!(
         matches!(after(&["archive", "s"]).await, SessionEvent::Changed(row) if row.status.archived)
     );
-    assert_eq!(
-        after(&["delete", "s", "--yes"]).await,
-        SessionEvent::Removed(session.uri().clone())
+    let removal = after(&["delete", "s", "--yes"]).await;
+    assert!(
+        matches!(removal, SessionEvent::Removed { session: gone, .. } if gone == *session.uri())
     );
     if cfg!(unix) {
         std::fs::remove_file(sandbox.data().join("agent-host.db")).unwrap();
@@ -294,8 +294,11 @@ impl Provider for Scripted {
         "scripted".parse().unwrap()
     }
 
-    async fn conversations(&self) -> Result<Vec<(NativeId, i64)>, ProviderError> {
-        Ok(vec![("c".parse()?, self.0.ok_or("not signed in")?)])
+    async fn conversations(&self) -> Result<Vec<ProviderEntry>, ProviderError> {
+        Ok(vec![ProviderEntry::new(
+            "c".parse()?,
+            self.0.ok_or("not signed in")?,
+        )])
     }
 
     async fn read(&self, _: &NativeId) -> Result<ProviderConversation, ProviderError> {
@@ -330,4 +333,13 @@ async fn a_hosts_provider_is_imported_and_stays_listed_while_it_is_away() {
             1
         );
     }
+}
+
+#[tokio::test]
+async fn copilot_is_one_provider_under_either_name() {
+    let sandbox = Sandbox::new();
+    let store = Chatalog::open(sandbox.data()).await.unwrap();
+    let new = NewSession::new("copilot".parse().unwrap());
+    let session = store.create_session(new).await.unwrap().value;
+    assert_eq!(session.uri().provider(), &ProviderId::copilot());
 }

@@ -21,7 +21,11 @@ pub enum SessionEvent {
     /// A session's row changed. Archiving is such a change.
     Changed(Box<SessionRow>),
     /// A session was deleted or excluded.
-    Removed(SessionUri),
+    #[non_exhaustive]
+    Removed {
+        /// The session.
+        session: SessionUri,
+    },
     /// The catalog was replaced, and what changed is not known. List again.
     Reset,
 }
@@ -74,7 +78,7 @@ impl ChangeFeed {
             events.push_back(match change {
                 RowChange::Added(entry) => SessionEvent::Added(row(entry).await.0.into()),
                 RowChange::Changed(entry) => SessionEvent::Changed(row(entry).await.0.into()),
-                RowChange::Removed(session) => SessionEvent::Removed(session),
+                RowChange::Removed(session) => SessionEvent::Removed { session },
             });
         }
         (self.ready, self.position) = (events, end);
@@ -123,7 +127,10 @@ mod tests {
         assert!(
             matches!(feed.next().await, Ok(SessionEvent::Added(row)) if row.session == session)
         );
-        assert_eq!(feed.next().await.unwrap(), SessionEvent::Removed(session));
+        assert_eq!(
+            feed.next().await.unwrap(),
+            SessionEvent::Removed { session }
+        );
         assert_eq!(feed.next().await.unwrap(), SessionEvent::Reset);
     }
 }

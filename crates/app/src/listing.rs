@@ -14,9 +14,18 @@ const PIECE: usize = 512;
 /// The rows that such a page makes room for. Unused room costs no memory, but growing copies them.
 const ROOM: usize = 32 * PIECE;
 
+/// The most dirty rows that a list repairs although its page may not have them.
+const DIRTY_ROWS: usize = 16;
+
 impl App {
-    /// A page of the list. Clean rows cost one query of the catalog and nothing else.
+    /// A page of the list. Clean rows cost nothing but the catalog's queries.
     pub async fn list(&self, query: ListQuery) -> Result<SessionPage> {
+        // What a dirty row last said could keep it out of the page, and so from being repaired.
+        for session in self.ports.catalog.dirty(None, DIRTY_ROWS).await? {
+            if let Err(error) = Box::pin(self.repaired(&session)).await {
+                tracing::debug!(%session, %error, "the row stays dirty");
+            }
+        }
         if query.limit.is_none_or(|limit| limit > PIECE) {
             let before = self.ports.changes.latest().await?;
             let (page, _) = self.page(&query, PIECE).await?;
@@ -91,7 +100,10 @@ impl App {
         )
     }
 
-    async fn parts_of(&self, entry: CatalogEntry) -> (Envelope, SessionPayload, RowHealth, bool) {
+    pub(crate) async fn parts_of(
+        &self,
+        entry: CatalogEntry,
+    ) -> (Envelope, SessionPayload, RowHealth, bool) {
         let (payload, health) = match entry.cached() {
             Some(payload) if !entry.dirty => {
                 return (entry.envelope, payload, RowHealth::Current, false);
@@ -112,14 +124,12 @@ impl App {
     async fn repaired(&self, session: &SessionUri) -> Result<(Envelope, SessionPayload)> {
         let locked = self.lock(session, Patience::Brief).await?;
         // The writer that made it dirty may have finished while we waited.
-        let (envelope, payload) =
-            if let Some(payload) = locked.entry.cached().filter(|_| !locked.entry.dirty) {
-                (locked.entry.envelope.clone(), payload)
-            } else {
-                let update = locked.repair().await?;
-                (update.envelope, update.payload.data().clone())
-            };
-        Ok((envelope, payload))
+        let entry = self.entry(session).await?;
+        if let Some(payload) = entry.cached().filter(|_| !entry.dirty) {
+            return Ok((entry.envelope, payload));
+        }
+        let update = locked.repair().await?;
+        Ok((update.envelope, update.payload.data().clone()))
     }
 }
 
@@ -143,6 +153,7 @@ mod tests {
             testing::entry(&testing::record("claude:/b", "Fresh")),
         ];
         mocks.catalog.expect_page().return_once(|_| Ok(repaired));
+        mocks.expect_no_dirty_rows();
         let app = App::new(mocks.into_ports());
         app.list(ListQuery::new().limit(limit)).await.unwrap()
     }
@@ -186,6 +197,7 @@ mod tests {
         let all: Vec<_> = (0..PIECE + 9).map(|n| entry(&n.to_string())).collect();
         for (writes, queries) in [(0, 2), (1, 3)] {
             let (mut mocks, stored, mut sequence) = (Mocks::default(), all.clone(), 0);
+            mocks.expect_no_dirty_rows();
             mocks.changes.expect_latest().returning(move || {
                 sequence += writes;
                 Ok(ChangePosition {
@@ -224,12 +236,23 @@ mod tests {
             let (mut mocks, mut spoilt) = (Mocks::default(), entry("b"));
             spoil(&mut spoilt);
             let found = spoilt.clone();
-            (mocks.catalog.expect_entry().once()).return_once(|_| Ok(Some(found)));
+            (mocks.catalog.expect_entry()).returning(move |_| Ok(Some(found.clone())));
             mocks.expect_write(&testing::record("claude:/b", "Fresh"), |_| true);
             let page = list(mocks, vec![entry("a"), spoilt], 9).await;
             let expected = ["Cached", "Fresh"].map(|title| (Some(title), RowHealth::Current));
             assert_eq!(titles(&page), expected);
         }
+    }
+
+    #[tokio::test]
+    async fn a_dirty_row_is_repaired_even_if_what_it_last_said_fails_the_filters() {
+        let (mut mocks, mut dirty) = (Mocks::default(), entry("b"));
+        dirty.dirty = true;
+        let session = dirty.envelope.session.clone();
+        (mocks.catalog.expect_dirty().once()).return_once(|_, _| Ok(vec![session]));
+        (mocks.catalog.expect_entry()).returning(move |_| Ok(Some(dirty.clone())));
+        mocks.expect_write(&testing::record("claude:/b", "Fresh"), |_| true);
+        assert_eq!(list(mocks, vec![entry("a")], 9).await.sessions.len(), 1);
     }
 
     #[tokio::test]

@@ -17,7 +17,7 @@ pub struct Builder {
     directory: PathBuf,
     sources: Vec<Arc<dyn TranscriptSource>>,
     #[cfg(feature = "legacy")]
-    vscode: crate::VsCodeFolders,
+    vscode: crate::legacy::VsCodeFolders,
     approval: Option<Arc<dyn Approval>>,
     #[cfg(feature = "acp")]
     pub(crate) agents: crate::agents::Agents,
@@ -32,7 +32,7 @@ impl Builder {
             sources: Vec::new(),
             approval: None,
             #[cfg(feature = "legacy")]
-            vscode: crate::VsCodeFolders::default(),
+            vscode: crate::legacy::VsCodeFolders::default(),
         }
     }
 
@@ -60,7 +60,7 @@ impl Builder {
 
     /// Lets [`Chatalog::import`] migrate the profiles of VS Code in these folders.
     #[cfg(feature = "legacy")]
-    pub fn vscode(mut self, folders: crate::VsCodeFolders) -> Self {
+    pub fn vscode(mut self, folders: crate::legacy::VsCodeFolders) -> Self {
         self.vscode = folders;
         self
     }

@@ -35,6 +35,8 @@ pub struct ConfigError {
     cause: String,
 }
 
+/// A table refuses keys that it does not know, which catches slips. Older versions share the file, so
+/// a new setting goes at the top or in a new table.
 #[derive(Deserialize)]
 struct File {
     default_provider: Option<String>,

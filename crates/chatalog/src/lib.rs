@@ -26,8 +26,9 @@
 //! # Stability
 //!
 //! What these pages show keeps working in every later version. The `chatalog-*` crates behind this
-//! one are no part of that promise, and neither are hidden items, the wording of messages, or
-//! implementations of traits from crates other than `std` and `serde`.
+//! one are no part of that promise, and neither are hidden items, the wording of messages, `Debug`
+//! output, the numbers and order of variants, or implementations of traits from crates other than
+//! `std` and `serde`. Those of `serde` are for JSON.
 //!
 //! Types that can grow are `#[non_exhaustive]`, and so is every variant with named fields. Make
 //! them with their constructors, and match them with `_` and `..`. [`Provider`] and [`Approval`]
@@ -61,9 +62,9 @@ pub mod stream {
     #[cfg(feature = "transcripts")]
     pub use chatalog_adapters_transcripts::live::Decoder;
     pub use chatalog_domain::stream::{
-        Action, ActionRecord, AgentEvent, Difference, DifferingAction, ErrorPart, EventKind, Fact,
-        InvalidAction, InvalidLine, Order, Outcome, Permission, Snapshot, Spawned, SubagentStart,
-        ToolRequest, ToolResult, Update,
+        Action, ActionLog, ActionRecord, AgentEvent, Difference, DifferingAction, ErrorPart,
+        EventKind, Fact, InvalidAction, InvalidLine, Order, Outcome, Permission, Spawned,
+        SubagentStart, ToolRequest, ToolResult, Update,
     };
 }
 
@@ -73,6 +74,14 @@ pub mod limits {
         ID_BYTES, METADATA_VALUE_BYTES, NAME_CHARS, PEER_CHATS, PULL_REQUESTS, QUEUED_MESSAGES,
         RECORD_BYTES, URI_CHARS, WORKING_DIRECTORIES,
     };
+}
+
+/// Migrating from VS Code's Agent Host, and mirroring into it.
+#[cfg(feature = "legacy")]
+pub mod legacy {
+    pub use chatalog_adapters_sqlite::VsCodeFolders;
+    pub use chatalog_app::{Legacy, LegacyError, LegacyStatus, Mirror, ProfileReport};
+    pub use chatalog_domain::legacy::{Conflict, ConflictField, Era};
 }
 
 /// For implementing [`Provider`] and [`Approval`].
@@ -94,29 +103,24 @@ pub use chatalog_app::{
 };
 pub use chatalog_domain::search::{SearchMatch, SearchQuery, Snippet};
 pub use chatalog_domain::tools::{InvalidArgument, LinkKind, OpenLink, Tool};
+#[doc(hidden)]
+pub use chatalog_domain::without_colours;
 pub use chatalog_domain::{
     Activity, Annotation, Approve, Artifact, ArtifactKind, Attachment, AttachmentInfo, Backing,
     CancelReason, ChangedFile, Changes, Changeset, Chat, ChatId, ChatInfo, ChatKind, ChatOrigin,
     ChatSummary, ChatUri, Confirmation, CreatedBy, Cursor, ErrorInfo, Exclusion, FileEdit,
     FileEditSummary, FolderPicker, FolderUri, GitHubState, GitHubSummary, GitState, InvalidCursor,
-    InvalidId, InvalidTimestamp, InvalidValue, Key, Layer, ListFilter, ListQuery, Message,
-    MessageOrigin, MetadataEntry, MetadataValue, MultiRoot, NativeId, PartId, Precedence, Problem,
-    Project, ProviderId, PullRequestState, QueuedMessage, Registration, ResponsePart,
-    ResumeCommand, ReviewedFile, RowHealth, Selection, SessionLink, SessionMetadataKey,
-    SessionPage, SessionRow, SessionUri, SourceControl, Status, StatusName, Timestamp, Title,
-    TitleSource, ToolCall, ToolCallId, ToolContent, ToolStatus, Turn, TurnId, TurnState,
-    UnknownStatus, Usage, keys,
+    InvalidId, InvalidTimestamp, InvalidValue, Key, Layer, ListQuery, Message, MessageOrigin,
+    MetadataEntry, MetadataValue, MultiRoot, NativeId, PartId, Precedence, Problem, Project,
+    ProviderId, PullRequestState, QueuedMessage, Registration, ResponsePart, ResumeCommand,
+    ReviewedFile, RowHealth, Selection, SessionLink, SessionMetadataKey, SessionPage, SessionRow,
+    SessionUri, SourceControl, Status, StatusName, Timestamp, Title, TitleSource, ToolCall,
+    ToolCallId, ToolContent, ToolStatus, Turn, TurnId, TurnState, UnknownStatus, Usage, keys,
 };
 pub use chatalog_ports::{
     AgentError, AgentErrorKind, Approval, ApprovalRequest, StoreError, StoreErrorKind,
 };
 pub use config::{Config, ConfigError};
-pub use provider::{Provider, ProviderConversation, ProviderError};
+pub use provider::{Provider, ProviderConversation, ProviderEntry, ProviderError};
 pub use store::Chatalog;
 pub use upkeep::Upkeep;
-#[cfg(feature = "legacy")]
-pub use {
-    chatalog_adapters_sqlite::VsCodeFolders,
-    chatalog_app::{Legacy, LegacyError, LegacyStatus, Mirror, ProfileReport},
-    chatalog_domain::legacy::{Conflict, ConflictField, Era},
-};

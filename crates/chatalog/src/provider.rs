@@ -27,8 +27,8 @@ pub trait Provider: Send + Sync + 'static {
     /// Its name, which is the scheme of its sessions' URIs.
     fn id(&self) -> ProviderId;
 
-    /// Each of its conversations, with a number that changes whenever the conversation does.
-    async fn conversations(&self) -> Result<Vec<(NativeId, i64)>, ProviderError>;
+    /// Each of its conversations.
+    async fn conversations(&self) -> Result<Vec<ProviderEntry>, ProviderError>;
 
     /// One conversation, whole. A turn must have the same id in every reading.
     async fn read(&self, id: &NativeId) -> Result<ProviderConversation, ProviderError>;
@@ -37,6 +37,23 @@ pub trait Provider: Send + Sync + 'static {
     /// [`watch`](crate::Chatalog::watch) imports it. By default it never does.
     async fn changed(&self) {
         std::future::pending::<()>().await;
+    }
+}
+
+/// A conversation as a [`Provider`] lists it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ProviderEntry {
+    /// The provider's id for it.
+    pub id: NativeId,
+    /// A number that changes whenever the conversation does.
+    pub version: i64,
+}
+
+impl ProviderEntry {
+    /// A conversation that is read again once its `version` is another.
+    pub fn new(id: NativeId, version: i64) -> Self {
+        Self { id, version }
     }
 }
 
@@ -107,7 +124,7 @@ struct HostReader {
 #[async_trait]
 impl TranscriptSource for HostSource {
     fn provider(&self) -> ProviderId {
-        self.0.id()
+        self.0.id().canonical()
     }
 
     async fn discover(&self, _known: Arc<[SourceRecord]>) -> Discovery {
@@ -116,11 +133,11 @@ impl TranscriptSource for HostSource {
             (discovery.problems).push(Problem::new(self.0.id().as_str(), cause));
             Vec::new()
         });
-        for (id, version) in conversations
+        for ProviderEntry { id, version } in conversations
             .into_iter()
-            .filter(|it| seen.insert(it.0.clone()))
+            .filter(|it| seen.insert(it.id.clone()))
         {
-            let place = PathBuf::from(SessionUri::new(self.0.id(), id.clone()).to_string());
+            let place = PathBuf::from(SessionUri::new(self.provider(), id.clone()).to_string());
             discovery.candidates.push(Candidate {
                 id: id.clone(),
                 path: place.clone(),

@@ -8,7 +8,7 @@ use chatalog_ports::Ports;
 
 use crate::stream::AgentEvent;
 use crate::{
-    BackupReport, Builder, ChangeFeed, ChatHandle, ChatId, Conversation, DoctorReport, Exclusion,
+    BackupReport, Builder, ChangeFeed, ChatHandle, Conversation, DoctorReport, Exclusion,
     ImportOptions, ImportReport, ListQuery, NewSession, Prompt, ProviderId, RebuildReport,
     ReconcileReport, Recording, Result, Saved, Schedule, SearchQuery, SearchResults, Sent, Session,
     SessionLink, SessionPage, SessionUri, Upkeep,
@@ -74,7 +74,8 @@ impl Chatalog {
         self.app.changes().await
     }
 
-    /// Creates a session. If it exists, it takes the given metadata and keeps its start.
+    /// Creates a session. If it exists, it takes the given metadata and keeps its start. To note the
+    /// branch, this runs `git status` in the session's folder, for at most three seconds.
     ///
     /// ```
     /// use chatalog::{Chatalog, NewSession, Turn, TurnId, keys};
@@ -141,8 +142,7 @@ impl Chatalog {
 
     /// A handle on the chat that a link opens.
     pub fn chat(&self, link: &SessionLink) -> ChatHandle {
-        let id = link.chat().cloned().unwrap_or_else(ChatId::default_chat);
-        self.session(link.session()).chat(id)
+        self.app.linked_chat(link)
     }
 
     /// Resolves what a person may type for a session: its URI, a link, or a unique prefix or suffix
@@ -180,7 +180,7 @@ impl Chatalog {
 
     /// The two-way mirror with a profile of VS Code.
     #[cfg(feature = "legacy")]
-    pub fn legacy(&self) -> crate::Legacy {
+    pub fn legacy(&self) -> crate::legacy::Legacy {
         self.app.legacy()
     }
 

@@ -1,6 +1,6 @@
 //! The real clock, source of ids and runner of tasks.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use chatalog_domain::Timestamp;
@@ -11,7 +11,7 @@ pub(crate) struct System;
 #[async_trait]
 impl Clock for System {
     fn now(&self) -> Timestamp {
-        Timestamp::from_millis(jiff::Timestamp::now().as_millisecond())
+        SystemTime::now().into()
     }
 
     async fn sleep(&self, duration: Duration) {

@@ -4,7 +4,8 @@ use std::io;
 use std::thread;
 use std::time::Duration;
 
-use chatalog::{Approval, ApprovalRequest, async_trait};
+use chatalog::stream::Permission;
+use chatalog::{Approval, ApprovalRequest, Confirmation, async_trait};
 use tokio::sync::{Mutex, oneshot};
 
 use crate::console::{Console, Screen};
@@ -18,7 +19,7 @@ pub(crate) struct Terminal(Mutex<()>);
 
 #[async_trait]
 impl Approval for Terminal {
-    async fn approve(&self, request: ApprovalRequest) -> bool {
+    async fn approve(&self, request: ApprovalRequest) -> Permission {
         let _turn = self.0.lock().await;
         tokio::time::sleep(PAUSE).await;
         // Nobody waits for this thread, since a read cannot be interrupted.
@@ -34,7 +35,10 @@ impl Approval for Terminal {
             };
             let _ = reply.send(ask(&request, &mut console));
         });
-        answer.await.unwrap_or(false)
+        match answer.await {
+            Ok(true) => Permission::Granted(Confirmation::UserAction),
+            _ => Permission::Denied,
+        }
     }
 }
 

@@ -25,7 +25,7 @@ pub(crate) enum Failure {
     Tool(#[from] ToolError),
     #[error(transparent)]
     Mcp(#[from] McpError),
-    #[error("a chat's link would delete its whole session")]
+    #[error("this command changes a whole session, and the link names one chat")]
     ChatLink,
     #[error("there is no terminal to ask on")]
     Unconfirmed,
@@ -62,6 +62,10 @@ pub(crate) enum Failure {
     Different,
     #[error("{0}")]
     File(String),
+    #[error("cannot write {}: {}", .0.display(), .1)]
+    Unwritten(std::path::PathBuf, io::Error),
+    #[error("the system refused a thread or a signal handler: {0}")]
+    System(io::Error),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
@@ -158,11 +162,15 @@ impl Failure {
             Self::File(_) => {
                 "Check the file's path. `chatalog record --actions FILE` writes such files."
             }
+            Self::Unwritten(..) => "Check that its disk has room. The session itself is stored.",
+            Self::System(_) => "Check the limits on processes and open files.",
             Self::Backup(_) => {
                 "Give a folder that is empty or does not exist, on a disk with room."
             }
             Self::Config(_) => "Correct the file, or give --provider.",
-            Self::ChatLink => "Use `chatalog chat remove` for one chat, or leave `?chat=` out.",
+            Self::ChatLink => {
+                "Leave `?chat=` out. For one chat there are `chatalog chat rename` and `chatalog chat remove`."
+            }
             Self::Unconfirmed => "Add --yes to delete without asking.",
             Self::Declined | Self::Cancelled | Self::Different => "",
             Self::NoValue(_) => "Run `chatalog meta get` without a key to see those that have one.",
@@ -186,8 +194,8 @@ impl Failure {
 }
 
 #[cfg(feature = "legacy")]
-fn legacy_advice(error: &chatalog::LegacyError) -> &'static str {
-    use chatalog::LegacyError;
+fn legacy_advice(error: &chatalog::legacy::LegacyError) -> &'static str {
+    use chatalog::legacy::LegacyError;
     match error {
         LegacyError::NotAProfile { .. } => {
             "Give VS Code's user data directory, such as ~/.config/Code."

@@ -16,8 +16,9 @@ use std::env;
 use std::io::{self, BufWriter, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::SystemTime;
 
-use chatalog::{AgentFolders, Chatalog, Timestamp};
+use chatalog::{AgentFolders, Chatalog};
 
 use args::{Args, Command, Places};
 use commands::Context;
@@ -71,7 +72,8 @@ fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
     }
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .build()?;
+        .build()
+        .map_err(Failure::System)?;
     let is_server = matches!(args.command, Some(Command::Mcp(_)));
     let result = runtime.block_on(async {
         let mut builder = Chatalog::builder(&data_dir);
@@ -91,7 +93,7 @@ fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
                 builder.open().await?
             },
             data_dir,
-            now: Timestamp::from_millis(jiff::Timestamp::now().as_millisecond()),
+            now: SystemTime::now().into(),
         };
         commands::run(&context, args, console).await
     });
@@ -108,8 +110,8 @@ fn data_dir(places: &Places) -> Result<PathBuf> {
 }
 
 #[cfg(feature = "legacy")]
-fn vscode_folders(places: &Places) -> chatalog::VsCodeFolders {
-    use chatalog::VsCodeFolders;
+fn vscode_folders(places: &Places) -> chatalog::legacy::VsCodeFolders {
+    use chatalog::legacy::VsCodeFolders;
     let usual = || env::home_dir().map(VsCodeFolders::from_environment);
     places
         .home

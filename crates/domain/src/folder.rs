@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::iter;
+use std::path::Path;
 use std::str::FromStr;
 
 use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
@@ -27,6 +28,8 @@ impl FolderUri {
             let rest = percent_decode_str(rest).decode_utf8_lossy();
             let (host, path) = rest.split_once('/').unwrap_or((&rest, ""));
             file_uri(host, path)
+        } else if let Some(path) = text.strip_prefix("file:/") {
+            file_uri("", &percent_decode_str(path).decode_utf8_lossy())
         } else if let Some(path) = text.strip_prefix('/') {
             file_uri("", path)
         } else if let Some(path) = text.strip_prefix(r"\\?\").filter(|path| has_drive(path)) {
@@ -118,6 +121,14 @@ fn file_uri(host: &str, path: &str) -> String {
     format!("file://{host}/{path}")
 }
 
+impl TryFrom<&Path> for FolderUri {
+    type Error = InvalidValue;
+
+    fn try_from(path: &Path) -> Result<Self, InvalidValue> {
+        Self::parse(&path.to_string_lossy())
+    }
+}
+
 impl FromStr for FolderUri {
     type Err = InvalidValue;
 
@@ -150,6 +161,7 @@ mod tests {
             ("/srv/shop/", "file:///srv/shop", "/srv/shop"),
             ("/srv//a/../b/.", "file:///srv/b", "/srv/b"),
             ("/", "file:///", "/"),
+            ("file:/srv/a%20b", "file:///srv/a%20b", "/srv/a b"),
             ("/é #1%", "file:///%C3%A9%20%231%25", "/é #1%"),
             (r"C:\Work\app", "file:///c:/Work/app", r"c:\Work\app"),
             (r"\\?\C:\Work", "file:///c:/Work", r"c:\Work"),

@@ -162,9 +162,17 @@ impl ProviderId {
 
     /// Parses a name as a person types it, where `copilot` stands for `copilotcli`.
     pub fn from_name(name: &str) -> Result<Self, InvalidId> {
-        match name {
-            "copilot" => Ok(Self::copilot()),
-            _ => name.parse(),
+        name.parse().map(Self::canonical)
+    }
+
+    /// The provider that a person means by this name.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn canonical(self) -> Self {
+        if self.0 == "copilot" {
+            Self::copilot()
+        } else {
+            self
         }
     }
 

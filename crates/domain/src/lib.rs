@@ -2,6 +2,7 @@
 
 mod chat;
 mod chat_data;
+mod colour;
 mod deletion;
 mod folder;
 mod history;
@@ -37,6 +38,7 @@ pub use chat_data::{
     Annotation, AttachmentInfo, ChangedFile, Changeset, FileEdit, FileEditSummary, Item, ItemKey,
     ItemKind, ItemValue, ReviewedFile,
 };
+pub use colour::without_colours;
 pub use deletion::{Exclusion, ExclusionSource, LedgerEntry, Remains};
 pub use folder::FolderUri;
 pub use history::{History, StoredTurn};

@@ -14,15 +14,16 @@ use crate::{FolderUri, ProviderId, SessionRow, SessionUri, StatusName, Timestamp
 #[must_use]
 #[non_exhaustive]
 pub struct ListQuery {
-    /// Which sessions count.
+    #[doc(hidden)]
     pub filter: ListFilter,
-    /// The most rows to return, or `None` for all.
+    /// `None` stands for all.
+    #[doc(hidden)]
     pub limit: Option<usize>,
-    /// Where the previous page ended.
+    #[doc(hidden)]
     pub after: Option<Cursor>,
 }
 
-/// The filters of a [`ListQuery`], whose methods set them. A search takes them too.
+/// The filters of a [`ListQuery`], whose methods set them.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(clippy::struct_excessive_bools, reason = "the filters are independent")]

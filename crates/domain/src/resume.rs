@@ -100,7 +100,7 @@ mod tests {
                 "vscode-remote://box/srv",
                 "copilot --resume=a",
             ),
-            ("gemini:/a", "file:/relative", "gemini --resume a"),
+            ("gemini:/a", "file:/srv", "cd /srv && gemini --resume a"),
             ("gemini:/a", "", "gemini --resume a"),
             ("opencode:/ses_1", "", "opencode --session ses_1"),
         ] {

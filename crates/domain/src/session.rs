@@ -260,4 +260,26 @@ mod tests {
             (Some(title), TitleSource::User)
         );
     }
+
+    #[test]
+    fn a_lone_chat_is_implied_unless_its_title_is_its_own() {
+        let mut only = chat("default", ChatKind::Default);
+        (only.title, only.activity) = (Title::shortened("First words"), Activity::InProgress);
+        let title = only.title.clone();
+        let mut record = SessionRecord::new(envelope(Explicit), Metadata::default(), only);
+        for listed in [0, 1] {
+            let (mut payload, _) = record.project();
+            assert_eq!(payload.chats.len(), listed);
+            assert_eq!(
+                payload.chat_title(&crate::ChatId::default_chat()),
+                title.as_ref()
+            );
+            assert_eq!(payload.running_chats(), [crate::ChatId::default_chat()]);
+            payload.set_activity(&crate::ChatId::default_chat(), Activity::Error);
+            assert_eq!(payload.activity, Activity::Error);
+
+            let renamed = Title::shortened("Renamed").unwrap();
+            (record.metadata.set(Layer::Stored, &keys::TITLE, &renamed)).unwrap();
+        }
+    }
 }

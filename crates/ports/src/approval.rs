@@ -2,15 +2,15 @@
 
 use async_trait::async_trait;
 use chatalog_domain::SessionLink;
-use chatalog_domain::stream::ToolRequest;
+use chatalog_domain::stream::{Permission, ToolRequest};
 
 /// Decides whether a tool may run, usually by asking a person.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait Approval: Send + Sync {
-    /// Whether the call may run. It can take any time, and several can be open at once. If the
-    /// turn ends first, the future is dropped.
-    async fn approve(&self, request: ApprovalRequest) -> bool;
+    /// Whether the call may run, and on whose word. It can take any time, and several can be open at
+    /// once. If the turn ends first, the future is dropped.
+    async fn approve(&self, request: ApprovalRequest) -> Permission;
 }
 
 /// A call that needs approval.

@@ -74,8 +74,13 @@ impl Mocks {
         (self.search.expect_position()).returning(|| Ok(Some(crate::ChangePosition::default())));
         (self.changes.expect_written()).returning(|from, _| Ok(Some((Vec::new(), from.clone()))));
         (self.staging.expect_abandoned()).returning(|| Ok(Vec::new()));
-        (self.catalog.expect_dirty()).returning(|_, _| Ok(Vec::new()));
         (self.catalog.expect_scan()).returning(|_, _| Ok(Vec::new()));
+        self.expect_no_dirty_rows();
+    }
+
+    /// Says that every row of the catalog is clean.
+    pub fn expect_no_dirty_rows(&mut self) {
+        (self.catalog.expect_dirty()).returning(|_, _| Ok(Vec::new()));
     }
 
     /// Lets `record` be found and locked once, with `writer` holding the lock.

@@ -5,14 +5,20 @@ use chatalog::{
     NewSession, Prompt, ProviderId, ToolServer, TurnState, async_trait,
 };
 
+use chatalog::Confirmation;
+use chatalog::stream::Permission;
+
 use super::*;
 
 struct OnlyTheCart;
 
 #[async_trait]
 impl Approval for OnlyTheCart {
-    async fn approve(&self, request: ApprovalRequest) -> bool {
-        request.chat.is_some() && request.call.description.as_deref() == Some("Edit /cart.js")
+    async fn approve(&self, request: ApprovalRequest) -> Permission {
+        match (request.chat, request.call.description.as_deref()) {
+            (Some(_), Some("Edit /cart.js")) => Permission::Granted(Confirmation::UserAction),
+            _ => Permission::Denied,
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use chatalog_adapters_transcripts::AgentFolders;
-use chatalog_domain::stream::{Order, Snapshot};
+use chatalog_domain::stream::{Order, ActionLog};
 use chatalog_domain::{
     ChatOrigin, MessageOrigin, ResponsePart, StoredTurn, Transcript, Turn, TurnState,
 };
@@ -197,7 +197,7 @@ fn a_run_without_deltas_gives_the_same_chats() {
             .collect();
         let (streamed, unstreamed) = (record(name), Recording::of(decoder(name), &whole, "other"));
         assert_eq!(streamed.outline(), unstreamed.outline(), "{name}");
-        let [a, b] = [streamed, unstreamed].map(|it| it.log.parse::<Snapshot>().unwrap());
+        let [a, b] = [streamed, unstreamed].map(|it| it.log.parse::<ActionLog>().unwrap());
         assert_eq!(a.compare(&b, Order::PerChat), None, "{name}");
     }
 }

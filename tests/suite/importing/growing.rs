@@ -10,8 +10,8 @@ use std::thread;
 use std::time::Duration;
 
 use chatalog::{
-    Chatalog, ImportOptions, NativeId, Provider, ProviderConversation, ProviderError, ProviderId,
-    Timestamp, Turn, TurnId, async_trait,
+    Chatalog, ImportOptions, NativeId, Provider, ProviderConversation, ProviderEntry,
+    ProviderError, ProviderId, Timestamp, Turn, TurnId, async_trait,
 };
 use rusqlite::Connection;
 use serde_json::Value;
@@ -143,8 +143,11 @@ impl Provider for Busy {
         "busy".parse().unwrap()
     }
 
-    async fn conversations(&self) -> Result<Vec<(NativeId, i64)>, ProviderError> {
-        Ok(vec![("c".parse()?, self.turns.load(Ordering::SeqCst))])
+    async fn conversations(&self) -> Result<Vec<ProviderEntry>, ProviderError> {
+        Ok(vec![ProviderEntry::new(
+            "c".parse()?,
+            self.turns.load(Ordering::SeqCst),
+        )])
     }
 
     async fn read(&self, _: &NativeId) -> Result<ProviderConversation, ProviderError> {

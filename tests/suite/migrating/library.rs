@@ -1,8 +1,8 @@
 //! The same through the library, which alone shows drafts, reviewed files and file edits.
 
+use chatalog::legacy::{ConflictField, Era, LegacyError, VsCodeFolders};
 use chatalog::{
-    AgentFolders, ChatHandle, Chatalog, ConflictField, Era, Error, ImportOptions, LegacyError,
-    Message, ReviewedFile, VsCodeFolders, WriteOutcome,
+    AgentFolders, ChatHandle, Chatalog, Error, ImportOptions, Message, ReviewedFile, WriteOutcome,
 };
 
 use super::profile::{EDITED, NAMED, PEERS, PLAIN, Recorded, chat_uri};

@@ -76,3 +76,33 @@ async fn a_chat_takes_its_words_and_titles_out_of_its_session() {
     assert!(matches!(chat.remove().await, Ok(DeleteOutcome::Removed)));
     assert_eq!(files_with_a_secret(&sandbox), [""; 0]);
 }
+
+#[test]
+fn a_rebuild_clears_what_is_left_in_the_unused_part_of_a_page() {
+    const PAGE: usize = 4096;
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["Fix the basket"]);
+    sandbox.import();
+    for (file, table) in [
+        ("search.db", "texts"),
+        ("search.db", "words_data"),
+        ("agent-host.db", "sessions_v2"),
+    ] {
+        let path = sandbox.data().join(file);
+        let sql = "SELECT rootpage FROM sqlite_schema WHERE name = ?";
+        let root: u16 = (rusqlite::Connection::open(&path).unwrap())
+            .query_one(sql, [table], |row| row.get(0))
+            .unwrap();
+        // Rows fill a page from its end, so its middle is free.
+        let (mut bytes, gap) = (
+            std::fs::read(&path).unwrap(),
+            usize::from(root) * PAGE - PAGE / 2,
+        );
+        bytes[gap..][..MARK.len()].copy_from_slice(MARK.as_bytes());
+        std::fs::write(path, bytes).unwrap();
+    }
+    assert_eq!(files_with_a_secret(&sandbox).len(), 2);
+
+    sandbox.ok(&["rebuild"]);
+    assert_eq!(files_with_a_secret(&sandbox), [""; 0]);
+}

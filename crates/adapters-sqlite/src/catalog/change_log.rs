@@ -54,8 +54,8 @@ fn after(
     if end.catalog != position.catalog || end.sequence < position.sequence {
         return Ok(None);
     }
-    let sql = "SELECT session_uri, added_at > ?1, sequence FROM session_changes
-               WHERE sequence > ?1 AND shown_at > ?2 ORDER BY sequence LIMIT ?3";
+    let sql = "SELECT session_uri, added_sequence > ?1, sequence FROM session_changes
+               WHERE sequence > ?1 AND shown_sequence > ?2 ORDER BY sequence LIMIT ?3";
     let (bounds, mut last) = (
         (
             position.sequence,
@@ -101,8 +101,8 @@ const NOTE: &str = "
         ) AS next
     ) WHERE true
     ON CONFLICT (session_uri) DO UPDATE
-    SET sequence = excluded.sequence, added_at = max(added_at, excluded.added_at),
-        shown_at = max(shown_at, excluded.shown_at)";
+    SET sequence = excluded.sequence, added_sequence = max(added_sequence, excluded.added_sequence),
+        shown_sequence = max(shown_sequence, excluded.shown_sequence)";
 
 /// Moves a session to the end of the log.
 pub(super) fn note(connection: &Connection, uri: &str, effect: Effect) -> Result<()> {

@@ -119,9 +119,9 @@ CREATE TABLE session_changes (
     sequence INTEGER PRIMARY KEY,
     session_uri TEXT NOT NULL UNIQUE,
     -- The sequence at which the session last entered the list.
-    added_at INTEGER NOT NULL,
+    added_sequence INTEGER NOT NULL,
     -- The sequence at which its row in the list last changed.
-    shown_at INTEGER NOT NULL
+    shown_sequence INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE catalog_state (identity TEXT NOT NULL, ledger_position INTEGER NOT NULL) STRICT;

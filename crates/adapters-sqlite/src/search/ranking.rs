@@ -90,3 +90,32 @@ fn expression(Term { words, is_prefix }: &Term) -> String {
         if *is_prefix { "*" } else { "" }
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use chatalog_domain::search::SearchQuery;
+
+    use super::*;
+
+    /// The first session is the latest, and the ninth has its words twice.
+    fn best(sessions: u32, query: &str) -> String {
+        let index = super::super::SCHEMA.create_in_memory().unwrap();
+        let fill = format!(
+            "WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < {sessions})
+             INSERT INTO documents SELECT i, 'a:/' || i, -i, '', 1, 0 FROM n;
+             INSERT INTO words (rowid, text)
+             SELECT id, iif(id = 9, 'the the cart cart', iif(id < 9, 'the cart a b', 'the a b c'))
+             FROM documents"
+        );
+        index.execute_batch(&fill).unwrap();
+        let ranked = rank(&index, &SearchQuery::new(query).terms().unwrap()).unwrap();
+        ranked[0].session.to_string()
+    }
+
+    #[test]
+    fn only_a_word_that_most_of_a_large_index_has_is_not_weighed() {
+        assert_eq!(best(ALWAYS_WEIGHED, "the"), "a:/9");
+        assert_eq!(best(ALWAYS_WEIGHED + 1, "the"), "a:/1");
+        assert_eq!(best(ALWAYS_WEIGHED + 1, "the cart"), "a:/9");
+    }
+}

@@ -29,6 +29,8 @@ pub enum ChatEvent {
 /// There is never a gap. Where actions cannot tell what happened, another snapshot comes instead:
 /// when the subscriber is more than 4,096 actions behind, and when another process changes the
 /// chat's status or its finished turns. A subscriber never holds up the stream.
+///
+/// No action tells of a new title or a newly queued message, which show in the next snapshot.
 pub struct Subscription {
     chat: ChatHandle,
     channel: Arc<Channel>,

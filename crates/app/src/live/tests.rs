@@ -48,6 +48,7 @@ fn record(activity: Activity) -> SessionRecord {
 fn mocks(activity: Activity) -> Mocks {
     let (mut mocks, session) = (Mocks::default(), move || record(activity));
     (mocks.catalog.expect_entry()).returning(move |_| Ok(Some(testing::entry(&session()))));
+    mocks.expect_no_dirty_rows();
     (mocks.catalog.expect_page()).returning(move |_| Ok(vec![testing::entry(&session())]));
     (mocks.membership.expect_chats()).returning(move |_| Ok(session().chats));
     (mocks.sessions.expect_read())

@@ -124,15 +124,15 @@ async fn decide(
     call: ToolRequest,
 ) -> (ToolCallId, Permission) {
     let id = call.id.clone();
-    let granted = match (approve, &chat.ports().approval) {
-        (Approve::All, _) => Some(Confirmation::Setting),
+    let permission = match (approve, &chat.ports().approval) {
+        (Approve::All, _) => Permission::Granted(Confirmation::Setting),
         (Approve::Ask, Some(approval)) => {
             let request = ApprovalRequest::new(Some(chat.link()), call);
-            (approval.approve(request).await).then_some(Confirmation::UserAction)
+            approval.approve(request).await
         }
-        _ => None,
+        _ => Permission::Denied,
     };
-    (id, granted.map_or(Permission::Denied, Permission::Granted))
+    (id, permission)
 }
 
 /// Stores an edit, or returns a notice of why it is missing.

@@ -99,10 +99,10 @@ impl Session {
         default.backing = membership.default_backing(&self.uri).await?;
         let further = membership.chats(&self.uri).await?.into_visible(&self.uri);
 
-        let summaries = self.app.row_of(entry).await.0.chats;
+        let (_, payload, ..) = self.app.parts_of(entry).await;
         let info = |entry: ChatEntry| {
-            let summary = summaries.iter().find(|summary| summary.id == entry.id);
-            ChatInfo::new(&self.uri, entry, summary.and_then(|it| it.title.clone()))
+            let title = payload.chat_title(&entry.id).cloned();
+            ChatInfo::new(&self.uri, entry, title)
         };
         Ok([default].into_iter().chain(further).map(info).collect())
     }

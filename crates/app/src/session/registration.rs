@@ -23,10 +23,11 @@ pub struct NewSession {
 }
 
 impl NewSession {
-    /// A session that the host creates, with a generated id. The provider can have any name.
+    /// A session that the host creates, with a generated id. The provider can have any name, and
+    /// `copilot` stands for `copilotcli`.
     pub fn new(provider: ProviderId) -> Self {
         Self {
-            provider,
+            provider: provider.canonical(),
             id: None,
             registration: Registration::Explicit,
             started_at: None,

@@ -35,6 +35,8 @@ impl SessionUpdate {
     }
 
     /// Sets a key by name. A registered key checks the text; a host's own is stored as it is.
+    ///
+    /// Keys that later versions register start with `chatalog.`, so they never collide with a host's.
     pub fn set_text(self, key: &str, text: impl Into<String>) -> Self {
         self.step(Layer::Stored, key, Some(Ok(text.into())))
     }

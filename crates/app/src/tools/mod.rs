@@ -12,7 +12,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use chatalog_domain::stream::ToolRequest;
+use chatalog_domain::stream::{Permission, ToolRequest};
 use chatalog_domain::tools::{Call, Tool};
 use chatalog_domain::{ChatId, ProviderId, SessionLink, ToolCallId};
 use chatalog_ports::ApprovalRequest;
@@ -60,7 +60,8 @@ impl App {
         }
     }
 
-    fn linked_chat(&self, link: &SessionLink) -> ChatHandle {
+    /// A handle on the chat that a link opens.
+    pub fn linked_chat(&self, link: &SessionLink) -> ChatHandle {
         let id = link.chat().cloned().unwrap_or_else(ChatId::default_chat);
         self.session(link.session().clone()).chat(id)
     }
@@ -121,7 +122,8 @@ impl Tools {
                 let call = ToolRequest::new(ToolCallId::new(ports.ids.unique()), tool.name())
                     .with_input(arguments.to_string());
                 let chat = self.caller.as_ref().map(ChatHandle::link);
-                approval.approve(ApprovalRequest::new(chat, call)).await
+                let answer = approval.approve(ApprovalRequest::new(chat, call)).await;
+                matches!(answer, Permission::Granted(_))
             }
             (Writes::Ask, None) | (Writes::Off, _) => false,
         }

@@ -45,12 +45,13 @@ impl Tools {
 
     pub(super) async fn search_sessions(&self, args: SearchSessions, filters: Filters) -> Outcome {
         let importing = self.is_importing.load(Relaxed);
-        let query = SearchQuery::new(&args.query).limit(args.limit());
+        let mut query = SearchQuery::new(&args.query).limit(args.limit());
         (query.terms()).map_err(|rule| InvalidArgument::new("query", rule))?;
         let mut found = SearchResults::default();
         if let Some(mut filter) = filters.into_filter() {
             filter.workspace = args.workspace.map(|it| it.0);
-            found = self.app.search(query.filter(filter)).await?;
+            query.filter = filter;
+            found = self.app.search(query).await?;
         }
         compact(&Found { found, importing })
     }

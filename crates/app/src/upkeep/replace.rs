@@ -176,7 +176,7 @@ fn from_cache(entry: &CatalogEntry, salvaged: Option<Metadata>) -> SessionRecord
     let mut default_chat = blank_default_chat(&entry.envelope, entry.storage.clone());
     default_chat.title = match payload.title_source {
         TitleSource::Auto => payload.title.clone(),
-        _ => payload.default_chat_title().cloned(),
+        _ => payload.chat_title(&ChatId::default_chat()).cloned(),
     };
     let metadata = salvaged.unwrap_or_else(|| Metadata::recovered_from(&payload));
     let mut record = SessionRecord::new(entry.envelope.clone(), metadata, default_chat);

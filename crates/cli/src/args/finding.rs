@@ -91,7 +91,7 @@ impl ListArgs {
 impl SearchArgs {
     pub(crate) fn into_query(self, now: Timestamp) -> Result<SearchQuery> {
         let query = SearchQuery::new(self.words.join(" ")).limit(self.limit);
-        Ok(query.filter(self.filters.into_query(now)?.filter))
+        Ok(query.filter(self.filters.into_query(now)?))
     }
 }
 

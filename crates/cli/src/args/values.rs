@@ -16,7 +16,7 @@ pub(super) fn from_one(text: &str) -> std::result::Result<usize, &'static str> {
 
 /// Agents record a folder's real path. One that no longer exists is taken as it is written.
 pub(crate) fn folder(given: &Path) -> Result<FolderUri> {
-    let parse = |path: &Path| FolderUri::parse(&path.to_string_lossy());
+    let parse = |path: &Path| FolderUri::try_from(path);
     let folder = match given.canonicalize() {
         Ok(real) => parse(&real),
         Err(_) => parse(given).or_else(|cause| parse(&path::absolute(given).map_err(|_| cause)?)),

@@ -4,10 +4,10 @@ use chatalog::{ChatHandle, ChatKind, NewChat, Saved, Session, TurnId, TurnQuery}
 use serde_json::json;
 
 use super::Context;
-use super::session::{mention, mention_deletion};
 use crate::args::{ChatCommand, OneChat};
 use crate::console::{Console, FAINT, PLAIN};
 use crate::error::{Failure, Result};
+use crate::view::outcome::{mention, mention_deletion};
 use crate::view::text::fit;
 
 pub(super) async fn run(

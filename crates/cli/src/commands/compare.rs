@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use chatalog::stream::{Order, Snapshot};
+use chatalog::stream::{ActionLog, Order};
 use serde_json::json;
 
 use crate::args::CompareArgs;
@@ -27,7 +27,7 @@ pub(crate) fn run(args: &CompareArgs, console: &mut Console<'_>) -> Result<()> {
     Err(Failure::Different)
 }
 
-fn read(path: &Path) -> Result<Snapshot> {
+fn read(path: &Path) -> Result<ActionLog> {
     let log = fs::read_to_string(path).map_err(|cause| Failure::file(path, cause))?;
     log.parse().map_err(|cause| Failure::file(path, cause))
 }

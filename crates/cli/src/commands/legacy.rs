@@ -1,6 +1,7 @@
 //! `chatalog legacy`.
 
-use chatalog::{Conflict, ConflictField, ImportReport, LegacyStatus};
+use chatalog::ImportReport;
+use chatalog::legacy::{Conflict, ConflictField, LegacyStatus};
 use serde_json::json;
 
 use super::{Context, import};

@@ -4,26 +4,22 @@ use chatalog::{Session, SessionUpdate, keys};
 use serde_json::json;
 
 use super::Context;
-use super::session::mention;
 use crate::args::MetaCommand;
 use crate::console::{Console, FAINT, PLAIN, STRONG};
 use crate::error::{Failure, Result};
+use crate::view::outcome::mention;
 
 pub(super) async fn run(
     context: &Context,
     command: MetaCommand,
     console: &mut Console<'_>,
 ) -> Result<()> {
-    let find = async |reference: &str| -> Result<_> {
-        Ok(context
-            .store
-            .session(context.store.resolve(reference).await?.session()))
-    };
     let mut unlisted = None;
     let (session, update) = match command {
         MetaCommand::Keys => return list_keys(console),
         MetaCommand::Get { session, key } => {
-            return get(&find(&session).await?, key, console).await;
+            let link = context.store.resolve(&session).await?;
+            return get(&context.store.session(link.session()), key, console).await;
         }
         MetaCommand::Set {
             session,
@@ -35,7 +31,7 @@ pub(super) async fn run(
         }
         MetaCommand::Unset { session, key } => (session, SessionUpdate::new().unset(&key)),
     };
-    let session = find(&session).await?;
+    let session = super::session::find(context, &session).await?;
     mention(&session.update(update).await?, console);
     if let Some(key) = unlisted {
         console.note(&format!(

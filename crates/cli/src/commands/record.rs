@@ -32,7 +32,7 @@ pub(super) async fn run(
     let mut input = Input {
         lines: read_lines(),
         decoder: Decoder::for_provider(&args.from).ok_or(Failure::NothingToRecord)?,
-        interrupts: Interrupts::catch()?,
+        interrupts: Interrupts::catch().map_err(Failure::System)?,
         deadline: None,
         bad_lines: 0,
     };
@@ -40,7 +40,11 @@ pub(super) async fn run(
     while !events.iter().any(AgentEvent::shows_conversation) {
         events.extend(input.next(console).await.ok_or(Failure::NothingToRecord)?);
     }
-    let mut log = args.actions.as_deref().map(ActionLog::create).transpose()?;
+    let mut log = args
+        .actions
+        .as_deref()
+        .map(ActionFile::create)
+        .transpose()?;
     let mut recording = context.store.record_session(args.from, &events).await?;
     let session = recording.chat().session().uri().clone();
 
@@ -74,13 +78,13 @@ pub(super) async fn run(
     let document =
         json!({"session": link.session(), "openLink": link, "badLines": input.bad_lines});
     console.result(&document, &link.session().to_string())?;
-    log.map_or(Ok(()), ActionLog::close)
+    log.map_or(Ok(()), ActionFile::close)
 }
 
 fn report(
     update: Update,
     session: &SessionUri,
-    log: Option<&mut ActionLog>,
+    log: Option<&mut ActionFile>,
     console: &mut Console<'_>,
 ) {
     match (update, log) {
@@ -162,12 +166,12 @@ fn read_lines() -> mpsc::Receiver<io::Result<Vec<u8>>> {
 }
 
 /// A failure to write it is told at the end, so that it does not cost the session.
-struct ActionLog {
+struct ActionFile {
     path: PathBuf,
     file: io::Result<BufWriter<File>>,
 }
 
-impl ActionLog {
+impl ActionFile {
     fn create(path: &Path) -> Result<Self> {
         let file = create_private(path).map_err(|cause| Failure::file(path, cause))?;
         Ok(Self {
@@ -187,6 +191,6 @@ impl ActionLog {
 
     fn close(self) -> Result<()> {
         let flushed = self.file.and_then(|mut file| file.flush());
-        flushed.map_err(|cause| Failure::file(&self.path, cause))
+        flushed.map_err(|cause| Failure::Unwritten(self.path, cause))
     }
 }

@@ -42,7 +42,10 @@ pub(super) async fn dispatch(
     });
     let mut interrupts = None;
     if args.wait {
-        (prompt, interrupts) = (prompt.in_this_process(), Some(Interrupts::catch()?));
+        (prompt, interrupts) = (
+            prompt.in_this_process(),
+            Some(Interrupts::catch().map_err(Failure::System)?),
+        );
     }
     let mut sent = Box::pin(deliver(prompt)).await?;
     let (link, id) = (
@@ -146,7 +149,7 @@ pub(super) async fn run_queue(
     console: &mut Console<'_>,
 ) -> Result<()> {
     // Returning kills the agent, which dying of the signal would not.
-    let mut interrupts = Interrupts::catch()?;
+    let mut interrupts = Interrupts::catch().map_err(Failure::System)?;
     let chat = find(context, chat).await?;
     tokio::select! {
         ran = chat.run_queue() => ran?,

@@ -1,7 +1,7 @@
 //! The commands that create, change and delete sessions.
 
 use chatalog::{
-    Config, DeleteOutcome, Key, NewSession, Session, SessionLink, SessionRow, WriteOutcome, keys,
+    Config, Error, Key, NewSession, Session, SessionLink, SessionRow, SessionUri, keys,
 };
 use serde_json::json;
 
@@ -9,6 +9,7 @@ use super::Context;
 use crate::args::{CreateArgs, folder};
 use crate::console::{Console, PLAIN};
 use crate::error::{Failure, Result};
+use crate::view::outcome::{mention, mention_deletion};
 use crate::view::table::title;
 
 pub(super) async fn create(
@@ -63,7 +64,7 @@ pub(super) async fn flag(
     console: &mut Console<'_>,
 ) -> Result<()> {
     let mut rows = Vec::new();
-    for (_, session, _) in find_all(context, references).await? {
+    for session in find_all(context, references).await? {
         mention(&session.set(key, &value).await?, console);
         rows.push(session.row().await?);
     }
@@ -79,32 +80,23 @@ pub(super) async fn delete(
     yes: bool,
     console: &mut Console<'_>,
 ) -> Result<()> {
-    let mut sessions = Vec::new();
+    let mut doomed: Vec<(SessionUri, String)> = Vec::new();
     for reference in references {
-        let found = match find_all(context, std::slice::from_ref(reference)).await {
+        let named = async { Ok(find(context, reference).await?.row().await?) };
+        let (session, name) = match named.await {
+            Ok(row) => (row.session.clone(), name(&row)),
             // It is in no list, but its data is there to be erased.
-            Err(Failure::Library(chatalog::Error::SessionExcluded { session, .. }))
-                if !reference.contains("chat=") =>
-            {
-                vec![(session.link(), session.to_string())]
+            Err(Failure::Library(Error::SessionExcluded { session, .. })) => {
+                (session.clone(), session.to_string())
             }
-            found => found?
-                .into_iter()
-                .map(|(link, _, row)| (link, name(&row)))
-                .collect(),
+            Err(failure) => return Err(failure),
         };
-        sessions.extend(
-            found
-                .into_iter()
-                .filter(|it| !sessions.contains(it))
-                .collect::<Vec<_>>(),
-        );
-    }
-    if sessions.iter().any(|(link, _)| link.chat().is_some()) {
-        return Err(Failure::ChatLink);
+        if !doomed.iter().any(|(other, _)| *other == session) {
+            doomed.push((session, name));
+        }
     }
     if !yes {
-        for (_, name) in &sessions {
+        for (_, name) in &doomed {
             console.note(name);
         }
         let question = "Delete for good, with all chats? No import will bring them back.";
@@ -114,35 +106,42 @@ pub(super) async fn delete(
             None => return Err(Failure::Unconfirmed),
         }
     }
-    let mut deleted = Vec::new();
-    for (link, name) in sessions {
-        mention_deletion(
-            &context.store.session(link.session()).delete().await?,
-            console,
-        );
+    // A reader that has gone away is no reason to stop halfway.
+    let mut printed = Ok(());
+    for (session, name) in &doomed {
+        mention_deletion(&context.store.session(session).delete().await?, console);
         if !console.json {
-            console.line(PLAIN, &format!("Deleted {name}"))?;
+            printed = printed.and_then(|()| console.line(PLAIN, &format!("Deleted {name}")));
         }
-        deleted.push(link.session().clone());
     }
-    if console.json {
-        console.document(&json!({"deleted": deleted}))?;
+    printed?;
+    let deleted: Vec<_> = doomed.iter().map(|(session, _)| session).collect();
+    Ok(console.document_if_json(&json!({"deleted": deleted}))?)
+}
+
+/// The session that is meant, for a command that cannot apply to just one of its chats.
+pub(super) async fn find(context: &Context, reference: &str) -> Result<Session> {
+    if reference
+        .parse()
+        .is_ok_and(|link: SessionLink| link.chat().is_some())
+    {
+        return Err(Failure::ChatLink);
     }
-    Ok(())
+    let link = context.store.resolve(reference).await?;
+    match link.chat() {
+        Some(_) => Err(Failure::ChatLink),
+        None => Ok(context.store.session(link.session())),
+    }
 }
 
 /// Finds every session before any is changed, so that a slip in one name changes none.
-async fn find_all(
-    context: &Context,
-    references: &[String],
-) -> Result<Vec<(SessionLink, Session, SessionRow)>> {
-    let mut found: Vec<(SessionLink, _, _)> = Vec::new();
+async fn find_all(context: &Context, references: &[String]) -> Result<Vec<Session>> {
+    let mut found: Vec<Session> = Vec::new();
     for reference in references {
-        let link = context.store.resolve(reference).await?;
-        if !found.iter().any(|(other, ..)| *other == link) {
-            let session = context.store.session(link.session());
-            let row = session.row().await?;
-            found.push((link, session, row));
+        let session = find(context, reference).await?;
+        if !found.iter().any(|other| other.uri() == session.uri()) {
+            session.row().await?;
+            found.push(session);
         }
     }
     Ok(found)
@@ -150,25 +149,4 @@ async fn find_all(
 
 fn name(row: &SessionRow) -> String {
     format!("{}  {}", row.session.id().short(), title(row))
-}
-
-pub(super) fn mention(outcome: &WriteOutcome, console: &mut Console<'_>) {
-    let (behind, cause) = match outcome {
-        WriteOutcome::ListBehind(cause) => ("the list", cause),
-        WriteOutcome::MirrorBehind(cause) => ("VS Code's profile", cause),
-        _ => return,
-    };
-    console.warn(&format!(
-        "the change is saved, but {behind} is behind: {}",
-        cause.with_cause()
-    ));
-}
-
-pub(super) fn mention_deletion(outcome: &DeleteOutcome, console: &mut Console<'_>) {
-    if let DeleteOutcome::Unfinished(cause) = outcome {
-        let cause = cause.with_cause();
-        console.warn(&format!(
-            "it is deleted, and the next import finishes cleaning up: {cause}"
-        ));
-    }
 }

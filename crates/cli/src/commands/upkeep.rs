@@ -21,18 +21,19 @@ pub(super) async fn doctor(
     } else {
         store.doctor().await?
     };
-    if console.json {
-        console.document(&report)?;
+    let printed = if console.json {
+        console.document(&report)
     } else {
-        describe(&report, console)?;
-    }
+        describe(&report, console)
+    };
+    // The verdict outranks a reader that has gone away.
     match report
         .findings
         .iter()
         .filter(|finding| !finding.repaired)
         .count()
     {
-        0 => Ok(()),
+        0 => Ok(printed?),
         left => Err(Failure::Unhealthy {
             left,
             tried_repair: repair,

@@ -2,6 +2,7 @@
 
 pub(crate) mod conversation;
 pub(crate) mod json;
+pub(crate) mod outcome;
 pub(crate) mod pager;
 pub(crate) mod progress;
 pub(crate) mod reply;

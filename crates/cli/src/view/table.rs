@@ -55,7 +55,8 @@ pub(crate) fn write(
         return Ok(());
     }
     let screen = console.screen;
-    let cells = |row| COLUMNS.map(|column| fit(&(column.cell)(row, now), column.widest));
+    let widest = |column: &Column| screen.width.map_or(usize::MAX, |_| column.widest);
+    let cells = |row| COLUMNS.map(|column| fit(&(column.cell)(row, now), widest(&column)));
     let cells: Vec<_> = rows.iter().map(cells).collect();
     let mut widths: Vec<_> = COLUMNS.iter().map(|column| column.heading.len()).collect();
     for (at, cell) in cells.iter().flat_map(|row| row.iter().enumerate()) {

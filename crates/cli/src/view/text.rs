@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use chatalog::Timestamp;
+use chatalog::{Timestamp, without_colours};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::moment::UNITS;
@@ -28,20 +28,6 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
         }
     }
     safe.into()
-}
-
-/// The output of commands is full of colour codes, which are only noise once disarmed.
-fn without_colours(text: &str) -> String {
-    let mut pieces = text.split("\u{1b}[");
-    let mut plain = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let code = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
-        plain.extend(
-            code.strip_prefix('m')
-                .map_or(["\u{1b}[", piece], |rest| ["", rest]),
-        );
-    }
-    plain
 }
 
 /// The columns that `text` takes once it is printable.

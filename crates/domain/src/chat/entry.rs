@@ -96,6 +96,8 @@ impl Selection {
 }
 
 /// The provider's conversation behind a chat. No two chats have the same one.
+///
+/// These two fields are its whole identity, so it will never have more.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Backing {
     /// The agent that holds the conversation.

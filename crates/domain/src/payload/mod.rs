@@ -150,10 +150,12 @@ impl SessionPayload {
         }
     }
 
-    /// The title of the default chat, or its start.
-    pub fn default_chat_title(&self) -> Option<&Title> {
-        let listed = self.chats.first();
-        listed.map_or(self.title.as_ref(), |chat| chat.title.as_ref())
+    /// The title of the default chat or of a peer, or its start.
+    pub fn chat_title(&self, chat: &ChatId) -> Option<&Title> {
+        match self.chats.iter().find(|it| it.id == *chat) {
+            Some(summary) => summary.title.as_ref(),
+            None => self.title.as_ref().filter(|_| chat.is_default()),
+        }
     }
 
     /// The chats that have a turn running.

@@ -1,10 +1,13 @@
 //! What is searched: the words of a chat, without its tools' output or its reasoning.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    ChatId, ChatRecord, MessageOrigin, ResponsePart, StorageId, StoredTurn, Title, ToolCall, TurnId,
+    ChatId, ChatRecord, MessageOrigin, ResponsePart, StorageId, StoredTurn, Title, ToolCall,
+    TurnId, without_colours,
 };
 
 /// Few enough that a new turn rewrites little, and enough that a common word has few documents.
@@ -100,9 +103,13 @@ fn passages(StoredTurn { position, turn, .. }: &StoredTurn) -> Vec<Passage> {
             _ => {}
         }
     }
-    let passage = |text| Passage {
+    let passage = |text: String| Passage {
         turn: Some((turn.id.clone(), position)),
-        text,
+        // Or the letter that ends a code would become the start of the next word.
+        text: match without_colours(&text) {
+            Cow::Owned(plain) => plain,
+            Cow::Borrowed(_) => text,
+        },
     };
     texts
         .into_iter()
@@ -121,6 +128,9 @@ fn commands_and_paths(call: &ToolCall) -> String {
             .map_or(std::slice::from_ref(it), Vec::as_slice)
     });
     let mut texts: Vec<_> = values.filter_map(Value::as_str).collect();
+
+    let changed = arguments["changes"].as_object().into_iter();
+    texts.extend(changed.flat_map(|files| files.keys().map(String::as_str)));
 
     let patch = arguments["input"]
         .as_str()

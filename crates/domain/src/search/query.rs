@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::words::Words;
-use crate::{InvalidValue, ListFilter};
+use crate::{InvalidValue, ListFilter, ListQuery};
 
 /// Each term is a query of its own, so their number is bounded.
 const MOST_TERMS: usize = 64;
@@ -16,11 +16,10 @@ const MOST_TERMS: usize = 64;
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SearchQuery {
-    /// The words, as they were typed.
-    pub text: String,
-    /// Which sessions count. Archived ones always do.
+    text: String,
+    #[doc(hidden)]
     pub filter: ListFilter,
-    /// The most sessions to return.
+    #[doc(hidden)]
     pub limit: usize,
 }
 
@@ -50,10 +49,11 @@ impl SearchQuery {
         self
     }
 
-    /// Keeps the sessions that pass the filters of a [`ListQuery`](crate::ListQuery).
+    /// Keeps the sessions that pass the filters of `list`, archived or not. Its limit and cursor play
+    /// no part.
     #[must_use]
-    pub fn filter(mut self, filter: ListFilter) -> Self {
-        self.filter = filter;
+    pub fn filter(mut self, list: ListQuery) -> Self {
+        self.filter = list.filter;
         self
     }
 

@@ -141,3 +141,19 @@ proptest! {
         prop_assert_eq!(find(&text, &[&text]).len(), usize::from(has_word));
     }
 }
+
+#[test]
+fn a_colour_code_is_no_part_of_a_word() {
+    let found = find("panicked", &["It \u{1b}[1;31mpanicked\u{1b}[0m here"]);
+    assert_eq!(found, ["It [panicked] here"]);
+}
+
+#[test]
+fn the_files_of_a_set_of_changes_are_searched() {
+    let mut call = ToolCall::running(ToolCallId::new("c"), "apply_patch");
+    call.tool_input = Some(r#"{"changes":{"/srv/a.js":{"content":"x"},"/srv/b.js":{}}}"#.into());
+    let mut turn = Turn::exchange(TurnId::new("t"), "Go", "");
+    turn.push_tool_call(call);
+    let passages = documents(vec![turn], "").remove(0).passages;
+    assert_eq!(passages[1].text, "/srv/a.js /srv/b.js");
+}

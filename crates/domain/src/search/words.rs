@@ -31,6 +31,8 @@ enum Class {
 }
 
 /// The text for an index that only splits at ASCII punctuation and folds ASCII case.
+///
+/// An index finds the words to remove with it too, so a change of its results needs a new index.
 pub fn indexable(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         text.into()

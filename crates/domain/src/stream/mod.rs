@@ -2,7 +2,7 @@
 //!
 //! An adapter turns a provider's output into [`AgentEvent`]s. A [`StreamMachine`] turns those into
 //! [`Update`]s, most of which are [`Action`]s on a chat, and [`Chat::apply`](crate::Chat::apply)
-//! reduces them. A [`Snapshot`] is a log of actions in a form that two runs can be compared by.
+//! reduces them. An [`ActionLog`] is a log of actions in a form that two runs can be compared by.
 //!
 //! The design follows VS Code's Agent Host.
 
@@ -25,5 +25,5 @@ pub use line::InvalidLine;
 pub use machine::StreamMachine;
 pub use reducer::InvalidAction;
 pub(crate) use reducer::apply_to_turn;
-pub use snapshot::{Difference, DifferingAction, Order, Snapshot};
+pub use snapshot::{ActionLog, Difference, DifferingAction, Order};
 pub use update::{Spawned, Update};

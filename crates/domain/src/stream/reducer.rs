@@ -59,6 +59,7 @@ impl Chat {
                 .active_turn
                 .insert(Turn::new(id.clone(), message.clone()));
             turn.started_at = Some(*started_at);
+            self.queued_messages.retain(|queued| queued.id != *id);
             (self.activity, self.modified_at) = (Activity::InProgress, *started_at);
             return Ok(());
         }

@@ -140,12 +140,14 @@ impl View {
             (text(title(chat)).unwrap_or_default(), prompts)
         };
         let chats = || session.chats.iter();
+        let visible = || chats().filter(|it| it.name != ChatName::Subagent);
         Self {
             title: text(session.title.or(title(&session.chats[0]))),
             note: text(session.note),
             is_archived: session.is_archived,
             is_read: session.is_read,
-            listed: (chats().filter(|it| it.name != ChatName::Subagent))
+            listed: visible()
+                .filter(|_| visible().count() > 1)
                 .map(|it| (it.name.to_string(), text(title(it))))
                 .collect(),
             members: chats().map(|it| it.name.to_string()).collect(),

@@ -68,7 +68,7 @@ async fn without_approval_no_mutating_tool_touches_a_port() {
                 && asked.chat == OWN.parse().ok()
                 && asked.call.input == Some(valid().to_string())
         })
-        .return_const(false);
+        .return_const(Permission::Denied);
         for (tools, cause) in [
             (bare(denying), "the call was not approved"),
             (bare(Mocks::default()), "the call was not approved"),
@@ -94,7 +94,9 @@ async fn an_approved_call_runs_and_reading_asks_nobody() {
         .insert(MockApproval::new())
         .expect_approve()
         .once())
-    .return_const(true);
+    .return_const(Permission::Granted(
+        chatalog_domain::Confirmation::UserAction,
+    ));
     let tools = bare(mocks);
     for name in [
         "list_sessions",

@@ -18,6 +18,7 @@ fn listing(records: &[SessionRecord]) -> Tools {
         Mocks::default(),
         records.iter().map(testing::entry).collect::<Vec<_>>(),
     );
+    mocks.expect_no_dirty_rows();
     mocks.catalog.expect_page().returning(move |query| {
         let after = query.after.as_ref().map(|it| it.position().1);
         let start = entries
@@ -122,6 +123,7 @@ async fn each_filter_reaches_the_catalog_alone_and_with_the_others() {
             (arguments[field], query) = (value.clone(), step(query));
         }
         let mut mocks = Mocks::default();
+        mocks.expect_no_dirty_rows();
         (mocks.catalog.expect_page().once())
             .withf(move |asked| asked.filter == query.filter)
             .returning(|_| Ok(Vec::new()));

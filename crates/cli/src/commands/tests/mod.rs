@@ -64,6 +64,7 @@ fn session(uri: &str, title: &str) -> SessionRecord {
 fn listing(records: &[SessionRecord]) -> Mocks {
     let mut mocks = Mocks::default();
     let entries: Vec<_> = records.iter().map(testing::entry).collect();
+    mocks.expect_no_dirty_rows();
     (mocks.catalog.expect_page()).returning(move |_| Ok(entries.clone()));
     mocks
 }
@@ -183,6 +184,7 @@ async fn every_flag_reaches_the_catalog() {
         .created_before("2026-03-09T12:00:00Z".parse().unwrap())
         .modified_since("2026-03-03T12:00:00Z".parse().unwrap());
     let (mut mocks, entry) = (Mocks::default(), testing::entry(&session("a:/b", "c")));
+    mocks.expect_no_dirty_rows();
     (mocks.catalog.expect_page().once())
         .withf(move |query| *query == expected)
         .return_once(|_| Ok(vec![entry]));
@@ -310,6 +312,7 @@ async fn a_failure_names_its_cause_and_the_next_step() {
 
     let mut mocks = Mocks::default();
     let too_new = || StoreError::new(StoreErrorKind::TooNew, "/data/agent-host.db");
+    mocks.expect_no_dirty_rows();
     mocks
         .catalog
         .expect_page()

@@ -13,7 +13,7 @@ use super::InvalidLine;
 /// Parse it from JSON lines of the form `{"channel": …, "action": {"type": …}}`. It displays as one
 /// line for each action, chat by chat.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Snapshot {
+pub struct ActionLog {
     entries: Vec<Entry>,
 }
 
@@ -68,7 +68,7 @@ pub struct DifferingAction {
     pub action: String,
 }
 
-impl Snapshot {
+impl ActionLog {
     /// The first difference from `other`, or `None` if the two are equal.
     pub fn compare(&self, other: &Self, order: Order) -> Option<Difference> {
         let (ours, theirs) = (self.chats(), other.chats());
@@ -113,7 +113,7 @@ fn first_difference(a: &[&Entry], b: &[&Entry]) -> Option<Difference> {
     })
 }
 
-impl FromStr for Snapshot {
+impl FromStr for ActionLog {
     type Err = InvalidLine;
 
     fn from_str(log: &str) -> Result<Self, InvalidLine> {
@@ -121,7 +121,7 @@ impl FromStr for Snapshot {
     }
 }
 
-impl fmt::Display for Snapshot {
+impl fmt::Display for ActionLog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut entries = self.chats().into_values().flatten();
         entries.try_for_each(|entry| writeln!(f, "{} {}", entry.chat, entry.action))

@@ -21,7 +21,7 @@ fn log(seed: &str, script: &[(&str, EventKind)]) -> String {
 }
 
 fn compare_logs(a: &str, b: &str, order: Order) -> Option<Difference> {
-    let [a, b] = [a, b].map(|log| log.parse::<Snapshot>().unwrap());
+    let [a, b] = [a, b].map(|log| log.parse::<ActionLog>().unwrap());
     assert_eq!(
         a.compare(&b, order).is_some(),
         b.compare(&a, order).is_some()
@@ -132,7 +132,7 @@ fn chats_may_race_to_appear() {
 fn a_delta_for_an_unpublished_part_stays_visible() {
     let log = r#"{"channel":"c","action":{"type":"chat/delta","turnId":"t","partId":"p","content":"Lost"}}"#;
     let expected = "chat0 {\"type\":\"chat/delta\",\"content\":\"Lost\",\"turn\":0}\n";
-    assert_eq!(log.parse::<Snapshot>().unwrap().to_string(), expected);
+    assert_eq!(log.parse::<ActionLog>().unwrap().to_string(), expected);
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn a_malformed_log_is_refused_with_the_line() {
             "its delta has no `content`",
         ),
     ] {
-        let error = format!("\n\n{line}").parse::<Snapshot>().unwrap_err();
+        let error = format!("\n\n{line}").parse::<ActionLog>().unwrap_err();
         assert_eq!(error.to_string(), format!("line 3: not an action: {cause}"));
     }
 }

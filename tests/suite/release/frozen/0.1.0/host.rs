@@ -12,8 +12,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use chatalog::stream::{
-    Action, ActionRecord, AgentEvent, Decoder, Difference, DifferingAction, ErrorPart, EventKind,
-    Fact, InvalidAction, InvalidLine, Order, Outcome, Permission, Snapshot, Spawned, SubagentStart,
+    Action, ActionLog, ActionRecord, AgentEvent, Decoder, Difference, DifferingAction, ErrorPart, EventKind,
+    Fact, InvalidAction, InvalidLine, Order, Outcome, Permission, Spawned, SubagentStart,
     ToolRequest, ToolResult, Update,
 };
 use chatalog::{
@@ -25,9 +25,9 @@ use chatalog::{
     DoctorReport, Error, ErrorInfo, Exclusion, FileEdit, FileEditSummary, Finding, FindingKind,
     FolderPicker, FolderUri, GitHubState, GitHubSummary, GitState, ImportOptions, ImportProgress,
     ImportReport, InvalidArgument, InvalidCursor, InvalidId, InvalidTimestamp, InvalidValue, Key,
-    Layer, LinkKind, ListFilter, ListQuery, McpError, Message, MessageOrigin, MetadataEntry,
+    Layer, LinkKind, ListQuery, McpError, Message, MessageOrigin, MetadataEntry,
     MetadataValue, MultiRoot, NativeId, NewChat, NewSession, OpenLink, PartId, Precedence, Problem,
-    Project, Prompt, Provider, ProviderConversation, ProviderError, ProviderId, PullRequestState,
+    Project, Prompt, Provider, ProviderConversation, ProviderEntry, ProviderError, ProviderId, PullRequestState,
     QueuedMessage, RebuildReport, ReconcileReport, Recorded, Recording, Refusal, Registration,
     ResponsePart, ResumeCommand, ReviewedFile, RowHealth, Saved, Schedule, SearchHit, SearchMatch,
     SearchQuery, SearchResults, SearchedFolder, Selection, Sent, Session, SessionEvent,
@@ -82,8 +82,8 @@ impl Provider for Notebook {
         "notebook".parse().unwrap()
     }
 
-    async fn conversations(&self) -> std::result::Result<Vec<(NativeId, i64)>, ProviderError> {
-        Ok(vec![("page-1".parse()?, 1)])
+    async fn conversations(&self) -> std::result::Result<Vec<ProviderEntry>, ProviderError> {
+        Ok(vec![ProviderEntry::new("page-1".parse()?, 1)])
     }
 
     async fn read(&self, id: &NativeId) -> std::result::Result<ProviderConversation, ProviderError> {
@@ -103,8 +103,8 @@ struct OnlyDeletions;
 
 #[async_trait]
 impl Approval for OnlyDeletions {
-    async fn approve(&self, request: ApprovalRequest) -> bool {
-        request.call.name == "delete_session"
+    async fn approve(&self, request: ApprovalRequest) -> Permission {
+        if request.call.name == "delete_session" { Permission::Granted(Confirmation::Setting) } else { Permission::Denied }
     }
 }
 
@@ -124,7 +124,7 @@ async fn open(scratch: &Path) -> Result<Chatalog> {
         .agent_command(provider(), agent)
         .tool_servers(|chat| vec![ToolServer::new("host", "/bin/host", vec![chat.to_string()])]);
     #[cfg(feature = "legacy")]
-    let builder = builder.vscode(chatalog::VsCodeFolders::under(scratch));
+    let builder = builder.vscode(chatalog::legacy::VsCodeFolders::under(scratch));
     let store = builder.open().await?;
 
     let config: Config = Config::read(scratch.join("data"))?;
@@ -150,6 +150,8 @@ fn names() -> Result {
     let folder: FolderUri = "/srv/shop/cart".parse()?;
     assert_eq!((folder.as_str(), &*folder.display_path()), ("file:///srv/shop/cart", "/srv/shop/cart"));
     assert!(folder.is_within(&FolderUri::parse("/srv")?));
+    assert_eq!(FolderUri::try_from(Path::new("/srv/shop/cart"))?, folder);
+    assert_eq!(Timestamp::from(std::time::UNIX_EPOCH + Duration::from_secs(2)).as_millis(), 2000);
     let time: Timestamp = "1970-01-01T00:00:02Z".parse()?;
     assert_eq!((time.as_millis(), time.since(Timestamp::default())), (2000, Duration::from_secs(2)));
     assert_eq!(Title::shortened(" a\nb ").as_ref().map(Title::as_str), Some("a b"));
@@ -360,7 +362,7 @@ async fn find(store: &Chatalog, session: &Session) -> Result {
     let cursor: Cursor = page.next_cursor.ok_or("no second page")?.to_string().parse()?;
     assert_eq!(store.list(ListQuery::default().after(cursor)).await?.sessions.len(), 1);
 
-    let found: SearchResults = store.search(SearchQuery::new("quantity").limit(5).filter(query.filter)).await?;
+    let found: SearchResults = store.search(SearchQuery::new("quantity").limit(5).filter(query)).await?;
     let pieces: Vec<(String, bool)> = found.sessions[0].matches[0].snippet.pieces().collect();
     assert!(pieces.contains(&("quantity".into(), true)));
 
@@ -427,7 +429,7 @@ async fn record(store: &Chatalog) -> Result {
     assert_eq!(view.turns[0].response_parts, recorded.chat.read().await?.turns[0].response_parts);
     assert_eq!(chat.session().chats().await?[1].kind, ChatKind::Subagent);
     assert_eq!(chat.wait_for(&TurnId::new("t1")).await?.state, TurnState::Complete);
-    let snapshot: Snapshot = log.parse()?;
+    let snapshot: ActionLog = log.parse()?;
     assert_eq!(snapshot.compare(&snapshot, Order::Strict), None);
     assert!(snapshot.compare(&"".parse()?, Order::PerChat).is_some());
 
@@ -455,7 +457,7 @@ async fn tools(store: &Chatalog, session: &Session) -> Result {
     assert!(matches!(own.kind(), ToolErrorKind::Refused(Refusal::OwnSession)));
     tools.call(tool.name(), json!({"session": "my-agent:/live"})).await?;
     let request = ApprovalRequest::new(None, ToolRequest::new(ToolCallId::new("c1"), "shell"));
-    assert!(!OnlyDeletions.approve(request).await);
+    assert_eq!(OnlyDeletions.approve(request).await, Permission::Denied);
     Ok(())
 }
 
@@ -559,7 +561,6 @@ fn shapes() {
         ImportReport { added: usize, updated: usize, unchanged: usize, problems: Vec<Problem>, unknown_records: u64, searched: Vec<SearchedFolder> }
         InvalidArgument { field: String, rule: String }
         InvalidLine { line: usize, cause: String }
-        ListQuery { filter: ListFilter, limit: Option<usize>, after: Option<Cursor> }
         Message { text: String, origin: MessageOrigin, attachments: Vec<Attachment> }
         MultiRoot { workspace_file: FolderUri }
         OpenLink { link: SessionLink, kind: LinkKind }
@@ -573,7 +574,7 @@ fn shapes() {
         ReviewedFile { path: String, version: String }
         SearchHit { row: SessionRow, matches: Vec<SearchMatch> }
         SearchMatch { chat: ChatId, turn: Option<TurnId>, turn_number: Option<u32>, open_link: SessionLink, snippet: Snippet }
-        SearchQuery { text: String, filter: ListFilter, limit: usize }
+        ProviderEntry { id: NativeId, version: i64 }
         SearchResults { sessions: Vec<SearchHit>, problems: Vec<String> }
         SearchedFolder { provider: ProviderId, path: PathBuf, exists: bool }
         Selection { text: String }
@@ -667,7 +668,7 @@ fn shapes() {
             Error { error: ErrorInfo }, SystemNotification { content: String }
         }
         RowHealth { Current, Stale, IdentityOnly }
-        SessionEvent { Added { 0: Box<SessionRow> }, Changed { 0: Box<SessionRow> }, Removed { 0: SessionUri }, Reset }
+        SessionEvent { Added { 0: Box<SessionRow> }, Changed { 0: Box<SessionRow> }, Removed { session: SessionUri }, Reset }
         SourceControl { Merge { commit: String }, PullRequest }
         StatusName { Activity { 0: Activity }, Archived }
         StoreErrorKind { Busy, Missing, Damaged, Incomplete, UnfinishedBackup, Foreign, TooNew, Unavailable }
@@ -700,7 +701,7 @@ fn shapes() {
             MultiRoot, OpenLink, Outcome, Problem, Project, QueuedMessage, RebuildReport, ReconcileReport, ResponsePart, ResumeCommand, ReviewedFile,
             SearchHit, SearchMatch, SearchQuery, SearchResults, SearchedFolder, Selection, SessionEvent, SessionPage, SessionRow, Snippet, SourceControl,
             ToolCall, ToolContent, ToolRequest, ToolResult, ToolServer, ToolStatus, Turn, TurnPage, UnreadableChat, Update;
-        [Clone + Eq + Default] FolderPicker, GitHubState, GitState, ListFilter, ListQuery, SubagentStart, Usage;
+        [Clone + Eq + Default] FolderPicker, GitHubState, GitState, ListQuery, SubagentStart, Usage;
         [Copy + Eq] AgentErrorKind, ArtifactKind, CancelReason, Confirmation, ImportProgress, LinkKind, Permission, Precedence, PullRequestState,
             Refusal, RowHealth, StoreErrorKind, TurnQuery;
         [Copy + Eq + Default] Approve, Changes, Order, Schedule, Status, TitleSource, Writes;
@@ -708,7 +709,7 @@ fn shapes() {
         [Copy + Ord + Hash] Activity, ChatKind, FindingKind, Layer, Timestamp;
         [Clone + Ord + Hash + Display] ChatId, FolderUri, NativeId, PartId, ProviderId, SessionUri, ToolCallId, TurnId;
         [Clone + Eq + Hash + Display] ChatUri, SessionLink, Title;
-        [Display] Difference, Problem, Snapshot, Status, Timestamp, Tool;
+        [Display] Difference, Problem, ActionLog, Status, Timestamp, Tool;
         [FromStr<Err = InvalidId>] ChatId, NativeId, ProviderId, SessionLink, SessionUri;
         [FromStr<Err = InvalidValue>] FolderUri, Title;
         [FromStr<Err = InvalidCursor>] Cursor;
@@ -728,7 +729,7 @@ fn shapes() {
 
 #[cfg(feature = "legacy")]
 mod legacy {
-    use chatalog::{Conflict, ConflictField, Era, Legacy, LegacyError, LegacyStatus, Mirror, ProfileReport, VsCodeFolders};
+    use chatalog::legacy::{Conflict, ConflictField, Era, Legacy, LegacyError, LegacyStatus, Mirror, ProfileReport, VsCodeFolders};
 
     use super::*;
 

@@ -1,0 +1,35 @@
+//! Terminal colour codes, of which the output of commands is full.
+
+use std::borrow::Cow;
+
+/// The text without its colour codes. Other escapes stay.
+pub fn without_colours(text: &str) -> Cow<'_, str> {
+    let Some((first, rest)) = text.split_once('\u{1b}') else {
+        return text.into();
+    };
+    let mut plain = first.to_owned();
+    for piece in rest.split('\u{1b}') {
+        match after_colour(piece) {
+            Some(rest) => plain.push_str(rest),
+            None => plain.extend(["\u{1b}", piece]),
+        }
+    }
+    plain.into()
+}
+
+fn after_colour(escaped: &str) -> Option<&str> {
+    let is_parameter = |c: char| c.is_ascii_digit() || c == ';' || c == ':';
+    let code = escaped.strip_prefix('[')?;
+    code.trim_start_matches(is_parameter).strip_prefix('m')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_colours_go() {
+        let text = "\u{1b}[1;31mred\u{1b}[m \u{1b}[2J\u{1b}";
+        assert_eq!(without_colours(text), "red \u{1b}[2J\u{1b}");
+    }
+}
