@@ -35,7 +35,8 @@ fn turn(id: &str) -> Turn {
 async fn a_host_imports_in_a_task_and_another_handle_reads_the_result() {
     let sandbox = Sandbox::with_recordings();
     let reader = Chatalog::open(sandbox.data()).await.unwrap();
-    let builder = Chatalog::builder(sandbox.data()).agents(AgentFolders::under(sandbox.home()));
+    let builder =
+        Chatalog::builder(sandbox.data()).agent_folders(AgentFolders::under(sandbox.home()));
 
     // Spawning also proves that the futures are `Send`.
     let task = tokio::spawn(async move {

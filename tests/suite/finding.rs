@@ -250,3 +250,16 @@ fn resume_runs_the_agent_in_the_sessions_folder() {
         (Some(7), &b"thread\n"[..])
     );
 }
+
+#[test]
+fn an_import_says_which_chat_it_could_not_index() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["create", "--id", "s"]);
+    let own = sandbox.databases();
+    sandbox.ok(&["chat", "add", "s"]);
+    let peer = sandbox.databases().into_iter().find(|it| !own.contains(it));
+    std::fs::write(peer.unwrap(), "not a database, but long enough for one").unwrap();
+
+    let problems = sandbox.json(&["import"])["problems"].take();
+    assert_eq!(problems[0]["path"], "local:/s", "{problems}");
+}

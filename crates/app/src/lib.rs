@@ -14,6 +14,7 @@ mod listing;
 mod live;
 mod lookup;
 mod markdown;
+mod problem;
 mod search;
 mod session;
 mod sync;
@@ -34,6 +35,7 @@ pub use import::{ImportOptions, ImportProgress, ImportReport, SearchedFolder};
 #[cfg(feature = "legacy")]
 pub use legacy::{Legacy, LegacyError, LegacyStatus, Mirror, ProfileReport};
 pub use live::{ChatEvent, Prompt, Recorded, Recording, Sent, Subscription};
+pub use problem::DataProblem;
 pub use search::{SearchHit, SearchResults};
 pub use session::{NewSession, Session, SessionUpdate};
 pub use sync::{Saved, WriteOutcome};

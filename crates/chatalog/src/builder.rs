@@ -46,14 +46,14 @@ impl Builder {
     /// # let scratch = tempfile::tempdir().unwrap();
     /// # let (data_dir, home) = (scratch.path().join("data"), scratch.path());
     /// let agents = AgentFolders::under(home);
-    /// let store = Chatalog::builder(data_dir).agents(agents).open().await?;
+    /// let store = Chatalog::builder(data_dir).agent_folders(agents).open().await?;
     /// let report = store.import(ImportOptions::new()).await?;
     /// println!("{} new sessions, {} problems", report.added, report.problems.len());
     /// # Ok(())
     /// # }
     /// ```
     #[cfg(feature = "transcripts")]
-    pub fn agents(mut self, folders: crate::AgentFolders) -> Self {
+    pub fn agent_folders(mut self, folders: crate::AgentFolders) -> Self {
         self.sources.extend(folders.into_sources());
         self
     }
@@ -88,8 +88,9 @@ impl Builder {
     }
 
     /// Opens the data directory even if its catalog is missing or damaged, which then fails every
-    /// call but [`rebuild`](Chatalog::rebuild) and [`doctor`](Chatalog::doctor).
-    pub fn open_for_repair(self) -> Result<Chatalog> {
+    /// call but [`rebuild`](Chatalog::rebuild), [`doctor`](Chatalog::doctor) and [`repair`](Chatalog::repair).
+    #[expect(clippy::unused_async, reason = "a later version may have to wait here")]
+    pub async fn open_for_repair(self) -> Result<Chatalog> {
         let stores = SqliteStores::new(&self.directory)?;
         Ok(self.wire(stores))
     }

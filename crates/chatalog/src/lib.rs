@@ -94,12 +94,12 @@ pub use chatalog_adapters_mcp::{McpError, serve_mcp};
 #[cfg(feature = "transcripts")]
 pub use chatalog_adapters_transcripts::AgentFolders;
 pub use chatalog_app::{
-    BackupReport, ChangeFeed, ChatEvent, ChatHandle, Conversation, DeleteOutcome, DoctorReport,
-    Error, Finding, FindingKind, ImportOptions, ImportProgress, ImportReport, NewChat, NewSession,
-    Prompt, RebuildReport, ReconcileReport, Recorded, Recording, Refusal, Result, Saved, Schedule,
-    SearchHit, SearchResults, SearchedFolder, Sent, Session, SessionEvent, SessionUpdate,
-    Subscription, ToolError, ToolErrorKind, Tools, TurnPage, TurnQuery, UnreadableChat,
-    WriteOutcome, Writes,
+    BackupReport, ChangeFeed, ChatEvent, ChatHandle, Conversation, DataProblem, DeleteOutcome,
+    DoctorReport, Error, Finding, FindingKind, ImportOptions, ImportProgress, ImportReport,
+    NewChat, NewSession, Prompt, RebuildReport, ReconcileReport, Recorded, Recording, Refusal,
+    Result, Saved, Schedule, SearchHit, SearchResults, SearchedFolder, Sent, Session, SessionEvent,
+    SessionUpdate, Subscription, ToolError, ToolErrorKind, Tools, TurnPage, TurnQuery,
+    UnreadableChat, WriteOutcome, Writes,
 };
 pub use chatalog_domain::search::{SearchMatch, SearchQuery, Snippet};
 pub use chatalog_domain::tools::{InvalidArgument, LinkKind, OpenLink, Tool};

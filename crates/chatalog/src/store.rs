@@ -168,7 +168,7 @@ impl Chatalog {
         self.app.exclude(session, reason).await
     }
 
-    /// Lifts an exclusion, if there is one.
+    /// Lifts an exclusion, if there is one. If an import is running, this waits for it.
     pub async fn include(&self, session: &SessionUri) -> Result<()> {
         self.app.include(session).await
     }
@@ -227,7 +227,7 @@ impl Chatalog {
     /// one moment. Other processes can go on writing meanwhile.
     pub async fn backup(&self, folder: impl AsRef<Path>) -> Result<BackupReport> {
         let mut report = self.app.copy_to(folder.as_ref()).await?;
-        let copy = Self::builder(folder.as_ref()).open_for_repair()?;
+        let copy = Self::builder(folder.as_ref()).open_for_repair().await?;
         let rebuilt = copy.rebuild().await?;
         report.sessions = report.sessions.min(rebuilt.recovered);
         report.problems.extend(rebuilt.problems);

@@ -78,7 +78,7 @@ fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
     let result = runtime.block_on(async {
         let mut builder = Chatalog::builder(&data_dir);
         if let Some(agents) = agents {
-            builder = builder.agents(agents);
+            builder = builder.agent_folders(agents);
         }
         if console.keyboard.is_some() {
             builder = builder.approval(approval::Terminal::default());
@@ -88,7 +88,7 @@ fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
         let builder = builder.vscode(vscode_folders(&args.places));
         let context = Context {
             store: if args.is_repair() {
-                builder.open_for_repair()?
+                builder.open_for_repair().await?
             } else {
                 builder.open().await?
             },

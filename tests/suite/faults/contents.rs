@@ -21,7 +21,8 @@ pub(super) fn with_store<T>(
     work: impl AsyncFnOnce(Chatalog) -> T,
 ) -> chatalog::Result<T> {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
-    let builder = Chatalog::builder(sandbox.data()).agents(AgentFolders::under(sandbox.home()));
+    let builder =
+        Chatalog::builder(sandbox.data()).agent_folders(AgentFolders::under(sandbox.home()));
     let opened = async { Ok(work(builder.open().await?).await) };
     runtime.enable_all().build().unwrap().block_on(opened)
 }

@@ -8,7 +8,8 @@ use chatalog::{
 use super::profile::{EDITED, NAMED, PEERS, PLAIN, Recorded, chat_uri};
 
 async fn open(recorded: &Recorded) -> Chatalog {
-    let builder = Chatalog::builder(recorded.data()).agents(AgentFolders::under(recorded.home()));
+    let builder =
+        Chatalog::builder(recorded.data()).agent_folders(AgentFolders::under(recorded.home()));
     let builder = builder.vscode(VsCodeFolders::under(recorded.home()));
     builder.open().await.unwrap()
 }

@@ -6,5 +6,5 @@ mod deletions;
 mod eras;
 mod library;
 mod mirroring;
-mod profile;
+pub(crate) mod profile;
 mod sources;

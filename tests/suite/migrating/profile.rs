@@ -16,7 +16,7 @@ use crate::sandbox::{Sandbox, files, fixtures, items};
 
 pub(super) const PLAIN: &str = "claude:/90dac555-c00d-4e35-9c76-e430415cf555";
 pub(super) const RENAMED: &str = "claude:/5c91f658-7779-4e97-8281-668472d81b48";
-pub(super) const PEERS: &str = "claude:/d84f4bc3-3d89-4b88-8379-27fa64ae4e3f";
+pub(crate) const PEERS: &str = "claude:/d84f4bc3-3d89-4b88-8379-27fa64ae4e3f";
 pub(super) const EDITED: &str = "claude:/6a75fb72-fee4-4428-8b99-899a5cddb496";
 pub(super) const EXTERNAL: &str = "claude:/a4bf087a-56d0-441e-8602-2e18534ead57";
 pub(super) const UNUSED: &str = "claude:/b39ba6bd-5a1f-4de0-9237-9b9857c84612";
@@ -31,9 +31,9 @@ pub(super) const BEHIND_PLAIN: &str = "claude:/306e96b3-aedf-46de-87a9-d11da3d0f
 pub(super) const BEHIND_RENAMED: &str = "claude:/61f6e355-112e-4bc7-a024-fdf7b424d8fd";
 pub(super) const BEHIND_SIDE: &str = "claude:/5e0ecd87-dda2-45e8-991e-108da54df1fe";
 
-pub(super) struct Recorded {
+pub(crate) struct Recorded {
     sandbox: Sandbox,
-    pub(super) root: PathBuf,
+    pub(crate) root: PathBuf,
 }
 
 impl Deref for Recorded {
@@ -83,7 +83,7 @@ impl Recorded {
     }
 
     /// Only what belongs to these sessions, which is quicker.
-    pub(super) fn with(sessions: &[&str]) -> Self {
+    pub(crate) fn with(sessions: &[&str]) -> Self {
         let scenario: Value = serde_json::from_str(&fixture("scenario.json")).unwrap();
         let all = scenario
             .as_object()

@@ -7,13 +7,25 @@ use chatalog::{
     Timestamp, ToolCall, ToolCallId, ToolContent, Turn, TurnId, Usage, keys,
 };
 
+use rusqlite::Connection;
+
 use super::data::DELETED;
+use crate::migrating::profile::{PEERS, Recorded};
 use crate::sandbox::{Sandbox, files, fixtures};
 
 /// Parts of the paths of the recordings to import. Claude Code's has a subagent.
-const RECORDINGS: [&str; 6] = [
-    "82940866", "7f01d305", "e3061495", "9c2fdd4b", "58ddb809", "project",
+const RECORDINGS: [&str; 7] = [
+    "82940866",
+    "7f01d305",
+    "e3061495",
+    "9c2fdd4b",
+    "58ddb809",
+    "project",
+    "opencode.db",
 ];
+
+/// The directory remembers where a profile was, and must not name a scratch folder.
+const PROFILE: &str = "/tmp/chatalog-sample";
 
 pub(super) async fn write(sandbox: &Sandbox) -> Result<Chatalog> {
     for home in ["home", "home-more"] {
@@ -24,18 +36,26 @@ pub(super) async fn write(sandbox: &Sandbox) -> Result<Chatalog> {
             }
         }
     }
+    let opencode = Connection::open(sandbox.home().join(".local/share/opencode/opencode.db"));
+    let keep_one = "PRAGMA foreign_keys = ON;
+        DELETE FROM session WHERE id <> (SELECT min(id) FROM session WHERE parent_id IS NULL)";
+    opencode.unwrap().execute_batch(keep_one).unwrap();
+
     let provider: ProviderId = "my-agent".parse()?;
     // Its workers do nothing, so a message stays in the queue.
     let store = Chatalog::builder(sandbox.data())
-        .agents(AgentFolders::under(sandbox.home()))
+        .agent_folders(AgentFolders::under(sandbox.home()))
         .agent_command(provider.clone(), AgentCommand::new("true"))
         .workers("true", [""; 0])
         .open()
         .await?;
     let report = store.import(ImportOptions::new()).await?;
-    assert_eq!((report.added, report.problems), (5, vec![]));
+    assert_eq!((report.added, report.problems), (6, vec![]));
+    migrate(sandbox, &store).await?;
     store.session(&DELETED.parse()?).delete().await?;
     let unwanted = "claude:/unwanted".parse()?;
+    store.exclude(&unwanted, "A slip").await?;
+    store.include(&unwanted).await?;
     store.exclude(&unwanted, "A test run").await?;
 
     let new = |id: &str| NewSession::new(provider.clone()).id(id.parse().unwrap());
@@ -52,6 +72,20 @@ pub(super) async fn write(sandbox: &Sandbox) -> Result<Chatalog> {
     let waiting = store.create_session(new("waiting")).await?.value;
     waiting.default_chat().send("Run the tests").await?;
     Ok(store)
+}
+
+/// Brings in a session of VS Code that has peers.
+async fn migrate(sandbox: &Sandbox, store: &Chatalog) -> Result<()> {
+    let recorded = Recorded::with(&[PEERS]);
+    super::write_all(PROFILE.as_ref(), files(&recorded.root));
+    super::write_all(
+        &sandbox.home().join(".claude"),
+        files(&recorded.home().join(".claude")),
+    );
+    let report = store.import(ImportOptions::new().vscode(PROFILE)).await?;
+    std::fs::remove_dir_all(PROFILE).unwrap();
+    assert_eq!(report.problems, []);
+    store.session(&PEERS.parse()?).row().await.map(drop)
 }
 
 async fn fill(chat: &ChatHandle) -> Result<()> {

@@ -18,7 +18,8 @@ use crate::sandbox::Sandbox;
 
 /// The sandbox's data directory, as a host that imports from its home has it.
 async fn open(sandbox: &Sandbox) -> Chatalog {
-    let builder = Chatalog::builder(sandbox.data()).agents(AgentFolders::under(sandbox.home()));
+    let builder =
+        Chatalog::builder(sandbox.data()).agent_folders(AgentFolders::under(sandbox.home()));
     builder.open().await.unwrap()
 }
 

@@ -1,22 +1,20 @@
 //! Tombstones, exclusions and pending removals, behind their port.
 
 use std::collections::HashSet;
-use std::thread;
-use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use chatalog_domain::{
     Backing, ChatId, Exclusion, Generation, LedgerEntry, NativeId, ProviderId, Remains, SessionUri,
     StorageId, Timestamp,
 };
-use chatalog_ports::{LedgerPosition, LedgerTail, StoreError, StoreErrorKind, Tombstones};
+use chatalog_ports::{LedgerPosition, LedgerTail, StoreError, Tombstones};
 use rusqlite::{Connection, Row, params};
 
 use super::change_log::Effect;
 use super::{SqliteCatalog, change_log, execute, import_ledger, select};
 use crate::codec::{from_json, parse, text, to_json};
-use crate::failure::{Failure, Result};
-use crate::open::{Access, FULL_WAIT};
+use crate::failure::Result;
+use crate::open::{Access, empty_log};
 
 #[async_trait]
 impl Tombstones for SqliteCatalog {
@@ -105,19 +103,6 @@ impl Tombstones for SqliteCatalog {
         self.read(move |view| select(view, sql, [uri], |row| parse("a chat's id", text(row, 0)?)))
             .await
     }
-}
-
-/// The log still has the deleted rows, and the file has them until the log is folded in.
-fn empty_log(connection: &Connection) -> Result<()> {
-    let start = Instant::now();
-    // SQLite waits for readers and writers, but not for another checkpoint.
-    while connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
-        if start.elapsed() >= FULL_WAIT {
-            return Err(Failure::Refused(StoreErrorKind::Busy));
-        }
-        thread::sleep(Duration::from_millis(2));
-    }
-    Ok(())
 }
 
 /// Whether the session or one of the backings has a tombstone.

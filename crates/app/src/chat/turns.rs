@@ -12,7 +12,7 @@ use crate::sync::Locked;
 use crate::{Error, Result, WriteOutcome};
 
 /// Which turns to read. Pages go backwards from the end of the chat.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct TurnQuery {
     pub(crate) limit: u32,

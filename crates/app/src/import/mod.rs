@@ -17,7 +17,7 @@ mod watch;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use chatalog_domain::{ProviderId, SessionUri};
+use chatalog_domain::{Problem, ProviderId, SessionUri};
 use chatalog_ports::{
     BackedChat, Candidate, ImportGuard, Patience, Ports, SourceRecord, StoreErrorKind,
     TranscriptSource,
@@ -112,10 +112,13 @@ impl App {
 impl Import<'_> {
     /// The index is a cache, which the next search brings up to date if this cannot.
     async fn index(&self, fresh: &Fresh) {
-        if let Err(error) = Box::pin(self.app.update_index(fresh)).await {
-            tracing::warn!(%error, "the search index is behind");
-            // Or a lasting fault would keep the words of the whole history in memory.
-            fresh.clear();
+        match Box::pin(self.app.update_index(fresh)).await {
+            Ok(unread) => self.tally.problems(unread.into_iter().map(Problem::from)),
+            Err(error) => {
+                tracing::warn!(%error, "the search index is behind");
+                // Or a lasting fault would keep the words of the whole history in memory.
+                fresh.clear();
+            }
         }
     }
 

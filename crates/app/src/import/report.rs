@@ -71,7 +71,7 @@ impl fmt::Debug for ImportOptions {
 }
 
 /// How far an import has got.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ImportProgress {
     /// Another process is importing, and this one waits for it.

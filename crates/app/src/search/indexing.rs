@@ -9,7 +9,7 @@ use chatalog_ports::{ChangePosition, IndexedSession, RowChange, StoreErrorKind, 
 use futures_util::{StreamExt, TryStreamExt, future, stream};
 
 use crate::deletion::is_broken;
-use crate::{App, Error, Result};
+use crate::{App, DataProblem, Error, Result};
 
 /// Enough sessions for one segment of the index, and few enough to hold their words in memory.
 const BATCH_SIZE: usize = 256;
@@ -40,19 +40,19 @@ struct Stretch {
     from: ChangePosition,
     to: ChangePosition,
     sessions: Vec<IndexedSession>,
-    problems: Vec<String>,
+    problems: Vec<DataProblem>,
 }
 
 impl App {
     /// Indexes what was written since the last time. Returns why some chats could not be read.
-    pub(crate) async fn update_index(&self, fresh: &Fresh) -> Result<Vec<String>> {
+    pub(crate) async fn update_index(&self, fresh: &Fresh) -> Result<Vec<DataProblem>> {
         match self.follow_change_log(fresh).await {
             Err(Error::Store(error)) if is_broken(error.kind()) => self.rebuild_index().await,
             followed => followed,
         }
     }
 
-    pub(crate) async fn rebuild_index(&self) -> Result<Vec<String>> {
+    pub(crate) async fn rebuild_index(&self) -> Result<Vec<DataProblem>> {
         self.reset_index().await?;
         self.follow_change_log(&Fresh::default()).await
     }
@@ -65,7 +65,7 @@ impl App {
         Ok(self.ports.search.reset(start).await?)
     }
 
-    async fn follow_change_log(&self, fresh: &Fresh) -> Result<Vec<String>> {
+    async fn follow_change_log(&self, fresh: &Fresh) -> Result<Vec<DataProblem>> {
         let (index, mut problems, mut next) = (&self.ports.search, Vec::new(), None);
         loop {
             // Asked anew at the end too: a deletion may have overtaken what was just written.
@@ -133,7 +133,7 @@ impl App {
         &self,
         change: RowChange,
         known: Option<Vec<Document>>,
-    ) -> Result<(IndexedSession, Vec<String>)> {
+    ) -> Result<(IndexedSession, Vec<DataProblem>)> {
         let (mut documents, mut problems) = (Vec::new(), Vec::new());
         let entry = match change {
             RowChange::Added(entry) | RowChange::Changed(entry) => entry,
@@ -182,7 +182,10 @@ impl App {
                         self.ports.catalog.raise_epoch(&session).await?;
                     }
                     let cause = error.with_cause();
-                    problems.push(format!("{session} is not searched whole: {cause}"));
+                    problems.push(DataProblem::of(
+                        &session,
+                        format!("a chat is not searched: {cause}"),
+                    ));
                 }
             }
         }

@@ -12,7 +12,7 @@ use chatalog_ports::StoreErrorKind;
 use serde::Serialize;
 
 pub(crate) use self::indexing::Fresh;
-use crate::{App, Error, Result};
+use crate::{App, DataProblem, Error, Result};
 
 /// How many ranked sessions are put through the filters at once, after the first try.
 const FILTER_BATCH: usize = 1024;
@@ -25,7 +25,7 @@ pub struct SearchResults {
     pub sessions: Vec<SearchHit>,
     /// Why chats that this search had to index could not be read, and so are not found.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub problems: Vec<String>,
+    pub problems: Vec<DataProblem>,
 }
 
 /// A session that has all the words.

@@ -66,7 +66,7 @@ async fn a_written_session_is_indexed_with_the_position_that_covers_it() {
             .update_index(&Fresh::default())
             .await
             .unwrap(),
-        [""; 0]
+        []
     );
 }
 

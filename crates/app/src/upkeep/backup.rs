@@ -6,7 +6,7 @@ use chatalog_domain::LedgerEntry;
 use chatalog_ports::{BackupWriter, CatalogEntry, Patience};
 use serde::Serialize;
 
-use crate::{App, Result};
+use crate::{App, DataProblem, Result};
 
 /// How often a backup starts again because a session was absorbed meanwhile.
 const RETRIES: usize = 2;
@@ -18,7 +18,7 @@ pub struct BackupReport {
     /// How many sessions were copied whole.
     pub sessions: usize,
     /// What could not be copied.
-    pub problems: Vec<String>,
+    pub problems: Vec<DataProblem>,
 }
 
 impl App {
@@ -44,7 +44,7 @@ impl App {
             }
         };
         backup.finish().await?;
-        report.problems.append(&mut problems);
+        (report.problems).extend(problems.into_iter().map(DataProblem::new));
         Ok(report)
     }
 
@@ -60,7 +60,8 @@ impl App {
                 if !problems.is_empty()
                     && (scanned.excluded || self.ports.catalog.entry(session).await?.is_some())
                 {
-                    (report.problems).extend(problems.iter().map(|it| format!("{session}: {it}")));
+                    (report.problems)
+                        .extend(problems.iter().map(|it| DataProblem::of(session, it)));
                 }
             }
             after = next;

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::{BATCH, ReconcileReport};
 use crate::deletion::is_broken;
-use crate::{App, Error, Result, sync};
+use crate::{App, DataProblem, Error, Result, sync};
 
 /// What a rebuild did.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -28,7 +28,7 @@ pub struct RebuildReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old_catalog: Option<String>,
     /// What could not be read. Those files are left as they are.
-    pub problems: Vec<String>,
+    pub problems: Vec<DataProblem>,
 }
 
 /// What the databases that the catalog does not name say about themselves.
@@ -113,8 +113,12 @@ impl App {
         }
         failed.sort();
         failed.dedup();
-        let unreadable =
-            |session| format!("{session} is listed as it was, but its database cannot be read");
+        let unreadable = |session| {
+            DataProblem::of(
+                session,
+                "it is listed as it was, but its database cannot be read",
+            )
+        };
         report.problems.extend(failed.iter().map(unreadable));
         Ok(report)
     }
@@ -129,16 +133,15 @@ impl App {
         let ledger = self.ports.ledger.read(LedgerPosition::default()).await?;
         if ledger.damaged > 0 {
             let damaged = ledger.damaged;
-            (report.problems).push(format!(
+            (report.problems).push(DataProblem::new(format!(
                 "{damaged} entries of the deletion ledger are damaged"
-            ));
+            )));
         }
         // Only the catalog could tell whether that entry had been acknowledged.
         if ledger.is_torn && was_lost {
-            (report.problems).push(
-                "the last entry of the deletion ledger is cut off, so a deleted session may return"
-                    .to_owned(),
-            );
+            (report.problems).push(DataProblem::new(
+                "the last entry of the deletion ledger is cut off, so a deleted session may return",
+            ));
         }
         let unrecorded = LedgerEntry::unrecorded(standing, &ledger.entries);
         if !unrecorded.is_empty() {
@@ -196,8 +199,9 @@ impl App {
                 report.recovered += usize::from(is_recovered);
                 let session = new.first.envelope.session;
                 if outcome == RegisterOutcome::BackingTaken {
-                    (report.problems).push(format!(
-                        "{session} is left out: another session has its conversation"
+                    (report.problems).push(DataProblem::of(
+                        &session,
+                        "it is left out, since another session has its conversation",
                     ));
                 }
                 registered.insert(session);
@@ -244,7 +248,7 @@ impl App {
             let inspection = self.ports.databases.inspect(&storage, false).await;
             if let Some(fault) = inspection.fault {
                 let (may_be_sound, error) = (!is_broken(fault.kind()), Error::from(fault));
-                report.problems.push(error.with_cause());
+                report.problems.push(DataProblem::new(error.with_cause()));
                 if may_be_sound {
                     found.out_of_reach = Some(error);
                 }

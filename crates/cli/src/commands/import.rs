@@ -111,7 +111,7 @@ fn with_progress(
 ) -> (ImportOptions, Option<Progress>) {
     let progress = console.err_screen.is_terminal.then(Progress::default);
     if let Some(progress) = progress.clone() {
-        options = options.on_progress(move |step| progress.show(step));
+        options = options.on_progress(move |step| progress.show(&step));
     }
     (options, progress)
 }

@@ -17,7 +17,10 @@ pub(super) async fn run(
     console: &mut Console<'_>,
 ) -> Result<()> {
     let found = context.store.search(args.into_query(context.now)?).await?;
-    found.problems.iter().for_each(|it| console.warn(it));
+    found
+        .problems
+        .iter()
+        .for_each(|it| console.warn(&it.to_string()));
     if console.json {
         return Ok(console.document(&found)?);
     }

@@ -97,7 +97,7 @@ pub(super) async fn rebuild(context: &Context, console: &mut Console<'_>) -> Res
     report
         .problems
         .iter()
-        .for_each(|problem| console.warn(problem));
+        .for_each(|problem| console.warn(&problem.to_string()));
     if let Some(place) = &report.old_catalog {
         console.note(&format!("What was left of the old catalog is now {place}"));
     }
@@ -127,7 +127,7 @@ pub(super) async fn backup(
     report
         .problems
         .iter()
-        .for_each(|problem| console.warn(problem));
+        .for_each(|problem| console.warn(&problem.to_string()));
     let sessions = count(report.sessions, "session");
     console.result(
         &report,

@@ -10,14 +10,14 @@ use indicatif::{ProgressBar, ProgressStyle};
 pub(crate) struct Progress(Arc<OnceLock<ProgressBar>>);
 
 impl Progress {
-    pub(crate) fn show(&self, step: ImportProgress) {
+    pub(crate) fn show(&self, step: &ImportProgress) {
         let bar = self.0.get_or_init(ProgressBar::no_length);
         let use_template = |template| {
             if let Ok(style) = ProgressStyle::with_template(template) {
                 bar.set_style(style.progress_chars("=> "));
             }
         };
-        match step {
+        match *step {
             ImportProgress::Waiting => {
                 use_template("Waiting for another import to finish");
                 bar.tick();

@@ -87,9 +87,18 @@ impl Operation {
                 problems.pop().map(|it| it.to_string())
             }
             Self::List => app.list(ListQuery::new()).await.map(|_| None)?,
-            Self::Search => app.search(SearchQuery::new("done")).await?.problems.pop(),
+            Self::Search => app
+                .search(SearchQuery::new("done"))
+                .await?
+                .problems
+                .pop()
+                .map(|it| it.to_string()),
             Self::Reconcile => app.reconcile().await?.failed.pop().map(|it| it.to_string()),
-            Self::Rebuild | Self::RebuildLost => Box::pin(app.rebuild()).await?.problems.pop(),
+            Self::Rebuild | Self::RebuildLost => Box::pin(app.rebuild())
+                .await?
+                .problems
+                .pop()
+                .map(|it| it.to_string()),
         })
     }
 }

@@ -21,7 +21,7 @@ use chatalog::{
     ApprovalRequest, Approve, Artifact, ArtifactKind, Attachment, AttachmentInfo, Backing,
     BackupReport, Builder, CancelReason, ChangeFeed, ChangedFile, Changes, Changeset, Chat,
     ChatEvent, ChatHandle, ChatId, ChatInfo, ChatKind, ChatOrigin, ChatSummary, ChatUri, Chatalog,
-    Config, ConfigError, Confirmation, Conversation, CreatedBy, Cursor, DeleteOutcome,
+    Config, ConfigError, Confirmation, Conversation, CreatedBy, Cursor, DataProblem, DeleteOutcome,
     DoctorReport, Error, ErrorInfo, Exclusion, FileEdit, FileEditSummary, Finding, FindingKind,
     FolderPicker, FolderUri, GitHubState, GitHubSummary, GitState, ImportOptions, ImportProgress,
     ImportReport, InvalidArgument, InvalidCursor, InvalidId, InvalidTimestamp, InvalidValue, Key,
@@ -118,7 +118,7 @@ async fn open(scratch: &Path) -> Result<Chatalog> {
     agent.env.insert("MODEL".into(), "small".into());
     (agent.mode, agent.start_timeout) = (None, Duration::from_secs(5));
     let builder: Builder = Chatalog::builder(scratch.join("data"))
-        .agents(AgentFolders::under(scratch))
+        .agent_folders(AgentFolders::under(scratch))
         .provider(Notebook)
         .approval(OnlyDeletions)
         .agent_command(provider(), agent)
@@ -476,7 +476,7 @@ async fn maintain(store: &Chatalog, scratch: &Path) -> Result {
     assert!(store.reconcile().await?.failed.is_empty() && store.verify().await?.failed.is_empty());
     assert!(store.doctor().await?.is_healthy() && store.repair().await?.findings.is_empty());
     assert_eq!(store.backup(scratch.join("copy")).await?.sessions, 1);
-    let copy = Chatalog::builder(scratch.join("copy")).open_for_repair()?;
+    let copy = Chatalog::builder(scratch.join("copy")).open_for_repair().await?;
     assert!(copy.rebuild().await?.problems.is_empty());
     let copy = Chatalog::open(scratch.join("copy")).await?;
     assert_eq!(copy.list(ListQuery::new()).await?.sessions.len(), 1);
@@ -488,7 +488,7 @@ async fn maintain(store: &Chatalog, scratch: &Path) -> Result {
 /// The calls that need an agent, the environment or the standard streams.
 fn with_the_world(store: Chatalog, home: PathBuf) -> impl Future<Output = Result> + Send + 'static {
     async move {
-        let builder = Chatalog::builder(Chatalog::default_directory().ok_or("no home")?).agents(AgentFolders::from_environment(&home));
+        let builder = Chatalog::builder(Chatalog::default_directory().ok_or("no home")?).agent_folders(AgentFolders::from_environment(&home));
         builder.workers("/bin/host", ["run-queue"]).open().await?;
         let mut sent: Sent = store.start_session(NewSession::new(provider()), "Hello").await?;
         let _: Turn = sent.wait().await?;
@@ -537,7 +537,8 @@ fn shapes() {
         ApprovalRequest { chat: Option<SessionLink>, call: ToolRequest }
         Artifact { id: String, kind: ArtifactKind, label: String, uri: Option<String>, chat: Option<ChatId> }
         AttachmentInfo { name: String, content_type: String, size: u64 }
-        BackupReport { sessions: usize, problems: Vec<String> }
+        BackupReport { sessions: usize, problems: Vec<DataProblem> }
+        DataProblem { session: Option<SessionUri>, message: String }
         ChangedFile { path: String, additions: u32, deletions: u32 }
         Changes { files: u32, additions: u32, deletions: u32 }
         Changeset { id: String, label: String, files: Vec<ChangedFile> }
@@ -568,14 +569,14 @@ fn shapes() {
         Project { uri: FolderUri, display_name: String }
         ProviderConversation { started_at: Timestamp, turns: Vec<Turn>, title: Option<String>, folder: Option<FolderUri> }
         QueuedMessage { id: TurnId, message: Message, approve: Approve, hops: u32, cancelled: bool }
-        RebuildReport { recovered: usize, repaired: usize, old_catalog: Option<String>, problems: Vec<String> }
+        RebuildReport { recovered: usize, repaired: usize, old_catalog: Option<String>, problems: Vec<DataProblem> }
         ReconcileReport { repaired: usize, failed: Vec<SessionUri> }
         ResumeCommand { program: String, args: Vec<String>, folder: Option<String> }
         ReviewedFile { path: String, version: String }
         SearchHit { row: SessionRow, matches: Vec<SearchMatch> }
         SearchMatch { chat: ChatId, turn: Option<TurnId>, turn_number: Option<u32>, open_link: SessionLink, snippet: Snippet }
         ProviderEntry { id: NativeId, version: i64 }
-        SearchResults { sessions: Vec<SearchHit>, problems: Vec<String> }
+        SearchResults { sessions: Vec<SearchHit>, problems: Vec<DataProblem> }
         SearchedFolder { provider: ProviderId, path: PathBuf, exists: bool }
         Selection { text: String }
         Sent { chat: ChatHandle, turn: TurnId, queued: bool }
@@ -695,6 +696,7 @@ fn shapes() {
         [Sized] Builder, ChangeFeed, Decoder, DeleteOutcome, Key<bool>, Recorded, Recording, Saved<Session>, Sent, SessionMetadataKey, Subscription, Upkeep, WriteOutcome;
         [Clone] ChatHandle, Chatalog, NewSession, Prompt, ProviderConversation, Session, Tools;
         [Clone + Default] ImportOptions, NewChat, SessionUpdate;
+        [Clone + Eq] DataProblem, ImportProgress, ProviderEntry, TurnQuery;
         [Clone + Eq] Action, ActionRecord, AgentCommand, AgentEvent, AgentFolders, Annotation, ApprovalRequest, Artifact, Attachment, AttachmentInfo,
             BackupReport, ChangedFile, Changeset, Chat, ChatEvent, ChatInfo, ChatOrigin, ChatSummary, Config, Conversation, CreatedBy, Difference,
             DoctorReport, ErrorInfo, EventKind, Exclusion, Fact, FileEdit, FileEditSummary, Finding, GitHubSummary, ImportReport, Message, MetadataEntry,
@@ -702,8 +704,8 @@ fn shapes() {
             SearchHit, SearchMatch, SearchQuery, SearchResults, SearchedFolder, Selection, SessionEvent, SessionPage, SessionRow, Snippet, SourceControl,
             ToolCall, ToolContent, ToolRequest, ToolResult, ToolServer, ToolStatus, Turn, TurnPage, UnreadableChat, Update;
         [Clone + Eq + Default] FolderPicker, GitHubState, GitState, ListQuery, SubagentStart, Usage;
-        [Copy + Eq] AgentErrorKind, ArtifactKind, CancelReason, Confirmation, ImportProgress, LinkKind, Permission, Precedence, PullRequestState,
-            Refusal, RowHealth, StoreErrorKind, TurnQuery;
+        [Copy + Eq] AgentErrorKind, ArtifactKind, CancelReason, Confirmation, LinkKind, Permission, Precedence, PullRequestState,
+            Refusal, RowHealth, StoreErrorKind;
         [Copy + Eq + Default] Approve, Changes, Order, Schedule, Status, TitleSource, Writes;
         [Copy + Eq + Hash] MessageOrigin, Registration, StatusName, Tool, TurnState;
         [Copy + Ord + Hash] Activity, ChatKind, FindingKind, Layer, Timestamp;
