@@ -311,7 +311,12 @@ fn a_rebuild_that_was_cut_short_goes_on_from_the_catalog_that_it_set_aside() {
     fs::write(data.join("deletions.jsonl"), "{").unwrap();
 
     let report = sandbox.json(&["rebuild"]);
-    assert!(report["problems"][0].as_str().unwrap().contains("cut off"));
+    assert!(
+        report["problems"][0]["message"]
+            .as_str()
+            .unwrap()
+            .contains("cut off")
+    );
     assert_eq!(sandbox.import(), [0, 0, 0]);
 }
 
@@ -331,7 +336,12 @@ fn a_flipped_bit_in_the_ledger_erases_no_other_session() {
     fs::remove_file(catalog(&sandbox)).unwrap();
 
     let report = sandbox.json(&["rebuild"]);
-    assert!(report["problems"][0].as_str().unwrap().contains("damaged"));
+    assert!(
+        report["problems"][0]["message"]
+            .as_str()
+            .unwrap()
+            .contains("damaged")
+    );
     assert_eq!(sandbox.everything(), before);
 }
 

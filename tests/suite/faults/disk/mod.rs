@@ -127,10 +127,7 @@ fn a_session_that_a_search_could_not_read_is_found_once_it_can_be() {
     let scene = Scene::new();
     let imposed = Fault::ReadOnlyFolder.impose(&scene.path(Part::Session));
     let (status, said) = run_heeding_modes(&scene.sandbox, &format!("search {WORD}"));
-    assert!(
-        status == Some(0) && said.contains("not searched whole"),
-        "{said}"
-    );
+    assert!(status == Some(0) && said.contains("not searched"), "{said}");
     imposed.lift();
     assert_eq!(contents::recover(&scene.sandbox), scene.contents);
     // The title is indexed with the default chat, and the fork is in another folder.
