@@ -34,7 +34,7 @@ impl App {
         };
         if let Some(entry) = entry.filter(is_held) {
             let deletion = self.deletion_of(entry).await?;
-            self.ports.ledger.append(vec![deletion]).await?;
+            self.log_deletions(session, vec![deletion]).await?;
         }
         let applied = self.catch_up().await;
         drop(held);
@@ -75,13 +75,20 @@ impl App {
         let family = chats.with_subagents(session, chat);
         if !family.is_empty() {
             let deletions = family.into_iter().map(delete).collect();
-            self.ports.ledger.append(deletions).await?;
+            self.log_deletions(session, deletions).await?;
         }
         let applied = async move {
             self.catch_up().await?;
             locked.repair().await.map(drop)
         };
         Ok(self.clean_up(applied.await).await)
+    }
+
+    /// The row is made dirty first, which sends the next writer or list to the ledger. Otherwise they
+    /// would go on with a session that a crash here has doomed.
+    async fn log_deletions(&self, session: &SessionUri, entries: Vec<LedgerEntry>) -> Result<()> {
+        self.ports.catalog.raise_epoch(session).await?;
+        Ok(self.ports.ledger.append(entries).await?)
     }
 
     /// Why the catalog has no entry for a session.
@@ -157,6 +164,7 @@ mod tests {
         let (entry, chats) = (testing::entry(&record), record.chats.clone());
         (mocks.catalog.expect_entry()).returning(move |_| Ok(Some(entry.clone())));
         (mocks.membership.expect_chats()).returning(move |_| Ok(chats.clone()));
+        mocks.expect_raise(&record);
         let locked = testing::locked(record, MockSessionWriter::new());
         mocks.sessions.expect_lock().return_once(|_, _| Ok(locked));
         (mocks.membership.expect_default_backing()).returning(|_| Ok(Some(backing("a"))));

@@ -113,6 +113,13 @@ pub struct ErrorInfo {
 }
 
 impl ErrorInfo {
+    /// The type of error of a turn whose stream ended before it did.
+    #[doc(hidden)]
+    pub const STREAM_ENDED: &str = "streamEnded";
+    /// The type of error of a turn whose recording process died.
+    #[doc(hidden)]
+    pub const PROCESS_DIED: &str = "processDied";
+
     /// A failure of the given kind.
     pub fn new(error_type: impl Into<String>, message: impl Into<String>) -> Self {
         Self {

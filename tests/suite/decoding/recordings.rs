@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use chatalog_adapters_transcripts::AgentFolders;
-use chatalog_domain::stream::{Order, ActionLog};
+use chatalog_domain::stream::{ActionLog, Order};
 use chatalog_domain::{
     ChatOrigin, MessageOrigin, ResponsePart, StoredTurn, Transcript, Turn, TurnState,
 };

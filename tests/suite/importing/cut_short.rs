@@ -4,7 +4,9 @@ use std::fs;
 use std::io::Write;
 use std::process::Stdio;
 
-use serde_json::Value;
+use chatalog::stream::EventKind;
+use chatalog::{Chatalog, Result};
+use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, eventually, files, fixtures, items};
 
@@ -76,4 +78,21 @@ fn the_transcript_completes_it_whichever_comes_first() {
     }
     record(&whole, &stream, false);
     assert_eq!(outline(&whole), expected);
+}
+
+#[tokio::test]
+async fn a_stream_that_is_played_back_does_not_shorten_the_stored_turn_meanwhile() -> Result<()> {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("s", &["Fix the total"]);
+    sandbox.import();
+    let store = Chatalog::open(sandbox.data()).await?;
+    let chat = store.session(&"claude:/s".parse()?).default_chat();
+    let imported = chat.read().await?.turns.remove(0);
+
+    let mut recording = chat.record().await?;
+    let (id, message) = (Some(imported.id.clone()), imported.message.clone());
+    recording.feed(EventKind::user_message(id, message)).await?;
+    recording.save().await?;
+    assert_eq!(only_chat(&sandbox)["turns"], json!([imported]));
+    Ok(())
 }

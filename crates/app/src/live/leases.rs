@@ -114,7 +114,10 @@ fn is_live(chat: &StoredChat) -> bool {
 }
 
 fn abandoned(mut turn: Turn) -> Turn {
-    let error = ErrorInfo::new("processDied", "The process that ran this turn died.");
+    let error = ErrorInfo::new(
+        ErrorInfo::PROCESS_DIED,
+        "The process that ran this turn died.",
+    );
     turn.fail(error);
     turn.close();
     turn

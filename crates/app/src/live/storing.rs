@@ -1,7 +1,8 @@
 //! Writing recorded turns whole.
 
 use chatalog_domain::{
-    Activity, ChatRecord, ItemValue, Layer, QueuedMessage, StorageId, StoredTurn, Title, Turn, keys,
+    Activity, ChatRecord, ItemValue, Layer, QueuedMessage, StorageId, StoredTurn, Title, Turn,
+    TurnState, keys,
 };
 use chatalog_ports::{ChatEdit, Ports, TurnScope};
 
@@ -44,8 +45,12 @@ pub(super) async fn write_turns(
     chat.activity = StoredTurn::activity(&turns);
 
     // A stream that is played back can repeat a stored turn, which then stands until this one ends.
-    let running =
-        running.filter(|(turn, _)| turns.iter().rev().skip(1).all(|it| it.turn.id != turn.id));
+    let finished = || {
+        turns
+            .iter()
+            .filter(|it| it.position.is_none() || it.turn.state != TurnState::InProgress)
+    };
+    let running = running.filter(|(turn, _)| finished().all(|it| it.turn.id != turn.id));
     let is_running = running.is_some();
     if let Some((turn, activity)) = running {
         let copy = turns.pop_if(|last| last.turn.id == turn.id);

@@ -189,7 +189,7 @@ impl<'a> Locked<'a> {
     /// Commits an edit of one chat, and that chat's new record.
     pub(crate) async fn save_chat(self, chat: ChatRecord, edit: ChatEdit) -> Result<WriteOutcome> {
         let (mut dirty, id) = (self.mark_dirty().await?, &chat.entry.id);
-        // A deletion that an earlier process left in the ledger needs no lock to take effect.
+        // Step 1 may have finished a deletion that an earlier process left in the ledger.
         if !id.is_default() && dirty.record().chats.get(id).is_none() {
             return Err(Error::no_chat(&chat.session, id));
         }
@@ -227,6 +227,13 @@ impl<'a> Locked<'a> {
         let Some((epoch, entry)) = raised.filter(|(_, it)| it.storage == self.entry.storage) else {
             return Err(app.absence(&session).await);
         };
+        if entry.dirty {
+            // The earlier writer may have died with a deletion that only the ledger has.
+            app.catch_up().await?;
+            if app.entry(&session).await?.storage != entry.storage {
+                return Err(Error::SessionDeleted { session });
+            }
+        }
         let is_suspect = distrust || entry.dirty || self.record.chats != self.stored.record.chats;
         self.entry = entry;
         let mut dirty = Dirty {

@@ -220,6 +220,7 @@ async fn a_writer_that_finds_the_row_dirty_rereads_the_peers_and_keeps_an_unread
     record.chats.entries = vec![peer("x"), peer("y")];
     record.note_chat(&chat("x", "Old"));
     record.note_chat(&chat("y", "Cached"));
+    mocks.expect_nothing_pending();
     let dirty = CatalogEntry {
         dirty: true,
         ..testing::entry(&record)

@@ -9,7 +9,7 @@ use crate::{ErrorInfo, ResponsePart, ToolCall, ToolStatus, Turn, TurnState};
 /// reading knows that it may add more, so its words cannot change.
 const SEAM: &str = "The recording ends here. The rest is from the agent's transcript.";
 /// The errors that say only that the recording ended, and not what became of the agent.
-const CUTS: [&str; 2] = ["streamEnded", "processDied"];
+const CUTS: [&str; 2] = [ErrorInfo::STREAM_ENDED, ErrorInfo::PROCESS_DIED];
 
 /// Gives a recorded turn that was cut short whatever its `copy` has beyond the cut. It keeps its
 /// error unless the copy shows how it ended.

@@ -99,7 +99,10 @@ impl StreamMachine {
     pub fn finish(&mut self, now: Timestamp) -> Vec<Update> {
         let mut out = self.advance(now);
         for agent in (0..self.agents.len()).rev() {
-            let error = ErrorInfo::new("streamEnded", "The agent stopped before the turn ended.");
+            let error = ErrorInfo::new(
+                ErrorInfo::STREAM_ENDED,
+                "The agent stopped before the turn ended.",
+            );
             self.end_as_announced(agent, Outcome::Failed(error), &mut out);
         }
         out.updates.extend(self.waiting.discard(|_| true));

@@ -109,6 +109,14 @@ impl Disk {
         self.note("the loss of the catalog", false);
     }
 
+    pub(super) fn mark_rows_clean(&mut self) {
+        let catalog = rusqlite::Connection::open(self.root().join("agent-host.db")).unwrap();
+        let clean = "UPDATE sessions_v2 SET clean_epoch = dirty_epoch";
+        catalog.execute_batch(clean).unwrap();
+        drop(catalog);
+        self.note("an older catalog", false);
+    }
+
     fn parts(&self) -> BTreeMap<String, Image> {
         let mut parts = BTreeMap::<_, Image>::new();
         for (path, bytes) in files(self.root()) {

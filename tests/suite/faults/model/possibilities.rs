@@ -108,8 +108,21 @@ impl Possibilities {
                 Verdict::Refused => state.may_refuse(change),
                 Verdict::Unknown => true,
             };
-            if let Some(state) = changed {
-                let late = late.clone();
+            // A write that succeeds has looked into the ledger, so no earlier deletion can take it.
+            let is_write = matches!(
+                change,
+                Change::Rename(_) | Change::Append(..) | Change::AddChat(_)
+            );
+            let is_overtaken = |(late, _): &(Change, bool)| {
+                is_write && *verdict == Verdict::Acknowledged && *late == Change::Delete
+            };
+            if let Some(state) = changed.filter(|_| !late.iter().any(|it| is_overtaken(it) && it.1))
+            {
+                let late = late
+                    .iter()
+                    .filter(|it| !is_overtaken(it))
+                    .cloned()
+                    .collect();
                 next.push(Possibility { state, late });
             }
             if may_stay {

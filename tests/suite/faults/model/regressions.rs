@@ -56,6 +56,7 @@ fn an_import_does_not_record_as_read_what_is_restored_meanwhile() {
 fn a_write_to_a_chat_whose_removal_comes_late_leaves_no_trace_in_the_list() {
     let case = Case::of(On("a", RenameChat(PEER, NEW)))
         .after_crash(On("a", RemoveChat(PEER)), LOGGED)
+        .with_older_catalog()
         .against(On("y", Restore));
     check(STALL, &[case.at("Catalog::raise_epoch")]);
 }
@@ -66,4 +67,10 @@ fn a_second_try_at_a_deletion_spares_the_sessions_successor() {
         .after_crash(On("a", Delete), LOGGED)
         .against(On("a", Create(NEW)));
     check(STALL, &[case.at("DeletionLedger").then(RebuildLost)]);
+}
+
+#[test]
+fn no_write_is_acknowledged_to_a_session_whose_deletion_only_the_ledger_has() {
+    let case = Case::of(On("a", Rename(NEW))).after_crash(On("a", Delete), LOGGED);
+    check(STALL, &[case.at("SessionStore::lock")]);
 }

@@ -165,6 +165,7 @@ fn without_the_compare_and_set_a_slow_writer_undoes_a_later_one() {
 fn without_the_compare_and_set_a_removed_chat_returns() {
     let case = Case::of(On("a", Change::AddChat(NEW)))
         .after_crash(On("a", Change::RemoveChat(PEER)), LOGGED)
+        .with_older_catalog()
         .against(Reconcile)
         .at("Membership::replace");
     assert_caught(Sabotage::MembershipCompareAndSet, case, STALL, "not whole");

@@ -23,6 +23,7 @@ pub(super) const LOGGED: &str = "DeletionLedger::append";
 /// What happens in the scene, with a fault at each call of the operation.
 pub(super) struct Case {
     before: Vec<(Operation, Option<&'static str>)>,
+    has_older_catalog: bool,
     step: Step,
     extent: Extent,
     sequel: Option<Operation>,
@@ -51,6 +52,7 @@ impl Case {
     pub(super) fn of(operation: Operation) -> Self {
         Self {
             before: Vec::new(),
+            has_older_catalog: false,
             step: operation.into(),
             extent: Extent::Share,
             sequel: None,
@@ -65,6 +67,12 @@ impl Case {
     /// The handle of `operation` dies once its first call of `method` has taken effect.
     pub(super) fn after_crash(mut self, operation: Operation, method: &'static str) -> Self {
         self.before.push((operation, Some(method)));
+        self
+    }
+
+    /// No row tells of the crash before, as when the catalog is put back from an earlier copy.
+    pub(super) fn with_older_catalog(mut self) -> Self {
+        self.has_older_catalog = true;
         self
     }
 
@@ -97,6 +105,9 @@ impl Case {
             world.run(&step).await?;
         }
         world.reopen().await;
+        if self.has_older_catalog {
+            world.mark_rows_clean();
+        }
         sweep(&world, &self.step, kinds, self.extent, self.sequel.as_ref()).await
     }
 }

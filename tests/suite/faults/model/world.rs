@@ -100,6 +100,10 @@ impl World {
         self.handles = std::array::from_fn(|_| Handle::open(&self.machine));
     }
 
+    pub(super) fn mark_rows_clean(&self) {
+        self.machine.disk.lock().unwrap().mark_rows_clean();
+    }
+
     /// Carries a step out, and checks that the model can explain how it ended.
     pub(super) async fn run(&mut self, step: &Step) -> Result<(Verdict, Trace), Violation> {
         let loses_catalog = matches!(step.operation, Operation::RebuildLost);

@@ -98,6 +98,7 @@ async fn create_answers_with_the_uri_and_the_link() {
 async fn delete_writes_the_ledger_and_names_what_went() {
     let mut mocks = existing();
     mocks.expect_lock(&record(), MockSessionWriter::new());
+    mocks.expect_raise(&record());
     (mocks.ledger.expect_append().once())
         .withf(|entries| matches!(entries[..], [LedgerEntry::DeleteSession { .. }]))
         .returning(|_| Ok(()));
