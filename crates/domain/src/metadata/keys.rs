@@ -209,6 +209,13 @@ mod tests {
     }
 
     #[test]
+    fn later_keys_stay_out_of_the_names_of_hosts() {
+        const OF_THE_FIRST_RELEASE: usize = 16;
+        let bare = ALL.iter().filter(|it| !it.name().starts_with("chatalog."));
+        assert_eq!(bare.count(), OF_THE_FIRST_RELEASE);
+    }
+
+    #[test]
     fn every_key_reaches_the_payload_and_survives_its_encoding() {
         for key in ALL {
             let mut payload = SessionPayload::default();
