@@ -139,11 +139,22 @@ fn a_link_to_one_chat_changes_no_whole_session() {
     ] {
         assert_eq!(sandbox.failure(args).0, Some(2), "{args:?}");
     }
+    for chat in ["", "default"] {
+        let link = format!("agent-host-session://local/s?chat={chat}");
+        assert_eq!(sandbox.failure(&["delete", &link, "--yes"]).0, Some(2));
+        let arguments = serde_json::json!({"session": link}).to_string();
+        assert_eq!(
+            sandbox
+                .failure(&["tool", "delete_session", &arguments, "--yes"])
+                .0,
+            Some(1)
+        );
+    }
     assert_eq!(sandbox.rows(), before);
 }
 
 #[test]
-fn a_reader_that_has_gone_stops_no_deletion() {
+fn a_reader_that_has_gone_stops_no_deletion_and_hides_no_failure() {
     let sandbox = Sandbox::new();
     // Together, the lines that name them are more than is buffered.
     let (title, ids) = ("語".repeat(1000), ["a", "b", "c", "d", "e"]);
@@ -152,6 +163,13 @@ fn a_reader_that_has_gone_stops_no_deletion() {
     }
     let (_, unread) = std::io::pipe().unwrap();
     let mut delete = sandbox.command(&[&["delete", "--yes"][..], &ids].concat());
-    assert!(delete.stdout(unread).status().unwrap().success());
-    assert!(sandbox.rows().is_empty());
+    delete.stdout(unread.try_clone().unwrap());
+    assert!(delete.status().unwrap().success() && sandbox.rows().is_empty());
+
+    std::fs::remove_file(sandbox.data().join("deletions.jsonl")).unwrap();
+    let mut doctor = sandbox.command(&["doctor", "--json"]);
+    assert_eq!(
+        doctor.stdout(unread).output().unwrap().status.code(),
+        Some(1)
+    );
 }

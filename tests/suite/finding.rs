@@ -263,3 +263,17 @@ fn an_import_says_which_chat_it_could_not_index() {
     let problems = sandbox.json(&["import"])["problems"].take();
     assert_eq!(problems[0]["path"], "local:/s", "{problems}");
 }
+
+#[tokio::test]
+async fn a_host_that_has_searched_does_not_keep_a_ruined_index_from_being_made_anew() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["Fix the basket"]);
+    sandbox.import();
+    let store = chatalog::Chatalog::open(sandbox.data()).await.unwrap();
+    let found = store.search(chatalog::SearchQuery::new("basket")).await;
+    assert_eq!(found.unwrap().sessions.len(), 1);
+
+    std::fs::write(sandbox.data().join("search.db"), "").unwrap();
+    let found = sandbox.json(&["search", "basket"]);
+    assert_eq!(found["sessions"][0]["session"], "claude:/a");
+}

@@ -230,6 +230,25 @@ fn an_edit_that_raised_no_epoch_is_found_by_an_import_and_not_by_a_list() {
 
 #[test]
 fn a_restored_session_survives_damage_to_its_restoration() {
+    let damages: [fn(&str) -> String; 3] = [
+        |entries| entries.replace("restore", "#######"),
+        |entries| entries[..entries.len() - 20].to_owned(),
+        |entries| entries.split_inclusive('\n').take(1).collect(),
+    ];
+    for damage in damages {
+        let (sandbox, before) = restored_with(damage);
+        assert_cured(&sandbox, &["ledgerIncomplete"]);
+        fs::remove_file(catalog(&sandbox)).unwrap();
+        sandbox.ok(&["rebuild"]);
+        assert_eq!(sandbox.everything(), before);
+
+        let ((sandbox, before), copy) = (restored_with(damage), Sandbox::new());
+        sandbox.ok(&["backup", copy.data().to_str().unwrap()]);
+        assert_eq!(copy.everything(), before);
+    }
+}
+
+fn restored_with(damage: fn(&str) -> String) -> (Sandbox, Vec<serde_json::Value>) {
     let sandbox = Sandbox::new();
     sandbox.write_session("a", &["One"]);
     sandbox.all_ok(&[
@@ -240,11 +259,8 @@ fn a_restored_session_survives_damage_to_its_restoration() {
     ]);
     let (before, ledger) = (sandbox.everything(), sandbox.data().join("deletions.jsonl"));
     let entries = fs::read_to_string(&ledger).unwrap();
-    fs::write(&ledger, entries.replace("restore", "#######")).unwrap();
-    assert_cured(&sandbox, &["ledgerIncomplete"]);
-    fs::remove_file(catalog(&sandbox)).unwrap();
-    sandbox.ok(&["rebuild"]);
-    assert_eq!(sandbox.everything(), before);
+    fs::write(&ledger, damage(&entries)).unwrap();
+    (sandbox, before)
 }
 
 #[test]
@@ -288,8 +304,14 @@ fn a_backup_that_lacks_something_never_passes_for_a_whole_one() {
     let output = sandbox.run(&backup);
     let warnings = String::from_utf8(output.stderr).unwrap();
     assert!(
-        !output.status.success() && warnings.contains("lacks 1") && warnings.contains("not copied"),
+        !output.status.success() && warnings.contains("not copied"),
         "{warnings}"
+    );
+    assert!(
+        elsewhere
+            .failure(&["show", "local:/a"])
+            .1
+            .contains("deleted")
     );
 
     fs::remove_file(catalog(&elsewhere)).unwrap();

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::fmt::Display;
-use std::io::{self, BufRead, BufWriter, IsTerminal, Write};
+use std::io::{self, BufRead, BufWriter, IntoInnerError, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
@@ -77,7 +77,9 @@ impl Console<'_> {
             serde_json::to_writer(&mut out, value)?;
         }
         writeln!(out)?;
-        out.flush()
+        out.into_inner()
+            .map(drop)
+            .map_err(IntoInnerError::into_error)
     }
 
     /// A document that is JSON already.

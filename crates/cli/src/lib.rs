@@ -24,6 +24,7 @@ use args::{Args, Command, Places};
 use commands::Context;
 use console::{Console, Screen};
 use error::{Failure, Result};
+use view::pipe::Pipe;
 
 /// It serves SQLite and Zstandard too. The system's allocator took an eighth of an import's time.
 #[global_allocator]
@@ -34,7 +35,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 pub fn main() -> ExitCode {
     let args = Args::from_command_line();
     // Not locked, because some commands use them on another thread.
-    let (mut out, mut err) = (BufWriter::new(io::stdout()), io::stderr());
+    let (mut out, mut err) = (Pipe::new(BufWriter::new(io::stdout())), io::stderr());
     let mut input = io::BufReader::new(io::stdin());
     let mut console = Console {
         keyboard: io::stdin().is_terminal().then_some(&mut input),

@@ -18,6 +18,10 @@ pub fn without_colours(text: &str) -> Cow<'_, str> {
 }
 
 fn after_colour(escaped: &str) -> Option<&str> {
+    // Programs wrap their colours in the codes that erase the rest of the line and choose ASCII.
+    if let Some(rest) = escaped.strip_prefix("[K").or(escaped.strip_prefix("(B")) {
+        return Some(rest);
+    }
     let is_parameter = |c: char| c.is_ascii_digit() || c == ';' || c == ':';
     let code = escaped.strip_prefix('[')?;
     code.trim_start_matches(is_parameter).strip_prefix('m')
@@ -29,7 +33,7 @@ mod tests {
 
     #[test]
     fn only_colours_go() {
-        let text = "\u{1b}[1;31mred\u{1b}[m \u{1b}[2J\u{1b}";
+        let text = "\u{1b}[1;31m\u{1b}[Kred\u{1b}(B\u{1b}[m \u{1b}[2J\u{1b}";
         assert_eq!(without_colours(text), "red \u{1b}[2J\u{1b}");
     }
 }

@@ -141,6 +141,16 @@ impl SessionLink {
         self
     }
 
+    /// Whether the text of a link has a `chat` parameter. One that is empty or names the default chat
+    /// opens the session, but its writer did not mean all of that.
+    #[doc(hidden)]
+    pub fn mentions_a_chat(text: &str) -> bool {
+        let query = text
+            .strip_prefix(LINK_PREFIX)
+            .and_then(|it| it.split_once('?'));
+        query.is_some_and(|(_, query)| query.split('&').any(|pair| pair.starts_with("chat=")))
+    }
+
     /// Points the link at a turn.
     #[must_use]
     pub fn with_turn(mut self, turn: TurnId) -> Self {

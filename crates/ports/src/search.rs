@@ -36,6 +36,10 @@ pub trait SearchIndex: Send + Sync {
         &self,
         groups: Vec<Vec<DocumentId>>,
     ) -> Result<Vec<Vec<Document>>, StoreError>;
+
+    /// Closes what the reads before have kept open for each other. An index that nobody has open can
+    /// be made anew whatever happens to its files.
+    async fn release(&self) -> Result<(), StoreError>;
 }
 
 /// All that is searched of a session. One that was deleted or excluded has no documents.

@@ -139,6 +139,7 @@ impl Mocks {
             .withf(|_, kind| *kind == chatalog_domain::ItemKind::QueuedMessage)
             .returning(|_, _| Ok(Vec::new()));
         (self.membership.expect_default_backing()).returning(|_| Ok(None));
+        self.search.expect_release().returning(|| Ok(()));
         self.leases.expect_take_ended().returning(|| Ok(Vec::new()));
         let (mut clock, mut ids) = (self.clock, MockIds::new());
         clock.expect_now().returning(now);

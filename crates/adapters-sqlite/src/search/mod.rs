@@ -130,6 +130,15 @@ impl SearchIndex for SqliteSearch {
         })
         .await
     }
+
+    async fn release(&self) -> Result<(), StoreError> {
+        let reader = Arc::clone(&self.reader);
+        blocking(self.path.clone(), move |_| {
+            reader.close();
+            Ok(())
+        })
+        .await
+    }
 }
 
 /// Whether the file is no index that this build can use, and so is better made anew.

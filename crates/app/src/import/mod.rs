@@ -112,7 +112,7 @@ impl App {
 impl Import<'_> {
     /// The index is a cache, which the next search brings up to date if this cannot.
     async fn index(&self, fresh: &Fresh) {
-        match Box::pin(self.app.update_index(fresh)).await {
+        match self.app.releasing_index(self.app.update_index(fresh)).await {
             Ok(unread) => self.tally.problems(unread.into_iter().map(Problem::from)),
             Err(error) => {
                 tracing::warn!(%error, "the search index is behind");

@@ -46,11 +46,25 @@ impl App {
         if terms.is_empty() {
             return Ok(SearchResults::default());
         }
+        self.releasing_index(self.results(&query, &terms)).await
+    }
+
+    /// Does some work with the index, and leaves that closed.
+    pub(crate) async fn releasing_index<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let done = Box::pin(work).await;
+        self.ports.search.release().await?;
+        done
+    }
+
+    async fn results(&self, query: &SearchQuery, terms: &[Term]) -> Result<SearchResults> {
         let mut problems = self.update_index(&Fresh::default()).await?;
-        let sessions = match self.hits(&query, &terms).await {
+        let sessions = match self.hits(query, terms).await {
             Err(Error::Store(error)) if error.kind() == StoreErrorKind::Damaged => {
                 problems = self.rebuild_index().await?;
-                self.hits(&query, &terms).await?
+                self.hits(query, terms).await?
             }
             hits => hits?,
         };

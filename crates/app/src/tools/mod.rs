@@ -109,6 +109,13 @@ impl Tools {
             Call::CreateChat(args) => self.create_chat(args).await,
             Call::SendMessage(args) => self.send_message(args).await,
             Call::GetSessionContext(args) => self.get_session_context(args).await,
+            Call::DeleteSession(_)
+                if arguments["session"]
+                    .as_str()
+                    .is_some_and(SessionLink::mentions_a_chat) =>
+            {
+                Err(Refusal::ChatLink.into())
+            }
             Call::DeleteSession(args) => self.delete_session(args).await,
             Call::SearchSessions(args, filters) => self.search_sessions(args, filters).await,
         }

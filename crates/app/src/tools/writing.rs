@@ -65,13 +65,11 @@ impl Tools {
     }
 
     pub(super) async fn delete_session(&self, args: DeleteSession) -> Outcome {
-        let (link, uri) = (&args.session.0, args.session.0.session());
+        let uri = args.session.0.session();
         if (self.caller.as_ref()).is_some_and(|caller| caller.session.uri == *uri) {
             return Err(Refusal::OwnSession.into());
         }
-        if link.chat().is_some() {
-            return Err(Refusal::ChatLink.into());
-        }
+
         // A host can delete an excluded session, but for an agent that does not exist.
         self.app.entry(uri).await?;
         Ok(match self.app.session(uri.clone()).delete().await? {

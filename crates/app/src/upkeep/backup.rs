@@ -27,6 +27,8 @@ impl App {
     pub async fn copy_to(&self, folder: &Path) -> Result<BackupReport> {
         self.reconcile().await?;
         let backup = self.ports.databases.begin_backup(folder).await?;
+        // The copy learns from the ledger alone what is deleted.
+        self.complete_ledger().await?;
         let mut problems = self.left_out().await?;
         let (mut seen, mut retries) = (self.ports.tombstones.position().await?, 0..RETRIES);
         let mut report = loop {
@@ -71,9 +73,9 @@ impl App {
         }
     }
 
-    /// A copy goes by the catalog and the ledger, so it lacks what they do.
+    /// A copy goes by the catalog, so it lacks what that does.
     async fn left_out(&self) -> Result<Vec<String>> {
-        let mut problems = Vec::from_iter(self.ledger_gaps().await?.map(|it| it.to_string()));
+        let mut problems = Vec::new();
         for (orphan, _) in self.orphans().await? {
             problems.push(format!(
                 "the catalog does not name the database {orphan}, so it is not copied"

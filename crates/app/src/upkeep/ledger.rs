@@ -1,13 +1,15 @@
 //! Comparing the deletion ledger with the catalog, and mending it.
 
+use std::collections::BTreeMap;
+
 use chatalog_domain::LedgerEntry;
-use chatalog_ports::LedgerPosition;
+use chatalog_ports::{LedgerPosition, Patience};
 
 use crate::{App, Result};
 
 /// What keeps the ledger from recreating the catalog's tombstones and exclusions.
 #[derive(Debug, thiserror::Error)]
-#[error("the deletion ledger has {damaged} damaged entries and lacks {}", missing.len())]
+#[error("the deletion ledger is incomplete (damaged entries: {damaged}, missing entries: {})", missing.len())]
 pub(super) struct LedgerGaps {
     damaged: usize,
     missing: Vec<LedgerEntry>,
@@ -24,7 +26,14 @@ impl App {
         let first = self.ports.ledger.read(LedgerPosition::default()).await?;
         self.catch_up().await?;
         let standing = self.ports.tombstones.standing(None).await?;
+        let mut outlived = self.outlived(&first.entries).await?;
         let later = self.ports.ledger.read(first.end).await?;
+        outlived.retain(|lift| {
+            later
+                .entries
+                .iter()
+                .all(|it| it.session() != lift.session())
+        });
 
         let mut lifts = Vec::new();
         if first.damaged > 0 {
@@ -35,11 +44,46 @@ impl App {
         kept.extend(later.entries);
         let gaps = LedgerGaps {
             damaged: first.damaged,
-            missing: LedgerEntry::unrecorded(missing, &kept),
+            missing: [LedgerEntry::unrecorded(missing, &kept), outlived].concat(),
             lifts,
             end: first.end,
         };
         Ok((gaps.damaged > 0 || !gaps.missing.is_empty()).then_some(gaps))
+    }
+
+    /// The restorations that the ledger has lost: its last word on a session is a deletion, and the
+    /// catalog has a later session of that name.
+    async fn outlived(&self, ledger: &[LedgerEntry]) -> Result<Vec<LedgerEntry>> {
+        use LedgerEntry::{DeleteSession, Restore};
+        let verdicts =
+            (ledger.iter()).filter(|it| matches!(it, DeleteSession { .. } | Restore { .. }));
+        let last: BTreeMap<_, _> = verdicts.map(|it| (it.session(), it)).collect();
+        let mut lifts = Vec::new();
+        for (session, entry) in last {
+            if let DeleteSession {
+                generation: Some(deleted),
+                ..
+            } = entry
+                && let Some(live) = self.entry_even_if_excluded(session).await?
+                && live.generation != *deleted
+            {
+                lifts.extend(entry.lift(self.ports.clock.now()));
+            }
+        }
+        Ok(lifts)
+    }
+
+    /// Fills the ledger's gaps, if it has any.
+    pub(super) async fn complete_ledger(&self) -> Result<()> {
+        if self.ledger_gaps().await?.is_some() {
+            // This keeps a restoration from coming between the comparison and the mending.
+            let _guard = self.ports.import_ledger.lock(Patience::Full).await?;
+            if let Some(gaps) = self.ledger_gaps().await? {
+                tracing::warn!(%gaps, "the ledger is mended from the catalog");
+                self.mend_ledger(gaps).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Returns what became of the damaged entries, if there were any.

@@ -55,7 +55,7 @@ impl App {
         let _guard = self.ports.import_ledger.lock(Patience::Full).await?;
         let report = self.rebuild_locked().await?;
         // What it cannot read is in the report already.
-        Box::pin(self.rebuild_index()).await?;
+        self.releasing_index(self.rebuild_index()).await?;
         Ok(report)
     }
 
@@ -134,7 +134,7 @@ impl App {
         if ledger.damaged > 0 {
             let damaged = ledger.damaged;
             (report.problems).push(DataProblem::new(format!(
-                "{damaged} entries of the deletion ledger are damaged"
+                "the deletion ledger has damaged entries: {damaged}"
             )));
         }
         // Only the catalog could tell whether that entry had been acknowledged.

@@ -99,32 +99,27 @@ pub(super) async fn delete(
         for (_, name) in &doomed {
             console.note(name);
         }
-        let question = "Delete for good, with all chats? No import will bring them back.";
+        let question = "Delete for good, with all chats? Later imports will skip them.";
         match console.confirm(question)? {
             Some(true) => {}
             Some(false) => return Err(Failure::Declined),
             None => return Err(Failure::Unconfirmed),
         }
     }
-    // A reader that has gone away is no reason to stop halfway.
-    let mut printed = Ok(());
+
     for (session, name) in &doomed {
         mention_deletion(&context.store.session(session).delete().await?, console);
         if !console.json {
-            printed = printed.and_then(|()| console.line(PLAIN, &format!("Deleted {name}")));
+            console.line(PLAIN, &format!("Deleted {name}"))?;
         }
     }
-    printed?;
     let deleted: Vec<_> = doomed.iter().map(|(session, _)| session).collect();
     Ok(console.document_if_json(&json!({"deleted": deleted}))?)
 }
 
 /// The session that is meant, for a command that cannot apply to just one of its chats.
 pub(super) async fn find(context: &Context, reference: &str) -> Result<Session> {
-    if reference
-        .parse()
-        .is_ok_and(|link: SessionLink| link.chat().is_some())
-    {
+    if SessionLink::mentions_a_chat(reference) {
         return Err(Failure::ChatLink);
     }
     let link = context.store.resolve(reference).await?;

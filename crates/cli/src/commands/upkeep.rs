@@ -21,19 +21,18 @@ pub(super) async fn doctor(
     } else {
         store.doctor().await?
     };
-    let printed = if console.json {
-        console.document(&report)
+    if console.json {
+        console.document(&report)?;
     } else {
-        describe(&report, console)
-    };
-    // The verdict outranks a reader that has gone away.
+        describe(&report, console)?;
+    }
     match report
         .findings
         .iter()
         .filter(|finding| !finding.repaired)
         .count()
     {
-        0 => Ok(printed?),
+        0 => Ok(()),
         left => Err(Failure::Unhealthy {
             left,
             tried_repair: repair,

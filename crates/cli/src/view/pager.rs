@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::process::{Child, Command, Stdio};
 
 use crate::console::Console;
+use crate::platform::Interrupts;
 
 /// Sends what `write` writes through the person's pager, if there is a person and it is needed.
 pub(crate) fn if_long(
@@ -26,6 +27,8 @@ pub(crate) fn if_long(
     let Some(mut pager) = is_long.then(start).flatten() else {
         return console.out.write_all(&text);
     };
+    // Ctrl-C is meant for the pager, which would be left on the terminal if this process ended.
+    let _caught = Interrupts::catch();
     let written = pager
         .stdin
         .take()
@@ -36,7 +39,7 @@ pub(crate) fn if_long(
 
 /// `None` if `PAGER` is empty, or names nothing that can be run.
 fn start() -> Option<Child> {
-    let chosen = env::var("PAGER").unwrap_or("less".to_owned());
+    let chosen = env::var("PAGER").unwrap_or("less -R".to_owned());
     let mut words = chosen.split_whitespace();
     let mut pager = Command::new(words.next()?);
     // Shows colours, and leaves the text on the screen.

@@ -181,6 +181,7 @@ faulty! { SearchIndex {
     writes purge(databases: Vec<StorageId>) -> ();
     reads rank(terms: Vec<Term>) -> Vec<Ranked>;
     reads documents(groups: Vec<Vec<DocumentId>>) -> Vec<Vec<Document>>;
+    reads release() -> ();
 }}
 
 async fn begin_batch(staging: &Faulty<dyn Staging>) -> Answer<Box<dyn Batch>> {
