@@ -23,7 +23,7 @@ const SPAWNING_TOOLS: [(&str, &str); 5] = [
 /// A subagent as its format found it.
 #[derive(Default)]
 pub(crate) struct Child {
-    /// Unique within the session, and the same in every reading.
+    /// The same in every reading. Two of a session that have the same are one subagent.
     pub(crate) id: String,
     /// Whether `id` is that of a conversation of its own at the provider.
     pub(crate) is_backing: bool,
@@ -61,7 +61,7 @@ pub(super) fn resolve(
     losses: &mut Losses,
 ) -> Vec<Subagent> {
     let mut named = Vec::new();
-    for child in children.into_iter().filter(|it| !it.history.is_empty()) {
+    for child in join_namesakes(children) {
         match (child.id.parse()).and_then(|id: NativeId| Ok((ChatId::subagent(&id)?, id))) {
             Ok((chat, id)) => named.push((chat, id, child)),
             Err(cause) => losses.damaged(path, format!("a subagent was left out: {cause}")),
@@ -120,6 +120,37 @@ pub(super) fn resolve(
     subagents
 }
 
+/// A subagent's records can be both among its parent's and in a file of its own.
+fn join_namesakes(children: Vec<Child>) -> Vec<Child> {
+    let (mut joined, mut places) = (Vec::<Child>::new(), HashMap::new());
+    for child in children.into_iter().filter(|it| !it.history.is_empty()) {
+        let place = *places.entry(child.id.clone()).or_insert(joined.len());
+        match joined.get_mut(place) {
+            Some(first) => first.absorb(child),
+            None => joined.push(child),
+        }
+    }
+    joined
+}
+
+impl Child {
+    fn absorb(&mut self, other: Self) {
+        self.title = self.title.take().or(other.title);
+        self.call = self.call.take().or(other.call);
+        self.is_backing |= other.is_backing;
+        self.needs_call &= other.needs_call;
+
+        let own = std::mem::take(&mut self.history);
+        self.history.last_activity = own.last_activity.max(other.history.last_activity);
+        for stored in other.history.merge(&own.merge(&[])) {
+            match stored.position {
+                Some(_) => self.history.turns.push(stored.turn),
+                None => self.history.rewound.push(stored.turn),
+            }
+        }
+    }
+}
+
 /// The calls of spawning tools, and any others that a subagent names.
 fn sites<'a>(
     chats: impl Iterator<Item = (ChatId, &'a History)>,
@@ -154,4 +185,38 @@ fn task_argument(call: &ToolCall) -> Option<&'static str> {
         .iter()
         .find(|(name, _)| *name == call.tool_name);
     tool.map(|(_, argument)| *argument)
+}
+
+#[cfg(test)]
+mod tests {
+    use chatalog_domain::TurnId;
+
+    use super::*;
+
+    #[test]
+    fn two_accounts_of_one_subagent_are_one_chat_with_the_turns_of_both() {
+        let child = |turns: &[&str]| Child {
+            id: "x".to_owned(),
+            history: History {
+                turns: (turns
+                    .iter()
+                    .map(|id| Turn::exchange(TurnId::new(*id), *id, "Done")))
+                .collect(),
+                ..History::default()
+            },
+            ..Child::default()
+        };
+        let (children, main) = (
+            vec![child(&["a", "b"]), child(&["b", "c"])],
+            History::default(),
+        );
+        let found = resolve(&main, children, Path::new(""), &mut Losses::default());
+        let ids = found
+            .iter()
+            .map(|it| it.history.turns.iter().map(|turn| turn.id.as_str()));
+        assert_eq!(
+            ids.map(Vec::from_iter).collect::<Vec<_>>(),
+            [["a", "b", "c"]]
+        );
+    }
 }
