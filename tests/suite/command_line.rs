@@ -115,7 +115,7 @@ fn the_data_directory_is_private() {
     let sandbox = Sandbox::new();
     sandbox.write_session("a", &["A secret"]);
     sandbox.import();
-    for file in crate::sandbox::files(&sandbox.data()).into_keys() {
+    for file in crate::sandbox::names(&sandbox.data()) {
         for path in file.ancestors() {
             let mode = fs::metadata(sandbox.data().join(path))
                 .unwrap()

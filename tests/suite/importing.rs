@@ -10,7 +10,7 @@ mod growing;
 use std::time::Duration;
 use std::{fs, thread};
 
-use crate::sandbox::{Sandbox, document, files, items};
+use crate::sandbox::{Sandbox, document, items, names};
 
 #[test]
 fn processes_that_start_together_import_each_session_once() {
@@ -45,7 +45,7 @@ fn an_import_that_is_killed_again_and_again_still_ends_whole() {
         (sandbox.rows().len(), sandbox.databases().len()),
         (SESSIONS, SESSIONS)
     );
-    assert!(files(&sandbox.data().join("staging")).is_empty());
+    assert!(names(&sandbox.data().join("staging")).is_empty());
 }
 
 #[test]

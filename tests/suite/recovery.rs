@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, files, items};
+use crate::sandbox::{Sandbox, files, items, names};
 
 /// The recordings, with something of everything that a person can change.
 fn lived_in() -> Sandbox {
@@ -211,7 +211,7 @@ fn a_deletion_that_reached_only_the_ledger_is_finished_by_the_next_import() {
     }
     assert_eq!(sandbox.rows().len(), 1);
     sandbox.import();
-    assert!(sandbox.rows().is_empty() && files(&sandbox.data().join("sessions")).is_empty());
+    assert!(sandbox.rows().is_empty() && names(&sandbox.data().join("sessions")).is_empty());
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Runs the real program with a scratch home and an empty environment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -14,21 +15,32 @@ pub(crate) fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")
 }
 
-/// The content of every file below `root`, by its path from there.
-pub(crate) fn files(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let (mut found, mut folders) = (BTreeMap::new(), vec![root.to_owned()]);
+/// The path from `root` of every file below it. None is opened, so a store may be at work there.
+pub(crate) fn names(root: &Path) -> BTreeSet<PathBuf> {
+    let (mut found, mut folders) = (BTreeSet::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder).into_iter().flatten() {
             let path = entry.unwrap().path();
             if path.is_dir() {
                 folders.push(path);
             } else {
-                let content = fs::read(&path).unwrap();
-                found.insert(path.strip_prefix(root).unwrap().to_owned(), content);
+                found.insert(path.strip_prefix(root).unwrap().to_owned());
             }
         }
     }
     found
+}
+
+/// The content of every file below `root`, by its path from there.
+///
+/// A store closes its connections in the background, which removes their logs. A file that goes
+/// between being listed and being read is therefore left out.
+pub(crate) fn files(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let read = |name: PathBuf| match fs::read(root.join(&name)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        content => Some((name, content.unwrap())),
+    };
+    names(root).into_iter().filter_map(read).collect()
 }
 
 /// A Claude Code transcript with a reply to each prompt.
@@ -166,7 +178,7 @@ impl Sandbox {
     /// The session and chat databases.
     pub(crate) fn databases(&self) -> Vec<PathBuf> {
         let folder = self.data().join("sessions");
-        let all = files(&folder).into_keys().map(|path| folder.join(path));
+        let all = names(&folder).into_iter().map(|path| folder.join(path));
         all.filter(|path| path.extension().is_some_and(|it| it == "db"))
             .collect()
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::profile::{FORK, NAMED, PEERS, PLAIN, RENAMED, Recorded, SIDE, chat_uri, connect, each};
-use crate::sandbox::{files, transcript};
+use crate::sandbox::{files, names, transcript};
 
 const DIRTY: &str = "sessionsV2PayloadDirty";
 
@@ -18,7 +18,7 @@ fn schemas(root: &Path) -> BTreeMap<PathBuf, String> {
         let schema = connect(&root.join(&path)).query_row(sql, [], |row| row.get(0));
         (path, schema.unwrap())
     };
-    files(root).into_keys().map(schema).collect()
+    names(root).into_iter().map(schema).collect()
 }
 
 #[test]

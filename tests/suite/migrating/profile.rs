@@ -12,7 +12,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::sandbox::{Sandbox, files, fixtures, items};
+use crate::sandbox::{Sandbox, files, fixtures, items, names};
 
 pub(super) const PLAIN: &str = "claude:/90dac555-c00d-4e35-9c76-e430415cf555";
 pub(super) const RENAMED: &str = "claude:/5c91f658-7779-4e97-8281-668472d81b48";
@@ -246,7 +246,7 @@ impl Recorded {
 
     /// Backdates the files. One that was just written is never taken to be unchanged.
     pub(super) fn let_time_pass(&self) {
-        for path in files(&self.root).into_keys() {
+        for path in names(&self.root) {
             let file = File::options()
                 .write(true)
                 .open(self.root.join(path))

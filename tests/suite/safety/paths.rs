@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{lines, said, tool_use};
 use crate::agents::Stage;
-use crate::sandbox::{Sandbox, files, fixtures, items};
+use crate::sandbox::{Sandbox, fixtures, items, names};
 
 /// A transcript of `session` whose tool's output was moved to `tool-results/out.txt`.
 fn with_moved_output(session: &str) -> String {
@@ -122,7 +122,7 @@ fn no_id_names_a_file_or_reaches_a_command_line() {
         let imported = session.replace("claude:", "copilotcli:");
         assert!(said(&stage, &["resume", &imported]).contains("cannot be passed"));
     }
-    let names = format!("{:?}", files(stage.home().parent().unwrap()).keys());
+    let names = format!("{:?}", names(stage.home().parent().unwrap()));
     assert!(
         !names.contains("escaped") && !Path::new("escaped").exists(),
         "{names}"

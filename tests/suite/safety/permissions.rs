@@ -9,7 +9,7 @@ use chatalog::NewChat;
 use super::confined::confined;
 use super::open;
 use crate::agents::Stage;
-use crate::sandbox::{Sandbox, files, fixtures};
+use crate::sandbox::{Sandbox, fixtures, names};
 
 fn is_private(path: &Path) -> bool {
     const GROUP_AND_OTHERS: u32 = 0o077;
@@ -46,7 +46,7 @@ fn a_directory_that_existed_and_all_that_goes_into_it_become_private() {
         let store = open(&stage).await;
         let session = store.session(&"claude:/imported".parse().unwrap());
         session.add_chat(NewChat::new()).await.unwrap();
-        let names = format!("{:?}", files(&stage.data()).keys());
+        let names = format!("{:?}", names(&stage.data()));
         for kind in [
             "agent-host.db-wal",
             "-shm",
