@@ -3,7 +3,7 @@
 //! To see whether a file is locked, one has to lock it. So every operation holds a gate for the
 //! moment that it takes, and none can mistake another's look for a lease.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -15,8 +15,9 @@ use twox_hash::XxHash64;
 use crate::failure::{Result, blocking};
 use crate::files::unless_missing;
 use crate::layout::Layout;
+use crate::locks::{self, LockFile};
 use crate::open::FULL_WAIT;
-use crate::{locks, platform};
+use crate::platform;
 
 const GATE: &str = "gate";
 const HOLDER: &str = ".holder";
@@ -24,9 +25,6 @@ const HOLDER: &str = ".holder";
 pub(crate) struct FileLeases {
     layout: Layout,
 }
-
-/// Unlocks explicitly, because a child that is being started shares the file until its `exec`.
-struct Lock(File);
 
 impl FileLeases {
     pub(crate) fn new(layout: Layout) -> Self {
@@ -52,8 +50,8 @@ impl Leases for FileLeases {
         let path = self.path(chat, &claim)?;
         blocking(self.layout.leases(), move |folder| {
             platform::create_private_dir(folder)?;
-            let _gate = Lock::gate(folder)?;
-            Ok(Lock::try_take(&path)?.map(|lock| Box::new(lock) as Lease))
+            let _gate = enter_gate(folder)?;
+            Ok(open(&path)?.if_free()?.map(|lock| Box::new(lock) as Lease))
         })
         .await
     }
@@ -64,8 +62,8 @@ impl Leases for FileLeases {
             if !path.try_exists()? {
                 return Ok(false);
             }
-            let _gate = Lock::gate(folder)?;
-            Ok(Lock::try_take(&path)?.is_none())
+            let _gate = enter_gate(folder)?;
+            Ok(open(&path)?.if_free()?.is_none())
         })
         .await
     }
@@ -75,8 +73,8 @@ impl Leases for FileLeases {
             let mut ended = Vec::new();
             for entry in unless_missing(fs::read_dir(folder))?.into_iter().flatten() {
                 let name = entry?.file_name();
-                let (path, _gate) = (folder.join(&name), Lock::gate(folder)?);
-                if name != GATE && Lock::try_take(&path)?.is_some() {
+                let (path, _gate) = (folder.join(&name), enter_gate(folder)?);
+                if name != GATE && open(&path)?.if_free()?.is_some() {
                     fs::remove_file(path)?;
                     let chat = name.to_str().and_then(|name| name.strip_suffix(HOLDER));
                     ended.extend(chat.map(|chat| StorageId::new(chat.replace('-', "/"))));
@@ -88,30 +86,15 @@ impl Leases for FileLeases {
     }
 }
 
-impl Lock {
-    fn gate(folder: &Path) -> Result<Self> {
-        let file = open(&folder.join(GATE))?;
-        locks::wait_for(FULL_WAIT, || file.try_lock())?;
-        Ok(Self(file))
-    }
-
-    fn try_take(path: &Path) -> io::Result<Option<Self>> {
-        let file = open(path)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error),
-        }
-    }
+fn enter_gate(folder: &Path) -> Result<LockFile> {
+    let gate = open(&folder.join(GATE))?;
+    locks::wait_for(FULL_WAIT, || gate.try_lock())?;
+    Ok(gate)
 }
 
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // If this fails, closing the file still unlocks it.
-        let _ = self.0.unlock();
-    }
-}
-
-fn open(path: &Path) -> io::Result<File> {
-    platform::private_file().create(true).open(path)
+fn open(path: &Path) -> io::Result<LockFile> {
+    platform::private_file()
+        .create(true)
+        .open(path)
+        .map(LockFile::new)
 }

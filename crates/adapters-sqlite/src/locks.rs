@@ -1,5 +1,8 @@
-//! Waiting for a lock, though never for good: its holder may be stopped or stuck.
+//! Holding a file's lock, and waiting for one.
 
+use std::fs::{File, TryLockError};
+use std::io;
+use std::ops::{Deref, DerefMut};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -7,7 +10,48 @@ use chatalog_ports::StoreErrorKind;
 
 use crate::failure::{Failure, Result};
 
-/// Repeats `attempt` while it finds a lock taken, for at most `wait`.
+/// A file whose lock, if it has taken one, ends when it is dropped.
+///
+/// Closing it would not be enough: a child that is being started shares the file until its `exec`.
+pub(crate) struct LockFile(File);
+
+impl LockFile {
+    pub(crate) fn new(file: File) -> Self {
+        Self(file)
+    }
+
+    /// Takes the lock, unless another holds it.
+    pub(crate) fn if_free(self) -> io::Result<Option<Self>> {
+        match self.try_lock() {
+            Ok(()) => Ok(Some(self)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+}
+
+impl Deref for LockFile {
+    type Target = File;
+
+    fn deref(&self) -> &File {
+        &self.0
+    }
+}
+
+impl DerefMut for LockFile {
+    fn deref_mut(&mut self) -> &mut File {
+        &mut self.0
+    }
+}
+
+impl Drop for LockFile {
+    fn drop(&mut self) {
+        // If this fails, closing the file still unlocks it.
+        let _ = self.0.unlock();
+    }
+}
+
+/// Repeats `attempt` while it finds a lock taken, for at most `wait`: its holder may be stuck.
 pub(crate) fn wait_for<T, E: Into<Failure>>(
     wait: Duration,
     mut attempt: impl FnMut() -> Result<T, E>,
@@ -22,5 +66,21 @@ pub(crate) fn wait_for<T, E: Into<Failure>>(
             }
             result => return result,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_ends_with_its_holder_though_the_file_is_still_shared() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let take = || LockFile::new(file.reopen().unwrap()).if_free().unwrap();
+        let holder = take().unwrap();
+        let _as_a_child_has_it = holder.try_clone().unwrap();
+        assert!(take().is_none());
+        drop(holder);
+        assert!(take().is_some());
     }
 }

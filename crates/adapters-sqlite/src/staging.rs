@@ -4,7 +4,7 @@
 //! process keeps `staging/<name>.lock` locked until the batch is settled, so a lock file that
 //! anyone can take marks a batch that was abandoned.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -17,6 +17,7 @@ use crate::chat_file::image;
 use crate::failure::blocking;
 use crate::files::{generated_names, remove_database, tidy_folder, unless_missing};
 use crate::layout::{Layout, generate_name};
+use crate::locks::LockFile;
 use crate::platform;
 
 pub(crate) struct FolderStaging {
@@ -27,7 +28,7 @@ struct FolderBatch {
     layout: Layout,
     name: String,
     allocated: AtomicU64,
-    _lock: File,
+    _lock: LockFile,
 }
 
 impl FolderStaging {
@@ -45,7 +46,7 @@ impl Staging for FolderStaging {
             loop {
                 let name = generate_name();
                 let marker = staging.join(&name).with_extension("lock");
-                let lock = platform::private_file().create_new(true).open(&marker)?;
+                let lock = LockFile::new(platform::private_file().create_new(true).open(&marker)?);
                 if hold(&lock, &marker)? {
                     platform::create_private_dir(&staging.join(&name))?;
                     return Ok(FolderBatch::boxed(layout, name, lock));
@@ -64,10 +65,8 @@ impl Staging for FolderStaging {
                 let Some(lock) = unless_missing(platform::private_file().open(marker))? else {
                     continue;
                 };
-                match lock.try_lock() {
-                    Ok(()) => batches.push(FolderBatch::boxed(layout.clone(), name, lock)),
-                    Err(TryLockError::WouldBlock) => {}
-                    Err(TryLockError::Error(error)) => return Err(error.into()),
+                if let Some(lock) = LockFile::new(lock).if_free()? {
+                    batches.push(FolderBatch::boxed(layout.clone(), name, lock));
                 }
             }
             Ok(batches)
@@ -83,7 +82,7 @@ fn hold(lock: &File, marker: &Path) -> io::Result<bool> {
 }
 
 impl FolderBatch {
-    fn boxed(layout: Layout, name: String, lock: File) -> Box<dyn Batch> {
+    fn boxed(layout: Layout, name: String, lock: LockFile) -> Box<dyn Batch> {
         Box::new(Self {
             layout,
             name,

@@ -8,6 +8,7 @@ use rusqlite::{Connection, params};
 use super::{SqliteCatalog, execute};
 use crate::codec::{parse, text};
 use crate::failure::{Result, blocking};
+use crate::locks::LockFile;
 use crate::platform;
 
 #[async_trait]
@@ -17,7 +18,7 @@ impl ImportLedger for SqliteCatalog {
             path.parent()
                 .map(platform::create_private_dir)
                 .transpose()?;
-            let file = platform::private_file().create(true).open(path)?;
+            let file = LockFile::new(platform::private_file().create(true).open(path)?);
             match patience {
                 Patience::Full => file.lock()?,
                 Patience::Brief => file.try_lock()?,

@@ -17,8 +17,9 @@ use self::line::Line;
 use crate::failure::{Result, blocking};
 use crate::files::unless_missing;
 use crate::layout::{Layout, generate_name};
+use crate::locks::{self, LockFile};
 use crate::open::FULL_WAIT;
-use crate::{locks, platform};
+use crate::platform;
 
 pub(crate) struct FileLedger {
     layout: Layout,
@@ -34,7 +35,8 @@ impl FileLedger {
 impl DeletionLedger for FileLedger {
     async fn append(&self, entries: Vec<LedgerEntry>) -> Result<(), StoreError> {
         blocking(self.layout.ledger(), move |path| {
-            append(&mut open_to_write(path)?, path, &entries)
+            let mut file = open_to_write(path)?;
+            append(&mut file, path, &entries)
         })
         .await
     }
@@ -54,11 +56,12 @@ impl DeletionLedger for FileLedger {
     }
 }
 
-fn open_to_write(path: &Path) -> Result<File> {
+fn open_to_write(path: &Path) -> Result<LockFile> {
     let file = platform::private_file()
         .read(true)
         .create(true)
-        .open(path)?;
+        .open(path)
+        .map(LockFile::new)?;
     locks::wait_for(FULL_WAIT, || file.try_lock())?;
     Ok(file)
 }
@@ -122,7 +125,7 @@ fn keep_copy(layout: &Layout, bytes: &[u8]) -> Result<PathBuf> {
 }
 
 fn read(path: &Path, LedgerPosition(mut start): LedgerPosition) -> Result<LedgerTail> {
-    let Some(mut file) = unless_missing(File::open(path))? else {
+    let Some(mut file) = unless_missing(File::open(path))?.map(LockFile::new) else {
         return Ok(LedgerTail::default());
     };
     // Waits for a writer, so that nothing is applied before it is durable.
