@@ -6,7 +6,7 @@ use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use chatalog_domain::Problem;
 use notify::event::ModifyKind;
@@ -16,6 +16,9 @@ use notify::{
 
 /// How often the files count as changed while the system cannot watch them.
 const POLL_INTERVAL: Duration = Duration::from_millis(750);
+
+/// A commit shows only some time after its write to a database's log, and then causes no event.
+const COMMIT_DELAY: Duration = Duration::from_secs(2);
 
 /// A folder, which need not exist yet, and what in it counts.
 pub(crate) enum Watched {
@@ -99,15 +102,21 @@ impl Watched {
 
 impl Observer {
     fn run(mut self, messages: &Receiver<Message>, changed: &dyn Fn()) {
+        let mut second_look: Option<Instant> = None;
         loop {
-            let patience = self
-                .watcher
-                .as_ref()
-                .map_or(POLL_INTERVAL, |_| Duration::MAX);
+            let patience = match (&self.watcher, second_look) {
+                (None, _) => POLL_INTERVAL,
+                (_, Some(at)) => at.saturating_duration_since(Instant::now()),
+                (_, None) => Duration::MAX,
+            };
             match messages.recv_timeout(patience) {
                 Ok(Message::Event(Ok(event))) if !self.counts(&event) => continue,
                 Ok(Message::Event(Err(error))) if !is_passing(&error) => self.watcher = None,
-                Ok(Message::Event(_)) | Err(RecvTimeoutError::Timeout) => {}
+                Ok(Message::Event(Ok(event))) if event.paths.iter().any(|it| is_log(it)) => {
+                    second_look = Some(Instant::now() + COMMIT_DELAY);
+                }
+                Ok(Message::Event(_)) => {}
+                Err(RecvTimeoutError::Timeout) => second_look = None,
                 Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return,
             }
             changed();
@@ -173,6 +182,10 @@ impl Observer {
     }
 }
 
+fn is_log(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(b"-wal")
+}
+
 /// A new folder can be gone before it is watched.
 fn is_passing(error: &notify::Error) -> bool {
     match &error.kind {
@@ -218,6 +231,22 @@ mod tests {
         drop(watch);
         while changes.recv_timeout(PATIENCE).is_ok() {}
         assert_eq!(changes.try_recv(), Err(mpsc::TryRecvError::Disconnected));
+    }
+
+    #[test]
+    fn a_write_to_a_log_counts_again_once_its_commit_shows() {
+        let observer = Observer {
+            wanted: vec![Watched::Tree("/agent".into())],
+            watcher: Some(notify::recommended_watcher(|_| {}).unwrap()),
+            armed: HashMap::new(),
+        };
+        let ((events, messages), (sender, changes)) = (mpsc::channel(), mpsc::channel());
+        thread::spawn(move || observer.run(&messages, &|| sender.send(()).unwrap()));
+        let write = Event::new(EventKind::Any).add_path("/agent/chats.db-wal".into());
+        events.send(Message::Event(Ok(write))).unwrap();
+        for look in ["at once", "later"] {
+            changes.recv_timeout(PATIENCE).expect(look);
+        }
     }
 
     #[test]
