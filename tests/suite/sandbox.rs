@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -33,14 +32,10 @@ pub(crate) fn names(root: &Path) -> BTreeSet<PathBuf> {
 
 /// The content of every file below `root`, by its path from there.
 ///
-/// A store closes its connections in the background, which removes their logs. A file that goes
-/// between being listed and being read is therefore left out.
+/// A store closes its connections in the background, so none in this process may be at work there.
 pub(crate) fn files(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let read = |name: PathBuf| match fs::read(root.join(&name)) {
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        content => Some((name, content.unwrap())),
-    };
-    names(root).into_iter().filter_map(read).collect()
+    let read = |name: PathBuf| (name.clone(), fs::read(root.join(name)).unwrap());
+    names(root).into_iter().map(read).collect()
 }
 
 /// A Claude Code transcript with a reply to each prompt.

@@ -117,6 +117,21 @@ impl Stage {
             .collect()
     }
 
+    /// Kills the worker that runs a chat, and first the one that stands by to take over.
+    fn kill_both_workers(&self) {
+        // The second may still be starting.
+        let mut workers = Vec::new();
+        eventually(|| {
+            workers = self.workers();
+            workers.len() == 2
+        });
+        let holder = self.holder();
+        workers.sort_by_key(|pid| *pid == holder);
+        for pid in workers {
+            signal(pid, Signal::KILL);
+        }
+    }
+
     /// The process that started the latest agent.
     fn holder(&self) -> u32 {
         let status = about(*self.agents().last().unwrap(), "status");

@@ -127,11 +127,7 @@ fn when_every_process_is_killed_the_list_shows_an_error_and_the_queue_stays() {
     let session = stage.create(&["--prompt", "HOLD never"]);
     stage.await_reply(&session, "So far.");
     stage.ok(&["send", &session, "next"]);
-    let (holder, mut workers) = (stage.holder(), stage.workers());
-    workers.sort_by_key(|pid| *pid == holder);
-    for pid in workers {
-        signal(pid, Signal::KILL);
-    }
+    stage.kill_both_workers();
     stage.await_rest();
 
     assert_eq!(
@@ -251,16 +247,8 @@ fn a_cancel_after_a_crash_spares_the_message_that_was_only_waiting() {
     let session = stage.create(&[]);
     stage.ok(&["send", &session, "HOLD never"]);
     stage.await_reply(&session, "So far");
-    let holder = stage.holder();
     stage.ok(&["send", &session, "second"]);
-    for worker in stage
-        .workers()
-        .into_iter()
-        .filter(|it| *it != holder)
-        .chain([holder])
-    {
-        signal(worker, Signal::KILL);
-    }
+    stage.kill_both_workers();
     stage.await_rest();
     assert!(stage.json(&["cancel", &session])["turnId"].is_null());
     eventually(|| stage.prompts() == ["HOLD never", "second"]);

@@ -16,7 +16,7 @@ use super::runner::Runner;
 use crate::{App, ChatHandle, Error, NewSession, Result};
 
 /// `send` looks this often, and so long apart, for the turn of a chat that was idle.
-const START_LOOKS: (u32, Duration) = (500, Duration::from_millis(10));
+const START_LOOKS: (u32, Duration) = (1500, Duration::from_millis(10));
 
 /// A message to send, and how to run its turn.
 #[derive(Debug, Clone)]
