@@ -60,6 +60,10 @@ impl Agent for AcpAgent {
         self.id.clone()
     }
 
+    fn is_gone(&self) -> bool {
+        self.connection.incoming.is_closed()
+    }
+
     fn prompt(&mut self, turn: &TurnId, message: &Message) {
         // What came outside a turn, such as the replay of a loaded conversation, belongs to none.
         while let Ok(stale) = self.connection.incoming.try_recv() {

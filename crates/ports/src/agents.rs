@@ -55,6 +55,9 @@ pub trait Agent: Send {
     /// The agent's id for the conversation.
     fn conversation(&self) -> NativeId;
 
+    /// Whether it is known to have exited.
+    fn is_gone(&self) -> bool;
+
     /// Begins a turn. The last one must have ended.
     fn prompt(&mut self, turn: &TurnId, message: &Message);
 

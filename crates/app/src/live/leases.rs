@@ -30,7 +30,11 @@ impl App {
         let handle = self.session(chat.record.session).chat(chat.record.entry.id);
         let recovered = Box::pin(handle.recover()).await;
         let mut chat = self.ports.chats.read(storage, scope).await?;
-        if let Err(error) = recovered {
+        // The lock may have been held by the next holder, whose turn is sound.
+        if let Err(error) = recovered
+            && is_live(&chat)
+            && !self.is_leased(storage).await?
+        {
             tracing::warn!(chat = %handle.link(), %error, "an abandoned turn could not be ended");
             chat.record.activity = Activity::Error;
             for stored in chat.turns.iter_mut().filter(|it| it.is_live()) {

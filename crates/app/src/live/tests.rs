@@ -107,6 +107,17 @@ async fn a_row_is_running_only_while_its_lease_is_held_even_if_it_cannot_be_mend
 }
 
 #[tokio::test]
+async fn a_chat_whose_next_holder_has_the_lock_is_not_given_as_dead() {
+    let mut mocks = mocks(Activity::InProgress);
+    let mut between_holders = [false].into_iter();
+    (mocks.leases.expect_is_held())
+        .returning(move |_, _| Ok(between_holders.next().unwrap_or(true)));
+    (mocks.sessions.expect_lock()).returning(|_, _| Err(failure()));
+    let read = chat(mocks).read().await.unwrap();
+    assert_eq!(read.activity, Activity::InProgress);
+}
+
+#[tokio::test]
 async fn what_a_failed_save_held_is_in_the_next_one() {
     let mut mocks = mocks(Activity::Idle);
     let commits = writable(&mut mocks, 1);
@@ -133,6 +144,7 @@ async fn a_turn_outlasts_failing_saves_and_the_last_is_tried_again() {
         AgentOutput::Ended(Outcome::Complete),
     ]
     .into_iter();
+    agent.expect_is_gone().return_const(false);
     agent.expect_prompt().return_const(());
     agent
         .expect_next()
@@ -145,6 +157,23 @@ async fn a_turn_outlasts_failing_saves_and_the_last_is_tried_again() {
     assert_eq!(outcome.unwrap(), Outcome::Complete);
     recording.finish().await.unwrap();
     assert!(lock(&commits)[4].contains("one two"));
+}
+
+#[tokio::test]
+async fn an_agent_that_exited_between_turns_is_replaced() {
+    let (mut mocks, mut gone) = (mocks(Activity::Idle), MockAgent::new());
+    writable(&mut mocks, 0);
+    gone.expect_is_gone().return_const(true);
+    gone.expect_close().once().return_const(());
+    let refusal = AgentError::new(AgentErrorKind::NotInstalled, "the second start");
+    let runtime = mocks.agents.insert(MockAgentRuntime::new());
+    let error = refusal.clone();
+    (runtime.expect_start().once()).return_once(|_| Err(error));
+
+    let mut recording = chat(mocks).record().await.unwrap();
+    let entry = QueuedMessage::new(TurnId::new("t"), Message::user("Next"), Approve::All);
+    let outcome = turn::run(&mut recording, &mut Some(Box::new(gone)), &entry).await;
+    assert_eq!(outcome.unwrap(), Outcome::Failed(refusal.into()));
 }
 
 #[tokio::test]

@@ -35,6 +35,10 @@ pub(super) async fn run(
     if entry.cancelled {
         return Ok(Outcome::Cancelled);
     }
+    // One that exited after its last turn has not heard this message, so another can take it.
+    if let Some(mut agent) = slot.take_if(|agent| agent.is_gone()) {
+        agent.close().await;
+    }
     let chat = recording.chat().clone();
     let mut cancellation = pin!(cancellation(&chat, &entry.id));
     let start = async {
