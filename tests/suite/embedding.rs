@@ -84,6 +84,13 @@ async fn turns_are_paged_and_truncated_while_a_fork_keeps_its_own() {
         Activity::Error
     );
 
+    for reference in ["2", "b"] {
+        assert_eq!(chat.find_turn(reference).await.unwrap(), TurnId::new("b"));
+    }
+    for reference in ["0", "99", "z"] {
+        let missing = chat.find_turn(reference).await;
+        assert!(matches!(missing, Err(Error::TurnNotFound { .. })));
+    }
     let fork = chat
         .fork(Some(&TurnId::new("b")), NewChat::new())
         .await

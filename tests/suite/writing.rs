@@ -114,6 +114,23 @@ fn a_deleted_session_stays_deleted_until_it_is_restored() {
 }
 
 #[test]
+fn a_subagent_is_listed_with_its_title_and_without_if_it_is_damaged() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["One"]);
+    sandbox.import();
+    let own = sandbox.databases();
+    let subagent = ".claude/projects/shop/a/subagents/agent-x.jsonl";
+    sandbox.write(subagent, crate::sandbox::transcript(&["Task"]));
+    sandbox.import();
+    let listed = || sandbox.json(&["chat", "list", "a"])["chats"][1].take();
+    assert_eq!(listed()["title"], "Task");
+
+    let added = sandbox.databases().into_iter().find(|it| !own.contains(it));
+    std::fs::write(added.unwrap(), "garbage ".repeat(999)).unwrap();
+    assert!(listed()["id"] == "subagent/x" && listed()["title"].is_null());
+}
+
+#[test]
 fn a_removed_subagent_is_not_imported_again() {
     let sandbox = Sandbox::new();
     sandbox.write_session("a", &["One"]);

@@ -63,6 +63,19 @@ impl ChatHandle {
         })
     }
 
+    /// The turn whose number, counted from 1, is `reference`, or else the one with that id.
+    pub async fn find_turn(&self, reference: &str) -> Result<TurnId> {
+        if let Ok(number) = reference.parse() {
+            let mut page = self.turns(TurnQuery::last(1).before(number)).await?;
+            if let Some(turn) = page.turns.pop().filter(|_| page.start + 1 == number) {
+                return Ok(turn.id);
+            }
+        }
+        let id = TurnId::new(reference);
+        self.position(&self.storage().await?, &id).await?;
+        Ok(id)
+    }
+
     /// Adds a finished turn at the end, which makes the session unread.
     pub async fn append_turn(&self, mut turn: Turn) -> Result<WriteOutcome> {
         turn.id.check()?;

@@ -12,7 +12,7 @@ use chatalog_domain::{
     ChatEntry, ChatId, ChatInfo, ChatKind, Key, MetadataEntry, MetadataValue, SessionRecord,
     SessionRow, SessionUri, keys,
 };
-use chatalog_ports::Patience;
+use chatalog_ports::{Patience, TurnScope};
 
 pub use registration::NewSession;
 pub(crate) use registration::first_version;
@@ -105,6 +105,27 @@ impl Session {
             ChatInfo::new(&self.uri, entry, title)
         };
         Ok([default].into_iter().chain(further).map(info).collect())
+    }
+
+    /// Like [`chats`](Self::chats), but it opens each subagent's database for its title. A subagent
+    /// that cannot be read is listed without one.
+    pub async fn chats_with_titles(&self) -> Result<Vec<ChatInfo>> {
+        let mut chats = self.chats().await?;
+        for info in chats.iter_mut().filter(|it| it.kind == ChatKind::Subagent) {
+            let chat = self.chat(info.id.clone());
+            let read = async {
+                self.app
+                    .read_chat(&chat.storage().await?, TurnScope::None)
+                    .await
+            };
+            match read.await {
+                Ok(stored) => info.title = stored.record.title,
+                Err(error) => {
+                    tracing::warn!(chat = %chat.link(), %error, "a title could not be read");
+                }
+            }
+        }
+        Ok(chats)
     }
 
     /// The chat that every session has.

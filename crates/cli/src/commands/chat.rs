@@ -1,6 +1,6 @@
 //! `chatalog chat`.
 
-use chatalog::{ChatHandle, ChatKind, NewChat, Saved, Session, TurnId, TurnQuery};
+use chatalog::{ChatHandle, ChatKind, NewChat, Saved, Session};
 use serde_json::json;
 
 use super::Context;
@@ -40,7 +40,7 @@ pub(super) async fn run(
         ChatCommand::Fork { chat, at, title } => {
             let chat = find(context, chat).await?;
             let at = match at {
-                Some(turn) => Some(turn_id(&chat, turn).await?),
+                Some(turn) => Some(chat.find_turn(&turn).await?),
                 None => None,
             };
             return announce(&chat.fork(at.as_ref(), titled(title)).await?, console);
@@ -80,17 +80,6 @@ pub(super) async fn find(
     }
 }
 
-/// A number that the chat has a turn for means that turn. Anything else is an id.
-async fn turn_id(chat: &ChatHandle, given: String) -> Result<TurnId> {
-    if let Ok(number) = given.parse::<u32>() {
-        let mut page = chat.turns(TurnQuery::last(1).before(number)).await?;
-        if let Some(turn) = page.turns.pop().filter(|_| page.start + 1 == number) {
-            return Ok(turn.id);
-        }
-    }
-    Ok(TurnId::new(given))
-}
-
 fn announce(
     Saved {
         value: chat,
@@ -106,7 +95,7 @@ fn announce(
 }
 
 async fn list(session: &Session, console: &mut Console<'_>) -> Result<()> {
-    let chats = session.chats().await?;
+    let chats = session.chats_with_titles().await?;
     if console.json {
         return Ok(console.document(&json!({"session": session.uri(), "chats": chats}))?);
     }

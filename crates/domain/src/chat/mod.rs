@@ -27,7 +27,7 @@ pub struct ChatInfo {
     pub resource: ChatUri,
     /// The link that opens it.
     pub open_link: SessionLink,
-    /// The first 200 characters of its title. The catalog has none for a subagent.
+    /// Its title, of which the catalog has the first 200 characters, and nothing for a subagent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<Title>,
     /// How it came to be, if known.

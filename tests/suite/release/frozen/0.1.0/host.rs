@@ -335,6 +335,8 @@ async fn chats(store: &Chatalog, session: &Session) -> Result {
     assert!(listed[0].id.is_default() && listed[1].kind == ChatKind::Peer);
     assert_eq!(listed[2].origin, Some(ChatOrigin::fork(about.clone(), first)));
     assert_ne!(listed[2].origin, Some(ChatOrigin::tool(about, ToolCallId::new("c1"))));
+    assert_eq!(session.chats_with_titles().await?, session.chats().await?);
+    assert_eq!(fork.find_turn("1").await?, fork.read().await?.turns[0].id);
     assert_eq!(session.find_chat(fork.id().short()).await?.link(), store.chat(&fork.link()).link());
     assert!(matches!(session.chat(aside.id().clone()).remove().await?, DeleteOutcome::Removed));
     Ok(())
