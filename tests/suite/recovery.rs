@@ -85,8 +85,13 @@ fn a_lost_catalog_is_noticed_and_rebuilt_with_its_deletions() {
 #[test]
 fn a_backup_is_a_data_directory_of_its_own() {
     let (sandbox, elsewhere) = (lived_in(), Sandbox::with_recordings());
-    let target = elsewhere.data();
+    let (target, settings) = (elsewhere.data(), "default_provider = 'codex'");
+    fs::write(sandbox.data().join("config.toml"), settings).unwrap();
     sandbox.ok(&["backup", target.to_str().unwrap()]);
+    assert_eq!(
+        fs::read_to_string(target.join("config.toml")).unwrap(),
+        settings
+    );
     assert_eq!(elsewhere.everything(), sandbox.everything());
     assert_eq!(elsewhere.import()[..2], [0, 0]);
     elsewhere.assert_healthy();

@@ -1,4 +1,4 @@
-//! Copying a data directory's databases and ledger into another.
+//! Copying a data directory's databases, ledger and settings into another.
 
 use std::fs;
 use std::io::{self, Write};
@@ -58,22 +58,15 @@ impl BackupWriter for FolderBackup {
     async fn copy_ledger(&self) -> Result<(), StoreError> {
         let ledger = self.source.ledger();
         blocking(self.target.ledger(), move |copy| {
-            if let Some(entries) = unless_missing(fs::read(ledger))? {
-                let mut file = platform::private_file()
-                    .create(true)
-                    .truncate(true)
-                    .open(copy)?;
-                file.write_all(&entries)?;
-                file.sync_all()?;
-            }
-            Ok(())
+            Ok(copy_if_present(&ledger, copy)?)
         })
         .await
     }
 
     async fn finish(&self) -> Result<(), StoreError> {
-        let target = self.target.clone();
+        let (config, target) = (self.source.config(), self.target.clone());
         blocking(target.root().to_owned(), move |root| {
+            copy_if_present(&config, &target.config())?;
             for batch in generated_names(&target.staging(), "")? {
                 platform::sync_files(&target.staging().join(batch))?;
             }
@@ -85,4 +78,16 @@ impl BackupWriter for FolderBackup {
         })
         .await
     }
+}
+
+fn copy_if_present(original: &Path, copy: &Path) -> io::Result<()> {
+    let Some(content) = unless_missing(fs::read(original))? else {
+        return Ok(());
+    };
+    let mut file = platform::private_file()
+        .create(true)
+        .truncate(true)
+        .open(copy)?;
+    file.write_all(&content)?;
+    file.sync_all()
 }

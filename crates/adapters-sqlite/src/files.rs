@@ -83,7 +83,7 @@ pub(crate) fn generated_names(folder: &Path, ending: &str) -> io::Result<Vec<Str
 pub(crate) fn claim_folder(folder: &Path) -> io::Result<()> {
     platform::create_private_dir(folder)?;
     let mut entries = fs::read_dir(folder)?.flatten();
-    if entries.all(|entry| entry.file_name() == "config.toml") {
+    if entries.all(|entry| entry.file_name() == crate::layout::CONFIG) {
         // It may be somebody else's, and what we put there is private anyway.
         let _ = platform::make_dir_private(folder);
     }

@@ -8,6 +8,8 @@ use chatalog_ports::{StoreError, StoreErrorKind};
 
 use crate::failure::Failure;
 
+pub(crate) const CONFIG: &str = "config.toml";
+
 /// The paths of a data directory. A storage id is `<batch>/<number>`.
 #[derive(Debug, Clone)]
 pub(crate) struct Layout {
@@ -29,6 +31,11 @@ impl Layout {
 
     pub(crate) fn catalog(&self) -> PathBuf {
         self.root.join("agent-host.db")
+    }
+
+    /// The person's settings, which the stores never read.
+    pub(crate) fn config(&self) -> PathBuf {
+        self.root.join(CONFIG)
     }
 
     pub(crate) fn search_index(&self) -> PathBuf {
