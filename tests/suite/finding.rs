@@ -277,3 +277,15 @@ async fn a_host_that_has_searched_does_not_keep_a_ruined_index_from_being_made_a
     let found = sandbox.json(&["search", "basket"]);
     assert_eq!(found["sessions"][0]["session"], "claude:/a");
 }
+
+#[test]
+fn a_turn_that_forks_have_inherited_is_found_where_it_was_said() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["Feed the zebra"]);
+    sandbox.all_ok(&["import", "chat fork a", "chat fork a"]);
+    let found = &sandbox.json(&["search", "zebra"])["sessions"][0];
+    assert_eq!(
+        found["matches"][0]["openLink"],
+        "agent-host-session://claude/a?turn=user-0"
+    );
+}

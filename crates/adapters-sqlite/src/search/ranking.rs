@@ -34,21 +34,22 @@ pub(super) fn rank(index: &Connection, terms: &[Term]) -> Result<Vec<Ranked>> {
     let mut candidates = HashMap::<String, Candidate>::new();
     for (at, term) in terms.iter().enumerate() {
         let expression = expression(term);
-        let score = is_commonplace(index, &expression)?.then_some(COMMONPLACE_SCORE);
-        let mut rows = select.query((expression, TITLE_WEIGHT, score))?;
+        let fixed_score = is_commonplace(index, &expression)?.then_some(COMMONPLACE_SCORE);
+        let mut rows = select.query((expression, TITLE_WEIGHT, fixed_score))?;
         while let Some(row) = rows.next()? {
             let candidate = match at {
                 0 => Some(candidates.entry(text(row, 0)?.to_owned()).or_default()),
                 _ => candidates.get_mut(text(row, 0)?),
             };
-            let (Some(candidate), found) = (candidate, (row.get(2)?, row.get(3)?)) else {
+            let (Some(candidate), (score, id)) = (candidate, (row.get(2)?, row.get(3)?)) else {
                 continue;
             };
             candidate.modified_time = row.get(1)?;
             match candidate.best.get_mut(at) {
-                Some(best) if *best < found => *best = found,
+                // Of equal matches the first that was indexed stays, rather than a fork's copy.
+                Some(best) if best.0 < score => *best = (score, id),
                 Some(_) => {}
-                None => candidate.best.push(found),
+                None => candidate.best.push((score, id)),
             }
         }
         candidates.retain(|_, candidate| candidate.best.len() > at);
