@@ -126,10 +126,10 @@ impl ChatHandle {
         if self.has_history(&record).await? {
             return Err(refusal);
         }
-        Ok((
-            self.launch(&record, Opening::New).await?,
-            record.entry.backing.is_some(),
-        ))
+        let running = self.last_turn(&record.entry.storage, u32::MAX).await?;
+        let has_earlier = running.is_some_and(|it| it.position > Some(0));
+        let has_forgotten = record.entry.backing.is_some() && has_earlier;
+        Ok((self.launch(&record, Opening::New).await?, has_forgotten))
     }
 
     async fn launch(&self, record: &ChatRecord, opening: Opening) -> Result<Box<dyn Agent>> {
