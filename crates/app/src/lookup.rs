@@ -1,6 +1,6 @@
 //! Finding the session that a person means.
 
-use chatalog_domain::{Backing, ProviderId, SessionLink, SessionUri};
+use chatalog_domain::{Backing, NativeId, ProviderId, SessionLink, SessionUri};
 
 use crate::{App, Error, Result};
 
@@ -10,8 +10,8 @@ const SHOWN_MATCHES: usize = 10;
 impl App {
     /// Resolves a URI, a link, or a unique prefix or suffix of a session's id.
     ///
-    /// The URI of an agent's conversation gives the chat that it backs. Whether a URI or link names
-    /// an existing session shows when that session is read.
+    /// The URI or the whole id of an agent's conversation gives the chat that it backs. Whether a URI
+    /// or link names an existing session shows when that session is read.
     pub async fn resolve(&self, reference: &str) -> Result<SessionLink> {
         let reference = reference.trim();
         if let Some(link) = parse(reference)? {
@@ -27,6 +27,14 @@ impl App {
         let live = self.ports.catalog.find(reference, SHOWN_MATCHES).await?;
         if let Some(session) = only_match(reference, live)? {
             return Ok(session.link());
+        }
+        if let Ok(id) = reference.parse::<NativeId>() {
+            for provider in ProviderId::built_in() {
+                let id = id.clone();
+                if let Some(chat) = self.backed_by(Backing { provider, id }).await? {
+                    return Ok(chat.link());
+                }
+            }
         }
         let standing = self.ports.tombstones.standing(None).await?;
         let mut barred = standing
@@ -120,6 +128,7 @@ mod tests {
             ("codex:/abc", &[][..], "codex/abc"),
             ("copilot:/abc", &[], "copilotcli/abc"),
             ("codex:/theirs", &[], "codex/ours?chat=peer"),
+            ("theirs", &[], "codex/ours?chat=peer"),
             ("agent-host-session://x/a?chat=c", &[], "x/a?chat=c"),
             (" bc\n", &["codex:/abc"], "codex/abc"),
             ("abc", &["codex:/abc", "claude:/abcd"], "codex/abc"),

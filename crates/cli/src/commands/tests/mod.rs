@@ -302,6 +302,7 @@ async fn show_wraps_the_conversation_and_nests_subagents() {
 async fn a_failure_names_its_cause_and_the_next_step() {
     let mut mocks = Mocks::default();
     mocks.catalog.expect_find().returning(|_, _| Ok(Vec::new()));
+    (mocks.membership.expect_backed_chats()).returning(|_, _| Ok([].into()));
     mocks.expect_nothing_pending();
     let (out, err, status) = output(mocks, "show nope --json", Screen::default()).await;
     assert_eq!((&*out, status), ("", ExitCode::FAILURE));
