@@ -173,3 +173,31 @@ fn a_reader_that_has_gone_stops_no_deletion_and_hides_no_failure() {
         Some(1)
     );
 }
+
+#[test]
+fn creating_a_session_again_changes_only_what_is_given() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["One"]);
+    sandbox.import();
+    let rows = sandbox.rows();
+    sandbox.all_ok(&["create --provider claude --id a"]);
+    assert_eq!(sandbox.rows(), rows);
+    sandbox.all_ok(&["create --provider claude --id a --workspace /srv/till"]);
+    assert_eq!(sandbox.rows()[0]["workingDirectory"], "file:///srv/till");
+}
+
+#[test]
+fn a_slip_in_a_providers_name_or_in_the_settings_is_pointed_out() {
+    let sandbox = Sandbox::new();
+    for (provider, is_known) in [("claude", true), ("local", true), ("cluade", false)] {
+        let (status, said) = sandbox.failure(&["create", "--provider", provider]);
+        assert_eq!((status, said.is_empty()), (Some(0), is_known), "{said}");
+    }
+    std::fs::write(sandbox.data().join("config.toml"), "\n[agents").unwrap();
+    assert!(
+        sandbox
+            .failure(&["doctor"])
+            .1
+            .contains("config.toml: line 2")
+    );
+}

@@ -122,11 +122,11 @@ impl Failure {
             }
             Self::Library(Error::SessionDeleted { session, .. }) => {
                 return format!(
-                    "If its transcript still exists, `chatalog import --restore {session}` brings it back."
+                    "`chatalog import --restore {session}` imports what its agent still has of it."
                 );
             }
             Self::Library(Error::SessionExcluded { session, .. }) => {
-                return format!("`chatalog import --restore {session}` lists it again.");
+                return format!("`chatalog import --restore {session}` lifts the exclusion.");
             }
             #[cfg(feature = "legacy")]
             Self::Library(Error::Legacy(error)) => legacy_advice(error),

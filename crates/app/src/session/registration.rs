@@ -19,6 +19,7 @@ pub struct NewSession {
     registration: Registration,
     started_at: Option<Timestamp>,
     modified_at: Option<Timestamp>,
+    default_workspace: Option<FolderUri>,
     metadata: SessionUpdate,
 }
 
@@ -32,6 +33,7 @@ impl NewSession {
             registration: Registration::Explicit,
             started_at: None,
             modified_at: None,
+            default_workspace: None,
             metadata: SessionUpdate::new(),
         }
     }
@@ -68,6 +70,12 @@ impl NewSession {
         self.set(&keys::WORKING_DIRECTORIES, &vec![folder])
     }
 
+    /// Gives it a working directory only if it is new and is given no other.
+    pub fn default_workspace(mut self, folder: FolderUri) -> Self {
+        self.default_workspace = Some(folder);
+        self
+    }
+
     /// Gives any registered key a value.
     pub fn set<T: MetadataValue>(mut self, key: &Key<T>, value: &T) -> Self {
         self.metadata = self.metadata.set(key, value);
@@ -81,8 +89,18 @@ impl NewSession {
     pub(crate) fn folder(&self) -> Option<FolderUri> {
         let mut metadata = Metadata::default();
         // An invalid value shows when the session is registered.
-        self.metadata.apply(&mut metadata).ok()?;
+        self.apply_first_values(&mut metadata).ok()?;
         metadata.get(&keys::WORKING_DIRECTORIES)?.into_iter().next()
+    }
+
+    fn apply_first_values(&self, metadata: &mut Metadata) -> Result<()> {
+        self.metadata.apply(metadata)?;
+        if let Some(folder) = self.default_workspace.clone()
+            && metadata.get(&keys::WORKING_DIRECTORIES).is_none()
+        {
+            metadata.set(Layer::Stored, &keys::WORKING_DIRECTORIES, &vec![folder])?;
+        }
+        Ok(())
     }
 }
 
@@ -159,7 +177,7 @@ impl App {
             // It is a first value, which both a setting and a later observation replace.
             metadata.set(Layer::Stored, &keys::GIT, &git)?;
         }
-        new.metadata.apply(&mut metadata)?;
+        new.apply_first_values(&mut metadata)?;
 
         let batch = self.ports.staging.begin().await?;
         let mut entry = ChatEntry::new(ChatId::default_chat(), ChatKind::Default, batch.allocate());

@@ -21,7 +21,7 @@ pub(crate) struct CreateArgs {
     /// Its title [default: the start of its first message]
     #[arg(long, allow_hyphen_values = true)]
     pub(crate) title: Option<String>,
-    /// Its id, instead of a generated one. If that session exists, it is the one returned
+    /// Its id, instead of a generated one. A session that has it is returned, with any title or folder that you give. If that was deleted, the deletion is lifted
     #[arg(long)]
     pub(crate) id: Option<NativeId>,
     /// Send this as its first message

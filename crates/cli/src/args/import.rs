@@ -17,7 +17,7 @@ pub(crate) struct ImportArgs {
     /// Go on importing whatever changes, until interrupted
     #[arg(long)]
     pub(crate) watch: bool,
-    /// Let this deleted or excluded session be imported again
+    /// Lift the deletion or exclusion of this session, so that what its agent still has is imported
     #[arg(long, value_name = "SESSION")]
     pub(crate) restore: Option<String>,
 }

@@ -21,8 +21,9 @@ pub(super) async fn run(
     if let Some(reference) = &args.restore {
         let session = context.store.restore(reference).await?;
         console.note(&format!(
-            "{session} is imported again if its transcript still exists."
+            "What its agent still has of {session} is imported again."
         ));
+        console.note("A chat that was begun in Chatalog comes back under its agent's own id.");
     }
     let options = (args.provider.into_iter()).fold(ImportOptions::new(), ImportOptions::provider);
     #[cfg(feature = "legacy")]

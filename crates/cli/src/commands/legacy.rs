@@ -32,10 +32,11 @@ pub(super) async fn run(
         LegacyCommand::Status => status(context, &legacy.status().await?, console),
         LegacyCommand::Detach => {
             let profile = legacy.detach().await?.map(|it| it.display().to_string());
-            let line = profile
-                .as_ref()
-                .map_or(NOT_ATTACHED.to_owned(), |it| format!("Detached {it}"));
-            Ok(console.result(&json!({"detached": profile}), &line)?)
+            let (document, line) = match profile {
+                Some(it) => (json!({"detached": it}), format!("Detached {it}")),
+                None => (json!({}), NOT_ATTACHED.to_owned()),
+            };
+            Ok(console.result(&document, &line)?)
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The commands that create, change and delete sessions.
 
 use chatalog::{
-    Config, Error, Key, NewSession, Session, SessionLink, SessionRow, SessionUri, keys,
+    Config, Error, Key, NewSession, ProviderId, Session, SessionLink, SessionRow, SessionUri, keys,
 };
 use serde_json::json;
 
@@ -19,10 +19,10 @@ pub(super) async fn create(
 ) -> Result<()> {
     let configured = || Config::read(&context.data_dir).map(|config| config.default_provider);
     let mut new = NewSession::new(args.provider.map_or_else(configured, Ok)?);
-    new = if args.no_workspace {
-        new.set(&keys::WORKSPACELESS, &true)
-    } else {
-        new.workspace(folder(&args.workspace.unwrap_or(".".into()))?)
+    new = match args.workspace {
+        Some(path) => new.workspace(folder(&path)?),
+        None if args.no_workspace => new.set(&keys::WORKSPACELESS, &true),
+        None => new.default_workspace(folder(".".as_ref())?),
     };
     new = args.title.iter().fold(new, |new, title| new.title(title));
     new = args.id.into_iter().fold(new, NewSession::id);
@@ -34,6 +34,13 @@ pub(super) async fn create(
     let saved = context.store.create_session(new).await?;
     mention(&saved.outcome, console);
     let uri = saved.value.uri();
+    let provider = uri.provider();
+    let has_no_agent = |config: Config| config.agent(provider).is_none();
+    if *provider != ProviderId::local() && Config::read(&context.data_dir).is_ok_and(has_no_agent) {
+        console.note(&format!(
+            "`{provider}` has no agent, so this session cannot be sent messages."
+        ));
+    }
     Ok(console.result(
         &json!({"session": uri, "openLink": uri.link()}),
         &uri.to_string(),

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use chatalog::{DoctorReport, FindingKind};
+use chatalog::{Config, DoctorReport, FindingKind};
 
 use super::Context;
 use crate::console::{Console, PLAIN, STRONG};
@@ -21,6 +21,9 @@ pub(super) async fn doctor(
     } else {
         store.doctor().await?
     };
+    if let Err(mistake) = Config::read(&context.data_dir) {
+        console.warn(&mistake.to_string());
+    }
     if console.json {
         console.document(&report)?;
     } else {

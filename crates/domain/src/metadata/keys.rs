@@ -138,7 +138,7 @@ registry! {
     /// The GitHub repository, pull requests and issues that the session is linked to.
     GITHUB: GitHubState {
         name: "github",
-        example: r#"{"owner":"example","repo":"shop","pullRequestState":"open"}"#,
+        example: r#"{"owner":"example","repo":"shop","pullRequestUrls":["https://github.com/example/shop/pull/1"],"pullRequestState":"open"}"#,
         wins: Stored,
         project: |payload, github| payload.github = Some(github),
         recover: |payload| payload.github.clone(),

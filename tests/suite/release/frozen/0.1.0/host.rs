@@ -191,6 +191,7 @@ async fn create(store: &Chatalog) -> Result<Session> {
         .registration(Registration::Explicit)
         .times(Timestamp::from_millis(1000), Timestamp::from_millis(2000))
         .title("Fix the basket")
+        .default_workspace("/srv".parse()?)
         .workspace("/srv/shop".parse()?)
         .set(&keys::SPAWN_DEPTH, &1);
     let Saved { value: session, outcome, .. } = store.create_session(new).await?;
