@@ -193,3 +193,13 @@ fn a_restoration_outweighs_only_earlier_tombstones_even_if_the_ledger_is_lost() 
         recorded.import();
     }
 }
+
+#[test]
+fn an_attachment_names_the_earlier_deletions_that_it_passes_on() {
+    let recorded = Recorded::with(&[PLAIN]);
+    recorded.import();
+    recorded.ok(&["delete", PLAIN, "--yes"]);
+    let report = recorded.json(&["legacy", "attach", recorded.folder()]);
+    assert_eq!(report["profiles"][0]["deleted"], json!([PLAIN]));
+    assert_eq!(recorded.sync()["deleted"], json!([]));
+}

@@ -55,7 +55,8 @@ impl App {
 
 impl Legacy {
     /// Starts to mirror into the profile in a user data directory, and [synchronises](Self::sync).
-    /// The first time, the profile's databases are backed up into the data directory.
+    /// That passes on earlier deletions too. The first time, the profile's databases are backed up
+    /// into the data directory.
     pub async fn attach(&self, folder: impl AsRef<Path>) -> Result<ImportReport> {
         let (app, folder) = (&self.0, folder.as_ref());
         let store = app

@@ -20,6 +20,8 @@ pub struct ProfileReport {
     pub complete: bool,
     /// How many sessions and deletions were written into it.
     pub mirrored: usize,
+    /// The sessions that were deleted in it, because they were deleted here.
+    pub deleted: Vec<SessionUri>,
     /// The sessions that are now hidden here, because they were deleted there.
     pub hidden: Vec<SessionUri>,
     /// The fields that both sides had changed.

@@ -22,7 +22,7 @@ pub(super) async fn run(
             if let Some(mirror) = legacy.status().await?.mirror {
                 console.note(&format!("Attached {}", mirror.profile.display()));
                 console.note(&format!(
-                    "Its databases are backed up in {}",
+                    "Its databases from before it was first attached are in {}",
                     mirror.backup.display()
                 ));
             }
@@ -43,11 +43,16 @@ pub(super) async fn run(
 
 const NOT_ATTACHED: &str = "No profile of VS Code is attached.";
 
-/// Says what an import overrode or hid, which no later one will repeat.
+/// Says what an import overrode, deleted or hid, which no later one will repeat.
 pub(super) fn mention(report: &ImportReport, console: &mut Console<'_>) {
     for profile in &report.profiles {
         for conflict in &profile.conflicts {
             console.warn(&describe(conflict));
+        }
+        for session in &profile.deleted {
+            console.note(&format!(
+                "{session} was deleted here, and is now deleted in VS Code."
+            ));
         }
         for session in &profile.hidden {
             console.note(&format!(

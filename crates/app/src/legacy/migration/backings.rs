@@ -41,6 +41,19 @@ impl Migration<'_> {
         let profile = self.exchange.name();
         let source = ExclusionSource::BackingInProfile { profile };
         let open = self.unaccounted(backings).await?;
+        for session in &open {
+            if self
+                .exchange
+                .app
+                .ports
+                .catalog
+                .entry(session)
+                .await?
+                .is_some()
+            {
+                self.report.hidden.push(session.clone());
+            }
+        }
         let entries: Vec<_> = open
             .iter()
             .map(|it| self.exchange.exclusion(it, source.clone()))

@@ -50,6 +50,7 @@ impl<'a> Migration<'a> {
             era: survey.era,
             complete: true,
             mirrored: 0,
+            deleted: Vec::new(),
             hidden: Vec::new(),
             conflicts: Vec::new(),
             unreferenced: Vec::new(),
@@ -154,7 +155,10 @@ impl<'a> Migration<'a> {
                         .exclusion(&session, self.exchange.deleted_there()),
                 ),
                 Need::Burial => match self.exchange.store.bury(self.profile(), &session).await {
-                    Ok(()) => self.report.mirrored += 1,
+                    Ok(()) => {
+                        self.report.mirrored += 1;
+                        self.report.deleted.push(session);
+                    }
                     Err(error) => self.leave_over(&session, &error.into()),
                 },
                 Need::Inclusion => {
