@@ -10,19 +10,12 @@ const SHOWN_MATCHES: usize = 10;
 impl App {
     /// Resolves a URI, a link, or a unique prefix or suffix of a session's id.
     ///
-    /// The URI or the whole id of an agent's conversation gives the chat that it backs. Whether a URI
-    /// or link names an existing session shows when that session is read.
+    /// The URI of an agent's conversation gives the chat that it backs, as does the whole id of a
+    /// built-in agent's. Whether a URI or link names an existing session shows when that is read.
     pub async fn resolve(&self, reference: &str) -> Result<SessionLink> {
         let reference = reference.trim();
         if let Some(link) = parse(reference)? {
-            let is_known = link != link.session().link()
-                || self.ports.catalog.entry(link.session()).await?.is_some();
-            let backed = if is_known {
-                None
-            } else {
-                self.backed_by(Backing::of(link.session())).await?
-            };
-            return Ok(backed.map_or(link, |chat| chat.link()));
+            return self.follow(link).await;
         }
         let live = self.ports.catalog.find(reference, SHOWN_MATCHES).await?;
         if let Some(session) = only_match(reference, live)? {
@@ -43,6 +36,18 @@ impl App {
         Err(barred
             .find_map(Error::barring)
             .unwrap_or_else(|| Error::not_found(&reference)))
+    }
+
+    /// The link itself, unless it names no session but the conversation behind a chat. So a link
+    /// still works after its session has become a part of another.
+    pub(crate) async fn follow(&self, link: SessionLink) -> Result<SessionLink> {
+        if link != link.session().link()
+            || self.ports.catalog.entry(link.session()).await?.is_some()
+        {
+            return Ok(link);
+        }
+        let backed = self.backed_by(Backing::of(link.session())).await?;
+        Ok(backed.map_or(link, |chat| chat.link()))
     }
 }
 

@@ -147,6 +147,9 @@ impl Chatalog {
 
     /// Resolves what a person may type for a session: its URI, a link, or a unique prefix or suffix
     /// of its id. Whether a URI or link names an existing session shows when that is read.
+    ///
+    /// The URI of an agent's conversation gives the chat that it backs, as does the whole id of a
+    /// built-in agent's.
     pub async fn resolve(&self, reference: &str) -> Result<SessionLink> {
         self.app.resolve(reference).await
     }
@@ -224,7 +227,7 @@ impl Chatalog {
     }
 
     /// Makes `folder`, which must be empty or not exist, a data directory with every session as of
-    /// one moment. Other processes can go on writing meanwhile.
+    /// one moment, and with `config.toml`. Other processes can go on writing meanwhile.
     pub async fn backup(&self, folder: impl AsRef<Path>) -> Result<BackupReport> {
         let mut report = self.app.copy_to(folder.as_ref()).await?;
         let copy = Self::builder(folder.as_ref()).open_for_repair().await?;

@@ -6,6 +6,7 @@ use super::profile::{
     BEHIND_PLAIN, BEHIND_RENAMED, BEHIND_SIDE, EXTERNAL, PEERS, PLAIN, RENAMED, Recorded, each,
     prompts_of_peers,
 };
+use crate::sandbox::items;
 
 #[test]
 fn backings_that_were_listed_join_their_chats_with_what_was_set_on_them() {
@@ -50,8 +51,20 @@ fn without_exclusions_the_folders_alone_say_what_is_a_backing() {
     let recorded = Recorded::with(&[PEERS, "claude:/28f41235-5644-4adf-94b1-f60b7b0f92cf"]);
     recorded.make_era_a();
     recorded.without_profile(|| assert_eq!(recorded.import(), [6, 0, 0]));
-    recorded.import();
+    let before = recorded.listed();
+    let report = recorded.json(&["import"]);
     assert_eq!(recorded.listed(), [PEERS]);
+
+    // Each session that left the list was either reported, or can still be reached by its URI.
+    let hidden = items(&report["profiles"][0]["hidden"]);
+    assert_eq!(hidden.len(), 2);
+    for session in before.iter().filter(|it| !hidden.contains(&json!(it))) {
+        let arguments = json!({"session": session}).to_string();
+        let found = recorded.json(&["tool", "list_sessions", &arguments]);
+        assert_eq!(found["sessions"][0]["session"], PEERS);
+        let context = recorded.json(&["tool", "get_session_context", &arguments]);
+        assert_eq!(context["session"], PEERS);
+    }
 }
 
 #[test]

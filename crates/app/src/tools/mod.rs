@@ -121,6 +121,10 @@ impl Tools {
         }
     }
 
+    async fn chat(&self, link: &SessionLink) -> crate::Result<ChatHandle> {
+        Ok(self.app.linked_chat(&self.app.follow(link.clone()).await?))
+    }
+
     async fn is_approved(&self, tool: Tool, arguments: &Value) -> bool {
         let ports = &self.app.ports;
         match (self.writes, &ports.approval) {

@@ -35,6 +35,7 @@ impl Tools {
         let mut found = SessionPage::default();
         if let Some(reference) = &args.session {
             if let Ok(link) = parse_reference(reference) {
+                let link = self.app.follow(link).await?;
                 found.sessions.extend(self.row(link.session()).await?);
             }
         } else if let Some(filter) = filters.into_filter() {
@@ -68,7 +69,7 @@ impl Tools {
     }
 
     pub(super) async fn get_session_context(&self, args: GetSessionContext) -> Outcome {
-        let handle = self.app.linked_chat(&args.session.0);
+        let handle = self.chat(&args.session.0).await?;
         self.app.opening(&handle.session.uri).await;
         let (limit, before) = (args.limit(), args.end());
         let (storage, scope) = (handle.storage().await?, TurnScope::Last { limit, before });

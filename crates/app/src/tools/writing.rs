@@ -32,7 +32,7 @@ impl Tools {
 
     pub(super) async fn create_chat(&self, args: CreateChat) -> Outcome {
         let session = match (args.session, &self.caller) {
-            (Some(link), _) => self.app.session(link.0.session().clone()),
+            (Some(link), _) => self.chat(&link.0).await?.session,
             (None, Some(caller)) => caller.session.clone(),
             (None, None) => return Err(required_without_caller("session").into()),
         };
@@ -50,7 +50,7 @@ impl Tools {
     }
 
     pub(super) async fn send_message(&self, args: SendMessage) -> Outcome {
-        let chat = self.app.linked_chat(&args.session.0);
+        let chat = self.chat(&args.session.0).await?;
         self.check_recipient(&chat).await?;
         let delivery = Box::pin(chat.send(self.prompt(args.message.0).await?));
         let (sent, link) = (

@@ -59,6 +59,13 @@ impl Call {
             Tool::GetCurrentSession => Self::GetCurrentSession,
             Tool::CreateSession => Self::CreateSession(read(given)?),
             Tool::CreateChat => Self::CreateChat(read(given)?),
+            // VS Code's tool can replace or cancel a message, which must not pass for sending one.
+            Tool::SendMessage if given.get("operation").is_some_and(|it| it != "send") => {
+                return Err(InvalidArgument::new(
+                    "operation",
+                    "a message can only be sent",
+                ));
+            }
             Tool::SendMessage => Self::SendMessage(read(given)?),
             Tool::GetSessionContext => Self::GetSessionContext(read(given)?),
             Tool::DeleteSession => Self::DeleteSession(read(given)?),

@@ -204,3 +204,11 @@ fn every_field_has_one_plain_type_and_a_description() {
     );
     assert_eq!(schema["properties"]["before"]["type"], "integer");
 }
+
+#[test]
+fn a_call_to_cancel_a_message_does_not_send_it() {
+    for (operation, is_sent) in [("send", true), ("cancel", false), ("replace", false)] {
+        let arguments = json!({"session": "claude:/a", "message": "Hi", "operation": operation});
+        assert_eq!(Call::parse(Tool::SendMessage, &arguments).is_ok(), is_sent);
+    }
+}

@@ -106,6 +106,7 @@ impl World {
         let world = self.clone();
         (mocks.catalog.expect_entry())
             .returning(move |uri| Ok(world.session(uri).as_ref().map(testing::entry)));
+        (mocks.membership.expect_backed_chats()).returning(|_, _| Ok([].into()));
         let world = self.clone();
         (mocks.membership.expect_chats())
             .returning(move |uri| Ok(world.session(uri).unwrap().chats));
