@@ -351,3 +351,26 @@ async fn copilot_is_one_provider_under_either_name() {
     let session = store.create_session(new).await.unwrap().value;
     assert_eq!(session.uri().provider(), &ProviderId::copilot());
 }
+
+#[tokio::test]
+async fn a_default_workspace_yields_to_whatever_else_is_said() {
+    let sandbox = Sandbox::new();
+    let store = Chatalog::open(sandbox.data()).await.unwrap();
+    let folder = |path: &str| path.parse::<chatalog::FolderUri>().unwrap();
+    let new = || NewSession::new(ProviderId::local()).default_workspace(folder("/srv/default"));
+    let found = || {
+        new()
+            .id("a".parse().unwrap())
+            .registration(chatalog::Registration::Discovery)
+    };
+    for (new, expected) in [
+        (new().workspace(folder("/srv/shop")), Some("/srv/shop")),
+        (new().set(&chatalog::keys::WORKSPACELESS, &true), None),
+        (found(), Some("/srv/default")),
+        (found().workspace(folder("/srv/shop")), Some("/srv/shop")),
+        (found(), Some("/srv/shop")),
+    ] {
+        let row = store.create_session(new).await.unwrap().value.row().await;
+        assert_eq!(row.unwrap().working_directory, expected.map(folder));
+    }
+}

@@ -150,3 +150,18 @@ fn a_removed_subagent_is_not_imported_again() {
         (1, 1)
     );
 }
+
+#[test]
+fn a_restoration_says_whether_anything_came_back() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["One"]);
+    sandbox.all_ok(&["import", "create --id b", "delete a b --yes"]);
+    for (session, is_back) in [("a", true), ("b", false)] {
+        let (status, said) = sandbox.failure(&["import", "--restore", session]);
+        assert_eq!(
+            (status, said.contains("found nothing")),
+            (Some(0), !is_back),
+            "{said}"
+        );
+    }
+}

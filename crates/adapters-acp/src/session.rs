@@ -216,4 +216,20 @@ mod tests {
             assert_eq!(chosen, expected.map(outcome));
         }
     }
+
+    #[cfg(unix)]
+    #[tokio::test]
+    async fn an_agent_is_gone_once_its_process_has_exited() {
+        let mut command = crate::AgentCommand::new("sh");
+        command.args = vec!["-c".into(), "read line".into()];
+        let (process, pipes) =
+            crate::process::Process::start("sh".as_ref(), &command, "/".as_ref()).unwrap();
+        let connection = Connection::open(process, pipes).await.unwrap();
+        let mut agent = AcpAgent::new(connection, "a".parse().unwrap(), &ProviderId::claude());
+        assert!(!agent.is_gone());
+        // Any line makes it exit.
+        agent.cancel();
+        assert!(agent.connection.incoming.recv().await.is_none());
+        assert!(agent.is_gone());
+    }
 }

@@ -32,6 +32,7 @@ impl FolderBackup {
             for marker in [target.backup_marker(), target.rebuild_marker()] {
                 platform::private_file().create_new(true).open(marker)?;
             }
+            copy_if_present(&source.config(), &target.config())?;
             Ok(Self { source, target })
         })
         .await
@@ -64,9 +65,8 @@ impl BackupWriter for FolderBackup {
     }
 
     async fn finish(&self) -> Result<(), StoreError> {
-        let (config, target) = (self.source.config(), self.target.clone());
+        let target = self.target.clone();
         blocking(target.root().to_owned(), move |root| {
-            copy_if_present(&config, &target.config())?;
             for batch in generated_names(&target.staging(), "")? {
                 platform::sync_files(&target.staging().join(batch))?;
             }

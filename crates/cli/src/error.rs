@@ -25,7 +25,7 @@ pub(crate) enum Failure {
     Tool(#[from] ToolError),
     #[error(transparent)]
     Mcp(#[from] McpError),
-    #[error("this command changes a whole session, and the link names one chat")]
+    #[error("this command changes a whole session, and that names one chat")]
     ChatLink,
     #[error("there is no terminal to ask on")]
     Unconfirmed,
@@ -169,7 +169,7 @@ impl Failure {
             }
             Self::Config(_) => "Correct the file, or give --provider.",
             Self::ChatLink => {
-                "Leave `?chat=` out. For one chat there are `chatalog chat rename` and `chatalog chat remove`."
+                "Give the session's own URI. For one chat there are `chatalog chat rename` and `chatalog chat remove`."
             }
             Self::Unconfirmed => "Add --yes to delete without asking.",
             Self::Declined | Self::Cancelled | Self::Different => "",

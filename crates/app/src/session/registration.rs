@@ -70,7 +70,8 @@ impl NewSession {
         self.set(&keys::WORKING_DIRECTORIES, &vec![folder])
     }
 
-    /// Gives it a working directory only if it is new and is given no other.
+    /// Gives it a working directory only if it is new, and is given neither another nor
+    /// [`WORKSPACELESS`](keys::WORKSPACELESS).
     pub fn default_workspace(mut self, folder: FolderUri) -> Self {
         self.default_workspace = Some(folder);
         self
@@ -97,8 +98,13 @@ impl NewSession {
         self.metadata.apply(metadata)?;
         if let Some(folder) = self.default_workspace.clone()
             && metadata.get(&keys::WORKING_DIRECTORIES).is_none()
+            && metadata.get(&keys::WORKSPACELESS) != Some(true)
         {
-            metadata.set(Layer::Stored, &keys::WORKING_DIRECTORIES, &vec![folder])?;
+            let layer = match self.registration {
+                Registration::Discovery => Layer::Imported,
+                _ => Layer::Stored,
+            };
+            metadata.set(layer, &keys::WORKING_DIRECTORIES, &vec![folder])?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::ops::ControlFlow;
 
-use chatalog::{ImportOptions, ImportReport};
+use chatalog::{Error, ImportOptions, ImportReport, SessionUri};
 
 use super::Context;
 use crate::args::ImportArgs;
@@ -18,13 +18,10 @@ pub(super) async fn run(
     args: ImportArgs,
     console: &mut Console<'_>,
 ) -> Result<()> {
-    if let Some(reference) = &args.restore {
-        let session = context.store.restore(reference).await?;
-        console.note(&format!(
-            "What its agent still has of {session} is imported again."
-        ));
-        console.note("A chat that was begun in Chatalog comes back under its agent's own id.");
-    }
+    let restored = match &args.restore {
+        Some(reference) => Some(context.store.restore(reference).await?),
+        None => None,
+    };
     let options = (args.provider.into_iter()).fold(ImportOptions::new(), ImportOptions::provider);
     #[cfg(feature = "legacy")]
     let options = args.vscode.into_iter().fold(options, ImportOptions::vscode);
@@ -32,7 +29,32 @@ pub(super) async fn run(
         return watch(context, options, console).await;
     }
     let report = import(context, options, console).await?;
-    Ok(describe(&report, console)?)
+    describe(&report, console)?;
+    match restored {
+        Some(session) => say_if_it_is_back(context, &session, console).await,
+        None => Ok(()),
+    }
+}
+
+async fn say_if_it_is_back(
+    context: &Context,
+    session: &SessionUri,
+    console: &mut Console<'_>,
+) -> Result<()> {
+    let link = context.store.resolve(&session.to_string()).await?;
+    match context.store.session(link.session()).row().await {
+        Ok(_) => console.note(&format!("{session} has what this import found of it.")),
+        Err(Error::SessionNotFound { .. }) => {
+            console.note(&format!(
+                "{session} is no longer kept out, but this import found nothing under that id."
+            ));
+            console.note(
+                "If its agent has a conversation of it, that is listed under the agent's own id.",
+            );
+        }
+        Err(error) => return Err(error.into()),
+    }
+    Ok(())
 }
 
 /// Reports the first import as usual, and each later one that changed something or met a new problem.
