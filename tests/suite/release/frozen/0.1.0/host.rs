@@ -755,7 +755,7 @@ mod legacy {
             ImportReport { profiles: Vec<ProfileReport> }
             LegacyStatus { mirror: Option<Mirror> }
             Mirror { profile: PathBuf, era: Era, since: Timestamp, backup: PathBuf, pending: Vec<SessionUri> }
-            ProfileReport { path: PathBuf, era: Era, complete: bool, mirrored: usize, hidden: Vec<SessionUri>, conflicts: Vec<Conflict>, unreferenced: Vec<String> }
+            ProfileReport { path: PathBuf, era: Era, complete: bool, mirrored: usize, deleted: Vec<SessionUri>, hidden: Vec<SessionUri>, conflicts: Vec<Conflict>, unreferenced: Vec<String> }
         }
         variants! {
             ConflictField { Title, PeerOrder, Draft }
