@@ -115,6 +115,8 @@ impl Agent {
     fn turn(&mut self, prompt: &str) -> Result<Value, &'static str> {
         self.said.clear();
         self.keep("user", &json!({"content": prompt}));
+        // The line that names the sender is no instruction.
+        let prompt = prompt.split_once("]\n\n").map_or(prompt, |(_, text)| text);
         let (word, rest) = prompt.split_once(' ').unwrap_or((prompt, ""));
         if word.chars().all(|it| it.is_ascii_uppercase()) {
             self.say("So far. ");

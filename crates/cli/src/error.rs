@@ -31,6 +31,8 @@ pub(crate) enum Failure {
     Unconfirmed,
     #[error("nothing was deleted")]
     Declined,
+    #[error("nothing was sent")]
+    NotSent,
     #[error("the session has no value for `{0}`")]
     NoValue(String),
     #[error("{} found", count(*left, "problem"))]
@@ -172,6 +174,7 @@ impl Failure {
                 "Give the session's own URI. For one chat there are `chatalog chat rename` and `chatalog chat remove`."
             }
             Self::Unconfirmed => "Add --yes to delete without asking.",
+            Self::NotSent => "Add --as-text to send it as an ordinary message.",
             Self::Declined | Self::Cancelled | Self::Different => "",
             Self::NoValue(_) => "Run `chatalog meta get` without a key to see those that have one.",
             Self::Unhealthy {

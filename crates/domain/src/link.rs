@@ -126,7 +126,8 @@ impl fmt::Display for ChatUri {
 }
 
 /// An `agent-host-session://<provider>/<id>` link, which can point at one chat and turn.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "String")]
 pub struct SessionLink {
     session: SessionUri,
     chat: Option<ChatId>,
@@ -221,6 +222,14 @@ impl FromStr for SessionLink {
         }
         link.turn = parameter("turn")?.map(TurnId::new);
         Ok(link)
+    }
+}
+
+impl TryFrom<String> for SessionLink {
+    type Error = InvalidId;
+
+    fn try_from(text: String) -> Result<Self, InvalidId> {
+        text.parse()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ItemKind, ItemValue, Message, TurnId};
+use crate::{ItemKind, ItemValue, Message, MessageOrigin, SessionLink, TurnId};
 
 /// A message in a chat's queue. It stays there until its turn has ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +18,12 @@ pub struct QueuedMessage {
     /// How many turns in a row, each started by an agent's message, led to this one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hops: u32,
+    /// The chat whose agent sent it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sender: Option<SessionLink>,
+    /// Whether the agent must not take it for one of its own commands.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub as_text: bool,
     /// Whether somebody has asked for its turn to stop.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cancelled: bool,
@@ -45,7 +51,28 @@ impl QueuedMessage {
             message,
             approve,
             hops: 0,
+            sender: None,
+            as_text: false,
             cancelled: false,
+        }
+    }
+
+    /// The message as its agent gets it. Agents run a message that starts with `/` or another sign
+    /// as their own command, so one that must stay text gets a first line.
+    #[doc(hidden)]
+    pub fn outgoing(&self) -> Message {
+        let Message { text, origin, .. } = &self.message;
+        let first_line = match &self.sender {
+            Some(sender) => format!("[Message from the agent of {sender}]"),
+            None if *origin == MessageOrigin::Agent => "[Message from another agent]".to_owned(),
+            None if self.as_text && !text.starts_with(char::is_alphanumeric) => {
+                "[Text, not a command]".to_owned()
+            }
+            None => return self.message.clone(),
+        };
+        Message {
+            text: format!("{first_line}\n\n{text}"),
+            ..self.message.clone()
         }
     }
 }

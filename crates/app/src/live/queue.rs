@@ -6,7 +6,8 @@
 use std::time::Duration;
 
 use chatalog_domain::{
-    Approve, InvalidValue, ItemValue, Message, QueuedMessage, StorageId, Turn, TurnId, limits,
+    Approve, InvalidValue, ItemValue, Message, MessageOrigin, QueuedMessage, SessionLink,
+    StorageId, Turn, TurnId, limits,
 };
 use chatalog_ports::{ChatEdit, Claim, TurnScope};
 use tokio::sync::oneshot;
@@ -25,6 +26,8 @@ pub struct Prompt {
     message: Message,
     approve: Approve,
     hops: u32,
+    sender: Option<SessionLink>,
+    as_text: bool,
     is_attended: bool,
 }
 
@@ -49,6 +52,8 @@ impl Prompt {
             message,
             approve: Approve::Ask,
             hops: 0,
+            sender: None,
+            as_text: false,
             is_attended: false,
         }
     }
@@ -64,6 +69,28 @@ impl Prompt {
     pub fn hops(mut self, hops: u32) -> Self {
         self.hops = hops;
         self
+    }
+
+    /// Names the chat whose agent sends the message. The recipient is told so in a first line,
+    /// which is not stored. A message from an agent never runs as a command, even without this.
+    pub fn sender(mut self, chat: impl Into<Option<SessionLink>>) -> Self {
+        self.sender = chat.into();
+        self
+    }
+
+    /// Keeps the agent from running a message such as `/logout` as its own command.
+    pub fn as_text(mut self) -> Self {
+        self.as_text = true;
+        self
+    }
+
+    /// The agent's own command that the message would run, such as `/logout`.
+    pub fn command(&self) -> Option<&str> {
+        let Self { message, .. } = self;
+        let is_text =
+            self.as_text || self.sender.is_some() || message.origin == MessageOrigin::Agent;
+        let first_word = message.text.split_whitespace().next();
+        first_word.filter(|_| message.is_command() && !is_text)
     }
 
     /// Runs the turn in this process for as long as that lives, even if there are workers.
@@ -126,6 +153,8 @@ impl ChatHandle {
         let turn = TurnId::new(ports.ids.unique());
         let mut entry = QueuedMessage::new(turn.clone(), prompt.message, prompt.approve);
         entry.hops = prompt.hops;
+        entry.sender = prompt.sender;
+        entry.as_text = prompt.as_text;
         let item = entry.to_item([None, None])?;
 
         let storage = self.storage().await?;

@@ -70,7 +70,7 @@ pub(super) async fn run(
         }
     };
 
-    agent.prompt(&entry.id, &entry.message);
+    agent.prompt(&entry.id, &entry.outgoing());
     let (outcome, is_usable) =
         match relay(recording, &mut **agent, entry.approve, cancellation).await? {
             Stop::Ended(outcome) => (outcome, true),

@@ -94,7 +94,8 @@ impl Tools {
         if hops >= HOPS {
             return Err(Refusal::Loop.into());
         }
-        Ok(Prompt::new(Message::new(MessageOrigin::Agent, text)).hops(hops + 1))
+        let prompt = Prompt::new(Message::new(MessageOrigin::Agent, text)).hops(hops + 1);
+        Ok(prompt.sender(self.caller.as_ref().map(ChatHandle::link)))
     }
 
     pub(super) async fn check_recipient(&self, recipient: &ChatHandle) -> Outcome<()> {

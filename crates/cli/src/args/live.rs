@@ -26,6 +26,9 @@ pub(crate) struct TurnArgs {
     /// How to answer the agent's requests for permission [default: ask]
     #[arg(long, value_name = "HOW", requires = "prompt")]
     pub(crate) approve: Option<Approving>,
+    /// Send a message that starts with `/` as text. Otherwise the agent runs it as its own command
+    #[arg(long, requires = "prompt")]
+    pub(crate) as_text: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -40,6 +40,14 @@ pub(super) async fn dispatch(
         Some(Approving::Ask) | None if args.wait && console.keyboard.is_some() => Approve::Ask,
         _ => Approve::None,
     });
+    if args.as_text {
+        prompt = prompt.as_text();
+    }
+    if let Some(command) = prompt.command()
+        && console.confirm(&format!("Run the agent's own command {command}?"))? == Some(false)
+    {
+        return Err(Failure::NotSent);
+    }
     let mut interrupts = None;
     if args.wait {
         (prompt, interrupts) = (
@@ -157,4 +165,45 @@ pub(super) async fn run_queue(
     }
     let link = chat.link();
     Ok(console.document_if_json(&json!({"session": link.session(), "openLink": link}))?)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use super::*;
+    use crate::console::Screen;
+
+    #[tokio::test]
+    async fn a_slash_command_is_sent_from_a_terminal_only_after_a_yes() {
+        for (text, as_text, typed, is_sent) in [
+            ("/logout returns 500", false, "\n", false),
+            (" /logout", false, "n\n", false),
+            ("/compact", false, "y\n", true),
+            ("/logout returns 500", true, "\n", true),
+            ("/srv/shop is slow", false, "\n", true),
+        ] {
+            let mut console = Console {
+                out: &mut io::sink(),
+                err: &mut io::sink(),
+                keyboard: Some(&mut typed.as_bytes()),
+                screen: Screen::default(),
+                err_screen: Screen::default(),
+                json: false,
+            };
+            let args = TurnArgs {
+                wait: false,
+                approve: None,
+                as_text,
+            };
+            let deliver = async |_| Err(chatalog::InvalidValue::new("delivered").into());
+            let result = dispatch(text, &args, deliver, false, &mut console).await;
+            let expected = if is_sent {
+                "delivered"
+            } else {
+                "nothing was sent"
+            };
+            assert!(result.unwrap_err().to_string().contains(expected), "{text}");
+        }
+    }
 }
