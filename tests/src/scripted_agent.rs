@@ -2,7 +2,13 @@
 //! that it gets to `$HOME/heard.jsonl`.
 //!
 //! The first word of a prompt says what it does, and by default it echoes. Its argument can be
-//! `hang` or `crash` (at the start), `basic` (it cannot load or fork), or a trace to play back.
+//! a trace to play back, or:
+//!
+//! - `hang` or `crash`: it does so at the start.
+//! - `basic`: it cannot load or fork.
+//! - `resuming`: it resumes instead of loading, takes further folders, and has its mode as an option.
+//! - `late`: it replays a conversation after `session/load` has returned.
+//! - `offline` or `signed-out`: `session/load` fails for that reason.
 
 #![expect(
     clippy::unwrap_used,
@@ -23,6 +29,9 @@ use serde_json::{Value, json};
 
 /// A failed test leaves no process for longer than this.
 const LIFETIME: Duration = Duration::from_mins(3);
+
+/// A result, or an error's code and message.
+type Answer = Result<Value, (i32, &'static str)>;
 
 struct Agent {
     inbox: Receiver<Value>,
@@ -62,25 +71,23 @@ fn main() {
         let answer = agent.answer(
             request["method"].as_str().unwrap(),
             &request["params"],
-            mode != "basic",
+            &mode,
         );
         match answer {
             _ if request["id"].is_null() => {}
             Ok(result) => send(json!({"id": request["id"], "result": result})),
-            Err(text) => {
-                send(json!({"id": request["id"], "error": {"code": -32603, "message": text}}));
+            Err((code, text)) => {
+                send(json!({"id": request["id"], "error": {"code": code, "message": text}}));
             }
+        }
+        if mode == "late" && request["method"] == "session/load" {
+            agent.replay(Duration::from_millis(5));
         }
     }
 }
 
 impl Agent {
-    fn answer(
-        &mut self,
-        method: &str,
-        params: &Value,
-        is_able: bool,
-    ) -> Result<Value, &'static str> {
+    fn answer(&mut self, method: &str, params: &Value, mode: &str) -> Answer {
         let asked = params["sessionId"].as_str().unwrap_or_default();
         let new_id = || format!("talk-{}", jiff::Timestamp::now().as_nanosecond());
         if let Some(server) = params["mcpServers"].get(0) {
@@ -88,16 +95,30 @@ impl Agent {
         }
         match method {
             "initialize" => {
-                let able = json!({"loadSession": true, "sessionCapabilities": {"fork": {}}});
-                let able = if is_able { able } else { json!({}) };
-                return Ok(json!({"protocolVersion": 1, "agentCapabilities": able}));
+                let able = match mode {
+                    "basic" => json!({}),
+                    "resuming" => {
+                        json!({"sessionCapabilities": {"resume": {}, "additionalDirectories": {}}})
+                    }
+                    _ => json!({"loadSession": true, "sessionCapabilities": {"fork": {}}}),
+                };
+                let login =
+                    json!({"id": "login", "name": "Log in", "description": "Run `agent login`"});
+                return Ok(
+                    json!({"protocolVersion": 1, "agentCapabilities": able, "authMethods": [login]}),
+                );
             }
             "session/new" => self.session = new_id(),
-            "session/load" => {
-                let history =
-                    fs::read_to_string(transcript(asked)).map_err(|_| "No such session")?;
+            "session/load" if mode == "offline" => return Err((-32603, "The network is down")),
+            "session/load" | "session/prompt" if mode == "signed-out" => {
+                return Err((-32000, "Authentication required"));
+            }
+            "session/load" | "session/resume" => {
+                fs::metadata(transcript(asked)).map_err(|_| (-32002, "No such session"))?;
                 asked.clone_into(&mut self.session);
-                history.lines().for_each(|_| self.say("A replay. "));
+                if mode.is_empty() {
+                    self.replay(Duration::ZERO);
+                }
             }
             "session/fork" => {
                 self.session = new_id();
@@ -109,10 +130,27 @@ impl Agent {
             "session/prompt" => return self.turn(params["prompt"][0]["text"].as_str().unwrap()),
             _ => {}
         }
-        Ok(json!({"sessionId": self.session}))
+        let mut result = json!({"sessionId": self.session});
+        if mode == "resuming" {
+            result["configOptions"] = json!([{
+                "id": "care", "name": "Care", "category": "mode", "type": "select",
+                "currentValue": "bold", "options": [{"value": "careful", "name": "Careful"}],
+            }]);
+        }
+        Ok(result)
     }
 
-    fn turn(&mut self, prompt: &str) -> Result<Value, &'static str> {
+    fn replay(&mut self, pause: Duration) {
+        for _ in fs::read_to_string(transcript(&self.session))
+            .unwrap()
+            .lines()
+        {
+            thread::sleep(pause);
+            self.say("A replay. ");
+        }
+    }
+
+    fn turn(&mut self, prompt: &str) -> Answer {
         self.said.clear();
         self.keep("user", &json!({"content": prompt}));
         // The line that names the sender is no instruction.
@@ -128,7 +166,7 @@ impl Agent {
             }
             "EDIT" => self.edit(rest),
             "RELAY" => self.relay(rest),
-            "FAIL" => return Err("The model is down"),
+            "FAIL" => return Err((-32603, "The model is down")),
             "CRASH" => crash(),
             "DEAF" => hang(),
             "GARBAGE" => {

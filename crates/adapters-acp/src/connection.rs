@@ -5,8 +5,8 @@ use std::pin::pin;
 use std::time::Duration;
 
 use agent_client_protocol::v1::schema::{
-    PromptRequest, PromptResponse, RequestPermissionRequest, RequestPermissionResponse,
-    SessionNotification, StopReason,
+    AuthMethod, PromptRequest, PromptResponse, RequestPermissionOutcome, RequestPermissionRequest,
+    RequestPermissionResponse, SessionNotification, StopReason,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{
@@ -25,6 +25,7 @@ use tracing::instrument::WithSubscriber;
 use tracing::subscriber::NoSubscriber;
 
 use crate::process::{LastWords, Pipes, Process, SHORT_WAIT};
+use crate::refusal::{describe, is_not_found};
 
 /// Dropping it kills the process.
 pub(crate) struct Connection {
@@ -36,7 +37,9 @@ pub(crate) struct Connection {
     open: Option<oneshot::Sender<()>>,
     supervisor: JoinSet<LastWords>,
     /// What it has said beside the protocol so far.
-    pub(crate) words: tokio::sync::watch::Receiver<LastWords>,
+    words: tokio::sync::watch::Receiver<LastWords>,
+    /// The ways to sign in that it offers.
+    pub(crate) auth_methods: Vec<AuthMethod>,
 }
 
 /// What an agent sends, in its order.
@@ -47,6 +50,15 @@ pub(crate) enum Incoming {
         Responder<RequestPermissionResponse>,
     ),
     Reply(Result<PromptResponse, Error>),
+}
+
+impl Incoming {
+    /// Drops what came outside a turn, and so belongs to none.
+    pub(crate) fn discard(self) {
+        if let Self::Permission(_, responder) = self {
+            respond(responder, RequestPermissionOutcome::Cancelled);
+        }
+    }
 }
 
 impl Connection {
@@ -75,28 +87,35 @@ impl Connection {
                 replies,
                 open: Some(open),
                 words,
+                auth_methods: Vec::new(),
                 supervisor,
             }),
             Err(_) => Err(lost(&last_words(&mut supervisor).await)),
         }
     }
 
-    /// One step of the start. If it fails the agent is stopped, and a refusal is of kind `refusal`.
+    /// One step of the start. If it fails the agent is stopped. The error is of kind `if_not_found`
+    /// if the agent says that it lacks the conversation.
     pub(crate) async fn request<R: JsonRpcRequest>(
         &mut self,
         request: R,
         patience: Duration,
-        refusal: AgentErrorKind,
+        if_not_found: AgentErrorKind,
     ) -> Result<R::Response, AgentError> {
         let method = request.method().to_owned();
         let response = timeout(patience, self.agent.send_request(request).block_task());
         let (kind, message) = match response.await {
             Ok(Ok(response)) => return Ok(response),
             Ok(Err(error)) if is_lost(&error) => return Err(self.lost().await),
-            Ok(Err(error)) => (
-                refusal,
-                format!("the agent refused `{method}`: {}", describe(&error)),
-            ),
+            Ok(Err(error)) => {
+                let kind = if is_not_found(&error) {
+                    if_not_found
+                } else {
+                    AgentErrorKind::Failed
+                };
+                let cause = describe(&error, &self.auth_methods);
+                (kind, format!("the agent refused `{method}`: {cause}"))
+            }
             Err(_) => {
                 let waited = patience.as_secs_f64();
                 (
@@ -122,6 +141,17 @@ impl Connection {
         });
     }
 
+    pub(crate) fn discard_incoming(&mut self) {
+        while let Ok(incoming) = self.incoming.try_recv() {
+            incoming.discard();
+        }
+    }
+
+    /// Why a prompt failed, with the end of the agent's stderr.
+    pub(crate) fn explain(&self, error: &Error) -> String {
+        (self.words.borrow()).explain(&describe(error, &self.auth_methods))
+    }
+
     /// Stops an agent that has fallen silent, and says why it did.
     pub(crate) async fn lost(&mut self) -> AgentError {
         lost(&self.close().await)
@@ -133,17 +163,16 @@ impl Connection {
     }
 }
 
-pub(crate) fn is_lost(error: &Error) -> bool {
-    is_incoming_transport_closed(error) || is_connection_terminated(error)
+pub(crate) fn respond(
+    responder: Responder<RequestPermissionResponse>,
+    outcome: RequestPermissionOutcome,
+) {
+    // If this fails the agent is gone, which `incoming` tells by ending.
+    let _ = responder.respond(RequestPermissionResponse::new(outcome));
 }
 
-/// Agents often keep the real cause in an error's data.
-pub(crate) fn describe(error: &Error) -> String {
-    let data = error.data.as_ref().filter(|data| !data.is_null());
-    data.map_or_else(
-        || error.message.clone(),
-        |data| format!("{} {data}", error.message),
-    )
+pub(crate) fn is_lost(error: &Error) -> bool {
+    is_incoming_transport_closed(error) || is_connection_terminated(error)
 }
 
 /// The SDK refuses a reason for stopping that it does not know, though the agent has answered.

@@ -2,8 +2,11 @@
 
 mod command;
 mod connection;
+mod opening;
 mod platform;
 mod process;
+mod prompt;
+mod refusal;
 mod runtime;
 mod session;
 mod tool_call;

@@ -1,19 +1,16 @@
-//! Starting an agent and opening its conversation.
+//! Starting an agent.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use agent_client_protocol::schema::ProtocolVersion;
-use agent_client_protocol::v1::schema::{
-    ForkSessionRequest, Implementation, InitializeRequest, LoadSessionRequest, McpServer,
-    McpServerStdio, NewSessionRequest, SessionId, SetSessionModeRequest,
-};
+use agent_client_protocol::v1::schema::{McpServer, McpServerStdio};
 use async_trait::async_trait;
 use chatalog_domain::{FolderUri, ProviderId, SessionLink};
-use chatalog_ports::AgentErrorKind::{Failed, NoFolder, NoHistory};
-use chatalog_ports::{Agent, AgentError, AgentRuntime, Launch, Opening};
+use chatalog_ports::AgentErrorKind::{Failed, NoFolder};
+use chatalog_ports::{Agent, AgentError, AgentRuntime, Launch};
 
 use crate::connection::Connection;
+use crate::opening::{Workspace, open};
 use crate::process::Process;
 use crate::session::AcpAgent;
 use crate::{AgentCommand, ToolServer, platform};
@@ -38,6 +35,7 @@ struct Plan {
     command: AgentCommand,
     program: PathBuf,
     folder: PathBuf,
+    other_folders: Vec<PathBuf>,
 }
 
 impl AcpRuntime {
@@ -50,7 +48,7 @@ impl AcpRuntime {
     async fn plan(
         &self,
         provider: &ProviderId,
-        folder: Option<FolderUri>,
+        folders: Vec<FolderUri>,
     ) -> Result<Plan, AgentError> {
         let (settings, data_dir) = (Arc::clone(&self.settings), self.data_dir.clone());
         let provider = provider.clone();
@@ -60,7 +58,15 @@ impl AcpRuntime {
             Ok(Plan {
                 program: command.locate(&data_dir)?,
                 command,
-                folder: working_directory(folder.as_ref(), &data_dir)?,
+                folder: working_directory(folders.first(), &data_dir)?,
+                other_folders: (folders.iter().skip(1))
+                    .filter_map(|it| {
+                        let found = working_directory(Some(it), &data_dir);
+                        found
+                            .inspect_err(|_| tracing::warn!("a missing folder is left out"))
+                            .ok()
+                    })
+                    .collect(),
             })
         });
         planned
@@ -76,11 +82,11 @@ impl AgentRuntime for AcpRuntime {
         provider: &ProviderId,
         folder: Option<FolderUri>,
     ) -> Result<(), AgentError> {
-        self.plan(provider, folder).await.map(drop)
+        self.plan(provider, Vec::from_iter(folder)).await.map(drop)
     }
 
     async fn start(&self, launch: &Launch) -> Result<Box<dyn Agent>, AgentError> {
-        let plan = self.plan(&launch.provider, launch.folder.clone()).await?;
+        let plan = self.plan(&launch.provider, launch.folders.clone()).await?;
         let server = |it: ToolServer| {
             McpServer::Stdio(McpServerStdio::new(it.name, it.program).args(it.args))
         };
@@ -96,79 +102,26 @@ impl AgentRuntime for AcpRuntime {
                 AgentError::new(Failed, format!("{program} could not be started: {error}"))
             })?;
         let mut connection = Connection::open(process, pipes).await?;
-        let opened = open(&mut connection, plan, servers, &launch.opening).await;
-        match opened.and_then(|id| {
-            id.0.parse()
-                .map_err(|cause| AgentError::new(Failed, format!("the agent's answer is {cause}")))
-        }) {
-            Ok(id) => Ok(Box::new(AcpAgent::new(connection, id, &launch.provider))),
+        let workspace = Workspace {
+            folder: plan.folder,
+            other_folders: plan.other_folders,
+            servers,
+        };
+        let opened = open(&mut connection, &plan.command, workspace, &launch.opening).await;
+        let invalid = |cause| AgentError::new(Failed, format!("the agent's answer is {cause}"));
+        match opened.and_then(|(id, accepted)| Ok((id.0.parse().map_err(invalid)?, accepted))) {
+            Ok((id, accepted)) => Ok(Box::new(AcpAgent::new(
+                connection,
+                id,
+                &launch.provider,
+                accepted,
+            ))),
             Err(error) => {
                 connection.close().await;
                 Err(error)
             }
         }
     }
-}
-
-async fn open(
-    connection: &mut Connection,
-    plan: Plan,
-    servers: Vec<McpServer>,
-    opening: &Opening,
-) -> Result<SessionId, AgentError> {
-    let Plan {
-        command, folder, ..
-    } = plan;
-    let patience = command.start_timeout;
-    let client = Implementation::new("chatalog", env!("CARGO_PKG_VERSION"));
-    let hello = InitializeRequest::new(ProtocolVersion::V1).client_info(client);
-    let hello = connection.request(hello, patience, Failed).await?;
-    if hello.protocol_version != ProtocolVersion::V1 {
-        return Err(AgentError::new(
-            Failed,
-            "the agent does not speak version 1 of ACP",
-        ));
-    }
-
-    let able = hello.agent_capabilities;
-    let id = match opening {
-        Opening::New => {
-            let request = NewSessionRequest::new(folder).mcp_servers(servers);
-            connection
-                .request(request, patience, Failed)
-                .await?
-                .session_id
-        }
-        Opening::Load(id) if able.load_session => {
-            let id = SessionId::new(id.as_str());
-            let request = LoadSessionRequest::new(id.clone(), folder).mcp_servers(servers);
-            connection.request(request, patience, NoHistory).await?;
-            id
-        }
-        Opening::Fork(id) if able.session_capabilities.fork.is_some() => {
-            let request = ForkSessionRequest::new(id.to_string(), folder).mcp_servers(servers);
-            connection
-                .request(request, patience, NoHistory)
-                .await?
-                .session_id
-        }
-        Opening::Load(_) => {
-            return Err(AgentError::new(
-                NoHistory,
-                "the agent cannot load an earlier conversation",
-            ));
-        }
-        Opening::Fork(_) => {
-            let message =
-                "the agent cannot fork a conversation, so it would lack this fork's history";
-            return Err(AgentError::new(NoHistory, message));
-        }
-    };
-    if let Some(mode) = command.mode {
-        let request = SetSessionModeRequest::new(id.clone(), mode);
-        connection.request(request, patience, Failed).await?;
-    }
-    Ok(id)
 }
 
 /// Agents find a conversation again by its folder, so a chat without one always gets the same.

@@ -4,21 +4,21 @@ use std::collections::VecDeque;
 
 use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{
-    BlobResourceContents, CancelNotification, ContentBlock, EmbeddedResource,
-    EmbeddedResourceResource, ImageContent, PermissionOption, PermissionOptionKind, PromptRequest,
-    RequestPermissionOutcome, RequestPermissionResponse, ResourceLink, SelectedPermissionOutcome,
-    SessionId, TextContent,
+    CancelNotification, PermissionOption, PermissionOptionKind, PromptCapabilities, PromptRequest,
+    RequestPermissionOutcome, RequestPermissionResponse, SelectedPermissionOutcome, SessionId,
 };
 use async_trait::async_trait;
-use chatalog_domain::{Attachment, Message, NativeId, ProviderId, ToolCallId, TurnId};
+use chatalog_domain::{Message, NativeId, ProviderId, ToolCallId, TurnId};
 use chatalog_ports::{Agent, AgentOutput};
 
-use crate::connection::{Connection, Incoming, is_lost};
+use crate::connection::{Connection, Incoming, is_lost, respond};
+use crate::prompt::blocks;
 use crate::translation::Translation;
 
 pub(crate) struct AcpAgent {
     connection: Connection,
     id: NativeId,
+    accepted: PromptCapabilities,
     translation: Translation,
     questions: VecDeque<Question>,
     is_cancelling: bool,
@@ -32,10 +32,16 @@ struct Question {
 }
 
 impl AcpAgent {
-    pub(crate) fn new(connection: Connection, id: NativeId, provider: &ProviderId) -> Self {
+    pub(crate) fn new(
+        connection: Connection,
+        id: NativeId,
+        provider: &ProviderId,
+        accepted: PromptCapabilities,
+    ) -> Self {
         Self {
             connection,
             id,
+            accepted,
             translation: Translation::new(provider),
             questions: VecDeque::new(),
             is_cancelling: false,
@@ -65,15 +71,14 @@ impl Agent for AcpAgent {
     }
 
     fn prompt(&mut self, turn: &TurnId, message: &Message) {
-        // What came outside a turn, such as the replay of a loaded conversation, belongs to none.
-        while let Ok(stale) = self.connection.incoming.try_recv() {
-            if let Incoming::Permission(_, responder) = stale {
-                respond(responder, RequestPermissionOutcome::Cancelled);
-            }
-        }
+        self.connection.discard_incoming();
         self.translation.begin(turn.clone());
         self.is_cancelling = false;
-        (self.connection).prompt(&PromptRequest::new(self.session(), blocks(message)));
+        let (blocks, notices) = blocks(message, &self.accepted);
+        for notice in notices {
+            self.translation.notice(notice);
+        }
+        (self.connection).prompt(&PromptRequest::new(self.session(), blocks));
     }
 
     async fn next(&mut self) -> AgentOutput {
@@ -106,7 +111,8 @@ impl Agent for AcpAgent {
                 }
                 Some(Incoming::Reply(reply)) if !reply.as_ref().is_err_and(is_lost) => {
                     self.withdraw_questions();
-                    self.translation.end(reply, &self.connection.words.borrow());
+                    let reply = reply.map_err(|error| self.connection.explain(&error));
+                    self.translation.end(reply);
                 }
                 Some(Incoming::Reply(_)) | None => {
                     let error = self.connection.lost().await;
@@ -152,41 +158,6 @@ fn choose(options: &[PermissionOption], is_granted: bool) -> RequestPermissionOu
     })
 }
 
-fn respond(responder: Responder<RequestPermissionResponse>, outcome: RequestPermissionOutcome) {
-    // If this fails the agent is gone, which `next` tells.
-    let _ = responder.respond(RequestPermissionResponse::new(outcome));
-}
-
-fn blocks(message: &Message) -> Vec<ContentBlock> {
-    let attachment = |attachment: &Attachment| match attachment.clone() {
-        Attachment::EmbeddedResource {
-            data, content_type, ..
-        } if content_type.starts_with("image/") => {
-            ContentBlock::Image(ImageContent::new(data, content_type))
-        }
-        Attachment::EmbeddedResource {
-            label,
-            data,
-            content_type,
-            ..
-        } => {
-            let blob = BlobResourceContents::new(data, label).mime_type(content_type);
-            ContentBlock::Resource(EmbeddedResource::new(
-                EmbeddedResourceResource::BlobResourceContents(blob),
-            ))
-        }
-        Attachment::Resource { label, uri, .. } => {
-            ContentBlock::ResourceLink(ResourceLink::new(label, uri))
-        }
-        other => ContentBlock::Text(TextContent::new(other.label())),
-    };
-    let text =
-        (!message.text.is_empty()).then(|| ContentBlock::Text(TextContent::new(&*message.text)));
-    text.into_iter()
-        .chain(message.attachments.iter().map(attachment))
-        .collect()
-}
-
 #[cfg(test)]
 mod tests {
     use PermissionOptionKind::{AllowAlways, AllowOnce, RejectAlways, RejectOnce};
@@ -225,7 +196,12 @@ mod tests {
         let (process, pipes) =
             crate::process::Process::start("sh".as_ref(), &command, "/".as_ref()).unwrap();
         let connection = Connection::open(process, pipes).await.unwrap();
-        let mut agent = AcpAgent::new(connection, "a".parse().unwrap(), &ProviderId::claude());
+        let mut agent = AcpAgent::new(
+            connection,
+            "a".parse().unwrap(),
+            &ProviderId::claude(),
+            PromptCapabilities::new(),
+        );
         assert!(!agent.is_gone());
         // Any line makes it exit.
         agent.cancel();

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use agent_client_protocol::Error;
 use agent_client_protocol::v1::schema::{
     self, ContentChunk, MessageId, Plan, PlanEntryStatus, PromptResponse, SessionUpdate,
     StopReason, ToolCallUpdate,
@@ -11,8 +10,6 @@ use chatalog_domain::stream::{EventKind, Outcome, Permission, ToolRequest};
 use chatalog_domain::{ErrorInfo, ProviderId, ToolCallId, TurnId, Usage};
 use chatalog_ports::{AgentError, AgentOutput};
 
-use crate::connection::describe;
-use crate::process::LastWords;
 use crate::tool_call::{Call, text_of};
 
 const NO_SINGLE_PERMISSION: &str =
@@ -113,13 +110,13 @@ impl Translation {
         self.calls.entry(id).or_default().is_withdrawn = true;
     }
 
-    pub(crate) fn end(&mut self, reply: Result<PromptResponse, Error>, words: &LastWords) {
+    pub(crate) fn end(&mut self, reply: Result<PromptResponse, String>) {
         if let Some(usage) = reply.as_ref().ok().and_then(|it| it.usage.as_ref()) {
             self.count(usage);
         }
         let failed = |kind, message: &str| Outcome::Failed(ErrorInfo::new(kind, message.trim()));
         let outcome = match reply.map(|it| it.stop_reason) {
-            Err(error) => failed("agentError", &words.explain(&describe(&error))),
+            Err(error) => failed("agentError", &error),
             Ok(StopReason::Cancelled) => Outcome::Cancelled,
             Ok(StopReason::MaxTokens) => {
                 failed("maxTokens", "The model reached its limit of tokens.")
@@ -229,7 +226,7 @@ impl Translation {
         }
     }
 
-    fn notice(&mut self, text: String) {
+    pub(crate) fn notice(&mut self, text: String) {
         self.stop_speaking();
         self.emit(EventKind::Notice(text));
     }

@@ -31,8 +31,8 @@ pub struct Launch {
     pub chat: SessionLink,
     /// Which agent.
     pub provider: ProviderId,
-    /// Where it works.
-    pub folder: Option<FolderUri>,
+    /// Where it works, the main folder first.
+    pub folders: Vec<FolderUri>,
     /// Its conversation.
     pub opening: Opening,
 }

@@ -181,3 +181,33 @@ fn a_conversation_that_the_agent_has_lost_is_begun_anew_only_if_nothing_was_answ
     let named = stage.create(&["--id", "new", "--prompt", "Nothing is lost", "--wait"]);
     assert_eq!(notices(&stage.chat(&named)["turns"][0]), 0);
 }
+
+#[test]
+fn a_load_that_fails_for_another_reason_keeps_the_conversation() {
+    let stage = Stage::new();
+    let session = stage.create(&[]);
+    stage.failure(&["send", &session, "FAIL", "--wait"]);
+    let conversation = conversation_of_last_prompt(&stage);
+    for (mode, cause) in [
+        ("offline", "The network is down"),
+        ("signed-out", "Log in: Run `agent login`"),
+    ] {
+        stage.configure("claude", &format!("args = ['{mode}']"));
+        let (status, said) = stage.failure(&["send", &session, "Hello", "--wait"]);
+        assert!(status == Some(1) && said.contains(cause), "{said}");
+    }
+    stage.configure("claude", "");
+    stage.ok(&["send", &session, "Again", "--wait"]);
+    assert_eq!(stage.heard("session/new").len(), 1);
+    assert_eq!(conversation_of_last_prompt(&stage), conversation);
+}
+
+#[test]
+fn a_replay_after_the_load_has_returned_is_not_stored() {
+    let stage = Stage::new();
+    type_into(&stage, "old", "First", Some("Done."));
+    stage.import();
+    stage.configure("claude", "args = ['late']");
+    stage.ok(&["send", "old", "Again", "--wait"]);
+    assert_eq!(stage.turns("old")[1], "Again | complete | Echo: Again");
+}

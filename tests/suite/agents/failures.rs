@@ -105,3 +105,11 @@ fn what_is_known_to_stand_in_the_way_is_refused_and_nothing_is_stored() {
     assert!(said.contains("config.toml: line 4"), "{said}");
     assert_eq!(stage.chat(&session)["queuedMessages"], Value::Null);
 }
+
+#[test]
+fn a_prompt_that_needs_a_sign_in_says_how() {
+    let stage = Stage::new();
+    stage.configure("claude", "args = ['signed-out']");
+    let (_, error) = failed(&stage, "Hello");
+    assert!(error.contains("Log in: Run `agent login`"), "{error}");
+}

@@ -1,5 +1,6 @@
 //! Turns on a scripted agent's process, through the real program.
 
+mod capabilities;
 mod commands;
 mod continuing;
 mod failures;

@@ -136,7 +136,7 @@ impl ChatHandle {
         let launch = Launch {
             chat: self.link(),
             provider: provider(record).clone(),
-            folder: self.folders().await?.into_iter().next(),
+            folders: self.folders().await?,
             opening,
         };
         let agent = self.session.app.agents()?.start(&launch).await?;

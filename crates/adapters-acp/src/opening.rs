@@ -1,0 +1,143 @@
+//! Opening a conversation in an agent that has just started, by the means that the agent offers.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::schema::{
+    ForkSessionRequest, Implementation, InitializeRequest, LoadSessionRequest, McpServer,
+    NewSessionRequest, PromptCapabilities, ResumeSessionRequest, SessionConfigOption,
+    SessionConfigOptionCategory, SessionId, SessionUpdate, SetSessionConfigOptionRequest,
+    SetSessionModeRequest,
+};
+use chatalog_ports::AgentErrorKind::{Failed, NoHistory};
+use chatalog_ports::{AgentError, Opening};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::AgentCommand;
+use crate::connection::{Connection, Incoming};
+
+/// How long an agent must be silent after `session/load` has returned, for its replay to be over.
+const QUIET_AFTER_LOAD: Duration = Duration::from_millis(250);
+/// The same once the agent has shown that it is still replaying.
+const QUIET_AFTER_REPLAY: Duration = Duration::from_secs(1);
+
+/// Where an agent works, and with which tools.
+pub(crate) struct Workspace {
+    pub(crate) folder: PathBuf,
+    pub(crate) other_folders: Vec<PathBuf>,
+    pub(crate) servers: Vec<McpServer>,
+}
+
+/// Returns the conversation's id, and what the agent accepts in a prompt.
+pub(crate) async fn open(
+    connection: &mut Connection,
+    command: &AgentCommand,
+    workspace: Workspace,
+    opening: &Opening,
+) -> Result<(SessionId, PromptCapabilities), AgentError> {
+    let wait = command.start_timeout;
+    let client = Implementation::new("chatalog", env!("CARGO_PKG_VERSION"));
+    let hello = InitializeRequest::new(ProtocolVersion::V1).client_info(client);
+    let hello = connection.request(hello, wait, Failed).await?;
+    if hello.protocol_version != ProtocolVersion::V1 {
+        return Err(AgentError::new(
+            Failed,
+            "the agent does not speak version 1 of ACP",
+        ));
+    }
+    connection.auth_methods = hello.auth_methods;
+
+    let able = hello.agent_capabilities;
+    let Workspace {
+        folder,
+        mut other_folders,
+        servers,
+    } = workspace;
+    if able.session_capabilities.additional_directories.is_none() {
+        other_folders.clear();
+    }
+    let (id, modes, options) = match opening {
+        Opening::New => {
+            let request = NewSessionRequest::new(folder).mcp_servers(servers);
+            let request = request.additional_directories(other_folders);
+            let opened = connection.request(request, wait, Failed).await?;
+            (opened.session_id, opened.modes, opened.config_options)
+        }
+        Opening::Load(id) if able.load_session => {
+            let request = LoadSessionRequest::new(id.to_string(), folder).mcp_servers(servers);
+            let request = request.additional_directories(other_folders);
+            let opened = connection.request(request, wait, NoHistory).await?;
+            timeout(wait, skip_replay(connection)).await.map_err(|_| {
+                AgentError::new(Failed, "the agent did not stop replaying the conversation")
+            })?;
+            (id.to_string().into(), opened.modes, opened.config_options)
+        }
+        Opening::Load(id) if able.session_capabilities.resume.is_some() => {
+            let request = ResumeSessionRequest::new(id.to_string(), folder).mcp_servers(servers);
+            let request = request.additional_directories(other_folders);
+            let opened = connection.request(request, wait, NoHistory).await?;
+            (id.to_string().into(), opened.modes, opened.config_options)
+        }
+        Opening::Fork(id) if able.session_capabilities.fork.is_some() => {
+            let request = ForkSessionRequest::new(id.to_string(), folder).mcp_servers(servers);
+            let request = request.additional_directories(other_folders);
+            let opened = connection.request(request, wait, NoHistory).await?;
+            (opened.session_id, opened.modes, opened.config_options)
+        }
+        Opening::Load(_) => {
+            return Err(AgentError::new(
+                NoHistory,
+                "the agent cannot load an earlier conversation",
+            ));
+        }
+        Opening::Fork(_) => {
+            let message =
+                "the agent cannot fork a conversation, so it would lack this fork's history";
+            return Err(AgentError::new(NoHistory, message));
+        }
+    };
+
+    if let Some(mode) = command.mode.as_deref() {
+        let option = options.into_iter().flatten().find(is_mode);
+        if let Some(option) = option.filter(|_| modes.is_none()) {
+            let request = SetSessionConfigOptionRequest::new(id.clone(), option.id, mode);
+            connection.request(request, wait, Failed).await?;
+        } else {
+            let request = SetSessionModeRequest::new(id.clone(), mode.to_owned());
+            connection.request(request, wait, Failed).await?;
+        }
+    }
+    Ok((id, able.prompt_capabilities))
+}
+
+fn is_mode(option: &SessionConfigOption) -> bool {
+    match &option.category {
+        Some(category) => *category == SessionConfigOptionCategory::Mode,
+        None => *option.id.0 == *"mode",
+    }
+}
+
+/// A replay should end before `session/load` returns, but Gemini CLI 0.55 sends it afterwards.
+/// Nothing marks its end or tells it from a reply, so the prompt has to wait for silence.
+async fn skip_replay(connection: &mut Connection) {
+    connection.discard_incoming();
+    let mut deadline = Instant::now() + QUIET_AFTER_LOAD;
+    while let Ok(Some(incoming)) = timeout_at(deadline, connection.incoming.recv()).await {
+        if matches!(&incoming, Incoming::Update(it) if is_conversation(&it.update)) {
+            deadline = Instant::now() + QUIET_AFTER_REPLAY;
+        }
+        incoming.discard();
+    }
+}
+
+fn is_conversation(update: &SessionUpdate) -> bool {
+    matches!(
+        update,
+        SessionUpdate::UserMessageChunk(_)
+            | SessionUpdate::AgentMessageChunk(_)
+            | SessionUpdate::AgentThoughtChunk(_)
+            | SessionUpdate::ToolCall(_)
+            | SessionUpdate::ToolCallUpdate(_)
+    )
+}
