@@ -165,6 +165,7 @@ impl Agent {
                 println!(r#"{{"jsonrpc":"2.0","method":"_note","params":{{"text":"\ud83d"}}}}"#);
             }
             "EDIT" => self.edit(rest),
+            "LATE" => self.late_output(),
             "RELAY" => self.relay(rest),
             "FAIL" => return Err((-32603, "The model is down")),
             "CRASH" => crash(),
@@ -212,6 +213,31 @@ impl Agent {
         self.update(
             &json!({"sessionUpdate": "tool_call_update", "toolCallId": "edit-1", "status": status}),
         );
+    }
+
+    /// Runs two calls with one id. Each has more to show after it is complete.
+    fn late_output(&mut self) {
+        let update = |kind: &str, mut fields: Value| {
+            (fields["sessionUpdate"], fields["toolCallId"]) = (json!(kind), json!("run"));
+            fields
+        };
+        let text = json!([{"type": "content", "content": {"type": "text", "text": "3 passed"}}]);
+        let terminal = |data| json!({"terminal_output_delta": {"data": data}});
+        for (first, late) in [
+            (
+                json!({"title": "Test", "status": "completed"}),
+                json!({"content": text}),
+            ),
+            (
+                json!({"title": "Build", "status": "completed", "_meta": terminal("one ")}),
+                json!({"_meta": terminal("two")}),
+            ),
+        ] {
+            self.update(&update("tool_call", first));
+            self.say("Meanwhile. ");
+            self.update(&update("tool_call_update", late));
+            self.update(&update("tool_call_update", json!({"status": "completed"})));
+        }
     }
 
     /// Asks the first of two sessions to do the same for the second, and says what the tool answered.

@@ -126,6 +126,9 @@ impl Agent for AcpAgent {
         let at = self.questions.iter().position(|it| it.call == *call);
         if let Some(question) = at.and_then(|at| self.questions.remove(at)) {
             respond(question.responder, choose(&question.options, is_granted));
+            if !is_granted {
+                self.translation.deny(question.call);
+            }
         }
     }
 

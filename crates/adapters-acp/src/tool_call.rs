@@ -20,6 +20,7 @@ pub(crate) struct Call {
     terminal: String,
     diffs: Vec<Diff>,
     pub(crate) is_withdrawn: bool,
+    pub(crate) is_denied: bool,
 }
 
 impl Call {
@@ -46,11 +47,15 @@ impl Call {
         if !diffs.is_empty() {
             self.diffs = diffs;
         }
-        if self.success().is_some() {
-            self.result = blocks;
-        } else if !blocks.is_empty() {
-            self.shown = blocks;
+        match self.success() {
+            _ if blocks.is_empty() => {}
+            Some(_) => self.result = blocks,
+            None => self.shown = blocks,
         }
+    }
+
+    pub(crate) fn has_returned(&self) -> bool {
+        self.success().is_some()
     }
 
     /// `None` until the call has returned.
@@ -86,26 +91,12 @@ impl Call {
     }
 
     /// The best account of what the call returned.
-    pub(crate) fn take_result(&mut self) -> Vec<ToolContent> {
-        let text =
-            |text: String| Vec::from_iter((!text.is_empty()).then_some(ToolContent::text(text)));
-        let accounts = [
-            std::mem::take(&mut self.result),
-            text(std::mem::take(&mut self.terminal)),
-            text(
-                self.fields
-                    .raw_output
-                    .take()
-                    .as_ref()
-                    .map(raw_text)
-                    .unwrap_or_default(),
-            ),
-            std::mem::take(&mut self.shown),
-        ];
-        accounts
-            .into_iter()
-            .find(|it| !it.is_empty())
-            .unwrap_or_default()
+    pub(crate) fn result(&self) -> Vec<ToolContent> {
+        let text = |text: String| (!text.is_empty()).then(|| vec![ToolContent::text(text)]);
+        (Some(self.result.clone()).filter(|it| !it.is_empty()))
+            .or_else(|| text(self.terminal.clone()))
+            .or_else(|| text(raw_text(self.fields.raw_output.as_ref()?)))
+            .unwrap_or_else(|| self.shown.clone())
     }
 
     /// One edit for each file. Some agents report only the changed pieces, which are joined.

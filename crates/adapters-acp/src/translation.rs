@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use agent_client_protocol::v1::schema::{
     self, ContentChunk, MessageId, Plan, PlanEntryStatus, PromptResponse, SessionUpdate,
-    StopReason, ToolCallUpdate,
+    StopReason, ToolCallStatus, ToolCallUpdate,
 };
 use chatalog_domain::stream::{EventKind, Outcome, Permission, ToolRequest};
 use chatalog_domain::{ErrorInfo, ProviderId, ToolCallId, TurnId, Usage};
@@ -70,14 +70,20 @@ impl Translation {
             }
             SessionUpdate::ToolCall(call) => {
                 let id = ToolCallId::new(&*call.tool_call_id.0);
-                // Some models use an id again in a later round.
-                if self.calls.get(&id).is_some_and(|it| it.success().is_some()) {
-                    self.calls.remove(&id);
-                    self.emit(EventKind::RoundStarted);
-                }
+                self.free_id(&id, Call::has_returned);
                 self.call(call.into());
             }
-            SessionUpdate::ToolCallUpdate(update) => self.call(update),
+            SessionUpdate::ToolCallUpdate(update) => {
+                if let Some(ToolCallStatus::Pending | ToolCallStatus::InProgress) =
+                    update.fields.status
+                {
+                    self.free_id(
+                        &ToolCallId::new(&*update.tool_call_id.0),
+                        Call::has_returned,
+                    );
+                }
+                self.call(update);
+            }
             SessionUpdate::Plan(plan) => self.notice(checklist(&plan)),
             SessionUpdate::SessionInfoUpdate(info) => {
                 let codex = info.meta.as_ref().and_then(|meta| meta.get("codex"));
@@ -100,9 +106,14 @@ impl Translation {
     pub(crate) fn refuse(&mut self, update: ToolCallUpdate) {
         let request = self.waiting_call(update);
         let denial = EventKind::permission_answered(request.id.clone(), Permission::Denied);
+        self.deny(request.id.clone());
         self.emit(EventKind::PermissionRequested(request));
         self.emit(denial);
         self.notice(NO_SINGLE_PERMISSION.to_owned());
+    }
+
+    pub(crate) fn deny(&mut self, id: ToolCallId) {
+        self.calls.entry(id).or_default().is_denied = true;
     }
 
     /// Notes that a call's request for permission was never answered.
@@ -144,9 +155,18 @@ impl Translation {
     fn waiting_call(&mut self, update: ToolCallUpdate) -> ToolRequest {
         self.stop_speaking();
         let id = ToolCallId::new(&*update.tool_call_id.0);
+        self.free_id(&id, |call| call.is_denied || call.has_returned());
         let call = self.calls.entry(id.clone()).or_default();
         call.update(update.fields.status(None), None);
         call.request(id)
+    }
+
+    /// Some models use the id of a finished call again.
+    fn free_id(&mut self, id: &ToolCallId, is_over: fn(&Call) -> bool) {
+        if self.calls.get(id).is_some_and(is_over) {
+            self.calls.remove(id);
+            self.emit(EventKind::RoundStarted);
+        }
     }
 
     fn say(&mut self, chunk: ContentChunk) {
@@ -181,21 +201,32 @@ impl Translation {
             self.stop_speaking();
         }
         let call = self.calls.entry(id.clone()).or_default();
+        let returned = call.has_returned().then(|| call.result());
         call.update(update.fields, update.meta.as_ref());
+        let success = call.success();
         // It never ran, so it ends as skipped, not as failed.
-        if call.is_withdrawn && call.success() != Some(true) {
+        if call.is_withdrawn && success != Some(true) {
             return;
         }
-        let ready = EventKind::ToolReady(call.request(id.clone()));
-        let Some(success) = call.success() else {
-            return self.emit(ready);
-        };
-        let (content, edits) = (call.take_result(), call.take_edits(&self.turn, &id));
-        self.emit(ready);
-        self.emit(EventKind::tool_finished(id, success, content));
-        self.stop_speaking();
-        self.ready
-            .extend(edits.into_iter().filter(|_| success).map(AgentOutput::Edit));
+        let mut events = Vec::new();
+        if let Some(returned) = &returned {
+            let content = Some(call.result()).filter(|it| it != returned);
+            events.extend(content.map(|it| EventKind::late_tool_output(id.clone(), it)));
+        } else {
+            // After a denial, changed details would read as a new call with the same id.
+            events
+                .extend((!call.is_denied).then(|| EventKind::ToolReady(call.request(id.clone()))));
+            events
+                .extend(success.map(|it| EventKind::tool_finished(id.clone(), it, call.result())));
+        }
+        let edits = (success == Some(true)).then(|| call.take_edits(&self.turn, &id));
+        for event in events {
+            self.emit(event);
+        }
+        if success.is_some() && returned.is_none() {
+            self.stop_speaking();
+        }
+        (self.ready).extend(edits.into_iter().flatten().map(AgentOutput::Edit));
     }
 
     fn count(&mut self, reported: &schema::Usage) {

@@ -50,3 +50,15 @@ fn further_folders_go_to_an_agent_that_takes_them() {
         );
     }
 }
+
+#[test]
+fn output_that_follows_the_end_of_a_call_is_kept_with_that_call() {
+    let stage = Stage::new();
+    let session = stage.create(&["--prompt", "LATE", "--wait"]);
+    let turn = &stage.chat(&session)["turns"][0];
+    let outputs: Vec<_> = parts(turn, "toolCall")
+        .map(|it| &it["toolCall"]["content"])
+        .collect();
+    let expected = ["3 passed", "one two"].map(|text| json!([{"type": "text", "text": text}]));
+    assert_eq!(outputs, expected.each_ref());
+}

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use chatalog_domain::stream::{Action, InvalidAction};
-use chatalog_domain::{Activity, Chat, ChatUri, Journal, Turn, TurnId};
+use chatalog_domain::{Activity, Chat, ChatUri, Journal, ToolCallId, ToolContent, Turn, TurnId};
 use tokio::sync::broadcast;
 
 use super::lock;
@@ -122,6 +122,15 @@ impl Channel {
         {
             turn.add_alias(alias);
             draft.needs_write = true;
+        }
+    }
+
+    pub(super) fn replace_tool_output(&self, call: &ToolCallId, content: &[ToolContent]) {
+        let mut inner = lock(&self.0);
+        if let Some(draft) = &mut inner.draft {
+            draft.chat.replace_tool_output(call, content);
+            draft.needs_write = true;
+            inner.send(|| Signal::Rewritten);
         }
     }
 

@@ -225,6 +225,14 @@ impl Stream {
                 Update::TurnNamed { chat, alias, .. } => {
                     (self.channels.get(chat)).inspect(|it| it.name_turn(alias.clone()));
                 }
+                Update::LateToolOutput {
+                    chat,
+                    call,
+                    content,
+                    ..
+                } => {
+                    (self.channels.get(chat)).inspect(|it| it.replace_tool_output(call, content));
+                }
                 Update::Spawned(spawned) => self.spawn(spawned.clone()),
                 Update::Fact(fact) => self.facts.push(fact.clone()),
                 _ => {}

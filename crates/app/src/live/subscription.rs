@@ -27,8 +27,9 @@ pub enum ChatEvent {
 /// A snapshot of a chat, and then its actions in order.
 ///
 /// There is never a gap. Where actions cannot tell what happened, another snapshot comes instead:
-/// when the subscriber is more than 4,096 actions behind, and when another process changes the
-/// chat's status or its finished turns. A subscriber never holds up the stream.
+/// when the subscriber is more than 4,096 actions behind, when a finished call gains output, and
+/// when another process changes the chat's status or its finished turns. A subscriber never holds
+/// up the stream.
 ///
 /// No action tells of a new title or a newly queued message, which show in the next snapshot.
 pub struct Subscription {

@@ -10,7 +10,7 @@ use crate::{CancelReason, Confirmation, ToolCallId, ToolContent, TurnId};
 pub(super) struct Calls {
     turn: TurnId,
     known: HashMap<ToolCallId, Call>,
-    /// How often each id has been published. Some models use an id again in a later round.
+    /// How often each id has been published. Some models use an id again.
     uses: HashMap<ToolCallId, u32>,
 }
 
@@ -28,7 +28,10 @@ enum Stage {
     Streaming,
     Waiting,
     Running(Confirmation),
-    Over,
+    /// It was denied, and its provider may still report on it.
+    Denied,
+    /// Its provider has reported its end.
+    Returned,
 }
 
 impl Calls {
@@ -46,7 +49,32 @@ impl Calls {
 
     /// From now on, the id of a finished call names a new one.
     pub(super) fn next_round(&mut self) {
-        self.known.retain(|_, call| call.stage != Stage::Over);
+        self.known.retain(|_, call| !call.stage.is_over());
+    }
+
+    /// Frees the id of a finished call that `request` uses for another. A provider may repeat the
+    /// steps of a call that was denied, so there the request has to differ, or to ask anew.
+    pub(super) fn free_id(&mut self, request: &ToolRequest, needs_approval: bool) {
+        let is_another = |Call {
+                              request: old,
+                              stage,
+                              ..
+                          }: &Call| match stage {
+            Stage::Returned => true,
+            Stage::Denied => {
+                let inputs = old.input.as_ref().zip(request.input.as_ref());
+                needs_approval || old.name != request.name || inputs.is_some_and(|(a, b)| a != b)
+            }
+            _ => false,
+        };
+        if self.known.get(&request.id).is_some_and(is_another) {
+            self.known.remove(&request.id);
+        }
+    }
+
+    /// The id under which the latest call with the provider's `id` was published.
+    pub(super) fn published(&self, id: &ToolCallId) -> Option<ToolCallId> {
+        Some(self.known.get(id)?.request.id.clone())
     }
 
     /// Starts a call, or adds to what is known of one whose arguments are still to come.
@@ -94,7 +122,7 @@ impl Calls {
     pub(super) fn ready(&mut self, request: ToolRequest, needs_approval: bool) -> Option<Action> {
         let call = self.known.get_mut(&request.id)?;
         let stage = match call.stage {
-            Stage::Over => return None,
+            stage if stage.is_over() => return None,
             _ if needs_approval => Stage::Waiting,
             Stage::Streaming => Stage::Running(Confirmation::NotNeeded),
             stage => stage,
@@ -119,7 +147,7 @@ impl Calls {
             Permission::Granted(confirmed) => (Some(confirmed), None),
             Permission::Denied => (None, Some(CancelReason::Denied)),
         };
-        call.stage = confirmed.map_or(Stage::Over, Stage::Running);
+        call.stage = confirmed.map_or(Stage::Denied, Stage::Running);
         Some(Action::ToolCallConfirmed {
             turn_id: self.turn.clone(),
             tool_call_id: call.request.id.clone(),
@@ -146,11 +174,11 @@ impl Calls {
         success: bool,
         mut content: Vec<ToolContent>,
     ) -> Option<Action> {
-        let call = self
-            .known
-            .get_mut(id)
-            .filter(|it| it.stage != Stage::Over)?;
-        (call.stage, call.request.input) = (Stage::Over, None);
+        let call = self.known.get_mut(id)?;
+        call.request.input = None;
+        if std::mem::replace(&mut call.stage, Stage::Returned).is_over() {
+            return None;
+        }
         content.append(&mut call.links);
         Some(Action::ToolCallComplete {
             turn_id: self.turn.clone(),
@@ -161,6 +189,12 @@ impl Calls {
                 content,
             },
         })
+    }
+}
+
+impl Stage {
+    fn is_over(self) -> bool {
+        matches!(self, Self::Denied | Self::Returned)
     }
 }
 

@@ -57,7 +57,8 @@ pub enum EventKind {
     MessageEnded,
     /// Something that the harness did during the running turn.
     Notice(String),
-    /// A call is announced. A repeat is harmless.
+    /// A call is announced. A repeat is harmless until the call has returned: from then on, its id
+    /// names a new call.
     ToolStarted(ToolRequest),
     /// A piece of a call's arguments. The message that makes the call may still be incomplete.
     #[non_exhaustive]
@@ -89,6 +90,14 @@ pub enum EventKind {
         /// Whether it did what was asked.
         success: bool,
         /// What it returned.
+        content: Vec<ToolContent>,
+    },
+    /// The whole output of a call that went on after it was reported as finished.
+    #[non_exhaustive]
+    LateToolOutput {
+        /// The call.
+        call: ToolCallId,
+        /// It replaces what the call returned.
         content: Vec<ToolContent>,
     },
     /// Tokens to add to the running turn.
@@ -255,6 +264,11 @@ impl EventKind {
             success,
             content,
         }
+    }
+
+    /// Makes a [`LateToolOutput`](Self::LateToolOutput).
+    pub fn late_tool_output(call: ToolCallId, content: Vec<ToolContent>) -> Self {
+        Self::LateToolOutput { call, content }
     }
 
     /// Makes a [`SubagentListed`](Self::SubagentListed).

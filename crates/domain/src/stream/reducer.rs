@@ -3,7 +3,7 @@
 use super::Action;
 use crate::{
     Activity, CancelReason, Chat, Confirmation, PartId, ResponsePart, ToolCall, ToolCallId,
-    ToolStatus, Turn, TurnId, TurnState,
+    ToolContent, ToolStatus, Turn, TurnId, TurnState,
 };
 
 /// An action that does not fit the state of its chat.
@@ -85,6 +85,18 @@ impl Chat {
             };
         }
         Ok(())
+    }
+
+    /// Replaces the output of a completed call in the running turn. Its links to subagents stay.
+    #[doc(hidden)]
+    pub fn replace_tool_output(&mut self, call: &ToolCallId, content: &[ToolContent]) {
+        let mut calls = self.active_turn.iter_mut().flat_map(Turn::tool_calls_mut);
+        if let Some(call) = calls.find(|it| it.tool_call_id == *call)
+            && matches!(call.status, ToolStatus::Completed { .. })
+        {
+            (call.content).retain(|it| matches!(it, ToolContent::Subagent { .. }));
+            call.content.splice(..0, content.iter().cloned());
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the machine makes of events.
 
 use super::{Action, Fact};
-use crate::{ChatId, ChatOrigin, NativeId, Title, TurnId};
+use crate::{ChatId, ChatOrigin, NativeId, Title, ToolCallId, ToolContent, TurnId};
 
 /// What came of an agent's events.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,6 +26,16 @@ pub enum Update {
         turn: TurnId,
         /// The provider's id for it.
         alias: TurnId,
+    },
+    /// A finished call of the running turn has more output, which no action can tell.
+    #[non_exhaustive]
+    LateToolOutput {
+        /// The chat.
+        chat: ChatId,
+        /// The call.
+        call: ToolCallId,
+        /// Its whole output.
+        content: Vec<ToolContent>,
     },
     /// Something about the conversation as a whole.
     Fact(Fact),

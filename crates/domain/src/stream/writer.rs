@@ -168,13 +168,25 @@ impl Writer {
         let Some(turn) = &mut self.turn else {
             return;
         };
-        if let EventKind::TurnNamed(alias) = event {
-            if !self.turn_ids.contains(&alias) && self.aliases.insert(alias.clone()) {
-                let (chat, turn) = (self.chat.clone(), turn.id.clone());
-                out.updates.push(Update::TurnNamed { chat, turn, alias });
+        match event {
+            EventKind::TurnNamed(alias) => {
+                if !self.turn_ids.contains(&alias) && self.aliases.insert(alias.clone()) {
+                    let (chat, turn) = (self.chat.clone(), turn.id.clone());
+                    out.updates.push(Update::TurnNamed { chat, turn, alias });
+                }
             }
-        } else {
-            out.publish(&self.chat, turn.write(event).into_iter().flatten());
+            EventKind::LateToolOutput { call, content } => {
+                let update = turn
+                    .calls
+                    .published(&call)
+                    .map(|call| Update::LateToolOutput {
+                        chat: self.chat.clone(),
+                        call,
+                        content,
+                    });
+                out.updates.extend(update);
+            }
+            event => out.publish(&self.chat, turn.write(event).into_iter().flatten()),
         }
     }
 }
@@ -231,20 +243,23 @@ impl RunningTurn {
 
     fn write_call(&mut self, event: EventKind) -> [Option<Action>; 2] {
         match event {
-            EventKind::ToolStarted(request) => [None, self.announce(request)],
+            EventKind::ToolStarted(request) => [None, self.announce(request, false)],
             // The open parts stay, because their assembled message is still to come.
             EventKind::ToolInput { call, name, delta } => {
                 let request = name.map(|name| ToolRequest::new(call.clone(), name));
-                let start = request.and_then(|request| self.calls.announce(request));
+                let start = request.and_then(|request| {
+                    self.calls.free_id(&request, false);
+                    self.calls.announce(request)
+                });
                 self.parts += usize::from(start.is_some());
                 [start, self.calls.input(&call, delta)]
             }
             EventKind::ToolReady(request) => [
-                self.announce(request.clone()),
+                self.announce(request.clone(), false),
                 self.calls.ready(request, false),
             ],
             EventKind::PermissionRequested(request) => [
-                self.announce(request.clone()),
+                self.announce(request.clone(), true),
                 self.calls.ready(request, true),
             ],
             EventKind::PermissionAnswered { call, permission } => {
@@ -262,7 +277,8 @@ impl RunningTurn {
         }
     }
 
-    fn announce(&mut self, request: ToolRequest) -> Option<Action> {
+    fn announce(&mut self, request: ToolRequest, needs_approval: bool) -> Option<Action> {
+        self.calls.free_id(&request, needs_approval);
         if !self.calls.knows(&request.id) {
             self.close_parts();
             self.parts += 1;

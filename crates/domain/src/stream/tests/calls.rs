@@ -94,6 +94,33 @@ fn an_id_that_a_later_round_uses_again_names_another_call() {
 }
 
 #[test]
+fn the_id_of_a_finished_call_names_another_call_within_a_round_too() {
+    let with = |input: &str| request("c").with_input(input.to_owned());
+    let ran = || vec![ToolReady(with("ls")), result("c", false)];
+    let denied = || {
+        vec![
+            PermissionRequested(with("ls")),
+            answer("c", Permission::Denied),
+        ]
+    };
+    for (first, next, expected) in [
+        (ran(), ToolReady(with("ls")), "c:failed | c.2:done"),
+        (ran(), ToolStarted(request("c")), "c:failed | c.2:done"),
+        (ran(), input("c"), "c:failed | c.2:done"),
+        (denied(), ToolReady(with("pwd")), "c:denied | c.2:done"),
+        (
+            denied(),
+            PermissionRequested(with("ls")),
+            "c:denied | c.2:done",
+        ),
+        (denied(), ToolReady(with("ls")), "c:denied"),
+    ] {
+        let events = first.into_iter().chain([next, result("c", true)]);
+        assert_eq!(outline_of(events), format!("Go > {expected}"));
+    }
+}
+
+#[test]
 fn what_is_known_of_a_call_adds_up() {
     let mut host = Host::new("turn");
     host.send(
