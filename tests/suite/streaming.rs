@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use chatalog::stream::{Action, AgentEvent, EventKind, SubagentStart};
 use chatalog::{
-    Activity, Chat, ChatEvent, ChatHandle, Chatalog, Error, ListQuery, NativeId, NewSession,
-    ProviderId, ResponsePart, Subscription, Turn, TurnId, TurnState,
+    Activity, Chat, ChatEvent, ChatHandle, Chatalog, Error, ListQuery, Message, NativeId,
+    NewSession, ProviderId, ResponsePart, Subscription, Turn, TurnId, TurnState,
 };
 use serde_json::{Value, json};
 
@@ -235,6 +235,67 @@ async fn a_recorded_chat_has_one_writer_and_a_dropped_recording_ends_its_turns()
         .turns[0];
     assert_eq!((ended.state, text(Some(ended))), (TurnState::Error, "mine"));
     assert_eq!(subagent.wait_for(&ended.id).await.unwrap(), *ended);
+}
+
+#[tokio::test]
+async fn a_recording_that_repeats_a_finished_turns_id_adds_a_turn() {
+    let (sandbox, _store, chat) = new_chat().await;
+    let (outside, mut follower) = (
+        from_outside(&sandbox, &chat).await,
+        Follower::of(&chat).await,
+    );
+    let exchanges = [("Fix", "One"), ("Test", "Two"), ("Fix", "Three")];
+    // The last repeats a whole turn, as a stream does that is played back.
+    for (prompt, reply) in exchanges.into_iter().chain([exchanges[0]]) {
+        let mut recording = chat.record().await.unwrap();
+        let start = EventKind::user_message(Some(TurnId::new("t1")), Message::user(prompt));
+        for event in [start, delta(reply)] {
+            recording.feed(event).await.unwrap();
+        }
+        recording.save().await.unwrap();
+        assert_eq!(
+            text(outside.read().await.unwrap().active_turn.as_ref()),
+            reply
+        );
+        follower
+            .until(|it| text(it.active_turn.as_ref()) == reply)
+            .await;
+        recording.feed(EventKind::Idle).await.unwrap();
+        recording.finish().await.unwrap();
+    }
+    let turns = chat.read().await.unwrap().turns;
+    let stored = turns.iter().map(|it| (&*it.message.text, text(Some(it))));
+    assert!(stored.eq(exchanges), "{turns:#?}");
+    follower.until(|it| it.turns == turns).await;
+}
+
+#[test]
+fn closing_the_store_keeps_the_turns_of_dropped_and_open_recordings() {
+    for is_dropped in [true, false] {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build();
+        let sandbox = runtime.unwrap().block_on(async {
+            let (sandbox, store, chat) = new_chat().await;
+            let mut recording = chat.record().await.unwrap();
+            for event in [EventKind::prompt("Count"), delta("one")] {
+                recording.feed(event).await.unwrap();
+            }
+            let _open = (!is_dropped).then_some(recording);
+            store.close().await.unwrap();
+            sandbox
+        });
+        let parts = &sandbox.everything()[0]["chats"][0]["turns"][0]["responseParts"];
+        let error = if is_dropped {
+            "streamEnded"
+        } else {
+            "processDied"
+        };
+        assert_eq!(
+            [&parts[0]["content"], &parts[1]["error"]["errorType"]],
+            ["one", error]
+        );
+    }
 }
 
 fn stream(name: &str) -> String {

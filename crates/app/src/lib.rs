@@ -52,6 +52,7 @@ pub struct App {
     #[cfg(feature = "legacy")]
     legacy: Option<Arc<dyn chatalog_ports::legacy::LegacyStore>>,
     channels: Arc<live::Channels>,
+    savers: Arc<live::Savers>,
     fan_out: Arc<tools::FanOut>,
     cores: fn() -> usize,
 }
@@ -65,6 +66,7 @@ impl App {
             #[cfg(feature = "legacy")]
             legacy: None,
             channels: Arc::default(),
+            savers: Arc::default(),
             fan_out: Arc::default(),
             cores: || 1,
         }

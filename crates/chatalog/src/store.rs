@@ -135,6 +135,14 @@ impl Chatalog {
         self.app.record_session(provider, opening).await
     }
 
+    /// Waits until every [`Recording`] that was dropped has ended its turns, and saves every other.
+    /// Call it before the runtime ends, which stops the tasks that save in the background.
+    ///
+    /// It stops no agent, and clones of this handle stay usable.
+    pub async fn close(self) -> Result<()> {
+        self.app.save_recordings().await
+    }
+
     /// A handle on a session. Whether that exists shows when the handle is used.
     pub fn session(&self, uri: &SessionUri) -> Session {
         self.app.session(uri.clone())

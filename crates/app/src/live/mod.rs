@@ -22,6 +22,7 @@ use std::time::Duration;
 pub(crate) use channel::Channels;
 pub use queue::{Prompt, Sent};
 pub use recording::{Recorded, Recording};
+pub(crate) use saver::Savers;
 pub use subscription::{ChatEvent, Subscription};
 
 /// How often to look for what another process has done.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use chatalog_domain::stream::{AgentEvent, EventKind, Fact, Spawned, StreamMachine, Update};
 use chatalog_domain::{
     Activity, Backing, Chat, ChatEntry, ChatId, ChatKind, ChatRecord, ProviderId, StorageId,
-    Timestamp, TitleSource, Turn,
+    Timestamp, TitleSource, Turn, TurnId,
 };
 use chatalog_ports::{Claim, Lease, StoreError, StoreErrorKind};
 use tokio::sync::{mpsc, oneshot};
@@ -24,7 +24,8 @@ const OVERDUE: Duration = Duration::from_millis(200);
 /// Stores what an agent does as it happens, with its subagents as further chats.
 ///
 /// It holds the chat's lease, and saves in the background at least every 250 ms. Dropping it ends
-/// the stream like [`finish`](Self::finish), without waiting.
+/// the stream like [`finish`](Self::finish), but in the background. If the runtime may end soon
+/// after, await `Chatalog::close` first, or whatever is not saved yet is lost.
 pub struct Recording {
     chat: ChatHandle,
     stream: Arc<Mutex<Stream>>,
@@ -141,6 +142,7 @@ impl ChatHandle {
         stream.open(record, last.map(|it| it.turn).as_ref());
         let (stream, (requests, inbox)) = (Arc::new(Mutex::new(stream)), mpsc::unbounded_channel());
         let saver = Saver::new(self.clone(), Arc::clone(&stream), lease);
+        self.session.app.savers.add(requests.clone());
         self.ports().tasks.spawn(Box::pin(saver.run(inbox)));
         Ok(Recording {
             chat: self.clone(),
@@ -158,13 +160,20 @@ impl Recording {
 
     /// Takes an event, and returns the updates since the last call. They need no further action.
     ///
-    /// It waits only if the store has fallen behind. An error says that saving fails; the event is
+    /// It waits for a save only if the store has fallen behind. An error says that saving fails; the event is
     /// taken all the same, and saving is tried again.
     pub async fn feed(&mut self, event: impl Into<AgentEvent>) -> Result<Vec<Update>> {
+        let mut event = event.into();
+        let alias = self
+            .take_used_id(&mut event)
+            .await
+            .map(EventKind::TurnNamed);
         let now = self.chat.ports().clock.now();
         let unsaved_since = {
             let mut stream = lock(&self.stream);
-            stream.advance(now, |machine| machine.feed(event, now));
+            for event in [event].into_iter().chain(alias.map(AgentEvent::new)) {
+                stream.advance(now, |machine| machine.feed(event, now));
+            }
             stream.unsaved_since
         };
         if unsaved_since.is_some_and(|since| now.since(since) >= OVERDUE) {
@@ -188,9 +197,23 @@ impl Recording {
         self.ask(Request::Finish).await?;
         let (updates, home) = (self.untold(), lock(&self.stream).home.clone());
         Ok(Recorded {
-            chat: home.unwrap_or(self.chat),
+            chat: home.unwrap_or_else(|| self.chat.clone()),
             updates,
         })
+    }
+
+    /// Takes a new turn's id out of its event if the chat has a turn with that id. The turn then runs
+    /// under a generated id, and only its end tells whether it repeats the stored turn.
+    async fn take_used_id(&self, event: &mut AgentEvent) -> Option<TurnId> {
+        let (None, EventKind::UserMessage { turn, .. } | EventKind::TurnRequested { turn, .. }) =
+            (&event.agent, &mut event.kind)
+        else {
+            return None;
+        };
+        let id = turn.as_ref()?;
+        let position = async { self.chat.position(&self.chat.storage().await?, id).await };
+        // If the store fails, the save that ends the turn still keeps the two apart.
+        position.await.ok().and_then(|_| turn.take())
     }
 
     fn untold(&self) -> Vec<Update> {
@@ -203,6 +226,13 @@ impl Recording {
         let _ = self.requests.send(request(reply));
         let stopped = StoreError::new(StoreErrorKind::Unavailable, self.chat.link());
         answer.await.map_err(|cause| stopped.because(cause))?
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        // After `finish` there is no saver to tell.
+        let _ = self.requests.send(Request::Dropped);
     }
 }
 

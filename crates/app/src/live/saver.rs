@@ -18,7 +18,7 @@ use super::channel::{Channel, Unsaved};
 use super::lock;
 use super::recording::Stream;
 use super::storing::write_turns;
-use crate::{ChatHandle, Error, Result, SessionUpdate};
+use crate::{App, ChatHandle, Error, Result, SessionUpdate};
 
 /// The pause between two saves. With the time that a save takes, it stays within 250 ms.
 const INTERVAL: Duration = Duration::from_millis(125);
@@ -28,6 +28,34 @@ pub(super) const LAST_RETRIES: (u32, Duration) = (2, Duration::from_secs(1));
 pub(super) enum Request {
     Save(oneshot::Sender<Result<()>>),
     Finish(oneshot::Sender<Result<()>>),
+    /// The recording was dropped.
+    Dropped,
+}
+
+/// The inbox of each saver that may still be at work.
+#[derive(Default)]
+pub(crate) struct Savers(Mutex<Vec<mpsc::UnboundedSender<Request>>>);
+
+impl Savers {
+    pub(super) fn add(&self, saver: mpsc::UnboundedSender<Request>) {
+        let mut savers = lock(&self.0);
+        savers.retain(|it| !it.is_closed());
+        savers.push(saver);
+    }
+}
+
+impl App {
+    /// Waits until every dropped recording has ended, and every other is saved.
+    pub async fn save_recordings(&self) -> Result<()> {
+        let (savers, mut saved) = (lock(&self.savers.0).clone(), Ok(()));
+        for saver in savers {
+            let (reply, answer) = oneshot::channel();
+            let _ = saver.send(Request::Save(reply));
+            // A saver that does not answer has ended, and has reported how.
+            saved = saved.and(answer.await.unwrap_or(Ok(())));
+        }
+        saved
+    }
 }
 
 pub(super) struct Saver {
@@ -65,7 +93,7 @@ impl Saver {
                 request = requests.recv() => match request {
                     Some(Request::Save(reply)) => Some(reply),
                     Some(Request::Finish(reply)) => break Some(reply),
-                    None => break None,
+                    Some(Request::Dropped) | None => break None,
                 },
                 () = clock.sleep(INTERVAL) => None,
             };
@@ -86,7 +114,11 @@ impl Saver {
             (Ok(()), Some(home)) => Box::pin(home.take_in(&session)).await,
             (saved, _) => saved,
         };
-        tell(finished, moved.and(refused));
+        let waiting = || match requests.try_recv() {
+            Ok(Request::Save(reply)) => Some(reply),
+            _ => None,
+        };
+        tell(finished.or_else(waiting), moved.and(refused));
     }
 
     async fn save_last(&mut self) -> Result<()> {
@@ -180,7 +212,7 @@ impl Saver {
         if !written.is_running {
             self.running.remove(id);
         }
-        if written.replaced_a_copy {
+        if written.is_rewritten {
             channel.rewritten();
         }
         Ok(())

@@ -15,7 +15,8 @@ const RECENT_TURNS: u32 = 64;
 pub(super) struct Written {
     /// Whether the chat's last turn is now the running one.
     pub(super) is_running: bool,
-    pub(super) replaced_a_copy: bool,
+    /// Whether a turn replaced its copy or got another id, which no action tells.
+    pub(super) is_rewritten: bool,
 }
 
 /// Writes turns in place of the one that was running. One that has ended leaves the queue, and
@@ -40,8 +41,9 @@ pub(super) async fn write_turns(
         .map(|it| QueuedMessage::key(it.id.as_str()))
         .collect();
     let expected = stored.len() + ended.len();
+    let repeats_an_id = (ended.iter()).any(|turn| stored.iter().any(|it| it.turn.id == turn.id));
     let mut turns = StoredTurn::record(ended, &stored);
-    let replaced_a_copy = turns.len() < expected;
+    let is_rewritten = repeats_an_id || turns.len() < expected;
     chat.activity = StoredTurn::activity(&turns);
 
     // A stream that is played back can repeat a stored turn, which then stands until this one ends.
@@ -82,7 +84,7 @@ pub(super) async fn write_turns(
     Box::pin(locked.save_chat(chat, edit)).await?;
     Ok(Written {
         is_running,
-        replaced_a_copy,
+        is_rewritten,
     })
 }
 

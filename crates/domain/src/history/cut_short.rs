@@ -14,7 +14,7 @@ const CUTS: [&str; 2] = [ErrorInfo::STREAM_ENDED, ErrorInfo::PROCESS_DIED];
 /// Gives a recorded turn that was cut short whatever its `copy` has beyond the cut. It keeps its
 /// error unless the copy shows how it ended.
 pub(super) fn complete(turn: &mut Turn, mut copy: Turn) {
-    if cut(turn).is_none() && !turn.response_parts.iter().any(is_seam) {
+    if !was_cut(turn) {
         return;
     }
     let (error, has_end) = (cut(turn).cloned(), has_end(&copy));
@@ -47,6 +47,11 @@ pub(super) fn complete(turn: &mut Turn, mut copy: Turn) {
         turn.fail(error.unwrap_or_else(unended));
     }
     turn.close();
+}
+
+/// Whether the turn's recording was cut short, even if a transcript has completed it since.
+pub(super) fn was_cut(turn: &Turn) -> bool {
+    cut(turn).is_some() || turn.response_parts.iter().any(is_seam)
 }
 
 /// Takes `turn` back to what was recorded, fills that in from the copy's `parts`, and returns those

@@ -7,6 +7,7 @@ mod partial;
 mod properties;
 mod recorded;
 mod reread;
+mod reused_ids;
 #[cfg(test)]
 mod tests;
 

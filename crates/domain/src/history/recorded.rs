@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::pairing::{self, CERTAIN, LIKELY};
+use super::reused_ids::drop_reused_ids;
 use super::{History, StoredTurn, cut_short};
 use crate::Turn;
 
@@ -56,8 +57,12 @@ impl StoredTurn {
     ///
     /// A turn takes the place of its earlier save or of its imported copy, and otherwise goes at
     /// the end. In a copy's place it keeps the copy's id, to which notes and links may point, and
-    /// its own becomes an alias. `stored` may be just the end of the chat.
-    pub fn record(recorded: Vec<Turn>, stored: &[Self]) -> Vec<Self> {
+    /// its own becomes an alias. A turn that only repeats the id of another gets a new id. `stored`
+    /// may be just the end of the chat.
+    pub fn record(mut recorded: Vec<Turn>, stored: &[Self]) -> Vec<Self> {
+        for turn in &mut recorded {
+            drop_reused_ids(turn, stored);
+        }
         let (mut current, mut rewound): (Vec<_>, Vec<_>) =
             stored.iter().cloned().partition(|it| it.position.is_some());
         let first = current.first().and_then(|it| it.position).unwrap_or(0);
