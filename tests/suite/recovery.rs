@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, files, items, names};
+use crate::sandbox::{Sandbox, files, items, names, transcript};
 
 /// The recordings, with something of everything that a person can change.
 fn lived_in() -> Sandbox {
@@ -148,6 +148,38 @@ fn a_damaged_database_is_set_aside_and_its_session_comes_back() {
         .for_each(|path| fs::remove_file(path).unwrap());
     assert_cured(&sandbox, &["databaseMissing", "databaseMissing"]);
     assert_eq!(sandbox.rows()[0], before[0]["session"]);
+}
+
+#[test]
+fn after_a_repair_imported_values_follow_the_agent_and_chosen_ones_stay() {
+    let sandbox = Sandbox::new();
+    let write = |title: &str, folder: &str| {
+        for id in ["theirs", "ours"] {
+            let named = json!({"type": "custom-title", "customTitle": title});
+            let lines = transcript(&[id]).replace("/srv/shop", folder);
+            sandbox.write(
+                format!(".claude/projects/shop/{id}.jsonl"),
+                format!("{lines}{named}\n"),
+            );
+        }
+    };
+    write("Before", "/srv/shop");
+    sandbox.import();
+    sandbox.ok(&["rename", "ours", "Mine"]);
+    for database in sandbox.databases() {
+        fs::remove_file(database).unwrap();
+    }
+    assert_cured(&sandbox, &["databaseMissing"; 2]);
+
+    write("Afterwards", "/srv/store");
+    sandbox.import();
+    for (id, title) in [("theirs", "Afterwards"), ("ours", "Mine")] {
+        let row = &sandbox.json(&["show", id])["session"];
+        assert_eq!(
+            [&row["title"], &row["workingDirectory"]],
+            [title, "file:///srv/store"]
+        );
+    }
 }
 
 #[test]

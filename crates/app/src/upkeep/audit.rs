@@ -100,7 +100,11 @@ impl App {
         fresh.note_membership(self.ports.membership.chats(session).await?);
         fresh.default_chat.entry.backing = self.ports.membership.default_backing(session).await?;
         sync::read_peers(&self.ports, &mut fresh).await;
-        let (payload, rejected) = fresh.project();
+        let (mut payload, rejected) = fresh.project();
+        // A row that was written without its layers is not wrong. Its next write adds them.
+        if entry.cached().is_some_and(|it| it.layers.is_none()) {
+            payload.layers = None;
+        }
         let payload = payload.seal()?;
 
         let mut found = Vec::new();

@@ -123,14 +123,23 @@ impl Metadata {
         T::decode(&self.entry(key.name())?.value).ok()
     }
 
-    /// What a payload still tells of metadata that was lost. Choices stay stored, while facts go
-    /// where an import can bring them up to date.
+    /// What a payload still tells of metadata that was lost. Each value returns to its layer, so
+    /// that a choice stays and an imported value still follows the agent.
     pub fn recovered_from(payload: &SessionPayload) -> Self {
         let mut metadata = Self::default();
         for key in keys::ALL {
-            let layer = match key.precedence() {
-                Precedence::Stored => Layer::Stored,
-                Precedence::Live => Layer::Imported,
+            // The source describes the title beside it.
+            let is_source = key.name() == keys::TITLE_SOURCE.name();
+            let name = if is_source {
+                keys::TITLE.name()
+            } else {
+                key.name()
+            };
+            let layer = match (&payload.layers, key.precedence()) {
+                (Some(layers), _) => layers.get(name).copied().unwrap_or(Layer::Imported),
+                // Without the layers, a value that may be a choice is kept as one.
+                (None, Precedence::Stored) => Layer::Stored,
+                (None, Precedence::Live) => Layer::Imported,
             };
             if let Some(text) = (key.recover)(payload) {
                 metadata.insert_unchecked(layer, key.name().to_owned(), text);
@@ -178,17 +187,24 @@ impl Metadata {
     /// Folds the registry over `payload`, weakest layer first, so that stronger values overwrite
     /// weaker ones and a bad value leaves the one below it showing.
     pub(crate) fn project(&self, payload: &mut SessionPayload) -> Vec<RejectedValue> {
-        let mut rejected = Vec::new();
+        let (mut rejected, mut layers) = (Vec::new(), BTreeMap::new());
         for rank in 0..Precedence::LAYERS {
             for key in keys::ALL {
                 let layer = key.precedence().weakest_first()[rank];
                 let text = self.text(layer, key.name());
-                if let Some(Err(cause)) = text.map(|text| key.apply(text, payload)) {
-                    let key = key.name();
-                    rejected.push(RejectedValue { key, cause });
+                match text.map(|text| key.apply(text, payload)) {
+                    Some(Ok(())) if layer != Layer::Imported => {
+                        layers.insert(key.name().to_owned(), layer);
+                    }
+                    Some(Err(cause)) => rejected.push(RejectedValue {
+                        key: key.name(),
+                        cause,
+                    }),
+                    _ => {}
                 }
             }
         }
+        payload.layers = Some(layers);
         rejected
     }
 }
@@ -242,6 +258,25 @@ mod tests {
         assert_eq!(payload.title, Title::shortened("Theirs"));
         assert!(payload.archived);
         assert_eq!(rejected, ["git", "title"]);
+    }
+
+    #[test]
+    fn a_recovered_value_returns_to_its_layer() {
+        let values = [
+            (Imported, "archived", "true"),
+            (Live, "title", "Suggested"),
+            (Live, "titleSource", "agent"),
+            (Stored, "read", "false"),
+        ];
+        let (mut payload, _) = project(&values);
+        assert!(Metadata::recovered_from(&payload).iter().eq(values));
+
+        payload.layers = None;
+        assert!(
+            Metadata::recovered_from(&payload)
+                .iter()
+                .all(|(layer, ..)| layer == Stored)
+        );
     }
 
     #[test]

@@ -5,7 +5,7 @@ mod provenance;
 mod repository;
 mod workspace;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 use validator::{Validate, ValidationError};
@@ -18,7 +18,7 @@ pub use workspace::{FolderPicker, MultiRoot, Project};
 
 use crate::limits::LISTED_ARTIFACTS;
 use crate::{
-    Activity, ChatEntry, ChatId, ChatKind, ChatRecord, FolderUri, Title, TitleSource, limits,
+    Activity, ChatEntry, ChatId, ChatKind, ChatRecord, FolderUri, Layer, Title, TitleSource, limits,
 };
 
 const LISTED_CHATS: u64 = limits::PEER_CHATS + 1;
@@ -86,6 +86,10 @@ pub struct SessionPayload {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[validate(length(max = LISTED_CHATS))]
     pub chats: Vec<ChatSummary>,
+    /// The layer of each value that was not imported, by key, in case the session's database is
+    /// lost. Version 0.1.0 did not write it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layers: Option<BTreeMap<String, Layer>>,
 }
 
 /// What a list shows of one chat.
