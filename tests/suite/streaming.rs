@@ -5,10 +5,11 @@ use std::io::Write;
 use std::process::{Output, Stdio};
 use std::time::Duration;
 
-use chatalog::stream::{Action, AgentEvent, EventKind, SubagentStart};
+use chatalog::stream::{Action, AgentEvent, EventKind, Fact, SubagentStart, ToolRequest, Update};
 use chatalog::{
-    Activity, Chat, ChatEvent, ChatHandle, Chatalog, Error, ListQuery, Message, NativeId,
-    NewSession, ProviderId, ResponsePart, Subscription, Turn, TurnId, TurnState,
+    Activity, Chat, ChatEvent, ChatHandle, Chatalog, Error, ErrorInfo, FileEdit, ListQuery,
+    Message, NativeId, NewChat, NewSession, ProviderId, ResponsePart, Subscription, ToolCallId,
+    Turn, TurnId, TurnState,
 };
 use serde_json::{Value, json};
 
@@ -269,6 +270,95 @@ async fn a_recording_that_repeats_a_finished_turns_id_adds_a_turn() {
     follower.until(|it| it.turns == turns).await;
 }
 
+#[tokio::test]
+async fn a_subagents_chat_exists_once_it_is_announced_and_counts_for_its_session() {
+    let (sandbox, store, chat) = new_chat().await;
+    let mut recording = chat.record().await.unwrap();
+    let by_helper = |kind| AgentEvent::new(kind).by("helper".parse::<NativeId>().unwrap());
+    recording.feed(EventKind::prompt("Fix")).await.unwrap();
+    let start = by_helper(EventKind::SubagentStarted(SubagentStart::default()));
+    let [Update::Spawned(spawned)] = &recording.feed(start).await.unwrap()[..] else {
+        panic!("no subagent was announced");
+    };
+    let call = ToolCallId::new("edit");
+    let edit = FileEdit::new(TurnId::new("t"), call.clone(), "/cart.js").after("a\nb\n");
+    let subagent = chat.session().chat(spawned.chat.clone());
+    subagent.record_edit(edit).await.unwrap();
+    recording.feed(EventKind::Idle).await.unwrap();
+
+    for (event, status) in [
+        (delta("Looking"), "inProgress"),
+        (
+            EventKind::PermissionRequested(ToolRequest::new(call, "edit")),
+            "inputNeeded",
+        ),
+        (EventKind::Failed(ErrorInfo::new("api", "Down")), "idle"),
+    ] {
+        recording.feed(by_helper(event)).await.unwrap();
+        recording.save().await.unwrap();
+        let row = &sandbox.json(&["list", "--status", status])["sessions"][0];
+        assert_eq!(row["status"], status);
+        assert_eq!(
+            row["changes"],
+            json!({"files": 1, "additions": 2, "deletions": 0})
+        );
+        assert_eq!(row["chats"], Value::Null);
+    }
+    recording.finish().await.unwrap();
+    assert!(store.doctor().await.unwrap().is_healthy());
+    subagent.remove().await.unwrap();
+    assert_eq!(sandbox.rows()[0]["changes"], Value::Null);
+}
+
+#[test]
+fn a_session_is_idle_again_when_the_process_of_its_only_running_subagent_dies() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command(&["record", "--from", "copilot"]);
+    let mut recorder = command.stdin(Stdio::piped()).spawn().unwrap();
+    for line in [
+        json!({"type": "user.message", "data": {"content": "Go"}}),
+        json!({"type": "subagent.started", "agentId": "a", "data": {}}),
+        json!({"type": "assistant.turn_start", "agentId": "a", "data": {}}),
+        json!({"type": "assistant.idle", "data": {}}),
+    ] {
+        writeln!(recorder.stdin.as_ref().unwrap(), "{line}").unwrap();
+    }
+    eventually(|| {
+        let chats = &sandbox.everything().pop().unwrap_or_default()["chats"];
+        chats[0]["turns"][0].is_object() && chats[1]["activeTurn"].is_object()
+    });
+    assert_eq!(sandbox.rows()[0]["status"], "inProgress");
+    recorder.kill().unwrap();
+    recorder.wait().unwrap();
+    assert_eq!(sandbox.rows()[0]["status"], "idle");
+    sandbox.assert_healthy();
+}
+
+#[tokio::test]
+async fn a_peer_takes_its_agents_title_unless_a_person_named_it_and_its_turn_has_the_model() {
+    let (_sandbox, _store, chat) = new_chat().await;
+    for (new, expected) in [
+        (NewChat::new(), "Theirs"),
+        (NewChat::new().title("Mine"), "Mine"),
+    ] {
+        let peer = chat.session().add_chat(new).await.unwrap().value;
+        let mut recording = peer.record().await.unwrap();
+        for event in [
+            EventKind::Fact(Fact::Model("small".into())),
+            EventKind::prompt("Count"),
+            EventKind::Fact(Fact::Title("Theirs".parse().unwrap())),
+            EventKind::Idle,
+        ] {
+            recording.feed(event).await.unwrap();
+        }
+        recording.finish().await.unwrap();
+        let mut read = peer.read().await.unwrap();
+        let model = read.turns.remove(0).usage.and_then(|it| it.model);
+        assert_eq!((&*read.title, model.as_deref()), (expected, Some("small")));
+    }
+    assert_eq!(chat.session().row().await.unwrap().title, None);
+}
+
 #[test]
 fn closing_the_store_keeps_the_turns_of_dropped_and_open_recordings() {
     for is_dropped in [true, false] {
@@ -484,7 +574,7 @@ async fn recording_a_deleted_conversation_does_not_bring_its_transcript_back() {
     sandbox.import();
     sandbox.ok(&["delete", "gone", "--yes"]);
 
-    let named = EventKind::Fact(chatalog::stream::Fact::Backing("gone".parse().unwrap()));
+    let named = EventKind::Fact(Fact::Backing("gone".parse().unwrap()));
     let events = [named, EventKind::prompt("New"), EventKind::Idle].map(AgentEvent::from);
     let mut recording = store
         .record_session(ProviderId::claude(), &events)

@@ -97,6 +97,8 @@ pub struct SessionRecord {
     pub chats: ChatList,
     /// What the peers' own databases last said, so that a write need not open them all.
     pub peers: Vec<ChatSummary>,
+    /// The same for those subagents that are running or have edited files, by id.
+    pub subagents: Vec<ChatSummary>,
 }
 
 impl SessionRecord {
@@ -108,6 +110,7 @@ impl SessionRecord {
             default_chat,
             chats: ChatList::default(),
             peers: Vec::new(),
+            subagents: Vec::new(),
         }
     }
 
@@ -120,7 +123,20 @@ impl SessionRecord {
                 Some(known) => *known = ChatSummary::of(chat),
                 None => self.peers.push(ChatSummary::of(chat)),
             },
-            ChatKind::Subagent | ChatKind::Hidden => {}
+            ChatKind::Subagent => {
+                self.subagents.retain(|it| it.id != chat.entry.id);
+                if chat.activity.is_running() || chat.changes.is_some() {
+                    let at = self
+                        .subagents
+                        .partition_point(|it| it.id.as_str() < chat.entry.id.as_str());
+                    let summary = ChatSummary {
+                        title: None,
+                        ..ChatSummary::of(chat)
+                    };
+                    self.subagents.insert(at, summary);
+                }
+            }
+            ChatKind::Hidden => {}
         }
     }
 
@@ -133,12 +149,14 @@ impl SessionRecord {
                 .unwrap_or_else(|| ChatSummary::blank(peer))
         };
         self.peers = chats.peers().map(summary).collect();
+        self.subagents.retain(|it| chats.get(&it.id).is_some());
         self.chats = chats;
     }
 
     /// The session's list payload, and the values that had to be left out of it.
     pub fn project(&self) -> (SessionPayload, Vec<RejectedValue>) {
-        let mut payload = SessionPayload::of_chats(&self.default_chat, &self.peers);
+        let mut payload =
+            SessionPayload::of_chats(&self.default_chat, &self.peers, &self.subagents);
         let recorded = payload.changes;
         let rejected = self.metadata.project(&mut payload);
         // Recorded edits are a better account than a transcript's, though not than a host's word.
@@ -213,8 +231,7 @@ mod tests {
         let mut subagent = chat("s", ChatKind::Subagent);
         (a.activity, a.changes) = (Activity::Error, Some(Changes::new(1, 2, 3)));
         b.changes = Some(Changes::new(1, 1, 1));
-        (subagent.activity, subagent.modified_at) =
-            (Activity::InputNeeded, Timestamp::from_millis(9));
+        subagent.modified_at = Timestamp::from_millis(9);
         for chat in [&a, &b, &gone, &subagent] {
             record.note_chat(chat);
         }
@@ -243,6 +260,31 @@ mod tests {
                 .count(),
             200
         );
+    }
+
+    #[test]
+    fn a_subagent_counts_for_the_status_while_it_runs_and_for_the_totals_while_it_exists() {
+        let (mut record, mut subagent) = (record(), chat("s", ChatKind::Subagent));
+        subagent.changes = Some(Changes::new(1, 2, 3));
+        for (activity, listed) in [
+            (Activity::InProgress, Activity::InProgress),
+            (Activity::InputNeeded, Activity::InputNeeded),
+            (Activity::Error, Activity::Idle),
+        ] {
+            subagent.activity = activity;
+            record.note_chat(&subagent);
+            let (mut payload, _) = record.project();
+            assert_eq!(
+                (payload.activity, payload.changes),
+                (listed, subagent.changes)
+            );
+            let running = activity.is_running().then(|| subagent.entry.id.clone());
+            assert_eq!(payload.running_chats(), Vec::from_iter(running));
+            payload.set_activity(&subagent.entry.id, Activity::Error);
+            assert_eq!(payload.activity, Activity::Idle);
+        }
+        record.note_membership(ChatList::default());
+        assert_eq!(record.project().0.changes, None);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use chatalog_domain::{
-    ChatList, ChatRecord, ChatSummary, Envelope, Metadata, Receipt, SessionRecord,
+    ChatKind, ChatList, ChatRecord, ChatSummary, Envelope, Metadata, Receipt, SessionRecord,
 };
 use rusqlite::Connection;
 use serde::Serialize;
@@ -16,6 +16,7 @@ pub(super) const CHAT: Record<ChatRecord> = Record("chat", PhantomData);
 pub(super) const RECEIPT: Record<Receipt> = Record("receipt", PhantomData);
 const ENVELOPE: Record<Envelope> = Record("envelope", PhantomData);
 const CHATS: Record<ChatList> = Record("chats", PhantomData);
+/// The summaries of the peers, and then those of subagents.
 const PEERS: Record<Vec<ChatSummary>> = Record("peers", PhantomData);
 
 /// The name of a row of `records`, and the type of its document.
@@ -49,12 +50,15 @@ pub(super) fn read_metadata(connection: &Connection) -> Result<Metadata> {
 }
 
 pub(super) fn read_session(connection: &Connection) -> Result<SessionRecord> {
+    let summaries = PEERS.read(connection)?.into_iter();
+    let (subagents, peers) = summaries.partition(|it| it.kind == ChatKind::Subagent);
     Ok(SessionRecord {
         envelope: ENVELOPE.read(connection)?,
         metadata: read_metadata(connection)?,
         default_chat: CHAT.read(connection)?,
         chats: CHATS.read(connection)?,
-        peers: PEERS.read(connection)?,
+        peers,
+        subagents,
     })
 }
 
@@ -67,7 +71,7 @@ pub(super) fn write_session(
     ENVELOPE.write(connection, &record.envelope)?;
     CHAT.write(connection, &record.default_chat)?;
     CHATS.write(connection, &record.chats)?;
-    PEERS.write(connection, &record.peers)?;
+    PEERS.write(connection, &[&record.peers[..], &record.subagents].concat())?;
 
     // A value can have a megabyte, so only those that changed are written.
     for (layer, key, _) in stored.iter() {

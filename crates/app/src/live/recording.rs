@@ -160,8 +160,9 @@ impl Recording {
 
     /// Takes an event, and returns the updates since the last call. They need no further action.
     ///
-    /// It waits for a save only if the store has fallen behind. An error says that saving fails; the event is
-    /// taken all the same, and saving is tried again.
+    /// It waits for a save only if the store has fallen behind, or if a subagent has started, whose
+    /// chat then exists. An error says that saving fails; the event is taken all the same,
+    /// and saving is tried again.
     pub async fn feed(&mut self, event: impl Into<AgentEvent>) -> Result<Vec<Update>> {
         let mut event = event.into();
         let alias = self
@@ -169,14 +170,15 @@ impl Recording {
             .await
             .map(EventKind::TurnNamed);
         let now = self.chat.ports().clock.now();
-        let unsaved_since = {
+        let is_due = {
             let mut stream = lock(&self.stream);
             for event in [event].into_iter().chain(alias.map(AgentEvent::new)) {
                 stream.advance(now, |machine| machine.feed(event, now));
             }
-            stream.unsaved_since
+            let is_overdue = (stream.unsaved_since).is_some_and(|it| now.since(it) >= OVERDUE);
+            is_overdue || !stream.spawned.is_empty()
         };
-        if unsaved_since.is_some_and(|since| now.since(since) >= OVERDUE) {
+        if is_due {
             self.save().await?;
         }
         Ok(self.untold())

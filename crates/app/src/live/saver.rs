@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use chatalog_domain::stream::{Action, Fact};
 use chatalog_domain::{
-    Backing, ChatId, ChatRecord, FolderUri, SessionUri, StorageId, TitleSource, keys,
+    Backing, ChatId, ChatRecord, FolderUri, SessionUri, StorageId, Title, TitleSource, keys,
 };
 use chatalog_ports::{ChatEdit, Claim, Lease, Patience};
 use tokio::sync::{mpsc, oneshot};
@@ -236,6 +236,7 @@ impl Saver {
                 let provider = session.uri.provider().clone();
                 return self.back_with(Backing { provider, id }).await;
             }
+            Fact::Title(title) if !self.root.id.is_default() => return self.name_peer(title).await,
             _ if !self.root.id.is_default() => return Ok(()),
             Fact::WorkingDirectory(folder) => update.observe(
                 &keys::WORKING_DIRECTORIES,
@@ -246,6 +247,15 @@ impl Saver {
             _ => return Ok(()),
         };
         session.update(update).await.map(drop)
+    }
+
+    async fn name_peer(&self, title: Title) -> Result<()> {
+        let (locked, mut chat) = self.root.lock().await?;
+        if chat.title_source != TitleSource::User {
+            (chat.title, chat.title_source) = (Some(title), TitleSource::Agent);
+            Box::pin(locked.save_chat(chat, ChatEdit::default())).await?;
+        }
+        Ok(())
     }
 
     async fn back_with(&self, backing: Backing) -> Result<()> {

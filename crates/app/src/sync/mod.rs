@@ -382,7 +382,7 @@ impl Dirty<'_> {
         Ok((update, outcome))
     }
 
-    /// An earlier writer may have died after it changed the membership, a backing or a peer.
+    /// An earlier writer may have died after it changed the membership, a backing or another chat.
     async fn reread(&mut self) -> Result<()> {
         let (ports, session) = (
             &self.locked.app.ports,
@@ -409,25 +409,32 @@ impl Dirty<'_> {
         if let (Some(copy), None) = (std::mem::replace(backing, listed), backing) {
             self.set_default_backing(copy).await?;
         }
-        if !read_peers(ports, self.record()).await {
+        if !read_summaries(ports, self.record(), |_| true).await {
             self.epoch = Epoch::NONE;
         }
         Ok(())
     }
 }
 
-/// Takes each peer's summary from its own database. One that cannot be read keeps its last.
-/// Returns whether that is final, or another try may learn more.
-pub(crate) async fn read_peers(ports: &Ports, record: &mut SessionRecord) -> bool {
-    let mut is_final = true;
-    for entry in record.chats.peers().cloned().collect::<Vec<_>>() {
+/// Takes the summary of each peer, and of the chosen subagents, from its own database. A chat that
+/// cannot be read keeps its last summary. Returns whether that is final, or another try may learn more.
+pub(crate) async fn read_summaries(
+    ports: &Ports,
+    record: &mut SessionRecord,
+    subagents: impl Fn(&ChatId) -> bool,
+) -> bool {
+    let (mut is_final, mut entries) = (true, record.chats.entries.clone());
+    entries.retain(|it| {
+        it.kind == ChatKind::Peer || it.kind == ChatKind::Subagent && subagents(&it.id)
+    });
+    for entry in entries {
         match ports.chats.read(&entry.storage, TurnScope::None).await {
             Ok(stored) => record.note_chat(&ChatRecord {
                 entry,
                 ..stored.record
             }),
             Err(error) => {
-                tracing::warn!(chat = %entry.id, %error, "a peer could not be read");
+                tracing::warn!(chat = %entry.id, %error, "a chat could not be read");
                 is_final &= !matches!(
                     error.kind(),
                     StoreErrorKind::Busy | StoreErrorKind::Unavailable

@@ -99,7 +99,9 @@ impl App {
         let mut fresh = stored.clone();
         fresh.note_membership(self.ports.membership.chats(session).await?);
         fresh.default_chat.entry.backing = self.ports.membership.default_backing(session).await?;
-        sync::read_peers(&self.ports, &mut fresh).await;
+        // A session can have hundreds of subagents, and most of them add nothing to its row.
+        let is_counted = |id: &ChatId| stored.subagents.iter().any(|it| it.id == *id);
+        sync::read_summaries(&self.ports, &mut fresh, is_counted).await;
         let (mut payload, rejected) = fresh.project();
         // A row that was written without its layers is not wrong. Its next write adds them.
         if entry.cached().is_some_and(|it| it.layers.is_none()) {

@@ -86,6 +86,9 @@ pub struct SessionPayload {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[validate(length(max = LISTED_CHATS))]
     pub chats: Vec<ChatSummary>,
+    /// The subagents that have a turn running.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub running_subagents: Vec<ChatSummary>,
     /// The layer of each value that was not imported, by key, in case the session's database is
     /// lost. Version 0.1.0 did not write it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -134,14 +137,30 @@ impl ChatSummary {
 
 impl SessionPayload {
     /// The payload that a session's visible chats give it, before any metadata applies.
-    pub(crate) fn of_chats(default_chat: &ChatRecord, peers: &[ChatSummary]) -> Self {
+    pub(crate) fn of_chats(
+        default_chat: &ChatRecord,
+        peers: &[ChatSummary],
+        subagents: &[ChatSummary],
+    ) -> Self {
         let chats = [&[ChatSummary::of(default_chat)], peers].concat();
-        let changes: Changes = chats.iter().filter_map(|chat| chat.changes).sum();
+        let changes: Changes = chats
+            .iter()
+            .chain(subagents)
+            .filter_map(|chat| chat.changes)
+            .sum();
+        // A subagent's failure is for its parent to handle, and so is no failure of the session.
+        let running = subagents.iter().filter(|it| it.activity.is_running());
         Self {
             title: default_chat.title.clone(),
             title_source: default_chat.title_source,
-            activity: chats.iter().map(|it| it.activity).max().unwrap_or_default(),
+            activity: chats
+                .iter()
+                .chain(running.clone())
+                .map(|it| it.activity)
+                .max()
+                .unwrap_or_default(),
             changes: (!changes.is_empty()).then_some(changes),
+            running_subagents: running.cloned().collect(),
             chats,
             ..Self::default()
         }
@@ -149,7 +168,9 @@ impl SessionPayload {
 
     /// Most sessions have one chat, whose summary would be half of the payload and say nothing new.
     pub(crate) fn omit_implied_chat(&mut self) {
-        if matches!(&self.chats[..], [only] if only.title == self.title) {
+        if matches!(&self.chats[..], [only] if only.title == self.title)
+            && self.running_subagents.is_empty()
+        {
             self.chats = Vec::new();
         }
     }
@@ -167,16 +188,20 @@ impl SessionPayload {
         if self.chats.is_empty() && self.activity.is_running() {
             return vec![ChatId::default_chat()];
         }
-        let running = self.chats.iter().filter(|it| it.activity.is_running());
+        let chats = self.chats.iter().chain(&self.running_subagents);
+        let running = chats.filter(|it| it.activity.is_running());
         running.map(|it| it.id.clone()).collect()
     }
 
     /// Corrects what a chat is doing, and so what the session is.
     pub fn set_activity(&mut self, chat: &ChatId, activity: Activity) {
-        if let Some(summary) = self.chats.iter_mut().find(|it| it.id == *chat) {
+        let mut chats = self.chats.iter_mut().chain(&mut self.running_subagents);
+        if let Some(summary) = chats.find(|it| it.id == *chat) {
             summary.activity = activity;
         }
-        let busiest = self.chats.iter().map(|it| it.activity).max();
+        self.running_subagents.retain(|it| it.activity.is_running());
+        let chats = self.chats.iter().chain(&self.running_subagents);
+        let busiest = chats.map(|it| it.activity).max();
         self.activity = busiest.unwrap_or(activity);
     }
 

@@ -134,9 +134,9 @@ pub enum Fact {
     Backing(NativeId),
     /// The folder that the agent works in, as a path or URI.
     WorkingDirectory(String),
-    /// The model that answers.
+    /// The model that answers. It goes into the usage of each turn that names no other.
     Model(String),
-    /// The title that the agent chose.
+    /// The title that the agent chose: a peer's own, or else the session's. A person's title stays.
     Title(Title),
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::waiting_room::WaitingRoom;
 use super::writer::{Output, Writer};
-use super::{AgentEvent, EventKind, Outcome, Spawned, SubagentStart, Update};
+use super::{AgentEvent, EventKind, Fact, Outcome, Spawned, SubagentStart, Update};
 use crate::{
     ChatId, ChatOrigin, ErrorInfo, Message, MessageOrigin, NativeId, SessionUri, Timestamp, Title,
     ToolCallId, ToolContent, TurnId,
@@ -151,7 +151,12 @@ impl StreamMachine {
     fn root_event(&mut self, event: EventKind, out: &mut Output) {
         let root = &mut self.agents[ROOT];
         match event {
-            EventKind::Fact(fact) => out.updates.push(Update::Fact(fact)),
+            EventKind::Fact(fact) => {
+                if let Fact::Model(model) = &fact {
+                    root.writer.set_model(model.clone());
+                }
+                out.updates.push(Update::Fact(fact));
+            }
             EventKind::Aborted if root.writer.awaits_echo() => {}
             EventKind::Aborted | EventKind::Cancelled => self.cancel_all(out),
             EventKind::Idle if std::mem::take(&mut self.owes_idle) || root.is_quarantined => {}
@@ -174,6 +179,7 @@ impl StreamMachine {
         let child = &mut self.agents[agent];
         let outcome = match event {
             EventKind::SubagentStarted(start) => return self.assign(agent, start.prompt, out),
+            EventKind::Fact(Fact::Model(model)) => return child.writer.set_model(model),
             EventKind::SubagentListed { revision, .. } if revision < child.revision => return,
             EventKind::SubagentListed { outcome, .. } => outcome,
             EventKind::SubagentEnded(outcome) => Some(outcome),

@@ -20,6 +20,8 @@ pub(super) struct Writer {
     /// Turns that share an id or alias count as one, so no name may go to a second turn.
     aliases: HashSet<TurnId>,
     turn: Option<RunningTurn>,
+    /// The model of every turn whose token counts name none.
+    model: Option<String>,
 }
 
 #[derive(Debug)]
@@ -68,11 +70,16 @@ impl Writer {
             turn_ids: HashSet::new(),
             aliases: HashSet::new(),
             turn: None,
+            model: None,
         }
     }
 
     pub(super) fn chat(&self) -> &ChatId {
         &self.chat
+    }
+
+    pub(super) fn set_model(&mut self, model: String) {
+        self.model = Some(model);
     }
 
     pub(super) fn is_running(&self) -> bool {
@@ -141,6 +148,19 @@ impl Writer {
         let Some(turn) = self.turn.take() else {
             return;
         };
+        if turn.usage.model.is_none() && self.model.is_some() {
+            let usage = Usage {
+                model: self.model.clone(),
+                ..turn.usage
+            };
+            out.publish(
+                &self.chat,
+                [Action::Usage {
+                    turn_id: turn.id.clone(),
+                    usage,
+                }],
+            );
+        }
         let elapsed = turn.last_activity.since(turn.started_at).as_millis();
         let (turn_id, duration) = (turn.id, elapsed.try_into().unwrap_or(u64::MAX));
         let end = match outcome {
