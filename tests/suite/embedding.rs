@@ -374,3 +374,35 @@ async fn a_default_workspace_yields_to_whatever_else_is_said() {
         assert_eq!(row.unwrap().working_directory, expected.map(folder));
     }
 }
+
+#[tokio::test]
+async fn a_turn_that_forks_have_copied_counts_once_in_the_token_total() {
+    let sandbox = Sandbox::new();
+    let store = Chatalog::open(sandbox.data()).await.unwrap();
+    let new = NewSession::new(ProviderId::local());
+    let session = store.create_session(new).await.unwrap().value;
+    let append = async |chat: &chatalog::ChatHandle, id, input_tokens| {
+        let mut turn = Turn::exchange(TurnId::new(id), "Go", "Done.");
+        turn.usage.get_or_insert_default().input_tokens = input_tokens;
+        chat.append_turn(turn).await.unwrap();
+    };
+    let chat = session.default_chat();
+    append(&chat, "t1", 100).await;
+    let fork = chat.fork(None, NewChat::new()).await.unwrap().value;
+    append(&chat, "t2", 20).await;
+    append(&fork, "t2", 3).await;
+    fork.fork(None, NewChat::new()).await.unwrap();
+
+    let total = async |link| {
+        store
+            .conversation(&link)
+            .await
+            .unwrap()
+            .usage()
+            .input_tokens
+    };
+    assert_eq!(
+        [total(chat.link()).await, total(fork.link()).await],
+        [123, 103]
+    );
+}

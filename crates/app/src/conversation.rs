@@ -1,5 +1,7 @@
 //! Reading a session's chats.
 
+use std::collections::HashSet;
+
 use chatalog_domain::{
     Chat, ChatId, ChatKind, ChatOrigin, SessionLink, SessionRow, StorageId, Turn, Usage,
 };
@@ -59,14 +61,34 @@ impl Conversation {
         self
     }
 
-    /// The tokens of all its turns.
+    /// The tokens of all its turns. A turn that forks have copied counts once.
     pub fn usage(&self) -> Usage {
+        let (mut counted, mut copies) = (Vec::new(), Vec::new());
+        for chat in &self.chats {
+            let inherited = inherited_turns(chat);
+            copies.extend(chat.all_turns().take(inherited));
+            counted.extend(chat.all_turns().skip(inherited));
+        }
+        // The original may have been erased, or may be in a chat that was not read.
+        let mut known: HashSet<_> = counted.iter().map(|it| (&it.id, it.started_at)).collect();
+        copies.retain(|it| known.insert((&it.id, it.started_at)));
         let mut usage = Usage::default();
-        for turn in self.chats.iter().flat_map(Chat::all_turns) {
+        for turn in copies.into_iter().chain(counted) {
             usage += turn.usage.clone().unwrap_or_default();
         }
         usage
     }
+}
+
+/// How many of a chat's first turns are copies from another chat.
+fn inherited_turns(chat: &Chat) -> usize {
+    let Some(ChatOrigin::Fork { turn_id, .. } | ChatOrigin::SideChat { turn_id, .. }) =
+        &chat.origin
+    else {
+        return 0;
+    };
+    let last = chat.all_turns().position(|turn| turn.id == *turn_id);
+    last.map_or(0, |at| at + 1)
 }
 
 fn started(parent: &Chat, child: &Chat) -> bool {

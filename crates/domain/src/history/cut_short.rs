@@ -22,10 +22,6 @@ pub(super) fn complete(turn: &mut Turn, mut copy: Turn) {
     // The copy can be an earlier recording.
     parts.retain(|part| !is_seam(part) && as_cut(part).is_none());
     keep_results(&mut copy, turn);
-    let tokens = |it: &Turn| (it.usage.as_ref()).map(|it| (it.input_tokens, it.output_tokens));
-    if tokens(&copy) > tokens(turn) {
-        turn.usage = copy.usage.take();
-    }
 
     let added = match progress(&copy).cmp(&progress(turn)) {
         Ordering::Greater => take_rest(turn, copy.response_parts),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::pairing::{self, CERTAIN, LIKELY};
 use super::reused_ids::drop_reused_ids;
 use super::{History, StoredTurn, cut_short};
-use crate::Turn;
+use crate::{Turn, Usage};
 
 impl History {
     /// Gives the copies of recorded turns the ids of those turns.
@@ -106,8 +106,8 @@ impl StoredTurn {
     }
 }
 
-/// Puts `recorded` in the place of `copy`, which keeps its ids. Some streams lack the prompt or the
-/// token counts, or are cut short, and then those parts of the copy stay too.
+/// Puts `recorded` in the place of `copy`, which keeps its ids. Some streams lack the prompt or are
+/// cut short, and then those parts of the copy stay too.
 pub(super) fn replace(copy: &mut Turn, recorded: Turn) {
     let mut old = std::mem::replace(copy, recorded);
     let own = std::mem::replace(&mut copy.id, old.id.clone());
@@ -116,8 +116,20 @@ pub(super) fn replace(copy: &mut Turn, recorded: Turn) {
     if copy.message.is_empty() && !old.message.is_empty() {
         std::mem::swap(&mut copy.message, &mut old.message);
     }
-    copy.usage = copy.usage.take().or_else(|| old.usage.take());
+    copy.usage = best_usage(old.usage.take(), copy.usage.take());
     cut_short::complete(copy, old);
+}
+
+/// A transcript counts every model call, while a stream may count only the last. So the recorded
+/// counts stay only if they are higher, as when the transcript lags behind or has none.
+fn best_usage(copy: Option<Usage>, recorded: Option<Usage>) -> Option<Usage> {
+    let model = [&copy, &recorded]
+        .into_iter()
+        .flatten()
+        .find_map(|it| it.model.clone());
+    let both = recorded.into_iter().chain(copy);
+    let fuller = both.max_by_key(|it| (it.input_tokens, it.output_tokens))?;
+    Some(Usage { model, ..fuller })
 }
 
 #[cfg(test)]
@@ -247,6 +259,42 @@ mod tests {
             (stored.len(), stored[0].position, &stored[0].turn),
             (2, Some(1), &expected)
         );
+    }
+
+    #[test]
+    fn the_transcripts_usage_and_model_win_unless_it_has_counted_less() {
+        let usage = |input_tokens, model: Option<&str>| {
+            let model = model.map(str::to_owned);
+            Some(Usage {
+                input_tokens,
+                model,
+                ..Usage::default()
+            })
+        };
+        for (recorded, copy, expected) in [
+            (
+                usage(120, None),
+                usage(240, Some("m")),
+                usage(240, Some("m")),
+            ),
+            (
+                usage(120, Some("auto")),
+                usage(120, Some("m")),
+                usage(120, Some("m")),
+            ),
+            (usage(120, None), usage(0, Some("m")), usage(120, Some("m"))),
+            (usage(0, Some("m")), usage(240, None), usage(240, Some("m"))),
+        ] {
+            let (mut turns, mut read) = (recording("a>A@1"), transcript("t", "a>A@1"));
+            (turns[0].usage, read.turns[0].usage) = (recorded, copy);
+            let record = |stored: &[_]| StoredTurn::record(turns.clone(), stored);
+            for stored in [
+                read.clone().merge(&record(&[])),
+                record(&read.clone().merge(&[])),
+            ] {
+                assert_eq!(stored[0].turn.usage, expected);
+            }
+        }
     }
 
     #[test]
