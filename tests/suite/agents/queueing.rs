@@ -295,3 +295,13 @@ async fn a_turn_that_is_truncated_after_a_kill_is_not_sent_again() {
     chat.truncate(None).await.unwrap();
     assert_eq!(chat.queue().await.unwrap(), []);
 }
+
+#[test]
+fn a_reply_is_unread_unless_it_was_waited_for() {
+    let stage = Stage::new();
+    let session = stage.create(&["--prompt", "One"]);
+    stage.await_rest();
+    assert_eq!(stage.rows()[0]["unread"], true);
+    stage.ok(&["send", &session, "Two", "--wait"]);
+    assert_eq!(stage.rows()[0]["unread"], Value::Null);
+}

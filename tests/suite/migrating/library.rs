@@ -1,8 +1,10 @@
 //! The same through the library, which alone shows drafts, reviewed files and file edits.
 
 use chatalog::legacy::{ConflictField, Era, LegacyError, VsCodeFolders};
+use chatalog::stream::EventKind;
 use chatalog::{
     AgentFolders, ChatHandle, Chatalog, Error, ImportOptions, Message, ReviewedFile, WriteOutcome,
+    keys,
 };
 
 use super::profile::{EDITED, NAMED, PEERS, PLAIN, Recorded, chat_uri};
@@ -150,4 +152,32 @@ async fn a_host_attaches_synchronises_and_detaches() {
 
     assert_eq!(legacy.detach().await.unwrap().unwrap(), recorded.root);
     assert_eq!(legacy.status().await.unwrap().mirror, None);
+}
+
+#[tokio::test]
+async fn a_recorded_turn_reaches_the_attached_profile_when_it_ends() {
+    let recorded = Recorded::with(&[PLAIN]);
+    let store = open(&recorded).await;
+    store.legacy().attach(&recorded.root).await.unwrap();
+    let chat = chat(&store, PLAIN, "default");
+    chat.session().set(&keys::READ, &true).await.unwrap();
+    let read = recorded.get(PLAIN, "isRead");
+
+    let mut recording = chat.record().await.unwrap();
+    for event in [EventKind::prompt("More"), EventKind::Idle] {
+        recording.feed(event).await.unwrap();
+    }
+    recording.save().await.unwrap();
+    assert_ne!(recorded.get(PLAIN, "isRead"), read);
+    assert_eq!(
+        store
+            .legacy()
+            .status()
+            .await
+            .unwrap()
+            .mirror
+            .unwrap()
+            .pending,
+        []
+    );
 }

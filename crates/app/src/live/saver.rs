@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use chatalog_domain::stream::{Action, Fact};
 use chatalog_domain::{
-    Backing, ChatId, ChatRecord, FolderUri, SessionUri, StorageId, Title, TitleSource, keys,
+    Backing, ChatId, ChatKind, ChatRecord, FolderUri, SessionUri, StorageId, Title, TitleSource,
+    keys,
 };
 use chatalog_ports::{ChatEdit, Claim, Lease, Patience};
 use tokio::sync::{mpsc, oneshot};
@@ -65,6 +66,8 @@ pub(super) struct Saver {
     running: HashMap<ChatId, Running>,
     /// Why a fact was not stored. That is no reason to stop, so it is told at the end.
     refusal: Option<Error>,
+    /// Whether a turn has ended that an attached profile of VS Code has not been told of.
+    is_mirror_due: bool,
     _lease: Lease,
 }
 
@@ -81,6 +84,7 @@ impl Saver {
             stream,
             running: HashMap::new(),
             refusal: None,
+            is_mirror_due: false,
             _lease: lease,
         }
     }
@@ -174,6 +178,9 @@ impl Saver {
             }
             lock(&self.stream).facts.remove(0);
         }
+        if std::mem::take(&mut self.is_mirror_due) {
+            self.root.mirror_turns().await;
+        }
         Ok(())
     }
 
@@ -195,7 +202,7 @@ impl Saver {
         };
         let (chat, count) = (self.root.session.chat(id.clone()), ended.len());
         let (locked, record) = chat.lock().await?;
-        let storage = record.entry.storage.clone();
+        let (storage, kind) = (record.entry.storage.clone(), record.entry.kind);
         if self.running.get(id).is_none_or(|it| it.storage != storage) {
             // The root's is held already.
             let lease = chat.ports().leases.take(&storage, Claim::Holder).await?;
@@ -215,6 +222,7 @@ impl Saver {
         if written.is_rewritten {
             channel.rewritten();
         }
+        self.is_mirror_due |= count > 0 && kind != ChatKind::Subagent;
         Ok(())
     }
 
@@ -289,7 +297,16 @@ impl ChatHandle {
         let _lease = self.take_lease().await?;
         let (locked, chat) = self.lock().await?;
         self.end_abandoned(locked, chat).await?;
-        self.absorb(provisional).await.map(drop)
+        Box::pin(self.absorb(provisional)).await?;
+        self.mirror_turns().await;
+        Ok(())
+    }
+
+    /// The turns stand even if this fails, and the next import or synchronisation tries again.
+    async fn mirror_turns(&self) {
+        if let Err(error) = self.session.app.mirror(&self.session.uri).await {
+            tracing::warn!(chat = %self.link(), %error, "the attached profile is behind");
+        }
     }
 }
 

@@ -3,7 +3,9 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use chatalog::{Approve, Chat, ChatEvent, Prompt, ResponsePart, Sent, Turn, TurnId, TurnState};
+use chatalog::{
+    Approve, Chat, ChatEvent, Error, Prompt, ResponsePart, Sent, Turn, TurnId, TurnState, keys,
+};
 use serde_json::json;
 
 use super::Context;
@@ -12,6 +14,7 @@ use crate::args::{Approving, OneChat, SendArgs, TurnArgs};
 use crate::console::{Console, PLAIN};
 use crate::error::{Failure, Result};
 use crate::platform::Interrupts;
+use crate::view::outcome::mention;
 use crate::view::reply::Reply;
 
 /// Longer than it takes to stop an agent that ignores a cancellation.
@@ -77,6 +80,11 @@ pub(super) async fn dispatch(
     let turn = follow(&mut sent, interrupts, console).await?;
     document["turn"] = json!(turn);
     console.document_if_json(&document)?;
+    match sent.chat.session().set(&keys::READ, &true).await {
+        Ok(outcome) => mention(&outcome, console),
+        Err(Error::SessionDeleted { .. }) => {}
+        Err(error) => console.warn(&format!("the session stays unread: {}", error.with_cause())),
+    }
     match (turn.state, turn.response_parts.last()) {
         (TurnState::Complete, _) => Ok(()),
         (_, Some(ResponsePart::Error { error, .. })) => Err(Failure::Turn(error.message.clone())),
