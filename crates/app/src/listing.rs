@@ -122,13 +122,16 @@ impl App {
     }
 
     async fn repaired(&self, session: &SessionUri) -> Result<(Envelope, SessionPayload)> {
-        let locked = self.lock(session, Patience::Brief).await?;
+        let mut locked = self.lock(session, Patience::Brief).await?;
         // The writer that made it dirty may have finished while we waited.
         let entry = self.entry(session).await?;
         if let Some(payload) = entry.cached().filter(|_| !entry.dirty) {
             return Ok((entry.envelope, payload));
         }
-        let update = locked.repair().await?;
+        let update = match locked.replay().await? {
+            Some(update) => update,
+            None => locked.repair().await?,
+        };
         Ok((update.envelope, update.payload.data().clone()))
     }
 }

@@ -96,7 +96,7 @@ fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
             data_dir,
             now: SystemTime::now().into(),
         };
-        commands::run(&context, args, console).await
+        Box::pin(commands::run(&context, args, console)).await
     });
     if is_server {
         // Its import may be waiting for another process's, and is safe to abandon.

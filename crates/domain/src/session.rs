@@ -62,6 +62,9 @@ pub struct Receipt {
     pub hash: PayloadHash,
     /// The payload, until the catalog is known to have it.
     pub pending: Option<String>,
+    /// The dirty epoch of the write, if its payload may clean the row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub epoch: Option<i64>,
 }
 
 impl Receipt {
@@ -72,6 +75,7 @@ impl Receipt {
             revision,
             hash: of.hash().clone(),
             pending: None,
+            epoch: None,
         }
     }
 

@@ -140,7 +140,7 @@ impl<'a> Exchange<'a> {
                     }
                 }
                 Step::Intend => comparison.intend().await?,
-                Step::Pull => done.is_updated |= comparison.pull(occasion).await?,
+                Step::Pull => done.is_updated |= Box::pin(comparison.pull(occasion)).await?,
                 Step::Push => done.is_mirrored |= comparison.push().await?,
                 Step::Finish => return comparison.finish(occasion, done).await,
             }

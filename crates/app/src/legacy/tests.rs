@@ -114,7 +114,7 @@ async fn their_rename_is_committed_together_with_the_new_base() {
         comparison.next_step(Occasion::Opening, &[]),
         Step::Pull
     ));
-    assert!(comparison.pull(Occasion::Opening).await.unwrap());
+    assert!(Box::pin(comparison.pull(Occasion::Opening)).await.unwrap());
 }
 
 #[tokio::test]

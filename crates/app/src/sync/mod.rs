@@ -11,6 +11,7 @@
 //! A change to another chat or to the membership commits in its own place between steps 1 and 2.
 
 mod queue;
+mod replay;
 #[cfg(test)]
 mod tests;
 
@@ -348,7 +349,10 @@ impl Dirty<'_> {
         let update = project(&record, entry.generation, revision)?;
         let change = SessionChange {
             record,
-            receipt: Receipt::pending(update.generation.clone(), revision, &update.payload),
+            receipt: Receipt {
+                epoch: (self.epoch != Epoch::NONE).then_some(self.epoch.0),
+                ..Receipt::pending(update.generation.clone(), revision, &update.payload)
+            },
             edit: self.default_chat_edit,
         };
         stored.writer.commit(change).await?;

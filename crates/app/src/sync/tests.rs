@@ -1,3 +1,4 @@
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use chatalog_domain::{Layer, PayloadHash, Title, keys};
@@ -58,7 +59,8 @@ async fn the_four_steps_run_in_order_under_the_lock() {
     (writer.expect_commit().once().in_sequence(&mut order))
         .withf(|SessionChange { receipt, .. }| {
             let pending = receipt.pending.as_deref().map(PayloadHash::of);
-            receipt.revision == Revision(5) && pending.as_ref() == Some(&receipt.hash)
+            (receipt.revision, receipt.epoch) == (Revision(5), Some(7))
+                && pending.as_ref() == Some(&receipt.hash)
         })
         .returning(|_| Ok(()));
     (mocks
@@ -207,6 +209,90 @@ async fn a_receipt_of_another_generation_or_version_is_replaced_and_its_rename_k
         .await
         .unwrap();
     assert_eq!(listed_title(&repaired), Some("Kept"));
+}
+
+/// Reads the row of a session with a peer, whose last write stopped after its commit. Returns the
+/// title: "Pending" from the receipt, or "Basket" from a new projection.
+async fn title_after_a_crash(row_epoch: i64, spoil: fn(&mut Receipt)) -> String {
+    let (mut mocks, mut stored) = (Mocks::default(), record());
+    stored.note_membership(ChatList {
+        entries: vec![peer("x")],
+        ..ChatList::default()
+    });
+    let pending = testing::update(&testing::record("claude:/a", "Pending"), 1);
+    let mut receipt = Receipt::pending(pending.generation, pending.revision, &pending.payload);
+    receipt.epoch = Some(7);
+    spoil(&mut receipt);
+
+    let entry = CatalogEntry {
+        dirty: true,
+        ..testing::entry(&stored)
+    };
+    let row = Arc::new(Mutex::new(entry.clone()));
+    let (read, written) = (Arc::clone(&row), row);
+    (mocks.catalog.expect_entry()).returning(move |_| Ok(Some(read.lock().unwrap().clone())));
+    mocks
+        .catalog
+        .expect_store_payload()
+        .returning(move |_, epoch| {
+            written.lock().unwrap().dirty = epoch.0 < row_epoch;
+            Ok(PayloadOutcome::Applied)
+        });
+    let chats = stored.chats.clone();
+    mocks
+        .membership
+        .expect_chats()
+        .returning(move |_| Ok(chats.clone()));
+
+    let mut writer = MockSessionWriter::new();
+    let is_projected = Arc::new(AtomicBool::new(false));
+    let (raised, was_raised) = (Arc::clone(&is_projected), Arc::clone(&is_projected));
+    mocks.catalog.expect_raise_epoch().return_once(move |_| {
+        raised.store(true, Relaxed);
+        Ok(Some((Epoch(row_epoch + 1), entry)))
+    });
+    mocks
+        .chats
+        .expect_read()
+        .withf(move |_, _| was_raised.load(Relaxed))
+        .returning(|_, _| Err(failure()));
+    mocks.expect_nothing_pending();
+    mocks
+        .membership
+        .expect_default_backing()
+        .returning(|_| Ok(None));
+    writer.expect_commit().returning(|_| Ok(()));
+    writer.expect_acknowledge().returning(|| Ok(()));
+    let locked = LockedSession {
+        receipt,
+        ..testing::locked(stored, writer)
+    };
+    mocks.sessions.expect_lock().return_once(|_, _| Ok(locked));
+
+    let title = session(mocks)
+        .row()
+        .await
+        .unwrap()
+        .title
+        .unwrap()
+        .to_string();
+    assert_eq!(is_projected.load(Relaxed), title != "Pending");
+    title
+}
+
+#[tokio::test]
+async fn a_pending_receipt_is_replayed_only_if_it_is_intact_and_the_row_is_at_its_epoch() {
+    assert_eq!(title_after_a_crash(7, |_| {}).await, "Pending");
+    assert_eq!(title_after_a_crash(8, |_| {}).await, "Basket");
+    let spoilers: [fn(&mut Receipt); 4] = [
+        |it| it.hash = PayloadHash::of("other"),
+        |it| it.epoch = None,
+        |it| it.generation = Generation::new("older"),
+        |it| it.revision = Revision(0),
+    ];
+    for spoil in spoilers {
+        assert_eq!(title_after_a_crash(7, spoil).await, "Basket");
+    }
 }
 
 #[tokio::test]

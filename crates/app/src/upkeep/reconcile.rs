@@ -81,11 +81,14 @@ impl App {
     }
 
     async fn repair_if_dirty(&self, session: &SessionUri) -> Result<bool> {
-        let locked = self.lock(session, Patience::Brief).await?;
+        let mut locked = self.lock(session, Patience::Brief).await?;
         if !locked.entry.dirty {
             return Ok(false);
         }
-        locked.save().await?.listed().map(|()| true)
+        if locked.replay().await?.is_none() {
+            locked.save().await?.listed()?;
+        }
+        Ok(true)
     }
 
     /// Verifies the next batch, or with `all` even those that look unchanged. Returns where to go on.
