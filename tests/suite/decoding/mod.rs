@@ -3,6 +3,7 @@
 mod lines;
 #[path = "../../../crates/adapters-transcripts/src/testing/outline.rs"]
 mod outline;
+mod phases;
 mod recordings;
 
 use std::collections::BTreeMap;

@@ -1,5 +1,7 @@
 //! The output of `copilot --output-format json`, and the events of Copilot's SDK.
 
+mod phases;
+
 use std::collections::{HashMap, HashSet};
 
 use chatalog_domain::stream::{
@@ -9,6 +11,7 @@ use chatalog_domain::{
     Confirmation, ErrorInfo, MessageOrigin, NativeId, Title, ToolCallId, TurnId,
 };
 
+use self::phases::Phases;
 use super::{Fault, call_id, native_id, tool_request};
 use crate::copilot::data::{self, tool_result, usage};
 use crate::json::Object;
@@ -28,6 +31,7 @@ pub(super) struct Copilot {
     reasoned: HashSet<Option<NativeId>>,
     /// The id of the message that each agent assembled last in its present model call.
     assembled: HashMap<Option<NativeId>, String>,
+    phases: Phases,
 }
 
 impl Copilot {
@@ -37,7 +41,14 @@ impl Copilot {
         event: &Object<'_>,
     ) -> Result<Vec<AgentEvent>, Fault> {
         let data = event.object("data");
-        let agent = self.agent(kind, event, &data)?;
+        let (mut agent, mut start) = (self.agent(kind, event, &data)?, Vec::new());
+        if agent.is_none()
+            && let Some((phase, due)) = self.phases.attribute(kind, event, &data)?
+        {
+            (agent, start) = (Some(phase), due);
+            // A phase does not announce its model calls, and each of its messages can have a thought.
+            self.reasoned.remove(&agent);
+        }
         let id = event.text("id").map(TurnId::new);
         let kinds = match kind.split('.').next().unwrap_or_default() {
             "user" => Vec::from_iter(user_message(kind, id, &data, agent.is_some())?),
@@ -50,9 +61,16 @@ impl Copilot {
             "result" => result(event)?,
             _ => Vec::new(),
         };
+        if agent.is_none()
+            && kinds
+                .iter()
+                .any(|it| matches!(it, EventKind::UserMessage { .. }))
+        {
+            self.phases.next_turn();
+        }
         let at = event.time("timestamp");
         let attribute = |kind| AgentEvent::new(kind).by(agent.clone()).at(at);
-        Ok(kinds.into_iter().map(attribute).collect())
+        Ok(start.into_iter().chain(kinds).map(attribute).collect())
     }
 
     fn agent(
@@ -113,6 +131,8 @@ impl Copilot {
                 data.str("inputDelta").into_owned(),
             ),
             "assistant.usage" => EventKind::Usage(usage(data)),
+            "assistant.fusion_phase_completed" => return Ok(phases::completed(data)),
+            "assistant.fusion_phase_failed" => phases::failed(data),
             "assistant.idle" => idle(data),
             _ => return Ok(Vec::new()),
         }])
