@@ -203,6 +203,19 @@ fn a_load_that_fails_for_another_reason_keeps_the_conversation() {
 }
 
 #[test]
+fn a_chosen_id_gets_a_new_conversation_after_any_refusal_unless_it_has_a_transcript() {
+    let stage = Stage::new();
+    stage.configure("claude", "args = ['offline']");
+    stage.create(&["--id", "made-up", "--prompt", "Hello", "--wait"]);
+
+    type_into(&stage, "real", "First", Some("Done."));
+    let session = stage.create(&["--id", "real"]);
+    let (_, said) = stage.failure(&["send", &session, "Again", "--wait"]);
+    assert!(said.contains("The network is down"), "{said}");
+    assert_eq!(stage.prompts(), ["Hello"]);
+}
+
+#[test]
 fn a_replay_after_the_load_has_returned_is_not_stored() {
     let stage = Stage::new();
     type_into(&stage, "old", "First", Some("Done."));

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use chatalog_domain::{
-    Backing, Chat, ChatKind, ChatOrigin, ChatRecord, InvalidValue, ProviderId, StoredTurn, Turn,
-    TurnState,
+    Backing, Chat, ChatKind, ChatOrigin, ChatRecord, InvalidValue, ProviderId, ResponsePart,
+    StoredTurn, Turn, TurnState,
 };
-use chatalog_ports::AgentErrorKind::{NoHistory, NotConfigured, RunningElsewhere};
+use chatalog_ports::AgentErrorKind::{Failed, NoHistory, NotConfigured, RunningElsewhere};
 use chatalog_ports::{
-    Agent, AgentError, AgentRuntime, ChatEdit, Claim, Launch, Opening, Reading, TurnScope,
+    Agent, AgentError, AgentRuntime, Candidate, ChatEdit, Claim, Launch, Opening, TurnScope,
 };
 
 use crate::{App, ChatHandle, Error, Result};
@@ -19,8 +19,11 @@ impl App {
         self.ports.agents.as_deref().ok_or_else(missing)
     }
 
-    /// A conversation's transcript, if it has changed since the last import.
-    async fn unimported(&self, Backing { provider, id }: &Backing) -> Result<Option<Reading>> {
+    /// A conversation's transcript, and whether it has changed since the last import.
+    async fn transcript(
+        &self,
+        Backing { provider, id }: &Backing,
+    ) -> Result<Option<(Candidate, bool)>> {
         let Some(source) = self
             .ports
             .sources
@@ -35,17 +38,19 @@ impl App {
             .find(|it| it.id == *id)
             .map(|it| it.fingerprint);
         let mut candidates = source.discover(known).await.candidates.into_iter();
-        match candidates.find(|it| it.id == *id && Some(it.fingerprint) != imported) {
-            Some(candidate) => Ok(candidate.reader.read().await.ok()),
-            None => Ok(None),
-        }
+        Ok(candidates.find(|it| it.id == *id).map(|it| {
+            let has_changed = Some(it.fingerprint) != imported;
+            (it, has_changed)
+        }))
     }
 
     /// A chat's last turn and its record, as an import would leave them.
     async fn latest(&self, record: &ChatRecord) -> Result<(Option<StoredTurn>, ChatRecord)> {
         let mut reading = None;
-        if let Some(backing) = &record.entry.backing {
-            reading = self.unimported(backing).await?;
+        if let Some(backing) = &record.entry.backing
+            && let Some((changed, true)) = self.transcript(backing).await?
+        {
+            reading = changed.reader.read().await.ok();
         }
         let scope = match reading {
             Some(_) => TurnScope::WithSuperseded,
@@ -119,6 +124,12 @@ impl ChatHandle {
                 .await
             {
                 Err(Error::Agent(error)) if error.kind() == NoHistory => error.into(),
+                // Agents refuse an id that they never gave in many ways, some with no reason.
+                Err(Error::Agent(error))
+                    if error.kind() == Failed && self.has_made_up_id(&record).await? =>
+                {
+                    error.into()
+                }
                 launched => return Ok((launched?, false)),
             },
         };
@@ -130,6 +141,23 @@ impl ChatHandle {
         let has_earlier = running.is_some_and(|it| it.position > Some(0));
         let has_forgotten = record.entry.backing.is_some() && has_earlier;
         Ok((self.launch(&record, Opening::New).await?, has_forgotten))
+    }
+
+    /// Whether the chat's conversation is only the id that its session was created with: no agent
+    /// has answered in it, and none has a transcript of it.
+    async fn has_made_up_id(&self, record: &ChatRecord) -> Result<bool> {
+        let (app, backing) = (&self.session.app, Backing::of(&record.session));
+        if record.entry.backing.as_ref() != Some(&backing) {
+            return Ok(false);
+        }
+        let stored = app
+            .ports
+            .chats
+            .read(&record.entry.storage, TurnScope::Current)
+            .await?;
+        let mut parts = stored.turns.iter().flat_map(|it| &it.turn.response_parts);
+        Ok(parts.all(|part| matches!(part, ResponsePart::Error { .. }))
+            && app.transcript(&backing).await?.is_none())
     }
 
     async fn launch(&self, record: &ChatRecord, opening: Opening) -> Result<Box<dyn Agent>> {
