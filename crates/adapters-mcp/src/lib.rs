@@ -1,6 +1,7 @@
 //! Serves the session tools over the Model Context Protocol. The tools know nothing of it.
 
 mod input;
+mod origin;
 mod server;
 
 use std::error::Error;
@@ -16,6 +17,9 @@ pub struct McpError(Box<dyn Error + Send + Sync>);
 
 /// Serves `tools` on standard input and output until the client hangs up, and meanwhile
 /// [keeps the catalog fresh](Tools::keep_fresh).
+///
+/// If `tools` have no caller, it is identified for each call from what the client provides. That
+/// reads the variables `CLAUDE_CODE_SESSION_ID` and `COPILOT_AGENT_SESSION_ID`.
 ///
 /// Nothing else may use those streams, or hold their locks.
 pub async fn serve_mcp(tools: Tools) -> Result<(), McpError> {

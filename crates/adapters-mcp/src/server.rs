@@ -1,5 +1,6 @@
 //! The protocol's requests as calls to the tools.
 
+use std::env;
 use std::future::ready;
 
 use chatalog_app::{ToolErrorKind, Tools};
@@ -10,6 +11,9 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::json;
+
+use crate::origin;
 
 const INSTRUCTIONS: &str = "Chatalog holds the user's sessions with all their coding agents, such \
     as Claude Code, Codex and Copilot. Use it when the user refers to earlier work or to another \
@@ -37,10 +41,12 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        let client = context.client_info().map(|it| it.name).unwrap_or_default();
+        let origin = origin::of(&client, &json!(context.meta), |name| env::var(name).ok());
         let arguments = request.arguments.unwrap_or_default().into();
-        let result = match self.0.call(&request.name, arguments).await {
+        let result = match self.0.call_from(origin, &request.name, arguments).await {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Err(error) if matches!(error.kind(), ToolErrorKind::UnknownTool) => {
                 return Err(ErrorData::invalid_params(error.to_string(), None));

@@ -69,6 +69,7 @@ impl SqliteStores {
             tombstones: catalog.clone(),
             changes: catalog.clone(),
             catalog_custody: catalog.clone(),
+            quotas: catalog.clone(),
             import_ledger: catalog,
             sessions: files.clone(),
             chats: files.clone(),

@@ -53,7 +53,6 @@ pub struct App {
     legacy: Option<Arc<dyn chatalog_ports::legacy::LegacyStore>>,
     channels: Arc<live::Channels>,
     savers: Arc<live::Savers>,
-    fan_out: Arc<tools::FanOut>,
     cores: fn() -> usize,
 }
 
@@ -67,7 +66,6 @@ impl App {
             legacy: None,
             channels: Arc::default(),
             savers: Arc::default(),
-            fan_out: Arc::default(),
             cores: || 1,
         }
     }

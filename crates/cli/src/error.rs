@@ -216,6 +216,7 @@ fn tool_advice(kind: &ToolErrorKind) -> &'static str {
     match kind {
         ToolErrorKind::InvalidArgument(_) => "Correct that argument, and try again.",
         ToolErrorKind::NotApproved => "Add --yes to run it without asking.",
+        ToolErrorKind::Refused(Refusal::Running) => "`chatalog delete` deletes it all the same.",
         ToolErrorKind::Refused(Refusal::NoCaller) => "Name that chat with --as.",
         ToolErrorKind::Failed(error) => match &**error {
             Error::Agent(error) => agent_advice(error.kind()),

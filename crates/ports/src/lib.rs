@@ -18,6 +18,7 @@ mod leases;
 #[cfg(feature = "legacy")]
 pub mod legacy;
 mod membership;
+mod quotas;
 mod search;
 mod session_store;
 mod staging;
@@ -44,6 +45,7 @@ pub use error::{BoxError, StoreError, StoreErrorKind};
 pub use import_ledger::{ImportGuard, ImportLedger, SourceRecord};
 pub use leases::{Claim, Lease, Leases};
 pub use membership::{BackedChat, Membership, MembershipOutcome};
+pub use quotas::{Quota, Quotas};
 pub use search::{DocumentId, IndexedSession, Ranked, SearchIndex};
 pub use session_store::{LockedSession, Patience, SessionChange, SessionStore, SessionWriter};
 pub use staging::{Batch, NewDatabase, Staging};
@@ -67,6 +69,7 @@ pub struct Ports {
     pub sessions: Arc<dyn SessionStore>,
     pub chats: Arc<dyn ChatStore>,
     pub leases: Arc<dyn Leases>,
+    pub quotas: Arc<dyn Quotas>,
     pub staging: Arc<dyn Staging>,
     pub import_ledger: Arc<dyn ImportLedger>,
     pub search: Arc<dyn SearchIndex>,

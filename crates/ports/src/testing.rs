@@ -26,6 +26,7 @@ pub use crate::deletion::{MockDeletionLedger, MockTombstones};
 pub use crate::import_ledger::MockImportLedger;
 pub use crate::leases::MockLeases;
 pub use crate::membership::MockMembership;
+pub use crate::quotas::MockQuotas;
 pub use crate::search::MockSearchIndex;
 pub use crate::session_store::{MockSessionStore, MockSessionWriter};
 pub use crate::staging::{MockBatch, MockStaging};
@@ -51,6 +52,7 @@ pub struct Mocks {
     pub sessions: MockSessionStore,
     pub chats: MockChatStore,
     pub leases: MockLeases,
+    pub quotas: MockQuotas,
     pub staging: MockStaging,
     pub import_ledger: MockImportLedger,
     pub search: MockSearchIndex,
@@ -156,6 +158,7 @@ impl Mocks {
             sessions: Arc::new(self.sessions),
             chats: Arc::new(self.chats),
             leases: Arc::new(self.leases),
+            quotas: Arc::new(self.quotas),
             staging: Arc::new(self.staging),
             import_ledger: Arc::new(self.import_ledger),
             search: Arc::new(self.search),

@@ -135,3 +135,22 @@ fn two_agents_that_answer_each_other_for_ever_are_stopped() {
     stage.await_rest();
     assert_eq!(stage.prompts().len(), 17);
 }
+
+#[test]
+fn processes_that_race_cannot_pass_a_fan_out_limit() {
+    let stage = Stage::new();
+    let arguments = json!({"workspace": stage.shop(), "prompt": "Go"}).to_string();
+    let create = ["tool", "create_session", &arguments, "--yes"];
+    let mut refusals = 0;
+    for _ in 0..4 {
+        let racers = (0..7)
+            .map(|_| stage.command(&create).spawn().unwrap())
+            .collect::<Vec<_>>();
+        for racer in racers {
+            let said = String::from_utf8(racer.wait_with_output().unwrap().stderr).unwrap();
+            refusals += usize::from(said.contains("limit of 25 created sessions"));
+        }
+    }
+    stage.await_rest();
+    assert_eq!((stage.rows().len(), refusals), (25, 3));
+}

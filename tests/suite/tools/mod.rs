@@ -1,6 +1,8 @@
 //! The session tools through the real program: over MCP with the protocol's own client, and with
 //! `chatalog tool`.
 
+mod caller;
+mod client;
 mod command;
 mod server;
 

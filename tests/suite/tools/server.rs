@@ -1,83 +1,12 @@
 use std::fs::{self, File};
-use std::process::{Command, Stdio};
-use std::time::Duration;
 
-use rmcp::model::CallToolRequestParams;
-use rmcp::service::RunningService;
-use rmcp::{RoleClient, ServiceError, ServiceExt};
+use rmcp::ServiceError;
 use serde_json::{Value, json};
-use tokio::process::Child;
 
+use super::client::Client;
 use super::column;
 use crate::agents::Stage;
 use crate::sandbox::{Sandbox, items};
-
-struct Client {
-    service: RunningService<RoleClient, ()>,
-    server: Child,
-}
-
-impl Client {
-    async fn start(command: Command) -> Self {
-        let mut command = tokio::process::Command::from(command);
-        let mut server = command
-            .stdin(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()
-            .unwrap();
-        let pipes = (server.stdout.take().unwrap(), server.stdin.take().unwrap());
-        let service = ().serve(pipes).await.unwrap();
-        Self { service, server }
-    }
-
-    /// Whether the call failed, and its text.
-    async fn call(
-        &self,
-        name: &'static str,
-        arguments: Value,
-    ) -> Result<(bool, String), ServiceError> {
-        let request = CallToolRequestParams::new(name)
-            .with_arguments(serde_json::from_value(arguments).unwrap());
-        let result = self.service.call_tool(request).await?;
-        let text = result.content[0].as_text().unwrap().text.clone();
-        Ok((result.is_error == Some(true), text))
-    }
-
-    async fn read(&self, name: &'static str, arguments: Value) -> Value {
-        let (_, text) = self.call(name, arguments).await.unwrap();
-        serde_json::from_str(&text).expect(&text)
-    }
-
-    async fn until(
-        &self,
-        name: &'static str,
-        arguments: Value,
-        holds: impl Fn(&Value) -> bool,
-    ) -> Value {
-        for _ in 0..2000 {
-            let result = self.read(name, arguments.clone()).await;
-            if holds(&result) {
-                return result;
-            }
-            tokio::time::sleep(Duration::from_millis(25)).await;
-        }
-        panic!("it never happened");
-    }
-
-    async fn tools(&self) -> Value {
-        json!(self.service.list_all_tools().await.unwrap())
-    }
-
-    async fn hang_up(self) {
-        self.service.cancel().await.unwrap();
-        let exit = tokio::time::timeout(Duration::from_mins(1), self.server.wait_with_output());
-        let output = exit.await.unwrap().unwrap();
-        assert!(
-            output.status.success() && output.stderr.is_empty(),
-            "{output:?}"
-        );
-    }
-}
 
 #[tokio::test]
 async fn a_client_lists_reads_messages_and_reads_the_reply() {

@@ -6,6 +6,7 @@ mod custody;
 mod import_ledger;
 mod listing;
 mod membership;
+mod quotas;
 mod sessions;
 mod tombstones;
 
@@ -22,7 +23,7 @@ use connections::Connections;
 const SCHEMA: Schema = Schema {
     application_id: i32::from_be_bytes(*b"CHLG"),
     page_size: 4096,
-    migrations: &[include_str!("schema.sql")],
+    migrations: &[include_str!("schema.sql"), include_str!("schema_2.sql")],
     oldest_reader: 1,
     oldest_writer: 1,
 };

@@ -45,7 +45,10 @@ impl App {
     }
 
     /// A chat's last turn and its record, as an import would leave them.
-    async fn latest(&self, record: &ChatRecord) -> Result<(Option<StoredTurn>, ChatRecord)> {
+    pub(crate) async fn latest(
+        &self,
+        record: &ChatRecord,
+    ) -> Result<(Option<StoredTurn>, ChatRecord)> {
         let mut reading = None;
         if let Some(backing) = &record.entry.backing
             && let Some((changed, true)) = self.transcript(backing).await?
@@ -72,7 +75,7 @@ impl App {
     }
 
     /// Whether a chat's last turn is running. If it is not ours, its transcript is all there is to go by.
-    fn is_running(&self, last: Turn, record: ChatRecord) -> bool {
+    pub(crate) fn is_running(&self, last: Turn, record: ChatRecord) -> bool {
         Chat::at(self.ports.clock.now(), record, vec![last])
             .active_turn
             .is_some()

@@ -39,7 +39,7 @@ pub enum ToolErrorKind {
 #[non_exhaustive]
 pub enum Refusal {
     /// The tool is about the caller's session, and there is no caller.
-    #[error("there is no current session, because the tools were not told which chat is calling")]
+    #[error("there is no current session, because the calling chat is unknown")]
     NoCaller,
     /// A chat cannot message itself.
     #[error("`session` is the calling chat, which cannot message itself")]
@@ -53,8 +53,8 @@ pub enum Refusal {
     /// The caller is too far down a chain of sessions that agents created.
     #[error("the spawn depth limit of {SPAWN_DEPTH} is reached; do the work in this session")]
     TooDeep,
-    /// This process has done as much of this as it may.
-    #[error("the limit of {limit} {what} for one process is reached")]
+    /// The tools have done as much of this in the last hour as they may, in all processes together.
+    #[error("the limit of {limit} {what} in an hour is reached; stop, and report to the user")]
     #[non_exhaustive]
     FanOut {
         /// What is counted.
@@ -65,6 +65,9 @@ pub enum Refusal {
     /// Agents have been prompting each other for too long.
     #[error("the limit on messages between agents is reached; stop, and report to the user")]
     Loop,
+    /// The session is running, and the caller is not known for certain to be another.
+    #[error("`session` is running and may be the current session, so only the user can delete it")]
+    Running,
 }
 
 impl ToolError {

@@ -1,14 +1,17 @@
-//! What keeps agents from starting work without end.
+//! What keeps agents from starting work without end, and from deleting their own session.
 //!
-//! The counters bound one process. Each turn may get a new one, so depth and loops are judged by
-//! what is stored.
+//! Each turn may get a new process, so every guard judges by what is stored.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
-use chatalog_domain::{CreatedBy, Message, MessageOrigin, QueuedMessage, keys};
+use chatalog_domain::tools::Tool;
+use chatalog_domain::{
+    ChatKind, CreatedBy, Message, MessageOrigin, QueuedMessage, ToolCall, TurnState, keys,
+};
+use chatalog_ports::{Quota, StoreErrorKind, TurnScope};
 
 use super::{Outcome, Refusal, Tools};
-use crate::{ChatHandle, Error, Prompt, Result, TurnQuery};
+use crate::{ChatHandle, Error, Prompt, Result, Session, TurnQuery};
 
 /// A session at this depth creates no more. One that a person made is at 0.
 pub(super) const SPAWN_DEPTH: u32 = 3;
@@ -20,51 +23,80 @@ pub(super) const HOPS: u32 = 16;
 /// That also ends an exchange that widens, or whose turns do not come from a queue.
 pub(super) const UNATTENDED_MESSAGES: u32 = HOPS / 2;
 
-/// What all callers in this process may still do.
-pub(crate) struct FanOut {
-    pub(super) sessions: Allowance,
-    pub(super) chats: Allowance,
-    pub(super) messages: Allowance,
-}
+/// What all callers of one data directory may do together.
+pub(super) const SESSIONS: Quota = hourly("created sessions", 25);
+pub(super) const CHATS: Quota = hourly("created chats", 25);
+pub(super) const MESSAGES: Quota = hourly("sent messages", 50);
 
-pub(super) struct Allowance {
-    what: &'static str,
-    limit: u32,
-    spent: AtomicU32,
-}
-
-impl Default for FanOut {
-    fn default() -> Self {
-        let allowance = |what, limit| Allowance {
-            what,
-            limit,
-            spent: AtomicU32::new(0),
-        };
-        Self {
-            sessions: allowance("created sessions", 25),
-            chats: allowance("created chats", 25),
-            messages: allowance("sent messages", 50),
-        }
-    }
-}
-
-impl Allowance {
-    /// Reserves one before `work` begins, and gives it back if that fails. Work that is dropped
-    /// may have happened, so it counts.
-    pub(super) async fn spend<T>(&self, work: impl Future<Output = Result<T>>) -> Outcome<T> {
-        let Self { what, limit, spent } = self;
-        let reserved = spent.try_update(Relaxed, Relaxed, |it| (it < *limit).then_some(it + 1));
-        let limit = *limit;
-        reserved.map_err(|_| Refusal::FanOut { what, limit })?;
-        let done = work.await;
-        if done.is_err() {
-            spent.fetch_sub(1, Relaxed);
-        }
-        Ok(done?)
+const fn hourly(name: &'static str, limit: u32) -> Quota {
+    Quota {
+        name,
+        limit,
+        window: Duration::from_hours(1),
     }
 }
 
 impl Tools {
+    /// Reserves one use before `work` begins, and gives it back if that fails. Work that is
+    /// dropped may have happened, so it counts.
+    pub(super) async fn within(
+        &self,
+        quota: Quota,
+        work: impl Future<Output = Outcome>,
+    ) -> Outcome {
+        let (quotas, now) = (&self.app.ports.quotas, self.app.ports.clock.now());
+        if !quotas.reserve(quota, now).await.map_err(Error::from)? {
+            let Quota { name, limit, .. } = quota;
+            return Err(Refusal::FanOut { what: name, limit }.into());
+        }
+        let done = work.await;
+        if done.is_err()
+            && let Err(error) = quotas.release(quota, now).await
+        {
+            tracing::warn!(%error, "a failed call counts against its limit");
+        }
+        done
+    }
+
+    /// Whether any chat of a session is running, here or in its agent's own interface.
+    pub(super) async fn is_running(&self, session: &Session) -> Result<bool> {
+        for chat in session.chats().await? {
+            match self.is_chat_running(&session.chat(chat.id)).await {
+                Ok(false) => {}
+                // A session whose files are lost must stay deletable.
+                Err(Error::Store(error))
+                    if matches!(
+                        error.kind(),
+                        StoreErrorKind::Missing | StoreErrorKind::Damaged
+                    ) => {}
+                running => return running,
+            }
+        }
+        Ok(false)
+    }
+
+    async fn is_chat_running(&self, chat: &ChatHandle) -> Result<bool> {
+        let (app, storage) = (&self.app, chat.storage().await?);
+        if app.is_leased(&storage).await? {
+            return Ok(true);
+        }
+        let mut record = app.read_chat(&storage, TurnScope::None).await?.record;
+        if record.entry.kind == ChatKind::Subagent {
+            // Finding a transcript lists all the agent's files, which is too slow for each subagent.
+            record.entry.backing = None;
+        }
+        let (Some(last), record) = app.latest(&record).await? else {
+            return Ok(false);
+        };
+        // A call can wait for its approval for longer than a silent turn counts as running.
+        let is_deleting = |call: &ToolCall| {
+            call.is_running() && call.tool_name.ends_with(Tool::DeleteSession.name())
+        };
+        let awaits_deletion =
+            last.turn.state == TurnState::InProgress && last.turn.tool_calls().any(is_deleting);
+        Ok(awaits_deletion || app.is_running(last.turn, record))
+    }
+
     /// The depth of a session that the caller creates.
     pub(super) async fn next_depth(&self) -> Outcome<u32> {
         let depth = match &self.caller {

@@ -1,5 +1,6 @@
 //! The session tools: one dispatcher, whatever protocol brings the calls.
 
+mod caller;
 mod error;
 mod freshness;
 mod guards;
@@ -13,13 +14,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use chatalog_domain::stream::{Permission, ToolRequest};
-use chatalog_domain::tools::{Call, Tool};
+use chatalog_domain::tools::{Call, CallOrigin, Tool};
 use chatalog_domain::{ChatId, ProviderId, SessionLink, ToolCallId};
 use chatalog_ports::ApprovalRequest;
 use serde_json::Value;
 
 pub use error::{Refusal, ToolError, ToolErrorKind};
-pub(crate) use guards::FanOut;
 
 use crate::{App, ChatHandle};
 
@@ -30,6 +30,8 @@ type Outcome<T = String> = Result<T, ToolErrorKind>;
 pub struct Tools {
     app: App,
     caller: Option<ChatHandle>,
+    /// Whether `caller` was inferred from evidence that can point to the wrong chat.
+    is_caller_guessed: bool,
     writes: Writes,
     default_provider: Option<ProviderId>,
     is_importing: Arc<AtomicBool>,
@@ -54,6 +56,7 @@ impl App {
         Tools {
             app: self.clone(),
             caller: caller.map(|link| self.linked_chat(&link)),
+            is_caller_guessed: false,
             writes: Writes::default(),
             default_provider: None,
             is_importing: Arc::default(),
@@ -91,33 +94,62 @@ impl Tools {
     /// Calls a tool by its bare name. The result is compact JSON or a sentence, and like the
     /// error's message it is meant for the model.
     pub async fn call(&self, name: &str, arguments: Value) -> Result<String, ToolError> {
-        let outcome = Box::pin(self.dispatch(name, &arguments)).await;
-        outcome.map_err(|kind| ToolError::new(name, kind))
+        self.call_from(None, name, arguments).await
     }
 
-    async fn dispatch(&self, name: &str, arguments: &Value) -> Outcome {
-        let tool = self.offered().find(|tool| tool.name() == name);
-        let tool = tool.ok_or(ToolErrorKind::UnknownTool)?;
-        let call = Call::parse(tool, arguments)?;
-        if !tool.is_read_only() && !self.is_approved(tool, arguments).await {
-            return Err(ToolErrorKind::NotApproved);
-        }
-        match call {
-            Call::ListSessions(args, filters) => self.list_sessions(args, filters).await,
-            Call::GetCurrentSession => self.get_current_session().await,
-            Call::CreateSession(args) => self.create_session(args).await,
-            Call::CreateChat(args) => self.create_chat(args).await,
-            Call::SendMessage(args) => self.send_message(args).await,
-            Call::GetSessionContext(args) => self.get_session_context(args).await,
+    /// Like [`call`](Self::call). Tools that were given no caller find it from `origin`.
+    #[doc(hidden)]
+    pub async fn call_from(
+        &self,
+        origin: Option<CallOrigin>,
+        name: &str,
+        arguments: Value,
+    ) -> Result<String, ToolError> {
+        let outcome = Box::pin(async {
+            let tool = self.offered().find(|tool| tool.name() == name);
+            let tool = tool.ok_or(ToolErrorKind::UnknownTool)?;
+            let call = Call::parse(tool, &arguments)?;
+            let needs_caller = tool == Tool::GetCurrentSession || !tool.is_read_only();
+            let mut tools = self.clone();
+            if let Some(origin) = origin.filter(|_| needs_caller && self.caller.is_none()) {
+                tools = tools.identify(&origin, tool, &arguments).await?;
+            }
+            tools.dispatch(tool, call, &arguments).await
+        });
+        outcome.await.map_err(|kind| ToolError::new(name, kind))
+    }
+
+    /// A change passes its guards first, so that nobody is asked to approve what is then refused.
+    async fn dispatch(&self, tool: Tool, call: Call, arguments: &Value) -> Outcome {
+        let change = match call {
+            Call::ListSessions(args, filters) => return self.list_sessions(args, filters).await,
+            Call::SearchSessions(args, filters) => {
+                return self.search_sessions(args, filters).await;
+            }
+            Call::GetCurrentSession => return self.get_current_session().await,
+            Call::GetSessionContext(args) => return self.get_session_context(args).await,
+            Call::CreateSession(args) => self.check_create_session(args).await?,
+            Call::CreateChat(args) => self.check_create_chat(args).await?,
+            Call::SendMessage(args) => self.check_send_message(args).await?,
             Call::DeleteSession(_)
                 if arguments["session"]
                     .as_str()
                     .is_some_and(SessionLink::mentions_a_chat) =>
             {
-                Err(Refusal::ChatLink.into())
+                return Err(Refusal::ChatLink.into());
             }
-            Call::DeleteSession(args) => self.delete_session(args).await,
-            Call::SearchSessions(args, filters) => self.search_sessions(args, filters).await,
+            Call::DeleteSession(args) => self.check_delete_session(args).await?,
+        };
+        let quota = change.quota();
+        let work = Box::pin(async {
+            if !self.is_approved(tool, arguments).await {
+                return Err(ToolErrorKind::NotApproved);
+            }
+            Ok(self.apply(change).await?)
+        });
+        match quota {
+            Some(quota) => self.within(quota, work).await,
+            None => work.await,
         }
     }
 

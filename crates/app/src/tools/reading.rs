@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Outcome, Refusal, Tools};
-use crate::{Error, Result, SearchResults};
+use crate::{ChatHandle, Error, Result, SearchResults};
 
 /// How many rows are looked through at once for those of one folder.
 const SCANNED_ROWS: usize = 256;
@@ -71,15 +71,28 @@ impl Tools {
     pub(super) async fn get_session_context(&self, args: GetSessionContext) -> Outcome {
         let handle = self.chat(&args.session.0).await?;
         self.app.opening(&handle.session.uri).await;
-        let (limit, before) = (args.limit(), args.end());
-        let (storage, scope) = (handle.storage().await?, TurnScope::Last { limit, before });
-        let stored = self.app.read_chat(&storage, scope).await?;
-        let earlier = stored.turns.first().and_then(|it| it.position).unwrap_or(0);
-        let turns = stored.turns.into_iter().map(|it| it.turn).collect();
-        let chat = Chat::at(self.app.ports.clock.now(), stored.record, turns);
+        let (earlier, chat) = self.window(&handle, args.limit(), args.end()).await?;
         let turns: Vec<_> = chat.all_turns().collect();
         let context = SessionContext::new(handle.link(), args.detail, earlier as usize, &turns);
         compact(&context)
+    }
+
+    /// A chat with only its last `limit` turns below the position `before`, and how many turns
+    /// precede those.
+    pub(super) async fn window(
+        &self,
+        chat: &ChatHandle,
+        limit: u32,
+        before: u32,
+    ) -> Result<(u32, Chat)> {
+        let (storage, scope) = (chat.storage().await?, TurnScope::Last { limit, before });
+        let stored = self.app.read_chat(&storage, scope).await?;
+        let earlier = stored.turns.first().and_then(|it| it.position).unwrap_or(0);
+        let turns = stored.turns.into_iter().map(|it| it.turn).collect();
+        Ok((
+            earlier,
+            Chat::at(self.app.ports.clock.now(), stored.record, turns),
+        ))
     }
 
     async fn row(&self, session: &SessionUri) -> Result<Option<SessionRow>> {

@@ -1,16 +1,37 @@
-//! The tools that change something. The dispatcher has had each call approved.
+//! The tools that change something. Each checks its call, and the dispatcher has the resulting
+//! change approved before it is applied.
 
 use chatalog_domain::keys;
 use chatalog_domain::tools::{
     CreateChat, CreateSession, DeleteSession, InvalidArgument, SendMessage,
 };
-use chatalog_ports::AgentErrorKind;
+use chatalog_ports::{AgentError, AgentErrorKind, Quota};
 
+use super::guards::{CHATS, MESSAGES, SESSIONS};
 use super::{Outcome, Refusal, ToolErrorKind, Tools};
-use crate::{DeleteOutcome, Error, NewChat, NewSession};
+use crate::{ChatHandle, DeleteOutcome, Error, NewChat, NewSession, Prompt, Result, Session};
+
+/// A call that has passed its guards.
+pub(super) enum Change {
+    CreateSession(Box<NewSession>, Prompt),
+    CreateChat(Session, NewChat, Prompt),
+    SendMessage(ChatHandle, Prompt),
+    DeleteSession(Session),
+}
+
+impl Change {
+    pub(super) fn quota(&self) -> Option<Quota> {
+        match self {
+            Self::CreateSession(..) => Some(SESSIONS),
+            Self::CreateChat(..) => Some(CHATS),
+            Self::SendMessage(..) => Some(MESSAGES),
+            Self::DeleteSession(_) => None,
+        }
+    }
+}
 
 impl Tools {
-    pub(super) async fn create_session(&self, args: CreateSession) -> Outcome {
+    pub(super) async fn check_create_session(&self, args: CreateSession) -> Outcome<Change> {
         let own = self.caller.as_ref().map(|it| it.session.uri.provider());
         let provider = (args.provider.map(|it| it.0))
             .or_else(|| own.or(self.default_provider.as_ref()).cloned())
@@ -21,16 +42,14 @@ impl Tools {
         if let Some(creator) = self.creator().await? {
             new = new.set(&keys::CREATED_BY, &creator);
         }
-        let start = Box::pin(
-            self.app
-                .start_session(new, self.prompt(args.prompt.0).await?),
-        );
-        let sent = self.app.fan_out.sessions.spend(start).await;
-        let link = sent.map_err(blame_argument)?.chat.link();
-        Ok(format!("Created a session and sent the prompt ({link})."))
+        let prompt = self.prompt(args.prompt.0).await?;
+        let agents = self.app.agents().map_err(blame_argument)?;
+        let usable = agents.check(new.provider(), new.folder()).await;
+        usable.map_err(blame_argument)?;
+        Ok(Change::CreateSession(new.into(), prompt))
     }
 
-    pub(super) async fn create_chat(&self, args: CreateChat) -> Outcome {
+    pub(super) async fn check_create_chat(&self, args: CreateChat) -> Outcome<Change> {
         let session = match (args.session, &self.caller) {
             (Some(link), _) => self.chat(&link.0).await?.session,
             (None, Some(caller)) => caller.session.clone(),
@@ -38,44 +57,66 @@ impl Tools {
         };
         let new = (args.title.iter()).fold(NewChat::new(), |new, it| new.title(it.0.as_str()));
         let prompt = self.prompt(args.prompt.0).await?;
-        let start = Box::pin(async {
-            // Without an agent there would be an empty chat left over.
-            let folder = session.row().await?.working_directory;
-            let agents = self.app.agents()?;
-            agents.check(session.uri.provider(), folder).await?;
-            session.add_chat(new).await?.value.send(prompt).await
-        });
-        let link = self.app.fan_out.chats.spend(start).await?.chat.link();
-        Ok(format!("Created a chat and sent the prompt ({link})."))
+        // Without an agent there would be an empty chat left over.
+        let folder = session.row().await?.working_directory;
+        let agents = self.app.agents().map_err(Error::from)?;
+        let usable = agents.check(session.uri.provider(), folder).await;
+        usable.map_err(Error::from)?;
+        Ok(Change::CreateChat(session, new, prompt))
     }
 
-    pub(super) async fn send_message(&self, args: SendMessage) -> Outcome {
+    pub(super) async fn check_send_message(&self, args: SendMessage) -> Outcome<Change> {
         let chat = self.chat(&args.session.0).await?;
         self.check_recipient(&chat).await?;
-        let delivery = Box::pin(chat.send(self.prompt(args.message.0).await?));
-        let (sent, link) = (
-            self.app.fan_out.messages.spend(delivery).await?,
-            chat.link(),
-        );
-        Ok(if sent.queued {
-            format!("The chat is busy, so the message is queued ({link}).")
-        } else {
-            format!("Sent the message ({link}).")
-        })
+        chat.storage().await?;
+        Ok(Change::SendMessage(
+            chat,
+            self.prompt(args.message.0).await?,
+        ))
     }
 
-    pub(super) async fn delete_session(&self, args: DeleteSession) -> Outcome {
-        let uri = args.session.0.session();
-        if (self.caller.as_ref()).is_some_and(|caller| caller.session.uri == *uri) {
+    pub(super) async fn check_delete_session(&self, args: DeleteSession) -> Outcome<Change> {
+        let session = self.app.session(args.session.0.session().clone());
+        if (self.caller.as_ref()).is_some_and(|caller| caller.session.uri == session.uri) {
             return Err(Refusal::OwnSession.into());
         }
-
         // A host can delete an excluded session, but for an agent that does not exist.
-        self.app.entry(uri).await?;
-        Ok(match self.app.session(uri.clone()).delete().await? {
-            DeleteOutcome::Removed => format!("Deleted the session {uri}."),
-            DeleteOutcome::Unfinished(_) => {
-                format!("Deleted the session {uri}. Some of its files will be removed later.")
+        self.app.entry(&session.uri).await?;
+        let may_be_own = self.caller.is_none() || self.is_caller_guessed;
+        if may_be_own && Box::pin(self.is_running(&session)).await? {
+            return Err(Refusal::Running.into());
+        }
+        Ok(Change::DeleteSession(session))
+    }
+
+    pub(super) async fn apply(&self, change: Change) -> Result<String> {
+        Ok(match change {
+            Change::CreateSession(new, prompt) => {
+                let sent = Box::pin(self.app.start_session(*new, prompt)).await?;
+                format!(
+                    "Created a session and sent the prompt ({}).",
+                    sent.chat.link()
+                )
+            }
+            Change::CreateChat(session, new, prompt) => {
+                let chat = Box::pin(session.add_chat(new)).await?.value;
+                Box::pin(chat.send(prompt)).await?;
+                format!("Created a chat and sent the prompt ({}).", chat.link())
+            }
+            Change::SendMessage(chat, prompt) => {
+                let link = chat.link();
+                if Box::pin(chat.send(prompt)).await?.queued {
+                    format!("The chat is busy, so the message is queued ({link}).")
+                } else {
+                    format!("Sent the message ({link}).")
+                }
+            }
+            Change::DeleteSession(session) => {
+                let later = match session.delete().await? {
+                    DeleteOutcome::Removed => "",
+                    DeleteOutcome::Unfinished(_) => " Some of its files will be removed later.",
+                };
+                format!("Deleted the session {}.{later}", session.uri)
             }
         })
     }
@@ -86,15 +127,10 @@ fn required_without_caller(field: &str) -> InvalidArgument {
 }
 
 /// Names the argument of `create_session` that no agent can be started with.
-fn blame_argument(failure: ToolErrorKind) -> ToolErrorKind {
-    if let ToolErrorKind::Failed(error) = &failure
-        && let Error::Agent(error) = &**error
-    {
-        match error.kind() {
-            AgentErrorKind::NotConfigured => return InvalidArgument::new("provider", error).into(),
-            AgentErrorKind::NoFolder => return InvalidArgument::new("workspace", error).into(),
-            _ => {}
-        }
+fn blame_argument(error: AgentError) -> ToolErrorKind {
+    match error.kind() {
+        AgentErrorKind::NotConfigured => InvalidArgument::new("provider", error).into(),
+        AgentErrorKind::NoFolder => InvalidArgument::new("workspace", error).into(),
+        _ => Error::from(error).into(),
     }
-    failure
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod context;
 mod opened;
+mod origin;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -15,5 +16,6 @@ pub use arguments::{
 };
 pub use context::{CONTEXT_BYTES, Detail, SessionContext};
 pub use opened::{LinkKind, OpenLink};
+pub use origin::CallOrigin;
 pub use tool::Tool;
 pub use values::{FromText, Parsed, parse_reference};

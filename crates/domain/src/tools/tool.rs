@@ -128,7 +128,8 @@ impl Tool {
             ),
             Self::DeleteSession => {
                 "Deletes a session and all its chats from Chatalog for good. Use it only when the \
-                 user asks for that. It refuses your own session, and a link to a single chat."
+                 user asks for that. It refuses your own session, and a link to a single chat. \
+                 It may also refuse a session that is running."
             }
             Self::SearchSessions => quoting!(
                 "Finds sessions, archived ones too, by words in their titles, prompts, replies, \

@@ -14,12 +14,14 @@ mod catalog;
 mod databases;
 mod deletion;
 mod live;
+mod quotas;
 pub mod samples;
 
 pub use catalog::*;
 pub use databases::*;
 pub use deletion::*;
 pub use live::*;
+pub use quotas::*;
 
 /// Makes a test of each case. `$open` is an async function that returns a guard and fresh ports.
 #[macro_export]
@@ -50,6 +52,7 @@ macro_rules! store_contract {
             a_batch_is_abandoned_only_once_its_holder_is_gone,
             a_journal_extends_the_running_turn_until_that_is_replaced_or_erased,
             a_lease_has_one_holder_and_is_reported_once_it_has_ended,
+            a_quota_counts_the_uses_within_its_window,
         );
     };
     ($open:path; $($case:ident,)+) => {$(

@@ -1,11 +1,8 @@
 use chatalog_domain::tools::OpenLink;
 use chatalog_domain::{MessageOrigin, keys};
-use futures_util::future::join_all;
-use tokio::sync::Semaphore;
 
 use super::*;
-use crate::Error;
-use crate::tools::guards::{HOPS, UNATTENDED_MESSAGES};
+use crate::tools::guards::{HOPS, SESSIONS, UNATTENDED_MESSAGES};
 
 fn refusal(result: Result<String, ToolError>) -> Option<Refusal> {
     match result.err()?.kind() {
@@ -73,37 +70,41 @@ async fn two_chats_stop_messaging_each_other_until_a_person_speaks() {
 }
 
 #[tokio::test]
-async fn all_callers_of_a_process_share_its_limits() {
+async fn all_callers_in_all_processes_share_the_limits() {
     for (tool, allowed) in [
         ("create_session", 25),
         ("create_chat", 25),
         ("send_message", 50),
     ] {
-        let tools = World::new().tools(OWN);
+        let world = World::new();
         for _ in 0..allowed {
-            tools.call(tool, valid()).await.unwrap();
+            world.tools(OWN).call(tool, valid()).await.unwrap();
         }
-        let another = tools
-            .app
-            .tools(format!("{OWN}?chat=x").parse().ok())
-            .writes(Writes::Approved);
+        let another = world.tools(&*format!("{OWN}?chat=x"));
         let refused = refusal(another.call(tool, valid()).await);
         assert!(matches!(refused, Some(Refusal::FanOut { limit, .. }) if limit == allowed));
     }
 }
 
 #[tokio::test]
-async fn concurrent_calls_cannot_overshoot_and_a_failure_costs_nothing() {
-    let (sessions, gate) = (FanOut::default().sessions, Semaphore::new(0));
-    assert!(
-        sessions
-            .spend::<()>(async { Err(Error::not_found(&"it")) })
-            .await
-            .is_err()
-    );
-    let calls =
-        join_all((0..30).map(|_| sessions.spend(async { Ok(gate.acquire().await.is_ok()) })));
-    // Every call has begun before any can end.
-    let (results, ()) = tokio::join!(calls, async { gate.add_permits(30) });
-    assert_eq!(results.iter().flatten().count(), 25);
+async fn nobody_is_asked_to_approve_a_call_that_cannot_run() {
+    let world = World::new();
+    world.state().uses = vec![SESSIONS.name; SESSIONS.limit as usize];
+    for (caller, tool, session, cause) in [
+        (Some(OWN), "delete_session", OWN, "cannot delete itself"),
+        (Some(OWN), "delete_session", "codex:/none", "no session"),
+        (None, "delete_session", OTHER, "is running"),
+        (Some(OWN), "send_message", OWN, "cannot message itself"),
+        (Some(OWN), "send_message", "codex:/none", "no session"),
+        (Some(OWN), "create_chat", "codex:/none", "no session"),
+        (Some(OWN), "create_session", OWN, "limit of 25"),
+    ] {
+        let (mut mocks, mut arguments) = (world.mocks(), valid());
+        let approval = mocks.approval.insert(MockApproval::new());
+        approval.expect_approve().never();
+        arguments["session"] = json!(session);
+        let tools = App::new(mocks.into_ports()).tools(caller.map(|it| it.parse().unwrap()));
+        let message = failure(&tools, tool, arguments).await;
+        assert!(message.contains(cause), "{message}");
+    }
 }

@@ -55,9 +55,10 @@ fn the_tools_come_in_order_and_four_need_approval() {
 }
 
 #[tokio::test]
-async fn without_approval_no_mutating_tool_touches_a_port() {
+async fn without_approval_no_tool_changes_anything_or_uses_up_a_limit() {
+    let world = World::new();
     for tool in Tool::ALL.iter().filter(|it| !it.is_read_only()) {
-        let mut denying = Mocks::default();
+        let mut denying = world.mocks();
         (denying
             .approval
             .insert(MockApproval::new())
@@ -71,7 +72,7 @@ async fn without_approval_no_mutating_tool_touches_a_port() {
         .return_const(Permission::Denied);
         for (tools, cause) in [
             (bare(denying), "the call was not approved"),
-            (bare(Mocks::default()), "the call was not approved"),
+            (bare(world.mocks()), "the call was not approved"),
             (
                 bare(Mocks::default()).writes(Writes::Off),
                 "there is no such tool",
@@ -83,6 +84,10 @@ async fn without_approval_no_mutating_tool_touches_a_port() {
             );
         }
     }
+    // A deletion would have met a ledger that expects no call.
+    let state = world.state();
+    assert_eq!((state.sessions.len(), state.new_chats.len()), (2, 0));
+    assert!(state.queues.is_empty() && state.uses.is_empty());
 }
 
 #[tokio::test]

@@ -29,6 +29,8 @@ pub(super) struct State {
     pub(super) turns: HashMap<String, Vec<Turn>>,
     pub(super) queues: HashMap<String, Vec<QueuedMessage>>,
     pub(super) scopes: Vec<TurnScope>,
+    /// The name of each quota, once for each use.
+    pub(super) uses: Vec<&'static str>,
     ids: u32,
 }
 
@@ -86,6 +88,7 @@ impl World {
         let mut mocks = Mocks::default();
         self.expect_reads(&mut mocks);
         self.expect_writes(&mut mocks);
+        self.expect_quotas(&mut mocks);
         mocks
             .tombstones
             .expect_standing()
@@ -170,6 +173,22 @@ impl World {
                     .note_membership(ChatList { revision, entries });
                 Ok(MembershipOutcome::Applied(revision))
             });
+    }
+
+    fn expect_quotas(&self, mocks: &mut Mocks) {
+        let world = self.clone();
+        mocks.quotas.expect_reserve().returning(move |quota, _| {
+            let uses = &mut world.state().uses;
+            let has_room =
+                uses.iter().filter(|it| **it == quota.name).count() < quota.limit as usize;
+            uses.extend(has_room.then_some(quota.name));
+            Ok(has_room)
+        });
+        let world = self.clone();
+        mocks.quotas.expect_release().returning(move |quota, _| {
+            assert_eq!(world.state().uses.pop(), Some(quota.name));
+            Ok(())
+        });
     }
 
     fn batch(&self) -> MockBatch {

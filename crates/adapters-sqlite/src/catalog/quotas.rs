@@ -1,0 +1,40 @@
+//! The `quota_uses` table, behind the quotas port.
+
+use async_trait::async_trait;
+use chatalog_domain::Timestamp;
+use chatalog_ports::{Quota, Quotas, StoreError};
+use rusqlite::params;
+
+use super::{SqliteCatalog, execute};
+
+#[async_trait]
+impl Quotas for SqliteCatalog {
+    async fn reserve(&self, quota: Quota, now: Timestamp) -> Result<bool, StoreError> {
+        let window = i64::try_from(quota.window.as_millis()).unwrap_or(i64::MAX);
+        self.write(move |catalog| {
+            // Uses far in the future expire too, so that a clock that was wrong blocks nothing.
+            execute(
+                catalog,
+                "DELETE FROM quota_uses WHERE quota = ?1 AND abs(used_at - ?2) >= ?3",
+                params![quota.name, now.as_millis(), window],
+            )?;
+            let added = execute(
+                catalog,
+                "INSERT INTO quota_uses SELECT ?1, ?2
+                 WHERE (SELECT count(*) FROM quota_uses WHERE quota = ?1) < ?3",
+                params![quota.name, now.as_millis(), quota.limit],
+            )?;
+            Ok(added > 0)
+        })
+        .await
+    }
+
+    async fn release(&self, quota: Quota, reserved_at: Timestamp) -> Result<(), StoreError> {
+        self.write(move |catalog| {
+            let sql = "DELETE FROM quota_uses WHERE rowid =
+                       (SELECT rowid FROM quota_uses WHERE quota = ? AND used_at = ?)";
+            execute(catalog, sql, params![quota.name, reserved_at.as_millis()]).map(drop)
+        })
+        .await
+    }
+}

@@ -1,0 +1,109 @@
+//! Finding the calling chat of a server that was not told it.
+//!
+//! A client can switch conversations while its server runs, so each call is identified anew.
+
+use std::time::Duration;
+
+use chatalog_domain::tools::{CallOrigin, Tool};
+use chatalog_domain::{Backing, ListQuery, NativeId, SessionUri, Turn};
+use serde_json::Value;
+
+use super::Tools;
+use crate::{ChatHandle, ImportOptions, Result};
+
+/// How many of the agent's most recently active sessions may be the caller.
+const CANDIDATES: usize = 16;
+
+/// Claude Code writes a call to its transcript a moment after it has sent it.
+const ATTEMPTS: u32 = 5;
+const RETRY_AFTER: Duration = Duration::from_millis(200);
+
+/// The lookup imports, and so can be kept waiting by another import.
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+impl Tools {
+    /// These tools with the caller that `origin` points to, if it points to one.
+    pub(super) async fn identify(
+        mut self,
+        origin: &CallOrigin,
+        tool: Tool,
+        arguments: &Value,
+    ) -> Result<Self> {
+        if let Some(id) = &origin.conversation {
+            self.caller = Some(self.chat_of(origin, id).await?);
+            return Ok(self);
+        }
+        let mut waiting = tokio::select! {
+            biased;
+            found = Box::pin(self.find_waiting(origin, tool, arguments)) => found?,
+            () = self.app.ports.clock.sleep(TIMEOUT) => Vec::new(),
+        };
+        self.is_caller_guessed = origin.call.is_none() || waiting.len() != 1;
+        self.caller = match &origin.initial_conversation {
+            _ if waiting.len() == 1 => waiting.pop(),
+            Some(id) => Some(self.chat_of(origin, id).await?),
+            None => None,
+        };
+        Ok(self)
+    }
+
+    /// The chat that has a conversation, or that will once it is imported.
+    async fn chat_of(&self, origin: &CallOrigin, id: &NativeId) -> Result<ChatHandle> {
+        let session = SessionUri::new(origin.provider.clone(), id.clone());
+        let backed = self.app.backed_by(Backing::of(&session)).await?;
+        Ok(backed.unwrap_or_else(|| self.app.linked_chat(&session.link())))
+    }
+
+    /// The chats whose running turn waits for this call.
+    async fn find_waiting(
+        &self,
+        origin: &CallOrigin,
+        tool: Tool,
+        arguments: &Value,
+    ) -> Result<Vec<ChatHandle>> {
+        let mut waiting = Vec::new();
+        for attempt in 0..ATTEMPTS {
+            if attempt > 0 {
+                self.app.ports.clock.sleep(RETRY_AFTER).await;
+            }
+            for chat in self.candidates(origin).await? {
+                match self.active_turn(&chat).await {
+                    Ok(Some(turn)) if origin.is_awaited_by(&turn, tool, arguments) => {
+                        waiting.push(chat);
+                    }
+                    Ok(_) => {}
+                    Err(error) => {
+                        tracing::warn!(chat = %chat.link(), %error, "a possible caller is unreadable");
+                    }
+                }
+            }
+            if !waiting.is_empty() {
+                break;
+            }
+        }
+        Ok(waiting)
+    }
+
+    async fn active_turn(&self, chat: &ChatHandle) -> Result<Option<Turn>> {
+        let (_, last) = self.window(chat, 1, u32::MAX).await?;
+        Ok(last.active_turn)
+    }
+
+    /// The default and peer chats of the agent's latest sessions, freshly imported.
+    async fn candidates(&self, origin: &CallOrigin) -> Result<Vec<ChatHandle>> {
+        let options = ImportOptions::new().provider(origin.provider.clone());
+        if let Err(error) = Box::pin(self.app.import(options.skip_verification())).await {
+            tracing::warn!(%error, "the caller's transcript could not be imported");
+        }
+        let latest = ListQuery::new().provider(origin.provider.clone());
+        let latest = self.app.list(latest.include_archived().limit(CANDIDATES));
+        let mut chats = Vec::new();
+        for row in latest.await?.sessions {
+            let session = self.app.session(row.session);
+            chats.push(session.default_chat());
+            let peers = row.chats.into_iter().skip(1);
+            chats.extend(peers.map(|peer| session.chat(peer.id)));
+        }
+        Ok(chats)
+    }
+}

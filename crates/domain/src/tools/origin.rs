@@ -1,0 +1,39 @@
+//! What a client says about the conversation that calls a tool.
+
+use serde_json::Value;
+
+use super::Tool;
+use crate::{NativeId, ProviderId, ToolCall, ToolCallId, Turn};
+
+/// Where a call comes from, as far as its client says.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CallOrigin {
+    /// The agent that calls.
+    pub provider: ProviderId,
+    /// The conversation that the request itself names.
+    pub conversation: Option<NativeId>,
+    /// The conversation for which the client started the server. The user may have switched to
+    /// another since.
+    pub initial_conversation: Option<NativeId>,
+    /// The id that the call has in the agent's transcript.
+    pub call: Option<ToolCallId>,
+}
+
+impl CallOrigin {
+    /// Whether `turn` waits for this call: by its id or, without one, by its tool and arguments.
+    pub fn is_awaited_by(&self, turn: &Turn, tool: Tool, arguments: &Value) -> bool {
+        let mut unfinished = turn.tool_calls().filter(|call| call.is_running());
+        unfinished.any(|call| match &self.call {
+            Some(id) => call.tool_call_id == *id,
+            None => call.tool_name.ends_with(tool.name()) && has_arguments(call, arguments),
+        })
+    }
+}
+
+/// A transcript can have further arguments, which the client did not pass on.
+fn has_arguments(call: &ToolCall, arguments: &Value) -> bool {
+    let input = call.tool_input.as_deref().unwrap_or_default();
+    let recorded: Value = serde_json::from_str(input).unwrap_or_default();
+    let mut passed = arguments.as_object().into_iter().flatten();
+    passed.all(|(name, value)| recorded.get(name) == Some(value))
+}
