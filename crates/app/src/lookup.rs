@@ -41,13 +41,14 @@ impl App {
     /// The link itself, unless it names no session but the conversation behind a chat. So a link
     /// still works after its session has become a part of another.
     pub(crate) async fn follow(&self, link: SessionLink) -> Result<SessionLink> {
-        if link != link.session().link()
-            || self.ports.catalog.entry(link.session()).await?.is_some()
-        {
+        if link.chat().is_some() || self.ports.catalog.entry(link.session()).await?.is_some() {
             return Ok(link);
         }
-        let backed = self.backed_by(Backing::of(link.session())).await?;
-        Ok(backed.map_or(link, |chat| chat.link()))
+        let Some(chat) = self.backed_by(Backing::of(link.session())).await? else {
+            return Ok(link);
+        };
+        let turn = link.turn().cloned();
+        Ok(turn.into_iter().fold(chat.link(), SessionLink::with_turn))
     }
 }
 
@@ -133,6 +134,11 @@ mod tests {
             ("codex:/abc", &[][..], "codex/abc"),
             ("copilot:/abc", &[], "copilotcli/abc"),
             ("codex:/theirs", &[], "codex/ours?chat=peer"),
+            (
+                "agent-host-session://codex/theirs?turn=t",
+                &[],
+                "codex/ours?chat=peer&turn=t",
+            ),
             ("theirs", &[], "codex/ours?chat=peer"),
             ("agent-host-session://x/a?chat=c", &[], "x/a?chat=c"),
             (" bc\n", &["codex:/abc"], "codex/abc"),

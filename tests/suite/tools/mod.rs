@@ -4,6 +4,7 @@
 mod caller;
 mod client;
 mod command;
+mod reading;
 mod server;
 
 use serde_json::Value;

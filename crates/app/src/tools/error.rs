@@ -1,13 +1,16 @@
 //! How a tool fails. A model reads these messages.
 
-use chatalog_domain::tools::InvalidArgument;
+use chatalog_domain::tools::{InvalidArgument, shorten};
 
 use super::guards::SPAWN_DEPTH;
 use crate::Error;
 
+/// A message can repeat an argument of any length, and has to fit into a result.
+const MESSAGE_CHARS: usize = 4400;
+
 /// A call that gave no result. The message names the tool, and is meant for the model.
 #[derive(Debug, thiserror::Error)]
-#[error("{tool}: {kind}")]
+#[error("{}", shorten(&format!("{}: {}", .tool, .kind), MESSAGE_CHARS))]
 pub struct ToolError {
     tool: String,
     kind: ToolErrorKind,
@@ -30,7 +33,7 @@ pub enum ToolErrorKind {
     #[error(transparent)]
     Refused(#[from] Refusal),
     /// The store or an agent could not do it.
-    #[error("{}", .0.with_cause())]
+    #[error("{}", describe(.0))]
     Failed(Box<Error>),
 }
 
@@ -85,5 +88,16 @@ impl ToolError {
 impl From<Error> for ToolErrorKind {
     fn from(error: Error) -> Self {
         Self::Failed(error.into())
+    }
+}
+
+/// A model has no other way to see which sessions a short id matches.
+fn describe(error: &Error) -> String {
+    match error {
+        Error::AmbiguousSession { matches, .. } => {
+            let matches: Vec<_> = matches.iter().map(ToString::to_string).collect();
+            format!("{error}: {}", matches.join(", "))
+        }
+        _ => error.with_cause(),
     }
 }

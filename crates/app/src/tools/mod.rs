@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use chatalog_domain::stream::{Permission, ToolRequest};
-use chatalog_domain::tools::{Call, CallOrigin, Tool};
+use chatalog_domain::tools::{Call, CallOrigin, RESULT_BYTES, SessionReference, Tool};
 use chatalog_domain::{ChatId, ProviderId, SessionLink, ToolCallId};
 use chatalog_ports::ApprovalRequest;
 use serde_json::Value;
@@ -34,6 +34,7 @@ pub struct Tools {
     is_caller_guessed: bool,
     writes: Writes,
     default_provider: Option<ProviderId>,
+    max_bytes: usize,
     is_importing: Arc<AtomicBool>,
 }
 
@@ -59,6 +60,7 @@ impl App {
             is_caller_guessed: false,
             writes: Writes::default(),
             default_provider: None,
+            max_bytes: RESULT_BYTES,
             is_importing: Arc::default(),
         }
     }
@@ -82,6 +84,14 @@ impl Tools {
     #[must_use]
     pub fn default_provider(mut self, provider: ProviderId) -> Self {
         self.default_provider = Some(provider);
+        self
+    }
+
+    /// Lets a result have up to `bytes`, for a client that takes more than the default of 17,900.
+    /// The limit cannot be lowered.
+    #[must_use]
+    pub fn max_result_bytes(mut self, bytes: usize) -> Self {
+        self.max_bytes = bytes.max(RESULT_BYTES);
         self
     }
 
@@ -153,8 +163,8 @@ impl Tools {
         }
     }
 
-    async fn chat(&self, link: &SessionLink) -> crate::Result<ChatHandle> {
-        Ok(self.app.linked_chat(&self.app.follow(link.clone()).await?))
+    async fn chat(&self, reference: &SessionReference) -> crate::Result<ChatHandle> {
+        Ok(self.app.linked_chat(&self.app.resolve(&reference.0).await?))
     }
 
     async fn is_approved(&self, tool: Tool, arguments: &Value) -> bool {

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use chatalog_domain::search::SearchQuery;
 use chatalog_domain::tools::{
-    Filters, GetSessionContext, InvalidArgument, ListSessions, SearchSessions, SessionContext,
-    parse_reference,
+    ContextWindow, Filters, GetSessionContext, InvalidArgument, ListSessions, RowPage,
+    SearchSessions, SessionContext, fit_row,
 };
 use chatalog_domain::{
     Chat, Cursor, InvalidValue, ListFilter, ListQuery, SessionPage, SessionRow, SessionUri,
@@ -15,46 +15,87 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Outcome, Refusal, Tools};
-use crate::{ChatHandle, Error, Result, SearchResults};
+use crate::{ChatHandle, DataProblem, Error, Result, SearchResults};
 
 /// How many rows are looked through at once for those of one folder.
 const SCANNED_ROWS: usize = 256;
 
-/// Sessions, and whether there may be more that are not imported yet.
-#[derive(Serialize)]
-struct Found<T> {
-    #[serde(flatten)]
-    found: T,
+/// How many of a search's problems are given. The rest are counted.
+const SHOWN_PROBLEMS: usize = 3;
+
+const WIDEN_WORDS: &str = "No session has all these words. Try fewer or other words, without \
+    quotes, or end a word with * to match its start. Tool output and reasoning are not searched.";
+const WIDEN_FILTERS: &str = "No session passes the filters and has all these words. Leave out \
+    `workspace` and the other filters, try fewer words, or end a word with * to match its start.";
+
+/// What a list or a search says besides its sessions.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Notes {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    problems: Vec<DataProblem>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    more_problems: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<&'static str>,
+    /// Whether there may be sessions that are not imported yet.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     importing: bool,
 }
 
 impl Tools {
     pub(super) async fn list_sessions(&self, args: ListSessions, filters: Filters) -> Outcome {
-        let importing = self.is_importing.load(Relaxed);
+        let notes = self.notes();
         let mut found = SessionPage::default();
         if let Some(reference) = &args.session {
-            if let Ok(link) = parse_reference(reference) {
-                let link = self.app.follow(link).await?;
-                found.sessions.extend(self.row(link.session()).await?);
+            match self.app.resolve(reference).await {
+                Ok(link) => found.sessions.extend(self.row(link.session()).await?),
+                Err(error) if error.is_absence() || matches!(error, Error::InvalidId(_)) => {}
+                Err(error) => return Err(error.into()),
             }
-        } else if let Some(filter) = filters.into_filter() {
+        } else if let Some(filter) = filters.into_filter(self.app.ports.clock.now()) {
             found = self.page(args, filter).await?;
         }
-        compact(&Found { found, importing })
+        let rows = &found.sessions;
+        let cursor_after = |index: usize| match rows.get(index + 1) {
+            Some(_) => Some(cursor_after(&rows[index]).to_string()),
+            None => found.next_cursor.as_ref().map(Cursor::to_string),
+        };
+        compact(RowPage::new(rows, cursor_after, notes, self.max_bytes))
     }
 
     pub(super) async fn search_sessions(&self, args: SearchSessions, filters: Filters) -> Outcome {
-        let importing = self.is_importing.load(Relaxed);
-        let mut query = SearchQuery::new(&args.query).limit(args.limit());
+        let mut notes = self.notes();
+        let skipped = args.skipped();
+        let end = skipped + args.limit();
+        // One session more tells whether there is a next page.
+        let mut query = SearchQuery::new(&args.query).limit(end + 1);
         (query.terms()).map_err(|rule| InvalidArgument::new("query", rule))?;
         let mut found = SearchResults::default();
-        if let Some(mut filter) = filters.into_filter() {
+        let mut hint = WIDEN_FILTERS;
+        if let Some(mut filter) = filters.into_filter(self.app.ports.clock.now()) {
             filter.workspace = args.workspace.map(|it| it.0);
+            if filter == ListFilter::default() {
+                hint = WIDEN_WORDS;
+            }
             query.filter = filter;
             found = self.app.search(query).await?;
         }
-        compact(&Found { found, importing })
+
+        let total = found.sessions.len();
+        notes.hint = (total == 0).then_some(hint);
+        notes.more_problems =
+            (found.problems.len().checked_sub(SHOWN_PROBLEMS)).filter(|it| *it > 0);
+        notes.problems = found.problems.into_iter().take(SHOWN_PROBLEMS).collect();
+        let hits = found
+            .sessions
+            .get(skipped..end.min(total))
+            .unwrap_or_default();
+        let cursor_after = |index: usize| {
+            let given = skipped + index + 1;
+            (given < total).then(|| given.to_string())
+        };
+        compact(RowPage::new(hits, cursor_after, notes, self.max_bytes))
     }
 
     pub(super) async fn get_current_session(&self) -> Outcome {
@@ -62,19 +103,43 @@ impl Tools {
         match self.row(link.session()).await? {
             Some(mut row) => {
                 row.open_link = link;
-                compact(&row)
+                compact(fit_row(&row, self.max_bytes))
             }
-            None => compact(&json!({"session": link.session(), "openLink": link})),
+            None => Ok(json!({"session": link.session(), "openLink": link}).to_string()),
         }
     }
 
     pub(super) async fn get_session_context(&self, args: GetSessionContext) -> Outcome {
-        let handle = self.chat(&args.session.0).await?;
+        let link = self.app.resolve(&args.session.0.0).await?;
+        let handle = self.app.linked_chat(&link);
         self.app.opening(&handle.session.uri).await;
-        let (earlier, chat) = self.window(&handle, args.limit(), args.end()).await?;
-        let turns: Vec<_> = chat.all_turns().collect();
-        let context = SessionContext::new(handle.link(), args.detail, earlier as usize, &turns);
-        compact(&context)
+        let (mut end, mut later) = (args.end(), 0);
+        if let (None, Some(turn)) = (end, link.turn()) {
+            let position = handle.position(&handle.storage().await?, turn).await?;
+            let (last, _) = self.window(&handle, 1, u32::MAX).await?;
+            (end, later) = (Some(position + 1), last.saturating_sub(position));
+        }
+        let end = end.unwrap_or(u32::MAX);
+        let (earlier, chat) = self.window(&handle, args.limit(), end).await?;
+        let window = ContextWindow {
+            turns: chat.all_turns().collect(),
+            earlier: earlier as usize,
+            later: later as usize,
+            offset: args.offset.map(|it| it as usize),
+        };
+        let last = window.earlier + window.turns.len();
+        if args.turn().is_some_and(|turn| turn as usize > last) {
+            return Err(InvalidArgument::new("turn", format!("the chat has {last} turns")).into());
+        }
+        let context = SessionContext::new(handle.link(), args.detail, &window, self.max_bytes);
+        compact(Ok(context))
+    }
+
+    fn notes(&self) -> Notes {
+        Notes {
+            importing: self.is_importing.load(Relaxed),
+            ..Notes::default()
+        }
     }
 
     /// A chat with only its last `limit` turns below the position `before`, and how many turns
@@ -128,14 +193,17 @@ impl Tools {
         }
         if page.sessions.len() > limit {
             page.sessions.truncate(limit);
-            let last = page.sessions.last();
-            page.next_cursor = last.map(|it| Cursor::new(it.modified_at, it.session.clone()));
+            page.next_cursor = page.sessions.last().map(cursor_after);
         }
         Ok(page)
     }
 }
 
-fn compact(result: &impl Serialize) -> Outcome {
-    let unwritable = |cause: serde_json::Error| Error::from(InvalidValue::new(cause.to_string()));
-    Ok(serde_json::to_string(result).map_err(unwritable)?)
+fn cursor_after(row: &SessionRow) -> Cursor {
+    Cursor::new(row.modified_at, row.session.clone())
+}
+
+fn compact(result: serde_json::Result<impl Serialize>) -> Outcome {
+    let json = result.and_then(|it| serde_json::to_string(&it));
+    Ok(json.map_err(|cause| Error::from(InvalidValue::new(cause.to_string())))?)
 }

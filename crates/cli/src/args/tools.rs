@@ -1,8 +1,8 @@
 //! The arguments of the commands that offer the session tools.
 
 use chatalog::Tool;
-use clap::Args;
 use clap::builder::PossibleValuesParser;
+use clap::{Args, value_parser};
 use serde_json::Value;
 
 #[derive(Debug, Args)]
@@ -34,4 +34,7 @@ pub(crate) struct Caller {
     /// Call as the agent of this chat, whose session is then the current one
     #[arg(long = "as", value_name = "CHAT_LINK")]
     pub(crate) chat: Option<String>,
+    /// Let a result be this large, for a caller that takes more than the default of 17900
+    #[arg(long, value_name = "BYTES", value_parser = value_parser!(u32).range(17_900..))]
+    pub(crate) max_result_bytes: Option<u32>,
 }

@@ -47,6 +47,7 @@ async fn tools(context: &Context, caller: Caller) -> Result<Tools> {
         Some(reference) => Some(context.store.resolve(&reference).await?),
         None => None,
     });
+    let tools = tools.max_result_bytes(caller.max_result_bytes.unwrap_or(0) as usize);
     // A mistake in the file need not stop the reading. It is reported when an agent is started.
     Ok(match Config::read(&context.data_dir) {
         Ok(config) => tools.default_provider(config.default_provider),

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::values::{Count, Parsed};
+use super::values::{Count, Parsed, SessionReference, Since};
 use super::{Detail, Tool, schema};
 use crate::{
     Cursor, FolderUri, ListFilter, ListQuery, ProviderId, SessionLink, StatusName, Timestamp, Title,
@@ -67,6 +67,11 @@ impl Call {
                 ));
             }
             Tool::SendMessage => Self::SendMessage(read(given)?),
+            Tool::GetSessionContext
+                if given.contains_key("offset") && !given.contains_key("turn") =>
+            {
+                return Err(InvalidArgument::new("offset", "it needs `turn` too"));
+            }
             Tool::GetSessionContext => Self::GetSessionContext(read(given)?),
             Tool::DeleteSession => Self::DeleteSession(read(given)?),
             Tool::SearchSessions => Self::SearchSessions(read(given)?, read(given)?),
@@ -96,8 +101,8 @@ fn read<T: DeserializeOwned + JsonSchema>(
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ListSessions {
-    /// A session's URI or link, to look up that one alone. Other filters then do not apply, and an
-    /// archived session is found too.
+    /// A session's URI, link or short id, to look up that one alone. Other filters then do not
+    /// apply, and an archived session is found too.
     pub session: Option<String>,
     /// Only sessions that work in exactly this folder: an absolute path or a URI.
     pub workspace: Option<Parsed<FolderUri>>,
@@ -127,12 +132,19 @@ pub struct SearchSessions {
     pub workspace: Option<Parsed<FolderUri>>,
     /// The most sessions to return: 10 by default, and 50 at most.
     limit: Option<Count>,
+    /// The `nextCursor` of the previous page. Keep the query and the filters the same.
+    cursor: Option<Parsed<u16>>,
 }
 
 impl SearchSessions {
     /// The most sessions to return.
     pub fn limit(&self) -> usize {
         self.limit.map_or(10, |it| it.0.min(50) as usize)
+    }
+
+    /// How many sessions the earlier pages had.
+    pub fn skipped(&self) -> usize {
+        self.cursor.as_ref().map_or(0, |it| it.0.into())
     }
 }
 
@@ -161,11 +173,14 @@ pub struct Filters {
     created_after: Option<Parsed<Timestamp>>,
     /// Only sessions begun at or before this ISO 8601 date or time. A date means 00:00 UTC.
     created_before: Option<Parsed<Timestamp>>,
+    /// Only sessions active since this ISO 8601 date or time, or within an age such as `30m`,
+    /// `12h`, `7d` or `2w`.
+    since: Option<Parsed<Since>>,
 }
 
 impl Filters {
     /// The list's filter, or `None` if no session can pass.
-    pub fn into_filter(self) -> Option<ListFilter> {
+    pub fn into_filter(self, now: Timestamp) -> Option<ListFilter> {
         if self.status.as_ref().is_some_and(Vec::is_empty) {
             return None;
         }
@@ -177,6 +192,7 @@ impl Filters {
             with_pull_request: self.with_pull_request,
             created_after: self.created_after.map(|it| it.0),
             created_before: self.created_before.map(|it| it.0),
+            modified_since: self.since.map(|it| it.0.resolve(now)),
             ..statuses.fold(ListQuery::new(), ListQuery::status).filter
         })
     }
@@ -186,8 +202,9 @@ impl Filters {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GetSessionContext {
-    /// A session's URI or link. A link with `?chat=` selects that chat.
-    pub session: Parsed<SessionLink>,
+    /// A session's URI, link or short id. A link with `?chat=` selects that chat, and one with
+    /// `turn=` that turn and those before it.
+    pub session: Parsed<SessionReference>,
     /// `summary`, the default, gives the start of each prompt and reply. `digest` gives whole
     /// replies and the names of the tools called. `full` adds longer prompts and the tools' inputs.
     #[serde(default)]
@@ -197,17 +214,32 @@ pub struct GetSessionContext {
     transcript_limit: Option<Count>,
     /// Only turns whose number is below this one.
     before: Option<Count>,
+    /// The number of the last turn to return.
+    turn: Option<Count>,
+    /// The `nextOffset` of a reply that was cut. With its `turn`, this returns the reply's next piece.
+    pub offset: Option<u32>,
 }
 
 impl GetSessionContext {
     /// The most turns to read.
     pub fn limit(&self) -> u32 {
-        self.transcript_limit.map_or(10, |it| it.0.min(50))
+        match self.offset {
+            Some(_) => 1,
+            None => self.transcript_limit.map_or(10, |it| it.0.min(50)),
+        }
     }
 
-    /// The first position not to read. Positions count from 0, and turn numbers from 1.
-    pub fn end(&self) -> u32 {
-        self.before.map_or(u32::MAX, |it| it.0 - 1)
+    /// The number of the turn that the call asks for, unless it pages back from that turn.
+    pub fn turn(&self) -> Option<u32> {
+        let turn = self.turn?.0;
+        let pages_back = self.offset.is_none() && self.before.is_some_and(|it| it.0 <= turn);
+        (!pages_back).then_some(turn)
+    }
+
+    /// The first position not to read, if the call says. Positions count from 0, and turn numbers
+    /// from 1.
+    pub fn end(&self) -> Option<u32> {
+        self.turn().or(self.before.map(|it| it.0 - 1))
     }
 }
 
@@ -227,8 +259,8 @@ pub struct CreateSession {
 pub struct CreateChat {
     /// The task, with all that the agent needs to know.
     pub prompt: Parsed<String>,
-    /// The URI or link of the session to add it to. By default, yours.
-    pub session: Option<Parsed<SessionLink>>,
+    /// The URI, link or short id of the session to add it to. By default, yours.
+    pub session: Option<Parsed<SessionReference>>,
     /// The chat's title. By default, the start of the prompt.
     pub title: Option<Parsed<Title>>,
 }
@@ -236,15 +268,15 @@ pub struct CreateChat {
 /// The arguments of `send_message`.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct SendMessage {
-    /// A session's URI or link. A link with `?chat=` selects that chat.
-    pub session: Parsed<SessionLink>,
-    /// The message. The agent is not told who sent it, so add your link if you want an answer.
+    /// A session's URI, link or short id. A link with `?chat=` selects that chat.
+    pub session: Parsed<SessionReference>,
+    /// The message. It arrives as text, after a line with your link if that is known.
     pub message: Parsed<String>,
 }
 
 /// The arguments of `delete_session`.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct DeleteSession {
-    /// The session's URI or link.
+    /// The session's whole URI or link. `list_sessions` gives that for a short id.
     pub session: Parsed<SessionLink>,
 }

@@ -2,10 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::size::{shorten, size};
 use crate::{ResponsePart, SessionLink, SessionUri, ToolCall, ToolStatus, Turn, TurnState};
-
-/// The most bytes that a [`SessionContext`] has as JSON.
-pub const CONTEXT_BYTES: usize = 48_000;
 
 /// The most characters of a tool's name, and of its input.
 const TOOL_CHARS: usize = 200;
@@ -23,6 +21,19 @@ pub enum Detail {
     Full,
 }
 
+/// Consecutive turns of a chat.
+#[derive(Debug, Clone, Default)]
+pub struct ContextWindow<'a> {
+    /// The turns, oldest first.
+    pub turns: Vec<&'a Turn>,
+    /// How many turns precede them.
+    pub earlier: usize,
+    /// How many turns follow them, if the caller may not expect any.
+    pub later: usize,
+    /// Gives only the last turn's reply, from this character on.
+    pub offset: Option<usize>,
+}
+
 /// The result of `get_session_context`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +43,8 @@ pub struct SessionContext {
     detail: Detail,
     transcript: Vec<Entry>,
     has_more_history: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    later_turns: Option<usize>,
     truncated: bool,
 }
 
@@ -46,6 +59,8 @@ struct Entry {
     assistant: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<CallEntry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_offset: Option<usize>,
     #[serde(skip)]
     is_cut: bool,
 }
@@ -62,29 +77,36 @@ enum CallEntry {
 }
 
 impl SessionContext {
-    /// Compacts consecutive `turns` of a chat, which has `earlier` turns before them.
-    ///
-    /// The newest turns that fit into [`CONTEXT_BYTES`] are given, and the rest is left to the next
-    /// page. Only a turn that is too large by itself is cut to fit.
-    pub fn new(chat: SessionLink, detail: Detail, earlier: usize, turns: &[&Turn]) -> Self {
+    /// The newest turns of `window` that fit into `max_bytes`. The rest is left to the next page,
+    /// and only a turn that is too large by itself is cut to fit.
+    pub fn new(
+        chat: SessionLink,
+        detail: Detail,
+        window: &ContextWindow,
+        max_bytes: usize,
+    ) -> Self {
         let mut context = Self {
             session: chat.session().clone(),
             open_link: chat,
             detail,
             transcript: Vec::new(),
             has_more_history: false,
+            later_turns: Some(window.later).filter(|later| *later > 0),
             truncated: false,
         };
-        let mut room = CONTEXT_BYTES.saturating_sub(size(&context));
-        for (index, turn) in turns.iter().enumerate().rev() {
-            let mut entry = Entry::new(earlier + index + 1, turn, detail);
-            if context.transcript.is_empty() {
-                entry.fit(room - ",".len());
-            }
-            let Some(left) = room.checked_sub(size(&entry) + ",".len()) else {
-                break;
+        let mut room = max_bytes.saturating_sub(size(&context));
+        for (index, turn) in window.turns.iter().enumerate().rev() {
+            let number = window.earlier + index + 1;
+            let mut entry = match window.offset {
+                Some(offset) => Entry::reply_from(number, turn, offset),
+                None => Entry::new(number, turn, detail),
             };
-            room = left;
+            if context.transcript.is_empty() {
+                entry.fit(room, window.offset.unwrap_or(0));
+            } else if size(&entry) > room {
+                break;
+            }
+            room = room.saturating_sub(size(&entry) + ",".len());
             context.truncated |= entry.is_cut;
             context.transcript.insert(0, entry);
         }
@@ -97,8 +119,8 @@ impl Entry {
     fn new(number: usize, turn: &Turn, detail: Detail) -> Self {
         let (prompt_chars, reply_chars) = match detail {
             Detail::Summary => (160, 140),
-            Detail::Digest => (300, CONTEXT_BYTES),
-            Detail::Full => (1000, CONTEXT_BYTES),
+            Detail::Digest => (300, usize::MAX),
+            Detail::Full => (1000, usize::MAX),
         };
         let mut is_cut = false;
         let mut keep = |text: &str, chars| {
@@ -120,12 +142,25 @@ impl Entry {
             tool_calls: turn.tool_calls().filter_map(call_entry).collect(),
             user: keep(&turn.message.text, prompt_chars),
             assistant: keep(&reply(turn), reply_chars),
+            next_offset: None,
             is_cut,
         }
     }
 
-    /// Gives up the last tool calls, and then the end of the reply.
-    fn fit(&mut self, room: usize) {
+    fn reply_from(number: usize, turn: &Turn, offset: usize) -> Self {
+        Self {
+            turn: number,
+            state: turn.state,
+            user: String::new(),
+            assistant: reply(turn).chars().skip(offset).collect(),
+            tool_calls: Vec::new(),
+            next_offset: None,
+            is_cut: false,
+        }
+    }
+
+    /// Gives up the last tool calls, and then the end of the reply, which starts at `offset`.
+    fn fit(&mut self, room: usize, offset: usize) {
         let mut excess = size(self).saturating_sub(room);
         self.is_cut |= excess > 0;
         while excess > 0
@@ -133,16 +168,19 @@ impl Entry {
         {
             excess = excess.saturating_sub(size(&call) + ",".len());
         }
-        let mut excess = size(self).saturating_sub(room);
-        if excess > 0 {
-            excess += '…'.len_utf8();
-            while excess > 0
-                && let Some(last) = self.assistant.pop()
-            {
-                excess = excess.saturating_sub(size(&last) - r#""""#.len());
-            }
-            self.assistant.push('…');
+        if size(self) <= room {
+            return;
         }
+        let whole = std::mem::replace(&mut self.assistant, "…".to_owned());
+        self.next_offset = Some(offset + whole.len());
+        let mut left = room.saturating_sub(size(self));
+        let fits = |character: &char| {
+            let rest = left.checked_sub(size(character) - r#""""#.len());
+            rest.inspect(|rest| left = *rest).is_some()
+        };
+        let kept: String = whole.chars().take_while(fits).collect();
+        self.next_offset = Some(offset + kept.chars().count());
+        self.assistant = kept + "…";
     }
 }
 
@@ -159,12 +197,16 @@ impl TryFrom<String> for Detail {
     }
 }
 
+/// The texts of a reply, each as a paragraph.
 fn reply(turn: &Turn) -> String {
     let texts = turn.response_parts.iter().filter_map(|part| match part {
-        ResponsePart::Markdown { content, .. } => Some(content.as_str()),
+        ResponsePart::Markdown { content, .. } => Some(content.trim()),
         _ => None,
     });
-    texts.collect()
+    texts
+        .filter(|text| !text.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 fn input(call: &ToolCall) -> &str {
@@ -172,19 +214,4 @@ fn input(call: &ToolCall) -> &str {
         ToolStatus::Streaming { .. } => "",
         _ => call.tool_input.as_deref().unwrap_or_default(),
     }
-}
-
-/// Trims a text, and cuts it to `limit` Unicode scalar values, of which the last is then `…`.
-fn shorten(text: &str, limit: usize) -> String {
-    let mut chars = text.trim().chars();
-    let mut kept: String = chars.by_ref().take(limit).collect();
-    if chars.next().is_some() {
-        kept.pop();
-        kept.push('…');
-    }
-    kept
-}
-
-fn size(value: &impl Serialize) -> usize {
-    serde_json::to_vec(value).map_or(0, |json| json.len())
 }

@@ -5,6 +5,7 @@ mod context;
 mod opened;
 mod origin;
 mod schema;
+mod size;
 #[cfg(test)]
 mod tests;
 mod tool;
@@ -14,8 +15,9 @@ pub use arguments::{
     Call, CreateChat, CreateSession, DeleteSession, Filters, GetSessionContext, InvalidArgument,
     ListSessions, SearchSessions, SendMessage,
 };
-pub use context::{CONTEXT_BYTES, Detail, SessionContext};
+pub use context::{ContextWindow, Detail, SessionContext};
 pub use opened::{LinkKind, OpenLink};
 pub use origin::CallOrigin;
+pub use size::{RESULT_BYTES, RowPage, fit_row, shorten};
 pub use tool::Tool;
-pub use values::{FromText, Parsed, parse_reference};
+pub use values::{FromText, Parsed, SessionReference, parse_reference};

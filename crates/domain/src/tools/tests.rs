@@ -18,9 +18,18 @@ fn call(name: &str, input: &str) -> ToolCall {
     call
 }
 
+fn read(detail: Detail, turns: &[Turn], offset: Option<usize>) -> Value {
+    let window = ContextWindow {
+        turns: turns.iter().collect(),
+        offset,
+        ..ContextWindow::default()
+    };
+    let link = parse_reference("claude:/a").unwrap();
+    json!(SessionContext::new(link, detail, &window, RESULT_BYTES))
+}
+
 fn context(detail: Detail, turns: &[Turn]) -> Value {
-    let (link, turns) = (parse_reference("claude:/a").unwrap(), Vec::from_iter(turns));
-    json!(SessionContext::new(link, detail, 0, &turns))
+    read(detail, turns, None)
 }
 
 #[test]
@@ -45,7 +54,7 @@ fn each_detail_adds_to_the_last_and_none_has_reasoning_errors_or_outputs() {
     turn.push_markdown("Two.");
 
     let mut expected =
-        json!({"turn": 1, "state": "complete", "user": "Fix it", "assistant": "One. Two."});
+        json!({"turn": 1, "state": "complete", "user": "Fix it", "assistant": "One.\n\nTwo."});
     for (detail, calls) in [
         (Detail::Summary, None),
         (Detail::Digest, Some(json!(["bash", "bash", "edit"]))),
@@ -88,7 +97,7 @@ fn a_text_is_cut_only_past_its_cap_and_between_characters() {
 
 #[test]
 fn replies_are_whole_and_those_beyond_the_budget_are_left_to_the_next_page() {
-    let reply = "x".repeat(20_000);
+    let reply = "x".repeat(8000);
     let context = context(Detail::Digest, &vec![turn("", &reply); 3]);
     let entry = |turn| json!({"turn": turn, "state": "complete", "assistant": reply});
     assert_eq!(context["transcript"], json!([entry(2), entry(3)]));
@@ -104,7 +113,7 @@ fn a_turn_beyond_the_budget_loses_its_calls_before_its_reply() {
     (0..1000).for_each(|_| busy.push_tool_call(call("bash", &"x".repeat(100))));
     let busy = context(Detail::Full, &[busy]);
     assert_eq!(busy["transcript"][0]["assistant"], "Done.");
-    let wordy = context(Detail::Full, &[turn("Go", &"é\"".repeat(CONTEXT_BYTES))]);
+    let wordy = context(Detail::Full, &[turn("Go", &"é\"".repeat(RESULT_BYTES))]);
     assert!(
         wordy["transcript"][0]["assistant"]
             .as_str()
@@ -113,13 +122,40 @@ fn a_turn_beyond_the_budget_loses_its_calls_before_its_reply() {
     );
     for context in [busy, wordy] {
         assert_eq!(context["truncated"], true);
-        assert!((CONTEXT_BYTES - 200..=CONTEXT_BYTES).contains(&context.to_string().len()));
+        assert!((RESULT_BYTES - 200..=RESULT_BYTES).contains(&context.to_string().len()));
     }
-    assert!(
-        Tool::GetSessionContext
-            .description()
-            .contains(&format!("{},000 bytes", CONTEXT_BYTES / 1000))
-    );
+}
+
+#[test]
+fn the_pieces_of_a_long_reply_add_up_to_it() {
+    let reply = "é \"🧺\u{1}\n x".repeat(5000);
+    let turns = [turn("Go", &reply)];
+    let (mut pieces, mut offset) = (Vec::new(), None);
+    loop {
+        let context = read(Detail::Digest, &turns, offset);
+        assert!(context.to_string().len() <= RESULT_BYTES);
+        let entry = &context["transcript"][0];
+        let piece = entry["assistant"].as_str().unwrap();
+        offset = serde_json::from_value(entry["nextOffset"].clone()).unwrap();
+        assert_eq!(context["truncated"], offset.is_some());
+        pieces.push(piece.trim_end_matches('…').to_owned());
+        if offset.is_none() {
+            break;
+        }
+    }
+    assert_eq!((pieces.len(), pieces.concat()), (6, reply));
+}
+
+#[test]
+fn a_row_that_is_too_large_by_itself_loses_its_largest_members() {
+    let chats = (0..10_000).collect::<Vec<_>>();
+    let row =
+        json!({"session": "a:/b", "title": "Mugs", "chats": chats, "git": "x".repeat(20_000)});
+    let cursor_after = |index: usize| Some(index.to_string());
+    let page = json!(RowPage::new(&[&row, &row], cursor_after, (), RESULT_BYTES).unwrap());
+    let kept =
+        json!({"session": "a:/b", "title": "Mugs", "chats": chats[..2500], "truncated": true});
+    assert_eq!(page, json!({"sessions": [kept], "nextCursor": "0"}));
 }
 
 proptest! {
@@ -136,7 +172,7 @@ proptest! {
         }).collect::<Vec<_>>();
         let context = context(Detail::Full, &turns);
         let entries = context["transcript"].as_array().unwrap();
-        prop_assert!(context.to_string().len() <= CONTEXT_BYTES);
+        prop_assert!(context.to_string().len() <= RESULT_BYTES);
         prop_assert_eq!(&entries.last().unwrap()["turn"], turns.len());
         prop_assert_eq!(&context["hasMoreHistory"], entries.len() < turns.len());
     }

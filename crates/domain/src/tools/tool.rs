@@ -123,8 +123,9 @@ impl Tool {
                 "Reads the latest turns of a session's conversation, the running one included, \
                  but never the output of tools. Turns are numbered from the start of the chat. \
                  While `hasMoreHistory` is true, pass the first `turn` as `before` to read older \
-                 ones. A result has at most 48,000 bytes, so it may hold fewer turns than you ask \
-                 for. `truncated` says that some returned text was cut."
+                 ones. A result's size is limited, so it may hold fewer turns than you ask for. \
+                 `truncated` says that some returned text was cut. If a turn has `nextOffset`, \
+                 pass that as `offset`, with its `turn`, for the rest of its reply."
             ),
             Self::DeleteSession => {
                 "Deletes a session and all its chats from Chatalog for good. Use it only when the \
@@ -134,8 +135,9 @@ impl Tool {
             Self::SearchSessions => quoting!(
                 "Finds sessions, archived ones too, by words in their titles, prompts, replies, \
                  commands and file paths. Returns the best first, each with snippets. To read a \
-                 match, call get_session_context with its `openLink`, and with its `turnNumber` \
-                 plus one as `before`. `importing: true` means that history is still being read."
+                 match, call get_session_context with the match's `openLink`. If the result has \
+                 `nextCursor`, pass it as `cursor` for more. `importing: true` means that history \
+                 is still being read."
             ),
         }
     }

@@ -9,8 +9,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use crate::{
-    Cursor, FolderUri, InvalidId, InvalidTimestamp, ProviderId, SessionLink, SessionUri,
-    StatusName, Timestamp, Title,
+    Cursor, FolderUri, InvalidCursor, InvalidId, InvalidTimestamp, ProviderId, SessionLink,
+    SessionUri, StatusName, Timestamp, Title,
 };
 
 /// A value that is given as a string.
@@ -56,13 +56,55 @@ from_text! {
     FolderUri => FolderUri::parse,
     ProviderId => ProviderId::from_name,
     SessionLink => parse_reference,
+    SessionReference => SessionReference::new,
+    Since => Since::new,
     StatusName => StatusName::from_str,
     String => not_blank,
     Timestamp => date_or_time,
     Title => Title::from_str,
+    u16 => |text: &str| text.parse::<u16>().map_err(|_| InvalidCursor),
 }
 
-/// Reads a link, or a session's URI. Unlike a person, a model gets no match by part of an id.
+/// A well-formed link or URI, or else the start or end of a session's id.
+#[derive(Debug)]
+pub struct SessionReference(pub String);
+
+impl SessionReference {
+    fn new(text: &str) -> Result<Self, InvalidId> {
+        if text.contains(":/") {
+            parse_reference(text)?;
+        }
+        Ok(Self(text.to_owned()))
+    }
+}
+
+/// A time, or an age such as `7d`.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Since {
+    At(Timestamp),
+    MinutesAgo(i64),
+}
+
+impl Since {
+    fn new(text: &str) -> Result<Self, &'static str> {
+        let units = [("m", 1), ("h", 60), ("d", 24 * 60), ("w", 7 * 24 * 60)];
+        let age = units.into_iter().find_map(|(unit, minutes)| {
+            let count: u16 = text.strip_suffix(unit)?.parse().ok()?;
+            Some(Self::MinutesAgo(i64::from(count) * minutes))
+        });
+        (age.or_else(|| date_or_time(text).ok().map(Self::At)))
+            .ok_or("it is an ISO 8601 date or time, or an age such as 30m, 12h, 7d or 2w")
+    }
+
+    pub(super) fn resolve(self, now: Timestamp) -> Timestamp {
+        match self {
+            Self::At(time) => time,
+            Self::MinutesAgo(minutes) => Timestamp::from_millis(now.as_millis() - minutes * 60_000),
+        }
+    }
+}
+
+/// Reads a link, or a session's URI.
 pub fn parse_reference(text: &str) -> Result<SessionLink, InvalidId> {
     if text.contains("://") {
         return text.parse();

@@ -2,7 +2,8 @@ use chatalog_domain::{
     Activity, FolderUri, Layer, ListQuery, MessageOrigin, SessionRecord, StatusName, Timestamp,
     TurnState, keys,
 };
-use chatalog_ports::{TurnScope, testing};
+use chatalog_ports::TurnScope;
+use chatalog_ports::testing::{self, now};
 
 use super::*;
 
@@ -96,7 +97,7 @@ async fn each_filter_reaches_the_catalog_alone_and_with_the_others() {
     fn day() -> Timestamp {
         "2026-03-10T00:00:00Z".parse().unwrap()
     }
-    let filters: [(&str, Value, Step); 9] = [
+    let filters: [(&str, Value, Step); 10] = [
         ("status", json!(["inputNeeded"]), |it| {
             it.status(StatusName::Activity(Activity::InputNeeded))
         }),
@@ -115,6 +116,9 @@ async fn each_filter_reaches_the_catalog_alone_and_with_the_others() {
         }),
         ("createdBefore", json!("2026-03-10T01:00+01:00"), |it| {
             it.created_before(day())
+        }),
+        ("since", json!("2h"), |it| {
+            it.modified_since(Timestamp::from_millis(now().as_millis() - 7_200_000))
         }),
     ];
     for chosen in filters.chunks(1).chain([&filters[..], &[]]) {
@@ -140,7 +144,7 @@ async fn an_empty_list_of_statuses_matches_nothing() {
             json!({"status": [], "query": "mug"}),
         )
         .await;
-        assert_eq!(found, json!({"sessions": []}));
+        assert_eq!(found["sessions"], json!([]));
     }
 }
 
@@ -157,7 +161,7 @@ async fn pages_are_bounded_and_a_workspace_leaves_out_its_subfolders() {
             record
         })
         .collect::<Vec<_>>();
-    let tools = listing(&records);
+    let tools = listing(&records).max_result_bytes(usize::MAX);
     for (arguments, rows) in [(json!({}), 50), (json!({"limit": 1e30}), 200)] {
         let page = document(&tools, "list_sessions", arguments).await;
         assert_eq!(column(&page["sessions"], "session").len(), rows);
@@ -182,6 +186,32 @@ async fn pages_are_bounded_and_a_workspace_leaves_out_its_subfolders() {
 }
 
 #[tokio::test]
+async fn a_page_that_is_too_large_ends_at_the_last_row_that_fits() {
+    let uris = (0..300).map(|n| format!("claude:/{n}")).collect::<Vec<_>>();
+    let record = |(n, uri): (usize, &String)| testing::record(uri, &"é".repeat(n + 1));
+    let tools = listing(&uris.iter().enumerate().map(record).collect::<Vec<_>>());
+    let (mut arguments, mut listed) = (json!({"limit": 200}), Vec::new());
+    while arguments.get("cursor") != Some(&Value::Null) {
+        let text = tools
+            .call("list_sessions", arguments.clone())
+            .await
+            .unwrap();
+        let page: Value = serde_json::from_str(&text).unwrap();
+        listed.extend(column(&page["sessions"], "session").into_iter().cloned());
+        arguments["cursor"] = page["nextCursor"].clone();
+        assert!(text.len() < 18_000 && (text.len() > 17_000 || listed.len() == uris.len()));
+    }
+    assert_eq!(listed, uris);
+}
+
+#[tokio::test]
+async fn an_error_does_not_repeat_a_huge_argument_whole() {
+    let arguments = json!({"session": "🧺".repeat(50_000)});
+    let message = failure(&World::new().tools(OWN), "get_session_context", arguments).await;
+    assert!(message.contains("no session") && message.len() < 18_000);
+}
+
+#[tokio::test]
 async fn a_direct_lookup_passes_every_filter_and_is_empty_when_unknown() {
     let world = World::new();
     (world.state().sessions[1]
@@ -192,7 +222,9 @@ async fn a_direct_lookup_passes_every_filter_and_is_empty_when_unknown() {
         ("codex:/other", vec!["idle,archived"]),
         (OTHER, vec!["idle,archived"]),
         ("codex:/none", vec![]),
-        ("other", vec![]),
+        ("oth", vec!["idle,archived"]),
+        ("none", vec![]),
+        ("https://example.com/a", vec![]),
     ] {
         let arguments =
             json!({"session": session, "status": [], "unread": true, "provider": "claude"});
@@ -241,6 +273,8 @@ async fn a_cold_chat_is_paged_back_by_absolute_numbers_and_only_those_turns_are_
         (json!({"before": 51}), 41..51, (10, 50)),
         (json!({"before": 11}), 1..11, (10, 10)),
         (json!({"before": 1}), 1..1, (10, 0)),
+        (json!({"turn": 20}), 11..21, (10, 20)),
+        (json!({"turn": 20, "before": 11}), 1..11, (10, 10)),
     ] {
         arguments["session"] = json!("codex:/other");
         let entry = |n: u32| json!({"turn": n, "state": "complete", "user": n.to_string(), "assistant": "Done."});

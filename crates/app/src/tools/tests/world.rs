@@ -109,6 +109,14 @@ impl World {
         let world = self.clone();
         (mocks.catalog.expect_entry())
             .returning(move |uri| Ok(world.session(uri).as_ref().map(testing::entry)));
+        let world = self.clone();
+        mocks.catalog.expect_find().returning(move |_, _| {
+            let sessions = &world.state().sessions;
+            Ok(sessions
+                .iter()
+                .map(|it| it.envelope.session.clone())
+                .collect())
+        });
         (mocks.membership.expect_backed_chats()).returning(|_, _| Ok([].into()));
         let world = self.clone();
         (mocks.membership.expect_chats())

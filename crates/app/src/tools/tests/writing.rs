@@ -129,6 +129,7 @@ async fn messages_reach_the_chat_that_is_named_and_queue_in_order() {
     for (session, message, link, is_queued) in [
         ("codex:/other", "First", OTHER, false),
         (OTHER, "Second", OTHER, true),
+        ("oth", "Third", OTHER, true),
         (&peer, "Peer", &peer, false),
         (&own_peer, "Neighbour", &own_peer, false),
     ] {
@@ -141,7 +142,7 @@ async fn messages_reach_the_chat_that_is_named_and_queue_in_order() {
         assert_eq!(OpenLink::in_result(&result).unwrap().link.to_string(), link);
         assert_eq!(result.contains("queued"), is_queued);
     }
-    assert_eq!(texts(&world.queue("other")), ["First", "Second"]);
+    assert_eq!(texts(&world.queue("other")), ["First", "Second", "Third"]);
     assert_eq!(texts(&world.queue("y")), ["Peer"]);
     assert_eq!(texts(&world.queue("x")), ["Neighbour"]);
 }
