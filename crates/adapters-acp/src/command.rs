@@ -49,6 +49,7 @@ pub struct ToolServer {
     pub(crate) name: String,
     pub(crate) program: PathBuf,
     pub(crate) args: Vec<String>,
+    pub(crate) env: BTreeMap<String, String>,
 }
 
 impl ToolServer {
@@ -59,7 +60,15 @@ impl ToolServer {
             name,
             program,
             args,
+            env: BTreeMap::new(),
         }
+    }
+
+    /// Gives the server variables. Some agents pass on almost none of their own.
+    #[must_use]
+    pub fn env(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        self.env.extend(variables);
+        self
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use agent_client_protocol::v1::schema::{McpServer, McpServerStdio};
+use agent_client_protocol::v1::schema::{EnvVariable, McpServer, McpServerStdio};
 use async_trait::async_trait;
 use chatalog_domain::{FolderUri, ProviderId, SessionLink};
 use chatalog_ports::AgentErrorKind::{Failed, NoFolder};
@@ -88,7 +88,12 @@ impl AgentRuntime for AcpRuntime {
     async fn start(&self, launch: &Launch) -> Result<Box<dyn Agent>, AgentError> {
         let plan = self.plan(&launch.provider, launch.folders.clone()).await?;
         let server = |it: ToolServer| {
-            McpServer::Stdio(McpServerStdio::new(it.name, it.program).args(it.args))
+            let env = it
+                .env
+                .into_iter()
+                .map(|(name, value)| EnvVariable::new(name, value));
+            let server = McpServerStdio::new(it.name, it.program).args(it.args);
+            McpServer::Stdio(server.env(env.collect()))
         };
         let servers = self
             .settings

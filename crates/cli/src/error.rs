@@ -48,6 +48,8 @@ pub(crate) enum Failure {
     NoAgent(String, io::Error),
     #[error("the workspace cannot be used: {0}")]
     Workspace(InvalidValue),
+    #[error("a path is not Unicode, so a client's settings cannot hold it")]
+    NotUnicode,
     #[error("this system has no default data directory")]
     NoDataDir,
     #[error("there is no data directory at {}", .0.display())]
@@ -188,6 +190,7 @@ impl Failure {
             }
             Self::NoAgent(..) => "Install the agent, and check that it is on the PATH.",
             Self::Workspace(_) => "Give --workspace an absolute path.",
+            Self::NotUnicode => "Check the data directory and variables such as CODEX_HOME.",
             Self::NoDataDir => "Give --data-dir, or set CHATALOG_DATA_DIR.",
             Self::NoData(_) => "Check --data-dir, or run `chatalog import` to make one.",
             Self::Output(_) => "Check where the output is going.",

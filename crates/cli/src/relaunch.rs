@@ -1,36 +1,81 @@
 //! Starting this program again: as a worker, and as the tool server of an agent.
 
+use std::env;
 use std::ffi::OsString;
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 
-use chatalog::{Builder, Config, SessionLink, ToolServer};
+use chatalog::{Builder, Config, ToolServer};
+
+/// The variables that move the agents' files. Codex passes none of them on to a server.
+const HOME_VARIABLES: [&str; 8] = [
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "CODEX_SQLITE_HOME",
+    "COPILOT_HOME",
+    "GEMINI_CLI_HOME",
+    "OPENCODE_DB",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+];
 
 pub(crate) fn wire(builder: Builder, data_dir: &Path, home: Option<&Path>) -> Builder {
-    let Ok(program) = std::env::current_exe() else {
+    let Ok(program) = env::current_exe() else {
         return builder;
     };
-    // An agent starts its servers in a folder of its own.
-    let absolute = |path: &Path| path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let places = places(data_dir, home);
     let data_dir = absolute(data_dir);
-    let mut places: Vec<OsString> = Vec::new();
-    if let Some(home) = home {
-        places.extend(["--home".into(), absolute(home).into()]);
-    }
-    places.extend(["--data-dir".into(), data_dir.clone().into()]);
-
     let builder = builder.workers(&program, places.iter().chain([&"run-queue".into()]));
     builder.tool_servers(move |chat| {
         let may_write = Config::read(&data_dir).is_ok_and(|config| config.agents_may_write);
-        let args = server_args(&places, chat, may_write);
-        Vec::from_iter(args.map(|args| ToolServer::new("chatalog", &program, args)))
+        let server = Server::new(&places, Some(chat.to_string()), may_write);
+        Vec::from_iter(server.map(|it| ToolServer::new("chatalog", &program, it.args).env(it.env)))
     })
 }
 
-/// `None` if a path is not Unicode, which the protocol cannot carry.
-fn server_args(places: &[OsString], chat: &SessionLink, may_write: bool) -> Option<Vec<String>> {
-    let places = places.iter().map(|it| it.clone().into_string().ok());
-    let mut args = places.collect::<Option<Vec<_>>>()?;
-    args.extend(["mcp".to_owned(), "--as".to_owned(), chat.to_string()]);
-    args.extend(may_write.then(|| "--allow-write".to_owned()));
-    Some(args)
+/// The options that give another process this one's data directory and home, in whichever folder
+/// it starts.
+pub(crate) fn places(data_dir: &Path, home: Option<&Path>) -> Vec<OsString> {
+    let mut places = Vec::new();
+    if let Some(home) = home {
+        places.extend(["--home".into(), absolute(home).into()]);
+    }
+    places.extend(["--data-dir".into(), absolute(data_dir).into()]);
+    places
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// What makes a tool server see the same sessions as this process.
+pub(crate) struct Server {
+    pub(crate) args: Vec<String>,
+    pub(crate) env: Vec<(String, String)>,
+}
+
+impl Server {
+    /// `None` if a path is not Unicode, which neither ACP nor a client's settings can carry.
+    pub(crate) fn new(
+        places: &[OsString],
+        caller: Option<String>,
+        may_write: bool,
+    ) -> Option<Self> {
+        let places = places.iter().map(|it| it.clone().into_string().ok());
+        let mut args = places.collect::<Option<Vec<_>>>()?;
+        args.push("mcp".to_owned());
+        args.extend(
+            caller
+                .into_iter()
+                .flat_map(|chat| ["--as".to_owned(), chat]),
+        );
+        args.extend(may_write.then(|| "--allow-write".to_owned()));
+
+        let mut env = Vec::new();
+        for name in HOME_VARIABLES {
+            if let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) {
+                env.push((name.to_owned(), value.into_string().ok()?));
+            }
+        }
+        Some(Self { args, env })
+    }
 }

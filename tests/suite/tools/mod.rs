@@ -6,6 +6,7 @@ mod client;
 mod command;
 mod reading;
 mod server;
+mod setup;
 
 use serde_json::Value;
 

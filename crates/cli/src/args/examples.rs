@@ -53,8 +53,8 @@ pub(super) const RECORD: &str = examples![
 pub(super) const COMPARE: &str = examples!["chatalog compare before.jsonl after.jsonl"];
 
 pub(super) const MCP: &str = examples![
-    "claude mcp add --scope user chatalog -- chatalog mcp",
-    "codex mcp add chatalog -- chatalog mcp --allow-write",
+    "chatalog mcp --setup claude",
+    "chatalog mcp --setup codex --allow-write",
 ];
 
 pub(super) const TOOL: &str = examples![

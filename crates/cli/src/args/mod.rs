@@ -22,7 +22,7 @@ pub(crate) use import::ImportArgs;
 pub(crate) use import::LegacyCommand;
 pub(crate) use live::{Approving, CompareArgs, RecordArgs, SendArgs, TurnArgs};
 pub(crate) use reading::{ExportArgs, Format, ResumeArgs, ShowArgs};
-pub(crate) use tools::{Caller, McpArgs, ToolArgs};
+pub(crate) use tools::{Caller, Client, McpArgs, ToolArgs};
 pub(crate) use values::folder;
 use values::{SESSION, from_one};
 

@@ -2,7 +2,7 @@
 
 use chatalog::Tool;
 use clap::builder::PossibleValuesParser;
-use clap::{Args, value_parser};
+use clap::{Args, ValueEnum, value_parser};
 use serde_json::Value;
 
 #[derive(Debug, Args)]
@@ -25,8 +25,21 @@ pub(crate) struct McpArgs {
     /// Also offer the tools that create, message and delete. Approving them is up to the client
     #[arg(long)]
     pub(crate) allow_write: bool,
+    /// Do not serve, but print the command that adds this server to a client, with the data directory and the agents' home variables
+    #[arg(long, value_name = "CLIENT")]
+    pub(crate) setup: Option<Client>,
     #[command(flatten)]
     pub(crate) caller: Caller,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Client {
+    Claude,
+    Codex,
+    Copilot,
+    Gemini,
+    Opencode,
+    Vscode,
 }
 
 #[derive(Debug, Args)]

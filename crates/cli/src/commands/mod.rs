@@ -13,6 +13,7 @@ mod resume;
 mod search;
 mod send;
 mod session;
+mod setup;
 mod show;
 #[cfg(test)]
 mod tests;
@@ -50,7 +51,12 @@ pub(crate) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         Some(Command::RunQueue(chat)) => send::run_queue(context, chat, console).await,
         Some(Command::Record(args)) => Box::pin(record::run(context, args, console)).await,
         Some(Command::Compare(args)) => compare::run(&args, console),
-        Some(Command::Mcp(args)) => Box::pin(tools::serve(context, args)).await,
+        Some(Command::Mcp(mcp)) => match mcp.setup {
+            Some(client) => {
+                setup::print(context, args.places.home.as_deref(), mcp, client, console)
+            }
+            None => Box::pin(tools::serve(context, mcp)).await,
+        },
         Some(Command::Tool(args)) => tools::call(context, args, console).await,
         Some(Command::Rename { session, title }) => {
             session::rename(context, &session, &title, console).await
