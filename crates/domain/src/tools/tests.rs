@@ -179,18 +179,22 @@ proptest! {
 }
 
 #[test]
-fn a_name_matches_bare_or_after_two_underscores() {
+fn a_name_matches_bare_or_with_the_prefix_of_a_client() {
     for name in [
         "send_message",
         "mcp__server__send_message",
         "x__send_message",
         "x___send_message",
+        "mcp_chatalog_send_message",
+        "chatalog_send_message",
+        "chatalog-send_message",
     ] {
         assert_eq!(Tool::recognise(name), Some(Tool::SendMessage));
     }
     for name in [
         "resend_message",
         "my_send_message",
+        "mcp_slack_send_message",
         "Send_message",
         "send_message__",
         "",

@@ -62,12 +62,17 @@ impl Tool {
         }
     }
 
-    /// The tool that a name in a transcript stands for: bare, or with a prefix such as
-    /// `mcp__server__`.
+    /// The tool that a name in a transcript stands for: bare, with a prefix such as
+    /// `mcp__server__`, or with the `mcp_chatalog_`, `chatalog_` or `chatalog-` of Gemini CLI,
+    /// OpenCode and Copilot CLI.
     ///
     /// This is for display. Any server can offer such a name, so never base an approval on it.
     pub fn recognise(observed: &str) -> Option<Self> {
         let bare = observed.rsplit_once("__").map_or(observed, |(_, it)| it);
+        let mut prefixes = ["mcp_chatalog_", "chatalog_", "chatalog-"].into_iter();
+        let bare = prefixes
+            .find_map(|it| bare.strip_prefix(it))
+            .unwrap_or(bare);
         Self::ALL.iter().copied().find(|tool| tool.name() == bare)
     }
 
