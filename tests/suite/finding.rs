@@ -249,6 +249,15 @@ fn resume_runs_the_agent_in_the_sessions_folder() {
         (output.status.code(), &*output.stdout),
         (Some(7), &b"thread\n"[..])
     );
+
+    // The program is looked up before the change of folder, with the system's rules.
+    let mut elsewhere = sandbox.command(&["resume", "thread"]);
+    elsewhere.env("PATH", ".").current_dir(sandbox.home());
+    let (status, said) = crate::sandbox::outcome(elsewhere);
+    assert!(
+        status == Some(1) && said.contains("cannot start `codex`"),
+        "{said}"
+    );
 }
 
 #[test]

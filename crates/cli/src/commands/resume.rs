@@ -1,6 +1,7 @@
 //! `chatalog resume`.
 
-use std::path::Path;
+use std::io;
+use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
 use super::Context;
@@ -24,13 +25,38 @@ pub(super) async fn run(
     if args.print || console.json {
         return Ok(console.result(&resume, &resume.to_string())?);
     }
-    let mut command = Command::new(&resume.program);
-    command.args(&resume.args);
-    if let Some(folder) = &resume.folder {
-        if !Path::new(folder).is_dir() {
-            return Err(Failure::FolderGone(folder.clone()));
-        }
-        command.current_dir(folder);
+    if let Some(folder) = resume.folder.as_ref().filter(|it| !Path::new(it).is_dir()) {
+        return Err(Failure::FolderGone(folder.clone()));
     }
-    Err(Failure::NoAgent(resume.program, hand_over(command)))
+    let failure = match locate(&resume.program) {
+        Ok(program) => {
+            let mut command = Command::new(program);
+            command.args(&resume.args);
+            if let Some(folder) = &resume.folder {
+                command.current_dir(folder);
+            }
+            hand_over(command)
+        }
+        Err(error) => error,
+    };
+    Err(Failure::NoAgent(resume.program, failure))
+}
+
+/// The program's absolute path. On Windows `Command` by itself finds only an `.exe`, while npm
+/// installs a `.cmd`. The session's folder plays no part, so nothing in it can pose as the agent.
+fn locate(program: &str) -> io::Result<PathBuf> {
+    path::absolute(which::which(program).map_err(io::Error::other)?)
+}
+
+#[cfg(all(test, windows))]
+mod tests {
+    #[test]
+    fn a_program_that_npm_installed_is_found() {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, script) in [("claude", "#!/bin/sh"), ("claude.cmd", "@echo off")] {
+            std::fs::write(folder.path().join(name), script).unwrap();
+        }
+        let found = super::locate(folder.path().join("claude").to_str().unwrap()).unwrap();
+        assert!(found.extension().unwrap().eq_ignore_ascii_case("cmd"));
+    }
 }
