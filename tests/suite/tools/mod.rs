@@ -7,6 +7,7 @@ mod command;
 mod reading;
 mod server;
 mod setup;
+mod upkeep;
 
 use serde_json::Value;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::ops::ControlFlow;
 
-use chatalog::{Error, ImportOptions, ImportReport, SessionUri};
+use chatalog::{Error, ImportOptions, ImportReport, Schedule, SessionUri};
 
 use super::Context;
 use crate::args::ImportArgs;
@@ -59,7 +59,9 @@ async fn say_if_it_is_back(
 
 /// Reports the first import as usual, and each later one that changed something or met a new problem.
 async fn watch(context: &Context, options: ImportOptions, console: &mut Console<'_>) -> Result<()> {
-    let (options, progress) = with_progress(options, console);
+    // The upkeep begins with a verification, so the first import needs none of its own.
+    let _upkeep = context.store.start_upkeep(Schedule::new());
+    let (options, progress) = with_progress(options.skip_verification(), console);
     let (mut is_first, mut known, mut output) = (true, BTreeSet::new(), Ok(()));
     let on_import = |mut report: ImportReport| {
         progress.iter().for_each(Progress::clear);

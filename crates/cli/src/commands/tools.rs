@@ -1,6 +1,6 @@
 //! `chatalog tool` and `chatalog mcp`.
 
-use chatalog::{Config, OpenLink, Tools, Writes};
+use chatalog::{Config, OpenLink, Schedule, Tools, Writes};
 use serde_json::json;
 
 use super::Context;
@@ -39,6 +39,7 @@ pub(super) async fn serve(context: &Context, args: McpArgs) -> Result<()> {
         Writes::Off
     };
     let tools = tools(context, args.caller).await?.writes(writes);
+    let _upkeep = context.store.start_upkeep(Schedule::new());
     Ok(chatalog::serve_mcp(tools).await?)
 }
 
