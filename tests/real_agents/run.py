@@ -14,176 +14,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+
+from agents import AGENTS, URL
+from harness import Mismatch, Store, eventually, expect, reply
+from own_interface import use_own_interface
 
 HERE = Path(__file__).resolve().parent
-URL = "http://127.0.0.1:8901"
-
-CODEX_CONFIG = f"""
-model = "gpt-5.5"
-model_provider = "mock"
-check_for_update_on_startup = false
-analytics = {{ enabled = false }}
-features = {{ plugins = false }}
-[model_providers.mock]
-name = "Mock"
-base_url = "{URL}/v1"
-env_key = "MOCK_API_KEY"
-wire_api = "responses"
-"""
-GEMINI_CONFIG = {
-    "security": {"auth": {"selectedType": "gemini-api-key"}},
-    "privacy": {"usageStatisticsEnabled": False},
-    "general": {"enableAutoUpdate": False},
-}
-OPENCODE_CONFIG = {
-    "model": "mock/mock-model",
-    "permission": {"bash": "ask", "edit": "ask"},
-    "provider": {
-        "mock": {
-            "npm": "@ai-sdk/openai-compatible",
-            "options": {"baseURL": f"{URL}/v1", "apiKey": "dummy"},
-            "models": {"mock-model": {}},
-        }
-    },
-}
-
-
-@dataclass
-class Agent:
-    package: str
-    env: dict[str, str]
-    files: dict[str, str] = field(default_factory=dict)
-    mode: str | None = None  # One in which it asks before it edits.
-    can_fork: bool = True
-    takes_servers: bool = True
-
-
-AGENTS = {
-    "copilot": Agent(
-        "@github/copilot@1.0.102",
-        {
-            "COPILOT_OFFLINE": "true",
-            "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1",
-            "COPILOT_PROVIDER_API_KEY": "dummy",
-            "COPILOT_MODEL": "mock-model",
-            "COPILOT_AUTO_UPDATE": "false",
-        },
-        can_fork=False,
-        takes_servers=False,
-    ),
-    "claude": Agent(
-        "@agentclientprotocol/claude-agent-acp@0.101.0",
-        {
-            "ANTHROPIC_BASE_URL": URL,
-            "ANTHROPIC_API_KEY": "dummy",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "ENABLE_TOOL_SEARCH": "false",  # The scripted model does not search for tools.
-        },
-        mode="default",
-    ),
-    "codex": Agent(
-        "@agentclientprotocol/codex-acp@2.13.0",
-        {"MOCK_API_KEY": "dummy"},
-        {".codex/config.toml": CODEX_CONFIG},
-        mode="read-only",
-    ),
-    "gemini": Agent(
-        "@google/gemini-cli@0.72.0",
-        {
-            "GOOGLE_GEMINI_BASE_URL": URL,
-            "GEMINI_API_KEY": "dummy",
-            "GEMINI_MODEL": "gemini-2.5-pro",
-            "GEMINI_CLI_TRUST_WORKSPACE": "true",
-        },
-        {".gemini/settings.json": json.dumps(GEMINI_CONFIG)},
-        can_fork=False,
-    ),
-    "opencode": Agent(
-        "opencode-ai@1.19.5",
-        {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_AUTOUPDATE": "1"},
-        {".config/opencode/opencode.json": json.dumps(OPENCODE_CONFIG)},
-    ),
-}
-
-
-class Mismatch(Exception):
-    pass
-
-
-def expect(found: object, wanted: object) -> None:
-    if found != wanted:
-        raise Mismatch(f"found {found!r}\nwanted {wanted!r}")
-
-
-def eventually(what: str, holds: Callable[[], object]) -> None:
-    deadline = time.monotonic() + 120
-    while not holds():
-        if time.monotonic() > deadline:
-            raise Mismatch(f"it never happened: {what}")
-        time.sleep(0.2)
-
-
-def reply(turn: dict[str, Any]) -> str:
-    parts = turn.get("responseParts", [])
-    return "".join(part["content"] for part in parts if part["kind"] == "markdown")
-
-
-@dataclass
-class Store:
-    """A data directory, and the scratch home and project that its agents work in."""
-
-    program: str
-    data: Path
-    project: Path
-    env: dict[str, str]
-
-    def run(self, *args: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
-        command = [self.program, "--json", "--data-dir", str(self.data), *args]
-        return self.execute(command, stdin)
-
-    def execute(self, command: list[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            command,
-            cwd=self.project,
-            env=self.env,
-            input=stdin,
-            capture_output=True,
-            text=True,
-            timeout=300,
-            check=False,
-        )
-
-    def __call__(self, *args: str, stdin: str = "") -> Any:
-        done = self.run(*args, stdin=stdin)
-        if done.returncode != 0:
-            raise Mismatch(f"chatalog {' '.join(args)}: {done.stderr}")
-        return json.loads(done.stdout)
-
-    def chat(self, link: str) -> Any:
-        return self("show", link)["chats"][0]
-
-    def prompts(self, link: str) -> list[str]:
-        return [turn["message"]["text"] for turn in self.chat(link)["turns"]]
-
-    def import_sessions(self) -> list[str]:
-        expect(self("import")["problems"], [])
-        return [row["session"] for row in self("list")["sessions"]]
-
-    def processes(self) -> list[str]:
-        """The commands of the processes that work in the project."""
-        found = []
-        for process in Path("/proc").glob("[0-9]*"):
-            try:
-                if (process / "cwd").readlink() == self.project:
-                    found.append((process / "cmdline").read_text())
-            except OSError:
-                continue  # It has just exited, or is somebody else's.
-        return found
 
 
 def exercise(name: str, ours: Store, theirs: Store) -> None:
@@ -249,6 +86,22 @@ def exercise(name: str, ours: Store, theirs: Store) -> None:
     expect((ours("doctor")["findings"], ours.processes()), ([], []))
 
 
+def relay(name: str, store: Store) -> None:
+    """A message from another agent is text, even if it starts like one of the agent's commands."""
+    print(f"{name}: get messages that start with a slash", flush=True)
+    sender = store("create", "--provider", "local")["openLink"]
+    session = store("create", "--provider", name, "--prompt", "Hello", "--wait")["session"]
+    texts = ["/logout returns 500, can you fix that route?", "/compact is the name of the route"]
+    for text in texts:
+        arguments = json.dumps({"session": session, "message": text})
+        store("tool", "send_message", arguments, "--yes", "--as", sender)
+    eventually("every process exits", lambda: not store.processes())
+    replies = [reply(turn) for turn in store.chat(session)["turns"][1:]]
+    expect(replies, [f"Echo: [Message from the agent of {sender}]\n\n{text}" for text in texts])
+    store.import_sessions()
+    expect(store.prompts(session), ["Hello", *texts])
+
+
 def cross(caller: str, other: str, store: Store) -> None:
     """One vendor's agent finds, reads and messages another's session."""
     print(f"{caller}: read and message a session of {other}", flush=True)
@@ -272,8 +125,11 @@ def cross(caller: str, other: str, store: Store) -> None:
     use("get_session_context", {"session": target}, "Echo: Twelve mugs")
     use("send_message", {"session": target, "message": "And plates?"}, "Sent the message")
     eventually("the message is answered", lambda: len(store.prompts(target)) == 2)
-    use("get_session_context", {"session": target}, "Echo: And plates?")
-    expect(store.chat(target)["turns"][1]["message"]["origin"], {"kind": "agent"})
+    use("get_session_context", {"session": target}, "Echo: [Message from")
+    turn = store.chat(target)["turns"][1]
+    expect(turn["message"]["origin"], {"kind": "agent"})
+    sender = store.chat(own)["openLink"]
+    expect(reply(turn), f"Echo: [Message from the agent of {sender}]\n\nAnd plates?")
     eventually("every process exits", lambda: not store.processes())
     expect(sorted(store.import_sessions()), sorted([own, target]))
 
@@ -304,22 +160,24 @@ def run_isolated(names: list[str], program: str, packages: Path, tools_only: boo
     links = json.loads(subprocess.check_output(["ip", "-json", "link", "show", "up"]))
     expect([link["ifname"] for link in links if link], ["lo"])
     path, failures = f"{packages / 'node_modules/.bin'}:{os.environ['PATH']}", 0
-    command = [sys.executable, str(HERE / "mock_model.py")]
+    logs = Path(tempfile.mkdtemp(prefix="chatalog-model-"))
+    requests = logs / "requests.jsonl"
+    command = [sys.executable, str(HERE / "mock_model.py"), "--log", str(requests)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as model:
         try:
             expect(model.stdout and model.stdout.readline().strip(), URL)
             for name in names:
-                if tools_only and not AGENTS[name].takes_servers:
-                    print(f"{name}: skipped, because it takes no server over ACP", flush=True)
-                    continue
                 scratch = Path(tempfile.mkdtemp(prefix=f"chatalog-{name}-")).resolve()
                 try:
                     if not tools_only:
                         exercise(name, *prepare([name], scratch, program, path))
+                    relay(name, prepare([name], scratch / "relay", program, path)[0])
                     other = names[names.index(name) - 1]
                     if name != other and AGENTS[name].takes_servers:
                         store = prepare([name, other], scratch / "tools", program, path)[0]
                         cross(name, other, store)
+                    store = prepare([name], scratch / "own", program, path)[0]
+                    use_own_interface(name, store, requests)
                 except Mismatch as mismatch:
                     print(f"{name}: FAILED, see {scratch}\n{mismatch}", flush=True)
                     failures += 1
@@ -328,6 +186,8 @@ def run_isolated(names: list[str], program: str, packages: Path, tools_only: boo
                     shutil.rmtree(scratch)
         finally:
             model.terminate()
+    if not failures:
+        shutil.rmtree(logs)
     return 1 if failures else 0
 
 
@@ -345,8 +205,6 @@ def main() -> int:
     args = parser.parse_args()
     if unknown := set(args.agents) - set(AGENTS):
         parser.error(f"unknown agents: {', '.join(unknown)}")
-    if args.tools and len(set(args.agents)) < 2:
-        parser.error("--tools needs two agents or more")
     if args.isolated:
         return run_isolated(
             args.agents, str(args.chatalog.resolve()), args.packages.resolve(), args.tools
@@ -355,7 +213,9 @@ def main() -> int:
     if int(subprocess.check_output(["node", "--version"], text=True)[1:].split(".")[0]) < 22:
         parser.error("the agents need Node 22 or later")
     install = ["npm", "install", "--no-audit", "--no-fund", "--prefix", str(args.packages)]
-    subprocess.run([*install, *(AGENTS[name].package for name in args.agents)], check=True)
+    for name in args.agents:
+        install += filter(None, [AGENTS[name].package, AGENTS[name].cli_package])
+    subprocess.run(install, check=True)
     unshare = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
     command = [*unshare, sys.executable, __file__, "--isolated", *sys.argv[1:]]
     return subprocess.run(command, env={"PATH": os.environ["PATH"]}, check=False).returncode
