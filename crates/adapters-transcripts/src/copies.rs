@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use chatalog_domain::Problem;
 
 use crate::files::SourceFile;
-use crate::lines::{self, Verdict};
+use crate::lines;
 use crate::losses::Losses;
 use crate::memo::digest;
+use crate::verdict::Verdict;
 
 /// The greatest of such files is read. A log grows, so its size says more than its time, which a
 /// copy renews. A document is written anew each time.
@@ -63,14 +64,14 @@ fn records_only_in(file: &SourceFile, other: &SourceFile) -> Result<usize, Probl
     let (mut records, unreported) = (HashSet::new(), &mut Losses::default());
     lines::read(file, unreported, |record, _| {
         records.insert(digest(record.text));
-        Verdict::Understood
+        Verdict::Used
     })?;
     lines::read(other, unreported, |record, _| {
         records.remove(&digest(record.text));
         if records.is_empty() {
             return Verdict::Stop;
         }
-        Verdict::Understood
+        Verdict::Used
     })?;
     Ok(records.len())
 }

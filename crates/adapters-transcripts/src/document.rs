@@ -73,6 +73,18 @@ impl Document {
         Object::leading(&self.text)
     }
 
+    /// Each of `values`, which are parts of this document, with the line on which it starts.
+    pub(crate) fn lines_of<'a>(
+        &'a self,
+        values: Vec<Json<'a>>,
+    ) -> impl Iterator<Item = (Json<'a>, u64)> {
+        let breaks: Vec<_> = memchr::memchr_iter(b'\n', self.text.as_bytes()).collect();
+        values.into_iter().map(move |value| {
+            let offset = (value.raw().as_ptr().addr()).saturating_sub(self.text.as_ptr().addr());
+            (value, breaks.partition_point(|at| *at < offset) as u64 + 1)
+        })
+    }
+
     /// The largest objects that damage has left whole. There are none without damage.
     pub(crate) fn remains(&self) -> Vec<Json<'_>> {
         let mut rest = if self.is_damaged { &*self.text } else { "" };

@@ -139,6 +139,11 @@ impl SourceFile {
     }
 }
 
+/// Whether two paths lead to one file or folder that exists.
+pub(crate) fn is_same(one: &Path, other: &Path) -> bool {
+    (one.canonicalize()).is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}
+
 /// What is at `path`, if anything. A link is not followed.
 pub(crate) fn kind(path: &Path, losses: &mut Losses) -> Option<FileType> {
     present(fs::symlink_metadata(path), path, losses).map(|it| it.file_type())

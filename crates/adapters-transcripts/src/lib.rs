@@ -2,8 +2,8 @@
 //! print while they work. They only ever read.
 //!
 //! The formats are internal and change often, so each reader goes by the shape of a record and not
-//! by a version number. It takes what it understands, counts the types that it does not know, and
-//! reports what it loses.
+//! by a version number. Each record that holds words ends up in a turn, is left out by a named
+//! rule, or is reported with its file and line.
 
 mod claude;
 mod codex;
@@ -26,6 +26,7 @@ mod sqlite;
 #[cfg(test)]
 mod testing;
 mod trail;
+mod verdict;
 mod watch;
 
 pub use folders::AgentFolders;

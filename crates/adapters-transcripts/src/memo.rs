@@ -8,6 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use twox_hash::XxHash64;
 
+use crate::source::READER_VERSION;
+
 /// A hash that is the same in every process. If another build's differs, files are merely reread.
 pub(crate) fn digest(value: &(impl Hash + ?Sized)) -> u64 {
     let mut hasher = XxHash64::default();
@@ -28,7 +30,7 @@ impl<T> Default for Headers<T> {
 
 impl<T> Headers<T> {
     pub(crate) fn insert(&mut self, file: &impl Hash, header: T) {
-        self.0.insert(digest(file), header);
+        self.0.insert(Self::key(file), header);
     }
 
     pub(crate) fn extend(&mut self, other: Self) {
@@ -36,7 +38,12 @@ impl<T> Headers<T> {
     }
 
     pub(crate) fn take(&mut self, file: &impl Hash) -> Option<T> {
-        self.0.remove(&digest(file))
+        self.0.remove(&Self::key(file))
+    }
+
+    /// A later reader may take more from the same lines.
+    fn key(file: &impl Hash) -> u64 {
+        digest(&(READER_VERSION, file))
     }
 }
 

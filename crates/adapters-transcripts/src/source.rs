@@ -20,8 +20,9 @@ use crate::memo::{self, digest};
 use crate::trail::{Log, Trail};
 use crate::watch::{Watch, Watched};
 
-/// Raise this when a reader learns more from the same files, so that they are all read again.
-const READER_VERSION: u32 = 4;
+/// Raise this when a reader makes something else of the same files. They are then all read again,
+/// and the stored turns corrected.
+pub(crate) const READER_VERSION: u32 = 5;
 
 /// One agent's files.
 pub(crate) trait Format: Send + Sync + 'static {
@@ -163,7 +164,8 @@ impl<P: Plan> TranscriptReader for Reader<P> {
 
 pub(crate) fn read(plan: &impl Plan) -> Result<Reading, Problem> {
     let (mut trail, mut losses) = (Trail::default(), Losses::default());
-    let parsed = plan.read(&mut trail, &mut losses)?;
+    let mut parsed = plan.read(&mut trail, &mut losses)?;
+    parsed.transcript.reader_version = READER_VERSION;
     Ok(losses.into_reading(bookmarked(parsed, trail, plan)))
 }
 

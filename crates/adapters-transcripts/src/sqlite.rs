@@ -14,12 +14,19 @@ const BUSY_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// The file that holds a database's latest changes.
 pub(crate) fn log_of(database: &Path) -> PathBuf {
-    side_file(database, "-wal")
+    side_file(&target_of(database), "-wal")
+}
+
+/// The file that a database's path leads to. SQLite keeps its side files there, not beside a link.
+pub(crate) fn target_of(database: &Path) -> PathBuf {
+    let target = database.is_symlink().then(|| database.canonicalize().ok());
+    target.flatten().unwrap_or_else(|| database.to_owned())
 }
 
 /// Opens a database for reading, and neither creates nor changes a file. An ordinary read-only
 /// connection would create the side files of a WAL database.
 pub(crate) fn open_without_trace(path: &Path) -> rusqlite::Result<Connection> {
+    let path = &target_of(path);
     // Opening anything but a regular file, such as a pipe, could hang.
     let size = |side: PathBuf| Some(side.metadata().ok().filter(Metadata::is_file)?.len());
     let mode = match (size(log_of(path)), size(side_file(path, "-shm"))) {
@@ -44,7 +51,7 @@ pub(crate) fn open_without_trace(path: &Path) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
-fn side_file(database: &Path, ending: &str) -> PathBuf {
+pub(crate) fn side_file(database: &Path, ending: &str) -> PathBuf {
     let mut name = database.as_os_str().to_owned();
     name.push(ending);
     name.into()

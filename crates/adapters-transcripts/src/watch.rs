@@ -1,6 +1,7 @@
 //! Learning from the system that an agent's files have changed, so that waiting costs nothing.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::io;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
@@ -14,6 +15,8 @@ use notify::{
     Config, ErrorKind, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher,
 };
 
+use crate::sqlite;
+
 /// How often the files count as changed while the system cannot watch them.
 const POLL_INTERVAL: Duration = Duration::from_millis(750);
 
@@ -25,6 +28,8 @@ pub(crate) enum Watched {
     Tree(PathBuf),
     /// The entries whose names pass the test.
     Files(PathBuf, fn(&str) -> bool),
+    /// The database of this name, and its log.
+    Database(PathBuf, OsString),
 }
 
 /// The watching ends when this is dropped.
@@ -48,7 +53,9 @@ impl Watch {
         mut wanted: Vec<Watched>,
         changed: Arc<dyn Fn() + Send + Sync>,
     ) -> io::Result<(Self, Option<Problem>)> {
-        for Watched::Tree(folder) | Watched::Files(folder, _) in &mut wanted {
+        for Watched::Tree(folder) | Watched::Files(folder, _) | Watched::Database(folder, _) in
+            &mut wanted
+        {
             *folder = path::absolute(&folder)?;
         }
         let (sender, messages) = mpsc::channel();
@@ -84,8 +91,15 @@ impl Drop for Watch {
 }
 
 impl Watched {
+    /// The database at `path`, or the one that it links to.
+    pub(crate) fn database(path: &Path) -> Option<Self> {
+        let target = sqlite::target_of(path);
+        let (folder, name) = target.parent().zip(target.file_name())?;
+        Some(Self::Database(folder.to_owned(), name.to_owned()))
+    }
+
     fn folder(&self) -> &Path {
-        let (Self::Tree(folder) | Self::Files(folder, _)) = self;
+        let (Self::Tree(folder) | Self::Files(folder, _) | Self::Database(folder, _)) = self;
         folder
     }
 
@@ -95,6 +109,10 @@ impl Watched {
             Self::Files(folder, counts) => {
                 let name = path.file_name().and_then(|name| name.to_str());
                 path.parent() == Some(folder) && name.is_some_and(counts)
+            }
+            Self::Database(folder, name) => {
+                let database = folder.join(name);
+                path == database || path == sqlite::side_file(&database, "-wal")
             }
         }
     }

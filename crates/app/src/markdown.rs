@@ -63,22 +63,37 @@ fn chat(chat: &Chat, f: &mut Formatter<'_>) -> fmt::Result {
     chat.all_turns().try_for_each(|it| turn(it, f))
 }
 
-fn turn(turn: &Turn, f: &mut Formatter<'_>) -> fmt::Result {
-    let sender = match turn.message.origin {
+fn sender(origin: MessageOrigin) -> &'static str {
+    match origin {
         MessageOrigin::User => "User",
         MessageOrigin::Agent => "From an agent",
         _ => "Automatic",
-    };
-    writeln!(f, "\n## {sender}")?;
-    prose(&turn.message.text, f)?;
-    for attachment in &turn.message.attachments {
-        writeln!(f, "\n*Attached: {}*", inline(attachment.label()))?;
     }
-    writeln!(f, "\n## Assistant")?;
+}
+
+fn turn(turn: &Turn, f: &mut Formatter<'_>) -> fmt::Result {
+    if turn.is_preamble() {
+        writeln!(f, "\n## Before the first prompt")?;
+    } else {
+        writeln!(f, "\n## {}", sender(turn.message.origin))?;
+        prose(&turn.message.text, f)?;
+        for attachment in &turn.message.attachments {
+            writeln!(f, "\n*Attached: {}*", inline(attachment.label()))?;
+        }
+        writeln!(f, "\n## Assistant")?;
+    }
     for part in &turn.response_parts {
         match part {
             ResponsePart::Markdown { content, .. } => prose(content, f)?,
             ResponsePart::Reasoning { content, .. } => folded("Reasoning", [content], f)?,
+            ResponsePart::SystemNotification {
+                content,
+                origin: Some(origin),
+                ..
+            } => {
+                writeln!(f, "\n**{}:**", sender(*origin))?;
+                prose(content, f)?;
+            }
             ResponsePart::SystemNotification { content, .. } => folded("Notice", [content], f)?,
             ResponsePart::ToolCall { tool_call, .. } => call(tool_call, f)?,
             ResponsePart::Error { error, .. } => {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-/// The text without its colour codes. Other escapes stay.
+/// The text without the codes that set colours or switch a terminal's modes. Other escapes stay.
 pub fn without_colours(text: &str) -> Cow<'_, str> {
     let Some((first, rest)) = text.split_once('\u{1b}') else {
         return text.into();
@@ -24,7 +24,10 @@ fn after_colour(escaped: &str) -> Option<&str> {
     }
     let is_parameter = |c: char| c.is_ascii_digit() || c == ';' || c == ':';
     let code = escaped.strip_prefix('[')?;
-    code.trim_start_matches(is_parameter).strip_prefix('m')
+    match code.strip_prefix('?') {
+        Some(mode) => (mode.trim_start_matches(is_parameter)).strip_prefix(['h', 'l']),
+        None => code.trim_start_matches(is_parameter).strip_prefix('m'),
+    }
 }
 
 #[cfg(test)]
@@ -32,8 +35,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_colours_go() {
-        let text = "\u{1b}[1;31m\u{1b}[Kred\u{1b}(B\u{1b}[m \u{1b}[2J\u{1b}";
+    fn only_colours_and_modes_go() {
+        let text = "\u{1b}[?2026h\u{1b}[1;31m\u{1b}[Kred\u{1b}(B\u{1b}[m \u{1b}[2J\u{1b}";
         assert_eq!(without_colours(text), "red \u{1b}[2J\u{1b}");
     }
 }

@@ -41,7 +41,7 @@ pub use chat_data::{
 pub use colour::without_colours;
 pub use deletion::{Exclusion, ExclusionSource, LedgerEntry, Remains};
 pub use folder::FolderUri;
-pub use history::{History, StoredTurn};
+pub use history::{Correction, History, StoredTurn};
 pub use ids::{
     ChatId, Generation, InvalidId, NativeId, PartId, ProviderId, Revision, StorageId, ToolCallId,
     TurnId,

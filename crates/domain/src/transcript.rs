@@ -19,6 +19,10 @@ pub struct Transcript {
     pub history: History,
     /// Its subagents at every depth, in the order in which they started.
     pub subagents: Vec<Subagent>,
+    /// The version of the reader that made it. A later reader corrects what an earlier one stored.
+    pub reader_version: u32,
+    /// Whether the harness ran it for its own purposes, so that its turns were left out.
+    pub is_housekeeping: bool,
 }
 
 /// The work of one subagent.
@@ -90,7 +94,7 @@ impl Transcript {
         }
     }
 
-    fn histories(&self) -> impl Iterator<Item = &History> {
+    pub(crate) fn histories(&self) -> impl Iterator<Item = &History> {
         iter::once(&self.history).chain(self.subagents.iter().map(|it| &it.history))
     }
 }

@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, PartId, Timestamp, ToolCall, TurnId};
+use crate::{Message, MessageOrigin, PartId, Timestamp, ToolCall, TurnId};
 
 /// A message and everything that the agent did in answer.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,19 +85,35 @@ pub enum ResponsePart {
         /// What went wrong.
         error: ErrorInfo,
     },
-    /// Something that the harness did, such as a compaction or a local command.
+    /// Something that the harness did, such as a compaction or a local command, or words that it
+    /// passed on without starting a turn.
     #[non_exhaustive]
     SystemNotification {
         /// The notice. Its first line sums it up.
         content: String,
+        /// Whose words these are, unless they are the harness's own. A person's answer in a tool's
+        /// dialog has one, and so does a message from another agent.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        origin: Option<MessageOrigin>,
     },
 }
 
 impl ResponsePart {
     /// Something that the harness did. The first line sums it up.
     pub fn notice(content: impl Into<String>) -> Self {
-        let content = content.into();
-        Self::SystemNotification { content }
+        Self::SystemNotification {
+            content: content.into(),
+            origin: None,
+        }
+    }
+
+    /// Words of a person or another agent that started no turn. Unlike other notices, they are
+    /// searched.
+    pub fn notice_from(origin: MessageOrigin, content: impl Into<String>) -> Self {
+        Self::SystemNotification {
+            content: content.into(),
+            origin: Some(origin),
+        }
     }
 }
 
@@ -186,6 +202,16 @@ impl Turn {
         let start = self.started_at?.as_millis();
         let end = start.saturating_add_unsigned(self.duration.unwrap_or(0));
         Some(Timestamp::from_millis(end))
+    }
+
+    /// Whether it has no message and no answer, and only holds what came before the first prompt.
+    pub fn is_preamble(&self) -> bool {
+        let is_notice = |part| matches!(part, &ResponsePart::SystemNotification { .. });
+        let parts = &self.response_parts;
+        self.message.origin == MessageOrigin::SystemNotification
+            && self.message.is_empty()
+            && !parts.is_empty()
+            && parts.iter().all(is_notice)
     }
 
     /// Notes another id of this turn.

@@ -71,6 +71,8 @@ pub struct StoredChat {
 pub struct ChatEdit {
     /// Erases the turns from this position on.
     pub truncate: Option<u32>,
+    /// Erases these turns, current or superseded.
+    pub erase: Vec<TurnId>,
     /// Adds turns, or replaces them by id.
     pub turns: Vec<StoredTurn>,
     /// Extends the running turn, at a cost that does not depend on its length. Replacing or

@@ -51,8 +51,8 @@ pub use session_store::{LockedSession, Patience, SessionChange, SessionStore, Se
 pub use staging::{Batch, NewDatabase, Staging};
 pub use system::{Clock, Ids, Repositories, Task, Tasks};
 pub use transcripts::{
-    Candidate, Discovery, Fingerprint, Location, Reading, TranscriptReader, TranscriptSource,
-    WatchGuard,
+    Candidate, Discovery, Fingerprint, LeftOut, Location, Reading, TranscriptReader,
+    TranscriptSource, WatchGuard,
 };
 
 /// One implementation of each port.

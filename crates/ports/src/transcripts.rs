@@ -1,6 +1,7 @@
 //! The files that agents leave on disk.
 
-use std::path::PathBuf;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -87,10 +88,30 @@ pub struct Reading {
     pub problems: Vec<Problem>,
     /// How many records were of a type that the reader does not know.
     pub unknown_records: u64,
+    /// The records that were left out on purpose.
+    pub left_out: Vec<LeftOut>,
     /// To be kept as [`SourceRecord::memo`].
     pub memo: String,
     /// Whether a file could not be opened or read to its end, so that another try may get more.
     pub incomplete: bool,
     /// Whether the memo has news about other conversations, which another discovery would act on.
     pub informs_others: bool,
+}
+
+/// Neighbouring records of one file that a reader left out by a named rule.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LeftOut {
+    /// The rule's name.
+    pub rule: &'static str,
+    /// The file.
+    pub path: Arc<Path>,
+    /// The records' lines, or `None` for the whole file or a row of a database.
+    pub lines: Option<RangeInclusive<u64>>,
+}
+
+impl LeftOut {
+    /// How many records these are. A whole file counts as one.
+    pub fn count(&self) -> u64 {
+        (self.lines.as_ref()).map_or(1, |lines| lines.end() - lines.start() + 1)
+    }
 }

@@ -188,6 +188,7 @@ fn apply(connection: &Connection, edit: &ChatEdit) -> Result<()> {
         turns::truncate(connection, position)?;
         journal::end_if_erased(connection)?;
     }
+    turns::erase(connection, &edit.erase)?;
     turns::replace(connection, &edit.turns)?;
     (edit.turns.iter()).try_for_each(|it| journal::end(connection, &it.turn.id))?;
     journal::append(connection, &edit.journal)?;

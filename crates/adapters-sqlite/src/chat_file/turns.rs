@@ -60,13 +60,21 @@ pub(super) fn truncate(connection: &Connection, from: u32) -> Result<()> {
     Ok(())
 }
 
+pub(super) fn erase<'a>(
+    connection: &Connection,
+    turns: impl IntoIterator<Item = &'a TurnId>,
+) -> Result<()> {
+    let mut delete = connection.prepare_cached("DELETE FROM turns WHERE id = ?")?;
+    for id in turns {
+        delete.execute([id.as_str()])?;
+    }
+    Ok(())
+}
+
 /// Adds turns or replaces them by id.
 pub(super) fn replace(connection: &Connection, turns: &[StoredTurn]) -> Result<()> {
     // All go before any returns, since one may move to the position of another.
-    let mut delete = connection.prepare_cached("DELETE FROM turns WHERE id = ?")?;
-    for stored in turns {
-        delete.execute([stored.turn.id.as_str()])?;
-    }
+    erase(connection, turns.iter().map(|it| &it.turn.id))?;
     insert(connection, turns)
 }
 

@@ -5,32 +5,61 @@ use std::borrow::Cow;
 use chatalog_domain::{Attachment, Message, MessageOrigin};
 
 use crate::json::{Json, Object};
-use crate::session::block_attachment;
+use crate::session::{between_tags, block_attachment, trim_start, without_context};
 
 /// Context that the harness wraps in a tag. A real prompt can share its string or block list.
-const CONTEXT_TAGS: [&str; 5] = [
+const CONTEXT_TAGS: [&str; 9] = [
     "system-reminder",
     "ide_opened_file",
     "ide_selection",
     "ide_diagnostics",
     "side-chat-context",
+    "local-command-caveat",
+    "fork-boilerplate",
+    "browser_instruction",
+    "uploaded_files",
 ];
 
 /// The openings of messages that no person typed, and who sent them.
-const AUTOMATIC: [(&str, MessageOrigin); 7] = [
+const AUTOMATIC: [(&str, MessageOrigin); 11] = [
     ("<task-notification", MessageOrigin::SystemNotification),
+    ("<bash-notification", MessageOrigin::SystemNotification),
     ("<teammate-message", MessageOrigin::Agent),
+    ("<cross-session-message", MessageOrigin::Agent),
+    ("<channel source=", MessageOrigin::Agent),
     ("Stop hook feedback:", MessageOrigin::Automation),
     ("<session-start-hook>", MessageOrigin::Automation),
     ("<user-prompt-submit-hook>", MessageOrigin::Automation),
+    ("<scheduled-task ", MessageOrigin::Automation),
     ("<tick>", MessageOrigin::Automation),
     ("<goal>", MessageOrigin::Automation),
+];
+
+/// The openings of the line with which the harness introduces another agent's message.
+const RELAYED: [&str; 3] = [
+    "Another Claude session sent a message",
+    "A peer session sent a message",
+    "The coordinator sent a message",
+];
+
+/// The lines after which a reminder has what a person typed during a turn.
+const STEERING: [&str; 2] = [
+    "<system-reminder>\nThe user sent the following message:\n",
+    "<system-reminder>\nThe user sent a new message while you were working:\n",
+];
+
+/// How the harness's own blocks end. In one string with them, a prompt can follow.
+const BLOCK_ENDS: [(&str, &str); 2] = [
+    ("[Request interrupted by user", "]"),
+    ("<local-command-stdout>", "</local-command-stdout>"),
 ];
 
 /// What a `user` record is, once its tool results are set aside.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Input {
     Nothing,
+    /// Text that the harness gave the model, such as an expanded command.
+    Injected(String),
     Prompt(Message),
     /// A slash command or a shell command, as the person typed it.
     Command(Message),
@@ -43,6 +72,15 @@ pub(crate) enum Input {
 }
 
 impl Input {
+    /// The message that it sends to the agent.
+    pub(super) fn message(&self) -> Option<Message> {
+        match self {
+            Self::Prompt(message) | Self::Command(message) => Some(message.clone()),
+            Self::Automatic(origin, text) => Some(Message::new(*origin, text)),
+            _ => None,
+        }
+    }
+
     /// Whether a block that follows this one in its record is a message of its own.
     fn stands_alone(&self) -> bool {
         matches!(
@@ -64,7 +102,10 @@ pub(crate) fn classify(
 ) -> Vec<Input> {
     let texts = blocks.iter().filter_map(|block| block.get("text").str());
     let texts: Vec<Cow<'_, str>> = content.str().into_iter().chain(texts).collect();
-    let texts = texts.iter().map(|text| without_context(text));
+    let texts = texts.iter().flat_map(|text| {
+        let text = steering(text).unwrap_or_else(|| without_context(text, &CONTEXT_TAGS));
+        split_after_block(text)
+    });
     let texts: Vec<_> = texts.filter(|text| !text.trim().is_empty()).collect();
 
     let mut inputs: Vec<_> = texts
@@ -91,7 +132,7 @@ pub(crate) fn classify(
 fn marked(record: &Object<'_>, text: &str) -> Option<Input> {
     let start = trim_start(text);
     let opens = |marker: &str| start.starts_with(marker);
-    if record.flag("isCompactSummary") || opens("This session is being continued") {
+    if record.flag("isCompactSummary") || opens("This session is being continued from") {
         return Some(Input::Summary(text.to_owned()));
     }
     if opens("[Request interrupted by user") {
@@ -100,33 +141,90 @@ fn marked(record: &Object<'_>, text: &str) -> Option<Input> {
     if opens("Caveat: The messages below") || start == "Tool loaded." {
         return Some(Input::Nothing);
     }
+    if RELAYED.iter().any(|marker| opens(marker)) {
+        return Some(Input::Automatic(MessageOrigin::Agent, relayed(start)));
+    }
     if let Some((_, origin)) = AUTOMATIC.iter().find(|(marker, _)| opens(marker)) {
         return Some(Input::Automatic(*origin, text.to_owned()));
     }
     Some(match command(start)? {
-        Input::Command(_) if record.flag("isMeta") => Input::Nothing,
-        Input::Command(line) if is_from_harness(record) => {
-            Input::Automatic(MessageOrigin::SystemNotification, line.text)
-        }
+        Input::Command(line) if record.flag("isMeta") => Input::Injected(line.text),
+        Input::Command(line) => match sender(record) {
+            MessageOrigin::User => Input::Command(line),
+            origin => Input::Automatic(origin, line.text),
+        },
         input => input,
     })
 }
 
 fn unmarked(record: &Object<'_>, text: String, attachments: Vec<Attachment>) -> Input {
-    let mut message = Message::user(text);
+    let mut message = Message::user(without_paste_tags(text));
     message.attachments = attachments;
-    if message.is_empty() || record.flag("isMeta") {
-        Input::Nothing
-    } else if is_from_harness(record) {
-        Input::Automatic(MessageOrigin::SystemNotification, message.text)
-    } else {
-        Input::Prompt(message)
+    let is_injected = record.flag("isMeta") && record.object("origin").str("kind") != "human";
+    match sender(record) {
+        _ if message.is_empty() => Input::Nothing,
+        MessageOrigin::Agent => Input::Automatic(MessageOrigin::Agent, message.text),
+        _ if is_injected => Input::Injected(message.text),
+        MessageOrigin::User => Input::Prompt(message),
+        origin => Input::Automatic(origin, message.text),
     }
 }
 
-fn is_from_harness(record: &Object<'_>) -> bool {
-    record.str("promptSource") == "system"
-        || record.object("origin").str("kind") == "task-notification"
+fn sender(record: &Object<'_>) -> MessageOrigin {
+    match &*record.object("origin").str("kind") {
+        "" if record.str("promptSource") == "system" => MessageOrigin::SystemNotification,
+        "" | "human" => MessageOrigin::User,
+        "task-notification" | "auto-continuation" => MessageOrigin::SystemNotification,
+        // Peers, coordinators and channels. Any new kind is shown and searched as they are.
+        _ => MessageOrigin::Agent,
+    }
+}
+
+/// Another agent's message, without the harness's introduction and advice.
+fn relayed(text: &str) -> String {
+    const END: &str = "</cross-session-message>";
+    let message = text.split_once('\n').map_or(text, |(_, message)| message);
+    let end = message.rfind(END).map(|at| at + END.len());
+    message[..end.unwrap_or(message.len())].trim().to_owned()
+}
+
+/// The person's words in a reminder that passes them on during a turn, if `text` is one.
+fn steering(text: &str) -> Option<&str> {
+    let text = text.trim();
+    let rest = STEERING.iter().find_map(|it| text.strip_prefix(it))?;
+    let rest = rest.strip_suffix("</system-reminder>")?.trim_end();
+    // The last paragraph tells the model what to do about it.
+    Some(rest.rsplit_once("\n\n").map_or(rest, |(words, _)| words))
+}
+
+/// Like [`steering`], for a reminder at the end of a tool's output.
+pub(super) fn steering_in_output(output: &str) -> Option<&str> {
+    if !output.trim_end().ends_with("</system-reminder>") {
+        return None;
+    }
+    let start = STEERING.iter().find_map(|it| output.rfind(it))?;
+    steering(&output[start..])
+}
+
+fn split_after_block(text: &str) -> [&str; 2] {
+    let block = BLOCK_ENDS.iter().find(|it| text.starts_with(it.0));
+    let end = block.and_then(|(_, end)| Some(text.find(end)? + end.len()));
+    let end = end.filter(|end| !text[*end..].trim_start().starts_with('<'));
+    let (block, rest) = text.split_at(end.unwrap_or(text.len()));
+    [block, rest.trim_start()]
+}
+
+/// Removes the tags that the harness puts around pasted text, each on a line of its own.
+fn without_paste_tags(text: String) -> String {
+    let is_tag = |line: &str| {
+        let name = line.trim().trim_start_matches(['<', '/']);
+        name.starts_with("pasted_content id=\"") && name.ends_with("\">") && name.len() < 40
+    };
+    if !text.contains("</pasted_content id=\"") {
+        return text;
+    }
+    let lines = text.split_inclusive('\n').filter(|line| !is_tag(line));
+    lines.collect::<String>().trim().to_owned()
 }
 
 fn command(text: &str) -> Option<Input> {
@@ -155,39 +253,6 @@ fn command(text: &str) -> Option<Input> {
             return None;
         },
     )
-}
-
-/// Removes context from the start of `text`, and reminders on lines of their own from its end.
-fn without_context(mut text: &str) -> &str {
-    while let Some(rest) = after_context(trim_start(text)) {
-        text = rest.trim_start();
-    }
-    while text.trim_end().ends_with("</system-reminder>")
-        && let Some((before, _)) = text.rsplit_once("\n<system-reminder>")
-    {
-        text = before.trim_end();
-    }
-    text
-}
-
-fn after_context(text: &str) -> Option<&str> {
-    let (tag, rest) = text.strip_prefix('<')?.split_once('>')?;
-    let closed = CONTEXT_TAGS
-        .contains(&tag)
-        .then(|| rest.split_once(&format!("</{tag}>")))?;
-    Some(closed?.1)
-}
-
-fn between_tags<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
-    let (_, rest) = text.split_once(&format!("<{tag}>"))?;
-    Some(
-        rest.rsplit_once(&format!("</{tag}>"))
-            .map_or(rest, |it| it.0),
-    )
-}
-
-fn trim_start(text: &str) -> &str {
-    text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
 }
 
 #[cfg(test)]
@@ -252,6 +317,22 @@ mod tests {
                 Input::Interruption,
             ),
             (
+                "See\n<pasted_content id=\"7c1a\">\nA log\n</pasted_content id=\"7c1a\">\n",
+                prompt("See\nA log"),
+            ),
+            (
+                "<local-command-caveat>c</local-command-caveat>\nFix\n<ide_selection>a</ide_selection>",
+                prompt("Fix"),
+            ),
+            (
+                "<system-reminder>\nThe user sent the following message:\nFix\n\nSee to it.\n</system-reminder>",
+                prompt("Fix"),
+            ),
+            (
+                "The coordinator sent a message while you were working:\nStop",
+                Input::Automatic(MessageOrigin::Agent, "Stop".into()),
+            ),
+            (
                 "Stop hook feedback: go on",
                 automatic("Stop hook feedback: go on"),
             ),
@@ -279,9 +360,19 @@ mod tests {
     }
 
     #[test]
+    fn a_prompt_can_share_its_string_with_a_block_from_the_harness() {
+        let found = inputs(&json!({"content": "[Request interrupted by user]\nFix"}));
+        let prompt = Input::Prompt(Message::user("Fix"));
+        assert_eq!(found, [Input::Interruption, prompt]);
+    }
+
+    #[test]
     fn a_command_that_no_person_typed_is_not_theirs() {
         let content = "<command-name>/pdf</command-name>";
-        assert_eq!(inputs(&json!({"content": content, "isMeta": true})), []);
+        assert_eq!(
+            inputs(&json!({"content": content, "isMeta": true})),
+            [Input::Injected("/pdf".into())]
+        );
         assert_eq!(
             inputs(&json!({"content": content, "promptSource": "system"})),
             [Input::Automatic(

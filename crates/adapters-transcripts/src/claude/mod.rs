@@ -1,15 +1,20 @@
 //! Claude Code: `projects/<folder>/<session>.jsonl`, with a file for each subagent.
 
 mod chain;
+pub(crate) mod desktop;
+mod inherited;
 pub(crate) mod input;
 mod places;
 mod plan;
+mod queue;
 mod responses;
+mod system;
 #[cfg(test)]
 mod tests;
 mod transcript;
 
 use std::collections::{BTreeMap, HashMap};
+use std::iter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -21,10 +26,33 @@ use crate::lines;
 use crate::losses::Losses;
 use crate::memo::{self, Headers};
 use crate::source::Format;
+use crate::watch::Watched;
 use plan::{AgentFile, ClaudePlan, Memo, ProjectSummaries, Summaries};
 
 pub(crate) struct Claude {
     pub(crate) root: PathBuf,
+    /// Where some versions kept their history.
+    pub(crate) older_root: Option<PathBuf>,
+    /// The [folders](desktop::folders) of Claude Desktop.
+    pub(crate) desktop: Vec<PathBuf>,
+}
+
+impl Claude {
+    #[cfg(test)]
+    pub(crate) fn at(root: PathBuf) -> Self {
+        Self {
+            root,
+            older_root: None,
+            desktop: Vec::new(),
+        }
+    }
+
+    /// The `projects` folders of the command. One root is often a link to the other.
+    fn projects(&self) -> Vec<PathBuf> {
+        let is_other = |it: &&PathBuf| !files::is_same(it, &self.root);
+        let roots = iter::once(&self.root).chain(self.older_root.iter().filter(is_other));
+        roots.map(|root| root.join("projects")).collect()
+    }
 }
 
 /// The files that belong to one session id, in any project folder.
@@ -39,6 +67,7 @@ struct MainFile {
     project: String,
     file: SourceFile,
     copies: Copies,
+    desktop_file: Option<SourceFile>,
 }
 
 impl Format for Claude {
@@ -47,7 +76,15 @@ impl Format for Claude {
     const PROVIDER: &str = "claude";
 
     fn locations(&self) -> Vec<PathBuf> {
-        vec![self.root.join("projects")]
+        let mut folders = self.projects();
+        let rare = folders.split_off(1).into_iter().chain(self.desktop.clone());
+        folders.extend(rare.filter(|it| it.exists()));
+        folders
+    }
+
+    fn watched(&self) -> Vec<Watched> {
+        let folders = self.projects().into_iter().chain(self.desktop.clone());
+        folders.map(Watched::Tree).collect()
     }
 
     fn discover(&self, known: &[SourceRecord], losses: &mut Losses) -> Vec<(String, ClaudePlan)> {
@@ -62,30 +99,36 @@ impl Format for Claude {
         }
         let share = |(project, all)| (project, Arc::new(ProjectSummaries::new(all)));
         let summaries: HashMap<_, _> = summaries.into_iter().map(share).collect();
-        for project in files::list(&self.root.join("projects"), losses) {
-            if project.is_folder() {
-                scan.project(&project, losses);
+        for projects in self.projects() {
+            scan.projects(&projects, None, losses);
+        }
+        for folder in &self.desktop {
+            for session in desktop::sessions(folder, losses) {
+                let record = SourceFile::find(session.with_extension("json"), losses);
+                scan.projects(&session.join(".claude/projects"), record.as_ref(), losses);
             }
         }
 
         let plan = |(id, group): (String, Group)| {
             let agents: Vec<_> = group.agents.into_values().collect();
             let has_main = group.main.is_some();
-            let (project, first_file, copies) = match group.main {
-                Some(main) => (main.project, main.file, main.copies),
-                None => (
-                    String::new(),
-                    agents.first()?.file.clone(),
-                    Copies::default(),
-                ),
+            let main = match group.main {
+                Some(main) => main,
+                None => MainFile {
+                    project: String::new(),
+                    file: agents.first()?.file.clone(),
+                    copies: Copies::default(),
+                    desktop_file: None,
+                },
             };
             let plan = ClaudePlan {
-                first_file,
+                first_file: main.file,
                 has_main,
-                copies,
+                copies: main.copies,
+                desktop_file: main.desktop_file,
                 session: id.clone(),
-                summaries: summaries.get(&project).cloned().unwrap_or_default(),
-                project,
+                summaries: summaries.get(&main.project).cloned().unwrap_or_default(),
+                project: main.project,
                 title_file: group.title_file,
                 agents,
             };
@@ -102,7 +145,15 @@ struct Scan {
 }
 
 impl Scan {
-    fn project(&mut self, project: &Entry, losses: &mut Losses) {
+    fn projects(&mut self, folder: &Path, desktop_file: Option<&SourceFile>, losses: &mut Losses) {
+        for project in files::list(folder, losses) {
+            if project.is_folder() {
+                self.project(&project, desktop_file, losses);
+            }
+        }
+    }
+
+    fn project(&mut self, project: &Entry, desktop_file: Option<&SourceFile>, losses: &mut Losses) {
         for entry in files::list(&project.path(), losses) {
             let Some(stem) = entry.transcript_stem() else {
                 if entry.is_folder() {
@@ -121,6 +172,7 @@ impl Scan {
                 project: project.name.clone(),
                 file,
                 copies: Copies::default(),
+                desktop_file: desktop_file.cloned(),
             };
             match &mut self.groups.entry(stem.to_owned()).or_default().main {
                 Some(chosen) => Copies::choose(chosen, main, |it| (&it.file, &mut it.copies)),

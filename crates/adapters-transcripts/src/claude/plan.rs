@@ -7,6 +7,7 @@ use std::sync::Arc;
 use chatalog_domain::{History, Problem, TitleSource, Turn};
 use serde::{Deserialize, Serialize};
 
+use super::inherited::ParentRecords;
 use super::transcript::{Names, Role, TranscriptFile, is_warmup};
 use crate::copies::Copies;
 use crate::files::SourceFile;
@@ -30,6 +31,8 @@ pub(crate) struct ClaudePlan {
     /// Those of the main transcript.
     pub(super) copies: Copies,
     pub(super) title_file: Option<SourceFile>,
+    /// Claude Desktop's own record of the session.
+    pub(super) desktop_file: Option<SourceFile>,
     pub(super) agents: Vec<AgentFile>,
     pub(super) summaries: Arc<ProjectSummaries>,
 }
@@ -108,6 +111,7 @@ impl Plan for ClaudePlan {
             &self.session,
             self.folder_beside(&self.first_file),
         );
+        main.records = (!self.agents.is_empty()).then(ParentRecords::default);
         if self.has_main {
             main.follow(&self.first_file, &self.summaries.by_leaf, trail, losses)?;
             self.copies.report(&self.first_file, losses);
@@ -115,6 +119,7 @@ impl Plan for ClaudePlan {
         let title = self.title(&main.names, losses);
         let (memo, informs_others) = self.memo(&main.names);
 
+        let parent = main.records.take().unwrap_or_default();
         let mut session = main.finish();
         for agent in &self.agents {
             if trail.skips(agent) {
@@ -122,8 +127,11 @@ impl Plan for ClaudePlan {
             }
             let mut file =
                 TranscriptFile::new(Role::Subagent, &self.session, self.folder_of(agent));
-            if let Err(problem) = file.read(&agent.file, losses) {
-                losses.missed(problem);
+            match file.read(&agent.file, &parent, losses) {
+                // It may have copied records from before the tail too.
+                Ok(true) if trail.is_tail() => drop(trail.reach_back()),
+                Ok(_) => {}
+                Err(problem) => losses.missed(problem),
             }
             agent.copies.report(&agent.file, losses);
             let read = file.finish();
@@ -185,6 +193,7 @@ impl ClaudePlan {
             call,
             needs_call: is_warmup(&history) || self.has_main && agent.is_flat && is_idle,
             history,
+            path: Some(agent.file.path.clone()),
             ..Child::default()
         }
     }
@@ -192,7 +201,8 @@ impl ClaudePlan {
     fn title(&self, main: &Names, losses: &mut Losses) -> Option<(String, TitleSource)> {
         let [from_file] = sidecar_fields(self.title_file.as_ref(), ["customTitle"], losses);
         let custom = main.custom_title.clone().or(from_file);
-        let generated = || main.ai_title.clone().or_else(|| main.summary.clone());
+        let [in_desktop] = sidecar_fields(self.desktop_file.as_ref(), ["title"], losses);
+        let generated = || (in_desktop.or(main.ai_title.clone())).or(main.summary.clone());
         (custom.map(|title| (title, TitleSource::User)))
             .or_else(|| generated().map(|title| (title, TitleSource::Agent)))
     }

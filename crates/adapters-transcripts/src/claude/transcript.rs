@@ -1,37 +1,41 @@
 //! One Claude Code transcript: sorting its records, and those that are about the session.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chatalog_domain::{History, Problem, ToolContent};
 use serde::{Deserialize, Serialize};
 
 use super::chain::{Chain, ToolResult};
+use super::inherited::ParentRecords;
 use super::plan::Summaries;
 use crate::files::{self, SourceFile};
 use crate::json::{Json, Object};
-use crate::lines::{self, Verdict};
+use crate::lines;
 use crate::losses::Losses;
 use crate::session::{ChatBuilder, Child, Facts, LineCounts};
 use crate::trail::{Mark, Trail};
+use crate::verdict::{Rule, Verdict};
 
 /// The longest name of a file on the usual file systems, in bytes.
 const LONGEST_NAME: usize = 255;
 
 /// Record types that hold neither conversation nor anything that the catalog lists.
-const BOOKKEEPING: [&str; 15] = [
+const BOOKKEEPING: [&str; 17] = [
     "agent-name",
     "agent-setting",
     "atis-latch",
+    "bridge-session",
     "call-started",
     "content-replacement",
     "cost-state",
+    "file-history-delta",
     "file-history-snapshot",
+    "fork-context-ref",
+    "frame-link",
     "last-prompt",
     "mode",
     "permission-mode",
-    "queue-operation",
-    "relocated",
     "tag",
     "tools-used",
     "worktree-state",
@@ -46,6 +50,10 @@ pub(super) enum Role {
 pub(super) struct TranscriptFile {
     role: Role,
     session: String,
+    /// The name of the folder that the main file is in.
+    project: String,
+    /// What the session's subagents may have copied, if it has any.
+    pub(super) records: Option<ParentRecords>,
     chain: Chain,
     /// Before 2.0, subagents write into the main file. Each is kept with its id.
     sidechains: Vec<(String, Chain)>,
@@ -88,6 +96,8 @@ impl TranscriptFile {
         Self {
             role,
             session: session.to_owned(),
+            project: String::new(),
+            records: None,
             chain: Chain::new(match role {
                 Role::Main => ChatBuilder::default(),
                 Role::Subagent => ChatBuilder::subagent(),
@@ -103,10 +113,23 @@ impl TranscriptFile {
         }
     }
 
-    pub(super) fn read(&mut self, file: &SourceFile, losses: &mut Losses) -> Result<(), Problem> {
+    /// Reads a subagent's file. Returns whether that repeats any of its `parent`'s records.
+    pub(super) fn read(
+        &mut self,
+        file: &SourceFile,
+        parent: &ParentRecords,
+        losses: &mut Losses,
+    ) -> Result<bool, Problem> {
+        let mut inherits = false;
         lines::read(file, losses, |record, losses| {
-            self.record(&record.fields, losses)
-        })
+            if !parent.includes(&record.fields, self.chain.has_responses()) {
+                return self.record(&record.fields, losses);
+            }
+            inherits = true;
+            self.chain.skip_inherited(&record.fields);
+            Verdict::LeftOut(Rule::Inherited)
+        })?;
+        Ok(inherits)
     }
 
     /// Reads the main file. `others` are the summaries that other files hold.
@@ -118,6 +141,8 @@ impl TranscriptFile {
         losses: &mut Losses,
     ) -> Result<(), Problem> {
         (self.tools.facts, self.names) = trail.take_known();
+        let project = file.path.parent().and_then(Path::file_name);
+        self.project = project.unwrap_or_default().to_string_lossy().into_owned();
         lines::read_from(file, trail.place(), losses, |record, losses| {
             let fields = &record.fields;
             if trail.is_tail()
@@ -127,6 +152,13 @@ impl TranscriptFile {
                         .may_refer_back(fields, trail.predates(fields.time("timestamp"))))
             {
                 return trail.reach_back();
+            }
+            if let Some(records) = self
+                .records
+                .as_mut()
+                .filter(|_| !fields.flag("isSidechain"))
+            {
+                records.add(fields);
             }
             let verdict = self.record(fields, losses);
             // An inline subagent can carry on at any point, and only its earlier records say which.
@@ -183,18 +215,36 @@ impl TranscriptFile {
     fn record(&mut self, record: &Object<'_>, losses: &mut Losses) -> Verdict {
         let facts = &mut self.tools.facts;
         facts.started_at = facts.started_at.or_else(|| record.time("timestamp"));
-        facts.folder = facts.folder.take().or_else(|| record.text("cwd"));
-        facts.branch = record.text("gitBranch").or(facts.branch.take());
+        facts.note_branch(record.text("gitBranch"));
 
         let (kind, session) = (record.str("type"), record.str("sessionId"));
         self.names.is_identified |= session == self.session;
         let is_stray = self.names.is_identified && !session.is_empty() && session != self.session;
+        // The directory follows the shell. The session has moved only if it is filed under the new one.
+        let is_filed_under = |folder: &str| is_project_of(&self.project, folder);
+        let is_better = |new: &String| {
+            (facts.folder.as_deref()).is_none_or(|old| is_filed_under(new) && !is_filed_under(old))
+        };
+        facts.folder = (record.text("cwd").filter(is_better)).or(facts.folder.take());
+
+        // The chain can pass through a record of any type.
+        let is_inline = self.role == Role::Main && record.flag("isSidechain");
+        let chain = if is_inline && (record.has("uuid") || record.has("message")) {
+            sidechain(&mut self.sidechains, record)
+        } else {
+            &mut self.chain
+        };
+        let verdict = chain.record(&kind, record, &mut |result| {
+            (self.tools).result(result, &record.object("toolUseResult"), losses);
+        });
+
+        let facts = &mut self.tools.facts;
         match &*kind {
-            "custom-title" | "ai-title" | "pr-link" if is_stray => {}
-            "user" | "assistant" | "system" | "attachment" => {}
-            "progress" => self.tools.progress(record),
+            "user" | "assistant" | "system" | "attachment" | "queue-operation" => return verdict,
+            "custom-title" | "ai-title" | "pr-link" | "relocated" if is_stray => {}
             "custom-title" => self.names.custom_title = record.text("customTitle"),
             "ai-title" => self.names.ai_title = record.text("aiTitle"),
+            "relocated" => facts.folder = record.text("relocatedCwd").or(facts.folder.take()),
             "summary" => {
                 (self.names.summaries).extend(record.text("leafUuid").zip(record.text("summary")));
             }
@@ -205,24 +255,18 @@ impl TranscriptFile {
                     .into_iter()
                     .for_each(|url| facts.pull_request(url));
             }
+            "progress" => self.tools.progress(record),
             kind if BOOKKEEPING.contains(&kind) || kind.starts_with("api-request") => {}
-            _ => {
-                // The chain may pass through it all the same.
-                self.chain.record(&kind, record, &mut |_| {});
-                return Verdict::Unknown;
-            }
+            _ => return Verdict::Unknown,
         }
-
-        let chain = if self.role == Role::Main && record.flag("isSidechain") {
-            sidechain(&mut self.sidechains, record)
-        } else {
-            &mut self.chain
-        };
-        chain.record(&kind, record, &mut |result| {
-            self.tools
-                .result(result, &record.object("toolUseResult"), losses);
-        })
+        Verdict::LeftOut(Rule::Status)
     }
+}
+
+/// Whether `project` is the name under which Claude Code files the sessions of `folder`.
+fn is_project_of(project: &str, folder: &str) -> bool {
+    let encode = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
+    folder.chars().map(encode).eq(project.chars())
 }
 
 /// Claude Code starts agents of its own to warm its caches. Those do no work.

@@ -9,6 +9,14 @@ use crate::lines;
 
 const UUID_LENGTH: usize = 36;
 
+/// The kinds of threads in which no person and no agent of theirs speaks.
+const HOUSEKEEPING: [&str; 4] = [
+    "compact",
+    "guardian",
+    "guardian_review",
+    "memory_consolidation",
+];
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Header {
@@ -16,6 +24,12 @@ pub(super) struct Header {
     pub(super) started_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_subagent: bool,
+    /// Whether Codex ran it for itself, as to review a request for approval.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_housekeeping: bool,
+    /// Whether it is the subagent that `/review` starts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_review: bool,
     /// For a subagent, the root thread if that is named, and otherwise its parent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) owner: Option<String>,
@@ -54,7 +68,12 @@ impl Header {
         let thread = meta.text("id")?;
         let source = meta.object("source");
         let spawn = source.object("subagent").object("thread_spawn");
-        let is_subagent = source.has("subagent")
+        let kind = (source.text("subagent")).or(source.object("subagent").text("other"));
+        let kinds = [kind.clone(), meta.text("thread_source")];
+        let is_housekeeping = source.has("internal")
+            || (kinds.iter().flatten()).any(|it| HOUSEKEEPING.contains(&it.as_str()));
+        let is_subagent = is_housekeeping
+            || source.has("subagent")
             || meta.str("thread_source") == "subagent"
             || meta.has("parent_thread_id");
         let owners = [
@@ -71,6 +90,8 @@ impl Header {
             thread,
             started_at: meta.time("timestamp"),
             is_subagent,
+            is_housekeeping,
+            is_review: kind.as_deref() == Some("review"),
             // Despite its name, this is a rollout's id.
             base: base.text("thread_id").map(|rollout| Base {
                 rollout,

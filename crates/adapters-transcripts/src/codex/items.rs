@@ -1,38 +1,15 @@
 //! Codex's messages, items and events, each as an entry of its span.
 
-use chatalog_domain::{ErrorInfo, Message, ToolContent, Usage};
+use chatalog_domain::{ErrorInfo, ToolContent, Usage};
 
+use super::prompts;
 use super::span::{Channel, Entry};
 use crate::json::{Json, Object};
-use crate::session::{block_attachment, file_attachment, tool_output};
+use crate::session::tool_output;
+use crate::verdict::{Rule, Verdict, holds_words};
 
-/// The openings of user-role text that the harness wrote.
-const INJECTED: [&str; 18] = [
-    "# AGENTS.md instructions",
-    "<INSTRUCTIONS>",
-    "<codex_internal_context",
-    "<environment_context>",
-    "<goal_context>",
-    "<hook_prompt",
-    "<image ",
-    "<image>",
-    "</image>",
-    "<recommended_plugins>",
-    "<skill>",
-    "<subagent_notification>",
-    "<turn_aborted>",
-    "<user_action>",
-    "<user_instructions>",
-    "<user_shell_command>",
-    "Warning: apply_patch was requested via",
-    "Warning: The maximum number of unified exec processes",
-];
-
-/// Editors put their context ahead of this line, and the person's words after it.
-const REQUEST_HEADING: &str = "## My request for Codex:";
-
-/// What the model saw. `None` if the item's type is not known.
-pub(super) fn response_item(item: &Object<'_>) -> Option<Vec<Entry>> {
+/// What the model saw, or why the item gives nothing.
+pub(super) fn response_item(item: &Object<'_>) -> Result<Vec<Entry>, Verdict> {
     let id = || item.first_text(&["call_id", "id"]).unwrap_or_default();
     let call = |name: &str, input: &str| Entry::Call {
         id: id(),
@@ -49,12 +26,16 @@ pub(super) fn response_item(item: &Object<'_>) -> Option<Vec<Entry>> {
         }
     };
     let entry = match (&*item.str("type"), &*item.str("role")) {
-        ("message" | "", "user") => return Some(model_prompt(item).into_iter().collect()),
+        ("message" | "", "user") => {
+            prompts::from_response(item).ok_or(Verdict::LeftOut(Rule::Injected))?
+        }
         ("message" | "", "assistant") => {
             Entry::Reply(Channel::Response, texts(item.get("content"), ""))
         }
-        ("message" | "ghost_snapshot" | "compaction" | "compaction_summary", _) => {
-            return Some(Vec::new());
+        ("message", "developer" | "system") => return Err(Verdict::LeftOut(Rule::Injected)),
+        ("message", _) => return Err(Verdict::Unused),
+        ("ghost_snapshot" | "compaction" | "compaction_summary" | "context_compaction", _) => {
+            return Err(Verdict::LeftOut(Rule::Status));
         }
         ("reasoning", _) => reasoning(Channel::Response, item, ["summary", "content"]),
         ("agent_message", _) => {
@@ -70,7 +51,7 @@ pub(super) fn response_item(item: &Object<'_>) -> Option<Vec<Entry>> {
         (kind, _) if kind.ends_with("_call_output") => output("output"),
         // These run on the server, and have no item for their result.
         ("web_search_call", _) => {
-            return Some(vec![call("web_search", "action"), output("result")]);
+            return Ok(vec![call("web_search", "action"), output("result")]);
         }
         ("image_generation_call", _) => {
             let image = |data: String| ToolContent::embedded("image/png", data);
@@ -80,11 +61,18 @@ pub(super) fn response_item(item: &Object<'_>) -> Option<Vec<Entry>> {
                 content,
                 success: item.str("status") != "failed",
             };
-            return Some(vec![call("image_generation", "revised_prompt"), result]);
+            return Ok(vec![call("image_generation", "revised_prompt"), result]);
         }
-        _ => return None,
+        _ => return Err(Verdict::Unknown),
     };
-    Some(vec![entry])
+    Ok(vec![entry])
+}
+
+/// Whether a message has a part with words that is neither text nor an attachment.
+pub(super) fn has_unknown_part(item: &Object<'_>) -> bool {
+    let known = ["text", "refusal", "image_url", "path", "encrypted_content"];
+    let mut parts = item.get("content").objects();
+    parts.any(|part| !known.iter().any(|it| part.has(it)) && holds_words(&part))
 }
 
 /// What the user saw: an item of the third generation, or an `*_end` event of the second.
@@ -106,9 +94,9 @@ pub(super) fn completed(item: &Object<'_>, id: &str) -> Option<Entry> {
     };
     let wrapped = |key| Some(format!(r#"{{"{key}":{}}}"#, item.get(key).raw()));
     Some(match &*item.str("type") {
-        "UserMessage" => {
-            let parts: Vec<_> = item.get("content").objects().collect();
-            return prompt(Channel::Item, parts.iter());
+        "UserMessage" => return prompts::from_item(item),
+        "EnteredReviewMode" | "entered_review_mode" => {
+            Entry::Review(item.text("user_facing_hint")?)
         }
         "AgentMessage" => Entry::Reply(Channel::Item, texts(item.get("content"), "")),
         "Reasoning" => reasoning(Channel::Item, item, ["summary_text", "raw_content"]),
@@ -153,64 +141,6 @@ pub(super) fn completed(item: &Object<'_>, id: &str) -> Option<Entry> {
     })
 }
 
-/// The `user_message` event of the second generation.
-pub(super) fn typed_event(event: &Object<'_>) -> Option<Entry> {
-    if matches!(
-        &*event.str("kind"),
-        "environment_context" | "user_instructions"
-    ) {
-        return None;
-    }
-    let mut message = Message::user(request(&event.str("message")));
-    let places = event
-        .get("images")
-        .items()
-        .chain(event.get("local_images").items());
-    let places = places.filter_map(Json::str).map(Into::into);
-    message.attachments = places.map(file_attachment).collect();
-    (!message.is_empty()).then_some(Entry::Prompt(Channel::Event, message))
-}
-
-/// The parts of a user-role message that a person typed. Newer versions label each part.
-fn model_prompt(item: &Object<'_>) -> Option<Entry> {
-    if let Some(text) = item.get("content").str() {
-        let message = Message::user(request(&text));
-        return (!is_injected(&text)).then_some(Entry::Prompt(Channel::Response, message));
-    }
-    let labels = item.object("internal_chat_message_metadata_passthrough");
-    let mut labels = labels.get("content_item_kinds").items().map(Json::str);
-    let is_typed = |part: &Object<'_>| match labels.next().flatten().filter(|it| it != "unknown") {
-        Some(label) => label.starts_with("user.") && (label == "user.text" || !part.has("text")),
-        None => !is_injected(&part.str("text")),
-    };
-    let parts: Vec<_> = item.get("content").objects().filter(is_typed).collect();
-    prompt(Channel::Response, parts.iter())
-}
-
-fn prompt<'a>(
-    channel: Channel,
-    parts: impl Iterator<Item = &'a Object<'a>> + Clone,
-) -> Option<Entry> {
-    let texts: Vec<_> = parts.clone().filter_map(|part| part.text("text")).collect();
-    let mut message = Message::user(request(&texts.join("\n")));
-    message.attachments = parts.filter_map(block_attachment).collect();
-    (!message.is_empty()).then_some(Entry::Prompt(channel, message))
-}
-
-fn is_injected(text: &str) -> bool {
-    INJECTED
-        .iter()
-        .any(|marker| text.trim_start().starts_with(marker))
-}
-
-/// The context starts with a heading too, which tells it from a prompt that quotes the marker.
-fn request(text: &str) -> &str {
-    match text.split_once(REQUEST_HEADING) {
-        Some((_, request)) if text.trim_start().starts_with(['#', '<']) => request.trim(),
-        _ => text,
-    }
-}
-
 fn reasoning(channel: Channel, item: &Object<'_>, fields: [&str; 2]) -> Entry {
     let mut found = fields
         .into_iter()
@@ -224,7 +154,8 @@ fn reasoning(channel: Channel, item: &Object<'_>, fields: [&str; 2]) -> Entry {
 /// The text of a string, or of a list of strings or parts.
 fn texts(content: Json<'_>, separator: &str) -> String {
     let parts = content.items();
-    let parts = parts.filter_map(|part| part.str().or_else(|| part.object().get("text").str()));
+    let member = |part: Json<'_>| part.object().first_text(&["text", "refusal"]);
+    let parts = parts.filter_map(|part| part.str().or_else(|| member(part).map(Into::into)));
     let parts: Vec<_> = content.str().into_iter().chain(parts).collect();
     parts.join(separator)
 }

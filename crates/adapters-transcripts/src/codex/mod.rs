@@ -1,9 +1,12 @@
 //! Codex: a rollout file for each thread, subagents included, under `sessions/` or its archive.
 
+mod channels;
 mod header;
 mod items;
 mod plan;
+mod prompts;
 mod repeats;
+mod reviews;
 mod rollout;
 mod span;
 #[cfg(test)]
@@ -100,6 +103,7 @@ impl Format for Codex {
 impl Codex {
     fn rollouts(&self, mut headers: Headers<Header>, losses: &mut Losses) -> Rollouts {
         let mut rollouts: BTreeMap<String, RolloutFile> = BTreeMap::new();
+        let mut new_reviews = Vec::new();
         for folder in self.locations() {
             // The folders are year, month and day.
             files::walk(&folder, 4, losses, &mut |entry, losses| {
@@ -109,15 +113,18 @@ impl Codex {
                 let Some(file) = entry.file(losses) else {
                     return;
                 };
-                let header = headers
-                    .take(&file)
-                    .map_or_else(|| Header::read(&file, stem), Ok);
+                let known = headers.take(&file);
+                let is_new = known.is_none();
+                let header = known.map_or_else(|| Header::read(&file, stem), Ok);
                 let Ok(header) = header.map_err(|problem| losses.missed(problem)) else {
                     return;
                 };
                 let id = header::rollout_id(stem)
                     .unwrap_or(&header.thread)
                     .to_owned();
+                if is_new && header.is_review && header.owner.is_none() {
+                    new_reviews.extend(header.started_at.map(|start| (id.clone(), start)));
+                }
                 let rollout = RolloutFile {
                     id: id.clone(),
                     archived: folder.ends_with(ARCHIVE),
@@ -131,6 +138,10 @@ impl Codex {
                     rollouts.insert(id, rollout);
                 }
             });
+        }
+        for (id, start) in new_reviews {
+            let owner = reviews::requester(start, rollouts.values());
+            rollouts.entry(id).and_modify(|it| it.header.owner = owner);
         }
         let share = |(id, rollout)| (id, Arc::new(rollout));
         rollouts.into_iter().map(share).collect()

@@ -5,18 +5,19 @@ use std::iter;
 use std::path::Path;
 use std::sync::Arc;
 
-use chatalog_domain::{History, Problem, TitleSource, Turn, TurnId};
+use chatalog_domain::{History, Problem, TitleSource, Transcript, Turn, TurnId};
 
 use super::header::Header;
 use super::rollout::{Context, Finished, Rollout};
 use crate::copies::Copies;
 use crate::files::SourceFile;
-use crate::lines::{self, Verdict};
+use crate::lines;
 use crate::losses::Losses;
 use crate::memo::{self, Headers};
 use crate::session::{Child, Facts};
 use crate::source::{Parsed, Plan};
 use crate::trail::{Log, Trail};
+use crate::verdict::{Rule, Verdict};
 
 #[derive(Hash)]
 pub(crate) enum CodexPlan {
@@ -88,7 +89,7 @@ impl Plan for CodexPlan {
         match self {
             Self::Session(session) => session.read(trail, losses),
             Self::DamagedIndex(file) => {
-                lines::read(file, losses, |_, _| Verdict::Understood).map(|()| Parsed::default())
+                lines::read(file, losses, |_, _| Verdict::Used).map(|()| Parsed::default())
             }
         }
     }
@@ -123,6 +124,22 @@ impl SessionPlan {
     }
 
     fn read(&self, trail: &mut Trail<Context>, losses: &mut Losses) -> Result<Parsed, Problem> {
+        let file = &self.first.current.file.file;
+        // With a parent, such a thread is one of its subagents.
+        if self.has_main
+            && self.first.current.file.header.is_housekeeping
+            && self.subagents.is_empty()
+        {
+            losses.leave_out_file(&file.path, Rule::Housekeeping);
+            return Ok(Parsed {
+                transcript: Transcript {
+                    is_housekeeping: true,
+                    ..Transcript::default()
+                },
+                memo: self.memo(),
+                informs_others: false,
+            });
+        }
         let (mut facts, mut history) = (Facts::default(), History::default());
         let mut spawns = HashMap::new();
         if self.has_main {
@@ -157,8 +174,9 @@ impl SessionPlan {
             if trail.is_tail() && read.is_fork && !read.marks_inherited {
                 trail.reach_back();
             }
-            if read.is_fork {
-                older.remove_from(&mut read.history);
+            let path = &thread.current.file.file.path;
+            if read.is_fork && older.remove_from(&mut read.history) {
+                losses.leave_out_file(path, Rule::Inherited);
             }
             older.add(&read.history);
             trail.subagent(thread, &read.history, &read.facts);
@@ -169,6 +187,7 @@ impl SessionPlan {
                 is_backing: true,
                 title: read.agent_name,
                 history: read.history,
+                path: Some(path.clone()),
                 ..Child::default()
             });
         }
@@ -176,7 +195,6 @@ impl SessionPlan {
             child.call = spawns.remove(&child.id);
         }
 
-        let file = &self.first.current.file.file;
         Ok(Parsed {
             transcript: facts.into_transcript(history, children, file, losses),
             memo: self.memo(),
@@ -270,7 +288,8 @@ impl Older {
             .extend(turns.map(|turn| memo::digest(&turn.message.text)));
     }
 
-    fn remove_from(&self, history: &mut History) {
+    /// Returns whether there were any copies.
+    fn remove_from(&self, history: &mut History) -> bool {
         let is_copy = |turn: &Turn| {
             self.ids.contains(&turn.id)
                 || turn.id.is_provisional()
@@ -284,6 +303,7 @@ impl Older {
         history.turns.drain(..copies);
         history.turns.retain(|turn| !self.ids.contains(&turn.id));
         history.rewound.retain(|turn| !is_copy(turn));
+        copies > 0
     }
 }
 

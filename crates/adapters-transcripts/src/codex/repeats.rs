@@ -19,6 +19,8 @@ pub(super) struct Repeats {
     times: Option<(Timestamp, Timestamp)>,
     /// Whether the records since one from the past have all been repeats.
     is_replaying: bool,
+    /// During a review, a digest of the latest payload. The reviewer's events are written twice.
+    review: Option<u64>,
 }
 
 impl Repeats {
@@ -33,5 +35,18 @@ impl Repeats {
             self.is_replaying || follows_itself && earliest < latest && !self.is_restamped
         });
         is_known && (is_out_of_order || record.fields.has("ordinal"))
+    }
+
+    /// Whether an event of this kind is the second copy of a reviewer's.
+    pub(super) fn includes_event(&mut self, kind: &str, payload: &str) -> bool {
+        self.review = match kind {
+            "entered_review_mode" => Some(0),
+            "exited_review_mode" | "task_complete" | "turn_aborted" => None,
+            _ => self.review,
+        };
+        self.review.as_mut().is_some_and(|latest| {
+            let digest = digest(payload);
+            std::mem::replace(latest, digest) == digest
+        })
     }
 }

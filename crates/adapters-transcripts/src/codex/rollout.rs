@@ -6,21 +6,56 @@ use chatalog_domain::{ErrorInfo, History, Problem, Timestamp, TitleSource, TurnS
 use serde::{Deserialize, Serialize};
 
 use super::header::Base;
-use super::items;
 use super::repeats::Repeats;
-use super::span::{Channel, Entry, Span};
+use super::span::{Channel, Entry, Span, Stamped};
+use super::{items, prompts};
 use crate::files::SourceFile;
 use crate::json::{Json, Object};
-use crate::lines::{self, Record, Verdict};
-use crate::losses::Losses;
+use crate::lines::{self, Record};
+use crate::losses::{Losses, Position};
 use crate::memo::digest;
 use crate::session::{ChatBuilder, Facts, LineCounts};
 use crate::trail::{Mark, Trail};
+use crate::verdict::{Rule, Verdict};
+
+/// Parts of the names of events and items, in lower case and without `_`, that only tell of the
+/// harness's state or of a call that the response items have.
+const STATUS: [&str; 25] = [
+    "approvalrequest",
+    "background",
+    "begin",
+    "collab",
+    "delta",
+    "deprecation",
+    "exitedreviewmode",
+    "extension",
+    "guardian",
+    "hook",
+    "image",
+    "itemstarted",
+    "mcpstartup",
+    "planupdate",
+    "rawresponse",
+    "reroute",
+    "sessionconfigured",
+    "streamerror",
+    "subagentactivity",
+    "threadgoal",
+    "toolcall",
+    "turndiff",
+    "undo",
+    "warning",
+    "websearch",
+];
 
 pub(super) struct Rollout {
     chat: ChatBuilder,
     span: Span,
-    now: Option<Timestamp>,
+    /// The time and the position of the latest record.
+    now: Option<(Option<Timestamp>, Position)>,
+    /// Whether that record has given an entry.
+    has_entry: bool,
+    left_out: Vec<(Position, Rule)>,
     out: Finished,
     /// Whether the file being read has had its header. Any later one is a copy of its parent's.
     has_header: bool,
@@ -41,6 +76,8 @@ pub(super) struct Rollout {
 pub(crate) struct Context {
     model: Option<String>,
     total_tokens: Option<(u64, u64)>,
+    /// A digest of the goal, which is written again whenever its status changes.
+    goal: Option<u64>,
 }
 
 #[derive(Default)]
@@ -61,6 +98,8 @@ impl Rollout {
             chat: ChatBuilder::new(is_subagent),
             span: Span::default(),
             now: None,
+            has_entry: false,
+            left_out: Vec::new(),
             out: Finished::default(),
             has_header: false,
             first_own_ordinal: 0,
@@ -130,6 +169,9 @@ impl Rollout {
             verdict
         })?;
         self.flush();
+        for (position, rule) in &self.left_out {
+            losses.leave_out(position, *rule);
+        }
         trail.end(&self.chat, &self.out.facts);
         self.out.history = self.chat.finish();
         Ok(self.out)
@@ -138,37 +180,57 @@ impl Rollout {
     fn own_record(&mut self, record: &Record<'_>, time: Option<Timestamp>) -> Verdict {
         let ordinal: Option<u64> = record.fields.integer("ordinal");
         let inherited = ordinal.is_some_and(|it| self.has_header && it < self.first_own_ordinal);
-        if inherited || self.repeats.includes(record, time) {
-            return Verdict::Understood;
+        self.chat.note_record(time);
+        if inherited {
+            return Verdict::LeftOut(Rule::Inherited);
         }
-        self.record(&record.fields, time)
+        if self.repeats.includes(record, time) {
+            return Verdict::LeftOut(Rule::Duplicate);
+        }
+        (self.now, self.has_entry) = (Some((time, record.position.clone())), false);
+        match self.record(&record.fields, time) {
+            Verdict::Unused if self.has_entry => Verdict::Used,
+            verdict => verdict,
+        }
     }
 
     fn record(&mut self, fields: &Object<'_>, time: Option<Timestamp>) -> Verdict {
         let kind = fields.str("type");
         if kind.is_empty() && fields.has("id") {
-            self.header(fields);
-            return Verdict::Understood;
+            self.header(fields, time);
+            return Verdict::LeftOut(Rule::Status);
         }
-        self.now = time;
         let payload = fields.object("payload");
         match &*kind {
             "event_msg" | "response_item" if !fields.get("payload").raw().starts_with('{') => {
                 return Verdict::Malformed("the record has no payload, and was left out");
             }
-            "event_msg" => self.event(&payload),
-            "response_item" if fields.object("metadata").flag("compaction_output") => {}
-            "response_item" => return self.response_item(&payload),
-            "session_meta" => self.header(&payload),
-            "turn_context" => {
-                self.context.model = payload.text("model").or(self.context.model.take());
-                let folder = &mut self.out.facts.folder;
-                *folder = folder.take().or_else(|| payload.text("cwd"));
+            "event_msg"
+                if (self.repeats)
+                    .includes_event(&payload.str("type"), fields.get("payload").raw()) =>
+            {
+                return Verdict::LeftOut(Rule::Duplicate);
             }
-            "compacted" => self.push(Entry::Compaction(
-                Channel::Item,
-                payload.str("message").into(),
-            )),
+            "event_msg" => return self.event(&payload),
+            "response_item" if fields.object("metadata").flag("compaction_output") => {
+                return Verdict::LeftOut(Rule::Housekeeping);
+            }
+            "response_item" => return self.response_item(&payload),
+            "session_meta" => self.header(&payload, time),
+            "turn_context" => self.settings(&payload),
+            "compacted" => {
+                self.push(Entry::Compaction(
+                    Channel::Item,
+                    payload.str("message").into(),
+                ));
+                // The rest of the record repeats the history that the model keeps.
+                return Verdict::LeftOut(Rule::Duplicate);
+            }
+            "inter_agent_communication" => {
+                let mail = payload.text("content");
+                self.extend(mail.map(|text| Entry::Mail(text, false)));
+                return Verdict::Unused;
+            }
             "token_usage_record" => {
                 let response = payload.text("response_id");
                 if response.is_none_or(|id| self.counted.insert(digest(&id))) {
@@ -182,15 +244,22 @@ impl Rollout {
             // The first generation has response items without an envelope.
             _ => return self.response_item(fields),
         }
-        Verdict::Understood
+        Verdict::LeftOut(Rule::Status)
     }
 
-    fn header(&mut self, meta: &Object<'_>) {
+    /// A thread can be resumed in another folder, which is then its own.
+    fn settings(&mut self, settings: &Object<'_>) {
+        self.context.model = settings.text("model").or(self.context.model.take());
+        let folder = &mut self.out.facts.folder;
+        *folder = settings.text("cwd").or(folder.take());
+    }
+
+    fn header(&mut self, meta: &Object<'_>, time: Option<Timestamp>) {
         if std::mem::replace(&mut self.has_header, true) {
             return;
         }
         let (facts, git) = (&mut self.out.facts, meta.object("git"));
-        facts.started_at = meta.time("timestamp").or(self.now);
+        facts.started_at = meta.time("timestamp").or(time);
         facts.folder = meta.text("cwd");
         facts.branch = git.text("branch");
         if let Some((_, path)) = git.str("repository_url").split_once("github.com") {
@@ -211,12 +280,14 @@ impl Rollout {
         self.out.marks_inherited = self.first_own_ordinal > 0;
     }
 
-    fn event(&mut self, event: &Object<'_>) {
+    fn event(&mut self, event: &Object<'_>) -> Verdict {
         let text = |name| event.str(name).into_owned();
         match &*event.str("type") {
             "task_started" | "turn_started" => {
-                self.span.start(event.text("turn_id")).write(&mut self.chat);
+                let earlier = self.span.start(event.text("turn_id"));
+                self.write(earlier);
                 self.began_span = self.span.is_blank();
+                return Verdict::Used;
             }
             "task_complete" | "turn_complete" => {
                 if event.has("error") {
@@ -227,27 +298,46 @@ impl Rollout {
             }
             "turn_aborted" => self.span.end(TurnState::Cancelled),
             "error" => self.push(Entry::Error(items::error(event))),
-            "user_message" => self.extend(items::typed_event(event)),
+            "user_message" if event.get("message").str().is_none() => {}
+            "user_message" => match prompts::from_event(event) {
+                Some(prompt) => self.push(prompt),
+                None => return Verdict::LeftOut(Rule::Injected),
+            },
             "agent_message" => self.push(Entry::Reply(Channel::Event, text("message"))),
             "agent_reasoning" | "agent_reasoning_raw_content" => {
                 self.push(Entry::Reasoning(Channel::Event, text("text")));
             }
             "context_compacted" => self.push(Entry::Compaction(Channel::Event, String::new())),
-            "item_completed" => self.completed(&event.object("item"), "id"),
-            "token_count" => self.token_count(&event.object("info")),
+            "item_completed" => return self.completed(&event.object("item"), "id"),
+            "token_count" => {
+                self.token_count(&event.object("info"));
+                return Verdict::Used;
+            }
+            "thread_settings_applied" => {
+                self.settings(&event.object("thread_settings"));
+                return Verdict::LeftOut(Rule::Status);
+            }
+            "thread_goal_updated" => {
+                let goal = event.object("goal").text("objective");
+                let known = std::mem::replace(&mut self.context.goal, goal.as_ref().map(digest));
+                self.extend(goal.filter(|it| known != Some(digest(it))).map(Entry::Goal));
+                return Verdict::LeftOut(Rule::Status);
+            }
             "thread_name_updated" => {
                 self.out.facts.title = event.text("thread_name").map(|it| (it, TitleSource::User));
+                return Verdict::Used;
             }
             "thread_rolled_back" => {
                 self.flush();
                 self.chat.rewind(event.integer("num_turns").unwrap_or(0));
             }
-            _ => self.completed(event, "call_id"),
+            _ => return self.completed(event, "call_id"),
         }
+        Verdict::Unused
     }
 
     /// A finished item of the third generation, or the `*_end` event that the second has for it.
-    fn completed(&mut self, item: &Object<'_>, id_field: &str) {
+    fn completed(&mut self, item: &Object<'_>, id_field: &str) -> Verdict {
         let call = item.first_text(&[id_field, "event_id"]).unwrap_or_default();
         let receivers = item
             .get("receiver_thread_ids")
@@ -273,7 +363,17 @@ impl Rollout {
                 (self.out.facts.changes).record(&call, &file, line_counts(&change.object()));
             }
         }
+        let name = item.str("type").to_lowercase().replace('_', "");
+        let verdict = match &entry {
+            Some(Entry::Prompt(..) | Entry::Reply(..)) if items::has_unknown_part(item) => {
+                Verdict::UNKNOWN_PART
+            }
+            None if name == "usermessage" => Verdict::LeftOut(Rule::Injected),
+            None if STATUS.iter().any(|it| name.contains(it)) => Verdict::LeftOut(Rule::Status),
+            _ => Verdict::Unused,
+        };
         self.extend(entry);
+        verdict
     }
 
     fn response_item(&mut self, item: &Object<'_>) -> Verdict {
@@ -282,8 +382,11 @@ impl Rollout {
             .folder
             .take()
             .or_else(|| items::environment_folder(item));
-        let Some(entries) = items::response_item(item) else {
-            return Verdict::Unknown;
+        let is_partly_read = item.has("role") && items::has_unknown_part(item);
+        let entries = match items::response_item(item) {
+            Ok(entries) => entries,
+            Err(Verdict::LeftOut(_)) if is_partly_read => return Verdict::UNKNOWN_PART,
+            Err(verdict) => return verdict,
         };
         for entry in entries {
             match &entry {
@@ -311,7 +414,11 @@ impl Rollout {
             }
             self.push(entry);
         }
-        Verdict::Understood
+        if is_partly_read {
+            Verdict::UNKNOWN_PART
+        } else {
+            Verdict::Unused
+        }
     }
 
     /// The event is repeated without a new request, so it counts only when the total moves.
@@ -334,15 +441,28 @@ impl Rollout {
         if self.span.is_followed_by(&entry) {
             self.flush();
         } else if let Some(unanswered) = self.span.take_unanswered(&entry) {
-            unanswered.write(&mut self.chat);
+            self.write(unanswered);
         }
         self.began_span =
             matches!(entry, Entry::Prompt(..)) && self.span.is_blank() && !self.span.is_marked();
-        self.span.push(self.now, entry);
+        // An entry without text shows that the record's words are not where they should be.
+        self.has_entry |= !matches!(&entry, Entry::Reply(_, text) if text.is_empty());
+        if let Some((at, position)) = self.now.clone() {
+            self.span.push(Stamped {
+                at,
+                position,
+                entry,
+            });
+        }
     }
 
     fn flush(&mut self) {
-        std::mem::take(&mut self.span).write(&mut self.chat);
+        let span = std::mem::take(&mut self.span);
+        self.write(span);
+    }
+
+    fn write(&mut self, span: Span) {
+        self.left_out.extend(span.write(&mut self.chat));
     }
 }
 

@@ -1,17 +1,17 @@
-//! One turn of Codex, held back until it is whole.
-//!
-//! Codex writes each message up to three times, in no fixed order. Comparing texts cannot find the
-//! repeats, because people and models repeat themselves too. So for each kind of content a span
-//! takes the best channel that has any, and ignores the others.
+//! One turn of Codex, held back until it is whole, when the best copy of each message is known.
 
 use std::collections::HashSet;
 use std::iter;
+use std::ops::RangeBounds;
 
 use chatalog_domain::{
     ErrorInfo, Message, MessageOrigin, Timestamp, ToolContent, TurnState, Usage,
 };
 
+use super::channels::{self, Kind};
+use crate::losses::Position;
 use crate::session::{ChatBuilder, TurnRef, compaction_notice};
+use crate::verdict::Rule;
 
 /// Where content came from. A later variant is the better source.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +36,12 @@ pub(super) enum Entry {
     Plan(String),
     /// A message from another agent, and whether its body is encrypted.
     Mail(String, bool),
+    /// A command that a person ran, with its output.
+    Command(String),
+    /// What a person asked to have reviewed.
+    Review(String),
+    /// The goal that a person has set.
+    Goal(String),
     Error(ErrorInfo),
     Call {
         id: String,
@@ -57,18 +63,15 @@ pub(super) enum Entry {
     },
 }
 
-/// The kinds of content that have several channels.
-#[derive(Clone, Copy)]
-enum Kind {
-    Prompt,
-    Reply,
-    Reasoning,
-    Compaction,
-    Usage,
+/// An entry, with the time and the position of its record.
+pub(super) struct Stamped {
+    pub(super) at: Option<Timestamp>,
+    pub(super) position: Position,
+    pub(super) entry: Entry,
 }
 
 impl Entry {
-    fn channel(&self) -> Option<(Kind, Channel)> {
+    pub(super) fn channel(&self) -> Option<(Kind, Channel)> {
         match self {
             Self::Prompt(channel, _) => Some((Kind::Prompt, *channel)),
             Self::Reply(channel, _) => Some((Kind::Reply, *channel)),
@@ -79,10 +82,27 @@ impl Entry {
         }
     }
 
-    fn is_answer(&self) -> bool {
+    /// The words of an entry that may have a copy in another channel.
+    pub(super) fn text(&self) -> Option<&str> {
+        match self {
+            Self::Prompt(_, Message { text, .. })
+            | Self::Reply(_, text)
+            | Self::Plan(text)
+            | Self::Compaction(_, text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_answer(&self) -> bool {
         !matches!(
             self,
-            Self::Prompt(..) | Self::Compaction(..) | Self::Usage(..) | Self::Mail(..)
+            Self::Prompt(..)
+                | Self::Compaction(..)
+                | Self::Usage(..)
+                | Self::Mail(..)
+                | Self::Command(_)
+                | Self::Review(_)
+                | Self::Goal(_)
         )
     }
 }
@@ -96,15 +116,14 @@ pub(super) struct Span {
     /// How many entries came ahead of the start marker.
     preamble: usize,
     is_answered: bool,
-    best: [Option<Channel>; 5],
-    entries: Vec<(Option<Timestamp>, Entry)>,
+    entries: Vec<Stamped>,
 }
 
 impl Span {
     /// Becomes the turn whose start is marked here, and returns what belongs to the one before.
     /// A prompt can come ahead of its marker.
     pub(super) fn start(&mut self, id: Option<String>) -> Self {
-        let is_prompt = |(_, entry): &&(_, Entry)| matches!(entry, Entry::Prompt(..));
+        let is_prompt = |it: &&Stamped| matches!(it.entry, Entry::Prompt(..));
         let before = match (self.is_marked, self.is_answered, self.end) {
             (false, false, None) => 0,
             (_, true, None) => {
@@ -113,8 +132,7 @@ impl Span {
             _ => self.entries.len(),
         };
         let mut earlier = std::mem::take(self);
-        self.extend(earlier.entries.split_off(before));
-        earlier.recount();
+        *self = earlier.split_off(before..);
         (self.id, self.is_marked, self.preamble) = (id, true, self.entries.len());
         earlier
     }
@@ -124,14 +142,12 @@ impl Span {
         let Entry::Prompt(channel, _) = entry else {
             return None;
         };
-        let is_rival = |(_, it): &(_, Entry)| matches!(it, Entry::Prompt(on, _) if on == channel);
+        let is_rival = |it: &Stamped| matches!(it.entry, Entry::Prompt(on, _) if on == *channel);
         if self.is_answered || !self.entries[..self.preamble].iter().any(is_rival) {
             return None;
         }
-        let mut unanswered = Self::default();
-        unanswered.extend(self.entries.drain(..std::mem::take(&mut self.preamble)));
-        self.recount();
-        Some(unanswered)
+        let preamble = std::mem::take(&mut self.preamble);
+        Some(self.split_off(..preamble))
     }
 
     /// Whether it has neither content nor an end.
@@ -153,23 +169,19 @@ impl Span {
         is_over && matches!(entry, Entry::Prompt(..))
     }
 
-    pub(super) fn push(&mut self, at: Option<Timestamp>, entry: Entry) {
-        if let Entry::Reply(_, text) | Entry::Reasoning(_, text) = &entry
-            && text.is_empty()
+    pub(super) fn push(&mut self, new: Stamped) {
+        if !matches!(&new.entry, Entry::Reply(_, text) | Entry::Reasoning(_, text) if text.is_empty())
         {
-            return;
+            self.is_answered |= new.entry.is_answer();
+            self.entries.push(new);
         }
-        if let Some((kind, channel)) = entry.channel() {
-            self.best[kind as usize] = self.best[kind as usize].max(Some(channel));
-        }
-        self.is_answered |= entry.is_answer();
-        self.entries.push((at, entry));
     }
 
-    pub(super) fn write(mut self, chat: &mut ChatBuilder) {
+    /// Writes the turn, and returns the records that it leaves out.
+    pub(super) fn write(mut self, chat: &mut ChatBuilder) -> Vec<(Position, Rule)> {
         self.embed_images();
-        self.keep_best();
-        let called = self.entries.iter().filter_map(|(_, entry)| match entry {
+        let rules = channels::rules(&self.entries, self.is_marked && self.end.is_none());
+        let called = self.entries.iter().filter_map(|it| match &it.entry {
             Entry::Call { id, .. } => Some(id.clone()),
             _ => None,
         });
@@ -181,29 +193,39 @@ impl Span {
             is_marked: self.is_marked,
             ended: None,
         };
-        for (at, entry) in self.entries {
-            writer.chat.at(at);
-            writer.entry(entry);
+        let mut left_out = Vec::new();
+        for (stamped, rule) in iter::zip(self.entries, rules) {
+            if let Some(rule) = rule {
+                left_out.push((stamped.position, rule));
+                continue;
+            }
+            if writer.is_hidden_task(&stamped.entry) {
+                left_out.push((stamped.position, Rule::Duplicate));
+            }
+            writer.chat.at(stamped.at);
+            writer.entry(stamped.entry);
         }
         writer.end(self.end);
+        left_out
     }
 
-    fn extend(&mut self, entries: impl IntoIterator<Item = (Option<Timestamp>, Entry)>) {
-        (entries.into_iter()).for_each(|(at, entry)| self.push(at, entry));
-    }
-
-    /// Forgets the channels of entries that were taken away.
-    fn recount(&mut self) {
-        let entries = std::mem::take(&mut self.entries);
-        self.best = Default::default();
-        self.extend(entries);
+    /// Takes entries out of this span, as a span of their own.
+    fn split_off(&mut self, range: impl RangeBounds<usize>) -> Self {
+        let entries: Vec<_> = self.entries.drain(range).collect();
+        let is_answered = |entries: &[Stamped]| entries.iter().any(|it| it.entry.is_answer());
+        self.is_answered = is_answered(&self.entries);
+        Self {
+            is_answered: is_answered(&entries),
+            entries,
+            ..Self::default()
+        }
     }
 
     /// Only the model's copy of a prompt holds the bytes of its images.
     fn embed_images(&mut self) {
-        let best = self.best[Kind::Prompt as usize];
+        let best = channels::best(&self.entries, Kind::Prompt);
         let (mut shown, mut sent) = (Vec::new(), Vec::new());
-        for (_, entry) in &mut self.entries {
+        for Stamped { entry, .. } in &mut self.entries {
             let Entry::Prompt(channel, Message { attachments, .. }) = entry else {
                 continue;
             };
@@ -218,30 +240,6 @@ impl Span {
             iter::zip(shown, sent).for_each(|(shown, sent)| std::mem::swap(shown, sent));
         }
     }
-
-    fn keep_best(&mut self) {
-        let best = |kind: Kind| self.best[kind as usize];
-        // A turn that only compacts has its summary as a response, which the user never saw.
-        // Until a turn without a prompt has ended, it may prove to be one.
-        let may_compact = best(Kind::Compaction).is_some() || self.is_marked && self.end.is_none();
-        let hides_replies = may_compact
-            && best(Kind::Prompt).is_none()
-            && best(Kind::Reply) <= Some(Channel::Response);
-        let has_plan = (self.entries.iter()).any(|(_, entry)| matches!(entry, Entry::Plan(_)));
-        let repeats_plan = |entry: &Entry| {
-            has_plan && matches!(entry, Entry::Reply(_, text) if is_only_a_plan(text))
-        };
-
-        self.entries.retain(|(_, entry)| match entry.channel() {
-            Some((Kind::Reply, _)) if hides_replies || repeats_plan(entry) => false,
-            Some((kind, channel)) => Some(channel) == best(kind),
-            None => true,
-        });
-    }
-}
-
-fn is_only_a_plan(reply: &str) -> bool {
-    reply.trim().starts_with("<proposed_plan>") && reply.trim().ends_with("</proposed_plan>")
 }
 
 /// Writes the chosen entries of one span into the chat.
@@ -261,7 +259,15 @@ impl Writer<'_> {
         self.chat.current() != self.before
     }
 
+    /// Whether it is a subagent's task with an encrypted body. It becomes an empty message, which
+    /// is filled in from the call that started the subagent.
+    fn is_hidden_task(&self, entry: &Entry) -> bool {
+        let is_first = self.is_marked && self.chat.current() == TurnRef::default();
+        is_first && matches!(entry, Entry::Mail(_, true))
+    }
+
     fn entry(&mut self, entry: Entry) {
+        let is_hidden_task = self.is_hidden_task(&entry);
         // A command can outlast its turn, and is then reported in a later one.
         let is_late = matches!(&entry, Entry::Output { id, .. } | Entry::Outcome { id, .. } if self.chat.has_call(id));
         if entry.is_answer() && !is_late && !self.has_turn() {
@@ -277,11 +283,16 @@ impl Writer<'_> {
                     self.chat.prompt(self.id.clone(), message);
                 }
             }
-            Entry::Mail(text, _) if self.has_turn() || !self.is_marked => self.chat.notice(text),
-            Entry::Mail(text, is_encrypted) => {
-                // An empty first message is filled in from the call that started the subagent.
-                let is_task = is_encrypted && self.before == TurnRef::default();
-                let text = if is_task { String::new() } else { text };
+            Entry::Command(output) => self.chat.command_output(&output),
+            Entry::Review(subject) => self.chat.notice(format!("/review {subject}")),
+            Entry::Goal(goal) => {
+                (self.chat).notice_from(MessageOrigin::User, format!("/goal {goal}"));
+            }
+            Entry::Mail(text, _) if self.has_turn() || !self.is_marked => {
+                self.chat.notice_from(MessageOrigin::Agent, text);
+            }
+            Entry::Mail(text, _) => {
+                let text = if is_hidden_task { String::new() } else { text };
                 (self.chat).prompt(self.id.clone(), Message::new(MessageOrigin::Agent, text));
             }
             Entry::Reply(_, text) | Entry::Plan(text) => {

@@ -6,9 +6,10 @@ use std::path::Path;
 use rusqlite::ErrorCode;
 
 use crate::files::{self, SourceFile};
-use crate::lines::{self, Verdict};
+use crate::lines;
 use crate::losses::Losses;
 use crate::sqlite::open_without_trace;
+use crate::verdict::Verdict;
 
 pub(super) const LOG: &str = "session_index.jsonl";
 
@@ -31,7 +32,7 @@ impl ThreadIndex {
                 index
                     .names
                     .extend(record.fields.text("id").map(|id| (id, name)));
-                Verdict::Understood
+                Verdict::Used
             });
             index.damaged_log = (read.is_err() || !lost.is_empty()).then_some(log);
         }

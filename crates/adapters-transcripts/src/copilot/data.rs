@@ -3,16 +3,32 @@
 use chatalog_domain::{Message, MessageOrigin, ToolContent, Usage};
 
 use crate::json::Object;
-use crate::session::{block_attachment, tool_output};
+use crate::session::{between_tags, block_attachment, tool_output, without_context};
+
+/// What the harness, or an editor that runs it, puts around a prompt.
+const CONTEXT_TAGS: [&str; 8] = [
+    "attachments",
+    "current_datetime",
+    "ide_selection",
+    "reminder",
+    "sql_tables",
+    "system_reminder",
+    "system-reminder",
+    "tagged_files",
+];
 
 /// The message of a `user.message`, unless it is a skill's text that the harness injected.
 pub(crate) fn message(data: &Object<'_>) -> Option<Message> {
-    let (source, text) = (data.str("source"), data.str("content"));
+    // `transformedContent` is what was sent. Some versions have the words nowhere else.
+    let texts = ["content", "transformedContent"].map(|name| data.str(name));
+    let text = texts.iter().find(|it| !it.trim().is_empty());
+    let (source, text) = (data.str("source"), text.map_or("", |it| typed(it)));
     if source.starts_with("skill-") || text.trim_start().starts_with("<skill-context") {
         return None;
     }
     let origin = match &*source {
         _ if data.flag("isAutopilotContinuation") => MessageOrigin::Automation,
+        "" if text.starts_with("<system_notification>") => MessageOrigin::SystemNotification,
         "" | "user" => MessageOrigin::User,
         source if source.starts_with("agent-") => MessageOrigin::Agent,
         _ => MessageOrigin::Automation,
@@ -23,6 +39,13 @@ pub(crate) fn message(data: &Object<'_>) -> Option<Message> {
     );
     message.attachments = attachments.filter_map(|it| block_attachment(&it)).collect();
     Some(message)
+}
+
+/// VS Code sends its context after the prompt, and then the prompt again in a tag.
+fn typed(text: &str) -> &str {
+    let request = between_tags(text, "userRequest").map(str::trim);
+    let is_last = text.trim_end().ends_with("</userRequest>");
+    (request.filter(|_| is_last)).unwrap_or_else(|| without_context(text, &CONTEXT_TAGS))
 }
 
 /// The message of a `system.notification`, without its tags.

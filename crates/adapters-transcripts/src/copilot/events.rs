@@ -6,19 +6,22 @@ use chatalog_domain::{History, Problem, Title};
 use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
+use super::assets::Assets;
 use super::totals::Totals;
 use crate::files::SourceFile;
 use crate::json::Object;
-use crate::lines::{self, Record, Verdict};
+use crate::lines::{self, Record};
 use crate::losses::Losses;
 use crate::memo::digest;
 use crate::session::{Child, Facts};
 use crate::trail::{Mark, Trail};
+use crate::verdict::{Rule, Verdict};
 
 /// The families of events that are known, though only some of their members hold conversation.
-const FAMILIES: [&str; 11] = [
+const FAMILIES: [&str; 13] = [
     "abort",
     "assistant",
+    "external_tool",
     "hook",
     "model",
     "permission",
@@ -27,6 +30,7 @@ const FAMILIES: [&str; 11] = [
     "subagent",
     "system",
     "tool",
+    "tool_search",
     "user",
 ];
 
@@ -67,12 +71,16 @@ impl Events {
             totals: earlier.totals,
             ..Self::default()
         };
-        lines::read_from(file, trail.place(), losses, |record, _| {
+        let mut assets = Assets::new(file);
+        lines::read_from(file, trail.place(), losses, |record, losses| {
             if trail.is_tail() && trail.predates(record.fields.time("timestamp")) {
                 return trail.reach_back();
             }
             let turns = events.root.chat.started();
-            let verdict = events.event(&record.fields);
+            let verdict = events.event(&record.fields, &mut assets);
+            if assets.take_missing() {
+                losses.damaged_record(&record.position, "the bytes of an image were not found");
+            }
             if let Some(mark) = events.mark(record, turns) {
                 trail.mark(mark);
             }
@@ -118,21 +126,20 @@ impl Events {
         })
     }
 
-    fn event(&mut self, event: &Object<'_>) -> Verdict {
+    fn event(&mut self, event: &Object<'_>, assets: &mut Assets<'_>) -> Verdict {
         let kind = event.str("type");
         if !FAMILIES.contains(&kind.split('.').next().unwrap_or_default()) {
             return Verdict::Unknown;
         }
-        if event
-            .text("id")
-            .is_some_and(|id| !self.seen.insert(digest(&(id, &kind))))
-        {
-            return Verdict::Understood;
-        }
         let data = event.object("data");
+        let key = |id| digest(&(id, &kind, data.get("content").raw()));
+        if (event.text("id")).is_some_and(|id| !self.seen.insert(key(id))) {
+            return Verdict::LeftOut(Rule::Duplicate);
+        }
         if matches!(&*kind, "user.message" | "assistant.message")
-            && !data.has("content")
+            && data.get("content").str().is_none()
             && !data.has("toolRequests")
+            && !data.has("transformedContent")
         {
             return Verdict::Malformed("the message has no content, and was left out");
         }
@@ -147,16 +154,18 @@ impl Events {
                 self.context(&data.object("context"));
                 self.stop_all(true);
             }
-            "session.context_changed" => self.context(&data),
+            "session.context_changed" if !event.has("agentId") => self.context(&data),
+            "session.context_changed" => {}
+            "session.binary_asset" => return Verdict::Used,
             "session.info" => self.info(&data),
             "session.shutdown" => {
                 let usage = self.totals.shutdown(&data, &mut self.facts.changes);
                 self.root.add_usage(usage);
                 self.stop_all(false);
             }
-            _ => self.conversation(&kind, event, &data),
+            _ => return self.conversation(event, &data, assets),
         }
-        Verdict::Understood
+        Verdict::LeftOut(Rule::Status)
     }
 
     pub(super) fn finish(self) -> (Facts, History, Vec<Child>) {
@@ -168,7 +177,13 @@ impl Events {
         (self.facts, self.root.finish(), children)
     }
 
-    fn conversation(&mut self, kind: &str, event: &Object<'_>, data: &Object<'_>) {
+    fn conversation(
+        &mut self,
+        event: &Object<'_>,
+        data: &Object<'_>,
+        assets: &mut Assets<'_>,
+    ) -> Verdict {
+        let kind = &*event.str("type");
         let usage = match kind {
             "session.usage_record" => Some(self.totals.request(&data.object("usage"))),
             "assistant.message" => self.totals.message(data),
@@ -191,11 +206,12 @@ impl Events {
                 }
                 agent
             }
-            None if is_lifecycle => return,
+            None if is_lifecycle => return Verdict::LeftOut(Rule::Status),
             None => &mut self.root,
         };
-        agent.event(kind, event, data);
+        let verdict = agent.event(event, data, assets);
         agent.add_usage(usage);
+        verdict
     }
 
     /// The child that an event belongs to. Older versions name only the call that started it.
@@ -221,8 +237,8 @@ impl Events {
 
     fn context(&mut self, context: &Object<'_>) {
         let facts = &mut self.facts;
-        facts.folder = facts.folder.take().or_else(|| context.text("cwd"));
-        facts.branch = context.text("branch").or(facts.branch.take());
+        facts.folder = context.text("cwd").or(facts.folder.take());
+        facts.note_branch(context.text("branch"));
         facts.repository(&context.str("repository"));
     }
 

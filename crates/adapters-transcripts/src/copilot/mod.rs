@@ -1,6 +1,7 @@
 //! Copilot CLI: `session-state/<id>/events.jsonl`, or `session-state/<id>.jsonl` before 1.0.
 
 mod agent;
+mod assets;
 pub(crate) mod data;
 mod events;
 #[cfg(test)]

@@ -2,39 +2,31 @@
 
 use std::collections::HashMap;
 
-use chatalog_domain::{
-    Attachment, ErrorInfo, History, Message, MessageOrigin, ToolContent, TurnState, Usage,
-};
+use chatalog_domain::{Attachment, ErrorInfo, History, Message, ToolContent, TurnState, Usage};
 
-use crate::json::{Json, Object};
-use crate::lines::Verdict;
+use super::content::{self, Input, parts, text};
+use crate::json::Object;
 use crate::memo::digest;
 use crate::session::{
     ChatBuilder, Facts, LineCounts, TurnRef, block_attachment, compaction_notice, file_attachment,
     tool_output,
 };
-
-/// The openings of parts that the harness wrote in the user's name.
-const INJECTED: [&str; 3] = [
-    "<session_context>",
-    "<hook_context>",
-    "This is the Gemini CLI. We are setting up the context",
-];
+use crate::verdict::{Rule, Verdict, holds_words};
 
 /// What the harness writes in the model's name.
-const FILLERS: [&str; 3] = [
+const FILLERS: [&str; 4] = [
     "Got it. Thanks for the context!",
     "Got it. Thanks for the additional context!",
     "Binary content received. Proceeding with analysis.",
+    "[The previous response was interrupted before it completed.]",
 ];
-
-/// The files that a prompt names with `@` follow this line.
-const REFERENCED_FILES: &str = "--- Content from referenced files ---";
 
 pub(super) struct Writer {
     pub(super) chat: ChatBuilder,
     pub(super) facts: Facts,
     spawns: HashMap<String, Spawn>,
+    /// The id of the latest call of each tool.
+    latest_calls: HashMap<String, String>,
 }
 
 pub(super) struct Finished {
@@ -56,7 +48,7 @@ pub(super) fn verdict(message: &Object<'_>) -> Verdict {
         "user" | "gemini" if !has_content && !message.has("toolCalls") => {
             Verdict::Malformed("the message has no content, and was left out")
         }
-        "user" | "gemini" | "info" | "warning" | "error" => Verdict::Understood,
+        "user" | "gemini" | "info" | "warning" | "error" => Verdict::Used,
         _ => Verdict::Unknown,
     }
 }
@@ -64,13 +56,13 @@ pub(super) fn verdict(message: &Object<'_>) -> Verdict {
 /// What a message and the model's copy of it have in common. The model gets no notices.
 pub(super) fn gist(message: &Object<'_>) -> Option<u64> {
     let kind = message.str("type");
-    let text = matches!(&*kind, "user" | "gemini").then(|| text(message.get("content")))?;
+    let text = matches!(&*kind, "user" | "gemini").then(|| text(message, "content"))?;
     Some(digest(&(kind, text.trim())))
 }
 
 /// Whether a message is the summary with which a compaction begins.
 pub(super) fn is_summary(message: &Object<'_>) -> bool {
-    message.str("type") == "user" && summary(&text(message.get("content"))).is_some()
+    message.str("type") == "user" && summary(&text(message, "content")).is_some()
 }
 
 fn summary(text: &str) -> Option<&str> {
@@ -84,21 +76,36 @@ impl Writer {
             chat,
             facts,
             spawns: HashMap::new(),
+            latest_calls: HashMap::new(),
         }
     }
 
-    pub(super) fn message(&mut self, message: &Object<'_>) {
+    pub(super) fn message(&mut self, message: &Object<'_>) -> Verdict {
         self.chat.at(message.time("timestamp"));
-        let text = text(message.get("content"));
+        let (text, received) = (text(message, "content"), self.chat.received());
         match &*message.str("type") {
-            "user" => self.user(message, text),
+            "user" => self.user(message, &text),
             "gemini" => self.reply(message, text),
             "error" if self.chat.is_running() => self.chat.fail(ErrorInfo::new("error", text)),
             _ if self.chat.is_running() && text.starts_with("Request cancelled") => {
                 self.chat.cancel();
+                return Verdict::LeftOut(Rule::Status);
             }
-            _ => self.chat.command_output(text),
+            _ => self.chat.command_output(&text),
         }
+        let known = [
+            "text",
+            "functionCall",
+            "functionResponse",
+            "inlineData",
+            "fileData",
+        ];
+        let is_unknown = |part: &Object<'_>| !known.iter().any(|it| part.has(it));
+        let parts = parts(message.get("content"));
+        if parts.iter().any(|it| is_unknown(it) && holds_words(it)) {
+            return Verdict::UNKNOWN_PART;
+        }
+        (self.chat.verdict_since(received)).or_left_out(Rule::Injected)
     }
 
     /// Undoes a message that took the chat from one turn to another, or that left it in its turn.
@@ -118,25 +125,37 @@ impl Writer {
         }
     }
 
-    fn user(&mut self, message: &Object<'_>, sent: String) {
-        let parts = parts(message.get("content"));
-        if parts.iter().any(|part| part.has("functionResponse")) {
-            return parts.iter().for_each(|part| self.response(part));
+    fn user(&mut self, message: &Object<'_>, sent: &str) {
+        let (parts, id) = (parts(message.get("content")), message.text("id"));
+        for part in &parts {
+            self.response(part);
         }
-        if let Some(summary) = summary(&sent) {
+        let is_result = parts.iter().any(|part| part.has("functionResponse"));
+        if let Some(summary) = summary(sent) {
             return self.chat.notice(compaction_notice(summary));
         }
-        let shown = Some(text(message.get("displayContent"))).filter(|it| !it.is_empty());
-        let mut prompt = Message::user(shown.unwrap_or(sent));
-        prompt.attachments = parts.iter().filter_map(attachment).collect();
-        let id = message.text("id");
-        if prompt.text == "System: Please continue." {
-            prompt.origin = MessageOrigin::Automation;
-            self.chat.offer(id, prompt);
-        } else if prompt.is_command() {
-            self.chat.offer(id, prompt);
-        } else if !prompt.is_empty() {
-            self.chat.prompt(id, prompt);
+        let shown = text(message, "displayContent");
+        match content::classify(if shown.is_empty() { sent } else { &shown }) {
+            Input::Steering(words) => self.chat.steer(id, Message::user(words)),
+            Input::Automatic(origin) => self.chat.offer(id, Message::new(origin, sent)),
+            Input::Shell(command, output) => {
+                (self.chat).command_output(&format!("! {command}\n\n{output}"));
+            }
+            Input::ToolResult(tool, result) => match self.latest_calls.get(tool) {
+                Some(call) => (self.chat).tool_result(call, vec![ToolContent::text(result)], true),
+                None => self.chat.notice(sent.to_owned()),
+            },
+            // Text beside a tool's result is more of that result, or the harness's.
+            Input::Prompt(text) if is_result => self.chat.notice(text.to_owned()),
+            Input::Prompt(text) => {
+                let mut prompt = Message::user(text);
+                prompt.attachments = parts.iter().filter_map(attachment).collect();
+                if prompt.is_command() {
+                    self.chat.offer(id, prompt);
+                } else if !prompt.is_empty() {
+                    self.chat.prompt(id, prompt);
+                }
+            }
         }
     }
 
@@ -176,6 +195,7 @@ impl Writer {
         let input = call.get("args").text_or_json();
         self.chat.at(call.time("timestamp"));
         self.chat.tool_call(&id, &call.str("name"), input);
+        (self.latest_calls).insert(call.str("name").into_owned(), id.to_string());
         if let Some(agent) = call.text("agentId") {
             let agent_name = call.object("args").text("agent_name");
             let call = id.to_string();
@@ -222,24 +242,6 @@ impl Writer {
         let failed = response.object("response").has("error");
         self.chat.tool_result(&id, output(part), !failed);
     }
-}
-
-/// Content is a string, one part or a list of parts.
-fn parts(content: Json<'_>) -> Vec<Object<'_>> {
-    let only = content.raw().starts_with('{').then(|| content.object());
-    content.objects().chain(only).collect()
-}
-
-/// The text that is neither a thought nor injected.
-fn text(content: Json<'_>) -> String {
-    let texts = content.items().chain([content]).filter_map(|json| {
-        let part = json.object();
-        let text = json.str().or_else(|| part.get("text").str())?;
-        let is_injected = INJECTED.iter().any(|it| text.trim_start().starts_with(it));
-        (!is_injected && !part.flag("thought")).then_some(text)
-    });
-    let own = texts.take_while(|text| text.trim() != REFERENCED_FILES);
-    own.collect()
 }
 
 fn attachment(part: &Object<'_>) -> Option<Attachment> {

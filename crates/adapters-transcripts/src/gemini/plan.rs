@@ -5,6 +5,7 @@ use std::path::Path;
 
 use chatalog_domain::Problem;
 
+use super::header::Header;
 use super::messages::Finished;
 use super::projects::Folder;
 use super::replay::Replay;
@@ -28,11 +29,19 @@ pub(crate) struct GeminiPlan {
 #[derive(Default, Hash)]
 pub(super) struct ChatFiles {
     id: String,
-    folder: Folder,
     /// By name, which starts with a time.
-    files: BTreeMap<String, SourceFile>,
+    files: BTreeMap<String, ChatFile>,
     /// Earlier forms of those, which are not read.
-    copies: Vec<SourceFile>,
+    copies: Vec<ChatFile>,
+}
+
+#[derive(Hash)]
+pub(super) struct ChatFile {
+    pub(super) stem: String,
+    pub(super) file: SourceFile,
+    /// That of the project under which it is filed.
+    pub(super) folder: Folder,
+    pub(super) header: Option<Header>,
 }
 
 impl ChatFiles {
@@ -43,18 +52,21 @@ impl ChatFiles {
         }
     }
 
-    pub(super) fn add(&mut self, stem: &str, mut file: SourceFile, folder: &Folder) {
-        if *folder != Folder::Unknown {
-            self.folder = folder.clone();
-        }
-        if let Some(mut other) = self.files.remove(stem) {
+    pub(super) fn add(&mut self, mut new: ChatFile) {
+        if let Some(mut other) = self.files.remove(&new.stem) {
             let rank = |it: &SourceFile| (!it.is_empty(), !it.is_document(), copies::rank(it));
-            if rank(&other) > rank(&file) {
-                std::mem::swap(&mut file, &mut other);
+            if rank(&other.file) > rank(&new.file) {
+                std::mem::swap(&mut new, &mut other);
             }
             self.copies.push(other);
         }
-        self.files.insert(stem.to_owned(), file);
+        self.files.insert(new.stem.clone(), new);
+    }
+
+    /// Whether it lies among the sessions with an id of its own, and so could be taken for one.
+    fn has_own_id(&self) -> bool {
+        let mut headers = self.files.values().filter_map(|it| it.header.as_ref());
+        headers.any(|header| header.id == self.id)
     }
 
     fn read(
@@ -69,11 +81,14 @@ impl ChatFiles {
         } else {
             0
         };
-        for file in self.files.values().skip(earlier) {
+        for ChatFile { file, .. } in self.files.values().skip(earlier) {
             replay.read(file, trail, losses)?;
         }
-        let mut finished = replay.finish(trail);
-        finished.facts.folder = self.folder.read(losses).or(finished.facts.folder);
+        let mut finished = replay.finish(trail, losses);
+        // A project can move, and the latest file is then filed under its new folder.
+        let mut files = self.files.values().rev().chain(&self.copies);
+        let folder = files.find_map(|it| it.folder.read(losses));
+        finished.facts.folder = folder.or(finished.facts.folder);
         Ok(finished)
     }
 }
@@ -81,7 +96,7 @@ impl ChatFiles {
 impl GeminiPlan {
     pub(super) fn new(id: &str, mut chats: Vec<ChatFiles>) -> Option<Self> {
         let main = chats.iter().position(|chat| chat.id == id);
-        let (_, file) = chats.get(main.unwrap_or(0))?.files.last_key_value()?;
+        let (_, ChatFile { file, .. }) = chats.get(main.unwrap_or(0))?.files.last_key_value()?;
         Some(Self {
             file: file.clone(),
             main: main.map(|at| chats.remove(at)).unwrap_or_default(),
@@ -98,7 +113,7 @@ impl Plan for GeminiPlan {
     }
 
     fn log(&self) -> Option<Log<'_>> {
-        let mut files = self.main.files.values();
+        let mut files = self.main.files.values().map(|it| &it.file);
         let latest = files.next_back()?;
         Some((latest, memo::digest(&files.collect::<Vec<_>>())))
     }
@@ -121,7 +136,9 @@ impl Plan for GeminiPlan {
                     spawns.extend(read.spawns);
                     children.push(Child {
                         id: chat.id.clone(),
+                        is_backing: chat.has_own_id(),
                         history: read.history,
+                        path: chat.files.values().next().map(|it| it.file.path.clone()),
                         ..Child::default()
                     });
                 }
@@ -134,13 +151,16 @@ impl Plan for GeminiPlan {
             }
         }
 
-        let mut ids = Headers::default();
-        for file in self.main.files.values().chain(&self.main.copies) {
-            ids.insert(file, &self.main.id);
+        let mut headers = Headers::default();
+        let chats = self.subagents.iter().chain([&self.main]);
+        for it in chats.flat_map(|chat| chat.files.values().chain(&chat.copies)) {
+            if let Some(header) = &it.header {
+                headers.insert(&it.file, header);
+            }
         }
         Ok(Parsed {
             transcript: facts.into_transcript(history, children, &self.file, losses),
-            memo: memo::encode(&ids),
+            memo: memo::encode(&headers),
             informs_others: false,
         })
     }

@@ -34,14 +34,17 @@ impl Folder {
 
 /// `projects.json`, which is read only if some project has no marker.
 pub(super) struct Projects {
-    list: PathBuf,
+    /// The later list wins.
+    lists: Vec<PathBuf>,
     by_name: Option<HashMap<String, String>>,
 }
 
 impl Projects {
-    pub(super) fn new(root: &Path) -> Self {
+    pub(super) fn new(roots: [&PathBuf; 2]) -> Self {
+        let mut lists = roots.map(|root| root.join("projects.json")).to_vec();
+        lists.dedup();
         Self {
-            list: root.join("projects.json"),
+            lists,
             by_name: None,
         }
     }
@@ -51,7 +54,10 @@ impl Projects {
         if let Some(marker) = marker.filter(|marker| !marker.is_empty()) {
             return Folder::Marked(marker);
         }
-        let by_name = (self.by_name).get_or_insert_with(|| read_list(&self.list, losses));
+        let by_name = (self.by_name).get_or_insert_with(|| {
+            let lists = self.lists.iter();
+            lists.flat_map(|list| read_list(list, losses)).collect()
+        });
         let listed = by_name.get(&project.name).cloned();
         listed.map_or(Folder::Unknown, Folder::Listed)
     }

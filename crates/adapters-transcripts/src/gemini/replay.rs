@@ -4,18 +4,21 @@
 //! removal from its end is a rewind. Any other, and every patch to a message, is passed over.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use chatalog_domain::{Problem, TitleSource};
 
+use super::content;
 use super::messages::{self, Finished, Writer};
 use crate::document::Document;
 use crate::files::SourceFile;
 use crate::json::{Json, Object};
-use crate::lines::{self, Place, Verdict};
-use crate::losses::Losses;
+use crate::lines::{self, Place};
+use crate::losses::{Losses, Position, Within};
 use crate::memo::digest;
 use crate::session::{ChatBuilder, Facts};
 use crate::trail::{Mark, Trail};
+use crate::verdict::{Rule, Verdict, holds_words};
 
 #[derive(Default)]
 pub(super) struct Replay {
@@ -32,11 +35,13 @@ pub(super) struct Replay {
     is_rewritten: bool,
     /// Where each message of the latest file first appears, by step.
     places: HashMap<usize, Place>,
+    /// The messages that a later form has replaced, or that restate earlier ones.
+    duplicates: Vec<Position>,
 }
 
 enum Step {
     /// The latest form of a message, as JSON.
-    Message(String),
+    Message(String, Position),
     /// A message that turned out to restate an earlier one.
     Copy,
     /// The removal of this step's message, and of all after it.
@@ -70,7 +75,7 @@ impl Replay {
                 return trail.reach_back();
             }
             let step = self.steps.len();
-            let verdict = self.record(&record.fields, record.text);
+            let verdict = self.record(&record.fields, record.text, &record.position);
             if record.fields.has("type") && self.steps.len() > step {
                 self.places.extend(record.place.map(|place| (step, place)));
             }
@@ -96,27 +101,33 @@ impl Replay {
         }
         let mut messages: Vec<_> = session.get("messages").items().collect();
         messages.extend(document.remains().into_iter().filter(is_message));
-        for message in messages {
-            match self.message(&message.object(), message.raw()) {
-                Verdict::Unknown => losses.unknown_record(),
-                Verdict::Malformed(cause) => losses.damaged(&file.path, cause),
-                Verdict::Understood | Verdict::Stop => {}
-            }
+        let path = Arc::from(file.path.as_path());
+        for (message, line) in document.lines_of(messages) {
+            let position = Position {
+                path: Arc::clone(&path),
+                within: Within::Line(line),
+            };
+            let fields = message.object();
+            let verdict = self.message(&fields, message.raw(), &position);
+            losses.account(&position, &fields, verdict);
         }
         Ok(())
     }
 
-    pub(super) fn finish(mut self, trail: &mut Trail<()>) -> Finished {
-        self.steps.truncate(self.restating.unwrap_or(usize::MAX));
+    pub(super) fn finish(mut self, trail: &mut Trail<()>, losses: &mut Losses) -> Finished {
+        self.drop_restated();
+        for position in &self.duplicates {
+            losses.leave_out(position, Rule::Duplicate);
+        }
         let mut writer = Writer::new(ChatBuilder::new(self.is_subagent), self.facts);
         // The turn that the chat was in before each step, and after it.
         let mut turns = Vec::with_capacity(self.steps.len());
         for (at, step) in self.steps.into_iter().enumerate() {
             let (before, started) = (writer.chat.current(), writer.chat.started());
             match step {
-                Step::Message(json) => {
+                Step::Message(json, position) => {
                     let message = Object::parse(&json).unwrap_or_default();
-                    writer.message(&message);
+                    losses.account(&position, &message, writer.message(&message));
                     if writer.chat.started() > started
                         && message.str("type") == "user"
                         && let Some((place, time)) =
@@ -142,7 +153,7 @@ impl Replay {
         finished
     }
 
-    fn record(&mut self, record: &Object<'_>, json: &str) -> Verdict {
+    fn record(&mut self, record: &Object<'_>, json: &str, at: &Position) -> Verdict {
         if let Some(id) = record.text("$rewindTo") {
             self.rewind(self.listed.get(&id).copied());
         } else if record.has("$patch") {
@@ -151,17 +162,17 @@ impl Replay {
         } else if record.has("$set") {
             let changes = record.object("$set");
             self.session(&changes);
-            self.snapshot(changes.get("messages"));
+            return self.snapshot(changes.get("messages"), at);
         } else if record.has("sessionId") && !record.has("type") {
             self.session(record);
-            self.snapshot(record.get("messages"));
+            return self.snapshot(record.get("messages"), at);
         } else if !record.has("id") && !record.has("timestamp") {
             // Such as a tool's arguments, which a torn line has left on their own.
             return Verdict::Unknown;
         } else {
-            return self.message(record, json);
+            return self.message(record, json, at);
         }
-        Verdict::Understood
+        Verdict::LeftOut(Rule::Status)
     }
 
     fn session(&mut self, session: &Object<'_>) {
@@ -177,20 +188,23 @@ impl Replay {
     }
 
     /// A message with a known id takes the place of the earlier one.
-    fn message(&mut self, message: &Object<'_>, json: &str) -> Verdict {
+    fn message(&mut self, message: &Object<'_>, json: &str, position: &Position) -> Verdict {
         let verdict = messages::verdict(message);
-        if verdict != Verdict::Understood || message.has("id") && !self.seen.insert(digest(json)) {
+        if verdict != Verdict::Used {
             return verdict;
+        }
+        if message.has("id") && !self.seen.insert(digest(json)) {
+            return Verdict::LeftOut(Rule::Duplicate);
         }
         if message.has("model") {
             self.restating = None;
         } else if messages::is_summary(message) {
             self.restating = Some(self.steps.len());
         }
-        let step = Step::Message(json.to_owned());
+        let step = Step::Message(json.to_owned(), position.clone());
         let id = message.text("id");
         if let Some(at) = id.as_ref().and_then(|id| self.listed.get(id)) {
-            self.steps[*at] = step;
+            self.replace(*at, step);
         } else {
             self.listed.extend(id.map(|id| (id, self.steps.len())));
             self.steps.push(step);
@@ -199,18 +213,30 @@ impl Replay {
     }
 
     /// A snapshot has the model's copy of a message, so it adds only those that are new.
-    fn snapshot(&mut self, messages: Json<'_>) {
+    fn snapshot(&mut self, messages: Json<'_>, position: &Position) -> Verdict {
         if !messages.raw().starts_with('[') {
-            return;
+            return Verdict::LeftOut(Rule::Status);
         }
+        let mut verdict = Verdict::LeftOut(Rule::Duplicate);
         let mut removed: HashSet<_> = self.listed.keys().cloned().collect();
         for json in messages.items() {
             let message = json.object();
-            if !removed.remove(&*message.str("id")) {
-                self.message(&message, json.raw());
+            if !removed.remove(&*message.str("id"))
+                && matches!(
+                    self.message(&message, json.raw(), position),
+                    Verdict::Unknown | Verdict::Malformed(_)
+                )
+                && holds_words(&message)
+            {
+                verdict = Verdict::UNKNOWN_PART;
             }
         }
-        self.remove(&removed);
+        // A resumed or cleared session starts its list anew, which undoes nothing.
+        let is_kept = |(id, at): (&String, &usize)| !removed.contains(id) && self.has_words(*at);
+        if self.listed.iter().any(is_kept) || !removed.iter().any(|it| self.is_reply(it)) {
+            self.remove(&removed);
+        }
+        verdict
     }
 
     /// Gemini would clear its list for an id that it does not know. To us that is a lost line.
@@ -249,17 +275,54 @@ impl Replay {
         for (at, id) in later.into_iter().rev() {
             let original = self.gist(at).and_then(|it| originals.get_mut(&it)?.pop());
             if let Some(original) = original {
-                self.steps[at] = Step::Copy;
+                self.replace(at, Step::Copy);
                 self.listed.insert(id, original);
             }
         }
     }
 
-    fn gist(&self, at: usize) -> Option<u64> {
+    /// Until a compaction has removed what came before, its summary and what it restates are left
+    /// out. Anything else after the summary is new.
+    fn drop_restated(&mut self) {
+        let Some(summary) = self.restating.filter(|_| !self.is_rewritten) else {
+            return;
+        };
+        let earlier: HashSet<_> = (0..summary).filter_map(|at| self.gist(at)).collect();
+        for at in summary..self.steps.len() {
+            if at == summary || self.gist(at).is_some_and(|it| earlier.contains(&it)) {
+                self.replace(at, Step::Copy);
+            }
+        }
+    }
+
+    fn replace(&mut self, at: usize, step: Step) {
+        let old = self.steps.get_mut(at).map(|it| std::mem::replace(it, step));
+        if let Some(Step::Message(_, position)) = old {
+            self.duplicates.push(position);
+        }
+    }
+
+    fn message_at(&self, at: usize) -> Option<Object<'_>> {
         match &self.steps[at] {
-            Step::Message(json) => messages::gist(&Object::parse(json)?),
+            Step::Message(json, _) => Object::parse(json),
             Step::Copy | Step::Rewind(_) => None,
         }
+    }
+
+    fn gist(&self, at: usize) -> Option<u64> {
+        messages::gist(&self.message_at(at)?)
+    }
+
+    fn has_words(&self, at: usize) -> bool {
+        let message = self
+            .message_at(at)
+            .filter(|it| messages::gist(it).is_some());
+        message.is_some_and(|it| !content::text(&it, "content").is_empty())
+    }
+
+    fn is_reply(&self, id: &str) -> bool {
+        let message = self.listed.get(id).and_then(|at| self.message_at(*at));
+        message.is_some_and(|it| it.str("type") == "gemini")
     }
 }
 

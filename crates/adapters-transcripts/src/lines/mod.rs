@@ -8,12 +8,14 @@ mod tests;
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::sync::Arc;
 
 use chatalog_domain::{Problem, limits};
 
 use crate::files::SourceFile;
 use crate::json::Object;
-use crate::losses::Losses;
+use crate::losses::{Losses, Position, Within};
+use crate::verdict::Verdict;
 use broken::Broken;
 pub(crate) use input::Place;
 use input::{Input, Line};
@@ -32,19 +34,7 @@ pub(crate) struct Record<'a> {
     pub(crate) offset: u64,
     /// Where a reading can start with it, if it has its line to itself.
     pub(crate) place: Option<Place>,
-}
-
-/// What a format made of a record.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    /// It was used, or is known to hold no conversation.
-    Understood,
-    /// Its type is not known.
-    Unknown,
-    /// It should hold conversation, but lacks what this says.
-    Malformed(&'static str),
-    /// Neither it nor anything after it is wanted.
-    Stop,
+    pub(crate) position: Position,
 }
 
 /// Hands each record of `file` to `visit`. It fails only if the file cannot be opened.
@@ -64,7 +54,7 @@ pub(crate) fn read_from(
     mut visit: impl FnMut(&Record<'_>, &mut Losses) -> Verdict,
 ) -> Result<(), Problem> {
     let mut lines = Lines {
-        path: &file.path,
+        path: file.path.as_path().into(),
         losses,
         visit: &mut visit,
         limit: limits::RECORD_BYTES,
@@ -86,13 +76,13 @@ pub(crate) fn header<T>(
         if found.is_some() || left == 0 {
             return Verdict::Stop;
         }
-        Verdict::Understood
+        Verdict::Used
     })?;
     Ok(found)
 }
 
 struct Lines<'a> {
-    path: &'a Path,
+    path: Arc<Path>,
     losses: &'a mut Losses,
     visit: &'a mut dyn FnMut(&Record<'_>, &mut Losses) -> Verdict,
     limit: usize,
@@ -104,7 +94,7 @@ struct Lines<'a> {
 impl Lines<'_> {
     fn read(&mut self, file: &SourceFile) -> Result<(), Problem> {
         let opened = Input::open(file, self.place, self.limit);
-        let mut input = opened.map_err(|error| Problem::new(self.path, error))?;
+        let mut input = opened.map_err(|error| Problem::new(&file.path, error))?;
         loop {
             self.place = input.next;
             match input.line() {
@@ -119,7 +109,7 @@ impl Lines<'_> {
                 }
                 Ok(None) => break,
                 Err(error) => {
-                    let problem = Problem::new(self.path, error).at_line(self.number());
+                    let problem = Problem::new(&file.path, error).at_line(self.number());
                     self.losses.missed(problem);
                     break;
                 }
@@ -165,7 +155,7 @@ impl Lines<'_> {
                 return Verdict::Stop;
             }
         }
-        Verdict::Understood
+        Verdict::Used
     }
 
     /// Takes the line as a piece of a broken record, if it can be one.
@@ -181,7 +171,7 @@ impl Lines<'_> {
         broken.push(line);
         if broken.in_string && salvaged.records.is_empty() && broken.text.len() <= self.limit {
             broken.lines.extend((!is_blank).then_some(number));
-            return Some(Verdict::Understood);
+            return Some(Verdict::Used);
         }
 
         let (text, start) = (std::mem::take(&mut broken.text), broken.start);
@@ -197,7 +187,7 @@ impl Lines<'_> {
 
     fn give_up_broken(&mut self) {
         for line in self.broken.take().into_iter().flat_map(|it| it.lines) {
-            self.losses.damaged_line(self.path, line, NOT_A_RECORD);
+            self.losses.damaged_line(&self.path, line, NOT_A_RECORD);
         }
     }
 
@@ -207,18 +197,18 @@ impl Lines<'_> {
             text,
             offset: self.place.offset,
             place: is_alone.then_some(self.place),
+            position: Position {
+                path: Arc::clone(&self.path),
+                within: Within::Line(self.number()),
+            },
         };
         let verdict = (self.visit)(&record, self.losses);
-        match verdict {
-            Verdict::Unknown => self.losses.unknown_record(),
-            Verdict::Malformed(cause) => self.damaged(cause),
-            Verdict::Understood | Verdict::Stop => {}
-        }
+        (self.losses).account(&record.position, &record.fields, verdict);
         verdict
     }
 
     fn damaged(&mut self, cause: &str) {
-        self.losses.damaged_line(self.path, self.number(), cause);
+        self.losses.damaged_line(&self.path, self.number(), cause);
     }
 
     fn number(&self) -> u64 {

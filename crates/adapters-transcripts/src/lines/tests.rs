@@ -17,11 +17,11 @@ fn values_in(name: &str, bytes: &[u8]) -> (String, Vec<u64>) {
     let (home, mut values, mut losses) = (Home::new(), String::new(), Losses::default());
     let file = SourceFile::find(home.write(name, bytes), &mut losses).unwrap();
     let mut lines = Lines {
-        path: &file.path,
+        path: file.path.as_path().into(),
         losses: &mut losses,
         visit: &mut |record, _| {
             values.push_str(&record.fields.str("v"));
-            Verdict::Understood
+            Verdict::Used
         },
         limit: 100,
         place: Place::default(),
@@ -96,7 +96,7 @@ fn a_file_of_garbage_is_summed_up() {
 fn a_broken_compressed_file_is_reported_and_retried() {
     let (home, mut losses) = (Home::new(), Losses::default());
     let file = SourceFile::find(home.write("a.jsonl.zst", "not zstd"), &mut losses).unwrap();
-    read(&file, &mut losses, |_, _| Verdict::Understood).unwrap();
+    read(&file, &mut losses, |_, _| Verdict::Used).unwrap();
     let reading = losses.into_reading(Parsed::default());
     assert!(reading.incomplete && reading.problems.len() == 1);
 }

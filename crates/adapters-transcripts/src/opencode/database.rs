@@ -2,23 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use chatalog_domain::{Problem, Timestamp, limits};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Params, Row};
 
-use super::stored::{Message, Session, Stored};
+use super::stored::{Entity, Message, Session, Stored};
 use super::{Identity, Listed};
 use crate::document::Document;
 use crate::files::{self, SourceFile};
 use crate::json::Object;
-use crate::losses::Losses;
+use crate::losses::{Losses, Position, Within};
 use crate::memo::digest;
 use crate::sqlite;
 
 /// A change is in the log a moment before readers see it.
 const SETTLING: Duration = Duration::from_secs(2);
+
+/// `OpenCode` 2 has the second, and leaves the first behind when it migrates.
+const SESSION_TABLES: [&str; 2] = ["session", "session_v2"];
 
 /// A database, as it was when it was found.
 #[derive(Hash)]
@@ -28,11 +32,16 @@ pub(crate) struct Database {
 }
 
 impl Database {
-    pub(super) fn find_all(root: &Path, losses: &mut Losses) -> Vec<Self> {
-        let mut found = Vec::new();
-        for entry in files::list(root, losses) {
-            if is_database(&entry.name)
-                && let Some(file) = entry.file(losses).filter(|file| !file.is_empty())
+    /// The databases in `root`, and then the one that the user has `named`.
+    pub(super) fn find_all(root: &Path, named: Option<&Path>, losses: &mut Losses) -> Vec<Self> {
+        let entries = files::list(root, losses).into_iter();
+        let paths = entries
+            .filter(|it| is_database(&it.name))
+            .map(|it| it.path());
+        let mut found = Vec::<Self>::new();
+        for path in paths.chain(named.map(Path::to_owned)) {
+            if !found.iter().any(|it| files::is_same(it.path(), &path))
+                && let Some(file) = SourceFile::find(path, losses).filter(|it| !it.is_empty())
             {
                 let log = SourceFile::find(sqlite::log_of(&file.path), losses);
                 found.push(Self { file, log });
@@ -45,9 +54,14 @@ impl Database {
         &self.file.path
     }
 
-    pub(super) fn name(&self) -> String {
-        let name = self.path().file_name().unwrap_or_default();
-        name.to_string_lossy().into_owned()
+    /// An id for its listing. The name alone is not unique outside the data folder.
+    pub(super) fn id(&self, root: &Path) -> String {
+        match self.path().strip_prefix(root).ok().and_then(Path::to_str) {
+            Some(name) if is_database(name) && self.path().parent() == Some(root) => {
+                name.to_owned()
+            }
+            _ => format!("database-{:x}", digest(self.path())),
+        }
     }
 
     /// Whether what was read of it holds for as long as its files stay the same.
@@ -99,11 +113,14 @@ fn snapshot(path: &Path) -> rusqlite::Result<Connection> {
 
 /// A session's own row does not change with every message, so theirs count too.
 fn list(connection: &Connection, sessions: &mut BTreeMap<String, Listed>) -> rusqlite::Result<()> {
-    each_row(connection, "session", "SELECT * FROM session", [], |row| {
-        let (id, parent) = (text(row, "id").unwrap_or_default(), text(row, "parent_id"));
-        sessions.insert(id.clone(), (Identity { id, parent }, row_digest(row)));
-    })?;
-    for table in ["message", "part", "session_message"] {
+    for table in SESSION_TABLES {
+        let sql = format!("SELECT * FROM {table}");
+        each_row(connection, table, &sql, [], |row| {
+            let (id, parent) = (text(row, "id").unwrap_or_default(), text(row, "parent_id"));
+            sessions.insert(id.clone(), (Identity { id, parent }, row_digest(row)));
+        })?;
+    }
+    for table in ["message", "part", "session_message", "session_part"] {
         let sql = format!(
             "SELECT session_id, count(*), total(time_updated), total(octet_length(data))
              FROM {table} GROUP BY session_id"
@@ -127,28 +144,34 @@ fn load_rows(
     stored: &mut Stored,
     losses: &mut Losses,
 ) -> rusqlite::Result<()> {
-    let sql = "SELECT * FROM session WHERE id = ?";
-    each_row(connection, "session", sql, [session], |row| {
-        let revert = text(row, "revert").unwrap_or_default();
-        stored.session = Session {
-            title: text(row, "title"),
-            directory: text(row, "directory"),
-            created: time(row, "time_created"),
-            is_archived: time(row, "time_archived").is_some(),
-            reverted_from: Object::leading(&revert).text("messageID"),
-        };
-    })?;
+    for table in SESSION_TABLES {
+        let sql = format!("SELECT * FROM {table} WHERE id = ?");
+        each_row(connection, table, &sql, [session], |row| {
+            let revert = text(row, "revert").unwrap_or_default();
+            stored.session = Session {
+                title: text(row, "title"),
+                directory: text(row, "directory"),
+                created: time(row, "time_created"),
+                is_archived: time(row, "time_archived").is_some(),
+                reverted_from: Object::leading(&revert).text("messageID"),
+            };
+        })?;
+    }
 
-    let mut each = |table, columns, order, visit: &mut dyn FnMut(&Row<'_>, String, Document)| {
+    let path: Arc<Path> = path.into();
+    let mut each = |table, columns, order, visit: &mut dyn FnMut(&Row<'_>, String, Entity)| {
         let sql = format!(
-            "SELECT id, {columns}, iif(octet_length(data) <= {}, data, NULL) AS data
+            "SELECT {columns}, time_created, iif(octet_length(data) <= {}, data, NULL) AS data
              FROM {table} WHERE session_id = ? {order}",
             limits::RECORD_BYTES
         );
         each_row(connection, table, &sql, [session], |row| {
             let id = text(row, "id").unwrap_or_default();
-            let mut report =
-                |_, cause: &str| losses.damaged(path, format!("{table} {id}: {cause}"));
+            let position = Position {
+                path: Arc::clone(&path),
+                within: Within::Row(format!("{table} {id}")),
+            };
+            let mut report = |_, cause: &str| losses.damaged_record(&position, cause);
             let data = bytes(row, "data")
                 .filter(|it| !it.is_empty())
                 .unwrap_or_else(|| {
@@ -156,38 +179,42 @@ fn load_rows(
                     b""
                 });
             let data = Document::new(data, report);
-            visit(row, id, data);
+            visit(row, id, Entity { data, position });
         })
     };
-    each("message", "time_created", "", &mut |row, id, data| {
+    each("message", "id", "", &mut |row, id, own| {
         let message = stored.messages.entry(id).or_default();
-        (message.created, message.data) = (time(row, "time_created"), data);
+        (message.created, message.own) = (time(row, "time_created"), Some(own));
     })?;
-    each(
-        "part",
-        "message_id, time_created",
-        "",
-        &mut |row, id, data| {
-            let message = text(row, "message_id").unwrap_or_default();
-            let message = stored.messages.entry(message).or_default();
-            message.created = message.created.or(time(row, "time_created"));
-            message.parts.insert(id, data);
-        },
-    )?;
+    each("part", "id, message_id", "", &mut |row, id, part| {
+        let message = text(row, "message_id").unwrap_or_default();
+        let message = stored.messages.entry(message).or_default();
+        message.created = message.created.or(time(row, "time_created"));
+        message.parts.insert(id, part);
+    })?;
+
+    let has_sequence = "SELECT 1 FROM pragma_table_info('session_message') WHERE name = 'seq'";
+    let order = if connection.prepare(has_sequence)?.exists([])? {
+        "ORDER BY seq, time_created, id"
+    } else {
+        "ORDER BY time_created, id"
+    };
     let mut entries = Vec::new();
-    each(
-        "session_message",
-        "type, time_created",
-        "ORDER BY time_created, id",
-        &mut |row, id, data| {
-            let message = Message {
-                created: time(row, "time_created"),
-                data,
-                ..Message::default()
-            };
-            entries.push((id, text(row, "type").unwrap_or_default(), message));
-        },
-    )?;
+    each("session_message", "id, type", order, &mut |row, id, own| {
+        let message = Message {
+            created: time(row, "time_created"),
+            own: Some(own),
+            ..Message::default()
+        };
+        entries.push((id, text(row, "type").unwrap_or_default(), message));
+    })?;
+    let columns = "message_id, printf('%s/%08d', message_id, ordinal) AS id";
+    each("session_part", columns, "", &mut |row, id, part| {
+        let message = text(row, "message_id").unwrap_or_default();
+        if let Some((.., message)) = entries.iter_mut().rfind(|it| it.0 == message) {
+            message.parts.insert(id, part);
+        }
+    })?;
     if !entries.is_empty() {
         stored.entries = entries;
     }

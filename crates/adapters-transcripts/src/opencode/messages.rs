@@ -3,30 +3,37 @@
 use std::collections::HashMap;
 
 use chatalog_domain::{
-    Attachment, ErrorInfo, History, Message, MessageOrigin, Timestamp, TitleSource, ToolContent,
-    TurnState, Usage,
+    ErrorInfo, History, Message, MessageOrigin, Timestamp, TitleSource, TurnState,
 };
 
-use super::stored::{self, Session, Stored};
-use crate::document::Document;
+use super::parts::{self, attachment};
+use super::stored::{self, Entity, Session, Stored};
 use crate::json::Object;
-use crate::losses::Losses;
-use crate::session::{
-    ChatBuilder, Facts, LineCounts, compaction_notice, file_attachment, tool_output,
-};
+use crate::losses::{Losses, Position};
+use crate::session::{ChatBuilder, Facts, LineCounts, compaction_notice, without_context};
+use crate::verdict::{Rule, Verdict};
 
 /// The types of parts and entries that hold no conversation.
-const BOOKKEEPING: [&str; 9] = [
+const BOOKKEEPING: [&str; 12] = [
     "agent",
     "agent-switched",
+    "file",
+    "location-switched",
     "model-switched",
     "patch",
     "retry",
+    "skill",
     "snapshot",
     "step-finish",
     "step-start",
     "system",
 ];
+
+/// What `OpenCode` 2 puts ahead of a subagent's task.
+const SUBAGENT_INTRODUCTION: &str = "You are a subagent spawned by another session.\n";
+
+/// The opening of a synthetic part that holds a person's comment on a file.
+const FILE_COMMENT: &str = "The user made the following comment regarding";
 
 /// The titles that a session has until it is named.
 const PLACEHOLDER_TITLES: [&str; 2] = ["New session - ", "Child session - "];
@@ -37,6 +44,9 @@ pub(super) struct Finished {
     /// The call that started each subagent.
     pub(super) spawns: HashMap<String, String>,
 }
+
+/// A part, and where it is.
+type Part<'a> = (Object<'a>, &'a Position);
 
 struct Writer<'a> {
     chat: ChatBuilder,
@@ -57,7 +67,7 @@ pub(super) fn read(stored: Stored, is_subagent: bool, losses: &mut Losses) -> Fi
     };
     let reverted_from = stored.session.reverted_from.clone();
     let mut last_kept = None;
-    for (id, kind, message) in in_order(stored) {
+    for (id, kind, message) in in_order(stored, writer.losses) {
         if reverted_from.as_ref() == Some(&id) {
             last_kept = Some(writer.chat.current());
         }
@@ -95,14 +105,17 @@ fn facts(session: &Session) -> Facts {
 
 /// Each message with its id and type. Some versions write a turn to both tables, so the newer
 /// table counts from its first prompt that is later than all of the older one.
-fn in_order(stored: Stored) -> Vec<(String, String, stored::Message)> {
+fn in_order(stored: Stored, losses: &mut Losses) -> Vec<(String, String, stored::Message)> {
     let latest = stored.messages.values().filter_map(|it| it.created).max();
     let mut entries = stored.entries;
     if !stored.messages.is_empty() {
         let is_new = |(id, kind, entry): &(String, String, stored::Message)| {
             kind == "user" && entry.created > latest && !stored.messages.contains_key(id)
         };
-        entries.drain(..entries.iter().position(is_new).unwrap_or(entries.len()));
+        let copies = entries.drain(..entries.iter().position(is_new).unwrap_or(entries.len()));
+        for copy in copies.filter_map(|(.., entry)| entry.own) {
+            losses.leave_out(&copy.position, Rule::Duplicate);
+        }
     }
     let typed = |(id, message)| (id, role(&message), message);
     let mut messages: Vec<_> = stored.messages.into_iter().map(typed).collect();
@@ -119,9 +132,9 @@ fn in_order(stored: Stored) -> Vec<(String, String, stored::Message)> {
 
 /// If a message is damaged, its parts tell whose it is.
 fn role(message: &stored::Message) -> String {
-    message.data.fields().text("role").unwrap_or_else(|| {
-        let is_answer = |part: &Document| {
-            let kind = part.fields().str("type");
+    message.fields().text("role").unwrap_or_else(|| {
+        let is_answer = |part: &Entity| {
+            let kind = part.data.fields().str("type");
             matches!(&*kind, "step-start" | "step-finish" | "tool" | "reasoning")
         };
         let is_answer = message.parts.values().any(is_answer);
@@ -131,27 +144,62 @@ fn role(message: &stored::Message) -> String {
 
 impl Writer<'_> {
     fn message(&mut self, id: String, kind: &str, message: &stored::Message) {
-        let data = message.data.fields();
-        let parts = message.parts.values().map(Document::fields);
-        let parts: Vec<_> = parts.chain(data.get("content").objects()).collect();
+        let (data, own) = (message.fields(), message.own.as_ref());
+        let parts = message.parts.values();
+        let mut parts: Vec<_> = parts.map(|it| (it.data.fields(), &it.position)).collect();
+        // While a response is under way its parts have rows, and afterwards they are inline.
+        if let Some(own) = own.filter(|_| parts.is_empty()) {
+            parts.extend(data.get("content").objects().map(|it| (it, &own.position)));
+        }
         self.chat.at(message.created);
-        match kind {
+        let verdict = match kind {
             "user" => self.user(id, message.created, &data, &parts),
             "assistant" => self.assistant(&data, &parts),
+            _ => {
+                for (part, position) in &parts {
+                    self.losses.account(position, part, Verdict::Unused);
+                }
+                self.entry(id, kind, &data)
+            }
+        };
+        if let Some(own) = own {
+            self.losses.account(&own.position, &data, verdict);
+        }
+    }
+
+    /// An entry of `session_message` that is neither a prompt nor a response.
+    fn entry(&mut self, id: String, kind: &str, data: &Object<'_>) -> Verdict {
+        match kind {
             "synthetic" => {
                 let message = Message::new(MessageOrigin::Automation, data.str("text"));
                 self.chat.offer(Some(id), message);
             }
             "shell" => {
-                let (command, output) = (data.str("command"), data.str("output"));
-                self.chat.notice(format!("! {command}\n\n{output}"));
+                let output = data.text("output").or(data.object("output").text("output"));
+                let (command, output) = (data.str("command"), output.unwrap_or_default());
+                (self.chat).command_output(&format!("! {command}\n\n{output}"));
             }
-            "compaction" => self.chat.notice(compaction_notice(&data.str("summary"))),
-            other => self.pass_over(other),
+            "compaction" if matches!(&*data.str("status"), "" | "completed") => {
+                self.chat.notice(compaction_notice(&data.str("summary")));
+            }
+            "idle" if self.chat.is_running() => self.chat.end(match &*data.str("outcome") {
+                "succeeded" => TurnState::Complete,
+                "failed" => TurnState::Error,
+                _ => TurnState::Cancelled,
+            }),
+            "idle" | "compaction" => return Verdict::LeftOut(Rule::Status),
+            other => return passed_over(other),
         }
+        Verdict::Used
     }
 
-    fn user(&mut self, id: String, at: Option<Timestamp>, data: &Object<'_>, parts: &[Object<'_>]) {
+    fn user(
+        &mut self,
+        id: String,
+        at: Option<Timestamp>,
+        data: &Object<'_>,
+        parts: &[Part<'_>],
+    ) -> Verdict {
         for diff in data.object("summary").get("diffs").objects() {
             let lines = LineCounts {
                 added: diff.count("additions"),
@@ -159,61 +207,71 @@ impl Writer<'_> {
             };
             self.facts.changes.record(&id, &diff.str("file"), lines);
         }
-        let (mut typed, mut injected) = (Vec::from_iter(data.text("text")), Vec::new());
-        let mut attachments: Vec<_> = data
-            .get("files")
-            .objects()
-            .map(|it| attachment(&it))
-            .collect();
-        for part in parts {
-            match &*part.str("type") {
-                "text" if part.flag("synthetic") => injected.extend(part.text("text")),
-                "text" => typed.extend(part.text("text")),
-                "subtask" => typed.extend(part.text("prompt")),
-                "file" => attachments.push(attachment(part)),
+        let inline = data.text("text").or_else(|| data.text("content"));
+        let mut texts = Texts::default();
+        let verdict = inline.map_or(Verdict::Used, |it| texts.add(&Object::default(), it));
+        let files = data.get("files").objects();
+        let mut attachments: Vec<_> = files.map(|it| attachment(&it)).collect();
+        for (part, position) in parts {
+            let verdict = match (&*part.str("type"), part.first_text(&["text", "prompt"])) {
+                ("text" | "subtask", Some(text)) => texts.add(part, text),
+                ("file", _) => {
+                    attachments.push(attachment(part));
+                    Verdict::Used
+                }
                 // The summary follows as a reply.
-                "compaction" => return,
-                other => self.pass_over(other),
-            }
+                ("compaction" | "text" | "subtask", _) => Verdict::Unused,
+                (other, _) => passed_over(other),
+            };
+            self.losses.account(position, part, verdict);
         }
 
-        let mut message = Message::user(typed.join("\n"));
+        let mut message = Message::user(texts.typed.join("\n"));
         message.attachments = attachments;
-        if message.is_empty() {
-            let message = Message::new(MessageOrigin::Automation, injected.join("\n"));
-            self.chat.offer(Some(id), message);
-        } else if at < self.busy_until {
+        let is_compaction = parts.iter().any(|it| it.0.str("type") == "compaction");
+        if !message.is_empty() && at < self.busy_until {
             self.chat.steer(Some(id), message);
-        } else {
+        } else if !message.is_empty() {
             self.chat.prompt(Some(id), message);
+        } else if !is_compaction && (texts.shown.is_empty() || !texts.injected.is_empty()) {
+            let message = Message::new(MessageOrigin::Automation, texts.injected.join("\n"));
+            self.chat.offer(Some(id), message);
         }
+        (texts.shown.into_iter()).for_each(|text| self.chat.notice(text));
+        verdict
     }
 
-    fn assistant(&mut self, data: &Object<'_>, parts: &[Object<'_>]) {
+    fn assistant(&mut self, data: &Object<'_>, parts: &[Part<'_>]) -> Verdict {
+        let usage = parts::usage(data, parts.iter().map(|(part, _)| part));
         self.busy_until = data.object("time").time("completed");
         if data.flag("summary") {
-            if self.busy_until.is_some() && !data.has("error") {
-                let texts = parts.iter().filter(|part| part.str("type") == "text");
-                let summary: String = texts.map(|part| part.str("text")).collect();
-                self.chat.notice(compaction_notice(&summary));
-            }
-            return self.chat.usage(self.chat.current(), usage(data));
+            self.compaction(data, parts);
+            self.chat.usage(self.chat.current(), usage);
+            return Verdict::Used;
         }
 
         self.chat.at(self.busy_until);
         self.chat.resume();
-        for part in parts {
-            match &*part.str("type") {
+        if let Some(text) = data.first_text(&["text", "content"]) {
+            self.chat.text(text);
+        }
+        for (part, position) in parts {
+            let (kind, received) = (part.str("type"), self.chat.received());
+            match &*kind {
                 "text" => self.chat.text(part.str("text").into_owned()),
                 "reasoning" => self.chat.reasoning(part.str("text").into_owned()),
                 "tool" => self.tool(part),
-                other => self.pass_over(other),
+                other => {
+                    self.losses.account(position, part, passed_over(other));
+                    continue;
+                }
             }
+            (self.losses).account(position, part, self.chat.verdict_since(received));
         }
         let error = data.object("error");
         let kind = error.first_text(&["name", "type"]);
         match (kind.as_deref(), &*data.str("finish")) {
-            (Some("MessageAbortedError"), _) => self.chat.cancel(),
+            (Some("MessageAbortedError" | "aborted"), _) => self.chat.cancel(),
             (Some(kind), _) => {
                 let message = error
                     .object("data")
@@ -225,7 +283,24 @@ impl Writer<'_> {
             (None, "") if self.busy_until.is_none() => {}
             (None, _) => self.chat.end(TurnState::Complete),
         }
-        self.chat.usage(self.chat.current(), usage(data));
+        self.chat.usage(self.chat.current(), usage);
+        Verdict::Used
+    }
+
+    /// A response that summarises the context. Only the text of a finished one is shown.
+    fn compaction(&mut self, data: &Object<'_>, parts: &[Part<'_>]) {
+        let is_finished = self.busy_until.is_some() && !data.has("error");
+        let mut summary = String::new();
+        for (part, position) in parts {
+            if is_finished && part.str("type") == "text" {
+                summary.push_str(&part.str("text"));
+            } else {
+                self.losses.leave_out(position, Rule::Housekeeping);
+            }
+        }
+        if is_finished {
+            self.chat.notice(compaction_notice(&summary));
+        }
     }
 
     fn tool(&mut self, part: &Object<'_>) {
@@ -234,59 +309,52 @@ impl Writer<'_> {
         let state = part.object("state");
         let (status, details) = (state.str("status"), state.object("metadata"));
         (self.chat).tool_call(&id, &name, state.get("input").text_or_json());
-        let child = details.text("sessionId");
+        let child = details.first_text(&["sessionId", "sessionID"]);
         if let Some(child) = child.or_else(|| state.object("structured").text("sessionId")) {
             self.spawns.entry(child).or_insert(id.clone());
         }
-        if matches!(&*status, "" | "pending" | "running") {
+        if matches!(&*status, "" | "streaming" | "pending" | "running") {
             return;
-        }
-
-        let error = state.get("error");
-        let error = Some(error.object().get("message"))
-            .filter(|it| !it.is_null())
-            .unwrap_or(error);
-        let outputs = [state.get("output"), state.get("content"), error];
-        let mut content: Vec<_> = outputs.into_iter().flat_map(tool_output).collect();
-        for file in state.get("attachments").objects() {
-            if let Attachment::EmbeddedResource {
-                data, content_type, ..
-            } = attachment(&file)
-            {
-                content.push(ToolContent::embedded(content_type, data));
-            }
         }
         // A malformed call is recorded as a completed one of the tool `invalid`.
         let failed = status == "error"
             || name == "invalid"
             || details.integer("exit").is_some_and(|code: i64| code != 0);
-        self.chat.tool_result(&id, content, !failed);
+        self.chat.tool_result(&id, parts::result(&state), !failed);
     }
+}
 
-    /// A part without a type is damaged, and has been reported.
-    fn pass_over(&mut self, kind: &str) {
-        if !kind.is_empty() && !BOOKKEEPING.contains(&kind) {
-            self.losses.unknown_record();
+/// The texts of a user message, by who wrote them and who saw them.
+#[derive(Default)]
+struct Texts {
+    typed: Vec<String>,
+    /// Only the model saw these.
+    injected: Vec<String>,
+    /// Only the person saw these, as with a plugin's banner.
+    shown: Vec<String>,
+}
+
+impl Texts {
+    fn add(&mut self, part: &Object<'_>, text: String) -> Verdict {
+        let words = without_context(&text, &["system-reminder"]);
+        let words = words.strip_prefix(SUBAGENT_INTRODUCTION).unwrap_or(words);
+        if part.flag("ignored") {
+            self.shown.push(text);
+        } else if words.is_empty() || part.flag("synthetic") && !words.starts_with(FILE_COMMENT) {
+            self.injected.push(text);
+            return Verdict::LeftOut(Rule::Injected);
+        } else {
+            self.typed.push(words.to_owned());
         }
+        Verdict::Used
     }
 }
 
-fn attachment(file: &Object<'_>) -> Attachment {
-    file_attachment(file.first_text(&["url", "uri"]).unwrap_or_default())
-}
-
-fn usage(message: &Object<'_>) -> Usage {
-    let (tokens, mut usage) = (message.object("tokens"), Usage::default());
-    usage.cache_read_tokens = tokens.object("cache").count("read");
-    usage.cache_write_tokens = tokens.object("cache").count("write");
-    usage.input_tokens = (tokens.count("input"))
-        .saturating_add(usage.cache_read_tokens)
-        .saturating_add(usage.cache_write_tokens);
-    // Only the total tells whether this version's output includes the reasoning.
-    usage.output_tokens = tokens.count("output");
-    if tokens.count("total") != usage.input_tokens.saturating_add(usage.output_tokens) {
-        usage.output_tokens = (usage.output_tokens).saturating_add(tokens.count("reasoning"));
+/// A part without a type is damaged, and has been reported if it is not whole JSON.
+fn passed_over(kind: &str) -> Verdict {
+    match kind {
+        "" => Verdict::Unused,
+        kind if BOOKKEEPING.contains(&kind) => Verdict::LeftOut(Rule::Status),
+        _ => Verdict::Unknown,
     }
-    usage.model = (message.text("modelID")).or_else(|| message.object("model").text("id"));
-    usage
 }

@@ -3,6 +3,7 @@
 
 mod database;
 mod messages;
+mod parts;
 mod plan;
 mod storage;
 mod stored;
@@ -10,6 +11,7 @@ mod stored;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::iter;
 use std::path::PathBuf;
 
 use chatalog_ports::SourceRecord;
@@ -25,6 +27,8 @@ use plan::{Conversation, Memo, OpenCodePlan, Place};
 
 pub(crate) struct OpenCode {
     pub(crate) root: PathBuf,
+    /// The database that `OPENCODE_DB` names.
+    pub(crate) database: Option<PathBuf>,
 }
 
 /// Which session something is, and which one started it.
@@ -44,16 +48,27 @@ impl Format for OpenCode {
     const PROVIDER: &str = "opencode";
 
     fn locations(&self) -> Vec<PathBuf> {
-        vec![self.root.clone()]
+        iter::once(&self.root)
+            .chain(&self.database)
+            .cloned()
+            .collect()
     }
 
     fn watched(&self) -> Vec<Watched> {
-        vec![
+        let found = Database::find_all(&self.root, None, &mut Losses::default());
+        let links = found
+            .iter()
+            .map(Database::path)
+            .filter(|it| it.is_symlink());
+        let elsewhere = links.chain(self.database.as_deref());
+        let mut watched = vec![
             Watched::Files(self.root.clone(), |name| {
                 database::is_database(name.trim_end_matches("-wal"))
             }),
             Watched::Tree(self.root.join("storage")),
-        ]
+        ];
+        watched.extend(elsewhere.filter_map(Watched::database));
+        watched
     }
 
     fn discover(&self, known: &[SourceRecord], losses: &mut Losses) -> Vec<(String, OpenCodePlan)> {
@@ -64,14 +79,15 @@ impl Format for OpenCode {
         }
         let mut found = storage::list(&self.root.join("storage"), &mut identities, losses);
         let mut plans = Vec::new();
-        for database in Database::find_all(&self.root, losses) {
+        for database in Database::find_all(&self.root, self.database.as_deref(), losses) {
             let recalled = listings.take(&database);
             let listing = recalled.map_or_else(|| database.list(losses), Ok);
             let (Ok(sessions) | Err(sessions)) = &listing;
             let place = Place::Database(database.path().to_owned());
             found.extend(sessions.iter().map(|it| (it.clone(), place.clone())));
             if let Some(sessions) = listing.ok().filter(|_| database.is_at_rest()) {
-                plans.push((database.name(), OpenCodePlan::Listing(database, sessions)));
+                let id = database.id(&self.root);
+                plans.push((id, OpenCodePlan::Listing(database, sessions)));
             }
         }
         plans.extend(sessions(found));

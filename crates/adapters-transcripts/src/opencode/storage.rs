@@ -7,11 +7,11 @@ use std::path::Path;
 use chatalog_domain::Problem;
 
 use super::plan::Place;
-use super::stored::{Session, Stored};
+use super::stored::{Entity, Session, Stored};
 use super::{Identity, Listed};
 use crate::document::Document;
 use crate::files::{self, Entry, SourceFile};
-use crate::losses::Losses;
+use crate::losses::{Losses, Position, Within};
 use crate::memo::{self, Headers};
 
 pub(super) fn list(
@@ -96,7 +96,8 @@ pub(super) fn load_messages(
     let mut messages = documents(storage, "message", id, losses)
         .into_iter()
         .peekable();
-    while let Some((id, data)) = messages.next() {
+    while let Some((id, own)) = messages.next() {
+        let data = &own.data;
         let parts = documents(storage, "part", &id, losses);
         // The parts of the last one may be yet to come.
         if parts.is_empty() && messages.peek().is_some() && data.fields().str("role") == "user" {
@@ -104,7 +105,7 @@ pub(super) fn load_messages(
         }
         let message = stored.messages.entry(id).or_default();
         message.created = data.fields().object("time").time("created");
-        message.data = data;
+        message.own = Some(own);
         message.parts.extend(parts);
     }
 }
@@ -131,12 +132,14 @@ fn documents(
     kind: &str,
     owner: &str,
     losses: &mut Losses,
-) -> Vec<(String, Document)> {
+) -> Vec<(String, Entity)> {
     let mut documents = Vec::new();
     for (stem, file) in members(storage, kind, owner, losses) {
         match Document::read(&file, losses) {
-            Ok(document) => {
-                documents.push((document.fields().text("id").unwrap_or(stem), document));
+            Ok(data) => {
+                let (path, within) = (file.path.into(), Within::Line(1));
+                let (id, position) = (data.fields().text("id"), Position { path, within });
+                documents.push((id.unwrap_or(stem), Entity { data, position }));
             }
             Err(problem) => losses.missed(problem),
         }

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use chatalog_domain::Timestamp;
 
 use crate::document::Document;
+use crate::json::Object;
+use crate::losses::Position;
 
 /// Entities by id. Loading a second copy replaces those that it has.
 #[derive(Default)]
@@ -28,7 +30,21 @@ pub(super) struct Session {
 #[derive(Default)]
 pub(super) struct Message {
     pub(super) created: Option<Timestamp>,
-    pub(super) data: Document,
+    /// `None` if only its parts are left.
+    pub(super) own: Option<Entity>,
     /// By id, which is their order.
-    pub(super) parts: BTreeMap<String, Document>,
+    pub(super) parts: BTreeMap<String, Entity>,
+}
+
+/// One file or row.
+pub(super) struct Entity {
+    pub(super) data: Document,
+    pub(super) position: Position,
+}
+
+impl Message {
+    pub(super) fn fields(&self) -> Object<'_> {
+        let own = self.own.as_ref().map(|it| it.data.fields());
+        own.unwrap_or_default()
+    }
 }

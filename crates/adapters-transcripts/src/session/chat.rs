@@ -8,7 +8,11 @@ use chatalog_domain::{
     ToolContent, Turn, TurnId, TurnState, Usage,
 };
 
+use super::answers;
 use super::content::{UNKNOWN_TOOL, running_call};
+use crate::verdict::Verdict;
+
+const PREAMBLE_ID: &str = "preamble";
 
 /// A turn that has been started, or the place before the first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -22,15 +26,23 @@ pub(crate) struct ChatBuilder {
     current: Option<usize>,
     kept: HashSet<usize>,
     offer: Option<Offer>,
+    /// Injected text that starts a turn if the agent answers it, and is dropped otherwise.
+    trigger: Option<Offer>,
     /// Notices that wait for a turn to belong to.
-    notices: Vec<String>,
+    notices: Vec<ResponsePart>,
+    /// The notices from before the first prompt, and the time of the first.
+    preamble: (Vec<ResponsePart>, Option<Timestamp>),
     /// The node and part of each tool call.
     calls: HashMap<String, (usize, usize)>,
+    /// The calls, by node and part, in whose dialog a person has said something.
+    answered_calls: HashSet<(usize, usize)>,
     /// How often each id has been asked for.
     turn_ids: HashMap<TurnId, u32>,
     now: Option<Timestamp>,
     last_activity: Option<Timestamp>,
+    record_times: Vec<Timestamp>,
     has_preface: bool,
+    received: usize,
 }
 
 struct Node {
@@ -71,6 +83,27 @@ impl ChatBuilder {
     /// Sets the time of the events that follow.
     pub(crate) fn at(&mut self, time: Option<Timestamp>) {
         self.now = time.or(self.now);
+        self.note_record(time);
+    }
+
+    /// Notes that the file has a record of this time, even if that is left out.
+    pub(crate) fn note_record(&mut self, time: Option<Timestamp>) {
+        let new = time.filter(|time| self.record_times.last() != Some(time));
+        self.record_times.extend(new);
+    }
+
+    /// How many messages, texts, calls and results it has been given. It keeps every one.
+    pub(crate) fn received(&self) -> usize {
+        self.received
+    }
+
+    /// The verdict on a record before which it had [`received`](Self::received) so much.
+    pub(crate) fn verdict_since(&self, received: usize) -> Verdict {
+        if self.received > received {
+            Verdict::Used
+        } else {
+            Verdict::Unused
+        }
     }
 
     pub(crate) fn current(&self) -> TurnRef {
@@ -106,8 +139,15 @@ impl ChatBuilder {
         self.state() == Some(TurnState::InProgress)
     }
 
+    /// Whether the current turn directly follows `turn`, and has no answer.
+    pub(crate) fn is_unanswered_after(&self, turn: TurnRef) -> bool {
+        let current = self.current.map(|at| &self.nodes[at]);
+        current.is_some_and(|it| it.parent == turn.0 && it.turn.response_parts.is_empty())
+    }
+
     /// Starts a turn.
     pub(crate) fn prompt(&mut self, id: Option<String>, message: Message) {
+        self.received += 1;
         self.withdraw_offer();
         self.start(self.offering(id, message));
     }
@@ -130,35 +170,65 @@ impl ChatBuilder {
     pub(crate) fn offer(&mut self, id: Option<String>, message: Message) {
         self.withdraw_finished_command();
         if message.origin != MessageOrigin::User && (self.is_running() || self.offer.is_some()) {
-            return self.notice(message.text);
+            return self.push_notice(unanswered(message));
         }
+        self.received += 1;
         self.withdraw_offer();
         self.offer = Some(self.offering(id, message));
     }
 
-    /// Notes what a command printed. Some commands go on to prompt the agent.
-    pub(crate) fn command_output(&mut self, content: String) {
+    /// Starts a turn with injected text if the agent answers it with nothing else to answer.
+    pub(crate) fn trigger(&mut self, id: Option<String>, text: String) {
+        if !self.is_running() && self.offer.is_none() && self.trigger.is_none() {
+            let message = Message::new(MessageOrigin::SystemNotification, text);
+            self.trigger = Some(self.offering(id, message));
+        }
+    }
+
+    /// Notes what a command printed for a terminal. Some commands go on to prompt the agent.
+    pub(crate) fn command_output(&mut self, content: &str) {
         if self.is_running() {
             self.withdraw_offer();
         }
         if let Some(offer) = &mut self.offer {
             offer.has_run = true;
         }
-        self.notice(content);
+        let plain = anstream::adapter::strip_str(content).to_string();
+        self.notice(plain.trim().to_owned());
     }
 
     /// Settles that the offered message gets no answer.
     fn withdraw_offer(&mut self) {
+        self.trigger = None;
         if let Some(offer) = self.offer.take() {
-            self.notices.insert(offer.place, offer.message.text);
+            self.notices.insert(offer.place, unanswered(offer.message));
             self.place_notices();
         }
     }
 
     /// Notes something that the harness did. That is not conversation activity.
     pub(crate) fn notice(&mut self, content: String) {
+        self.push_notice(ResponsePart::notice(content));
+    }
+
+    /// Notes words of a person or another agent that start no turn.
+    pub(crate) fn notice_from(&mut self, origin: MessageOrigin, content: String) {
+        self.push_notice(ResponsePart::notice_from(origin, content));
+    }
+
+    /// Notes what a person said in the dialog of a call, unless that is known already.
+    pub(crate) fn dialog_answer(&mut self, call: &str, words: String) {
+        let call = self.calls.get(call).copied();
+        if call.is_none_or(|at| self.answered_calls.insert(at)) {
+            self.notice_from(MessageOrigin::User, words);
+        }
+    }
+
+    fn push_notice(&mut self, notice: ResponsePart) {
+        self.received += 1;
         self.has_preface |= self.nodes.is_empty();
-        self.notices.push(content);
+        self.preamble.1 = self.preamble.1.or(self.now);
+        self.notices.push(notice);
         if self.offer.is_none() {
             self.place_notices();
         }
@@ -166,12 +236,14 @@ impl ChatBuilder {
 
     pub(crate) fn text(&mut self, content: String) {
         if !content.trim().is_empty() {
+            self.received += 1;
             self.answering().push_markdown(content);
         }
     }
 
     pub(crate) fn reasoning(&mut self, content: String) {
         if !content.trim().is_empty() {
+            self.received += 1;
             self.answering().push_reasoning(content);
         }
     }
@@ -187,6 +259,7 @@ impl ChatBuilder {
 
     /// Adds a call, unless it is one that was announced already. Some models reuse ids.
     pub(crate) fn tool_call(&mut self, id: &str, name: &str, input: Option<String>) {
+        self.received += 1;
         let mut call = running_call(ToolCallId::new(id), name, input);
         let in_this_turn = self
             .calls
@@ -216,7 +289,11 @@ impl ChatBuilder {
         if let Some(call) = self.call(id) {
             call.complete(success && !call.has_failed());
             call.keep_longer_result(content);
+            if let Some(words) = answers::in_result(call) {
+                self.dialog_answer(id, words);
+            }
         }
+        self.received += 1;
         self.touch();
     }
 
@@ -239,6 +316,7 @@ impl ChatBuilder {
 
     /// Ends the turn that is running or on offer as interrupted.
     pub(crate) fn cancel(&mut self) {
+        self.trigger = None;
         self.withdraw_finished_command();
         if self.offer.is_some() || self.current.is_some() {
             self.answering().state = TurnState::Cancelled;
@@ -246,6 +324,7 @@ impl ChatBuilder {
     }
 
     pub(crate) fn fail(&mut self, error: ErrorInfo) {
+        self.received += 1;
         self.answering().fail(error);
     }
 
@@ -263,11 +342,11 @@ impl ChatBuilder {
         }
     }
 
-    /// Undoes the last `prompts` prompts, and everything after them.
+    /// Undoes the last `prompts` prompts, scheduled ones included, and everything after them.
     pub(crate) fn rewind(&mut self, prompts: usize) {
-        let origin = self.prompt_origin();
+        let origins = [self.prompt_origin(), MessageOrigin::Automation];
         let typed = self.path().map(|at| &self.nodes[at]);
-        let typed = typed.filter(|node| node.turn.message.origin == origin);
+        let typed = typed.filter(|node| origins.contains(&node.turn.message.origin));
         if let Some(earliest) = typed.take(prompts).last().map(|node| node.parent) {
             self.continue_from(TurnRef(earliest));
         }
@@ -279,10 +358,17 @@ impl ChatBuilder {
     }
 
     pub(crate) fn finish(mut self) -> History {
+        let is_from_agent = |it: &mut Offer| it.message.origin == MessageOrigin::Agent;
+        let is_all = self.nodes.is_empty();
+        if let Some(only_message) = self.offer.take_if(|it| is_all && is_from_agent(it)) {
+            self.start(only_message);
+        }
         self.withdraw_offer();
         self.keep(self.current());
         let mut history = History {
+            turns: Vec::from_iter(self.take_preamble()),
             last_activity: self.last_activity,
+            record_times: self.record_times,
             ..History::default()
         };
         for (at, mut node) in self.nodes.into_iter().enumerate() {
@@ -299,6 +385,22 @@ impl ChatBuilder {
             }
         }
         history
+    }
+
+    /// What came before the first prompt, as a turn without a message. Alone it is no conversation.
+    fn take_preamble(&mut self) -> Option<Turn> {
+        let (mut notices, started_at) = std::mem::take(&mut self.preamble);
+        notices.append(&mut self.notices);
+        notices.retain(|notice| !is_blank(notice));
+        if notices.is_empty() || self.nodes.is_empty() {
+            return None;
+        }
+        let first_prompt = self.nodes[0].turn.started_at;
+        let message = Message::new(MessageOrigin::SystemNotification, "");
+        let mut turn = Turn::new(self.unique_id(Some(PREAMBLE_ID.into()), None), message);
+        turn.started_at = started_at.into_iter().chain(first_prompt).min();
+        (turn.response_parts, turn.state) = (notices, TurnState::Complete);
+        Some(turn)
     }
 
     /// The current turn and those before it, latest first.
@@ -347,8 +449,14 @@ impl ChatBuilder {
             id,
             mut message,
             at,
+            place,
             ..
         } = offer;
+        self.trigger = None;
+        if self.current.is_none() && !self.is_subagent && !message.is_empty() {
+            let earlier = self.notices.drain(..place.min(self.notices.len()));
+            self.preamble.0.extend(earlier);
+        }
         let (number, id) = (self.nodes.len(), self.unique_id(id, at));
         if message.origin == MessageOrigin::User {
             message.origin = self.prompt_origin();
@@ -372,7 +480,8 @@ impl ChatBuilder {
 
     /// The turn that the agent's output belongs to, marked as running.
     fn answering(&mut self) -> &mut Turn {
-        let current = match (self.offer.take(), self.current) {
+        let trigger = self.trigger.take();
+        let current = match (self.offer.take().or(trigger), self.current) {
             (Some(offer), _) => self.start(offer),
             (None, Some(current)) => current,
             (None, None) => {
@@ -396,9 +505,8 @@ impl ChatBuilder {
 
     fn place_notices(&mut self) {
         if let Some(current) = self.current {
-            let notices = self.notices.drain(..).filter(|it| !it.trim().is_empty());
-            let parts = notices.map(ResponsePart::notice);
-            self.nodes[current].turn.response_parts.extend(parts);
+            let notices = self.notices.drain(..).filter(|it| !is_blank(it));
+            self.nodes[current].turn.response_parts.extend(notices);
         }
     }
 
@@ -414,4 +522,16 @@ impl ChatBuilder {
             turn.duration = turn.duration.max(millis);
         }
     }
+}
+
+/// A message that started no turn. What another agent says is conversation all the same.
+fn unanswered(message: Message) -> ResponsePart {
+    match message.origin {
+        MessageOrigin::Agent => ResponsePart::notice_from(message.origin, message.text),
+        _ => ResponsePart::notice(message.text),
+    }
+}
+
+fn is_blank(notice: &ResponsePart) -> bool {
+    matches!(notice, ResponsePart::SystemNotification { content, .. } if content.trim().is_empty())
 }

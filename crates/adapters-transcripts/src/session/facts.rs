@@ -9,6 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::{ChangeTally, Child, subagents};
 use crate::files::SourceFile;
 use crate::losses::Losses;
+use crate::verdict::Rule;
+
+/// What git calls the branch of a detached checkout. Claude Code also writes it outside any.
+const NO_BRANCH: &str = "HEAD";
 
 /// What a transcript says about its session, apart from the conversation.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -29,6 +33,12 @@ impl Facts {
             self.github.owner = Some(owner.to_owned());
             self.github.repo = Some(repo.to_owned());
         }
+    }
+
+    /// Takes a later record's branch, unless that only says that there is none.
+    pub(crate) fn note_branch(&mut self, branch: Option<String>) {
+        let is_news = |branch: &String| branch != NO_BRANCH || self.branch.is_none();
+        self.branch = branch.filter(is_news).or(self.branch.take());
     }
 
     pub(crate) fn pull_request(&mut self, url: String) {
@@ -54,7 +64,9 @@ impl Facts {
         file: &SourceFile,
         losses: &mut Losses,
     ) -> Transcript {
-        if !history.is_empty() {
+        if history.is_empty() {
+            losses.leave_out_file(&file.path, Rule::NoConversation);
+        } else {
             history.last_activity.get_or_insert(file.modified_at());
         }
         let subagents = subagents::resolve(&history, children, &file.path, losses);
@@ -88,9 +100,13 @@ impl Facts {
             Ok(folder) => imported.set(&keys::WORKING_DIRECTORIES, folder.map(|it| vec![it])),
             Err(cause) => imported.reject("the working directory", &cause),
         }
-        let mut git = GitState::default();
-        git.branch = self.branch;
-        imported.set(&keys::GIT, git.branch.is_some().then_some(git));
+        // An empty state replaces a branch that an older reader stored.
+        let git = self.branch.map(|branch| {
+            let mut git = GitState::default();
+            git.branch = Some(branch).filter(|it| it != NO_BRANCH);
+            git
+        });
+        imported.set(&keys::GIT, git);
         let linked = self.github != GitHubState::default();
         imported.set(&keys::GITHUB, linked.then_some(self.github));
     }

@@ -1,15 +1,18 @@
 //! What all formats share in putting a session together.
 
+mod answers;
 mod changes;
 mod chat;
 mod content;
 mod facts;
+mod markup;
 mod subagents;
 
 pub(crate) use changes::{ChangeTally, LineCounts};
 pub(crate) use chat::{ChatBuilder, TurnRef};
 pub(crate) use content::{block_attachment, file_attachment, running_call, tool_output};
 pub(crate) use facts::Facts;
+pub(crate) use markup::{between_tags, trim_start, without_context};
 pub(crate) use subagents::{Child, root_of};
 
 /// The notice that stands where an agent summarised its context.

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::iter;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use chatalog_domain::{
     ChatId, History, Message, MessageOrigin, NativeId, Spawn, Subagent, Title, ToolCall, Turn,
@@ -10,14 +10,20 @@ use chatalog_domain::{
 
 use crate::json::Object;
 use crate::losses::Losses;
+use crate::verdict::Rule;
 
 /// The tools that start a subagent, and the argument that holds its task.
-const SPAWNING_TOOLS: [(&str, &str); 5] = [
+const SPAWNING_TOOLS: [(&str, &str); 10] = [
     ("Agent", "prompt"),
     ("Task", "prompt"),
     ("task", "prompt"),
     ("invoke_agent", "prompt"),
     ("spawn_agent", "message"),
+    ("subagent", "prompt"),
+    ("cli_help", "question"),
+    ("codebase_investigator", "objective"),
+    ("delegate_to_agent", "objective"),
+    ("generalist", "request"),
 ];
 
 /// A subagent as its format found it.
@@ -33,6 +39,8 @@ pub(crate) struct Child {
     /// Whether to leave it out if no call started it.
     pub(crate) needs_call: bool,
     pub(crate) history: History,
+    /// Its file, unless it shares its parent's.
+    pub(crate) path: Option<PathBuf>,
 }
 
 /// A call that may have started a subagent.
@@ -60,6 +68,11 @@ pub(super) fn resolve(
     path: &Path,
     losses: &mut Losses,
 ) -> Vec<Subagent> {
+    for empty in children.iter().filter(|it| it.history.is_empty()) {
+        if let Some(path) = &empty.path {
+            losses.leave_out_file(path, Rule::NoConversation);
+        }
+    }
     let mut named = Vec::new();
     for child in join_namesakes(children) {
         match (child.id.parse()).and_then(|id: NativeId| Ok((ChatId::subagent(&id)?, id))) {
@@ -95,12 +108,8 @@ pub(super) fn resolve(
         let site = if let Some(call) = &child.call {
             by_id.get(call.as_str()).copied()
         } else {
-            let task = first.as_ref().map(|message| message.text.trim());
-            let same = |it: &&Site| task.is_some() && it.task.as_deref().map(str::trim) == task;
-            unclaimed
-                .iter()
-                .position(same)
-                .map(|at| unclaimed.remove(at))
+            let found = first.as_ref().and_then(|it| caller(&it.text, &unclaimed));
+            found.map(|at| unclaimed.remove(at))
         };
         if let Some(message) = first.filter(|message| message.is_empty()) {
             let task = site.and_then(|site| site.task.clone());
@@ -115,9 +124,21 @@ pub(super) fn resolve(
                 spawn: site.map(|site| site.spawn.clone()),
                 history: child.history,
             });
+        } else {
+            losses.leave_out_file(child.path.as_deref().unwrap_or(path), Rule::Housekeeping);
         }
     }
     subagents
+}
+
+/// The site whose task is a subagent's first message. Gemini CLI puts the task into a template.
+fn caller(message: &str, sites: &[&Site]) -> Option<usize> {
+    /// A shorter task could be a part of any message.
+    const TELLING_BYTES: usize = 16;
+    let tasks = || sites.iter().map(|it| it.task.as_deref().map(str::trim));
+    let is_quoted = |task: &str| task.len() >= TELLING_BYTES && message.contains(task);
+    (tasks().position(|task| task == Some(message.trim())))
+        .or_else(|| tasks().position(|task| task.is_some_and(is_quoted)))
 }
 
 /// A subagent's records can be both among its parent's and in a file of its own.
@@ -142,6 +163,7 @@ impl Child {
 
         let own = std::mem::take(&mut self.history);
         self.history.last_activity = own.last_activity.max(other.history.last_activity);
+        self.history.record_times = [&own, &other.history].map(|it| &*it.record_times).concat();
         for stored in other.history.merge(&own.merge(&[])) {
             match stored.position {
                 Some(_) => self.history.turns.push(stored.turn),

@@ -41,6 +41,11 @@ fn part(part: &ResponsePart) -> String {
         ResponsePart::Markdown { content, .. } => content.clone(),
         ResponsePart::Reasoning { content, .. } => format!("~{content}"),
         ResponsePart::Error { error, .. } => format!("!{}", error.message),
+        ResponsePart::SystemNotification {
+            content,
+            origin: Some(origin),
+            ..
+        } => format!("({origin:?}: {content})"),
         ResponsePart::SystemNotification { content, .. } => {
             format!("({})", content.replace("\n\n", ": "))
         }

@@ -17,9 +17,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::files::SourceFile;
-use crate::lines::{Place, Verdict};
+use crate::lines::Place;
 use crate::memo;
 use crate::session::{ChatBuilder, Facts};
+use crate::verdict::Verdict;
 
 /// Less than this is read again faster than a bookmark is kept.
 const LEAST_OFFSET: u64 = if cfg!(test) { 1 } else { 256 << 10 };

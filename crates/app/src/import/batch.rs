@@ -9,6 +9,7 @@ use chatalog_ports::{
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
 
+use super::chats::{self, Claim};
 use super::refresh::{self, Extent};
 use super::{Import, Job, Outcome, new_session};
 use crate::search::Fresh;
@@ -31,6 +32,7 @@ struct Done {
     /// Whether its files have to be read again next time, even if they stay as they are.
     retry: bool,
     staged: Option<(NewEntry, Vec<Document>)>,
+    claims: Vec<Claim>,
 }
 
 impl Import<'_> {
@@ -93,6 +95,9 @@ impl Import<'_> {
                 }
             }
         }
+        for done in done.iter_mut().filter(|done| !done.retry) {
+            self.take_over_subagents(done).await;
+        }
         let read = done.into_iter().filter(|done| !done.retry);
         let sources: Vec<_> = read.map(|done| done.source).collect();
         if !sources.is_empty() {
@@ -100,6 +105,23 @@ impl Import<'_> {
         }
 
         Ok(())
+    }
+
+    /// Moves into their parent the subagents that an earlier import listed as sessions.
+    async fn take_over_subagents(&self, done: &mut Done) {
+        for claim in std::mem::take(&mut done.claims) {
+            let chat = self.app.session(claim.session.clone()).chat(claim.chat);
+            match chat.claim(claim.backing).await {
+                Ok(_) => self.tally.outcome(claim.session, Outcome::Updated),
+                // A host's session holds the conversation, or the chat was deleted.
+                Err(Error::BackingTaken { .. } | Error::ChatNotFound { .. }) => {}
+                Err(Error::ChatBusy { .. }) => done.retry = true,
+                Err(error) => {
+                    done.retry = true;
+                    (self.tally).problems([Problem::new(&done.path, error.with_cause())]);
+                }
+            }
+        }
     }
 
     async fn run(
@@ -122,20 +144,21 @@ impl Import<'_> {
     ) -> Result<Result<Done, Problem>> {
         let read = match &target {
             Some(target) => self.refresh(provider, &candidate, target).await,
-            None => candidate.reader.read().await,
+            None => (candidate.reader.read().await).map(|reading| (reading, Vec::new())),
         };
-        let mut reading = match read {
-            Ok(reading) => reading,
+        let (mut reading, mut claims) = match read {
+            Ok(read) => read,
             Err(problem) => return Ok(Err(problem)),
         };
         self.tally.read(provider, &candidate.id, &mut reading);
 
-        let (id, transcript) = (candidate.id, reading.transcript);
+        let (id, mut transcript) = (candidate.id, reading.transcript);
         let session = SessionUri::new(provider.clone(), id.clone());
         let (mut is_session, mut staged) = (true, None);
         match target {
             Some(target) => is_session = target.session == session,
             None if transcript.has_conversation() => {
+                claims = chats::adopt(self.ports, provider, &session, &mut transcript).await?;
                 staged = Some(new_session::stage(self.ports, batch, session, transcript).await?);
             }
             None => is_session = false,
@@ -150,17 +173,18 @@ impl Import<'_> {
             },
             retry: reading.incomplete,
             staged,
+            claims,
         }))
     }
 
     /// Brings a stored chat up to date, by the tail of its transcript if that is enough. Returns
-    /// the reading without its transcript.
+    /// the reading without its transcript, and the claims of its subagents.
     async fn refresh(
         &self,
         provider: &ProviderId,
         candidate: &Candidate,
         target: &BackedChat,
-    ) -> Result<Reading, Problem> {
+    ) -> Result<(Reading, Vec<Claim>), Problem> {
         let problem = |error: Error| Problem::new(&candidate.path, error.with_cause());
         let mut tail = candidate.reader.read_tail().await;
         loop {
@@ -174,7 +198,7 @@ impl Import<'_> {
                 reading.incomplete |= refreshed.is_deferred || !refreshed.failures.is_empty();
                 (reading.problems).extend(refreshed.failures.into_iter().map(problem));
                 (self.tally).outcome(target.session.clone(), refreshed.outcome);
-                return Ok(reading);
+                return Ok((reading, refreshed.claims));
             }
         }
     }

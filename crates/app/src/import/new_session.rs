@@ -17,10 +17,9 @@ pub(super) async fn stage(
     ports: &Ports,
     batch: &dyn Batch,
     session: SessionUri,
-    mut transcript: Transcript,
+    transcript: Transcript,
 ) -> Result<(NewEntry, Vec<Document>)> {
     let provider = session.provider();
-    chats::adopt(ports, provider, &session, &mut transcript).await?;
     let started_at = transcript.started_at;
     let envelope = Envelope {
         session: session.clone(),
@@ -37,12 +36,12 @@ pub(super) async fn stage(
         turns: Vec::new(),
     };
     let mut default_chat = chats::merge(&blank, transcript.history);
+    default_chat.record.reader_version = transcript.reader_version;
 
     let (mut databases, mut further) = (Vec::new(), ChatList::default());
     let mut documents = Vec::new();
     for subagent in transcript.subagents {
-        let blank = chats::blank_subagent(&session, &subagent, batch.allocate(), started_at);
-        let chat = chats::merge_subagent(provider, &blank, subagent);
+        let chat = chats::new_subagent(provider, &envelope, subagent, batch.allocate());
         // A subagent can outlive its parent's transcript, and is then all that the session has.
         if default_chat.record.title.is_none() {
             default_chat.record.title.clone_from(&chat.record.title);

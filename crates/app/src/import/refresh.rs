@@ -1,13 +1,18 @@
 //! Bringing a stored session up to date with its transcript.
 
-use chatalog_domain::{ChatKind, ChatList, ProviderId, SessionRecord, Subagent, Transcript};
-use chatalog_ports::{
-    BackedChat, Batch, ChatEdit, NewDatabase, Patience, Ports, StoredChat, TurnScope,
+use chatalog_domain::{
+    ChatKind, ChatList, ChatRecord, Correction, Layer, ProviderId, SessionRecord, StoredTurn,
+    Subagent, Transcript,
 };
+use chatalog_ports::{BackedChat, Batch, ChatEdit, NewDatabase, Patience, Ports, TurnScope};
 
-use super::{Outcome, chats};
+use super::Outcome;
+use super::chats::{self, Claim};
 use crate::sync::Dirty;
 use crate::{App, Error, Result, upkeep};
+
+/// Why a session that an older reader listed is hidden.
+const HOUSEKEEPING: &str = "its agent ran it for its own housekeeping, and nobody spoke in it";
 
 /// What became of a stored session.
 pub(super) struct Refreshed {
@@ -16,6 +21,7 @@ pub(super) struct Refreshed {
     pub(super) failures: Vec<Error>,
     /// Whether a chat is running, and so left for a later import.
     pub(super) is_deferred: bool,
+    pub(super) claims: Vec<Claim>,
 }
 
 /// How much of a conversation a transcript has.
@@ -36,7 +42,11 @@ pub(super) async fn run(
 ) -> Result<Option<Refreshed>> {
     let ports = &*app.ports;
     let mut locked = app.lock(session, Patience::Full).await?;
-    let target = locked.chat(chat).await?.entry;
+    let ChatRecord {
+        entry: target,
+        reader_version: target_version,
+        ..
+    } = locked.chat(chat).await?;
     let is_deferred = app.is_leased(&target.storage).await?;
     // A subagent's own file is read as a part of its parent's.
     if is_deferred || target.kind == ChatKind::Subagent {
@@ -44,9 +54,10 @@ pub(super) async fn run(
             outcome: Outcome::Unchanged,
             failures: Vec::new(),
             is_deferred,
+            claims: Vec::new(),
         }));
     }
-    chats::adopt(ports, provider, session, &mut transcript).await?;
+    let claims = chats::adopt(ports, provider, session, &mut transcript).await?;
     for spawn in transcript
         .subagents
         .iter_mut()
@@ -60,6 +71,10 @@ pub(super) async fn run(
         let deleted = ports.tombstones.deleted_chats(session).await?;
         (transcript.subagents).retain(|subagent| !deleted.contains(&subagent.chat));
     }
+
+    let version = transcript.reader_version;
+    let is_outdated = extent == Extent::Whole && target_version < version;
+    let correction = is_outdated.then(|| Correction::of(&transcript));
 
     let record = &mut locked.record;
     if transcript.has_conversation() {
@@ -76,52 +91,79 @@ pub(super) async fn run(
     if extent == Extent::Tail && !transcript.history.continues(&stored.turns) {
         return Ok(None);
     }
-    let merged = chats::merge(&stored, transcript.history);
-    record.note_chat(&merged.record);
-    let (subagents, failures) =
-        Subagents::compare(ports, provider, record, transcript.subagents).await;
+    let hides = is_outdated && transcript.is_housekeeping && is_untouched(record, &stored.turns);
+    let (mut merged, edit) = chats::update(&stored, transcript.history, correction.as_ref());
+    record.note_chat(&merged);
+    let mut subagents = Subagents::default();
+    let failures = subagents
+        .compare(
+            ports,
+            provider,
+            record,
+            transcript.subagents,
+            correction.as_ref(),
+        )
+        .await;
 
-    if !locked.is_changed() && merged.turns.is_empty() && subagents.is_empty() {
-        return Ok(Some(Refreshed {
-            outcome: Outcome::Unchanged,
-            failures,
-            is_deferred,
-        }));
+    let is_changed = locked.is_changed() || edit != ChatEdit::default() || !subagents.is_empty();
+    if is_changed || is_outdated {
+        // A subagent that could not be corrected gets another try with the next import.
+        if is_outdated && failures.is_empty() {
+            merged.reader_version = version;
+        }
+        let mut dirty = locked.mark_dirty().await?;
+        let batch = subagents.store(ports, provider, &mut dirty).await?;
+        dirty.write_chat(merged, edit).await?;
+        dirty.commit().await?.listed()?;
+        if let Some(batch) = batch {
+            upkeep::settle_quietly(&*batch, Vec::new()).await;
+        }
     }
-    let mut dirty = locked.mark_dirty().await?;
-    let batch = subagents.store(ports, provider, &mut dirty).await?;
-    dirty
-        .write_chat(merged.record, ChatEdit::turns(merged.turns))
-        .await?;
-    dirty.commit().await?.listed()?;
-    if let Some(batch) = batch {
-        upkeep::settle_quietly(&*batch, Vec::new()).await;
+    if hides {
+        app.exclude(session, HOUSEKEEPING).await?;
     }
+    let outcome = if is_changed || hides {
+        Outcome::Updated
+    } else {
+        Outcome::Unchanged
+    };
     Ok(Some(Refreshed {
-        outcome: Outcome::Updated,
+        outcome,
         failures,
         is_deferred,
+        claims,
     }))
+}
+
+/// Whether the session holds only what an import put there.
+fn is_untouched(record: &SessionRecord, turns: &[StoredTurn]) -> bool {
+    record.envelope.external
+        && record.chats.entries.is_empty()
+        && turns.iter().all(|it| !it.recorded)
+        && (record.metadata.iter()).all(|(layer, ..)| layer == Layer::Imported)
 }
 
 /// What has to be written for a session's subagents.
 #[derive(Default)]
 struct Subagents {
-    changed: Vec<StoredChat>,
+    stored: Vec<(ChatRecord, ChatEdit)>,
     new: Vec<Subagent>,
 }
 
 impl Subagents {
+    /// Finds what `read` changes. Returns why some chats could not be compared.
     async fn compare(
+        &mut self,
         ports: &Ports,
         provider: &ProviderId,
         record: &SessionRecord,
         read: Vec<Subagent>,
-    ) -> (Self, Vec<Error>) {
-        let (mut subagents, mut failures) = (Self::default(), Vec::new());
+        correction: Option<&Correction>,
+    ) -> Vec<Error> {
+        let mut failures = Vec::new();
         for subagent in read {
             let Some(entry) = record.chats.get(&subagent.chat) else {
-                subagents.new.push(subagent);
+                self.new.push(subagent);
                 continue;
             };
             let mut stored = match ports
@@ -136,16 +178,16 @@ impl Subagents {
                 }
             };
             stored.record.entry.clone_from(entry);
-            let chat = chats::merge_subagent(provider, &stored, subagent);
-            if !chat.turns.is_empty() || chat.record != stored.record {
-                subagents.changed.push(chat);
+            let (chat, edit) = chats::update_subagent(provider, &stored, subagent, correction);
+            if edit != ChatEdit::default() || chat != stored.record {
+                self.stored.push((chat, edit));
             }
         }
-        (subagents, failures)
+        failures
     }
 
     fn is_empty(&self) -> bool {
-        self.changed.is_empty() && self.new.is_empty()
+        self.stored.is_empty() && self.new.is_empty()
     }
 
     /// Writes the chats and their entries. Returns the batch of the new ones, to be settled.
@@ -156,11 +198,9 @@ impl Subagents {
         dirty: &mut Dirty<'_>,
     ) -> Result<Option<Box<dyn Batch>>> {
         let mut entries = Vec::new();
-        for chat in self.changed {
-            entries.push(chat.record.entry.clone());
-            dirty
-                .write_chat(chat.record, ChatEdit::turns(chat.turns))
-                .await?;
+        for (chat, edit) in self.stored {
+            entries.push(chat.entry.clone());
+            dirty.write_chat(chat, edit).await?;
         }
         let mut new_batch = None;
         if !self.new.is_empty() {
@@ -170,13 +210,7 @@ impl Subagents {
             );
             let mut databases = Vec::new();
             for subagent in self.new {
-                let blank = chats::blank_subagent(
-                    &envelope.session,
-                    &subagent,
-                    batch.allocate(),
-                    envelope.started_at,
-                );
-                let chat = chats::merge_subagent(provider, &blank, subagent);
+                let chat = chats::new_subagent(provider, &envelope, subagent, batch.allocate());
                 entries.push(chat.record.entry.clone());
                 databases.push(NewDatabase::Chat(Box::new(chat)));
             }

@@ -1,5 +1,6 @@
 //! What an import is asked, and what it answers.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -102,6 +103,8 @@ pub struct ImportReport {
     pub problems: Vec<Problem>,
     /// Records that were passed over because their type is not known.
     pub unknown_records: u64,
+    /// Records that were left out on purpose, by the name of the rule, in the files that were read.
+    pub left_out: BTreeMap<String, u64>,
     /// Where the import looked.
     pub searched: Vec<SearchedFolder>,
     /// What became of each profile of VS Code.

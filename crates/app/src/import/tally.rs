@@ -1,6 +1,6 @@
 //! Counting what an import does.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use chatalog_domain::{NativeId, Problem, ProviderId, SessionUri};
@@ -27,6 +27,7 @@ struct State {
     report: ImportReport,
     outcomes: HashMap<SessionUri, Outcome>,
     unknown_records: HashMap<(ProviderId, NativeId), u64>,
+    left_out: HashMap<(ProviderId, NativeId), BTreeMap<&'static str, u64>>,
     informed: Vec<ProviderId>,
     done: usize,
     total: usize,
@@ -57,6 +58,13 @@ impl<'a> Tally<'a> {
         if reading.unknown_records > 0 {
             let key = (provider.clone(), id.clone());
             state.unknown_records.insert(key, reading.unknown_records);
+        }
+        if !reading.left_out.is_empty() {
+            let mut counts = BTreeMap::new();
+            for records in &reading.left_out {
+                *counts.entry(records.rule).or_default() += records.count();
+            }
+            (state.left_out).insert((provider.clone(), id.clone()), counts);
         }
         if reading.informs_others && !state.informed.contains(provider) {
             state.informed.push(provider.clone());
@@ -98,6 +106,9 @@ impl<'a> Tally<'a> {
             unknown_records: state.unknown_records.values().sum(),
             ..state.report
         };
+        for (rule, count) in state.left_out.into_values().flatten() {
+            *report.left_out.entry(rule.to_owned()).or_default() += count;
+        }
         // Jobs finish in any order, and a second pass or a fork meets the same file again.
         report.problems.sort();
         report.problems.dedup();

@@ -64,6 +64,14 @@ pub(super) fn call_line(call: &ToolCall) -> (Style, String) {
     (style, format!("→ {}{outcome}{about}", call.display_name))
 }
 
+fn sender(origin: MessageOrigin) -> &'static str {
+    match origin {
+        MessageOrigin::User => "You",
+        MessageOrigin::Agent => "From an agent",
+        _ => "Automatic",
+    }
+}
+
 struct Page<'a, 'c> {
     console: &'a mut Console<'c>,
     chats: &'a [Chat],
@@ -126,10 +134,10 @@ impl<'a> Page<'a, '_> {
     }
 
     fn turn(&mut self, turn: &'a Turn) -> io::Result<()> {
-        let sender = match turn.message.origin {
-            MessageOrigin::User => "You",
-            MessageOrigin::Agent => "From an agent",
-            _ => "Automatic",
+        let sender = if turn.is_preamble() {
+            "Before the first prompt"
+        } else {
+            sender(turn.message.origin)
         };
         let when = turn
             .started_at
@@ -177,6 +185,14 @@ impl<'a> Page<'a, '_> {
         match part {
             ResponsePart::Markdown { content, .. } => self.paragraph(PLAIN, content),
             ResponsePart::Reasoning { content, .. } => self.detail(&format!("Thinking: {content}")),
+            ResponsePart::SystemNotification {
+                content,
+                origin: Some(origin),
+                ..
+            } => {
+                self.brief(ACCENT.bold(), sender(*origin))?;
+                self.indented("> ", |page| page.paragraph(PLAIN, content))
+            }
             ResponsePart::SystemNotification { content, .. } => {
                 self.detail(&format!("· {}", self.gist(content)))
             }

@@ -30,6 +30,9 @@ pub struct ChatRecord {
     /// The totals of its file edits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,
+    /// The version of the reader that last imported it and its subagents. Data of 0.1.0 has none.
+    #[serde(default)]
+    pub reader_version: u32,
 }
 
 impl ChatRecord {
@@ -44,6 +47,7 @@ impl ChatRecord {
             modified_at,
             working_directories: Vec::new(),
             changes: None,
+            reader_version: 0,
         }
     }
 

@@ -144,7 +144,7 @@ fn as_cut(part: &ResponsePart) -> Option<&ErrorInfo> {
 }
 
 fn is_seam(part: &ResponsePart) -> bool {
-    matches!(part, ResponsePart::SystemNotification { content } if content == SEAM)
+    matches!(part, ResponsePart::SystemNotification { content, .. } if content == SEAM)
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! A chat's turns as a transcript tells them, and how they join the stored ones.
 
+mod correction;
 mod cut_short;
 mod pairing;
 mod partial;
@@ -13,7 +14,9 @@ mod tests;
 
 use std::collections::{HashMap, HashSet};
 
-use crate::{Activity, Timestamp, Title, Turn, TurnId, TurnState};
+pub use correction::Correction;
+
+use crate::{Activity, MessageOrigin, Timestamp, Title, Turn, TurnId, TurnState};
 
 /// A turn as a store holds it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,6 +42,8 @@ pub struct History {
     pub rewinds_by_removal: bool,
     /// The time of the last conversation activity.
     pub last_activity: Option<Timestamp>,
+    /// The times of the records that were read, including those that were left out.
+    pub record_times: Vec<Timestamp>,
 }
 
 impl History {
@@ -178,14 +183,15 @@ impl StoredTurn {
     }
 
     /// The title that a chat with these turns has if nobody names it. A slash command says little
-    /// about a conversation, so it serves only if there is no other prompt.
+    /// about a conversation, so it serves only if there is no other prompt. Last comes a message
+    /// that no person typed, without the markup that its harness put around it.
     pub fn automatic_title(turns: &[Self]) -> Option<Title> {
         let messages = || Self::current(turns).map(|turn| &turn.message);
-        let typed = messages().filter(|message| message.origin == crate::MessageOrigin::User);
-        let prompts = typed.filter(|message| !message.is_command());
-        prompts
-            .chain(messages())
-            .find_map(|message| Title::from_prompt(&message.text))
+        let typed = || messages().filter(|message| message.origin == MessageOrigin::User);
+        let prompts = typed().filter(|message| !message.is_command());
+        let mut by_person = prompts.chain(typed());
+        (by_person.find_map(|message| Title::from_prompt(&message.text)))
+            .or_else(|| messages().find_map(|it| Title::from_prompt(&without_markup(&it.text))))
     }
 
     /// Until a prompt is answered, a better copy of it can still arrive.
@@ -194,11 +200,30 @@ impl StoredTurn {
         let is_open = old.state == TurnState::InProgress && old.response_parts.is_empty();
         let is_bettered = is_open && old.usage.is_none() && !read.message.is_empty();
         let is_unnamed = old.id.is_provisional() && !self.recorded && self.position.is_some();
-        is_unnamed && (is_bettered || old.message.text == read.message.text)
+        let is_same = old.message.text == read.message.text && !read.is_preamble();
+        is_unnamed && (is_bettered || is_same)
     }
 
     fn current(turns: &[Self]) -> impl DoubleEndedIterator<Item = &Turn> {
         let current = turns.iter().filter(|it| it.position.is_some());
         current.map(|it| &it.turn)
     }
+}
+
+/// The text of a message that opens with a tag, without tags and without one-line elements such as
+/// ids and times. If those are all that it has, they stay.
+fn without_markup(text: &str) -> String {
+    if !text.trim_start().starts_with('<') {
+        return text.to_owned();
+    }
+    let is_markup = |line: &str| line.starts_with('<') && line.ends_with('>');
+    let lines = text.lines().map(str::trim);
+    let mut words: Vec<_> = lines
+        .filter(|it| !it.is_empty() && !is_markup(it))
+        .collect();
+    if words.is_empty() {
+        let after_tags = text.split('<').filter_map(|it| it.split_once('>'));
+        words.extend(after_tags.map(|(_, content)| content));
+    }
+    words.join(" ")
 }

@@ -53,7 +53,8 @@ pub(super) fn pair(
 
     let left = |at: usize| (open(at) && pairs[at].is_none()).then(|| Traits::of(stored[at]));
     let mut left: Vec<_> = (0..stored.len()).map(left).collect();
-    let right = |at: usize| (available(at) && !taken[at]).then(|| Traits::of(read[at]));
+    let is_free = |at: usize| available(at) && !taken[at] && !read[at].is_preamble();
+    let right = |at: usize| is_free(at).then(|| Traits::of(read[at]));
     let mut right: Vec<_> = (0..read.len()).map(right).collect();
     for fits in evidence {
         pair_by(*fits, &mut left, &mut right, &mut pairs);

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use crate::{ResponsePart, ToolStatus, Turn, TurnState};
+use crate::{ResponsePart, ToolCall, ToolCallId, ToolStatus, Turn, TurnState};
 
 /// Gives `read` whatever only `stored` has. `next_is_new` says whether a new turn follows it.
 pub(super) fn join(read: &mut Turn, stored: &Turn, next_is_new: bool) {
@@ -26,20 +26,35 @@ pub(super) fn join(read: &mut Turn, stored: &Turn, next_is_new: bool) {
 
 /// A result can shrink or vanish while its turn grows, as when the file that held it is removed.
 pub(super) fn keep_results(read: &mut Turn, stored: &Turn) {
-    let mut known = HashMap::<_, VecDeque<_>>::new();
-    for call in stored.tool_calls() {
-        known.entry(&call.tool_call_id).or_default().push_back(call);
-    }
-    for call in read.tool_calls_mut() {
-        let Some(old) = (known.get_mut(&call.tool_call_id)).and_then(VecDeque::pop_front) else {
-            continue;
-        };
-        let has_returned = |status: &ToolStatus| matches!(status, ToolStatus::Completed { .. });
-        if has_returned(&old.status) && !has_returned(&call.status) {
-            call.status = old.status.clone();
+    StoredResults::of([stored]).restore(read);
+}
+
+/// Stored calls by id. Calls that share an id are in their order.
+pub(super) struct StoredResults<'a>(HashMap<&'a ToolCallId, VecDeque<&'a ToolCall>>);
+
+impl<'a> StoredResults<'a> {
+    pub(super) fn of(turns: impl IntoIterator<Item = &'a Turn>) -> Self {
+        let mut known = HashMap::<_, VecDeque<_>>::new();
+        for call in turns.into_iter().flat_map(Turn::tool_calls) {
+            known.entry(&call.tool_call_id).or_default().push_back(call);
         }
-        let new = std::mem::replace(&mut call.content, old.content.clone());
-        call.keep_longer_result(new);
+        Self(known)
+    }
+
+    /// Gives each call of `read` its stored result, if that is the longer one.
+    pub(super) fn restore(&mut self, read: &mut Turn) {
+        for call in read.tool_calls_mut() {
+            let Some(old) = (self.0.get_mut(&call.tool_call_id)).and_then(VecDeque::pop_front)
+            else {
+                continue;
+            };
+            let has_returned = |status: &ToolStatus| matches!(status, ToolStatus::Completed { .. });
+            if has_returned(&old.status) && !has_returned(&call.status) {
+                call.status = old.status.clone();
+            }
+            let new = std::mem::replace(&mut call.content, old.content.clone());
+            call.keep_longer_result(new);
+        }
     }
 }
 
@@ -84,7 +99,7 @@ fn is_same(a: &ResponsePart, b: &ResponsePart) -> bool {
 /// only while no new turn follows.
 fn is_poorer(read: &Turn, stored: &Turn, next_is_new: bool) -> bool {
     let notice = |part: &ResponsePart| match part {
-        ResponsePart::SystemNotification { content } if !next_is_new => content.len(),
+        ResponsePart::SystemNotification { content, .. } if !next_is_new => content.len(),
         _ => 0,
     };
     let richness = |turn: &Turn| {

@@ -104,8 +104,7 @@ fn a_turn_grows_but_never_shrinks() {
 #[test]
 fn a_notice_is_kept_unless_it_may_have_become_the_next_turn() {
     let mut noticed = history("a");
-    let content = "/review".to_owned();
-    (noticed.turns[0].response_parts).push(ResponsePart::SystemNotification { content });
+    (noticed.turns[0].response_parts).push(ResponsePart::notice("/review"));
     let stored = noticed.merge(&[]);
     assert_eq!(history("a").merge(&stored), stored);
     assert_eq!(history("ab").merge(&stored), history("ab").merge(&[]));

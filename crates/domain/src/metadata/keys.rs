@@ -132,7 +132,7 @@ registry! {
         name: "git",
         example: r#"{"branch":"main","ahead":1,"detachedHead":true}"#,
         wins: Live,
-        project: |payload, git| payload.git = Some(git),
+        project: |payload, git| payload.git = (git != GitState::default()).then_some(git),
         recover: |payload| payload.git.clone(),
     }
     /// The GitHub repository, pull requests and issues that the session is linked to.

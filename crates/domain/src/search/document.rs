@@ -98,7 +98,11 @@ fn passages(StoredTurn { position, turn, .. }: &StoredTurn) -> Vec<Passage> {
     let mut texts = Vec::from_iter(is_prompt.then(|| turn.message.text.clone()));
     for part in &turn.response_parts {
         match part {
-            ResponsePart::Markdown { content, .. } => texts.push(content.clone()),
+            ResponsePart::Markdown { content, .. }
+            | ResponsePart::SystemNotification {
+                content,
+                origin: Some(_),
+            } => texts.push(content.clone()),
             ResponsePart::ToolCall { tool_call } => texts.push(commands_and_paths(tool_call)),
             _ => {}
         }

@@ -249,7 +249,7 @@ impl RunningTurn {
                 None
             }
             EventKind::Notice(content) if !content.trim().is_empty() => {
-                Some(self.add(ResponsePart::SystemNotification { content }))
+                Some(self.add(ResponsePart::notice(content)))
             }
             EventKind::Usage(usage) => {
                 self.usage += usage;

@@ -47,9 +47,7 @@ fn each_detail_adds_to_the_last_and_none_has_reasoning_errors_or_outputs() {
         ResponsePart::Error {
             error: ErrorInfo::new("kind", "cause"),
         },
-        ResponsePart::SystemNotification {
-            content: "notice".into(),
-        },
+        ResponsePart::notice("notice"),
     ]);
     turn.push_markdown("Two.");
 

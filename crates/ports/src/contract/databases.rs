@@ -125,6 +125,23 @@ pub async fn turns_are_paged_from_the_end_and_truncated(ports: &Ports) {
     );
 }
 
+pub async fn an_erased_turn_frees_its_position(ports: &Ports) {
+    let (storage, _) = create_session(ports).await;
+    let (all, left) = (
+        testing::turns(&["a", "b", "c"]),
+        testing::turns(&["a", "c"]),
+    );
+    let edit = ChatEdit {
+        erase: vec![all[1].turn.id.clone()],
+        ..ChatEdit::turns(left[1..].to_vec())
+    };
+    ports.chats.write(&storage, None, edit).await.unwrap();
+    assert_eq!(
+        turns(ports, &storage, TurnScope::WithSuperseded).await,
+        left
+    );
+}
+
 pub async fn items_keep_their_order_and_their_contents(ports: &Ports) {
     let (storage, _) = create_session(ports).await;
     let item = |kind, name: &str, json: &str| Item {

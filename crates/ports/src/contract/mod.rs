@@ -46,6 +46,7 @@ macro_rules! store_contract {
             the_lock_stops_writers_but_not_readers_and_ends_when_dropped,
             a_late_acknowledgement_leaves_a_newer_receipt_pending,
             turns_are_paged_from_the_end_and_truncated,
+            an_erased_turn_frees_its_position,
             items_keep_their_order_and_their_contents,
             a_fingerprint_changes_with_a_write_and_not_with_a_read,
             a_removed_database_is_missing_and_no_write_recreates_it,

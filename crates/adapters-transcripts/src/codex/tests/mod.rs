@@ -2,6 +2,7 @@
 
 mod threads;
 mod turns;
+mod unusual;
 
 use std::fs;
 

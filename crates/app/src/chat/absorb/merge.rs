@@ -1,8 +1,10 @@
 //! What becomes of an absorbed session's turns, links and metadata.
 
+use std::collections::HashSet;
+
 use chatalog_domain::{
-    ChatId, ChatOrigin, ChatRecord, ChatUri, History, Layer, Metadata, ResponsePart, SessionRecord,
-    SessionUri, StoredTurn, TitleSource, ToolContent, keys,
+    ChatId, ChatKind, ChatOrigin, ChatRecord, ChatUri, History, Layer, Metadata, ResponsePart,
+    SessionRecord, SessionUri, StoredTurn, TitleSource, ToolContent, keys,
 };
 use chatalog_ports::StoredChat;
 
@@ -55,7 +57,12 @@ impl Moves {
 }
 
 /// The new record of `ours`, with the turns that it gains from `theirs`.
-pub(super) fn joined(ours: &StoredChat, theirs: StoredChat) -> StoredChat {
+pub(super) fn joined(ours: &StoredChat, mut theirs: StoredChat) -> StoredChat {
+    if ours.record.entry.kind == ChatKind::Subagent {
+        // Read as a session of its own, a subagent has its task as a person's prompt.
+        let known: HashSet<_> = ours.turns.iter().map(|it| &it.turn.id).collect();
+        (theirs.turns).retain(|it| it.recorded || !known.contains(&it.turn.id));
+    }
     if !theirs.turns.is_empty() && theirs.turns.iter().all(|it| it.recorded) {
         return continued(ours, theirs);
     }

@@ -167,7 +167,7 @@ fn outline(turn: &Turn) -> String {
     let part = |part: &ResponsePart| match part {
         ResponsePart::Markdown { content, .. } => content.clone(),
         ResponsePart::Reasoning { content, .. } => format!("~{content}"),
-        ResponsePart::SystemNotification { content } => format!("({content})"),
+        ResponsePart::SystemNotification { content, .. } => format!("({content})"),
         ResponsePart::Error { error } => format!("!{}", error.error_type),
         ResponsePart::ToolCall { tool_call } => {
             let state = match tool_call.status {

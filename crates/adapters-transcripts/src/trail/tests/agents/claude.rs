@@ -43,7 +43,7 @@ impl Agent for Claude {
     const MAIN: &str = "projects/p/s.jsonl";
 
     fn format(root: PathBuf) -> impl Format {
-        claude::Claude { root }
+        claude::Claude::at(root)
     }
 
     fn prompt(&mut self, out: &mut Script) {

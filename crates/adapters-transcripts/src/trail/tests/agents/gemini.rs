@@ -38,7 +38,10 @@ impl Agent for Gemini {
     const MAIN: &str = "tmp/p/chats/session-1.jsonl";
 
     fn format(root: PathBuf) -> impl Format {
-        gemini::Gemini { root }
+        gemini::Gemini {
+            root,
+            sandbox_root: None,
+        }
     }
 
     fn begin(&mut self, out: &mut Script) {

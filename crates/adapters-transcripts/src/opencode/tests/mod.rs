@@ -1,3 +1,5 @@
+mod unusual;
+
 use std::fs;
 
 use chatalog_domain::Transcript;
@@ -100,7 +102,10 @@ impl Store {
 
     fn format(&self) -> OpenCode {
         let root = self.home.root();
-        OpenCode { root }
+        OpenCode {
+            root,
+            database: None,
+        }
     }
 
     fn reading(&self, id: &str) -> Reading {

@@ -1,3 +1,7 @@
+mod unusual;
+
+use std::collections::BTreeMap;
+
 use chatalog_domain::Transcript;
 use serde_json::{Value, json};
 
@@ -34,7 +38,10 @@ fn result(response: &Value) -> Value {
 }
 
 fn gemini(home: &Home) -> Gemini {
-    Gemini { root: home.root() }
+    Gemini {
+        root: home.root(),
+        sandbox_root: None,
+    }
 }
 
 fn read(records: &[Value]) -> Transcript {
@@ -269,14 +276,18 @@ fn subagents_at_any_depth_join_their_session_and_outlive_it() {
 
 #[test]
 fn odd_records_neither_hide_nor_invent_turns() {
-    let history = read(&[
+    let home = Home::new();
+    let records = [
+        header("s"),
         user("a", "Look"),
         json!({"type": "user", "content": "An argument"}),
         reply("b", "Seen"),
         json!({"$set": {"messages": 7}}),
-    ])
-    .history;
-    assert_eq!(outline(&history), ["Look > Seen"]);
+    ];
+    home.write_records(CHAT, &records);
+    let reading = &read_all(&gemini(&home))["s"];
+    assert_eq!(outline(&reading.transcript.history), ["Look > Seen"]);
+    assert!(reading.problems.iter().map(|it| it.line).eq([Some(3)]));
 }
 
 #[test]

@@ -1,3 +1,5 @@
+mod unusual;
+
 use chatalog_domain::Transcript;
 use serde_json::{Value, json};
 
@@ -60,7 +62,7 @@ fn queued(prompt: &str) -> Value {
 }
 
 fn claude(home: &Home) -> Claude {
-    Claude { root: home.root() }
+    Claude::at(home.root())
 }
 
 fn read(records: &[Value]) -> Transcript {
@@ -138,8 +140,8 @@ fn the_branch_written_last_is_current() {
         outline(&read(&records).history),
         ["One > 1", "Two > 2", "Back > 4"]
     );
-    records.extend([user("j", "Anew"), reply("k<j", "5")]);
-    assert_eq!(outline(&read(&records).history), ["Anew > 5"]);
+    records.extend([user("j", "One anew"), reply("k<j", "5")]);
+    assert_eq!(outline(&read(&records).history), ["One anew > 5"]);
 }
 
 #[test]
@@ -474,7 +476,10 @@ fn a_command_can_print_and_then_be_answered() {
     ]);
     assert_eq!(
         outline(&transcript.history),
-        ["/plan > (/model) | (Set) | (/cost) | ($1) | (On) | The plan"]
+        [
+            "SystemNotification:  > (/model) | (Set) | (/cost) | ($1)",
+            "/plan > (On) | The plan"
+        ]
     );
 }
 

@@ -1,3 +1,5 @@
+mod unusual;
+
 use chatalog_domain::Transcript;
 use serde_json::{Value, json};
 

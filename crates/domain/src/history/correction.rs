@@ -1,0 +1,170 @@
+//! Replacing what an older reader made of a transcript.
+//!
+//! [`History::merge`] keeps the richer of two readings, because a poorer one usually means that the
+//! file was damaged. A better reader can be right with less text, or with the same text in other
+//! turns. So a stored turn gives way if the file still has all that it was made from.
+
+use std::collections::{HashMap, HashSet};
+
+use super::reread::StoredResults;
+use super::{History, StoredTurn};
+use crate::{ResponsePart, Timestamp, ToolCallId, Transcript, Turn};
+
+/// What a whole reading of a transcript found, in any of its chats.
+#[derive(Debug)]
+pub struct Correction {
+    record_times: HashSet<Timestamp>,
+    texts: HashSet<String>,
+    calls: HashSet<ToolCallId>,
+}
+
+impl Correction {
+    /// Takes stock of a whole reading.
+    pub fn of(transcript: &Transcript) -> Self {
+        let histories = || transcript.histories();
+        let turns = || histories().flat_map(|it| it.turns.iter().chain(&it.rewound));
+        let parts = turns().flat_map(|turn| &turn.response_parts);
+        let calls = turns().flat_map(Turn::tool_calls);
+        Self {
+            record_times: (histories().flat_map(|it| it.record_times.iter().copied())).collect(),
+            texts: parts.filter_map(answer_text).cloned().collect(),
+            calls: calls.map(|call| call.tool_call_id.clone()).collect(),
+        }
+    }
+
+    /// Whether the file has a record from this time or later, and so was not cut short before it.
+    pub fn reaches(&self, time: Timestamp) -> bool {
+        self.record_times.iter().any(|record| *record >= time)
+    }
+
+    /// The `stored` turns of one chat as `read` has them. A turn that the new reader does not make
+    /// is gone. One that a host recorded, or of which the file has lost something, stays as it is.
+    pub fn apply(&self, read: &mut History, stored: &[StoredTurn]) -> Vec<StoredTurn> {
+        read.keep_provisional_ids(stored);
+        let mut results = StoredResults::of(stored.iter().map(|it| &it.turn));
+        (read.turns.iter_mut().chain(&mut read.rewound)).for_each(|turn| results.restore(turn));
+
+        let new = read.turns.iter().chain(&read.rewound);
+        let new: HashMap<_, _> = new.map(|turn| (&turn.id, turn)).collect();
+        let stays = |it: &StoredTurn| {
+            it.recorded || !self.has_all_of(&it.turn, new.contains_key(&it.turn.id))
+        };
+        // If damage took a turn's prompt, its answer now reads as a part of the turn before it.
+        let has_lost_prompt = |it: &StoredTurn| {
+            let is_lost = !it.recorded && !new.contains_key(&it.turn.id) && stays(it);
+            it.position.is_some() && is_lost && self.has_of_answer(&it.turn).any(|has| has)
+        };
+        let corrected = stored.iter().enumerate().filter_map(|(at, old)| {
+            if stays(old) || stored.get(at + 1).is_some_and(has_lost_prompt) {
+                return Some(old.clone());
+            }
+            Some(StoredTurn {
+                position: old.position,
+                recorded: false,
+                turn: (*new.get(&old.turn.id)?).clone(),
+            })
+        });
+        corrected.collect()
+    }
+
+    /// Whether the file still has the record that began the turn, and all that the agent did in it.
+    fn has_all_of(&self, turn: &Turn, is_read_again: bool) -> bool {
+        let has_start = turn.started_at.map_or_else(
+            || !turn.response_parts.is_empty(),
+            |time| self.record_times.contains(&time),
+        );
+        (is_read_again || has_start) && self.has_of_answer(turn).all(|has| has)
+    }
+
+    /// For each text and call of the turn's answer, whether the file has it.
+    fn has_of_answer(&self, turn: &Turn) -> impl Iterator<Item = bool> {
+        let texts = turn.response_parts.iter().filter_map(answer_text);
+        let calls = turn
+            .tool_calls()
+            .map(|it| self.calls.contains(&it.tool_call_id));
+        texts.map(|text| self.texts.contains(text)).chain(calls)
+    }
+}
+
+fn answer_text(part: &ResponsePart) -> Option<&String> {
+    match part {
+        ResponsePart::Markdown { content, .. } | ResponsePart::Reasoning { content, .. } => {
+            Some(content)
+        }
+        ResponsePart::Error { error } => Some(&error.message),
+        ResponsePart::ToolCall { .. } | ResponsePart::SystemNotification { .. } => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Message, ToolCall, ToolContent, TurnId, TurnState};
+
+    /// A turn for each word, such as `1ask>a,b`: its id and time, its prompt and its replies.
+    fn history(words: &str) -> History {
+        let turn = |word: &str| {
+            let (prompt, replies) = word[1..].split_once('>').unwrap();
+            let mut turn = Turn::new(TurnId::new(&word[..1]), Message::user(prompt));
+            (replies.split_terminator(',')).for_each(|reply| turn.push_markdown(reply));
+            turn.started_at = Some(Timestamp::from_millis(word[..1].parse().unwrap()));
+            turn.state = TurnState::Complete;
+            turn
+        };
+        History {
+            turns: words.split_whitespace().map(turn).collect(),
+            ..History::default()
+        }
+    }
+
+    fn correct(stored: &[StoredTurn], mut read: History, times: &[i64]) -> Vec<StoredTurn> {
+        read.record_times = times.iter().copied().map(Timestamp::from_millis).collect();
+        let correction = Correction::of(&Transcript {
+            history: read.clone(),
+            ..Transcript::default()
+        });
+        let corrected = correction.apply(&mut read, stored);
+        read.merge(&corrected)
+    }
+
+    #[test]
+    fn a_misreading_gives_way_and_what_the_file_has_lost_stays() {
+        for (old, new, times, expected) in [
+            ("1ask+context>a", "1ask>a", &[1][..], "1ask>a"),
+            ("1ask>a,b", "1ask>a 2more>b", &[1, 2], "1ask>a 2more>b"),
+            ("1ask>a 2result>b", "1ask>a,b", &[1, 2], "1ask>a,b"),
+            ("1ask>a 2banner>", "1ask>a", &[1, 2], "1ask>a"),
+            ("1ask>a 2cut>", "1ask>a", &[1], "1ask>a 2cut>"),
+            ("1ask>a,cut", "1ask>a", &[1], "1ask>a,cut"),
+            ("1ask>a 2lost>b", "1ask>a,b", &[1], "1ask>a 2lost>b"),
+            ("1x>a 2y>b 3z+>c", "1x>a 3z>c", &[1, 3], "1x>a 2y>b 3z>c"),
+            ("1x+>a 2y>b", "1x>a", &[1], "1x>a 2y>b"),
+        ] {
+            let corrected = correct(&history(old).merge(&[]), history(new), times);
+            assert_eq!(corrected, history(expected).merge(&[]), "{old} as {new}");
+        }
+    }
+
+    #[test]
+    fn a_recorded_turn_stays() {
+        let stored = StoredTurn::record(history("1ask>a 2host>").turns, &[]);
+        assert_eq!(correct(&stored, history("1ask>a"), &[1, 2]), stored);
+    }
+
+    #[test]
+    fn a_call_that_moves_to_another_turn_keeps_a_result_whose_file_is_gone() {
+        let with_result = |words, result: &str| {
+            let (mut history, id) = (history(words), ToolCallId::new("call"));
+            let mut call = ToolCall::running(id, "shell");
+            call.content.push(ToolContent::text(result));
+            call.complete(true);
+            history.turns.last_mut().unwrap().push_tool_call(call);
+            history
+        };
+        let stored = with_result("1ask>a", "The whole output").merge(&[]);
+        assert_eq!(
+            correct(&stored, with_result("1ask>a 2more>", "Preview"), &[1, 2]),
+            with_result("1ask>a 2more>", "The whole output").merge(&[])
+        );
+    }
+}
