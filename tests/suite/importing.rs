@@ -1,7 +1,9 @@
 //! Imports that race, die or meet damage.
 
+pub(crate) mod accounting;
 mod agents;
 mod copies;
+mod correcting;
 mod cut_short;
 mod damage;
 mod field_reports;

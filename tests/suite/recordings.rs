@@ -1,6 +1,7 @@
 //! Real agents' files, compared with what was said and done while they were recorded.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -115,6 +116,30 @@ fn every_recording_reads_as_it_happened() {
             let link = items(&spawn.unwrap()["content"]).last().unwrap();
             assert_eq!(link["resource"], chat["resource"]);
         }
+    }
+}
+
+#[test]
+fn the_recording_of_opencode_2_reads_as_it_happened() {
+    let (sandbox, mut home) = (Sandbox::new(), files(&fixtures().join("home-opencode2")));
+    let scripts = home.remove(Path::new("expected.json")).unwrap();
+    for (path, content) in home {
+        sandbox.write(path, content);
+    }
+    assert_eq!(sandbox.json(&["import"])["unknownRecords"], 0);
+    assert_eq!(sandbox.rows().len(), 3);
+
+    for expected in serde_json::from_slice::<Vec<Value>>(&scripts).unwrap() {
+        let shown = sandbox.json(&["show", expected["id"].as_str().unwrap()]);
+        let (row, chats) = (&shown["session"], items(&shown["chats"]));
+        assert_eq!(row["title"], expected["title"]);
+        assert_eq!(row["workingDirectory"], "file:///srv/demo/shop");
+        assert_eq!(chats.len() - 1, items(&expected["subagents"]).len());
+        assert!(chats[1..].iter().all(|it| it["origin"]["kind"] == "tool"));
+        let prompts = items(&chats[0]["turns"])
+            .iter()
+            .map(|it| &it["message"]["text"]);
+        assert!(prompts.eq(items(&expected["turns"]).iter().map(|it| &it["user"])));
     }
 }
 

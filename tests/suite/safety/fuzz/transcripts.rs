@@ -12,8 +12,9 @@ use super::corpus::{self, Files, OPENCODE};
 use super::mutator::{Mutator, vocabulary};
 use super::{Case, assert_same};
 use crate::effort::seeds;
+use crate::importing::accounting::assert_accounted_for;
 use crate::safety::open;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, files};
 
 /// A case damages all of an agent's recordings, once or twice over.
 const CASES: u64 = 4;
@@ -25,6 +26,7 @@ async fn fuzz(reader: &str, folder: &str, older: fn(&Path, &[u8]) -> Files) {
         .iter()
         .flat_map(|(path, content)| older(path, content));
     let layouts = [older.collect(), recorded.clone(), recorded];
+    assert!(assert_accounted_for(&layouts[0]).await.1 > 0);
     for seed in seeds(CASES) {
         let (_case, mut mutator) = (Case(seed), Mutator::new(seed, &words));
         let (sandbox, layout) = (Sandbox::new(), &layouts[usize::try_from(seed % 3).unwrap()]);
@@ -35,6 +37,7 @@ async fn fuzz(reader: &str, folder: &str, older: fn(&Path, &[u8]) -> Files) {
             set_times(&sandbox, layout, Duration::from_secs(version));
             import(&store).await;
         }
+        assert_accounted_for(&files(&sandbox.home())).await;
 
         let stored = read_all(&store).await;
         assert_eq!(import(&store).await, 0, "a second import changed something");
