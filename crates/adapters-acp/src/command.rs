@@ -7,21 +7,8 @@ use std::time::Duration;
 use std::{env, fmt};
 
 use chatalog_domain::ProviderId;
+use chatalog_domain::provider::{PROVIDERS, ProviderDescriptor};
 use chatalog_ports::{AgentError, AgentErrorKind};
-
-/// Each known provider with its program, its arguments, and the npm package that has the program.
-const KNOWN: [(&str, &str, &[&str], &str); 5] = [
-    (
-        "claude",
-        "claude-agent-acp",
-        &[],
-        "@agentclientprotocol/claude-agent-acp",
-    ),
-    ("codex", "codex-acp", &[], "@agentclientprotocol/codex-acp"),
-    ("copilotcli", "copilot", &["--acp"], "@github/copilot"),
-    ("gemini", "gemini", &["--acp"], "@google/gemini-cli"),
-    ("opencode", "opencode", &["acp"], "opencode-ai"),
-];
 
 /// Where programs are looked for if there is no `PATH`.
 const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -84,12 +71,12 @@ impl AgentCommand {
         }
     }
 
-    /// The usual command of Claude Code, Codex, Copilot CLI, Gemini CLI or opencode.
+    /// The usual command of a [built-in](ProviderId::built_in) provider.
     pub fn known(provider: &ProviderId) -> Option<Self> {
-        let (_, program, args, _) = KNOWN.iter().find(|it| it.0 == provider.as_str())?;
+        let usual = ProviderDescriptor::of(provider)?.acp.as_ref()?;
         Some(Self {
-            args: args.iter().map(|arg| (*arg).to_owned()).collect(),
-            ..Self::new(program)
+            args: usual.args.iter().map(|arg| (*arg).to_owned()).collect(),
+            ..Self::new(usual.program)
         })
     }
 
@@ -100,8 +87,9 @@ impl AgentCommand {
         let path = own.or_else(|| env::var_os("PATH"));
         let found = which::which_in(&self.program, path.or(Some(FALLBACK_PATH.into())), base);
         found.map(|found| base.join(found)).map_err(|_| {
-            let advice = match KNOWN.iter().find(|it| self.program == Path::new(it.1)) {
-                Some((.., package)) => format!("install it with `npm install --global {package}`"),
+            let mut known = PROVIDERS.iter().filter_map(|it| it.acp.as_ref());
+            let advice = match known.find(|it| self.program == Path::new(it.program)) {
+                Some(it) => format!("install it with `npm install --global {}`", it.package),
                 None if self.program.to_string_lossy().contains(' ') => {
                     "no shell reads `command`, so its arguments go in `args`".to_owned()
                 }

@@ -143,46 +143,9 @@ impl ProviderId {
         Self("opencode".to_owned())
     }
 
-    /// The agents that Chatalog can import and run without being told how. Later versions may know
-    /// more.
-    pub fn built_in() -> Vec<Self> {
-        vec![
-            Self::claude(),
-            Self::codex(),
-            Self::copilot(),
-            Self::gemini(),
-            Self::opencode(),
-        ]
-    }
-
     /// The provider of sessions that have no agent.
     pub fn local() -> Self {
         Self("local".to_owned())
-    }
-
-    /// Parses a name as a person types it, where `copilot` stands for `copilotcli`.
-    pub fn from_name(name: &str) -> Result<Self, InvalidId> {
-        name.parse().map(Self::canonical)
-    }
-
-    /// The provider that a person means by this name.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn canonical(self) -> Self {
-        if self.0 == "copilot" {
-            Self::copilot()
-        } else {
-            self
-        }
-    }
-
-    /// The name as a person types it, which [`from_name`](Self::from_name) reads.
-    pub fn name(&self) -> &str {
-        if *self == Self::copilot() {
-            "copilot"
-        } else {
-            &self.0
-        }
     }
 }
 

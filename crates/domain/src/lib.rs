@@ -17,6 +17,7 @@ mod message;
 mod metadata;
 mod payload;
 mod problem;
+pub mod provider;
 mod query;
 mod queue;
 mod resume;

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::provider::ProviderDescriptor;
 use crate::{Backing, FolderUri, InvalidValue};
 
 /// The command that reopens a conversation in its agent's own interface. It is displayed as a line
@@ -33,23 +34,19 @@ impl ResumeCommand {
                 "this conversation's id cannot be passed to its agent safely",
             ));
         }
-        let (program, args) = match provider.as_str() {
-            program @ ("claude" | "gemini") => {
-                (program, vec!["--resume".to_owned(), id.to_string()])
-            }
-            "codex" => ("codex", vec!["resume".to_owned(), id.to_string()]),
-            "copilotcli" => ("copilot", vec![format!("--resume={id}")]),
-            "opencode" => ("opencode", vec!["--session".to_owned(), id.to_string()]),
-            _ => {
-                return Err(InvalidValue::new(format!(
-                    "`{provider}` has no program of its own to resume in"
-                )));
-            }
-        };
+        let command = ProviderDescriptor::of(provider).and_then(|it| it.resume.split_first());
+        let (program, args) = command.ok_or_else(|| {
+            InvalidValue::new(format!(
+                "`{provider}` has no program of its own to resume in"
+            ))
+        })?;
         let local = folder.filter(|it| it.as_str().starts_with("file://"));
         Ok(Self {
-            program: program.to_owned(),
-            args,
+            program: (*program).to_owned(),
+            args: args
+                .iter()
+                .map(|it| it.replace("{id}", id.as_str()))
+                .collect(),
             folder: local.map(FolderUri::display_path),
         })
     }

@@ -1,0 +1,153 @@
+//! The built-in providers. Everything that names them is generated from this table.
+
+use crate::{InvalidId, ProviderId};
+
+/// What Chatalog knows about a built-in provider, apart from how its files are read.
+#[derive(Debug)]
+pub struct ProviderDescriptor {
+    /// The scheme of its sessions' URIs. It is stored, so it never changes.
+    pub id: &'static str,
+    /// What a person types for it.
+    pub name: &'static str,
+    /// The product's name.
+    pub display_name: &'static str,
+    /// The environment variables that move its files.
+    pub variables: &'static [&'static str],
+    /// The program and arguments that reopen a conversation, with `{id}` for its id.
+    pub resume: &'static [&'static str],
+    /// How it is run over the Agent Client Protocol.
+    pub acp: Option<AcpDescriptor>,
+}
+
+/// The usual command that runs a provider over the Agent Client Protocol.
+#[derive(Debug)]
+pub struct AcpDescriptor {
+    /// The program.
+    pub program: &'static str,
+    /// Its arguments.
+    pub args: &'static [&'static str],
+    /// The npm package that has the program.
+    pub package: &'static str,
+}
+
+/// Every built-in provider.
+pub const PROVIDERS: &[ProviderDescriptor] = &[
+    ProviderDescriptor {
+        id: "claude",
+        name: "claude",
+        display_name: "Claude Code",
+        variables: &["CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME"],
+        resume: &["claude", "--resume", "{id}"],
+        acp: Some(AcpDescriptor {
+            program: "claude-agent-acp",
+            args: &[],
+            package: "@agentclientprotocol/claude-agent-acp",
+        }),
+    },
+    ProviderDescriptor {
+        id: "codex",
+        name: "codex",
+        display_name: "Codex",
+        variables: &["CODEX_HOME", "CODEX_SQLITE_HOME"],
+        resume: &["codex", "resume", "{id}"],
+        acp: Some(AcpDescriptor {
+            program: "codex-acp",
+            args: &[],
+            package: "@agentclientprotocol/codex-acp",
+        }),
+    },
+    ProviderDescriptor {
+        id: "copilotcli",
+        name: "copilot",
+        display_name: "Copilot CLI",
+        variables: &["COPILOT_HOME"],
+        resume: &["copilot", "--resume={id}"],
+        acp: Some(AcpDescriptor {
+            program: "copilot",
+            args: &["--acp"],
+            package: "@github/copilot",
+        }),
+    },
+    ProviderDescriptor {
+        id: "gemini",
+        name: "gemini",
+        display_name: "Gemini CLI",
+        variables: &["GEMINI_CLI_HOME"],
+        resume: &["gemini", "--resume", "{id}"],
+        acp: Some(AcpDescriptor {
+            program: "gemini",
+            args: &["--acp"],
+            package: "@google/gemini-cli",
+        }),
+    },
+    ProviderDescriptor {
+        id: "opencode",
+        name: "opencode",
+        display_name: "OpenCode",
+        variables: &["OPENCODE_DB", "XDG_DATA_HOME"],
+        resume: &["opencode", "--session", "{id}"],
+        acp: Some(AcpDescriptor {
+            program: "opencode",
+            args: &["acp"],
+            package: "opencode-ai",
+        }),
+    },
+];
+
+impl ProviderDescriptor {
+    /// The descriptor of a provider, if that is built in.
+    pub fn of(provider: &ProviderId) -> Option<&'static Self> {
+        PROVIDERS.iter().find(|it| it.id == provider.as_str())
+    }
+}
+
+impl ProviderId {
+    /// The agents that Chatalog can import and run without being told how. Later versions may know
+    /// more.
+    pub fn built_in() -> Vec<Self> {
+        PROVIDERS.iter().flat_map(|it| it.id.parse()).collect()
+    }
+
+    /// Parses a name as a person types it, where `copilot` stands for `copilotcli`.
+    pub fn from_name(name: &str) -> Result<Self, InvalidId> {
+        name.parse().map(Self::canonical)
+    }
+
+    /// The provider that a person means by this name.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn canonical(self) -> Self {
+        let named = PROVIDERS.iter().find(|it| it.name == self.as_str());
+        named.and_then(|it| it.id.parse().ok()).unwrap_or(self)
+    }
+
+    /// The name as a person types it, which [`from_name`](Self::from_name) reads.
+    pub fn name(&self) -> &str {
+        ProviderDescriptor::of(self).map_or(self.as_str(), |it| it.name)
+    }
+
+    /// The product's name, such as `Claude Code`. For a host's own provider it is the id.
+    pub fn display_name(&self) -> &str {
+        ProviderDescriptor::of(self).map_or(self.as_str(), |it| it.display_name)
+    }
+
+    /// The environment variables that move a built-in provider's files.
+    pub fn variables(&self) -> &'static [&'static str] {
+        ProviderDescriptor::of(self).map_or(&[], |it| it.variables)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_descriptor_has_a_valid_id_and_a_name_of_its_own() {
+        let ids = ProviderId::built_in();
+        assert_eq!(ids.len(), PROVIDERS.len());
+        for (id, descriptor) in ids.into_iter().zip(PROVIDERS) {
+            assert_eq!(id.name(), descriptor.name);
+            assert_eq!(ProviderId::from_name(descriptor.name), Ok(id));
+        }
+    }
+}
