@@ -5,28 +5,18 @@
 //! by a version number. Each record that holds words ends up in a turn, is left out by a named
 //! rule, or is reported with its file and line.
 
-mod claude;
-mod codex;
-mod copies;
-mod copilot;
-mod document;
-mod files;
+mod build;
+mod digest;
 mod folders;
-mod gemini;
+mod incremental;
 mod json;
-mod lines;
 pub mod live;
-mod losses;
-mod memo;
-mod opencode;
-mod platform;
-mod session;
+mod parse;
+mod problems;
+mod providers;
+mod scan;
 mod source;
-mod sqlite;
 #[cfg(test)]
 mod testing;
-mod trail;
-mod verdict;
-mod watch;
 
 pub use folders::AgentFolders;

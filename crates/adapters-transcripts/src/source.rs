@@ -15,20 +15,28 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::task::spawn_blocking;
 
-use crate::losses::Losses;
-use crate::memo::{self, digest};
-use crate::trail::{Log, Trail};
-use crate::watch::{Watch, Watched};
-
-/// Raise this when a reader makes something else of the same files. They are then all read again,
-/// and the stored turns corrected.
-pub(crate) const READER_VERSION: u32 = 5;
+use crate::build::events::LineDecoder;
+use crate::digest::digest;
+use crate::incremental::memo;
+use crate::incremental::{IncrementalRead, Log};
+use crate::problems::ReadProblems;
+use crate::scan::environment::Environment;
+use crate::scan::watch::{Watch, Watched};
 
 /// One agent's files.
 pub(crate) trait Format: Send + Sync + 'static {
-    type Plan: Plan;
+    type Files: SourceFiles;
 
+    /// The id in its descriptor.
     const PROVIDER: &str;
+
+    /// Works out its folders, without looking at them.
+    fn locate(environment: &Environment) -> Self;
+
+    /// A decoder of the JSON lines that the agent prints while it works, if it can print any.
+    fn decoder() -> Option<Box<dyn LineDecoder>> {
+        None
+    }
 
     /// The folders that [`discover`](Self::discover) looks in.
     fn locations(&self) -> Vec<PathBuf>;
@@ -39,20 +47,32 @@ pub(crate) trait Format: Send + Sync + 'static {
     }
 
     /// Groups the files into conversations. `known` has the memos of earlier readings.
-    fn discover(&self, known: &[SourceRecord], losses: &mut Losses) -> Vec<(String, Self::Plan)>;
+    fn discover(
+        &self,
+        known: &[SourceRecord],
+        problems: &mut ReadProblems,
+    ) -> Vec<(String, Self::Files)>;
 }
 
 /// Everything that the reading of one conversation depends on. Its hash is the fingerprint.
-pub(crate) trait Plan: Hash + Send + Sync + 'static {
+pub(crate) trait SourceFiles: Hash + Send + Sync + 'static {
     /// What its reader has to know to start in the middle of the [log](Self::log).
     type State: Default + Serialize + DeserializeOwned;
+
+    /// Raise this when the reader makes something else of the same files. They are then all read
+    /// again, and the stored turns corrected.
+    const READER_VERSION: u32;
 
     fn path(&self) -> &Path;
 
     /// The file of the main conversation, if that is one that grows.
     fn log(&self) -> Option<Log<'_>>;
 
-    fn read(&self, trail: &mut Trail<Self::State>, losses: &mut Losses) -> Result<Parsed, Problem>;
+    fn read(
+        &self,
+        incremental: &mut IncrementalRead<Self::State>,
+        problems: &mut ReadProblems,
+    ) -> Result<Parsed, Problem>;
 }
 
 /// A conversation, and what to remember about its files.
@@ -63,21 +83,38 @@ pub(crate) struct Parsed {
     pub(crate) informs_others: bool,
 }
 
-pub(crate) struct Source<F> {
+/// A provider's entry in the list of all.
+pub(crate) struct Registration {
+    pub(crate) provider: &'static str,
+    pub(crate) source: fn(&Environment) -> Result<Arc<dyn TranscriptSource>, InvalidId>,
+    pub(crate) decoder: fn() -> Option<Box<dyn LineDecoder>>,
+}
+
+struct Source<F> {
     provider: ProviderId,
     format: Arc<F>,
 }
 
 struct Reader<P> {
-    plan: Arc<P>,
+    source_files: Arc<P>,
     bookmark: Option<String>,
 }
 
+impl Registration {
+    pub(crate) const fn of<F: Format>() -> Self {
+        Self {
+            provider: F::PROVIDER,
+            source: Source::<F>::shared,
+            decoder: F::decoder,
+        }
+    }
+}
+
 impl<F: Format> Source<F> {
-    pub(crate) fn shared(format: F) -> Result<Arc<dyn TranscriptSource>, InvalidId> {
+    fn shared(environment: &Environment) -> Result<Arc<dyn TranscriptSource>, InvalidId> {
         Ok(Arc::new(Self {
             provider: F::PROVIDER.parse()?,
-            format: Arc::new(format),
+            format: Arc::new(F::locate(environment)),
         }))
     }
 }
@@ -115,23 +152,25 @@ impl<F: Format> TranscriptSource for Source<F> {
 }
 
 fn discover<F: Format>(format: &F, known: &[SourceRecord]) -> Discovery {
-    let (mut losses, mut candidates) = (Losses::default(), Vec::new());
+    let (mut problems, mut candidates) = (ReadProblems::default(), Vec::new());
+    let version = F::Files::READER_VERSION;
+    let known = &memo::of_version(known, version);
     let bookmarks: HashMap<_, _> = known
         .iter()
         .filter_map(|record| Some((&record.id, memo::split(&record.memo).1?)))
         .collect();
-    for (id, plan) in format.discover(known, &mut losses) {
+    for (id, source_files) in format.discover(known, &mut problems) {
         match NativeId::try_from(id) {
             Ok(id) => candidates.push(Candidate {
-                path: plan.path().to_owned(),
-                fingerprint: Fingerprint(digest(&(READER_VERSION, &plan)).cast_signed()),
+                path: source_files.path().to_owned(),
+                fingerprint: Fingerprint(digest(&(version, &source_files)).cast_signed()),
                 reader: Box::new(Reader {
-                    plan: Arc::new(plan),
+                    source_files: Arc::new(source_files),
                     bookmark: bookmarks.get(&id).map(|it| (*it).to_owned()),
                 }),
                 id,
             }),
-            Err(cause) => losses.unreadable(plan.path(), cause),
+            Err(cause) => problems.unreadable(source_files.path(), cause),
         }
     }
     let location = |path: PathBuf| Location {
@@ -141,49 +180,60 @@ fn discover<F: Format>(format: &F, known: &[SourceRecord]) -> Discovery {
     Discovery {
         locations: format.locations().into_iter().map(location).collect(),
         candidates,
-        problems: losses.into_reading(Parsed::default()).problems,
+        problems: problems.into_reading().problems,
     }
 }
 
 #[async_trait]
-impl<P: Plan> TranscriptReader for Reader<P> {
+impl<P: SourceFiles> TranscriptReader for Reader<P> {
     async fn read(&self) -> Result<Reading, Problem> {
-        let plan = Arc::clone(&self.plan);
-        let stopped = |_| Problem::new(self.plan.path(), "the reading stopped unexpectedly");
-        spawn_blocking(move || read(&*plan))
+        let source_files = Arc::clone(&self.source_files);
+        let stopped =
+            |_| Problem::new(self.source_files.path(), "the reading stopped unexpectedly");
+        spawn_blocking(move || read(&*source_files))
             .await
             .map_err(stopped)?
     }
 
     async fn read_tail(&self) -> Option<Reading> {
-        let (plan, bookmark) = (Arc::clone(&self.plan), self.bookmark.clone()?);
-        let task = spawn_blocking(move || read_tail(&*plan, &bookmark));
+        let (source_files, bookmark) = (Arc::clone(&self.source_files), self.bookmark.clone()?);
+        let task = spawn_blocking(move || read_tail(&*source_files, &bookmark));
         task.await.ok()?
     }
 }
 
-pub(crate) fn read(plan: &impl Plan) -> Result<Reading, Problem> {
-    let (mut trail, mut losses) = (Trail::default(), Losses::default());
-    let mut parsed = plan.read(&mut trail, &mut losses)?;
-    parsed.transcript.reader_version = READER_VERSION;
-    Ok(losses.into_reading(bookmarked(parsed, trail, plan)))
+pub(crate) fn read(source_files: &impl SourceFiles) -> Result<Reading, Problem> {
+    let (mut incremental, mut problems) = (IncrementalRead::default(), ReadProblems::default());
+    let parsed = source_files.read(&mut incremental, &mut problems)?;
+    Ok(reading(source_files, parsed, incremental, problems))
 }
 
-pub(crate) fn read_tail(plan: &impl Plan, bookmark: &str) -> Option<Reading> {
-    let (mut trail, mut losses) = (Trail::resume(bookmark, log(plan)?)?, Losses::default());
-    let parsed = plan.read(&mut trail, &mut losses).ok()?;
-    let stands_alone = trail.stands_alone(&parsed.transcript);
-    stands_alone.then(|| losses.into_reading(bookmarked(parsed, trail, plan)))
+pub(crate) fn read_tail(source_files: &impl SourceFiles, bookmark: &str) -> Option<Reading> {
+    let (mut incremental, mut problems) = (
+        IncrementalRead::resume(bookmark, source_files.log()?)?,
+        ReadProblems::default(),
+    );
+    let parsed = source_files.read(&mut incremental, &mut problems).ok()?;
+    let stands_alone = incremental.stands_alone(&parsed.transcript);
+    stands_alone.then(|| reading(source_files, parsed, incremental, problems))
 }
 
-fn bookmarked<P: Plan>(mut parsed: Parsed, trail: Trail<P::State>, plan: &P) -> Parsed {
-    if let Some(bookmark) = log(plan).and_then(|log| trail.into_bookmark(log)) {
-        parsed.memo = format!("{}\n{bookmark}", parsed.memo);
+fn reading<P: SourceFiles>(
+    source_files: &P,
+    parsed: Parsed,
+    incremental: IncrementalRead<P::State>,
+    problems: ReadProblems,
+) -> Reading {
+    let bookmark = source_files
+        .log()
+        .and_then(|log| incremental.into_bookmark(log));
+    Reading {
+        transcript: Transcript {
+            reader_version: P::READER_VERSION,
+            ..parsed.transcript
+        },
+        memo: memo::join(P::READER_VERSION, &parsed.memo, bookmark),
+        informs_others: parsed.informs_others,
+        ..problems.into_reading()
     }
-    parsed
-}
-
-fn log(plan: &impl Plan) -> Option<Log<'_>> {
-    let (file, context) = plan.log()?;
-    Some((file, digest(&(READER_VERSION, context))))
 }

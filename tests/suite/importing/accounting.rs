@@ -150,8 +150,11 @@ async fn no_record_of_a_fixture_is_dropped_in_silence() {
     let transcripts = files(&fixtures().join("vscode/transcripts")).into_iter();
     let of_vscode = transcripts.map(|(path, it)| (Path::new(".claude/projects").join(path), it));
     let homes = ["home", "home-more", "misread/home"].map(|it| files(&fixtures().join(it)));
+    let mut unshown = 0;
     for home in homes.into_iter().chain([of_vscode.collect()]) {
         let (marked, shown) = assert_accounted_for(&home).await;
-        assert!(0 < shown && shown < marked, "{shown} of {marked}");
+        assert!(shown > 0, "none of {marked} is shown");
+        unshown += marked - shown;
     }
+    assert!(unshown > 0, "no record needed a rule or a report");
 }

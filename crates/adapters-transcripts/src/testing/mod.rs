@@ -11,7 +11,7 @@ use chatalog_ports::{Reading, SourceRecord};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::losses::Losses;
+use crate::problems::ReadProblems;
 use crate::source::{self, Format};
 pub(crate) use outline::{outline, tokens};
 
@@ -63,9 +63,11 @@ pub(crate) fn read_again(
         is_session: true,
     };
     let known: Vec<_> = earlier.iter().map(record).collect();
-    let plans = format.discover(&known, &mut Losses::default()).into_iter();
-    plans
-        .map(|(id, plan)| (id, source::read(&plan).unwrap()))
+    let sessions = format
+        .discover(&known, &mut ReadProblems::default())
+        .into_iter();
+    sessions
+        .map(|(id, source_files)| (id, source::read(&source_files).unwrap()))
         .collect()
 }
 

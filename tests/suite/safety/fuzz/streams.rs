@@ -20,7 +20,10 @@ async fn fuzz(provider: ProviderId, prefix: &str) {
         .iter()
         .flat_map(|it| it.split(|byte| *byte == b'\n'))
         .collect();
-    let words = vocabulary(&["adapters-transcripts/src/live"]);
+    let words = vocabulary(&[
+        "adapters-transcripts/src/providers/claude/live",
+        "adapters-transcripts/src/providers/copilot/live",
+    ]);
     for seed in seeds(12) {
         let (_case, mut mutator) = (Case(seed), Mutator::new(seed, &words));
         let original = mutator.pick(&recorded);

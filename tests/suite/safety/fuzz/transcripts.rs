@@ -20,7 +20,8 @@ use crate::sandbox::{Sandbox, files};
 const CASES: u64 = 4;
 
 async fn fuzz(reader: &str, folder: &str, older: fn(&Path, &[u8]) -> Files) {
-    let code = [reader, "session"].map(|it| format!("adapters-transcripts/src/{it}"));
+    let code = [&format!("providers/{reader}"), "build"]
+        .map(|it| format!("adapters-transcripts/src/{it}"));
     let (words, recorded) = (vocabulary(&[&code[0], &code[1]]), corpus::recorded(folder));
     let older = recorded
         .iter()

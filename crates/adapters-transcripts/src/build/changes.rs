@@ -1,0 +1,133 @@
+//! Counting the files and lines that a session changed.
+
+use std::collections::{BTreeSet, HashMap};
+
+use chatalog_domain::Changes;
+use serde::{Deserialize, Serialize};
+
+use crate::digest::digest;
+
+/// Lines added and removed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct LineCounts {
+    pub(crate) added: u64,
+    pub(crate) removed: u64,
+}
+
+impl LineCounts {
+    /// The counts of a new file with this content.
+    pub(crate) fn of_new_file(content: &str) -> Self {
+        let added = content.lines().count() as u64;
+        Self { added, removed: 0 }
+    }
+
+    /// The counts of a unified diff of one file.
+    pub(crate) fn of_diff(diff: &str) -> Self {
+        let mut lines = Self::default();
+        let hunks = diff.lines().skip_while(|line| !line.starts_with("@@"));
+        hunks.for_each(|line| lines.count(line));
+        lines
+    }
+
+    /// Counts one line of a diff's hunk.
+    pub(crate) fn count(&mut self, line: &str) {
+        self.added += u64::from(line.starts_with('+'));
+        self.removed += u64::from(line.starts_with('-'));
+    }
+}
+
+/// The edits of a session by call and file, so that one which is reported twice counts once.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "Sum", into = "Sum")]
+pub(crate) struct ChangeTally {
+    /// Each with the number of those recorded before it.
+    edits: HashMap<(String, String), (usize, LineCounts)>,
+    recorded: usize,
+    /// What an earlier reading counted.
+    earlier: Sum,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Sum {
+    /// Digests of their paths.
+    files: BTreeSet<u64>,
+    added: u64,
+    removed: u64,
+}
+
+impl ChangeTally {
+    pub(crate) fn record(&mut self, call: &str, file: &str, lines: LineCounts) {
+        let key = (call.to_owned(), file.to_owned());
+        self.edits.insert(key, (self.recorded, lines));
+        self.recorded += 1;
+    }
+
+    /// Records a patch in the format of `apply_patch`.
+    pub(crate) fn record_patch(&mut self, call: &str, patch: &str) {
+        let mut files: Vec<(&str, LineCounts)> = Vec::new();
+        for line in patch.lines() {
+            if let Some(file) = patched_file(line) {
+                files.push((file, LineCounts::default()));
+            } else if let Some((_, counts)) = files.last_mut() {
+                counts.count(line);
+            }
+        }
+        for (file, lines) in files {
+            self.record(call, file, lines);
+        }
+    }
+
+    /// How many edits have been recorded.
+    pub(crate) fn recorded(&self) -> usize {
+        self.recorded
+    }
+
+    /// Forgets all but the first `recorded` edits.
+    pub(crate) fn truncate(&mut self, recorded: usize) {
+        self.edits.retain(|_, (number, _)| *number < recorded);
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.edits.clear();
+        self.earlier = Sum::default();
+    }
+
+    /// Adds the edits of a subagent, which is always read whole.
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.edits.extend(other.edits);
+    }
+
+    pub(crate) fn into_totals(self) -> Option<Changes> {
+        let clamp = |count: u64| u32::try_from(count).unwrap_or(u32::MAX);
+        let sum = Sum::from(self);
+        let files = clamp(sum.files.len() as u64);
+        (files > 0).then(|| Changes::new(files, clamp(sum.added), clamp(sum.removed)))
+    }
+}
+
+impl From<Sum> for ChangeTally {
+    fn from(earlier: Sum) -> Self {
+        Self {
+            earlier,
+            ..Self::default()
+        }
+    }
+}
+
+impl From<ChangeTally> for Sum {
+    fn from(tally: ChangeTally) -> Self {
+        let mut sum = tally.earlier;
+        for ((_, file), (_, lines)) in tally.edits {
+            sum.files.insert(digest(&file));
+            sum.added = sum.added.saturating_add(lines.added);
+            sum.removed = sum.removed.saturating_add(lines.removed);
+        }
+        sum
+    }
+}
+
+/// The file that a header line of an `apply_patch` patch names.
+pub(super) fn patched_file(line: &str) -> Option<&str> {
+    let (action, file) = line.strip_prefix("*** ")?.split_once(" File: ")?;
+    matches!(action, "Add" | "Update" | "Delete").then_some(file)
+}

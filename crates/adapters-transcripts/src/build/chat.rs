@@ -1,0 +1,537 @@
+//! Building a chat's turns from events in the order of their file.
+
+use std::collections::{HashMap, HashSet};
+use std::iter;
+
+use chatalog_domain::{
+    ErrorInfo, History, Message, MessageOrigin, ResponsePart, Timestamp, ToolCall, ToolCallId,
+    ToolContent, Turn, TurnId, TurnState, Usage,
+};
+
+use super::answers;
+use super::content::{UNKNOWN_TOOL, running_call};
+use crate::problems::verdict::Verdict;
+
+const PREAMBLE_ID: &str = "preamble";
+
+/// A turn that has been started, or the place before the first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct TurnRef(Option<usize>);
+
+/// Builds a chat. Rewinds make its turns a tree, and the path to the current turn is the chat.
+#[derive(Default)]
+pub(crate) struct ChatBuilder {
+    is_subagent: bool,
+    nodes: Vec<Node>,
+    current: Option<usize>,
+    kept: HashSet<usize>,
+    offer: Option<Offer>,
+    /// Injected text that starts a turn if the agent answers it, and is dropped otherwise.
+    trigger: Option<Offer>,
+    /// Notices that wait for a turn to belong to.
+    notices: Vec<ResponsePart>,
+    /// The notices from before the first prompt, and the time of the first.
+    preamble: (Vec<ResponsePart>, Option<Timestamp>),
+    /// The node and part of each tool call.
+    calls: HashMap<String, (usize, usize)>,
+    /// The calls, by node and part, in whose dialog a person has said something.
+    answered_calls: HashSet<(usize, usize)>,
+    /// How often each id has been asked for.
+    turn_ids: HashMap<TurnId, u32>,
+    now: Option<Timestamp>,
+    last_activity: Option<Timestamp>,
+    record_times: Vec<Timestamp>,
+    has_preface: bool,
+    received: usize,
+}
+
+struct Node {
+    turn: Turn,
+    parent: Option<usize>,
+    /// Whether the agent carried on under a later message, so that this turn needs no end.
+    handed_over: bool,
+    /// Whether another turn has come after its last output, even if that was then rewound.
+    was_left: bool,
+    /// Whether it opens with notices that had waited for a turn.
+    took_notices: bool,
+}
+
+/// A message that starts a turn only if the agent answers it.
+struct Offer {
+    id: Option<String>,
+    message: Message,
+    at: Option<Timestamp>,
+    /// How many of the waiting notices came before it.
+    place: usize,
+    /// Whether it is a command that has printed its output, and so probably gets no answer.
+    has_run: bool,
+}
+
+impl ChatBuilder {
+    pub(crate) fn new(is_subagent: bool) -> Self {
+        Self {
+            is_subagent,
+            ..Self::default()
+        }
+    }
+
+    /// A chat whose prompts come from its parent and not from a person.
+    pub(crate) fn subagent() -> Self {
+        Self::new(true)
+    }
+
+    /// Sets the time of the events that follow.
+    pub(crate) fn at(&mut self, time: Option<Timestamp>) {
+        self.now = time.or(self.now);
+        self.note_record(time);
+    }
+
+    /// Notes that the file has a record of this time, even if that is left out.
+    pub(crate) fn note_record(&mut self, time: Option<Timestamp>) {
+        let new = time.filter(|time| self.record_times.last() != Some(time));
+        self.record_times.extend(new);
+    }
+
+    /// How many messages, texts, calls and results it has been given. It keeps every one.
+    pub(crate) fn received(&self) -> usize {
+        self.received
+    }
+
+    /// The verdict on a record before which it had [`received`](Self::received) so much.
+    pub(crate) fn verdict_since(&self, received: usize) -> Verdict {
+        if self.received > received {
+            Verdict::Used
+        } else {
+            Verdict::Unused
+        }
+    }
+
+    pub(crate) fn current(&self) -> TurnRef {
+        TurnRef(self.current)
+    }
+
+    /// How many turns have been started, rewound ones included.
+    pub(crate) fn started(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// The id of the turn that was started after `earlier` others, if it opens with nothing
+    /// but what a person typed.
+    pub(crate) fn typed_turn(&self, earlier: usize) -> Option<&TurnId> {
+        let node = self.nodes.get(earlier).filter(|node| !node.took_notices)?;
+        (node.turn.message.origin == MessageOrigin::User).then_some(&node.turn.id)
+    }
+
+    pub(crate) fn first_message(&self) -> Option<&str> {
+        Some(&self.nodes.first()?.turn.message.text)
+    }
+
+    /// Whether anything came ahead of the first turn that would have gone to a turn before it.
+    pub(crate) fn has_preface(&self) -> bool {
+        self.has_preface
+    }
+
+    pub(crate) fn state(&self) -> Option<TurnState> {
+        self.current.map(|at| self.nodes[at].turn.state)
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.state() == Some(TurnState::InProgress)
+    }
+
+    /// Whether the current turn directly follows `turn`, and has no answer.
+    pub(crate) fn is_unanswered_after(&self, turn: TurnRef) -> bool {
+        let current = self.current.map(|at| &self.nodes[at]);
+        current.is_some_and(|it| it.parent == turn.0 && it.turn.response_parts.is_empty())
+    }
+
+    /// Starts a turn.
+    pub(crate) fn prompt(&mut self, id: Option<String>, message: Message) {
+        self.received += 1;
+        self.withdraw_offer();
+        self.start(self.offering(id, message));
+    }
+
+    /// Starts a turn with a message that reached the agent while it was working.
+    pub(crate) fn steer(&mut self, id: Option<String>, message: Message) {
+        if let Some(current) = self.current {
+            self.nodes[current].handed_over = true;
+        }
+        self.prompt(id, message);
+    }
+
+    /// Whether a later message took over from `turn` while the agent was working.
+    pub(crate) fn was_steered(&self, turn: TurnRef) -> bool {
+        turn.0.is_some_and(|at| self.nodes[at].handed_over)
+    }
+
+    /// Starts a turn if the agent goes on to answer `message`, and makes a notice of it otherwise.
+    /// Only a person's message can end a turn that is running.
+    pub(crate) fn offer(&mut self, id: Option<String>, message: Message) {
+        self.withdraw_finished_command();
+        if message.origin != MessageOrigin::User && (self.is_running() || self.offer.is_some()) {
+            return self.push_notice(unanswered(message));
+        }
+        self.received += 1;
+        self.withdraw_offer();
+        self.offer = Some(self.offering(id, message));
+    }
+
+    /// Starts a turn with injected text if the agent answers it with nothing else to answer.
+    pub(crate) fn trigger(&mut self, id: Option<String>, text: String) {
+        if !self.is_running() && self.offer.is_none() && self.trigger.is_none() {
+            let message = Message::new(MessageOrigin::SystemNotification, text);
+            self.trigger = Some(self.offering(id, message));
+        }
+    }
+
+    /// Notes what a command printed for a terminal. Some commands go on to prompt the agent.
+    pub(crate) fn command_output(&mut self, content: &str) {
+        if self.is_running() {
+            self.withdraw_offer();
+        }
+        if let Some(offer) = &mut self.offer {
+            offer.has_run = true;
+        }
+        let plain = anstream::adapter::strip_str(content).to_string();
+        self.notice(plain.trim().to_owned());
+    }
+
+    /// Settles that the offered message gets no answer.
+    fn withdraw_offer(&mut self) {
+        self.trigger = None;
+        if let Some(offer) = self.offer.take() {
+            self.notices.insert(offer.place, unanswered(offer.message));
+            self.place_notices();
+        }
+    }
+
+    /// Notes something that the harness did. That is not conversation activity.
+    pub(crate) fn notice(&mut self, content: String) {
+        self.push_notice(ResponsePart::notice(content));
+    }
+
+    /// Notes words of a person or another agent that start no turn.
+    pub(crate) fn notice_from(&mut self, origin: MessageOrigin, content: String) {
+        self.push_notice(ResponsePart::notice_from(origin, content));
+    }
+
+    /// Notes what a person said in the dialog of a call, unless that is known already.
+    pub(crate) fn dialog_answer(&mut self, call: &str, words: String) {
+        let call = self.calls.get(call).copied();
+        if call.is_none_or(|at| self.answered_calls.insert(at)) {
+            self.notice_from(MessageOrigin::User, words);
+        }
+    }
+
+    fn push_notice(&mut self, notice: ResponsePart) {
+        self.received += 1;
+        self.has_preface |= self.nodes.is_empty();
+        self.preamble.1 = self.preamble.1.or(self.now);
+        self.notices.push(notice);
+        if self.offer.is_none() {
+            self.place_notices();
+        }
+    }
+
+    pub(crate) fn text(&mut self, content: String) {
+        if !content.trim().is_empty() {
+            self.received += 1;
+            self.answering().push_markdown(content);
+        }
+    }
+
+    pub(crate) fn reasoning(&mut self, content: String) {
+        if !content.trim().is_empty() {
+            self.received += 1;
+            self.answering().push_reasoning(content);
+        }
+    }
+
+    /// Marks the turn as running, as when a model call begins.
+    pub(crate) fn resume(&mut self) {
+        self.answering();
+    }
+
+    pub(crate) fn has_call(&self, id: &str) -> bool {
+        self.calls.contains_key(id)
+    }
+
+    /// Adds a call, unless it is one that was announced already. Some models reuse ids.
+    pub(crate) fn tool_call(&mut self, id: &str, name: &str, input: Option<String>) {
+        self.received += 1;
+        let mut call = running_call(ToolCallId::new(id), name, input);
+        let in_this_turn = self
+            .calls
+            .get(id)
+            .is_some_and(|at| Some(at.0) == self.current);
+        match self.call(id).filter(|_| in_this_turn && !id.is_empty()) {
+            Some(known) if known.tool_name == UNKNOWN_TOOL => {
+                std::mem::swap(known, &mut call);
+                (known.status, known.content) = (call.status, call.content);
+            }
+            Some(known) if known.is_running() => {}
+            _ => {
+                let turn = self.answering();
+                let part = turn.response_parts.len();
+                turn.push_tool_call(call);
+                self.calls
+                    .extend(self.current.map(|node| (id.to_owned(), (node, part))));
+            }
+        }
+    }
+
+    /// Completes a call, in whichever turn it is. An earlier failure or longer result stands.
+    pub(crate) fn tool_result(&mut self, id: &str, content: Vec<ToolContent>, success: bool) {
+        if !self.has_call(id) {
+            self.tool_call(id, UNKNOWN_TOOL, None);
+        }
+        if let Some(call) = self.call(id) {
+            call.complete(success && !call.has_failed());
+            call.keep_longer_result(content);
+            if let Some(words) = answers::in_result(call) {
+                self.dialog_answer(id, words);
+            }
+        }
+        self.received += 1;
+        self.touch();
+    }
+
+    pub(crate) fn usage(&mut self, turn: TurnRef, usage: Usage) {
+        self.has_preface |= self.nodes.is_empty() && usage != Usage::default();
+        if let Some(node) = turn
+            .0
+            .filter(|_| usage.input_tokens > 0 || usage.output_tokens > 0)
+        {
+            *self.nodes[node].turn.usage.get_or_insert_default() += usage;
+        }
+    }
+
+    /// Ends the current turn. Further output reopens it.
+    pub(crate) fn end(&mut self, state: TurnState) {
+        if let Some(current) = self.current {
+            self.nodes[current].turn.state = state;
+        }
+    }
+
+    /// Ends the turn that is running or on offer as interrupted.
+    pub(crate) fn cancel(&mut self) {
+        self.trigger = None;
+        self.withdraw_finished_command();
+        if self.offer.is_some() || self.current.is_some() {
+            self.answering().state = TurnState::Cancelled;
+        }
+    }
+
+    pub(crate) fn fail(&mut self, error: ErrorInfo) {
+        self.received += 1;
+        self.answering().fail(error);
+    }
+
+    /// Whether `turn` is the current turn or leads up to it.
+    pub(crate) fn follows(&self, turn: TurnRef) -> bool {
+        let mut path = self.path().take_while(|at| Some(*at) >= turn.0);
+        turn.0.is_none() || path.any(|at| Some(at) == turn.0)
+    }
+
+    /// Carries on from `turn`. Any turns after it are rewound, unless the chat returns to them.
+    pub(crate) fn continue_from(&mut self, turn: TurnRef) {
+        if turn.0 != self.current {
+            self.withdraw_offer();
+            self.current = turn.0;
+        }
+    }
+
+    /// Undoes the last `prompts` prompts, scheduled ones included, and everything after them.
+    pub(crate) fn rewind(&mut self, prompts: usize) {
+        let origins = [self.prompt_origin(), MessageOrigin::Automation];
+        let typed = self.path().map(|at| &self.nodes[at]);
+        let typed = typed.filter(|node| origins.contains(&node.turn.message.origin));
+        if let Some(earliest) = typed.take(prompts).last().map(|node| node.parent) {
+            self.continue_from(TurnRef(earliest));
+        }
+    }
+
+    /// Keeps the turns up to `turn` in the chat, whichever branch is current in the end.
+    pub(crate) fn keep(&mut self, turn: TurnRef) {
+        (self.kept).extend(iter::successors(turn.0, |at| self.nodes[*at].parent));
+    }
+
+    pub(crate) fn finish(mut self) -> History {
+        let is_from_agent = |it: &mut Offer| it.message.origin == MessageOrigin::Agent;
+        let is_all = self.nodes.is_empty();
+        if let Some(only_message) = self.offer.take_if(|it| is_all && is_from_agent(it)) {
+            self.start(only_message);
+        }
+        self.withdraw_offer();
+        self.keep(self.current());
+        let mut history = History {
+            turns: Vec::from_iter(self.take_preamble()),
+            last_activity: self.last_activity,
+            record_times: self.record_times,
+            ..History::default()
+        };
+        for (at, mut node) in self.nodes.into_iter().enumerate() {
+            if node.handed_over && node.turn.state == TurnState::InProgress {
+                node.turn.state = TurnState::Complete;
+            }
+            if node.was_left || node.turn.state != TurnState::InProgress {
+                node.turn.close();
+            }
+            if self.kept.contains(&at) {
+                history.turns.push(node.turn);
+            } else {
+                history.rewound.push(node.turn);
+            }
+        }
+        history
+    }
+
+    /// What came before the first prompt, as a turn without a message. Alone it is no conversation.
+    fn take_preamble(&mut self) -> Option<Turn> {
+        let (mut notices, started_at) = std::mem::take(&mut self.preamble);
+        notices.append(&mut self.notices);
+        notices.retain(|notice| !is_blank(notice));
+        if notices.is_empty() || self.nodes.is_empty() {
+            return None;
+        }
+        let first_prompt = self.nodes[0].turn.started_at;
+        let message = Message::new(MessageOrigin::SystemNotification, "");
+        let mut turn = Turn::new(self.unique_id(Some(PREAMBLE_ID.into()), None), message);
+        turn.started_at = started_at.into_iter().chain(first_prompt).min();
+        (turn.response_parts, turn.state) = (notices, TurnState::Complete);
+        Some(turn)
+    }
+
+    /// The current turn and those before it, latest first.
+    fn path(&self) -> impl Iterator<Item = usize> {
+        iter::successors(self.current, |at| self.nodes[*at].parent)
+    }
+
+    fn prompt_origin(&self) -> MessageOrigin {
+        if self.is_subagent {
+            MessageOrigin::Agent
+        } else {
+            MessageOrigin::User
+        }
+    }
+
+    fn offering(&self, id: Option<String>, message: Message) -> Offer {
+        Offer {
+            id,
+            message,
+            at: self.now,
+            place: self.notices.len(),
+            has_run: false,
+        }
+    }
+
+    fn withdraw_finished_command(&mut self) {
+        if self.offer.as_ref().is_some_and(|offer| offer.has_run) {
+            self.withdraw_offer();
+        }
+    }
+
+    /// A turn without an id goes by its time, which unlike its number survives a lost line.
+    fn unique_id(&mut self, id: Option<String>, at: Option<Timestamp>) -> TurnId {
+        let unnamed = || TurnId::provisional(at.map_or(0, Timestamp::as_millis));
+        let mut id = id.map_or_else(unnamed, TurnId::new);
+        while let Some(uses) = self.turn_ids.get_mut(&id) {
+            *uses += 1;
+            id = TurnId::new(format!("{id}.{uses}"));
+        }
+        self.turn_ids.insert(id.clone(), 1);
+        id
+    }
+
+    fn start(&mut self, offer: Offer) -> usize {
+        let Offer {
+            id,
+            mut message,
+            at,
+            place,
+            ..
+        } = offer;
+        self.trigger = None;
+        if self.current.is_none() && !self.is_subagent && !message.is_empty() {
+            let earlier = self.notices.drain(..place.min(self.notices.len()));
+            self.preamble.0.extend(earlier);
+        }
+        let (number, id) = (self.nodes.len(), self.unique_id(id, at));
+        if message.origin == MessageOrigin::User {
+            message.origin = self.prompt_origin();
+        }
+        let mut turn = Turn::new(id, message);
+        turn.started_at = at;
+        if let Some(current) = self.current {
+            self.nodes[current].was_left = true;
+        }
+        self.nodes.push(Node {
+            turn,
+            parent: self.current.replace(number),
+            handed_over: false,
+            was_left: false,
+            took_notices: !self.notices.is_empty(),
+        });
+        self.place_notices();
+        self.touch();
+        number
+    }
+
+    /// The turn that the agent's output belongs to, marked as running.
+    fn answering(&mut self) -> &mut Turn {
+        let trigger = self.trigger.take();
+        let current = match (self.offer.take().or(trigger), self.current) {
+            (Some(offer), _) => self.start(offer),
+            (None, Some(current)) => current,
+            (None, None) => {
+                let unprompted = Message::new(MessageOrigin::SystemNotification, "");
+                self.start(self.offering(None, unprompted))
+            }
+        };
+        self.touch();
+        let node = &mut self.nodes[current];
+        (node.turn.state, node.was_left) = (TurnState::InProgress, false);
+        &mut node.turn
+    }
+
+    fn call(&mut self, id: &str) -> Option<&mut ToolCall> {
+        let (node, part) = *self.calls.get(id)?;
+        match &mut self.nodes[node].turn.response_parts[part] {
+            ResponsePart::ToolCall { tool_call, .. } => Some(tool_call),
+            _ => None,
+        }
+    }
+
+    fn place_notices(&mut self) {
+        if let Some(current) = self.current {
+            let notices = self.notices.drain(..).filter(|it| !is_blank(it));
+            self.nodes[current].turn.response_parts.extend(notices);
+        }
+    }
+
+    fn touch(&mut self) {
+        self.last_activity = self.last_activity.max(self.now);
+        if let Some(current) = self.current {
+            let turn = &mut self.nodes[current].turn;
+            let elapsed = self
+                .now
+                .zip(turn.started_at)
+                .map(|(now, start)| now.since(start));
+            let millis = elapsed.and_then(|elapsed| elapsed.as_millis().try_into().ok());
+            turn.duration = turn.duration.max(millis);
+        }
+    }
+}
+
+/// A message that started no turn. What another agent says is conversation all the same.
+fn unanswered(message: Message) -> ResponsePart {
+    match message.origin {
+        MessageOrigin::Agent => ResponsePart::notice_from(message.origin, message.text),
+        _ => ResponsePart::notice(message.text),
+    }
+}
+
+fn is_blank(notice: &ResponsePart) -> bool {
+    matches!(notice, ResponsePart::SystemNotification { content, .. } if content.trim().is_empty())
+}

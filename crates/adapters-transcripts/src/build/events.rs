@@ -1,0 +1,36 @@
+//! What the decoders of agents' live output share.
+
+use std::fmt::Debug;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
+use chatalog_domain::stream::{AgentEvent, ToolRequest};
+use chatalog_domain::{NativeId, ToolCallId};
+
+use super::content::running_call;
+use crate::json::Object;
+
+/// What is wrong with a line.
+pub(crate) type Fault = &'static str;
+
+/// One provider's decoder. The bounds are those that the public `Decoder` promises.
+pub(crate) trait LineDecoder: Debug + Send + Sync + UnwindSafe + RefUnwindSafe {
+    /// The events of a line whose `type` is `kind`.
+    fn decode(&mut self, kind: &str, line: &Object<'_>) -> Result<Vec<AgentEvent>, Fault>;
+}
+
+pub(crate) fn native_id(text: Option<String>) -> Result<Option<NativeId>, Fault> {
+    let id = text.map(NativeId::try_from).transpose();
+    id.map_err(|_| "the line has an id that is too long or has control characters")
+}
+
+pub(crate) fn call_id(record: &Object<'_>, key: &str) -> Result<ToolCallId, Fault> {
+    (record.text(key).map(ToolCallId::new)).ok_or("the line names no tool call")
+}
+
+/// A call, named and described as the transcript readers do it.
+pub(crate) fn tool_request(id: ToolCallId, name: &str, input: Option<String>) -> ToolRequest {
+    let call = running_call(id, name, input);
+    ToolRequest::new(call.tool_call_id, call.tool_name)
+        .with_description(Some(call.invocation_message))
+        .with_input(call.tool_input)
+}

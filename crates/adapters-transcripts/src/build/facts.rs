@@ -1,0 +1,134 @@
+//! What a transcript says about its session, and the assembly of the whole.
+
+use chatalog_domain::{
+    FolderUri, GitHubState, GitState, History, Key, Layer, Metadata, MetadataValue, Timestamp,
+    Title, TitleSource, Transcript, keys, limits,
+};
+use serde::{Deserialize, Serialize};
+
+use super::changes::ChangeTally;
+use super::subagents::{self, Child};
+use crate::problems::ReadProblems;
+use crate::problems::verdict::Rule;
+use crate::scan::files::SourceFile;
+
+/// What git calls the branch of a detached checkout. Claude Code also writes it outside any.
+const NO_BRANCH: &str = "HEAD";
+
+/// What a transcript says about its session, apart from the conversation.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Facts {
+    pub(crate) started_at: Option<Timestamp>,
+    pub(crate) title: Option<(String, TitleSource)>,
+    pub(crate) folder: Option<String>,
+    pub(crate) branch: Option<String>,
+    pub(crate) archived: Option<bool>,
+    pub(crate) github: GitHubState,
+    pub(crate) changes: ChangeTally,
+}
+
+impl Facts {
+    /// Takes the repository from `owner/name`.
+    pub(crate) fn repository(&mut self, name: &str) {
+        if let Some((owner, repo)) = name.split_once('/').filter(|it| !it.1.contains('/')) {
+            self.github.owner = Some(owner.to_owned());
+            self.github.repo = Some(repo.to_owned());
+        }
+    }
+
+    /// Takes a later record's branch, unless that only says that there is none.
+    pub(crate) fn note_branch(&mut self, branch: Option<String>) {
+        let is_news = |branch: &String| branch != NO_BRANCH || self.branch.is_none();
+        self.branch = branch.filter(is_news).or(self.branch.take());
+    }
+
+    pub(crate) fn pull_request(&mut self, url: String) {
+        let urls = &mut self.github.pull_request_urls;
+        urls.retain(|known| *known != url);
+        urls.insert(0, url);
+        urls.truncate(limits::PULL_REQUESTS.try_into().unwrap_or(usize::MAX));
+    }
+
+    /// Fills the gaps with what a subagent's transcript says, and adds its changes.
+    pub(crate) fn absorb(&mut self, child: Self) {
+        self.started_at = self.started_at.or(child.started_at);
+        self.folder = self.folder.take().or(child.folder);
+        self.branch = self.branch.take().or(child.branch);
+        self.changes.extend(child.changes);
+    }
+
+    /// Puts the session together. `file` stands in for the times if its records have none.
+    pub(crate) fn into_transcript(
+        self,
+        mut history: History,
+        children: Vec<Child>,
+        file: &SourceFile,
+        problems: &mut ReadProblems,
+    ) -> Transcript {
+        if history.is_empty() {
+            problems.leave_out_file(&file.path, Rule::NoConversation);
+        } else {
+            history.last_activity.get_or_insert(file.modified_at());
+        }
+        let subagents = subagents::resolve(&history, children, &file.path, problems);
+        let first_turn = history.turns.first().and_then(|turn| turn.started_at);
+        let mut transcript = Transcript {
+            started_at: (self.started_at.or(first_turn)).unwrap_or(file.modified_at()),
+            history,
+            subagents,
+            ..Transcript::default()
+        };
+        let mut imported = Imported {
+            metadata: &mut transcript.metadata,
+            file,
+            problems,
+        };
+        self.write(&mut imported);
+        transcript
+    }
+
+    fn write(self, imported: &mut Imported<'_>) {
+        imported.set(&keys::READ, Some(true));
+        imported.set(&keys::ARCHIVED, self.archived);
+        imported.set(&keys::CHANGES, self.changes.into_totals());
+        if let Some((title, source)) = self.title
+            && let Some(title) = Title::shortened(&title)
+        {
+            imported.set(&keys::TITLE, Some(title));
+            imported.set(&keys::TITLE_SOURCE, Some(source));
+        }
+        match self.folder.as_deref().map(FolderUri::parse).transpose() {
+            Ok(folder) => imported.set(&keys::WORKING_DIRECTORIES, folder.map(|it| vec![it])),
+            Err(cause) => imported.reject("the working directory", &cause),
+        }
+        // An empty state replaces a branch that an older reader stored.
+        let git = self.branch.map(|branch| {
+            let mut git = GitState::default();
+            git.branch = Some(branch).filter(|it| it != NO_BRANCH);
+            git
+        });
+        imported.set(&keys::GIT, git);
+        let linked = self.github != GitHubState::default();
+        imported.set(&keys::GITHUB, linked.then_some(self.github));
+    }
+}
+
+/// Writes the imported layer. A value out of bounds is reported, and costs only itself.
+struct Imported<'a> {
+    metadata: &'a mut Metadata,
+    file: &'a SourceFile,
+    problems: &'a mut ReadProblems,
+}
+
+impl Imported<'_> {
+    fn set<T: MetadataValue>(&mut self, key: &Key<T>, value: Option<T>) {
+        if let Some(Err(cause)) = value.map(|it| self.metadata.set(Layer::Imported, key, &it)) {
+            self.reject(&format!("`{}`", key.descriptor().name()), &cause);
+        }
+    }
+
+    fn reject(&mut self, what: &str, cause: &chatalog_domain::InvalidValue) {
+        let cause = format!("{what} was left out: {cause}");
+        self.problems.damaged(&self.file.path, cause);
+    }
+}

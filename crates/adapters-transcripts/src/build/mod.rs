@@ -1,0 +1,23 @@
+//! What all formats share in putting a session together.
+
+mod answers;
+mod changes;
+mod chat;
+mod content;
+pub(crate) mod events;
+mod facts;
+mod markup;
+mod subagents;
+
+pub(crate) use changes::{ChangeTally, LineCounts};
+pub(crate) use chat::{ChatBuilder, TurnRef};
+pub(crate) use content::{block_attachment, file_attachment, tool_output};
+pub(crate) use facts::Facts;
+pub(crate) use markup::{between_tags, trim_start, without_context};
+pub(crate) use subagents::{Child, root_of};
+
+/// The notice that stands where an agent summarised its context.
+pub(crate) fn compaction_notice(summary: &str) -> String {
+    let notice = format!("Conversation compacted\n\n{}", summary.trim());
+    notice.trim_end().to_owned()
+}

@@ -1,0 +1,244 @@
+//! Tying subagents to the calls that started them.
+
+use std::collections::{HashMap, HashSet};
+use std::iter;
+use std::path::{Path, PathBuf};
+
+use chatalog_domain::{
+    ChatId, History, Message, MessageOrigin, NativeId, Spawn, Subagent, Title, ToolCall, Turn,
+};
+
+use crate::json::Object;
+use crate::problems::ReadProblems;
+use crate::problems::verdict::Rule;
+
+/// The tools that start a subagent, and the argument that holds its task.
+const SPAWNING_TOOLS: [(&str, &str); 10] = [
+    ("Agent", "prompt"),
+    ("Task", "prompt"),
+    ("task", "prompt"),
+    ("invoke_agent", "prompt"),
+    ("spawn_agent", "message"),
+    ("subagent", "prompt"),
+    ("cli_help", "question"),
+    ("codebase_investigator", "objective"),
+    ("delegate_to_agent", "objective"),
+    ("generalist", "request"),
+];
+
+/// A subagent as its format found it.
+#[derive(Default)]
+pub(crate) struct Child {
+    /// The same in every reading. Two of a session that have the same are one subagent.
+    pub(crate) id: String,
+    /// Whether `id` is that of a conversation of its own at the provider.
+    pub(crate) is_backing: bool,
+    pub(crate) title: Option<String>,
+    /// The call that started it. Without one, a call with the same task is looked for.
+    pub(crate) call: Option<String>,
+    /// Whether to leave it out if no call started it.
+    pub(crate) needs_call: bool,
+    pub(crate) history: History,
+    /// Its file, unless it shares its parent's.
+    pub(crate) path: Option<PathBuf>,
+}
+
+/// A call that may have started a subagent.
+struct Site {
+    spawn: Spawn,
+    task: Option<String>,
+    description: Option<String>,
+}
+
+/// The conversation at the top of a subagent's line of parents, whether or not it still exists.
+pub(crate) fn root_of<'a>(id: &'a str, parent: impl Fn(&str) -> Option<&'a str>) -> &'a str {
+    let (mut current, mut seen) = (id, HashSet::new());
+    while let Some(parent) = parent(current) {
+        if !seen.insert(current) {
+            return id;
+        }
+        current = parent;
+    }
+    current
+}
+
+pub(super) fn resolve(
+    main: &History,
+    children: Vec<Child>,
+    path: &Path,
+    problems: &mut ReadProblems,
+) -> Vec<Subagent> {
+    for empty in children.iter().filter(|it| it.history.is_empty()) {
+        if let Some(path) = &empty.path {
+            problems.leave_out_file(path, Rule::NoConversation);
+        }
+    }
+    let mut named = Vec::new();
+    for child in join_namesakes(children) {
+        match (child.id.parse()).and_then(|id: NativeId| Ok((ChatId::subagent(&id)?, id))) {
+            Ok((chat, id)) => named.push((chat, id, child)),
+            Err(cause) => problems.damaged(path, format!("a subagent was left out: {cause}")),
+        }
+    }
+    if named.is_empty() {
+        return Vec::new();
+    }
+    named.sort_by_key(|(.., child)| child.history.turns.first().and_then(|it| it.started_at));
+
+    let claimed: HashSet<_> = named.iter().filter_map(|it| it.2.call.clone()).collect();
+    let chats = named
+        .iter()
+        .map(|(chat, _, child)| (chat.clone(), &child.history));
+    let sites = sites(
+        iter::once((ChatId::default_chat(), main)).chain(chats),
+        &claimed,
+    );
+    let by_id: HashMap<_, _> = sites
+        .iter()
+        .map(|it| (it.spawn.call.as_str(), it))
+        .collect();
+    let unclaimed = sites
+        .iter()
+        .filter(|it| !claimed.contains(it.spawn.call.as_str()));
+    let mut unclaimed: Vec<_> = unclaimed.collect();
+
+    let mut subagents = Vec::new();
+    for (chat, id, mut child) in named {
+        let first = child.history.turns.first_mut().map(|it| &mut it.message);
+        let site = if let Some(call) = &child.call {
+            by_id.get(call.as_str()).copied()
+        } else {
+            let found = first.as_ref().and_then(|it| caller(&it.text, &unclaimed));
+            found.map(|at| unclaimed.remove(at))
+        };
+        if let Some(message) = first.filter(|message| message.is_empty()) {
+            let task = site.and_then(|site| site.task.clone());
+            *message = Message::new(MessageOrigin::Agent, task.unwrap_or_default());
+        }
+        if site.is_some() || !child.needs_call {
+            let title = child.title.or_else(|| site?.description.clone());
+            subagents.push(Subagent {
+                chat,
+                backing: child.is_backing.then_some(id),
+                title: title.as_deref().and_then(Title::shortened),
+                spawn: site.map(|site| site.spawn.clone()),
+                history: child.history,
+            });
+        } else {
+            problems.leave_out_file(child.path.as_deref().unwrap_or(path), Rule::Housekeeping);
+        }
+    }
+    subagents
+}
+
+/// The site whose task is a subagent's first message. Gemini CLI puts the task into a template.
+fn caller(message: &str, sites: &[&Site]) -> Option<usize> {
+    /// A shorter task could be a part of any message.
+    const TELLING_BYTES: usize = 16;
+    let tasks = || sites.iter().map(|it| it.task.as_deref().map(str::trim));
+    let is_quoted = |task: &str| task.len() >= TELLING_BYTES && message.contains(task);
+    (tasks().position(|task| task == Some(message.trim())))
+        .or_else(|| tasks().position(|task| task.is_some_and(is_quoted)))
+}
+
+/// A subagent's records can be both among its parent's and in a file of its own.
+fn join_namesakes(children: Vec<Child>) -> Vec<Child> {
+    let (mut joined, mut places) = (Vec::<Child>::new(), HashMap::new());
+    for child in children.into_iter().filter(|it| !it.history.is_empty()) {
+        let place = *places.entry(child.id.clone()).or_insert(joined.len());
+        match joined.get_mut(place) {
+            Some(first) => first.absorb(child),
+            None => joined.push(child),
+        }
+    }
+    joined
+}
+
+impl Child {
+    fn absorb(&mut self, other: Self) {
+        self.title = self.title.take().or(other.title);
+        self.call = self.call.take().or(other.call);
+        self.is_backing |= other.is_backing;
+        self.needs_call &= other.needs_call;
+
+        let own = std::mem::take(&mut self.history);
+        self.history.last_activity = own.last_activity.max(other.history.last_activity);
+        self.history.record_times = [&own, &other.history].map(|it| &*it.record_times).concat();
+        for stored in other.history.merge(&own.merge(&[])) {
+            match stored.position {
+                Some(_) => self.history.turns.push(stored.turn),
+                None => self.history.rewound.push(stored.turn),
+            }
+        }
+    }
+}
+
+/// The calls of spawning tools, and any others that a subagent names.
+fn sites<'a>(
+    chats: impl Iterator<Item = (ChatId, &'a History)>,
+    claimed: &HashSet<String>,
+) -> Vec<Site> {
+    let (mut sites, mut seen) = (Vec::new(), HashSet::new());
+    for (parent, history) in chats {
+        let turns = history.turns.iter().chain(&history.rewound);
+        for call in turns.flat_map(Turn::tool_calls) {
+            let id = &call.tool_call_id;
+            let wanted = task_argument(call).is_some() || claimed.contains(id.as_str());
+            // A subagent can inherit its parent's calls, so the first chat to have one made it.
+            if wanted && seen.insert(id) {
+                let input = call.tool_input.as_deref().and_then(Object::parse);
+                let input = input.unwrap_or_default();
+                sites.push(Site {
+                    spawn: Spawn {
+                        parent: parent.clone(),
+                        call: id.clone(),
+                    },
+                    task: task_argument(call).and_then(|name| input.text(name)),
+                    description: input.text("description"),
+                });
+            }
+        }
+    }
+    sites
+}
+
+fn task_argument(call: &ToolCall) -> Option<&'static str> {
+    let tool = SPAWNING_TOOLS
+        .iter()
+        .find(|(name, _)| *name == call.tool_name);
+    tool.map(|(_, argument)| *argument)
+}
+
+#[cfg(test)]
+mod tests {
+    use chatalog_domain::TurnId;
+
+    use super::*;
+
+    #[test]
+    fn two_accounts_of_one_subagent_are_one_chat_with_the_turns_of_both() {
+        let child = |turns: &[&str]| Child {
+            id: "x".to_owned(),
+            history: History {
+                turns: (turns
+                    .iter()
+                    .map(|id| Turn::exchange(TurnId::new(*id), *id, "Done")))
+                .collect(),
+                ..History::default()
+            },
+            ..Child::default()
+        };
+        let (children, main) = (
+            vec![child(&["a", "b"]), child(&["b", "c"])],
+            History::default(),
+        );
+        let found = resolve(&main, children, Path::new(""), &mut ReadProblems::default());
+        let ids = found
+            .iter()
+            .map(|it| it.history.turns.iter().map(|turn| turn.id.as_str()));
+        assert_eq!(
+            ids.map(Vec::from_iter).collect::<Vec<_>>(),
+            [["a", "b", "c"]]
+        );
+    }
+}

@@ -1,0 +1,12 @@
+//! A hash that is the same in every process.
+
+use std::hash::{Hash, Hasher};
+
+use twox_hash::XxHash64;
+
+/// If another build's digest differs, files are merely read again.
+pub(crate) fn digest(value: &(impl Hash + ?Sized)) -> u64 {
+    let mut hasher = XxHash64::default();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

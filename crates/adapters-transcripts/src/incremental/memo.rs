@@ -1,0 +1,103 @@
+//! What one import leaves for the next, so that it need not open an unchanged file.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use chatalog_ports::SourceRecord;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::digest::digest;
+
+/// What the first lines of files said, so that discovery need not open an unchanged one again.
+#[derive(Serialize, serde::Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Headers<T>(HashMap<u64, T>);
+
+impl<T> Default for Headers<T> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<T> Headers<T> {
+    pub(crate) fn insert(&mut self, file: &impl Hash, header: T) {
+        self.0.insert(digest(file), header);
+    }
+
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    pub(crate) fn take(&mut self, file: &impl Hash) -> Option<T> {
+        self.0.remove(&digest(file))
+    }
+}
+
+impl<T: DeserializeOwned> Headers<T> {
+    /// Joins the memos of a format whose memo is nothing but headers.
+    pub(crate) fn recall(known: &[SourceRecord]) -> Self {
+        let mut all = Self::default();
+        decode_all(known).for_each(|headers| all.extend(headers));
+        all
+    }
+}
+
+/// The memos that can be decoded. Any other is as good as none.
+pub(crate) fn decode_all<T: DeserializeOwned>(known: &[SourceRecord]) -> impl Iterator<Item = T> {
+    let memos = known.iter().map(|record| split(&record.memo).0);
+    let memos = memos.filter(|memo| !memo.is_empty());
+    memos.filter_map(|memo| serde_json::from_str(memo).ok())
+}
+
+/// A record holds the reader's version and memo, and on a second line any bookmark.
+pub(crate) fn join(version: u32, memo: &str, bookmark: Option<String>) -> String {
+    match bookmark {
+        Some(bookmark) => format!("{version} {memo}\n{bookmark}"),
+        None if memo.is_empty() => String::new(),
+        None => format!("{version} {memo}"),
+    }
+}
+
+/// The memo and the bookmark that were [joined](join).
+pub(crate) fn split(text: &str) -> (&str, Option<&str>) {
+    let (_version, rest) = text.split_once(' ').unwrap_or_default();
+    let lines = rest.split_once('\n');
+    lines.map_or((rest, None), |(memo, bookmark)| (memo, Some(bookmark)))
+}
+
+/// The records without what another version of the reader left in them.
+pub(crate) fn of_version(known: &[SourceRecord], version: u32) -> Cow<'_, [SourceRecord]> {
+    let (start, mut known) = (format!("{version} "), Cow::from(known));
+    for at in 0..known.len() {
+        if !known[at].memo.is_empty() && !known[at].memo.starts_with(&start) {
+            known.to_mut()[at].memo.clear();
+        }
+    }
+    known
+}
+
+pub(crate) fn encode(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use chatalog_ports::Fingerprint;
+
+    use super::*;
+
+    #[test]
+    fn only_the_same_version_of_a_reader_gets_its_memo_back() {
+        let known = [SourceRecord {
+            id: "a".parse().unwrap(),
+            fingerprint: Fingerprint(0),
+            memo: join(5, "a memo", Some("a bookmark".into())),
+            is_session: true,
+        }];
+        let own = of_version(&known, 5);
+        assert_eq!(split(&own[0].memo), ("a memo", Some("a bookmark")));
+        assert_eq!(split(&of_version(&known, 51)[0].memo), ("", None));
+    }
+}

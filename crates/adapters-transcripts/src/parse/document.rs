@@ -1,0 +1,149 @@
+//! Files that are one JSON object. Like the line reader, this recovers what it can from damage.
+
+use std::borrow::Cow;
+use std::fs;
+
+use chatalog_domain::Problem;
+use serde::de::IgnoredAny;
+
+use crate::json::{Json, Object};
+use crate::problems::ReadProblems;
+use crate::scan::files::SourceFile;
+
+/// The longest string that JavaScript can write.
+const MOST_BYTES: u64 = 512 << 20;
+/// How often over a damaged text may be scanned. Each object that is open at the damage costs once.
+const MOST_SCANS: usize = 16;
+
+/// A text that should be one JSON object.
+#[derive(Default)]
+pub(crate) struct Document {
+    text: String,
+    is_damaged: bool,
+}
+
+impl Document {
+    /// It fails only if the file cannot be read.
+    pub(crate) fn read(file: &SourceFile, problems: &mut ReadProblems) -> Result<Self, Problem> {
+        if file.size > MOST_BYTES {
+            problems.damaged(&file.path, "the file is over 512 MiB, and was left out");
+            return Ok(Self::default());
+        }
+        let bytes = fs::read(&file.path).map_err(|error| Problem::new(&file.path, error))?;
+        let report = |line, cause: &str| problems.damaged_line(&file.path, line, cause);
+        Ok(Self::new(&bytes, report))
+    }
+
+    /// Each loss goes to `report`, with its line.
+    pub(crate) fn new(bytes: &[u8], mut report: impl FnMut(u64, &str)) -> Self {
+        let text = str::from_utf8(bytes).map_or_else(
+            |error| {
+                let breaks = memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
+                report(breaks as u64 + 1, "bytes that are not UTF-8 were replaced");
+                String::from_utf8_lossy(bytes)
+            },
+            Cow::from,
+        );
+        if let Some((before, _)) = text.trim_matches(['\0', '\n', '\r']).split_once('\0') {
+            report(
+                before.matches('\n').count() as u64 + 1,
+                "NUL bytes were left out, and may have replaced text",
+            );
+        }
+        let text = text.trim_start_matches('\u{feff}').replace('\0', "");
+        let damage = match serde_json::from_str::<IgnoredAny>(&text) {
+            // Its writer has only just created it.
+            Err(_) if bytes.is_empty() => None,
+            Err(error) => Some(error.line()),
+            Ok(_) => (!text.trim_start().starts_with('{')).then_some(1),
+        };
+        if let Some(line) = damage {
+            report(line as u64, "the JSON is damaged; what is whole was read");
+        }
+        let is_damaged = damage.is_some();
+        Self { text, is_damaged }
+    }
+
+    pub(crate) fn is_whole(&self) -> bool {
+        !self.is_damaged
+    }
+
+    /// The members, up to any damage.
+    pub(crate) fn fields(&self) -> Object<'_> {
+        Object::leading(&self.text)
+    }
+
+    /// Each of `values`, which are parts of this document, with the line on which it starts.
+    pub(crate) fn lines_of<'a>(
+        &'a self,
+        values: Vec<Json<'a>>,
+    ) -> impl Iterator<Item = (Json<'a>, u64)> {
+        let breaks: Vec<_> = memchr::memchr_iter(b'\n', self.text.as_bytes()).collect();
+        values.into_iter().map(move |value| {
+            let offset = (value.raw().as_ptr().addr()).saturating_sub(self.text.as_ptr().addr());
+            (value, breaks.partition_point(|at| *at < offset) as u64 + 1)
+        })
+    }
+
+    /// The largest objects that damage has left whole. There are none without damage.
+    pub(crate) fn remains(&self) -> Vec<Json<'_>> {
+        let mut rest = if self.is_damaged { &*self.text } else { "" };
+        let (mut remains, mut budget) = (Vec::new(), rest.len() * MOST_SCANS);
+        while let Some(start) = rest.find('{').filter(|_| budget > 0) {
+            rest = &rest[start..];
+            if let Some((object, after)) = Json::first_object(rest) {
+                remains.push(object);
+                rest = after;
+            } else {
+                // A brace inside a string fails at once, since no bare quote can follow it.
+                let is_object = rest[1..].trim_start().starts_with('"');
+                budget = budget.saturating_sub(if is_object { rest.len() } else { 0 });
+                rest = &rest[1..];
+            }
+        }
+        remains
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The `v` of the document and of its remains, and the lines that were reported.
+    fn values(bytes: &[u8]) -> (String, Vec<u64>) {
+        let mut lines = Vec::new();
+        let document = Document::new(bytes, |line, _| lines.push(line));
+        let remains = document.remains().into_iter().map(Json::object);
+        let objects = [document.fields()].into_iter().chain(remains);
+        (objects.map(|it| it.str("v").into_owned()).collect(), lines)
+    }
+
+    #[test]
+    fn damage_costs_only_what_it_hit_and_every_loss_is_reported() {
+        for (text, expected, reported) in [
+            (&b""[..], "", &[][..]),
+            (b"\xef\xbb\xbf{\"v\":\"a\"}\r\n\0\0", "a", &[]),
+            (b"{\n\"v\":\"w\xe9ek\"}", "w\u{fffd}ek", &[2]),
+            (
+                b"{\"v\":\"a\",\"all\":[{\"v\":\"b\"},\n{\"v\":\"cu",
+                "ab",
+                &[2],
+            ),
+            (
+                b"{\"all\":[{\"v\":\"{\"},\nkilled\n{\"v\":\"c\"}]}",
+                "{c",
+                &[2],
+            ),
+            (b"[1]", "", &[1]),
+            (b"\0\0\0", "", &[1]),
+        ] {
+            assert_eq!(values(text), (expected.to_owned(), reported.to_vec()));
+        }
+    }
+
+    #[test]
+    fn endless_nesting_is_given_up_on() {
+        let (found, reported) = values(r#"{"a":"#.repeat(100_000).as_bytes());
+        assert_eq!((&*found, reported), ("", vec![1]));
+    }
+}

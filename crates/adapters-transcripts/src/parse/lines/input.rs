@@ -1,0 +1,117 @@
+//! Splitting a file into lines, without holding one that is too long.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+
+use serde::{Deserialize, Serialize};
+
+use crate::scan::files::SourceFile;
+
+const BUFFER_BYTES: usize = 64 << 10;
+/// A line is measured before it is read once it has this fraction of the limit.
+const MEASURED_FROM: usize = 16;
+
+/// The start of a line.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Place {
+    /// In uncompressed bytes.
+    pub(crate) offset: u64,
+    pub(super) lines_before: u64,
+}
+
+pub(super) struct Input {
+    bytes: Bytes,
+    limit: usize,
+    pub(super) line: Vec<u8>,
+    pub(super) next: Place,
+}
+
+enum Bytes {
+    Plain(BufReader<File>),
+    Compressed(BufReader<zstd::Decoder<'static, BufReader<File>>>),
+}
+
+pub(super) enum Line<'a> {
+    /// With its line break, if it has one yet.
+    Whole(&'a [u8]),
+    TooLong,
+}
+
+impl Input {
+    /// A compressed file can only be read from its start.
+    pub(super) fn open(source: &SourceFile, from: Place, limit: usize) -> io::Result<Self> {
+        let mut file = File::open(&source.path)?;
+        if from.offset > 0 {
+            file.seek(SeekFrom::Start(from.offset))?;
+        }
+        let bytes = if source.is_compressed() {
+            let decoder = zstd::Decoder::new(file)?;
+            Bytes::Compressed(BufReader::with_capacity(BUFFER_BYTES, decoder))
+        } else {
+            Bytes::Plain(BufReader::with_capacity(BUFFER_BYTES, file))
+        };
+        Ok(Self {
+            bytes,
+            limit,
+            line: Vec::new(),
+            next: from,
+        })
+    }
+
+    pub(super) fn line(&mut self) -> io::Result<Option<Line<'_>>> {
+        self.line.clear();
+        let padding = skip_nuls(self.bytes.reader())?;
+        let at_once = match self.bytes {
+            Bytes::Plain(_) => self.limit / MEASURED_FROM,
+            Bytes::Compressed(_) => self.limit + 1,
+        };
+        let mut length = self.hold(at_once)?;
+        if length == 0 {
+            return Ok(None);
+        }
+        if length == at_once && !self.line.ends_with(b"\n") {
+            let rest = self.bytes.reader().skip_until(b'\n')?;
+            length += rest;
+            if let Bytes::Plain(file) = &mut self.bytes
+                && length <= self.limit + 1
+            {
+                file.seek_relative(-i64::try_from(rest).map_err(io::Error::other)?)?;
+                self.line.reserve_exact(rest);
+                self.hold(rest)?;
+            }
+        }
+        self.next.offset += (padding + length) as u64;
+        self.next.lines_before += 1;
+        Ok(Some(if length > self.limit + 1 {
+            Line::TooLong
+        } else {
+            Line::Whole(&self.line)
+        }))
+    }
+
+    fn hold(&mut self, most: usize) -> io::Result<usize> {
+        (self.bytes.reader().take(most as u64)).read_until(b'\n', &mut self.line)
+    }
+}
+
+impl Bytes {
+    fn reader(&mut self) -> &mut dyn BufRead {
+        match self {
+            Self::Plain(reader) => reader,
+            Self::Compressed(reader) => reader,
+        }
+    }
+}
+
+/// The run that a crash leaves can be longer than any record, and a record can follow it.
+fn skip_nuls(input: &mut dyn BufRead) -> io::Result<usize> {
+    let mut skipped = 0;
+    loop {
+        let run = input.fill_buf()?.iter().take_while(|it| **it == 0).count();
+        if run == 0 {
+            return Ok(skipped);
+        }
+        input.consume(run);
+        skipped += run;
+    }
+}

@@ -1,0 +1,229 @@
+//! The one reader of JSON Lines. It streams, and recovers what it can from damage.
+
+mod broken;
+mod input;
+mod salvage;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::Arc;
+
+use chatalog_domain::{Problem, limits};
+
+use crate::json::Object;
+use crate::problems::verdict::Verdict;
+use crate::problems::{Position, ReadProblems, Within};
+use crate::scan::files::SourceFile;
+use broken::Broken;
+pub(crate) use input::Place;
+use input::{Input, Line};
+use salvage::Salvaged;
+
+const NOT_A_RECORD: &str = "the line is not a JSON record, and was left out";
+const NOT_UTF8: &str = "bytes that are not UTF-8 were replaced";
+/// How far into a file its header may lie, behind damage or bookkeeping.
+const HEADER_RECORDS: usize = 16;
+
+/// One JSON object of a file.
+pub(crate) struct Record<'a> {
+    pub(crate) fields: Object<'a>,
+    pub(crate) text: &'a str,
+    /// Where its line starts, in uncompressed bytes.
+    pub(crate) offset: u64,
+    /// Where a reading can start with it, if it has its line to itself.
+    pub(crate) place: Option<Place>,
+    pub(crate) position: Position,
+}
+
+/// Hands each record of `file` to `visit`. It fails only if the file cannot be opened.
+pub(crate) fn read(
+    file: &SourceFile,
+    problems: &mut ReadProblems,
+    visit: impl FnMut(&Record<'_>, &mut ReadProblems) -> Verdict,
+) -> Result<(), Problem> {
+    read_from(file, Place::default(), problems, visit)
+}
+
+/// Like [`read`], from the place of an earlier [`Record`].
+pub(crate) fn read_from(
+    file: &SourceFile,
+    place: Place,
+    problems: &mut ReadProblems,
+    mut visit: impl FnMut(&Record<'_>, &mut ReadProblems) -> Verdict,
+) -> Result<(), Problem> {
+    let mut lines = Lines {
+        path: file.path.as_path().into(),
+        problems,
+        visit: &mut visit,
+        limit: limits::RECORD_BYTES,
+        place,
+        broken: None,
+    };
+    lines.read(file)
+}
+
+/// The first answer that `find` gives for one of the first records. Damage is left for [`read`]
+/// to report.
+pub(crate) fn header<T>(
+    file: &SourceFile,
+    mut find: impl FnMut(&Object<'_>) -> Option<T>,
+) -> Result<Option<T>, Problem> {
+    let (mut found, mut left) = (None, HEADER_RECORDS);
+    read(file, &mut ReadProblems::default(), |record, _| {
+        (found, left) = (find(&record.fields), left - 1);
+        if found.is_some() || left == 0 {
+            return Verdict::Stop;
+        }
+        Verdict::Used
+    })?;
+    Ok(found)
+}
+
+struct Lines<'a> {
+    path: Arc<Path>,
+    problems: &'a mut ReadProblems,
+    visit: &'a mut dyn FnMut(&Record<'_>, &mut ReadProblems) -> Verdict,
+    limit: usize,
+    /// Where the current line starts.
+    place: Place,
+    broken: Option<Broken>,
+}
+
+impl Lines<'_> {
+    fn read(&mut self, file: &SourceFile) -> Result<(), Problem> {
+        let opened = Input::open(file, self.place, self.limit);
+        let mut input = opened.map_err(|error| Problem::new(&file.path, error))?;
+        loop {
+            self.place = input.next;
+            match input.line() {
+                Ok(Some(Line::Whole(bytes))) => {
+                    if self.line(bytes) == Verdict::Stop {
+                        return Ok(());
+                    }
+                }
+                Ok(Some(Line::TooLong)) => {
+                    self.give_up_broken();
+                    self.damaged("the record is over 64 MiB, and was left out");
+                }
+                Ok(None) => break,
+                Err(error) => {
+                    let problem = Problem::new(&file.path, error).at_line(self.number());
+                    self.problems.missed(problem);
+                    break;
+                }
+            }
+        }
+        self.give_up_broken();
+        Ok(())
+    }
+
+    fn line(&mut self, bytes: &[u8]) -> Verdict {
+        // The lossy conversion is several times slower, even on valid text.
+        let decoded =
+            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+        let is_mended = matches!(decoded, Cow::Owned(_));
+        let text = decoded.trim_matches(salvage::is_padding);
+        let Some(fields) = Object::parse(text) else {
+            return self.damaged_line(&decoded, is_mended);
+        };
+        self.give_up_broken();
+        if is_mended {
+            self.damaged(NOT_UTF8);
+        }
+        self.record(text, fields, true)
+    }
+
+    fn damaged_line(&mut self, line: &str, is_mended: bool) -> Verdict {
+        let has_break = line.ends_with('\n');
+        let line = if has_break { line } else { finished_part(line) };
+        let salvaged = salvage::records(line);
+        if let Some(verdict) = self.rejoin(line, &salvaged) {
+            return verdict;
+        }
+        if salvaged.lost {
+            self.damaged(match salvaged.records.len() {
+                0 => NOT_A_RECORD,
+                _ => "a cut-off record was left out; the rest of the line was read",
+            });
+        } else if is_mended && !salvaged.records.is_empty() {
+            self.damaged(NOT_UTF8);
+        }
+        for (text, fields) in salvaged.records {
+            if self.record(text, fields, false) == Verdict::Stop {
+                return Verdict::Stop;
+            }
+        }
+        Verdict::Used
+    }
+
+    /// Takes the line as a piece of a broken record, if it can be one.
+    fn rejoin(&mut self, line: &str, salvaged: &Salvaged<'_>) -> Option<Verdict> {
+        let start = line.trim_start_matches(salvage::is_padding);
+        // Inside a string the quote would be escaped, so this line starts another record.
+        if start.starts_with("{\"") {
+            self.give_up_broken();
+            self.broken = salvaged.lost.then(|| Broken::new(self.place));
+        }
+        let (number, is_blank) = (self.number(), start.is_empty());
+        let broken = self.broken.as_mut()?;
+        broken.push(line);
+        if broken.in_string && salvaged.records.is_empty() && broken.text.len() <= self.limit {
+            broken.lines.extend((!is_blank).then_some(number));
+            return Some(Verdict::Used);
+        }
+
+        let (text, start) = (std::mem::take(&mut broken.text), broken.start);
+        let text = text.trim_matches(salvage::is_padding);
+        let Some(fields) = Object::parse(text) else {
+            self.give_up_broken();
+            return None;
+        };
+        (self.broken, self.place) = (None, start);
+        self.damaged("raw line breaks or control characters in the record were mended");
+        Some(self.record(text, fields, false))
+    }
+
+    fn give_up_broken(&mut self) {
+        for line in self.broken.take().into_iter().flat_map(|it| it.lines) {
+            self.problems.damaged_line(&self.path, line, NOT_A_RECORD);
+        }
+    }
+
+    fn record(&mut self, text: &str, fields: Object<'_>, is_alone: bool) -> Verdict {
+        let record = Record {
+            fields,
+            text,
+            offset: self.place.offset,
+            place: is_alone.then_some(self.place),
+            position: Position {
+                path: Arc::clone(&self.path),
+                within: Within::Line(self.number()),
+            },
+        };
+        let verdict = (self.visit)(&record, self.problems);
+        (self.problems).account(&record.position, &record.fields, verdict);
+        verdict
+    }
+
+    fn damaged(&mut self, cause: &str) {
+        self.problems.damaged_line(&self.path, self.number(), cause);
+    }
+
+    fn number(&self) -> u64 {
+        self.place.lines_before + 1
+    }
+}
+
+/// A last line without the record that its writer may be in the middle of, which the next import
+/// gets whole. No writer is in the middle of what a crash has padded.
+fn finished_part(line: &str) -> &str {
+    let latest = line.rsplit('\0').next().unwrap_or_default();
+    let unfinished = salvage::after_records(latest);
+    if unfinished.starts_with('{') {
+        &line[..line.len() - unfinished.len()]
+    } else {
+        line
+    }
+}

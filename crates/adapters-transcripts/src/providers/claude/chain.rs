@@ -1,0 +1,381 @@
+//! One agent's chain of records, linked by `parentUuid`, as a chat.
+//!
+//! Records are taken in the order of their file, and the links serve only to notice a rewind.
+//! Walking them from the leaf instead would lose parallel tool results, and everything before a
+//! parent that was never written.
+
+use std::collections::{HashMap, HashSet};
+
+use chatalog_domain::{History, Message, ToolContent};
+
+use super::input::{self, Input};
+use super::places::{Place, Places, Standing};
+use super::queue::Queue;
+use super::responses::Responses;
+use super::system;
+use crate::build::{ChatBuilder, TurnRef, block_attachment, compaction_notice, tool_output};
+use crate::json::{Json, Object};
+use crate::problems::verdict::{Rule, Verdict, holds_words};
+
+pub(super) struct Chain {
+    pub(super) chat: ChatBuilder,
+    pub(super) places: Places,
+    /// The session of the first prompt, if that has no parent and the chain is linked.
+    root: Root,
+    responses: Responses,
+    queue: Queue,
+    /// The calls of a subagent's parent, whose results are not the subagent's either.
+    inherited_calls: HashSet<String>,
+    /// Whether a compaction is waiting for its summary.
+    compacted: bool,
+    /// Whether the latest record is a prompt that no turn before it carries on under.
+    pub(super) is_at_prompt: bool,
+    /// The session that wrote the last record, and where each of the others stands.
+    session: String,
+    other_sessions: HashMap<String, TurnRef>,
+}
+
+/// What is needed to tell an edit of the first prompt from a chain that merely lacks its links.
+#[derive(Default)]
+struct Root {
+    session: Option<String>,
+    is_linked: bool,
+}
+
+/// A tool's result on its way into the chat.
+pub(super) struct ToolResult {
+    pub(super) call: String,
+    pub(super) content: Vec<ToolContent>,
+}
+
+type OnResult<'a> = &'a mut dyn FnMut(&mut ToolResult);
+
+fn holds_conversation(kind: &str) -> bool {
+    matches!(kind, "user" | "assistant" | "attachment" | "system")
+}
+
+impl Chain {
+    pub(super) fn new(chat: ChatBuilder) -> Self {
+        Self {
+            chat,
+            places: Places::default(),
+            root: Root::default(),
+            responses: Responses::default(),
+            queue: Queue::default(),
+            inherited_calls: HashSet::new(),
+            compacted: false,
+            is_at_prompt: false,
+            session: String::new(),
+            other_sessions: HashMap::new(),
+        }
+    }
+
+    pub(super) fn record(
+        &mut self,
+        kind: &str,
+        record: &Object<'_>,
+        on_result: OnResult<'_>,
+    ) -> Verdict {
+        self.is_at_prompt = false;
+        let (uuid, message) = (record.text("uuid"), record.object("message"));
+        let content = match message.get("content") {
+            content if content.is_null() => record.get("message"),
+            content => content,
+        };
+        if (uuid.as_ref()).is_some_and(|uuid| self.places.is_repeat(uuid, content)) {
+            return Verdict::LeftOut(Rule::Duplicate);
+        }
+        if !holds_conversation(kind) {
+            self.link(uuid, record);
+            if kind == "queue-operation" {
+                self.queue.operation(record, &mut self.chat);
+                return Verdict::LeftOut(Rule::Queue);
+            }
+            return Verdict::Unused;
+        }
+        let parent = self.places.parent(&record.str("parentUuid"));
+        if let Some(original) = self.places.original(kind, record, parent, content) {
+            self.places.place_repeat(uuid, original);
+            return Verdict::LeftOut(Rule::Duplicate);
+        }
+        self.enter_session(&record.str("sessionId"));
+        self.root.is_linked |= parent.is_some();
+        self.chat.at(record.time("timestamp"));
+
+        let before = self.chat.current();
+        let parent = parent.and_then(|at| self.places.of_parent(at));
+        let (verdict, standing) = match kind {
+            "user" | "assistant" if !content.raw().starts_with(['"', '[']) => {
+                let cause = "the message has no content, and was left out";
+                (Verdict::Malformed(cause), Standing::Message)
+            }
+            "user" => self.user(record, content, parent, on_result),
+            "assistant" => {
+                let verdict = self.assistant(record, &message, content, parent);
+                (verdict, Standing::Message)
+            }
+            "attachment" => self.attachment(record, parent),
+            _ => {
+                self.compacted |= record.str("subtype") == "compact_boundary";
+                (system::system(record, &mut self.chat), Standing::Side)
+            }
+        };
+
+        // A side record can be the first of a new branch, so it stands where its parent does.
+        let turn = (parent.filter(|_| standing != Standing::Message))
+            .map_or(self.chat.current(), |parent| parent.turn);
+        match uuid {
+            Some(uuid) => self.places.place(uuid, turn, (standing, parent), content),
+            None => self.places.place_unnamed(before, turn),
+        }
+        verdict
+    }
+
+    /// Passes over a subagent's copy of a record of its parent.
+    pub(super) fn skip_inherited(&mut self, record: &Object<'_>) {
+        self.chat.note_record(record.time("timestamp"));
+        let blocks = record.object("message").get("content").objects();
+        (self.inherited_calls).extend(blocks.filter_map(|block| block.text("id")));
+    }
+
+    pub(super) fn has_responses(&self) -> bool {
+        !self.responses.is_empty()
+    }
+
+    /// Whether a record may mean something else in a chain that has earlier records than this one.
+    /// `is_old` says whether its time is that of such a record.
+    pub(super) fn may_refer_back(&self, record: &Object<'_>, is_old: bool) -> bool {
+        if self.chat.started() == 0 {
+            return false;
+        }
+        let kind = record.str("type");
+        let is_placed = match record.text("parentUuid") {
+            // Where a link stands does not depend on its parent.
+            _ if !holds_conversation(&kind) && (!is_old || !record.has("uuid")) => true,
+            Some(uuid) => self.places.knows(&uuid),
+            None => !is_old && (kind != "user" || !record.is_null("parentUuid")),
+        };
+        !is_placed
+            || record
+                .text("sessionId")
+                .is_some_and(|it| it != self.session)
+    }
+
+    pub(super) fn finish(mut self) -> History {
+        self.note_compaction("");
+        self.queue.close(&mut self.chat);
+        self.responses.finish(&mut self.chat);
+        for turn in self.other_sessions.into_values() {
+            self.chat.keep(turn);
+        }
+        self.chat.finish()
+    }
+
+    fn link(&mut self, uuid: Option<String>, record: &Object<'_>) {
+        self.enter_session(&record.str("sessionId"));
+        self.chat.at(record.time("timestamp"));
+        if let Some(uuid) = uuid {
+            self.places.link(uuid, self.chat.current());
+        }
+    }
+
+    /// Sessions that run side by side can write into one file. Neither rewinds the other.
+    fn enter_session(&mut self, session: &str) {
+        if session.is_empty() || session == self.session {
+            return;
+        }
+        let left = std::mem::replace(&mut self.session, session.to_owned());
+        if !left.is_empty() {
+            self.other_sessions.insert(left, self.chat.current());
+        }
+        if let Some(turn) = self.other_sessions.remove(session) {
+            self.chat.continue_from(turn);
+        }
+    }
+
+    fn assistant(
+        &mut self,
+        record: &Object<'_>,
+        message: &Object<'_>,
+        content: Json<'_>,
+        parent: Option<Place>,
+    ) -> Verdict {
+        // The record may continue a branch that had been left.
+        if let Some(parent) = parent.filter(|parent| !self.chat.follows(parent.turn)) {
+            self.chat.continue_from(parent.turn);
+        }
+        self.note_compaction("");
+        if !self.queue.is_empty() && self.responses.is_new(record, message) {
+            (self.queue).before_response(record.time("timestamp"), &mut self.chat);
+        }
+        (self.responses).record(&mut self.chat, record, message, content)
+    }
+
+    fn user(
+        &mut self,
+        record: &Object<'_>,
+        content: Json<'_>,
+        parent: Option<Place>,
+        on_result: OnResult<'_>,
+    ) -> (Verdict, Standing) {
+        let received = self.chat.received();
+        let (results, blocks): (Vec<_>, Vec<_>) = content
+            .objects()
+            .partition(|it| it.str("type") == "tool_result");
+        let mut inputs = input::classify(record, content, &blocks);
+        for block in &results {
+            inputs.extend(self.result(block, on_result));
+        }
+        let mid_turn = !results.is_empty();
+        self.responses.note_input(!mid_turn);
+
+        let standing = standing(&inputs, content).filter(|_| !mid_turn);
+        let message = inputs.iter().find_map(Input::message);
+        let is_typed = |it: &Input| matches!(it, Input::Prompt(_) | Input::Command(_));
+        match message.filter(|_| !mid_turn) {
+            Some(message) if inputs.iter().any(is_typed) => {
+                self.note_compaction("");
+                (self.queue).before_prompt(&message, record.time("timestamp"), &mut self.chat);
+                self.branch(record, parent, &message);
+            }
+            Some(message) => {
+                self.queue.recorded(&message);
+                self.take_back_prompt(parent);
+            }
+            None => {}
+        }
+        for input in inputs {
+            self.accept(record, input, mid_turn);
+        }
+
+        let is_read = |it: &Object<'_>| it.has("text") || block_attachment(it).is_some();
+        let verdict = if blocks.iter().any(|it| !is_read(it) && holds_words(it)) {
+            Verdict::UNKNOWN_PART
+        } else {
+            (self.chat.verdict_since(received)).or_left_out(Rule::Injected)
+        };
+        (verdict, standing.unwrap_or(Standing::Message))
+    }
+
+    /// Returns a prompt that the harness appended to the result.
+    fn result(&mut self, block: &Object<'_>, on_result: OnResult<'_>) -> Option<Input> {
+        let mut result = ToolResult {
+            call: block.str("tool_use_id").into_owned(),
+            content: tool_output(block.get("content")),
+        };
+        if self.inherited_calls.contains(&result.call) && !self.chat.has_call(&result.call) {
+            return None;
+        }
+        let prompt = match result.content.last() {
+            Some(ToolContent::Text { text, .. }) => input::steering_in_output(text),
+            _ => None,
+        };
+        let prompt = prompt.map(|words| Input::Prompt(Message::user(words)));
+        on_result(&mut result);
+        (self.chat).tool_result(&result.call, result.content, !block.flag("is_error"));
+        prompt
+    }
+
+    /// A prompt is a rewind or an edit if it takes the place of an earlier one. A link to any other
+    /// earlier record may merely be stale.
+    fn branch(&mut self, record: &Object<'_>, parent: Option<Place>, prompt: &Message) {
+        if let Some(parent) = parent {
+            if self.places.has_typed_after(parent) || !self.chat.follows(parent.turn) {
+                self.chat.continue_from(parent.turn);
+            }
+        } else if record.is_null("parentUuid") {
+            let (session, start) = (record.str("sessionId"), TurnRef::default());
+            let is_edit = self.chat.is_unanswered_after(start)
+                || (self.chat.first_message()).is_some_and(|it| resemble(it, &prompt.text));
+            if self.chat.current() == start {
+                self.root.session = Some(session.into_owned());
+            } else if is_edit && self.root.is_linked && self.root.session == Some(session.into()) {
+                self.chat.continue_from(start);
+            }
+        }
+        self.places.note_typed(parent);
+    }
+
+    /// A message from the harness that takes the place of an unanswered prompt shows that the person
+    /// took that prompt back.
+    fn take_back_prompt(&mut self, parent: Option<Place>) {
+        if let Some(parent) = parent.filter(|it| self.places.has_typed_after(*it))
+            && self.chat.is_unanswered_after(parent.turn)
+        {
+            self.chat.continue_from(parent.turn);
+        }
+    }
+
+    fn accept(&mut self, record: &Object<'_>, input: Input, mid_turn: bool) {
+        if mid_turn && input.message().is_some_and(|it| self.queue.recorded(&it)) {
+            return;
+        }
+        let id = record.text("uuid");
+        match input {
+            Input::Nothing => {}
+            Input::Injected(text) => {
+                self.queue.injected(&text);
+                self.chat.trigger(id, text);
+            }
+            Input::Prompt(message) if mid_turn => self.chat.steer(id, message),
+            Input::Prompt(message) => {
+                self.is_at_prompt = self.queue.is_empty();
+                self.chat.prompt(id, message);
+            }
+            Input::Command(message) => self.chat.offer(id, message),
+            Input::Automatic(origin, text) => self.chat.offer(id, Message::new(origin, text)),
+            Input::Interruption => self.chat.cancel(),
+            Input::LocalOutput(text) => self.chat.command_output(&text),
+            Input::Summary(summary) => {
+                self.compacted = true;
+                self.note_compaction(&summary);
+            }
+        }
+    }
+
+    fn attachment(&mut self, record: &Object<'_>, parent: Option<Place>) -> (Verdict, Standing) {
+        let (attachment, received) = (record.object("attachment"), self.chat.received());
+        let inputs = system::attached_messages(&attachment);
+        if inputs.is_empty() {
+            let verdict = if system::is_context(&attachment) {
+                Verdict::LeftOut(Rule::Injected)
+            } else {
+                Verdict::Unused
+            };
+            return (verdict, Standing::Side);
+        }
+        if inputs.iter().any(|it| matches!(it, Input::Prompt(_))) {
+            self.places.note_typed(parent);
+        }
+        for input in inputs {
+            self.accept(record, input, true);
+        }
+        let verdict = self.chat.verdict_since(received);
+        (verdict.or_left_out(Rule::Injected), Standing::Message)
+    }
+
+    fn note_compaction(&mut self, summary: &str) {
+        if std::mem::take(&mut self.compacted) {
+            self.chat.notice(compaction_notice(summary));
+        }
+    }
+}
+
+/// The standing of a `user` record that holds no message for the agent.
+fn standing(inputs: &[Input], content: Json<'_>) -> Option<Standing> {
+    let is_side = |it: &Input| matches!(it, Input::LocalOutput(_) | Input::Injected(_));
+    let is_caveat = inputs.is_empty() && content.raw().contains("Caveat: The messages below");
+    let standing = if is_caveat {
+        Standing::Caveat
+    } else {
+        Standing::Side
+    };
+    inputs.iter().all(is_side).then_some(standing)
+}
+
+/// Whether two prompts share at least half the words of the shorter.
+fn resemble(one: &str, other: &str) -> bool {
+    let [one, other] = [one, other].map(|it| it.split_whitespace().collect::<HashSet<_>>());
+    let shared = one.intersection(&other).count();
+    shared > 0 && 2 * shared >= one.len().min(other.len())
+}

@@ -1,0 +1,50 @@
+//! Claude Desktop, which gives each of its agent sessions a configuration folder of its own:
+//! `<app data>/local-agent-mode-sessions/<account>/<organisation>/<session>/.claude`.
+
+use std::path::{Path, PathBuf};
+
+use crate::problems::ReadProblems;
+use crate::scan::files;
+
+/// The app's data under a home, on macOS and on Windows, where a packaged app has it redirected.
+const APP_DATA: [&str; 3] = [
+    "Library/Application Support",
+    "AppData/Roaming",
+    "AppData/Local/Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming",
+];
+/// The ordinary build, and the one for other model providers.
+const BUILDS: [&str; 2] = ["Claude", "Claude-3p"];
+const SESSION_FOLDERS: [&str; 2] = ["local-agent-mode-sessions", "claude-code-sessions"];
+
+/// Account, organisation, `agent` for some sessions, and the session.
+const DEPTH: u8 = 4;
+/// These can hold a person's own projects, of any size.
+const NOT_SESSIONS: [&str; 3] = ["outputs", "skills-plugin", "uploads"];
+
+/// The folders in which the app may keep sessions. On Linux they are under `config`.
+pub(crate) fn folders(home: &Path, config: &Path) -> Vec<PathBuf> {
+    let places = APP_DATA.map(|it| home.join(it)).into_iter();
+    let places = places.chain([config.to_owned()]);
+    let builds = places.flat_map(|place| BUILDS.map(|it| place.join(it)));
+    (builds.flat_map(|build| SESSION_FOLDERS.map(|it| build.join(it)))).collect()
+}
+
+/// The folder of each session under one of the [`folders`].
+pub(super) fn sessions(folder: &Path, problems: &mut ReadProblems) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    search(folder, DEPTH, &mut found, problems);
+    found
+}
+
+fn search(folder: &Path, depth: u8, found: &mut Vec<PathBuf>, problems: &mut ReadProblems) {
+    for entry in files::list(folder, problems) {
+        if !entry.is_folder() || NOT_SESSIONS.contains(&entry.name.as_str()) {
+            continue;
+        }
+        if entry.name == ".claude" {
+            found.push(folder.to_owned());
+        } else if depth > 0 {
+            search(&entry.path(), depth - 1, found, problems);
+        }
+    }
+}

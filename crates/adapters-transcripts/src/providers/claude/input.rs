@@ -1,0 +1,384 @@
+//! Telling what a person typed from everything else that Claude Code files under `user`.
+
+use std::borrow::Cow;
+
+use chatalog_domain::{Attachment, Message, MessageOrigin};
+
+use crate::build::{between_tags, block_attachment, trim_start, without_context};
+use crate::json::{Json, Object};
+
+/// Context that the harness wraps in a tag. A real prompt can share its string or block list.
+const CONTEXT_TAGS: [&str; 9] = [
+    "system-reminder",
+    "ide_opened_file",
+    "ide_selection",
+    "ide_diagnostics",
+    "side-chat-context",
+    "local-command-caveat",
+    "fork-boilerplate",
+    "browser_instruction",
+    "uploaded_files",
+];
+
+/// The openings of messages that no person typed, and who sent them.
+const AUTOMATIC: [(&str, MessageOrigin); 11] = [
+    ("<task-notification", MessageOrigin::SystemNotification),
+    ("<bash-notification", MessageOrigin::SystemNotification),
+    ("<teammate-message", MessageOrigin::Agent),
+    ("<cross-session-message", MessageOrigin::Agent),
+    ("<channel source=", MessageOrigin::Agent),
+    ("Stop hook feedback:", MessageOrigin::Automation),
+    ("<session-start-hook>", MessageOrigin::Automation),
+    ("<user-prompt-submit-hook>", MessageOrigin::Automation),
+    ("<scheduled-task ", MessageOrigin::Automation),
+    ("<tick>", MessageOrigin::Automation),
+    ("<goal>", MessageOrigin::Automation),
+];
+
+/// The openings of the line with which the harness introduces another agent's message.
+const RELAYED: [&str; 3] = [
+    "Another Claude session sent a message",
+    "A peer session sent a message",
+    "The coordinator sent a message",
+];
+
+/// The lines after which a reminder has what a person typed during a turn.
+const STEERING: [&str; 2] = [
+    "<system-reminder>\nThe user sent the following message:\n",
+    "<system-reminder>\nThe user sent a new message while you were working:\n",
+];
+
+/// How the harness's own blocks end. In one string with them, a prompt can follow.
+const BLOCK_ENDS: [(&str, &str); 2] = [
+    ("[Request interrupted by user", "]"),
+    ("<local-command-stdout>", "</local-command-stdout>"),
+];
+
+/// What a `user` record is, once its tool results are set aside.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Input {
+    Nothing,
+    /// Text that the harness gave the model, such as an expanded command.
+    Injected(String),
+    Prompt(Message),
+    /// A slash command or a shell command, as the person typed it.
+    Command(Message),
+    /// What a command printed without involving the model.
+    LocalOutput(String),
+    Automatic(MessageOrigin, String),
+    Interruption,
+    /// The summary that replaces the context at a compaction.
+    Summary(String),
+}
+
+impl Input {
+    /// The message that it sends to the agent.
+    pub(super) fn message(&self) -> Option<Message> {
+        match self {
+            Self::Prompt(message) | Self::Command(message) => Some(message.clone()),
+            Self::Automatic(origin, text) => Some(Message::new(*origin, text)),
+            _ => None,
+        }
+    }
+
+    /// Whether a block that follows this one in its record is a message of its own.
+    fn stands_alone(&self) -> bool {
+        matches!(
+            self,
+            Self::Nothing
+                | Self::LocalOutput(_)
+                | Self::Interruption
+                | Self::Automatic(MessageOrigin::Automation, _)
+        )
+    }
+}
+
+/// Classifies a record whose `content` is either a string or has these `blocks`. Blocks from the
+/// harness can come ahead of a prompt, so there may be several inputs.
+pub(crate) fn classify(
+    record: &Object<'_>,
+    content: Json<'_>,
+    blocks: &[Object<'_>],
+) -> Vec<Input> {
+    let texts = blocks.iter().filter_map(|block| block.get("text").str());
+    let texts: Vec<Cow<'_, str>> = content.str().into_iter().chain(texts).collect();
+    let texts = texts.iter().flat_map(|text| {
+        let text = steering(text).unwrap_or_else(|| without_context(text, &CONTEXT_TAGS));
+        split_after_block(text)
+    });
+    let texts: Vec<_> = texts.filter(|text| !text.trim().is_empty()).collect();
+
+    let mut inputs: Vec<_> = texts
+        .iter()
+        .map_while(|text| marked(record, text))
+        .collect();
+    let alone = inputs.iter().rposition(Input::stands_alone);
+    inputs.truncate(alone.map_or(0, |at| at + 1));
+    let rest = texts[inputs.len()..].join("\n");
+    let attachments = blocks.iter().filter_map(block_attachment).collect();
+    inputs.push(match marked(record, &rest) {
+        Some(Input::Command(mut message)) => {
+            message.attachments = attachments;
+            Input::Command(message)
+        }
+        Some(input) => input,
+        None => unmarked(record, rest, attachments),
+    });
+    inputs.retain(|input| *input != Input::Nothing);
+    inputs
+}
+
+/// Markers count only at the start, so that a prompt can quote one.
+fn marked(record: &Object<'_>, text: &str) -> Option<Input> {
+    let start = trim_start(text);
+    let opens = |marker: &str| start.starts_with(marker);
+    if record.flag("isCompactSummary") || opens("This session is being continued from") {
+        return Some(Input::Summary(text.to_owned()));
+    }
+    if opens("[Request interrupted by user") {
+        return Some(Input::Interruption);
+    }
+    if opens("Caveat: The messages below") || start == "Tool loaded." {
+        return Some(Input::Nothing);
+    }
+    if RELAYED.iter().any(|marker| opens(marker)) {
+        return Some(Input::Automatic(MessageOrigin::Agent, relayed(start)));
+    }
+    if let Some((_, origin)) = AUTOMATIC.iter().find(|(marker, _)| opens(marker)) {
+        return Some(Input::Automatic(*origin, text.to_owned()));
+    }
+    Some(match command(start)? {
+        Input::Command(line) if record.flag("isMeta") => Input::Injected(line.text),
+        Input::Command(line) => match sender(record) {
+            MessageOrigin::User => Input::Command(line),
+            origin => Input::Automatic(origin, line.text),
+        },
+        input => input,
+    })
+}
+
+fn unmarked(record: &Object<'_>, text: String, attachments: Vec<Attachment>) -> Input {
+    let mut message = Message::user(without_paste_tags(text));
+    message.attachments = attachments;
+    let is_injected = record.flag("isMeta") && record.object("origin").str("kind") != "human";
+    match sender(record) {
+        _ if message.is_empty() => Input::Nothing,
+        MessageOrigin::Agent => Input::Automatic(MessageOrigin::Agent, message.text),
+        _ if is_injected => Input::Injected(message.text),
+        MessageOrigin::User => Input::Prompt(message),
+        origin => Input::Automatic(origin, message.text),
+    }
+}
+
+fn sender(record: &Object<'_>) -> MessageOrigin {
+    match &*record.object("origin").str("kind") {
+        "" if record.str("promptSource") == "system" => MessageOrigin::SystemNotification,
+        "" | "human" => MessageOrigin::User,
+        "task-notification" | "auto-continuation" => MessageOrigin::SystemNotification,
+        // Peers, coordinators and channels. Any new kind is shown and searched as they are.
+        _ => MessageOrigin::Agent,
+    }
+}
+
+/// Another agent's message, without the harness's introduction and advice.
+fn relayed(text: &str) -> String {
+    const END: &str = "</cross-session-message>";
+    let message = text.split_once('\n').map_or(text, |(_, message)| message);
+    let end = message.rfind(END).map(|at| at + END.len());
+    message[..end.unwrap_or(message.len())].trim().to_owned()
+}
+
+/// The person's words in a reminder that passes them on during a turn, if `text` is one.
+fn steering(text: &str) -> Option<&str> {
+    let text = text.trim();
+    let rest = STEERING.iter().find_map(|it| text.strip_prefix(it))?;
+    let rest = rest.strip_suffix("</system-reminder>")?.trim_end();
+    // The last paragraph tells the model what to do about it.
+    Some(rest.rsplit_once("\n\n").map_or(rest, |(words, _)| words))
+}
+
+/// Like [`steering`], for a reminder at the end of a tool's output.
+pub(super) fn steering_in_output(output: &str) -> Option<&str> {
+    if !output.trim_end().ends_with("</system-reminder>") {
+        return None;
+    }
+    let start = STEERING.iter().find_map(|it| output.rfind(it))?;
+    steering(&output[start..])
+}
+
+fn split_after_block(text: &str) -> [&str; 2] {
+    let block = BLOCK_ENDS.iter().find(|it| text.starts_with(it.0));
+    let end = block.and_then(|(_, end)| Some(text.find(end)? + end.len()));
+    let end = end.filter(|end| !text[*end..].trim_start().starts_with('<'));
+    let (block, rest) = text.split_at(end.unwrap_or(text.len()));
+    [block, rest.trim_start()]
+}
+
+/// Removes the tags that the harness puts around pasted text, each on a line of its own.
+fn without_paste_tags(text: String) -> String {
+    let is_tag = |line: &str| {
+        let name = line.trim().trim_start_matches(['<', '/']);
+        name.starts_with("pasted_content id=\"") && name.ends_with("\">") && name.len() < 40
+    };
+    if !text.contains("</pasted_content id=\"") {
+        return text;
+    }
+    let lines = text.split_inclusive('\n').filter(|line| !is_tag(line));
+    lines.collect::<String>().trim().to_owned()
+}
+
+fn command(text: &str) -> Option<Input> {
+    let opens = |markers: &[&str]| markers.iter().any(|marker| text.starts_with(marker));
+    let tagged = |tag| between_tags(text, tag).unwrap_or_default().trim();
+    let output = |out, err| [tagged(out), tagged(err)].join("\n").trim().to_owned();
+
+    Some(
+        if opens(&["<command-name>", "<command-message>", "<command-args>"]) {
+            let name = between_tags(text, "command-name").unwrap_or(tagged("command-message"));
+            let line = format!(
+                "/{} {}",
+                name.trim().trim_start_matches('/'),
+                tagged("command-args")
+            );
+            Input::Command(Message::user(line.trim_end()))
+        } else if opens(&["<bash-input>"]) {
+            Input::Command(Message::user(format!("! {}", tagged("bash-input"))))
+        } else if opens(&["<bash-stdout>", "<bash-stderr>"]) {
+            Input::LocalOutput(output("bash-stdout", "bash-stderr"))
+        } else if opens(&["<local-command-stdout>", "<local-command-stderr>"]) {
+            Input::LocalOutput(output("local-command-stdout", "local-command-stderr"))
+        } else if opens(&["<local-command-"]) {
+            Input::Nothing
+        } else {
+            return None;
+        },
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn inputs(record: &serde_json::Value) -> Vec<Input> {
+        let json = record.to_string();
+        let record = Object::parse(&json).unwrap();
+        let content = record.get("content");
+        classify(&record, content, &content.objects().collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn only_what_a_person_typed_is_a_prompt() {
+        let prompt = |text: &str| Input::Prompt(Message::user(text));
+        let automatic = |text: &str| Input::Automatic(MessageOrigin::Automation, text.into());
+        for (text, expected) in [
+            ("  Fix it\n", prompt("  Fix it\n")),
+            (
+                "Why <system-reminder>x</system-reminder>",
+                prompt("Why <system-reminder>x</system-reminder>"),
+            ),
+            (
+                "\u{feff} <ide_selection>a</ide_selection>\n<system-reminder>b</system-reminder>\nFix",
+                prompt("Fix"),
+            ),
+            (
+                "Fix\n\n<system-reminder>b</system-reminder>\n",
+                prompt("Fix"),
+            ),
+            (
+                "<side-chat-context>\nUser: Hi\n</side-chat-context>\n\nFix",
+                prompt("Fix"),
+            ),
+            ("<system-reminder>alone</system-reminder>", Input::Nothing),
+            (
+                "<system-reminder> means?",
+                prompt("<system-reminder> means?"),
+            ),
+            ("Caveat: The messages below were generated", Input::Nothing),
+            (
+                "<local-command-caveat>c</local-command-caveat>",
+                Input::Nothing,
+            ),
+            (
+                "<command-message>r</command-message><command-args>7</command-args><command-name>/review</command-name>",
+                Input::Command(Message::user("/review 7")),
+            ),
+            (
+                "<bash-input>ls</bash-input>",
+                Input::Command(Message::user("! ls")),
+            ),
+            (
+                "<bash-stdout>a</bash-stdout><bash-stderr>b</bash-stderr>",
+                Input::LocalOutput("a\nb".into()),
+            ),
+            (
+                "[Request interrupted by user for tool use]",
+                Input::Interruption,
+            ),
+            (
+                "See\n<pasted_content id=\"7c1a\">\nA log\n</pasted_content id=\"7c1a\">\n",
+                prompt("See\nA log"),
+            ),
+            (
+                "<local-command-caveat>c</local-command-caveat>\nFix\n<ide_selection>a</ide_selection>",
+                prompt("Fix"),
+            ),
+            (
+                "<system-reminder>\nThe user sent the following message:\nFix\n\nSee to it.\n</system-reminder>",
+                prompt("Fix"),
+            ),
+            (
+                "The coordinator sent a message while you were working:\nStop",
+                Input::Automatic(MessageOrigin::Agent, "Stop".into()),
+            ),
+            (
+                "Stop hook feedback: go on",
+                automatic("Stop hook feedback: go on"),
+            ),
+        ] {
+            let expected = Some(expected).filter(|it| *it != Input::Nothing);
+            assert_eq!(inputs(&json!({"content": text})), Vec::from_iter(expected));
+        }
+    }
+
+    #[test]
+    fn a_prompt_can_follow_a_block_from_the_harness() {
+        for (block, before) in [
+            ("[Request interrupted by user]", Some(Input::Interruption)),
+            (
+                "<local-command-stdout>ok",
+                Some(Input::LocalOutput("ok".into())),
+            ),
+            ("<local-command-caveat>", None),
+        ] {
+            let found = inputs(&json!({"content": [{"text": block}, {"text": "Fix"}]}));
+            let prompt = Input::Prompt(Message::user("Fix"));
+            let expected: Vec<_> = before.into_iter().chain([prompt]).collect();
+            assert_eq!(found, expected);
+        }
+    }
+
+    #[test]
+    fn a_prompt_can_share_its_string_with_a_block_from_the_harness() {
+        let found = inputs(&json!({"content": "[Request interrupted by user]\nFix"}));
+        let prompt = Input::Prompt(Message::user("Fix"));
+        assert_eq!(found, [Input::Interruption, prompt]);
+    }
+
+    #[test]
+    fn a_command_that_no_person_typed_is_not_theirs() {
+        let content = "<command-name>/pdf</command-name>";
+        assert_eq!(
+            inputs(&json!({"content": content, "isMeta": true})),
+            [Input::Injected("/pdf".into())]
+        );
+        assert_eq!(
+            inputs(&json!({"content": content, "promptSource": "system"})),
+            [Input::Automatic(
+                MessageOrigin::SystemNotification,
+                "/pdf".into()
+            )]
+        );
+    }
+}

@@ -1,0 +1,193 @@
+//! Where in a chat each record of a chain stands, so that a later one can name it as its parent.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use crate::build::TurnRef;
+use crate::digest::digest;
+use crate::json::{Json, Object};
+
+/// How many records back a parent without conversation can be.
+const RECENT_LINKS: usize = 1024;
+
+#[derive(Default)]
+pub(super) struct Places {
+    records: Vec<Place>,
+    /// Each record's index in `records`, by uuid. A replayed record has that of its original.
+    positions: HashMap<String, usize>,
+    /// The same, by a digest of parent, time and content.
+    originals: HashMap<u64, usize>,
+    /// The latest records that are merely links, such as `progress`. A file can have millions, so
+    /// one gets a position only when the conversation goes on from it.
+    links: VecDeque<(String, Place)>,
+    /// The anchor of the latest record.
+    anchor: Option<usize>,
+    /// The anchors at which a person has typed something.
+    typed_at: HashSet<Option<usize>>,
+}
+
+/// Where a record stands.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Place {
+    /// The turn that the chat was in after it.
+    pub(super) turn: TurnRef,
+    /// The position of the record, or for a side record that of the message which it follows. Two
+    /// prompts are siblings if their parents have the same anchor.
+    anchor: Option<usize>,
+    /// Whether it is the warning that comes ahead of a local command.
+    is_caveat: bool,
+    /// A digest of its text, if it has any.
+    text: Option<u64>,
+}
+
+/// What a record is to those that name it as their parent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    Message,
+    /// Context, or the output of a local command.
+    Side,
+    Caveat,
+}
+
+impl Places {
+    pub(super) fn position_of(&self, uuid: &str) -> Option<usize> {
+        self.positions.get(uuid).copied()
+    }
+
+    /// Whether a record has been read already. One that has another's uuid but not its text has not.
+    pub(super) fn is_repeat(&self, uuid: &str, content: Json<'_>) -> bool {
+        let known = self.position_of(uuid).map(|at| self.records[at].text);
+        known.is_some_and(|known| text_digest(content).is_none_or(|it| known == Some(it)))
+    }
+
+    /// Each record's uuid and position.
+    pub(super) fn records(&self) -> impl Iterator<Item = (&String, usize)> {
+        let positions = self.positions.iter().map(|(uuid, at)| (uuid, *at));
+        positions.chain(
+            self.links
+                .back()
+                .map(|(uuid, _)| (uuid, self.records.len())),
+        )
+    }
+
+    /// The place of the parent at `position`, if its link tells where the conversation goes on.
+    /// Some versions write one caveat, and name it as the parent of every later local command.
+    pub(super) fn of_parent(&self, position: usize) -> Option<Place> {
+        let is_latest = position + 1 == self.records.len();
+        Some(self.records[position]).filter(|place| is_latest || !place.is_caveat)
+    }
+
+    pub(super) fn knows(&self, uuid: &str) -> bool {
+        self.positions.contains_key(uuid) || self.find_link(uuid).is_some()
+    }
+
+    /// Notes that a person typed something after `parent`.
+    pub(super) fn note_typed(&mut self, parent: Option<Place>) {
+        (self.typed_at).insert(parent.map_or(self.anchor, |it| it.anchor));
+    }
+
+    /// Whether a person has typed something after `parent` before.
+    pub(super) fn has_typed_after(&self, parent: Place) -> bool {
+        self.typed_at.contains(&parent.anchor)
+    }
+
+    pub(super) fn place(
+        &mut self,
+        uuid: String,
+        turn: TurnRef,
+        (standing, parent): (Standing, Option<Place>),
+        content: Json<'_>,
+    ) {
+        self.anchor = match standing {
+            Standing::Message => Some(self.records.len()),
+            _ => parent.map_or(self.anchor, |it| it.anchor),
+        };
+        let place = Place {
+            turn,
+            anchor: self.anchor,
+            is_caveat: standing == Standing::Caveat,
+            text: text_digest(content),
+        };
+        self.push(uuid, place);
+    }
+
+    /// Nothing can name a record without a uuid, so what follows it will name the one before.
+    pub(super) fn place_unnamed(&mut self, before: TurnRef, after: TurnRef) {
+        if let Some(last) = self.records.last_mut().filter(|last| last.turn == before) {
+            last.turn = after;
+        }
+    }
+
+    pub(super) fn place_repeat(&mut self, uuid: Option<String>, original: usize) {
+        self.positions.extend(uuid.map(|uuid| (uuid, original)));
+    }
+
+    pub(super) fn link(&mut self, uuid: String, turn: TurnRef) {
+        if self.links.len() == RECENT_LINKS {
+            self.links.pop_front();
+        }
+        let place = Place {
+            turn,
+            anchor: self.anchor,
+            ..Place::default()
+        };
+        self.links.push_back((uuid, place));
+    }
+
+    /// The position of a record's parent. That and the link just before the record get theirs now.
+    pub(super) fn parent(&mut self, uuid: &str) -> Option<usize> {
+        if !uuid.is_empty()
+            && !self.positions.contains_key(uuid)
+            && let Some((link, place)) = self.find_link(uuid).cloned()
+        {
+            self.push(link, place);
+        }
+        let latest = self
+            .links
+            .back()
+            .filter(|it| !self.positions.contains_key(&it.0));
+        if let Some((link, place)) = latest.cloned() {
+            self.push(link, place);
+        }
+        self.position_of(uuid)
+    }
+
+    /// The record that this one repeats under a new uuid, as happens at a compaction.
+    pub(super) fn original(
+        &mut self,
+        kind: &str,
+        record: &Object<'_>,
+        parent: Option<usize>,
+        content: Json<'_>,
+    ) -> Option<usize> {
+        if !record.has("uuid") || !record.has("timestamp") {
+            return None;
+        }
+        let (time, attachment) = (record.get("timestamp"), record.get("attachment"));
+        // A prompt can be replayed as a block where it was a string.
+        let block = (kind == "user").then(|| content.objects().next()).flatten();
+        let text = block.map(|it| it.get("text")).filter(|it| !it.is_null());
+        let content = text
+            .filter(|_| content.items().nth(1).is_none())
+            .unwrap_or(content);
+        let key = digest(&(parent, kind, [time, content, attachment].map(Json::raw)));
+        let original = *self.originals.entry(key).or_insert(self.records.len());
+        (original < self.records.len()).then_some(original)
+    }
+
+    fn push(&mut self, uuid: String, place: Place) {
+        self.positions.insert(uuid, self.records.len());
+        self.records.push(place);
+    }
+
+    fn find_link(&self, uuid: &str) -> Option<&(String, Place)> {
+        self.links.iter().rfind(|(link, _)| link == uuid)
+    }
+}
+
+/// A digest of a message's last text, whether that is a string or a block.
+fn text_digest(content: Json<'_>) -> Option<u64> {
+    let texts = content.objects().map(|block| block.get("text"));
+    let texts = texts.chain([content]).map(Json::raw);
+    let last = texts.filter(|it| it.starts_with('"')).last();
+    last.map(digest)
+}

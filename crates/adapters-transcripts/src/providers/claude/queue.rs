@@ -1,0 +1,184 @@
+//! The messages that were sent while the agent was working, as `queue-operation` records tell them.
+//!
+//! Such a message usually gets a record of its own when it reaches the model. Some versions write
+//! none, and a message that was still waiting when the process ended never gets one.
+//!
+//! Operations are written at once, and other records a little later. So only their times tell which
+//! came first.
+
+use chatalog_domain::{Message, MessageOrigin, Timestamp};
+
+use super::input::{self, Input};
+use crate::build::ChatBuilder;
+use crate::json::Object;
+
+/// Far more than a person queues. It bounds the search for a message in a file that never says
+/// what became of them.
+const MOST_ENTRIES: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Queue(Vec<Entry>);
+
+struct Entry {
+    /// It is empty if the record does not have it.
+    message: Message,
+    sent_at: Option<Timestamp>,
+    /// The time of its latest operation.
+    changed_at: Option<Timestamp>,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Waiting,
+    /// It has its own record, but has not left the queue yet.
+    Recorded,
+    /// It has left the queue to start a turn.
+    Dequeued,
+    /// It has left the queue to join the running turn.
+    Removed,
+    /// It is in the chat for lack of a record, which may still follow.
+    Shown,
+}
+
+impl Queue {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn operation(&mut self, record: &Object<'_>, chat: &mut ChatBuilder) {
+        let (content, sent_at) = (record.get("content"), record.time("timestamp"));
+        let inputs = input::classify(record, content, &content.objects().collect::<Vec<_>>());
+        let message = inputs.iter().find_map(Input::message);
+        let entry = |state| Entry {
+            message: message.clone().unwrap_or_else(|| Message::user("")),
+            sent_at,
+            changed_at: sent_at,
+            state,
+        };
+        let state = match &*record.str("operation") {
+            "dequeue" => State::Dequeued,
+            "remove" => State::Removed,
+            // The person took the messages back into the editor.
+            "popAll" | "popOne" => {
+                let is_taken = |it: &Entry| message.as_ref().is_none_or(|m| it.is(&m.text));
+                return (self.0).retain(|it| it.state != State::Waiting || !is_taken(it));
+            }
+            _ => {
+                if self.0.len() >= MOST_ENTRIES {
+                    self.close(chat);
+                }
+                return self.0.push(entry(State::Waiting));
+            }
+        };
+        let is_meant = |it: &Entry| {
+            matches!(it.state, State::Waiting | State::Recorded)
+                && message.as_ref().is_none_or(|message| it.is(&message.text))
+        };
+        match self.0.iter().position(is_meant) {
+            Some(at) if self.0[at].state == State::Recorded => drop(self.0.remove(at)),
+            Some(at) => (self.0[at].state, self.0[at].changed_at) = (state, sent_at),
+            None => self.0.extend(message.is_some().then(|| entry(state))),
+        }
+    }
+
+    /// Notes that a message has its own record. Returns whether the chat has it already.
+    pub(super) fn recorded(&mut self, message: &Message) -> bool {
+        let open = || (self.0.iter().enumerate()).filter(|(_, it)| it.state != State::Recorded);
+        let has_left = |it: &Entry| matches!(it.state, State::Dequeued | State::Removed);
+        // The harness may have expanded the text, or joined several messages.
+        let found = (open().find(|(_, it)| it.is(&message.text)))
+            .or_else(|| open().find(|(_, it)| has_left(it) && it.message.origin == message.origin));
+        let Some((at, state)) = found.map(|(at, entry)| (at, entry.state)) else {
+            return false;
+        };
+        if state == State::Waiting {
+            self.0[at].state = State::Recorded;
+        } else {
+            self.0.remove(at);
+        }
+        let is_joined = |it: &Entry| has_left(it) && message.text.contains(it.message.text.trim());
+        (self.0).retain(|it| !is_joined(it) || it.is(&message.text));
+        state == State::Shown
+    }
+
+    /// Notes a record of injected text. A scheduled prompt passes through the queue, and is one.
+    pub(super) fn injected(&mut self, text: &str) {
+        (self.0).retain(|it| it.state == State::Waiting || !it.is(text));
+    }
+
+    /// Shows the messages that reached the model without a record, before a response of this time.
+    pub(super) fn before_response(&mut self, time: Option<Timestamp>, chat: &mut ChatBuilder) {
+        self.show(&[State::Dequeued, State::Removed], time, chat);
+    }
+
+    /// Settles the earlier messages before a prompt that starts a turn. Unless that came from the
+    /// queue, any that are still waiting will never be sent.
+    pub(super) fn before_prompt(
+        &mut self,
+        prompt: &Message,
+        time: Option<Timestamp>,
+        chat: &mut ChatBuilder,
+    ) {
+        let is_source = |it: &Entry| it.state == State::Dequeued || it.is(&prompt.text);
+        let is_queued = self.0.iter().any(is_source);
+        self.0.retain(|it| it.state != State::Shown);
+        self.show_overtaken(prompt, chat);
+        self.recorded(prompt);
+        self.show(&[State::Removed], time, chat);
+        self.0.retain(|it| it.state != State::Shown);
+        if !is_queued && self.0.iter().all(|it| it.is_before(time)) {
+            self.close(chat);
+        }
+    }
+
+    /// Makes notices of the messages that have no record and no answer.
+    pub(super) fn close(&mut self, chat: &mut ChatBuilder) {
+        for entry in self.0.drain(..) {
+            if entry.is_conversation() && !matches!(entry.state, State::Recorded | State::Shown) {
+                chat.notice_from(entry.message.origin, entry.message.text);
+            }
+        }
+    }
+
+    /// A message that left the queue before `prompt` did, and still has no record, was stopped on its
+    /// way. If the person sent it again unchanged, `prompt` stands for both.
+    fn show_overtaken(&mut self, prompt: &Message, chat: &mut ChatBuilder) {
+        let is_dequeued = |it: &Entry| it.state == State::Dequeued;
+        let own = (self.0.iter()).rposition(|it| is_dequeued(it) && it.is(&prompt.text));
+        let earlier = self.0.extract_if(..own.unwrap_or(0), |it| is_dequeued(it));
+        Self(earlier.filter(|it| !it.is(&prompt.text)).collect()).close(chat);
+    }
+
+    fn show(&mut self, states: &[State], time: Option<Timestamp>, chat: &mut ChatBuilder) {
+        let is_due = |it: &Entry| states.contains(&it.state) && it.is_before(time);
+        self.0.retain(|it| !is_due(it) || it.is_conversation());
+        for entry in self.0.iter_mut().filter(|it| is_due(it)) {
+            entry.state = State::Shown;
+            chat.at(entry.sent_at);
+            if entry.message.origin == MessageOrigin::User {
+                chat.steer(None, entry.message.clone());
+            } else {
+                chat.offer(None, entry.message.clone());
+            }
+        }
+        chat.at(time);
+    }
+}
+
+impl Entry {
+    fn is(&self, text: &str) -> bool {
+        self.message.text.trim() == text.trim()
+    }
+
+    fn is_before(&self, time: Option<Timestamp>) -> bool {
+        time.is_none() || self.changed_at <= time
+    }
+
+    /// A slash command always gets a record, which can be a `system` one.
+    fn is_conversation(&self) -> bool {
+        let message = &self.message;
+        let is_spoken = matches!(message.origin, MessageOrigin::User | MessageOrigin::Agent);
+        is_spoken && !message.is_empty() && !message.is_command()
+    }
+}

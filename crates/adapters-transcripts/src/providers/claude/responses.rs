@@ -1,0 +1,193 @@
+//! The model's responses, each of which Claude Code spreads over several `assistant` records.
+
+use std::collections::HashMap;
+
+use chatalog_domain::{ErrorInfo, TurnState, Usage};
+
+use crate::build::{ChatBuilder, TurnRef, tool_output};
+use crate::json::{Json, Object};
+use crate::problems::verdict::{Rule, Verdict, holds_words};
+
+/// The model of a response that the harness wrote, to fill a gap that the API would not accept.
+const SYNTHETIC: &str = "<synthetic>";
+
+/// The steps of a response whose tokens its own totals leave out.
+const UNCOUNTED_STEPS: [&str; 2] = ["advisor_message", "compaction"];
+
+#[derive(Default)]
+pub(super) struct Responses {
+    /// Each API response once, since its records repeat its usage.
+    counted: Vec<Response>,
+    /// By the ids of the response and of its request.
+    by_id: HashMap<(String, String), usize>,
+    inputs: Inputs,
+}
+
+struct Response {
+    turn: TurnRef,
+    usage: Usage,
+    /// What had come before its latest record.
+    after: Inputs,
+}
+
+/// How many `user` records there have been.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Inputs {
+    messages: usize,
+    results: usize,
+}
+
+impl Responses {
+    pub(super) fn is_empty(&self) -> bool {
+        self.counted.is_empty()
+    }
+
+    /// Notes a `user` record, which is a message or else a tool's result.
+    pub(super) fn note_input(&mut self, is_message: bool) {
+        self.inputs.messages += usize::from(is_message);
+        self.inputs.results += usize::from(!is_message);
+    }
+
+    /// Whether the record is the first of a response that a model wrote.
+    pub(super) fn is_new(&self, record: &Object<'_>, message: &Object<'_>) -> bool {
+        message.str("model") != SYNTHETIC && self.find(record, message, &usage(message)).is_none()
+    }
+
+    pub(super) fn record(
+        &mut self,
+        chat: &mut ChatBuilder,
+        record: &Object<'_>,
+        message: &Object<'_>,
+        content: Json<'_>,
+    ) -> Verdict {
+        let all_text = || {
+            let texts = content.objects().filter_map(|block| block.text("text"));
+            content
+                .str()
+                .map_or_else(|| texts.collect::<Vec<_>>().join("\n"), Into::into)
+        };
+        if record.flag("isApiErrorMessage") {
+            let kind = record.first_text(&["apiErrorType", "error"]);
+            chat.fail(ErrorInfo::new(kind.as_deref().unwrap_or("api"), all_text()));
+            return Verdict::Used;
+        }
+        if message.str("model") == SYNTHETIC {
+            if all_text() == "No response requested." {
+                return Verdict::LeftOut(Rule::Injected);
+            }
+            chat.notice(all_text());
+            return Verdict::Used;
+        }
+
+        // A queued prompt can fall between two records of one response.
+        let usage = usage(message);
+        let response = self.find(record, message, &usage);
+        let latest = response.filter(|at| at + 1 == self.counted.len());
+        let current = chat.current();
+        let steered = latest.map(|at| self.counted[at].turn);
+        let steered = steered.filter(|turn| *turn != current && chat.was_steered(*turn));
+        chat.continue_from(steered.unwrap_or(current));
+
+        let (verdict, ends_with_text) = blocks(chat, content);
+        match &*message.str("stop_reason") {
+            _ if record.flag("isAbortedMidStream") => chat.cancel(),
+            "tool_use" | "pause_turn" => {}
+            // Older versions write each block before the reason is known.
+            "" if !ends_with_text => {}
+            _ => chat.end(TurnState::Complete),
+        }
+        if let Some(known) = response.map(|at| &mut self.counted[at]) {
+            known.after = self.inputs;
+            // The output grows from one record of a response to the next.
+            if usage.output_tokens >= known.usage.output_tokens {
+                known.usage = usage;
+            }
+        } else {
+            (self.by_id).extend(ids(record, message).map(|ids| (ids, self.counted.len())));
+            let (turn, after) = (chat.current(), self.inputs);
+            self.counted.push(Response { turn, usage, after });
+        }
+        if steered.is_some() {
+            chat.continue_from(current);
+        }
+        verdict
+    }
+
+    /// Gives each turn the tokens of its responses.
+    pub(super) fn finish(self, chat: &mut ChatBuilder) {
+        for Response { turn, usage, .. } in self.counted {
+            chat.usage(turn, usage);
+        }
+    }
+
+    /// The response that a record continues. A gateway can give all responses one id, so after a
+    /// `user` record the input has to be the same too.
+    fn find(&self, record: &Object<'_>, message: &Object<'_>, usage: &Usage) -> Option<usize> {
+        let at = *self.by_id.get(&ids(record, message)?)?;
+        let known = &self.counted[at];
+        let inputs = [known.usage.input_tokens, usage.input_tokens];
+        let is_same_request = (inputs[0] == inputs[1] || inputs.contains(&0))
+            && (record.has("requestId") || known.after.messages == self.inputs.messages);
+        (known.after == self.inputs || is_same_request).then_some(at)
+    }
+}
+
+fn ids(record: &Object<'_>, message: &Object<'_>) -> Option<(String, String)> {
+    Some((message.text("id")?, record.str("requestId").into_owned()))
+}
+
+fn usage(message: &Object<'_>) -> Usage {
+    let counts = message.object("usage");
+    let steps = counts.get("iterations").objects();
+    let mut usage = tokens(&counts);
+    for step in steps.filter(|step| UNCOUNTED_STEPS.contains(&&*step.str("type"))) {
+        usage += tokens(&step);
+    }
+    usage.model = message.text("model");
+    usage
+}
+
+fn tokens(counts: &Object<'_>) -> Usage {
+    let mut usage = Usage::default();
+    usage.output_tokens = counts.count("output_tokens");
+    usage.cache_read_tokens = counts.count("cache_read_input_tokens");
+    usage.cache_write_tokens = counts.count("cache_creation_input_tokens");
+    usage.input_tokens = (counts.count("input_tokens"))
+        .saturating_add(usage.cache_read_tokens)
+        .saturating_add(usage.cache_write_tokens);
+    usage
+}
+
+/// Adds a response's blocks. Also returns whether the last one is text.
+fn blocks(chat: &mut ChatBuilder, content: Json<'_>) -> (Verdict, bool) {
+    chat.resume();
+    if let Some(text) = content.str() {
+        chat.text(text.into_owned());
+        return (Verdict::Used, true);
+    }
+    let (mut verdict, mut ends_with_text) = (Verdict::Used, false);
+    for item in content.items() {
+        let block = item.object();
+        let kind = block.str("type");
+        ends_with_text = kind == "text";
+        if kind.ends_with("tool_use") {
+            let (id, name) = (block.str("id"), block.str("name"));
+            chat.tool_call(&id, &name, block.get("input").text_or_json());
+            // With this tool, the call is the agent's only way to speak to the person.
+            if name == "SendUserMessage" {
+                chat.text(block.object("input").str("message").into_owned());
+            }
+        } else if kind.ends_with("tool_result") {
+            // The result of a tool that runs on the server.
+            let output = tool_output(block.get("content"));
+            chat.tool_result(&block.str("tool_use_id"), output, true);
+        } else if let Some(thinking) = block.text("thinking") {
+            chat.reasoning(thinking);
+        } else if let Some(text) = block.text("text").or(item.str().map(Into::into)) {
+            chat.text(text);
+        } else if holds_words(&block) {
+            verdict = Verdict::UNKNOWN_PART;
+        }
+    }
+    (verdict, ends_with_text)
+}

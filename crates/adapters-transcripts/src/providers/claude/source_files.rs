@@ -1,0 +1,252 @@
+//! Reading the files of one Claude Code session.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chatalog_domain::{History, Problem, TitleSource, Turn};
+use serde::{Deserialize, Serialize};
+
+use super::inherited::ParentRecords;
+use super::transcript::{Names, Role, Summaries, TranscriptFile, is_warmup};
+use crate::build::Child;
+use crate::digest::digest;
+use crate::incremental::memo::{self, Headers};
+use crate::incremental::{IncrementalRead, Log};
+use crate::json::Object;
+use crate::parse::copies::Copies;
+use crate::problems::ReadProblems;
+use crate::scan::files::SourceFile;
+use crate::source::{Parsed, SourceFiles};
+
+#[derive(Hash)]
+pub(crate) struct ClaudeFiles {
+    pub(super) session: String,
+    pub(super) project: String,
+    /// The main transcript, or a subagent's if that has outlived it.
+    pub(super) first_file: SourceFile,
+    pub(super) has_main: bool,
+    /// Those of the main transcript.
+    pub(super) copies: Copies,
+    pub(super) title_file: Option<SourceFile>,
+    /// Claude Desktop's own record of the session.
+    pub(super) desktop_file: Option<SourceFile>,
+    pub(super) agents: Vec<AgentFile>,
+    pub(super) summaries: Arc<ProjectSummaries>,
+}
+
+/// The summaries that a project's transcripts hold for each other, hashed once for all its sessions.
+#[derive(Default)]
+pub(super) struct ProjectSummaries {
+    by_leaf: Summaries,
+    digest: u64,
+}
+
+impl ProjectSummaries {
+    pub(super) fn new(by_leaf: Summaries) -> Self {
+        let digest = digest(&by_leaf);
+        Self { by_leaf, digest }
+    }
+}
+
+impl std::hash::Hash for ProjectSummaries {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.digest.hash(state);
+    }
+}
+
+#[derive(Hash)]
+pub(super) struct AgentFile {
+    pub(super) id: String,
+    pub(super) file: SourceFile,
+    pub(super) copies: Copies,
+    sidecar: Option<SourceFile>,
+    is_flat: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Memo {
+    pub(super) project: String,
+    /// The summaries in this session's file that are about other sessions.
+    pub(super) summaries: Summaries,
+    /// The session that each subagent file in the 2.0 layout belongs to.
+    pub(super) parents: Headers<String>,
+}
+
+impl AgentFile {
+    pub(super) fn flat(id: &str, file: SourceFile) -> Self {
+        Self {
+            is_flat: true,
+            ..Self::nested(id, file, None)
+        }
+    }
+
+    pub(super) fn nested(id: &str, file: SourceFile, sidecar: Option<SourceFile>) -> Self {
+        Self {
+            id: id.to_owned(),
+            file,
+            copies: Copies::default(),
+            sidecar,
+            is_flat: false,
+        }
+    }
+}
+
+impl SourceFiles for ClaudeFiles {
+    type State = Names;
+
+    const READER_VERSION: u32 = 5;
+
+    fn path(&self) -> &Path {
+        &self.first_file.path
+    }
+
+    fn log(&self) -> Option<Log<'_>> {
+        (self.has_main).then_some((&self.first_file, self.summaries.digest))
+    }
+
+    fn read(
+        &self,
+        incremental: &mut IncrementalRead<Names>,
+        problems: &mut ReadProblems,
+    ) -> Result<Parsed, Problem> {
+        let mut main = TranscriptFile::new(
+            Role::Main,
+            &self.session,
+            self.folder_beside(&self.first_file),
+        );
+        main.records = (!self.agents.is_empty()).then(ParentRecords::default);
+        if self.has_main {
+            main.follow(
+                &self.first_file,
+                &self.summaries.by_leaf,
+                incremental,
+                problems,
+            )?;
+            self.copies.report(&self.first_file, problems);
+        }
+        let title = self.title(&main.names, problems);
+        let (memo, informs_others) = self.memo(&main.names);
+
+        let parent = main.records.take().unwrap_or_default();
+        let mut session = main.finish();
+        for agent in &self.agents {
+            if incremental.skips(agent) {
+                continue;
+            }
+            let mut file =
+                TranscriptFile::new(Role::Subagent, &self.session, self.folder_of(agent));
+            match file.read(&agent.file, &parent, problems) {
+                // It may have copied records from before the tail too.
+                Ok(true) if incremental.is_tail() => drop(incremental.reach_back()),
+                Ok(_) => {}
+                Err(problem) => problems.missed(problem),
+            }
+            agent.copies.report(&agent.file, problems);
+            let read = file.finish();
+            incremental.subagent(agent, &read.history, &read.facts);
+            session.facts.absorb(read.facts);
+            for (agent, call) in read.spawns {
+                session.spawns.entry(agent).or_insert(call);
+            }
+            session
+                .children
+                .push(self.child(agent, read.history, problems));
+        }
+        for child in &mut session.children {
+            child.call = child
+                .call
+                .take()
+                .or_else(|| session.spawns.remove(&child.id));
+        }
+
+        let (mut facts, file) = (session.facts, &self.first_file);
+        facts.title = title;
+        Ok(Parsed {
+            transcript: facts.into_transcript(session.history, session.children, file, problems),
+            memo,
+            informs_others,
+        })
+    }
+}
+
+impl ClaudeFiles {
+    /// The session's folder, as seen from a file that lies beside it.
+    fn folder_beside(&self, file: &SourceFile) -> Option<PathBuf> {
+        // The id may come from a record, and must not lead anywhere else.
+        let name = Path::new(&self.session).file_name();
+        name.filter(|name| **name == *self.session)
+            .map(|name| file.path.with_file_name(name))
+    }
+
+    /// The session's folder, as seen from a subagent's file.
+    fn folder_of(&self, AgentFile { file, is_flat, .. }: &AgentFile) -> Option<PathBuf> {
+        if *is_flat {
+            return self.folder_beside(file);
+        }
+        let subagents = file.path.ancestors().find(|it| it.ends_with("subagents"));
+        subagents?.parent().map(Path::to_owned)
+    }
+
+    fn child(&self, agent: &AgentFile, history: History, problems: &mut ReadProblems) -> Child {
+        let fields = ["description", "toolUseId"];
+        let [title, call] = sidecar_fields(agent.sidecar.as_ref(), fields, problems);
+        // In 2.0 the harness's own agents have other prompts too. Only the main transcript tells
+        // them from a subagent that needed no tool.
+        let is_idle = (history.turns.iter().flat_map(Turn::tool_calls))
+            .next()
+            .is_none();
+        Child {
+            id: agent.id.clone(),
+            title,
+            call,
+            needs_call: is_warmup(&history) || self.has_main && agent.is_flat && is_idle,
+            history,
+            path: Some(agent.file.path.clone()),
+            ..Child::default()
+        }
+    }
+
+    fn title(&self, main: &Names, problems: &mut ReadProblems) -> Option<(String, TitleSource)> {
+        let [from_file] = sidecar_fields(self.title_file.as_ref(), ["customTitle"], problems);
+        let custom = main.custom_title.clone().or(from_file);
+        let [in_desktop] = sidecar_fields(self.desktop_file.as_ref(), ["title"], problems);
+        let generated = || (in_desktop.or(main.ai_title.clone())).or(main.summary.clone());
+        (custom.map(|title| (title, TitleSource::User)))
+            .or_else(|| generated().map(|title| (title, TitleSource::Agent)))
+    }
+
+    /// The memo, and whether it has a summary that the other sessions have not been offered.
+    fn memo(&self, main: &Names) -> (String, bool) {
+        let mut memo = Memo {
+            project: self.project.clone(),
+            summaries: main.summaries.clone(),
+            ..Memo::default()
+        };
+        let flat: Vec<_> = self.agents.iter().filter(|it| it.is_flat).collect();
+        if flat.is_empty() && memo.summaries.is_empty() {
+            return (String::new(), false);
+        }
+        for agent in flat {
+            memo.parents.insert(&agent.file, self.session.clone());
+        }
+        let news = (memo.summaries.keys()).any(|leaf| !self.summaries.by_leaf.contains_key(leaf));
+        (memo::encode(&memo), news)
+    }
+}
+
+fn sidecar_fields<const N: usize>(
+    file: Option<&SourceFile>,
+    names: [&str; N],
+    problems: &mut ReadProblems,
+) -> [Option<String>; N] {
+    let text = file.and_then(|file| file.text(problems));
+    let object = text.as_deref().map(|text| Object::parse(text.trim()));
+    if let (Some(file), Some(None)) = (file, &object) {
+        problems.damaged(
+            &file.path,
+            "the file is not a JSON object, and was left out",
+        );
+    }
+    let object = object.flatten().unwrap_or_default();
+    names.map(|name| object.text(name))
+}

@@ -1,0 +1,100 @@
+//! Choosing among the copies of a turn's messages.
+//!
+//! Codex writes each message up to three times, in no fixed order. Comparing texts cannot find the
+//! repeats, because people and models repeat themselves too. So each kind of content is taken from
+//! the best channel that has any. A lesser channel adds only words that the best one lacks.
+
+use super::entry::{Channel, Entry, Kind, Stamped};
+use crate::problems::verdict::Rule;
+
+/// Two copies of a text begin alike for this many letters, or the shorter is a part of the other.
+const TELLING_LETTERS: usize = 24;
+
+/// The best channel that has any content of a kind.
+pub(super) fn best(entries: &[Stamped], kind: Kind) -> Option<Channel> {
+    let channels = entries.iter().filter_map(|it| it.entry.channel());
+    channels.filter(|it| it.0 == kind).map(|it| it.1).max()
+}
+
+/// For each entry, the rule by which it is left out. `is_running` says that more will follow.
+pub(super) fn rules(entries: &[Stamped], is_running: bool) -> Vec<Option<Rule>> {
+    let kinds = [
+        Kind::Prompt,
+        Kind::Reply,
+        Kind::Reasoning,
+        Kind::Compaction,
+        Kind::Usage,
+    ];
+    let all_best = kinds.map(|kind| best(entries, kind));
+    let best = |kind: Kind| all_best[kind as usize];
+    // A turn that only compacts has its summary as a response, which the user never saw.
+    // Until a turn without a prompt has ended, it may prove to be one.
+    let hides_replies = (best(Kind::Compaction).is_some() || is_running)
+        && best(Kind::Prompt).is_none()
+        && best(Kind::Reply) <= Some(Channel::Response);
+    let has_plan = (entries.iter()).any(|it| matches!(it.entry, Entry::Plan(_)));
+
+    let rule = |it: &Stamped| match (it.entry.channel()?, &it.entry) {
+        ((Kind::Reply, _), _) if hides_replies => Some(Rule::Housekeeping),
+        (_, Entry::Reply(_, text)) if has_plan && is_only_a_plan(text) => Some(Rule::Duplicate),
+        ((kind, channel), _) => (Some(channel) != best(kind)).then_some(Rule::Duplicate),
+    };
+    let mut rules: Vec<_> = entries.iter().map(rule).collect();
+    keep_missing(entries, &mut rules, is_running);
+    rules
+}
+
+/// Takes back the rule of each message whose words no kept entry has.
+fn keep_missing(entries: &[Stamped], rules: &mut [Option<Rule>], is_running: bool) {
+    let kept = entries.iter().zip(&*rules).filter(|it| it.1.is_none());
+    let mut kept: Vec<_> = kept.filter_map(|(it, _)| it.entry.text()).collect();
+    let first_answer = entries.iter().position(|it| it.entry.is_answer());
+    for (at, Stamped { entry, .. }) in entries.iter().enumerate() {
+        let Some(text) = entry.text().filter(|_| rules[at] == Some(Rule::Duplicate)) else {
+            continue;
+        };
+        // The better copy of the last entry may be yet to come.
+        if is_running && at + 1 == entries.len() || is_among(text, &kept) {
+            continue;
+        }
+        let mut later = entries[at + 1..].iter().map(|it| &it.entry);
+        rules[at] = match entry {
+            Entry::Reply(_, text) if is_only_a_plan(text) => continue,
+            Entry::Reply(..) => {
+                let next = later.find(|it| !matches!(it, Entry::Usage(..)));
+                matches!(next, Some(Entry::Compaction(..))).then_some(Rule::Housekeeping)
+            }
+            // Context comes ahead of a turn's prompt, or opens with markup.
+            Entry::Prompt(Channel::Response, _) => (first_answer.is_none_or(|first| at < first)
+                || text.trim_start().starts_with(['<', '#']))
+            .then_some(Rule::Injected),
+            Entry::Prompt(..) => None,
+            _ => continue,
+        };
+        kept.extend(rules[at].is_none().then_some(text));
+    }
+}
+
+/// The channels differ in white space and markup, and one can lack a citation or a plan.
+fn is_among(text: &str, others: &[&str]) -> bool {
+    let letters = |text: &str| -> String { text.chars().filter(|c| c.is_alphanumeric()).collect() };
+    if others.contains(&text) {
+        return true;
+    }
+    let own = letters(text);
+    others.iter().map(|other| letters(other)).any(|other| {
+        let (short, long) = if own.len() < other.len() {
+            (&own, &other)
+        } else {
+            (&other, &own)
+        };
+        let start: String = short.chars().take(TELLING_LETTERS).collect();
+        !short.is_empty() && long.starts_with(&start)
+            || short.len() >= TELLING_LETTERS && long.contains(short)
+            || own.is_empty()
+    })
+}
+
+fn is_only_a_plan(reply: &str) -> bool {
+    reply.trim().starts_with("<proposed_plan>") && reply.trim().ends_with("</proposed_plan>")
+}

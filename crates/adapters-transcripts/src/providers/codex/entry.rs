@@ -1,0 +1,109 @@
+//! What one record of a rollout adds to its turn.
+
+use chatalog_domain::{ErrorInfo, Message, Timestamp, ToolContent, Usage};
+
+use crate::problems::Position;
+
+/// The kinds of content that have several channels.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Prompt,
+    Reply,
+    Reasoning,
+    Compaction,
+    Usage,
+}
+
+/// Where content came from. A later variant is the better source.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Channel {
+    /// The final reply, as repeated at the end of the turn.
+    Echo,
+    /// What the model saw.
+    Response,
+    /// What the user saw, in the second generation.
+    Event,
+    /// What the user saw, in the third.
+    Item,
+}
+
+pub(super) enum Entry {
+    Prompt(Channel, Message),
+    Reply(Channel, String),
+    Reasoning(Channel, String),
+    Compaction(Channel, String),
+    Usage(Channel, Usage),
+    /// A plan for the reader.
+    Plan(String),
+    /// A message from another agent, and whether its body is encrypted.
+    Mail(String, bool),
+    /// A command that a person ran, with its output.
+    Command(String),
+    /// What a person asked to have reviewed.
+    Review(String),
+    /// The goal that a person has set.
+    Goal(String),
+    Error(ErrorInfo),
+    Call {
+        id: String,
+        name: String,
+        input: Option<String>,
+    },
+    Output {
+        id: String,
+        content: Vec<ToolContent>,
+        success: bool,
+    },
+    /// The harness's own account of a call. In code mode it is the only one.
+    Outcome {
+        id: String,
+        name: String,
+        input: Option<String>,
+        content: Vec<ToolContent>,
+        success: bool,
+    },
+}
+
+/// An entry, with the time and the position of its record.
+pub(super) struct Stamped {
+    pub(super) at: Option<Timestamp>,
+    pub(super) position: Position,
+    pub(super) entry: Entry,
+}
+
+impl Entry {
+    pub(super) fn channel(&self) -> Option<(Kind, Channel)> {
+        match self {
+            Self::Prompt(channel, _) => Some((Kind::Prompt, *channel)),
+            Self::Reply(channel, _) => Some((Kind::Reply, *channel)),
+            Self::Reasoning(channel, _) => Some((Kind::Reasoning, *channel)),
+            Self::Compaction(channel, _) => Some((Kind::Compaction, *channel)),
+            Self::Usage(channel, _) => Some((Kind::Usage, *channel)),
+            _ => None,
+        }
+    }
+
+    /// The words of an entry that may have a copy in another channel.
+    pub(super) fn text(&self) -> Option<&str> {
+        match self {
+            Self::Prompt(_, Message { text, .. })
+            | Self::Reply(_, text)
+            | Self::Plan(text)
+            | Self::Compaction(_, text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_answer(&self) -> bool {
+        !matches!(
+            self,
+            Self::Prompt(..)
+                | Self::Compaction(..)
+                | Self::Usage(..)
+                | Self::Mail(..)
+                | Self::Command(_)
+                | Self::Review(_)
+                | Self::Goal(_)
+        )
+    }
+}

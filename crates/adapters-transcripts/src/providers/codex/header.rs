@@ -1,0 +1,115 @@
+//! The first record of a rollout, as far as it decides which session the file belongs to.
+
+use chatalog_domain::{Problem, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::json::Object;
+use crate::parse::lines;
+use crate::scan::files::SourceFile;
+
+const UUID_LENGTH: usize = 36;
+
+/// The kinds of threads in which no person and no agent of theirs speaks.
+const HOUSEKEEPING: [&str; 4] = [
+    "compact",
+    "guardian",
+    "guardian_review",
+    "memory_consolidation",
+];
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Header {
+    pub(super) thread: String,
+    pub(super) started_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_subagent: bool,
+    /// Whether Codex ran it for itself, as to review a request for approval.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_housekeeping: bool,
+    /// Whether it is the subagent that `/review` starts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_review: bool,
+    /// For a subagent, the root thread if that is named, and otherwise its parent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) owner: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) base: Option<Base>,
+}
+
+/// The part of another file that a fork or a revert builds on, and does not copy.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct Base {
+    pub(super) rollout: String,
+    pub(super) end_ordinal: Option<u64>,
+    pub(super) end_offset: Option<u64>,
+}
+
+impl Header {
+    /// Reads a file's header. If that is lost, the id comes from the file's name.
+    pub(super) fn read(file: &SourceFile, stem: &str) -> Result<Self, Problem> {
+        let found = lines::header(file, |record| match &*record.str("type") {
+            "session_meta" => Self::parse(&record.object("payload")),
+            // The first generation has no envelope.
+            "" => Self::parse(record),
+            _ => None,
+        })?;
+        Ok(found.unwrap_or_else(|| {
+            let reverted = rollout_id(stem).and_then(|_| stem.rsplit_once('_'));
+            let name = reverted.map_or(stem, |(name, _)| name);
+            Self {
+                thread: trailing_uuid(name).unwrap_or(name).to_owned(),
+                ..Self::default()
+            }
+        }))
+    }
+
+    fn parse(meta: &Object<'_>) -> Option<Self> {
+        let thread = meta.text("id")?;
+        let source = meta.object("source");
+        let spawn = source.object("subagent").object("thread_spawn");
+        let kind = (source.text("subagent")).or(source.object("subagent").text("other"));
+        let kinds = [kind.clone(), meta.text("thread_source")];
+        let is_housekeeping = source.has("internal")
+            || (kinds.iter().flatten()).any(|it| HOUSEKEEPING.contains(&it.as_str()));
+        let is_subagent = is_housekeeping
+            || source.has("subagent")
+            || meta.str("thread_source") == "subagent"
+            || meta.has("parent_thread_id");
+        let owners = [
+            meta.text("session_id"),
+            spawn.text("parent_thread_id"),
+            meta.text("parent_thread_id"),
+        ];
+        let base = meta.object("history_base");
+        Some(Self {
+            owner: owners
+                .into_iter()
+                .flatten()
+                .find(|it| is_subagent && *it != thread),
+            thread,
+            started_at: meta.time("timestamp"),
+            is_subagent,
+            is_housekeeping,
+            is_review: kind.as_deref() == Some("review"),
+            // Despite its name, this is a rollout's id.
+            base: base.text("thread_id").map(|rollout| Base {
+                rollout,
+                end_ordinal: base.integer("end_ordinal_exclusive"),
+                end_offset: base.integer("end_byte_offset"),
+            }),
+        })
+    }
+}
+
+/// The id after the thread's in the name of a reverted thread's later file.
+pub(super) fn rollout_id(stem: &str) -> Option<&str> {
+    let (name, id) = stem.rsplit_once('_')?;
+    trailing_uuid(name).map(|_| id)
+}
+
+fn trailing_uuid(name: &str) -> Option<&str> {
+    let id = name.get(name.len().checked_sub(UUID_LENGTH)?..)?;
+    let is_uuid = id.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    is_uuid.then_some(id)
+}

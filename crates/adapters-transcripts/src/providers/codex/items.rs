@@ -1,0 +1,234 @@
+//! Codex's messages, items and events, each as an entry of its span.
+
+use chatalog_domain::{ErrorInfo, ToolContent, Usage};
+
+use super::entry::{Channel, Entry};
+use super::prompts;
+use crate::build::tool_output;
+use crate::json::{Json, Object};
+use crate::problems::verdict::{Rule, Verdict, holds_words};
+
+/// What the model saw, or why the item gives nothing.
+pub(super) fn response_item(item: &Object<'_>) -> Result<Vec<Entry>, Verdict> {
+    let id = || item.first_text(&["call_id", "id"]).unwrap_or_default();
+    let call = |name: &str, input: &str| Entry::Call {
+        id: id(),
+        name: name.to_owned(),
+        input: item.get(input).text_or_json(),
+    };
+    let output = |field| {
+        let content = tool_output(item.get(field));
+        let success = !reports_failure(&content) && item.str("status") != "failed";
+        Entry::Output {
+            id: id(),
+            content,
+            success,
+        }
+    };
+    let entry = match (&*item.str("type"), &*item.str("role")) {
+        ("message" | "", "user") => {
+            prompts::from_response(item).ok_or(Verdict::LeftOut(Rule::Injected))?
+        }
+        ("message" | "", "assistant") => {
+            Entry::Reply(Channel::Response, texts(item.get("content"), ""))
+        }
+        ("message", "developer" | "system") => return Err(Verdict::LeftOut(Rule::Injected)),
+        ("message", _) => return Err(Verdict::Unused),
+        ("ghost_snapshot" | "compaction" | "compaction_summary" | "context_compaction", _) => {
+            return Err(Verdict::LeftOut(Rule::Status));
+        }
+        ("reasoning", _) => reasoning(Channel::Response, item, ["summary", "content"]),
+        ("agent_message", _) => {
+            let content = item.get("content");
+            let is_encrypted = content.objects().any(|part| part.has("encrypted_content"));
+            Entry::Mail(texts(content, "\n"), is_encrypted)
+        }
+        ("function_call", _) => call(&item.str("name"), "arguments"),
+        ("custom_tool_call", _) => call(&item.str("name"), "input"),
+        ("local_shell_call", _) => call("local_shell", "action"),
+        ("tool_search_call", _) => call("tool_search", "arguments"),
+        ("tool_search_output", _) => output("tools"),
+        (kind, _) if kind.ends_with("_call_output") => output("output"),
+        // These run on the server, and have no item for their result.
+        ("web_search_call", _) => {
+            return Ok(vec![call("web_search", "action"), output("result")]);
+        }
+        ("image_generation_call", _) => {
+            let image = |data: String| ToolContent::embedded("image/png", data);
+            let content = item.text("result").map(image).into_iter().collect();
+            let result = Entry::Output {
+                id: id(),
+                content,
+                success: item.str("status") != "failed",
+            };
+            return Ok(vec![call("image_generation", "revised_prompt"), result]);
+        }
+        _ => return Err(Verdict::Unknown),
+    };
+    Ok(vec![entry])
+}
+
+/// Whether a message has a part with words that is neither text nor an attachment.
+pub(super) fn has_unknown_part(item: &Object<'_>) -> bool {
+    let known = ["text", "refusal", "image_url", "path", "encrypted_content"];
+    let mut parts = item.get("content").objects();
+    parts.any(|part| !known.iter().any(|it| part.has(it)) && holds_words(&part))
+}
+
+/// What the user saw: an item of the third generation, or an `*_end` event of the second.
+pub(super) fn completed(item: &Object<'_>, id: &str) -> Option<Entry> {
+    let failed = matches!(&*item.str("status"), "failed" | "declined")
+        || item.bool("success") == Some(false)
+        || item.integer("exit_code").is_some_and(|code: i64| code != 0)
+        || item.has("error")
+        || item.object("result").has("Err");
+    let outcome = |name: String, input: Option<String>, outputs: &[&str]| Entry::Outcome {
+        id: id.to_owned(),
+        name,
+        input,
+        content: outputs
+            .iter()
+            .flat_map(|it| tool_output(item.get(it)))
+            .collect(),
+        success: !failed,
+    };
+    let wrapped = |key| Some(format!(r#"{{"{key}":{}}}"#, item.get(key).raw()));
+    Some(match &*item.str("type") {
+        "UserMessage" => return prompts::from_item(item),
+        "EnteredReviewMode" | "entered_review_mode" => {
+            Entry::Review(item.text("user_facing_hint")?)
+        }
+        "AgentMessage" => Entry::Reply(Channel::Item, texts(item.get("content"), "")),
+        "Reasoning" => reasoning(Channel::Item, item, ["summary_text", "raw_content"]),
+        "Plan" => Entry::Plan(item.text("text")?),
+        "ContextCompaction" => Entry::Compaction(Channel::Event, String::new()),
+        "CommandExecution" | "exec_command_end" => outcome(
+            "exec_command".into(),
+            wrapped("command"),
+            &["aggregated_output"],
+        ),
+        "FileChange" | "patch_apply_end" => outcome(
+            "apply_patch".into(),
+            wrapped("changes"),
+            &["stdout", "stderr"],
+        ),
+        "McpToolCall" | "mcp_tool_call_end" => {
+            let invocation = item.object("invocation");
+            let call = if item.has("invocation") {
+                &invocation
+            } else {
+                item
+            };
+            let name = format!("mcp__{}__{}", call.str("server"), call.str("tool"));
+            let mut result = item.object("result");
+            if result.has("Ok") {
+                result = result.object("Ok");
+            }
+            let outputs = if result.has("content") {
+                [result.get("content"), item.get("error")]
+            } else {
+                [item.get("result"), item.get("error")]
+            };
+            Entry::Outcome {
+                id: id.to_owned(),
+                name,
+                input: call.get("arguments").text_or_json(),
+                content: outputs.into_iter().flat_map(tool_output).collect(),
+                success: !failed && !result.flag("isError"),
+            }
+        }
+        _ => return None,
+    })
+}
+
+fn reasoning(channel: Channel, item: &Object<'_>, fields: [&str; 2]) -> Entry {
+    let mut found = fields
+        .into_iter()
+        .map(|field| texts(item.get(field), "\n\n"));
+    Entry::Reasoning(
+        channel,
+        found.find(|text| !text.is_empty()).unwrap_or_default(),
+    )
+}
+
+/// The text of a string, or of a list of strings or parts.
+fn texts(content: Json<'_>, separator: &str) -> String {
+    let parts = content.items();
+    let member = |part: Json<'_>| part.object().first_text(&["text", "refusal"]);
+    let parts = parts.filter_map(|part| part.str().or_else(|| member(part).map(Into::into)));
+    let parts: Vec<_> = content.str().into_iter().chain(parts).collect();
+    parts.join(separator)
+}
+
+/// Older files have no other record of a command's exit code than the head of its output.
+fn reports_failure(content: &[ToolContent]) -> bool {
+    let Some(ToolContent::Text { text, .. }) = content.first() else {
+        return false;
+    };
+    if let Some(output) = Object::parse(text) {
+        let code: Option<i64> = output.object("metadata").integer("exit_code");
+        return code.is_some_and(|code| code != 0) || output.bool("success") == Some(false);
+    }
+    let mut head = text.lines().take(4).take_while(|line| *line != "Output:");
+    let code = head.find_map(|line| {
+        (line.strip_prefix("Exit code: ")).or(line.strip_prefix("Process exited with code "))
+    });
+    code.is_some_and(|code| code != "0") || text.starts_with("apply_patch verification failed")
+}
+
+/// The patch that a call applies: its whole input, or an argument of a command.
+pub(super) fn patch_in(input: &str) -> Option<String> {
+    const START: &str = "*** Begin Patch";
+    if input.starts_with(START) {
+        return Some(input.to_owned());
+    }
+    let arguments = Object::parse(input.contains(START).then_some(input)?)?;
+    let values = arguments
+        .get("command")
+        .items()
+        .chain([arguments.get("input")]);
+    values
+        .filter_map(Json::str)
+        .find(|it| it.contains(START))
+        .map(Into::into)
+}
+
+/// The thread that a `spawn_agent` call says it started.
+pub(super) fn spawned_agent(output: &[ToolContent]) -> Option<String> {
+    match output {
+        [ToolContent::Text { text, .. }] => Object::parse(text)?.text("agent_id"),
+        _ => None,
+    }
+}
+
+/// The first generation names its folder only in the context that it gives the model.
+pub(super) fn environment_folder(item: &Object<'_>) -> Option<String> {
+    let text = texts(item.get("content"), "\n");
+    let (_, context) = text.split_once("<environment_context>")?;
+    let tagged = context
+        .split_once("<cwd>")
+        .and_then(|it| it.1.split('<').next());
+    let plain = || {
+        context
+            .split_once("Current working directory: ")?
+            .1
+            .lines()
+            .next()
+    };
+    tagged.or_else(plain).map(|folder| folder.trim().to_owned())
+}
+
+pub(super) fn usage(counts: &Object<'_>, model: Option<String>) -> Usage {
+    let mut usage = Usage::default();
+    usage.input_tokens = counts.count("input_tokens");
+    usage.output_tokens = counts.count("output_tokens");
+    usage.cache_read_tokens = counts.count("cached_input_tokens");
+    usage.cache_write_tokens = counts.count("cache_write_input_tokens");
+    usage.model = model;
+    usage
+}
+
+pub(super) fn error(error: &Object<'_>) -> ErrorInfo {
+    let kind = error.text("codex_error_info");
+    ErrorInfo::new(kind.as_deref().unwrap_or("other"), error.str("message"))
+}

@@ -1,0 +1,202 @@
+//! Codex: a rollout file for each thread, subagents included, under `sessions/` or its archive.
+
+mod channels;
+mod entry;
+mod header;
+mod items;
+mod prompts;
+mod repeats;
+mod reviews;
+mod rollout;
+mod source_files;
+mod span;
+#[cfg(test)]
+mod tests;
+mod thread_index;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::iter;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chatalog_ports::SourceRecord;
+
+use crate::build::root_of;
+use crate::incremental::memo::Headers;
+use crate::parse::copies::Copies;
+use crate::problems::ReadProblems;
+use crate::scan::environment::Environment;
+use crate::scan::files;
+use crate::scan::watch::Watched;
+use crate::source::Format;
+use header::Header;
+use source_files::{CodexFiles, RolloutFile, SessionFiles, Thread};
+use thread_index::ThreadIndex;
+
+const ARCHIVE: &str = "archived_sessions";
+
+pub(crate) struct Codex {
+    pub(crate) root: PathBuf,
+    pub(crate) databases: PathBuf,
+}
+
+/// Rollout files by rollout id.
+type Rollouts = BTreeMap<String, Arc<RolloutFile>>;
+
+impl Format for Codex {
+    type Files = CodexFiles;
+
+    const PROVIDER: &str = "codex";
+
+    fn locate(environment: &Environment) -> Self {
+        let root = environment.folder("CODEX_HOME", &[".codex"]);
+        let databases = environment
+            .variable("CODEX_SQLITE_HOME")
+            .unwrap_or(root.clone());
+        Self { root, databases }
+    }
+
+    fn locations(&self) -> Vec<PathBuf> {
+        vec![self.root.join("sessions"), self.root.join(ARCHIVE)]
+    }
+
+    fn watched(&self) -> Vec<Watched> {
+        let indexes = [
+            Watched::Files(self.root.clone(), |name| name == thread_index::LOG),
+            Watched::Files(self.databases.clone(), |name| {
+                name.starts_with("state_") && !name.ends_with("-shm")
+            }),
+        ];
+        let trees = self.locations().into_iter().map(Watched::Tree);
+        trees.chain(indexes).collect()
+    }
+
+    fn discover(
+        &self,
+        known: &[SourceRecord],
+        problems: &mut ReadProblems,
+    ) -> Vec<(String, CodexFiles)> {
+        let rollouts = self.rollouts(Headers::recall(known), problems);
+        if rollouts.is_empty() {
+            return Vec::new();
+        }
+        let mut index = ThreadIndex::read(&self.root, &self.databases, problems);
+        let mut threads: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        for rollout in rollouts.values() {
+            threads
+                .entry(&rollout.header.thread)
+                .or_default()
+                .push(rollout);
+        }
+        let headers: HashMap<_, _> = threads
+            .iter()
+            .map(|(id, all)| (*id, &all[0].header))
+            .collect();
+
+        let mut sessions: BTreeMap<&str, Vec<Thread>> = BTreeMap::new();
+        for (id, files) in threads {
+            let thread = thread(files, index.current_file(id), &rollouts);
+            sessions
+                .entry(root_of(id, |id| headers.get(id)?.owner.as_deref()))
+                .or_default()
+                .extend(thread);
+        }
+        let source_files = |(id, threads): (&str, Vec<Thread>)| {
+            Some((
+                id.to_owned(),
+                CodexFiles::Session(SessionFiles::new(id, threads, index.take_name(id))?),
+            ))
+        };
+        let mut found_files: Vec<_> = sessions.into_iter().filter_map(source_files).collect();
+        let damaged = index.damaged_log.map(CodexFiles::DamagedIndex);
+        found_files
+            .extend(damaged.map(|source_files| (thread_index::LOG.to_owned(), source_files)));
+        found_files
+    }
+}
+
+impl Codex {
+    fn rollouts(&self, mut headers: Headers<Header>, problems: &mut ReadProblems) -> Rollouts {
+        let mut rollouts: BTreeMap<String, RolloutFile> = BTreeMap::new();
+        let mut new_reviews = Vec::new();
+        for folder in self.locations() {
+            // The folders are year, month and day.
+            files::walk(&folder, 4, problems, &mut |entry, problems| {
+                let Some(stem) = entry.transcript_stem() else {
+                    return;
+                };
+                let Some(file) = entry.file(problems) else {
+                    return;
+                };
+                let known = headers.take(&file);
+                let is_new = known.is_none();
+                let header = known.map_or_else(|| Header::read(&file, stem), Ok);
+                let Ok(header) = header.map_err(|problem| problems.missed(problem)) else {
+                    return;
+                };
+                let id = header::rollout_id(stem)
+                    .unwrap_or(&header.thread)
+                    .to_owned();
+                if is_new && header.is_review && header.owner.is_none() {
+                    new_reviews.extend(header.started_at.map(|start| (id.clone(), start)));
+                }
+                let rollout = RolloutFile {
+                    id: id.clone(),
+                    archived: folder.ends_with(ARCHIVE),
+                    file,
+                    copies: Copies::default(),
+                    header,
+                };
+                if let Some(chosen) = rollouts.get_mut(&id) {
+                    Copies::choose(chosen, rollout, |it| (&it.file, &mut it.copies));
+                } else {
+                    rollouts.insert(id, rollout);
+                }
+            });
+        }
+        for (id, start) in new_reviews {
+            let owner = reviews::requester(start, rollouts.values());
+            rollouts.entry(id).and_modify(|it| it.header.owner = owner);
+        }
+        let share = |(id, rollout)| (id, Arc::new(rollout));
+        rollouts.into_iter().map(share).collect()
+    }
+}
+
+/// A revert starts a new file for the same thread, and builds on an older one.
+fn thread(
+    mut files: Vec<&Arc<RolloutFile>>,
+    indexed: Option<&str>,
+    rollouts: &Rollouts,
+) -> Option<Thread> {
+    let bases = files.iter().filter_map(|it| it.header.base.as_ref());
+    let bases: HashSet<_> = bases.map(|base| base.rollout.clone()).collect();
+    files.sort_by_key(|it| {
+        let is_indexed = indexed.is_some_and(|path| path.ends_with(&format!("{}.jsonl", it.id)));
+        let is_revert = it.id != it.header.thread;
+        (
+            !bases.contains(&it.id),
+            is_indexed,
+            is_revert,
+            it.header.started_at,
+        )
+    });
+    let mut lineages = files.into_iter().map(|file| lineage(file, rollouts));
+    Some(Thread {
+        current: lineages.next_back()?,
+        reverted: lineages.collect(),
+    })
+}
+
+/// A file and those that it builds on, latest first. A subagent's inherited history is not its own.
+fn lineage(file: &Arc<RolloutFile>, rollouts: &Rollouts) -> source_files::Lineage {
+    let mut seen = HashSet::from([&file.id]);
+    let base = |it: &&Arc<RolloutFile>| rollouts.get(&it.header.base.as_ref()?.rollout);
+    let own =
+        |it: &&Arc<RolloutFile>| !file.header.is_subagent || it.header.thread == file.header.thread;
+    let bases = iter::successors(base(&file), base).take_while(|it| own(it) && seen.insert(&it.id));
+    source_files::Lineage {
+        bases: bases.cloned().collect(),
+        file: Arc::clone(file),
+    }
+}

@@ -1,0 +1,331 @@
+//! Reading the rollouts of one Codex session.
+
+use std::collections::{HashMap, HashSet};
+use std::iter;
+use std::path::Path;
+use std::sync::Arc;
+
+use chatalog_domain::{History, Problem, TitleSource, Transcript, Turn, TurnId};
+
+use super::header::Header;
+use super::rollout::{Context, Finished, Rollout};
+use crate::build::{Child, Facts};
+use crate::digest::digest;
+use crate::incremental::memo::{self, Headers};
+use crate::incremental::{IncrementalRead, Log};
+use crate::parse::copies::Copies;
+use crate::parse::lines;
+use crate::problems::ReadProblems;
+use crate::problems::verdict::{Rule, Verdict};
+use crate::scan::files::SourceFile;
+use crate::source::{Parsed, SourceFiles};
+
+#[derive(Hash)]
+pub(crate) enum CodexFiles {
+    Session(SessionFiles),
+    /// No conversation, but the index's damage, so that it is reported once and not by every import.
+    DamagedIndex(SourceFile),
+}
+
+#[derive(Hash)]
+pub(crate) struct SessionFiles {
+    /// The session's own thread, or a subagent's if that has outlived it.
+    first: Thread,
+    has_main: bool,
+    subagents: Vec<Thread>,
+    name: Option<String>,
+}
+
+#[derive(Hash)]
+pub(super) struct Thread {
+    pub(super) current: Lineage,
+    /// The thread as it was before each revert.
+    pub(super) reverted: Vec<Lineage>,
+}
+
+/// A file, and the files whose beginnings it builds on, latest first.
+pub(super) struct Lineage {
+    pub(super) file: Arc<RolloutFile>,
+    pub(super) bases: Vec<Arc<RolloutFile>>,
+}
+
+#[derive(Hash)]
+pub(super) struct RolloutFile {
+    pub(super) id: String,
+    pub(super) archived: bool,
+    pub(super) file: SourceFile,
+    pub(super) copies: Copies,
+    pub(super) header: Header,
+}
+
+/// A base counts only until it holds all that is built on, since it can go on growing.
+impl std::hash::Hash for Lineage {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.file.hash(state);
+        for (base, heir) in iter::zip(&self.bases, iter::once(&self.file).chain(&self.bases)) {
+            let end = heir.header.base.as_ref().and_then(|it| it.end_offset);
+            end.map(|end| end.min(base.file.size)).hash(state);
+        }
+    }
+}
+
+impl SourceFiles for CodexFiles {
+    type State = Context;
+
+    const READER_VERSION: u32 = 5;
+
+    fn path(&self) -> &Path {
+        match self {
+            Self::Session(session) => &session.first.current.file.file.path,
+            Self::DamagedIndex(file) => &file.path,
+        }
+    }
+
+    fn log(&self) -> Option<Log<'_>> {
+        match self {
+            Self::Session(session) => session.log(),
+            Self::DamagedIndex(_) => None,
+        }
+    }
+
+    fn read(
+        &self,
+        incremental: &mut IncrementalRead<Context>,
+        problems: &mut ReadProblems,
+    ) -> Result<Parsed, Problem> {
+        match self {
+            Self::Session(session) => session.read(incremental, problems),
+            Self::DamagedIndex(file) => {
+                lines::read(file, problems, |_, _| Verdict::Used).map(|()| Parsed::default())
+            }
+        }
+    }
+}
+
+impl SessionFiles {
+    pub(super) fn new(id: &str, mut threads: Vec<Thread>, name: Option<String>) -> Option<Self> {
+        let main = threads.iter().position(|thread| thread.id() == id);
+        let first = (!threads.is_empty()).then(|| threads.remove(main.unwrap_or(0)))?;
+        Some(Self {
+            first,
+            has_main: main.is_some(),
+            subagents: threads,
+            name,
+        })
+    }
+
+    fn memo(&self) -> String {
+        let mut headers = Headers::default();
+        for thread in iter::once(&self.first).chain(&self.subagents) {
+            for lineage in iter::once(&thread.current).chain(&thread.reverted) {
+                headers.insert(&lineage.file.file, &lineage.file.header);
+            }
+        }
+        memo::encode(&headers)
+    }
+
+    fn log(&self) -> Option<Log<'_>> {
+        let Thread { current, reverted } = &self.first;
+        let earlier = digest(&(current.bases.len(), reverted));
+        self.has_main.then_some((&current.file.file, earlier))
+    }
+
+    fn read(
+        &self,
+        incremental: &mut IncrementalRead<Context>,
+        problems: &mut ReadProblems,
+    ) -> Result<Parsed, Problem> {
+        let file = &self.first.current.file.file;
+        // With a parent, such a thread is one of its subagents.
+        if self.has_main
+            && self.first.current.file.header.is_housekeeping
+            && self.subagents.is_empty()
+        {
+            problems.leave_out_file(&file.path, Rule::Housekeeping);
+            return Ok(Parsed {
+                transcript: Transcript {
+                    is_housekeeping: true,
+                    ..Transcript::default()
+                },
+                memo: self.memo(),
+                informs_others: false,
+            });
+        }
+        let (mut facts, mut history) = (Facts::default(), History::default());
+        let mut spawns = HashMap::new();
+        if self.has_main {
+            Finished {
+                facts,
+                history,
+                spawns,
+                ..
+            } = self.first.read(incremental, problems)?;
+        }
+        facts.archived = self.has_main.then_some(self.first.current.file.archived);
+        facts.title = (self.name.clone().map(|name| (name, TitleSource::User))).or(facts.title);
+
+        let orphan = (!self.has_main).then_some(&self.first);
+        let mut threads = Vec::new();
+        for thread in orphan.into_iter().chain(&self.subagents) {
+            if incremental.skips(thread) {
+                continue;
+            }
+            match thread.read(&mut IncrementalRead::default(), problems) {
+                Ok(read) => threads.push((thread, read)),
+                Err(problem) => problems.missed(problem),
+            }
+        }
+
+        // A forked subagent opens with copies of turns that an older thread already has.
+        threads.sort_by_key(|(_, read)| read.facts.started_at);
+        let mut older = Older::default();
+        older.add(&history);
+        let mut children = Vec::new();
+        for (thread, mut read) in threads {
+            if incremental.is_tail() && read.is_fork && !read.marks_inherited {
+                incremental.reach_back();
+            }
+            let path = &thread.current.file.file.path;
+            if read.is_fork && older.remove_from(&mut read.history) {
+                problems.leave_out_file(path, Rule::Inherited);
+            }
+            older.add(&read.history);
+            incremental.subagent(thread, &read.history, &read.facts);
+            facts.absorb(read.facts);
+            spawns.extend(read.spawns);
+            children.push(Child {
+                id: thread.id().to_owned(),
+                is_backing: true,
+                title: read.agent_name,
+                history: read.history,
+                path: Some(path.clone()),
+                ..Child::default()
+            });
+        }
+        for child in &mut children {
+            child.call = spawns.remove(&child.id);
+        }
+
+        Ok(Parsed {
+            transcript: facts.into_transcript(history, children, file, problems),
+            memo: self.memo(),
+            informs_others: false,
+        })
+    }
+}
+
+impl Thread {
+    fn id(&self) -> &str {
+        &self.current.file.header.thread
+    }
+
+    /// Turns that only the files from before a revert have are kept, as rewound.
+    fn read(
+        &self,
+        incremental: &mut IncrementalRead<Context>,
+        problems: &mut ReadProblems,
+    ) -> Result<Finished, Problem> {
+        for Lineage { file, .. } in iter::once(&self.current).chain(&self.reverted) {
+            file.copies.report(&file.file, problems);
+        }
+        if incremental.is_tail() {
+            return Rollout::new(false).finish(&self.current.file.file, incremental, problems);
+        }
+        let mut read = self.current.read(incremental, problems)?;
+        let mut known: HashSet<_> = turn_ids(&read.history).collect();
+        for lineage in &self.reverted {
+            let Ok(old) = lineage
+                .read(&mut IncrementalRead::default(), problems)
+                .map_err(|problem| problems.missed(problem))
+            else {
+                continue;
+            };
+            let starts = [read.facts.started_at, old.facts.started_at];
+            read.facts.started_at = starts.into_iter().flatten().min();
+            let history = &mut read.history;
+            history.last_activity = history.last_activity.max(old.history.last_activity);
+            let turns = old.history.turns.into_iter().chain(old.history.rewound);
+            (history.rewound).extend(turns.filter(|turn| known.insert(turn.id.clone())));
+            read.spawns.extend(old.spawns);
+        }
+        Ok(read)
+    }
+}
+
+impl Lineage {
+    fn read(
+        &self,
+        incremental: &mut IncrementalRead<Context>,
+        problems: &mut ReadProblems,
+    ) -> Result<Finished, Problem> {
+        let own = &self.file;
+        let oldest = self.bases.last().unwrap_or(own);
+        if let Some(base) = oldest
+            .header
+            .base
+            .as_ref()
+            .filter(|_| !own.header.is_subagent)
+        {
+            let id = &base.rollout;
+            let cause = format!("its earlier turns are in rollout {id}, which was not found");
+            problems.damaged(&own.file.path, cause);
+        }
+
+        let mut rollout = Rollout::new(own.header.is_subagent);
+        let heirs: Vec<_> = iter::once(own).chain(&self.bases).collect();
+        for (base, heir) in self.bases.iter().zip(heirs).rev() {
+            let read = rollout.read_base(&base.file, heir.header.base.as_ref(), problems);
+            if read != Ok(true) {
+                incremental.leave_no_bookmark();
+            }
+            match read {
+                Ok(true) => {}
+                Ok(false) => problems.damaged(
+                    &base.file.path,
+                    "it ends before the turns that a later rollout builds on",
+                ),
+                Err(problem) => problems.missed(problem),
+            }
+        }
+        rollout.finish(&own.file, incremental, problems)
+    }
+}
+
+/// The turns of the threads read so far. A copy has a new time, so an unnamed turn goes by its prompt.
+#[derive(Default)]
+struct Older {
+    ids: HashSet<TurnId>,
+    prompts: HashSet<u64>,
+}
+
+impl Older {
+    fn add(&mut self, history: &History) {
+        self.ids
+            .extend(turn_ids(history).filter(|id| !id.is_provisional()));
+        let turns = history.turns.iter().chain(&history.rewound);
+        self.prompts
+            .extend(turns.map(|turn| digest(&turn.message.text)));
+    }
+
+    /// Returns whether there were any copies.
+    fn remove_from(&self, history: &mut History) -> bool {
+        let is_copy = |turn: &Turn| {
+            self.ids.contains(&turn.id)
+                || turn.id.is_provisional() && self.prompts.contains(&digest(&turn.message.text))
+        };
+        let copies = history
+            .turns
+            .iter()
+            .take_while(|turn| is_copy(turn))
+            .count();
+        history.turns.drain(..copies);
+        history.turns.retain(|turn| !self.ids.contains(&turn.id));
+        history.rewound.retain(|turn| !is_copy(turn));
+        copies > 0
+    }
+}
+
+fn turn_ids(history: &History) -> impl Iterator<Item = TurnId> {
+    let turns = history.turns.iter().chain(&history.rewound);
+    turns.map(|turn| turn.id.clone())
+}

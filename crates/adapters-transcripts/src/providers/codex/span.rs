@@ -1,0 +1,251 @@
+//! One turn of Codex, held back until it is whole, when the best copy of each message is known.
+
+use std::collections::HashSet;
+use std::iter;
+use std::ops::RangeBounds;
+
+use chatalog_domain::{Message, MessageOrigin, TurnState};
+
+use super::channels;
+use super::entry::{Channel, Entry, Kind, Stamped};
+use crate::build::{ChatBuilder, TurnRef, compaction_notice};
+use crate::problems::Position;
+use crate::problems::verdict::Rule;
+
+#[derive(Default)]
+pub(super) struct Span {
+    id: Option<String>,
+    /// Whether Codex marked its start. Older versions mark neither start nor end.
+    is_marked: bool,
+    end: Option<TurnState>,
+    /// How many entries came ahead of the start marker.
+    preamble: usize,
+    is_answered: bool,
+    entries: Vec<Stamped>,
+}
+
+impl Span {
+    /// Becomes the turn whose start is marked here, and returns what belongs to the one before.
+    /// A prompt can come ahead of its marker.
+    pub(super) fn start(&mut self, id: Option<String>) -> Self {
+        let is_prompt = |it: &&Stamped| matches!(it.entry, Entry::Prompt(..));
+        let before = match (self.is_marked, self.is_answered, self.end) {
+            (false, false, None) => 0,
+            (_, true, None) => {
+                self.entries.len() - self.entries.iter().rev().take_while(is_prompt).count()
+            }
+            _ => self.entries.len(),
+        };
+        let mut earlier = std::mem::take(self);
+        *self = earlier.split_off(before..);
+        (self.id, self.is_marked, self.preamble) = (id, true, self.entries.len());
+        earlier
+    }
+
+    /// Gives up the prompt ahead of the marker, if `entry` shows that the turn has another.
+    pub(super) fn take_unanswered(&mut self, entry: &Entry) -> Option<Self> {
+        let Entry::Prompt(channel, _) = entry else {
+            return None;
+        };
+        let is_rival = |it: &Stamped| matches!(it.entry, Entry::Prompt(on, _) if on == *channel);
+        if self.is_answered || !self.entries[..self.preamble].iter().any(is_rival) {
+            return None;
+        }
+        let preamble = std::mem::take(&mut self.preamble);
+        Some(self.split_off(..preamble))
+    }
+
+    /// Whether it has neither content nor an end.
+    pub(super) fn is_blank(&self) -> bool {
+        self.entries.is_empty() && self.end.is_none()
+    }
+
+    pub(super) fn is_marked(&self) -> bool {
+        self.is_marked
+    }
+
+    pub(super) fn end(&mut self, state: TurnState) {
+        self.end.get_or_insert(state);
+    }
+
+    /// Whether `entry` belongs to the next span.
+    pub(super) fn is_followed_by(&self, entry: &Entry) -> bool {
+        let is_over = self.end.is_some() || !self.is_marked && self.is_answered;
+        is_over && matches!(entry, Entry::Prompt(..))
+    }
+
+    pub(super) fn push(&mut self, new: Stamped) {
+        if !matches!(&new.entry, Entry::Reply(_, text) | Entry::Reasoning(_, text) if text.is_empty())
+        {
+            self.is_answered |= new.entry.is_answer();
+            self.entries.push(new);
+        }
+    }
+
+    /// Writes the turn, and returns the records that it leaves out.
+    pub(super) fn write(mut self, chat: &mut ChatBuilder) -> Vec<(Position, Rule)> {
+        self.embed_images();
+        let rules = channels::rules(&self.entries, self.is_marked && self.end.is_none());
+        let called = self.entries.iter().filter_map(|it| match &it.entry {
+            Entry::Call { id, .. } => Some(id.clone()),
+            _ => None,
+        });
+        let mut writer = Writer {
+            called: called.collect(),
+            before: chat.current(),
+            chat,
+            id: self.id,
+            is_marked: self.is_marked,
+            ended: None,
+        };
+        let mut left_out = Vec::new();
+        for (stamped, rule) in iter::zip(self.entries, rules) {
+            if let Some(rule) = rule {
+                left_out.push((stamped.position, rule));
+                continue;
+            }
+            if writer.is_hidden_task(&stamped.entry) {
+                left_out.push((stamped.position, Rule::Duplicate));
+            }
+            writer.chat.at(stamped.at);
+            writer.entry(stamped.entry);
+        }
+        writer.end(self.end);
+        left_out
+    }
+
+    /// Takes entries out of this span, as a span of their own.
+    fn split_off(&mut self, range: impl RangeBounds<usize>) -> Self {
+        let entries: Vec<_> = self.entries.drain(range).collect();
+        let is_answered = |entries: &[Stamped]| entries.iter().any(|it| it.entry.is_answer());
+        self.is_answered = is_answered(&self.entries);
+        Self {
+            is_answered: is_answered(&entries),
+            entries,
+            ..Self::default()
+        }
+    }
+
+    /// Only the model's copy of a prompt holds the bytes of its images.
+    fn embed_images(&mut self) {
+        let best = channels::best(&self.entries, Kind::Prompt);
+        let (mut shown, mut sent) = (Vec::new(), Vec::new());
+        for Stamped { entry, .. } in &mut self.entries {
+            let Entry::Prompt(channel, Message { attachments, .. }) = entry else {
+                continue;
+            };
+            match *channel {
+                _ if attachments.is_empty() => {}
+                channel if Some(channel) == best => shown.push(attachments),
+                Channel::Response => sent.push(attachments),
+                _ => {}
+            }
+        }
+        if shown.len() == sent.len() {
+            iter::zip(shown, sent).for_each(|(shown, sent)| std::mem::swap(shown, sent));
+        }
+    }
+}
+
+/// Writes the chosen entries of one span into the chat.
+struct Writer<'a> {
+    chat: &'a mut ChatBuilder,
+    /// The turn that the chat was in before this span.
+    before: TurnRef,
+    id: Option<String>,
+    is_marked: bool,
+    called: HashSet<String>,
+    /// How the turn ended, going by its last content.
+    ended: Option<TurnState>,
+}
+
+impl Writer<'_> {
+    fn has_turn(&self) -> bool {
+        self.chat.current() != self.before
+    }
+
+    /// Whether it is a subagent's task with an encrypted body. It becomes an empty message, which
+    /// is filled in from the call that started the subagent.
+    fn is_hidden_task(&self, entry: &Entry) -> bool {
+        let is_first = self.is_marked && self.chat.current() == TurnRef::default();
+        is_first && matches!(entry, Entry::Mail(_, true))
+    }
+
+    fn entry(&mut self, entry: Entry) {
+        let is_hidden_task = self.is_hidden_task(&entry);
+        // A command can outlast its turn, and is then reported in a later one.
+        let is_late = matches!(&entry, Entry::Output { id, .. } | Entry::Outcome { id, .. } if self.chat.has_call(id));
+        if entry.is_answer() && !is_late && !self.has_turn() {
+            let unprompted = Message::new(MessageOrigin::SystemNotification, "");
+            self.chat.prompt(self.id.clone(), unprompted);
+        }
+        match entry {
+            Entry::Prompt(_, message) => {
+                self.ended = None;
+                if self.is_marked && self.has_turn() {
+                    self.chat.steer(None, message);
+                } else {
+                    self.chat.prompt(self.id.clone(), message);
+                }
+            }
+            Entry::Command(output) => self.chat.command_output(&output),
+            Entry::Review(subject) => self.chat.notice(format!("/review {subject}")),
+            Entry::Goal(goal) => {
+                (self.chat).notice_from(MessageOrigin::User, format!("/goal {goal}"));
+            }
+            Entry::Mail(text, _) if self.has_turn() || !self.is_marked => {
+                self.chat.notice_from(MessageOrigin::Agent, text);
+            }
+            Entry::Mail(text, _) => {
+                let text = if is_hidden_task { String::new() } else { text };
+                (self.chat).prompt(self.id.clone(), Message::new(MessageOrigin::Agent, text));
+            }
+            Entry::Reply(_, text) | Entry::Plan(text) => {
+                self.ended = Some(TurnState::Complete);
+                self.chat.text(text);
+            }
+            Entry::Reasoning(_, text) => self.chat.reasoning(text),
+            Entry::Compaction(_, summary) => self.chat.notice(compaction_notice(&summary)),
+            Entry::Usage(_, usage) => self.chat.usage(self.chat.current(), usage),
+            // An error can be reported as an event, and again at the end of its turn.
+            Entry::Error(error) => {
+                if self.ended.replace(TurnState::Error) != Some(TurnState::Error) {
+                    self.chat.fail(error);
+                }
+            }
+            Entry::Call { id, name, input } => {
+                self.ended = None;
+                self.chat.tool_call(&id, &name, input);
+            }
+            Entry::Output {
+                id,
+                content,
+                success,
+            } => self.chat.tool_result(&id, content, success),
+            Entry::Outcome {
+                id,
+                name,
+                input,
+                content,
+                success,
+            } => {
+                if !is_late && !self.called.contains(&id) {
+                    self.chat.tool_call(&id, &name, input);
+                }
+                self.chat.tool_result(&id, content, success);
+            }
+        }
+    }
+
+    fn end(self, marker: Option<TurnState>) {
+        let state = match (marker, self.ended) {
+            (Some(TurnState::Cancelled), _) => marker,
+            (_, Some(TurnState::Error)) => self.ended,
+            (None, _) if !self.is_marked => self.ended,
+            _ => marker,
+        };
+        if let Some(state) = state.filter(|_| self.has_turn()) {
+            self.chat.end(state);
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! The events of one Copilot agent, as a chat.
+
+use chatalog_domain::{
+    Attachment, ErrorInfo, History, Message, MessageOrigin, ToolContent, TurnState, Usage,
+};
+
+use super::assets::Assets;
+use super::data::{message, notification, tool_result};
+use crate::build::{ChatBuilder, TurnRef, block_attachment, compaction_notice, tool_output};
+use crate::json::Object;
+use crate::problems::verdict::{Rule, Verdict};
+
+/// The openings of the types of events that can hold text, but only tell of the harness's state.
+const STATUS: [&str; 22] = [
+    "abort",
+    "assistant.intent",
+    "external_tool.",
+    "hook.",
+    "model.",
+    "permission.",
+    "session.auto_mode_",
+    "session.canvas.",
+    "session.compaction_",
+    "session.context_cleared",
+    "session.custom_",
+    "session.mcp_",
+    "session.model_change",
+    "session.schedule_",
+    "session.skills_",
+    "session.title_changed",
+    "session.usage_",
+    "session.warning",
+    "session.workspace_",
+    "subagent.",
+    "tool.execution_p",
+    "tool_search.",
+];
+
+#[derive(Default)]
+pub(super) struct Agent {
+    pub(super) chat: ChatBuilder,
+    is_subagent: bool,
+    last_call: ModelCall,
+    /// Whether the coming message's reasoning has had an event of its own.
+    has_reasoned: bool,
+    /// The latest reply of this turn.
+    reply: String,
+}
+
+/// What the latest model call came to.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum ModelCall {
+    #[default]
+    Nothing,
+    /// Another call will follow in the same turn.
+    ToolRequests,
+    /// An abort or an error after this is not the turn's.
+    FinalReply,
+}
+
+impl Agent {
+    pub(super) fn subagent() -> Self {
+        Self {
+            chat: ChatBuilder::subagent(),
+            is_subagent: true,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn event(
+        &mut self,
+        event: &Object<'_>,
+        data: &Object<'_>,
+        assets: &mut Assets<'_>,
+    ) -> Verdict {
+        let (kind, received) = (&*event.str("type"), self.chat.received());
+        self.chat.at(event.time("timestamp"));
+        match kind {
+            "user.message" => self.user_message(event.text("id"), data, assets),
+            "system.notification" => self.offer(event.text("id"), notification(data)),
+            // To Copilot a turn is one model call. Ours is complete until another call begins.
+            "assistant.turn_start" => {
+                self.last_call = ModelCall::Nothing;
+                self.chat.resume();
+            }
+            "subagent.completed" if data.flag("cancelled") => self.chat.cancel(),
+            "assistant.turn_end" | "subagent.completed" if self.chat.is_running() => {
+                self.chat.end(TurnState::Complete);
+            }
+            "assistant.reasoning" if !self.is_answered() => {
+                self.has_reasoned = true;
+                self.chat.reasoning(data.str("content").into_owned());
+            }
+            "assistant.message" => self.assistant_message(data),
+            "tool.user_requested" | "tool.execution_start" | "tool.execution_complete" => {
+                self.tool(kind, data, assets);
+            }
+            "permission.completed" => {
+                if let Some(words) = data.object("result").text("feedback") {
+                    self.chat.dialog_answer(&data.str("toolCallId"), words);
+                }
+            }
+            "session.task_complete" => self.summary(data),
+            "session.handoff" => self.chat.notice(data.str("summary").into_owned()),
+            "abort" if !self.is_answered() => self.chat.cancel(),
+            "subagent.failed" => {
+                (self.chat).fail(ErrorInfo::new("subagentFailed", data.str("error")));
+            }
+            "session.error" => self.error(data),
+            "session.compaction_complete" if data.bool("success") != Some(false) => {
+                self.chat
+                    .notice(compaction_notice(&data.str("summaryContent")));
+            }
+            _ => {}
+        }
+        let verdict = self.chat.verdict_since(received);
+        match kind {
+            "user.message" | "system.message" | "skill.invoked" => {
+                verdict.or_left_out(Rule::Injected)
+            }
+            "assistant.reasoning" | "session.task_complete" => verdict.or_left_out(Rule::Duplicate),
+            _ if kind.ends_with("_delta") => verdict.or_left_out(Rule::Duplicate),
+            _ if STATUS.iter().any(|it| kind.starts_with(it)) => verdict.or_left_out(Rule::Status),
+            _ => verdict,
+        }
+    }
+
+    pub(super) fn add_usage(&mut self, usage: Option<Usage>) {
+        self.chat
+            .usage(self.chat.current(), usage.unwrap_or_default());
+    }
+
+    /// Ends what was running. If the process was `killed`, so was a turn between two model calls.
+    pub(super) fn stop(&mut self, killed: bool) {
+        let awaits_call = self.last_call == ModelCall::ToolRequests;
+        let was_cut = killed && awaits_call && self.chat.state() == Some(TurnState::Complete);
+        if was_cut || self.chat.is_running() {
+            self.chat.end(TurnState::Cancelled);
+        }
+        if awaits_call {
+            self.last_call = ModelCall::Nothing;
+        }
+    }
+
+    pub(super) fn finish(self) -> History {
+        History {
+            rewinds_by_removal: true,
+            ..self.chat.finish()
+        }
+    }
+
+    /// Whether no later event but its own can change its turns.
+    pub(super) fn is_at_rest(&self) -> bool {
+        !self.chat.is_running() && self.last_call != ModelCall::ToolRequests
+    }
+
+    pub(super) fn awaits_message(&self) -> bool {
+        self.has_reasoned
+    }
+
+    fn is_answered(&self) -> bool {
+        self.last_call == ModelCall::FinalReply
+    }
+
+    fn user_message(&mut self, id: Option<String>, data: &Object<'_>, assets: &mut Assets<'_>) {
+        let Some(mut message) = message(data) else {
+            return;
+        };
+        let attach = |it: Object<'_>| match assets.named_by(&it) {
+            Some((content_type, data)) => {
+                let label = it.text("displayName").unwrap_or(content_type.clone());
+                Some(Attachment::embedded(label, content_type, data))
+            }
+            None => block_attachment(&it),
+        };
+        message.attachments = data
+            .get("attachments")
+            .objects()
+            .filter_map(attach)
+            .collect();
+        self.reply.clear();
+        let is_task = self.is_subagent && message.origin == MessageOrigin::Agent;
+        if message.origin != MessageOrigin::User && !is_task {
+            return self.offer(id, message);
+        }
+        self.last_call = ModelCall::Nothing;
+        if data.str("delivery") == "steering" {
+            self.chat.steer(id, message);
+        } else {
+            self.chat.prompt(id, message);
+        }
+    }
+
+    /// A person can run a tool between turns, which does not reopen the last one.
+    fn tool(&mut self, kind: &str, data: &Object<'_>, assets: &mut Assets<'_>) {
+        let (call, state) = (data.str("toolCallId"), self.chat.state());
+        if kind == "tool.execution_complete" {
+            let (mut content, success) = tool_result(data);
+            for binary in data.object("result").get("binaryResultsForLlm").items() {
+                match assets.named_by(&binary.object()) {
+                    Some((kind, data)) => content.push(ToolContent::embedded(kind, data)),
+                    None if binary.object().has("data") => content.extend(tool_output(binary)),
+                    None => {}
+                }
+            }
+            self.chat.tool_result(&call, content, success);
+        } else {
+            let input = data.get("arguments").text_or_json();
+            self.chat.tool_call(&call, &data.str("toolName"), input);
+            if data.str("toolName") == "task_complete" {
+                self.summary(&data.object("arguments"));
+            }
+        }
+        if let Some(state) = state {
+            self.chat.end(state);
+        }
+    }
+
+    /// In autopilot, the summary with which the agent ends its task can be its only answer.
+    fn summary(&mut self, task: &Object<'_>) {
+        let (summary, state) = (task.str("summary"), self.chat.state());
+        if !self.reply.contains(summary.trim()) {
+            self.reply = summary.into_owned();
+            self.chat.text(self.reply.clone());
+            self.chat.end(state.unwrap_or(TurnState::Complete));
+        }
+    }
+
+    /// Between two model calls of one turn, a message from the harness starts no turn.
+    fn offer(&mut self, id: Option<String>, message: Message) {
+        match (self.last_call, message.origin) {
+            (ModelCall::ToolRequests, MessageOrigin::Agent) => {
+                self.chat.notice_from(message.origin, message.text);
+            }
+            (ModelCall::ToolRequests, _) => self.chat.notice(message.text),
+            _ => self.chat.offer(id, message),
+        }
+    }
+
+    fn assistant_message(&mut self, data: &Object<'_>) {
+        self.chat.resume();
+        if !std::mem::take(&mut self.has_reasoned) {
+            self.chat.reasoning(data.str("reasoningText").into_owned());
+        }
+        if let Some(content) = data.text("content") {
+            self.reply.clone_from(&content);
+            self.chat.text(content);
+        }
+        self.last_call = ModelCall::Nothing;
+        for request in data.get("toolRequests").objects() {
+            self.last_call = ModelCall::ToolRequests;
+            let input = request.get("arguments").text_or_json();
+            (self.chat).tool_call(&request.str("toolCallId"), &request.str("name"), input);
+        }
+        if self.last_call == ModelCall::Nothing && !data.str("content").is_empty() {
+            self.last_call = ModelCall::FinalReply;
+            self.chat.end(TurnState::Complete);
+        }
+    }
+
+    fn error(&mut self, data: &Object<'_>) {
+        let message = data.str("message").into_owned();
+        if self.is_answered() || self.chat.current() == TurnRef::default() {
+            self.chat.notice(message);
+        } else {
+            self.chat
+                .fail(ErrorInfo::new(data.str("errorType"), message));
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! Copilot's event log, in which the events of all agents are interleaved.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use chatalog_domain::{History, Problem, Title};
+use serde::{Deserialize, Serialize};
+
+use super::agent::Agent;
+use super::assets::Assets;
+use super::totals::Totals;
+use crate::build::{Child, Facts};
+use crate::digest::digest;
+use crate::incremental::{IncrementalRead, Mark};
+use crate::json::Object;
+use crate::parse::lines::{self, Record};
+use crate::problems::ReadProblems;
+use crate::problems::verdict::{Rule, Verdict};
+use crate::scan::files::SourceFile;
+
+/// The families of events that are known, though only some of their members hold conversation.
+const FAMILIES: [&str; 13] = [
+    "abort",
+    "assistant",
+    "external_tool",
+    "hook",
+    "model",
+    "permission",
+    "session",
+    "skill",
+    "subagent",
+    "system",
+    "tool",
+    "tool_search",
+    "user",
+];
+
+#[derive(Default)]
+pub(super) struct Events {
+    root: Agent,
+    children: Vec<(Child, Agent)>,
+    /// Each child's index, by its agent id and by the id of the call that started it.
+    routes: HashMap<String, usize>,
+    seen: HashSet<u64>,
+    facts: Facts,
+    totals: Totals,
+}
+
+/// What the events before a prompt leave for those after it.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Earlier {
+    totals: Totals,
+    /// Digests of the ids by which events reach the subagents.
+    routes: BTreeSet<u64>,
+    /// How many of this reading's subagents are earlier.
+    #[serde(skip)]
+    children: usize,
+    /// A digest of the title that the first message would give.
+    first_message: Option<u64>,
+}
+
+impl Events {
+    /// Also returns [`Earlier::first_message`].
+    pub(super) fn read(
+        file: &SourceFile,
+        incremental: &mut IncrementalRead<Earlier>,
+        problems: &mut ReadProblems,
+    ) -> Result<(Self, Option<u64>), Problem> {
+        let (facts, earlier) = incremental.take_known();
+        let mut events = Self {
+            facts,
+            totals: earlier.totals,
+            ..Self::default()
+        };
+        let mut assets = Assets::new(file);
+        lines::read_from(file, incremental.place(), problems, |record, problems| {
+            if incremental.is_tail() && incremental.predates(record.fields.time("timestamp")) {
+                return incremental.reach_back();
+            }
+            let turns = events.root.chat.started();
+            let verdict = events.event(&record.fields, &mut assets);
+            if assets.take_missing() {
+                problems.damaged_record(&record.position, "the bytes of an image were not found");
+            }
+            if let Some(mark) = events.mark(record, turns) {
+                incremental.mark(mark);
+            }
+            verdict
+        })?;
+        if (events.routes.keys()).any(|id| earlier.routes.contains(&digest(id))) {
+            incremental.reach_back();
+        }
+
+        let title = events.root.chat.first_message().and_then(Title::shortened);
+        let first_message = if incremental.is_tail() {
+            earlier.first_message
+        } else {
+            title.as_ref().map(digest)
+        };
+        if let Some(next) = incremental.end(&events.root.chat, &events.facts) {
+            let routes = events.routes.iter().filter(|(_, at)| **at < next.children);
+            next.routes = routes
+                .map(|(id, _)| digest(id))
+                .chain(earlier.routes)
+                .collect();
+            next.first_message = first_message;
+        }
+        Ok((events, first_message))
+    }
+
+    /// A mark for a record that is a prompt, if it has started a turn after `turns` others.
+    fn mark(&self, record: &Record<'_>, turns: usize) -> Option<Mark<Earlier>> {
+        let is_fresh_start = self.root.chat.started() > turns
+            && record.fields.str("type") == "user.message"
+            && !self.root.awaits_message()
+            && self.children.iter().all(|(_, agent)| agent.is_at_rest());
+        Some(Mark {
+            place: record.place.filter(|_| is_fresh_start)?,
+            time: record.fields.time("timestamp")?,
+            turns,
+            edits: self.facts.changes.recorded(),
+            state: Earlier {
+                totals: self.totals.clone(),
+                children: self.children.len(),
+                ..Earlier::default()
+            },
+        })
+    }
+
+    fn event(&mut self, event: &Object<'_>, assets: &mut Assets<'_>) -> Verdict {
+        let kind = event.str("type");
+        if !FAMILIES.contains(&kind.split('.').next().unwrap_or_default()) {
+            return Verdict::Unknown;
+        }
+        let data = event.object("data");
+        let key = |id| digest(&(id, &kind, data.get("content").raw()));
+        if (event.text("id")).is_some_and(|id| !self.seen.insert(key(id))) {
+            return Verdict::LeftOut(Rule::Duplicate);
+        }
+        if matches!(&*kind, "user.message" | "assistant.message")
+            && data.get("content").str().is_none()
+            && !data.has("toolRequests")
+            && !data.has("transformedContent")
+        {
+            return Verdict::Malformed("the message has no content, and was left out");
+        }
+        self.facts.started_at = (self.facts.started_at).or_else(|| event.time("timestamp"));
+
+        match &*kind {
+            "session.start" => {
+                self.facts.started_at = data.time("startTime").or(self.facts.started_at);
+                self.context(&data.object("context"));
+            }
+            "session.resume" => {
+                self.context(&data.object("context"));
+                self.stop_all(true);
+            }
+            "session.context_changed" if !event.has("agentId") => self.context(&data),
+            "session.context_changed" => {}
+            "session.binary_asset" => return Verdict::Used,
+            "session.info" => self.info(&data),
+            "session.shutdown" => {
+                let usage = self.totals.shutdown(&data, &mut self.facts.changes);
+                self.root.add_usage(usage);
+                self.stop_all(false);
+            }
+            _ => return self.conversation(event, &data, assets),
+        }
+        Verdict::LeftOut(Rule::Status)
+    }
+
+    pub(super) fn finish(self) -> (Facts, History, Vec<Child>) {
+        let finish = |(child, agent): (Child, Agent)| Child {
+            history: agent.finish(),
+            ..child
+        };
+        let children = self.children.into_iter().map(finish).collect();
+        (self.facts, self.root.finish(), children)
+    }
+
+    fn conversation(
+        &mut self,
+        event: &Object<'_>,
+        data: &Object<'_>,
+        assets: &mut Assets<'_>,
+    ) -> Verdict {
+        let kind = &*event.str("type");
+        let usage = match kind {
+            "session.usage_record" => Some(self.totals.request(&data.object("usage"))),
+            "assistant.message" => self.totals.message(data),
+            _ => None,
+        };
+        let is_lifecycle = matches!(
+            kind,
+            "subagent.started" | "subagent.completed" | "subagent.failed"
+        );
+        let call = data.text(if is_lifecycle {
+            "toolCallId"
+        } else {
+            "parentToolCallId"
+        });
+        let agent = match self.route(event.text("agentId").as_ref(), call) {
+            Some(at) => {
+                let (child, agent) = &mut self.children[at];
+                if kind == "subagent.started" {
+                    child.title = data.first_text(&["agentDisplayName", "agentName"]);
+                }
+                agent
+            }
+            None if is_lifecycle => return Verdict::LeftOut(Rule::Status),
+            None => &mut self.root,
+        };
+        let verdict = agent.event(event, data, assets);
+        agent.add_usage(usage);
+        verdict
+    }
+
+    /// The child that an event belongs to. Older versions name only the call that started it.
+    fn route(&mut self, agent: Option<&String>, call: Option<String>) -> Option<usize> {
+        let id = agent.or(call.as_ref())?;
+        let at = *self.routes.entry(id.clone()).or_insert(self.children.len());
+        if at == self.children.len() {
+            let id = id.clone();
+            self.children.push((
+                Child {
+                    id,
+                    ..Child::default()
+                },
+                Agent::subagent(),
+            ));
+        }
+        if let Some(call) = call {
+            self.routes.entry(call.clone()).or_insert(at);
+            self.children[at].0.call.get_or_insert(call);
+        }
+        Some(at)
+    }
+
+    fn context(&mut self, context: &Object<'_>) {
+        let facts = &mut self.facts;
+        facts.folder = context.text("cwd").or(facts.folder.take());
+        facts.note_branch(context.text("branch"));
+        facts.repository(&context.str("repository"));
+    }
+
+    /// Early versions name their folder nowhere but in this notice.
+    fn info(&mut self, data: &Object<'_>) {
+        let message = data.str("message");
+        let trusted = message
+            .strip_prefix("Folder ")
+            .and_then(|it| it.split_once(" has been added"));
+        if let Some((folder, _)) = trusted.filter(|_| data.str("infoType") == "folder_trust") {
+            self.facts.folder.get_or_insert(folder.to_owned());
+        }
+    }
+
+    /// No turn outlives the process that ran it.
+    fn stop_all(&mut self, killed: bool) {
+        let children = self.children.iter_mut().map(|(_, agent)| agent);
+        children
+            .chain([&mut self.root])
+            .for_each(|agent| agent.stop(killed));
+    }
+}

@@ -1,0 +1,91 @@
+//! The phases of a turn that Copilot divides among several models, each shown as a chat.
+//!
+//! A phase's messages and calls come as ephemeral events. Those of the phase that Copilot chooses
+//! come again with a `commitId`, and only they are the root agent's answer.
+
+use std::collections::{HashMap, HashSet};
+
+use chatalog_domain::stream::{EventKind, Outcome, SubagentStart};
+use chatalog_domain::{ErrorInfo, NativeId, Title};
+
+use crate::build::events::{Fault, native_id};
+use crate::json::Object;
+
+#[derive(Debug, Default)]
+pub(super) struct Phases {
+    /// The phases that have started in the root's present turn.
+    started: HashSet<NativeId>,
+    /// The phase of each call and request for approval, which later events do not repeat.
+    owners: HashMap<String, NativeId>,
+}
+
+impl Phases {
+    /// The phase that an event of the root agent belongs to, and its start if that is still due.
+    pub(super) fn attribute(
+        &mut self,
+        kind: &str,
+        event: &Object<'_>,
+        data: &Object<'_>,
+    ) -> Result<Option<(NativeId, Vec<EventKind>)>, Fault> {
+        let fusion = data.object("fusion");
+        // Token counts stay with the root's turn, where the transcript has them too.
+        let is_staged = event.flag("ephemeral")
+            && fusion.text("commitId").is_none()
+            && kind != "assistant.usage";
+        let about = if kind.starts_with("assistant.fusion_phase_") {
+            data
+        } else {
+            &fusion
+        };
+        let owner = |id: Option<String>| self.owners.get(&id?).cloned();
+        let phase = match kind {
+            "permission.requested" => owner(data.object("permissionRequest").text("toolCallId")),
+            "permission.completed" => owner(data.text("requestId")),
+            _ if is_staged || kind.starts_with("assistant.fusion_phase_") => {
+                native_id(about.text("phaseId"))?
+            }
+            _ => None,
+        };
+        let Some(phase) = phase else {
+            return Ok(None);
+        };
+        let ids = ["toolCallId", "requestId"]
+            .into_iter()
+            .filter_map(|key| data.text(key));
+        self.owners.extend(ids.map(|id| (id, phase.clone())));
+        let is_new = self.started.insert(phase.clone());
+        Ok(Some((
+            phase,
+            if is_new { start(about) } else { Vec::new() },
+        )))
+    }
+
+    /// A new message ends the root's turn and its phases. A phase that goes on has to start again.
+    pub(super) fn next_turn(&mut self) {
+        self.started.clear();
+    }
+}
+
+fn start(about: &Object<'_>) -> Vec<EventKind> {
+    let model = about.first_text(&["model", "sourceModel"]);
+    let model = model.map(|it| format!(" ({it})")).unwrap_or_default();
+    let mut start = SubagentStart::default();
+    start.title = Title::shortened(&format!("Phase: {}{model}", about.str("phaseKind")));
+    start.is_phase = true;
+    vec![EventKind::SubagentStarted(start), EventKind::RoundStarted]
+}
+
+/// A reviewing phase prints no messages, so its verdict is only in the event of its end.
+pub(super) fn completed(data: &Object<'_>) -> Vec<EventKind> {
+    let verdict = EventKind::Text(data.str("content").into_owned());
+    vec![verdict, EventKind::SubagentEnded(Outcome::Complete)]
+}
+
+pub(super) fn failed(data: &Object<'_>) -> EventKind {
+    EventKind::SubagentEnded(if data.str("status") == "cancelled" {
+        Outcome::Cancelled
+    } else {
+        let message = data.first_text(&["errorMessage", "reason"]);
+        Outcome::Failed(ErrorInfo::new("phaseFailed", message.unwrap_or_default()))
+    })
+}

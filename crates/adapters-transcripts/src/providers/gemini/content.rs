@@ -1,0 +1,153 @@
+//! The content of Gemini's messages, and what the harness adds to a person's words in it.
+
+use chatalog_domain::MessageOrigin;
+
+use crate::build::{between_tags, without_context};
+use crate::json::{Json, Object};
+
+const CONTEXT_TAGS: [&str; 3] = ["session_context", "hook_context", "system_note"];
+
+/// The openings of parts that the harness wrote in the user's name.
+const INJECTED: [&str; 7] = [
+    "<session_context>",
+    "<hook_context>",
+    "This is the Gemini CLI. We are setting up the context",
+    "Here is the user's editor context as a JSON object",
+    "Here is a summary of changes in the user's editor context",
+    "[System: You previously",
+    "### [System Note: Conversation History Truncated]",
+];
+
+/// The openings of messages that the harness sends in the user's name.
+const AUTOMATIC: [(&str, MessageOrigin); 6] = [
+    ("System: Please continue.", MessageOrigin::Automation),
+    (
+        "System: Potential loop detected.",
+        MessageOrigin::Automation,
+    ),
+    (
+        "You have exceeded the maximum number of turns.",
+        MessageOrigin::Automation,
+    ),
+    (
+        "You have exceeded the time limit.",
+        MessageOrigin::Automation,
+    ),
+    (
+        "You have stopped calling tools without finishing.",
+        MessageOrigin::Automation,
+    ),
+    (
+        "Background execution update:\n",
+        MessageOrigin::SystemNotification,
+    ),
+];
+
+/// The files that a prompt names with `@` follow this line.
+const REFERENCED_FILES: &str = "--- Content from referenced files ---";
+
+/// The headings under which an editor appends its context to a prompt.
+const EDITOR_HEADINGS: [&str; 4] = [
+    "\nCurrent File Path:\n```",
+    "\nCurrent Selection:\n```",
+    "\nUser Selected Files:\n- ",
+    "\n PRIOR CHAT HISTORY: ",
+];
+
+/// What a `user` message says.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Input<'a> {
+    Prompt(&'a str),
+    /// What a person typed while the agent was working.
+    Steering(&'a str),
+    Automatic(MessageOrigin),
+    /// A command that a person ran with `!`, and its output.
+    Shell(&'a str, &'a str),
+    /// The name of a tool, and its result. Old versions file a binary result so.
+    ToolResult(&'a str, &'a str),
+}
+
+/// Content is a string, one part or a list of parts.
+pub(super) fn parts(content: Json<'_>) -> Vec<Object<'_>> {
+    let only = content.raw().starts_with('{').then(|| content.object());
+    content.objects().chain(only).collect()
+}
+
+/// The text of a message that is neither a thought nor injected.
+pub(super) fn text(message: &Object<'_>, member: &str) -> String {
+    let (content, is_user) = (message.get(member), message.str("type") == "user");
+    let mut all = String::new();
+    for json in content.items().chain([content]) {
+        let part = json.object();
+        let text = json.str().or_else(|| part.get("text").str());
+        let Some(text) = text.filter(|_| !part.flag("thought")) else {
+            continue;
+        };
+        if !is_user {
+            all.push_str(&text);
+            continue;
+        }
+        let own = without_context(&text, &CONTEXT_TAGS);
+        if INJECTED.iter().any(|it| own.trim_start().starts_with(it)) {
+            continue;
+        }
+        let is_line = |at: &usize| own[..*at].is_empty() || own[..*at].ends_with('\n');
+        if let Some(at) = own.find(REFERENCED_FILES).filter(is_line) {
+            all.push_str(&own[..at]);
+            return all.trim_end().to_owned();
+        }
+        all.push_str(own);
+    }
+    all
+}
+
+/// Classifies the [`text`] of a `user` message.
+pub(super) fn classify(text: &str) -> Input<'_> {
+    if let Some((_, origin)) = AUTOMATIC.iter().find(|it| text.starts_with(it.0)) {
+        return Input::Automatic(*origin);
+    }
+    let is_steering = ["User steering update:\n", "User hints:\n"].map(|it| text.starts_with(it));
+    if let Some(words) = between_tags(text, "user_input").filter(|_| is_steering.contains(&true)) {
+        return Input::Steering(words.trim());
+    }
+    let result = text.strip_prefix("[Function Response: ");
+    if let Some((tool, result)) = result.and_then(|it| it.split_once(']')) {
+        return Input::ToolResult(tool, result);
+    }
+    let shell = text.strip_prefix("I ran the following shell command:\n```sh\n");
+    let between = "\n```\n\nThis produced the following result:\n```\n";
+    if let Some((command, output)) = shell.and_then(|it| it.split_once(between)) {
+        return Input::Shell(command, output.trim_end().trim_end_matches('`'));
+    }
+    let context = EDITOR_HEADINGS.iter().filter_map(|it| text.find(it)).min();
+    Input::Prompt(context.map_or(text, |at| text[..at].trim_end()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_persons_words_are_told_from_what_the_harness_added() {
+        let prompt = Input::Prompt;
+        #[rustfmt::skip]
+        let cases = [
+            ("See @a\n--- Content from referenced files ---\nA", prompt("See @a")),
+            ("Why --- Content from referenced files ---", prompt("Why --- Content from referenced files ---")),
+            ("Fix\nCurrent File Path:\n```rs\na.rs\n```\n\nCurrent Selection:\n```rs\nx\n```\n\n", prompt("Fix")),
+            ("Fix\n\nUser Selected Files:\n- a.rs", prompt("Fix")),
+            ("<hook_context>x</hook_context>\nFix", prompt("Fix")),
+            ("User steering update:\n<user_input>\nStop\n</user_input>\nAdvice", Input::Steering("Stop")),
+            ("[Function Response: read]<image/png>", Input::ToolResult("read", "<image/png>")),
+            ("System: Potential loop detected. Think.", Input::Automatic(MessageOrigin::Automation)),
+            ("I ran the following shell command:\n```sh\nls\n```\n\nThis produced the following result:\n```\na\n```", Input::Shell("ls", "a\n")),
+        ];
+        for (content, expected) in cases {
+            let message = json!({"type": "user", "content": content}).to_string();
+            let text = text(&Object::parse(&message).unwrap(), "content");
+            assert_eq!(classify(&text), expected);
+        }
+    }
+}

@@ -1,0 +1,340 @@
+//! Replaying Gemini's log of changes to its list of messages.
+//!
+//! That list is also the model's context, so not every change to it is one that the user saw. A
+//! removal from its end is a rewind. Any other, and every patch to a message, is passed over.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use chatalog_domain::{Problem, TitleSource};
+
+use super::content;
+use super::messages::{self, Finished, Writer};
+use crate::build::{ChatBuilder, Facts};
+use crate::digest::digest;
+use crate::incremental::{IncrementalRead, Mark};
+use crate::json::{Json, Object};
+use crate::parse::document::Document;
+use crate::parse::lines::{self, Place};
+use crate::problems::verdict::{Rule, Verdict, holds_words};
+use crate::problems::{Position, ReadProblems, Within};
+use crate::scan::files::SourceFile;
+
+#[derive(Default)]
+pub(super) struct Replay {
+    is_subagent: bool,
+    facts: Facts,
+    steps: Vec<Step>,
+    /// The step of each message that is in the list.
+    listed: HashMap<String, usize>,
+    /// Digests of the messages so far, so that a line which was written twice counts once.
+    seen: HashSet<u64>,
+    /// The first step of a compaction that is still restating what it keeps.
+    restating: Option<usize>,
+    /// Whether the latest file is one that is written anew at each change.
+    is_rewritten: bool,
+    /// Where each message of the latest file first appears, by step.
+    places: HashMap<usize, Place>,
+    /// The messages that a later form has replaced, or that restate earlier ones.
+    duplicates: Vec<Position>,
+}
+
+enum Step {
+    /// The latest form of a message, as JSON.
+    Message(String, Position),
+    /// A message that turned out to restate an earlier one.
+    Copy,
+    /// The removal of this step's message, and of all after it.
+    Rewind(usize),
+}
+
+impl Replay {
+    pub(super) fn new(is_subagent: bool) -> Self {
+        Self {
+            is_subagent,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn read(
+        &mut self,
+        file: &SourceFile,
+        incremental: &mut IncrementalRead<()>,
+        problems: &mut ReadProblems,
+    ) -> Result<(), Problem> {
+        self.places.clear();
+        self.is_rewritten = file.is_document();
+        if file.is_document() {
+            return self.read_document(file, problems);
+        }
+        if incremental.is_tail() {
+            (self.facts, ()) = incremental.take_known();
+        }
+        lines::read_from(file, incremental.place(), problems, |record, _| {
+            if incremental.is_tail() && self.may_refer_back(&record.fields, incremental) {
+                return incremental.reach_back();
+            }
+            let step = self.steps.len();
+            let verdict = self.record(&record.fields, record.text, &record.position);
+            if record.fields.has("type") && self.steps.len() > step {
+                self.places.extend(record.place.map(|place| (step, place)));
+            }
+            verdict
+        })
+    }
+
+    fn may_refer_back(&self, record: &Object<'_>, incremental: &IncrementalRead<()>) -> bool {
+        incremental.predates(record.time("timestamp"))
+            || (record.text("$rewindTo")).is_some_and(|id| !self.listed.contains_key(&id))
+            || record.object("$patch").has("removeIds")
+            || record.object("$set").has("messages")
+            || record.has("messages")
+    }
+
+    fn read_document(
+        &mut self,
+        file: &SourceFile,
+        problems: &mut ReadProblems,
+    ) -> Result<(), Problem> {
+        let document = Document::read(file, problems)?;
+        let session = document.fields();
+        self.session(&session);
+        if !file.is_empty() && !self.is_subagent && !session.has("messages") && document.is_whole()
+        {
+            problems.damaged(&file.path, "the chat has no `messages`, and was left out");
+        }
+        let mut messages: Vec<_> = session.get("messages").items().collect();
+        messages.extend(document.remains().into_iter().filter(is_message));
+        let path = Arc::from(file.path.as_path());
+        for (message, line) in document.lines_of(messages) {
+            let position = Position {
+                path: Arc::clone(&path),
+                within: Within::Line(line),
+            };
+            let fields = message.object();
+            let verdict = self.message(&fields, message.raw(), &position);
+            problems.account(&position, &fields, verdict);
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(
+        mut self,
+        incremental: &mut IncrementalRead<()>,
+        problems: &mut ReadProblems,
+    ) -> Finished {
+        self.drop_restated();
+        for position in &self.duplicates {
+            problems.leave_out(position, Rule::Duplicate);
+        }
+        let mut writer = Writer::new(ChatBuilder::new(self.is_subagent), self.facts);
+        // The turn that the chat was in before each step, and after it.
+        let mut turns = Vec::with_capacity(self.steps.len());
+        for (at, step) in self.steps.into_iter().enumerate() {
+            let (before, started) = (writer.chat.current(), writer.chat.started());
+            match step {
+                Step::Message(json, position) => {
+                    let message = Object::parse(&json).unwrap_or_default();
+                    problems.account(&position, &message, writer.message(&message));
+                    if writer.chat.started() > started
+                        && message.str("type") == "user"
+                        && let Some((place, time)) =
+                            self.places.get(&at).zip(message.time("timestamp"))
+                    {
+                        incremental.mark(Mark {
+                            place: *place,
+                            time,
+                            turns: started,
+                            edits: writer.facts.changes.recorded(),
+                            state: (),
+                        });
+                    }
+                }
+                Step::Copy => {}
+                Step::Rewind(to) => writer.rewind(turns[to]),
+            }
+            turns.push((before, writer.chat.current()));
+        }
+        incremental.end(&writer.chat, &writer.facts);
+        let mut finished = writer.finish();
+        finished.history.rewinds_by_removal = self.is_rewritten;
+        finished
+    }
+
+    fn record(&mut self, record: &Object<'_>, json: &str, at: &Position) -> Verdict {
+        if let Some(id) = record.text("$rewindTo") {
+            self.rewind(self.listed.get(&id).copied());
+        } else if record.has("$patch") {
+            let ids = record.object("$patch").get("removeIds").items();
+            self.remove(&ids.filter_map(Json::str).map(Into::into).collect());
+        } else if record.has("$set") {
+            let changes = record.object("$set");
+            self.session(&changes);
+            return self.snapshot(changes.get("messages"), at);
+        } else if record.has("sessionId") && !record.has("type") {
+            self.session(record);
+            return self.snapshot(record.get("messages"), at);
+        } else if !record.has("id") && !record.has("timestamp") {
+            // Such as a tool's arguments, which a torn line has left on their own.
+            return Verdict::Unknown;
+        } else {
+            return self.message(record, json, at);
+        }
+        Verdict::LeftOut(Rule::Status)
+    }
+
+    fn session(&mut self, session: &Object<'_>) {
+        let facts = &mut self.facts;
+        facts.started_at = facts.started_at.or_else(|| session.time("startTime"));
+        if let Some(summary) = session.text("summary") {
+            facts.title = Some((summary, TitleSource::Agent));
+        }
+        if let Some(folder) = session.get("directories").items().find_map(Json::str) {
+            facts.folder.get_or_insert(folder.into());
+        }
+        self.is_subagent |= session.str("kind") == "subagent";
+    }
+
+    /// A message with a known id takes the place of the earlier one.
+    fn message(&mut self, message: &Object<'_>, json: &str, position: &Position) -> Verdict {
+        let verdict = messages::verdict(message);
+        if verdict != Verdict::Used {
+            return verdict;
+        }
+        if message.has("id") && !self.seen.insert(digest(json)) {
+            return Verdict::LeftOut(Rule::Duplicate);
+        }
+        if message.has("model") {
+            self.restating = None;
+        } else if messages::is_summary(message) {
+            self.restating = Some(self.steps.len());
+        }
+        let step = Step::Message(json.to_owned(), position.clone());
+        let id = message.text("id");
+        if let Some(at) = id.as_ref().and_then(|id| self.listed.get(id)) {
+            self.replace(*at, step);
+        } else {
+            self.listed.extend(id.map(|id| (id, self.steps.len())));
+            self.steps.push(step);
+        }
+        verdict
+    }
+
+    /// A snapshot has the model's copy of a message, so it adds only those that are new.
+    fn snapshot(&mut self, messages: Json<'_>, position: &Position) -> Verdict {
+        if !messages.raw().starts_with('[') {
+            return Verdict::LeftOut(Rule::Status);
+        }
+        let mut verdict = Verdict::LeftOut(Rule::Duplicate);
+        let mut removed: HashSet<_> = self.listed.keys().cloned().collect();
+        for json in messages.items() {
+            let message = json.object();
+            if !removed.remove(&*message.str("id"))
+                && matches!(
+                    self.message(&message, json.raw(), position),
+                    Verdict::Unknown | Verdict::Malformed(_)
+                )
+                && holds_words(&message)
+            {
+                verdict = Verdict::UNKNOWN_PART;
+            }
+        }
+        // A resumed or cleared session starts its list anew, which undoes nothing.
+        let is_kept = |(id, at): (&String, &usize)| !removed.contains(id) && self.has_words(*at);
+        if self.listed.iter().any(is_kept) || !removed.iter().any(|it| self.is_reply(it)) {
+            self.remove(&removed);
+        }
+        verdict
+    }
+
+    /// Gemini would clear its list for an id that it does not know. To us that is a lost line.
+    fn rewind(&mut self, to: Option<usize>) {
+        if let Some(to) = to {
+            self.listed.retain(|_, at| *at < to);
+            self.steps.push(Step::Rewind(to));
+        }
+    }
+
+    fn remove(&mut self, ids: &HashSet<String>) {
+        self.restating = None;
+        let removed = ids.iter().filter_map(|id| self.listed.remove(id));
+        let mut removed: Vec<_> = removed.collect();
+        removed.retain(|at| self.gist(*at).is_some());
+        removed.sort_unstable();
+        let last_kept = self.listed.values().max().copied();
+        if removed.last().copied() > last_kept {
+            self.rewind(removed.into_iter().find(|at| Some(*at) > last_kept));
+        } else {
+            self.find_copies(&removed);
+        }
+    }
+
+    /// A compaction adds what it keeps under new ids, and then removes all that came before.
+    fn find_copies(&mut self, removed: &[usize]) {
+        let mut originals: HashMap<u64, Vec<usize>> = HashMap::new();
+        for at in removed {
+            let gist = self.gist(*at).unwrap_or_default();
+            originals.entry(gist).or_default().push(*at);
+        }
+        let is_later = |at: &usize| removed.last().is_some_and(|last| at > last);
+        let later = self.listed.iter().filter(|(_, at)| is_later(at));
+        let mut later: Vec<_> = later.map(|(id, at)| (*at, id.clone())).collect();
+        later.sort_unstable();
+        for (at, id) in later.into_iter().rev() {
+            let original = self.gist(at).and_then(|it| originals.get_mut(&it)?.pop());
+            if let Some(original) = original {
+                self.replace(at, Step::Copy);
+                self.listed.insert(id, original);
+            }
+        }
+    }
+
+    /// Until a compaction has removed what came before, its summary and what it restates are left
+    /// out. Anything else after the summary is new.
+    fn drop_restated(&mut self) {
+        let Some(summary) = self.restating.filter(|_| !self.is_rewritten) else {
+            return;
+        };
+        let earlier: HashSet<_> = (0..summary).filter_map(|at| self.gist(at)).collect();
+        for at in summary..self.steps.len() {
+            if at == summary || self.gist(at).is_some_and(|it| earlier.contains(&it)) {
+                self.replace(at, Step::Copy);
+            }
+        }
+    }
+
+    fn replace(&mut self, at: usize, step: Step) {
+        let old = self.steps.get_mut(at).map(|it| std::mem::replace(it, step));
+        if let Some(Step::Message(_, position)) = old {
+            self.duplicates.push(position);
+        }
+    }
+
+    fn message_at(&self, at: usize) -> Option<Object<'_>> {
+        match &self.steps[at] {
+            Step::Message(json, _) => Object::parse(json),
+            Step::Copy | Step::Rewind(_) => None,
+        }
+    }
+
+    fn gist(&self, at: usize) -> Option<u64> {
+        messages::gist(&self.message_at(at)?)
+    }
+
+    fn has_words(&self, at: usize) -> bool {
+        let message = self
+            .message_at(at)
+            .filter(|it| messages::gist(it).is_some());
+        message.is_some_and(|it| !content::text(&it, "content").is_empty())
+    }
+
+    fn is_reply(&self, id: &str) -> bool {
+        let message = self.listed.get(id).and_then(|at| self.message_at(*at));
+        message.is_some_and(|it| it.str("type") == "gemini")
+    }
+}
+
+fn is_message(json: &Json<'_>) -> bool {
+    let object = json.object();
+    object.has("type") && object.has("timestamp")
+}

@@ -1,0 +1,132 @@
+//! Sorting Gemini's files into chats, and the chats into sessions.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use chatalog_ports::SourceRecord;
+
+use super::header::{Header, Role};
+use super::projects::Folder;
+use super::source_files::{ChatFile, ChatFiles, GeminiFiles};
+use crate::build::root_of;
+use crate::incremental::memo::Headers;
+use crate::problems::ReadProblems;
+use crate::scan::files::{self, Entry};
+
+pub(super) struct Scan<'a> {
+    known: &'a [SourceRecord],
+    headers: Headers<Header>,
+    chats: BTreeMap<String, ChatFiles>,
+    parents: HashMap<String, String>,
+    /// The files that wait for another to tell their id.
+    headerless: Vec<ChatFile>,
+}
+
+impl<'a> Scan<'a> {
+    pub(super) fn new(known: &'a [SourceRecord]) -> Self {
+        Self {
+            known,
+            headers: Headers::recall(known),
+            chats: BTreeMap::new(),
+            parents: HashMap::new(),
+            headerless: Vec::new(),
+        }
+    }
+
+    /// Takes in the `chats` folder of one project.
+    pub(super) fn project(&mut self, chats: &Path, folder: &Folder, problems: &mut ReadProblems) {
+        let mut named = Vec::new();
+        for entry in files::list(chats, problems) {
+            if entry.is_folder() {
+                for child in files::list(&entry.path(), problems) {
+                    if let Some(file) = chat_file(&child, folder, problems) {
+                        self.parents.insert(file.stem.clone(), entry.name.clone());
+                        self.add(&file.stem.clone(), file);
+                    }
+                }
+            } else if entry.name.starts_with("session-")
+                && let Some(mut file) = chat_file(&entry, folder, problems)
+            {
+                let known = self.headers.take(&file.file);
+                match known.map_or_else(|| Header::read(&file.file), |it| Ok(Some(it))) {
+                    Ok(Some(header)) => {
+                        file.header = Some(header.clone());
+                        named.push((header, file));
+                    }
+                    Ok(None) => self.headerless.push(file),
+                    Err(problem) => problems.missed(problem),
+                }
+            }
+        }
+
+        let (headers, files): (Vec<_>, Vec<_>) = named.into_iter().unzip();
+        for (header, file) in headers.iter().zip(files) {
+            let parent = parent_of(header, &headers);
+            // A subagent that has its parent's id goes by the name of its file.
+            let id = match parent {
+                Some(parent) if parent == header.id => file.stem.clone(),
+                _ => header.id.clone(),
+            };
+            (self.parents).extend(parent.map(|parent| (id.clone(), parent.to_owned())));
+            self.add(&id, file);
+        }
+    }
+
+    pub(super) fn into_plans(mut self) -> Vec<(String, GeminiFiles)> {
+        for file in std::mem::take(&mut self.headerless) {
+            self.add(&self.likely_id(&file.stem), file);
+        }
+        let mut sessions: BTreeMap<String, Vec<ChatFiles>> = BTreeMap::new();
+        for (id, chat) in self.chats {
+            let root = root_of(&id, |id| self.parents.get(id).map(String::as_str));
+            sessions.entry(root.to_owned()).or_default().push(chat);
+        }
+        let plan = |(id, chats): (String, _)| Some((id.clone(), GeminiFiles::new(&id, chats)?));
+        sessions.into_iter().filter_map(plan).collect()
+    }
+
+    fn add(&mut self, id: &str, file: ChatFile) {
+        let chat = self.chats.entry(id.to_owned());
+        chat.or_insert_with(|| ChatFiles::new(id)).add(file);
+    }
+
+    /// A file's name ends with the start of its id. One that went by its name before keeps that.
+    fn likely_id(&self, stem: &str) -> String {
+        let known = self.known.iter().map(|record| record.id.as_str());
+        let start = stem.rsplit('-').next().filter(|start| start.len() == 8);
+        let start = start.filter(|_| known.clone().all(|id| id != stem));
+        let found = self.chats.keys().chain(self.parents.values());
+        let mut ids = known.chain(found.map(String::as_str));
+        let id = start.and_then(|start| ids.find(|id| id.starts_with(start)));
+        id.unwrap_or(stem).to_owned()
+    }
+}
+
+/// The session of a subagent whose file lies among those of a project's sessions.
+fn parent_of<'a>(header: &'a Header, all: &'a [Header]) -> Option<&'a str> {
+    let mains = || (all.iter()).filter(|it| matches!(it.role, Role::Main | Role::OnePrompt));
+    let mut namesakes = mains().filter(|it| it.id == header.id);
+    let parent = match header.role {
+        Role::Main => None,
+        Role::OnePrompt => namesakes.find(|it| header.is_during(it)),
+        Role::LikeSubagent => namesakes.next(),
+        // With an id of its own, it belongs to the one session that was running. Without that, its
+        // id is taken for that of a parent whose file is gone.
+        Role::Subagent => namesakes.next().or_else(|| {
+            let mut running = mains().filter(|it| header.is_during(it));
+            let only = running.next().filter(|_| running.next().is_none());
+            only.or(Some(header))
+        }),
+    };
+    parent.map(|it| it.id.as_str())
+}
+
+fn chat_file(entry: &Entry, folder: &Folder, problems: &mut ReadProblems) -> Option<ChatFile> {
+    let stem = entry.transcript_stem().or_else(|| entry.document_stem())?;
+    Some(ChatFile {
+        stem: stem.to_owned(),
+        file: entry.file(problems)?,
+        folder: folder.clone(),
+        header: None,
+    })
+}

@@ -1,0 +1,174 @@
+//! Reading the files of one Gemini CLI session.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use chatalog_domain::Problem;
+
+use super::header::Header;
+use super::messages::Finished;
+use super::projects::Folder;
+use super::replay::Replay;
+use crate::build::Child;
+use crate::digest::digest;
+use crate::incremental::memo::{self, Headers};
+use crate::incremental::{IncrementalRead, Log};
+use crate::parse::copies;
+use crate::problems::ReadProblems;
+use crate::scan::files::SourceFile;
+use crate::source::{Parsed, SourceFiles};
+
+#[derive(Hash)]
+pub(crate) struct GeminiFiles {
+    /// The latest file of the main chat, or of a subagent if that has outlived it.
+    file: SourceFile,
+    main: ChatFiles,
+    subagents: Vec<ChatFiles>,
+}
+
+/// The files with one id. Older versions start another at each compaction.
+#[derive(Default, Hash)]
+pub(super) struct ChatFiles {
+    id: String,
+    /// By name, which starts with a time.
+    files: BTreeMap<String, ChatFile>,
+    /// Earlier forms of those, which are not read.
+    copies: Vec<ChatFile>,
+}
+
+#[derive(Hash)]
+pub(super) struct ChatFile {
+    pub(super) stem: String,
+    pub(super) file: SourceFile,
+    /// That of the project under which it is filed.
+    pub(super) folder: Folder,
+    pub(super) header: Option<Header>,
+}
+
+impl ChatFiles {
+    pub(super) fn new(id: &str) -> Self {
+        Self {
+            id: id.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn add(&mut self, mut new: ChatFile) {
+        if let Some(mut other) = self.files.remove(&new.stem) {
+            let rank = |it: &SourceFile| (!it.is_empty(), !it.is_document(), copies::rank(it));
+            if rank(&other.file) > rank(&new.file) {
+                std::mem::swap(&mut new, &mut other);
+            }
+            self.copies.push(other);
+        }
+        self.files.insert(new.stem.clone(), new);
+    }
+
+    /// Whether it lies among the sessions with an id of its own, and so could be taken for one.
+    fn has_own_id(&self) -> bool {
+        let mut headers = self.files.values().filter_map(|it| it.header.as_ref());
+        headers.any(|header| header.id == self.id)
+    }
+
+    fn read(
+        &self,
+        is_subagent: bool,
+        incremental: &mut IncrementalRead<()>,
+        problems: &mut ReadProblems,
+    ) -> Result<Finished, Problem> {
+        let mut replay = Replay::new(is_subagent);
+        let earlier = if incremental.is_tail() {
+            self.files.len() - 1
+        } else {
+            0
+        };
+        for ChatFile { file, .. } in self.files.values().skip(earlier) {
+            replay.read(file, incremental, problems)?;
+        }
+        let mut finished = replay.finish(incremental, problems);
+        // A project can move, and the latest file is then filed under its new folder.
+        let mut files = self.files.values().rev().chain(&self.copies);
+        let folder = files.find_map(|it| it.folder.read(problems));
+        finished.facts.folder = folder.or(finished.facts.folder);
+        Ok(finished)
+    }
+}
+
+impl GeminiFiles {
+    pub(super) fn new(id: &str, mut chats: Vec<ChatFiles>) -> Option<Self> {
+        let main = chats.iter().position(|chat| chat.id == id);
+        let (_, ChatFile { file, .. }) = chats.get(main.unwrap_or(0))?.files.last_key_value()?;
+        Some(Self {
+            file: file.clone(),
+            main: main.map(|at| chats.remove(at)).unwrap_or_default(),
+            subagents: chats,
+        })
+    }
+}
+
+impl SourceFiles for GeminiFiles {
+    type State = ();
+
+    const READER_VERSION: u32 = 5;
+
+    fn path(&self) -> &Path {
+        &self.file.path
+    }
+
+    fn log(&self) -> Option<Log<'_>> {
+        let mut files = self.main.files.values().map(|it| &it.file);
+        let latest = files.next_back()?;
+        Some((latest, digest(&files.collect::<Vec<_>>())))
+    }
+
+    fn read(
+        &self,
+        incremental: &mut IncrementalRead<()>,
+        problems: &mut ReadProblems,
+    ) -> Result<Parsed, Problem> {
+        let Finished {
+            mut facts,
+            history,
+            mut spawns,
+        } = self.main.read(false, incremental, problems)?;
+        let mut children = Vec::new();
+        for chat in &self.subagents {
+            if incremental.skips(chat) {
+                continue;
+            }
+            match chat.read(true, &mut IncrementalRead::default(), problems) {
+                Ok(read) => {
+                    incremental.subagent(chat, &read.history, &read.facts);
+                    facts.absorb(read.facts);
+                    spawns.extend(read.spawns);
+                    children.push(Child {
+                        id: chat.id.clone(),
+                        is_backing: chat.has_own_id(),
+                        history: read.history,
+                        path: chat.files.values().next().map(|it| it.file.path.clone()),
+                        ..Child::default()
+                    });
+                }
+                Err(problem) => problems.missed(problem),
+            }
+        }
+        for child in &mut children {
+            if let Some(spawn) = spawns.remove(&child.id) {
+                (child.call, child.title) = (Some(spawn.call), spawn.agent_name);
+            }
+        }
+
+        let mut headers = Headers::default();
+        let chats = self.subagents.iter().chain([&self.main]);
+        for it in chats.flat_map(|chat| chat.files.values().chain(&chat.copies)) {
+            if let Some(header) = &it.header {
+                headers.insert(&it.file, header);
+            }
+        }
+        Ok(Parsed {
+            transcript: facts.into_transcript(history, children, &self.file, problems),
+            memo: memo::encode(&headers),
+            informs_others: false,
+        })
+    }
+}

@@ -1,0 +1,270 @@
+//! `opencode.db`, or `opencode-<channel>.db`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use chatalog_domain::{Problem, Timestamp, limits};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, Params, Row};
+
+use super::listing::{Identity, Listed};
+use super::stored::{Entity, Message, Session, Stored};
+use crate::digest::digest;
+use crate::json::Object;
+use crate::parse::document::Document;
+use crate::problems::{Position, ReadProblems, Within};
+use crate::scan::files::{self, SourceFile};
+use crate::scan::sqlite;
+
+/// A change is in the log a moment before readers see it.
+const SETTLING: Duration = Duration::from_secs(2);
+
+/// `OpenCode` 2 has the second, and leaves the first behind when it migrates.
+const SESSION_TABLES: [&str; 2] = ["session", "session_v2"];
+
+/// A database, as it was when it was found.
+#[derive(Hash)]
+pub(crate) struct Database {
+    file: SourceFile,
+    log: Option<SourceFile>,
+}
+
+impl Database {
+    /// The databases in `root`, and then the one that the user has `named`.
+    pub(super) fn find_all(
+        root: &Path,
+        named: Option<&Path>,
+        problems: &mut ReadProblems,
+    ) -> Vec<Self> {
+        let entries = files::list(root, problems).into_iter();
+        let paths = entries
+            .filter(|it| is_database(&it.name))
+            .map(|it| it.path());
+        let mut found = Vec::<Self>::new();
+        for path in paths.chain(named.map(Path::to_owned)) {
+            if !found.iter().any(|it| files::is_same(it.path(), &path))
+                && let Some(file) = SourceFile::find(path, problems).filter(|it| !it.is_empty())
+            {
+                let log = SourceFile::find(sqlite::log_of(&file.path), problems);
+                found.push(Self { file, log });
+            }
+        }
+        found
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.file.path
+    }
+
+    /// An id for its listing. The name alone is not unique outside the data folder.
+    pub(super) fn id(&self, root: &Path) -> String {
+        match self.path().strip_prefix(root).ok().and_then(Path::to_str) {
+            Some(name) if is_database(name) && self.path().parent() == Some(root) => {
+                name.to_owned()
+            }
+            _ => format!("database-{:x}", digest(self.path())),
+        }
+    }
+
+    /// Whether what was read of it holds for as long as its files stay the same.
+    pub(super) fn is_at_rest(&self) -> bool {
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        (self.log.as_ref()).is_none_or(|log| now.saturating_sub(log.modified) > SETTLING)
+    }
+
+    /// Its sessions. The error has those that could be listed.
+    pub(super) fn list(&self, problems: &mut ReadProblems) -> Result<Vec<Listed>, Vec<Listed>> {
+        let mut sessions = BTreeMap::new();
+        let listed = snapshot(self.path()).and_then(|it| list(&it, &mut sessions));
+        let sessions = sessions.into_values().collect();
+        match listed {
+            Ok(()) => Ok(sessions),
+            Err(error) => {
+                problems.unreadable(self.path(), error);
+                Err(sessions)
+            }
+        }
+    }
+}
+
+pub(super) fn is_database(name: &str) -> bool {
+    let stem = name.strip_suffix(".db");
+    stem.is_some_and(|stem| stem == "opencode" || stem.starts_with("opencode-"))
+}
+
+/// It fails only if the database cannot be opened.
+pub(super) fn load(
+    path: &Path,
+    id: &str,
+    stored: &mut Stored,
+    problems: &mut ReadProblems,
+) -> Result<(), Problem> {
+    let connection = snapshot(path).map_err(|error| Problem::new(path, error))?;
+    if let Err(error) = load_rows(&connection, path, id, stored, problems) {
+        problems.unreadable(path, error);
+    }
+    Ok(())
+}
+
+/// A connection whose queries all see the same state.
+fn snapshot(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = sqlite::open_without_trace(path)?;
+    connection.execute_batch("BEGIN")?;
+    Ok(connection)
+}
+
+/// A session's own row does not change with every message, so theirs count too.
+fn list(connection: &Connection, sessions: &mut BTreeMap<String, Listed>) -> rusqlite::Result<()> {
+    for table in SESSION_TABLES {
+        let sql = format!("SELECT * FROM {table}");
+        each_row(connection, table, &sql, [], |row| {
+            let (id, parent) = (text(row, "id").unwrap_or_default(), text(row, "parent_id"));
+            sessions.insert(id.clone(), (Identity { id, parent }, row_digest(row)));
+        })?;
+    }
+    for table in ["message", "part", "session_message", "session_part"] {
+        let sql = format!(
+            "SELECT session_id, count(*), total(time_updated), total(octet_length(data))
+             FROM {table} GROUP BY session_id"
+        );
+        each_row(connection, table, &sql, [], |row| {
+            let id = text(row, "session_id").unwrap_or_default();
+            // Messages outlive a damaged row of their session.
+            let (_, version) = sessions
+                .entry(id.clone())
+                .or_insert((Identity { id, parent: None }, 0));
+            *version = digest(&(*version, row_digest(row)));
+        })?;
+    }
+    Ok(())
+}
+
+fn load_rows(
+    connection: &Connection,
+    path: &Path,
+    session: &str,
+    stored: &mut Stored,
+    problems: &mut ReadProblems,
+) -> rusqlite::Result<()> {
+    for table in SESSION_TABLES {
+        let sql = format!("SELECT * FROM {table} WHERE id = ?");
+        each_row(connection, table, &sql, [session], |row| {
+            let revert = text(row, "revert").unwrap_or_default();
+            stored.session = Session {
+                title: text(row, "title"),
+                directory: text(row, "directory"),
+                created: time(row, "time_created"),
+                is_archived: time(row, "time_archived").is_some(),
+                reverted_from: Object::leading(&revert).text("messageID"),
+            };
+        })?;
+    }
+
+    let path: Arc<Path> = path.into();
+    let mut each = |table, columns, order, visit: &mut dyn FnMut(&Row<'_>, String, Entity)| {
+        let sql = format!(
+            "SELECT {columns}, time_created, iif(octet_length(data) <= {}, data, NULL) AS data
+             FROM {table} WHERE session_id = ? {order}",
+            limits::RECORD_BYTES
+        );
+        each_row(connection, table, &sql, [session], |row| {
+            let id = text(row, "id").unwrap_or_default();
+            let position = Position {
+                path: Arc::clone(&path),
+                within: Within::Row(format!("{table} {id}")),
+            };
+            let mut report = |_, cause: &str| problems.damaged_record(&position, cause);
+            let data = bytes(row, "data")
+                .filter(|it| !it.is_empty())
+                .unwrap_or_else(|| {
+                    report(1, "the record is over 64 MiB or missing, and was left out");
+                    b""
+                });
+            let data = Document::new(data, report);
+            visit(row, id, Entity { data, position });
+        })
+    };
+    each("message", "id", "", &mut |row, id, own| {
+        let message = stored.messages.entry(id).or_default();
+        (message.created, message.own) = (time(row, "time_created"), Some(own));
+    })?;
+    each("part", "id, message_id", "", &mut |row, id, part| {
+        let message = text(row, "message_id").unwrap_or_default();
+        let message = stored.messages.entry(message).or_default();
+        message.created = message.created.or(time(row, "time_created"));
+        message.parts.insert(id, part);
+    })?;
+
+    let has_sequence = "SELECT 1 FROM pragma_table_info('session_message') WHERE name = 'seq'";
+    let order = if connection.prepare(has_sequence)?.exists([])? {
+        "ORDER BY seq, time_created, id"
+    } else {
+        "ORDER BY time_created, id"
+    };
+    let mut entries = Vec::new();
+    each("session_message", "id, type", order, &mut |row, id, own| {
+        let message = Message {
+            created: time(row, "time_created"),
+            own: Some(own),
+            ..Message::default()
+        };
+        entries.push((id, text(row, "type").unwrap_or_default(), message));
+    })?;
+    let columns = "message_id, printf('%s/%08d', message_id, ordinal) AS id";
+    each("session_part", columns, "", &mut |row, id, part| {
+        let message = text(row, "message_id").unwrap_or_default();
+        if let Some((.., message)) = entries.iter_mut().rfind(|it| it.0 == message) {
+            message.parts.insert(id, part);
+        }
+    })?;
+    if !entries.is_empty() {
+        stored.entries = entries;
+    }
+    Ok(())
+}
+
+/// Runs a query of `table`, if this version has that table.
+fn each_row(
+    connection: &Connection,
+    table: &str,
+    sql: &str,
+    parameters: impl Params,
+    mut visit: impl FnMut(&Row<'_>),
+) -> rusqlite::Result<()> {
+    let lookup = "SELECT 1 FROM sqlite_schema WHERE name = ?";
+    if !connection.prepare_cached(lookup)?.exists([table])? {
+        return Ok(());
+    }
+    let mut select = connection.prepare(sql)?;
+    let mut rows = select.query(parameters)?;
+    while let Some(row) = rows.next()? {
+        visit(row);
+    }
+    Ok(())
+}
+
+fn bytes<'a>(row: &'a Row<'_>, column: &str) -> Option<&'a [u8]> {
+    row.get_ref(column).ok()?.as_bytes().ok()
+}
+
+fn text(row: &Row<'_>, column: &str) -> Option<String> {
+    let text = bytes(row, column).filter(|bytes| !bytes.is_empty())?;
+    Some(String::from_utf8_lossy(text).into_owned())
+}
+
+fn time(row: &Row<'_>, column: &str) -> Option<Timestamp> {
+    let millis = row.get(column).ok().filter(|millis| *millis > 0);
+    millis.map(Timestamp::from_millis)
+}
+
+fn row_digest(row: &Row<'_>) -> u64 {
+    let values = (0..).map_while(|column: usize| row.get_ref(column).ok());
+    values.fold(0, |sum, value| match value {
+        ValueRef::Null => digest(&sum),
+        ValueRef::Integer(number) => digest(&(sum, number)),
+        ValueRef::Real(number) => digest(&(sum, number.to_bits())),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => digest(&(sum, bytes)),
+    })
+}

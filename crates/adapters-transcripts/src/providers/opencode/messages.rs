@@ -1,0 +1,360 @@
+//! `OpenCode`'s messages and their parts, as a chat.
+
+use std::collections::HashMap;
+
+use chatalog_domain::{
+    ErrorInfo, History, Message, MessageOrigin, Timestamp, TitleSource, TurnState,
+};
+
+use super::parts::{self, attachment};
+use super::stored::{self, Entity, Session, Stored};
+use crate::build::{ChatBuilder, Facts, LineCounts, compaction_notice, without_context};
+use crate::json::Object;
+use crate::problems::verdict::{Rule, Verdict};
+use crate::problems::{Position, ReadProblems};
+
+/// The types of parts and entries that hold no conversation.
+const BOOKKEEPING: [&str; 12] = [
+    "agent",
+    "agent-switched",
+    "file",
+    "location-switched",
+    "model-switched",
+    "patch",
+    "retry",
+    "skill",
+    "snapshot",
+    "step-finish",
+    "step-start",
+    "system",
+];
+
+/// What `OpenCode` 2 puts ahead of a subagent's task.
+const SUBAGENT_INTRODUCTION: &str = "You are a subagent spawned by another session.\n";
+
+/// The opening of a synthetic part that holds a person's comment on a file.
+const FILE_COMMENT: &str = "The user made the following comment regarding";
+
+/// The titles that a session has until it is named.
+const PLACEHOLDER_TITLES: [&str; 2] = ["New session - ", "Child session - "];
+
+pub(super) struct Finished {
+    pub(super) facts: Facts,
+    pub(super) history: History,
+    /// The call that started each subagent.
+    pub(super) spawns: HashMap<String, String>,
+}
+
+/// A part, and where it is.
+type Part<'a> = (Object<'a>, &'a Position);
+
+struct Writer<'a> {
+    chat: ChatBuilder,
+    facts: Facts,
+    spawns: HashMap<String, String>,
+    /// When the latest model call ended.
+    busy_until: Option<Timestamp>,
+    problems: &'a mut ReadProblems,
+}
+
+pub(super) fn read(stored: Stored, is_subagent: bool, problems: &mut ReadProblems) -> Finished {
+    let mut writer = Writer {
+        chat: ChatBuilder::new(is_subagent),
+        facts: facts(&stored.session),
+        spawns: HashMap::new(),
+        busy_until: None,
+        problems,
+    };
+    let reverted_from = stored.session.reverted_from.clone();
+    let mut last_kept = None;
+    for (id, kind, message) in in_order(stored, writer.problems) {
+        if reverted_from.as_ref() == Some(&id) {
+            last_kept = Some(writer.chat.current());
+        }
+        writer.message(id, &kind, &message);
+    }
+    if let Some(turn) = last_kept {
+        writer.chat.continue_from(turn);
+    }
+    Finished {
+        facts: writer.facts,
+        history: History {
+            rewinds_by_removal: true,
+            ..writer.chat.finish()
+        },
+        spawns: writer.spawns,
+    }
+}
+
+fn facts(session: &Session) -> Facts {
+    let is_placeholder = |title: &String| {
+        let mut times = PLACEHOLDER_TITLES
+            .iter()
+            .filter_map(|it| title.strip_prefix(it));
+        times.any(|time| time.parse::<Timestamp>().is_ok())
+    };
+    let title = session.title.clone().filter(|it| !is_placeholder(it));
+    Facts {
+        started_at: session.created,
+        title: title.map(|title| (title, TitleSource::Agent)),
+        folder: session.directory.clone(),
+        archived: Some(session.is_archived),
+        ..Facts::default()
+    }
+}
+
+/// Each message with its id and type. Some versions write a turn to both tables, so the newer
+/// table counts from its first prompt that is later than all of the older one.
+fn in_order(stored: Stored, problems: &mut ReadProblems) -> Vec<(String, String, stored::Message)> {
+    let latest = stored.messages.values().filter_map(|it| it.created).max();
+    let mut entries = stored.entries;
+    if !stored.messages.is_empty() {
+        let is_new = |(id, kind, entry): &(String, String, stored::Message)| {
+            kind == "user" && entry.created > latest && !stored.messages.contains_key(id)
+        };
+        let copies = entries.drain(..entries.iter().position(is_new).unwrap_or(entries.len()));
+        for copy in copies.filter_map(|(.., entry)| entry.own) {
+            problems.leave_out(&copy.position, Rule::Duplicate);
+        }
+    }
+    let typed = |(id, message)| (id, role(&message), message);
+    let mut messages: Vec<_> = stored.messages.into_iter().map(typed).collect();
+    // One whose time is lost stays behind the one whose id precedes its own.
+    let mut previous = None;
+    for (.., message) in &mut messages {
+        previous = message.created.or(previous);
+        message.created = previous;
+    }
+    messages.sort_by_key(|(.., message)| message.created);
+    messages.extend(entries);
+    messages
+}
+
+/// If a message is damaged, its parts tell whose it is.
+fn role(message: &stored::Message) -> String {
+    message.fields().text("role").unwrap_or_else(|| {
+        let is_answer = |part: &Entity| {
+            let kind = part.data.fields().str("type");
+            matches!(&*kind, "step-start" | "step-finish" | "tool" | "reasoning")
+        };
+        let is_answer = message.parts.values().any(is_answer);
+        if is_answer { "assistant" } else { "user" }.to_owned()
+    })
+}
+
+impl Writer<'_> {
+    fn message(&mut self, id: String, kind: &str, message: &stored::Message) {
+        let (data, own) = (message.fields(), message.own.as_ref());
+        let parts = message.parts.values();
+        let mut parts: Vec<_> = parts.map(|it| (it.data.fields(), &it.position)).collect();
+        // While a response is under way its parts have rows, and afterwards they are inline.
+        if let Some(own) = own.filter(|_| parts.is_empty()) {
+            parts.extend(data.get("content").objects().map(|it| (it, &own.position)));
+        }
+        self.chat.at(message.created);
+        let verdict = match kind {
+            "user" => self.user(id, message.created, &data, &parts),
+            "assistant" => self.assistant(&data, &parts),
+            _ => {
+                for (part, position) in &parts {
+                    self.problems.account(position, part, Verdict::Unused);
+                }
+                self.entry(id, kind, &data)
+            }
+        };
+        if let Some(own) = own {
+            self.problems.account(&own.position, &data, verdict);
+        }
+    }
+
+    /// An entry of `session_message` that is neither a prompt nor a response.
+    fn entry(&mut self, id: String, kind: &str, data: &Object<'_>) -> Verdict {
+        match kind {
+            "synthetic" => {
+                let message = Message::new(MessageOrigin::Automation, data.str("text"));
+                self.chat.offer(Some(id), message);
+            }
+            "shell" => {
+                let output = data.text("output").or(data.object("output").text("output"));
+                let (command, output) = (data.str("command"), output.unwrap_or_default());
+                (self.chat).command_output(&format!("! {command}\n\n{output}"));
+            }
+            "compaction" if matches!(&*data.str("status"), "" | "completed") => {
+                self.chat.notice(compaction_notice(&data.str("summary")));
+            }
+            "idle" if self.chat.is_running() => self.chat.end(match &*data.str("outcome") {
+                "succeeded" => TurnState::Complete,
+                "failed" => TurnState::Error,
+                _ => TurnState::Cancelled,
+            }),
+            "idle" | "compaction" => return Verdict::LeftOut(Rule::Status),
+            other => return passed_over(other),
+        }
+        Verdict::Used
+    }
+
+    fn user(
+        &mut self,
+        id: String,
+        at: Option<Timestamp>,
+        data: &Object<'_>,
+        parts: &[Part<'_>],
+    ) -> Verdict {
+        for diff in data.object("summary").get("diffs").objects() {
+            let lines = LineCounts {
+                added: diff.count("additions"),
+                removed: diff.count("deletions"),
+            };
+            self.facts.changes.record(&id, &diff.str("file"), lines);
+        }
+        let inline = data.text("text").or_else(|| data.text("content"));
+        let mut texts = Texts::default();
+        let verdict = inline.map_or(Verdict::Used, |it| texts.add(&Object::default(), it));
+        let files = data.get("files").objects();
+        let mut attachments: Vec<_> = files.map(|it| attachment(&it)).collect();
+        for (part, position) in parts {
+            let verdict = match (&*part.str("type"), part.first_text(&["text", "prompt"])) {
+                ("text" | "subtask", Some(text)) => texts.add(part, text),
+                ("file", _) => {
+                    attachments.push(attachment(part));
+                    Verdict::Used
+                }
+                // The summary follows as a reply.
+                ("compaction" | "text" | "subtask", _) => Verdict::Unused,
+                (other, _) => passed_over(other),
+            };
+            self.problems.account(position, part, verdict);
+        }
+
+        let mut message = Message::user(texts.typed.join("\n"));
+        message.attachments = attachments;
+        let is_compaction = parts.iter().any(|it| it.0.str("type") == "compaction");
+        if !message.is_empty() && at < self.busy_until {
+            self.chat.steer(Some(id), message);
+        } else if !message.is_empty() {
+            self.chat.prompt(Some(id), message);
+        } else if !is_compaction && (texts.shown.is_empty() || !texts.injected.is_empty()) {
+            let message = Message::new(MessageOrigin::Automation, texts.injected.join("\n"));
+            self.chat.offer(Some(id), message);
+        }
+        (texts.shown.into_iter()).for_each(|text| self.chat.notice(text));
+        verdict
+    }
+
+    fn assistant(&mut self, data: &Object<'_>, parts: &[Part<'_>]) -> Verdict {
+        let usage = parts::usage(data, parts.iter().map(|(part, _)| part));
+        self.busy_until = data.object("time").time("completed");
+        if data.flag("summary") {
+            self.compaction(data, parts);
+            self.chat.usage(self.chat.current(), usage);
+            return Verdict::Used;
+        }
+
+        self.chat.at(self.busy_until);
+        self.chat.resume();
+        if let Some(text) = data.first_text(&["text", "content"]) {
+            self.chat.text(text);
+        }
+        for (part, position) in parts {
+            let (kind, received) = (part.str("type"), self.chat.received());
+            match &*kind {
+                "text" => self.chat.text(part.str("text").into_owned()),
+                "reasoning" => self.chat.reasoning(part.str("text").into_owned()),
+                "tool" => self.tool(part),
+                other => {
+                    self.problems.account(position, part, passed_over(other));
+                    continue;
+                }
+            }
+            (self.problems).account(position, part, self.chat.verdict_since(received));
+        }
+        let error = data.object("error");
+        let kind = error.first_text(&["name", "type"]);
+        match (kind.as_deref(), &*data.str("finish")) {
+            (Some("MessageAbortedError" | "aborted"), _) => self.chat.cancel(),
+            (Some(kind), _) => {
+                let message = error
+                    .object("data")
+                    .text("message")
+                    .or(error.text("message"));
+                (self.chat).fail(ErrorInfo::new(kind, message.unwrap_or_default()));
+            }
+            (None, "tool-calls") => {}
+            (None, "") if self.busy_until.is_none() => {}
+            (None, _) => self.chat.end(TurnState::Complete),
+        }
+        self.chat.usage(self.chat.current(), usage);
+        Verdict::Used
+    }
+
+    /// A response that summarises the context. Only the text of a finished one is shown.
+    fn compaction(&mut self, data: &Object<'_>, parts: &[Part<'_>]) {
+        let is_finished = self.busy_until.is_some() && !data.has("error");
+        let mut summary = String::new();
+        for (part, position) in parts {
+            if is_finished && part.str("type") == "text" {
+                summary.push_str(&part.str("text"));
+            } else {
+                self.problems.leave_out(position, Rule::Housekeeping);
+            }
+        }
+        if is_finished {
+            self.chat.notice(compaction_notice(&summary));
+        }
+    }
+
+    fn tool(&mut self, part: &Object<'_>) {
+        let id = part.first_text(&["callID", "id"]).unwrap_or_default();
+        let name = part.first_text(&["tool", "name"]).unwrap_or_default();
+        let state = part.object("state");
+        let (status, details) = (state.str("status"), state.object("metadata"));
+        (self.chat).tool_call(&id, &name, state.get("input").text_or_json());
+        let child = details.first_text(&["sessionId", "sessionID"]);
+        if let Some(child) = child.or_else(|| state.object("structured").text("sessionId")) {
+            self.spawns.entry(child).or_insert(id.clone());
+        }
+        if matches!(&*status, "" | "streaming" | "pending" | "running") {
+            return;
+        }
+        // A malformed call is recorded as a completed one of the tool `invalid`.
+        let failed = status == "error"
+            || name == "invalid"
+            || details.integer("exit").is_some_and(|code: i64| code != 0);
+        self.chat.tool_result(&id, parts::result(&state), !failed);
+    }
+}
+
+/// The texts of a user message, by who wrote them and who saw them.
+#[derive(Default)]
+struct Texts {
+    typed: Vec<String>,
+    /// Only the model saw these.
+    injected: Vec<String>,
+    /// Only the person saw these, as with a plugin's banner.
+    shown: Vec<String>,
+}
+
+impl Texts {
+    fn add(&mut self, part: &Object<'_>, text: String) -> Verdict {
+        let words = without_context(&text, &["system-reminder"]);
+        let words = words.strip_prefix(SUBAGENT_INTRODUCTION).unwrap_or(words);
+        if part.flag("ignored") {
+            self.shown.push(text);
+        } else if words.is_empty() || part.flag("synthetic") && !words.starts_with(FILE_COMMENT) {
+            self.injected.push(text);
+            return Verdict::LeftOut(Rule::Injected);
+        } else {
+            self.typed.push(words.to_owned());
+        }
+        Verdict::Used
+    }
+}
+
+/// A part without a type is damaged, and has been reported if it is not whole JSON.
+fn passed_over(kind: &str) -> Verdict {
+    match kind {
+        "" => Verdict::Unused,
+        kind if BOOKKEEPING.contains(&kind) => Verdict::LeftOut(Rule::Status),
+        _ => Verdict::Unknown,
+    }
+}

@@ -1,0 +1,124 @@
+//! `OpenCode`: the rows of `opencode.db`, or before 1.2 the same entities as files under `storage/`.
+//! A migration can be partial and leaves the files behind, so both are read and merged by id.
+
+mod database;
+mod listing;
+mod messages;
+mod parts;
+mod source_files;
+mod storage;
+mod stored;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::iter;
+use std::path::PathBuf;
+
+use chatalog_ports::SourceRecord;
+
+use crate::build::root_of;
+use crate::incremental::memo::{self, Headers};
+use crate::problems::ReadProblems;
+use crate::scan::environment::Environment;
+use crate::scan::watch::Watched;
+use crate::source::Format;
+use database::Database;
+use listing::{Listed, Place};
+use source_files::{Conversation, Memo, OpenCodeFiles};
+
+pub(crate) struct OpenCode {
+    pub(crate) root: PathBuf,
+    /// The database that `OPENCODE_DB` names.
+    pub(crate) database: Option<PathBuf>,
+}
+
+impl Format for OpenCode {
+    type Files = OpenCodeFiles;
+
+    const PROVIDER: &str = "opencode";
+
+    fn locate(environment: &Environment) -> Self {
+        let root = environment
+            .folder("XDG_DATA_HOME", &[".local", "share"])
+            .join("opencode");
+        let named = environment
+            .variable("OPENCODE_DB")
+            .filter(|it| it.as_os_str() != ":memory:");
+        let database = named.map(|it| root.join(it));
+        Self { root, database }
+    }
+
+    fn locations(&self) -> Vec<PathBuf> {
+        iter::once(&self.root)
+            .chain(&self.database)
+            .cloned()
+            .collect()
+    }
+
+    fn watched(&self) -> Vec<Watched> {
+        let found = Database::find_all(&self.root, None, &mut ReadProblems::default());
+        let links = found
+            .iter()
+            .map(Database::path)
+            .filter(|it| it.is_symlink());
+        let elsewhere = links.chain(self.database.as_deref());
+        let mut watched = vec![
+            Watched::Files(self.root.clone(), |name| {
+                database::is_database(name.trim_end_matches("-wal"))
+            }),
+            Watched::Tree(self.root.join("storage")),
+        ];
+        watched.extend(elsewhere.filter_map(Watched::database));
+        watched
+    }
+
+    fn discover(
+        &self,
+        known: &[SourceRecord],
+        problems: &mut ReadProblems,
+    ) -> Vec<(String, OpenCodeFiles)> {
+        let (mut identities, mut listings) = (Headers::default(), Headers::default());
+        for memo in memo::decode_all::<Memo>(known) {
+            identities.extend(memo.identities);
+            listings.extend(memo.listings);
+        }
+        let mut found = storage::list(&self.root.join("storage"), &mut identities, problems);
+        let mut found_files = Vec::new();
+        for database in Database::find_all(&self.root, self.database.as_deref(), problems) {
+            let recalled = listings.take(&database);
+            let listing = recalled.map_or_else(|| database.list(problems), Ok);
+            let (Ok(sessions) | Err(sessions)) = &listing;
+            let place = Place::Database(database.path().to_owned());
+            found.extend(sessions.iter().map(|it| (it.clone(), place.clone())));
+            if let Some(sessions) = listing.ok().filter(|_| database.is_at_rest()) {
+                let id = database.id(&self.root);
+                found_files.push((id, OpenCodeFiles::Listing(database, sessions)));
+            }
+        }
+        found_files.extend(sessions(found));
+        found_files
+    }
+}
+
+/// Groups the copies of each conversation, and the conversations of each session.
+fn sessions(found: Vec<(Listed, Place)>) -> impl Iterator<Item = (String, OpenCodeFiles)> {
+    let mut parents = BTreeMap::new();
+    let mut copies: BTreeMap<String, Vec<_>> = BTreeMap::new();
+    for ((identity, version), place) in found {
+        parents.extend(identity.parent.map(|it| (identity.id.clone(), it)));
+        copies
+            .entry(identity.id)
+            .or_default()
+            .push((place, version));
+    }
+    let mut sessions: BTreeMap<String, Vec<_>> = BTreeMap::new();
+    for (id, copies) in copies {
+        let root = root_of(&id, |id| parents.get(id).map(String::as_str)).to_owned();
+        let conversation = Conversation { id, copies };
+        sessions.entry(root).or_default().push(conversation);
+    }
+    let source_files =
+        |(id, all): (String, _)| Some((id.clone(), OpenCodeFiles::session(&id, all)?));
+    sessions.into_iter().filter_map(source_files)
+}

@@ -1,0 +1,167 @@
+//! Reading the conversations of one `OpenCode` session.
+
+use std::path::{Path, PathBuf};
+
+use chatalog_domain::Problem;
+use serde::{Deserialize, Serialize};
+
+use super::database::{self, Database};
+use super::listing::{Identity, Listed, Place};
+use super::messages::{self, Finished};
+use super::storage;
+use super::stored::Stored;
+use crate::build::Child;
+use crate::incremental::memo::{self, Headers};
+use crate::incremental::{IncrementalRead, Log};
+use crate::problems::ReadProblems;
+use crate::scan::files::SourceFile;
+use crate::source::{Parsed, SourceFiles};
+
+#[derive(Hash)]
+pub(crate) enum OpenCodeFiles {
+    Session(SessionFiles),
+    /// No conversation, but a memo of a database's sessions, so that it is not opened unchanged.
+    Listing(Database, Vec<Listed>),
+}
+
+#[derive(Hash)]
+pub(crate) struct SessionFiles {
+    path: PathBuf,
+    /// It has no copies if only its subagents are left.
+    main: Conversation,
+    subagents: Vec<Conversation>,
+}
+
+#[derive(Default, Hash)]
+pub(super) struct Conversation {
+    pub(super) id: String,
+    /// Each place that has it, with its version there. The later place wins.
+    pub(super) copies: Vec<(Place, u64)>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Memo {
+    pub(super) identities: Headers<Identity>,
+    pub(super) listings: Headers<Vec<Listed>>,
+}
+
+impl OpenCodeFiles {
+    pub(super) fn session(id: &str, mut conversations: Vec<Conversation>) -> Option<Self> {
+        let main = conversations.iter().position(|it| it.id == id);
+        let path = match &conversations.get(main.unwrap_or(0))?.copies.last()?.0 {
+            Place::Files { file, .. } | Place::Messages { first: file, .. } => file.path.clone(),
+            Place::Database(path) => path.clone(),
+        };
+        Some(Self::Session(SessionFiles {
+            path,
+            main: main.map(|at| conversations.remove(at)).unwrap_or_default(),
+            subagents: conversations,
+        }))
+    }
+}
+
+impl SourceFiles for OpenCodeFiles {
+    type State = ();
+
+    const READER_VERSION: u32 = 5;
+
+    fn path(&self) -> &Path {
+        match self {
+            Self::Session(session) => &session.path,
+            Self::Listing(database, _) => database.path(),
+        }
+    }
+
+    fn log(&self) -> Option<Log<'_>> {
+        None
+    }
+
+    fn read(
+        &self,
+        _: &mut IncrementalRead<()>,
+        problems: &mut ReadProblems,
+    ) -> Result<Parsed, Problem> {
+        match self {
+            Self::Session(session) => session.read(problems),
+            Self::Listing(database, sessions) => {
+                let mut memo = Memo::default();
+                memo.listings.insert(database, sessions.clone());
+                Ok(Parsed {
+                    memo: memo::encode(&memo),
+                    ..Parsed::default()
+                })
+            }
+        }
+    }
+}
+
+impl SessionFiles {
+    fn read(&self, problems: &mut ReadProblems) -> Result<Parsed, Problem> {
+        let mut session = messages::read(self.main.load(problems)?, false, problems);
+        let mut children = Vec::new();
+        for conversation in &self.subagents {
+            match conversation.load(problems) {
+                Ok(stored) => {
+                    let Finished {
+                        mut facts,
+                        history,
+                        spawns,
+                    } = messages::read(stored, true, problems);
+                    children.push(Child {
+                        id: conversation.id.clone(),
+                        is_backing: true,
+                        title: facts.title.take().map(|(title, _)| title),
+                        history,
+                        ..Child::default()
+                    });
+                    // Its parent's account of the changes includes its own.
+                    facts.changes.clear();
+                    session.facts.absorb(facts);
+                    session.spawns.extend(spawns);
+                }
+                Err(problem) => problems.missed(problem),
+            }
+        }
+        for child in &mut children {
+            child.call = session.spawns.remove(&child.id);
+        }
+
+        let file = SourceFile::find(self.path.clone(), problems);
+        let file = file.ok_or_else(|| Problem::new(&self.path, "the file is gone"))?;
+        Ok(Parsed {
+            transcript: (session.facts).into_transcript(session.history, children, &file, problems),
+            memo: self.memo(),
+            informs_others: false,
+        })
+    }
+
+    fn memo(&self) -> String {
+        let mut memo = None;
+        let conversations = self.subagents.iter().chain([&self.main]);
+        for (place, _) in conversations.flat_map(|it| &it.copies) {
+            if let Place::Files { identity, file, .. } = place {
+                let memo: &mut Memo = memo.get_or_insert_default();
+                memo.identities.insert(file, identity.clone());
+            }
+        }
+        memo.as_ref().map(memo::encode).unwrap_or_default()
+    }
+}
+
+impl Conversation {
+    fn load(&self, problems: &mut ReadProblems) -> Result<Stored, Problem> {
+        let mut stored = Stored::default();
+        for (place, _) in &self.copies {
+            match place {
+                Place::Files { storage, file, .. } => {
+                    storage::load(storage, &self.id, file, &mut stored, problems)?;
+                }
+                Place::Messages { storage, first } => {
+                    storage::load_messages(storage, &self.id, &first.path, &mut stored, problems);
+                }
+                Place::Database(path) => database::load(path, &self.id, &mut stored, problems)?,
+            }
+        }
+        Ok(stored)
+    }
+}

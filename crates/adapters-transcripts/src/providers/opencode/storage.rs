@@ -1,0 +1,172 @@
+//! The layout before 1.2: `session/<project>/<id>.json`, `message/<session>/<id>.json` and
+//! `part/<message>/<id>.json`.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use chatalog_domain::Problem;
+
+use super::listing::{Identity, Listed, Place};
+use super::stored::{Entity, Session, Stored};
+use crate::digest::digest;
+use crate::incremental::memo::Headers;
+use crate::parse::document::Document;
+use crate::problems::{Position, ReadProblems, Within};
+use crate::scan::files::{self, Entry, SourceFile};
+
+pub(super) fn list(
+    storage: &Path,
+    identities: &mut Headers<Identity>,
+    problems: &mut ReadProblems,
+) -> Vec<(Listed, Place)> {
+    let mut found = Vec::new();
+    files::walk(
+        &storage.join("session"),
+        1,
+        problems,
+        &mut |entry, problems| {
+            let Some((stem, file)) = entry.document_stem().zip(entry.file(problems)) else {
+                return;
+            };
+            match (identities.take(&file)).map_or_else(|| identity(stem, &file), Ok) {
+                Ok(identity) => {
+                    let version = version(storage, &identity.id, problems);
+                    let place = Place::Files {
+                        storage: storage.to_owned(),
+                        identity: identity.clone(),
+                        file,
+                    };
+                    found.push(((identity, version), place));
+                }
+                Err(problem) => problems.missed(problem),
+            }
+        },
+    );
+    // A session's file that could not be read may yet say that it is a subagent.
+    if problems.is_empty() {
+        let orphans = orphans(storage, &found, problems);
+        found.extend(orphans);
+    }
+    found
+}
+
+/// Messages outlive the file of their session.
+fn orphans(
+    storage: &Path,
+    found: &[(Listed, Place)],
+    problems: &mut ReadProblems,
+) -> Vec<(Listed, Place)> {
+    let known: HashSet<_> = found
+        .iter()
+        .map(|((identity, _), _)| &identity.id)
+        .collect();
+    let folders = files::list(&storage.join("message"), problems).into_iter();
+    let folders = folders.filter(|it| !known.contains(&it.name) && it.is_folder());
+    let orphan = |Entry { name: id, .. }| {
+        let (_, first) = members(storage, "message", &id, problems)
+            .into_iter()
+            .next()?;
+        let (version, storage) = (version(storage, &id, problems), storage.to_owned());
+        let identity = Identity { id, parent: None };
+        Some(((identity, version), Place::Messages { storage, first }))
+    };
+    folders.filter_map(orphan).collect()
+}
+
+pub(super) fn load(
+    storage: &Path,
+    id: &str,
+    file: &SourceFile,
+    stored: &mut Stored,
+    problems: &mut ReadProblems,
+) -> Result<(), Problem> {
+    let session = Document::read(file, problems)?;
+    let session = session.fields();
+    let times = session.object("time");
+    stored.session = Session {
+        title: session.text("title"),
+        directory: session.text("directory"),
+        created: times.time("created"),
+        is_archived: times.time("archived").is_some(),
+        reverted_from: session.object("revert").text("messageID"),
+    };
+    load_messages(storage, id, &file.path, stored, problems);
+    Ok(())
+}
+
+/// A message that lacks its parts is reported under `path`.
+pub(super) fn load_messages(
+    storage: &Path,
+    id: &str,
+    path: &Path,
+    stored: &mut Stored,
+    problems: &mut ReadProblems,
+) {
+    let mut messages = documents(storage, "message", id, problems)
+        .into_iter()
+        .peekable();
+    while let Some((id, own)) = messages.next() {
+        let data = &own.data;
+        let parts = documents(storage, "part", &id, problems);
+        // The parts of the last one may be yet to come.
+        if parts.is_empty() && messages.peek().is_some() && data.fields().str("role") == "user" {
+            problems.damaged(path, format!("the parts of message {id} were not found"));
+        }
+        let message = stored.messages.entry(id).or_default();
+        message.created = data.fields().object("time").time("created");
+        message.own = Some(own);
+        message.parts.extend(parts);
+    }
+}
+
+/// Damage is left for [`load`] to report.
+fn identity(stem: &str, file: &SourceFile) -> Result<Identity, Problem> {
+    let session = Document::read(file, &mut ReadProblems::default())?;
+    let session = session.fields();
+    Ok(Identity {
+        id: session.text("id").unwrap_or_else(|| stem.to_owned()),
+        parent: session.text("parentID"),
+    })
+}
+
+fn version(storage: &Path, session: &str, problems: &mut ReadProblems) -> u64 {
+    let messages = members(storage, "message", session, problems).into_iter();
+    messages.fold(0, |version, (id, message)| {
+        digest(&(version, message, members(storage, "part", &id, problems)))
+    })
+}
+
+fn documents(
+    storage: &Path,
+    kind: &str,
+    owner: &str,
+    problems: &mut ReadProblems,
+) -> Vec<(String, Entity)> {
+    let mut documents = Vec::new();
+    for (stem, file) in members(storage, kind, owner, problems) {
+        match Document::read(&file, problems) {
+            Ok(data) => {
+                let (path, within) = (file.path.into(), Within::Line(1));
+                let (id, position) = (data.fields().text("id"), Position { path, within });
+                documents.push((id.unwrap_or(stem), Entity { data, position }));
+            }
+            Err(problem) => problems.missed(problem),
+        }
+    }
+    documents
+}
+
+/// The files of one kind that belong to `owner`, an id that cannot lead to any other folder.
+fn members(
+    storage: &Path,
+    kind: &str,
+    owner: &str,
+    problems: &mut ReadProblems,
+) -> Vec<(String, SourceFile)> {
+    if !(owner.chars()).all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')) {
+        return Vec::new();
+    }
+    let entries = files::list(&storage.join(kind).join(owner), problems).into_iter();
+    let member = |entry: Entry| Some((entry.document_stem()?.into(), entry.file(problems)?));
+    entries.filter_map(member).collect()
+}

@@ -1,0 +1,101 @@
+//! `OpenCode` 2, and shapes that an ordinary session does not have.
+
+use super::*;
+
+#[test]
+fn version_two_has_its_own_tables_and_order() {
+    let store = Store::new();
+    store.execute(
+        r#"CREATE TABLE session_v2 (id, parent_id, directory, title, time_created);
+        CREATE TABLE session_message (id, session_id, type, seq, time_created, time_updated, data);
+        CREATE TABLE session_part (message_id, session_id, ordinal, time_created, time_updated, data);
+        INSERT INTO session_v2 VALUES ('s', NULL, '/srv/shop', 'Stock', 1), ('c', 's', '/', 'Audit', 2);
+        INSERT INTO session_message VALUES
+            ('m3', 's', 'user', 1, 9, 9, '{"text":"Go","files":[{"mime":"image/png","data":"AA"}]}'),
+            ('m2', 's', 'assistant', 2, 5, 5, '{"content":[]}'),
+            ('m1', 's', 'idle', 3, 1, 1, '{"outcome":"interrupted"}'),
+            ('m4', 'c', 'user', 1, 7, 7, '{"text":"You are a subagent spawned by another session.\nDig"}');
+        INSERT INTO session_part VALUES
+            ('m2', 's', 10, 5, 5, '{"type":"text","text":"Half"}'),
+            ('m2', 's', 9, 5, 5, '{"type":"tool","id":"1","name":"subagent","state":{"metadata":{"sessionID":"c"}}}');"#,
+    );
+    let transcript = store.read();
+    assert_eq!(
+        outline(&transcript.history),
+        ["Go > subagent= | Half [Cancelled]"]
+    );
+    assert_eq!(
+        transcript.history.turns[0].message.attachments[0].label(),
+        "image/png"
+    );
+    assert_eq!(fact(&transcript, "title"), Some("Stock"));
+    let expected = ["subagent/c (Audit) from default 1: Agent: Dig >  [InProgress]"];
+    assert_eq!(subagents(&transcript), expected);
+}
+
+#[test]
+fn a_banner_is_a_notice_and_a_comment_on_a_file_is_the_persons() {
+    let comment = "The user made the following comment regarding line 1 of a: Why?";
+    let flagged = |words, flag: &str| {
+        let part = with(text(words), json!({flag: true}));
+        (json!({"role": "user"}), vec![part])
+    };
+    let entities = [
+        flagged(comment, "synthetic"),
+        reply("So"),
+        flagged("Pruned", "ignored"),
+    ];
+    let expected = format!("{comment} > So | (Pruned)");
+    assert_eq!(outline(&Store::with(&entities).read().history), [expected]);
+}
+
+#[test]
+fn every_step_of_a_message_counts() {
+    let counts = |input: u64| json!({"tokens": {"input": input, "output": 1}});
+    let step = |input| with(json!({"type": "step-finish"}), counts(input));
+    let answer = assistant(counts(20), &[step(10), text("Done"), step(20)]);
+    let history = Store::with(&[user("Go"), answer]).read().history;
+    assert_eq!(tokens(&history), [(30, 2)]);
+}
+
+#[test]
+fn words_in_an_unknown_part_or_role_are_reported_with_their_row() {
+    let verse = json!({"type": "verse", "text": "Hello"});
+    let narrator = (json!({"role": "narrator"}), vec![text("Hello")]);
+    let store = Store::with(&[user("Go"), assistant(json!({}), &[verse]), narrator]);
+    let problems = store.reading("s").problems;
+    let rows = problems
+        .iter()
+        .filter_map(|it| it.message.split(':').next());
+    assert!(rows.eq(["part s11", "part s20"]), "{problems:?}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_database_elsewhere_is_read_with_its_log_whether_it_is_named_or_linked() {
+    let store = Store::new();
+    store.execute("PRAGMA journal_mode = WAL");
+    store.insert("s", None, &[user("Go"), reply("Done")]);
+    let (path, home) = (store.home.root().join("opencode-stable.db"), Home::new());
+    let turns = |database| {
+        let all = read_all(&OpenCode {
+            root: home.root(),
+            database,
+        });
+        outline(&all["s"].transcript.history)
+    };
+    assert_eq!(turns(Some(path.clone())), ["Go > Done"]);
+
+    std::os::unix::fs::symlink(&path, home.root().join("opencode.db")).unwrap();
+    let fingerprint = || {
+        digest(&Database::find_all(
+            &home.root(),
+            None,
+            &mut ReadProblems::default(),
+        ))
+    };
+    let before = fingerprint();
+    assert_eq!(turns(None), ["Go > Done"]);
+    store.insert("t", None, &[user("More")]);
+    assert_ne!(fingerprint(), before);
+}

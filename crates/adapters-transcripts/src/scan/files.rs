@@ -1,0 +1,158 @@
+//! Finding files, and telling whether they changed without opening them.
+
+use std::fs::{self, DirEntry, File, FileType};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use chatalog_domain::{Timestamp, limits};
+
+use crate::problems::ReadProblems;
+
+/// A regular file, as it was when it was found.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct SourceFile {
+    pub(crate) path: PathBuf,
+    pub(crate) size: u64,
+    /// Since the Unix epoch.
+    pub(crate) modified: Duration,
+}
+
+/// One entry of a folder. Links are followed.
+pub(crate) struct Entry {
+    pub(crate) name: String,
+    inner: DirEntry,
+}
+
+/// The entries of a folder by name. A folder that does not exist has none.
+pub(crate) fn list(folder: &Path, problems: &mut ReadProblems) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    let listed = fs::read_dir(folder).and_then(|mut found| {
+        found.try_for_each(|inner| {
+            let inner = inner?;
+            let name = inner.file_name().to_string_lossy().into_owned();
+            entries.push(Entry { name, inner });
+            Ok(())
+        })
+    });
+    present(listed, folder, problems);
+    entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    entries
+}
+
+/// Visits the entries other than folders in `folder` and up to `depth` levels below it.
+pub(crate) fn walk(
+    folder: &Path,
+    depth: u8,
+    problems: &mut ReadProblems,
+    visit: &mut impl FnMut(Entry, &mut ReadProblems),
+) {
+    for entry in list(folder, problems) {
+        if !entry.is_folder() {
+            visit(entry, problems);
+        } else if depth > 0 {
+            walk(&entry.path(), depth - 1, problems, visit);
+        }
+    }
+}
+
+impl Entry {
+    pub(crate) fn path(&self) -> PathBuf {
+        self.inner.path()
+    }
+
+    pub(crate) fn is_folder(&self) -> bool {
+        let kind = self.inner.file_type();
+        kind.is_ok_and(|kind| kind.is_dir() || kind.is_symlink() && self.path().is_dir())
+    }
+
+    /// The name of a JSON Lines file, plain or compressed, without its endings.
+    pub(crate) fn transcript_stem(&self) -> Option<&str> {
+        let name = self.name.strip_suffix(".zst").unwrap_or(&self.name);
+        // macOS leaves `._name` beside each file on a foreign file system.
+        name.strip_suffix(".jsonl")
+            .filter(|stem| !stem.starts_with("._"))
+    }
+
+    /// The name of a JSON file without its ending.
+    pub(crate) fn document_stem(&self) -> Option<&str> {
+        let stem = self.name.strip_suffix(".json");
+        stem.filter(|stem| !stem.starts_with("._"))
+    }
+
+    pub(crate) fn file(&self, problems: &mut ReadProblems) -> Option<SourceFile> {
+        match self.inner.metadata() {
+            Ok(metadata) if metadata.is_file() => Some(SourceFile::new(self.path(), &metadata)),
+            _ => SourceFile::find(self.path(), problems),
+        }
+    }
+}
+
+impl SourceFile {
+    /// The file at `path`, if there is one. Opening anything else, such as a pipe, could hang.
+    pub(crate) fn find(path: PathBuf, problems: &mut ReadProblems) -> Option<Self> {
+        let metadata = present(fs::metadata(&path), &path, problems)?;
+        if !metadata.is_file() {
+            problems.unreadable(&path, "not a regular file");
+            return None;
+        }
+        Some(Self::new(path, &metadata))
+    }
+
+    fn new(path: PathBuf, metadata: &fs::Metadata) -> Self {
+        let modified = metadata.modified().unwrap_or(UNIX_EPOCH);
+        Self {
+            path,
+            size: metadata.len(),
+            modified: modified.duration_since(UNIX_EPOCH).unwrap_or_default(),
+        }
+    }
+
+    pub(crate) fn modified_at(&self) -> Timestamp {
+        Timestamp::from_millis(self.modified.as_millis().try_into().unwrap_or(i64::MAX))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.size == 0
+    }
+
+    pub(crate) fn is_compressed(&self) -> bool {
+        self.path.extension().is_some_and(|ending| ending == "zst")
+    }
+
+    pub(crate) fn is_document(&self) -> bool {
+        self.path.extension().is_some_and(|ending| ending == "json")
+    }
+
+    /// The whole of a file that is not a transcript.
+    pub(crate) fn text(&self, problems: &mut ReadProblems) -> Option<String> {
+        if self.size > limits::RECORD_BYTES as u64 {
+            problems.damaged(&self.path, "the file is over 64 MiB, and was left out");
+            return None;
+        }
+        let mut bytes = Vec::new();
+        let file = File::open(&self.path);
+        let read = file.and_then(|file| file.take(self.size).read_to_end(&mut bytes));
+        present(read, &self.path, problems)?;
+        let text = String::from_utf8_lossy(&bytes);
+        Some(text.trim_start_matches('\u{feff}').to_owned())
+    }
+}
+
+/// Whether two paths lead to one file or folder that exists.
+pub(crate) fn is_same(one: &Path, other: &Path) -> bool {
+    (one.canonicalize()).is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}
+
+/// What is at `path`, if anything. A link is not followed.
+pub(crate) fn kind(path: &Path, problems: &mut ReadProblems) -> Option<FileType> {
+    present(fs::symlink_metadata(path), path, problems).map(|it| it.file_type())
+}
+
+/// Reports any failure but absence: files come and go while their agent runs.
+fn present<T>(result: io::Result<T>, path: &Path, problems: &mut ReadProblems) -> Option<T> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        other => other.map_err(|error| problems.unreadable(path, error)).ok(),
+    }
+}

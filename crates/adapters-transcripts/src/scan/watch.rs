@@ -1,0 +1,297 @@
+//! Learning from the system that an agent's files have changed, so that waiting costs nothing.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::io;
+use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use chatalog_domain::Problem;
+use notify::event::ModifyKind;
+use notify::{
+    Config, ErrorKind, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher,
+};
+
+use crate::scan::sqlite;
+
+/// How often the files count as changed while the system cannot watch them.
+const POLL_INTERVAL: Duration = Duration::from_millis(750);
+
+/// A commit shows only some time after its write to a database's log, and then causes no event.
+const COMMIT_DELAY: Duration = Duration::from_secs(2);
+
+/// A folder, which need not exist yet, and what in it counts.
+pub(crate) enum Watched {
+    Tree(PathBuf),
+    /// The entries whose names pass the test.
+    Files(PathBuf, fn(&str) -> bool),
+    /// The database of this name, and its log.
+    Database(PathBuf, OsString),
+}
+
+/// The watching ends when this is dropped.
+pub(crate) struct Watch(Sender<Message>);
+
+enum Message {
+    Event(notify::Result<Event>),
+    Stop,
+}
+
+struct Observer {
+    wanted: Vec<Watched>,
+    /// `None` if the system has failed, and so the files are polled.
+    watcher: Option<RecommendedWatcher>,
+    armed: HashMap<PathBuf, RecursiveMode>,
+}
+
+impl Watch {
+    /// Calls `changed` after each change from now on. The problem says why that is by polling.
+    pub(crate) fn start(
+        mut wanted: Vec<Watched>,
+        changed: Arc<dyn Fn() + Send + Sync>,
+    ) -> io::Result<(Self, Option<Problem>)> {
+        for Watched::Tree(folder) | Watched::Files(folder, _) | Watched::Database(folder, _) in
+            &mut wanted
+        {
+            *folder = path::absolute(&folder)?;
+        }
+        let (sender, messages) = mpsc::channel();
+        let events = sender.clone();
+        let forward = move |event| drop(events.send(Message::Event(event)));
+        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        let mut observer = Observer {
+            wanted,
+            watcher: None,
+            armed: HashMap::new(),
+        };
+        let armed = RecommendedWatcher::new(forward, config).and_then(|watcher| {
+            observer.watcher = Some(watcher);
+            observer.arm()
+        });
+        let problem = armed
+            .err()
+            .zip(observer.wanted.first())
+            .map(|(cause, first)| {
+                let cause = format!("it cannot be watched, and is polled instead: {cause}");
+                Problem::new(first.folder(), cause)
+            });
+        let thread = thread::Builder::new().name("chatalog-watch".to_owned());
+        thread.spawn(move || observer.run(&messages, &*changed))?;
+        Ok((Self(sender), problem))
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let _has_stopped = self.0.send(Message::Stop);
+    }
+}
+
+impl Watched {
+    /// The database at `path`, or the one that it links to.
+    pub(crate) fn database(path: &Path) -> Option<Self> {
+        let target = sqlite::target_of(path);
+        let (folder, name) = target.parent().zip(target.file_name())?;
+        Some(Self::Database(folder.to_owned(), name.to_owned()))
+    }
+
+    fn folder(&self) -> &Path {
+        let (Self::Tree(folder) | Self::Files(folder, _) | Self::Database(folder, _)) = self;
+        folder
+    }
+
+    fn includes(&self, path: &Path) -> bool {
+        match self {
+            Self::Tree(folder) => path.starts_with(folder),
+            Self::Files(folder, counts) => {
+                let name = path.file_name().and_then(|name| name.to_str());
+                path.parent() == Some(folder) && name.is_some_and(counts)
+            }
+            Self::Database(folder, name) => {
+                let database = folder.join(name);
+                path == database || path == sqlite::side_file(&database, "-wal")
+            }
+        }
+    }
+}
+
+impl Observer {
+    fn run(mut self, messages: &Receiver<Message>, changed: &dyn Fn()) {
+        let mut second_look: Option<Instant> = None;
+        loop {
+            let patience = match (&self.watcher, second_look) {
+                (None, _) => POLL_INTERVAL,
+                (_, Some(at)) => at.saturating_duration_since(Instant::now()),
+                (_, None) => Duration::MAX,
+            };
+            match messages.recv_timeout(patience) {
+                Ok(Message::Event(Ok(event))) if !self.counts(&event) => continue,
+                Ok(Message::Event(Err(error))) if !is_passing(&error) => self.watcher = None,
+                Ok(Message::Event(Ok(event))) if event.paths.iter().any(|it| is_log(it)) => {
+                    second_look = Some(Instant::now() + COMMIT_DELAY);
+                }
+                Ok(Message::Event(_)) => {}
+                Err(RecvTimeoutError::Timeout) => second_look = None,
+                Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return,
+            }
+            changed();
+        }
+    }
+
+    /// Also follows a watched folder, or one above it, that has come or gone.
+    fn counts(&mut self, event: &Event) -> bool {
+        // Reading a database can cause these, and an import must not set off the next.
+        if let EventKind::Access(_) | EventKind::Modify(ModifyKind::Metadata(_)) = event.kind {
+            return false;
+        }
+        let is_above = |path: &PathBuf| self.wanted.iter().any(|it| it.folder().starts_with(path));
+        if event.need_rescan() || event.paths.iter().any(is_above) {
+            self.disarm(|folder| {
+                event.need_rescan() || event.paths.iter().any(|it| folder.starts_with(it))
+            });
+            let _polls_if_it_fails = self.arm();
+            return true;
+        }
+        (event.paths.iter()).any(|path| self.wanted.iter().any(|it| it.includes(path)))
+    }
+
+    /// Watches each folder, or in its absence the nearest one above it.
+    fn arm(&mut self) -> notify::Result<()> {
+        // A folder can appear before the watch on its parent is in place.
+        loop {
+            let mut needed = HashMap::new();
+            for watched in &self.wanted {
+                let nearest = watched.folder().ancestors().find(|it| it.is_dir());
+                if let Some(nearest) = nearest {
+                    let mode = needed.entry(nearest.to_owned());
+                    let mode = mode.or_insert(RecursiveMode::NonRecursive);
+                    if matches!(watched, Watched::Tree(folder) if folder == nearest) {
+                        *mode = RecursiveMode::Recursive;
+                    }
+                }
+            }
+            if needed == self.armed {
+                return Ok(());
+            }
+            self.disarm(|folder| !needed.contains_key(folder));
+            for (folder, mode) in needed {
+                if let Some(watcher) = &mut self.watcher
+                    && self.armed.get(&folder) != Some(&mode)
+                    && let Err(error) = watcher.watch(&folder, mode)
+                    && folder.is_dir()
+                {
+                    self.watcher = None;
+                    return Err(error);
+                }
+                self.armed.insert(folder, mode);
+            }
+        }
+    }
+
+    fn disarm(&mut self, is_stale: impl Fn(&Path) -> bool) {
+        for (folder, _) in self.armed.extract_if(|folder, _| is_stale(folder)) {
+            if let Some(watcher) = &mut self.watcher {
+                let _may_be_gone = watcher.unwatch(&folder);
+            }
+        }
+    }
+}
+
+fn is_log(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(b"-wal")
+}
+
+/// A new folder can be gone before it is watched.
+fn is_passing(error: &notify::Error) -> bool {
+    match &error.kind {
+        ErrorKind::Io(error) => error.kind() == io::ErrorKind::NotFound,
+        kind => matches!(kind, ErrorKind::PathNotFound | ErrorKind::WatchNotFound),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use notify::event::{AccessKind, DataChange, MetadataKind};
+
+    use super::*;
+    use crate::testing::Home;
+
+    /// Only a watch that fails takes this long.
+    const PATIENCE: Duration = Duration::from_mins(1);
+
+    #[test]
+    fn a_folder_is_followed_through_its_creation_and_removal_until_the_watch_is_dropped() {
+        let (home, (sender, changes)) = (Home::new(), mpsc::channel());
+        let file = home.root().join("agent/projects/shop/a.jsonl");
+        let report = move || drop(sender.send(fs::read_to_string(&file).unwrap_or_default()));
+        let wanted = vec![Watched::Tree(home.root().join("agent/projects"))];
+        let (watch, problem) = Watch::start(wanted, Arc::new(report)).unwrap();
+        assert_eq!(problem, None);
+
+        for round in ["first", "second"] {
+            // It is put in place whole, since a folder's first files can precede its watch.
+            let staged = home.write("staged/a.jsonl", "new");
+            fs::create_dir_all(home.root().join("agent/projects")).unwrap();
+            fs::rename(
+                staged.parent().unwrap(),
+                home.root().join("agent/projects/shop"),
+            )
+            .unwrap();
+            while changes.recv_timeout(PATIENCE).unwrap() != "new" {}
+            fs::remove_dir_all(home.root().join("agent")).unwrap();
+            while !changes.recv_timeout(PATIENCE).expect(round).is_empty() {}
+        }
+        drop(watch);
+        while changes.recv_timeout(PATIENCE).is_ok() {}
+        assert_eq!(changes.try_recv(), Err(mpsc::TryRecvError::Disconnected));
+    }
+
+    #[test]
+    fn a_write_to_a_log_counts_again_once_its_commit_shows() {
+        let observer = Observer {
+            wanted: vec![Watched::Tree("/agent".into())],
+            watcher: Some(notify::recommended_watcher(|_| {}).unwrap()),
+            armed: HashMap::new(),
+        };
+        let ((events, messages), (sender, changes)) = (mpsc::channel(), mpsc::channel());
+        thread::spawn(move || observer.run(&messages, &|| sender.send(()).unwrap()));
+        let write = Event::new(EventKind::Any).add_path("/agent/chats.db-wal".into());
+        events.send(Message::Event(Ok(write))).unwrap();
+        for look in ["at once", "later"] {
+            changes.recv_timeout(PATIENCE).expect(look);
+        }
+    }
+
+    #[test]
+    fn only_a_write_to_a_wanted_file_counts() {
+        let mut observer = Observer {
+            wanted: vec![
+                Watched::Tree("/agent/chats".into()),
+                Watched::Files("/agent".into(), |name| name == "index"),
+            ],
+            watcher: None,
+            armed: HashMap::new(),
+        };
+        let write = EventKind::Modify(ModifyKind::Data(DataChange::Any));
+        for (kind, path, counts) in [
+            (write, "/agent/chats/deep/a", true),
+            (write, "/agent/index", true),
+            (write, "/agent/log", false),
+            (write, "/other/index", false),
+            (EventKind::Access(AccessKind::Any), "/agent/index", false),
+            (
+                EventKind::Modify(ModifyKind::Metadata(MetadataKind::Any)),
+                "/agent/index",
+                false,
+            ),
+        ] {
+            let event = Event::new(kind).add_path(path.into());
+            assert_eq!(observer.counts(&event), counts, "{event:?}");
+        }
+    }
+}
