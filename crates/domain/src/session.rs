@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ChatEntry, ChatKind, ChatList, ChatRecord, ChatSummary, Generation, Layer, Metadata,
-    PayloadHash, RejectedValue, Revision, SealedPayload, SessionPayload, SessionUri, Timestamp,
-    keys,
+    ChatEntry, ChatKind, ChatList, ChatRecord, ChatSummary, Generation, Metadata, PayloadHash,
+    RejectedValue, Revision, SealedPayload, SessionPayload, SessionUri, Timestamp,
 };
 
 /// How a session came to be in the catalog.
@@ -161,17 +160,7 @@ impl SessionRecord {
     pub fn project(&self) -> (SessionPayload, Vec<RejectedValue>) {
         let mut payload =
             SessionPayload::of_chats(&self.default_chat, &self.peers, &self.subagents);
-        let recorded = payload.changes;
         let rejected = self.metadata.project(&mut payload);
-        // Recorded edits are a better account than a transcript's, though not than a host's word.
-        let name = keys::CHANGES.name();
-        if self
-            .metadata
-            .entry(name)
-            .is_some_and(|it| it.layer <= Layer::Migrated)
-        {
-            payload.changes = recorded.or(payload.changes);
-        }
         payload.omit_implied_chat();
         (payload, rejected)
     }
@@ -181,7 +170,7 @@ impl SessionRecord {
 mod tests {
     use super::Registration::{Discovery, Explicit, Restore};
     use super::*;
-    use crate::{Activity, Changes, StorageId, Title, TitleSource};
+    use crate::{Activity, Changes, Layer, StorageId, Title, TitleSource, keys};
 
     fn envelope(registration: Registration) -> Envelope {
         Envelope {

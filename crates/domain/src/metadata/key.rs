@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use serde::Serialize;
 
 use super::{InvalidValue, Layer};
-use crate::{SessionPayload, limits};
+use crate::{ChatRecord, SessionPayload, limits};
 
 /// Which value wins when a key is both set and observed in a running session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -42,6 +42,29 @@ pub struct SessionMetadataKey {
     pub(super) decode_into: fn(&str, &mut SessionPayload) -> Result<(), InvalidValue>,
     #[serde(skip)]
     pub(super) recover: fn(&SessionPayload) -> Option<String>,
+    #[serde(skip)]
+    pub(super) rules: Rules,
+}
+
+/// The rules that only some keys have.
+#[derive(Debug)]
+pub(super) struct Rules {
+    /// The key whose value this one describes. The two share a layer, and are removed together.
+    pub(super) describes: Option<&'static str>,
+    /// Whether the session's chats gave the payload a value, which beats an imported or migrated one.
+    pub(super) is_recorded: fn(&SessionPayload) -> bool,
+    /// Stores the value in a chat's record, for a session that becomes a chat of another.
+    pub(super) set_on_chat: Option<SetOnChat>,
+}
+
+type SetOnChat = fn(&mut ChatRecord, &str) -> Result<(), InvalidValue>;
+
+impl Rules {
+    pub(super) const NONE: Self = Self {
+        describes: None,
+        is_recorded: |_| false,
+        set_on_chat: None,
+    };
 }
 
 fn trimmed<S: serde::Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
@@ -72,6 +95,12 @@ impl SessionMetadataKey {
     /// Checks that `text` is a value of this key, and within its bounds.
     pub fn check(&self, text: &str) -> Result<(), InvalidValue> {
         self.apply(text, &mut SessionPayload::default())
+    }
+
+    /// How a chat's record takes a value of this key, if it has a place for one.
+    #[doc(hidden)]
+    pub fn set_on_chat(&self) -> Option<SetOnChat> {
+        self.rules.set_on_chat
     }
 
     pub(super) fn apply(

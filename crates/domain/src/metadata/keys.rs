@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use super::key::Rules;
 use super::{Key, MetadataValue, Precedence, SessionMetadataKey};
 use crate::{
     Artifact, Changes, CreatedBy, FolderPicker, FolderUri, GitHubState, GitState, MultiRoot,
@@ -11,7 +12,7 @@ use crate::{
 /// Makes a typed [`Key`] of each entry, and [`ALL`] of them together.
 ///
 /// `project` puts a value into the payload. `recover` takes it out again, for the day that a
-/// session's database is lost and its payload is all that is left.
+/// session's database is lost and its payload is all that is left. Any of the [`Rules`] may follow.
 macro_rules! registry {
     ($(
         #[doc = $summary:literal]
@@ -21,6 +22,7 @@ macro_rules! registry {
             wins: $precedence:ident,
             project: |$payload:ident, $value:ident| $project:expr,
             recover: |$cached:ident| $recover:expr,
+            $($rule:ident: $setting:expr,)*
         }
     )+) => {
         $(
@@ -40,6 +42,7 @@ macro_rules! registry {
                         let value: Option<$type> = $recover;
                         value?.encode().ok()
                     },
+                    rules: Rules { $($rule: $setting,)* ..Rules::NONE },
                 },
                 value: PhantomData,
             };
@@ -62,6 +65,10 @@ registry! {
             payload.title_source = TitleSource::User;
         },
         recover: |payload| payload.title.clone().filter(|_| payload.title_source != TitleSource::Auto),
+        set_on_chat: Some(|chat, text| {
+            (chat.title, chat.title_source) = (Some(text.parse()?), TitleSource::User);
+            Ok(())
+        }),
     }
     /// Who chose the title: `user` (if not set), `agent` or `auto`.
     TITLE_SOURCE: TitleSource {
@@ -70,6 +77,7 @@ registry! {
         wins: Stored,
         project: |payload, source| payload.title_source = source,
         recover: |payload| Some(payload.title_source).filter(|it| *it == TitleSource::Agent),
+        describes: Some(TITLE.name()),
     }
     /// Whether a person has seen the latest activity.
     READ: bool {
@@ -158,6 +166,7 @@ registry! {
         wins: Live,
         project: |payload, changes| payload.changes = Some(changes),
         recover: |payload| payload.changes,
+        is_recorded: |payload| payload.changes.is_some(),
     }
     /// What the session produced. Lists have the last 100.
     ARTIFACTS: Vec<Artifact> {

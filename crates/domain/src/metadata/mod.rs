@@ -81,9 +81,11 @@ impl Metadata {
     pub fn remove(&mut self, layer: Layer, key: &str) {
         if let Some(values) = self.0.get_mut(&layer) {
             values.remove(key);
-            // The source describes the title beside it, and must not pass to another.
-            if key == keys::TITLE.name() {
-                values.remove(keys::TITLE_SOURCE.name());
+            for dependent in keys::ALL
+                .iter()
+                .filter(|it| it.rules.describes == Some(key))
+            {
+                values.remove(dependent.name());
             }
         }
         self.0.retain(|_, values| !values.is_empty());
@@ -128,13 +130,7 @@ impl Metadata {
     pub fn recovered_from(payload: &SessionPayload) -> Self {
         let mut metadata = Self::default();
         for key in keys::ALL {
-            // The source describes the title beside it.
-            let is_source = key.name() == keys::TITLE_SOURCE.name();
-            let name = if is_source {
-                keys::TITLE.name()
-            } else {
-                key.name()
-            };
+            let name = key.rules.describes.unwrap_or(key.name());
             let layer = match (&payload.layers, key.precedence()) {
                 (Some(layers), _) => layers.get(name).copied().unwrap_or(Layer::Imported),
                 // Without the layers, a value that may be a choice is kept as one.
@@ -188,11 +184,16 @@ impl Metadata {
     /// weaker ones and a bad value leaves the one below it showing.
     pub(crate) fn project(&self, payload: &mut SessionPayload) -> Vec<RejectedValue> {
         let (mut rejected, mut layers) = (Vec::new(), BTreeMap::new());
+        let recorded = keys::ALL.iter().map(|key| (key.rules.is_recorded)(payload));
+        let recorded: Vec<_> = recorded.collect();
         for rank in 0..Precedence::LAYERS {
-            for key in keys::ALL {
+            for (key, is_recorded) in keys::ALL.iter().zip(&recorded) {
                 let layer = key.precedence().weakest_first()[rank];
-                let text = self.text(layer, key.name());
-                match text.map(|text| key.apply(text, payload)) {
+                let applied = self.text(layer, key.name()).map(|text| match layer {
+                    Layer::Imported | Layer::Migrated if *is_recorded => key.check(text),
+                    _ => key.apply(text, payload),
+                });
+                match applied {
                     Some(Ok(())) if layer != Layer::Imported => {
                         layers.insert(key.name().to_owned(), layer);
                     }

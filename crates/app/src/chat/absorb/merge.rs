@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use chatalog_domain::{
     ChatId, ChatKind, ChatOrigin, ChatRecord, ChatUri, History, Layer, Metadata, ResponsePart,
-    SessionRecord, SessionUri, StoredTurn, TitleSource, ToolContent, keys,
+    SessionMetadataKey, SessionRecord, SessionUri, StoredTurn, TitleSource, ToolContent, keys,
 };
 use chatalog_ports::StoredChat;
 
@@ -117,8 +117,8 @@ pub(super) fn keep_metadata(
     for (_, key, text) in source.iter().filter(|(layer, ..)| *layer == Layer::Stored) {
         if chat.entry.id.is_default() {
             target.set_text(Layer::Stored, key, text.to_owned())?;
-        } else if key == keys::TITLE.descriptor().name() {
-            (chat.title, chat.title_source) = (Some(text.parse()?), TitleSource::User);
+        } else if let Some(set) = keys::find(key).and_then(SessionMetadataKey::set_on_chat) {
+            set(chat, text)?;
         } else {
             let key = format!("chat.{}.{key}", chat.entry.id);
             target.insert_unchecked(Layer::Stored, key, text.to_owned());
