@@ -103,8 +103,6 @@ pub use chatalog_app::{
 };
 pub use chatalog_domain::search::{SearchMatch, SearchQuery, Snippet};
 pub use chatalog_domain::tools::{InvalidArgument, LinkKind, OpenLink, Tool};
-#[doc(hidden)]
-pub use chatalog_domain::without_colours;
 pub use chatalog_domain::{
     Activity, Annotation, Approve, Artifact, ArtifactKind, Attachment, AttachmentInfo, Backing,
     CancelReason, ChangedFile, Changes, Changeset, Chat, ChatId, ChatInfo, ChatKind, ChatOrigin,
@@ -116,6 +114,7 @@ pub use chatalog_domain::{
     ReviewedFile, RowHealth, Selection, SessionLink, SessionMetadataKey, SessionPage, SessionRow,
     SessionUri, SourceControl, Status, StatusName, Timestamp, Title, TitleSource, ToolCall,
     ToolCallId, ToolContent, ToolStatus, Turn, TurnId, TurnState, UnknownStatus, Usage, keys,
+    without_colours,
 };
 pub use chatalog_ports::{
     AgentError, AgentErrorKind, Approval, ApprovalRequest, StoreError, StoreErrorKind,

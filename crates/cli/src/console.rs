@@ -145,6 +145,12 @@ impl Console<'_> {
         self.aside(CAUTION.bold(), "warning: ", text);
     }
 
+    pub(crate) fn warn_each(&mut self, problems: &[impl Display]) {
+        for problem in problems {
+            self.warn(&problem.to_string());
+        }
+    }
+
     pub(crate) fn error(&mut self, text: &str) {
         self.aside(ALARM.bold(), "error: ", text);
     }

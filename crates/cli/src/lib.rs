@@ -6,7 +6,9 @@ mod approval;
 mod args;
 mod commands;
 mod console;
+mod context;
 mod error;
+mod filters;
 mod moment;
 mod platform;
 mod relaunch;
@@ -20,9 +22,9 @@ use std::time::SystemTime;
 
 use chatalog::{AgentFolders, Chatalog};
 
-use args::{Args, Command, Places};
-use commands::Context;
+use commands::{Cli, Places};
 use console::{Console, Screen};
+use context::Context;
 use error::{Failure, Result};
 use view::pipe::Pipe;
 
@@ -33,7 +35,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Runs the program.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let args = Args::from_command_line();
+    let args = Cli::from_command_line();
     // Not locked, because some commands use them on another thread.
     let (mut out, mut err) = (Pipe::new(BufWriter::new(io::stdout())), io::stderr());
     let mut input = io::BufReader::new(io::stdin());
@@ -57,15 +59,12 @@ pub fn main() -> ExitCode {
 /// The commands and their options, for the tests that keep the reference current.
 #[doc(hidden)]
 pub fn grammar() -> clap::Command {
-    <Args as clap::CommandFactory>::command()
+    <Cli as clap::CommandFactory>::command()
 }
 
-fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
-    // These need no data directory.
-    match &args.command {
-        Some(Command::Compare(files)) => return commands::compare::run(files, console),
-        Some(Command::Completions { shell }) => return commands::completions::run(*shell, console),
-        _ => {}
+fn run(args: Cli, console: &mut Console<'_>) -> Result<()> {
+    if let Some(result) = args.run_without_store(console) {
+        return result;
     }
     let (data_dir, agents) = (data_dir(&args.places)?, agent_folders(&args.places));
     if args.needs_data() && matches!(data_dir.try_exists(), Ok(false)) {
@@ -75,7 +74,7 @@ fn run(args: Args, console: &mut Console<'_>) -> Result<()> {
         .enable_all()
         .build()
         .map_err(Failure::System)?;
-    let is_server = matches!(args.command, Some(Command::Mcp(_)));
+    let is_server = args.is_server();
     let result = runtime.block_on(async {
         let mut builder = Chatalog::builder(&data_dir);
         if let Some(agents) = agents {

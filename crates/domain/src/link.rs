@@ -142,9 +142,8 @@ impl SessionLink {
         self
     }
 
-    /// Whether the text of a link has a `chat` parameter. One that is empty or names the default chat
-    /// opens the session, but its writer did not mean all of that.
-    #[doc(hidden)]
+    /// Whether the text of a link has a `chat` parameter. Parsing drops a parameter that is empty or
+    /// names the default chat, so check the text before changing or deleting a whole session.
     pub fn mentions_a_chat(text: &str) -> bool {
         let query = text
             .strip_prefix(LINK_PREFIX)

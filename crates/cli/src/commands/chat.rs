@@ -3,61 +3,101 @@
 use chatalog::{ChatHandle, ChatKind, NewChat, Saved, Session};
 use serde_json::json;
 
-use super::Context;
-use crate::args::{ChatCommand, OneChat};
+use crate::args::{OneChat, SESSION, examples, from_one};
 use crate::console::{Console, FAINT, PLAIN};
+use crate::context::Context;
 use crate::error::{Failure, Result};
 use crate::view::outcome::{mention, mention_deletion};
 use crate::view::text::fit;
 
-pub(super) async fn run(
-    context: &Context,
-    command: ChatCommand,
-    console: &mut Console<'_>,
-) -> Result<()> {
+const EXAMPLES: &str = examples![
+    "chatalog chat fork dec04840 --at 1 --title 'Another way'",
+    "chatalog chat list dec04840",
+    "chatalog chat move dec04840 --chat b5b096a0 1   # an id from that list",
+];
+
+#[derive(Debug, clap::Subcommand)]
+#[command(defer = true, after_help = EXAMPLES)]
+pub(super) enum Args {
+    /// Add an empty peer chat, and print its link
+    Add {
+        #[arg(help = SESSION)]
+        session: String,
+        /// Its title
+        #[arg(long, allow_hyphen_values = true)]
+        title: Option<String>,
+    },
+    /// List a session's chats
+    List {
+        #[arg(help = SESSION)]
+        session: String,
+    },
+    /// Move a peer chat among the peers
+    Move {
+        #[command(flatten)]
+        chat: OneChat,
+        /// Its new place, from 1
+        #[arg(value_parser = from_one)]
+        position: usize,
+    },
+    /// Add a peer chat that starts with another chat's turns, and print its link
+    Fork {
+        #[command(flatten)]
+        chat: OneChat,
+        /// The last turn to copy: its id, or its number from 1 [default: the last]
+        #[arg(long, value_name = "TURN")]
+        at: Option<String>,
+        /// The fork's title
+        #[arg(long, allow_hyphen_values = true)]
+        title: Option<String>,
+    },
+    /// Give a chat a title
+    Rename {
+        #[command(flatten)]
+        chat: OneChat,
+        /// The new title, of at most 1,024 characters
+        #[arg(allow_hyphen_values = true)]
+        title: String,
+    },
+    /// Delete a peer or subagent chat for good
+    Remove {
+        #[command(flatten)]
+        chat: OneChat,
+        /// Do not ask on a terminal
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
     let titled = |title: Option<String>| title.into_iter().fold(NewChat::new(), NewChat::title);
-    let whole = |session| {
-        find(
-            context,
-            OneChat {
-                session,
-                chat: None,
-            },
-        )
-    };
     // Every command that does not make a chat answers with the session's chats as they now are.
-    let chat = match command {
-        ChatCommand::Add { session, title } => {
-            return announce(
-                &whole(session)
-                    .await?
-                    .session()
-                    .add_chat(titled(title))
-                    .await?,
-                console,
-            );
+    let chat = match args {
+        Args::Add { session, title } => {
+            let chat = context.chat(&session).await?;
+            return announce(&chat.session().add_chat(titled(title)).await?, console);
         }
-        ChatCommand::Fork { chat, at, title } => {
-            let chat = find(context, chat).await?;
+        Args::Fork { chat, at, title } => {
+            let chat = chat.find(context).await?;
             let at = match at {
                 Some(turn) => Some(chat.find_turn(&turn).await?),
                 None => None,
             };
             return announce(&chat.fork(at.as_ref(), titled(title)).await?, console);
         }
-        ChatCommand::List { session } => whole(session).await?,
-        ChatCommand::Move { chat, position } => {
-            let chat = find(context, chat).await?;
+        Args::List { session } => context.chat(&session).await?,
+        Args::Move { chat, position } => {
+            let chat = chat.find(context).await?;
             mention(&chat.move_to(position - 1).await?, console);
             chat
         }
-        ChatCommand::Rename { chat, title } => {
-            let chat = find(context, chat).await?;
+        Args::Rename { chat, title } => {
+            let chat = chat.find(context).await?;
             mention(&chat.rename(&title).await?, console);
             chat
         }
-        ChatCommand::Remove { chat, yes } => {
-            let chat = find(context, chat).await?;
+        Args::Remove { chat, yes } => {
+            let chat = chat.find(context).await?;
             let question = format!("Delete the chat {} for good?", chat.id().short());
             if !yes && !chat.id().is_default() && console.confirm(&question)? == Some(false) {
                 return Err(Failure::Declined);
@@ -67,17 +107,6 @@ pub(super) async fn run(
         }
     };
     list(chat.session(), console).await
-}
-
-pub(super) async fn find(
-    context: &Context,
-    OneChat { session, chat }: OneChat,
-) -> Result<ChatHandle> {
-    let linked = context.store.chat(&context.store.resolve(&session).await?);
-    match chat {
-        Some(fragment) => Ok(linked.session().find_chat(&fragment).await?),
-        None => Ok(linked),
-    }
 }
 
 fn announce(

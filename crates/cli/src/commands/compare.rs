@@ -1,16 +1,32 @@
 //! `chatalog compare`.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use chatalog::stream::{ActionLog, Order};
 use serde_json::json;
 
-use crate::args::CompareArgs;
+use crate::args::examples;
 use crate::console::{Console, PLAIN};
 use crate::error::{Failure, Result};
 
-pub(crate) fn run(args: &CompareArgs, console: &mut Console<'_>) -> Result<()> {
+const EXAMPLES: &str = examples!["chatalog compare before.jsonl after.jsonl"];
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// A file that `chatalog record --actions` wrote
+    #[arg(value_name = "A")]
+    first: PathBuf,
+    /// The file to compare it with
+    #[arg(value_name = "B")]
+    second: PathBuf,
+    /// Also require the chats to interleave in the same way
+    #[arg(long)]
+    strict: bool,
+}
+
+pub(super) fn run(args: &Args, console: &mut Console<'_>) -> Result<()> {
     let order = if args.strict {
         Order::Strict
     } else {

@@ -4,20 +4,40 @@ use std::collections::BTreeSet;
 use std::io;
 use std::ops::ControlFlow;
 
-use chatalog::{Error, ImportOptions, ImportReport, Schedule, SessionUri};
+use chatalog::{Error, ImportOptions, ImportReport, ProviderId, Schedule, SessionUri};
 
-use super::Context;
-use crate::args::ImportArgs;
+use crate::args::examples;
 use crate::console::{Console, PLAIN};
+use crate::context::Context;
 use crate::error::Result;
 use crate::view::progress::Progress;
 use crate::view::text::count;
 
-pub(super) async fn run(
-    context: &Context,
-    args: ImportArgs,
-    console: &mut Console<'_>,
-) -> Result<()> {
+const EXAMPLES: &str = examples![
+    "chatalog import --provider claude,codex",
+    "chatalog import --watch",
+    "chatalog import --restore dec04840",
+];
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// Import from this agent only: claude, codex, copilot, gemini or opencode. Separate several with commas
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = ProviderId::from_name)]
+    provider: Vec<ProviderId>,
+    /// Migrate the profile of VS Code in this user data directory, instead of those that are found
+    #[cfg(feature = "legacy")]
+    #[arg(long, value_name = "DIR")]
+    vscode: Vec<std::path::PathBuf>,
+    /// Go on importing whatever changes, until interrupted
+    #[arg(long)]
+    watch: bool,
+    /// Lift the deletion or exclusion of this session, so that what its agent still has is imported
+    #[arg(long, value_name = "SESSION")]
+    restore: Option<String>,
+}
+
+pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
     let restored = match &args.restore {
         Some(reference) => Some(context.store.restore(reference).await?),
         None => None,
@@ -68,7 +88,7 @@ async fn watch(context: &Context, options: ImportOptions, console: &mut Console<
         report.problems.retain(|it| known.insert(it.clone()));
         if is_first || report.added + report.updated + report.problems.len() > 0 {
             #[cfg(feature = "legacy")]
-            super::legacy::mention(&report, console);
+            crate::view::vscode::mention(&report, console);
             output = describe(&report, console).and_then(|()| console.out.flush());
         }
         if std::mem::take(&mut is_first) {
@@ -87,10 +107,7 @@ fn describe(report: &ImportReport, console: &mut Console<'_>) -> io::Result<()> 
     if console.json {
         console.document(report)?;
     } else {
-        report
-            .problems
-            .iter()
-            .for_each(|it| console.warn(&it.to_string()));
+        console.warn_each(&report.problems);
     }
     if report.added + report.updated + report.unchanged == 0 {
         say_where_it_looked(report, console)?;
@@ -126,7 +143,7 @@ async fn import(
     progress.iter().for_each(Progress::clear);
     let report = report?;
     #[cfg(feature = "legacy")]
-    super::legacy::mention(&report, console);
+    crate::view::vscode::mention(&report, console);
     Ok(report)
 }
 

@@ -1,23 +1,41 @@
 //! `chatalog legacy`.
 
+use std::path::PathBuf;
+
 use chatalog::ImportReport;
-use chatalog::legacy::{Conflict, ConflictField, LegacyStatus};
+use chatalog::legacy::LegacyStatus;
 use serde_json::json;
 
-use super::{Context, import};
-use crate::args::LegacyCommand;
+use super::import;
 use crate::console::{Console, PLAIN};
+use crate::context::Context;
 use crate::error::{Failure, Result};
 use crate::view::text::{ago, count};
+use crate::view::vscode::mention;
 
-pub(super) async fn run(
-    context: &Context,
-    command: LegacyCommand,
-    console: &mut Console<'_>,
-) -> Result<()> {
+const NOT_ATTACHED: &str = "No profile of VS Code is attached.";
+
+#[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
+pub(super) enum Args {
+    /// Back a profile up, import it, and mirror changes into it from now on
+    Attach {
+        /// VS Code's user data directory, such as ~/.config/Code
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Take in what changed there and write what it lacks; exit with 1 if anything is left over
+    Sync,
+    /// Say which profile is attached, and which sessions differ
+    Status,
+    /// Stop mirroring. Neither side is changed
+    Detach,
+}
+
+pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
     let legacy = context.store.legacy();
-    match command {
-        LegacyCommand::Attach { folder } => {
+    match args {
+        Args::Attach { folder } => {
             let report = legacy.attach(folder).await?;
             if let Some(mirror) = legacy.status().await?.mirror {
                 console.note(&format!("Attached {}", mirror.profile.display()));
@@ -28,9 +46,9 @@ pub(super) async fn run(
             }
             synchronised(&report, console)
         }
-        LegacyCommand::Sync => synchronised(&legacy.sync().await?, console),
-        LegacyCommand::Status => status(context, &legacy.status().await?, console),
-        LegacyCommand::Detach => {
+        Args::Sync => synchronised(&legacy.sync().await?, console),
+        Args::Status => status(context, &legacy.status().await?, console),
+        Args::Detach => {
             let profile = legacy.detach().await?.map(|it| it.display().to_string());
             let (document, line) = match profile {
                 Some(it) => (json!({"detached": it}), format!("Detached {it}")),
@@ -41,66 +59,10 @@ pub(super) async fn run(
     }
 }
 
-const NOT_ATTACHED: &str = "No profile of VS Code is attached.";
-
-/// Says what an import overrode, deleted or hid, which no later one will repeat.
-pub(super) fn mention(report: &ImportReport, console: &mut Console<'_>) {
-    for profile in &report.profiles {
-        for conflict in &profile.conflicts {
-            console.warn(&describe(conflict));
-        }
-        for session in &profile.deleted {
-            console.note(&format!(
-                "{session} was deleted here, and is now deleted in VS Code."
-            ));
-        }
-        for session in &profile.hidden {
-            console.note(&format!(
-                "{session} was deleted in VS Code, and is now hidden here."
-            ));
-        }
-        if !profile.unreferenced.is_empty() && report.added > 0 {
-            let (folders, path) = (
-                count(profile.unreferenced.len(), "folder"),
-                profile.path.display(),
-            );
-            console.note(&format!(
-                "Left out of {path}: {folders} that no session refers to."
-            ));
-        }
-    }
-}
-
-fn describe(conflict: &Conflict) -> String {
-    let Conflict {
-        session,
-        chat,
-        kept,
-        overridden,
-        ..
-    } = conflict;
-    let field = match conflict.field {
-        ConflictField::Title => "title",
-        ConflictField::PeerOrder => "order of the chats",
-        ConflictField::Draft => "draft",
-        _ => "state",
-    };
-    let link = chat
-        .iter()
-        .cloned()
-        .fold(session.link(), chatalog::SessionLink::with_chat);
-    format!(
-        "both sides changed the {field} of {link}: \"{kept}\" overrides VS Code's \"{overridden}\""
-    )
-}
-
 fn synchronised(report: &ImportReport, console: &mut Console<'_>) -> Result<()> {
     mention(report, console);
     if !console.json {
-        report
-            .problems
-            .iter()
-            .for_each(|it| console.warn(&it.to_string()));
+        console.warn_each(&report.problems);
     }
     let mirrored = report.profiles.iter().map(|it| it.mirrored).sum();
     let hidden = report.profiles.iter().map(|it| it.hidden.len()).sum();

@@ -1,29 +1,55 @@
 //! `chatalog list`.
 
-use chatalog::{ImportReport, ListQuery, ProviderId};
+use chatalog::{Cursor, ImportReport, ListQuery, ProviderId, StatusName};
 
-use super::{Context, import};
-use crate::args::ListArgs;
+use super::import;
+use crate::args::{examples, from_one};
 use crate::console::Console;
+use crate::context::Context;
 use crate::error::Result;
+use crate::filters::Filters;
 use crate::view::table;
+
+const EXAMPLES: &str = examples![
+    "chatalog list --here --since 7d",
+    "chatalog list --provider codex --with-changes --all --json",
+];
+
+#[derive(Debug, Default, PartialEq, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// List at most this many [default: 50]
+    #[arg(long, short = 'n', value_name = "N", value_parser = from_one)]
+    limit: Option<usize>,
+    /// List all, instead of a page
+    #[arg(long, conflicts_with = "limit")]
+    all: bool,
+    /// Continue after the page that printed this cursor
+    #[arg(long)]
+    cursor: Option<Cursor>,
+    /// List archived sessions too
+    #[arg(long)]
+    include_archived: bool,
+    #[command(flatten)]
+    filters: Filters,
+}
 
 /// Lists sessions. `imported` is the import that ran just before, if one did.
 pub(super) async fn run(
     context: &Context,
-    args: ListArgs,
+    args: Args,
     imported: Option<&ImportReport>,
     console: &mut Console<'_>,
 ) -> Result<()> {
-    let query = args.into_query(context.now)?;
-    let built_in = ProviderId::built_in();
-    let hides_archived = !query.filter.include_archived;
-    let unknown = query
-        .filter
-        .providers
-        .iter()
-        .find(|it| !built_in.contains(it))
-        .cloned();
+    let mut query = args.filters.to_query(context.now)?;
+    query = args.cursor.into_iter().fold(query, ListQuery::after);
+    query = args.limit.into_iter().fold(query, ListQuery::limit);
+    if args.all {
+        query = query.all();
+    }
+    if args.include_archived {
+        query = query.include_archived();
+    }
     let page = context.store.list(query).await?;
     if console.json {
         console.document(&page)?;
@@ -40,6 +66,8 @@ pub(super) async fn run(
         return Ok(());
     }
 
+    let hides_archived =
+        !args.include_archived && !args.filters.status.contains(&StatusName::Archived);
     let any = context
         .store
         .list(ListQuery::new().include_archived().limit(1));
@@ -58,7 +86,13 @@ pub(super) async fn run(
         }
         (false, _) => console.explain("No sessions match.")?,
     }
-    if let Some(name) = unknown {
+    let built_in = ProviderId::built_in();
+    if let Some(name) = args
+        .filters
+        .provider
+        .iter()
+        .find(|it| !built_in.contains(it))
+    {
         let names: Vec<_> = built_in.iter().map(ProviderId::name).collect();
         let names = names.join(", ");
         console.note(&format!(

@@ -3,25 +3,57 @@
 use chatalog::{Session, SessionUpdate, keys};
 use serde_json::json;
 
-use super::Context;
-use crate::args::MetaCommand;
+use crate::args::{SESSION, examples};
 use crate::console::{Console, FAINT, PLAIN, STRONG};
+use crate::context::Context;
 use crate::error::{Failure, Result};
 use crate::view::outcome::mention;
 
-pub(super) async fn run(
-    context: &Context,
-    command: MetaCommand,
-    console: &mut Console<'_>,
-) -> Result<()> {
+const EXAMPLES: &str = examples![
+    "chatalog meta get dec04840 git",
+    "chatalog meta set dec04840 workingDirectories /srv/shop",
+];
+
+#[derive(Debug, clap::Subcommand)]
+#[command(defer = true, after_help = EXAMPLES)]
+pub(super) enum Args {
+    /// List the registered keys, each with an example of its value
+    Keys,
+    /// Print one value of a session, or all
+    Get {
+        #[arg(help = SESSION)]
+        session: String,
+        /// The key [default: all that have a value]
+        key: Option<String>,
+    },
+    /// Set a value. It wins over an imported one
+    Set {
+        #[arg(help = SESSION)]
+        session: String,
+        /// A registered key, or one of your own
+        key: String,
+        /// Text or JSON, as `chatalog meta keys` shows
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+    },
+    /// Remove a value that was set, so that an imported one shows again
+    Unset {
+        #[arg(help = SESSION)]
+        session: String,
+        /// A registered key, or one of your own
+        key: String,
+    },
+}
+
+pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
     let mut unlisted = None;
-    let (session, update) = match command {
-        MetaCommand::Keys => return list_keys(console),
-        MetaCommand::Get { session, key } => {
+    let (session, update) = match args {
+        Args::Keys => return list_keys(console),
+        Args::Get { session, key } => {
             let link = context.store.resolve(&session).await?;
             return get(&context.store.session(link.session()), key, console).await;
         }
-        MetaCommand::Set {
+        Args::Set {
             session,
             key,
             value,
@@ -29,9 +61,9 @@ pub(super) async fn run(
             unlisted = keys::find(&key).is_none().then(|| key.clone());
             (session, SessionUpdate::new().set_text(&key, value))
         }
-        MetaCommand::Unset { session, key } => (session, SessionUpdate::new().unset(&key)),
+        Args::Unset { session, key } => (session, SessionUpdate::new().unset(&key)),
     };
-    let session = super::session::find(context, &session).await?;
+    let session = context.session(&session).await?;
     mention(&session.update(update).await?, console);
     if let Some(key) = unlisted {
         console.note(&format!(

@@ -1,84 +1,222 @@
-//! The commands. Each makes a call or two to the library, and hands the result to a view.
+//! The top level of the command line, and the list of commands. Each command's module has its
+//! arguments, examples and handler. Doc comments on arguments are the help, and
+//! `docs/reference.md` is generated from them.
 
+mod backup;
+mod cancel;
 mod chat;
-pub(crate) mod compare;
-pub(crate) mod completions;
+mod compare;
+mod completions;
+mod create;
+mod delete;
+mod doctor;
+mod export;
 mod import;
 #[cfg(feature = "legacy")]
 mod legacy;
 mod list;
+mod mark;
+mod mcp;
 mod meta;
+mod rebuild;
 mod record;
+mod rename;
 mod resume;
+mod run_queue;
 mod search;
 mod send;
-mod session;
-mod setup;
 mod show;
 #[cfg(test)]
 mod tests;
-mod tools;
-mod upkeep;
+mod tool;
 
 use std::path::PathBuf;
 
-use chatalog::{Chatalog, Timestamp, keys};
+use chatalog::keys::{ARCHIVED, READ};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::args::{Args, Command, Sessions};
+use crate::args::{OneChat, Sessions, examples};
 use crate::console::Console;
+use crate::context::Context;
 use crate::error::Result;
 
-/// What every command works with.
-pub(crate) struct Context {
-    pub(crate) store: Chatalog,
-    pub(crate) data_dir: PathBuf,
-    pub(crate) now: Timestamp,
+const EXAMPLES: &str = examples![
+    "chatalog                   # import what is new, and list",
+    "chatalog --here            # the same, for this folder",
+    "chatalog search discount   # find a session",
+    "chatalog show dec04840     # read one, by the id that lists show",
+    "chatalog resume dec04840   # reopen it in its own agent",
+];
+
+/// Lists, searches and continues the sessions of all your coding agents. Without a command, it
+/// imports what is new and then lists
+#[derive(Debug, Parser)]
+#[command(
+    name = "chatalog",
+    bin_name = "chatalog",
+    version,
+    max_term_width = 100,
+    after_help = EXAMPLES
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    list: list::Args,
+    #[command(flatten)]
+    pub(crate) places: Places,
+    /// Print one JSON document. Progress, warnings and errors go to standard error
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub(crate) json: bool,
 }
 
-pub(crate) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
-    let mut flag =
-        async |it: Sessions, change| session::flag(context, &it.sessions, change, console).await;
-    match args.command {
-        Some(Command::Import(args)) => import::run(context, args, console).await,
-        Some(Command::List(args)) => list::run(context, *args, None, console).await,
-        Some(Command::Search(args)) => search::run(context, *args, console).await,
-        Some(Command::Export(args)) => show::export(context, args, console).await,
-        Some(Command::Resume(args)) => resume::run(context, args, console).await,
-        Some(Command::Show(args)) => show::run(context, args, console).await,
-        Some(Command::Create(args)) => Box::pin(session::create(context, args, console)).await,
-        Some(Command::Send(args)) => Box::pin(send::run(context, args, console)).await,
-        Some(Command::Cancel(chat)) => send::cancel(context, chat, console).await,
-        Some(Command::RunQueue(chat)) => send::run_queue(context, chat, console).await,
-        Some(Command::Record(args)) => Box::pin(record::run(context, args, console)).await,
-        Some(Command::Compare(args)) => compare::run(&args, console),
-        Some(Command::Mcp(mcp)) => match mcp.setup {
-            Some(client) => {
-                setup::print(context, args.places.home.as_deref(), mcp, client, console)
-            }
-            None => Box::pin(tools::serve(context, mcp)).await,
-        },
-        Some(Command::Tool(args)) => tools::call(context, args, console).await,
-        Some(Command::Rename { session, title }) => {
-            session::rename(context, &session, &title, console).await
-        }
-        Some(Command::Archive(it)) => flag(it, (&keys::ARCHIVED, true, "Archived")).await,
-        Some(Command::Unarchive(it)) => flag(it, (&keys::ARCHIVED, false, "Unarchived")).await,
-        Some(Command::MarkRead(it)) => flag(it, (&keys::READ, true, "Marked as read")).await,
-        Some(Command::MarkUnread(it)) => flag(it, (&keys::READ, false, "Marked as unread")).await,
-        Some(Command::Delete { sessions, yes }) => {
-            session::delete(context, &sessions.sessions, yes, console).await
-        }
-        Some(Command::Meta(command)) => meta::run(context, command, console).await,
-        Some(Command::Chat(command)) => chat::run(context, command, console).await,
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Places {
+    /// Where Chatalog keeps its data. Else `CHATALOG_DATA_DIR`, else the platform's data directory
+    #[arg(long, global = true, value_name = "DIR")]
+    pub(crate) data_dir: Option<PathBuf>,
+    /// Look for the agents' files under this home only, and ignore variables such as `CODEX_HOME`
+    #[arg(long, global = true, value_name = "DIR")]
+    pub(crate) home: Option<PathBuf>,
+}
+
+#[derive(Debug, Subcommand)]
+#[command(defer = true)]
+enum Command {
+    /// Find and import the sessions of Claude Code, Codex, Copilot, Gemini, OpenCode and VS Code
+    Import(import::Args),
+    /// List sessions, last modified first, without importing
+    List(Box<list::Args>),
+    /// Find sessions by the words of their titles, prompts, replies, commands and paths
+    Search(Box<search::Args>),
+    /// Print a conversation
+    Show(show::Args),
+    /// Print a whole conversation as Markdown or JSON, with the output of tools
+    Export(export::Args),
+    /// Reopen a session in its own agent, in its folder
+    Resume(resume::Args),
+    /// Create a session, and with --prompt start its agent
+    Create(create::Args),
+    /// Send a message to a chat's agent. If the chat is busy, the message waits its turn
+    Send(send::Args),
+    /// Stop a chat's running turn. The messages behind it still run
+    Cancel(OneChat),
+    /// Run the messages that wait in a chat's queue, as after a crash
+    RunQueue(OneChat),
+    /// Store an agent's live JSON output from standard input as a session
+    Record(record::Args),
+    /// Compare two action files. Exit with 1 if they differ, and with 2 if one cannot be read
+    Compare(compare::Args),
+    /// Serve the session tools to an agent, over MCP on standard input and output
+    Mcp(mcp::Args),
+    /// Call one session tool and print its result
+    Tool(tool::Args),
+    /// Give a session a title, which no import replaces
+    Rename(rename::Args),
+    /// Hide sessions from the usual list
+    Archive(Sessions),
+    /// List archived sessions again
+    Unarchive(Sessions),
+    /// Mark sessions as read
+    MarkRead(Sessions),
+    /// Mark sessions as unread
+    MarkUnread(Sessions),
+    /// Delete sessions for good. The agents' own files stay as they are
+    Delete(delete::Args),
+    /// Read and write a session's metadata
+    #[command(subcommand)]
+    Meta(meta::Args),
+    /// List and change a session's chats: its default one, peers beside it, and subagents
+    #[command(subcommand)]
+    Chat(chat::Args),
+    /// Keep a profile of VS Code in step, so that its older builds go on working
+    #[cfg(feature = "legacy")]
+    #[command(subcommand)]
+    Legacy(legacy::Args),
+    /// Check the data directory, and exit with 1 if anything is wrong
+    Doctor(doctor::Args),
+    /// Recreate the catalog and the search index from the sessions' own files
+    Rebuild,
+    /// Take a consistent copy of the data directory, even while it is in use
+    Backup(backup::Args),
+    /// Print the script that completes commands and options in a shell
+    Completions(completions::Args),
+}
+
+pub(crate) async fn run(context: &Context, args: Cli, console: &mut Console<'_>) -> Result<()> {
+    let Some(command) = args.command else {
+        let report = import::quietly(context, console).await?;
+        return list::run(context, args.list, Some(&report), console).await;
+    };
+    let home = args.places.home.as_deref();
+    let mut mark = async |args, change| mark::run(context, args, change, console).await;
+    match command {
+        Command::Import(args) => import::run(context, args, console).await,
+        Command::List(args) => list::run(context, *args, None, console).await,
+        Command::Search(args) => search::run(context, *args, console).await,
+        Command::Show(args) => show::run(context, args, console).await,
+        Command::Export(args) => export::run(context, args, console).await,
+        Command::Resume(args) => resume::run(context, args, console).await,
+        Command::Create(args) => Box::pin(create::run(context, args, console)).await,
+        Command::Send(args) => Box::pin(send::run(context, args, console)).await,
+        Command::Cancel(args) => cancel::run(context, args, console).await,
+        Command::RunQueue(args) => run_queue::run(context, args, console).await,
+        Command::Record(args) => Box::pin(record::run(context, args, console)).await,
+        Command::Compare(args) => compare::run(&args, console),
+        Command::Mcp(args) => Box::pin(mcp::run(context, args, home, console)).await,
+        Command::Tool(args) => tool::run(context, args, console).await,
+        Command::Rename(args) => rename::run(context, args, console).await,
+        Command::Archive(args) => mark(args, (&ARCHIVED, true, "Archived")).await,
+        Command::Unarchive(args) => mark(args, (&ARCHIVED, false, "Unarchived")).await,
+        Command::MarkRead(args) => mark(args, (&READ, true, "Marked as read")).await,
+        Command::MarkUnread(args) => mark(args, (&READ, false, "Marked as unread")).await,
+        Command::Delete(args) => delete::run(context, args, console).await,
+        Command::Meta(args) => meta::run(context, args, console).await,
+        Command::Chat(args) => chat::run(context, args, console).await,
         #[cfg(feature = "legacy")]
-        Some(Command::Legacy(command)) => legacy::run(context, command, console).await,
-        Some(Command::Doctor { repair }) => upkeep::doctor(context, repair, console).await,
-        Some(Command::Rebuild) => upkeep::rebuild(context, console).await,
-        Some(Command::Backup { folder }) => upkeep::backup(context, &folder, console).await,
-        Some(Command::Completions { shell }) => completions::run(shell, console),
-        None => {
-            let report = import::quietly(context, console).await?;
-            list::run(context, args.list, Some(&report), console).await
+        Command::Legacy(args) => legacy::run(context, args, console).await,
+        Command::Doctor(args) => doctor::run(context, args, console).await,
+        Command::Rebuild => rebuild::run(context, console).await,
+        Command::Backup(args) => backup::run(context, args, console).await,
+        Command::Completions(args) => completions::run(&args, Cli::command(), console),
+    }
+}
+
+impl Cli {
+    /// Parses the process's arguments, and exits on wrong usage or after printing help.
+    pub(crate) fn from_command_line() -> Self {
+        let args = Self::parse();
+        if args.command.is_some() && args.list != list::Args::default() {
+            let message = "a command's own options go after its name";
+            Self::command()
+                .error(ErrorKind::ArgumentConflict, message)
+                .exit();
         }
+        args
+    }
+
+    /// Runs the command if it needs no data directory.
+    pub(crate) fn run_without_store(&self, console: &mut Console<'_>) -> Option<Result<()>> {
+        match self.command.as_ref()? {
+            Command::Compare(args) => Some(compare::run(args, console)),
+            Command::Completions(args) => Some(completions::run(args, Self::command(), console)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_server(&self) -> bool {
+        matches!(self.command, Some(Command::Mcp(_)))
+    }
+
+    /// Whether the command has to run although the catalog is lost.
+    pub(crate) fn is_repair(&self) -> bool {
+        matches!(self.command, Some(Command::Doctor(_) | Command::Rebuild))
+    }
+
+    /// Whether the command would make a mistyped data directory pass for a sound, empty one.
+    pub(crate) fn needs_data(&self) -> bool {
+        self.is_repair() || matches!(self.command, Some(Command::Backup(_)))
     }
 }

@@ -7,14 +7,14 @@ use std::thread;
 use std::time::Duration;
 
 use chatalog::stream::{ActionRecord, AgentEvent, Decoder, EventKind, Update};
-use chatalog::{SessionUri, limits};
+use chatalog::{ProviderId, SessionUri, limits};
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-use super::Context;
-use crate::args::RecordArgs;
+use crate::args::examples;
 use crate::console::Console;
+use crate::context::Context;
 use crate::error::{Failure, Result};
 use crate::platform::{Interrupts, create_private};
 use crate::view::text::count;
@@ -24,11 +24,29 @@ const LAST_LINES: Duration = Duration::from_secs(2);
 /// Beyond this many, bad lines are only counted.
 const NAMED_LINES: usize = 10;
 
-pub(super) async fn run(
-    context: &Context,
-    args: RecordArgs,
-    console: &mut Console<'_>,
-) -> Result<()> {
+const EXAMPLES: &str = examples![
+    "copilot --output-format json -p Hello | chatalog record --from copilot",
+    "claude -p Hello --output-format stream-json --verbose | chatalog record --from claude",
+];
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// Whose output it is: copilot (--output-format json) or claude (--output-format stream-json)
+    #[arg(long, value_name = "NAME", value_parser = recordable)]
+    from: ProviderId,
+    /// Also write the actions to this file, as JSON lines for `chatalog compare`
+    #[arg(long, value_name = "FILE")]
+    actions: Option<PathBuf>,
+}
+
+fn recordable(name: &str) -> std::result::Result<ProviderId, &'static str> {
+    let provider = ProviderId::from_name(name).ok();
+    let provider = provider.filter(|it| Decoder::for_provider(it).is_some());
+    provider.ok_or("expected copilot or claude")
+}
+
+pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
     let mut input = Input {
         lines: read_lines(),
         decoder: Decoder::for_provider(&args.from).ok_or(Failure::NothingToRecord)?,

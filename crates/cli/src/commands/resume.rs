@@ -4,20 +4,23 @@ use std::io;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
-use super::Context;
-use crate::args::ResumeArgs;
+use crate::args::SESSION;
 use crate::console::Console;
+use crate::context::Context;
 use crate::error::{Failure, Result};
 use crate::platform::hand_over;
 
-pub(super) async fn run(
-    context: &Context,
-    args: ResumeArgs,
-    console: &mut Console<'_>,
-) -> Result<()> {
-    let chat = context
-        .store
-        .chat(&context.store.resolve(&args.session).await?);
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    #[arg(help = SESSION)]
+    session: String,
+    /// Print the command instead of running it, as --json does too
+    #[arg(long)]
+    print: bool,
+}
+
+pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
+    let chat = context.chat(&args.session).await?;
     let resume = chat.resume_command().await.map_err(|error| match error {
         chatalog::Error::Invalid(cause) => Failure::NotResumable(cause.to_string()),
         other => other.into(),

@@ -2,25 +2,39 @@
 
 use std::io;
 
-use chatalog::{SearchHit, SearchMatch, Timestamp};
+use chatalog::{SearchHit, SearchMatch, SearchQuery, Timestamp};
 
-use super::Context;
-use crate::args::SearchArgs;
+use crate::args::{examples, from_one};
 use crate::console::{CAUTION, Console, FAINT, PLAIN, STRONG};
+use crate::context::Context;
 use crate::error::Result;
+use crate::filters::Filters;
 use crate::view::table::{badges, folder_name, title};
 use crate::view::text::{ago, fit, width};
 
-pub(super) async fn run(
-    context: &Context,
-    args: SearchArgs,
-    console: &mut Console<'_>,
-) -> Result<()> {
-    let found = context.store.search(args.into_query(context.now)?).await?;
-    found
-        .problems
-        .iter()
-        .for_each(|it| console.warn(&it.to_string()));
+const EXAMPLES: &str = examples![
+    "chatalog search basket total",
+    r#"chatalog search '"free shipping"' 'disc*' --since 2w"#,
+];
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// A session must have them all. '"two words"' is a phrase, and 'word*' a prefix
+    #[arg(required = true, value_name = "WORDS")]
+    words: Vec<String>,
+    /// Show at most this many sessions
+    #[arg(long, short = 'n', value_name = "N", value_parser = from_one, default_value = "50")]
+    limit: usize,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
+    let query = SearchQuery::new(args.words.join(" ")).limit(args.limit);
+    let query = query.filter(args.filters.to_query(context.now)?);
+    let found = context.store.search(query).await?;
+    console.warn_each(&found.problems);
     if console.json {
         return Ok(console.document(&found)?);
     }

@@ -1,31 +1,62 @@
-//! The commands that run and stop turns.
+//! `chatalog send`.
 
 use std::pin::pin;
-use std::time::Duration;
 
 use chatalog::{
     Approve, Chat, ChatEvent, Error, Prompt, ResponsePart, Sent, Turn, TurnId, TurnState, keys,
 };
 use serde_json::json;
 
-use super::Context;
-use super::chat::find;
-use crate::args::{Approving, OneChat, SendArgs, TurnArgs};
+use crate::args::{OneChat, examples};
 use crate::console::{Console, PLAIN};
+use crate::context::Context;
 use crate::error::{Failure, Result};
 use crate::platform::Interrupts;
 use crate::view::outcome::mention;
 use crate::view::reply::Reply;
 
-/// Longer than it takes to stop an agent that ignores a cancellation.
-const CANCEL_WAIT: Duration = Duration::from_secs(15);
+const EXAMPLES: &str = examples![
+    "chatalog send dec04840 'Now add a test' --wait",
+    "chatalog send dec04840 'Run the tests' --approve all",
+];
 
-pub(super) async fn run(
-    context: &Context,
-    args: SendArgs,
-    console: &mut Console<'_>,
-) -> Result<()> {
-    let chat = find(context, args.chat).await?;
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    #[command(flatten)]
+    chat: OneChat,
+    /// The message
+    #[arg(id = "prompt", value_name = "TEXT", allow_hyphen_values = true)]
+    text: String,
+    #[command(flatten)]
+    turn: TurnArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct TurnArgs {
+    /// Print the reply as it comes, and let Ctrl-C cancel the turn. Otherwise it runs in the background
+    #[arg(long, requires = "prompt")]
+    wait: bool,
+    /// How to answer the agent's requests for permission [default: ask]
+    #[arg(long, value_name = "HOW", requires = "prompt")]
+    approve: Option<Approving>,
+    /// Send a message that starts with `/` as text. Otherwise the agent runs it as its own command
+    #[arg(long, requires = "prompt")]
+    as_text: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Approving {
+    /// Ask with --wait on a terminal, and deny otherwise
+    Ask,
+    /// Grant all
+    All,
+    /// Deny all
+    None,
+}
+
+pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
+    let chat = args.chat.find(context).await?;
     let send = async |prompt| chat.send(prompt).await;
     dispatch(&args.text, &args.turn, send, false, console).await
 }
@@ -132,47 +163,6 @@ async fn follow(
 fn turn_in<'a>(chat: Option<&'a Chat>, id: &TurnId) -> Option<&'a Turn> {
     let chat = chat?;
     (chat.active_turn.iter().chain(chat.turns.iter().rev())).find(|turn| turn.id == *id)
-}
-
-pub(super) async fn cancel(
-    context: &Context,
-    chat: OneChat,
-    console: &mut Console<'_>,
-) -> Result<()> {
-    let chat = find(context, chat).await?;
-    let (turn, link) = (chat.cancel().await?, chat.link());
-    let outcome = match &turn {
-        None => "Nothing is running in this chat.",
-        Some(turn) => match tokio::time::timeout(CANCEL_WAIT, chat.wait_for(turn)).await {
-            Ok(ended) => match ended?.state {
-                TurnState::Cancelled => "Cancelled.",
-                _ => "The turn ended first.",
-            },
-            Err(_) => "The turn is told to stop, but has not yet.",
-        },
-    };
-    let mut document = json!({"session": link.session(), "openLink": link});
-    if let Some(turn) = turn {
-        document["turnId"] = json!(turn);
-    }
-    Ok(console.result(&document, outcome)?)
-}
-
-/// This is also what a detached worker does.
-pub(super) async fn run_queue(
-    context: &Context,
-    chat: OneChat,
-    console: &mut Console<'_>,
-) -> Result<()> {
-    // Returning kills the agent, which dying of the signal would not.
-    let mut interrupts = Interrupts::catch().map_err(Failure::System)?;
-    let chat = find(context, chat).await?;
-    tokio::select! {
-        ran = chat.run_queue() => ran?,
-        () = interrupts.next() => return Err(Failure::Interrupted),
-    }
-    let link = chat.link();
-    Ok(console.document_if_json(&json!({"session": link.session(), "openLink": link}))?)
 }
 
 #[cfg(test)]

@@ -1,18 +1,47 @@
-//! `chatalog show` and `export`.
+//! `chatalog show`.
 
-use chatalog::Conversation;
+use chatalog::{Conversation, TurnQuery};
 
-use super::Context;
-use crate::args::{ExportArgs, Format, ShowArgs};
+use crate::args::{SESSION, examples, from_one};
 use crate::console::Console;
+use crate::context::Context;
 use crate::error::Result;
 use crate::view::{conversation, pager};
 
-pub(super) async fn run(
-    context: &Context,
-    args: ShowArgs,
-    console: &mut Console<'_>,
-) -> Result<()> {
+const EXAMPLES: &str = examples![
+    "chatalog show dec04840 --last 3",
+    "chatalog show dec04840 --full",
+];
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    #[arg(help = SESSION)]
+    session: String,
+    /// Also print reasoning, notices and the input and output of tools in full
+    #[arg(long)]
+    full: bool,
+    /// Print only the last N turns of one chat, with their subagents
+    #[arg(long, value_name = "N", value_parser = from_one)]
+    last: Option<usize>,
+    /// Print only the turns before the one with this number, counted from 1
+    #[arg(long, value_name = "TURN", value_parser = from_one)]
+    before: Option<usize>,
+    /// Never use a pager. Otherwise long output goes through `PAGER`, else less
+    #[arg(long)]
+    no_pager: bool,
+}
+
+impl Args {
+    fn page(&self) -> Option<TurnQuery> {
+        let bound =
+            |count: Option<usize>| count.and_then(|it| it.try_into().ok()).unwrap_or(u32::MAX);
+        let query = TurnQuery::last(bound(self.last)).before(bound(self.before.map(|it| it - 1)));
+        self.last.or(self.before).map(|_| query)
+    }
+}
+
+pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
     let whole = read(context, &args.session, console).await?;
     let conversation = args.page().into_iter().fold(whole, Conversation::page);
     let write = |console: &mut Console<'_>| {
@@ -28,21 +57,11 @@ pub(super) async fn run(
     Ok(())
 }
 
-pub(super) async fn export(
+pub(super) async fn read(
     context: &Context,
-    args: ExportArgs,
+    session: &str,
     console: &mut Console<'_>,
-) -> Result<()> {
-    let conversation = read(context, &args.session, console).await?;
-    if console.json || args.format == Format::Json {
-        console.document(&conversation)?;
-    } else {
-        console.verbatim(&conversation.markdown().to_string())?;
-    }
-    Ok(())
-}
-
-async fn read(context: &Context, session: &str, console: &mut Console<'_>) -> Result<Conversation> {
+) -> Result<Conversation> {
     let conversation = context
         .store
         .conversation(&context.store.resolve(session).await?)

@@ -99,6 +99,11 @@ pub(crate) fn write(
     Ok(())
 }
 
+/// How messages refer to a session.
+pub(crate) fn label(row: &SessionRow) -> String {
+    format!("{}  {}", row.session.id().short(), title(row))
+}
+
 pub(crate) fn title(row: &SessionRow) -> &str {
     row.title
         .as_ref()

@@ -4,8 +4,8 @@ use std::io;
 use std::process::ExitCode;
 
 use chatalog::{
-    Activity, ChatKind, FolderUri, ListQuery, Problem, ProviderId, StatusName, StoreError,
-    StoreErrorKind, ToolCall, ToolCallId, ToolContent, TurnState,
+    Activity, ChatKind, Chatalog, FolderUri, ListQuery, Problem, ProviderId, StatusName,
+    StoreError, StoreErrorKind, ToolCall, ToolCallId, ToolContent, TurnState,
 };
 use chatalog_domain::{ChatEntry, ChatList, Layer, SessionRecord, StorageId, Title, keys};
 use chatalog_ports::testing::{self, MockTranscriptSource, Mocks};
@@ -27,7 +27,7 @@ fn terminal(columns: usize) -> Screen {
 
 /// Runs a command line over `mocks`, and returns its output, its asides and its exit status.
 async fn output(mocks: Mocks, line: &str, screen: Screen) -> (String, String, ExitCode) {
-    let args = Args::try_parse_from(format!("chatalog {line}").split_whitespace()).unwrap();
+    let args = Cli::try_parse_from(format!("chatalog {line}").split_whitespace()).unwrap();
     let (mut out, mut err) = (Vec::new(), Vec::new());
     let mut console = Console {
         out: &mut out,

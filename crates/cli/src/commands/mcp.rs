@@ -1,22 +1,71 @@
-//! `chatalog mcp --setup`.
+//! `chatalog mcp`.
 
 use std::collections::BTreeMap;
 use std::env;
 use std::fs::canonicalize;
 use std::path::Path;
 
+use chatalog::{Schedule, Writes};
 use serde_json::json;
 
-use super::Context;
-use crate::args::{Client, McpArgs};
+use super::tool::{Caller, tools};
+use crate::args::examples;
 use crate::console::Console;
+use crate::context::Context;
 use crate::error::{Failure, Result};
 use crate::relaunch::{self, Server};
 
-pub(super) fn print(
+const EXAMPLES: &str = examples![
+    "chatalog mcp --setup claude",
+    "chatalog mcp --setup codex --allow-write",
+];
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// Also offer the tools that create, message and delete. Approving them is up to the client
+    #[arg(long)]
+    allow_write: bool,
+    /// Do not serve, but print the command that adds this server to a client, with the data directory and the agents' home variables
+    #[arg(long, value_name = "CLIENT")]
+    setup: Option<Client>,
+    #[command(flatten)]
+    caller: Caller,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Client {
+    Claude,
+    Codex,
+    Copilot,
+    Gemini,
+    Opencode,
+    Vscode,
+}
+
+pub(super) async fn run(
+    context: &Context,
+    args: Args,
+    home: Option<&Path>,
+    console: &mut Console<'_>,
+) -> Result<()> {
+    if let Some(client) = args.setup {
+        return print_setup(context, home, args, client, console);
+    }
+    let writes = if args.allow_write {
+        Writes::Approved
+    } else {
+        Writes::Off
+    };
+    let tools = tools(context, args.caller).await?.writes(writes);
+    let _upkeep = context.store.start_upkeep(Schedule::new());
+    Ok(chatalog::serve_mcp(tools).await?)
+}
+
+fn print_setup(
     context: &Context,
     home: Option<&Path>,
-    args: McpArgs,
+    args: Args,
     client: Client,
     console: &mut Console<'_>,
 ) -> Result<()> {

@@ -1,22 +1,24 @@
-//! `chatalog doctor`, `rebuild` and `backup`.
+//! `chatalog doctor`.
 
 use std::io;
-use std::path::Path;
 
 use chatalog::{Config, DoctorReport, FindingKind};
 
-use super::Context;
 use crate::console::{Console, PLAIN, STRONG};
+use crate::context::Context;
 use crate::error::{Failure, Result};
 use crate::view::text::count;
 
-pub(super) async fn doctor(
-    context: &Context,
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    /// Put right what can be. Damaged files are set aside, never deleted
+    #[arg(long)]
     repair: bool,
-    console: &mut Console<'_>,
-) -> Result<()> {
+}
+
+pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
     let store = &context.store;
-    let report = if repair {
+    let report = if args.repair {
         store.repair().await?
     } else {
         store.doctor().await?
@@ -38,7 +40,7 @@ pub(super) async fn doctor(
         0 => Ok(()),
         left => Err(Failure::Unhealthy {
             left,
-            tried_repair: repair,
+            tried_repair: args.repair,
         }),
     }
 }
@@ -91,55 +93,5 @@ fn heading(kind: FindingKind) -> &'static str {
         FindingKind::CopyDiffers => "Outdated copies",
         FindingKind::InvalidValue => "Invalid values",
         _ => "Other",
-    }
-}
-
-pub(super) async fn rebuild(context: &Context, console: &mut Console<'_>) -> Result<()> {
-    let report = context.store.rebuild().await?;
-    report
-        .problems
-        .iter()
-        .for_each(|problem| console.warn(&problem.to_string()));
-    if let Some(place) = &report.old_catalog {
-        console.note(&format!("What was left of the old catalog is now {place}"));
-    }
-    if !report.problems.is_empty() {
-        console.note("Run `chatalog doctor --repair` to set damaged files aside.");
-    }
-    let (recovered, repaired) = (
-        count(report.recovered, "session"),
-        count(report.repaired, "row"),
-    );
-    Ok(console.result(
-        &report,
-        &format!("Rebuilt the catalog: {recovered} recovered, {repaired} repaired."),
-    )?)
-}
-
-pub(super) async fn backup(
-    context: &Context,
-    folder: &Path,
-    console: &mut Console<'_>,
-) -> Result<()> {
-    let report = context
-        .store
-        .backup(folder)
-        .await
-        .map_err(Failure::Backup)?;
-    report
-        .problems
-        .iter()
-        .for_each(|problem| console.warn(&problem.to_string()));
-    let sessions = count(report.sessions, "session");
-    console.result(
-        &report,
-        &format!("Copied {sessions} to {}.", folder.display()),
-    )?;
-    match report.problems.len() {
-        0 => Ok(()),
-        left => Err(Failure::Unhealthy {
-            left,
-            tried_repair: false,
-        }),
     }
 }

@@ -1,0 +1,43 @@
+//! `chatalog backup`.
+
+use std::path::PathBuf;
+
+use crate::args::examples;
+use crate::console::Console;
+use crate::context::Context;
+use crate::error::{Failure, Result};
+use crate::view::text::count;
+
+const EXAMPLES: &str = examples![
+    "chatalog backup ~/chatalog-copy",
+    "chatalog list --data-dir ~/chatalog-copy",
+];
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// A folder that is empty or does not exist
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
+    let report = context
+        .store
+        .backup(&args.folder)
+        .await
+        .map_err(Failure::Backup)?;
+    console.warn_each(&report.problems);
+    let sessions = count(report.sessions, "session");
+    console.result(
+        &report,
+        &format!("Copied {sessions} to {}.", args.folder.display()),
+    )?;
+    match report.problems.len() {
+        0 => Ok(()),
+        left => Err(Failure::Unhealthy {
+            left,
+            tried_repair: false,
+        }),
+    }
+}

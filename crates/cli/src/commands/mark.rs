@@ -1,0 +1,42 @@
+//! `chatalog archive`, `unarchive`, `mark-read` and `mark-unread`, which each set one flag.
+
+use chatalog::{Key, Session};
+use serde_json::json;
+
+use crate::args::Sessions;
+use crate::console::{Console, PLAIN};
+use crate::context::Context;
+use crate::error::Result;
+use crate::view::outcome::mention;
+use crate::view::table::label;
+
+/// Sets a flag, and says so with `verb`.
+pub(super) async fn run(
+    context: &Context,
+    args: Sessions,
+    (key, value, verb): (&Key<bool>, bool, &str),
+    console: &mut Console<'_>,
+) -> Result<()> {
+    let mut rows = Vec::new();
+    for session in find_all(context, &args.sessions).await? {
+        mention(&session.set(key, &value).await?, console);
+        rows.push(session.row().await?);
+    }
+    if console.json {
+        return Ok(console.document(&json!({"sessions": rows}))?);
+    }
+    Ok((rows.iter()).try_for_each(|row| console.line(PLAIN, &format!("{verb} {}", label(row))))?)
+}
+
+/// Finds every session before any is changed, so that a slip in one name changes none.
+async fn find_all(context: &Context, references: &[String]) -> Result<Vec<Session>> {
+    let mut found: Vec<Session> = Vec::new();
+    for reference in references {
+        let session = context.session(reference).await?;
+        if !found.iter().any(|other| other.uri() == session.uri()) {
+            session.row().await?;
+            found.push(session);
+        }
+    }
+    Ok(found)
+}

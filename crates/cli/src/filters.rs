@@ -1,0 +1,74 @@
+//! The filters that `list` and `search` share.
+
+use std::path::PathBuf;
+
+use chatalog::{ListQuery, ProviderId, StatusName, Timestamp};
+use clap::Args;
+
+use crate::args::folder;
+use crate::error::Result;
+use crate::moment::Moment;
+
+#[derive(Debug, Default, PartialEq, Args)]
+#[command(next_help_heading = "Filters")]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
+pub(crate) struct Filters {
+    /// Of this agent, such as claude, codex or copilot. Separate several with commas
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = ProviderId::from_name)]
+    pub(crate) provider: Vec<ProviderId>,
+    /// In this folder or below it
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// In the current folder or below it
+    #[arg(long, conflicts_with = "workspace")]
+    here: bool,
+    /// With this status: idle, inProgress, inputNeeded, error or archived. Separate several with commas
+    #[arg(long, value_delimiter = ',')]
+    pub(crate) status: Vec<StatusName>,
+    /// With activity that has not been seen
+    #[arg(long)]
+    unread: bool,
+    /// That changed files
+    #[arg(long)]
+    with_changes: bool,
+    /// That are linked to a pull request
+    #[arg(long)]
+    with_pull_request: bool,
+    /// Begun at or after a date (2026-03-01) or an age (30m, 12h, 7d, 2w)
+    #[arg(long, value_name = "WHEN")]
+    created_after: Option<Moment>,
+    /// Begun at or before a date or an age
+    #[arg(long, value_name = "WHEN")]
+    created_before: Option<Moment>,
+    /// Active since a date or an age
+    #[arg(long, value_name = "WHEN")]
+    since: Option<Moment>,
+}
+
+impl Filters {
+    pub(crate) fn to_query(&self, now: Timestamp) -> Result<ListQuery> {
+        let mut query = ListQuery::new();
+        if self.unread {
+            query = query.unread();
+        }
+        if self.with_changes {
+            query = query.with_changes();
+        }
+        if self.with_pull_request {
+            query = query.with_pull_request();
+        }
+        if let Some(path) = self
+            .workspace
+            .as_deref()
+            .or(self.here.then_some(".".as_ref()))
+        {
+            query = query.workspace(folder(path)?);
+        }
+        let time = |moment: Option<Moment>| moment.map(|it| it.resolve(now)).into_iter();
+        query = time(self.created_after).fold(query, ListQuery::created_after);
+        query = time(self.created_before).fold(query, ListQuery::created_before);
+        query = time(self.since).fold(query, ListQuery::modified_since);
+        query = self.status.iter().copied().fold(query, ListQuery::status);
+        Ok((self.provider.iter().cloned()).fold(query, ListQuery::provider))
+    }
+}

@@ -1,0 +1,58 @@
+//! What an exchange with VS Code changed.
+
+use chatalog::ImportReport;
+use chatalog::legacy::{Conflict, ConflictField};
+
+use super::text::count;
+use crate::console::Console;
+
+/// Says what an import overrode, deleted or hid, which no later one will repeat.
+pub(crate) fn mention(report: &ImportReport, console: &mut Console<'_>) {
+    for profile in &report.profiles {
+        for conflict in &profile.conflicts {
+            console.warn(&describe(conflict));
+        }
+        for session in &profile.deleted {
+            console.note(&format!(
+                "{session} was deleted here, and is now deleted in VS Code."
+            ));
+        }
+        for session in &profile.hidden {
+            console.note(&format!(
+                "{session} was deleted in VS Code, and is now hidden here."
+            ));
+        }
+        if !profile.unreferenced.is_empty() && report.added > 0 {
+            let (folders, path) = (
+                count(profile.unreferenced.len(), "folder"),
+                profile.path.display(),
+            );
+            console.note(&format!(
+                "Left out of {path}: {folders} that no session refers to."
+            ));
+        }
+    }
+}
+
+fn describe(conflict: &Conflict) -> String {
+    let Conflict {
+        session,
+        chat,
+        kept,
+        overridden,
+        ..
+    } = conflict;
+    let field = match conflict.field {
+        ConflictField::Title => "title",
+        ConflictField::PeerOrder => "order of the chats",
+        ConflictField::Draft => "draft",
+        _ => "state",
+    };
+    let link = chat
+        .iter()
+        .cloned()
+        .fold(session.link(), chatalog::SessionLink::with_chat);
+    format!(
+        "both sides changed the {field} of {link}: \"{kept}\" overrides VS Code's \"{overridden}\""
+    )
+}
