@@ -61,7 +61,7 @@ pub use payload::{
     SourceControl,
 };
 pub use problem::Problem;
-pub use query::{Cursor, InvalidCursor, ListFilter, ListQuery, SessionPage};
+pub use query::{Cursor, FlagFilters, InvalidCursor, ListFilter, ListQuery, SessionPage};
 pub use queue::{Approve, QueuedMessage};
 pub use resume::ResumeCommand;
 pub use row::{GitHubSummary, RowHealth, SessionRow};

@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use serde::{Serialize, Serializer};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{FolderUri, ProviderId, SessionRow, SessionUri, StatusName, Timestamp};
 
@@ -26,7 +27,6 @@ pub struct ListQuery {
 /// The filters of a [`ListQuery`], whose methods set them.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
-#[expect(clippy::struct_excessive_bools, reason = "the filters are independent")]
 pub struct ListFilter {
     #[doc(hidden)]
     pub providers: Vec<ProviderId>,
@@ -37,17 +37,27 @@ pub struct ListFilter {
     #[doc(hidden)]
     pub include_archived: bool,
     #[doc(hidden)]
-    pub unread: bool,
-    #[doc(hidden)]
-    pub with_changes: bool,
-    #[doc(hidden)]
-    pub with_pull_request: bool,
+    pub flags: FlagFilters,
     #[doc(hidden)]
     pub created_after: Option<Timestamp>,
     #[doc(hidden)]
     pub created_before: Option<Timestamp>,
     #[doc(hidden)]
     pub modified_since: Option<Timestamp>,
+}
+
+/// The filters that are either on or off. Each is also an argument of the tools that list and
+/// search, where a model reads its documentation.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[allow(clippy::struct_excessive_bools, reason = "the filters are independent")]
+pub struct FlagFilters {
+    /// If true, only sessions that changed files.
+    pub with_changes: bool,
+    /// If true, only sessions with activity that the user has not seen.
+    pub unread: bool,
+    /// If true, only sessions that are linked to a pull request.
+    pub with_pull_request: bool,
 }
 
 impl ListQuery {
@@ -105,19 +115,19 @@ impl ListQuery {
 
     /// Keeps unread sessions.
     pub fn unread(mut self) -> Self {
-        self.filter.unread = true;
+        self.filter.flags.unread = true;
         self
     }
 
     /// Keeps sessions that changed files.
     pub fn with_changes(mut self) -> Self {
-        self.filter.with_changes = true;
+        self.filter.flags.with_changes = true;
         self
     }
 
     /// Keeps sessions that are linked to a pull request.
     pub fn with_pull_request(mut self) -> Self {
-        self.filter.with_pull_request = true;
+        self.filter.flags.with_pull_request = true;
         self
     }
 

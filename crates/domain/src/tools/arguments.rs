@@ -10,7 +10,8 @@ use serde_json::{Map, Value};
 use super::values::{Count, Parsed, SessionReference, Since};
 use super::{Detail, Tool, schema};
 use crate::{
-    Cursor, FolderUri, ListFilter, ListQuery, ProviderId, SessionLink, StatusName, Timestamp, Title,
+    Cursor, FlagFilters, FolderUri, ListFilter, ListQuery, ProviderId, SessionLink, StatusName,
+    Timestamp, Title,
 };
 
 /// A call whose arguments are valid.
@@ -55,7 +56,7 @@ impl Call {
             _ => return Err(InvalidArgument::new("arguments", "expected an object")),
         };
         Ok(match tool {
-            Tool::ListSessions => Self::ListSessions(read(given)?, read(given)?),
+            Tool::ListSessions => Self::ListSessions(read(given)?, Filters::read(given)?),
             Tool::GetCurrentSession => Self::GetCurrentSession,
             Tool::CreateSession => Self::CreateSession(read(given)?),
             Tool::CreateChat => Self::CreateChat(read(given)?),
@@ -74,7 +75,7 @@ impl Call {
             }
             Tool::GetSessionContext => Self::GetSessionContext(read(given)?),
             Tool::DeleteSession => Self::DeleteSession(read(given)?),
-            Tool::SearchSessions => Self::SearchSessions(read(given)?, read(given)?),
+            Tool::SearchSessions => Self::SearchSessions(read(given)?, Filters::read(given)?),
         })
     }
 }
@@ -160,15 +161,10 @@ pub struct Filters {
         "enum": ["idle", "inProgress", "inputNeeded", "error", "archived"],
     }))]
     status: Option<Vec<Parsed<StatusName>>>,
-    /// If true, only sessions that changed files.
-    #[serde(default)]
-    with_changes: bool,
-    /// If true, only sessions with activity that the user has not seen.
-    #[serde(default)]
-    unread: bool,
-    /// If true, only sessions that are linked to a pull request.
-    #[serde(default)]
-    with_pull_request: bool,
+    // Read separately, because serde loses the name of an invalid field when it flattens.
+    #[serde(skip)]
+    #[schemars(!skip, flatten)]
+    flags: FlagFilters,
     /// Only sessions begun at or after this ISO 8601 date or time. It is in UTC unless it says so.
     created_after: Option<Parsed<Timestamp>>,
     /// Only sessions begun at or before this ISO 8601 date or time. A date means 00:00 UTC.
@@ -179,6 +175,12 @@ pub struct Filters {
 }
 
 impl Filters {
+    fn read(given: &Map<String, Value>) -> Result<Self, InvalidArgument> {
+        let mut filters: Self = read(given)?;
+        filters.flags = read(given)?;
+        Ok(filters)
+    }
+
     /// The list's filter, or `None` if no session can pass.
     pub fn into_filter(self, now: Timestamp) -> Option<ListFilter> {
         if self.status.as_ref().is_some_and(Vec::is_empty) {
@@ -187,9 +189,7 @@ impl Filters {
         let statuses = self.status.into_iter().flatten().map(|it| it.0);
         Some(ListFilter {
             providers: self.provider.into_iter().map(|it| it.0).collect(),
-            with_changes: self.with_changes,
-            unread: self.unread,
-            with_pull_request: self.with_pull_request,
+            flags: self.flags,
             created_after: self.created_after.map(|it| it.0),
             created_before: self.created_before.map(|it| it.0),
             modified_since: self.since.map(|it| it.0.resolve(now)),

@@ -1,6 +1,6 @@
 //! The statements that find a page of the list without passing the sessions outside it.
 
-use chatalog_domain::{Cursor, ListFilter, ListQuery, Timestamp};
+use chatalog_domain::{Cursor, FlagFilters, ListFilter, ListQuery, Timestamp};
 use sea_query::{Cond, Expr, ExprTrait, JoinType, Order, SelectStatement};
 
 use super::{Column, Table, select_entries, session};
@@ -96,6 +96,12 @@ fn earliest(filter: &ListFilter) -> Option<Timestamp> {
 
 /// All filters but the workspace. Flags are tested bare, exactly as the partial indexes spell them.
 pub(super) fn conditions(filter: &ListFilter) -> Cond {
+    // Without `..`, so that a new flag does not compile until it has a condition.
+    let FlagFilters {
+        with_changes,
+        unread,
+        with_pull_request,
+    } = filter.flags;
     let flag = |wanted: bool, column| wanted.then(|| session(column));
     let started = || session(Column::StartTime);
     let providers = filter
@@ -112,9 +118,9 @@ pub(super) fn conditions(filter: &ListFilter) -> Cond {
     Cond::all()
         .add(session(Column::Excluded).not())
         .add_option(flag(!filter.include_archived, Column::Archived).map(ExprTrait::not))
-        .add_option(flag(filter.unread, Column::Unread))
-        .add_option(flag(filter.with_changes, Column::HasChanges))
-        .add_option(flag(filter.with_pull_request, Column::HasPullRequest))
+        .add_option(flag(unread, Column::Unread))
+        .add_option(flag(with_changes, Column::HasChanges))
+        .add_option(flag(with_pull_request, Column::HasPullRequest))
         .add_option((providers.len() > 0).then(|| session(Column::Provider).is_in(providers)))
         .add_option((statuses.len() > 0).then(|| statuses.fold(Cond::any(), Cond::add)))
         .add_option(
