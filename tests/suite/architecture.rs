@@ -119,41 +119,16 @@ fn technology_stays_in_its_adapters() {
     }
 }
 
+/// Clippy's lists in `clippy.toml` keep out I/O, threads and the clock, but cannot name a keyword.
 #[test]
-fn the_inner_layers_reach_nothing_outside_themselves() {
-    let impure = [
-        "std::fs",
-        "std::io",
-        "std::env",
-        "std::net",
-        "std::process",
-        "std::thread",
-        "::now()",
-    ];
-    let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates");
-    for (layer, also) in [
-        ("domain", &["async "][..]),
-        ("app", &["tokio::spawn", "tokio::task", "tokio::time"]),
-    ] {
-        let sources = files(&crates.join(layer).join("src"));
-        assert!(!sources.is_empty());
-        for (path, source) in sources
-            .into_iter()
-            .filter(|(path, _)| !path.ends_with("tests.rs"))
-        {
-            let source = String::from_utf8(source).unwrap();
-            let shipped = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
-            let code = shipped
-                .lines()
-                .filter(|line| !line.trim_start().starts_with("//"));
-            let code = code.collect::<String>();
-            for word in impure.iter().chain(also) {
-                assert!(
-                    !code.contains(word),
-                    "{layer}/{} uses {word}",
-                    path.display()
-                );
-            }
-        }
+fn the_domain_has_no_async() {
+    let sources = files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/domain/src"));
+    assert!(!sources.is_empty());
+    for (path, source) in sources {
+        let source = String::from_utf8(source).unwrap();
+        let mut code = source
+            .lines()
+            .filter(|it| !it.trim_start().starts_with("//"));
+        assert!(!code.any(|it| it.contains("async ")), "{}", path.display());
     }
 }

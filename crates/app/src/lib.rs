@@ -1,5 +1,7 @@
 //! Chatalog's use cases. They know the ports, and no technology behind them.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods, clippy::disallowed_types))]
+
 mod chat;
 mod conversation;
 mod deletion;

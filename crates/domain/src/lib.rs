@@ -1,5 +1,7 @@
 //! Chatalog's model. Everything here is pure: no I/O, async, clock or randomness.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods, clippy::disallowed_types))]
+
 mod chat;
 mod chat_data;
 mod colour;
