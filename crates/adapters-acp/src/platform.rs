@@ -4,43 +4,34 @@ use std::fs::DirBuilder;
 use std::io;
 use std::path::Path;
 
-use tokio::process::{Child, Command};
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
 
-/// How a process is told to end.
-#[derive(Clone, Copy)]
-pub(crate) enum Force {
-    Ask,
-    Kill,
-}
-
-/// A group of its own can be ended whole, and a terminal's Ctrl-C does not reach it.
-pub(crate) fn lead_new_group(command: &mut Command) {
+/// A group of its own can be ended whole, and a terminal's Ctrl-C does not reach it. On Windows
+/// only the leader can be ended.
+pub(crate) fn spawn_group(mut command: CommandWrap) -> io::Result<Box<dyn ChildWrapper>> {
     #[cfg(unix)]
-    command.process_group(0);
+    command.wrap(process_wrap::tokio::ProcessGroup::leader());
     #[cfg(windows)]
     {
         const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
-        command.creation_flags(CREATE_NEW_PROCESS_GROUP);
+        command
+            .command_mut()
+            .creation_flags(CREATE_NEW_PROCESS_GROUP);
     }
+    command.spawn()
 }
 
-/// Ends the group with this number. Failing means that there is nobody left in it.
+/// Asks a group to end. Failing means that there is nobody left in it.
 #[cfg(unix)]
-pub(crate) fn end_group(_leader: &mut Child, group: u32, force: Force) {
-    use rustix::process::{Pid, Signal, kill_process_group};
-    let signal = match force {
-        Force::Ask => Signal::TERM,
-        Force::Kill => Signal::KILL,
-    };
-    if let Some(group) = Pid::from_raw(group.cast_signed()) {
-        let _ = kill_process_group(group, signal);
-    }
+pub(crate) fn terminate(group: &mut dyn ChildWrapper) -> io::Result<()> {
+    const SIGTERM: i32 = 15;
+    group.signal(SIGTERM)
 }
 
-/// Only the leader can be reached here, and it cannot be asked.
+/// Windows has no way to ask, so this kills.
 #[cfg(not(unix))]
-pub(crate) fn end_group(leader: &mut Child, _group: u32, _force: Force) {
-    let _ = leader.start_kill();
+pub(crate) fn terminate(group: &mut dyn ChildWrapper) -> io::Result<()> {
+    group.start_kill()
 }
 
 /// Creates a folder and its missing parents, for their owner alone.

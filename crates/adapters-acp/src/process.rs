@@ -7,14 +7,16 @@ use std::time::Duration;
 
 use agent_client_protocol::TransportFrame;
 use chatalog_domain::limits;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio::process::{Child, ChildStdin, Command};
+use futures_util::StreamExt;
+use process_wrap::tokio::ChildWrapper;
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::{ChildStdin, Command};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
-use crate::AgentCommand;
-use crate::platform::{self, Force};
+use crate::{AgentCommand, platform};
 
 /// How long an agent gets to save its files and exit, once its input has ended.
 const EXIT_WAIT: Duration = Duration::from_secs(2);
@@ -25,9 +27,9 @@ const QUOTED_CHARS: usize = 200;
 
 /// The leader of a process group. Dropping it kills the group.
 pub(crate) struct Process {
-    child: Child,
-    /// Until the group has been killed. After that, its number may pass to another.
-    group: Option<u32>,
+    child: Box<dyn ChildWrapper>,
+    /// A killed group gets no more signals, because its number may pass to another.
+    is_killed: bool,
     readers: JoinSet<()>,
     pub(crate) last_words: watch::Receiver<LastWords>,
 }
@@ -64,9 +66,12 @@ impl Process {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .kill_on_drop(true);
-        platform::lead_new_group(&mut command);
-        let mut child = command.spawn()?;
-        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let mut child = platform::spawn_group(command.into())?;
+        let pipes = (
+            child.stdin().take(),
+            child.stdout().take(),
+            child.stderr().take(),
+        );
         let (Some(input), Some(output), Some(stderr)) = pipes else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
@@ -76,11 +81,10 @@ impl Process {
         let mut readers = JoinSet::new();
         readers.spawn(read_messages(output, sender, words.clone()));
         readers.spawn(read_stderr(stderr, words));
-        let group = child.id();
         Ok((
             Self {
                 child,
-                group,
+                is_killed: false,
                 readers,
                 last_words,
             },
@@ -90,18 +94,21 @@ impl Process {
 
     /// Waits for the leader, and then kills whatever it left running.
     pub(crate) async fn exit(&mut self) -> Option<ExitStatus> {
-        let status = self.child.wait().await;
-        self.signal(Force::Kill);
+        // The wrapper's own `wait` can block until the whole group has exited.
+        let status = self.child.inner_mut().wait().await;
+        self.kill();
         status.ok()
     }
 
     /// Ends a process whose input has been closed.
     pub(crate) async fn stop(mut self) -> LastWords {
         let status = timeout(EXIT_WAIT, self.exit()).await.ok().flatten();
-        for force in [Force::Ask, Force::Kill] {
-            self.signal(force);
+        if !self.is_killed {
+            let _ = platform::terminate(&mut *self.child);
             let _ = timeout(SHORT_WAIT, self.exit()).await;
         }
+        self.kill();
+        let _ = timeout(SHORT_WAIT, self.exit()).await;
         // A process that has left the group can hold the pipes open for ever.
         let read = async { while self.readers.join_next().await.is_some() {} };
         let _ = timeout(SHORT_WAIT, read).await;
@@ -109,20 +116,16 @@ impl Process {
         LastWords { status, ..words }
     }
 
-    fn signal(&mut self, force: Force) {
-        let group = match force {
-            Force::Ask => self.group,
-            Force::Kill => self.group.take(),
-        };
-        if let Some(group) = group {
-            platform::end_group(&mut self.child, group, force);
+    fn kill(&mut self) {
+        if !std::mem::replace(&mut self.is_killed, true) {
+            let _ = self.child.start_kill();
         }
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.signal(Force::Kill);
+        self.kill();
     }
 }
 
@@ -151,12 +154,16 @@ async fn read_messages(
     messages: mpsc::UnboundedSender<String>,
     words: watch::Sender<LastWords>,
 ) {
-    let (mut output, mut bytes) = (BufReader::new(output), Vec::new());
-    loop {
-        bytes.clear();
-        let mut bounded = (&mut output).take(limits::RECORD_BYTES as u64);
-        let Ok(1..) = bounded.read_until(b'\n', &mut bytes).await else {
-            return;
+    // Not `LinesCodec`, which fails on a line that is not UTF-8.
+    let codec = AnyDelimiterCodec::new_with_max_length(vec![b'\n'], vec![], limits::RECORD_BYTES);
+    let mut lines = FramedRead::new(output, codec);
+    let garbage = loop {
+        let mut bytes = match lines.next().await {
+            Some(Ok(line)) => Vec::from(line),
+            Some(Err(AnyDelimiterCodecError::MaxChunkLengthExceeded)) => {
+                break "a line of more than 64 MiB".to_owned();
+            }
+            Some(Err(AnyDelimiterCodecError::Io(_))) | None => return,
         };
         chatalog_domain::mend_surrogates(&mut bytes);
         let line = String::from_utf8_lossy(&bytes);
@@ -164,16 +171,12 @@ async fn read_messages(
         if let TransportFrame::Single(_) = TransportFrame::parse_json(line) {
             let _ = messages.send(line.to_owned());
         } else if !line.is_empty() {
-            let quote = match bytes.len() {
-                limits::RECORD_BYTES => "a line of more than 64 MiB".to_owned(),
-                _ => line.chars().take(QUOTED_CHARS).collect(),
-            };
-            words.send_modify(|words| words.garbage = Some(quote));
-            break;
+            break line.chars().take(QUOTED_CHARS).collect();
         }
-    }
+    };
+    words.send_modify(|words| words.garbage = Some(garbage));
     drop(messages);
-    let _ = tokio::io::copy(&mut output, &mut tokio::io::sink()).await;
+    let _ = tokio::io::copy(lines.get_mut(), &mut tokio::io::sink()).await;
 }
 
 async fn read_stderr(mut stderr: impl AsyncRead + Unpin, words: watch::Sender<LastWords>) {

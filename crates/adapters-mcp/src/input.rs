@@ -1,8 +1,10 @@
 //! Standard input, with what clients really send and the SDK would refuse or never answer put right.
 
 use chatalog_domain::{limits, mend_surrogates};
+use futures_util::StreamExt;
 use serde_json::{Value, json};
-use tokio::io::{self, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::io::{self, AsyncWriteExt, DuplexStream};
+use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
 /// It cannot be answered, since its id may lie in the part that was not read.
 #[derive(Debug, thiserror::Error)]
@@ -13,17 +15,16 @@ pub(crate) struct TooLong;
 pub(crate) fn mended() -> (DuplexStream, impl Future<Output = TooLong>) {
     let (mut writer, reader) = io::duplex(1 << 16);
     let relay = async move {
-        let mut input = BufReader::new(io::stdin());
+        // Not `LinesCodec`, which fails on a line that is not UTF-8.
+        let codec =
+            AnyDelimiterCodec::new_with_max_length(vec![b'\n'], vec![], limits::RECORD_BYTES);
+        let mut lines = FramedRead::new(io::stdin(), codec);
         loop {
-            let mut bounded = (&mut input).take(limits::RECORD_BYTES as u64 + 1);
-            let mut line = Vec::new();
-            let Ok(1..) = bounded.read_until(b'\n', &mut line).await else {
-                break;
+            let line = match lines.next().await {
+                Some(Ok(line)) => line.into(),
+                Some(Err(AnyDelimiterCodecError::MaxChunkLengthExceeded)) => return TooLong,
+                Some(Err(AnyDelimiterCodecError::Io(_))) | None => break,
             };
-            line.pop_if(|last| *last == b'\n');
-            if line.len() > limits::RECORD_BYTES {
-                return TooLong;
-            }
             if writer.write_all(&mend(line)).await.is_err() {
                 break;
             }
