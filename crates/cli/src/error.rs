@@ -4,12 +4,12 @@ use std::io;
 use std::process::ExitCode;
 
 use chatalog::{
-    AgentErrorKind, ConfigError, Error, InvalidValue, McpError, Refusal, StoreErrorKind, ToolError,
-    ToolErrorKind,
+    AgentErrorKind, ConfigError, Error, InvalidValue, McpError, ProviderId, Refusal,
+    StoreErrorKind, ToolError, ToolErrorKind,
 };
 
 use crate::console::Console;
-use crate::view::text::count;
+use crate::view::text::{count, providers};
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
 
@@ -149,12 +149,12 @@ impl Failure {
                 "Nothing was changed. Correct that, and try again."
             }
             Self::Library(Error::Store(error)) => store_advice(error.kind()),
-            Self::Library(Error::Agent(error)) => agent_advice(error.kind()),
+            Self::Library(Error::Agent(error)) => return agent_advice(error.kind()),
             Self::Library(Error::ChatBusy { .. }) => {
                 "Stop the program that runs or records it, or wait for that."
             }
             Self::Library(_) => "Try again.",
-            Self::Tool(error) => tool_advice(error.kind()),
+            Self::Tool(error) => return tool_advice(error.kind()),
             Self::Mcp(_) => {
                 "This command is for an MCP client to start. To call a tool yourself, use `chatalog tool`."
             }
@@ -215,26 +215,28 @@ fn legacy_advice(error: &chatalog::legacy::LegacyError) -> &'static str {
     }
 }
 
-fn tool_advice(kind: &ToolErrorKind) -> &'static str {
-    match kind {
+fn tool_advice(kind: &ToolErrorKind) -> String {
+    let advice = match kind {
         ToolErrorKind::InvalidArgument(_) => "Correct that argument, and try again.",
         ToolErrorKind::NotApproved => "Add --yes to run it without asking.",
         ToolErrorKind::Refused(Refusal::Running) => "`chatalog delete` deletes it all the same.",
         ToolErrorKind::Refused(Refusal::NoCaller) => "Name that chat with --as.",
         ToolErrorKind::Failed(error) => match &**error {
-            Error::Agent(error) => agent_advice(error.kind()),
+            Error::Agent(error) => return agent_advice(error.kind()),
             Error::Store(error) => store_advice(error.kind()),
             _ => "`chatalog tool list_sessions` gives the sessions and their chats.",
         },
         _ => "Nothing was changed.",
-    }
+    };
+    advice.to_owned()
 }
 
-fn agent_advice(kind: AgentErrorKind) -> &'static str {
-    match kind {
-        AgentErrorKind::NotConfigured => {
-            "Agents are set in config.toml in the data directory. Known without that are claude, codex, copilot, gemini and opencode, for `create --provider`."
-        }
+fn agent_advice(kind: AgentErrorKind) -> String {
+    let advice = match kind {
+        AgentErrorKind::NotConfigured => &format!(
+            "Agents are set in config.toml in the data directory. Known without that are {}, for `create --provider`.",
+            providers(ProviderId::name)
+        ),
         AgentErrorKind::NotInstalled => "Nothing was sent.",
         AgentErrorKind::NoFolder => {
             "Create the folder, or set another with `chatalog meta set SESSION workingDirectories`."
@@ -244,7 +246,8 @@ fn agent_advice(kind: AgentErrorKind) -> &'static str {
         }
         AgentErrorKind::RunningElsewhere => "Wait for that turn to end, or stop it there.",
         _ => "Check that the agent starts on its own, and try again.",
-    }
+    };
+    advice.to_owned()
 }
 
 fn store_advice(kind: StoreErrorKind) -> &'static str {

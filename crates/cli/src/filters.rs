@@ -8,12 +8,13 @@ use clap::Args;
 use crate::args::folder;
 use crate::error::Result;
 use crate::moment::Moment;
+use crate::view::text::providers;
 
 #[derive(Debug, Default, PartialEq, Args)]
 #[command(next_help_heading = "Filters")]
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub(crate) struct Filters {
-    /// Of this agent, such as claude, codex or copilot. Separate several with commas
+    #[arg(help = format!("Of this agent, such as {}. Separate several with commas", providers(ProviderId::name)))]
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = ProviderId::from_name)]
     pub(crate) provider: Vec<ProviderId>,
     /// In this folder or below it

@@ -1,22 +1,11 @@
 //! Starting this program again: as a worker, and as the tool server of an agent.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 
-use chatalog::{Builder, Config, ToolServer};
-
-/// The variables that move the agents' files. Codex passes none of them on to a server.
-const HOME_VARIABLES: [&str; 8] = [
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "CODEX_SQLITE_HOME",
-    "COPILOT_HOME",
-    "GEMINI_CLI_HOME",
-    "OPENCODE_DB",
-    "XDG_CONFIG_HOME",
-    "XDG_DATA_HOME",
-];
+use chatalog::{Builder, Config, ProviderId, ToolServer};
 
 pub(crate) fn wire(builder: Builder, data_dir: &Path, home: Option<&Path>) -> Builder {
     let Ok(program) = env::current_exe() else {
@@ -71,7 +60,10 @@ impl Server {
         args.extend(may_write.then(|| "--allow-write".to_owned()));
 
         let mut env = Vec::new();
-        for name in HOME_VARIABLES {
+        // The variables that move the agents' files. Codex passes none of them on to a server.
+        let providers = ProviderId::built_in();
+        let names: BTreeSet<_> = providers.iter().flat_map(ProviderId::variables).collect();
+        for &name in names {
             if let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) {
                 env.push((name.to_owned(), value.into_string().ok()?));
             }

@@ -11,7 +11,7 @@ use crate::console::{Console, PLAIN};
 use crate::context::Context;
 use crate::error::Result;
 use crate::view::progress::Progress;
-use crate::view::text::count;
+use crate::view::text::{count, providers};
 
 const EXAMPLES: &str = examples![
     "chatalog import --provider claude,codex",
@@ -22,7 +22,7 @@ const EXAMPLES: &str = examples![
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Import from this agent only: claude, codex, copilot, gemini or opencode. Separate several with commas
+    #[arg(help = format!("Import from this agent only: {}. Separate several with commas", providers(ProviderId::name)))]
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = ProviderId::from_name)]
     provider: Vec<ProviderId>,
     /// Migrate the profile of VS Code in this user data directory, instead of those that are found
@@ -35,6 +35,11 @@ pub(super) struct Args {
     /// Lift the deletion or exclusion of this session, so that what its agent still has is imported
     #[arg(long, value_name = "SESSION")]
     restore: Option<String>,
+}
+
+pub(super) fn about() -> String {
+    let agents = providers(ProviderId::display_name);
+    format!("Find and import the sessions of {agents} and VS Code")
 }
 
 pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {

@@ -9,6 +9,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::filters::Filters;
 use crate::view::table;
+use crate::view::text::providers;
 
 const EXAMPLES: &str = examples![
     "chatalog list --here --since 7d",
@@ -93,8 +94,7 @@ pub(super) async fn run(
         .iter()
         .find(|it| !built_in.contains(it))
     {
-        let names: Vec<_> = built_in.iter().map(ProviderId::name).collect();
-        let names = names.join(", ");
+        let names = providers(ProviderId::name);
         console.note(&format!(
             "`{name}` is not one of the built-in agents: {names}."
         ));

@@ -85,7 +85,7 @@ pub(crate) struct Places {
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
 enum Command {
-    /// Find and import the sessions of Claude Code, Codex, Copilot, Gemini, OpenCode and VS Code
+    #[command(about = import::about())]
     Import(import::Args),
     /// List sessions, last modified first, without importing
     List(Box<list::Args>),

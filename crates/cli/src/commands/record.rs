@@ -32,7 +32,7 @@ const EXAMPLES: &str = examples![
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Whose output it is: copilot (--output-format json) or claude (--output-format stream-json)
+    #[arg(help = format!("Whose output it is: {}, run as in the examples", recordable_names()))]
     #[arg(long, value_name = "NAME", value_parser = recordable)]
     from: ProviderId,
     /// Also write the actions to this file, as JSON lines for `chatalog compare`
@@ -40,10 +40,19 @@ pub(super) struct Args {
     actions: Option<PathBuf>,
 }
 
-fn recordable(name: &str) -> std::result::Result<ProviderId, &'static str> {
-    let provider = ProviderId::from_name(name).ok();
-    let provider = provider.filter(|it| Decoder::for_provider(it).is_some());
-    provider.ok_or("expected copilot or claude")
+fn recordable(name: &str) -> std::result::Result<ProviderId, String> {
+    let provider = ProviderId::from_name(name).ok().filter(has_decoder);
+    provider.ok_or_else(|| format!("expected {}", recordable_names()))
+}
+
+fn recordable_names() -> String {
+    let recordable = ProviderId::built_in().into_iter().filter(has_decoder);
+    let names: Vec<_> = recordable.map(|it| it.name().to_owned()).collect();
+    names.join(" or ")
+}
+
+fn has_decoder(provider: &ProviderId) -> bool {
+    Decoder::for_provider(provider).is_some()
 }
 
 pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {

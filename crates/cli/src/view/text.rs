@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use chatalog::{Timestamp, without_colours};
+use chatalog::{ProviderId, Timestamp, without_colours};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::moment::UNITS;
@@ -28,6 +28,12 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
         }
     }
     safe.into()
+}
+
+/// The built-in providers, separated by commas, each as `name` gives it.
+pub(crate) fn providers(name: fn(&ProviderId) -> &str) -> String {
+    let all = ProviderId::built_in();
+    all.iter().map(name).collect::<Vec<_>>().join(", ")
 }
 
 /// The columns that `text` takes once it is printable.

@@ -98,6 +98,12 @@ fn read<T: DeserializeOwned + JsonSchema>(
         .map_err(|error| InvalidArgument::new(error.path(), error.inner()))
 }
 
+fn provider_names() -> String {
+    let quoted = |provider: &ProviderId| format!("`{}`", provider.name());
+    let names: Vec<_> = ProviderId::built_in().iter().map(quoted).collect();
+    names.join(", ")
+}
+
 /// The arguments of `list_sessions`, besides the [`Filters`].
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -153,7 +159,7 @@ impl SearchSessions {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Filters {
-    /// Only sessions of this agent, such as `claude`, `codex`, `copilot`, `gemini` or `opencode`.
+    #[schemars(description = format!("Only sessions of this agent, such as {}.", provider_names()))]
     provider: Option<Parsed<ProviderId>>,
     /// Only sessions with any of these statuses.
     #[schemars(extend("items" = {
@@ -250,7 +256,8 @@ pub struct CreateSession {
     pub workspace: Parsed<FolderUri>,
     /// The task, with all that the agent needs to know.
     pub prompt: Parsed<String>,
-    /// The agent, such as `claude`, `codex`, `copilot`, `gemini` or `opencode`. By default, yours.
+    /// The agent.
+    #[schemars(description = format!("The agent, such as {}. By default, yours.", provider_names()))]
     pub provider: Option<Parsed<ProviderId>>,
 }
 
