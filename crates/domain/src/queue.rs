@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ItemKind, ItemValue, Message, MessageOrigin, SessionLink, TurnId};
 
+const FROM: &str = "[Message from";
+const AS_TEXT: &str = "[Text, not a command]";
+
 /// A message in a chat's queue. It stays there until its turn has ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -63,17 +66,24 @@ impl QueuedMessage {
     pub fn outgoing(&self) -> Message {
         let Message { text, origin, .. } = &self.message;
         let first_line = match &self.sender {
-            Some(sender) => format!("[Message from the agent of {sender}]"),
-            None if *origin == MessageOrigin::Agent => "[Message from another agent]".to_owned(),
-            None if self.as_text && !text.starts_with(char::is_alphanumeric) => {
-                "[Text, not a command]".to_owned()
-            }
+            Some(sender) => format!("{FROM} the agent of {sender}]"),
+            None if *origin == MessageOrigin::Agent => format!("{FROM} another agent]"),
+            None if self.as_text && !text.starts_with(char::is_alphanumeric) => AS_TEXT.to_owned(),
             None => return self.message.clone(),
         };
         Message {
             text: format!("{first_line}\n\n{text}"),
             ..self.message.clone()
         }
+    }
+}
+
+/// A text without the first line that [`QueuedMessage::outgoing`] gives it.
+pub(crate) fn without_sender_line(text: &str) -> &str {
+    let is_added = |line: &str| line.starts_with(FROM) && line.ends_with(']') || line == AS_TEXT;
+    match text.split_once("\n\n") {
+        Some((line, own)) if is_added(line) => own,
+        _ => text,
     }
 }
 

@@ -8,6 +8,10 @@ const WORD_MEMBERS: [&str; 7] = [
 ];
 /// A string of this many words is speech, in whichever member it is.
 const SENTENCE_WORDS: usize = 4;
+/// The same, in letters, for scripts that are written without spaces.
+const SENTENCE_LETTERS: usize = 8;
+/// Those scripts begin here, with Thai.
+const FIRST_UNSPACED_LETTER: char = '\u{e00}';
 /// How many levels of a record are searched for words.
 const DEPTH: u8 = 8;
 
@@ -89,8 +93,11 @@ fn is_words(value: Json<'_>, is_word_member: bool, depth: u8) -> bool {
     if let Some(text) = value.str() {
         // A path can have spaces, but no sentence opens with one.
         let is_path = (text.split(' ').next()).is_some_and(|first| first.contains(['/', '\\']));
-        let is_sentence = !is_path && text.split_whitespace().nth(SENTENCE_WORDS - 1).is_some();
-        return is_sentence || is_word_member && !text.trim().is_empty();
+        let mut letters =
+            (text.chars()).filter(|c| *c >= FIRST_UNSPACED_LETTER && c.is_alphabetic());
+        let is_long = text.split_whitespace().nth(SENTENCE_WORDS - 1).is_some()
+            || letters.nth(SENTENCE_LETTERS - 1).is_some();
+        return is_long && !is_path || is_word_member && !text.trim().is_empty();
     }
     depth.checked_sub(1).is_some_and(|depth| {
         any_member_is_words(&value.object(), depth)
@@ -108,6 +115,7 @@ mod tests {
             (r#"{"text":"ok"}"#, true),
             (r#"{"data":{"content":["ok"]}}"#, true),
             (r#"{"parts":[{"note":"Leave the ledger alone"}]}"#, true),
+            (r#"{"note":"请不要修改这个账本"}"#, true),
             (r#"{"message":7,"text":" ","content":[]}"#, false),
             (r#"{"message":{"role":"user","id":"m1"}}"#, false),
             (r#"{"cwd":"/home/a/My long folder name"}"#, false),

@@ -6,7 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::reread::StoredResults;
+use super::reread::{StoredResults, is_same};
 use super::{History, StoredTurn};
 use crate::{ResponsePart, Timestamp, ToolCallId, Transcript, Turn};
 
@@ -47,7 +47,10 @@ impl Correction {
         let new = read.turns.iter().chain(&read.rewound);
         let new: HashMap<_, _> = new.map(|turn| (&turn.id, turn)).collect();
         let stays = |it: &StoredTurn| {
-            it.recorded || !self.has_all_of(&it.turn, new.contains_key(&it.turn.id))
+            let again = new.get(&it.turn.id).copied();
+            it.recorded
+                || !self.has_all_of(&it.turn, again.is_some())
+                || again.is_some_and(|again| has_lost_words(again, &it.turn, read))
         };
         // If damage took a turn's prompt, its answer now reads as a part of the turn before it.
         let has_lost_prompt = |it: &StoredTurn| {
@@ -56,7 +59,7 @@ impl Correction {
         };
         let corrected = stored.iter().enumerate().filter_map(|(at, old)| {
             if stays(old) || stored.get(at + 1).is_some_and(has_lost_prompt) {
-                return Some(old.clone());
+                return Some(without_split_parts(old, read, stored));
             }
             Some(StoredTurn {
                 position: old.position,
@@ -84,6 +87,32 @@ impl Correction {
             .map(|it| self.calls.contains(&it.tool_call_id));
         texts.map(|text| self.texts.contains(text)).chain(calls)
     }
+}
+
+/// Whether a turn that is read `again` lacks its prompt, or the notices that ended the chat. Those
+/// have no times of their own by which to look for their records.
+fn has_lost_words(again: &Turn, old: &Turn, read: &History) -> bool {
+    let is_notice = |part: &&ResponsePart| matches!(part, ResponsePart::SystemNotification { .. });
+    let closing = |turn: &Turn| (turn.response_parts.iter().rev().take_while(is_notice)).count();
+    let mut parts = read.turns.iter().flat_map(|it| &it.response_parts);
+    let is_cut = read.turns.last().is_some_and(|last| last.id == old.id)
+        && closing(again) < closing(old)
+        && !parts.any(|part| Some(part) == old.response_parts.last());
+    is_cut || again.message.is_empty() && !old.message.is_empty()
+}
+
+/// A turn that stays, without the parts that the new reader has put into new turns after it.
+fn without_split_parts(old: &StoredTurn, read: &History, stored: &[StoredTurn]) -> StoredTurn {
+    let mut kept = old.clone();
+    let mut turns = read.turns.iter().skip_while(|it| it.id != old.turn.id);
+    if let Some(again) = turns.next().filter(|_| !old.recorded) {
+        let is_new = |turn: &&Turn| stored.iter().all(|it| it.turn.id != turn.id);
+        let split: Vec<_> = turns.take_while(is_new).collect();
+        let has = |turn: &Turn, part: &_| turn.response_parts.iter().any(|it| is_same(it, part));
+        (kept.turn.response_parts)
+            .retain(|part| has(again, part) || !split.iter().any(|turn| has(turn, part)));
+    }
+    kept
 }
 
 fn answer_text(part: &ResponsePart) -> Option<&String> {
@@ -139,10 +168,32 @@ mod tests {
             ("1ask>a 2lost>b", "1ask>a,b", &[1], "1ask>a 2lost>b"),
             ("1x>a 2y>b 3z+>c", "1x>a 3z>c", &[1, 3], "1x>a 2y>b 3z>c"),
             ("1x+>a 2y>b", "1x>a", &[1], "1x>a 2y>b"),
+            ("1lost>a 2y>b", "1>a 2y>b", &[1, 2], "1lost>a 2y>b"),
+            ("1lost>a 3y>b", "2>a 3y>b", &[2, 3], "1lost>a 3y>b"),
         ] {
             let corrected = correct(&history(old).merge(&[]), history(new), times);
             assert_eq!(corrected, history(expected).merge(&[]), "{old} as {new}");
         }
+    }
+
+    #[test]
+    fn a_turn_that_is_both_split_and_cut_has_each_part_once() {
+        let stored = history("1ask>a,b,cut").merge(&[]);
+        let corrected = correct(&stored, history("1ask>a 2more>b"), &[1, 2]);
+        let texts = |it: &StoredTurn| -> Vec<_> {
+            let texts = it.turn.response_parts.iter().filter_map(answer_text);
+            texts.cloned().collect()
+        };
+        let texts: Vec<_> = corrected.iter().map(texts).collect();
+        assert_eq!(texts, [vec!["a", "cut"], vec!["b"]]);
+    }
+
+    #[test]
+    fn notices_that_were_cut_from_the_end_stay() {
+        let mut old = history("1ask>a");
+        (old.turns[0].response_parts).push(ResponsePart::notice("! make"));
+        let stored = old.merge(&[]);
+        assert_eq!(correct(&stored, history("1ask>a"), &[1]), stored);
     }
 
     #[test]

@@ -16,6 +16,7 @@ use std::collections::{HashMap, HashSet};
 
 pub use correction::Correction;
 
+use crate::queue::without_sender_line;
 use crate::{Activity, MessageOrigin, Timestamp, Title, Turn, TurnId, TurnState};
 
 /// A turn as a store holds it.
@@ -60,6 +61,7 @@ impl History {
     pub fn merge(mut self, stored: &[StoredTurn]) -> Vec<StoredTurn> {
         self.keep_provisional_ids(stored);
         self.recognise_recorded(stored);
+        self.drop_answer_of_lost_prompt(stored);
         let lost = self.lost(stored);
         let (mut current, mut superseded) = self.place_missing(stored);
         // If damage took a turn's prompt, its answer now reads as a part of the turn before it.
@@ -100,6 +102,32 @@ impl History {
         let imported = (stored.iter()).filter(|it| it.position.is_some() && !it.recorded);
         let ids = imported.map(|it| &it.turn.id);
         ids.filter(|id| !read.contains(id)).collect()
+    }
+
+    /// If damage took the first prompt, its answer now reads as a new turn without a message.
+    fn drop_answer_of_lost_prompt(&mut self, stored: &[StoredTurn]) {
+        let is_read = |id: &TurnId| {
+            self.turns
+                .iter()
+                .chain(&self.rewound)
+                .any(|it| it.id == *id)
+        };
+        let is_copy = |first: &Turn| {
+            let mut lost = stored
+                .iter()
+                .filter(|it| !it.recorded && !is_read(&it.turn.id));
+            let has_all = |old: &StoredTurn| {
+                let old = || old.turn.response_parts.iter();
+                (first.response_parts.iter()).all(|part| old().any(|it| reread::is_same(it, part)))
+            };
+            first.message.is_empty()
+                && !first.response_parts.is_empty()
+                && stored.iter().all(|it| it.turn.id != first.id)
+                && lost.any(has_all)
+        };
+        if self.turns.first().is_some_and(is_copy) {
+            self.turns.remove(0);
+        }
     }
 
     /// A turn that was stored before its agent had named it is known by its place and its prompt,
@@ -190,7 +218,7 @@ impl StoredTurn {
         let typed = || messages().filter(|message| message.origin == MessageOrigin::User);
         let prompts = typed().filter(|message| !message.is_command());
         let mut by_person = prompts.chain(typed());
-        (by_person.find_map(|message| Title::from_prompt(&message.text)))
+        (by_person.find_map(|message| Title::from_prompt(without_sender_line(&message.text))))
             .or_else(|| messages().find_map(|it| Title::from_prompt(&without_markup(&it.text))))
     }
 

@@ -85,7 +85,7 @@ pub(super) fn push_part(turn: &mut Turn, part: ResponsePart) {
 }
 
 /// Part ids go by position, so they shift when a part is lost.
-fn is_same(a: &ResponsePart, b: &ResponsePart) -> bool {
+pub(super) fn is_same(a: &ResponsePart, b: &ResponsePart) -> bool {
     use ResponsePart::{Markdown, Reasoning, ToolCall};
     match (a, b) {
         (Markdown { content: a, .. }, Markdown { content: b, .. })

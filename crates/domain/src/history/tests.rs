@@ -166,3 +166,13 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_title_leaves_out_the_line_that_names_a_sender() {
+    let prompt = "[Message from another agent]\n\nFix it";
+    let turns = StoredTurn::record(vec![Turn::exchange(TurnId::new("1"), prompt, "Ok")], &[]);
+    assert_eq!(
+        StoredTurn::automatic_title(&turns),
+        Title::from_prompt("Fix it")
+    );
+}

@@ -17,6 +17,9 @@ use crate::build::{ChatBuilder, TurnRef, block_attachment, compaction_notice, to
 use crate::json::{Json, Object};
 use crate::problems::verdict::{Rule, Verdict, holds_words};
 
+/// How many words an edit of the first prompt must keep to count as undoing several turns.
+const TELLING_WORDS: usize = 4;
+
 pub(super) struct Chain {
     pub(super) chat: ChatBuilder,
     pub(super) places: Places,
@@ -229,14 +232,22 @@ impl Chain {
         let mid_turn = !results.is_empty();
         self.responses.note_input(!mid_turn);
 
-        let standing = standing(&inputs, content).filter(|_| !mid_turn);
+        let mut standing = standing(&inputs, content).filter(|_| !mid_turn);
         let message = inputs.iter().find_map(Input::message);
         let is_typed = |it: &Input| matches!(it, Input::Prompt(_) | Input::Command(_));
         match message.filter(|_| !mid_turn) {
             Some(message) if inputs.iter().any(is_typed) => {
                 self.note_compaction("");
                 (self.queue).before_prompt(&message, record.time("timestamp"), &mut self.chat);
-                self.branch(record, parent, &message);
+                // A local command can have a stale parent, so only a prompt after it shows a rewind.
+                if content.raw().starts_with("\"<command-name>")
+                    && parent.is_some_and(|it| self.places.has_typed_after(it))
+                {
+                    self.take_back_prompt(parent);
+                    standing = Some(Standing::Side);
+                } else {
+                    self.branch(record, parent, &message);
+                }
             }
             Some(message) => {
                 self.queue.recorded(&message);
@@ -248,7 +259,8 @@ impl Chain {
             self.accept(record, input, mid_turn);
         }
 
-        let is_read = |it: &Object<'_>| it.has("text") || block_attachment(it).is_some();
+        let is_read =
+            |it: &Object<'_>| it.get("text").str().is_some() || block_attachment(it).is_some();
         let verdict = if blocks.iter().any(|it| !is_read(it) && holds_words(it)) {
             Verdict::UNKNOWN_PART
         } else {
@@ -257,23 +269,22 @@ impl Chain {
         (verdict, standing.unwrap_or(Standing::Message))
     }
 
-    /// Returns a prompt that the harness appended to the result.
-    fn result(&mut self, block: &Object<'_>, on_result: OnResult<'_>) -> Option<Input> {
+    /// Returns the prompts that the harness appended to the result.
+    fn result(&mut self, block: &Object<'_>, on_result: OnResult<'_>) -> Vec<Input> {
         let mut result = ToolResult {
             call: block.str("tool_use_id").into_owned(),
             content: tool_output(block.get("content")),
         };
         if self.inherited_calls.contains(&result.call) && !self.chat.has_call(&result.call) {
-            return None;
+            return Vec::new();
         }
-        let prompt = match result.content.last() {
-            Some(ToolContent::Text { text, .. }) => input::steering_in_output(text),
-            _ => None,
+        let prompts = match result.content.last() {
+            Some(ToolContent::Text { text, .. }) => input::steering(text),
+            _ => Vec::new(),
         };
-        let prompt = prompt.map(|words| Input::Prompt(Message::user(words)));
         on_result(&mut result);
         (self.chat).tool_result(&result.call, result.content, !block.flag("is_error"));
-        prompt
+        prompts
     }
 
     /// A prompt is a rewind or an edit if it takes the place of an earlier one. A link to any other
@@ -285,8 +296,14 @@ impl Chain {
             }
         } else if record.is_null("parentUuid") {
             let (session, start) = (record.str("sessionId"), TurnRef::default());
+            let least = if self.chat.started() > 1 {
+                TELLING_WORDS
+            } else {
+                1
+            };
+            let is_like = |first| shared_words(first, &prompt.text) >= least;
             let is_edit = self.chat.is_unanswered_after(start)
-                || (self.chat.first_message()).is_some_and(|it| resemble(it, &prompt.text));
+                || self.chat.first_message().is_some_and(is_like);
             if self.chat.current() == start {
                 self.root.session = Some(session.into_owned());
             } else if is_edit && self.root.is_linked && self.root.session == Some(session.into()) {
@@ -364,7 +381,7 @@ impl Chain {
 /// The standing of a `user` record that holds no message for the agent.
 fn standing(inputs: &[Input], content: Json<'_>) -> Option<Standing> {
     let is_side = |it: &Input| matches!(it, Input::LocalOutput(_) | Input::Injected(_));
-    let is_caveat = inputs.is_empty() && content.raw().contains("Caveat: The messages below");
+    let is_caveat = inputs.is_empty() && content.raw().contains(input::CAVEAT);
     let standing = if is_caveat {
         Standing::Caveat
     } else {
@@ -373,9 +390,13 @@ fn standing(inputs: &[Input], content: Json<'_>) -> Option<Standing> {
     inputs.iter().all(is_side).then_some(standing)
 }
 
-/// Whether two prompts share at least half the words of the shorter.
-fn resemble(one: &str, other: &str) -> bool {
+/// How many words two prompts share, if that is at least half the words of each.
+fn shared_words(one: &str, other: &str) -> usize {
     let [one, other] = [one, other].map(|it| it.split_whitespace().collect::<HashSet<_>>());
     let shared = one.intersection(&other).count();
-    shared > 0 && 2 * shared >= one.len().min(other.len())
+    if 2 * shared >= one.len().max(other.len()) {
+        shared
+    } else {
+        0
+    }
 }

@@ -44,12 +44,22 @@ const RELAYED: [&str; 3] = [
 
 /// The lines after which a reminder has what a person typed during a turn.
 const STEERING: [&str; 2] = [
-    "<system-reminder>\nThe user sent the following message:\n",
-    "<system-reminder>\nThe user sent a new message while you were working:\n",
+    "The user sent the following message:\n",
+    "The user sent a new message while you were working:\n",
 ];
 
+/// How the warning ahead of a local command begins.
+pub(super) const CAVEAT: &str = "Caveat: The messages below were generated";
+
+/// How the prompt that hands over an approved plan begins, and the harness's advice in it.
+const PLAN: (&str, &str) = (
+    "Implement the following plan:",
+    "\n\nIf you need specific details from before exiting plan mode",
+);
+
 /// How the harness's own blocks end. In one string with them, a prompt can follow.
-const BLOCK_ENDS: [(&str, &str); 2] = [
+const BLOCK_ENDS: [(&str, &str); 3] = [
+    (CAVEAT, "asks you to."),
     ("[Request interrupted by user", "]"),
     ("<local-command-stdout>", "</local-command-stdout>"),
 ];
@@ -81,15 +91,17 @@ impl Input {
         }
     }
 
-    /// Whether a block that follows this one in its record is a message of its own.
-    fn stands_alone(&self) -> bool {
-        matches!(
-            self,
+    /// Whether a block that follows this one in its record is a message of its own. A command or a
+    /// notification can go on in further blocks, unless those hold `plain_text`.
+    fn stands_alone(&self, plain_text: bool) -> bool {
+        match self {
             Self::Nothing
-                | Self::LocalOutput(_)
-                | Self::Interruption
-                | Self::Automatic(MessageOrigin::Automation, _)
-        )
+            | Self::LocalOutput(_)
+            | Self::Interruption
+            | Self::Automatic(MessageOrigin::Automation, _) => true,
+            Self::Command(_) | Self::Automatic(MessageOrigin::SystemNotification, _) => plain_text,
+            _ => false,
+        }
     }
 }
 
@@ -102,9 +114,13 @@ pub(crate) fn classify(
 ) -> Vec<Input> {
     let texts = blocks.iter().filter_map(|block| block.get("text").str());
     let texts: Vec<Cow<'_, str>> = content.str().into_iter().chain(texts).collect();
+    let mut steered = Vec::new();
     let texts = texts.iter().flat_map(|text| {
-        let text = steering(text).unwrap_or_else(|| without_context(text, &CONTEXT_TAGS));
-        split_after_block(text)
+        let own = without_context(text, &CONTEXT_TAGS);
+        if !STEERING.iter().any(|it| own.contains(it)) {
+            steered.extend(steering(text));
+        }
+        split_after_block(own)
     });
     let texts: Vec<_> = texts.filter(|text| !text.trim().is_empty()).collect();
 
@@ -112,7 +128,8 @@ pub(crate) fn classify(
         .iter()
         .map_while(|text| marked(record, text))
         .collect();
-    let alone = inputs.iter().rposition(Input::stands_alone);
+    let has_plain_text = inputs.len() < texts.len();
+    let alone = (inputs.iter()).rposition(|it| it.stands_alone(has_plain_text));
     inputs.truncate(alone.map_or(0, |at| at + 1));
     let rest = texts[inputs.len()..].join("\n");
     let attachments = blocks.iter().filter_map(block_attachment).collect();
@@ -125,6 +142,7 @@ pub(crate) fn classify(
         None => unmarked(record, rest, attachments),
     });
     inputs.retain(|input| *input != Input::Nothing);
+    inputs.extend(steered);
     inputs
 }
 
@@ -132,13 +150,15 @@ pub(crate) fn classify(
 fn marked(record: &Object<'_>, text: &str) -> Option<Input> {
     let start = trim_start(text);
     let opens = |marker: &str| start.starts_with(marker);
-    if record.flag("isCompactSummary") || opens("This session is being continued from") {
+    let is_typed = record.str("promptSource") == "typed";
+    if record.flag("isCompactSummary") || opens("This session is being continued from") && !is_typed
+    {
         return Some(Input::Summary(text.to_owned()));
     }
     if opens("[Request interrupted by user") {
         return Some(Input::Interruption);
     }
-    if opens("Caveat: The messages below") || start == "Tool loaded." {
+    if opens(CAVEAT) || start == "Tool loaded." {
         return Some(Input::Nothing);
     }
     if RELAYED.iter().any(|marker| opens(marker)) {
@@ -158,7 +178,7 @@ fn marked(record: &Object<'_>, text: &str) -> Option<Input> {
 }
 
 fn unmarked(record: &Object<'_>, text: String, attachments: Vec<Attachment>) -> Input {
-    let mut message = Message::user(without_paste_tags(text));
+    let mut message = Message::user(without_plan_advice(without_paste_tags(text)));
     message.attachments = attachments;
     let is_injected = record.flag("isMeta") && record.object("origin").str("kind") != "human";
     match sender(record) {
@@ -188,22 +208,21 @@ fn relayed(text: &str) -> String {
     message[..end.unwrap_or(message.len())].trim().to_owned()
 }
 
-/// The person's words in a reminder that passes them on during a turn, if `text` is one.
-fn steering(text: &str) -> Option<&str> {
-    let text = text.trim();
-    let rest = STEERING.iter().find_map(|it| text.strip_prefix(it))?;
-    let rest = rest.strip_suffix("</system-reminder>")?.trim_end();
-    // The last paragraph tells the model what to do about it.
-    Some(rest.rsplit_once("\n\n").map_or(rest, |(words, _)| words))
-}
-
-/// Like [`steering`], for a reminder at the end of a tool's output.
-pub(super) fn steering_in_output(output: &str) -> Option<&str> {
-    if !output.trim_end().ends_with("</system-reminder>") {
-        return None;
+/// The prompts that a person typed during a turn, in the reminders with which `text` ends.
+pub(super) fn steering(mut text: &str) -> Vec<Input> {
+    let mut prompts = Vec::new();
+    while let Some((before, reminder)) = (text.trim_end().strip_suffix("</system-reminder>"))
+        .and_then(|it| it.rsplit_once("<system-reminder>\n"))
+    {
+        if let Some(rest) = STEERING.iter().find_map(|it| reminder.strip_prefix(it)) {
+            // The last paragraph tells the model what to do about it.
+            let rest = rest.trim_end();
+            let words = rest.rsplit_once("\n\n").map_or(rest, |(words, _)| words);
+            prompts.insert(0, Input::Prompt(Message::user(words)));
+        }
+        text = before;
     }
-    let start = STEERING.iter().find_map(|it| output.rfind(it))?;
-    steering(&output[start..])
+    prompts
 }
 
 fn split_after_block(text: &str) -> [&str; 2] {
@@ -227,6 +246,16 @@ fn without_paste_tags(text: String) -> String {
     lines.collect::<String>().trim().to_owned()
 }
 
+fn without_plan_advice(text: String) -> String {
+    match text
+        .rsplit_once(PLAN.1)
+        .filter(|_| text.starts_with(PLAN.0))
+    {
+        Some((plan, rest)) => plan.to_owned() + rest.find('\n').map_or("", |at| &rest[at..]),
+        None => text,
+    }
+}
+
 fn command(text: &str) -> Option<Input> {
     let opens = |markers: &[&str]| markers.iter().any(|marker| text.starts_with(marker));
     let tagged = |tag| between_tags(text, tag).unwrap_or_default().trim();
@@ -243,6 +272,8 @@ fn command(text: &str) -> Option<Input> {
             Input::Command(Message::user(line.trim_end()))
         } else if opens(&["<bash-input>"]) {
             Input::Command(Message::user(format!("! {}", tagged("bash-input"))))
+        } else if opens(&["<user-memory-input>"]) {
+            Input::Command(Message::user(format!("# {}", tagged("user-memory-input"))))
         } else if opens(&["<bash-stdout>", "<bash-stderr>"]) {
             Input::LocalOutput(output("bash-stdout", "bash-stderr"))
         } else if opens(&["<local-command-stdout>", "<local-command-stderr>"]) {
@@ -295,7 +326,19 @@ mod tests {
                 "<system-reminder> means?",
                 prompt("<system-reminder> means?"),
             ),
-            ("Caveat: The messages below were generated", Input::Nothing),
+            (CAVEAT, Input::Nothing),
+            (
+                &format!("{CAVEAT}, unless one asks you to.\nFix"),
+                prompt("Fix"),
+            ),
+            (
+                &format!("{} A{}, read a file\n\nFeedback", PLAN.0, PLAN.1),
+                prompt("Implement the following plan: A\n\nFeedback"),
+            ),
+            (
+                "<user-memory-input>Use tabs</user-memory-input>",
+                Input::Command(Message::user("# Use tabs")),
+            ),
             (
                 "<local-command-caveat>c</local-command-caveat>",
                 Input::Nothing,
@@ -351,6 +394,10 @@ mod tests {
                 Some(Input::LocalOutput("ok".into())),
             ),
             ("<local-command-caveat>", None),
+            (
+                "<command-name>/clear</command-name>",
+                Some(Input::Command(Message::user("/clear"))),
+            ),
         ] {
             let found = inputs(&json!({"content": [{"text": block}, {"text": "Fix"}]}));
             let prompt = Input::Prompt(Message::user("Fix"));
@@ -364,6 +411,17 @@ mod tests {
         let found = inputs(&json!({"content": "[Request interrupted by user]\nFix"}));
         let prompt = Input::Prompt(Message::user("Fix"));
         assert_eq!(found, [Input::Interruption, prompt]);
+    }
+
+    #[test]
+    fn each_prompt_among_reminders_is_the_persons() {
+        let reminder = |text: &str| format!("<system-reminder>\n{text}\n</system-reminder>\n");
+        let sent = |words| reminder(&format!("{}{words}\n\nSee to it.", STEERING[1]));
+        let text = [reminder("Todo"), sent("One"), sent("Two"), reminder("Todo")].concat();
+        let expected = ["One", "Two"].map(|it| Input::Prompt(Message::user(it)));
+        assert_eq!(inputs(&json!({"content": text, "isMeta": true})), expected);
+        assert_eq!(steering(&format!("Output\n{text}")), expected);
+        assert_eq!(steering(&format!("{text}Output")), []);
     }
 
     #[test]

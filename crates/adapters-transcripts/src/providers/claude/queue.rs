@@ -124,7 +124,13 @@ impl Queue {
         let is_queued = self.0.iter().any(is_source);
         self.0.retain(|it| it.state != State::Shown);
         self.show_overtaken(prompt, chat);
+        // A message that was removed has joined a turn, so a new turn's prompt is not its record.
+        let is_other = |it: &Entry| {
+            it.state == State::Removed && !prompt.text.contains(it.message.text.trim())
+        };
+        let removed: Vec<_> = self.0.extract_if(.., |it| is_other(it)).collect();
         self.recorded(prompt);
+        self.0.splice(..0, removed);
         self.show(&[State::Removed], time, chat);
         self.0.retain(|it| it.state != State::Shown);
         if !is_queued && self.0.iter().all(|it| it.is_before(time)) {

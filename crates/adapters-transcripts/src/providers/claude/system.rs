@@ -72,9 +72,12 @@ pub(super) fn attached_messages(attachment: &Object<'_>) -> Vec<Input> {
 }
 
 /// Whether an attachment is context for the model. Most releases add a type of those, so any is
-/// taken for context unless it has the members of a message.
+/// taken for context unless it has the name or the members of a message.
 pub(super) fn is_context(attachment: &Object<'_>) -> bool {
     let kind = attachment.str("type");
     let members = ["prompt", "message", "messages", "origin"];
-    kind.contains("hook") || !members.iter().any(|name| attachment.has(name))
+    let is_message = kind == "queued_command"
+        || kind.starts_with("user_")
+        || members.iter().any(|name| attachment.has(name));
+    kind.contains("hook") || !is_message
 }

@@ -7,8 +7,11 @@
 use super::entry::{Channel, Entry, Kind, Stamped};
 use crate::problems::verdict::Rule;
 
-/// Two copies of a text begin alike for this many letters, or the shorter is a part of the other.
+/// So many letters in two texts are no coincidence.
 const TELLING_LETTERS: usize = 24;
+
+/// What opens a citation, a link or a plan.
+const MARKUP: [char; 4] = ['<', '[', '【', '\u{e200}'];
 
 /// The best channel that has any content of a kind.
 pub(super) fn best(entries: &[Stamped], kind: Kind) -> Option<Channel> {
@@ -81,20 +84,34 @@ fn is_among(text: &str, others: &[&str]) -> bool {
     if others.contains(&text) {
         return true;
     }
-    let own = letters(text);
-    others.iter().map(|other| letters(other)).any(|other| {
-        let (short, long) = if own.len() < other.len() {
-            (&own, &other)
-        } else {
-            (&other, &own)
-        };
-        let start: String = short.chars().take(TELLING_LETTERS).collect();
-        !short.is_empty() && long.starts_with(&start)
-            || short.len() >= TELLING_LETTERS && long.contains(short)
-            || own.is_empty()
+    let before_markup = |text: &str| letters(text.split(MARKUP).next().unwrap_or_default());
+    let (own, own_start) = (letters(text), before_markup(text));
+    let is_telling =
+        |part: &str, whole: &str| part.len() >= TELLING_LETTERS && whole.contains(part);
+    others.iter().any(|other| {
+        let (other_start, other) = (before_markup(other), letters(other));
+        other.starts_with(&own)
+            || !own_start.is_empty() && other.starts_with(&own_start)
+            || is_telling(&own, &other)
+            || is_telling(&other, &own)
+            || is_telling(&other_start, &own)
     })
 }
 
 fn is_only_a_plan(reply: &str) -> bool {
     reply.trim().starts_with("<proposed_plan>") && reply.trim().ends_with("</proposed_plan>")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn copies_differ_in_markup_and_other_messages_in_words() {
+        let ask = |file| format!("Please look at the failing test in {file}");
+        assert!(is_among("Ok.<citation>a.rs</citation>", &["Ok."]));
+        assert!(is_among(&format!("Context\n{}", ask("a")), &[&ask("a")]));
+        assert!(!is_among("Ok. It is fixed.", &["Ok."]));
+        assert!(!is_among(&ask("b"), &[&ask("a")]));
+    }
 }

@@ -6,34 +6,27 @@ use super::entry::{Channel, Entry};
 use crate::build::{between_tags, block_attachment, file_attachment, without_context};
 use crate::json::{Json, Object};
 
-/// Context that can share its text with a prompt.
-const CONTEXT_TAGS: [&str; 5] = [
+/// The tags of the harness's context, which can share its text with a prompt.
+const CONTEXT_TAGS: [&str; 12] = [
+    "agent_message_board_notification",
+    "codex_internal_context",
     "environment_context",
+    "goal_context",
+    "hook_prompt",
     "in-app-browser-context",
     "recommended_plugins",
+    "skill",
+    "subagent_notification",
     "turn_aborted",
+    "user_action",
     "user_instructions",
 ];
 
-/// The openings of user-role text that the harness wrote.
-const INJECTED: [&str; 20] = [
+/// The openings of other text that the harness gives the model alone. A person may type them too.
+const INJECTED: [&str; 6] = [
     "# AGENTS.md instructions",
     "<INSTRUCTIONS>",
-    "<agent_message_board_notification>",
-    "<codex_internal_context",
-    "<environment_context>",
     "<external_",
-    "<goal_context>",
-    "<hook_prompt",
-    "<image ",
-    "<image>",
-    "</image>",
-    "<recommended_plugins>",
-    "<skill>",
-    "<subagent_notification>",
-    "<turn_aborted>",
-    "<user_action>",
-    "<user_instructions>",
     "Warning: Your account was flagged for",
     "Warning: apply_patch was requested via",
     "Warning: The maximum number of unified exec processes",
@@ -104,8 +97,11 @@ fn from_parts(
     let parts: Vec<_> = parts.collect();
     let texts = parts.iter().filter_map(|part| part.get("text").str());
     let texts: Vec<_> = content.str().into_iter().chain(texts).collect();
+    let is_injected = |text: &str| {
+        channel == Channel::Response && INJECTED.iter().any(|it| text.trim_start().starts_with(it))
+    };
     let texts: Vec<_> = (texts.iter().map(|text| typed(text)))
-        .filter(|text| !text.is_empty())
+        .filter(|text| !text.is_empty() && !is_injected(text))
         .collect();
     let attachments = parts.iter().filter_map(block_attachment).collect();
     entry(channel, &texts.join("\n"), attachments)
@@ -114,8 +110,17 @@ fn from_parts(
 /// What is left of a text without the harness's context.
 fn typed(text: &str) -> &str {
     let own = without_context(text, &CONTEXT_TAGS);
-    let is_injected = INJECTED.iter().any(|it| own.trim_start().starts_with(it));
-    if is_injected { "" } else { own }
+    let is_context = match own
+        .trim()
+        .strip_prefix('<')
+        .and_then(|it| it.split_once('>'))
+    {
+        // An image stands between two parts that hold only its tags.
+        Some((tag, "")) if tag.trim_start_matches('/').split(' ').next() == Some("image") => true,
+        Some((tag, _)) => (tag.split(' ').next()).is_some_and(|it| CONTEXT_TAGS.contains(&it)),
+        None => false,
+    };
+    if is_context { "" } else { own }
 }
 
 fn entry(channel: Channel, text: &str, attachments: Vec<Attachment>) -> Option<Entry> {
@@ -128,7 +133,7 @@ fn entry(channel: Channel, text: &str, attachments: Vec<Attachment>) -> Option<E
     }
     let automatic = AUTOMATIC.iter().find(|it| start.starts_with(it.0));
     let is_scheduled = start.starts_with("Automation: ") && start.contains("\nAutomation ID: ");
-    let mut message = match (automatic, answers(start)) {
+    let mut message = match (automatic, answers(start).or_else(|| spoken(start))) {
         (Some((_, origin)), _) => Message::new(*origin, text),
         _ if is_scheduled => Message::new(MessageOrigin::Automation, text),
         (None, Some(answers)) => Message::user(answers),
@@ -145,6 +150,13 @@ fn answers(text: &str) -> Option<String> {
     let listed: Vec<serde_json::Value> = serde_json::from_str(listed).ok()?;
     let answers: Option<Vec<_>> = listed.iter().map(|it| it["answer"].as_str()).collect();
     Some(answers?.join("\n"))
+}
+
+/// What a person said in a voice conversation.
+fn spoken(text: &str) -> Option<String> {
+    let words = between_tags(text.strip_prefix("<realtime_delegation>")?, "input")?;
+    let words = words.replace("&lt;", "<").replace("&gt;", ">");
+    Some(words.replace("&amp;", "&"))
 }
 
 /// The context starts with a heading too, which tells it from a prompt that quotes the marker.
@@ -190,6 +202,14 @@ mod tests {
                 user("Fix"),
             ),
             ("<subagent_notification>Done", None),
+            ("<skill>x</skill>\nFix", user("Fix")),
+            ("<image name=[Image #1]>", None),
+            ("<image src=a> fails", user("<image src=a> fails")),
+            ("<INSTRUCTIONS>Fix", user("<INSTRUCTIONS>Fix")),
+            (
+                "<realtime_delegation><input>A &amp; b</input>",
+                user("A & b"),
+            ),
             (own, user(own)),
             (comments, user(comments)),
             (answers, user("Tea")),

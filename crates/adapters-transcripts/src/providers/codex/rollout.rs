@@ -369,7 +369,10 @@ impl Rollout {
             Some(Entry::Prompt(..) | Entry::Reply(..)) if items::has_unknown_part(item) => {
                 Verdict::UNKNOWN_PART
             }
-            None if name == "usermessage" => Verdict::LeftOut(Rule::Injected),
+            None if name == "usermessage" && item.has("content") => {
+                Verdict::LeftOut(Rule::Injected)
+            }
+            None if name.ends_with("message") => Verdict::Unused,
             None if STATUS.iter().any(|it| name.contains(it)) => Verdict::LeftOut(Rule::Status),
             _ => Verdict::Unused,
         };

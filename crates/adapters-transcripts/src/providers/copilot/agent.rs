@@ -11,7 +11,7 @@ use crate::json::Object;
 use crate::problems::verdict::{Rule, Verdict};
 
 /// The openings of the types of events that can hold text, but only tell of the harness's state.
-const STATUS: [&str; 22] = [
+const STATUS: [&str; 26] = [
     "abort",
     "assistant.intent",
     "external_tool.",
@@ -31,7 +31,11 @@ const STATUS: [&str; 22] = [
     "session.usage_",
     "session.warning",
     "session.workspace_",
-    "subagent.",
+    "subagent.completed",
+    "subagent.configured",
+    "subagent.deselected",
+    "subagent.selected",
+    "subagent.started",
     "tool.execution_p",
     "tool_search.",
 ];
@@ -117,6 +121,9 @@ impl Agent {
         match kind {
             "user.message" | "system.message" | "skill.invoked" => {
                 verdict.or_left_out(Rule::Injected)
+            }
+            "assistant.message" if data.get("content").raw().starts_with(['[', '{']) => {
+                Verdict::UNKNOWN_PART
             }
             "assistant.reasoning" | "session.task_complete" => verdict.or_left_out(Rule::Duplicate),
             _ if kind.ends_with("_delta") => verdict.or_left_out(Rule::Duplicate),

@@ -53,7 +53,10 @@ pub(crate) fn notification(data: &Object<'_>) -> Message {
     let content = data.str("content");
     let text = content.trim().trim_start_matches("<system_notification>");
     let text = text.trim_end_matches("</system_notification>").trim();
-    Message::new(MessageOrigin::SystemNotification, text)
+    match &*data.object("kind").str("type") {
+        "new_inbox_message" => Message::new(MessageOrigin::Agent, text),
+        _ => Message::new(MessageOrigin::SystemNotification, text),
+    }
 }
 
 /// The output of a `tool.execution_complete`, with its error, and whether the call succeeded.

@@ -45,6 +45,7 @@ const AUTOMATIC: [(&str, MessageOrigin); 6] = [
 
 /// The files that a prompt names with `@` follow this line.
 const REFERENCED_FILES: &str = "--- Content from referenced files ---";
+const END_OF_FILES: &str = "--- End of content ---";
 
 /// The headings under which an editor appends its context to a prompt.
 const EDITOR_HEADINGS: [&str; 4] = [
@@ -76,7 +77,7 @@ pub(super) fn parts(content: Json<'_>) -> Vec<Object<'_>> {
 /// The text of a message that is neither a thought nor injected.
 pub(super) fn text(message: &Object<'_>, member: &str) -> String {
     let (content, is_user) = (message.get(member), message.str("type") == "user");
-    let mut all = String::new();
+    let (mut all, mut files_at) = (String::new(), None);
     for json in content.items().chain([content]) {
         let part = json.object();
         let text = json.str().or_else(|| part.get("text").str());
@@ -92,13 +93,16 @@ pub(super) fn text(message: &Object<'_>, member: &str) -> String {
             continue;
         }
         let is_line = |at: &usize| own[..*at].is_empty() || own[..*at].ends_with('\n');
-        if let Some(at) = own.find(REFERENCED_FILES).filter(is_line) {
-            all.push_str(&own[..at]);
-            return all.trim_end().to_owned();
-        }
+        let marker = own.find(REFERENCED_FILES).filter(is_line);
+        files_at = files_at.or(marker.map(|at| all.len() + at));
         all.push_str(own);
     }
-    all
+    let Some((before, files)) = files_at.map(|at| all.split_at(at)) else {
+        return all;
+    };
+    let after = files.rsplit_once(END_OF_FILES).map_or("", |it| it.1);
+    let words = format!("{}\n{}", before.trim_end(), after.trim_start());
+    words.trim_end().to_owned()
 }
 
 /// Classifies the [`text`] of a `user` message.
@@ -135,6 +139,7 @@ mod tests {
         #[rustfmt::skip]
         let cases = [
             ("See @a\n--- Content from referenced files ---\nA", prompt("See @a")),
+            ("See @a\n--- Content from referenced files ---\nA\n--- End of content ---\nFix", prompt("See @a\nFix")),
             ("Why --- Content from referenced files ---", prompt("Why --- Content from referenced files ---")),
             ("Fix\nCurrent File Path:\n```rs\na.rs\n```\n\nCurrent Selection:\n```rs\nx\n```\n\n", prompt("Fix")),
             ("Fix\n\nUser Selected Files:\n- a.rs", prompt("Fix")),

@@ -24,6 +24,9 @@ const SETTLING: Duration = Duration::from_secs(2);
 /// `OpenCode` 2 has the second, and leaves the first behind when it migrates.
 const SESSION_TABLES: [&str; 2] = ["session", "session_v2"];
 
+/// Where `OpenCode` 2 keeps the messages that wait for their turn.
+const INBOX: &str = "session_inbox";
+
 /// A database, as it was when it was found.
 #[derive(Hash)]
 pub(crate) struct Database {
@@ -124,9 +127,10 @@ fn list(connection: &Connection, sessions: &mut BTreeMap<String, Listed>) -> rus
             sessions.insert(id.clone(), (Identity { id, parent }, row_digest(row)));
         })?;
     }
-    for table in ["message", "part", "session_message", "session_part"] {
+    for table in ["message", "part", "session_message", "session_part", INBOX] {
+        let (time, data) = changing_columns(table);
         let sql = format!(
-            "SELECT session_id, count(*), total(time_updated), total(octet_length(data))
+            "SELECT session_id, count(*), total({time}), total(octet_length({data}))
              FROM {table} GROUP BY session_id"
         );
         each_row(connection, table, &sql, [], |row| {
@@ -164,8 +168,9 @@ fn load_rows(
 
     let path: Arc<Path> = path.into();
     let mut each = |table, columns, order, visit: &mut dyn FnMut(&Row<'_>, String, Entity)| {
+        let (_, data) = changing_columns(table);
         let sql = format!(
-            "SELECT {columns}, time_created, iif(octet_length(data) <= {}, data, NULL) AS data
+            "SELECT {columns}, time_created, iif(octet_length({data}) <= {}, {data}, NULL) AS data
              FROM {table} WHERE session_id = ? {order}",
             limits::RECORD_BYTES
         );
@@ -222,7 +227,22 @@ fn load_rows(
     if !entries.is_empty() {
         stored.entries = entries;
     }
-    Ok(())
+    each(
+        INBOX,
+        "id, type",
+        "ORDER BY enqueued_seq",
+        &mut |row, _, item| {
+            (stored.inbox).push((text(row, "type").unwrap_or_default(), item));
+        },
+    )
+}
+
+/// The columns of a table that hold a row's latest time and its JSON.
+fn changing_columns(table: &str) -> (&'static str, &'static str) {
+    match table {
+        INBOX => ("time_created", "payload"),
+        _ => ("time_updated", "data"),
+    }
 }
 
 /// Runs a query of `table`, if this version has that table.

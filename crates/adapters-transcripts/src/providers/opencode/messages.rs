@@ -57,7 +57,7 @@ struct Writer<'a> {
     problems: &'a mut ReadProblems,
 }
 
-pub(super) fn read(stored: Stored, is_subagent: bool, problems: &mut ReadProblems) -> Finished {
+pub(super) fn read(mut stored: Stored, is_subagent: bool, problems: &mut ReadProblems) -> Finished {
     let mut writer = Writer {
         chat: ChatBuilder::new(is_subagent),
         facts: facts(&stored.session),
@@ -66,7 +66,7 @@ pub(super) fn read(stored: Stored, is_subagent: bool, problems: &mut ReadProblem
         problems,
     };
     let reverted_from = stored.session.reverted_from.clone();
-    let mut last_kept = None;
+    let (mut last_kept, inbox) = (None, std::mem::take(&mut stored.inbox));
     for (id, kind, message) in in_order(stored, writer.problems) {
         if reverted_from.as_ref() == Some(&id) {
             last_kept = Some(writer.chat.current());
@@ -75,6 +75,9 @@ pub(super) fn read(stored: Stored, is_subagent: bool, problems: &mut ReadProblem
     }
     if let Some(turn) = last_kept {
         writer.chat.continue_from(turn);
+    }
+    for (kind, item) in inbox {
+        writer.waiting(&kind, &item);
     }
     Finished {
         facts: writer.facts,
@@ -152,6 +155,11 @@ impl Writer<'_> {
             parts.extend(data.get("content").objects().map(|it| (it, &own.position)));
         }
         self.chat.at(message.created);
+        // Version 1 has only settings in a message's own row, and version 2 has no `role` there.
+        let is_unread = parts.is_empty()
+            && !["role", "text", "content", "files", "error"]
+                .iter()
+                .any(|it| data.has(it));
         let verdict = match kind {
             "user" => self.user(id, message.created, &data, &parts),
             "assistant" => self.assistant(&data, &parts),
@@ -163,8 +171,28 @@ impl Writer<'_> {
             }
         };
         if let Some(own) = own {
+            let is_message = matches!(kind, "user" | "assistant");
+            let verdict = if is_message && is_unread {
+                Verdict::Unused
+            } else {
+                verdict
+            };
             self.problems.account(&own.position, &data, verdict);
         }
+    }
+
+    /// A message that has not reached the agent, and may never.
+    fn waiting(&mut self, kind: &str, item: &Entity) {
+        let data = item.data.fields();
+        let verdict = match (kind, data.text("text")) {
+            ("user", Some(text)) => {
+                self.chat.notice_from(MessageOrigin::User, text);
+                Verdict::Used
+            }
+            ("synthetic", _) => Verdict::LeftOut(Rule::Queue),
+            _ => Verdict::Unused,
+        };
+        self.problems.account(&item.position, &data, verdict);
     }
 
     /// An entry of `session_message` that is neither a prompt nor a response.

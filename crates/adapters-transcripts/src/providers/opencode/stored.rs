@@ -15,6 +15,8 @@ pub(super) struct Stored {
     pub(super) messages: BTreeMap<String, Message>,
     /// The rows of `session_message` in order, with their ids and types. Their parts are inline.
     pub(super) entries: Vec<(String, String, Message)>,
+    /// The rows of `session_inbox` in order, with their types.
+    pub(super) inbox: Vec<(String, Entity)>,
 }
 
 #[derive(Default)]

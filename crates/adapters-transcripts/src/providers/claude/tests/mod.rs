@@ -123,7 +123,7 @@ fn a_turn_ends_as_its_last_record_says() {
 #[test]
 fn the_branch_written_last_is_current() {
     let mut records = vec![
-        user("a", "One"),
+        user("a", "Look at the cart"),
         reply("b<a", "1"),
         user("c<b", "Two"),
         reply("d<c", "2"),
@@ -132,16 +132,19 @@ fn the_branch_written_last_is_current() {
         reply("g<f", "3"),
     ];
     let history = read(&records).history;
-    assert_eq!(outline(&history), ["One > 1", "Edited > 3"]);
+    assert_eq!(outline(&history), ["Look at the cart > 1", "Edited > 3"]);
     assert_eq!(rewound(&history), ["Two > 2"]);
 
     records.extend([user("h<d", "Back"), reply("i<h", "4")]);
     assert_eq!(
         outline(&read(&records).history),
-        ["One > 1", "Two > 2", "Back > 4"]
+        ["Look at the cart > 1", "Two > 2", "Back > 4"]
     );
-    records.extend([user("j", "One anew"), reply("k<j", "5")]);
-    assert_eq!(outline(&read(&records).history), ["One anew > 5"]);
+    records.extend([user("j", "Look at the cart anew"), reply("k<j", "5")]);
+    assert_eq!(
+        outline(&read(&records).history),
+        ["Look at the cart anew > 5"]
+    );
 }
 
 #[test]

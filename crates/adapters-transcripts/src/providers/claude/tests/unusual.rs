@@ -303,3 +303,29 @@ fn sessions_are_found_under_the_older_root_and_in_claude_desktop() {
     assert!(all.keys().eq(["dispatch", "older", "task"]));
     assert_eq!(fact(&all["task"].transcript, "title"), Some("Stock"));
 }
+
+#[test]
+fn a_removed_message_is_not_mistaken_for_the_next_prompt() {
+    let transcript = read(&[
+        user("a", "Go"),
+        reply("b<a", "Ok"),
+        operation("enqueue", Some("Stop")),
+        operation("remove", Some("Stop")),
+        user("c<b", "Other"),
+        reply("d<c", "Done"),
+    ]);
+    let expected = ["Go > Ok", "Stop >  [Cancelled]", "Other > Done"];
+    assert_eq!(outline(&transcript.history), expected);
+}
+
+#[test]
+fn a_common_prompt_without_a_parent_and_a_stale_command_hide_no_turn() {
+    for last in [
+        user("e", "go on"),
+        user("e<b", "<command-name>/exit</command-name>"),
+    ] {
+        let (first, second) = (reply("b<a", "One"), reply("d<c", "Two"));
+        let records = [user("a", "go on"), first, user("c<b", "More"), second, last];
+        assert_eq!(read(&records).history.rewound, []);
+    }
+}

@@ -116,12 +116,14 @@ fn words_in_an_unknown_event_item_or_part_are_reported() {
             "message",
             json!({"role": "assistant", "content": [{"body": "Hello"}]}),
         ),
+        shown("background_agent_message", "Hello"),
+        item("UserMessage", json!({"text": "Hello"})),
         shown("stream_error", "Trying again"),
     ];
     home.write_records(&path(A), &records);
     let problems = &read_all(&codex(&home))[A].problems;
     assert!(
-        problems.iter().filter_map(|it| it.line).eq(2..=5),
+        problems.iter().filter_map(|it| it.line).eq(2..=7),
         "{problems:?}"
     );
 }

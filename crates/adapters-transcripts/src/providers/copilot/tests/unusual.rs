@@ -111,8 +111,28 @@ fn the_folder_is_the_latest() {
 fn words_in_an_unknown_event_are_reported() {
     let home = Home::new();
     let words = |kind| event(kind, json!({"content": "Hello"}));
-    let events = ["user.voice", "mail.received", "hook.end", "system.message"].map(words);
+    let events = [
+        "user.voice",
+        "mail.received",
+        "subagent.message",
+        "hook.end",
+        "system.message",
+    ]
+    .map(words);
     home.write_records("session-state/s/events.jsonl", &events);
     let problems = &read_all(&copilot(&home))["s"].problems;
-    assert!(problems.iter().filter_map(|it| it.line).eq([1, 2]));
+    assert!(problems.iter().filter_map(|it| it.line).eq([1, 2, 3]));
+}
+
+#[test]
+fn mail_from_another_agent_is_that_agents() {
+    let mail = json!({"content": "Mind the tax", "kind": {"type": "new_inbox_message"}});
+    let turns = read(&[user("Go"), event("system.notification", mail)])
+        .history
+        .turns;
+    let expected = chatalog_domain::ResponsePart::notice_from(
+        chatalog_domain::MessageOrigin::Agent,
+        "Mind the tax",
+    );
+    assert_eq!(turns[0].response_parts, [expected]);
 }

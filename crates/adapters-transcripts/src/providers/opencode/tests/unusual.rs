@@ -99,3 +99,25 @@ fn a_database_elsewhere_is_read_with_its_log_whether_it_is_named_or_linked() {
     store.insert("t", None, &[user("More")]);
     assert_ne!(fingerprint(), before);
 }
+
+#[test]
+fn a_waiting_prompt_is_a_notice_and_words_in_an_unknown_member_are_reported() {
+    let store = Store::new();
+    store.execute(
+        r#"CREATE TABLE session_message (id, session_id, type, seq, time_created, time_updated, data);
+        CREATE TABLE session_inbox (id, session_id, type, payload, enqueued_seq, time_created);
+        INSERT INTO session_message VALUES
+            ('m1', 's', 'user', 1, 1, 1, '{"text":"Go"}'),
+            ('m2', 's', 'assistant', 2, 2, 2, '{"finish":"stop","parts":[{"text":"Hi"}]}');
+        INSERT INTO session_inbox VALUES ('m3', 's', 'user', '{"text":"Later"}', 3, 3);"#,
+    );
+    let reading = store.reading("s");
+    let turn = &reading.transcript.history.turns[0];
+    let expected = chatalog_domain::ResponsePart::notice_from(turn.message.origin, "Later");
+    assert_eq!(turn.response_parts, [expected]);
+    assert!(
+        reading.problems[0]
+            .message
+            .starts_with("session_message m2:")
+    );
+}
