@@ -81,6 +81,7 @@ fn main() {
             }
         }
         if mode == "late" && request["method"] == "session/load" {
+            thread::sleep(Duration::from_millis(400));
             agent.replay(Duration::from_millis(5));
         }
     }

@@ -25,7 +25,7 @@ use tracing::instrument::WithSubscriber;
 use tracing::subscriber::NoSubscriber;
 
 use crate::process::{LastWords, Pipes, Process, SHORT_WAIT};
-use crate::refusal::{describe, is_not_found};
+use crate::refusal::{describe, is_not_found, needs_login};
 
 /// Dropping it kills the process.
 pub(crate) struct Connection {
@@ -104,7 +104,9 @@ impl Connection {
     ) -> Result<R::Response, AgentError> {
         let method = request.method().to_owned();
         let response = timeout(patience, self.agent.send_request(request).block_task());
-        let (kind, message) = match response.await {
+        let response = response.await;
+        let is_refusal = matches!(&response, Ok(Err(error)) if !needs_login(error));
+        let (kind, message) = match response {
             Ok(Ok(response)) => return Ok(response),
             Ok(Err(error)) if is_lost(&error) => return Err(self.lost().await),
             Ok(Err(error)) => {
@@ -124,7 +126,7 @@ impl Connection {
                 )
             }
         };
-        Err(AgentError::new(kind, self.close().await.explain(&message)))
+        Err(AgentError::new(kind, self.close().await.explain(&message)).refusal(is_refusal))
     }
 
     /// The reply comes through `incoming`, after all that the agent sent before it.

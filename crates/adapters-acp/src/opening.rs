@@ -19,6 +19,8 @@ use crate::connection::{Connection, Incoming};
 
 /// How long an agent must be silent after `session/load` has returned, for its replay to be over.
 const QUIET_AFTER_LOAD: Duration = Duration::from_millis(250);
+/// The same if it has replayed nothing by then.
+const QUIET_WITHOUT_REPLAY: Duration = Duration::from_secs(3);
 /// The same once the agent has shown that it is still replaying.
 const QUIET_AFTER_REPLAY: Duration = Duration::from_secs(1);
 
@@ -68,9 +70,11 @@ pub(crate) async fn open(
             let request = LoadSessionRequest::new(id.to_string(), folder).mcp_servers(servers);
             let request = request.additional_directories(other_folders);
             let opened = connection.request(request, wait, NoHistory).await?;
-            timeout(wait, skip_replay(connection)).await.map_err(|_| {
-                AgentError::new(Failed, "the agent did not stop replaying the conversation")
-            })?;
+            timeout(wait, skip_replay(connection, wait))
+                .await
+                .map_err(|_| {
+                    AgentError::new(Failed, "the agent did not stop replaying the conversation")
+                })?;
             (id.to_string().into(), opened.modes, opened.config_options)
         }
         Opening::Load(id) if able.session_capabilities.resume.is_some() => {
@@ -120,20 +124,29 @@ fn is_mode(option: &SessionConfigOption) -> bool {
 
 /// A replay should end before `session/load` returns, but Gemini CLI 0.55 sends it afterwards.
 /// Nothing marks its end or tells it from a reply, so the prompt has to wait for silence.
-async fn skip_replay(connection: &mut Connection) {
-    connection.discard_incoming();
-    let mut deadline = Instant::now() + QUIET_AFTER_LOAD;
+async fn skip_replay(connection: &mut Connection, start_timeout: Duration) {
+    let mut quiet = QUIET_WITHOUT_REPLAY.min(start_timeout / 2);
+    while let Ok(incoming) = connection.incoming.try_recv() {
+        if is_conversation(&incoming) {
+            quiet = QUIET_AFTER_LOAD;
+        }
+        incoming.discard();
+    }
+    let mut deadline = Instant::now() + quiet;
     while let Ok(Some(incoming)) = timeout_at(deadline, connection.incoming.recv()).await {
-        if matches!(&incoming, Incoming::Update(it) if is_conversation(&it.update)) {
+        if is_conversation(&incoming) {
             deadline = Instant::now() + QUIET_AFTER_REPLAY;
         }
         incoming.discard();
     }
 }
 
-fn is_conversation(update: &SessionUpdate) -> bool {
+fn is_conversation(incoming: &Incoming) -> bool {
+    let Incoming::Update(notification) = incoming else {
+        return false;
+    };
     matches!(
-        update,
+        notification.update,
         SessionUpdate::UserMessageChunk(_)
             | SessionUpdate::AgentMessageChunk(_)
             | SessionUpdate::AgentThoughtChunk(_)

@@ -16,8 +16,11 @@ const NOT_FOUND: [&str; 5] = [
 pub(crate) fn is_not_found(error: &Error) -> bool {
     let text = describe(error, &[]).to_lowercase();
     let is_worded_so = NOT_FOUND.iter().any(|words| text.contains(words));
-    error.code == ErrorCode::ResourceNotFound
-        || error.code != ErrorCode::AuthRequired && is_worded_so
+    error.code == ErrorCode::ResourceNotFound || !needs_login(error) && is_worded_so
+}
+
+pub(crate) fn needs_login(error: &Error) -> bool {
+    error.code == ErrorCode::AuthRequired
 }
 
 /// The error with its data, where agents often keep the real cause, and how to sign in if needed.
@@ -27,7 +30,7 @@ pub(crate) fn describe(error: &Error, auth_methods: &[AuthMethod]) -> String {
         || error.message.clone(),
         |data| format!("{} {data}", error.message),
     )];
-    if error.code == ErrorCode::AuthRequired && !auth_methods.is_empty() {
+    if needs_login(error) && !auth_methods.is_empty() {
         lines.push("Sign in with the agent's own interface. It offers:".to_owned());
         lines.extend(
             auth_methods

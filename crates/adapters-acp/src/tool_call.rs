@@ -25,11 +25,16 @@ pub(crate) struct Call {
 
 impl Call {
     pub(crate) fn update(&mut self, update: ToolCallUpdateFields, meta: Option<&Meta>) {
-        let known = &mut self.fields;
+        let (had_returned, known) = (self.has_returned(), &mut self.fields);
+        let has_new_raw_output =
+            update.raw_output.is_some() && update.raw_output != known.raw_output;
         known.name = update.name.or(known.name.take());
         known.kind = update.kind.or(known.kind);
         known.title = update.title.or(known.title.take());
-        known.status = update.status.or(known.status);
+        let status = update
+            .status
+            .filter(|it| !had_returned || !is_unfinished(*it));
+        known.status = status.or(known.status);
         known.raw_input = update.raw_input.or(known.raw_input.take());
         known.locations = update.locations.or(known.locations.take());
         known.raw_output = update.raw_output.or(known.raw_output.take());
@@ -48,10 +53,33 @@ impl Call {
             self.diffs = diffs;
         }
         match self.success() {
-            _ if blocks.is_empty() => {}
+            None if blocks.is_empty() => {}
+            Some(_) if blocks.is_empty() => {
+                if had_returned && (output.is_some() || has_new_raw_output) {
+                    self.prefer_longer_output();
+                }
+            }
             Some(_) => self.result = blocks,
             None => self.shown = blocks,
         }
+    }
+
+    /// Late output can come in another member than the result did.
+    fn prefer_longer_output(&mut self) {
+        let raw = self.fields.raw_output.as_ref().map(raw_text);
+        let outputs = raw.into_iter().chain([self.terminal.clone()]);
+        if let [ToolContent::Text { text, .. }] = &mut self.result[..] {
+            let longest = outputs.max_by_key(String::len).unwrap_or_default();
+            if longest.len() > text.len() {
+                *text = longest;
+            }
+        }
+    }
+
+    /// Whether an update announces a call, rather than telling of this one's progress.
+    pub(crate) fn is_started_anew(&self, update: &ToolCallUpdateFields) -> bool {
+        let has_other_title = update.title.is_some() && update.title != self.fields.title;
+        update.status.is_some_and(is_unfinished) && (has_other_title || update.raw_input.is_some())
     }
 
     pub(crate) fn has_returned(&self) -> bool {
@@ -115,6 +143,10 @@ impl Call {
         }
         edits
     }
+}
+
+fn is_unfinished(status: ToolCallStatus) -> bool {
+    matches!(status, ToolCallStatus::Pending | ToolCallStatus::InProgress)
 }
 
 fn join(content: &mut Option<Vec<u8>>, piece: Option<String>) {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use agent_client_protocol::v1::schema::{
     self, ContentChunk, MessageId, Plan, PlanEntryStatus, PromptResponse, SessionUpdate,
-    StopReason, ToolCallStatus, ToolCallUpdate,
+    StopReason, ToolCallUpdate,
 };
 use chatalog_domain::stream::{EventKind, Outcome, Permission, ToolRequest};
 use chatalog_domain::{ErrorInfo, ProviderId, ToolCallId, TurnId, Usage};
@@ -74,13 +74,9 @@ impl Translation {
                 self.call(call.into());
             }
             SessionUpdate::ToolCallUpdate(update) => {
-                if let Some(ToolCallStatus::Pending | ToolCallStatus::InProgress) =
-                    update.fields.status
-                {
-                    self.free_id(
-                        &ToolCallId::new(&*update.tool_call_id.0),
-                        Call::has_returned,
-                    );
+                let id = ToolCallId::new(&*update.tool_call_id.0);
+                if (self.calls.get(&id)).is_some_and(|it| it.is_started_anew(&update.fields)) {
+                    self.free_id(&id, Call::has_returned);
                 }
                 self.call(update);
             }
@@ -300,6 +296,24 @@ fn checklist(plan: &Plan) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn late_progress_adds_to_a_finished_call_and_starts_no_other() {
+        let mut translation = Translation::new(&ProviderId::claude());
+        let output =
+            serde_json::json!([{"type": "content", "content": {"type": "text", "text": "One"}}]);
+        for fields in [
+            serde_json::json!({"title": "ls", "status": "completed", "content": output}),
+            serde_json::json!({"status": "in_progress", "rawOutput": "One, two"}),
+        ] {
+            let update = ToolCallUpdate::new("c", serde_json::from_value(fields).unwrap());
+            translation.update(SessionUpdate::ToolCallUpdate(update));
+        }
+        let whole = vec![chatalog_domain::ToolContent::text("One, two")];
+        let late = EventKind::late_tool_output(ToolCallId::new("c"), whole);
+        let after_the_end: Vec<_> = translation.ready.into_iter().skip(2).collect();
+        assert_eq!(after_the_end, [AgentOutput::Event(late.into())]);
+    }
 
     #[test]
     fn a_refused_call_is_denied_with_its_reason_and_nobody_is_asked() {

@@ -95,6 +95,7 @@ pub enum AgentOutput {
 pub struct AgentError {
     kind: AgentErrorKind,
     message: String,
+    is_refusal: bool,
 }
 
 /// The failures of an agent, told apart by what the caller can do about them.
@@ -120,7 +121,23 @@ impl AgentError {
     #[doc(hidden)]
     pub fn new(kind: AgentErrorKind, message: impl fmt::Display) -> Self {
         let message = message.to_string();
-        Self { kind, message }
+        Self {
+            kind,
+            message,
+            is_refusal: false,
+        }
+    }
+
+    /// Says whether this is the agent's own answer to a request, other than to ask for a login.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn refusal(self, is_refusal: bool) -> Self {
+        Self { is_refusal, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn is_refusal(&self) -> bool {
+        self.is_refusal
     }
 
     /// What kind of failure this is.
@@ -130,7 +147,7 @@ impl AgentError {
 }
 
 impl From<AgentError> for ErrorInfo {
-    fn from(AgentError { kind, message }: AgentError) -> Self {
+    fn from(AgentError { kind, message, .. }: AgentError) -> Self {
         let name = match kind {
             AgentErrorKind::NotConfigured => "agentNotConfigured",
             AgentErrorKind::NotInstalled => "agentNotInstalled",

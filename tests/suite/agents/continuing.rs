@@ -213,6 +213,11 @@ fn a_chosen_id_gets_a_new_conversation_after_any_refusal_unless_it_has_a_transcr
     let (_, said) = stage.failure(&["send", &session, "Again", "--wait"]);
     assert!(said.contains("The network is down"), "{said}");
     assert_eq!(stage.prompts(), ["Hello"]);
+
+    stage.configure("claude", "args = ['signed-out']");
+    let session = stage.create(&["--id", "elsewhere"]);
+    stage.failure(&["send", &session, "Again", "--wait"]);
+    assert_eq!(stage.heard("session/new").len(), 1);
 }
 
 #[test]

@@ -69,6 +69,12 @@ async fn each_client_is_identified_by_what_it_provides_and_by_no_inherited_varia
     for id in ["switched", "beside"] {
         claude_calls(&sandbox, id, "get_current_session", minutes_ago(0));
     }
+    claude_calls(&sandbox, "slow", "get_current_session", minutes_ago(60));
+    claude_calls(&sandbox, "child", "get_current_session", minutes_ago(0));
+    let project = sandbox.home().join(".claude/projects/shop");
+    std::fs::create_dir_all(project.join("beside/subagents")).unwrap();
+    let subagent = project.join("beside/subagents/agent-child.jsonl");
+    std::fs::rename(project.join("child.jsonl"), subagent).unwrap();
     gemini_calls(&sandbox, "asking", "get_current_session", &json!({}));
     gemini_calls(&sandbox, "listing", "list_sessions", &json!({}));
     let call = |id| json!({"claudecode/toolUseId": id});
@@ -79,6 +85,8 @@ async fn each_client_is_identified_by_what_it_provides_and_by_no_inherited_varia
             call("call-switched"),
             Some("claude:/switched"),
         ),
+        ("claude-code", call("call-slow"), Some("claude:/slow")),
+        ("claude-code", call("call-child"), Some("claude:/beside")),
         ("claude-code", call("unwritten"), Some("claude:/first")),
         (
             "codex-mcp-client",

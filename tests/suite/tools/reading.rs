@@ -29,13 +29,13 @@ fn the_link_of_a_search_hit_opens_at_its_turn() {
     let earlier = read(json!({"session": link, "before": 4}));
     assert_eq!(column(&earlier["transcript"], "user"), prompts[..3]);
 
-    for (arguments, cause) in [
-        (json!({"session": format!("{link}x")}), "has no turn"),
-        (json!({"session": link, "turn": 31}), "has 30 turns"),
-    ] {
-        let (_, said) = sandbox.failure(&["tool", "get_session_context", &arguments.to_string()]);
-        assert!(said.contains(cause), "{said}");
-    }
+    let gone = read(json!({"session": format!("{link}x"), "transcriptLimit": 1}));
+    assert_eq!(gone["transcript"][0]["turn"], 30);
+    assert_eq!(gone["turnNotFound"], true);
+
+    let arguments = json!({"session": link, "turn": 31}).to_string();
+    let (_, said) = sandbox.failure(&["tool", "get_session_context", &arguments]);
+    assert!(said.contains("has 30 turns"), "{said}");
 }
 
 #[test]

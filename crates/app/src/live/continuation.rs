@@ -6,7 +6,7 @@ use chatalog_domain::{
     Backing, Chat, ChatKind, ChatOrigin, ChatRecord, InvalidValue, ProviderId, ResponsePart,
     StoredTurn, Turn, TurnState,
 };
-use chatalog_ports::AgentErrorKind::{Failed, NoHistory, NotConfigured, RunningElsewhere};
+use chatalog_ports::AgentErrorKind::{NoHistory, NotConfigured, RunningElsewhere};
 use chatalog_ports::{
     Agent, AgentError, AgentRuntime, Candidate, ChatEdit, Claim, Launch, Opening, TurnScope,
 };
@@ -129,7 +129,7 @@ impl ChatHandle {
                 Err(Error::Agent(error)) if error.kind() == NoHistory => error.into(),
                 // Agents refuse an id that they never gave in many ways, some with no reason.
                 Err(Error::Agent(error))
-                    if error.kind() == Failed && self.has_made_up_id(&record).await? =>
+                    if error.is_refusal() && self.has_made_up_id(&record).await? =>
                 {
                     error.into()
                 }
@@ -150,7 +150,8 @@ impl ChatHandle {
     /// has answered in it, and none has a transcript of it.
     async fn has_made_up_id(&self, record: &ChatRecord) -> Result<bool> {
         let (app, backing) = (&self.session.app, Backing::of(&record.session));
-        if record.entry.backing.as_ref() != Some(&backing) {
+        let is_imported = (app.ports.sources.iter()).any(|it| it.provider() == backing.provider);
+        if !is_imported || record.entry.backing.as_ref() != Some(&backing) {
             return Ok(false);
         }
         let stored = app

@@ -5,13 +5,14 @@
 use std::time::Duration;
 
 use chatalog_domain::tools::{CallOrigin, Tool};
-use chatalog_domain::{Backing, ListQuery, NativeId, SessionUri, Turn};
+use chatalog_domain::{Backing, ChatKind, ListQuery, NativeId, SessionUri, Turn};
 use serde_json::Value;
 
 use super::Tools;
 use crate::{ChatHandle, ImportOptions, Result};
 
-/// How many of the agent's most recently active sessions may be the caller.
+/// How many of the agent's most recently active sessions may be the caller, and how many subagents
+/// of each.
 const CANDIDATES: usize = 16;
 
 /// Claude Code writes a call to its transcript a moment after it has sent it.
@@ -66,10 +67,10 @@ impl Tools {
             if attempt > 0 {
                 self.app.ports.clock.sleep(RETRY_AFTER).await;
             }
-            for chat in self.candidates(origin).await? {
-                match self.active_turn(&chat).await {
+            for (chat, caller) in self.candidates(origin).await? {
+                match self.last_turn(&chat).await {
                     Ok(Some(turn)) if origin.is_awaited_by(&turn, tool, arguments) => {
-                        waiting.push(chat);
+                        waiting.push(caller);
                     }
                     Ok(_) => {}
                     Err(error) => {
@@ -84,13 +85,14 @@ impl Tools {
         Ok(waiting)
     }
 
-    async fn active_turn(&self, chat: &ChatHandle) -> Result<Option<Turn>> {
-        let (_, last) = self.window(chat, 1, u32::MAX).await?;
-        Ok(last.active_turn)
+    async fn last_turn(&self, chat: &ChatHandle) -> Result<Option<Turn>> {
+        let (_, mut last) = self.window(chat, 1, u32::MAX).await?;
+        Ok(last.active_turn.or(last.turns.pop()))
     }
 
-    /// The default and peer chats of the agent's latest sessions, freshly imported.
-    async fn candidates(&self, origin: &CallOrigin) -> Result<Vec<ChatHandle>> {
+    /// The chats of the agent's latest sessions, freshly imported, each with the chat that it
+    /// counts as. Only a call's id is looked for in subagents.
+    async fn candidates(&self, origin: &CallOrigin) -> Result<Vec<(ChatHandle, ChatHandle)>> {
         let options = ImportOptions::new().provider(origin.provider.clone());
         if let Err(error) = Box::pin(self.app.import(options.skip_verification())).await {
             tracing::warn!(%error, "the caller's transcript could not be imported");
@@ -100,9 +102,16 @@ impl Tools {
         let mut chats = Vec::new();
         for row in latest.await?.sessions {
             let session = self.app.session(row.session);
-            chats.push(session.default_chat());
-            let peers = row.chats.into_iter().skip(1);
-            chats.extend(peers.map(|peer| session.chat(peer.id)));
+            let peers = row.chats.into_iter().skip(1).map(|it| session.chat(it.id));
+            let own = [session.default_chat()].into_iter().chain(peers);
+            chats.extend(own.map(|chat| (chat.clone(), chat)));
+            if origin.call.is_some() {
+                // An unreadable session is reported when its default chat is read.
+                let all = session.chats().await.unwrap_or_default().into_iter();
+                let subagents = all.filter(|it| it.kind == ChatKind::Subagent).rev();
+                let latest = subagents.take(CANDIDATES).map(|it| session.chat(it.id));
+                chats.extend(latest.map(|chat| (chat, session.default_chat())));
+            }
         }
         Ok(chats)
     }

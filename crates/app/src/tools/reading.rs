@@ -113,11 +113,17 @@ impl Tools {
         let link = self.app.resolve(&args.session.0.0).await?;
         let handle = self.app.linked_chat(&link);
         self.app.opening(&handle.session.uri).await;
-        let (mut end, mut later) = (args.end(), 0);
+        let (mut end, mut later, mut turn_not_found) = (args.end(), 0, false);
         if let (None, Some(turn)) = (end, link.turn()) {
-            let position = handle.position(&handle.storage().await?, turn).await?;
-            let (last, _) = self.window(&handle, 1, u32::MAX).await?;
-            (end, later) = (Some(position + 1), last.saturating_sub(position));
+            match handle.position(&handle.storage().await?, turn).await {
+                Ok(position) => {
+                    let (last, _) = self.window(&handle, 1, u32::MAX).await?;
+                    (end, later) = (Some(position + 1), last.saturating_sub(position));
+                }
+                // A link outlives a turn that is rewound.
+                Err(crate::Error::TurnNotFound { .. }) => turn_not_found = true,
+                Err(error) => return Err(error.into()),
+            }
         }
         let end = end.unwrap_or(u32::MAX);
         let (earlier, chat) = self.window(&handle, args.limit(), end).await?;
@@ -125,6 +131,7 @@ impl Tools {
             turns: chat.all_turns().collect(),
             earlier: earlier as usize,
             later: later as usize,
+            turn_not_found,
             offset: args.offset.map(|it| it as usize),
         };
         let last = window.earlier + window.turns.len();

@@ -55,14 +55,15 @@ fn is_partial(turn: &Turn) -> bool {
 
 /// The text and calls of a reply, without white space. Links to subagents are left out, because
 /// they name the session that was recorded into.
-fn reply(turn: &Turn, with_call_details: bool) -> String {
+fn reply(turn: &Turn, with_details: bool) -> String {
     let mut pieces: Vec<&str> = Vec::new();
     for part in &turn.response_parts {
         match part {
             ResponsePart::Markdown { content, .. } => pieces.push(content),
+            ResponsePart::Reasoning { content, .. } if with_details => pieces.push(content),
             ResponsePart::ToolCall { tool_call: call } => {
                 pieces.push(call.tool_call_id.as_str());
-                if with_call_details {
+                if with_details {
                     pieces.extend(call.tool_input.as_deref());
                     pieces.extend(call.content.iter().filter_map(|it| match it {
                         ToolContent::Text { text } => Some(text.as_str()),
@@ -85,6 +86,13 @@ mod tests {
         let mut turn = Turn::exchange(TurnId::new(id), prompt, reply);
         turn.started_at = Some(Timestamp::from_millis(start));
         turn
+    }
+
+    #[test]
+    fn replies_that_differ_in_their_reasoning_are_different() {
+        let mut other = turn("1", "Go", "Ok", 0);
+        other.push_reasoning("Hm");
+        assert!(!has_same_reply(&turn("1", "Go", "Ok", 0), &other));
     }
 
     #[test]

@@ -30,6 +30,8 @@ pub struct ContextWindow<'a> {
     pub earlier: usize,
     /// How many turns follow them, if the caller may not expect any.
     pub later: usize,
+    /// Whether these are the latest turns because the one that was asked for is not in the chat.
+    pub turn_not_found: bool,
     /// Gives only the last turn's reply, from this character on.
     pub offset: Option<usize>,
 }
@@ -45,6 +47,8 @@ pub struct SessionContext {
     has_more_history: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     later_turns: Option<usize>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    turn_not_found: bool,
     truncated: bool,
 }
 
@@ -92,6 +96,7 @@ impl SessionContext {
             transcript: Vec::new(),
             has_more_history: false,
             later_turns: Some(window.later).filter(|later| *later > 0),
+            turn_not_found: window.turn_not_found,
             truncated: false,
         };
         let mut room = max_bytes.saturating_sub(size(&context));

@@ -22,10 +22,14 @@ pub struct CallOrigin {
 impl CallOrigin {
     /// Whether `turn` waits for this call: by its id or, without one, by its tool and arguments.
     pub fn is_awaited_by(&self, turn: &Turn, tool: Tool, arguments: &Value) -> bool {
-        let mut unfinished = turn.tool_calls().filter(|call| call.is_running());
-        unfinished.any(|call| match &self.call {
+        turn.tool_calls().any(|call| match &self.call {
+            // A call that has waited long for its approval reads as cancelled.
             Some(id) => call.tool_call_id == *id,
-            None => call.tool_name.ends_with(tool.name()) && has_arguments(call, arguments),
+            None => {
+                call.is_running()
+                    && call.tool_name.ends_with(tool.name())
+                    && has_arguments(call, arguments)
+            }
         })
     }
 }
