@@ -28,21 +28,21 @@ pub struct ListQuery {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ListFilter {
-    #[doc(hidden)]
+    /// Any of these providers. Empty stands for all.
     pub providers: Vec<ProviderId>,
-    #[doc(hidden)]
+    /// This folder or one below it.
     pub workspace: Option<FolderUri>,
-    #[doc(hidden)]
+    /// Any of these statuses. Empty stands for all.
     pub statuses: Vec<StatusName>,
-    #[doc(hidden)]
+    /// Whether archived sessions pass.
     pub include_archived: bool,
-    #[doc(hidden)]
+    /// The filters that are on or off.
     pub flags: FlagFilters,
-    #[doc(hidden)]
+    /// The earliest start.
     pub created_after: Option<Timestamp>,
-    #[doc(hidden)]
+    /// The latest start.
     pub created_before: Option<Timestamp>,
-    #[doc(hidden)]
+    /// The earliest last activity.
     pub modified_since: Option<Timestamp>,
 }
 

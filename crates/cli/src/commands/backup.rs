@@ -22,17 +22,12 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
-    let report = context
-        .store
-        .backup(&args.folder)
-        .await
-        .map_err(Failure::Backup)?;
+    let copied = context.store.backup(&args.folder).await;
+    let report = copied.map_err(Failure::Backup)?;
     console.warn_each(&report.problems);
     let sessions = count(report.sessions, "session");
-    console.result(
-        &report,
-        &format!("Copied {sessions} to {}.", args.folder.display()),
-    )?;
+    let line = format!("Copied {sessions} to {}.", args.folder.display());
+    console.result(&report, &line)?;
     match report.problems.len() {
         0 => Ok(()),
         left => Err(Failure::Unhealthy {

@@ -109,15 +109,9 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     list(chat.session(), console).await
 }
 
-fn announce(
-    Saved {
-        value: chat,
-        outcome,
-        ..
-    }: &Saved<ChatHandle>,
-    console: &mut Console<'_>,
-) -> Result<()> {
-    mention(outcome, console);
+fn announce(saved: &Saved<ChatHandle>, console: &mut Console<'_>) -> Result<()> {
+    mention(&saved.outcome, console);
+    let chat = &saved.value;
     let document =
         json!({"session": chat.session().uri(), "chat": chat.id(), "openLink": chat.link()});
     Ok(console.result(&document, &chat.link().to_string())?)

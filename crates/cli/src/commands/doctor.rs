@@ -31,12 +31,7 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     } else {
         describe(&report, console)?;
     }
-    match report
-        .findings
-        .iter()
-        .filter(|finding| !finding.repaired)
-        .count()
-    {
+    match report.findings.iter().filter(|it| !it.repaired).count() {
         0 => Ok(()),
         left => Err(Failure::Unhealthy {
             left,
@@ -47,24 +42,13 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
 
 fn describe(report: &DoctorReport, console: &mut Console<'_>) -> io::Result<()> {
     for findings in report.findings.chunk_by(|a, b| a.kind == b.kind) {
-        console.line(
-            STRONG,
-            &format!("{} ({})", heading(findings[0].kind), findings.len()),
-        )?;
+        let heading = heading(findings[0].kind);
+        console.line(STRONG, &format!("{heading} ({})", findings.len()))?;
         for finding in findings {
-            let session = finding
-                .session
-                .as_ref()
-                .map(|session| format!("{session}: "));
             let state = if finding.repaired { "[repaired] " } else { "" };
-            console.line(
-                PLAIN,
-                &format!(
-                    "  {state}{}{}",
-                    session.unwrap_or_default(),
-                    finding.message
-                ),
-            )?;
+            let session = finding.session.as_ref().map(|it| format!("{it}: "));
+            let session = session.unwrap_or_default();
+            console.line(PLAIN, &format!("  {state}{session}{}", finding.message))?;
         }
     }
     let verdict = match report.findings.len() {

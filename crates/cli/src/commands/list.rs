@@ -69,10 +69,8 @@ pub(super) async fn run(
 
     let hides_archived =
         !args.include_archived && !args.filters.status.contains(&StatusName::Archived);
-    let any = context
-        .store
-        .list(ListQuery::new().include_archived().limit(1));
-    match (any.await?.sessions.is_empty(), imported) {
+    let any = ListQuery::new().include_archived().limit(1);
+    match (context.store.list(any).await?.sessions.is_empty(), imported) {
         (true, Some(report)) => import::say_where_it_looked(report, console)?,
         (true, None) => {
             console.explain(&format!(
@@ -88,12 +86,8 @@ pub(super) async fn run(
         (false, _) => console.explain("No sessions match.")?,
     }
     let built_in = ProviderId::built_in();
-    if let Some(name) = args
-        .filters
-        .provider
-        .iter()
-        .find(|it| !built_in.contains(it))
-    {
+    let mut chosen = args.filters.provider.iter();
+    if let Some(name) = chosen.find(|it| !built_in.contains(it)) {
         let names = providers(ProviderId::name);
         console.note(&format!(
             "`{name}` is not one of the built-in agents: {names}."

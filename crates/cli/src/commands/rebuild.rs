@@ -14,12 +14,8 @@ pub(super) async fn run(context: &Context, console: &mut Console<'_>) -> Result<
     if !report.problems.is_empty() {
         console.note("Run `chatalog doctor --repair` to set damaged files aside.");
     }
-    let (recovered, repaired) = (
-        count(report.recovered, "session"),
-        count(report.repaired, "row"),
-    );
-    Ok(console.result(
-        &report,
-        &format!("Rebuilt the catalog: {recovered} recovered, {repaired} repaired."),
-    )?)
+    let recovered = count(report.recovered, "session");
+    let repaired = count(report.repaired, "row");
+    let line = format!("Rebuilt the catalog: {recovered} recovered, {repaired} repaired.");
+    Ok(console.result(&report, &line)?)
 }
