@@ -24,7 +24,7 @@ use tokio::time::timeout;
 use tracing::instrument::WithSubscriber;
 use tracing::subscriber::NoSubscriber;
 
-use crate::process::{LastWords, Pipes, Process, SHORT_WAIT};
+use crate::process::{ExitDiagnostics, Pipes, Process, SHORT_WAIT};
 use crate::refusal::{describe, is_not_found, needs_login};
 
 /// Dropping it kills the process.
@@ -35,9 +35,9 @@ pub(crate) struct Connection {
     replies: mpsc::WeakUnboundedSender<Incoming>,
     /// Dropping it closes the agent's input.
     open: Option<oneshot::Sender<()>>,
-    supervisor: JoinSet<LastWords>,
+    supervisor: JoinSet<ExitDiagnostics>,
     /// What it has said beside the protocol so far.
-    words: tokio::sync::watch::Receiver<LastWords>,
+    words: tokio::sync::watch::Receiver<ExitDiagnostics>,
     /// The ways to sign in that it offers.
     pub(crate) auth_methods: Vec<AuthMethod>,
 }
@@ -66,7 +66,7 @@ impl Connection {
         let (sender, incoming) = mpsc::unbounded_channel();
         let ((open, closed), (connected, agent)) = (oneshot::channel(), oneshot::channel());
         let (replies, mut supervisor) = (sender.downgrade(), JoinSet::new());
-        let words = process.last_words.clone();
+        let words = process.exit_diagnostics.clone();
         supervisor.spawn(async move {
             {
                 // The SDK logs whole messages, and a host's log must not get the conversation.
@@ -90,7 +90,7 @@ impl Connection {
                 auth_methods: Vec::new(),
                 supervisor,
             }),
-            Err(_) => Err(lost(&last_words(&mut supervisor).await)),
+            Err(_) => Err(lost(&exit_diagnostics(&mut supervisor).await)),
         }
     }
 
@@ -99,11 +99,11 @@ impl Connection {
     pub(crate) async fn request<R: JsonRpcRequest>(
         &mut self,
         request: R,
-        patience: Duration,
+        wait: Duration,
         if_not_found: AgentErrorKind,
     ) -> Result<R::Response, AgentError> {
         let method = request.method().to_owned();
-        let response = timeout(patience, self.agent.send_request(request).block_task());
+        let response = timeout(wait, self.agent.send_request(request).block_task());
         let response = response.await;
         let is_refusal = matches!(&response, Ok(Err(error)) if !needs_login(error));
         let (kind, message) = match response {
@@ -119,7 +119,7 @@ impl Connection {
                 (kind, format!("the agent refused `{method}`: {cause}"))
             }
             Err(_) => {
-                let waited = patience.as_secs_f64();
+                let waited = wait.as_secs_f64();
                 (
                     AgentErrorKind::Failed,
                     format!("the agent did not answer `{method}` within {waited} s"),
@@ -159,9 +159,9 @@ impl Connection {
         lost(&self.close().await)
     }
 
-    pub(crate) async fn close(&mut self) -> LastWords {
+    pub(crate) async fn close(&mut self) -> ExitDiagnostics {
         self.open = None;
-        last_words(&mut self.supervisor).await
+        exit_diagnostics(&mut self.supervisor).await
     }
 }
 
@@ -187,11 +187,11 @@ fn prompt_response(mut reply: Value) -> Result<PromptResponse, Error> {
     Ok(serde_json::from_value(reply)?)
 }
 
-fn lost(words: &LastWords) -> AgentError {
+fn lost(words: &ExitDiagnostics) -> AgentError {
     AgentError::new(AgentErrorKind::Failed, words.explain(&words.cause()))
 }
 
-async fn last_words(supervisor: &mut JoinSet<LastWords>) -> LastWords {
+async fn exit_diagnostics(supervisor: &mut JoinSet<ExitDiagnostics>) -> ExitDiagnostics {
     let ended = supervisor.join_next().await;
     ended.and_then(Result::ok).unwrap_or_default()
 }

@@ -31,7 +31,7 @@ pub(crate) struct Process {
     /// A killed group gets no more signals, because its number may pass to another.
     is_killed: bool,
     readers: JoinSet<()>,
-    pub(crate) last_words: watch::Receiver<LastWords>,
+    pub(crate) exit_diagnostics: watch::Receiver<ExitDiagnostics>,
 }
 
 /// The pipes to a process. Its messages end with its output, or at the first line that is none.
@@ -42,7 +42,7 @@ pub(crate) struct Pipes {
 
 /// What a process left behind.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct LastWords {
+pub(crate) struct ExitDiagnostics {
     /// Its status, unless it had to be ended.
     status: Option<ExitStatus>,
     /// The start of a line of its output that was no message.
@@ -76,7 +76,7 @@ impl Process {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
 
-        let (words, last_words) = watch::channel(LastWords::default());
+        let (words, exit_diagnostics) = watch::channel(ExitDiagnostics::default());
         let (sender, messages) = mpsc::unbounded_channel();
         let mut readers = JoinSet::new();
         readers.spawn(read_messages(output, sender, words.clone()));
@@ -86,7 +86,7 @@ impl Process {
                 child,
                 is_killed: false,
                 readers,
-                last_words,
+                exit_diagnostics,
             },
             Pipes { input, messages },
         ))
@@ -101,7 +101,7 @@ impl Process {
     }
 
     /// Ends a process whose input has been closed.
-    pub(crate) async fn stop(mut self) -> LastWords {
+    pub(crate) async fn stop(mut self) -> ExitDiagnostics {
         let status = timeout(EXIT_WAIT, self.exit()).await.ok().flatten();
         if !self.is_killed {
             let _ = platform::terminate(&mut *self.child);
@@ -112,8 +112,8 @@ impl Process {
         // A process that has left the group can hold the pipes open for ever.
         let read = async { while self.readers.join_next().await.is_some() {} };
         let _ = timeout(SHORT_WAIT, read).await;
-        let words = self.last_words.borrow().clone();
-        LastWords { status, ..words }
+        let words = self.exit_diagnostics.borrow().clone();
+        ExitDiagnostics { status, ..words }
     }
 
     fn kill(&mut self) {
@@ -129,7 +129,7 @@ impl Drop for Process {
     }
 }
 
-impl LastWords {
+impl ExitDiagnostics {
     /// Why the agent fell silent.
     pub(crate) fn cause(&self) -> String {
         match (&self.garbage, self.status) {
@@ -152,7 +152,7 @@ impl LastWords {
 async fn read_messages(
     output: impl AsyncRead + Unpin,
     messages: mpsc::UnboundedSender<String>,
-    words: watch::Sender<LastWords>,
+    words: watch::Sender<ExitDiagnostics>,
 ) {
     // Not `LinesCodec`, which fails on a line that is not UTF-8.
     let codec = AnyDelimiterCodec::new_with_max_length(vec![b'\n'], vec![], limits::RECORD_BYTES);
@@ -179,10 +179,10 @@ async fn read_messages(
     let _ = tokio::io::copy(lines.get_mut(), &mut tokio::io::sink()).await;
 }
 
-async fn read_stderr(mut stderr: impl AsyncRead + Unpin, words: watch::Sender<LastWords>) {
+async fn read_stderr(mut stderr: impl AsyncRead + Unpin, words: watch::Sender<ExitDiagnostics>) {
     let mut chunk = vec![0; STDERR_BYTES];
     while let Ok(read @ 1..) = stderr.read(&mut chunk).await {
-        words.send_modify(|LastWords { stderr: tail, .. }| {
+        words.send_modify(|ExitDiagnostics { stderr: tail, .. }| {
             tail.extend(&chunk[..read]);
             tail.drain(..tail.len().saturating_sub(STDERR_BYTES));
         });

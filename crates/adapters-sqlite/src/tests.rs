@@ -104,10 +104,14 @@ async fn a_lost_catalog_never_passes_for_an_empty_one_even_on_an_open_handle() {
     assert_eq!(fault(&ports).await, Some(StoreErrorKind::Damaged));
 
     let rebuilder = ports_in(directory.path());
-    rebuilder.catalog_custody.start_over().await.unwrap();
+    rebuilder.catalog_maintenance.start_over().await.unwrap();
     register(&rebuilder, &varied_sessions()).await;
     assert_eq!(fault(&ports).await, Some(StoreErrorKind::Incomplete));
-    rebuilder.catalog_custody.finish_rebuild().await.unwrap();
+    rebuilder
+        .catalog_maintenance
+        .finish_rebuild()
+        .await
+        .unwrap();
     assert_eq!(listed(&ports, &ListQuery::new()).await, "dcba");
 }
 
@@ -121,11 +125,11 @@ async fn the_check_finds_wrong_filter_columns_and_starting_over_salvages_the_row
     catalog.execute_batch(spoil).unwrap();
     drop(catalog);
 
-    let wrong = ports.catalog_custody.check().await.unwrap();
+    let wrong = ports.catalog_maintenance.check().await.unwrap();
     assert_eq!(
         wrong,
         ["codex:/b", "codex:/c"].map(|uri| uri.parse().unwrap())
     );
-    let old = ports.catalog_custody.start_over().await.unwrap();
+    let old = ports.catalog_maintenance.start_over().await.unwrap();
     assert!(old.sessions.len() == 5 && Path::new(&old.place.unwrap()).exists());
 }

@@ -3,10 +3,10 @@
 //! The ledger is written first. One catalog transaction then turns its entry into a tombstone and a
 //! list of databases to remove. Whatever a crash leaves undone, any process can finish from there.
 
-use chatalog_domain::{ChatEntry, ChatId, LedgerEntry, Remains, SessionUri};
-use chatalog_ports::{CatalogEntry, Patience, StoreErrorKind};
+use chatalog_domain::{ChatEntry, ChatId, DeletedResources, LedgerEntry, SessionUri};
+use chatalog_ports::{CatalogEntry, LockWait, StoreErrorKind};
 
-use crate::sync::Locked;
+use crate::write::Locked;
 use crate::{App, Error, Result};
 
 /// What became of a deletion that succeeded. In each case it is final.
@@ -27,7 +27,7 @@ impl App {
             held => held?,
         };
         // An earlier try may be in the ledger. Once that is applied, the URI can get a successor.
-        self.catch_up().await?;
+        self.apply_deletion_log().await?;
         let entry = self.entry_even_if_excluded(session).await?;
         let is_held = |entry: &CatalogEntry| {
             (held.as_ref()).is_none_or(|it| it.entry.generation == entry.generation)
@@ -36,7 +36,7 @@ impl App {
             let deletion = self.deletion_of(entry).await?;
             self.log_deletions(session, vec![deletion]).await?;
         }
-        let applied = self.catch_up().await;
+        let applied = self.apply_deletion_log().await;
         drop(held);
         Ok(self.clean_up(applied).await)
     }
@@ -60,7 +60,7 @@ impl App {
         session: &SessionUri,
         chat: &ChatId,
     ) -> Result<DeleteOutcome> {
-        let locked = self.lock(session, Patience::Full).await?;
+        let locked = self.lock(session, LockWait::Full).await?;
         let delete = |entry: &ChatEntry| LedgerEntry::DeleteChat {
             session: session.clone(),
             chat: entry.id.clone(),
@@ -70,7 +70,7 @@ impl App {
             return Err(Error::no_chat(session, chat));
         }
         // An earlier try may be in the ledger, and must not be logged again after a restoration.
-        self.catch_up().await?;
+        self.apply_deletion_log().await?;
         let chats = self.ports.membership.chats(session).await?;
         let family = chats.with_subagents(session, chat);
         if !family.is_empty() {
@@ -78,7 +78,7 @@ impl App {
             self.log_deletions(session, deletions).await?;
         }
         let applied = async move {
-            self.catch_up().await?;
+            self.apply_deletion_log().await?;
             locked.repair().await.map(drop)
         };
         Ok(self.clean_up(applied.await).await)
@@ -92,9 +92,9 @@ impl App {
     }
 
     /// Why the catalog has no entry for a session.
-    pub(crate) async fn absence(&self, session: &SessionUri) -> Error {
+    pub(crate) async fn missing_session_error(&self, session: &SessionUri) -> Error {
         match self.ports.tombstones.standing(Some(session.clone())).await {
-            Ok(standing) => (standing.into_iter().find_map(Error::barring))
+            Ok(standing) => (standing.into_iter().find_map(Error::blocked_by))
                 .unwrap_or_else(|| Error::not_found(session)),
             Err(error) => error.into(),
         }
@@ -105,7 +105,7 @@ impl App {
         &self,
         session: &SessionUri,
     ) -> Result<Option<Locked<'_>>> {
-        match self.lock(session, Patience::Full).await {
+        match self.lock(session, LockWait::Full).await {
             Err(Error::Store(error)) if is_broken(error.kind()) => Ok(None),
             other => other.map(Some),
         }
@@ -128,8 +128,8 @@ impl App {
         }
     }
 
-    fn remains(&self, chats: &[ChatEntry]) -> Remains {
-        Remains {
+    fn remains(&self, chats: &[ChatEntry]) -> DeletedResources {
+        DeletedResources {
             at: self.ports.clock.now(),
             databases: chats.iter().map(|chat| chat.storage.clone()).collect(),
             backings: chats

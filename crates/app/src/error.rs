@@ -163,7 +163,7 @@ impl Error {
     }
 
     /// The error for a session that this tombstone or exclusion stands against, if it does.
-    pub(crate) fn barring(standing: LedgerEntry) -> Option<Self> {
+    pub(crate) fn blocked_by(standing: LedgerEntry) -> Option<Self> {
         match standing {
             LedgerEntry::DeleteSession { session, .. } => Some(Self::SessionDeleted { session }),
             LedgerEntry::Exclude(Exclusion {
@@ -183,7 +183,7 @@ impl Error {
     }
 
     /// Whether a store failed in a way that another try may not meet.
-    pub(crate) fn is_passing(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         use StoreErrorKind::{Busy, Unavailable};
         matches!(self, Self::Store(error) if matches!(error.kind(), Busy | Unavailable))
     }

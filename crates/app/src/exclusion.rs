@@ -1,7 +1,7 @@
 //! Keeping sessions out of the list, and letting excluded and deleted ones back in.
 
 use chatalog_domain::{Exclusion, InvalidValue, LedgerEntry, SessionUri, limits};
-use chatalog_ports::{CatalogEntry, Patience};
+use chatalog_ports::{CatalogEntry, LockWait};
 
 use crate::lookup::only_match;
 use crate::{App, Error, Result};
@@ -11,7 +11,7 @@ impl App {
     /// and its exclusion. If an import is running, this waits for it.
     /// `reference` is a URI, a link, or a unique prefix or suffix of the id.
     pub async fn restore(&self, reference: &str) -> Result<SessionUri> {
-        self.catch_up().await?;
+        self.apply_deletion_log().await?;
         let standing = self.ports.tombstones.standing(None).await?;
         let mut deleted: Vec<_> = standing
             .iter()
@@ -33,7 +33,7 @@ impl App {
     /// Lifts tombstones and exclusions. It waits for a running import, which would otherwise
     /// record as read what it has left out because of them.
     pub(crate) async fn lift(&self, lifts: Vec<LedgerEntry>) -> Result<()> {
-        let _guard = self.ports.import_ledger.lock(Patience::Full).await?;
+        let _guard = self.ports.import_cache.lock(LockWait::Full).await?;
         self.log(lifts).await
     }
 
@@ -48,7 +48,7 @@ impl App {
 
     /// Lifts an exclusion, if there is one. If an import is running, this waits for it.
     pub async fn include(&self, session: &SessionUri) -> Result<()> {
-        let _guard = self.ports.import_ledger.lock(Patience::Full).await?;
+        let _guard = self.ports.import_cache.lock(LockWait::Full).await?;
         self.include_at_once(session).await
     }
 
@@ -91,11 +91,11 @@ mod tests {
         let (mut mocks, mut order) = (Mocks::default(), Sequence::new());
         mocks.expect_nothing_pending();
         (mocks
-            .import_ledger
+            .import_cache
             .expect_lock()
             .once()
             .in_sequence(&mut order))
-        .withf(|patience| *patience == Patience::Full)
+        .withf(|lock_wait| *lock_wait == LockWait::Full)
         .returning(|_| Ok(Box::new(())));
         (mocks.ledger.expect_append().once().in_sequence(&mut order)).returning(|_| Ok(()));
         let session = "claude:/a".parse().unwrap();

@@ -8,13 +8,13 @@ impl App {
     /// Appends entries to the ledger, and applies them.
     pub(crate) async fn log(&self, entries: Vec<LedgerEntry>) -> Result<()> {
         // If the ledger was lost, the catalog has to learn that before the new one grows.
-        self.catch_up().await?;
+        self.apply_deletion_log().await?;
         self.ports.ledger.append(entries).await?;
-        self.catch_up().await
+        self.apply_deletion_log().await
     }
 
     /// Applies the entries of the ledger that the catalog has not seen.
-    pub(crate) async fn catch_up(&self) -> Result<()> {
+    pub(crate) async fn apply_deletion_log(&self) -> Result<()> {
         loop {
             let from = self.ports.tombstones.position().await?;
             let tail = self.ports.ledger.read(from).await?;

@@ -19,10 +19,10 @@ mod markdown;
 mod problem;
 mod search;
 mod session;
-mod sync;
 mod tools;
 mod upkeep;
 mod weak_map;
+mod write;
 
 use std::sync::Arc;
 
@@ -40,17 +40,17 @@ pub use live::{ChatEvent, Prompt, Recorded, Recording, Sent, Subscription};
 pub use problem::DataProblem;
 pub use search::{SearchHit, SearchResults};
 pub use session::{NewSession, Session, SessionUpdate};
-pub use sync::{Saved, WriteOutcome};
 pub use tools::{Refusal, ToolError, ToolErrorKind, Tools, Writes};
 pub use upkeep::{
     BackupReport, DoctorReport, Finding, FindingKind, RebuildReport, ReconcileReport, Schedule,
 };
+pub use write::{Saved, WriteOutcome};
 
 /// The use cases, over one set of ports. Each module adds its own methods.
 #[derive(Clone)]
 pub struct App {
     ports: Arc<Ports>,
-    queues: Arc<sync::Queues>,
+    queues: Arc<write::Queues>,
     #[cfg(feature = "legacy")]
     legacy: Option<Arc<dyn chatalog_ports::legacy::LegacyStore>>,
     channels: Arc<live::Channels>,

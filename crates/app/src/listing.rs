@@ -3,7 +3,7 @@
 use chatalog_domain::{
     Cursor, Envelope, ListQuery, RowHealth, SessionPage, SessionPayload, SessionRow, SessionUri,
 };
-use chatalog_ports::{CatalogEntry, Patience};
+use chatalog_ports::{CatalogEntry, LockWait};
 use futures_util::future::{OptionFuture, join};
 
 use crate::{App, Result};
@@ -85,7 +85,7 @@ impl App {
     pub(crate) async fn entry(&self, session: &SessionUri) -> Result<CatalogEntry> {
         match self.ports.catalog.entry(session).await? {
             Some(entry) => Ok(entry),
-            None => Err(self.absence(session).await),
+            None => Err(self.missing_session_error(session).await),
         }
     }
 
@@ -122,7 +122,7 @@ impl App {
     }
 
     async fn repaired(&self, session: &SessionUri) -> Result<(Envelope, SessionPayload)> {
-        let mut locked = self.lock(session, Patience::Brief).await?;
+        let mut locked = self.lock(session, LockWait::Brief).await?;
         // The writer that made it dirty may have finished while we waited.
         let entry = self.entry(session).await?;
         if let Some(payload) = entry.cached().filter(|_| !entry.dirty) {

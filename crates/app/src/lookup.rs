@@ -30,11 +30,11 @@ impl App {
             }
         }
         let standing = self.ports.tombstones.standing(None).await?;
-        let mut barred = standing
+        let mut blocked = standing
             .into_iter()
             .filter(|it| is_like(it.session(), reference));
-        Err(barred
-            .find_map(Error::barring)
+        Err(blocked
+            .find_map(Error::blocked_by)
             .unwrap_or_else(|| Error::not_found(&reference)))
     }
 
@@ -99,7 +99,7 @@ fn is_like(session: &SessionUri, fragment: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use chatalog_domain::{LedgerEntry, Remains};
+    use chatalog_domain::{DeletedResources, LedgerEntry};
     use chatalog_ports::testing::Mocks;
 
     use super::*;
@@ -109,7 +109,7 @@ mod tests {
         let deleted = LedgerEntry::DeleteSession {
             session: "claude:/gone".parse().unwrap(),
             generation: None,
-            remains: Remains::default(),
+            remains: DeletedResources::default(),
         };
         (mocks.tombstones.expect_standing()).return_once(|_| Ok(vec![deleted]));
         let found = found.iter().map(|uri| uri.parse().unwrap()).collect();

@@ -17,7 +17,7 @@ pub enum LedgerEntry {
         generation: Option<Generation>,
         /// What goes with it.
         #[serde(flatten)]
-        remains: Remains,
+        remains: DeletedResources,
     },
     /// A peer or subagent chat was deleted.
     DeleteChat {
@@ -27,7 +27,7 @@ pub enum LedgerEntry {
         chat: ChatId,
         /// What goes with it.
         #[serde(flatten)]
-        remains: Remains,
+        remains: DeletedResources,
     },
     /// The tombstones of a session and of its chats were lifted.
     Restore {
@@ -49,7 +49,7 @@ pub enum LedgerEntry {
 
 /// What a deletion leaves to be done.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Remains {
+pub struct DeletedResources {
     /// When it was asked for.
     pub at: Timestamp,
     /// The databases to remove.
@@ -201,7 +201,7 @@ mod tests {
         LedgerEntry::DeleteSession {
             session: uri.parse().unwrap(),
             generation: Some(Generation::new("g")),
-            remains: Remains::default(),
+            remains: DeletedResources::default(),
         }
     }
 

@@ -42,7 +42,7 @@ pub use chat_data::{
     ItemKind, ItemValue, ReviewedFile,
 };
 pub use colour::without_colours;
-pub use deletion::{Exclusion, ExclusionSource, LedgerEntry, Remains};
+pub use deletion::{DeletedResources, Exclusion, ExclusionSource, LedgerEntry};
 pub use folder::FolderUri;
 pub use history::{Correction, History, StoredTurn};
 pub use ids::{

@@ -68,7 +68,7 @@ pub trait Tombstones: Send + Sync {
 
     /// Those of a provider's conversations that are, or back, something deleted or excluded.
     /// One that backs a chat goes by that chat's session, whatever stands against its own id.
-    async fn barred(
+    async fn blocked_ids(
         &self,
         provider: &ProviderId,
         ids: Vec<NativeId>,

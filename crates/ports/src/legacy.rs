@@ -11,7 +11,7 @@ use crate::{Fingerprint, StoreError};
 
 /// Reads profiles, and mirrors into the one that is attached. A profile is named by its folder.
 ///
-/// Only [`mirror`](Self::mirror) and [`bury`](Self::bury) leave a trace in a profile, and they
+/// Only [`mirror`](Self::mirror) and [`write_tombstone`](Self::write_tombstone) leave a trace in a profile, and they
 /// refuse one whose era is not supported.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
@@ -45,7 +45,8 @@ pub trait LegacyStore: Send + Sync {
     async fn mirror(&self, profile: &Path, write: MirrorWrite) -> Result<bool, StoreError>;
 
     /// Gives a session a tombstone, if the profile knows it. Its files stay.
-    async fn bury(&self, profile: &Path, session: &SessionUri) -> Result<(), StoreError>;
+    async fn write_tombstone(&self, profile: &Path, session: &SessionUri)
+    -> Result<(), StoreError>;
 
     /// The profile that is mirrored into.
     async fn attached(&self) -> Result<Option<AttachedProfile>, StoreError>;

@@ -10,13 +10,13 @@ mod change_log;
 mod chat_store;
 #[cfg(feature = "testing")]
 pub mod contract;
-mod custody;
 mod deletion;
 mod error;
-mod import_ledger;
+mod import_cache;
 mod leases;
 #[cfg(feature = "legacy")]
 pub mod legacy;
+mod maintenance;
 mod membership;
 mod quotas;
 mod search;
@@ -39,15 +39,15 @@ pub use catalog::{
 };
 pub use change_log::{ChangeLog, ChangePosition, RowChange};
 pub use chat_store::{ChatEdit, ChatStore, StoredChat, TurnScope};
-pub use custody::{BackupWriter, CatalogCustody, Databases, Inspection, OldCatalog};
 pub use deletion::{DeletionLedger, LedgerPosition, LedgerTail, Tombstones};
 pub use error::{BoxError, StoreError, StoreErrorKind};
-pub use import_ledger::{ImportGuard, ImportLedger, SourceRecord};
+pub use import_cache::{ImportCache, ImportGuard, SourceRecord};
 pub use leases::{Claim, Lease, Leases};
+pub use maintenance::{BackupWriter, CatalogMaintenance, Databases, Inspection, OldCatalog};
 pub use membership::{BackedChat, Membership, MembershipOutcome};
 pub use quotas::{Quota, Quotas};
 pub use search::{DocumentId, IndexedSession, Ranked, SearchIndex};
-pub use session_store::{LockedSession, Patience, SessionChange, SessionStore, SessionWriter};
+pub use session_store::{LockWait, LockedSession, SessionChange, SessionStore, SessionWriter};
 pub use staging::{Batch, NewDatabase, Staging};
 pub use system::{Clock, Ids, Repositories, Task, Tasks};
 pub use transcripts::{
@@ -63,7 +63,7 @@ pub struct Ports {
     pub membership: Arc<dyn Membership>,
     pub tombstones: Arc<dyn Tombstones>,
     pub changes: Arc<dyn ChangeLog>,
-    pub catalog_custody: Arc<dyn CatalogCustody>,
+    pub catalog_maintenance: Arc<dyn CatalogMaintenance>,
     pub ledger: Arc<dyn DeletionLedger>,
     pub databases: Arc<dyn Databases>,
     pub sessions: Arc<dyn SessionStore>,
@@ -71,7 +71,7 @@ pub struct Ports {
     pub leases: Arc<dyn Leases>,
     pub quotas: Arc<dyn Quotas>,
     pub staging: Arc<dyn Staging>,
-    pub import_ledger: Arc<dyn ImportLedger>,
+    pub import_cache: Arc<dyn ImportCache>,
     pub search: Arc<dyn SearchIndex>,
     pub sources: Vec<Arc<dyn TranscriptSource>>,
     pub clock: Arc<dyn Clock>,

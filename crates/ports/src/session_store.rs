@@ -13,7 +13,7 @@ pub trait SessionStore: Send + Sync {
     async fn lock(
         &self,
         storage: &StorageId,
-        patience: Patience,
+        lock_wait: LockWait,
     ) -> Result<LockedSession, StoreError>;
 
     /// Reads the database without its lock.
@@ -28,7 +28,7 @@ pub trait SessionStore: Send + Sync {
 
 /// How long to wait for a lock.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Patience {
+pub enum LockWait {
     /// A moment: the caller has a fallback.
     Brief,
     /// As long as any healthy writer may need.

@@ -21,10 +21,10 @@ pub use crate::approval::MockApproval;
 pub use crate::catalog::MockCatalog;
 pub use crate::change_log::MockChangeLog;
 pub use crate::chat_store::MockChatStore;
-pub use crate::custody::{MockBackupWriter, MockCatalogCustody, MockDatabases};
 pub use crate::deletion::{MockDeletionLedger, MockTombstones};
-pub use crate::import_ledger::MockImportLedger;
+pub use crate::import_cache::MockImportCache;
 pub use crate::leases::MockLeases;
+pub use crate::maintenance::{MockBackupWriter, MockCatalogMaintenance, MockDatabases};
 pub use crate::membership::MockMembership;
 pub use crate::quotas::MockQuotas;
 pub use crate::search::MockSearchIndex;
@@ -45,7 +45,7 @@ pub struct Mocks {
     pub membership: MockMembership,
     pub tombstones: MockTombstones,
     pub changes: MockChangeLog,
-    pub catalog_custody: MockCatalogCustody,
+    pub catalog_maintenance: MockCatalogMaintenance,
     pub ledger: MockDeletionLedger,
     pub databases: MockDatabases,
     pub clock: MockClock,
@@ -54,7 +54,7 @@ pub struct Mocks {
     pub leases: MockLeases,
     pub quotas: MockQuotas,
     pub staging: MockStaging,
-    pub import_ledger: MockImportLedger,
+    pub import_cache: MockImportCache,
     pub search: MockSearchIndex,
     pub sources: Vec<MockTranscriptSource>,
     pub tasks: MockTasks,
@@ -71,7 +71,7 @@ impl Mocks {
         (self.ledger.expect_read()).returning(|_| Ok(LedgerTail::default()));
         (self.tombstones.expect_pending_removals()).returning(|| Ok(Vec::new()));
         (self.tombstones.expect_standing()).returning(|_| Ok(Vec::new()));
-        (self.tombstones.expect_barred()).returning(|_, _| Ok(HashSet::new()));
+        (self.tombstones.expect_blocked_ids()).returning(|_, _| Ok(HashSet::new()));
         (self.tombstones.expect_deleted_chats()).returning(|_| Ok(Vec::new()));
         (self.search.expect_position()).returning(|| Ok(Some(crate::ChangePosition::default())));
         (self.changes.expect_written()).returning(|from, _| Ok(Some((Vec::new(), from.clone()))));
@@ -152,7 +152,7 @@ impl Mocks {
             membership: Arc::new(self.membership),
             tombstones: Arc::new(self.tombstones),
             changes: Arc::new(self.changes),
-            catalog_custody: Arc::new(self.catalog_custody),
+            catalog_maintenance: Arc::new(self.catalog_maintenance),
             ledger: Arc::new(self.ledger),
             databases: Arc::new(self.databases),
             sessions: Arc::new(self.sessions),
@@ -160,7 +160,7 @@ impl Mocks {
             leases: Arc::new(self.leases),
             quotas: Arc::new(self.quotas),
             staging: Arc::new(self.staging),
-            import_ledger: Arc::new(self.import_ledger),
+            import_cache: Arc::new(self.import_cache),
             search: Arc::new(self.search),
             sources: self.sources.into_iter().map(share).collect(),
             clock: Arc::new(clock),

@@ -2,9 +2,9 @@
 
 mod change_log;
 mod connections;
-mod custody;
-mod import_ledger;
+mod import_cache;
 mod listing;
+mod maintenance;
 mod membership;
 mod quotas;
 mod sessions;

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use async_trait::async_trait;
 use chatalog_domain::{
-    Backing, ChatId, Exclusion, Generation, LedgerEntry, NativeId, ProviderId, Remains, SessionUri,
-    StorageId, Timestamp,
+    Backing, ChatId, DeletedResources, Exclusion, Generation, LedgerEntry, NativeId, ProviderId,
+    SessionUri, StorageId, Timestamp,
 };
 use chatalog_ports::{LedgerPosition, LedgerTail, StoreError, Tombstones};
 use rusqlite::{Connection, Row, params};
 
 use super::change_log::Effect;
-use super::{SqliteCatalog, change_log, execute, import_ledger, select};
+use super::{SqliteCatalog, change_log, execute, import_cache, select};
 use crate::codec::{from_json, parse, text, to_json};
 use crate::failure::Result;
 use crate::open::{Access, empty_log};
@@ -64,7 +64,7 @@ impl Tombstones for SqliteCatalog {
         self.read(move |view| standing(view, of.as_ref())).await
     }
 
-    async fn barred(
+    async fn blocked_ids(
         &self,
         provider: &ProviderId,
         ids: Vec<NativeId>,
@@ -77,7 +77,7 @@ impl Tombstones for SqliteCatalog {
                     ?1
                  )",
             )?;
-            let mut barred = HashSet::new();
+            let mut blocked = HashSet::new();
             for id in ids {
                 let uri = SessionUri::new(provider.clone(), id.clone()).to_string();
                 let backing = Backing {
@@ -87,10 +87,10 @@ impl Tombstones for SqliteCatalog {
                 if is_excluded.exists([&uri, provider.as_str(), backing.id.as_str()])?
                     || is_deleted(view, &uri, [&backing])?
                 {
-                    barred.insert(backing.id);
+                    blocked.insert(backing.id);
                 }
             }
-            Ok(barred)
+            Ok(blocked)
         })
         .await
     }
@@ -138,7 +138,7 @@ pub(super) fn standing(
         "SELECT session_uri, chat_id, deleted_at FROM tombstones WHERE session_uri BETWEEN ? AND ?";
     let mut entries = select(connection, sql, range, |row| {
         let sql = "SELECT provider, native_id FROM tombstoned_backings WHERE session_uri = ? AND chat_id = ?";
-        let remains = Remains {
+        let remains = DeletedResources {
             at: Timestamp::from_millis(row.get(2)?),
             databases: Vec::new(),
             backings: select(
@@ -183,15 +183,15 @@ fn apply(connection: &Connection, entry: &LedgerEntry) -> Result<()> {
             remains,
             ..
         } => {
-            bury(connection, uri, &ChatId::default_chat(), remains)?;
+            write_tombstone(connection, uri, &ChatId::default_chat(), remains)?;
             delete_session(connection, uri, generation.as_ref())
         }
         LedgerEntry::DeleteChat { chat, remains, .. } => {
-            bury(connection, uri, chat, remains)?;
+            write_tombstone(connection, uri, chat, remains)?;
             (remains.databases.iter()).try_for_each(|it| delete_chat(connection, uri, chat, it))
         }
         LedgerEntry::Restore { .. } => {
-            import_ledger::forget(connection, uri)?;
+            import_cache::forget(connection, uri)?;
             execute(
                 connection,
                 "DELETE FROM tombstones WHERE session_uri = ?",
@@ -207,7 +207,7 @@ fn apply(connection: &Connection, entry: &LedgerEntry) -> Result<()> {
                 "REPLACE INTO exclusions VALUES (?, ?, ?, ?)",
                 values,
             )?;
-            import_ledger::forget(connection, uri)?;
+            import_cache::forget(connection, uri)?;
             set_excluded(connection, uri, true)
         }
         LedgerEntry::Include { .. } => {
@@ -221,7 +221,12 @@ fn apply(connection: &Connection, entry: &LedgerEntry) -> Result<()> {
     }
 }
 
-fn bury(connection: &Connection, uri: &str, chat: &ChatId, remains: &Remains) -> Result<()> {
+fn write_tombstone(
+    connection: &Connection,
+    uri: &str,
+    chat: &ChatId,
+    remains: &DeletedResources,
+) -> Result<()> {
     let values = params![uri, chat.as_str(), remains.at.as_millis()];
     execute(
         connection,
@@ -259,7 +264,7 @@ fn delete_session(
     {
         return Ok(());
     }
-    import_ledger::forget(connection, uri)?;
+    import_cache::forget(connection, uri)?;
     for sql in [
         "REPLACE INTO tombstoned_backings
          SELECT provider, native_id, session_uri, 'default' FROM chat_backings WHERE session_uri = ?1",

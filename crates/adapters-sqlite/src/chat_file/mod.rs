@@ -1,11 +1,11 @@
 //! The database of a session or of a further chat. Both kinds have one schema.
 
-mod custody;
+mod connection_cache;
 mod image;
 mod items;
 mod journal;
+mod maintenance;
 mod records;
-mod spares;
 mod turns;
 mod writer;
 
@@ -21,7 +21,7 @@ use chatalog_domain::{
     TurnId,
 };
 use chatalog_ports::{
-    ChatEdit, ChatStore, Fingerprint, LockedSession, Patience, SessionStore, StoreError,
+    ChatEdit, ChatStore, Fingerprint, LockWait, LockedSession, SessionStore, StoreError,
     StoredChat, TurnScope,
 };
 use rusqlite::Connection;
@@ -47,14 +47,14 @@ const BRIEF_WAIT: Duration = Duration::from_millis(100);
 
 pub(crate) struct SqliteChatFiles {
     layout: Layout,
-    spares: Arc<spares::Spares>,
+    cache: Arc<connection_cache::ConnectionCache>,
 }
 
 impl SqliteChatFiles {
     pub(crate) fn new(layout: Layout) -> Self {
         Self {
             layout,
-            spares: Arc::default(),
+            cache: Arc::default(),
         }
     }
 
@@ -76,15 +76,15 @@ impl SessionStore for SqliteChatFiles {
     async fn lock(
         &self,
         storage: &StorageId,
-        patience: Patience,
+        lock_wait: LockWait,
     ) -> Result<LockedSession, StoreError> {
-        let wait = match patience {
-            Patience::Brief => BRIEF_WAIT,
-            Patience::Full => FULL_WAIT,
+        let wait = match lock_wait {
+            LockWait::Brief => BRIEF_WAIT,
+            LockWait::Full => FULL_WAIT,
         };
-        let spares = Arc::clone(&self.spares);
+        let cache = Arc::clone(&self.cache);
         blocking(self.layout.database(storage)?, move |path| {
-            writer::lock(spares.open(path, wait)?, path, spares)
+            writer::lock(cache.open(path, wait)?, path, cache)
         })
         .await
     }
@@ -167,16 +167,16 @@ impl ChatStore for SqliteChatFiles {
         record: Option<ChatRecord>,
         edit: ChatEdit,
     ) -> Result<(), StoreError> {
-        let spares = Arc::clone(&self.spares);
+        let cache = Arc::clone(&self.cache);
         blocking(self.layout.database(storage)?, move |path| {
-            let mut connection = spares.open(path, FULL_WAIT)?;
+            let mut connection = cache.open(path, FULL_WAIT)?;
             let transaction = begin_write(&mut connection)?;
             if let Some(record) = &record {
                 records::CHAT.write(&transaction, record)?;
             }
             apply(&transaction, &edit)?;
             transaction.commit()?;
-            spares.keep(path, connection);
+            cache.keep(path, connection);
             Ok(())
         })
         .await

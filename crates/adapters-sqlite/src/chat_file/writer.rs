@@ -9,15 +9,15 @@ use chatalog_ports::{LockedSession, SessionChange, SessionWriter, StoreError, St
 use rusqlite::Connection;
 use tokio::runtime::Handle;
 
+use super::connection_cache::ConnectionCache;
 use super::records;
-use super::spares::Spares;
 use crate::failure::{Failure, Result, blocking};
 use crate::open::begin_write;
 
 /// The lock is an open transaction, which ends with its connection at the latest.
 struct Writer {
     path: PathBuf,
-    spares: Arc<Spares>,
+    cache: Arc<ConnectionCache>,
     /// Never contended: it only lets a lock be shared by reference.
     stage: Mutex<Stage>,
 }
@@ -31,7 +31,7 @@ enum Stage {
 pub(super) fn lock(
     connection: Connection,
     path: &Path,
-    spares: Arc<Spares>,
+    cache: Arc<ConnectionCache>,
 ) -> Result<LockedSession> {
     connection.execute_batch("BEGIN IMMEDIATE")?;
     let record = records::read_session(&connection)?;
@@ -39,7 +39,7 @@ pub(super) fn lock(
         receipt: records::RECEIPT.read(&connection)?,
         writer: Box::new(Writer {
             path: path.to_owned(),
-            spares,
+            cache,
             stage: Stage::Locked(connection, record.metadata.clone()).into(),
         }),
         record,
@@ -72,7 +72,7 @@ impl SessionWriter for Writer {
     }
 
     async fn acknowledge(&mut self) -> Result<(), StoreError> {
-        let (stage, spares) = (self.take_stage(), Arc::clone(&self.spares));
+        let (stage, cache) = (self.take_stage(), Arc::clone(&self.cache));
         blocking(self.path.clone(), move |path| {
             let Stage::Committed(mut connection, mut receipt) = stage else {
                 return Ok(());
@@ -84,7 +84,7 @@ impl SessionWriter for Writer {
                 records::RECEIPT.write(&transaction, &receipt)?;
             }
             transaction.commit()?;
-            spares.keep(path, connection);
+            cache.keep(path, connection);
             Ok(())
         })
         .await

@@ -65,7 +65,7 @@ fn checksum(json: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use chatalog_domain::{Remains, StorageId};
+    use chatalog_domain::{DeletedResources, StorageId};
 
     use super::*;
 
@@ -80,9 +80,9 @@ mod tests {
         let entry = LedgerEntry::DeleteSession {
             session: "a:/b".parse().unwrap(),
             generation: None,
-            remains: Remains {
+            remains: DeletedResources {
                 databases: vec![StorageId::new("ab/12")],
-                ..Remains::default()
+                ..DeletedResources::default()
             },
         };
         let sound = encode(&entry).unwrap().into_bytes();

@@ -60,7 +60,7 @@ impl SqliteSearch {
 impl SearchIndex for SqliteSearch {
     async fn position(&self) -> Result<Option<ChangePosition>, StoreError> {
         match self.view(position).await {
-            Err(error) if is_useless(error.kind()) => Ok(None),
+            Err(error) if needs_rebuild(error.kind()) => Ok(None),
             position => position,
         }
     }
@@ -70,7 +70,7 @@ impl SearchIndex for SqliteSearch {
         blocking(self.path.clone(), move |path| {
             reader.close();
             match reset(path, &position) {
-                Err(failure) if is_useless(failure.kind()) => {
+                Err(failure) if needs_rebuild(failure.kind()) => {
                     remove_database(path)?;
                     reset(path, &position)
                 }
@@ -105,7 +105,7 @@ impl SearchIndex for SqliteSearch {
         blocking(self.path.clone(), move |path| {
             reader.close();
             match purge(path, &databases) {
-                Err(failure) if is_useless(failure.kind()) => Ok(remove_database(path)?),
+                Err(failure) if needs_rebuild(failure.kind()) => Ok(remove_database(path)?),
                 done => done,
             }
         })
@@ -142,7 +142,7 @@ impl SearchIndex for SqliteSearch {
 }
 
 /// Whether the file is no index that this build can use, and so is better made anew.
-fn is_useless(kind: StoreErrorKind) -> bool {
+fn needs_rebuild(kind: StoreErrorKind) -> bool {
     use StoreErrorKind::{Damaged, Foreign, Missing, TooNew};
     matches!(kind, Missing | Damaged | Foreign | TooNew)
 }

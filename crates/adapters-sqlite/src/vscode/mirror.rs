@@ -80,7 +80,7 @@ pub(super) fn write(profile: Profile<'_>, write: &MirrorWrite) -> Result<bool> {
     Ok(is_written)
 }
 
-pub(super) fn bury(profile: Profile<'_>, session: &SessionUri) -> Result<()> {
+pub(super) fn write_tombstone(profile: Profile<'_>, session: &SessionUri) -> Result<()> {
     let mut registries = open_central(profile)?;
     let transaction = begin_write(&mut registries)?;
     let Central { uri, old, new, .. } = Central::read(&transaction, session)?;

@@ -115,10 +115,16 @@ impl LegacyStore for VsCodeProfiles {
             .await
     }
 
-    async fn bury(&self, profile: &Path, session: &SessionUri) -> Result<(), StoreError> {
+    async fn write_tombstone(
+        &self,
+        profile: &Path,
+        session: &SessionUri,
+    ) -> Result<(), StoreError> {
         let session = session.clone();
-        self.with(profile, move |profile, _| mirror::bury(profile, &session))
-            .await
+        self.with(profile, move |profile, _| {
+            mirror::write_tombstone(profile, &session)
+        })
+        .await
     }
 
     async fn attached(&self) -> Result<Option<AttachedProfile>, StoreError> {

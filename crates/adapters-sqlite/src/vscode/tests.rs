@@ -141,7 +141,10 @@ async fn the_era_goes_by_tables_and_only_known_ones_are_written() {
         let Fixture { folder, store } = Fixture::new(sql);
         assert_eq!(store.survey(folder.path()).await.unwrap().era, era);
         assert_eq!(
-            store.bury(folder.path(), &session()).await.is_ok(),
+            store
+                .write_tombstone(folder.path(), &session())
+                .await
+                .is_ok(),
             era <= Era::B
         );
     }
@@ -244,7 +247,7 @@ async fn a_mirror_write_yields_to_a_change_or_deletion_since_the_reading() {
     let write = fixture.archiving().await;
     fixture
         .store
-        .bury(fixture.folder.path(), &session())
+        .write_tombstone(fixture.folder.path(), &session())
         .await
         .unwrap();
     assert!(

@@ -50,7 +50,7 @@ impl Facts {
     }
 
     /// Fills the gaps with what a subagent's transcript says, and adds its changes.
-    pub(crate) fn absorb(&mut self, child: Self) {
+    pub(crate) fn merge(&mut self, child: Self) {
         self.started_at = self.started_at.or(child.started_at);
         self.folder = self.folder.take().or(child.folder);
         self.branch = self.branch.take().or(child.branch);

@@ -147,7 +147,7 @@ fn join_namesakes(children: Vec<Child>) -> Vec<Child> {
     for child in children.into_iter().filter(|it| !it.history.is_empty()) {
         let place = *places.entry(child.id.clone()).or_insert(joined.len());
         match joined.get_mut(place) {
-            Some(first) => first.absorb(child),
+            Some(first) => first.merge(child),
             None => joined.push(child),
         }
     }
@@ -155,7 +155,7 @@ fn join_namesakes(children: Vec<Child>) -> Vec<Child> {
 }
 
 impl Child {
-    fn absorb(&mut self, other: Self) {
+    fn merge(&mut self, other: Self) {
         self.title = self.title.take().or(other.title);
         self.call = self.call.take().or(other.call);
         self.is_backing |= other.is_backing;

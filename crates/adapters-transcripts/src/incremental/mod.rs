@@ -154,7 +154,7 @@ impl<S: Default + Serialize + DeserializeOwned> IncrementalRead<S> {
             && started_at < next.time
         {
             next.subagents.insert(digest(files));
-            next.facts.absorb(facts.clone());
+            next.facts.merge(facts.clone());
         }
     }
 

@@ -129,7 +129,7 @@ impl Observer {
             };
             match messages.recv_timeout(patience) {
                 Ok(Message::Event(Ok(event))) if !self.counts(&event) => continue,
-                Ok(Message::Event(Err(error))) if !is_passing(&error) => self.watcher = None,
+                Ok(Message::Event(Err(error))) if !is_transient(&error) => self.watcher = None,
                 Ok(Message::Event(Ok(event))) if event.paths.iter().any(|it| is_log(it)) => {
                     second_look = Some(Instant::now() + COMMIT_DELAY);
                 }
@@ -205,7 +205,7 @@ fn is_log(path: &Path) -> bool {
 }
 
 /// A new folder can be gone before it is watched.
-fn is_passing(error: &notify::Error) -> bool {
+fn is_transient(error: &notify::Error) -> bool {
     match &error.kind {
         ErrorKind::Io(error) => error.kind() == io::ErrorKind::NotFound,
         kind => matches!(kind, ErrorKind::PathNotFound | ErrorKind::WatchNotFound),

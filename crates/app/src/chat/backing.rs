@@ -24,7 +24,7 @@ impl ChatHandle {
         let Some(imported) = self.imported_session(&backing).await? else {
             return Err(taken);
         };
-        for entry in Box::pin(self.absorb(&imported)).await? {
+        for entry in Box::pin(self.merge_session(&imported)).await? {
             if let Some(backing) = entry.backing {
                 self.session.chat(entry.id).write_backing(backing).await?;
             }

@@ -4,10 +4,10 @@ use chatalog_domain::{
     Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatOrigin, ChatRecord, FolderUri,
     InvalidValue, StoredTurn, TitleSource, TurnId,
 };
-use chatalog_ports::{NewDatabase, Patience, StoredChat, TurnScope};
+use chatalog_ports::{LockWait, NewDatabase, StoredChat, TurnScope};
 
 use super::{ChatHandle, session_folders};
-use crate::sync::Locked;
+use crate::write::Locked;
 use crate::{DeleteOutcome, Error, Result, Saved, Session, WriteOutcome, upkeep};
 
 /// A peer chat to add.
@@ -163,7 +163,7 @@ impl ChatHandle {
         let locked = self
             .session
             .app
-            .lock(&self.session.uri, Patience::Full)
+            .lock(&self.session.uri, LockWait::Full)
             .await?;
         let reorder = |list: &mut ChatList| {
             if !self.id.is_default() {

@@ -1,9 +1,9 @@
 //! One chat: its title, folders and backing. The modules add the rest of its methods.
 
-mod absorb;
 mod backing;
 mod items;
 mod membership;
+mod merge_session;
 mod resume;
 #[cfg(test)]
 mod tests;
@@ -12,12 +12,12 @@ mod turns;
 use chatalog_domain::{
     Chat, ChatId, ChatRecord, FolderUri, SessionLink, StorageId, Title, TitleSource, keys,
 };
-use chatalog_ports::{ChatEdit, Patience, Ports, StoreError, StoreErrorKind, TurnScope};
+use chatalog_ports::{ChatEdit, LockWait, Ports, StoreError, StoreErrorKind, TurnScope};
 
 pub use membership::NewChat;
 pub use turns::{TurnPage, TurnQuery};
 
-use crate::sync::Locked;
+use crate::write::Locked;
 use crate::{Error, Result, Session, WriteOutcome};
 
 /// A handle on one chat. It holds no state and no file, so it is cheap to make and to keep.
@@ -112,7 +112,7 @@ impl ChatHandle {
         let mut locked = self
             .session
             .app
-            .lock(&self.session.uri, Patience::Full)
+            .lock(&self.session.uri, LockWait::Full)
             .await?;
         let chat = locked.chat(&self.id).await?;
         Ok((locked, chat))

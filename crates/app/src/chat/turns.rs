@@ -8,7 +8,7 @@ use chatalog_ports::{ChatEdit, TurnScope};
 
 use super::ChatHandle;
 use super::items::change_totals;
-use crate::sync::Locked;
+use crate::write::Locked;
 use crate::{Error, Result, WriteOutcome};
 
 /// Which turns to read. Pages go backwards from the end of the chat.

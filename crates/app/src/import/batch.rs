@@ -101,7 +101,7 @@ impl Import<'_> {
         let read = done.into_iter().filter(|done| !done.retry);
         let sources: Vec<_> = read.map(|done| done.source).collect();
         if !sources.is_empty() {
-            self.ports.import_ledger.record(&provider, sources).await?;
+            self.ports.import_cache.record(&provider, sources).await?;
         }
 
         Ok(())

@@ -32,9 +32,9 @@ pub(super) async fn adopt(
         .filter_map(|it| it.backing.clone())
         .collect();
     if !ids.is_empty() {
-        let barred = ports.tombstones.barred(provider, ids.clone()).await?;
+        let blocked = ports.tombstones.blocked_ids(provider, ids.clone()).await?;
         let backed = ports.membership.backed_chats(provider, ids).await?;
-        subagents.retain(|it| it.backing.as_ref().is_none_or(|id| !barred.contains(id)));
+        subagents.retain(|it| it.backing.as_ref().is_none_or(|id| !blocked.contains(id)));
         for subagent in subagents {
             let is_taken = |id: &mut _| backed.get(id).is_some_and(|it| it.session != *session);
             if let Some(id) = subagent.backing.take_if(is_taken) {

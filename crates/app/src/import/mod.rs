@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use chatalog_domain::{Problem, ProviderId, SessionUri};
 use chatalog_ports::{
-    BackedChat, Candidate, ImportGuard, Patience, Ports, SourceRecord, StoreErrorKind,
+    BackedChat, Candidate, ImportGuard, LockWait, Ports, SourceRecord, StoreErrorKind,
     TranscriptSource,
 };
 use futures_util::future;
@@ -98,11 +98,11 @@ impl App {
     }
 
     pub(crate) async fn import_lock(&self, options: &ImportOptions) -> Result<ImportGuard> {
-        let ledger = &self.ports.import_ledger;
-        match ledger.lock(Patience::Brief).await {
+        let ledger = &self.ports.import_cache;
+        match ledger.lock(LockWait::Brief).await {
             Err(error) if error.kind() == StoreErrorKind::Busy => {
                 options.report(ImportProgress::Waiting);
-                Ok(ledger.lock(Patience::Full).await?)
+                Ok(ledger.lock(LockWait::Full).await?)
             }
             other => Ok(other?),
         }
@@ -134,7 +134,7 @@ impl Import<'_> {
     /// Finds the conversations of one source that have to be read.
     async fn plan(&self, source: &dyn TranscriptSource) -> Result<(ProviderId, Vec<Job>)> {
         let provider = source.provider();
-        let known: Arc<[SourceRecord]> = self.ports.import_ledger.sources(&provider).await?.into();
+        let known: Arc<[SourceRecord]> = self.ports.import_cache.sources(&provider).await?.into();
         let discovery = source.discover(Arc::clone(&known)).await;
         self.tally.searched(&provider, discovery.locations);
         self.tally.problems(discovery.problems);
@@ -168,8 +168,12 @@ impl Import<'_> {
         }
 
         let ids: Vec<_> = changed.iter().map(|it| it.id.clone()).collect();
-        let barred = self.ports.tombstones.barred(&provider, ids.clone()).await?;
-        changed.retain(|candidate| !barred.contains(&candidate.id));
+        let blocked = self
+            .ports
+            .tombstones
+            .blocked_ids(&provider, ids.clone())
+            .await?;
+        changed.retain(|candidate| !blocked.contains(&candidate.id));
         let mut backed = self.ports.membership.backed_chats(&provider, ids).await?;
         let jobs = changed.into_iter().map(|candidate| Job {
             target: backed.remove(&candidate.id),

@@ -4,11 +4,11 @@ use chatalog_domain::{
     ChatKind, ChatList, ChatRecord, Correction, Layer, ProviderId, SessionRecord, StoredTurn,
     Subagent, Transcript,
 };
-use chatalog_ports::{BackedChat, Batch, ChatEdit, NewDatabase, Patience, Ports, TurnScope};
+use chatalog_ports::{BackedChat, Batch, ChatEdit, LockWait, NewDatabase, Ports, TurnScope};
 
 use super::Outcome;
 use super::chats::{self, Claim};
-use crate::sync::Dirty;
+use crate::write::Dirty;
 use crate::{App, Error, Result, upkeep};
 
 /// Why a session that an older reader listed is hidden.
@@ -41,7 +41,7 @@ pub(super) async fn run(
     extent: Extent,
 ) -> Result<Option<Refreshed>> {
     let ports = &*app.ports;
-    let mut locked = app.lock(session, Patience::Full).await?;
+    let mut locked = app.lock(session, LockWait::Full).await?;
     let ChatRecord {
         entry: target,
         reader_version: target_version,

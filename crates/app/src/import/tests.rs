@@ -71,8 +71,8 @@ fn mocks(known: Vec<SourceRecord>, passes: Vec<Vec<Candidate>>) -> Mocks {
         });
     }
     mocks.sources.push(source);
-    (mocks.import_ledger.expect_lock()).returning(|_| Ok(Box::new(())));
-    (mocks.import_ledger.expect_sources()).returning(move |_| Ok(known.clone()));
+    (mocks.import_cache.expect_lock()).returning(|_| Ok(Box::new(())));
+    (mocks.import_cache.expect_sources()).returning(move |_| Ok(known.clone()));
     mocks.expect_nothing_pending();
     (mocks.sessions.expect_fingerprints()).returning(|all| Ok(vec![Fingerprint(0); all.len()]));
     mocks
@@ -117,7 +117,7 @@ fn stored_session_of(candidate: Candidate) -> (Mocks, SessionRecord) {
 }
 
 fn expect_recorded(mocks: &mut Mocks, expected: Vec<SourceRecord>) {
-    (mocks.import_ledger.expect_record().once())
+    (mocks.import_cache.expect_record().once())
         .withf(move |_, records| *records == expected)
         .returning(|_, _| Ok(()));
 }
@@ -148,7 +148,7 @@ async fn a_new_session_is_made_durable_then_named_then_recorded_as_read() {
     .withf(|entries| entries[0].first.payload.data().title == Title::shortened("Fix it"))
     .returning(all_registered);
     (batch.expect_settle().once().in_sequence(&mut order)).returning(|_| Ok(()));
-    (mocks.import_ledger.expect_record().once())
+    (mocks.import_cache.expect_record().once())
         .in_sequence(&mut order)
         .returning(|_, _| Ok(()));
     (mocks.staging.expect_begin()).return_once(|| Ok(Box::new(batch)));
@@ -195,7 +195,7 @@ async fn if_the_catalog_fails_nothing_is_recorded_as_read() {
     batch.expect_publish().returning(|| Ok(()));
     (mocks.staging.expect_begin()).return_once(|| Ok(Box::new(batch)));
     (mocks.catalog.expect_register()).returning(|_| Err(failure()));
-    mocks.import_ledger.expect_record().never();
+    mocks.import_cache.expect_record().never();
 
     assert!(matches!(import(mocks).await, Err(Error::Store(_))));
 }
@@ -338,7 +338,7 @@ async fn news_about_other_conversations_earns_one_more_pass() {
     let mut mocks = mocks(vec![], vec![pass(), pass()]);
     all_are_new(&mut mocks);
     mocks.expect_batches();
-    (mocks.import_ledger.expect_record().times(2)).returning(|_, _| Ok(()));
+    (mocks.import_cache.expect_record().times(2)).returning(|_, _| Ok(()));
 
     assert_eq!(counts(&import(mocks).await.unwrap()), [0; 4]);
 }
@@ -349,11 +349,11 @@ async fn waiting_and_reading_are_reported() {
     let mut mocks = mocks(vec![], vec![vec![found]]);
     all_are_new(&mut mocks);
     mocks.expect_batches();
-    mocks.import_ledger.checkpoint();
-    (mocks.import_ledger.expect_sources()).returning(|_| Ok(Vec::new()));
-    (mocks.import_ledger.expect_lock()).returning(|patience| match patience {
-        Patience::Brief => Err(StoreError::new(StoreErrorKind::Busy, "the lock")),
-        Patience::Full => Ok(Box::new(())),
+    mocks.import_cache.checkpoint();
+    (mocks.import_cache.expect_sources()).returning(|_| Ok(Vec::new()));
+    (mocks.import_cache.expect_lock()).returning(|lock_wait| match lock_wait {
+        LockWait::Brief => Err(StoreError::new(StoreErrorKind::Busy, "the lock")),
+        LockWait::Full => Ok(Box::new(())),
     });
 
     let seen = Arc::new(Mutex::new(Vec::new()));
@@ -379,7 +379,7 @@ async fn a_deleted_conversation_is_not_even_read() {
     let mut mocks = mocks(vec![], vec![vec![candidate("a", None)]]);
     all_are_new(&mut mocks);
     mocks.tombstones.checkpoint();
-    (mocks.tombstones.expect_barred()).returning(|_, ids| Ok(ids.into_iter().collect()));
+    (mocks.tombstones.expect_blocked_ids()).returning(|_, ids| Ok(ids.into_iter().collect()));
     mocks.expect_nothing_pending();
     assert_eq!(counts(&import(mocks).await.unwrap()), [0; 4]);
 }

@@ -7,12 +7,12 @@ use chatalog_domain::{
     Backing, ChatId, ChatRecord, ItemKind, ItemValue, Layer, SessionRecord, SessionUri,
 };
 use chatalog_ports::legacy::MirrorWrite;
-use chatalog_ports::{ChatEdit, Patience, StoreError, StoreErrorKind};
+use chatalog_ports::{ChatEdit, LockWait, StoreError, StoreErrorKind};
 
 use super::LegacyError;
-use super::exchange::{Exchange, Exchanged, Leftover, Occasion, is_known_there};
+use super::exchange::{Exchange, Exchanged, Leftover, SyncTrigger, is_known_there};
 use crate::Result;
-use crate::sync::Locked;
+use crate::write::Locked;
 
 pub(super) struct Comparison<'a> {
     pub(super) exchange: &'a Exchange<'a>,
@@ -48,10 +48,10 @@ impl<'a> Comparison<'a> {
     pub(super) async fn new(
         exchange: &'a Exchange<'a>,
         session: &SessionUri,
-        patience: Patience,
+        lock_wait: LockWait,
     ) -> Result<Self> {
         let (ports, name) = (&exchange.app.ports, exchange.name());
-        let mut locked = exchange.app.lock(session, patience).await?;
+        let mut locked = exchange.app.lock(session, lock_wait).await?;
         let mut links = Vec::new();
         for json in ports
             .chats
@@ -119,7 +119,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// `claimed` are the chats whose conversation has been asked for already.
-    pub(super) fn next_step(&self, occasion: Occasion, claimed: &[ChatId]) -> Step {
+    pub(super) fn next_step(&self, trigger: SyncTrigger, claimed: &[ChatId]) -> Step {
         let mut claims = self.claims();
         claims.retain(|(chat, _)| !claimed.contains(chat));
         if !self.is_covered {
@@ -132,7 +132,7 @@ impl<'a> Comparison<'a> {
             Step::Intend
         } else if self.stored.as_ref() != Some(&self.link)
             || self.has_news()
-            || occasion == Occasion::Joined && !self.local_turns().is_empty()
+            || trigger == SyncTrigger::Joined && !self.local_turns().is_empty()
         {
             Step::Pull
         } else if self.owes_a_write() {
@@ -192,7 +192,7 @@ impl<'a> Comparison<'a> {
 
     pub(super) async fn finish(
         mut self,
-        occasion: Occasion,
+        trigger: SyncTrigger,
         mut done: Exchanged,
     ) -> Result<Exchanged> {
         let has_local_turns = self.is_covered && !self.local_turns().is_empty();
@@ -203,7 +203,7 @@ impl<'a> Comparison<'a> {
         if !self.is_covered || self.link.conflicts.is_empty() {
             return Ok(done);
         }
-        if matches!(occasion, Occasion::Import | Occasion::Joined) {
+        if matches!(trigger, SyncTrigger::Import | SyncTrigger::Joined) {
             done.conflicts = std::mem::take(&mut self.link.conflicts);
             self.locked.save_items(put(&self.link)?).await?;
         } else {

@@ -8,7 +8,7 @@ use chatalog_domain::{
     Backing, ChatId, ExclusionSource, LedgerEntry, Problem, ProviderId, SessionUri, Timestamp,
 };
 use chatalog_ports::legacy::LegacyStore;
-use chatalog_ports::{CatalogEntry, LedgerPosition, Patience};
+use chatalog_ports::{CatalogEntry, LedgerPosition, LockWait};
 
 use super::comparison::{Comparison, Step};
 use crate::{App, Error, Result};
@@ -28,7 +28,7 @@ pub(super) struct Exchange<'a> {
 
 /// Why an exchange runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Occasion {
+pub(super) enum SyncTrigger {
     Opening,
     Write,
     Upkeep,
@@ -115,16 +115,20 @@ impl<'a> Exchange<'a> {
         LedgerEntry::Exclude(source.exclude(session.clone(), self.app.ports.clock.now()))
     }
 
-    pub(super) async fn run(&self, session: &SessionUri, occasion: Occasion) -> Result<Exchanged> {
-        let patience = if occasion == Occasion::Opening {
-            Patience::Brief
+    pub(super) async fn run(
+        &self,
+        session: &SessionUri,
+        trigger: SyncTrigger,
+    ) -> Result<Exchanged> {
+        let lock_wait = if trigger == SyncTrigger::Opening {
+            LockWait::Brief
         } else {
-            Patience::Full
+            LockWait::Full
         };
         let (mut done, mut claimed) = (Exchanged::default(), Vec::new());
         for _ in 0..MOST_STEPS {
-            let comparison = Comparison::new(self, session, patience).await?;
-            match comparison.next_step(occasion, &claimed) {
+            let comparison = Comparison::new(self, session, lock_wait).await?;
+            match comparison.next_step(trigger, &claimed) {
                 Step::Hide => {
                     self.app
                         .log(vec![self.exclusion(session, self.deleted_there())])
@@ -140,9 +144,9 @@ impl<'a> Exchange<'a> {
                     }
                 }
                 Step::Intend => comparison.intend().await?,
-                Step::Pull => done.is_updated |= Box::pin(comparison.pull(occasion)).await?,
+                Step::Pull => done.is_updated |= Box::pin(comparison.pull(trigger)).await?,
                 Step::Push => done.is_mirrored |= comparison.push().await?,
-                Step::Finish => return comparison.finish(occasion, done).await,
+                Step::Finish => return comparison.finish(trigger, done).await,
             }
         }
         Err(Error::Conflict {
@@ -165,7 +169,7 @@ impl<'a> Exchange<'a> {
             .await
         {
             Ok(_) => {
-                self.app.ports.import_ledger.forget(session).await?;
+                self.app.ports.import_cache.forget(session).await?;
                 done.is_updated = true;
             }
             Err(Error::BackingTaken { .. }) => {

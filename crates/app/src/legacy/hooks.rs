@@ -1,10 +1,10 @@
 //! Where the other use cases keep the attached profile in step.
 
 use chatalog_domain::SessionUri;
-use chatalog_ports::{Patience, StoreErrorKind};
+use chatalog_ports::{LockWait, StoreErrorKind};
 
 use super::LegacyError;
-use super::exchange::{Exchange, Occasion};
+use super::exchange::{Exchange, SyncTrigger};
 use super::migration::Migration;
 use crate::import::tally::Tally;
 use crate::{App, Error, ImportOptions, Result};
@@ -13,12 +13,12 @@ impl App {
     /// Passes on a write to a session, or its deletion. Whatever happens, the write stands.
     /// Returns whether the session took in a change from there.
     pub(crate) async fn mirror(&self, session: &SessionUri) -> Result<bool> {
-        Box::pin(self.exchange(session, Occasion::Write)).await
+        Box::pin(self.exchange(session, SyncTrigger::Write)).await
     }
 
     /// Takes in what an older build changed, before a session is shown.
     pub(crate) async fn opening(&self, session: &SessionUri) {
-        if let Err(error) = Box::pin(self.exchange(session, Occasion::Opening)).await {
+        if let Err(error) = Box::pin(self.exchange(session, SyncTrigger::Opening)).await {
             tracing::warn!(%session, %error, "the attached profile could not be consulted");
         }
     }
@@ -28,7 +28,7 @@ impl App {
         let Some((store, attached)) = self.attached().await? else {
             return Ok(());
         };
-        let _guard = match self.ports.import_ledger.lock(Patience::Brief).await {
+        let _guard = match self.ports.import_cache.lock(LockWait::Brief).await {
             Err(error) if error.kind() == StoreErrorKind::Busy => return Ok(()),
             guard => guard?,
         };
@@ -37,7 +37,7 @@ impl App {
         let exchange = Exchange::new(self, store, attached.profile, Some(attached.since)).await?;
         let migration = Box::pin(Migration::begin(
             exchange,
-            Occasion::Upkeep,
+            SyncTrigger::Upkeep,
             &options,
             &tally,
         ));
@@ -71,7 +71,14 @@ impl App {
                 .filter(|it| it.profile == profile)
                 .map(|it| it.since);
             let exchange = Exchange::new(self, store, profile.clone(), since).await?;
-            match Box::pin(Migration::begin(exchange, Occasion::Import, options, tally)).await {
+            match Box::pin(Migration::begin(
+                exchange,
+                SyncTrigger::Import,
+                options,
+                tally,
+            ))
+            .await
+            {
                 Err(error @ Error::Legacy(_)) => {
                     tally.problems([chatalog_domain::Problem::new(profile, error.with_cause())]);
                 }
@@ -81,14 +88,14 @@ impl App {
         Ok(migrations)
     }
 
-    async fn exchange(&self, session: &SessionUri, occasion: Occasion) -> Result<bool> {
+    async fn exchange(&self, session: &SessionUri, trigger: SyncTrigger) -> Result<bool> {
         let Some((store, attached)) = self.attached().await? else {
             return Ok(false);
         };
         let exchange = Exchange::new(self, store, attached.profile, Some(attached.since)).await?;
-        match Box::pin(exchange.run(session, occasion)).await {
+        match Box::pin(exchange.run(session, trigger)).await {
             Err(Error::SessionDeleted { .. }) => Ok(store
-                .bury(&exchange.profile, session)
+                .write_tombstone(&exchange.profile, session)
                 .await
                 .map(|()| false)
                 .map_err(LegacyError::Profile)?),

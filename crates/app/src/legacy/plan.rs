@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use chatalog_domain::legacy::ProfileLink;
 use chatalog_domain::{ExclusionSource, LedgerEntry, ProviderId, Revision, SessionUri, Timestamp};
 use chatalog_ports::legacy::{Survey, SurveyedSession};
-use chatalog_ports::{CatalogEntry, Fingerprint, Patience, SourceRecord};
+use chatalog_ports::{CatalogEntry, Fingerprint, LockWait, SourceRecord};
 
 use super::comparison::Comparison;
 use super::exchange::{Exchange, is_known_there};
@@ -39,7 +39,7 @@ pub(super) enum Need {
     Creation,
     Exchange,
     /// It was deleted here.
-    Burial,
+    Tombstone,
     /// It was deleted there before it was ever imported.
     Exclusion,
     /// It was hidden for its tombstone there, which is gone.
@@ -103,7 +103,7 @@ impl Exchange<'_> {
 impl<'a> Plan<'a> {
     pub(super) async fn new(exchange: &'a Exchange<'a>) -> Result<Self> {
         let ports = &exchange.app.ports;
-        let records = ports.import_ledger.sources(&exchange.source()?).await?;
+        let records = ports.import_cache.sources(&exchange.source()?).await?;
         let records = records
             .into_iter()
             .map(|it| (it.id.to_string(), it))
@@ -139,7 +139,11 @@ impl<'a> Plan<'a> {
         let exchange = self.exchange;
         if self.deleted.contains(session) {
             let is_owed = exchange.since.is_some() && !there.is_deleted;
-            return Ok(if is_owed { Need::Burial } else { Need::Nothing });
+            return Ok(if is_owed {
+                Need::Tombstone
+            } else {
+                Need::Nothing
+            });
         }
         if let Some(source) = self.excluded.get(session) {
             let is_back = !there.is_deleted && *source == Some(exchange.deleted_there());
@@ -202,9 +206,9 @@ impl<'a> Plan<'a> {
         for (session, need) in needs {
             let is_pending = match need {
                 Need::Nothing | Need::Counting | Need::Exclusion => Ok(false),
-                Need::Burial | Need::Inclusion => Ok(true),
+                Need::Tombstone | Need::Inclusion => Ok(true),
                 Need::Creation => self.exchange.would_create(&session).await,
-                Need::Exchange => Comparison::new(self.exchange, &session, Patience::Full)
+                Need::Exchange => Comparison::new(self.exchange, &session, LockWait::Full)
                     .await
                     .map(|it| it.is_pending()),
             };

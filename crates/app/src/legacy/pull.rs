@@ -9,16 +9,16 @@ use chatalog_domain::{
 use chatalog_ports::{Batch, ChatEdit, NewDatabase, StoredChat, TurnScope};
 
 use super::comparison::Comparison;
-use super::exchange::Occasion;
+use super::exchange::SyncTrigger;
 use crate::{Error, Result, upkeep};
 
 type Edits = HashMap<ChatId, ChatEdit>;
 
 impl Comparison<'_> {
     /// Returns whether more than the link changed.
-    pub(super) async fn pull(mut self, occasion: Occasion) -> Result<bool> {
+    pub(super) async fn pull(mut self, trigger: SyncTrigger) -> Result<bool> {
         let mut edits = self.item_edits().await?;
-        if occasion == Occasion::Joined {
+        if trigger == SyncTrigger::Joined {
             self.place_local_turns(&mut edits).await?;
         }
         self.merged.apply(&mut self.locked.record)?;

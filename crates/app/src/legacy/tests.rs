@@ -4,10 +4,10 @@ use chatalog_domain::legacy::{
 use chatalog_domain::{ItemValue, LedgerEntry, SessionRecord, Title, TitleSource};
 use chatalog_ports::legacy::{MockLegacyStore, Survey};
 use chatalog_ports::testing::{self, MockSessionWriter, Mocks, failure};
-use chatalog_ports::{Fingerprint, Patience};
+use chatalog_ports::{Fingerprint, LockWait};
 
 use super::comparison::{Comparison, Step};
-use super::exchange::Occasion;
+use super::exchange::SyncTrigger;
 use super::*;
 use crate::{Error, WriteOutcome};
 
@@ -77,7 +77,7 @@ async fn exchange(app: &App) -> Exchange<'_> {
 }
 
 async fn compare<'a>(exchange: &'a Exchange<'a>) -> Comparison<'a> {
-    Comparison::new(exchange, &record().envelope.session, Patience::Full)
+    Comparison::new(exchange, &record().envelope.session, LockWait::Full)
         .await
         .unwrap()
 }
@@ -90,7 +90,7 @@ async fn sides_that_agree_are_not_written() {
     let done = Box::pin(
         exchange(&app)
             .await
-            .run(&record().envelope.session, Occasion::Import),
+            .run(&record().envelope.session, SyncTrigger::Import),
     )
     .await
     .unwrap();
@@ -111,10 +111,14 @@ async fn their_rename_is_committed_together_with_the_new_base() {
     let exchange = exchange(&app).await;
     let comparison = compare(&exchange).await;
     assert!(matches!(
-        comparison.next_step(Occasion::Opening, &[]),
+        comparison.next_step(SyncTrigger::Opening, &[]),
         Step::Pull
     ));
-    assert!(Box::pin(comparison.pull(Occasion::Opening)).await.unwrap());
+    assert!(
+        Box::pin(comparison.pull(SyncTrigger::Opening))
+            .await
+            .unwrap()
+    );
 }
 
 #[tokio::test]
@@ -138,7 +142,7 @@ async fn the_base_moves_only_after_the_profile_took_the_write() {
         let exchange = exchange(&app).await;
         let comparison = compare(&exchange).await;
         assert!(matches!(
-            comparison.next_step(Occasion::Write, &[]),
+            comparison.next_step(SyncTrigger::Write, &[]),
             Step::Push
         ));
         assert_eq!(comparison.push().await.unwrap(), is_taken);
@@ -177,7 +181,7 @@ async fn a_write_stands_when_its_mirror_fails() {
 async fn a_newer_layout_is_refused_before_anything_is_written() {
     let (mut mocks, mut store) = (Mocks::default(), MockLegacyStore::new());
     mocks
-        .import_ledger
+        .import_cache
         .expect_lock()
         .returning(|_| Ok(Box::new(())));
     store

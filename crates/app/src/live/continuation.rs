@@ -32,7 +32,7 @@ impl App {
         else {
             return Ok(None);
         };
-        let known: Arc<[_]> = self.ports.import_ledger.sources(provider).await?.into();
+        let known: Arc<[_]> = self.ports.import_cache.sources(provider).await?.into();
         let imported = known
             .iter()
             .find(|it| it.id == *id)

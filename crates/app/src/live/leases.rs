@@ -3,10 +3,10 @@
 use chatalog_domain::{
     Activity, ChatRecord, ErrorInfo, SessionPayload, SessionUri, StorageId, StoredTurn, Turn,
 };
-use chatalog_ports::{Claim, Patience, StoredChat, TurnScope};
+use chatalog_ports::{Claim, LockWait, StoredChat, TurnScope};
 
 use super::storing::write_turns;
-use crate::sync::Locked;
+use crate::write::Locked;
 use crate::{App, ChatHandle, Result};
 
 impl App {
@@ -91,7 +91,7 @@ impl ChatHandle {
     /// Ends a running turn that has no holder.
     async fn recover(&self) -> Result<()> {
         let app = &self.session.app;
-        let mut locked = app.lock(&self.session.uri, Patience::Brief).await?;
+        let mut locked = app.lock(&self.session.uri, LockWait::Brief).await?;
         let chat = locked.chat(&self.id).await?;
         if app.is_leased(&chat.entry.storage).await? {
             return Ok(());

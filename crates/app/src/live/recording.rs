@@ -58,7 +58,7 @@ pub(super) struct Stream {
     /// The chat to which such a session's turns move at the end.
     pub(super) home: Option<ChatHandle>,
     /// The updates that the host has not been given.
-    untold: Vec<Update>,
+    pending_updates: Vec<Update>,
 }
 
 impl App {
@@ -76,7 +76,7 @@ impl App {
         });
         let is_provisional = named.is_none();
         if let Some(backing) = named.map(|id| Backing { provider, id })
-            && !self.is_barred(&backing).await?
+            && !self.is_blocked_ids(&backing).await?
         {
             new = new.id(backing.id.clone());
             if let Some(chat) = self.backed_by(backing).await? {
@@ -91,11 +91,11 @@ impl App {
 
     /// Whether a conversation was deleted or excluded. Its live output is then a session without a
     /// backing, since claiming it would let an import bring the old turns back.
-    pub(super) async fn is_barred(&self, Backing { provider, id }: &Backing) -> Result<bool> {
+    pub(super) async fn is_blocked_ids(&self, Backing { provider, id }: &Backing) -> Result<bool> {
         Ok(!self
             .ports
             .tombstones
-            .barred(provider, vec![id.clone()])
+            .blocked_ids(provider, vec![id.clone()])
             .await?
             .is_empty())
     }
@@ -137,7 +137,7 @@ impl ChatHandle {
             unsaved_since: None,
             is_provisional: false,
             home: None,
-            untold: Vec::new(),
+            pending_updates: Vec::new(),
         };
         stream.open(record, last.map(|it| it.turn).as_ref());
         let (stream, (requests, inbox)) = (Arc::new(Mutex::new(stream)), mpsc::unbounded_channel());
@@ -181,7 +181,7 @@ impl Recording {
         if is_due {
             self.save().await?;
         }
-        Ok(self.untold())
+        Ok(self.pending_updates())
     }
 
     /// The number to give in [`EventKind::SubagentListed`], taken before the list is read.
@@ -197,7 +197,7 @@ impl Recording {
     /// Ends the stream, saves it and frees the chat. A turn that is still running ends as an error.
     pub async fn finish(self) -> Result<Recorded> {
         self.ask(Request::Finish).await?;
-        let (updates, home) = (self.untold(), lock(&self.stream).home.clone());
+        let (updates, home) = (self.pending_updates(), lock(&self.stream).home.clone());
         Ok(Recorded {
             chat: home.unwrap_or_else(|| self.chat.clone()),
             updates,
@@ -218,8 +218,8 @@ impl Recording {
         position.await.ok().and_then(|_| turn.take())
     }
 
-    fn untold(&self) -> Vec<Update> {
-        std::mem::take(&mut lock(&self.stream).untold)
+    fn pending_updates(&self) -> Vec<Update> {
+        std::mem::take(&mut lock(&self.stream).pending_updates)
     }
 
     /// The saver does all the writing, so a caller that gives up cannot leave a write half known.
@@ -269,7 +269,7 @@ impl Stream {
                 Update::Fact(fact) => self.facts.push(fact.clone()),
                 _ => {}
             }
-            self.untold.push(update);
+            self.pending_updates.push(update);
         }
     }
 

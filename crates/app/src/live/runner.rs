@@ -8,7 +8,7 @@ use chatalog_domain::stream::{EventKind, Outcome};
 use chatalog_domain::{ItemValue, QueuedMessage, StorageId, TurnId};
 use chatalog_ports::{Agent, ChatEdit, Claim, TurnScope};
 
-use super::saver::unless_passing;
+use super::saver::ignore_transient;
 use super::{POLL_INTERVAL, Recording, turn};
 use crate::{ChatHandle, Result};
 
@@ -96,7 +96,7 @@ impl Runner {
         let mut was_cancelled = false;
         while let Next::Run(entry) = next {
             let (turn, message) = (Some(entry.id.clone()), entry.message.clone());
-            unless_passing(recording.feed(EventKind::user_message(turn, message)).await)?;
+            ignore_transient(recording.feed(EventKind::user_message(turn, message)).await)?;
             // This save must not fail: the turn is durable before the agent hears of it.
             recording.save().await?;
             self.call_standby(storage).await?;
@@ -110,10 +110,10 @@ impl Runner {
             // Looking first lets one write end this turn and begin the next, so that a chat with
             // messages waiting does not show as idle.
             let looked = self.next(storage, Some(&entry.id)).await;
-            unless_passing(recording.feed(EventKind::from(outcome)).await)?;
+            ignore_transient(recording.feed(EventKind::from(outcome)).await)?;
             next = looked?;
         }
-        unless_passing(recording.save().await)
+        ignore_transient(recording.save().await)
     }
 
     /// The first message of the queue other than `running`.

@@ -12,7 +12,7 @@ use chatalog_domain::{
     Backing, ChatId, ChatKind, ChatRecord, FolderUri, SessionUri, StorageId, Title, TitleSource,
     keys,
 };
-use chatalog_ports::{ChatEdit, Claim, Lease, Patience};
+use chatalog_ports::{ChatEdit, Claim, Lease, LockWait};
 use tokio::sync::{mpsc, oneshot};
 
 use super::channel::{Channel, Unsaved};
@@ -115,7 +115,7 @@ impl Saver {
         );
         drop(self);
         let moved = match (saved, home) {
-            (Ok(()), Some(home)) => Box::pin(home.take_in(&session)).await,
+            (Ok(()), Some(home)) => Box::pin(home.merge_provisional(&session)).await,
             (saved, _) => saved,
         };
         let waiting = || match requests.try_recv() {
@@ -129,7 +129,7 @@ impl Saver {
         let (retries, pause) = LAST_RETRIES;
         for _ in 0..retries {
             match self.save().await {
-                Err(error) if error.is_passing() => self.root.ports().clock.sleep(pause).await,
+                Err(error) if error.is_transient() => self.root.ports().clock.sleep(pause).await,
                 saved => return saved,
             }
         }
@@ -186,7 +186,7 @@ impl Saver {
 
     async fn add_subagent(&self, record: ChatRecord) -> Result<()> {
         let (session, id) = (&self.root.session, &record.entry.id);
-        let locked = session.app.lock(&session.uri, Patience::Full).await?;
+        let locked = session.app.lock(&session.uri, LockWait::Full).await?;
         let deleted = self.root.ports().tombstones.deleted_chats(&session.uri);
         if locked.record.chats.get(id).is_none() && !deleted.await?.contains(id) {
             Box::pin(session.add_stored(locked, record, Vec::new())).await?;
@@ -271,7 +271,7 @@ impl Saver {
         if other
             .as_ref()
             .is_some_and(|it| it.link() == self.root.link())
-            || self.root.session.app.is_barred(&backing).await?
+            || self.root.session.app.is_blocked_ids(&backing).await?
         {
             return Ok(());
         }
@@ -293,11 +293,11 @@ impl Saver {
 
 impl ChatHandle {
     /// Takes the turns of a provisional session, and removes that.
-    async fn take_in(&self, provisional: &SessionUri) -> Result<()> {
+    async fn merge_provisional(&self, provisional: &SessionUri) -> Result<()> {
         let _lease = self.take_lease().await?;
         let (locked, chat) = self.lock().await?;
         self.end_abandoned(locked, chat).await?;
-        Box::pin(self.absorb(provisional)).await?;
+        Box::pin(self.merge_session(provisional)).await?;
         self.mirror_turns().await;
         Ok(())
     }
@@ -317,9 +317,9 @@ impl Drop for Saver {
 }
 
 /// Lets a turn go on after a save that failed for now. The next one writes what it held.
-pub(super) fn unless_passing<T>(saved: Result<T>) -> Result<()> {
+pub(super) fn ignore_transient<T>(saved: Result<T>) -> Result<()> {
     match saved {
-        Err(error) if error.is_passing() => {
+        Err(error) if error.is_transient() => {
             tracing::warn!(%error, "a recording could not be saved yet");
             Ok(())
         }

@@ -7,7 +7,7 @@ use chatalog_domain::{
 use chatalog_ports::{ChatEdit, Ports, TurnScope};
 
 use crate::Result;
-use crate::sync::Locked;
+use crate::write::Locked;
 
 /// How far back a turn's imported copy is looked for, unless an id leads to it.
 const RECENT_TURNS: u32 = 64;

@@ -11,7 +11,7 @@ use chatalog_ports::{Agent, AgentOutput, ApprovalRequest};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::saver::unless_passing;
+use super::saver::ignore_transient;
 use super::{POLL_INTERVAL, Recording};
 use crate::{ChatHandle, Error, Result};
 
@@ -57,7 +57,7 @@ pub(super) async fn run(
             if has_forgotten {
                 let notice =
                     "The agent could not load the earlier, unfinished turns, and starts anew.";
-                unless_passing(recording.feed(EventKind::Notice(notice.to_owned())).await)?;
+                ignore_transient(recording.feed(EventKind::Notice(notice.to_owned())).await)?;
             }
             agent
         }
@@ -77,8 +77,8 @@ pub(super) async fn run(
             Stop::Lost(error) => (Outcome::Failed(error), false),
             Stop::CancelRequested => {
                 agent.cancel();
-                let patience = pin!(chat.ports().clock.sleep(CANCEL_WAIT));
-                let stop = relay(recording, &mut **agent, Approve::None, patience).await?;
+                let lock_wait = pin!(chat.ports().clock.sleep(CANCEL_WAIT));
+                let stop = relay(recording, &mut **agent, Approve::None, lock_wait).await?;
                 (Outcome::Cancelled, matches!(stop, Stop::Ended(_)))
             }
         };
@@ -118,7 +118,7 @@ async fn relay(
                 AgentOutput::Lost(error) => return Ok(Stop::Lost(error.into())),
             },
         };
-        unless_passing(recording.feed(event).await)?;
+        ignore_transient(recording.feed(event).await)?;
     }
 }
 

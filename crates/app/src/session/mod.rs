@@ -12,7 +12,7 @@ use chatalog_domain::{
     ChatEntry, ChatId, ChatInfo, ChatKind, Key, MetadataEntry, MetadataValue, SessionRecord,
     SessionRow, SessionUri, keys,
 };
-use chatalog_ports::{Patience, TurnScope};
+use chatalog_ports::{LockWait, TurnScope};
 
 pub use registration::NewSession;
 pub(crate) use registration::first_version;
@@ -80,7 +80,7 @@ impl Session {
     pub async fn update(&self, update: SessionUpdate) -> Result<WriteOutcome> {
         update.check()?;
         self.choose(|| async {
-            let mut locked = self.app.lock(&self.uri, Patience::Full).await?;
+            let mut locked = self.app.lock(&self.uri, LockWait::Full).await?;
             update.apply(&mut locked.record.metadata)?;
             locked.save().await
         })
@@ -164,7 +164,7 @@ impl Session {
 
     /// Adds a peer chat after the others.
     pub async fn add_chat(&self, chat: NewChat) -> Result<Saved<ChatHandle>> {
-        let locked = self.app.lock(&self.uri, Patience::Full).await?;
+        let locked = self.app.lock(&self.uri, LockWait::Full).await?;
         self.add_peer(locked, chat, Vec::new()).await
     }
 

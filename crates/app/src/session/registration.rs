@@ -5,10 +5,10 @@ use chatalog_domain::{
     LedgerEntry, Metadata, MetadataValue, NativeId, ProviderId, Receipt, Registration, Revision,
     SessionRecord, SessionUri, Timestamp, keys,
 };
-use chatalog_ports::{ChatEdit, NewDatabase, NewEntry, Patience, RegisterOutcome, SessionChange};
+use chatalog_ports::{ChatEdit, LockWait, NewDatabase, NewEntry, RegisterOutcome, SessionChange};
 
 use super::{Session, SessionUpdate};
-use crate::{App, Error, Result, Saved, WriteOutcome, sync};
+use crate::{App, Error, Result, Saved, WriteOutcome, write};
 
 /// A session to register.
 #[derive(Debug, Clone)]
@@ -132,7 +132,7 @@ impl App {
         let outcome = match created {
             RegisterOutcome::Registered => WriteOutcome::Listed,
             RegisterOutcome::Exists => {
-                let mut locked = self.lock(&uri, Patience::Full).await?;
+                let mut locked = self.lock(&uri, LockWait::Full).await?;
                 (locked.record.envelope).register_again(new.registration, new.modified_at);
                 new.metadata.apply(&mut locked.record.metadata)?;
                 locked.save().await?
@@ -146,7 +146,7 @@ impl App {
 
     /// Lifts what this kind of registration may lift. Returns whether the session exists.
     async fn admit(&self, uri: &SessionUri, registration: Registration) -> Result<bool> {
-        self.catch_up().await?;
+        self.apply_deletion_log().await?;
         let mut lifted = Vec::new();
         for standing in self.ports.tombstones.standing(Some(uri.clone())).await? {
             let (session, at) = (uri.clone(), self.ports.clock.now());
@@ -157,7 +157,7 @@ impl App {
                 (LedgerEntry::Exclude(_), Registration::Explicit | Registration::Restore) => {
                     lifted.push(LedgerEntry::Include { session, at });
                 }
-                _ => Error::barring(standing).map_or(Ok(()), Err)?,
+                _ => Error::blocked_by(standing).map_or(Ok(()), Err)?,
             }
         }
         if !lifted.is_empty() {
@@ -214,7 +214,7 @@ pub(crate) fn first_version(
     generation: Generation,
     revision: Revision,
 ) -> Result<(NewDatabase, NewEntry)> {
-    let first = sync::project(&record, generation, revision)?;
+    let first = write::project(&record, generation, revision)?;
     // The database is not used before the catalog has this payload, so nothing is pending.
     let receipt = Receipt::acknowledged(first.generation.clone(), revision, &first.payload);
     let entry = NewEntry::of(&record, first);

@@ -1,4 +1,6 @@
-use chatalog_domain::{Exclusion, Layer, LedgerEntry, ProviderId, Registration, Remains, Revision};
+use chatalog_domain::{
+    DeletedResources, Exclusion, Layer, LedgerEntry, ProviderId, Registration, Revision,
+};
 use chatalog_ports::RegisterOutcome;
 use chatalog_ports::contract::samples::{backing, peer};
 use chatalog_ports::testing::{self, MockSessionWriter, Mocks};
@@ -19,7 +21,7 @@ fn deleted() -> LedgerEntry {
     LedgerEntry::DeleteSession {
         session: uri(),
         generation: None,
-        remains: Remains::default(),
+        remains: DeletedResources::default(),
     }
 }
 
@@ -75,7 +77,7 @@ async fn a_tombstone_stops_all_but_explicit_creation_and_an_exclusion_stops_disc
     assert!(matches!(outcome, Err(Error::SessionExcluded { .. })));
 
     let mut mocks = standing(vec![deleted(), excluded()]);
-    (mocks.import_ledger.expect_lock().once()).returning(|_| Ok(Box::new(())));
+    (mocks.import_cache.expect_lock().once()).returning(|_| Ok(Box::new(())));
     let lifted = [
         LedgerEntry::Restore {
             session: uri(),

@@ -4,7 +4,7 @@ use chatalog_domain::{ChatId, PayloadHash, SessionPayload, SessionUri};
 use chatalog_ports::CatalogEntry;
 use serde::Serialize;
 
-use crate::{App, Result, sync};
+use crate::{App, Result, write};
 
 /// Something that is wrong in a data directory.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -101,7 +101,7 @@ impl App {
         fresh.default_chat.entry.backing = self.ports.membership.default_backing(session).await?;
         // A session can have hundreds of subagents, and most of them add nothing to its row.
         let is_counted = |id: &ChatId| stored.subagents.iter().any(|it| it.id == *id);
-        sync::read_summaries(&self.ports, &mut fresh, is_counted).await;
+        write::read_summaries(&self.ports, &mut fresh, is_counted).await;
         let (mut payload, rejected) = fresh.project();
         // A row that was written without its layers is not wrong. Its next write adds them.
         if entry.cached().is_some_and(|it| it.layers.is_none()) {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use chatalog_domain::LedgerEntry;
-use chatalog_ports::{BackupWriter, CatalogEntry, Patience};
+use chatalog_ports::{BackupWriter, CatalogEntry, LockWait};
 use serde::Serialize;
 
 use crate::{App, DataProblem, Result};
@@ -100,7 +100,7 @@ impl App {
         }
 
         let mut problems = Vec::new();
-        let held = self.lock(session, Patience::Full).await;
+        let held = self.lock(session, LockWait::Full).await;
         problems.extend(
             held.as_ref()
                 .err()

@@ -1,7 +1,7 @@
 //! Checking a whole data directory, and repairing it if asked.
 
 use chatalog_domain::{SessionUri, StorageId};
-use chatalog_ports::{CatalogEntry, OldCatalog, Patience, StoreErrorKind};
+use chatalog_ports::{CatalogEntry, LockWait, OldCatalog, StoreErrorKind};
 use serde::Serialize;
 
 use super::rebuild::is_lost;
@@ -37,7 +37,7 @@ impl App {
     /// interrupted is finished first, since that is no fault. With `repair`, what can be put right
     /// is; a damaged file is set aside, and never deleted.
     pub async fn doctor(&self, repair: bool) -> Result<DoctorReport> {
-        let _guard = self.ports.import_ledger.lock(Patience::Full).await?;
+        let _guard = self.ports.import_cache.lock(LockWait::Full).await?;
         let mut doctor = Doctor {
             app: self,
             repair,
@@ -70,7 +70,7 @@ impl Doctor<'_> {
     /// The sessions with wrong filter indexes, or `None` if there is no catalog to go on with.
     async fn catalog(&mut self) -> Result<Option<Vec<SessionUri>>> {
         let app = self.app;
-        let lost = match app.ports.catalog_custody.check().await {
+        let lost = match app.ports.catalog_maintenance.check().await {
             Err(error) if is_lost(&error) => Error::from(error),
             checked => return Ok(Some(checked?)),
         };
@@ -244,7 +244,7 @@ impl Doctor<'_> {
             ));
         }
         if self.repair && found.iter().any(Finding::is_about_the_cache) {
-            let result = app.repair(session, Patience::Full).await.map(|_| None);
+            let result = app.repair(session, LockWait::Full).await.map(|_| None);
             let cached = found.iter_mut().filter(|it| it.is_about_the_cache());
             cached.for_each(|finding| finding.note_repair(&result));
         }

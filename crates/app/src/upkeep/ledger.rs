@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chatalog_domain::LedgerEntry;
-use chatalog_ports::{LedgerPosition, Patience};
+use chatalog_ports::{LedgerPosition, LockWait};
 
 use crate::{App, Result};
 
@@ -24,7 +24,7 @@ impl App {
         // The catalog is read between two readings of the ledger, so that what another process
         // logs meanwhile passes neither for missing nor for lifted.
         let first = self.ports.ledger.read(LedgerPosition::default()).await?;
-        self.catch_up().await?;
+        self.apply_deletion_log().await?;
         let standing = self.ports.tombstones.standing(None).await?;
         let mut outlived = self.outlived(&first.entries).await?;
         let later = self.ports.ledger.read(first.end).await?;
@@ -77,7 +77,7 @@ impl App {
     pub(super) async fn complete_ledger(&self) -> Result<()> {
         if self.ledger_gaps().await?.is_some() {
             // This keeps a restoration from coming between the comparison and the mending.
-            let _guard = self.ports.import_ledger.lock(Patience::Full).await?;
+            let _guard = self.ports.import_cache.lock(LockWait::Full).await?;
             if let Some(gaps) = self.ledger_gaps().await? {
                 tracing::warn!(%gaps, "the ledger is mended from the catalog");
                 self.mend_ledger(gaps).await?;
@@ -91,7 +91,7 @@ impl App {
         while gaps.damaged > 0 {
             let entries = [gaps.lifts, gaps.missing].concat();
             if let Some(place) = self.ports.ledger.mend(gaps.end, entries).await? {
-                self.catch_up().await?;
+                self.apply_deletion_log().await?;
                 return Ok(Some(format!(
                     "it was mended, and the old one is now {place}"
                 )));

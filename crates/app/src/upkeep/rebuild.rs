@@ -6,14 +6,14 @@ use chatalog_domain::{
     Backing, ChatList, ChatRecord, LedgerEntry, Receipt, SessionRecord, SessionUri, StorageId,
 };
 use chatalog_ports::{
-    CatalogEntry, LedgerPosition, NewEntry, OldCatalog, Patience, PayloadUpdate, RegisterOutcome,
+    CatalogEntry, LedgerPosition, LockWait, NewEntry, OldCatalog, PayloadUpdate, RegisterOutcome,
     StoreError, StoreErrorKind,
 };
 use serde::Serialize;
 
 use super::{BATCH, ReconcileReport};
 use crate::deletion::is_broken;
-use crate::{App, DataProblem, Error, Result, sync};
+use crate::{App, DataProblem, Error, Result, write};
 
 /// What a rebuild did.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -52,7 +52,7 @@ impl App {
     /// Recreates what the catalog lacks or has wrong. A readable catalog is mended in place. A
     /// damaged one is set aside, and what it still yields fills the gaps that the other files leave.
     pub async fn rebuild(&self) -> Result<RebuildReport> {
-        let _guard = self.ports.import_ledger.lock(Patience::Full).await?;
+        let _guard = self.ports.import_cache.lock(LockWait::Full).await?;
         let report = self.rebuild_locked().await?;
         // What it cannot read is in the report already.
         self.releasing_index(self.rebuild_index()).await?;
@@ -60,11 +60,11 @@ impl App {
     }
 
     pub(super) async fn rebuild_locked(&self) -> Result<RebuildReport> {
-        let custody = &self.ports.catalog_custody;
-        let checked = custody.check().await;
+        let maintenance = &self.ports.catalog_maintenance;
+        let checked = maintenance.check().await;
         let was_lost = checked.as_ref().is_err_and(is_lost);
         let (misindexed, mut old) = if was_lost {
-            (Vec::new(), custody.start_over().await?)
+            (Vec::new(), maintenance.start_over().await?)
         } else {
             (checked?, OldCatalog::default())
         };
@@ -94,7 +94,7 @@ impl App {
         for batch in abandoned {
             batch.settle(Vec::new()).await?;
         }
-        custody.finish_rebuild().await?;
+        maintenance.finish_rebuild().await?;
 
         let (mut verified, mut after) = (self.reconcile().await?, None);
         while let Some(next) = self.verify_batch(after, true, &mut verified).await? {
@@ -106,7 +106,7 @@ impl App {
         } = verified;
         report.repaired = repaired;
         for session in misindexed {
-            match self.repair(&session, Patience::Full).await {
+            match self.repair(&session, LockWait::Full).await {
                 Ok(_) => report.repaired += 1,
                 Err(_) => failed.push(session),
             }
@@ -147,7 +147,7 @@ impl App {
         if !unrecorded.is_empty() {
             self.log(unrecorded).await?;
         }
-        self.catch_up().await?;
+        self.apply_deletion_log().await?;
         self.finish_removals().await
     }
 
@@ -178,7 +178,7 @@ impl App {
         }
         let mut from_files = Vec::new();
         for (record, receipt) in found.sessions.into_values() {
-            let update = sync::project(&record, receipt.generation, receipt.revision)?;
+            let update = write::project(&record, receipt.generation, receipt.revision)?;
             from_files.push(NewEntry::of(&record, update));
         }
         from_files.sort_by(|a, b| a.first.envelope.session.cmp(&b.first.envelope.session));
@@ -216,7 +216,7 @@ impl App {
             .into_iter()
             .filter(|it| !registered.contains(&it.0))
         {
-            report.recovered += usize::from(self.shelter(session, chats).await?);
+            report.recovered += usize::from(self.recreate_parent_session(session, chats).await?);
         }
         Ok(None)
     }
@@ -238,7 +238,7 @@ impl App {
             .catalog
             .relocate(session, new.storage.clone())
             .await?;
-        self.repair(session, Patience::Full).await?;
+        self.repair(session, LockWait::Full).await?;
         Ok(true)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use chatalog_domain::SessionUri;
-use chatalog_ports::{Batch, Patience, ScannedEntry};
+use chatalog_ports::{Batch, LockWait, ScannedEntry};
 
 use super::{BATCH, Finding};
 use crate::{App, Result};
@@ -51,7 +51,7 @@ impl App {
         &self,
         parked: &HashSet<SessionUri>,
     ) -> Result<ReconcileReport> {
-        self.catch_up().await?;
+        self.apply_deletion_log().await?;
         if let Err(error) = self.finish_removals().await {
             tracing::warn!(%error, "deleted databases are still there");
         }
@@ -81,7 +81,7 @@ impl App {
     }
 
     async fn repair_if_dirty(&self, session: &SessionUri) -> Result<bool> {
-        let mut locked = self.lock(session, Patience::Brief).await?;
+        let mut locked = self.lock(session, LockWait::Brief).await?;
         if !locked.entry.dirty {
             return Ok(false);
         }
@@ -123,7 +123,7 @@ impl App {
             let session = entry.envelope.session.clone();
             match self.audit(&entry).await {
                 Ok(found) if found.iter().any(Finding::is_about_the_cache) => {
-                    let repaired = self.repair(&session, Patience::Brief).await;
+                    let repaired = self.repair(&session, LockWait::Brief).await;
                     report.note(session, repaired.map(|_| true));
                 }
                 Ok(_) => verified.push((session, fingerprint)),

@@ -4,7 +4,7 @@ use chatalog_domain::{
     Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatRecord, Envelope, Generation, Metadata,
     Registration, Revision, SessionRecord, SessionUri, StorageId, StoredTurn, TitleSource,
 };
-use chatalog_ports::{CatalogEntry, ChatEdit, NewDatabase, Patience, RegisterOutcome, StoredChat};
+use chatalog_ports::{CatalogEntry, ChatEdit, LockWait, NewDatabase, RegisterOutcome, StoredChat};
 
 use crate::session::first_version;
 use crate::{App, Error, Result};
@@ -42,7 +42,7 @@ impl App {
         self.ports.catalog.relocate(session, new.storage).await?;
         batch.settle(Vec::new()).await?;
         drop(held);
-        self.repair(session, Patience::Full).await?;
+        self.repair(session, LockWait::Full).await?;
         let done = self.retire(session, &entry.storage, salvaged).await?;
         let loss = if has_metadata {
             ""
@@ -58,7 +58,7 @@ impl App {
         session: &SessionUri,
         chat: &ChatId,
     ) -> Result<String> {
-        let locked = self.lock(session, Patience::Full).await?;
+        let locked = self.lock(session, LockWait::Full).await?;
         let old = locked
             .record
             .chats
@@ -112,7 +112,7 @@ impl App {
     }
 
     /// Gives chats whose session is lost, both here and in the catalog, a session again.
-    pub(super) async fn shelter(
+    pub(super) async fn recreate_parent_session(
         &self,
         session: SessionUri,
         chats: Vec<ChatRecord>,
@@ -155,7 +155,7 @@ impl App {
     }
 
     async fn retire(&self, session: &SessionUri, old: &StorageId, turns: usize) -> Result<String> {
-        self.ports.import_ledger.forget(session).await?;
+        self.ports.import_cache.forget(session).await?;
         let aside = self.ports.databases.set_aside(old).await?;
         let aside = aside.map(|place| format!(", and the old one is now {place}"));
         Ok(format!(

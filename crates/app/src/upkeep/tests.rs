@@ -2,7 +2,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use chatalog_domain::{ChatList, LedgerEntry, PayloadHash, Remains, SessionRecord, SessionUri};
+use chatalog_domain::{
+    ChatList, DeletedResources, LedgerEntry, PayloadHash, SessionRecord, SessionUri,
+};
 use chatalog_ports::testing::{self, MockBackupWriter, MockSessionWriter, Mocks, failure};
 use chatalog_ports::{
     CatalogEntry, Clock, Fingerprint, Inspection, LedgerTail, OldCatalog, RegisterOutcome,
@@ -185,11 +187,11 @@ async fn a_database_that_is_merely_out_of_reach_is_never_replaced() {
     scanned(&mut mocks, testing::entry(&record()), 1);
     readable(&mut mocks);
     mocks
-        .import_ledger
+        .import_cache
         .expect_lock()
         .returning(|_| Ok(Box::new(())));
     mocks
-        .catalog_custody
+        .catalog_maintenance
         .expect_check()
         .returning(|| Ok(Vec::new()));
     mocks
@@ -222,13 +224,13 @@ async fn a_rebuild_keeps_the_only_visible_copy_and_is_declared_whole_last() {
         ..OldCatalog::default()
     };
     mocks
-        .import_ledger
+        .import_cache
         .expect_lock()
         .returning(|_| Ok(Box::new(())));
-    (mocks.catalog_custody.expect_check())
+    (mocks.catalog_maintenance.expect_check())
         .returning(|| Err(StoreError::new(StoreErrorKind::Damaged, "it")));
     (mocks
-        .catalog_custody
+        .catalog_maintenance
         .expect_start_over()
         .once()
         .in_sequence(&mut order))
@@ -258,7 +260,7 @@ async fn a_rebuild_keeps_the_only_visible_copy_and_is_declared_whole_last() {
     })
     .returning(|_| Ok(vec![RegisterOutcome::Registered; 2]));
     (mocks
-        .catalog_custody
+        .catalog_maintenance
         .expect_finish_rebuild()
         .once()
         .in_sequence(&mut order))
@@ -290,7 +292,7 @@ async fn a_backup_starts_again_while_sessions_are_absorbed_and_says_if_that_neve
                 let deletion = LedgerEntry::DeleteSession {
                     session: "claude:/b".parse().unwrap(),
                     generation: None,
-                    remains: Remains::default(),
+                    remains: DeletedResources::default(),
                 };
                 tail.entries = vec![deletion.clone(), deletion.lift(testing::now()).unwrap()];
             }

@@ -9,7 +9,7 @@ use super::samples::{
     at, backing, filters, folder, listed, new_entry, peer, register, session, varied_sessions,
 };
 use crate::{
-    Fingerprint, MembershipOutcome, Patience, PayloadOutcome, Ports, RegisterOutcome, RowChange,
+    Fingerprint, LockWait, MembershipOutcome, PayloadOutcome, Ports, RegisterOutcome, RowChange,
     SourceRecord, StoreErrorKind, testing,
 };
 
@@ -109,7 +109,7 @@ pub async fn a_payload_is_stored_by_compare_and_set(ports: &Ports) {
         listed(ports, &within("/").modified_since(at(20))).await,
         "a"
     );
-    assert_eq!(ports.catalog_custody.check().await.unwrap(), []);
+    assert_eq!(ports.catalog_maintenance.check().await.unwrap(), []);
 }
 
 pub async fn a_dirty_mark_made_during_a_write_survives_it(ports: &Ports) {
@@ -288,14 +288,14 @@ pub async fn the_change_log_has_each_changed_session_once(ports: &Ports) {
     assert_eq!(ports.changes.since(&end).await.unwrap(), None);
 }
 
-pub async fn the_import_ledger_is_per_provider_and_admits_one_importer(ports: &Ports) {
+pub async fn the_import_cache_is_per_provider_and_admits_one_importer(ports: &Ports) {
     let record = |fingerprint| SourceRecord {
         id: "a".parse().unwrap(),
         fingerprint: Fingerprint(fingerprint),
         memo: "memo".into(),
         is_session: true,
     };
-    let (ledger, claude) = (&ports.import_ledger, ProviderId::claude());
+    let (ledger, claude) = (&ports.import_cache, ProviderId::claude());
     ledger
         .record(&claude, vec![record(1), record(-2)])
         .await
@@ -303,9 +303,9 @@ pub async fn the_import_ledger_is_per_provider_and_admits_one_importer(ports: &P
     assert_eq!(ledger.sources(&claude).await.unwrap(), [record(-2)]);
     assert_eq!(ledger.sources(&ProviderId::codex()).await.unwrap(), []);
 
-    let guard = ledger.lock(Patience::Brief).await.unwrap();
-    let second = ledger.lock(Patience::Brief).await.err().unwrap();
+    let guard = ledger.lock(LockWait::Brief).await.unwrap();
+    let second = ledger.lock(LockWait::Brief).await.err().unwrap();
     assert_eq!(second.kind(), StoreErrorKind::Busy);
     drop(guard);
-    assert!(ledger.lock(Patience::Brief).await.is_ok());
+    assert!(ledger.lock(LockWait::Brief).await.is_ok());
 }

@@ -7,7 +7,7 @@ use chatalog_domain::{
 
 use super::samples::create_session;
 use crate::{
-    ChatEdit, NewDatabase, Patience, Ports, SessionChange, StoreErrorKind, StoredChat, TurnScope,
+    ChatEdit, LockWait, NewDatabase, Ports, SessionChange, StoreErrorKind, StoredChat, TurnScope,
     testing,
 };
 
@@ -39,7 +39,7 @@ pub async fn a_commit_replaces_metadata_and_moves_turns(ports: &Ports) {
         .set(Layer::Stored, &keys::ARCHIVED, &true))
     .unwrap();
 
-    let mut locked = ports.sessions.lock(&storage, Patience::Full).await.unwrap();
+    let mut locked = ports.sessions.lock(&storage, LockWait::Full).await.unwrap();
     assert_eq!(locked.record, record);
     locked.writer.commit(change.clone()).await.unwrap();
 
@@ -67,15 +67,15 @@ pub async fn a_commit_replaces_metadata_and_moves_turns(ports: &Ports) {
 
 pub async fn the_lock_stops_writers_but_not_readers_and_ends_when_dropped(ports: &Ports) {
     let (storage, record) = create_session(ports).await;
-    let held = ports.sessions.lock(&storage, Patience::Full).await.unwrap();
-    let second = ports.sessions.lock(&storage, Patience::Brief).await;
+    let held = ports.sessions.lock(&storage, LockWait::Full).await.unwrap();
+    let second = ports.sessions.lock(&storage, LockWait::Brief).await;
     assert_eq!(second.err().unwrap().kind(), StoreErrorKind::Busy);
     assert_eq!(turns(ports, &storage, TurnScope::Current).await.len(), 3);
     drop(held);
     assert_eq!(
         ports
             .sessions
-            .lock(&storage, Patience::Full)
+            .lock(&storage, LockWait::Full)
             .await
             .unwrap()
             .record,
@@ -89,7 +89,7 @@ pub async fn a_late_acknowledgement_leaves_a_newer_receipt_pending(ports: &Ports
     for revision in [1, 2] {
         let mut writer = ports
             .sessions
-            .lock(&storage, Patience::Full)
+            .lock(&storage, LockWait::Full)
             .await
             .unwrap()
             .writer;

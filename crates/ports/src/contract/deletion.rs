@@ -1,8 +1,8 @@
 //! The deletion ledger and the tombstones.
 
 use chatalog_domain::{
-    ExclusionSource, Generation, LedgerEntry, ListQuery, NativeId, ProviderId, Remains, Revision,
-    SessionRecord, SessionUri, StorageId,
+    DeletedResources, ExclusionSource, Generation, LedgerEntry, ListQuery, NativeId, ProviderId,
+    Revision, SessionRecord, SessionUri, StorageId,
 };
 
 use super::samples::{at, listed, new_entry, peer, register, session};
@@ -30,18 +30,18 @@ fn delete(session: &SessionUri) -> LedgerEntry {
     LedgerEntry::DeleteSession {
         session: session.clone(),
         generation: Some(testing::generation()),
-        remains: Remains::default(),
+        remains: DeletedResources::default(),
     }
 }
 
-async fn barred(ports: &Ports) -> String {
+async fn blocked_ids(ports: &Ports) -> String {
     let ids: [NativeId; 4] = ["a", "b", "x", "y"].map(|id| id.parse().unwrap());
-    let barred = ports
+    let blocked = ports
         .tombstones
-        .barred(&ProviderId::claude(), ids.to_vec())
+        .blocked_ids(&ProviderId::claude(), ids.to_vec())
         .await
         .unwrap();
-    let ids = ids.iter().filter(|id| barred.contains(*id));
+    let ids = ids.iter().filter(|id| blocked.contains(*id));
     ids.map(NativeId::as_str).collect()
 }
 
@@ -51,7 +51,7 @@ pub async fn a_deleted_session_stays_deleted_and_leaves_its_databases_to_remove(
     log(ports, delete(&uri)).await;
 
     assert_eq!(listed(ports, &ListQuery::new()).await, "");
-    assert_eq!(barred(ports).await, "axy");
+    assert_eq!(blocked_ids(ports).await, "axy");
     let again = ports
         .catalog
         .register(vec![new_entry(&record)])
@@ -100,7 +100,7 @@ pub async fn deleting_a_chat_changes_the_list_and_dirties_the_row(ports: &Ports)
     let entry = |databases| LedgerEntry::DeleteChat {
         session: uri.clone(),
         chat: chat.id.clone(),
-        remains: Remains {
+        remains: DeletedResources {
             at: at(5),
             databases,
             backings: chat.backing.iter().cloned().collect(),
@@ -114,7 +114,7 @@ pub async fn deleting_a_chat_changes_the_list_and_dirties_the_row(ports: &Ports)
         (Revision(2), vec![peer("y")])
     );
     assert!(ports.catalog.entry(&uri).await.unwrap().unwrap().dirty);
-    assert_eq!(barred(ports).await, "x");
+    assert_eq!(blocked_ids(ports).await, "x");
     // A rebuild would refuse a whole session that held a deleted conversation.
     let again = ports
         .membership
@@ -152,7 +152,7 @@ pub async fn an_exclusion_hides_a_row_and_keeps_its_data(ports: &Ports) {
         .catalog
         .store_payload(testing::update(&record, 1), epoch);
     assert_eq!(stored.await.unwrap(), PayloadOutcome::MissingSession);
-    assert_eq!(barred(ports).await, "axy");
+    assert_eq!(blocked_ids(ports).await, "axy");
     assert_eq!(ports.tombstones.standing(None).await.unwrap(), [exclusion]);
     assert!(ports.catalog.scan(None, 9).await.unwrap()[0].excluded);
 

@@ -37,7 +37,7 @@ macro_rules! store_contract {
             chats_are_replaced_by_compare_and_set_and_keep_their_backings_unique,
             a_default_chats_backing_can_be_learned_late,
             the_change_log_has_each_changed_session_once,
-            the_import_ledger_is_per_provider_and_admits_one_importer,
+            the_import_cache_is_per_provider_and_admits_one_importer,
             a_deleted_session_stays_deleted_and_leaves_its_databases_to_remove,
             replaying_the_ledger_spares_a_later_lifetime,
             deleting_a_chat_changes_the_list_and_dirties_the_row,

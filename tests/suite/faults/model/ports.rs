@@ -30,8 +30,8 @@ pub(super) fn wrap(ports: Ports, injector: &Arc<Injector>) -> Ports {
         };
     }
     wrapped! {
-        catalog membership tombstones changes catalog_custody ledger databases sessions chats leases
-        staging import_ledger search
+        catalog membership tombstones changes catalog_maintenance ledger databases sessions chats leases
+        staging import_cache search
     }
 }
 
@@ -94,7 +94,7 @@ faulty! { Tombstones {
     reads pending_removals() -> Vec<StorageId>;
     writes removed(databases: Vec<StorageId>) -> ();
     reads standing(of: Option<SessionUri>) -> Vec<LedgerEntry>;
-    reads barred(provider: &ProviderId, ids: Vec<NativeId>) -> HashSet<NativeId>;
+    reads blocked_ids(provider: &ProviderId, ids: Vec<NativeId>) -> HashSet<NativeId>;
     reads deleted_chats(session: &SessionUri) -> Vec<ChatId> = sabotage::deleted_chats;
 }}
 
@@ -104,7 +104,7 @@ faulty! { ChangeLog {
     reads written(from: &ChangePosition, limit: usize) -> Option<(Vec<RowChange>, ChangePosition)>;
 }}
 
-faulty! { CatalogCustody {
+faulty! { CatalogMaintenance {
     reads check() -> Vec<SessionUri>;
     writes start_over() -> OldCatalog;
     writes finish_rebuild() -> ();
@@ -131,7 +131,7 @@ faulty! { Databases {
 }
 
 faulty! { SessionStore {
-    writes lock(storage: &StorageId, patience: Patience) -> LockedSession = lock_session;
+    writes lock(storage: &StorageId, patience: LockWait) -> LockedSession = lock_session;
     reads read(storage: &StorageId) -> (SessionRecord, Receipt);
     reads fingerprints(groups: Vec<Vec<StorageId>>) -> Vec<Fingerprint>;
 }}
@@ -167,8 +167,8 @@ faulty! { Batch {
     }
 }
 
-faulty! { ImportLedger {
-    reads lock(patience: Patience) -> ImportGuard = lock_imports;
+faulty! { ImportCache {
+    reads lock(patience: LockWait) -> ImportGuard = lock_imports;
     reads sources(provider: &ProviderId) -> Vec<SourceRecord>;
     writes forget(session: &SessionUri) -> ();
     writes record(provider: &ProviderId, records: Vec<SourceRecord>) -> ();
@@ -197,7 +197,7 @@ fn wrap_batch(batch: Box<dyn Batch>, injector: &Arc<Injector>) -> Box<dyn Batch>
     Box::new(Faulty::<dyn Batch>::new(batch.into(), injector))
 }
 
-async fn lock_imports(port: &Faulty<dyn ImportLedger>, patience: Patience) -> Answer<ImportGuard> {
+async fn lock_imports(port: &Faulty<dyn ImportCache>, patience: LockWait) -> Answer<ImportGuard> {
     let held = port.injector.hold("imports")?;
     Ok(Box::new((port.inner.lock(patience).await?, held)))
 }
@@ -205,7 +205,7 @@ async fn lock_imports(port: &Faulty<dyn ImportLedger>, patience: Patience) -> An
 async fn lock_session(
     port: &Faulty<dyn SessionStore>,
     storage: &StorageId,
-    patience: Patience,
+    patience: LockWait,
 ) -> Answer<LockedSession> {
     let held = Some(port.injector.hold(storage.as_str())?);
     let mut locked = port.inner.lock(storage, patience).await?;

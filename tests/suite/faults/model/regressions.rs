@@ -46,10 +46,7 @@ fn an_import_does_not_record_as_read_what_is_restored_meanwhile() {
     let case = Case::of(import_more())
         .against(On("x", Delete))
         .against(On("x", Restore));
-    check(
-        STALL,
-        &[case.at("ImportLedger::record").then(import_more())],
-    );
+    check(STALL, &[case.at("ImportCache::record").then(import_more())]);
 }
 
 #[test]

@@ -178,7 +178,7 @@ fn without_the_tombstone_check_an_import_brings_back_what_was_deleted() {
     assert_caught(Sabotage::SessionTombstone, case, STALL, "allows [None]");
 
     let case = Case::of(import_more()).after(On("x", Change::RemoveChat(ChatName::Subagent)));
-    let case = case.at("ImportLedger::record");
+    let case = case.at("ImportCache::record");
     assert_caught(Sabotage::ChatTombstone, case, STALL, "helper");
 }
 

@@ -144,7 +144,7 @@ impl SourceFiles for ClaudeFiles {
             agent.copies.report(&agent.file, problems);
             let read = file.finish();
             incremental.subagent(agent, &read.history, &read.facts);
-            session.facts.absorb(read.facts);
+            session.facts.merge(read.facts);
             for (agent, call) in read.spawns {
                 session.spawns.entry(agent).or_insert(call);
             }

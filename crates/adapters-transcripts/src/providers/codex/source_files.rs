@@ -191,7 +191,7 @@ impl SessionFiles {
             }
             older.add(&read.history);
             incremental.subagent(thread, &read.history, &read.facts);
-            facts.absorb(read.facts);
+            facts.merge(read.facts);
             spawns.extend(read.spawns);
             children.push(Child {
                 id: thread.id().to_owned(),

@@ -139,7 +139,7 @@ impl SourceFiles for GeminiFiles {
             match chat.read(true, &mut IncrementalRead::default(), problems) {
                 Ok(read) => {
                     incremental.subagent(chat, &read.history, &read.facts);
-                    facts.absorb(read.facts);
+                    facts.merge(read.facts);
                     spawns.extend(read.spawns);
                     children.push(Child {
                         id: chat.id.clone(),

@@ -116,7 +116,7 @@ impl SessionFiles {
                     });
                     // Its parent's account of the changes includes its own.
                     facts.changes.clear();
-                    session.facts.absorb(facts);
+                    session.facts.merge(facts);
                     session.spawns.extend(spawns);
                 }
                 Err(problem) => problems.missed(problem),

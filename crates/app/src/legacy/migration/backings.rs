@@ -34,7 +34,7 @@ impl Migration<'_> {
             {
                 Ok(Some(backing)) => backings.push(backing),
                 Ok(None) => self.report.unreferenced.push(folder),
-                Err(error) => self.leave_over(&folder, &error.into()),
+                Err(error) => self.report_skipped(&folder, &error.into()),
             }
         }
         backings.retain(|it| self.is_wanted(it) && self.exchange.restored_at(it).is_none());
@@ -75,14 +75,14 @@ impl Migration<'_> {
         }
         let mut open = Vec::new();
         for (provider, ids) in by_provider {
-            let barred = ports.tombstones.barred(&provider, ids.clone()).await?;
+            let blocked = ports.tombstones.blocked_ids(&provider, ids.clone()).await?;
             let backed = ports
                 .membership
                 .backed_chats(&provider, ids.clone())
                 .await?;
             let uris = ids
                 .into_iter()
-                .filter(|id| !barred.contains(id))
+                .filter(|id| !blocked.contains(id))
                 .map(|id| SessionUri::new(provider.clone(), id));
             open.extend(
                 uris.filter(|uri| backed.get(uri.id()).is_none_or(|chat| chat.session == *uri)),

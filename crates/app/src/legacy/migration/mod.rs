@@ -9,7 +9,7 @@ use chatalog_ports::legacy::Survey;
 use chatalog_ports::{Fingerprint, RegisterOutcome, SourceRecord};
 
 use super::creation::{Candidate, Staged};
-use super::exchange::{Exchange, Leftover, Occasion};
+use super::exchange::{Exchange, Leftover, SyncTrigger};
 use super::plan::{ABSENT, Need, Plan};
 use super::{LegacyError, ProfileReport};
 use crate::import::tally::{Outcome, Tally};
@@ -20,7 +20,7 @@ const BATCH_SIZE: usize = 256;
 
 pub(crate) struct Migration<'a> {
     exchange: Exchange<'a>,
-    occasion: Occasion,
+    trigger: SyncTrigger,
     options: &'a ImportOptions,
     tally: &'a Tally<'a>,
     survey: Survey,
@@ -36,7 +36,7 @@ pub(crate) struct Migration<'a> {
 impl<'a> Migration<'a> {
     pub(super) async fn begin(
         exchange: Exchange<'a>,
-        occasion: Occasion,
+        trigger: SyncTrigger,
         options: &'a ImportOptions,
         tally: &'a Tally<'a>,
     ) -> Result<Self> {
@@ -58,7 +58,7 @@ impl<'a> Migration<'a> {
         let (agreements, late, backings) = (Vec::new(), Vec::new(), survey.backings.clone());
         let mut migration = Self {
             exchange,
-            occasion,
+            trigger,
             options,
             tally,
             survey,
@@ -68,8 +68,8 @@ impl<'a> Migration<'a> {
             backings,
         };
         if let Some(needs) = migration.needs().await? {
-            migration.say_what_is_amiss();
-            migration.work_through(needs).await?;
+            migration.report_problems();
+            migration.migrate_all(needs).await?;
             migration.hide_backings().await?;
         }
         Ok(migration)
@@ -81,8 +81,8 @@ impl<'a> Migration<'a> {
 
     /// Does what had to wait for the transcripts, and sets or withholds the completion marker.
     pub(crate) async fn finish(mut self) -> Result<ProfileReport> {
-        if self.occasion == Occasion::Import {
-            self.occasion = Occasion::Joined;
+        if self.trigger == SyncTrigger::Import {
+            self.trigger = SyncTrigger::Joined;
             for session in std::mem::take(&mut self.late) {
                 self.exchange(&session).await;
             }
@@ -131,7 +131,7 @@ impl<'a> Migration<'a> {
         providers.is_empty() || providers.contains(session.provider())
     }
 
-    fn say_what_is_amiss(&mut self) {
+    fn report_problems(&mut self) {
         let era = self.survey.era;
         let cause = format!(
             "its layout (era {era}) is newer than those known in full, so the import may be incomplete"
@@ -141,7 +141,7 @@ impl<'a> Migration<'a> {
             .problems(self.survey.problems.drain(..).chain(newer));
     }
 
-    async fn work_through(&mut self, needs: Vec<(SessionUri, Need)>) -> Result<()> {
+    async fn migrate_all(&mut self, needs: Vec<(SessionUri, Need)>) -> Result<()> {
         let (app, mut entries, mut new, mut known) =
             (self.exchange.app, Vec::new(), Vec::new(), Vec::new());
         for (session, need) in needs {
@@ -154,12 +154,17 @@ impl<'a> Migration<'a> {
                     self.exchange
                         .exclusion(&session, self.exchange.deleted_there()),
                 ),
-                Need::Burial => match self.exchange.store.bury(self.profile(), &session).await {
+                Need::Tombstone => match self
+                    .exchange
+                    .store
+                    .write_tombstone(self.profile(), &session)
+                    .await
+                {
                     Ok(()) => {
                         self.report.mirrored += 1;
                         self.report.deleted.push(session);
                     }
-                    Err(error) => self.leave_over(&session, &error.into()),
+                    Err(error) => self.report_skipped(&session, &error.into()),
                 },
                 Need::Inclusion => {
                     self.exchange.include(&session).await?;
@@ -193,7 +198,7 @@ impl<'a> Migration<'a> {
                 Ok(Candidate::Session(new)) => staged.push(new),
                 Ok(Candidate::Backing) => self.backings.push(session.clone()),
                 Ok(Candidate::Unused) => {}
-                Err(error) => self.leave_over(session, &error),
+                Err(error) => self.report_skipped(session, &error),
             }
             self.tally.job_done();
         }
@@ -221,7 +226,7 @@ impl<'a> Migration<'a> {
                 // Its conversation was deleted here while it passed for a session of its own.
                 RegisterOutcome::Deleted => continue,
                 RegisterOutcome::BackingTaken => {
-                    self.leave_over(
+                    self.report_skipped(
                         &session,
                         &Error::BackingTaken {
                             session: session.clone(),
@@ -249,10 +254,10 @@ impl<'a> Migration<'a> {
     }
 
     async fn exchange(&mut self, session: &SessionUri) {
-        let mut done = match Box::pin(self.exchange.run(session, self.occasion)).await {
+        let mut done = match Box::pin(self.exchange.run(session, self.trigger)).await {
             Ok(done) => done,
             Err(error) if error.is_absence() => return,
-            Err(error) => return self.leave_over(session, &error),
+            Err(error) => return self.report_skipped(session, &error),
         };
         self.report.mirrored += usize::from(done.is_mirrored);
         self.report.conflicts.append(&mut done.conflicts);
@@ -286,7 +291,7 @@ impl<'a> Migration<'a> {
             .map_or(ABSENT, |it| it.fingerprint)
     }
 
-    fn leave_over(&mut self, what: &impl std::fmt::Display, error: &Error) {
+    fn report_skipped(&mut self, what: &impl std::fmt::Display, error: &Error) {
         let cause = format!("{what} is left for another try: {}", error.with_cause());
         self.tally.problems([Problem::new(self.profile(), cause)]);
         self.report.complete = false;
@@ -295,7 +300,7 @@ impl<'a> Migration<'a> {
     async fn record(&mut self) -> Result<()> {
         if !self.agreements.is_empty() {
             let (ledger, records) = (
-                &self.exchange.app.ports.import_ledger,
+                &self.exchange.app.ports.import_cache,
                 std::mem::take(&mut self.agreements),
             );
             ledger.record(&self.exchange.source()?, records).await?;

@@ -91,8 +91,8 @@ fn importing(mut mocks: Mocks, problems: Vec<Problem>) -> Mocks {
         ..Discovery::default()
     });
     mocks.sources.push(source);
-    (mocks.import_ledger.expect_lock()).returning(|_| Ok(Box::new(())));
-    (mocks.import_ledger.expect_sources()).returning(|_| Ok(Vec::new()));
+    (mocks.import_cache.expect_lock()).returning(|_| Ok(Box::new(())));
+    (mocks.import_cache.expect_sources()).returning(|_| Ok(Vec::new()));
     mocks.expect_nothing_pending();
     mocks
 }

@@ -3,15 +3,15 @@
 use async_trait::async_trait;
 use chatalog_domain::{NativeId, ProviderId, SessionUri};
 
-use crate::{Fingerprint, Patience, StoreError};
+use crate::{Fingerprint, LockWait, StoreError};
 
 /// What earlier imports have read. It is a cache: without it, transcripts are merely read again.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
-pub trait ImportLedger: Send + Sync {
+pub trait ImportCache: Send + Sync {
     /// Takes the lock that lets one process import at a time. A dead holder's lock is free.
-    /// With [`Patience::Brief`] a held lock is a busy error; otherwise the wait has no end.
-    async fn lock(&self, patience: Patience) -> Result<ImportGuard, StoreError>;
+    /// With [`LockWait::Brief`] a held lock is a busy error; otherwise the wait has no end.
+    async fn lock(&self, lock_wait: LockWait) -> Result<ImportGuard, StoreError>;
 
     /// All records of a provider.
     async fn sources(&self, provider: &ProviderId) -> Result<Vec<SourceRecord>, StoreError>;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use chatalog_domain::{SessionPayload, SessionUri};
-use chatalog_ports::{CatalogCustody, OldCatalog, StoreError, StoreErrorKind};
+use chatalog_ports::{CatalogMaintenance, OldCatalog, StoreError, StoreErrorKind};
 use rusqlite::Connection;
 
 use super::{SCHEMA, SqliteCatalog, listing, membership, sessions, tombstones};
@@ -18,7 +18,7 @@ use crate::open::{Access, FULL_WAIT, check_integrity};
 use crate::platform;
 
 #[async_trait]
-impl CatalogCustody for SqliteCatalog {
+impl CatalogMaintenance for SqliteCatalog {
     async fn check(&self) -> Result<Vec<SessionUri>, StoreError> {
         self.read(|view| {
             check_integrity(view)?;

@@ -64,7 +64,7 @@ pub trait BackupWriter: Send + Sync {
 /// The catalog as a whole.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
-pub trait CatalogCustody: Send + Sync {
+pub trait CatalogMaintenance: Send + Sync {
     /// Checks every page. Returns the sessions whose filter indexes disagree with their payloads.
     async fn check(&self) -> Result<Vec<SessionUri>, StoreError>;
 

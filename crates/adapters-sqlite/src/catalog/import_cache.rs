@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use chatalog_domain::{ProviderId, SessionUri};
-use chatalog_ports::{Fingerprint, ImportGuard, ImportLedger, Patience, SourceRecord, StoreError};
+use chatalog_ports::{Fingerprint, ImportCache, ImportGuard, LockWait, SourceRecord, StoreError};
 use rusqlite::{Connection, params};
 
 use super::{SqliteCatalog, execute};
@@ -12,16 +12,16 @@ use crate::locks::LockFile;
 use crate::platform;
 
 #[async_trait]
-impl ImportLedger for SqliteCatalog {
-    async fn lock(&self, patience: Patience) -> Result<ImportGuard, StoreError> {
+impl ImportCache for SqliteCatalog {
+    async fn lock(&self, lock_wait: LockWait) -> Result<ImportGuard, StoreError> {
         blocking(self.0.layout.import_lock(), move |path| {
             path.parent()
                 .map(platform::create_private_dir)
                 .transpose()?;
             let file = LockFile::new(platform::private_file().create(true).open(path)?);
-            match patience {
-                Patience::Full => file.lock()?,
-                Patience::Brief => file.try_lock()?,
+            match lock_wait {
+                LockWait::Full => file.lock()?,
+                LockWait::Brief => file.try_lock()?,
             }
             Ok(Box::new(file) as ImportGuard)
         })

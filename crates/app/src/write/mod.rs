@@ -23,7 +23,7 @@ use chatalog_domain::{
     SessionUri,
 };
 use chatalog_ports::{
-    CatalogEntry, ChatEdit, Epoch, LockedSession, MembershipOutcome, Patience, PayloadOutcome,
+    CatalogEntry, ChatEdit, Epoch, LockWait, LockedSession, MembershipOutcome, PayloadOutcome,
     PayloadUpdate, Ports, SessionChange, StoreError, StoreErrorKind, TurnScope,
 };
 use futures_util::future::{Either, select};
@@ -109,12 +109,12 @@ impl App {
     pub(crate) async fn lock(
         &self,
         session: &SessionUri,
-        patience: Patience,
+        lock_wait: LockWait,
     ) -> Result<Locked<'_>> {
         let queued = pin!(self.queues.wait(session));
-        let head = match patience {
-            Patience::Full => queued.await,
-            Patience::Brief => {
+        let head = match lock_wait {
+            LockWait::Full => queued.await,
+            LockWait::Brief => {
                 let timeout = pin!(async { self.ports.clock.sleep(BRIEF_WAIT).await });
                 match select(queued, timeout).await {
                     Either::Left((head, _)) => head,
@@ -125,7 +125,7 @@ impl App {
             }
         };
         let entry = self.entry(session).await?;
-        let stored = match self.ports.sessions.lock(&entry.storage, patience).await {
+        let stored = match self.ports.sessions.lock(&entry.storage, lock_wait).await {
             Ok(stored) => stored,
             // Its database goes when the session is deleted, which is the better thing to say.
             Err(_) if self.entry(session).await?.generation != entry.generation => {
@@ -149,9 +149,9 @@ impl App {
     pub(crate) async fn repair(
         &self,
         session: &SessionUri,
-        patience: Patience,
+        lock_wait: LockWait,
     ) -> Result<PayloadUpdate> {
-        self.lock(session, patience).await?.repair().await
+        self.lock(session, lock_wait).await?.repair().await
     }
 }
 
@@ -226,11 +226,11 @@ impl<'a> Locked<'a> {
         let raised = app.ports.catalog.raise_epoch(&session).await?;
         // Another database means that the session was deleted and made anew while we waited.
         let Some((epoch, entry)) = raised.filter(|(_, it)| it.storage == self.entry.storage) else {
-            return Err(app.absence(&session).await);
+            return Err(app.missing_session_error(&session).await);
         };
         if entry.dirty {
             // The earlier writer may have died with a deletion that only the ledger has.
-            app.catch_up().await?;
+            app.apply_deletion_log().await?;
             if app.entry(&session).await?.storage != entry.storage {
                 return Err(Error::SessionDeleted { session });
             }
@@ -310,7 +310,9 @@ impl Dirty<'_> {
                     self.record().note_membership(current);
                 }
                 MembershipOutcome::BackingTaken => return Err(Error::BackingTaken { session }),
-                MembershipOutcome::MissingSession => return Err(app.absence(&session).await),
+                MembershipOutcome::MissingSession => {
+                    return Err(app.missing_session_error(&session).await);
+                }
             }
         }
         Err(Error::Conflict { session })
@@ -379,7 +381,7 @@ impl Dirty<'_> {
                 .into(),
             ),
             Ok(PayloadOutcome::GenerationMismatch | PayloadOutcome::MissingSession) => {
-                return Err(app.absence(session).await);
+                return Err(app.missing_session_error(session).await);
             }
             Err(error) => WriteOutcome::ListBehind(Box::new(error.into())),
         };

@@ -16,15 +16,15 @@ use crate::open::Access;
 use crate::platform::{self, FileId};
 
 /// Enough for the chats that a host writes side by side. Each holds three files open.
-const MOST_SPARES: usize = 4;
+const MAX_CONNECTIONS: usize = 4;
 
 /// Tells a file from one that was removed, replaced or overwritten.
 type Stamp = (FileId, u64, SystemTime);
 
 #[derive(Default)]
-pub(super) struct Spares(Mutex<VecDeque<(PathBuf, Stamp, Connection)>>);
+pub(super) struct ConnectionCache(Mutex<VecDeque<(PathBuf, Stamp, Connection)>>);
 
-impl Spares {
+impl ConnectionCache {
     /// A connection whose commits are synced.
     pub(super) fn open(&self, path: &Path, wait: Duration) -> Result<Connection> {
         match self
@@ -39,11 +39,11 @@ impl Spares {
     /// Keeps a connection that is in no transaction. Where an open file cannot be removed, none is kept.
     pub(super) fn keep(&self, path: &Path, connection: Connection) {
         let Some(stamp) = stamp(path) else { return };
-        let mut spares = self.lock();
-        spares.push_front((path.to_owned(), stamp, connection));
-        let oldest = (spares.len() > MOST_SPARES).then(|| spares.pop_back());
+        let mut cache = self.lock();
+        cache.push_front((path.to_owned(), stamp, connection));
+        let oldest = (cache.len() > MAX_CONNECTIONS).then(|| cache.pop_back());
         // Closing writes to the disk, for which nobody else should wait.
-        drop(spares);
+        drop(cache);
         drop(oldest);
     }
 
@@ -59,9 +59,9 @@ impl Spares {
     }
 
     fn take(&self, path: &Path) -> Option<(Stamp, Connection)> {
-        let mut spares = self.lock();
-        let at = spares.iter().position(|(kept, ..)| kept == path)?;
-        spares
+        let mut cache = self.lock();
+        let at = cache.iter().position(|(kept, ..)| kept == path)?;
+        cache
             .remove(at)
             .map(|(_, stamp, connection)| (stamp, connection))
     }

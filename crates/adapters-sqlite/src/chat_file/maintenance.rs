@@ -61,10 +61,10 @@ impl Databases for SqliteChatFiles {
             .iter()
             .flat_map(|it| self.layout.database(it))
             .collect();
-        let spares = Arc::clone(&self.spares);
+        let cache = Arc::clone(&self.cache);
         blocking(self.layout.sessions(), move |_| {
             // The log of a removed chat's session has its title, until that is closed too.
-            spares.close_all();
+            cache.close_all();
             paths
                 .iter()
                 .try_for_each(|path| files::remove_database(path))?;
@@ -78,9 +78,9 @@ impl Databases for SqliteChatFiles {
         let (layout, Ok(path)) = (self.layout.clone(), self.layout.database(storage)) else {
             return Ok(None);
         };
-        let spares = Arc::clone(&self.spares);
+        let cache = Arc::clone(&self.cache);
         blocking(path, move |path| {
-            spares.close(path);
+            cache.close(path);
             let place = files::set_aside(&layout, path)?;
             path.parent().map(files::tidy_folder).transpose()?;
             Ok(place.map(|place| place.display().to_string()))

@@ -205,7 +205,7 @@ async fn a_receipt_of_another_generation_or_version_is_replaced_and_its_rename_k
     let session = session(mocks);
     let repaired = session
         .app
-        .repair(&session.uri, Patience::Full)
+        .repair(&session.uri, LockWait::Full)
         .await
         .unwrap();
     assert_eq!(listed_title(&repaired), Some("Kept"));

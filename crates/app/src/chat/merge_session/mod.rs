@@ -9,11 +9,11 @@ use chatalog_domain::{
     Annotation, AttachmentInfo, Changeset, ChatEntry, ChatId, ChatList, ChatRecord,
     FileEditSummary, Item, ItemValue, LedgerEntry, Message, ReviewedFile, SessionUri, StorageId,
 };
-use chatalog_ports::{ChatEdit, NewDatabase, Patience, StoredChat, TurnScope};
+use chatalog_ports::{ChatEdit, LockWait, NewDatabase, StoredChat, TurnScope};
 
 use self::merge::{Moves, joined, keep_metadata};
 use super::ChatHandle;
-use crate::sync::Locked;
+use crate::write::Locked;
 use crate::{Result, upkeep};
 
 impl ChatHandle {
@@ -21,10 +21,10 @@ impl ChatHandle {
     ///
     /// Where both have an item of one name, such as a draft, this chat keeps its own. A chat that
     /// was deleted in either session stays deleted, unless this session has one with its id.
-    pub(crate) async fn absorb(&self, imported: &SessionUri) -> Result<Vec<ChatEntry>> {
+    pub(crate) async fn merge_session(&self, imported: &SessionUri) -> Result<Vec<ChatEntry>> {
         let app = &self.session.app;
         let (locked, chat) = self.lock().await?;
-        let source = app.lock(imported, Patience::Full).await?;
+        let source = app.lock(imported, LockWait::Full).await?;
         self.require_rest(&source).await?;
         let deleted = app
             .ports
