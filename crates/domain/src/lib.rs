@@ -10,7 +10,6 @@ mod folder;
 mod history;
 mod ids;
 mod journal;
-#[cfg(feature = "legacy")]
 pub mod legacy;
 pub mod limits;
 mod link;
