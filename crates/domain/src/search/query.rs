@@ -94,6 +94,11 @@ impl Term {
         })
     }
 
+    /// Whether `text` contains this term, ignoring case and accents.
+    pub fn is_in(&self, text: &str) -> bool {
+        self.places(&Words::of(text)).next().is_some()
+    }
+
     /// The bytes of each place where a text has the term.
     pub(super) fn places<'a>(&'a self, text: &'a Words) -> impl Iterator<Item = Range<usize>> + 'a {
         let length = self.words.len();
