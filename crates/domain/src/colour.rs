@@ -1,8 +1,8 @@
-//! Terminal colour codes, of which the output of commands is full.
+//! Stripping terminal colour codes, which are common in the output of commands.
 
 use std::borrow::Cow;
 
-/// The text without the codes that set colours or switch a terminal's modes. Other escapes stay.
+/// Removes the escape codes that set colours or switch terminal modes. Other escapes are kept.
 pub fn without_colours(text: &str) -> Cow<'_, str> {
     let Some((first, rest)) = text.split_once('\u{1b}') else {
         return text.into();
@@ -18,7 +18,7 @@ pub fn without_colours(text: &str) -> Cow<'_, str> {
 }
 
 fn after_colour(escaped: &str) -> Option<&str> {
-    // Programs wrap their colours in the codes that erase the rest of the line and choose ASCII.
+    // Programs often surround colours with "erase to end of line" and "select ASCII charset".
     if let Some(rest) = escaped.strip_prefix("[K").or(escaped.strip_prefix("(B")) {
         return Some(rest);
     }

@@ -1,10 +1,10 @@
-//! What was deleted or is kept out.
+//! The deletion ledger: deleted sessions and chats, and excluded sessions.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Backing, ChatId, Generation, SessionUri, StorageId, Timestamp};
 
-/// One entry of the deletion ledger. Applying all entries in order, even twice, gives the
+/// One entry of the deletion ledger. Replaying all entries in order is idempotent, and rebuilds the
 /// catalog's tombstones and exclusions.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "op", rename_all = "camelCase")]
@@ -13,77 +13,77 @@ pub enum LedgerEntry {
     DeleteSession {
         /// The session.
         session: SessionUri,
-        /// The lifetime that ended. A later session of the same URI is not affected.
+        /// The deleted generation. A later session with the same URI is not affected.
         generation: Option<Generation>,
-        /// What goes with it.
+        /// The resources deleted with the session.
         #[serde(flatten)]
         remains: DeletedResources,
     },
     /// A peer or subagent chat was deleted.
     DeleteChat {
-        /// Its session.
+        /// The chat's session.
         session: SessionUri,
         /// The chat.
         chat: ChatId,
-        /// What goes with it.
+        /// The resources deleted with the chat.
         #[serde(flatten)]
         remains: DeletedResources,
     },
-    /// The tombstones of a session and of its chats were lifted.
+    /// The tombstones of a session and of its chats were removed.
     Restore {
         /// The session.
         session: SessionUri,
-        /// When.
+        /// When the session was restored.
         at: Timestamp,
     },
     /// A session was hidden.
     Exclude(Exclusion),
-    /// An exclusion was lifted.
+    /// An exclusion was removed.
     Include {
         /// The session.
         session: SessionUri,
-        /// When.
+        /// When the exclusion was removed.
         at: Timestamp,
     },
 }
 
-/// What a deletion leaves to be done.
+/// The databases and conversations that a deletion covers.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeletedResources {
-    /// When it was asked for.
+    /// When the deletion was requested.
     pub at: Timestamp,
     /// The databases to remove.
     pub databases: Vec<StorageId>,
-    /// The conversations that no import may bring back.
+    /// The conversations that must not be imported again.
     pub backings: Vec<Backing>,
 }
 
-/// A session that is kept out of the list and out of imports. Unlike a deleted one, it keeps its data.
+/// A session that is hidden from the list and skipped by imports. Its data is kept.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Exclusion {
     /// The session.
     pub session: SessionUri,
-    /// Why it is kept out.
+    /// Why the session is excluded.
     pub reason: String,
-    /// Since when.
+    /// When the session was excluded.
     pub at: Timestamp,
-    /// What caused it, unless a host asked for it.
+    /// The cause, or `None` if a host requested the exclusion.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<ExclusionSource>,
 }
 
-/// Why Chatalog itself excluded a session. Code goes by this, and never by the wording of a reason.
+/// Why Chatalog itself excluded a session. Code must match on this, not on the reason's text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum ExclusionSource {
-    /// It was deleted in VS Code.
+    /// The session was deleted in VS Code.
     DeletedInProfile {
         /// The profile's folder.
         profile: String,
     },
-    /// Its conversation is behind a chat in VS Code.
+    /// In VS Code, the session's conversation is the backing of a chat.
     BackingInProfile {
         /// The profile's folder.
         profile: String,
@@ -139,7 +139,8 @@ impl LedgerEntry {
         }
     }
 
-    /// Those of `standing`, a catalog's tombstones and exclusions, that `ledger` would not recreate.
+    /// The entries of `current`, a catalog's tombstones and exclusions, that replaying `ledger`
+    /// would not recreate.
     pub fn unrecorded(standing: Vec<Self>, ledger: &[Self]) -> Vec<Self> {
         let mut by_session = std::collections::HashMap::<_, Vec<_>>::new();
         for entry in ledger {
@@ -152,8 +153,8 @@ impl LedgerEntry {
         standing.into_iter().filter(is_unrecorded).collect()
     }
 
-    /// The entries that lift what `ledger` would recreate, but `standing` no longer has. Each is
-    /// dated like what it lifts, which is the earliest that it can have happened.
+    /// Entries that undo the tombstones and exclusions that `ledger` has but `current` lacks. The
+    /// real time is unknown, so each gets the earliest possible: that of the entry it undoes.
     pub fn lifted(standing: &[Self], ledger: &[Self]) -> Vec<Self> {
         let in_force = |(at, entry): &(usize, &Self)| {
             let mut later = ledger[at + 1..]
@@ -166,7 +167,7 @@ impl LedgerEntry {
         surplus.iter().filter_map(|it| it.lift(it.at())).collect()
     }
 
-    /// The entry that lifts this tombstone or exclusion.
+    /// The entry that undoes this tombstone or exclusion.
     pub fn lift(&self, at: Timestamp) -> Option<Self> {
         let session = self.session().clone();
         match self {
@@ -178,7 +179,8 @@ impl LedgerEntry {
         }
     }
 
-    /// Whether `entry` sets or lifts what this entry stands for, if it does either.
+    /// `Some(true)` if `entry` sets this tombstone or exclusion, `Some(false)` if `entry` undoes
+    /// it, and `None` if the two are unrelated.
     fn is_decided_by(&self, entry: &Self) -> Option<bool> {
         match (self, entry) {
             (Self::DeleteSession { .. }, Self::DeleteSession { .. })

@@ -15,14 +15,14 @@ const PATH: &AsciiSet = &RESERVED.remove(b'/').remove(b':');
 
 /// The URI of a working directory, such as `file:///srv/shop`.
 ///
-/// A transcript may come from another system, so paths are read by their shape and not by the
-/// rules of this platform. A `file:` URI has one spelling, which makes equal folders equal text.
+/// A transcript may come from another operating system, so a path's style is detected from its
+/// text. `file:` URIs are normalised, so equal folders compare as equal strings.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct FolderUri(String);
 
 impl FolderUri {
-    /// Reads an absolute path (POSIX, drive letter or UNC) or a URI.
+    /// Parses an absolute path (POSIX, drive letter or UNC) or a URI.
     pub fn parse(text: &str) -> Result<Self, InvalidValue> {
         let uri = if let Some(rest) = text.strip_prefix("file://") {
             let rest = percent_decode_str(rest).decode_utf8_lossy();
@@ -59,7 +59,7 @@ impl FolderUri {
         &self.0
     }
 
-    /// The folder as people write it: a path if it is a file URI.
+    /// The folder for display: a path for a `file:` URI, and otherwise the URI.
     pub fn display_path(&self) -> String {
         let Some(rest) = self.0.strip_prefix("file://") else {
             return self.0.clone();
@@ -72,13 +72,13 @@ impl FolderUri {
         }
     }
 
-    /// Whether this is `other` or lies below it.
+    /// Whether this folder is `other` or a descendant of `other`.
     pub fn is_within(&self, other: &Self) -> bool {
         let other = other.0.trim_end_matches('/');
         self.ancestors().any(|folder| folder == other)
     }
 
-    /// The URIs of this folder and of each folder around it, innermost first, with no final slash.
+    /// The URIs of this folder and its ancestors, innermost first, without trailing slashes.
     #[doc(hidden)]
     pub fn ancestors(&self) -> impl Iterator<Item = &str> {
         let root = self.0.find("://").map_or(0, |at| at + "://".len());

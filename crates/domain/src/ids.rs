@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::limits;
 
-/// Text that cannot serve as the id, URI or link it was given as.
+/// Text that is not a valid id, URI or link.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("not a valid {kind}: {rule}")]
 pub struct InvalidId {
@@ -15,7 +15,7 @@ pub struct InvalidId {
     pub(crate) rule: &'static str,
 }
 
-/// Declares a string id. With `checked by`, every value has passed that function.
+/// Declares a string id. With `checked by`, every constructor runs the given validator.
 macro_rules! id {
     ($(#[$meta:meta])* $name:ident) => {
         id!(@common $(#[$meta])* #[serde(transparent)] $name);
@@ -68,7 +68,7 @@ macro_rules! id {
 }
 
 id! {
-    /// The agent that runs a session. It is the scheme of the session's URI.
+    /// The agent that runs a session. Also the scheme of the session's URI.
     ProviderId, "provider" checked by scheme
 }
 id! {
@@ -76,15 +76,15 @@ id! {
     NativeId, "conversation id" checked by printable
 }
 id! {
-    /// Names a chat within its session.
+    /// Identifies a chat within its session.
     ChatId, "chat id" checked by printable
 }
 id! {
-    /// Names a turn within its chat. Importing the turn again gives the same id.
+    /// Identifies a turn within its chat. Importing the turn again gives the same id.
     TurnId
 }
 id! {
-    /// Names a text part within its turn.
+    /// Identifies a text part within its turn.
     PartId
 }
 id! {
@@ -92,11 +92,12 @@ id! {
     ToolCallId
 }
 id! {
-    /// Names one lifetime of a session URI. Revisions compare only within a generation.
+    /// Distinguishes a session from an earlier, deleted session with the same URI. Revisions are
+    /// comparable only within a generation.
     Generation
 }
 id! {
-    /// A store's own name for a session's or chat's database. It is never derived from another id.
+    /// The store's id for a session's or chat's database. Never derived from another id.
     StorageId
 }
 
@@ -150,7 +151,7 @@ impl ProviderId {
 }
 
 impl NativeId {
-    /// The end of the id, for display. Codex ids start with a time, so their starts look alike.
+    /// The end of the id, for display. Codex ids start with a timestamp, so prefixes look alike.
     pub fn short(&self) -> &str {
         short(&self.0)
     }
@@ -158,7 +159,7 @@ impl NativeId {
 
 fn short(id: &str) -> &str {
     let start = id.char_indices().nth_back(7).map_or(0, |(at, _)| at);
-    // A leading dash would read as an option when pasted into a command.
+    // A leading dash would be parsed as an option when pasted into a command.
     match id[start..].trim_start_matches('-') {
         "" => id,
         short => short,
@@ -168,19 +169,19 @@ fn short(id: &str) -> &str {
 impl TurnId {
     const PROVISIONAL: &str = "unnamed-";
 
-    /// An id for a turn to which its transcript gives none.
+    /// An id for a turn that has no id in its transcript.
     #[doc(hidden)]
     pub fn provisional(mark: i64) -> Self {
         Self::new(format!("{}{mark}", Self::PROVISIONAL))
     }
 
-    /// Whether an import made the id up.
+    /// Whether an import generated the id.
     #[doc(hidden)]
     pub fn is_provisional(&self) -> bool {
         self.0.starts_with(Self::PROVISIONAL)
     }
 
-    /// Checks an id that a host chose.
+    /// Validates an id that a host chose.
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), InvalidId> {
         let kind = "turn id";
@@ -197,7 +198,7 @@ impl ChatId {
         Self(Self::DEFAULT.to_owned())
     }
 
-    /// The chat of the subagent that its provider knows as `agent`.
+    /// The chat of the subagent whose provider id is `agent`.
     pub fn subagent(agent: &NativeId) -> Result<Self, InvalidId> {
         format!("{}{agent}", Self::SUBAGENT).try_into()
     }

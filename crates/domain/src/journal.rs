@@ -1,28 +1,28 @@
-//! A running turn as it is saved: written whole now and then, with only its actions in between.
+//! The saved form of a running turn: an occasional snapshot, plus the actions since.
 
 use crate::Turn;
 use crate::stream::{Action, InvalidAction, apply_to_turn};
 
-/// A running turn as it was last written whole, and actions that came after that.
+/// The last snapshot of a running turn, and later actions.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Journal {
-    /// The turn.
+    /// The snapshot.
     pub base: Turn,
-    /// The actions.
+    /// The actions to apply to the snapshot.
     pub actions: Vec<Action>,
-    /// Where to go on reading, for as long as the base stays the same. Reading starts at 0.
+    /// The offset for the next read, valid until the snapshot changes. The first read is at 0.
     pub end: i64,
 }
 
 impl Journal {
-    /// The turn after the actions, which must have been read from the start.
+    /// Applies the actions to the snapshot. The journal must have been read from offset 0.
     pub fn replay(&self) -> Result<Turn, InvalidAction> {
         let mut turn = self.base.clone();
         (self.actions.iter()).try_for_each(|action| apply_to_turn(&mut turn, action))?;
         Ok(turn)
     }
 
-    /// Adds an action to some that are still to be saved. A delta joins the one before it.
+    /// Appends an action to unsaved `actions`. Consecutive deltas of one part are concatenated.
     pub fn push(actions: &mut Vec<Action>, action: &Action) {
         use Action::{Delta, Reasoning};
         match (actions.last_mut(), action) {

@@ -1,4 +1,4 @@
-//! The bounds on what Chatalog stores.
+//! The size limits of stored data.
 
 /// The size of one transcript record, tool output, attachment or edited file, in bytes.
 pub const RECORD_BYTES: usize = 64 << 20;
@@ -18,7 +18,7 @@ pub const PEER_CHATS: u64 = 1000;
 pub const QUEUED_MESSAGES: u64 = 1000;
 /// The number of working directories of a session.
 pub const WORKING_DIRECTORIES: u64 = 1000;
-/// The number of artifacts in a list payload. The session itself keeps them all.
+/// The number of artifacts in a list payload. The session's database keeps all artifacts.
 pub const LISTED_ARTIFACTS: u64 = 100;
 /// The number of pull requests, or of issues, linked to a session.
 pub const PULL_REQUESTS: u64 = 10;

@@ -62,7 +62,7 @@ impl SessionUri {
         })
     }
 
-    /// An id, or a piece of one, as it is spelled within a URI.
+    /// Percent-encodes an id, or part of an id, as it appears in a URI.
     #[doc(hidden)]
     pub fn encode_id(id: &str) -> String {
         encode(id).to_string()
@@ -107,7 +107,7 @@ impl Serialize for SessionUri {
     }
 }
 
-/// The `ahp-chat:` URI of a chat. Treat it as opaque: compare it, and do not take it apart.
+/// The `ahp-chat:` URI of a chat. Treat it as opaque: compare it, but do not parse it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct ChatUri(String);
@@ -163,7 +163,7 @@ impl SessionLink {
         &self.session
     }
 
-    /// The chat that the link opens, unless it is the default one.
+    /// The chat that the link opens, or `None` for the default chat.
     pub fn chat(&self) -> Option<&ChatId> {
         self.chat.as_ref()
     }
@@ -202,7 +202,7 @@ impl FromStr for SessionLink {
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (provider, id) = path.split_once('/').ok_or_else(malformed)?;
 
-        // A damaged parameter is an error: ignoring it would address another chat.
+        // A malformed parameter is an error: ignoring it would address the wrong chat.
         let parameter = |name: &str| {
             query
                 .split('&')
@@ -242,7 +242,7 @@ fn encode(text: &str) -> impl fmt::Display {
     utf8_percent_encode(text, RESERVED)
 }
 
-/// Decodes once, and refuses a `%` that starts no escape.
+/// Percent-decodes once. Returns `None` if a `%` does not start a valid escape.
 fn decode(text: &str) -> Option<Cow<'_, str>> {
     let is_escape = |rest: &str| {
         let digits = rest.as_bytes().get(..2);

@@ -4,17 +4,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ChatEntry, ChatId, ChatKind, ChatOrigin, InvalidValue, Revision, SessionUri, limits};
 
-/// A session's chats other than the default one: peers in order, then subagents.
+/// A session's chats other than the default chat: peers in order, then subagents.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChatList {
-    /// Rises with each replacement of the list.
+    /// Increases each time the list is replaced.
     pub revision: Revision,
     /// The chats.
     pub entries: Vec<ChatEntry>,
 }
 
 impl ChatList {
-    /// One chat's entry.
+    /// Finds a chat's entry.
     pub fn get(&self, chat: &ChatId) -> Option<&ChatEntry> {
         self.entries.iter().find(|entry| entry.id == *chat)
     }
@@ -24,7 +24,7 @@ impl ChatList {
         self.entries.iter().filter(|it| it.kind == ChatKind::Peer)
     }
 
-    /// The chats to show: all but the hidden ones and their subagents.
+    /// The chats to show: all except hidden chats and their subagents.
     pub fn into_visible(mut self, session: &SessionUri) -> Vec<ChatEntry> {
         let hidden = self.entries.iter().filter(|it| it.kind == ChatKind::Hidden);
         let hidden = hidden.flat_map(|it| self.with_subagents(session, &it.id));
@@ -33,14 +33,14 @@ impl ChatList {
         self.entries
     }
 
-    /// Checks that the session may have another peer.
+    /// Fails if the session already has the maximum number of peers.
     pub fn check_room(&self) -> Result<(), InvalidValue> {
         let has_room = (self.peers().count() as u64) < limits::PEER_CHATS;
         let rule = || InvalidValue::new("a session has at most 1,000 peer chats");
         has_room.then_some(()).ok_or_else(rule)
     }
 
-    /// Replaces the entry of the same chat, or else adds it after the others of its kind.
+    /// Replaces the chat's entry, or adds the entry after the others of its kind.
     pub fn put(&mut self, entry: ChatEntry) {
         self.entries
             .retain(|it| it.id != entry.id || it.kind == entry.kind);
@@ -52,7 +52,7 @@ impl ChatList {
         }
     }
 
-    /// Moves a peer to `position` among the peers, from 0. Past the end means last.
+    /// Moves a peer to `position` among the peers, from 0. A position past the end means last.
     pub fn move_peer(&mut self, chat: &ChatId, position: usize) -> Result<(), InvalidValue> {
         let from = self.peers().position(|peer| peer.id == *chat);
         let from = from.ok_or(InvalidValue::new("only a peer chat can be moved"))?;
@@ -62,7 +62,7 @@ impl ChatList {
         Ok(())
     }
 
-    /// A chat with the subagents that it started, at every depth.
+    /// A chat's entry, followed by the entries of its subagents at every depth.
     pub fn with_subagents(&self, session: &SessionUri, chat: &ChatId) -> Vec<&ChatEntry> {
         let mut family: Vec<_> = self.get(chat).into_iter().collect();
         let mut next = 0;

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Message {
-    /// The words, without any context that the agent's harness wrapped around them.
+    /// The text, without any context that the agent's harness wrapped around it.
     pub text: String,
-    /// Who sent it.
+    /// Who sent the message.
     pub origin: MessageOrigin,
-    /// Images and files sent along.
+    /// Attached images and files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
 }
@@ -30,12 +30,12 @@ impl Message {
         Self::new(MessageOrigin::User, text)
     }
 
-    /// Whether there are neither words nor attachments.
+    /// Whether the message has neither text nor attachments.
     pub fn is_empty(&self) -> bool {
         self.text.trim().is_empty() && self.attachments.is_empty()
     }
 
-    /// Whether it opens with a slash command, such as `/review`, and not with a path.
+    /// Whether the message starts with a slash command, such as `/review`, rather than a path.
     #[doc(hidden)]
     pub fn is_command(&self) -> bool {
         let word = self.text.split_whitespace().next().unwrap_or_default();
@@ -48,7 +48,7 @@ impl Message {
 #[serde(tag = "kind", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum MessageOrigin {
-    /// A person typed it.
+    /// A person.
     User,
     /// Another agent, such as the parent of a subagent.
     Agent,
@@ -60,7 +60,7 @@ pub enum MessageOrigin {
     SystemNotification,
 }
 
-/// Something sent along with a message.
+/// An image or file attached to a message.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(
     tag = "type",
@@ -69,22 +69,22 @@ pub enum MessageOrigin {
 )]
 #[non_exhaustive]
 pub enum Attachment {
-    /// Content that travelled with the message.
+    /// Content included in the message.
     #[non_exhaustive]
     EmbeddedResource {
-        /// What to call it.
+        /// The display name.
         label: String,
         /// The content in Base64.
         data: String,
-        /// Its media type.
+        /// The media type.
         content_type: String,
     },
     /// A reference to content elsewhere, which Chatalog never follows.
     #[non_exhaustive]
     Resource {
-        /// What to call it.
+        /// The display name.
         label: String,
-        /// Where it was.
+        /// The content's location.
         uri: String,
     },
 }
@@ -109,7 +109,7 @@ impl Attachment {
         Self::Resource { label, uri }
     }
 
-    /// What to call it.
+    /// The display name.
     pub fn label(&self) -> &str {
         match self {
             Self::EmbeddedResource { label, .. } | Self::Resource { label, .. } => label,

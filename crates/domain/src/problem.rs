@@ -1,11 +1,11 @@
-//! What an import had to leave out.
+//! Problems that an import reports.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Serialize, Serializer};
 
-/// Something that an import could not read or store. The rest of the import went on.
+/// Something that an import could not read or store. The rest of the import continued.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[non_exhaustive]
 pub struct Problem {
@@ -15,7 +15,7 @@ pub struct Problem {
     /// The line, counted from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u64>,
-    /// The cause. It never quotes a conversation.
+    /// The cause. Never quotes a conversation.
     pub message: String,
 }
 
@@ -38,7 +38,7 @@ impl Problem {
         self
     }
 
-    /// A path that is not Unicode must not fail the report that names it.
+    /// Serializes a path lossily, so that a non-Unicode path does not fail the whole report.
     #[doc(hidden)]
     pub fn serialize_path<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&path.display())

@@ -1,32 +1,32 @@
-//! The built-in providers. Everything that names them is generated from this table.
+//! The built-in providers. Help texts and tool schemas are generated from [`PROVIDERS`].
 
 use crate::{InvalidId, ProviderId};
 
-/// What Chatalog knows about a built-in provider, apart from how its files are read.
+/// Describes a built-in provider, apart from how its files are read.
 #[derive(Debug)]
 pub struct ProviderDescriptor {
-    /// The scheme of its sessions' URIs. It is stored, so it never changes.
+    /// The scheme of the provider's session URIs. The id is stored, so it must never change.
     pub id: &'static str,
-    /// What a person types for it.
+    /// The name that a person types.
     pub name: &'static str,
     /// The product's name.
     pub display_name: &'static str,
-    /// The environment variables that move its files.
+    /// The environment variables that change where the provider keeps its files.
     pub variables: &'static [&'static str],
-    /// The program and arguments that reopen a conversation, with `{id}` for its id.
+    /// The program and arguments that reopen a conversation. `{id}` stands for the conversation id.
     pub resume: &'static [&'static str],
-    /// How it is run over the Agent Client Protocol.
+    /// How to run the provider over the Agent Client Protocol.
     pub acp: Option<AcpDescriptor>,
 }
 
-/// The usual command that runs a provider over the Agent Client Protocol.
+/// The default command that runs a provider over the Agent Client Protocol.
 #[derive(Debug)]
 pub struct AcpDescriptor {
     /// The program.
     pub program: &'static str,
-    /// Its arguments.
+    /// The program's arguments.
     pub args: &'static [&'static str],
-    /// The npm package that has the program.
+    /// The npm package that provides the program.
     pub package: &'static str,
 }
 
@@ -95,14 +95,14 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
 ];
 
 impl ProviderDescriptor {
-    /// The descriptor of a provider, if that is built in.
+    /// The descriptor of a provider, or `None` if the provider is not built in.
     pub fn of(provider: &ProviderId) -> Option<&'static Self> {
         PROVIDERS.iter().find(|it| it.id == provider.as_str())
     }
 }
 
 impl ProviderId {
-    /// The agents that Chatalog can import and run without being told how. Later versions may know
+    /// The providers that Chatalog can import and run without configuration. Later versions may add
     /// more.
     pub fn built_in() -> Vec<Self> {
         PROVIDERS.iter().flat_map(|it| it.id.parse()).collect()
@@ -113,7 +113,7 @@ impl ProviderId {
         name.parse().map(Self::canonical)
     }
 
-    /// The provider that a person means by this name.
+    /// Resolves an alias, such as `copilot`, to the provider's id.
     #[doc(hidden)]
     #[must_use]
     pub fn canonical(self) -> Self {
@@ -126,12 +126,12 @@ impl ProviderId {
         ProviderDescriptor::of(self).map_or(self.as_str(), |it| it.name)
     }
 
-    /// The product's name, such as `Claude Code`. For a host's own provider it is the id.
+    /// The product's name, such as `Claude Code`. For a host's custom provider, returns the id.
     pub fn display_name(&self) -> &str {
         ProviderDescriptor::of(self).map_or(self.as_str(), |it| it.display_name)
     }
 
-    /// The environment variables that move a built-in provider's files.
+    /// The environment variables that change where a built-in provider keeps its files.
     pub fn variables(&self) -> &'static [&'static str] {
         ProviderDescriptor::of(self).map_or(&[], |it| it.variables)
     }

@@ -1,4 +1,4 @@
-//! Asking for a page of the list.
+//! Queries, filters and cursors for the session list.
 
 use std::fmt;
 use std::str::FromStr;
@@ -17,7 +17,7 @@ use crate::{FolderUri, ProviderId, SessionRow, SessionUri, StatusName, Timestamp
 pub struct ListQuery {
     #[doc(hidden)]
     pub filter: ListFilter,
-    /// `None` stands for all.
+    /// `None` means no limit.
     #[doc(hidden)]
     pub limit: Option<usize>,
     #[doc(hidden)]
@@ -28,26 +28,26 @@ pub struct ListQuery {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ListFilter {
-    /// Any of these providers. Empty stands for all.
+    /// Any of these providers. Empty means all.
     pub providers: Vec<ProviderId>,
-    /// This folder or one below it.
+    /// This folder or any folder below it.
     pub workspace: Option<FolderUri>,
-    /// Any of these statuses. Empty stands for all.
+    /// Any of these statuses. Empty means all.
     pub statuses: Vec<StatusName>,
-    /// Whether archived sessions pass.
+    /// Whether to include archived sessions.
     pub include_archived: bool,
-    /// The filters that are on or off.
+    /// The boolean filters.
     pub flags: FlagFilters,
-    /// The earliest start.
+    /// The earliest start time to include.
     pub created_after: Option<Timestamp>,
-    /// The latest start.
+    /// The latest start time to include.
     pub created_before: Option<Timestamp>,
-    /// The earliest last activity.
+    /// The earliest time of last activity to include.
     pub modified_since: Option<Timestamp>,
 }
 
-/// The filters that are either on or off. Each is also an argument of the tools that list and
-/// search, where a model reads its documentation.
+/// The boolean filters. Each is also an argument of the list and search tools, and its doc comment
+/// is the description that a model reads.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[allow(clippy::struct_excessive_bools, reason = "the filters are independent")]
@@ -88,7 +88,7 @@ impl ListQuery {
         self
     }
 
-    /// Keeps this provider's sessions. Call it again to keep another's too.
+    /// Keeps this provider's sessions. Repeat the call to keep several providers.
     pub fn provider(mut self, provider: ProviderId) -> Self {
         self.filter.providers.push(provider);
         self
@@ -100,7 +100,7 @@ impl ListQuery {
         self
     }
 
-    /// Keeps sessions with this status. Call it again to keep those with another too.
+    /// Keeps sessions with this status. Repeat the call to keep several statuses.
     pub fn status(mut self, status: StatusName) -> Self {
         self.filter.include_archived |= status == StatusName::Archived;
         self.filter.statuses.push(status);
@@ -163,19 +163,19 @@ impl Default for ListQuery {
 pub struct SessionPage {
     /// The rows, last modified first.
     pub sessions: Vec<SessionRow>,
-    /// Where the next page starts, if there is one.
+    /// Where the next page starts, or `None` on the last page.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_cursor: Option<Cursor>,
 }
 
-/// A place in the list. It stays valid while sessions come and go, and its text is opaque.
+/// A position in the list. It stays valid when sessions are added or removed. Its text is opaque.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Cursor {
     modified_at: Timestamp,
     session: SessionUri,
 }
 
-/// Text that no list returned as its cursor.
+/// Text that is not a valid cursor.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("not a cursor; use the one that the previous page gave")]
 #[non_exhaustive]

@@ -1,4 +1,4 @@
-//! Messages on their way to an agent.
+//! Messages that are queued for an agent.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,27 +7,27 @@ use crate::{ItemKind, ItemValue, Message, MessageOrigin, SessionLink, TurnId};
 const FROM: &str = "[Message from";
 const AS_TEXT: &str = "[Text, not a command]";
 
-/// A message in a chat's queue. It stays there until its turn has ended.
+/// A message in a chat's queue. It stays queued until its turn has ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct QueuedMessage {
-    /// The id of its turn.
+    /// The id of the message's turn.
     pub id: TurnId,
-    /// What is sent.
+    /// The message to send.
     pub message: Message,
     /// How the agent's requests for permission are answered.
     pub approve: Approve,
-    /// How many turns in a row, each started by an agent's message, led to this one.
+    /// The number of consecutive turns, each started by an agent's message, that led to this turn.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hops: u32,
-    /// The chat whose agent sent it.
+    /// The chat whose agent sent the message.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sender: Option<SessionLink>,
-    /// Whether the agent must not take it for one of its own commands.
+    /// Whether the agent must treat the message as text, even if it looks like a command.
     #[serde(default, skip_serializing_if = "is_default")]
     pub as_text: bool,
-    /// Whether somebody has asked for its turn to stop.
+    /// Whether cancellation of the turn was requested.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cancelled: bool,
 }
@@ -37,12 +37,13 @@ pub struct QueuedMessage {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Approve {
-    /// By the approval of the process that runs the turn. If that has none, they are denied.
+    /// The approval handler of the process that runs the turn decides. Without a handler, requests
+    /// are denied.
     #[default]
     Ask,
-    /// All are granted.
+    /// All requests are granted.
     All,
-    /// All are denied.
+    /// All requests are denied.
     None,
 }
 
@@ -60,8 +61,8 @@ impl QueuedMessage {
         }
     }
 
-    /// The message as its agent gets it. Agents run a message that starts with `/` or another sign
-    /// as their own command, so one that must stay text gets a first line.
+    /// The message to send to the agent. Agents run a message that starts with `/` or another
+    /// symbol as a command, so a header line is prepended to a message that must stay text.
     #[doc(hidden)]
     pub fn outgoing(&self) -> Message {
         let Message { text, origin, .. } = &self.message;
@@ -78,7 +79,7 @@ impl QueuedMessage {
     }
 }
 
-/// A text without the first line that [`QueuedMessage::outgoing`] gives it.
+/// Removes the header line that [`QueuedMessage::outgoing`] prepends.
 pub(crate) fn without_sender_line(text: &str) -> &str {
     let is_added = |line: &str| line.starts_with(FROM) && line.ends_with(']') || line == AS_TEXT;
     match text.split_once("\n\n") {

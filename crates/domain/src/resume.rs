@@ -7,16 +7,16 @@ use serde::Serialize;
 use crate::provider::ProviderDescriptor;
 use crate::{Backing, FolderUri, InvalidValue};
 
-/// The command that reopens a conversation in its agent's own interface. It is displayed as a line
-/// for a POSIX shell.
+/// The command that reopens a conversation in its agent's own interface. `Display` formats it for a
+/// POSIX shell.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct ResumeCommand {
     /// The agent's program.
     pub program: String,
-    /// Its arguments.
+    /// The program's arguments.
     pub args: Vec<String>,
-    /// Where to run it. Some agents find a conversation only from there.
+    /// The folder to run the command in. Some agents find a conversation only from that folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
 }
@@ -27,7 +27,7 @@ impl ResumeCommand {
         Backing { provider, id }: &Backing,
         folder: Option<&FolderUri>,
     ) -> Result<Self, InvalidValue> {
-        // An id comes from a file's name or content, and must not pass for an option or a path.
+        // The id comes from an untrusted file, and must not be parsed as an option or a path.
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
         if id.as_str().starts_with('-') || !id.as_str().chars().all(is_plain) {
             return Err(InvalidValue::new(

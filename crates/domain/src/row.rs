@@ -1,4 +1,4 @@
-//! A session as lists show it.
+//! A row of the session list.
 
 use serde::Serialize;
 
@@ -8,85 +8,85 @@ use crate::{
     SourceControl, Status, Timestamp, Title, TitleSource,
 };
 
-/// A session as lists show it. In JSON, a field without a value is left out.
+/// A row of the session list. In JSON, fields without a value are left out.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SessionRow {
-    /// Its identity.
+    /// The session's URI.
     pub session: SessionUri,
-    /// The link that opens it.
+    /// The link that opens the session.
     pub open_link: SessionLink,
-    /// The agent that runs it.
+    /// The agent that runs the session.
     pub provider: ProviderId,
-    /// Its title.
+    /// The session's title.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<Title>,
     /// Who chose the title.
     pub title_source: TitleSource,
-    /// What it is doing, and whether it is archived.
+    /// The session's activity, and whether it is archived.
     pub status: Status,
     /// Whether there is activity that nobody has seen.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unread: bool,
-    /// Its main folder.
+    /// The session's main folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub working_directory: Option<FolderUri>,
-    /// All its folders. JSON has them only if there are several.
+    /// All the session's folders. Included in JSON only if there are several.
     #[serde(skip_serializing_if = "at_most_one")]
     pub working_directories: Vec<FolderUri>,
-    /// The name of its project.
+    /// The name of the session's project.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
-    /// The root of its project.
+    /// The root of the session's project.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project_uri: Option<FolderUri>,
-    /// When it began. The epoch if that is not known.
+    /// When the session began, or the Unix epoch if unknown.
     #[serde(skip_serializing_if = "is_unknown")]
     pub created_at: Timestamp,
-    /// The time of its last conversation activity. The epoch if that is not known.
+    /// The time of the last conversation activity, or the Unix epoch if unknown.
     #[serde(skip_serializing_if = "is_unknown")]
     pub modified_at: Timestamp,
-    /// How much it changed.
+    /// The totals of the session's file changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,
-    /// The state of its Git repository.
+    /// The state of the session's Git repository.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub git: Option<GitState>,
-    /// Its links to GitHub.
+    /// The session's links to GitHub.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub github: Option<GitHubSummary>,
-    /// The workspace that joins its folders.
+    /// The workspace that joins the session's folders.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub multi_root: Option<MultiRoot>,
-    /// How a host offers its folders.
+    /// How a host offers the session's folders.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder_picker: Option<FolderPicker>,
-    /// Whether it is meant to have no folder.
+    /// Whether the session is meant to have no folder.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub workspaceless: bool,
-    /// How its work last left its branch.
+    /// How the session's work was last merged or submitted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_control: Option<SourceControl>,
-    /// Its last 100 artifacts.
+    /// The session's last 100 artifacts.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<Artifact>,
     /// The session that created it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created_by: Option<CreatedBy>,
-    /// How far it is from a session that a person made.
+    /// The number of agent-created sessions in the chain that leads to this session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spawn_depth: Option<u32>,
-    /// If it has peers: the default chat, then the peers in order.
+    /// The default chat, then the peers in order. Empty if the session has no peers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub chats: Vec<ChatSummary>,
-    /// Whether another program created it. JSON leaves this out.
+    /// Whether another program created the session. JSON leaves this out.
     #[serde(skip)]
     pub external: bool,
-    /// How it came to be in the catalog. JSON leaves this out.
+    /// How the session was added to the catalog. JSON leaves this out.
     #[serde(skip)]
     pub registration: Registration,
-    /// Whether the row can be trusted to be current.
+    /// Whether the row is up to date.
     #[serde(skip_serializing_if = "RowHealth::is_current")]
     pub health: RowHealth,
 }
@@ -105,19 +105,19 @@ pub struct GitHubSummary {
     /// The latest pull request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request_url: Option<String>,
-    /// Its state.
+    /// The state of the latest pull request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request_state: Option<PullRequestState>,
 }
 
-/// Whether a row can be trusted to be current. A row that cannot be repaired is still listed.
+/// Whether a row is up to date. A row that cannot be repaired is still listed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum RowHealth {
-    /// It matches the session's database.
+    /// The row matches the session's database.
     Current,
-    /// It is the last good copy, and the session may have changed since.
+    /// The row is the last valid copy, and the session may have changed since.
     Stale,
     /// Only the session's identity and times are known.
     IdentityOnly,
@@ -139,7 +139,7 @@ fn at_most_one<T>(items: &[T]) -> bool {
 }
 
 impl SessionRow {
-    /// Joins the two halves of a catalog row.
+    /// Builds a row from the catalog's envelope and payload.
     #[doc(hidden)]
     pub fn new(envelope: Envelope, payload: SessionPayload, health: RowHealth) -> Self {
         Self {

@@ -9,37 +9,37 @@ use crate::{
     RejectedValue, Revision, SealedPayload, SessionPayload, SessionUri, Timestamp,
 };
 
-/// How a session came to be in the catalog.
+/// How a session was added to the catalog.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Registration {
-    /// A host created it.
+    /// A host created the session.
     Explicit,
-    /// A host reopened it.
+    /// A host reopened the session.
     Restore,
-    /// An import found it.
+    /// An import found the session.
     Discovery,
 }
 
-/// The facts about a session that the catalog owns.
+/// The fields of a session for which the catalog is authoritative.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Envelope {
-    /// Its identity, which includes its provider.
+    /// The session's URI, which includes the provider.
     pub session: SessionUri,
-    /// When it began.
+    /// When the session began.
     pub started_at: Timestamp,
-    /// The time of its last conversation activity. It never moves back.
+    /// The time of the last conversation activity. Never decreases.
     pub modified_at: Timestamp,
-    /// Whether another program created it.
+    /// Whether another program created the session.
     pub external: bool,
-    /// How it came to be in the catalog.
+    /// How the session was added to the catalog.
     pub registration: Registration,
 }
 
 impl Envelope {
-    /// Registers a known session again. Its start stays, and no claim weakens an explicit one.
+    /// Registers a known session again. The start time and an explicit registration are kept.
     pub fn register_again(&mut self, registration: Registration, modified_at: Option<Timestamp>) {
         if self.registration != Registration::Explicit {
             self.registration = registration;
@@ -49,19 +49,19 @@ impl Envelope {
     }
 }
 
-/// The outbox of a session's database: the last payload that was meant for the catalog.
+/// The outbox of a session's database: the last payload written for the catalog.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Receipt {
-    /// The session's lifetime.
+    /// Distinguishes this session from an earlier, deleted session with the same URI.
     pub generation: Generation,
-    /// The payload's number within that lifetime.
+    /// The payload's revision within that generation.
     pub revision: Revision,
     /// The payload's hash.
     pub hash: PayloadHash,
     /// The payload, until the catalog is known to have it.
     pub pending: Option<String>,
-    /// The dirty epoch of the write, if its payload may clean the row.
+    /// The dirty epoch of the write, if this payload may mark the row as clean.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub epoch: Option<i64>,
 }
@@ -78,7 +78,7 @@ impl Receipt {
         }
     }
 
-    /// A receipt for a payload that is on its way to the catalog.
+    /// A receipt for a payload that the catalog does not have yet.
     pub fn pending(generation: Generation, revision: Revision, of: &SealedPayload) -> Self {
         Self {
             pending: Some(of.text().to_owned()),
@@ -87,20 +87,20 @@ impl Receipt {
     }
 }
 
-/// What a session's database holds apart from turns: enough to recreate its rows in the catalog.
+/// The contents of a session's database apart from turns: enough to recreate its catalog rows.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SessionRecord {
     /// A copy of the catalog's envelope.
     pub envelope: Envelope,
-    /// The metadata, which this database owns.
+    /// The metadata, for which this database is authoritative.
     pub metadata: Metadata,
     /// The default chat, which lives in this database.
     pub default_chat: ChatRecord,
-    /// A copy of the catalog's list of further chats.
+    /// A copy of the catalog's list of the other chats.
     pub chats: ChatList,
-    /// What the peers' own databases last said, so that a write need not open them all.
+    /// Cached summaries of the peers, so that a write need not open every peer's database.
     pub peers: Vec<ChatSummary>,
-    /// The same for those subagents that are running or have edited files, by id.
+    /// Cached summaries of the subagents that are running or have edited files, sorted by id.
     pub subagents: Vec<ChatSummary>,
 }
 
@@ -117,7 +117,7 @@ impl SessionRecord {
         }
     }
 
-    /// Takes account of the new state of one of the session's chats.
+    /// Updates the record with the new state of one of the session's chats.
     pub fn note_chat(&mut self, chat: &ChatRecord) {
         self.envelope.modified_at = self.envelope.modified_at.max(chat.modified_at);
         match chat.entry.kind {
@@ -143,7 +143,8 @@ impl SessionRecord {
         }
     }
 
-    /// Takes over the catalog's list of chats, and puts the peers' summaries in its order.
+    /// Replaces the list of chats with the catalog's list, and reorders the peers' summaries to
+    /// match.
     pub fn note_membership(&mut self, chats: ChatList) {
         let mut known: HashMap<_, _> = self.peers.drain(..).map(|it| (it.id.clone(), it)).collect();
         let summary = |peer: &ChatEntry| {
@@ -156,7 +157,7 @@ impl SessionRecord {
         self.chats = chats;
     }
 
-    /// The session's list payload, and the values that had to be left out of it.
+    /// Computes the session's list payload. Also returns the invalid values that were left out.
     pub fn project(&self) -> (SessionPayload, Vec<RejectedValue>) {
         let mut payload =
             SessionPayload::of_chats(&self.default_chat, &self.peers, &self.subagents);

@@ -1,4 +1,4 @@
-//! What a session or chat is doing.
+//! The status of a listed session, and the names by which it is filtered.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{Turn, TurnState};
 
-/// What a chat is doing. Later variants outrank earlier ones when a session sums up its chats.
+/// What a chat is doing. A session shows the greatest activity of its chats, in variant order.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
@@ -41,7 +41,7 @@ impl Activity {
         }
     }
 
-    /// What a chat is doing whose last turn is `last`, if nobody is running it. Another program's
+    /// The activity of a chat that Chatalog is not running, given its last turn. Another program's
     /// turn never counts as running, because nothing would clear that state if the program died.
     #[doc(hidden)]
     pub fn after(last: Option<&Turn>) -> Self {
@@ -68,7 +68,7 @@ impl Activity {
 pub struct Status {
     /// What the session is doing.
     pub activity: Activity,
-    /// Whether it is hidden from the usual list.
+    /// Whether the session is hidden from the default list.
     pub archived: bool,
 }
 
@@ -89,14 +89,14 @@ impl Serialize for Status {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum StatusName {
-    /// Sessions that are doing this.
+    /// Sessions with this activity.
     Activity(Activity),
     /// Archived sessions.
     Archived,
 }
 
 impl StatusName {
-    /// The activity that is asked for, or `None` for archived sessions.
+    /// The activity to filter by, or `None` for archived sessions.
     #[doc(hidden)]
     pub fn activity(self) -> Option<Activity> {
         match self {
@@ -106,7 +106,7 @@ impl StatusName {
     }
 }
 
-/// Text that names no status.
+/// Text that is not a status name.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("a status is one of idle, inProgress, inputNeeded, error and archived")]
 #[non_exhaustive]

@@ -1,7 +1,7 @@
-//! JavaScript writes half of a surrogate pair when it cuts a string inside an emoji, which no Rust
-//! string can hold.
+//! Repairing lone UTF-16 surrogates in JSON. JavaScript writes a lone surrogate when it truncates a
+//! string inside an emoji, and Rust strings cannot hold surrogates.
 
-/// Turns each `\u` escape of a lone surrogate into that of U+FFFD.
+/// Replaces each `\u` escape of a lone surrogate with `\ufffd`, in place.
 pub fn mend_surrogates(json: &mut [u8]) {
     let mut at = 0;
     while let Some(skipped) = json.iter().skip(at).position(|byte| *byte == b'\\') {

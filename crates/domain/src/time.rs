@@ -31,7 +31,7 @@ impl Timestamp {
         self.0
     }
 
-    /// The time that passed since `earlier`, or zero if that is in fact later.
+    /// The time since `earlier`, or zero if `earlier` is later than `self`.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))
     }

@@ -20,7 +20,7 @@ pub enum TitleSource {
     User,
     /// A model.
     Agent,
-    /// Nobody: it is the start of the first prompt.
+    /// Derived from the start of the first prompt.
     #[default]
     Auto,
 }
@@ -28,18 +28,18 @@ pub enum TitleSource {
 impl Title {
     const PROMPT_CHARS: u64 = 200;
 
-    /// Another program's title, put on one line and shortened to fit. `None` if it is blank.
+    /// Converts another program's title to one line within the limit. `None` if `text` is blank.
     pub fn shortened(text: &str) -> Option<Self> {
         Self::one_line(text, limits::NAME_CHARS)
     }
 
-    /// The start of a prompt. `None` if it is blank.
+    /// A title made from the start of a prompt. `None` if `text` is blank.
     #[doc(hidden)]
     pub fn from_prompt(text: &str) -> Option<Self> {
         Self::one_line(text, Self::PROMPT_CHARS)
     }
 
-    /// A copy that is short enough for a list of a thousand chats.
+    /// A shortened copy for the list payload, which can hold a thousand chats.
     pub(crate) fn abridged(&self) -> Self {
         Self::from_prompt(&self.0).unwrap_or_else(|| self.clone())
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ChatUri, ToolCallId};
 
-/// One call of a tool, with its result once it has one.
+/// One call of a tool, with its result if it has returned.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -15,20 +15,20 @@ pub struct ToolCall {
     pub tool_name: String,
     /// The name to show.
     pub display_name: String,
-    /// One line on what the call does, such as its command or path.
+    /// A one-line description of the call, such as its command or path.
     pub invocation_message: String,
     /// The arguments, usually as JSON text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_input: Option<String>,
-    /// How far the call got.
+    /// The call's state.
     #[serde(flatten)]
     pub status: ToolStatus,
-    /// What it returned.
+    /// The call's output.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub content: Vec<ToolContent>,
 }
 
-/// How far a tool call got.
+/// The state of a tool call.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(
     tag = "status",
@@ -37,35 +37,35 @@ pub struct ToolCall {
 )]
 #[non_exhaustive]
 pub enum ToolStatus {
-    /// The model is still writing its arguments.
+    /// The model is still writing the arguments.
     #[non_exhaustive]
     Streaming {
         /// The arguments so far.
         #[serde(default, skip_serializing_if = "String::is_empty")]
         partial_input: String,
     },
-    /// It waits for approval.
+    /// The call is waiting for approval.
     PendingConfirmation,
-    /// It has no result yet.
+    /// The call has no result yet.
     #[non_exhaustive]
     Running {
-        /// Why it was allowed to run.
+        /// Why the call was allowed to run.
         confirmed: Confirmation,
     },
-    /// It returned. A tool that failed is completed without success.
+    /// The call returned. A failed call is completed with `success: false`.
     #[non_exhaustive]
     Completed {
-        /// Whether it did what was asked.
+        /// Whether the call succeeded.
         success: bool,
-        /// One line on what it did.
+        /// A one-line summary of what the call did.
         past_tense_message: String,
-        /// Why it was allowed to run.
+        /// Why the call was allowed to run.
         confirmed: Confirmation,
     },
-    /// It never returned.
+    /// The call never returned.
     #[non_exhaustive]
     Cancelled {
-        /// Why not.
+        /// Why the call never returned.
         reason: CancelReason,
     },
 }
@@ -75,11 +75,11 @@ pub enum ToolStatus {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Confirmation {
-    /// No approval was asked for, or none is on record.
+    /// No approval was requested, or none was recorded.
     NotNeeded,
-    /// A person approved it.
+    /// A person approved the call.
     UserAction,
-    /// A standing rule approved it.
+    /// A configured rule approved the call.
     Setting,
 }
 
@@ -88,7 +88,7 @@ pub enum Confirmation {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum CancelReason {
-    /// Its turn ended first.
+    /// The turn ended before the call returned.
     Skipped,
     /// Approval was refused.
     Denied,
@@ -106,7 +106,7 @@ pub enum ToolContent {
     /// Text.
     #[non_exhaustive]
     Text {
-        /// The text, whole.
+        /// The full text.
         text: String,
     },
     /// An image or other binary content.
@@ -114,7 +114,7 @@ pub enum ToolContent {
     EmbeddedResource {
         /// The content in Base64.
         data: String,
-        /// Its media type.
+        /// The media type.
         content_type: String,
     },
     /// The chat of a subagent that the call started.
@@ -122,7 +122,7 @@ pub enum ToolContent {
     Subagent {
         /// The subagent's chat.
         resource: ChatUri,
-        /// Its title.
+        /// The subagent's title.
         title: String,
     },
 }
@@ -139,7 +139,7 @@ impl ToolContent {
         Self::EmbeddedResource { data, content_type }
     }
 
-    /// A block that leads to a subagent's chat.
+    /// A block that links to a subagent's chat.
     pub fn subagent(resource: ChatUri, title: impl Into<String>) -> Self {
         let title = title.into();
         Self::Subagent { resource, title }
@@ -196,7 +196,8 @@ impl ToolCall {
         self.status = ToolStatus::Cancelled { reason };
     }
 
-    /// Takes another account of the result, unless it is shorter. A link to a subagent stays.
+    /// Replaces the result with `content`, unless `content` is shorter. Links to subagents are
+    /// kept.
     #[doc(hidden)]
     pub fn keep_longer_result(&mut self, mut content: Vec<ToolContent>) {
         let is_link = |it: &ToolContent| matches!(it, ToolContent::Subagent { .. });

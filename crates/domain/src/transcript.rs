@@ -11,32 +11,34 @@ use crate::{
 /// One of an agent's conversations, with its subagents.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Transcript {
-    /// When it began.
+    /// When the conversation began.
     pub started_at: Timestamp,
-    /// Its title, folder, branch and so on, in the imported layer.
+    /// The title, folder, branch and so on, in the imported layer.
     pub metadata: Metadata,
     /// The main conversation.
     pub history: History,
-    /// Its subagents at every depth, in the order in which they started.
+    /// The subagents at every depth, in the order in which they started.
     pub subagents: Vec<Subagent>,
-    /// The version of the reader that made it. A later reader corrects what an earlier one stored.
+    /// The version of the reader that produced this transcript. A newer reader corrects what an
+    /// older reader stored.
     pub reader_version: u32,
-    /// Whether the harness ran it for its own purposes, so that its turns were left out.
+    /// Whether the harness ran the conversation for its own purposes. If so, the turns are left
+    /// out.
     pub is_housekeeping: bool,
 }
 
 /// The work of one subagent.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Subagent {
-    /// The chat that it becomes.
+    /// The id of the subagent's chat.
     pub chat: ChatId,
-    /// Its conversation's id, if the provider keeps it as a conversation of its own.
+    /// The conversation's id, if the provider stores the subagent as a separate conversation.
     pub backing: Option<NativeId>,
-    /// What its parent called it.
+    /// The name that the parent gave the subagent.
     pub title: Option<Title>,
-    /// The call that started it, if that is known.
+    /// The call that started the subagent, if known.
     pub spawn: Option<Spawn>,
-    /// Its turns.
+    /// The subagent's turns.
     pub history: History,
 }
 
@@ -50,7 +52,7 @@ pub struct Spawn {
 }
 
 impl Transcript {
-    /// Whether there is a conversation. A transcript without one is not a session.
+    /// Whether any chat has a turn. A transcript without turns is not imported as a session.
     pub fn has_conversation(&self) -> bool {
         self.histories().any(|history| !history.is_empty())
     }
@@ -61,7 +63,7 @@ impl Transcript {
         times.fold(self.started_at, Timestamp::max)
     }
 
-    /// Adds to the result of each spawning call a block that leads to its subagent's chat.
+    /// Adds a link to each subagent's chat to the result of the call that started the subagent.
     pub fn link_subagents(&mut self, session: &SessionUri) {
         let mut links: HashMap<Spawn, Vec<ToolContent>> = HashMap::new();
         for subagent in &self.subagents {

@@ -13,10 +13,10 @@ use crate::{Message, MessageOrigin, PartId, Timestamp, ToolCall, TurnId};
 pub struct Turn {
     /// Unique within the chat.
     pub id: TurnId,
-    /// Other ids of a recorded turn, such as the one that its agent gave it after it had begun.
+    /// Other ids of a recorded turn, such as an id that the agent assigned after the turn began.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub aliases: Vec<TurnId>,
-    /// Whether and how it ended.
+    /// Whether and how the turn ended.
     pub state: TurnState,
     /// When the message was sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -24,11 +24,11 @@ pub struct Turn {
     /// Milliseconds from the start to the last activity.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub duration: Option<u64>,
-    /// What started it.
+    /// The message that started the turn.
     pub message: Message,
     /// The answer, in order.
     pub response_parts: Vec<ResponsePart>,
-    /// The tokens of all its model calls. Subagents count their own.
+    /// The tokens of all the turn's model calls, excluding those of subagents.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
 }
@@ -38,13 +38,13 @@ pub struct Turn {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum TurnState {
-    /// It has not ended. Only a chat's last turn can be in this state.
+    /// The turn has not ended. Only a chat's last turn can be in this state.
     InProgress,
     /// The agent finished.
     Complete,
-    /// It was interrupted, or its transcript has no end.
+    /// The turn was interrupted, or its transcript has no end.
     Cancelled,
-    /// It failed, or its process died while it was being recorded.
+    /// The turn failed, or the process that was recording it died.
     Error,
 }
 
@@ -57,7 +57,7 @@ pub enum TurnState {
 )]
 #[non_exhaustive]
 pub enum ResponsePart {
-    /// Text for the reader.
+    /// The agent's reply text.
     #[non_exhaustive]
     Markdown {
         /// Unique within the turn.
@@ -85,21 +85,21 @@ pub enum ResponsePart {
         /// What went wrong.
         error: ErrorInfo,
     },
-    /// Something that the harness did, such as a compaction or a local command, or words that it
-    /// passed on without starting a turn.
+    /// Something that the harness did, such as a compaction or a local command, or a message that
+    /// the harness passed on without starting a turn.
     #[non_exhaustive]
     SystemNotification {
-        /// The notice. Its first line sums it up.
+        /// The notice. The first line is a summary.
         content: String,
-        /// Whose words these are, unless they are the harness's own. A person's answer in a tool's
-        /// dialog has one, and so does a message from another agent.
+        /// Who wrote the text, or `None` for the harness itself. Set for a person's answer in a
+        /// tool's dialog, and for a message from another agent.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         origin: Option<MessageOrigin>,
     },
 }
 
 impl ResponsePart {
-    /// Something that the harness did. The first line sums it up.
+    /// A notice of something that the harness did. The first line is a summary.
     pub fn notice(content: impl Into<String>) -> Self {
         Self::SystemNotification {
             content: content.into(),
@@ -107,8 +107,8 @@ impl ResponsePart {
         }
     }
 
-    /// Words of a person or another agent that started no turn. Unlike other notices, they are
-    /// searched.
+    /// Text from a person or another agent that started no turn. Unlike other notices, this text is
+    /// indexed for search.
     pub fn notice_from(origin: MessageOrigin, content: impl Into<String>) -> Self {
         Self::SystemNotification {
             content: content.into(),
@@ -129,10 +129,10 @@ pub struct ErrorInfo {
 }
 
 impl ErrorInfo {
-    /// The type of error of a turn whose stream ended before it did.
+    /// The error type for a turn whose stream ended before the turn did.
     #[doc(hidden)]
     pub const STREAM_ENDED: &str = "streamEnded";
-    /// The type of error of a turn whose recording process died.
+    /// The error type for a turn whose recording process died.
     #[doc(hidden)]
     pub const PROCESS_DIED: &str = "processDied";
 
@@ -197,14 +197,15 @@ impl Turn {
         turn
     }
 
-    /// The time of its last activity, if its start is known.
+    /// The time of the turn's last activity, if the start time is known.
     pub fn ended_at(&self) -> Option<Timestamp> {
         let start = self.started_at?.as_millis();
         let end = start.saturating_add_unsigned(self.duration.unwrap_or(0));
         Some(Timestamp::from_millis(end))
     }
 
-    /// Whether it has no message and no answer, and only holds what came before the first prompt.
+    /// Whether the turn has no message or answer, and only holds notices from before the first
+    /// prompt.
     pub fn is_preamble(&self) -> bool {
         let is_notice = |part| matches!(part, &ResponsePart::SystemNotification { .. });
         let parts = &self.response_parts;
@@ -214,7 +215,7 @@ impl Turn {
             && parts.iter().all(is_notice)
     }
 
-    /// Notes another id of this turn.
+    /// Adds another id for this turn, unless it is already known.
     #[doc(hidden)]
     pub fn add_alias(&mut self, id: TurnId) {
         if !self.ids().any(|known| *known == id) {
@@ -226,7 +227,7 @@ impl Turn {
         std::iter::once(&self.id).chain(&self.aliases)
     }
 
-    /// Appends text for the reader.
+    /// Appends reply text.
     pub fn push_markdown(&mut self, content: impl Into<String>) {
         let (id, content) = (self.next_part_id(), content.into());
         self.response_parts
@@ -269,7 +270,7 @@ impl Turn {
         })
     }
 
-    /// Makes the turn final: one without an end is cancelled, and so are calls without a result.
+    /// Finalises the turn. Cancels the turn if it has not ended, and any calls without a result.
     #[doc(hidden)]
     pub fn close(&mut self) {
         if self.state == TurnState::InProgress {

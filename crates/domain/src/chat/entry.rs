@@ -1,25 +1,25 @@
-//! A chat as a member of its session.
+//! A chat's entry in its session's list of chats.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{ChatId, ChatUri, NativeId, ProviderId, SessionUri, StorageId, ToolCallId, TurnId};
 
-/// The part that a chat plays in its session.
+/// A chat's role in its session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum ChatKind {
     /// The chat that every session has.
     Default,
-    /// A further chat that a person can talk to.
+    /// An additional chat that a person can talk to.
     Peer,
     /// The work of a subagent.
     Subagent,
-    /// A peer that another program removed. Only its own link still opens it.
+    /// A peer that another program removed. It is not listed, but its link still opens it.
     Hidden,
 }
 
-/// How a chat came to be.
+/// How a chat was created.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(
     tag = "kind",
@@ -28,28 +28,28 @@ pub enum ChatKind {
 )]
 #[non_exhaustive]
 pub enum ChatOrigin {
-    /// A person started it.
+    /// A person started the chat.
     User,
-    /// It began as a copy of another chat, up to and including a turn.
+    /// The chat began as a copy of another chat, up to and including a turn.
     #[non_exhaustive]
     Fork {
-        /// The chat that it was copied from.
+        /// The source chat.
         chat: ChatUri,
         /// The last turn that was copied.
         turn_id: TurnId,
     },
-    /// It is an aside about one turn of another chat.
+    /// The chat is a side discussion of one turn of another chat.
     #[non_exhaustive]
     SideChat {
-        /// The chat that it is about.
+        /// The chat that is being discussed.
         chat: ChatUri,
-        /// The turn.
+        /// The turn that is being discussed.
         turn_id: TurnId,
         /// The text that the person had selected.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         selection: Option<Selection>,
     },
-    /// A tool call started it.
+    /// A tool call started the chat.
     #[non_exhaustive]
     Tool {
         /// The chat that made the call.
@@ -65,7 +65,7 @@ impl ChatOrigin {
         Self::Fork { chat, turn_id }
     }
 
-    /// An aside about a turn of `chat`.
+    /// A side discussion of a turn of `chat`.
     pub fn side_chat(chat: ChatUri, turn_id: TurnId, selection: Option<Selection>) -> Self {
         Self::SideChat {
             chat,
@@ -74,7 +74,7 @@ impl ChatOrigin {
         }
     }
 
-    /// The work of a call that `chat` made.
+    /// A chat started by a tool call in `chat`.
     pub fn tool(chat: ChatUri, tool_call_id: ToolCallId) -> Self {
         Self::Tool { chat, tool_call_id }
     }
@@ -84,7 +84,7 @@ impl ChatOrigin {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Selection {
-    /// The text, whole.
+    /// The full text.
     pub text: String,
 }
 
@@ -95,14 +95,14 @@ impl Selection {
     }
 }
 
-/// The provider's conversation behind a chat. No two chats have the same one.
+/// The provider's conversation that a chat stands for. No two chats share a backing.
 ///
-/// These two fields are its whole identity, so it will never have more.
+/// The two fields fully identify a conversation, so this struct will not gain more.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Backing {
     /// The agent that holds the conversation.
     pub provider: ProviderId,
-    /// Its id there.
+    /// The provider's id for the conversation.
     pub id: NativeId,
 }
 
@@ -116,21 +116,21 @@ impl Backing {
     }
 }
 
-/// A chat's place in its session.
+/// A chat's entry in its session's list of chats.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ChatEntry {
     /// Unique within the session.
     pub id: ChatId,
-    /// The part it plays.
+    /// The chat's role in its session.
     pub kind: ChatKind,
-    /// Its database. For the default chat, that is the session's.
+    /// The chat's database. The default chat uses the session's database.
     pub storage: StorageId,
-    /// How it came to be, if known.
+    /// How the chat was created, if known.
     pub origin: Option<ChatOrigin>,
-    /// The last turn that it took over from another chat.
+    /// The last turn that was copied from another chat.
     pub inherited_turn: Option<TurnId>,
-    /// The provider's conversation behind it, if it has one of its own.
+    /// The provider's conversation, if the chat has its own.
     pub backing: Option<Backing>,
 }
 

@@ -1,4 +1,4 @@
-//! A chat as hosts read it.
+//! Chats, their turns, and the items stored with them.
 
 mod entry;
 mod record;
@@ -14,29 +14,29 @@ use crate::{
     Activity, ChatId, ChatUri, SessionLink, SessionUri, Timestamp, Title, Turn, TurnId, TurnState,
 };
 
-/// A chat as the catalog knows it.
+/// The catalog's information about a chat.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ChatInfo {
     /// Unique within the session.
     pub id: ChatId,
-    /// The part it plays.
+    /// The chat's role in its session.
     pub kind: ChatKind,
-    /// Its URI.
+    /// The chat's URI.
     pub resource: ChatUri,
-    /// The link that opens it.
+    /// The link that opens the chat.
     pub open_link: SessionLink,
-    /// Its title, of which the catalog has the first 200 characters, and nothing for a subagent.
+    /// The chat's title. The catalog holds the first 200 characters, and no title for a subagent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<Title>,
-    /// How it came to be, if known.
+    /// How the chat was created, if known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<ChatOrigin>,
-    /// The last turn that it took over from another chat.
+    /// The last turn that was copied from another chat.
     #[serde(rename = "inheritedTurnId", skip_serializing_if = "Option::is_none")]
     pub inherited_turn: Option<TurnId>,
-    /// The provider's conversation behind it, if that is known.
+    /// The provider's conversation, if known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backing: Option<Backing>,
 }
@@ -64,20 +64,20 @@ impl ChatInfo {
 pub struct Chat {
     /// Unique within the session.
     pub id: ChatId,
-    /// The part it plays.
+    /// The chat's role in its session.
     pub kind: ChatKind,
-    /// Its URI.
+    /// The chat's URI.
     pub resource: ChatUri,
-    /// The link that opens it.
+    /// The link that opens the chat.
     pub open_link: SessionLink,
-    /// Its title, or nothing.
+    /// The chat's title, or an empty string.
     pub title: String,
-    /// What it is doing.
+    /// What the chat is doing.
     #[serde(rename = "status", serialize_with = "status_bits")]
     pub activity: Activity,
-    /// The time of its last conversation activity.
+    /// The time of the chat's last conversation activity.
     pub modified_at: Timestamp,
-    /// How it came to be, if known.
+    /// How the chat was created, if known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<ChatOrigin>,
     /// The finished turns, oldest first.
@@ -91,10 +91,11 @@ pub struct Chat {
 }
 
 impl Chat {
-    /// A transcript cannot tell a running turn from a killed one, so silence has to.
+    /// A transcript does not show whether an unfinished turn is still running or was killed. After
+    /// this long without activity, the turn counts as cancelled.
     const LONGEST_SILENCE: Duration = Duration::from_mins(15);
 
-    /// The chat as it stands at `now`.
+    /// Builds the chat's state at the time `now`.
     #[doc(hidden)]
     pub fn at(now: Timestamp, record: ChatRecord, mut turns: Vec<Turn>) -> Self {
         let recent =
@@ -122,7 +123,7 @@ impl Chat {
         }
     }
 
-    /// The finished turns, then the running one.
+    /// The finished turns, then the running turn.
     pub fn all_turns(&self) -> impl Iterator<Item = &Turn> {
         self.turns.iter().chain(&self.active_turn)
     }

@@ -8,29 +8,30 @@ use crate::{
     TitleSource, Turn,
 };
 
-/// What a chat's database says about the chat itself.
+/// The chat's own state, as stored in its database.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ChatRecord {
-    /// The session that it belongs to.
+    /// The session that the chat belongs to.
     pub session: SessionUri,
-    /// A copy of its entry in the catalog.
+    /// A copy of the chat's entry in the catalog.
     pub entry: ChatEntry,
-    /// Its title.
+    /// The chat's title.
     pub title: Option<Title>,
     /// Who chose the title.
     pub title_source: TitleSource,
-    /// What it is doing.
+    /// What the chat is doing.
     pub activity: Activity,
-    /// The time of its last conversation activity.
+    /// The time of the chat's last conversation activity.
     pub modified_at: Timestamp,
-    /// The folders that it is limited to. Without any, it works in all of its session's.
+    /// The folders that the chat is limited to. Empty means all the session's folders.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub working_directories: Vec<FolderUri>,
-    /// The totals of its file edits.
+    /// The totals of the chat's file edits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,
-    /// The version of the reader that last imported it and its subagents. Data of 0.1.0 has none.
+    /// The version of the reader that last imported the chat and its subagents. Chatalog 0.1.0 did
+    /// not write this field.
     #[serde(default)]
     pub reader_version: u32,
 }
@@ -51,7 +52,7 @@ impl ChatRecord {
         }
     }
 
-    /// Takes account of a turn that was appended at `now`.
+    /// Updates the time, activity and title for a turn that was appended at `now`.
     pub fn note_turn(&mut self, turn: &Turn, now: Timestamp) {
         self.modified_at = self.modified_at.max(turn.ended_at().unwrap_or(now));
         self.activity = Activity::after(Some(turn));
@@ -76,7 +77,7 @@ impl ChatRecord {
         Ok(())
     }
 
-    /// The folders that the chat works in. One that its session has since given up is left out.
+    /// The folders that the chat works in, without those that the session no longer has.
     pub fn folders(&self, session: &[FolderUri]) -> Vec<FolderUri> {
         if self.working_directories.is_empty() {
             return session.to_vec();

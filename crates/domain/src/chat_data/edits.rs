@@ -12,7 +12,7 @@ use crate::{Changes, InvalidValue, ToolCallId, TurnId};
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FileEdit {
-    /// The turn of the call. Truncating that turn removes the edit.
+    /// The turn that made the call. Truncating that turn removes the edit.
     pub turn: TurnId,
     /// The call.
     pub tool_call: ToolCallId,
@@ -41,7 +41,7 @@ pub struct FileEditSummary {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ChangedFile {
-    /// Its path or URI.
+    /// The file's path or URI.
     pub path: String,
     /// Lines added.
     pub additions: u32,
@@ -55,14 +55,14 @@ pub struct ChangedFile {
 pub struct Changeset {
     /// Unique within the chat.
     pub id: String,
-    /// What to call it.
+    /// The display name.
     pub label: String,
-    /// The files in it.
+    /// The changed files.
     pub files: Vec<ChangedFile>,
 }
 
 impl FileEdit {
-    /// An edit whose contents are still to be given.
+    /// Creates an edit without contents. Set them with `before` and `after`.
     pub fn new(turn: TurnId, tool_call: ToolCallId, path: impl Into<String>) -> Self {
         Self {
             turn,
@@ -87,7 +87,7 @@ impl FileEdit {
         self
     }
 
-    /// Checks the limits, and only then counts the changed lines.
+    /// Encodes the edit as an item. The size limits are checked before the diff is computed.
     #[doc(hidden)]
     pub fn into_item(self) -> Result<(FileEditSummary, Item), InvalidValue> {
         let mut summary = FileEditSummary {
@@ -113,7 +113,7 @@ impl ItemValue for FileEditSummary {
     const KIND: ItemKind = ItemKind::FileEdit;
 
     fn name(&self) -> String {
-        // Quoted, so that no two triples read alike.
+        // JSON quoting keeps the three parts unambiguous.
         let parts = [self.turn.as_str(), self.tool_call.as_str(), &self.file.path];
         serde_json::Value::from(parts.as_slice()).to_string()
     }

@@ -1,4 +1,4 @@
-//! What a chat keeps besides its turns. None of it reaches the catalog, apart from change totals.
+//! Items: the data stored with a chat besides its turns. Only the change totals reach the catalog.
 
 mod edits;
 mod notes;
@@ -27,21 +27,21 @@ pub enum ItemKind {
     Journal,
 }
 
-/// Names an item within its chat.
+/// Identifies an item within its chat.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct ItemKey {
-    /// Its kind.
+    /// The item's kind.
     pub kind: ItemKind,
     /// Unique within the kind.
     pub name: String,
 }
 
-/// An item as a store holds it: a small description, and up to two large contents.
+/// An item in stored form: a small JSON description, and up to two large binary contents.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Item {
-    /// Its name.
+    /// The item's kind and name.
     pub key: ItemKey,
-    /// What it is, as JSON. Listing items reads only this.
+    /// The description, as JSON. Listing items reads only this field.
     pub json: String,
     /// An attachment's bytes, or a file before and after an edit.
     pub contents: [Option<Vec<u8>>; 2],
@@ -50,7 +50,7 @@ pub struct Item {
 /// A type that is stored as the description of an item.
 #[doc(hidden)]
 pub trait ItemValue: Serialize + DeserializeOwned {
-    /// The kind of its items.
+    /// The kind of item that this type describes.
     const KIND: ItemKind;
 
     /// The item's name within that kind.
@@ -87,7 +87,7 @@ pub trait ItemValue: Serialize + DeserializeOwned {
         })
     }
 
-    /// Decodes a description. `None` means that it is damaged.
+    /// Decodes a description. Returns `None` if the JSON is damaged.
     fn from_json(json: &str) -> Option<Self> {
         serde_json::from_str(json).ok()
     }

@@ -1,4 +1,4 @@
-//! What a person adds to a chat without sending it.
+//! Attachments, annotations and review marks, which are stored but not sent to the agent.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,11 +10,11 @@ use crate::TurnId;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct AttachmentInfo {
-    /// Unique within the chat. It is never used as a path.
+    /// Unique within the chat. Never used as a path.
     pub name: String,
-    /// Its media type.
+    /// The media type.
     pub content_type: String,
-    /// Its size in bytes.
+    /// The size in bytes.
     pub size: u64,
 }
 
@@ -46,18 +46,18 @@ pub struct Annotation {
     pub id: String,
     /// The note.
     pub text: String,
-    /// The turn that it is about.
+    /// The turn that the note is about.
     pub turn: Option<TurnId>,
-    /// The file that it is about.
+    /// The file that the note is about.
     pub path: Option<String>,
     /// The line in that file, from 1.
     pub line: Option<u32>,
-    /// Whether it has been dealt with.
+    /// Whether the note is resolved.
     pub resolved: bool,
 }
 
 impl Annotation {
-    /// An open note on the chat as a whole.
+    /// An unresolved note on the chat as a whole.
     pub fn new(id: impl Into<String>, text: impl Into<String>) -> Self {
         Self {
             id: id.into(),
@@ -78,18 +78,18 @@ impl ItemValue for Annotation {
     }
 }
 
-/// A file that a person has looked over.
+/// A file that a person has reviewed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ReviewedFile {
-    /// Its path or URI.
+    /// The file's path or URI.
     pub path: String,
-    /// Names the content that was seen, such as by its hash. Any other needs another look.
+    /// Identifies the reviewed content, such as by its hash. Any other version needs a new review.
     pub version: String,
 }
 
 impl ReviewedFile {
-    /// This version of this file.
+    /// Marks one version of a file as reviewed.
     pub fn new(path: impl Into<String>, version: impl Into<String>) -> Self {
         let (path, version) = (path.into(), version.into());
         Self { path, version }

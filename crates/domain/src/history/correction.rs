@@ -1,8 +1,9 @@
-//! Replacing what an older reader made of a transcript.
+//! Correcting turns that an older version of a reader imported.
 //!
-//! [`History::merge`] keeps the richer of two readings, because a poorer one usually means that the
-//! file was damaged. A better reader can be right with less text, or with the same text in other
-//! turns. So a stored turn gives way if the file still has all that it was made from.
+//! [`History::merge`] keeps the fuller of two copies of a turn, because missing content usually
+//! means that the file was damaged. But a newer reader can correctly produce less text, or divide
+//! the same text into different turns. So a correction replaces a stored turn if the file still
+//! contains all of that turn's source records.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,7 +11,7 @@ use super::reread::{StoredResults, is_same};
 use super::{History, StoredTurn};
 use crate::{ResponsePart, Timestamp, ToolCallId, Transcript, Turn};
 
-/// What a whole reading of a transcript found, in any of its chats.
+/// The record times, texts and tool calls of a full read of a transcript, across all its chats.
 #[derive(Debug)]
 pub struct Correction {
     record_times: HashSet<Timestamp>,
@@ -19,7 +20,7 @@ pub struct Correction {
 }
 
 impl Correction {
-    /// Takes stock of a whole reading.
+    /// Indexes a transcript that was read in full.
     pub fn of(transcript: &Transcript) -> Self {
         let histories = || transcript.histories();
         let turns = || histories().flat_map(|it| it.turns.iter().chain(&it.rewound));
@@ -32,13 +33,14 @@ impl Correction {
         }
     }
 
-    /// Whether the file has a record from this time or later, and so was not cut short before it.
+    /// Whether the file has a record at or after `time`, and so was not truncated before then.
     pub fn reaches(&self, time: Timestamp) -> bool {
         self.record_times.iter().any(|record| *record >= time)
     }
 
-    /// The `stored` turns of one chat as `read` has them. A turn that the new reader does not make
-    /// is gone. One that a host recorded, or of which the file has lost something, stays as it is.
+    /// Replaces one chat's `stored` turns with their versions in `read`, and drops those that the
+    /// new reader does not produce. Recorded turns, and turns whose records are partly missing from
+    /// the file, are kept.
     pub fn apply(&self, read: &mut History, stored: &[StoredTurn]) -> Vec<StoredTurn> {
         read.keep_provisional_ids(stored);
         let mut results = StoredResults::of(stored.iter().map(|it| &it.turn));
@@ -52,7 +54,8 @@ impl Correction {
                 || !self.has_all_of(&it.turn, again.is_some())
                 || again.is_some_and(|again| has_lost_words(again, &it.turn, read))
         };
-        // If damage took a turn's prompt, its answer now reads as a part of the turn before it.
+        // If a turn's prompt is lost from the file, its answer is read as part of the previous
+        // turn.
         let has_lost_prompt = |it: &StoredTurn| {
             let is_lost = !it.recorded && !new.contains_key(&it.turn.id) && stays(it);
             it.position.is_some() && is_lost && self.has_of_answer(&it.turn).any(|has| has)
@@ -70,7 +73,7 @@ impl Correction {
         corrected.collect()
     }
 
-    /// Whether the file still has the record that began the turn, and all that the agent did in it.
+    /// Whether the file still has the turn's first record and its whole answer.
     fn has_all_of(&self, turn: &Turn, is_read_again: bool) -> bool {
         let has_start = turn.started_at.map_or_else(
             || !turn.response_parts.is_empty(),
@@ -79,7 +82,7 @@ impl Correction {
         (is_read_again || has_start) && self.has_of_answer(turn).all(|has| has)
     }
 
-    /// For each text and call of the turn's answer, whether the file has it.
+    /// For each text and tool call of the turn's answer, whether the file contains that part.
     fn has_of_answer(&self, turn: &Turn) -> impl Iterator<Item = bool> {
         let texts = turn.response_parts.iter().filter_map(answer_text);
         let calls = turn
@@ -89,8 +92,8 @@ impl Correction {
     }
 }
 
-/// Whether a turn that is read `again` lacks its prompt, or the notices that ended the chat. Those
-/// have no times of their own by which to look for their records.
+/// Whether `again`, the new copy of `old`, lacks the prompt or the notices at the end of the chat.
+/// These have no timestamps of their own, so `record_times` cannot show their loss.
 fn has_lost_words(again: &Turn, old: &Turn, read: &History) -> bool {
     let is_notice = |part: &&ResponsePart| matches!(part, ResponsePart::SystemNotification { .. });
     let closing = |turn: &Turn| (turn.response_parts.iter().rev().take_while(is_notice)).count();
@@ -101,7 +104,7 @@ fn has_lost_words(again: &Turn, old: &Turn, read: &History) -> bool {
     is_cut || again.message.is_empty() && !old.message.is_empty()
 }
 
-/// A turn that stays, without the parts that the new reader has put into new turns after it.
+/// A copy of `old` without the parts that the new reader has moved into new, later turns.
 fn without_split_parts(old: &StoredTurn, read: &History, stored: &[StoredTurn]) -> StoredTurn {
     let mut kept = old.clone();
     let mut turns = read.turns.iter().skip_while(|it| it.id != old.turn.id);

@@ -1,18 +1,18 @@
-//! How a recording that ended before its turn did is completed from the transcript.
+//! Completing an interrupted recording of a turn from the agent's transcript.
 
 use std::cmp::Ordering;
 
 use super::reread::{keep_results, letters, push_part};
 use crate::{ErrorInfo, ResponsePart, ToolCall, ToolStatus, Turn, TurnState};
 
-/// Stands between what was recorded and what the copy added. It is stored, and is how a later
-/// reading knows that it may add more, so its words cannot change.
+/// The notice between the recorded parts and the parts added from the transcript. Later imports
+/// find the boundary by this stored text, so the text must not change.
 const SEAM: &str = "The recording ends here. The rest is from the agent's transcript.";
-/// The errors that say only that the recording ended, and not what became of the agent.
+/// The error types that mean that the recording stopped. The agent may have continued.
 const CUTS: [&str; 2] = [ErrorInfo::STREAM_ENDED, ErrorInfo::PROCESS_DIED];
 
-/// Gives a recorded turn that was cut short whatever its `copy` has beyond the cut. It keeps its
-/// error unless the copy shows how it ended.
+/// If `turn` was interrupted, appends the parts of `copy` that follow the interruption. The turn
+/// keeps its error unless `copy` shows how the turn ended.
 pub(super) fn complete(turn: &mut Turn, mut copy: Turn) {
     if !was_cut(turn) {
         return;
@@ -45,13 +45,13 @@ pub(super) fn complete(turn: &mut Turn, mut copy: Turn) {
     turn.close();
 }
 
-/// Whether the turn's recording was cut short, even if a transcript has completed it since.
+/// Whether the turn's recording was interrupted, even if a transcript has completed it since.
 pub(super) fn was_cut(turn: &Turn) -> bool {
     cut(turn).is_some() || turn.response_parts.iter().any(is_seam)
 }
 
-/// Takes `turn` back to what was recorded, fills that in from the copy's `parts`, and returns those
-/// that come after it.
+/// Truncates `turn` to its recorded parts, and completes those from the copy's `parts`. Returns the
+/// parts that follow the last match.
 fn take_rest(turn: &mut Turn, mut parts: Vec<ResponsePart>) -> Vec<ResponsePart> {
     let recorded = &mut turn.response_parts;
     let is_added = |part: &_| is_seam(part) || as_cut(part).is_some();
@@ -67,7 +67,7 @@ fn take_rest(turn: &mut Turn, mut parts: Vec<ResponsePart>) -> Vec<ResponsePart>
     parts.split_off(rest)
 }
 
-/// Either account of a text can have been cut short.
+/// Texts match by prefix, because either copy may be truncated.
 fn is_copy(own: &ResponsePart, copy: &ResponsePart) -> bool {
     use ResponsePart::{Markdown, Reasoning, ToolCall};
     match (own, copy) {
@@ -102,8 +102,8 @@ fn fill_in(own: &mut ResponsePart, copy: &ResponsePart) {
     }
 }
 
-/// How far the agent got, by what a stream and a transcript tell alike. They differ in reasoning,
-/// in notices and in the length of results.
+/// Measures how far the agent got. Reasoning, notices and the length of results are ignored,
+/// because they differ between a stream and a transcript.
 fn progress(turn: &Turn) -> usize {
     let part = |part: &ResponsePart| match part {
         ResponsePart::Markdown { content, .. } => letters(content).count(),
@@ -114,8 +114,8 @@ fn progress(turn: &Turn) -> usize {
     turn.response_parts.iter().map(part).sum()
 }
 
-/// Whether a copy ends with a reply, or with a failure that the agent reported. One whose agent
-/// died reads as running, as cancelled, or as complete between two model calls.
+/// Whether `copy` ends with a reply, or with a failure that the agent reported. The state alone
+/// does not tell: if the agent died, the turn can appear running, cancelled or complete.
 fn has_end(copy: &Turn) -> bool {
     let last = copy.response_parts.iter().rev().find(|part| {
         use ResponsePart::{Reasoning, SystemNotification};

@@ -1,4 +1,4 @@
-//! A chat's turns as a transcript tells them, and how they join the stored ones.
+//! The turns read from a transcript, and how they are merged with the stored turns.
 
 mod correction;
 mod cut_short;
@@ -19,27 +19,27 @@ pub use correction::Correction;
 use crate::queue::without_sender_line;
 use crate::{Activity, MessageOrigin, Timestamp, Title, Turn, TurnId, TurnState};
 
-/// A turn as a store holds it.
+/// A turn with its storage attributes.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StoredTurn {
-    /// Its place in the chat, from 0. `None` if it was rewound: superseded, but not erased.
+    /// The index in the chat, from 0. `None` if the turn was rewound: hidden, but not erased.
     pub position: Option<u32>,
-    /// Whether a host wrote it. No import replaces or supersedes such a turn, but one may complete
-    /// it if its recording was cut short.
+    /// Whether a host wrote the turn. An import never replaces or rewinds a recorded turn, but may
+    /// complete an interrupted recording.
     pub recorded: bool,
     /// The turn.
     pub turn: Turn,
 }
 
-/// One reading of a chat's transcript. No two of its turns have the same id.
+/// The result of reading one chat's transcript. Turn ids are unique.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct History {
     /// The conversation as its user last saw it.
     pub turns: Vec<Turn>,
     /// Turns that the transcript still holds, but that were undone.
     pub rewound: Vec<Turn>,
-    /// Whether the agent undoes turns by removing them from its file. Stored turns that are
-    /// missing from the end then count as rewound, once a new turn has taken their place.
+    /// Whether the agent undoes turns by removing them from its file. If so, stored turns that are
+    /// missing from the end count as rewound once a new turn has replaced them.
     pub rewinds_by_removal: bool,
     /// The time of the last conversation activity.
     pub last_activity: Option<Timestamp>,
@@ -53,18 +53,19 @@ impl History {
         self.turns.is_empty() && self.rewound.is_empty()
     }
 
-    /// Joins this reading with what is stored, and returns the chat's turns from now on.
+    /// Merges this history with the stored turns, and returns the chat's new list of turns.
     ///
-    /// No stored turn is dropped or replaced by a poorer copy, so a transcript that was damaged or
-    /// cut short costs nothing that an earlier import saved. A recorded turn stands for its copy
-    /// in the transcript, whatever their ids. Joining the same reading again changes nothing.
+    /// No stored turn is dropped or replaced by a less complete copy, so a damaged or truncated
+    /// transcript loses nothing that an earlier import saved. A recorded turn takes precedence over
+    /// its copy in the transcript, even if their ids differ. Merging is idempotent.
     pub fn merge(mut self, stored: &[StoredTurn]) -> Vec<StoredTurn> {
         self.keep_provisional_ids(stored);
         self.recognise_recorded(stored);
         self.drop_answer_of_lost_prompt(stored);
         let lost = self.lost(stored);
         let (mut current, mut superseded) = self.place_missing(stored);
-        // If damage took a turn's prompt, its answer now reads as a part of the turn before it.
+        // If a turn's prompt is lost from the file, its answer is read as part of the previous
+        // turn.
         let pairs = current.windows(2).filter(|pair| lost.contains(&pair[1].id));
         let before_gaps: HashSet<_> = pairs.map(|pair| pair[0].id.clone()).collect();
         let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, it)).collect();
@@ -95,7 +96,7 @@ impl History {
         turns.map(store).collect()
     }
 
-    /// The current turns that an earlier reading had, and this one lacks.
+    /// The ids of the current, imported turns that this history lacks.
     fn lost<'a>(&self, stored: &'a [StoredTurn]) -> HashSet<&'a TurnId> {
         let read = self.turns.iter().chain(&self.rewound);
         let read: HashSet<_> = read.map(|it| &it.id).collect();
@@ -104,7 +105,8 @@ impl History {
         ids.filter(|id| !read.contains(id)).collect()
     }
 
-    /// If damage took the first prompt, its answer now reads as a new turn without a message.
+    /// If the first prompt is lost from the file, its answer is read as a new turn without a
+    /// message. Drops that duplicate.
     fn drop_answer_of_lost_prompt(&mut self, stored: &[StoredTurn]) {
         let is_read = |id: &TurnId| {
             self.turns
@@ -130,8 +132,8 @@ impl History {
         }
     }
 
-    /// A turn that was stored before its agent had named it is known by its place and its prompt,
-    /// and keeps the id that it has.
+    /// Keeps the provisional ids of turns that were stored before the agent assigned an id. Such
+    /// turns are matched by position and prompt.
     fn keep_provisional_ids(&mut self, stored: &[StoredTurn]) {
         if !stored.iter().any(|it| it.turn.id.is_provisional()) {
             return;
@@ -151,9 +153,9 @@ impl History {
         }
     }
 
-    /// Returns the current and the superseded turns, including the stored ones that this reading
-    /// lacks. Each of those stays behind the turn that it followed, and a recorded one also behind
-    /// new turns that began before it.
+    /// Returns the current and the rewound turns, including stored turns that this history lacks. A
+    /// missing turn stays after its stored predecessor. A missing recorded turn also goes after any
+    /// new turns that started earlier.
     fn place_missing(self, stored: &[StoredTurn]) -> (Vec<Turn>, Vec<Turn>) {
         let index: HashMap<&TurnId, usize> = self.turns.iter().map(|it| &it.id).zip(0..).collect();
         let rewound: HashSet<&TurnId> = self.rewound.iter().map(|it| &it.id).collect();
@@ -198,21 +200,20 @@ impl StoredTurn {
         self.recorded && self.turn.state == TurnState::InProgress
     }
 
-    /// Those of `merged` that `stored` lacks or has in another form or place.
+    /// The turns of `merged` that are new, changed or moved compared with `stored`.
     pub fn changed(merged: Vec<Self>, stored: &[Self]) -> Vec<Self> {
         let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, it)).collect();
         let is_new = |turn: &Self| known.get(&turn.turn.id).is_none_or(|old| *old != turn);
         merged.into_iter().filter(is_new).collect()
     }
 
-    /// What an imported chat with these turns is doing.
+    /// The activity of an imported chat with these turns.
     pub fn activity(turns: &[Self]) -> Activity {
         Activity::after(Self::current(turns).next_back())
     }
 
-    /// The title that a chat with these turns has if nobody names it. A slash command says little
-    /// about a conversation, so it serves only if there is no other prompt. Last comes a message
-    /// that no person typed, without the markup that its harness put around it.
+    /// The default title of a chat with these turns. In order of preference: the first typed
+    /// prompt, the first slash command, or the first other message without the harness's markup.
     pub fn automatic_title(turns: &[Self]) -> Option<Title> {
         let messages = || Self::current(turns).map(|turn| &turn.message);
         let typed = || messages().filter(|message| message.origin == MessageOrigin::User);
@@ -222,7 +223,8 @@ impl StoredTurn {
             .or_else(|| messages().find_map(|it| Title::from_prompt(&without_markup(&it.text))))
     }
 
-    /// Until a prompt is answered, a better copy of it can still arrive.
+    /// Whether this turn has a provisional id and is an earlier copy of `read`. The text of an
+    /// unanswered prompt may differ, because a better copy of the prompt can still arrive.
     fn may_be(&self, read: &Turn) -> bool {
         let old = &self.turn;
         let is_open = old.state == TurnState::InProgress && old.response_parts.is_empty();
@@ -238,8 +240,8 @@ impl StoredTurn {
     }
 }
 
-/// The text of a message that opens with a tag, without tags and without one-line elements such as
-/// ids and times. If those are all that it has, they stay.
+/// If `text` starts with a tag, removes tags and one-line elements such as ids and times. If
+/// nothing else remains, returns the contents of those elements.
 fn without_markup(text: &str) -> String {
     if !text.trim_start().starts_with('<') {
         return text.to_owned();

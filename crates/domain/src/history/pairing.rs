@@ -1,28 +1,28 @@
-//! Telling which turn of a transcript is the copy of a recorded one.
+//! Matching recorded turns with their copies in a transcript.
 //!
-//! Their ids often differ, and a prompt can be sent twice. So the evidence is tried from the
-//! strongest to the weakest, and each pair that is found narrows where the others can lie.
+//! The ids often differ, and the same prompt can be sent twice. So matchers run from the strongest
+//! to the weakest, and each pair found narrows the range in which the others are searched.
 
 use std::collections::HashMap;
 
 use crate::{MessageOrigin, ResponsePart, Timestamp, Turn};
 
-/// How long after a host sends a prompt its agent may take to write it down.
+/// The longest time between a host sending a prompt and the agent writing it to the transcript.
 const LONGEST_DELAY_MS: i64 = 60_000;
-/// How long before a stream's first line the agent may have written the prompt down.
+/// How long before a stream's first line the agent may have written the prompt to the transcript.
 const LONGEST_LEAD_MS: i64 = 5_000;
 /// A shorter call id may be a counter, which a later turn can repeat.
 const UNIQUE_ID_BYTES: usize = 16;
 
-/// Whether a recorded turn and a transcript's turn, in that order, can be one.
+/// Tests whether a recorded turn (first argument) and a transcript's turn are the same turn.
 pub(super) type Evidence = fn(&Traits<'_>, &Traits<'_>) -> bool;
 
-/// What tells a turn from an earlier one with the same words.
+/// The matchers that never confuse a turn with an earlier turn that has the same text.
 pub(super) const CERTAIN: &[Evidence] = &[share_a_call, ran_together];
-/// The same, and then what is likely if the transcript is known to be the newer of the two.
+/// Adds weaker matchers, for use when the transcript is known to be newer than the recording.
 pub(super) const LIKELY: &[Evidence] = &[share_a_call, ran_together, read_alike, began_alike];
 
-/// What two copies of a turn have in common.
+/// The properties by which two copies of a turn are compared.
 pub(super) struct Traits<'a> {
     origin: MessageOrigin,
     prompt: String,
@@ -32,8 +32,9 @@ pub(super) struct Traits<'a> {
     duration: Option<i64>,
 }
 
-/// For each of `stored`, the index of its copy in `read`. Every turn is paired by its ids, and
-/// only one that is `open` by other evidence. Such pairs keep the order of both lists.
+/// For each turn of `stored`, the index of its copy in `read`. All turns are paired by id first.
+/// Then `matchers` pair the remaining `open` stored turns with `available` read turns, preserving
+/// the order of both lists.
 pub(super) fn pair(
     stored: &[&Turn],
     read: &[&Turn],
@@ -89,7 +90,7 @@ fn pair_by(
     }
 }
 
-/// Whether `part` is a stretch of `whole` that a transcript tells as a turn of its own, as it does
+/// Whether `part` is a section of `whole` that the transcript has as a separate turn, as happens
 /// with the answer to a notification.
 pub(super) fn is_within(part: &Turn, whole: &Turn) -> bool {
     let during = |time| whole.started_at < time && time <= whole.ended_at();
@@ -108,7 +109,7 @@ fn ran_together(recorded: &Traits<'_>, copy: &Traits<'_>) -> bool {
         return false;
     };
     let end = start.saturating_add(recorded.duration.unwrap_or(LONGEST_DELAY_MS));
-    // A copy that holds only a prompt has not shown yet when its turn ran.
+    // A copy that has only a prompt has no duration yet.
     let lead = Some(LONGEST_LEAD_MS).filter(|_| recorded.prompt.is_empty() && copy.is_unanswered());
     let copy_end = copy_start.saturating_add(lead.or(copy.duration).unwrap_or(0));
     let overlap = copy_start <= end && start <= copy_end;
@@ -138,7 +139,7 @@ impl<'a> Traits<'a> {
         let mut calls = turn.tool_calls().map(|call| call.tool_call_id.as_str());
         Self {
             origin: turn.message.origin,
-            // White space differs between two copies of one text.
+            // Whitespace can differ between two copies of a text.
             prompt: turn.message.text.split_whitespace().collect(),
             reply: texts.flat_map(|text| text.split_whitespace()).collect(),
             first_call: calls.next().filter(|id| id.len() >= UNIQUE_ID_BYTES),
@@ -159,7 +160,7 @@ impl<'a> Traits<'a> {
         !self.reply.is_empty() && self.reply == copy.reply
     }
 
-    /// A stream may lack the prompt, and an agent may add to it or word a notice differently.
+    /// A stream may lack the prompt, and an agent may extend a prompt or reword a notice.
     fn may_have_prompt_of(&self, copy: &Self) -> bool {
         let is_notice = |it: &Self| it.origin == MessageOrigin::SystemNotification;
         copy.prompt.contains(&self.prompt) || is_notice(self) && is_notice(copy)

@@ -1,4 +1,4 @@
-//! Readings that have only the end of a chat, or only its beginning.
+//! Histories that cover only the end or only the beginning of a chat.
 
 use std::collections::HashSet;
 
@@ -6,10 +6,10 @@ use super::{History, StoredTurn};
 use crate::{Timestamp, Turn};
 
 impl History {
-    /// Whether this reading of only the end of a chat carries on from `stored`: it begins with a
-    /// current turn, and shares no turn or call with those before that.
+    /// Whether this history, read from the end of a file, continues `stored`: it must start with a
+    /// current turn, and share no turn or tool call with the turns before that.
     pub fn continues(&self, stored: &[StoredTurn]) -> bool {
-        // It takes a whole reading to tell which turns are copies of recorded ones.
+        // Matching recorded turns with their copies needs the whole transcript.
         let is_imported = stored.iter().all(|it| !it.recorded);
         let Some(first) = self.turns.first().filter(|_| is_imported) else {
             return false;
@@ -35,8 +35,8 @@ impl History {
             })
     }
 
-    /// Keeps a reading from undoing a rewind if it ends before the stored chat's `last_activity`.
-    /// Its file was then cut short, and has lost the record of that rewind.
+    /// Keeps rewound turns rewound if this history ends before the stored chat's `last_activity`.
+    /// In that case the file was truncated, and has lost the record of the rewind.
     pub fn keep_rewinds(&mut self, stored: &[StoredTurn], last_activity: Timestamp) {
         if self.last_activity.is_none_or(|it| it >= last_activity) {
             return;

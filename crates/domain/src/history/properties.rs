@@ -1,4 +1,4 @@
-//! What holds for any readings of a chat, however they are damaged.
+//! Property tests of merging, over arbitrarily damaged histories.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

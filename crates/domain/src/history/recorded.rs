@@ -1,4 +1,4 @@
-//! How a recording and a transcript of one conversation become one history, in either order.
+//! Merging a recording with a transcript of the same conversation, whichever is stored first.
 
 use std::collections::HashSet;
 
@@ -10,8 +10,8 @@ use crate::{Turn, Usage};
 impl History {
     /// Gives the copies of recorded turns the ids of those turns.
     ///
-    /// The pairs are not stored but found again in every reading, so a wrong guess on a transcript
-    /// that lagged behind mends itself.
+    /// The pairs are recomputed on every import, so a wrong match against an incomplete transcript
+    /// is corrected later.
     pub(super) fn recognise_recorded(&mut self, stored: &[StoredTurn]) {
         let current: Vec<_> = stored.iter().filter(|it| it.position.is_some()).collect();
         if !current.iter().any(|it| it.recorded) {
@@ -52,13 +52,13 @@ impl History {
 }
 
 impl StoredTurn {
-    /// Joins turns that a host recorded with what is stored, and returns the chat's turns from now
-    /// on. It is the counterpart of [`History::merge`], for when the import came first.
+    /// Merges recorded turns with the stored turns, and returns the chat's new list of turns. This
+    /// is the counterpart of [`History::merge`] for when the import came first.
     ///
-    /// A turn takes the place of its earlier save or of its imported copy, and otherwise goes at
-    /// the end. In a copy's place it keeps the copy's id, to which notes and links may point, and
-    /// its own becomes an alias. A turn that only repeats the id of another gets a new id. `stored`
-    /// may be just the end of the chat.
+    /// A turn replaces its earlier save or its imported copy, and is otherwise appended. When
+    /// replacing a copy, the turn takes the copy's id, which notes and links may refer to, and
+    /// keeps its own id as an alias. A different turn that reuses an id gets a new id. `stored` may
+    /// be just the end of the chat.
     pub fn record(mut recorded: Vec<Turn>, stored: &[Self]) -> Vec<Self> {
         for turn in &mut recorded {
             drop_reused_ids(turn, stored);
@@ -74,7 +74,7 @@ impl StoredTurn {
             CERTAIN,
         );
 
-        // A turn that the transcript lacks stays ahead of the next one that it has.
+        // A turn that the transcript lacks is inserted before the next matched turn.
         let (mut place, mut insertions) = (current.len(), Vec::new());
         for (turn, found) in recorded.into_iter().zip(pairs).rev() {
             if let Some(at) = found {
@@ -106,8 +106,8 @@ impl StoredTurn {
     }
 }
 
-/// Puts `recorded` in the place of `copy`, which keeps its ids. Some streams lack the prompt or are
-/// cut short, and then those parts of the copy stay too.
+/// Replaces `copy` with `recorded`, keeping the copy's ids. If the recording lacks the prompt or
+/// was interrupted, the missing parts are taken from the copy.
 pub(super) fn replace(copy: &mut Turn, recorded: Turn) {
     let mut old = std::mem::replace(copy, recorded);
     let own = std::mem::replace(&mut copy.id, old.id.clone());
@@ -121,7 +121,7 @@ pub(super) fn replace(copy: &mut Turn, recorded: Turn) {
 }
 
 /// A transcript counts every model call, while a stream may count only the last. So the recorded
-/// counts stay only if they are higher, as when the transcript lags behind or has none.
+/// counts win only if they are higher, as when the transcript is incomplete.
 fn best_usage(copy: Option<Usage>, recorded: Option<Usage>) -> Option<Usage> {
     let model = [&copy, &recorded]
         .into_iter()

@@ -1,10 +1,11 @@
-//! How a turn that is read again joins its stored copy.
+//! Merging a turn that was read again with its stored copy.
 
 use std::collections::{HashMap, VecDeque};
 
 use crate::{ResponsePart, ToolCall, ToolCallId, ToolStatus, Turn, TurnState};
 
-/// Gives `read` whatever only `stored` has. `next_is_new` says whether a new turn follows it.
+/// Adds to `read` the content that only `stored` has. `next_is_new` says whether a new turn follows
+/// `read`.
 pub(super) fn join(read: &mut Turn, stored: &Turn, next_is_new: bool) {
     if read.message.is_empty() {
         read.message.clone_from(&stored.message);
@@ -16,20 +17,21 @@ pub(super) fn join(read: &mut Turn, stored: &Turn, next_is_new: bool) {
     let mut joined = stored.clone();
     if read.ended_at() > stored.ended_at() {
         continue_with(&mut joined, read.clone());
-        // The next import compares these two, and must come to the same turn. They end together,
-        // so this goes no deeper.
+        // The next import will merge `read` with `joined`, and must get the same result. Both now
+        // end at the same time, so the recursion stops after this call.
         join(read, &joined, false);
     } else {
         *read = joined;
     }
 }
 
-/// A result can shrink or vanish while its turn grows, as when the file that held it is removed.
+/// Restores tool results that have shrunk or vanished, as when the file that held a result was
+/// removed.
 pub(super) fn keep_results(read: &mut Turn, stored: &Turn) {
     StoredResults::of([stored]).restore(read);
 }
 
-/// Stored calls by id. Calls that share an id are in their order.
+/// Stored tool calls by id. Calls that share an id are kept in order.
 pub(super) struct StoredResults<'a>(HashMap<&'a ToolCallId, VecDeque<&'a ToolCall>>);
 
 impl<'a> StoredResults<'a> {
@@ -41,7 +43,7 @@ impl<'a> StoredResults<'a> {
         Self(known)
     }
 
-    /// Gives each call of `read` its stored result, if that is the longer one.
+    /// Gives each call of `read` its stored result, if the stored result is longer.
     pub(super) fn restore(&mut self, read: &mut Turn) {
         for call in read.tool_calls_mut() {
             let Some(old) = (self.0.get_mut(&call.tool_call_id)).and_then(VecDeque::pop_front)
@@ -58,7 +60,7 @@ impl<'a> StoredResults<'a> {
     }
 }
 
-/// Takes the end of a reading that has lost something, but reaches further.
+/// Appends the new end of `later`, a copy that has lost earlier content but ends later.
 fn continue_with(turn: &mut Turn, mut later: Turn) {
     let is_known = |part: &_| turn.response_parts.iter().any(|old| is_same(old, part));
     let known = later.response_parts.iter().rposition(is_known);
@@ -75,7 +77,7 @@ fn continue_with(turn: &mut Turn, mut later: Turn) {
     }
 }
 
-/// Appends a part of another turn, under an id that is unique in this one.
+/// Appends a part of another turn, with an id that is unique in `turn`.
 pub(super) fn push_part(turn: &mut Turn, part: ResponsePart) {
     match part {
         ResponsePart::Markdown { content, .. } => turn.push_markdown(content),
@@ -84,7 +86,7 @@ pub(super) fn push_part(turn: &mut Turn, part: ResponsePart) {
     }
 }
 
-/// Part ids go by position, so they shift when a part is lost.
+/// Compares two parts without their ids, which are positional and shift when a part is lost.
 pub(super) fn is_same(a: &ResponsePart, b: &ResponsePart) -> bool {
     use ResponsePart::{Markdown, Reasoning, ToolCall};
     match (a, b) {
@@ -95,8 +97,8 @@ pub(super) fn is_same(a: &ResponsePart, b: &ResponsePart) -> bool {
     }
 }
 
-/// A notice at the end of a turn can turn out to be the message of the next one, so notices count
-/// only while no new turn follows.
+/// A notice at the end of a turn can turn out to be the next turn's message, so notices count only
+/// if no new turn follows.
 fn is_poorer(read: &Turn, stored: &Turn, next_is_new: bool) -> bool {
     let notice = |part: &ResponsePart| match part {
         ResponsePart::SystemNotification { content, .. } if !next_is_new => content.len(),
@@ -110,7 +112,7 @@ fn is_poorer(read: &Turn, stored: &Turn, next_is_new: bool) -> bool {
     richness(read) < richness(stored)
 }
 
-/// How much the agent said and did.
+/// The size of the turn's text, reasoning and tool results.
 fn substance(turn: &Turn) -> usize {
     let part = |part: &ResponsePart| match part {
         ResponsePart::Markdown { content, .. } | ResponsePart::Reasoning { content, .. } => {
@@ -123,7 +125,7 @@ fn substance(turn: &Turn) -> usize {
     turn.response_parts.iter().map(part).sum()
 }
 
-/// A text without its white space, which differs between two copies of it.
+/// Used to compare texts, because whitespace can differ between two copies.
 pub(super) fn letters(text: &str) -> impl Iterator<Item = u8> {
     text.bytes().filter(|it| !it.is_ascii_whitespace())
 }

@@ -1,11 +1,12 @@
-//! Telling a turn that is recorded again from a new turn that has the same id.
+//! Distinguishing a turn that is recorded again from a new turn with the same id.
 //!
-//! A stream can be played back twice, and a host may count its turns from 1 in each recording.
+//! A stream can be replayed, and a host may number its turns from 1 in each recording.
 
 use super::{StoredTurn, cut_short};
 use crate::{MessageOrigin, ResponsePart, ToolContent, Turn, TurnId, TurnState};
 
-/// Takes from `turn` the ids that belong to other turns. Its own gets its start time added.
+/// Removes the aliases of `turn` that belong to other turns. If its id belongs to another turn,
+/// appends the start time to the id.
 pub(super) fn drop_reused_ids(turn: &mut Turn, stored: &[StoredTurn]) {
     let is_reused = |id: &TurnId, turn: &Turn| {
         let mut holders = stored
@@ -33,7 +34,7 @@ fn is_another(stored: &StoredTurn, new: &Turn) -> bool {
     } else if stored.recorded {
         has_prompts && old_prompt != new_prompt || !has_same_reply(old, new)
     } else {
-        // A transcript's copy may add to the prompt, and divides the reply in its own way.
+        // A transcript's copy may extend the prompt, and may split the reply differently.
         has_prompts && !old_prompt.contains(new_prompt) && old.ended_at() < new.started_at
     }
 }
@@ -47,14 +48,14 @@ fn has_same_reply(a: &Turn, b: &Turn) -> bool {
     begins(a, b) || begins(b, a)
 }
 
-/// Whether the turn's end was not recorded. One that was closed for it has no duration.
+/// Whether the turn's end was not recorded. A turn cancelled for that reason has no duration.
 fn is_partial(turn: &Turn) -> bool {
     let is_closed = turn.state == TurnState::Cancelled && turn.duration.is_none();
     turn.state == TurnState::InProgress || is_closed || cut_short::was_cut(turn)
 }
 
-/// The text and calls of a reply, without white space. Links to subagents are left out, because
-/// they name the session that was recorded into.
+/// The text and calls of a reply, without whitespace. Links to subagents are left out, because they
+/// contain the session's URI, which can differ between recordings.
 fn reply(turn: &Turn, with_details: bool) -> String {
     let mut pieces: Vec<&str> = Vec::new();
     for part in &turn.response_parts {

@@ -1,4 +1,4 @@
-//! A session as a profile has it.
+//! A session as read from a VS Code profile.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
@@ -11,7 +11,7 @@ use crate::{
     SessionRecord, StoredTurn, Timestamp, Title, Turn, TurnId,
 };
 
-/// The generation of a profile's layout, told by its tables.
+/// The version of a profile's layout, detected from its tables.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[non_exhaustive]
 pub enum Era {
@@ -21,12 +21,12 @@ pub enum Era {
     B,
     /// Chats have moved into the central database.
     C,
-    /// So have titles and flags.
+    /// Titles and flags have also moved into the central database.
     D,
 }
 
 impl Era {
-    /// Whether the layout is known in full, so that it can be read whole and mirrored into.
+    /// Whether Chatalog fully understands the layout, and so can read all of it and mirror into it.
     pub fn is_supported(self) -> bool {
         self <= Self::B
     }
@@ -38,110 +38,110 @@ impl fmt::Display for Era {
     }
 }
 
-/// What a profile makes of a URI.
+/// What a session URI refers to in a profile.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Standing {
-    /// It is in no registry.
+    /// The URI is in no registry.
     #[default]
     Unknown,
-    /// It is a session.
+    /// A listed session.
     Listed,
-    /// It was registered, but never got a conversation.
+    /// A session that was registered, but never got a conversation.
     Unused,
-    /// It only carries a chat of another session.
+    /// The backing of a chat in another session.
     Backing,
 }
 
 /// A session's row in a profile's registries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Identity {
-    /// When it began.
+    /// When the session began.
     pub started_at: Timestamp,
-    /// When a turn last moved it.
+    /// The time of the last turn.
     pub active_at: Timestamp,
     /// The time that VS Code lists.
     pub modified_at: Timestamp,
-    /// How it was registered. A discovered session is an external one.
+    /// How the session was registered. Discovered sessions are external.
     pub registration: Registration,
 }
 
-/// All that a profile has of one session.
+/// Everything that a profile stores about one session.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[expect(clippy::struct_excessive_bools, reason = "the facts are independent")]
 pub struct ForeignSession {
-    /// What it is there.
+    /// What the URI refers to in the profile.
     pub standing: Standing,
-    /// Whether it has a tombstone.
+    /// Whether the session has a tombstone.
     pub is_deleted: bool,
-    /// Its row, if it has one.
+    /// The session's registry row, if any.
     pub identity: Option<Identity>,
     /// Whether that row is in the registry that pre-catalog builds read.
     pub is_in_old_registry: bool,
-    /// Whether its own database could be read. Without that, `state` is from a cache at best.
+    /// Whether the session's database could be read. If not, `state` is cached or empty.
     pub has_database: bool,
-    /// Whether it has a usable list of peers, empty or not.
+    /// Whether the session has a usable list of peers, empty or not.
     pub has_peer_list: bool,
     /// The shared fields.
     pub state: SharedState,
     /// What the mirror last wrote.
     pub marker: Option<Marker>,
-    /// Its folders, Git state and so on, in the migrated layer.
+    /// The session's folders, Git state and so on, in the migrated layer.
     pub facts: Metadata,
     /// The title that VS Code shows.
     pub summary: Option<Title>,
-    /// What each peer started with.
+    /// The origin of each peer.
     pub lineage: HashMap<ChatId, Lineage>,
     /// The drafts, reviewed files and file edits that are new or changed.
     pub items: Vec<ForeignItem>,
-    /// The labels of all its items, changed or not.
+    /// The labels of all the session's items, changed or not.
     pub labels: BTreeSet<String>,
     /// The turns that are in no transcript, in order.
     pub local_turns: Vec<LocalTurn>,
-    /// What could not be understood.
+    /// The data that could not be parsed.
     pub problems: Vec<Problem>,
-    /// Whether a file could not be read, so that another try may get more.
+    /// Whether a file could not be read, so that a retry may find more.
     pub is_incomplete: bool,
 }
 
-/// What a peer started with.
+/// A peer's origin and initial settings.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Lineage {
-    /// How it came to be.
+    /// How the peer was created.
     pub origin: Option<ChatOrigin>,
-    /// The last turn that it took over from another chat.
+    /// The last turn that was copied from another chat.
     pub inherited_turn: Option<TurnId>,
-    /// The folders that it is limited to.
+    /// The folders that the peer is limited to.
     pub folders: Vec<FolderUri>,
 }
 
 /// A draft, reviewed file or file edit.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ForeignItem {
-    /// The chat that it belongs to.
+    /// The chat that the item belongs to.
     pub chat: ChatId,
     /// The item.
     pub item: Item,
 }
 
-/// A turn that the host answered by itself.
+/// A turn that VS Code answered without the agent.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LocalTurn {
-    /// Its chat.
+    /// The turn's chat.
     pub chat: ChatId,
-    /// The provider's turn that it follows, unless it came first.
+    /// The provider's turn that this turn follows, or `None` at the start of the chat.
     pub anchor: Option<TurnId>,
     /// The turn.
     pub turn: Turn,
 }
 
 impl ForeignSession {
-    /// The shared fields, with those of `base` wherever the profile has nothing to say. A missing
-    /// file is never taken for a removal.
+    /// The shared fields, with values from `base` where the profile's data is unavailable. A
+    /// missing file never counts as a removal.
     pub fn state_after(&self, base: &SharedState) -> SharedState {
         let flags = if self.has_database { &self.state } else { base };
         let is_current = self.has_database && self.has_peer_list;
         let mut peers = if is_current { &self.state } else { base }.peers.clone();
-        // VS Code never clears a peer's title, but may keep it in that peer's database alone.
+        // VS Code never clears a peer's title, but may store it only in the peer's database.
         for peer in peers.iter_mut().filter(|it| it.title.is_none()) {
             peer.title = base.chat(&peer.id).and_then(|it| it.title.clone());
         }
@@ -151,7 +151,7 @@ impl ForeignSession {
         }
     }
 
-    /// Gives `record` what only ever comes from the profile.
+    /// Copies the fields that only the profile changes into `record`.
     pub fn inform(&self, record: &mut SessionRecord) {
         let Some(identity) = self.identity.filter(|_| !self.is_deleted) else {
             return;
@@ -162,7 +162,7 @@ impl ForeignSession {
         {
             record.metadata.replace_layer(Layer::Migrated, &self.facts);
         }
-        // The time of an external session is that of its file, which moves without a turn.
+        // An external session's time is its file's modification time, which changes without a turn.
         if identity.registration != Registration::Discovery {
             let envelope = &mut record.envelope;
             envelope.register_again(identity.registration, Some(identity.active_at));
@@ -171,12 +171,12 @@ impl ForeignSession {
 }
 
 impl ForeignItem {
-    /// Names an item within its session.
+    /// A string that identifies an item within its session.
     pub fn label(chat: &ChatId, key: &ItemKey) -> String {
         serde_json::json!([chat, key.kind, key.name]).to_string()
     }
 
-    /// The chat and key that a label names.
+    /// Parses a label into its chat and key.
     pub fn unlabel(label: &str) -> Option<(ChatId, ItemKey)> {
         let (chat, kind, name) = serde_json::from_str(label).ok()?;
         Some((chat, ItemKey { kind, name }))
@@ -184,13 +184,13 @@ impl ForeignItem {
 }
 
 impl LocalTurn {
-    /// Names the turn within its session.
+    /// A string that identifies the turn within its session.
     pub fn label(&self) -> String {
         serde_json::json!([self.chat, self.turn.id]).to_string()
     }
 
-    /// Puts each of `local` behind its anchor and the local turns there, or last if the chat lacks
-    /// that anchor. Returns the turns that have to be written.
+    /// Inserts each turn of `local` after its anchor and any local turns that follow the anchor, or
+    /// at the end if the anchor is missing. Returns the turns that must be written.
     pub fn place(local: &[&Self], current: &[StoredTurn]) -> Vec<StoredTurn> {
         let mut turns = current.to_vec();
         let is_local = |it: &&StoredTurn| local.iter().any(|own| own.turn.id == it.turn.id);

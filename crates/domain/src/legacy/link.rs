@@ -1,4 +1,4 @@
-//! What a session remembers of its last exchange with a profile.
+//! The state that a session keeps from its last sync with a profile.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,8 @@ use crate::{
     Timestamp,
 };
 
-/// A session's memory of one profile. It is committed together with what was taken from there.
+/// A session's sync state for one profile. Committed together with the data imported from that
+/// profile.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ProfileLink {
@@ -19,37 +20,38 @@ pub struct ProfileLink {
     pub profile: String,
     /// The profile's state when it was last read or written.
     pub base: SharedState,
-    /// A state whose merge has begun. It spans several databases, so after a crash it is finished
-    /// before a later one is looked at.
+    /// A profile state that is being merged. A merge spans several databases, so after a crash this
+    /// merge is finished before a newer state is read.
     pub incoming: Option<SharedState>,
-    /// The number of the last mirror write that `base` accounts for.
+    /// The serial number of the last mirror write that `base` includes.
     pub serial: u64,
     /// Whether that write may have stopped before it reached the profile's central database.
     pub is_unannounced: bool,
-    /// When the session was last restored here, as far as any exchange has seen.
+    /// The latest restoration of the session in Chatalog that a sync has seen.
     pub restored_at: Option<Timestamp>,
-    /// Whether it is deleted there, but was restored here after it was last seen alive there.
+    /// Whether the session is deleted in the profile, but was restored in Chatalog after it was
+    /// last seen alive in the profile.
     pub outlives_tombstone: bool,
-    /// The mark of each item and local turn that was taken over, by its label.
+    /// The hash of each imported item and local turn, by label.
     pub seen: BTreeMap<String, String>,
-    /// Conflicts that no report has carried yet.
+    /// Conflicts that have not been reported yet.
     pub conflicts: Vec<Conflict>,
 }
 
-/// What the mirror leaves in the profile, in the transaction that changes the shared fields. If its
-/// process dies, this tells those changes from an older build's.
+/// A record that the mirror writes to the profile in the same transaction as the shared fields.
+/// After a crash, the marker distinguishes the mirror's changes from an older build's.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Marker {
-    /// The lifetime of our session.
+    /// The generation of our session.
     pub generation: Generation,
-    /// Rises with each write.
+    /// Increases with each write.
     pub serial: u64,
     /// What was written.
     pub state: SharedState,
 }
 
 impl ProfileLink {
-    /// The link of a session that has not met this profile yet.
+    /// The link of a session that has never been synced with this profile.
     pub fn first(profile: String, record: &SessionRecord) -> Self {
         Self {
             profile,
@@ -64,7 +66,7 @@ impl ProfileLink {
         }
     }
 
-    /// Accounts for a mirror write whose process did not live to note it.
+    /// Updates the link for a mirror write whose process died before recording the write here.
     pub fn catch_up(&mut self, generation: &Generation, foreign: &ForeignSession) {
         let is_news = |it: &&Marker| it.generation == *generation && it.serial > self.serial;
         if let Some(marker) = foreign.marker.as_ref().filter(is_news) {
@@ -73,16 +75,16 @@ impl ProfileLink {
         }
     }
 
-    /// Takes in the ledger's last restoration of the session. What follows from that is kept here,
-    /// since a ledger that is lost and filled again has no restorations.
+    /// Records the ledger's latest restoration of the session. The result is kept in the link,
+    /// because a rebuilt ledger contains no restorations.
     pub fn note_restoration(&mut self, at: Option<Timestamp>, is_deleted_there: bool) {
         let is_new = at > self.restored_at;
         self.outlives_tombstone = is_deleted_there && (self.outlives_tombstone || is_new);
         self.restored_at = self.restored_at.max(at);
     }
 
-    /// Returns what our side becomes, and makes `theirs` the base. A peer of ours that the result
-    /// lacks was removed there.
+    /// Returns the merged state, and makes `theirs` the base. If one of our peers is missing from
+    /// the result, it was removed in the profile.
     pub fn merge(
         &mut self,
         session: &SessionUri,
@@ -99,7 +101,8 @@ impl ProfileLink {
         merged
     }
 
-    /// Notes an item that is new or changed there. Returns it unless `ours` was changed as well.
+    /// Records an item that is new or changed in the profile. Returns the item to store, or `None`
+    /// if `ours` has changed too.
     pub fn admit(
         &mut self,
         session: &SessionUri,
@@ -124,7 +127,7 @@ impl ProfileLink {
         None
     }
 
-    /// A short stand-in for an item's description.
+    /// A short hash of an item's description.
     pub fn mark(json: &str) -> String {
         PayloadHash::of(json).as_str().chars().take(16).collect()
     }

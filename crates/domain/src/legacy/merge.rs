@@ -11,25 +11,25 @@ use crate::{ChatId, SessionUri};
 pub struct Conflict {
     /// The session.
     pub session: SessionUri,
-    /// The chat, if the field is one of a chat.
+    /// The chat, if the field belongs to a chat.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chat: Option<ChatId>,
     /// The field.
     pub field: ConflictField,
-    /// Chatalog's value, which is empty if it was cleared.
+    /// Chatalog's value. Empty if the field was cleared.
     pub kept: String,
-    /// VS Code's value, likewise.
+    /// VS Code's value. Empty if the field was cleared.
     pub overridden: String,
 }
 
-/// The fields that can be in conflict. A flag cannot: two changes to it agree.
+/// The fields that can conflict. Flags cannot, because two changes to a boolean agree.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum ConflictField {
     /// The title of a session or chat.
     Title,
-    /// The order of the peers, as their ids with commas between.
+    /// The order of the peers, as comma-separated ids.
     PeerOrder,
     /// The text of a chat's draft.
     Draft,
@@ -38,7 +38,7 @@ pub enum ConflictField {
 /// Merges the states of one session, and collects the conflicts.
 pub(super) struct Merge<'a> {
     pub(super) session: &'a SessionUri,
-    /// The chats that were deleted here.
+    /// The chats that were deleted in Chatalog.
     pub(super) deleted: &'a [ChatId],
     pub(super) conflicts: &'a mut Vec<Conflict>,
 }
@@ -83,8 +83,8 @@ impl Merge<'_> {
         pick(sides).cloned()
     }
 
-    /// The peers that remain. One that only the other side has stays ahead of the peer that it
-    /// preceded, or else last.
+    /// The merged order of the remaining peers. A peer that only one side has is placed before its
+    /// successor on that side, or last if it has none.
     fn order<'s>(&mut self, sides: [&'s SharedState; 3]) -> Vec<&'s ChatId> {
         let [base, ours, theirs] = sides;
         let ids = |side: &'s SharedState| side.peers.iter().map(|peer| &peer.id);

@@ -1,8 +1,8 @@
 //! The rules for exchanging sessions with a profile of VS Code's Agent Host.
 //!
-//! "Ours" is what Chatalog holds, and "theirs" what the profile holds. Some fields are shared: both
-//! sides change them, and they are merged against the state that the profile had when it was last
-//! seen. Everything else only comes from there.
+//! "Ours" is Chatalog's data, and "theirs" is the profile's. Both sides can change the shared
+//! fields, which get a three-way merge whose base is the profile's last seen state. All other
+//! fields are only copied from the profile.
 
 mod foreign;
 mod link;

@@ -13,15 +13,15 @@ use crate::{
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SharedState {
-    /// The title that the session was given.
+    /// The session's explicit title.
     pub title: Option<NamedTitle>,
-    /// Whether it is read.
+    /// Whether the session is marked as read.
     pub read: bool,
-    /// Whether it is archived.
+    /// Whether the session is archived.
     pub archived: bool,
-    /// Its default chat.
+    /// The session's default chat.
     pub default_chat: SharedChat,
-    /// Its peers, in order.
+    /// The session's peers, in order.
     pub peers: Vec<SharedChat>,
 }
 
@@ -30,18 +30,18 @@ pub struct SharedState {
 pub struct SharedChat {
     /// The chat.
     pub id: ChatId,
-    /// The title that it was given.
+    /// The chat's explicit title.
     pub title: Option<NamedTitle>,
-    /// The conversation behind it, unless that has the session's own id.
+    /// The backing's id, or `None` if it equals the session's id.
     pub backing: Option<NativeId>,
 }
 
-/// A title that was given, and is not worked out anew from the conversation.
+/// An explicit title, as opposed to a title derived from the conversation.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NamedTitle {
     /// The title.
     pub text: Title,
-    /// Who gave it.
+    /// Who chose the title.
     pub source: TitleSource,
 }
 
@@ -58,7 +58,7 @@ impl Default for SharedState {
 }
 
 impl SharedState {
-    /// Our side of a session that has these peers.
+    /// Our state for a session with these peers.
     pub fn of(record: &SessionRecord, peers: &[ChatRecord]) -> Self {
         let metadata = &record.metadata;
         let title = |text| NamedTitle {
@@ -74,7 +74,7 @@ impl SharedState {
         }
     }
 
-    /// The base of a first merge, against which only what was set here counts as our change.
+    /// The base for a first merge, chosen so that only values set in Chatalog count as our changes.
     pub(super) fn untouched(metadata: &Metadata) -> Self {
         let before = |key| match stored::<bool>(metadata, key) {
             Some(chosen) => !chosen,
@@ -87,7 +87,7 @@ impl SharedState {
         }
     }
 
-    /// Gives `record` the values that live in the session's own database, apart from the backing.
+    /// Applies to `record` the values stored in the session's own database, except the backing.
     pub fn apply(&self, record: &mut SessionRecord) -> Result<(), InvalidValue> {
         let (before, metadata) = (Self::of(record, &[]), &mut record.metadata);
         if self.title != before.title {
@@ -97,7 +97,7 @@ impl SharedState {
                 metadata.set(Layer::Stored, &keys::TITLE_SOURCE, source)?;
             }
         }
-        // A flag without a value would take that of the first transcript to arrive.
+        // Store the flag if it is unset, or the first imported transcript would decide its value.
         if metadata.get(&keys::READ) != Some(self.read) {
             metadata.set(Layer::Stored, &keys::READ, &self.read)?;
         }
@@ -113,12 +113,12 @@ impl SharedState {
         iter::once(&self.default_chat).chain(&self.peers)
     }
 
-    /// One chat.
+    /// Finds a chat by id.
     pub fn chat(&self, id: &ChatId) -> Option<&SharedChat> {
         self.chats().find(|chat| chat.id == *id)
     }
 
-    /// The rest of the state, for comparing.
+    /// The state with all backings cleared, for comparison.
     #[must_use]
     pub fn without_backings(mut self) -> Self {
         self.chats_mut().for_each(|chat| chat.backing = None);
@@ -129,7 +129,7 @@ impl SharedState {
         iter::once(&mut self.default_chat).chain(&mut self.peers)
     }
 
-    /// What the mirror makes of `theirs`. It never takes a conversation away from a chat there.
+    /// The state that the mirror writes over `theirs`. The profile's backings are always kept.
     #[must_use]
     pub fn over(mut self, theirs: &Self) -> Self {
         for chat in self.chats_mut() {
@@ -161,7 +161,7 @@ impl SharedChat {
         }
     }
 
-    /// Gives `chat` the title.
+    /// Applies the title to `chat`.
     pub fn apply(&self, chat: &mut ChatRecord) {
         if Self::of(chat).title != self.title {
             chat.title = self.title.as_ref().map(|it| it.text.clone());

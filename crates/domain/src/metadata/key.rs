@@ -12,9 +12,9 @@ use crate::{ChatRecord, SessionPayload, limits};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Precedence {
-    /// The value that was set: it is somebody's choice.
+    /// The stored value wins, because somebody chose it.
     Stored,
-    /// The value that was observed: it is a fact that changes.
+    /// The observed value wins, because the key describes changing state.
     Live,
 }
 
@@ -29,7 +29,7 @@ impl Precedence {
     }
 }
 
-/// All that is known about a metadata key. [`keys::ALL`](super::keys::ALL) lists them.
+/// The descriptor of a metadata key. [`keys::ALL`](super::keys::ALL) lists all descriptors.
 #[derive(Debug, Serialize)]
 pub struct SessionMetadataKey {
     pub(super) name: &'static str,
@@ -49,11 +49,12 @@ pub struct SessionMetadataKey {
 /// The rules that only some keys have.
 #[derive(Debug)]
 pub(super) struct Rules {
-    /// The key whose value this one describes. The two share a layer, and are removed together.
+    /// The key that this key annotates. The two share a layer, and are removed together.
     pub(super) describes: Option<&'static str>,
-    /// Whether the session's chats gave the payload a value, which beats an imported or migrated one.
+    /// Whether the payload has a value computed from the session's chats. Such a value wins over
+    /// the imported and migrated layers.
     pub(super) is_recorded: fn(&SessionPayload) -> bool,
-    /// Stores the value in a chat's record, for a session that becomes a chat of another.
+    /// Stores the value in a chat's record, when a session becomes a chat of another session.
     pub(super) set_on_chat: Option<SetOnChat>,
 }
 
@@ -92,12 +93,13 @@ impl SessionMetadataKey {
         self.precedence
     }
 
-    /// Checks that `text` is a value of this key, and within its bounds.
+    /// Checks that `text` is a valid value for this key.
     pub fn check(&self, text: &str) -> Result<(), InvalidValue> {
         self.apply(text, &mut SessionPayload::default())
     }
 
-    /// How a chat's record takes a value of this key, if it has a place for one.
+    /// The function that stores this key's value in a chat's record, if the record has such a
+    /// field.
     #[doc(hidden)]
     pub fn set_on_chat(&self) -> Option<SetOnChat> {
         self.rules.set_on_chat

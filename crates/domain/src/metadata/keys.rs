@@ -9,10 +9,10 @@ use crate::{
     Project, SourceControl, Title, TitleSource, limits,
 };
 
-/// Makes a typed [`Key`] of each entry, and [`ALL`] of them together.
+/// Declares a typed [`Key`] for each entry, and the list [`ALL`].
 ///
-/// `project` puts a value into the payload. `recover` takes it out again, for the day that a
-/// session's database is lost and its payload is all that is left. Any of the [`Rules`] may follow.
+/// `project` writes a value into the payload. `recover` reads the value back, for when a session's
+/// database is lost and only the payload remains. Any of the [`Rules`] may follow.
 macro_rules! registry {
     ($(
         #[doc = $summary:literal]
@@ -53,7 +53,7 @@ macro_rules! registry {
     };
 }
 
-// Names are stored, so changing one is a migration. No other code matches on them.
+// Names are stored, so a rename needs a migration. No other code matches on the names.
 registry! {
     /// The session's title. Without one, that of its default chat is listed.
     TITLE: Title {
@@ -194,7 +194,7 @@ registry! {
     }
 }
 
-/// The descriptor of a registered key. Any other name is a host's own.
+/// The descriptor of a registered key. Any other name is a host's custom key.
 pub fn find(name: &str) -> Option<&'static SessionMetadataKey> {
     ALL.iter().copied().find(|key| key.name == name)
 }

@@ -11,16 +11,16 @@ pub use value::{InvalidValue, MetadataValue};
 
 use crate::{SessionPayload, limits};
 
-/// Where a metadata value came from. Each layer is stored apart, so none overwrites another.
+/// Where a metadata value came from. Layers are stored separately, so none overwrites another.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
 )]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Layer {
-    /// Read from the agent's own files. Every other layer wins over it.
+    /// Read from the agent's own files. The weakest layer.
     Imported,
-    /// Taken over from the host that kept the session before.
+    /// Migrated from the host that stored the session before.
     Migrated,
     /// Observed while the session ran.
     Live,
@@ -40,11 +40,11 @@ pub struct MetadataEntry {
     pub key: String,
     /// The value that wins.
     pub value: String,
-    /// Where that value came from.
+    /// The layer of the winning value.
     pub layer: Layer,
 }
 
-/// A stored value that its key does not accept, and that was left out of the payload.
+/// An invalid stored value, which was left out of the payload.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RejectedValue {
     /// The key's name.
@@ -64,7 +64,7 @@ impl Metadata {
         self.set_text(layer, key.name(), value.encode()?)
     }
 
-    /// Sets a value as text. A registered key checks it; any other only bounds its size.
+    /// Sets a value as text. A registered key validates the text; other keys only limit its size.
     pub fn set_text(&mut self, layer: Layer, key: &str, text: String) -> Result<(), InvalidValue> {
         if !(1..=limits::ID_BYTES).contains(&key.len()) || key.contains(char::is_control) {
             return Err(InvalidValue::new(
@@ -77,7 +77,7 @@ impl Metadata {
         Ok(())
     }
 
-    /// Removes one layer's value, so that a weaker layer's shows again.
+    /// Removes one layer's value, which exposes the value of a weaker layer.
     pub fn remove(&mut self, layer: Layer, key: &str) {
         if let Some(values) = self.0.get_mut(&layer) {
             values.remove(key);
@@ -125,15 +125,15 @@ impl Metadata {
         T::decode(&self.entry(key.name())?.value).ok()
     }
 
-    /// What a payload still tells of metadata that was lost. Each value returns to its layer, so
-    /// that a choice stays and an imported value still follows the agent.
+    /// Rebuilds lost metadata from a cached payload. Each value returns to its original layer, so
+    /// chosen values still win and later imports still update imported values.
     pub fn recovered_from(payload: &SessionPayload) -> Self {
         let mut metadata = Self::default();
         for key in keys::ALL {
             let name = key.rules.describes.unwrap_or(key.name());
             let layer = match (&payload.layers, key.precedence()) {
                 (Some(layers), _) => layers.get(name).copied().unwrap_or(Layer::Imported),
-                // Without the layers, a value that may be a choice is kept as one.
+                // The layer is unknown, so assume that a person may have chosen the value.
                 (None, Precedence::Stored) => Layer::Stored,
                 (None, Precedence::Live) => Layer::Imported,
             };
@@ -144,12 +144,12 @@ impl Metadata {
         metadata
     }
 
-    /// Puts back a value as a store holds it. A bad one shows when the metadata is projected.
+    /// Inserts a value loaded from storage without validation. Projection reports invalid values.
     pub fn insert_unchecked(&mut self, layer: Layer, key: String, text: String) {
         self.0.entry(layer).or_default().insert(key, text);
     }
 
-    /// Takes over the values of `newer`, and keeps those that it lacks.
+    /// Overwrites values with those of `newer`. Keys that `newer` lacks are kept.
     pub fn update(&mut self, newer: Self) {
         for (layer, values) in newer.0 {
             for key in values.keys() {
@@ -159,7 +159,7 @@ impl Metadata {
         }
     }
 
-    /// Gives one layer exactly the values that it has in `other`.
+    /// Replaces all values of one layer with those of the same layer in `other`.
     pub fn replace_layer(&mut self, layer: Layer, other: &Self) {
         match other.0.get(&layer) {
             Some(values) => self.0.insert(layer, values.clone()),
@@ -180,8 +180,8 @@ impl Metadata {
         })
     }
 
-    /// Folds the registry over `payload`, weakest layer first, so that stronger values overwrite
-    /// weaker ones and a bad value leaves the one below it showing.
+    /// Applies every registered key to `payload`, weakest layer first. Stronger values overwrite
+    /// weaker values, and an invalid value falls back to the layer below.
     pub(crate) fn project(&self, payload: &mut SessionPayload) -> Vec<RejectedValue> {
         let (mut rejected, mut layers) = (Vec::new(), BTreeMap::new());
         let recorded = keys::ALL.iter().map(|key| (key.rules.is_recorded)(payload));

@@ -1,4 +1,4 @@
-//! How metadata values are written as text.
+//! The text encoding of metadata values.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -28,7 +28,7 @@ impl InvalidValue {
         Self::new(cause.to_string())
     }
 
-    /// Names the fields only: the validator's own message would repeat their values.
+    /// Lists only the field names, because the validator's own message would leak their values.
     pub(crate) fn out_of_bounds(errors: &ValidationErrors) -> Self {
         if let Some(rule) = errors
             .field_errors()
@@ -45,11 +45,11 @@ impl InvalidValue {
 
 /// The type of a registered key's values. Only Chatalog implements it.
 pub trait MetadataValue: Sized + sealed::Sealed {
-    /// Writes the value as it is stored.
+    /// Encodes the value for storage.
     #[doc(hidden)]
     fn encode(&self) -> Result<String, InvalidValue>;
 
-    /// Reads a stored or typed value, and enforces its bounds.
+    /// Parses and validates a value that was stored or typed by a person.
     #[doc(hidden)]
     fn decode(text: &str) -> Result<Self, InvalidValue>;
 }
@@ -138,7 +138,7 @@ impl MetadataValue for Vec<Artifact> {
     }
 }
 
-/// Gives structures a JSON codec that runs their validator.
+/// Implements [`MetadataValue`] for structs as JSON, with validation on decoding.
 macro_rules! validated_json {
     ($($type:ty),+) => {$(
         impl sealed::Sealed for $type {}
@@ -173,7 +173,7 @@ fn to_json(value: &impl Serialize) -> Result<String, InvalidValue> {
 }
 
 fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, InvalidValue> {
-    // The parser's own message can quote the value, unless it only names a field of ours.
+    // The parser's message can quote the value, so only "missing field" errors are passed on.
     serde_json::from_str(text).map_err(|error| {
         let fault = match error.is_data() {
             true if error.to_string().starts_with("missing field") => {

@@ -13,19 +13,19 @@ use crate::{InvalidValue, limits};
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum PayloadError {
-    /// A build with another payload version wrote it.
+    /// The payload was written by a build with a different payload version.
     #[error("the list payload has version {0}")]
     Outdated(u64),
-    /// It is over [`limits::PAYLOAD_BYTES`].
+    /// The payload exceeds [`limits::PAYLOAD_BYTES`].
     #[error("the list payload is over 4 MiB")]
     TooLarge,
-    /// It is malformed, or a field is out of bounds.
+    /// The payload is malformed, or a field is out of bounds.
     #[error("the list payload is invalid: {0}")]
     Invalid(InvalidValue),
 }
 
 impl From<serde_json::Error> for PayloadError {
-    // Only the position: the parser's own message can quote a title.
+    // Report only the position, because the parser's message can quote a title.
     fn from(error: serde_json::Error) -> Self {
         let column = error.column();
         Self::Invalid(InvalidValue::new(format!("malformed at byte {column}")))
@@ -47,7 +47,7 @@ impl PayloadHash {
         Self(hex)
     }
 
-    /// A hash as a store holds it, right or not.
+    /// Wraps a hash loaded from storage, without verifying it.
     pub fn stored(hex: &str) -> Self {
         Self(hex.to_owned())
     }
@@ -58,7 +58,7 @@ impl PayloadHash {
     }
 }
 
-/// A payload that has passed validation, with its encoding and hash. Stores accept no other.
+/// A validated payload with its encoding and hash. Stores accept only sealed payloads.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SealedPayload {
     data: SessionPayload,
@@ -77,7 +77,7 @@ impl SealedPayload {
         &self.text
     }
 
-    /// The hash of that text.
+    /// The hash of the canonical JSON.
     pub fn hash(&self) -> &PayloadHash {
         &self.hash
     }
@@ -91,8 +91,8 @@ struct Versioned<T> {
 }
 
 impl SessionPayload {
-    /// Raised when a field changes its meaning, together with the catalog's oldest writer: two
-    /// versions would otherwise keep rewriting each other's rows. A new optional field does not raise it.
+    /// Increase this when a field changes its meaning, but not for a new optional field. Also raise
+    /// the catalog's oldest allowed writer, or two versions will keep rewriting each other's rows.
     pub const VERSION: u8 = 1;
 
     /// Validates and encodes the payload.
@@ -121,7 +121,7 @@ impl SessionPayload {
                 Ok(stored.data)
             }
             Err(error) => {
-                // Another version's data need not have our shape.
+                // Check the version first: another version's data may have a different shape.
                 let any: Versioned<Option<serde::de::IgnoredAny>> = serde_json::from_str(text)?;
                 check_version(any.payload_version)?;
                 Err(error.into())

@@ -23,11 +23,11 @@ use crate::{
 
 const LISTED_CHATS: u64 = limits::PEER_CHATS + 1;
 
-/// What a list shows of a session beyond its envelope. It is a cache, and can always be rebuilt.
+/// The listed fields of a session that are not in its envelope. A cache that can always be rebuilt.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, Validate)]
 #[serde(rename_all = "camelCase")]
 pub struct SessionPayload {
-    /// The session's title, or else that of its default chat.
+    /// The session's title, or else the default chat's title.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<Title>,
     /// Who chose the title.
@@ -36,39 +36,39 @@ pub struct SessionPayload {
     pub activity: Activity,
     /// Whether a person has seen the latest activity.
     pub read: bool,
-    /// Whether the session is hidden from the usual list.
+    /// Whether the session is hidden from the default list.
     pub archived: bool,
-    /// The folders that it works in, the main one first.
+    /// The session's working directories, the main folder first.
     #[validate(custom(function = "check_working_directories"))]
     pub working_directories: Vec<FolderUri>,
-    /// Its project.
+    /// The session's project.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[validate(nested)]
     pub project: Option<Project>,
-    /// The workspace that joins its folders.
+    /// The workspace that joins the session's folders.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[validate(nested)]
     pub multi_root: Option<MultiRoot>,
-    /// How a host offers its folders.
+    /// How a host offers the session's folders.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[validate(nested)]
     pub folder_picker: Option<FolderPicker>,
-    /// Whether it is meant to have no folder.
+    /// Whether the session is meant to have no folder.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub workspaceless: bool,
-    /// The state of its Git repository.
+    /// The state of the session's Git repository.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[validate(nested)]
     pub git: Option<GitState>,
-    /// Its links to GitHub.
+    /// The session's links to GitHub.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[validate(nested)]
     pub github: Option<GitHubState>,
-    /// How its work last left its branch.
+    /// How the session's work was last merged or submitted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[validate(nested)]
     pub source_control: Option<SourceControl>,
-    /// Its latest artifacts.
+    /// The session's latest artifacts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[validate(length(max = LISTED_ARTIFACTS), custom(function = "check_artifacts"))]
     pub artifacts: Vec<Artifact>,
@@ -76,40 +76,40 @@ pub struct SessionPayload {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[validate(nested)]
     pub created_by: Option<CreatedBy>,
-    /// How far it is from a session that a person made.
+    /// The number of agent-created sessions in the chain that leads to this session.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spawn_depth: Option<u32>,
-    /// How much it changed.
+    /// The totals of the session's file changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,
-    /// The default chat, then the peers in order. A lone chat with the session's title is left out.
+    /// The default chat, then the peers in order. Empty if the only chat has the session's title.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[validate(length(max = LISTED_CHATS))]
     pub chats: Vec<ChatSummary>,
     /// The subagents that have a turn running.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub running_subagents: Vec<ChatSummary>,
-    /// The layer of each value that was not imported, by key, in case the session's database is
-    /// lost. Version 0.1.0 did not write it.
+    /// The layer of each non-imported value, by key, for recovery if the session's database is
+    /// lost. Chatalog 0.1.0 did not write this field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub layers: Option<BTreeMap<String, Layer>>,
 }
 
-/// What a list shows of one chat.
+/// The listed fields of one chat.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ChatSummary {
     /// Unique within the session.
     pub id: ChatId,
-    /// The part it plays.
+    /// The chat's role in its session.
     pub kind: ChatKind,
-    /// The start of its title.
+    /// The start of the chat's title.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<Title>,
-    /// What it is doing.
+    /// What the chat is doing.
     pub activity: Activity,
-    /// The totals of its file edits.
+    /// The totals of the chat's file edits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,
 }
@@ -136,7 +136,7 @@ impl ChatSummary {
 }
 
 impl SessionPayload {
-    /// The payload that a session's visible chats give it, before any metadata applies.
+    /// Builds a payload from a session's visible chats, before any metadata is applied.
     pub(crate) fn of_chats(
         default_chat: &ChatRecord,
         peers: &[ChatSummary],
@@ -148,7 +148,7 @@ impl SessionPayload {
             .chain(subagents)
             .filter_map(|chat| chat.changes)
             .sum();
-        // A subagent's failure is for its parent to handle, and so is no failure of the session.
+        // A subagent's parent handles its failure, so only running subagents affect the status.
         let running = subagents.iter().filter(|it| it.activity.is_running());
         Self {
             title: default_chat.title.clone(),
@@ -166,7 +166,8 @@ impl SessionPayload {
         }
     }
 
-    /// Most sessions have one chat, whose summary would be half of the payload and say nothing new.
+    /// Drops a lone chat's summary if it only repeats the session's fields. Most sessions have one
+    /// chat, and its summary would be half of the payload.
     pub(crate) fn omit_implied_chat(&mut self) {
         if matches!(&self.chats[..], [only] if only.title == self.title)
             && self.running_subagents.is_empty()
@@ -175,7 +176,7 @@ impl SessionPayload {
         }
     }
 
-    /// The title of the default chat or of a peer, or its start.
+    /// The title of the default chat or of a peer, possibly truncated.
     pub fn chat_title(&self, chat: &ChatId) -> Option<&Title> {
         match self.chats.iter().find(|it| it.id == *chat) {
             Some(summary) => summary.title.as_ref(),
@@ -193,7 +194,7 @@ impl SessionPayload {
         running.map(|it| it.id.clone()).collect()
     }
 
-    /// Corrects what a chat is doing, and so what the session is.
+    /// Sets a chat's activity, and recomputes the session's activity.
     pub fn set_activity(&mut self, chat: &ChatId, activity: Activity) {
         let mut chats = self.chats.iter_mut().chain(&mut self.running_subagents);
         if let Some(summary) = chats.find(|it| it.id == *chat) {

@@ -1,4 +1,4 @@
-//! Where a session came from, and what came of it.
+//! Who created a session, and what the session produced.
 
 use std::collections::HashSet;
 
@@ -15,17 +15,17 @@ use crate::{ChatId, SessionUri, TurnId};
 pub struct CreatedBy {
     /// The creating session.
     pub session: SessionUri,
-    /// The chat within it.
+    /// The creating chat.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chat: Option<ChatId>,
-    /// The turn within that.
+    /// The creating turn.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[validate(custom(function = "check_turn_id"))]
     pub turn_id: Option<TurnId>,
 }
 
 impl CreatedBy {
-    /// Created by some turn of `session`.
+    /// Created by `session`, with the chat and turn unknown.
     pub fn new(session: SessionUri) -> Self {
         Self {
             session,
@@ -47,17 +47,17 @@ pub struct Artifact {
     /// Unique within the session.
     #[validate(length(min = 1, max = URI_CHARS))]
     pub id: String,
-    /// What it is.
+    /// The kind of artifact.
     #[serde(rename = "type")]
     pub kind: ArtifactKind,
-    /// What to call it.
+    /// The display name.
     #[validate(length(min = 1, max = NAME_CHARS))]
     pub label: String,
-    /// Where it is: a URL, a path that may be relative, or a commit's hash.
+    /// The location: a URL, an absolute or relative path, or a commit hash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[validate(length(min = 1, max = URI_CHARS))]
     pub uri: Option<String>,
-    /// The chat that produced it, unless that is the default one.
+    /// The chat that produced the artifact, or `None` for the default chat.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chat: Option<ChatId>,
 }

@@ -1,4 +1,4 @@
-//! What a session did to its repository.
+//! The Git and GitHub state of a session.
 
 use std::iter::Sum;
 
@@ -16,11 +16,11 @@ pub struct GitState {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[validate(length(min = 1, max = NAME_CHARS))]
     pub branch: Option<String>,
-    /// The branch that it started from.
+    /// The branch that `branch` started from.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[validate(length(min = 1, max = NAME_CHARS))]
     pub base_branch: Option<String>,
-    /// The remote branch that it tracks.
+    /// The remote branch that `branch` tracks.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[validate(length(min = 1, max = NAME_CHARS))]
     pub upstream_branch: Option<String>,
@@ -51,14 +51,14 @@ pub struct GitHubState {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[validate(length(min = 1, max = NAME_CHARS))]
     pub repo: Option<String>,
-    /// Its pull requests, the latest first.
+    /// The linked pull requests, latest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[validate(length(max = PULL_REQUESTS), custom(function = "check_urls"))]
     pub pull_request_urls: Vec<String>,
     /// The state of the latest pull request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request_state: Option<PullRequestState>,
-    /// The issues that it works on.
+    /// The linked issues.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[validate(length(max = PULL_REQUESTS), custom(function = "check_urls"))]
     pub issue_urls: Vec<String>,
@@ -69,11 +69,11 @@ pub struct GitHubState {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum PullRequestState {
-    /// It awaits a decision.
+    /// Neither merged nor closed.
     Open,
-    /// It was closed without being merged.
+    /// Closed without being merged.
     Closed,
-    /// It was merged.
+    /// Merged.
     Merged,
 }
 
@@ -83,23 +83,23 @@ fn check_urls(urls: &[String]) -> Result<(), ValidationError> {
     valid.then_some(()).ok_or(ValidationError::new("url"))
 }
 
-/// How a session's work last left its branch.
+/// How a session's work was last merged or submitted.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum SourceControl {
-    /// It was merged locally.
+    /// The work was merged locally.
     #[non_exhaustive]
     Merge {
         /// The merge commit.
         commit: String,
     },
-    /// It went into a pull request.
+    /// The work was submitted as a pull request.
     PullRequest,
 }
 
 impl SourceControl {
-    /// It was merged locally, by this commit.
+    /// A local merge with this commit.
     pub fn merge(commit: impl Into<String>) -> Self {
         let commit = commit.into();
         Self::Merge { commit }

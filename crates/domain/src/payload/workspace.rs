@@ -6,14 +6,14 @@ use validator::{Validate, ValidationError};
 use crate::FolderUri;
 use crate::limits::NAME_CHARS;
 
-/// The project that a session belongs to, which its folder may be only a worktree of.
+/// The project that a session belongs to. The session's folder may be a worktree of the project.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, Validate)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Project {
-    /// Its root.
+    /// The project's root folder.
     pub uri: FolderUri,
-    /// What to call it.
+    /// The display name.
     #[validate(length(min = 1, max = NAME_CHARS))]
     pub display_name: String,
 }
@@ -31,7 +31,7 @@ impl Project {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct MultiRoot {
-    /// The file that defines it.
+    /// The file that defines the workspace.
     pub workspace_file: FolderUri,
 }
 
@@ -47,9 +47,9 @@ impl MultiRoot {
 #[validate(schema(function = "check_picker"))]
 #[non_exhaustive]
 pub struct FolderPicker {
-    /// Whether the choice is hidden.
+    /// Whether the picker is hidden.
     pub hidden: bool,
-    /// The folder that is used while it is hidden.
+    /// The folder to use while the picker is hidden.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub primary: Option<FolderUri>,
 }

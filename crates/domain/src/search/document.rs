@@ -1,4 +1,4 @@
-//! What is searched: the words of a chat, without its tools' output or its reasoning.
+//! The indexed text of a chat. Tool output and reasoning are not indexed.
 
 use std::borrow::Cow;
 
@@ -10,10 +10,11 @@ use crate::{
     TurnId, without_colours,
 };
 
-/// Few enough that a new turn rewrites little, and enough that a common word has few documents.
+/// A trade-off: small documents are cheap to rewrite for a new turn, while large documents mean
+/// fewer hits for a common word.
 const TURNS_PER_DOCUMENT: usize = 16;
 
-/// The arguments under which tools take a command or a path.
+/// The names of the tool arguments that hold a command or a path.
 const TELLING_ARGUMENTS: [&str; 10] = [
     "command",
     "cmd",
@@ -35,34 +36,34 @@ const PATCH_HEADINGS: [&str; 4] = [
     "*** Move to: ",
 ];
 
-/// The unit that an index stores and ranks: the titles of a chat, or a run of its turns.
+/// The unit that an index stores and ranks: a chat's titles, or a range of its turns.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Document {
     /// The chat.
     pub chat: ChatId,
-    /// Its database, with which the document has to go.
+    /// The chat's database. The document is removed when that database is deleted.
     pub storage: StorageId,
-    /// Its number within the chat. The titles have 0.
+    /// The document's number within the chat. The titles are number 0.
     pub part: u32,
     /// The text.
     pub passages: Vec<Passage>,
 }
 
-/// A title, prompt, reply, command or path. No phrase reaches from one into the next.
+/// A title, prompt, reply, command or path. A phrase never matches across two passages.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Passage {
-    /// Its turn, and that turn's position. A title has none.
+    /// The passage's turn and that turn's position, or `None` for a title.
     pub turn: Option<(TurnId, u32)>,
     /// The text.
     pub text: String,
 }
 
 impl Document {
-    /// The documents of a chat. The default chat is given its session's `title` too.
+    /// The documents of a chat. For the default chat, pass the session's `title` too.
     pub fn of_chat(chat: &ChatRecord, turns: &[StoredTurn], title: Option<&Title>) -> Vec<Self> {
         let mut titles: Vec<_> = title.into_iter().chain(&chat.title).collect();
         titles.dedup();
-        // One that was made from a prompt would only repeat that prompt's match.
+        // A title derived from a prompt would only duplicate that prompt's match.
         let automatic = StoredTurn::automatic_title(turns);
         titles.retain(|title| Some(*title) != automatic.as_ref());
         let titles = titles.into_iter().map(|it| Passage {
@@ -109,7 +110,7 @@ fn passages(StoredTurn { position, turn, .. }: &StoredTurn) -> Vec<Passage> {
     }
     let passage = |text: String| Passage {
         turn: Some((turn.id.clone(), position)),
-        // Or the letter that ends a code would become the start of the next word.
+        // Otherwise the final letter of a colour code would become the start of the next word.
         text: match without_colours(&text) {
             Cow::Owned(plain) => plain,
             Cow::Borrowed(_) => text,
@@ -122,7 +123,7 @@ fn passages(StoredTurn { position, turn, .. }: &StoredTurn) -> Vec<Passage> {
         .collect()
 }
 
-/// A call's one-line description can be cut short, so its arguments come first.
+/// Prefers the call's arguments, because its one-line description may be truncated.
 fn commands_and_paths(call: &ToolCall) -> String {
     let input = call.tool_input.as_deref().unwrap_or_default();
     let arguments: Value = serde_json::from_str(input).unwrap_or_default();

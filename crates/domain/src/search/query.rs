@@ -1,11 +1,11 @@
-//! What is searched for.
+//! Search queries and their terms.
 
 use std::ops::Range;
 
 use super::words::Words;
 use crate::{InvalidValue, ListFilter, ListQuery};
 
-/// Each term is a query of its own, so their number is bounded.
+/// Each term costs one index query, so the number of terms is limited.
 const MOST_TERMS: usize = 64;
 
 /// Words to find in the titles, prompts, replies, commands and paths of all chats.
@@ -23,12 +23,12 @@ pub struct SearchQuery {
     pub limit: usize,
 }
 
-/// Words that have to follow each other.
+/// A word or phrase to search for.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Term {
-    /// The words, folded. There is at least one, and none has ASCII punctuation.
+    /// The words, with case and accents folded. Never empty, and without ASCII punctuation.
     pub words: Vec<String>,
-    /// Whether the last may go on.
+    /// Whether the last word matches as a prefix.
     pub is_prefix: bool,
 }
 
@@ -49,21 +49,21 @@ impl SearchQuery {
         self
     }
 
-    /// Keeps the sessions that pass the filters of `list`, archived or not. Its limit and cursor play
-    /// no part.
+    /// Keeps the sessions that pass the filters of `list`, archived or not. The limit and cursor of
+    /// `list` are ignored.
     #[must_use]
     pub fn filter(mut self, list: ListQuery) -> Self {
         self.filter = list.filter;
         self
     }
 
-    /// The terms, each once. Text without a letter or digit has none.
+    /// The distinct terms. Text without a letter or digit has no terms.
     #[doc(hidden)]
     pub fn terms(&self) -> Result<Vec<Term>, InvalidValue> {
         let text = self.text.replace(['“', '”', '„'], "\"");
         let (mut terms, mut rest) = (Vec::new(), text.trim_start());
         while !rest.is_empty() {
-            // A quote that is never closed, or stands within a word, is text.
+            // A quote that is unclosed, or inside a word, is ordinary text.
             let closing = rest
                 .strip_prefix('"')
                 .and_then(|inner| inner.find('"'))
@@ -99,7 +99,7 @@ impl Term {
         self.places(&Words::of(text)).next().is_some()
     }
 
-    /// The bytes of each place where a text has the term.
+    /// The byte range of each occurrence of this term in `text`.
     pub(super) fn places<'a>(&'a self, text: &'a Words) -> impl Iterator<Item = Range<usize>> + 'a {
         let length = self.words.len();
         let fits = move |start: &usize| {

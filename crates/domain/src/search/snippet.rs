@@ -13,11 +13,11 @@ use crate::{ChatId, SessionLink, SessionUri, TurnId};
 
 const MOST_MATCHES: usize = 3;
 
-/// How much text a snippet has around its first match, in characters.
+/// The context that a snippet shows before and after its first match, in characters.
 const BEFORE: usize = 40;
 const AFTER: usize = 120;
 
-/// One place where a session has some of the words.
+/// One place in a session that matches some of the terms.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -30,9 +30,9 @@ pub struct SearchMatch {
     /// That turn's number in the chat, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turn_number: Option<u32>,
-    /// The link that opens the place.
+    /// The link that opens the match.
     pub open_link: SessionLink,
-    /// The text there.
+    /// The text around the match.
     #[serde(flatten)]
     pub snippet: Snippet,
 }
@@ -49,12 +49,12 @@ pub struct Snippet {
 }
 
 impl SearchMatch {
-    /// The passages that have the most of the terms, at most one for each turn.
+    /// The passages that match the most terms, at most one per turn.
     #[doc(hidden)]
     pub fn best(session: &SessionUri, documents: &[Document], terms: &[Term]) -> Vec<Self> {
         let mut found = candidates(documents, terms);
         let (mut matches, mut is_shown) = (Vec::new(), vec![false; terms.len()]);
-        // Terms that no earlier match shows come first, so that each is seen if there is room.
+        // Prefer passages with terms that no earlier match shows, so that every term can appear.
         let merit = |places: &[Vec<_>], is_shown: &[bool]| {
             let present = || places.iter().zip(is_shown).filter(|(it, _)| !it.is_empty());
             (
@@ -87,10 +87,10 @@ impl SearchMatch {
     }
 }
 
-/// A passage, with each term's places in it.
+/// A passage, with the byte ranges at which each term occurs.
 type Candidate<'a> = (&'a Document, &'a Passage, Vec<Vec<Range<usize>>>);
 
-/// The passages that have a term, until enough turns have all of them that no other can be shown.
+/// The passages that match any term. Stops early once enough turns match all terms.
 fn candidates<'a>(documents: &'a [Document], terms: &[Term]) -> Vec<Candidate<'a>> {
     let (mut found, mut full_turns) = (Vec::new(), HashSet::new());
     for document in documents {
@@ -111,7 +111,7 @@ fn candidates<'a>(documents: &'a [Document], terms: &[Term]) -> Vec<Candidate<'a
     found
 }
 
-/// Far cheaper than cutting the text into words.
+/// A cheap pre-filter that avoids splitting the text into words.
 fn may_have_any(text: &str, terms: &[Term]) -> bool {
     let lower = text.is_ascii().then(|| text.to_ascii_lowercase());
     let has = |text: &str, term: &Term| term.words.iter().all(|word| text.contains(word));
@@ -119,7 +119,7 @@ fn may_have_any(text: &str, terms: &[Term]) -> bool {
 }
 
 impl Snippet {
-    /// The text in order, in pieces that each are a match or not.
+    /// Splits the text into consecutive pieces, each with whether it is a match.
     pub fn pieces(&self) -> impl Iterator<Item = (String, bool)> {
         let (mut chars, mut start) = (self.text.chars(), 0);
         let ends = self
@@ -135,7 +135,7 @@ impl Snippet {
             })
     }
 
-    /// The text around the first place of the term that has the fewest.
+    /// The text around the first occurrence of the rarest term.
     fn around(text: &str, places: &[Vec<Range<usize>>]) -> Self {
         let rarest = places
             .iter()

@@ -1,4 +1,4 @@
-//! Cutting text into words, without case or accents.
+//! Splitting text into words, with case and accents folded.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -7,32 +7,34 @@ use unicode_normalization::char::{
     canonical_combining_class, decompose_compatible, is_combining_mark,
 };
 
-/// The words of a text, each with its place there.
+/// The words of a text, each with its byte range.
 #[derive(Default)]
 pub(super) struct Words {
-    /// The folded words, with a space between two.
+    /// The folded words, separated by spaces.
     folded: String,
-    /// Each word's bytes in `folded`, and in the text.
+    /// Each word's byte range in `folded`, and in the original text.
     places: Vec<(Range<usize>, Range<usize>)>,
     last: Class,
 }
 
-/// The part that a character plays once it is decomposed.
+/// A character's role in word splitting, after Unicode decomposition.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 enum Class {
     #[default]
     Separator,
     Letter,
-    /// It is of a script without spaces, and so a word by itself. Longer words are found as phrases.
+    /// A character of a script without spaces, indexed as a word of its own. Longer words are found
+    /// as phrases.
     Solo,
-    /// It belongs to the character before it, like the vowel of a Korean syllable.
+    /// Part of the preceding character, like the vowel of a Korean syllable.
     Completion,
     Accent,
 }
 
-/// The text for an index that only splits at ASCII punctuation and folds ASCII case.
+/// Normalises text for an index that only splits at ASCII punctuation and folds ASCII case.
 ///
-/// An index finds the words to remove with it too, so a change of its results needs a new index.
+/// The index also calls this to find the words to remove, so changing the output requires
+/// rebuilding the index.
 pub fn indexable(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         text.into()
@@ -63,7 +65,7 @@ impl Words {
         &self.folded[self.places[at].0.clone()]
     }
 
-    /// The bytes of the text that these words cover.
+    /// The byte range of the original text that these words cover.
     pub(super) fn span(&self, words: Range<usize>) -> Range<usize> {
         self.places[words.start].1.start..self.places[words.end - 1].1.end
     }

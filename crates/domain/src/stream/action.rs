@@ -41,7 +41,7 @@ pub enum Action {
         part_id: PartId,
         content: String,
     },
-    /// Appends a call whose arguments are still to come.
+    /// Appends a tool call whose arguments have not arrived yet.
     #[serde(rename = "chat/toolCallStart")]
     #[non_exhaustive]
     ToolCallStart {
@@ -58,7 +58,7 @@ pub enum Action {
         tool_call_id: ToolCallId,
         content: String,
     },
-    /// Makes a call run if it is `confirmed`, and wait for approval otherwise.
+    /// Starts a call if `confirmed` is set. Otherwise the call waits for approval.
     #[serde(rename = "chat/toolCallReady")]
     #[non_exhaustive]
     ToolCallReady {
@@ -70,7 +70,7 @@ pub enum Action {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         confirmed: Option<Confirmation>,
     },
-    /// Approves or denies a call that waits.
+    /// Approves or denies a waiting call.
     #[serde(rename = "chat/toolCallConfirmed")]
     #[non_exhaustive]
     ToolCallConfirmed {
@@ -82,7 +82,7 @@ pub enum Action {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reason: Option<CancelReason>,
     },
-    /// Replaces what a running call has to show.
+    /// Replaces the content of a running call.
     #[serde(rename = "chat/toolCallContentChanged")]
     #[non_exhaustive]
     ToolCallContentChanged {
@@ -125,11 +125,11 @@ pub enum Action {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ToolResult {
-    /// Whether it did what was asked.
+    /// Whether the call succeeded.
     pub success: bool,
-    /// One line on what it did.
+    /// A one-line summary of what the call did.
     pub past_tense_message: String,
-    /// Its output.
+    /// The call's output.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub content: Vec<ToolContent>,
 }
@@ -149,12 +149,12 @@ pub struct ErrorPart {
 pub struct ActionRecord {
     /// The chat.
     pub channel: ChatUri,
-    /// What happened to it.
+    /// The change to the chat.
     pub action: Action,
 }
 
 impl Action {
-    /// For the stores' contract suite.
+    /// Creates a `Delta`, for the contract tests of stores.
     #[doc(hidden)]
     pub fn delta(turn_id: TurnId, part_id: PartId, content: String) -> Self {
         Self::Delta {

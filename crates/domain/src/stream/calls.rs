@@ -1,4 +1,5 @@
-//! The tool calls of a running turn. Providers skip and repeat steps; the actions do neither.
+//! The tool calls of a running turn. Providers skip and repeat steps of a call; this module emits
+//! each step exactly once.
 
 use std::collections::HashMap;
 
@@ -10,16 +11,16 @@ use crate::{CancelReason, Confirmation, ToolCallId, ToolContent, TurnId};
 pub(super) struct Calls {
     turn: TurnId,
     known: HashMap<ToolCallId, Call>,
-    /// How often each id has been published. Some models use an id again.
+    /// How often each id has been published. Some models reuse ids.
     uses: HashMap<ToolCallId, u32>,
 }
 
 #[derive(Debug)]
 struct Call {
-    /// The published id, with all that is known of the call.
+    /// The call's details so far, under its published id.
     request: ToolRequest,
     stage: Stage,
-    /// The subagents that it started.
+    /// Links to the subagents that the call started.
     links: Vec<ToolContent>,
 }
 
@@ -28,9 +29,9 @@ enum Stage {
     Streaming,
     Waiting,
     Running(Confirmation),
-    /// It was denied, and its provider may still report on it.
+    /// The call was denied. The provider may still send events for it.
     Denied,
-    /// Its provider has reported its end.
+    /// The provider has reported the call's result.
     Returned,
 }
 
@@ -47,13 +48,13 @@ impl Calls {
         self.known.contains_key(id)
     }
 
-    /// From now on, the id of a finished call names a new one.
+    /// Forgets finished calls, so that their ids can be reused for new calls.
     pub(super) fn next_round(&mut self) {
         self.known.retain(|_, call| !call.stage.is_over());
     }
 
-    /// Frees the id of a finished call that `request` uses for another. A provider may repeat the
-    /// steps of a call that was denied, so there the request has to differ, or to ask anew.
+    /// Forgets a finished call if `request` reuses its id for a new call. A provider may repeat the
+    /// steps of a denied call, so after a denial the request must differ or ask for approval again.
     pub(super) fn free_id(&mut self, request: &ToolRequest, needs_approval: bool) {
         let is_another = |Call {
                               request: old,
@@ -77,7 +78,7 @@ impl Calls {
         Some(self.known.get(id)?.request.id.clone())
     }
 
-    /// Starts a call, or adds to what is known of one whose arguments are still to come.
+    /// Starts a call, or updates the details of a call whose arguments are still streaming.
     pub(super) fn announce(&mut self, mut request: ToolRequest) -> Option<Action> {
         if let Some(call) = self.known.get_mut(&request.id) {
             if call.stage == Stage::Streaming {
@@ -118,7 +119,8 @@ impl Calls {
         })
     }
 
-    /// Makes an announced call wait if it `needs_approval`, and run unless it is waiting already.
+    /// Moves an announced call to `Waiting` if it `needs_approval`. Otherwise a streaming call
+    /// starts running, and a waiting call keeps waiting.
     pub(super) fn ready(&mut self, request: ToolRequest, needs_approval: bool) -> Option<Action> {
         let call = self.known.get_mut(&request.id)?;
         let stage = match call.stage {
@@ -131,7 +133,8 @@ impl Calls {
         (has_news || stage != call.stage).then(|| call.enter(stage, &self.turn))
     }
 
-    /// Makes a call run that has shown no sign of it, since only then can it have any output.
+    /// Moves a call that is still streaming to `Running`, because only a running call can have
+    /// output.
     pub(super) fn run(&mut self, id: &ToolCallId) -> Option<Action> {
         let call = self.known.get_mut(id)?;
         let running = Stage::Running(Confirmation::NotNeeded);
@@ -157,7 +160,7 @@ impl Calls {
         })
     }
 
-    /// Shows that a call has started a subagent.
+    /// Adds a link to a subagent that the call started.
     pub(super) fn link(&mut self, id: &ToolCallId, link: ToolContent) -> Option<Action> {
         let call = self.known.get_mut(id)?;
         call.links.push(link);
@@ -199,7 +202,7 @@ impl Stage {
 }
 
 impl Call {
-    /// Returns whether `request` says anything new.
+    /// Merges in the description and input of `request`. Returns whether either changed.
     fn learn(&mut self, request: ToolRequest) -> bool {
         let update = |known: &mut Option<String>, given: Option<String>| {
             let is_news = given.is_some() && given != *known;

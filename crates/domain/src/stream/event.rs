@@ -1,4 +1,4 @@
-//! What agents do, in words that fit any provider.
+//! Provider-independent events that describe what an agent does.
 
 use crate::{
     Confirmation, ErrorInfo, Message, NativeId, Timestamp, Title, ToolCallId, ToolContent, TurnId,
@@ -11,7 +11,7 @@ use crate::{
 pub struct AgentEvent {
     /// The subagent, or `None` for the root agent.
     pub agent: Option<NativeId>,
-    /// When it happened, if the provider says.
+    /// When the event happened, if the provider reports a time.
     pub at: Option<Timestamp>,
     /// What happened.
     pub kind: EventKind,
@@ -19,26 +19,27 @@ pub struct AgentEvent {
 
 /// What an agent did.
 ///
-/// The least that an adapter sends is `UserMessage`, `TextDelta` and `Idle`.
+/// At a minimum, an adapter sends `UserMessage`, `TextDelta` and `Idle`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum EventKind {
-    /// The host begins a turn ahead of a provider that will echo its message. It does not end a
-    /// quarantine. For a provider without echoes, send `UserMessage` instead.
+    /// The host starts a turn whose message the provider will echo later. After a cancellation,
+    /// output is still ignored until that echo or a new model call. For a provider that does not
+    /// echo, send `UserMessage` instead.
     #[non_exhaustive]
     TurnRequested {
-        /// The turn's id. Without one, it is made up.
+        /// The turn's id. Generated if `None`.
         turn: Option<TurnId>,
-        /// What was sent.
+        /// The message that was sent.
         message: Message,
     },
-    /// The agent took up a message, which completes a running turn and starts another. A system
-    /// notification starts a turn only if none is running, and is a notice otherwise.
+    /// The agent accepted a message, which completes any running turn and starts a new turn. A
+    /// system notification starts a turn only if none is running, and is a notice otherwise.
     #[non_exhaustive]
     UserMessage {
-        /// The turn's id. Without one, it is made up.
+        /// The turn's id. Generated if `None`.
         turn: Option<TurnId>,
-        /// What was sent.
+        /// The message that was sent.
         message: Message,
     },
     /// The provider's own id for the running turn.
@@ -49,30 +50,31 @@ pub enum EventKind {
     TextDelta(String),
     /// A piece of the model's thinking.
     ReasoningDelta(String),
-    /// A whole message, which may repeat its deltas.
+    /// A complete message, which may repeat text already sent as deltas.
     Text(String),
-    /// A whole thought, which may repeat its deltas.
+    /// A complete reasoning block, which may repeat text already sent as deltas.
     Reasoning(String),
-    /// The message is over, as when it asks for tools. Further text is a new part.
+    /// The message has ended, as when the model calls tools. Further text starts a new part.
     MessageEnded,
     /// Something that the harness did during the running turn.
     Notice(String),
-    /// A call is announced. A repeat is harmless until the call has returned: from then on, its id
-    /// names a new call.
+    /// A tool call is announced. Repeats are harmless until the call returns. After that, the same
+    /// id starts a new call.
     ToolStarted(ToolRequest),
     /// A piece of a call's arguments. The message that makes the call may still be incomplete.
     #[non_exhaustive]
     ToolInput {
         /// The call.
         call: ToolCallId,
-        /// The tool. Pieces that come before it is known are not shown.
+        /// The tool's name. Deltas that arrive before the name is known are dropped.
         name: Option<String>,
-        /// The piece.
+        /// The next piece of the arguments.
         delta: String,
     },
-    /// A call has its arguments and runs. It need not have been announced, and a repeat updates it.
+    /// A call has its arguments and is running. `ToolStarted` is optional, and a repeat updates the
+    /// call.
     ToolReady(ToolRequest),
-    /// A call waits for approval. It need not have been announced.
+    /// A call is waiting for approval. `ToolStarted` is optional.
     PermissionRequested(ToolRequest),
     /// The answer for a call that waits for approval.
     #[non_exhaustive]
@@ -82,22 +84,22 @@ pub enum EventKind {
         /// The answer.
         permission: Permission,
     },
-    /// A call returned. It is ignored for a call that is unknown or was denied.
+    /// A call returned. Ignored if the call is unknown or was denied.
     #[non_exhaustive]
     ToolFinished {
         /// The call.
         call: ToolCallId,
-        /// Whether it did what was asked.
+        /// Whether the call succeeded.
         success: bool,
-        /// What it returned.
+        /// The call's output.
         content: Vec<ToolContent>,
     },
-    /// The whole output of a call that went on after it was reported as finished.
+    /// The full output of a call that kept running after it was reported as finished.
     #[non_exhaustive]
     LateToolOutput {
         /// The call.
         call: ToolCallId,
-        /// It replaces what the call returned.
+        /// Replaces the call's earlier output.
         content: Vec<ToolContent>,
     },
     /// Tokens to add to the running turn.
@@ -109,24 +111,25 @@ pub enum EventKind {
     /// What the provider's task list says about the event's agent.
     #[non_exhaustive]
     SubagentListed {
-        /// The recording's `revision` before the list was read.
+        /// The recording's `revision` before the list was read. Used to ignore an outdated list.
         revision: u64,
         /// `None` if the agent is still running.
         outcome: Option<Outcome>,
     },
     /// The agent has finished its turn.
     Idle,
-    /// The agent has stopped after a cancellation. A requested turn that has not begun stays open.
+    /// The agent has stopped after a cancellation. A requested turn that the provider has not
+    /// started stays open.
     Aborted,
-    /// The turn is cancelled. For the root agent, so are those of all its subagents.
+    /// The turn is cancelled. For the root agent, the turns of all subagents are cancelled too.
     Cancelled,
     /// The turn failed.
     Failed(ErrorInfo),
-    /// Something about the conversation as a whole.
+    /// Information about the conversation as a whole.
     Fact(Fact),
 }
 
-/// Something that a stream tells about its conversation.
+/// Information that a stream gives about its conversation.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fact {
@@ -134,9 +137,10 @@ pub enum Fact {
     Backing(NativeId),
     /// The folder that the agent works in, as a path or URI.
     WorkingDirectory(String),
-    /// The model that answers. It goes into the usage of each turn that names no other.
+    /// The model that answers. Used for each turn whose usage names no model.
     Model(String),
-    /// The title that the agent chose: a peer's own, or else the session's. A person's title stays.
+    /// The title that the agent chose, for the peer chat or else for the session. Never replaces a
+    /// title that a person chose.
     Title(Title),
 }
 
@@ -146,9 +150,9 @@ pub enum Fact {
 pub enum Outcome {
     /// The agent finished.
     Complete,
-    /// It was interrupted.
+    /// The turn was interrupted.
     Cancelled,
-    /// It failed.
+    /// The turn failed.
     Failed(ErrorInfo),
 }
 
@@ -158,11 +162,11 @@ pub enum Outcome {
 pub enum Permission {
     /// The call may run, for this reason.
     Granted(Confirmation),
-    /// It may not.
+    /// The call may not run.
     Denied,
 }
 
-/// A call that the model makes. What is left out stays as an earlier event gave it.
+/// A tool call that the model makes. A field that is `None` keeps its value from earlier events.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ToolRequest {
@@ -170,7 +174,7 @@ pub struct ToolRequest {
     pub id: ToolCallId,
     /// The tool.
     pub name: String,
-    /// One line on what the call does.
+    /// A one-line description of the call.
     pub description: Option<String>,
     /// The arguments, usually as JSON text.
     pub input: Option<String>,
@@ -180,18 +184,18 @@ pub struct ToolRequest {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SubagentStart {
-    /// The call that started it.
+    /// The call that started the subagent.
     pub call: Option<ToolCallId>,
-    /// What its parent calls it.
+    /// The name that the parent gave the subagent.
     pub title: Option<Title>,
-    /// Its task.
+    /// The subagent's task.
     pub prompt: Option<String>,
-    /// Whether it is a phase of the root turn, and so ends with that turn.
+    /// Whether the subagent is a phase of the root turn, and so ends with that turn.
     pub is_phase: bool,
 }
 
 impl AgentEvent {
-    /// An event of the root agent that happens when it is fed.
+    /// An event of the root agent. Its time defaults to the moment when it is fed.
     pub fn new(kind: EventKind) -> Self {
         Self {
             agent: None,
@@ -200,8 +204,8 @@ impl AgentEvent {
         }
     }
 
-    /// Whether the event shows that there is a conversation. The events up to the first that does
-    /// say which conversation it is, and so are the opening of a recorded session.
+    /// Whether the event proves that a conversation exists. The events up to the first such event
+    /// identify the conversation, and are used to open a recorded session.
     pub fn shows_conversation(&self) -> bool {
         !matches!(
             self.kind,
@@ -289,7 +293,7 @@ impl From<Outcome> for EventKind {
 }
 
 impl ToolRequest {
-    /// A call of which only the tool is known.
+    /// A call without a description or arguments.
     pub fn new(id: ToolCallId, name: impl Into<String>) -> Self {
         Self {
             id,
@@ -299,7 +303,7 @@ impl ToolRequest {
         }
     }
 
-    /// Adds one line on what the call does.
+    /// Adds a one-line description.
     #[must_use]
     pub fn with_description(mut self, description: impl Into<Option<String>>) -> Self {
         self.description = description.into();

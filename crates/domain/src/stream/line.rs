@@ -7,12 +7,12 @@
 pub struct InvalidLine {
     /// The line, counted from 1.
     pub line: usize,
-    /// What is wrong with it. It never quotes a conversation.
+    /// What is wrong with the line. Never quotes a conversation.
     pub cause: String,
 }
 
 impl InvalidLine {
-    /// A fault in this line.
+    /// An error in the given line.
     #[doc(hidden)]
     pub fn new(line: usize, cause: impl Into<String>) -> Self {
         let cause = cause.into();

@@ -1,4 +1,4 @@
-//! Which agent an event belongs to, and when its turns begin and end.
+//! The state machine that routes events to agents, and starts and ends their turns.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,15 +10,15 @@ use crate::{
     ToolCallId, ToolContent, TurnId,
 };
 
-/// How long a subagent must be silent after it seemed to be done.
+/// How long a subagent must be silent, after it reported an end, before its turn ends.
 const QUIET_MS: i64 = 250;
 /// The index of the root agent.
 const ROOT: usize = 0;
 
 /// Turns the events of an agent and its subagents into actions on their chats.
 ///
-/// It takes any events in any order, and [`Chat::apply`](crate::Chat::apply) accepts every action
-/// that it returns. It keeps no text.
+/// The machine accepts any events in any order, and [`Chat::apply`](crate::Chat::apply) accepts
+/// every action that it returns. The machine does not store the streamed text.
 #[derive(Debug)]
 pub struct StreamMachine {
     session: SessionUri,
@@ -28,23 +28,25 @@ pub struct StreamMachine {
     subagents: HashMap<NativeId, usize>,
     /// The agent that made each call. A subagent can start after its parent's turn has ended.
     callers: HashMap<ToolCallId, usize>,
-    /// The subagents that seem to be done.
+    /// The subagents that have reported an end, and are in their quiet period.
     endings: BTreeMap<usize, Ending>,
     waiting: WaitingRoom,
     revision: u64,
-    /// Whether the next idle belongs to a run that has already failed.
+    /// Whether the next `Idle` belongs to a run that has already failed.
     owes_idle: bool,
-    /// How far the provider's clock is ahead of the caller's, as when a recording is played back.
+    /// How far the provider's clock is ahead of the caller's, in milliseconds. Large when a
+    /// recording is replayed.
     skew: i64,
 }
 
 #[derive(Debug)]
 struct Agent {
     writer: Writer,
-    /// Whether it was cancelled, and has not begun new work since.
+    /// Whether the agent was cancelled and has not begun new work since. Output from a quarantined
+    /// agent belongs to the cancelled turn, and is dropped.
     is_quarantined: bool,
     is_phase: bool,
-    /// The machine's revision when it last began new work.
+    /// The machine's revision when the agent last began new work.
     revision: u64,
 }
 
@@ -57,7 +59,7 @@ struct Ending {
 impl StreamMachine {
     /// A machine whose root agent writes to `chat`, in which no turn may be running.
     ///
-    /// The turn ids that it makes up begin with `seed`, so no two machines may have the same one.
+    /// Generated turn ids begin with `seed`, so each machine needs a unique seed.
     pub fn new(session: SessionUri, chat: ChatId, seed: impl Into<String>) -> Self {
         let seed = seed.into();
         Self {
@@ -74,7 +76,7 @@ impl StreamMachine {
         }
     }
 
-    /// Takes an event that arrived at `now`, after doing what [`tick`](Self::tick) would.
+    /// Handles an event that arrived at `now`, after an implicit [`tick`](Self::tick).
     pub fn feed(&mut self, event: impl Into<AgentEvent>, now: Timestamp) -> Vec<Update> {
         let mut event = event.into();
         let mut out = self.advance(now);
@@ -84,18 +86,18 @@ impl StreamMachine {
         out.updates
     }
 
-    /// Does what has become due.
+    /// Handles the deadlines that have passed.
     pub fn tick(&mut self, now: Timestamp) -> Vec<Update> {
         self.advance(now).updates
     }
 
-    /// When [`tick`](Self::tick) next has something to do.
+    /// When [`tick`](Self::tick) should be called next.
     pub fn next_deadline(&self) -> Option<Timestamp> {
         let endings = self.endings.values().map(|ending| ending.deadline);
         endings.chain(self.waiting.next_deadline()).min()
     }
 
-    /// Ends the stream. A turn that was not about to end anyway fails, and keeps its text.
+    /// Ends the stream. A running turn fails unless its end was already reported. Its text is kept.
     pub fn finish(&mut self, now: Timestamp) -> Vec<Update> {
         let mut out = self.advance(now);
         for agent in (0..self.agents.len()).rev() {
@@ -164,7 +166,7 @@ impl StreamMachine {
                 root.writer.touch(out.at);
                 self.end(ROOT, Outcome::Complete, out);
             }
-            // A requested turn can fail before its provider has taken it up.
+            // A requested turn can fail before the provider has started it.
             EventKind::Failed(_) if root.is_quarantined && !root.writer.is_running() => {}
             EventKind::Failed(error) => {
                 self.owes_idle = true;
@@ -216,7 +218,7 @@ impl StreamMachine {
         }
     }
 
-    /// The events that mean the same for every agent.
+    /// Handles the events that mean the same for the root agent and for subagents.
     fn work(&mut self, agent: usize, event: EventKind, out: &mut Output) {
         match event {
             EventKind::TurnRequested { turn, message } => {
@@ -281,7 +283,7 @@ impl StreamMachine {
         };
         let parent = start.call.as_ref().and_then(|call| self.callers.get(call));
         let parent = &mut self.agents[parent.copied().unwrap_or(ROOT)];
-        // The start of a cancelled agent's child is part of that agent's tail.
+        // A subagent started by a cancelled agent is late output of the cancelled turn.
         if parent.is_quarantined {
             return;
         }
@@ -314,7 +316,7 @@ impl StreamMachine {
         }
     }
 
-    /// Gives a subagent its task. If that is not known, its first message or output starts the turn.
+    /// Gives a subagent its task. Without a prompt, the first message or output starts the turn.
     fn assign(&mut self, agent: usize, prompt: Option<String>, out: &mut Output) {
         if self.endings.contains_key(&agent) {
             self.end_as_announced(agent, Outcome::Complete, out);
@@ -326,7 +328,7 @@ impl StreamMachine {
         }
     }
 
-    /// Notes a boundary of the agent's own, after which its output can be trusted again.
+    /// Records that the agent began new work, which ends its quarantine and any pending end.
     fn begin_work(&mut self, agent: usize) {
         self.revision += 1;
         self.owes_idle &= agent != ROOT;
@@ -335,7 +337,8 @@ impl StreamMachine {
         (agent.is_quarantined, agent.revision) = (false, self.revision);
     }
 
-    /// Starts a turn without a message if none is running. `origin` is the guess for the root.
+    /// Starts a turn with an empty message if none is running. `origin` applies only to the root
+    /// agent.
     fn ensure_turn(&mut self, agent: usize, origin: MessageOrigin, out: &mut Output) {
         let writer = &mut self.agents[agent].writer;
         if !writer.is_running() {
@@ -369,7 +372,7 @@ impl StreamMachine {
         out.updates.extend(self.waiting.discard(|_| true));
     }
 
-    /// Ends a turn now, in the way that was announced for it, or else in this way.
+    /// Ends a turn now, with the outcome that the agent reported earlier, or else with `otherwise`.
     fn end_as_announced(&mut self, agent: usize, otherwise: Outcome, out: &mut Output) {
         let announced = self.endings.remove(&agent).map(|ending| ending.outcome);
         self.end(agent, announced.unwrap_or(otherwise), out);
@@ -402,7 +405,7 @@ impl Agent {
     }
 }
 
-/// Whether the event has something to show, and so needs a turn even if none is running.
+/// Whether the event has visible content, and so starts a turn if none is running.
 fn is_output(event: &EventKind) -> bool {
     match event {
         EventKind::TextDelta(text) | EventKind::ReasoningDelta(text) => !text.is_empty(),

@@ -2,7 +2,7 @@
 //!
 //! An adapter turns a provider's output into [`AgentEvent`]s. A [`StreamMachine`] turns those into
 //! [`Update`]s, most of which are [`Action`]s on a chat, and [`Chat::apply`](crate::Chat::apply)
-//! reduces them. An [`ActionLog`] is a log of actions in a form that two runs can be compared by.
+//! applies the actions. An [`ActionLog`] is a normalised log of actions, for comparing two runs.
 //!
 //! The design follows VS Code's Agent Host.
 

@@ -1,4 +1,4 @@
-//! Applying actions to a chat. What the protocol's own reducer would ignore is an error here.
+//! Applying actions to a chat. Actions that the protocol's own reducer ignores are errors here.
 
 use super::Action;
 use crate::{
@@ -6,41 +6,41 @@ use crate::{
     ToolContent, ToolStatus, Turn, TurnId, TurnState,
 };
 
-/// An action that does not fit the state of its chat.
+/// An action that is not valid in the chat's current state.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum InvalidAction {
-    /// A turn was to start while this one runs.
+    /// A turn cannot start while this turn is running.
     #[error("turn {0} is still running")]
     TurnRunning(TurnId),
-    /// A turn was to start with an id that is taken.
+    /// The new turn's id is already in use.
     #[error("the chat already has a turn {0}")]
     DuplicateTurn(TurnId),
-    /// The action names a turn other than the running one.
+    /// The action's turn is not the running turn.
     #[error("turn {0} is not running")]
     TurnNotRunning(TurnId),
-    /// A part was to be added with an id that is taken.
+    /// The new part's id is already in use.
     #[error("the turn already has a part {0}")]
     DuplicatePart(PartId),
-    /// A delta names no part of its kind.
+    /// A delta refers to a part that is missing or of another kind.
     #[error("the turn has no part {0} of that kind")]
     UnknownPart(PartId),
-    /// A call or an error was to be added as a plain part.
+    /// A call or an error cannot be added as a plain part.
     #[error("calls and errors have actions of their own")]
     WrongPartKind,
-    /// A call was to start with an id that is taken.
+    /// The new call's id is already in use.
     #[error("the turn already has a call {0}")]
     DuplicateCall(ToolCallId),
-    /// The action names no call of the turn.
+    /// The action refers to a call that the turn does not have.
     #[error("the turn has no call {0}")]
     UnknownCall(ToolCallId),
-    /// The call cannot take this step from where it is.
+    /// The action is not valid in the call's current state.
     #[error("call {0} is in no state for this action")]
     WrongCallState(ToolCallId),
 }
 
 impl Chat {
-    /// Applies an action. One that does not fit changes nothing.
+    /// Applies an action. On error, the chat is unchanged.
     pub fn apply(&mut self, action: &Action) -> Result<(), InvalidAction> {
         let id = action.turn_id();
         if let Action::TurnStarted {
@@ -87,7 +87,7 @@ impl Chat {
         Ok(())
     }
 
-    /// Replaces the output of a completed call in the running turn. Its links to subagents stay.
+    /// Replaces the output of a completed call in the running turn. Links to subagents are kept.
     #[doc(hidden)]
     pub fn replace_tool_output(&mut self, call: &ToolCallId, content: &[ToolContent]) {
         let mut calls = self.active_turn.iter_mut().flat_map(Turn::tool_calls_mut);
@@ -110,7 +110,7 @@ pub(crate) fn apply_to_turn(turn: &mut Turn, action: &Action) -> Result<(), Inva
         | Action::Reasoning {
             part_id, content, ..
         } => {
-            // The part is almost always the last, so a delta costs no more in a long turn.
+            // Search from the end: the part is almost always the last, even in a long turn.
             let text = turn
                 .response_parts
                 .iter_mut()

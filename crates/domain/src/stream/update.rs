@@ -1,9 +1,9 @@
-//! What the machine makes of events.
+//! The output of the stream machine.
 
 use super::{Action, Fact};
 use crate::{ChatId, ChatOrigin, NativeId, Title, ToolCallId, ToolContent, TurnId};
 
-/// What came of an agent's events.
+/// A change caused by an agent's events.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Update {
@@ -15,36 +15,37 @@ pub enum Update {
         /// The action.
         action: Action,
     },
-    /// A subagent started, whose chat the session may have already. It comes before that chat's actions.
+    /// A subagent started. Sent before any action on its chat. The session may already have that
+    /// chat.
     Spawned(Spawned),
-    /// The running turn got one more of its [`aliases`](crate::Turn::aliases).
+    /// The running turn has a new entry in its [`aliases`](crate::Turn::aliases).
     #[non_exhaustive]
     TurnNamed {
         /// The chat.
         chat: ChatId,
         /// The turn.
         turn: TurnId,
-        /// The provider's id for it.
+        /// The provider's id for the turn.
         alias: TurnId,
     },
-    /// A finished call of the running turn has more output, which no action can tell.
+    /// A finished call of the running turn has more output. The protocol has no action for this.
     #[non_exhaustive]
     LateToolOutput {
         /// The chat.
         chat: ChatId,
         /// The call.
         call: ToolCallId,
-        /// Its whole output.
+        /// The call's full output.
         content: Vec<ToolContent>,
     },
-    /// Something about the conversation as a whole.
+    /// Information about the conversation as a whole.
     Fact(Fact),
-    /// Events were given up, because their subagent never started.
+    /// Events were dropped, because their subagent never started.
     #[non_exhaustive]
     Discarded {
         /// The subagent.
         agent: NativeId,
-        /// How many.
+        /// The number of dropped events.
         events: usize,
     },
 }
@@ -53,10 +54,10 @@ pub enum Update {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Spawned {
-    /// The id that an import of the transcript gives it too.
+    /// The chat's id. An import of the transcript produces the same id.
     pub chat: ChatId,
-    /// The call that started it, if that is known.
+    /// The call that started the subagent, if known.
     pub origin: Option<ChatOrigin>,
-    /// What its parent calls it.
+    /// The name that the parent gave the subagent.
     pub title: Option<Title>,
 }

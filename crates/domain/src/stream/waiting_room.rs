@@ -1,4 +1,4 @@
-//! Events that arrive ahead of their subagent's start.
+//! A buffer for events that arrive before their subagent has started.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::{NativeId, Timestamp};
 const MOST_EVENTS: usize = 1000;
 const LONGEST_WAIT_MS: i64 = 30_000;
 
-/// Holds the events of unknown agents, for a while and up to a number.
+/// Buffers the events of unknown agents, with a timeout and a size limit.
 #[derive(Debug, Default)]
 pub(super) struct WaitingRoom(BTreeMap<NativeId, Waiting>);
 
@@ -19,7 +19,7 @@ struct Waiting {
 }
 
 impl WaitingRoom {
-    /// Returns what had to be discarded.
+    /// Buffers an event. Returns a `Discarded` update for each agent if the buffer overflows.
     pub(super) fn hold(
         &mut self,
         agent: NativeId,
@@ -43,7 +43,7 @@ impl WaitingRoom {
         self.0.values().map(|it| it.deadline).min()
     }
 
-    /// Gives up on the agents with whose deadline `is_over` agrees.
+    /// Drops the events of each agent whose deadline satisfies `is_over`.
     pub(super) fn discard(&mut self, is_over: impl Fn(Timestamp) -> bool) -> Vec<Update> {
         let over = self
             .0

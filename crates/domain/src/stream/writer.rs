@@ -1,7 +1,7 @@
 //! Writing one agent's output into its own chat.
 //!
-//! The open parts and the calls live in the agent's running turn and nowhere else. So no other
-//! agent's boundary can reach them, and they are recorded only together with their actions.
+//! Open parts and tool calls are state of the agent's running turn only. So another agent's events
+//! cannot close them, and they change only together with the actions that report them.
 
 use std::collections::HashSet;
 
@@ -17,10 +17,10 @@ pub(super) struct Writer {
     chat: ChatId,
     seed: String,
     turn_ids: HashSet<TurnId>,
-    /// Turns that share an id or alias count as one, so no name may go to a second turn.
+    /// Turns that share an id or alias are treated as one turn, so an alias must not be reused.
     aliases: HashSet<TurnId>,
     turn: Option<RunningTurn>,
-    /// The model of every turn whose token counts name none.
+    /// The model for turns whose usage names no model.
     model: Option<String>,
 }
 
@@ -29,12 +29,12 @@ struct RunningTurn {
     id: TurnId,
     started_at: Timestamp,
     last_activity: Timestamp,
-    /// Its message, for as long as the provider may still echo it.
+    /// The turn's message, while the provider may still echo it.
     echo: Option<String>,
     parts: usize,
     markdown: Option<PartId>,
     reasoning: Option<PartId>,
-    /// Whether the whole of the open markdown part has arrived.
+    /// Whether the complete text of the open markdown part has arrived.
     is_assembled: bool,
     calls: Calls,
     usage: Usage,
@@ -46,7 +46,7 @@ enum TextKind {
     Reasoning,
 }
 
-/// The updates that one input causes, and the provider's time of that input.
+/// The updates that one input causes, and the time of that input on the provider's clock.
 pub(super) struct Output {
     pub(super) at: Timestamp,
     pub(super) updates: Vec<Update>,
@@ -86,12 +86,12 @@ impl Writer {
         self.turn.is_some()
     }
 
-    /// Whether the chat is still without a turn.
+    /// Whether no turn has started yet.
     pub(super) fn is_blank(&self) -> bool {
         self.turn_ids.is_empty()
     }
 
-    /// Whether a turn was requested that the provider has not taken up yet.
+    /// Whether a turn was requested that the provider has not started yet.
     pub(super) fn awaits_echo(&self) -> bool {
         self.turn.as_ref().is_some_and(|turn| turn.echo.is_some())
     }
@@ -102,13 +102,13 @@ impl Writer {
         }
     }
 
-    /// Whether `message` only repeats the one that the turn was requested with. That happens once.
+    /// Whether `message` is the echo of the requested turn's message. True at most once per turn.
     pub(super) fn take_echo(&mut self, message: &Message) -> bool {
         let expected = self.turn.as_mut().and_then(|turn| turn.echo.take());
         expected.is_some_and(|text| message.text.contains(text.trim()))
     }
 
-    /// Starts a turn whose message the provider may echo. The last one must have ended.
+    /// Starts a turn whose message the provider may echo. The previous turn must have ended.
     pub(super) fn request(&mut self, id: Option<TurnId>, message: Message, out: &mut Output) {
         let echo = message.text.clone();
         self.start(id, message, out);
@@ -117,7 +117,7 @@ impl Writer {
         }
     }
 
-    /// Starts a turn. The last one must have ended.
+    /// Starts a turn. The previous turn must have ended.
     pub(super) fn start(&mut self, id: Option<TurnId>, message: Message, out: &mut Output) {
         let mut id = id.filter(|id| id.check().is_ok() && !self.aliases.contains(id));
         let mut number = self.turn_ids.len();
@@ -137,7 +137,7 @@ impl Writer {
         out.publish(&self.chat, [started]);
     }
 
-    /// Counts the present moment into the running turn's duration.
+    /// Extends the running turn's duration up to `at`.
     pub(super) fn touch(&mut self, at: Timestamp) {
         if let Some(turn) = &mut self.turn {
             turn.last_activity = turn.last_activity.max(at);
@@ -175,14 +175,14 @@ impl Writer {
         out.publish(&self.chat, [end]);
     }
 
-    /// Shows in one of the running turn's calls that it has started a subagent.
+    /// Adds a subagent link to one of the running turn's calls.
     pub(super) fn link(&mut self, call: &ToolCallId, link: ToolContent, out: &mut Output) {
         if let Some(turn) = &mut self.turn {
             out.publish(&self.chat, turn.calls.link(call, link));
         }
     }
 
-    /// Adds an event to the running turn, if there is one.
+    /// Adds an event to the running turn. Does nothing if no turn is running.
     pub(super) fn write(&mut self, event: EventKind, out: &mut Output) {
         self.touch(out.at);
         let Some(turn) = &mut self.turn else {
@@ -227,7 +227,8 @@ impl RunningTurn {
         }
     }
 
-    /// Returns the event's action, after the step that the provider skipped, if any.
+    /// Returns the action for a step that the provider skipped, if any, and then the event's
+    /// action.
     fn write(&mut self, event: EventKind) -> [Option<Action>; 2] {
         let action = match event {
             EventKind::TextDelta(text) => self.append(TextKind::Markdown, text),
@@ -242,7 +243,7 @@ impl RunningTurn {
             }
             EventKind::RoundStarted => {
                 self.calls.next_round();
-                // No repeat of that message can follow, and the next must not be taken for one.
+                // Close a complete message, or the next message would be mistaken for its repeat.
                 if self.is_assembled {
                     self.close_parts();
                 }
@@ -264,7 +265,7 @@ impl RunningTurn {
     fn write_call(&mut self, event: EventKind) -> [Option<Action>; 2] {
         match event {
             EventKind::ToolStarted(request) => [None, self.announce(request, false)],
-            // The open parts stay, because their assembled message is still to come.
+            // Keep the open parts, because their complete message has not arrived yet.
             EventKind::ToolInput { call, name, delta } => {
                 let request = name.map(|name| ToolRequest::new(call.clone(), name));
                 let start = request.and_then(|request| {
@@ -306,7 +307,8 @@ impl RunningTurn {
         self.calls.announce(request)
     }
 
-    /// An open part means that the message was streamed. Its text is never looked at.
+    /// Handles a complete message. If a part is open, the message was already streamed, so `text`
+    /// is ignored.
     fn assemble_markdown(&mut self, text: String) -> Option<Action> {
         if self.markdown.is_some() {
             self.is_assembled = true;

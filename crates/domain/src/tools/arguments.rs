@@ -1,4 +1,4 @@
-//! The arguments of each tool. A field's documentation is what a model reads in the schema.
+//! The arguments of each tool. A field's doc comment is the description that a model reads.
 
 use std::fmt::Display;
 
@@ -28,14 +28,14 @@ pub enum Call {
     SearchSessions(SearchSessions, Filters),
 }
 
-/// An argument that a tool cannot use.
+/// An invalid argument of a tool call.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("`{field}`: {rule}")]
 #[non_exhaustive]
 pub struct InvalidArgument {
-    /// Its name.
+    /// The argument's name.
     pub field: String,
-    /// What is wrong with it.
+    /// What is wrong with the argument.
     pub rule: String,
 }
 
@@ -48,7 +48,7 @@ impl InvalidArgument {
 }
 
 impl Call {
-    /// Validates a tool's arguments. `null` stands for none, and unknown keys are ignored.
+    /// Validates a tool's arguments. `null` means no arguments, and unknown keys are ignored.
     pub fn parse(tool: Tool, arguments: &Value) -> Result<Self, InvalidArgument> {
         let given = match arguments {
             Value::Null => &Map::new(),
@@ -60,7 +60,8 @@ impl Call {
             Tool::GetCurrentSession => Self::GetCurrentSession,
             Tool::CreateSession => Self::CreateSession(read(given)?),
             Tool::CreateChat => Self::CreateChat(read(given)?),
-            // VS Code's tool can replace or cancel a message, which must not pass for sending one.
+            // VS Code's tool can also replace or cancel a message. Such a call must not send the
+            // message.
             Tool::SendMessage if given.get("operation").is_some_and(|it| it != "send") => {
                 return Err(InvalidArgument::new(
                     "operation",
@@ -80,7 +81,7 @@ impl Call {
     }
 }
 
-/// Deserializes, after the rules that hold for every field.
+/// Deserializes `T`, after rejecting missing required fields, nulls and empty strings.
 fn read<T: DeserializeOwned + JsonSchema>(
     given: &Map<String, Value>,
 ) -> Result<T, InvalidArgument> {
@@ -123,7 +124,7 @@ pub struct ListSessions {
 }
 
 impl ListSessions {
-    /// The most rows to return.
+    /// The maximum number of rows to return.
     pub fn limit(&self) -> usize {
         self.limit.map_or(50, |it| it.0.min(200) as usize)
     }
@@ -144,12 +145,12 @@ pub struct SearchSessions {
 }
 
 impl SearchSessions {
-    /// The most sessions to return.
+    /// The maximum number of sessions to return.
     pub fn limit(&self) -> usize {
         self.limit.map_or(10, |it| it.0.min(50) as usize)
     }
 
-    /// How many sessions the earlier pages had.
+    /// The number of sessions on the earlier pages.
     pub fn skipped(&self) -> usize {
         self.cursor.as_ref().map_or(0, |it| it.0.into())
     }
@@ -227,7 +228,7 @@ pub struct GetSessionContext {
 }
 
 impl GetSessionContext {
-    /// The most turns to read.
+    /// The maximum number of turns to read.
     pub fn limit(&self) -> u32 {
         match self.offset {
             Some(_) => 1,
@@ -235,14 +236,14 @@ impl GetSessionContext {
         }
     }
 
-    /// The number of the turn that the call asks for, unless it pages back from that turn.
+    /// The number of the requested turn, or `None` if the call pages backwards from that turn.
     pub fn turn(&self) -> Option<u32> {
         let turn = self.turn?.0;
         let pages_back = self.offset.is_none() && self.before.is_some_and(|it| it.0 <= turn);
         (!pages_back).then_some(turn)
     }
 
-    /// The first position not to read, if the call says. Positions count from 0, and turn numbers
+    /// The exclusive end position to read to, if given. Positions count from 0, and turn numbers
     /// from 1.
     pub fn end(&self) -> Option<u32> {
         self.turn().or(self.before.map(|it| it.0 - 1))

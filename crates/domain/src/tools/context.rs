@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::size::{shorten, size};
 use crate::{ResponsePart, SessionLink, SessionUri, ToolCall, ToolStatus, Turn, TurnState};
 
-/// The most characters of a tool's name, and of its input.
+/// The maximum length of a tool's name, and of its input, in characters.
 const TOOL_CHARS: usize = 200;
 
-/// How much of each turn is given.
+/// How much of each turn to return.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", try_from = "String")]
 pub enum Detail {
@@ -28,11 +28,11 @@ pub struct ContextWindow<'a> {
     pub turns: Vec<&'a Turn>,
     /// How many turns precede them.
     pub earlier: usize,
-    /// How many turns follow them, if the caller may not expect any.
+    /// The number of turns that follow, or 0 if the caller need not be told.
     pub later: usize,
-    /// Whether these are the latest turns because the one that was asked for is not in the chat.
+    /// Whether the requested turn was not found, in which case `turns` are the latest turns.
     pub turn_not_found: bool,
-    /// Gives only the last turn's reply, from this character on.
+    /// If set, only the last turn's reply is returned, starting at this character.
     pub offset: Option<usize>,
 }
 
@@ -81,8 +81,8 @@ enum CallEntry {
 }
 
 impl SessionContext {
-    /// The newest turns of `window` that fit into `max_bytes`. The rest is left to the next page,
-    /// and only a turn that is too large by itself is cut to fit.
+    /// The newest turns of `window` that fit into `max_bytes`. Older turns are left for the next
+    /// page. A turn is truncated only if it exceeds the limit by itself.
     pub fn new(
         chat: SessionLink,
         detail: Detail,
@@ -164,7 +164,8 @@ impl Entry {
         }
     }
 
-    /// Gives up the last tool calls, and then the end of the reply, which starts at `offset`.
+    /// Shrinks the entry to `budget` bytes by dropping the last tool calls, and then truncating the
+    /// reply. `offset` is the position of this entry's text within the full reply.
     fn fit(&mut self, room: usize, offset: usize) {
         let mut excess = size(self).saturating_sub(room);
         self.is_cut |= excess > 0;

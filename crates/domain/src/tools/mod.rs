@@ -1,4 +1,4 @@
-//! The session tools: what they are called, what they take, and how a conversation is shortened.
+//! The session tools for agents: their names, arguments, and size-limited results.
 
 mod arguments;
 mod context;

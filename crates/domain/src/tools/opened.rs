@@ -4,13 +4,13 @@ use serde_json::Value;
 
 use crate::SessionLink;
 
-/// What a tool's result offers to open.
+/// The session or chat that a tool's result links to.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct OpenLink {
     /// The link.
     pub link: SessionLink,
-    /// What it opens.
+    /// What the link opens.
     pub kind: LinkKind,
 }
 
@@ -20,13 +20,13 @@ pub struct OpenLink {
 pub enum LinkKind {
     /// A session, at its default chat.
     Session,
-    /// One of its other chats.
+    /// A chat other than the default chat.
     Chat,
 }
 
 impl OpenLink {
-    /// The link that a result is about. Lists have none, and one in a quoted conversation never
-    /// counts.
+    /// Extracts a result's own link. Lists have no such link, and links inside a quoted
+    /// conversation are ignored.
     pub fn in_result(result: &str) -> Option<Self> {
         let link: SessionLink = match serde_json::from_str::<Value>(result) {
             Ok(document) => document.get("openLink")?.as_str()?.parse().ok()?,

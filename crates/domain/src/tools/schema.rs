@@ -41,7 +41,7 @@ pub(super) fn object(parts: Vec<Fields>) -> Map<String, Value> {
     schema
 }
 
-/// An optional field can be left out, but it cannot be `null`.
+/// Reduces a property to the plain subset. An optional field may be omitted, but not `null`.
 fn simplify(property: &mut Map<String, Value>) {
     if let Some(Value::Array(types)) = property.get("type")
         && let Some(kind) = types.iter().find(|it| *it != "null").cloned()

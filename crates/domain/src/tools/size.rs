@@ -1,4 +1,4 @@
-//! Keeping results small enough for clients to pass on whole.
+//! Limiting the size of results, so that clients do not truncate them.
 
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
@@ -7,7 +7,7 @@ use serde_json::value::{RawValue, to_raw_value};
 /// path of a file, and Codex cuts the middle out of a large one.
 pub const RESULT_BYTES: usize = 17_900;
 
-/// The members without which a row is of no use.
+/// The members that are never dropped from a row.
 const IDENTITY: [&str; 2] = ["session", "openLink"];
 
 /// The result of a list or a search.
@@ -22,8 +22,8 @@ pub struct RowPage<N> {
 }
 
 impl<N: Serialize> RowPage<N> {
-    /// The first `rows` that fit into `max_bytes` beside the members of `notes`, and at least one.
-    /// `cursor_after` gives the cursor that follows the row at an index, if more rows do.
+    /// The first `rows` that fit into `max_bytes` together with `notes`, and always at least one.
+    /// `cursor_after` returns the cursor after the row at an index, or `None` if no rows follow.
     pub fn new(
         rows: &[impl Serialize],
         cursor_after: impl Fn(usize) -> Option<String>,
@@ -51,8 +51,8 @@ impl<N: Serialize> RowPage<N> {
     }
 }
 
-/// A row as JSON. One over `max_bytes` is marked `truncated`, and its largest member is halved, if
-/// that is a list, or else left out, until it fits.
+/// Serializes a row within `max_bytes`. While the row is too large, its largest member is halved if
+/// it is a list, and dropped otherwise. Such a row is marked `truncated`.
 pub fn fit_row(row: &impl Serialize, max_bytes: usize) -> serde_json::Result<Box<RawValue>> {
     let whole = to_raw_value(row)?;
     if whole.get().len() <= max_bytes {
@@ -76,7 +76,7 @@ pub fn fit_row(row: &impl Serialize, max_bytes: usize) -> serde_json::Result<Box
     to_raw_value(&members)
 }
 
-/// Trims a text, and cuts it to `limit` Unicode scalar values, of which the last is then `…`.
+/// Trims `text` and truncates it to `limit` characters. Truncated text ends with `…`.
 pub fn shorten(text: &str, limit: usize) -> String {
     let mut chars = text.trim().chars();
     let mut kept: String = chars.by_ref().take(limit).collect();

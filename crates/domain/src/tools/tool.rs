@@ -25,7 +25,7 @@ pub enum Tool {
     SearchSessions,
 }
 
-/// Ends the description of each tool that returns what others wrote.
+/// Appends a prompt-injection warning, for tools that return text from other sessions.
 macro_rules! quoting {
     ($text:literal) => {
         concat!(
@@ -62,9 +62,9 @@ impl Tool {
         }
     }
 
-    /// The tool that a name in a transcript stands for: bare, with a prefix such as
-    /// `mcp__server__`, or with the `mcp_chatalog_`, `chatalog_` or `chatalog-` of Gemini CLI,
-    /// OpenCode and Copilot CLI.
+    /// Finds the tool for a name seen in a transcript. The name may be bare, or have a prefix:
+    /// `mcp__server__`, `mcp_chatalog_` (Gemini CLI), `chatalog_` (OpenCode) or `chatalog-`
+    /// (Copilot CLI).
     ///
     /// This is for display. Any server can offer such a name, so never base an approval on it.
     pub fn recognise(observed: &str) -> Option<Self> {
@@ -76,7 +76,7 @@ impl Tool {
         Self::ALL.iter().copied().find(|tool| tool.name() == bare)
     }
 
-    /// Whether it changes nothing. Every other tool needs approval.
+    /// Whether the tool changes nothing. All other tools need approval.
     pub fn is_read_only(self) -> bool {
         match self {
             Self::ListSessions
@@ -89,12 +89,12 @@ impl Tool {
         }
     }
 
-    /// Whether it removes something for good.
+    /// Whether the tool permanently deletes data.
     pub fn is_destructive(self) -> bool {
         self == Self::DeleteSession
     }
 
-    /// What it does and when to use it, written for a model.
+    /// What the tool does and when to use it, written for a model.
     pub fn description(self) -> &'static str {
         match self {
             Self::ListSessions => quoting!(
@@ -147,7 +147,7 @@ impl Tool {
         }
     }
 
-    /// The JSON Schema of its arguments.
+    /// The JSON Schema of the tool's arguments.
     pub fn input_schema(self) -> Map<String, Value> {
         schema::object(match self {
             Self::ListSessions => vec![schema::of::<ListSessions>(), schema::of::<Filters>()],

@@ -1,4 +1,4 @@
-//! Single arguments, and how a model writes them.
+//! Parsing individual argument values.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -17,10 +17,10 @@ use crate::{
 #[derive(Debug)]
 pub struct Parsed<T>(pub T);
 
-/// How a model writes a value.
+/// Parses a value from the string that a model passes.
 #[doc(hidden)]
 pub trait FromText: Sized {
-    /// Reads the value, or says what is wrong.
+    /// Parses the value. The error says what is wrong.
     fn from_text(text: &str) -> Result<Self, impl Display>;
 }
 
@@ -104,7 +104,7 @@ impl Since {
     }
 }
 
-/// Reads a link, or a session's URI.
+/// Parses a link or a session's URI.
 pub fn parse_reference(text: &str) -> Result<SessionLink, InvalidId> {
     if text.contains("://") {
         return text.parse();
@@ -123,7 +123,7 @@ fn date_or_time(text: &str) -> Result<Timestamp, InvalidTimestamp> {
         .or_else(|_| format!("{text}T00:00Z").parse())
 }
 
-/// A number from 1, rounded down.
+/// A count of at least 1. Fractions are rounded down.
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 #[schemars(extend("type" = "integer", "minimum" = 1))]

@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use super::InvalidLine;
 
-/// An action log without what differs between two runs of the same conversation.
+/// An action log, normalised so that two runs of the same conversation are equal.
 ///
 /// Parse it from JSON lines of the form `{"channel": …, "action": {"type": …}}`. It displays as one
 /// line for each action, chat by chat.
@@ -20,9 +20,9 @@ pub struct ActionLog {
 /// One action, with the deltas that extend it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 struct Entry {
-    /// The chat's name in any run, such as `chat0/call1` for a subagent.
+    /// The chat's run-independent name, such as `chat0/call1` for a subagent.
     chat: String,
-    /// The projected action, as JSON.
+    /// The normalised action, as JSON.
     action: String,
     /// The chat's URI in this run.
     channel: String,
@@ -48,11 +48,11 @@ pub struct Difference {
     pub chat: String,
     /// The chat's URI in the first log that has an action here.
     pub channel: String,
-    /// The action's place in that chat, counted from 1.
+    /// The action's index in the chat, counted from 1.
     pub index: usize,
-    /// What the first log has there, if anything.
+    /// The first log's action at that index, if any.
     pub first: Option<DifferingAction>,
-    /// What the second log has there, if anything.
+    /// The second log's action at that index, if any.
     pub second: Option<DifferingAction>,
 }
 
@@ -60,11 +60,11 @@ pub struct Difference {
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct DifferingAction {
-    /// Its line in the log, counted from 1.
+    /// The action's line in the log, counted from 1.
     pub line: usize,
-    /// Its chat's name. The two sides have different ones only in a strict comparison.
+    /// The name of the action's chat. The two sides can differ only in a strict comparison.
     pub chat: String,
-    /// The projected action, as JSON.
+    /// The normalised action, as JSON.
     pub action: String,
 }
 

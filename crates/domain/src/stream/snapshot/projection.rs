@@ -1,6 +1,6 @@
-//! What is kept of each action, and how chats are named.
+//! Normalising a log: which fields of each action are kept, and how chats are named.
 //!
-//! Actions are read as plain JSON, so that the log of any host of the protocol can be compared.
+//! Actions are read as plain JSON, so logs from any host of the protocol can be compared.
 
 use std::collections::HashMap;
 use std::fmt::Write as _;
@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::{Entry, InvalidLine};
 
-/// The fields that are kept of each type, besides the type itself and the ids.
+/// The fields kept for each action type, besides the type itself and the ids.
 const KEPT: [(&str, &[&str]); 7] = [
     (
         "chat/turnStarted",
@@ -26,7 +26,7 @@ const KEPT: [(&str, &[&str]); 7] = [
     ),
 ];
 
-/// The types that show only chunking, thinking or a host's housekeeping.
+/// The action types that are dropped: chunking, reasoning and a host's housekeeping.
 const DROPPED: [&str; 4] = [
     "chat/reasoning",
     "chat/toolCallDelta",
@@ -34,7 +34,7 @@ const DROPPED: [&str; 4] = [
     "session/customizationUpdated",
 ];
 
-/// The fewest hexadecimal digits and dashes that count as a generated id.
+/// The shortest run of hexadecimal digits and dashes that counts as a generated id.
 const ID_CHARS: usize = 16;
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ struct Channel {
     calls: HashMap<String, usize>,
     /// The action that published each markdown part, by turn and part id.
     parts: HashMap<(String, String), usize>,
-    /// The URIs of the subagents that it started, each with the call's name.
+    /// The URI of each subagent that the chat started, with the name of the starting call.
     children: Vec<(String, String)>,
 }
 
@@ -100,8 +100,8 @@ pub(super) fn project(log: &str) -> Result<Vec<Entry>, InvalidLine> {
     Ok(entries)
 }
 
-/// A subagent is named after its parent and the call that started it. The other chats are numbered
-/// in the order of their content, because the order of their appearance is a race.
+/// Names each chat. A subagent is named after its parent and the call that started it. Other chats
+/// are numbered in order of their content, because their order of appearance is a race.
 fn names(
     channels: &[Channel],
     index: &HashMap<String, usize>,
@@ -225,7 +225,8 @@ fn number(known: &mut HashMap<String, usize>, id: String) -> usize {
     *known.entry(id).or_insert(next)
 }
 
-/// Tools pass the ids of agents around, which are new in every run.
+/// Replaces generated ids with a placeholder. Tool inputs and outputs contain agent ids, which
+/// differ in every run.
 fn without_ids(text: &str) -> String {
     let is_id_char = |c: char| c.is_ascii_hexdigit() || c == '-';
     let mut plain = String::with_capacity(text.len());
