@@ -1,7 +1,13 @@
 //! Chats, their turns, and the items stored with them.
 
+pub(crate) mod activity;
 mod entry;
+pub(crate) mod items;
+pub(crate) mod message;
+pub(crate) mod queue;
 mod record;
+pub(crate) mod tool_call;
+pub(crate) mod turn;
 
 use std::time::Duration;
 

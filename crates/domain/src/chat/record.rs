@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::payload::check_working_directories;
+use crate::ids::folder::check_working_directories;
 use crate::{
     Activity, Changes, ChatEntry, FolderUri, InvalidValue, SessionUri, Timestamp, Title,
     TitleSource, Turn,

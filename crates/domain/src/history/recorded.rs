@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::pairing::{self, CERTAIN, LIKELY};
 use super::reused_ids::drop_reused_ids;
-use super::{History, StoredTurn, cut_short};
+use super::{History, StoredTurn, interrupted};
 use crate::{Turn, Usage};
 
 impl History {
@@ -117,7 +117,7 @@ pub(super) fn replace(copy: &mut Turn, recorded: Turn) {
         std::mem::swap(&mut copy.message, &mut old.message);
     }
     copy.usage = best_usage(old.usage.take(), copy.usage.take());
-    cut_short::complete(copy, old);
+    interrupted::complete(copy, old);
 }
 
 /// A transcript counts every model call, while a stream may count only the last. So the recorded

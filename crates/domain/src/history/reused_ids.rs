@@ -2,7 +2,7 @@
 //!
 //! A stream can be replayed, and a host may number its turns from 1 in each recording.
 
-use super::{StoredTurn, cut_short};
+use super::{StoredTurn, interrupted};
 use crate::{MessageOrigin, ResponsePart, ToolContent, Turn, TurnId, TurnState};
 
 /// Removes the aliases of `turn` that belong to other turns. If its id belongs to another turn,
@@ -51,7 +51,7 @@ fn has_same_reply(a: &Turn, b: &Turn) -> bool {
 /// Whether the turn's end was not recorded. A turn cancelled for that reason has no duration.
 fn is_partial(turn: &Turn) -> bool {
     let is_closed = turn.state == TurnState::Cancelled && turn.duration.is_none();
-    turn.state == TurnState::InProgress || is_closed || cut_short::was_cut(turn)
+    turn.state == TurnState::InProgress || is_closed || interrupted::was_cut(turn)
 }
 
 /// The text and calls of a reply, without whitespace. Links to subagents are left out, because they

@@ -1,8 +1,10 @@
+use std::collections::HashSet;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::{Message, ResponsePart};
+use crate::{Message, ResponsePart, TurnId};
 
 fn turn(id: char) -> Turn {
     let mut turn = Turn::new(TurnId::new(id), Message::user(id));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::merge::Merge;
-use super::{Conflict, ConflictField, ForeignItem, ForeignSession, SharedState};
+use super::{Conflict, ConflictField, ForeignItem, ForeignSession, Marker, SharedState};
 use crate::{
     ChatId, Generation, Item, ItemKind, ItemValue, Message, PayloadHash, SessionRecord, SessionUri,
     Timestamp,
@@ -36,18 +36,6 @@ pub struct ProfileLink {
     pub seen: BTreeMap<String, String>,
     /// Conflicts that have not been reported yet.
     pub conflicts: Vec<Conflict>,
-}
-
-/// A record that the mirror writes to the profile in the same transaction as the shared fields.
-/// After a crash, the marker distinguishes the mirror's changes from an older build's.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Marker {
-    /// The generation of our session.
-    pub generation: Generation,
-    /// Increases with each write.
-    pub serial: u64,
-    /// What was written.
-    pub state: SharedState,
 }
 
 impl ProfileLink {

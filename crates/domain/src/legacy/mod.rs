@@ -12,6 +12,6 @@ mod shared;
 mod tests;
 
 pub use foreign::{Era, ForeignItem, ForeignSession, Identity, Lineage, LocalTurn, Standing};
-pub use link::{Marker, ProfileLink};
+pub use link::ProfileLink;
 pub use merge::{Conflict, ConflictField};
-pub use shared::{NamedTitle, SharedChat, SharedState};
+pub use shared::{Marker, NamedTitle, SharedChat, SharedState};

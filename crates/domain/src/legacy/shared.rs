@@ -5,8 +5,8 @@ use std::iter;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ChatId, ChatRecord, InvalidValue, Layer, Metadata, MetadataValue, NativeId, SessionRecord,
-    Title, TitleSource, keys,
+    ChatId, ChatRecord, Generation, InvalidValue, Layer, Metadata, MetadataValue, NativeId,
+    SessionRecord, Title, TitleSource, keys,
 };
 
 /// One side's values of the shared fields.
@@ -43,6 +43,18 @@ pub struct NamedTitle {
     pub text: Title,
     /// Who chose the title.
     pub source: TitleSource,
+}
+
+/// A record that the mirror writes to the profile in the same transaction as the shared fields.
+/// After a crash, the marker distinguishes the mirror's changes from an older build's.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Marker {
+    /// The generation of our session.
+    pub generation: Generation,
+    /// Increases with each write.
+    pub serial: u64,
+    /// What was written.
+    pub state: SharedState,
 }
 
 impl Default for SharedState {

@@ -4,30 +4,7 @@ use std::marker::PhantomData;
 
 use serde::Serialize;
 
-use super::{InvalidValue, Layer};
-use crate::{ChatRecord, SessionPayload, limits};
-
-/// Which value wins when a key is both set and observed in a running session.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub enum Precedence {
-    /// The stored value wins, because somebody chose it.
-    Stored,
-    /// The observed value wins, because the key describes changing state.
-    Live,
-}
-
-impl Precedence {
-    pub(super) const LAYERS: usize = 4;
-
-    pub(super) fn weakest_first(self) -> [Layer; Self::LAYERS] {
-        match self {
-            Self::Stored => [Layer::Imported, Layer::Migrated, Layer::Live, Layer::Stored],
-            Self::Live => [Layer::Imported, Layer::Migrated, Layer::Stored, Layer::Live],
-        }
-    }
-}
+use crate::{ChatRecord, InvalidValue, Precedence, SessionPayload, limits};
 
 /// The descriptor of a metadata key. [`keys::ALL`](super::keys::ALL) lists all descriptors.
 #[derive(Debug, Serialize)]

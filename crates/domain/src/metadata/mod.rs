@@ -2,31 +2,16 @@
 
 mod key;
 pub mod keys;
+mod layer;
 mod value;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use key::{Key, Precedence, SessionMetadataKey};
-pub use value::{InvalidValue, MetadataValue};
+pub use key::{Key, SessionMetadataKey};
+pub use layer::{Layer, Precedence};
+pub use value::MetadataValue;
 
-use crate::{SessionPayload, limits};
-
-/// Where a metadata value came from. Layers are stored separately, so none overwrites another.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
-)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub enum Layer {
-    /// Read from the agent's own files. The weakest layer.
-    Imported,
-    /// Migrated from the host that stored the session before.
-    Migrated,
-    /// Observed while the session ran.
-    Live,
-    /// Set by a person or a host.
-    Stored,
-}
+use crate::{InvalidValue, SessionPayload, limits};
 
 /// A session's metadata values as text, by layer and key. Unregistered keys are kept as they are.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -1,47 +1,15 @@
 //! The text encoding of metadata values.
 
-use std::borrow::Cow;
-use std::fmt::Display;
-
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
-use validator::{Validate, ValidationErrors};
+use validator::Validate;
 
-use crate::payload::{check_artifacts, check_working_directories};
+use crate::ids::folder::check_working_directories;
+use crate::payload::check_artifacts;
 use crate::{
-    Artifact, Changes, CreatedBy, FolderPicker, FolderUri, GitHubState, GitState, MultiRoot,
-    Project, SourceControl, Title, TitleSource,
+    Artifact, Changes, CreatedBy, FolderPicker, FolderUri, GitHubState, GitState, InvalidValue,
+    MultiRoot, Project, SourceControl, Title, TitleSource,
 };
-
-/// A value that is malformed or out of bounds.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct InvalidValue(Cow<'static, str>);
-
-impl InvalidValue {
-    #[doc(hidden)]
-    pub fn new(rule: impl Into<Cow<'static, str>>) -> Self {
-        Self(rule.into())
-    }
-
-    pub(crate) fn of(cause: impl Display) -> Self {
-        Self::new(cause.to_string())
-    }
-
-    /// Lists only the field names, because the validator's own message would leak their values.
-    pub(crate) fn out_of_bounds(errors: &ValidationErrors) -> Self {
-        if let Some(rule) = errors
-            .field_errors()
-            .get("__all__")
-            .and_then(|it| it.first())
-        {
-            return Self::new(rule.code.clone());
-        }
-        let mut fields: Vec<_> = errors.errors().keys().map(AsRef::as_ref).collect();
-        fields.sort_unstable();
-        Self::new(format!("out of bounds: {}", fields.join(", ")))
-    }
-}
 
 /// The type of a registered key's values. Only Chatalog implements it.
 pub trait MetadataValue: Sized + sealed::Sealed {

@@ -5,10 +5,10 @@ mod provenance;
 mod repository;
 mod workspace;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use validator::{Validate, ValidationError};
+use validator::Validate;
 
 pub use encoding::{PayloadError, PayloadHash, SealedPayload};
 pub(crate) use provenance::check_artifacts;
@@ -16,6 +16,7 @@ pub use provenance::{Artifact, ArtifactKind, CreatedBy};
 pub use repository::{Changes, GitHubState, GitState, PullRequestState, SourceControl};
 pub use workspace::{FolderPicker, MultiRoot, Project};
 
+use crate::ids::folder::check_working_directories;
 use crate::limits::LISTED_ARTIFACTS;
 use crate::{
     Activity, ChatEntry, ChatId, ChatKind, ChatRecord, FolderUri, Layer, Title, TitleSource, limits,
@@ -227,14 +228,4 @@ impl SessionPayload {
         let github = self.github.as_ref();
         github.is_some_and(|github| !github.pull_request_urls.is_empty())
     }
-}
-
-pub(crate) fn check_working_directories(folders: &[FolderUri]) -> Result<(), ValidationError> {
-    if folders.len() as u64 > limits::WORKING_DIRECTORIES {
-        return Err(ValidationError::new("a session has at most 1,000 folders"));
-    }
-    if folders.len() > 1 && folders.iter().collect::<HashSet<_>>().len() < folders.len() {
-        return Err(ValidationError::new("a folder is listed twice"));
-    }
-    Ok(())
 }

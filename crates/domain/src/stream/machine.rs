@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::waiting_room::WaitingRoom;
+use super::early_events::WaitingRoom;
 use super::writer::{Output, Writer};
 use super::{AgentEvent, EventKind, Fact, Outcome, Spawned, SubagentStart, Update};
 use crate::{

@@ -8,22 +8,22 @@
 
 mod action;
 mod calls;
+mod early_events;
 mod event;
-mod line;
+mod invalid_line;
+pub(crate) mod journal;
 mod machine;
 mod reducer;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 mod update;
-mod waiting_room;
 mod writer;
 
 pub use action::{Action, ActionRecord, ErrorPart, ToolResult};
 pub use event::{AgentEvent, EventKind, Fact, Outcome, Permission, SubagentStart, ToolRequest};
-pub use line::InvalidLine;
+pub use invalid_line::InvalidLine;
 pub use machine::StreamMachine;
 pub use reducer::InvalidAction;
-pub(crate) use reducer::apply_to_turn;
 pub use snapshot::{ActionLog, Difference, DifferingAction, Order};
 pub use update::{Spawned, Update};

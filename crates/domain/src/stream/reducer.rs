@@ -100,7 +100,7 @@ impl Chat {
     }
 }
 
-pub(crate) fn apply_to_turn(turn: &mut Turn, action: &Action) -> Result<(), InvalidAction> {
+pub(super) fn apply_to_turn(turn: &mut Turn, action: &Action) -> Result<(), InvalidAction> {
     match action {
         Action::TurnStarted { .. } => return Err(InvalidAction::TurnRunning(turn.id.clone())),
         Action::ResponsePart { part, .. } => add_part(turn, part)?,

@@ -47,6 +47,22 @@ impl InvalidArgument {
     }
 }
 
+impl Tool {
+    /// The JSON Schema of the tool's arguments.
+    pub fn input_schema(self) -> Map<String, Value> {
+        schema::object(match self {
+            Self::ListSessions => vec![schema::of::<ListSessions>(), schema::of::<Filters>()],
+            Self::GetCurrentSession => Vec::new(),
+            Self::CreateSession => vec![schema::of::<CreateSession>()],
+            Self::CreateChat => vec![schema::of::<CreateChat>()],
+            Self::SendMessage => vec![schema::of::<SendMessage>()],
+            Self::GetSessionContext => vec![schema::of::<GetSessionContext>()],
+            Self::DeleteSession => vec![schema::of::<DeleteSession>()],
+            Self::SearchSessions => vec![schema::of::<SearchSessions>(), schema::of::<Filters>()],
+        })
+    }
+}
+
 impl Call {
     /// Validates a tool's arguments. `null` means no arguments, and unknown keys are ignored.
     pub fn parse(tool: Tool, arguments: &Value) -> Result<Self, InvalidArgument> {

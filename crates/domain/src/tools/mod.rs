@@ -2,7 +2,7 @@
 
 mod arguments;
 mod context;
-mod opened;
+mod open_link;
 mod origin;
 mod schema;
 mod size;
@@ -16,7 +16,7 @@ pub use arguments::{
     ListSessions, SearchSessions, SendMessage,
 };
 pub use context::{ContextWindow, Detail, SessionContext};
-pub use opened::{LinkKind, OpenLink};
+pub use open_link::{LinkKind, OpenLink};
 pub use origin::CallOrigin;
 pub use size::{RESULT_BYTES, RowPage, fit_row, shorten};
 pub use tool::Tool;

@@ -2,14 +2,6 @@
 
 use std::fmt;
 
-use serde_json::{Map, Value};
-
-use super::arguments::{
-    CreateChat, CreateSession, DeleteSession, Filters, GetSessionContext, ListSessions,
-    SearchSessions, SendMessage,
-};
-use super::schema;
-
 /// A session tool. [`description`](Self::description) explains each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -145,20 +137,6 @@ impl Tool {
                  is still being read."
             ),
         }
-    }
-
-    /// The JSON Schema of the tool's arguments.
-    pub fn input_schema(self) -> Map<String, Value> {
-        schema::object(match self {
-            Self::ListSessions => vec![schema::of::<ListSessions>(), schema::of::<Filters>()],
-            Self::GetCurrentSession => Vec::new(),
-            Self::CreateSession => vec![schema::of::<CreateSession>()],
-            Self::CreateChat => vec![schema::of::<CreateChat>()],
-            Self::SendMessage => vec![schema::of::<SendMessage>()],
-            Self::GetSessionContext => vec![schema::of::<GetSessionContext>()],
-            Self::DeleteSession => vec![schema::of::<DeleteSession>()],
-            Self::SearchSessions => vec![schema::of::<SearchSessions>(), schema::of::<Filters>()],
-        })
     }
 }
 

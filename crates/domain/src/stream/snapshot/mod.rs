@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
+use self::projection::Entry;
 use super::InvalidLine;
 
 /// An action log, normalised so that two runs of the same conversation are equal.
@@ -15,18 +16,6 @@ use super::InvalidLine;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ActionLog {
     entries: Vec<Entry>,
-}
-
-/// One action, with the deltas that extend it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-struct Entry {
-    /// The chat's run-independent name, such as `chat0/call1` for a subagent.
-    chat: String,
-    /// The normalised action, as JSON.
-    action: String,
-    /// The chat's URI in this run.
-    channel: String,
-    line: usize,
 }
 
 /// Which order of actions two logs must share.

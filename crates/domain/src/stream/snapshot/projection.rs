@@ -7,7 +7,7 @@ use std::fmt::Write as _;
 
 use serde_json::{Map, Value};
 
-use super::{Entry, InvalidLine};
+use crate::stream::InvalidLine;
 
 /// The fields kept for each action type, besides the type itself and the ids.
 const KEPT: [(&str, &[&str]); 7] = [
@@ -36,6 +36,18 @@ const DROPPED: [&str; 4] = [
 
 /// The shortest run of hexadecimal digits and dashes that counts as a generated id.
 const ID_CHARS: usize = 16;
+
+/// One action, with the deltas that extend it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Entry {
+    /// The chat's run-independent name, such as `chat0/call1` for a subagent.
+    pub(super) chat: String,
+    /// The normalised action, as JSON.
+    pub(super) action: String,
+    /// The chat's URI in this run.
+    pub(super) channel: String,
+    pub(super) line: usize,
+}
 
 #[derive(Default)]
 struct Channel {

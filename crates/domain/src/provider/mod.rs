@@ -1,5 +1,7 @@
 //! The built-in providers. Help texts and tool schemas are generated from [`PROVIDERS`].
 
+pub(crate) mod resume;
+
 use crate::{InvalidId, ProviderId};
 
 /// Describes a built-in provider, apart from how its files are read.

@@ -1,5 +1,6 @@
 //! Working directories, as URIs.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::iter;
 use std::path::Path;
@@ -7,8 +8,9 @@ use std::str::FromStr;
 
 use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
+use validator::ValidationError;
 
-use crate::link::RESERVED;
+use super::link::RESERVED;
 use crate::{InvalidValue, ProviderId, limits};
 
 const PATH: &AsciiSet = &RESERVED.remove(b'/').remove(b':');
@@ -149,6 +151,17 @@ impl fmt::Display for FolderUri {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
     }
+}
+
+/// Checks that a list of folders is within the limit and has no duplicates.
+pub(crate) fn check_working_directories(folders: &[FolderUri]) -> Result<(), ValidationError> {
+    if folders.len() as u64 > limits::WORKING_DIRECTORIES {
+        return Err(ValidationError::new("a session has at most 1,000 folders"));
+    }
+    if folders.len() > 1 && folders.iter().collect::<HashSet<_>>().len() < folders.len() {
+        return Err(ValidationError::new("a folder is listed twice"));
+    }
+    Ok(())
 }
 
 #[cfg(test)]

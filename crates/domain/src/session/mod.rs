@@ -1,5 +1,7 @@
 //! A session's identity, and what its own database holds.
 
+pub(crate) mod chat_list;
+
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};

@@ -1,7 +1,8 @@
 //! The saved form of a running turn: an occasional snapshot, plus the actions since.
 
+use super::reducer::apply_to_turn;
+use super::{Action, InvalidAction};
 use crate::Turn;
-use crate::stream::{Action, InvalidAction, apply_to_turn};
 
 /// The last snapshot of a running turn, and later actions.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,5 +1,8 @@
 //! One type for each kind of id, so that they cannot be mixed up.
 
+pub(crate) mod folder;
+pub(crate) mod link;
+
 use std::fmt;
 use std::str::FromStr;
 

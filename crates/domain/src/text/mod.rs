@@ -1,0 +1,5 @@
+//! Titles, and cleaning up text from agents.
+
+pub(crate) mod colour;
+pub(crate) mod surrogates;
+pub(crate) mod title;
