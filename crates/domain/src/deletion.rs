@@ -141,7 +141,7 @@ impl LedgerEntry {
 
     /// The entries of `current`, a catalog's tombstones and exclusions, that replaying `ledger`
     /// would not recreate.
-    pub fn unrecorded(standing: Vec<Self>, ledger: &[Self]) -> Vec<Self> {
+    pub fn unrecorded(current: Vec<Self>, ledger: &[Self]) -> Vec<Self> {
         let mut by_session = std::collections::HashMap::<_, Vec<_>>::new();
         for entry in ledger {
             by_session.entry(entry.session()).or_default().push(entry);
@@ -150,12 +150,12 @@ impl LedgerEntry {
             let mut latest_first = by_session.get(wanted.session()).into_iter().flatten().rev();
             latest_first.find_map(|entry| wanted.is_decided_by(entry)) != Some(true)
         };
-        standing.into_iter().filter(is_unrecorded).collect()
+        current.into_iter().filter(is_unrecorded).collect()
     }
 
     /// Entries that undo the tombstones and exclusions that `ledger` has but `current` lacks. The
     /// real time is unknown, so each gets the earliest possible: that of the entry it undoes.
-    pub fn lifted(standing: &[Self], ledger: &[Self]) -> Vec<Self> {
+    pub fn lifted(current: &[Self], ledger: &[Self]) -> Vec<Self> {
         let in_force = |(at, entry): &(usize, &Self)| {
             let mut later = ledger[at + 1..]
                 .iter()
@@ -163,8 +163,8 @@ impl LedgerEntry {
             !later.any(|it| entry.is_decided_by(it) == Some(false))
         };
         let in_force = ledger.iter().enumerate().filter(in_force);
-        let surplus = Self::unrecorded(in_force.map(|(_, it)| it.clone()).collect(), standing);
-        surplus.iter().filter_map(|it| it.lift(it.at())).collect()
+        let undone = Self::unrecorded(in_force.map(|(_, it)| it.clone()).collect(), current);
+        undone.iter().filter_map(|it| it.lift(it.at())).collect()
     }
 
     /// The entry that undoes this tombstone or exclusion.
@@ -227,23 +227,23 @@ mod tests {
     }
 
     #[test]
-    fn a_tombstone_is_recorded_only_if_nothing_lifted_it_later() {
+    fn a_tombstone_is_recorded_only_if_not_undone_later() {
         let (session, at) = ("a:/lifted".parse().unwrap(), Timestamp::default());
         let ledger = [
             delete("a:/kept"),
             delete("a:/lifted"),
             LedgerEntry::Restore { session, at },
         ];
-        let standing = ["a:/kept", "a:/lifted", "a:/absent"].map(delete);
+        let current = ["a:/kept", "a:/lifted", "a:/absent"].map(delete);
         assert_eq!(
-            LedgerEntry::unrecorded(standing.to_vec(), &ledger),
-            standing[1..]
+            LedgerEntry::unrecorded(current.to_vec(), &ledger),
+            current[1..]
         );
         let session = "a:/kept".parse().unwrap();
         assert_eq!(
             LedgerEntry::lifted(&[], &ledger),
             [LedgerEntry::Restore { session, at }]
         );
-        assert_eq!(LedgerEntry::lifted(&standing, &ledger), []);
+        assert_eq!(LedgerEntry::lifted(&current, &ledger), []);
     }
 }

@@ -99,13 +99,13 @@ pub struct Chat {
 impl Chat {
     /// A transcript does not show whether an unfinished turn is still running or was killed. After
     /// this long without activity, the turn counts as cancelled.
-    const LONGEST_SILENCE: Duration = Duration::from_mins(15);
+    const INACTIVITY_TIMEOUT: Duration = Duration::from_mins(15);
 
     /// Builds the chat's state at the time `now`.
     #[doc(hidden)]
     pub fn at(now: Timestamp, record: ChatRecord, mut turns: Vec<Turn>) -> Self {
-        let recent =
-            record.activity.is_running() || now.since(record.modified_at) < Self::LONGEST_SILENCE;
+        let recent = record.activity.is_running()
+            || now.since(record.modified_at) < Self::INACTIVITY_TIMEOUT;
         let active_turn = turns.pop_if(|last| recent && last.state == TurnState::InProgress);
         turns.iter_mut().for_each(Turn::close);
         let ChatEntry {
@@ -189,7 +189,7 @@ mod tests {
     }
 
     #[test]
-    fn after_a_long_silence_it_is_cancelled() {
+    fn an_inactive_turn_without_an_end_is_cancelled() {
         let chat = open_chat_after(15);
         assert_eq!((chat.activity, chat.active_turn), (Activity::Idle, None));
         assert_eq!(chat.turns[0].state, TurnState::Cancelled);

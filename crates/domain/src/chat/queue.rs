@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ItemKind, ItemValue, Message, MessageOrigin, SessionLink, TurnId};
 
-const FROM: &str = "[Message from";
-const AS_TEXT: &str = "[Text, not a command]";
+const SENDER_HEADER: &str = "[Message from";
+const TEXT_HEADER: &str = "[Text, not a command]";
 
 /// A message in a chat's queue. It stays queued until its turn has ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,9 +67,11 @@ impl QueuedMessage {
     pub fn outgoing(&self) -> Message {
         let Message { text, origin, .. } = &self.message;
         let first_line = match &self.sender {
-            Some(sender) => format!("{FROM} the agent of {sender}]"),
-            None if *origin == MessageOrigin::Agent => format!("{FROM} another agent]"),
-            None if self.as_text && !text.starts_with(char::is_alphanumeric) => AS_TEXT.to_owned(),
+            Some(sender) => format!("{SENDER_HEADER} the agent of {sender}]"),
+            None if *origin == MessageOrigin::Agent => format!("{SENDER_HEADER} another agent]"),
+            None if self.as_text && !text.starts_with(char::is_alphanumeric) => {
+                TEXT_HEADER.to_owned()
+            }
             None => return self.message.clone(),
         };
         Message {
@@ -81,7 +83,8 @@ impl QueuedMessage {
 
 /// Removes the header line that [`QueuedMessage::outgoing`] prepends.
 pub(crate) fn without_sender_line(text: &str) -> &str {
-    let is_added = |line: &str| line.starts_with(FROM) && line.ends_with(']') || line == AS_TEXT;
+    let is_added =
+        |line: &str| line.starts_with(SENDER_HEADER) && line.ends_with(']') || line == TEXT_HEADER;
     match text.split_once("\n\n") {
         Some((line, own)) if is_added(line) => own,
         _ => text,

@@ -7,7 +7,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::reread::{StoredResults, is_same};
+use super::reread::{StoredResults, is_same_part};
 use super::{History, StoredTurn};
 use crate::{ResponsePart, Timestamp, ToolCallId, Transcript, Turn};
 
@@ -48,20 +48,20 @@ impl Correction {
 
         let new = read.turns.iter().chain(&read.rewound);
         let new: HashMap<_, _> = new.map(|turn| (&turn.id, turn)).collect();
-        let stays = |it: &StoredTurn| {
+        let is_kept = |it: &StoredTurn| {
             let again = new.get(&it.turn.id).copied();
             it.recorded
                 || !self.has_all_of(&it.turn, again.is_some())
-                || again.is_some_and(|again| has_lost_words(again, &it.turn, read))
+                || again.is_some_and(|again| has_lost_text(again, &it.turn, read))
         };
         // If a turn's prompt is lost from the file, its answer is read as part of the previous
         // turn.
         let has_lost_prompt = |it: &StoredTurn| {
-            let is_lost = !it.recorded && !new.contains_key(&it.turn.id) && stays(it);
-            it.position.is_some() && is_lost && self.has_of_answer(&it.turn).any(|has| has)
+            let is_lost = !it.recorded && !new.contains_key(&it.turn.id) && is_kept(it);
+            it.position.is_some() && is_lost && self.answer_parts_found(&it.turn).any(|has| has)
         };
         let corrected = stored.iter().enumerate().filter_map(|(at, old)| {
-            if stays(old) || stored.get(at + 1).is_some_and(has_lost_prompt) {
+            if is_kept(old) || stored.get(at + 1).is_some_and(has_lost_prompt) {
                 return Some(without_split_parts(old, read, stored));
             }
             Some(StoredTurn {
@@ -79,11 +79,11 @@ impl Correction {
             || !turn.response_parts.is_empty(),
             |time| self.record_times.contains(&time),
         );
-        (is_read_again || has_start) && self.has_of_answer(turn).all(|has| has)
+        (is_read_again || has_start) && self.answer_parts_found(turn).all(|has| has)
     }
 
     /// For each text and tool call of the turn's answer, whether the file contains that part.
-    fn has_of_answer(&self, turn: &Turn) -> impl Iterator<Item = bool> {
+    fn answer_parts_found(&self, turn: &Turn) -> impl Iterator<Item = bool> {
         let texts = turn.response_parts.iter().filter_map(answer_text);
         let calls = turn
             .tool_calls()
@@ -94,14 +94,15 @@ impl Correction {
 
 /// Whether `again`, the new copy of `old`, lacks the prompt or the notices at the end of the chat.
 /// These have no timestamps of their own, so `record_times` cannot show their loss.
-fn has_lost_words(again: &Turn, old: &Turn, read: &History) -> bool {
+fn has_lost_text(again: &Turn, old: &Turn, read: &History) -> bool {
     let is_notice = |part: &&ResponsePart| matches!(part, ResponsePart::SystemNotification { .. });
-    let closing = |turn: &Turn| (turn.response_parts.iter().rev().take_while(is_notice)).count();
+    let trailing_notices =
+        |turn: &Turn| (turn.response_parts.iter().rev().take_while(is_notice)).count();
     let mut parts = read.turns.iter().flat_map(|it| &it.response_parts);
-    let is_cut = read.turns.last().is_some_and(|last| last.id == old.id)
-        && closing(again) < closing(old)
+    let is_truncated = read.turns.last().is_some_and(|last| last.id == old.id)
+        && trailing_notices(again) < trailing_notices(old)
         && !parts.any(|part| Some(part) == old.response_parts.last());
-    is_cut || again.message.is_empty() && !old.message.is_empty()
+    is_truncated || again.message.is_empty() && !old.message.is_empty()
 }
 
 /// A copy of `old` without the parts that the new reader has moved into new, later turns.
@@ -111,7 +112,8 @@ fn without_split_parts(old: &StoredTurn, read: &History, stored: &[StoredTurn]) 
     if let Some(again) = turns.next().filter(|_| !old.recorded) {
         let is_new = |turn: &&Turn| stored.iter().all(|it| it.turn.id != turn.id);
         let split: Vec<_> = turns.take_while(is_new).collect();
-        let has = |turn: &Turn, part: &_| turn.response_parts.iter().any(|it| is_same(it, part));
+        let has =
+            |turn: &Turn, part: &_| turn.response_parts.iter().any(|it| is_same_part(it, part));
         (kept.turn.response_parts)
             .retain(|part| has(again, part) || !split.iter().any(|turn| has(turn, part)));
     }
@@ -160,7 +162,7 @@ mod tests {
     }
 
     #[test]
-    fn a_misreading_gives_way_and_what_the_file_has_lost_stays() {
+    fn a_misread_turn_is_replaced_unless_the_file_has_lost_content() {
         for (old, new, times, expected) in [
             ("1ask+context>a", "1ask>a", &[1][..], "1ask>a"),
             ("1ask>a,b", "1ask>a 2more>b", &[1, 2], "1ask>a 2more>b"),

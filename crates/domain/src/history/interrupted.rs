@@ -2,59 +2,66 @@
 
 use std::cmp::Ordering;
 
-use super::reread::{keep_results, letters, push_part};
+use super::reread::{keep_results, non_whitespace, push_part};
 use crate::{ErrorInfo, ResponsePart, ToolCall, ToolStatus, Turn, TurnState};
 
 /// The notice between the recorded parts and the parts added from the transcript. Later imports
 /// find the boundary by this stored text, so the text must not change.
-const SEAM: &str = "The recording ends here. The rest is from the agent's transcript.";
+const CONTINUATION_NOTICE: &str =
+    "The recording ends here. The rest is from the agent's transcript.";
 /// The error types that mean that the recording stopped. The agent may have continued.
-const CUTS: [&str; 2] = [ErrorInfo::STREAM_ENDED, ErrorInfo::PROCESS_DIED];
+const INTERRUPTION_ERRORS: [&str; 2] = [ErrorInfo::STREAM_ENDED, ErrorInfo::PROCESS_DIED];
 
 /// If `turn` was interrupted, appends the parts of `copy` that follow the interruption. The turn
 /// keeps its error unless `copy` shows how the turn ended.
 pub(super) fn complete(turn: &mut Turn, mut copy: Turn) {
-    if !was_cut(turn) {
+    if !was_interrupted(turn) {
         return;
     }
-    let (error, has_end) = (cut(turn).cloned(), has_end(&copy));
+    let (error, has_end) = (interruption(turn).cloned(), has_end(&copy));
     let parts = &mut copy.response_parts;
     // The copy can be an earlier recording.
-    parts.retain(|part| !is_seam(part) && as_cut(part).is_none());
+    parts.retain(|part| !is_continuation(part) && as_interruption(part).is_none());
     keep_results(&mut copy, turn);
 
     let added = match progress(&copy).cmp(&progress(turn)) {
-        Ordering::Greater => take_rest(turn, copy.response_parts),
+        Ordering::Greater => split_at_interruption(turn, copy.response_parts),
         Ordering::Equal if has_end && error.is_some() => {
             turn.response_parts.pop();
             Vec::new()
         }
         _ => return,
     };
-    if (has_end || !added.is_empty()) && !turn.response_parts.iter().any(is_seam) {
-        turn.response_parts.push(ResponsePart::notice(SEAM));
+    if (has_end || !added.is_empty()) && !turn.response_parts.iter().any(is_continuation) {
+        turn.response_parts
+            .push(ResponsePart::notice(CONTINUATION_NOTICE));
     }
     for part in added {
         push_part(turn, part);
     }
     (turn.state, turn.duration) = (copy.state, turn.duration.max(copy.duration));
     if !has_end {
-        let unended = || ErrorInfo::new(CUTS[0], "The recording ended before the turn did.");
-        turn.fail(error.unwrap_or_else(unended));
+        let default_error = || {
+            ErrorInfo::new(
+                INTERRUPTION_ERRORS[0],
+                "The recording ended before the turn did.",
+            )
+        };
+        turn.fail(error.unwrap_or_else(default_error));
     }
     turn.close();
 }
 
 /// Whether the turn's recording was interrupted, even if a transcript has completed it since.
-pub(super) fn was_cut(turn: &Turn) -> bool {
-    cut(turn).is_some() || turn.response_parts.iter().any(is_seam)
+pub(super) fn was_interrupted(turn: &Turn) -> bool {
+    interruption(turn).is_some() || turn.response_parts.iter().any(is_continuation)
 }
 
 /// Truncates `turn` to its recorded parts, and completes those from the copy's `parts`. Returns the
 /// parts that follow the last match.
-fn take_rest(turn: &mut Turn, mut parts: Vec<ResponsePart>) -> Vec<ResponsePart> {
+fn split_at_interruption(turn: &mut Turn, mut parts: Vec<ResponsePart>) -> Vec<ResponsePart> {
     let recorded = &mut turn.response_parts;
-    let is_added = |part: &_| is_seam(part) || as_cut(part).is_some();
+    let is_added = |part: &_| is_continuation(part) || as_interruption(part).is_some();
     recorded.truncate(recorded.iter().position(is_added).unwrap_or(usize::MAX));
 
     let (mut unmatched, mut rest) = (Vec::from_iter(recorded), 0);
@@ -73,7 +80,7 @@ fn is_copy(own: &ResponsePart, copy: &ResponsePart) -> bool {
     match (own, copy) {
         (Markdown { content: a, .. }, Markdown { content: b, .. })
         | (Reasoning { content: a, .. }, Reasoning { content: b, .. }) => {
-            let mut pairs = letters(a).zip(letters(b)).peekable();
+            let mut pairs = non_whitespace(a).zip(non_whitespace(b)).peekable();
             pairs.peek().is_some() && pairs.all(|(a, b)| a == b)
         }
         (ToolCall { tool_call: a }, ToolCall { tool_call: b }) => a.tool_call_id == b.tool_call_id,
@@ -86,11 +93,11 @@ fn fill_in(own: &mut ResponsePart, copy: &ResponsePart) {
     match (own, copy) {
         (Markdown { content: own, .. }, Markdown { content: copy, .. })
         | (Reasoning { content: own, .. }, Reasoning { content: copy, .. })
-            if letters(copy).count() > letters(own).count() =>
+            if non_whitespace(copy).count() > non_whitespace(own).count() =>
         {
             own.clone_from(copy);
         }
-        (ToolCall { tool_call: own }, ToolCall { tool_call: copy }) if !is_settled(own) => {
+        (ToolCall { tool_call: own }, ToolCall { tool_call: copy }) if !is_finished(own) => {
             if own.tool_input.is_none() {
                 own.tool_input.clone_from(&copy.tool_input);
                 own.invocation_message.clone_from(&copy.invocation_message);
@@ -106,9 +113,9 @@ fn fill_in(own: &mut ResponsePart, copy: &ResponsePart) {
 /// because they differ between a stream and a transcript.
 fn progress(turn: &Turn) -> usize {
     let part = |part: &ResponsePart| match part {
-        ResponsePart::Markdown { content, .. } => letters(content).count(),
-        ResponsePart::ToolCall { tool_call } => 1 + usize::from(is_settled(tool_call)),
-        ResponsePart::Error { .. } => usize::from(as_cut(part).is_none()),
+        ResponsePart::Markdown { content, .. } => non_whitespace(content).count(),
+        ResponsePart::ToolCall { tool_call } => 1 + usize::from(is_finished(tool_call)),
+        ResponsePart::Error { .. } => usize::from(as_interruption(part).is_none()),
         ResponsePart::Reasoning { .. } | ResponsePart::SystemNotification { .. } => 0,
     };
     turn.response_parts.iter().map(part).sum()
@@ -123,28 +130,30 @@ fn has_end(copy: &Turn) -> bool {
     });
     match copy.state {
         TurnState::Complete => matches!(last, Some(ResponsePart::Markdown { .. })),
-        TurnState::Error => cut(copy).is_none(),
+        TurnState::Error => interruption(copy).is_none(),
         TurnState::InProgress | TurnState::Cancelled => false,
     }
 }
 
-fn is_settled(call: &ToolCall) -> bool {
+fn is_finished(call: &ToolCall) -> bool {
     matches!(call.status, ToolStatus::Completed { .. }) || call.was_denied()
 }
 
-fn cut(turn: &Turn) -> Option<&ErrorInfo> {
-    turn.response_parts.last().and_then(as_cut)
+fn interruption(turn: &Turn) -> Option<&ErrorInfo> {
+    turn.response_parts.last().and_then(as_interruption)
 }
 
-fn as_cut(part: &ResponsePart) -> Option<&ErrorInfo> {
+fn as_interruption(part: &ResponsePart) -> Option<&ErrorInfo> {
     match part {
-        ResponsePart::Error { error } if CUTS.contains(&&*error.error_type) => Some(error),
+        ResponsePart::Error { error } if INTERRUPTION_ERRORS.contains(&&*error.error_type) => {
+            Some(error)
+        }
         _ => None,
     }
 }
 
-fn is_seam(part: &ResponsePart) -> bool {
-    matches!(part, ResponsePart::SystemNotification { content, .. } if content == SEAM)
+fn is_continuation(part: &ResponsePart) -> bool {
+    matches!(part, ResponsePart::SystemNotification { content, .. } if content == CONTINUATION_NOTICE)
 }
 
 #[cfg(test)]
@@ -155,14 +164,16 @@ mod tests {
     use crate::{CancelReason, History, Message, StoredTurn, ToolCallId, ToolContent, TurnId};
 
     /// A part for each word: `~thought`, `(notice`, `!error`, `call=result`, `call=` without one,
-    /// `call=denied`, `|` for the seam, and otherwise text.
+    /// `call=denied`, `|` for the continuation notice, and otherwise text.
     fn turn(words: &str, state: TurnState) -> Turn {
         let mut turn = Turn::new(TurnId::new("t"), Message::user("Go"));
         for word in words.split_whitespace() {
             match (word.split_at(1), word.split_once('=')) {
                 (("~", thought), _) => turn.push_reasoning(thought),
                 (("(", notice), _) => turn.response_parts.push(ResponsePart::notice(notice)),
-                (("|", _), _) => turn.response_parts.push(ResponsePart::notice(SEAM)),
+                (("|", _), _) => turn
+                    .response_parts
+                    .push(ResponsePart::notice(CONTINUATION_NOTICE)),
                 (("!", kind), _) => turn.fail(ErrorInfo::new(kind, "")),
                 (_, Some((id, result))) => turn.push_tool_call(call(id, result)),
                 _ => turn.push_markdown(word),
@@ -220,8 +231,8 @@ mod tests {
             ("~Long One", "One a=1 Two", "~Long One | a=1 Two"),
             ("One a=1", "~Hm One a=1 ~Hm Two", "One a=1 | ~Hm Two"),
         ] {
-            for cut in CUTS {
-                let recorded = format!("{recorded} !{cut}");
+            for interruption in INTERRUPTION_ERRORS {
+                let recorded = format!("{recorded} !{interruption}");
                 check(&recorded, &turn(copy, Complete), &turn(expected, Complete));
             }
         }
@@ -246,7 +257,7 @@ mod tests {
     }
 
     #[test]
-    fn a_failure_that_the_agent_reported_stands() {
+    fn a_failure_that_the_agent_reported_is_kept() {
         let copy = turn("One Two", Complete);
         check("One !api", &copy, &turn("One !api", Error));
     }

@@ -13,16 +13,18 @@ impl History {
     /// its copy in the transcript, even if their ids differ. Merging is idempotent.
     pub fn merge(mut self, stored: &[StoredTurn]) -> Vec<StoredTurn> {
         self.keep_provisional_ids(stored);
-        self.recognise_recorded(stored);
+        self.match_recorded(stored);
         self.drop_answer_of_lost_prompt(stored);
-        let lost = self.lost(stored);
-        let (mut current, mut superseded) = self.place_missing(stored);
+        let missing_imported = self.missing_imported(stored);
+        let (mut current, mut all_rewound) = self.place_missing(stored);
         // If a turn's prompt is lost from the file, its answer is read as part of the previous
         // turn.
-        let pairs = current.windows(2).filter(|pair| lost.contains(&pair[1].id));
+        let pairs = current
+            .windows(2)
+            .filter(|pair| missing_imported.contains(&pair[1].id));
         let before_gaps: HashSet<_> = pairs.map(|pair| pair[0].id.clone()).collect();
         let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, it)).collect();
-        for turns in [&mut current, &mut superseded] {
+        for turns in [&mut current, &mut all_rewound] {
             let mut next_is_new = false;
             for turn in turns.iter_mut().rev() {
                 let kept = known.get(&turn.id);
@@ -36,11 +38,11 @@ impl History {
             }
         }
         let followed = current.iter_mut().rev().skip(1);
-        followed.chain(&mut superseded).for_each(Turn::close);
+        followed.chain(&mut all_rewound).for_each(Turn::close);
 
         let current = current.into_iter().zip((0..).map(Some));
-        let superseded = superseded.into_iter().map(|turn| (turn, None));
-        let turns = current.chain(superseded);
+        let all_rewound = all_rewound.into_iter().map(|turn| (turn, None));
+        let turns = current.chain(all_rewound);
         let store = |(turn, position): (Turn, _)| StoredTurn {
             position,
             recorded: known.get(&turn.id).is_some_and(|it| it.recorded),
@@ -50,7 +52,7 @@ impl History {
     }
 
     /// The ids of the current, imported turns that this history lacks.
-    fn lost<'a>(&self, stored: &'a [StoredTurn]) -> HashSet<&'a TurnId> {
+    fn missing_imported<'a>(&self, stored: &'a [StoredTurn]) -> HashSet<&'a TurnId> {
         let read = self.turns.iter().chain(&self.rewound);
         let read: HashSet<_> = read.map(|it| &it.id).collect();
         let imported = (stored.iter()).filter(|it| it.position.is_some() && !it.recorded);
@@ -68,17 +70,18 @@ impl History {
                 .any(|it| it.id == *id)
         };
         let is_copy = |first: &Turn| {
-            let mut lost = stored
+            let mut missing_imported = stored
                 .iter()
                 .filter(|it| !it.recorded && !is_read(&it.turn.id));
             let has_all = |old: &StoredTurn| {
                 let old = || old.turn.response_parts.iter();
-                (first.response_parts.iter()).all(|part| old().any(|it| reread::is_same(it, part)))
+                (first.response_parts.iter())
+                    .all(|part| old().any(|it| reread::is_same_part(it, part)))
             };
             first.message.is_empty()
                 && !first.response_parts.is_empty()
                 && stored.iter().all(|it| it.turn.id != first.id)
-                && lost.any(has_all)
+                && missing_imported.any(has_all)
         };
         if self.turns.first().is_some_and(is_copy) {
             self.turns.remove(0);
@@ -97,7 +100,7 @@ impl History {
         let mut next = 0;
         for turn in &mut self.turns {
             if let Some(old) = stored.get(next).filter(|_| !index.contains_key(&turn.id))
-                && old.may_be(turn)
+                && old.is_provisional_copy_of(turn)
                 && taken.insert(old.turn.id.clone())
             {
                 turn.id.clone_from(&old.turn.id);
@@ -113,7 +116,7 @@ impl History {
         let index: HashMap<&TurnId, usize> = self.turns.iter().map(|it| &it.id).zip(0..).collect();
         let rewound: HashSet<&TurnId> = self.rewound.iter().map(|it| &it.id).collect();
         let mut missing_before = vec![Vec::<&StoredTurn>::new(); self.turns.len() + 1];
-        let mut superseded = Vec::new();
+        let mut all_rewound = Vec::new();
         let mut slot = 0;
         for kept @ StoredTurn { position, turn, .. } in stored {
             match (index.get(&turn.id), position) {
@@ -121,14 +124,14 @@ impl History {
                 (Some(_), None) => {}
                 (None, _) if rewound.contains(&turn.id) => {}
                 (None, Some(_)) => missing_before[slot].push(kept),
-                (None, None) => superseded.push(turn.clone()),
+                (None, None) => all_rewound.push(turn.clone()),
             }
         }
         if self.rewinds_by_removal && slot < self.turns.len() {
             let removed = missing_before[slot].extract_if(.., |it| !it.recorded);
-            superseded.extend(removed.map(|it| it.turn.clone()));
+            all_rewound.extend(removed.map(|it| it.turn.clone()));
         }
-        superseded.extend(self.rewound);
+        all_rewound.extend(self.rewound);
 
         let known: HashSet<&TurnId> = stored.iter().map(|it| &it.turn.id).collect();
         let mut read = self.turns.into_iter();
@@ -143,19 +146,19 @@ impl History {
             let due = waiting.iter().position(is_later).unwrap_or(waiting.len());
             current.extend(waiting.drain(..due).map(|it| it.turn.clone()).chain(next));
         }
-        (current, superseded)
+        (current, all_rewound)
     }
 }
 
 impl StoredTurn {
     /// Whether this turn has a provisional id and is an earlier copy of `read`. The text of an
     /// unanswered prompt may differ, because a better copy of the prompt can still arrive.
-    fn may_be(&self, read: &Turn) -> bool {
+    fn is_provisional_copy_of(&self, read: &Turn) -> bool {
         let old = &self.turn;
         let is_open = old.state == TurnState::InProgress && old.response_parts.is_empty();
-        let is_bettered = is_open && old.usage.is_none() && !read.message.is_empty();
-        let is_unnamed = old.id.is_provisional() && !self.recorded && self.position.is_some();
-        let is_same = old.message.text == read.message.text && !read.is_preamble();
-        is_unnamed && (is_bettered || is_same)
+        let is_improved = is_open && old.usage.is_none() && !read.message.is_empty();
+        let is_provisional = old.id.is_provisional() && !self.recorded && self.position.is_some();
+        let has_same_prompt = old.message.text == read.message.text && !read.is_preamble();
+        is_provisional && (is_improved || has_same_prompt)
     }
 }

@@ -100,12 +100,12 @@ fn without_markup(text: &str) -> String {
     }
     let is_markup = |line: &str| line.starts_with('<') && line.ends_with('>');
     let lines = text.lines().map(str::trim);
-    let mut words: Vec<_> = lines
+    let mut contents: Vec<_> = lines
         .filter(|it| !it.is_empty() && !is_markup(it))
         .collect();
-    if words.is_empty() {
+    if contents.is_empty() {
         let after_tags = text.split('<').filter_map(|it| it.split_once('>'));
-        words.extend(after_tags.map(|(_, content)| content));
+        contents.extend(after_tags.map(|(_, content)| content));
     }
-    words.join(" ")
+    contents.join(" ")
 }

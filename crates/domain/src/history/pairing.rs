@@ -8,22 +8,22 @@ use std::collections::HashMap;
 use crate::{MessageOrigin, ResponsePart, Timestamp, Turn};
 
 /// The longest time between a host sending a prompt and the agent writing it to the transcript.
-const LONGEST_DELAY_MS: i64 = 60_000;
+const MAX_DELAY_MS: i64 = 60_000;
 /// How long before a stream's first line the agent may have written the prompt to the transcript.
-const LONGEST_LEAD_MS: i64 = 5_000;
+const MAX_LEAD_MS: i64 = 5_000;
 /// A shorter call id may be a counter, which a later turn can repeat.
-const UNIQUE_ID_BYTES: usize = 16;
+const MIN_UNIQUE_ID_BYTES: usize = 16;
 
 /// Tests whether a recorded turn (first argument) and a transcript's turn are the same turn.
-pub(super) type Evidence = fn(&Traits<'_>, &Traits<'_>) -> bool;
+pub(super) type Matcher = fn(&Features<'_>, &Features<'_>) -> bool;
 
 /// The matchers that never confuse a turn with an earlier turn that has the same text.
-pub(super) const CERTAIN: &[Evidence] = &[share_a_call, ran_together];
+pub(super) const CERTAIN: &[Matcher] = &[same_first_call, overlap_in_time];
 /// Adds weaker matchers, for use when the transcript is known to be newer than the recording.
-pub(super) const LIKELY: &[Evidence] = &[share_a_call, ran_together, read_alike, began_alike];
+pub(super) const LIKELY: &[Matcher] = &[same_first_call, overlap_in_time, same_text, same_start];
 
 /// The properties by which two copies of a turn are compared.
-pub(super) struct Traits<'a> {
+pub(super) struct Features<'a> {
     origin: MessageOrigin,
     prompt: String,
     reply: String,
@@ -40,7 +40,7 @@ pub(super) fn pair(
     read: &[&Turn],
     open: impl Fn(usize) -> bool,
     available: impl Fn(usize) -> bool,
-    evidence: &[Evidence],
+    matchers: &[Matcher],
 ) -> Vec<Option<usize>> {
     let ids = read.iter().zip(0..);
     let index: HashMap<_, usize> = ids
@@ -52,21 +52,21 @@ pub(super) fn pair(
         |turn: &&Turn| (turn.ids().filter_map(|id| index.get(id).copied())).find(&mut claim);
     let mut pairs: Vec<_> = stored.iter().map(by_id).collect();
 
-    let left = |at: usize| (open(at) && pairs[at].is_none()).then(|| Traits::of(stored[at]));
+    let left = |at: usize| (open(at) && pairs[at].is_none()).then(|| Features::of(stored[at]));
     let mut left: Vec<_> = (0..stored.len()).map(left).collect();
     let is_free = |at: usize| available(at) && !taken[at] && !read[at].is_preamble();
-    let right = |at: usize| is_free(at).then(|| Traits::of(read[at]));
+    let right = |at: usize| is_free(at).then(|| Features::of(read[at]));
     let mut right: Vec<_> = (0..read.len()).map(right).collect();
-    for fits in evidence {
-        pair_by(*fits, &mut left, &mut right, &mut pairs);
+    for matcher in matchers {
+        pair_by(*matcher, &mut left, &mut right, &mut pairs);
     }
     pairs
 }
 
 fn pair_by(
-    fits: Evidence,
-    left: &mut [Option<Traits<'_>>],
-    right: &mut [Option<Traits<'_>>],
+    matcher: Matcher,
+    left: &mut [Option<Features<'_>>],
+    right: &mut [Option<Features<'_>>],
     pairs: &mut [Option<usize>],
 ) {
     let mut from = 0;
@@ -75,13 +75,14 @@ fn pair_by(
             let until = pairs[at..].iter().find_map(|it| *it).unwrap_or(right.len());
             let candidates = (from..until).filter_map(|at| Some((at, right[at].as_ref()?)));
             let next = left.get(at + 1).and_then(Option::as_ref);
-            let suits_next = |copy: &Traits<'_>| {
+            let matches_next_better = |copy: &Features<'_>| {
                 next.is_some_and(|next| {
-                    next.distance(copy) < turn.distance(copy) && fits(next, copy)
+                    next.distance(copy) < turn.distance(copy) && matcher(next, copy)
                 })
             };
-            let fitting = candidates.filter(|(_, copy)| fits(turn, copy) && !suits_next(copy));
-            let nearest = fitting.min_by_key(|(_, copy)| turn.distance(copy));
+            let matching =
+                candidates.filter(|(_, copy)| matcher(turn, copy) && !matches_next_better(copy));
+            let nearest = matching.min_by_key(|(_, copy)| turn.distance(copy));
             if let Some((found, _)) = nearest {
                 (pairs[at], left[at], right[found]) = (Some(found), None, None);
             }
@@ -95,34 +96,34 @@ fn pair_by(
 pub(super) fn is_within(part: &Turn, whole: &Turn) -> bool {
     let during = |time| whole.started_at < time && time <= whole.ended_at();
     part.message.origin != MessageOrigin::User && during(part.started_at) && {
-        let (part, whole) = (Traits::of(part), Traits::of(whole));
+        let (part, whole) = (Features::of(part), Features::of(whole));
         !part.reply.is_empty() && whole.reply.contains(&part.reply)
     }
 }
 
-fn share_a_call(recorded: &Traits<'_>, copy: &Traits<'_>) -> bool {
+fn same_first_call(recorded: &Features<'_>, copy: &Features<'_>) -> bool {
     recorded.first_call.is_some() && recorded.first_call == copy.first_call
 }
 
-fn ran_together(recorded: &Traits<'_>, copy: &Traits<'_>) -> bool {
+fn overlap_in_time(recorded: &Features<'_>, copy: &Features<'_>) -> bool {
     let Some((start, copy_start)) = recorded.start.zip(copy.start) else {
         return false;
     };
-    let end = start.saturating_add(recorded.duration.unwrap_or(LONGEST_DELAY_MS));
+    let end = start.saturating_add(recorded.duration.unwrap_or(MAX_DELAY_MS));
     // A copy that has only a prompt has no duration yet.
-    let lead = Some(LONGEST_LEAD_MS).filter(|_| recorded.prompt.is_empty() && copy.is_unanswered());
+    let lead = Some(MAX_LEAD_MS).filter(|_| recorded.prompt.is_empty() && copy.is_unanswered());
     let copy_end = copy_start.saturating_add(lead.or(copy.duration).unwrap_or(0));
     let overlap = copy_start <= end && start <= copy_end;
     overlap && (recorded.may_have_prompt_of(copy) || recorded.has_reply_of(copy))
 }
 
-fn read_alike(recorded: &Traits<'_>, copy: &Traits<'_>) -> bool {
+fn same_text(recorded: &Features<'_>, copy: &Features<'_>) -> bool {
     recorded.has_reply_of(copy) && (recorded.prompt.is_empty() || recorded.prompt == copy.prompt)
 }
 
-fn began_alike(recorded: &Traits<'_>, copy: &Traits<'_>) -> bool {
-    let is_near = recorded.distance(copy) <= LONGEST_DELAY_MS;
-    let continues = |a: &Traits<'_>, b: &Traits<'_>| a.reply.starts_with(&b.reply);
+fn same_start(recorded: &Features<'_>, copy: &Features<'_>) -> bool {
+    let is_near = recorded.distance(copy) <= MAX_DELAY_MS;
+    let continues = |a: &Features<'_>, b: &Features<'_>| a.reply.starts_with(&b.reply);
     let is_untimed = recorded.start.is_none() || copy.start.is_none();
     is_near
         && !recorded.prompt.is_empty()
@@ -130,7 +131,7 @@ fn began_alike(recorded: &Traits<'_>, copy: &Traits<'_>) -> bool {
         && (is_untimed || continues(recorded, copy) || continues(copy, recorded))
 }
 
-impl<'a> Traits<'a> {
+impl<'a> Features<'a> {
     fn of(turn: &'a Turn) -> Self {
         let texts = turn.response_parts.iter().filter_map(|part| match part {
             ResponsePart::Markdown { content, .. } => Some(content),
@@ -142,7 +143,7 @@ impl<'a> Traits<'a> {
             // Whitespace can differ between two copies of a text.
             prompt: turn.message.text.split_whitespace().collect(),
             reply: texts.flat_map(|text| text.split_whitespace()).collect(),
-            first_call: calls.next().filter(|id| id.len() >= UNIQUE_ID_BYTES),
+            first_call: calls.next().filter(|id| id.len() >= MIN_UNIQUE_ID_BYTES),
             start: turn.started_at.map(Timestamp::as_millis),
             duration: turn.duration.and_then(|it| it.try_into().ok()),
         }

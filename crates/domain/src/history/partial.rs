@@ -41,9 +41,9 @@ impl History {
         if self.last_activity.is_none_or(|it| it >= last_activity) {
             return;
         }
-        let superseded = stored.iter().filter(|it| it.position.is_none());
-        let superseded: HashSet<_> = superseded.map(|it| &it.turn.id).collect();
-        let undone = self.turns.extract_if(.., |it| superseded.contains(&it.id));
+        let rewound = stored.iter().filter(|it| it.position.is_none());
+        let rewound: HashSet<_> = rewound.map(|it| &it.turn.id).collect();
+        let undone = self.turns.extract_if(.., |it| rewound.contains(&it.id));
         self.rewound.extend(undone);
     }
 }

@@ -88,7 +88,7 @@ proptest! {
     }
 
     #[test]
-    fn nor_does_it_change_a_recording_that_was_cut_short(
+    fn reading_again_does_not_change_an_interrupted_recording(
         mut recorded in turn(),
         copies in prop::collection::vec(turn(), 1..4),
     ) {

@@ -12,17 +12,17 @@ impl History {
     ///
     /// The pairs are recomputed on every import, so a wrong match against an incomplete transcript
     /// is corrected later.
-    pub(super) fn recognise_recorded(&mut self, stored: &[StoredTurn]) {
+    pub(super) fn match_recorded(&mut self, stored: &[StoredTurn]) {
         let current: Vec<_> = stored.iter().filter(|it| it.position.is_some()).collect();
         if !current.iter().any(|it| it.recorded) {
             return;
         }
         let known: HashSet<_> = stored.iter().map(|it| &it.turn.id).collect();
         let turns: Vec<_> = current.iter().map(|it| &it.turn).collect();
-        let rename = |read: &mut [Turn], open: &dyn Fn(usize) -> bool, evidence| {
+        let rename = |read: &mut [Turn], open: &dyn Fn(usize) -> bool, matchers| {
             let is_new = |at: usize| !known.contains(&read[at].id);
             let copies: Vec<_> = read.iter().collect();
-            let pairs = pairing::pair(&turns, &copies, open, is_new, evidence);
+            let pairs = pairing::pair(&turns, &copies, open, is_new, matchers);
             for (at, found) in pairs.iter().enumerate() {
                 if let Some(copy) = found.map(|found| &mut read[found])
                     && open(at)
@@ -214,7 +214,7 @@ mod tests {
     }
 
     #[test]
-    fn a_transcript_with_other_times_or_none_is_known_by_its_words() {
+    fn a_transcript_with_other_times_or_none_is_matched_by_text() {
         for (recorded, read, expected) in [
             ("a>A@1 a>B@2", "a>A@901 a>B@902 a>B@903", "1* 2* 903"),
             ("a>B@1", "a>A@901 a>B@902", "901 1*"),

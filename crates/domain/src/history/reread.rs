@@ -11,7 +11,7 @@ pub(super) fn join(read: &mut Turn, stored: &Turn, next_is_new: bool) {
         read.message.clone_from(&stored.message);
     }
     keep_results(read, stored);
-    if !is_poorer(read, stored, next_is_new) {
+    if !is_less_complete(read, stored, next_is_new) {
         return;
     }
     let mut joined = stored.clone();
@@ -62,7 +62,11 @@ impl<'a> StoredResults<'a> {
 
 /// Appends the new end of `later`, a copy that has lost earlier content but ends later.
 fn continue_with(turn: &mut Turn, mut later: Turn) {
-    let is_known = |part: &_| turn.response_parts.iter().any(|old| is_same(old, part));
+    let is_known = |part: &_| {
+        turn.response_parts
+            .iter()
+            .any(|old| is_same_part(old, part))
+    };
     let known = later.response_parts.iter().rposition(is_known);
     for part in later.response_parts.drain(known.map_or(0, |at| at + 1)..) {
         push_part(turn, part);
@@ -87,7 +91,7 @@ pub(super) fn push_part(turn: &mut Turn, part: ResponsePart) {
 }
 
 /// Compares two parts without their ids, which are positional and shift when a part is lost.
-pub(super) fn is_same(a: &ResponsePart, b: &ResponsePart) -> bool {
+pub(super) fn is_same_part(a: &ResponsePart, b: &ResponsePart) -> bool {
     use ResponsePart::{Markdown, Reasoning, ToolCall};
     match (a, b) {
         (Markdown { content: a, .. }, Markdown { content: b, .. })
@@ -99,24 +103,24 @@ pub(super) fn is_same(a: &ResponsePart, b: &ResponsePart) -> bool {
 
 /// A notice at the end of a turn can turn out to be the next turn's message, so notices count only
 /// if no new turn follows.
-fn is_poorer(read: &Turn, stored: &Turn, next_is_new: bool) -> bool {
+fn is_less_complete(read: &Turn, stored: &Turn, next_is_new: bool) -> bool {
     let notice = |part: &ResponsePart| match part {
         ResponsePart::SystemNotification { content, .. } if !next_is_new => content.len(),
         _ => 0,
     };
-    let richness = |turn: &Turn| {
+    let completeness = |turn: &Turn| {
         let ended = turn.state != TurnState::InProgress;
         let notices: usize = turn.response_parts.iter().map(notice).sum();
-        (substance(turn), ended, input_tokens(turn), notices)
+        (content_size(turn), ended, input_tokens(turn), notices)
     };
-    richness(read) < richness(stored)
+    completeness(read) < completeness(stored)
 }
 
 /// The size of the turn's text, reasoning and tool results.
-fn substance(turn: &Turn) -> usize {
+fn content_size(turn: &Turn) -> usize {
     let part = |part: &ResponsePart| match part {
         ResponsePart::Markdown { content, .. } | ResponsePart::Reasoning { content, .. } => {
-            letters(content).count()
+            non_whitespace(content).count()
         }
         ResponsePart::ToolCall { tool_call } => 1 + tool_call.result_size(),
         ResponsePart::Error { .. } => 1,
@@ -126,7 +130,7 @@ fn substance(turn: &Turn) -> usize {
 }
 
 /// Used to compare texts, because whitespace can differ between two copies.
-pub(super) fn letters(text: &str) -> impl Iterator<Item = u8> {
+pub(super) fn non_whitespace(text: &str) -> impl Iterator<Item = u8> {
     text.bytes().filter(|it| !it.is_ascii_whitespace())
 }
 

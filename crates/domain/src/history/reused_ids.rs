@@ -12,7 +12,7 @@ pub(super) fn drop_reused_ids(turn: &mut Turn, stored: &[StoredTurn]) {
         let mut holders = stored
             .iter()
             .filter(|it| it.turn.ids().any(|own| own == id));
-        holders.any(|holder| is_another(holder, turn))
+        holders.any(|holder| is_different_turn(holder, turn))
     };
     let aliases = std::mem::take(&mut turn.aliases).into_iter();
     turn.aliases = aliases.filter(|alias| !is_reused(alias, turn)).collect();
@@ -22,7 +22,7 @@ pub(super) fn drop_reused_ids(turn: &mut Turn, stored: &[StoredTurn]) {
     }
 }
 
-fn is_another(stored: &StoredTurn, new: &Turn) -> bool {
+fn is_different_turn(stored: &StoredTurn, new: &Turn) -> bool {
     let old = &stored.turn;
     let [old_prompt, new_prompt] = [old, new].map(|it| it.message.text.trim());
     // A stream may lack the prompt, and may word a notification differently.
@@ -51,7 +51,7 @@ fn has_same_reply(a: &Turn, b: &Turn) -> bool {
 /// Whether the turn's end was not recorded. A turn cancelled for that reason has no duration.
 fn is_partial(turn: &Turn) -> bool {
     let is_closed = turn.state == TurnState::Cancelled && turn.duration.is_none();
-    turn.state == TurnState::InProgress || is_closed || interrupted::was_cut(turn)
+    turn.state == TurnState::InProgress || is_closed || interrupted::was_interrupted(turn)
 }
 
 /// The text and calls of a reply, without whitespace. Links to subagents are left out, because they

@@ -169,7 +169,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_folder_has_one_spelling() {
+    fn folders_are_normalised() {
         for (given, uri, path) in [
             ("/srv/shop/", "file:///srv/shop", "/srv/shop"),
             ("/srv//a/../b/.", "file:///srv/b", "/srv/b"),
@@ -190,7 +190,7 @@ mod tests {
     }
 
     #[test]
-    fn relative_and_endless_paths_are_refused() {
+    fn relative_and_overlong_paths_are_refused() {
         for text in ["", "shop", "./shop", &"/a".repeat(3000)] {
             assert!(FolderUri::parse(text).is_err(), "{text}");
         }

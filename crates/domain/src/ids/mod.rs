@@ -72,15 +72,15 @@ macro_rules! id {
 
 id! {
     /// The agent that runs a session. Also the scheme of the session's URI.
-    ProviderId, "provider" checked by scheme
+    ProviderId, "provider" checked by check_scheme
 }
 id! {
     /// A provider's own id for a conversation.
-    NativeId, "conversation id" checked by printable
+    NativeId, "conversation id" checked by check_printable
 }
 id! {
     /// Identifies a chat within its session.
-    ChatId, "chat id" checked by printable
+    ChatId, "chat id" checked by check_printable
 }
 id! {
     /// Identifies a turn within its chat. Importing the turn again gives the same id.
@@ -104,7 +104,7 @@ id! {
     StorageId
 }
 
-fn scheme(text: &str) -> Result<(), &'static str> {
+fn check_scheme(text: &str) -> Result<(), &'static str> {
     let allowed = |c: u8| c.is_ascii_alphanumeric() || b"-_.+".contains(&c);
     let valid = text.starts_with(|c: char| c.is_ascii_alphabetic())
         && text.len() <= 64
@@ -114,7 +114,7 @@ fn scheme(text: &str) -> Result<(), &'static str> {
         .ok_or("it must be a letter followed by at most 63 letters, digits or `-_.+`")
 }
 
-fn printable(text: &str) -> Result<(), &'static str> {
+fn check_printable(text: &str) -> Result<(), &'static str> {
     let valid = (1..=limits::ID_BYTES).contains(&text.len()) && !text.contains(char::is_control);
     valid
         .then_some(())
@@ -174,8 +174,8 @@ impl TurnId {
 
     /// An id for a turn that has no id in its transcript.
     #[doc(hidden)]
-    pub fn provisional(mark: i64) -> Self {
-        Self::new(format!("{}{mark}", Self::PROVISIONAL))
+    pub fn provisional(number: i64) -> Self {
+        Self::new(format!("{}{number}", Self::PROVISIONAL))
     }
 
     /// Whether an import generated the id.
@@ -188,7 +188,7 @@ impl TurnId {
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), InvalidId> {
         let kind = "turn id";
-        printable(&self.0).map_err(|rule| InvalidId { kind, rule })
+        check_printable(&self.0).map_err(|rule| InvalidId { kind, rule })
     }
 }
 

@@ -43,7 +43,7 @@ impl ProfileLink {
     pub fn first(profile: String, record: &SessionRecord) -> Self {
         Self {
             profile,
-            base: SharedState::untouched(&record.metadata),
+            base: SharedState::initial_base(&record.metadata),
             incoming: None,
             serial: 0,
             is_unannounced: false,
@@ -56,8 +56,8 @@ impl ProfileLink {
 
     /// Updates the link for a mirror write whose process died before recording the write here.
     pub fn catch_up(&mut self, generation: &Generation, foreign: &ForeignSession) {
-        let is_news = |it: &&Marker| it.generation == *generation && it.serial > self.serial;
-        if let Some(marker) = foreign.marker.as_ref().filter(is_news) {
+        let is_newer = |it: &&Marker| it.generation == *generation && it.serial > self.serial;
+        if let Some(marker) = foreign.marker.as_ref().filter(is_newer) {
             (self.base, self.serial) = (marker.state.clone(), marker.serial);
             (self.incoming, self.is_unannounced) = (None, true);
         }
@@ -65,9 +65,9 @@ impl ProfileLink {
 
     /// Records the ledger's latest restoration of the session. The result is kept in the link,
     /// because a rebuilt ledger contains no restorations.
-    pub fn note_restoration(&mut self, at: Option<Timestamp>, is_deleted_there: bool) {
+    pub fn note_restoration(&mut self, at: Option<Timestamp>, is_deleted_in_profile: bool) {
         let is_new = at > self.restored_at;
-        self.outlives_tombstone = is_deleted_there && (self.outlives_tombstone || is_new);
+        self.outlives_tombstone = is_deleted_in_profile && (self.outlives_tombstone || is_new);
         self.restored_at = self.restored_at.max(at);
     }
 

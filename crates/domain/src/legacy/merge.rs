@@ -79,7 +79,7 @@ impl Merge<'_> {
         sides: [Option<&NamedTitle>; 3],
     ) -> Option<NamedTitle> {
         let texts = sides.map(|it| it.map(|it| it.text.to_string()).unwrap_or_default());
-        self.note(chat, ConflictField::Title, texts);
+        self.record_conflict(chat, ConflictField::Title, texts);
         pick(sides).cloned()
     }
 
@@ -93,14 +93,14 @@ impl Merge<'_> {
             let common: Vec<_> = ids(side).filter(is_common).map(ChatId::as_str).collect();
             common.join(",")
         });
-        let (leader, other) = if orders[0] == orders[1] {
+        let (primary, other) = if orders[0] == orders[1] {
             (theirs, ours)
         } else {
             (ours, theirs)
         };
-        self.note(None, ConflictField::PeerOrder, orders);
+        self.record_conflict(None, ConflictField::PeerOrder, orders);
 
-        let mut merged: Vec<_> = ids(leader).collect();
+        let mut merged: Vec<_> = ids(primary).collect();
         let mut next = merged.len();
         for id in ids(other).rev() {
             match merged.iter().position(|it| *it == id) {
@@ -108,12 +108,12 @@ impl Merge<'_> {
                 None => merged.insert(next, id),
             }
         }
-        let is_removed_there = |id| base.chat(id).is_some() && theirs.chat(id).is_none();
-        merged.retain(|id| !is_removed_there(id) && !self.deleted.contains(id));
+        let is_removed_in_profile = |id| base.chat(id).is_some() && theirs.chat(id).is_none();
+        merged.retain(|id| !is_removed_in_profile(id) && !self.deleted.contains(id));
         merged
     }
 
-    fn note(&mut self, chat: Option<&ChatId>, field: ConflictField, sides: [String; 3]) {
+    fn record_conflict(&mut self, chat: Option<&ChatId>, field: ConflictField, sides: [String; 3]) {
         let [base, kept, overridden] = sides;
         if base != kept && base != overridden && kept != overridden {
             self.conflicts.push(Conflict {

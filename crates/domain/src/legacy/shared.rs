@@ -87,7 +87,7 @@ impl SharedState {
     }
 
     /// The base for a first merge, chosen so that only values set in Chatalog count as our changes.
-    pub(super) fn untouched(metadata: &Metadata) -> Self {
+    pub(super) fn initial_base(metadata: &Metadata) -> Self {
         let before = |key| match stored::<bool>(metadata, key) {
             Some(chosen) => !chosen,
             None => metadata.get(key).unwrap_or_default(),

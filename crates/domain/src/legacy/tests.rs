@@ -103,7 +103,7 @@ fn only_a_tombstone_keeps_their_peer_out() {
 }
 
 #[test]
-fn at_first_only_what_was_set_here_outweighs_the_profile() {
+fn in_a_first_merge_only_values_set_in_chatalog_win() {
     let mut record = record();
     record
         .metadata
@@ -126,7 +126,7 @@ fn at_first_only_what_was_set_here_outweighs_the_profile() {
 }
 
 #[test]
-fn an_unnoted_mirror_write_is_not_taken_for_their_change() {
+fn an_unrecorded_mirror_write_is_not_mistaken_for_their_change() {
     let (undone, written) = (state("Old", ""), state("New", ""));
     let marker = Marker {
         generation: Generation::new("g"),

@@ -218,10 +218,10 @@ mod tests {
     }
 
     #[test]
-    fn later_keys_stay_out_of_the_names_of_hosts() {
-        const OF_THE_FIRST_RELEASE: usize = 16;
+    fn new_keys_use_the_chatalog_prefix() {
+        const KEYS_IN_FIRST_RELEASE: usize = 16;
         let bare = ALL.iter().filter(|it| !it.name().starts_with("chatalog."));
-        assert_eq!(bare.count(), OF_THE_FIRST_RELEASE);
+        assert_eq!(bare.count(), KEYS_IN_FIRST_RELEASE);
     }
 
     #[test]

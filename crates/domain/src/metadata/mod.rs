@@ -266,7 +266,7 @@ mod tests {
     }
 
     #[test]
-    fn bounds_are_enforced_where_a_value_enters() {
+    fn setting_a_value_checks_its_bounds() {
         let branch = Some("b".repeat(1025));
         let git = crate::GitState {
             branch,

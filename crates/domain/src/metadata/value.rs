@@ -160,7 +160,7 @@ mod tests {
     use crate::keys;
 
     #[test]
-    fn no_complaint_quotes_the_value() {
+    fn no_error_quotes_the_value() {
         for key in keys::ALL {
             let wrong = [
                 "s3cret",

@@ -15,7 +15,7 @@ use crate::{
 const TURNS_PER_DOCUMENT: usize = 16;
 
 /// The names of the tool arguments that hold a command or a path.
-const TELLING_ARGUMENTS: [&str; 10] = [
+const INDEXED_ARGUMENTS: [&str; 10] = [
     "command",
     "cmd",
     "path",
@@ -127,7 +127,7 @@ fn passages(StoredTurn { position, turn, .. }: &StoredTurn) -> Vec<Passage> {
 fn commands_and_paths(call: &ToolCall) -> String {
     let input = call.tool_input.as_deref().unwrap_or_default();
     let arguments: Value = serde_json::from_str(input).unwrap_or_default();
-    let values = TELLING_ARGUMENTS.iter().map(|name| &arguments[name]);
+    let values = INDEXED_ARGUMENTS.iter().map(|name| &arguments[name]);
     let values = values.flat_map(|it| {
         it.as_array()
             .map_or(std::slice::from_ref(it), Vec::as_slice)

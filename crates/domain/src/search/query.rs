@@ -6,7 +6,7 @@ use super::words::Words;
 use crate::{InvalidValue, ListFilter, ListQuery};
 
 /// Each term costs one index query, so the number of terms is limited.
-const MOST_TERMS: usize = 64;
+const MAX_TERMS: usize = 64;
 
 /// Words to find in the titles, prompts, replies, commands and paths of all chats.
 ///
@@ -72,7 +72,7 @@ impl SearchQuery {
                 .find(char::is_whitespace)
                 .map_or(rest.len(), |at| closing + at);
             terms.extend(Term::of(&rest[..end]).filter(|term| !terms.contains(term)));
-            if terms.len() > MOST_TERMS {
+            if terms.len() > MAX_TERMS {
                 return Err(InvalidValue::new(
                     "a search has at most 64 words or phrases",
                 ));
@@ -96,11 +96,11 @@ impl Term {
 
     /// Whether `text` contains this term, ignoring case and accents.
     pub fn is_in(&self, text: &str) -> bool {
-        self.places(&Words::of(text)).next().is_some()
+        self.ranges(&Words::of(text)).next().is_some()
     }
 
     /// The byte range of each occurrence of this term in `text`.
-    pub(super) fn places<'a>(&'a self, text: &'a Words) -> impl Iterator<Item = Range<usize>> + 'a {
+    pub(super) fn ranges<'a>(&'a self, text: &'a Words) -> impl Iterator<Item = Range<usize>> + 'a {
         let length = self.words.len();
         let fits = move |start: &usize| {
             self.words.iter().zip(0..).all(|(wanted, at)| {

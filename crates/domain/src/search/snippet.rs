@@ -11,11 +11,11 @@ use super::words::Words;
 use super::{Document, Term};
 use crate::{ChatId, SessionLink, SessionUri, TurnId};
 
-const MOST_MATCHES: usize = 3;
+const MAX_MATCHES: usize = 3;
 
 /// The context that a snippet shows before and after its first match, in characters.
-const BEFORE: usize = 40;
-const AFTER: usize = 120;
+const CHARS_BEFORE: usize = 40;
+const CHARS_AFTER: usize = 120;
 
 /// One place in a session that matches some of the terms.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -55,23 +55,23 @@ impl SearchMatch {
         let mut found = candidates(documents, terms);
         let (mut matches, mut is_shown) = (Vec::new(), vec![false; terms.len()]);
         // Prefer passages with terms that no earlier match shows, so that every term can appear.
-        let merit = |places: &[Vec<_>], is_shown: &[bool]| {
-            let present = || places.iter().zip(is_shown).filter(|(it, _)| !it.is_empty());
+        let score = |ranges: &[Vec<_>], is_shown: &[bool]| {
+            let present = || ranges.iter().zip(is_shown).filter(|(it, _)| !it.is_empty());
             (
                 present().filter(|(_, is_shown)| !**is_shown).count(),
                 present().count(),
             )
         };
-        while matches.len() < MOST_MATCHES
+        while matches.len() < MAX_MATCHES
             && let Some(at) =
-                (0..found.len()).min_by_key(|at| Reverse(merit(&found[*at].2, &is_shown)))
+                (0..found.len()).min_by_key(|at| Reverse(score(&found[*at].2, &is_shown)))
         {
-            let (document, passage, places) = found.remove(at);
+            let (document, passage, ranges) = found.remove(at);
             found.retain(|(other, text, _)| {
                 other.chat != document.chat || text.turn != passage.turn
             });
-            for (is_shown, places) in is_shown.iter_mut().zip(&places) {
-                *is_shown |= !places.is_empty();
+            for (is_shown, ranges) in is_shown.iter_mut().zip(&ranges) {
+                *is_shown |= !ranges.is_empty();
             }
             let (turn, position) = passage.turn.clone().unzip();
             let link = session.link().with_chat(document.chat.clone());
@@ -80,7 +80,7 @@ impl SearchMatch {
                 open_link: turn.iter().cloned().fold(link, SessionLink::with_turn),
                 turn,
                 turn_number: position.map(|it| it + 1),
-                snippet: Snippet::around(&passage.text, &places),
+                snippet: Snippet::around(&passage.text, &ranges),
             });
         }
         matches
@@ -96,14 +96,14 @@ fn candidates<'a>(documents: &'a [Document], terms: &[Term]) -> Vec<Candidate<'a
     for document in documents {
         for passage in (document.passages.iter()).filter(|it| may_have_any(&it.text, terms)) {
             let words = Words::of(&passage.text);
-            let places: Vec<Vec<_>> = terms.iter().map(|it| it.places(&words).collect()).collect();
-            if places.iter().all(|it| !it.is_empty()) {
+            let ranges: Vec<Vec<_>> = terms.iter().map(|it| it.ranges(&words).collect()).collect();
+            if ranges.iter().all(|it| !it.is_empty()) {
                 full_turns.insert((&document.chat, &passage.turn));
             }
-            if places.iter().any(|it| !it.is_empty()) {
-                found.push((document, passage, places));
+            if ranges.iter().any(|it| !it.is_empty()) {
+                found.push((document, passage, ranges));
             }
-            if full_turns.len() == MOST_MATCHES {
+            if full_turns.len() == MAX_MATCHES {
                 return found;
             }
         }
@@ -136,15 +136,15 @@ impl Snippet {
     }
 
     /// The text around the first occurrence of the rarest term.
-    fn around(text: &str, places: &[Vec<Range<usize>>]) -> Self {
-        let rarest = places
+    fn around(text: &str, ranges: &[Vec<Range<usize>>]) -> Self {
+        let rarest = ranges
             .iter()
             .filter(|it| !it.is_empty())
             .min_by_key(|it| it.len());
         let first = rarest.map_or(0, |it| it[0].start);
         let start = text[..first]
             .char_indices()
-            .nth_back(BEFORE)
+            .nth_back(CHARS_BEFORE)
             .map_or(0, |(at, _)| at);
         let start = match text[start..first].find(char::is_whitespace) {
             Some(space) if start > 0 => start + space,
@@ -152,9 +152,9 @@ impl Snippet {
         };
         let end = text[first..]
             .char_indices()
-            .nth(AFTER)
+            .nth(CHARS_AFTER)
             .map_or(text.len(), |(at, _)| first + at);
-        let near: Vec<_> = places
+        let near: Vec<_> = ranges
             .iter()
             .flatten()
             .filter(|it| it.end > start && it.start < end)
@@ -167,7 +167,7 @@ impl Snippet {
                 continue;
             }
             line.push(if c.is_whitespace() { ' ' } else { c });
-            if near.iter().any(|place| place.contains(&(start + at))) {
+            if near.iter().any(|range| range.contains(&(start + at))) {
                 match snippet
                     .highlights
                     .last_mut()

@@ -59,7 +59,7 @@ fn turns_with_every_term_are_shown_however_late_they_come() {
 }
 
 #[test]
-fn case_accents_and_punctuation_do_not_stand_in_the_way() {
+fn case_accents_and_punctuation_are_ignored() {
     for (query, text, expected) in [
         ("CAFE", "the Café.", "the [Café]."),
         ("café", "cafe\u{301} noir", "[cafe\u{301}] noir"),

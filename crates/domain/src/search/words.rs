@@ -13,7 +13,7 @@ pub(super) struct Words {
     /// The folded words, separated by spaces.
     folded: String,
     /// Each word's byte range in `folded`, and in the original text.
-    places: Vec<(Range<usize>, Range<usize>)>,
+    ranges: Vec<(Range<usize>, Range<usize>)>,
     last: Class,
 }
 
@@ -25,9 +25,9 @@ enum Class {
     Letter,
     /// A character of a script without spaces, indexed as a word of its own. Longer words are found
     /// as phrases.
-    Solo,
+    Standalone,
     /// Part of the preceding character, like the vowel of a Korean syllable.
-    Completion,
+    Continuation,
     Accent,
 }
 
@@ -47,53 +47,53 @@ impl Words {
     pub(super) fn of(text: &str) -> Self {
         let mut words = Self::default();
         for (at, c) in text.char_indices() {
-            let place = at..at + c.len_utf8();
+            let range = at..at + c.len_utf8();
             if c.is_ascii() {
-                words.push(c, place);
+                words.push(c, range);
             } else {
-                decompose_compatible(c, |part| words.push(part, place.clone()));
+                decompose_compatible(c, |part| words.push(part, range.clone()));
             }
         }
         words
     }
 
     pub(super) fn len(&self) -> usize {
-        self.places.len()
+        self.ranges.len()
     }
 
     pub(super) fn word(&self, at: usize) -> &str {
-        &self.folded[self.places[at].0.clone()]
+        &self.folded[self.ranges[at].0.clone()]
     }
 
     /// The byte range of the original text that these words cover.
     pub(super) fn span(&self, words: Range<usize>) -> Range<usize> {
-        self.places[words.start].1.start..self.places[words.end - 1].1.end
+        self.ranges[words.start].1.start..self.ranges[words.end - 1].1.end
     }
 
-    fn push(&mut self, c: char, place: Range<usize>) {
+    fn push(&mut self, c: char, range: Range<usize>) {
         let class = Class::of(c);
         match (self.last, class) {
             (_, Class::Separator) | (Class::Separator, Class::Accent) => {
                 return self.last = Class::Separator;
             }
             (Class::Letter, Class::Letter)
-            | (Class::Letter | Class::Solo, Class::Completion | Class::Accent) => {}
+            | (Class::Letter | Class::Standalone, Class::Continuation | Class::Accent) => {}
             _ => {
                 self.folded.extend((!self.folded.is_empty()).then_some(' '));
-                self.places
-                    .push((self.folded.len()..self.folded.len(), place.clone()));
+                self.ranges
+                    .push((self.folded.len()..self.folded.len(), range.clone()));
                 self.last = if class == Class::Letter {
                     class
                 } else {
-                    Class::Solo
+                    Class::Standalone
                 };
             }
         }
         if class != Class::Accent {
             fold(c, &mut self.folded);
         }
-        if let Some((folded, original)) = self.places.last_mut() {
-            (folded.end, original.end) = (self.folded.len(), place.end);
+        if let Some((folded, original)) = self.ranges.last_mut() {
+            (folded.end, original.end) = (self.folded.len(), range.end);
         }
     }
 }
@@ -104,11 +104,11 @@ impl Class {
             _ if c.is_ascii_alphanumeric() => Self::Letter,
             _ if c.is_ascii() => Self::Separator,
             // The vowels and finals of Korean syllables, and the voicing marks of kana.
-            '\u{1160}'..='\u{11ff}' | '\u{3099}' | '\u{309a}' => Self::Completion,
+            '\u{1160}'..='\u{11ff}' | '\u{3099}' | '\u{309a}' => Self::Continuation,
             // Variation selectors, and the soft hyphen.
             '\u{fe00}'..='\u{fe0f}' | '\u{ad}' => Self::Accent,
             _ if canonical_combining_class(c) != 0 => Self::Accent,
-            _ if is_combining_mark(c) => Self::Completion,
+            _ if is_combining_mark(c) => Self::Continuation,
             // Thai and Lao; Burmese and Korean; Khmer; kana and Han; emoji; rarer Han.
             '\u{e01}'..='\u{eff}'
             | '\u{1000}'..='\u{109f}'
@@ -118,7 +118,7 @@ impl Class {
             | '\u{3041}'..='\u{30fa}'
             | '\u{30fc}'..='\u{9fff}'
             | '\u{1f300}'..='\u{1faff}'
-            | '\u{20000}'..='\u{3ffff}' => Self::Solo,
+            | '\u{20000}'..='\u{3ffff}' => Self::Standalone,
             _ if c.is_alphanumeric() => Self::Letter,
             _ => Self::Separator,
         }

@@ -64,15 +64,15 @@ impl ChatList {
 
     /// A chat's entry, followed by the entries of its subagents at every depth.
     pub fn with_subagents(&self, session: &SessionUri, chat: &ChatId) -> Vec<&ChatEntry> {
-        let mut family: Vec<_> = self.get(chat).into_iter().collect();
+        let mut tree: Vec<_> = self.get(chat).into_iter().collect();
         let mut next = 0;
-        while let Some(parent) = family.get(next).map(|entry| session.chat(&entry.id)) {
+        while let Some(parent) = tree.get(next).map(|entry| session.chat(&entry.id)) {
             let is_child = |entry: &&ChatEntry| matches!(&entry.origin, Some(ChatOrigin::Tool { chat, .. }) if *chat == parent);
             let children = self.entries.iter().filter(is_child);
-            family.extend(children.filter(|it| it.kind == ChatKind::Subagent && it.id != *chat));
+            tree.extend(children.filter(|it| it.kind == ChatKind::Subagent && it.id != *chat));
             next += 1;
         }
-        family
+        tree
     }
 }
 
@@ -117,7 +117,7 @@ mod tests {
     }
 
     #[test]
-    fn the_thousand_and_first_peer_has_no_room() {
+    fn the_number_of_peers_is_limited() {
         let mut list = list("X");
         list.entries.extend(vec![entry('a'); 999]);
         assert!(list.check_room().is_ok());
@@ -126,7 +126,7 @@ mod tests {
     }
 
     #[test]
-    fn a_family_has_the_subagents_at_every_depth_even_in_a_cycle() {
+    fn subagents_are_found_at_every_depth_even_in_a_cycle() {
         let (session, mut list): (SessionUri, _) = ("a:/b".parse().unwrap(), list("aXYZ"));
         for (child, parent) in [(1, 'a'), (2, 'X'), (3, 'Z')] {
             list.entries[child].origin = Some(ChatOrigin::Tool {

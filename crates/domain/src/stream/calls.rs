@@ -55,12 +55,12 @@ impl Calls {
 
     /// Forgets a finished call if `request` reuses its id for a new call. A provider may repeat the
     /// steps of a denied call, so after a denial the request must differ or ask for approval again.
-    pub(super) fn free_id(&mut self, request: &ToolRequest, needs_approval: bool) {
-        let is_another = |Call {
-                              request: old,
-                              stage,
-                              ..
-                          }: &Call| match stage {
+    pub(super) fn release_id(&mut self, request: &ToolRequest, needs_approval: bool) {
+        let is_new_call = |Call {
+                               request: old,
+                               stage,
+                               ..
+                           }: &Call| match stage {
             Stage::Returned => true,
             Stage::Denied => {
                 let inputs = old.input.as_ref().zip(request.input.as_ref());
@@ -68,7 +68,7 @@ impl Calls {
             }
             _ => false,
         };
-        if self.known.get(&request.id).is_some_and(is_another) {
+        if self.known.get(&request.id).is_some_and(is_new_call) {
             self.known.remove(&request.id);
         }
     }
@@ -82,7 +82,7 @@ impl Calls {
     pub(super) fn announce(&mut self, mut request: ToolRequest) -> Option<Action> {
         if let Some(call) = self.known.get_mut(&request.id) {
             if call.stage == Stage::Streaming {
-                call.learn(request);
+                call.merge(request);
             }
             return None;
         }
@@ -129,8 +129,8 @@ impl Calls {
             Stage::Streaming => Stage::Running(Confirmation::NotNeeded),
             stage => stage,
         };
-        let has_news = call.learn(request);
-        (has_news || stage != call.stage).then(|| call.enter(stage, &self.turn))
+        let has_changed = call.merge(request);
+        (has_changed || stage != call.stage).then(|| call.enter(stage, &self.turn))
     }
 
     /// Moves a call that is still streaming to `Running`, because only a running call can have
@@ -203,11 +203,11 @@ impl Stage {
 
 impl Call {
     /// Merges in the description and input of `request`. Returns whether either changed.
-    fn learn(&mut self, request: ToolRequest) -> bool {
+    fn merge(&mut self, request: ToolRequest) -> bool {
         let update = |known: &mut Option<String>, given: Option<String>| {
-            let is_news = given.is_some() && given != *known;
+            let is_changed = given.is_some() && given != *known;
             *known = given.or(known.take());
-            is_news
+            is_changed
         };
         update(&mut self.request.description, request.description)
             | update(&mut self.request.input, request.input)

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use super::{AgentEvent, Update};
 use crate::{NativeId, Timestamp};
 
-const MOST_EVENTS: usize = 1000;
-const LONGEST_WAIT_MS: i64 = 30_000;
+const MAX_EVENTS: usize = 1000;
+const TIMEOUT_MS: i64 = 30_000;
 
 /// Buffers the events of unknown agents, with a timeout and a size limit.
 #[derive(Debug, Default)]
-pub(super) struct WaitingRoom(BTreeMap<NativeId, Waiting>);
+pub(super) struct EarlyEvents(BTreeMap<NativeId, Waiting>);
 
 #[derive(Debug)]
 struct Waiting {
@@ -18,7 +18,7 @@ struct Waiting {
     events: Vec<AgentEvent>,
 }
 
-impl WaitingRoom {
+impl EarlyEvents {
     /// Buffers an event. Returns a `Discarded` update for each agent if the buffer overflows.
     pub(super) fn hold(
         &mut self,
@@ -27,12 +27,12 @@ impl WaitingRoom {
         now: Timestamp,
     ) -> Vec<Update> {
         let waiting = self.0.entry(agent).or_insert_with(|| Waiting {
-            deadline: Timestamp::from_millis(now.as_millis() + LONGEST_WAIT_MS),
+            deadline: Timestamp::from_millis(now.as_millis() + TIMEOUT_MS),
             events: Vec::new(),
         });
         waiting.events.push(event);
         let held: usize = self.0.values().map(|it| it.events.len()).sum();
-        self.discard(|_| held > MOST_EVENTS)
+        self.discard(|_| held > MAX_EVENTS)
     }
 
     pub(super) fn release(&mut self, agent: &NativeId) -> Vec<AgentEvent> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::early_events::WaitingRoom;
+use super::early_events::EarlyEvents;
 use super::writer::{Output, Writer};
 use super::{AgentEvent, EventKind, Fact, Outcome, Spawned, SubagentStart, Update};
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// How long a subagent must be silent, after it reported an end, before its turn ends.
-const QUIET_MS: i64 = 250;
+const QUIET_PERIOD_MS: i64 = 250;
 /// The index of the root agent.
 const ROOT: usize = 0;
 
@@ -29,14 +29,14 @@ pub struct StreamMachine {
     /// The agent that made each call. A subagent can start after its parent's turn has ended.
     callers: HashMap<ToolCallId, usize>,
     /// The subagents that have reported an end, and are in their quiet period.
-    endings: BTreeMap<usize, Ending>,
-    waiting: WaitingRoom,
+    pending_ends: BTreeMap<usize, PendingEnd>,
+    early_events: EarlyEvents,
     revision: u64,
     /// Whether the next `Idle` belongs to a run that has already failed.
-    owes_idle: bool,
+    ignore_next_idle: bool,
     /// How far the provider's clock is ahead of the caller's, in milliseconds. Large when a
     /// recording is replayed.
-    skew: i64,
+    clock_skew: i64,
 }
 
 #[derive(Debug)]
@@ -51,7 +51,7 @@ struct Agent {
 }
 
 #[derive(Debug)]
-struct Ending {
+struct PendingEnd {
     outcome: Outcome,
     deadline: Timestamp,
 }
@@ -68,11 +68,11 @@ impl StreamMachine {
             seed,
             subagents: HashMap::new(),
             callers: HashMap::new(),
-            endings: BTreeMap::new(),
-            waiting: WaitingRoom::default(),
+            pending_ends: BTreeMap::new(),
+            early_events: EarlyEvents::default(),
             revision: 0,
-            owes_idle: false,
-            skew: 0,
+            ignore_next_idle: false,
+            clock_skew: 0,
         }
     }
 
@@ -81,7 +81,7 @@ impl StreamMachine {
         let mut event = event.into();
         let mut out = self.advance(now);
         out.at = *event.at.get_or_insert(out.at);
-        self.skew = out.at.as_millis() - now.as_millis();
+        self.clock_skew = out.at.as_millis() - now.as_millis();
         self.route(event, now, &mut out);
         out.updates
     }
@@ -93,8 +93,8 @@ impl StreamMachine {
 
     /// When [`tick`](Self::tick) should be called next.
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        let endings = self.endings.values().map(|ending| ending.deadline);
-        endings.chain(self.waiting.next_deadline()).min()
+        let pending_ends = self.pending_ends.values().map(|end| end.deadline);
+        pending_ends.chain(self.early_events.next_deadline()).min()
     }
 
     /// Ends the stream. A running turn fails unless its end was already reported. Its text is kept.
@@ -105,9 +105,9 @@ impl StreamMachine {
                 ErrorInfo::STREAM_ENDED,
                 "The agent stopped before the turn ended.",
             );
-            self.end_as_announced(agent, Outcome::Failed(error), &mut out);
+            self.end_as_reported(agent, Outcome::Failed(error), &mut out);
         }
-        out.updates.extend(self.waiting.discard(|_| true));
+        out.updates.extend(self.early_events.discard(|_| true));
         out.updates
     }
 
@@ -123,12 +123,12 @@ impl StreamMachine {
 
     fn advance(&mut self, now: Timestamp) -> Output {
         let mut out = Output {
-            at: Timestamp::from_millis(now.as_millis() + self.skew),
-            updates: self.waiting.discard(|deadline| deadline <= now),
+            at: Timestamp::from_millis(now.as_millis() + self.clock_skew),
+            updates: self.early_events.discard(|deadline| deadline <= now),
         };
-        let due = self.endings.extract_if(.., |_, it| it.deadline <= now);
-        for (agent, ending) in due.collect::<Vec<_>>() {
-            self.end(agent, ending.outcome, &mut out);
+        let due = self.pending_ends.extract_if(.., |_, it| it.deadline <= now);
+        for (agent, end) in due.collect::<Vec<_>>() {
+            self.end(agent, end.outcome, &mut out);
         }
         out
     }
@@ -145,7 +145,7 @@ impl StreamMachine {
             (None, EventKind::SubagentStarted(start)) => self.spawn(id, start, now, out),
             (None, kind) => {
                 let (id, event) = (id.clone(), AgentEvent { kind, ..event });
-                out.updates.extend(self.waiting.hold(id, event, now));
+                out.updates.extend(self.early_events.hold(id, event, now));
             }
         }
     }
@@ -161,7 +161,8 @@ impl StreamMachine {
             }
             EventKind::Aborted if root.writer.awaits_echo() => {}
             EventKind::Aborted | EventKind::Cancelled => self.cancel_all(out),
-            EventKind::Idle if std::mem::take(&mut self.owes_idle) || root.is_quarantined => {}
+            EventKind::Idle
+                if std::mem::take(&mut self.ignore_next_idle) || root.is_quarantined => {}
             EventKind::Idle => {
                 root.writer.touch(out.at);
                 self.end(ROOT, Outcome::Complete, out);
@@ -169,15 +170,15 @@ impl StreamMachine {
             // A requested turn can fail before the provider has started it.
             EventKind::Failed(_) if root.is_quarantined && !root.writer.is_running() => {}
             EventKind::Failed(error) => {
-                self.owes_idle = true;
+                self.ignore_next_idle = true;
                 self.fail(ROOT, error, out);
             }
-            event => self.work(ROOT, event, out),
+            event => self.common_event(ROOT, event, out),
         }
     }
 
     fn subagent_event(&mut self, agent: usize, event: EventKind, now: Timestamp, out: &mut Output) {
-        let deadline = Timestamp::from_millis(now.as_millis() + QUIET_MS);
+        let deadline = Timestamp::from_millis(now.as_millis() + QUIET_PERIOD_MS);
         let child = &mut self.agents[agent];
         let outcome = match event {
             EventKind::SubagentStarted(start) => return self.assign(agent, start.prompt, out),
@@ -193,36 +194,37 @@ impl StreamMachine {
             EventKind::Failed(_) if child.is_quarantined => return,
             EventKind::Failed(error) => return self.fail(agent, error, out),
             event => {
-                if let Some(ending) = self.endings.get_mut(&agent) {
-                    ending.deadline = deadline;
+                if let Some(end) = self.pending_ends.get_mut(&agent) {
+                    end.deadline = deadline;
                 }
-                return self.work(agent, event, out);
+                return self.common_event(agent, event, out);
             }
         };
         let Some(outcome) = outcome else {
-            self.endings.remove(&agent);
+            self.pending_ends.remove(&agent);
             return;
         };
-        if child.writer.is_blank() && !child.is_quarantined {
+        if child.writer.has_no_turns() && !child.is_quarantined {
             self.ensure_turn(agent, MessageOrigin::Agent, out);
         }
         let writer = &mut self.agents[agent].writer;
         if writer.is_running() {
             writer.touch(out.at);
             // A failure is often followed by a plain report that the agent is done.
-            let earlier = self.endings.remove(&agent).map(|ending| ending.outcome);
+            let earlier = self.pending_ends.remove(&agent).map(|end| end.outcome);
             let outcome = earlier
                 .filter(|it| *it != Outcome::Complete)
                 .unwrap_or(outcome);
-            self.endings.insert(agent, Ending { outcome, deadline });
+            self.pending_ends
+                .insert(agent, PendingEnd { outcome, deadline });
         }
     }
 
     /// Handles the events that mean the same for the root agent and for subagents.
-    fn work(&mut self, agent: usize, event: EventKind, out: &mut Output) {
+    fn common_event(&mut self, agent: usize, event: EventKind, out: &mut Output) {
         match event {
             EventKind::TurnRequested { turn, message } => {
-                self.end_as_announced(agent, Outcome::Complete, out);
+                self.end_as_reported(agent, Outcome::Complete, out);
                 self.agents[agent].writer.request(turn, message, out);
             }
             EventKind::UserMessage { turn, message } => self.message(agent, turn, message, out),
@@ -238,7 +240,7 @@ impl StreamMachine {
             _ if self.agents[agent].is_quarantined => {}
             event => {
                 if is_output(&event) {
-                    self.owes_idle &= agent != ROOT;
+                    self.ignore_next_idle &= agent != ROOT;
                     self.ensure_turn(agent, MessageOrigin::SystemNotification, out);
                     self.agents[agent].writer.expect_no_echo();
                 }
@@ -262,13 +264,13 @@ impl StreamMachine {
     ) {
         let writer = &mut self.agents[agent].writer;
         if message.origin == MessageOrigin::SystemNotification && writer.is_running() {
-            return self.work(agent, EventKind::Notice(message.text), out);
+            return self.common_event(agent, EventKind::Notice(message.text), out);
         }
         if !writer.take_echo(&message) {
             if agent != ROOT && message.origin == MessageOrigin::User {
                 message.origin = MessageOrigin::Agent;
             }
-            self.end_as_announced(agent, Outcome::Complete, out);
+            self.end_as_reported(agent, Outcome::Complete, out);
             self.agents[agent].writer.start(id, message, out);
         } else if let Some(id) = id {
             writer.write(EventKind::TurnNamed(id), out);
@@ -311,15 +313,15 @@ impl StreamMachine {
             ..Agent::new(chat, &self.seed)
         });
         self.assign(agent, start.prompt, out);
-        for event in self.waiting.release(id) {
+        for event in self.early_events.release(id) {
             self.subagent_event(agent, event.kind, now, out);
         }
     }
 
     /// Gives a subagent its task. Without a prompt, the first message or output starts the turn.
     fn assign(&mut self, agent: usize, prompt: Option<String>, out: &mut Output) {
-        if self.endings.contains_key(&agent) {
-            self.end_as_announced(agent, Outcome::Complete, out);
+        if self.pending_ends.contains_key(&agent) {
+            self.end_as_reported(agent, Outcome::Complete, out);
         }
         self.begin_work(agent);
         let writer = &mut self.agents[agent].writer;
@@ -331,8 +333,8 @@ impl StreamMachine {
     /// Records that the agent began new work, which ends its quarantine and any pending end.
     fn begin_work(&mut self, agent: usize) {
         self.revision += 1;
-        self.owes_idle &= agent != ROOT;
-        self.endings.remove(&agent);
+        self.ignore_next_idle &= agent != ROOT;
+        self.pending_ends.remove(&agent);
         let agent = &mut self.agents[agent];
         (agent.is_quarantined, agent.revision) = (false, self.revision);
     }
@@ -363,27 +365,27 @@ impl StreamMachine {
         }
         for agent in (0..self.agents.len()).rev() {
             let writer = &mut self.agents[agent].writer;
-            if agent == ROOT || writer.is_running() || writer.is_blank() {
+            if agent == ROOT || writer.is_running() || writer.has_no_turns() {
                 writer.touch(out.at);
-                self.end_as_announced(agent, Outcome::Cancelled, out);
+                self.end_as_reported(agent, Outcome::Cancelled, out);
                 self.agents[agent].is_quarantined = true;
             }
         }
-        out.updates.extend(self.waiting.discard(|_| true));
+        out.updates.extend(self.early_events.discard(|_| true));
     }
 
     /// Ends a turn now, with the outcome that the agent reported earlier, or else with `otherwise`.
-    fn end_as_announced(&mut self, agent: usize, otherwise: Outcome, out: &mut Output) {
-        let announced = self.endings.remove(&agent).map(|ending| ending.outcome);
-        self.end(agent, announced.unwrap_or(otherwise), out);
+    fn end_as_reported(&mut self, agent: usize, otherwise: Outcome, out: &mut Output) {
+        let reported = self.pending_ends.remove(&agent).map(|end| end.outcome);
+        self.end(agent, reported.unwrap_or(otherwise), out);
     }
 
     fn end(&mut self, agent: usize, outcome: Outcome, out: &mut Output) {
-        self.endings.remove(&agent);
+        self.pending_ends.remove(&agent);
         if agent == ROOT && self.agents[ROOT].writer.is_running() {
             for phase in 1..self.agents.len() {
                 if self.agents[phase].is_phase {
-                    self.end_as_announced(phase, outcome.clone(), out);
+                    self.end_as_reported(phase, outcome.clone(), out);
                     self.agents[phase].is_quarantined = true;
                 }
             }

@@ -35,7 +35,7 @@ struct RunningTurn {
     markdown: Option<PartId>,
     reasoning: Option<PartId>,
     /// Whether the complete text of the open markdown part has arrived.
-    is_assembled: bool,
+    is_message_complete: bool,
     calls: Calls,
     usage: Usage,
 }
@@ -87,7 +87,7 @@ impl Writer {
     }
 
     /// Whether no turn has started yet.
-    pub(super) fn is_blank(&self) -> bool {
+    pub(super) fn has_no_turns(&self) -> bool {
         self.turn_ids.is_empty()
     }
 
@@ -222,7 +222,7 @@ impl RunningTurn {
             parts: 0,
             markdown: None,
             reasoning: None,
-            is_assembled: false,
+            is_message_complete: false,
             usage: Usage::default(),
         }
     }
@@ -233,7 +233,7 @@ impl RunningTurn {
         let action = match event {
             EventKind::TextDelta(text) => self.append(TextKind::Markdown, text),
             EventKind::ReasoningDelta(text) => self.append(TextKind::Reasoning, text),
-            EventKind::Text(text) => self.assemble_markdown(text),
+            EventKind::Text(text) => self.complete_markdown(text),
             EventKind::Reasoning(text) if self.reasoning.is_none() && !text.trim().is_empty() => {
                 self.append(TextKind::Reasoning, text)
             }
@@ -244,7 +244,7 @@ impl RunningTurn {
             EventKind::RoundStarted => {
                 self.calls.next_round();
                 // Close a complete message, or the next message would be mistaken for its repeat.
-                if self.is_assembled {
+                if self.is_message_complete {
                     self.close_parts();
                 }
                 None
@@ -269,7 +269,7 @@ impl RunningTurn {
             EventKind::ToolInput { call, name, delta } => {
                 let request = name.map(|name| ToolRequest::new(call.clone(), name));
                 let start = request.and_then(|request| {
-                    self.calls.free_id(&request, false);
+                    self.calls.release_id(&request, false);
                     self.calls.announce(request)
                 });
                 self.parts += usize::from(start.is_some());
@@ -299,7 +299,7 @@ impl RunningTurn {
     }
 
     fn announce(&mut self, request: ToolRequest, needs_approval: bool) -> Option<Action> {
-        self.calls.free_id(&request, needs_approval);
+        self.calls.release_id(&request, needs_approval);
         if !self.calls.knows(&request.id) {
             self.close_parts();
             self.parts += 1;
@@ -309,9 +309,9 @@ impl RunningTurn {
 
     /// Handles a complete message. If a part is open, the message was already streamed, so `text`
     /// is ignored.
-    fn assemble_markdown(&mut self, text: String) -> Option<Action> {
+    fn complete_markdown(&mut self, text: String) -> Option<Action> {
         if self.markdown.is_some() {
-            self.is_assembled = true;
+            self.is_message_complete = true;
             return None;
         }
         if text.trim().is_empty() {
@@ -319,7 +319,7 @@ impl RunningTurn {
             return None;
         }
         let part = self.append(TextKind::Markdown, text);
-        self.is_assembled = true;
+        self.is_message_complete = true;
         part
     }
 
@@ -329,7 +329,7 @@ impl RunningTurn {
         }
         let open = match kind {
             TextKind::Markdown => {
-                self.is_assembled = false;
+                self.is_message_complete = false;
                 &mut self.markdown
             }
             TextKind::Reasoning => &mut self.reasoning,
@@ -363,6 +363,6 @@ impl RunningTurn {
     }
 
     fn close_parts(&mut self) {
-        (self.markdown, self.reasoning, self.is_assembled) = (None, None, false);
+        (self.markdown, self.reasoning, self.is_message_complete) = (None, None, false);
     }
 }

@@ -35,7 +35,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_colours_and_modes_go() {
+    fn only_colours_and_modes_are_removed() {
         let text = "\u{1b}[?2026h\u{1b}[1;31m\u{1b}[Kred\u{1b}(B\u{1b}[m \u{1b}[2J\u{1b}";
         assert_eq!(without_colours(text), "red \u{1b}[2J\u{1b}");
     }

@@ -6,7 +6,7 @@ pub fn mend_surrogates(json: &mut [u8]) {
     let mut at = 0;
     while let Some(skipped) = json.iter().skip(at).position(|byte| *byte == b'\\') {
         at += skipped;
-        at += match (unit(json, at), unit(json, at + 6)) {
+        at += match (escaped_code_unit(json, at), escaped_code_unit(json, at + 6)) {
             (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => 12,
             (Some(0xd800..=0xdfff), _) => {
                 json[at..at + 6].copy_from_slice(br"\ufffd");
@@ -17,7 +17,7 @@ pub fn mend_surrogates(json: &mut [u8]) {
     }
 }
 
-fn unit(json: &[u8], at: usize) -> Option<u16> {
+fn escaped_code_unit(json: &[u8], at: usize) -> Option<u16> {
     let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
     u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
 }

@@ -66,7 +66,7 @@ struct Entry {
     #[serde(skip_serializing_if = "Option::is_none")]
     next_offset: Option<usize>,
     #[serde(skip)]
-    is_cut: bool,
+    is_truncated: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -99,7 +99,7 @@ impl SessionContext {
             turn_not_found: window.turn_not_found,
             truncated: false,
         };
-        let mut room = max_bytes.saturating_sub(size(&context));
+        let mut budget = max_bytes.saturating_sub(size(&context));
         for (index, turn) in window.turns.iter().enumerate().rev() {
             let number = window.earlier + index + 1;
             let mut entry = match window.offset {
@@ -107,12 +107,12 @@ impl SessionContext {
                 None => Entry::new(number, turn, detail),
             };
             if context.transcript.is_empty() {
-                entry.fit(room, window.offset.unwrap_or(0));
-            } else if size(&entry) > room {
+                entry.fit(budget, window.offset.unwrap_or(0));
+            } else if size(&entry) > budget {
                 break;
             }
-            room = room.saturating_sub(size(&entry) + ",".len());
-            context.truncated |= entry.is_cut;
+            budget = budget.saturating_sub(size(&entry) + ",".len());
+            context.truncated |= entry.is_truncated;
             context.transcript.insert(0, entry);
         }
         context.has_more_history = context.transcript.first().is_some_and(|it| it.turn > 1);
@@ -127,10 +127,10 @@ impl Entry {
             Detail::Digest => (300, usize::MAX),
             Detail::Full => (1000, usize::MAX),
         };
-        let mut is_cut = false;
+        let mut is_truncated = false;
         let mut keep = |text: &str, chars| {
             let kept = shorten(text, chars);
-            is_cut |= kept != text.trim();
+            is_truncated |= kept != text.trim();
             kept
         };
         let call_entry = |call: &ToolCall| match detail {
@@ -148,7 +148,7 @@ impl Entry {
             user: keep(&turn.message.text, prompt_chars),
             assistant: keep(&reply(turn), reply_chars),
             next_offset: None,
-            is_cut,
+            is_truncated,
         }
     }
 
@@ -160,26 +160,26 @@ impl Entry {
             assistant: reply(turn).chars().skip(offset).collect(),
             tool_calls: Vec::new(),
             next_offset: None,
-            is_cut: false,
+            is_truncated: false,
         }
     }
 
     /// Shrinks the entry to `budget` bytes by dropping the last tool calls, and then truncating the
     /// reply. `offset` is the position of this entry's text within the full reply.
-    fn fit(&mut self, room: usize, offset: usize) {
-        let mut excess = size(self).saturating_sub(room);
-        self.is_cut |= excess > 0;
+    fn fit(&mut self, budget: usize, offset: usize) {
+        let mut excess = size(self).saturating_sub(budget);
+        self.is_truncated |= excess > 0;
         while excess > 0
             && let Some(call) = self.tool_calls.pop()
         {
             excess = excess.saturating_sub(size(&call) + ",".len());
         }
-        if size(self) <= room {
+        if size(self) <= budget {
             return;
         }
         let whole = std::mem::replace(&mut self.assistant, "…".to_owned());
         self.next_offset = Some(offset + whole.len());
-        let mut left = room.saturating_sub(size(self));
+        let mut left = budget.saturating_sub(size(self));
         let fits = |character: &char| {
             let rest = left.checked_sub(size(character) - r#""""#.len());
             rest.inspect(|rest| left = *rest).is_some()

@@ -8,7 +8,7 @@ use serde_json::value::{RawValue, to_raw_value};
 pub const RESULT_BYTES: usize = 17_900;
 
 /// The members that are never dropped from a row.
-const IDENTITY: [&str; 2] = ["session", "openLink"];
+const REQUIRED_MEMBERS: [&str; 2] = ["session", "openLink"];
 
 /// The result of a list or a search.
 #[derive(Debug, Serialize)]
@@ -38,11 +38,11 @@ impl<N: Serialize> RowPage<N> {
         let mut used = size(&page) + r#","nextCursor":"#.len();
         for (index, row) in rows.iter().enumerate() {
             let cursor = cursor_after(index);
-            let room = max_bytes.saturating_sub(used + size(&cursor));
-            if index > 0 && size(row) > room {
+            let budget = max_bytes.saturating_sub(used + size(&cursor));
+            if index > 0 && size(row) > budget {
                 break;
             }
-            let row = fit_row(row, room)?;
+            let row = fit_row(row, budget)?;
             used += row.get().len() + ",".len();
             page.sessions.push(row);
             page.next_cursor = cursor;
@@ -59,10 +59,10 @@ pub fn fit_row(row: &impl Serialize, max_bytes: usize) -> serde_json::Result<Box
         return Ok(whole);
     }
     let mut members: serde_json::Map<_, _> = serde_json::from_str(whole.get())?;
-    let room = max_bytes.saturating_sub(r#","truncated":true"#.len());
-    while size(&members) > room
+    let budget = max_bytes.saturating_sub(r#","truncated":true"#.len());
+    while size(&members) > budget
         && let Some((name, largest)) = (members.iter_mut())
-            .filter(|(name, _)| !IDENTITY.contains(&name.as_str()))
+            .filter(|(name, _)| !REQUIRED_MEMBERS.contains(&name.as_str()))
             .max_by_key(|(_, value)| size(value))
     {
         if let Some(items) = largest.as_array_mut().filter(|items| items.len() > 1) {

@@ -18,7 +18,7 @@ pub enum Tool {
 }
 
 /// Appends a prompt-injection warning, for tools that return text from other sessions.
-macro_rules! quoting {
+macro_rules! with_injection_warning {
     ($text:literal) => {
         concat!(
             $text,
@@ -89,7 +89,7 @@ impl Tool {
     /// What the tool does and when to use it, written for a model.
     pub fn description(self) -> &'static str {
         match self {
-            Self::ListSessions => quoting!(
+            Self::ListSessions => with_injection_warning!(
                 "Lists the user's coding-agent sessions, of every vendor, most recently active \
                  first. Returns metadata only: title, status, folder, Git state and links. To read \
                  one, pass its `session` to get_session_context. Filters combine with AND. If the \
@@ -116,7 +116,7 @@ impl Tool {
                  without the reply: read it later with get_session_context. You cannot message \
                  your own chat."
             }
-            Self::GetSessionContext => quoting!(
+            Self::GetSessionContext => with_injection_warning!(
                 "Reads the latest turns of a session's conversation, the running one included, \
                  but never the output of tools. Turns are numbered from the start of the chat. \
                  While `hasMoreHistory` is true, pass the first `turn` as `before` to read older \
@@ -129,7 +129,7 @@ impl Tool {
                  user asks for that. It refuses your own session, and a link to a single chat. \
                  It may also refuse a session that is running."
             }
-            Self::SearchSessions => quoting!(
+            Self::SearchSessions => with_injection_warning!(
                 "Finds sessions, archived ones too, by words in their titles, prompts, replies, \
                  commands and file paths. Returns the best first, each with snippets. To read a \
                  match, call get_session_context with the match's `openLink`. If the result has \

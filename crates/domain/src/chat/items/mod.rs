@@ -113,7 +113,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_item_is_bounded_where_it_enters() {
+    fn encoding_an_item_checks_its_limits() {
         let file = |path: &str| ReviewedFile::new(path, "v1");
         let largest = vec![0; limits::RECORD_BYTES];
         let item = file("a").to_item([Some(largest), None]).unwrap();

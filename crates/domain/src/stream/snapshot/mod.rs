@@ -148,8 +148,8 @@ impl fmt::Display for Difference {
 
 /// The start of a long action, and the characters around `focus`.
 fn excerpt(action: &str, focus: usize) -> String {
-    const REACH: usize = 120;
-    let is_shown = |at: usize| at < REACH || at.abs_diff(focus) < REACH;
+    const CONTEXT_CHARS: usize = 120;
+    let is_shown = |at: usize| at < CONTEXT_CHARS || at.abs_diff(focus) < CONTEXT_CHARS;
     let shown = action.chars().enumerate().filter_map(|(at, c)| match at {
         _ if is_shown(at) => Some(c),
         _ => is_shown(at - 1).then_some('…'),

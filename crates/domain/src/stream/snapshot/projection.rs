@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use crate::stream::InvalidLine;
 
 /// The fields kept for each action type, besides the type itself and the ids.
-const KEPT: [(&str, &[&str]); 7] = [
+const KEPT_FIELDS: [(&str, &[&str]); 7] = [
     (
         "chat/turnStarted",
         &["/message/text", "/message/origin/kind"],
@@ -27,7 +27,7 @@ const KEPT: [(&str, &[&str]); 7] = [
 ];
 
 /// The action types that are dropped: chunking, reasoning and a host's housekeeping.
-const DROPPED: [&str; 4] = [
+const DROPPED_TYPES: [&str; 4] = [
     "chat/reasoning",
     "chat/toolCallDelta",
     "root/sessionSummaryChanged",
@@ -35,7 +35,7 @@ const DROPPED: [&str; 4] = [
 ];
 
 /// The shortest run of hexadecimal digits and dashes that counts as a generated id.
-const ID_CHARS: usize = 16;
+const MIN_ID_CHARS: usize = 16;
 
 /// One action, with the deltas that extend it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -79,7 +79,7 @@ pub(super) fn project(log: &str) -> Result<Vec<Entry>, InvalidLine> {
             .ok_or_else(|| invalid("it has no `channel`"))?;
         let kind = record["action"]["type"].as_str();
         let kind = kind.ok_or_else(|| invalid("it has no `action` with a `type`"))?;
-        if DROPPED.contains(&kind) || record["action"]["part"]["kind"] == "reasoning" {
+        if DROPPED_TYPES.contains(&kind) || record["action"]["part"]["kind"] == "reasoning" {
             continue;
         }
         let at = *index.entry(uri.to_owned()).or_insert(channels.len());
@@ -172,9 +172,9 @@ impl Channel {
         if let Some(call) = action["toolCallId"].as_str() {
             let call = number(&mut self.calls, call.to_owned());
             fields.insert("call".into(), call.into());
-            self.note_children(call, action);
+            self.add_children(call, action);
         }
-        let kept = KEPT.iter().filter(|(name, _)| *name == kind);
+        let kept = KEPT_FIELDS.iter().filter(|(name, _)| *name == kind);
         for pointer in kept.flat_map(|(_, pointers)| *pointers) {
             let name = pointer.rsplit('/').next().unwrap_or_default();
             fields.extend(
@@ -193,7 +193,7 @@ impl Channel {
         Ok(())
     }
 
-    fn note_children(&mut self, call: usize, action: &Value) {
+    fn add_children(&mut self, call: usize, action: &Value) {
         let content = blocks(&action["content"]).chain(blocks(&action["result"]["content"]));
         let links = content.filter(|block| block["type"] == "subagent");
         for (nth, uri) in links
@@ -247,7 +247,7 @@ fn without_ids(text: &str) -> String {
         .split_inclusive(|c| !is_id_char(c))
     {
         let run = piece.trim_end_matches(|c| !is_id_char(c));
-        let is_id = run.len() >= ID_CHARS
+        let is_id = run.len() >= MIN_ID_CHARS
             && run.contains(|c: char| c.is_ascii_digit())
             && run.contains(|c: char| c.is_ascii_alphabetic());
         plain.push_str(if is_id { "${id}" } else { run });

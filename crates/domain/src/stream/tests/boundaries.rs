@@ -225,7 +225,7 @@ fn a_nested_subagent_is_tied_to_the_call_that_started_it() {
     };
     let (chat, origin, title) = (chat_id("b"), Some(origin), Title::shortened("Worker"));
     assert_eq!(
-        host.news[1],
+        host.other_updates[1],
         Update::Spawned(Spawned {
             chat,
             origin,
@@ -256,7 +256,7 @@ fn events_ahead_of_a_start_wait_but_never_reach_the_root() {
     host.send("late", [delta("x")]).wait(30_000);
     host.send("busy", vec![delta("x"); 1001]);
     assert_eq!(
-        host.news[1..],
+        host.other_updates[1..],
         [discarded("late", 1), discarded("busy", 1001)]
     );
     assert_eq!(host.outline(ROOT), ["Go > spawn-a:running"]);
@@ -309,7 +309,10 @@ fn turn_ids_collide_neither_within_a_machine_nor_with_a_later_one() {
         .collect();
     assert_eq!(ids, ["one-2", "one-3", "one-4", "two-1"]);
     let (chat, turn, alias) = (chat_id(ROOT), TurnId::new("two-1"), TurnId::new("echo"));
-    assert_eq!(host.news, [Update::TurnNamed { chat, turn, alias }]);
+    assert_eq!(
+        host.other_updates,
+        [Update::TurnNamed { chat, turn, alias }]
+    );
 }
 
 #[test]
@@ -332,5 +335,8 @@ fn no_name_goes_to_a_second_turn() {
 
     assert_eq!(host.chat(ROOT).turns[1].id.as_str(), "turn-2");
     let (chat, turn, alias) = (chat_id(ROOT), TurnId::new("first"), TurnId::new("alias"));
-    assert_eq!(host.news, [Update::TurnNamed { chat, turn, alias }]);
+    assert_eq!(
+        host.other_updates,
+        [Update::TurnNamed { chat, turn, alias }]
+    );
 }

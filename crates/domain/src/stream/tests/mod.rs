@@ -29,7 +29,7 @@ struct Host {
     chats: BTreeMap<ChatId, (Chat, ChatState)>,
     log: Vec<ActionRecord>,
     /// The updates that are no actions.
-    news: Vec<Update>,
+    other_updates: Vec<Update>,
 }
 
 impl Host {
@@ -40,7 +40,7 @@ impl Host {
             now: 0,
             chats: BTreeMap::new(),
             log: Vec::new(),
-            news: Vec::new(),
+            other_updates: Vec::new(),
         };
         host.add(root);
         host
@@ -93,7 +93,7 @@ impl Host {
             }
             match update {
                 Update::Action { chat, action } => self.apply(&chat, action),
-                other => self.news.push(other),
+                other => self.other_updates.push(other),
             }
         }
         self

@@ -5,7 +5,7 @@ use crate::ErrorInfo;
 use EventKind::{Aborted, Cancelled, Failed, Idle, RoundStarted, ToolReady};
 
 #[test]
-fn a_cancelled_tail_does_not_poison_the_next_turn() {
+fn late_output_of_a_cancelled_turn_stays_out_of_the_next_turn() {
     let mut host = Host::with_child();
     host.send("a", [delta("Old")]).send(ROOT, [Cancelled]);
     host.send("a", [delta("late"), thought("late"), whole("Old late")]);
