@@ -228,7 +228,8 @@ mod tests {
 
     #[test]
     fn a_tombstone_is_recorded_only_if_not_undone_later() {
-        let (session, at) = ("a:/lifted".parse().unwrap(), Timestamp::default());
+        let session = "a:/lifted".parse().unwrap();
+        let at = Timestamp::default();
         let ledger = [
             delete("a:/kept"),
             delete("a:/lifted"),

@@ -22,11 +22,8 @@ impl InvalidValue {
 
     /// Lists only the field names, because the validator's own message would leak their values.
     pub(crate) fn out_of_bounds(errors: &ValidationErrors) -> Self {
-        if let Some(rule) = errors
-            .field_errors()
-            .get("__all__")
-            .and_then(|it| it.first())
-        {
+        let field_errors = errors.field_errors();
+        if let Some(rule) = field_errors.get("__all__").and_then(|it| it.first()) {
             return Self::new(rule.code.clone());
         }
         let mut fields: Vec<_> = errors.errors().keys().map(AsRef::as_ref).collect();

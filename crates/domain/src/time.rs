@@ -89,10 +89,8 @@ mod tests {
 
     #[test]
     fn extreme_times_can_still_be_written() {
-        let (first, last) = (
-            Timestamp::from_millis(i64::MIN),
-            Timestamp::from_millis(i64::MAX),
-        );
+        let first = Timestamp::from_millis(i64::MIN);
+        let last = Timestamp::from_millis(i64::MAX);
         assert_eq!(first.to_string(), "1970-01-01T00:00:00.000Z");
         assert_eq!(last.to_string(), "9999-12-30T00:00:00.000Z");
         assert_eq!(first.since(last), Duration::ZERO);

@@ -105,7 +105,8 @@ impl Attachment {
 
     /// A reference to content elsewhere.
     pub fn resource(label: impl Into<String>, uri: impl Into<String>) -> Self {
-        let (label, uri) = (label.into(), uri.into());
+        let label = label.into();
+        let uri = uri.into();
         Self::Resource { label, uri }
     }
 

@@ -174,7 +174,8 @@ mod tests {
                 .map(|it| FolderUri::parse(it).unwrap())
                 .collect::<Vec<_>>()
         };
-        let (mut chat, session) = (record(), folders(&["/a", "/b"]));
+        let mut chat = record();
+        let session = folders(&["/a", "/b"]);
         assert_eq!(chat.folders(&session), session);
         assert!(chat.limit_to(folders(&["/ab"]), &session).is_err());
         chat.limit_to(folders(&["/a/sub", "/b"]), &session).unwrap();

@@ -135,7 +135,8 @@ impl ToolContent {
 
     /// Content of this media type, given in Base64.
     pub fn embedded(content_type: impl Into<String>, data: impl Into<String>) -> Self {
-        let (content_type, data) = (content_type.into(), data.into());
+        let content_type = content_type.into();
+        let data = data.into();
         Self::EmbeddedResource { data, content_type }
     }
 

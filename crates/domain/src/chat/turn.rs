@@ -229,14 +229,16 @@ impl Turn {
 
     /// Appends reply text.
     pub fn push_markdown(&mut self, content: impl Into<String>) {
-        let (id, content) = (self.next_part_id(), content.into());
+        let id = self.next_part_id();
+        let content = content.into();
         self.response_parts
             .push(ResponsePart::Markdown { id, content });
     }
 
     /// Appends the model's thinking.
     pub fn push_reasoning(&mut self, content: impl Into<String>) {
-        let (id, content) = (self.next_part_id(), content.into());
+        let id = self.next_part_id();
+        let content = content.into();
         self.response_parts
             .push(ResponsePart::Reasoning { id, content });
     }
@@ -295,7 +297,7 @@ mod tests {
     fn json_has_the_shape_of_the_agent_host_protocol() {
         let mut turn = Turn::new(TurnId::new("t1"), Message::user("Hi"));
         let mut call = ToolCall::running(ToolCallId::new("c1"), "bash");
-        call.content.push(ToolContent::Text { text: "ok".into() });
+        call.content.push(ToolContent::text("ok"));
         call.complete(true);
         turn.push_markdown("Hello");
         turn.push_tool_call(call);

@@ -23,7 +23,7 @@ impl Correction {
     /// Indexes a transcript that was read in full.
     pub fn of(transcript: &Transcript) -> Self {
         let histories = || transcript.histories();
-        let turns = || histories().flat_map(|it| it.turns.iter().chain(&it.rewound));
+        let turns = || histories().flat_map(History::all_turns);
         let parts = turns().flat_map(|turn| &turn.response_parts);
         let calls = turns().flat_map(Turn::tool_calls);
         Self {
@@ -46,8 +46,7 @@ impl Correction {
         let mut results = StoredResults::of(stored.iter().map(|it| &it.turn));
         (read.turns.iter_mut().chain(&mut read.rewound)).for_each(|turn| results.restore(turn));
 
-        let new = read.turns.iter().chain(&read.rewound);
-        let new: HashMap<_, _> = new.map(|turn| (&turn.id, turn)).collect();
+        let new: HashMap<_, _> = read.all_turns().map(|turn| (&turn.id, turn)).collect();
         let is_kept = |it: &StoredTurn| {
             let again = new.get(&it.turn.id).copied();
             it.recorded
@@ -210,7 +209,8 @@ mod tests {
     #[test]
     fn a_call_that_moves_to_another_turn_keeps_a_result_whose_file_is_gone() {
         let with_result = |words, result: &str| {
-            let (mut history, id) = (history(words), ToolCallId::new("call"));
+            let mut history = history(words);
+            let id = ToolCallId::new("call");
             let mut call = ToolCall::running(id, "shell");
             call.content.push(ToolContent::text(result));
             call.complete(true);

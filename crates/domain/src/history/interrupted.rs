@@ -18,7 +18,8 @@ pub(super) fn complete(turn: &mut Turn, mut copy: Turn) {
     if !was_interrupted(turn) {
         return;
     }
-    let (error, has_end) = (interruption(turn).cloned(), has_end(&copy));
+    let error = interruption(turn).cloned();
+    let has_end = has_end(&copy);
     let parts = &mut copy.response_parts;
     // The copy can be an earlier recording.
     parts.retain(|part| !is_continuation(part) && as_interruption(part).is_none());
@@ -64,7 +65,8 @@ fn split_at_interruption(turn: &mut Turn, mut parts: Vec<ResponsePart>) -> Vec<R
     let is_added = |part: &_| is_continuation(part) || as_interruption(part).is_some();
     recorded.truncate(recorded.iter().position(is_added).unwrap_or(usize::MAX));
 
-    let (mut unmatched, mut rest) = (Vec::from_iter(recorded), 0);
+    let mut unmatched = Vec::from_iter(recorded);
+    let mut rest = 0;
     for (at, part) in parts.iter().enumerate() {
         if let Some(found) = unmatched.iter().position(|own| is_copy(own, part)) {
             fill_in(unmatched.remove(found), part);
@@ -236,7 +238,8 @@ mod tests {
                 check(&recorded, &turn(copy, Complete), &turn(expected, Complete));
             }
         }
-        let (failed, expected) = (turn("One !api", Error), turn("One | !api", Error));
+        let failed = turn("One !api", Error);
+        let expected = turn("One | !api", Error);
         check("O !streamEnded", &failed, &expected);
     }
 

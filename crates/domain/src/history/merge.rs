@@ -15,13 +15,11 @@ impl History {
         self.keep_provisional_ids(stored);
         self.match_recorded(stored);
         self.drop_answer_of_lost_prompt(stored);
-        let missing_imported = self.missing_imported(stored);
+        let lost = self.lost_turns(stored);
         let (mut current, mut all_rewound) = self.place_missing(stored);
         // If a turn's prompt is lost from the file, its answer is read as part of the previous
         // turn.
-        let pairs = current
-            .windows(2)
-            .filter(|pair| missing_imported.contains(&pair[1].id));
+        let pairs = current.windows(2).filter(|pair| lost.contains(&pair[1].id));
         let before_gaps: HashSet<_> = pairs.map(|pair| pair[0].id.clone()).collect();
         let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, it)).collect();
         for turns in [&mut current, &mut all_rewound] {
@@ -52,9 +50,8 @@ impl History {
     }
 
     /// The ids of the current, imported turns that this history lacks.
-    fn missing_imported<'a>(&self, stored: &'a [StoredTurn]) -> HashSet<&'a TurnId> {
-        let read = self.turns.iter().chain(&self.rewound);
-        let read: HashSet<_> = read.map(|it| &it.id).collect();
+    fn lost_turns<'a>(&self, stored: &'a [StoredTurn]) -> HashSet<&'a TurnId> {
+        let read: HashSet<_> = self.all_turns().map(|it| &it.id).collect();
         let imported = (stored.iter()).filter(|it| it.position.is_some() && !it.recorded);
         let ids = imported.map(|it| &it.turn.id);
         ids.filter(|id| !read.contains(id)).collect()
@@ -63,14 +60,9 @@ impl History {
     /// If the first prompt is lost from the file, its answer is read as a new turn without a
     /// message. Drops that duplicate.
     fn drop_answer_of_lost_prompt(&mut self, stored: &[StoredTurn]) {
-        let is_read = |id: &TurnId| {
-            self.turns
-                .iter()
-                .chain(&self.rewound)
-                .any(|it| it.id == *id)
-        };
+        let is_read = |id: &TurnId| self.all_turns().any(|it| it.id == *id);
         let is_copy = |first: &Turn| {
-            let mut missing_imported = stored
+            let mut lost = stored
                 .iter()
                 .filter(|it| !it.recorded && !is_read(&it.turn.id));
             let has_all = |old: &StoredTurn| {
@@ -81,7 +73,7 @@ impl History {
             first.message.is_empty()
                 && !first.response_parts.is_empty()
                 && stored.iter().all(|it| it.turn.id != first.id)
-                && missing_imported.any(has_all)
+                && lost.any(has_all)
         };
         if self.turns.first().is_some_and(is_copy) {
             self.turns.remove(0);
@@ -95,8 +87,7 @@ impl History {
             return;
         }
         let index: HashMap<&TurnId, usize> = stored.iter().map(|it| &it.turn.id).zip(0..).collect();
-        let read = self.turns.iter().chain(&self.rewound);
-        let mut taken: HashSet<_> = read.map(|it| it.id.clone()).collect();
+        let mut taken: HashSet<_> = self.all_turns().map(|it| it.id.clone()).collect();
         let mut next = 0;
         for turn in &mut self.turns {
             if let Some(old) = stored.get(next).filter(|_| !index.contains_key(&turn.id))
@@ -135,7 +126,8 @@ impl History {
 
         let known: HashSet<&TurnId> = stored.iter().map(|it| &it.turn.id).collect();
         let mut read = self.turns.into_iter();
-        let (mut current, mut waiting) = (Vec::with_capacity(read.len()), Vec::new());
+        let mut current = Vec::with_capacity(read.len());
+        let mut waiting = Vec::new();
         for missing in missing_before {
             waiting.extend(missing);
             let next = read.next();

@@ -55,9 +55,23 @@ impl History {
     pub fn is_empty(&self) -> bool {
         self.turns.is_empty() && self.rewound.is_empty()
     }
+
+    /// The current turns, then the rewound turns.
+    fn all_turns(&self) -> impl Iterator<Item = &Turn> {
+        self.turns.iter().chain(&self.rewound)
+    }
 }
 
 impl StoredTurn {
+    /// A recorded turn whose position the caller will assign.
+    pub(crate) fn unplaced(turn: Turn) -> Self {
+        Self {
+            position: None,
+            recorded: true,
+            turn,
+        }
+    }
+
     /// Whether a process was recording the turn when it was last saved.
     pub fn is_live(&self) -> bool {
         self.recorded && self.turn.state == TurnState::InProgress

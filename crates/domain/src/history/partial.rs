@@ -18,9 +18,8 @@ impl History {
         let Some(start) = start.and_then(|it| it.position) else {
             return false;
         };
-        let read = || self.turns.iter().chain(&self.rewound);
-        let turns: HashSet<_> = read().map(|turn| &turn.id).collect();
-        let calls = read().flat_map(Turn::tool_calls);
+        let turns: HashSet<_> = self.all_turns().map(|turn| &turn.id).collect();
+        let calls = self.all_turns().flat_map(Turn::tool_calls);
         let calls: HashSet<_> = calls.map(|call| &call.tool_call_id).collect();
         let is_earlier = |it: &&StoredTurn| match it.position {
             Some(position) => position < start,

@@ -75,7 +75,8 @@ impl StoredTurn {
         );
 
         // A turn that the transcript lacks is inserted before the next matched turn.
-        let (mut place, mut insertions) = (current.len(), Vec::new());
+        let mut place = current.len();
+        let mut insertions = Vec::new();
         for (turn, found) in recorded.into_iter().zip(pairs).rev() {
             if let Some(at) = found {
                 replace(&mut current[at].turn, turn);
@@ -86,15 +87,7 @@ impl StoredTurn {
             }
         }
         for (at, turn) in insertions {
-            let (position, recorded) = (None, true);
-            current.insert(
-                at,
-                Self {
-                    position,
-                    recorded,
-                    turn,
-                },
-            );
+            current.insert(at, Self::unplaced(turn));
         }
 
         for (turn, position) in current.iter_mut().zip(first..) {
@@ -193,7 +186,8 @@ mod tests {
             ("a>A@900", "b>B@1", "1 900*"),
         ] {
             for source in ["t", "unnamed-"] {
-                let (case, read) = (format!("{recorded} + {read}"), transcript(source, read));
+                let case = format!("{recorded} + {read}");
+                let read = transcript(source, read);
                 let turns = recording(recorded);
                 let record = |stored: &[_]| StoredTurn::record(turns.clone(), stored);
                 for stored in [
@@ -285,7 +279,8 @@ mod tests {
             (usage(120, None), usage(0, Some("m")), usage(120, Some("m"))),
             (usage(0, Some("m")), usage(240, None), usage(240, Some("m"))),
         ] {
-            let (mut turns, mut read) = (recording("a>A@1"), transcript("t", "a>A@1"));
+            let mut turns = recording("a>A@1");
+            let mut read = transcript("t", "a>A@1");
             (turns[0].usage, read.turns[0].usage) = (recorded, copy);
             let record = |stored: &[_]| StoredTurn::record(turns.clone(), stored);
             for stored in [
@@ -299,7 +294,8 @@ mod tests {
 
     #[test]
     fn an_alias_or_a_unique_call_is_enough() {
-        let (mut named, mut calling) = (turn("r", "x>X@1"), turn("r", "x>X@1"));
+        let mut named = turn("r", "x>X@1");
+        let mut calling = turn("r", "x>X@1");
         named.add_alias(TurnId::new("t900"));
         let mut read = transcript("t", "a>A@900");
         for turn in [&mut calling, &mut read.turns[0]] {

@@ -175,7 +175,8 @@ mod tests {
 
     #[test]
     fn a_turn_that_lost_something_still_gains_its_end() {
-        let (result, remark) = ("=A long result", "A long remark");
+        let result = "=A long result";
+        let remark = "A long remark";
         let stored = turn(&[remark, result], 1, TurnState::InProgress);
         let whole = turn(&[remark, result, "Done"], 2, TurnState::Complete);
         for parts in [&[remark, "=Cut", "Done"][..], &[result, "Done"], &["Done"]] {

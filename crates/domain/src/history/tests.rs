@@ -33,7 +33,8 @@ fn letters(turns: &[StoredTurn]) -> String {
 
 #[test]
 fn a_lost_prompt_changes_no_stored_turn() {
-    let (stored, mut damaged) = (history("abc").merge(&[]), history("ac"));
+    let stored = history("abc").merge(&[]);
+    let mut damaged = history("ac");
     damaged.turns[0].push_markdown("The answer to b.");
     damaged.turns[1].message.text.clear();
     assert_eq!(damaged.merge(&stored), stored);
@@ -158,7 +159,8 @@ proptest! {
         ),
         rewinds_by_removal: bool,
     ) {
-        let (mut stored, mut seen) = (Vec::new(), HashSet::from(['/']));
+        let mut stored = Vec::new();
+        let mut seen = HashSet::from(['/']);
         for reading in readings {
             let read = History { rewinds_by_removal, ..history(&String::from_iter(&reading)) };
             stored = read.clone().merge(&stored);

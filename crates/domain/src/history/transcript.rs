@@ -72,10 +72,7 @@ impl Transcript {
             };
             let title = subagent.title.as_ref().map_or("Subagent", Title::as_str);
             let blocks = links.entry(spawn.clone()).or_default();
-            blocks.push(ToolContent::Subagent {
-                resource: session.chat(&subagent.chat),
-                title: title.to_owned(),
-            });
+            blocks.push(ToolContent::subagent(session.chat(&subagent.chat), title));
         }
         if links.is_empty() {
             return;
@@ -139,20 +136,11 @@ mod tests {
         let session: SessionUri = "claude:/s".parse().unwrap();
         transcript.link_subagents(&session);
 
-        let linked: Vec<_> = transcript
-            .histories()
-            .map(|history| {
-                history.turns[0]
-                    .tool_calls()
-                    .next()
-                    .unwrap()
-                    .content
-                    .clone()
-            })
-            .collect();
-        let link = |n: usize, title: &str| ToolContent::Subagent {
-            resource: session.chat(&transcript.subagents[n].chat),
-            title: title.to_owned(),
+        let turns = transcript.histories().map(|history| &history.turns[0]);
+        let calls = turns.flat_map(Turn::tool_calls);
+        let linked: Vec<_> = calls.map(|call| call.content.clone()).collect();
+        let link = |n: usize, title: &str| {
+            ToolContent::subagent(session.chat(&transcript.subagents[n].chat), title)
         };
         let expected = [vec![link(0, "child")], vec![link(1, "grandchild")], vec![]];
         assert_eq!(linked, expected);

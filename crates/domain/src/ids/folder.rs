@@ -116,10 +116,8 @@ fn file_uri(host: &str, path: &str) -> String {
     if has_drive(&path) {
         path[..1].make_ascii_lowercase();
     }
-    let (host, path) = (
-        utf8_percent_encode(host, PATH),
-        utf8_percent_encode(&path, PATH),
-    );
+    let host = utf8_percent_encode(host, PATH);
+    let path = utf8_percent_encode(&path, PATH);
     format!("file://{host}/{path}")
 }
 

@@ -202,15 +202,7 @@ impl LocalTurn {
             let after = |id| find(id).map_or(turns.len(), |at| at + 1);
             let start = anchor.as_ref().map_or(0, after);
             let at = start + turns[start..].iter().take_while(is_local).count();
-            let (position, recorded, turn) = (None, true, turn.clone());
-            turns.insert(
-                at,
-                StoredTurn {
-                    position,
-                    recorded,
-                    turn,
-                },
-            );
+            turns.insert(at, StoredTurn::unplaced(turn.clone()));
         }
         for (turn, position) in turns.iter_mut().zip(0..) {
             turn.position = Some(position);

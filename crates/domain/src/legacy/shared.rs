@@ -101,7 +101,8 @@ impl SharedState {
 
     /// Applies to `record` the values stored in the session's own database, except the backing.
     pub fn apply(&self, record: &mut SessionRecord) -> Result<(), InvalidValue> {
-        let (before, metadata) = (Self::of(record, &[]), &mut record.metadata);
+        let before = Self::of(record, &[]);
+        let metadata = &mut record.metadata;
         if self.title != before.title {
             metadata.remove(Layer::Stored, keys::TITLE.descriptor().name());
             if let Some(NamedTitle { text, source }) = &self.title {
@@ -176,11 +177,9 @@ impl SharedChat {
     /// Applies the title to `chat`.
     pub fn apply(&self, chat: &mut ChatRecord) {
         if Self::of(chat).title != self.title {
-            chat.title = self.title.as_ref().map(|it| it.text.clone());
-            chat.title_source = self
-                .title
-                .as_ref()
-                .map_or(TitleSource::Auto, |it| it.source);
+            let title = self.title.as_ref();
+            chat.title = title.map(|it| it.text.clone());
+            chat.title_source = title.map_or(TitleSource::Auto, |it| it.source);
         }
     }
 }

@@ -146,7 +146,8 @@ fn an_unrecorded_mirror_write_is_not_mistaken_for_their_change() {
 
 #[test]
 fn a_missing_database_or_list_removes_nothing() {
-    let (base, mut foreign) = (state("Kept", "ab"), ForeignSession::default());
+    let base = state("Kept", "ab");
+    let mut foreign = ForeignSession::default();
     assert_eq!(foreign.state_after(&base), base);
     foreign.has_database = true;
     assert_eq!(foreign.state_after(&base), state("", "ab"));

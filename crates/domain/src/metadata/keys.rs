@@ -239,10 +239,8 @@ mod tests {
     #[test]
     fn of_102_artifacts_the_last_100_are_listed() {
         let artifact = |n: u8| Artifact::new(n.to_string(), crate::ArtifactKind::File, "File");
-        let (all, mut payload) = (
-            (0..102).map(artifact).collect::<Vec<_>>(),
-            SessionPayload::default(),
-        );
+        let all = (0..102).map(artifact).collect::<Vec<_>>();
+        let mut payload = SessionPayload::default();
         ARTIFACTS
             .descriptor()
             .apply(&all.encode().unwrap(), &mut payload)

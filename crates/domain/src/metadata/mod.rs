@@ -66,10 +66,8 @@ impl Metadata {
     pub fn remove(&mut self, layer: Layer, key: &str) {
         if let Some(values) = self.0.get_mut(&layer) {
             values.remove(key);
-            for dependent in keys::ALL
-                .iter()
-                .filter(|it| it.rules.describes == Some(key))
-            {
+            let all = keys::ALL.iter();
+            for dependent in all.filter(|it| it.rules.describes == Some(key)) {
                 values.remove(dependent.name());
             }
         }
@@ -80,20 +78,16 @@ impl Metadata {
     pub fn entry(&self, key: &str) -> Option<MetadataEntry> {
         let descriptor = keys::find(key);
         let precedence = descriptor.map_or(Precedence::Stored, SessionMetadataKey::precedence);
-        precedence
-            .weakest_first()
-            .into_iter()
-            .rev()
-            .find_map(|layer| {
-                let text = self.text(layer, key)?;
-                descriptor
-                    .is_none_or(|it| it.check(text).is_ok())
-                    .then(|| MetadataEntry {
-                        key: key.to_owned(),
-                        value: text.to_owned(),
-                        layer,
-                    })
+        let mut strongest_first = precedence.weakest_first().into_iter().rev();
+        strongest_first.find_map(|layer| {
+            let text = self.text(layer, key)?;
+            let is_valid = descriptor.is_none_or(|it| it.check(text).is_ok());
+            is_valid.then(|| MetadataEntry {
+                key: key.to_owned(),
+                value: text.to_owned(),
+                layer,
             })
+        })
     }
 
     /// The winning value of each key, by name.
@@ -168,7 +162,8 @@ impl Metadata {
     /// Applies every registered key to `payload`, weakest layer first. Stronger values overwrite
     /// weaker values, and an invalid value falls back to the layer below.
     pub(crate) fn project(&self, payload: &mut SessionPayload) -> Vec<RejectedValue> {
-        let (mut rejected, mut layers) = (Vec::new(), BTreeMap::new());
+        let mut rejected = Vec::new();
+        let mut layers = BTreeMap::new();
         let recorded = keys::ALL.iter().map(|key| (key.rules.is_recorded)(payload));
         let recorded: Vec<_> = recorded.collect();
         for rank in 0..Precedence::LAYERS {
@@ -313,7 +308,8 @@ mod tests {
 
     #[test]
     fn an_update_keeps_what_the_newer_side_lacks() {
-        let (mut metadata, mut newer) = (Metadata::default(), Metadata::default());
+        let mut metadata = Metadata::default();
+        let mut newer = Metadata::default();
         metadata.set(Imported, &keys::READ, &true).unwrap();
         metadata.set(Imported, &keys::ARCHIVED, &true).unwrap();
         newer.set(Imported, &keys::ARCHIVED, &false).unwrap();

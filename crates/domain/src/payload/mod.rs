@@ -144,22 +144,15 @@ impl SessionPayload {
         subagents: &[ChatSummary],
     ) -> Self {
         let chats = [&[ChatSummary::of(default_chat)], peers].concat();
-        let changes: Changes = chats
-            .iter()
-            .chain(subagents)
-            .filter_map(|chat| chat.changes)
-            .sum();
+        let all = chats.iter().chain(subagents);
+        let changes: Changes = all.filter_map(|chat| chat.changes).sum();
         // A subagent's parent handles its failure, so only running subagents affect the status.
         let running = subagents.iter().filter(|it| it.activity.is_running());
+        let activities = chats.iter().chain(running.clone()).map(|it| it.activity);
         Self {
             title: default_chat.title.clone(),
             title_source: default_chat.title_source,
-            activity: chats
-                .iter()
-                .chain(running.clone())
-                .map(|it| it.activity)
-                .max()
-                .unwrap_or_default(),
+            activity: activities.max().unwrap_or_default(),
             changes: (!changes.is_empty()).then_some(changes),
             running_subagents: running.cloned().collect(),
             chats,

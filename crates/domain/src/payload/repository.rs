@@ -112,12 +112,9 @@ impl Validate for SourceControl {
         if matches!(self, Self::Merge { commit } if !(1..=NAME_CHARS).contains(&(commit.len() as u64)))
         {
             errors.add("commit", ValidationError::new("length"));
+            return Err(errors);
         }
-        if errors.is_empty() {
-            Ok(())
-        } else {
-            Err(errors)
-        }
+        Ok(())
     }
 }
 

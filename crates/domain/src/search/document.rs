@@ -142,17 +142,9 @@ fn commands_and_paths(call: &ToolCall) -> String {
         .or(arguments["patchText"].as_str())
         .unwrap_or(input);
     if patch.starts_with("*** Begin Patch") {
-        let file = |line: &'_ str| {
-            PATCH_HEADINGS
-                .iter()
-                .any(|heading| line.starts_with(heading))
-        };
-        texts.extend(
-            patch
-                .lines()
-                .filter(|line| file(line))
-                .filter_map(|line| Some(line.split_once(": ")?.1)),
-        );
+        for line in patch.lines() {
+            texts.extend(PATCH_HEADINGS.iter().find_map(|it| line.strip_prefix(it)));
+        }
     }
     if texts.is_empty() && call.invocation_message != call.display_name {
         return call.invocation_message.clone();

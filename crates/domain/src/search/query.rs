@@ -61,7 +61,8 @@ impl SearchQuery {
     #[doc(hidden)]
     pub fn terms(&self) -> Result<Vec<Term>, InvalidValue> {
         let text = self.text.replace(['“', '”', '„'], "\"");
-        let (mut terms, mut rest) = (Vec::new(), text.trim_start());
+        let mut terms = Vec::new();
+        let mut rest = text.trim_start();
         while !rest.is_empty() {
             // A quote that is unclosed, or inside a word, is ordinary text.
             let closing = rest

@@ -53,7 +53,8 @@ impl SearchMatch {
     #[doc(hidden)]
     pub fn best(session: &SessionUri, documents: &[Document], terms: &[Term]) -> Vec<Self> {
         let mut found = candidates(documents, terms);
-        let (mut matches, mut is_shown) = (Vec::new(), vec![false; terms.len()]);
+        let mut matches = Vec::new();
+        let mut is_shown = vec![false; terms.len()];
         // Prefer passages with terms that no earlier match shows, so that every term can appear.
         let score = |ranges: &[Vec<_>], is_shown: &[bool]| {
             let present = || ranges.iter().zip(is_shown).filter(|(it, _)| !it.is_empty());
@@ -92,7 +93,8 @@ type Candidate<'a> = (&'a Document, &'a Passage, Vec<Vec<Range<usize>>>);
 
 /// The passages that match any term. Stops early once enough turns match all terms.
 fn candidates<'a>(documents: &'a [Document], terms: &[Term]) -> Vec<Candidate<'a>> {
-    let (mut found, mut full_turns) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
+    let mut full_turns = HashSet::new();
     for document in documents {
         for passage in (document.passages.iter()).filter(|it| may_have_any(&it.text, terms)) {
             let words = Words::of(&passage.text);
@@ -121,7 +123,8 @@ fn may_have_any(text: &str, terms: &[Term]) -> bool {
 impl Snippet {
     /// Splits the text into consecutive pieces, each with whether it is a match.
     pub fn pieces(&self) -> impl Iterator<Item = (String, bool)> {
-        let (mut chars, mut start) = (self.text.chars(), 0);
+        let mut chars = self.text.chars();
+        let mut start = 0;
         let ends = self
             .highlights
             .iter()

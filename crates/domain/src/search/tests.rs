@@ -110,9 +110,7 @@ fn commands_and_paths_are_searched_but_no_output_reasoning_or_repeated_title() {
     ] {
         let mut call = ToolCall::running(ToolCallId::new(input), "tool");
         call.tool_input = Some(input.into());
-        call.content.push(ToolContent::Text {
-            text: "Output".into(),
-        });
+        call.content.push(ToolContent::text("Output"));
         turn.push_tool_call(call);
     }
     let texts = |title| -> Vec<_> {

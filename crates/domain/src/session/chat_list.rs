@@ -127,7 +127,8 @@ mod tests {
 
     #[test]
     fn subagents_are_found_at_every_depth_even_in_a_cycle() {
-        let (session, mut list): (SessionUri, _) = ("a:/b".parse().unwrap(), list("aXYZ"));
+        let session: SessionUri = "a:/b".parse().unwrap();
+        let mut list = list("aXYZ");
         for (child, parent) in [(1, 'a'), (2, 'X'), (3, 'Z')] {
             list.entries[child].origin = Some(ChatOrigin::Tool {
                 chat: session.chat(&entry(parent).id),

@@ -222,7 +222,8 @@ mod tests {
 
     #[test]
     fn status_time_and_changes_are_aggregated_and_summaries_follow_the_list() {
-        let (mut record, mut list) = (record(), ChatList::default());
+        let mut record = record();
+        let mut list = ChatList::default();
         let [mut a, mut b, gone] = ["a", "b", "gone"].map(|id| chat(id, ChatKind::Peer));
         let mut subagent = chat("s", ChatKind::Subagent);
         (a.activity, a.changes) = (Activity::Error, Some(Changes::new(1, 2, 3)));
@@ -246,21 +247,14 @@ mod tests {
             (Activity::Error, Some(Changes::new(2, 3, 4)))
         );
         assert_eq!(record.envelope.modified_at.as_millis(), 9);
-        assert_eq!(
-            payload.chats[1]
-                .title
-                .as_ref()
-                .unwrap()
-                .as_str()
-                .chars()
-                .count(),
-            200
-        );
+        let title = payload.chats[1].title.as_ref().unwrap();
+        assert_eq!(title.as_str().chars().count(), 200);
     }
 
     #[test]
     fn a_subagent_counts_for_the_status_while_it_runs_and_for_the_totals_while_it_exists() {
-        let (mut record, mut subagent) = (record(), chat("s", ChatKind::Subagent));
+        let mut record = record();
+        let mut subagent = chat("s", ChatKind::Subagent);
         subagent.changes = Some(Changes::new(1, 2, 3));
         for (activity, listed) in [
             (Activity::InProgress, Activity::InProgress),

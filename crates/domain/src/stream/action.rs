@@ -154,7 +154,7 @@ pub struct ActionRecord {
 }
 
 impl Action {
-    /// Creates a `Delta`, for the contract tests of stores.
+    /// Creates a `Delta`. Public for the contract tests of stores.
     #[doc(hidden)]
     pub fn delta(turn_id: TurnId, part_id: PartId, content: String) -> Self {
         Self::Delta {
@@ -190,12 +190,6 @@ impl Action {
             self,
             Self::TurnComplete { .. } | Self::TurnCancelled { .. } | Self::Error { .. }
         )
-    }
-}
-
-impl ErrorPart {
-    pub(crate) fn new(error: ErrorInfo) -> Self {
-        Self { error }
     }
 }
 

@@ -56,13 +56,10 @@ impl Calls {
     /// Forgets a finished call if `request` reuses its id for a new call. A provider may repeat the
     /// steps of a denied call, so after a denial the request must differ or ask for approval again.
     pub(super) fn release_id(&mut self, request: &ToolRequest, needs_approval: bool) {
-        let is_new_call = |Call {
-                               request: old,
-                               stage,
-                               ..
-                           }: &Call| match stage {
+        let is_new_call = |call: &Call| match call.stage {
             Stage::Returned => true,
             Stage::Denied => {
+                let old = &call.request;
                 let inputs = old.input.as_ref().zip(request.input.as_ref());
                 needs_approval || old.name != request.name || inputs.is_some_and(|(a, b)| a != b)
             }
@@ -98,15 +95,12 @@ impl Calls {
             tool_name: request.name.clone(),
             display_name: request.name.clone(),
         };
-        let (stage, links) = (Stage::Streaming, Vec::new());
-        self.known.insert(
-            id,
-            Call {
-                request,
-                stage,
-                links,
-            },
-        );
+        let call = Call {
+            request,
+            stage: Stage::Streaming,
+            links: Vec::new(),
+        };
+        self.known.insert(id, call);
         Some(start)
     }
 

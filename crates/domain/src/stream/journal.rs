@@ -72,15 +72,8 @@ mod tests {
             end: 0,
         };
         for (part, content) in [("p0", "a"), ("p0", "b"), ("p1", "c"), ("p0", "d")] {
-            let (turn_id, part_id, content) = (TurnId::new("t"), PartId::new(part), content.into());
-            Journal::push(
-                &mut journal.actions,
-                &Action::Delta {
-                    turn_id,
-                    part_id,
-                    content,
-                },
-            );
+            let delta = Action::delta(TurnId::new("t"), PartId::new(part), content.into());
+            Journal::push(&mut journal.actions, &delta);
         }
         assert_eq!(
             (journal.actions.len(), journal.replay()),

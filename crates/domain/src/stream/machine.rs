@@ -144,7 +144,8 @@ impl StreamMachine {
             (Some(&agent), kind) => self.subagent_event(agent, kind, now, out),
             (None, EventKind::SubagentStarted(start)) => self.spawn(id, start, now, out),
             (None, kind) => {
-                let (id, event) = (id.clone(), AgentEvent { kind, ..event });
+                let id = id.clone();
+                let event = AgentEvent { kind, ..event };
                 out.updates.extend(self.early_events.hold(id, event, now));
             }
         }
@@ -280,8 +281,8 @@ impl StreamMachine {
 
     fn spawn(&mut self, id: &NativeId, start: SubagentStart, now: Timestamp, out: &mut Output) {
         let Ok(chat) = ChatId::subagent(id) else {
-            let (agent, events) = (id.clone(), 1);
-            return out.updates.push(Update::Discarded { agent, events });
+            let agent = id.clone();
+            return out.updates.push(Update::Discarded { agent, events: 1 });
         };
         let parent = start.call.as_ref().and_then(|call| self.callers.get(call));
         let parent = &mut self.agents[parent.copied().unwrap_or(ROOT)];
@@ -289,14 +290,10 @@ impl StreamMachine {
         if parent.is_quarantined {
             return;
         }
-        let origin = start.call.clone().map(|tool_call_id| ChatOrigin::Tool {
-            chat: self.session.chat(parent.writer.chat()),
-            tool_call_id,
-        });
-        let link = ToolContent::Subagent {
-            resource: self.session.chat(&chat),
-            title: (start.title.as_ref().map_or("Subagent", Title::as_str)).to_owned(),
-        };
+        let parent_uri = self.session.chat(parent.writer.chat());
+        let origin = (start.call.clone()).map(|call| ChatOrigin::tool(parent_uri, call));
+        let title = start.title.as_ref().map_or("Subagent", Title::as_str);
+        let link = ToolContent::subagent(self.session.chat(&chat), title);
         out.updates.push(Update::Spawned(Spawned {
             chat: chat.clone(),
             origin,

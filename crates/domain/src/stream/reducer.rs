@@ -111,17 +111,14 @@ pub(super) fn apply_to_turn(turn: &mut Turn, action: &Action) -> Result<(), Inva
             part_id, content, ..
         } => {
             // Search from the end: the part is almost always the last, even in a long turn.
-            let text = turn
-                .response_parts
-                .iter_mut()
-                .rev()
-                .find_map(|part| match (part, action) {
-                    (ResponsePart::Markdown { id, content }, Action::Delta { .. })
-                    | (ResponsePart::Reasoning { id, content }, Action::Reasoning { .. }) => {
-                        (id == part_id).then_some(content)
-                    }
-                    _ => None,
-                });
+            let mut parts = turn.response_parts.iter_mut().rev();
+            let text = parts.find_map(|part| match (part, action) {
+                (ResponsePart::Markdown { id, content }, Action::Delta { .. })
+                | (ResponsePart::Reasoning { id, content }, Action::Reasoning { .. }) => {
+                    (id == part_id).then_some(content)
+                }
+                _ => None,
+            });
             let text = text.ok_or_else(|| InvalidAction::UnknownPart(part_id.clone()))?;
             text.push_str(content);
         }
@@ -155,8 +152,7 @@ pub(super) fn apply_to_turn(turn: &mut Turn, action: &Action) -> Result<(), Inva
         Action::TurnComplete { duration, .. } => end(turn, TurnState::Complete, *duration),
         Action::TurnCancelled { duration, .. } => end(turn, TurnState::Cancelled, *duration),
         Action::Error { duration, part, .. } => {
-            let error = part.error.clone();
-            turn.response_parts.push(ResponsePart::Error { error });
+            turn.fail(part.error.clone());
             end(turn, TurnState::Error, *duration);
         }
     }

@@ -153,23 +153,19 @@ impl Writer {
                 model: self.model.clone(),
                 ..turn.usage
             };
-            out.publish(
-                &self.chat,
-                [Action::Usage {
-                    turn_id: turn.id.clone(),
-                    usage,
-                }],
-            );
+            let turn_id = turn.id.clone();
+            out.publish(&self.chat, [Action::Usage { turn_id, usage }]);
         }
         let elapsed = turn.last_activity.since(turn.started_at).as_millis();
-        let (turn_id, duration) = (turn.id, elapsed.try_into().unwrap_or(u64::MAX));
+        let turn_id = turn.id;
+        let duration = elapsed.try_into().unwrap_or(u64::MAX);
         let end = match outcome {
             Outcome::Complete => Action::TurnComplete { turn_id, duration },
             Outcome::Cancelled => Action::TurnCancelled { turn_id, duration },
             Outcome::Failed(error) => Action::Error {
                 turn_id,
                 duration,
-                part: ErrorPart::new(error),
+                part: ErrorPart { error },
             },
         };
         out.publish(&self.chat, [end]);
@@ -191,19 +187,18 @@ impl Writer {
         match event {
             EventKind::TurnNamed(alias) => {
                 if !self.turn_ids.contains(&alias) && self.aliases.insert(alias.clone()) {
-                    let (chat, turn) = (self.chat.clone(), turn.id.clone());
+                    let chat = self.chat.clone();
+                    let turn = turn.id.clone();
                     out.updates.push(Update::TurnNamed { chat, turn, alias });
                 }
             }
             EventKind::LateToolOutput { call, content } => {
-                let update = turn
-                    .calls
-                    .published(&call)
-                    .map(|call| Update::LateToolOutput {
-                        chat: self.chat.clone(),
-                        call,
-                        content,
-                    });
+                let published = turn.calls.published(&call);
+                let update = published.map(|call| Update::LateToolOutput {
+                    chat: self.chat.clone(),
+                    call,
+                    content,
+                });
                 out.updates.extend(update);
             }
             event => out.publish(&self.chat, turn.write(event).into_iter().flatten()),
@@ -254,7 +249,8 @@ impl RunningTurn {
             }
             EventKind::Usage(usage) => {
                 self.usage += usage;
-                let (turn_id, usage) = (self.id.clone(), self.usage.clone());
+                let turn_id = self.id.clone();
+                let usage = self.usage.clone();
                 Some(Action::Usage { turn_id, usage })
             }
             event => return self.write_call(event),
@@ -337,11 +333,7 @@ impl RunningTurn {
         if let Some(part_id) = open.clone() {
             let turn_id = self.id.clone();
             return Some(match kind {
-                TextKind::Markdown => Action::Delta {
-                    turn_id,
-                    part_id,
-                    content,
-                },
+                TextKind::Markdown => Action::delta(turn_id, part_id, content),
                 TextKind::Reasoning => Action::Reasoning {
                     turn_id,
                     part_id,

@@ -42,7 +42,8 @@ pub struct InvalidArgument {
 impl InvalidArgument {
     #[doc(hidden)]
     pub fn new(field: impl Display, rule: impl Display) -> Self {
-        let (field, rule) = (field.to_string(), rule.to_string());
+        let field = field.to_string();
+        let rule = rule.to_string();
         Self { field, rule }
     }
 }

@@ -12,9 +12,7 @@ fn turn(prompt: &str, reply: &str) -> Turn {
 fn call(name: &str, input: &str) -> ToolCall {
     let mut call = ToolCall::running(ToolCallId::new("c"), name);
     call.tool_input = Some(input.to_owned());
-    call.content = vec![ToolContent::Text {
-        text: "output".into(),
-    }];
+    call.content = vec![ToolContent::text("output")];
     call
 }
 
@@ -128,7 +126,8 @@ fn a_turn_beyond_the_budget_loses_its_calls_before_its_reply() {
 fn the_pieces_of_a_long_reply_add_up_to_it() {
     let reply = "é \"🧺\u{1}\n x".repeat(5000);
     let turns = [turn("Go", &reply)];
-    let (mut pieces, mut offset) = (Vec::new(), None);
+    let mut pieces = Vec::new();
+    let mut offset = None;
     loop {
         let context = read(Detail::Digest, &turns, offset);
         assert!(context.to_string().len() <= RESULT_BYTES);
@@ -203,10 +202,8 @@ fn a_name_matches_bare_or_with_the_prefix_of_a_client() {
 
 #[test]
 fn a_result_gives_its_own_link_and_never_a_quoted_one() {
-    let (session, chat) = (
-        "agent-host-session://claude/a",
-        "agent-host-session://claude/a?chat=x",
-    );
+    let session = "agent-host-session://claude/a";
+    let chat = "agent-host-session://claude/a?chat=x";
     let quoting = json!({"transcript": [{"user": format!("({session})")}], "openLink": chat});
     for (result, expected) in [
         (

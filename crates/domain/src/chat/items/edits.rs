@@ -144,7 +144,8 @@ impl ChangedFile {
 impl Changeset {
     /// A group of these files.
     pub fn new(id: impl Into<String>, label: impl Into<String>, files: Vec<ChangedFile>) -> Self {
-        let (id, label) = (id.into(), label.into());
+        let id = id.into();
+        let label = label.into();
         Self { id, label, files }
     }
 }

@@ -66,10 +66,8 @@ pub trait ItemValue: Serialize + DeserializeOwned {
 
     /// Encodes the item, if it is within the limits.
     fn to_item(&self, contents: [Option<Vec<u8>>; 2]) -> Result<Item, InvalidValue> {
-        let (name, json) = (
-            self.name(),
-            serde_json::to_string(self).map_err(InvalidValue::of)?,
-        );
+        let name = self.name();
+        let json = serde_json::to_string(self).map_err(InvalidValue::of)?;
         if !(1..=2 * limits::URI_CHARS).contains(&(name.len() as u64)) {
             return Err(InvalidValue::new("an id or path has 1 to 8,192 bytes"));
         }

@@ -91,7 +91,8 @@ pub struct ReviewedFile {
 impl ReviewedFile {
     /// Marks one version of a file as reviewed.
     pub fn new(path: impl Into<String>, version: impl Into<String>) -> Self {
-        let (path, version) = (path.into(), version.into());
+        let path = path.into();
+        let version = version.into();
         Self { path, version }
     }
 }

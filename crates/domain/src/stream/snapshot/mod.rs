@@ -119,13 +119,8 @@ impl fmt::Display for ActionLog {
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            chat,
-            channel,
-            index,
-            ..
-        } = self;
-        write!(f, "{chat} ({channel}) differs at its action {index}")?;
+        write!(f, "{} ({}) ", self.chat, self.channel)?;
+        write!(f, "differs at its action {}", self.index)?;
         let common = (self.first.as_ref().zip(self.second.as_ref())).map_or(0, |(a, b)| {
             let pairs = a.action.chars().zip(b.action.chars());
             pairs.take_while(|(a, b)| a == b).count()
@@ -133,11 +128,8 @@ impl fmt::Display for Difference {
         for (log, side) in [("first", &self.first), ("second", &self.second)] {
             match side {
                 Some(DifferingAction { line, chat, action }) => {
-                    write!(
-                        f,
-                        "\n  {log} log, line {line}: {chat} {}",
-                        excerpt(action, common)
-                    )?;
+                    let action = excerpt(action, common);
+                    write!(f, "\n  {log} log, line {line}: {chat} {action}")?;
                 }
                 None => write!(f, "\n  {log} log: nothing more")?,
             }

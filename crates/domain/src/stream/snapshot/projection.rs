@@ -68,7 +68,8 @@ struct Projected {
 }
 
 pub(super) fn project(log: &str) -> Result<Vec<Entry>, InvalidLine> {
-    let (mut channels, mut index) = (Vec::<Channel>::new(), HashMap::new());
+    let mut channels = Vec::<Channel>::new();
+    let mut index = HashMap::new();
     let lines = log.trim_start_matches('\u{feff}').lines().zip(1..);
     for (text, line) in lines.filter(|(text, _)| !text.trim().is_empty()) {
         let invalid = |cause: &str| InvalidLine::new(line, format!("not an action: {cause}"));
@@ -130,7 +131,8 @@ fn names(
     let mut order: Vec<_> = (0..channels.len()).collect();
     order.sort_by_key(|at| (is_child[*at], &texts[*at]));
 
-    let (mut names, mut roots) = (vec![String::new(); channels.len()], 0);
+    let mut names = vec![String::new(); channels.len()];
+    let mut roots = 0;
     for root in order {
         let mut unnamed = vec![(root, format!("chat{roots}"))];
         roots += usize::from(names[root].is_empty());
@@ -159,10 +161,8 @@ impl Channel {
                 return Ok(());
             }
         } else if kind == "chat/responsePart" && action["part"]["kind"] == "markdown" {
-            (self.parts).insert(
-                (turn.clone(), id(&action["part"]["id"])),
-                self.actions.len(),
-            );
+            let key = (turn.clone(), id(&action["part"]["id"]));
+            self.parts.insert(key, self.actions.len());
         }
 
         let mut fields = Map::new();
@@ -177,11 +177,8 @@ impl Channel {
         let kept = KEPT_FIELDS.iter().filter(|(name, _)| *name == kind);
         for pointer in kept.flat_map(|(_, pointers)| *pointers) {
             let name = pointer.rsplit('/').next().unwrap_or_default();
-            fields.extend(
-                action
-                    .pointer(pointer)
-                    .map(|it| (name.to_owned(), it.clone())),
-            );
+            let value = action.pointer(pointer);
+            fields.extend(value.map(|it| (name.to_owned(), it.clone())));
         }
         if let Some(result) = action.get("result") {
             let texts = blocks(&result["content"]).filter_map(|block| block["text"].as_str());
@@ -196,10 +193,8 @@ impl Channel {
     fn add_children(&mut self, call: usize, action: &Value) {
         let content = blocks(&action["content"]).chain(blocks(&action["result"]["content"]));
         let links = content.filter(|block| block["type"] == "subagent");
-        for (nth, uri) in links
-            .filter_map(|link| link["resource"].as_str())
-            .enumerate()
-        {
+        let uris = links.filter_map(|link| link["resource"].as_str());
+        for (nth, uri) in uris.enumerate() {
             let name = match nth {
                 0 => format!("call{call}"),
                 _ => format!("call{call}.{nth}"),

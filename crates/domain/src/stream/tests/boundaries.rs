@@ -91,10 +91,7 @@ fn only_the_first_echo_of_the_task_is_ignored() {
 
 #[test]
 fn a_stale_task_list_cannot_end_a_newer_turn() {
-    let listed = |revision| EventKind::SubagentListed {
-        revision,
-        outcome: Some(Outcome::Complete),
-    };
+    let listed = |revision| EventKind::subagent_listed(revision, Some(Outcome::Complete));
     let mut host = Host::with_child();
     let stale = host.send("a", [whole("One")]).machine.revision();
     host.send("a", [EventKind::prompt("More"), listed(stale)])
@@ -119,13 +116,7 @@ fn no_other_event_closes_a_subagents_parts() {
         ("a", input("call")),
         ("a", whole("A")),
         ("a", RoundStarted),
-        (
-            "a",
-            EventKind::UserMessage {
-                turn: None,
-                message: notice,
-            },
-        ),
+        ("a", EventKind::user_message(None, notice)),
         ("a", SubagentEnded(Outcome::Complete)),
     ] {
         let mut host = Host::with_child();
@@ -181,11 +172,7 @@ fn a_subagent_ends_after_a_quiet_period_that_its_output_restarts() {
 
 #[test]
 fn signs_of_new_work_abandon_a_completion() {
-    let (revision, outcome) = (u64::MAX, None);
-    for event in [
-        RoundStarted,
-        EventKind::SubagentListed { revision, outcome },
-    ] {
+    for event in [RoundStarted, EventKind::subagent_listed(u64::MAX, None)] {
         let mut host = Host::with_child();
         host.send("a", [SubagentEnded(Outcome::Complete), event])
             .wait(1000);
@@ -219,25 +206,16 @@ fn a_phase_ends_with_the_root_turn() {
 fn a_nested_subagent_is_tied_to_the_call_that_started_it() {
     let mut host = Host::with_child();
     host.spawn("a", "b").send("a", [result("spawn-b", true)]);
-    let origin = ChatOrigin::Tool {
-        chat: host.chat("a").resource.clone(),
-        tool_call_id: ToolCallId::new("spawn-b"),
+    let origin = ChatOrigin::tool(host.chat("a").resource.clone(), ToolCallId::new("spawn-b"));
+    let spawned = Spawned {
+        chat: chat_id("b"),
+        origin: Some(origin),
+        title: Title::shortened("Worker"),
     };
-    let (chat, origin, title) = (chat_id("b"), Some(origin), Title::shortened("Worker"));
-    assert_eq!(
-        host.other_updates[1],
-        Update::Spawned(Spawned {
-            chat,
-            origin,
-            title
-        })
-    );
+    assert_eq!(host.other_updates[1], Update::Spawned(spawned));
 
     let call = host.chat("a").all_turns().flat_map(Turn::tool_calls).next();
-    let link = ToolContent::Subagent {
-        resource: host.chat("b").resource.clone(),
-        title: "Worker".into(),
-    };
+    let link = ToolContent::subagent(host.chat("b").resource.clone(), "Worker");
     assert_eq!(call.unwrap().content[1..], [link]);
 }
 
@@ -292,10 +270,7 @@ fn usage_adds_up_in_each_agents_own_turn() {
 
 #[test]
 fn turn_ids_collide_neither_within_a_machine_nor_with_a_later_one() {
-    let named = |id: &str| EventKind::UserMessage {
-        turn: Some(TurnId::new(id)),
-        message: Message::user("Go"),
-    };
+    let named = |id: &str| EventKind::user_message(Some(TurnId::new(id)), Message::user("Go"));
     let mut host = Host::new("one");
     host.send(ROOT, [named("one-2"), named("one-2"), named("")])
         .finish();
@@ -308,7 +283,9 @@ fn turn_ids_collide_neither_within_a_machine_nor_with_a_later_one() {
         .map(|it| it.id.as_str())
         .collect();
     assert_eq!(ids, ["one-2", "one-3", "one-4", "two-1"]);
-    let (chat, turn, alias) = (chat_id(ROOT), TurnId::new("two-1"), TurnId::new("echo"));
+    let chat = chat_id(ROOT);
+    let turn = TurnId::new("two-1");
+    let alias = TurnId::new("echo");
     assert_eq!(
         host.other_updates,
         [Update::TurnNamed { chat, turn, alias }]
@@ -334,7 +311,9 @@ fn no_name_goes_to_a_second_turn() {
     host.send(ROOT, [start("alias"), named("alias"), named("first"), Idle]);
 
     assert_eq!(host.chat(ROOT).turns[1].id.as_str(), "turn-2");
-    let (chat, turn, alias) = (chat_id(ROOT), TurnId::new("first"), TurnId::new("alias"));
+    let chat = chat_id(ROOT);
+    let turn = TurnId::new("first");
+    let alias = TurnId::new("alias");
     assert_eq!(
         host.other_updates,
         [Update::TurnNamed { chat, turn, alias }]

@@ -46,7 +46,8 @@ fn a_chat_needs_input_while_any_call_waits_and_a_denial_shows() {
 
 #[test]
 fn skipped_and_repeated_steps_give_each_call_once() {
-    let (started, ready) = (ToolStarted(request("c")), ToolReady(request("c")));
+    let started = ToolStarted(request("c"));
+    let ready = ToolReady(request("c"));
     let asked = PermissionRequested(request("c"));
     for (events, expected) in [
         (vec![started.clone(), result("c", true)], "c:done"),

@@ -133,7 +133,6 @@ fn step() -> impl Strategy<Value = Step> {
 
 fn any_event() -> impl Strategy<Value = EventKind> {
     let error = ErrorInfo::new("api", "Down");
-    let (revision, outcome) = (3, Some(Outcome::Cancelled));
     let mut events = vec![
         EventKind::prompt("Task"),
         requested("Task"),
@@ -154,7 +153,7 @@ fn any_event() -> impl Strategy<Value = EventKind> {
             ..SubagentStart::default()
         }),
         SubagentEnded(Outcome::Failed(error.clone())),
-        EventKind::SubagentListed { revision, outcome },
+        EventKind::subagent_listed(3, Some(Outcome::Cancelled)),
         Idle,
         Aborted,
         Cancelled,
@@ -170,10 +169,7 @@ fn any_event() -> impl Strategy<Value = EventKind> {
             EventKind::ToolStarted(request(call)),
             ToolReady(request(call).with_input(call.to_owned())),
             EventKind::PermissionRequested(request(call)),
-            EventKind::PermissionAnswered {
-                call: ToolCallId::new(call),
-                permission,
-            },
+            EventKind::permission_answered(ToolCallId::new(call), permission),
             result(call, true),
             EventKind::SubagentStarted(start(call)),
         ]);
@@ -191,7 +187,8 @@ proptest! {
 
     #[test]
     fn no_text_is_lost_or_doubled(steps in prop::collection::vec((0..AGENTS.len(), step()), 0..120)) {
-        let (mut host, mut models) = (Host::new("turn"), <[Model; 5]>::default());
+        let mut host = Host::new("turn");
+        let mut models = <[Model; 5]>::default();
         models[0].has_started = true;
         for (at, step) in [(0, Step::Prompt)].into_iter().chain(steps) {
             play(&mut host, &mut models, at, step);
@@ -199,7 +196,8 @@ proptest! {
         host.finish();
 
         for ((agent, _), model) in AGENTS.iter().zip(models).filter(|(_, it)| it.has_started) {
-            let (mut parts, mut thoughts) = (Vec::new(), 0);
+            let mut parts = Vec::new();
+            let mut thoughts = 0;
             for part in host.chat(agent).turns.iter().flat_map(|it| &it.response_parts) {
                 match part {
                     ResponsePart::Markdown { content, .. } => parts.push(content.clone()),

@@ -203,8 +203,7 @@ fn whole(text: &str) -> EventKind {
 }
 
 fn requested(text: &str) -> EventKind {
-    let (turn, message) = (None, Message::user(text));
-    EventKind::TurnRequested { turn, message }
+    EventKind::turn_requested(None, Message::user(text))
 }
 
 fn request(call: &str) -> ToolRequest {
@@ -212,19 +211,12 @@ fn request(call: &str) -> ToolRequest {
 }
 
 fn input(call: &str) -> EventKind {
-    EventKind::ToolInput {
-        call: ToolCallId::new(call),
-        name: Some("tool".into()),
-        delta: "{".into(),
-    }
+    EventKind::tool_input(ToolCallId::new(call), Some("tool".into()), "{")
 }
 
 fn result(call: &str, success: bool) -> EventKind {
-    EventKind::ToolFinished {
-        call: ToolCallId::new(call),
-        success,
-        content: vec![ToolContent::Text { text: "out".into() }],
-    }
+    let content = vec![ToolContent::text("out")];
+    EventKind::tool_finished(ToolCallId::new(call), success, content)
 }
 
 fn start(call: &str) -> SubagentStart {

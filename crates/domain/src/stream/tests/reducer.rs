@@ -32,7 +32,8 @@ fn an_action_that_does_not_fit_is_an_error_and_changes_nothing() {
         error.unwrap_err()
     };
     let (first, second) = (TurnId::new("t-1"), TurnId::new("t-2"));
-    let (part, call) = (PartId::new("p0"), ToolCallId::new("c"));
+    let part = PartId::new("p0");
+    let call = ToolCallId::new("c");
     let reasoning = json!({"part": {"kind": "reasoning", "id": "p0", "content": ""}});
     let error = json!({"part": {"kind": "error", "error": {"errorType": "", "message": ""}}});
     for (chat, kind, fields, expected) in [
