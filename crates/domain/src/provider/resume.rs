@@ -54,16 +54,10 @@ impl ResumeCommand {
 
 impl fmt::Display for ResumeCommand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.folder {
-            Some(plain)
-                if plain
-                    .chars()
-                    .all(|c| c.is_alphanumeric() || "/-_.".contains(c)) =>
-            {
-                write!(f, "cd {plain} && ")?;
-            }
-            Some(folder) => write!(f, "cd '{}' && ", folder.replace('\'', r"'\''"))?,
-            None => {}
+        if let Some(folder) = &self.folder {
+            // Quoting fails only on a NUL byte, and a `Display` error would panic in `to_string`.
+            let quoted = shlex::Quoter::new().allow_nul(true).quote(folder);
+            write!(f, "cd {} && ", quoted.map_err(|_| fmt::Error)?)?;
         }
         write!(f, "{} {}", self.program, self.args.join(" "))
     }
@@ -90,7 +84,7 @@ mod tests {
             (
                 "codex:/a",
                 "/it's $(x)",
-                r"cd '/it'\''s $(x)' && codex resume a",
+                r#"cd "/it's "'$(x)' && codex resume a"#,
             ),
             (
                 "copilotcli:/a",
