@@ -53,8 +53,7 @@ impl Correction {
                 || !self.has_all_of(&it.turn, again.is_some())
                 || again.is_some_and(|again| has_lost_text(again, &it.turn, read))
         };
-        // If a turn's prompt is lost from the file, its answer is read as part of the previous
-        // turn.
+        // If the file lost a turn's prompt, the answer is read as part of the previous turn.
         let has_lost_prompt = |it: &StoredTurn| {
             let is_lost = !it.recorded && !new.contains_key(&it.turn.id) && is_kept(it);
             it.position.is_some() && is_lost && self.answer_parts_found(&it.turn).any(|has| has)

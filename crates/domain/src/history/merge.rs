@@ -17,8 +17,7 @@ impl History {
         self.drop_answer_of_lost_prompt(stored);
         let lost = self.lost_turns(stored);
         let (mut current, mut all_rewound) = self.place_missing(stored);
-        // If a turn's prompt is lost from the file, its answer is read as part of the previous
-        // turn.
+        // If the file lost a turn's prompt, the answer is read as part of the previous turn.
         let pairs = current.windows(2).filter(|pair| lost.contains(&pair[1].id));
         let before_gaps: HashSet<_> = pairs.map(|pair| pair[0].id.clone()).collect();
         let known: HashMap<_, _> = stored.iter().map(|it| (&it.turn.id, it)).collect();

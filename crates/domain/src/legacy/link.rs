@@ -54,7 +54,7 @@ impl ProfileLink {
         }
     }
 
-    /// Updates the link for a mirror write whose process died before recording the write here.
+    /// Updates the link for a mirror write whose process died before it could update the link.
     pub fn catch_up(&mut self, generation: &Generation, foreign: &ForeignSession) {
         let is_newer = |it: &&Marker| it.generation == *generation && it.serial > self.serial;
         if let Some(marker) = foreign.marker.as_ref().filter(is_newer) {

@@ -74,7 +74,7 @@ impl Metadata {
         self.0.retain(|_, values| !values.is_empty());
     }
 
-    /// The value that wins for a key, if any layer has a valid one.
+    /// The valid value of the strongest layer for a key, if any.
     pub fn entry(&self, key: &str) -> Option<MetadataEntry> {
         let descriptor = keys::find(key);
         let precedence = descriptor.map_or(Precedence::Stored, SessionMetadataKey::precedence);

@@ -8,7 +8,7 @@ use validator::{Validate, ValidationError};
 use crate::limits::{NAME_CHARS, URI_CHARS};
 use crate::{ChatId, SessionUri, TurnId};
 
-/// The session whose agent created this one.
+/// The session whose agent created this session.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, Validate)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

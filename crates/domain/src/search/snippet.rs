@@ -27,7 +27,7 @@ pub struct SearchMatch {
     /// The turn, unless the match is in a title.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turn: Option<TurnId>,
-    /// That turn's number in the chat, from 1.
+    /// The turn's number in the chat, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turn_number: Option<u32>,
     /// The link that opens the match.

@@ -35,7 +35,7 @@ pub enum Order {
 pub struct Difference {
     /// The chat's name in both logs, such as `chat0`, or `chat0/call1` for a subagent.
     pub chat: String,
-    /// The chat's URI in the first log that has an action here.
+    /// The chat's URI in the first log that has an action at `index`.
     pub channel: String,
     /// The action's index in the chat, counted from 1.
     pub index: usize,
