@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use twox_hash::XxHash64;
 
-/// If another build's digest differs, files are merely read again.
+/// The result may differ between builds. That is harmless: the files are only read again.
 pub(crate) fn digest(value: &(impl Hash + ?Sized)) -> u64 {
     let mut hasher = XxHash64::default();
     value.hash(&mut hasher);

@@ -1,9 +1,9 @@
-//! Readers for the files that coding agents leave on disk, and in [`live`] decoders for what they
-//! print while they work. They only ever read.
+//! Readers for the files that coding agents leave on disk, and [`live`] decoders for the output of
+//! running agents. Nothing in this crate writes to an agent's files.
 //!
-//! The formats are internal and change often, so each reader goes by the shape of a record and not
-//! by a version number. Each record that holds words ends up in a turn, is left out by a named
-//! rule, or is reported with its file and line.
+//! The formats are internal and change often, so each reader relies on the shape of a record and
+//! not on a version number. Every record that contains prose ends up in a turn, is left out by a
+//! named rule, or is reported with its file and line.
 
 mod build;
 mod digest;

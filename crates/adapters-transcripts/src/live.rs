@@ -31,9 +31,9 @@ impl Decoder {
         (all.find(|it| it.provider == provider.as_str())?.decoder)().map(Self::new)
     }
 
-    /// The events of the next line. A blank line, or one of an unknown type, has none.
+    /// Decodes the next line. A blank line or a line of an unknown type gives no events.
     ///
-    /// An error costs only its own line. Bytes that are not UTF-8 are replaced.
+    /// After an error, decoding can continue with the next line. Invalid UTF-8 is replaced.
     pub fn decode(&mut self, line: impl AsRef<[u8]>) -> Result<Vec<AgentEvent>, InvalidLine> {
         self.lines += 1;
         (self.events(line.as_ref())).map_err(|fault| InvalidLine::new(self.lines, fault))

@@ -1,4 +1,4 @@
-//! Joins the formats, which are plain blocking code, to the transcript ports.
+//! Adapts the formats, which are blocking code, to the async transcript ports.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -23,17 +23,17 @@ use crate::problems::ReadProblems;
 use crate::scan::environment::Environment;
 use crate::scan::watch::{Watch, Watched};
 
-/// One agent's files.
+/// One provider's on-disk layout.
 pub(crate) trait Format: Send + Sync + 'static {
     type Files: SourceFiles;
 
-    /// The id in its descriptor.
+    /// The id in the provider's descriptor.
     const PROVIDER: &str;
 
-    /// Works out its folders, without looking at them.
+    /// Computes the provider's folders, without accessing the file system.
     fn locate(environment: &Environment) -> Self;
 
-    /// A decoder of the JSON lines that the agent prints while it works, if it can print any.
+    /// A decoder for the JSON lines that the agent prints while it runs, if it prints any.
     fn decoder() -> Option<Box<dyn LineDecoder>> {
         None
     }
@@ -41,12 +41,12 @@ pub(crate) trait Format: Send + Sync + 'static {
     /// The folders that [`discover`](Self::discover) looks in.
     fn locations(&self) -> Vec<PathBuf>;
 
-    /// Everything whose change can change a discovery.
+    /// The files and folders whose changes can affect discovery.
     fn watched(&self) -> Vec<Watched> {
         self.locations().into_iter().map(Watched::Tree).collect()
     }
 
-    /// Groups the files into conversations. `known` has the memos of earlier readings.
+    /// Groups the files into conversations. `known` has the reader states saved by earlier imports.
     fn discover(
         &self,
         known: &[SourceRecord],
@@ -54,18 +54,18 @@ pub(crate) trait Format: Send + Sync + 'static {
     ) -> Vec<(String, Self::Files)>;
 }
 
-/// Everything that the reading of one conversation depends on. Its hash is the fingerprint.
+/// All the inputs for reading one conversation. The hash of this value is the fingerprint.
 pub(crate) trait SourceFiles: Hash + Send + Sync + 'static {
-    /// What its reader has to know to start in the middle of the [log](Self::log).
+    /// The state that the reader needs to resume in the middle of the [log](Self::log).
     type State: Default + Serialize + DeserializeOwned;
 
-    /// Raise this when the reader makes something else of the same files. They are then all read
-    /// again, and the stored turns corrected.
+    /// Increment this when the reader produces a different result from the same files. The next
+    /// import then reads them all again and corrects the stored turns.
     const READER_VERSION: u32;
 
     fn path(&self) -> &Path;
 
-    /// The file of the main conversation, if that is one that grows.
+    /// The file of the main conversation, if it is append-only.
     fn log(&self) -> Option<Log<'_>>;
 
     fn read(
@@ -75,7 +75,7 @@ pub(crate) trait SourceFiles: Hash + Send + Sync + 'static {
     ) -> Result<Parsed, Problem>;
 }
 
-/// A conversation, and what to remember about its files.
+/// A parsed conversation, and the reader state to save for the next import.
 #[derive(Default)]
 pub(crate) struct Parsed {
     pub(crate) transcript: Transcript,
@@ -83,7 +83,7 @@ pub(crate) struct Parsed {
     pub(crate) informs_others: bool,
 }
 
-/// A provider's entry in the list of all.
+/// A provider's entry in `providers::ALL`.
 pub(crate) struct Registration {
     pub(crate) provider: &'static str,
     pub(crate) source: fn(&Environment) -> Result<Arc<dyn TranscriptSource>, InvalidId>,

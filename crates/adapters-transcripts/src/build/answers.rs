@@ -1,4 +1,5 @@
-//! What a person said in a tool's dialog, which agents record only inside the tool's result.
+//! Extracting what a person answered in a tool's dialog. Agents record that only in the tool's
+//! result.
 
 use chatalog_domain::{ToolCall, ToolContent};
 
@@ -49,7 +50,8 @@ const TRAILERS: [&str; 6] = [
     "\n<system-reminder>",
 ];
 
-/// The person's words in a call's result. A tool that merely prints such a phrase has none.
+/// Returns the person's answer or reason for refusing. Only dialogs and failed calls are examined,
+/// since any other tool might merely print a matching phrase.
 pub(super) fn in_result(call: &ToolCall) -> Option<String> {
     let ToolContent::Text { text, .. } = call.content.first()? else {
         return None;
@@ -66,7 +68,7 @@ pub(super) fn in_result(call: &ToolCall) -> Option<String> {
     (!words.is_empty()).then_some(words)
 }
 
-/// Gemini CLI has a string for each question, and Codex a list.
+/// Joins the answers of a JSON result, in which each question has a string or a list of strings.
 fn listed_answers(result: &Object<'_>) -> String {
     let by_question = result.object("answers");
     let answers = by_question.members().flat_map(|(_, answer)| {

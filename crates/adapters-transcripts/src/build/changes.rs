@@ -36,20 +36,20 @@ impl LineCounts {
     }
 }
 
-/// The edits of a session by call and file, so that one which is reported twice counts once.
+/// A session's edits, keyed by call and file so that an edit reported twice counts once.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "Sum", into = "Sum")]
 pub(crate) struct ChangeTally {
-    /// Each with the number of those recorded before it.
+    /// Each edit's sequence number and line counts.
     edits: HashMap<(String, String), (usize, LineCounts)>,
     recorded: usize,
-    /// What an earlier reading counted.
+    /// The totals restored from a bookmark.
     earlier: Sum,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Sum {
-    /// Digests of their paths.
+    /// Digests of the changed files' paths.
     files: BTreeSet<u64>,
     added: u64,
     removed: u64,
@@ -82,7 +82,7 @@ impl ChangeTally {
         self.recorded
     }
 
-    /// Forgets all but the first `recorded` edits.
+    /// Keeps only the first `recorded` edits.
     pub(crate) fn truncate(&mut self, recorded: usize) {
         self.edits.retain(|_, (number, _)| *number < recorded);
     }
@@ -92,7 +92,7 @@ impl ChangeTally {
         self.earlier = Sum::default();
     }
 
-    /// Adds the edits of a subagent, which is always read whole.
+    /// Adds a subagent's edits. A subagent is always read in full, so it has no earlier totals.
     pub(crate) fn extend(&mut self, other: Self) {
         self.edits.extend(other.edits);
     }
@@ -126,7 +126,7 @@ impl From<ChangeTally> for Sum {
     }
 }
 
-/// The file that a header line of an `apply_patch` patch names.
+/// Returns the file named by a header line of an `apply_patch` patch.
 pub(super) fn patched_file(line: &str) -> Option<&str> {
     let (action, file) = line.strip_prefix("*** ")?.split_once(" File: ")?;
     matches!(action, "Add" | "Update" | "Delete").then_some(file)

@@ -1,4 +1,4 @@
-//! Building a chat's turns from events in the order of their file.
+//! Building a chat's turns from a transcript's events, in file order.
 
 use std::collections::{HashMap, HashSet};
 use std::iter;
@@ -14,11 +14,12 @@ use crate::problems::verdict::Verdict;
 
 const PREAMBLE_ID: &str = "preamble";
 
-/// A turn that has been started, or the place before the first.
+/// Refers to a started turn. The default value is the position before the first turn.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct TurnRef(Option<usize>);
 
-/// Builds a chat. Rewinds make its turns a tree, and the path to the current turn is the chat.
+/// Builds a chat. Rewinds make the turns a tree: the path from the root to the current turn is the
+/// chat, and the other turns are rewound.
 #[derive(Default)]
 pub(crate) struct ChatBuilder {
     is_subagent: bool,
@@ -28,15 +29,15 @@ pub(crate) struct ChatBuilder {
     offer: Option<Offer>,
     /// Injected text that starts a turn if the agent answers it, and is dropped otherwise.
     trigger: Option<Offer>,
-    /// Notices that wait for a turn to belong to.
+    /// Notices that are not yet attached to a turn.
     notices: Vec<ResponsePart>,
-    /// The notices from before the first prompt, and the time of the first.
+    /// The notices before the first prompt, and the time of the earliest.
     preamble: (Vec<ResponsePart>, Option<Timestamp>),
-    /// The node and part of each tool call.
+    /// The node index and part index of each tool call, by call id.
     calls: HashMap<String, (usize, usize)>,
-    /// The calls, by node and part, in whose dialog a person has said something.
+    /// The calls whose dialog answer has been recorded, as node index and part index.
     answered_calls: HashSet<(usize, usize)>,
-    /// How often each id has been asked for.
+    /// How often each turn id has been used, to make duplicates unique.
     turn_ids: HashMap<TurnId, u32>,
     now: Option<Timestamp>,
     last_activity: Option<Timestamp>,
@@ -48,11 +49,13 @@ pub(crate) struct ChatBuilder {
 struct Node {
     turn: Turn,
     parent: Option<usize>,
-    /// Whether the agent carried on under a later message, so that this turn needs no end.
+    /// Whether a later message took over while the agent was working. The turn then counts as
+    /// complete without an end marker.
     handed_over: bool,
-    /// Whether another turn has come after its last output, even if that was then rewound.
+    /// Whether another turn started after this turn's last output, even if that turn was later
+    /// rewound.
     was_left: bool,
-    /// Whether it opens with notices that had waited for a turn.
+    /// Whether the turn starts with notices that were buffered before it began.
     took_notices: bool,
 }
 
@@ -61,13 +64,15 @@ struct Offer {
     id: Option<String>,
     message: Message,
     at: Option<Timestamp>,
-    /// How many of the waiting notices came before it.
+    /// The number of buffered notices that precede the message.
     place: usize,
-    /// Whether it is a command that has printed its output, and so probably gets no answer.
+    /// Whether the message is a command that has printed its output, and so probably gets no
+    /// answer.
     has_run: bool,
 }
 
 impl ChatBuilder {
+    /// In a subagent's chat, the prompts come from the parent agent and not from a person.
     pub(crate) fn new(is_subagent: bool) -> Self {
         Self {
             is_subagent,
@@ -86,18 +91,19 @@ impl ChatBuilder {
         self.note_record(time);
     }
 
-    /// Notes that the file has a record of this time, even if that is left out.
+    /// Records that the file has a record with this time, even if the record is left out.
     pub(crate) fn note_record(&mut self, time: Option<Timestamp>) {
         let new = time.filter(|time| self.record_times.last() != Some(time));
         self.record_times.extend(new);
     }
 
-    /// How many messages, texts, calls and results it has been given. It keeps every one.
+    /// The number of messages, texts, calls and results received so far. The builder keeps them
+    /// all.
     pub(crate) fn received(&self) -> usize {
         self.received
     }
 
-    /// The verdict on a record before which it had [`received`](Self::received) so much.
+    /// The verdict on a record, given the value of [`received`](Self::received) before the record.
     pub(crate) fn verdict_since(&self, received: usize) -> Verdict {
         if self.received > received {
             Verdict::Used
@@ -115,8 +121,8 @@ impl ChatBuilder {
         self.nodes.len()
     }
 
-    /// The id of the turn that was started after `earlier` others, if it opens with nothing
-    /// but what a person typed.
+    /// The id of the turn at index `earlier`, if it starts with a person's message and no buffered
+    /// notices.
     pub(crate) fn typed_turn(&self, earlier: usize) -> Option<&TurnId> {
         let node = self.nodes.get(earlier).filter(|node| !node.took_notices)?;
         (node.turn.message.origin == MessageOrigin::User).then_some(&node.turn.id)
@@ -126,7 +132,8 @@ impl ChatBuilder {
         Some(&self.nodes.first()?.turn.message.text)
     }
 
-    /// Whether anything came ahead of the first turn that would have gone to a turn before it.
+    /// Whether a notice or usage arrived before the first turn. In a tail, it belongs to an earlier
+    /// turn.
     pub(crate) fn has_preface(&self) -> bool {
         self.has_preface
     }
@@ -165,8 +172,8 @@ impl ChatBuilder {
         turn.0.is_some_and(|at| self.nodes[at].handed_over)
     }
 
-    /// Starts a turn if the agent goes on to answer `message`, and makes a notice of it otherwise.
-    /// Only a person's message can end a turn that is running.
+    /// Starts a turn if the agent goes on to answer `message`. Otherwise the message becomes a
+    /// notice. Only a person's message can end a running turn.
     pub(crate) fn offer(&mut self, id: Option<String>, message: Message) {
         self.withdraw_finished_command();
         if message.origin != MessageOrigin::User && (self.is_running() || self.offer.is_some()) {
@@ -177,7 +184,8 @@ impl ChatBuilder {
         self.offer = Some(self.offering(id, message));
     }
 
-    /// Starts a turn with injected text if the agent answers it with nothing else to answer.
+    /// Adds injected text, which starts a turn only if the agent answers while no other message is
+    /// pending.
     pub(crate) fn trigger(&mut self, id: Option<String>, text: String) {
         if !self.is_running() && self.offer.is_none() && self.trigger.is_none() {
             let message = Message::new(MessageOrigin::SystemNotification, text);
@@ -185,7 +193,8 @@ impl ChatBuilder {
         }
     }
 
-    /// Notes what a command printed for a terminal. Some commands go on to prompt the agent.
+    /// Adds a command's output as a notice, without terminal escapes. The command stays pending,
+    /// because some commands go on to prompt the agent.
     pub(crate) fn command_output(&mut self, content: &str) {
         if self.is_running() {
             self.withdraw_offer();
@@ -197,7 +206,7 @@ impl ChatBuilder {
         self.notice(plain.trim().to_owned());
     }
 
-    /// Settles that the offered message gets no answer.
+    /// Turns the pending message into a notice, because it gets no answer.
     fn withdraw_offer(&mut self) {
         self.trigger = None;
         if let Some(offer) = self.offer.take() {
@@ -206,17 +215,17 @@ impl ChatBuilder {
         }
     }
 
-    /// Notes something that the harness did. That is not conversation activity.
+    /// Adds a notice about something that the harness did. Notices do not count as activity.
     pub(crate) fn notice(&mut self, content: String) {
         self.push_notice(ResponsePart::notice(content));
     }
 
-    /// Notes words of a person or another agent that start no turn.
+    /// Adds a notice for a message from a person or another agent that starts no turn.
     pub(crate) fn notice_from(&mut self, origin: MessageOrigin, content: String) {
         self.push_notice(ResponsePart::notice_from(origin, content));
     }
 
-    /// Notes what a person said in the dialog of a call, unless that is known already.
+    /// Adds what a person answered in a call's dialog, once for each call.
     pub(crate) fn dialog_answer(&mut self, call: &str, words: String) {
         let call = self.calls.get(call).copied();
         if call.is_none_or(|at| self.answered_calls.insert(at)) {
@@ -257,7 +266,8 @@ impl ChatBuilder {
         self.calls.contains_key(id)
     }
 
-    /// Adds a call, unless it is one that was announced already. Some models reuse ids.
+    /// Adds a call, unless it is already running in this turn. Some models reuse the ids of
+    /// finished calls.
     pub(crate) fn tool_call(&mut self, id: &str, name: &str, input: Option<String>) {
         self.received += 1;
         let mut call = running_call(ToolCallId::new(id), name, input);
@@ -281,7 +291,8 @@ impl ChatBuilder {
         }
     }
 
-    /// Completes a call, in whichever turn it is. An earlier failure or longer result stands.
+    /// Completes a call in any turn. If the call already has a result, a failure and the longer
+    /// output are kept.
     pub(crate) fn tool_result(&mut self, id: &str, content: Vec<ToolContent>, success: bool) {
         if !self.has_call(id) {
             self.tool_call(id, UNKNOWN_TOOL, None);
@@ -314,7 +325,7 @@ impl ChatBuilder {
         }
     }
 
-    /// Ends the turn that is running or on offer as interrupted.
+    /// Marks the running or pending turn as cancelled.
     pub(crate) fn cancel(&mut self) {
         self.trigger = None;
         self.withdraw_finished_command();
@@ -328,13 +339,13 @@ impl ChatBuilder {
         self.answering().fail(error);
     }
 
-    /// Whether `turn` is the current turn or leads up to it.
+    /// Whether `turn` is the current turn or one of its ancestors.
     pub(crate) fn follows(&self, turn: TurnRef) -> bool {
         let mut path = self.path().take_while(|at| Some(*at) >= turn.0);
         turn.0.is_none() || path.any(|at| Some(at) == turn.0)
     }
 
-    /// Carries on from `turn`. Any turns after it are rewound, unless the chat returns to them.
+    /// Makes `turn` current. Its descendants are rewound, unless the chat later returns to them.
     pub(crate) fn continue_from(&mut self, turn: TurnRef) {
         if turn.0 != self.current {
             self.withdraw_offer();
@@ -352,7 +363,7 @@ impl ChatBuilder {
         }
     }
 
-    /// Keeps the turns up to `turn` in the chat, whichever branch is current in the end.
+    /// Keeps `turn` and its ancestors in the chat, whichever branch is current at the end.
     pub(crate) fn keep(&mut self, turn: TurnRef) {
         (self.kept).extend(iter::successors(turn.0, |at| self.nodes[*at].parent));
     }
@@ -387,7 +398,8 @@ impl ChatBuilder {
         history
     }
 
-    /// What came before the first prompt, as a turn without a message. Alone it is no conversation.
+    /// Returns the notices before the first prompt as a turn with an empty message. A chat without
+    /// other turns gets no preamble.
     fn take_preamble(&mut self) -> Option<Turn> {
         let (mut notices, started_at) = std::mem::take(&mut self.preamble);
         notices.append(&mut self.notices);
@@ -403,7 +415,7 @@ impl ChatBuilder {
         Some(turn)
     }
 
-    /// The current turn and those before it, latest first.
+    /// The current turn and its ancestors, latest first.
     fn path(&self) -> impl Iterator<Item = usize> {
         iter::successors(self.current, |at| self.nodes[*at].parent)
     }
@@ -432,7 +444,8 @@ impl ChatBuilder {
         }
     }
 
-    /// A turn without an id goes by its time, which unlike its number survives a lost line.
+    /// A turn without an id is named after its time, which, unlike its index, is unaffected by a
+    /// lost line.
     fn unique_id(&mut self, id: Option<String>, at: Option<Timestamp>) -> TurnId {
         let unnamed = || TurnId::provisional(at.map_or(0, Timestamp::as_millis));
         let mut id = id.map_or_else(unnamed, TurnId::new);
@@ -478,7 +491,8 @@ impl ChatBuilder {
         number
     }
 
-    /// The turn that the agent's output belongs to, marked as running.
+    /// Returns the turn that receives the agent's output, starting one if necessary, and marks it
+    /// as running.
     fn answering(&mut self) -> &mut Turn {
         let trigger = self.trigger.take();
         let current = match (self.offer.take().or(trigger), self.current) {
@@ -524,7 +538,8 @@ impl ChatBuilder {
     }
 }
 
-/// A message that started no turn. What another agent says is conversation all the same.
+/// The notice for a message that started no turn. Another agent's message keeps its origin, so that
+/// it counts as conversation.
 fn unanswered(message: Message) -> ResponsePart {
     match message.origin {
         MessageOrigin::Agent => ResponsePart::notice_from(message.origin, message.text),

@@ -6,10 +6,10 @@ use chatalog_domain::{Attachment, FolderUri, Title, ToolCall, ToolCallId, ToolCo
 
 use crate::json::{Json, Object};
 
-/// Stands for the name of a call of which only the result is on record.
+/// The tool name of a call for which the transcript has only the result.
 pub(super) const UNKNOWN_TOOL: &str = "unknown";
 
-/// The arguments that best say what a call does, in order of preference.
+/// The arguments that best describe a call, in order of preference.
 const TELLING_ARGUMENTS: [&str; 15] = [
     "command",
     "cmd",
@@ -28,7 +28,7 @@ const TELLING_ARGUMENTS: [&str; 15] = [
     "prompt",
 ];
 
-/// A call that has started, described by its input.
+/// Creates a running call, with a description derived from its input.
 pub(crate) fn running_call(id: ToolCallId, name: &str, input: Option<String>) -> ToolCall {
     let mut call = ToolCall::running(id, if name.is_empty() { UNKNOWN_TOOL } else { name });
     call.invocation_message =
@@ -37,7 +37,7 @@ pub(crate) fn running_call(id: ToolCallId, name: &str, input: Option<String>) ->
     call
 }
 
-/// One line on what a call with this input does.
+/// Summarizes a call's input in one line.
 fn describe_input(input: &str) -> Option<String> {
     let telling = match Object::parse(input) {
         Some(arguments) => TELLING_ARGUMENTS.iter().find_map(|name| {
@@ -55,7 +55,7 @@ fn describe_input(input: &str) -> Option<String> {
     line.map(|line| line.to_string())
 }
 
-/// An argument vector as a line, without the shell that merely wraps it.
+/// Joins an argument vector into a command line, dropping a wrapper such as `bash -c`.
 fn command_line(arguments: Json<'_>) -> Option<Cow<'_, str>> {
     let mut words: Vec<_> = arguments.items().filter_map(Json::str).collect();
     match words.as_slice() {
@@ -83,7 +83,7 @@ pub(crate) fn tool_output(output: Json<'_>) -> Vec<ToolContent> {
     }
 }
 
-/// What a block of a message attaches: an image or a document, embedded or by path or URL.
+/// The image or document that a message block attaches, whether embedded or given by path or URL.
 pub(crate) fn block_attachment(block: &Object<'_>) -> Option<Attachment> {
     if let Some((content_type, data)) = embedded(block) {
         return Some(Attachment::embedded(
@@ -113,7 +113,7 @@ pub(crate) fn file_attachment(place: String) -> Attachment {
     )
 }
 
-/// The media type and Base64 data of a block, in any provider's spelling.
+/// The media type and Base64 data of a block, which can come in three shapes.
 fn embedded(block: &Object<'_>) -> Option<(String, String)> {
     let source = block.object("source");
     if source.str("type") == "base64" {

@@ -1,4 +1,4 @@
-//! What the decoders of agents' live output share.
+//! The trait and helpers shared by the decoders of live output.
 
 use std::fmt::Debug;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -9,12 +9,12 @@ use chatalog_domain::{NativeId, ToolCallId};
 use super::content::running_call;
 use crate::json::Object;
 
-/// What is wrong with a line.
+/// Why a line could not be decoded.
 pub(crate) type Fault = &'static str;
 
-/// One provider's decoder. The bounds are those that the public `Decoder` promises.
+/// One provider's decoder. The bounds keep the auto traits of the public `Decoder`.
 pub(crate) trait LineDecoder: Debug + Send + Sync + UnwindSafe + RefUnwindSafe {
-    /// The events of a line whose `type` is `kind`.
+    /// Decodes a line whose `type` is `kind`.
     fn decode(&mut self, kind: &str, line: &Object<'_>) -> Result<Vec<AgentEvent>, Fault>;
 }
 
@@ -27,7 +27,7 @@ pub(crate) fn call_id(record: &Object<'_>, key: &str) -> Result<ToolCallId, Faul
     (record.text(key).map(ToolCallId::new)).ok_or("the line names no tool call")
 }
 
-/// A call, named and described as the transcript readers do it.
+/// Creates a request with the same tool name and description that the transcript readers produce.
 pub(crate) fn tool_request(id: ToolCallId, name: &str, input: Option<String>) -> ToolRequest {
     let call = running_call(id, name, input);
     ToolRequest::new(call.tool_call_id, call.tool_name)

@@ -1,4 +1,4 @@
-//! What a transcript says about its session, and the assembly of the whole.
+//! A session's metadata as found in its transcript, and the assembly of the final [`Transcript`].
 
 use chatalog_domain::{
     FolderUri, GitHubState, GitState, History, Key, Layer, Metadata, MetadataValue, Timestamp,
@@ -12,7 +12,7 @@ use crate::problems::ReadProblems;
 use crate::problems::verdict::Rule;
 use crate::scan::files::SourceFile;
 
-/// What git calls the branch of a detached checkout. Claude Code also writes it outside any.
+/// Git's branch name for a detached checkout. An agent may also write it outside a repository.
 const NO_BRANCH: &str = "HEAD";
 
 /// What a transcript says about its session, apart from the conversation.
@@ -28,7 +28,7 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
-    /// Takes the repository from `owner/name`.
+    /// Sets the repository from `owner/name`.
     pub(crate) fn repository(&mut self, name: &str) {
         if let Some((owner, repo)) = name.split_once('/').filter(|it| !it.1.contains('/')) {
             self.github.owner = Some(owner.to_owned());
@@ -36,7 +36,7 @@ impl Facts {
         }
     }
 
-    /// Takes a later record's branch, unless that only says that there is none.
+    /// Updates the branch from a later record. `HEAD` does not replace a known branch.
     pub(crate) fn note_branch(&mut self, branch: Option<String>) {
         let is_news = |branch: &String| branch != NO_BRANCH || self.branch.is_none();
         self.branch = branch.filter(is_news).or(self.branch.take());
@@ -49,7 +49,7 @@ impl Facts {
         urls.truncate(limits::PULL_REQUESTS.try_into().unwrap_or(usize::MAX));
     }
 
-    /// Fills the gaps with what a subagent's transcript says, and adds its changes.
+    /// Fills missing values from a subagent's facts, and adds the subagent's changes.
     pub(crate) fn merge(&mut self, child: Self) {
         self.started_at = self.started_at.or(child.started_at);
         self.folder = self.folder.take().or(child.folder);
@@ -57,7 +57,8 @@ impl Facts {
         self.changes.extend(child.changes);
     }
 
-    /// Puts the session together. `file` stands in for the times if its records have none.
+    /// Assembles the transcript. The modification time of `file` is used if the records have no
+    /// times.
     pub(crate) fn into_transcript(
         self,
         mut history: History,
@@ -101,7 +102,7 @@ impl Facts {
             Ok(folder) => imported.set(&keys::WORKING_DIRECTORIES, folder.map(|it| vec![it])),
             Err(cause) => imported.reject("the working directory", &cause),
         }
-        // An empty state replaces a branch that an older reader stored.
+        // Write even an empty state, to replace a branch that an older reader stored.
         let git = self.branch.map(|branch| {
             let mut git = GitState::default();
             git.branch = Some(branch).filter(|it| it != NO_BRANCH);
@@ -113,7 +114,7 @@ impl Facts {
     }
 }
 
-/// Writes the imported layer. A value out of bounds is reported, and costs only itself.
+/// Writes the imported metadata layer. An invalid value is reported and skipped.
 struct Imported<'a> {
     metadata: &'a mut Metadata,
     file: &'a SourceFile,

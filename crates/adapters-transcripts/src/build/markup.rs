@@ -1,7 +1,7 @@
 //! The tags in which a harness wraps the text that it adds to a message.
 
-/// Removes the elements with these `tags` from the start of `text`, and those on lines of their own
-/// from its end. An element elsewhere may be something that a person quoted.
+/// Removes elements with these `tags` from the start of `text`, and from its end if they start on a
+/// new line. Elements elsewhere stay, since a person may have quoted them.
 pub(crate) fn without_context<'a>(mut text: &'a str, tags: &[&str]) -> &'a str {
     while let Some(rest) = after_element(trim_start(text), tags) {
         text = rest.trim_start();
@@ -12,7 +12,8 @@ pub(crate) fn without_context<'a>(mut text: &'a str, tags: &[&str]) -> &'a str {
     text
 }
 
-/// The content of the first element with this tag. One that is not closed reaches to the end.
+/// The content of the first element with this tag. An unclosed element extends to the end of
+/// `text`.
 pub(crate) fn between_tags<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let (_, rest) = text.split_once(&format!("<{tag}>"))?;
     Some(

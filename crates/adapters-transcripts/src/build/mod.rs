@@ -1,4 +1,4 @@
-//! What all formats share in putting a session together.
+//! The provider-independent code that builds a session from records.
 
 mod answers;
 mod changes;
@@ -16,7 +16,7 @@ pub(crate) use facts::Facts;
 pub(crate) use markup::{between_tags, trim_start, without_context};
 pub(crate) use subagents::{Child, root_of};
 
-/// The notice that stands where an agent summarised its context.
+/// The text of the notice that marks where an agent compacted its context.
 pub(crate) fn compaction_notice(summary: &str) -> String {
     let notice = format!("Conversation compacted\n\n{}", summary.trim());
     notice.trim_end().to_owned()

@@ -1,4 +1,4 @@
-//! Tying subagents to the calls that started them.
+//! Linking subagents to the tool calls that started them.
 
 use std::collections::{HashMap, HashSet};
 use std::iter;
@@ -26,20 +26,21 @@ const SPAWNING_TOOLS: [(&str, &str); 10] = [
     ("generalist", "request"),
 ];
 
-/// A subagent as its format found it.
+/// A subagent's chat as a reader found it, before it is linked to a call.
 #[derive(Default)]
 pub(crate) struct Child {
-    /// The same in every reading. Two of a session that have the same are one subagent.
+    /// Must be stable across reads. Chats of one session with the same id are merged.
     pub(crate) id: String,
-    /// Whether `id` is that of a conversation of its own at the provider.
+    /// Whether the provider knows `id` as a separate conversation.
     pub(crate) is_backing: bool,
     pub(crate) title: Option<String>,
-    /// The call that started it. Without one, a call with the same task is looked for.
+    /// The id of the call that started the subagent. If `None`, the call is found by matching its
+    /// task.
     pub(crate) call: Option<String>,
-    /// Whether to leave it out if no call started it.
+    /// Whether to leave the subagent out if no call started it.
     pub(crate) needs_call: bool,
     pub(crate) history: History,
-    /// Its file, unless it shares its parent's.
+    /// The subagent's file, or `None` if its records are in the parent's file.
     pub(crate) path: Option<PathBuf>,
 }
 
@@ -50,7 +51,8 @@ struct Site {
     description: Option<String>,
 }
 
-/// The conversation at the top of a subagent's line of parents, whether or not it still exists.
+/// Follows `parent` to the root conversation, which need not exist any more. Returns `id` on a
+/// cycle.
 pub(crate) fn root_of<'a>(id: &'a str, parent: impl Fn(&str) -> Option<&'a str>) -> &'a str {
     let (mut current, mut seen) = (id, HashSet::new());
     while let Some(parent) = parent(current) {
@@ -131,9 +133,10 @@ pub(super) fn resolve(
     subagents
 }
 
-/// The site whose task is a subagent's first message. Gemini CLI puts the task into a template.
+/// The index of the call whose task matches a subagent's first message. An agent may wrap the task
+/// in a template, so a substring also matches.
 fn caller(message: &str, sites: &[&Site]) -> Option<usize> {
-    /// A shorter task could be a part of any message.
+    /// A shorter task could occur in a message by chance.
     const TELLING_BYTES: usize = 16;
     let tasks = || sites.iter().map(|it| it.task.as_deref().map(str::trim));
     let is_quoted = |task: &str| task.len() >= TELLING_BYTES && message.contains(task);
@@ -141,7 +144,8 @@ fn caller(message: &str, sites: &[&Site]) -> Option<usize> {
         .or_else(|| tasks().position(|task| task.is_some_and(is_quoted)))
 }
 
-/// A subagent's records can be both among its parent's and in a file of its own.
+/// Merges chats with the same id. A subagent's records can be both in its parent's file and in its
+/// own.
 fn join_namesakes(children: Vec<Child>) -> Vec<Child> {
     let (mut joined, mut places) = (Vec::<Child>::new(), HashMap::new());
     for child in children.into_iter().filter(|it| !it.history.is_empty()) {
@@ -173,7 +177,7 @@ impl Child {
     }
 }
 
-/// The calls of spawning tools, and any others that a subagent names.
+/// Collects the calls of spawning tools, and any other call that a subagent names as its origin.
 fn sites<'a>(
     chats: impl Iterator<Item = (ChatId, &'a History)>,
     claimed: &HashSet<String>,
@@ -184,7 +188,8 @@ fn sites<'a>(
         for call in turns.flat_map(Turn::tool_calls) {
             let id = &call.tool_call_id;
             let wanted = task_argument(call).is_some() || claimed.contains(id.as_str());
-            // A subagent can inherit its parent's calls, so the first chat to have one made it.
+            // A subagent can inherit its parent's calls, so a call belongs to the first chat that
+            // has it.
             if wanted && seen.insert(id) {
                 let input = call.tool_input.as_deref().and_then(Object::parse);
                 let input = input.unwrap_or_default();

@@ -1,4 +1,4 @@
-//! What one import leaves for the next, so that it need not open an unchanged file.
+//! The state that a reader saves for the next import, so that unchanged files need not be opened.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use crate::digest::digest;
 
-/// What the first lines of files said, so that discovery need not open an unchanged one again.
+/// Caches the parsed header of each file, so that discovery need not reopen unchanged files.
 #[derive(Serialize, serde::Deserialize)]
 #[serde(transparent)]
 pub(crate) struct Headers<T>(HashMap<u64, T>);
@@ -36,7 +36,7 @@ impl<T> Headers<T> {
 }
 
 impl<T: DeserializeOwned> Headers<T> {
-    /// Joins the memos of a format whose memo is nothing but headers.
+    /// Merges the saved states of a format whose whole state is a header cache.
     pub(crate) fn recall(known: &[SourceRecord]) -> Self {
         let mut all = Self::default();
         decode_all(known).for_each(|headers| all.extend(headers));
@@ -44,14 +44,14 @@ impl<T: DeserializeOwned> Headers<T> {
     }
 }
 
-/// The memos that can be decoded. Any other is as good as none.
+/// Decodes the saved state of each record. A state that cannot be decoded is skipped.
 pub(crate) fn decode_all<T: DeserializeOwned>(known: &[SourceRecord]) -> impl Iterator<Item = T> {
     let memos = known.iter().map(|record| split(&record.memo).0);
     let memos = memos.filter(|memo| !memo.is_empty());
     memos.filter_map(|memo| serde_json::from_str(memo).ok())
 }
 
-/// A record holds the reader's version and memo, and on a second line any bookmark.
+/// Builds the stored text: the reader's version and state, then any bookmark on a second line.
 pub(crate) fn join(version: u32, memo: &str, bookmark: Option<String>) -> String {
     match bookmark {
         Some(bookmark) => format!("{version} {memo}\n{bookmark}"),
@@ -60,14 +60,14 @@ pub(crate) fn join(version: u32, memo: &str, bookmark: Option<String>) -> String
     }
 }
 
-/// The memo and the bookmark that were [joined](join).
+/// Splits the result of [`join`] into the state and the bookmark.
 pub(crate) fn split(text: &str) -> (&str, Option<&str>) {
     let (_version, rest) = text.split_once(' ').unwrap_or_default();
     let lines = rest.split_once('\n');
     lines.map_or((rest, None), |(memo, bookmark)| (memo, Some(bookmark)))
 }
 
-/// The records without what another version of the reader left in them.
+/// Returns the records, with any state that another version of the reader saved cleared.
 pub(crate) fn of_version(known: &[SourceRecord], version: u32) -> Cow<'_, [SourceRecord]> {
     let (start, mut known) = (format!("{version} "), Cow::from(known));
     for at in 0..known.len() {

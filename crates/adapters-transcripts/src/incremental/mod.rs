@@ -1,8 +1,9 @@
-//! Reading a grown transcript from the prompt at which its last turn began.
+//! Incremental reads: parsing only the end of a transcript that has grown.
 //!
-//! A reading leaves a bookmark there, with the little that a reader needs to start afresh. What it
-//! then reads is the tail: that turn and those after it, exactly as a whole reading gives them. If
-//! the tail refers to anything earlier, as a rewind does, it is dropped and the file is read whole.
+//! Each read saves a bookmark at the prompt of the last turn, with the state that the reader needs
+//! to resume. The next read parses only the tail: that turn and the later ones, with the same
+//! result as a full read. If the tail refers to earlier records, as a rewind does, the tail is
+//! discarded and the whole file is read.
 
 pub(crate) mod memo;
 
@@ -21,12 +22,13 @@ use crate::parse::lines::Place;
 use crate::problems::verdict::Verdict;
 use crate::scan::files::SourceFile;
 
-/// Less than this is read again faster than a bookmark is kept.
+/// Below this offset, reading the file again is cheaper than storing a bookmark.
 const LEAST_OFFSET: u64 = if cfg!(test) { 1 } else { 256 << 10 };
-/// How much at each end of what has been read is compared, to notice a file that was rewritten.
+/// How many bytes are hashed at each end of the part already read, to detect a rewritten file.
 const SAMPLE_BYTES: u64 = 4 << 10;
 
-/// Where a reading starts, and where the next one can. `S` is the format's own state there.
+/// Tracks where this read starts and where the next can start. `S` is the state that the format
+/// needs to resume.
 #[derive(Default)]
 pub(crate) struct IncrementalRead<S> {
     start: Option<Bookmark<S>>,
@@ -38,14 +40,15 @@ pub(crate) struct IncrementalRead<S> {
     read_subagents: usize,
 }
 
-/// The file that grows, and a digest of whatever else its earlier turns depend on.
+/// An append-only transcript file, and a digest of the other inputs that its earlier turns depend
+/// on.
 pub(crate) type Log<'a> = (&'a SourceFile, u64);
 
-/// A record at which a turn may begin.
+/// A record that may start a turn, and is therefore a candidate for the bookmark.
 pub(crate) struct Mark<S> {
     pub(crate) place: Place,
     pub(crate) time: Timestamp,
-    /// How many turns and edits come before it.
+    /// The numbers of turns and edits before the record.
     pub(crate) turns: usize,
     pub(crate) edits: usize,
     pub(crate) state: S,
@@ -56,15 +59,16 @@ struct Bookmark<S> {
     place: Place,
     time: Timestamp,
     turn: TurnId,
-    /// What the whole file said, which its tail can safely say again, and the changes before it.
+    /// The facts of the whole file, which the tail may safely repeat. The change counts cover only
+    /// the edits before the bookmark.
     facts: Facts,
-    /// Digests of the files of the subagents that began before it.
+    /// Digests of the files of the subagents that started before the bookmark.
     subagents: BTreeSet<u64>,
     state: S,
     seal: Seal,
 }
 
-/// The log as it was read.
+/// Identifies the log's content at the time of the read.
 #[derive(Default, Serialize, Deserialize)]
 struct Seal {
     file: u64,
@@ -73,7 +77,7 @@ struct Seal {
 }
 
 impl<S: Default + Serialize + DeserializeOwned> IncrementalRead<S> {
-    /// `None` unless the log has only grown since the bookmark was made.
+    /// Returns `None` if the log has changed other than by appending since the bookmark was saved.
     pub(crate) fn resume(bookmark: &str, log: Log<'_>) -> Option<Self> {
         let bookmark: Bookmark<S> = serde_json::from_str(bookmark).ok()?;
         let (old, new) = (&bookmark.seal, Seal::new(log, bookmark.place).ok()?);
@@ -92,24 +96,26 @@ impl<S: Default + Serialize + DeserializeOwned> IncrementalRead<S> {
         self.start.as_ref().map(|it| it.place).unwrap_or_default()
     }
 
-    /// What is known at the start.
+    /// Returns the facts and the format's state from the bookmark, or the defaults in a full read.
     pub(crate) fn take_known(&mut self) -> (Facts, S) {
         let take = |it: &mut Bookmark<S>| (it.facts.clone(), std::mem::take(&mut it.state));
         self.start.as_mut().map(take).unwrap_or_default()
     }
 
-    /// Whether a record of this time can be a repeat of one before the tail.
+    /// Whether `time` is before the start of the tail, so that its record may repeat an earlier
+    /// one.
     pub(crate) fn predates(&self, time: Option<Timestamp>) -> bool {
         (self.start.as_ref().zip(time)).is_some_and(|(start, time)| time < start.time)
     }
 
-    /// Gives the tail up.
+    /// Abandons the tail, so that the whole file is read.
     pub(crate) fn reach_back(&mut self) -> Verdict {
         self.has_reached_back = true;
         Verdict::Stop
     }
 
-    /// Something before the log is missing, which a later whole reading may find.
+    /// Saves no bookmark, because history that precedes the log is missing and a later full read
+    /// may find it.
     pub(crate) fn leave_no_bookmark(&mut self) {
         self.lacks_beginning = true;
     }
@@ -118,7 +124,8 @@ impl<S: Default + Serialize + DeserializeOwned> IncrementalRead<S> {
         self.marks.push(mark);
     }
 
-    /// Ends the log, and returns the state in the new bookmark for anything to be added.
+    /// Chooses the next bookmark after the last record. Returns its state for the format to
+    /// complete.
     pub(crate) fn end(&mut self, chat: &ChatBuilder, facts: &Facts) -> Option<&mut S> {
         self.has_reached_back |= self.is_tail() && chat.has_preface();
         let mut marks = std::mem::take(&mut self.marks).into_iter().rev();
@@ -138,7 +145,8 @@ impl<S: Default + Serialize + DeserializeOwned> IncrementalRead<S> {
         Some(&mut next.state)
     }
 
-    /// Whether a subagent with these files is from before the tail and unchanged.
+    /// Whether to skip the subagent with these files: it started before the tail and is unchanged,
+    /// or the tail has been abandoned.
     pub(crate) fn skips(&mut self, files: &impl Hash) -> bool {
         let is_known = |start: &Bookmark<S>| start.subagents.contains(&digest(files));
         let skips = self.has_reached_back || self.start.as_ref().is_some_and(is_known);
@@ -146,7 +154,7 @@ impl<S: Default + Serialize + DeserializeOwned> IncrementalRead<S> {
         skips
     }
 
-    /// Notes a subagent that was read, after the [end](Self::end) of the log.
+    /// Records a subagent that was read. Call this after [`end`](Self::end).
     pub(crate) fn subagent(&mut self, files: &impl Hash, history: &History, facts: &Facts) {
         self.read_subagents += usize::from(!history.is_empty());
         let started_at = history.turns.first().and_then(|turn| turn.started_at);
@@ -158,7 +166,7 @@ impl<S: Default + Serialize + DeserializeOwned> IncrementalRead<S> {
         }
     }
 
-    /// Whether the reading needed nothing from before its start.
+    /// Whether the result is valid without the records before the bookmark.
     pub(crate) fn stands_alone(&self, read: &Transcript) -> bool {
         self.start.as_ref().is_none_or(|start| {
             !self.has_reached_back
@@ -169,7 +177,7 @@ impl<S: Default + Serialize + DeserializeOwned> IncrementalRead<S> {
         })
     }
 
-    /// The bookmark for the next reading, if one is worth keeping.
+    /// Serializes the bookmark for the next read, if it would save any work.
     pub(crate) fn into_bookmark(self, log: Log<'_>) -> Option<String> {
         let saves_work =
             |it: &Bookmark<S>| it.place.offset >= LEAST_OFFSET || !it.subagents.is_empty();

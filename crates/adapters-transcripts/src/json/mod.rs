@@ -1,8 +1,8 @@
-//! A forgiving view of JSON that builds no tree.
+//! A lenient view of JSON that builds no tree.
 //!
-//! An object is split into its members, and each stays raw text until it is asked for. A record of
-//! no interest therefore costs one scan, nesting cannot exhaust the stack, and a member of an
-//! unexpected type reads as absent instead of failing its record.
+//! An object is split into its members, and each stays raw text until it is requested. An
+//! irrelevant record therefore costs one scan, deep nesting cannot overflow the stack, and a member
+//! of an unexpected type reads as absent instead of failing its record.
 
 mod parts;
 
@@ -29,7 +29,7 @@ pub(crate) struct Object<'a>(Vec<(&'a str, Json<'a>)>);
 impl<'a> Json<'a> {
     const NULL: Self = Self("null");
 
-    /// The object at the very start of `text`, and what follows it.
+    /// Returns the object at the very start of `text`, and the remaining text.
     pub(crate) fn first_object(text: &'a str) -> Option<(Self, &'a str)> {
         let parser = text
             .starts_with('{')
@@ -55,7 +55,7 @@ impl<'a> Json<'a> {
         unescaped.ok().map(Cow::Owned)
     }
 
-    /// A number or a truth value as it is written, without any quotes around it.
+    /// The text of a number or boolean, without any surrounding quotes.
     fn unquoted(self) -> &'a str {
         self.0.trim_matches(['"', ' '])
     }
@@ -66,7 +66,7 @@ impl<'a> Json<'a> {
         self.str().map(Cow::into_owned).or_else(json)
     }
 
-    /// The members, or none if this is no object.
+    /// The members of an object. Any other value gives an empty object.
     pub(crate) fn object(self) -> Object<'a> {
         let mut members = Vec::with_capacity(8);
         let mut parts = Parts::within('{', self.0);
@@ -76,7 +76,7 @@ impl<'a> Json<'a> {
         Object(members)
     }
 
-    /// The items, or none if this is no array.
+    /// The items of an array. Any other value has no items.
     pub(crate) fn items(self) -> impl Iterator<Item = Json<'a>> + use<'a> {
         Parts::within('[', self.0).map(Self)
     }
@@ -87,7 +87,7 @@ impl<'a> Json<'a> {
 }
 
 impl<'a> Object<'a> {
-    /// `None` unless `text` is exactly one object.
+    /// Returns `None` unless `text` is exactly one object.
     pub(crate) fn parse(text: &'a str) -> Option<Self> {
         if !text.starts_with('{') {
             return None;
@@ -97,7 +97,8 @@ impl<'a> Object<'a> {
         parser.end().ok().map(|()| object)
     }
 
-    /// The members of the object that `text` starts with, as far as they are whole.
+    /// Parses the object at the start of `text`, keeping the members before any error or
+    /// truncation.
     pub(crate) fn leading(text: &'a str) -> Self {
         let mut object = Self::default();
         let _may_be_cut = Deserializer::from_str(text).deserialize_map(Members(&mut object));
@@ -109,7 +110,7 @@ impl<'a> Object<'a> {
         members.filter_map(|(key, value)| Some((Json(key).str()?, *value)))
     }
 
-    /// The member, or null.
+    /// Returns the member, or JSON null if it is absent.
     pub(crate) fn get(&self, key: &str) -> Json<'a> {
         let members = || self.0.iter();
         let found = members().find(|(quoted, _)| quoted.get(1..quoted.len() - 1) == Some(key));
@@ -121,7 +122,7 @@ impl<'a> Object<'a> {
         !self.get(key).is_null()
     }
 
-    /// Whether the member is there and null, rather than absent.
+    /// Whether the member is present and null, as opposed to absent.
     pub(crate) fn is_null(&self, key: &str) -> bool {
         self.members()
             .any(|(name, value)| name == key && value.is_null())
@@ -132,12 +133,12 @@ impl<'a> Object<'a> {
         self.get(key).str().unwrap_or_default()
     }
 
-    /// A string member that is not empty.
+    /// A string member, or `None` if it is absent or empty.
     pub(crate) fn text(&self, key: &str) -> Option<String> {
         Some(self.str(key).into_owned()).filter(|text| !text.is_empty())
     }
 
-    /// The first of these members that is a string and not empty.
+    /// The first non-empty string among these members.
     pub(crate) fn first_text(&self, keys: &[&str]) -> Option<String> {
         keys.iter().find_map(|key| self.text(key))
     }
@@ -154,7 +155,7 @@ impl<'a> Object<'a> {
         self.bool(key) == Some(true)
     }
 
-    /// A number's whole part. Some writers give counts as `120.0`, `1.2e2` or `"120"`.
+    /// The integer part of a number. Some agents write counts as `120.0`, `1.2e2` or `"120"`.
     pub(crate) fn integer<T: FromStr>(&self, key: &str) -> Option<T> {
         let number = self.get(key).unquoted();
         number.parse().ok().or_else(|| {
@@ -180,7 +181,7 @@ impl<'a> Object<'a> {
     }
 }
 
-/// Whether a JSON string spells this name with needless escapes.
+/// Whether the JSON string `quoted` equals `name` once its escapes are decoded.
 fn is_escaped_form(quoted: &str, name: &str) -> bool {
     // Two quotes, and five more characters for an escape such as `\u0074`.
     quoted.len() >= name.len() + 7
@@ -188,7 +189,7 @@ fn is_escaped_form(quoted: &str, name: &str) -> bool {
         && Json(quoted).str().is_some_and(|it| it == name)
 }
 
-/// `true` or `false`, in any letter case.
+/// Parses `true` or `false`, ignoring case.
 pub(crate) fn parse_bool(text: &str) -> Option<bool> {
     let spellings = [("true", true), ("false", false)];
     let found = spellings.iter().find(|it| text.eq_ignore_ascii_case(it.0));

@@ -1,12 +1,13 @@
-//! Splitting JSON that a parser has already checked.
+//! Splitting JSON that a parser has already validated.
 //!
-//! A record's text lies several levels deep. Parsing it again at each took a tenth of an import.
+//! A record's text is nested several levels deep. Running the parser again at each level would cost
+//! a tenth of an import's time.
 
 /// The items of a well-formed array, or the keys and values of a well-formed object, as raw text.
 pub(super) struct Parts<'a>(&'a str);
 
 impl<'a> Parts<'a> {
-    /// There are none unless `json` starts with `bracket`.
+    /// The iterator is empty unless `json` starts with `bracket`.
     pub(super) fn within(bracket: char, json: &'a str) -> Self {
         Self(json.strip_prefix(bracket).unwrap_or_default())
     }
@@ -28,7 +29,7 @@ fn is_gap(byte: u8) -> bool {
     matches!(byte, b',' | b':') || byte.is_ascii_whitespace()
 }
 
-/// `None` at the bracket that closes the container.
+/// The length of the value at the start of `json`, or `None` at the container's closing bracket.
 fn value_length(json: &[u8]) -> Option<usize> {
     let (mut at, mut depth) = (0, 0_usize);
     loop {

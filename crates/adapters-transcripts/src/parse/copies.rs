@@ -1,4 +1,5 @@
-//! Several files that claim to be one transcript, as when a folder was moved, copied or compressed.
+//! Choosing among files with the same transcript id, as after a folder was moved, copied or
+//! compressed.
 
 use std::collections::HashSet;
 
@@ -10,20 +11,22 @@ use crate::problems::ReadProblems;
 use crate::problems::verdict::Verdict;
 use crate::scan::files::SourceFile;
 
-/// The greatest of such files is read. A log grows, so its size says more than its time, which a
-/// copy renews. A document is written anew each time.
+/// Ranks the copies of a transcript; the highest is read. For a log, size matters more than the
+/// modification time, which copying resets. A JSON document is rewritten on each change, so its
+/// size is ignored.
 pub(crate) fn rank(file: &SourceFile) -> impl Ord + use<> {
     let length = if file.is_document() { 0 } else { file.size };
     let is_plain = !file.is_compressed();
     (!file.is_empty(), is_plain, length, file.modified)
 }
 
-/// The files of a transcript that are not read.
+/// The copies of a transcript that are not read.
 #[derive(Default, Hash)]
 pub(crate) struct Copies(Vec<SourceFile>);
 
 impl Copies {
-    /// Leaves the better of two claimants in `chosen`, with all the other files as its copies.
+    /// Leaves the higher-ranked of `chosen` and `other` in `chosen`, and adds the rest to its
+    /// copies.
     pub(crate) fn choose<T>(
         chosen: &mut T,
         mut other: T,

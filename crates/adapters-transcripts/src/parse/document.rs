@@ -1,4 +1,5 @@
-//! Files that are one JSON object. Like the line reader, this recovers what it can from damage.
+//! Reading files that hold one JSON object. Like the line reader, this recovers what it can from
+//! damage.
 
 use std::borrow::Cow;
 use std::fs;
@@ -12,7 +13,8 @@ use crate::scan::files::SourceFile;
 
 /// The longest string that JavaScript can write.
 const MOST_BYTES: u64 = 512 << 20;
-/// How often over a damaged text may be scanned. Each object that is open at the damage costs once.
+/// Limits recovery to this many passes over a damaged text. Each object left open at the damage
+/// costs one pass.
 const MOST_SCANS: usize = 16;
 
 /// A text that should be one JSON object.
@@ -23,7 +25,7 @@ pub(crate) struct Document {
 }
 
 impl Document {
-    /// It fails only if the file cannot be read.
+    /// Fails only if the file cannot be read.
     pub(crate) fn read(file: &SourceFile, problems: &mut ReadProblems) -> Result<Self, Problem> {
         if file.size > MOST_BYTES {
             problems.damaged(&file.path, "the file is over 512 MiB, and was left out");
@@ -34,7 +36,7 @@ impl Document {
         Ok(Self::new(&bytes, report))
     }
 
-    /// Each loss goes to `report`, with its line.
+    /// Calls `report` with the line number and cause of each problem.
     pub(crate) fn new(bytes: &[u8], mut report: impl FnMut(u64, &str)) -> Self {
         let text = str::from_utf8(bytes).map_or_else(
             |error| {
@@ -52,7 +54,7 @@ impl Document {
         }
         let text = text.trim_start_matches('\u{feff}').replace('\0', "");
         let damage = match serde_json::from_str::<IgnoredAny>(&text) {
-            // Its writer has only just created it.
+            // The agent has created the file but not written to it yet.
             Err(_) if bytes.is_empty() => None,
             Err(error) => Some(error.line()),
             Ok(_) => (!text.trim_start().starts_with('{')).then_some(1),
@@ -73,7 +75,8 @@ impl Document {
         Object::leading(&self.text)
     }
 
-    /// Each of `values`, which are parts of this document, with the line on which it starts.
+    /// Pairs each of `values` with the line on which it starts. The values must borrow from this
+    /// document.
     pub(crate) fn lines_of<'a>(
         &'a self,
         values: Vec<Json<'a>>,
@@ -85,7 +88,8 @@ impl Document {
         })
     }
 
-    /// The largest objects that damage has left whole. There are none without damage.
+    /// The outermost objects that are intact in a damaged document. Empty if the document is
+    /// undamaged.
     pub(crate) fn remains(&self) -> Vec<Json<'_>> {
         let mut rest = if self.is_damaged { &*self.text } else { "" };
         let (mut remains, mut budget) = (Vec::new(), rest.len() * MOST_SCANS);
@@ -95,7 +99,8 @@ impl Document {
                 remains.push(object);
                 rest = after;
             } else {
-                // A brace inside a string fails at once, since no bare quote can follow it.
+                // A brace inside a string is never followed by a bare quote, so it fails at once
+                // and costs nothing.
                 let is_object = rest[1..].trim_start().starts_with('"');
                 budget = budget.saturating_sub(if is_object { rest.len() } else { 0 });
                 rest = &rest[1..];

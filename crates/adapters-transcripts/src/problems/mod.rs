@@ -1,4 +1,4 @@
-//! Keeping account of what could not be read.
+//! Collecting the problems of a read, and the records that it left out.
 
 pub(crate) mod verdict;
 
@@ -12,19 +12,20 @@ use chatalog_ports::{LeftOut, Reading};
 use crate::json::Object;
 use verdict::{Rule, Verdict, holds_words};
 
-/// After this many lines of one file, the rest are summed up: the file may be no transcript at all.
+/// The most damaged lines listed for one file. The rest are only counted, since the file may not be
+/// a transcript at all.
 const LISTED_LINES: u64 = 20;
 
 const UNREAD_WORDS: &str = "the record holds words but was not understood, and was left out";
 
-/// Where a record is.
+/// The location of a record.
 #[derive(Debug, Clone)]
 pub(crate) struct Position {
     pub(crate) path: Arc<Path>,
     pub(crate) within: Within,
 }
 
-/// Where in its file a record is.
+/// The location of a record within its file.
 #[derive(Debug, Clone)]
 pub(crate) enum Within {
     Line(u64),
@@ -32,30 +33,31 @@ pub(crate) enum Within {
     Row(String),
 }
 
-/// What a discovery or a reading has lost so far.
+/// The problems and left-out records of one discovery or read.
 #[derive(Default)]
 pub(crate) struct ReadProblems {
     problems: Vec<Problem>,
     unknown_records: u64,
     left_out: Vec<LeftOut>,
     incomplete: bool,
-    /// The file of the latest damaged line, and how many it has had.
+    /// The file with the most recent damaged line, and its number of damaged lines.
     damaged: (PathBuf, u64),
 }
 
 impl ReadProblems {
-    /// A file or folder could not be read. That may pass, so the next import tries again.
+    /// Reports a file or folder that could not be read. The failure may be transient, so the next
+    /// import retries.
     pub(crate) fn unreadable(&mut self, path: &Path, cause: impl Display) {
         self.missed(Problem::new(path, cause));
     }
 
-    /// Like [`unreadable`](Self::unreadable).
+    /// Like [`unreadable`](Self::unreadable), for an existing [`Problem`].
     pub(crate) fn missed(&mut self, problem: Problem) {
         self.incomplete = true;
         self.problems.push(problem);
     }
 
-    /// Something is wrong with a file's content, which reading it again would not change.
+    /// Reports damaged content. The damage is permanent, so the next import does not retry.
     pub(crate) fn damaged(&mut self, path: &Path, cause: impl Display) {
         self.problems.push(Problem::new(path, cause));
     }
@@ -76,8 +78,8 @@ impl ReadProblems {
         self.problems.is_empty()
     }
 
-    /// Takes account of what a reader made of a record. Words that it dropped without naming a
-    /// rule are reported.
+    /// Records the reader's verdict on a record. Prose that was dropped without a [`Rule`] is
+    /// reported as a problem.
     pub(crate) fn account(&mut self, at: &Position, record: &Object<'_>, verdict: Verdict) {
         self.unknown_records += u64::from(verdict == Verdict::Unknown);
         match verdict {
@@ -102,7 +104,7 @@ impl ReadProblems {
             return self.leave_out_file(&at.path, rule);
         };
         let (rule, path) = (rule.name(), Arc::clone(&at.path));
-        // A file can have millions of progress records in a row.
+        // Merge consecutive lines into one range: a file can have millions of progress records.
         if let Some(last) = self.left_out.last_mut()
             && (last.rule == rule && Arc::ptr_eq(&last.path, &path))
             && let Some(lines) = last.lines.as_mut().filter(|it| it.end() + 1 == line)
@@ -122,7 +124,7 @@ impl ReadProblems {
         });
     }
 
-    /// A reading with these problems and counts, and nothing else yet.
+    /// Returns an otherwise empty [`Reading`] with these problems and counts.
     pub(crate) fn into_reading(mut self) -> Reading {
         self.sum_up_lines();
         Reading {

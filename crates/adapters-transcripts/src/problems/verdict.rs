@@ -1,43 +1,44 @@
-//! What a reader made of a record, and the test that keeps it from dropping words in silence.
+//! How a reader handled a record, and the check that no prose is dropped silently.
 
 use crate::json::{Json, Object};
 
-/// The members in which agents keep what was said.
+/// The members that usually hold a message's text. Any non-blank string in them counts as prose.
 const WORD_MEMBERS: [&str; 7] = [
     "body", "content", "message", "prompt", "refusal", "text", "thinking",
 ];
-/// A string of this many words is speech, in whichever member it is.
+/// In any other member, a string counts as prose if it has at least this many words.
 const SENTENCE_WORDS: usize = 4;
-/// The same, in letters, for scripts that are written without spaces.
+/// The equivalent number of letters, for scripts that are written without spaces.
 const SENTENCE_LETTERS: usize = 8;
-/// Those scripts begin here, with Thai.
+/// The first code point of the scripts without spaces, which begin with Thai.
 const FIRST_UNSPACED_LETTER: char = '\u{e00}';
-/// How many levels of a record are searched for words.
+/// How many levels of a record are searched for prose.
 const DEPTH: u8 = 8;
 
-/// What a reader made of a record.
+/// How a reader handled a record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Verdict {
-    /// The reader kept what the record says.
+    /// The reader kept the record's content.
     Used,
     /// The reader dropped the record on purpose.
     LeftOut(Rule),
-    /// The record gave nothing to a chat. It is reported if it holds words.
+    /// The record added nothing to a chat. It is reported if it contains prose.
     Unused,
-    /// Like [`Unused`](Self::Unused), and counted because its type is not known.
+    /// Like [`Unused`](Self::Unused), and also counted as a record of an unknown type.
     Unknown,
-    /// The record should hold conversation, but has this fault.
+    /// The record should contain conversation, but is invalid for the given reason.
     Malformed(&'static str),
-    /// Neither the record nor anything after it is wanted.
+    /// Stops the read before this record.
     Stop,
 }
 
 impl Verdict {
-    /// For a block of an unknown type that holds words, in a message that is otherwise read.
+    /// For a message that was read except for a block of an unknown type that contains prose.
     pub(crate) const UNKNOWN_PART: Self =
         Self::Malformed("a part of the message is of an unknown type, and its words were left out");
 
-    /// This verdict, unless the record was unused, for which `rule` is then the reason.
+    /// Turns [`Unused`](Self::Unused) into `LeftOut(rule)`, and returns any other verdict
+    /// unchanged.
     pub(crate) fn or_left_out(self, rule: Rule) -> Self {
         match self {
             Self::Unused => Self::LeftOut(rule),
@@ -46,18 +47,19 @@ impl Verdict {
     }
 }
 
-/// A reason to leave out a record that may hold words. `docs/providers.md` lists the names.
+/// A reason to leave out a record that may contain prose. `docs/providers.md` lists the names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Rule {
-    /// Text that the harness gave the model, or wrote in the model's name.
+    /// Text that the harness sent to the model, or wrote on the model's behalf.
     Injected,
-    /// The harness's account of its own state, such as progress, hooks and settings.
+    /// The harness's own state, such as progress, hooks and settings.
     Status,
-    /// Another record of the session says the same, or is a later form of this one.
+    /// Another record of the session has the same content, or supersedes this record.
     Duplicate,
     /// A subagent's copy of its parent's history.
     Inherited,
-    /// An operation on the queue of messages. A message that no other record has is shown.
+    /// An operation on the message queue. A queued message without a record of its own is still
+    /// shown.
     Queue,
     /// An agent that the harness ran for its own purposes, such as warming a cache.
     Housekeeping,
@@ -79,7 +81,7 @@ impl Rule {
     }
 }
 
-/// Whether a record of any type has text that a person or an agent may have written.
+/// Whether a record of any type contains text that a person or an agent may have written.
 pub(crate) fn holds_words(record: &Object<'_>) -> bool {
     any_member_is_words(record, DEPTH)
 }
@@ -91,7 +93,7 @@ fn any_member_is_words(object: &Object<'_>, depth: u8) -> bool {
 
 fn is_words(value: Json<'_>, is_word_member: bool, depth: u8) -> bool {
     if let Some(text) = value.str() {
-        // A path can have spaces, but no sentence opens with one.
+        // A path can contain spaces, but a sentence rarely starts with a path.
         let is_path = (text.split(' ').next()).is_some_and(|first| first.contains(['/', '\\']));
         let mut letters =
             (text.chars()).filter(|c| *c >= FIRST_UNSPACED_LETTER && c.is_alphabetic());

@@ -1,4 +1,4 @@
-//! A module for each provider, which owns its folders, its reader and any decoder of live output.
+//! One module for each provider, with its folders, its reader and any decoder of live output.
 
 pub(crate) mod claude;
 mod codex;

@@ -1,4 +1,4 @@
-//! The home and the environment variables from which each provider finds its folders.
+//! The home directory and the environment variables that locate each provider's folders.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -13,7 +13,7 @@ pub(crate) struct Environment {
 }
 
 impl Environment {
-    /// Takes the variables that the providers' descriptors name. An empty one counts as not set.
+    /// Looks up the variables named in the providers' descriptors. An empty value counts as unset.
     pub(crate) fn new(home: &Path, lookup: impl Fn(&str) -> Option<OsString>) -> Self {
         let names = PROVIDERS.iter().flat_map(|it| it.variables);
         let value = |name: &str| lookup(name).filter(|it| !it.is_empty());
@@ -27,7 +27,8 @@ impl Environment {
         self.variables.get(name).cloned()
     }
 
-    /// The folder that a variable names, else the one that these `segments` lead to from the home.
+    /// The value of `variable` if it is set, and otherwise the home directory joined with
+    /// `segments`.
     pub(crate) fn folder(&self, variable: &str, segments: &[&str]) -> PathBuf {
         let usual = || (segments.iter()).fold(self.home.clone(), |path, it| path.join(it));
         self.variable(variable).unwrap_or_else(usual)

@@ -1,4 +1,4 @@
-//! Finding files, and telling whether they changed without opening them.
+//! Finding files, and detecting changes without opening them.
 
 use std::fs::{self, DirEntry, File, FileType};
 use std::io::{self, Read};
@@ -9,7 +9,7 @@ use chatalog_domain::{Timestamp, limits};
 
 use crate::problems::ReadProblems;
 
-/// A regular file, as it was when it was found.
+/// The path, size and modification time of a regular file at discovery.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct SourceFile {
     pub(crate) path: PathBuf,
@@ -24,7 +24,7 @@ pub(crate) struct Entry {
     inner: DirEntry,
 }
 
-/// The entries of a folder by name. A folder that does not exist has none.
+/// Lists a folder's entries, sorted by name. A missing folder is treated as empty.
 pub(crate) fn list(folder: &Path, problems: &mut ReadProblems) -> Vec<Entry> {
     let mut entries = Vec::new();
     let listed = fs::read_dir(folder).and_then(|mut found| {
@@ -40,7 +40,7 @@ pub(crate) fn list(folder: &Path, problems: &mut ReadProblems) -> Vec<Entry> {
     entries
 }
 
-/// Visits the entries other than folders in `folder` and up to `depth` levels below it.
+/// Visits every entry that is not a folder, in `folder` and up to `depth` levels below it.
 pub(crate) fn walk(
     folder: &Path,
     depth: u8,
@@ -66,15 +66,15 @@ impl Entry {
         kind.is_ok_and(|kind| kind.is_dir() || kind.is_symlink() && self.path().is_dir())
     }
 
-    /// The name of a JSON Lines file, plain or compressed, without its endings.
+    /// The name of a JSON Lines file, plain or compressed, without its extensions.
     pub(crate) fn transcript_stem(&self) -> Option<&str> {
         let name = self.name.strip_suffix(".zst").unwrap_or(&self.name);
-        // macOS leaves `._name` beside each file on a foreign file system.
+        // On non-native file systems, macOS creates a `._name` file beside each file.
         name.strip_suffix(".jsonl")
             .filter(|stem| !stem.starts_with("._"))
     }
 
-    /// The name of a JSON file without its ending.
+    /// The name of a JSON file without its extension.
     pub(crate) fn document_stem(&self) -> Option<&str> {
         let stem = self.name.strip_suffix(".json");
         stem.filter(|stem| !stem.starts_with("._"))
@@ -89,7 +89,8 @@ impl Entry {
 }
 
 impl SourceFile {
-    /// The file at `path`, if there is one. Opening anything else, such as a pipe, could hang.
+    /// Returns the regular file at `path`, if any. Opening anything else, such as a pipe, could
+    /// hang.
     pub(crate) fn find(path: PathBuf, problems: &mut ReadProblems) -> Option<Self> {
         let metadata = present(fs::metadata(&path), &path, problems)?;
         if !metadata.is_file() {
@@ -124,7 +125,7 @@ impl SourceFile {
         self.path.extension().is_some_and(|ending| ending == "json")
     }
 
-    /// The whole of a file that is not a transcript.
+    /// Reads a small file, such as a sidecar, into a string.
     pub(crate) fn text(&self, problems: &mut ReadProblems) -> Option<String> {
         if self.size > limits::RECORD_BYTES as u64 {
             problems.damaged(&self.path, "the file is over 64 MiB, and was left out");
@@ -139,17 +140,17 @@ impl SourceFile {
     }
 }
 
-/// Whether two paths lead to one file or folder that exists.
+/// Whether two paths resolve to the same existing file or folder.
 pub(crate) fn is_same(one: &Path, other: &Path) -> bool {
     (one.canonicalize()).is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }
 
-/// What is at `path`, if anything. A link is not followed.
+/// The type of the entry at `path`, if it exists. Symbolic links are not followed.
 pub(crate) fn kind(path: &Path, problems: &mut ReadProblems) -> Option<FileType> {
     present(fs::symlink_metadata(path), path, problems).map(|it| it.file_type())
 }
 
-/// Reports any failure but absence: files come and go while their agent runs.
+/// Reports every error except `NotFound`: a running agent creates and deletes files at any time.
 fn present<T>(result: io::Result<T>, path: &Path, problems: &mut ReadProblems) -> Option<T> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,

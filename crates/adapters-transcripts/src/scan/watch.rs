@@ -1,4 +1,5 @@
-//! Learning from the system that an agent's files have changed, so that waiting costs nothing.
+//! Watching an agent's files through the operating system's notifications, with polling as a
+//! fallback.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -17,22 +18,23 @@ use notify::{
 
 use crate::scan::sqlite;
 
-/// How often the files count as changed while the system cannot watch them.
+/// How often a change is signalled when notifications are unavailable.
 const POLL_INTERVAL: Duration = Duration::from_millis(750);
 
-/// A commit shows only some time after its write to a database's log, and then causes no event.
+/// A commit becomes visible some time after its write to the WAL, without a further event. The
+/// change is therefore signalled again after this delay.
 const COMMIT_DELAY: Duration = Duration::from_secs(2);
 
-/// A folder, which need not exist yet, and what in it counts.
+/// What to watch in a folder. The folder need not exist yet.
 pub(crate) enum Watched {
     Tree(PathBuf),
-    /// The entries whose names pass the test.
+    /// The direct entries whose names match the predicate.
     Files(PathBuf, fn(&str) -> bool),
-    /// The database of this name, and its log.
+    /// The database with this name, and its WAL.
     Database(PathBuf, OsString),
 }
 
-/// The watching ends when this is dropped.
+/// A running watch, which stops when dropped.
 pub(crate) struct Watch(Sender<Message>);
 
 enum Message {
@@ -42,13 +44,14 @@ enum Message {
 
 struct Observer {
     wanted: Vec<Watched>,
-    /// `None` if the system has failed, and so the files are polled.
+    /// `None` if notifications have failed and the files are polled instead.
     watcher: Option<RecommendedWatcher>,
     armed: HashMap<PathBuf, RecursiveMode>,
 }
 
 impl Watch {
-    /// Calls `changed` after each change from now on. The problem says why that is by polling.
+    /// Calls `changed` after every later change. If the watch has to poll, the returned problem
+    /// says why.
     pub(crate) fn start(
         mut wanted: Vec<Watched>,
         changed: Arc<dyn Fn() + Send + Sync>,
@@ -91,7 +94,7 @@ impl Drop for Watch {
 }
 
 impl Watched {
-    /// The database at `path`, or the one that it links to.
+    /// Watches the database at `path`, following a symbolic link.
     pub(crate) fn database(path: &Path) -> Option<Self> {
         let target = sqlite::target_of(path);
         let (folder, name) = target.parent().zip(target.file_name())?;
@@ -141,9 +144,10 @@ impl Observer {
         }
     }
 
-    /// Also follows a watched folder, or one above it, that has come or gone.
+    /// Whether the event concerns a watched file. Also updates the watches when a watched folder or
+    /// one of its ancestors is created or removed.
     fn counts(&mut self, event: &Event) -> bool {
-        // Reading a database can cause these, and an import must not set off the next.
+        // Reading a database can cause these events, and one import must not trigger the next.
         if let EventKind::Access(_) | EventKind::Modify(ModifyKind::Metadata(_)) = event.kind {
             return false;
         }
@@ -158,9 +162,9 @@ impl Observer {
         (event.paths.iter()).any(|path| self.wanted.iter().any(|it| it.includes(path)))
     }
 
-    /// Watches each folder, or in its absence the nearest one above it.
+    /// Watches each folder, or its nearest existing ancestor if the folder is missing.
     fn arm(&mut self) -> notify::Result<()> {
-        // A folder can appear before the watch on its parent is in place.
+        // Repeat until stable: a folder can appear before the watch on its parent is in place.
         loop {
             let mut needed = HashMap::new();
             for watched in &self.wanted {
@@ -204,7 +208,7 @@ fn is_log(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(b"-wal")
 }
 
-/// A new folder can be gone before it is watched.
+/// A new folder can be deleted before its watch is added.
 fn is_transient(error: &notify::Error) -> bool {
     match &error.kind {
         ErrorKind::Io(error) => error.kind() == io::ErrorKind::NotFound,

@@ -51,7 +51,7 @@ pub(crate) fn with(mut record: Value, more: Value) -> Value {
     record
 }
 
-/// Every conversation by id, given what `earlier` readings remembered.
+/// Reads every conversation, with the reader states saved by the `earlier` readings.
 pub(crate) fn read_again(
     format: &impl Format,
     earlier: &BTreeMap<String, Reading>,
@@ -75,7 +75,7 @@ pub(crate) fn read_all(format: &impl Format) -> BTreeMap<String, Reading> {
     read_again(format, &BTreeMap::new())
 }
 
-/// The only conversation, which must have read without a problem.
+/// Reads the only conversation, and asserts that it has no problems.
 pub(crate) fn read_one(format: &impl Format) -> Transcript {
     let mut all = read_all(format);
     let (_, reading) = all.pop_first().unwrap();

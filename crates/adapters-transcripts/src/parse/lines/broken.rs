@@ -1,15 +1,15 @@
-//! Putting a record together again whose strings have raw line breaks or other control characters.
+//! Reassembling a record whose strings contain raw line breaks or other control characters.
 
 use std::fmt::Write;
 
 use super::Place;
 
-/// The lines so far of a record that has broken off inside a string.
+/// The lines read so far of a record whose first line ended inside a string.
 pub(super) struct Broken {
     pub(super) start: Place,
-    /// The numbers of its lines that are not blank.
+    /// The numbers of the non-blank lines.
     pub(super) lines: Vec<u64>,
-    /// With the control characters in its strings escaped.
+    /// The joined lines, with control characters inside strings escaped.
     pub(super) text: String,
     pub(super) in_string: bool,
     after_backslash: bool,
@@ -33,7 +33,7 @@ impl Broken {
             match c {
                 '"' if !is_escaped => self.in_string = !self.in_string,
                 '\\' => self.after_backslash = !is_escaped,
-                // A NUL is a crash's padding, and no content.
+                // NUL is not escaped: it is padding left by a crash, not content.
                 '\u{1}'..' ' if self.in_string && !is_escaped => {
                     let _infallible = write!(self.text, "\\u{:04x}", u32::from(c));
                     continue;

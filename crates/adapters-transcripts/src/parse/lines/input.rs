@@ -1,4 +1,4 @@
-//! Splitting a file into lines, without holding one that is too long.
+//! Splitting a file into lines, without buffering a line that is over the limit.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::scan::files::SourceFile;
 
 const BUFFER_BYTES: usize = 64 << 10;
-/// A line is measured before it is read once it has this fraction of the limit.
+/// Once a line exceeds the limit divided by this number, its length is measured before the rest is
+/// buffered.
 const MEASURED_FROM: usize = 16;
 
 /// The start of a line.
@@ -32,7 +33,7 @@ enum Bytes {
 }
 
 pub(super) enum Line<'a> {
-    /// With its line break, if it has one yet.
+    /// Includes the line break, if it has been written yet.
     Whole(&'a [u8]),
     TooLong,
 }
@@ -103,7 +104,8 @@ impl Bytes {
     }
 }
 
-/// The run that a crash leaves can be longer than any record, and a record can follow it.
+/// Skips the NULs that a crash leaves. The run can exceed the record limit, and a record can follow
+/// it.
 fn skip_nuls(input: &mut dyn BufRead) -> io::Result<usize> {
     let mut skipped = 0;
     loop {

@@ -1,4 +1,4 @@
-//! The one reader of JSON Lines. It streams, and recovers what it can from damage.
+//! The JSON Lines reader for all providers. It streams, and recovers what it can from damage.
 
 mod broken;
 mod input;
@@ -23,21 +23,21 @@ use salvage::Salvaged;
 
 const NOT_A_RECORD: &str = "the line is not a JSON record, and was left out";
 const NOT_UTF8: &str = "bytes that are not UTF-8 were replaced";
-/// How far into a file its header may lie, behind damage or bookkeeping.
+/// How many records are searched for a header, which can follow damaged or bookkeeping records.
 const HEADER_RECORDS: usize = 16;
 
 /// One JSON object of a file.
 pub(crate) struct Record<'a> {
     pub(crate) fields: Object<'a>,
     pub(crate) text: &'a str,
-    /// Where its line starts, in uncompressed bytes.
+    /// The offset of the record's line, in uncompressed bytes.
     pub(crate) offset: u64,
-    /// Where a reading can start with it, if it has its line to itself.
+    /// Where a read can resume with this record. `None` unless the record is exactly one line.
     pub(crate) place: Option<Place>,
     pub(crate) position: Position,
 }
 
-/// Hands each record of `file` to `visit`. It fails only if the file cannot be opened.
+/// Calls `visit` for each record of `file`. Fails only if the file cannot be opened.
 pub(crate) fn read(
     file: &SourceFile,
     problems: &mut ReadProblems,
@@ -46,7 +46,7 @@ pub(crate) fn read(
     read_from(file, Place::default(), problems, visit)
 }
 
-/// Like [`read`], from the place of an earlier [`Record`].
+/// Like [`read`], but starts at the line of a [`Record`] from an earlier read.
 pub(crate) fn read_from(
     file: &SourceFile,
     place: Place,
@@ -64,8 +64,8 @@ pub(crate) fn read_from(
     lines.read(file)
 }
 
-/// The first answer that `find` gives for one of the first records. Damage is left for [`read`]
-/// to report.
+/// Returns the first `Some` that `find` gives for the file's first records. Damage is not reported
+/// here, because [`read`] reports it later.
 pub(crate) fn header<T>(
     file: &SourceFile,
     mut find: impl FnMut(&Object<'_>) -> Option<T>,
@@ -158,7 +158,7 @@ impl Lines<'_> {
         Verdict::Used
     }
 
-    /// Takes the line as a piece of a broken record, if it can be one.
+    /// Treats the line as part of a split record. Returns `None` if it cannot be one.
     fn rejoin(&mut self, line: &str, salvaged: &Salvaged<'_>) -> Option<Verdict> {
         let start = line.trim_start_matches(salvage::is_padding);
         // Inside a string the quote would be escaped, so this line starts another record.
@@ -216,8 +216,8 @@ impl Lines<'_> {
     }
 }
 
-/// A last line without the record that its writer may be in the middle of, which the next import
-/// gets whole. No writer is in the middle of what a crash has padded.
+/// Trims a final line's incomplete record, which the agent may still be writing and the next import
+/// reads. A record followed by NULs was cut by a crash, and is kept so that it is reported.
 fn finished_part(line: &str) -> &str {
     let latest = line.rsplit('\0').next().unwrap_or_default();
     let unfinished = salvage::after_records(latest);

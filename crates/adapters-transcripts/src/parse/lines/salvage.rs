@@ -1,21 +1,21 @@
-//! Finding the whole records in a line that is not one.
+//! Recovering the intact records from a line that does not parse as one record.
 
 use crate::json::{Json, Object};
 
-/// The whole records of a damaged line.
+/// The intact records of a damaged line.
 #[derive(Default)]
 pub(super) struct Salvaged<'a> {
     pub(super) records: Vec<(&'a str, Object<'a>)>,
-    /// Whether the line had anything else but padding.
+    /// Whether the line also contained anything other than records and padding.
     pub(super) lost: bool,
 }
 
-/// Space, a byte order mark, or the NULs that a crash leaves.
+/// White space, a byte order mark, or the NULs that a crash leaves.
 pub(super) fn is_padding(c: char) -> bool {
     matches!(c, '\0' | '\u{feff}') || c.is_ascii_whitespace()
 }
 
-/// Peels whole records off both ends of each stretch between NULs, in linear time.
+/// Splits the line at NULs and takes intact records from both ends of each segment, in linear time.
 pub(super) fn records(line: &str) -> Salvaged<'_> {
     let mut salvaged = Salvaged::default();
     for stretch in line.split('\0') {
@@ -35,7 +35,7 @@ pub(super) fn records(line: &str) -> Salvaged<'_> {
     salvaged
 }
 
-/// What follows the whole records at the start of `text`.
+/// The text after the intact records at the start of `text`.
 pub(super) fn after_records(text: &str) -> &str {
     let mut rest = text.trim_start_matches(is_padding);
     while let Some((_, after)) = Json::first_object(rest) {
@@ -49,8 +49,8 @@ fn first_record(text: &str) -> Option<((&str, Object<'_>), &str)> {
     Some(((record.raw(), record.object()), after))
 }
 
-/// Matches the final brace backwards. That is the only direction in which it is known what lies
-/// inside a string, since the cut-off record before it may end within one.
+/// Finds the last record by matching its closing brace backwards. A forward scan cannot tell what
+/// is inside a string, because the truncated record before it may end in the middle of one.
 fn last_record(text: &str) -> Option<(&str, (&str, Object<'_>))> {
     let bytes = text.ends_with('}').then_some(text.as_bytes())?;
     let is_escaped = |at: usize| {

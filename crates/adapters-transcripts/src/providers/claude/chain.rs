@@ -1,8 +1,8 @@
-//! One agent's chain of records, linked by `parentUuid`, as a chat.
+//! Builds a chat from one agent's chain of records, which are linked by `parentUuid`.
 //!
-//! Records are taken in the order of their file, and the links serve only to notice a rewind.
-//! Walking them from the leaf instead would lose parallel tool results, and everything before a
-//! parent that was never written.
+//! Records are processed in file order, and the links are used only to detect rewinds. Walking the
+//! links back from the last record would lose parallel tool results, and everything before a parent
+//! that was never written.
 
 use std::collections::{HashMap, HashSet};
 
@@ -17,35 +17,38 @@ use crate::build::{ChatBuilder, TurnRef, block_attachment, compaction_notice, to
 use crate::json::{Json, Object};
 use crate::problems::verdict::{Rule, Verdict, holds_words};
 
-/// How many words an edit of the first prompt must keep to count as undoing several turns.
+/// How many words a new root prompt must share with the first prompt to rewind several turns as an
+/// edit.
 const TELLING_WORDS: usize = 4;
 
 pub(super) struct Chain {
     pub(super) chat: ChatBuilder,
     pub(super) places: Places,
-    /// The session of the first prompt, if that has no parent and the chain is linked.
+    /// The session of the first prompt, and whether the chain has links.
     root: Root,
     responses: Responses,
     queue: Queue,
-    /// The calls of a subagent's parent, whose results are not the subagent's either.
+    /// The calls that a subagent inherited from its parent. Their results are skipped too.
     inherited_calls: HashSet<String>,
     /// Whether a compaction is waiting for its summary.
     compacted: bool,
-    /// Whether the latest record is a prompt that no turn before it carries on under.
+    /// Whether the latest record is a prompt that starts a turn with the queue empty, so that a
+    /// read can resume at it.
     pub(super) is_at_prompt: bool,
-    /// The session that wrote the last record, and where each of the others stands.
+    /// The session that wrote the last record, and the current turn of each other session in the
+    /// file.
     session: String,
     other_sessions: HashMap<String, TurnRef>,
 }
 
-/// What is needed to tell an edit of the first prompt from a chain that merely lacks its links.
+/// Distinguishes an edit of the first prompt from a chain whose records merely lack parent links.
 #[derive(Default)]
 struct Root {
     session: Option<String>,
     is_linked: bool,
 }
 
-/// A tool's result on its way into the chat.
+/// A tool's result, before it is added to the chat.
 pub(super) struct ToolResult {
     pub(super) call: String,
     pub(super) content: Vec<ToolContent>,
@@ -124,7 +127,7 @@ impl Chain {
             }
         };
 
-        // A side record can be the first of a new branch, so it stands where its parent does.
+        // A side record can be the first of a new branch, so it takes its parent's turn.
         let turn = (parent.filter(|_| standing != Standing::Message))
             .map_or(self.chat.current(), |parent| parent.turn);
         match uuid {
@@ -134,7 +137,7 @@ impl Chain {
         verdict
     }
 
-    /// Passes over a subagent's copy of a record of its parent.
+    /// Skips a record that a subagent copied from its parent.
     pub(super) fn skip_inherited(&mut self, record: &Object<'_>) {
         self.chat.note_record(record.time("timestamp"));
         let blocks = record.object("message").get("content").objects();
@@ -145,15 +148,15 @@ impl Chain {
         !self.responses.is_empty()
     }
 
-    /// Whether a record may mean something else in a chain that has earlier records than this one.
-    /// `is_old` says whether its time is that of such a record.
+    /// Whether a record in the tail may depend on records before the tail. `is_old` says whether
+    /// its timestamp is before the tail.
     pub(super) fn may_refer_back(&self, record: &Object<'_>, is_old: bool) -> bool {
         if self.chat.started() == 0 {
             return false;
         }
         let kind = record.str("type");
         let is_placed = match record.text("parentUuid") {
-            // Where a link stands does not depend on its parent.
+            // A link record's location does not depend on its parent.
             _ if !holds_conversation(&kind) && (!is_old || !record.has("uuid")) => true,
             Some(uuid) => self.places.knows(&uuid),
             None => !is_old && (kind != "user" || !record.is_null("parentUuid")),
@@ -182,7 +185,8 @@ impl Chain {
         }
     }
 
-    /// Sessions that run side by side can write into one file. Neither rewinds the other.
+    /// Switches to the branch of `session`. Concurrent sessions can write to one file, and must not
+    /// rewind each other.
     fn enter_session(&mut self, session: &str) {
         if session.is_empty() || session == self.session {
             return;
@@ -203,7 +207,7 @@ impl Chain {
         content: Json<'_>,
         parent: Option<Place>,
     ) -> Verdict {
-        // The record may continue a branch that had been left.
+        // The record may continue a branch that was abandoned earlier.
         if let Some(parent) = parent.filter(|parent| !self.chat.follows(parent.turn)) {
             self.chat.continue_from(parent.turn);
         }
@@ -239,7 +243,8 @@ impl Chain {
             Some(message) if inputs.iter().any(is_typed) => {
                 self.note_compaction("");
                 (self.queue).before_prompt(&message, record.time("timestamp"), &mut self.chat);
-                // A local command can have a stale parent, so only a prompt after it shows a rewind.
+                // A local command can have a stale parent, so only a later prompt can prove a
+                // rewind.
                 if content.raw().starts_with("\"<command-name>")
                     && parent.is_some_and(|it| self.places.has_typed_after(it))
                 {
@@ -269,7 +274,7 @@ impl Chain {
         (verdict, standing.unwrap_or(Standing::Message))
     }
 
-    /// Returns the prompts that the harness appended to the result.
+    /// Adds a tool's result. Returns the prompts that the harness appended to it.
     fn result(&mut self, block: &Object<'_>, on_result: OnResult<'_>) -> Vec<Input> {
         let mut result = ToolResult {
             call: block.str("tool_use_id").into_owned(),
@@ -287,8 +292,8 @@ impl Chain {
         prompts
     }
 
-    /// A prompt is a rewind or an edit if it takes the place of an earlier one. A link to any other
-    /// earlier record may merely be stale.
+    /// Rewinds the chat if the prompt replaces an earlier prompt, as after a rewind or an edit. A
+    /// link to any other earlier record may merely be stale.
     fn branch(&mut self, record: &Object<'_>, parent: Option<Place>, prompt: &Message) {
         if let Some(parent) = parent {
             if self.places.has_typed_after(parent) || !self.chat.follows(parent.turn) {
@@ -313,8 +318,8 @@ impl Chain {
         self.places.note_typed(parent);
     }
 
-    /// A message from the harness that takes the place of an unanswered prompt shows that the person
-    /// took that prompt back.
+    /// Rewinds an unanswered prompt when a harness message replaces it, which means that the person
+    /// withdrew the prompt.
     fn take_back_prompt(&mut self, parent: Option<Place>) {
         if let Some(parent) = parent.filter(|it| self.places.has_typed_after(*it))
             && self.chat.is_unanswered_after(parent.turn)
@@ -378,7 +383,7 @@ impl Chain {
     }
 }
 
-/// The standing of a `user` record that holds no message for the agent.
+/// The role of a `user` record that has no message for the agent, or `None` if it has one.
 fn standing(inputs: &[Input], content: Json<'_>) -> Option<Standing> {
     let is_side = |it: &Input| matches!(it, Input::LocalOutput(_) | Input::Injected(_));
     let is_caveat = inputs.is_empty() && content.raw().contains(input::CAVEAT);
@@ -390,7 +395,7 @@ fn standing(inputs: &[Input], content: Json<'_>) -> Option<Standing> {
     inputs.iter().all(is_side).then_some(standing)
 }
 
-/// How many words two prompts share, if that is at least half the words of each.
+/// The number of words that two prompts share, or 0 if that is less than half of either prompt.
 fn shared_words(one: &str, other: &str) -> usize {
     let [one, other] = [one, other].map(|it| it.split_whitespace().collect::<HashSet<_>>());
     let shared = one.intersection(&other).count();

@@ -6,19 +6,19 @@ use std::path::{Path, PathBuf};
 use crate::problems::ReadProblems;
 use crate::scan::files;
 
-/// The app's data under a home, on macOS and on Windows, where a packaged app has it redirected.
+/// The app's data folders under the home directory: macOS, Windows, and a packaged Windows app.
 const APP_DATA: [&str; 3] = [
     "Library/Application Support",
     "AppData/Roaming",
     "AppData/Local/Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming",
 ];
-/// The ordinary build, and the one for other model providers.
+/// The standard build, and the build for third-party model providers.
 const BUILDS: [&str; 2] = ["Claude", "Claude-3p"];
 const SESSION_FOLDERS: [&str; 2] = ["local-agent-mode-sessions", "claude-code-sessions"];
 
-/// Account, organisation, `agent` for some sessions, and the session.
+/// The levels are account, organisation, `agent` (for some sessions only), and session.
 const DEPTH: u8 = 4;
-/// These can hold a person's own projects, of any size.
+/// Folders that are not searched, because they can hold a person's projects of any size.
 const NOT_SESSIONS: [&str; 3] = ["outputs", "skills-plugin", "uploads"];
 
 /// The folders in which the app may keep sessions. On Linux they are under `config`.

@@ -14,15 +14,16 @@ impl ParentRecords {
         self.0.extend(keys(record).chain(prompt_key(record)));
     }
 
-    /// Before a subagent `has_responded`, a prompt is also known by its words alone.
+    /// Whether the record is a copy. Until the subagent `has_responded`, a prompt also matches by
+    /// its text alone.
     pub(super) fn includes(&self, record: &Object<'_>, has_responded: bool) -> bool {
         let by_words = (!has_responded).then(|| prompt_key(record)).flatten();
         (keys(record).chain(by_words)).any(|key| self.0.contains(&key))
     }
 }
 
-/// A copy keeps the record's uuid, or at least the response's id. A gateway can give every response
-/// the same id, so that alone proves nothing.
+/// The digests that identify a copy. A copy keeps the record's uuid, or at least the response's id.
+/// A gateway can give all responses the same id, so the digests include other fields too.
 fn keys(record: &Object<'_>) -> impl Iterator<Item = u64> {
     let message = record.object("message");
     let (content, response) = (message.get("content"), message.text("id"));

@@ -1,4 +1,4 @@
-//! Telling what a person typed from everything else that Claude Code files under `user`.
+//! Separating what a person typed from the other content that Claude Code stores in `user` records.
 
 use std::borrow::Cow;
 
@@ -7,7 +7,7 @@ use chatalog_domain::{Attachment, Message, MessageOrigin};
 use crate::build::{between_tags, block_attachment, trim_start, without_context};
 use crate::json::{Json, Object};
 
-/// Context that the harness wraps in a tag. A real prompt can share its string or block list.
+/// The tags around context from the harness. A real prompt can be in the same string or block list.
 const CONTEXT_TAGS: [&str; 9] = [
     "system-reminder",
     "ide_opened_file",
@@ -20,7 +20,7 @@ const CONTEXT_TAGS: [&str; 9] = [
     "uploaded_files",
 ];
 
-/// The openings of messages that no person typed, and who sent them.
+/// The prefixes of messages that no person typed, and the origin of each.
 const AUTOMATIC: [(&str, MessageOrigin); 11] = [
     ("<task-notification", MessageOrigin::SystemNotification),
     ("<bash-notification", MessageOrigin::SystemNotification),
@@ -35,36 +35,37 @@ const AUTOMATIC: [(&str, MessageOrigin); 11] = [
     ("<goal>", MessageOrigin::Automation),
 ];
 
-/// The openings of the line with which the harness introduces another agent's message.
+/// The prefixes of the line with which the harness introduces another agent's message.
 const RELAYED: [&str; 3] = [
     "Another Claude session sent a message",
     "A peer session sent a message",
     "The coordinator sent a message",
 ];
 
-/// The lines after which a reminder has what a person typed during a turn.
+/// The lines in a system reminder that introduce a message typed during a turn.
 const STEERING: [&str; 2] = [
     "The user sent the following message:\n",
     "The user sent a new message while you were working:\n",
 ];
 
-/// How the warning ahead of a local command begins.
+/// The prefix of the warning that precedes a local command.
 pub(super) const CAVEAT: &str = "Caveat: The messages below were generated";
 
-/// How the prompt that hands over an approved plan begins, and the harness's advice in it.
+/// The prefix of the prompt that passes on an approved plan, and the start of the harness's advice
+/// in that prompt.
 const PLAN: (&str, &str) = (
     "Implement the following plan:",
     "\n\nIf you need specific details from before exiting plan mode",
 );
 
-/// How the harness's own blocks end. In one string with them, a prompt can follow.
+/// The start and end of each kind of harness block that a prompt can follow in the same string.
 const BLOCK_ENDS: [(&str, &str); 3] = [
     (CAVEAT, "asks you to."),
     ("[Request interrupted by user", "]"),
     ("<local-command-stdout>", "</local-command-stdout>"),
 ];
 
-/// What a `user` record is, once its tool results are set aside.
+/// The content of a `user` record, other than tool results.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Input {
     Nothing,
@@ -82,7 +83,7 @@ pub(crate) enum Input {
 }
 
 impl Input {
-    /// The message that it sends to the agent.
+    /// The message that this input sends to the agent, if any.
     pub(super) fn message(&self) -> Option<Message> {
         match self {
             Self::Prompt(message) | Self::Command(message) => Some(message.clone()),
@@ -91,8 +92,8 @@ impl Input {
         }
     }
 
-    /// Whether a block that follows this one in its record is a message of its own. A command or a
-    /// notification can go on in further blocks, unless those hold `plain_text`.
+    /// Whether the next block of the record starts a separate input. A command or notification can
+    /// continue in later blocks, unless those contain `plain_text`.
     fn stands_alone(&self, plain_text: bool) -> bool {
         match self {
             Self::Nothing
@@ -105,8 +106,8 @@ impl Input {
     }
 }
 
-/// Classifies a record whose `content` is either a string or has these `blocks`. Blocks from the
-/// harness can come ahead of a prompt, so there may be several inputs.
+/// Classifies a record whose `content` is a string or the given `blocks`. Harness blocks can
+/// precede a prompt, so a record can give several inputs.
 pub(crate) fn classify(
     record: &Object<'_>,
     content: Json<'_>,
@@ -146,7 +147,8 @@ pub(crate) fn classify(
     inputs
 }
 
-/// Markers count only at the start, so that a prompt can quote one.
+/// Classifies text by its leading marker. Markers elsewhere are ignored, so that a prompt can quote
+/// them.
 fn marked(record: &Object<'_>, text: &str) -> Option<Input> {
     let start = trim_start(text);
     let opens = |marker: &str| start.starts_with(marker);
@@ -195,7 +197,7 @@ fn sender(record: &Object<'_>) -> MessageOrigin {
         "" if record.str("promptSource") == "system" => MessageOrigin::SystemNotification,
         "" | "human" => MessageOrigin::User,
         "task-notification" | "auto-continuation" => MessageOrigin::SystemNotification,
-        // Peers, coordinators and channels. Any new kind is shown and searched as they are.
+        // Peers, coordinators and channels. Unknown kinds are also shown and indexed as agents.
         _ => MessageOrigin::Agent,
     }
 }
@@ -208,14 +210,14 @@ fn relayed(text: &str) -> String {
     message[..end.unwrap_or(message.len())].trim().to_owned()
 }
 
-/// The prompts that a person typed during a turn, in the reminders with which `text` ends.
+/// Extracts the prompts typed during a turn from the system reminders at the end of `text`.
 pub(super) fn steering(mut text: &str) -> Vec<Input> {
     let mut prompts = Vec::new();
     while let Some((before, reminder)) = (text.trim_end().strip_suffix("</system-reminder>"))
         .and_then(|it| it.rsplit_once("<system-reminder>\n"))
     {
         if let Some(rest) = STEERING.iter().find_map(|it| reminder.strip_prefix(it)) {
-            // The last paragraph tells the model what to do about it.
+            // Drop the last paragraph, which is the harness's instruction to the model.
             let rest = rest.trim_end();
             let words = rest.rsplit_once("\n\n").map_or(rest, |(words, _)| words);
             prompts.insert(0, Input::Prompt(Message::user(words)));

@@ -51,7 +51,7 @@ impl Claude {
         }
     }
 
-    /// The `projects` folders of the command. One root is often a link to the other.
+    /// The CLI's `projects` folders. The older root is skipped if it is a link to the current root.
     fn projects(&self) -> Vec<PathBuf> {
         let is_other = |it: &&PathBuf| !files::is_same(it, &self.root);
         let roots = iter::once(&self.root).chain(self.older_root.iter().filter(is_other));
@@ -213,8 +213,8 @@ impl Scan {
         }
     }
 
-    /// In 2.0 a subagent's file lies beside its session's, and only its records name that session.
-    /// If none does, it gets a session of its own.
+    /// Adds a subagent in the 2.0 layout: its file is beside the session's file, and only its
+    /// records name the session. If no record does, the subagent becomes a separate session.
     fn flat_agent(&mut self, id: &str, file: SourceFile, problems: &mut ReadProblems) {
         let read = || lines::header(&file, |record| record.text("sessionId"));
         match self

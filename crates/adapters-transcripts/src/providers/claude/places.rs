@@ -1,4 +1,5 @@
-//! Where in a chat each record of a chain stands, so that a later one can name it as its parent.
+//! Maps each record of a chain to its location in the chat, so that `parentUuid` links can be
+//! resolved.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -6,18 +7,19 @@ use crate::build::TurnRef;
 use crate::digest::digest;
 use crate::json::{Json, Object};
 
-/// How many records back a parent without conversation can be.
+/// How many of the most recent link records can still be resolved as a parent.
 const RECENT_LINKS: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Places {
     records: Vec<Place>,
-    /// Each record's index in `records`, by uuid. A replayed record has that of its original.
+    /// Each record's index in `records`, by uuid. A replayed record has the index of its original.
     positions: HashMap<String, usize>,
-    /// The same, by a digest of parent, time and content.
+    /// Each record's index, by a digest of its parent, time and content.
     originals: HashMap<u64, usize>,
-    /// The latest records that are merely links, such as `progress`. A file can have millions, so
-    /// one gets a position only when the conversation goes on from it.
+    /// The most recent link records, which are in the chain but have no conversation, such as
+    /// `progress`. A file can have millions, so a link enters `records` only when a message follows
+    /// it.
     links: VecDeque<(String, Place)>,
     /// The anchor of the latest record.
     anchor: Option<usize>,
@@ -25,21 +27,21 @@ pub(super) struct Places {
     typed_at: HashSet<Option<usize>>,
 }
 
-/// Where a record stands.
+/// A record's location in the chat.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Place {
-    /// The turn that the chat was in after it.
+    /// The current turn after the record.
     pub(super) turn: TurnRef,
-    /// The position of the record, or for a side record that of the message which it follows. Two
+    /// The record's index or, for a side record, the index of the message that it follows. Two
     /// prompts are siblings if their parents have the same anchor.
     anchor: Option<usize>,
-    /// Whether it is the warning that comes ahead of a local command.
+    /// Whether the record is the warning that precedes a local command.
     is_caveat: bool,
-    /// A digest of its text, if it has any.
+    /// A digest of the record's text, if any.
     text: Option<u64>,
 }
 
-/// What a record is to those that name it as their parent.
+/// How a record behaves as the parent of later records.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Standing {
     Message,
@@ -53,7 +55,8 @@ impl Places {
         self.positions.get(uuid).copied()
     }
 
-    /// Whether a record has been read already. One that has another's uuid but not its text has not.
+    /// Whether the record was already read. A record with a known uuid but different text counts as
+    /// new.
     pub(super) fn is_repeat(&self, uuid: &str, content: Json<'_>) -> bool {
         let known = self.position_of(uuid).map(|at| self.records[at].text);
         known.is_some_and(|known| text_digest(content).is_none_or(|it| known == Some(it)))
@@ -69,8 +72,8 @@ impl Places {
         )
     }
 
-    /// The place of the parent at `position`, if its link tells where the conversation goes on.
-    /// Some versions write one caveat, and name it as the parent of every later local command.
+    /// The location of the parent at `position`, or `None` if the link is unreliable: some versions
+    /// write one caveat and name it as the parent of every later local command.
     pub(super) fn of_parent(&self, position: usize) -> Option<Place> {
         let is_latest = position + 1 == self.records.len();
         Some(self.records[position]).filter(|place| is_latest || !place.is_caveat)
@@ -85,7 +88,7 @@ impl Places {
         (self.typed_at).insert(parent.map_or(self.anchor, |it| it.anchor));
     }
 
-    /// Whether a person has typed something after `parent` before.
+    /// Whether a person has already typed something after `parent`.
     pub(super) fn has_typed_after(&self, parent: Place) -> bool {
         self.typed_at.contains(&parent.anchor)
     }
@@ -110,7 +113,7 @@ impl Places {
         self.push(uuid, place);
     }
 
-    /// Nothing can name a record without a uuid, so what follows it will name the one before.
+    /// A record without a uuid cannot be a parent, so the previous record takes over its turn.
     pub(super) fn place_unnamed(&mut self, before: TurnRef, after: TurnRef) {
         if let Some(last) = self.records.last_mut().filter(|last| last.turn == before) {
             last.turn = after;
@@ -133,7 +136,8 @@ impl Places {
         self.links.push_back((uuid, place));
     }
 
-    /// The position of a record's parent. That and the link just before the record get theirs now.
+    /// Returns the position of the parent with this uuid. If the parent is a link record, it is
+    /// indexed first, and so is the most recent link record.
     pub(super) fn parent(&mut self, uuid: &str) -> Option<usize> {
         if !uuid.is_empty()
             && !self.positions.contains_key(uuid)
@@ -151,7 +155,8 @@ impl Places {
         self.position_of(uuid)
     }
 
-    /// The record that this one repeats under a new uuid, as happens at a compaction.
+    /// Returns the position of the record that this record repeats under a new uuid, as after a
+    /// compaction.
     pub(super) fn original(
         &mut self,
         kind: &str,
@@ -163,7 +168,7 @@ impl Places {
             return None;
         }
         let (time, attachment) = (record.get("timestamp"), record.get("attachment"));
-        // A prompt can be replayed as a block where it was a string.
+        // A prompt that was a string can be replayed as a block.
         let block = (kind == "user").then(|| content.objects().next()).flatten();
         let text = block.map(|it| it.get("text")).filter(|it| !it.is_null());
         let content = text

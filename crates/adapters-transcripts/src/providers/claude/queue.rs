@@ -1,10 +1,10 @@
-//! The messages that were sent while the agent was working, as `queue-operation` records tell them.
+//! Tracks the messages sent while the agent was working, from `queue-operation` records.
 //!
-//! Such a message usually gets a record of its own when it reaches the model. Some versions write
-//! none, and a message that was still waiting when the process ended never gets one.
+//! A queued message usually gets its own record when it reaches the model. Some versions write no
+//! such record, and neither does a process that exits while the message is waiting.
 //!
-//! Operations are written at once, and other records a little later. So only their times tell which
-//! came first.
+//! Operations are written immediately and other records slightly later, so only timestamps give the
+//! true order.
 
 use chatalog_domain::{Message, MessageOrigin, Timestamp};
 
@@ -12,18 +12,18 @@ use super::input::{self, Input};
 use crate::build::ChatBuilder;
 use crate::json::Object;
 
-/// Far more than a person queues. It bounds the search for a message in a file that never says
-/// what became of them.
+/// Far more than a person would queue. Bounds the searches in a file that never dequeues its
+/// messages.
 const MOST_ENTRIES: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Queue(Vec<Entry>);
 
 struct Entry {
-    /// It is empty if the record does not have it.
+    /// Empty if the operation's record does not include the message.
     message: Message,
     sent_at: Option<Timestamp>,
-    /// The time of its latest operation.
+    /// The time of the latest operation on this entry.
     changed_at: Option<Timestamp>,
     state: State,
 }
@@ -31,13 +31,13 @@ struct Entry {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Waiting,
-    /// It has its own record, but has not left the queue yet.
+    /// The message has its own record, but is still in the queue.
     Recorded,
-    /// It has left the queue to start a turn.
+    /// The message left the queue to start a turn.
     Dequeued,
-    /// It has left the queue to join the running turn.
+    /// The message left the queue to join the running turn.
     Removed,
-    /// It is in the chat for lack of a record, which may still follow.
+    /// The message was added to the chat without a record. Its record may still follow.
     Shown,
 }
 
@@ -82,7 +82,7 @@ impl Queue {
         }
     }
 
-    /// Notes that a message has its own record. Returns whether the chat has it already.
+    /// Notes that a message has its own record. Returns whether the message is already in the chat.
     pub(super) fn recorded(&mut self, message: &Message) -> bool {
         let open = || (self.0.iter().enumerate()).filter(|(_, it)| it.state != State::Recorded);
         let has_left = |it: &Entry| matches!(it.state, State::Dequeued | State::Removed);
@@ -102,18 +102,19 @@ impl Queue {
         state == State::Shown
     }
 
-    /// Notes a record of injected text. A scheduled prompt passes through the queue, and is one.
+    /// Drops the entry that matches injected text. A scheduled prompt passes through the queue and
+    /// is then recorded as injected text.
     pub(super) fn injected(&mut self, text: &str) {
         (self.0).retain(|it| it.state == State::Waiting || !it.is(text));
     }
 
-    /// Shows the messages that reached the model without a record, before a response of this time.
+    /// Before a response at `time`, adds the messages that reached the model without a record.
     pub(super) fn before_response(&mut self, time: Option<Timestamp>, chat: &mut ChatBuilder) {
         self.show(&[State::Dequeued, State::Removed], time, chat);
     }
 
-    /// Settles the earlier messages before a prompt that starts a turn. Unless that came from the
-    /// queue, any that are still waiting will never be sent.
+    /// Resolves the earlier entries before a prompt that starts a turn. Unless the prompt came from
+    /// the queue, messages that are still waiting will never be sent.
     pub(super) fn before_prompt(
         &mut self,
         prompt: &Message,
@@ -124,7 +125,7 @@ impl Queue {
         let is_queued = self.0.iter().any(is_source);
         self.0.retain(|it| it.state != State::Shown);
         self.show_overtaken(prompt, chat);
-        // A message that was removed has joined a turn, so a new turn's prompt is not its record.
+        // A removed message joined an earlier turn, so it must not match this prompt.
         let is_other = |it: &Entry| {
             it.state == State::Removed && !prompt.text.contains(it.message.text.trim())
         };
@@ -138,7 +139,7 @@ impl Queue {
         }
     }
 
-    /// Makes notices of the messages that have no record and no answer.
+    /// Empties the queue. Messages with no record and no answer become notices.
     pub(super) fn close(&mut self, chat: &mut ChatBuilder) {
         for entry in self.0.drain(..) {
             if entry.is_conversation() && !matches!(entry.state, State::Recorded | State::Shown) {
@@ -147,8 +148,8 @@ impl Queue {
         }
     }
 
-    /// A message that left the queue before `prompt` did, and still has no record, was stopped on its
-    /// way. If the person sent it again unchanged, `prompt` stands for both.
+    /// Adds notices for interrupted messages: those dequeued before `prompt` that still have no
+    /// record. If the person resent such a message unchanged, only `prompt` is shown.
     fn show_overtaken(&mut self, prompt: &Message, chat: &mut ChatBuilder) {
         let is_dequeued = |it: &Entry| it.state == State::Dequeued;
         let own = (self.0.iter()).rposition(|it| is_dequeued(it) && it.is(&prompt.text));
@@ -181,7 +182,8 @@ impl Entry {
         time.is_none() || self.changed_at <= time
     }
 
-    /// A slash command always gets a record, which can be a `system` one.
+    /// Commands are excluded, because a slash command always gets a record, possibly of type
+    /// `system`.
     fn is_conversation(&self) -> bool {
         let message = &self.message;
         let is_spoken = matches!(message.origin, MessageOrigin::User | MessageOrigin::Agent);

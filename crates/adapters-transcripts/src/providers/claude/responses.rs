@@ -8,17 +8,18 @@ use crate::build::{ChatBuilder, TurnRef, tool_output};
 use crate::json::{Json, Object};
 use crate::problems::verdict::{Rule, Verdict, holds_words};
 
-/// The model of a response that the harness wrote, to fill a gap that the API would not accept.
+/// The model name of a placeholder response, which the harness writes to keep the history valid for
+/// the API.
 const SYNTHETIC: &str = "<synthetic>";
 
-/// The steps of a response whose tokens its own totals leave out.
+/// The iteration types whose tokens are missing from a response's totals.
 const UNCOUNTED_STEPS: [&str; 2] = ["advisor_message", "compaction"];
 
 #[derive(Default)]
 pub(super) struct Responses {
-    /// Each API response once, since its records repeat its usage.
+    /// One entry for each API response, because all records of a response repeat its usage.
     counted: Vec<Response>,
-    /// By the ids of the response and of its request.
+    /// Indexes into `counted`, by response id and request id.
     by_id: HashMap<(String, String), usize>,
     inputs: Inputs,
 }
@@ -26,11 +27,11 @@ pub(super) struct Responses {
 struct Response {
     turn: TurnRef,
     usage: Usage,
-    /// What had come before its latest record.
+    /// The input counts at the response's latest record.
     after: Inputs,
 }
 
-/// How many `user` records there have been.
+/// Counts of the `user` records read so far.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Inputs {
     messages: usize,
@@ -42,7 +43,7 @@ impl Responses {
         self.counted.is_empty()
     }
 
-    /// Notes a `user` record, which is a message or else a tool's result.
+    /// Counts a `user` record, as either a message or a tool result.
     pub(super) fn note_input(&mut self, is_message: bool) {
         self.inputs.messages += usize::from(is_message);
         self.inputs.results += usize::from(!is_message);
@@ -92,13 +93,13 @@ impl Responses {
         match &*message.str("stop_reason") {
             _ if record.flag("isAbortedMidStream") => chat.cancel(),
             "tool_use" | "pause_turn" => {}
-            // Older versions write each block before the reason is known.
+            // Older versions write each block before the stop reason is known.
             "" if !ends_with_text => {}
             _ => chat.end(TurnState::Complete),
         }
         if let Some(known) = response.map(|at| &mut self.counted[at]) {
             known.after = self.inputs;
-            // The output grows from one record of a response to the next.
+            // The output token count grows with each record of a response, so keep the largest.
             if usage.output_tokens >= known.usage.output_tokens {
                 known.usage = usage;
             }
@@ -113,15 +114,15 @@ impl Responses {
         verdict
     }
 
-    /// Gives each turn the tokens of its responses.
+    /// Adds each response's usage to its turn.
     pub(super) fn finish(self, chat: &mut ChatBuilder) {
         for Response { turn, usage, .. } in self.counted {
             chat.usage(turn, usage);
         }
     }
 
-    /// The response that a record continues. A gateway can give all responses one id, so after a
-    /// `user` record the input has to be the same too.
+    /// The index of the response that a record continues. A gateway can give all responses the same
+    /// id, so after a `user` record the input token count must match too.
     fn find(&self, record: &Object<'_>, message: &Object<'_>, usage: &Usage) -> Option<usize> {
         let at = *self.by_id.get(&ids(record, message)?)?;
         let known = &self.counted[at];
@@ -173,7 +174,7 @@ fn blocks(chat: &mut ChatBuilder, content: Json<'_>) -> (Verdict, bool) {
         if kind.ends_with("tool_use") {
             let (id, name) = (block.str("id"), block.str("name"));
             chat.tool_call(&id, &name, block.get("input").text_or_json());
-            // With this tool, the call is the agent's only way to speak to the person.
+            // When this tool is enabled, calling it is the agent's only way to address the person.
             if name == "SendUserMessage" {
                 chat.text(block.object("input").str("message").into_owned());
             }

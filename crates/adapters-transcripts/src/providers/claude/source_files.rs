@@ -22,10 +22,10 @@ use crate::source::{Parsed, SourceFiles};
 pub(crate) struct ClaudeFiles {
     pub(super) session: String,
     pub(super) project: String,
-    /// The main transcript, or a subagent's if that has outlived it.
+    /// The main transcript or, if that is missing, the first subagent's transcript.
     pub(super) first_file: SourceFile,
     pub(super) has_main: bool,
-    /// Those of the main transcript.
+    /// The unread copies of the main transcript.
     pub(super) copies: Copies,
     pub(super) title_file: Option<SourceFile>,
     /// Claude Desktop's own record of the session.
@@ -34,7 +34,8 @@ pub(crate) struct ClaudeFiles {
     pub(super) summaries: Arc<ProjectSummaries>,
 }
 
-/// The summaries that a project's transcripts hold for each other, hashed once for all its sessions.
+/// The summaries that a project's transcripts hold about other sessions. The digest is computed
+/// once and shared by all sessions of the project.
 #[derive(Default)]
 pub(super) struct ProjectSummaries {
     by_leaf: Summaries,
@@ -136,7 +137,7 @@ impl SourceFiles for ClaudeFiles {
             let mut file =
                 TranscriptFile::new(Role::Subagent, &self.session, self.folder_of(agent));
             match file.read(&agent.file, &parent, problems) {
-                // It may have copied records from before the tail too.
+                // The subagent may also have copied records from before the tail.
                 Ok(true) if incremental.is_tail() => drop(incremental.reach_back()),
                 Ok(_) => {}
                 Err(problem) => problems.missed(problem),
@@ -170,15 +171,15 @@ impl SourceFiles for ClaudeFiles {
 }
 
 impl ClaudeFiles {
-    /// The session's folder, as seen from a file that lies beside it.
+    /// The session's folder, given a file in the same project folder.
     fn folder_beside(&self, file: &SourceFile) -> Option<PathBuf> {
-        // The id may come from a record, and must not lead anywhere else.
+        // The id may come from a record, so reject ids that would escape the project folder.
         let name = Path::new(&self.session).file_name();
         name.filter(|name| **name == *self.session)
             .map(|name| file.path.with_file_name(name))
     }
 
-    /// The session's folder, as seen from a subagent's file.
+    /// The session's folder, given a subagent's file.
     fn folder_of(&self, AgentFile { file, is_flat, .. }: &AgentFile) -> Option<PathBuf> {
         if *is_flat {
             return self.folder_beside(file);
@@ -190,8 +191,8 @@ impl ClaudeFiles {
     fn child(&self, agent: &AgentFile, history: History, problems: &mut ReadProblems) -> Child {
         let fields = ["description", "toolUseId"];
         let [title, call] = sidecar_fields(agent.sidecar.as_ref(), fields, problems);
-        // In 2.0 the harness's own agents have other prompts too. Only the main transcript tells
-        // them from a subagent that needed no tool.
+        // In 2.0, the harness's own agents also have prompts other than "Warmup". They differ from
+        // a real subagent that used no tools only in that no call started them.
         let is_idle = (history.turns.iter().flat_map(Turn::tool_calls))
             .next()
             .is_none();
@@ -215,7 +216,8 @@ impl ClaudeFiles {
             .or_else(|| generated().map(|title| (title, TitleSource::Agent)))
     }
 
-    /// The memo, and whether it has a summary that the other sessions have not been offered.
+    /// The serialized state, and whether it has a summary that the other sessions have not seen
+    /// yet.
     fn memo(&self, main: &Names) -> (String, bool) {
         let mut memo = Memo {
             project: self.project.clone(),

@@ -1,4 +1,4 @@
-//! The `system` and `attachment` records, in which the harness speaks.
+//! The `system` and `attachment` records, which the harness writes.
 
 use chatalog_domain::{Message, MessageOrigin, TurnState};
 
@@ -7,7 +7,8 @@ use crate::build::ChatBuilder;
 use crate::json::Object;
 use crate::problems::verdict::{Rule, Verdict};
 
-/// The subtypes that only tell of the harness's state. Hooks of old versions have none.
+/// The subtypes that only report the harness's state. Hook records of old versions have an empty
+/// subtype.
 const STATUS: [&str; 10] = [
     "",
     "api_error",
@@ -21,7 +22,7 @@ const STATUS: [&str; 10] = [
     "turn_duration",
 ];
 
-/// Reads a `system` record. One of an unknown subtype is shown, as a notice.
+/// Reads a `system` record. A record of an unknown subtype becomes a notice.
 pub(super) fn system(record: &Object<'_>, chat: &mut ChatBuilder) -> Verdict {
     let (subtype, received) = (record.str("subtype"), chat.received());
     if subtype == "turn_duration" && chat.is_running() {
@@ -47,7 +48,7 @@ pub(super) fn system(record: &Object<'_>, chat: &mut ChatBuilder) -> Verdict {
     chat.verdict_since(received)
 }
 
-/// The messages in an attachment: one that was queued during a turn, or a teammate's mail.
+/// The messages in an attachment: a message queued during a turn, or messages from teammates.
 pub(super) fn attached_messages(attachment: &Object<'_>) -> Vec<Input> {
     match &*attachment.str("type") {
         "queued_command" => {
@@ -71,8 +72,8 @@ pub(super) fn attached_messages(attachment: &Object<'_>) -> Vec<Input> {
     }
 }
 
-/// Whether an attachment is context for the model. Most releases add a type of those, so any is
-/// taken for context unless it has the name or the members of a message.
+/// Whether an attachment is context for the model. Most releases add a new type of context, so
+/// every attachment counts as context unless its type or members suggest a message.
 pub(super) fn is_context(attachment: &Object<'_>) -> bool {
     let kind = attachment.str("type");
     let members = ["prompt", "message", "messages", "origin"];

@@ -1,4 +1,5 @@
-//! One Claude Code transcript: sorting its records, and those that are about the session.
+//! Reads one Claude Code transcript file: routes each record to its chain, and collects session
+//! metadata.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use crate::problems::ReadProblems;
 use crate::problems::verdict::{Rule, Verdict};
 use crate::scan::files::{self, SourceFile};
 
-/// The longest name of a file on the usual file systems, in bytes.
+/// The longest file name on common file systems, in bytes.
 const LONGEST_NAME: usize = 255;
 
 /// Record types that hold neither conversation nor anything that the catalog lists.
@@ -40,7 +41,7 @@ const BOOKKEEPING: [&str; 17] = [
     "worktree-state",
 ];
 
-/// Titles by the `uuid` of the record at which their conversation ended.
+/// Titles, by the `uuid` of the last record of the conversation that they summarize.
 pub(super) type Summaries = BTreeMap<String, String>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,31 +53,33 @@ pub(super) enum Role {
 pub(super) struct TranscriptFile {
     role: Role,
     session: String,
-    /// The name of the folder that the main file is in.
+    /// The name of the folder that contains the main file.
     project: String,
-    /// What the session's subagents may have copied, if it has any.
+    /// The records that subagents may have copied. `None` if the session has no subagents.
     pub(super) records: Option<ParentRecords>,
     chain: Chain,
-    /// Before 2.0, subagents write into the main file. Each is kept with its id.
+    /// Inline subagents and their ids. Before 2.0, subagents write into the main file.
     sidechains: Vec<(String, Chain)>,
     tools: ToolFacts,
     pub(super) names: Names,
 }
 
-/// What a file calls its session, and others. A tail can safely say any of it again.
+/// The titles that a file gives its own session and other sessions. A tail may safely repeat any of
+/// them.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Names {
-    /// Whether a record has named the session, so that those that name another are strays.
+    /// Whether a record has named this session. From then on, titles and links that name another
+    /// session are ignored.
     is_identified: bool,
     pub(super) custom_title: Option<String>,
     pub(super) ai_title: Option<String>,
-    /// The best summary of this conversation. It is known once the file is read.
+    /// The best summary of this conversation. Set after the file has been read.
     pub(super) summary: Option<String>,
-    /// Once the file is read, only those of other conversations.
+    /// The summaries in the file. After the read, only those of other conversations remain.
     pub(super) summaries: Summaries,
 }
 
-/// What is learnt from a file besides its turns.
+/// The information in a file other than its turns.
 struct ToolFacts {
     facts: Facts,
     /// The call that started each subagent.
@@ -93,7 +96,8 @@ pub(super) struct Finished {
 }
 
 impl TranscriptFile {
-    /// The full text of a large tool output is taken only from the session's own `folder`.
+    /// `folder` is the session's own folder, the only place from which large tool outputs are
+    /// loaded.
     pub(super) fn new(role: Role, session: &str, folder: Option<PathBuf>) -> Self {
         Self {
             role,
@@ -115,7 +119,7 @@ impl TranscriptFile {
         }
     }
 
-    /// Reads a subagent's file. Returns whether that repeats any of its `parent`'s records.
+    /// Reads a subagent's file. Returns whether the file repeats any of the `parent`'s records.
     pub(super) fn read(
         &mut self,
         file: &SourceFile,
@@ -134,7 +138,7 @@ impl TranscriptFile {
         Ok(inherits)
     }
 
-    /// Reads the main file. `others` are the summaries that other files hold.
+    /// Reads the main file. `others` are the summaries found in other files.
     pub(super) fn follow(
         &mut self,
         file: &SourceFile,
@@ -163,7 +167,8 @@ impl TranscriptFile {
                 records.add(fields);
             }
             let verdict = self.record(fields, problems);
-            // An inline subagent can carry on at any point, and only its earlier records say which.
+            // An inline subagent can continue at any point, and its records can be routed only with
+            // its earlier ones. A file with such subagents gets no further resume points.
             if std::mem::take(&mut self.chain.is_at_prompt)
                 && self.sidechains.is_empty()
                 && let Some((place, time)) = record.place.zip(fields.time("timestamp"))
@@ -185,7 +190,7 @@ impl TranscriptFile {
         Ok(())
     }
 
-    /// Of the summaries of this conversation, the one that ends latest covers the most.
+    /// Picks this conversation's summary. The summary that ends latest covers the most.
     fn settle_summaries(&mut self, others: &Summaries) {
         let names = &mut self.names;
         let text = |leaf| names.summaries.get(leaf).or_else(|| others.get(leaf));
@@ -222,7 +227,8 @@ impl TranscriptFile {
         let (kind, session) = (record.str("type"), record.str("sessionId"));
         self.names.is_identified |= session == self.session;
         let is_stray = self.names.is_identified && !session.is_empty() && session != self.session;
-        // The directory follows the shell. The session has moved only if it is filed under the new one.
+        // `cwd` changes with every `cd`. It replaces the session's folder only if the transcript is
+        // stored under the new folder's project.
         let is_filed_under = |folder: &str| is_project_of(&self.project, folder);
         let is_better = |new: &String| {
             (facts.folder.as_deref()).is_none_or(|old| is_filed_under(new) && !is_filed_under(old))
@@ -265,18 +271,18 @@ impl TranscriptFile {
     }
 }
 
-/// Whether `project` is the name under which Claude Code files the sessions of `folder`.
+/// Whether `project` is Claude Code's project folder name for the working directory `folder`.
 fn is_project_of(project: &str, folder: &str) -> bool {
     let encode = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
     folder.chars().map(encode).eq(project.chars())
 }
 
-/// Claude Code starts agents of its own to warm its caches. Those do no work.
+/// Whether this is one of the agents that Claude Code starts only to warm its caches.
 pub(super) fn is_warmup(history: &History) -> bool {
     history.turns.iter().all(|it| it.message.text == "Warmup")
 }
 
-/// The subagent that a record in the main file belongs to: by id, or else by descent.
+/// The inline subagent that a record belongs to, found by agent id or else by parent link.
 fn sidechain<'a>(chains: &'a mut Vec<(String, Chain)>, record: &Object<'_>) -> &'a mut Chain {
     let (agent, parent) = (record.text("agentId"), record.text("parentUuid"));
     let holding = |uuid: &str| {
@@ -299,7 +305,7 @@ fn sidechain<'a>(chains: &'a mut Vec<(String, Chain)>, record: &Object<'_>) -> &
 }
 
 impl ToolFacts {
-    /// A progress record can embed the whole history, so only each call's first is looked into.
+    /// A progress record can embed the whole history, so only the first one of each call is parsed.
     fn progress(&mut self, record: &Object<'_>) {
         let Some(call) = record.text("parentToolUseID") else {
             return;
@@ -353,12 +359,13 @@ impl ToolFacts {
         }
     }
 
-    /// Only the name is taken from the transcript, and no link is followed, so that a transcript
-    /// cannot make an import read any other file.
+    /// Loads a large tool output from the session's `tool-results` folder. Only the file name is
+    /// taken from the transcript and links are not followed, so a transcript cannot make an import
+    /// read other files.
     fn persisted_output(&self, path: &str, problems: &mut ReadProblems) -> Option<String> {
         let mut names = path.trim_end().rsplit(['/', '\\', ':']);
         let folder = self.tool_results.as_ref()?;
-        // No file has any other name, and looking for one would fail in every import.
+        // An invalid name would cause an I/O error, which every import would retry.
         let is_name = |name: &&str| name.len() <= LONGEST_NAME && !name.contains('\0');
         let file = folder.join(names.next().filter(is_name)?);
         let mut kind = |path| files::kind(path, problems);

@@ -1,16 +1,17 @@
 //! Choosing among the copies of a turn's messages.
 //!
-//! Codex writes each message up to three times, in no fixed order. Comparing texts cannot find the
-//! repeats, because people and models repeat themselves too. So each kind of content is taken from
-//! the best channel that has any. A lesser channel adds only words that the best one lacks.
+//! Codex writes each message to up to three channels, in no fixed order. Comparing texts cannot
+//! find the copies, because people and models also repeat themselves. Each kind of content is
+//! therefore taken from the best channel that has it, and a lower channel adds only text that the
+//! best one lacks.
 
 use super::entry::{Channel, Entry, Kind, Stamped};
 use crate::problems::verdict::Rule;
 
-/// So many letters in two texts are no coincidence.
+/// Two texts that share a run of this many letters are treated as copies.
 const TELLING_LETTERS: usize = 24;
 
-/// What opens a citation, a link or a plan.
+/// The characters that start a citation, a link or a plan.
 const MARKUP: [char; 4] = ['<', '[', '【', '\u{e200}'];
 
 /// The best channel that has any content of a kind.
@@ -19,7 +20,8 @@ pub(super) fn best(entries: &[Stamped], kind: Kind) -> Option<Channel> {
     channels.filter(|it| it.0 == kind).map(|it| it.1).max()
 }
 
-/// For each entry, the rule by which it is left out. `is_running` says that more will follow.
+/// For each entry, the rule that leaves it out, or `None` to keep it. `is_running` says that the
+/// turn has not ended.
 pub(super) fn rules(entries: &[Stamped], is_running: bool) -> Vec<Option<Rule>> {
     let kinds = [
         Kind::Prompt,
@@ -30,8 +32,8 @@ pub(super) fn rules(entries: &[Stamped], is_running: bool) -> Vec<Option<Rule>> 
     ];
     let all_best = kinds.map(|kind| best(entries, kind));
     let best = |kind: Kind| all_best[kind as usize];
-    // A turn that only compacts has its summary as a response, which the user never saw.
-    // Until a turn without a prompt has ended, it may prove to be one.
+    // In a turn that only compacts, the response is the summary, which the user never saw. A
+    // running turn without a prompt may still turn out to be such a turn.
     let hides_replies = (best(Kind::Compaction).is_some() || is_running)
         && best(Kind::Prompt).is_none()
         && best(Kind::Reply) <= Some(Channel::Response);
@@ -47,7 +49,7 @@ pub(super) fn rules(entries: &[Stamped], is_running: bool) -> Vec<Option<Rule>> 
     rules
 }
 
-/// Takes back the rule of each message whose words no kept entry has.
+/// Restores each supposed duplicate whose text is not in any kept entry.
 fn keep_missing(entries: &[Stamped], rules: &mut [Option<Rule>], is_running: bool) {
     let kept = entries.iter().zip(&*rules).filter(|it| it.1.is_none());
     let mut kept: Vec<_> = kept.filter_map(|(it, _)| it.entry.text()).collect();
@@ -56,7 +58,7 @@ fn keep_missing(entries: &[Stamped], rules: &mut [Option<Rule>], is_running: boo
         let Some(text) = entry.text().filter(|_| rules[at] == Some(Rule::Duplicate)) else {
             continue;
         };
-        // The better copy of the last entry may be yet to come.
+        // The better copy of the last entry may not have been written yet.
         if is_running && at + 1 == entries.len() || is_among(text, &kept) {
             continue;
         }
@@ -67,7 +69,7 @@ fn keep_missing(entries: &[Stamped], rules: &mut [Option<Rule>], is_running: boo
                 let next = later.find(|it| !matches!(it, Entry::Usage(..)));
                 matches!(next, Some(Entry::Compaction(..))).then_some(Rule::Housekeeping)
             }
-            // Context comes ahead of a turn's prompt, or opens with markup.
+            // Injected context comes before the turn's first answer, or starts with markup.
             Entry::Prompt(Channel::Response, _) => (first_answer.is_none_or(|first| at < first)
                 || text.trim_start().starts_with(['<', '#']))
             .then_some(Rule::Injected),
@@ -78,7 +80,8 @@ fn keep_missing(entries: &[Stamped], rules: &mut [Option<Rule>], is_running: boo
     }
 }
 
-/// The channels differ in white space and markup, and one can lack a citation or a plan.
+/// Whether `text` is a copy of one of `others`. Copies differ in white space and markup, and may
+/// lack a citation or a plan.
 fn is_among(text: &str, others: &[&str]) -> bool {
     let letters = |text: &str| -> String { text.chars().filter(|c| c.is_alphanumeric()).collect() };
     if others.contains(&text) {

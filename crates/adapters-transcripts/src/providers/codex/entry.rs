@@ -1,10 +1,10 @@
-//! What one record of a rollout adds to its turn.
+//! The content that one record of a rollout adds to its turn.
 
 use chatalog_domain::{ErrorInfo, Message, Timestamp, ToolContent, Usage};
 
 use crate::problems::Position;
 
-/// The kinds of content that have several channels.
+/// The kinds of content that Codex writes to several channels.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     Prompt,
@@ -14,16 +14,16 @@ pub(super) enum Kind {
     Usage,
 }
 
-/// Where content came from. A later variant is the better source.
+/// The type of record that content came from, ordered from the worst source to the best.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Channel {
     /// The final reply, as repeated at the end of the turn.
     Echo,
     /// What the model saw.
     Response,
-    /// What the user saw, in the second generation.
+    /// What the user saw, in the format's second generation.
     Event,
-    /// What the user saw, in the third.
+    /// What the user saw, in the format's third generation.
     Item,
 }
 
@@ -33,7 +33,7 @@ pub(super) enum Entry {
     Reasoning(Channel, String),
     Compaction(Channel, String),
     Usage(Channel, Usage),
-    /// A plan for the reader.
+    /// A plan that the agent proposed to the user.
     Plan(String),
     /// A message from another agent, and whether its body is encrypted.
     Mail(String, bool),
@@ -54,7 +54,8 @@ pub(super) enum Entry {
         content: Vec<ToolContent>,
         success: bool,
     },
-    /// The harness's own account of a call. In code mode it is the only one.
+    /// The harness's own record of a call and its result. In code mode, the call has no other
+    /// record.
     Outcome {
         id: String,
         name: String,
@@ -83,7 +84,7 @@ impl Entry {
         }
     }
 
-    /// The words of an entry that may have a copy in another channel.
+    /// The text of an entry that may have a copy in another channel.
     pub(super) fn text(&self) -> Option<&str> {
         match self {
             Self::Prompt(_, Message { text, .. })

@@ -1,4 +1,4 @@
-//! The first record of a rollout, as far as it decides which session the file belongs to.
+//! The fields of a rollout's first record that decide which session the file belongs to.
 
 use chatalog_domain::{Problem, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use crate::scan::files::SourceFile;
 
 const UUID_LENGTH: usize = 36;
 
-/// The kinds of threads in which no person and no agent of theirs speaks.
+/// The kinds of threads that Codex runs for its own purposes.
 const HOUSEKEEPING: [&str; 4] = [
     "compact",
     "guardian",
@@ -24,20 +24,21 @@ pub(super) struct Header {
     pub(super) started_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_subagent: bool,
-    /// Whether Codex ran it for itself, as to review a request for approval.
+    /// Whether Codex ran the thread for its own purposes, for example to review an approval
+    /// request.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_housekeeping: bool,
-    /// Whether it is the subagent that `/review` starts.
+    /// Whether the thread is the subagent that `/review` starts.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_review: bool,
-    /// For a subagent, the root thread if that is named, and otherwise its parent.
+    /// For a subagent, the root thread if the header names it, and otherwise the parent thread.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) owner: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) base: Option<Base>,
 }
 
-/// The part of another file that a fork or a revert builds on, and does not copy.
+/// The prefix of another rollout that a fork or revert refers to instead of copying it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Base {
     pub(super) rollout: String,
@@ -46,11 +47,11 @@ pub(super) struct Base {
 }
 
 impl Header {
-    /// Reads a file's header. If that is lost, the id comes from the file's name.
+    /// Reads a file's header. If the header is missing, the thread id comes from the file name.
     pub(super) fn read(file: &SourceFile, stem: &str) -> Result<Self, Problem> {
         let found = lines::header(file, |record| match &*record.str("type") {
             "session_meta" => Self::parse(&record.object("payload")),
-            // The first generation has no envelope.
+            // The format's first generation has no `payload` wrapper.
             "" => Self::parse(record),
             _ => None,
         })?;
@@ -92,7 +93,7 @@ impl Header {
             is_subagent,
             is_housekeeping,
             is_review: kind.as_deref() == Some("review"),
-            // Despite its name, this is a rollout's id.
+            // Despite its name, `thread_id` holds a rollout id here.
             base: base.text("thread_id").map(|rollout| Base {
                 rollout,
                 end_ordinal: base.integer("end_ordinal_exclusive"),
@@ -102,7 +103,7 @@ impl Header {
     }
 }
 
-/// The id after the thread's in the name of a reverted thread's later file.
+/// The rollout id in a file name of the form `…<thread>_<rollout>`, which a revert creates.
 pub(super) fn rollout_id(stem: &str) -> Option<&str> {
     let (name, id) = stem.rsplit_once('_')?;
     trailing_uuid(name).map(|_| id)

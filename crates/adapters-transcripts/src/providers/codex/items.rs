@@ -1,4 +1,4 @@
-//! Codex's messages, items and events, each as an entry of its span.
+//! Converts Codex's messages, items and events to entries.
 
 use chatalog_domain::{ErrorInfo, ToolContent, Usage};
 
@@ -8,7 +8,7 @@ use crate::build::tool_output;
 use crate::json::{Json, Object};
 use crate::problems::verdict::{Rule, Verdict, holds_words};
 
-/// What the model saw, or why the item gives nothing.
+/// Converts an item that the model saw. The error is the verdict on an item that gives no entry.
 pub(super) fn response_item(item: &Object<'_>) -> Result<Vec<Entry>, Verdict> {
     let id = || item.first_text(&["call_id", "id"]).unwrap_or_default();
     let call = |name: &str, input: &str| Entry::Call {
@@ -49,7 +49,7 @@ pub(super) fn response_item(item: &Object<'_>) -> Result<Vec<Entry>, Verdict> {
         ("tool_search_call", _) => call("tool_search", "arguments"),
         ("tool_search_output", _) => output("tools"),
         (kind, _) if kind.ends_with("_call_output") => output("output"),
-        // These run on the server, and have no item for their result.
+        // These tools run on the server, and have no separate item for their result.
         ("web_search_call", _) => {
             return Ok(vec![call("web_search", "action"), output("result")]);
         }
@@ -68,14 +68,14 @@ pub(super) fn response_item(item: &Object<'_>) -> Result<Vec<Entry>, Verdict> {
     Ok(vec![entry])
 }
 
-/// Whether a message has a part with words that is neither text nor an attachment.
+/// Whether a message has a part of an unknown type that contains prose.
 pub(super) fn has_unknown_part(item: &Object<'_>) -> bool {
     let known = ["text", "refusal", "image_url", "path", "encrypted_content"];
     let mut parts = item.get("content").objects();
     parts.any(|part| !known.iter().any(|it| part.has(it)) && holds_words(&part))
 }
 
-/// What the user saw: an item of the third generation, or an `*_end` event of the second.
+/// Converts what the user saw: a third-generation item or a second-generation `*_end` event.
 pub(super) fn completed(item: &Object<'_>, id: &str) -> Option<Entry> {
     let failed = matches!(&*item.str("status"), "failed" | "declined")
         || item.bool("success") == Some(false)
@@ -160,7 +160,7 @@ fn texts(content: Json<'_>, separator: &str) -> String {
     parts.join(separator)
 }
 
-/// Older files have no other record of a command's exit code than the head of its output.
+/// Older files record a command's exit code only in the first lines of its output.
 fn reports_failure(content: &[ToolContent]) -> bool {
     let Some(ToolContent::Text { text, .. }) = content.first() else {
         return false;
@@ -176,7 +176,7 @@ fn reports_failure(content: &[ToolContent]) -> bool {
     code.is_some_and(|code| code != "0") || text.starts_with("apply_patch verification failed")
 }
 
-/// The patch that a call applies: its whole input, or an argument of a command.
+/// The patch that a call applies, which is either the whole input or one argument of a command.
 pub(super) fn patch_in(input: &str) -> Option<String> {
     const START: &str = "*** Begin Patch";
     if input.starts_with(START) {
@@ -193,7 +193,7 @@ pub(super) fn patch_in(input: &str) -> Option<String> {
         .map(Into::into)
 }
 
-/// The thread that a `spawn_agent` call says it started.
+/// The id of the thread that a `spawn_agent` call started, from the call's output.
 pub(super) fn spawned_agent(output: &[ToolContent]) -> Option<String> {
     match output {
         [ToolContent::Text { text, .. }] => Object::parse(text)?.text("agent_id"),
@@ -201,7 +201,7 @@ pub(super) fn spawned_agent(output: &[ToolContent]) -> Option<String> {
     }
 }
 
-/// The first generation names its folder only in the context that it gives the model.
+/// In the first generation, the working directory appears only in the context sent to the model.
 pub(super) fn environment_folder(item: &Object<'_>) -> Option<String> {
     let text = texts(item.get("content"), "\n");
     let (_, context) = text.split_once("<environment_context>")?;

@@ -1,4 +1,7 @@
 //! Codex: a rollout file for each thread, subagents included, under `sessions/` or its archive.
+//!
+//! The format has three generations. The first has only the items that the model saw. The second
+//! adds events for what the user saw, and the third reports those as completed items.
 
 mod channels;
 mod entry;
@@ -163,7 +166,8 @@ impl Codex {
     }
 }
 
-/// A revert starts a new file for the same thread, and builds on an older one.
+/// Picks a thread's current file. A revert starts a new file for the same thread, based on an older
+/// file.
 fn thread(
     mut files: Vec<&Arc<RolloutFile>>,
     indexed: Option<&str>,
@@ -188,7 +192,8 @@ fn thread(
     })
 }
 
-/// A file and those that it builds on, latest first. A subagent's inherited history is not its own.
+/// Collects a file and its bases, latest first. A subagent's chain excludes the files of other
+/// threads.
 fn lineage(file: &Arc<RolloutFile>, rollouts: &Rollouts) -> source_files::Lineage {
     let mut seen = HashSet::from([&file.id]);
     let base = |it: &&Arc<RolloutFile>| rollouts.get(&it.header.base.as_ref()?.rollout);

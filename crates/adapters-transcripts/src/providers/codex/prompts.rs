@@ -1,4 +1,4 @@
-//! Telling what a person typed from everything else that Codex files under `user`.
+//! Separating what a person typed from the other content that Codex stores with the role `user`.
 
 use chatalog_domain::{Attachment, Message, MessageOrigin};
 
@@ -6,7 +6,7 @@ use super::entry::{Channel, Entry};
 use crate::build::{between_tags, block_attachment, file_attachment, without_context};
 use crate::json::{Json, Object};
 
-/// The tags of the harness's context, which can share its text with a prompt.
+/// The tags around context from the harness. A real prompt can be in the same text.
 const CONTEXT_TAGS: [&str; 12] = [
     "agent_message_board_notification",
     "codex_internal_context",
@@ -22,7 +22,8 @@ const CONTEXT_TAGS: [&str; 12] = [
     "user_instructions",
 ];
 
-/// The openings of other text that the harness gives the model alone. A person may type them too.
+/// The prefixes of other injected text. They apply only to the model's channel, since a person may
+/// also type them.
 const INJECTED: [&str; 6] = [
     "# AGENTS.md instructions",
     "<INSTRUCTIONS>",
@@ -32,16 +33,17 @@ const INJECTED: [&str; 6] = [
     "Warning: The maximum number of unified exec processes",
 ];
 
-/// The openings of prompts that no person typed, and who sent them.
+/// The prefixes of prompts that no person typed, and the origin of each.
 const AUTOMATIC: [(&str, MessageOrigin); 2] = [
     ("<heartbeat>", MessageOrigin::Automation),
     ("<codex_delegation>", MessageOrigin::Agent),
 ];
 
-/// Editors put their context ahead of one of these lines, and the person's words after it.
+/// Editors put their context before one of these headings, and the person's text after it.
 const REQUEST_HEADINGS: [&str; 2] = ["## My request for Codex:", "## My request:"];
 
-/// How such context begins, if only the shorter heading follows, which a person might write too.
+/// The first headings of an editor's context. A person might also type `## My request:`, so that
+/// heading counts only if the text starts with one of these.
 const EDITOR_SECTIONS: [&str; 11] = [
     "My request:",
     "Applications mentioned by the user",
@@ -87,7 +89,8 @@ pub(super) fn from_response(item: &Object<'_>) -> Option<Entry> {
     })
 }
 
-/// `is_typed` has the verdict of each part's label.
+/// `is_typed` says whether a part's label marks it as typed, and returns `None` for an unlabelled
+/// part.
 fn from_parts(
     channel: Channel,
     content: Json<'_>,
@@ -107,7 +110,7 @@ fn from_parts(
     entry(channel, &texts.join("\n"), attachments)
 }
 
-/// What is left of a text without the harness's context.
+/// Removes the harness's context from a text.
 fn typed(text: &str) -> &str {
     let own = without_context(text, &CONTEXT_TAGS);
     let is_context = match own
@@ -115,7 +118,7 @@ fn typed(text: &str) -> &str {
         .strip_prefix('<')
         .and_then(|it| it.split_once('>'))
     {
-        // An image stands between two parts that hold only its tags.
+        // An image is surrounded by two parts that contain only its opening and closing tags.
         Some((tag, "")) if tag.trim_start_matches('/').split(' ').next() == Some("image") => true,
         Some((tag, _)) => (tag.split(' ').next()).is_some_and(|it| CONTEXT_TAGS.contains(&it)),
         None => false,
@@ -143,7 +146,7 @@ fn entry(channel: Channel, text: &str, attachments: Vec<Attachment>) -> Option<E
     (!message.is_empty()).then_some(Entry::Prompt(channel, message))
 }
 
-/// A person's answers to the questions that the agent asked without waiting.
+/// A person's answers to questions that the agent asked asynchronously.
 fn answers(text: &str) -> Option<String> {
     const TAG: &str = "send_user_message_question_reply";
     let listed = between_tags(text, TAG).filter(|_| text.find(TAG) == Some(1))?;
@@ -159,8 +162,9 @@ fn spoken(text: &str) -> Option<String> {
     Some(words.replace("&amp;", "&"))
 }
 
-/// The context starts with a heading too, which tells it from a prompt that quotes the marker.
-/// Comments on a diff or a page are a person's words, so a text that has those stays whole.
+/// Strips an editor's context from a prompt. The text must start like such context, so that a
+/// prompt can quote the heading. Text with comments on a diff or page is kept whole, because a
+/// person wrote them.
 fn request(text: &str) -> &str {
     let start = text.trim_start();
     let section = start.trim_start_matches(['#', ' ']);

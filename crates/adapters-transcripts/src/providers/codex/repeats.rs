@@ -1,4 +1,4 @@
-//! Telling a record that was written twice from one that says the same again.
+//! Distinguishes a record that was written twice from a new record with the same content.
 
 use std::collections::HashSet;
 
@@ -7,9 +7,10 @@ use chatalog_domain::Timestamp;
 use crate::digest::digest;
 use crate::parse::lines::Record;
 
-/// With an ordinal, an equal record is a repeat. Without one, even its time proves nothing, since a
-/// fork stamps all that it copies at once. It is then a repeat only if it is also out of order, or
-/// follows itself in a file whose times can be trusted.
+/// Detects duplicate records. An identical record with an ordinal is always a duplicate. Without an
+/// ordinal, even an equal timestamp proves nothing, because a fork gives all copied records the
+/// same time. Such a record is a duplicate only if it is also out of order, or directly follows its
+/// twin in a file with reliable timestamps.
 #[derive(Default)]
 pub(super) struct Repeats {
     pub(super) is_restamped: bool,
@@ -17,7 +18,7 @@ pub(super) struct Repeats {
     previous: u64,
     /// The earliest and the latest time so far.
     times: Option<(Timestamp, Timestamp)>,
-    /// Whether the records since one from the past have all been repeats.
+    /// Whether a record went back in time, and all records since then have been duplicates.
     is_replaying: bool,
     /// During a review, a digest of the latest payload. The reviewer's events are written twice.
     review: Option<u64>,
@@ -37,7 +38,7 @@ impl Repeats {
         is_known && (is_out_of_order || record.fields.has("ordinal"))
     }
 
-    /// Whether an event of this kind is the second copy of a reviewer's.
+    /// Whether the event is the second copy of a reviewer's event.
     pub(super) fn includes_event(&mut self, kind: &str, payload: &str) -> bool {
         self.review = match kind {
             "entered_review_mode" => Some(0),

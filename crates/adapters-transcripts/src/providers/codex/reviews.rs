@@ -1,4 +1,4 @@
-//! Finding the thread that asked for a review, which the reviewer's own rollout may not name.
+//! Finding the thread that requested a review, since the reviewer's rollout may not name it.
 
 use chatalog_domain::Timestamp;
 
@@ -7,12 +7,12 @@ use crate::parse::lines;
 use crate::problems::ReadProblems;
 use crate::problems::verdict::Verdict;
 
-/// How far apart a thread enters its review mode and the reviewer starts.
+/// The longest gap between a thread entering review mode and its reviewer starting.
 const LONGEST_GAP_MS: u64 = 5_000;
-/// How many of the threads that were open at that time are looked into, latest first.
+/// How many of the threads that were open at that time are searched, latest first.
 const MOST_THREADS: usize = 16;
 
-/// The id of the thread among `all` that entered its review mode at `start`.
+/// The id of the thread among `all` that entered review mode at about `start`.
 pub(super) fn requester<'a>(
     start: Timestamp,
     all: impl Iterator<Item = &'a RolloutFile>,
@@ -31,7 +31,7 @@ pub(super) fn requester<'a>(
 
 fn enters_review(rollout: &RolloutFile, start: Timestamp) -> bool {
     let mut found = false;
-    // The thread's own reading reports a file that is damaged or cannot be opened.
+    // Errors are ignored here, because they are reported when the thread itself is read.
     let _reported = lines::read(&rollout.file, &mut ReadProblems::default(), |record, _| {
         let gap = |time: Timestamp| time.as_millis().abs_diff(start.as_millis());
         let is_near = (record.fields.time("timestamp")).is_some_and(|it| gap(it) <= LONGEST_GAP_MS);

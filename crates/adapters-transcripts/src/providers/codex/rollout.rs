@@ -1,4 +1,4 @@
-//! The records of one Codex thread, in any of the three generations.
+//! Reads the records of one Codex thread, in any of the format's three generations.
 
 use std::collections::{HashMap, HashSet};
 
@@ -19,8 +19,8 @@ use crate::problems::verdict::{Rule, Verdict};
 use crate::problems::{Position, ReadProblems};
 use crate::scan::files::SourceFile;
 
-/// Parts of the names of events and items, in lower case and without `_`, that only tell of the
-/// harness's state or of a call that the response items have.
+/// Substrings of the event and item names, in lower case and without `_`, that only report the
+/// harness's state or repeat a call from the response items.
 const STATUS: [&str; 25] = [
     "approvalrequest",
     "background",
@@ -54,11 +54,12 @@ pub(super) struct Rollout {
     span: Span,
     /// The time and the position of the latest record.
     now: Option<(Option<Timestamp>, Position)>,
-    /// Whether that record has given an entry.
+    /// Whether the latest record produced an entry.
     has_entry: bool,
     left_out: Vec<(Position, Rule)>,
     out: Finished,
-    /// Whether the file being read has had its header. Any later one is a copy of its parent's.
+    /// Whether the current file's header has been read. Any later header is a copy from the parent
+    /// thread.
     has_header: bool,
     /// Records below this ordinal are a subagent's inherited context.
     first_own_ordinal: u64,
@@ -66,13 +67,13 @@ pub(super) struct Rollout {
     /// Digests of the responses whose usage is counted.
     counted: HashSet<u64>,
     context: Context,
-    /// Whether the latest record is the first of its span.
+    /// Whether the latest record is the first of its turn.
     began_span: bool,
     /// Patches by call, until it is known whether they were applied.
     patches: HashMap<String, String>,
 }
 
-/// What one turn leaves for the next.
+/// The state carried from one turn to the next.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Context {
     model: Option<String>,
@@ -89,7 +90,7 @@ pub(super) struct Finished {
     pub(super) spawns: HashMap<String, String>,
     pub(super) agent_name: Option<String>,
     pub(super) is_fork: bool,
-    /// Whether the records that it inherited are told apart by their ordinals.
+    /// Whether ordinals identify the records that the thread inherited.
     pub(super) marks_inherited: bool,
 }
 
@@ -112,8 +113,7 @@ impl Rollout {
         }
     }
 
-    /// Reads the part of a file that a later file has as its `base`. Returns whether all of that
-    /// part is there.
+    /// Reads the prefix of `file` that `base` refers to. Returns whether the prefix is complete.
     pub(super) fn read_base(
         &mut self,
         file: &SourceFile,
@@ -125,7 +125,8 @@ impl Rollout {
             base.map_or((None, None), |it| (it.end_ordinal, it.end_offset));
         let mut is_whole = end_ordinal.is_none();
         lines::read(file, problems, |record, _| {
-            // An ordinal still holds after a file was mended or converted; an offset does not.
+            // Prefer ordinals: unlike offsets, they stay valid when a file is repaired or
+            // converted.
             let ordinals = record.fields.integer::<u64>("ordinal").zip(end_ordinal);
             is_whole = ordinals.is_none_or(|(ordinal, end)| ordinal >= end.saturating_sub(1));
             let is_past = match ordinals {
@@ -140,7 +141,7 @@ impl Rollout {
         Ok(is_whole)
     }
 
-    /// Reads the thread's own file, which comes last.
+    /// Reads the thread's own file. Call this after reading its bases.
     pub(super) fn finish(
         mut self,
         file: &SourceFile,
@@ -242,13 +243,14 @@ impl Rollout {
             }
             "world_state" | "inter_agent_communication_metadata" => {}
             "" if fields.has("record_type") => {}
-            // The first generation has response items without an envelope.
+            // The first generation has response items without a `payload` wrapper.
             _ => return self.response_item(fields),
         }
         Verdict::LeftOut(Rule::Status)
     }
 
-    /// A thread can be resumed in another folder, which is then its own.
+    /// Updates the model and the folder. A thread that is resumed in another folder moves to that
+    /// folder.
     fn settings(&mut self, settings: &Object<'_>) {
         self.context.model = settings.text("model").or(self.context.model.take());
         let folder = &mut self.out.facts.folder;
@@ -337,7 +339,7 @@ impl Rollout {
         Verdict::Unused
     }
 
-    /// A finished item of the third generation, or the `*_end` event that the second has for it.
+    /// Reads a completed third-generation item, or the equivalent second-generation `*_end` event.
     fn completed(&mut self, item: &Object<'_>, id_field: &str) -> Verdict {
         let call = item.first_text(&[id_field, "event_id"]).unwrap_or_default();
         let receivers = item
@@ -425,7 +427,8 @@ impl Rollout {
         }
     }
 
-    /// The event is repeated without a new request, so it counts only when the total moves.
+    /// Codex repeats this event without a new request, so usage is counted only when the total
+    /// changes.
     fn token_count(&mut self, info: &Object<'_>) {
         let total = info.object("total_token_usage");
         let total = (total.count("input_tokens"), total.count("output_tokens"));
@@ -449,7 +452,8 @@ impl Rollout {
         }
         self.began_span =
             matches!(entry, Entry::Prompt(..)) && self.span.is_blank() && !self.span.is_marked();
-        // An entry without text shows that the record's words are not where they should be.
+        // An empty reply does not count, so that a record with text in an unexpected member is
+        // reported.
         self.has_entry |= !matches!(&entry, Entry::Reply(_, text) if text.is_empty());
         if let Some((at, position)) = self.now.clone() {
             self.span.push(Stamped {

@@ -23,13 +23,14 @@ use crate::source::{Parsed, SourceFiles};
 #[derive(Hash)]
 pub(crate) enum CodexFiles {
     Session(SessionFiles),
-    /// No conversation, but the index's damage, so that it is reported once and not by every import.
+    /// A damaged index. Treating it as a source makes the import report the damage once and not
+    /// every time.
     DamagedIndex(SourceFile),
 }
 
 #[derive(Hash)]
 pub(crate) struct SessionFiles {
-    /// The session's own thread, or a subagent's if that has outlived it.
+    /// The session's main thread or, if that is missing, the first subagent's thread.
     first: Thread,
     has_main: bool,
     subagents: Vec<Thread>,
@@ -39,11 +40,11 @@ pub(crate) struct SessionFiles {
 #[derive(Hash)]
 pub(super) struct Thread {
     pub(super) current: Lineage,
-    /// The thread as it was before each revert.
+    /// The thread's files from before each revert.
     pub(super) reverted: Vec<Lineage>,
 }
 
-/// A file, and the files whose beginnings it builds on, latest first.
+/// A rollout file, and the files whose prefixes it builds on, latest first.
 pub(super) struct Lineage {
     pub(super) file: Arc<RolloutFile>,
     pub(super) bases: Vec<Arc<RolloutFile>>,
@@ -58,7 +59,7 @@ pub(super) struct RolloutFile {
     pub(super) header: Header,
 }
 
-/// A base counts only until it holds all that is built on, since it can go on growing.
+/// Hashes only the length of each base's referenced prefix, because the base file can keep growing.
 impl std::hash::Hash for Lineage {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         self.file.hash(state);
@@ -136,7 +137,7 @@ impl SessionFiles {
         problems: &mut ReadProblems,
     ) -> Result<Parsed, Problem> {
         let file = &self.first.current.file.file;
-        // With a parent, such a thread is one of its subagents.
+        // A housekeeping thread with a parent is read as a subagent of that parent instead.
         if self.has_main
             && self.first.current.file.header.is_housekeeping
             && self.subagents.is_empty()
@@ -219,7 +220,7 @@ impl Thread {
         &self.current.file.header.thread
     }
 
-    /// Turns that only the files from before a revert have are kept, as rewound.
+    /// Turns that exist only in the files from before a revert are kept as rewound turns.
     fn read(
         &self,
         incremental: &mut IncrementalRead<Context>,
@@ -291,7 +292,8 @@ impl Lineage {
     }
 }
 
-/// The turns of the threads read so far. A copy has a new time, so an unnamed turn goes by its prompt.
+/// The turns of the threads read so far. A copied turn gets a new time, so a turn without an id is
+/// matched by its prompt.
 #[derive(Default)]
 struct Older {
     ids: HashSet<TurnId>,
@@ -307,7 +309,7 @@ impl Older {
             .extend(turns.map(|turn| digest(&turn.message.text)));
     }
 
-    /// Returns whether there were any copies.
+    /// Removes the copied turns. Returns whether the history started with any.
     fn remove_from(&self, history: &mut History) -> bool {
         let is_copy = |turn: &Turn| {
             self.ids.contains(&turn.id)

@@ -1,4 +1,4 @@
-//! One turn of Codex, held back until it is whole, when the best copy of each message is known.
+//! Buffers one Codex turn until it ends, because only then is the best copy of each message known.
 
 use std::collections::HashSet;
 use std::iter;
@@ -15,18 +15,18 @@ use crate::problems::verdict::Rule;
 #[derive(Default)]
 pub(super) struct Span {
     id: Option<String>,
-    /// Whether Codex marked its start. Older versions mark neither start nor end.
+    /// Whether the turn has a start marker. Older versions write neither start nor end markers.
     is_marked: bool,
     end: Option<TurnState>,
-    /// How many entries came ahead of the start marker.
+    /// The number of entries before the start marker.
     preamble: usize,
     is_answered: bool,
     entries: Vec<Stamped>,
 }
 
 impl Span {
-    /// Becomes the turn whose start is marked here, and returns what belongs to the one before.
-    /// A prompt can come ahead of its marker.
+    /// Starts a new turn at a start marker, and returns the entries of the previous turn. A prompt
+    /// that directly precedes the marker stays in the new turn.
     pub(super) fn start(&mut self, id: Option<String>) -> Self {
         let is_prompt = |it: &&Stamped| matches!(it.entry, Entry::Prompt(..));
         let before = match (self.is_marked, self.is_answered, self.end) {
@@ -42,7 +42,8 @@ impl Span {
         earlier
     }
 
-    /// Gives up the prompt ahead of the marker, if `entry` shows that the turn has another.
+    /// Splits off the prompt before the start marker, if `entry` is a second prompt and the first
+    /// has no answer.
     pub(super) fn take_unanswered(&mut self, entry: &Entry) -> Option<Self> {
         let Entry::Prompt(channel, _) = entry else {
             return None;
@@ -55,7 +56,7 @@ impl Span {
         Some(self.split_off(..preamble))
     }
 
-    /// Whether it has neither content nor an end.
+    /// Whether the turn has neither entries nor an end marker.
     pub(super) fn is_blank(&self) -> bool {
         self.entries.is_empty() && self.end.is_none()
     }
@@ -68,7 +69,7 @@ impl Span {
         self.end.get_or_insert(state);
     }
 
-    /// Whether `entry` belongs to the next span.
+    /// Whether `entry` belongs to the next turn.
     pub(super) fn is_followed_by(&self, entry: &Entry) -> bool {
         let is_over = self.end.is_some() || !self.is_marked && self.is_answered;
         is_over && matches!(entry, Entry::Prompt(..))
@@ -82,7 +83,7 @@ impl Span {
         }
     }
 
-    /// Writes the turn, and returns the records that it leaves out.
+    /// Writes the turn to `chat`, and returns the records that were left out.
     pub(super) fn write(mut self, chat: &mut ChatBuilder) -> Vec<(Position, Rule)> {
         self.embed_images();
         let rules = channels::rules(&self.entries, self.is_marked && self.end.is_none());
@@ -114,7 +115,7 @@ impl Span {
         left_out
     }
 
-    /// Takes entries out of this span, as a span of their own.
+    /// Moves a range of entries into a new buffer.
     fn split_off(&mut self, range: impl RangeBounds<usize>) -> Self {
         let entries: Vec<_> = self.entries.drain(range).collect();
         let is_answered = |entries: &[Stamped]| entries.iter().any(|it| it.entry.is_answer());
@@ -126,7 +127,8 @@ impl Span {
         }
     }
 
-    /// Only the model's copy of a prompt holds the bytes of its images.
+    /// Moves the attachments of the model's copy of each prompt to the chosen copy. Only the
+    /// model's copy has the image data.
     fn embed_images(&mut self) {
         let best = channels::best(&self.entries, Kind::Prompt);
         let (mut shown, mut sent) = (Vec::new(), Vec::new());
@@ -147,15 +149,15 @@ impl Span {
     }
 }
 
-/// Writes the chosen entries of one span into the chat.
+/// Writes the chosen entries of one turn into the chat.
 struct Writer<'a> {
     chat: &'a mut ChatBuilder,
-    /// The turn that the chat was in before this span.
+    /// The chat's current turn before the first entry was written.
     before: TurnRef,
     id: Option<String>,
     is_marked: bool,
     called: HashSet<String>,
-    /// How the turn ended, going by its last content.
+    /// The turn's state, as inferred from its latest entry.
     ended: Option<TurnState>,
 }
 
@@ -164,8 +166,8 @@ impl Writer<'_> {
         self.chat.current() != self.before
     }
 
-    /// Whether it is a subagent's task with an encrypted body. It becomes an empty message, which
-    /// is filled in from the call that started the subagent.
+    /// Whether the entry is a subagent's task with an encrypted body. Such a task becomes an empty
+    /// message, which is later filled from the call that started the subagent.
     fn is_hidden_task(&self, entry: &Entry) -> bool {
         let is_first = self.is_marked && self.chat.current() == TurnRef::default();
         is_first && matches!(entry, Entry::Mail(_, true))

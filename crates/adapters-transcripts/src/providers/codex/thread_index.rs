@@ -1,4 +1,4 @@
-//! What Codex keeps outside its rollouts: the names of threads, and which file is current.
+//! The indexes that Codex keeps outside its rollouts: thread names, and each thread's current file.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -13,12 +13,12 @@ use crate::scan::sqlite::open_without_trace;
 
 pub(super) const LOG: &str = "session_index.jsonl";
 
-/// Extra facts about threads. Indexes fall behind, so they never decide which threads exist.
+/// Extra facts about threads. The indexes can be stale, so they never decide which threads exist.
 #[derive(Default)]
 pub(super) struct ThreadIndex {
     names: HashMap<String, String>,
     current_files: HashMap<String, String>,
-    /// The log, if anything in it was lost. That is left for a reading of it to report.
+    /// The index log, if it is damaged. The damage is reported when the log is read as a source.
     pub(super) damaged_log: Option<SourceFile>,
 }
 
@@ -38,7 +38,8 @@ impl ThreadIndex {
         }
         if let Some(state) = state_database(databases, problems) {
             match index.read_state(&state.path) {
-                // Codex is writing. The log has most names, and the next import gets the rest.
+                // Codex is writing. The index log has most names, and the next import gets the
+                // rest.
                 Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {}
                 Err(error) => problems.unreadable(&state.path, error),
                 Ok(()) => {}
@@ -78,7 +79,7 @@ impl ThreadIndex {
     }
 }
 
-/// The latest generation of `state_<n>.sqlite`.
+/// Finds the `state_<n>.sqlite` with the highest number.
 fn state_database(folder: &Path, problems: &mut ReadProblems) -> Option<SourceFile> {
     let generation = |name: &str| {
         let number = name.strip_prefix("state_")?.strip_suffix(".sqlite")?;

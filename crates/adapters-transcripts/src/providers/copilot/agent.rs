@@ -1,4 +1,4 @@
-//! The events of one Copilot agent, as a chat.
+//! Builds a chat from the events of one Copilot agent.
 
 use chatalog_domain::{
     Attachment, ErrorInfo, History, Message, MessageOrigin, ToolContent, TurnState, Usage,
@@ -10,7 +10,7 @@ use crate::build::{ChatBuilder, TurnRef, block_attachment, compaction_notice, to
 use crate::json::Object;
 use crate::problems::verdict::{Rule, Verdict};
 
-/// The openings of the types of events that can hold text, but only tell of the harness's state.
+/// The prefixes of the event types that can contain text but only report the harness's state.
 const STATUS: [&str; 26] = [
     "abort",
     "assistant.intent",
@@ -45,20 +45,20 @@ pub(super) struct Agent {
     pub(super) chat: ChatBuilder,
     is_subagent: bool,
     last_call: ModelCall,
-    /// Whether the coming message's reasoning has had an event of its own.
+    /// Whether the next message's reasoning already arrived as a separate event.
     has_reasoned: bool,
     /// The latest reply of this turn.
     reply: String,
 }
 
-/// What the latest model call came to.
+/// The outcome of the latest model call.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum ModelCall {
     #[default]
     Nothing,
     /// Another call will follow in the same turn.
     ToolRequests,
-    /// An abort or an error after this is not the turn's.
+    /// The turn is complete, and a later abort or error does not affect it.
     FinalReply,
 }
 
@@ -82,7 +82,8 @@ impl Agent {
         match kind {
             "user.message" => self.user_message(event.text("id"), data, assets),
             "system.notification" => self.offer(event.text("id"), notification(data)),
-            // To Copilot a turn is one model call. Ours is complete until another call begins.
+            // Copilot's "turn" is one model call. Our turn counts as complete until the next call
+            // begins.
             "assistant.turn_start" => {
                 self.last_call = ModelCall::Nothing;
                 self.chat.resume();
@@ -137,7 +138,8 @@ impl Agent {
             .usage(self.chat.current(), usage.unwrap_or_default());
     }
 
-    /// Ends what was running. If the process was `killed`, so was a turn between two model calls.
+    /// Cancels a running turn. If the process was `killed`, also cancels a turn that was between
+    /// two model calls.
     pub(super) fn stop(&mut self, killed: bool) {
         let awaits_call = self.last_call == ModelCall::ToolRequests;
         let was_cut = killed && awaits_call && self.chat.state() == Some(TurnState::Complete);
@@ -156,7 +158,8 @@ impl Agent {
         }
     }
 
-    /// Whether no later event but its own can change its turns.
+    /// Whether the agent has no turn in progress, so that a later shutdown or resume cannot change
+    /// its turns.
     pub(super) fn is_at_rest(&self) -> bool {
         !self.chat.is_running() && self.last_call != ModelCall::ToolRequests
     }
@@ -198,7 +201,7 @@ impl Agent {
         }
     }
 
-    /// A person can run a tool between turns, which does not reopen the last one.
+    /// Adds a tool event and keeps the turn's state, because a person can run a tool between turns.
     fn tool(&mut self, kind: &str, data: &Object<'_>, assets: &mut Assets<'_>) {
         let (call, state) = (data.str("toolCallId"), self.chat.state());
         if kind == "tool.execution_complete" {
@@ -223,7 +226,8 @@ impl Agent {
         }
     }
 
-    /// In autopilot, the summary with which the agent ends its task can be its only answer.
+    /// Adds a task's closing summary, unless the reply contains it. In autopilot it can be the
+    /// agent's only answer.
     fn summary(&mut self, task: &Object<'_>) {
         let (summary, state) = (task.str("summary"), self.chat.state());
         if !self.reply.contains(summary.trim()) {

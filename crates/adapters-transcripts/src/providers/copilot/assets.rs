@@ -1,4 +1,4 @@
-//! Images and other binary content, which events name by the id of a `session.binary_asset`.
+//! Images and other binary content, which events reference by the id of a `session.binary_asset`.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,8 @@ use crate::problems::ReadProblems;
 use crate::problems::verdict::Verdict;
 use crate::scan::files::SourceFile;
 
-/// An asset is written once, anywhere in the log, so the first use of any looks through all of it.
+/// Loads assets lazily. An asset is written once, anywhere in the log, so the first lookup scans
+/// the whole file.
 pub(super) struct Assets<'a> {
     file: &'a SourceFile,
     by_id: Option<HashMap<String, Asset>>,
@@ -27,7 +28,7 @@ impl<'a> Assets<'a> {
         }
     }
 
-    /// The asset that an attachment or a binary result names.
+    /// The asset that an attachment or a binary result references.
     pub(super) fn named_by(&mut self, reference: &Object<'_>) -> Option<Asset> {
         let id = reference.text("assetId")?;
         let found = self.by_id.get_or_insert_with(|| read(self.file)).get(&id);
@@ -35,7 +36,7 @@ impl<'a> Assets<'a> {
         found.cloned()
     }
 
-    /// Whether an asset was not found since this was last asked.
+    /// Whether a lookup has failed since the previous call.
     pub(super) fn take_missing(&mut self) -> bool {
         std::mem::take(&mut self.is_missing)
     }
@@ -43,7 +44,7 @@ impl<'a> Assets<'a> {
 
 fn read(file: &SourceFile) -> HashMap<String, Asset> {
     let mut by_id = HashMap::new();
-    // The reading of the events reports any damage, and each asset that is missing for it.
+    // Errors are ignored here, because the main read reports damage and missing assets.
     let _reported = lines::read(file, &mut ReadProblems::default(), |record, _| {
         if record.fields.str("type") == "session.binary_asset" {
             let data = record.fields.object("data");

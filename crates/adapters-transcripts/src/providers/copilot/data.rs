@@ -5,7 +5,7 @@ use chatalog_domain::{Message, MessageOrigin, ToolContent, Usage};
 use crate::build::{between_tags, block_attachment, tool_output, without_context};
 use crate::json::Object;
 
-/// What the harness, or an editor that runs it, puts around a prompt.
+/// The tags that the harness, or an editor that hosts it, adds around a prompt.
 const CONTEXT_TAGS: [&str; 8] = [
     "attachments",
     "current_datetime",
@@ -19,7 +19,8 @@ const CONTEXT_TAGS: [&str; 8] = [
 
 /// The message of a `user.message`, unless it is a skill's text that the harness injected.
 pub(crate) fn message(data: &Object<'_>) -> Option<Message> {
-    // `transformedContent` is what was sent. Some versions have the words nowhere else.
+    // `transformedContent` is the text sent to the model. Some versions record the prompt only
+    // there.
     let texts = ["content", "transformedContent"].map(|name| data.str(name));
     let text = texts.iter().find(|it| !it.trim().is_empty());
     let (source, text) = (data.str("source"), text.map_or("", |it| typed(it)));
@@ -41,7 +42,7 @@ pub(crate) fn message(data: &Object<'_>) -> Option<Message> {
     Some(message)
 }
 
-/// VS Code sends its context after the prompt, and then the prompt again in a tag.
+/// Extracts the typed prompt. VS Code appends its context, and then repeats the prompt in a tag.
 fn typed(text: &str) -> &str {
     let request = between_tags(text, "userRequest").map(str::trim);
     let is_last = text.trim_end().ends_with("</userRequest>");

@@ -17,7 +17,7 @@ use crate::problems::ReadProblems;
 use crate::problems::verdict::{Rule, Verdict};
 use crate::scan::files::SourceFile;
 
-/// The families of events that are known, though only some of their members hold conversation.
+/// The known prefixes of event types. Only some events with these prefixes contain conversation.
 const FAMILIES: [&str; 13] = [
     "abort",
     "assistant",
@@ -45,13 +45,13 @@ pub(super) struct Events {
     totals: Totals,
 }
 
-/// What the events before a prompt leave for those after it.
+/// The state that a read needs to resume at a prompt.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Earlier {
     totals: Totals,
-    /// Digests of the ids by which events reach the subagents.
+    /// Digests of the agent ids and call ids that route events to earlier subagents.
     routes: BTreeSet<u64>,
-    /// How many of this reading's subagents are earlier.
+    /// How many of this read's subagents started before the prompt.
     #[serde(skip)]
     children: usize,
     /// A digest of the title that the first message would give.
@@ -59,7 +59,7 @@ pub(crate) struct Earlier {
 }
 
 impl Events {
-    /// Also returns [`Earlier::first_message`].
+    /// Reads the log. Also returns [`ResumeState::first_message`].
     pub(super) fn read(
         file: &SourceFile,
         incremental: &mut IncrementalRead<Earlier>,
@@ -107,7 +107,8 @@ impl Events {
         Ok((events, first_message))
     }
 
-    /// A mark for a record that is a prompt, if it has started a turn after `turns` others.
+    /// Returns a resume point if the record is a prompt that started a turn. `turns` is the turn
+    /// count before the record.
     fn mark(&self, record: &Record<'_>, turns: usize) -> Option<Mark<Earlier>> {
         let is_fresh_start = self.root.chat.started() > turns
             && record.fields.str("type") == "user.message"
@@ -214,7 +215,8 @@ impl Events {
         verdict
     }
 
-    /// The child that an event belongs to. Older versions name only the call that started it.
+    /// The index of the subagent that an event belongs to. Older versions name only the call that
+    /// started the subagent.
     fn route(&mut self, agent: Option<&String>, call: Option<String>) -> Option<usize> {
         let id = agent.or(call.as_ref())?;
         let at = *self.routes.entry(id.clone()).or_insert(self.children.len());
@@ -242,7 +244,7 @@ impl Events {
         facts.repository(&context.str("repository"));
     }
 
-    /// Early versions name their folder nowhere but in this notice.
+    /// Early versions record the working directory only in the folder trust notice.
     fn info(&mut self, data: &Object<'_>) {
         let message = data.str("message");
         let trusted = message
@@ -253,7 +255,7 @@ impl Events {
         }
     }
 
-    /// No turn outlives the process that ran it.
+    /// Stops every agent, because no turn outlives its process.
     fn stop_all(&mut self, killed: bool) {
         let children = self.children.iter_mut().map(|(_, agent)| agent);
         children

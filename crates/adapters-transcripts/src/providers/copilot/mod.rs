@@ -78,7 +78,7 @@ impl Format for Copilot {
 }
 
 impl CopilotFiles {
-    /// The files for each log that a file or folder has.
+    /// Returns one value for each event log of a `session-state` entry.
     fn find(entry: &Entry, ids: &mut Headers<String>, problems: &mut ReadProblems) -> Vec<Self> {
         let (name, logs, workspace) = if entry.is_folder() {
             let mut file = |name| SourceFile::find(entry.path().join(name), problems);
@@ -103,7 +103,7 @@ impl CopilotFiles {
         ids: &mut Headers<String>,
         problems: &mut ReadProblems,
     ) -> Option<Self> {
-        // The id in `session.start` counts, since a folder can be renamed or copied.
+        // Prefer the id in `session.start`, because a folder can be renamed or copied.
         let read = || {
             lines::header(&events, |event| {
                 (event.str("type") == "session.start")

@@ -1,7 +1,8 @@
-//! Copilot's three accounts of tokens, and its count of changed lines.
+//! Reconciles Copilot's three sources of token counts, and counts changed lines.
 //!
-//! The newest versions record each request. Older ones give only the output of each message, and
-//! totals at shutdown, which are for the one run in early versions and cumulative in later ones.
+//! The newest versions record the usage of each request. Older versions record only each message's
+//! output tokens, and totals at shutdown. Those totals cover one run in early versions, and are
+//! cumulative in later ones.
 
 use chatalog_domain::Usage;
 use serde::{Deserialize, Serialize};
@@ -30,7 +31,7 @@ struct Run {
 impl Totals {
     pub(super) fn request(&mut self, counts: &Object<'_>) -> Usage {
         let mut usage = usage(counts);
-        // A run's first record can follow the message whose output it reports.
+        // A run's first usage record can follow a message whose output was already counted.
         if !std::mem::replace(&mut self.run.has_records, true) {
             usage.output_tokens = usage.output_tokens.saturating_sub(self.run.output_tokens);
         }
@@ -44,7 +45,8 @@ impl Totals {
         (!self.run.has_records).then_some(usage)
     }
 
-    /// The tokens of the run that no other event has reported. They go to its last turn.
+    /// Returns the run's tokens that no other event has reported. They are added to the run's last
+    /// turn.
     pub(super) fn shutdown(
         &mut self,
         data: &Object<'_>,
@@ -58,7 +60,8 @@ impl Totals {
             total.model = Some(model.into_owned());
         }
         let run = std::mem::take(&mut self.run);
-        // Each request gives about one message, which tells which runs the count covers.
+        // Each request produces about one message, so the request count shows whether the totals
+        // include earlier runs.
         let with_earlier = run.messages.saturating_add(self.previous_requests);
         let is_cumulative = data.has("accountingSnapshot")
             || total.input_tokens >= self.previous.input_tokens
@@ -96,7 +99,7 @@ impl Totals {
             changes.clear();
         }
         self.runs += 1;
-        // The lines are known only in total, so the first file stands for all.
+        // Only total line counts are known, so they are all attributed to the first file.
         let mut lines = LineCounts {
             added: counts.count("linesAdded"),
             removed: counts.count("linesRemoved"),

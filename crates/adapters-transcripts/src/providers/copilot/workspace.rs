@@ -15,7 +15,7 @@ use crate::scan::files::SourceFile;
 
 const NULL: [&str; 4] = ["~", "null", "Null", "NULL"];
 
-/// Takes the title from the file, and whatever else the events have left open.
+/// Sets the title from the file, and fills any facts that the events did not provide.
 /// `first_message` is a digest of the title that the first message would give.
 pub(super) fn apply(
     file: &SourceFile,

@@ -1,4 +1,4 @@
-//! The content of Gemini's messages, and what the harness adds to a person's words in it.
+//! The content of Gemini's messages, and separating a person's text from the harness's additions.
 
 use chatalog_domain::MessageOrigin;
 
@@ -7,7 +7,7 @@ use crate::json::{Json, Object};
 
 const CONTEXT_TAGS: [&str; 3] = ["session_context", "hook_context", "system_note"];
 
-/// The openings of parts that the harness wrote in the user's name.
+/// The prefixes of parts that the harness injects into user messages.
 const INJECTED: [&str; 7] = [
     "<session_context>",
     "<hook_context>",
@@ -18,7 +18,7 @@ const INJECTED: [&str; 7] = [
     "### [System Note: Conversation History Truncated]",
 ];
 
-/// The openings of messages that the harness sends in the user's name.
+/// The prefixes of user messages that the harness sends, and the origin of each.
 const AUTOMATIC: [(&str, MessageOrigin); 6] = [
     ("System: Please continue.", MessageOrigin::Automation),
     (
@@ -43,7 +43,7 @@ const AUTOMATIC: [(&str, MessageOrigin); 6] = [
     ),
 ];
 
-/// The files that a prompt names with `@` follow this line.
+/// This line precedes the content of the files that a prompt references with `@`.
 const REFERENCED_FILES: &str = "--- Content from referenced files ---";
 const END_OF_FILES: &str = "--- End of content ---";
 
@@ -55,7 +55,7 @@ const EDITOR_HEADINGS: [&str; 4] = [
     "\n PRIOR CHAT HISTORY: ",
 ];
 
-/// What a `user` message says.
+/// The content of a `user` message.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Input<'a> {
     Prompt(&'a str),
@@ -64,7 +64,7 @@ pub(super) enum Input<'a> {
     Automatic(MessageOrigin),
     /// A command that a person ran with `!`, and its output.
     Shell(&'a str, &'a str),
-    /// The name of a tool, and its result. Old versions file a binary result so.
+    /// A tool's name and result. Old versions store binary results in this form.
     ToolResult(&'a str, &'a str),
 }
 
@@ -74,7 +74,7 @@ pub(super) fn parts(content: Json<'_>) -> Vec<Object<'_>> {
     content.objects().chain(only).collect()
 }
 
-/// The text of a message that is neither a thought nor injected.
+/// The text in a message's `member`, without thoughts and injected context.
 pub(super) fn text(message: &Object<'_>, member: &str) -> String {
     let (content, is_user) = (message.get(member), message.str("type") == "user");
     let (mut all, mut files_at) = (String::new(), None);

@@ -1,4 +1,4 @@
-//! What a chat's file says about itself, as far as that decides which chat it belongs to.
+//! The fields of a chat file that decide which chat the file belongs to.
 
 use std::fs::File;
 use std::io::Read;
@@ -13,7 +13,7 @@ use crate::parse::lines;
 use crate::problems::ReadProblems;
 use crate::scan::files::SourceFile;
 
-/// How the built-in subagents' tasks begin.
+/// The prefixes of the built-in subagents' tasks.
 const TASKS: [&str; 2] = [
     "Your task is to do a deep investigation of the codebase",
     "Your task is to answer the following question about Gemini CLI",
@@ -23,23 +23,25 @@ const TASKS: [&str; 2] = [
 pub(super) struct Header {
     pub(super) id: String,
     pub(super) role: Role,
-    /// From its start to its last change. A log's header does not know the latter.
+    /// The start time and the time of the last change. `None` for a JSON Lines file, whose header
+    /// lacks the latter.
     pub(super) span: Option<(Timestamp, Timestamp)>,
 }
 
-/// Whose chat a file holds. Some versions put a subagent's beside its parent's, with the same id.
+/// Which agent's chat a file holds. Some versions store a subagent's file beside its parent's, with
+/// the same id.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Role {
     Main,
     Subagent,
-    /// The file has no `kind`, but a subagent's task or last call.
+    /// The file has no `kind`, but has a built-in subagent's task or a `complete_task` call.
     LikeSubagent,
     /// The file has no `kind`, and only one prompt.
     OnePrompt,
 }
 
 impl Header {
-    /// `None` if the file names no session.
+    /// Returns `None` if the file has no session id.
     pub(super) fn read(file: &SourceFile) -> Result<Option<Self>, Problem> {
         if file.is_document() {
             let document = Document::read(file, &mut ReadProblems::default())?;
@@ -51,7 +53,7 @@ impl Header {
         Ok(lines::header(file, Self::parse)?.or_else(torn))
     }
 
-    /// Whether this chat ran while `other` did.
+    /// Whether this chat started and ended while `other` was running.
     pub(super) fn is_during(&self, other: &Self) -> bool {
         (self.span.zip(other.span)).is_some_and(|(own, other)| other.0 < own.0 && own.1 < other.1)
     }
@@ -87,7 +89,7 @@ fn likely_role(session: &Object<'_>) -> Role {
     }
 }
 
-/// A header that is torn may still have its id.
+/// Reads the first bytes of a file, since a truncated header may still contain the session id.
 fn start_of(file: &SourceFile) -> Option<String> {
     let mut start = Vec::new();
     File::open(&file.path)

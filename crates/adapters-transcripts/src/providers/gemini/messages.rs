@@ -1,4 +1,4 @@
-//! Gemini's messages, as a chat.
+//! Builds a chat from Gemini's messages.
 
 use std::collections::HashMap;
 
@@ -13,7 +13,7 @@ use crate::digest::digest;
 use crate::json::Object;
 use crate::problems::verdict::{Rule, Verdict, holds_words};
 
-/// What the harness writes in the model's name.
+/// Placeholder replies that the harness writes on the model's behalf.
 const FILLERS: [&str; 4] = [
     "Got it. Thanks for the context!",
     "Got it. Thanks for the additional context!",
@@ -32,7 +32,7 @@ pub(super) struct Writer {
 pub(super) struct Finished {
     pub(super) facts: Facts,
     pub(super) history: History,
-    /// By the subagent's id.
+    /// The call that started each subagent, by the subagent's id.
     pub(super) spawns: HashMap<String, Spawn>,
 }
 
@@ -53,14 +53,15 @@ pub(super) fn verdict(message: &Object<'_>) -> Verdict {
     }
 }
 
-/// What a message and the model's copy of it have in common. The model gets no notices.
+/// A digest that is equal for a message and the model's copy of it. `None` for notices, which the
+/// model never gets.
 pub(super) fn gist(message: &Object<'_>) -> Option<u64> {
     let kind = message.str("type");
     let text = matches!(&*kind, "user" | "gemini").then(|| text(message, "content"))?;
     Some(digest(&(kind, text.trim())))
 }
 
-/// Whether a message is the summary with which a compaction begins.
+/// Whether a message is the summary that starts a compaction.
 pub(super) fn is_summary(message: &Object<'_>) -> bool {
     message.str("type") == "user" && summary(&text(message, "content")).is_some()
 }
@@ -108,8 +109,8 @@ impl Writer {
         (self.chat.verdict_since(received)).or_left_out(Rule::Injected)
     }
 
-    /// Undoes a message that took the chat from one turn to another, or that left it in its turn.
-    /// In that case the user has seen the turn, and it stays.
+    /// Undoes a message, given the current turn `before` and `after` it. If the message started no
+    /// turn, the turn is kept because the user has seen it, and is cancelled if it was running.
     pub(super) fn rewind(&mut self, (before, after): (TurnRef, TurnRef)) {
         self.chat.continue_from(before);
         if before == after && self.chat.is_running() {
@@ -145,7 +146,7 @@ impl Writer {
                 Some(call) => (self.chat).tool_result(call, vec![ToolContent::text(result)], true),
                 None => self.chat.notice(sent.to_owned()),
             },
-            // Text beside a tool's result is more of that result, or the harness's.
+            // Text that accompanies a tool result is part of the result, or comes from the harness.
             Input::Prompt(text) if is_result => self.chat.notice(text.to_owned()),
             Input::Prompt(text) => {
                 let mut prompt = Message::user(text);
@@ -230,7 +231,8 @@ impl Writer {
         }
     }
 
-    /// A result as it went to the model. Its call has it too, unless that line was lost.
+    /// Adds a tool result as it was sent to the model. The call's record has the result too, unless
+    /// that line was lost.
     fn response(&mut self, part: &Object<'_>) {
         let response = part.object("functionResponse");
         let Some(id) = response.text("id") else {
@@ -271,7 +273,7 @@ fn output(part: &Object<'_>) -> Vec<ToolContent> {
     found.map(tool_output).unwrap_or_default()
 }
 
-/// A command that ran counts as a success, whatever its exit code.
+/// Gemini reports success for any command that ran, so the exit code is read from the output.
 fn reports_failure(content: &[ToolContent]) -> bool {
     let Some(ToolContent::Text { text, .. }) = content.first() else {
         return false;

@@ -27,7 +27,7 @@ use source_files::GeminiFiles;
 
 pub(crate) struct Gemini {
     pub(crate) root: PathBuf,
-    /// Where it writes under the sandbox of macOS.
+    /// The root that Gemini uses inside the macOS sandbox.
     pub(crate) sandbox_root: Option<PathBuf>,
 }
 

@@ -1,4 +1,4 @@
-//! The working directory of a project, which its chats name only by a hash.
+//! Finding a project's working directory, which its chats identify only by a hash.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -10,7 +10,7 @@ use crate::parse::document::Document;
 use crate::problems::ReadProblems;
 use crate::scan::files::{Entry, SourceFile};
 
-/// Where a project's working directory is on record.
+/// The source of a project's working directory.
 #[derive(Clone, Default, Hash, PartialEq, Eq)]
 pub(super) enum Folder {
     #[default]
@@ -34,7 +34,7 @@ impl Folder {
 
 /// `projects.json`, which is read only if some project has no marker.
 pub(super) struct Projects {
-    /// The later list wins.
+    /// The paths of the lists. A later list overrides an earlier one.
     lists: Vec<PathBuf>,
     by_name: Option<HashMap<String, String>>,
 }
@@ -63,7 +63,8 @@ impl Projects {
     }
 }
 
-/// A project's folder goes by its short name, or in older versions by the hash of its path.
+/// Maps project folder names to working directories. A folder has the project's short name or, in
+/// older versions, the hash of its path.
 fn read_list(list: &Path, problems: &mut ReadProblems) -> HashMap<String, String> {
     let read = SourceFile::find(list.to_owned(), problems).map(|it| Document::read(&it, problems));
     let list = read.and_then(|read| read.map_err(|problem| problems.missed(problem)).ok());

@@ -1,7 +1,7 @@
-//! Replaying Gemini's log of changes to its list of messages.
+//! Replays Gemini's log of changes to its message list.
 //!
-//! That list is also the model's context, so not every change to it is one that the user saw. A
-//! removal from its end is a rewind. Any other, and every patch to a message, is passed over.
+//! The list is also the model's context, so the user does not see every change. Removing messages
+//! from the end is a rewind. Other removals, and all patches to messages, are ignored.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -25,26 +25,27 @@ pub(super) struct Replay {
     is_subagent: bool,
     facts: Facts,
     steps: Vec<Step>,
-    /// The step of each message that is in the list.
+    /// The step index of each message currently in the list, by message id.
     listed: HashMap<String, usize>,
-    /// Digests of the messages so far, so that a line which was written twice counts once.
+    /// Digests of the messages so far, so that a line written twice counts once.
     seen: HashSet<u64>,
-    /// The first step of a compaction that is still restating what it keeps.
+    /// The first step of an unfinished compaction, which is still writing copies of the messages
+    /// that it keeps.
     restating: Option<usize>,
-    /// Whether the latest file is one that is written anew at each change.
+    /// Whether the latest file is a JSON document, which is rewritten on each change.
     is_rewritten: bool,
-    /// Where each message of the latest file first appears, by step.
+    /// The line on which each message of the latest file first appears, by step index.
     places: HashMap<usize, Place>,
-    /// The messages that a later form has replaced, or that restate earlier ones.
+    /// The messages that were superseded, or that are copies of earlier messages.
     duplicates: Vec<Position>,
 }
 
 enum Step {
-    /// The latest form of a message, as JSON.
+    /// The latest version of a message, as JSON.
     Message(String, Position),
-    /// A message that turned out to restate an earlier one.
+    /// A message that turned out to be a copy of an earlier message.
     Copy,
-    /// The removal of this step's message, and of all after it.
+    /// Removes the message at this step index and all later messages.
     Rewind(usize),
 }
 
@@ -128,7 +129,7 @@ impl Replay {
             problems.leave_out(position, Rule::Duplicate);
         }
         let mut writer = Writer::new(ChatBuilder::new(self.is_subagent), self.facts);
-        // The turn that the chat was in before each step, and after it.
+        // The chat's current turn before and after each step.
         let mut turns = Vec::with_capacity(self.steps.len());
         for (at, step) in self.steps.into_iter().enumerate() {
             let (before, started) = (writer.chat.current(), writer.chat.started());
@@ -175,7 +176,7 @@ impl Replay {
             self.session(record);
             return self.snapshot(record.get("messages"), at);
         } else if !record.has("id") && !record.has("timestamp") {
-            // Such as a tool's arguments, which a torn line has left on their own.
+            // Not a message. It may be a tool's arguments, recovered from a truncated line.
             return Verdict::Unknown;
         } else {
             return self.message(record, json, at);
@@ -195,7 +196,7 @@ impl Replay {
         self.is_subagent |= session.str("kind") == "subagent";
     }
 
-    /// A message with a known id takes the place of the earlier one.
+    /// Adds a message, or replaces the earlier message with the same id.
     fn message(&mut self, message: &Object<'_>, json: &str, position: &Position) -> Verdict {
         let verdict = messages::verdict(message);
         if verdict != Verdict::Used {
@@ -220,7 +221,8 @@ impl Replay {
         verdict
     }
 
-    /// A snapshot has the model's copy of a message, so it adds only those that are new.
+    /// Applies a snapshot of the whole list. A snapshot has the model's copies of the messages, so
+    /// only new messages are taken from it.
     fn snapshot(&mut self, messages: Json<'_>, position: &Position) -> Verdict {
         if !messages.raw().starts_with('[') {
             return Verdict::LeftOut(Rule::Status);
@@ -239,7 +241,7 @@ impl Replay {
                 verdict = Verdict::UNKNOWN_PART;
             }
         }
-        // A resumed or cleared session starts its list anew, which undoes nothing.
+        // A resumed or cleared session starts a new list, which is not a rewind.
         let is_kept = |(id, at): (&String, &usize)| !removed.contains(id) && self.has_words(*at);
         if self.listed.iter().any(is_kept) || !removed.iter().any(|it| self.is_reply(it)) {
             self.remove(&removed);
@@ -247,7 +249,8 @@ impl Replay {
         verdict
     }
 
-    /// Gemini would clear its list for an id that it does not know. To us that is a lost line.
+    /// Gemini would clear its list for an unknown id. Here an unknown id means a lost line, and is
+    /// ignored.
     fn rewind(&mut self, to: Option<usize>) {
         if let Some(to) = to {
             self.listed.retain(|_, at| *at < to);
@@ -269,7 +272,8 @@ impl Replay {
         }
     }
 
-    /// A compaction adds what it keeps under new ids, and then removes all that came before.
+    /// Marks the copies of `removed` messages. A compaction adds the messages that it keeps under
+    /// new ids, and then removes all earlier messages.
     fn find_copies(&mut self, removed: &[usize]) {
         let mut originals: HashMap<u64, Vec<usize>> = HashMap::new();
         for at in removed {
@@ -289,8 +293,8 @@ impl Replay {
         }
     }
 
-    /// Until a compaction has removed what came before, its summary and what it restates are left
-    /// out. Anything else after the summary is new.
+    /// Leaves out the summary and the copied messages of an unfinished compaction. Any other
+    /// message after the summary is new.
     fn drop_restated(&mut self) {
         let Some(summary) = self.restating.filter(|_| !self.is_rewritten) else {
             return;

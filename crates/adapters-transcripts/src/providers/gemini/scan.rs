@@ -1,4 +1,4 @@
-//! Sorting Gemini's files into chats, and the chats into sessions.
+//! Grouping Gemini's files into chats, and the chats into sessions.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -18,7 +18,7 @@ pub(super) struct Scan<'a> {
     headers: Headers<Header>,
     chats: BTreeMap<String, ChatFiles>,
     parents: HashMap<String, String>,
-    /// The files that wait for another to tell their id.
+    /// The files without a header, whose ids are inferred after the scan.
     headerless: Vec<ChatFile>,
 }
 
@@ -33,7 +33,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// Takes in the `chats` folder of one project.
+    /// Scans the `chats` folder of one project.
     pub(super) fn project(&mut self, chats: &Path, folder: &Folder, problems: &mut ReadProblems) {
         let mut named = Vec::new();
         for entry in files::list(chats, problems) {
@@ -62,7 +62,7 @@ impl<'a> Scan<'a> {
         let (headers, files): (Vec<_>, Vec<_>) = named.into_iter().unzip();
         for (header, file) in headers.iter().zip(files) {
             let parent = parent_of(header, &headers);
-            // A subagent that has its parent's id goes by the name of its file.
+            // A subagent that shares its parent's id is identified by its file name.
             let id = match parent {
                 Some(parent) if parent == header.id => file.stem.clone(),
                 _ => header.id.clone(),
@@ -90,7 +90,8 @@ impl<'a> Scan<'a> {
         chat.or_insert_with(|| ChatFiles::new(id)).add(file);
     }
 
-    /// A file's name ends with the start of its id. One that went by its name before keeps that.
+    /// Infers a file's id from its name, which ends with the id's first 8 characters. A file that
+    /// was already imported under its name keeps that name as its id.
     fn likely_id(&self, stem: &str) -> String {
         let known = self.known.iter().map(|record| record.id.as_str());
         let start = stem.rsplit('-').next().filter(|start| start.len() == 8);
@@ -102,7 +103,7 @@ impl<'a> Scan<'a> {
     }
 }
 
-/// The session of a subagent whose file lies among those of a project's sessions.
+/// The parent session's id, if the header is that of a subagent stored among a project's sessions.
 fn parent_of<'a>(header: &'a Header, all: &'a [Header]) -> Option<&'a str> {
     let mains = || (all.iter()).filter(|it| matches!(it.role, Role::Main | Role::OnePrompt));
     let mut namesakes = mains().filter(|it| it.id == header.id);
@@ -110,8 +111,8 @@ fn parent_of<'a>(header: &'a Header, all: &'a [Header]) -> Option<&'a str> {
         Role::Main => None,
         Role::OnePrompt => namesakes.find(|it| header.is_during(it)),
         Role::LikeSubagent => namesakes.next(),
-        // With an id of its own, it belongs to the one session that was running. Without that, its
-        // id is taken for that of a parent whose file is gone.
+        // A subagent with its own id belongs to the only session that was running at the time. If
+        // there is no such session, assume that the id is that of a deleted parent.
         Role::Subagent => namesakes.next().or_else(|| {
             let mut running = mains().filter(|it| header.is_during(it));
             let only = running.next().filter(|_| running.next().is_none());

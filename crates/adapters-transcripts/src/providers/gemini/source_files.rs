@@ -20,19 +20,19 @@ use crate::source::{Parsed, SourceFiles};
 
 #[derive(Hash)]
 pub(crate) struct GeminiFiles {
-    /// The latest file of the main chat, or of a subagent if that has outlived it.
+    /// The latest file of the main chat or, if that is missing, of the first subagent.
     file: SourceFile,
     main: ChatFiles,
     subagents: Vec<ChatFiles>,
 }
 
-/// The files with one id. Older versions start another at each compaction.
+/// The files of one chat. Older versions start a new file at each compaction.
 #[derive(Default, Hash)]
 pub(super) struct ChatFiles {
     id: String,
-    /// By name, which starts with a time.
+    /// The files by name. Names start with a timestamp, so the order is chronological.
     files: BTreeMap<String, ChatFile>,
-    /// Earlier forms of those, which are not read.
+    /// Superseded copies of the files, which are not read.
     copies: Vec<ChatFile>,
 }
 
@@ -40,7 +40,7 @@ pub(super) struct ChatFiles {
 pub(super) struct ChatFile {
     pub(super) stem: String,
     pub(super) file: SourceFile,
-    /// That of the project under which it is filed.
+    /// The working directory of the project that contains the file.
     pub(super) folder: Folder,
     pub(super) header: Option<Header>,
 }
@@ -64,7 +64,8 @@ impl ChatFiles {
         self.files.insert(new.stem.clone(), new);
     }
 
-    /// Whether it lies among the sessions with an id of its own, and so could be taken for one.
+    /// Whether a header gives the chat its own session id, so that it could be mistaken for a
+    /// session.
     fn has_own_id(&self) -> bool {
         let mut headers = self.files.values().filter_map(|it| it.header.as_ref());
         headers.any(|header| header.id == self.id)
@@ -86,7 +87,7 @@ impl ChatFiles {
             replay.read(file, incremental, problems)?;
         }
         let mut finished = replay.finish(incremental, problems);
-        // A project can move, and the latest file is then filed under its new folder.
+        // If a project has moved, the latest file is stored under the new folder.
         let mut files = self.files.values().rev().chain(&self.copies);
         let folder = files.find_map(|it| it.folder.read(problems));
         finished.facts.folder = folder.or(finished.facts.folder);

@@ -1,4 +1,4 @@
-//! `opencode.db`, or `opencode-<channel>.db`.
+//! Reads `opencode.db`, or `opencode-<channel>.db`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,16 +18,16 @@ use crate::problems::{Position, ReadProblems, Within};
 use crate::scan::files::{self, SourceFile};
 use crate::scan::sqlite;
 
-/// A change is in the log a moment before readers see it.
+/// How long after a write to the WAL the change may still be invisible to readers.
 const SETTLING: Duration = Duration::from_secs(2);
 
-/// `OpenCode` 2 has the second, and leaves the first behind when it migrates.
+/// `OpenCode` 2 uses `session_v2`, and leaves `session` in place when it migrates.
 const SESSION_TABLES: [&str; 2] = ["session", "session_v2"];
 
-/// Where `OpenCode` 2 keeps the messages that wait for their turn.
+/// The table in which `OpenCode` 2 queues messages.
 const INBOX: &str = "session_inbox";
 
-/// A database, as it was when it was found.
+/// A database file and its WAL, with their sizes and times at discovery.
 #[derive(Hash)]
 pub(crate) struct Database {
     file: SourceFile,
@@ -35,7 +35,7 @@ pub(crate) struct Database {
 }
 
 impl Database {
-    /// The databases in `root`, and then the one that the user has `named`.
+    /// Finds the databases in `root`, followed by the one that the user has `named`.
     pub(super) fn find_all(
         root: &Path,
         named: Option<&Path>,
@@ -61,7 +61,8 @@ impl Database {
         &self.file.path
     }
 
-    /// An id for its listing. The name alone is not unique outside the data folder.
+    /// The source id for the database's cached listing. Outside the data folder, the file name
+    /// alone is not unique.
     pub(super) fn id(&self, root: &Path) -> String {
         match self.path().strip_prefix(root).ok().and_then(Path::to_str) {
             Some(name) if is_database(name) && self.path().parent() == Some(root) => {
@@ -71,13 +72,13 @@ impl Database {
         }
     }
 
-    /// Whether what was read of it holds for as long as its files stay the same.
+    /// Whether the last write is old enough that a listing stays valid until the files change.
     pub(super) fn is_at_rest(&self) -> bool {
         let now = UNIX_EPOCH.elapsed().unwrap_or_default();
         (self.log.as_ref()).is_none_or(|log| now.saturating_sub(log.modified) > SETTLING)
     }
 
-    /// Its sessions. The error has those that could be listed.
+    /// Lists the database's sessions. On failure, the error holds the sessions listed so far.
     pub(super) fn list(&self, problems: &mut ReadProblems) -> Result<Vec<Listed>, Vec<Listed>> {
         let mut sessions = BTreeMap::new();
         let listed = snapshot(self.path()).and_then(|it| list(&it, &mut sessions));
@@ -97,7 +98,7 @@ pub(super) fn is_database(name: &str) -> bool {
     stem.is_some_and(|stem| stem == "opencode" || stem.starts_with("opencode-"))
 }
 
-/// It fails only if the database cannot be opened.
+/// Loads a session into `stored`. Fails only if the database cannot be opened.
 pub(super) fn load(
     path: &Path,
     id: &str,
@@ -111,14 +112,15 @@ pub(super) fn load(
     Ok(())
 }
 
-/// A connection whose queries all see the same state.
+/// Opens a connection in a read transaction, so that all queries see the same state.
 fn snapshot(path: &Path) -> rusqlite::Result<Connection> {
     let connection = sqlite::open_without_trace(path)?;
     connection.execute_batch("BEGIN")?;
     Ok(connection)
 }
 
-/// A session's own row does not change with every message, so theirs count too.
+/// Lists the sessions with their digests. A session's row does not change with every message, so
+/// the digest also covers the message rows.
 fn list(connection: &Connection, sessions: &mut BTreeMap<String, Listed>) -> rusqlite::Result<()> {
     for table in SESSION_TABLES {
         let sql = format!("SELECT * FROM {table}");
@@ -135,7 +137,7 @@ fn list(connection: &Connection, sessions: &mut BTreeMap<String, Listed>) -> rus
         );
         each_row(connection, table, &sql, [], |row| {
             let id = text(row, "session_id").unwrap_or_default();
-            // Messages outlive a damaged row of their session.
+            // List the session even if its own row is damaged or missing.
             let (_, version) = sessions
                 .entry(id.clone())
                 .or_insert((Identity { id, parent: None }, 0));
@@ -237,7 +239,7 @@ fn load_rows(
     )
 }
 
-/// The columns of a table that hold a row's latest time and its JSON.
+/// The names of a table's modification time column and JSON column.
 fn changing_columns(table: &str) -> (&'static str, &'static str) {
     match table {
         INBOX => ("time_created", "payload"),
@@ -245,7 +247,7 @@ fn changing_columns(table: &str) -> (&'static str, &'static str) {
     }
 }
 
-/// Runs a query of `table`, if this version has that table.
+/// Runs a query on `table`, unless this version of the schema lacks the table.
 fn each_row(
     connection: &Connection,
     table: &str,

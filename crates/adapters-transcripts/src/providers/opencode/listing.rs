@@ -1,4 +1,4 @@
-//! What is known of a session before its messages are read.
+//! What discovery knows about a session before its messages are read.
 
 use std::path::PathBuf;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::scan::files::SourceFile;
 
-/// Which session something is, and which one started it.
+/// A session's id, and the id of the session that started it.
 #[derive(Debug, Clone, Hash, Serialize, Deserialize)]
 pub(crate) struct Identity {
     pub(super) id: String,
@@ -14,10 +14,10 @@ pub(crate) struct Identity {
     pub(super) parent: Option<String>,
 }
 
-/// A session, with a digest that changes whenever it or one of its messages or parts does.
+/// A session, with a digest that changes whenever the session, a message or a part changes.
 pub(super) type Listed = (Identity, u64);
 
-/// Where a copy of a conversation is kept.
+/// Where a copy of a conversation is stored.
 #[derive(Clone, Hash)]
 pub(super) enum Place {
     Files {
@@ -25,7 +25,7 @@ pub(super) enum Place {
         identity: Identity,
         file: SourceFile,
     },
-    /// The files of its messages, without one of its own.
+    /// Message files whose session file is missing.
     Messages {
         storage: PathBuf,
         first: SourceFile,

@@ -1,4 +1,4 @@
-//! `OpenCode`'s messages and their parts, as a chat.
+//! Builds a chat from `OpenCode`'s messages and their parts.
 
 use std::collections::HashMap;
 
@@ -29,13 +29,13 @@ const BOOKKEEPING: [&str; 12] = [
     "system",
 ];
 
-/// What `OpenCode` 2 puts ahead of a subagent's task.
+/// The text that `OpenCode` 2 puts before a subagent's task.
 const SUBAGENT_INTRODUCTION: &str = "You are a subagent spawned by another session.\n";
 
-/// The opening of a synthetic part that holds a person's comment on a file.
+/// The prefix of a synthetic part that holds a person's comment on a file.
 const FILE_COMMENT: &str = "The user made the following comment regarding";
 
-/// The titles that a session has until it is named.
+/// The prefixes of the default titles, which continue with a timestamp.
 const PLACEHOLDER_TITLES: [&str; 2] = ["New session - ", "Child session - "];
 
 pub(super) struct Finished {
@@ -45,7 +45,7 @@ pub(super) struct Finished {
     pub(super) spawns: HashMap<String, String>,
 }
 
-/// A part, and where it is.
+/// A part and its position.
 type Part<'a> = (Object<'a>, &'a Position);
 
 struct Writer<'a> {
@@ -106,8 +106,9 @@ fn facts(session: &Session) -> Facts {
     }
 }
 
-/// Each message with its id and type. Some versions write a turn to both tables, so the newer
-/// table counts from its first prompt that is later than all of the older one.
+/// Returns the messages in order, with their ids and types. Some versions write a turn to both
+/// `message` and `session_message`, so the latter is used only from its first prompt that is newer
+/// than all of the former.
 fn in_order(stored: Stored, problems: &mut ReadProblems) -> Vec<(String, String, stored::Message)> {
     let latest = stored.messages.values().filter_map(|it| it.created).max();
     let mut entries = stored.entries;
@@ -122,7 +123,7 @@ fn in_order(stored: Stored, problems: &mut ReadProblems) -> Vec<(String, String,
     }
     let typed = |(id, message)| (id, role(&message), message);
     let mut messages: Vec<_> = stored.messages.into_iter().map(typed).collect();
-    // One whose time is lost stays behind the one whose id precedes its own.
+    // A message without a time stays after the message that precedes it by id.
     let mut previous = None;
     for (.., message) in &mut messages {
         previous = message.created.or(previous);
@@ -133,7 +134,7 @@ fn in_order(stored: Stored, problems: &mut ReadProblems) -> Vec<(String, String,
     messages
 }
 
-/// If a message is damaged, its parts tell whose it is.
+/// The message's role, inferred from its parts if the message is damaged.
 fn role(message: &stored::Message) -> String {
     message.fields().text("role").unwrap_or_else(|| {
         let is_answer = |part: &Entity| {
@@ -150,12 +151,12 @@ impl Writer<'_> {
         let (data, own) = (message.fields(), message.own.as_ref());
         let parts = message.parts.values();
         let mut parts: Vec<_> = parts.map(|it| (it.data.fields(), &it.position)).collect();
-        // While a response is under way its parts have rows, and afterwards they are inline.
+        // A response's parts have their own rows while it streams, and are inline afterwards.
         if let Some(own) = own.filter(|_| parts.is_empty()) {
             parts.extend(data.get("content").objects().map(|it| (it, &own.position)));
         }
         self.chat.at(message.created);
-        // Version 1 has only settings in a message's own row, and version 2 has no `role` there.
+        // A message's own row has only settings in version 1, and has no `role` in version 2.
         let is_unread = parts.is_empty()
             && !["role", "text", "content", "files", "error"]
                 .iter()
@@ -181,7 +182,7 @@ impl Writer<'_> {
         }
     }
 
-    /// A message that has not reached the agent, and may never.
+    /// Adds a queued message, which has not reached the agent and may never do so.
     fn waiting(&mut self, kind: &str, item: &Entity) {
         let data = item.data.fields();
         let verdict = match (kind, data.text("text")) {
@@ -195,7 +196,7 @@ impl Writer<'_> {
         self.problems.account(&item.position, &data, verdict);
     }
 
-    /// An entry of `session_message` that is neither a prompt nor a response.
+    /// Adds an entry of `session_message` that is neither a prompt nor a response.
     fn entry(&mut self, id: String, kind: &str, data: &Object<'_>) -> Verdict {
         match kind {
             "synthetic" => {
@@ -247,7 +248,7 @@ impl Writer<'_> {
                     attachments.push(attachment(part));
                     Verdict::Used
                 }
-                // The summary follows as a reply.
+                // A compaction's summary follows as a reply.
                 ("compaction" | "text" | "subtask", _) => Verdict::Unused,
                 (other, _) => passed_over(other),
             };
@@ -315,7 +316,7 @@ impl Writer<'_> {
         Verdict::Used
     }
 
-    /// A response that summarises the context. Only the text of a finished one is shown.
+    /// Adds a response that summarizes the context. Its text is shown only if it finished.
     fn compaction(&mut self, data: &Object<'_>, parts: &[Part<'_>]) {
         let is_finished = self.busy_until.is_some() && !data.has("error");
         let mut summary = String::new();
@@ -344,7 +345,7 @@ impl Writer<'_> {
         if matches!(&*status, "" | "streaming" | "pending" | "running") {
             return;
         }
-        // A malformed call is recorded as a completed one of the tool `invalid`.
+        // A malformed call is recorded as a completed call of the tool `invalid`.
         let failed = status == "error"
             || name == "invalid"
             || details.integer("exit").is_some_and(|code: i64| code != 0);
@@ -352,7 +353,7 @@ impl Writer<'_> {
     }
 }
 
-/// The texts of a user message, by who wrote them and who saw them.
+/// The texts of a user message, grouped by who wrote them and who saw them.
 #[derive(Default)]
 struct Texts {
     typed: Vec<String>,
@@ -378,7 +379,8 @@ impl Texts {
     }
 }
 
-/// A part without a type is damaged, and has been reported if it is not whole JSON.
+/// The verdict on a part that is not read. A part without a type is damaged, and invalid JSON has
+/// already been reported.
 fn passed_over(kind: &str) -> Verdict {
     match kind {
         "" => Verdict::Unused,

@@ -101,7 +101,7 @@ impl Format for OpenCode {
     }
 }
 
-/// Groups the copies of each conversation, and the conversations of each session.
+/// Groups the copies by conversation, and the conversations by session.
 fn sessions(found: Vec<(Listed, Place)>) -> impl Iterator<Item = (String, OpenCodeFiles)> {
     let mut parents = BTreeMap::new();
     let mut copies: BTreeMap<String, Vec<_>> = BTreeMap::new();

@@ -5,7 +5,7 @@ use chatalog_domain::{Attachment, ToolContent, Usage};
 use crate::build::{file_attachment, tool_output};
 use crate::json::Object;
 
-/// A file by its URL, or in `OpenCode` 2 with its content.
+/// A file given by URL or, in `OpenCode` 2, embedded.
 pub(super) fn attachment(file: &Object<'_>) -> Attachment {
     match file.text("mime").zip(file.text("data")) {
         Some((mime, data)) => {
@@ -15,7 +15,7 @@ pub(super) fn attachment(file: &Object<'_>) -> Attachment {
     }
 }
 
-/// What a call that has ended returned, with its error.
+/// The output of a finished call, including any error.
 pub(super) fn result(state: &Object<'_>) -> Vec<ToolContent> {
     let error = state.get("error");
     let error = Some(error.object().get("message"))
@@ -38,7 +38,7 @@ pub(super) fn result(state: &Object<'_>) -> Vec<ToolContent> {
     content
 }
 
-/// A message has only the tokens of its last step, so those of several steps are added up.
+/// A message records only the tokens of its last step, so the steps are summed if that gives more.
 pub(super) fn usage<'a>(
     message: &Object<'_>,
     parts: impl Iterator<Item = &'a Object<'a>>,
@@ -65,7 +65,7 @@ fn tokens(tokens: &Object<'_>) -> Usage {
     usage.input_tokens = (tokens.count("input"))
         .saturating_add(usage.cache_read_tokens)
         .saturating_add(usage.cache_write_tokens);
-    // Only the total tells whether this version's output includes the reasoning.
+    // Some versions include reasoning in the output count. Only the total shows which kind this is.
     usage.output_tokens = tokens.count("output");
     if tokens.count("total") != usage.input_tokens.saturating_add(usage.output_tokens) {
         usage.output_tokens = (usage.output_tokens).saturating_add(tokens.count("reasoning"));

@@ -20,14 +20,14 @@ use crate::source::{Parsed, SourceFiles};
 #[derive(Hash)]
 pub(crate) enum OpenCodeFiles {
     Session(SessionFiles),
-    /// No conversation, but a memo of a database's sessions, so that it is not opened unchanged.
+    /// A cached list of a database's sessions, so that an unchanged database need not be opened.
     Listing(Database, Vec<Listed>),
 }
 
 #[derive(Hash)]
 pub(crate) struct SessionFiles {
     path: PathBuf,
-    /// It has no copies if only its subagents are left.
+    /// Has no copies if only the subagents remain.
     main: Conversation,
     subagents: Vec<Conversation>,
 }
@@ -35,7 +35,8 @@ pub(crate) struct SessionFiles {
 #[derive(Default, Hash)]
 pub(super) struct Conversation {
     pub(super) id: String,
-    /// Each place that has it, with its version there. The later place wins.
+    /// Each location of the conversation, with its digest in that location. Later locations
+    /// override earlier ones.
     pub(super) copies: Vec<(Place, u64)>,
 }
 
@@ -114,7 +115,7 @@ impl SessionFiles {
                         history,
                         ..Child::default()
                     });
-                    // Its parent's account of the changes includes its own.
+                    // The parent's change summary already includes the subagent's changes.
                     facts.changes.clear();
                     session.facts.merge(facts);
                     session.spawns.extend(spawns);

@@ -42,7 +42,8 @@ pub(super) fn list(
             }
         },
     );
-    // A session's file that could not be read may yet say that it is a subagent.
+    // Skip orphans after an error: an unreadable session file might have identified one as a
+    // subagent.
     if problems.is_empty() {
         let orphans = orphans(storage, &found, problems);
         found.extend(orphans);
@@ -50,7 +51,7 @@ pub(super) fn list(
     found
 }
 
-/// Messages outlive the file of their session.
+/// Finds the sessions whose message files remain although the session file is gone.
 fn orphans(
     storage: &Path,
     found: &[(Listed, Place)],
@@ -94,7 +95,7 @@ pub(super) fn load(
     Ok(())
 }
 
-/// A message that lacks its parts is reported under `path`.
+/// Loads a session's messages. Missing parts are reported as a problem of `path`.
 pub(super) fn load_messages(
     storage: &Path,
     id: &str,
@@ -108,7 +109,7 @@ pub(super) fn load_messages(
     while let Some((id, own)) = messages.next() {
         let data = &own.data;
         let parts = documents(storage, "part", &id, problems);
-        // The parts of the last one may be yet to come.
+        // The parts of the last message may not have been written yet.
         if parts.is_empty() && messages.peek().is_some() && data.fields().str("role") == "user" {
             problems.damaged(path, format!("the parts of message {id} were not found"));
         }
@@ -119,7 +120,7 @@ pub(super) fn load_messages(
     }
 }
 
-/// Damage is left for [`load`] to report.
+/// Damage is not reported here, because [`load`] reports it later.
 fn identity(stem: &str, file: &SourceFile) -> Result<Identity, Problem> {
     let session = Document::read(file, &mut ReadProblems::default())?;
     let session = session.fields();
@@ -156,7 +157,8 @@ fn documents(
     documents
 }
 
-/// The files of one kind that belong to `owner`, an id that cannot lead to any other folder.
+/// Lists the files of one kind that belong to `owner`. An id that could escape the folder has no
+/// files.
 fn members(
     storage: &Path,
     kind: &str,

@@ -1,4 +1,4 @@
-//! A conversation's entities, wherever they were kept.
+//! A conversation's raw entities, whether loaded from files or from a database.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::json::Object;
 use crate::parse::document::Document;
 use crate::problems::Position;
 
-/// Entities by id. Loading a second copy replaces those that it has.
+/// Entities by id. Loading a second copy overwrites the entities with the same ids.
 #[derive(Default)]
 pub(super) struct Stored {
     pub(super) session: Session,
@@ -25,16 +25,16 @@ pub(super) struct Session {
     pub(super) directory: Option<String>,
     pub(super) created: Option<Timestamp>,
     pub(super) is_archived: bool,
-    /// The first message that is undone. It is deleted, with all after it, at the next prompt.
+    /// The first undone message. `OpenCode` deletes it and all later messages at the next prompt.
     pub(super) reverted_from: Option<String>,
 }
 
 #[derive(Default)]
 pub(super) struct Message {
     pub(super) created: Option<Timestamp>,
-    /// `None` if only its parts are left.
+    /// The message's own file or row. `None` if only its parts remain.
     pub(super) own: Option<Entity>,
-    /// By id, which is their order.
+    /// The parts by id. Ids sort in creation order.
     pub(super) parts: BTreeMap<String, Entity>,
 }
 

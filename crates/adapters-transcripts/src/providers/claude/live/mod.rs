@@ -1,7 +1,8 @@
-//! The output of `claude -p --output-format stream-json --verbose`.
+//! Decodes the output of `claude -p --output-format stream-json --verbose`.
 //!
-//! It lacks the prompt, unless `--replay-user-messages` is given. Each run begins with an `init`
-//! line and has a `result` line, which is held back for as long as background work goes on.
+//! The output omits the prompt unless `--replay-user-messages` is given. Each run begins with an
+//! `init` line and ends with a `result` line, which is delayed until background tasks have
+//! finished.
 
 mod response;
 mod tasks;
@@ -23,9 +24,10 @@ pub(crate) struct Claude {
     responses: HashMap<Option<NativeId>, Responses>,
     tasks: Tasks,
     run: Run,
-    /// How many runs have not had their `result`.
+    /// The number of runs whose `result` line has not arrived.
     open_runs: usize,
-    /// News of a task that no model call has seen yet. If a run follows, it answers that.
+    /// A task notification that the model has not seen yet. It becomes the message of the next run,
+    /// if that has no prompt.
     notification: Option<String>,
     has_backing: bool,
 }
@@ -33,7 +35,7 @@ pub(crate) struct Claude {
 /// The root agent's work on one message.
 #[derive(Debug, Default)]
 struct Run {
-    /// The id of its `init` line, until its turn has begun.
+    /// The id of the run's `init` line, until the turn starts and takes it.
     id: Option<TurnId>,
     has_begun: bool,
     /// Whether the model's latest response was a final one.
@@ -64,7 +66,8 @@ impl LineDecoder for Claude {
             (agent, kinds)
         };
 
-        // The end of the last run is not dated by the start of the next.
+        // The previous run's end must not get the timestamp of this line, which starts the next
+        // run.
         let ended =
             (kind == "system" && kinds.first() == Some(&EventKind::Idle)).then(|| kinds.remove(0));
         let backing = backing.filter(|_| !std::mem::replace(&mut self.has_backing, true));
@@ -117,7 +120,7 @@ impl Claude {
             Some(agent) => self.tasks.note(agent, &kinds),
             None => self.run.is_answered = responses.is_final(),
         }
-        // With background work going on, no `result` will say that the turn is over.
+        // While background tasks run, `result` is delayed, so end the turn here.
         let has_stopped =
             kind == "stream_event" && line.object("event").str("type") == "message_stop";
         if agent.is_none() && has_stopped && self.run.is_answered && self.tasks.any_running() {
@@ -146,7 +149,8 @@ impl Claude {
         ))]
     }
 
-    /// Begins the run's turn with its first sign of life, which may be the replayed prompt.
+    /// Starts the run's turn at its first event, which may be the replayed prompt, and tracks the
+    /// turn's end.
     fn follow_run(&mut self, kinds: &mut Vec<EventKind>) {
         use EventKind::{Cancelled, Failed, Idle, RoundStarted, TurnNamed, UserMessage};
         if matches!(kinds.first(), Some(Failed(_))) && !self.run.has_begun {
@@ -183,7 +187,7 @@ fn user(line: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
             tool_output(result.get("content")),
         ));
     }
-    // Text beside a result, or marked as synthetic, is from the harness.
+    // Text that accompanies a tool result, or is marked as synthetic, comes from the harness.
     let is_typed = results.is_empty() && !line.flag("isSynthetic");
     let prompt = |message| {
         let turn = line.text("uuid").map(TurnId::new);

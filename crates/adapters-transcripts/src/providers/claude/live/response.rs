@@ -1,4 +1,4 @@
-//! One agent's model responses, which arrive block by block, and before that in pieces.
+//! Decodes one agent's model responses. Each block arrives first as deltas and then complete.
 
 use std::collections::HashMap;
 
@@ -15,18 +15,18 @@ pub(super) struct Responses {
     id: Option<String>,
     /// The call that each block makes, by the block's index.
     calls: HashMap<u64, ToolCallId>,
-    /// The counts that have been passed on. Every line of a response repeats them.
+    /// The token counts already emitted. Every line of a response repeats the running totals.
     counted: [u64; 4],
     is_final: bool,
 }
 
 impl Responses {
-    /// Whether the response has so far asked for no tool after its text.
+    /// Whether the response's latest block is text and not a tool call.
     pub(super) fn is_final(&self) -> bool {
         self.is_final
     }
 
-    /// An event of the model's own stream.
+    /// Decodes an event of the model's API stream.
     pub(super) fn partial(&mut self, event: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
         let (index, delta) = (event.count("index"), event.object("delta"));
         let text = |key| (delta.get(key).str().map(String::from)).ok_or("the delta has no text");
@@ -45,7 +45,7 @@ impl Responses {
         Ok(Vec::from_iter(kind))
     }
 
-    /// An `assistant` line, which holds whole blocks.
+    /// Decodes an `assistant` line, which holds complete blocks.
     pub(super) fn block(&mut self, line: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
         let message = line.object("message");
         let content = message.get("content");
@@ -56,7 +56,7 @@ impl Responses {
         for block in content.objects() {
             kinds.extend(whole_block(&block)?);
         }
-        // The harness wrote it, not the model.
+        // A synthetic message comes from the harness, not the model.
         if message.str("model") == "<synthetic>" {
             let Some(EventKind::Text(text)) = kinds.into_iter().next() else {
                 return Ok(Vec::new());
@@ -70,7 +70,7 @@ impl Responses {
         let mut events = self.enter(&message);
         self.is_final = matches!(kinds.last(), Some(EventKind::Text(_)));
         for kind in kinds {
-            // Each block is a part of its own, and its pieces came just before it.
+            // Each block is a separate part, and directly follows its own deltas.
             events.extend([kind, EventKind::MessageEnded]);
         }
         Ok(events)

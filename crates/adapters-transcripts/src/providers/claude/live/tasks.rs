@@ -22,7 +22,7 @@ impl Tasks {
         !self.running.is_empty()
     }
 
-    /// The subagent that wrote a line. Some lines name only the call that started it.
+    /// The subagent that wrote a line. Some lines name only the call that started the subagent.
     pub(super) fn agent(&self, line: &Object<'_>) -> Result<Option<NativeId>, Fault> {
         let Some(call) = line.text("parent_tool_use_id") else {
             return Ok(None);
@@ -33,7 +33,7 @@ impl Tasks {
         }
     }
 
-    /// Takes note of a subagent's output.
+    /// Tracks whether a subagent's latest output is text.
     pub(super) fn note(&mut self, agent: &NativeId, output: &[EventKind]) {
         for kind in output {
             match kind {

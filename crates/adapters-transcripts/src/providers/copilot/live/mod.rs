@@ -1,4 +1,4 @@
-//! The output of `copilot --output-format json`, and the events of Copilot's SDK.
+//! Decodes the output of `copilot --output-format json`, and the events of Copilot's SDK.
 
 mod phases;
 
@@ -23,13 +23,13 @@ pub(crate) struct Copilot {
     prompts: HashMap<ToolCallId, String>,
     /// The subagent that each call started. Older versions name only the call.
     subagents: HashMap<String, NativeId>,
-    /// The tool of each call that has not returned.
+    /// The tool name of each unfinished call.
     tools: HashMap<ToolCallId, String>,
-    /// The call that each open request for approval is about.
+    /// The call of each unanswered approval request, by request id.
     requests: HashMap<String, ToolCallId>,
-    /// The agents whose present model call has shown its thinking.
+    /// The agents whose current model call has emitted its reasoning.
     reasoned: HashSet<Option<NativeId>>,
-    /// The id of the message that each agent assembled last in its present model call.
+    /// The id of each agent's last complete message in its current model call.
     assembled: HashMap<Option<NativeId>, String>,
     phases: Phases,
 }
@@ -42,7 +42,8 @@ impl LineDecoder for Copilot {
             && let Some((phase, due)) = self.phases.attribute(kind, event, &data)?
         {
             (agent, start) = (Some(phase), due);
-            // A phase does not announce its model calls, and each of its messages can have a thought.
+            // A phase does not announce its model calls, and each of its messages can have
+            // reasoning.
             self.reasoned.remove(&agent);
         }
         let id = event.text("id").map(TurnId::new);
@@ -118,7 +119,8 @@ impl Copilot {
                 self.reasoned.insert(agent.cloned());
                 EventKind::ReasoningDelta(delta)
             }
-            // It follows the message that it led to, when that message's parts may be closed.
+            // This event follows its message, whose parts may already be closed, so emit it only if
+            // the call has had no reasoning.
             "assistant.reasoning" if self.reasoned.insert(agent.cloned()) => {
                 EventKind::Reasoning(data.str("content").into_owned())
             }
@@ -156,7 +158,8 @@ impl Copilot {
         Ok(events)
     }
 
-    /// One model call can give several messages, and a later one must not pass for a repeat.
+    /// Ends the previous message if this event has another message id. One model call can produce
+    /// several messages, and a later one must not be mistaken for a repeat.
     fn end_other_message(
         &mut self,
         agent: Option<&NativeId>,
@@ -229,7 +232,7 @@ impl Copilot {
     }
 }
 
-/// Text that the harness injects is no message, and so no boundary.
+/// Text that the harness injects is not a message, and does not start a turn.
 fn user_message(
     kind: &str,
     turn: Option<TurnId>,
@@ -250,7 +253,8 @@ fn user_message(
     Ok(message.map(|message| EventKind::user_message(turn, message)))
 }
 
-/// Only news of background work makes an idle agent answer.
+/// Only notifications of background work or of new messages make an idle agent answer, so only they
+/// start a turn.
 fn notification(turn: Option<TurnId>, data: &Object<'_>) -> EventKind {
     let message = data::notification(data);
     let kind = data.object("kind").str("type");
@@ -286,7 +290,7 @@ fn session(kind: &str, data: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
     Ok(facts.into_iter().flatten().map(EventKind::Fact).collect())
 }
 
-/// The last line, and the only one that names the session.
+/// Decodes the last line, which is the only one with the session id.
 fn result(line: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
     let backing = native_id(line.text("sessionId"))?.map(Fact::Backing);
     let has_succeeded = line.integer("exitCode") == Some(0);

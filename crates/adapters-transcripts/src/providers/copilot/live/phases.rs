@@ -1,7 +1,7 @@
-//! The phases of a turn that Copilot divides among several models, each shown as a chat.
+//! The phases of a turn that Copilot divides among several models. Each phase is shown as a chat.
 //!
-//! A phase's messages and calls come as ephemeral events. Those of the phase that Copilot chooses
-//! come again with a `commitId`, and only they are the root agent's answer.
+//! A phase's messages and calls arrive as ephemeral events. The events of the phase that Copilot
+//! chooses arrive again with a `commitId`, and only those form the root agent's answer.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,14 +13,15 @@ use crate::json::Object;
 
 #[derive(Debug, Default)]
 pub(super) struct Phases {
-    /// The phases that have started in the root's present turn.
+    /// The phases that have started in the root agent's current turn.
     started: HashSet<NativeId>,
-    /// The phase of each call and request for approval, which later events do not repeat.
+    /// The phase of each call and approval request, because later events omit it.
     owners: HashMap<String, NativeId>,
 }
 
 impl Phases {
-    /// The phase that an event of the root agent belongs to, and its start if that is still due.
+    /// The phase that an event of the root agent belongs to, with the start events if the phase is
+    /// new.
     pub(super) fn attribute(
         &mut self,
         kind: &str,
@@ -60,7 +61,8 @@ impl Phases {
         )))
     }
 
-    /// A new message ends the root's turn and its phases. A phase that goes on has to start again.
+    /// A new message ends the root agent's turn and its phases. A phase that continues is started
+    /// again.
     pub(super) fn next_turn(&mut self) {
         self.started.clear();
     }
@@ -75,7 +77,7 @@ fn start(about: &Object<'_>) -> Vec<EventKind> {
     vec![EventKind::SubagentStarted(start), EventKind::RoundStarted]
 }
 
-/// A reviewing phase prints no messages, so its verdict is only in the event of its end.
+/// A review phase prints no messages, so its verdict appears only in its completion event.
 pub(super) fn completed(data: &Object<'_>) -> Vec<EventKind> {
     let verdict = EventKind::Text(data.str("content").into_owned());
     vec![verdict, EventKind::SubagentEnded(Outcome::Complete)]
