@@ -152,7 +152,8 @@ impl<F: Format> TranscriptSource for Source<F> {
 }
 
 fn discover<F: Format>(format: &F, known: &[SourceRecord]) -> Discovery {
-    let (mut problems, mut candidates) = (ReadProblems::default(), Vec::new());
+    let mut problems = ReadProblems::default();
+    let mut candidates = Vec::new();
     let version = F::Files::READER_VERSION;
     let known = &memo::of_version(known, version);
     let bookmarks: HashMap<_, _> = known
@@ -196,23 +197,23 @@ impl<P: SourceFiles> TranscriptReader for Reader<P> {
     }
 
     async fn read_tail(&self) -> Option<Reading> {
-        let (source_files, bookmark) = (Arc::clone(&self.source_files), self.bookmark.clone()?);
+        let source_files = Arc::clone(&self.source_files);
+        let bookmark = self.bookmark.clone()?;
         let task = spawn_blocking(move || read_tail(&*source_files, &bookmark));
         task.await.ok()?
     }
 }
 
 pub(crate) fn read(source_files: &impl SourceFiles) -> Result<Reading, Problem> {
-    let (mut incremental, mut problems) = (IncrementalRead::default(), ReadProblems::default());
+    let mut incremental = IncrementalRead::default();
+    let mut problems = ReadProblems::default();
     let parsed = source_files.read(&mut incremental, &mut problems)?;
     Ok(reading(source_files, parsed, incremental, problems))
 }
 
 pub(crate) fn read_tail(source_files: &impl SourceFiles, bookmark: &str) -> Option<Reading> {
-    let (mut incremental, mut problems) = (
-        IncrementalRead::resume(bookmark, source_files.log()?)?,
-        ReadProblems::default(),
-    );
+    let mut incremental = IncrementalRead::resume(bookmark, source_files.log()?)?;
+    let mut problems = ReadProblems::default();
     let parsed = source_files.read(&mut incremental, &mut problems).ok()?;
     let stands_alone = incremental.stands_alone(&parsed.transcript);
     stands_alone.then(|| reading(source_files, parsed, incremental, problems))

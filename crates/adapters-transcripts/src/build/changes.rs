@@ -62,21 +62,6 @@ impl ChangeTally {
         self.recorded += 1;
     }
 
-    /// Records a patch in the format of `apply_patch`.
-    pub(crate) fn record_patch(&mut self, call: &str, patch: &str) {
-        let mut files: Vec<(&str, LineCounts)> = Vec::new();
-        for line in patch.lines() {
-            if let Some(file) = patched_file(line) {
-                files.push((file, LineCounts::default()));
-            } else if let Some((_, counts)) = files.last_mut() {
-                counts.count(line);
-            }
-        }
-        for (file, lines) in files {
-            self.record(call, file, lines);
-        }
-    }
-
     /// How many edits have been recorded.
     pub(crate) fn recorded(&self) -> usize {
         self.recorded
@@ -127,7 +112,7 @@ impl From<ChangeTally> for Sum {
 }
 
 /// Returns the file named by a header line of an `apply_patch` patch.
-pub(super) fn patched_file(line: &str) -> Option<&str> {
+pub(crate) fn patched_file(line: &str) -> Option<&str> {
     let (action, file) = line.strip_prefix("*** ")?.split_once(" File: ")?;
     matches!(action, "Add" | "Update" | "Delete").then_some(file)
 }

@@ -10,6 +10,7 @@ use chatalog_domain::{
 
 use super::answers;
 use super::content::{UNKNOWN_TOOL, running_call};
+use super::vocabulary::ToolVocabulary;
 use crate::problems::verdict::Verdict;
 
 const PREAMBLE_ID: &str = "preamble";
@@ -23,6 +24,7 @@ pub(crate) struct TurnRef(Option<usize>);
 #[derive(Default)]
 pub(crate) struct ChatBuilder {
     is_subagent: bool,
+    vocabularies: &'static [ToolVocabulary],
     nodes: Vec<Node>,
     current: Option<usize>,
     kept: HashSet<usize>,
@@ -65,7 +67,7 @@ struct Offer {
     message: Message,
     at: Option<Timestamp>,
     /// The number of buffered notices that precede the message.
-    place: usize,
+    notices_before: usize,
     /// Whether the message is a command that has printed its output, and so probably gets no
     /// answer.
     has_run: bool,
@@ -73,16 +75,12 @@ struct Offer {
 
 impl ChatBuilder {
     /// In a subagent's chat, the prompts come from the parent agent and not from a person.
-    pub(crate) fn new(is_subagent: bool) -> Self {
+    pub(crate) fn new(is_subagent: bool, vocabularies: &'static [ToolVocabulary]) -> Self {
         Self {
             is_subagent,
+            vocabularies,
             ..Self::default()
         }
-    }
-
-    /// A chat whose prompts come from its parent and not from a person.
-    pub(crate) fn subagent() -> Self {
-        Self::new(true)
     }
 
     /// Sets the time of the events that follow.
@@ -210,7 +208,8 @@ impl ChatBuilder {
     fn withdraw_offer(&mut self) {
         self.trigger = None;
         if let Some(offer) = self.offer.take() {
-            self.notices.insert(offer.place, unanswered(offer.message));
+            self.notices
+                .insert(offer.notices_before, unanswered(offer.message));
             self.place_notices();
         }
     }
@@ -271,10 +270,8 @@ impl ChatBuilder {
     pub(crate) fn tool_call(&mut self, id: &str, name: &str, input: Option<String>) {
         self.received += 1;
         let mut call = running_call(ToolCallId::new(id), name, input);
-        let in_this_turn = self
-            .calls
-            .get(id)
-            .is_some_and(|at| Some(at.0) == self.current);
+        let node = self.calls.get(id).map(|(node, _)| *node);
+        let in_this_turn = node.is_some() && node == self.current;
         match self.call(id).filter(|_| in_this_turn && !id.is_empty()) {
             Some(known) if known.tool_name == UNKNOWN_TOOL => {
                 std::mem::swap(known, &mut call);
@@ -297,10 +294,11 @@ impl ChatBuilder {
         if !self.has_call(id) {
             self.tool_call(id, UNKNOWN_TOOL, None);
         }
+        let vocabularies = self.vocabularies;
         if let Some(call) = self.call(id) {
             call.complete(success && !call.has_failed());
             call.keep_longer_result(content);
-            if let Some(words) = answers::in_result(call) {
+            if let Some(words) = answers::in_result(call, vocabularies) {
                 self.dialog_answer(id, words);
             }
         }
@@ -310,10 +308,8 @@ impl ChatBuilder {
 
     pub(crate) fn usage(&mut self, turn: TurnRef, usage: Usage) {
         self.has_preface |= self.nodes.is_empty() && usage != Usage::default();
-        if let Some(node) = turn
-            .0
-            .filter(|_| usage.input_tokens > 0 || usage.output_tokens > 0)
-        {
+        let has_tokens = usage.input_tokens > 0 || usage.output_tokens > 0;
+        if let Some(node) = turn.0.filter(|_| has_tokens) {
             *self.nodes[node].turn.usage.get_or_insert_default() += usage;
         }
     }
@@ -433,7 +429,7 @@ impl ChatBuilder {
             id,
             message,
             at: self.now,
-            place: self.notices.len(),
+            notices_before: self.notices.len(),
             has_run: false,
         }
     }
@@ -458,24 +454,21 @@ impl ChatBuilder {
     }
 
     fn start(&mut self, offer: Offer) -> usize {
-        let Offer {
-            id,
-            mut message,
-            at,
-            place,
-            ..
-        } = offer;
+        let mut message = offer.message;
         self.trigger = None;
         if self.current.is_none() && !self.is_subagent && !message.is_empty() {
-            let earlier = self.notices.drain(..place.min(self.notices.len()));
+            let earlier = self
+                .notices
+                .drain(..offer.notices_before.min(self.notices.len()));
             self.preamble.0.extend(earlier);
         }
-        let (number, id) = (self.nodes.len(), self.unique_id(id, at));
+        let number = self.nodes.len();
+        let id = self.unique_id(offer.id, offer.at);
         if message.origin == MessageOrigin::User {
             message.origin = self.prompt_origin();
         }
         let mut turn = Turn::new(id, message);
-        turn.started_at = at;
+        turn.started_at = offer.at;
         if let Some(current) = self.current {
             self.nodes[current].was_left = true;
         }
@@ -528,10 +521,7 @@ impl ChatBuilder {
         self.last_activity = self.last_activity.max(self.now);
         if let Some(current) = self.current {
             let turn = &mut self.nodes[current].turn;
-            let elapsed = self
-                .now
-                .zip(turn.started_at)
-                .map(|(now, start)| now.since(start));
+            let elapsed = (self.now.zip(turn.started_at)).map(|(now, start)| now.since(start));
             let millis = elapsed.and_then(|elapsed| elapsed.as_millis().try_into().ok());
             turn.duration = turn.duration.max(millis);
         }

@@ -86,11 +86,9 @@ pub(crate) fn tool_output(output: Json<'_>) -> Vec<ToolContent> {
 /// The image or document that a message block attaches, whether embedded or given by path or URL.
 pub(crate) fn block_attachment(block: &Object<'_>) -> Option<Attachment> {
     if let Some((content_type, data)) = embedded(block) {
-        return Some(Attachment::embedded(
-            (block.first_text(&["displayName", "title"])).unwrap_or(content_type.clone()),
-            content_type,
-            data,
-        ));
+        let label = block.first_text(&["displayName", "title"]);
+        let label = label.unwrap_or(content_type.clone());
+        return Some(Attachment::embedded(label, content_type, data));
     }
     let place = block.first_text(&["path", "filePath", "image_url", "url"]);
     place
@@ -103,14 +101,9 @@ pub(crate) fn file_attachment(place: String) -> Attachment {
     if let Some((content_type, data)) = data_url(&place) {
         return Attachment::embedded(content_type.clone(), content_type, data);
     }
-    Attachment::resource(
-        place
-            .rsplit(['/', '\\'])
-            .next()
-            .unwrap_or_default()
-            .to_owned(),
-        FolderUri::parse(&place).map_or(place, |uri| uri.to_string()),
-    )
+    let name = place.rsplit(['/', '\\']).next().unwrap_or_default();
+    let uri = FolderUri::parse(&place).map(|uri| uri.to_string());
+    Attachment::resource(name, uri.as_deref().unwrap_or(&place))
 }
 
 /// The media type and Base64 data of a block, which can come in three shapes.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::changes::ChangeTally;
 use super::subagents::{self, Child};
+use super::vocabulary::ToolVocabulary;
 use crate::problems::ReadProblems;
 use crate::problems::verdict::Rule;
 use crate::scan::files::SourceFile;
@@ -63,6 +64,7 @@ impl Facts {
         self,
         mut history: History,
         children: Vec<Child>,
+        vocabularies: &[ToolVocabulary],
         file: &SourceFile,
         problems: &mut ReadProblems,
     ) -> Transcript {
@@ -71,7 +73,7 @@ impl Facts {
         } else {
             history.last_activity.get_or_insert(file.modified_at());
         }
-        let subagents = subagents::resolve(&history, children, &file.path, problems);
+        let subagents = subagents::resolve(&history, children, vocabularies, &file.path, problems);
         let first_turn = history.turns.first().and_then(|turn| turn.started_at);
         let mut transcript = Transcript {
             started_at: (self.started_at.or(first_turn)).unwrap_or(file.modified_at()),
@@ -79,12 +81,11 @@ impl Facts {
             subagents,
             ..Transcript::default()
         };
-        let mut imported = Imported {
+        self.write(&mut Imported {
             metadata: &mut transcript.metadata,
             file,
             problems,
-        };
-        self.write(&mut imported);
+        });
         transcript
     }
 

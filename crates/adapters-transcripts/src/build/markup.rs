@@ -16,10 +16,8 @@ pub(crate) fn without_context<'a>(mut text: &'a str, tags: &[&str]) -> &'a str {
 /// `text`.
 pub(crate) fn between_tags<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let (_, rest) = text.split_once(&format!("<{tag}>"))?;
-    Some(
-        rest.rsplit_once(&format!("</{tag}>"))
-            .map_or(rest, |it| it.0),
-    )
+    let closed = rest.rsplit_once(&format!("</{tag}>"));
+    Some(closed.map_or(rest, |(content, _)| content))
 }
 
 pub(crate) fn trim_start(text: &str) -> &str {

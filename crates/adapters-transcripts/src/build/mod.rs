@@ -1,6 +1,6 @@
 //! The provider-independent code that builds a session from records.
 
-mod answers;
+pub(crate) mod answers;
 mod changes;
 mod chat;
 mod content;
@@ -8,13 +8,15 @@ pub(crate) mod events;
 mod facts;
 mod markup;
 mod subagents;
+mod vocabulary;
 
-pub(crate) use changes::{ChangeTally, LineCounts};
+pub(crate) use changes::{ChangeTally, LineCounts, patched_file};
 pub(crate) use chat::{ChatBuilder, TurnRef};
 pub(crate) use content::{block_attachment, file_attachment, tool_output};
 pub(crate) use facts::Facts;
 pub(crate) use markup::{between_tags, trim_start, without_context};
 pub(crate) use subagents::{Child, root_of};
+pub(crate) use vocabulary::ToolVocabulary;
 
 /// The text of the notice that marks where an agent compacted its context.
 pub(crate) fn compaction_notice(summary: &str) -> String {

@@ -5,26 +5,13 @@ use std::iter;
 use std::path::{Path, PathBuf};
 
 use chatalog_domain::{
-    ChatId, History, Message, MessageOrigin, NativeId, Spawn, Subagent, Title, ToolCall, Turn,
+    ChatId, History, Message, MessageOrigin, NativeId, Spawn, Subagent, Title, Turn,
 };
 
+use super::vocabulary::ToolVocabulary;
 use crate::json::Object;
 use crate::problems::ReadProblems;
 use crate::problems::verdict::Rule;
-
-/// The tools that start a subagent, and the argument that holds its task.
-const SPAWNING_TOOLS: [(&str, &str); 10] = [
-    ("Agent", "prompt"),
-    ("Task", "prompt"),
-    ("task", "prompt"),
-    ("invoke_agent", "prompt"),
-    ("spawn_agent", "message"),
-    ("subagent", "prompt"),
-    ("cli_help", "question"),
-    ("codebase_investigator", "objective"),
-    ("delegate_to_agent", "objective"),
-    ("generalist", "request"),
-];
 
 /// A subagent's chat as a reader found it, before it is linked to a call.
 #[derive(Default)]
@@ -54,7 +41,8 @@ struct Site {
 /// Follows `parent` to the root conversation, which need not exist any more. Returns `id` on a
 /// cycle.
 pub(crate) fn root_of<'a>(id: &'a str, parent: impl Fn(&str) -> Option<&'a str>) -> &'a str {
-    let (mut current, mut seen) = (id, HashSet::new());
+    let mut current = id;
+    let mut seen = HashSet::new();
     while let Some(parent) = parent(current) {
         if !seen.insert(current) {
             return id;
@@ -64,9 +52,11 @@ pub(crate) fn root_of<'a>(id: &'a str, parent: impl Fn(&str) -> Option<&'a str>)
     current
 }
 
+/// Links each subagent to the call that started it, in `main` or in another subagent's chat.
 pub(super) fn resolve(
     main: &History,
     children: Vec<Child>,
+    vocabularies: &[ToolVocabulary],
     path: &Path,
     problems: &mut ReadProblems,
 ) -> Vec<Subagent> {
@@ -88,21 +78,13 @@ pub(super) fn resolve(
     named.sort_by_key(|(.., child)| child.history.turns.first().and_then(|it| it.started_at));
 
     let claimed: HashSet<_> = named.iter().filter_map(|it| it.2.call.clone()).collect();
-    let chats = named
-        .iter()
-        .map(|(chat, _, child)| (chat.clone(), &child.history));
-    let sites = sites(
-        iter::once((ChatId::default_chat(), main)).chain(chats),
-        &claimed,
-    );
-    let by_id: HashMap<_, _> = sites
-        .iter()
-        .map(|it| (it.spawn.call.as_str(), it))
-        .collect();
-    let unclaimed = sites
-        .iter()
-        .filter(|it| !claimed.contains(it.spawn.call.as_str()));
-    let mut unclaimed: Vec<_> = unclaimed.collect();
+    let chats = (named.iter()).map(|(chat, _, child)| (chat.clone(), &child.history));
+    let chats = iter::once((ChatId::default_chat(), main)).chain(chats);
+    let calls = sites(chats, &claimed, vocabularies);
+    let by_id = calls.iter().map(|it| (it.spawn.call.as_str(), it));
+    let by_id: HashMap<_, _> = by_id.collect();
+    let is_unclaimed = |it: &&Site| !claimed.contains(it.spawn.call.as_str());
+    let mut unclaimed: Vec<_> = calls.iter().filter(is_unclaimed).collect();
 
     let mut subagents = Vec::new();
     for (chat, id, mut child) in named {
@@ -147,7 +129,8 @@ fn caller(message: &str, sites: &[&Site]) -> Option<usize> {
 /// Merges chats with the same id. A subagent's records can be both in its parent's file and in its
 /// own.
 fn join_namesakes(children: Vec<Child>) -> Vec<Child> {
-    let (mut joined, mut places) = (Vec::<Child>::new(), HashMap::new());
+    let mut joined = Vec::<Child>::new();
+    let mut places = HashMap::new();
     for child in children.into_iter().filter(|it| !it.history.is_empty()) {
         let place = *places.entry(child.id.clone()).or_insert(joined.len());
         match joined.get_mut(place) {
@@ -181,13 +164,17 @@ impl Child {
 fn sites<'a>(
     chats: impl Iterator<Item = (ChatId, &'a History)>,
     claimed: &HashSet<String>,
+    vocabularies: &[ToolVocabulary],
 ) -> Vec<Site> {
-    let (mut sites, mut seen) = (Vec::new(), HashSet::new());
+    let mut sites = Vec::new();
+    let mut seen = HashSet::new();
     for (parent, history) in chats {
         let turns = history.turns.iter().chain(&history.rewound);
         for call in turns.flat_map(Turn::tool_calls) {
             let id = &call.tool_call_id;
-            let wanted = task_argument(call).is_some() || claimed.contains(id.as_str());
+            let mut tools = vocabularies.iter().flat_map(|it| it.spawning_tools);
+            let tool = tools.find(|(name, _)| *name == call.tool_name);
+            let wanted = tool.is_some() || claimed.contains(id.as_str());
             // A subagent can inherit its parent's calls, so a call belongs to the first chat that
             // has it.
             if wanted && seen.insert(id) {
@@ -198,20 +185,13 @@ fn sites<'a>(
                         parent: parent.clone(),
                         call: id.clone(),
                     },
-                    task: task_argument(call).and_then(|name| input.text(name)),
+                    task: tool.and_then(|(_, argument)| input.text(argument)),
                     description: input.text("description"),
                 });
             }
         }
     }
     sites
-}
-
-fn task_argument(call: &ToolCall) -> Option<&'static str> {
-    let tool = SPAWNING_TOOLS
-        .iter()
-        .find(|(name, _)| *name == call.tool_name);
-    tool.map(|(_, argument)| *argument)
 }
 
 #[cfg(test)]
@@ -222,22 +202,18 @@ mod tests {
 
     #[test]
     fn two_accounts_of_one_subagent_are_one_chat_with_the_turns_of_both() {
+        let turn = |id: &&str| Turn::exchange(TurnId::new(*id), *id, "Done");
         let child = |turns: &[&str]| Child {
             id: "x".to_owned(),
             history: History {
-                turns: (turns
-                    .iter()
-                    .map(|id| Turn::exchange(TurnId::new(*id), *id, "Done")))
-                .collect(),
+                turns: turns.iter().map(turn).collect(),
                 ..History::default()
             },
             ..Child::default()
         };
-        let (children, main) = (
-            vec![child(&["a", "b"]), child(&["b", "c"])],
-            History::default(),
-        );
-        let found = resolve(&main, children, Path::new(""), &mut ReadProblems::default());
+        let children = vec![child(&["a", "b"]), child(&["b", "c"])];
+        let problems = &mut ReadProblems::default();
+        let found = resolve(&History::default(), children, &[], Path::new(""), problems);
         let ids = found
             .iter()
             .map(|it| it.history.turns.iter().map(|turn| turn.id.as_str()));

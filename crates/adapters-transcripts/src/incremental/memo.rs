@@ -69,7 +69,8 @@ pub(crate) fn split(text: &str) -> (&str, Option<&str>) {
 
 /// Returns the records, with any state that another version of the reader saved cleared.
 pub(crate) fn of_version(known: &[SourceRecord], version: u32) -> Cow<'_, [SourceRecord]> {
-    let (start, mut known) = (format!("{version} "), Cow::from(known));
+    let start = format!("{version} ");
+    let mut known = Cow::from(known);
     for at in 0..known.len() {
         if !known[at].memo.is_empty() && !known[at].memo.starts_with(&start) {
             known.to_mut()[at].memo.clear();

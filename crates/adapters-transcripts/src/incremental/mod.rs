@@ -80,7 +80,8 @@ impl<S: Default + Serialize + DeserializeOwned> IncrementalRead<S> {
     /// Returns `None` if the log has changed other than by appending since the bookmark was saved.
     pub(crate) fn resume(bookmark: &str, log: Log<'_>) -> Option<Self> {
         let bookmark: Bookmark<S> = serde_json::from_str(bookmark).ok()?;
-        let (old, new) = (&bookmark.seal, Seal::new(log, bookmark.place).ok()?);
+        let old = &bookmark.seal;
+        let new = Seal::new(log, bookmark.place).ok()?;
         let holds = new.samples == old.samples && (new.size > old.size || new.file == old.file);
         holds.then(|| Self {
             start: Some(bookmark),
@@ -194,7 +195,8 @@ impl Seal {
         if file.is_compressed() || file.is_document() {
             return Err(io::ErrorKind::NotSeekable.into());
         }
-        let (mut input, mut samples) = (File::open(&file.path)?, Vec::new());
+        let mut input = File::open(&file.path)?;
+        let mut samples = Vec::new();
         let length = SAMPLE_BYTES.min(end.offset);
         for start in [0, end.offset - length] {
             input.seek(SeekFrom::Start(start))?;

@@ -10,7 +10,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
-use chatalog_domain::Timestamp;
+use chatalog_domain::{Timestamp, mend_surrogates};
 use serde::Deserializer as _;
 use serde::de::{MapAccess, Visitor};
 use serde_json::Deserializer;
@@ -51,7 +51,12 @@ impl<'a> Json<'a> {
         if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
             return Some(inner.into());
         }
-        let unescaped = Deserializer::from_str(self.0).deserialize_bytes(MendedString);
+        // The JSON is well-formed, so only a lone surrogate can make the first attempt fail.
+        let unescaped = serde_json::from_str(self.0).or_else(|_| {
+            let mut json = self.0.as_bytes().to_vec();
+            mend_surrogates(&mut json);
+            serde_json::from_slice(&json)
+        });
         unescaped.ok().map(Cow::Owned)
     }
 
@@ -92,7 +97,8 @@ impl<'a> Object<'a> {
         if !text.starts_with('{') {
             return None;
         }
-        let (mut parser, mut object) = (Deserializer::from_str(text), Self(Vec::with_capacity(16)));
+        let mut parser = Deserializer::from_str(text);
+        let mut object = Self(Vec::with_capacity(16));
         parser.deserialize_map(Members(&mut object)).ok()?;
         parser.end().ok().map(|()| object)
     }
@@ -211,32 +217,6 @@ impl<'a> Visitor<'a> for Members<'a, '_> {
             members.push((key.get(), Json(value.get())));
         }
         Ok(())
-    }
-}
-
-/// Reads a string as bytes, because only then does the parser let half a surrogate pair through.
-/// JavaScript writes those when it cuts text in the middle of an emoji.
-struct MendedString;
-
-impl Visitor<'_> for MendedString {
-    type Value = String;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string")
-    }
-
-    fn visit_bytes<E>(self, mut bytes: &[u8]) -> Result<String, E> {
-        const SURROGATE_BYTES: usize = 3;
-        let mut text = String::with_capacity(bytes.len());
-        loop {
-            let valid = match str::from_utf8(bytes) {
-                Ok(rest) => return Ok(text + rest),
-                Err(error) => error.valid_up_to(),
-            };
-            text.push_str(&String::from_utf8_lossy(&bytes[..valid]));
-            text.push(char::REPLACEMENT_CHARACTER);
-            bytes = bytes.get(valid + SURROGATE_BYTES..).unwrap_or_default();
-        }
     }
 }
 

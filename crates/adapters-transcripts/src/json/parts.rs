@@ -38,9 +38,8 @@ fn value_length(json: &[u8]) -> Option<usize> {
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.checked_sub(1)?,
             _ if depth == 0 => {
-                return json
-                    .iter()
-                    .position(|&it| is_gap(it) || b"]}".contains(&it));
+                let is_end = |&byte: &u8| is_gap(byte) || b"]}".contains(&byte);
+                return json.iter().position(is_end);
             }
             _ => {}
         }
@@ -54,11 +53,8 @@ fn value_length(json: &[u8]) -> Option<usize> {
 fn closing_quote(json: &[u8], opening: usize) -> Option<usize> {
     let text = &json[opening + 1..];
     let backslashes = |at: usize| {
-        text[..at]
-            .iter()
-            .rev()
-            .take_while(|it| **it == b'\\')
-            .count()
+        let before = text[..at].iter().rev();
+        before.take_while(|it| **it == b'\\').count()
     };
     let length = memchr::memchr_iter(b'"', text).find(|at| backslashes(*at) % 2 == 0)?;
     Some(opening + 1 + length)

@@ -35,7 +35,8 @@ impl Copies {
         if rank(files(&mut other).0) > rank(files(chosen).0) {
             std::mem::swap(chosen, &mut other);
         }
-        let ((_, Self(all)), (file, Self(copies))) = (files(chosen), files(&mut other));
+        let (_, Self(all)) = files(chosen);
+        let (file, Self(copies)) = files(&mut other);
         all.push(file.clone());
         all.append(copies);
     }
@@ -64,7 +65,8 @@ impl Copies {
 }
 
 fn records_only_in(file: &SourceFile, other: &SourceFile) -> Result<usize, Problem> {
-    let (mut records, unreported) = (HashSet::new(), &mut ReadProblems::default());
+    let mut records = HashSet::new();
+    let unreported = &mut ReadProblems::default();
     lines::read(file, unreported, |record, _| {
         records.insert(digest(record.text));
         Verdict::Used

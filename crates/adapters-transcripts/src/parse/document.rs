@@ -92,7 +92,8 @@ impl Document {
     /// undamaged.
     pub(crate) fn remains(&self) -> Vec<Json<'_>> {
         let mut rest = if self.is_damaged { &*self.text } else { "" };
-        let (mut remains, mut budget) = (Vec::new(), rest.len() * MOST_SCANS);
+        let mut remains = Vec::new();
+        let mut budget = rest.len() * MOST_SCANS;
         while let Some(start) = rest.find('{').filter(|_| budget > 0) {
             rest = &rest[start..];
             if let Some((object, after)) = Json::first_object(rest) {

@@ -103,7 +103,8 @@ impl ReadProblems {
         let Within::Line(line) = at.within else {
             return self.leave_out_file(&at.path, rule);
         };
-        let (rule, path) = (rule.name(), Arc::clone(&at.path));
+        let rule = rule.name();
+        let path = Arc::clone(&at.path);
         // Merge consecutive lines into one range: a file can have millions of progress records.
         if let Some(last) = self.left_out.last_mut()
             && (last.rule == rule && Arc::ptr_eq(&last.path, &path))

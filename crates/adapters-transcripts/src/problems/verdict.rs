@@ -33,6 +33,9 @@ pub(crate) enum Verdict {
 }
 
 impl Verdict {
+    pub(crate) const NO_CONTENT: Self =
+        Self::Malformed("the message has no content, and was left out");
+
     /// For a message that was read except for a block of an unknown type that contains prose.
     pub(crate) const UNKNOWN_PART: Self =
         Self::Malformed("a part of the message is of an unknown type, and its words were left out");

@@ -7,6 +7,7 @@ mod gemini;
 mod opencode;
 #[cfg(test)]
 mod tests;
+mod vocabularies;
 
 use crate::source::Registration;
 

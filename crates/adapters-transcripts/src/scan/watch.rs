@@ -74,13 +74,11 @@ impl Watch {
             observer.watcher = Some(watcher);
             observer.arm()
         });
-        let problem = armed
-            .err()
-            .zip(observer.wanted.first())
-            .map(|(cause, first)| {
-                let cause = format!("it cannot be watched, and is polled instead: {cause}");
-                Problem::new(first.folder(), cause)
-            });
+        let first = observer.wanted.first();
+        let problem = armed.err().zip(first).map(|(cause, first)| {
+            let cause = format!("it cannot be watched, and is polled instead: {cause}");
+            Problem::new(first.folder(), cause)
+        });
         let thread = thread::Builder::new().name("chatalog-watch".to_owned());
         thread.spawn(move || observer.run(&messages, &*changed))?;
         Ok((Self(sender), problem))
@@ -230,7 +228,8 @@ mod tests {
 
     #[test]
     fn a_folder_is_followed_through_its_creation_and_removal_until_the_watch_is_dropped() {
-        let (home, (sender, changes)) = (Home::new(), mpsc::channel());
+        let home = Home::new();
+        let (sender, changes) = mpsc::channel();
         let file = home.root().join("agent/projects/shop/a.jsonl");
         let report = move || drop(sender.send(fs::read_to_string(&file).unwrap_or_default()));
         let wanted = vec![Watched::Tree(home.root().join("agent/projects"))];
@@ -262,7 +261,8 @@ mod tests {
             watcher: Some(notify::recommended_watcher(|_| {}).unwrap()),
             armed: HashMap::new(),
         };
-        let ((events, messages), (sender, changes)) = (mpsc::channel(), mpsc::channel());
+        let (events, messages) = mpsc::channel();
+        let (sender, changes) = mpsc::channel();
         thread::spawn(move || observer.run(&messages, &|| sender.send(()).unwrap()));
         let write = Event::new(EventKind::Any).add_path("/agent/chats.db-wal".into());
         events.send(Message::Event(Ok(write))).unwrap();

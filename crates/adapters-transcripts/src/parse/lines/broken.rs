@@ -5,6 +5,7 @@ use std::fmt::Write;
 use super::Place;
 
 /// The lines read so far of a record whose first line ended inside a string.
+#[derive(Default)]
 pub(super) struct Broken {
     pub(super) start: Place,
     /// The numbers of the non-blank lines.
@@ -19,10 +20,7 @@ impl Broken {
     pub(super) fn new(start: Place) -> Self {
         Self {
             start,
-            lines: Vec::new(),
-            text: String::new(),
-            in_string: false,
-            after_backslash: false,
+            ..Self::default()
         }
     }
 

@@ -70,7 +70,8 @@ pub(crate) fn header<T>(
     file: &SourceFile,
     mut find: impl FnMut(&Object<'_>) -> Option<T>,
 ) -> Result<Option<T>, Problem> {
-    let (mut found, mut left) = (None, HEADER_RECORDS);
+    let mut found = None;
+    let mut left = HEADER_RECORDS;
     read(file, &mut ReadProblems::default(), |record, _| {
         (found, left) = (find(&record.fields), left - 1);
         if found.is_some() || left == 0 {
@@ -166,7 +167,8 @@ impl Lines<'_> {
             self.give_up_broken();
             self.broken = salvaged.lost.then(|| Broken::new(self.place));
         }
-        let (number, is_blank) = (self.number(), start.is_empty());
+        let number = self.number();
+        let is_blank = start.is_empty();
         let broken = self.broken.as_mut()?;
         broken.push(line);
         if broken.in_string && salvaged.records.is_empty() && broken.text.len() <= self.limit {
@@ -174,7 +176,8 @@ impl Lines<'_> {
             return Some(Verdict::Used);
         }
 
-        let (text, start) = (std::mem::take(&mut broken.text), broken.start);
+        let text = std::mem::take(&mut broken.text);
+        let start = broken.start;
         let text = text.trim_matches(salvage::is_padding);
         let Some(fields) = Object::parse(text) else {
             self.give_up_broken();

@@ -13,7 +13,9 @@ fn values(bytes: &[u8]) -> (String, Vec<u64>) {
 }
 
 fn values_in(name: &str, bytes: &[u8]) -> (String, Vec<u64>) {
-    let (home, mut values, mut problems) = (Home::new(), String::new(), ReadProblems::default());
+    let home = Home::new();
+    let mut values = String::new();
+    let mut problems = ReadProblems::default();
     let file = SourceFile::find(home.write(name, bytes), &mut problems).unwrap();
     let mut lines = Lines {
         path: file.path.as_path().into(),
@@ -75,7 +77,8 @@ fn damage_costs_only_what_it_hit_and_every_loss_is_reported() {
 
 #[test]
 fn a_long_line_is_measured_without_being_held() {
-    let (home, mut problems) = (Home::new(), ReadProblems::default());
+    let home = Home::new();
+    let mut problems = ReadProblems::default();
     let path = home.write("a.jsonl", "x".repeat(5000) + "\nnext\n");
     let file = SourceFile::find(path, &mut problems).unwrap();
     let mut input = Input::open(&file, Place::default(), 1600).unwrap();
@@ -93,7 +96,8 @@ fn a_file_of_garbage_is_summed_up() {
 
 #[test]
 fn a_broken_compressed_file_is_reported_and_retried() {
-    let (home, mut problems) = (Home::new(), ReadProblems::default());
+    let home = Home::new();
+    let mut problems = ReadProblems::default();
     let file = SourceFile::find(home.write("a.jsonl.zst", "not zstd"), &mut problems).unwrap();
     read(&file, &mut problems, |_, _| Verdict::Used).unwrap();
     let reading = problems.into_reading();

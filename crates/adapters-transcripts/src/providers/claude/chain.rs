@@ -21,6 +21,7 @@ use crate::problems::verdict::{Rule, Verdict, holds_words};
 /// edit.
 const TELLING_WORDS: usize = 4;
 
+#[derive(Default)]
 pub(super) struct Chain {
     pub(super) chat: ChatBuilder,
     pub(super) places: Places,
@@ -64,15 +65,7 @@ impl Chain {
     pub(super) fn new(chat: ChatBuilder) -> Self {
         Self {
             chat,
-            places: Places::default(),
-            root: Root::default(),
-            responses: Responses::default(),
-            queue: Queue::default(),
-            inherited_calls: HashSet::new(),
-            compacted: false,
-            is_at_prompt: false,
-            session: String::new(),
-            other_sessions: HashMap::new(),
+            ..Self::default()
         }
     }
 
@@ -83,7 +76,8 @@ impl Chain {
         on_result: OnResult<'_>,
     ) -> Verdict {
         self.is_at_prompt = false;
-        let (uuid, message) = (record.text("uuid"), record.object("message"));
+        let uuid = record.text("uuid");
+        let message = record.object("message");
         let content = match message.get("content") {
             content if content.is_null() => record.get("message"),
             content => content,
@@ -112,8 +106,7 @@ impl Chain {
         let parent = parent.and_then(|at| self.places.of_parent(at));
         let (verdict, standing) = match kind {
             "user" | "assistant" if !content.raw().starts_with(['"', '[']) => {
-                let cause = "the message has no content, and was left out";
-                (Verdict::Malformed(cause), Standing::Message)
+                (Verdict::NO_CONTENT, Standing::Message)
             }
             "user" => self.user(record, content, parent, on_result),
             "assistant" => {
@@ -161,10 +154,8 @@ impl Chain {
             Some(uuid) => self.places.knows(&uuid),
             None => !is_old && (kind != "user" || !record.is_null("parentUuid")),
         };
-        !is_placed
-            || record
-                .text("sessionId")
-                .is_some_and(|it| it != self.session)
+        let session = record.text("sessionId");
+        !is_placed || session.is_some_and(|it| it != self.session)
     }
 
     pub(super) fn finish(mut self) -> History {
@@ -300,7 +291,8 @@ impl Chain {
                 self.chat.continue_from(parent.turn);
             }
         } else if record.is_null("parentUuid") {
-            let (session, start) = (record.str("sessionId"), TurnRef::default());
+            let session = record.str("sessionId");
+            let start = TurnRef::default();
             let least = if self.chat.started() > 1 {
                 TELLING_WORDS
             } else {
@@ -356,7 +348,8 @@ impl Chain {
     }
 
     fn attachment(&mut self, record: &Object<'_>, parent: Option<Place>) -> (Verdict, Standing) {
-        let (attachment, received) = (record.object("attachment"), self.chat.received());
+        let attachment = record.object("attachment");
+        let received = self.chat.received();
         let inputs = system::attached_messages(&attachment);
         if inputs.is_empty() {
             let verdict = if system::is_context(&attachment) {

@@ -26,7 +26,8 @@ impl ParentRecords {
 /// A gateway can give all responses the same id, so the digests include other fields too.
 fn keys(record: &Object<'_>) -> impl Iterator<Item = u64> {
     let message = record.object("message");
-    let (content, response) = (message.get("content"), message.text("id"));
+    let content = message.get("content");
+    let response = message.text("id");
     let by_uuid = record.text("uuid").and_then(|uuid| match &response {
         Some(response) => Some(digest(&(uuid, response, record.get("timestamp").raw()))),
         None => (record.str("type") == "user").then(|| digest(&(uuid, content.raw()))),

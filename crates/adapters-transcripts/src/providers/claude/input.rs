@@ -125,10 +125,8 @@ pub(crate) fn classify(
     });
     let texts: Vec<_> = texts.filter(|text| !text.trim().is_empty()).collect();
 
-    let mut inputs: Vec<_> = texts
-        .iter()
-        .map_while(|text| marked(record, text))
-        .collect();
+    let marked_texts = texts.iter().map_while(|text| marked(record, text));
+    let mut inputs: Vec<_> = marked_texts.collect();
     let has_plain_text = inputs.len() < texts.len();
     let alone = (inputs.iter()).rposition(|it| it.stands_alone(has_plain_text));
     inputs.truncate(alone.map_or(0, |at| at + 1));
@@ -249,10 +247,8 @@ fn without_paste_tags(text: String) -> String {
 }
 
 fn without_plan_advice(text: String) -> String {
-    match text
-        .rsplit_once(PLAN.1)
-        .filter(|_| text.starts_with(PLAN.0))
-    {
+    let is_plan = text.starts_with(PLAN.0);
+    match text.rsplit_once(PLAN.1).filter(|_| is_plan) {
         Some((plan, rest)) => plan.to_owned() + rest.find('\n').map_or("", |at| &rest[at..]),
         None => text,
     }
@@ -266,11 +262,8 @@ fn command(text: &str) -> Option<Input> {
     Some(
         if opens(&["<command-name>", "<command-message>", "<command-args>"]) {
             let name = between_tags(text, "command-name").unwrap_or(tagged("command-message"));
-            let line = format!(
-                "/{} {}",
-                name.trim().trim_start_matches('/'),
-                tagged("command-args")
-            );
+            let name = name.trim().trim_start_matches('/');
+            let line = format!("/{name} {}", tagged("command-args"));
             Input::Command(Message::user(line.trim_end()))
         } else if opens(&["<bash-input>"]) {
             Input::Command(Message::user(format!("! {}", tagged("bash-input"))))

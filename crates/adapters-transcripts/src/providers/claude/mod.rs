@@ -13,6 +13,7 @@ mod system;
 #[cfg(test)]
 mod tests;
 mod transcript;
+pub(super) mod vocabulary;
 
 use std::collections::{BTreeMap, HashMap};
 use std::iter;
@@ -114,10 +115,8 @@ impl Format for Claude {
         let mut summaries: HashMap<String, Summaries> = HashMap::new();
         for memo in memo::decode_all::<Memo>(known) {
             scan.parents.extend(memo.parents);
-            summaries
-                .entry(memo.project)
-                .or_default()
-                .extend(memo.summaries);
+            let project = summaries.entry(memo.project).or_default();
+            project.extend(memo.summaries);
         }
         let share = |(project, all)| (project, Arc::new(ProjectSummaries::new(all)));
         let summaries: HashMap<_, _> = summaries.into_iter().map(share).collect();
@@ -217,11 +216,8 @@ impl Scan {
     /// records name the session. If no record does, the subagent becomes a separate session.
     fn flat_agent(&mut self, id: &str, file: SourceFile, problems: &mut ReadProblems) {
         let read = || lines::header(&file, |record| record.text("sessionId"));
-        match self
-            .parents
-            .take(&file)
-            .map_or_else(read, |known| Ok(Some(known)))
-        {
+        let cached = self.parents.take(&file);
+        match cached.map_or_else(read, |session| Ok(Some(session))) {
             Ok(Some(session)) => self.add_agent(session, AgentFile::flat(id, file)),
             Ok(None) if file.is_empty() => {}
             Ok(None) => self.add_agent(format!("agent-{id}"), AgentFile::flat(id, file)),
@@ -245,10 +241,8 @@ impl Scan {
     fn nested_agents(&mut self, session: &str, folder: &Path, problems: &mut ReadProblems) {
         // The agents of a workflow are in `workflows/<run>/`.
         files::walk(folder, 2, problems, &mut |entry, problems| {
-            let id = entry
-                .transcript_stem()
-                .and_then(|it| it.strip_prefix("agent-"));
-            if let Some(id) = id
+            if let Some(stem) = entry.transcript_stem()
+                && let Some(id) = stem.strip_prefix("agent-")
                 && let Some(file) = entry.file(problems)
             {
                 let sidecar = file.path.with_file_name(format!("agent-{id}.meta.json"));

@@ -65,11 +65,8 @@ impl Places {
     /// Each record's uuid and position.
     pub(super) fn records(&self) -> impl Iterator<Item = (&String, usize)> {
         let positions = self.positions.iter().map(|(uuid, at)| (uuid, *at));
-        positions.chain(
-            self.links
-                .back()
-                .map(|(uuid, _)| (uuid, self.records.len())),
-        )
+        let last_link = self.links.back().map(|it| (&it.0, self.records.len()));
+        positions.chain(last_link)
     }
 
     /// The location of the parent at `position`, or `None` if the link is unreliable: some versions
@@ -145,11 +142,8 @@ impl Places {
         {
             self.push(link, place);
         }
-        let latest = self
-            .links
-            .back()
-            .filter(|it| !self.positions.contains_key(&it.0));
-        if let Some((link, place)) = latest.cloned() {
+        let is_new = |(link, _): &&(String, Place)| !self.positions.contains_key(link);
+        if let Some((link, place)) = self.links.back().filter(is_new).cloned() {
             self.push(link, place);
         }
         self.position_of(uuid)
@@ -167,7 +161,8 @@ impl Places {
         if !record.has("uuid") || !record.has("timestamp") {
             return None;
         }
-        let (time, attachment) = (record.get("timestamp"), record.get("attachment"));
+        let time = record.get("timestamp");
+        let attachment = record.get("attachment");
         // A prompt that was a string can be replayed as a block.
         let block = (kind == "user").then(|| content.objects().next()).flatten();
         let text = block.map(|it| it.get("text")).filter(|it| !it.is_null());

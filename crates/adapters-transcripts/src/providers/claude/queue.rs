@@ -47,7 +47,8 @@ impl Queue {
     }
 
     pub(super) fn operation(&mut self, record: &Object<'_>, chat: &mut ChatBuilder) {
-        let (content, sent_at) = (record.get("content"), record.time("timestamp"));
+        let content = record.get("content");
+        let sent_at = record.time("timestamp");
         let inputs = input::classify(record, content, &content.objects().collect::<Vec<_>>());
         let message = inputs.iter().find_map(Input::message);
         let entry = |state| Entry {

@@ -166,7 +166,8 @@ fn blocks(chat: &mut ChatBuilder, content: Json<'_>) -> (Verdict, bool) {
         chat.text(text.into_owned());
         return (Verdict::Used, true);
     }
-    let (mut verdict, mut ends_with_text) = (Verdict::Used, false);
+    let mut verdict = Verdict::Used;
+    let mut ends_with_text = false;
     for item in content.items() {
         let block = item.object();
         let kind = block.str("type");

@@ -7,7 +7,7 @@ use chatalog_domain::{History, Problem, TitleSource, Turn};
 use serde::{Deserialize, Serialize};
 
 use super::inherited::ParentRecords;
-use super::transcript::{Names, Role, Summaries, TranscriptFile, is_warmup};
+use super::transcript::{Names, Summaries, TranscriptFile, is_warmup};
 use crate::build::Child;
 use crate::digest::digest;
 use crate::incremental::memo::{self, Headers};
@@ -15,6 +15,7 @@ use crate::incremental::{IncrementalRead, Log};
 use crate::json::Object;
 use crate::parse::copies::Copies;
 use crate::problems::ReadProblems;
+use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
 use crate::source::{Parsed, SourceFiles};
 
@@ -110,20 +111,12 @@ impl SourceFiles for ClaudeFiles {
         incremental: &mut IncrementalRead<Names>,
         problems: &mut ReadProblems,
     ) -> Result<Parsed, Problem> {
-        let mut main = TranscriptFile::new(
-            Role::Main,
-            &self.session,
-            self.folder_beside(&self.first_file),
-        );
+        let file = &self.first_file;
+        let mut main = TranscriptFile::new(false, &self.session, self.folder_beside(file));
         main.records = (!self.agents.is_empty()).then(ParentRecords::default);
         if self.has_main {
-            main.follow(
-                &self.first_file,
-                &self.summaries.by_leaf,
-                incremental,
-                problems,
-            )?;
-            self.copies.report(&self.first_file, problems);
+            main.read_main(file, &self.summaries.by_leaf, incremental, problems)?;
+            self.copies.report(file, problems);
         }
         let title = self.title(&main.names, problems);
         let (memo, informs_others) = self.memo(&main.names);
@@ -134,36 +127,37 @@ impl SourceFiles for ClaudeFiles {
             if incremental.skips(agent) {
                 continue;
             }
-            let mut file =
-                TranscriptFile::new(Role::Subagent, &self.session, self.folder_of(agent));
-            match file.read(&agent.file, &parent, problems) {
+            let mut reader = TranscriptFile::new(true, &self.session, self.folder_of(agent));
+            match reader.read_subagent(&agent.file, &parent, problems) {
                 // The subagent may also have copied records from before the tail.
                 Ok(true) if incremental.is_tail() => drop(incremental.reach_back()),
                 Ok(_) => {}
                 Err(problem) => problems.missed(problem),
             }
             agent.copies.report(&agent.file, problems);
-            let read = file.finish();
+            let read = reader.finish();
             incremental.subagent(agent, &read.history, &read.facts);
             session.facts.merge(read.facts);
             for (agent, call) in read.spawns {
                 session.spawns.entry(agent).or_insert(call);
             }
-            session
-                .children
-                .push(self.child(agent, read.history, problems));
+            let child = self.child(agent, read.history, problems);
+            session.children.push(child);
         }
-        for child in &mut session.children {
-            child.call = child
-                .call
-                .take()
-                .or_else(|| session.spawns.remove(&child.id));
+        for child in session.children.iter_mut().filter(|it| it.call.is_none()) {
+            child.call = session.spawns.remove(&child.id);
         }
 
-        let (mut facts, file) = (session.facts, &self.first_file);
+        let mut facts = session.facts;
         facts.title = title;
         Ok(Parsed {
-            transcript: facts.into_transcript(session.history, session.children, file, problems),
+            transcript: facts.into_transcript(
+                session.history,
+                session.children,
+                VOCABULARIES,
+                file,
+                problems,
+            ),
             memo,
             informs_others,
         })
@@ -193,14 +187,12 @@ impl ClaudeFiles {
         let [title, call] = sidecar_fields(agent.sidecar.as_ref(), fields, problems);
         // In 2.0, the harness's own agents also have prompts other than "Warmup". They differ from
         // a real subagent that used no tools only in that no call started them.
-        let is_idle = (history.turns.iter().flat_map(Turn::tool_calls))
-            .next()
-            .is_none();
+        let has_calls = (history.turns.iter()).any(|turn| turn.tool_calls().next().is_some());
         Child {
             id: agent.id.clone(),
             title,
             call,
-            needs_call: is_warmup(&history) || self.has_main && agent.is_flat && is_idle,
+            needs_call: is_warmup(&history) || self.has_main && agent.is_flat && !has_calls,
             history,
             path: Some(agent.file.path.clone()),
             ..Child::default()
@@ -244,10 +236,8 @@ fn sidecar_fields<const N: usize>(
     let text = file.and_then(|file| file.text(problems));
     let object = text.as_deref().map(|text| Object::parse(text.trim()));
     if let (Some(file), Some(None)) = (file, &object) {
-        problems.damaged(
-            &file.path,
-            "the file is not a JSON object, and was left out",
-        );
+        let cause = "the file is not a JSON object, and was left out";
+        problems.damaged(&file.path, cause);
     }
     let object = object.flatten().unwrap_or_default();
     names.map(|name| object.text(name))

@@ -24,7 +24,8 @@ const STATUS: [&str; 10] = [
 
 /// Reads a `system` record. A record of an unknown subtype becomes a notice.
 pub(super) fn system(record: &Object<'_>, chat: &mut ChatBuilder) -> Verdict {
-    let (subtype, received) = (record.str("subtype"), chat.received());
+    let subtype = record.str("subtype");
+    let received = chat.received();
     if subtype == "turn_duration" && chat.is_running() {
         chat.end(TurnState::Complete);
     }

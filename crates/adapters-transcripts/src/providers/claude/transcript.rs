@@ -15,6 +15,7 @@ use crate::json::{Json, Object};
 use crate::parse::lines;
 use crate::problems::ReadProblems;
 use crate::problems::verdict::{Rule, Verdict};
+use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::{self, SourceFile};
 
 /// The longest file name on common file systems, in bytes.
@@ -44,14 +45,9 @@ const BOOKKEEPING: [&str; 17] = [
 /// Titles, by the `uuid` of the last record of the conversation that they summarize.
 pub(super) type Summaries = BTreeMap<String, String>;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    Main,
-    Subagent,
-}
-
+#[derive(Default)]
 pub(super) struct TranscriptFile {
-    role: Role,
+    is_subagent: bool,
     session: String,
     /// The name of the folder that contains the main file.
     project: String,
@@ -80,6 +76,7 @@ pub(crate) struct Names {
 }
 
 /// The information in a file other than its turns.
+#[derive(Default)]
 struct ToolFacts {
     facts: Facts,
     /// The call that started each subagent.
@@ -98,29 +95,21 @@ pub(super) struct Finished {
 impl TranscriptFile {
     /// `folder` is the session's own folder, the only place from which large tool outputs are
     /// loaded.
-    pub(super) fn new(role: Role, session: &str, folder: Option<PathBuf>) -> Self {
+    pub(super) fn new(is_subagent: bool, session: &str, folder: Option<PathBuf>) -> Self {
         Self {
-            role,
+            is_subagent,
             session: session.to_owned(),
-            project: String::new(),
-            records: None,
-            chain: Chain::new(match role {
-                Role::Main => ChatBuilder::default(),
-                Role::Subagent => ChatBuilder::subagent(),
-            }),
-            sidechains: Vec::new(),
+            chain: Chain::new(ChatBuilder::new(is_subagent, VOCABULARIES)),
             tools: ToolFacts {
-                facts: Facts::default(),
-                spawns: HashMap::new(),
-                calls_with_progress: HashSet::new(),
                 tool_results: folder.map(|it| it.join("tool-results")),
+                ..ToolFacts::default()
             },
-            names: Names::default(),
+            ..Self::default()
         }
     }
 
     /// Reads a subagent's file. Returns whether the file repeats any of the `parent`'s records.
-    pub(super) fn read(
+    pub(super) fn read_subagent(
         &mut self,
         file: &SourceFile,
         parent: &ParentRecords,
@@ -139,7 +128,7 @@ impl TranscriptFile {
     }
 
     /// Reads the main file. `others` are the summaries found in other files.
-    pub(super) fn follow(
+    pub(super) fn read_main(
         &mut self,
         file: &SourceFile,
         others: &Summaries,
@@ -159,10 +148,8 @@ impl TranscriptFile {
             {
                 return incremental.reach_back();
             }
-            if let Some(records) = self
-                .records
-                .as_mut()
-                .filter(|_| !fields.flag("isSidechain"))
+            if let Some(records) = &mut self.records
+                && !fields.flag("isSidechain")
             {
                 records.add(fields);
             }
@@ -224,7 +211,8 @@ impl TranscriptFile {
         facts.started_at = facts.started_at.or_else(|| record.time("timestamp"));
         facts.note_branch(record.text("gitBranch"));
 
-        let (kind, session) = (record.str("type"), record.str("sessionId"));
+        let kind = record.str("type");
+        let session = record.str("sessionId");
         self.names.is_identified |= session == self.session;
         let is_stray = self.names.is_identified && !session.is_empty() && session != self.session;
         // `cwd` changes with every `cd`. It replaces the session's folder only if the transcript is
@@ -236,7 +224,7 @@ impl TranscriptFile {
         facts.folder = (record.text("cwd").filter(is_better)).or(facts.folder.take());
 
         // The chain can pass through a record of any type.
-        let is_inline = self.role == Role::Main && record.flag("isSidechain");
+        let is_inline = !self.is_subagent && record.flag("isSidechain");
         let chain = if is_inline && (record.has("uuid") || record.has("message")) {
             sidechain(&mut self.sidechains, record)
         } else {
@@ -258,10 +246,9 @@ impl TranscriptFile {
             }
             "pr-link" => {
                 facts.repository(&record.str("prRepository"));
-                record
-                    .text("prUrl")
-                    .into_iter()
-                    .for_each(|url| facts.pull_request(url));
+                if let Some(url) = record.text("prUrl") {
+                    facts.pull_request(url);
+                }
             }
             "progress" => self.tools.progress(record),
             kind if BOOKKEEPING.contains(&kind) || kind.starts_with("api-request") => {}
@@ -286,9 +273,7 @@ pub(super) fn is_warmup(history: &History) -> bool {
 fn sidechain<'a>(chains: &'a mut Vec<(String, Chain)>, record: &Object<'_>) -> &'a mut Chain {
     let (agent, parent) = (record.text("agentId"), record.text("parentUuid"));
     let holding = |uuid: &str| {
-        chains
-            .iter()
-            .rposition(|it| it.1.places.position_of(uuid).is_some())
+        (chains.iter()).rposition(|(_, chain)| chain.places.position_of(uuid).is_some())
     };
     let found = match (&agent, &parent) {
         (Some(agent), _) => chains.iter().rposition(|(id, _)| id == agent),
@@ -298,7 +283,7 @@ fn sidechain<'a>(chains: &'a mut Vec<(String, Chain)>, record: &Object<'_>) -> &
     let at = found.unwrap_or_else(|| {
         let id = agent.or_else(|| record.text("uuid"));
         let id = id.unwrap_or_else(|| format!("sidechain-{}", chains.len() + 1));
-        chains.push((id, Chain::new(ChatBuilder::subagent())));
+        chains.push((id, Chain::new(ChatBuilder::new(true, VOCABULARIES))));
         chains.len() - 1
     });
     &mut chains[at].1
@@ -331,9 +316,8 @@ impl ToolFacts {
         if let Some(agent) = details.text("agentId") {
             self.spawns.entry(agent).or_insert(result.call.clone());
         }
-        if let Some(file) = details
-            .text("filePath")
-            .filter(|_| details.has("structuredPatch"))
+        if let Some(file) = details.text("filePath")
+            && details.has("structuredPatch")
         {
             let mut lines = LineCounts::default();
             if details.str("type") == "create" {

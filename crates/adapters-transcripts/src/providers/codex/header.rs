@@ -83,11 +83,9 @@ impl Header {
             meta.text("parent_thread_id"),
         ];
         let base = meta.object("history_base");
+        let mut owners = owners.into_iter().flatten();
         Some(Self {
-            owner: owners
-                .into_iter()
-                .flatten()
-                .find(|it| is_subagent && *it != thread),
+            owner: owners.find(|it| is_subagent && *it != thread),
             thread,
             started_at: meta.time("timestamp"),
             is_subagent,

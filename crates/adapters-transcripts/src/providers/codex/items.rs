@@ -142,13 +142,9 @@ pub(super) fn completed(item: &Object<'_>, id: &str) -> Option<Entry> {
 }
 
 fn reasoning(channel: Channel, item: &Object<'_>, fields: [&str; 2]) -> Entry {
-    let mut found = fields
-        .into_iter()
-        .map(|field| texts(item.get(field), "\n\n"));
-    Entry::Reasoning(
-        channel,
-        found.find(|text| !text.is_empty()).unwrap_or_default(),
-    )
+    let mut texts = (fields.into_iter()).map(|field| texts(item.get(field), "\n\n"));
+    let text = texts.find(|text| !text.is_empty());
+    Entry::Reasoning(channel, text.unwrap_or_default())
 }
 
 /// The text of a string, or of a list of strings or parts.
@@ -176,23 +172,6 @@ fn reports_failure(content: &[ToolContent]) -> bool {
     code.is_some_and(|code| code != "0") || text.starts_with("apply_patch verification failed")
 }
 
-/// The patch that a call applies, which is either the whole input or one argument of a command.
-pub(super) fn patch_in(input: &str) -> Option<String> {
-    const START: &str = "*** Begin Patch";
-    if input.starts_with(START) {
-        return Some(input.to_owned());
-    }
-    let arguments = Object::parse(input.contains(START).then_some(input)?)?;
-    let values = arguments
-        .get("command")
-        .items()
-        .chain([arguments.get("input")]);
-    values
-        .filter_map(Json::str)
-        .find(|it| it.contains(START))
-        .map(Into::into)
-}
-
 /// The id of the thread that a `spawn_agent` call started, from the call's output.
 pub(super) fn spawned_agent(output: &[ToolContent]) -> Option<String> {
     match output {
@@ -205,16 +184,9 @@ pub(super) fn spawned_agent(output: &[ToolContent]) -> Option<String> {
 pub(super) fn environment_folder(item: &Object<'_>) -> Option<String> {
     let text = texts(item.get("content"), "\n");
     let (_, context) = text.split_once("<environment_context>")?;
-    let tagged = context
-        .split_once("<cwd>")
-        .and_then(|it| it.1.split('<').next());
-    let plain = || {
-        context
-            .split_once("Current working directory: ")?
-            .1
-            .lines()
-            .next()
-    };
+    let after = |marker| Some(context.split_once(marker)?.1);
+    let tagged = after("<cwd>").and_then(|it| it.split('<').next());
+    let plain = || after("Current working directory: ")?.lines().next();
     tagged.or_else(plain).map(|folder| folder.trim().to_owned())
 }
 

@@ -4,6 +4,7 @@
 //! adds events for what the user saw, and the third reports those as completed items.
 
 mod channels;
+mod edits;
 mod entry;
 mod header;
 mod items;
@@ -16,6 +17,7 @@ mod span;
 #[cfg(test)]
 mod tests;
 mod thread_index;
+pub(super) mod vocabulary;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::iter;
@@ -86,34 +88,25 @@ impl Format for Codex {
         let mut index = ThreadIndex::read(&self.root, &self.databases, problems);
         let mut threads: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for rollout in rollouts.values() {
-            threads
-                .entry(&rollout.header.thread)
-                .or_default()
-                .push(rollout);
+            let thread = threads.entry(&rollout.header.thread);
+            thread.or_default().push(rollout);
         }
-        let headers: HashMap<_, _> = threads
-            .iter()
-            .map(|(id, all)| (*id, &all[0].header))
-            .collect();
+        let headers = threads.iter().map(|(id, all)| (*id, &all[0].header));
+        let headers: HashMap<_, _> = headers.collect();
 
         let mut sessions: BTreeMap<&str, Vec<Thread>> = BTreeMap::new();
         for (id, files) in threads {
             let thread = thread(files, index.current_file(id), &rollouts);
-            sessions
-                .entry(root_of(id, |id| headers.get(id)?.owner.as_deref()))
-                .or_default()
-                .extend(thread);
+            let root = root_of(id, |id| headers.get(id)?.owner.as_deref());
+            sessions.entry(root).or_default().extend(thread);
         }
         let source_files = |(id, threads): (&str, Vec<Thread>)| {
-            Some((
-                id.to_owned(),
-                CodexFiles::Session(SessionFiles::new(id, threads, index.take_name(id))?),
-            ))
+            let session = SessionFiles::new(id, threads, index.take_name(id))?;
+            Some((id.to_owned(), CodexFiles::Session(session)))
         };
         let mut found_files: Vec<_> = sessions.into_iter().filter_map(source_files).collect();
         let damaged = index.damaged_log.map(CodexFiles::DamagedIndex);
-        found_files
-            .extend(damaged.map(|source_files| (thread_index::LOG.to_owned(), source_files)));
+        found_files.extend(damaged.map(|log| (thread_index::LOG.to_owned(), log)));
         found_files
     }
 }
@@ -178,12 +171,8 @@ fn thread(
     files.sort_by_key(|it| {
         let is_indexed = indexed.is_some_and(|path| path.ends_with(&format!("{}.jsonl", it.id)));
         let is_revert = it.id != it.header.thread;
-        (
-            !bases.contains(&it.id),
-            is_indexed,
-            is_revert,
-            it.header.started_at,
-        )
+        let is_latest = !bases.contains(&it.id);
+        (is_latest, is_indexed, is_revert, it.header.started_at)
     });
     let mut lineages = files.into_iter().map(|file| lineage(file, rollouts));
     Some(Thread {

@@ -113,11 +113,8 @@ fn from_parts(
 /// Removes the harness's context from a text.
 fn typed(text: &str) -> &str {
     let own = without_context(text, &CONTEXT_TAGS);
-    let is_context = match own
-        .trim()
-        .strip_prefix('<')
-        .and_then(|it| it.split_once('>'))
-    {
+    let element = own.trim().strip_prefix('<');
+    let is_context = match element.and_then(|it| it.split_once('>')) {
         // An image is surrounded by two parts that contain only its opening and closing tags.
         Some((tag, "")) if tag.trim_start_matches('/').split(' ').next() == Some("image") => true,
         Some((tag, _)) => (tag.split(' ').next()).is_some_and(|it| CONTEXT_TAGS.contains(&it)),

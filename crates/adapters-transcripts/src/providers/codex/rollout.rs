@@ -9,14 +9,15 @@ use super::entry::{Channel, Entry, Stamped};
 use super::header::Base;
 use super::repeats::Repeats;
 use super::span::Span;
-use super::{items, prompts};
-use crate::build::{ChatBuilder, Facts, LineCounts};
+use super::{edits, items, prompts};
+use crate::build::{ChatBuilder, Facts};
 use crate::digest::digest;
 use crate::incremental::{IncrementalRead, Mark};
 use crate::json::{Json, Object};
 use crate::parse::lines::{self, Record};
 use crate::problems::verdict::{Rule, Verdict};
 use crate::problems::{Position, ReadProblems};
+use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
 
 /// Substrings of the event and item names, in lower case and without `_`, that only report the
@@ -49,6 +50,7 @@ const STATUS: [&str; 25] = [
     "websearch",
 ];
 
+#[derive(Default)]
 pub(super) struct Rollout {
     chat: ChatBuilder,
     span: Span,
@@ -97,19 +99,8 @@ pub(super) struct Finished {
 impl Rollout {
     pub(super) fn new(is_subagent: bool) -> Self {
         Self {
-            chat: ChatBuilder::new(is_subagent),
-            span: Span::default(),
-            now: None,
-            has_entry: false,
-            left_out: Vec::new(),
-            out: Finished::default(),
-            has_header: false,
-            first_own_ordinal: 0,
-            repeats: Repeats::default(),
-            counted: HashSet::new(),
-            context: Context::default(),
-            began_span: false,
-            patches: HashMap::new(),
+            chat: ChatBuilder::new(is_subagent, VOCABULARIES),
+            ..Self::default()
         }
     }
 
@@ -221,10 +212,8 @@ impl Rollout {
             "session_meta" => self.header(&payload, time),
             "turn_context" => self.settings(&payload),
             "compacted" => {
-                self.push(Entry::Compaction(
-                    Channel::Item,
-                    payload.str("message").into(),
-                ));
+                let summary = payload.str("message").into_owned();
+                self.push(Entry::Compaction(Channel::Item, summary));
                 // The rest of the record repeats the history that the model keeps.
                 return Verdict::LeftOut(Rule::Duplicate);
             }
@@ -261,7 +250,8 @@ impl Rollout {
         if std::mem::replace(&mut self.has_header, true) {
             return;
         }
-        let (facts, git) = (&mut self.out.facts, meta.object("git"));
+        let facts = &mut self.out.facts;
+        let git = meta.object("git");
         facts.started_at = meta.time("timestamp").or(time);
         facts.folder = meta.text("cwd");
         facts.branch = git.text("branch");
@@ -342,10 +332,7 @@ impl Rollout {
     /// Reads a completed third-generation item, or the equivalent second-generation `*_end` event.
     fn completed(&mut self, item: &Object<'_>, id_field: &str) -> Verdict {
         let call = item.first_text(&[id_field, "event_id"]).unwrap_or_default();
-        let receivers = item
-            .get("receiver_thread_ids")
-            .items()
-            .filter_map(Json::str);
+        let receivers = (item.get("receiver_thread_ids").items()).filter_map(Json::str);
         let receivers = receivers.filter(|_| item.str("tool").starts_with("spawn"));
         let started = item
             .text("agent_thread_id")
@@ -363,7 +350,8 @@ impl Rollout {
         {
             self.patches.remove(&call);
             for (file, change) in item.object("changes").members() {
-                (self.out.facts.changes).record(&call, &file, line_counts(&change.object()));
+                let lines = edits::line_counts(&change.object());
+                self.out.facts.changes.record(&call, &file, lines);
             }
         }
         let name = item.str("type").to_lowercase().replace('_', "");
@@ -383,11 +371,8 @@ impl Rollout {
     }
 
     fn response_item(&mut self, item: &Object<'_>) -> Verdict {
-        let facts = &mut self.out.facts;
-        facts.folder = facts
-            .folder
-            .take()
-            .or_else(|| items::environment_folder(item));
+        let folder = &mut self.out.facts.folder;
+        *folder = folder.take().or_else(|| items::environment_folder(item));
         let is_partly_read = item.has("role") && items::has_unknown_part(item);
         let entries = match items::response_item(item) {
             Ok(entries) => entries,
@@ -402,7 +387,7 @@ impl Rollout {
                     ..
                 } => {
                     self.patches
-                        .extend(items::patch_in(input).map(|it| (id.clone(), it)));
+                        .extend(edits::patch_in(input).map(|it| (id.clone(), it)));
                 }
                 Entry::Output {
                     id,
@@ -410,7 +395,7 @@ impl Rollout {
                     content,
                 } => {
                     if let Some(patch) = self.patches.remove(id).filter(|_| *success) {
-                        self.out.facts.changes.record_patch(id, &patch);
+                        edits::record_patch(&mut self.out.facts.changes, id, &patch);
                     }
                     if let Some(child) = items::spawned_agent(content) {
                         self.out.spawns.entry(child).or_insert(id.clone());
@@ -478,17 +463,5 @@ fn error(json: Json<'_>) -> ErrorInfo {
     match json.str() {
         Some(message) => ErrorInfo::new("other", message),
         None => items::error(&json.object()),
-    }
-}
-
-fn line_counts(change: &Object<'_>) -> LineCounts {
-    let whole = LineCounts::of_new_file(&change.str("content"));
-    match &*change.str("type") {
-        "add" => whole,
-        "delete" => LineCounts {
-            added: 0,
-            removed: whole.added,
-        },
-        _ => LineCounts::of_diff(&change.str("unified_diff")),
     }
 }

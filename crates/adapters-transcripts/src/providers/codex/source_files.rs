@@ -1,6 +1,6 @@
 //! Reading the rollouts of one Codex session.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::iter;
 use std::path::Path;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use chatalog_domain::{History, Problem, TitleSource, Transcript, Turn, TurnId};
 
 use super::header::Header;
 use super::rollout::{Context, Finished, Rollout};
-use crate::build::{Child, Facts};
+use crate::build::Child;
 use crate::digest::digest;
 use crate::incremental::memo::{self, Headers};
 use crate::incremental::{IncrementalRead, Log};
@@ -17,6 +17,7 @@ use crate::parse::copies::Copies;
 use crate::parse::lines;
 use crate::problems::ReadProblems;
 use crate::problems::verdict::{Rule, Verdict};
+use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
 use crate::source::{Parsed, SourceFiles};
 
@@ -152,16 +153,15 @@ impl SessionFiles {
                 informs_others: false,
             });
         }
-        let (mut facts, mut history) = (Facts::default(), History::default());
-        let mut spawns = HashMap::new();
-        if self.has_main {
-            Finished {
-                facts,
-                history,
-                spawns,
-                ..
-            } = self.first.read(incremental, problems)?;
-        }
+        let main = self
+            .has_main
+            .then(|| self.first.read(incremental, problems));
+        let Finished {
+            mut facts,
+            history,
+            mut spawns,
+            ..
+        } = main.transpose()?.unwrap_or_default();
         facts.archived = self.has_main.then_some(self.first.current.file.archived);
         facts.title = (self.name.clone().map(|name| (name, TitleSource::User))).or(facts.title);
 
@@ -177,7 +177,7 @@ impl SessionFiles {
             }
         }
 
-        // A forked subagent opens with copies of turns that an older thread already has.
+        // A forked subagent starts with copies of an older thread's turns.
         threads.sort_by_key(|(_, read)| read.facts.started_at);
         let mut older = Older::default();
         older.add(&history);
@@ -208,7 +208,7 @@ impl SessionFiles {
         }
 
         Ok(Parsed {
-            transcript: facts.into_transcript(history, children, file, problems),
+            transcript: facts.into_transcript(history, children, VOCABULARIES, file, problems),
             memo: self.memo(),
             informs_others: false,
         })
@@ -261,11 +261,8 @@ impl Lineage {
     ) -> Result<Finished, Problem> {
         let own = &self.file;
         let oldest = self.bases.last().unwrap_or(own);
-        if let Some(base) = oldest
-            .header
-            .base
-            .as_ref()
-            .filter(|_| !own.header.is_subagent)
+        if let Some(base) = &oldest.header.base
+            && !own.header.is_subagent
         {
             let id = &base.rollout;
             let cause = format!("its earlier turns are in rollout {id}, which was not found");
@@ -315,11 +312,7 @@ impl Older {
             self.ids.contains(&turn.id)
                 || turn.id.is_provisional() && self.prompts.contains(&digest(&turn.message.text))
         };
-        let copies = history
-            .turns
-            .iter()
-            .take_while(|turn| is_copy(turn))
-            .count();
+        let copies = history.turns.iter().take_while(|it| is_copy(it)).count();
         history.turns.drain(..copies);
         history.turns.retain(|turn| !self.ids.contains(&turn.id));
         history.rewound.retain(|turn| !is_copy(turn));

@@ -9,6 +9,7 @@ use super::data::{message, notification, tool_result};
 use crate::build::{ChatBuilder, TurnRef, block_attachment, compaction_notice, tool_output};
 use crate::json::Object;
 use crate::problems::verdict::{Rule, Verdict};
+use crate::providers::vocabularies::VOCABULARIES;
 
 /// The prefixes of the event types that can contain text but only report the harness's state.
 const STATUS: [&str; 26] = [
@@ -63,10 +64,10 @@ enum ModelCall {
 }
 
 impl Agent {
-    pub(super) fn subagent() -> Self {
+    pub(super) fn new(is_subagent: bool) -> Self {
         Self {
-            chat: ChatBuilder::subagent(),
-            is_subagent: true,
+            chat: ChatBuilder::new(is_subagent, VOCABULARIES),
+            is_subagent,
             ..Self::default()
         }
     }
@@ -77,7 +78,8 @@ impl Agent {
         data: &Object<'_>,
         assets: &mut Assets<'_>,
     ) -> Verdict {
-        let (kind, received) = (&*event.str("type"), self.chat.received());
+        let kind = &*event.str("type");
+        let received = self.chat.received();
         self.chat.at(event.time("timestamp"));
         match kind {
             "user.message" => self.user_message(event.text("id"), data, assets),
@@ -183,11 +185,8 @@ impl Agent {
             }
             None => block_attachment(&it),
         };
-        message.attachments = data
-            .get("attachments")
-            .objects()
-            .filter_map(attach)
-            .collect();
+        let attachments = data.get("attachments").objects();
+        message.attachments = attachments.filter_map(attach).collect();
         self.reply.clear();
         let is_task = self.is_subagent && message.origin == MessageOrigin::Agent;
         if message.origin != MessageOrigin::User && !is_task {
@@ -203,7 +202,8 @@ impl Agent {
 
     /// Adds a tool event and keeps the turn's state, because a person can run a tool between turns.
     fn tool(&mut self, kind: &str, data: &Object<'_>, assets: &mut Assets<'_>) {
-        let (call, state) = (data.str("toolCallId"), self.chat.state());
+        let call = data.str("toolCallId");
+        let state = self.chat.state();
         if kind == "tool.execution_complete" {
             let (mut content, success) = tool_result(data);
             for binary in data.object("result").get("binaryResultsForLlm").items() {
@@ -229,7 +229,8 @@ impl Agent {
     /// Adds a task's closing summary, unless the reply contains it. In autopilot it can be the
     /// agent's only answer.
     fn summary(&mut self, task: &Object<'_>) {
-        let (summary, state) = (task.str("summary"), self.chat.state());
+        let summary = task.str("summary");
+        let state = self.chat.state();
         if !self.reply.contains(summary.trim()) {
             self.reply = summary.into_owned();
             self.chat.text(self.reply.clone());

@@ -23,7 +23,8 @@ pub(crate) fn message(data: &Object<'_>) -> Option<Message> {
     // there.
     let texts = ["content", "transformedContent"].map(|name| data.str(name));
     let text = texts.iter().find(|it| !it.trim().is_empty());
-    let (source, text) = (data.str("source"), text.map_or("", |it| typed(it)));
+    let text = text.map_or("", |it| typed(it));
+    let source = data.str("source");
     if source.starts_with("skill-") || text.trim_start().starts_with("<skill-context") {
         return None;
     }
@@ -34,10 +35,8 @@ pub(crate) fn message(data: &Object<'_>) -> Option<Message> {
         source if source.starts_with("agent-") => MessageOrigin::Agent,
         _ => MessageOrigin::Automation,
     };
-    let (mut message, attachments) = (
-        Message::new(origin, text),
-        data.get("attachments").objects(),
-    );
+    let mut message = Message::new(origin, text);
+    let attachments = data.get("attachments").objects();
     message.attachments = attachments.filter_map(|it| block_attachment(&it)).collect();
     Some(message)
 }
@@ -69,6 +68,15 @@ pub(crate) fn tool_result(data: &Object<'_>) -> (Vec<ToolContent>, bool) {
     ];
     let content = outputs.into_iter().flat_map(tool_output).collect();
     (content, data.bool("success") != Some(false))
+}
+
+/// The call that started the subagent of an event. A lifecycle event has it in another member.
+pub(crate) fn spawning_call(data: &Object<'_>, is_lifecycle: bool) -> Option<String> {
+    data.text(if is_lifecycle {
+        "toolCallId"
+    } else {
+        "parentToolCallId"
+    })
 }
 
 pub(crate) fn usage(counts: &Object<'_>) -> Usage {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
 use super::assets::Assets;
+use super::data::spawning_call;
 use super::totals::Totals;
 use crate::build::{Child, Facts};
 use crate::digest::digest;
@@ -67,6 +68,7 @@ impl Events {
     ) -> Result<(Self, Option<u64>), Problem> {
         let (facts, earlier) = incremental.take_known();
         let mut events = Self {
+            root: Agent::new(false),
             facts,
             totals: earlier.totals,
             ..Self::default()
@@ -98,10 +100,8 @@ impl Events {
         };
         if let Some(next) = incremental.end(&events.root.chat, &events.facts) {
             let routes = events.routes.iter().filter(|(_, at)| **at < next.children);
-            next.routes = routes
-                .map(|(id, _)| digest(id))
-                .chain(earlier.routes)
-                .collect();
+            let digests = routes.map(|(id, _)| digest(id));
+            next.routes = digests.chain(earlier.routes).collect();
             next.first_message = first_message;
         }
         Ok((events, first_message))
@@ -142,7 +142,7 @@ impl Events {
             && !data.has("toolRequests")
             && !data.has("transformedContent")
         {
-            return Verdict::Malformed("the message has no content, and was left out");
+            return Verdict::NO_CONTENT;
         }
         self.facts.started_at = (self.facts.started_at).or_else(|| event.time("timestamp"));
 
@@ -194,11 +194,7 @@ impl Events {
             kind,
             "subagent.started" | "subagent.completed" | "subagent.failed"
         );
-        let call = data.text(if is_lifecycle {
-            "toolCallId"
-        } else {
-            "parentToolCallId"
-        });
+        let call = spawning_call(data, is_lifecycle);
         let agent = match self.route(event.text("agentId").as_ref(), call) {
             Some(at) => {
                 let (child, agent) = &mut self.children[at];
@@ -221,14 +217,11 @@ impl Events {
         let id = agent.or(call.as_ref())?;
         let at = *self.routes.entry(id.clone()).or_insert(self.children.len());
         if at == self.children.len() {
-            let id = id.clone();
-            self.children.push((
-                Child {
-                    id,
-                    ..Child::default()
-                },
-                Agent::subagent(),
-            ));
+            let child = Child {
+                id: id.clone(),
+                ..Child::default()
+            };
+            self.children.push((child, Agent::new(true)));
         }
         if let Some(call) = call {
             self.routes.entry(call.clone()).or_insert(at);
@@ -257,9 +250,9 @@ impl Events {
 
     /// Stops every agent, because no turn outlives its process.
     fn stop_all(&mut self, killed: bool) {
-        let children = self.children.iter_mut().map(|(_, agent)| agent);
-        children
-            .chain([&mut self.root])
-            .for_each(|agent| agent.stop(killed));
+        for (_, agent) in &mut self.children {
+            agent.stop(killed);
+        }
+        self.root.stop(killed);
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod live;
 #[cfg(test)]
 mod tests;
 mod totals;
+pub(super) mod vocabulary;
 mod workspace;
 
 use std::collections::BTreeMap;
@@ -22,6 +23,7 @@ use crate::incremental::{IncrementalRead, Log};
 use crate::parse::copies::Copies;
 use crate::parse::lines;
 use crate::problems::ReadProblems;
+use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::environment::Environment;
 use crate::scan::files::{self, Entry, SourceFile};
 use crate::source::{Format, Parsed, SourceFiles};
@@ -151,7 +153,13 @@ impl SourceFiles for CopilotFiles {
             ids.insert(file, &self.session);
         }
         Ok(Parsed {
-            transcript: facts.into_transcript(history, children, &self.events, problems),
+            transcript: facts.into_transcript(
+                history,
+                children,
+                VOCABULARIES,
+                &self.events,
+                problems,
+            ),
             memo: memo::encode(&ids),
             informs_others: false,
         })

@@ -52,7 +52,8 @@ impl Totals {
         data: &Object<'_>,
         changes: &mut ChangeTally,
     ) -> Option<Usage> {
-        let (mut total, mut requests) = (Usage::default(), 0_u64);
+        let mut total = Usage::default();
+        let mut requests = 0_u64;
         for (model, metrics) in data.object("modelMetrics").members() {
             let metrics = metrics.object();
             requests = requests.saturating_add(metrics.object("requests").count("count"));
@@ -90,11 +91,8 @@ impl Totals {
         is_cumulative: bool,
         changes: &mut ChangeTally,
     ) {
-        let files: Vec<_> = counts
-            .get("filesModified")
-            .items()
-            .filter_map(Json::str)
-            .collect();
+        let files = counts.get("filesModified").items();
+        let files: Vec<_> = files.filter_map(Json::str).collect();
         if is_cumulative && !files.is_empty() {
             changes.clear();
         }

@@ -52,7 +52,9 @@ pub(super) fn apply(
 /// Collects the scalars of the top-level mapping as they are written, so that a title such as
 /// `1.10` stays text. No tree is built and no alias expanded.
 fn read_scalars(text: &str, fields: &mut HashMap<String, String>) -> Result<(), ScanError> {
-    let (mut parser, mut depth, mut key) = (Parser::new_from_str(text), 0_usize, None);
+    let mut parser = Parser::new_from_str(text);
+    let mut depth = 0_usize;
+    let mut key = None;
     loop {
         match parser.next_token()?.0 {
             Event::StreamEnd => return Ok(()),

@@ -76,8 +76,10 @@ pub(super) fn parts(content: Json<'_>) -> Vec<Object<'_>> {
 
 /// The text in a message's `member`, without thoughts and injected context.
 pub(super) fn text(message: &Object<'_>, member: &str) -> String {
-    let (content, is_user) = (message.get(member), message.str("type") == "user");
-    let (mut all, mut files_at) = (String::new(), None);
+    let content = message.get(member);
+    let is_user = message.str("type") == "user";
+    let mut all = String::new();
+    let mut files_at = None;
     for json in content.items().chain([content]) {
         let part = json.object();
         let text = json.str().or_else(|| part.get("text").str());

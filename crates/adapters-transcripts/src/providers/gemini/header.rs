@@ -92,10 +92,7 @@ fn likely_role(session: &Object<'_>) -> Role {
 /// Reads the first bytes of a file, since a truncated header may still contain the session id.
 fn start_of(file: &SourceFile) -> Option<String> {
     let mut start = Vec::new();
-    File::open(&file.path)
-        .ok()?
-        .take(4096)
-        .read_to_end(&mut start)
-        .ok()?;
+    let file = File::open(&file.path).ok()?;
+    file.take(4096).read_to_end(&mut start).ok()?;
     Some(String::from_utf8_lossy(&start).into_owned())
 }

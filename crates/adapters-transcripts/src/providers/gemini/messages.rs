@@ -45,9 +45,7 @@ pub(super) struct Spawn {
 pub(super) fn verdict(message: &Object<'_>) -> Verdict {
     let has_content = message.get("content").raw().starts_with(['"', '[', '{']);
     match &*message.str("type") {
-        "user" | "gemini" if !has_content && !message.has("toolCalls") => {
-            Verdict::Malformed("the message has no content, and was left out")
-        }
+        "user" | "gemini" if !has_content && !message.has("toolCalls") => Verdict::NO_CONTENT,
         "user" | "gemini" | "info" | "warning" | "error" => Verdict::Used,
         _ => Verdict::Unknown,
     }
@@ -83,7 +81,8 @@ impl Writer {
 
     pub(super) fn message(&mut self, message: &Object<'_>) -> Verdict {
         self.chat.at(message.time("timestamp"));
-        let (text, received) = (text(message, "content"), self.chat.received());
+        let text = text(message, "content");
+        let received = self.chat.received();
         match &*message.str("type") {
             "user" => self.user(message, &text),
             "gemini" => self.reply(message, text),
@@ -127,7 +126,8 @@ impl Writer {
     }
 
     fn user(&mut self, message: &Object<'_>, sent: &str) {
-        let (parts, id) = (parts(message.get("content")), message.text("id"));
+        let parts = parts(message.get("content"));
+        let id = message.text("id");
         for part in &parts {
             self.response(part);
         }
@@ -167,11 +167,8 @@ impl Writer {
             return;
         }
         self.chat.resume();
-        let thoughts: Vec<_> = message
-            .get("thoughts")
-            .objects()
-            .map(|it| thought(&it))
-            .collect();
+        let thoughts = message.get("thoughts").objects();
+        let thoughts: Vec<_> = thoughts.map(|it| thought(&it)).collect();
         self.chat.reasoning(thoughts.join("\n\n"));
         self.chat.text(text);
 
@@ -192,7 +189,8 @@ impl Writer {
     }
 
     fn call(&mut self, call: &Object<'_>) {
-        let (id, status) = (call.str("id"), call.str("status"));
+        let id = call.str("id");
+        let status = call.str("status");
         let input = call.get("args").text_or_json();
         self.chat.at(call.time("timestamp"));
         self.chat.tool_call(&id, &call.str("name"), input);
@@ -209,23 +207,16 @@ impl Writer {
         let result = call.get("result");
         let mut content: Vec<_> = parts(result).iter().flat_map(output).collect();
         if content.is_empty() {
-            let shown = [result, call.get("resultDisplay")].into_iter();
-            content.extend(
-                shown
-                    .filter(|it| it.str().is_some())
-                    .take(1)
-                    .flat_map(tool_output),
-            );
+            let mut shown = [result, call.get("resultDisplay")].into_iter();
+            let text = shown.find(|it| it.str().is_some());
+            content = text.map(tool_output).unwrap_or_default();
         }
         let failed = matches!(&*status, "error" | "cancelled")
             || call.str("name") == "run_shell_command" && reports_failure(&content);
         self.chat.tool_result(&id, content, !failed);
 
         let edit = call.object("resultDisplay");
-        if let Some(file) = edit
-            .first_text(&["filePath", "fileName"])
-            .filter(|_| !failed)
-        {
+        if !failed && let Some(file) = edit.first_text(&["filePath", "fileName"]) {
             let lines = LineCounts::of_diff(&edit.str("fileDiff"));
             self.facts.changes.record(&id, &file, lines);
         }
@@ -284,7 +275,8 @@ fn reports_failure(content: &[ToolContent]) -> bool {
 }
 
 fn usage(message: &Object<'_>) -> Usage {
-    let (tokens, mut usage) = (message.object("tokens"), Usage::default());
+    let tokens = message.object("tokens");
+    let mut usage = Usage::default();
     usage.input_tokens = tokens.count("input").saturating_add(tokens.count("tool"));
     usage.output_tokens = (tokens.count("output")).saturating_add(tokens.count("thoughts"));
     usage.cache_read_tokens = tokens.count("cached");

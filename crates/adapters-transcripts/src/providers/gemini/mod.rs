@@ -10,6 +10,7 @@ mod scan;
 mod source_files;
 #[cfg(test)]
 mod tests;
+pub(super) mod vocabulary;
 
 use std::iter;
 use std::path::PathBuf;

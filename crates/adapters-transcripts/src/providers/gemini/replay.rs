@@ -18,6 +18,7 @@ use crate::parse::document::Document;
 use crate::parse::lines::{self, Place};
 use crate::problems::verdict::{Rule, Verdict, holds_words};
 use crate::problems::{Position, ReadProblems, Within};
+use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
 
 #[derive(Default)]
@@ -128,11 +129,12 @@ impl Replay {
         for position in &self.duplicates {
             problems.leave_out(position, Rule::Duplicate);
         }
-        let mut writer = Writer::new(ChatBuilder::new(self.is_subagent), self.facts);
+        let mut writer = Writer::new(ChatBuilder::new(self.is_subagent, VOCABULARIES), self.facts);
         // The chat's current turn before and after each step.
         let mut turns = Vec::with_capacity(self.steps.len());
         for (at, step) in self.steps.into_iter().enumerate() {
-            let (before, started) = (writer.chat.current(), writer.chat.started());
+            let before = writer.chat.current();
+            let started = writer.chat.started();
             match step {
                 Step::Message(json, position) => {
                     let message = Object::parse(&json).unwrap_or_default();

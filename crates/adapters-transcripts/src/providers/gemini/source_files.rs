@@ -15,6 +15,7 @@ use crate::incremental::memo::{self, Headers};
 use crate::incremental::{IncrementalRead, Log};
 use crate::parse::copies;
 use crate::problems::ReadProblems;
+use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
 use crate::source::{Parsed, SourceFiles};
 
@@ -167,7 +168,13 @@ impl SourceFiles for GeminiFiles {
             }
         }
         Ok(Parsed {
-            transcript: facts.into_transcript(history, children, &self.file, problems),
+            transcript: facts.into_transcript(
+                history,
+                children,
+                VOCABULARIES,
+                &self.file,
+                problems,
+            ),
             memo: memo::encode(&headers),
             informs_others: false,
         })

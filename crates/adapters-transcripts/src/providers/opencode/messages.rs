@@ -12,6 +12,7 @@ use crate::build::{ChatBuilder, Facts, LineCounts, compaction_notice, without_co
 use crate::json::Object;
 use crate::problems::verdict::{Rule, Verdict};
 use crate::problems::{Position, ReadProblems};
+use crate::providers::vocabularies::VOCABULARIES;
 
 /// The types of parts and entries that hold no conversation.
 const BOOKKEEPING: [&str; 12] = [
@@ -59,14 +60,15 @@ struct Writer<'a> {
 
 pub(super) fn read(mut stored: Stored, is_subagent: bool, problems: &mut ReadProblems) -> Finished {
     let mut writer = Writer {
-        chat: ChatBuilder::new(is_subagent),
+        chat: ChatBuilder::new(is_subagent, VOCABULARIES),
         facts: facts(&stored.session),
         spawns: HashMap::new(),
         busy_until: None,
         problems,
     };
     let reverted_from = stored.session.reverted_from.clone();
-    let (mut last_kept, inbox) = (None, std::mem::take(&mut stored.inbox));
+    let mut last_kept = None;
+    let inbox = std::mem::take(&mut stored.inbox);
     for (id, kind, message) in in_order(stored, writer.problems) {
         if reverted_from.as_ref() == Some(&id) {
             last_kept = Some(writer.chat.current());
@@ -148,7 +150,8 @@ fn role(message: &stored::Message) -> String {
 
 impl Writer<'_> {
     fn message(&mut self, id: String, kind: &str, message: &stored::Message) {
-        let (data, own) = (message.fields(), message.own.as_ref());
+        let data = message.fields();
+        let own = message.own.as_ref();
         let parts = message.parts.values();
         let mut parts: Vec<_> = parts.map(|it| (it.data.fields(), &it.position)).collect();
         // A response's parts have their own rows while it streams, and are inline afterwards.
@@ -157,10 +160,8 @@ impl Writer<'_> {
         }
         self.chat.at(message.created);
         // A message's own row has only settings in version 1, and has no `role` in version 2.
-        let is_unread = parts.is_empty()
-            && !["role", "text", "content", "files", "error"]
-                .iter()
-                .any(|it| data.has(it));
+        let known = ["role", "text", "content", "files", "error"];
+        let is_unread = parts.is_empty() && !known.iter().any(|it| data.has(it));
         let verdict = match kind {
             "user" => self.user(id, message.created, &data, &parts),
             "assistant" => self.assistant(&data, &parts),
@@ -285,7 +286,8 @@ impl Writer<'_> {
             self.chat.text(text);
         }
         for (part, position) in parts {
-            let (kind, received) = (part.str("type"), self.chat.received());
+            let kind = part.str("type");
+            let received = self.chat.received();
             match &*kind {
                 "text" => self.chat.text(part.str("text").into_owned()),
                 "reasoning" => self.chat.reasoning(part.str("text").into_owned()),
@@ -302,10 +304,8 @@ impl Writer<'_> {
         match (kind.as_deref(), &*data.str("finish")) {
             (Some("MessageAbortedError" | "aborted"), _) => self.chat.cancel(),
             (Some(kind), _) => {
-                let message = error
-                    .object("data")
-                    .text("message")
-                    .or(error.text("message"));
+                let nested = error.object("data").text("message");
+                let message = nested.or(error.text("message"));
                 (self.chat).fail(ErrorInfo::new(kind, message.unwrap_or_default()));
             }
             (None, "tool-calls") => {}
@@ -336,7 +336,8 @@ impl Writer<'_> {
         let id = part.first_text(&["callID", "id"]).unwrap_or_default();
         let name = part.first_text(&["tool", "name"]).unwrap_or_default();
         let state = part.object("state");
-        let (status, details) = (state.str("status"), state.object("metadata"));
+        let status = state.str("status");
+        let details = state.object("metadata");
         (self.chat).tool_call(&id, &name, state.get("input").text_or_json());
         let child = details.first_text(&["sessionId", "sessionID"]);
         if let Some(child) = child.or_else(|| state.object("structured").text("sessionId")) {

@@ -10,6 +10,7 @@ mod storage;
 mod stored;
 #[cfg(test)]
 mod tests;
+pub(super) mod vocabulary;
 
 use std::collections::BTreeMap;
 use std::iter;
@@ -50,18 +51,13 @@ impl Format for OpenCode {
     }
 
     fn locations(&self) -> Vec<PathBuf> {
-        iter::once(&self.root)
-            .chain(&self.database)
-            .cloned()
-            .collect()
+        let paths = iter::once(&self.root).chain(&self.database);
+        paths.cloned().collect()
     }
 
     fn watched(&self) -> Vec<Watched> {
         let found = Database::find_all(&self.root, None, &mut ReadProblems::default());
-        let links = found
-            .iter()
-            .map(Database::path)
-            .filter(|it| it.is_symlink());
+        let links = (found.iter().map(Database::path)).filter(|it| it.is_symlink());
         let elsewhere = links.chain(self.database.as_deref());
         let mut watched = vec![
             Watched::Files(self.root.clone(), |name| {
@@ -107,10 +103,8 @@ fn sessions(found: Vec<(Listed, Place)>) -> impl Iterator<Item = (String, OpenCo
     let mut copies: BTreeMap<String, Vec<_>> = BTreeMap::new();
     for ((identity, version), place) in found {
         parents.extend(identity.parent.map(|it| (identity.id.clone(), it)));
-        copies
-            .entry(identity.id)
-            .or_default()
-            .push((place, version));
+        let conversation = copies.entry(identity.id).or_default();
+        conversation.push((place, version));
     }
     let mut sessions: BTreeMap<String, Vec<_>> = BTreeMap::new();
     for (id, copies) in copies {

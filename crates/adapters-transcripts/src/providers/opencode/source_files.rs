@@ -14,6 +14,7 @@ use crate::build::Child;
 use crate::incremental::memo::{self, Headers};
 use crate::incremental::{IncrementalRead, Log};
 use crate::problems::ReadProblems;
+use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
 use crate::source::{Parsed, SourceFiles};
 
@@ -130,7 +131,13 @@ impl SessionFiles {
         let file = SourceFile::find(self.path.clone(), problems);
         let file = file.ok_or_else(|| Problem::new(&self.path, "the file is gone"))?;
         Ok(Parsed {
-            transcript: (session.facts).into_transcript(session.history, children, &file, problems),
+            transcript: (session.facts).into_transcript(
+                session.history,
+                children,
+                VOCABULARIES,
+                &file,
+                problems,
+            ),
             memo: self.memo(),
             informs_others: false,
         })

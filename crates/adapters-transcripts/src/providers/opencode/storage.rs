@@ -20,28 +20,24 @@ pub(super) fn list(
     problems: &mut ReadProblems,
 ) -> Vec<(Listed, Place)> {
     let mut found = Vec::new();
-    files::walk(
-        &storage.join("session"),
-        1,
-        problems,
-        &mut |entry, problems| {
-            let Some((stem, file)) = entry.document_stem().zip(entry.file(problems)) else {
-                return;
-            };
-            match (identities.take(&file)).map_or_else(|| identity(stem, &file), Ok) {
-                Ok(identity) => {
-                    let version = version(storage, &identity.id, problems);
-                    let place = Place::Files {
-                        storage: storage.to_owned(),
-                        identity: identity.clone(),
-                        file,
-                    };
-                    found.push(((identity, version), place));
-                }
-                Err(problem) => problems.missed(problem),
+    let sessions = storage.join("session");
+    files::walk(&sessions, 1, problems, &mut |entry, problems| {
+        let Some((stem, file)) = entry.document_stem().zip(entry.file(problems)) else {
+            return;
+        };
+        match (identities.take(&file)).map_or_else(|| identity(stem, &file), Ok) {
+            Ok(identity) => {
+                let version = version(storage, &identity.id, problems);
+                let place = Place::Files {
+                    storage: storage.to_owned(),
+                    identity: identity.clone(),
+                    file,
+                };
+                found.push(((identity, version), place));
             }
-        },
-    );
+            Err(problem) => problems.missed(problem),
+        }
+    });
     // Skip orphans after an error: an unreadable session file might have identified one as a
     // subagent.
     if problems.is_empty() {
@@ -57,17 +53,14 @@ fn orphans(
     found: &[(Listed, Place)],
     problems: &mut ReadProblems,
 ) -> Vec<(Listed, Place)> {
-    let known: HashSet<_> = found
-        .iter()
-        .map(|((identity, _), _)| &identity.id)
-        .collect();
+    let known: HashSet<_> = found.iter().map(|((it, _), _)| &it.id).collect();
     let folders = files::list(&storage.join("message"), problems).into_iter();
     let folders = folders.filter(|it| !known.contains(&it.name) && it.is_folder());
     let orphan = |Entry { name: id, .. }| {
-        let (_, first) = members(storage, "message", &id, problems)
-            .into_iter()
-            .next()?;
-        let (version, storage) = (version(storage, &id, problems), storage.to_owned());
+        let messages = members(storage, "message", &id, problems);
+        let (_, first) = messages.into_iter().next()?;
+        let version = version(storage, &id, problems);
+        let storage = storage.to_owned();
         let identity = Identity { id, parent: None };
         Some(((identity, version), Place::Messages { storage, first }))
     };
@@ -147,8 +140,11 @@ fn documents(
     for (stem, file) in members(storage, kind, owner, problems) {
         match Document::read(&file, problems) {
             Ok(data) => {
-                let (path, within) = (file.path.into(), Within::Line(1));
-                let (id, position) = (data.fields().text("id"), Position { path, within });
+                let position = Position {
+                    path: file.path.into(),
+                    within: Within::Line(1),
+                };
+                let id = data.fields().text("id");
                 documents.push((id.unwrap_or(stem), Entity { data, position }));
             }
             Err(problem) => problems.missed(problem),

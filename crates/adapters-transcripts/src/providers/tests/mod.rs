@@ -86,7 +86,8 @@ impl Chat {
 
 /// Imports after so many of the script's bytes, and at its end. Returns how many read only a tail.
 fn check<A: Agent>(steps: &[Step], cuts: impl Fn(&Script) -> Vec<usize>) -> usize {
-    let (home, script) = (Home::new(), Script::of::<A>(steps));
+    let home = Home::new();
+    let script = Script::of::<A>(steps);
     let format = A::format(home.root());
     let (mut by_tails, mut by_wholes) = (Importer::default(), Importer::default());
     let mut cuts = cuts(&script);
@@ -174,7 +175,8 @@ fn a_file_that_was_rewritten_is_read_whole() {
         (content.replacen("Prompt", "Longer prompt", 1), 0),
         (content.trim_end().to_owned(), 0),
     ] {
-        let (home, mut importer) = (Home::new(), Importer::default());
+        let home = Home::new();
+        let mut importer = Importer::default();
         for content in [&content, &rewritten] {
             home.write(name, content);
             importer.import(&agents::Claude::format(home.root()), true);

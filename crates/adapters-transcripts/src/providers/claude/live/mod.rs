@@ -45,7 +45,8 @@ struct Run {
 
 impl LineDecoder for Claude {
     fn decode(&mut self, kind: &str, line: &Object<'_>) -> Result<Vec<AgentEvent>, Fault> {
-        let (subtype, backing) = (line.str("subtype"), native_id(line.text("session_id"))?);
+        let subtype = line.str("subtype");
+        let backing = native_id(line.text("session_id"))?;
         let (agent, mut kinds) = if kind == "system" && subtype.starts_with("task_") {
             if subtype == "task_notification" && line.str("status") != "stopped" {
                 self.notification = line.text("summary");
@@ -83,14 +84,8 @@ impl Claude {
     fn system(&mut self, subtype: &str, line: &Object<'_>) -> Vec<EventKind> {
         match subtype {
             "init" => {
-                let id = line.text("uuid").map(TurnId::new);
-                let last = std::mem::replace(
-                    &mut self.run,
-                    Run {
-                        id,
-                        ..Run::default()
-                    },
-                );
+                let last = std::mem::take(&mut self.run);
+                self.run.id = line.text("uuid").map(TurnId::new);
                 self.open_runs += 1;
                 let folder = line.text("cwd").map(Fact::WorkingDirectory);
                 let facts = folder
@@ -143,10 +138,8 @@ impl Claude {
         }
         let errors: Vec<_> = line.get("errors").items().filter_map(Json::str).collect();
         let message = line.text("result").unwrap_or_else(|| errors.join("\n"));
-        vec![EventKind::Failed(ErrorInfo::new(
-            line.str("subtype"),
-            message,
-        ))]
+        let error = ErrorInfo::new(line.str("subtype"), message);
+        vec![EventKind::Failed(error)]
     }
 
     /// Starts the run's turn at its first event, which may be the replayed prompt, and tracks the

@@ -28,7 +28,8 @@ impl Responses {
 
     /// Decodes an event of the model's API stream.
     pub(super) fn partial(&mut self, event: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
-        let (index, delta) = (event.count("index"), event.object("delta"));
+        let index = event.count("index");
+        let delta = event.object("delta");
         let text = |key| (delta.get(key).str().map(String::from)).ok_or("the delta has no text");
         let kind = match (&*event.str("type"), &*delta.str("type")) {
             ("message_start", _) => return Ok(self.enter(&event.object("message"))),
@@ -37,7 +38,8 @@ impl Responses {
             (_, "text_delta") => Some(EventKind::TextDelta(text("text")?)),
             (_, "thinking_delta") => Some(EventKind::ReasoningDelta(text("thinking")?)),
             (_, "input_json_delta") => {
-                let (call, delta) = (self.calls.get(&index).cloned(), text("partial_json")?);
+                let call = self.calls.get(&index).cloned();
+                let delta = text("partial_json")?;
                 call.map(|call| EventKind::tool_input(call, None, delta))
             }
             _ => None,
@@ -95,8 +97,8 @@ impl Responses {
         }
         let call = call_id(block, "id")?;
         self.calls.insert(index, call.clone());
-        let (name, delta) = (block.text("name"), String::new());
-        Ok(Some(EventKind::tool_input(call, name, delta)))
+        let name = block.text("name");
+        Ok(Some(EventKind::tool_input(call, name, String::new())))
     }
 
     /// The tokens that no earlier line of the response has reported.
@@ -127,11 +129,8 @@ fn whole_block(block: &Object<'_>) -> Result<Option<EventKind>, Fault> {
         "thinking" => EventKind::Reasoning(block.str("thinking").into_owned()),
         kind if kind.ends_with("tool_use") => {
             let input = block.get("input").text_or_json();
-            EventKind::ToolReady(tool_request(
-                call_id(block, "id")?,
-                &block.str("name"),
-                input,
-            ))
+            let call = call_id(block, "id")?;
+            EventKind::ToolReady(tool_request(call, &block.str("name"), input))
         }
         // The result of a tool that ran on the server.
         kind if kind.ends_with("tool_result") => EventKind::tool_finished(

@@ -67,18 +67,13 @@ impl Tasks {
         start.call = call_id(line, "tool_use_id").ok();
         start.title = Title::shortened(&line.str("description"));
         start.prompt = line.text("prompt");
-        (self.by_call).extend(
-            start
-                .call
-                .as_ref()
-                .map(|call| (call.to_string(), agent.clone())),
-        );
+        if let Some(call) = &start.call {
+            self.by_call.insert(call.to_string(), agent.clone());
+        }
         self.running.insert(agent.clone());
         let name = line.text("uuid").map(TurnId::new).map(EventKind::TurnNamed);
-        [EventKind::SubagentStarted(start)]
-            .into_iter()
-            .chain(name)
-            .collect()
+        let started = EventKind::SubagentStarted(start);
+        [started].into_iter().chain(name).collect()
     }
 
     fn end(&mut self, agent: &NativeId, line: &Object<'_>) -> Vec<EventKind> {
@@ -96,9 +91,7 @@ impl Tasks {
             }
             _ => (None, Outcome::Complete),
         };
-        report
-            .into_iter()
-            .chain([EventKind::SubagentEnded(outcome)])
-            .collect()
+        let ended = EventKind::SubagentEnded(outcome);
+        report.into_iter().chain([ended]).collect()
     }
 }

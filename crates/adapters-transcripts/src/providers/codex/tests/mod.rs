@@ -67,10 +67,8 @@ fn marked(id: &str, records: &[Value]) -> Vec<Value> {
 /// Six records of the third generation, with the prompt as the turn's id.
 fn turn(prompt: &str) -> Vec<Value> {
     let text = |text| json!({"content": [{"text": text}]});
-    let (typed, answer) = (
-        item("UserMessage", text(prompt)),
-        item("AgentMessage", text("Ok")),
-    );
+    let typed = item("UserMessage", text(prompt));
+    let answer = item("AgentMessage", text("Ok"));
     marked(
         prompt,
         &[said("user", prompt), typed, answer, said("assistant", "Ok")],

@@ -37,7 +37,8 @@ pub(crate) struct Copilot {
 impl LineDecoder for Copilot {
     fn decode(&mut self, kind: &str, event: &Object<'_>) -> Result<Vec<AgentEvent>, Fault> {
         let data = event.object("data");
-        let (mut agent, mut start) = (self.agent(kind, event, &data)?, Vec::new());
+        let mut agent = self.agent(kind, event, &data)?;
+        let mut start = Vec::new();
         if agent.is_none()
             && let Some((phase, due)) = self.phases.attribute(kind, event, &data)?
         {
@@ -58,11 +59,8 @@ impl LineDecoder for Copilot {
             "result" => result(event)?,
             _ => Vec::new(),
         };
-        if agent.is_none()
-            && kinds
-                .iter()
-                .any(|it| matches!(it, EventKind::UserMessage { .. }))
-        {
+        let is_message = |it: &EventKind| matches!(it, EventKind::UserMessage { .. });
+        if agent.is_none() && kinds.iter().any(is_message) {
             self.phases.next_turn();
         }
         let at = event.time("timestamp");
@@ -78,12 +76,7 @@ impl Copilot {
         event: &Object<'_>,
         data: &Object<'_>,
     ) -> Result<Option<NativeId>, Fault> {
-        let is_lifecycle = kind.starts_with("subagent.");
-        let call = data.text(if is_lifecycle {
-            "toolCallId"
-        } else {
-            "parentToolCallId"
-        });
+        let call = data::spawning_call(data, kind.starts_with("subagent."));
         let known = call.as_ref().and_then(|call| self.subagents.get(call));
         let id = event
             .text("agentId")
@@ -165,7 +158,8 @@ impl Copilot {
         agent: Option<&NativeId>,
         data: &Object<'_>,
     ) -> Option<EventKind> {
-        let (agent, id) = (agent.cloned(), data.text("messageId")?);
+        let agent = agent.cloned();
+        let id = data.text("messageId")?;
         (*self.assembled.get(&agent)? != id).then(|| {
             self.assembled.remove(&agent);
             EventKind::MessageEnded
@@ -175,7 +169,8 @@ impl Copilot {
     fn tool(&mut self, kind: &str, data: &Object<'_>) -> Result<Option<EventKind>, Fault> {
         Ok(match kind {
             "tool.execution_start" => {
-                let (call, arguments) = (call_id(data, "toolCallId")?, data.get("arguments"));
+                let call = call_id(data, "toolCallId")?;
+                let arguments = data.get("arguments");
                 let prompt = arguments.object().text("prompt");
                 self.prompts.extend(prompt.map(|it| (call.clone(), it)));
                 let request = tool_request(call, &data.str("toolName"), arguments.text_or_json());
@@ -295,11 +290,8 @@ fn result(line: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
     let backing = native_id(line.text("sessionId"))?.map(Fact::Backing);
     let has_succeeded = line.integer("exitCode") == Some(0);
     let idle = has_succeeded.then_some(EventKind::Idle);
-    Ok(backing
-        .map(EventKind::Fact)
-        .into_iter()
-        .chain(idle)
-        .collect())
+    let fact = backing.map(EventKind::Fact);
+    Ok(fact.into_iter().chain(idle).collect())
 }
 
 fn idle(data: &Object<'_>) -> EventKind {

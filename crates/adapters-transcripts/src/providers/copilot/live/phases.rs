@@ -55,10 +55,8 @@ impl Phases {
             .filter_map(|key| data.text(key));
         self.owners.extend(ids.map(|id| (id, phase.clone())));
         let is_new = self.started.insert(phase.clone());
-        Ok(Some((
-            phase,
-            if is_new { start(about) } else { Vec::new() },
-        )))
+        let start = if is_new { start(about) } else { Vec::new() };
+        Ok(Some((phase, start)))
     }
 
     /// A new message ends the root agent's turn and its phases. A phase that continues is started

@@ -216,7 +216,8 @@ fn a_file_that_loses_its_header_stays_the_same_session() {
 #[test]
 fn a_file_without_a_header_gets_its_id_from_its_subagents_unless_it_was_listed_before_them() {
     for (was_listed, sessions) in [(false, 1), (true, 2)] {
-        let (home, mut earlier) = (Home::new(), BTreeMap::new());
+        let home = Home::new();
+        let mut earlier = BTreeMap::new();
         home.write_records(CHAT, &[user("a", "One")]);
         if was_listed {
             earlier = read_all(&gemini(&home));

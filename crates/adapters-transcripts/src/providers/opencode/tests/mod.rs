@@ -75,7 +75,8 @@ impl Store {
         let sql = "INSERT INTO session VALUES (?, ?, '/srv/shop', ?, NULL, ?, NULL)";
         run(sql, params![id, parent, title, START]);
         for ((data, parts), n) in entities.iter().zip(0..) {
-            let (message, at) = (format!("{id}{n}"), START + n);
+            let message = format!("{id}{n}");
+            let at = START + n;
             let sql = "INSERT INTO message VALUES (?1, ?2, ?3, ?3, ?4)";
             run(sql, params![message, id, at, data.to_string()]);
             for (part, n) in parts.iter().zip(0..) {

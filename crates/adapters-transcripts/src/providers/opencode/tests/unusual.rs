@@ -76,7 +76,8 @@ fn a_database_elsewhere_is_read_with_its_log_whether_it_is_named_or_linked() {
     let store = Store::new();
     store.execute("PRAGMA journal_mode = WAL");
     store.insert("s", None, &[user("Go"), reply("Done")]);
-    let (path, home) = (store.home.root().join("opencode-stable.db"), Home::new());
+    let path = store.home.root().join("opencode-stable.db");
+    let home = Home::new();
     let turns = |database| {
         let all = read_all(&OpenCode {
             root: home.root(),

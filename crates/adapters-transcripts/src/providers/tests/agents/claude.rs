@@ -18,7 +18,8 @@ pub(crate) struct Claude {
 
 impl Claude {
     fn record(&mut self, out: &mut Script, kind: &str, more: Value) {
-        let (uuid, branch) = (out.id(), out.text("branch"));
+        let uuid = out.id();
+        let branch = out.text("branch");
         let record = json!({
             "type": kind, "uuid": uuid, "parentUuid": self.leaf.replace(out.id()),
             "sessionId": SESSION, "cwd": format!("/{uuid}"), "gitBranch": branch,

@@ -71,8 +71,10 @@ pub(super) trait Agent: Default {
 
 impl Script {
     pub(super) fn of<A: Agent>(steps: &[Step]) -> Self {
-        let (mut script, mut agent) = (Self::default(), A::default());
-        let (mut open_calls, mut subagents) = (Vec::new(), Vec::new());
+        let mut script = Self::default();
+        let mut agent = A::default();
+        let mut open_calls = Vec::new();
+        let mut subagents = Vec::new();
         let out = &mut script;
         agent.begin(out);
         for (n, step) in [Step::Exchange].iter().chain(steps).enumerate() {
