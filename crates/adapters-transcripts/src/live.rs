@@ -3,7 +3,7 @@
 use chatalog_domain::stream::{AgentEvent, InvalidLine};
 use chatalog_domain::{ProviderId, limits};
 
-use crate::build::events::{Fault, LineDecoder};
+use crate::build::events::{DecodeError, LineDecoder};
 use crate::json::Object;
 use crate::providers::{self, claude, copilot};
 
@@ -36,14 +36,14 @@ impl Decoder {
     /// After an error, decoding can continue with the next line. Invalid UTF-8 is replaced.
     pub fn decode(&mut self, line: impl AsRef<[u8]>) -> Result<Vec<AgentEvent>, InvalidLine> {
         self.lines += 1;
-        (self.events(line.as_ref())).map_err(|fault| InvalidLine::new(self.lines, fault))
+        (self.events(line.as_ref())).map_err(|cause| InvalidLine::new(self.lines, cause))
     }
 
     fn new(format: Box<dyn LineDecoder>) -> Self {
         Self { format, lines: 0 }
     }
 
-    fn events(&mut self, line: &[u8]) -> Result<Vec<AgentEvent>, Fault> {
+    fn events(&mut self, line: &[u8]) -> Result<Vec<AgentEvent>, DecodeError> {
         if line.len() > limits::RECORD_BYTES {
             return Err("the line is longer than 64 MiB");
         }

@@ -17,7 +17,7 @@ use tokio::task::spawn_blocking;
 
 use crate::build::events::LineDecoder;
 use crate::digest::digest;
-use crate::incremental::memo;
+use crate::incremental::reader_state;
 use crate::incremental::{IncrementalRead, Log};
 use crate::problems::ReadProblems;
 use crate::scan::environment::Environment;
@@ -79,7 +79,8 @@ pub(crate) trait SourceFiles: Hash + Send + Sync + 'static {
 #[derive(Default)]
 pub(crate) struct Parsed {
     pub(crate) transcript: Transcript,
-    pub(crate) memo: String,
+    pub(crate) reader_state: String,
+    /// Whether the state has new facts about other conversations, for the next discovery to use.
     pub(crate) informs_others: bool,
 }
 
@@ -155,10 +156,10 @@ fn discover<F: Format>(format: &F, known: &[SourceRecord]) -> Discovery {
     let mut problems = ReadProblems::default();
     let mut candidates = Vec::new();
     let version = F::Files::READER_VERSION;
-    let known = &memo::of_version(known, version);
+    let known = &reader_state::of_version(known, version);
     let bookmarks: HashMap<_, _> = known
         .iter()
-        .filter_map(|record| Some((&record.id, memo::split(&record.memo).1?)))
+        .filter_map(|record| Some((&record.id, reader_state::split(&record.memo).1?)))
         .collect();
     for (id, source_files) in format.discover(known, &mut problems) {
         match NativeId::try_from(id) {
@@ -215,8 +216,8 @@ pub(crate) fn read_tail(source_files: &impl SourceFiles, bookmark: &str) -> Opti
     let mut incremental = IncrementalRead::resume(bookmark, source_files.log()?)?;
     let mut problems = ReadProblems::default();
     let parsed = source_files.read(&mut incremental, &mut problems).ok()?;
-    let stands_alone = incremental.stands_alone(&parsed.transcript);
-    stands_alone.then(|| reading(source_files, parsed, incremental, problems))
+    let is_self_contained = incremental.is_self_contained(&parsed.transcript);
+    is_self_contained.then(|| reading(source_files, parsed, incremental, problems))
 }
 
 fn reading<P: SourceFiles>(
@@ -233,7 +234,7 @@ fn reading<P: SourceFiles>(
             reader_version: P::READER_VERSION,
             ..parsed.transcript
         },
-        memo: memo::join(P::READER_VERSION, &parsed.memo, bookmark),
+        memo: reader_state::join(P::READER_VERSION, &parsed.reader_state, bookmark),
         informs_others: parsed.informs_others,
         ..problems.into_reading()
     }

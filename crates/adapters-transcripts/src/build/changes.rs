@@ -38,24 +38,24 @@ impl LineCounts {
 
 /// A session's edits, keyed by call and file so that an edit reported twice counts once.
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(from = "Sum", into = "Sum")]
-pub(crate) struct ChangeTally {
+#[serde(from = "Totals", into = "Totals")]
+pub(crate) struct ChangeCounter {
     /// Each edit's sequence number and line counts.
     edits: HashMap<(String, String), (usize, LineCounts)>,
     recorded: usize,
     /// The totals restored from a bookmark.
-    earlier: Sum,
+    earlier: Totals,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Sum {
+struct Totals {
     /// Digests of the changed files' paths.
     files: BTreeSet<u64>,
     added: u64,
     removed: u64,
 }
 
-impl ChangeTally {
+impl ChangeCounter {
     pub(crate) fn record(&mut self, call: &str, file: &str, lines: LineCounts) {
         let key = (call.to_owned(), file.to_owned());
         self.edits.insert(key, (self.recorded, lines));
@@ -74,7 +74,7 @@ impl ChangeTally {
 
     pub(crate) fn clear(&mut self) {
         self.edits.clear();
-        self.earlier = Sum::default();
+        self.earlier = Totals::default();
     }
 
     /// Adds a subagent's edits. A subagent is always read in full, so it has no earlier totals.
@@ -84,14 +84,14 @@ impl ChangeTally {
 
     pub(crate) fn into_totals(self) -> Option<Changes> {
         let clamp = |count: u64| u32::try_from(count).unwrap_or(u32::MAX);
-        let sum = Sum::from(self);
-        let files = clamp(sum.files.len() as u64);
-        (files > 0).then(|| Changes::new(files, clamp(sum.added), clamp(sum.removed)))
+        let totals = Totals::from(self);
+        let files = clamp(totals.files.len() as u64);
+        (files > 0).then(|| Changes::new(files, clamp(totals.added), clamp(totals.removed)))
     }
 }
 
-impl From<Sum> for ChangeTally {
-    fn from(earlier: Sum) -> Self {
+impl From<Totals> for ChangeCounter {
+    fn from(earlier: Totals) -> Self {
         Self {
             earlier,
             ..Self::default()
@@ -99,15 +99,15 @@ impl From<Sum> for ChangeTally {
     }
 }
 
-impl From<ChangeTally> for Sum {
-    fn from(tally: ChangeTally) -> Self {
-        let mut sum = tally.earlier;
-        for ((_, file), (_, lines)) in tally.edits {
-            sum.files.insert(digest(&file));
-            sum.added = sum.added.saturating_add(lines.added);
-            sum.removed = sum.removed.saturating_add(lines.removed);
+impl From<ChangeCounter> for Totals {
+    fn from(counter: ChangeCounter) -> Self {
+        let mut totals = counter.earlier;
+        for ((_, file), (_, lines)) in counter.edits {
+            totals.files.insert(digest(&file));
+            totals.added = totals.added.saturating_add(lines.added);
+            totals.removed = totals.removed.saturating_add(lines.removed);
         }
-        sum
+        totals
     }
 }
 

@@ -28,9 +28,9 @@ pub(crate) struct ChatBuilder {
     nodes: Vec<Node>,
     current: Option<usize>,
     kept: HashSet<usize>,
-    offer: Option<Offer>,
+    pending: Option<PendingPrompt>,
     /// Injected text that starts a turn if the agent answers it, and is dropped otherwise.
-    trigger: Option<Offer>,
+    injected: Option<PendingPrompt>,
     /// Notices that are not yet attached to a turn.
     notices: Vec<ResponsePart>,
     /// The notices before the first prompt, and the time of the earliest.
@@ -44,7 +44,7 @@ pub(crate) struct ChatBuilder {
     now: Option<Timestamp>,
     last_activity: Option<Timestamp>,
     record_times: Vec<Timestamp>,
-    has_preface: bool,
+    has_leading_content: bool,
     received: usize,
 }
 
@@ -53,16 +53,16 @@ struct Node {
     parent: Option<usize>,
     /// Whether a later message took over while the agent was working. The turn then counts as
     /// complete without an end marker.
-    handed_over: bool,
+    was_steered: bool,
     /// Whether another turn started after this turn's last output, even if that turn was later
     /// rewound.
-    was_left: bool,
+    was_superseded: bool,
     /// Whether the turn starts with notices that were buffered before it began.
-    took_notices: bool,
+    starts_with_notices: bool,
 }
 
 /// A message that starts a turn only if the agent answers it.
-struct Offer {
+struct PendingPrompt {
     id: Option<String>,
     message: Message,
     at: Option<Timestamp>,
@@ -84,7 +84,7 @@ impl ChatBuilder {
     }
 
     /// Sets the time of the events that follow.
-    pub(crate) fn at(&mut self, time: Option<Timestamp>) {
+    pub(crate) fn set_time(&mut self, time: Option<Timestamp>) {
         self.now = time.or(self.now);
         self.note_record(time);
     }
@@ -115,14 +115,17 @@ impl ChatBuilder {
     }
 
     /// How many turns have been started, rewound ones included.
-    pub(crate) fn started(&self) -> usize {
+    pub(crate) fn turn_count(&self) -> usize {
         self.nodes.len()
     }
 
     /// The id of the turn at index `earlier`, if it starts with a person's message and no buffered
     /// notices.
-    pub(crate) fn typed_turn(&self, earlier: usize) -> Option<&TurnId> {
-        let node = self.nodes.get(earlier).filter(|node| !node.took_notices)?;
+    pub(crate) fn user_turn_id(&self, earlier: usize) -> Option<&TurnId> {
+        let node = self
+            .nodes
+            .get(earlier)
+            .filter(|node| !node.starts_with_notices)?;
         (node.turn.message.origin == MessageOrigin::User).then_some(&node.turn.id)
     }
 
@@ -132,8 +135,8 @@ impl ChatBuilder {
 
     /// Whether a notice or usage arrived before the first turn. In a tail, it belongs to an earlier
     /// turn.
-    pub(crate) fn has_preface(&self) -> bool {
-        self.has_preface
+    pub(crate) fn has_leading_content(&self) -> bool {
+        self.has_leading_content
     }
 
     pub(crate) fn state(&self) -> Option<TurnState> {
@@ -153,41 +156,41 @@ impl ChatBuilder {
     /// Starts a turn.
     pub(crate) fn prompt(&mut self, id: Option<String>, message: Message) {
         self.received += 1;
-        self.withdraw_offer();
-        self.start(self.offering(id, message));
+        self.withdraw_pending();
+        self.start(self.new_pending(id, message));
     }
 
     /// Starts a turn with a message that reached the agent while it was working.
     pub(crate) fn steer(&mut self, id: Option<String>, message: Message) {
         if let Some(current) = self.current {
-            self.nodes[current].handed_over = true;
+            self.nodes[current].was_steered = true;
         }
         self.prompt(id, message);
     }
 
     /// Whether a later message took over from `turn` while the agent was working.
     pub(crate) fn was_steered(&self, turn: TurnRef) -> bool {
-        turn.0.is_some_and(|at| self.nodes[at].handed_over)
+        turn.0.is_some_and(|at| self.nodes[at].was_steered)
     }
 
     /// Starts a turn if the agent goes on to answer `message`. Otherwise the message becomes a
     /// notice. Only a person's message can end a running turn.
-    pub(crate) fn offer(&mut self, id: Option<String>, message: Message) {
+    pub(crate) fn offer_prompt(&mut self, id: Option<String>, message: Message) {
         self.withdraw_finished_command();
-        if message.origin != MessageOrigin::User && (self.is_running() || self.offer.is_some()) {
-            return self.push_notice(unanswered(message));
+        if message.origin != MessageOrigin::User && (self.is_running() || self.pending.is_some()) {
+            return self.push_notice(into_notice(message));
         }
         self.received += 1;
-        self.withdraw_offer();
-        self.offer = Some(self.offering(id, message));
+        self.withdraw_pending();
+        self.pending = Some(self.new_pending(id, message));
     }
 
     /// Adds injected text, which starts a turn only if the agent answers while no other message is
     /// pending.
-    pub(crate) fn trigger(&mut self, id: Option<String>, text: String) {
-        if !self.is_running() && self.offer.is_none() && self.trigger.is_none() {
+    pub(crate) fn inject(&mut self, id: Option<String>, text: String) {
+        if !self.is_running() && self.pending.is_none() && self.injected.is_none() {
             let message = Message::new(MessageOrigin::SystemNotification, text);
-            self.trigger = Some(self.offering(id, message));
+            self.injected = Some(self.new_pending(id, message));
         }
     }
 
@@ -195,22 +198,22 @@ impl ChatBuilder {
     /// because some commands go on to prompt the agent.
     pub(crate) fn command_output(&mut self, content: &str) {
         if self.is_running() {
-            self.withdraw_offer();
+            self.withdraw_pending();
         }
-        if let Some(offer) = &mut self.offer {
-            offer.has_run = true;
+        if let Some(pending) = &mut self.pending {
+            pending.has_run = true;
         }
         let plain = anstream::adapter::strip_str(content).to_string();
         self.notice(plain.trim().to_owned());
     }
 
     /// Turns the pending message into a notice, because it gets no answer.
-    fn withdraw_offer(&mut self) {
-        self.trigger = None;
-        if let Some(offer) = self.offer.take() {
+    fn withdraw_pending(&mut self) {
+        self.injected = None;
+        if let Some(pending) = self.pending.take() {
             self.notices
-                .insert(offer.notices_before, unanswered(offer.message));
-            self.place_notices();
+                .insert(pending.notices_before, into_notice(pending.message));
+            self.flush_notices();
         }
     }
 
@@ -225,40 +228,40 @@ impl ChatBuilder {
     }
 
     /// Adds what a person answered in a call's dialog, once for each call.
-    pub(crate) fn dialog_answer(&mut self, call: &str, words: String) {
+    pub(crate) fn dialog_answer(&mut self, call: &str, answer: String) {
         let call = self.calls.get(call).copied();
         if call.is_none_or(|at| self.answered_calls.insert(at)) {
-            self.notice_from(MessageOrigin::User, words);
+            self.notice_from(MessageOrigin::User, answer);
         }
     }
 
     fn push_notice(&mut self, notice: ResponsePart) {
         self.received += 1;
-        self.has_preface |= self.nodes.is_empty();
+        self.has_leading_content |= self.nodes.is_empty();
         self.preamble.1 = self.preamble.1.or(self.now);
         self.notices.push(notice);
-        if self.offer.is_none() {
-            self.place_notices();
+        if self.pending.is_none() {
+            self.flush_notices();
         }
     }
 
     pub(crate) fn text(&mut self, content: String) {
         if !content.trim().is_empty() {
             self.received += 1;
-            self.answering().push_markdown(content);
+            self.running_turn().push_markdown(content);
         }
     }
 
     pub(crate) fn reasoning(&mut self, content: String) {
         if !content.trim().is_empty() {
             self.received += 1;
-            self.answering().push_reasoning(content);
+            self.running_turn().push_reasoning(content);
         }
     }
 
     /// Marks the turn as running, as when a model call begins.
     pub(crate) fn resume(&mut self) {
-        self.answering();
+        self.running_turn();
     }
 
     pub(crate) fn has_call(&self, id: &str) -> bool {
@@ -279,7 +282,7 @@ impl ChatBuilder {
             }
             Some(known) if known.is_running() => {}
             _ => {
-                let turn = self.answering();
+                let turn = self.running_turn();
                 let part = turn.response_parts.len();
                 turn.push_tool_call(call);
                 self.calls
@@ -298,16 +301,16 @@ impl ChatBuilder {
         if let Some(call) = self.call(id) {
             call.complete(success && !call.has_failed());
             call.keep_longer_result(content);
-            if let Some(words) = answers::in_result(call, vocabularies) {
-                self.dialog_answer(id, words);
+            if let Some(answer) = answers::in_result(call, vocabularies) {
+                self.dialog_answer(id, answer);
             }
         }
         self.received += 1;
-        self.touch();
+        self.update_times();
     }
 
     pub(crate) fn usage(&mut self, turn: TurnRef, usage: Usage) {
-        self.has_preface |= self.nodes.is_empty() && usage != Usage::default();
+        self.has_leading_content |= self.nodes.is_empty() && usage != Usage::default();
         let has_tokens = usage.input_tokens > 0 || usage.output_tokens > 0;
         if let Some(node) = turn.0.filter(|_| has_tokens) {
             *self.nodes[node].turn.usage.get_or_insert_default() += usage;
@@ -323,20 +326,20 @@ impl ChatBuilder {
 
     /// Marks the running or pending turn as cancelled.
     pub(crate) fn cancel(&mut self) {
-        self.trigger = None;
+        self.injected = None;
         self.withdraw_finished_command();
-        if self.offer.is_some() || self.current.is_some() {
-            self.answering().state = TurnState::Cancelled;
+        if self.pending.is_some() || self.current.is_some() {
+            self.running_turn().state = TurnState::Cancelled;
         }
     }
 
     pub(crate) fn fail(&mut self, error: ErrorInfo) {
         self.received += 1;
-        self.answering().fail(error);
+        self.running_turn().fail(error);
     }
 
     /// Whether `turn` is the current turn or one of its ancestors.
-    pub(crate) fn follows(&self, turn: TurnRef) -> bool {
+    pub(crate) fn descends_from(&self, turn: TurnRef) -> bool {
         let mut path = self.path().take_while(|at| Some(*at) >= turn.0);
         turn.0.is_none() || path.any(|at| Some(at) == turn.0)
     }
@@ -344,7 +347,7 @@ impl ChatBuilder {
     /// Makes `turn` current. Its descendants are rewound, unless the chat later returns to them.
     pub(crate) fn continue_from(&mut self, turn: TurnRef) {
         if turn.0 != self.current {
-            self.withdraw_offer();
+            self.withdraw_pending();
             self.current = turn.0;
         }
     }
@@ -365,12 +368,12 @@ impl ChatBuilder {
     }
 
     pub(crate) fn finish(mut self) -> History {
-        let is_from_agent = |it: &mut Offer| it.message.origin == MessageOrigin::Agent;
-        let is_all = self.nodes.is_empty();
-        if let Some(only_message) = self.offer.take_if(|it| is_all && is_from_agent(it)) {
+        let is_from_agent = |it: &mut PendingPrompt| it.message.origin == MessageOrigin::Agent;
+        let has_no_turns = self.nodes.is_empty();
+        if let Some(only_message) = self.pending.take_if(|it| has_no_turns && is_from_agent(it)) {
             self.start(only_message);
         }
-        self.withdraw_offer();
+        self.withdraw_pending();
         self.keep(self.current());
         let mut history = History {
             turns: Vec::from_iter(self.take_preamble()),
@@ -379,10 +382,10 @@ impl ChatBuilder {
             ..History::default()
         };
         for (at, mut node) in self.nodes.into_iter().enumerate() {
-            if node.handed_over && node.turn.state == TurnState::InProgress {
+            if node.was_steered && node.turn.state == TurnState::InProgress {
                 node.turn.state = TurnState::Complete;
             }
-            if node.was_left || node.turn.state != TurnState::InProgress {
+            if node.was_superseded || node.turn.state != TurnState::InProgress {
                 node.turn.close();
             }
             if self.kept.contains(&at) {
@@ -424,8 +427,8 @@ impl ChatBuilder {
         }
     }
 
-    fn offering(&self, id: Option<String>, message: Message) -> Offer {
-        Offer {
+    fn new_pending(&self, id: Option<String>, message: Message) -> PendingPrompt {
+        PendingPrompt {
             id,
             message,
             at: self.now,
@@ -435,8 +438,8 @@ impl ChatBuilder {
     }
 
     fn withdraw_finished_command(&mut self) {
-        if self.offer.as_ref().is_some_and(|offer| offer.has_run) {
-            self.withdraw_offer();
+        if self.pending.as_ref().is_some_and(|pending| pending.has_run) {
+            self.withdraw_pending();
         }
     }
 
@@ -453,52 +456,52 @@ impl ChatBuilder {
         id
     }
 
-    fn start(&mut self, offer: Offer) -> usize {
-        let mut message = offer.message;
-        self.trigger = None;
+    fn start(&mut self, pending: PendingPrompt) -> usize {
+        let mut message = pending.message;
+        self.injected = None;
         if self.current.is_none() && !self.is_subagent && !message.is_empty() {
             let earlier = self
                 .notices
-                .drain(..offer.notices_before.min(self.notices.len()));
+                .drain(..pending.notices_before.min(self.notices.len()));
             self.preamble.0.extend(earlier);
         }
         let number = self.nodes.len();
-        let id = self.unique_id(offer.id, offer.at);
+        let id = self.unique_id(pending.id, pending.at);
         if message.origin == MessageOrigin::User {
             message.origin = self.prompt_origin();
         }
         let mut turn = Turn::new(id, message);
-        turn.started_at = offer.at;
+        turn.started_at = pending.at;
         if let Some(current) = self.current {
-            self.nodes[current].was_left = true;
+            self.nodes[current].was_superseded = true;
         }
         self.nodes.push(Node {
             turn,
             parent: self.current.replace(number),
-            handed_over: false,
-            was_left: false,
-            took_notices: !self.notices.is_empty(),
+            was_steered: false,
+            was_superseded: false,
+            starts_with_notices: !self.notices.is_empty(),
         });
-        self.place_notices();
-        self.touch();
+        self.flush_notices();
+        self.update_times();
         number
     }
 
     /// Returns the turn that receives the agent's output, starting one if necessary, and marks it
     /// as running.
-    fn answering(&mut self) -> &mut Turn {
-        let trigger = self.trigger.take();
-        let current = match (self.offer.take().or(trigger), self.current) {
-            (Some(offer), _) => self.start(offer),
+    fn running_turn(&mut self) -> &mut Turn {
+        let injected = self.injected.take();
+        let current = match (self.pending.take().or(injected), self.current) {
+            (Some(pending), _) => self.start(pending),
             (None, Some(current)) => current,
             (None, None) => {
                 let unprompted = Message::new(MessageOrigin::SystemNotification, "");
-                self.start(self.offering(None, unprompted))
+                self.start(self.new_pending(None, unprompted))
             }
         };
-        self.touch();
+        self.update_times();
         let node = &mut self.nodes[current];
-        (node.turn.state, node.was_left) = (TurnState::InProgress, false);
+        (node.turn.state, node.was_superseded) = (TurnState::InProgress, false);
         &mut node.turn
     }
 
@@ -510,14 +513,14 @@ impl ChatBuilder {
         }
     }
 
-    fn place_notices(&mut self) {
+    fn flush_notices(&mut self) {
         if let Some(current) = self.current {
             let notices = self.notices.drain(..).filter(|it| !is_blank(it));
             self.nodes[current].turn.response_parts.extend(notices);
         }
     }
 
-    fn touch(&mut self) {
+    fn update_times(&mut self) {
         self.last_activity = self.last_activity.max(self.now);
         if let Some(current) = self.current {
             let turn = &mut self.nodes[current].turn;
@@ -530,7 +533,7 @@ impl ChatBuilder {
 
 /// The notice for a message that started no turn. Another agent's message keeps its origin, so that
 /// it counts as conversation.
-fn unanswered(message: Message) -> ResponsePart {
+fn into_notice(message: Message) -> ResponsePart {
     match message.origin {
         MessageOrigin::Agent => ResponsePart::notice_from(message.origin, message.text),
         _ => ResponsePart::notice(message.text),

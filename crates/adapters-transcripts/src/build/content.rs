@@ -10,7 +10,7 @@ use crate::json::{Json, Object};
 pub(super) const UNKNOWN_TOOL: &str = "unknown";
 
 /// The arguments that best describe a call, in order of preference.
-const TELLING_ARGUMENTS: [&str; 15] = [
+const DESCRIPTIVE_ARGUMENTS: [&str; 15] = [
     "command",
     "cmd",
     "pattern",
@@ -39,18 +39,18 @@ pub(crate) fn running_call(id: ToolCallId, name: &str, input: Option<String>) ->
 
 /// Summarizes a call's input in one line.
 fn describe_input(input: &str) -> Option<String> {
-    let telling = match Object::parse(input) {
-        Some(arguments) => TELLING_ARGUMENTS.iter().find_map(|name| {
+    let subject = match Object::parse(input) {
+        Some(arguments) => DESCRIPTIVE_ARGUMENTS.iter().find_map(|name| {
             let value = arguments.get(name);
             value.str().or_else(|| command_line(value))
         })?,
         None => input.into(),
     };
-    let line = if telling.starts_with("*** Begin Patch") {
-        let files = telling.lines().filter_map(super::changes::patched_file);
+    let line = if subject.starts_with("*** Begin Patch") {
+        let files = subject.lines().filter_map(super::changes::patched_file);
         Title::from_prompt(&files.collect::<Vec<_>>().join(", "))
     } else {
-        Title::from_prompt(&telling)
+        Title::from_prompt(&subject)
     };
     line.map(|line| line.to_string())
 }
@@ -90,20 +90,20 @@ pub(crate) fn block_attachment(block: &Object<'_>) -> Option<Attachment> {
         let label = label.unwrap_or(content_type.clone());
         return Some(Attachment::embedded(label, content_type, data));
     }
-    let place = block.first_text(&["path", "filePath", "image_url", "url"]);
-    place
+    let location = block.first_text(&["path", "filePath", "image_url", "url"]);
+    location
         .or_else(|| block.object("source").text("url"))
         .map(file_attachment)
 }
 
 /// An attachment that is given as a path or a URL.
-pub(crate) fn file_attachment(place: String) -> Attachment {
-    if let Some((content_type, data)) = data_url(&place) {
+pub(crate) fn file_attachment(location: String) -> Attachment {
+    if let Some((content_type, data)) = data_url(&location) {
         return Attachment::embedded(content_type.clone(), content_type, data);
     }
-    let name = place.rsplit(['/', '\\']).next().unwrap_or_default();
-    let uri = FolderUri::parse(&place).map(|uri| uri.to_string());
-    Attachment::resource(name, uri.as_deref().unwrap_or(&place))
+    let name = location.rsplit(['/', '\\']).next().unwrap_or_default();
+    let uri = FolderUri::parse(&location).map(|uri| uri.to_string());
+    Attachment::resource(name.to_owned(), uri.unwrap_or(location))
 }
 
 /// The media type and Base64 data of a block, which can come in three shapes.
@@ -128,7 +128,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_call_is_described_by_its_most_telling_argument() {
+    fn a_call_is_described_by_its_most_descriptive_argument() {
         for (input, expected) in [
             (
                 r#"{"description":"List","command":"ls\n-l"}"#,

@@ -10,20 +10,20 @@ use super::content::running_call;
 use crate::json::Object;
 
 /// Why a line could not be decoded.
-pub(crate) type Fault = &'static str;
+pub(crate) type DecodeError = &'static str;
 
 /// One provider's decoder. The bounds keep the auto traits of the public `Decoder`.
 pub(crate) trait LineDecoder: Debug + Send + Sync + UnwindSafe + RefUnwindSafe {
     /// Decodes a line whose `type` is `kind`.
-    fn decode(&mut self, kind: &str, line: &Object<'_>) -> Result<Vec<AgentEvent>, Fault>;
+    fn decode(&mut self, kind: &str, line: &Object<'_>) -> Result<Vec<AgentEvent>, DecodeError>;
 }
 
-pub(crate) fn native_id(text: Option<String>) -> Result<Option<NativeId>, Fault> {
+pub(crate) fn native_id(text: Option<String>) -> Result<Option<NativeId>, DecodeError> {
     let id = text.map(NativeId::try_from).transpose();
     id.map_err(|_| "the line has an id that is too long or has control characters")
 }
 
-pub(crate) fn call_id(record: &Object<'_>, key: &str) -> Result<ToolCallId, Fault> {
+pub(crate) fn call_id(record: &Object<'_>, key: &str) -> Result<ToolCallId, DecodeError> {
     (record.text(key).map(ToolCallId::new)).ok_or("the line names no tool call")
 }
 

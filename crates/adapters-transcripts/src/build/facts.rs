@@ -6,8 +6,8 @@ use chatalog_domain::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::changes::ChangeTally;
-use super::subagents::{self, Child};
+use super::changes::ChangeCounter;
+use super::subagents::{self, ChildChat};
 use super::vocabulary::ToolVocabulary;
 use crate::problems::ReadProblems;
 use crate::problems::verdict::Rule;
@@ -25,7 +25,7 @@ pub(crate) struct Facts {
     pub(crate) branch: Option<String>,
     pub(crate) archived: Option<bool>,
     pub(crate) github: GitHubState,
-    pub(crate) changes: ChangeTally,
+    pub(crate) changes: ChangeCounter,
 }
 
 impl Facts {
@@ -39,8 +39,8 @@ impl Facts {
 
     /// Updates the branch from a later record. `HEAD` does not replace a known branch.
     pub(crate) fn note_branch(&mut self, branch: Option<String>) {
-        let is_news = |branch: &String| branch != NO_BRANCH || self.branch.is_none();
-        self.branch = branch.filter(is_news).or(self.branch.take());
+        let is_update = |branch: &String| branch != NO_BRANCH || self.branch.is_none();
+        self.branch = branch.filter(is_update).or(self.branch.take());
     }
 
     pub(crate) fn pull_request(&mut self, url: String) {
@@ -63,7 +63,7 @@ impl Facts {
     pub(crate) fn into_transcript(
         self,
         mut history: History,
-        children: Vec<Child>,
+        children: Vec<ChildChat>,
         vocabularies: &[ToolVocabulary],
         file: &SourceFile,
         problems: &mut ReadProblems,
@@ -81,7 +81,7 @@ impl Facts {
             subagents,
             ..Transcript::default()
         };
-        self.write(&mut Imported {
+        self.write(&mut ImportedLayer {
             metadata: &mut transcript.metadata,
             file,
             problems,
@@ -89,7 +89,7 @@ impl Facts {
         transcript
     }
 
-    fn write(self, imported: &mut Imported<'_>) {
+    fn write(self, imported: &mut ImportedLayer<'_>) {
         imported.set(&keys::READ, Some(true));
         imported.set(&keys::ARCHIVED, self.archived);
         imported.set(&keys::CHANGES, self.changes.into_totals());
@@ -116,13 +116,13 @@ impl Facts {
 }
 
 /// Writes the imported metadata layer. An invalid value is reported and skipped.
-struct Imported<'a> {
+struct ImportedLayer<'a> {
     metadata: &'a mut Metadata,
     file: &'a SourceFile,
     problems: &'a mut ReadProblems,
 }
 
-impl Imported<'_> {
+impl ImportedLayer<'_> {
     fn set<T: MetadataValue>(&mut self, key: &Key<T>, value: Option<T>) {
         if let Some(Err(cause)) = value.map(|it| self.metadata.set(Layer::Imported, key, &it)) {
             self.reject(&format!("`{}`", key.descriptor().name()), &cause);

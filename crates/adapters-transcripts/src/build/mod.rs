@@ -10,12 +10,12 @@ mod markup;
 mod subagents;
 mod vocabulary;
 
-pub(crate) use changes::{ChangeTally, LineCounts, patched_file};
+pub(crate) use changes::{ChangeCounter, LineCounts, patched_file};
 pub(crate) use chat::{ChatBuilder, TurnRef};
 pub(crate) use content::{block_attachment, file_attachment, tool_output};
 pub(crate) use facts::Facts;
 pub(crate) use markup::{between_tags, trim_start, without_context};
-pub(crate) use subagents::{Child, root_of};
+pub(crate) use subagents::{ChildChat, root_of};
 pub(crate) use vocabulary::ToolVocabulary;
 
 /// The text of the notice that marks where an agent compacted its context.

@@ -15,7 +15,7 @@ use crate::problems::verdict::Rule;
 
 /// A subagent's chat as a reader found it, before it is linked to a call.
 #[derive(Default)]
-pub(crate) struct Child {
+pub(crate) struct ChildChat {
     /// Must be stable across reads. Chats of one session with the same id are merged.
     pub(crate) id: String,
     /// Whether the provider knows `id` as a separate conversation.
@@ -32,7 +32,7 @@ pub(crate) struct Child {
 }
 
 /// A call that may have started a subagent.
-struct Site {
+struct SpawnCall {
     spawn: Spawn,
     task: Option<String>,
     description: Option<String>,
@@ -55,7 +55,7 @@ pub(crate) fn root_of<'a>(id: &'a str, parent: impl Fn(&str) -> Option<&'a str>)
 /// Links each subagent to the call that started it, in `main` or in another subagent's chat.
 pub(super) fn resolve(
     main: &History,
-    children: Vec<Child>,
+    children: Vec<ChildChat>,
     vocabularies: &[ToolVocabulary],
     path: &Path,
     problems: &mut ReadProblems,
@@ -66,7 +66,7 @@ pub(super) fn resolve(
         }
     }
     let mut named = Vec::new();
-    for child in join_namesakes(children) {
+    for child in merge_by_id(children) {
         match (child.id.parse()).and_then(|id: NativeId| Ok((ChatId::subagent(&id)?, id))) {
             Ok((chat, id)) => named.push((chat, id, child)),
             Err(cause) => problems.damaged(path, format!("a subagent was left out: {cause}")),
@@ -80,32 +80,34 @@ pub(super) fn resolve(
     let claimed: HashSet<_> = named.iter().filter_map(|it| it.2.call.clone()).collect();
     let chats = (named.iter()).map(|(chat, _, child)| (chat.clone(), &child.history));
     let chats = iter::once((ChatId::default_chat(), main)).chain(chats);
-    let calls = sites(chats, &claimed, vocabularies);
+    let calls = spawn_calls(chats, &claimed, vocabularies);
     let by_id = calls.iter().map(|it| (it.spawn.call.as_str(), it));
     let by_id: HashMap<_, _> = by_id.collect();
-    let is_unclaimed = |it: &&Site| !claimed.contains(it.spawn.call.as_str());
+    let is_unclaimed = |it: &&SpawnCall| !claimed.contains(it.spawn.call.as_str());
     let mut unclaimed: Vec<_> = calls.iter().filter(is_unclaimed).collect();
 
     let mut subagents = Vec::new();
     for (chat, id, mut child) in named {
         let first = child.history.turns.first_mut().map(|it| &mut it.message);
-        let site = if let Some(call) = &child.call {
+        let caller = if let Some(call) = &child.call {
             by_id.get(call.as_str()).copied()
         } else {
-            let found = first.as_ref().and_then(|it| caller(&it.text, &unclaimed));
+            let found = first
+                .as_ref()
+                .and_then(|it| find_caller(&it.text, &unclaimed));
             found.map(|at| unclaimed.remove(at))
         };
         if let Some(message) = first.filter(|message| message.is_empty()) {
-            let task = site.and_then(|site| site.task.clone());
+            let task = caller.and_then(|caller| caller.task.clone());
             *message = Message::new(MessageOrigin::Agent, task.unwrap_or_default());
         }
-        if site.is_some() || !child.needs_call {
-            let title = child.title.or_else(|| site?.description.clone());
+        if caller.is_some() || !child.needs_call {
+            let title = child.title.or_else(|| caller?.description.clone());
             subagents.push(Subagent {
                 chat,
                 backing: child.is_backing.then_some(id),
                 title: title.as_deref().and_then(Title::shortened),
-                spawn: site.map(|site| site.spawn.clone()),
+                spawn: caller.map(|caller| caller.spawn.clone()),
                 history: child.history,
             });
         } else {
@@ -117,23 +119,27 @@ pub(super) fn resolve(
 
 /// The index of the call whose task matches a subagent's first message. An agent may wrap the task
 /// in a template, so a substring also matches.
-fn caller(message: &str, sites: &[&Site]) -> Option<usize> {
+fn find_caller(message: &str, spawn_calls: &[&SpawnCall]) -> Option<usize> {
     /// A shorter task could occur in a message by chance.
-    const TELLING_BYTES: usize = 16;
-    let tasks = || sites.iter().map(|it| it.task.as_deref().map(str::trim));
-    let is_quoted = |task: &str| task.len() >= TELLING_BYTES && message.contains(task);
+    const MIN_TASK_BYTES: usize = 16;
+    let tasks = || {
+        spawn_calls
+            .iter()
+            .map(|it| it.task.as_deref().map(str::trim))
+    };
+    let is_quoted = |task: &str| task.len() >= MIN_TASK_BYTES && message.contains(task);
     (tasks().position(|task| task == Some(message.trim())))
         .or_else(|| tasks().position(|task| task.is_some_and(is_quoted)))
 }
 
 /// Merges chats with the same id. A subagent's records can be both in its parent's file and in its
 /// own.
-fn join_namesakes(children: Vec<Child>) -> Vec<Child> {
-    let mut joined = Vec::<Child>::new();
-    let mut places = HashMap::new();
+fn merge_by_id(children: Vec<ChildChat>) -> Vec<ChildChat> {
+    let mut joined = Vec::<ChildChat>::new();
+    let mut indexes = HashMap::new();
     for child in children.into_iter().filter(|it| !it.history.is_empty()) {
-        let place = *places.entry(child.id.clone()).or_insert(joined.len());
-        match joined.get_mut(place) {
+        let index = *indexes.entry(child.id.clone()).or_insert(joined.len());
+        match joined.get_mut(index) {
             Some(first) => first.merge(child),
             None => joined.push(child),
         }
@@ -141,7 +147,7 @@ fn join_namesakes(children: Vec<Child>) -> Vec<Child> {
     joined
 }
 
-impl Child {
+impl ChildChat {
     fn merge(&mut self, other: Self) {
         self.title = self.title.take().or(other.title);
         self.call = self.call.take().or(other.call);
@@ -161,12 +167,12 @@ impl Child {
 }
 
 /// Collects the calls of spawning tools, and any other call that a subagent names as its origin.
-fn sites<'a>(
+fn spawn_calls<'a>(
     chats: impl Iterator<Item = (ChatId, &'a History)>,
     claimed: &HashSet<String>,
     vocabularies: &[ToolVocabulary],
-) -> Vec<Site> {
-    let mut sites = Vec::new();
+) -> Vec<SpawnCall> {
+    let mut spawn_calls = Vec::new();
     let mut seen = HashSet::new();
     for (parent, history) in chats {
         let turns = history.turns.iter().chain(&history.rewound);
@@ -180,7 +186,7 @@ fn sites<'a>(
             if wanted && seen.insert(id) {
                 let input = call.tool_input.as_deref().and_then(Object::parse);
                 let input = input.unwrap_or_default();
-                sites.push(Site {
+                spawn_calls.push(SpawnCall {
                     spawn: Spawn {
                         parent: parent.clone(),
                         call: id.clone(),
@@ -191,7 +197,7 @@ fn sites<'a>(
             }
         }
     }
-    sites
+    spawn_calls
 }
 
 #[cfg(test)]
@@ -201,15 +207,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn two_accounts_of_one_subagent_are_one_chat_with_the_turns_of_both() {
+    fn two_chats_of_one_subagent_are_merged() {
         let turn = |id: &&str| Turn::exchange(TurnId::new(*id), *id, "Done");
-        let child = |turns: &[&str]| Child {
+        let child = |turns: &[&str]| ChildChat {
             id: "x".to_owned(),
             history: History {
                 turns: turns.iter().map(turn).collect(),
                 ..History::default()
             },
-            ..Child::default()
+            ..ChildChat::default()
         };
         let children = vec![child(&["a", "b"]), child(&["b", "c"])];
         let problems = &mut ReadProblems::default();

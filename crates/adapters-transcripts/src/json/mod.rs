@@ -177,11 +177,11 @@ impl<'a> Object<'a> {
     /// A time in RFC 3339, or in seconds or milliseconds since the Unix epoch.
     pub(crate) fn time(&self, key: &str) -> Option<Timestamp> {
         /// As milliseconds this is in 1973, and as seconds in the year 5138.
-        const LEAST_MILLIS: i64 = 100_000_000_000;
+        const MIN_MILLIS: i64 = 100_000_000_000;
         let written = self.get(key).str().and_then(|text| text.parse().ok());
         written.or_else(|| {
             let number = self.integer(key).filter(|number: &i64| *number > 0)?;
-            let unit = if number < LEAST_MILLIS { 1000 } else { 1 };
+            let unit = if number < MIN_MILLIS { 1000 } else { 1 };
             Some(Timestamp::from_millis(number * unit))
         })
     }
@@ -225,7 +225,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn lone_surrogates_are_mended_and_pairs_and_escaped_backslashes_kept() {
+    fn lone_surrogates_are_replaced_and_pairs_and_escaped_backslashes_kept() {
         let json = r#"{"s":"a\ud83d b\udc00 \ud83d\ude00 \\ud83d \ud83d\ud83d\n"}"#;
         let text = Object::parse(json).unwrap().text("s").unwrap();
         assert_eq!(text, "a\u{fffd} b\u{fffd} 😀 \\ud83d \u{fffd}\u{fffd}\n");
@@ -242,7 +242,7 @@ mod tests {
     }
 
     #[test]
-    fn numbers_truth_values_and_times_are_read_in_any_spelling() {
+    fn numbers_booleans_and_times_are_read_in_any_format() {
         let member = |value: &str| format!(r#"{{"v":{value}}}"#);
         for count in ["120", "120.7", "1.2e2", r#""120""#, r#"" 120.0""#] {
             assert_eq!(Object::parse(&member(count)).unwrap().count("v"), 120);

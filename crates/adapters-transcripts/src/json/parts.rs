@@ -17,7 +17,7 @@ impl<'a> Iterator for Parts<'a> {
     type Item = &'a str;
 
     fn next(&mut self) -> Option<&'a str> {
-        let start = self.0.bytes().position(|byte| !is_gap(byte))?;
+        let start = self.0.bytes().position(|byte| !is_separator(byte))?;
         let rest = self.0.get(start..)?;
         let (part, rest) = rest.split_at_checked(value_length(rest.as_bytes())?)?;
         self.0 = rest;
@@ -25,7 +25,7 @@ impl<'a> Iterator for Parts<'a> {
     }
 }
 
-fn is_gap(byte: u8) -> bool {
+fn is_separator(byte: u8) -> bool {
     matches!(byte, b',' | b':') || byte.is_ascii_whitespace()
 }
 
@@ -38,7 +38,7 @@ fn value_length(json: &[u8]) -> Option<usize> {
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.checked_sub(1)?,
             _ if depth == 0 => {
-                let is_end = |&byte: &u8| is_gap(byte) || b"]}".contains(&byte);
+                let is_end = |&byte: &u8| is_separator(byte) || b"]}".contains(&byte);
                 return json.iter().position(is_end);
             }
             _ => {}

@@ -58,7 +58,7 @@ impl Copies {
                     );
                     problems.damaged(&copy.path, cause);
                 }
-                Err(problem) => problems.missed(problem),
+                Err(problem) => problems.transient(problem),
             }
         }
     }

@@ -12,10 +12,10 @@ use crate::problems::ReadProblems;
 use crate::scan::files::SourceFile;
 
 /// The longest string that JavaScript can write.
-const MOST_BYTES: u64 = 512 << 20;
+const MAX_BYTES: u64 = 512 << 20;
 /// Limits recovery to this many passes over a damaged text. Each object left open at the damage
 /// costs one pass.
-const MOST_SCANS: usize = 16;
+const MAX_SCANS: usize = 16;
 
 /// A text that should be one JSON object.
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub(crate) struct Document {
 impl Document {
     /// Fails only if the file cannot be read.
     pub(crate) fn read(file: &SourceFile, problems: &mut ReadProblems) -> Result<Self, Problem> {
-        if file.size > MOST_BYTES {
+        if file.size > MAX_BYTES {
             problems.damaged(&file.path, "the file is over 512 MiB, and was left out");
             return Ok(Self::default());
         }
@@ -90,14 +90,14 @@ impl Document {
 
     /// The outermost objects that are intact in a damaged document. Empty if the document is
     /// undamaged.
-    pub(crate) fn remains(&self) -> Vec<Json<'_>> {
+    pub(crate) fn intact_objects(&self) -> Vec<Json<'_>> {
         let mut rest = if self.is_damaged { &*self.text } else { "" };
-        let mut remains = Vec::new();
-        let mut budget = rest.len() * MOST_SCANS;
+        let mut intact_objects = Vec::new();
+        let mut budget = rest.len() * MAX_SCANS;
         while let Some(start) = rest.find('{').filter(|_| budget > 0) {
             rest = &rest[start..];
             if let Some((object, after)) = Json::first_object(rest) {
-                remains.push(object);
+                intact_objects.push(object);
                 rest = after;
             } else {
                 // A brace inside a string is never followed by a bare quote, so it fails at once
@@ -107,7 +107,7 @@ impl Document {
                 rest = &rest[1..];
             }
         }
-        remains
+        intact_objects
     }
 }
 
@@ -115,17 +115,17 @@ impl Document {
 mod tests {
     use super::*;
 
-    /// The `v` of the document and of its remains, and the lines that were reported.
+    /// The `v` of the document and of its intact objects, and the lines that were reported.
     fn values(bytes: &[u8]) -> (String, Vec<u64>) {
         let mut lines = Vec::new();
         let document = Document::new(bytes, |line, _| lines.push(line));
-        let remains = document.remains().into_iter().map(Json::object);
-        let objects = [document.fields()].into_iter().chain(remains);
+        let intact_objects = document.intact_objects().into_iter().map(Json::object);
+        let objects = [document.fields()].into_iter().chain(intact_objects);
         (objects.map(|it| it.str("v").into_owned()).collect(), lines)
     }
 
     #[test]
-    fn damage_costs_only_what_it_hit_and_every_loss_is_reported() {
+    fn only_damaged_records_are_lost_and_each_is_reported() {
         for (text, expected, reported) in [
             (&b""[..], "", &[][..]),
             (b"\xef\xbb\xbf{\"v\":\"a\"}\r\n\0\0", "a", &[]),
@@ -148,7 +148,7 @@ mod tests {
     }
 
     #[test]
-    fn endless_nesting_is_given_up_on() {
+    fn recovery_stops_on_endless_nesting() {
         let (found, reported) = values(r#"{"a":"#.repeat(100_000).as_bytes());
         assert_eq!((&*found, reported), ("", vec![1]));
     }

@@ -10,13 +10,13 @@ use chatalog_domain::Problem;
 use chatalog_ports::{LeftOut, Reading};
 
 use crate::json::Object;
-use verdict::{Rule, Verdict, holds_words};
+use verdict::{Rule, Verdict, contains_prose};
 
 /// The most damaged lines listed for one file. The rest are only counted, since the file may not be
 /// a transcript at all.
-const LISTED_LINES: u64 = 20;
+const MAX_LISTED_LINES: u64 = 20;
 
-const UNREAD_WORDS: &str = "the record holds words but was not understood, and was left out";
+const NOT_UNDERSTOOD: &str = "the record holds words but was not understood, and was left out";
 
 /// The location of a record.
 #[derive(Debug, Clone)]
@@ -48,11 +48,11 @@ impl ReadProblems {
     /// Reports a file or folder that could not be read. The failure may be transient, so the next
     /// import retries.
     pub(crate) fn unreadable(&mut self, path: &Path, cause: impl Display) {
-        self.missed(Problem::new(path, cause));
+        self.transient(Problem::new(path, cause));
     }
 
     /// Like [`unreadable`](Self::unreadable), for an existing [`Problem`].
-    pub(crate) fn missed(&mut self, problem: Problem) {
+    pub(crate) fn transient(&mut self, problem: Problem) {
         self.incomplete = true;
         self.problems.push(problem);
     }
@@ -64,11 +64,11 @@ impl ReadProblems {
 
     pub(crate) fn damaged_line(&mut self, path: &Path, line: u64, cause: &str) {
         if self.damaged.0 != path {
-            self.sum_up_lines();
+            self.summarize_lines();
             self.damaged = (path.to_owned(), 0);
         }
         self.damaged.1 += 1;
-        if self.damaged.1 <= LISTED_LINES {
+        if self.damaged.1 <= MAX_LISTED_LINES {
             self.problems.push(Problem::new(path, cause).at_line(line));
         }
     }
@@ -80,13 +80,13 @@ impl ReadProblems {
 
     /// Records the reader's verdict on a record. Prose that was dropped without a [`Rule`] is
     /// reported as a problem.
-    pub(crate) fn account(&mut self, at: &Position, record: &Object<'_>, verdict: Verdict) {
+    pub(crate) fn add_verdict(&mut self, at: &Position, record: &Object<'_>, verdict: Verdict) {
         self.unknown_records += u64::from(verdict == Verdict::Unknown);
         match verdict {
             Verdict::LeftOut(rule) => self.leave_out(at, rule),
             Verdict::Malformed(cause) => self.damaged_record(at, cause),
-            Verdict::Unused | Verdict::Unknown if holds_words(record) => {
-                self.damaged_record(at, UNREAD_WORDS);
+            Verdict::Unused | Verdict::Unknown if contains_prose(record) => {
+                self.damaged_record(at, NOT_UNDERSTOOD);
             }
             Verdict::Used | Verdict::Unused | Verdict::Unknown | Verdict::Stop => {}
         }
@@ -127,7 +127,7 @@ impl ReadProblems {
 
     /// Returns an otherwise empty [`Reading`] with these problems and counts.
     pub(crate) fn into_reading(mut self) -> Reading {
-        self.sum_up_lines();
+        self.summarize_lines();
         Reading {
             problems: self.problems,
             unknown_records: self.unknown_records,
@@ -137,11 +137,11 @@ impl ReadProblems {
         }
     }
 
-    fn sum_up_lines(&mut self) {
+    fn summarize_lines(&mut self) {
         let (path, lines) = std::mem::take(&mut self.damaged);
-        if lines > LISTED_LINES {
+        if lines > MAX_LISTED_LINES {
             let cause = format!(
-                "{lines} lines are damaged or not understood; the first {LISTED_LINES} are listed"
+                "{lines} lines are damaged or not understood; the first {MAX_LISTED_LINES} are listed"
             );
             self.damaged(&path, cause);
         }

@@ -3,7 +3,7 @@
 use crate::json::{Json, Object};
 
 /// The members that usually hold a message's text. Any non-blank string in them counts as prose.
-const WORD_MEMBERS: [&str; 7] = [
+const TEXT_MEMBERS: [&str; 7] = [
     "body", "content", "message", "prompt", "refusal", "text", "thinking",
 ];
 /// In any other member, a string counts as prose if it has at least this many words.
@@ -85,16 +85,16 @@ impl Rule {
 }
 
 /// Whether a record of any type contains text that a person or an agent may have written.
-pub(crate) fn holds_words(record: &Object<'_>) -> bool {
-    any_member_is_words(record, DEPTH)
+pub(crate) fn contains_prose(record: &Object<'_>) -> bool {
+    any_member_is_prose(record, DEPTH)
 }
 
-fn any_member_is_words(object: &Object<'_>, depth: u8) -> bool {
+fn any_member_is_prose(object: &Object<'_>, depth: u8) -> bool {
     let mut members = object.members();
-    members.any(|(name, value)| is_words(value, WORD_MEMBERS.contains(&&*name), depth))
+    members.any(|(name, value)| is_prose(value, TEXT_MEMBERS.contains(&&*name), depth))
 }
 
-fn is_words(value: Json<'_>, is_word_member: bool, depth: u8) -> bool {
+fn is_prose(value: Json<'_>, is_text_member: bool, depth: u8) -> bool {
     if let Some(text) = value.str() {
         // A path can contain spaces, but a sentence rarely starts with a path.
         let is_path = (text.split(' ').next()).is_some_and(|first| first.contains(['/', '\\']));
@@ -102,11 +102,11 @@ fn is_words(value: Json<'_>, is_word_member: bool, depth: u8) -> bool {
             (text.chars()).filter(|c| *c >= FIRST_UNSPACED_LETTER && c.is_alphabetic());
         let is_long = text.split_whitespace().nth(SENTENCE_WORDS - 1).is_some()
             || letters.nth(SENTENCE_LETTERS - 1).is_some();
-        return is_long && !is_path || is_word_member && !text.trim().is_empty();
+        return is_long && !is_path || is_text_member && !text.trim().is_empty();
     }
     depth.checked_sub(1).is_some_and(|depth| {
-        any_member_is_words(&value.object(), depth)
-            || (value.items()).any(|item| is_words(item, is_word_member, depth))
+        any_member_is_prose(&value.object(), depth)
+            || (value.items()).any(|item| is_prose(item, is_text_member, depth))
     })
 }
 
@@ -115,7 +115,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn words_are_known_by_their_member_or_by_their_length() {
+    fn prose_is_detected_by_its_member_or_its_length() {
         for (record, expected) in [
             (r#"{"text":"ok"}"#, true),
             (r#"{"data":{"content":["ok"]}}"#, true),
@@ -125,7 +125,7 @@ mod tests {
             (r#"{"message":{"role":"user","id":"m1"}}"#, false),
             (r#"{"cwd":"/home/a/My long folder name"}"#, false),
         ] {
-            assert_eq!(holds_words(&Object::parse(record).unwrap()), expected);
+            assert_eq!(contains_prose(&Object::parse(record).unwrap()), expected);
         }
     }
 }

@@ -35,7 +35,7 @@ pub(crate) fn list(folder: &Path, problems: &mut ReadProblems) -> Vec<Entry> {
             Ok(())
         })
     });
-    present(listed, folder, problems);
+    ok_or_report(listed, folder, problems);
     entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     entries
 }
@@ -92,7 +92,7 @@ impl SourceFile {
     /// Returns the regular file at `path`, if any. Opening anything else, such as a pipe, could
     /// hang.
     pub(crate) fn find(path: PathBuf, problems: &mut ReadProblems) -> Option<Self> {
-        let metadata = present(fs::metadata(&path), &path, problems)?;
+        let metadata = ok_or_report(fs::metadata(&path), &path, problems)?;
         if !metadata.is_file() {
             problems.unreadable(&path, "not a regular file");
             return None;
@@ -118,11 +118,15 @@ impl SourceFile {
     }
 
     pub(crate) fn is_compressed(&self) -> bool {
-        self.path.extension().is_some_and(|ending| ending == "zst")
+        self.path
+            .extension()
+            .is_some_and(|extension| extension == "zst")
     }
 
     pub(crate) fn is_document(&self) -> bool {
-        self.path.extension().is_some_and(|ending| ending == "json")
+        self.path
+            .extension()
+            .is_some_and(|extension| extension == "json")
     }
 
     /// Reads a small file, such as a sidecar, into a string.
@@ -134,7 +138,7 @@ impl SourceFile {
         let mut bytes = Vec::new();
         let file = File::open(&self.path);
         let read = file.and_then(|file| file.take(self.size).read_to_end(&mut bytes));
-        present(read, &self.path, problems)?;
+        ok_or_report(read, &self.path, problems)?;
         let text = String::from_utf8_lossy(&bytes);
         Some(text.trim_start_matches('\u{feff}').to_owned())
     }
@@ -147,11 +151,11 @@ pub(crate) fn is_same(one: &Path, other: &Path) -> bool {
 
 /// The type of the entry at `path`, if it exists. Symbolic links are not followed.
 pub(crate) fn kind(path: &Path, problems: &mut ReadProblems) -> Option<FileType> {
-    present(fs::symlink_metadata(path), path, problems).map(|it| it.file_type())
+    ok_or_report(fs::symlink_metadata(path), path, problems).map(|it| it.file_type())
 }
 
 /// Reports every error except `NotFound`: a running agent creates and deletes files at any time.
-fn present<T>(result: io::Result<T>, path: &Path, problems: &mut ReadProblems) -> Option<T> {
+fn ok_or_report<T>(result: io::Result<T>, path: &Path, problems: &mut ReadProblems) -> Option<T> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         other => other.map_err(|error| problems.unreadable(path, error)).ok(),

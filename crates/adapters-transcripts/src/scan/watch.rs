@@ -43,21 +43,21 @@ enum Message {
 }
 
 struct Observer {
-    wanted: Vec<Watched>,
+    targets: Vec<Watched>,
     /// `None` if notifications have failed and the files are polled instead.
     watcher: Option<RecommendedWatcher>,
-    armed: HashMap<PathBuf, RecursiveMode>,
+    active: HashMap<PathBuf, RecursiveMode>,
 }
 
 impl Watch {
     /// Calls `changed` after every later change. If the watch has to poll, the returned problem
     /// says why.
     pub(crate) fn start(
-        mut wanted: Vec<Watched>,
+        mut targets: Vec<Watched>,
         changed: Arc<dyn Fn() + Send + Sync>,
     ) -> io::Result<(Self, Option<Problem>)> {
         for Watched::Tree(folder) | Watched::Files(folder, _) | Watched::Database(folder, _) in
-            &mut wanted
+            &mut targets
         {
             *folder = path::absolute(&folder)?;
         }
@@ -66,16 +66,16 @@ impl Watch {
         let forward = move |event| drop(events.send(Message::Event(event)));
         let config = Config::default().with_event_kinds(EventKindMask::CORE);
         let mut observer = Observer {
-            wanted,
+            targets,
             watcher: None,
-            armed: HashMap::new(),
+            active: HashMap::new(),
         };
-        let armed = RecommendedWatcher::new(forward, config).and_then(|watcher| {
+        let started = RecommendedWatcher::new(forward, config).and_then(|watcher| {
             observer.watcher = Some(watcher);
-            observer.arm()
+            observer.update_watches()
         });
-        let first = observer.wanted.first();
-        let problem = armed.err().zip(first).map(|(cause, first)| {
+        let first = observer.targets.first();
+        let problem = started.err().zip(first).map(|(cause, first)| {
             let cause = format!("it cannot be watched, and is polled instead: {cause}");
             Problem::new(first.folder(), cause)
         });
@@ -107,9 +107,9 @@ impl Watched {
     fn includes(&self, path: &Path) -> bool {
         match self {
             Self::Tree(folder) => path.starts_with(folder),
-            Self::Files(folder, counts) => {
+            Self::Files(folder, is_relevant) => {
                 let name = path.file_name().and_then(|name| name.to_str());
-                path.parent() == Some(folder) && name.is_some_and(counts)
+                path.parent() == Some(folder) && name.is_some_and(is_relevant)
             }
             Self::Database(folder, name) => {
                 let database = folder.join(name);
@@ -121,21 +121,21 @@ impl Watched {
 
 impl Observer {
     fn run(mut self, messages: &Receiver<Message>, changed: &dyn Fn()) {
-        let mut second_look: Option<Instant> = None;
+        let mut recheck_at: Option<Instant> = None;
         loop {
-            let patience = match (&self.watcher, second_look) {
+            let timeout = match (&self.watcher, recheck_at) {
                 (None, _) => POLL_INTERVAL,
                 (_, Some(at)) => at.saturating_duration_since(Instant::now()),
                 (_, None) => Duration::MAX,
             };
-            match messages.recv_timeout(patience) {
-                Ok(Message::Event(Ok(event))) if !self.counts(&event) => continue,
+            match messages.recv_timeout(timeout) {
+                Ok(Message::Event(Ok(event))) if !self.is_relevant(&event) => continue,
                 Ok(Message::Event(Err(error))) if !is_transient(&error) => self.watcher = None,
-                Ok(Message::Event(Ok(event))) if event.paths.iter().any(|it| is_log(it)) => {
-                    second_look = Some(Instant::now() + COMMIT_DELAY);
+                Ok(Message::Event(Ok(event))) if event.paths.iter().any(|it| is_wal(it)) => {
+                    recheck_at = Some(Instant::now() + COMMIT_DELAY);
                 }
                 Ok(Message::Event(_)) => {}
-                Err(RecvTimeoutError::Timeout) => second_look = None,
+                Err(RecvTimeoutError::Timeout) => recheck_at = None,
                 Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return,
             }
             changed();
@@ -144,28 +144,28 @@ impl Observer {
 
     /// Whether the event concerns a watched file. Also updates the watches when a watched folder or
     /// one of its ancestors is created or removed.
-    fn counts(&mut self, event: &Event) -> bool {
+    fn is_relevant(&mut self, event: &Event) -> bool {
         // Reading a database can cause these events, and one import must not trigger the next.
         if let EventKind::Access(_) | EventKind::Modify(ModifyKind::Metadata(_)) = event.kind {
             return false;
         }
-        let is_above = |path: &PathBuf| self.wanted.iter().any(|it| it.folder().starts_with(path));
+        let is_above = |path: &PathBuf| self.targets.iter().any(|it| it.folder().starts_with(path));
         if event.need_rescan() || event.paths.iter().any(is_above) {
-            self.disarm(|folder| {
+            self.unwatch(|folder| {
                 event.need_rescan() || event.paths.iter().any(|it| folder.starts_with(it))
             });
-            let _polls_if_it_fails = self.arm();
+            let _polls_if_it_fails = self.update_watches();
             return true;
         }
-        (event.paths.iter()).any(|path| self.wanted.iter().any(|it| it.includes(path)))
+        (event.paths.iter()).any(|path| self.targets.iter().any(|it| it.includes(path)))
     }
 
     /// Watches each folder, or its nearest existing ancestor if the folder is missing.
-    fn arm(&mut self) -> notify::Result<()> {
+    fn update_watches(&mut self) -> notify::Result<()> {
         // Repeat until stable: a folder can appear before the watch on its parent is in place.
         loop {
             let mut needed = HashMap::new();
-            for watched in &self.wanted {
+            for watched in &self.targets {
                 let nearest = watched.folder().ancestors().find(|it| it.is_dir());
                 if let Some(nearest) = nearest {
                     let mode = needed.entry(nearest.to_owned());
@@ -175,26 +175,26 @@ impl Observer {
                     }
                 }
             }
-            if needed == self.armed {
+            if needed == self.active {
                 return Ok(());
             }
-            self.disarm(|folder| !needed.contains_key(folder));
+            self.unwatch(|folder| !needed.contains_key(folder));
             for (folder, mode) in needed {
                 if let Some(watcher) = &mut self.watcher
-                    && self.armed.get(&folder) != Some(&mode)
+                    && self.active.get(&folder) != Some(&mode)
                     && let Err(error) = watcher.watch(&folder, mode)
                     && folder.is_dir()
                 {
                     self.watcher = None;
                     return Err(error);
                 }
-                self.armed.insert(folder, mode);
+                self.active.insert(folder, mode);
             }
         }
     }
 
-    fn disarm(&mut self, is_stale: impl Fn(&Path) -> bool) {
-        for (folder, _) in self.armed.extract_if(|folder, _| is_stale(folder)) {
+    fn unwatch(&mut self, is_stale: impl Fn(&Path) -> bool) {
+        for (folder, _) in self.active.extract_if(|folder, _| is_stale(folder)) {
             if let Some(watcher) = &mut self.watcher {
                 let _may_be_gone = watcher.unwatch(&folder);
             }
@@ -202,7 +202,7 @@ impl Observer {
     }
 }
 
-fn is_log(path: &Path) -> bool {
+fn is_wal(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(b"-wal")
 }
 
@@ -223,8 +223,8 @@ mod tests {
     use super::*;
     use crate::testing::Home;
 
-    /// Only a watch that fails takes this long.
-    const PATIENCE: Duration = Duration::from_mins(1);
+    /// A test waits this long only if the watch is broken.
+    const TIMEOUT: Duration = Duration::from_mins(1);
 
     #[test]
     fn a_folder_is_followed_through_its_creation_and_removal_until_the_watch_is_dropped() {
@@ -232,12 +232,12 @@ mod tests {
         let (sender, changes) = mpsc::channel();
         let file = home.root().join("agent/projects/shop/a.jsonl");
         let report = move || drop(sender.send(fs::read_to_string(&file).unwrap_or_default()));
-        let wanted = vec![Watched::Tree(home.root().join("agent/projects"))];
-        let (watch, problem) = Watch::start(wanted, Arc::new(report)).unwrap();
+        let targets = vec![Watched::Tree(home.root().join("agent/projects"))];
+        let (watch, problem) = Watch::start(targets, Arc::new(report)).unwrap();
         assert_eq!(problem, None);
 
         for round in ["first", "second"] {
-            // It is put in place whole, since a folder's first files can precede its watch.
+            // Move a complete folder into place, since files can appear before it is watched.
             let staged = home.write("staged/a.jsonl", "new");
             fs::create_dir_all(home.root().join("agent/projects")).unwrap();
             fs::rename(
@@ -245,21 +245,21 @@ mod tests {
                 home.root().join("agent/projects/shop"),
             )
             .unwrap();
-            while changes.recv_timeout(PATIENCE).unwrap() != "new" {}
+            while changes.recv_timeout(TIMEOUT).unwrap() != "new" {}
             fs::remove_dir_all(home.root().join("agent")).unwrap();
-            while !changes.recv_timeout(PATIENCE).expect(round).is_empty() {}
+            while !changes.recv_timeout(TIMEOUT).expect(round).is_empty() {}
         }
         drop(watch);
-        while changes.recv_timeout(PATIENCE).is_ok() {}
+        while changes.recv_timeout(TIMEOUT).is_ok() {}
         assert_eq!(changes.try_recv(), Err(mpsc::TryRecvError::Disconnected));
     }
 
     #[test]
-    fn a_write_to_a_log_counts_again_once_its_commit_shows() {
+    fn a_write_to_a_wal_is_signalled_again_after_a_delay() {
         let observer = Observer {
-            wanted: vec![Watched::Tree("/agent".into())],
+            targets: vec![Watched::Tree("/agent".into())],
             watcher: Some(notify::recommended_watcher(|_| {}).unwrap()),
-            armed: HashMap::new(),
+            active: HashMap::new(),
         };
         let (events, messages) = mpsc::channel();
         let (sender, changes) = mpsc::channel();
@@ -267,22 +267,22 @@ mod tests {
         let write = Event::new(EventKind::Any).add_path("/agent/chats.db-wal".into());
         events.send(Message::Event(Ok(write))).unwrap();
         for look in ["at once", "later"] {
-            changes.recv_timeout(PATIENCE).expect(look);
+            changes.recv_timeout(TIMEOUT).expect(look);
         }
     }
 
     #[test]
-    fn only_a_write_to_a_wanted_file_counts() {
+    fn only_a_write_to_a_watched_file_is_relevant() {
         let mut observer = Observer {
-            wanted: vec![
+            targets: vec![
                 Watched::Tree("/agent/chats".into()),
                 Watched::Files("/agent".into(), |name| name == "index"),
             ],
             watcher: None,
-            armed: HashMap::new(),
+            active: HashMap::new(),
         };
         let write = EventKind::Modify(ModifyKind::Data(DataChange::Any));
-        for (kind, path, counts) in [
+        for (kind, path, is_relevant) in [
             (write, "/agent/chats/deep/a", true),
             (write, "/agent/index", true),
             (write, "/agent/log", false),
@@ -295,7 +295,7 @@ mod tests {
             ),
         ] {
             let event = Event::new(kind).add_path(path.into());
-            assert_eq!(observer.counts(&event), counts, "{event:?}");
+            assert_eq!(observer.is_relevant(&event), is_relevant, "{event:?}");
         }
     }
 }

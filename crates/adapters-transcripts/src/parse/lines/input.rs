@@ -14,7 +14,7 @@ const MEASURED_FROM: usize = 16;
 
 /// The start of a line.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Place {
+pub(crate) struct LineStart {
     /// In uncompressed bytes.
     pub(crate) offset: u64,
     pub(super) lines_before: u64,
@@ -24,7 +24,7 @@ pub(super) struct Input {
     bytes: Bytes,
     limit: usize,
     pub(super) line: Vec<u8>,
-    pub(super) next: Place,
+    pub(super) next: LineStart,
 }
 
 enum Bytes {
@@ -40,7 +40,7 @@ pub(super) enum Line<'a> {
 
 impl Input {
     /// A compressed file can only be read from its start.
-    pub(super) fn open(source: &SourceFile, from: Place, limit: usize) -> io::Result<Self> {
+    pub(super) fn open(source: &SourceFile, from: LineStart, limit: usize) -> io::Result<Self> {
         let mut file = File::open(&source.path)?;
         if from.offset > 0 {
             file.seek(SeekFrom::Start(from.offset))?;
@@ -66,7 +66,7 @@ impl Input {
             Bytes::Plain(_) => self.limit / MEASURED_FROM,
             Bytes::Compressed(_) => self.limit + 1,
         };
-        let mut length = self.hold(at_once)?;
+        let mut length = self.read_at_most(at_once)?;
         if length == 0 {
             return Ok(None);
         }
@@ -78,7 +78,7 @@ impl Input {
             {
                 file.seek_relative(-i64::try_from(rest).map_err(io::Error::other)?)?;
                 self.line.reserve_exact(rest);
-                self.hold(rest)?;
+                self.read_at_most(rest)?;
             }
         }
         self.next.offset += (padding + length) as u64;
@@ -90,8 +90,8 @@ impl Input {
         }))
     }
 
-    fn hold(&mut self, most: usize) -> io::Result<usize> {
-        (self.bytes.reader().take(most as u64)).read_until(b'\n', &mut self.line)
+    fn read_at_most(&mut self, max_bytes: usize) -> io::Result<usize> {
+        (self.bytes.reader().take(max_bytes as u64)).read_until(b'\n', &mut self.line)
     }
 }
 

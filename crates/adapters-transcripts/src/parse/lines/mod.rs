@@ -1,8 +1,8 @@
 //! The JSON Lines reader for all providers. It streams, and recovers what it can from damage.
 
-mod broken;
 mod input;
 mod salvage;
+mod split_record;
 #[cfg(test)]
 mod tests;
 
@@ -16,10 +16,10 @@ use crate::json::Object;
 use crate::problems::verdict::Verdict;
 use crate::problems::{Position, ReadProblems, Within};
 use crate::scan::files::SourceFile;
-use broken::Broken;
-pub(crate) use input::Place;
+pub(crate) use input::LineStart;
 use input::{Input, Line};
 use salvage::Salvaged;
+use split_record::SplitRecord;
 
 const NOT_A_RECORD: &str = "the line is not a JSON record, and was left out";
 const NOT_UTF8: &str = "bytes that are not UTF-8 were replaced";
@@ -33,7 +33,7 @@ pub(crate) struct Record<'a> {
     /// The offset of the record's line, in uncompressed bytes.
     pub(crate) offset: u64,
     /// Where a read can resume with this record. `None` unless the record is exactly one line.
-    pub(crate) place: Option<Place>,
+    pub(crate) line_start: Option<LineStart>,
     pub(crate) position: Position,
 }
 
@@ -43,13 +43,13 @@ pub(crate) fn read(
     problems: &mut ReadProblems,
     visit: impl FnMut(&Record<'_>, &mut ReadProblems) -> Verdict,
 ) -> Result<(), Problem> {
-    read_from(file, Place::default(), problems, visit)
+    read_from(file, LineStart::default(), problems, visit)
 }
 
 /// Like [`read`], but starts at the line of a [`Record`] from an earlier read.
 pub(crate) fn read_from(
     file: &SourceFile,
-    place: Place,
+    line_start: LineStart,
     problems: &mut ReadProblems,
     mut visit: impl FnMut(&Record<'_>, &mut ReadProblems) -> Verdict,
 ) -> Result<(), Problem> {
@@ -58,8 +58,8 @@ pub(crate) fn read_from(
         problems,
         visit: &mut visit,
         limit: limits::RECORD_BYTES,
-        place,
-        broken: None,
+        line_start,
+        split_record: None,
     };
     lines.read(file)
 }
@@ -88,16 +88,16 @@ struct Lines<'a> {
     visit: &'a mut dyn FnMut(&Record<'_>, &mut ReadProblems) -> Verdict,
     limit: usize,
     /// Where the current line starts.
-    place: Place,
-    broken: Option<Broken>,
+    line_start: LineStart,
+    split_record: Option<SplitRecord>,
 }
 
 impl Lines<'_> {
     fn read(&mut self, file: &SourceFile) -> Result<(), Problem> {
-        let opened = Input::open(file, self.place, self.limit);
+        let opened = Input::open(file, self.line_start, self.limit);
         let mut input = opened.map_err(|error| Problem::new(&file.path, error))?;
         loop {
-            self.place = input.next;
+            self.line_start = input.next;
             match input.line() {
                 Ok(Some(Line::Whole(bytes))) => {
                     if self.line(bytes) == Verdict::Stop {
@@ -105,18 +105,18 @@ impl Lines<'_> {
                     }
                 }
                 Ok(Some(Line::TooLong)) => {
-                    self.give_up_broken();
+                    self.discard_split_record();
                     self.damaged("the record is over 64 MiB, and was left out");
                 }
                 Ok(None) => break,
                 Err(error) => {
                     let problem = Problem::new(&file.path, error).at_line(self.number());
-                    self.problems.missed(problem);
+                    self.problems.transient(problem);
                     break;
                 }
             }
         }
-        self.give_up_broken();
+        self.discard_split_record();
         Ok(())
     }
 
@@ -124,19 +124,19 @@ impl Lines<'_> {
         // The lossy conversion is several times slower, even on valid text.
         let decoded =
             str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
-        let is_mended = matches!(decoded, Cow::Owned(_));
+        let is_lossy = matches!(decoded, Cow::Owned(_));
         let text = decoded.trim_matches(salvage::is_padding);
         let Some(fields) = Object::parse(text) else {
-            return self.damaged_line(&decoded, is_mended);
+            return self.damaged_line(&decoded, is_lossy);
         };
-        self.give_up_broken();
-        if is_mended {
+        self.discard_split_record();
+        if is_lossy {
             self.damaged(NOT_UTF8);
         }
         self.record(text, fields, true)
     }
 
-    fn damaged_line(&mut self, line: &str, is_mended: bool) -> Verdict {
+    fn damaged_line(&mut self, line: &str, is_lossy: bool) -> Verdict {
         let has_break = line.ends_with('\n');
         let line = if has_break { line } else { finished_part(line) };
         let salvaged = salvage::records(line);
@@ -148,7 +148,7 @@ impl Lines<'_> {
                 0 => NOT_A_RECORD,
                 _ => "a cut-off record was left out; the rest of the line was read",
             });
-        } else if is_mended && !salvaged.records.is_empty() {
+        } else if is_lossy && !salvaged.records.is_empty() {
             self.damaged(NOT_UTF8);
         }
         for (text, fields) in salvaged.records {
@@ -164,32 +164,35 @@ impl Lines<'_> {
         let start = line.trim_start_matches(salvage::is_padding);
         // Inside a string the quote would be escaped, so this line starts another record.
         if start.starts_with("{\"") {
-            self.give_up_broken();
-            self.broken = salvaged.lost.then(|| Broken::new(self.place));
+            self.discard_split_record();
+            self.split_record = salvaged.lost.then(|| SplitRecord::new(self.line_start));
         }
         let number = self.number();
         let is_blank = start.is_empty();
-        let broken = self.broken.as_mut()?;
-        broken.push(line);
-        if broken.in_string && salvaged.records.is_empty() && broken.text.len() <= self.limit {
-            broken.lines.extend((!is_blank).then_some(number));
+        let split_record = self.split_record.as_mut()?;
+        split_record.push(line);
+        if split_record.in_string
+            && salvaged.records.is_empty()
+            && split_record.text.len() <= self.limit
+        {
+            split_record.lines.extend((!is_blank).then_some(number));
             return Some(Verdict::Used);
         }
 
-        let text = std::mem::take(&mut broken.text);
-        let start = broken.start;
+        let text = std::mem::take(&mut split_record.text);
+        let start = split_record.start;
         let text = text.trim_matches(salvage::is_padding);
         let Some(fields) = Object::parse(text) else {
-            self.give_up_broken();
+            self.discard_split_record();
             return None;
         };
-        (self.broken, self.place) = (None, start);
+        (self.split_record, self.line_start) = (None, start);
         self.damaged("raw line breaks or control characters in the record were mended");
         Some(self.record(text, fields, false))
     }
 
-    fn give_up_broken(&mut self) {
-        for line in self.broken.take().into_iter().flat_map(|it| it.lines) {
+    fn discard_split_record(&mut self) {
+        for line in self.split_record.take().into_iter().flat_map(|it| it.lines) {
             self.problems.damaged_line(&self.path, line, NOT_A_RECORD);
         }
     }
@@ -198,15 +201,15 @@ impl Lines<'_> {
         let record = Record {
             fields,
             text,
-            offset: self.place.offset,
-            place: is_alone.then_some(self.place),
+            offset: self.line_start.offset,
+            line_start: is_alone.then_some(self.line_start),
             position: Position {
                 path: Arc::clone(&self.path),
                 within: Within::Line(self.number()),
             },
         };
         let verdict = (self.visit)(&record, self.problems);
-        (self.problems).account(&record.position, &record.fields, verdict);
+        (self.problems).add_verdict(&record.position, &record.fields, verdict);
         verdict
     }
 
@@ -215,7 +218,7 @@ impl Lines<'_> {
     }
 
     fn number(&self) -> u64 {
-        self.place.lines_before + 1
+        self.line_start.lines_before + 1
     }
 }
 

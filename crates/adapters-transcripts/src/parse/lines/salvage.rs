@@ -18,8 +18,8 @@ pub(super) fn is_padding(c: char) -> bool {
 /// Splits the line at NULs and takes intact records from both ends of each segment, in linear time.
 pub(super) fn records(line: &str) -> Salvaged<'_> {
     let mut salvaged = Salvaged::default();
-    for stretch in line.split('\0') {
-        let mut rest = stretch.trim_matches(is_padding);
+    for segment in line.split('\0') {
+        let mut rest = segment.trim_matches(is_padding);
         while let Some((record, after)) = first_record(rest) {
             salvaged.records.push(record);
             rest = after.trim_start_matches(is_padding);

@@ -25,8 +25,8 @@ fn values_in(name: &str, bytes: &[u8]) -> (String, Vec<u64>) {
             Verdict::Used
         },
         limit: 100,
-        place: Place::default(),
-        broken: None,
+        line_start: LineStart::default(),
+        split_record: None,
     };
     lines.read(&file).unwrap();
     let problems = problems.into_reading().problems;
@@ -37,7 +37,7 @@ fn values_in(name: &str, bytes: &[u8]) -> (String, Vec<u64>) {
 }
 
 #[test]
-fn damage_costs_only_what_it_hit_and_every_loss_is_reported() {
+fn only_damaged_records_are_lost_and_each_is_reported() {
     let oversized = format!("A\n{{\"v\":\"{}\"}}\nB\n", "x".repeat(200));
     let padded = format!("A\n{}B\n", "\0".repeat(200));
     for (input, expected, reported) in [
@@ -76,12 +76,12 @@ fn damage_costs_only_what_it_hit_and_every_loss_is_reported() {
 }
 
 #[test]
-fn a_long_line_is_measured_without_being_held() {
+fn a_long_line_is_measured_without_being_buffered() {
     let home = Home::new();
     let mut problems = ReadProblems::default();
     let path = home.write("a.jsonl", "x".repeat(5000) + "\nnext\n");
     let file = SourceFile::find(path, &mut problems).unwrap();
-    let mut input = Input::open(&file, Place::default(), 1600).unwrap();
+    let mut input = Input::open(&file, LineStart::default(), 1600).unwrap();
     assert!(matches!(input.line(), Ok(Some(Line::TooLong))));
     assert!(input.line.capacity() < 400);
     assert!(matches!(input.line(), Ok(Some(Line::Whole(b"next\n")))));
@@ -89,7 +89,7 @@ fn a_long_line_is_measured_without_being_held() {
 }
 
 #[test]
-fn a_file_of_garbage_is_summed_up() {
+fn a_file_of_garbage_is_summarized() {
     let (_, reported) = values("garbage\n".repeat(1000).as_bytes());
     assert_eq!(reported.len(), 21);
 }
@@ -112,7 +112,7 @@ proptest! {
     })]
 
     #[test]
-    fn a_whole_record_is_recovered_after_any_debris(debris in r#"[{}\[\]"\\:,é\x00 1]{0,30}"#) {
+    fn an_intact_record_is_recovered_after_any_garbage(debris in r#"[{}\[\]"\\:,é\x00 1]{0,30}"#) {
         let (values, _) = values(format!("{debris}{{\"v\":\"{{x\\\"\"}}\n").as_bytes());
         prop_assert_eq!(values, "{x\"");
     }

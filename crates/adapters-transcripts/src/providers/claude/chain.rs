@@ -9,22 +9,22 @@ use std::collections::{HashMap, HashSet};
 use chatalog_domain::{History, Message, ToolContent};
 
 use super::input::{self, Input};
-use super::places::{Place, Places, Standing};
 use super::queue::Queue;
+use super::record_index::{Location, RecordIndex, RecordRole};
 use super::responses::Responses;
 use super::system;
 use crate::build::{ChatBuilder, TurnRef, block_attachment, compaction_notice, tool_output};
 use crate::json::{Json, Object};
-use crate::problems::verdict::{Rule, Verdict, holds_words};
+use crate::problems::verdict::{Rule, Verdict, contains_prose};
 
 /// How many words a new root prompt must share with the first prompt to rewind several turns as an
 /// edit.
-const TELLING_WORDS: usize = 4;
+const MIN_SHARED_WORDS: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Chain {
     pub(super) chat: ChatBuilder,
-    pub(super) places: Places,
+    pub(super) index: RecordIndex,
     /// The session of the first prompt, and whether the chain has links.
     root: Root,
     responses: Responses,
@@ -57,7 +57,7 @@ pub(super) struct ToolResult {
 
 type OnResult<'a> = &'a mut dyn FnMut(&mut ToolResult);
 
-fn holds_conversation(kind: &str) -> bool {
+fn is_conversation_type(kind: &str) -> bool {
     matches!(kind, "user" | "assistant" | "attachment" | "system")
 }
 
@@ -82,10 +82,10 @@ impl Chain {
             content if content.is_null() => record.get("message"),
             content => content,
         };
-        if (uuid.as_ref()).is_some_and(|uuid| self.places.is_repeat(uuid, content)) {
+        if (uuid.as_ref()).is_some_and(|uuid| self.index.is_repeat(uuid, content)) {
             return Verdict::LeftOut(Rule::Duplicate);
         }
-        if !holds_conversation(kind) {
+        if !is_conversation_type(kind) {
             self.link(uuid, record);
             if kind == "queue-operation" {
                 self.queue.operation(record, &mut self.chat);
@@ -93,39 +93,39 @@ impl Chain {
             }
             return Verdict::Unused;
         }
-        let parent = self.places.parent(&record.str("parentUuid"));
-        if let Some(original) = self.places.original(kind, record, parent, content) {
-            self.places.place_repeat(uuid, original);
+        let parent = self.index.parent(&record.str("parentUuid"));
+        if let Some(original) = self.index.original(kind, record, parent, content) {
+            self.index.insert_repeat(uuid, original);
             return Verdict::LeftOut(Rule::Duplicate);
         }
         self.enter_session(&record.str("sessionId"));
         self.root.is_linked |= parent.is_some();
-        self.chat.at(record.time("timestamp"));
+        self.chat.set_time(record.time("timestamp"));
 
         let before = self.chat.current();
-        let parent = parent.and_then(|at| self.places.of_parent(at));
-        let (verdict, standing) = match kind {
+        let parent = parent.and_then(|at| self.index.of_parent(at));
+        let (verdict, role) = match kind {
             "user" | "assistant" if !content.raw().starts_with(['"', '[']) => {
-                (Verdict::NO_CONTENT, Standing::Message)
+                (Verdict::NO_CONTENT, RecordRole::Message)
             }
             "user" => self.user(record, content, parent, on_result),
             "assistant" => {
                 let verdict = self.assistant(record, &message, content, parent);
-                (verdict, Standing::Message)
+                (verdict, RecordRole::Message)
             }
             "attachment" => self.attachment(record, parent),
             _ => {
                 self.compacted |= record.str("subtype") == "compact_boundary";
-                (system::system(record, &mut self.chat), Standing::Side)
+                (system::system(record, &mut self.chat), RecordRole::Side)
             }
         };
 
         // A side record can be the first of a new branch, so it takes its parent's turn.
-        let turn = (parent.filter(|_| standing != Standing::Message))
+        let turn = (parent.filter(|_| role != RecordRole::Message))
             .map_or(self.chat.current(), |parent| parent.turn);
         match uuid {
-            Some(uuid) => self.places.place(uuid, turn, (standing, parent), content),
-            None => self.places.place_unnamed(before, turn),
+            Some(uuid) => self.index.insert(uuid, turn, (role, parent), content),
+            None => self.index.insert_unnamed(before, turn),
         }
         verdict
     }
@@ -144,18 +144,18 @@ impl Chain {
     /// Whether a record in the tail may depend on records before the tail. `is_old` says whether
     /// its timestamp is before the tail.
     pub(super) fn may_refer_back(&self, record: &Object<'_>, is_old: bool) -> bool {
-        if self.chat.started() == 0 {
+        if self.chat.turn_count() == 0 {
             return false;
         }
         let kind = record.str("type");
-        let is_placed = match record.text("parentUuid") {
+        let is_resolved = match record.text("parentUuid") {
             // A link record's location does not depend on its parent.
-            _ if !holds_conversation(&kind) && (!is_old || !record.has("uuid")) => true,
-            Some(uuid) => self.places.knows(&uuid),
+            _ if !is_conversation_type(&kind) && (!is_old || !record.has("uuid")) => true,
+            Some(uuid) => self.index.knows(&uuid),
             None => !is_old && (kind != "user" || !record.is_null("parentUuid")),
         };
         let session = record.text("sessionId");
-        !is_placed || session.is_some_and(|it| it != self.session)
+        !is_resolved || session.is_some_and(|it| it != self.session)
     }
 
     pub(super) fn finish(mut self) -> History {
@@ -170,9 +170,9 @@ impl Chain {
 
     fn link(&mut self, uuid: Option<String>, record: &Object<'_>) {
         self.enter_session(&record.str("sessionId"));
-        self.chat.at(record.time("timestamp"));
+        self.chat.set_time(record.time("timestamp"));
         if let Some(uuid) = uuid {
-            self.places.link(uuid, self.chat.current());
+            self.index.link(uuid, self.chat.current());
         }
     }
 
@@ -196,10 +196,10 @@ impl Chain {
         record: &Object<'_>,
         message: &Object<'_>,
         content: Json<'_>,
-        parent: Option<Place>,
+        parent: Option<Location>,
     ) -> Verdict {
         // The record may continue a branch that was abandoned earlier.
-        if let Some(parent) = parent.filter(|parent| !self.chat.follows(parent.turn)) {
+        if let Some(parent) = parent.filter(|parent| !self.chat.descends_from(parent.turn)) {
             self.chat.continue_from(parent.turn);
         }
         self.note_compaction("");
@@ -213,9 +213,9 @@ impl Chain {
         &mut self,
         record: &Object<'_>,
         content: Json<'_>,
-        parent: Option<Place>,
+        parent: Option<Location>,
         on_result: OnResult<'_>,
-    ) -> (Verdict, Standing) {
+    ) -> (Verdict, RecordRole) {
         let received = self.chat.received();
         let (results, blocks): (Vec<_>, Vec<_>) = content
             .objects()
@@ -227,7 +227,7 @@ impl Chain {
         let mid_turn = !results.is_empty();
         self.responses.note_input(!mid_turn);
 
-        let mut standing = standing(&inputs, content).filter(|_| !mid_turn);
+        let mut role = role(&inputs, content).filter(|_| !mid_turn);
         let message = inputs.iter().find_map(Input::message);
         let is_typed = |it: &Input| matches!(it, Input::Prompt(_) | Input::Command(_));
         match message.filter(|_| !mid_turn) {
@@ -237,17 +237,17 @@ impl Chain {
                 // A local command can have a stale parent, so only a later prompt can prove a
                 // rewind.
                 if content.raw().starts_with("\"<command-name>")
-                    && parent.is_some_and(|it| self.places.has_typed_after(it))
+                    && parent.is_some_and(|it| self.index.has_typed_after(it))
                 {
-                    self.take_back_prompt(parent);
-                    standing = Some(Standing::Side);
+                    self.rewind_withdrawn_prompt(parent);
+                    role = Some(RecordRole::Side);
                 } else {
                     self.branch(record, parent, &message);
                 }
             }
             Some(message) => {
                 self.queue.recorded(&message);
-                self.take_back_prompt(parent);
+                self.rewind_withdrawn_prompt(parent);
             }
             None => {}
         }
@@ -257,12 +257,12 @@ impl Chain {
 
         let is_read =
             |it: &Object<'_>| it.get("text").str().is_some() || block_attachment(it).is_some();
-        let verdict = if blocks.iter().any(|it| !is_read(it) && holds_words(it)) {
+        let verdict = if blocks.iter().any(|it| !is_read(it) && contains_prose(it)) {
             Verdict::UNKNOWN_PART
         } else {
             (self.chat.verdict_since(received)).or_left_out(Rule::Injected)
         };
-        (verdict, standing.unwrap_or(Standing::Message))
+        (verdict, role.unwrap_or(RecordRole::Message))
     }
 
     /// Adds a tool's result. Returns the prompts that the harness appended to it.
@@ -285,35 +285,35 @@ impl Chain {
 
     /// Rewinds the chat if the prompt replaces an earlier prompt, as after a rewind or an edit. A
     /// link to any other earlier record may merely be stale.
-    fn branch(&mut self, record: &Object<'_>, parent: Option<Place>, prompt: &Message) {
+    fn branch(&mut self, record: &Object<'_>, parent: Option<Location>, prompt: &Message) {
         if let Some(parent) = parent {
-            if self.places.has_typed_after(parent) || !self.chat.follows(parent.turn) {
+            if self.index.has_typed_after(parent) || !self.chat.descends_from(parent.turn) {
                 self.chat.continue_from(parent.turn);
             }
         } else if record.is_null("parentUuid") {
             let session = record.str("sessionId");
             let start = TurnRef::default();
-            let least = if self.chat.started() > 1 {
-                TELLING_WORDS
+            let min_shared = if self.chat.turn_count() > 1 {
+                MIN_SHARED_WORDS
             } else {
                 1
             };
-            let is_like = |first| shared_words(first, &prompt.text) >= least;
+            let is_similar = |first| shared_words(first, &prompt.text) >= min_shared;
             let is_edit = self.chat.is_unanswered_after(start)
-                || self.chat.first_message().is_some_and(is_like);
+                || self.chat.first_message().is_some_and(is_similar);
             if self.chat.current() == start {
                 self.root.session = Some(session.into_owned());
             } else if is_edit && self.root.is_linked && self.root.session == Some(session.into()) {
                 self.chat.continue_from(start);
             }
         }
-        self.places.note_typed(parent);
+        self.index.note_typed(parent);
     }
 
     /// Rewinds an unanswered prompt when a harness message replaces it, which means that the person
     /// withdrew the prompt.
-    fn take_back_prompt(&mut self, parent: Option<Place>) {
-        if let Some(parent) = parent.filter(|it| self.places.has_typed_after(*it))
+    fn rewind_withdrawn_prompt(&mut self, parent: Option<Location>) {
+        if let Some(parent) = parent.filter(|it| self.index.has_typed_after(*it))
             && self.chat.is_unanswered_after(parent.turn)
         {
             self.chat.continue_from(parent.turn);
@@ -329,15 +329,17 @@ impl Chain {
             Input::Nothing => {}
             Input::Injected(text) => {
                 self.queue.injected(&text);
-                self.chat.trigger(id, text);
+                self.chat.inject(id, text);
             }
             Input::Prompt(message) if mid_turn => self.chat.steer(id, message),
             Input::Prompt(message) => {
                 self.is_at_prompt = self.queue.is_empty();
                 self.chat.prompt(id, message);
             }
-            Input::Command(message) => self.chat.offer(id, message),
-            Input::Automatic(origin, text) => self.chat.offer(id, Message::new(origin, text)),
+            Input::Command(message) => self.chat.offer_prompt(id, message),
+            Input::Automatic(origin, text) => {
+                self.chat.offer_prompt(id, Message::new(origin, text));
+            }
             Input::Interruption => self.chat.cancel(),
             Input::LocalOutput(text) => self.chat.command_output(&text),
             Input::Summary(summary) => {
@@ -347,7 +349,11 @@ impl Chain {
         }
     }
 
-    fn attachment(&mut self, record: &Object<'_>, parent: Option<Place>) -> (Verdict, Standing) {
+    fn attachment(
+        &mut self,
+        record: &Object<'_>,
+        parent: Option<Location>,
+    ) -> (Verdict, RecordRole) {
         let attachment = record.object("attachment");
         let received = self.chat.received();
         let inputs = system::attached_messages(&attachment);
@@ -357,16 +363,16 @@ impl Chain {
             } else {
                 Verdict::Unused
             };
-            return (verdict, Standing::Side);
+            return (verdict, RecordRole::Side);
         }
         if inputs.iter().any(|it| matches!(it, Input::Prompt(_))) {
-            self.places.note_typed(parent);
+            self.index.note_typed(parent);
         }
         for input in inputs {
             self.accept(record, input, true);
         }
         let verdict = self.chat.verdict_since(received);
-        (verdict.or_left_out(Rule::Injected), Standing::Message)
+        (verdict.or_left_out(Rule::Injected), RecordRole::Message)
     }
 
     fn note_compaction(&mut self, summary: &str) {
@@ -377,15 +383,15 @@ impl Chain {
 }
 
 /// The role of a `user` record that has no message for the agent, or `None` if it has one.
-fn standing(inputs: &[Input], content: Json<'_>) -> Option<Standing> {
+fn role(inputs: &[Input], content: Json<'_>) -> Option<RecordRole> {
     let is_side = |it: &Input| matches!(it, Input::LocalOutput(_) | Input::Injected(_));
     let is_caveat = inputs.is_empty() && content.raw().contains(input::CAVEAT);
-    let standing = if is_caveat {
-        Standing::Caveat
+    let role = if is_caveat {
+        RecordRole::Caveat
     } else {
-        Standing::Side
+        RecordRole::Side
     };
-    inputs.iter().all(is_side).then_some(standing)
+    inputs.iter().all(is_side).then_some(role)
 }
 
 /// The number of words that two prompts share, or 0 if that is less than half of either prompt.

@@ -23,9 +23,9 @@ const NOT_SESSIONS: [&str; 3] = ["outputs", "skills-plugin", "uploads"];
 
 /// The folders in which the app may keep sessions. On Linux they are under `config`.
 pub(crate) fn folders(home: &Path, config: &Path) -> Vec<PathBuf> {
-    let places = APP_DATA.map(|it| home.join(it)).into_iter();
-    let places = places.chain([config.to_owned()]);
-    let builds = places.flat_map(|place| BUILDS.map(|it| place.join(it)));
+    let bases = APP_DATA.map(|it| home.join(it)).into_iter();
+    let bases = bases.chain([config.to_owned()]);
+    let builds = bases.flat_map(|base| BUILDS.map(|it| base.join(it)));
     (builds.flat_map(|build| SESSION_FOLDERS.map(|it| build.join(it)))).collect()
 }
 

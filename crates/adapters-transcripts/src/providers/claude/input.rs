@@ -94,7 +94,7 @@ impl Input {
 
     /// Whether the next block of the record starts a separate input. A command or notification can
     /// continue in later blocks, unless those contain `plain_text`.
-    fn stands_alone(&self, plain_text: bool) -> bool {
+    fn is_complete(&self, plain_text: bool) -> bool {
         match self {
             Self::Nothing
             | Self::LocalOutput(_)
@@ -125,20 +125,20 @@ pub(crate) fn classify(
     });
     let texts: Vec<_> = texts.filter(|text| !text.trim().is_empty()).collect();
 
-    let marked_texts = texts.iter().map_while(|text| marked(record, text));
+    let marked_texts = texts.iter().map_while(|text| classify_marked(record, text));
     let mut inputs: Vec<_> = marked_texts.collect();
     let has_plain_text = inputs.len() < texts.len();
-    let alone = (inputs.iter()).rposition(|it| it.stands_alone(has_plain_text));
-    inputs.truncate(alone.map_or(0, |at| at + 1));
+    let last_complete = (inputs.iter()).rposition(|it| it.is_complete(has_plain_text));
+    inputs.truncate(last_complete.map_or(0, |at| at + 1));
     let rest = texts[inputs.len()..].join("\n");
     let attachments = blocks.iter().filter_map(block_attachment).collect();
-    inputs.push(match marked(record, &rest) {
+    inputs.push(match classify_marked(record, &rest) {
         Some(Input::Command(mut message)) => {
             message.attachments = attachments;
             Input::Command(message)
         }
         Some(input) => input,
-        None => unmarked(record, rest, attachments),
+        None => classify_unmarked(record, rest, attachments),
     });
     inputs.retain(|input| *input != Input::Nothing);
     inputs.extend(steered);
@@ -147,24 +147,25 @@ pub(crate) fn classify(
 
 /// Classifies text by its leading marker. Markers elsewhere are ignored, so that a prompt can quote
 /// them.
-fn marked(record: &Object<'_>, text: &str) -> Option<Input> {
+fn classify_marked(record: &Object<'_>, text: &str) -> Option<Input> {
     let start = trim_start(text);
-    let opens = |marker: &str| start.starts_with(marker);
+    let starts_with = |marker: &str| start.starts_with(marker);
     let is_typed = record.str("promptSource") == "typed";
-    if record.flag("isCompactSummary") || opens("This session is being continued from") && !is_typed
+    if record.flag("isCompactSummary")
+        || starts_with("This session is being continued from") && !is_typed
     {
         return Some(Input::Summary(text.to_owned()));
     }
-    if opens("[Request interrupted by user") {
+    if starts_with("[Request interrupted by user") {
         return Some(Input::Interruption);
     }
-    if opens(CAVEAT) || start == "Tool loaded." {
+    if starts_with(CAVEAT) || start == "Tool loaded." {
         return Some(Input::Nothing);
     }
-    if RELAYED.iter().any(|marker| opens(marker)) {
+    if RELAYED.iter().any(|marker| starts_with(marker)) {
         return Some(Input::Automatic(MessageOrigin::Agent, relayed(start)));
     }
-    if let Some((_, origin)) = AUTOMATIC.iter().find(|(marker, _)| opens(marker)) {
+    if let Some((_, origin)) = AUTOMATIC.iter().find(|(marker, _)| starts_with(marker)) {
         return Some(Input::Automatic(*origin, text.to_owned()));
     }
     Some(match command(start)? {
@@ -177,7 +178,7 @@ fn marked(record: &Object<'_>, text: &str) -> Option<Input> {
     })
 }
 
-fn unmarked(record: &Object<'_>, text: String, attachments: Vec<Attachment>) -> Input {
+fn classify_unmarked(record: &Object<'_>, text: String, attachments: Vec<Attachment>) -> Input {
     let mut message = Message::user(without_plan_advice(without_paste_tags(text)));
     message.attachments = attachments;
     let is_injected = record.flag("isMeta") && record.object("origin").str("kind") != "human";
@@ -255,25 +256,25 @@ fn without_plan_advice(text: String) -> String {
 }
 
 fn command(text: &str) -> Option<Input> {
-    let opens = |markers: &[&str]| markers.iter().any(|marker| text.starts_with(marker));
+    let starts_with = |markers: &[&str]| markers.iter().any(|marker| text.starts_with(marker));
     let tagged = |tag| between_tags(text, tag).unwrap_or_default().trim();
     let output = |out, err| [tagged(out), tagged(err)].join("\n").trim().to_owned();
 
     Some(
-        if opens(&["<command-name>", "<command-message>", "<command-args>"]) {
+        if starts_with(&["<command-name>", "<command-message>", "<command-args>"]) {
             let name = between_tags(text, "command-name").unwrap_or(tagged("command-message"));
             let name = name.trim().trim_start_matches('/');
             let line = format!("/{name} {}", tagged("command-args"));
             Input::Command(Message::user(line.trim_end()))
-        } else if opens(&["<bash-input>"]) {
+        } else if starts_with(&["<bash-input>"]) {
             Input::Command(Message::user(format!("! {}", tagged("bash-input"))))
-        } else if opens(&["<user-memory-input>"]) {
+        } else if starts_with(&["<user-memory-input>"]) {
             Input::Command(Message::user(format!("# {}", tagged("user-memory-input"))))
-        } else if opens(&["<bash-stdout>", "<bash-stderr>"]) {
+        } else if starts_with(&["<bash-stdout>", "<bash-stderr>"]) {
             Input::LocalOutput(output("bash-stdout", "bash-stderr"))
-        } else if opens(&["<local-command-stdout>", "<local-command-stderr>"]) {
+        } else if starts_with(&["<local-command-stdout>", "<local-command-stderr>"]) {
             Input::LocalOutput(output("local-command-stdout", "local-command-stderr"))
-        } else if opens(&["<local-command-"]) {
+        } else if starts_with(&["<local-command-"]) {
             Input::Nothing
         } else {
             return None;
@@ -420,7 +421,7 @@ mod tests {
     }
 
     #[test]
-    fn a_command_that_no_person_typed_is_not_theirs() {
+    fn a_command_that_no_person_typed_is_not_a_user_message() {
         let content = "<command-name>/pdf</command-name>";
         assert_eq!(
             inputs(&json!({"content": content, "isMeta": true})),

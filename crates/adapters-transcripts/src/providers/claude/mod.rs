@@ -5,8 +5,8 @@ mod desktop;
 mod inherited;
 mod input;
 pub(crate) mod live;
-mod places;
 mod queue;
+mod record_index;
 mod responses;
 mod source_files;
 mod system;
@@ -23,7 +23,7 @@ use std::sync::Arc;
 use chatalog_ports::SourceRecord;
 
 use crate::build::events::LineDecoder;
-use crate::incremental::memo::{self, Headers};
+use crate::incremental::reader_state::{self, HeaderCache};
 use crate::parse::copies::Copies;
 use crate::parse::lines;
 use crate::problems::ReadProblems;
@@ -31,7 +31,7 @@ use crate::scan::environment::Environment;
 use crate::scan::files::{self, Entry, SourceFile};
 use crate::scan::watch::Watched;
 use crate::source::Format;
-use source_files::{AgentFile, ClaudeFiles, Memo, ProjectSummaries};
+use source_files::{AgentFile, ClaudeFiles, ProjectSummaries, ReaderState};
 use transcript::Summaries;
 
 pub(crate) struct Claude {
@@ -113,10 +113,10 @@ impl Format for Claude {
     ) -> Vec<(String, ClaudeFiles)> {
         let mut scan = Scan::default();
         let mut summaries: HashMap<String, Summaries> = HashMap::new();
-        for memo in memo::decode_all::<Memo>(known) {
-            scan.parents.extend(memo.parents);
-            let project = summaries.entry(memo.project).or_default();
-            project.extend(memo.summaries);
+        for state in reader_state::decode_all::<ReaderState>(known) {
+            scan.parents.extend(state.parents);
+            let project = summaries.entry(state.project).or_default();
+            project.extend(state.summaries);
         }
         let share = |(project, all)| (project, Arc::new(ProjectSummaries::new(all)));
         let summaries: HashMap<_, _> = summaries.into_iter().map(share).collect();
@@ -162,7 +162,7 @@ impl Format for Claude {
 #[derive(Default)]
 struct Scan {
     groups: BTreeMap<String, Group>,
-    parents: Headers<String>,
+    parents: HeaderCache<String>,
 }
 
 impl Scan {
@@ -221,7 +221,7 @@ impl Scan {
             Ok(Some(session)) => self.add_agent(session, AgentFile::flat(id, file)),
             Ok(None) if file.is_empty() => {}
             Ok(None) => self.add_agent(format!("agent-{id}"), AgentFile::flat(id, file)),
-            Err(problem) => problems.missed(problem),
+            Err(problem) => problems.transient(problem),
         }
     }
 

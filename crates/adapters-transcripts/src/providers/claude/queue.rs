@@ -14,7 +14,7 @@ use crate::json::Object;
 
 /// Far more than a person would queue. Bounds the searches in a file that never dequeues its
 /// messages.
-const MOST_ENTRIES: usize = 256;
+const MAX_ENTRIES: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Queue(Vec<Entry>);
@@ -66,17 +66,17 @@ impl Queue {
                 return (self.0).retain(|it| it.state != State::Waiting || !is_taken(it));
             }
             _ => {
-                if self.0.len() >= MOST_ENTRIES {
+                if self.0.len() >= MAX_ENTRIES {
                     self.close(chat);
                 }
                 return self.0.push(entry(State::Waiting));
             }
         };
-        let is_meant = |it: &Entry| {
+        let is_target = |it: &Entry| {
             matches!(it.state, State::Waiting | State::Recorded)
                 && message.as_ref().is_none_or(|message| it.is(&message.text))
         };
-        match self.0.iter().position(is_meant) {
+        match self.0.iter().position(is_target) {
             Some(at) if self.0[at].state == State::Recorded => drop(self.0.remove(at)),
             Some(at) => (self.0[at].state, self.0[at].changed_at) = (state, sent_at),
             None => self.0.extend(message.is_some().then(|| entry(state))),
@@ -125,7 +125,7 @@ impl Queue {
         let is_source = |it: &Entry| it.state == State::Dequeued || it.is(&prompt.text);
         let is_queued = self.0.iter().any(is_source);
         self.0.retain(|it| it.state != State::Shown);
-        self.show_overtaken(prompt, chat);
+        self.show_interrupted(prompt, chat);
         // A removed message joined an earlier turn, so it must not match this prompt.
         let is_other = |it: &Entry| {
             it.state == State::Removed && !prompt.text.contains(it.message.text.trim())
@@ -151,7 +151,7 @@ impl Queue {
 
     /// Adds notices for interrupted messages: those dequeued before `prompt` that still have no
     /// record. If the person resent such a message unchanged, only `prompt` is shown.
-    fn show_overtaken(&mut self, prompt: &Message, chat: &mut ChatBuilder) {
+    fn show_interrupted(&mut self, prompt: &Message, chat: &mut ChatBuilder) {
         let is_dequeued = |it: &Entry| it.state == State::Dequeued;
         let own = (self.0.iter()).rposition(|it| is_dequeued(it) && it.is(&prompt.text));
         let earlier = self.0.extract_if(..own.unwrap_or(0), |it| is_dequeued(it));
@@ -163,14 +163,14 @@ impl Queue {
         self.0.retain(|it| !is_due(it) || it.is_conversation());
         for entry in self.0.iter_mut().filter(|it| is_due(it)) {
             entry.state = State::Shown;
-            chat.at(entry.sent_at);
+            chat.set_time(entry.sent_at);
             if entry.message.origin == MessageOrigin::User {
                 chat.steer(None, entry.message.clone());
             } else {
-                chat.offer(None, entry.message.clone());
+                chat.offer_prompt(None, entry.message.clone());
             }
         }
-        chat.at(time);
+        chat.set_time(time);
     }
 }
 
@@ -187,7 +187,7 @@ impl Entry {
     /// `system`.
     fn is_conversation(&self) -> bool {
         let message = &self.message;
-        let is_spoken = matches!(message.origin, MessageOrigin::User | MessageOrigin::Agent);
-        is_spoken && !message.is_empty() && !message.is_command()
+        let has_author = matches!(message.origin, MessageOrigin::User | MessageOrigin::Agent);
+        has_author && !message.is_empty() && !message.is_command()
     }
 }

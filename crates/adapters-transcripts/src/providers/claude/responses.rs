@@ -6,7 +6,7 @@ use chatalog_domain::{ErrorInfo, TurnState, Usage};
 
 use crate::build::{ChatBuilder, TurnRef, tool_output};
 use crate::json::{Json, Object};
-use crate::problems::verdict::{Rule, Verdict, holds_words};
+use crate::problems::verdict::{Rule, Verdict, contains_prose};
 
 /// The model name of a placeholder response, which the harness writes to keep the history valid for
 /// the API.
@@ -187,7 +187,7 @@ fn blocks(chat: &mut ChatBuilder, content: Json<'_>) -> (Verdict, bool) {
             chat.reasoning(thinking);
         } else if let Some(text) = block.text("text").or(item.str().map(Into::into)) {
             chat.text(text);
-        } else if holds_words(&block) {
+        } else if contains_prose(&block) {
             verdict = Verdict::UNKNOWN_PART;
         }
     }

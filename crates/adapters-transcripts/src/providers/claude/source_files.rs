@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chatalog_domain::{History, Problem, TitleSource, Turn};
+use chatalog_domain::{History, Problem, TitleSource};
 use serde::{Deserialize, Serialize};
 
 use super::inherited::ParentRecords;
-use super::transcript::{Names, Summaries, TranscriptFile, is_warmup};
-use crate::build::Child;
+use super::transcript::{Summaries, Titles, TranscriptFile, is_warmup};
+use crate::build::ChildChat;
 use crate::digest::digest;
-use crate::incremental::memo::{self, Headers};
+use crate::incremental::reader_state::{self, HeaderCache};
 use crate::incremental::{IncrementalRead, Log};
 use crate::json::Object;
 use crate::parse::copies::Copies;
@@ -66,12 +66,12 @@ pub(super) struct AgentFile {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Memo {
+pub(super) struct ReaderState {
     pub(super) project: String,
     /// The summaries in this session's file that are about other sessions.
     pub(super) summaries: Summaries,
     /// The session that each subagent file in the 2.0 layout belongs to.
-    pub(super) parents: Headers<String>,
+    pub(super) parents: HeaderCache<String>,
 }
 
 impl AgentFile {
@@ -94,7 +94,7 @@ impl AgentFile {
 }
 
 impl SourceFiles for ClaudeFiles {
-    type State = Names;
+    type State = Titles;
 
     const READER_VERSION: u32 = 5;
 
@@ -108,7 +108,7 @@ impl SourceFiles for ClaudeFiles {
 
     fn read(
         &self,
-        incremental: &mut IncrementalRead<Names>,
+        incremental: &mut IncrementalRead<Titles>,
         problems: &mut ReadProblems,
     ) -> Result<Parsed, Problem> {
         let file = &self.first_file;
@@ -118,25 +118,25 @@ impl SourceFiles for ClaudeFiles {
             main.read_main(file, &self.summaries.by_leaf, incremental, problems)?;
             self.copies.report(file, problems);
         }
-        let title = self.title(&main.names, problems);
-        let (memo, informs_others) = self.memo(&main.names);
+        let title = self.title(&main.titles, problems);
+        let (reader_state, informs_others) = self.reader_state(&main.titles);
 
         let parent = main.records.take().unwrap_or_default();
         let mut session = main.finish();
         for agent in &self.agents {
-            if incremental.skips(agent) {
+            if incremental.skips_subagent(agent) {
                 continue;
             }
             let mut reader = TranscriptFile::new(true, &self.session, self.folder_of(agent));
             match reader.read_subagent(&agent.file, &parent, problems) {
                 // The subagent may also have copied records from before the tail.
-                Ok(true) if incremental.is_tail() => drop(incremental.reach_back()),
+                Ok(true) if incremental.is_tail() => drop(incremental.require_full_read()),
                 Ok(_) => {}
-                Err(problem) => problems.missed(problem),
+                Err(problem) => problems.transient(problem),
             }
             agent.copies.report(&agent.file, problems);
             let read = reader.finish();
-            incremental.subagent(agent, &read.history, &read.facts);
+            incremental.record_subagent(agent, &read.history, &read.facts);
             session.facts.merge(read.facts);
             for (agent, call) in read.spawns {
                 session.spawns.entry(agent).or_insert(call);
@@ -158,7 +158,7 @@ impl SourceFiles for ClaudeFiles {
                 file,
                 problems,
             ),
-            memo,
+            reader_state,
             informs_others,
         })
     }
@@ -182,24 +182,24 @@ impl ClaudeFiles {
         subagents?.parent().map(Path::to_owned)
     }
 
-    fn child(&self, agent: &AgentFile, history: History, problems: &mut ReadProblems) -> Child {
+    fn child(&self, agent: &AgentFile, history: History, problems: &mut ReadProblems) -> ChildChat {
         let fields = ["description", "toolUseId"];
         let [title, call] = sidecar_fields(agent.sidecar.as_ref(), fields, problems);
         // In 2.0, the harness's own agents also have prompts other than "Warmup". They differ from
         // a real subagent that used no tools only in that no call started them.
         let has_calls = (history.turns.iter()).any(|turn| turn.tool_calls().next().is_some());
-        Child {
+        ChildChat {
             id: agent.id.clone(),
             title,
             call,
             needs_call: is_warmup(&history) || self.has_main && agent.is_flat && !has_calls,
             history,
             path: Some(agent.file.path.clone()),
-            ..Child::default()
+            ..ChildChat::default()
         }
     }
 
-    fn title(&self, main: &Names, problems: &mut ReadProblems) -> Option<(String, TitleSource)> {
+    fn title(&self, main: &Titles, problems: &mut ReadProblems) -> Option<(String, TitleSource)> {
         let [from_file] = sidecar_fields(self.title_file.as_ref(), ["customTitle"], problems);
         let custom = main.custom_title.clone().or(from_file);
         let [in_desktop] = sidecar_fields(self.desktop_file.as_ref(), ["title"], problems);
@@ -210,21 +210,22 @@ impl ClaudeFiles {
 
     /// The serialized state, and whether it has a summary that the other sessions have not seen
     /// yet.
-    fn memo(&self, main: &Names) -> (String, bool) {
-        let mut memo = Memo {
+    fn reader_state(&self, main: &Titles) -> (String, bool) {
+        let mut state = ReaderState {
             project: self.project.clone(),
             summaries: main.summaries.clone(),
-            ..Memo::default()
+            ..ReaderState::default()
         };
         let flat: Vec<_> = self.agents.iter().filter(|it| it.is_flat).collect();
-        if flat.is_empty() && memo.summaries.is_empty() {
+        if flat.is_empty() && state.summaries.is_empty() {
             return (String::new(), false);
         }
         for agent in flat {
-            memo.parents.insert(&agent.file, self.session.clone());
+            state.parents.insert(&agent.file, self.session.clone());
         }
-        let news = (memo.summaries.keys()).any(|leaf| !self.summaries.by_leaf.contains_key(leaf));
-        (memo::encode(&memo), news)
+        let has_new_summary =
+            (state.summaries.keys()).any(|leaf| !self.summaries.by_leaf.contains_key(leaf));
+        (reader_state::encode(&state), has_new_summary)
     }
 }
 

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::chain::{Chain, ToolResult};
 use super::inherited::ParentRecords;
-use crate::build::{ChatBuilder, Child, Facts, LineCounts};
-use crate::incremental::{IncrementalRead, Mark};
+use crate::build::{ChatBuilder, ChildChat, Facts, LineCounts};
+use crate::incremental::{IncrementalRead, ResumePoint};
 use crate::json::{Json, Object};
 use crate::parse::lines;
 use crate::problems::ReadProblems;
@@ -19,7 +19,7 @@ use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::{self, SourceFile};
 
 /// The longest file name on common file systems, in bytes.
-const LONGEST_NAME: usize = 255;
+const MAX_NAME_BYTES: usize = 255;
 
 /// Record types that hold neither conversation nor anything that the catalog lists.
 const BOOKKEEPING: [&str; 17] = [
@@ -57,13 +57,13 @@ pub(super) struct TranscriptFile {
     /// Inline subagents and their ids. Before 2.0, subagents write into the main file.
     sidechains: Vec<(String, Chain)>,
     tools: ToolFacts,
-    pub(super) names: Names,
+    pub(super) titles: Titles,
 }
 
 /// The titles that a file gives its own session and other sessions. A tail may safely repeat any of
 /// them.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Names {
+pub(crate) struct Titles {
     /// Whether a record has named this session. From then on, titles and links that name another
     /// session are ignored.
     is_identified: bool,
@@ -85,9 +85,9 @@ struct ToolFacts {
     tool_results: Option<PathBuf>,
 }
 
-pub(super) struct Finished {
+pub(super) struct ParsedChat {
     pub(super) history: History,
-    pub(super) children: Vec<Child>,
+    pub(super) children: Vec<ChildChat>,
     pub(super) spawns: HashMap<String, String>,
     pub(super) facts: Facts,
 }
@@ -132,73 +132,81 @@ impl TranscriptFile {
         &mut self,
         file: &SourceFile,
         others: &Summaries,
-        incremental: &mut IncrementalRead<Names>,
+        incremental: &mut IncrementalRead<Titles>,
         problems: &mut ReadProblems,
     ) -> Result<(), Problem> {
-        (self.tools.facts, self.names) = incremental.take_known();
+        (self.tools.facts, self.titles) = incremental.take_saved_state();
         let project = file.path.parent().and_then(Path::file_name);
         self.project = project.unwrap_or_default().to_string_lossy().into_owned();
-        lines::read_from(file, incremental.place(), problems, |record, problems| {
-            let fields = &record.fields;
-            if incremental.is_tail()
-                && (fields.flag("isSidechain")
-                    || fields.str("type") == "summary"
-                    || (self.chain)
-                        .may_refer_back(fields, incremental.predates(fields.time("timestamp"))))
-            {
-                return incremental.reach_back();
-            }
-            if let Some(records) = &mut self.records
-                && !fields.flag("isSidechain")
-            {
-                records.add(fields);
-            }
-            let verdict = self.record(fields, problems);
-            // An inline subagent can continue at any point, and its records can be routed only with
-            // its earlier ones. A file with such subagents gets no further resume points.
-            if std::mem::take(&mut self.chain.is_at_prompt)
-                && self.sidechains.is_empty()
-                && let Some((place, time)) = record.place.zip(fields.time("timestamp"))
-            {
-                incremental.mark(Mark {
-                    place,
-                    time,
-                    turns: self.chain.chat.started() - 1,
-                    edits: self.tools.facts.changes.recorded(),
-                    state: Names::default(),
-                });
-            }
-            verdict
-        })?;
-        self.settle_summaries(others);
-        if let Some(names) = incremental.end(&self.chain.chat, &self.tools.facts) {
-            names.clone_from(&self.names);
+        lines::read_from(
+            file,
+            incremental.start_line(),
+            problems,
+            |record, problems| {
+                let fields = &record.fields;
+                if incremental.is_tail()
+                    && (fields.flag("isSidechain")
+                        || fields.str("type") == "summary"
+                        || (self.chain).may_refer_back(
+                            fields,
+                            incremental.is_before_tail(fields.time("timestamp")),
+                        ))
+                {
+                    return incremental.require_full_read();
+                }
+                if let Some(records) = &mut self.records
+                    && !fields.flag("isSidechain")
+                {
+                    records.add(fields);
+                }
+                let verdict = self.record(fields, problems);
+                // An inline subagent can continue at any point, and its records can be routed only with
+                // its earlier ones. A file with such subagents gets no further resume points.
+                if std::mem::take(&mut self.chain.is_at_prompt)
+                    && self.sidechains.is_empty()
+                    && let Some((line_start, time)) =
+                        record.line_start.zip(fields.time("timestamp"))
+                {
+                    incremental.add_resume_point(ResumePoint {
+                        line_start,
+                        time,
+                        turns: self.chain.chat.turn_count() - 1,
+                        edits: self.tools.facts.changes.recorded(),
+                        state: Titles::default(),
+                    });
+                }
+                verdict
+            },
+        )?;
+        self.choose_summary(others);
+        if let Some(titles) = incremental.end(&self.chain.chat, &self.tools.facts) {
+            titles.clone_from(&self.titles);
         }
         Ok(())
     }
 
     /// Picks this conversation's summary. The summary that ends latest covers the most.
-    fn settle_summaries(&mut self, others: &Summaries) {
-        let names = &mut self.names;
-        let text = |leaf| names.summaries.get(leaf).or_else(|| others.get(leaf));
-        let own = (self.chain.places.records()).filter_map(|(leaf, at)| Some((at, text(leaf)?)));
+    fn choose_summary(&mut self, others: &Summaries) {
+        let titles = &mut self.titles;
+        let text = |leaf| titles.summaries.get(leaf).or_else(|| others.get(leaf));
+        let own = (self.chain.index.records()).filter_map(|(leaf, at)| Some((at, text(leaf)?)));
         if let Some((_, text)) = own.max() {
-            names.summary = Some(text.clone());
+            titles.summary = Some(text.clone());
         }
-        (names.summaries).retain(|leaf, _| self.chain.places.position_of(leaf).is_none());
+        (titles.summaries).retain(|leaf, _| self.chain.index.position_of(leaf).is_none());
     }
 
-    pub(super) fn finish(self) -> Finished {
+    pub(super) fn finish(self) -> ParsedChat {
         let child = |(id, chain): (String, Chain)| {
             let history = chain.finish();
-            Child {
+            ChildChat {
                 id,
                 needs_call: is_warmup(&history),
                 history,
-                ..Child::default()
+                ..ChildChat::default()
             }
         };
-        Finished {
+        ParsedChat {
             history: self.chain.finish(),
             children: self.sidechains.into_iter().map(child).collect(),
             spawns: self.tools.spawns,
@@ -213,8 +221,9 @@ impl TranscriptFile {
 
         let kind = record.str("type");
         let session = record.str("sessionId");
-        self.names.is_identified |= session == self.session;
-        let is_stray = self.names.is_identified && !session.is_empty() && session != self.session;
+        self.titles.is_identified |= session == self.session;
+        let is_foreign =
+            self.titles.is_identified && !session.is_empty() && session != self.session;
         // `cwd` changes with every `cd`. It replaces the session's folder only if the transcript is
         // stored under the new folder's project.
         let is_filed_under = |folder: &str| is_project_of(&self.project, folder);
@@ -237,12 +246,12 @@ impl TranscriptFile {
         let facts = &mut self.tools.facts;
         match &*kind {
             "user" | "assistant" | "system" | "attachment" | "queue-operation" => return verdict,
-            "custom-title" | "ai-title" | "pr-link" | "relocated" if is_stray => {}
-            "custom-title" => self.names.custom_title = record.text("customTitle"),
-            "ai-title" => self.names.ai_title = record.text("aiTitle"),
+            "custom-title" | "ai-title" | "pr-link" | "relocated" if is_foreign => {}
+            "custom-title" => self.titles.custom_title = record.text("customTitle"),
+            "ai-title" => self.titles.ai_title = record.text("aiTitle"),
             "relocated" => facts.folder = record.text("relocatedCwd").or(facts.folder.take()),
             "summary" => {
-                (self.names.summaries).extend(record.text("leafUuid").zip(record.text("summary")));
+                (self.titles.summaries).extend(record.text("leafUuid").zip(record.text("summary")));
             }
             "pr-link" => {
                 facts.repository(&record.str("prRepository"));
@@ -273,7 +282,7 @@ pub(super) fn is_warmup(history: &History) -> bool {
 fn sidechain<'a>(chains: &'a mut Vec<(String, Chain)>, record: &Object<'_>) -> &'a mut Chain {
     let (agent, parent) = (record.text("agentId"), record.text("parentUuid"));
     let holding = |uuid: &str| {
-        (chains.iter()).rposition(|(_, chain)| chain.places.position_of(uuid).is_some())
+        (chains.iter()).rposition(|(_, chain)| chain.index.position_of(uuid).is_some())
     };
     let found = match (&agent, &parent) {
         (Some(agent), _) => chains.iter().rposition(|(id, _)| id == agent),
@@ -350,7 +359,7 @@ impl ToolFacts {
         let mut names = path.trim_end().rsplit(['/', '\\', ':']);
         let folder = self.tool_results.as_ref()?;
         // An invalid name would cause an I/O error, which every import would retry.
-        let is_name = |name: &&str| name.len() <= LONGEST_NAME && !name.contains('\0');
+        let is_name = |name: &&str| name.len() <= MAX_NAME_BYTES && !name.contains('\0');
         let file = folder.join(names.next().filter(is_name)?);
         let mut kind = |path| files::kind(path, problems);
         let inside =

@@ -5,24 +5,24 @@
 //! therefore taken from the best channel that has it, and a lower channel adds only text that the
 //! best one lacks.
 
-use super::entry::{Channel, Entry, Kind, Stamped};
+use super::entry::{Channel, Entry, Kind, TimedEntry};
 use crate::problems::verdict::Rule;
 
 /// Two texts that share a run of this many letters are treated as copies.
-const TELLING_LETTERS: usize = 24;
+const MIN_SHARED_LETTERS: usize = 24;
 
 /// The characters that start a citation, a link or a plan.
 const MARKUP: [char; 4] = ['<', '[', '【', '\u{e200}'];
 
 /// The best channel that has any content of a kind.
-pub(super) fn best(entries: &[Stamped], kind: Kind) -> Option<Channel> {
+pub(super) fn best(entries: &[TimedEntry], kind: Kind) -> Option<Channel> {
     let channels = entries.iter().filter_map(|it| it.entry.channel());
     channels.filter(|it| it.0 == kind).map(|it| it.1).max()
 }
 
 /// For each entry, the rule that leaves it out, or `None` to keep it. `is_running` says that the
 /// turn has not ended.
-pub(super) fn rules(entries: &[Stamped], is_running: bool) -> Vec<Option<Rule>> {
+pub(super) fn rules(entries: &[TimedEntry], is_running: bool) -> Vec<Option<Rule>> {
     let kinds = [
         Kind::Prompt,
         Kind::Reply,
@@ -39,7 +39,7 @@ pub(super) fn rules(entries: &[Stamped], is_running: bool) -> Vec<Option<Rule>> 
         && best(Kind::Reply) <= Some(Channel::Response);
     let has_plan = (entries.iter()).any(|it| matches!(it.entry, Entry::Plan(_)));
 
-    let rule = |it: &Stamped| match (it.entry.channel()?, &it.entry) {
+    let rule = |it: &TimedEntry| match (it.entry.channel()?, &it.entry) {
         ((Kind::Reply, _), _) if hides_replies => Some(Rule::Housekeeping),
         (_, Entry::Reply(_, text)) if has_plan && is_only_a_plan(text) => Some(Rule::Duplicate),
         ((kind, channel), _) => (Some(channel) != best(kind)).then_some(Rule::Duplicate),
@@ -50,16 +50,16 @@ pub(super) fn rules(entries: &[Stamped], is_running: bool) -> Vec<Option<Rule>> 
 }
 
 /// Restores each supposed duplicate whose text is not in any kept entry.
-fn keep_missing(entries: &[Stamped], rules: &mut [Option<Rule>], is_running: bool) {
+fn keep_missing(entries: &[TimedEntry], rules: &mut [Option<Rule>], is_running: bool) {
     let kept = entries.iter().zip(&*rules).filter(|it| it.1.is_none());
     let mut kept: Vec<_> = kept.filter_map(|(it, _)| it.entry.text()).collect();
     let first_answer = entries.iter().position(|it| it.entry.is_answer());
-    for (at, Stamped { entry, .. }) in entries.iter().enumerate() {
+    for (at, TimedEntry { entry, .. }) in entries.iter().enumerate() {
         let Some(text) = entry.text().filter(|_| rules[at] == Some(Rule::Duplicate)) else {
             continue;
         };
         // The better copy of the last entry may not have been written yet.
-        if is_running && at + 1 == entries.len() || is_among(text, &kept) {
+        if is_running && at + 1 == entries.len() || is_copy_of(text, &kept) {
             continue;
         }
         let mut later = entries[at + 1..].iter().map(|it| &it.entry);
@@ -82,22 +82,22 @@ fn keep_missing(entries: &[Stamped], rules: &mut [Option<Rule>], is_running: boo
 
 /// Whether `text` is a copy of one of `others`. Copies differ in white space and markup, and may
 /// lack a citation or a plan.
-fn is_among(text: &str, others: &[&str]) -> bool {
+fn is_copy_of(text: &str, others: &[&str]) -> bool {
     let letters = |text: &str| -> String { text.chars().filter(|c| c.is_alphanumeric()).collect() };
     if others.contains(&text) {
         return true;
     }
     let before_markup = |text: &str| letters(text.split(MARKUP).next().unwrap_or_default());
     let (own, own_start) = (letters(text), before_markup(text));
-    let is_telling =
-        |part: &str, whole: &str| part.len() >= TELLING_LETTERS && whole.contains(part);
+    let contains_long =
+        |part: &str, whole: &str| part.len() >= MIN_SHARED_LETTERS && whole.contains(part);
     others.iter().any(|other| {
         let (other_start, other) = (before_markup(other), letters(other));
         other.starts_with(&own)
             || !own_start.is_empty() && other.starts_with(&own_start)
-            || is_telling(&own, &other)
-            || is_telling(&other, &own)
-            || is_telling(&other_start, &own)
+            || contains_long(&own, &other)
+            || contains_long(&other, &own)
+            || contains_long(&other_start, &own)
     })
 }
 
@@ -112,9 +112,9 @@ mod tests {
     #[test]
     fn copies_differ_in_markup_and_other_messages_in_words() {
         let ask = |file| format!("Please look at the failing test in {file}");
-        assert!(is_among("Ok.<citation>a.rs</citation>", &["Ok."]));
-        assert!(is_among(&format!("Context\n{}", ask("a")), &[&ask("a")]));
-        assert!(!is_among("Ok. It is fixed.", &["Ok."]));
-        assert!(!is_among(&ask("b"), &[&ask("a")]));
+        assert!(is_copy_of("Ok.<citation>a.rs</citation>", &["Ok."]));
+        assert!(is_copy_of(&format!("Context\n{}", ask("a")), &[&ask("a")]));
+        assert!(!is_copy_of("Ok. It is fixed.", &["Ok."]));
+        assert!(!is_copy_of(&ask("b"), &[&ask("a")]));
     }
 }

@@ -1,6 +1,6 @@
 //! Counting the lines that Codex's calls changed.
 
-use crate::build::{ChangeTally, LineCounts, patched_file};
+use crate::build::{ChangeCounter, LineCounts, patched_file};
 use crate::json::{Json, Object};
 
 /// The patch that a call applies, which is either the whole input or one argument of a command.
@@ -16,7 +16,7 @@ pub(super) fn patch_in(input: &str) -> Option<String> {
 }
 
 /// Records a patch in the format of `apply_patch`.
-pub(super) fn record_patch(changes: &mut ChangeTally, call: &str, patch: &str) {
+pub(super) fn record_patch(changes: &mut ChangeCounter, call: &str, patch: &str) {
     let mut files: Vec<(&str, LineCounts)> = Vec::new();
     for line in patch.lines() {
         if let Some(file) = patched_file(line) {

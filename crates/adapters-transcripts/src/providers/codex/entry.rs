@@ -36,7 +36,7 @@ pub(super) enum Entry {
     /// A plan that the agent proposed to the user.
     Plan(String),
     /// A message from another agent, and whether its body is encrypted.
-    Mail(String, bool),
+    AgentMessage(String, bool),
     /// A command that a person ran, with its output.
     Command(String),
     /// What a person asked to have reviewed.
@@ -66,7 +66,7 @@ pub(super) enum Entry {
 }
 
 /// An entry, with the time and the position of its record.
-pub(super) struct Stamped {
+pub(super) struct TimedEntry {
     pub(super) at: Option<Timestamp>,
     pub(super) position: Position,
     pub(super) entry: Entry,
@@ -101,7 +101,7 @@ impl Entry {
             Self::Prompt(..)
                 | Self::Compaction(..)
                 | Self::Usage(..)
-                | Self::Mail(..)
+                | Self::AgentMessage(..)
                 | Self::Command(_)
                 | Self::Review(_)
                 | Self::Goal(_)

@@ -6,7 +6,7 @@ use super::entry::{Channel, Entry};
 use super::prompts;
 use crate::build::tool_output;
 use crate::json::{Json, Object};
-use crate::problems::verdict::{Rule, Verdict, holds_words};
+use crate::problems::verdict::{Rule, Verdict, contains_prose};
 
 /// Converts an item that the model saw. The error is the verdict on an item that gives no entry.
 pub(super) fn response_item(item: &Object<'_>) -> Result<Vec<Entry>, Verdict> {
@@ -41,7 +41,7 @@ pub(super) fn response_item(item: &Object<'_>) -> Result<Vec<Entry>, Verdict> {
         ("agent_message", _) => {
             let content = item.get("content");
             let is_encrypted = content.objects().any(|part| part.has("encrypted_content"));
-            Entry::Mail(texts(content, "\n"), is_encrypted)
+            Entry::AgentMessage(texts(content, "\n"), is_encrypted)
         }
         ("function_call", _) => call(&item.str("name"), "arguments"),
         ("custom_tool_call", _) => call(&item.str("name"), "input"),
@@ -72,7 +72,7 @@ pub(super) fn response_item(item: &Object<'_>) -> Result<Vec<Entry>, Verdict> {
 pub(super) fn has_unknown_part(item: &Object<'_>) -> bool {
     let known = ["text", "refusal", "image_url", "path", "encrypted_content"];
     let mut parts = item.get("content").objects();
-    parts.any(|part| !known.iter().any(|it| part.has(it)) && holds_words(&part))
+    parts.any(|part| !known.iter().any(|it| part.has(it)) && contains_prose(&part))
 }
 
 /// Converts what the user saw: a third-generation item or a second-generation `*_end` event.

@@ -4,19 +4,19 @@
 //! adds events for what the user saw, and the third reports those as completed items.
 
 mod channels;
+mod duplicates;
 mod edits;
 mod entry;
 mod header;
 mod items;
 mod prompts;
-mod repeats;
 mod reviews;
 mod rollout;
 mod source_files;
-mod span;
 #[cfg(test)]
 mod tests;
 mod thread_index;
+mod turn_buffer;
 pub(super) mod vocabulary;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -27,7 +27,7 @@ use std::sync::Arc;
 use chatalog_ports::SourceRecord;
 
 use crate::build::root_of;
-use crate::incremental::memo::Headers;
+use crate::incremental::reader_state::HeaderCache;
 use crate::parse::copies::Copies;
 use crate::problems::ReadProblems;
 use crate::scan::environment::Environment;
@@ -81,7 +81,7 @@ impl Format for Codex {
         known: &[SourceRecord],
         problems: &mut ReadProblems,
     ) -> Vec<(String, CodexFiles)> {
-        let rollouts = self.rollouts(Headers::recall(known), problems);
+        let rollouts = self.rollouts(HeaderCache::from_records(known), problems);
         if rollouts.is_empty() {
             return Vec::new();
         }
@@ -112,7 +112,7 @@ impl Format for Codex {
 }
 
 impl Codex {
-    fn rollouts(&self, mut headers: Headers<Header>, problems: &mut ReadProblems) -> Rollouts {
+    fn rollouts(&self, mut headers: HeaderCache<Header>, problems: &mut ReadProblems) -> Rollouts {
         let mut rollouts: BTreeMap<String, RolloutFile> = BTreeMap::new();
         let mut new_reviews = Vec::new();
         for folder in self.locations() {
@@ -127,7 +127,7 @@ impl Codex {
                 let known = headers.take(&file);
                 let is_new = known.is_none();
                 let header = known.map_or_else(|| Header::read(&file, stem), Ok);
-                let Ok(header) = header.map_err(|problem| problems.missed(problem)) else {
+                let Ok(header) = header.map_err(|problem| problems.transient(problem)) else {
                     return;
                 };
                 let id = header::rollout_id(stem)
@@ -174,22 +174,22 @@ fn thread(
         let is_latest = !bases.contains(&it.id);
         (is_latest, is_indexed, is_revert, it.header.started_at)
     });
-    let mut lineages = files.into_iter().map(|file| lineage(file, rollouts));
+    let mut chains = files.into_iter().map(|file| file_chain(file, rollouts));
     Some(Thread {
-        current: lineages.next_back()?,
-        reverted: lineages.collect(),
+        current: chains.next_back()?,
+        reverted: chains.collect(),
     })
 }
 
 /// Collects a file and its bases, latest first. A subagent's chain excludes the files of other
 /// threads.
-fn lineage(file: &Arc<RolloutFile>, rollouts: &Rollouts) -> source_files::Lineage {
+fn file_chain(file: &Arc<RolloutFile>, rollouts: &Rollouts) -> source_files::FileChain {
     let mut seen = HashSet::from([&file.id]);
     let base = |it: &&Arc<RolloutFile>| rollouts.get(&it.header.base.as_ref()?.rollout);
     let own =
         |it: &&Arc<RolloutFile>| !file.header.is_subagent || it.header.thread == file.header.thread;
     let bases = iter::successors(base(&file), base).take_while(|it| own(it) && seen.insert(&it.id));
-    source_files::Lineage {
+    source_files::FileChain {
         bases: bases.cloned().collect(),
         file: Arc::clone(file),
     }

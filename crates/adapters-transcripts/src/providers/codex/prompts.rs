@@ -66,10 +66,10 @@ pub(super) fn from_event(event: &Object<'_>) -> Option<Entry> {
     ) {
         return None;
     }
-    let places = (event.get("images").items()).chain(event.get("local_images").items());
-    let places = places.filter_map(Json::str).map(Into::into);
+    let images = (event.get("images").items()).chain(event.get("local_images").items());
+    let images = images.filter_map(Json::str).map(Into::into);
     let text = event.str("message");
-    let attachments = places.map(file_attachment).collect();
+    let attachments = images.map(file_attachment).collect();
     entry(Channel::Event, typed(&text), attachments)
 }
 
@@ -187,7 +187,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_a_person_typed_is_theirs() {
+    fn only_typed_text_has_the_user_origin() {
         let own = "# Plan\nTwo steps\n## My request:\nFix";
         let comments = "# Diff comments:\nToo long\n## My request for Codex:\n";
         let beat = "<heartbeat>Count</heartbeat>";

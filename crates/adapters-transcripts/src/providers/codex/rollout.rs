@@ -5,14 +5,14 @@ use std::collections::{HashMap, HashSet};
 use chatalog_domain::{ErrorInfo, History, Problem, Timestamp, TitleSource, TurnState};
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Channel, Entry, Stamped};
+use super::duplicates::DuplicateFilter;
+use super::entry::{Channel, Entry, TimedEntry};
 use super::header::Base;
-use super::repeats::Repeats;
-use super::span::Span;
+use super::turn_buffer::TurnBuffer;
 use super::{edits, items, prompts};
 use crate::build::{ChatBuilder, Facts};
 use crate::digest::digest;
-use crate::incremental::{IncrementalRead, Mark};
+use crate::incremental::{IncrementalRead, ResumePoint};
 use crate::json::{Json, Object};
 use crate::parse::lines::{self, Record};
 use crate::problems::verdict::{Rule, Verdict};
@@ -53,31 +53,31 @@ const STATUS: [&str; 25] = [
 #[derive(Default)]
 pub(super) struct Rollout {
     chat: ChatBuilder,
-    span: Span,
+    turn: TurnBuffer,
     /// The time and the position of the latest record.
     now: Option<(Option<Timestamp>, Position)>,
     /// Whether the latest record produced an entry.
     has_entry: bool,
     left_out: Vec<(Position, Rule)>,
-    out: Finished,
+    out: ParsedChat,
     /// Whether the current file's header has been read. Any later header is a copy from the parent
     /// thread.
     has_header: bool,
     /// Records below this ordinal are a subagent's inherited context.
     first_own_ordinal: u64,
-    repeats: Repeats,
+    duplicates: DuplicateFilter,
     /// Digests of the responses whose usage is counted.
     counted: HashSet<u64>,
-    context: Context,
+    state: ResumeState,
     /// Whether the latest record is the first of its turn.
-    began_span: bool,
+    began_turn: bool,
     /// Patches by call, until it is known whether they were applied.
     patches: HashMap<String, String>,
 }
 
 /// The state carried from one turn to the next.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Context {
+pub(crate) struct ResumeState {
     model: Option<String>,
     total_tokens: Option<(u64, u64)>,
     /// A digest of the goal, which is written again whenever its status changes.
@@ -85,7 +85,7 @@ pub(crate) struct Context {
 }
 
 #[derive(Default)]
-pub(super) struct Finished {
+pub(super) struct ParsedChat {
     pub(super) facts: Facts,
     pub(super) history: History,
     /// The call that started each subagent.
@@ -136,27 +136,29 @@ impl Rollout {
     pub(super) fn finish(
         mut self,
         file: &SourceFile,
-        incremental: &mut IncrementalRead<Context>,
+        incremental: &mut IncrementalRead<ResumeState>,
         problems: &mut ReadProblems,
-    ) -> Result<Finished, Problem> {
+    ) -> Result<ParsedChat, Problem> {
         self.has_header = incremental.is_tail();
         if incremental.is_tail() {
-            (self.out.facts, self.context) = incremental.take_known();
+            (self.out.facts, self.state) = incremental.take_saved_state();
         }
-        lines::read_from(file, incremental.place(), problems, |record, _| {
+        lines::read_from(file, incremental.start_line(), problems, |record, _| {
             let time = record.fields.time("timestamp");
-            if incremental.predates(time) {
-                return incremental.reach_back();
+            if incremental.is_before_tail(time) {
+                return incremental.require_full_read();
             }
-            self.began_span = false;
+            self.began_turn = false;
             let verdict = self.own_record(record, time);
-            if let Some((place, time)) = record.place.zip(time).filter(|_| self.began_span) {
-                incremental.mark(Mark {
-                    place,
+            if let Some((line_start, time)) =
+                record.line_start.zip(time).filter(|_| self.began_turn)
+            {
+                incremental.add_resume_point(ResumePoint {
+                    line_start,
                     time,
-                    turns: self.chat.started(),
+                    turns: self.chat.turn_count(),
                     edits: self.out.facts.changes.recorded(),
-                    state: self.context.clone(),
+                    state: self.state.clone(),
                 });
             }
             verdict
@@ -177,7 +179,7 @@ impl Rollout {
         if inherited {
             return Verdict::LeftOut(Rule::Inherited);
         }
-        if self.repeats.includes(record, time) {
+        if self.duplicates.is_duplicate(record, time) {
             return Verdict::LeftOut(Rule::Duplicate);
         }
         (self.now, self.has_entry) = (Some((time, record.position.clone())), false);
@@ -199,8 +201,8 @@ impl Rollout {
                 return Verdict::Malformed("the record has no payload, and was left out");
             }
             "event_msg"
-                if (self.repeats)
-                    .includes_event(&payload.str("type"), fields.get("payload").raw()) =>
+                if (self.duplicates)
+                    .is_duplicate_event(&payload.str("type"), fields.get("payload").raw()) =>
             {
                 return Verdict::LeftOut(Rule::Duplicate);
             }
@@ -218,14 +220,14 @@ impl Rollout {
                 return Verdict::LeftOut(Rule::Duplicate);
             }
             "inter_agent_communication" => {
-                let mail = payload.text("content");
-                self.extend(mail.map(|text| Entry::Mail(text, false)));
+                let message = payload.text("content");
+                self.extend(message.map(|text| Entry::AgentMessage(text, false)));
                 return Verdict::Unused;
             }
             "token_usage_record" => {
                 let response = payload.text("response_id");
                 if response.is_none_or(|id| self.counted.insert(digest(&id))) {
-                    let model = payload.text("model").or(self.context.model.clone());
+                    let model = payload.text("model").or(self.state.model.clone());
                     let usage = items::usage(&payload.object("usage"), model);
                     self.push(Entry::Usage(Channel::Item, usage));
                 }
@@ -241,7 +243,7 @@ impl Rollout {
     /// Updates the model and the folder. A thread that is resumed in another folder moves to that
     /// folder.
     fn settings(&mut self, settings: &Object<'_>) {
-        self.context.model = settings.text("model").or(self.context.model.take());
+        self.state.model = settings.text("model").or(self.state.model.take());
         let folder = &mut self.out.facts.folder;
         *folder = settings.text("cwd").or(folder.take());
     }
@@ -268,7 +270,7 @@ impl Rollout {
             .or_else(|| field("agent_role"));
         self.out.agent_name = name.or_else(|| source.text("subagent"));
         self.out.is_fork = meta.has("forked_from_id");
-        self.repeats.is_restamped = self.out.is_fork;
+        self.duplicates.has_rewritten_times = self.out.is_fork;
         self.first_own_ordinal = meta.count("subagent_history_start_ordinal");
         self.out.marks_inherited = self.first_own_ordinal > 0;
     }
@@ -277,9 +279,9 @@ impl Rollout {
         let text = |name| event.str(name).into_owned();
         match &*event.str("type") {
             "task_started" | "turn_started" => {
-                let earlier = self.span.start(event.text("turn_id"));
+                let earlier = self.turn.start(event.text("turn_id"));
                 self.write(earlier);
-                self.began_span = self.span.is_blank();
+                self.began_turn = self.turn.is_blank();
                 return Verdict::Used;
             }
             "task_complete" | "turn_complete" => {
@@ -287,9 +289,9 @@ impl Rollout {
                     self.push(Entry::Error(error(event.get("error"))));
                 }
                 self.push(Entry::Reply(Channel::Echo, text("last_agent_message")));
-                self.span.end(TurnState::Complete);
+                self.turn.end(TurnState::Complete);
             }
-            "turn_aborted" => self.span.end(TurnState::Cancelled),
+            "turn_aborted" => self.turn.end(TurnState::Cancelled),
             "error" => self.push(Entry::Error(items::error(event))),
             "user_message" if event.get("message").str().is_none() => {}
             "user_message" => match prompts::from_event(event) {
@@ -312,7 +314,7 @@ impl Rollout {
             }
             "thread_goal_updated" => {
                 let goal = event.object("goal").text("objective");
-                let known = std::mem::replace(&mut self.context.goal, goal.as_ref().map(digest));
+                let known = std::mem::replace(&mut self.state.goal, goal.as_ref().map(digest));
                 self.extend(goal.filter(|it| known != Some(digest(it))).map(Entry::Goal));
                 return Verdict::LeftOut(Rule::Status);
             }
@@ -417,8 +419,8 @@ impl Rollout {
     fn token_count(&mut self, info: &Object<'_>) {
         let total = info.object("total_token_usage");
         let total = (total.count("input_tokens"), total.count("output_tokens"));
-        if info.has("last_token_usage") && self.context.total_tokens.replace(total) != Some(total) {
-            let usage = items::usage(&info.object("last_token_usage"), self.context.model.clone());
+        if info.has("last_token_usage") && self.state.total_tokens.replace(total) != Some(total) {
+            let usage = items::usage(&info.object("last_token_usage"), self.state.model.clone());
             self.push(Entry::Usage(Channel::Event, usage));
         }
     }
@@ -430,18 +432,18 @@ impl Rollout {
     }
 
     fn push(&mut self, entry: Entry) {
-        if self.span.is_followed_by(&entry) {
+        if self.turn.is_followed_by(&entry) {
             self.flush();
-        } else if let Some(unanswered) = self.span.take_unanswered(&entry) {
+        } else if let Some(unanswered) = self.turn.take_unanswered(&entry) {
             self.write(unanswered);
         }
-        self.began_span =
-            matches!(entry, Entry::Prompt(..)) && self.span.is_blank() && !self.span.is_marked();
+        self.began_turn =
+            matches!(entry, Entry::Prompt(..)) && self.turn.is_blank() && !self.turn.is_marked();
         // An empty reply does not count, so that a record with text in an unexpected member is
         // reported.
         self.has_entry |= !matches!(&entry, Entry::Reply(_, text) if text.is_empty());
         if let Some((at, position)) = self.now.clone() {
-            self.span.push(Stamped {
+            self.turn.push(TimedEntry {
                 at,
                 position,
                 entry,
@@ -450,12 +452,12 @@ impl Rollout {
     }
 
     fn flush(&mut self) {
-        let span = std::mem::take(&mut self.span);
-        self.write(span);
+        let turn = std::mem::take(&mut self.turn);
+        self.write(turn);
     }
 
-    fn write(&mut self, span: Span) {
-        self.left_out.extend(span.write(&mut self.chat));
+    fn write(&mut self, turn: TurnBuffer) {
+        self.left_out.extend(turn.write(&mut self.chat));
     }
 }
 

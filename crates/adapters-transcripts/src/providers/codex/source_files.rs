@@ -8,10 +8,10 @@ use std::sync::Arc;
 use chatalog_domain::{History, Problem, TitleSource, Transcript, Turn, TurnId};
 
 use super::header::Header;
-use super::rollout::{Context, Finished, Rollout};
-use crate::build::Child;
+use super::rollout::{ParsedChat, ResumeState, Rollout};
+use crate::build::ChildChat;
 use crate::digest::digest;
-use crate::incremental::memo::{self, Headers};
+use crate::incremental::reader_state::{self, HeaderCache};
 use crate::incremental::{IncrementalRead, Log};
 use crate::parse::copies::Copies;
 use crate::parse::lines;
@@ -40,13 +40,13 @@ pub(crate) struct SessionFiles {
 
 #[derive(Hash)]
 pub(super) struct Thread {
-    pub(super) current: Lineage,
+    pub(super) current: FileChain,
     /// The thread's files from before each revert.
-    pub(super) reverted: Vec<Lineage>,
+    pub(super) reverted: Vec<FileChain>,
 }
 
 /// A rollout file, and the files whose prefixes it builds on, latest first.
-pub(super) struct Lineage {
+pub(super) struct FileChain {
     pub(super) file: Arc<RolloutFile>,
     pub(super) bases: Vec<Arc<RolloutFile>>,
 }
@@ -61,18 +61,18 @@ pub(super) struct RolloutFile {
 }
 
 /// Hashes only the length of each base's referenced prefix, because the base file can keep growing.
-impl std::hash::Hash for Lineage {
+impl std::hash::Hash for FileChain {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         self.file.hash(state);
-        for (base, heir) in iter::zip(&self.bases, iter::once(&self.file).chain(&self.bases)) {
-            let end = heir.header.base.as_ref().and_then(|it| it.end_offset);
+        for (base, dependent) in iter::zip(&self.bases, iter::once(&self.file).chain(&self.bases)) {
+            let end = dependent.header.base.as_ref().and_then(|it| it.end_offset);
             end.map(|end| end.min(base.file.size)).hash(state);
         }
     }
 }
 
 impl SourceFiles for CodexFiles {
-    type State = Context;
+    type State = ResumeState;
 
     const READER_VERSION: u32 = 5;
 
@@ -92,7 +92,7 @@ impl SourceFiles for CodexFiles {
 
     fn read(
         &self,
-        incremental: &mut IncrementalRead<Context>,
+        incremental: &mut IncrementalRead<ResumeState>,
         problems: &mut ReadProblems,
     ) -> Result<Parsed, Problem> {
         match self {
@@ -116,14 +116,14 @@ impl SessionFiles {
         })
     }
 
-    fn memo(&self) -> String {
-        let mut headers = Headers::default();
+    fn reader_state(&self) -> String {
+        let mut headers = HeaderCache::default();
         for thread in iter::once(&self.first).chain(&self.subagents) {
-            for lineage in iter::once(&thread.current).chain(&thread.reverted) {
-                headers.insert(&lineage.file.file, &lineage.file.header);
+            for chain in iter::once(&thread.current).chain(&thread.reverted) {
+                headers.insert(&chain.file.file, &chain.file.header);
             }
         }
-        memo::encode(&headers)
+        reader_state::encode(&headers)
     }
 
     fn log(&self) -> Option<Log<'_>> {
@@ -134,7 +134,7 @@ impl SessionFiles {
 
     fn read(
         &self,
-        incremental: &mut IncrementalRead<Context>,
+        incremental: &mut IncrementalRead<ResumeState>,
         problems: &mut ReadProblems,
     ) -> Result<Parsed, Problem> {
         let file = &self.first.current.file.file;
@@ -149,14 +149,14 @@ impl SessionFiles {
                     is_housekeeping: true,
                     ..Transcript::default()
                 },
-                memo: self.memo(),
+                reader_state: self.reader_state(),
                 informs_others: false,
             });
         }
         let main = self
             .has_main
             .then(|| self.first.read(incremental, problems));
-        let Finished {
+        let ParsedChat {
             mut facts,
             history,
             mut spawns,
@@ -168,39 +168,39 @@ impl SessionFiles {
         let orphan = (!self.has_main).then_some(&self.first);
         let mut threads = Vec::new();
         for thread in orphan.into_iter().chain(&self.subagents) {
-            if incremental.skips(thread) {
+            if incremental.skips_subagent(thread) {
                 continue;
             }
             match thread.read(&mut IncrementalRead::default(), problems) {
                 Ok(read) => threads.push((thread, read)),
-                Err(problem) => problems.missed(problem),
+                Err(problem) => problems.transient(problem),
             }
         }
 
         // A forked subagent starts with copies of an older thread's turns.
         threads.sort_by_key(|(_, read)| read.facts.started_at);
-        let mut older = Older::default();
-        older.add(&history);
+        let mut seen = SeenTurns::default();
+        seen.add(&history);
         let mut children = Vec::new();
         for (thread, mut read) in threads {
             if incremental.is_tail() && read.is_fork && !read.marks_inherited {
-                incremental.reach_back();
+                incremental.require_full_read();
             }
             let path = &thread.current.file.file.path;
-            if read.is_fork && older.remove_from(&mut read.history) {
+            if read.is_fork && seen.remove_from(&mut read.history) {
                 problems.leave_out_file(path, Rule::Inherited);
             }
-            older.add(&read.history);
-            incremental.subagent(thread, &read.history, &read.facts);
+            seen.add(&read.history);
+            incremental.record_subagent(thread, &read.history, &read.facts);
             facts.merge(read.facts);
             spawns.extend(read.spawns);
-            children.push(Child {
+            children.push(ChildChat {
                 id: thread.id().to_owned(),
                 is_backing: true,
                 title: read.agent_name,
                 history: read.history,
                 path: Some(path.clone()),
-                ..Child::default()
+                ..ChildChat::default()
             });
         }
         for child in &mut children {
@@ -209,7 +209,7 @@ impl SessionFiles {
 
         Ok(Parsed {
             transcript: facts.into_transcript(history, children, VOCABULARIES, file, problems),
-            memo: self.memo(),
+            reader_state: self.reader_state(),
             informs_others: false,
         })
     }
@@ -223,10 +223,10 @@ impl Thread {
     /// Turns that exist only in the files from before a revert are kept as rewound turns.
     fn read(
         &self,
-        incremental: &mut IncrementalRead<Context>,
+        incremental: &mut IncrementalRead<ResumeState>,
         problems: &mut ReadProblems,
-    ) -> Result<Finished, Problem> {
-        for Lineage { file, .. } in iter::once(&self.current).chain(&self.reverted) {
+    ) -> Result<ParsedChat, Problem> {
+        for FileChain { file, .. } in iter::once(&self.current).chain(&self.reverted) {
             file.copies.report(&file.file, problems);
         }
         if incremental.is_tail() {
@@ -234,10 +234,10 @@ impl Thread {
         }
         let mut read = self.current.read(incremental, problems)?;
         let mut known: HashSet<_> = turn_ids(&read.history).collect();
-        for lineage in &self.reverted {
-            let Ok(old) = lineage
+        for chain in &self.reverted {
+            let Ok(old) = chain
                 .read(&mut IncrementalRead::default(), problems)
-                .map_err(|problem| problems.missed(problem))
+                .map_err(|problem| problems.transient(problem))
             else {
                 continue;
             };
@@ -253,12 +253,12 @@ impl Thread {
     }
 }
 
-impl Lineage {
+impl FileChain {
     fn read(
         &self,
-        incremental: &mut IncrementalRead<Context>,
+        incremental: &mut IncrementalRead<ResumeState>,
         problems: &mut ReadProblems,
-    ) -> Result<Finished, Problem> {
+    ) -> Result<ParsedChat, Problem> {
         let own = &self.file;
         let oldest = self.bases.last().unwrap_or(own);
         if let Some(base) = &oldest.header.base
@@ -270,11 +270,11 @@ impl Lineage {
         }
 
         let mut rollout = Rollout::new(own.header.is_subagent);
-        let heirs: Vec<_> = iter::once(own).chain(&self.bases).collect();
-        for (base, heir) in self.bases.iter().zip(heirs).rev() {
-            let read = rollout.read_base(&base.file, heir.header.base.as_ref(), problems);
+        let dependents: Vec<_> = iter::once(own).chain(&self.bases).collect();
+        for (base, dependent) in self.bases.iter().zip(dependents).rev() {
+            let read = rollout.read_base(&base.file, dependent.header.base.as_ref(), problems);
             if read != Ok(true) {
-                incremental.leave_no_bookmark();
+                incremental.skip_bookmark();
             }
             match read {
                 Ok(true) => {}
@@ -282,7 +282,7 @@ impl Lineage {
                     &base.file.path,
                     "it ends before the turns that a later rollout builds on",
                 ),
-                Err(problem) => problems.missed(problem),
+                Err(problem) => problems.transient(problem),
             }
         }
         rollout.finish(&own.file, incremental, problems)
@@ -292,12 +292,12 @@ impl Lineage {
 /// The turns of the threads read so far. A copied turn gets a new time, so a turn without an id is
 /// matched by its prompt.
 #[derive(Default)]
-struct Older {
+struct SeenTurns {
     ids: HashSet<TurnId>,
     prompts: HashSet<u64>,
 }
 
-impl Older {
+impl SeenTurns {
     fn add(&mut self, history: &History) {
         self.ids
             .extend(turn_ids(history).filter(|id| !id.is_provisional()));

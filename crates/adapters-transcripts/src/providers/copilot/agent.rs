@@ -80,10 +80,10 @@ impl Agent {
     ) -> Verdict {
         let kind = &*event.str("type");
         let received = self.chat.received();
-        self.chat.at(event.time("timestamp"));
+        self.chat.set_time(event.time("timestamp"));
         match kind {
             "user.message" => self.user_message(event.text("id"), data, assets),
-            "system.notification" => self.offer(event.text("id"), notification(data)),
+            "system.notification" => self.offer_prompt(event.text("id"), notification(data)),
             // Copilot's "turn" is one model call. Our turn counts as complete until the next call
             // begins.
             "assistant.turn_start" => {
@@ -144,8 +144,9 @@ impl Agent {
     /// two model calls.
     pub(super) fn stop(&mut self, killed: bool) {
         let awaits_call = self.last_call == ModelCall::ToolRequests;
-        let was_cut = killed && awaits_call && self.chat.state() == Some(TurnState::Complete);
-        if was_cut || self.chat.is_running() {
+        let was_interrupted =
+            killed && awaits_call && self.chat.state() == Some(TurnState::Complete);
+        if was_interrupted || self.chat.is_running() {
             self.chat.end(TurnState::Cancelled);
         }
         if awaits_call {
@@ -162,7 +163,7 @@ impl Agent {
 
     /// Whether the agent has no turn in progress, so that a later shutdown or resume cannot change
     /// its turns.
-    pub(super) fn is_at_rest(&self) -> bool {
+    pub(super) fn is_idle(&self) -> bool {
         !self.chat.is_running() && self.last_call != ModelCall::ToolRequests
     }
 
@@ -190,7 +191,7 @@ impl Agent {
         self.reply.clear();
         let is_task = self.is_subagent && message.origin == MessageOrigin::Agent;
         if message.origin != MessageOrigin::User && !is_task {
-            return self.offer(id, message);
+            return self.offer_prompt(id, message);
         }
         self.last_call = ModelCall::Nothing;
         if data.str("delivery") == "steering" {
@@ -239,13 +240,13 @@ impl Agent {
     }
 
     /// Between two model calls of one turn, a message from the harness starts no turn.
-    fn offer(&mut self, id: Option<String>, message: Message) {
+    fn offer_prompt(&mut self, id: Option<String>, message: Message) {
         match (self.last_call, message.origin) {
             (ModelCall::ToolRequests, MessageOrigin::Agent) => {
                 self.chat.notice_from(message.origin, message.text);
             }
             (ModelCall::ToolRequests, _) => self.chat.notice(message.text),
-            _ => self.chat.offer(id, message),
+            _ => self.chat.offer_prompt(id, message),
         }
     }
 

@@ -9,9 +9,9 @@ use super::agent::Agent;
 use super::assets::Assets;
 use super::data::spawning_call;
 use super::totals::Totals;
-use crate::build::{Child, Facts};
+use crate::build::{ChildChat, Facts};
 use crate::digest::digest;
-use crate::incremental::{IncrementalRead, Mark};
+use crate::incremental::{IncrementalRead, ResumePoint};
 use crate::json::Object;
 use crate::parse::lines::{self, Record};
 use crate::problems::ReadProblems;
@@ -19,7 +19,7 @@ use crate::problems::verdict::{Rule, Verdict};
 use crate::scan::files::SourceFile;
 
 /// The known prefixes of event types. Only some events with these prefixes contain conversation.
-const FAMILIES: [&str; 13] = [
+const KNOWN_PREFIXES: [&str; 13] = [
     "abort",
     "assistant",
     "external_tool",
@@ -38,7 +38,7 @@ const FAMILIES: [&str; 13] = [
 #[derive(Default)]
 pub(super) struct Events {
     root: Agent,
-    children: Vec<(Child, Agent)>,
+    children: Vec<(ChildChat, Agent)>,
     /// Each child's index, by its agent id and by the id of the call that started it.
     routes: HashMap<String, usize>,
     seen: HashSet<u64>,
@@ -48,7 +48,7 @@ pub(super) struct Events {
 
 /// The state that a read needs to resume at a prompt.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Earlier {
+pub(crate) struct ResumeState {
     totals: Totals,
     /// Digests of the agent ids and call ids that route events to earlier subagents.
     routes: BTreeSet<u64>,
@@ -63,10 +63,10 @@ impl Events {
     /// Reads the log. Also returns [`ResumeState::first_message`].
     pub(super) fn read(
         file: &SourceFile,
-        incremental: &mut IncrementalRead<Earlier>,
+        incremental: &mut IncrementalRead<ResumeState>,
         problems: &mut ReadProblems,
     ) -> Result<(Self, Option<u64>), Problem> {
-        let (facts, earlier) = incremental.take_known();
+        let (facts, earlier) = incremental.take_saved_state();
         let mut events = Self {
             root: Agent::new(false),
             facts,
@@ -74,22 +74,30 @@ impl Events {
             ..Self::default()
         };
         let mut assets = Assets::new(file);
-        lines::read_from(file, incremental.place(), problems, |record, problems| {
-            if incremental.is_tail() && incremental.predates(record.fields.time("timestamp")) {
-                return incremental.reach_back();
-            }
-            let turns = events.root.chat.started();
-            let verdict = events.event(&record.fields, &mut assets);
-            if assets.take_missing() {
-                problems.damaged_record(&record.position, "the bytes of an image were not found");
-            }
-            if let Some(mark) = events.mark(record, turns) {
-                incremental.mark(mark);
-            }
-            verdict
-        })?;
+        lines::read_from(
+            file,
+            incremental.start_line(),
+            problems,
+            |record, problems| {
+                if incremental.is_tail()
+                    && incremental.is_before_tail(record.fields.time("timestamp"))
+                {
+                    return incremental.require_full_read();
+                }
+                let turns = events.root.chat.turn_count();
+                let verdict = events.event(&record.fields, &mut assets);
+                if assets.take_missing() {
+                    problems
+                        .damaged_record(&record.position, "the bytes of an image were not found");
+                }
+                if let Some(point) = events.resume_point(record, turns) {
+                    incremental.add_resume_point(point);
+                }
+                verdict
+            },
+        )?;
         if (events.routes.keys()).any(|id| earlier.routes.contains(&digest(id))) {
-            incremental.reach_back();
+            incremental.require_full_read();
         }
 
         let title = events.root.chat.first_message().and_then(Title::shortened);
@@ -109,27 +117,27 @@ impl Events {
 
     /// Returns a resume point if the record is a prompt that started a turn. `turns` is the turn
     /// count before the record.
-    fn mark(&self, record: &Record<'_>, turns: usize) -> Option<Mark<Earlier>> {
-        let is_fresh_start = self.root.chat.started() > turns
+    fn resume_point(&self, record: &Record<'_>, turns: usize) -> Option<ResumePoint<ResumeState>> {
+        let is_fresh_start = self.root.chat.turn_count() > turns
             && record.fields.str("type") == "user.message"
             && !self.root.awaits_message()
-            && self.children.iter().all(|(_, agent)| agent.is_at_rest());
-        Some(Mark {
-            place: record.place.filter(|_| is_fresh_start)?,
+            && self.children.iter().all(|(_, agent)| agent.is_idle());
+        Some(ResumePoint {
+            line_start: record.line_start.filter(|_| is_fresh_start)?,
             time: record.fields.time("timestamp")?,
             turns,
             edits: self.facts.changes.recorded(),
-            state: Earlier {
+            state: ResumeState {
                 totals: self.totals.clone(),
                 children: self.children.len(),
-                ..Earlier::default()
+                ..ResumeState::default()
             },
         })
     }
 
     fn event(&mut self, event: &Object<'_>, assets: &mut Assets<'_>) -> Verdict {
         let kind = event.str("type");
-        if !FAMILIES.contains(&kind.split('.').next().unwrap_or_default()) {
+        if !KNOWN_PREFIXES.contains(&kind.split('.').next().unwrap_or_default()) {
             return Verdict::Unknown;
         }
         let data = event.object("data");
@@ -169,8 +177,8 @@ impl Events {
         Verdict::LeftOut(Rule::Status)
     }
 
-    pub(super) fn finish(self) -> (Facts, History, Vec<Child>) {
-        let finish = |(child, agent): (Child, Agent)| Child {
+    pub(super) fn finish(self) -> (Facts, History, Vec<ChildChat>) {
+        let finish = |(child, agent): (ChildChat, Agent)| ChildChat {
             history: agent.finish(),
             ..child
         };
@@ -217,9 +225,9 @@ impl Events {
         let id = agent.or(call.as_ref())?;
         let at = *self.routes.entry(id.clone()).or_insert(self.children.len());
         if at == self.children.len() {
-            let child = Child {
+            let child = ChildChat {
                 id: id.clone(),
-                ..Child::default()
+                ..ChildChat::default()
             };
             self.children.push((child, Agent::new(true)));
         }

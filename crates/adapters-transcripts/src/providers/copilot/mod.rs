@@ -18,7 +18,7 @@ use chatalog_domain::Problem;
 use chatalog_ports::SourceRecord;
 
 use crate::build::events::LineDecoder;
-use crate::incremental::memo::{self, Headers};
+use crate::incremental::reader_state::{self, HeaderCache};
 use crate::incremental::{IncrementalRead, Log};
 use crate::parse::copies::Copies;
 use crate::parse::lines;
@@ -27,7 +27,7 @@ use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::environment::Environment;
 use crate::scan::files::{self, Entry, SourceFile};
 use crate::source::{Format, Parsed, SourceFiles};
-use events::{Earlier, Events};
+use events::{Events, ResumeState};
 
 pub(crate) struct Copilot {
     pub(crate) root: PathBuf,
@@ -64,7 +64,7 @@ impl Format for Copilot {
         known: &[SourceRecord],
         problems: &mut ReadProblems,
     ) -> Vec<(String, CopilotFiles)> {
-        let mut ids = Headers::recall(known);
+        let mut ids = HeaderCache::from_records(known);
         let mut sessions: BTreeMap<String, CopilotFiles> = BTreeMap::new();
         for entry in files::list(&self.root.join("session-state"), problems) {
             for source_files in CopilotFiles::find(&entry, &mut ids, problems) {
@@ -81,7 +81,11 @@ impl Format for Copilot {
 
 impl CopilotFiles {
     /// Returns one value for each event log of a `session-state` entry.
-    fn find(entry: &Entry, ids: &mut Headers<String>, problems: &mut ReadProblems) -> Vec<Self> {
+    fn find(
+        entry: &Entry,
+        ids: &mut HeaderCache<String>,
+        problems: &mut ReadProblems,
+    ) -> Vec<Self> {
         let (name, logs, workspace) = if entry.is_folder() {
             let mut file = |name| SourceFile::find(entry.path().join(name), problems);
             let logs = [file("events.jsonl"), file("events.jsonl.zst")];
@@ -102,7 +106,7 @@ impl CopilotFiles {
         name: &str,
         events: SourceFile,
         workspace: Option<SourceFile>,
-        ids: &mut Headers<String>,
+        ids: &mut HeaderCache<String>,
         problems: &mut ReadProblems,
     ) -> Option<Self> {
         // Prefer the id in `session.start`, because a folder can be renamed or copied.
@@ -113,7 +117,7 @@ impl CopilotFiles {
             })
         };
         let id = ids.take(&events).map_or_else(read, |id| Ok(Some(id)));
-        let id = id.map_err(|problem| problems.missed(problem)).ok()?;
+        let id = id.map_err(|problem| problems.transient(problem)).ok()?;
         Some(Self {
             session: id.unwrap_or_else(|| name.to_owned()),
             events,
@@ -124,7 +128,7 @@ impl CopilotFiles {
 }
 
 impl SourceFiles for CopilotFiles {
-    type State = Earlier;
+    type State = ResumeState;
 
     const READER_VERSION: u32 = 5;
 
@@ -138,7 +142,7 @@ impl SourceFiles for CopilotFiles {
 
     fn read(
         &self,
-        incremental: &mut IncrementalRead<Earlier>,
+        incremental: &mut IncrementalRead<ResumeState>,
         problems: &mut ReadProblems,
     ) -> Result<Parsed, Problem> {
         let (events, first_message) = Events::read(&self.events, incremental, problems)?;
@@ -148,7 +152,7 @@ impl SourceFiles for CopilotFiles {
             workspace::apply(file, &mut facts, first_message, problems);
         }
 
-        let mut ids = Headers::default();
+        let mut ids = HeaderCache::default();
         for file in self.copies.iter().chain([&self.events]) {
             ids.insert(file, &self.session);
         }
@@ -160,7 +164,7 @@ impl SourceFiles for CopilotFiles {
                 &self.events,
                 problems,
             ),
-            memo: memo::encode(&ids),
+            reader_state: reader_state::encode(&ids),
             informs_others: false,
         })
     }

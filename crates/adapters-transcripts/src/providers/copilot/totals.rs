@@ -8,7 +8,7 @@ use chatalog_domain::Usage;
 use serde::{Deserialize, Serialize};
 
 use super::data::usage;
-use crate::build::{ChangeTally, LineCounts};
+use crate::build::{ChangeCounter, LineCounts};
 use crate::json::{Json, Object};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ impl Totals {
     pub(super) fn shutdown(
         &mut self,
         data: &Object<'_>,
-        changes: &mut ChangeTally,
+        changes: &mut ChangeCounter,
     ) -> Option<Usage> {
         let mut total = Usage::default();
         let mut requests = 0_u64;
@@ -89,7 +89,7 @@ impl Totals {
         &mut self,
         counts: &Object<'_>,
         is_cumulative: bool,
-        changes: &mut ChangeTally,
+        changes: &mut ChangeCounter,
     ) {
         let files = counts.get("filesModified").items();
         let files: Vec<_> = files.filter_map(Json::str).collect();

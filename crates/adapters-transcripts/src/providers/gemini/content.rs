@@ -136,7 +136,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_persons_words_are_told_from_what_the_harness_added() {
+    fn typed_text_is_separated_from_injected_text() {
         let prompt = Input::Prompt;
         #[rustfmt::skip]
         let cases = [

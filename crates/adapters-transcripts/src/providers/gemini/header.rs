@@ -49,8 +49,8 @@ impl Header {
             let span = session.time("startTime").zip(session.time("lastUpdated"));
             return Ok(Self::parse(&session).map(|header| Self { span, ..header }));
         }
-        let torn = || Self::parse(&Object::leading(&start_of(file)?));
-        Ok(lines::header(file, Self::parse)?.or_else(torn))
+        let truncated = || Self::parse(&Object::leading(&start_of(file)?));
+        Ok(lines::header(file, Self::parse)?.or_else(truncated))
     }
 
     /// Whether this chat started and ended while `other` was running.

@@ -11,10 +11,10 @@ use crate::build::{
 };
 use crate::digest::digest;
 use crate::json::Object;
-use crate::problems::verdict::{Rule, Verdict, holds_words};
+use crate::problems::verdict::{Rule, Verdict, contains_prose};
 
 /// Placeholder replies that the harness writes on the model's behalf.
-const FILLERS: [&str; 4] = [
+const PLACEHOLDERS: [&str; 4] = [
     "Got it. Thanks for the context!",
     "Got it. Thanks for the additional context!",
     "Binary content received. Proceeding with analysis.",
@@ -29,7 +29,7 @@ pub(super) struct Writer {
     latest_calls: HashMap<String, String>,
 }
 
-pub(super) struct Finished {
+pub(super) struct ParsedChat {
     pub(super) facts: Facts,
     pub(super) history: History,
     /// The call that started each subagent, by the subagent's id.
@@ -53,7 +53,7 @@ pub(super) fn verdict(message: &Object<'_>) -> Verdict {
 
 /// A digest that is equal for a message and the model's copy of it. `None` for notices, which the
 /// model never gets.
-pub(super) fn gist(message: &Object<'_>) -> Option<u64> {
+pub(super) fn content_digest(message: &Object<'_>) -> Option<u64> {
     let kind = message.str("type");
     let text = matches!(&*kind, "user" | "gemini").then(|| text(message, "content"))?;
     Some(digest(&(kind, text.trim())))
@@ -80,7 +80,7 @@ impl Writer {
     }
 
     pub(super) fn message(&mut self, message: &Object<'_>) -> Verdict {
-        self.chat.at(message.time("timestamp"));
+        self.chat.set_time(message.time("timestamp"));
         let text = text(message, "content");
         let received = self.chat.received();
         match &*message.str("type") {
@@ -102,7 +102,7 @@ impl Writer {
         ];
         let is_unknown = |part: &Object<'_>| !known.iter().any(|it| part.has(it));
         let parts = parts(message.get("content"));
-        if parts.iter().any(|it| is_unknown(it) && holds_words(it)) {
+        if parts.iter().any(|it| is_unknown(it) && contains_prose(it)) {
             return Verdict::UNKNOWN_PART;
         }
         (self.chat.verdict_since(received)).or_left_out(Rule::Injected)
@@ -117,8 +117,8 @@ impl Writer {
         }
     }
 
-    pub(super) fn finish(self) -> Finished {
-        Finished {
+    pub(super) fn finish(self) -> ParsedChat {
+        ParsedChat {
             facts: self.facts,
             history: self.chat.finish(),
             spawns: self.spawns,
@@ -138,7 +138,7 @@ impl Writer {
         let shown = text(message, "displayContent");
         match content::classify(if shown.is_empty() { sent } else { &shown }) {
             Input::Steering(words) => self.chat.steer(id, Message::user(words)),
-            Input::Automatic(origin) => self.chat.offer(id, Message::new(origin, sent)),
+            Input::Automatic(origin) => self.chat.offer_prompt(id, Message::new(origin, sent)),
             Input::Shell(command, output) => {
                 (self.chat).command_output(&format!("! {command}\n\n{output}"));
             }
@@ -152,7 +152,7 @@ impl Writer {
                 let mut prompt = Message::user(text);
                 prompt.attachments = parts.iter().filter_map(attachment).collect();
                 if prompt.is_command() {
-                    self.chat.offer(id, prompt);
+                    self.chat.offer_prompt(id, prompt);
                 } else if !prompt.is_empty() {
                     self.chat.prompt(id, prompt);
                 }
@@ -162,8 +162,8 @@ impl Writer {
 
     fn reply(&mut self, message: &Object<'_>, text: String) {
         let parts = parts(message.get("content"));
-        let is_filler = |text: &str| !message.has("model") && FILLERS.contains(&text);
-        if is_filler(&text) || parts.iter().any(|part| is_filler(&part.str("text"))) {
+        let is_placeholder = |text: &str| !message.has("model") && PLACEHOLDERS.contains(&text);
+        if is_placeholder(&text) || parts.iter().any(|part| is_placeholder(&part.str("text"))) {
             return;
         }
         self.chat.resume();
@@ -192,7 +192,7 @@ impl Writer {
         let id = call.str("id");
         let status = call.str("status");
         let input = call.get("args").text_or_json();
-        self.chat.at(call.time("timestamp"));
+        self.chat.set_time(call.time("timestamp"));
         self.chat.tool_call(&id, &call.str("name"), input);
         (self.latest_calls).insert(call.str("name").into_owned(), id.to_string());
         if let Some(agent) = call.text("agentId") {

@@ -79,6 +79,6 @@ impl Format for Gemini {
                 }
             }
         }
-        scan.into_plans()
+        scan.into_sessions()
     }
 }

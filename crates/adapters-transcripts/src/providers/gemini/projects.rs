@@ -67,7 +67,7 @@ impl Projects {
 /// older versions, the hash of its path.
 fn read_list(list: &Path, problems: &mut ReadProblems) -> HashMap<String, String> {
     let read = SourceFile::find(list.to_owned(), problems).map(|it| Document::read(&it, problems));
-    let list = read.and_then(|read| read.map_err(|problem| problems.missed(problem)).ok());
+    let list = read.and_then(|read| read.map_err(|problem| problems.transient(problem)).ok());
     let mut by_name = HashMap::new();
     let list = list.unwrap_or_default();
     for (path, name) in list.fields().object("projects").members() {

@@ -9,14 +9,14 @@ use std::sync::Arc;
 use chatalog_domain::{Problem, TitleSource};
 
 use super::content;
-use super::messages::{self, Finished, Writer};
+use super::messages::{self, ParsedChat, Writer};
 use crate::build::{ChatBuilder, Facts};
 use crate::digest::digest;
-use crate::incremental::{IncrementalRead, Mark};
+use crate::incremental::{IncrementalRead, ResumePoint};
 use crate::json::{Json, Object};
 use crate::parse::document::Document;
-use crate::parse::lines::{self, Place};
-use crate::problems::verdict::{Rule, Verdict, holds_words};
+use crate::parse::lines::{self, LineStart};
+use crate::problems::verdict::{Rule, Verdict, contains_prose};
 use crate::problems::{Position, ReadProblems, Within};
 use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
@@ -32,11 +32,11 @@ pub(super) struct Replay {
     seen: HashSet<u64>,
     /// The first step of an unfinished compaction, which is still writing copies of the messages
     /// that it keeps.
-    restating: Option<usize>,
+    compaction_start: Option<usize>,
     /// Whether the latest file is a JSON document, which is rewritten on each change.
     is_rewritten: bool,
     /// The line on which each message of the latest file first appears, by step index.
-    places: HashMap<usize, Place>,
+    line_starts: HashMap<usize, LineStart>,
     /// The messages that were superseded, or that are copies of earlier messages.
     duplicates: Vec<Position>,
 }
@@ -64,29 +64,30 @@ impl Replay {
         incremental: &mut IncrementalRead<()>,
         problems: &mut ReadProblems,
     ) -> Result<(), Problem> {
-        self.places.clear();
+        self.line_starts.clear();
         self.is_rewritten = file.is_document();
         if file.is_document() {
             return self.read_document(file, problems);
         }
         if incremental.is_tail() {
-            (self.facts, ()) = incremental.take_known();
+            (self.facts, ()) = incremental.take_saved_state();
         }
-        lines::read_from(file, incremental.place(), problems, |record, _| {
+        lines::read_from(file, incremental.start_line(), problems, |record, _| {
             if incremental.is_tail() && self.may_refer_back(&record.fields, incremental) {
-                return incremental.reach_back();
+                return incremental.require_full_read();
             }
             let step = self.steps.len();
             let verdict = self.record(&record.fields, record.text, &record.position);
             if record.fields.has("type") && self.steps.len() > step {
-                self.places.extend(record.place.map(|place| (step, place)));
+                self.line_starts
+                    .extend(record.line_start.map(|line_start| (step, line_start)));
             }
             verdict
         })
     }
 
     fn may_refer_back(&self, record: &Object<'_>, incremental: &IncrementalRead<()>) -> bool {
-        incremental.predates(record.time("timestamp"))
+        incremental.is_before_tail(record.time("timestamp"))
             || (record.text("$rewindTo")).is_some_and(|id| !self.listed.contains_key(&id))
             || record.object("$patch").has("removeIds")
             || record.object("$set").has("messages")
@@ -106,7 +107,7 @@ impl Replay {
             problems.damaged(&file.path, "the chat has no `messages`, and was left out");
         }
         let mut messages: Vec<_> = session.get("messages").items().collect();
-        messages.extend(document.remains().into_iter().filter(is_message));
+        messages.extend(document.intact_objects().into_iter().filter(is_message));
         let path = Arc::from(file.path.as_path());
         for (message, line) in document.lines_of(messages) {
             let position = Position {
@@ -115,7 +116,7 @@ impl Replay {
             };
             let fields = message.object();
             let verdict = self.message(&fields, message.raw(), &position);
-            problems.account(&position, &fields, verdict);
+            problems.add_verdict(&position, &fields, verdict);
         }
         Ok(())
     }
@@ -124,8 +125,8 @@ impl Replay {
         mut self,
         incremental: &mut IncrementalRead<()>,
         problems: &mut ReadProblems,
-    ) -> Finished {
-        self.drop_restated();
+    ) -> ParsedChat {
+        self.drop_compaction_copies();
         for position in &self.duplicates {
             problems.leave_out(position, Rule::Duplicate);
         }
@@ -134,18 +135,18 @@ impl Replay {
         let mut turns = Vec::with_capacity(self.steps.len());
         for (at, step) in self.steps.into_iter().enumerate() {
             let before = writer.chat.current();
-            let started = writer.chat.started();
+            let started = writer.chat.turn_count();
             match step {
                 Step::Message(json, position) => {
                     let message = Object::parse(&json).unwrap_or_default();
-                    problems.account(&position, &message, writer.message(&message));
-                    if writer.chat.started() > started
+                    problems.add_verdict(&position, &message, writer.message(&message));
+                    if writer.chat.turn_count() > started
                         && message.str("type") == "user"
-                        && let Some((place, time)) =
-                            self.places.get(&at).zip(message.time("timestamp"))
+                        && let Some((line_start, time)) =
+                            self.line_starts.get(&at).zip(message.time("timestamp"))
                     {
-                        incremental.mark(Mark {
-                            place: *place,
+                        incremental.add_resume_point(ResumePoint {
+                            line_start: *line_start,
                             time,
                             turns: started,
                             edits: writer.facts.changes.recorded(),
@@ -208,9 +209,9 @@ impl Replay {
             return Verdict::LeftOut(Rule::Duplicate);
         }
         if message.has("model") {
-            self.restating = None;
+            self.compaction_start = None;
         } else if messages::is_summary(message) {
-            self.restating = Some(self.steps.len());
+            self.compaction_start = Some(self.steps.len());
         }
         let step = Step::Message(json.to_owned(), position.clone());
         let id = message.text("id");
@@ -238,13 +239,13 @@ impl Replay {
                     self.message(&message, json.raw(), position),
                     Verdict::Unknown | Verdict::Malformed(_)
                 )
-                && holds_words(&message)
+                && contains_prose(&message)
             {
                 verdict = Verdict::UNKNOWN_PART;
             }
         }
         // A resumed or cleared session starts a new list, which is not a rewind.
-        let is_kept = |(id, at): (&String, &usize)| !removed.contains(id) && self.has_words(*at);
+        let is_kept = |(id, at): (&String, &usize)| !removed.contains(id) && self.has_text(*at);
         if self.listed.iter().any(is_kept) || !removed.iter().any(|it| self.is_reply(it)) {
             self.remove(&removed);
         }
@@ -261,10 +262,10 @@ impl Replay {
     }
 
     fn remove(&mut self, ids: &HashSet<String>) {
-        self.restating = None;
+        self.compaction_start = None;
         let removed = ids.iter().filter_map(|id| self.listed.remove(id));
         let mut removed: Vec<_> = removed.collect();
-        removed.retain(|at| self.gist(*at).is_some());
+        removed.retain(|at| self.content_digest(*at).is_some());
         removed.sort_unstable();
         let last_kept = self.listed.values().max().copied();
         if removed.last().copied() > last_kept {
@@ -279,15 +280,17 @@ impl Replay {
     fn find_copies(&mut self, removed: &[usize]) {
         let mut originals: HashMap<u64, Vec<usize>> = HashMap::new();
         for at in removed {
-            let gist = self.gist(*at).unwrap_or_default();
-            originals.entry(gist).or_default().push(*at);
+            let content_digest = self.content_digest(*at).unwrap_or_default();
+            originals.entry(content_digest).or_default().push(*at);
         }
         let is_later = |at: &usize| removed.last().is_some_and(|last| at > last);
         let later = self.listed.iter().filter(|(_, at)| is_later(at));
         let mut later: Vec<_> = later.map(|(id, at)| (*at, id.clone())).collect();
         later.sort_unstable();
         for (at, id) in later.into_iter().rev() {
-            let original = self.gist(at).and_then(|it| originals.get_mut(&it)?.pop());
+            let original = self
+                .content_digest(at)
+                .and_then(|it| originals.get_mut(&it)?.pop());
             if let Some(original) = original {
                 self.replace(at, Step::Copy);
                 self.listed.insert(id, original);
@@ -297,13 +300,19 @@ impl Replay {
 
     /// Leaves out the summary and the copied messages of an unfinished compaction. Any other
     /// message after the summary is new.
-    fn drop_restated(&mut self) {
-        let Some(summary) = self.restating.filter(|_| !self.is_rewritten) else {
+    fn drop_compaction_copies(&mut self) {
+        let Some(summary) = self.compaction_start.filter(|_| !self.is_rewritten) else {
             return;
         };
-        let earlier: HashSet<_> = (0..summary).filter_map(|at| self.gist(at)).collect();
+        let earlier: HashSet<_> = (0..summary)
+            .filter_map(|at| self.content_digest(at))
+            .collect();
         for at in summary..self.steps.len() {
-            if at == summary || self.gist(at).is_some_and(|it| earlier.contains(&it)) {
+            if at == summary
+                || self
+                    .content_digest(at)
+                    .is_some_and(|it| earlier.contains(&it))
+            {
                 self.replace(at, Step::Copy);
             }
         }
@@ -323,14 +332,14 @@ impl Replay {
         }
     }
 
-    fn gist(&self, at: usize) -> Option<u64> {
-        messages::gist(&self.message_at(at)?)
+    fn content_digest(&self, at: usize) -> Option<u64> {
+        messages::content_digest(&self.message_at(at)?)
     }
 
-    fn has_words(&self, at: usize) -> bool {
+    fn has_text(&self, at: usize) -> bool {
         let message = self
             .message_at(at)
-            .filter(|it| messages::gist(it).is_some());
+            .filter(|it| messages::content_digest(it).is_some());
         message.is_some_and(|it| !content::text(&it, "content").is_empty())
     }
 

@@ -9,13 +9,13 @@ use super::header::{Header, Role};
 use super::projects::Folder;
 use super::source_files::{ChatFile, ChatFiles, GeminiFiles};
 use crate::build::root_of;
-use crate::incremental::memo::Headers;
+use crate::incremental::reader_state::HeaderCache;
 use crate::problems::ReadProblems;
 use crate::scan::files::{self, Entry};
 
 pub(super) struct Scan<'a> {
     known: &'a [SourceRecord],
-    headers: Headers<Header>,
+    headers: HeaderCache<Header>,
     chats: BTreeMap<String, ChatFiles>,
     parents: HashMap<String, String>,
     /// The files without a header, whose ids are inferred after the scan.
@@ -26,7 +26,7 @@ impl<'a> Scan<'a> {
     pub(super) fn new(known: &'a [SourceRecord]) -> Self {
         Self {
             known,
-            headers: Headers::recall(known),
+            headers: HeaderCache::from_records(known),
             chats: BTreeMap::new(),
             parents: HashMap::new(),
             headerless: Vec::new(),
@@ -54,7 +54,7 @@ impl<'a> Scan<'a> {
                         named.push((header, file));
                     }
                     Ok(None) => self.headerless.push(file),
-                    Err(problem) => problems.missed(problem),
+                    Err(problem) => problems.transient(problem),
                 }
             }
         }
@@ -72,7 +72,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    pub(super) fn into_plans(mut self) -> Vec<(String, GeminiFiles)> {
+    pub(super) fn into_sessions(mut self) -> Vec<(String, GeminiFiles)> {
         for file in std::mem::take(&mut self.headerless) {
             self.add(&self.likely_id(&file.stem), file);
         }
@@ -81,8 +81,8 @@ impl<'a> Scan<'a> {
             let root = root_of(&id, |id| self.parents.get(id).map(String::as_str));
             sessions.entry(root.to_owned()).or_default().push(chat);
         }
-        let plan = |(id, chats): (String, _)| Some((id.clone(), GeminiFiles::new(&id, chats)?));
-        sessions.into_iter().filter_map(plan).collect()
+        let session = |(id, chats): (String, _)| Some((id.clone(), GeminiFiles::new(&id, chats)?));
+        sessions.into_iter().filter_map(session).collect()
     }
 
     fn add(&mut self, id: &str, file: ChatFile) {
@@ -106,14 +106,14 @@ impl<'a> Scan<'a> {
 /// The parent session's id, if the header is that of a subagent stored among a project's sessions.
 fn parent_of<'a>(header: &'a Header, all: &'a [Header]) -> Option<&'a str> {
     let mains = || (all.iter()).filter(|it| matches!(it.role, Role::Main | Role::OnePrompt));
-    let mut namesakes = mains().filter(|it| it.id == header.id);
+    let mut same_id = mains().filter(|it| it.id == header.id);
     let parent = match header.role {
         Role::Main => None,
-        Role::OnePrompt => namesakes.find(|it| header.is_during(it)),
-        Role::LikeSubagent => namesakes.next(),
+        Role::OnePrompt => same_id.find(|it| header.is_during(it)),
+        Role::LikeSubagent => same_id.next(),
         // A subagent with its own id belongs to the only session that was running at the time. If
         // there is no such session, assume that the id is that of a deleted parent.
-        Role::Subagent => namesakes.next().or_else(|| {
+        Role::Subagent => same_id.next().or_else(|| {
             let mut running = mains().filter(|it| header.is_during(it));
             let only = running.next().filter(|_| running.next().is_none());
             only.or(Some(header))

@@ -6,12 +6,12 @@ use std::path::Path;
 use chatalog_domain::Problem;
 
 use super::header::Header;
-use super::messages::Finished;
+use super::messages::ParsedChat;
 use super::projects::Folder;
 use super::replay::Replay;
-use crate::build::Child;
+use crate::build::ChildChat;
 use crate::digest::digest;
-use crate::incremental::memo::{self, Headers};
+use crate::incremental::reader_state::{self, HeaderCache};
 use crate::incremental::{IncrementalRead, Log};
 use crate::parse::copies;
 use crate::problems::ReadProblems;
@@ -77,7 +77,7 @@ impl ChatFiles {
         is_subagent: bool,
         incremental: &mut IncrementalRead<()>,
         problems: &mut ReadProblems,
-    ) -> Result<Finished, Problem> {
+    ) -> Result<ParsedChat, Problem> {
         let mut replay = Replay::new(is_subagent);
         let earlier = if incremental.is_tail() {
             self.files.len() - 1
@@ -128,30 +128,30 @@ impl SourceFiles for GeminiFiles {
         incremental: &mut IncrementalRead<()>,
         problems: &mut ReadProblems,
     ) -> Result<Parsed, Problem> {
-        let Finished {
+        let ParsedChat {
             mut facts,
             history,
             mut spawns,
         } = self.main.read(false, incremental, problems)?;
         let mut children = Vec::new();
         for chat in &self.subagents {
-            if incremental.skips(chat) {
+            if incremental.skips_subagent(chat) {
                 continue;
             }
             match chat.read(true, &mut IncrementalRead::default(), problems) {
                 Ok(read) => {
-                    incremental.subagent(chat, &read.history, &read.facts);
+                    incremental.record_subagent(chat, &read.history, &read.facts);
                     facts.merge(read.facts);
                     spawns.extend(read.spawns);
-                    children.push(Child {
+                    children.push(ChildChat {
                         id: chat.id.clone(),
                         is_backing: chat.has_own_id(),
                         history: read.history,
                         path: chat.files.values().next().map(|it| it.file.path.clone()),
-                        ..Child::default()
+                        ..ChildChat::default()
                     });
                 }
-                Err(problem) => problems.missed(problem),
+                Err(problem) => problems.transient(problem),
             }
         }
         for child in &mut children {
@@ -160,7 +160,7 @@ impl SourceFiles for GeminiFiles {
             }
         }
 
-        let mut headers = Headers::default();
+        let mut headers = HeaderCache::default();
         let chats = self.subagents.iter().chain([&self.main]);
         for it in chats.flat_map(|chat| chat.files.values().chain(&chat.copies)) {
             if let Some(header) = &it.header {
@@ -175,7 +175,7 @@ impl SourceFiles for GeminiFiles {
                 &self.file,
                 problems,
             ),
-            memo: memo::encode(&headers),
+            reader_state: reader_state::encode(&headers),
             informs_others: false,
         })
     }

@@ -9,7 +9,7 @@ use chatalog_domain::{Problem, Timestamp, limits};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Params, Row};
 
-use super::listing::{Identity, Listed};
+use super::listing::{Identity, ListedSession};
 use super::stored::{Entity, Message, Session, Stored};
 use crate::digest::digest;
 use crate::json::Object;
@@ -19,7 +19,7 @@ use crate::scan::files::{self, SourceFile};
 use crate::scan::sqlite;
 
 /// How long after a write to the WAL the change may still be invisible to readers.
-const SETTLING: Duration = Duration::from_secs(2);
+const SETTLE_TIME: Duration = Duration::from_secs(2);
 
 /// `OpenCode` 2 uses `session_v2`, and leaves `session` in place when it migrates.
 const SESSION_TABLES: [&str; 2] = ["session", "session_v2"];
@@ -73,13 +73,16 @@ impl Database {
     }
 
     /// Whether the last write is old enough that a listing stays valid until the files change.
-    pub(super) fn is_at_rest(&self) -> bool {
+    pub(super) fn is_settled(&self) -> bool {
         let now = UNIX_EPOCH.elapsed().unwrap_or_default();
-        (self.log.as_ref()).is_none_or(|log| now.saturating_sub(log.modified) > SETTLING)
+        (self.log.as_ref()).is_none_or(|log| now.saturating_sub(log.modified) > SETTLE_TIME)
     }
 
     /// Lists the database's sessions. On failure, the error holds the sessions listed so far.
-    pub(super) fn list(&self, problems: &mut ReadProblems) -> Result<Vec<Listed>, Vec<Listed>> {
+    pub(super) fn list(
+        &self,
+        problems: &mut ReadProblems,
+    ) -> Result<Vec<ListedSession>, Vec<ListedSession>> {
         let mut sessions = BTreeMap::new();
         let listed = snapshot(self.path()).and_then(|it| list(&it, &mut sessions));
         let sessions = sessions.into_values().collect();
@@ -121,7 +124,10 @@ fn snapshot(path: &Path) -> rusqlite::Result<Connection> {
 
 /// Lists the sessions with their digests. A session's row does not change with every message, so
 /// the digest also covers the message rows.
-fn list(connection: &Connection, sessions: &mut BTreeMap<String, Listed>) -> rusqlite::Result<()> {
+fn list(
+    connection: &Connection,
+    sessions: &mut BTreeMap<String, ListedSession>,
+) -> rusqlite::Result<()> {
     for table in SESSION_TABLES {
         let sql = format!("SELECT * FROM {table}");
         each_row(connection, table, &sql, [], |row| {

@@ -15,11 +15,11 @@ pub(crate) struct Identity {
 }
 
 /// A session, with a digest that changes whenever the session, a message or a part changes.
-pub(super) type Listed = (Identity, u64);
+pub(super) type ListedSession = (Identity, u64);
 
 /// Where a copy of a conversation is stored.
 #[derive(Clone, Hash)]
-pub(super) enum Place {
+pub(super) enum Location {
     Files {
         storage: PathBuf,
         identity: Identity,

@@ -39,7 +39,7 @@ const FILE_COMMENT: &str = "The user made the following comment regarding";
 /// The prefixes of the default titles, which continue with a timestamp.
 const PLACEHOLDER_TITLES: [&str; 2] = ["New session - ", "Child session - "];
 
-pub(super) struct Finished {
+pub(super) struct ParsedChat {
     pub(super) facts: Facts,
     pub(super) history: History,
     /// The call that started each subagent.
@@ -58,7 +58,11 @@ struct Writer<'a> {
     problems: &'a mut ReadProblems,
 }
 
-pub(super) fn read(mut stored: Stored, is_subagent: bool, problems: &mut ReadProblems) -> Finished {
+pub(super) fn read(
+    mut stored: Stored,
+    is_subagent: bool,
+    problems: &mut ReadProblems,
+) -> ParsedChat {
     let mut writer = Writer {
         chat: ChatBuilder::new(is_subagent, VOCABULARIES),
         facts: facts(&stored.session),
@@ -81,7 +85,7 @@ pub(super) fn read(mut stored: Stored, is_subagent: bool, problems: &mut ReadPro
     for (kind, item) in inbox {
         writer.waiting(&kind, &item);
     }
-    Finished {
+    ParsedChat {
         facts: writer.facts,
         history: History {
             rewinds_by_removal: true,
@@ -158,7 +162,7 @@ impl Writer<'_> {
         if let Some(own) = own.filter(|_| parts.is_empty()) {
             parts.extend(data.get("content").objects().map(|it| (it, &own.position)));
         }
-        self.chat.at(message.created);
+        self.chat.set_time(message.created);
         // A message's own row has only settings in version 1, and has no `role` in version 2.
         let known = ["role", "text", "content", "files", "error"];
         let is_unread = parts.is_empty() && !known.iter().any(|it| data.has(it));
@@ -167,7 +171,7 @@ impl Writer<'_> {
             "assistant" => self.assistant(&data, &parts),
             _ => {
                 for (part, position) in &parts {
-                    self.problems.account(position, part, Verdict::Unused);
+                    self.problems.add_verdict(position, part, Verdict::Unused);
                 }
                 self.entry(id, kind, &data)
             }
@@ -179,7 +183,7 @@ impl Writer<'_> {
             } else {
                 verdict
             };
-            self.problems.account(&own.position, &data, verdict);
+            self.problems.add_verdict(&own.position, &data, verdict);
         }
     }
 
@@ -194,7 +198,7 @@ impl Writer<'_> {
             ("synthetic", _) => Verdict::LeftOut(Rule::Queue),
             _ => Verdict::Unused,
         };
-        self.problems.account(&item.position, &data, verdict);
+        self.problems.add_verdict(&item.position, &data, verdict);
     }
 
     /// Adds an entry of `session_message` that is neither a prompt nor a response.
@@ -202,7 +206,7 @@ impl Writer<'_> {
         match kind {
             "synthetic" => {
                 let message = Message::new(MessageOrigin::Automation, data.str("text"));
-                self.chat.offer(Some(id), message);
+                self.chat.offer_prompt(Some(id), message);
             }
             "shell" => {
                 let output = data.text("output").or(data.object("output").text("output"));
@@ -218,7 +222,7 @@ impl Writer<'_> {
                 _ => TurnState::Cancelled,
             }),
             "idle" | "compaction" => return Verdict::LeftOut(Rule::Status),
-            other => return passed_over(other),
+            other => return skipped_verdict(other),
         }
         Verdict::Used
     }
@@ -251,9 +255,9 @@ impl Writer<'_> {
                 }
                 // A compaction's summary follows as a reply.
                 ("compaction" | "text" | "subtask", _) => Verdict::Unused,
-                (other, _) => passed_over(other),
+                (other, _) => skipped_verdict(other),
             };
-            self.problems.account(position, part, verdict);
+            self.problems.add_verdict(position, part, verdict);
         }
 
         let mut message = Message::user(texts.typed.join("\n"));
@@ -265,7 +269,7 @@ impl Writer<'_> {
             self.chat.prompt(Some(id), message);
         } else if !is_compaction && (texts.shown.is_empty() || !texts.injected.is_empty()) {
             let message = Message::new(MessageOrigin::Automation, texts.injected.join("\n"));
-            self.chat.offer(Some(id), message);
+            self.chat.offer_prompt(Some(id), message);
         }
         (texts.shown.into_iter()).for_each(|text| self.chat.notice(text));
         verdict
@@ -280,7 +284,7 @@ impl Writer<'_> {
             return Verdict::Used;
         }
 
-        self.chat.at(self.busy_until);
+        self.chat.set_time(self.busy_until);
         self.chat.resume();
         if let Some(text) = data.first_text(&["text", "content"]) {
             self.chat.text(text);
@@ -293,11 +297,12 @@ impl Writer<'_> {
                 "reasoning" => self.chat.reasoning(part.str("text").into_owned()),
                 "tool" => self.tool(part),
                 other => {
-                    self.problems.account(position, part, passed_over(other));
+                    self.problems
+                        .add_verdict(position, part, skipped_verdict(other));
                     continue;
                 }
             }
-            (self.problems).account(position, part, self.chat.verdict_since(received));
+            (self.problems).add_verdict(position, part, self.chat.verdict_since(received));
         }
         let error = data.object("error");
         let kind = error.first_text(&["name", "type"]);
@@ -382,7 +387,7 @@ impl Texts {
 
 /// The verdict on a part that is not read. A part without a type is damaged, and invalid JSON has
 /// already been reported.
-fn passed_over(kind: &str) -> Verdict {
+fn skipped_verdict(kind: &str) -> Verdict {
     match kind {
         "" => Verdict::Unused,
         kind if BOOKKEEPING.contains(&kind) => Verdict::LeftOut(Rule::Status),

@@ -19,14 +19,14 @@ use std::path::PathBuf;
 use chatalog_ports::SourceRecord;
 
 use crate::build::root_of;
-use crate::incremental::memo::{self, Headers};
+use crate::incremental::reader_state::{self, HeaderCache};
 use crate::problems::ReadProblems;
 use crate::scan::environment::Environment;
 use crate::scan::watch::Watched;
 use crate::source::Format;
 use database::Database;
-use listing::{Listed, Place};
-use source_files::{Conversation, Memo, OpenCodeFiles};
+use listing::{ListedSession, Location};
+use source_files::{Conversation, OpenCodeFiles, ReaderState};
 
 pub(crate) struct OpenCode {
     pub(crate) root: PathBuf,
@@ -74,20 +74,20 @@ impl Format for OpenCode {
         known: &[SourceRecord],
         problems: &mut ReadProblems,
     ) -> Vec<(String, OpenCodeFiles)> {
-        let (mut identities, mut listings) = (Headers::default(), Headers::default());
-        for memo in memo::decode_all::<Memo>(known) {
-            identities.extend(memo.identities);
-            listings.extend(memo.listings);
+        let (mut identities, mut listings) = (HeaderCache::default(), HeaderCache::default());
+        for state in reader_state::decode_all::<ReaderState>(known) {
+            identities.extend(state.identities);
+            listings.extend(state.listings);
         }
         let mut found = storage::list(&self.root.join("storage"), &mut identities, problems);
         let mut found_files = Vec::new();
         for database in Database::find_all(&self.root, self.database.as_deref(), problems) {
-            let recalled = listings.take(&database);
-            let listing = recalled.map_or_else(|| database.list(problems), Ok);
+            let cached = listings.take(&database);
+            let listing = cached.map_or_else(|| database.list(problems), Ok);
             let (Ok(sessions) | Err(sessions)) = &listing;
-            let place = Place::Database(database.path().to_owned());
-            found.extend(sessions.iter().map(|it| (it.clone(), place.clone())));
-            if let Some(sessions) = listing.ok().filter(|_| database.is_at_rest()) {
+            let location = Location::Database(database.path().to_owned());
+            found.extend(sessions.iter().map(|it| (it.clone(), location.clone())));
+            if let Some(sessions) = listing.ok().filter(|_| database.is_settled()) {
                 let id = database.id(&self.root);
                 found_files.push((id, OpenCodeFiles::Listing(database, sessions)));
             }
@@ -98,13 +98,15 @@ impl Format for OpenCode {
 }
 
 /// Groups the copies by conversation, and the conversations by session.
-fn sessions(found: Vec<(Listed, Place)>) -> impl Iterator<Item = (String, OpenCodeFiles)> {
+fn sessions(
+    found: Vec<(ListedSession, Location)>,
+) -> impl Iterator<Item = (String, OpenCodeFiles)> {
     let mut parents = BTreeMap::new();
     let mut copies: BTreeMap<String, Vec<_>> = BTreeMap::new();
-    for ((identity, version), place) in found {
+    for ((identity, version), location) in found {
         parents.extend(identity.parent.map(|it| (identity.id.clone(), it)));
         let conversation = copies.entry(identity.id).or_default();
-        conversation.push((place, version));
+        conversation.push((location, version));
     }
     let mut sessions: BTreeMap<String, Vec<_>> = BTreeMap::new();
     for (id, copies) in copies {

@@ -6,12 +6,12 @@ use chatalog_domain::Problem;
 use serde::{Deserialize, Serialize};
 
 use super::database::{self, Database};
-use super::listing::{Identity, Listed, Place};
-use super::messages::{self, Finished};
+use super::listing::{Identity, ListedSession, Location};
+use super::messages::{self, ParsedChat};
 use super::storage;
 use super::stored::Stored;
-use crate::build::Child;
-use crate::incremental::memo::{self, Headers};
+use crate::build::ChildChat;
+use crate::incremental::reader_state::{self, HeaderCache};
 use crate::incremental::{IncrementalRead, Log};
 use crate::problems::ReadProblems;
 use crate::providers::vocabularies::VOCABULARIES;
@@ -22,7 +22,7 @@ use crate::source::{Parsed, SourceFiles};
 pub(crate) enum OpenCodeFiles {
     Session(SessionFiles),
     /// A cached list of a database's sessions, so that an unchanged database need not be opened.
-    Listing(Database, Vec<Listed>),
+    Listing(Database, Vec<ListedSession>),
 }
 
 #[derive(Hash)]
@@ -38,21 +38,23 @@ pub(super) struct Conversation {
     pub(super) id: String,
     /// Each location of the conversation, with its digest in that location. Later locations
     /// override earlier ones.
-    pub(super) copies: Vec<(Place, u64)>,
+    pub(super) copies: Vec<(Location, u64)>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Memo {
-    pub(super) identities: Headers<Identity>,
-    pub(super) listings: Headers<Vec<Listed>>,
+pub(super) struct ReaderState {
+    pub(super) identities: HeaderCache<Identity>,
+    pub(super) listings: HeaderCache<Vec<ListedSession>>,
 }
 
 impl OpenCodeFiles {
     pub(super) fn session(id: &str, mut conversations: Vec<Conversation>) -> Option<Self> {
         let main = conversations.iter().position(|it| it.id == id);
         let path = match &conversations.get(main.unwrap_or(0))?.copies.last()?.0 {
-            Place::Files { file, .. } | Place::Messages { first: file, .. } => file.path.clone(),
-            Place::Database(path) => path.clone(),
+            Location::Files { file, .. } | Location::Messages { first: file, .. } => {
+                file.path.clone()
+            }
+            Location::Database(path) => path.clone(),
         };
         Some(Self::Session(SessionFiles {
             path,
@@ -86,10 +88,10 @@ impl SourceFiles for OpenCodeFiles {
         match self {
             Self::Session(session) => session.read(problems),
             Self::Listing(database, sessions) => {
-                let mut memo = Memo::default();
-                memo.listings.insert(database, sessions.clone());
+                let mut state = ReaderState::default();
+                state.listings.insert(database, sessions.clone());
                 Ok(Parsed {
-                    memo: memo::encode(&memo),
+                    reader_state: reader_state::encode(&state),
                     ..Parsed::default()
                 })
             }
@@ -104,24 +106,24 @@ impl SessionFiles {
         for conversation in &self.subagents {
             match conversation.load(problems) {
                 Ok(stored) => {
-                    let Finished {
+                    let ParsedChat {
                         mut facts,
                         history,
                         spawns,
                     } = messages::read(stored, true, problems);
-                    children.push(Child {
+                    children.push(ChildChat {
                         id: conversation.id.clone(),
                         is_backing: true,
                         title: facts.title.take().map(|(title, _)| title),
                         history,
-                        ..Child::default()
+                        ..ChildChat::default()
                     });
                     // The parent's change summary already includes the subagent's changes.
                     facts.changes.clear();
                     session.facts.merge(facts);
                     session.spawns.extend(spawns);
                 }
-                Err(problem) => problems.missed(problem),
+                Err(problem) => problems.transient(problem),
             }
         }
         for child in &mut children {
@@ -138,36 +140,36 @@ impl SessionFiles {
                 &file,
                 problems,
             ),
-            memo: self.memo(),
+            reader_state: self.reader_state(),
             informs_others: false,
         })
     }
 
-    fn memo(&self) -> String {
-        let mut memo = None;
+    fn reader_state(&self) -> String {
+        let mut state = None;
         let conversations = self.subagents.iter().chain([&self.main]);
-        for (place, _) in conversations.flat_map(|it| &it.copies) {
-            if let Place::Files { identity, file, .. } = place {
-                let memo: &mut Memo = memo.get_or_insert_default();
-                memo.identities.insert(file, identity.clone());
+        for (location, _) in conversations.flat_map(|it| &it.copies) {
+            if let Location::Files { identity, file, .. } = location {
+                let state: &mut ReaderState = state.get_or_insert_default();
+                state.identities.insert(file, identity.clone());
             }
         }
-        memo.as_ref().map(memo::encode).unwrap_or_default()
+        state.as_ref().map(reader_state::encode).unwrap_or_default()
     }
 }
 
 impl Conversation {
     fn load(&self, problems: &mut ReadProblems) -> Result<Stored, Problem> {
         let mut stored = Stored::default();
-        for (place, _) in &self.copies {
-            match place {
-                Place::Files { storage, file, .. } => {
+        for (location, _) in &self.copies {
+            match location {
+                Location::Files { storage, file, .. } => {
                     storage::load(storage, &self.id, file, &mut stored, problems)?;
                 }
-                Place::Messages { storage, first } => {
+                Location::Messages { storage, first } => {
                     storage::load_messages(storage, &self.id, &first.path, &mut stored, problems);
                 }
-                Place::Database(path) => database::load(path, &self.id, &mut stored, problems)?,
+                Location::Database(path) => database::load(path, &self.id, &mut stored, problems)?,
             }
         }
         Ok(stored)

@@ -6,19 +6,19 @@ use std::path::Path;
 
 use chatalog_domain::Problem;
 
-use super::listing::{Identity, Listed, Place};
+use super::listing::{Identity, ListedSession, Location};
 use super::stored::{Entity, Session, Stored};
 use crate::digest::digest;
-use crate::incremental::memo::Headers;
+use crate::incremental::reader_state::HeaderCache;
 use crate::parse::document::Document;
 use crate::problems::{Position, ReadProblems, Within};
 use crate::scan::files::{self, Entry, SourceFile};
 
 pub(super) fn list(
     storage: &Path,
-    identities: &mut Headers<Identity>,
+    identities: &mut HeaderCache<Identity>,
     problems: &mut ReadProblems,
-) -> Vec<(Listed, Place)> {
+) -> Vec<(ListedSession, Location)> {
     let mut found = Vec::new();
     let sessions = storage.join("session");
     files::walk(&sessions, 1, problems, &mut |entry, problems| {
@@ -28,14 +28,14 @@ pub(super) fn list(
         match (identities.take(&file)).map_or_else(|| identity(stem, &file), Ok) {
             Ok(identity) => {
                 let version = version(storage, &identity.id, problems);
-                let place = Place::Files {
+                let location = Location::Files {
                     storage: storage.to_owned(),
                     identity: identity.clone(),
                     file,
                 };
-                found.push(((identity, version), place));
+                found.push(((identity, version), location));
             }
-            Err(problem) => problems.missed(problem),
+            Err(problem) => problems.transient(problem),
         }
     });
     // Skip orphans after an error: an unreadable session file might have identified one as a
@@ -50,9 +50,9 @@ pub(super) fn list(
 /// Finds the sessions whose message files remain although the session file is gone.
 fn orphans(
     storage: &Path,
-    found: &[(Listed, Place)],
+    found: &[(ListedSession, Location)],
     problems: &mut ReadProblems,
-) -> Vec<(Listed, Place)> {
+) -> Vec<(ListedSession, Location)> {
     let known: HashSet<_> = found.iter().map(|((it, _), _)| &it.id).collect();
     let folders = files::list(&storage.join("message"), problems).into_iter();
     let folders = folders.filter(|it| !known.contains(&it.name) && it.is_folder());
@@ -62,7 +62,7 @@ fn orphans(
         let version = version(storage, &id, problems);
         let storage = storage.to_owned();
         let identity = Identity { id, parent: None };
-        Some(((identity, version), Place::Messages { storage, first }))
+        Some(((identity, version), Location::Messages { storage, first }))
     };
     folders.filter_map(orphan).collect()
 }
@@ -147,7 +147,7 @@ fn documents(
                 let id = data.fields().text("id");
                 documents.push((id.unwrap_or(stem), Entity { data, position }));
             }
-            Err(problem) => problems.missed(problem),
+            Err(problem) => problems.transient(problem),
         }
     }
     documents

@@ -1,4 +1,4 @@
-//! Made-up sessions of every agent that writes a log, imported at made-up moments.
+//! Generated sessions of every agent that writes a log, imported repeatedly as they grow.
 
 mod agents;
 
@@ -12,7 +12,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-use crate::incremental::memo;
+use crate::incremental::reader_state;
 use crate::problems::ReadProblems;
 use crate::scan::environment::Environment;
 use crate::source::{self, Format};
@@ -36,7 +36,7 @@ struct Chat {
 #[derive(Default)]
 struct Importer {
     store: Store,
-    memo: String,
+    reader_state: String,
     tails: usize,
 }
 
@@ -47,13 +47,15 @@ impl Importer {
         let Some((_, source_files)) = sessions.pop() else {
             return;
         };
-        let bookmark = memo::split(&self.memo).1.filter(|_| uses_bookmark);
+        let bookmark = reader_state::split(&self.reader_state)
+            .1
+            .filter(|_| uses_bookmark);
         let tail = bookmark.and_then(|it| source::read_tail(&source_files, it));
         let stored = &self.store.chat(ChatId::default_chat()).turns;
         let tail = tail.filter(|it| it.transcript.history.continues(stored));
         self.tails += usize::from(tail.is_some());
         let reading = tail.unwrap_or_else(|| source::read(&source_files).unwrap());
-        self.memo.clone_from(&reading.memo);
+        self.reader_state.clone_from(&reading.memo);
         self.store.take(reading);
     }
 }
@@ -84,7 +86,8 @@ impl Chat {
     }
 }
 
-/// Imports after so many of the script's bytes, and at its end. Returns how many read only a tail.
+/// Imports the script at each byte offset in `cuts`, and at its end. Returns how many of the
+/// imports read only a tail.
 fn check<A: Agent>(steps: &[Step], cuts: impl Fn(&Script) -> Vec<usize>) -> usize {
     let home = Home::new();
     let script = Script::of::<A>(steps);

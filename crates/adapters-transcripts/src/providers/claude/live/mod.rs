@@ -13,7 +13,7 @@ use chatalog_domain::stream::{AgentEvent, EventKind, Fact};
 use chatalog_domain::{ErrorInfo, Message, MessageOrigin, NativeId, TurnId};
 
 use super::input::{Input, classify};
-use crate::build::events::{Fault, LineDecoder, call_id, native_id};
+use crate::build::events::{DecodeError, LineDecoder, call_id, native_id};
 use crate::build::{compaction_notice, tool_output};
 use crate::json::{Json, Object};
 use response::Responses;
@@ -44,7 +44,7 @@ struct Run {
 }
 
 impl LineDecoder for Claude {
-    fn decode(&mut self, kind: &str, line: &Object<'_>) -> Result<Vec<AgentEvent>, Fault> {
+    fn decode(&mut self, kind: &str, line: &Object<'_>) -> Result<Vec<AgentEvent>, DecodeError> {
         let subtype = line.str("subtype");
         let backing = native_id(line.text("session_id"))?;
         let (agent, mut kinds) = if kind == "system" && subtype.starts_with("task_") {
@@ -62,7 +62,7 @@ impl LineDecoder for Claude {
                 _ => Vec::new(),
             };
             if agent.is_none() {
-                self.follow_run(&mut kinds);
+                self.track_run(&mut kinds);
             }
             (agent, kinds)
         };
@@ -104,7 +104,7 @@ impl Claude {
         kind: &str,
         agent: Option<&NativeId>,
         line: &Object<'_>,
-    ) -> Result<Vec<EventKind>, Fault> {
+    ) -> Result<Vec<EventKind>, DecodeError> {
         let responses = self.responses.entry(agent.cloned()).or_default();
         let mut kinds = if kind == "assistant" {
             responses.block(line)?
@@ -126,8 +126,8 @@ impl Claude {
 
     fn result(&mut self, line: &Object<'_>) -> Vec<EventKind> {
         self.open_runs = self.open_runs.saturating_sub(1);
-        let is_held_back = self.open_runs > 0 && !self.run.is_answered;
-        if is_held_back || self.run.has_ended {
+        let is_delayed = self.open_runs > 0 && !self.run.is_answered;
+        if is_delayed || self.run.has_ended {
             return Vec::new();
         }
         if line.str("terminal_reason").starts_with("aborted") {
@@ -144,7 +144,7 @@ impl Claude {
 
     /// Starts the run's turn at its first event, which may be the replayed prompt, and tracks the
     /// turn's end.
-    fn follow_run(&mut self, kinds: &mut Vec<EventKind>) {
+    fn track_run(&mut self, kinds: &mut Vec<EventKind>) {
         use EventKind::{Cancelled, Failed, Idle, RoundStarted, TurnNamed, UserMessage};
         if matches!(kinds.first(), Some(Failed(_))) && !self.run.has_begun {
             kinds.insert(0, RoundStarted);
@@ -164,7 +164,7 @@ impl Claude {
     }
 }
 
-fn user(line: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
+fn user(line: &Object<'_>) -> Result<Vec<EventKind>, DecodeError> {
     let content = line.object("message").get("content");
     if content.is_null() {
         return Err("the message has no content");

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use chatalog_domain::stream::EventKind;
 use chatalog_domain::{ErrorInfo, ToolCallId, Usage};
 
-use crate::build::events::{Fault, call_id, tool_request};
+use crate::build::events::{DecodeError, call_id, tool_request};
 use crate::build::tool_output;
 use crate::json::Object;
 
@@ -27,7 +27,7 @@ impl Responses {
     }
 
     /// Decodes an event of the model's API stream.
-    pub(super) fn partial(&mut self, event: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
+    pub(super) fn partial(&mut self, event: &Object<'_>) -> Result<Vec<EventKind>, DecodeError> {
         let index = event.count("index");
         let delta = event.object("delta");
         let text = |key| (delta.get(key).str().map(String::from)).ok_or("the delta has no text");
@@ -48,7 +48,7 @@ impl Responses {
     }
 
     /// Decodes an `assistant` line, which holds complete blocks.
-    pub(super) fn block(&mut self, line: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
+    pub(super) fn block(&mut self, line: &Object<'_>) -> Result<Vec<EventKind>, DecodeError> {
         let message = line.object("message");
         let content = message.get("content");
         if content.is_null() {
@@ -91,7 +91,11 @@ impl Responses {
         round.into_iter().chain(self.usage(message)).collect()
     }
 
-    fn start_call(&mut self, index: u64, block: &Object<'_>) -> Result<Option<EventKind>, Fault> {
+    fn start_call(
+        &mut self,
+        index: u64,
+        block: &Object<'_>,
+    ) -> Result<Option<EventKind>, DecodeError> {
         if !block.str("type").ends_with("tool_use") {
             return Ok(None);
         }
@@ -123,7 +127,7 @@ impl Responses {
     }
 }
 
-fn whole_block(block: &Object<'_>) -> Result<Option<EventKind>, Fault> {
+fn whole_block(block: &Object<'_>) -> Result<Option<EventKind>, DecodeError> {
     Ok(Some(match &*block.str("type") {
         "text" => EventKind::Text(block.str("text").into_owned()),
         "thinking" => EventKind::Reasoning(block.str("thinking").into_owned()),

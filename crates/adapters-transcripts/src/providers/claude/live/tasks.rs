@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use chatalog_domain::stream::{EventKind, Outcome, SubagentStart};
 use chatalog_domain::{ErrorInfo, NativeId, Title, TurnId};
 
-use crate::build::events::{Fault, call_id, native_id};
+use crate::build::events::{DecodeError, call_id, native_id};
 use crate::json::Object;
 
 #[derive(Debug, Default)]
@@ -23,7 +23,7 @@ impl Tasks {
     }
 
     /// The subagent that wrote a line. Some lines name only the call that started the subagent.
-    pub(super) fn agent(&self, line: &Object<'_>) -> Result<Option<NativeId>, Fault> {
+    pub(super) fn agent(&self, line: &Object<'_>) -> Result<Option<NativeId>, DecodeError> {
         let Some(call) = line.text("parent_tool_use_id") else {
             return Ok(None);
         };
@@ -49,7 +49,7 @@ impl Tasks {
         &mut self,
         subtype: &str,
         line: &Object<'_>,
-    ) -> Result<(Option<NativeId>, Vec<EventKind>), Fault> {
+    ) -> Result<(Option<NativeId>, Vec<EventKind>), DecodeError> {
         let agent = native_id(line.text("task_id"))?.ok_or("the line names no task")?;
         let kind = line.text("task_type");
         let kinds = match subtype {

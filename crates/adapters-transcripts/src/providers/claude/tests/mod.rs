@@ -531,7 +531,7 @@ fn a_folder_of_outputs_that_cannot_be_read_is_reported_and_tried_again() {
         (reading.problems.len(), reading.incomplete)
     };
     assert_eq!(problems(), (0, false));
-    // A link to itself stops even a user whom no file mode does.
+    // A symbolic link to itself is unreadable even for root, who ignores file modes.
     std::os::unix::fs::symlink("s", home.root().join("projects/-srv-shop/s")).unwrap();
     assert_eq!(problems(), (1, true));
 }

@@ -1,4 +1,4 @@
-//! Shapes that real histories have, and that an ordinary session does not.
+//! Unusual records that occur in real histories.
 
 use super::*;
 

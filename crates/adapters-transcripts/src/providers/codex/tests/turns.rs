@@ -92,7 +92,7 @@ fn a_marked_turn_ends_only_with_its_marker() {
 }
 
 #[test]
-fn a_rollback_counts_prompts_and_not_spans() {
+fn a_rollback_counts_prompts_and_not_turn_markers() {
     let back = |turns: u32| vec![event("thread_rolled_back", json!({"num_turns": turns}))];
     let steered = ["b", "c"].map(|it| [shown("user_message", it), shown("agent_message", "Ok")]);
     let history = read(

@@ -1,9 +1,9 @@
-//! Shapes that real histories have, and that an ordinary session does not.
+//! Unusual records that occur in real histories.
 
 use super::*;
 
 #[test]
-fn a_message_that_only_a_lesser_channel_has_is_kept() {
+fn a_message_that_only_a_lower_channel_has_is_kept() {
     let history = read(&marked(
         "t",
         &[

@@ -14,7 +14,7 @@ use chatalog_domain::{
 use self::phases::Phases;
 use super::data::{self, tool_result, usage};
 use crate::build::compaction_notice;
-use crate::build::events::{Fault, LineDecoder, call_id, native_id, tool_request};
+use crate::build::events::{DecodeError, LineDecoder, call_id, native_id, tool_request};
 use crate::json::Object;
 
 #[derive(Debug, Default)]
@@ -35,7 +35,7 @@ pub(crate) struct Copilot {
 }
 
 impl LineDecoder for Copilot {
-    fn decode(&mut self, kind: &str, event: &Object<'_>) -> Result<Vec<AgentEvent>, Fault> {
+    fn decode(&mut self, kind: &str, event: &Object<'_>) -> Result<Vec<AgentEvent>, DecodeError> {
         let data = event.object("data");
         let mut agent = self.agent(kind, event, &data)?;
         let mut start = Vec::new();
@@ -75,7 +75,7 @@ impl Copilot {
         kind: &str,
         event: &Object<'_>,
         data: &Object<'_>,
-    ) -> Result<Option<NativeId>, Fault> {
+    ) -> Result<Option<NativeId>, DecodeError> {
         let call = data::spawning_call(data, kind.starts_with("subagent."));
         let known = call.as_ref().and_then(|call| self.subagents.get(call));
         let id = event
@@ -94,7 +94,7 @@ impl Copilot {
         kind: &str,
         agent: Option<&NativeId>,
         data: &Object<'_>,
-    ) -> Result<Vec<EventKind>, Fault> {
+    ) -> Result<Vec<EventKind>, DecodeError> {
         let delta = |key| (data.get(key).str().map(String::from)).ok_or("the delta has no text");
         Ok(vec![match kind {
             "assistant.turn_start" => {
@@ -135,7 +135,7 @@ impl Copilot {
         &mut self,
         agent: Option<&NativeId>,
         data: &Object<'_>,
-    ) -> Result<Vec<EventKind>, Fault> {
+    ) -> Result<Vec<EventKind>, DecodeError> {
         if !data.has("content") && !data.has("toolRequests") {
             return Err("the message has no content");
         }
@@ -166,7 +166,7 @@ impl Copilot {
         })
     }
 
-    fn tool(&mut self, kind: &str, data: &Object<'_>) -> Result<Option<EventKind>, Fault> {
+    fn tool(&mut self, kind: &str, data: &Object<'_>) -> Result<Option<EventKind>, DecodeError> {
         Ok(match kind {
             "tool.execution_start" => {
                 let call = call_id(data, "toolCallId")?;
@@ -233,7 +233,7 @@ fn user_message(
     turn: Option<TurnId>,
     data: &Object<'_>,
     to_subagent: bool,
-) -> Result<Option<EventKind>, Fault> {
+) -> Result<Option<EventKind>, DecodeError> {
     if kind != "user.message" {
         return Ok(None);
     }
@@ -260,7 +260,7 @@ fn notification(turn: Option<TurnId>, data: &Object<'_>) -> EventKind {
     }
 }
 
-fn session(kind: &str, data: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
+fn session(kind: &str, data: &Object<'_>) -> Result<Vec<EventKind>, DecodeError> {
     let facts = match kind {
         "session.idle" => return Ok(vec![idle(data)]),
         "session.error" => {
@@ -286,7 +286,7 @@ fn session(kind: &str, data: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
 }
 
 /// Decodes the last line, which is the only one with the session id.
-fn result(line: &Object<'_>) -> Result<Vec<EventKind>, Fault> {
+fn result(line: &Object<'_>) -> Result<Vec<EventKind>, DecodeError> {
     let backing = native_id(line.text("sessionId"))?.map(Fact::Backing);
     let has_succeeded = line.integer("exitCode") == Some(0);
     let idle = has_succeeded.then_some(EventKind::Idle);

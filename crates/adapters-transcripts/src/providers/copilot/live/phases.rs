@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use chatalog_domain::stream::{EventKind, Outcome, SubagentStart};
 use chatalog_domain::{ErrorInfo, NativeId, Title};
 
-use crate::build::events::{Fault, native_id};
+use crate::build::events::{DecodeError, native_id};
 use crate::json::Object;
 
 #[derive(Debug, Default)]
@@ -27,7 +27,7 @@ impl Phases {
         kind: &str,
         event: &Object<'_>,
         data: &Object<'_>,
-    ) -> Result<Option<(NativeId, Vec<EventKind>)>, Fault> {
+    ) -> Result<Option<(NativeId, Vec<EventKind>)>, DecodeError> {
         let fusion = data.object("fusion");
         // Token counts stay with the root's turn, where the transcript has them too.
         let is_staged = event.flag("ephemeral")

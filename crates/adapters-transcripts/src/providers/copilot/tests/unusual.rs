@@ -1,4 +1,4 @@
-//! Shapes that real histories have, and that an ordinary session does not.
+//! Unusual records that occur in real histories.
 
 use chatalog_domain::{Attachment, ToolContent};
 
@@ -125,7 +125,7 @@ fn words_in_an_unknown_event_are_reported() {
 }
 
 #[test]
-fn mail_from_another_agent_is_that_agents() {
+fn a_message_from_another_agent_has_the_agent_origin() {
     let mail = json!({"content": "Mind the tax", "kind": {"type": "new_inbox_message"}});
     let turns = read(&[user("Go"), event("system.notification", mail)])
         .history

@@ -134,7 +134,7 @@ fn a_removal_from_the_end_is_a_rewind_in_any_spelling() {
 }
 
 #[test]
-fn a_compaction_is_one_notice_and_what_it_restates_shows_once() {
+fn a_compaction_is_one_notice_and_its_copies_show_once() {
     let model = |id, text| message("gemini", id, json!([{"text": text}]));
     let summary = "<state_snapshot>Two asked</state_snapshot>";
     let talk = [
@@ -292,7 +292,7 @@ fn odd_records_neither_hide_nor_invent_turns() {
 }
 
 #[test]
-fn a_torn_header_still_names_its_session_and_overwritten_text_is_reported() {
+fn a_truncated_header_still_names_its_session_and_overwritten_text_is_reported() {
     let home = Home::new();
     home.write(
         CHAT,

@@ -1,4 +1,4 @@
-//! Shapes that real histories have, and that an ordinary session does not.
+//! Unusual records that occur in real histories.
 
 use super::*;
 
@@ -45,7 +45,7 @@ fn a_result_that_is_filed_as_a_users_string_goes_to_its_call() {
 }
 
 #[test]
-fn a_list_that_starts_anew_undoes_nothing() {
+fn a_restarted_list_is_not_a_rewind() {
     let context = user("context", "<session_context>Linux</session_context>");
     let anew = json!({"$set": {"messages": [context]}});
     let records = [

@@ -256,7 +256,7 @@ fn the_newest_table_continues_the_older_ones_and_never_repeats_them() {
 }
 
 #[test]
-fn a_damaged_row_or_file_costs_only_itself() {
+fn a_damaged_row_or_file_does_not_affect_the_others() {
     let talk = [user("One"), reply("1"), user("Two"), reply("a week")];
     let (rows, files) = (Store::with(&talk), Store::new());
     rows.execute(

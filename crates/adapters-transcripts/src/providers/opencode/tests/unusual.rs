@@ -1,4 +1,4 @@
-//! `OpenCode` 2, and shapes that an ordinary session does not have.
+//! `OpenCode` 2, and unusual records.
 
 use super::*;
 

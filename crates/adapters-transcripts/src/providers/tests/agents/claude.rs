@@ -88,7 +88,7 @@ impl Agent for Claude {
         }
     }
 
-    /// It leaves no record but the parent of the next prompt.
+    /// A rewind writes no record. It only changes the parent of the next prompt.
     fn rewind(&mut self, out: &mut Script, prompts: usize) {
         if let Some(kept) = self.before_prompts.len().checked_sub(prompts) {
             self.leaf = self.before_prompts.drain(kept..).next().flatten();

@@ -20,7 +20,7 @@ pub(super) use gemini::Gemini;
 
 pub(super) const SESSION: &str = "s";
 
-/// A number counts back from the latest of its kind.
+/// One step of a session. A variant's number counts back from the latest item of its kind.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Step {
     /// A prompt and its reply.

@@ -11,8 +11,8 @@ use crate::json::{Json, Object};
 const RECENT_LINKS: usize = 1024;
 
 #[derive(Default)]
-pub(super) struct Places {
-    records: Vec<Place>,
+pub(super) struct RecordIndex {
+    records: Vec<Location>,
     /// Each record's index in `records`, by uuid. A replayed record has the index of its original.
     positions: HashMap<String, usize>,
     /// Each record's index, by a digest of its parent, time and content.
@@ -20,7 +20,7 @@ pub(super) struct Places {
     /// The most recent link records, which are in the chain but have no conversation, such as
     /// `progress`. A file can have millions, so a link enters `records` only when a message follows
     /// it.
-    links: VecDeque<(String, Place)>,
+    links: VecDeque<(String, Location)>,
     /// The anchor of the latest record.
     anchor: Option<usize>,
     /// The anchors at which a person has typed something.
@@ -29,7 +29,7 @@ pub(super) struct Places {
 
 /// A record's location in the chat.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Place {
+pub(super) struct Location {
     /// The current turn after the record.
     pub(super) turn: TurnRef,
     /// The record's index or, for a side record, the index of the message that it follows. Two
@@ -43,14 +43,14 @@ pub(super) struct Place {
 
 /// How a record behaves as the parent of later records.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum RecordRole {
     Message,
     /// Context, or the output of a local command.
     Side,
     Caveat,
 }
 
-impl Places {
+impl RecordIndex {
     pub(super) fn position_of(&self, uuid: &str) -> Option<usize> {
         self.positions.get(uuid).copied()
     }
@@ -71,9 +71,9 @@ impl Places {
 
     /// The location of the parent at `position`, or `None` if the link is unreliable: some versions
     /// write one caveat and name it as the parent of every later local command.
-    pub(super) fn of_parent(&self, position: usize) -> Option<Place> {
+    pub(super) fn of_parent(&self, position: usize) -> Option<Location> {
         let is_latest = position + 1 == self.records.len();
-        Some(self.records[position]).filter(|place| is_latest || !place.is_caveat)
+        Some(self.records[position]).filter(|location| is_latest || !location.is_caveat)
     }
 
     pub(super) fn knows(&self, uuid: &str) -> bool {
@@ -81,43 +81,43 @@ impl Places {
     }
 
     /// Notes that a person typed something after `parent`.
-    pub(super) fn note_typed(&mut self, parent: Option<Place>) {
+    pub(super) fn note_typed(&mut self, parent: Option<Location>) {
         (self.typed_at).insert(parent.map_or(self.anchor, |it| it.anchor));
     }
 
     /// Whether a person has already typed something after `parent`.
-    pub(super) fn has_typed_after(&self, parent: Place) -> bool {
+    pub(super) fn has_typed_after(&self, parent: Location) -> bool {
         self.typed_at.contains(&parent.anchor)
     }
 
-    pub(super) fn place(
+    pub(super) fn insert(
         &mut self,
         uuid: String,
         turn: TurnRef,
-        (standing, parent): (Standing, Option<Place>),
+        (role, parent): (RecordRole, Option<Location>),
         content: Json<'_>,
     ) {
-        self.anchor = match standing {
-            Standing::Message => Some(self.records.len()),
+        self.anchor = match role {
+            RecordRole::Message => Some(self.records.len()),
             _ => parent.map_or(self.anchor, |it| it.anchor),
         };
-        let place = Place {
+        let location = Location {
             turn,
             anchor: self.anchor,
-            is_caveat: standing == Standing::Caveat,
+            is_caveat: role == RecordRole::Caveat,
             text: text_digest(content),
         };
-        self.push(uuid, place);
+        self.push(uuid, location);
     }
 
     /// A record without a uuid cannot be a parent, so the previous record takes over its turn.
-    pub(super) fn place_unnamed(&mut self, before: TurnRef, after: TurnRef) {
+    pub(super) fn insert_unnamed(&mut self, before: TurnRef, after: TurnRef) {
         if let Some(last) = self.records.last_mut().filter(|last| last.turn == before) {
             last.turn = after;
         }
     }
 
-    pub(super) fn place_repeat(&mut self, uuid: Option<String>, original: usize) {
+    pub(super) fn insert_repeat(&mut self, uuid: Option<String>, original: usize) {
         self.positions.extend(uuid.map(|uuid| (uuid, original)));
     }
 
@@ -125,12 +125,12 @@ impl Places {
         if self.links.len() == RECENT_LINKS {
             self.links.pop_front();
         }
-        let place = Place {
+        let location = Location {
             turn,
             anchor: self.anchor,
-            ..Place::default()
+            ..Location::default()
         };
-        self.links.push_back((uuid, place));
+        self.links.push_back((uuid, location));
     }
 
     /// Returns the position of the parent with this uuid. If the parent is a link record, it is
@@ -138,13 +138,13 @@ impl Places {
     pub(super) fn parent(&mut self, uuid: &str) -> Option<usize> {
         if !uuid.is_empty()
             && !self.positions.contains_key(uuid)
-            && let Some((link, place)) = self.find_link(uuid).cloned()
+            && let Some((link, location)) = self.find_link(uuid).cloned()
         {
-            self.push(link, place);
+            self.push(link, location);
         }
-        let is_new = |(link, _): &&(String, Place)| !self.positions.contains_key(link);
-        if let Some((link, place)) = self.links.back().filter(is_new).cloned() {
-            self.push(link, place);
+        let is_new = |(link, _): &&(String, Location)| !self.positions.contains_key(link);
+        if let Some((link, location)) = self.links.back().filter(is_new).cloned() {
+            self.push(link, location);
         }
         self.position_of(uuid)
     }
@@ -174,12 +174,12 @@ impl Places {
         (original < self.records.len()).then_some(original)
     }
 
-    fn push(&mut self, uuid: String, place: Place) {
+    fn push(&mut self, uuid: String, location: Location) {
         self.positions.insert(uuid, self.records.len());
-        self.records.push(place);
+        self.records.push(location);
     }
 
-    fn find_link(&self, uuid: &str) -> Option<&(String, Place)> {
+    fn find_link(&self, uuid: &str) -> Option<&(String, Location)> {
         self.links.iter().rfind(|(link, _)| link == uuid)
     }
 }

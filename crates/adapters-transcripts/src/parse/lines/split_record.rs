@@ -2,12 +2,12 @@
 
 use std::fmt::Write;
 
-use super::Place;
+use super::LineStart;
 
 /// The lines read so far of a record whose first line ended inside a string.
 #[derive(Default)]
-pub(super) struct Broken {
-    pub(super) start: Place,
+pub(super) struct SplitRecord {
+    pub(super) start: LineStart,
     /// The numbers of the non-blank lines.
     pub(super) lines: Vec<u64>,
     /// The joined lines, with control characters inside strings escaped.
@@ -16,8 +16,8 @@ pub(super) struct Broken {
     after_backslash: bool,
 }
 
-impl Broken {
-    pub(super) fn new(start: Place) -> Self {
+impl SplitRecord {
+    pub(super) fn new(start: LineStart) -> Self {
         Self {
             start,
             ..Self::default()

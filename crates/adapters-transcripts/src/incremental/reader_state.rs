@@ -13,15 +13,15 @@ use crate::digest::digest;
 /// Caches the parsed header of each file, so that discovery need not reopen unchanged files.
 #[derive(Serialize, serde::Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Headers<T>(HashMap<u64, T>);
+pub(crate) struct HeaderCache<T>(HashMap<u64, T>);
 
-impl<T> Default for Headers<T> {
+impl<T> Default for HeaderCache<T> {
     fn default() -> Self {
         Self(HashMap::new())
     }
 }
 
-impl<T> Headers<T> {
+impl<T> HeaderCache<T> {
     pub(crate) fn insert(&mut self, file: &impl Hash, header: T) {
         self.0.insert(digest(file), header);
     }
@@ -35,9 +35,9 @@ impl<T> Headers<T> {
     }
 }
 
-impl<T: DeserializeOwned> Headers<T> {
+impl<T: DeserializeOwned> HeaderCache<T> {
     /// Merges the saved states of a format whose whole state is a header cache.
-    pub(crate) fn recall(known: &[SourceRecord]) -> Self {
+    pub(crate) fn from_records(known: &[SourceRecord]) -> Self {
         let mut all = Self::default();
         decode_all(known).for_each(|headers| all.extend(headers));
         all
@@ -46,17 +46,17 @@ impl<T: DeserializeOwned> Headers<T> {
 
 /// Decodes the saved state of each record. A state that cannot be decoded is skipped.
 pub(crate) fn decode_all<T: DeserializeOwned>(known: &[SourceRecord]) -> impl Iterator<Item = T> {
-    let memos = known.iter().map(|record| split(&record.memo).0);
-    let memos = memos.filter(|memo| !memo.is_empty());
-    memos.filter_map(|memo| serde_json::from_str(memo).ok())
+    let states = known.iter().map(|record| split(&record.memo).0);
+    let states = states.filter(|state| !state.is_empty());
+    states.filter_map(|state| serde_json::from_str(state).ok())
 }
 
 /// Builds the stored text: the reader's version and state, then any bookmark on a second line.
-pub(crate) fn join(version: u32, memo: &str, bookmark: Option<String>) -> String {
+pub(crate) fn join(version: u32, state: &str, bookmark: Option<String>) -> String {
     match bookmark {
-        Some(bookmark) => format!("{version} {memo}\n{bookmark}"),
-        None if memo.is_empty() => String::new(),
-        None => format!("{version} {memo}"),
+        Some(bookmark) => format!("{version} {state}\n{bookmark}"),
+        None if state.is_empty() => String::new(),
+        None => format!("{version} {state}"),
     }
 }
 
@@ -64,7 +64,7 @@ pub(crate) fn join(version: u32, memo: &str, bookmark: Option<String>) -> String
 pub(crate) fn split(text: &str) -> (&str, Option<&str>) {
     let (_version, rest) = text.split_once(' ').unwrap_or_default();
     let lines = rest.split_once('\n');
-    lines.map_or((rest, None), |(memo, bookmark)| (memo, Some(bookmark)))
+    lines.map_or((rest, None), |(state, bookmark)| (state, Some(bookmark)))
 }
 
 /// Returns the records, with any state that another version of the reader saved cleared.
@@ -90,15 +90,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_same_version_of_a_reader_gets_its_memo_back() {
+    fn only_the_same_version_of_a_reader_gets_its_state_back() {
         let known = [SourceRecord {
             id: "a".parse().unwrap(),
             fingerprint: Fingerprint(0),
-            memo: join(5, "a memo", Some("a bookmark".into())),
+            memo: join(5, "a state", Some("a bookmark".into())),
             is_session: true,
         }];
         let own = of_version(&known, 5);
-        assert_eq!(split(&own[0].memo), ("a memo", Some("a bookmark")));
+        assert_eq!(split(&own[0].memo), ("a state", Some("a bookmark")));
         assert_eq!(split(&of_version(&known, 51)[0].memo), ("", None));
     }
 }

@@ -7,13 +7,13 @@ use std::ops::RangeBounds;
 use chatalog_domain::{Message, MessageOrigin, TurnState};
 
 use super::channels;
-use super::entry::{Channel, Entry, Kind, Stamped};
+use super::entry::{Channel, Entry, Kind, TimedEntry};
 use crate::build::{ChatBuilder, TurnRef, compaction_notice};
 use crate::problems::Position;
 use crate::problems::verdict::Rule;
 
 #[derive(Default)]
-pub(super) struct Span {
+pub(super) struct TurnBuffer {
     id: Option<String>,
     /// Whether the turn has a start marker. Older versions write neither start nor end markers.
     is_marked: bool,
@@ -21,14 +21,14 @@ pub(super) struct Span {
     /// The number of entries before the start marker.
     preamble: usize,
     is_answered: bool,
-    entries: Vec<Stamped>,
+    entries: Vec<TimedEntry>,
 }
 
-impl Span {
+impl TurnBuffer {
     /// Starts a new turn at a start marker, and returns the entries of the previous turn. A prompt
     /// that directly precedes the marker stays in the new turn.
     pub(super) fn start(&mut self, id: Option<String>) -> Self {
-        let is_prompt = |it: &&Stamped| matches!(it.entry, Entry::Prompt(..));
+        let is_prompt = |it: &&TimedEntry| matches!(it.entry, Entry::Prompt(..));
         let before = match (self.is_marked, self.is_answered, self.end) {
             (false, false, None) => 0,
             (_, true, None) => {
@@ -48,8 +48,9 @@ impl Span {
         let Entry::Prompt(channel, _) = entry else {
             return None;
         };
-        let is_rival = |it: &Stamped| matches!(it.entry, Entry::Prompt(on, _) if on == *channel);
-        if self.is_answered || !self.entries[..self.preamble].iter().any(is_rival) {
+        let is_same_channel =
+            |it: &TimedEntry| matches!(it.entry, Entry::Prompt(on, _) if on == *channel);
+        if self.is_answered || !self.entries[..self.preamble].iter().any(is_same_channel) {
             return None;
         }
         let preamble = std::mem::take(&mut self.preamble);
@@ -75,7 +76,7 @@ impl Span {
         is_over && matches!(entry, Entry::Prompt(..))
     }
 
-    pub(super) fn push(&mut self, new: Stamped) {
+    pub(super) fn push(&mut self, new: TimedEntry) {
         if !matches!(&new.entry, Entry::Reply(_, text) | Entry::Reasoning(_, text) if text.is_empty())
         {
             self.is_answered |= new.entry.is_answer();
@@ -100,16 +101,16 @@ impl Span {
             ended: None,
         };
         let mut left_out = Vec::new();
-        for (stamped, rule) in iter::zip(self.entries, rules) {
+        for (timed, rule) in iter::zip(self.entries, rules) {
             if let Some(rule) = rule {
-                left_out.push((stamped.position, rule));
+                left_out.push((timed.position, rule));
                 continue;
             }
-            if writer.is_hidden_task(&stamped.entry) {
-                left_out.push((stamped.position, Rule::Duplicate));
+            if writer.is_encrypted_task(&timed.entry) {
+                left_out.push((timed.position, Rule::Duplicate));
             }
-            writer.chat.at(stamped.at);
-            writer.entry(stamped.entry);
+            writer.chat.set_time(timed.at);
+            writer.entry(timed.entry);
         }
         writer.end(self.end);
         left_out
@@ -118,7 +119,7 @@ impl Span {
     /// Moves a range of entries into a new buffer.
     fn split_off(&mut self, range: impl RangeBounds<usize>) -> Self {
         let entries: Vec<_> = self.entries.drain(range).collect();
-        let is_answered = |entries: &[Stamped]| entries.iter().any(|it| it.entry.is_answer());
+        let is_answered = |entries: &[TimedEntry]| entries.iter().any(|it| it.entry.is_answer());
         self.is_answered = is_answered(&self.entries);
         Self {
             is_answered: is_answered(&entries),
@@ -132,7 +133,7 @@ impl Span {
     fn embed_images(&mut self) {
         let best = channels::best(&self.entries, Kind::Prompt);
         let (mut shown, mut sent) = (Vec::new(), Vec::new());
-        for Stamped { entry, .. } in &mut self.entries {
+        for TimedEntry { entry, .. } in &mut self.entries {
             let Entry::Prompt(channel, Message { attachments, .. }) = entry else {
                 continue;
             };
@@ -168,13 +169,13 @@ impl Writer<'_> {
 
     /// Whether the entry is a subagent's task with an encrypted body. Such a task becomes an empty
     /// message, which is later filled from the call that started the subagent.
-    fn is_hidden_task(&self, entry: &Entry) -> bool {
+    fn is_encrypted_task(&self, entry: &Entry) -> bool {
         let is_first = self.is_marked && self.chat.current() == TurnRef::default();
-        is_first && matches!(entry, Entry::Mail(_, true))
+        is_first && matches!(entry, Entry::AgentMessage(_, true))
     }
 
     fn entry(&mut self, entry: Entry) {
-        let is_hidden_task = self.is_hidden_task(&entry);
+        let is_encrypted_task = self.is_encrypted_task(&entry);
         // A command can outlast its turn, and is then reported in a later one.
         let is_late = matches!(&entry, Entry::Output { id, .. } | Entry::Outcome { id, .. } if self.chat.has_call(id));
         if entry.is_answer() && !is_late && !self.has_turn() {
@@ -195,11 +196,15 @@ impl Writer<'_> {
             Entry::Goal(goal) => {
                 (self.chat).notice_from(MessageOrigin::User, format!("/goal {goal}"));
             }
-            Entry::Mail(text, _) if self.has_turn() || !self.is_marked => {
+            Entry::AgentMessage(text, _) if self.has_turn() || !self.is_marked => {
                 self.chat.notice_from(MessageOrigin::Agent, text);
             }
-            Entry::Mail(text, _) => {
-                let text = if is_hidden_task { String::new() } else { text };
+            Entry::AgentMessage(text, _) => {
+                let text = if is_encrypted_task {
+                    String::new()
+                } else {
+                    text
+                };
                 (self.chat).prompt(self.id.clone(), Message::new(MessageOrigin::Agent, text));
             }
             Entry::Reply(_, text) | Entry::Plan(text) => {

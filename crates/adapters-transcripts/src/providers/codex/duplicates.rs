@@ -12,8 +12,8 @@ use crate::parse::lines::Record;
 /// same time. Such a record is a duplicate only if it is also out of order, or directly follows its
 /// twin in a file with reliable timestamps.
 #[derive(Default)]
-pub(super) struct Repeats {
-    pub(super) is_restamped: bool,
+pub(super) struct DuplicateFilter {
+    pub(super) has_rewritten_times: bool,
     seen: HashSet<u64>,
     previous: u64,
     /// The earliest and the latest time so far.
@@ -24,8 +24,8 @@ pub(super) struct Repeats {
     review: Option<u64>,
 }
 
-impl Repeats {
-    pub(super) fn includes(&mut self, record: &Record<'_>, time: Option<Timestamp>) -> bool {
+impl DuplicateFilter {
+    pub(super) fn is_duplicate(&mut self, record: &Record<'_>, time: Option<Timestamp>) -> bool {
         let digest = digest(record.text);
         let is_known = !self.seen.insert(digest);
         let follows_itself = std::mem::replace(&mut self.previous, digest) == digest;
@@ -33,13 +33,13 @@ impl Repeats {
             let (earliest, latest) = self.times.unwrap_or((time, time));
             self.times = Some((earliest, latest.max(time)));
             self.is_replaying = is_known && (self.is_replaying || time < latest);
-            self.is_replaying || follows_itself && earliest < latest && !self.is_restamped
+            self.is_replaying || follows_itself && earliest < latest && !self.has_rewritten_times
         });
         is_known && (is_out_of_order || record.fields.has("ordinal"))
     }
 
     /// Whether the event is the second copy of a reviewer's event.
-    pub(super) fn includes_event(&mut self, kind: &str, payload: &str) -> bool {
+    pub(super) fn is_duplicate_event(&mut self, kind: &str, payload: &str) -> bool {
         self.review = match kind {
             "entered_review_mode" => Some(0),
             "exited_review_mode" | "task_complete" | "turn_aborted" => None,
