@@ -3,6 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
+use chatalog::legacy::LegacyError;
 use chatalog::{
     AgentErrorKind, ConfigError, Error, InvalidValue, McpError, ProviderId, Refusal,
     StoreErrorKind, ToolError, ToolErrorKind,
@@ -37,7 +38,6 @@ pub(crate) enum Failure {
     NoValue(String),
     #[error("{} found", count(*left, "problem"))]
     Unhealthy { left: usize, tried_repair: bool },
-    #[cfg(feature = "legacy")]
     #[error("some sessions are not in step yet")]
     Unsynchronised,
     #[error("{0}")]
@@ -132,9 +132,7 @@ impl Failure {
             Self::Library(Error::SessionExcluded { session, .. }) => {
                 return format!("`chatalog import --restore {session}` lifts the exclusion.");
             }
-            #[cfg(feature = "legacy")]
             Self::Library(Error::Legacy(error)) => legacy_advice(error),
-            #[cfg(feature = "legacy")]
             Self::Unsynchronised => {
                 "Clear up the problems that were reported, and run `chatalog legacy sync`."
             }
@@ -199,9 +197,7 @@ impl Failure {
     }
 }
 
-#[cfg(feature = "legacy")]
-fn legacy_advice(error: &chatalog::legacy::LegacyError) -> &'static str {
-    use chatalog::legacy::LegacyError;
+fn legacy_advice(error: &LegacyError) -> &'static str {
     match error {
         LegacyError::NotAProfile { .. } => {
             "Give VS Code's user data directory, such as ~/.config/Code."

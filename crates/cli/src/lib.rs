@@ -20,6 +20,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::SystemTime;
 
+use chatalog::legacy::VsCodeFolders;
 use chatalog::{AgentFolders, Chatalog};
 
 use commands::{Cli, Places};
@@ -84,8 +85,7 @@ fn run(args: Cli, console: &mut Console<'_>) -> Result<()> {
             builder = builder.approval(approval::Terminal::default());
         }
         builder = relaunch::wire(builder, &data_dir, args.places.home.as_deref());
-        #[cfg(feature = "legacy")]
-        let builder = builder.vscode(vscode_folders(&args.places));
+        builder = builder.vscode(vscode_folders(&args.places));
         let context = Context {
             store: if args.is_repair() {
                 builder.open_for_repair().await?
@@ -109,9 +109,7 @@ fn data_dir(places: &Places) -> Result<PathBuf> {
     (chosen.or_else(Chatalog::default_directory)).ok_or(Failure::NoDataDir)
 }
 
-#[cfg(feature = "legacy")]
-fn vscode_folders(places: &Places) -> chatalog::legacy::VsCodeFolders {
-    use chatalog::legacy::VsCodeFolders;
+fn vscode_folders(places: &Places) -> VsCodeFolders {
     let usual = || env::home_dir().map(VsCodeFolders::from_environment);
     places
         .home

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 
 use chatalog::{Error, ImportOptions, ImportReport, ProviderId, Schedule, SessionUri};
 
@@ -12,6 +13,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::view::progress::Progress;
 use crate::view::text::{count, providers};
+use crate::view::vscode;
 
 const EXAMPLES: &str = examples![
     "chatalog import --provider claude,codex",
@@ -26,9 +28,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = ProviderId::from_name)]
     provider: Vec<ProviderId>,
     /// Migrate the profile of VS Code in this user data directory, instead of those that are found
-    #[cfg(feature = "legacy")]
     #[arg(long, value_name = "DIR")]
-    vscode: Vec<std::path::PathBuf>,
+    vscode: Vec<PathBuf>,
     /// Go on importing whatever changes, until interrupted
     #[arg(long)]
     watch: bool,
@@ -48,7 +49,6 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         None => None,
     };
     let options = (args.provider.into_iter()).fold(ImportOptions::new(), ImportOptions::provider);
-    #[cfg(feature = "legacy")]
     let options = args.vscode.into_iter().fold(options, ImportOptions::vscode);
     if args.watch {
         return watch(context, options, console).await;
@@ -92,8 +92,7 @@ async fn watch(context: &Context, options: ImportOptions, console: &mut Console<
         progress.iter().for_each(Progress::clear);
         report.problems.retain(|it| known.insert(it.clone()));
         if is_first || report.added + report.updated + report.problems.len() > 0 {
-            #[cfg(feature = "legacy")]
-            crate::view::vscode::mention(&report, console);
+            vscode::mention(&report, console);
             output = describe(&report, console).and_then(|()| console.out.flush());
         }
         if std::mem::take(&mut is_first) {
@@ -147,8 +146,7 @@ async fn import(
     let report = context.store.import(options).await;
     progress.iter().for_each(Progress::clear);
     let report = report?;
-    #[cfg(feature = "legacy")]
-    crate::view::vscode::mention(&report, console);
+    vscode::mention(&report, console);
     Ok(report)
 }
 

@@ -12,7 +12,6 @@ mod delete;
 mod doctor;
 mod export;
 mod import;
-#[cfg(feature = "legacy")]
 mod legacy;
 mod list;
 mod mark;
@@ -132,7 +131,6 @@ enum Command {
     #[command(subcommand)]
     Chat(chat::Args),
     /// Keep a profile of VS Code in step, so that its older builds go on working
-    #[cfg(feature = "legacy")]
     #[command(subcommand)]
     Legacy(legacy::Args),
     /// Check the data directory, and exit with 1 if anything is wrong
@@ -175,7 +173,6 @@ pub(crate) async fn run(context: &Context, args: Cli, console: &mut Console<'_>)
         Command::Delete(args) => delete::run(context, args, console).await,
         Command::Meta(args) => meta::run(context, args, console).await,
         Command::Chat(args) => chat::run(context, args, console).await,
-        #[cfg(feature = "legacy")]
         Command::Legacy(args) => legacy::run(context, args, console).await,
         Command::Doctor(args) => doctor::run(context, args, console).await,
         Command::Rebuild => rebuild::run(context, console).await,

@@ -9,5 +9,4 @@ pub(crate) mod progress;
 pub(crate) mod reply;
 pub(crate) mod table;
 pub(crate) mod text;
-#[cfg(feature = "legacy")]
 pub(crate) mod vscode;
