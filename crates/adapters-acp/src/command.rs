@@ -10,27 +10,27 @@ use chatalog_domain::ProviderId;
 use chatalog_domain::provider::{PROVIDERS, ProviderDescriptor};
 use chatalog_ports::{AgentError, AgentErrorKind};
 
-/// Where programs are looked for if there is no `PATH`.
+/// The search path to use if `PATH` is not set.
 const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// A program that speaks the Agent Client Protocol on its standard input and output. It is never
-/// started through a shell.
+/// A program that speaks the Agent Client Protocol on stdin and stdout. It is never started through
+/// a shell.
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AgentCommand {
-    /// A name to look for on the `PATH`, or a path. A relative one starts at the data directory.
+    /// A name to look for on the `PATH`, or a path, absolute or relative to the data directory.
     pub program: PathBuf,
-    /// Its arguments.
+    /// The program's arguments.
     pub args: Vec<String>,
-    /// Variables that it gets besides those of this process.
+    /// Environment variables to add to those that the agent inherits from this process.
     pub env: BTreeMap<String, String>,
-    /// The id of the agent's mode to switch to, such as one in which it asks before it edits.
+    /// The id of the agent's mode to switch to, such as a mode that asks before each edit.
     pub mode: Option<String>,
-    /// How long it may take over each step of its start. The default is 45 seconds.
+    /// The timeout for each request during the agent's startup. The default is 45 seconds.
     pub start_timeout: Duration,
 }
 
-/// A Model Context Protocol server that an agent starts, and talks to over standard input and output.
+/// A Model Context Protocol server that an agent starts, and talks to over stdin and stdout.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ToolServer {
     pub(crate) name: String,
@@ -42,16 +42,15 @@ pub struct ToolServer {
 impl ToolServer {
     /// The server that agents will know by `name`. The path of `program` must be absolute.
     pub fn new(name: impl Into<String>, program: impl Into<PathBuf>, args: Vec<String>) -> Self {
-        let (name, program) = (name.into(), program.into());
         Self {
-            name,
-            program,
+            name: name.into(),
+            program: program.into(),
             args,
             env: BTreeMap::new(),
         }
     }
 
-    /// Gives the server variables. Some agents pass on almost none of their own.
+    /// Sets environment variables for the server. Some agents pass on almost none of their own.
     #[must_use]
     pub fn env(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
         self.env.extend(variables);
@@ -71,7 +70,7 @@ impl AgentCommand {
         }
     }
 
-    /// The usual command of a [built-in](ProviderId::built_in) provider.
+    /// The default command of a [built-in](ProviderId::built_in) provider.
     pub fn known(provider: &ProviderId) -> Option<Self> {
         let usual = ProviderDescriptor::of(provider)?.acp.as_ref()?;
         Some(Self {
@@ -80,8 +79,8 @@ impl AgentCommand {
         })
     }
 
-    /// The program's absolute path. The agent's folder plays no part, so nothing in it can pose as
-    /// the agent.
+    /// The program's absolute path. The agent's working directory is not searched, so a file in it
+    /// cannot pose as the agent.
     pub(crate) fn locate(&self, base: &Path) -> Result<PathBuf, AgentError> {
         let own = self.env.get("PATH").map(OsString::from);
         let path = own.or_else(|| env::var_os("PATH"));
@@ -102,7 +101,7 @@ impl AgentCommand {
     }
 }
 
-/// Leaves out arguments and variables, which may hold keys.
+/// Omits arguments and environment variables, which may hold API keys.
 impl fmt::Debug for AgentCommand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AgentCommand")

@@ -24,25 +24,25 @@ use tokio::time::timeout;
 use tracing::instrument::WithSubscriber;
 use tracing::subscriber::NoSubscriber;
 
+use crate::errors::{describe, is_not_found, needs_login};
 use crate::process::{ExitDiagnostics, Pipes, Process, SHORT_WAIT};
-use crate::refusal::{describe, is_not_found, needs_login};
 
-/// Dropping it kills the process.
+/// A connection to an agent. Dropping it kills the agent's process.
 pub(crate) struct Connection {
     pub(crate) agent: ConnectionTo<Agent>,
     pub(crate) incoming: mpsc::UnboundedReceiver<Incoming>,
     /// Weak, so that `incoming` ends with the connection.
     replies: mpsc::WeakUnboundedSender<Incoming>,
-    /// Dropping it closes the agent's input.
-    open: Option<oneshot::Sender<()>>,
+    /// Dropping this sender closes the agent's stdin.
+    close_guard: Option<oneshot::Sender<()>>,
     supervisor: JoinSet<ExitDiagnostics>,
-    /// What it has said beside the protocol so far.
-    words: tokio::sync::watch::Receiver<ExitDiagnostics>,
-    /// The ways to sign in that it offers.
+    /// The agent's stderr and invalid output so far.
+    diagnostics: tokio::sync::watch::Receiver<ExitDiagnostics>,
+    /// The ways to sign in that the agent offers.
     pub(crate) auth_methods: Vec<AuthMethod>,
 }
 
-/// What an agent sends, in its order.
+/// A message from the agent. All kinds share one channel, which keeps them in order.
 pub(crate) enum Incoming {
     Update(Box<SessionNotification>),
     Permission(
@@ -53,7 +53,7 @@ pub(crate) enum Incoming {
 }
 
 impl Incoming {
-    /// Drops what came outside a turn, and so belongs to none.
+    /// Drops a message that arrived outside a turn. A permission request is answered as cancelled.
     pub(crate) fn discard(self) {
         if let Self::Permission(_, responder) = self {
             respond(responder, RequestPermissionOutcome::Cancelled);
@@ -64,18 +64,20 @@ impl Incoming {
 impl Connection {
     pub(crate) async fn open(mut process: Process, pipes: Pipes) -> Result<Self, AgentError> {
         let (sender, incoming) = mpsc::unbounded_channel();
-        let ((open, closed), (connected, agent)) = (oneshot::channel(), oneshot::channel());
-        let (replies, mut supervisor) = (sender.downgrade(), JoinSet::new());
-        let words = process.exit_diagnostics.clone();
+        let (close_guard, closed) = oneshot::channel();
+        let (connected, agent) = oneshot::channel();
+        let replies = sender.downgrade();
+        let mut supervisor = JoinSet::new();
+        let diagnostics = process.exit_diagnostics.clone();
         supervisor.spawn(async move {
             {
                 // The SDK logs whole messages, and a host's log must not get the conversation.
-                let talk = talk(pipes, sender, connected).with_subscriber(NoSubscriber::new());
-                let mut talk = pin!(talk);
+                let serving = serve(pipes, sender, connected).with_subscriber(NoSubscriber::new());
+                let mut serving = pin!(serving);
                 tokio::select! {
-                    _ = &mut talk => {}
+                    _ = &mut serving => {}
                     _ = closed => {}
-                    _ = process.exit() => drop(timeout(SHORT_WAIT, talk).await),
+                    _ = process.exit() => drop(timeout(SHORT_WAIT, serving).await),
                 }
             }
             process.stop().await
@@ -85,17 +87,17 @@ impl Connection {
                 agent,
                 incoming,
                 replies,
-                open: Some(open),
-                words,
+                close_guard: Some(close_guard),
+                diagnostics,
                 auth_methods: Vec::new(),
                 supervisor,
             }),
-            Err(_) => Err(lost(&exit_diagnostics(&mut supervisor).await)),
+            Err(_) => Err(lost(&wait_for_exit(&mut supervisor).await)),
         }
     }
 
-    /// One step of the start. If it fails the agent is stopped. The error is of kind `if_not_found`
-    /// if the agent says that it lacks the conversation.
+    /// Sends one request of the startup, and stops the agent if the request fails. The error is of
+    /// kind `if_not_found` if the agent says that it does not have the conversation.
     pub(crate) async fn request<R: JsonRpcRequest>(
         &mut self,
         request: R,
@@ -129,10 +131,10 @@ impl Connection {
         Err(AgentError::new(kind, self.close().await.explain(&message)).refusal(is_refusal))
     }
 
-    /// The reply comes through `incoming`, after all that the agent sent before it.
+    /// Sends a prompt. The reply arrives on `incoming`, after the agent's earlier messages.
     pub(crate) fn prompt(&self, request: &PromptRequest) {
         let replies = self.replies.clone();
-        // If this fails the connection is gone, which `incoming` tells by ending.
+        // A failure means that the connection is closed. The caller sees that when `incoming` ends.
         let _ = request.to_untyped_message().and_then(|request| {
             (self.agent.prepare_request(request)).on_receiving_result(async move |reply| {
                 if let Some(replies) = replies.upgrade() {
@@ -151,17 +153,17 @@ impl Connection {
 
     /// Why a prompt failed, with the end of the agent's stderr.
     pub(crate) fn explain(&self, error: &Error) -> String {
-        (self.words.borrow()).explain(&describe(error, &self.auth_methods))
+        (self.diagnostics.borrow()).explain(&describe(error, &self.auth_methods))
     }
 
-    /// Stops an agent that has fallen silent, and says why it did.
+    /// Stops an agent whose connection was lost, and returns the cause.
     pub(crate) async fn lost(&mut self) -> AgentError {
         lost(&self.close().await)
     }
 
     pub(crate) async fn close(&mut self) -> ExitDiagnostics {
-        self.open = None;
-        exit_diagnostics(&mut self.supervisor).await
+        self.close_guard = None;
+        wait_for_exit(&mut self.supervisor).await
     }
 }
 
@@ -169,7 +171,7 @@ pub(crate) fn respond(
     responder: Responder<RequestPermissionResponse>,
     outcome: RequestPermissionOutcome,
 ) {
-    // If this fails the agent is gone, which `incoming` tells by ending.
+    // A failure means that the agent has exited. The caller sees that when `incoming` ends.
     let _ = responder.respond(RequestPermissionResponse::new(outcome));
 }
 
@@ -177,7 +179,8 @@ pub(crate) fn is_lost(error: &Error) -> bool {
     is_incoming_transport_closed(error) || is_connection_terminated(error)
 }
 
-/// The SDK refuses a reason for stopping that it does not know, though the agent has answered.
+/// Parses the reply to a prompt. An unknown `stopReason` counts as `EndTurn`: the SDK would reject
+/// it, although the agent has answered.
 fn prompt_response(mut reply: Value) -> Result<PromptResponse, Error> {
     if let Some(reason @ Value::String(_)) = reply.get_mut("stopReason")
         && serde_json::from_value::<StopReason>(reason.clone()).is_err()
@@ -187,18 +190,21 @@ fn prompt_response(mut reply: Value) -> Result<PromptResponse, Error> {
     Ok(serde_json::from_value(reply)?)
 }
 
-fn lost(words: &ExitDiagnostics) -> AgentError {
-    AgentError::new(AgentErrorKind::Failed, words.explain(&words.cause()))
+fn lost(diagnostics: &ExitDiagnostics) -> AgentError {
+    AgentError::new(
+        AgentErrorKind::Failed,
+        diagnostics.explain(&diagnostics.cause()),
+    )
 }
 
-async fn exit_diagnostics(supervisor: &mut JoinSet<ExitDiagnostics>) -> ExitDiagnostics {
+async fn wait_for_exit(supervisor: &mut JoinSet<ExitDiagnostics>) -> ExitDiagnostics {
     let ended = supervisor.join_next().await;
     ended.and_then(Result::ok).unwrap_or_default()
 }
 
-/// Serves the connection until the agent's output ends. Other requests than those for a permission
-/// get "method not found", and other notifications are ignored.
-async fn talk(
+/// Serves the connection until the agent's stdout closes. Only session updates and permission
+/// requests are handled: other requests get "method not found", and other notifications are ignored.
+async fn serve(
     Pipes {
         input,
         mut messages,
@@ -207,7 +213,7 @@ async fn talk(
     connected: oneshot::Sender<ConnectionTo<Agent>>,
 ) -> Result<(), Error> {
     let outgoing = sink::unfold(input, |mut input: ChildStdin, line: String| async move {
-        // An agent that no longer reads may still have said something.
+        // Ignore a write error: an agent that closed its stdin may still have output to read.
         let _ = input.write_all((line + "\n").as_bytes()).await;
         io::Result::Ok(input)
     });

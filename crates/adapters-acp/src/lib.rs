@@ -2,11 +2,11 @@
 
 mod command;
 mod connection;
+mod errors;
 mod opening;
 mod platform;
 mod process;
 mod prompt;
-mod refusal;
 mod runtime;
 mod session;
 mod tool_call;

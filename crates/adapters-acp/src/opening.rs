@@ -1,4 +1,4 @@
-//! Opening a conversation in an agent that has just started, by the means that the agent offers.
+//! Initializes a new agent process, and creates, loads, resumes or forks a conversation in it.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -17,21 +17,21 @@ use tokio::time::{Instant, timeout, timeout_at};
 use crate::AgentCommand;
 use crate::connection::{Connection, Incoming};
 
-/// How long an agent must be silent after `session/load` has returned, for its replay to be over.
+/// The silence that ends a replay, if the agent replayed before `session/load` returned.
 const QUIET_AFTER_LOAD: Duration = Duration::from_millis(250);
-/// The same if it has replayed nothing by then.
+/// The silence that ends a replay, if the agent replayed nothing before `session/load` returned.
 const QUIET_WITHOUT_REPLAY: Duration = Duration::from_secs(3);
-/// The same once the agent has shown that it is still replaying.
+/// The silence that ends a replay, once replayed messages arrive after `session/load` returned.
 const QUIET_AFTER_REPLAY: Duration = Duration::from_secs(1);
 
-/// Where an agent works, and with which tools.
+/// The folders and MCP servers that an agent is given.
 pub(crate) struct Workspace {
     pub(crate) folder: PathBuf,
     pub(crate) other_folders: Vec<PathBuf>,
     pub(crate) servers: Vec<McpServer>,
 }
 
-/// Returns the conversation's id, and what the agent accepts in a prompt.
+/// Opens the conversation. Returns its id, and the content types that the agent accepts in a prompt.
 pub(crate) async fn open(
     connection: &mut Connection,
     command: &AgentCommand,
@@ -40,23 +40,24 @@ pub(crate) async fn open(
 ) -> Result<(SessionId, PromptCapabilities), AgentError> {
     let wait = command.start_timeout;
     let client = Implementation::new("chatalog", env!("CARGO_PKG_VERSION"));
-    let hello = InitializeRequest::new(ProtocolVersion::V1).client_info(client);
-    let hello = connection.request(hello, wait, Failed).await?;
-    if hello.protocol_version != ProtocolVersion::V1 {
+    let request = InitializeRequest::new(ProtocolVersion::V1).client_info(client);
+    let initialized = connection.request(request, wait, Failed).await?;
+    if initialized.protocol_version != ProtocolVersion::V1 {
         return Err(AgentError::new(
             Failed,
             "the agent does not speak version 1 of ACP",
         ));
     }
-    connection.auth_methods = hello.auth_methods;
+    connection.auth_methods = initialized.auth_methods;
 
-    let able = hello.agent_capabilities;
+    let capabilities = initialized.agent_capabilities;
     let Workspace {
         folder,
         mut other_folders,
         servers,
     } = workspace;
-    if able.session_capabilities.additional_directories.is_none() {
+    let supported = capabilities.session_capabilities;
+    if supported.additional_directories.is_none() {
         other_folders.clear();
     }
     let (id, modes, options) = match opening {
@@ -66,7 +67,7 @@ pub(crate) async fn open(
             let opened = connection.request(request, wait, Failed).await?;
             (opened.session_id, opened.modes, opened.config_options)
         }
-        Opening::Load(id) if able.load_session => {
+        Opening::Load(id) if capabilities.load_session => {
             let request = LoadSessionRequest::new(id.to_string(), folder).mcp_servers(servers);
             let request = request.additional_directories(other_folders);
             let opened = connection.request(request, wait, NoHistory).await?;
@@ -77,13 +78,13 @@ pub(crate) async fn open(
                 })?;
             (id.to_string().into(), opened.modes, opened.config_options)
         }
-        Opening::Load(id) if able.session_capabilities.resume.is_some() => {
+        Opening::Load(id) if supported.resume.is_some() => {
             let request = ResumeSessionRequest::new(id.to_string(), folder).mcp_servers(servers);
             let request = request.additional_directories(other_folders);
             let opened = connection.request(request, wait, NoHistory).await?;
             (id.to_string().into(), opened.modes, opened.config_options)
         }
-        Opening::Fork(id) if able.session_capabilities.fork.is_some() => {
+        Opening::Fork(id) if supported.fork.is_some() => {
             let request = ForkSessionRequest::new(id.to_string(), folder).mcp_servers(servers);
             let request = request.additional_directories(other_folders);
             let opened = connection.request(request, wait, NoHistory).await?;
@@ -112,7 +113,7 @@ pub(crate) async fn open(
             connection.request(request, wait, Failed).await?;
         }
     }
-    Ok((id, able.prompt_capabilities))
+    Ok((id, capabilities.prompt_capabilities))
 }
 
 fn is_mode(option: &SessionConfigOption) -> bool {
@@ -122,8 +123,10 @@ fn is_mode(option: &SessionConfigOption) -> bool {
     }
 }
 
-/// A replay should end before `session/load` returns, but Gemini CLI 0.55 sends it afterwards.
-/// Nothing marks its end or tells it from a reply, so the prompt has to wait for silence.
+/// Discards the history that an agent replays when it loads a conversation.
+///
+/// The replay should end before `session/load` returns, but Gemini CLI 0.55 sends it afterwards.
+/// It has no end marker and looks like a reply, so the prompt must wait until the agent is silent.
 async fn skip_replay(connection: &mut Connection, start_timeout: Duration) {
     let mut quiet = QUIET_WITHOUT_REPLAY.min(start_timeout / 2);
     while let Ok(incoming) = connection.incoming.try_recv() {

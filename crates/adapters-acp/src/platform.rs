@@ -6,8 +6,8 @@ use std::path::Path;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 
-/// A group of its own can be ended whole, and a terminal's Ctrl-C does not reach it. On Windows
-/// only the leader can be ended.
+/// Spawns the command in a new process group, which can be killed as a whole and does not get the
+/// terminal's Ctrl-C. On Windows only the leader can be killed.
 pub(crate) fn spawn_group(mut command: CommandWrap) -> io::Result<Box<dyn ChildWrapper>> {
     #[cfg(unix)]
     command.wrap(process_wrap::tokio::ProcessGroup::leader());
@@ -21,20 +21,20 @@ pub(crate) fn spawn_group(mut command: CommandWrap) -> io::Result<Box<dyn ChildW
     command.spawn()
 }
 
-/// Asks a group to end. Failing means that there is nobody left in it.
+/// Sends SIGTERM to a group. An error means that the group has no process left.
 #[cfg(unix)]
 pub(crate) fn terminate(group: &mut dyn ChildWrapper) -> io::Result<()> {
     const SIGTERM: i32 = 15;
     group.signal(SIGTERM)
 }
 
-/// Windows has no way to ask, so this kills.
+/// Windows has no SIGTERM, so this kills the process.
 #[cfg(not(unix))]
 pub(crate) fn terminate(group: &mut dyn ChildWrapper) -> io::Result<()> {
     group.start_kill()
 }
 
-/// Creates a folder and its missing parents, for their owner alone.
+/// Creates a folder and its missing parents, accessible only to their owner.
 pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]

@@ -1,4 +1,4 @@
-//! An agent's process, from its start until nothing is left of it.
+//! An agent's process group: starting it, reading its output and stopping it.
 
 use std::io;
 use std::path::Path;
@@ -18,9 +18,9 @@ use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
 use crate::{AgentCommand, platform};
 
-/// How long an agent gets to save its files and exit, once its input has ended.
+/// How long an agent gets to save its files and exit, once its stdin is closed.
 const EXIT_WAIT: Duration = Duration::from_secs(2);
-/// How long anything else gets that ought to happen at once.
+/// The timeout for steps that should be immediate, such as exiting after a signal.
 pub(crate) const SHORT_WAIT: Duration = Duration::from_secs(1);
 const STDERR_BYTES: usize = 4096;
 const QUOTED_CHARS: usize = 200;
@@ -28,25 +28,26 @@ const QUOTED_CHARS: usize = 200;
 /// The leader of a process group. Dropping it kills the group.
 pub(crate) struct Process {
     child: Box<dyn ChildWrapper>,
-    /// A killed group gets no more signals, because its number may pass to another.
+    /// A killed group gets no more signals, because its id may be reused.
     is_killed: bool,
     readers: JoinSet<()>,
     pub(crate) exit_diagnostics: watch::Receiver<ExitDiagnostics>,
 }
 
-/// The pipes to a process. Its messages end with its output, or at the first line that is none.
+/// The pipes to a process. `messages` ends when stdout closes, or at the first line that is not a
+/// JSON-RPC message.
 pub(crate) struct Pipes {
     pub(crate) input: ChildStdin,
     pub(crate) messages: mpsc::UnboundedReceiver<String>,
 }
 
-/// What a process left behind.
+/// The facts that explain why a process stopped.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct ExitDiagnostics {
-    /// Its status, unless it had to be ended.
+    /// The exit status, unless the process had to be terminated.
     status: Option<ExitStatus>,
-    /// The start of a line of its output that was no message.
-    garbage: Option<String>,
+    /// The start of the first line on stdout that was not a JSON-RPC message.
+    invalid_line: Option<String>,
     stderr: Vec<u8>,
 }
 
@@ -76,11 +77,11 @@ impl Process {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
 
-        let (words, exit_diagnostics) = watch::channel(ExitDiagnostics::default());
+        let (diagnostics, exit_diagnostics) = watch::channel(ExitDiagnostics::default());
         let (sender, messages) = mpsc::unbounded_channel();
         let mut readers = JoinSet::new();
-        readers.spawn(read_messages(output, sender, words.clone()));
-        readers.spawn(read_stderr(stderr, words));
+        readers.spawn(read_messages(output, sender, diagnostics.clone()));
+        readers.spawn(read_stderr(stderr, diagnostics));
         Ok((
             Self {
                 child,
@@ -100,7 +101,7 @@ impl Process {
         status.ok()
     }
 
-    /// Ends a process whose input has been closed.
+    /// Stops a process whose stdin has been closed: waits, then terminates, then kills.
     pub(crate) async fn stop(mut self) -> ExitDiagnostics {
         let status = timeout(EXIT_WAIT, self.exit()).await.ok().flatten();
         if !self.is_killed {
@@ -112,8 +113,11 @@ impl Process {
         // A process that has left the group can hold the pipes open for ever.
         let read = async { while self.readers.join_next().await.is_some() {} };
         let _ = timeout(SHORT_WAIT, read).await;
-        let words = self.exit_diagnostics.borrow().clone();
-        ExitDiagnostics { status, ..words }
+        let diagnostics = self.exit_diagnostics.borrow().clone();
+        ExitDiagnostics {
+            status,
+            ..diagnostics
+        }
     }
 
     fn kill(&mut self) {
@@ -130,16 +134,16 @@ impl Drop for Process {
 }
 
 impl ExitDiagnostics {
-    /// Why the agent fell silent.
+    /// Why the agent stopped responding.
     pub(crate) fn cause(&self) -> String {
-        match (&self.garbage, self.status) {
+        match (&self.invalid_line, self.status) {
             (Some(line), _) => format!("the agent printed something other than ACP: {line}"),
             (None, Some(status)) => format!("the agent stopped before it had answered ({status})"),
             (None, None) => "the agent closed its output before it had answered".to_owned(),
         }
     }
 
-    /// Adds the end of the agent's standard error to a message.
+    /// Adds the end of the agent's stderr to a message.
     pub(crate) fn explain(&self, message: &str) -> String {
         match String::from_utf8_lossy(&self.stderr).trim() {
             "" => message.to_owned(),
@@ -148,16 +152,17 @@ impl ExitDiagnostics {
     }
 }
 
-/// Reads on when nobody listens any more, since a broken pipe could crash an agent that is saving.
+/// Forwards each line of stdout to `messages`. Keeps reading after the receiver is dropped, since a
+/// broken pipe could crash an agent that is saving its files.
 async fn read_messages(
     output: impl AsyncRead + Unpin,
     messages: mpsc::UnboundedSender<String>,
-    words: watch::Sender<ExitDiagnostics>,
+    diagnostics: watch::Sender<ExitDiagnostics>,
 ) {
     // Not `LinesCodec`, which fails on a line that is not UTF-8.
     let codec = AnyDelimiterCodec::new_with_max_length(vec![b'\n'], vec![], limits::RECORD_BYTES);
     let mut lines = FramedRead::new(output, codec);
-    let garbage = loop {
+    let invalid_line = loop {
         let mut bytes = match lines.next().await {
             Some(Ok(line)) => Vec::from(line),
             Some(Err(AnyDelimiterCodecError::MaxChunkLengthExceeded)) => {
@@ -174,15 +179,18 @@ async fn read_messages(
             break line.chars().take(QUOTED_CHARS).collect();
         }
     };
-    words.send_modify(|words| words.garbage = Some(garbage));
+    diagnostics.send_modify(|diagnostics| diagnostics.invalid_line = Some(invalid_line));
     drop(messages);
     let _ = tokio::io::copy(lines.get_mut(), &mut tokio::io::sink()).await;
 }
 
-async fn read_stderr(mut stderr: impl AsyncRead + Unpin, words: watch::Sender<ExitDiagnostics>) {
+async fn read_stderr(
+    mut stderr: impl AsyncRead + Unpin,
+    diagnostics: watch::Sender<ExitDiagnostics>,
+) {
     let mut chunk = vec![0; STDERR_BYTES];
     while let Ok(read @ 1..) = stderr.read(&mut chunk).await {
-        words.send_modify(|ExitDiagnostics { stderr: tail, .. }| {
+        diagnostics.send_modify(|ExitDiagnostics { stderr: tail, .. }| {
             tail.extend(&chunk[..read]);
             tail.drain(..tail.len().saturating_sub(STDERR_BYTES));
         });

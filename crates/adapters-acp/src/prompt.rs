@@ -1,4 +1,4 @@
-//! A message as the content blocks that its agent accepts.
+//! Converts a message to the content blocks that its agent accepts.
 
 use agent_client_protocol::v1::schema::{
     AudioContent, BlobResourceContents, ContentBlock, EmbeddedResource, EmbeddedResourceResource,
@@ -6,8 +6,8 @@ use agent_client_protocol::v1::schema::{
 };
 use chatalog_domain::{Attachment, Message};
 
-/// The blocks, and a notice for each attachment that had to be left out. The agent gets that notice
-/// in the attachment's place.
+/// Returns the blocks, and a notice for each attachment that the agent does not accept. In the
+/// blocks, the notice replaces the attachment.
 pub(crate) fn blocks(
     message: &Message,
     accepted: &PromptCapabilities,

@@ -15,23 +15,23 @@ use crate::process::Process;
 use crate::session::AcpAgent;
 use crate::{AgentCommand, ToolServer, platform};
 
-/// What a runtime has to be told. It asks anew for each agent.
+/// The runtime's configuration. It is queried each time an agent starts.
 pub trait Settings: Send + Sync + 'static {
     /// How to start a provider's agent. This may block.
     fn command(&self, provider: &ProviderId) -> Result<AgentCommand, AgentError>;
 
-    /// The servers that the agent of a chat gets.
+    /// The MCP servers to give to a chat's agent.
     fn tool_servers(&self, chat: &SessionLink) -> Vec<ToolServer>;
 }
 
-/// Starts one process for each chat that runs.
+/// Starts one agent process for each running chat.
 pub struct AcpRuntime {
     data_dir: PathBuf,
     settings: Arc<dyn Settings>,
 }
 
-/// A launch with everything looked up.
-struct Plan {
+/// An agent's command, with its program and folders resolved to paths that exist.
+struct LaunchPlan {
     command: AgentCommand,
     program: PathBuf,
     folder: PathBuf,
@@ -49,13 +49,14 @@ impl AcpRuntime {
         &self,
         provider: &ProviderId,
         folders: Vec<FolderUri>,
-    ) -> Result<Plan, AgentError> {
-        let (settings, data_dir) = (Arc::clone(&self.settings), self.data_dir.clone());
+    ) -> Result<LaunchPlan, AgentError> {
+        let settings = Arc::clone(&self.settings);
+        let data_dir = self.data_dir.clone();
         let provider = provider.clone();
-        let planned = tokio::task::spawn_blocking(move || {
+        let task = tokio::task::spawn_blocking(move || {
             let command = settings.command(&provider)?;
 
-            Ok(Plan {
+            Ok(LaunchPlan {
                 program: command.locate(&data_dir)?,
                 command,
                 folder: working_directory(folders.first(), &data_dir)?,
@@ -69,9 +70,7 @@ impl AcpRuntime {
                     .collect(),
             })
         });
-        planned
-            .await
-            .map_err(|error| AgentError::new(Failed, error))?
+        task.await.map_err(|error| AgentError::new(Failed, error))?
     }
 }
 
@@ -87,20 +86,7 @@ impl AgentRuntime for AcpRuntime {
 
     async fn start(&self, launch: &Launch) -> Result<Box<dyn Agent>, AgentError> {
         let plan = self.plan(&launch.provider, launch.folders.clone()).await?;
-        let server = |it: ToolServer| {
-            let env = it
-                .env
-                .into_iter()
-                .map(|(name, value)| EnvVariable::new(name, value));
-            let server = McpServerStdio::new(it.name, it.program).args(it.args);
-            McpServer::Stdio(server.env(env.collect()))
-        };
-        let servers = self
-            .settings
-            .tool_servers(&launch.chat)
-            .into_iter()
-            .map(server)
-            .collect();
+        let servers = self.settings.tool_servers(&launch.chat);
         let (process, pipes) =
             Process::start(&plan.program, &plan.command, &plan.folder).map_err(|error| {
                 let program = plan.program.display();
@@ -110,7 +96,7 @@ impl AgentRuntime for AcpRuntime {
         let workspace = Workspace {
             folder: plan.folder,
             other_folders: plan.other_folders,
-            servers,
+            servers: servers.into_iter().map(mcp_server).collect(),
         };
         let opened = open(&mut connection, &plan.command, workspace, &launch.opening).await;
         let invalid = |cause| AgentError::new(Failed, format!("the agent's answer is {cause}"));
@@ -129,7 +115,13 @@ impl AgentRuntime for AcpRuntime {
     }
 }
 
-/// Agents find a conversation again by its folder, so a chat without one always gets the same.
+fn mcp_server(server: ToolServer) -> McpServer {
+    let env = (server.env.into_iter()).map(|(name, value)| EnvVariable::new(name, value));
+    let stdio = McpServerStdio::new(server.name, server.program).args(server.args);
+    McpServer::Stdio(stdio.env(env.collect()))
+}
+
+/// Agents look a conversation up by its folder, so a chat without a folder always uses `scratch`.
 fn working_directory(given: Option<&FolderUri>, data_dir: &Path) -> Result<PathBuf, AgentError> {
     let folder = given.map_or_else(|| data_dir.join("scratch"), |it| it.display_path().into());
     let made = given.is_some() || platform::create_private_dir(&folder).is_ok();

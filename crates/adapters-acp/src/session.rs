@@ -1,4 +1,4 @@
-//! The turns of an open conversation.
+//! Runs turns in an open conversation, and answers the agent's permission requests.
 
 use std::collections::VecDeque;
 
@@ -20,12 +20,12 @@ pub(crate) struct AcpAgent {
     id: NativeId,
     accepted: PromptCapabilities,
     translation: Translation,
-    questions: VecDeque<Question>,
+    pending: VecDeque<PendingPermission>,
     is_cancelling: bool,
 }
 
-/// A request for permission that is still open.
-struct Question {
+/// A permission request that has not been answered yet.
+struct PendingPermission {
     call: ToolCallId,
     options: Vec<PermissionOption>,
     responder: Responder<RequestPermissionResponse>,
@@ -43,7 +43,7 @@ impl AcpAgent {
             id,
             accepted,
             translation: Translation::new(provider),
-            questions: VecDeque::new(),
+            pending: VecDeque::new(),
             is_cancelling: false,
         }
     }
@@ -52,10 +52,10 @@ impl AcpAgent {
         SessionId::new(self.id.as_str())
     }
 
-    fn withdraw_questions(&mut self) {
-        for question in self.questions.drain(..) {
-            self.translation.withdraw(question.call);
-            respond(question.responder, RequestPermissionOutcome::Cancelled);
+    fn cancel_pending(&mut self) {
+        for request in self.pending.drain(..) {
+            self.translation.withdraw(request.call);
+            respond(request.responder, RequestPermissionOutcome::Cancelled);
         }
     }
 }
@@ -95,7 +95,7 @@ impl Agent for AcpAgent {
                     respond(responder, RequestPermissionOutcome::Cancelled);
                 }
                 Some(Incoming::Permission(request, responder))
-                    if option(&request.options, true).is_none() =>
+                    if single_call_option(&request.options, true).is_none() =>
                 {
                     respond(responder, choose(&request.options, false));
                     self.translation.refuse(request.tool_call);
@@ -103,40 +103,40 @@ impl Agent for AcpAgent {
                 Some(Incoming::Permission(request, responder)) => {
                     let call = self.translation.permission(request.tool_call);
                     let options = request.options;
-                    self.questions.push_back(Question {
+                    self.pending.push_back(PendingPermission {
                         call,
                         options,
                         responder,
                     });
                 }
                 Some(Incoming::Reply(reply)) if !reply.as_ref().is_err_and(is_lost) => {
-                    self.withdraw_questions();
+                    self.cancel_pending();
                     let reply = reply.map_err(|error| self.connection.explain(&error));
                     self.translation.end(reply);
                 }
                 Some(Incoming::Reply(_)) | None => {
                     let error = self.connection.lost().await;
-                    self.translation.lose(error);
+                    self.translation.connection_lost(error);
                 }
             }
         }
     }
 
     fn answer(&mut self, call: &ToolCallId, is_granted: bool) {
-        let at = self.questions.iter().position(|it| it.call == *call);
-        if let Some(question) = at.and_then(|at| self.questions.remove(at)) {
-            respond(question.responder, choose(&question.options, is_granted));
+        let at = self.pending.iter().position(|it| it.call == *call);
+        if let Some(request) = at.and_then(|at| self.pending.remove(at)) {
+            respond(request.responder, choose(&request.options, is_granted));
             if !is_granted {
-                self.translation.deny(question.call);
+                self.translation.deny(request.call);
             }
         }
     }
 
     fn cancel(&mut self) {
         self.is_cancelling = true;
-        // If this fails the agent is gone, which `next` tells.
+        // A failure means that the agent has exited, which `next` reports.
         let _ = (self.connection.agent).send_notification(CancelNotification::new(self.session()));
-        self.withdraw_questions();
+        self.cancel_pending();
     }
 
     async fn close(&mut self) {
@@ -144,9 +144,10 @@ impl Agent for AcpAgent {
     }
 }
 
-/// Options are told by their kind, since ids and order differ between agents. A lasting one is never
-/// taken: the answer is about one call, and the agent may keep such a rule beyond this session.
-fn option(options: &[PermissionOption], is_granted: bool) -> Option<&PermissionOption> {
+/// Finds the option that allows or rejects a single call, by its kind, since ids and order differ
+/// between agents. An "always" option is never chosen: the answer is about one call, and the agent
+/// may keep such a rule beyond this session.
+fn single_call_option(options: &[PermissionOption], is_granted: bool) -> Option<&PermissionOption> {
     let kind = if is_granted {
         PermissionOptionKind::AllowOnce
     } else {
@@ -156,7 +157,7 @@ fn option(options: &[PermissionOption], is_granted: bool) -> Option<&PermissionO
 }
 
 fn choose(options: &[PermissionOption], is_granted: bool) -> RequestPermissionOutcome {
-    option(options, is_granted).map_or(RequestPermissionOutcome::Cancelled, |option| {
+    single_call_option(options, is_granted).map_or(RequestPermissionOutcome::Cancelled, |option| {
         RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id.clone()))
     })
 }
@@ -168,7 +169,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_lasting_option_is_never_chosen() {
+    fn an_always_option_is_never_chosen() {
         for (kinds, expected) in [
             (
                 &[AllowAlways, RejectAlways, RejectOnce, AllowOnce][..],
@@ -206,7 +207,7 @@ mod tests {
             PromptCapabilities::new(),
         );
         assert!(!agent.is_gone());
-        // Any line makes it exit.
+        // The fake agent exits when it reads any line.
         agent.cancel();
         assert!(agent.connection.incoming.recv().await.is_none());
         assert!(agent.is_gone());

@@ -1,4 +1,4 @@
-//! A tool call, put together from its updates. Any of them may be missing, even the first.
+//! A tool call, assembled from its updates. Any update may be missing, even the first.
 
 use std::collections::BTreeSet;
 
@@ -13,10 +13,10 @@ use serde_json::Value;
 pub(crate) struct Call {
     /// The latest value of each field but the content.
     fields: ToolCallUpdateFields,
-    /// Before the end, this is often just a description of the call.
-    shown: Vec<ToolContent>,
+    /// The content sent before the call returned, which is often just a description of the call.
+    interim_content: Vec<ToolContent>,
     result: Vec<ToolContent>,
-    /// Codex streams a command's output in an extension.
+    /// A command's output, which Codex streams in a protocol extension.
     terminal: String,
     diffs: Vec<Diff>,
     pub(crate) is_withdrawn: bool,
@@ -25,7 +25,8 @@ pub(crate) struct Call {
 
 impl Call {
     pub(crate) fn update(&mut self, update: ToolCallUpdateFields, meta: Option<&Meta>) {
-        let (had_returned, known) = (self.has_returned(), &mut self.fields);
+        let had_returned = self.has_returned();
+        let known = &mut self.fields;
         let has_new_raw_output =
             update.raw_output.is_some() && update.raw_output != known.raw_output;
         known.name = update.name.or(known.name.take());
@@ -60,11 +61,12 @@ impl Call {
                 }
             }
             Some(_) => self.result = blocks,
-            None => self.shown = blocks,
+            None => self.interim_content = blocks,
         }
     }
 
-    /// Late output can come in another member than the result did.
+    /// Replaces a text result with the raw or terminal output if that is longer. Late output can
+    /// arrive in a different field than the result did.
     fn prefer_longer_output(&mut self) {
         let raw = self.fields.raw_output.as_ref().map(raw_text);
         let outputs = raw.into_iter().chain([self.terminal.clone()]);
@@ -76,8 +78,8 @@ impl Call {
         }
     }
 
-    /// Whether an update announces a call, rather than telling of this one's progress.
-    pub(crate) fn is_started_anew(&self, update: &ToolCallUpdateFields) -> bool {
+    /// Whether an update starts a new call with the same id, rather than reporting progress.
+    pub(crate) fn is_new_call(&self, update: &ToolCallUpdateFields) -> bool {
         let has_other_title = update.title.is_some() && update.title != self.fields.title;
         update.status.is_some_and(is_unfinished) && (has_other_title || update.raw_input.is_some())
     }
@@ -95,7 +97,7 @@ impl Call {
         }
     }
 
-    /// Most agents give no tool's name, only its kind.
+    /// The call as a request. Most agents send no tool name, so the tool's kind stands in for it.
     pub(crate) fn request(&self, id: ToolCallId) -> ToolRequest {
         let fields = &self.fields;
         let kind = fields.kind.filter(|kind| *kind != ToolKind::Other);
@@ -107,7 +109,7 @@ impl Call {
             .with_input(self.input().as_ref().map(Value::to_string))
     }
 
-    /// Without its arguments, at least the files that the call is about.
+    /// The call's arguments or, if the agent sent none, the paths that the call touches.
     fn input(&self) -> Option<Value> {
         let located = self.fields.locations.iter().flatten().map(|it| &it.path);
         let paths: BTreeSet<_> = located
@@ -118,13 +120,13 @@ impl Call {
         self.fields.raw_input.clone().or_else(files)
     }
 
-    /// The best account of what the call returned.
+    /// What the call returned, from the first field that is not empty.
     pub(crate) fn result(&self) -> Vec<ToolContent> {
         let text = |text: String| (!text.is_empty()).then(|| vec![ToolContent::text(text)]);
         (Some(self.result.clone()).filter(|it| !it.is_empty()))
             .or_else(|| text(self.terminal.clone()))
             .or_else(|| text(raw_text(self.fields.raw_output.as_ref()?)))
-            .unwrap_or_else(|| self.shown.clone())
+            .unwrap_or_else(|| self.interim_content.clone())
     }
 
     /// One edit for each file. Some agents report only the changed pieces, which are joined.

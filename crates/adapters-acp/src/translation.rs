@@ -1,4 +1,4 @@
-//! From the protocol's updates to an agent's output, with each agent's quirks evened out.
+//! Translates ACP updates to `AgentOutput`, and hides the quirks of individual agents.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -16,17 +16,18 @@ const NO_SINGLE_PERMISSION: &str =
     "The call was denied, because the agent offered no way to allow it just once.";
 
 pub(crate) struct Translation {
-    /// Copilot sends notices and errors as message text, and counts tokens for its whole process.
+    /// Copilot sends notices and errors as message text, and reports cumulative token counts.
     is_copilot: bool,
-    counted: Usage,
+    /// Copilot's last cumulative token counts.
+    previous_usage: Usage,
     turn: TurnId,
     calls: HashMap<ToolCallId, Call>,
-    /// Whether the last thing was a piece of the answer.
-    is_speaking: bool,
+    /// Whether the last event was a text delta.
+    in_message: bool,
     message: Option<MessageId>,
-    /// Text that is the turn's error if nothing follows it.
-    suspect: Option<String>,
-    /// Codex tells a failure by a status, which its message then explains.
+    /// Text that is held back, because it is the turn's error if nothing follows it.
+    possible_error: Option<String>,
+    /// Codex reports a failure as a status, and then sends the explanation as message text.
     has_failed: bool,
     ready: VecDeque<AgentOutput>,
 }
@@ -35,19 +36,21 @@ impl Translation {
     pub(crate) fn new(provider: &ProviderId) -> Self {
         Self {
             is_copilot: *provider == ProviderId::copilot(),
-            counted: Usage::default(),
+            previous_usage: Usage::default(),
             turn: TurnId::new(""),
             calls: HashMap::new(),
-            is_speaking: false,
+            in_message: false,
             message: None,
-            suspect: None,
+            possible_error: None,
             has_failed: false,
             ready: VecDeque::new(),
         }
     }
 
     pub(crate) fn begin(&mut self, turn: TurnId) {
-        (self.turn, self.is_speaking, self.has_failed) = (turn, false, false);
+        self.turn = turn;
+        self.in_message = false;
+        self.has_failed = false;
         self.calls.clear();
     }
 
@@ -57,16 +60,13 @@ impl Translation {
 
     pub(crate) fn update(&mut self, update: SessionUpdate) {
         match update {
-            SessionUpdate::AgentMessageChunk(chunk) => self.say(chunk),
+            SessionUpdate::AgentMessageChunk(chunk) => self.message_chunk(chunk),
             SessionUpdate::AgentThoughtChunk(chunk) => {
-                self.stop_speaking();
+                self.end_message();
                 let text = text_of(chunk.content).unwrap_or_default();
-                // Gemini puts a subject in bold before a thought, even an empty one.
-                let text = text
-                    .strip_prefix("****\n")
-                    .map(str::to_owned)
-                    .unwrap_or(text);
-                self.emit(EventKind::ReasoningDelta(text));
+                // Gemini starts each thought with a bold subject, even if the subject is empty.
+                let text = text.strip_prefix("****\n").unwrap_or(&text);
+                self.emit(EventKind::ReasoningDelta(text.to_owned()));
             }
             SessionUpdate::ToolCall(call) => {
                 let id = ToolCallId::new(&*call.tool_call_id.0);
@@ -75,7 +75,7 @@ impl Translation {
             }
             SessionUpdate::ToolCallUpdate(update) => {
                 let id = ToolCallId::new(&*update.tool_call_id.0);
-                if (self.calls.get(&id)).is_some_and(|it| it.is_started_anew(&update.fields)) {
+                if (self.calls.get(&id)).is_some_and(|it| it.is_new_call(&update.fields)) {
                     self.free_id(&id, Call::has_returned);
                 }
                 self.call(update);
@@ -90,7 +90,7 @@ impl Translation {
         }
     }
 
-    /// Returns the call that waits.
+    /// Emits a permission request, and returns the id of its call.
     pub(crate) fn permission(&mut self, update: ToolCallUpdate) -> ToolCallId {
         let request = self.waiting_call(update);
         let id = request.id.clone();
@@ -98,7 +98,7 @@ impl Translation {
         id
     }
 
-    /// Notes that a call was denied unasked, because it could not be allowed just once.
+    /// Denies a call without asking, because the agent offered no way to allow it just once.
     pub(crate) fn refuse(&mut self, update: ToolCallUpdate) {
         let request = self.waiting_call(update);
         let denial = EventKind::permission_answered(request.id.clone(), Permission::Denied);
@@ -119,7 +119,7 @@ impl Translation {
 
     pub(crate) fn end(&mut self, reply: Result<PromptResponse, String>) {
         if let Some(usage) = reply.as_ref().ok().and_then(|it| it.usage.as_ref()) {
-            self.count(usage);
+            self.record_usage(usage);
         }
         let failed = |kind, message: &str| Outcome::Failed(ErrorInfo::new(kind, message.trim()));
         let outcome = match reply.map(|it| it.stop_reason) {
@@ -133,23 +133,23 @@ impl Translation {
                 "The agent reached its limit of requests.",
             ),
             Ok(StopReason::Refusal) => failed("refusal", "The model refused to go on."),
-            Ok(_) => match self.suspect.take() {
+            Ok(_) => match self.possible_error.take() {
                 Some(text) => failed("agentError", text.strip_prefix("Error: ").unwrap_or(&text)),
                 None if self.has_failed => failed("agentError", "The agent reported an error."),
                 None => Outcome::Complete,
             },
         };
-        self.clear_suspect();
+        self.flush_possible_error();
         self.ready.push_back(AgentOutput::Ended(outcome));
     }
 
-    pub(crate) fn lose(&mut self, error: AgentError) {
-        self.clear_suspect();
+    pub(crate) fn connection_lost(&mut self, error: AgentError) {
+        self.flush_possible_error();
         self.ready.push_back(AgentOutput::Lost(error));
     }
 
     fn waiting_call(&mut self, update: ToolCallUpdate) -> ToolRequest {
-        self.stop_speaking();
+        self.end_message();
         let id = ToolCallId::new(&*update.tool_call_id.0);
         self.free_id(&id, |call| call.is_denied || call.has_returned());
         let call = self.calls.entry(id.clone()).or_default();
@@ -157,50 +157,52 @@ impl Translation {
         call.request(id)
     }
 
-    /// Some models use the id of a finished call again.
-    fn free_id(&mut self, id: &ToolCallId, is_over: fn(&Call) -> bool) {
-        if self.calls.get(id).is_some_and(is_over) {
+    /// Forgets a call that has ended, because some models reuse its id for a new call.
+    fn free_id(&mut self, id: &ToolCallId, has_ended: fn(&Call) -> bool) {
+        if self.calls.get(id).is_some_and(has_ended) {
             self.calls.remove(id);
             self.emit(EventKind::RoundStarted);
         }
     }
 
-    fn say(&mut self, chunk: ContentChunk) {
+    fn message_chunk(&mut self, chunk: ContentChunk) {
         let Some(text) = text_of(chunk.content) else {
             return self.notice("The agent sent media, which is not kept.".to_owned());
         };
-        // A model's own text comes in smaller pieces than a whole notice.
+        // Copilot sends a notice as one chunk. The model's own text arrives in smaller chunks, so a
+        // chunk with both a label and text is a notice.
         let notice = |label| {
             text.strip_prefix(label)
                 .filter(|it: &&str| self.is_copilot && !it.is_empty())
         };
-        let (info, is_error) = (notice("Info: "), notice("Error: ").is_some());
-        if let Some(info) = info.filter(|_| !self.is_speaking) {
+        let is_error = notice("Error: ").is_some();
+        if let Some(info) = notice("Info: ").filter(|_| !self.in_message) {
             return self.notice(info.to_owned());
         }
-        self.clear_suspect();
+        self.flush_possible_error();
         if is_error || self.has_failed {
-            self.suspect = Some(text);
+            self.possible_error = Some(text);
             return;
         }
         if self.message != chunk.message_id {
-            self.stop_speaking();
+            self.end_message();
         }
-        (self.is_speaking, self.message) = (true, chunk.message_id);
+        self.in_message = true;
+        self.message = chunk.message_id;
         self.emit(EventKind::TextDelta(text));
     }
 
     fn call(&mut self, update: ToolCallUpdate) {
-        self.clear_suspect();
+        self.flush_possible_error();
         let id = ToolCallId::new(&*update.tool_call_id.0);
         if !self.calls.contains_key(&id) {
-            self.stop_speaking();
+            self.end_message();
         }
         let call = self.calls.entry(id.clone()).or_default();
         let returned = call.has_returned().then(|| call.result());
         call.update(update.fields, update.meta.as_ref());
         let success = call.success();
-        // It never ran, so it ends as skipped, not as failed.
+        // A call whose permission request was withdrawn never ran, so it is skipped, not failed.
         if call.is_withdrawn && success != Some(true) {
             return;
         }
@@ -220,12 +222,12 @@ impl Translation {
             self.emit(event);
         }
         if success.is_some() && returned.is_none() {
-            self.stop_speaking();
+            self.end_message();
         }
         (self.ready).extend(edits.into_iter().flatten().map(AgentOutput::Edit));
     }
 
-    fn count(&mut self, reported: &schema::Usage) {
+    fn record_usage(&mut self, reported: &schema::Usage) {
         let mut usage = Usage::default();
         usage.cache_read_tokens = reported.cached_read_tokens.unwrap_or(0);
         usage.cache_write_tokens = reported.cached_write_tokens.unwrap_or(0);
@@ -238,7 +240,7 @@ impl Translation {
         usage.input_tokens =
             (reported.input_tokens.saturating_add(cached).min(at_most)).max(reported.input_tokens);
         if self.is_copilot {
-            let earlier = std::mem::replace(&mut self.counted, usage.clone());
+            let earlier = std::mem::replace(&mut self.previous_usage, usage.clone());
             for (count, earlier) in [
                 (&mut usage.input_tokens, earlier.input_tokens),
                 (&mut usage.output_tokens, earlier.output_tokens),
@@ -254,21 +256,21 @@ impl Translation {
     }
 
     pub(crate) fn notice(&mut self, text: String) {
-        self.stop_speaking();
+        self.end_message();
         self.emit(EventKind::Notice(text));
     }
 
-    fn stop_speaking(&mut self) {
-        self.clear_suspect();
-        if std::mem::take(&mut self.is_speaking) {
+    fn end_message(&mut self) {
+        self.flush_possible_error();
+        if std::mem::take(&mut self.in_message) {
             self.emit(EventKind::MessageEnded);
         }
     }
 
-    /// Something has followed, so it was text after all.
-    fn clear_suspect(&mut self) {
-        if let Some(text) = self.suspect.take() {
-            self.is_speaking = true;
+    /// Emits the held-back text as part of the reply: more output followed, so it was no error.
+    fn flush_possible_error(&mut self) {
+        if let Some(text) = self.possible_error.take() {
+            self.in_message = true;
             self.emit(EventKind::TextDelta(text));
         }
     }
@@ -280,17 +282,12 @@ impl Translation {
 
 fn checklist(plan: &Plan) -> String {
     let step = |entry: &schema::PlanEntry| {
-        let mark = if entry.status == PlanEntryStatus::Completed {
-            'x'
-        } else {
-            ' '
-        };
+        let is_done = entry.status == PlanEntryStatus::Completed;
+        let mark = if is_done { 'x' } else { ' ' };
         format!("- [{mark}] {}", entry.content)
     };
-    format!(
-        "Plan\n{}",
-        plan.entries.iter().map(step).collect::<Vec<_>>().join("\n")
-    )
+    let steps: Vec<_> = plan.entries.iter().map(step).collect();
+    format!("Plan\n{}", steps.join("\n"))
 }
 
 #[cfg(test)]

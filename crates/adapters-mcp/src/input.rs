@@ -1,4 +1,4 @@
-//! Standard input, with what clients really send and the SDK would refuse or never answer put right.
+//! Reads stdin, and repairs messages that real clients send but the SDK rejects or never answers.
 
 use chatalog_domain::{limits, mend_surrogates};
 use futures_util::StreamExt;
@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use tokio::io::{self, AsyncWriteExt, DuplexStream};
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
-/// It cannot be answered, since its id may lie in the part that was not read.
+/// An overlong message. It cannot be answered, since its id may be in the part that was not read.
 #[derive(Debug, thiserror::Error)]
 #[error("a message is over 64 MiB")]
 pub(crate) struct TooLong;
 
-/// The input for the server, and the work that fills it.
-pub(crate) fn mended() -> (DuplexStream, impl Future<Output = TooLong>) {
+/// Returns the stream for the server to read, and the future that copies repaired lines into it.
+pub(crate) fn repaired_stdin() -> (DuplexStream, impl Future<Output = TooLong>) {
     let (mut writer, reader) = io::duplex(1 << 16);
     let relay = async move {
         // Not `LinesCodec`, which fails on a line that is not UTF-8.
@@ -25,18 +25,18 @@ pub(crate) fn mended() -> (DuplexStream, impl Future<Output = TooLong>) {
                 Some(Err(AnyDelimiterCodecError::MaxChunkLengthExceeded)) => return TooLong,
                 Some(Err(AnyDelimiterCodecError::Io(_))) | None => break,
             };
-            if writer.write_all(&mend(line)).await.is_err() {
+            if writer.write_all(&repair(line)).await.is_err() {
                 break;
             }
         }
-        // That tells the server that the client has hung up.
+        // Closing the stream tells the server that the client has disconnected.
         drop(writer);
         std::future::pending().await
     };
     (reader, relay)
 }
 
-fn mend(mut line: Vec<u8>) -> Vec<u8> {
+fn repair(mut line: Vec<u8>) -> Vec<u8> {
     mend_surrogates(&mut line);
     if let Ok(mut message) = serde_json::from_slice::<Value>(&line)
         && let Some(arguments @ Value::Null) = message.pointer_mut("/params/arguments")
@@ -51,7 +51,7 @@ fn mend(mut line: Vec<u8>) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn null_arguments_and_half_an_emoji_are_put_right_and_the_rest_is_left() {
+    fn only_null_arguments_and_lone_surrogates_are_repaired() {
         for (line, expected) in [
             (
                 r#"{"params":{"arguments":null}}"#,
@@ -61,7 +61,7 @@ mod tests {
             ("not JSON", "not JSON"),
         ] {
             assert_eq!(
-                super::mend(line.into()),
+                super::repair(line.into()),
                 format!("{expected}\n").into_bytes()
             );
         }

@@ -1,4 +1,4 @@
-//! Serves the session tools over the Model Context Protocol. The tools know nothing of it.
+//! Serves the session tools over the Model Context Protocol. The tools do not depend on MCP.
 
 mod input;
 mod origin;
@@ -10,21 +10,21 @@ use chatalog_app::Tools;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 
-/// The conversation with an MCP client broke down.
+/// The connection to an MCP client failed.
 #[derive(Debug, thiserror::Error)]
 #[error("the MCP connection failed: {0}")]
 pub struct McpError(Box<dyn Error + Send + Sync>);
 
-/// Serves `tools` on standard input and output until the client hangs up, and meanwhile
+/// Serves `tools` on stdin and stdout until the client disconnects, and meanwhile
 /// [keeps the catalog fresh](Tools::keep_fresh).
 ///
-/// If `tools` have no caller, it is identified for each call from what the client provides. That
-/// reads the variables `CLAUDE_CODE_SESSION_ID` and `COPILOT_AGENT_SESSION_ID`.
+/// If `tools` has no calling chat, the caller is identified for each call, from the request and
+/// the environment variables `CLAUDE_CODE_SESSION_ID` and `COPILOT_AGENT_SESSION_ID`.
 ///
-/// Nothing else may use those streams, or hold their locks.
+/// Nothing else may use stdin or stdout, or hold their locks.
 pub async fn serve_mcp(tools: Tools) -> Result<(), McpError> {
     let refresh = tools.keep_fresh();
-    let (input, relay) = input::mended();
+    let (input, relay) = input::repaired_stdin();
     let serve = async {
         match server::Server(tools)
             .serve((input, tokio::io::stdout()))
@@ -36,7 +36,7 @@ pub async fn serve_mcp(tools: Tools) -> Result<(), McpError> {
         }
     };
     tokio::select! {
-        // The relay comes first, since its end also looks like a client that has hung up.
+        // Poll the relay first: to the server, a failed relay looks like a normal disconnect.
         biased;
         too_long = relay => Err(McpError(too_long.into())),
         served = Box::pin(serve) => served,

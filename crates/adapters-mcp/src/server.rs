@@ -1,4 +1,4 @@
-//! The protocol's requests as calls to the tools.
+//! Maps MCP requests to calls of the session tools.
 
 use std::env;
 use std::future::ready;
@@ -51,7 +51,7 @@ impl ServerHandler for Server {
             Err(error) if matches!(error.kind(), ToolErrorKind::UnknownTool) => {
                 return Err(ErrorData::invalid_params(error.to_string(), None));
             }
-            // Unlike an error of the protocol, this reaches the model, which can try again.
+            // Unlike a protocol error, a tool error reaches the model, which can then retry.
             Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_string())]),
         };
         Ok(result.into())

@@ -10,19 +10,19 @@ use tokio::sync::{Mutex, oneshot};
 
 use crate::console::{Console, Screen};
 
-/// Lets the reply so far be printed ahead of the question.
+/// A delay that lets the reply so far be printed before the question.
 const PAUSE: Duration = Duration::from_millis(50);
 
-/// It asks one question at a time.
+/// Asks on the terminal. The mutex allows one question at a time.
 #[derive(Default)]
 pub(crate) struct Terminal(Mutex<()>);
 
 #[async_trait]
 impl Approval for Terminal {
     async fn approve(&self, request: ApprovalRequest) -> Permission {
-        let _turn = self.0.lock().await;
+        let _guard = self.0.lock().await;
         tokio::time::sleep(PAUSE).await;
-        // Nobody waits for this thread, since a read cannot be interrupted.
+        // The thread is detached, since a read from stdin cannot be interrupted.
         let (reply, answer) = oneshot::channel();
         thread::spawn(move || {
             let mut console = Console {
@@ -42,7 +42,7 @@ impl Approval for Terminal {
     }
 }
 
-/// The input is shown whole, because that is what the person agrees to.
+/// Shows the call's whole input before asking, because that input is what the person approves.
 fn ask(ApprovalRequest { call, .. }: &ApprovalRequest, console: &mut Console<'_>) -> bool {
     call.input
         .iter()

@@ -25,7 +25,7 @@ pub(crate) struct Sessions {
 }
 
 #[derive(Debug, Args)]
-pub(crate) struct OneChat {
+pub(crate) struct ChatArgs {
     /// A chat's link, or a session as its URI or the start or end of its id
     session: String,
     /// The start or end of a chat's id, as `chatalog chat list` shows it [default: the link's chat, else the default one]
@@ -33,7 +33,7 @@ pub(crate) struct OneChat {
     chat: Option<String>,
 }
 
-impl OneChat {
+impl ChatArgs {
     pub(crate) async fn find(&self, context: &Context) -> Result<ChatHandle> {
         let linked = context.chat(&self.session).await?;
         match &self.chat {
@@ -43,12 +43,13 @@ impl OneChat {
     }
 }
 
-pub(crate) fn from_one(text: &str) -> std::result::Result<usize, &'static str> {
+pub(crate) fn parse_positive(text: &str) -> std::result::Result<usize, &'static str> {
     let number = text.parse().ok().filter(|number| *number > 0);
     number.ok_or("expected a whole number, 1 or more")
 }
 
-/// Agents record a folder's real path. One that no longer exists is taken as it is written.
+/// Resolves symbolic links, because agents record a folder's real path. A folder that no longer
+/// exists is used as given.
 pub(crate) fn folder(given: &Path) -> Result<FolderUri> {
     let parse = |path: &Path| FolderUri::try_from(path);
     let folder = match given.canonicalize() {

@@ -1,4 +1,4 @@
-//! Where output goes, and what it may look like there.
+//! The standard streams, and how text and JSON are written to them.
 
 use std::env;
 use std::fmt::Display;
@@ -11,17 +11,17 @@ use crate::view::json::Escaping;
 use crate::view::text::printable;
 
 pub(crate) const PLAIN: Style = Style::new();
-pub(crate) const STRONG: Style = Style::new().bold();
-pub(crate) const FAINT: Style = Style::new().dimmed();
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const ACCENT: Style = AnsiColor::Cyan.on_default();
-pub(crate) const CAUTION: Style = AnsiColor::Yellow.on_default();
-pub(crate) const ALARM: Style = AnsiColor::Red.on_default();
+pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default();
+pub(crate) const ERROR: Style = AnsiColor::Red.on_default();
 
-/// Standard output for results, and standard error for everything else.
+/// Writes results to stdout, and everything else to stderr.
 pub(crate) struct Console<'a> {
     pub(crate) out: &'a mut dyn Write,
     pub(crate) err: &'a mut dyn Write,
-    /// Standard input, if a person is at the other end.
+    /// Stdin, if it is a terminal.
     pub(crate) keyboard: Option<&'a mut dyn BufRead>,
     pub(crate) screen: Screen,
     pub(crate) err_screen: Screen,
@@ -69,7 +69,7 @@ impl Console<'_> {
     }
 
     pub(crate) fn document(&mut self, value: &impl Serialize) -> io::Result<()> {
-        // It is written in tiny pieces, which are cheaper to check together.
+        // `serde_json` makes many tiny writes. Buffering lets `Escaping` scan them in bulk.
         let mut out = BufWriter::with_capacity(32 << 10, Escaping(&mut *self.out));
         if self.screen.is_terminal {
             serde_json::to_writer_pretty(&mut out, value)?;
@@ -82,12 +82,13 @@ impl Console<'_> {
             .map_err(IntoInnerError::into_error)
     }
 
-    /// A document that is JSON already.
+    /// Prints a document that is already encoded as JSON.
     pub(crate) fn encoded_document(&mut self, json: &str) -> io::Result<()> {
         writeln!(Escaping(&mut *self.out), "{json}")
     }
 
-    /// Text that keeps its lines and tabs. The rest is disarmed in a pipe too, which may end on a screen.
+    /// Prints text with its line breaks and tabs. Other control characters are replaced even in a
+    /// pipe, because the pipe may lead to a terminal.
     pub(crate) fn verbatim(&mut self, text: &str) -> io::Result<()> {
         text.lines().try_for_each(|line| {
             let cells: Vec<_> = line.split('\t').map(printable).collect();
@@ -95,7 +96,7 @@ impl Console<'_> {
         })
     }
 
-    /// A result that a person needs no word of.
+    /// Prints `value` with `--json`, and nothing otherwise.
     pub(crate) fn document_if_json(&mut self, value: &impl Serialize) -> io::Result<()> {
         if self.json {
             self.document(value)
@@ -104,7 +105,7 @@ impl Console<'_> {
         }
     }
 
-    /// A result that is one line for a person.
+    /// Prints `document` with `--json`, and `line` otherwise.
     pub(crate) fn result(&mut self, document: &impl Serialize, line: &str) -> io::Result<()> {
         if self.json {
             self.document(document)
@@ -113,36 +114,32 @@ impl Console<'_> {
         }
     }
 
-    /// Asks a question whose answer is no by default. `None` if there is nobody to ask.
+    /// Asks a yes/no question that defaults to no. `None` if stdin is not a terminal.
     pub(crate) fn confirm(&mut self, question: &str) -> io::Result<Option<bool>> {
         let Some(keyboard) = &mut self.keyboard else {
             return Ok(None);
         };
-        write!(
-            self.err,
-            "{} [y/N] ",
-            self.err_screen.paint(STRONG, question)
-        )?;
+        write!(self.err, "{} [y/N] ", self.err_screen.paint(BOLD, question))?;
         let mut answer = String::new();
         keyboard.read_line(&mut answer)?;
         Ok(Some(matches!(&*answer.trim().to_lowercase(), "y" | "yes")))
     }
 
-    /// Explains an empty result: in its place for a person, and beside it for a script.
+    /// Explains an empty result: on stderr with `--json`, and on stdout otherwise.
     pub(crate) fn explain(&mut self, text: &str) -> io::Result<()> {
         if self.json {
-            self.aside(PLAIN, "", text);
+            self.write_err(PLAIN, "", text);
             return Ok(());
         }
         self.line(PLAIN, text)
     }
 
     pub(crate) fn note(&mut self, text: &str) {
-        self.aside(FAINT, text, "");
+        self.write_err(DIM, text, "");
     }
 
     pub(crate) fn warn(&mut self, text: &str) {
-        self.aside(CAUTION.bold(), "warning: ", text);
+        self.write_err(WARNING.bold(), "warning: ", text);
     }
 
     pub(crate) fn warn_each(&mut self, problems: &[impl Display]) {
@@ -152,17 +149,17 @@ impl Console<'_> {
     }
 
     pub(crate) fn error(&mut self, text: &str) {
-        self.aside(ALARM.bold(), "error: ", text);
+        self.write_err(ERROR.bold(), "error: ", text);
     }
 
-    fn aside(&mut self, style: Style, label: &str, text: &str) {
+    fn write_err(&mut self, style: Style, label: &str, text: &str) {
         let screen = self.err_screen;
         let line = format!(
             "{}{}\n",
             screen.paint(style, label),
             screen.paint(PLAIN, text)
         );
-        // Both streams may share a screen. If either is closed, there is nobody left to tell.
+        // Flush first, since both streams may share a terminal. An error here cannot be reported.
         let _ = self.out.flush();
         let _ = self.err.write_all(line.as_bytes());
     }

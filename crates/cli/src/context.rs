@@ -1,4 +1,4 @@
-//! What every command works with.
+//! The state that every command's handler receives.
 
 use std::path::PathBuf;
 
@@ -18,7 +18,7 @@ impl Context {
         Ok(self.store.chat(&self.store.resolve(reference).await?))
     }
 
-    /// The session that is meant, for a command that cannot apply to just one of its chats.
+    /// Resolves a session, for a command that changes a whole session. A link to a chat is refused.
     pub(crate) async fn session(&self, reference: &str) -> Result<Session> {
         if SessionLink::mentions_a_chat(reference) {
             return Err(Failure::ChatLink);

@@ -1,4 +1,4 @@
-//! Failures, each with its next step.
+//! The command's errors, with the advice and the exit status for each.
 
 use std::io;
 use std::process::ExitCode;
@@ -43,7 +43,7 @@ pub(crate) enum Failure {
     #[error("{0}")]
     NotResumable(String),
     #[error("the session's folder {0} does not exist")]
-    FolderGone(String),
+    FolderMissing(String),
     #[error("cannot start `{0}`: {1}")]
     NoAgent(String, io::Error),
     #[error("the workspace cannot be used: {0}")]
@@ -67,7 +67,7 @@ pub(crate) enum Failure {
     #[error("{0}")]
     File(String),
     #[error("cannot write {}: {}", .0.display(), .1)]
-    Unwritten(std::path::PathBuf, io::Error),
+    WriteFailed(std::path::PathBuf, io::Error),
     #[error("the system refused a thread or a signal handler: {0}")]
     System(io::Error),
     #[error("cannot write the output: {0}")]
@@ -80,12 +80,12 @@ impl Failure {
     }
 
     pub(crate) fn report(&self, console: &mut Console<'_>) -> ExitCode {
-        // The reader has what it wanted, as with `chatalog list | head`.
+        // A closed pipe is not a failure, as in `chatalog list | head`.
         if matches!(self, Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
         let message = self.to_string();
-        // An agent's failure ends with its own output.
+        // An agent's error can have further lines, such as its stderr. Print those as notes.
         let (first, rest) = match self {
             Self::Turn(_) | Self::Library(Error::Agent(_)) => {
                 message.split_once('\n').unwrap_or((&message, ""))
@@ -164,7 +164,7 @@ impl Failure {
             Self::File(_) => {
                 "Check the file's path. `chatalog record --actions FILE` writes such files."
             }
-            Self::Unwritten(..) => "Check that its disk has room. The session itself is stored.",
+            Self::WriteFailed(..) => "Check that its disk has room. The session itself is stored.",
             Self::System(_) => "Check the limits on processes and open files.",
             Self::Backup(_) => {
                 "Give a folder that is empty or does not exist, on a disk with room."
@@ -183,7 +183,7 @@ impl Failure {
             } => "Run `chatalog doctor --repair` to put right what can be.",
             Self::Unhealthy { .. } => "The messages above say what stands in the way.",
             Self::NotResumable(_) => "`chatalog show` and `chatalog export` can still read it.",
-            Self::FolderGone(_) => {
+            Self::FolderMissing(_) => {
                 "Create it, or add --print and run the agent's command somewhere else."
             }
             Self::NoAgent(..) => "Install the agent, and check that it is on the PATH.",

@@ -7,7 +7,7 @@ use clap::Args;
 
 use crate::args::folder;
 use crate::error::Result;
-use crate::moment::Moment;
+use crate::time_arg::TimeArg;
 use crate::view::text::providers;
 
 #[derive(Debug, Default, PartialEq, Args)]
@@ -37,13 +37,13 @@ pub(crate) struct Filters {
     with_pull_request: bool,
     /// Begun at or after a date (2026-03-01) or an age (30m, 12h, 7d, 2w)
     #[arg(long, value_name = "WHEN")]
-    created_after: Option<Moment>,
+    created_after: Option<TimeArg>,
     /// Begun at or before a date or an age
     #[arg(long, value_name = "WHEN")]
-    created_before: Option<Moment>,
+    created_before: Option<TimeArg>,
     /// Active since a date or an age
     #[arg(long, value_name = "WHEN")]
-    since: Option<Moment>,
+    since: Option<TimeArg>,
 }
 
 impl Filters {
@@ -65,7 +65,7 @@ impl Filters {
         {
             query = query.workspace(folder(path)?);
         }
-        let time = |moment: Option<Moment>| moment.map(|it| it.resolve(now)).into_iter();
+        let time = |arg: Option<TimeArg>| arg.map(|it| it.resolve(now)).into_iter();
         query = time(self.created_after).fold(query, ListQuery::created_after);
         query = time(self.created_before).fold(query, ListQuery::created_before);
         query = time(self.since).fold(query, ListQuery::modified_since);

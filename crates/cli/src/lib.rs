@@ -9,9 +9,9 @@ mod console;
 mod context;
 mod error;
 mod filters;
-mod moment;
 mod platform;
 mod relaunch;
+mod time_arg;
 mod view;
 
 use std::env;
@@ -23,13 +23,13 @@ use std::time::SystemTime;
 use chatalog::legacy::VsCodeFolders;
 use chatalog::{AgentFolders, Chatalog};
 
-use commands::{Cli, Places};
+use commands::{Cli, Directories};
 use console::{Console, Screen};
 use context::Context;
 use error::{Failure, Result};
 use view::pipe::Pipe;
 
-/// It serves SQLite and Zstandard too. The system's allocator took an eighth of an import's time.
+/// SQLite and Zstandard use this allocator too. The system's took an eighth of an import's time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -37,19 +37,19 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     let args = Cli::from_command_line();
-    // Not locked, because some commands use them on another thread.
-    let (mut out, mut err) = (Pipe::new(BufWriter::new(io::stdout())), io::stderr());
+    // The standard streams are not locked, because some commands use them on another thread.
+    let mut out = Pipe::new(BufWriter::new(io::stdout()));
     let mut input = io::BufReader::new(io::stdin());
     let mut console = Console {
         keyboard: io::stdin().is_terminal().then_some(&mut input),
         out: &mut out,
-        err: &mut err,
+        err: &mut io::stderr(),
         screen: Screen::of(&io::stdout()),
         err_screen: Screen::of(&io::stderr()),
         json: args.json,
     };
     let result = run(args, &mut console);
-    // Or the allocator would hand its pages back one by one, just before the system takes them all.
+    // The process is about to exit, so stop the allocator from releasing its pages one by one.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
     match result.and(console.out.flush().map_err(Failure::from)) {
         Ok(()) => ExitCode::SUCCESS,
@@ -67,7 +67,7 @@ fn run(args: Cli, console: &mut Console<'_>) -> Result<()> {
     if let Some(result) = args.run_without_store(console) {
         return result;
     }
-    let (data_dir, agents) = (data_dir(&args.places)?, agent_folders(&args.places));
+    let data_dir = data_dir(&args.dirs)?;
     if args.needs_data() && matches!(data_dir.try_exists(), Ok(false)) {
         return Err(Failure::NoData(data_dir));
     }
@@ -78,14 +78,14 @@ fn run(args: Cli, console: &mut Console<'_>) -> Result<()> {
     let is_server = args.is_server();
     let result = runtime.block_on(async {
         let mut builder = Chatalog::builder(&data_dir);
-        if let Some(agents) = agents {
+        if let Some(agents) = agent_folders(&args.dirs) {
             builder = builder.agent_folders(agents);
         }
         if console.keyboard.is_some() {
             builder = builder.approval(approval::Terminal::default());
         }
-        builder = relaunch::wire(builder, &data_dir, args.places.home.as_deref());
-        builder = builder.vscode(vscode_folders(&args.places));
+        builder = relaunch::configure(builder, &data_dir, args.dirs.home.as_deref());
+        builder = builder.vscode(vscode_folders(&args.dirs));
         let context = Context {
             store: if args.is_repair() {
                 builder.open_for_repair().await?
@@ -98,30 +98,29 @@ fn run(args: Cli, console: &mut Console<'_>) -> Result<()> {
         Box::pin(commands::run(&context, args, console)).await
     });
     if is_server {
-        // Its import may be waiting for another process's, and is safe to abandon.
+        // The server's import may be waiting for another process's import. Abandoning it is safe.
         runtime.shutdown_background();
     }
     result
 }
 
-fn data_dir(places: &Places) -> Result<PathBuf> {
-    let chosen = places.data_dir.clone();
+fn data_dir(dirs: &Directories) -> Result<PathBuf> {
+    let chosen = dirs.data_dir.clone();
     (chosen.or_else(Chatalog::default_directory)).ok_or(Failure::NoDataDir)
 }
 
-fn vscode_folders(places: &Places) -> VsCodeFolders {
+fn vscode_folders(dirs: &Directories) -> VsCodeFolders {
     let usual = || env::home_dir().map(VsCodeFolders::from_environment);
-    places
-        .home
+    dirs.home
         .as_ref()
         .map(VsCodeFolders::under)
         .or_else(usual)
         .unwrap_or_default()
 }
 
-fn agent_folders(places: &Places) -> Option<AgentFolders> {
-    match &places.home {
-        // Absolute, so that a file is known again from another working directory.
+fn agent_folders(dirs: &Directories) -> Option<AgentFolders> {
+    match &dirs.home {
+        // Use an absolute path, so that an import from another directory recognises the same files.
         Some(home) => Some(AgentFolders::under(
             std::path::absolute(home).unwrap_or(home.clone()),
         )),

@@ -7,36 +7,37 @@ use std::path::{self, Path, PathBuf};
 
 use chatalog::{Builder, Config, ProviderId, ToolServer};
 
-pub(crate) fn wire(builder: Builder, data_dir: &Path, home: Option<&Path>) -> Builder {
+/// Tells the library how to start this program as a worker and as a tool server.
+pub(crate) fn configure(builder: Builder, data_dir: &Path, home: Option<&Path>) -> Builder {
     let Ok(program) = env::current_exe() else {
         return builder;
     };
-    let places = places(data_dir, home);
+    let dirs = directory_args(data_dir, home);
     let data_dir = absolute(data_dir);
-    let builder = builder.workers(&program, places.iter().chain([&"run-queue".into()]));
+    let builder = builder.workers(&program, dirs.iter().chain([&"run-queue".into()]));
     builder.tool_servers(move |chat| {
         let may_write = Config::read(&data_dir).is_ok_and(|config| config.agents_may_write);
-        let server = Server::new(&places, Some(chat.to_string()), may_write);
+        let server = Server::new(&dirs, Some(chat.to_string()), may_write);
         Vec::from_iter(server.map(|it| ToolServer::new("chatalog", &program, it.args).env(it.env)))
     })
 }
 
-/// The options that give another process this one's data directory and home, in whichever folder
-/// it starts.
-pub(crate) fn places(data_dir: &Path, home: Option<&Path>) -> Vec<OsString> {
-    let mut places = Vec::new();
+/// The options that give another process the same data directory and home, whatever its working
+/// directory.
+pub(crate) fn directory_args(data_dir: &Path, home: Option<&Path>) -> Vec<OsString> {
+    let mut dirs = Vec::new();
     if let Some(home) = home {
-        places.extend(["--home".into(), absolute(home).into()]);
+        dirs.extend(["--home".into(), absolute(home).into()]);
     }
-    places.extend(["--data-dir".into(), absolute(data_dir).into()]);
-    places
+    dirs.extend(["--data-dir".into(), absolute(data_dir).into()]);
+    dirs
 }
 
 fn absolute(path: &Path) -> PathBuf {
     path::absolute(path).unwrap_or_else(|_| path.to_owned())
 }
 
-/// What makes a tool server see the same sessions as this process.
+/// The arguments and environment that make a tool server see the same sessions as this process.
 pub(crate) struct Server {
     pub(crate) args: Vec<String>,
     pub(crate) env: Vec<(String, String)>,
@@ -44,13 +45,9 @@ pub(crate) struct Server {
 
 impl Server {
     /// `None` if a path is not Unicode, which neither ACP nor a client's settings can carry.
-    pub(crate) fn new(
-        places: &[OsString],
-        caller: Option<String>,
-        may_write: bool,
-    ) -> Option<Self> {
-        let places = places.iter().map(|it| it.clone().into_string().ok());
-        let mut args = places.collect::<Option<Vec<_>>>()?;
+    pub(crate) fn new(dirs: &[OsString], caller: Option<String>, may_write: bool) -> Option<Self> {
+        let dirs = dirs.iter().map(|it| it.clone().into_string().ok());
+        let mut args = dirs.collect::<Option<Vec<_>>>()?;
         args.push("mcp".to_owned());
         args.extend(
             caller
@@ -60,7 +57,7 @@ impl Server {
         args.extend(may_write.then(|| "--allow-write".to_owned()));
 
         let mut env = Vec::new();
-        // The variables that move the agents' files. Codex passes none of them on to a server.
+        // These variables relocate the agents' files. Codex passes none of them on to a server.
         let providers = ProviderId::built_in();
         let names: BTreeSet<_> = providers.iter().flat_map(ProviderId::variables).collect();
         for &name in names {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use chatalog::TurnState;
 use serde_json::json;
 
-use crate::args::OneChat;
+use crate::args::ChatArgs;
 use crate::console::Console;
 use crate::context::Context;
 use crate::error::Result;
@@ -13,9 +13,14 @@ use crate::error::Result;
 /// Longer than it takes to stop an agent that ignores a cancellation.
 const CANCEL_WAIT: Duration = Duration::from_secs(15);
 
-pub(super) async fn run(context: &Context, chat: OneChat, console: &mut Console<'_>) -> Result<()> {
+pub(super) async fn run(
+    context: &Context,
+    chat: ChatArgs,
+    console: &mut Console<'_>,
+) -> Result<()> {
     let chat = chat.find(context).await?;
-    let (turn, link) = (chat.cancel().await?, chat.link());
+    let turn = chat.cancel().await?;
+    let link = chat.link();
     let outcome = match &turn {
         None => "Nothing is running in this chat.",
         Some(turn) => match tokio::time::timeout(CANCEL_WAIT, chat.wait_for(turn)).await {

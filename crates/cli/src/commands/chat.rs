@@ -3,12 +3,12 @@
 use chatalog::{ChatHandle, ChatKind, NewChat, Saved, Session};
 use serde_json::json;
 
-use crate::args::{OneChat, SESSION, examples, from_one};
-use crate::console::{Console, FAINT, PLAIN};
+use crate::args::{ChatArgs, SESSION, examples, parse_positive};
+use crate::console::{Console, DIM, PLAIN};
 use crate::context::Context;
 use crate::error::{Failure, Result};
-use crate::view::outcome::{mention, mention_deletion};
-use crate::view::text::fit;
+use crate::view::outcome::{warn_if_behind, warn_if_unfinished};
+use crate::view::text::truncate;
 
 const EXAMPLES: &str = examples![
     "chatalog chat fork dec04840 --at 1 --title 'Another way'",
@@ -35,15 +35,15 @@ pub(super) enum Args {
     /// Move a peer chat among the peers
     Move {
         #[command(flatten)]
-        chat: OneChat,
+        chat: ChatArgs,
         /// Its new place, from 1
-        #[arg(value_parser = from_one)]
+        #[arg(value_parser = parse_positive)]
         position: usize,
     },
     /// Add a peer chat that starts with another chat's turns, and print its link
     Fork {
         #[command(flatten)]
-        chat: OneChat,
+        chat: ChatArgs,
         /// The last turn to copy: its id, or its number from 1 [default: the last]
         #[arg(long, value_name = "TURN")]
         at: Option<String>,
@@ -54,7 +54,7 @@ pub(super) enum Args {
     /// Give a chat a title
     Rename {
         #[command(flatten)]
-        chat: OneChat,
+        chat: ChatArgs,
         /// The new title, of at most 1,024 characters
         #[arg(allow_hyphen_values = true)]
         title: String,
@@ -62,7 +62,7 @@ pub(super) enum Args {
     /// Delete a peer or subagent chat for good
     Remove {
         #[command(flatten)]
-        chat: OneChat,
+        chat: ChatArgs,
         /// Do not ask on a terminal
         #[arg(long, short)]
         yes: bool,
@@ -71,11 +71,11 @@ pub(super) enum Args {
 
 pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
     let titled = |title: Option<String>| title.into_iter().fold(NewChat::new(), NewChat::title);
-    // Every command that does not make a chat answers with the session's chats as they now are.
+    // `add` and `fork` print the new chat's link. The others print the updated list of chats.
     let chat = match args {
         Args::Add { session, title } => {
             let chat = context.chat(&session).await?;
-            return announce(&chat.session().add_chat(titled(title)).await?, console);
+            return print_new_chat(&chat.session().add_chat(titled(title)).await?, console);
         }
         Args::Fork { chat, at, title } => {
             let chat = chat.find(context).await?;
@@ -83,17 +83,17 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
                 Some(turn) => Some(chat.find_turn(&turn).await?),
                 None => None,
             };
-            return announce(&chat.fork(at.as_ref(), titled(title)).await?, console);
+            return print_new_chat(&chat.fork(at.as_ref(), titled(title)).await?, console);
         }
         Args::List { session } => context.chat(&session).await?,
         Args::Move { chat, position } => {
             let chat = chat.find(context).await?;
-            mention(&chat.move_to(position - 1).await?, console);
+            warn_if_behind(&chat.move_to(position - 1).await?, console);
             chat
         }
         Args::Rename { chat, title } => {
             let chat = chat.find(context).await?;
-            mention(&chat.rename(&title).await?, console);
+            warn_if_behind(&chat.rename(&title).await?, console);
             chat
         }
         Args::Remove { chat, yes } => {
@@ -102,15 +102,15 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
             if !yes && !chat.id().is_default() && console.confirm(&question)? == Some(false) {
                 return Err(Failure::Declined);
             }
-            mention_deletion(&chat.remove().await?, console);
+            warn_if_unfinished(&chat.remove().await?, console);
             chat
         }
     };
     list(chat.session(), console).await
 }
 
-fn announce(saved: &Saved<ChatHandle>, console: &mut Console<'_>) -> Result<()> {
-    mention(&saved.outcome, console);
+fn print_new_chat(saved: &Saved<ChatHandle>, console: &mut Console<'_>) -> Result<()> {
+    warn_if_behind(&saved.outcome, console);
     let chat = &saved.value;
     let document =
         json!({"session": chat.session().uri(), "chat": chat.id(), "openLink": chat.link()});
@@ -123,7 +123,7 @@ async fn list(session: &Session, console: &mut Console<'_>) -> Result<()> {
         return Ok(console.document(&json!({"session": session.uri(), "chats": chats}))?);
     }
     let columns = console.screen.width.unwrap_or(usize::MAX);
-    console.line(FAINT, &fit("ID        KIND      TITLE", columns))?;
+    console.line(DIM, &truncate("ID        KIND      TITLE", columns))?;
     for (position, chat) in chats.iter().enumerate() {
         let kind = match chat.kind {
             ChatKind::Default => "default".to_owned(),
@@ -132,7 +132,7 @@ async fn list(session: &Session, console: &mut Console<'_>) -> Result<()> {
         };
         let title = chat.title.as_ref().map_or("", |title| title.as_str());
         let line = format!("{:8}  {kind:8}  {title}", chat.id.short());
-        console.line(PLAIN, &fit(line.trim_end(), columns))?;
+        console.line(PLAIN, &truncate(line.trim_end(), columns))?;
     }
     Ok(())
 }

@@ -25,7 +25,7 @@ pub(super) fn run(
     mut grammar: clap::Command,
     console: &mut Console<'_>,
 ) -> Result<()> {
-    // The generator panics if a write fails, as one to a closed pipe does.
+    // Generate into a buffer, because the generator panics on a write error such as a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut grammar, "chatalog", &mut script);
     if console.json {

@@ -10,7 +10,7 @@ use crate::args::{examples, folder};
 use crate::console::Console;
 use crate::context::Context;
 use crate::error::Result;
-use crate::view::outcome::mention;
+use crate::view::outcome::warn_if_behind;
 
 const EXAMPLES: &str = examples![
     "chatalog create --title Notes",
@@ -58,7 +58,7 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         return dispatch(text, &args.turn, start, true, console).await;
     }
     let saved = context.store.create_session(new).await?;
-    mention(&saved.outcome, console);
+    warn_if_behind(&saved.outcome, console);
     let uri = saved.value.uri();
     let provider = uri.provider();
     let has_no_agent = |config: Config| config.agent(provider).is_none();

@@ -4,7 +4,7 @@ use std::io;
 
 use chatalog::{Config, DoctorReport, FindingKind};
 
-use crate::console::{Console, PLAIN, STRONG};
+use crate::console::{BOLD, Console, PLAIN};
 use crate::context::Context;
 use crate::error::{Failure, Result};
 use crate::view::text::count;
@@ -23,8 +23,8 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     } else {
         store.doctor().await?
     };
-    if let Err(mistake) = Config::read(&context.data_dir) {
-        console.warn(&mistake.to_string());
+    if let Err(error) = Config::read(&context.data_dir) {
+        console.warn(&error.to_string());
     }
     if console.json {
         console.document(&report)?;
@@ -43,7 +43,7 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
 fn describe(report: &DoctorReport, console: &mut Console<'_>) -> io::Result<()> {
     for findings in report.findings.chunk_by(|a, b| a.kind == b.kind) {
         let heading = heading(findings[0].kind);
-        console.line(STRONG, &format!("{heading} ({})", findings.len()))?;
+        console.line(BOLD, &format!("{heading} ({})", findings.len()))?;
         for finding in findings {
             let state = if finding.repaired { "[repaired] " } else { "" };
             let session = finding.session.as_ref().map(|it| format!("{it}: "));

@@ -56,12 +56,12 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     let report = import(context, options, console).await?;
     describe(&report, console)?;
     match restored {
-        Some(session) => say_if_it_is_back(context, &session, console).await,
+        Some(session) => report_restored(context, &session, console).await,
         None => Ok(()),
     }
 }
 
-async fn say_if_it_is_back(
+async fn report_restored(
     context: &Context,
     session: &SessionUri,
     console: &mut Console<'_>,
@@ -84,15 +84,17 @@ async fn say_if_it_is_back(
 
 /// Reports the first import as usual, and each later one that changed something or met a new problem.
 async fn watch(context: &Context, options: ImportOptions, console: &mut Console<'_>) -> Result<()> {
-    // The upkeep begins with a verification, so the first import needs none of its own.
+    // The upkeep task starts by verifying every session, so the first import can skip that.
     let _upkeep = context.store.start_upkeep(Schedule::new());
     let (options, progress) = with_progress(options.skip_verification(), console);
-    let (mut is_first, mut known, mut output) = (true, BTreeSet::new(), Ok(()));
+    let mut is_first = true;
+    let mut known = BTreeSet::new();
+    let mut output = Ok(());
     let on_import = |mut report: ImportReport| {
         progress.iter().for_each(Progress::clear);
         report.problems.retain(|it| known.insert(it.clone()));
         if is_first || report.added + report.updated + report.problems.len() > 0 {
-            vscode::mention(&report, console);
+            vscode::report_changes(&report, console);
             output = describe(&report, console).and_then(|()| console.out.flush());
         }
         if std::mem::take(&mut is_first) {
@@ -114,15 +116,19 @@ fn describe(report: &ImportReport, console: &mut Console<'_>) -> io::Result<()> 
         console.warn_each(&report.problems);
     }
     if report.added + report.updated + report.unchanged == 0 {
-        say_where_it_looked(report, console)?;
+        print_searched_folders(report, console)?;
     } else if !console.json {
         console.line(PLAIN, &summary(report))?;
     }
     Ok(())
 }
 
-/// The import that comes before a list. It speaks only if something happened, once for each file.
-pub(super) async fn quietly(context: &Context, console: &mut Console<'_>) -> Result<ImportReport> {
+/// The import that runs before a list. It prints a summary only if something changed, and at most
+/// one warning for each file.
+pub(super) async fn run_quietly(
+    context: &Context,
+    console: &mut Console<'_>,
+) -> Result<ImportReport> {
     let report = import(context, ImportOptions::new().skip_verification(), console).await?;
     for problems in report.problems.chunk_by(|a, b| a.path == b.path) {
         match problems {
@@ -146,7 +152,7 @@ async fn import(
     let report = context.store.import(options).await;
     progress.iter().for_each(Progress::clear);
     let report = report?;
-    vscode::mention(&report, console);
+    vscode::report_changes(&report, console);
     Ok(report)
 }
 
@@ -162,35 +168,26 @@ fn with_progress(
 }
 
 pub(super) fn summary(report: &ImportReport) -> String {
+    let sessions = |number, verb| (number, format!("{} {verb}", count(number, "session")));
+    let problems = report.problems.len();
     let counts = [
-        (
-            report.added,
-            format!("{} added", count(report.added, "session")),
-        ),
-        (
-            report.updated,
-            format!("{} updated", count(report.updated, "session")),
-        ),
-        (
-            report.unchanged,
-            format!("{} unchanged", count(report.unchanged, "session")),
-        ),
-        (
-            report.problems.len(),
-            count(report.problems.len(), "problem"),
-        ),
+        sessions(report.added, "added"),
+        sessions(report.updated, "updated"),
+        sessions(report.unchanged, "unchanged"),
+        (problems, count(problems, "problem")),
     ];
     let counts = counts.into_iter().filter(|(number, _)| *number > 0);
     counts.map(|(_, text)| text).collect::<Vec<_>>().join(", ") + "."
 }
 
-pub(super) fn say_where_it_looked(
+pub(super) fn print_searched_folders(
     report: &ImportReport,
     console: &mut Console<'_>,
 ) -> io::Result<()> {
     console.explain("No sessions found. Looked in:")?;
     for folder in &report.searched {
-        let (name, path) = (folder.provider.name(), folder.path.display());
+        let name = folder.provider.name();
+        let path = folder.path.display();
         let missing = if folder.exists {
             ""
         } else {

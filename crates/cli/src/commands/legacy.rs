@@ -11,7 +11,7 @@ use crate::console::{Console, PLAIN};
 use crate::context::Context;
 use crate::error::{Failure, Result};
 use crate::view::text::{ago, count};
-use crate::view::vscode::mention;
+use crate::view::vscode::report_changes;
 
 const NOT_ATTACHED: &str = "No profile of VS Code is attached.";
 
@@ -44,9 +44,9 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
                     mirror.backup.display()
                 ));
             }
-            synchronised(&report, console)
+            report_sync(&report, console)
         }
-        Args::Sync => synchronised(&legacy.sync().await?, console),
+        Args::Sync => report_sync(&legacy.sync().await?, console),
         Args::Status => status(context, &legacy.status().await?, console),
         Args::Detach => {
             let profile = legacy.detach().await?.map(|it| it.display().to_string());
@@ -59,14 +59,14 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     }
 }
 
-fn synchronised(report: &ImportReport, console: &mut Console<'_>) -> Result<()> {
-    mention(report, console);
+fn report_sync(report: &ImportReport, console: &mut Console<'_>) -> Result<()> {
+    report_changes(report, console);
     if !console.json {
         console.warn_each(&report.problems);
     }
     let mirrored = report.profiles.iter().map(|it| it.mirrored).sum();
     let hidden = report.profiles.iter().map(|it| it.hidden.len()).sum();
-    let taken = if report.added + report.updated > 0 {
+    let imported = if report.added + report.updated > 0 {
         import::summary(report)
     } else if hidden > 0 {
         format!("{} hidden.", count(hidden, "session"))
@@ -75,7 +75,10 @@ fn synchronised(report: &ImportReport, console: &mut Console<'_>) -> Result<()> 
     };
     console.result(
         report,
-        &format!("{taken} Wrote {} to VS Code.", count(mirrored, "session")),
+        &format!(
+            "{imported} Wrote {} to VS Code.",
+            count(mirrored, "session")
+        ),
     )?;
     let is_complete = report.profiles.first().is_some_and(|it| it.complete);
     is_complete.then_some(()).ok_or(Failure::Unsynchronised)
@@ -85,7 +88,8 @@ fn status(context: &Context, status: &LegacyStatus, console: &mut Console<'_>) -
     let Some(mirror) = status.mirror.as_ref().filter(|_| !console.json) else {
         return Ok(console.result(status, NOT_ATTACHED)?);
     };
-    let (profile, since) = (mirror.profile.display(), ago(mirror.since, context.now));
+    let profile = mirror.profile.display();
+    let since = ago(mirror.since, context.now);
     console.line(
         PLAIN,
         &format!("Profile  {profile} (era {}, attached {since})", mirror.era),

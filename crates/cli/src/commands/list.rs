@@ -3,7 +3,7 @@
 use chatalog::{Cursor, ImportReport, ListQuery, ProviderId, StatusName};
 
 use super::import;
-use crate::args::{examples, from_one};
+use crate::args::{examples, parse_positive};
 use crate::console::Console;
 use crate::context::Context;
 use crate::error::Result;
@@ -20,7 +20,7 @@ const EXAMPLES: &str = examples![
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// List at most this many [default: 50]
-    #[arg(long, short = 'n', value_name = "N", value_parser = from_one)]
+    #[arg(long, short = 'n', value_name = "N", value_parser = parse_positive)]
     limit: Option<usize>,
     /// List all, instead of a page
     #[arg(long, conflicts_with = "limit")]
@@ -35,7 +35,7 @@ pub(super) struct Args {
     filters: Filters,
 }
 
-/// Lists sessions. `imported` is the import that ran just before, if one did.
+/// Lists sessions. `imported` is the report of the import that ran just before, if any.
 pub(super) async fn run(
     context: &Context,
     args: Args,
@@ -62,7 +62,7 @@ pub(super) async fn run(
         }
     }
     if !page.sessions.is_empty() {
-        // The process is about to end, which is quicker than freeing thousands of rows.
+        // The process is about to exit, so skip freeing what may be thousands of rows.
         std::mem::forget(page);
         return Ok(());
     }
@@ -71,7 +71,7 @@ pub(super) async fn run(
         !args.include_archived && !args.filters.status.contains(&StatusName::Archived);
     let any = ListQuery::new().include_archived().limit(1);
     match (context.store.list(any).await?.sessions.is_empty(), imported) {
-        (true, Some(report)) => import::say_where_it_looked(report, console)?,
+        (true, Some(report)) => import::print_searched_folders(report, console)?,
         (true, None) => {
             console.explain(&format!(
                 "No sessions in {} yet.",

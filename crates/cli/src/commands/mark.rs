@@ -7,10 +7,10 @@ use crate::args::Sessions;
 use crate::console::{Console, PLAIN};
 use crate::context::Context;
 use crate::error::Result;
-use crate::view::outcome::mention;
+use crate::view::outcome::warn_if_behind;
 use crate::view::table::label;
 
-/// Sets a flag, and says so with `verb`.
+/// Sets a flag on each session, and prints a line that starts with `verb`.
 pub(super) async fn run(
     context: &Context,
     args: Sessions,
@@ -19,7 +19,7 @@ pub(super) async fn run(
 ) -> Result<()> {
     let mut rows = Vec::new();
     for session in find_all(context, &args.sessions).await? {
-        mention(&session.set(key, &value).await?, console);
+        warn_if_behind(&session.set(key, &value).await?, console);
         rows.push(session.row().await?);
     }
     if console.json {
@@ -28,7 +28,7 @@ pub(super) async fn run(
     Ok((rows.iter()).try_for_each(|row| console.line(PLAIN, &format!("{verb} {}", label(row))))?)
 }
 
-/// Finds every session before any is changed, so that a slip in one name changes none.
+/// Finds every session before any is changed, so that a mistyped name changes nothing.
 async fn find_all(context: &Context, references: &[String]) -> Result<Vec<Session>> {
     let mut found: Vec<Session> = Vec::new();
     for reference in references {

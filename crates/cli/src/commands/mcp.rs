@@ -69,9 +69,9 @@ fn print_setup(
     client: Client,
     console: &mut Console<'_>,
 ) -> Result<()> {
-    let places = relaunch::places(&context.data_dir, home);
+    let dirs = relaunch::directory_args(&context.data_dir, home);
     let mut server =
-        Server::new(&places, args.caller.chat, args.allow_write).ok_or(Failure::NotUnicode)?;
+        Server::new(&dirs, args.caller.chat, args.allow_write).ok_or(Failure::NotUnicode)?;
     let limit = args.caller.max_result_bytes;
     (server.args).extend(limit.map(|bytes| format!("--max-result-bytes={bytes}")));
     let words = command(client, program()?, server);
@@ -81,7 +81,8 @@ fn print_setup(
     Ok(console.result(&document, &line)?)
 }
 
-/// This program's name if the `PATH` leads to it, because its path can change with an upgrade.
+/// How a client should start this program: by name if `PATH` leads to it, because its full path can
+/// change with an upgrade, and otherwise by its full path.
 fn program() -> Result<String> {
     let own = env::current_exe()
         .and_then(canonicalize)
@@ -93,7 +94,7 @@ fn program() -> Result<String> {
     (own.into_os_string().into_string()).map_err(|_| Failure::NotUnicode)
 }
 
-/// The words of the client's own command for adding a server.
+/// The client's command line for adding an MCP server.
 fn command(client: Client, program: String, Server { args, env }: Server) -> Vec<String> {
     let start = match client {
         Client::Claude => "claude mcp add --scope user chatalog",

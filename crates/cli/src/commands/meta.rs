@@ -4,10 +4,10 @@ use chatalog::{Session, SessionUpdate, keys};
 use serde_json::json;
 
 use crate::args::{SESSION, examples};
-use crate::console::{Console, FAINT, PLAIN, STRONG};
+use crate::console::{BOLD, Console, DIM, PLAIN};
 use crate::context::Context;
 use crate::error::{Failure, Result};
-use crate::view::outcome::mention;
+use crate::view::outcome::warn_if_behind;
 
 const EXAMPLES: &str = examples![
     "chatalog meta get dec04840 git",
@@ -64,7 +64,7 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         Args::Unset { session, key } => (session, SessionUpdate::new().unset(&key)),
     };
     let session = context.session(&session).await?;
-    mention(&session.update(update).await?, console);
+    warn_if_behind(&session.update(update).await?, console);
     if let Some(key) = unlisted {
         console.note(&format!(
             "`{key}` is no registered key, so it is stored but not listed."
@@ -81,9 +81,9 @@ fn list_keys(console: &mut Console<'_>) -> Result<()> {
         return Ok(console.document(&json!({"keys": keys::ALL}))?);
     }
     for key in keys::ALL {
-        console.line(STRONG, key.name())?;
+        console.line(BOLD, key.name())?;
         console.line(PLAIN, &format!("  {}", key.summary()))?;
-        console.line(FAINT, &format!("  {}", key.example()))?;
+        console.line(DIM, &format!("  {}", key.example()))?;
     }
     Ok(())
 }

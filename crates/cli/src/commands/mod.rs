@@ -35,7 +35,7 @@ use chatalog::keys::{ARCHIVED, READ};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::args::{OneChat, Sessions, examples};
+use crate::args::{ChatArgs, Sessions, examples};
 use crate::console::Console;
 use crate::context::Context;
 use crate::error::Result;
@@ -64,7 +64,7 @@ pub(crate) struct Cli {
     #[command(flatten)]
     list: list::Args,
     #[command(flatten)]
-    pub(crate) places: Places,
+    pub(crate) dirs: Directories,
     /// Print one JSON document. Progress, warnings and errors go to standard error
     #[arg(long, global = true, help_heading = "Global options")]
     pub(crate) json: bool,
@@ -72,7 +72,7 @@ pub(crate) struct Cli {
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Global options")]
-pub(crate) struct Places {
+pub(crate) struct Directories {
     /// Where Chatalog keeps its data. Else `CHATALOG_DATA_DIR`, else the platform's data directory
     #[arg(long, global = true, value_name = "DIR")]
     pub(crate) data_dir: Option<PathBuf>,
@@ -101,9 +101,9 @@ enum Command {
     /// Send a message to a chat's agent. If the chat is busy, the message waits its turn
     Send(send::Args),
     /// Stop a chat's running turn. The messages behind it still run
-    Cancel(OneChat),
+    Cancel(ChatArgs),
     /// Run the messages that wait in a chat's queue, as after a crash
-    RunQueue(OneChat),
+    RunQueue(ChatArgs),
     /// Store an agent's live JSON output from standard input as a session
     Record(record::Args),
     /// Compare two action files. Exit with 1 if they differ, and with 2 if one cannot be read
@@ -145,10 +145,10 @@ enum Command {
 
 pub(crate) async fn run(context: &Context, args: Cli, console: &mut Console<'_>) -> Result<()> {
     let Some(command) = args.command else {
-        let report = import::quietly(context, console).await?;
+        let report = import::run_quietly(context, console).await?;
         return list::run(context, args.list, Some(&report), console).await;
     };
-    let home = args.places.home.as_deref();
+    let home = args.dirs.home.as_deref();
     let mut mark = async |args, change| mark::run(context, args, change, console).await;
     match command {
         Command::Import(args) => import::run(context, args, console).await,
@@ -207,12 +207,13 @@ impl Cli {
         matches!(self.command, Some(Command::Mcp(_)))
     }
 
-    /// Whether the command has to run although the catalog is lost.
+    /// Whether the command must run even if the catalog is missing or damaged.
     pub(crate) fn is_repair(&self) -> bool {
         matches!(self.command, Some(Command::Doctor(_) | Command::Rebuild))
     }
 
-    /// Whether the command would make a mistyped data directory pass for a sound, empty one.
+    /// Whether the data directory must already exist. Otherwise the command would create a mistyped
+    /// directory, and report it as healthy and empty.
     pub(crate) fn needs_data(&self) -> bool {
         self.is_repair() || matches!(self.command, Some(Command::Backup(_)))
     }

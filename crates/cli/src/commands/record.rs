@@ -19,10 +19,10 @@ use crate::error::{Failure, Result};
 use crate::platform::{Interrupts, create_private};
 use crate::view::text::count;
 
-/// Ctrl-C reaches the agent too, which gets this long for its last lines.
-const LAST_LINES: Duration = Duration::from_secs(2);
-/// Beyond this many, bad lines are only counted.
-const NAMED_LINES: usize = 10;
+/// How long to keep reading after Ctrl-C. The agent gets the signal too, and may print last lines.
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
+/// How many bad lines get a warning each. Further ones are only counted.
+const MAX_LINE_WARNINGS: usize = 10;
 
 const EXAMPLES: &str = examples![
     "copilot --output-format json -p Hello | chatalog record --from copilot",
@@ -75,14 +75,14 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     let mut recording = context.store.record_session(args.from, &events).await?;
     let session = recording.chat().session().uri().clone();
 
-    let mut take = |updates: Vec<Update>, console: &mut Console<'_>| {
+    let mut report_all = |updates: Vec<Update>, console: &mut Console<'_>| {
         for update in updates {
             report(update, &session, log.as_mut(), console);
         }
     };
     loop {
         for event in events {
-            take(recording.feed(event).await?, console);
+            report_all(recording.feed(event).await?, console);
         }
         match input.next(console).await {
             Some(more) => events = more,
@@ -90,13 +90,13 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         }
     }
     if input.deadline.is_some() {
-        take(recording.feed(EventKind::Cancelled).await?, console);
+        report_all(recording.feed(EventKind::Cancelled).await?, console);
     }
     let recorded = recording.finish().await?;
-    take(recorded.updates, console);
+    report_all(recorded.updates, console);
     let link = recorded.chat.link();
 
-    if input.bad_lines > NAMED_LINES {
+    if input.bad_lines > MAX_LINE_WARNINGS {
         console.warn(&format!(
             "{} were left out in all",
             count(input.bad_lines, "line")
@@ -138,7 +138,7 @@ struct Input {
 }
 
 impl Input {
-    /// The events of the next line.
+    /// The events of the next line. `None` once the input has ended or the deadline has passed.
     async fn next(&mut self, console: &mut Console<'_>) -> Option<Vec<AgentEvent>> {
         let line = loop {
             let expired = async {
@@ -153,26 +153,27 @@ impl Input {
                 () = self.interrupts.next() => {}
                 line = self.lines.recv() => break line?,
             }
-            self.deadline.get_or_insert(Instant::now() + LAST_LINES);
+            self.deadline.get_or_insert(Instant::now() + GRACE_PERIOD);
         };
         let line =
             line.inspect_err(|error| console.warn(&format!("the input was cut short: {error}")));
-        Some(self.decoder.decode(line.ok()?).unwrap_or_else(|fault| {
+        Some(self.decoder.decode(line.ok()?).unwrap_or_else(|error| {
             self.bad_lines += 1;
-            if self.bad_lines <= NAMED_LINES {
-                console.warn(&fault.to_string());
+            if self.bad_lines <= MAX_LINE_WARNINGS {
+                console.warn(&error.to_string());
             }
             Vec::new()
         }))
     }
 }
 
-/// Reads on a thread that nobody waits for, since a read cannot be interrupted. Of a line that is
-/// too long, only enough is kept for the decoder to tell.
+/// Reads stdin on a detached thread, since the read cannot be interrupted. An overlong line is cut
+/// to one byte over the limit, so that the decoder still counts it and reports it as too long.
 fn read_lines() -> mpsc::Receiver<io::Result<Vec<u8>>> {
     let (sender, lines) = mpsc::channel(256);
     thread::spawn(move || {
-        let (mut input, longest) = (io::stdin().lock(), limits::RECORD_BYTES + 1);
+        let mut input = io::stdin().lock();
+        let longest = limits::RECORD_BYTES + 1;
         loop {
             let mut line = Vec::new();
             let read = match (&mut input)
@@ -192,7 +193,7 @@ fn read_lines() -> mpsc::Receiver<io::Result<Vec<u8>>> {
     lines
 }
 
-/// A failure to write it is told at the end, so that it does not cost the session.
+/// The file of `--actions`. A write error is reported only by `close`, so the recording continues.
 struct ActionFile {
     path: PathBuf,
     file: io::Result<BufWriter<File>>,
@@ -218,6 +219,6 @@ impl ActionFile {
 
     fn close(self) -> Result<()> {
         let flushed = self.file.and_then(|mut file| file.flush());
-        flushed.map_err(|cause| Failure::Unwritten(self.path, cause))
+        flushed.map_err(|cause| Failure::WriteFailed(self.path, cause))
     }
 }

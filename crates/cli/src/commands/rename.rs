@@ -3,7 +3,7 @@
 use crate::console::Console;
 use crate::context::Context;
 use crate::error::Result;
-use crate::view::outcome::mention;
+use crate::view::outcome::warn_if_behind;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -21,7 +21,7 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         Some(_) => context.store.chat(&link).rename(&args.title).await?,
         None => session.rename(&args.title).await?,
     };
-    mention(&outcome, console);
+    warn_if_behind(&outcome, console);
     Ok(console.result(
         &session.row().await?,
         &format!("Renamed to: {}", args.title),

@@ -8,7 +8,7 @@ use crate::args::SESSION;
 use crate::console::Console;
 use crate::context::Context;
 use crate::error::{Failure, Result};
-use crate::platform::hand_over;
+use crate::platform::exec;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -29,7 +29,7 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         return Ok(console.result(&resume, &resume.to_string())?);
     }
     if let Some(folder) = resume.folder.as_ref().filter(|it| !Path::new(it).is_dir()) {
-        return Err(Failure::FolderGone(folder.clone()));
+        return Err(Failure::FolderMissing(folder.clone()));
     }
     let failure = match locate(&resume.program) {
         Ok(program) => {
@@ -38,7 +38,7 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
             if let Some(folder) = &resume.folder {
                 command.current_dir(folder);
             }
-            hand_over(command)
+            exec(command)
         }
         Err(error) => error,
     };
@@ -46,7 +46,7 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
 }
 
 /// The program's absolute path. On Windows `Command` by itself finds only an `.exe`, while npm
-/// installs a `.cmd`. The session's folder plays no part, so nothing in it can pose as the agent.
+/// installs a `.cmd`. The session's folder is not searched, so no file in it can pose as the agent.
 fn locate(program: &str) -> io::Result<PathBuf> {
     path::absolute(which::which(program).map_err(io::Error::other)?)
 }

@@ -2,14 +2,19 @@
 
 use serde_json::json;
 
-use crate::args::OneChat;
+use crate::args::ChatArgs;
 use crate::console::Console;
 use crate::context::Context;
 use crate::error::{Failure, Result};
 use crate::platform::Interrupts;
 
-pub(super) async fn run(context: &Context, chat: OneChat, console: &mut Console<'_>) -> Result<()> {
-    // Returning kills the agent, which dying of the signal would not.
+pub(super) async fn run(
+    context: &Context,
+    chat: ChatArgs,
+    console: &mut Console<'_>,
+) -> Result<()> {
+    // Catch signals so that this function returns, which kills the agent. If a signal ended this
+    // process directly, the agent would keep running.
     let mut interrupts = Interrupts::catch().map_err(Failure::System)?;
     let chat = chat.find(context).await?;
     tokio::select! {

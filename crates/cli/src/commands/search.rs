@@ -4,13 +4,13 @@ use std::io;
 
 use chatalog::{SearchHit, SearchMatch, SearchQuery, Timestamp};
 
-use crate::args::{examples, from_one};
-use crate::console::{CAUTION, Console, FAINT, PLAIN, STRONG};
+use crate::args::{examples, parse_positive};
+use crate::console::{BOLD, Console, DIM, PLAIN, WARNING};
 use crate::context::Context;
 use crate::error::Result;
 use crate::filters::Filters;
 use crate::view::table::{badges, folder_name, title};
-use crate::view::text::{ago, fit, width};
+use crate::view::text::{ago, truncate, width};
 
 const EXAMPLES: &str = examples![
     "chatalog search basket total",
@@ -24,7 +24,7 @@ pub(super) struct Args {
     #[arg(required = true, value_name = "WORDS")]
     words: Vec<String>,
     /// Show at most this many sessions
-    #[arg(long, short = 'n', value_name = "N", value_parser = from_one, default_value = "50")]
+    #[arg(long, short = 'n', value_name = "N", value_parser = parse_positive, default_value = "50")]
     limit: usize,
     #[command(flatten)]
     filters: Filters,
@@ -60,16 +60,16 @@ fn write(
     facts.push(ago(row.modified_at, now));
     facts.extend(badges(row).map(|(_, badge)| badge.to_owned()));
     let id = format!("{}  ", row.session.id().short());
-    line([(CAUTION, id), (STRONG, title(row).to_owned())], console)?;
-    line([(FAINT, format!("  {}", facts.join(" · ")))], console)?;
+    line([(WARNING, id), (BOLD, title(row).to_owned())], console)?;
+    line([(DIM, format!("  {}", facts.join(" · ")))], console)?;
     for found in matches {
-        let style = |is_match| if is_match { CAUTION.bold() } else { PLAIN };
+        let style = |is_match| if is_match { WARNING.bold() } else { PLAIN };
         let pieces = found
             .snippet
             .pieces()
             .map(|(text, is_match)| (style(is_match), text));
         line(
-            [(FAINT, format!("  {}: ", place(found)))]
+            [(DIM, format!("  {}: ", location(found)))]
                 .into_iter()
                 .chain(pieces),
             console,
@@ -78,7 +78,7 @@ fn write(
     Ok(())
 }
 
-fn place(found: &SearchMatch) -> String {
+fn location(found: &SearchMatch) -> String {
     let within = found
         .turn_number
         .map_or("title".to_owned(), |number| format!("turn {number}"));
@@ -89,7 +89,7 @@ fn place(found: &SearchMatch) -> String {
     }
 }
 
-/// One line in several styles, cut to fit.
+/// Prints one line in several styles, truncated to the terminal's width.
 fn line(
     pieces: impl IntoIterator<Item = (anstyle::Style, String)>,
     console: &mut Console<'_>,
@@ -99,7 +99,7 @@ fn line(
         write!(
             console.out,
             "{}",
-            console.screen.paint(style, &fit(&text, room))
+            console.screen.paint(style, &truncate(&text, room))
         )?;
         room = room.saturating_sub(width(&text));
     }

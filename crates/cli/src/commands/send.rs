@@ -7,12 +7,12 @@ use chatalog::{
 };
 use serde_json::json;
 
-use crate::args::{OneChat, examples};
+use crate::args::{ChatArgs, examples};
 use crate::console::{Console, PLAIN};
 use crate::context::Context;
 use crate::error::{Failure, Result};
 use crate::platform::Interrupts;
-use crate::view::outcome::mention;
+use crate::view::outcome::warn_if_behind;
 use crate::view::reply::Reply;
 
 const EXAMPLES: &str = examples![
@@ -24,7 +24,7 @@ const EXAMPLES: &str = examples![
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     #[command(flatten)]
-    chat: OneChat,
+    chat: ChatArgs,
     /// The message
     #[arg(id = "prompt", value_name = "TEXT", allow_hyphen_values = true)]
     text: String,
@@ -39,14 +39,14 @@ pub(super) struct TurnArgs {
     wait: bool,
     /// How to answer the agent's requests for permission [default: ask]
     #[arg(long, value_name = "HOW", requires = "prompt")]
-    approve: Option<Approving>,
+    approve: Option<ApproveMode>,
     /// Send a message that starts with `/` as text. Otherwise the agent runs it as its own command
     #[arg(long, requires = "prompt")]
     as_text: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Approving {
+enum ApproveMode {
     /// Ask with --wait on a terminal, and deny otherwise
     Ask,
     /// Grant all
@@ -70,8 +70,8 @@ pub(super) async fn dispatch(
     console: &mut Console<'_>,
 ) -> Result<()> {
     let mut prompt = Prompt::from(text).approve(match args.approve {
-        Some(Approving::All) => Approve::All,
-        Some(Approving::Ask) | None if args.wait && console.keyboard.is_some() => Approve::Ask,
+        Some(ApproveMode::All) => Approve::All,
+        Some(ApproveMode::Ask) | None if args.wait && console.keyboard.is_some() => Approve::Ask,
         _ => Approve::None,
     });
     if args.as_text {
@@ -84,16 +84,12 @@ pub(super) async fn dispatch(
     }
     let mut interrupts = None;
     if args.wait {
-        (prompt, interrupts) = (
-            prompt.in_this_process(),
-            Some(Interrupts::catch().map_err(Failure::System)?),
-        );
+        prompt = prompt.in_this_process();
+        interrupts = Some(Interrupts::catch().map_err(Failure::System)?);
     }
     let mut sent = Box::pin(deliver(prompt)).await?;
-    let (link, id) = (
-        sent.chat.link(),
-        sent.chat.session().uri().id().short().to_owned(),
-    );
+    let link = sent.chat.link();
+    let id = sent.chat.session().uri().id().short().to_owned();
     let mut document = json!({
         "session": link.session(), "openLink": link, "turnId": sent.turn, "queued": sent.queued,
     });
@@ -112,7 +108,7 @@ pub(super) async fn dispatch(
     document["turn"] = json!(turn);
     console.document_if_json(&document)?;
     match sent.chat.session().set(&keys::READ, &true).await {
-        Ok(outcome) => mention(&outcome, console),
+        Ok(outcome) => warn_if_behind(&outcome, console),
         Err(Error::SessionDeleted { .. }) => {}
         Err(error) => console.warn(&format!("the session stays unread: {}", error.with_cause())),
     }
@@ -123,15 +119,19 @@ pub(super) async fn dispatch(
     }
 }
 
-/// Prints a turn as it runs. An interrupt cancels it, and a second one does not wait for that.
+/// Prints a turn as it runs. An interrupt cancels the turn, and a second one returns at once.
 async fn follow(
     sent: &mut Sent,
     mut interrupts: Interrupts,
     console: &mut Console<'_>,
 ) -> Result<Turn> {
-    let (handle, id) = (sent.chat.clone(), sent.turn.clone());
-    let (mut subscription, mut ended) = (handle.subscribe().await?, pin!(sent.wait()));
-    let (mut chat, mut reply, mut is_cancelled) = (None, Reply::default(), false);
+    let handle = sent.chat.clone();
+    let id = sent.turn.clone();
+    let mut subscription = handle.subscribe().await?;
+    let mut ended = pin!(sent.wait());
+    let mut chat = None;
+    let mut reply = Reply::default();
+    let mut is_cancelled = false;
     loop {
         tokio::select! {
             biased;
@@ -147,7 +147,7 @@ async fn follow(
                 reply.show(&turn, console);
                 return Ok(turn);
             }
-            // If the chat cannot be read, its turn ends too, and that tells why.
+            // Errors are ignored here: if the chat cannot be read, `ended` reports the cause.
             Ok(event) = subscription.next() => {
                 match (event, &mut chat) {
                     (ChatEvent::Snapshot(snapshot), _) => chat = Some(*snapshot),

@@ -2,7 +2,7 @@
 
 use chatalog::{Conversation, TurnQuery};
 
-use crate::args::{SESSION, examples, from_one};
+use crate::args::{SESSION, examples, parse_positive};
 use crate::console::Console;
 use crate::context::Context;
 use crate::error::Result;
@@ -22,10 +22,10 @@ pub(super) struct Args {
     #[arg(long)]
     full: bool,
     /// Print only the last N turns of one chat, with their subagents
-    #[arg(long, value_name = "N", value_parser = from_one)]
+    #[arg(long, value_name = "N", value_parser = parse_positive)]
     last: Option<usize>,
     /// Print only the turns before the one with this number, counted from 1
-    #[arg(long, value_name = "TURN", value_parser = from_one)]
+    #[arg(long, value_name = "TURN", value_parser = parse_positive)]
     before: Option<usize>,
     /// Never use a pager. Otherwise long output goes through `PAGER`, else less
     #[arg(long)]

@@ -54,7 +54,8 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     } else {
         let mut document = json!({"result": result});
         if let Some(OpenLink { link, .. }) = OpenLink::in_result(&result) {
-            (document["session"], document["openLink"]) = (json!(link.session()), json!(link));
+            document["session"] = json!(link.session());
+            document["openLink"] = json!(link);
         }
         console.result(&document, &result)?;
     }
@@ -67,7 +68,7 @@ pub(super) async fn tools(context: &Context, caller: Caller) -> Result<Tools> {
         None => None,
     });
     let tools = tools.max_result_bytes(caller.max_result_bytes.unwrap_or(0) as usize);
-    // A mistake in the file need not stop the reading. It is reported when an agent is started.
+    // An invalid `config.toml` must not block the read-only tools. Starting an agent reports it.
     Ok(match Config::read(&context.data_dir) {
         Ok(config) => tools.default_provider(config.default_provider),
         Err(_) => tools,

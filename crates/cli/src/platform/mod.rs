@@ -1,4 +1,4 @@
-//! All that differs between systems.
+//! Platform-specific code.
 
 #[cfg(unix)]
 mod unix;
@@ -6,6 +6,6 @@ mod unix;
 mod windows;
 
 #[cfg(unix)]
-pub(crate) use unix::{Interrupts, create_private, hand_over};
+pub(crate) use unix::{Interrupts, create_private, exec};
 #[cfg(windows)]
-pub(crate) use windows::{Interrupts, create_private, hand_over};
+pub(crate) use windows::{Interrupts, create_private, exec};

@@ -9,11 +9,11 @@ use std::process::Command;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// Ctrl-C and the other requests to stop. From when this is made, they no longer end the process.
+/// Catches SIGINT, SIGTERM and SIGHUP. Once this is created, they no longer end the process.
 pub(crate) struct Interrupts {
     interrupt: Signal,
     terminate: Signal,
-    /// Left alone without a terminal, as under `nohup`.
+    /// SIGHUP is caught only on a terminal, so that `nohup` keeps working.
     hangup: Option<Signal>,
 }
 
@@ -36,12 +36,12 @@ impl Interrupts {
     }
 }
 
-/// Lets the program take this one's place. Returns only if it could not be started.
-pub(crate) fn hand_over(mut command: Command) -> io::Error {
+/// Replaces this process with the command. Returns only if the command could not be started.
+pub(crate) fn exec(mut command: Command) -> io::Error {
     command.exec()
 }
 
-/// Creates or empties a file. A new one is private to its owner.
+/// Creates or truncates a file. A new file is private to its owner.
 pub(crate) fn create_private(path: &Path) -> io::Result<File> {
     let mut options = File::options();
     options

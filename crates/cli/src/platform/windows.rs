@@ -7,7 +7,7 @@ use std::process::{self, Command};
 
 use tokio::signal::windows::{CtrlC, ctrl_c};
 
-/// Ctrl-C. From when this is made, it no longer ends the process.
+/// Catches Ctrl-C. Once this is created, Ctrl-C no longer ends the process.
 pub(crate) struct Interrupts(CtrlC);
 
 impl Interrupts {
@@ -21,14 +21,14 @@ impl Interrupts {
 }
 
 /// Runs the program, and exits with its status. Returns only if it could not be started.
-pub(crate) fn hand_over(mut command: Command) -> io::Error {
+pub(crate) fn exec(mut command: Command) -> io::Error {
     match command.status() {
         Ok(status) => process::exit(status.code().unwrap_or(1)),
         Err(error) => error,
     }
 }
 
-/// Creates or empties a file. A new one is as private as its folder.
+/// Creates or truncates a file. A new file inherits its folder's permissions.
 pub(crate) fn create_private(path: &Path) -> io::Result<File> {
     File::create(path)
 }

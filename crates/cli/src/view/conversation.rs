@@ -11,14 +11,14 @@ use chatalog::{
 use textwrap::{Options, WordSeparator, WordSplitter};
 
 use super::table::{badges, title};
-use super::text::{ago, count, fit, grouped, printable, width};
-use crate::console::{ACCENT, ALARM, CAUTION, Console, FAINT, PLAIN, STRONG};
+use super::text::{ago, count, grouped, printable, truncate, width};
+use crate::console::{ACCENT, BOLD, Console, DIM, ERROR, PLAIN, WARNING};
 
 /// Longer lines are hard to read, however wide the terminal.
-const WIDEST_TEXT: usize = 120;
-const NARROWEST_TEXT: usize = 10;
-/// A subagent below this depth is printed after the conversation instead of within it.
-const DEEPEST_MARGIN: usize = 24;
+const MAX_TEXT_WIDTH: usize = 120;
+const MIN_TEXT_WIDTH: usize = 10;
+/// Once the margin is this wide, a subagent is printed after the conversation instead of nested.
+const MAX_MARGIN_WIDTH: usize = 24;
 
 pub(crate) fn write(
     conversation: &Conversation,
@@ -36,11 +36,9 @@ pub(crate) fn write(
     };
     page.heading(conversation)?;
     if conversation.earlier_turns > 0 {
-        let (earlier, first) = (
-            count(conversation.earlier_turns, "earlier turn"),
-            conversation.earlier_turns + 1,
-        );
-        page.paragraph(FAINT, &format!("{earlier}: add --before {first}"))?;
+        let earlier = count(conversation.earlier_turns, "earlier turn");
+        let first = conversation.earlier_turns + 1;
+        page.paragraph(DIM, &format!("{earlier}: add --before {first}"))?;
     }
     for chat in &conversation.chats {
         if !page.printed.contains(&chat.resource) {
@@ -50,12 +48,12 @@ pub(crate) fn write(
     page.totals(&conversation.usage())
 }
 
-/// A call and, if it went wrong, how.
+/// The line that describes a tool call, with its outcome if the call did not succeed.
 pub(super) fn call_line(call: &ToolCall) -> (Style, String) {
     let (style, outcome) = match call.status {
-        _ if call.has_failed() => (ALARM, " (failed)"),
-        _ if call.was_denied() => (CAUTION, " (denied)"),
-        ToolStatus::Cancelled { .. } => (CAUTION, " (no result)"),
+        _ if call.has_failed() => (ERROR, " (failed)"),
+        _ if call.was_denied() => (WARNING, " (denied)"),
+        ToolStatus::Cancelled { .. } => (WARNING, " (no result)"),
         _ => (ACCENT, ""),
     };
     let about =
@@ -94,9 +92,9 @@ impl<'a> Page<'a, '_> {
         facts.extend(session.git.as_ref().and_then(|git| git.branch.clone()));
         facts.push(ago(session.modified_at, self.now));
         facts.extend(badges(session).map(|(_, badge)| badge.to_owned()));
-        self.paragraph(STRONG, title(session))?;
-        self.paragraph(FAINT, &facts.join(" · "))?;
-        self.paragraph(FAINT, &session.session.to_string())
+        self.paragraph(BOLD, title(session))?;
+        self.paragraph(DIM, &facts.join(" · "))?;
+        self.paragraph(DIM, &session.session.to_string())
     }
 
     fn totals(&mut self, usage: &Usage) -> io::Result<()> {
@@ -110,7 +108,7 @@ impl<'a> Page<'a, '_> {
             totals.push(format!("{input} tokens in, {output} out"));
         }
         self.line(PLAIN, "")?;
-        self.paragraph(FAINT, &totals.join(" · "))
+        self.paragraph(DIM, &totals.join(" · "))
     }
 
     fn chat(&mut self, chat: &'a Chat) -> io::Result<()> {
@@ -124,11 +122,11 @@ impl<'a> Page<'a, '_> {
             } else {
                 "Chat"
             };
-            self.brief(STRONG, &format!("{kind}: {}", chat.title))?;
+            self.short_line(BOLD, &format!("{kind}: {}", chat.title))?;
         }
         chat.all_turns().try_for_each(|turn| self.turn(turn))?;
         for queued in &chat.queued_messages {
-            self.brief(CAUTION, &format!("Waiting: {}", queued.message.text))?;
+            self.short_line(WARNING, &format!("Waiting: {}", queued.message.text))?;
         }
         Ok(())
     }
@@ -143,7 +141,7 @@ impl<'a> Page<'a, '_> {
             .started_at
             .map(|time| format!(" · {}", ago(time, self.now)));
         self.line(PLAIN, "")?;
-        self.brief(
+        self.short_line(
             ACCENT.bold(),
             &format!("{sender}{}", when.unwrap_or_default()),
         )?;
@@ -152,13 +150,14 @@ impl<'a> Page<'a, '_> {
                 MessageOrigin::User | MessageOrigin::Agent => {
                     page.paragraph(PLAIN, &turn.message.text)?;
                 }
-                _ => page.detail(page.gist(&turn.message.text))?,
+                _ => page.detail(page.summary(&turn.message.text))?,
             }
             let mut attachments = turn.message.attachments.iter();
-            attachments.try_for_each(|it| page.brief(FAINT, &format!("[attached: {}]", it.label())))
+            attachments
+                .try_for_each(|it| page.short_line(DIM, &format!("[attached: {}]", it.label())))
         })?;
 
-        // Text stands apart; the lines between two texts stay together.
+        // Put a blank line before and after each text part, but none between the other parts.
         let mut after_text = true;
         for part in &turn.response_parts {
             let is_text = matches!(part, ResponsePart::Markdown { .. });
@@ -168,15 +167,15 @@ impl<'a> Page<'a, '_> {
             self.part(part)?;
         }
         match turn.state {
-            TurnState::Cancelled => self.brief(CAUTION, "(interrupted)"),
+            TurnState::Cancelled => self.short_line(WARNING, "(interrupted)"),
             TurnState::InProgress
                 if turn
                     .tool_calls()
                     .any(|it| it.status == ToolStatus::PendingConfirmation) =>
             {
-                self.brief(CAUTION, "(waiting for approval)")
+                self.short_line(WARNING, "(waiting for approval)")
             }
-            TurnState::InProgress => self.brief(CAUTION, "(still running)"),
+            TurnState::InProgress => self.short_line(WARNING, "(still running)"),
             _ => Ok(()),
         }
     }
@@ -190,14 +189,14 @@ impl<'a> Page<'a, '_> {
                 origin: Some(origin),
                 ..
             } => {
-                self.brief(ACCENT.bold(), sender(*origin))?;
+                self.short_line(ACCENT.bold(), sender(*origin))?;
                 self.indented("> ", |page| page.paragraph(PLAIN, content))
             }
             ResponsePart::SystemNotification { content, .. } => {
-                self.detail(&format!("· {}", self.gist(content)))
+                self.detail(&format!("· {}", self.summary(content)))
             }
             ResponsePart::Error { error, .. } => {
-                self.paragraph(ALARM, &format!("Error: {}", error.message))
+                self.paragraph(ERROR, &format!("Error: {}", error.message))
             }
             ResponsePart::ToolCall { tool_call, .. } => self.tool_call(tool_call),
             _ => Ok(()),
@@ -206,10 +205,10 @@ impl<'a> Page<'a, '_> {
 
     fn tool_call(&mut self, call: &'a ToolCall) -> io::Result<()> {
         let (style, line) = call_line(call);
-        self.brief(style, &line)?;
+        self.short_line(style, &line)?;
         self.indented("  │ ", |page| {
             if let Some(input) = call.tool_input.as_ref().filter(|_| page.full) {
-                page.paragraph(FAINT, input)?;
+                page.paragraph(DIM, input)?;
             }
             call.content
                 .iter()
@@ -221,9 +220,9 @@ impl<'a> Page<'a, '_> {
         match content {
             ToolContent::Text { text, .. } if self.full => self.paragraph(PLAIN, text),
             ToolContent::EmbeddedResource { content_type, .. } if self.full => {
-                self.brief(FAINT, &format!("[{content_type}]"))
+                self.short_line(DIM, &format!("[{content_type}]"))
             }
-            ToolContent::Subagent { resource, .. } if width(&self.margin) < DEEPEST_MARGIN => {
+            ToolContent::Subagent { resource, .. } if width(&self.margin) < MAX_MARGIN_WIDTH => {
                 let chat = self.chats.iter().find(|chat| chat.resource == *resource);
                 let chat = chat.filter(|chat| !self.printed.contains(&chat.resource));
                 chat.map_or(Ok(()), |chat| self.chat(chat))
@@ -244,8 +243,9 @@ impl<'a> Page<'a, '_> {
         written
     }
 
-    /// A notification in markup opens with a tag, and says what happened in its summary.
-    fn gist<'t>(&self, text: &'t str) -> &'t str {
+    /// The `<summary>` of a notification that is written in markup. Other text, and all text with
+    /// `--full`, is returned unchanged.
+    fn summary<'t>(&self, text: &'t str) -> &'t str {
         let rest = text
             .split_once("<summary>")
             .filter(|_| !self.full && text.starts_with('<'));
@@ -253,23 +253,24 @@ impl<'a> Page<'a, '_> {
         summary.map_or(text, |(summary, _)| summary)
     }
 
-    /// Text of secondary interest: its first line, unless everything was asked for.
+    /// Prints secondary text, such as reasoning: only its first line, unless `--full` was given.
     fn detail(&mut self, text: &str) -> io::Result<()> {
         let mut lines = text.trim().lines();
         match (lines.next(), lines.next()) {
-            _ if self.full => self.paragraph(FAINT, text),
-            (Some(first), Some(_)) => self.brief(FAINT, &format!("{first} …")),
-            (Some(only), None) => self.brief(FAINT, only),
+            _ if self.full => self.paragraph(DIM, text),
+            (Some(first), Some(_)) => self.short_line(DIM, &format!("{first} …")),
+            (Some(only), None) => self.short_line(DIM, only),
             (None, _) => Ok(()),
         }
     }
 
-    /// One line, cut to fit.
-    fn brief(&mut self, style: Style, text: &str) -> io::Result<()> {
-        self.line(style, &fit(text, self.room().unwrap_or(usize::MAX)))
+    /// Prints one line, truncated to the available width.
+    fn short_line(&mut self, style: Style, text: &str) -> io::Result<()> {
+        let columns = self.available_width().unwrap_or(usize::MAX);
+        self.line(style, &truncate(text, columns))
     }
 
-    /// Whole text, wrapped to fit. A wrapped line keeps its indentation.
+    /// Prints all of `text`, wrapped to fit. A wrapped line keeps its indentation.
     fn paragraph(&mut self, style: Style, text: &str) -> io::Result<()> {
         for line in text
             .trim_end()
@@ -277,13 +278,13 @@ impl<'a> Page<'a, '_> {
             .skip_while(|line| line.trim().is_empty())
         {
             let line = printable(line);
-            let Some(room) = self.room() else {
+            let Some(columns) = self.available_width() else {
                 self.line(style, &line)?;
                 continue;
             };
             let indent = line.len() - line.trim_start_matches(' ').len();
-            let options = Options::new(room)
-                .subsequent_indent(&line[..indent.min(room / 2)])
+            let options = Options::new(columns)
+                .subsequent_indent(&line[..indent.min(columns / 2)])
                 .word_separator(WordSeparator::AsciiSpace)
                 .word_splitter(WordSplitter::NoHyphenation);
             (textwrap::wrap(&line, options).iter()).try_for_each(|it| self.line(style, it))?;
@@ -300,17 +301,17 @@ impl<'a> Page<'a, '_> {
         write!(
             self.console.out,
             "{}",
-            self.console.screen.paint(FAINT, margin)
+            self.console.screen.paint(DIM, margin)
         )?;
         self.console.line(style, text)
     }
 
-    fn room(&self) -> Option<usize> {
-        let columns = self.console.screen.width?.min(WIDEST_TEXT);
+    fn available_width(&self) -> Option<usize> {
+        let columns = self.console.screen.width?.min(MAX_TEXT_WIDTH);
         Some(
             columns
                 .saturating_sub(width(&self.margin))
-                .max(NARROWEST_TEXT),
+                .max(MIN_TEXT_WIDTH),
         )
     }
 }

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::text::is_active;
+use super::text::is_terminal_control;
 
-/// Passes encoded JSON on, and escapes what a terminal would act on but JSON allows in a string:
-/// DEL, the C1 controls and the bidirectional overrides. The value stays the same.
+/// Forwards encoded JSON, and escapes the characters that JSON allows in a string but a terminal
+/// interprets: DEL, the C1 controls and the bidirectional overrides. The value stays the same.
 ///
 /// Each write must be whole characters, as those of `serde_json` are.
 pub(crate) struct Escaping<W>(pub(crate) W);
@@ -14,13 +14,14 @@ impl<W: Write> Write for Escaping<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let text = str::from_utf8(bytes).map_err(io::Error::other)?;
         let mut written = 0;
-        // Each starts with one of these bytes. Any C0 control is white space between values.
-        let suspects = memchr::memchr3_iter(0x7f, 0xc2, 0xe2, bytes);
-        let suspects = suspects.filter_map(|at| Some((at, text[at..].chars().next()?)));
-        for (at, active) in suspects.filter(|&(_, c)| is_active(c)) {
+        // In UTF-8, each such character starts with one of these bytes. C0 controls are skipped:
+        // in encoded JSON they occur only as white space between values.
+        let candidates = memchr::memchr3_iter(0x7f, 0xc2, 0xe2, bytes);
+        let candidates = candidates.filter_map(|at| Some((at, text[at..].chars().next()?)));
+        for (at, control) in candidates.filter(|&(_, c)| is_terminal_control(c)) {
             self.0.write_all(&bytes[written..at])?;
-            write!(self.0, "\\u{:04x}", u32::from(active))?;
-            written = at + active.len_utf8();
+            write!(self.0, "\\u{:04x}", u32::from(control))?;
+            written = at + control.len_utf8();
         }
         self.0.write_all(&bytes[written..])?;
         Ok(bytes.len())
@@ -38,12 +39,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_character_keeps_its_value_and_none_is_active() {
+    fn every_character_keeps_its_value_and_controls_are_escaped() {
         let all: String = ('\0'..=char::MAX).collect();
         let (value, mut out) = (json!({&all: [all, "\u{7f}"]}), Vec::new());
         serde_json::to_writer_pretty(Escaping(&mut out), &value).unwrap();
         let text = String::from_utf8(out).unwrap();
-        assert!(!text.replace('\n', "").contains(is_active) && text.contains("é"));
+        assert!(!text.replace('\n', "").contains(is_terminal_control) && text.contains("é"));
         assert_eq!(serde_json::from_str::<Value>(&text).unwrap(), value);
     }
 }

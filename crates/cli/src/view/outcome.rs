@@ -1,10 +1,10 @@
-//! Warnings about what a write left undone.
+//! Warnings for a write or deletion that is saved, but whose follow-up work failed.
 
 use chatalog::{DeleteOutcome, WriteOutcome};
 
 use crate::console::Console;
 
-pub(crate) fn mention(outcome: &WriteOutcome, console: &mut Console<'_>) {
+pub(crate) fn warn_if_behind(outcome: &WriteOutcome, console: &mut Console<'_>) {
     let (behind, cause) = match outcome {
         WriteOutcome::ListBehind(cause) => ("the list", cause),
         WriteOutcome::MirrorBehind(cause) => ("VS Code's profile", cause),
@@ -16,7 +16,7 @@ pub(crate) fn mention(outcome: &WriteOutcome, console: &mut Console<'_>) {
     ));
 }
 
-pub(crate) fn mention_deletion(outcome: &DeleteOutcome, console: &mut Console<'_>) {
+pub(crate) fn warn_if_unfinished(outcome: &DeleteOutcome, console: &mut Console<'_>) {
     if let DeleteOutcome::Unfinished(cause) = outcome {
         let cause = cause.with_cause();
         console.warn(&format!(

@@ -7,13 +7,13 @@ use std::process::{Child, Command, Stdio};
 use crate::console::Console;
 use crate::platform::Interrupts;
 
-/// Sends what `write` writes through the person's pager, if there is a person and it is needed.
+/// Sends the output of `write` through a pager, if it is longer than the interactive terminal.
 pub(crate) fn if_long(
     console: &mut Console<'_>,
     write: impl FnOnce(&mut Console<'_>) -> io::Result<()>,
 ) -> io::Result<()> {
-    let is_watched = console.screen.is_terminal && console.keyboard.is_some();
-    let Some((_, height)) = is_watched.then(terminal_size::terminal_size).flatten() else {
+    let is_interactive = console.screen.is_terminal && console.keyboard.is_some();
+    let Some((_, height)) = is_interactive.then(terminal_size::terminal_size).flatten() else {
         return write(console);
     };
     let mut text = Vec::new();
@@ -27,7 +27,7 @@ pub(crate) fn if_long(
     let Some(mut pager) = is_long.then(start).flatten() else {
         return console.out.write_all(&text);
     };
-    // Ctrl-C is meant for the pager, which would be left on the terminal if this process ended.
+    // Ctrl-C is meant for the pager. If it ended this process, the pager would keep the terminal.
     let _caught = Interrupts::catch();
     let written = pager
         .stdin
@@ -37,12 +37,12 @@ pub(crate) fn if_long(
     written
 }
 
-/// `None` if `PAGER` is empty, or names nothing that can be run.
+/// Starts the pager. `None` if `PAGER` is empty, or names nothing that can be run.
 fn start() -> Option<Child> {
     let chosen = env::var("PAGER").unwrap_or("less -R".to_owned());
     let mut words = chosen.split_whitespace();
     let mut pager = Command::new(words.next()?);
-    // Shows colours, and leaves the text on the screen.
+    // These flags make `less` show colours, and leave the text on the screen when it exits.
     pager.env("LESS", env::var_os("LESS").unwrap_or("FRX".into()));
     pager.args(words).stdin(Stdio::piped()).spawn().ok()
 }

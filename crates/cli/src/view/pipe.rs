@@ -2,8 +2,8 @@
 
 use std::io::{self, ErrorKind, Write};
 
-/// Drops what is written once the reader has gone, so that a command still does all its work and
-/// exits with its own status. Only a flush tells, for a command that would otherwise never end.
+/// Discards writes once the pipe is closed, so that a command still does all its work and exits
+/// with its own status. Only `flush` reports the closed pipe, so that `import --watch` can stop.
 pub(crate) struct Pipe<W>(Option<W>);
 
 impl<W> Pipe<W> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use chatalog::ImportProgress;
 use indicatif::{ProgressBar, ProgressStyle};
 
-/// A bar on standard error. It appears only once there is something to wait for.
+/// A progress bar on stderr. It is created at the first progress report.
 #[derive(Clone, Default)]
 pub(crate) struct Progress(Arc<OnceLock<ProgressBar>>);
 

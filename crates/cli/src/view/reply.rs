@@ -1,15 +1,15 @@
-//! A reply as it streams: its text on standard output, and the rest beside it.
+//! Prints a reply while it streams: its text to stdout, and tool calls and notices to stderr.
 
 use chatalog::{ResponsePart, ToolStatus, Turn, TurnState};
 
 use super::conversation::call_line;
-use super::text::fit;
+use super::text::truncate;
 use crate::console::{Console, PLAIN};
 
 /// What has been printed of a turn.
 #[derive(Default)]
 pub(crate) struct Reply {
-    /// For each part, how much of its text, or its last line.
+    /// For each part, how many bytes of its text were printed, or the last line printed about it.
     shown: Vec<Shown>,
     is_mid_line: bool,
     last_text: Option<usize>,
@@ -22,8 +22,8 @@ struct Shown {
 }
 
 impl Reply {
-    /// Prints what is new. A closed output must not stop the turn, so it is left for the last flush
-    /// to notice.
+    /// Prints what is new. Write errors are ignored, because a closed stdout must not stop the turn.
+    /// The program's final flush sees them.
     pub(crate) fn show(&mut self, turn: &Turn, console: &mut Console<'_>) {
         if console.json {
             return;
@@ -34,14 +34,14 @@ impl Reply {
         for (at, part) in parts.iter().enumerate() {
             match part {
                 ResponsePart::Markdown { content, .. } => self.text(at, content, console),
-                // A call's line comes once there is something to say, and again if it goes wrong.
+                // Print a call once its arguments are complete, and again if its line changes.
                 ResponsePart::ToolCall { tool_call, .. }
                     if !matches!(tool_call.status, ToolStatus::Streaming { .. }) =>
                 {
-                    self.aside(at, call_line(tool_call).1, console);
+                    self.note(at, call_line(tool_call).1, console);
                 }
                 ResponsePart::SystemNotification { content, .. } => {
-                    self.aside(at, format!("· {content}"), console);
+                    self.note(at, format!("· {content}"), console);
                 }
                 _ => {}
             }
@@ -82,10 +82,13 @@ impl Reply {
         }
     }
 
-    fn aside(&mut self, at: usize, line: String, console: &mut Console<'_>) {
+    fn note(&mut self, at: usize, line: String, console: &mut Console<'_>) {
         if self.shown[at].line != line {
             self.end_line(console);
-            console.note(&fit(&line, console.err_screen.width.unwrap_or(usize::MAX)));
+            console.note(&truncate(
+                &line,
+                console.err_screen.width.unwrap_or(usize::MAX),
+            ));
             self.shown[at].line = line;
         }
     }

@@ -5,16 +5,16 @@ use std::io;
 use anstyle::Style;
 use chatalog::{Activity, RowHealth, SessionRow, Timestamp};
 
-use super::text::{ago, fit, width};
-use crate::console::{ACCENT, ALARM, CAUTION, Console, FAINT, PLAIN, STRONG};
+use super::text::{ago, truncate, width};
+use crate::console::{ACCENT, BOLD, Console, DIM, ERROR, PLAIN, WARNING};
 
 const GAP: &str = "  ";
-/// Columns are dropped from the right until the title has this much room.
-const NARROWEST_TITLE: usize = 28;
+/// Columns are dropped from the right until the title has this many characters of room.
+const MIN_TITLE_WIDTH: usize = 28;
 
 struct Column {
     heading: &'static str,
-    widest: usize,
+    max_width: usize,
     style: Style,
     cell: fn(&SessionRow, Timestamp) -> String,
 }
@@ -22,25 +22,25 @@ struct Column {
 const COLUMNS: [Column; 4] = [
     Column {
         heading: "ID",
-        widest: 16,
-        style: CAUTION,
+        max_width: 16,
+        style: WARNING,
         cell: |row, _| row.session.id().short().to_owned(),
     },
     Column {
         heading: "ACTIVE",
-        widest: 10,
-        style: FAINT,
+        max_width: 10,
+        style: DIM,
         cell: |row, now| ago(row.modified_at, now),
     },
     Column {
         heading: "AGENT",
-        widest: 12,
+        max_width: 12,
         style: PLAIN,
         cell: |row, _| row.provider.name().to_owned(),
     },
     Column {
         heading: "FOLDER",
-        widest: 18,
+        max_width: 18,
         style: ACCENT,
         cell: |row, _| folder_name(row).unwrap_or("-".to_owned()),
     },
@@ -55,8 +55,8 @@ pub(crate) fn write(
         return Ok(());
     }
     let screen = console.screen;
-    let widest = |column: &Column| screen.width.map_or(usize::MAX, |_| column.widest);
-    let cells = |row| COLUMNS.map(|column| fit(&(column.cell)(row, now), widest(&column)));
+    let max_width = |column: &Column| screen.width.map_or(usize::MAX, |_| column.max_width);
+    let cells = |row| COLUMNS.map(|column| truncate(&(column.cell)(row, now), max_width(&column)));
     let cells: Vec<_> = rows.iter().map(cells).collect();
     let mut widths: Vec<_> = COLUMNS.iter().map(|column| column.heading.len()).collect();
     for (at, cell) in cells.iter().flat_map(|row| row.iter().enumerate()) {
@@ -66,7 +66,7 @@ pub(crate) fn write(
         let used: usize = widths.iter().map(|width| width + GAP.len()).sum();
         screen.width.unwrap_or(usize::MAX).saturating_sub(used)
     };
-    while widths.len() > 1 && room(&widths) < NARROWEST_TITLE {
+    while widths.len() > 1 && room(&widths) < MIN_TITLE_WIDTH {
         widths.pop();
     }
 
@@ -75,7 +75,7 @@ pub(crate) fn write(
     let headings: String = headings
         .map(|(it, columns)| it.heading.to_owned() + &padding(it.heading, *columns))
         .collect();
-    console.line(FAINT, &(headings + &fit("TITLE", room(&widths))))?;
+    console.line(DIM, &(headings + &truncate("TITLE", room(&widths))))?;
     for (row, cells) in rows.iter().zip(&cells) {
         for ((column, cell), columns) in COLUMNS.iter().zip(cells).zip(&widths) {
             write!(
@@ -87,13 +87,13 @@ pub(crate) fn write(
         }
         let mut room = room(&widths);
         for (style, badge) in badges(row) {
-            let badge = fit(&format!("[{badge}] "), room);
+            let badge = truncate(&format!("[{badge}] "), room);
             room -= width(&badge);
             write!(console.out, "{}", screen.paint(style, &badge))?;
         }
         console.line(
-            if row.unread { STRONG } else { PLAIN },
-            &fit(title(row), room),
+            if row.unread { BOLD } else { PLAIN },
+            &truncate(title(row), room),
         )?;
     }
     Ok(())
@@ -110,21 +110,21 @@ pub(crate) fn title(row: &SessionRow) -> &str {
         .map_or("(untitled)", |title| title.as_str())
 }
 
-/// What is unusual about a session.
+/// The labels shown beside a session's title, such as `running` or `unread`.
 pub(crate) fn badges(row: &SessionRow) -> impl Iterator<Item = (Style, &'static str)> {
     let activity = match row.status.activity {
         Activity::InProgress => Some((ACCENT, "running")),
-        Activity::InputNeeded => Some((CAUTION, "input needed")),
-        Activity::Error => Some((ALARM, "error")),
+        Activity::InputNeeded => Some((WARNING, "input needed")),
+        Activity::Error => Some((ERROR, "error")),
         _ => None,
     };
     let health = match row.health {
         RowHealth::Current => None,
-        RowHealth::Stale => Some((CAUTION, "stale")),
-        _ => Some((ALARM, "unreadable")),
+        RowHealth::Stale => Some((WARNING, "stale")),
+        _ => Some((ERROR, "unreadable")),
     };
-    let unread = row.unread.then_some((STRONG, "unread"));
-    let archived = row.status.archived.then_some((FAINT, "archived"));
+    let unread = row.unread.then_some((BOLD, "unread"));
+    let archived = row.status.archived.then_some((DIM, "archived"));
     [health, activity, unread, archived].into_iter().flatten()
 }
 

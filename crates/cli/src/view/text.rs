@@ -1,20 +1,21 @@
-//! Small pieces of text: safe, fitted and counted.
+//! Helpers that sanitize, truncate and format text.
 
 use std::borrow::Cow;
 
 use chatalog::{ProviderId, Timestamp, without_colours};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::moment::UNITS;
+use crate::time_arg::UNITS;
 
-/// Whether a terminal would act on it. A bidirectional override can make a command read as another.
-pub(super) fn is_active(c: char) -> bool {
+/// Whether a terminal would interpret `c` instead of showing it. That includes bidirectional
+/// overrides, which can make one command look like another.
+pub(super) fn is_terminal_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// One line without anything that a terminal would act on.
+/// `text` as one line, with colour codes dropped and other control characters replaced.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_active) {
+    if !text.contains(is_terminal_control) {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len());
@@ -23,14 +24,14 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
             '\t' => safe.push_str("    "),
             '\n' | '\r' => safe.push(' '),
             '\u{1b}' => safe.push('␛'),
-            c if is_active(c) => safe.push(char::REPLACEMENT_CHARACTER),
+            c if is_terminal_control(c) => safe.push(char::REPLACEMENT_CHARACTER),
             c => safe.push(c),
         }
     }
     safe.into()
 }
 
-/// The built-in providers, separated by commas, each as `name` gives it.
+/// The names of the built-in providers, separated by commas. `name` selects which name to use.
 pub(crate) fn providers(name: fn(&ProviderId) -> &str) -> String {
     let all = ProviderId::built_in();
     all.iter().map(name).collect::<Vec<_>>().join(", ")
@@ -41,8 +42,8 @@ pub(crate) fn width(text: &str) -> usize {
     printable(text).width()
 }
 
-/// Cuts `text` to at most `columns`, marking the cut.
-pub(crate) fn fit(text: &str, columns: usize) -> String {
+/// Makes `text` printable and truncates it to at most `columns`, with `…` at the cut.
+pub(crate) fn truncate(text: &str, columns: usize) -> String {
     let text = printable(text);
     if text.width() <= columns {
         return text.into_owned();
@@ -53,7 +54,7 @@ pub(crate) fn fit(text: &str, columns: usize) -> String {
         used < columns
     };
     let mut cut: String = text.chars().take_while(fits).collect();
-    // A selector can make the character before it wider.
+    // A variation selector can make the character before it wider.
     while !cut.is_empty() && cut.width() >= columns {
         cut.pop();
     }
@@ -100,10 +101,10 @@ mod tests {
 
     #[test]
     fn text_is_cut_by_columns() {
-        assert_eq!(fit("レジに進む", 10), "レジに進む");
-        assert_eq!(fit("レジに進む", 6), "レジ…");
+        assert_eq!(truncate("レジに進む", 10), "レジに進む");
+        assert_eq!(truncate("レジに進む", 6), "レジ…");
         for columns in 0..8 {
-            assert!(width(&fit("❤️❤️👩‍💻❤️❤️", columns)) <= columns);
+            assert!(width(&truncate("❤️❤️👩‍💻❤️❤️", columns)) <= columns);
         }
     }
 

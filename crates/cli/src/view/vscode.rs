@@ -1,4 +1,4 @@
-//! What an exchange with VS Code changed.
+//! Messages about what a sync with VS Code changed.
 
 use chatalog::ImportReport;
 use chatalog::legacy::{Conflict, ConflictField};
@@ -6,8 +6,8 @@ use chatalog::legacy::{Conflict, ConflictField};
 use super::text::count;
 use crate::console::Console;
 
-/// Says what an import overrode, deleted or hid, which no later one will repeat.
-pub(crate) fn mention(report: &ImportReport, console: &mut Console<'_>) {
+/// Prints what an import overrode, deleted or hid. Later imports do not report it again.
+pub(crate) fn report_changes(report: &ImportReport, console: &mut Console<'_>) {
     for profile in &report.profiles {
         for conflict in &profile.conflicts {
             console.warn(&describe(conflict));
@@ -23,10 +23,8 @@ pub(crate) fn mention(report: &ImportReport, console: &mut Console<'_>) {
             ));
         }
         if !profile.unreferenced.is_empty() && report.added > 0 {
-            let (folders, path) = (
-                count(profile.unreferenced.len(), "folder"),
-                profile.path.display(),
-            );
+            let folders = count(profile.unreferenced.len(), "folder");
+            let path = profile.path.display();
             console.note(&format!(
                 "Left out of {path}: {folders} that no session refers to."
             ));

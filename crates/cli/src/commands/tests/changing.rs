@@ -56,7 +56,7 @@ async fn each_change_sets_its_key() {
 }
 
 #[tokio::test]
-async fn a_slip_changes_nothing() {
+async fn a_mistaken_command_changes_nothing() {
     for (line, status, words) in [
         ("archive claude:/a claude:/typo", 1, "no session matches"),
         ("meta set claude:/a archived maybe", 1, "`true` or `false`"),

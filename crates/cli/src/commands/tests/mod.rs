@@ -25,7 +25,7 @@ fn terminal(columns: usize) -> Screen {
     }
 }
 
-/// Runs a command line over `mocks`, and returns its output, its asides and its exit status.
+/// Runs a command line over `mocks`, and returns its stdout, its stderr and its exit status.
 async fn output(mocks: Mocks, line: &str, screen: Screen) -> (String, String, ExitCode) {
     let args = Cli::try_parse_from(format!("chatalog {line}").split_whitespace()).unwrap();
     let (mut out, mut err) = (Vec::new(), Vec::new());
@@ -199,14 +199,14 @@ async fn every_flag_reaches_the_catalog() {
 
 #[tokio::test]
 async fn the_next_page_is_offered_beside_the_table_or_within_the_json() {
-    let (json, asides, _) = output(two_sessions(), "list -n 1 --json", Screen::default()).await;
+    let (json, stderr, _) = output(two_sessions(), "list -n 1 --json", Screen::default()).await;
     let page: serde_json::Value = serde_json::from_str(&json).unwrap();
     assert_eq!(
-        (page["sessions"].as_array().unwrap().len(), &*asides),
+        (page["sessions"].as_array().unwrap().len(), &*stderr),
         (1, "")
     );
-    let (_, asides, _) = output(two_sessions(), "list -n 1", Screen::default()).await;
-    assert!(asides.contains(&format!(
+    let (_, stderr, _) = output(two_sessions(), "list -n 1", Screen::default()).await;
+    assert!(stderr.contains(&format!(
         "--cursor {}",
         page["nextCursor"].as_str().unwrap()
     )));

@@ -21,16 +21,16 @@ pub(crate) const UNITS: [(&str, i64); 7] = [
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Moment {
+pub(crate) enum TimeArg {
     At(Timestamp),
     MillisAgo(i64),
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("expected a date such as 2026-03-01 or 2026-03-01T09:30, or an age such as 12h, 7d or 2w")]
-pub(crate) struct InvalidMoment;
+pub(crate) struct InvalidTimeArg;
 
-impl Moment {
+impl TimeArg {
     pub(crate) fn resolve(self, now: Timestamp) -> Timestamp {
         match self {
             Self::At(time) => time,
@@ -52,11 +52,11 @@ impl Moment {
     }
 }
 
-impl FromStr for Moment {
-    type Err = InvalidMoment;
+impl FromStr for TimeArg {
+    type Err = InvalidTimeArg;
 
-    fn from_str(text: &str) -> Result<Self, InvalidMoment> {
-        Self::parse(text.trim(), TimeZone::system).ok_or(InvalidMoment)
+    fn from_str(text: &str) -> Result<Self, InvalidTimeArg> {
+        Self::parse(text.trim(), TimeZone::system).ok_or(InvalidTimeArg)
     }
 }
 
@@ -68,8 +68,8 @@ mod tests {
     fn ages_count_back_and_dates_are_local_unless_they_say_otherwise() {
         let now = "2026-03-10T12:00:00Z".parse().unwrap();
         let resolve = |text| {
-            let moment = Moment::parse(text, || TimeZone::fixed(jiff::tz::offset(2)))?;
-            Some(moment.resolve(now).to_string())
+            let arg = TimeArg::parse(text, || TimeZone::fixed(jiff::tz::offset(2)))?;
+            Some(arg.resolve(now).to_string())
         };
         for (text, expected) in [
             ("7d", "2026-03-03T12:00"),

@@ -1,9 +1,9 @@
-//! What an agent's error means.
+//! Classifies and describes the JSON-RPC errors that agents return.
 
 use agent_client_protocol::Error;
 use agent_client_protocol::v1::schema::{AuthMethod, ErrorCode};
 
-/// How agents say that they have no such conversation, if they do not use the protocol's code.
+/// How agents word "no such conversation" when they do not use ACP's error code for it.
 const NOT_FOUND: [&str; 5] = [
     "no rollout found",           // Codex
     "invalid session identifier", // Gemini CLI
@@ -15,15 +15,16 @@ const NOT_FOUND: [&str; 5] = [
 /// Whether the agent says that it does not have the conversation. Any other error may be transient.
 pub(crate) fn is_not_found(error: &Error) -> bool {
     let text = describe(error, &[]).to_lowercase();
-    let is_worded_so = NOT_FOUND.iter().any(|words| text.contains(words));
-    error.code == ErrorCode::ResourceNotFound || !needs_login(error) && is_worded_so
+    let has_known_wording = NOT_FOUND.iter().any(|words| text.contains(words));
+    error.code == ErrorCode::ResourceNotFound || !needs_login(error) && has_known_wording
 }
 
 pub(crate) fn needs_login(error: &Error) -> bool {
     error.code == ErrorCode::AuthRequired
 }
 
-/// The error with its data, where agents often keep the real cause, and how to sign in if needed.
+/// The error's message and its `data`, where agents often put the real cause. If the agent needs a
+/// login, the ways to sign in follow.
 pub(crate) fn describe(error: &Error, auth_methods: &[AuthMethod]) -> String {
     let data = error.data.as_ref().filter(|data| !data.is_null());
     let mut lines = vec![data.map_or_else(
