@@ -1,78 +1,56 @@
 //! The traits through which Chatalog's use cases reach the outside world.
 //!
-//! No type here names a storage technology. Unless a method says otherwise, it is atomic, and what
-//! it wrote survives a power loss once it has returned.
+//! No type here names a storage technology. Unless its documentation says otherwise, a method is
+//! atomic, and what it wrote survives a power loss once it has returned.
 
 mod agents;
-mod approval;
-mod catalog;
-mod change_log;
-mod chat_store;
 #[cfg(feature = "testing")]
 pub mod contract;
-mod deletion;
-mod error;
-mod import_cache;
-mod leases;
-#[cfg(feature = "legacy")]
-pub mod legacy;
-mod maintenance;
-mod membership;
-mod quotas;
-mod search;
-mod session_store;
-mod staging;
+mod sources;
+mod storage;
 mod system;
 #[cfg(feature = "testing")]
 pub mod testing;
-mod transcripts;
 
 use std::sync::Arc;
 
-pub use agents::{
+pub use agents::approval::{Approval, ApprovalRequest};
+pub use agents::runtime::{
     Agent, AgentError, AgentErrorKind, AgentOutput, AgentRuntime, Launch, Opening, Workers,
 };
-pub use approval::{Approval, ApprovalRequest};
-pub use catalog::{
+pub use sources::legacy;
+pub use sources::transcripts::{
+    Candidate, Discovery, LeftOut, Location, Reading, TranscriptReader, TranscriptSource,
+    WatchGuard,
+};
+pub use storage::Storage;
+pub use storage::catalog::{
     Catalog, CatalogEntry, Epoch, NewEntry, PayloadOutcome, PayloadUpdate, RegisterOutcome,
     ScannedEntry,
 };
-pub use change_log::{ChangeLog, ChangePosition, RowChange};
-pub use chat_store::{ChatEdit, ChatStore, StoredChat, TurnScope};
-pub use deletion::{DeletionLedger, LedgerPosition, LedgerTail, Tombstones};
-pub use error::{BoxError, StoreError, StoreErrorKind};
-pub use import_cache::{ImportCache, ImportGuard, SourceRecord};
-pub use leases::{Claim, Lease, Leases};
-pub use maintenance::{BackupWriter, CatalogMaintenance, Databases, Inspection, OldCatalog};
-pub use membership::{BackedChat, Membership, MembershipOutcome};
-pub use quotas::{Quota, Quotas};
-pub use search::{DocumentId, IndexedSession, Ranked, SearchIndex};
-pub use session_store::{LockWait, LockedSession, SessionChange, SessionStore, SessionWriter};
-pub use staging::{Batch, NewDatabase, Staging};
-pub use system::{Clock, Ids, Repositories, Task, Tasks};
-pub use transcripts::{
-    Candidate, Discovery, Fingerprint, LeftOut, Location, Reading, TranscriptReader,
-    TranscriptSource, WatchGuard,
+pub use storage::change_log::{ChangeLog, ChangePosition, RowChange};
+pub use storage::chat_store::{ChatEdit, ChatStore, StoredChat, TurnScope};
+pub use storage::deletion::{DeletionLedger, LedgerPosition, LedgerTail, Tombstones};
+pub use storage::error::{BoxError, StoreError, StoreErrorKind};
+pub use storage::import_cache::{ImportCache, ImportGuard, SourceRecord};
+pub use storage::leases::{Claim, Lease, Leases};
+pub use storage::maintenance::{
+    BackupWriter, CatalogMaintenance, Databases, Inspection, Maintenance, OldCatalog,
 };
+pub use storage::membership::{BackedChat, Membership, MembershipOutcome};
+pub use storage::quotas::{Quota, Quotas};
+pub use storage::search::{DocumentId, IndexedSession, Ranked, SearchIndex};
+pub use storage::session_store::{
+    Fingerprint, LockWait, LockedSession, SessionChange, SessionStore, SessionWriter,
+};
+pub use storage::staging::{Batch, NewDatabase, Staging};
+pub use system::{Clock, Ids, Repositories, Task, Tasks};
 
 /// One implementation of each port.
 #[derive(Clone)]
-#[expect(missing_docs, reason = "each field is documented by its trait")]
+#[expect(missing_docs, reason = "each field is documented by its type")]
 pub struct Ports {
-    pub catalog: Arc<dyn Catalog>,
-    pub membership: Arc<dyn Membership>,
-    pub tombstones: Arc<dyn Tombstones>,
-    pub changes: Arc<dyn ChangeLog>,
-    pub catalog_maintenance: Arc<dyn CatalogMaintenance>,
-    pub ledger: Arc<dyn DeletionLedger>,
-    pub databases: Arc<dyn Databases>,
-    pub sessions: Arc<dyn SessionStore>,
-    pub chats: Arc<dyn ChatStore>,
-    pub leases: Arc<dyn Leases>,
-    pub quotas: Arc<dyn Quotas>,
-    pub staging: Arc<dyn Staging>,
-    pub import_cache: Arc<dyn ImportCache>,
-    pub search: Arc<dyn SearchIndex>,
+    pub storage: Storage,
     pub sources: Vec<Arc<dyn TranscriptSource>>,
     pub clock: Arc<dyn Clock>,
     pub ids: Arc<dyn Ids>,
@@ -81,4 +59,23 @@ pub struct Ports {
     pub approval: Option<Arc<dyn Approval>>,
     pub workers: Option<Arc<dyn Workers>>,
     pub repositories: Option<Arc<dyn Repositories>>,
+    pub profiles: Option<Arc<dyn legacy::LegacyStore>>,
+}
+
+impl Ports {
+    /// The required ports. There is no transcript source, and every optional port is absent.
+    pub fn new(storage: Storage, system: Arc<impl Clock + Ids + Tasks + 'static>) -> Self {
+        Self {
+            storage,
+            sources: Vec::new(),
+            clock: system.clone(),
+            ids: system.clone(),
+            tasks: system,
+            agents: None,
+            approval: None,
+            workers: None,
+            repositories: None,
+            profiles: None,
+        }
+    }
 }

@@ -24,7 +24,7 @@ pub trait Ids: Send + Sync {
     fn unique(&self) -> String;
 }
 
-/// Work that goes on by itself.
+/// A background task.
 pub type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 /// Runs work in the background.
@@ -38,7 +38,6 @@ pub trait Tasks: Send + Sync {
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait Repositories: Send + Sync {
-    /// The state of the repository around a folder. `None` if there is none, or it takes too long
-    /// to tell.
+    /// The state of the repository around a folder. `None` if there is none, or on a timeout.
     async fn state(&self, folder: &FolderUri) -> Option<GitState>;
 }

@@ -1,4 +1,4 @@
-//! The catalog, the membership, the change log and the import ledger.
+//! The catalog, the membership, the change log and the import cache.
 
 use chatalog_domain::{
     ChatOrigin, Cursor, Generation, ListQuery, ProviderId, Registration, Revision, Selection,
@@ -9,34 +9,34 @@ use super::samples::{
     at, backing, filters, folder, listed, new_entry, peer, register, session, varied_sessions,
 };
 use crate::{
-    Fingerprint, LockWait, MembershipOutcome, PayloadOutcome, Ports, RegisterOutcome, RowChange,
-    SourceRecord, StoreErrorKind, testing,
+    Fingerprint, LockWait, MembershipOutcome, PayloadOutcome, RegisterOutcome, RowChange,
+    SourceRecord, Storage, StoreErrorKind, testing,
 };
 
 fn uri(id: &str) -> SessionUri {
     format!("claude:/{id}").parse().unwrap()
 }
 
-async fn register_plain(ports: &Ports, ids: &str) {
+async fn register_plain(stores: &Storage, ids: &str) {
     let record = |id: char| session(&format!("claude:/{id}"), 1, 10, "/a");
-    register(ports, &ids.chars().map(record).collect::<Vec<_>>()).await;
+    register(stores, &ids.chars().map(record).collect::<Vec<_>>()).await;
 }
 
-pub async fn every_filter_gives_the_same_rows_at_once_and_page_by_page(ports: &Ports) {
-    register(ports, &varied_sessions()).await;
+pub async fn every_filter_gives_the_same_rows_at_once_and_page_by_page(stores: &Storage) {
+    register(stores, &varied_sessions()).await;
     for (query, expected, _) in filters() {
-        assert_eq!(listed(ports, &query).await, expected, "{query:?}");
+        assert_eq!(listed(stores, &query).await, expected, "{query:?}");
 
         // Every session is going on at this time, which a store may treat apart.
         let mut bounded = query.clone();
         bounded.filter.created_before.get_or_insert(at(5));
-        assert_eq!(listed(ports, &bounded).await, expected, "{bounded:?}");
+        assert_eq!(listed(stores, &bounded).await, expected, "{bounded:?}");
 
         let all = varied_sessions()
             .map(|it| it.envelope.session)
             .into_iter()
             .rev();
-        let among = ports
+        let among = stores
             .catalog
             .among(all.collect(), query.filter.clone())
             .await
@@ -48,7 +48,7 @@ pub async fn every_filter_gives_the_same_rows_at_once_and_page_by_page(ports: &P
         assert_eq!(among, expected, "{query:?}");
 
         let (mut paged, mut query) = (String::new(), query.limit(1));
-        while let Some(entry) = ports.catalog.page(&query).await.unwrap().pop() {
+        while let Some(entry) = stores.catalog.page(&query).await.unwrap().pop() {
             paged.push_str(entry.envelope.session.id().as_str());
             query = query.after(Cursor::new(
                 entry.envelope.modified_at,
@@ -59,31 +59,36 @@ pub async fn every_filter_gives_the_same_rows_at_once_and_page_by_page(ports: &P
     }
 }
 
-pub async fn a_taken_uri_or_backing_refuses_only_that_session(ports: &Ports) {
-    register_plain(ports, "a").await;
-    let first = ports.catalog.entry(&uri("a")).await.unwrap();
+pub async fn a_taken_uri_or_backing_refuses_only_that_session(stores: &Storage) {
+    register_plain(stores, "a").await;
+    let first = stores.catalog.entry(&uri("a")).await.unwrap();
     let entries =
         ["claude:/a", "codex:/a", "claude:/b"].map(|it| new_entry(&session(it, 2, 20, "/b")));
 
-    let outcomes = ports.catalog.register(entries.to_vec()).await.unwrap();
+    let outcomes = stores.catalog.register(entries.to_vec()).await.unwrap();
     let expected = [
         RegisterOutcome::Exists,
         RegisterOutcome::BackingTaken,
         RegisterOutcome::Registered,
     ];
     assert_eq!(outcomes, expected);
-    assert_eq!(listed(ports, &ListQuery::new()).await, "ba");
-    assert_eq!(ports.catalog.entry(&uri("a")).await.unwrap(), first);
+    assert_eq!(listed(stores, &ListQuery::new()).await, "ba");
+    assert_eq!(stores.catalog.entry(&uri("a")).await.unwrap(), first);
 }
 
-pub async fn a_payload_is_stored_by_compare_and_set(ports: &Ports) {
+pub async fn a_payload_is_stored_by_compare_and_set(stores: &Storage) {
     let (old, mut new) = (
         session("claude:/a", 1, 10, "/old"),
         session("claude:/a", 1, 20, "/new"),
     );
     new.envelope.register_again(Registration::Restore, None);
-    register(ports, std::slice::from_ref(&old)).await;
-    let (epoch, _) = ports.catalog.raise_epoch(&uri("a")).await.unwrap().unwrap();
+    register(stores, std::slice::from_ref(&old)).await;
+    let (epoch, _) = stores
+        .catalog
+        .raise_epoch(&uri("a"))
+        .await
+        .unwrap()
+        .unwrap();
     let mut reborn = testing::update(&old, 9);
     reborn.generation = Generation::new("other");
     let unknown = testing::update(&session("claude:/x", 1, 1, "/"), 1);
@@ -97,24 +102,26 @@ pub async fn a_payload_is_stored_by_compare_and_set(ports: &Ports) {
         (unknown, PayloadOutcome::MissingSession),
     ] {
         assert_eq!(
-            ports.catalog.store_payload(update, epoch).await.unwrap(),
+            stores.catalog.store_payload(update, epoch).await.unwrap(),
             expected
         );
     }
-    let entry = ports.catalog.entry(&uri("a")).await.unwrap().unwrap();
+    let entry = stores.catalog.entry(&uri("a")).await.unwrap().unwrap();
     assert_eq!(entry.envelope, new.envelope);
     let within = |path| ListQuery::new().workspace(folder(path));
-    assert_eq!(listed(ports, &within("/old")).await, "");
+    assert_eq!(listed(stores, &within("/old")).await, "");
     assert_eq!(
-        listed(ports, &within("/").modified_since(at(20))).await,
+        listed(stores, &within("/").modified_since(at(20))).await,
         "a"
     );
-    assert_eq!(ports.catalog_maintenance.check().await.unwrap(), []);
+    if let Some(maintenance) = &stores.maintenance {
+        assert_eq!(maintenance.catalog.check().await.unwrap(), []);
+    }
 }
 
-pub async fn a_dirty_mark_made_during_a_write_survives_it(ports: &Ports) {
-    register_plain(ports, "abc").await;
-    let (catalog, a) = (&ports.catalog, uri("a"));
+pub async fn a_dirty_mark_made_during_a_write_survives_it(stores: &Storage) {
+    register_plain(stores, "abc").await;
+    let (catalog, a) = (&stores.catalog, uri("a"));
     let (early, before) = catalog.raise_epoch(&a).await.unwrap().unwrap();
     let (late, between) = catalog.raise_epoch(&a).await.unwrap().unwrap();
     catalog.raise_epoch(&uri("c")).await.unwrap();
@@ -132,25 +139,25 @@ pub async fn a_dirty_mark_made_during_a_write_survives_it(ports: &Ports) {
     assert!(next.0 > late.0, "an epoch never comes again");
 }
 
-pub async fn a_scan_has_every_session_with_its_peers_and_fingerprint(ports: &Ports) {
-    register_plain(ports, "cab").await;
-    (ports
+pub async fn a_scan_has_every_session_with_its_peers_and_fingerprint(stores: &Storage) {
+    register_plain(stores, "cab").await;
+    (stores
         .membership
         .replace(&uri("b"), Revision(0), vec![peer("x")])
         .await)
         .unwrap();
-    (ports
+    (stores
         .catalog
         .mark_verified(vec![(uri("b"), Fingerprint(7))])
         .await)
         .unwrap();
-    ports
+    stores
         .catalog
         .relocate(&uri("b"), StorageId::new("moved"))
         .await
         .unwrap();
 
-    let scanned = ports
+    let scanned = stores
         .catalog
         .scan(Some(uri("a")), 1)
         .await
@@ -161,10 +168,10 @@ pub async fn a_scan_has_every_session_with_its_peers_and_fingerprint(ports: &Por
         (scanned.verified, scanned.entry.dirty),
         (Some(Fingerprint(7)), true)
     );
-    assert_eq!(ports.catalog.scan(None, 9).await.unwrap().len(), 3);
+    assert_eq!(stores.catalog.scan(None, 9).await.unwrap().len(), 3);
 }
 
-pub async fn fragments_match_either_end_of_an_id_literally(ports: &Ports) {
+pub async fn fragments_match_either_end_of_an_id_literally(stores: &Storage) {
     let uris = [
         "claude:/abc",
         "codex:/ab",
@@ -172,21 +179,23 @@ pub async fn fragments_match_either_end_of_an_id_literally(ports: &Ports) {
         "codex:/xabx",
         "codex:/a%20b",
     ];
-    register(ports, &uris.map(|uri| session(uri, 1, 1, "/"))).await;
+    register(stores, &uris.map(|uri| session(uri, 1, 1, "/"))).await;
     for (fragment, expected) in [
         ("ab", &["codex:/ab", "claude:/abc", "codex:/xab"][..]),
         (" b", &["codex:/a%20b"]),
         ("cod", &[]),
         ("%", &[]),
     ] {
-        let found = ports.catalog.find(fragment, 9).await.unwrap();
+        let found = stores.catalog.find(fragment, 9).await.unwrap();
         let found: Vec<_> = found.iter().map(SessionUri::to_string).collect();
         assert_eq!(found, expected);
     }
 }
 
-pub async fn chats_are_replaced_by_compare_and_set_and_keep_their_backings_unique(ports: &Ports) {
-    register_plain(ports, "ab").await;
+pub async fn chats_are_replaced_by_compare_and_set_and_keep_their_backings_unique(
+    stores: &Storage,
+) {
+    register_plain(stores, "ab").await;
     let chat = |id: char| {
         let mut chat = peer(&id.to_string());
         chat.inherited_turn = Some(TurnId::new("t"));
@@ -209,26 +218,26 @@ pub async fn chats_are_replaced_by_compare_and_set_and_keep_their_backings_uniqu
         ("unknown", 0, "w", MembershipOutcome::MissingSession),
     ] {
         let (session, entries) = (uri(session), ids.chars().map(chat).collect());
-        let replaced = ports
+        let replaced = stores
             .membership
             .replace(&session, Revision(expected), entries);
         assert_eq!(replaced.await.unwrap(), outcome, "{ids}");
     }
-    let chats = async |id| ports.membership.chats(&uri(id)).await.unwrap();
+    let chats = async |id| stores.membership.chats(&uri(id)).await.unwrap();
     assert_eq!(chats("a").await.entries, [chat('y'), chat('x')]);
     let emptied = chats("b").await;
     assert_eq!((emptied.revision, emptied.entries), (Revision(2), vec![]));
 
     let databases = ["a", "x", "w"].map(StorageId::new).to_vec();
     assert_eq!(
-        ports.catalog.unnamed(databases).await.unwrap(),
+        stores.catalog.unnamed(databases).await.unwrap(),
         [StorageId::new("w")]
     );
 }
 
-pub async fn a_default_chats_backing_can_be_learned_late(ports: &Ports) {
-    register_plain(ports, "ab").await;
-    let (membership, a) = (&ports.membership, uri("a"));
+pub async fn a_default_chats_backing_can_be_learned_late(stores: &Storage) {
+    register_plain(stores, "ab").await;
+    let (membership, a) = (&stores.membership, uri("a"));
     assert!(
         !membership
             .set_default_backing(&a, backing("b"))
@@ -256,23 +265,23 @@ pub async fn a_default_chats_backing_can_be_learned_late(ports: &Ports) {
     assert_eq!((backed.len(), &backed[&asked[1]].session), (1, &a));
 }
 
-pub async fn the_change_log_has_each_changed_session_once(ports: &Ports) {
-    register_plain(ports, "ab").await;
-    let start = ports.changes.latest().await.unwrap();
-    register_plain(ports, "c").await;
+pub async fn the_change_log_has_each_changed_session_once(stores: &Storage) {
+    register_plain(stores, "ab").await;
+    let start = stores.changes.latest().await.unwrap();
+    register_plain(stores, "c").await;
     for (id, path, revision) in [
         ("a", "/x", 1),
         ("a", "/y", 2),
         ("b", "/a", 1),
         ("c", "/x", 1),
     ] {
-        let (epoch, _) = ports.catalog.raise_epoch(&uri(id)).await.unwrap().unwrap();
+        let (epoch, _) = stores.catalog.raise_epoch(&uri(id)).await.unwrap().unwrap();
         let update = testing::update(&session(&format!("claude:/{id}"), 1, 10, path), revision);
-        ports.catalog.store_payload(update, epoch).await.unwrap();
+        stores.catalog.store_payload(update, epoch).await.unwrap();
     }
 
-    let (changes, mut end) = ports.changes.since(&start).await.unwrap().unwrap();
-    let entry = async |id| ports.catalog.entry(&uri(id)).await.unwrap().unwrap();
+    let (changes, mut end) = stores.changes.since(&start).await.unwrap().unwrap();
+    let entry = async |id| stores.catalog.entry(&uri(id)).await.unwrap().unwrap();
     assert_eq!(
         changes,
         [
@@ -281,21 +290,21 @@ pub async fn the_change_log_has_each_changed_session_once(ports: &Ports) {
         ]
     );
     assert_eq!(
-        ports.changes.since(&end).await.unwrap(),
+        stores.changes.since(&end).await.unwrap(),
         Some((vec![], end.clone()))
     );
     end.catalog.push('x');
-    assert_eq!(ports.changes.since(&end).await.unwrap(), None);
+    assert_eq!(stores.changes.since(&end).await.unwrap(), None);
 }
 
-pub async fn the_import_cache_is_per_provider_and_admits_one_importer(ports: &Ports) {
+pub async fn the_import_cache_is_per_provider_and_admits_one_importer(stores: &Storage) {
     let record = |fingerprint| SourceRecord {
         id: "a".parse().unwrap(),
         fingerprint: Fingerprint(fingerprint),
         memo: "memo".into(),
         is_session: true,
     };
-    let (ledger, claude) = (&ports.import_cache, ProviderId::claude());
+    let (ledger, claude) = (&stores.import_cache, ProviderId::claude());
     ledger
         .record(&claude, vec![record(1), record(-2)])
         .await

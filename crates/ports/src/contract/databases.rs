@@ -7,7 +7,7 @@ use chatalog_domain::{
 
 use super::samples::create_session;
 use crate::{
-    ChatEdit, LockWait, NewDatabase, Ports, SessionChange, StoreErrorKind, StoredChat, TurnScope,
+    ChatEdit, LockWait, NewDatabase, SessionChange, Storage, StoreErrorKind, StoredChat, TurnScope,
     testing,
 };
 
@@ -20,12 +20,12 @@ fn change(record: &SessionRecord, revision: i64) -> SessionChange {
     }
 }
 
-async fn turns(ports: &Ports, storage: &StorageId, scope: TurnScope) -> Vec<StoredTurn> {
-    ports.chats.read(storage, scope).await.unwrap().turns
+async fn turns(stores: &Storage, storage: &StorageId, scope: TurnScope) -> Vec<StoredTurn> {
+    stores.chats.read(storage, scope).await.unwrap().turns
 }
 
-pub async fn a_commit_replaces_metadata_and_moves_turns(ports: &Ports) {
-    let (storage, record) = create_session(ports).await;
+pub async fn a_commit_replaces_metadata_and_moves_turns(stores: &Storage) {
+    let (storage, record) = create_session(stores).await;
     let mut history = testing::history(&["x", "a", "c"]);
     history.rewound = testing::history(&["b"]).turns;
     let stored = testing::turns(&["a", "b", "c"]);
@@ -39,24 +39,28 @@ pub async fn a_commit_replaces_metadata_and_moves_turns(ports: &Ports) {
         .set(Layer::Stored, &keys::ARCHIVED, &true))
     .unwrap();
 
-    let mut locked = ports.sessions.lock(&storage, LockWait::Full).await.unwrap();
+    let mut locked = stores
+        .sessions
+        .lock(&storage, LockWait::Full)
+        .await
+        .unwrap();
     assert_eq!(locked.record, record);
     locked.writer.commit(change.clone()).await.unwrap();
 
     assert_eq!(
-        ports.sessions.read(&storage).await.unwrap(),
+        stores.sessions.read(&storage).await.unwrap(),
         (change.record, change.receipt)
     );
     assert_eq!(
-        turns(ports, &storage, TurnScope::Current).await,
+        turns(stores, &storage, TurnScope::Current).await,
         merged[..3]
     );
     assert_eq!(
-        turns(ports, &storage, TurnScope::WithSuperseded).await,
+        turns(stores, &storage, TurnScope::WithSuperseded).await,
         merged
     );
     let position = async |id| {
-        ports
+        stores
             .chats
             .position(&storage, &TurnId::new(id))
             .await
@@ -65,15 +69,19 @@ pub async fn a_commit_replaces_metadata_and_moves_turns(ports: &Ports) {
     assert_eq!((position("a").await, position("b").await), (Some(1), None));
 }
 
-pub async fn the_lock_stops_writers_but_not_readers_and_ends_when_dropped(ports: &Ports) {
-    let (storage, record) = create_session(ports).await;
-    let held = ports.sessions.lock(&storage, LockWait::Full).await.unwrap();
-    let second = ports.sessions.lock(&storage, LockWait::Brief).await;
+pub async fn the_lock_stops_writers_but_not_readers_and_ends_when_dropped(stores: &Storage) {
+    let (storage, record) = create_session(stores).await;
+    let held = stores
+        .sessions
+        .lock(&storage, LockWait::Full)
+        .await
+        .unwrap();
+    let second = stores.sessions.lock(&storage, LockWait::Brief).await;
     assert_eq!(second.err().unwrap().kind(), StoreErrorKind::Busy);
-    assert_eq!(turns(ports, &storage, TurnScope::Current).await.len(), 3);
+    assert_eq!(turns(stores, &storage, TurnScope::Current).await.len(), 3);
     drop(held);
     assert_eq!(
-        ports
+        stores
             .sessions
             .lock(&storage, LockWait::Full)
             .await
@@ -83,11 +91,11 @@ pub async fn the_lock_stops_writers_but_not_readers_and_ends_when_dropped(ports:
     );
 }
 
-pub async fn a_late_acknowledgement_leaves_a_newer_receipt_pending(ports: &Ports) {
-    let (storage, record) = create_session(ports).await;
+pub async fn a_late_acknowledgement_leaves_a_newer_receipt_pending(stores: &Storage) {
+    let (storage, record) = create_session(stores).await;
     let mut writers = Vec::new();
     for revision in [1, 2] {
-        let mut writer = ports
+        let mut writer = stores
             .sessions
             .lock(&storage, LockWait::Full)
             .await
@@ -98,7 +106,7 @@ pub async fn a_late_acknowledgement_leaves_a_newer_receipt_pending(ports: &Ports
     }
     for (mut writer, pending) in writers.into_iter().zip([true, false]) {
         writer.acknowledge().await.unwrap();
-        let (_, receipt) = ports.sessions.read(&storage).await.unwrap();
+        let (_, receipt) = stores.sessions.read(&storage).await.unwrap();
         assert_eq!(
             (receipt.revision, receipt.pending.is_some()),
             (Revision(2), pending)
@@ -106,27 +114,27 @@ pub async fn a_late_acknowledgement_leaves_a_newer_receipt_pending(ports: &Ports
     }
 }
 
-pub async fn turns_are_paged_from_the_end_and_truncated(ports: &Ports) {
-    let (storage, _) = create_session(ports).await;
+pub async fn turns_are_paged_from_the_end_and_truncated(stores: &Storage) {
+    let (storage, _) = create_session(stores).await;
     let all = testing::turns(&["a", "b", "c"]);
-    let last = |limit, before| turns(ports, &storage, TurnScope::Last { limit, before });
+    let last = |limit, before| turns(stores, &storage, TurnScope::Last { limit, before });
     assert_eq!(last(2, u32::MAX).await, all[1..]);
     assert_eq!(last(9, 2).await, all[..2]);
-    assert_eq!(turns(ports, &storage, TurnScope::None).await, []);
+    assert_eq!(turns(stores, &storage, TurnScope::None).await, []);
 
     let edit = ChatEdit {
         truncate: Some(1),
         ..ChatEdit::default()
     };
-    ports.chats.write(&storage, None, edit).await.unwrap();
+    stores.chats.write(&storage, None, edit).await.unwrap();
     assert_eq!(
-        turns(ports, &storage, TurnScope::WithSuperseded).await,
+        turns(stores, &storage, TurnScope::WithSuperseded).await,
         all[..1]
     );
 }
 
-pub async fn an_erased_turn_frees_its_position(ports: &Ports) {
-    let (storage, _) = create_session(ports).await;
+pub async fn an_erased_turn_frees_its_position(stores: &Storage) {
+    let (storage, _) = create_session(stores).await;
     let (all, left) = (
         testing::turns(&["a", "b", "c"]),
         testing::turns(&["a", "c"]),
@@ -135,15 +143,15 @@ pub async fn an_erased_turn_frees_its_position(ports: &Ports) {
         erase: vec![all[1].turn.id.clone()],
         ..ChatEdit::turns(left[1..].to_vec())
     };
-    ports.chats.write(&storage, None, edit).await.unwrap();
+    stores.chats.write(&storage, None, edit).await.unwrap();
     assert_eq!(
-        turns(ports, &storage, TurnScope::WithSuperseded).await,
+        turns(stores, &storage, TurnScope::WithSuperseded).await,
         left
     );
 }
 
-pub async fn items_keep_their_order_and_their_contents(ports: &Ports) {
-    let (storage, _) = create_session(ports).await;
+pub async fn items_keep_their_order_and_their_contents(stores: &Storage) {
+    let (storage, _) = create_session(stores).await;
     let item = |kind, name: &str, json: &str| Item {
         key: ItemKey {
             kind,
@@ -159,27 +167,27 @@ pub async fn items_keep_their_order_and_their_contents(ports: &Ports) {
     );
     let puts = [b, a, gone.clone(), other, newer.clone()].map(ChatEdit::put);
     for edit in puts.into_iter().chain([ChatEdit::remove(gone.key.clone())]) {
-        ports.chats.write(&storage, None, edit).await.unwrap();
+        stores.chats.write(&storage, None, edit).await.unwrap();
     }
     assert_eq!(
-        ports
+        stores
             .chats
             .items(&storage, ItemKind::FileEdit)
             .await
             .unwrap(),
         ["B", "a"]
     );
-    assert_eq!(ports.chats.item(&storage, &gone.key).await.unwrap(), None);
+    assert_eq!(stores.chats.item(&storage, &gone.key).await.unwrap(), None);
     assert_eq!(
-        ports.chats.item(&storage, &newer.key).await.unwrap(),
+        stores.chats.item(&storage, &newer.key).await.unwrap(),
         Some(newer)
     );
 }
 
-pub async fn a_fingerprint_changes_with_a_write_and_not_with_a_read(ports: &Ports) {
-    let (storage, _) = create_session(ports).await;
+pub async fn a_fingerprint_changes_with_a_write_and_not_with_a_read(stores: &Storage) {
+    let (storage, _) = create_session(stores).await;
     let fingerprint = async || {
-        ports
+        stores
             .sessions
             .fingerprints(vec![vec![storage.clone()]])
             .await
@@ -187,33 +195,39 @@ pub async fn a_fingerprint_changes_with_a_write_and_not_with_a_read(ports: &Port
     };
     let created = fingerprint().await;
     let edit = ChatEdit::turns(testing::turns(&["a", "b", "c", &"long".repeat(999)]));
-    ports.chats.write(&storage, None, edit).await.unwrap();
+    stores.chats.write(&storage, None, edit).await.unwrap();
     let written = fingerprint().await;
-    turns(ports, &storage, TurnScope::Current).await;
+    turns(stores, &storage, TurnScope::Current).await;
     assert!(created != written && written == fingerprint().await);
 }
 
-pub async fn a_removed_database_is_missing_and_no_write_recreates_it(ports: &Ports) {
-    let (storage, record) = create_session(ports).await;
-    let inspection = ports.databases.inspect(&storage, true).await;
-    assert!(inspection.fault.is_none() && inspection.session.unwrap().0 == record);
-    assert_eq!(
-        ports.databases.all().await.unwrap(),
-        std::slice::from_ref(&storage)
-    );
+pub async fn a_removed_database_is_missing_and_no_write_recreates_it(stores: &Storage) {
+    let (storage, record) = create_session(stores).await;
+    let files = stores.maintenance.as_ref().map(|it| &it.databases);
+    if let Some(files) = files {
+        let inspection = files.inspect(&storage, true).await;
+        assert!(inspection.fault.is_none() && inspection.session.unwrap().0 == record);
+        assert_eq!(files.all().await.unwrap(), std::slice::from_ref(&storage));
+    }
 
     for _repeated in 0..2 {
-        ports.databases.remove(vec![storage.clone()]).await.unwrap();
+        stores.chats.remove(vec![storage.clone()]).await.unwrap();
     }
-    let write = ports.chats.write(&storage, None, ChatEdit::default()).await;
-    assert_eq!(write.unwrap_err().kind(), StoreErrorKind::Missing);
-    assert_eq!(ports.databases.all().await.unwrap(), []);
-    assert_eq!(ports.databases.set_aside(&storage).await.unwrap(), None);
+    let write = stores.chats.write(&storage, None, ChatEdit::default());
+    assert_eq!(write.await.unwrap_err().kind(), StoreErrorKind::Missing);
+    if let Some(files) = files {
+        assert_eq!(files.all().await.unwrap(), []);
+        assert_eq!(files.set_aside(&storage).await.unwrap(), None);
+    }
 }
 
-pub async fn a_batch_is_abandoned_only_once_its_holder_is_gone(ports: &Ports) {
+pub async fn a_batch_is_abandoned_only_once_its_holder_is_gone(stores: &Storage) {
+    let has_files = async |count| match &stores.maintenance {
+        Some(maintenance) => maintenance.databases.all().await.unwrap().len() == count,
+        None => true,
+    };
     for (publish, unwanted, left) in [(false, 0, 0), (true, 2, 0), (true, 1, 1)] {
-        let batch = ports.staging.begin().await.unwrap();
+        let batch = stores.staging.begin().await.unwrap();
         let created = [batch.allocate(), batch.allocate()];
         let chat = |storage: &StorageId| {
             let mut record = testing::record("a:/b", "c").default_chat;
@@ -230,18 +244,20 @@ pub async fn a_batch_is_abandoned_only_once_its_holder_is_gone(ports: &Ports) {
         if publish {
             batch.publish().await.unwrap();
         }
-        assert!(ports.staging.abandoned().await.unwrap().is_empty());
-        assert_eq!(ports.databases.all().await.unwrap(), []);
+        assert!(stores.staging.abandoned().await.unwrap().is_empty());
+        assert!(has_files(0).await);
         drop(batch);
 
-        let batch = ports.staging.abandoned().await.unwrap().remove(0);
+        let batch = stores.staging.abandoned().await.unwrap().remove(0);
         assert_eq!(
             batch.published().await.unwrap().len(),
             if publish { 2 } else { 0 }
         );
         batch.settle(created[..unwanted].to_vec()).await.unwrap();
         drop(batch);
-        assert_eq!(ports.databases.all().await.unwrap().len(), left);
-        assert!(ports.staging.abandoned().await.unwrap().is_empty());
+        assert!(has_files(left).await);
+        let last = stores.chats.read(&created[1], TurnScope::None).await;
+        assert_eq!(last.is_ok(), left > 0);
+        assert!(stores.staging.abandoned().await.unwrap().is_empty());
     }
 }

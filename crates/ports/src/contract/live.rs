@@ -4,10 +4,10 @@ use chatalog_domain::stream::Action;
 use chatalog_domain::{ItemKind, Message, PartId, StoredTurn, Turn, TurnId};
 
 use super::samples::create_session;
-use crate::{ChatEdit, Claim, Ports, TurnScope};
+use crate::{ChatEdit, Claim, Storage, TurnScope};
 
-pub async fn a_lease_has_one_holder_and_is_reported_once_it_has_ended(ports: &Ports) {
-    let (leases, (chat, _)) = (&ports.leases, create_session(ports).await);
+pub async fn a_lease_has_one_holder_and_is_reported_once_it_has_ended(stores: &Storage) {
+    let (leases, (chat, _)) = (&stores.leases, create_session(stores).await);
     let take = async |claim| leases.take(&chat, claim).await.unwrap();
     let is_held = async |claim| leases.is_held(&chat, claim).await.unwrap();
     let message = |id| Claim::Message(TurnId::new(id));
@@ -30,8 +30,19 @@ pub async fn a_lease_has_one_holder_and_is_reported_once_it_has_ended(ports: &Po
     assert!(take(Claim::Holder).await.is_some());
 }
 
-pub async fn a_journal_extends_the_running_turn_until_that_is_replaced_or_erased(ports: &Ports) {
-    let (chats, (chat, _)) = (&ports.chats, create_session(ports).await);
+pub async fn leases_are_per_chat_and_one_that_was_taken_again_has_not_ended(stores: &Storage) {
+    let (first, _) = create_session(stores).await;
+    let (second, _) = create_session(stores).await;
+    let take = async |chat| stores.leases.take(chat, Claim::Holder).await.unwrap();
+    drop([take(&first).await.unwrap(), take(&second).await.unwrap()]);
+
+    let _next_holder = take(&first).await.unwrap();
+    assert_eq!(stores.leases.take_ended().await.unwrap(), [second]);
+    assert!(stores.leases.is_held(&first, Claim::Holder).await.unwrap());
+}
+
+pub async fn a_journal_extends_the_running_turn_until_that_is_replaced_or_erased(stores: &Storage) {
+    let (chats, (chat, _)) = (&stores.chats, create_session(stores).await);
     let running = |text: &str| {
         let mut turn = Turn::new(TurnId::new("d"), Message::user("Count"));
         turn.push_markdown(text);

@@ -1,7 +1,7 @@
-//! What every implementation of the store ports must do.
+//! What every implementation of the storage ports must do.
 //!
-//! An adapter runs the suite with [`store_contract!`](crate::store_contract). Each case gets stores
-//! of its own, empty.
+//! An adapter runs the suite with [`store_contract!`](crate::store_contract). Each case gets an
+//! empty storage of its own.
 
 #![expect(missing_docs, reason = "each case's name says what it checks")]
 #![expect(
@@ -16,14 +16,16 @@ mod deletion;
 mod live;
 mod quotas;
 pub mod samples;
+mod search;
 
 pub use catalog::*;
 pub use databases::*;
 pub use deletion::*;
 pub use live::*;
 pub use quotas::*;
+pub use search::*;
 
-/// Makes a test of each case. `$open` is an async function that returns a guard and fresh ports.
+/// Makes a test of each case. `$open` is an async function that returns a guard and an empty storage.
 #[macro_export]
 macro_rules! store_contract {
     ($open:path) => {
@@ -53,14 +55,18 @@ macro_rules! store_contract {
             a_batch_is_abandoned_only_once_its_holder_is_gone,
             a_journal_extends_the_running_turn_until_that_is_replaced_or_erased,
             a_lease_has_one_holder_and_is_reported_once_it_has_ended,
+            leases_are_per_chat_and_one_that_was_taken_again_has_not_ended,
+            a_session_matches_if_it_has_every_term_and_titles_rank_first,
+            the_index_advances_by_compare_and_set_and_can_be_reset,
+            a_purged_database_takes_only_its_own_documents,
             a_quota_counts_the_uses_within_its_window,
         );
     };
     ($open:path; $($case:ident,)+) => {$(
         #[tokio::test]
         async fn $case() {
-            let (_guard, ports) = $open().await;
-            $crate::contract::$case(&ports).await;
+            let (_guard, stores) = $open().await;
+            $crate::contract::$case(&stores).await;
         }
     )+};
 }

@@ -5,7 +5,7 @@ use chatalog_domain::{
     MetadataValue, ProviderId, SessionRecord, StatusName, StorageId, Timestamp, keys,
 };
 
-use crate::{ChatEdit, NewDatabase, NewEntry, Ports, RegisterOutcome, SessionChange, testing};
+use crate::{ChatEdit, NewDatabase, NewEntry, RegisterOutcome, SessionChange, Storage, testing};
 
 pub fn at(millis: i64) -> Timestamp {
     Timestamp::from_millis(millis)
@@ -48,8 +48,8 @@ pub fn new_entry(record: &SessionRecord) -> NewEntry {
     }
 }
 
-pub async fn register(ports: &Ports, records: &[SessionRecord]) {
-    let outcomes = ports
+pub async fn register(stores: &Storage, records: &[SessionRecord]) {
+    let outcomes = stores
         .catalog
         .register(records.iter().map(new_entry).collect());
     assert_eq!(
@@ -59,8 +59,8 @@ pub async fn register(ports: &Ports, records: &[SessionRecord]) {
 }
 
 /// Creates the database of a session with the turns `a`, `b` and `c`.
-pub async fn create_session(ports: &Ports) -> (StorageId, SessionRecord) {
-    let batch = ports.staging.begin().await.unwrap();
+pub async fn create_session(stores: &Storage) -> (StorageId, SessionRecord) {
+    let batch = stores.staging.begin().await.unwrap();
     let (mut record, storage) = (testing::record("claude:/s", "Title"), batch.allocate());
     record.default_chat.entry.storage = storage.clone();
     let session = NewDatabase::Session(Box::new(SessionChange {
@@ -75,8 +75,8 @@ pub async fn create_session(ports: &Ports) -> (StorageId, SessionRecord) {
 }
 
 /// The one-letter ids of the sessions that a query lists.
-pub async fn listed(ports: &Ports, query: &ListQuery) -> String {
-    let entries = ports.catalog.page(query).await.unwrap();
+pub async fn listed(stores: &Storage, query: &ListQuery) -> String {
+    let entries = stores.catalog.page(query).await.unwrap();
     let ids = entries.iter().map(|it| it.envelope.session.id().as_str());
     ids.collect()
 }

@@ -12,14 +12,14 @@ use chatalog_domain::{
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait AgentRuntime: Send + Sync {
-    /// Whether the agent and the folder are there. Nothing is started.
+    /// Checks that the agent is installed and that the folder exists. Nothing is started.
     async fn check(
         &self,
         provider: &ProviderId,
         folder: Option<FolderUri>,
     ) -> Result<(), AgentError>;
 
-    /// Starts an agent and opens its conversation. It gives up on an agent that hangs. After a
+    /// Starts an agent and opens its conversation. An agent that hangs is timed out. After a
     /// failure, or if the future is dropped, no process is left.
     async fn start(&self, launch: &Launch) -> Result<Box<dyn Agent>, AgentError>;
 }
@@ -37,7 +37,7 @@ pub struct Launch {
     pub opening: Opening,
 }
 
-/// Which conversation an agent opens. What it replays of an earlier one is not reported.
+/// Which conversation an agent opens. History that the agent replays is not reported as output.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Opening {
     /// An empty one.
@@ -58,10 +58,10 @@ pub trait Agent: Send {
     /// Whether it is known to have exited.
     fn is_gone(&self) -> bool;
 
-    /// Begins a turn. The last one must have ended.
+    /// Begins a turn. The previous turn must have ended.
     fn prompt(&mut self, turn: &TurnId, message: &Message);
 
-    /// Waits for the turn's next output. Dropping the future loses none.
+    /// Waits for the turn's next output. Dropping the future loses no output.
     async fn next(&mut self) -> AgentOutput;
 
     /// Answers a request for permission.
@@ -70,7 +70,7 @@ pub trait Agent: Send {
     /// Asks the agent to end the turn, and withdraws every request that is not answered.
     fn cancel(&mut self);
 
-    /// Lets the agent save its files and exit, and ends it if it does not.
+    /// Lets the agent save its files and exit, and kills it if it does not exit.
     async fn close(&mut self);
 }
 
@@ -98,7 +98,7 @@ pub struct AgentError {
     is_refusal: bool,
 }
 
-/// The failures of an agent, told apart by what the caller can do about them.
+/// The failures of an agent, grouped by what the caller can do about them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum AgentErrorKind {
@@ -128,7 +128,7 @@ impl AgentError {
         }
     }
 
-    /// Says whether this is the agent's own answer to a request, other than to ask for a login.
+    /// Marks the error as the agent's own refusal of a request. Asking for a login is no refusal.
     #[doc(hidden)]
     #[must_use]
     pub fn refusal(self, is_refusal: bool) -> Self {

@@ -1,6 +1,7 @@
-//! Looking after databases as wholes: checking, removing, setting aside and copying them.
+//! File maintenance: checking, salvaging, setting aside and copying whole databases.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use chatalog_domain::{
@@ -10,20 +11,27 @@ use chatalog_domain::{
 
 use crate::{CatalogEntry, StoreError};
 
-/// The session and chat databases as wholes.
+/// The optional capability of a back end whose databases are files that can be damaged or lost.
+#[derive(Clone)]
+pub struct Maintenance {
+    /// Maintains the catalog.
+    pub catalog: Arc<dyn CatalogMaintenance>,
+    /// Maintains the other databases.
+    pub databases: Arc<dyn Databases>,
+}
+
+/// Checks, sets aside and copies the session and chat databases.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait Databases: Send + Sync {
-    /// Every database, named or not, except those of batches that are not settled.
+    /// Every database, whether the catalog refers to it or not, except those of unsettled batches.
     async fn all(&self) -> Result<Vec<StorageId>, StoreError>;
 
-    /// Reads what can be read of a database. With `thorough`, that is every page and turn.
+    /// Reads what can be read of a database. With `thorough`, every page and turn is checked.
     async fn inspect(&self, storage: &StorageId, thorough: bool) -> Inspection;
 
-    /// Removes databases. One that is gone already is no error.
-    async fn remove(&self, databases: Vec<StorageId>) -> Result<(), StoreError>;
-
-    /// Moves a database to where nothing uses or removes it. Returns that place, if it existed.
+    /// Moves a database to where nothing uses or removes it. Returns its new location, or `None`
+    /// if the database does not exist.
     async fn set_aside(&self, storage: &StorageId) -> Result<Option<String>, StoreError>;
 
     /// Starts a backup in a folder that is empty or does not exist.
@@ -41,13 +49,13 @@ pub struct Inspection {
     pub session: Option<(SessionRecord, Receipt)>,
     /// If it has a fault, the turns that can still be read.
     pub salvaged_turns: Vec<StoredTurn>,
-    /// Likewise, its items.
+    /// If it has a fault, the items that can still be read.
     pub salvaged_items: Vec<Item>,
-    /// Likewise, a session's metadata, if all of it can be read.
+    /// If it has a fault, the session's metadata, provided that all of it can be read.
     pub salvaged_metadata: Option<chatalog_domain::Metadata>,
 }
 
-/// A backup in the making. It has no catalog: that is rebuilt from what is copied.
+/// A backup in progress. The catalog is not copied, but rebuilt from the copied databases.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait BackupWriter: Send + Sync {
@@ -61,7 +69,7 @@ pub trait BackupWriter: Send + Sync {
     async fn finish(&self) -> Result<(), StoreError>;
 }
 
-/// The catalog as a whole.
+/// Checks and replaces the catalog.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait CatalogMaintenance: Send + Sync {
@@ -69,17 +77,17 @@ pub trait CatalogMaintenance: Send + Sync {
     async fn check(&self) -> Result<Vec<SessionUri>, StoreError>;
 
     /// Sets a missing, damaged or half rebuilt catalog aside, and starts an empty one. Until
-    /// [`finish_rebuild`](Self::finish_rebuild), no other handle can open that.
+    /// [`finish_rebuild`](Self::finish_rebuild), no other handle can open the new catalog.
     async fn start_over(&self) -> Result<OldCatalog, StoreError>;
 
-    /// Declares the new catalog whole.
+    /// Marks the new catalog as complete.
     async fn finish_rebuild(&self) -> Result<(), StoreError>;
 }
 
 /// What could still be read of a catalog that was set aside.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct OldCatalog {
-    /// Where it is now, if it existed.
+    /// Its new location, or `None` if there was no catalog.
     pub place: Option<String>,
     /// Its sessions, each with its chats if those were readable.
     pub sessions: Vec<(CatalogEntry, Option<ChatList>)>,

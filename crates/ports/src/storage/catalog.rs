@@ -10,11 +10,11 @@ use crate::{Fingerprint, StoreError};
 
 /// The central list of sessions: their envelopes, and their cached payloads.
 ///
-/// Unless a method says otherwise, an excluded session does not exist for it.
+/// Unless its documentation says otherwise, a method treats an excluded session as missing.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait Catalog: Send + Sync {
-    /// Adds sessions with their chats and backings, and says what became of each.
+    /// Adds sessions with their chats and backings, and returns an outcome for each.
     async fn register(&self, entries: Vec<NewEntry>) -> Result<Vec<RegisterOutcome>, StoreError>;
 
     /// The entries that match, by modified time and then by URI, both descending.
@@ -36,8 +36,8 @@ pub trait Catalog: Send + Sync {
     /// At most `limit` sessions whose id starts or ends with `fragment`, exact matches first.
     async fn find(&self, fragment: &str, limit: usize) -> Result<Vec<SessionUri>, StoreError>;
 
-    /// Marks the session dirty with an epoch that it never had before, and returns that with the
-    /// entry as it stood before. `None` if there is no such session.
+    /// Marks the session dirty with a new epoch. Returns the epoch, and the entry as it was before
+    /// this call. `None` if there is no such session.
     async fn raise_epoch(
         &self,
         session: &SessionUri,
@@ -64,7 +64,7 @@ pub trait Catalog: Send + Sync {
         limit: usize,
     ) -> Result<Vec<ScannedEntry>, StoreError>;
 
-    /// Notes that these sessions' rows match their databases as long as those have this fingerprint.
+    /// Records that each session's row matches its databases while they keep the given fingerprint.
     async fn mark_verified(
         &self,
         sessions: Vec<(SessionUri, Fingerprint)>,
@@ -84,13 +84,13 @@ pub struct CatalogEntry {
     pub envelope: Envelope,
     /// Its database.
     pub storage: StorageId,
-    /// Its lifetime.
+    /// Distinguishes this session from an earlier, deleted one with the same URI.
     pub generation: Generation,
     /// The revision of the cached payload.
     pub revision: Revision,
     /// The cached payload as it is stored, valid or not.
     pub payload: Option<String>,
-    /// The hash that was stored with it.
+    /// The hash that was stored with the payload.
     pub hash: Option<PayloadHash>,
     /// Whether a write began that the payload may not reflect.
     pub dirty: bool,
@@ -128,18 +128,18 @@ impl ScannedEntry {
 pub struct Epoch(pub i64);
 
 impl Epoch {
-    /// No session's latest, so that a payload which is stored with it leaves the row dirty.
+    /// An epoch that no session has. A payload that is stored with it leaves the row dirty.
     pub const NONE: Self = Self(-1);
 }
 
 /// A payload on its way to the catalog.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PayloadUpdate {
-    /// The session. The start time of a known one stays, and its modified time only moves forwards.
+    /// The session. The stored start time is kept, and the modified time only moves forwards.
     pub envelope: Envelope,
-    /// The session's lifetime.
+    /// The session's generation.
     pub generation: Generation,
-    /// The payload's number within that lifetime.
+    /// The payload's number within that generation.
     pub revision: Revision,
     /// The payload.
     pub payload: SealedPayload,
@@ -161,7 +161,7 @@ pub struct NewEntry {
 }
 
 impl NewEntry {
-    /// The entry that names `record`, whose payload is `first`.
+    /// The entry for `record`, with `first` as its payload.
     pub fn of(record: &SessionRecord, first: PayloadUpdate) -> Self {
         Self {
             first,
@@ -191,13 +191,13 @@ pub enum RegisterOutcome {
 pub enum PayloadOutcome {
     /// It stored the payload.
     Applied,
-    /// It had this very payload at this revision already.
+    /// It already had the same payload at this revision.
     Replayed,
     /// It has a later revision.
     Stale,
     /// It has another payload at this revision.
     Conflict,
-    /// The URI now belongs to another lifetime.
+    /// The URI now belongs to a session of another generation.
     GenerationMismatch,
     /// There is no such session.
     MissingSession,

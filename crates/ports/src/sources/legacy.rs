@@ -11,21 +11,21 @@ use crate::{Fingerprint, StoreError};
 
 /// Reads profiles, and mirrors into the one that is attached. A profile is named by its folder.
 ///
-/// Only [`mirror`](Self::mirror) and [`write_tombstone`](Self::write_tombstone) leave a trace in a profile, and they
-/// refuse one whose era is not supported.
+/// Only [`mirror`](Self::mirror) and [`write_tombstone`](Self::write_tombstone) change a profile,
+/// and they refuse one whose era is not supported.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait LegacyStore: Send + Sync {
     /// The profiles in their usual places.
     async fn discover(&self) -> Vec<PathBuf>;
 
-    /// The one name of the profile in `folder`, if there is one.
+    /// The canonical path of the profile in `folder`, if there is one.
     async fn locate(&self, folder: &Path) -> Option<PathBuf>;
 
     /// What a profile holds, without opening any session's database.
     async fn survey(&self, profile: &Path) -> Result<Survey, StoreError>;
 
-    /// Reads one session. Items whose mark is in `seen` are left out.
+    /// Reads one session. Items whose hash is in `seen` are left out.
     async fn read(
         &self,
         profile: &Path,
@@ -67,7 +67,7 @@ pub struct Survey {
     pub sessions: BTreeMap<SessionUri, SurveyedSession>,
     /// The conversations that it excludes as backings or subagents.
     pub backings: Vec<SessionUri>,
-    /// The folders that none of these account for.
+    /// The folders that belong to none of these sessions and backings.
     pub strays: Vec<String>,
     /// Changes whenever any of this does.
     pub fingerprint: Fingerprint,
@@ -89,7 +89,7 @@ pub struct SurveyedSession {
 pub struct MirrorWrite {
     /// The state that the profile was read in.
     pub expected: SharedState,
-    /// Whether it had a tombstone then, which is to be lifted.
+    /// Whether the session had a tombstone when it was read. The write lifts the tombstone.
     pub revives: bool,
     /// The new state.
     pub marker: Marker,

@@ -8,15 +8,15 @@ use chatalog_domain::{
 
 use crate::StoreError;
 
-/// The database of each chat. A default chat's is its session's.
+/// The database of each chat. A default chat shares its session's database.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait ChatStore: Send + Sync {
     /// One consistent view of a chat: current turns in order, then any superseded ones.
     async fn read(&self, storage: &StorageId, scope: TurnScope) -> Result<StoredChat, StoreError>;
 
-    /// The recorded turn that is running, with its journal after the place `after`. Every other
-    /// reading gives that turn with its journal applied.
+    /// The recorded turn that is running, with its journal from the offset `after` on.
+    /// [`read`](Self::read) returns that turn with its journal already applied.
     async fn journal(&self, storage: &StorageId, after: i64)
     -> Result<Option<Journal>, StoreError>;
 
@@ -37,9 +37,12 @@ pub trait ChatStore: Send + Sync {
         record: Option<ChatRecord>,
         edit: ChatEdit,
     ) -> Result<(), StoreError>;
+
+    /// Removes databases. A database that is already gone is not an error.
+    async fn remove(&self, databases: Vec<StorageId>) -> Result<(), StoreError>;
 }
 
-/// Which turns to read. A store reads no others.
+/// Which turns to read. A store must not load any others.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TurnScope {
     /// None: only the record is wanted.

@@ -35,9 +35,9 @@ pub type ImportGuard = Box<dyn Send + Sync>;
 pub struct SourceRecord {
     /// The conversation.
     pub id: NativeId,
-    /// Its files at that time.
+    /// The fingerprint of its files at that time.
     pub fingerprint: Fingerprint,
-    /// What its source wants to remember. Nobody else looks inside.
+    /// The reader's own state, which only that reader interprets.
     pub memo: String,
     /// Whether it is a session, rather than a chat of another or a file without a conversation.
     pub is_session: bool,

@@ -10,10 +10,10 @@ use crate::{ChangePosition, StoreError};
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait SearchIndex: Send + Sync {
-    /// How far into the change log it has got. `None` if there is no usable index.
+    /// The position in the change log up to which the index is current. `None` if there is no usable index.
     async fn position(&self) -> Result<Option<ChangePosition>, StoreError>;
 
-    /// Starts anew, empty and at this position, whatever state the old index is in.
+    /// Replaces the index, even a damaged one, with an empty one at this position.
     async fn reset(&self, position: ChangePosition) -> Result<(), StoreError>;
 
     /// Replaces the documents of these sessions and moves on to `to`, unless another process has
@@ -31,18 +31,17 @@ pub trait SearchIndex: Send + Sync {
     /// The sessions that have every term, best first.
     async fn rank(&self, terms: Vec<Term>) -> Result<Vec<Ranked>, StoreError>;
 
-    /// The documents of each group. One that has gone meanwhile is left out.
+    /// The documents of each group. A document that has been removed meanwhile is left out.
     async fn documents(
         &self,
         groups: Vec<Vec<DocumentId>>,
     ) -> Result<Vec<Vec<Document>>, StoreError>;
 
-    /// Closes what the reads before have kept open for each other. An index that nobody has open can
-    /// be made anew whatever happens to its files.
+    /// Closes the connection that consecutive reads share, so that a damaged index can be replaced.
     async fn release(&self) -> Result<(), StoreError>;
 }
 
-/// All that is searched of a session. One that was deleted or excluded has no documents.
+/// The searchable text of a session. A deleted or excluded session has no documents.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct IndexedSession {
     /// The session.

@@ -8,8 +8,8 @@ use chatalog_domain::stream::{Permission, ToolRequest};
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait Approval: Send + Sync {
-    /// Whether the call may run, and on whose word. It can take any time, and several can be open at
-    /// once. If the turn ends first, the future is dropped.
+    /// Whether the call may run, and who decided. Answering can take any time, and several requests
+    /// can be open at once. If the turn ends first, the future is dropped.
     async fn approve(&self, request: ApprovalRequest) -> Permission;
 }
 
@@ -17,7 +17,7 @@ pub trait Approval: Send + Sync {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ApprovalRequest {
-    /// The chat whose agent makes the call, if a chat's does.
+    /// The chat whose agent makes the call, if that is known.
     pub chat: Option<SessionLink>,
     /// The call. A model wrote its text.
     pub call: ToolRequest,

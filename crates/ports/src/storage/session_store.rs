@@ -3,13 +3,13 @@
 use async_trait::async_trait;
 use chatalog_domain::{Receipt, SessionRecord, StorageId};
 
-use crate::{ChatEdit, Fingerprint, StoreError};
+use crate::{ChatEdit, StoreError};
 
 /// Each session's own database.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait SessionStore: Send + Sync {
-    /// Takes the database's write lock, and reads it. Readers are not held up.
+    /// Takes the database's write lock, and reads the database. Readers are not blocked.
     async fn lock(
         &self,
         storage: &StorageId,
@@ -19,12 +19,17 @@ pub trait SessionStore: Send + Sync {
     /// Reads the database without its lock.
     async fn read(&self, storage: &StorageId) -> Result<(SessionRecord, Receipt), StoreError>;
 
-    /// For each group of databases, a value that changes when any of them does. None is opened.
+    /// For each group of databases, a value that changes when any of them does. No database is
+    /// opened.
     async fn fingerprints(
         &self,
         groups: Vec<Vec<StorageId>>,
     ) -> Result<Vec<Fingerprint>, StoreError>;
 }
+
+/// A hash of the state of some databases or files. It changes whenever their content may have.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Fingerprint(pub i64);
 
 /// How long to wait for a lock.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,11 +42,11 @@ pub enum LockWait {
 
 /// A session's database, held against other writers until `writer` commits or is dropped.
 pub struct LockedSession {
-    /// What it holds.
+    /// The session as it is stored.
     pub record: SessionRecord,
-    /// Its outbox.
+    /// The receipt of its last write.
     pub receipt: Receipt,
-    /// The means to change it.
+    /// Commits a change, and holds the lock until then.
     pub writer: Box<dyn SessionWriter>,
 }
 

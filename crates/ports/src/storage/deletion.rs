@@ -14,11 +14,12 @@ pub trait DeletionLedger: Send + Sync {
     /// Adds entries at the end.
     async fn append(&self, entries: Vec<LedgerEntry>) -> Result<(), StoreError>;
 
-    /// The entries from a position on. A position that this ledger never had reads as its start.
+    /// The entries from a position on. A position that this ledger never had is treated as its start.
     async fn read(&self, from: LedgerPosition) -> Result<LedgerTail, StoreError>;
 
     /// Sets a copy of the ledger aside, adds entries and drops the damaged ones. Every position stays
-    /// valid. Returns the place of the copy, or does nothing if the ledger no longer ends at `end`.
+    /// valid. Returns the copy's location, or `None` without any change if
+    /// the ledger no longer ends at `end`.
     async fn mend(
         &self,
         end: LedgerPosition,
@@ -35,7 +36,7 @@ pub struct LedgerPosition(pub u64);
 pub struct LedgerTail {
     /// The entries that could be read, in order.
     pub entries: Vec<LedgerEntry>,
-    /// How many could not.
+    /// How many entries could not be read.
     pub damaged: usize,
     /// Whether part of an entry follows, as when its writer died.
     pub is_torn: bool,
@@ -59,15 +60,17 @@ pub trait Tombstones: Send + Sync {
     /// The databases of deleted sessions and chats that may still exist.
     async fn pending_removals(&self) -> Result<Vec<StorageId>, StoreError>;
 
-    /// Notes that these databases are gone, once no trace of their rows is left in the catalog.
+    /// Erases every trace of the deleted rows from the catalog, then records that these databases
+    /// are gone.
     async fn removed(&self, databases: Vec<StorageId>) -> Result<(), StoreError>;
 
     /// The tombstones and exclusions in force, of one session or of all, as the entries that would
     /// recreate them.
     async fn standing(&self, of: Option<SessionUri>) -> Result<Vec<LedgerEntry>, StoreError>;
 
-    /// Those of a provider's conversations that are, or back, something deleted or excluded.
-    /// One that backs a chat goes by that chat's session, whatever stands against its own id.
+    /// The conversations among `ids` that must not be imported, because their session or chat was
+    /// deleted or excluded. For a conversation that backs a chat, only an exclusion of that chat's
+    /// session counts.
     async fn blocked_ids(
         &self,
         provider: &ProviderId,

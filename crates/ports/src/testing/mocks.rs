@@ -1,40 +1,21 @@
-//! Mocks of every port, and sample values for them to return.
-
-#![expect(
-    clippy::unwrap_used,
-    clippy::missing_panics_doc,
-    reason = "test support"
-)]
+//! A mock of every port, for tests of failures and of calls that must or must not happen.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use chatalog_domain::{
-    ChatEntry, ChatId, ChatKind, ChatRecord, Envelope, Generation, History, Layer, Metadata,
-    Receipt, Registration, Revision, SessionRecord, StorageId, StoredTurn, Timestamp, Title, Turn,
-    TurnId, keys,
-};
+use chatalog_domain::{SessionRecord, StorageId};
 
-pub use crate::agents::{MockAgent, MockAgentRuntime, MockWorkers};
-pub use crate::approval::MockApproval;
-pub use crate::catalog::MockCatalog;
-pub use crate::change_log::MockChangeLog;
-pub use crate::chat_store::MockChatStore;
-pub use crate::deletion::{MockDeletionLedger, MockTombstones};
-pub use crate::import_cache::MockImportCache;
-pub use crate::leases::MockLeases;
-pub use crate::maintenance::{MockBackupWriter, MockCatalogMaintenance, MockDatabases};
-pub use crate::membership::MockMembership;
-pub use crate::quotas::MockQuotas;
-pub use crate::search::MockSearchIndex;
-pub use crate::session_store::{MockSessionStore, MockSessionWriter};
-pub use crate::staging::{MockBatch, MockStaging};
-pub use crate::system::{MockClock, MockIds, MockRepositories, MockTasks};
-pub use crate::transcripts::{MockTranscriptReader, MockTranscriptSource};
+use super::{
+    MockAgentRuntime, MockApproval, MockBatch, MockCatalog, MockCatalogMaintenance, MockChangeLog,
+    MockChatStore, MockClock, MockDatabases, MockDeletionLedger, MockIds, MockImportCache,
+    MockLeases, MockMembership, MockQuotas, MockRepositories, MockSearchIndex, MockSessionStore,
+    MockSessionWriter, MockStaging, MockTasks, MockTombstones, MockTranscriptSource, MockWorkers,
+    entry, generation, now, receipt,
+};
 use crate::{
-    CatalogEntry, Epoch, Fingerprint, LedgerPosition, LedgerTail, LockedSession, PayloadOutcome,
-    PayloadUpdate, Ports, SessionChange, StoreError, StoreErrorKind, TranscriptSource,
+    Epoch, Fingerprint, LedgerPosition, LedgerTail, LockedSession, Maintenance, PayloadOutcome,
+    Ports, SessionChange, Storage, TranscriptSource,
 };
 
 /// A mock of each port. Any call that a test has not allowed fails it.
@@ -147,14 +128,12 @@ impl Mocks {
         clock.expect_now().returning(now);
         ids.expect_unique().returning(|| generation().to_string());
         let share = |source| Arc::new(source) as Arc<dyn TranscriptSource>;
-        Ports {
+        let storage = Storage {
             catalog: Arc::new(self.catalog),
             membership: Arc::new(self.membership),
             tombstones: Arc::new(self.tombstones),
             changes: Arc::new(self.changes),
-            catalog_maintenance: Arc::new(self.catalog_maintenance),
             ledger: Arc::new(self.ledger),
-            databases: Arc::new(self.databases),
             sessions: Arc::new(self.sessions),
             chats: Arc::new(self.chats),
             leases: Arc::new(self.leases),
@@ -162,6 +141,14 @@ impl Mocks {
             staging: Arc::new(self.staging),
             import_cache: Arc::new(self.import_cache),
             search: Arc::new(self.search),
+            maintenance: Some(Maintenance {
+                catalog: Arc::new(self.catalog_maintenance),
+                databases: Arc::new(self.databases),
+            }),
+        };
+        Ports {
+            storage,
+            profiles: None,
             sources: self.sources.into_iter().map(share).collect(),
             clock: Arc::new(clock),
             ids: Arc::new(ids),
@@ -183,67 +170,6 @@ pub fn batch() -> MockBatch {
     batch
 }
 
-/// A failure of a store.
-pub fn failure() -> StoreError {
-    StoreError::new(StoreErrorKind::Unavailable, "the store")
-}
-
-/// The time at which the mock clock stands.
-pub fn now() -> Timestamp {
-    "2026-03-10T12:00:00Z".parse().unwrap()
-}
-
-/// The generation of every sample session.
-pub fn generation() -> Generation {
-    Generation::new("generation")
-}
-
-/// An imported, read session whose last activity was two hours before [`now`].
-pub fn record(uri: &str, title: &str) -> SessionRecord {
-    let envelope = Envelope {
-        session: uri.parse().unwrap(),
-        started_at: "2026-03-10T09:00:00Z".parse().unwrap(),
-        modified_at: "2026-03-10T10:00:00Z".parse().unwrap(),
-        external: true,
-        registration: Registration::Discovery,
-    };
-    let storage = StorageId::new(envelope.session.id().as_str());
-    let entry = ChatEntry::new(ChatId::default_chat(), ChatKind::Default, storage);
-    let mut default_chat = ChatRecord::new(envelope.session.clone(), entry, envelope.modified_at);
-    default_chat.title = Title::shortened(title);
-    let mut metadata = Metadata::default();
-    metadata.set(Layer::Imported, &keys::READ, &true).unwrap();
-    SessionRecord::new(envelope, metadata, default_chat)
-}
-
-/// The payload of `record`, at `revision`.
-pub fn update(record: &SessionRecord, revision: i64) -> PayloadUpdate {
-    PayloadUpdate {
-        envelope: record.envelope.clone(),
-        generation: generation(),
-        revision: Revision(revision),
-        payload: record.project().0.seal().unwrap(),
-    }
-}
-
-/// The clean catalog entry of `record`, at revision 0.
-pub fn entry(record: &SessionRecord) -> CatalogEntry {
-    CatalogEntry {
-        envelope: record.envelope.clone(),
-        storage: record.default_chat.entry.storage.clone(),
-        generation: generation(),
-        revision: Revision(0),
-        payload: Some(update(record, 0).payload.text().to_owned()),
-        hash: Some(update(record, 0).payload.hash().clone()),
-        dirty: false,
-    }
-}
-
-/// The acknowledged receipt of `record`, at revision 0.
-pub fn receipt(record: &SessionRecord) -> Receipt {
-    Receipt::acknowledged(generation(), Revision(0), &update(record, 0).payload)
-}
-
 /// `record` under a lock that `writer` holds.
 pub fn locked(record: SessionRecord, writer: MockSessionWriter) -> LockedSession {
     LockedSession {
@@ -251,19 +177,4 @@ pub fn locked(record: SessionRecord, writer: MockSessionWriter) -> LockedSession
         record,
         writer: Box::new(writer),
     }
-}
-
-/// A complete turn for each prompt, with the prompt as its id.
-pub fn history(prompts: &[&str]) -> History {
-    let turn =
-        |prompt: &&str| Turn::exchange(TurnId::new(*prompt), *prompt, format!("About {prompt}"));
-    History {
-        turns: prompts.iter().map(turn).collect(),
-        ..History::default()
-    }
-}
-
-/// The turns of [`history`], as a store holds them.
-pub fn turns(prompts: &[&str]) -> Vec<StoredTurn> {
-    history(prompts).merge(&[])
 }

@@ -14,7 +14,7 @@ pub struct StoreError {
     source: Option<BoxError>,
 }
 
-/// The failures of a store, told apart by what the caller can do about them.
+/// The failures of a store, grouped by what the caller can do about them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum StoreErrorKind {
@@ -39,6 +39,9 @@ pub enum StoreErrorKind {
     /// A database needs a later version of Chatalog. It was left as it is.
     #[error("was written by a newer version of Chatalog")]
     TooNew,
+    /// The storage back end lacks the capability that the call needs.
+    #[error("is not supported by this storage")]
+    Unsupported,
     /// The system refused, as when the disk is full or a permission is lacking.
     #[error("cannot be accessed")]
     Unavailable,

@@ -5,7 +5,7 @@ use chatalog_domain::{StorageId, TurnId};
 
 use crate::StoreError;
 
-/// Exclusive claims on chats. A lease ends with its holder, however that dies, and never before.
+/// Exclusive claims on chats. A lease ends when its holder drops it or dies, and never earlier.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait Leases: Send + Sync {
@@ -15,7 +15,7 @@ pub trait Leases: Send + Sync {
     /// Whether a lease is held. Asking never makes a [`take`](Self::take) fail.
     async fn is_held(&self, chat: &StorageId, claim: Claim) -> Result<bool, StoreError>;
 
-    /// The chats whose holders have let go or died since the last call. A power loss may lose some.
+    /// The chats whose holders have released their lease or died since the last call. A power loss may lose some.
     async fn take_ended(&self) -> Result<Vec<StorageId>, StoreError>;
 }
 
@@ -26,7 +26,7 @@ pub enum Claim {
     Holder,
     /// Waiting to take over from the holder.
     Standby,
-    /// Running this queued message, which the holder must leave alone.
+    /// Reserving this queued message, so that the chat's holder does not run it.
     Message(TurnId),
 }
 

@@ -7,8 +7,8 @@ use crate::{SessionChange, StoreError, StoredChat};
 
 /// Creates databases in batches, so that many share the cost of one sync.
 ///
-/// A batch is filled, published, named in the catalog and then settled. One whose process died on
-/// the way is found again, so no crash leaves a database that nothing refers to.
+/// A batch is filled, published, registered in the catalog and then settled. If its process dies on
+/// the way, the batch is found again, so no crash leaves a database that nothing refers to.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait Staging: Send + Sync {

@@ -13,14 +13,14 @@ pub trait ChangeLog: Send + Sync {
     async fn latest(&self) -> Result<ChangePosition, StoreError>;
 
     /// Each session that changed after `position`, once and as it is now, with the new position.
-    /// `None` if the position is of another catalog, as after that was lost and rebuilt.
+    /// `None` if the position belongs to another catalog, as happens after a rebuild.
     async fn since(
         &self,
         position: &ChangePosition,
     ) -> Result<Option<(Vec<RowChange>, ChangePosition)>, StoreError>;
 
-    /// Like [`since`](Self::since), for at most `limit` sessions, and also for writes that a row does
-    /// not show. Those come as changes.
+    /// Like [`since`](Self::since), for at most `limit` sessions, and including writes that did not
+    /// change the row. Such writes are returned as [`RowChange::Changed`].
     async fn written(
         &self,
         position: &ChangePosition,
@@ -31,7 +31,7 @@ pub trait ChangeLog: Send + Sync {
 /// A place in the change log.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ChangePosition {
-    /// Tells this catalog from any that replaces it.
+    /// Distinguishes this catalog from one that replaces it.
     pub catalog: String,
     /// Rises with each change.
     pub sequence: i64,
@@ -40,10 +40,10 @@ pub struct ChangePosition {
 /// What happened to a row.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum RowChange {
-    /// It entered the list, or entered it anew.
+    /// The session entered the list, perhaps not for the first time.
     Added(CatalogEntry),
     /// Its envelope or payload changed.
     Changed(CatalogEntry),
-    /// It was deleted or excluded.
+    /// The session was deleted or excluded.
     Removed(SessionUri),
 }

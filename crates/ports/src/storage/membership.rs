@@ -27,14 +27,15 @@ pub trait Membership: Send + Sync {
     /// The conversation behind the session's default chat.
     async fn default_backing(&self, session: &SessionUri) -> Result<Option<Backing>, StoreError>;
 
-    /// Replaces the conversation behind the default chat. `false` if it backs another chat, or did.
+    /// Replaces the conversation behind the default chat. `false` if the conversation backs
+    /// another chat, or backed a deleted one.
     async fn set_default_backing(
         &self,
         session: &SessionUri,
         backing: Backing,
     ) -> Result<bool, StoreError>;
 
-    /// The chats that these conversations back. Those that back none are left out.
+    /// The chats that these conversations back. A conversation that backs no chat is left out.
     async fn backed_chats(
         &self,
         provider: &ProviderId,
@@ -51,12 +52,12 @@ pub struct BackedChat {
     pub chat: ChatId,
 }
 
-/// What became of a replacement of a session's chats.
+/// The outcome of replacing a session's chats.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MembershipOutcome {
     /// The list was replaced, and has this revision.
     Applied(Revision),
-    /// Somebody else replaced it first.
+    /// Another writer replaced the list first.
     Conflict,
     /// One of the backings belongs to another chat, or to a deleted one.
     BackingTaken,

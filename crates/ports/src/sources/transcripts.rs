@@ -7,22 +7,23 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chatalog_domain::{NativeId, Problem, ProviderId, Transcript};
 
-use crate::SourceRecord;
+use crate::{Fingerprint, SourceRecord};
 
 type OnChange = Arc<dyn Fn() + Send + Sync>;
 
-/// One agent's history on disk. A source only ever reads.
+/// One agent's history on disk. A source never writes to the agent's files.
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait TranscriptSource: Send + Sync {
     /// The agent.
     fn provider(&self) -> ProviderId;
 
-    /// Finds every conversation, once each. It opens no transcript that `known` has unchanged.
+    /// Finds every conversation, once each. A transcript that is unchanged since its record in
+    /// `known` is not opened.
     async fn discover(&self, known: Arc<[SourceRecord]>) -> Discovery;
 
     /// Calls `changed` whenever a discovery may find something new, until the guard is dropped.
-    /// The problems say why changes may be noticed late or never.
+    /// The returned problems say why changes may be noticed late or never.
     async fn watch(&self, changed: OnChange) -> (WatchGuard, Vec<Problem>);
 }
 
@@ -32,11 +33,11 @@ pub type WatchGuard = Box<dyn Send + Sync>;
 /// What a source found.
 #[derive(Default)]
 pub struct Discovery {
-    /// Where it looked.
+    /// The folders that were searched.
     pub locations: Vec<Location>,
     /// The conversations.
     pub candidates: Vec<Candidate>,
-    /// What it could not look into.
+    /// The files and folders that could not be searched.
     pub problems: Vec<Problem>,
 }
 
@@ -45,25 +46,22 @@ pub struct Discovery {
 pub struct Location {
     /// The folder.
     pub path: PathBuf,
-    /// Whether it exists.
+    /// Whether the folder exists.
     pub exists: bool,
 }
 
 /// A conversation that has been found but not read.
 pub struct Candidate {
-    /// The provider's id for it.
+    /// The provider's id for the conversation.
     pub id: NativeId,
     /// Its main file, for reports.
     pub path: PathBuf,
-    /// The state of its files before reading, so that a write during the reading shows next time.
+    /// The state of its files before they are read, so that the next import notices a write that
+    /// happens during the read.
     pub fingerprint: Fingerprint,
-    /// The means to read it.
+    /// Reads the conversation.
     pub reader: Box<dyn TranscriptReader>,
 }
-
-/// Changes whenever reading some files again could give another result.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Fingerprint(pub i64);
 
 /// Reads one conversation.
 #[cfg_attr(feature = "testing", mockall::automock)]
@@ -72,19 +70,19 @@ pub trait TranscriptReader: Send + Sync {
     /// Reads as much as can be read. It fails only if the main file cannot be opened.
     async fn read(&self) -> Result<Reading, Problem>;
 
-    /// Reads only the last turn that the previous reading had and those after it, with their
-    /// subagents and all metadata. `None` if that may differ from the end of a whole reading.
+    /// Reads only the last turn of the previous reading and the turns after it, with their
+    /// subagents and all metadata. `None` if the result could differ from the end of a full read.
     async fn read_tail(&self) -> Option<Reading> {
         None
     }
 }
 
-/// A conversation, with the losses that reading it met.
+/// The result of reading a conversation.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Reading {
     /// What was read.
     pub transcript: Transcript,
-    /// What was lost.
+    /// What could not be read.
     pub problems: Vec<Problem>,
     /// How many records were of a type that the reader does not know.
     pub unknown_records: u64,
@@ -92,13 +90,14 @@ pub struct Reading {
     pub left_out: Vec<LeftOut>,
     /// To be kept as [`SourceRecord::memo`].
     pub memo: String,
-    /// Whether a file could not be opened or read to its end, so that another try may get more.
+    /// Whether a file could not be opened or read to its end, so that a retry may get more.
     pub incomplete: bool,
-    /// Whether the memo has news about other conversations, which another discovery would act on.
+    /// Whether the reader's state has facts about other conversations, such as their titles. If so,
+    /// the import runs a second discovery.
     pub informs_others: bool,
 }
 
-/// Neighbouring records of one file that a reader left out by a named rule.
+/// Consecutive records of one file that a reader left out by a named rule.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LeftOut {
     /// The rule's name.

@@ -1,0 +1,4 @@
+//! The ports to running agents.
+
+pub(crate) mod approval;
+pub(crate) mod runtime;

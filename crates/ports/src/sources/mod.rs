@@ -1,0 +1,4 @@
+//! The ports to other programs' history.
+
+pub mod legacy;
+pub(crate) mod transcripts;
