@@ -1,7 +1,9 @@
 //! How a use case fails.
 
 use std::fmt::Write as _;
+use std::path::PathBuf;
 
+use chatalog_domain::legacy::Era;
 use chatalog_domain::{
     ChatId, Exclusion, InvalidId, InvalidValue, LedgerEntry, PayloadError, ProviderId, SessionUri,
     TurnId,
@@ -123,9 +125,8 @@ pub enum Error {
         session: SessionUri,
     },
     /// A profile of VS Code cannot be used as asked.
-    #[cfg(feature = "legacy")]
     #[error(transparent)]
-    Legacy(#[from] crate::LegacyError),
+    Legacy(#[from] LegacyError),
     /// An agent cannot be run.
     #[error(transparent)]
     Agent(#[from] chatalog_ports::AgentError),
@@ -140,7 +141,45 @@ pub enum Error {
     Store(#[from] StoreError),
 }
 
-/// The payload is a cache that hosts never see, so to them this is one more limit.
+/// Why a profile of VS Code cannot be used as asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LegacyError {
+    /// The folder has no database of the Agent Host.
+    #[error("{} is not a profile of VS Code: it has no User/globalStorage/agent-host.db", folder.display())]
+    #[non_exhaustive]
+    NotAProfile {
+        /// What was asked for.
+        folder: PathBuf,
+    },
+    /// The profile's layout is too new to be mirrored into.
+    #[error("{} has a newer layout (era {era}) than can be mirrored into", profile.display())]
+    #[non_exhaustive]
+    UnsupportedEra {
+        /// The profile.
+        profile: PathBuf,
+        /// Its layout.
+        era: Era,
+    },
+    /// No profile is attached.
+    #[error("no profile of VS Code is attached")]
+    NotAttached,
+    /// Another profile is attached.
+    #[error("{} is attached already", profile.display())]
+    #[non_exhaustive]
+    AlreadyAttached {
+        /// That profile.
+        profile: PathBuf,
+    },
+    /// The `legacy` feature is off.
+    #[error("this build of Chatalog cannot use profiles of VS Code")]
+    Disabled,
+    /// One of the profile's files failed.
+    #[error(transparent)]
+    Profile(#[from] StoreError),
+}
+
+/// Hosts never see the cached payload, so to them an oversized one is an exceeded limit.
 #[doc(hidden)]
 impl From<PayloadError> for Error {
     fn from(error: PayloadError) -> Self {
@@ -162,7 +201,7 @@ impl Error {
         }
     }
 
-    /// The error for a session that this tombstone or exclusion stands against, if it does.
+    /// The error for a session that this ledger entry deletes or excludes. `None` for other entries.
     pub(crate) fn blocked_by(standing: LedgerEntry) -> Option<Self> {
         match standing {
             LedgerEntry::DeleteSession { session, .. } => Some(Self::SessionDeleted { session }),
@@ -173,7 +212,8 @@ impl Error {
         }
     }
 
-    pub(crate) fn is_absence(&self) -> bool {
+    /// Whether the session is unknown, deleted or excluded.
+    pub(crate) fn is_missing_session(&self) -> bool {
         matches!(
             self,
             Self::SessionNotFound { .. }
@@ -182,7 +222,7 @@ impl Error {
         )
     }
 
-    /// Whether a store failed in a way that another try may not meet.
+    /// Whether a store failed in a way that may not happen on a retry.
     pub(crate) fn is_transient(&self) -> bool {
         use StoreErrorKind::{Busy, Unavailable};
         matches!(self, Self::Store(error) if matches!(error.kind(), Busy | Unavailable))

@@ -1,4 +1,4 @@
-//! The builder's options for running agents.
+//! How agents are started.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -10,49 +10,16 @@ use chatalog_ports::Ports;
 
 use crate::workers::Detached;
 use crate::{
-    AgentCommand, AgentError, AgentErrorKind, Builder, Config, ProviderId, SessionLink, ToolServer,
+    AgentCommand, AgentError, AgentErrorKind, Config, ProviderId, SessionLink, ToolServer,
 };
 
 type ToolServers = dyn Fn(&SessionLink) -> Vec<ToolServer> + Send + Sync;
 
 pub(crate) struct Agents {
     data_dir: PathBuf,
-    commands: HashMap<ProviderId, AgentCommand>,
-    tool_servers: Option<Box<ToolServers>>,
-    workers: Option<Detached>,
-}
-
-impl Builder {
-    /// Says how to start a provider's agent, whatever `config.toml` says.
-    pub fn agent_command(mut self, provider: ProviderId, command: AgentCommand) -> Self {
-        self.agents.commands.insert(provider, command);
-        self
-    }
-
-    /// Gives each agent that is started the servers that `servers` returns for its chat.
-    pub fn tool_servers(
-        mut self,
-        servers: impl Fn(&SessionLink) -> Vec<ToolServer> + Send + Sync + 'static,
-    ) -> Self {
-        self.agents.tool_servers = Some(Box::new(servers));
-        self
-    }
-
-    /// Has queues run by processes that outlive this one, and not by background tasks. A worker is
-    /// `program` with `args` and then a chat's link, and calls
-    /// [`run_queue`](crate::ChatHandle::run_queue).
-    pub fn workers(
-        mut self,
-        program: impl Into<PathBuf>,
-        args: impl IntoIterator<Item = impl Into<OsString>>,
-    ) -> Self {
-        let args = args.into_iter().map(Into::into).collect();
-        self.agents.workers = Some(Detached {
-            program: program.into(),
-            args,
-        });
-        self
-    }
+    pub(crate) commands: HashMap<ProviderId, AgentCommand>,
+    pub(crate) tool_servers: Option<Box<ToolServers>>,
+    pub(crate) workers: Option<Detached>,
 }
 
 impl Agents {

@@ -1,34 +1,61 @@
 //! Wiring the adapters to the use cases.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chatalog_adapters_sqlite::SqliteStores;
-use chatalog_ports::{Approval, TranscriptSource};
+use chatalog_ports::{Approval, Ports, Storage, TranscriptSource};
 
 use crate::provider::HostSource;
 use crate::system::System;
-use crate::{Chatalog, Provider, Result};
+use crate::{BackupReport, Chatalog, Provider, Result};
 
 /// The options for opening a data directory. [`Chatalog::builder`] makes one.
 #[must_use]
 pub struct Builder {
     directory: PathBuf,
+    storage: Option<Storage>,
     sources: Vec<Arc<dyn TranscriptSource>>,
     #[cfg(feature = "legacy")]
     vscode: crate::legacy::VsCodeFolders,
     approval: Option<Arc<dyn Approval>>,
     #[cfg(feature = "acp")]
-    pub(crate) agents: crate::agents::Agents,
+    agents: crate::agents::Agents,
+}
+
+impl Chatalog {
+    /// Opens a data directory, and creates it if need be. It must be on a local disk.
+    ///
+    /// This gives no access to any agent's files. To import them, use [`builder`](Self::builder).
+    pub async fn open(directory: impl Into<PathBuf>) -> Result<Self> {
+        Self::builder(directory).open().await
+    }
+
+    /// Starts to open a data directory with options.
+    pub fn builder(directory: impl Into<PathBuf>) -> Builder {
+        Builder::new(directory.into())
+    }
+
+    /// Makes `folder`, which must be empty or not exist, a data directory with every session as of
+    /// one moment, and with `config.toml`. Other processes can go on writing meanwhile.
+    pub async fn backup(&self, folder: impl AsRef<Path>) -> Result<BackupReport> {
+        let mut report = self.app.recovery.copy_to(folder.as_ref()).await?;
+        let copy = Self::builder(folder.as_ref()).open_for_repair().await?;
+        let rebuilt = copy.rebuild().await?;
+        report.sessions = report.sessions.min(rebuilt.recovered);
+        report.problems.extend(rebuilt.problems);
+        Ok(report)
+    }
 }
 
 impl Builder {
-    pub(crate) fn new(directory: PathBuf) -> Self {
+    fn new(directory: PathBuf) -> Self {
         Self {
             #[cfg(feature = "acp")]
             agents: crate::agents::Agents::new(&directory),
             directory,
+            storage: None,
             sources: Vec::new(),
             approval: None,
             #[cfg(feature = "legacy")]
@@ -80,40 +107,88 @@ impl Builder {
         self
     }
 
+    /// Keeps the sessions in this storage, and not in the data directory. The storage ports are
+    /// private, so this is no part of the public API.
+    #[doc(hidden)]
+    pub fn storage(mut self, storage: Storage) -> Self {
+        self.storage = Some(storage);
+        self
+    }
+
     /// Opens the data directory, and creates it if need be. It must be on a local disk.
-    pub async fn open(self) -> Result<Chatalog> {
-        let stores = SqliteStores::new(&self.directory)?;
-        stores.open_catalog().await?;
-        Ok(self.wire(stores))
+    pub async fn open(mut self) -> Result<Chatalog> {
+        if self.storage.is_none() {
+            let stores = SqliteStores::new(&self.directory)?;
+            stores.open_catalog().await?;
+            self.storage = Some(stores.into_storage());
+        }
+        self.open_for_repair().await
     }
 
     /// Opens the data directory even if its catalog is missing or damaged, which then fails every
     /// call but [`rebuild`](Chatalog::rebuild), [`doctor`](Chatalog::doctor) and [`repair`](Chatalog::repair).
     #[expect(clippy::unused_async, reason = "a later version may have to wait here")]
     pub async fn open_for_repair(self) -> Result<Chatalog> {
-        let stores = SqliteStores::new(&self.directory)?;
-        Ok(self.wire(stores))
-    }
-
-    fn wire(self, stores: SqliteStores) -> Chatalog {
-        #[cfg(feature = "legacy")]
-        let profiles = Arc::new(stores.vscode(self.vscode));
-        let mut ports = stores.into_ports(Arc::new(System), Arc::new(System), Arc::new(System));
+        let storage = match self.storage {
+            Some(storage) => storage,
+            None => SqliteStores::new(&self.directory)?.into_storage(),
+        };
+        let mut ports = Ports::new(storage, Arc::new(System));
+        ports.cores = || std::thread::available_parallelism().map_or(1, usize::from);
         ports.approval = self.approval;
         ports.repositories = Some(Arc::new(crate::git::Git));
         #[cfg(feature = "acp")]
         self.agents.wire(&mut ports);
+        #[cfg(feature = "legacy")]
+        ports
+            .profiles
+            .replace(Arc::new(chatalog_adapters_vscode::VsCodeProfiles::new(
+                &self.directory,
+                self.vscode,
+            )));
         for source in self.sources {
-            ports
-                .sources
-                .retain(|other| other.provider() != source.provider());
+            (ports.sources).retain(|other| other.provider() != source.provider());
             ports.sources.push(source);
         }
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let app = chatalog_app::App::new(ports).with_cores(cores);
-        #[cfg(feature = "legacy")]
-        let app = app.with_legacy(profiles);
-        Chatalog { app }
+        Ok(Chatalog::from_ports(&ports))
+    }
+}
+
+#[cfg(feature = "acp")]
+impl Builder {
+    /// Says how to start a provider's agent, whatever `config.toml` says.
+    pub fn agent_command(
+        mut self,
+        provider: crate::ProviderId,
+        command: crate::AgentCommand,
+    ) -> Self {
+        self.agents.commands.insert(provider, command);
+        self
+    }
+
+    /// Gives each agent that is started the servers that `servers` returns for its chat.
+    pub fn tool_servers(
+        mut self,
+        servers: impl Fn(&crate::SessionLink) -> Vec<crate::ToolServer> + Send + Sync + 'static,
+    ) -> Self {
+        self.agents.tool_servers = Some(Box::new(servers));
+        self
+    }
+
+    /// Has queues run by processes that outlive this one, and not by background tasks. A worker is
+    /// `program` with `args` and then a chat's link, and calls
+    /// [`run_queue`](crate::ChatHandle::run_queue).
+    pub fn workers(
+        mut self,
+        program: impl Into<PathBuf>,
+        args: impl IntoIterator<Item = impl Into<std::ffi::OsString>>,
+    ) -> Self {
+        let args = args.into_iter().map(Into::into).collect();
+        self.agents.workers = Some(crate::workers::Detached {
+            program: program.into(),
+            args,
+        });
+        self
     }
 }
 
@@ -122,5 +197,33 @@ impl fmt::Debug for Builder {
         f.debug_struct("Builder")
             .field("directory", &self.directory)
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chatalog_ports::testing::MemoryStore;
+
+    use super::*;
+    use crate::{Error, NewSession, SearchQuery, StoreErrorKind};
+
+    #[tokio::test]
+    async fn another_storage_needs_no_data_directory_and_no_file_maintenance() {
+        let scratch = tempfile::tempdir().unwrap();
+        let builder = Chatalog::builder(scratch.path().join("data"));
+        let store = builder.storage(MemoryStore::default().storage()).open();
+        let store = store.await.unwrap();
+        let new = NewSession::new("mine".parse().unwrap()).title("Basket");
+        store.create_session(new).await.unwrap();
+
+        let found = store.search(SearchQuery::new("basket")).await.unwrap();
+        assert_eq!(found.sessions.len(), 1);
+        let checked = store.doctor().await.unwrap();
+        assert!(checked.is_healthy() && checked.sessions == 1);
+        let rebuilt = store.rebuild().await;
+        assert!(
+            matches!(rebuilt, Err(Error::Store(it)) if it.kind() == StoreErrorKind::Unsupported)
+        );
+        assert!(!scratch.path().join("data").exists());
     }
 }

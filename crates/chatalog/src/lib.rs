@@ -37,7 +37,8 @@
 //! # Features
 //!
 //! - `acp` (default): runs agents for [`ChatHandle::send`], which needs the runtime's I/O enabled.
-//! - `legacy` (default): migrates from VS Code's Agent Host, and mirrors into it.
+//! - `legacy` (default): migrates from VS Code's Agent Host, and mirrors into it. Without it,
+//!   no profile is ever attached, and naming one is [`LegacyError::Disabled`](legacy::LegacyError::Disabled).
 //! - `mcp` (default): serves the [session tools](Chatalog::tools) over the Model Context Protocol.
 //! - `transcripts` (default): imports the history of Claude Code, Codex, Copilot CLI, Gemini CLI and OpenCode.
 
@@ -77,9 +78,9 @@ pub mod limits {
 }
 
 /// Migrating from VS Code's Agent Host, and mirroring into it.
-#[cfg(feature = "legacy")]
 pub mod legacy {
-    pub use chatalog_adapters_sqlite::VsCodeFolders;
+    #[cfg(feature = "legacy")]
+    pub use chatalog_adapters_vscode::VsCodeFolders;
     pub use chatalog_app::{Legacy, LegacyError, LegacyStatus, Mirror, ProfileReport};
     pub use chatalog_domain::legacy::{Conflict, ConflictField, Era};
 }

@@ -1,6 +1,7 @@
 //! The handle that a host holds.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::{env, fmt};
 
 use chatalog_app::App;
@@ -8,26 +9,19 @@ use chatalog_ports::Ports;
 
 use crate::stream::AgentEvent;
 use crate::{
-    BackupReport, Builder, ChangeFeed, ChatHandle, Conversation, DoctorReport, Exclusion,
-    ImportOptions, ImportReport, ListQuery, NewSession, Prompt, ProviderId, RebuildReport,
-    ReconcileReport, Recording, Result, Saved, Schedule, SearchQuery, SearchResults, Sent, Session,
-    SessionLink, SessionPage, SessionUri, Upkeep,
+    ChangeFeed, ChatHandle, Conversation, DoctorReport, Exclusion, ImportOptions, ImportReport,
+    ListQuery, NewSession, Prompt, ProviderId, RebuildReport, ReconcileReport, Recording, Result,
+    Saved, Schedule, SearchQuery, SearchResults, Sent, Session, SessionLink, SessionPage,
+    SessionUri, Upkeep,
 };
 
 /// An open data directory. Clones are cheap, and share its connections.
 #[derive(Clone)]
 pub struct Chatalog {
-    pub(crate) app: App,
+    pub(crate) app: Arc<App>,
 }
 
 impl Chatalog {
-    /// Opens a data directory, and creates it if need be. It must be on a local disk.
-    ///
-    /// This gives no access to any agent's files. To import them, use [`builder`](Self::builder).
-    pub async fn open(directory: impl Into<PathBuf>) -> Result<Self> {
-        Self::builder(directory).open().await
-    }
-
     /// The data directory that the `chatalog` command uses unless it is given one, for a host that
     /// wants to share it: `CHATALOG_DATA_DIR`, else `chatalog` in the platform's data directory.
     /// `None` if the user has no home.
@@ -37,15 +31,10 @@ impl Chatalog {
         chosen.map(PathBuf::from).or_else(usual)
     }
 
-    /// Starts to open a data directory with options.
-    pub fn builder(directory: impl Into<PathBuf>) -> Builder {
-        Builder::new(directory.into())
-    }
-
-    /// For tests over mocked ports. It is no part of the public API.
+    /// Builds the use cases over these ports. It is no part of the public API.
     #[doc(hidden)]
-    pub fn from_ports(ports: Ports) -> Self {
-        let app = App::new(ports);
+    pub fn from_ports(ports: &Ports) -> Self {
+        let app = Arc::new(App::new(ports));
         Self { app }
     }
 
@@ -55,23 +44,23 @@ impl Chatalog {
     /// importing, this waits for it. An import can be dropped or killed at any point, and the next
     /// one carries on.
     pub async fn import(&self, options: ImportOptions) -> Result<ImportReport> {
-        self.app.import(options).await
+        self.app.importer.import(options).await
     }
 
     /// A page of sessions, last modified first. It never imports.
     pub async fn list(&self, query: ListQuery) -> Result<SessionPage> {
-        self.app.list(query).await
+        self.app.listing.list(query).await
     }
 
     /// The sessions that have all the words, best first, archived ones too. It never imports, but
     /// first indexes whatever was written since the last import or search.
     pub async fn search(&self, query: SearchQuery) -> Result<SearchResults> {
-        self.app.search(query).await
+        self.app.search.search(query).await
     }
 
     /// Starts to follow changes to the list, by this process or any other.
     pub async fn changes(&self) -> Result<ChangeFeed> {
-        self.app.changes().await
+        self.app.listing.changes().await
     }
 
     /// Creates a session. If it exists, it takes the given metadata and keeps its start. To note the
@@ -94,13 +83,13 @@ impl Chatalog {
     /// # }
     /// ```
     pub async fn create_session(&self, new: NewSession) -> Result<Saved<Session>> {
-        self.app.register(new).await
+        self.app.handles.create_session(new).await
     }
 
     /// Creates a session and [sends](ChatHandle::send) its first message. If its agent is missing,
     /// nothing is created.
     pub async fn start_session(&self, new: NewSession, prompt: impl Into<Prompt>) -> Result<Sent> {
-        self.app.start_session(new, prompt.into()).await
+        self.app.handles.start_session(new, prompt.into()).await
     }
 
     /// Starts to [record](ChatHandle::record) a conversation whose stream begins with
@@ -132,7 +121,7 @@ impl Chatalog {
         provider: ProviderId,
         opening: &[AgentEvent],
     ) -> Result<Recording> {
-        self.app.record_session(provider, opening).await
+        self.app.handles.record_session(provider, opening).await
     }
 
     /// Waits until every [`Recording`] that was dropped has ended its turns, and saves every other.
@@ -140,17 +129,17 @@ impl Chatalog {
     ///
     /// It stops no agent, and clones of this handle stay usable.
     pub async fn close(self) -> Result<()> {
-        self.app.save_recordings().await
+        self.app.handles.save_recordings().await
     }
 
     /// A handle on a session. Whether that exists shows when the handle is used.
     pub fn session(&self, uri: &SessionUri) -> Session {
-        self.app.session(uri.clone())
+        self.app.handles.session(uri.clone())
     }
 
     /// A handle on the chat that a link opens.
     pub fn chat(&self, link: &SessionLink) -> ChatHandle {
-        self.app.linked_chat(link)
+        self.app.handles.chat(link)
     }
 
     /// Resolves what a person may type for a session: its URI, a link, or a unique prefix or suffix
@@ -159,40 +148,39 @@ impl Chatalog {
     /// The URI of an agent's conversation gives the chat that it backs, as does the whole id of a
     /// built-in agent's.
     pub async fn resolve(&self, reference: &str) -> Result<SessionLink> {
-        self.app.resolve(reference).await
+        self.app.listing.resolve(reference).await
     }
 
     /// Reads all chats of the linked session, or just the one that the link names.
     pub async fn conversation(&self, link: &SessionLink) -> Result<Conversation> {
-        self.app.conversation(link).await
+        self.app.handles.conversation(link).await
     }
 
     /// Lifts the tombstones of a session and of its chats, so that an import can bring them back,
     /// and its exclusion. `reference` is as for [`resolve`](Self::resolve), among those sessions.
     pub async fn restore(&self, reference: &str) -> Result<SessionUri> {
-        self.app.restore(reference).await
+        self.app.deletion.restore(reference).await
     }
 
     /// Keeps a session, known or not, out of the list and out of imports. Its data stays. The
     /// exclusion ends with [`include`](Self::include), or when a host registers the session.
     pub async fn exclude(&self, session: &SessionUri, reason: &str) -> Result<()> {
-        self.app.exclude(session, reason).await
+        self.app.deletion.exclude(session, reason).await
     }
 
     /// Lifts an exclusion, if there is one. If an import is running, this waits for it.
     pub async fn include(&self, session: &SessionUri) -> Result<()> {
-        self.app.include(session).await
+        self.app.deletion.include(session).await
     }
 
     /// The exclusions in force.
     pub async fn exclusions(&self) -> Result<Vec<Exclusion>> {
-        self.app.exclusions().await
+        self.app.deletion.exclusions().await
     }
 
     /// The two-way mirror with a profile of VS Code.
-    #[cfg(feature = "legacy")]
     pub fn legacy(&self) -> crate::legacy::Legacy {
-        self.app.legacy()
+        self.app.legacy.clone()
     }
 
     /// Starts the task that [reconciles](Self::reconcile) and [verifies](Self::verify): everything
@@ -207,42 +195,31 @@ impl Chatalog {
 
     /// Finishes interrupted deletions and creations, and repairs dirty rows. Clean ones cost nothing.
     pub async fn reconcile(&self) -> Result<ReconcileReport> {
-        self.app.reconcile().await
+        self.app.reconciler.reconcile().await
     }
 
     /// Repairs rows whose databases were edited behind the catalog's back. Only those whose files
     /// have another size or time than at their last verification are opened.
     pub async fn verify(&self) -> Result<ReconcileReport> {
-        self.app.verify().await
+        self.app.reconciler.verify().await
     }
 
     /// Checks every file, and compares every cached row with a fresh projection. It changes
     /// nothing, apart from finishing work that a crash interrupted.
     pub async fn doctor(&self) -> Result<DoctorReport> {
-        self.app.doctor(false).await
+        self.app.recovery.doctor(false).await
     }
 
     /// Like [`doctor`](Self::doctor), and puts right what it can. A damaged file is set aside and
     /// never deleted, and a new one gets what could be read of it.
     pub async fn repair(&self) -> Result<DoctorReport> {
-        self.app.doctor(true).await
+        self.app.recovery.doctor(true).await
     }
 
     /// Recreates what the catalog lacks or has wrong from the other files, deletions included. If
-    /// the catalog is lost, get the handle from [`Builder::open_for_repair`].
+    /// the catalog is lost, get the handle from [`Builder::open_for_repair`](crate::Builder::open_for_repair).
     pub async fn rebuild(&self) -> Result<RebuildReport> {
-        self.app.rebuild().await
-    }
-
-    /// Makes `folder`, which must be empty or not exist, a data directory with every session as of
-    /// one moment, and with `config.toml`. Other processes can go on writing meanwhile.
-    pub async fn backup(&self, folder: impl AsRef<Path>) -> Result<BackupReport> {
-        let mut report = self.app.copy_to(folder.as_ref()).await?;
-        let copy = Self::builder(folder.as_ref()).open_for_repair().await?;
-        let rebuilt = copy.rebuild().await?;
-        report.sessions = report.sessions.min(rebuilt.recovered);
-        report.problems.extend(rebuilt.problems);
-        Ok(report)
+        self.app.recovery.rebuild().await
     }
 }
 

@@ -1,6 +1,7 @@
 //! The background task of a long-lived host.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use chatalog_app::{App, Schedule};
 use tokio::task::JoinHandle;
@@ -11,7 +12,7 @@ use tokio::task::JoinHandle;
 pub struct Upkeep(JoinHandle<Infallible>);
 
 impl Upkeep {
-    pub(crate) fn start(app: App, schedule: Schedule) -> Self {
+    pub(crate) fn start(app: Arc<App>, schedule: Schedule) -> Self {
         Self(tokio::spawn(async move { app.maintain(schedule).await }))
     }
 

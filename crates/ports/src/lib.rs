@@ -60,6 +60,8 @@ pub struct Ports {
     pub workers: Option<Arc<dyn Workers>>,
     pub repositories: Option<Arc<dyn Repositories>>,
     pub profiles: Option<Arc<dyn legacy::LegacyStore>>,
+    /// Counts the cores. It is called only when needed, because that takes a while.
+    pub cores: fn() -> usize,
 }
 
 impl Ports {
@@ -76,6 +78,7 @@ impl Ports {
             workers: None,
             repositories: None,
             profiles: None,
+            cores: || 1,
         }
     }
 }

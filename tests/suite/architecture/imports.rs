@@ -26,13 +26,19 @@ impl Imports {
     pub(super) fn of(source: &Path) -> Self {
         let mut modules = BTreeMap::new();
         for (path, text) in crate::sandbox::files(source) {
-            let path = path.strip_prefix(source).unwrap_or(&path);
-            let name = path.to_str().unwrap().strip_suffix(".rs").unwrap_or("tests");
+            let name = path
+                .to_str()
+                .unwrap()
+                .strip_suffix(".rs")
+                .unwrap_or("tests");
             let mut module: Module = name.split(['/', '\\']).map(str::to_owned).collect();
             module.pop_if(|it| it == "mod" || it == "lib");
             if !module.iter().any(|it| it == "tests") {
                 let file = syn::parse_file(str::from_utf8(&text).unwrap()).unwrap();
-                modules.entry(module).or_insert_with(Names::default).visit_file(&file);
+                modules
+                    .entry(module)
+                    .or_insert_with(Names::default)
+                    .visit_file(&file);
             }
         }
         Self(modules)
@@ -60,13 +66,20 @@ impl Imports {
         };
         let edges = (graph.iter()).flat_map(|(from, all)| all.iter().map(move |to| (*from, to)));
         let circular = edges.filter(|(from, to)| reaches(to, from));
-        circular.map(|(from, to)| format!("{} -> {}", from.join("/"), to.join("/"))).collect()
+        circular
+            .map(|(from, to)| format!("{} -> {}", from.join("/"), to.join("/")))
+            .collect()
     }
 
-    fn resolve_all(&self, paths: fn(&Names) -> &Vec<Vec<String>>) -> BTreeMap<&Module, BTreeSet<Module>> {
+    fn resolve_all(
+        &self,
+        paths: fn(&Names) -> &Vec<Vec<String>>,
+    ) -> BTreeMap<&Module, BTreeSet<Module>> {
         let mut resolved = BTreeMap::new();
         for (module, names) in &self.0 {
-            let found = paths(names).iter().filter_map(|it| self.resolve(module, it));
+            let found = paths(names)
+                .iter()
+                .filter_map(|it| self.resolve(module, it));
             resolved.insert(module, found.filter(|it| it != module).collect());
         }
         resolved
@@ -85,7 +98,9 @@ impl Imports {
             ("self", _) => self.resolve(module, rest),
             ("super", _) => self.resolve(&module.split_last()?.1.to_vec(), rest),
             _ if self.0.contains_key(&child) && !rest.is_empty() => self.resolve(&child, rest),
-            (_, Some(target)) if target[0] != *first => self.resolve(module, &[target, rest].concat()),
+            (_, Some(target)) if target[0] != *first => {
+                self.resolve(module, &[target, rest].concat())
+            }
             _ => (!self.0.contains_key(&child)).then(|| module.clone()),
         }
     }
@@ -113,7 +128,11 @@ impl Names {
 
 impl Visit<'_> for Names {
     fn visit_item_use(&mut self, item: &ItemUse) {
-        self.add(Vec::new(), &item.tree, matches!(item.vis, Visibility::Inherited));
+        self.add(
+            Vec::new(),
+            &item.tree,
+            matches!(item.vis, Visibility::Inherited),
+        );
     }
 
     fn visit_item_mod(&mut self, item: &ItemMod) {

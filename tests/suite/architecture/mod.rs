@@ -1,21 +1,29 @@
 //! The rules of `docs/architecture.md` that a compiler does not check.
 
+mod imports;
+
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cargo_metadata::{DependencyKind, MetadataCommand, Package};
 
+use self::imports::Imports;
 use crate::sandbox::files;
 
 /// Each crate, with the crates of the workspace that it may depend on.
-const LAYERS: [(&str, &[&str]); 10] = [
+const LAYERS: [(&str, &[&str]); 12] = [
     ("domain", &[]),
     ("ports", &["domain"]),
     ("app", &["domain", "ports"]),
     ("adapters-acp", &["domain", "ports"]),
     ("adapters-mcp", &["domain", "app"]),
-    ("adapters-sqlite", &["domain", "ports"]),
-    ("adapters-transcripts", &["domain", "ports"]),
+    ("sqlite-support", &["domain", "ports"]),
+    ("adapters-sqlite", &["domain", "ports", "sqlite-support"]),
+    (
+        "adapters-transcripts",
+        &["domain", "ports", "sqlite-support"],
+    ),
+    ("adapters-vscode", &["domain", "ports", "sqlite-support"]),
     (
         "chatalog",
         &[
@@ -26,6 +34,7 @@ const LAYERS: [(&str, &[&str]); 10] = [
             "adapters-mcp",
             "adapters-sqlite",
             "adapters-transcripts",
+            "adapters-vscode",
         ],
     ),
     ("cli", &["chatalog"]),
@@ -37,7 +46,13 @@ const TECHNOLOGY: [(&str, &[&str]); 8] = [
     ("agent-client-protocol", &["adapters-acp"]),
     (
         "rusqlite",
-        &["adapters-sqlite", "adapters-transcripts", "tests"],
+        &[
+            "sqlite-support",
+            "adapters-sqlite",
+            "adapters-transcripts",
+            "adapters-vscode",
+            "tests",
+        ],
     ),
     ("sea-query", &["adapters-sqlite"]),
     (
@@ -56,15 +71,38 @@ const TECHNOLOGY: [(&str, &[&str]); 8] = [
         "async-trait",
         &[
             "ports",
+            "app",
             "adapters-acp",
             "adapters-sqlite",
             "adapters-transcripts",
+            "adapters-vscode",
             "chatalog",
         ],
     ),
     ("uuid", &["adapters-sqlite", "chatalog"]),
     ("clap", &["cli"]),
     ("rmcp", &["adapters-mcp"]),
+];
+
+/// The modules of `app`, from the bottom up.
+const SERVICES: [&str; 17] = [
+    "error",
+    "outcome",
+    "problem",
+    "weak_map",
+    "store",
+    "listing",
+    "search",
+    "deletion",
+    "sessions",
+    "chats",
+    "maintenance",
+    "import",
+    "live",
+    "handles",
+    "tools",
+    "vscode",
+    "app",
 ];
 
 fn packages() -> Vec<Package> {
@@ -119,10 +157,49 @@ fn technology_stays_in_its_adapters() {
     }
 }
 
+fn sources(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../crates/{name}/src"))
+}
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    for (name, _) in LAYERS.iter().filter(|(name, _)| *name != "tests") {
+        assert_eq!(Imports::of(&sources(name)).circular(), [""; 0], "in {name}");
+    }
+}
+
+/// A method call needs no import, so a service must not add methods to the types of another.
+#[test]
+fn each_service_uses_only_the_services_below_it() {
+    let imports = Imports::of(&sources("app"));
+    let level = |module: &[String]| {
+        let position = |name| SERVICES.iter().position(|it| it == name);
+        module
+            .first()
+            .map(|name| position(name).expect("every module needs a level"))
+    };
+    let graph = imports.graph();
+    assert!(graph.values().flatten().count() > SERVICES.len());
+    for (module, used) in graph {
+        for used in used {
+            assert!(level(&used) <= level(module), "{module:?} uses {used:?}");
+        }
+    }
+    for (module, extended) in imports.extensions() {
+        for extended in extended {
+            assert_eq!(
+                level(&extended),
+                level(module),
+                "{module:?} extends {extended:?}"
+            );
+        }
+    }
+}
+
 /// Clippy's lists in `clippy.toml` keep out I/O, threads and the clock, but cannot name a keyword.
 #[test]
 fn the_domain_has_no_async() {
-    let sources = files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/domain/src"));
+    let sources = files(&sources("domain"));
     assert!(!sources.is_empty());
     for (path, source) in sources {
         let source = String::from_utf8(source).unwrap();

@@ -9,24 +9,25 @@ use chatalog_ports::{
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::chats::{self, Claim};
-use super::refresh::{self, Extent};
-use super::{Import, Job, Outcome, new_session};
-use crate::search::Fresh;
+use super::refresh::Extent;
+use super::subagents::Claim;
+use super::{Import, Job, Outcome};
+use crate::search::NewDocuments;
+use crate::store::ChatRef;
 use crate::{Error, Result};
 
-/// The most conversations in work at once, since each is held in memory.
+/// The most conversations that are read at once, since each is held in memory.
 const MOST_JOBS: usize = 4;
 
 /// A batch whose new sessions are staged, but not yet durable or listed.
-pub(super) struct Built {
+pub(super) struct StagedBatch {
     provider: ProviderId,
     batch: Box<dyn Batch>,
-    done: Vec<Done>,
+    done: Vec<ReadConversation>,
 }
 
 /// A conversation that has been read and stored or staged.
-struct Done {
+struct ReadConversation {
     path: PathBuf,
     source: SourceRecord,
     /// Whether its files have to be read again next time, even if they stay as they are.
@@ -36,15 +37,15 @@ struct Done {
 }
 
 impl Import<'_> {
-    pub(super) async fn build(&self, provider: &ProviderId, jobs: Vec<Job>) -> Result<Built> {
-        let batch = self.ports.staging.begin().await?;
+    pub(super) async fn build(&self, provider: &ProviderId, jobs: Vec<Job>) -> Result<StagedBatch> {
+        let batch = self.importer.store.begin_batch().await?;
         let jobs = jobs.into_iter().map(|job| self.run(provider, job, &*batch));
         // More jobs than cores would starve the index, which the whole import then waits for.
         let done: Vec<_> = stream::iter(jobs.collect::<Vec<_>>())
-            .buffer_unordered((self.app.cores)().clamp(2, MOST_JOBS))
+            .buffer_unordered((self.importer.cores)().clamp(2, MOST_JOBS))
             .try_collect()
             .await?;
-        Ok(Built {
+        Ok(StagedBatch {
             provider: provider.clone(),
             batch,
             done: done.into_iter().flatten().collect(),
@@ -52,8 +53,12 @@ impl Import<'_> {
     }
 
     /// Makes the batch durable, names it in the catalog, and only then records its files as read.
-    pub(super) async fn commit(&self, built: Built, fresh: &Fresh) -> Result<()> {
-        let Built {
+    pub(super) async fn commit(
+        &self,
+        built: StagedBatch,
+        new_documents: &NewDocuments,
+    ) -> Result<()> {
+        let StagedBatch {
             provider,
             batch,
             mut done,
@@ -63,21 +68,21 @@ impl Import<'_> {
         staged.sort_by_key(|it| Some(it.staged.as_ref()?.0.first.envelope.modified_at));
         let (mut entries, documents): (Vec<_>, Vec<_>) =
             staged.iter_mut().filter_map(|it| it.staged.take()).unzip();
-        fresh.offer(entries.iter().map(|it| it.storage.clone()).zip(documents));
+        new_documents.add(entries.iter().map(|it| it.storage.clone()).zip(documents));
         let mut outcomes = Vec::new();
         if !entries.is_empty() {
             batch.publish().await?;
             let groups = entries.iter().map(|it| vec![it.storage.clone()]).collect();
-            let fingerprints = self.ports.sessions.fingerprints(groups).await?;
+            let fingerprints = self.importer.session_store.fingerprints(groups).await?;
             for (entry, fingerprint) in entries.iter_mut().zip(fingerprints) {
                 entry.verified = Some(fingerprint);
             }
-            outcomes = self.ports.catalog.register(entries).await?;
+            outcomes = self.importer.catalog.register(entries).await?;
         }
         if outcomes.iter().all(|it| *it == RegisterOutcome::Registered) {
             batch.settle(Vec::new()).await?;
         } else {
-            self.app.settle(&*batch).await?;
+            self.importer.store.settle(&*batch).await?;
         }
 
         for (done, outcome) in staged.into_iter().zip(outcomes) {
@@ -101,17 +106,20 @@ impl Import<'_> {
         let read = done.into_iter().filter(|done| !done.retry);
         let sources: Vec<_> = read.map(|done| done.source).collect();
         if !sources.is_empty() {
-            self.ports.import_cache.record(&provider, sources).await?;
+            self.importer
+                .import_cache
+                .record(&provider, sources)
+                .await?;
         }
 
         Ok(())
     }
 
     /// Moves into their parent the subagents that an earlier import listed as sessions.
-    async fn take_over_subagents(&self, done: &mut Done) {
+    async fn take_over_subagents(&self, done: &mut ReadConversation) {
         for claim in std::mem::take(&mut done.claims) {
-            let chat = self.app.session(claim.session.clone()).chat(claim.chat);
-            match chat.claim(claim.backing).await {
+            let chat = ChatRef::new(&claim.session, &claim.chat);
+            match self.importer.chats.set_backing(&chat, claim.backing).await {
                 Ok(_) => self.tally.outcome(claim.session, Outcome::Updated),
                 // A host's session holds the conversation, or the chat was deleted.
                 Err(Error::BackingTaken { .. } | Error::ChatNotFound { .. }) => {}
@@ -129,7 +137,7 @@ impl Import<'_> {
         provider: &ProviderId,
         job: Job,
         batch: &dyn Batch,
-    ) -> Result<Option<Done>> {
+    ) -> Result<Option<ReadConversation>> {
         let done = self.read_and_store(provider, job, batch).await?;
         self.tally.job_done();
         Ok(done.map_err(|problem| self.tally.problems([problem])).ok())
@@ -141,7 +149,7 @@ impl Import<'_> {
         provider: &ProviderId,
         Job { candidate, target }: Job,
         batch: &dyn Batch,
-    ) -> Result<Result<Done, Problem>> {
+    ) -> Result<Result<ReadConversation, Problem>> {
         let read = match &target {
             Some(target) => self.refresh(provider, &candidate, target).await,
             None => (candidate.reader.read().await).map(|reading| (reading, Vec::new())),
@@ -158,12 +166,19 @@ impl Import<'_> {
         match target {
             Some(target) => is_session = target.session == session,
             None if transcript.has_conversation() => {
-                claims = chats::adopt(self.ports, provider, &session, &mut transcript).await?;
-                staged = Some(new_session::stage(self.ports, batch, session, transcript).await?);
+                claims = self
+                    .importer
+                    .link_subagents(provider, &session, &mut transcript)
+                    .await?;
+                staged = Some(
+                    self.importer
+                        .stage_session(batch, session, transcript)
+                        .await?,
+                );
             }
             None => is_session = false,
         }
-        Ok(Ok(Done {
+        Ok(Ok(ReadConversation {
             path: candidate.path,
             source: SourceRecord {
                 id,
@@ -193,7 +208,10 @@ impl Import<'_> {
                 None => (candidate.reader.read().await?, Extent::Whole),
             };
             let transcript = std::mem::take(&mut reading.transcript);
-            let refreshed = refresh::run(self.app, provider, target, transcript, extent).await;
+            let refreshed = self
+                .importer
+                .refresh(provider, target, transcript, extent)
+                .await;
             if let Some(refreshed) = refreshed.map_err(problem)? {
                 reading.incomplete |= refreshed.is_deferred || !refreshed.failures.is_empty();
                 (reading.problems).extend(refreshed.failures.into_iter().map(problem));

@@ -4,12 +4,13 @@
 //! changes nothing. An import can therefore die at any point, and the next one carries on.
 
 mod batch;
-pub(crate) mod chats;
+mod hook;
 mod new_session;
 mod pipeline;
 mod refresh;
 mod report;
-pub(crate) mod tally;
+mod subagents;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod watch;
@@ -19,16 +20,21 @@ use std::sync::Arc;
 
 use chatalog_domain::{Problem, ProviderId, SessionUri};
 use chatalog_ports::{
-    BackedChat, Candidate, ImportGuard, LockWait, Ports, SourceRecord, StoreErrorKind,
-    TranscriptSource,
+    BackedChat, Candidate, Catalog, ChatStore, Clock, ImportCache, ImportGuard, LockWait,
+    Membership, Ports, SessionStore, SourceRecord, StoreErrorKind, Tombstones, TranscriptSource,
 };
 use futures_util::future;
 
-pub use report::{ImportOptions, ImportProgress, ImportReport, SearchedFolder};
-use tally::{Outcome, Tally};
+pub(crate) use hook::ImportHook;
+pub use report::{ImportOptions, ImportProgress, ImportReport, ProfileReport, SearchedFolder};
+pub(crate) use tally::{Outcome, Tally};
 
-use crate::search::Fresh;
-use crate::{App, Error, Result};
+use crate::chats::Chats;
+use crate::deletion::Deletion;
+use crate::maintenance::Reconciler;
+use crate::search::{NewDocuments, Search};
+use crate::store::Store;
+use crate::{Error, LegacyError, Result};
 
 /// A conversation that is new or has changed.
 struct Job {
@@ -39,14 +45,63 @@ struct Job {
 
 /// One run of an import.
 struct Import<'a> {
-    app: &'a App,
-    ports: &'a Ports,
+    importer: &'a Importer,
     tally: &'a Tally<'a>,
     /// Whether to read only the conversations that back a chat already.
     joins_only: bool,
 }
 
-impl App {
+/// Imports agents' transcripts.
+pub struct Importer {
+    store: Arc<Store>,
+    search: Arc<Search>,
+    deletion: Arc<Deletion>,
+    chats: Arc<Chats>,
+    reconciler: Arc<Reconciler>,
+    catalog: Arc<dyn Catalog>,
+    membership: Arc<dyn Membership>,
+    tombstones: Arc<dyn Tombstones>,
+    session_store: Arc<dyn SessionStore>,
+    chat_store: Arc<dyn ChatStore>,
+    import_cache: Arc<dyn ImportCache>,
+    sources: Vec<Arc<dyn TranscriptSource>>,
+    clock: Arc<dyn Clock>,
+    hook: Option<Arc<dyn ImportHook>>,
+    cores: fn() -> usize,
+}
+
+impl Importer {
+    pub(crate) fn new(
+        ports: &Ports,
+        store: Arc<Store>,
+        search: Arc<Search>,
+        deletion: Arc<Deletion>,
+        chats: Arc<Chats>,
+        reconciler: Arc<Reconciler>,
+    ) -> Self {
+        Self {
+            store,
+            search,
+            deletion,
+            chats,
+            reconciler,
+            catalog: ports.storage.catalog.clone(),
+            membership: ports.storage.membership.clone(),
+            tombstones: ports.storage.tombstones.clone(),
+            session_store: ports.storage.sessions.clone(),
+            chat_store: ports.storage.chats.clone(),
+            import_cache: ports.storage.import_cache.clone(),
+            sources: ports.sources.clone(),
+            clock: ports.clock.clone(),
+            hook: None,
+            cores: ports.cores,
+        }
+    }
+
+    pub(crate) fn with_hook(self, hook: Option<Arc<dyn ImportHook>>) -> Self {
+        Self { hook, ..self }
+    }
+
     /// Finds and stores what is new in the agents' files.
     ///
     /// A bad file, provider or session database is a problem in the report. Only a failure of the
@@ -54,37 +109,29 @@ impl App {
     pub async fn import(&self, options: ImportOptions) -> Result<ImportReport> {
         let sources = self.chosen_sources(&options.providers)?;
         let _guard = self.import_lock(&options).await?;
-        self.reconcile().await?;
+        self.reconciler.reconcile().await?;
         if !options.skips_verification {
-            self.verify().await?;
+            self.reconciler.verify().await?;
         }
 
         let tally = Tally::new(&options);
-        // Profiles go first, so that the transcripts behind their chats never pass for sessions.
-        #[cfg(feature = "legacy")]
-        let migrations = self.begin_migrations(&options, &tally).await?;
         let import = Import {
-            app: self,
-            ports: &self.ports,
+            importer: self,
             tally: &tally,
             joins_only: options.joins_only,
         };
-        import.pass(&sources).await?;
-        // One transcript can hold the title of another that had already been read.
-        let informed = import.tally.informed_providers();
-        let mut again = sources;
-        again.retain(|source| informed.contains(&source.provider()));
-        import.pass(&again).await?;
-        #[cfg(feature = "legacy")]
-        for migration in migrations {
-            tally.profile(migration.finish().await?);
+        let transcripts = Box::pin(import.read_transcripts(sources));
+        match &self.hook {
+            Some(hook) => hook.around(&options, &tally, transcripts).await?,
+            None if options.profiles.is_empty() => transcripts.await?,
+            None => return Err(LegacyError::Disabled.into()),
         }
-        import.index(&Fresh::default()).await;
+        import.index(&NewDocuments::default()).await;
         Ok(tally.into_report())
     }
 
     fn chosen_sources(&self, wanted: &[ProviderId]) -> Result<Vec<&dyn TranscriptSource>> {
-        let sources = self.ports.sources.iter().map(Arc::as_ref);
+        let sources = self.sources.iter().map(Arc::as_ref);
         let available: Vec<_> = sources.clone().map(TranscriptSource::provider).collect();
         if let Some(provider) = wanted.iter().find(|it| !available.contains(it)) {
             let provider = provider.clone();
@@ -98,11 +145,10 @@ impl App {
     }
 
     pub(crate) async fn import_lock(&self, options: &ImportOptions) -> Result<ImportGuard> {
-        let ledger = &self.ports.import_cache;
-        match ledger.lock(LockWait::Brief).await {
+        match self.import_cache.lock(LockWait::Brief).await {
             Err(error) if error.kind() == StoreErrorKind::Busy => {
                 options.report(ImportProgress::Waiting);
-                Ok(ledger.lock(LockWait::Full).await?)
+                Ok(self.import_cache.lock(LockWait::Full).await?)
             }
             other => Ok(other?),
         }
@@ -110,14 +156,23 @@ impl App {
 }
 
 impl Import<'_> {
+    async fn read_transcripts(&self, mut sources: Vec<&dyn TranscriptSource>) -> Result<()> {
+        self.pass(&sources).await?;
+        // One transcript can hold the title of another that had already been read.
+        let informed = self.tally.informed_providers();
+        sources.retain(|source| informed.contains(&source.provider()));
+        self.pass(&sources).await
+    }
+
     /// The index is a cache, which the next search brings up to date if this cannot.
-    async fn index(&self, fresh: &Fresh) {
-        match self.app.releasing_index(self.app.update_index(fresh)).await {
+    async fn index(&self, documents: &NewDocuments) {
+        let search = &self.importer.search;
+        match search.releasing_index(search.update_index(documents)).await {
             Ok(unread) => self.tally.problems(unread.into_iter().map(Problem::from)),
             Err(error) => {
                 tracing::warn!(%error, "the search index is behind");
-                // Or a lasting fault would keep the words of the whole history in memory.
-                fresh.clear();
+                // Otherwise a lasting fault would keep the words of the whole history in memory.
+                documents.clear();
             }
         }
     }
@@ -134,7 +189,8 @@ impl Import<'_> {
     /// Finds the conversations of one source that have to be read.
     async fn plan(&self, source: &dyn TranscriptSource) -> Result<(ProviderId, Vec<Job>)> {
         let provider = source.provider();
-        let known: Arc<[SourceRecord]> = self.ports.import_cache.sources(&provider).await?.into();
+        let known: Arc<[SourceRecord]> =
+            self.importer.import_cache.sources(&provider).await?.into();
         let discovery = source.discover(Arc::clone(&known)).await;
         self.tally.searched(&provider, discovery.locations);
         self.tally.problems(discovery.problems);
@@ -153,13 +209,8 @@ impl Import<'_> {
             }
         }
         if !joined.is_empty() {
-            for chat in self
-                .ports
-                .membership
-                .backed_chats(&provider, joined)
-                .await?
-                .into_values()
-            {
+            let backed = self.importer.membership.backed_chats(&provider, joined);
+            for chat in backed.await?.into_values() {
                 self.tally.outcome(chat.session, Outcome::Unchanged);
             }
         }
@@ -169,12 +220,16 @@ impl Import<'_> {
 
         let ids: Vec<_> = changed.iter().map(|it| it.id.clone()).collect();
         let blocked = self
-            .ports
+            .importer
             .tombstones
             .blocked_ids(&provider, ids.clone())
             .await?;
         changed.retain(|candidate| !blocked.contains(&candidate.id));
-        let mut backed = self.ports.membership.backed_chats(&provider, ids).await?;
+        let mut backed = self
+            .importer
+            .membership
+            .backed_chats(&provider, ids)
+            .await?;
         let jobs = changed.into_iter().map(|candidate| Job {
             target: backed.remove(&candidate.id),
             candidate,

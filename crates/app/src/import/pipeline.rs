@@ -6,7 +6,7 @@ use tokio::sync::mpsc;
 
 use super::{Import, Job};
 use crate::Result;
-use crate::search::Fresh;
+use crate::search::NewDocuments;
 
 /// Enough sessions to share one sync, and few enough to be listed soon and redone cheaply.
 const BATCH_SIZE: usize = 256;
@@ -20,7 +20,7 @@ impl Import<'_> {
         // No stage gets far ahead of the next, which bounds the memory.
         let (built, mut to_commit) = mpsc::channel(1);
         let (committed, mut to_index) = mpsc::channel(1);
-        let fresh = &Fresh::default();
+        let documents = &NewDocuments::default();
 
         let building = async move {
             let mut left: usize = plans.iter().map(|(_, jobs)| jobs.len()).sum();
@@ -41,14 +41,14 @@ impl Import<'_> {
         };
         let committing = async move {
             while let Some(batch) = to_commit.recv().await {
-                self.commit(batch, fresh).await?;
+                self.commit(batch, documents).await?;
                 let _indexing_never_stops = committed.send(()).await;
             }
             Ok(())
         };
         let indexing = async move {
             while to_index.recv().await.is_some() {
-                self.index(fresh).await;
+                self.index(documents).await;
             }
         };
         let (built, committed, ()): (Result<()>, Result<()>, ()) =

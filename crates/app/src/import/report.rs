@@ -5,7 +5,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use chatalog_domain::{Problem, ProviderId};
+use chatalog_domain::legacy::{Conflict, Era};
+use chatalog_domain::{Problem, ProviderId, SessionUri};
 use serde::Serialize;
 
 /// What to import, and whom to tell about it.
@@ -16,7 +17,6 @@ pub struct ImportOptions {
     pub(crate) skips_verification: bool,
     /// Whether to leave out the transcripts that would become new sessions.
     pub(crate) joins_only: bool,
-    #[cfg(feature = "legacy")]
     pub(crate) profiles: Vec<PathBuf>,
     observer: Option<Arc<dyn Fn(ImportProgress) + Send + Sync>>,
 }
@@ -35,7 +35,6 @@ impl ImportOptions {
 
     /// Migrates the profile of VS Code in this user data directory, instead of those that would be
     /// found. Call it again to add another.
-    #[cfg(feature = "legacy")]
     pub fn vscode(mut self, folder: impl Into<PathBuf>) -> Self {
         self.profiles.push(folder.into());
         self
@@ -108,9 +107,8 @@ pub struct ImportReport {
     /// Where the import looked.
     pub searched: Vec<SearchedFolder>,
     /// What became of each profile of VS Code.
-    #[cfg(feature = "legacy")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub profiles: Vec<crate::ProfileReport>,
+    pub profiles: Vec<ProfileReport>,
 }
 
 /// A folder in which an import looked.
@@ -124,4 +122,27 @@ pub struct SearchedFolder {
     pub path: PathBuf,
     /// Whether it exists.
     pub exists: bool,
+}
+
+/// What an import did with one profile of VS Code.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ProfileReport {
+    /// Its user data directory.
+    #[serde(serialize_with = "Problem::serialize_path")]
+    pub path: PathBuf,
+    /// Its layout.
+    pub era: Era,
+    /// Whether no session is left over for another try.
+    pub complete: bool,
+    /// How many sessions and deletions were written into it.
+    pub mirrored: usize,
+    /// The sessions that were deleted in it, because they were deleted here.
+    pub deleted: Vec<SessionUri>,
+    /// The sessions that are now hidden here, because they were deleted there.
+    pub hidden: Vec<SessionUri>,
+    /// The fields that both sides had changed.
+    pub conflicts: Vec<Conflict>,
+    /// The folders in its `agentSessionData` that nothing refers to. They are not imported.
+    pub unreferenced: Vec<String>,
 }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use chatalog_domain::{NativeId, Problem, ProviderId, SessionUri};
 use chatalog_ports::{Location, Reading};
 
-use super::{ImportOptions, ImportProgress, ImportReport, SearchedFolder};
+use super::{ImportOptions, ImportProgress, ImportReport, ProfileReport, SearchedFolder};
 
 /// What an import did to a session. If it meets one twice, the greater outcome counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,8 +77,7 @@ impl<'a> Tally<'a> {
         *counted = outcome.max(*counted);
     }
 
-    #[cfg(feature = "legacy")]
-    pub(super) fn profile(&self, profile: crate::ProfileReport) {
+    pub(crate) fn profile(&self, profile: ProfileReport) {
         self.state().report.profiles.push(profile);
     }
 

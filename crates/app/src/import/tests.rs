@@ -4,18 +4,19 @@ use std::sync::Mutex;
 use chatalog_domain::{
     ChatId, Layer, Problem, Revision, SessionRecord, StorageId, Subagent, Title, Transcript, keys,
 };
+use chatalog_ports::contract::samples::backing;
 use chatalog_ports::testing::{
-    self, MockBatch, MockSessionWriter, MockTranscriptReader, MockTranscriptSource, Mocks, batch,
-    failure,
+    self, MemoryStore, MockBatch, MockSessionWriter, MockTranscriptReader, MockTranscriptSource,
+    Mocks, batch, failure,
 };
 use chatalog_ports::{
-    Discovery, Fingerprint, MembershipOutcome, NewEntry, Reading, RegisterOutcome, StoreError,
-    StoredChat,
+    Discovery, Fingerprint, NewEntry, Reading, RegisterOutcome, StoreError, StoredChat,
 };
 use futures_util::FutureExt;
 use mockall::Sequence;
 
 use super::*;
+use crate::App;
 
 fn reading(prompts: &[&str]) -> Reading {
     let transcript = Transcript {
@@ -93,11 +94,7 @@ fn all_are_new(mocks: &mut Mocks) {
 
 /// Mocks in which `claude:/a` is stored with the turn `one`, and now reads as `reading`.
 fn stored_session(reading: Reading) -> (Mocks, SessionRecord) {
-    stored_session_of(candidate("a", Some(Ok(reading))))
-}
-
-fn stored_session_of(candidate: Candidate) -> (Mocks, SessionRecord) {
-    let mut mocks = mocks(vec![], vec![vec![candidate]]);
+    let mut mocks = mocks(vec![], vec![vec![candidate("a", Some(Ok(reading)))]]);
     let record = testing::record("claude:/a", "one");
     let backed = BackedChat {
         session: record.envelope.session.clone(),
@@ -123,9 +120,44 @@ fn expect_recorded(mocks: &mut Mocks, expected: Vec<SourceRecord>) {
 }
 
 async fn import(mocks: Mocks) -> Result<ImportReport> {
-    App::new(mocks.into_ports())
+    App::new(&mocks.into_ports())
+        .importer
         .import(ImportOptions::new())
         .await
+}
+
+/// A store that has `claude:/a` with the turn `one`.
+fn memory() -> MemoryStore {
+    let mut record = testing::record("claude:/a", "one");
+    record.default_chat.entry.backing = Some(backing("a"));
+    let store = MemoryStore::with(&[record]);
+    store.put_turns("a", testing::turns(&["one"]));
+    store
+}
+
+/// Imports these conversations. Returns the report, and the records of what counts as read.
+async fn import_into(
+    store: &MemoryStore,
+    found: Vec<Candidate>,
+) -> (ImportReport, Vec<SourceRecord>) {
+    let mut ports = store.ports();
+    ports.sources = mocks(vec![], vec![found]).into_ports().sources;
+    let report = App::new(&ports).importer.import(ImportOptions::new()).await;
+    let mut read = (ports
+        .storage
+        .import_cache
+        .sources(&ProviderId::claude())
+        .await)
+        .unwrap();
+    read.sort_by(|a, b| a.id.cmp(&b.id));
+    (report.unwrap(), read)
+}
+
+/// The counts of an import that reads `claude:/a`, and records it as read.
+async fn refresh(store: &MemoryStore, found: Candidate) -> [usize; 4] {
+    let (report, read) = import_into(store, vec![found]).await;
+    assert_eq!(read, [known("a", true)]);
+    counts(&report)
 }
 
 fn counts(report: &ImportReport) -> [usize; 4] {
@@ -177,13 +209,8 @@ async fn bad_and_empty_files_do_not_stop_the_rest_and_unread_ones_are_retried() 
         candidate("good", Some(Ok(reading(&["Hi"])))),
         candidate("partial", Some(Ok(partial))),
     ];
-    let mut mocks = mocks(vec![], vec![found]);
-    all_are_new(&mut mocks);
-    mocks.expect_batches();
-    mocks.catalog.expect_register().returning(all_registered);
-    expect_recorded(&mut mocks, vec![known("empty", false), known("good", true)]);
-
-    let report = import(mocks).await.unwrap();
+    let (report, read) = import_into(&MemoryStore::default(), found).await;
+    assert_eq!(read, [known("empty", false), known("good", true)]);
     assert_eq!((report.added, report.problems), (2, vec![problem]));
 }
 
@@ -238,26 +265,20 @@ async fn a_grown_transcript_writes_only_its_new_turns_and_spares_the_users_title
 
 #[tokio::test]
 async fn a_tail_that_carries_on_from_the_stored_turns_spares_the_whole_reading() {
-    let (mut mocks, record) =
-        stored_session_of(with_tail("a", None, Some(reading(&["one", "two"]))));
-    mocks.expect_write(&record, |it| {
-        it.edit.turns == testing::turns(&["one", "two"])[1..]
-    });
-    expect_recorded(&mut mocks, vec![known("a", true)]);
-    assert_eq!(counts(&import(mocks).await.unwrap()), [0, 1, 0, 0]);
+    let (store, found) = (
+        memory(),
+        with_tail("a", None, Some(reading(&["one", "two"]))),
+    );
+    assert_eq!(refresh(&store, found).await, [0, 1, 0, 0]);
+    assert_eq!(store.chat("a").turns, testing::turns(&["one", "two"]));
 }
 
 #[tokio::test]
 async fn any_other_tail_is_dropped_for_the_whole_reading() {
     let mut tail = reading(&["one", "two"]);
     tail.transcript.history.turns.remove(0);
-    let (mut mocks, record) =
-        stored_session_of(with_tail("a", Some(Ok(reading(&["one"]))), Some(tail)));
-    for _ in 0..2 {
-        mocks.expect_lock(&record, MockSessionWriter::new());
-    }
-    expect_recorded(&mut mocks, vec![known("a", true)]);
-    assert_eq!(counts(&import(mocks).await.unwrap()), [0, 0, 1, 0]);
+    let found = with_tail("a", Some(Ok(reading(&["one"]))), Some(tail));
+    assert_eq!(refresh(&memory(), found).await, [0, 0, 1, 0]);
 }
 
 #[tokio::test]
@@ -276,8 +297,8 @@ async fn a_burst_of_changes_earns_one_import_of_that_source_alone() {
     mocks.sources.push(quiet);
     mocks.clock.expect_sleep().once().return_const(());
 
-    let (app, mut problems) = (App::new(mocks.into_ports()), Vec::new());
-    let watch = app.watch(ImportOptions::new(), |report| {
+    let (app, mut problems) = (App::new(&mocks.into_ports()), Vec::new());
+    let watch = app.importer.watch(ImportOptions::new(), |report| {
         problems.push(report.problems.len());
         ControlFlow::Continue(())
     });
@@ -306,14 +327,10 @@ async fn a_new_subagent_joins_the_chats_of_a_stored_session() {
         spawn: None,
         history: testing::history(&["Audit"]),
     });
-    let (mut mocks, record) = stored_session(grown);
-    (mocks.membership.expect_replace().once())
-        .withf(|_, expected, entries| *expected == Revision(0) && entries.len() == 1)
-        .returning(|_, _, _| Ok(MembershipOutcome::Applied(Revision(1))));
-    mocks.expect_write(&record, |it| it.record.chats.revision == Revision(1));
-    expect_recorded(&mut mocks, vec![known("a", true)]);
-
-    assert_eq!(counts(&import(mocks).await.unwrap()), [0, 1, 0, 0]);
+    let (store, found) = (memory(), candidate("a", Some(Ok(grown))));
+    assert_eq!(refresh(&store, found).await, [0, 1, 0, 0]);
+    let chats = &store.sessions()[0].chats;
+    assert_eq!((chats.revision, chats.entries.len()), (Revision(1), 1));
 }
 
 #[tokio::test]
@@ -359,7 +376,11 @@ async fn waiting_and_reading_are_reported() {
     let seen = Arc::new(Mutex::new(Vec::new()));
     let log = Arc::clone(&seen);
     let options = ImportOptions::new().on_progress(move |it| log.lock().unwrap().push(it));
-    App::new(mocks.into_ports()).import(options).await.unwrap();
+    App::new(&mocks.into_ports())
+        .importer
+        .import(options)
+        .await
+        .unwrap();
     let reading = |done| ImportProgress::Reading { done, total: 1 };
     let expected = [ImportProgress::Waiting, reading(0), reading(1)];
     assert_eq!(*seen.lock().unwrap(), expected);
@@ -367,8 +388,9 @@ async fn waiting_and_reading_are_reported() {
 
 #[tokio::test]
 async fn a_provider_without_a_reader_is_an_error() {
-    let app = App::new(mocks(vec![], vec![]).into_ports());
+    let app = App::new(&mocks(vec![], vec![]).into_ports());
     let result = app
+        .importer
         .import(ImportOptions::new().provider(ProviderId::codex()))
         .await;
     assert!(matches!(result, Err(Error::NoReader { available, .. }) if available.len() == 1));
@@ -376,10 +398,9 @@ async fn a_provider_without_a_reader_is_an_error() {
 
 #[tokio::test]
 async fn a_deleted_conversation_is_not_even_read() {
-    let mut mocks = mocks(vec![], vec![vec![candidate("a", None)]]);
-    all_are_new(&mut mocks);
-    mocks.tombstones.checkpoint();
-    (mocks.tombstones.expect_blocked_ids()).returning(|_, ids| Ok(ids.into_iter().collect()));
-    mocks.expect_nothing_pending();
-    assert_eq!(counts(&import(mocks).await.unwrap()), [0; 4]);
+    let (store, uri) = (memory(), "claude:/a".parse().unwrap());
+    let session = App::new(&store.ports()).handles.session(uri);
+    session.delete().await.unwrap();
+    let (report, _) = import_into(&store, vec![candidate("a", None)]).await;
+    assert_eq!(counts(&report), [0; 4]);
 }

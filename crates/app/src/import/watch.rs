@@ -8,11 +8,11 @@ use chatalog_domain::ProviderId;
 use chatalog_ports::{Clock, StoreErrorKind};
 use tokio::sync::Notify;
 
-use super::{ImportOptions, ImportReport};
-use crate::{App, Error, Result};
+use super::{ImportOptions, ImportReport, Importer};
+use crate::{Error, Result};
 
 /// Agents write in bursts, and one import serves for a whole burst.
-const SETTLING: Duration = Duration::from_millis(150);
+const DEBOUNCE: Duration = Duration::from_millis(150);
 
 /// The providers whose sources have changed since they were last looked at.
 #[derive(Default)]
@@ -21,7 +21,7 @@ struct Changes {
     signal: Notify,
 }
 
-impl App {
+impl Importer {
     /// Imports, and then again after each change, until `on_import` breaks or an import fails.
     pub async fn watch(
         &self,
@@ -42,7 +42,7 @@ impl App {
         options.skips_verification = true;
         while on_import(report).is_continue() {
             report = loop {
-                options.providers = changes.next(&*self.ports.clock).await;
+                options.providers = changes.next(&*self.clock).await;
                 match self.import(options.clone()).await {
                     Err(Error::Store(error)) if error.kind() == StoreErrorKind::Busy => {
                         options.providers.iter().for_each(|it| changes.add(it));
@@ -69,7 +69,7 @@ impl Changes {
         while self.providers().is_empty() {
             self.signal.notified().await;
         }
-        clock.sleep(SETTLING).await;
+        clock.sleep(DEBOUNCE).await;
         std::mem::take(&mut self.providers())
     }
 

@@ -1,4 +1,4 @@
-//! Where a recording and the subscribers in its process meet.
+//! Passing a recording's actions to the subscribers in its process.
 
 use std::sync::{Arc, Mutex};
 
@@ -134,7 +134,7 @@ impl Channel {
         }
     }
 
-    /// Hands over what has to be saved. [`saved`](Self::saved) or [`distrust`](Self::distrust) follows.
+    /// Hands over what has to be saved. [`saved`](Self::saved) or [`require_full_save`](Self::require_full_save) follows.
     pub(super) fn unsaved(&self) -> Option<Unsaved> {
         let mut inner = lock(&self.0);
         let Draft {
@@ -160,7 +160,7 @@ impl Channel {
     }
 
     /// Makes the next save a whole one, because it is not known what the store has.
-    pub(super) fn distrust(&self) {
+    pub(super) fn require_full_save(&self) {
         if let Some(draft) = &mut lock(&self.0).draft {
             draft.needs_write |= draft.chat.all_turns().next().is_some();
         }

@@ -3,20 +3,55 @@
 use std::sync::Arc;
 
 use chatalog_domain::{
-    Backing, Chat, ChatKind, ChatOrigin, ChatRecord, InvalidValue, ProviderId, ResponsePart,
-    StoredTurn, Turn, TurnState,
+    Backing, Chat, ChatKind, ChatOrigin, ChatRecord, FolderUri, InvalidValue, ProviderId,
+    ResponsePart, StoredTurn, Turn, TurnState,
 };
 use chatalog_ports::AgentErrorKind::{NoHistory, NotConfigured, RunningElsewhere};
 use chatalog_ports::{
-    Agent, AgentError, AgentRuntime, Candidate, ChatEdit, Claim, Launch, Opening, TurnScope,
+    Agent, AgentError, AgentRuntime, Candidate, ChatEdit, ChatStore, Clock, ImportCache, Launch,
+    Opening, Ports, TranscriptSource, TurnScope,
 };
 
-use crate::{App, ChatHandle, Error, Result};
+use crate::chats::Chats;
+use crate::store::{ChatRef, Store};
+use crate::{Error, Result};
 
-impl App {
-    pub(crate) fn agents(&self) -> Result<&dyn AgentRuntime, AgentError> {
+/// Starts a chat's agent so that it knows the conversation so far.
+pub(crate) struct Continuation {
+    store: Arc<Store>,
+    chats: Arc<Chats>,
+    chat_store: Arc<dyn ChatStore>,
+    import_cache: Arc<dyn ImportCache>,
+    sources: Vec<Arc<dyn TranscriptSource>>,
+    runtime: Option<Arc<dyn AgentRuntime>>,
+    clock: Arc<dyn Clock>,
+}
+
+impl Continuation {
+    pub(crate) fn new(ports: &Ports, store: Arc<Store>, chats: Arc<Chats>) -> Self {
+        Self {
+            store,
+            chats,
+            chat_store: ports.storage.chats.clone(),
+            import_cache: ports.storage.import_cache.clone(),
+            sources: ports.sources.clone(),
+            runtime: ports.agents.clone(),
+            clock: ports.clock.clone(),
+        }
+    }
+
+    /// Checks that the provider's agent could be started in the folder.
+    pub(crate) async fn check_agent(
+        &self,
+        provider: &ProviderId,
+        folder: Option<FolderUri>,
+    ) -> Result<(), AgentError> {
+        self.runtime()?.check(provider, folder).await
+    }
+
+    fn runtime(&self) -> Result<&dyn AgentRuntime, AgentError> {
         let missing = || AgentError::new(NotConfigured, "this build of Chatalog runs no agents");
-        self.ports.agents.as_deref().ok_or_else(missing)
+        self.runtime.as_deref().ok_or_else(missing)
     }
 
     /// A conversation's transcript, and whether it has changed since the last import.
@@ -24,15 +59,10 @@ impl App {
         &self,
         Backing { provider, id }: &Backing,
     ) -> Result<Option<(Candidate, bool)>> {
-        let Some(source) = self
-            .ports
-            .sources
-            .iter()
-            .find(|it| it.provider() == *provider)
-        else {
+        let Some(source) = self.sources.iter().find(|it| it.provider() == *provider) else {
             return Ok(None);
         };
-        let known: Arc<[_]> = self.ports.import_cache.sources(provider).await?.into();
+        let known: Arc<[_]> = self.import_cache.sources(provider).await?.into();
         let imported = known
             .iter()
             .find(|it| it.id == *id)
@@ -62,7 +92,7 @@ impl App {
                 before: u32::MAX,
             },
         };
-        let mut chat = self.read_chat(&record.entry.storage, scope).await?;
+        let mut chat = self.store.read_chat(&record.entry.storage, scope).await?;
         if let Some(history) = reading.map(|it| it.transcript.history) {
             let active = history.last_activity.unwrap_or_default();
             chat.record.modified_at = chat.record.modified_at.max(active);
@@ -74,40 +104,38 @@ impl App {
         ))
     }
 
-    /// Whether a chat's last turn is running. If it is not ours, its transcript is all there is to go by.
+    /// Whether a chat's last turn is running. For another program's turn, only its times can tell.
     pub(crate) fn is_running(&self, last: Turn, record: ChatRecord) -> bool {
-        Chat::at(self.ports.clock.now(), record, vec![last])
+        Chat::at(self.clock.now(), record, vec![last])
             .active_turn
             .is_some()
     }
-}
 
-impl ChatHandle {
     /// Refuses a chat that its agent could not go on with, and gives a fork its conversation.
     pub(super) async fn prepare_to_continue(&self, record: &ChatRecord) -> Result<()> {
         if record.entry.kind == ChatKind::Subagent {
             return Err(InvalidValue::new("only its parent can message a subagent").into());
         }
-        let (app, storage) = (&self.session.app, &record.entry.storage);
-        let folder = self.folders().await?.into_iter().next();
-        app.agents()?.check(provider(record), folder).await?;
-        if app.is_leased(storage).await? {
+        let (chat, storage) = (&address(record), &record.entry.storage);
+        let folder = self.chats.folders(chat).await?.into_iter().next();
+        self.check_agent(provider(record), folder).await?;
+        if self.store.is_leased(storage).await? {
             return Ok(());
         }
         if record.entry.backing.is_some() {
-            let (last, record) = app.latest(record).await?;
-            if last.is_some_and(|last| !last.recorded && app.is_running(last.turn, record)) {
+            let (last, record) = self.latest(record).await?;
+            if last.is_some_and(|last| !last.recorded && self.is_running(last.turn, record)) {
                 let reason = "another program is still running this conversation: \
                               its last turn is unfinished, and was active within 15 minutes";
                 return Err(AgentError::new(RunningElsewhere, reason).into());
             }
         } else if self.has_history(record).await?
-// Another sender's first turn may have come and gone since the record was read.
-&& self.record_now().await?.entry.backing.is_none()
+            // Another sender's first turn may have started and ended since the record was read.
+            && self.record_now(chat).await?.entry.backing.is_none()
         {
             // An agent forks a conversation as it is by then, so this cannot wait for the turn.
             let opening = self.fork_opening(record).await?;
-            if let Some(_lease) = app.ports.leases.take(storage, Claim::Holder).await? {
+            if let Some(_lease) = self.store.take_lease(storage).await? {
                 // First, since an import can get to the agent's copy before we learn its id.
                 self.keep_inherited_turns(record).await?;
                 self.launch(record, opening).await?.close().await;
@@ -118,8 +146,8 @@ impl ChatHandle {
 
     /// Starts the chat's agent on the chat's conversation, or on a new one if there is nothing that
     /// it would miss. Also says whether it has had to give up an earlier conversation.
-    pub(super) async fn start_agent(&self) -> Result<(Box<dyn Agent>, bool)> {
-        let record = self.record_now().await?;
+    pub(super) async fn start_agent(&self, chat: &ChatRef) -> Result<(Box<dyn Agent>, bool)> {
+        let record = self.record_now(chat).await?;
         let refusal = match &record.entry.backing {
             None => unknown_turns().into(),
             Some(backing) => match self
@@ -140,7 +168,10 @@ impl ChatHandle {
         if self.has_history(&record).await? {
             return Err(refusal);
         }
-        let running = self.last_turn(&record.entry.storage, u32::MAX).await?;
+        let running = self
+            .store
+            .last_turn(&record.entry.storage, u32::MAX)
+            .await?;
         let has_earlier = running.is_some_and(|it| it.position > Some(0));
         let has_forgotten = record.entry.backing.is_some() && has_earlier;
         Ok((self.launch(&record, Opening::New).await?, has_forgotten))
@@ -149,35 +180,35 @@ impl ChatHandle {
     /// Whether the chat's conversation is only the id that its session was created with: no agent
     /// has answered in it, and none has a transcript of it.
     async fn has_made_up_id(&self, record: &ChatRecord) -> Result<bool> {
-        let (app, backing) = (&self.session.app, Backing::of(&record.session));
-        let is_imported = (app.ports.sources.iter()).any(|it| it.provider() == backing.provider);
+        let backing = Backing::of(&record.session);
+        let is_imported = (self.sources.iter()).any(|it| it.provider() == backing.provider);
         if !is_imported || record.entry.backing.as_ref() != Some(&backing) {
             return Ok(false);
         }
-        let stored = app
-            .ports
-            .chats
+        let stored = self
+            .chat_store
             .read(&record.entry.storage, TurnScope::Current)
             .await?;
         let mut parts = stored.turns.iter().flat_map(|it| &it.turn.response_parts);
         Ok(parts.all(|part| matches!(part, ResponsePart::Error { .. }))
-            && app.transcript(&backing).await?.is_none())
+            && self.transcript(&backing).await?.is_none())
     }
 
     async fn launch(&self, record: &ChatRecord, opening: Opening) -> Result<Box<dyn Agent>> {
+        let chat = &address(record);
         let launch = Launch {
-            chat: self.link(),
+            chat: chat.link(),
             provider: provider(record).clone(),
-            folders: self.folders().await?,
+            folders: self.chats.folders(chat).await?,
             opening,
         };
-        let agent = self.session.app.agents()?.start(&launch).await?;
+        let agent = self.runtime()?.start(&launch).await?;
         let backing = Backing {
             provider: launch.provider,
             id: agent.conversation(),
         };
         if record.entry.backing.as_ref() != Some(&backing) {
-            Box::pin(self.set_backing(backing)).await?;
+            Box::pin(self.chats.set_backing(chat, backing)).await?;
         }
         Ok(agent)
     }
@@ -191,7 +222,7 @@ impl ChatHandle {
             let reason = format!("the agent cannot be given this fork's history: {why}");
             Error::from(AgentError::new(NoHistory, reason))
         };
-        let chats = self.session.chats().await?;
+        let chats = self.chats.list(&record.session).await?;
         let source = chats
             .into_iter()
             .find(|it| it.resource == *chat && it.kind != ChatKind::Subagent);
@@ -200,14 +231,16 @@ impl ChatHandle {
                 "it has no conversation for the chat that was forked",
             ));
         };
-        let app = &self.session.app;
-        let (theirs, source) = app
-            .latest(&self.session.chat(id).record_now().await?)
+        let (theirs, source) = self
+            .latest(&self.record_now(&ChatRef::new(&record.session, &id)).await?)
             .await?;
-        let ours = self.last_turn(&record.entry.storage, u32::MAX).await?;
+        let ours = self
+            .store
+            .last_turn(&record.entry.storage, u32::MAX)
+            .await?;
         let is_fork_point = |last: &StoredTurn| last.turn.id == *turn_id;
         match (ours.filter(is_fork_point), theirs.filter(is_fork_point)) {
-            (Some(_), Some(last)) if !app.is_running(last.turn.clone(), source) => {
+            (Some(_), Some(last)) if !self.is_running(last.turn.clone(), source) => {
                 Ok(Opening::Fork(backing.id))
             }
             _ => Err(refuse(
@@ -218,7 +251,7 @@ impl ChatHandle {
 
     /// An agent's fork can give the turns new ids, and only recorded turns are recognised without.
     async fn keep_inherited_turns(&self, record: &ChatRecord) -> Result<()> {
-        let (chats, storage) = (&self.ports().chats, &record.entry.storage);
+        let (chats, storage) = (&self.chat_store, &record.entry.storage);
         let mut turns = chats.read(storage, TurnScope::Current).await?.turns;
         turns.retain_mut(|turn| !std::mem::replace(&mut turn.recorded, true));
         Ok(chats.write(storage, None, ChatEdit::turns(turns)).await?)
@@ -227,16 +260,19 @@ impl ChatHandle {
     /// Whether the chat has a turn that its agent would have to remember.
     async fn has_history(&self, record: &ChatRecord) -> Result<bool> {
         let stored = self
-            .ports()
-            .chats
+            .chat_store
             .read(&record.entry.storage, TurnScope::Current);
         let counts = |it: &StoredTurn| !it.recorded || it.turn.state == TurnState::Complete;
         Ok(stored.await?.turns.iter().any(counts))
     }
 
-    async fn record_now(&self) -> Result<ChatRecord> {
-        Ok(self.lock().await?.1)
+    async fn record_now(&self, chat: &ChatRef) -> Result<ChatRecord> {
+        Ok(self.store.lock_chat(chat).await?.1)
     }
+}
+
+fn address(record: &ChatRecord) -> ChatRef {
+    ChatRef::new(&record.session, &record.entry.id)
 }
 
 fn provider(record: &ChatRecord) -> &ProviderId {

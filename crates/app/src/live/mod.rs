@@ -1,31 +1,29 @@
 //! Chats that are running: recording them, following them, and sending them to their agents.
 //!
-//! Whoever writes a running turn holds the chat's lease. A [`Recording`] does that for a host's own
-//! agent, and the runner of a queue makes one for the agent that it starts.
+//! Whoever writes a running turn holds the chat's lease. A recording does that for a host's own
+//! agent, and the runner of a queue makes a recording for the agent that it starts.
 
 mod channel;
 mod continuation;
-mod leases;
+mod prompt;
 mod queue;
 mod recording;
-mod runner;
-mod saver;
-mod storing;
 mod subscription;
 #[cfg(test)]
 mod tests;
-mod turn;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub(crate) use channel::Channels;
-pub use queue::{Prompt, Sent};
-pub use recording::{Recorded, Recording};
-pub(crate) use saver::Savers;
+pub(crate) use continuation::Continuation;
+pub use prompt::Prompt;
+pub(crate) use queue::{Accepted, Completion, Queue};
+pub(crate) use recording::{Feed, Recorder};
+pub(crate) use subscription::Subscriptions;
 pub use subscription::{ChatEvent, Subscription};
 
-/// How often to look for what another process has done.
+/// How often to check what another process has done.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -5,14 +5,16 @@ use std::fmt;
 use std::sync::Arc;
 
 use chatalog_domain::stream::Action;
-use chatalog_domain::{Activity, Chat, StorageId, Turn};
-use chatalog_ports::Fingerprint;
+use chatalog_domain::{Activity, Chat, Turn};
+use chatalog_ports::{ChatStore, Clock, Fingerprint, Ports, SessionStore};
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::TryRecvError;
 
 use super::POLL_INTERVAL;
-use super::channel::{Channel, End, Signal, end_of};
-use crate::{ChatHandle, Error, Result};
+use super::channel::{Channel, Channels, End, Signal, end_of};
+use crate::chats::Chats;
+use crate::store::{ChatRef, Store};
+use crate::{Error, Result};
 
 /// News of a chat.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,15 +35,16 @@ pub enum ChatEvent {
 ///
 /// No action tells of a new title or a newly queued message, which show in the next snapshot.
 pub struct Subscription {
-    chat: ChatHandle,
+    service: Arc<Subscriptions>,
+    chat: ChatRef,
     channel: Arc<Channel>,
     ready: VecDeque<ChatEvent>,
     /// `None` if a snapshot is due.
-    place: Option<Place>,
+    progress: Option<Progress>,
 }
 
 /// How far a subscriber has come.
-struct Place {
+struct Progress {
     signals: Receiver<Signal>,
     end: End,
     is_running: bool,
@@ -51,16 +54,42 @@ struct Place {
     files: Option<Fingerprint>,
 }
 
-impl ChatHandle {
-    /// Starts to follow the chat, whichever process runs it.
-    pub async fn subscribe(&self) -> Result<Subscription> {
+/// Lets hosts follow chats.
+pub(crate) struct Subscriptions {
+    store: Arc<Store>,
+    chats: Arc<Chats>,
+    channels: Arc<Channels>,
+    chat_store: Arc<dyn ChatStore>,
+    session_store: Arc<dyn SessionStore>,
+    clock: Arc<dyn Clock>,
+}
+
+impl Subscriptions {
+    pub(crate) fn new(
+        ports: &Ports,
+        store: Arc<Store>,
+        chats: Arc<Chats>,
+        channels: Arc<Channels>,
+    ) -> Self {
+        Self {
+            store,
+            chats,
+            channels,
+            chat_store: ports.storage.chats.clone(),
+            session_store: ports.storage.sessions.clone(),
+            clock: ports.clock.clone(),
+        }
+    }
+
+    pub(crate) async fn subscribe(self: &Arc<Self>, chat: &ChatRef) -> Result<Subscription> {
         let mut subscription = Subscription {
-            chat: self.clone(),
-            channel: (self.session.app.channels).of(self.session.uri.chat(&self.id)),
+            service: Arc::clone(self),
+            chat: chat.clone(),
+            channel: self.channels.of(chat.session.chat(&chat.id)),
             ready: VecDeque::new(),
-            place: None,
+            progress: None,
         };
-        while subscription.place.is_none() {
+        while subscription.progress.is_none() {
             subscription.take_snapshot().await?;
         }
         Ok(subscription)
@@ -74,38 +103,45 @@ impl Subscription {
             if let Some(event) = self.ready.pop_front() {
                 return Ok(event);
             }
-            let Some(place) = &mut self.place else {
+            let Some(progress) = &mut self.progress else {
                 self.take_snapshot().await?;
                 continue;
             };
-            let pause = async { self.chat.ports().clock.sleep(POLL_INTERVAL).await };
+            let pause = async { self.service.clock.sleep(POLL_INTERVAL).await };
             let signal = tokio::select! {
                 biased;
-                signal = place.signals.recv() => Some(signal.unwrap_or(Signal::Rewritten)),
+                signal = progress.signals.recv() => Some(signal.unwrap_or(Signal::Rewritten)),
                 () = pause => None,
             };
             let is_in_step = match signal {
-                Some(signal) => place.follow(signal, &mut self.ready),
-                None => self.channel.is_open() || place.look(&self.chat, &mut self.ready).await?,
+                Some(signal) => progress.follow(signal, &mut self.ready),
+                None => {
+                    self.channel.is_open()
+                        || progress
+                            .poll(&self.service, &self.chat, &mut self.ready)
+                            .await?
+                }
             };
             if !is_in_step {
-                self.place = None;
+                self.progress = None;
             }
         }
     }
 
-    /// Leaves `place` empty if the chat changed in the meantime in a way that needs another try.
+    /// Leaves `progress` empty if the chat changed in the meantime in a way that needs another try.
     async fn take_snapshot(&mut self) -> Result<()> {
         let (unsaved, mut signals) = self.channel.join();
-        let mut chat = match (self.chat.read().await, &unsaved) {
+        let Subscriptions { store, chats, .. } = &*self.service;
+        let stored = async { chats.read(&store.storage(&self.chat).await?).await };
+        let mut chat = match (stored.await, &unsaved) {
             // A subagent's chat is stored a moment after it has begun.
             (Err(Error::ChatNotFound { .. }), Some(unsaved)) => unsaved.clone(),
             (stored, _) => stored?,
         };
         let mut journal = None;
         if unsaved.is_none() {
-            let storage = self.chat.storage().await?;
-            journal = self.chat.ports().chats.journal(&storage, 0).await?;
+            let storage = store.storage(&self.chat).await?;
+            journal = self.service.chat_store.journal(&storage, 0).await?;
         }
         let mut later = Vec::new();
         loop {
@@ -125,7 +161,7 @@ impl Subscription {
             // Only the journal says which actions its turn includes.
             chat.active_turn = Some(journal.replay().map_err(|_| self.chat.damaged())?);
         }
-        let mut place = Place {
+        let mut progress = Progress {
             signals,
             end: end_of(chat.all_turns().last()),
             is_running: chat.active_turn.is_some(),
@@ -134,14 +170,14 @@ impl Subscription {
         };
         self.ready.push_back(ChatEvent::Snapshot(chat.into()));
         for action in later {
-            place.follow(Signal::Action(action), &mut self.ready);
+            progress.follow(Signal::Action(action), &mut self.ready);
         }
-        self.place = Some(place);
+        self.progress = Some(progress);
         Ok(())
     }
 }
 
-impl Place {
+impl Progress {
     /// Takes a signal from this process. Returns whether the subscriber is still in step.
     fn follow(&mut self, signal: Signal, ready: &mut VecDeque<ChatEvent>) -> bool {
         let action = match signal {
@@ -167,11 +203,16 @@ impl Place {
     }
 
     /// Looks for what other processes have written. Returns whether the subscriber is still in step.
-    async fn look(&mut self, chat: &ChatHandle, ready: &mut VecDeque<ChatEvent>) -> Result<bool> {
-        let (ports, storage) = (chat.ports(), chat.storage().await?);
+    async fn poll(
+        &mut self,
+        service: &Subscriptions,
+        chat: &ChatRef,
+        ready: &mut VecDeque<ChatEvent>,
+    ) -> Result<bool> {
+        let storage = service.store.storage(chat).await?;
         if let Some((base, end)) = &mut self.journal {
-            let is_alive = chat.session.app.is_leased(&storage).await?;
-            let journal = ports.chats.journal(&storage, *end).await?;
+            let is_alive = service.store.is_leased(&storage).await?;
+            let journal = service.chat_store.journal(&storage, *end).await?;
             let Some(journal) = journal.filter(|it| is_alive && it.base == *base) else {
                 return Ok(false);
             };
@@ -179,11 +220,12 @@ impl Place {
             ready.extend(journal.actions.into_iter().map(ChatEvent::Action));
             return Ok(true);
         }
-        let files = fingerprint(chat, &storage).await?;
+        let group = vec![vec![storage.clone()]];
+        let files = service.session_store.fingerprints(group).await?.pop();
         if files == self.files {
             return Ok(true);
         }
-        let last = chat.last_turn(&storage, u32::MAX).await?;
+        let last = service.store.last_turn(&storage, u32::MAX).await?;
         // A recording that has begun here since will tell its own news.
         if !self.signals.is_empty() {
             return Ok(true);
@@ -191,14 +233,6 @@ impl Place {
         self.files = files;
         Ok(end_of(last.map(|it| it.turn).as_ref()) == self.end)
     }
-}
-
-async fn fingerprint(chat: &ChatHandle, storage: &StorageId) -> Result<Option<Fingerprint>> {
-    let fingerprints = chat
-        .ports()
-        .sessions
-        .fingerprints(vec![vec![storage.clone()]]);
-    Ok(fingerprints.await?.pop())
 }
 
 /// Makes a stored chat end with the turns that were unsaved before it was read. Those may have been

@@ -17,7 +17,8 @@ use chatalog_ports::{
 };
 
 use super::*;
-use crate::{App, ChatHandle, Error};
+use crate::store::ChatRef;
+use crate::{App, ChatHandle, Error, Handles};
 
 /// Whatever was fed is overdue by the next event, yet nothing happens that was not asked for: of
 /// all pauses, only that before a retry ends.
@@ -32,7 +33,7 @@ impl Clock for Stepping {
     }
 
     async fn sleep(&self, pause: Duration) {
-        if pause != saver::LAST_RETRIES.1 {
+        if pause != recording::LAST_RETRIES.1 {
             pending::<()>().await;
         }
     }
@@ -87,12 +88,24 @@ fn writable(mocks: &mut Mocks, failures: usize) -> Arc<Mutex<Vec<String>>> {
     commits
 }
 
-fn chat(mocks: Mocks) -> ChatHandle {
+fn handles(mocks: Mocks) -> Arc<Handles> {
     let mut ports = mocks.into_ports();
     ports.clock = Arc::new(Stepping::default());
-    App::new(ports)
-        .session(record(Activity::Idle).envelope.session)
-        .default_chat()
+    App::new(&ports).handles
+}
+
+fn chat(mocks: Mocks) -> ChatHandle {
+    handles(mocks).chat(&record(Activity::Idle).envelope.session.link())
+}
+
+/// The queue service, and a recording of the session's default chat.
+async fn running(mocks: Mocks) -> (Arc<Queue>, Feed) {
+    let (handles, default) = (handles(mocks), record(Activity::Idle).default_chat);
+    let chat = ChatRef::new(&default.session, &default.entry.id);
+    (
+        handles.queue.clone(),
+        handles.recorder.record(&chat).await.unwrap(),
+    )
 }
 
 #[tokio::test]
@@ -101,7 +114,7 @@ async fn a_row_is_running_only_while_its_lease_is_held_even_if_it_cannot_be_mend
         let mut mocks = mocks(Activity::InputNeeded);
         (mocks.leases.expect_is_held()).returning(move |_, _| Ok(is_held));
         (mocks.sessions.expect_lock()).returning(|_, _| Err(failure()));
-        let page = chat(mocks).session.app.list(ListQuery::new()).await;
+        let page = handles(mocks).listing.list(ListQuery::new()).await;
         assert_eq!(page.unwrap().sessions[0].status.activity, listed);
     }
 }
@@ -150,10 +163,15 @@ async fn a_turn_outlasts_failing_saves_and_the_last_is_tried_again() {
         .expect_next()
         .returning(move || output.next().unwrap());
 
-    let mut recording = chat(mocks).record().await.unwrap();
-    recording.feed(EventKind::prompt("Count")).await.unwrap();
+    let (queue, mut recording) = running(mocks).await;
+    recording
+        .feed(EventKind::prompt("Count").into())
+        .await
+        .unwrap();
     let entry = QueuedMessage::new(TurnId::new("t"), Message::user("Count"), Approve::All);
-    let outcome = turn::run(&mut recording, &mut Some(Box::new(agent)), &entry).await;
+    let outcome = queue
+        .run_turn(&mut recording, &mut Some(Box::new(agent)), &entry)
+        .await;
     assert_eq!(outcome.unwrap(), Outcome::Complete);
     recording.finish().await.unwrap();
     assert!(lock(&commits)[4].contains("one two"));
@@ -170,9 +188,11 @@ async fn an_agent_that_exited_between_turns_is_replaced() {
     let error = refusal.clone();
     (runtime.expect_start().once()).return_once(|_| Err(error));
 
-    let mut recording = chat(mocks).record().await.unwrap();
+    let (queue, mut recording) = running(mocks).await;
     let entry = QueuedMessage::new(TurnId::new("t"), Message::user("Next"), Approve::All);
-    let outcome = turn::run(&mut recording, &mut Some(Box::new(gone)), &entry).await;
+    let outcome = queue
+        .run_turn(&mut recording, &mut Some(Box::new(gone)), &entry)
+        .await;
     assert_eq!(outcome.unwrap(), Outcome::Failed(refusal.into()));
 }
 

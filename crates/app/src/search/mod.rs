@@ -1,18 +1,22 @@
 //! Finding sessions by their words.
 
 mod indexing;
+mod new_documents;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use chatalog_domain::SessionRow;
 use chatalog_domain::search::{SearchMatch, SearchQuery, Term};
-use chatalog_ports::StoreErrorKind;
+use chatalog_ports::{Catalog, ChangeLog, ChatStore, Ports, SearchIndex, StoreErrorKind};
 use serde::Serialize;
 
-pub(crate) use self::indexing::Fresh;
-use crate::{App, DataProblem, Error, Result};
+pub(crate) use self::new_documents::NewDocuments;
+use crate::listing::Listing;
+use crate::store::Store;
+use crate::{DataProblem, Error, Result};
 
 /// How many ranked sessions are put through the filters at once, after the first try.
 const FILTER_BATCH: usize = 1024;
@@ -39,7 +43,28 @@ pub struct SearchHit {
     pub matches: Vec<SearchMatch>,
 }
 
-impl App {
+/// Searches all chats, and keeps the index up to date.
+pub struct Search {
+    store: Arc<Store>,
+    listing: Arc<Listing>,
+    catalog: Arc<dyn Catalog>,
+    changes: Arc<dyn ChangeLog>,
+    chat_store: Arc<dyn ChatStore>,
+    index: Arc<dyn SearchIndex>,
+}
+
+impl Search {
+    pub(crate) fn new(ports: &Ports, store: Arc<Store>, listing: Arc<Listing>) -> Self {
+        Self {
+            store,
+            listing,
+            catalog: ports.storage.catalog.clone(),
+            changes: ports.storage.changes.clone(),
+            chat_store: ports.storage.chats.clone(),
+            index: ports.storage.search.clone(),
+        }
+    }
+
     /// Searches all chats. The index is brought up to date first, and made anew if it is damaged.
     pub async fn search(&self, query: SearchQuery) -> Result<SearchResults> {
         let terms = query.terms()?;
@@ -49,18 +74,18 @@ impl App {
         self.releasing_index(self.results(&query, &terms)).await
     }
 
-    /// Does some work with the index, and leaves that closed.
+    /// Awaits work that uses the index, and then closes the index.
     pub(crate) async fn releasing_index<T>(
         &self,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let done = Box::pin(work).await;
-        self.ports.search.release().await?;
+        self.index.release().await?;
         done
     }
 
     async fn results(&self, query: &SearchQuery, terms: &[Term]) -> Result<SearchResults> {
-        let mut problems = self.update_index(&Fresh::default()).await?;
+        let mut problems = self.update_index(&NewDocuments::default()).await?;
         let sessions = match self.hits(query, terms).await {
             Err(Error::Store(error)) if error.kind() == StoreErrorKind::Damaged => {
                 problems = self.rebuild_index().await?;
@@ -74,7 +99,7 @@ impl App {
     async fn hits(&self, query: &SearchQuery, terms: &[Term]) -> Result<Vec<SearchHit>> {
         let (limit, mut filter) = (query.limit.max(1), query.filter.clone());
         filter.include_archived = true;
-        let ranked = self.ports.search.rank(terms.to_vec()).await?;
+        let ranked = self.index.rank(terms.to_vec()).await?;
         let (first, rest) = ranked.split_at(limit.min(ranked.len()));
         let mut passed = Vec::new();
         for batch in [first].into_iter().chain(rest.chunks(FILTER_BATCH)) {
@@ -82,7 +107,7 @@ impl App {
                 break;
             }
             let sessions = batch.iter().map(|it| it.session.clone()).collect();
-            let entries = self.ports.catalog.among(sessions, filter.clone()).await?;
+            let entries = self.catalog.among(sessions, filter.clone()).await?;
             let mut entries: HashMap<_, _> = entries
                 .into_iter()
                 .map(|it| (it.envelope.session.clone(), it))
@@ -95,13 +120,10 @@ impl App {
         }
         let (entries, groups): (Vec<_>, _) = passed.into_iter().take(limit).unzip();
         let mut hits = Vec::new();
-        for (entry, documents) in entries
-            .into_iter()
-            .zip(self.ports.search.documents(groups).await?)
-        {
+        for (entry, documents) in entries.into_iter().zip(self.index.documents(groups).await?) {
             let matches = SearchMatch::best(&entry.envelope.session, &documents, terms);
             hits.push(SearchHit {
-                row: self.row_of(entry).await.0,
+                row: self.listing.row(entry).await,
                 matches,
             });
         }

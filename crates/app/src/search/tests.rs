@@ -1,9 +1,10 @@
-use chatalog_domain::search::Document;
-use chatalog_domain::{ChatList, SessionRecord};
-use chatalog_ports::testing::{self, Mocks};
-use chatalog_ports::{ChangePosition, DocumentId, Ranked, RowChange, StoreError, StoredChat};
+use chatalog_domain::{ChatList, SessionRecord, keys};
+use chatalog_ports::contract::samples::set;
+use chatalog_ports::testing::{self, MemoryStore, Mocks};
+use chatalog_ports::{ChangePosition, RowChange, StoreError, StoredChat};
 
 use super::*;
+use crate::App;
 
 fn at(sequence: i64) -> ChangePosition {
     ChangePosition {
@@ -14,14 +15,6 @@ fn at(sequence: i64) -> ChangePosition {
 
 fn record(id: &str) -> SessionRecord {
     testing::record(&format!("claude:/{id}"), "Basket")
-}
-
-fn ranked(ids: &[&str]) -> Vec<Ranked> {
-    let ranked = |id: &&str| Ranked {
-        session: record(id).envelope.session,
-        documents: vec![DocumentId(1)],
-    };
-    ids.iter().map(ranked).collect()
 }
 
 /// Mocks whose change log has one write to `claude:/a`, and whose index moves when it is told to.
@@ -62,8 +55,9 @@ async fn a_written_session_is_indexed_with_the_position_that_covers_it() {
         })
         .returning(|_, _, _| Ok(true));
     assert_eq!(
-        App::new(mocks.into_ports())
-            .update_index(&Fresh::default())
+        App::new(&mocks.into_ports())
+            .search
+            .update_index(&NewDocuments::default())
             .await
             .unwrap(),
         []
@@ -86,8 +80,9 @@ async fn a_damaged_chat_is_reported_and_passed_but_a_locked_one_is_waited_for() 
             .expect_advance()
             .times(expected.unwrap_or(0))
             .returning(|_, _, _| Ok(true));
-        let problems = App::new(mocks.into_ports())
-            .update_index(&Fresh::default())
+        let problems = App::new(&mocks.into_ports())
+            .search
+            .update_index(&NewDocuments::default())
             .await;
         assert_eq!(problems.ok().map(|it| it.len()), expected);
     }
@@ -99,41 +94,26 @@ async fn a_chat_that_is_out_of_reach_for_now_is_marked_to_be_read_again() {
     (mocks.chats.expect_read()).returning(move |_, _| Err(StoreError::new(unavailable, "it")));
     (mocks.catalog.expect_raise_epoch().once()).returning(|_| Ok(None));
     (mocks.search.expect_advance().once()).returning(|_, _, _| Ok(true));
-    let (app, fresh) = (App::new(mocks.into_ports()), Fresh::default());
-    assert_eq!(app.update_index(&fresh).await.unwrap().len(), 1);
+    let (app, fresh) = (App::new(&mocks.into_ports()), NewDocuments::default());
+    assert_eq!(app.search.update_index(&fresh).await.unwrap().len(), 1);
 }
 
 #[tokio::test]
 async fn the_filters_thin_the_ranking_until_the_limit_is_met() {
-    let mut mocks = Mocks::default();
-    mocks.expect_nothing_pending();
-    mocks
-        .search
-        .expect_rank()
-        .returning(|_| Ok(ranked(&["a", "b", "c", "d"])));
-    (mocks.catalog.expect_among())
-        .withf(|_, filter| filter.include_archived)
-        .returning(|sessions, _| {
-            let passing = sessions.iter().rev().filter(|it| it.id().as_str() != "a");
-            Ok(passing
-                .map(|it| testing::entry(&record(it.id().as_str())))
-                .collect())
-        });
-    let documents = Document::of_chat(&record("a").default_chat, &[], None);
-    mocks
-        .search
-        .expect_documents()
-        .returning(move |groups| Ok(vec![documents.clone(); groups.len()]));
-
-    let found = App::new(mocks.into_ports())
-        .search(SearchQuery::new("basket").limit(2))
-        .await
-        .unwrap();
-    let found: Vec<_> = found
-        .sessions
+    let mut records = ["a", "b", "c", "d"].map(record);
+    for (position, record) in records.iter_mut().enumerate() {
+        set(record, &keys::ARCHIVED, &true);
+        set(record, &keys::READ, &(position == 0 || position == 3));
+    }
+    let mut query = SearchQuery::new("basket").limit(2);
+    query.filter = chatalog_domain::ListQuery::new().unread().filter;
+    let app = App::new(&MemoryStore::with(&records).ports());
+    let hits = app.search.search(query).await.unwrap().sessions;
+    let mut found: Vec<_> = hits
         .iter()
         .map(|it| (it.row.session.id().as_str(), it.matches.len()))
         .collect();
+    found.sort_unstable();
     assert_eq!(found, [("b", 1), ("c", 1)]);
 }
 
@@ -162,7 +142,8 @@ async fn an_index_that_turns_out_damaged_is_made_anew() {
         .search
         .expect_documents()
         .returning(|_| Ok(Vec::new()));
-    let found = App::new(mocks.into_ports())
+    let found = App::new(&mocks.into_ports())
+        .search
         .search(SearchQuery::new("basket"))
         .await;
     assert_eq!(found.unwrap(), SearchResults::default());

@@ -2,8 +2,10 @@
 
 use chatalog_domain::tools::{InvalidArgument, shorten};
 
-use super::guards::SPAWN_DEPTH;
 use crate::Error;
+
+/// A session at this depth creates no more. One that a person made is at 0.
+pub(super) const SPAWN_DEPTH: u32 = 3;
 
 /// A message can repeat an argument of any length, and has to fit into a result.
 const MESSAGE_CHARS: usize = 4400;

@@ -16,7 +16,7 @@ impl Tools {
     /// Calls are answered meanwhile. From now until an import has succeeded, the lists of these
     /// tools and their clones say `importing: true`.
     pub fn keep_fresh(&self) -> impl Future<Output = Infallible> + Send + use<> {
-        let (app, is_importing) = (self.app.clone(), self.is_importing.clone());
+        let (uses, is_importing) = (self.uses.clone(), self.is_importing.clone());
         is_importing.store(true, Relaxed);
         async move {
             loop {
@@ -25,11 +25,11 @@ impl Tools {
                     ControlFlow::Continue(())
                 };
                 let options = ImportOptions::new().skip_verification();
-                if let Err(error) = Box::pin(app.watch(options, on_import)).await {
+                if let Err(error) = Box::pin(uses.importer.watch(options, on_import)).await {
                     tracing::warn!(%error, "the agents' history could not be imported");
                 }
                 is_importing.store(true, Relaxed);
-                app.ports.clock.sleep(RETRY_AFTER).await;
+                uses.clock.sleep(RETRY_AFTER).await;
             }
         }
     }

@@ -10,11 +10,9 @@ use chatalog_domain::{
 };
 use chatalog_ports::{Quota, StoreErrorKind, TurnScope};
 
-use super::{Outcome, Refusal, Tools};
+use super::error::SPAWN_DEPTH;
+use super::{Outcome, Refusal, ToolServices, Tools};
 use crate::{ChatHandle, Error, Prompt, Result, Session, TurnQuery};
-
-/// A session at this depth creates no more. One that a person made is at 0.
-pub(super) const SPAWN_DEPTH: u32 = 3;
 
 /// The most turns in a chain, each started by the agent of the one before.
 pub(super) const HOPS: u32 = 16;
@@ -44,7 +42,7 @@ impl Tools {
         quota: Quota,
         work: impl Future<Output = Outcome>,
     ) -> Outcome {
-        let (quotas, now) = (&self.app.ports.quotas, self.app.ports.clock.now());
+        let (quotas, now) = (&self.uses.quotas, self.uses.clock.now());
         if !quotas.reserve(quota, now).await.map_err(Error::from)? {
             let Quota { name, limit, .. } = quota;
             return Err(Refusal::FanOut { what: name, limit }.into());
@@ -76,16 +74,21 @@ impl Tools {
     }
 
     async fn is_chat_running(&self, chat: &ChatHandle) -> Result<bool> {
-        let (app, storage) = (&self.app, chat.storage().await?);
-        if app.is_leased(&storage).await? {
+        let ToolServices {
+            store,
+            continuation,
+            ..
+        } = &*self.uses;
+        let storage = store.storage(&chat.chat).await?;
+        if store.is_leased(&storage).await? {
             return Ok(true);
         }
-        let mut record = app.read_chat(&storage, TurnScope::None).await?.record;
+        let mut record = store.read_chat(&storage, TurnScope::None).await?.record;
         if record.entry.kind == ChatKind::Subagent {
             // Finding a transcript lists all the agent's files, which is too slow for each subagent.
             record.entry.backing = None;
         }
-        let (Some(last), record) = app.latest(&record).await? else {
+        let (Some(last), record) = continuation.latest(&record).await? else {
             return Ok(false);
         };
         // A call can wait for its approval for longer than a silent turn counts as running.
@@ -94,13 +97,13 @@ impl Tools {
         };
         let awaits_deletion =
             last.turn.state == TurnState::InProgress && last.turn.tool_calls().any(is_deleting);
-        Ok(awaits_deletion || app.is_running(last.turn, record))
+        Ok(awaits_deletion || continuation.is_running(last.turn, record))
     }
 
     /// The depth of a session that the caller creates.
     pub(super) async fn next_depth(&self) -> Outcome<u32> {
         let depth = match &self.caller {
-            Some(caller) => unless_absent(caller.session.get(&keys::SPAWN_DEPTH).await)?,
+            Some(caller) => unless_absent(caller.session().get(&keys::SPAWN_DEPTH).await)?,
             None => None,
         };
         match depth.unwrap_or(0) {
@@ -113,7 +116,7 @@ impl Tools {
         let Some(caller) = &self.caller else {
             return Ok(None);
         };
-        let mut creator = CreatedBy::new(caller.session.uri.clone());
+        let mut creator = CreatedBy::new(caller.session().uri().clone());
         creator.chat = caller.link().chat().cloned();
         creator.turn_id = self.running_message().await?.map(|it| it.id);
         Ok(Some(creator))
@@ -167,7 +170,7 @@ async fn is_unattended(chat: &ChatHandle) -> Result<bool> {
 /// A caller need not be stored. Any other failure must not pass for a caller without a past.
 fn unless_absent<T: Default>(result: Result<T>) -> Result<T> {
     match result {
-        Err(error) if error.is_absence() || matches!(error, Error::ChatNotFound { .. }) => {
+        Err(error) if error.is_missing_session() || matches!(error, Error::ChatNotFound { .. }) => {
             Ok(T::default())
         }
         result => result,

@@ -15,20 +15,26 @@ use std::sync::atomic::AtomicBool;
 
 use chatalog_domain::stream::{Permission, ToolRequest};
 use chatalog_domain::tools::{Call, CallOrigin, RESULT_BYTES, SessionReference, Tool};
-use chatalog_domain::{ChatId, ProviderId, SessionLink, ToolCallId};
-use chatalog_ports::ApprovalRequest;
+use chatalog_domain::{ProviderId, SessionLink, ToolCallId};
+use chatalog_ports::{Approval, ApprovalRequest, Clock, Ids, Ports, Quotas};
 use serde_json::Value;
 
 pub use error::{Refusal, ToolError, ToolErrorKind};
 
-use crate::{App, ChatHandle};
+use crate::chats::Chats;
+use crate::handles::{ChatHandle, Handles};
+use crate::import::Importer;
+use crate::listing::Listing;
+use crate::live::Continuation;
+use crate::search::Search;
+use crate::store::Store;
 
 type Outcome<T = String> = Result<T, ToolErrorKind>;
 
 /// The session tools, as one caller has them. Clones are cheap.
 #[derive(Clone)]
 pub struct Tools {
-    app: App,
+    uses: Arc<ToolServices>,
     caller: Option<ChatHandle>,
     /// Whether `caller` was inferred from evidence that can point to the wrong chat.
     is_caller_guessed: bool,
@@ -51,24 +57,55 @@ pub enum Writes {
     Off,
 }
 
-impl App {
+/// The services and ports that the tools use.
+pub(crate) struct ToolServices {
+    store: Arc<Store>,
+    listing: Arc<Listing>,
+    search: Arc<Search>,
+    chats: Arc<Chats>,
+    importer: Arc<Importer>,
+    continuation: Arc<Continuation>,
+    handles: Arc<Handles>,
+    quotas: Arc<dyn Quotas>,
+    approval: Option<Arc<dyn Approval>>,
+    clock: Arc<dyn Clock>,
+    ids: Arc<dyn Ids>,
+}
+
+impl ToolServices {
+    pub(crate) fn new(
+        ports: &Ports,
+        handles: Arc<Handles>,
+        search: Arc<Search>,
+        importer: Arc<Importer>,
+        continuation: Arc<Continuation>,
+    ) -> Self {
+        Self {
+            store: handles.store.clone(),
+            listing: handles.listing.clone(),
+            chats: handles.chats.clone(),
+            search,
+            importer,
+            continuation,
+            handles,
+            quotas: ports.storage.quotas.clone(),
+            approval: ports.approval.clone(),
+            clock: ports.clock.clone(),
+            ids: ports.ids.clone(),
+        }
+    }
+
     /// The session tools for the agent of a chat, or for one that runs elsewhere.
-    pub fn tools(&self, caller: Option<SessionLink>) -> Tools {
+    pub(crate) fn tools(self: &Arc<Self>, caller: Option<SessionLink>) -> Tools {
         Tools {
-            app: self.clone(),
-            caller: caller.map(|link| self.linked_chat(&link)),
+            uses: Arc::clone(self),
+            caller: caller.map(|link| self.handles.chat(&link)),
             is_caller_guessed: false,
             writes: Writes::default(),
             default_provider: None,
             max_bytes: RESULT_BYTES,
             is_importing: Arc::default(),
         }
-    }
-
-    /// A handle on the chat that a link opens.
-    pub fn linked_chat(&self, link: &SessionLink) -> ChatHandle {
-        let id = link.chat().cloned().unwrap_or_else(ChatId::default_chat);
-        self.session(link.session().clone()).chat(id)
     }
 }
 
@@ -164,15 +201,15 @@ impl Tools {
     }
 
     async fn chat(&self, reference: &SessionReference) -> crate::Result<ChatHandle> {
-        Ok(self.app.linked_chat(&self.app.resolve(&reference.0).await?))
+        let link = self.uses.listing.resolve(&reference.0).await?;
+        Ok(self.uses.handles.chat(&link))
     }
 
     async fn is_approved(&self, tool: Tool, arguments: &Value) -> bool {
-        let ports = &self.app.ports;
-        match (self.writes, &ports.approval) {
+        match (self.writes, &self.uses.approval) {
             (Writes::Approved, _) => true,
             (Writes::Ask, Some(approval)) => {
-                let call = ToolRequest::new(ToolCallId::new(ports.ids.unique()), tool.name())
+                let call = ToolRequest::new(ToolCallId::new(self.uses.ids.unique()), tool.name())
                     .with_input(arguments.to_string());
                 let chat = self.caller.as_ref().map(ChatHandle::link);
                 let answer = approval.approve(ApprovalRequest::new(chat, call)).await;

@@ -8,14 +8,13 @@ use chatalog_domain::tools::{
     SearchSessions, SessionContext, fit_row,
 };
 use chatalog_domain::{
-    Chat, Cursor, InvalidValue, ListFilter, ListQuery, SessionPage, SessionRow, SessionUri,
+    Cursor, InvalidValue, ListFilter, ListQuery, SessionPage, SessionRow, SessionUri,
 };
-use chatalog_ports::TurnScope;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Outcome, Refusal, Tools};
-use crate::{ChatHandle, DataProblem, Error, Result, SearchResults};
+use super::{Outcome, Refusal, ToolServices, Tools};
+use crate::{DataProblem, Error, Result, SearchResults};
 
 /// How many rows are looked through at once for those of one folder.
 const SCANNED_ROWS: usize = 256;
@@ -48,12 +47,13 @@ impl Tools {
         let notes = self.notes();
         let mut found = SessionPage::default();
         if let Some(reference) = &args.session {
-            match self.app.resolve(reference).await {
+            match self.uses.listing.resolve(reference).await {
                 Ok(link) => found.sessions.extend(self.row(link.session()).await?),
-                Err(error) if error.is_absence() || matches!(error, Error::InvalidId(_)) => {}
+                Err(error)
+                    if error.is_missing_session() || matches!(error, Error::InvalidId(_)) => {}
                 Err(error) => return Err(error.into()),
             }
-        } else if let Some(filter) = filters.into_filter(self.app.ports.clock.now()) {
+        } else if let Some(filter) = filters.into_filter(self.uses.clock.now()) {
             found = self.page(args, filter).await?;
         }
         let rows = &found.sessions;
@@ -73,13 +73,13 @@ impl Tools {
         (query.terms()).map_err(|rule| InvalidArgument::new("query", rule))?;
         let mut found = SearchResults::default();
         let mut hint = WIDEN_FILTERS;
-        if let Some(mut filter) = filters.into_filter(self.app.ports.clock.now()) {
+        if let Some(mut filter) = filters.into_filter(self.uses.clock.now()) {
             filter.workspace = args.workspace.map(|it| it.0);
             if filter == ListFilter::default() {
                 hint = WIDEN_WORDS;
             }
             query.filter = filter;
-            found = self.app.search(query).await?;
+            found = self.uses.search.search(query).await?;
         }
 
         let total = found.sessions.len();
@@ -110,14 +110,19 @@ impl Tools {
     }
 
     pub(super) async fn get_session_context(&self, args: GetSessionContext) -> Outcome {
-        let link = self.app.resolve(&args.session.0.0).await?;
-        let handle = self.app.linked_chat(&link);
-        self.app.opening(&handle.session.uri).await;
+        let link = self.uses.listing.resolve(&args.session.0.0).await?;
+        let handle = self.uses.handles.chat(&link);
+        let ToolServices { store, chats, .. } = &*self.uses;
+        let chat = &handle.chat;
+        store.before_read(&chat.session).await;
         let (mut end, mut later, mut turn_not_found) = (args.end(), 0, false);
         if let (None, Some(turn)) = (end, link.turn()) {
-            match handle.position(&handle.storage().await?, turn).await {
+            match chats
+                .position(chat, &store.storage(chat).await?, turn)
+                .await
+            {
                 Ok(position) => {
-                    let (last, _) = self.window(&handle, 1, u32::MAX).await?;
+                    let (last, _) = chats.window(chat, 1, u32::MAX).await?;
                     (end, later) = (Some(position + 1), last.saturating_sub(position));
                 }
                 // A link outlives a turn that is rewound.
@@ -126,7 +131,7 @@ impl Tools {
             }
         }
         let end = end.unwrap_or(u32::MAX);
-        let (earlier, chat) = self.window(&handle, args.limit(), end).await?;
+        let (earlier, chat) = chats.window(chat, args.limit(), end).await?;
         let window = ContextWindow {
             turns: chat.all_turns().collect(),
             earlier: earlier as usize,
@@ -149,27 +154,9 @@ impl Tools {
         }
     }
 
-    /// A chat with only its last `limit` turns below the position `before`, and how many turns
-    /// precede those.
-    pub(super) async fn window(
-        &self,
-        chat: &ChatHandle,
-        limit: u32,
-        before: u32,
-    ) -> Result<(u32, Chat)> {
-        let (storage, scope) = (chat.storage().await?, TurnScope::Last { limit, before });
-        let stored = self.app.read_chat(&storage, scope).await?;
-        let earlier = stored.turns.first().and_then(|it| it.position).unwrap_or(0);
-        let turns = stored.turns.into_iter().map(|it| it.turn).collect();
-        Ok((
-            earlier,
-            Chat::at(self.app.ports.clock.now(), stored.record, turns),
-        ))
-    }
-
     async fn row(&self, session: &SessionUri) -> Result<Option<SessionRow>> {
-        Ok(match self.app.ports.catalog.entry(session).await? {
-            Some(entry) => Some(self.app.row_of(entry).await.0),
+        Ok(match self.uses.store.find_entry(session).await? {
+            Some(entry) => Some(self.uses.listing.row(entry).await),
             None => None,
         })
     }
@@ -185,13 +172,17 @@ impl Tools {
         query.filter.include_archived |= args.include_archived;
         query.filter.workspace.clone_from(&folder);
         if folder.is_none() {
-            return self.app.list(query).await;
+            return self.uses.listing.list(query).await;
         }
 
         let mut page = SessionPage::default();
         // One row more tells whether there is a next page.
         while page.sessions.len() <= limit {
-            let next = self.app.list(query.clone().limit(SCANNED_ROWS)).await?;
+            let next = self
+                .uses
+                .listing
+                .list(query.clone().limit(SCANNED_ROWS))
+                .await?;
             (page.sessions).extend(next.sessions.into_iter().filter(is_wanted));
             query.after = next.next_cursor;
             if query.after.is_none() {

@@ -32,7 +32,7 @@ impl Change {
 
 impl Tools {
     pub(super) async fn check_create_session(&self, args: CreateSession) -> Outcome<Change> {
-        let own = self.caller.as_ref().map(|it| it.session.uri.provider());
+        let own = self.caller.as_ref().map(|it| it.session().uri().provider());
         let provider = (args.provider.map(|it| it.0))
             .or_else(|| own.or(self.default_provider.as_ref()).cloned())
             .ok_or_else(|| required_without_caller("provider"))?;
@@ -43,24 +43,30 @@ impl Tools {
             new = new.set(&keys::CREATED_BY, &creator);
         }
         let prompt = self.prompt(args.prompt.0).await?;
-        let agents = self.app.agents().map_err(blame_argument)?;
-        let usable = agents.check(new.provider(), new.folder()).await;
+        let usable = self
+            .uses
+            .continuation
+            .check_agent(new.provider(), new.folder())
+            .await;
         usable.map_err(blame_argument)?;
         Ok(Change::CreateSession(new.into(), prompt))
     }
 
     pub(super) async fn check_create_chat(&self, args: CreateChat) -> Outcome<Change> {
         let session = match (args.session, &self.caller) {
-            (Some(link), _) => self.chat(&link.0).await?.session,
-            (None, Some(caller)) => caller.session.clone(),
+            (Some(link), _) => self.chat(&link.0).await?.session().clone(),
+            (None, Some(caller)) => caller.session().clone(),
             (None, None) => return Err(required_without_caller("session").into()),
         };
         let new = (args.title.iter()).fold(NewChat::new(), |new, it| new.title(it.0.as_str()));
         let prompt = self.prompt(args.prompt.0).await?;
         // Without an agent there would be an empty chat left over.
         let folder = session.row().await?.working_directory;
-        let agents = self.app.agents().map_err(Error::from)?;
-        let usable = agents.check(session.uri.provider(), folder).await;
+        let usable = self
+            .uses
+            .continuation
+            .check_agent(session.uri().provider(), folder)
+            .await;
         usable.map_err(Error::from)?;
         Ok(Change::CreateChat(session, new, prompt))
     }
@@ -68,7 +74,7 @@ impl Tools {
     pub(super) async fn check_send_message(&self, args: SendMessage) -> Outcome<Change> {
         let chat = self.chat(&args.session.0).await?;
         self.check_recipient(&chat).await?;
-        chat.storage().await?;
+        self.uses.store.storage(&chat.chat).await?;
         Ok(Change::SendMessage(
             chat,
             self.prompt(args.message.0).await?,
@@ -76,12 +82,12 @@ impl Tools {
     }
 
     pub(super) async fn check_delete_session(&self, args: DeleteSession) -> Outcome<Change> {
-        let session = self.app.session(args.session.0.session().clone());
-        if (self.caller.as_ref()).is_some_and(|caller| caller.session.uri == session.uri) {
+        let session = self.uses.handles.session(args.session.0.session().clone());
+        if (self.caller.as_ref()).is_some_and(|caller| caller.session().uri() == session.uri()) {
             return Err(Refusal::OwnSession.into());
         }
         // A host can delete an excluded session, but for an agent that does not exist.
-        self.app.entry(&session.uri).await?;
+        self.uses.store.entry(session.uri()).await?;
         let may_be_own = self.caller.is_none() || self.is_caller_guessed;
         if may_be_own && Box::pin(self.is_running(&session)).await? {
             return Err(Refusal::Running.into());
@@ -92,7 +98,7 @@ impl Tools {
     pub(super) async fn apply(&self, change: Change) -> Result<String> {
         Ok(match change {
             Change::CreateSession(new, prompt) => {
-                let sent = Box::pin(self.app.start_session(*new, prompt)).await?;
+                let sent = Box::pin(self.uses.handles.start_session(*new, prompt)).await?;
                 format!(
                     "Created a session and sent the prompt ({}).",
                     sent.chat.link()
@@ -116,7 +122,7 @@ impl Tools {
                     DeleteOutcome::Removed => "",
                     DeleteOutcome::Unfinished(_) => " Some of its files will be removed later.",
                 };
-                format!("Deleted the session {}.{later}", session.uri)
+                format!("Deleted the session {}.{later}", session.uri())
             }
         })
     }

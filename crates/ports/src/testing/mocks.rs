@@ -149,6 +149,7 @@ impl Mocks {
         Ports {
             storage,
             profiles: None,
+            cores: || 1,
             sources: self.sources.into_iter().map(share).collect(),
             clock: Arc::new(clock),
             ids: Arc::new(ids),

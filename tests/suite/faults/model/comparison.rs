@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
+use chatalog::Chatalog;
 use chatalog::{Error, ListQuery, SearchQuery, SessionRow, Title};
-use chatalog_app::App;
 
 use super::handle::uri;
 use super::operation::{NOTE, Name};
@@ -36,7 +36,7 @@ pub(super) fn failed(error: Error) -> Violation {
 }
 
 /// Narrows the model down to what the product shows.
-pub(super) async fn compare(app: &App, model: &mut Model) -> Result<(), Violation> {
+pub(super) async fn compare(app: &Chatalog, model: &mut Model) -> Result<(), Violation> {
     let query = ListQuery::new().include_archived();
     let mut rows = app.list(query).await.map_err(failed)?.sessions;
     for (name, possibilities) in model {
@@ -58,7 +58,7 @@ pub(super) async fn compare(app: &App, model: &mut Model) -> Result<(), Violatio
 
 /// Searches for all words of each session, and for each word that the model has `lost`.
 pub(super) async fn compare_search(
-    app: &App,
+    app: &Chatalog,
     model: &Model,
     lost: impl IntoIterator<Item = Word>,
 ) -> Result<(), Violation> {
@@ -106,8 +106,8 @@ pub(super) fn searchable_words(session: &Session) -> BTreeSet<Word> {
 }
 
 impl View {
-    async fn seen(app: &App, row: SessionRow) -> Result<Self, Violation> {
-        let session = app.session(row.session.clone());
+    async fn seen(app: &Chatalog, row: SessionRow) -> Result<Self, Violation> {
+        let session = app.session(&row.session);
         let conversation = session.conversation().await.map_err(failed)?;
         if !row.health.is_current() || !conversation.unreadable_chats.is_empty() {
             return Err(format!("{conversation:?} is not whole"));

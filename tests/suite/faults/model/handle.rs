@@ -5,14 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use chatalog::async_trait;
+use chatalog::{Chatalog, async_trait};
 use chatalog_adapters_sqlite::SqliteStores;
-use chatalog_app::App;
 use chatalog_domain::{
     History, Layer, Problem, ProviderId, SessionUri, Subagent, Timestamp, Turn, TurnId, keys,
 };
 use chatalog_ports::{
-    Candidate, Clock, Discovery, Fingerprint, Ids, Reading, SourceRecord, Task, Tasks,
+    Candidate, Clock, Discovery, Fingerprint, Ids, Ports, Reading, SourceRecord, Task, Tasks,
     TranscriptReader, TranscriptSource, WatchGuard,
 };
 
@@ -22,7 +21,7 @@ use super::ports;
 use super::reference::{ChatName, Transcript, Word};
 
 pub(super) struct Handle {
-    pub(super) app: App,
+    pub(super) app: Chatalog,
     pub(super) injector: Arc<Injector>,
     pub(super) surroundings: Arc<Surroundings>,
 }
@@ -49,11 +48,11 @@ impl Handle {
     pub(super) fn open(machine: &Arc<Machine>) -> Self {
         let stores = SqliteStores::new(machine.disk.lock().unwrap().root()).unwrap();
         let around = Arc::<Surroundings>::default();
-        let mut ports = stores.into_ports(around.clone(), around.clone(), around.clone());
+        let mut ports = Ports::new(stores.into_storage(), around.clone());
         ports.sources.push(around.clone());
-        let injector = Injector::new(Arc::clone(machine), ports.clone());
+        let injector = Injector::new(Arc::clone(machine), ports.storage.clone());
         Self {
-            app: App::new(ports::wrap(ports, &injector)),
+            app: Chatalog::from_ports(&ports::wrap(ports, &injector)),
             injector,
             surroundings: around,
         }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use chatalog_ports::{Ports, StoreError, StoreErrorKind};
+use chatalog_ports::{Storage, StoreError, StoreErrorKind};
 use tokio::sync::Notify;
 
 use super::disk::Disk;
@@ -66,7 +66,7 @@ pub(super) struct Machine {
 pub(super) struct Injector {
     pub(super) machine: Arc<Machine>,
     /// The real stores, for a sabotage that needs another port than the one that it breaks.
-    pub(super) unwrapped: Ports,
+    pub(super) unwrapped: Storage,
     trace: Mutex<Trace>,
     /// Puts an operation's concurrent calls in a row, so that each has a number.
     gate: tokio::sync::Mutex<()>,
@@ -92,7 +92,7 @@ impl Machine {
 }
 
 impl Injector {
-    pub(super) fn new(machine: Arc<Machine>, unwrapped: Ports) -> Arc<Self> {
+    pub(super) fn new(machine: Arc<Machine>, unwrapped: Storage) -> Arc<Self> {
         Arc::new(Self {
             machine,
             unwrapped,

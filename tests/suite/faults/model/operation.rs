@@ -104,7 +104,7 @@ impl Operation {
 }
 
 async fn change_session(handle: &Handle, name: Name, change: &Change) -> Result<Option<String>> {
-    let (app, session) = (&handle.app, handle.app.session(uri(name)));
+    let (app, session) = (&handle.app, handle.app.session(&uri(name)));
     let chat = |name: ChatName| session.chat(name.to_string().parse().unwrap());
     *handle.surroundings.next_id.lock().unwrap() = match *change {
         Change::AddChat(id) | Change::Fork(_, id) => Some(id),
@@ -117,7 +117,9 @@ async fn change_session(handle: &Handle, name: Name, change: &Change) -> Result<
     let outcome = match *change {
         Change::Create(title) => {
             let new = NewSession::new(ProviderId::claude()).id(name.parse()?);
-            app.register(new.title(&title.to_string())).await?.outcome
+            app.create_session(new.title(&title.to_string()))
+                .await?
+                .outcome
         }
         Change::Rename(title) => session.rename(&title.to_string()).await?,
         Change::Archive(flag) => session.set(&keys::ARCHIVED, &flag).await?,

@@ -23,16 +23,17 @@ pub(super) struct Faulty<P: ?Sized> {
     pub(super) injector: Arc<Injector>,
 }
 
-pub(super) fn wrap(ports: Ports, injector: &Arc<Injector>) -> Ports {
-    macro_rules! wrapped {
-        ($($port:ident)*) => {
-            Ports { $($port: Arc::new(Faulty::new(ports.$port, injector)),)* ..ports }
+pub(super) fn wrap(mut ports: Ports, injector: &Arc<Injector>) -> Ports {
+    macro_rules! wrap {
+        ($bundle:expr => $($port:ident)*) => {
+            $($bundle.$port = Arc::new(Faulty::new($bundle.$port.clone(), injector));)*
         };
     }
-    wrapped! {
-        catalog membership tombstones changes catalog_maintenance ledger databases sessions chats leases
-        staging import_cache search
-    }
+    wrap!(ports.storage => catalog membership tombstones changes ledger sessions chats);
+    wrap!(ports.storage => leases staging import_cache search);
+    let maintenance = ports.storage.maintenance.as_mut().unwrap();
+    wrap!(maintenance => catalog databases);
+    ports
 }
 
 impl<P: ?Sized> Faulty<P> {
@@ -118,7 +119,6 @@ faulty! { DeletionLedger {
 
 faulty! { Databases {
     reads all() -> Vec<StorageId>;
-    writes remove(databases: Vec<StorageId>) -> ();
     writes set_aside(storage: &StorageId) -> Option<String>;
     reads begin_backup(folder: &Path) -> Box<dyn BackupWriter>;
 }
@@ -143,6 +143,7 @@ faulty! { ChatStore {
     reads items(storage: &StorageId, kind: ItemKind) -> Vec<String>;
     reads item(storage: &StorageId, key: &ItemKey) -> Option<Item>;
     writes write(storage: &StorageId, record: Option<ChatRecord>, edit: ChatEdit) -> ();
+    writes remove(databases: Vec<StorageId>) -> ();
 }}
 
 faulty! { Leases {

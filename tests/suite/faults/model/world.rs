@@ -182,7 +182,7 @@ impl World {
         comparison::compare_search(&app, &self.model, lost).await?;
         self.indexed = kept;
 
-        let findings = Box::pin(app.doctor(false)).await.map_err(failed)?.findings;
+        let findings = Box::pin(app.doctor()).await.map_err(failed)?.findings;
         quiesce().await;
         (findings.first()).map_or(Ok(()), |it| Err(format!("`doctor` finds {it:?}")))
     }

@@ -1,8 +1,9 @@
 use chatalog_domain::tools::OpenLink;
-use chatalog_domain::{MessageOrigin, keys};
+use chatalog_domain::{ItemValue, MessageOrigin, QueuedMessage, keys};
+use chatalog_ports::ChatEdit;
 
 use super::*;
-use crate::tools::guards::{HOPS, SESSIONS, UNATTENDED_MESSAGES};
+use crate::tools::guards::{HOPS, UNATTENDED_MESSAGES};
 
 fn refusal(result: Result<String, ToolError>) -> Option<Refusal> {
     match result.err()?.kind() {
@@ -30,11 +31,11 @@ async fn spawn_depth_is_stored_and_ends_at_three() {
         chain(&world, "create_session").await,
         (3, Some(Refusal::TooDeep))
     );
-    let sessions = world.state().sessions.split_off(2);
+    let sessions = world.0.sessions();
     let depths = sessions
         .iter()
-        .map(|it| it.metadata.get(&keys::SPAWN_DEPTH));
-    assert_eq!(depths.collect::<Vec<_>>(), [Some(1), Some(2), Some(3)]);
+        .filter_map(|it| it.metadata.get(&keys::SPAWN_DEPTH));
+    assert_eq!(depths.collect::<Vec<_>>(), [1, 2, 3]);
 }
 
 #[tokio::test]
@@ -54,7 +55,11 @@ async fn two_chats_stop_messaging_each_other_until_a_person_speaks() {
             .call("send_message", json!({"session": to, "message": "Hi"}))
             .await;
         // The turn is over before its chat answers, so no count of hops is left.
-        if world.state().queues.remove(storage).is_some() {
+        for message in world.queue(storage) {
+            world.0.edit(
+                storage,
+                ChatEdit::remove(QueuedMessage::key(message.id.as_str())),
+            );
             world.add_turns(storage, 1, MessageOrigin::Agent);
         }
         refusal(sent)
@@ -89,7 +94,8 @@ async fn all_callers_in_all_processes_share_the_limits() {
 #[tokio::test]
 async fn nobody_is_asked_to_approve_a_call_that_cannot_run() {
     let world = World::new();
-    world.state().uses = vec![SESSIONS.name; SESSIONS.limit as usize];
+    let quotas = world.0.storage().quotas;
+    while quotas.reserve(SESSIONS, testing::now()).await.unwrap() {}
     for (caller, tool, session, cause) in [
         (Some(OWN), "delete_session", OWN, "cannot delete itself"),
         (Some(OWN), "delete_session", "codex:/none", "no session"),
@@ -99,11 +105,12 @@ async fn nobody_is_asked_to_approve_a_call_that_cannot_run() {
         (Some(OWN), "create_chat", "codex:/none", "no session"),
         (Some(OWN), "create_session", OWN, "limit of 25"),
     ] {
-        let (mut mocks, mut arguments) = (world.mocks(), valid());
-        let approval = mocks.approval.insert(MockApproval::new());
+        let (mut ports, mut arguments) = (world.ports(), valid());
+        let mut approval = MockApproval::new();
         approval.expect_approve().never();
+        ports.approval = Some(Arc::new(approval));
         arguments["session"] = json!(session);
-        let tools = App::new(mocks.into_ports()).tools(caller.map(|it| it.parse().unwrap()));
+        let tools = App::new(&ports).tools(caller.map(|it| it.parse().unwrap()));
         let message = failure(&tools, tool, arguments).await;
         assert!(message.contains(cause), "{message}");
     }

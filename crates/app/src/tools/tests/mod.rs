@@ -1,4 +1,4 @@
-//! The tools' contract, over mocked ports.
+//! The tools' contract, over a memory store.
 
 mod guards;
 mod reading;
@@ -6,11 +6,14 @@ mod world;
 mod writing;
 
 use chatalog_domain::tools::Tool;
-use chatalog_ports::testing::{MockApproval, Mocks};
+use chatalog_ports::Quota;
+use chatalog_ports::testing::{self, MemoryStore, MockApproval, Mocks};
 use serde_json::{Value, json};
 
 use self::world::World;
+use super::guards::{CHATS, MESSAGES, SESSIONS};
 use super::*;
+use crate::App;
 
 const OWN: &str = "agent-host-session://claude/own";
 const OTHER: &str = "agent-host-session://codex/other";
@@ -25,7 +28,13 @@ async fn failure(tools: &Tools, name: &str, arguments: Value) -> String {
 
 /// Tools whose ports allow no call but those that `mocks` expects.
 fn bare(mocks: Mocks) -> Tools {
-    App::new(mocks.into_ports()).tools(Some(OWN.parse().unwrap()))
+    asking(mocks.into_ports(), None)
+}
+
+/// The tools of `claude:/own`, which put their changes to `approval`.
+fn asking(mut ports: Ports, approval: Option<MockApproval>) -> Tools {
+    ports.approval = approval.map(|it| Arc::new(it) as _);
+    App::new(&ports).tools(Some(OWN.parse().unwrap()))
 }
 
 /// Arguments that every tool accepts.
@@ -58,21 +67,20 @@ fn the_tools_come_in_order_and_four_need_approval() {
 async fn without_approval_no_tool_changes_anything_or_uses_up_a_limit() {
     let world = World::new();
     for tool in Tool::ALL.iter().filter(|it| !it.is_read_only()) {
-        let mut denying = world.mocks();
-        (denying
-            .approval
-            .insert(MockApproval::new())
-            .expect_approve()
-            .once())
-        .withf(|asked| {
-            asked.call.name == tool.name()
-                && asked.chat == OWN.parse().ok()
-                && asked.call.input == Some(valid().to_string())
-        })
-        .return_const(Permission::Denied);
+        let mut denying = MockApproval::new();
+        (denying.expect_approve().once())
+            .withf(|asked| {
+                asked.call.name == tool.name()
+                    && asked.chat == OWN.parse().ok()
+                    && asked.call.input == Some(valid().to_string())
+            })
+            .return_const(Permission::Denied);
         for (tools, cause) in [
-            (bare(denying), "the call was not approved"),
-            (bare(world.mocks()), "the call was not approved"),
+            (
+                asking(world.ports(), Some(denying)),
+                "the call was not approved",
+            ),
+            (asking(world.ports(), None), "the call was not approved"),
             (
                 bare(Mocks::default()).writes(Writes::Off),
                 "there is no such tool",
@@ -84,25 +92,26 @@ async fn without_approval_no_tool_changes_anything_or_uses_up_a_limit() {
             );
         }
     }
-    // A deletion would have met a ledger that expects no call.
-    let state = world.state();
-    assert_eq!((state.sessions.len(), state.new_chats.len()), (2, 0));
-    assert!(state.queues.is_empty() && state.uses.is_empty());
+    assert_eq!(world.counts(), [2, 2, 0]);
+    for quota in [SESSIONS, CHATS, MESSAGES] {
+        let quotas = world.0.storage().quotas;
+        assert!(
+            quotas
+                .reserve(Quota { limit: 1, ..quota }, testing::now())
+                .await
+                .unwrap()
+        );
+    }
 }
 
 #[tokio::test]
 async fn an_approved_call_runs_and_reading_asks_nobody() {
     let world = World::new();
-    let mut mocks = world.mocks();
-    (mocks
-        .approval
-        .insert(MockApproval::new())
-        .expect_approve()
-        .once())
-    .return_const(Permission::Granted(
+    let mut approval = MockApproval::new();
+    (approval.expect_approve().once()).return_const(Permission::Granted(
         chatalog_domain::Confirmation::UserAction,
     ));
-    let tools = bare(mocks);
+    let tools = asking(world.ports(), Some(approval));
     for name in [
         "list_sessions",
         "get_current_session",

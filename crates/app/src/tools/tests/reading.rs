@@ -1,9 +1,9 @@
 use chatalog_domain::{
     Activity, FolderUri, Layer, ListQuery, MessageOrigin, SessionRecord, StatusName, Timestamp,
-    TurnState, keys,
+    TurnState,
 };
 use chatalog_ports::TurnScope;
-use chatalog_ports::testing::{self, now};
+use chatalog_ports::testing::now;
 
 use super::*;
 
@@ -15,20 +15,14 @@ fn set(record: &mut SessionRecord, key: &str, value: &Value) {
 }
 
 fn listing(records: &[SessionRecord]) -> Tools {
-    let (mut mocks, entries) = (
-        Mocks::default(),
-        records.iter().map(testing::entry).collect::<Vec<_>>(),
-    );
-    mocks.expect_no_dirty_rows();
-    mocks.catalog.expect_page().returning(move |query| {
-        let after = query.after.as_ref().map(|it| it.position().1);
-        let start = entries
-            .iter()
-            .position(|it| Some(&it.envelope.session) == after);
-        let rest = entries.iter().skip(start.map_or(0, |at| at + 1));
-        Ok(rest.take(query.limit.unwrap()).cloned().collect())
-    });
-    bare(mocks)
+    asking(MemoryStore::with(records).ports(), None)
+}
+
+/// The session `claude:/n`, which is listed after those with lower numbers.
+fn numbered(n: u16, title: &str) -> SessionRecord {
+    let mut record = testing::record(&format!("claude:/{n}"), title);
+    record.envelope.modified_at = Timestamp::from_millis(now().as_millis() - i64::from(n));
+    record
 }
 
 fn column<'a>(rows: &'a Value, field: &str) -> Vec<&'a Value> {
@@ -152,7 +146,7 @@ async fn an_empty_list_of_statuses_matches_nothing() {
 async fn pages_are_bounded_and_a_workspace_leaves_out_its_subfolders() {
     let records = (0..600)
         .map(|n| {
-            let mut record = testing::record(&format!("claude:/{n}"), "Title");
+            let mut record = numbered(n, "Title");
             set(
                 &mut record,
                 "workingDirectories",
@@ -188,8 +182,8 @@ async fn pages_are_bounded_and_a_workspace_leaves_out_its_subfolders() {
 #[tokio::test]
 async fn a_page_that_is_too_large_ends_at_the_last_row_that_fits() {
     let uris = (0..300).map(|n| format!("claude:/{n}")).collect::<Vec<_>>();
-    let record = |(n, uri): (usize, &String)| testing::record(uri, &"é".repeat(n + 1));
-    let tools = listing(&uris.iter().enumerate().map(record).collect::<Vec<_>>());
+    let records = (0..300).map(|n| numbered(n, &"é".repeat(usize::from(n) + 1)));
+    let tools = listing(&records.collect::<Vec<_>>());
     let (mut arguments, mut listed) = (json!({"limit": 200}), Vec::new());
     while arguments.get("cursor") != Some(&Value::Null) {
         let text = tools
@@ -213,11 +207,7 @@ async fn an_error_does_not_repeat_a_huge_argument_whole() {
 
 #[tokio::test]
 async fn a_direct_lookup_passes_every_filter_and_is_empty_when_unknown() {
-    let world = World::new();
-    (world.state().sessions[1]
-        .metadata
-        .set(Layer::Stored, &keys::ARCHIVED, &true))
-    .unwrap();
+    let world = World::with_other(|it| set(it, "archived", &json!(true)));
     for (session, statuses) in [
         ("codex:/other", vec!["idle,archived"]),
         (OTHER, vec!["idle,archived"]),
@@ -286,24 +276,22 @@ async fn a_cold_chat_is_paged_back_by_absolute_numbers_and_only_those_turns_are_
                 "transcript": numbers.map(entry).collect::<Vec<_>>(),
             })
         );
-        assert_eq!(
-            std::mem::take(&mut world.state().scopes),
-            [TurnScope::Last { limit, before }]
-        );
+        assert_eq!(world.0.take_reads(), [TurnScope::Last { limit, before }]);
     }
 }
 
 #[tokio::test]
 async fn the_running_turn_takes_one_place_and_a_long_silent_one_is_not_running() {
-    let world = World::new();
-    world.add_turns("other", 3, MessageOrigin::User);
-    world.state().turns.get_mut("other").unwrap()[2].state = TurnState::InProgress;
     for (activity, limit, states) in [
         (Activity::InProgress, 1, vec!["inProgress"]),
         (Activity::InProgress, 2, vec!["complete", "inProgress"]),
         (Activity::Idle, 1, vec!["cancelled"]),
     ] {
-        world.state().sessions[1].default_chat.activity = activity;
+        let world = World::with_other(|it| it.default_chat.activity = activity);
+        world.add_turns("other", 3, MessageOrigin::User);
+        let mut turns = world.0.chat("other").turns;
+        turns[2].turn.state = TurnState::InProgress;
+        world.0.put_turns("other", turns);
         let arguments = json!({"session": OTHER, "transcriptLimit": limit});
         let context = document(&world.tools(OWN), "get_session_context", arguments).await;
         assert_eq!(column(&context["transcript"], "state"), states);

@@ -1,5 +1,6 @@
 use chatalog_domain::tools::{LinkKind, OpenLink};
-use chatalog_domain::{Approve, LedgerEntry, Message, MessageOrigin, QueuedMessage, TurnId};
+use chatalog_domain::{Approve, ItemValue, Message, MessageOrigin, QueuedMessage, TurnId};
+use chatalog_ports::ChatEdit;
 
 use super::*;
 
@@ -18,13 +19,16 @@ async fn a_new_session_has_its_creator_and_is_prompted_in_its_default_chat() {
     ] {
         let world = World::new();
         let running = QueuedMessage::new(TurnId::new("t"), Message::user("Delegate"), Approve::All);
-        world.state().queues.insert("x".into(), vec![running]);
+        world
+            .0
+            .edit("x", ChatEdit::put(running.to_item([None, None]).unwrap()));
         let tools = world
             .tools(&*format!("{OWN}?chat=x"))
             .default_provider(ProviderId::local());
         let result = tools.call("create_session", arguments).await.unwrap();
 
-        let record = world.state().sessions.pop().unwrap();
+        let mut sessions = world.0.sessions().into_iter();
+        let record = sessions.find(|it| !it.envelope.external).unwrap();
         let (uri, payload) = (&record.envelope.session, record.project().0);
         assert!(
             result.contains(&format!("({})", uri.link())) && !result.contains(&uri.to_string())
@@ -47,10 +51,7 @@ async fn a_new_session_has_its_creator_and_is_prompted_in_its_default_chat() {
 #[tokio::test]
 async fn without_a_caller_or_an_agent_nothing_is_created() {
     let world = World::new();
-    world
-        .state()
-        .sessions
-        .push(chatalog_ports::testing::record("local:/notes", "Notes"));
+    world.0.add(&testing::record("local:/notes", "Notes"));
     let start = json!({"workspace": "/srv", "prompt": "Go"});
     for (tools, name, arguments, cause) in [
         (
@@ -87,8 +88,7 @@ async fn without_a_caller_or_an_agent_nothing_is_created() {
         let message = failure(&tools, name, arguments).await;
         assert!(message.contains(cause), "{message}");
     }
-    let state = world.state();
-    assert_eq!((state.sessions.len(), state.new_chats.len()), (3, 0));
+    assert_eq!(world.counts(), [3, 2, 0]);
 }
 
 #[tokio::test]
@@ -106,10 +106,10 @@ async fn a_new_chat_is_titled_prompted_and_linked_in_the_given_session_or_the_cu
             .call("create_chat", arguments)
             .await
             .unwrap();
-        let (chat, opened) = (
-            world.state().new_chats.remove(0),
-            OpenLink::in_result(&result).unwrap(),
-        );
+        let sessions = world.0.sessions();
+        let added = sessions.iter().find_map(|it| it.chats.entries.get(1));
+        let chat = world.0.chat(added.unwrap().storage.as_str()).record;
+        let opened = OpenLink::in_result(&result).unwrap();
         assert_eq!(
             json!([chat.session, chat.title]),
             json!([session, "Review"])
@@ -145,6 +145,7 @@ async fn messages_reach_the_chat_that_is_named_and_queue_in_order() {
     assert_eq!(texts(&world.queue("other")), ["First", "Second", "Third"]);
     assert_eq!(texts(&world.queue("y")), ["Peer"]);
     assert_eq!(texts(&world.queue("x")), ["Neighbour"]);
+    assert_eq!(world.counts(), [2, 2, 5], "a tool never writes a turn");
 }
 
 #[tokio::test]
@@ -164,28 +165,19 @@ async fn the_calling_chat_and_unknown_ones_get_no_message() {
                 .contains(cause)
         );
     }
-    assert!(world.state().queues.is_empty());
+    assert_eq!(world.counts(), [2, 2, 0]);
 }
 
 #[tokio::test]
 async fn a_session_is_deleted_by_its_uri_or_its_link() {
     for session in ["codex:/other", OTHER] {
-        let mut mocks = World::new().mocks();
-        mocks.expect_nothing_pending();
-        mocks
-            .membership
-            .expect_default_backing()
-            .returning(|_| Ok(None));
-        (mocks.ledger.expect_append().once())
-            .withf(|entries| {
-                matches!(&entries[..], [LedgerEntry::DeleteSession { session, .. }] if session.to_string() == "codex:/other")
-            })
-            .returning(|_| Ok(()));
-        let tools = bare(mocks).writes(Writes::Approved);
+        let world = World::new();
+        let tools = world.tools(OWN);
         let result = tools
             .call("delete_session", json!({"session": session}))
             .await;
         assert_eq!(result.unwrap(), "Deleted the session codex:/other.");
+        assert_eq!(world.0.sessions().len(), 1);
     }
 }
 

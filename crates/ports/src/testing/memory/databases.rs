@@ -85,6 +85,7 @@ impl SessionWriter for Writer {
 impl ChatStore for Shared {
     async fn read(&self, storage: &StorageId, scope: TurnScope) -> Result<StoredChat> {
         let mut state = self.lock();
+        state.reads.push(scope);
         let database = state.database(storage)?;
         let (limit, before) = match scope {
             TurnScope::None => (0, 0),

@@ -13,13 +13,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use chatalog_domain::{ChatRecord, SessionRecord, StoredTurn, Timestamp};
+use chatalog_domain::{ChatRecord, ItemValue, SessionRecord, StorageId, StoredTurn, Timestamp};
 
 use self::state::{Database, Shared};
 use super::{now, receipt, update};
 use crate::{
     ChatEdit, Clock, Ids, NewDatabase, NewEntry, Ports, RegisterOutcome, SessionChange, Storage,
-    StoredChat, Task, Tasks,
+    StoredChat, Task, Tasks, TurnScope,
 };
 
 /// The store. Clones share its content, as the processes of one data directory do.
@@ -60,13 +60,50 @@ impl MemoryStore {
 
     /// Edits the chat in this database, without a write to the catalog.
     pub fn edit(&self, storage: &str, edit: ChatEdit) {
-        let storage = chatalog_domain::StorageId::new(storage);
-        self.shared.lock().database(&storage).unwrap().apply(edit);
+        self.database(storage, |it| it.apply(edit));
     }
 
     /// Adds or replaces turns of the chat in this database.
     pub fn put_turns(&self, storage: &str, turns: Vec<StoredTurn>) {
         self.edit(storage, ChatEdit::turns(turns));
+    }
+
+    /// Replaces the record of a peer or subagent chat.
+    pub fn put_chat(&self, record: ChatRecord) {
+        self.database(record.entry.storage.clone().as_str(), |it| it.chat = record);
+    }
+
+    /// The chat in this database, with all its turns.
+    pub fn chat(&self, storage: &str) -> StoredChat {
+        self.database(storage, |it| StoredChat {
+            record: it.chat.clone(),
+            turns: it.turns.clone(),
+        })
+    }
+
+    /// The items of one type in this database.
+    pub fn items<T: ItemValue>(&self, storage: &str) -> Vec<T> {
+        let items = self.database(storage, |it| it.items.clone());
+        let of_kind = items.iter().filter(|it| it.key.kind == T::KIND);
+        of_kind.map(|it| T::from_json(&it.json).unwrap()).collect()
+    }
+
+    /// The record of each listed session, in the order of their URIs.
+    pub fn sessions(&self) -> Vec<SessionRecord> {
+        let state = self.shared.lock();
+        let rows = state.rows.values().filter(|it| !state.is_excluded(it));
+        let databases = rows.map(|it| &state.databases[&it.entry.storage]);
+        databases.map(|it| it.session.clone().unwrap().0).collect()
+    }
+
+    /// Which turns each read of a chat has asked for, since the last call.
+    pub fn take_reads(&self) -> Vec<TurnScope> {
+        std::mem::take(&mut self.shared.lock().reads)
+    }
+
+    fn database<T>(&self, storage: &str, access: impl FnOnce(&mut Database) -> T) -> T {
+        let mut state = self.shared.lock();
+        access(state.database(&StorageId::new(storage)).unwrap())
     }
 
     /// The storage ports.

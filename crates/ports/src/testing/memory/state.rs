@@ -13,7 +13,7 @@ use futures_util::lock::{Mutex as AsyncMutex, OwnedMutexGuard};
 use crate::{
     BackedChat, CatalogEntry, ChangePosition, ChatEdit, Claim, Fingerprint, IndexedSession,
     LedgerPosition, LockWait, NewDatabase, NewEntry, RegisterOutcome, SourceRecord, StoreError,
-    StoreErrorKind,
+    StoreErrorKind, TurnScope,
 };
 
 /// Implements every storage port. One mutex makes each call atomic.
@@ -41,6 +41,7 @@ pub(super) struct State {
     pub(super) index_position: Option<ChangePosition>,
     /// Each indexed session, with the id of its first document.
     pub(super) index: Vec<(i64, IndexedSession)>,
+    pub(super) reads: Vec<TurnScope>,
     pub(super) last_id: usize,
 }
 

@@ -1,0 +1,176 @@
+//! Wiring the services together.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use chatalog_domain::SessionLink;
+use chatalog_ports::Ports;
+use chatalog_ports::legacy::LegacyStore;
+
+use crate::chats::Chats;
+use crate::deletion::Deletion;
+use crate::handles::Handles;
+use crate::import::Importer;
+use crate::listing::Listing;
+use crate::live::{Channels, Continuation, Queue, Recorder, Subscriptions};
+use crate::maintenance::{Reconciler, Recovery, Schedule};
+use crate::search::Search;
+use crate::sessions::Sessions;
+use crate::store::Store;
+use crate::tools::{ToolServices, Tools};
+use crate::vscode::{Legacy, VsCode};
+
+/// The services that the facade calls.
+#[expect(missing_docs, reason = "each field is documented by its type")]
+pub struct App {
+    pub listing: Arc<Listing>,
+    pub search: Arc<Search>,
+    pub deletion: Arc<Deletion>,
+    pub reconciler: Arc<Reconciler>,
+    pub recovery: Recovery,
+    pub importer: Arc<Importer>,
+    pub handles: Arc<Handles>,
+    pub legacy: Legacy,
+    tools: Arc<ToolServices>,
+}
+
+/// The services that read and write through one store.
+pub(crate) struct Core {
+    store: Arc<Store>,
+    listing: Arc<Listing>,
+    deletion: Arc<Deletion>,
+    sessions: Arc<Sessions>,
+    chats: Arc<Chats>,
+}
+
+impl App {
+    /// Builds every service from the ports.
+    ///
+    /// Hosts and tools write through a store that VS Code observes. Imports, maintenance and VS Code
+    /// itself use one without an observer, because they synchronise all sessions at their end or
+    /// change nothing that is mirrored.
+    pub fn new(ports: &Ports) -> Self {
+        let core = Core::new(ports, Store::new(ports));
+        let vscode = ports
+            .profiles
+            .clone()
+            .map(|profiles| Arc::new(core.vscode(ports, profiles)));
+        let Core {
+            store,
+            listing,
+            deletion,
+            chats,
+            ..
+        } = core;
+        let search = Arc::new(Search::new(ports, store.clone(), listing.clone()));
+        let reconciler = Arc::new(Reconciler::new(ports, store.clone(), deletion.clone()));
+        let recovery = Recovery::new(
+            ports,
+            store.clone(),
+            search.clone(),
+            deletion.clone(),
+            reconciler.clone(),
+        );
+        let observed = Core::new(ports, store.observed_by(vscode.clone().map(|it| it as _)));
+        let importer = Importer::new(
+            ports,
+            store,
+            search.clone(),
+            deletion.clone(),
+            chats,
+            reconciler.clone(),
+        );
+        let importer = Arc::new(importer.with_hook(vscode.clone().map(|it| it as _)));
+
+        let (store, chats) = (observed.store.clone(), observed.chats.clone());
+        let continuation = Arc::new(Continuation::new(ports, store, chats));
+        let handles = Arc::new(observed.into_handles(ports, continuation.clone()));
+        let tools = ToolServices::new(
+            ports,
+            handles.clone(),
+            search.clone(),
+            importer.clone(),
+            continuation,
+        );
+        Self {
+            legacy: Legacy::new(vscode, importer.clone()),
+            tools: Arc::new(tools),
+            listing,
+            search,
+            deletion,
+            reconciler,
+            recovery,
+            importer,
+            handles,
+        }
+    }
+
+    /// The session tools for the agent of a chat, or for one that runs elsewhere.
+    pub fn tools(&self, caller: Option<SessionLink>) -> Tools {
+        self.tools.tools(caller)
+    }
+
+    /// Reconciles and verifies everything once, and then keeps to the schedule. It never returns.
+    pub async fn maintain(&self, schedule: Schedule) -> Infallible {
+        self.reconciler
+            .maintain(schedule, &self.handles.store)
+            .await
+    }
+}
+
+impl Core {
+    pub(crate) fn new(ports: &Ports, store: Store) -> Self {
+        let store = Arc::new(store);
+        let listing = Arc::new(Listing::new(ports, store.clone()));
+        let deletion = Arc::new(Deletion::new(ports, store.clone()));
+        let sessions = Arc::new(Sessions::new(ports, store.clone(), deletion.clone()));
+        let chats = Arc::new(Chats::new(
+            ports,
+            store.clone(),
+            listing.clone(),
+            deletion.clone(),
+            sessions.clone(),
+        ));
+        Self {
+            store,
+            listing,
+            deletion,
+            sessions,
+            chats,
+        }
+    }
+
+    pub(crate) fn vscode(&self, ports: &Ports, profiles: Arc<dyn LegacyStore>) -> VsCode {
+        let (store, deletion) = (self.store.clone(), self.deletion.clone());
+        VsCode::new(ports, store, deletion, self.chats.clone(), profiles)
+    }
+
+    fn into_handles(self, ports: &Ports, continuation: Arc<Continuation>) -> Handles {
+        let (store, sessions, chats) = (
+            || self.store.clone(),
+            || self.sessions.clone(),
+            || self.chats.clone(),
+        );
+        let channels = Arc::<Channels>::default();
+        let recorder = Recorder::new(ports, store(), sessions(), chats(), channels.clone());
+        let recorder = Arc::new(recorder);
+        let queue = Queue::new(
+            ports,
+            store(),
+            sessions(),
+            chats(),
+            recorder.clone(),
+            continuation,
+        );
+        Handles {
+            subscriptions: Arc::new(Subscriptions::new(ports, store(), chats(), channels)),
+            queue: Arc::new(queue),
+            recorder,
+            store: self.store,
+            listing: self.listing,
+            deletion: self.deletion,
+            sessions: self.sessions,
+            chats: self.chats,
+        }
+    }
+}

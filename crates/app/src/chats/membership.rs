@@ -1,0 +1,149 @@
+//! Adding, forking, moving and removing chats.
+
+use chatalog_domain::{
+    Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatOrigin, ChatRecord, FolderUri,
+    InvalidValue, SessionUri, StoredTurn, TitleSource, TurnId,
+};
+use chatalog_ports::{LockWait, TurnScope};
+
+use super::{Chats, session_folders};
+use crate::store::{ChatRef, Locked};
+use crate::{DeleteOutcome, Error, Result, Saved, WriteOutcome};
+
+/// A peer chat to add.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct NewChat {
+    title: Option<String>,
+    origin: Option<ChatOrigin>,
+    backing: Option<Backing>,
+    folders: Vec<FolderUri>,
+}
+
+impl NewChat {
+    /// A chat that a person starts. Its first prompt will be its title.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives it a title.
+    pub fn title(mut self, title: impl Into<String>) -> Self {
+        self.title = Some(title.into());
+        self
+    }
+
+    /// Says how it came to be.
+    pub fn origin(mut self, origin: ChatOrigin) -> Self {
+        self.origin = Some(origin);
+        self
+    }
+
+    /// Says which of a provider's conversations is behind it. That is never imported as a session.
+    pub fn backing(mut self, backing: Backing) -> Self {
+        self.backing = Some(backing);
+        self
+    }
+
+    /// Limits it to folders within its session's.
+    pub fn folders(mut self, folders: Vec<FolderUri>) -> Self {
+        self.folders = folders;
+        self
+    }
+}
+
+impl Chats {
+    pub(crate) async fn add(&self, session: &SessionUri, new: NewChat) -> Result<Saved<ChatId>> {
+        let locked = self.store.lock(session, LockWait::Full).await?;
+        self.add_peer(locked, new, Vec::new()).await
+    }
+
+    pub(crate) async fn fork(
+        &self,
+        chat: &ChatRef,
+        at: Option<&TurnId>,
+        mut new: NewChat,
+    ) -> Result<Saved<ChatId>> {
+        let (locked, source) = self.store.lock_chat(chat).await?;
+        let (storage, limit) = (&source.entry.storage, u32::MAX);
+        let before = match at {
+            Some(turn) => self.position(chat, storage, turn).await? + 1,
+            None => u32::MAX,
+        };
+        let mut turns = self
+            .chat_store
+            .read(storage, TurnScope::Last { limit, before })
+            .await?
+            .turns;
+        let last = turns
+            .last_mut()
+            .ok_or(InvalidValue::new("a chat without turns cannot be forked"))?;
+        last.turn.close();
+
+        new.origin.get_or_insert(ChatOrigin::fork(
+            chat.session.chat(&chat.id),
+            last.turn.id.clone(),
+        ));
+        if new.folders.is_empty() && !source.working_directories.is_empty() {
+            new.folders = source.folders(&session_folders(&locked));
+        }
+        self.add_peer(locked, new, turns).await
+    }
+
+    pub(crate) async fn move_to(&self, chat: &ChatRef, position: usize) -> Result<WriteOutcome> {
+        self.store
+            .overwrite(&chat.session, |locked| reorder(locked, chat, position))
+            .await
+    }
+
+    pub(crate) async fn remove(&self, chat: &ChatRef) -> Result<DeleteOutcome> {
+        if chat.id.is_default() {
+            return Err(
+                InvalidValue::new("the default chat is deleted only with its session").into(),
+            );
+        }
+        self.deletion.delete_chat(&chat.session, &chat.id).await
+    }
+
+    async fn add_peer(
+        &self,
+        locked: Locked<'_>,
+        new: NewChat,
+        turns: Vec<StoredTurn>,
+    ) -> Result<Saved<ChatId>> {
+        let id: ChatId = self.ids.unique().parse()?;
+        locked.record.chats.check_room()?;
+        let mut entry = ChatEntry::new(id.clone(), ChatKind::Peer, locked.entry.storage.clone());
+        entry.origin = new.origin.or(Some(ChatOrigin::User));
+        entry.inherited_turn = turns.last().map(|last| last.turn.id.clone());
+        entry.backing = new.backing;
+        // Adding a chat is no conversation activity, so the session's time stays.
+        let envelope = &locked.record.envelope;
+        let mut record = ChatRecord::new(envelope.session.clone(), entry, envelope.modified_at);
+        record.limit_to(new.folders, &session_folders(&locked))?;
+        record.title = StoredTurn::automatic_title(&turns);
+        if let Some(title) = new.title {
+            (record.title, record.title_source) = (Some(title.parse()?), TitleSource::User);
+        }
+
+        Ok(Box::pin(self.store.create_chat(locked, record, turns))
+            .await?
+            .with(id))
+    }
+}
+
+async fn reorder(locked: Locked<'_>, chat: &ChatRef, position: usize) -> Result<WriteOutcome> {
+    let reorder = |list: &mut ChatList| {
+        if !chat.id.is_default() {
+            list.get(&chat.id).ok_or_else(|| chat.not_found())?;
+        }
+        list.move_peer(&chat.id, position).map_err(Error::from)
+    };
+    let mut moved = locked.record.chats.clone();
+    reorder(&mut moved)?;
+    if moved == locked.record.chats {
+        return locked.save().await;
+    }
+    let mut dirty = locked.mark_dirty().await?;
+    dirty.change_chats(reorder).await?;
+    dirty.commit().await
+}

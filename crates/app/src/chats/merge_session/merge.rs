@@ -1,0 +1,128 @@
+//! What becomes of a merged session's turns, links and metadata.
+
+use std::collections::HashSet;
+
+use chatalog_domain::{
+    ChatId, ChatKind, ChatOrigin, ChatRecord, ChatUri, History, Layer, Metadata, ResponsePart,
+    SessionMetadataKey, SessionRecord, SessionUri, StoredTurn, TitleSource, ToolContent, keys,
+};
+use chatalog_ports::StoredChat;
+
+use crate::Result;
+use crate::chats::history;
+
+/// The old and the new URI of each chat that moves.
+pub(super) struct Moves(Vec<(ChatUri, ChatUri)>);
+
+impl Moves {
+    /// The chats of `source` go to the session `new`, where its default chat becomes `target`.
+    pub(super) fn new(source: &SessionRecord, new: &SessionUri, target: &ChatId) -> Self {
+        let (old, further) = (&source.envelope.session, source.chats.entries.iter());
+        let further = further.map(|it| (old.chat(&it.id), new.chat(&it.id)));
+        let default = (old.chat(&ChatId::default_chat()), new.chat(target));
+        Self(further.chain([default]).collect())
+    }
+
+    /// Makes a chat's origin, and its links to subagents, lead to where those are going.
+    pub(super) fn apply(&self, mut chat: StoredChat) -> StoredChat {
+        let follow = |uri: &mut ChatUri| {
+            if let Some((_, new)) = self.0.iter().find(|(old, _)| old == uri) {
+                uri.clone_from(new);
+            }
+        };
+        if let Some(
+            ChatOrigin::Fork { chat, .. }
+            | ChatOrigin::SideChat { chat, .. }
+            | ChatOrigin::Tool { chat, .. },
+        ) = &mut chat.record.entry.origin
+        {
+            follow(chat);
+        }
+        for part in chat
+            .turns
+            .iter_mut()
+            .flat_map(|it| &mut it.turn.response_parts)
+        {
+            let ResponsePart::ToolCall { tool_call, .. } = part else {
+                continue;
+            };
+            for content in &mut tool_call.content {
+                if let ToolContent::Subagent { resource, .. } = content {
+                    follow(resource);
+                }
+            }
+        }
+        chat
+    }
+}
+
+/// The new record of `ours`, with the turns that it gains from `theirs`.
+pub(super) fn joined(ours: &StoredChat, mut theirs: StoredChat) -> StoredChat {
+    if ours.record.entry.kind == ChatKind::Subagent {
+        // Read as a session of its own, a subagent has its task as a person's prompt.
+        let known: HashSet<_> = ours.turns.iter().map(|it| &it.turn.id).collect();
+        (theirs.turns).retain(|it| it.recorded || !known.contains(&it.turn.id));
+    }
+    if !theirs.turns.is_empty() && theirs.turns.iter().all(|it| it.recorded) {
+        return continued(ours, theirs);
+    }
+    let mut read = History {
+        last_activity: Some(theirs.record.modified_at),
+        ..History::default()
+    };
+    let mut recorded = Vec::new();
+    for StoredTurn {
+        position,
+        recorded: is_recorded,
+        turn,
+    } in theirs.turns
+    {
+        recorded.extend(is_recorded.then(|| turn.id.clone()));
+        match position {
+            Some(_) => read.turns.push(turn),
+            None => read.rewound.push(turn),
+        }
+    }
+    let mut chat = history::merge(ours, read);
+    for stored in &mut chat.turns {
+        stored.recorded |= recorded.contains(&stored.turn.id);
+    }
+    if theirs.record.title_source == TitleSource::User {
+        (chat.record.title, chat.record.title_source) = (theirs.record.title, TitleSource::User);
+    }
+    chat.record.changes = chat.record.changes.or(theirs.record.changes);
+    chat
+}
+
+/// Like [`joined`], for turns that were recorded before their stream had named its conversation.
+fn continued(ours: &StoredChat, theirs: StoredChat) -> StoredChat {
+    let recorded = theirs.turns.into_iter().map(|it| it.turn).collect();
+    let (mut record, turns) = (
+        ours.record.clone(),
+        StoredTurn::record(recorded, &ours.turns),
+    );
+    record.modified_at = record.modified_at.max(theirs.record.modified_at);
+    record.activity = StoredTurn::activity(&turns);
+    let turns = StoredTurn::changed(turns, &ours.turns);
+    StoredChat { record, turns }
+}
+
+/// What was set on a session passes to the session that takes its place. A peer has only a title,
+/// so there the rest is kept under `chat.<id>.<key>`.
+pub(super) fn keep_metadata(
+    source: &Metadata,
+    target: &mut Metadata,
+    chat: &mut ChatRecord,
+) -> Result<()> {
+    for (_, key, text) in source.iter().filter(|(layer, ..)| *layer == Layer::Stored) {
+        if chat.entry.id.is_default() {
+            target.set_text(Layer::Stored, key, text.to_owned())?;
+        } else if let Some(set) = keys::find(key).and_then(SessionMetadataKey::set_on_chat) {
+            set(chat, text)?;
+        } else {
+            let key = format!("chat.{}.{key}", chat.entry.id);
+            target.insert_unchecked(Layer::Stored, key, text.to_owned());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,184 @@
+//! Making one session a part of another, once both turn out to hold the same conversation.
+//!
+//! Its content is copied first, and only then is it removed. Copying twice changes nothing, so a
+//! crash at any point loses nothing.
+
+mod merge;
+
+use chatalog_domain::{
+    Annotation, AttachmentInfo, Changeset, ChatEntry, ChatRecord, FileEditSummary, Item, ItemValue,
+    LedgerEntry, Message, ReviewedFile, SessionUri, StorageId,
+};
+use chatalog_ports::{ChatEdit, LockWait, NewDatabase, StoredChat, TurnScope};
+
+use self::merge::{Moves, joined, keep_metadata};
+use super::Chats;
+use crate::Result;
+use crate::store::{ChatRef, Locked, settle_quietly};
+
+impl Chats {
+    /// Merges the session of a recording, made before its stream had named its conversation, into
+    /// the chat that this conversation turned out to back.
+    pub(crate) async fn merge_provisional(
+        &self,
+        chat: &ChatRef,
+        provisional: &SessionUri,
+    ) -> Result<()> {
+        let storage = self.store.storage(chat).await?;
+        let lease = self.store.take_lease(&storage).await?;
+        let _lease = lease.ok_or_else(|| chat.busy())?;
+        let (locked, record) = self.store.lock_chat(chat).await?;
+        self.store.end_abandoned(locked, record).await?;
+        Box::pin(self.merge_session(chat, provisional)).await?;
+        let _already_logged = self.store.after_write(&chat.session).await;
+        Ok(())
+    }
+
+    /// Copies the session `imported` into `chat`, and removes it. Returns the entries that its peers
+    /// and subagents had. The observer is not told, because two sessions are locked meanwhile.
+    ///
+    /// Where both have an item of one name, such as a draft, `chat` keeps its own. A chat that was
+    /// deleted in either session stays deleted, unless the target session has one with its id.
+    pub(super) async fn merge_session(
+        &self,
+        chat: &ChatRef,
+        imported: &SessionUri,
+    ) -> Result<Vec<ChatEntry>> {
+        let (locked, record) = self.store.lock_chat(chat).await?;
+        let source = self.store.lock(imported, LockWait::Full).await?;
+        self.require_idle(&source).await?;
+        let deleted = self.store.deleted_chats(&chat.session).await?;
+        let mut further = source.record.chats.entries.clone();
+        further.retain(|entry| !deleted.contains(&entry.id));
+        let mut entries = self.inherited_tombstones(imported, &locked).await?;
+
+        self.copy_session(&source, &further, locked.unobserved(), record)
+            .await?;
+        let (session, at) = (imported.clone(), self.clock.now());
+        entries.push(self.deletion.deletion_of(source.entry.clone()).await?);
+        entries.push(LedgerEntry::Restore { session, at });
+        self.store.log(entries).await?;
+        drop(source);
+        self.deletion.finish_removals().await?;
+        Ok(further)
+    }
+
+    /// Refuses a session in which any chat is running, or has messages waiting.
+    async fn require_idle(&self, Locked { record, entry, .. }: &Locked<'_>) -> Result<()> {
+        let further = record.chats.entries.iter().map(|it| (&it.id, &it.storage));
+        let default = (&record.default_chat.entry.id, &entry.storage);
+        for (id, storage) in further.chain([default]).collect::<Vec<_>>() {
+            let chat = ChatRef::new(&record.envelope.session, id);
+            if self.store.is_leased(storage).await?
+                || !self.queued(&chat, storage).await?.is_empty()
+            {
+                return Err(chat.busy());
+            }
+        }
+        Ok(())
+    }
+
+    /// The tombstones of another session's chats, as tombstones in this one.
+    async fn inherited_tombstones(
+        &self,
+        source: &SessionUri,
+        ours: &Locked<'_>,
+    ) -> Result<Vec<LedgerEntry>> {
+        let standing = self.store.standing(Some(source));
+        let inherit = |entry| match entry {
+            LedgerEntry::DeleteChat { chat, remains, .. }
+                if ours.record.chats.get(&chat).is_none() =>
+            {
+                let session = ours.record.envelope.session.clone();
+                Some(LedgerEntry::DeleteChat {
+                    session,
+                    chat,
+                    remains,
+                })
+            }
+            _ => None,
+        };
+        Ok(standing.await?.into_iter().filter_map(inherit).collect())
+    }
+
+    async fn copy_session(
+        &self,
+        source: &Locked<'_>,
+        further: &[ChatEntry],
+        locked: Locked<'_>,
+        record: ChatRecord,
+    ) -> Result<()> {
+        let target = ChatRef::new(&record.session, &record.entry.id);
+        let moves = Moves::new(&source.record, &target.session, &target.id);
+        let read = |storage| self.chat_store.read(storage, TurnScope::WithSuperseded);
+        let mut dirty = locked.mark_dirty().await?;
+        let mut further = further.to_vec();
+        further.retain(|entry| dirty.record().chats.get(&entry.id).is_none());
+
+        let batch = self.store.begin_batch().await?;
+        let mut copies = Vec::new();
+        for entry in &further {
+            let mut chat = moves.apply(read(&entry.storage).await?);
+            let items = self.all_items(&target, &entry.storage).await?;
+            chat.record.session = target.session.clone();
+            (chat.record.entry.storage, chat.record.entry.backing) = (batch.allocate(), None);
+            copies.push((chat.record.clone(), items));
+            batch.create(vec![NewDatabase::Chat(chat.into())]).await?;
+        }
+        batch.publish().await?;
+        for (chat, put) in copies {
+            let entry = chat.entry.clone();
+            let edit = ChatEdit {
+                put,
+                ..ChatEdit::default()
+            };
+            dirty.write_chat(chat, edit).await?;
+            dirty.put_chats(&[entry]).await?;
+        }
+
+        let theirs = moves.apply(read(&source.entry.storage).await?);
+        let storage = record.entry.storage.clone();
+        let turns = read(&storage).await?.turns;
+        let mut chat = joined(&StoredChat { record, turns }, theirs);
+        let metadata = &mut dirty.record().metadata;
+        keep_metadata(&source.record.metadata, metadata, &mut chat.record)?;
+        let mut edit = ChatEdit::turns(chat.turns);
+        for item in self.all_items(&target, &source.entry.storage).await? {
+            if self.chat_store.item(&storage, &item.key).await?.is_none() {
+                edit.put.push(item);
+            }
+        }
+        dirty.write_chat(chat.record, edit).await?;
+        dirty.commit().await?.require_listed()?;
+        settle_quietly(&*batch, Vec::new()).await;
+        Ok(())
+    }
+
+    async fn all_items(&self, chat: &ChatRef, storage: &StorageId) -> Result<Vec<Item>> {
+        let kinds = [
+            self.items_of::<Message>(chat, storage).await?,
+            self.items_of::<AttachmentInfo>(chat, storage).await?,
+            self.items_of::<Annotation>(chat, storage).await?,
+            self.items_of::<ReviewedFile>(chat, storage).await?,
+            self.items_of::<FileEditSummary>(chat, storage).await?,
+            self.items_of::<Changeset>(chat, storage).await?,
+        ];
+        Ok(kinds.into_iter().flatten().collect())
+    }
+
+    async fn items_of<T: ItemValue>(
+        &self,
+        chat: &ChatRef,
+        storage: &StorageId,
+    ) -> Result<Vec<Item>> {
+        let mut items = Vec::new();
+        for value in self.items_in::<T>(chat, storage).await? {
+            items.extend(
+                self.chat_store
+                    .item(storage, &T::key(&value.name()))
+                    .await?,
+            );
+        }
+        Ok(items)
+    }
+}

@@ -1,0 +1,214 @@
+//! Appending, paging and truncating turns.
+
+use chatalog_domain::{
+    Activity, ChatRecord, FileEditSummary, InvalidValue, ItemValue, Layer, QueuedMessage,
+    StorageId, StoredTurn, TitleSource, Turn, TurnId, TurnState, keys,
+};
+use chatalog_ports::{ChatEdit, TurnScope};
+
+use super::Chats;
+use super::items::change_totals;
+use crate::store::{ChatRef, Locked};
+use crate::{Error, Result, WriteOutcome};
+
+/// Which turns to read. Pages go backwards from the end of the chat.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use]
+pub struct TurnQuery {
+    pub(crate) limit: u32,
+    pub(crate) before: u32,
+}
+
+/// Consecutive turns of a chat.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TurnPage {
+    /// The turns, oldest first.
+    pub turns: Vec<Turn>,
+    /// The position of the first of them in the chat, counted from 0.
+    pub start: u32,
+}
+
+impl TurnQuery {
+    /// The last `limit` turns.
+    pub fn last(limit: u32) -> Self {
+        Self {
+            limit,
+            before: u32::MAX,
+        }
+    }
+
+    /// Looks only at the turns before this position, such as the `start` of the previous page.
+    pub fn before(mut self, position: u32) -> Self {
+        self.before = position;
+        self
+    }
+}
+
+impl TurnPage {
+    /// Whether the chat has older turns.
+    pub fn has_earlier(&self) -> bool {
+        self.start > 0
+    }
+}
+
+impl Chats {
+    pub(crate) async fn turns(
+        &self,
+        chat: &ChatRef,
+        TurnQuery { limit, before }: TurnQuery,
+    ) -> Result<TurnPage> {
+        let (storage, scope) = (
+            self.store.storage(chat).await?,
+            TurnScope::Last { limit, before },
+        );
+        let stored = self.store.read_chat(&storage, scope).await?.turns;
+        Ok(TurnPage {
+            start: stored.first().and_then(|first| first.position).unwrap_or(0),
+            turns: stored.into_iter().map(|it| it.turn).collect(),
+        })
+    }
+
+    pub(crate) async fn find_turn(&self, chat: &ChatRef, reference: &str) -> Result<TurnId> {
+        if let Ok(number) = reference.parse() {
+            let mut page = self.turns(chat, TurnQuery::last(1).before(number)).await?;
+            if let Some(turn) = page.turns.pop().filter(|_| page.start + 1 == number) {
+                return Ok(turn.id);
+            }
+        }
+        let id = TurnId::new(reference);
+        self.position(chat, &self.store.storage(chat).await?, &id)
+            .await?;
+        Ok(id)
+    }
+
+    pub(crate) async fn append_turn(&self, chat: &ChatRef, mut turn: Turn) -> Result<WriteOutcome> {
+        turn.id.check()?;
+        if turn.state == TurnState::InProgress {
+            return Err(InvalidValue::new("only a turn that has ended can be appended").into());
+        }
+        turn.close();
+        let (mut locked, mut record) = self.lock_to_append(chat, &turn.id).await?;
+        if !chat.id.is_default() && locked.is_changed() {
+            // The flag is in another file. It goes first, so that no crash leaves a turn unnoticed.
+            locked.unobserved().save().await?;
+            (locked, record) = self.lock_to_append(chat, &turn.id).await?;
+        }
+
+        let last = self
+            .store
+            .last_turn(&record.entry.storage, u32::MAX)
+            .await?;
+        let position = last
+            .as_ref()
+            .and_then(|it| it.position)
+            .map_or(0, |at| at + 1);
+        let mut turns = Vec::new();
+        if let Some(mut unfinished) = last.filter(|it| it.turn.state == TurnState::InProgress) {
+            unfinished.turn.close();
+            turns.push(unfinished);
+        }
+
+        record.note_turn(&turn, self.clock.now());
+        turns.push(StoredTurn {
+            position: Some(position),
+            recorded: true,
+            turn,
+        });
+        locked.save_chat(record, ChatEdit::turns(turns)).await
+    }
+
+    /// Locks a chat that lacks this turn. The session becomes unread once that is saved.
+    async fn lock_to_append(
+        &self,
+        chat: &ChatRef,
+        turn: &TurnId,
+    ) -> Result<(Locked<'_>, ChatRecord)> {
+        let (mut locked, record) = self.lock_idle(chat).await?;
+        let chats = &self.chat_store;
+        if chats.position(&record.entry.storage, turn).await?.is_some() {
+            return Err(Error::DuplicateTurn {
+                chat: chat.id.clone(),
+                turn: turn.clone(),
+            });
+        }
+        (locked.record.metadata).set(Layer::Stored, &keys::READ, &false)?;
+        Ok((locked, record))
+    }
+
+    pub(crate) async fn truncate(
+        &self,
+        chat: &ChatRef,
+        keep: Option<&TurnId>,
+    ) -> Result<WriteOutcome> {
+        let (locked, mut record) = self.lock_idle(chat).await?;
+        let (chats, storage) = (&self.chat_store, &record.entry.storage.clone());
+        let from = match keep {
+            Some(turn) => self.position(chat, storage, turn).await? + 1,
+            None => 0,
+        };
+        let end = self
+            .store
+            .last_turn(storage, u32::MAX)
+            .await?
+            .and_then(|it| it.position);
+        if end.is_none_or(|end| end < from) {
+            return locked.save().await;
+        }
+
+        let (mut kept, mut remove) = (Vec::new(), Vec::new());
+        for edit in self.items_in::<FileEditSummary>(chat, storage).await? {
+            match chats.position(storage, &edit.turn).await? {
+                Some(position) if position >= from => {
+                    remove.push(FileEditSummary::key(&edit.name()));
+                }
+                _ => kept.push(edit),
+            }
+        }
+        // A message that is still queued after a crash would run again without its turn.
+        for QueuedMessage { id, .. } in self.queued(chat, storage).await? {
+            if (chats.position(storage, &id).await?).is_some_and(|position| position >= from) {
+                remove.push(QueuedMessage::key(id.as_str()));
+            }
+        }
+        record.changes = change_totals(&kept);
+        record.activity = Activity::after(
+            self.store
+                .last_turn(storage, from)
+                .await?
+                .as_ref()
+                .map(|it| &it.turn),
+        );
+        if from == 0 && record.title_source == TitleSource::Auto {
+            record.title = None;
+        }
+        let edit = ChatEdit {
+            truncate: Some(from),
+            remove,
+            ..ChatEdit::default()
+        };
+        locked.save_chat(record, edit).await
+    }
+
+    pub(crate) async fn position(
+        &self,
+        chat: &ChatRef,
+        storage: &StorageId,
+        turn: &TurnId,
+    ) -> Result<u32> {
+        let position = self.chat_store.position(storage, turn).await?;
+        position.ok_or_else(|| Error::TurnNotFound {
+            chat: chat.id.clone(),
+            turn: turn.clone(),
+        })
+    }
+
+    /// Locks a chat in order to change its turns. It fails if the chat is running.
+    async fn lock_idle(&self, chat: &ChatRef) -> Result<(Locked<'_>, ChatRecord)> {
+        let (locked, record) = self.store.lock_chat(chat).await?;
+        if self.store.is_leased(&record.entry.storage).await? {
+            return Err(chat.busy());
+        }
+        Ok((locked, record))
+    }
+}

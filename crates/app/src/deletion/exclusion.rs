@@ -1,0 +1,73 @@
+//! Keeping sessions out of the list, and letting excluded and deleted ones back in.
+
+use chatalog_domain::{Exclusion, InvalidValue, LedgerEntry, SessionUri, limits};
+use chatalog_ports::LockWait;
+
+use super::Deletion;
+use crate::listing::only_match;
+use crate::{Error, Result};
+
+impl Deletion {
+    /// Lifts the tombstones of a session and of its chats, so that an import can bring them back,
+    /// and its exclusion. If an import is running, this waits for it.
+    /// `reference` is a URI, a link, or a unique prefix or suffix of the id.
+    pub async fn restore(&self, reference: &str) -> Result<SessionUri> {
+        self.store.apply_deletion_log().await?;
+        let standing = self.store.standing(None).await?;
+        let mut deleted: Vec<_> = standing
+            .iter()
+            .map(|entry| entry.session().clone())
+            .collect();
+        deleted.sort();
+        deleted.dedup();
+        let session = only_match(reference, deleted)?.ok_or_else(|| Error::NotDeleted {
+            reference: reference.to_owned(),
+        })?;
+        let own = standing.into_iter().filter(|it| *it.session() == session);
+        let now = self.clock.now();
+        let mut lifts: Vec<_> = own.filter_map(|it| it.lift(now)).collect();
+        lifts.dedup();
+        self.lift(lifts).await?;
+        Ok(session)
+    }
+
+    /// Lifts tombstones and exclusions. It waits for a running import, which would otherwise
+    /// record as read what it has left out because of them.
+    pub(crate) async fn lift(&self, lifts: Vec<LedgerEntry>) -> Result<()> {
+        let _guard = self.import_cache.lock(LockWait::Full).await?;
+        self.store.log(lifts).await
+    }
+
+    /// Keeps a session, known or not, out of the list and out of imports. Its data stays.
+    pub async fn exclude(&self, session: &SessionUri, reason: &str) -> Result<()> {
+        if !(1..=limits::NAME_CHARS).contains(&(reason.chars().count() as u64)) {
+            return Err(InvalidValue::new("a reason has 1 to 1,024 characters").into());
+        }
+        let exclusion = Exclusion::new(session.clone(), reason.to_owned(), self.clock.now());
+        self.store.log(vec![LedgerEntry::Exclude(exclusion)]).await
+    }
+
+    /// Lifts an exclusion, if there is one. If an import is running, this waits for it.
+    pub async fn include(&self, session: &SessionUri) -> Result<()> {
+        let _guard = self.import_cache.lock(LockWait::Full).await?;
+        self.include_at_once(session).await
+    }
+
+    /// Like [`include`](Self::include), for a caller that may be the running import.
+    pub(crate) async fn include_at_once(&self, session: &SessionUri) -> Result<()> {
+        let (session, at) = (session.clone(), self.clock.now());
+        self.store
+            .log(vec![LedgerEntry::Include { session, at }])
+            .await
+    }
+
+    /// The exclusions in force.
+    pub async fn exclusions(&self) -> Result<Vec<Exclusion>> {
+        let standing = self.store.standing(None).await?.into_iter();
+        let exclusion = |entry| match entry {
+            LedgerEntry::Exclude(exclusion) => Some(exclusion),
+            _ => None,
+        };
+        Ok(standing.filter_map(exclusion).collect())
+    }
+}

@@ -1,0 +1,103 @@
+//! The methods of a chat's handle for its title, folders, turns and place in the session.
+
+use chatalog_domain::{Backing, Chat, ChatId, FolderUri, ResumeCommand, SessionLink, Turn, TurnId};
+
+use super::{ChatHandle, Session};
+use crate::chats::{Chats, NewChat, TurnPage, TurnQuery};
+use crate::{DeleteOutcome, Result, Saved, WriteOutcome};
+
+impl ChatHandle {
+    /// Unique within the session.
+    pub fn id(&self) -> &ChatId {
+        &self.chat.id
+    }
+
+    /// The session that it belongs to.
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// The link that opens it.
+    pub fn link(&self) -> SessionLink {
+        self.chat.link()
+    }
+
+    /// The chat with all its turns.
+    pub async fn read(&self) -> Result<Chat> {
+        let storage = self.session.services.store.storage(&self.chat).await?;
+        self.chats().read(&storage).await
+    }
+
+    /// Gives the chat a title. The default chat's is listed only while the session has none.
+    pub async fn rename(&self, title: &str) -> Result<WriteOutcome> {
+        self.chats().rename(&self.chat, &title.parse()?).await
+    }
+
+    /// The folders that the chat works in: its own, or else its session's.
+    pub async fn folders(&self) -> Result<Vec<FolderUri>> {
+        self.chats().folders(&self.chat).await
+    }
+
+    /// Limits the chat to folders within its session's. With none, it works in all of those.
+    pub async fn set_folders(&self, folders: Vec<FolderUri>) -> Result<WriteOutcome> {
+        self.chats().set_folders(&self.chat, folders).await
+    }
+
+    /// Says which of a provider's conversations is behind the chat, once that is known. If an import
+    /// has listed it as a session, that becomes part of this one, with all that was set on it.
+    /// This chat keeps its own draft, and its own items where both have one of a name. While that
+    /// session is running or has messages waiting, the call fails with [`Error::ChatBusy`].
+    pub async fn set_backing(&self, backing: Backing) -> Result<WriteOutcome> {
+        self.chats().set_backing(&self.chat, backing).await
+    }
+
+    /// The command that reopens the chat in its agent's own interface, in its folder. It is refused
+    /// while Chatalog is running the chat.
+    pub async fn resume_command(&self) -> Result<ResumeCommand> {
+        self.chats().resume_command(&self.chat).await
+    }
+
+    /// Reads a page of turns, and no others.
+    pub async fn turns(&self, query: TurnQuery) -> Result<TurnPage> {
+        self.chats().turns(&self.chat, query).await
+    }
+
+    /// The turn whose number, counted from 1, is `reference`, or else the one with that id.
+    pub async fn find_turn(&self, reference: &str) -> Result<TurnId> {
+        self.chats().find_turn(&self.chat, reference).await
+    }
+
+    /// Adds a finished turn at the end, which makes the session unread.
+    pub async fn append_turn(&self, turn: Turn) -> Result<WriteOutcome> {
+        self.chats().append_turn(&self.chat, turn).await
+    }
+
+    /// Erases the turns after `keep`, or all of them, together with their file edits.
+    ///
+    /// An imported turn comes back if its transcript changes and still has it.
+    pub async fn truncate(&self, keep: Option<&TurnId>) -> Result<WriteOutcome> {
+        self.chats().truncate(&self.chat, keep).await
+    }
+
+    /// Adds a peer that starts with copies of this chat's turns, up to and including `at`, or else
+    /// the last. The fork keeps them whatever happens to this chat.
+    pub async fn fork(&self, at: Option<&TurnId>, new: NewChat) -> Result<Saved<ChatHandle>> {
+        let Saved { value, outcome } = self.chats().fork(&self.chat, at, new).await?;
+        Ok(outcome.with(self.session.chat(value)))
+    }
+
+    /// Moves a peer to `position` among the peers, counted from 0. Past the end means last.
+    pub async fn move_to(&self, position: usize) -> Result<WriteOutcome> {
+        self.chats().move_to(&self.chat, position).await
+    }
+
+    /// Deletes a peer or subagent chat, with the subagents that it started. No import brings them
+    /// back. The default chat goes only with its session.
+    pub async fn remove(&self) -> Result<DeleteOutcome> {
+        self.chats().remove(&self.chat).await
+    }
+
+    pub(super) fn chats(&self) -> &Chats {
+        &self.session.services.chats
+    }
+}

@@ -1,0 +1,127 @@
+//! The methods of a chat's handle for what it keeps besides its turns.
+
+use chatalog_domain::{
+    Annotation, AttachmentInfo, Changeset, FileEdit, FileEditSummary, ItemKey, ItemValue, Message,
+    ReviewedFile,
+};
+use chatalog_ports::ChatEdit;
+
+use super::ChatHandle;
+use crate::{Result, WriteOutcome};
+
+impl ChatHandle {
+    /// The message that is being written, if there is one.
+    pub async fn draft(&self) -> Result<Option<Message>> {
+        Ok(self.chats().items(&self.chat).await?.pop())
+    }
+
+    /// Saves the message that is being written. `None` discards it.
+    pub async fn set_draft(&self, draft: Option<&Message>) -> Result<()> {
+        match draft {
+            Some(draft) => self.put(draft, None).await,
+            None => self.discard(ItemKey::draft()).await,
+        }
+    }
+
+    /// The chat's attachments, without their contents.
+    pub async fn attachments(&self) -> Result<Vec<AttachmentInfo>> {
+        self.chats().items(&self.chat).await
+    }
+
+    /// The content of one attachment.
+    pub async fn attachment(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let contents = self.chats().contents(&self.chat, AttachmentInfo::key(name));
+        Ok(contents.await?.and_then(|[content, _]| content))
+    }
+
+    /// Keeps a file of at most 64 MiB with the chat, in place of any with that name.
+    pub async fn attach(&self, name: &str, content_type: &str, content: Vec<u8>) -> Result<()> {
+        let info = AttachmentInfo::of(name, content_type, &content);
+        self.put(&info, Some(content)).await
+    }
+
+    /// Removes an attachment, if it exists.
+    pub async fn detach(&self, name: &str) -> Result<()> {
+        self.discard(AttachmentInfo::key(name)).await
+    }
+
+    /// The chat's annotations, oldest first.
+    pub async fn annotations(&self) -> Result<Vec<Annotation>> {
+        self.chats().items(&self.chat).await
+    }
+
+    /// Adds an annotation, or replaces the one with its id.
+    pub async fn annotate(&self, annotation: &Annotation) -> Result<()> {
+        self.put(annotation, None).await
+    }
+
+    /// Removes an annotation, if it exists.
+    pub async fn remove_annotation(&self, id: &str) -> Result<()> {
+        self.discard(Annotation::key(id)).await
+    }
+
+    /// The files that were looked over, each with the version that was seen.
+    pub async fn reviewed_files(&self) -> Result<Vec<ReviewedFile>> {
+        self.chats().items(&self.chat).await
+    }
+
+    /// Notes that a version of a file was looked over.
+    pub async fn mark_reviewed(&self, file: &ReviewedFile) -> Result<()> {
+        self.put(file, None).await
+    }
+
+    /// Notes that a file needs another look.
+    pub async fn unmark_reviewed(&self, path: &str) -> Result<()> {
+        self.discard(ReviewedFile::key(path)).await
+    }
+
+    /// The chat's changesets, oldest first.
+    pub async fn changesets(&self) -> Result<Vec<Changeset>> {
+        self.chats().items(&self.chat).await
+    }
+
+    /// Adds a changeset, or replaces the one with its id.
+    pub async fn set_changeset(&self, changeset: &Changeset) -> Result<()> {
+        self.put(changeset, None).await
+    }
+
+    /// Removes a changeset, if it exists.
+    pub async fn remove_changeset(&self, id: &str) -> Result<()> {
+        self.discard(Changeset::key(id)).await
+    }
+
+    /// The chat's file edits in order, without their contents.
+    pub async fn file_edits(&self) -> Result<Vec<FileEditSummary>> {
+        self.chats().items(&self.chat).await
+    }
+
+    /// One file edit with its contents.
+    pub async fn file_edit(&self, summary: &FileEditSummary) -> Result<Option<FileEdit>> {
+        let key = FileEditSummary::key(&summary.name());
+        let contents = self.chats().contents(&self.chat, key).await?;
+        Ok(contents.map(|[before, after]| {
+            let mut edit = FileEdit::new(
+                summary.turn.clone(),
+                summary.tool_call.clone(),
+                &summary.file.path,
+            );
+            (edit.before, edit.after) = (before, after);
+            edit
+        }))
+    }
+
+    /// Records what a tool call did to a file, in place of any earlier account of that, and brings
+    /// the session's change totals up to date. The turn need not have been appended yet.
+    pub async fn record_edit(&self, edit: FileEdit) -> Result<WriteOutcome> {
+        self.chats().record_edit(&self.chat, edit).await
+    }
+
+    async fn put(&self, value: &impl ItemValue, content: Option<Vec<u8>>) -> Result<()> {
+        let edit = ChatEdit::put(value.to_item([content, None])?);
+        self.chats().edit(&self.chat, edit).await
+    }
+
+    async fn discard(&self, key: ItemKey) -> Result<()> {
+        self.chats().edit(&self.chat, ChatEdit::remove(key)).await
+    }
+}

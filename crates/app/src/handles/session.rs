@@ -1,0 +1,114 @@
+//! The methods of a session's handle.
+
+use chatalog_domain::{
+    ChatId, ChatInfo, Key, MetadataEntry, MetadataValue, SessionRow, SessionUri, keys,
+};
+
+use super::{ChatHandle, Session};
+use crate::chats::{Conversation, NewChat};
+use crate::sessions::SessionUpdate;
+use crate::store::ChatRef;
+use crate::{DeleteOutcome, Error, Result, Saved, WriteOutcome};
+
+impl Session {
+    /// The session's identity.
+    pub fn uri(&self) -> &SessionUri {
+        &self.uri
+    }
+
+    /// The session as lists show it.
+    pub async fn row(&self) -> Result<SessionRow> {
+        let entry = self.services.store.entry(&self.uri).await?;
+        Ok(self.services.listing.row(entry).await)
+    }
+
+    /// The session with the turns of all its chats.
+    pub async fn conversation(&self) -> Result<Conversation> {
+        self.services.conversation(&self.uri.link()).await
+    }
+
+    /// The value of a registered key, if it has one.
+    pub async fn get<T: MetadataValue>(&self, key: &Key<T>) -> Result<Option<T>> {
+        self.services.sessions.get(&self.uri, key).await
+    }
+
+    /// The value of every key that has one, the host's own included, as text.
+    pub async fn metadata(&self) -> Result<Vec<MetadataEntry>> {
+        Ok(self.services.sessions.metadata(&self.uri).await?.entries())
+    }
+
+    /// Sets one registered key.
+    pub async fn set<T: MetadataValue>(&self, key: &Key<T>, value: &T) -> Result<WriteOutcome> {
+        self.update(SessionUpdate::new().set(key, value)).await
+    }
+
+    /// Gives the session a title, which no import replaces.
+    pub async fn rename(&self, title: &str) -> Result<WriteOutcome> {
+        self.set(&keys::TITLE, &title.parse()?).await
+    }
+
+    /// Changes several keys at once. If one value is invalid, none is changed.
+    pub async fn update(&self, update: SessionUpdate) -> Result<WriteOutcome> {
+        self.services.sessions.update(&self.uri, &update).await
+    }
+
+    /// The default chat, the peers in order, then the subagents. Only the catalog is read.
+    pub async fn chats(&self) -> Result<Vec<ChatInfo>> {
+        self.services.chats.list(&self.uri).await
+    }
+
+    /// Like [`chats`](Self::chats), but it opens each subagent's database for its title. A subagent
+    /// that cannot be read is listed without one.
+    pub async fn chats_with_titles(&self) -> Result<Vec<ChatInfo>> {
+        self.services.chats.list_with_titles(&self.uri).await
+    }
+
+    /// The chat that every session has.
+    pub fn default_chat(&self) -> ChatHandle {
+        self.chat(ChatId::default_chat())
+    }
+
+    /// A handle on a chat. Whether that exists shows when the handle is used.
+    pub fn chat(&self, id: ChatId) -> ChatHandle {
+        ChatHandle {
+            session: self.clone(),
+            chat: ChatRef {
+                session: self.uri.clone(),
+                id,
+            },
+        }
+    }
+
+    /// The chat whose id is `fragment`, or the only one whose id starts or ends with it.
+    pub async fn find_chat(&self, fragment: &str) -> Result<ChatHandle> {
+        let (wanted, chats): (ChatId, _) = (fragment.parse()?, self.chats().await?);
+        let is_like =
+            |id: &ChatId| id.as_str().starts_with(fragment) || id.as_str().ends_with(fragment);
+        let matches: Vec<_> = chats
+            .into_iter()
+            .map(|chat| chat.id)
+            .filter(is_like)
+            .collect();
+        match matches.as_slice() {
+            all if all.contains(&wanted) => Ok(self.chat(wanted)),
+            [only] => Ok(self.chat(only.clone())),
+            [] => Err(Error::no_chat(&self.uri, &wanted)),
+            _ => Err(Error::AmbiguousChat {
+                reference: fragment.to_owned(),
+                matches,
+            }),
+        }
+    }
+
+    /// Adds a peer chat after the others.
+    pub async fn add_chat(&self, chat: NewChat) -> Result<Saved<ChatHandle>> {
+        let Saved { value, outcome } = self.services.chats.add(&self.uri, chat).await?;
+        Ok(outcome.with(self.chat(value)))
+    }
+
+    /// Deletes the session with all its chats. No import brings it back, and the agent's own files
+    /// are left as they are. An excluded session can be deleted too.
+    pub async fn delete(&self) -> Result<DeleteOutcome> {
+        self.services.deletion.delete_session(&self.uri).await
+    }
+}

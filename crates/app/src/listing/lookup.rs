@@ -1,0 +1,99 @@
+//! Finding the session that a person means.
+
+use chatalog_domain::{Backing, NativeId, ProviderId, SessionLink, SessionUri};
+
+use super::Listing;
+use crate::{Error, Result};
+
+/// How many matches an ambiguous reference is answered with.
+const SHOWN_MATCHES: usize = 10;
+
+impl Listing {
+    /// Resolves a URI, a link, or a unique prefix or suffix of a session's id.
+    ///
+    /// The URI of an agent's conversation gives the chat that it backs, as does the whole id of a
+    /// built-in agent's. Whether a URI or link names an existing session shows when that is read.
+    pub async fn resolve(&self, reference: &str) -> Result<SessionLink> {
+        let reference = reference.trim();
+        if let Some(link) = parse(reference)? {
+            return self.follow(link).await;
+        }
+        let live = self.catalog.find(reference, SHOWN_MATCHES).await?;
+        if let Some(session) = only_match(reference, live)? {
+            return Ok(session.link());
+        }
+        if let Ok(id) = reference.parse::<NativeId>() {
+            for provider in ProviderId::built_in() {
+                let id = id.clone();
+                if let Some(chat) = self.store.backed_by(Backing { provider, id }).await? {
+                    return Ok(chat.link());
+                }
+            }
+        }
+        let standing = self.store.standing(None).await?;
+        let mut blocked = standing
+            .into_iter()
+            .filter(|it| is_like(it.session(), reference));
+        Err(blocked
+            .find_map(Error::blocked_by)
+            .unwrap_or_else(|| Error::not_found(&reference)))
+    }
+
+    /// Redirects a link that names an agent's conversation to the chat that it backs. A link thus
+    /// still works after its session was merged into another.
+    async fn follow(&self, link: SessionLink) -> Result<SessionLink> {
+        if link.chat().is_some() || self.catalog.entry(link.session()).await?.is_some() {
+            return Ok(link);
+        }
+        let Some(chat) = self.store.backed_by(Backing::of(link.session())).await? else {
+            return Ok(link);
+        };
+        let turn = link.turn().cloned();
+        Ok(turn.into_iter().fold(chat.link(), SessionLink::with_turn))
+    }
+}
+
+/// The one of `sessions` that a reference means, if any.
+pub(crate) fn only_match(
+    reference: &str,
+    mut sessions: Vec<SessionUri>,
+) -> Result<Option<SessionUri>> {
+    if let Some(link) = parse(reference)? {
+        return Ok(sessions.into_iter().find(|it| it == link.session()));
+    }
+    let is_exact = |uri: &SessionUri| uri.id().as_str() == reference;
+    let has_exact = sessions.iter().any(is_exact);
+    sessions.retain(|uri| {
+        if has_exact {
+            is_exact(uri)
+        } else {
+            is_like(uri, reference)
+        }
+    });
+    if sessions.len() <= 1 {
+        return Ok(sessions.pop());
+    }
+    sessions.truncate(SHOWN_MATCHES);
+    Err(Error::AmbiguousSession {
+        reference: reference.to_owned(),
+        matches: sessions,
+    })
+}
+
+/// `None` if the reference is neither a link nor a URI.
+fn parse(reference: &str) -> Result<Option<SessionLink>> {
+    if reference.contains("://") {
+        return Ok(Some(reference.parse()?));
+    }
+    if !reference.contains(":/") {
+        return Ok(None);
+    }
+    let uri: SessionUri = reference.parse()?;
+    let provider = ProviderId::from_name(uri.provider().as_str())?;
+    Ok(Some(SessionUri::new(provider, uri.id().clone()).link()))
+}
+
+fn is_like(session: &SessionUri, fragment: &str) -> bool {
+    let id = session.id().as_str();
+    !fragment.is_empty() && (id.starts_with(fragment) || id.ends_with(fragment))
+}

@@ -1,0 +1,99 @@
+//! A message for an agent.
+
+use chatalog_domain::{
+    Approve, InvalidValue, Message, MessageOrigin, QueuedMessage, SessionLink, TurnId,
+};
+
+/// A message to send, and how to run its turn.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Prompt {
+    message: Message,
+    pub(super) approve: Approve,
+    hops: u32,
+    sender: Option<SessionLink>,
+    as_text: bool,
+    pub(super) runs_here: bool,
+}
+
+impl Prompt {
+    /// Any message, such as one with attachments or one from another agent.
+    pub fn new(message: Message) -> Self {
+        Self {
+            message,
+            approve: Approve::Ask,
+            hops: 0,
+            sender: None,
+            as_text: false,
+            runs_here: false,
+        }
+    }
+
+    /// Says how the agent's requests for permission are answered.
+    pub fn approve(mut self, approve: Approve) -> Self {
+        self.approve = approve;
+        self
+    }
+
+    /// Says how many turns in a row, each started by an agent's message, led to this one. Whatever
+    /// the turn's agent calls can find the number in [`ChatHandle::queue`](crate::ChatHandle::queue).
+    pub fn hops(mut self, hops: u32) -> Self {
+        self.hops = hops;
+        self
+    }
+
+    /// Names the chat whose agent sends the message. The recipient is told so in a first line,
+    /// which is not stored. A message from an agent never runs as a command, even without this.
+    pub fn sender(mut self, chat: impl Into<Option<SessionLink>>) -> Self {
+        self.sender = chat.into();
+        self
+    }
+
+    /// Keeps the agent from running a message such as `/logout` as its own command.
+    pub fn as_text(mut self) -> Self {
+        self.as_text = true;
+        self
+    }
+
+    /// The agent's own command that the message would run, such as `/logout`.
+    pub fn command(&self) -> Option<&str> {
+        let Self { message, .. } = self;
+        let is_text =
+            self.as_text || self.sender.is_some() || message.origin == MessageOrigin::Agent;
+        let first_word = message.text.split_whitespace().next();
+        first_word.filter(|_| message.is_command() && !is_text)
+    }
+
+    /// Runs the turn in this process for as long as that lives, even if there are workers.
+    pub fn in_this_process(mut self) -> Self {
+        self.runs_here = true;
+        self
+    }
+
+    pub(super) fn into_queued(self, turn: TurnId) -> QueuedMessage {
+        let mut entry = QueuedMessage::new(turn, self.message, self.approve);
+        entry.hops = self.hops;
+        entry.sender = self.sender;
+        entry.as_text = self.as_text;
+        entry
+    }
+
+    pub(super) fn check(&self) -> Result<(), InvalidValue> {
+        let rule = || InvalidValue::new("a message cannot be blank");
+        (!self.message.is_empty()).then_some(()).ok_or_else(rule)
+    }
+}
+
+impl From<&str> for Prompt {
+    /// What a person typed.
+    fn from(text: &str) -> Self {
+        Self::new(Message::user(text))
+    }
+}
+
+impl From<String> for Prompt {
+    /// What a person typed.
+    fn from(text: String) -> Self {
+        Self::new(Message::user(text))
+    }
+}

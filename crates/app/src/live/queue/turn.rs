@@ -1,0 +1,175 @@
+//! One turn on an agent.
+
+use std::pin::{Pin, pin};
+use std::time::Duration;
+
+use chatalog_domain::stream::{EventKind, Outcome, Permission, ToolRequest};
+use chatalog_domain::{
+    Approve, Confirmation, ErrorInfo, FileEdit, QueuedMessage, ToolCallId, TurnId,
+};
+use chatalog_ports::{Agent, AgentOutput, ApprovalRequest};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+
+use super::{Queue, ignore_transient};
+use crate::live::{Feed, POLL_INTERVAL};
+use crate::store::ChatRef;
+use crate::{Error, Result};
+
+/// How long an agent gets to end a cancelled turn, before it is stopped.
+const CANCEL_WAIT: Duration = Duration::from_secs(5);
+
+/// How a turn came to its end.
+enum Stop {
+    Ended(Outcome),
+    Lost(ErrorInfo),
+    CancelRequested,
+}
+
+impl Queue {
+    /// Runs a turn that has been started, on the agent in `slot` or on a new one. An agent that can take
+    /// another turn is left there.
+    pub(in crate::live) async fn run_turn(
+        &self,
+        recording: &mut Feed,
+        slot: &mut Option<Box<dyn Agent>>,
+        entry: &QueuedMessage,
+    ) -> Result<Outcome> {
+        if entry.cancelled {
+            return Ok(Outcome::Cancelled);
+        }
+        // One that exited after its last turn has not heard this message, so another can take it.
+        if let Some(mut agent) = slot.take_if(|agent| agent.is_gone()) {
+            agent.close().await;
+        }
+        let chat = recording.chat().clone();
+        let mut cancellation = pin!(self.cancellation(&chat, &entry.id));
+        let start = async {
+            match slot.take() {
+                Some(agent) => Ok((agent, false)),
+                None => self.continuation.start_agent(&chat).await,
+            }
+        };
+        let started = tokio::select! {
+            started = start => started,
+            () = &mut cancellation => return Ok(Outcome::Cancelled),
+        };
+        let agent = match started {
+            Ok((agent, has_forgotten)) => {
+                let agent = slot.insert(agent);
+                if has_forgotten {
+                    let notice =
+                        "The agent could not load the earlier, unfinished turns, and starts anew.";
+                    ignore_transient(
+                        recording
+                            .feed(EventKind::Notice(notice.to_owned()).into())
+                            .await,
+                    )?;
+                }
+                agent
+            }
+            Err(Error::Agent(error)) => return Ok(Outcome::Failed(error.into())),
+            Err(error) => {
+                return Ok(Outcome::Failed(ErrorInfo::new(
+                    "storeFailed",
+                    error.with_cause(),
+                )));
+            }
+        };
+
+        agent.prompt(&entry.id, &entry.outgoing());
+        let (outcome, is_usable) = match self
+            .relay(recording, &mut **agent, entry.approve, cancellation)
+            .await?
+        {
+            Stop::Ended(outcome) => (outcome, true),
+            Stop::Lost(error) => (Outcome::Failed(error), false),
+            Stop::CancelRequested => {
+                agent.cancel();
+                let timeout = pin!(self.clock.sleep(CANCEL_WAIT));
+                let stop = self
+                    .relay(recording, &mut **agent, Approve::None, timeout)
+                    .await?;
+                (Outcome::Cancelled, matches!(stop, Stop::Ended(_)))
+            }
+        };
+        if let Some(mut agent) = slot.take_if(|_| !is_usable) {
+            agent.close().await;
+        }
+        Ok(outcome)
+    }
+
+    /// Records the agent's output and answers its requests, until the turn ends or `interruption` does.
+    async fn relay(
+        &self,
+        recording: &mut Feed,
+        agent: &mut dyn Agent,
+        approve: Approve,
+        mut interruption: Pin<&mut (impl Future<Output = ()> + Send)>,
+    ) -> Result<Stop> {
+        let (chat, mut questions) = (recording.chat().clone(), FuturesUnordered::new());
+        loop {
+            let event = tokio::select! {
+                biased;
+                () = &mut interruption => return Ok(Stop::CancelRequested),
+                Some((call, permission)) = questions.next() => {
+                    agent.answer(&call, permission != Permission::Denied);
+                    EventKind::permission_answered(call, permission).into()
+                }
+                output = agent.next() => match output {
+                    AgentOutput::Event(event) => event,
+                    AgentOutput::Permission(call) => {
+                        questions.push(self.decide(&chat, approve, call.clone()));
+                        EventKind::PermissionRequested(call).into()
+                    }
+                    AgentOutput::Edit(edit) => match self.store_edit(&chat, edit).await {
+                        Some(notice) => notice.into(),
+                        None => continue,
+                    },
+                    AgentOutput::Ended(outcome) => return Ok(Stop::Ended(outcome)),
+                    AgentOutput::Lost(error) => return Ok(Stop::Lost(error.into())),
+                },
+            };
+            ignore_transient(recording.feed(event).await)?;
+        }
+    }
+
+    async fn decide(
+        &self,
+        chat: &ChatRef,
+        approve: Approve,
+        call: ToolRequest,
+    ) -> (ToolCallId, Permission) {
+        let id = call.id.clone();
+        let permission = match (approve, &self.approval) {
+            (Approve::All, _) => Permission::Granted(Confirmation::Setting),
+            (Approve::Ask, Some(approval)) => {
+                let request = ApprovalRequest::new(Some(chat.link()), call);
+                approval.approve(request).await
+            }
+            _ => Permission::Denied,
+        };
+        (id, permission)
+    }
+
+    /// Stores an edit, or returns a notice of why it is missing.
+    async fn store_edit(&self, chat: &ChatRef, edit: FileEdit) -> Option<EventKind> {
+        let path = edit.path.clone();
+        let cause = self.chats.record_edit(chat, edit).await.err()?.with_cause();
+        Some(EventKind::Notice(format!(
+            "The change to {path} was not recorded: {cause}"
+        )))
+    }
+
+    /// Ends when the turn is cancelled, or its chat is deleted.
+    async fn cancellation(&self, chat: &ChatRef, turn: &TurnId) {
+        loop {
+            self.clock.sleep(POLL_INTERVAL).await;
+            match self.chats.items::<QueuedMessage>(chat).await {
+                Ok(queue) if queue.iter().any(|it| it.id == *turn && !it.cancelled) => {}
+                Err(Error::Store(error)) => tracing::warn!(%error, "the queue could not be read"),
+                _ => return,
+            }
+        }
+    }
+}

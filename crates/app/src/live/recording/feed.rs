@@ -1,0 +1,177 @@
+//! Starting a recording, and feeding it events.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use chatalog_domain::stream::{AgentEvent, EventKind, Fact, Update};
+use chatalog_domain::{Backing, ChatId, ProviderId, TurnId};
+use chatalog_ports::{Lease, StoreError, StoreErrorKind};
+use tokio::sync::{mpsc, oneshot};
+
+use super::saver::Saver;
+use super::stream::Stream;
+use super::{Recorder, Request};
+use crate::Result;
+use crate::live::lock;
+use crate::sessions::NewSession;
+use crate::store::ChatRef;
+
+/// The age of unsaved output at which feeding waits for the store.
+const OVERDUE: Duration = Duration::from_millis(200);
+
+/// The input of a recording. Dropping it ends the recording in the background.
+pub(crate) struct Feed {
+    recorder: Arc<Recorder>,
+    chat: ChatRef,
+    stream: Arc<Mutex<Stream>>,
+    requests: mpsc::UnboundedSender<Request>,
+}
+
+impl Recorder {
+    /// Starts to record a conversation whose stream begins with `opening`, in the chat that it backs
+    /// or else in a new session.
+    pub(crate) async fn record_session(
+        self: &Arc<Self>,
+        provider: ProviderId,
+        opening: &[AgentEvent],
+    ) -> Result<Feed> {
+        let mut new = NewSession::new(provider.clone());
+        let named = opening.iter().find_map(|event| match &event.kind {
+            EventKind::Fact(Fact::Backing(id)) => Some(id.clone()),
+            _ => None,
+        });
+        let is_provisional = named.is_none();
+        // A deleted conversation gets a session without a backing. Otherwise an import would bring
+        // its old turns back.
+        if let Some(backing) = named.map(|id| Backing { provider, id })
+            && !self.store.is_blocked(&backing).await?
+        {
+            new = new.id(backing.id.clone());
+            if let Some(chat) = self.store.backed_by(backing).await? {
+                return self.record(&chat).await;
+            }
+        }
+        let session = self.sessions.register(new).await?.value;
+        let chat = ChatRef::new(&session, &ChatId::default_chat());
+        let feed = self.record(&chat).await?;
+        lock(&feed.stream).is_provisional = is_provisional;
+        Ok(feed)
+    }
+
+    pub(crate) async fn record(self: &Arc<Self>, chat: &ChatRef) -> Result<Feed> {
+        let storage = self.store.storage(chat).await?;
+        let lease = self.store.take_lease(&storage).await?;
+        self.record_with(chat, lease.ok_or_else(|| chat.busy())?)
+            .await
+    }
+
+    /// Starts to record a chat whose lease the caller has taken.
+    pub(crate) async fn record_with(
+        self: &Arc<Self>,
+        chat: &ChatRef,
+        lease: Lease,
+    ) -> Result<Feed> {
+        let (locked, record) = self.store.lock_chat(chat).await?;
+        self.store.end_abandoned(locked, record.clone()).await?;
+        let last = self
+            .store
+            .last_turn(&record.entry.storage, u32::MAX)
+            .await?;
+
+        let mut stream = Stream::new(chat, self.ids.unique(), Arc::clone(&self.channels));
+        stream.open(record, last.map(|it| it.turn).as_ref());
+        let stream = Arc::new(Mutex::new(stream));
+        let (requests, inbox) = mpsc::unbounded_channel();
+        let saver = Saver::new(Arc::clone(self), chat.clone(), Arc::clone(&stream), lease);
+        self.add_saver(requests.clone());
+        self.tasks.spawn(Box::pin(saver.run(inbox)));
+        Ok(Feed {
+            recorder: Arc::clone(self),
+            chat: chat.clone(),
+            stream,
+            requests,
+        })
+    }
+}
+
+impl Feed {
+    pub(crate) fn chat(&self) -> &ChatRef {
+        &self.chat
+    }
+
+    pub(crate) async fn feed(&mut self, mut event: AgentEvent) -> Result<Vec<Update>> {
+        let alias = self
+            .take_used_id(&mut event)
+            .await
+            .map(EventKind::TurnNamed);
+        let now = self.recorder.clock.now();
+        let is_due = {
+            let mut stream = lock(&self.stream);
+            for event in [event].into_iter().chain(alias.map(AgentEvent::new)) {
+                stream.advance(now, |machine| machine.feed(event, now));
+            }
+            let is_overdue = (stream.unsaved_since).is_some_and(|it| now.since(it) >= OVERDUE);
+            is_overdue || !stream.spawned.is_empty()
+        };
+        if is_due {
+            self.save().await?;
+        }
+        Ok(self.pending_updates())
+    }
+
+    pub(crate) fn revision(&self) -> u64 {
+        lock(&self.stream).machine.revision()
+    }
+
+    pub(crate) async fn save(&self) -> Result<()> {
+        self.ask(Request::Save).await
+    }
+
+    /// Ends the stream. Returns the chat that has its turns, and the last updates.
+    pub(crate) async fn finish(self) -> Result<(ChatRef, Vec<Update>)> {
+        self.ask(Request::Finish).await?;
+        let target = lock(&self.stream).merge_target.clone();
+        Ok((
+            target.unwrap_or_else(|| self.chat.clone()),
+            self.pending_updates(),
+        ))
+    }
+
+    /// Takes a new turn's id out of its event if the chat has a turn with that id. The turn then runs
+    /// under a generated id, and only its end tells whether it repeats the stored turn.
+    async fn take_used_id(&self, event: &mut AgentEvent) -> Option<TurnId> {
+        let (None, EventKind::UserMessage { turn, .. } | EventKind::TurnRequested { turn, .. }) =
+            (&event.agent, &mut event.kind)
+        else {
+            return None;
+        };
+        let id = turn.as_ref()?;
+
+        // If the store fails, the save that ends the turn still keeps the two apart.
+        let Recorder {
+            store, chat_store, ..
+        } = &*self.recorder;
+        let storage = store.storage(&self.chat).await.ok()?;
+        chat_store.position(&storage, id).await.ok()??;
+        turn.take()
+    }
+
+    fn pending_updates(&self) -> Vec<Update> {
+        std::mem::take(&mut lock(&self.stream).pending_updates)
+    }
+
+    /// The saver does all the writing, so a caller that gives up cannot interrupt a write.
+    async fn ask(&self, request: fn(oneshot::Sender<Result<()>>) -> Request) -> Result<()> {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.requests.send(request(reply));
+        let stopped = StoreError::new(StoreErrorKind::Unavailable, self.chat.link());
+        answer.await.map_err(|cause| stopped.because(cause))?
+    }
+}
+
+impl Drop for Feed {
+    fn drop(&mut self) {
+        // After `finish` there is no saver to tell.
+        let _ = self.requests.send(Request::Dropped);
+    }
+}

@@ -1,0 +1,91 @@
+//! What a check of a data directory finds.
+
+use chatalog_domain::{ChatId, SessionUri};
+use serde::Serialize;
+
+use crate::Result;
+
+/// Something that is wrong in a data directory.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What kind of thing.
+    pub kind: FindingKind,
+    /// The session that it concerns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<SessionUri>,
+    /// The chat that it concerns, unless that is the default one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chat: Option<ChatId>,
+    /// The particulars, and what a repair did.
+    pub message: String,
+    /// Whether it was put right.
+    pub repaired: bool,
+}
+
+/// The kinds of thing that can be wrong in a data directory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// The catalog is missing, damaged or half rebuilt.
+    CatalogLost,
+    /// The deletion ledger is damaged, or lacks something that the catalog has.
+    LedgerIncomplete,
+    /// A session's or chat's database is missing.
+    DatabaseMissing,
+    /// A session's or chat's database is damaged.
+    DatabaseDamaged,
+    /// A database could not be checked, because it is locked, out of reach or too new.
+    DatabaseUnavailable,
+    /// A database belongs to no session.
+    Orphan,
+    /// A cached payload is missing, outdated or invalid.
+    PayloadInvalid,
+    /// A cached payload does not have its hash.
+    HashMismatch,
+    /// A cached payload differs from a fresh one.
+    PayloadDiffers,
+    /// The catalog's filter indexes disagree with a payload.
+    IndexDiffers,
+    /// A session's copy of its envelope or chats differs from the original.
+    CopyDiffers,
+    /// A stored metadata value is invalid, and so left out of the list.
+    InvalidValue,
+}
+
+impl Finding {
+    pub(super) fn new(
+        kind: FindingKind,
+        session: Option<&SessionUri>,
+        message: impl Into<String>,
+    ) -> Self {
+        Self {
+            kind,
+            session: session.cloned(),
+            chat: None,
+            message: message.into(),
+            repaired: false,
+        }
+    }
+
+    /// Whether projecting the session anew puts it right.
+    pub(super) fn is_about_the_cache(&self) -> bool {
+        (FindingKind::PayloadInvalid..=FindingKind::CopyDiffers).contains(&self.kind)
+    }
+
+    pub(super) fn note_repair(&mut self, result: &Result<Option<String>>) {
+        self.repaired = result.is_ok();
+        match result {
+            Ok(None) => {}
+            Ok(Some(done)) => self.message = format!("{}; {done}", self.message),
+            Err(error) => {
+                self.message = format!(
+                    "{}; the repair failed: {}",
+                    self.message,
+                    error.with_cause()
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Comparing a cached row with a fresh projection of its databases.
+
+use chatalog_domain::{ChatId, PayloadHash, SessionPayload};
+use chatalog_ports::CatalogEntry;
+
+use super::Reconciler;
+use crate::Result;
+use crate::maintenance::{Finding, FindingKind};
+
+impl Reconciler {
+    /// How a row differs from what its databases say. It takes no lock and writes nothing.
+    pub(crate) async fn audit(&self, entry: &CatalogEntry) -> Result<Vec<Finding>> {
+        let session = &entry.envelope.session;
+        let (stored, _) = self.session_store.read(&entry.storage).await?;
+        let mut fresh = stored.clone();
+        fresh.note_membership(self.store.chat_list(session).await?);
+        fresh.default_chat.entry.backing = self.store.default_backing(session).await?;
+        // A session can have hundreds of subagents, and most of them add nothing to its row.
+        let is_counted = |id: &ChatId| stored.subagents.iter().any(|it| it.id == *id);
+        self.store.read_summaries(&mut fresh, is_counted).await;
+        let (mut payload, rejected) = fresh.project();
+        // A row that was written without its layers is not wrong. Its next write adds them.
+        if entry.cached().is_some_and(|it| it.layers.is_none()) {
+            payload.layers = None;
+        }
+        let payload = payload.seal()?;
+
+        let mut found = Vec::new();
+        let mut find =
+            |kind, message: String| found.push(Finding::new(kind, Some(session), message));
+        let text = entry.payload.as_deref().unwrap_or_default();
+        match SessionPayload::decode(text) {
+            Err(cause) => find(FindingKind::PayloadInvalid, cause.to_string()),
+            Ok(_) if text == payload.text() => {}
+            Ok(cached) if cached == *payload.data() => {
+                find(
+                    FindingKind::PayloadDiffers,
+                    "the list payload is not canonical".into(),
+                );
+            }
+            Ok(cached) => {
+                let fields = cached.differences(payload.data()).join(", ");
+                find(
+                    FindingKind::PayloadDiffers,
+                    format!("the list is wrong about {fields}"),
+                );
+            }
+        }
+        if entry.payload.is_some() && entry.hash != Some(PayloadHash::of(text)) {
+            find(
+                FindingKind::HashMismatch,
+                "the list payload does not have its hash".into(),
+            );
+        }
+        if fresh != stored || stored.envelope != entry.envelope {
+            find(
+                FindingKind::CopyDiffers,
+                "its copy of its times or chats is out of date".into(),
+            );
+        }
+        for value in rejected {
+            let message = format!(
+                "`{}` is invalid, and has to be set or unset: {}",
+                value.key, value.cause
+            );
+            find(FindingKind::InvalidValue, message);
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,144 @@
+//! Finishing what a crash left undone, and noticing databases that were edited from outside.
+
+mod audit;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use chatalog_domain::SessionUri;
+use chatalog_ports::{Catalog, Clock, LockWait, Ports, ScannedEntry, SessionStore};
+
+use super::Finding;
+use crate::Result;
+use crate::deletion::Deletion;
+use crate::store::{BATCH, Store};
+
+/// What a reconciliation or verification did.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReconcileReport {
+    /// How many rows were rebuilt.
+    pub repaired: usize,
+    /// The sessions whose databases could not be read or written. Their rows stay as they are.
+    pub failed: Vec<SessionUri>,
+}
+
+impl ReconcileReport {
+    fn note(&mut self, session: SessionUri, repaired: Result<bool>) {
+        match repaired {
+            Ok(repaired) => self.repaired += usize::from(repaired),
+            Err(error) if error.is_missing_session() => {}
+            Err(error) => {
+                tracing::warn!(%session, %error, "the row could not be repaired");
+                self.failed.push(session);
+            }
+        }
+    }
+}
+
+/// Finishes interrupted work, and keeps the catalog's rows in step with the databases.
+pub struct Reconciler {
+    store: Arc<Store>,
+    deletion: Arc<Deletion>,
+    catalog: Arc<dyn Catalog>,
+    session_store: Arc<dyn SessionStore>,
+    pub(super) clock: Arc<dyn Clock>,
+}
+
+impl Reconciler {
+    pub(crate) fn new(ports: &Ports, store: Arc<Store>, deletion: Arc<Deletion>) -> Self {
+        Self {
+            store,
+            deletion,
+            catalog: ports.storage.catalog.clone(),
+            session_store: ports.storage.sessions.clone(),
+            clock: ports.clock.clone(),
+        }
+    }
+
+    /// Finishes interrupted deletions and creations, and repairs dirty rows. Clean ones cost nothing.
+    pub async fn reconcile(&self) -> Result<ReconcileReport> {
+        self.reconcile_except(&HashSet::new()).await
+    }
+
+    /// Finds and repairs rows whose databases were edited behind the catalog's back. Only those
+    /// whose files have another size or time than at their last verification are opened.
+    pub async fn verify(&self) -> Result<ReconcileReport> {
+        let (mut report, mut after) = (ReconcileReport::default(), None);
+        while let Some(next) = self.verify_batch(after, false, &mut report).await? {
+            after = Some(next);
+        }
+        Ok(report)
+    }
+
+    pub(super) async fn reconcile_except(
+        &self,
+        skipped: &HashSet<SessionUri>,
+    ) -> Result<ReconcileReport> {
+        self.store.apply_deletion_log().await?;
+        if let Err(error) = self.deletion.finish_removals().await {
+            tracing::warn!(%error, "deleted databases are still there");
+        }
+        self.store.recover_abandoned().await?;
+        self.store.settle_abandoned().await?;
+
+        let (mut report, mut after) = (ReconcileReport::default(), None);
+        loop {
+            let dirty = self.catalog.dirty(after, BATCH).await?;
+            after = dirty.last().filter(|_| dirty.len() == BATCH).cloned();
+            for session in dirty.into_iter().filter(|it| !skipped.contains(it)) {
+                let repaired = self.store.repair_if_dirty(&session).await;
+                report.note(session, repaired);
+            }
+            if after.is_none() {
+                return Ok(report);
+            }
+        }
+    }
+
+    /// Verifies the next batch, or with `all` even those that look unchanged. Returns where to go on.
+    pub(super) async fn verify_batch(
+        &self,
+        after: Option<SessionUri>,
+        all: bool,
+        report: &mut ReconcileReport,
+    ) -> Result<Option<SessionUri>> {
+        let (mut scanned, next) = self.store.scan(after).await?;
+        scanned.retain(|it| !it.excluded);
+        if scanned.is_empty() {
+            return Ok(next);
+        }
+        // Taken before reading, so that an edit during the reading shows next time.
+        let groups = scanned.iter().map(ScannedEntry::databases).collect();
+        let fingerprints = self.session_store.fingerprints(groups).await?;
+
+        let mut verified = Vec::new();
+        for (scanned, fingerprint) in scanned.into_iter().zip(fingerprints) {
+            let entry = scanned.entry;
+            if scanned.verified == Some(fingerprint) && !all {
+                continue;
+            }
+            let session = entry.envelope.session.clone();
+            match self.audit(&entry).await {
+                Ok(found) if found.iter().any(Finding::is_about_the_cache) => {
+                    let repaired = self.store.repair(&session, LockWait::Brief).await;
+                    report.note(session, repaired.map(|()| true));
+                }
+                Ok(_) => verified.push((session, fingerprint)),
+                Err(error) => {
+                    // A deletion or a write since the scan can have taken its files away.
+                    let now = self.store.find_entry(&session).await?;
+                    if now.is_some_and(|it| {
+                        it.storage == entry.storage && it.revision == entry.revision
+                    }) {
+                        report.note(session, Err(error));
+                    }
+                }
+            }
+        }
+        if !verified.is_empty() {
+            self.catalog.mark_verified(verified).await?;
+        }
+        Ok(next)
+    }
+}

@@ -1,0 +1,128 @@
+//! Copying a data directory that may be in use.
+
+use std::path::Path;
+
+use chatalog_domain::LedgerEntry;
+use chatalog_ports::{BackupWriter, CatalogEntry, LockWait};
+use serde::Serialize;
+
+use super::Recovery;
+use crate::{DataProblem, Result};
+
+/// How often a backup starts again because a session was merged meanwhile.
+const RETRIES: usize = 2;
+
+/// What a backup holds.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct BackupReport {
+    /// How many sessions were copied whole.
+    pub sessions: usize,
+    /// What could not be copied.
+    pub problems: Vec<DataProblem>,
+}
+
+impl Recovery {
+    /// Copies each session as of one moment, and the deletion ledger. The copy has no catalog until
+    /// it is rebuilt there.
+    pub async fn copy_to(&self, folder: &Path) -> Result<BackupReport> {
+        self.reconciler.reconcile().await?;
+        let backup = self.databases()?.begin_backup(folder).await?;
+        // The copy learns from the ledger alone what is deleted.
+        self.complete_ledger().await?;
+        let mut problems = self.left_out().await?;
+        let (mut seen, mut retries) = (self.tombstones.position().await?, 0..RETRIES);
+        let mut report = loop {
+            let report = self.copy_sessions(&*backup).await?;
+            backup.copy_ledger().await?;
+            // A merged session is gone from the copy, and may have moved into one that had
+            // been copied already.
+            let tail = self.ledger.read(seen).await?;
+            seen = tail.end;
+            if !tail.entries.windows(2).any(is_merge) {
+                break report;
+            } else if retries.next().is_none() {
+                problems.push("sessions kept being merged, so one may be missing".to_owned());
+                break report;
+            }
+        };
+        backup.finish().await?;
+        (report.problems).extend(problems.into_iter().map(DataProblem::new));
+        Ok(report)
+    }
+
+    async fn copy_sessions(&self, backup: &dyn BackupWriter) -> Result<BackupReport> {
+        let (mut report, mut after) = (BackupReport::default(), None);
+        loop {
+            let (scanned, next) = self.store.scan(after).await?;
+            for scanned in scanned {
+                let session = &scanned.entry.envelope.session;
+                let problems = self.copy_session(&scanned.entry, backup).await?;
+                report.sessions += usize::from(problems.is_empty());
+                // A session that was deleted meanwhile is not missed.
+                if !problems.is_empty()
+                    && (scanned.excluded || self.store.find_entry(session).await?.is_some())
+                {
+                    (report.problems)
+                        .extend(problems.iter().map(|it| DataProblem::of(session, it)));
+                }
+            }
+            after = next;
+            if after.is_none() {
+                return Ok(report);
+            }
+        }
+    }
+
+    /// A copy goes by the catalog, so it lacks what that does.
+    async fn left_out(&self) -> Result<Vec<String>> {
+        let mut problems = Vec::new();
+        for (orphan, _) in self.orphans().await? {
+            problems.push(format!(
+                "the catalog does not name the database {orphan}, so it is not copied"
+            ));
+        }
+        Ok(problems)
+    }
+
+    async fn copy_session(
+        &self,
+        entry: &CatalogEntry,
+        backup: &dyn BackupWriter,
+    ) -> Result<Vec<String>> {
+        let session = &entry.envelope.session;
+        let cause = |error| crate::Error::from(error).with_cause();
+        // A session of one file needs no lock, and so its file stays exactly as it is.
+        if self.store.chat_list(session).await?.entries.is_empty() {
+            let copied = backup.copy(&entry.storage).await;
+            if self.store.chat_list(session).await?.entries.is_empty() {
+                return Ok(copied.err().map(cause).into_iter().collect());
+            }
+        }
+
+        let mut problems = Vec::new();
+        let held = self.store.lock(session, LockWait::Full).await;
+        problems.extend(
+            held.as_ref()
+                .err()
+                .filter(|it| !it.is_missing_session())
+                .map(crate::Error::with_cause),
+        );
+        let chats = self.store.chat_list(session).await?.entries;
+        for storage in [&entry.storage]
+            .into_iter()
+            .chain(chats.iter().map(|it| &it.storage))
+        {
+            problems.extend(backup.copy(storage).await.err().map(cause));
+        }
+        problems.dedup();
+        Ok(problems)
+    }
+}
+
+/// Whether these are the two entries that remove a merged session, and leave no tombstone.
+fn is_merge(entries: &[LedgerEntry]) -> bool {
+    use LedgerEntry::{DeleteSession, Restore};
+    matches!(entries, [deletion @ DeleteSession { .. }, Restore { session, .. }]
+        if deletion.session() == session)
+}

@@ -1,0 +1,267 @@
+//! Checking a whole data directory, and repairing it if asked.
+
+use chatalog_domain::{SessionUri, StorageId};
+use chatalog_ports::{CatalogEntry, LockWait, OldCatalog, StoreErrorKind};
+use serde::Serialize;
+
+use super::rebuild::is_lost;
+use super::{RebuildReport, Recovery};
+use crate::maintenance::{Finding, FindingKind};
+use crate::store::is_broken;
+use crate::{Error, Result};
+
+/// What a check of a data directory found.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct DoctorReport {
+    /// How many sessions were checked.
+    pub sessions: usize,
+    /// What is or was wrong, by kind.
+    pub findings: Vec<Finding>,
+}
+
+impl DoctorReport {
+    /// Whether nothing is wrong any more.
+    pub fn is_healthy(&self) -> bool {
+        self.findings.iter().all(|finding| finding.repaired)
+    }
+}
+
+struct Doctor<'a> {
+    recovery: &'a Recovery,
+    repair: bool,
+    report: DoctorReport,
+}
+
+impl Recovery {
+    /// Checks every file, and compares every cached row with a fresh projection. Work that a crash
+    /// interrupted is finished first, since that is no fault. With `repair`, what can be put right
+    /// is; a damaged file is set aside, and never deleted. Without file maintenance, only the rows
+    /// and the ledger are checked.
+    pub async fn doctor(&self, repair: bool) -> Result<DoctorReport> {
+        let _guard = self.import_cache.lock(LockWait::Full).await?;
+        let mut doctor = Doctor {
+            recovery: self,
+            repair,
+            report: DoctorReport::default(),
+        };
+        if let Some(misindexed) = doctor.catalog().await? {
+            self.reconciler.reconcile().await?;
+            doctor.ledger().await?;
+            if self.maintenance.is_some() {
+                doctor.orphans().await?;
+            }
+            doctor.sessions(&misindexed).await?;
+        }
+        doctor.report.findings.sort_by_key(|finding| finding.kind);
+        Ok(doctor.report)
+    }
+}
+
+impl Doctor<'_> {
+    /// Records a finding. `fix` is run only if repairs were asked for.
+    async fn add(
+        &mut self,
+        mut finding: Finding,
+        fix: impl Future<Output = Result<Option<String>>>,
+    ) {
+        if self.repair {
+            finding.note_repair(&fix.await);
+        }
+        self.report.findings.push(finding);
+    }
+
+    /// The sessions with wrong filter indexes, or `None` if there is no catalog to go on with.
+    async fn catalog(&mut self) -> Result<Option<Vec<SessionUri>>> {
+        let recovery = self.recovery;
+        let Some(maintenance) = &recovery.maintenance else {
+            return Ok(Some(Vec::new()));
+        };
+        let lost = match maintenance.catalog.check().await {
+            Err(error) if is_lost(&error) => Error::from(error),
+            checked => return Ok(Some(checked?)),
+        };
+        let rebuild = async {
+            let RebuildReport {
+                recovered,
+                old_catalog,
+                ..
+            } = Box::pin(recovery.rebuild_locked()).await?;
+            let aside = old_catalog.map(|place| format!(", and the old one is now {place}"));
+            Ok(Some(format!(
+                "a new one lists {recovered} sessions{}",
+                aside.unwrap_or_default()
+            )))
+        };
+        self.add(
+            Finding::new(FindingKind::CatalogLost, None, lost.with_cause()),
+            rebuild,
+        )
+        .await;
+        Ok(self.report.is_healthy().then(Vec::new))
+    }
+
+    async fn ledger(&mut self) -> Result<()> {
+        let recovery = self.recovery;
+        if let Some(gaps) = recovery.ledger_gaps().await? {
+            let finding = Finding::new(FindingKind::LedgerIncomplete, None, gaps.to_string());
+            self.add(finding, recovery.mend_ledger(gaps)).await;
+        }
+        Ok(())
+    }
+
+    async fn orphans(&mut self) -> Result<()> {
+        let recovery = self.recovery;
+        let orphans = recovery.orphans().await?;
+        let mut unwanted = Vec::new();
+        if self.repair && !orphans.is_empty() {
+            let names: Vec<_> = orphans.iter().map(|(name, _)| name.clone()).collect();
+            let mut ignored = RebuildReport::default();
+            recovery
+                .adopt(names.clone(), OldCatalog::default(), &mut ignored)
+                .await?;
+            // A catalog from an older backup lacks chats too, which their sessions' copies name.
+            recovery.reconciler.verify().await?;
+            unwanted = recovery.catalog.unnamed(names).await?;
+        }
+        for (orphan, found) in orphans {
+            let fault = found.fault.map(|fault| fault.kind());
+
+            let owner = found.chat.map(|chat| chat.session);
+            let message = format!("the catalog does not name the database {orphan}");
+            let fix = async {
+                if !unwanted.contains(&orphan) {
+                    return Ok(Some("now it does".to_owned()));
+                }
+                if let Some(kind) = fault.filter(|kind| !is_broken(*kind)) {
+                    return Err(chatalog_ports::StoreError::new(kind, "it").into());
+                }
+                Ok(recovery
+                    .databases()?
+                    .set_aside(&orphan)
+                    .await?
+                    .map(|place| format!("it is now {place}")))
+            };
+            self.add(
+                Finding::new(FindingKind::Orphan, owner.as_ref(), message),
+                fix,
+            )
+            .await;
+        }
+        Ok(())
+    }
+
+    async fn sessions(&mut self, misindexed: &[SessionUri]) -> Result<()> {
+        let mut after = None;
+        loop {
+            let (scanned, next) = self.recovery.store.scan(after).await?;
+            for scanned in scanned {
+                let session = &scanned.entry.envelope.session;
+                self.report.sessions += 1;
+                if self.databases(&scanned.entry).await? {
+                    self.row(session, misindexed.contains(session)).await?;
+                }
+            }
+            after = next;
+            if after.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Checks a session's databases. Returns whether its own is sound.
+    async fn databases(&mut self, entry: &CatalogEntry) -> Result<bool> {
+        let (recovery, session) = (self.recovery, &entry.envelope.session);
+        let mut is_sound = true;
+        if let Some(finding) = self.fault(session, &entry.storage).await? {
+            let replace = async {
+                Box::pin(recovery.replace_session_database(session))
+                    .await
+                    .map(Some)
+            };
+            is_sound = self.add_fault(finding, replace).await;
+        }
+        for chat in recovery.store.chat_list(session).await?.entries {
+            if let Some(mut finding) = self.fault(session, &chat.storage).await? {
+                finding.chat = Some(chat.id.clone());
+                let replace = async {
+                    Box::pin(recovery.replace_chat_database(session, &chat.id))
+                        .await
+                        .map(Some)
+                };
+                self.add_fault(finding, replace).await;
+            }
+        }
+        Ok(is_sound)
+    }
+
+    /// A database that is merely out of reach is never replaced. Returns whether it was repaired.
+    async fn add_fault(
+        &mut self,
+        finding: Finding,
+        fix: impl Future<Output = Result<Option<String>>>,
+    ) -> bool {
+        if finding.kind == FindingKind::DatabaseUnavailable {
+            self.report.findings.push(finding);
+        } else {
+            self.add(finding, fix).await;
+        }
+        self.report.findings.last().is_some_and(|it| it.repaired)
+    }
+
+    async fn fault(&self, session: &SessionUri, storage: &StorageId) -> Result<Option<Finding>> {
+        let Some(maintenance) = &self.recovery.maintenance else {
+            return Ok(None);
+        };
+        let Some(fault) = maintenance.databases.inspect(storage, true).await.fault else {
+            return Ok(None);
+        };
+        // It may have been deleted since it was listed.
+        let entry = self.recovery.store.entry_even_if_excluded(session).await?;
+        let chats = self.recovery.store.chat_list(session).await?.entries;
+        let mut named = entry
+            .map(|it| it.storage)
+            .into_iter()
+            .chain(chats.into_iter().map(|it| it.storage));
+        let kind = match fault.kind() {
+            StoreErrorKind::Missing => FindingKind::DatabaseMissing,
+            kind if is_broken(kind) => FindingKind::DatabaseDamaged,
+            _ => FindingKind::DatabaseUnavailable,
+        };
+        let finding = Finding::new(kind, Some(session), Error::from(fault).with_cause());
+        Ok(named.any(|it| it == *storage).then_some(finding))
+    }
+
+    async fn row(&mut self, session: &SessionUri, is_misindexed: bool) -> Result<()> {
+        let (recovery, catalog) = (self.recovery, &self.recovery.catalog);
+        // A row that is dirty now, or changes meanwhile, belongs to a writer that is still at work.
+        // An excluded one is not listed, and is verified once it is.
+        let Some(entry) = catalog.entry(session).await?.filter(|it| !it.dirty) else {
+            return Ok(());
+        };
+        let audited = recovery.reconciler.audit(&entry).await;
+        if catalog.entry(session).await? != Some(entry) {
+            return Ok(());
+        }
+        let mut found = audited?;
+        if is_misindexed {
+            let message = "filters do not find it as its payload says";
+            found.push(Finding::new(
+                FindingKind::IndexDiffers,
+                Some(session),
+                message,
+            ));
+        }
+        if self.repair && found.iter().any(Finding::is_about_the_cache) {
+            let result = recovery
+                .store
+                .repair(session, LockWait::Full)
+                .await
+                .map(|()| None);
+            let cached = found.iter_mut().filter(|it| it.is_about_the_cache());
+            cached.for_each(|finding| finding.note_repair(&result));
+        }
+        self.report.findings.extend(found);
+        Ok(())
+    }
+}

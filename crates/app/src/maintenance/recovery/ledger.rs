@@ -1,0 +1,108 @@
+//! Comparing the deletion ledger with the catalog, and mending it.
+
+use std::collections::BTreeMap;
+
+use chatalog_domain::LedgerEntry;
+use chatalog_ports::{LedgerPosition, LockWait};
+
+use super::Recovery;
+use crate::Result;
+
+/// What keeps the ledger from recreating the catalog's tombstones and exclusions.
+#[derive(Debug, thiserror::Error)]
+#[error("the deletion ledger is incomplete (damaged entries: {damaged}, missing entries: {})", missing.len())]
+pub(super) struct LedgerGaps {
+    damaged: usize,
+    missing: Vec<LedgerEntry>,
+    /// The entries that stand in for damaged restorations.
+    lifts: Vec<LedgerEntry>,
+    /// Where the ledger ended when the comparison began.
+    end: LedgerPosition,
+}
+
+impl Recovery {
+    pub(super) async fn ledger_gaps(&self) -> Result<Option<LedgerGaps>> {
+        // The catalog is read between two readings of the ledger, so that what another process
+        // logs meanwhile passes neither for missing nor for lifted.
+        let first = self.ledger.read(LedgerPosition::default()).await?;
+        self.store.apply_deletion_log().await?;
+        let standing = self.store.standing(None).await?;
+        let mut lost_restorations = self.lost_restorations(&first.entries).await?;
+        let later = self.ledger.read(first.end).await?;
+        lost_restorations.retain(|lift| {
+            later
+                .entries
+                .iter()
+                .all(|it| it.session() != lift.session())
+        });
+
+        let mut lifts = Vec::new();
+        if first.damaged > 0 {
+            lifts = LedgerEntry::lifted(&standing, &first.entries);
+        }
+        let mut kept = [first.entries, lifts.clone()].concat();
+        let missing = LedgerEntry::unrecorded(standing, &kept);
+        kept.extend(later.entries);
+        let gaps = LedgerGaps {
+            damaged: first.damaged,
+            missing: [LedgerEntry::unrecorded(missing, &kept), lost_restorations].concat(),
+            lifts,
+            end: first.end,
+        };
+        Ok((gaps.damaged > 0 || !gaps.missing.is_empty()).then_some(gaps))
+    }
+
+    /// The restorations that the ledger has lost: its last word on a session is a deletion, and the
+    /// catalog has a later session of that name.
+    async fn lost_restorations(&self, ledger: &[LedgerEntry]) -> Result<Vec<LedgerEntry>> {
+        use LedgerEntry::{DeleteSession, Restore};
+        let changes =
+            (ledger.iter()).filter(|it| matches!(it, DeleteSession { .. } | Restore { .. }));
+        let last: BTreeMap<_, _> = changes.map(|it| (it.session(), it)).collect();
+        let mut lifts = Vec::new();
+        for (session, entry) in last {
+            if let DeleteSession {
+                generation: Some(deleted),
+                ..
+            } = entry
+                && let Some(live) = self.store.entry_even_if_excluded(session).await?
+                && live.generation != *deleted
+            {
+                lifts.extend(entry.lift(self.clock.now()));
+            }
+        }
+        Ok(lifts)
+    }
+
+    /// Fills the ledger's gaps, if it has any.
+    pub(super) async fn complete_ledger(&self) -> Result<()> {
+        if self.ledger_gaps().await?.is_some() {
+            // This keeps a restoration from coming between the comparison and the mending.
+            let _guard = self.import_cache.lock(LockWait::Full).await?;
+            if let Some(gaps) = self.ledger_gaps().await? {
+                tracing::warn!(%gaps, "the ledger is mended from the catalog");
+                self.mend_ledger(gaps).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns what became of the damaged entries, if there were any.
+    pub(super) async fn mend_ledger(&self, mut gaps: LedgerGaps) -> Result<Option<String>> {
+        while gaps.damaged > 0 {
+            let entries = [gaps.lifts, gaps.missing].concat();
+            if let Some(place) = self.ledger.mend(gaps.end, entries).await? {
+                self.store.apply_deletion_log().await?;
+                return Ok(Some(format!(
+                    "it was mended, and the old one is now {place}"
+                )));
+            }
+            // Something was logged meanwhile, which those entries might have undone.
+            let Some(current) = self.ledger_gaps().await? else {
+                return Ok(None);
+            };
+            gaps = current;
+        }
+        self.store.log(gaps.missing).await.map(|()| None)
+    }
+}

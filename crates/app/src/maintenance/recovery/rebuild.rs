@@ -1,0 +1,321 @@
+//! Recreating the catalog from the copies in the other files.
+
+use std::collections::{HashMap, HashSet};
+
+use chatalog_domain::{
+    Backing, ChatList, ChatRecord, LedgerEntry, Receipt, SessionRecord, SessionUri, StorageId,
+};
+use chatalog_ports::{
+    CatalogEntry, LedgerPosition, LockWait, NewEntry, OldCatalog, PayloadUpdate, RegisterOutcome,
+    StoreError, StoreErrorKind,
+};
+use serde::Serialize;
+
+use super::Recovery;
+use crate::maintenance::ReconcileReport;
+use crate::store::{BATCH, is_broken, project};
+use crate::{DataProblem, Error, Result};
+
+/// What a rebuild did.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RebuildReport {
+    /// Sessions that the catalog lacked, and has again.
+    pub recovered: usize,
+    /// Rows that were wrong, and are right again.
+    pub repaired: usize,
+    /// Where the old catalog is now, if it was damaged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old_catalog: Option<String>,
+    /// What could not be read. Those files are left as they are.
+    pub problems: Vec<DataProblem>,
+}
+
+/// What the databases that the catalog does not name say about themselves.
+#[derive(Default)]
+struct Found {
+    sessions: HashMap<SessionUri, (SessionRecord, Receipt)>,
+    chats: HashMap<SessionUri, Vec<ChatRecord>>,
+    /// Why one could not be read, though it may be sound.
+    inaccessible: Option<Error>,
+}
+
+/// Whether the catalog has to be replaced, and cannot be mended in place.
+pub(super) fn is_lost(error: &StoreError) -> bool {
+    matches!(
+        error.kind(),
+        StoreErrorKind::Missing | StoreErrorKind::Damaged | StoreErrorKind::Incomplete
+    )
+}
+
+impl Recovery {
+    /// Recreates what the catalog lacks or has wrong. A readable catalog is mended in place. A
+    /// damaged one is set aside, and what it still yields fills the gaps that the other files leave.
+    pub async fn rebuild(&self) -> Result<RebuildReport> {
+        let _guard = self.import_cache.lock(LockWait::Full).await?;
+        let report = self.rebuild_locked().await?;
+        // What it cannot read is in the report already.
+        self.search
+            .releasing_index(self.search.rebuild_index())
+            .await?;
+        Ok(report)
+    }
+
+    pub(super) async fn rebuild_locked(&self) -> Result<RebuildReport> {
+        let maintenance = &self.maintenance()?.catalog;
+        let checked = maintenance.check().await;
+        let was_lost = checked.as_ref().is_err_and(is_lost);
+        let (misindexed, mut old) = if was_lost {
+            (Vec::new(), maintenance.start_over().await?)
+        } else {
+            (checked?, OldCatalog::default())
+        };
+        let mut report = RebuildReport {
+            old_catalog: old.place.take(),
+            ..RebuildReport::default()
+        };
+        self.replay_ledger(std::mem::take(&mut old.standing), was_lost, &mut report)
+            .await?;
+
+        // Whether these were ever named is what a lost catalog knew, so they get their chance.
+        let abandoned = if was_lost {
+            self.staging.abandoned().await?
+        } else {
+            Vec::new()
+        };
+        let mut databases = self.databases()?.all().await?;
+        for batch in &abandoned {
+            databases.extend(batch.published().await?);
+        }
+        let unnamed = self.catalog.unnamed(databases).await?;
+        let inaccessible = self.adopt(unnamed, old, &mut report).await?;
+        // An import would give the URI of a session that is left out to a new one.
+        if let Some(error) = inaccessible.filter(|_| was_lost) {
+            return Err(error);
+        }
+        for batch in abandoned {
+            batch.settle(Vec::new()).await?;
+        }
+        maintenance.finish_rebuild().await?;
+
+        let (mut verified, mut after) = (self.reconciler.reconcile().await?, None);
+        while let Some(next) = self
+            .reconciler
+            .verify_batch(after, true, &mut verified)
+            .await?
+        {
+            after = Some(next);
+        }
+        let ReconcileReport {
+            repaired,
+            mut failed,
+        } = verified;
+        report.repaired = repaired;
+        for session in misindexed {
+            match self.store.repair(&session, LockWait::Full).await {
+                Ok(()) => report.repaired += 1,
+                Err(_) => failed.push(session),
+            }
+        }
+        failed.sort();
+        failed.dedup();
+        let unreadable = |session| {
+            DataProblem::of(
+                session,
+                "it is listed as it was, but its database cannot be read",
+            )
+        };
+        report.problems.extend(failed.iter().map(unreadable));
+        Ok(report)
+    }
+
+    /// Deletions go first, so that no deleted session is listed even for a moment.
+    async fn replay_ledger(
+        &self,
+        standing: Vec<LedgerEntry>,
+        was_lost: bool,
+        report: &mut RebuildReport,
+    ) -> Result<()> {
+        let ledger = self.ledger.read(LedgerPosition::default()).await?;
+        if ledger.damaged > 0 {
+            let damaged = ledger.damaged;
+            (report.problems).push(DataProblem::new(format!(
+                "the deletion ledger has damaged entries: {damaged}"
+            )));
+        }
+        // Only the catalog could tell whether that entry had been acknowledged.
+        if ledger.is_torn && was_lost {
+            (report.problems).push(DataProblem::new(
+                "the last entry of the deletion ledger is cut off, so a deleted session may return",
+            ));
+        }
+        let unrecorded = LedgerEntry::unrecorded(standing, &ledger.entries);
+        if !unrecorded.is_empty() {
+            self.store.log(unrecorded).await?;
+        }
+        self.store.apply_deletion_log().await?;
+        self.deletion.finish_removals().await
+    }
+
+    /// Registers the sessions of these databases, and then those that only `old` still knows.
+    /// Returns why a database that may be sound could not be read, if there was one.
+    pub(super) async fn adopt(
+        &self,
+        databases: Vec<StorageId>,
+        old: OldCatalog,
+        report: &mut RebuildReport,
+    ) -> Result<Option<Error>> {
+        let mut found = self.inspect_all(databases, report).await?;
+        let mut entries = Vec::new();
+        for (entry, chats) in old.sessions {
+            let session = &entry.envelope.session;
+            match found
+                .sessions
+                .get_mut(session)
+                .filter(|(_, it)| it.generation == entry.generation)
+            {
+                Some((record, _)) => {
+                    if let Some(later) = chats.filter(|it| it.revision > record.chats.revision) {
+                        record.note_membership(later);
+                    }
+                }
+                None => entries.push(cached_entry(entry, chats)?),
+            }
+        }
+        let mut from_files = Vec::new();
+        for (record, receipt) in found.sessions.into_values() {
+            let update = project(&record, receipt.generation, receipt.revision)?;
+            from_files.push(NewEntry::of(&record, update));
+        }
+        from_files.sort_by(|a, b| a.first.envelope.session.cmp(&b.first.envelope.session));
+        from_files.append(&mut entries);
+
+        let mut registered = HashSet::new();
+        while !from_files.is_empty() {
+            let mut batch = from_files
+                .drain(..from_files.len().min(BATCH))
+                .collect::<Vec<_>>();
+            for entry in &mut batch {
+                self.drop_deleted_chats(entry).await?;
+            }
+            let outcomes = self.catalog.register(batch.clone()).await?;
+            for (new, outcome) in batch.into_iter().zip(outcomes) {
+                let is_recovered = outcome == RegisterOutcome::Registered
+                    || outcome == RegisterOutcome::Exists && self.take_over(&new).await?;
+                report.recovered += usize::from(is_recovered);
+                let session = new.first.envelope.session;
+                if outcome == RegisterOutcome::BackingTaken {
+                    (report.problems).push(DataProblem::of(
+                        &session,
+                        "it is left out, since another session has its conversation",
+                    ));
+                }
+                registered.insert(session);
+            }
+        }
+        // A chat's session may be in the database that could not be read.
+        if found.inaccessible.is_some() {
+            return Ok(found.inaccessible);
+        }
+        for (session, chats) in found
+            .chats
+            .into_iter()
+            .filter(|it| !registered.contains(&it.0))
+        {
+            report.recovered += usize::from(self.recreate_parent_session(session, chats).await?);
+        }
+        Ok(None)
+    }
+
+    /// A catalog from an older backup can name a database that a repair has since replaced.
+    async fn take_over(&self, new: &NewEntry) -> Result<bool> {
+        let session = &new.first.envelope.session;
+        let is_earlier = |old: &CatalogEntry| {
+            old.generation == new.first.generation && old.revision < new.first.revision
+        };
+        let Some(old) = self.store.find_entry(session).await?.filter(is_earlier) else {
+            return Ok(false);
+        };
+        let fault = self.databases()?.inspect(&old.storage, true).await.fault;
+        if !fault.is_some_and(|it| is_broken(it.kind())) {
+            return Ok(false);
+        }
+        self.catalog.relocate(session, new.storage.clone()).await?;
+        self.store.repair(session, LockWait::Full).await?;
+        Ok(true)
+    }
+
+    async fn inspect_all(
+        &self,
+        databases: Vec<StorageId>,
+        report: &mut RebuildReport,
+    ) -> Result<Found> {
+        let mut found = Found::default();
+        for storage in databases {
+            let inspection = self.databases()?.inspect(&storage, false).await;
+            if let Some(fault) = inspection.fault {
+                let (may_be_sound, error) = (!is_broken(fault.kind()), Error::from(fault));
+                report.problems.push(DataProblem::new(error.with_cause()));
+                if may_be_sound {
+                    found.inaccessible = Some(error);
+                }
+            }
+            if let Some((mut record, receipt)) = inspection.session {
+                record.default_chat.entry.storage = storage;
+                let session = record.envelope.session.clone();
+                // A repair that was cut short leaves both the damaged database and its successor.
+                if found
+                    .sessions
+                    .get(&session)
+                    .is_none_or(|(_, it)| it.revision < receipt.revision)
+                {
+                    found.sessions.insert(session, (record, receipt));
+                }
+            } else if let Some(mut chat) = inspection.chat.filter(|it| !it.entry.id.is_default()) {
+                chat.entry.storage = storage;
+                found
+                    .chats
+                    .entry(chat.session.clone())
+                    .or_default()
+                    .push(chat);
+            }
+        }
+        Ok(found)
+    }
+
+    /// A session's copy of its chats can be older than the deletion of one.
+    pub(super) async fn drop_deleted_chats(&self, entry: &mut NewEntry) -> Result<()> {
+        if !entry.chats.entries.is_empty() {
+            let deleted = self
+                .store
+                .deleted_chats(&entry.first.envelope.session)
+                .await?;
+            entry
+                .chats
+                .entries
+                .retain(|chat| !deleted.contains(&chat.id));
+        }
+        Ok(())
+    }
+}
+
+/// The row of a session whose database cannot be read. It may be the only visible copy.
+fn cached_entry(entry: CatalogEntry, chats: Option<ChatList>) -> Result<NewEntry> {
+    let payload = entry.cached().unwrap_or_default().seal()?;
+    Ok(NewEntry {
+        backing: entry
+            .envelope
+            .external
+            .then(|| Backing::of(&entry.envelope.session)),
+        first: PayloadUpdate {
+            envelope: entry.envelope,
+            generation: entry.generation,
+            revision: entry.revision,
+            payload,
+        },
+        storage: entry.storage,
+        chats: chats.unwrap_or_default(),
+        verified: None,
+    })
+}

@@ -1,0 +1,188 @@
+//! New databases in place of lost ones, filled with whatever is left.
+
+use chatalog_domain::{
+    Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatRecord, Envelope, Metadata, Registration,
+    Revision, SessionRecord, SessionUri, StorageId, StoredTurn, TitleSource,
+};
+use chatalog_ports::{CatalogEntry, ChatEdit, LockWait, NewDatabase, RegisterOutcome, StoredChat};
+
+use super::Recovery;
+use crate::store::first_version;
+use crate::{Error, Result};
+
+impl Recovery {
+    /// Gives a session a new database, and sets the broken one aside. Returns what was done.
+    pub(super) async fn replace_session_database(&self, session: &SessionUri) -> Result<String> {
+        let held = self.store.lock_unless_broken(session).await?;
+        let entry = self.store.entry(session).await?;
+        let found = self.databases()?.inspect(&entry.storage, true).await;
+        let readable = found
+            .session
+            .filter(|(it, _)| it.envelope.session == *session);
+        let revision =
+            (readable.as_ref()).map_or(entry.revision, |(_, it)| it.revision.max(entry.revision));
+        let has_metadata = readable.is_some() || found.salvaged_metadata.is_some();
+        let mut record = readable.map_or_else(
+            || from_cache(&entry, found.salvaged_metadata),
+            |(record, _)| record,
+        );
+        record.note_membership(self.store.chat_list(session).await?);
+        record.default_chat.entry.backing = self.store.default_backing(session).await?;
+
+        let batch = self.store.begin_batch().await?;
+        record.default_chat.entry.storage = batch.allocate();
+        let turns = close_gaps(found.salvaged_turns);
+        let salvaged = turns.len();
+        let edit = ChatEdit {
+            put: found.salvaged_items,
+            ..ChatEdit::turns(turns)
+        };
+        let (database, new) = first_version(record, edit, entry.generation, revision.next())?;
+        batch.create(vec![database]).await?;
+        batch.publish().await?;
+        self.catalog.relocate(session, new.storage).await?;
+        batch.settle(Vec::new()).await?;
+        drop(held);
+        self.store.repair(session, LockWait::Full).await?;
+        let done = self.retire(session, &entry.storage, salvaged).await?;
+        let loss = if has_metadata {
+            ""
+        } else {
+            "; of its metadata only what lists show is left"
+        };
+        Ok(done + loss)
+    }
+
+    /// Likewise for a peer or subagent chat.
+    pub(super) async fn replace_chat_database(
+        &self,
+        session: &SessionUri,
+        chat: &ChatId,
+    ) -> Result<String> {
+        let locked = self.store.lock(session, LockWait::Full).await?;
+        let old = locked
+            .record
+            .chats
+            .get(chat)
+            .ok_or_else(|| Error::no_chat(session, chat))?
+            .clone();
+        let found = self.databases()?.inspect(&old.storage, true).await;
+        let mut record = found.chat.unwrap_or_else(|| {
+            let mut blank = ChatRecord::new(
+                session.clone(),
+                old.clone(),
+                locked.entry.envelope.started_at,
+            );
+            let summary = locked.record.peers.iter().find(|peer| peer.id == *chat);
+            blank.title = summary.and_then(|summary| summary.title.clone());
+            blank
+        });
+
+        let batch = self.store.begin_batch().await?;
+        record.entry = ChatEntry {
+            storage: batch.allocate(),
+            ..old.clone()
+        };
+        let turns = close_gaps(found.salvaged_turns);
+        let salvaged = turns.len();
+        let database = StoredChat {
+            record: record.clone(),
+            turns,
+        };
+        batch
+            .create(vec![NewDatabase::Chat(database.into())])
+            .await?;
+        batch.publish().await?;
+
+        let mut dirty = locked.mark_dirty().await?;
+        let edit = ChatEdit {
+            put: found.salvaged_items,
+            ..ChatEdit::default()
+        };
+        dirty.write_chat(record.clone(), edit).await?;
+        dirty.replace_entry(&record).await?;
+        dirty.commit().await?.require_listed()?;
+        batch.settle(Vec::new()).await?;
+        self.retire(session, &old.storage, salvaged).await
+    }
+
+    /// Gives chats whose session is lost, both here and in the catalog, a session again.
+    pub(super) async fn recreate_parent_session(
+        &self,
+        session: SessionUri,
+        chats: Vec<ChatRecord>,
+    ) -> Result<bool> {
+        if self.store.find_entry(&session).await?.is_some() {
+            return Ok(false);
+        }
+        let times = chats.iter().map(|chat| chat.modified_at);
+        let envelope = Envelope {
+            session: session.clone(),
+            started_at: times.clone().min().unwrap_or_default(),
+            modified_at: times.max().unwrap_or_default(),
+            external: false,
+            registration: Registration::Restore,
+        };
+        let batch = self.store.begin_batch().await?;
+        let mut default_chat = blank_default_chat(&envelope, batch.allocate());
+        default_chat.entry.backing = Some(Backing::of(&session));
+        default_chat.title = chats.iter().find_map(|chat| chat.title.clone());
+        let mut record = SessionRecord::new(envelope, Metadata::default(), default_chat);
+        let mut list = ChatList {
+            revision: Revision(1),
+            ..ChatList::default()
+        };
+        for chat in chats {
+            record.note_chat(&chat);
+            list.put(chat.entry);
+        }
+        record.note_membership(list);
+
+        let (database, mut entry) = self.store.new_session(record, ChatEdit::default())?;
+        self.drop_deleted_chats(&mut entry).await?;
+        batch.create(vec![database]).await?;
+        batch.publish().await?;
+        let outcomes = self.catalog.register(vec![entry]).await?;
+        self.store.settle(&*batch).await?;
+        Ok(outcomes == [RegisterOutcome::Registered])
+    }
+
+    async fn retire(&self, session: &SessionUri, old: &StorageId, turns: usize) -> Result<String> {
+        self.import_cache.forget(session).await?;
+        let aside = self.databases()?.set_aside(old).await?;
+        let aside = aside.map(|place| format!(", and the old one is now {place}"));
+        Ok(format!(
+            "a new database has the {turns} turns that could be read{}; the next import adds those that a transcript still has",
+            aside.unwrap_or_default()
+        ))
+    }
+}
+
+fn blank_default_chat(envelope: &Envelope, storage: StorageId) -> ChatRecord {
+    let entry = ChatEntry::new(ChatId::default_chat(), ChatKind::Default, storage);
+    ChatRecord::new(envelope.session.clone(), entry, envelope.started_at)
+}
+
+/// A session's record as far as its cached payload tells it.
+fn from_cache(entry: &CatalogEntry, salvaged: Option<Metadata>) -> SessionRecord {
+    let payload = entry.cached().unwrap_or_default();
+    let mut default_chat = blank_default_chat(&entry.envelope, entry.storage.clone());
+    default_chat.title = match payload.title_source {
+        TitleSource::Auto => payload.title.clone(),
+        _ => payload.chat_title(&ChatId::default_chat()).cloned(),
+    };
+    let metadata = salvaged.unwrap_or_else(|| Metadata::recovered_from(&payload));
+    let mut record = SessionRecord::new(entry.envelope.clone(), metadata, default_chat);
+    record.peers = payload.chats;
+    record
+}
+
+/// Positions have to be dense, whichever turns were lost.
+fn close_gaps(mut turns: Vec<StoredTurn>) -> Vec<StoredTurn> {
+    turns.sort_by_key(|turn| turn.position);
+    let current = turns.iter_mut().filter_map(|turn| turn.position.as_mut());
+    current
+        .zip(0..)
+        .for_each(|(position, dense)| *position = dense);
+    turns
+}

@@ -1,0 +1,90 @@
+//! Sessions and their metadata.
+
+mod new_session;
+mod registration;
+#[cfg(test)]
+mod tests;
+mod update;
+
+use std::sync::Arc;
+
+use chatalog_domain::{FolderUri, GitState, Key, Metadata, MetadataValue, SessionUri, keys};
+use chatalog_ports::{Clock, Ids, Ports, Repositories, SessionStore};
+
+pub use self::new_session::NewSession;
+pub use self::update::SessionUpdate;
+use crate::deletion::Deletion;
+use crate::store::{Locked, Store};
+use crate::{Result, WriteOutcome};
+
+/// Creates sessions, and reads and changes their metadata.
+pub(crate) struct Sessions {
+    store: Arc<Store>,
+    deletion: Arc<Deletion>,
+    session_store: Arc<dyn SessionStore>,
+    repositories: Option<Arc<dyn Repositories>>,
+    clock: Arc<dyn Clock>,
+    ids: Arc<dyn Ids>,
+}
+
+impl Sessions {
+    pub(crate) fn new(ports: &Ports, store: Arc<Store>, deletion: Arc<Deletion>) -> Self {
+        Self {
+            store,
+            deletion,
+            session_store: ports.storage.sessions.clone(),
+            repositories: ports.repositories.clone(),
+            clock: ports.clock.clone(),
+            ids: ports.ids.clone(),
+        }
+    }
+
+    pub(crate) async fn metadata(&self, session: &SessionUri) -> Result<Metadata> {
+        let entry = self.store.entry(session).await?;
+        Ok(self.session_store.read(&entry.storage).await?.0.metadata)
+    }
+
+    pub(crate) async fn get<T: MetadataValue>(
+        &self,
+        session: &SessionUri,
+        key: &Key<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.metadata(session).await?.get(key))
+    }
+
+    pub(crate) async fn update(
+        &self,
+        session: &SessionUri,
+        update: &SessionUpdate,
+    ) -> Result<WriteOutcome> {
+        update.check()?;
+        self.store
+            .overwrite(session, |locked| save_update(locked, update))
+            .await
+    }
+
+    /// Stores the current state of the session's Git repository. A failure is only logged, because
+    /// it must not fail the turn that has just ended.
+    pub(crate) async fn observe_repository(&self, session: &SessionUri) {
+        let folders = self.get(session, &keys::WORKING_DIRECTORIES).await;
+        let folder = folders.ok().flatten().into_iter().flatten().next();
+        let Some(git) = self.repository(folder).await else {
+            return;
+        };
+        let update = SessionUpdate::new().observe(&keys::GIT, &git);
+        if let Err(error) = self.update(session, &update).await {
+            tracing::warn!(%session, %error, "the repository's state was not stored");
+        }
+    }
+
+    /// A state that exceeds a limit counts as none, so that it cannot fail a write.
+    async fn repository(&self, folder: Option<FolderUri>) -> Option<GitState> {
+        let state = self.repositories.as_ref()?.state(&folder?).await?;
+        GitState::decode(&state.encode().ok()?).ok()
+    }
+}
+
+async fn save_update(mut locked: Locked<'_>, update: &SessionUpdate) -> Result<WriteOutcome> {
+    update.apply(&mut locked.record.metadata)?;
+    locked.save().await
+}

@@ -1,0 +1,109 @@
+//! The description of a session to create.
+
+use chatalog_domain::{
+    FolderUri, Key, Layer, Metadata, MetadataValue, NativeId, ProviderId, Registration, Timestamp,
+    keys,
+};
+
+use super::SessionUpdate;
+use crate::Result;
+
+/// A session to register.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct NewSession {
+    pub(super) provider: ProviderId,
+    pub(super) id: Option<NativeId>,
+    pub(super) registration: Registration,
+    pub(super) started_at: Option<Timestamp>,
+    pub(super) modified_at: Option<Timestamp>,
+    default_workspace: Option<FolderUri>,
+    pub(super) metadata: SessionUpdate,
+}
+
+impl NewSession {
+    /// A session that the host creates, with a generated id. The provider can have any name, and
+    /// `copilot` stands for `copilotcli`.
+    pub fn new(provider: ProviderId) -> Self {
+        Self {
+            provider: provider.canonical(),
+            id: None,
+            registration: Registration::Explicit,
+            started_at: None,
+            modified_at: None,
+            default_workspace: None,
+            metadata: SessionUpdate::new(),
+        }
+    }
+
+    /// Uses the provider's own id, so that an import knows the conversation as this session's.
+    pub fn id(mut self, id: NativeId) -> Self {
+        self.id = Some(id);
+        self
+    }
+
+    /// Says how the host came by the session. Only an explicit registration lifts a tombstone, and
+    /// a discovered session's metadata counts as imported.
+    pub fn registration(mut self, registration: Registration) -> Self {
+        self.registration = registration;
+        self
+    }
+
+    /// Says when it began and when it was last active, if that was not just now.
+    pub fn times(mut self, started_at: Timestamp, modified_at: Timestamp) -> Self {
+        (self.started_at, self.modified_at) = (Some(started_at), Some(modified_at));
+        self
+    }
+
+    /// Gives it a title.
+    pub fn title(mut self, title: &str) -> Self {
+        self.metadata = self
+            .metadata
+            .set_text(keys::TITLE.descriptor().name(), title);
+        self
+    }
+
+    /// Gives it a working directory.
+    pub fn workspace(self, folder: FolderUri) -> Self {
+        self.set(&keys::WORKING_DIRECTORIES, &vec![folder])
+    }
+
+    /// Gives it a working directory only if it is new, and is given neither another nor
+    /// [`WORKSPACELESS`](keys::WORKSPACELESS).
+    pub fn default_workspace(mut self, folder: FolderUri) -> Self {
+        self.default_workspace = Some(folder);
+        self
+    }
+
+    /// Gives any registered key a value.
+    pub fn set<T: MetadataValue>(mut self, key: &Key<T>, value: &T) -> Self {
+        self.metadata = self.metadata.set(key, value);
+        self
+    }
+
+    pub(crate) fn provider(&self) -> &ProviderId {
+        &self.provider
+    }
+
+    pub(crate) fn folder(&self) -> Option<FolderUri> {
+        let mut metadata = Metadata::default();
+        // An invalid value shows when the session is registered.
+        self.apply_first_values(&mut metadata).ok()?;
+        metadata.get(&keys::WORKING_DIRECTORIES)?.into_iter().next()
+    }
+
+    pub(super) fn apply_first_values(&self, metadata: &mut Metadata) -> Result<()> {
+        self.metadata.apply(metadata)?;
+        if let Some(folder) = self.default_workspace.clone()
+            && metadata.get(&keys::WORKING_DIRECTORIES).is_none()
+            && metadata.get(&keys::WORKSPACELESS) != Some(true)
+        {
+            let layer = match self.registration {
+                Registration::Discovery => Layer::Imported,
+                _ => Layer::Stored,
+            };
+            metadata.set(layer, &keys::WORKING_DIRECTORIES, &vec![folder])?;
+        }
+        Ok(())
+    }
+}

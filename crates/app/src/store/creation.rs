@@ -1,0 +1,135 @@
+//! Creating the databases of sessions and chats. A database is durable before the catalog names it.
+
+use chatalog_domain::{
+    ChatRecord, Generation, Receipt, Revision, SessionRecord, StorageId, StoredTurn,
+};
+use chatalog_ports::{
+    Batch, ChatEdit, NewDatabase, NewEntry, RegisterOutcome, SessionChange, StoredChat,
+};
+
+use super::{Locked, Store, project};
+use crate::{Error, Result, WriteOutcome};
+
+impl Store {
+    /// Starts a batch of new databases.
+    pub(crate) async fn begin_batch(&self) -> Result<Box<dyn Batch>> {
+        Ok(self.staging.begin().await?)
+    }
+
+    /// Ends a batch, and removes those of its databases that the catalog does not name.
+    pub(crate) async fn settle(&self, batch: &dyn Batch) -> Result<()> {
+        let unnamed = self.catalog.unnamed(batch.published().await?).await?;
+        Ok(batch.settle(unnamed).await?)
+    }
+
+    /// Ends the batches whose processes died.
+    pub(crate) async fn settle_abandoned(&self) -> Result<()> {
+        for abandoned in self.staging.abandoned().await? {
+            self.settle(&*abandoned).await?;
+        }
+        Ok(())
+    }
+
+    /// The database of a session that is new to the catalog, and the entry that will name it.
+    pub(crate) fn new_session(
+        &self,
+        record: SessionRecord,
+        edit: ChatEdit,
+    ) -> Result<(NewDatabase, NewEntry)> {
+        first_version(
+            record,
+            edit,
+            Generation::new(self.ids.unique()),
+            Revision(0),
+        )
+    }
+
+    /// Stores a new session without turns, in a new database. `None` if its URI is in use.
+    pub(crate) async fn create_session(
+        &self,
+        mut record: SessionRecord,
+    ) -> Result<Option<WriteOutcome>> {
+        let session = record.envelope.session.clone();
+        let batch = self.begin_batch().await?;
+        record.default_chat.entry.storage = batch.allocate();
+        let (database, entry) = self.new_session(record, ChatEdit::default())?;
+        let storage = entry.storage.clone();
+        batch.create(vec![database]).await?;
+        batch.publish().await?;
+        let outcome = self.catalog.register(vec![entry]).await?.pop();
+        let unwanted = (outcome != Some(RegisterOutcome::Registered)).then_some(storage);
+        settle_quietly(&*batch, unwanted.into_iter().collect()).await;
+        match outcome {
+            Some(RegisterOutcome::Registered) => Ok(Some(
+                WriteOutcome::Listed.after(self.after_write(&session).await),
+            )),
+            Some(RegisterOutcome::Exists) => Ok(None),
+            Some(RegisterOutcome::BackingTaken) => Err(Error::BackingTaken { session }),
+            Some(RegisterOutcome::Deleted) => Err(Error::SessionDeleted { session }),
+            None => Err(Error::Conflict { session }),
+        }
+    }
+
+    /// Adds a chat to a session, in a new database.
+    pub(crate) async fn create_chat(
+        &self,
+        locked: Locked<'_>,
+        mut record: ChatRecord,
+        turns: Vec<StoredTurn>,
+    ) -> Result<WriteOutcome> {
+        let batch = self.begin_batch().await?;
+        record.entry.storage = batch.allocate();
+        let chat = StoredChat {
+            record: record.clone(),
+            turns,
+        };
+        batch.create(vec![NewDatabase::Chat(chat.into())]).await?;
+        batch.publish().await?;
+
+        let named = async {
+            let mut dirty = locked.mark_dirty().await?;
+            dirty.put_chats(std::slice::from_ref(&record.entry)).await?;
+            dirty.record().note_chat(&record);
+            dirty.commit().await
+        };
+        let named = named.await;
+        match &named {
+            Ok(_) => settle_quietly(&*batch, Vec::new()).await,
+            // The catalog may or may not name the database now, so reconciliation has to decide.
+            Err(Error::Store(_)) => {}
+            // The catalog names it if the session was excluded just after the chat was added.
+            Err(_) => {
+                if let Err(error) = self.settle(&*batch).await {
+                    tracing::warn!(%error, "a batch stays unsettled");
+                }
+            }
+        }
+        named
+    }
+}
+
+/// A session's new database, and the catalog entry that will name it.
+pub(crate) fn first_version(
+    record: SessionRecord,
+    edit: ChatEdit,
+    generation: Generation,
+    revision: Revision,
+) -> Result<(NewDatabase, NewEntry)> {
+    let first = project(&record, generation, revision)?;
+    // The database is not used before the catalog has this payload, so nothing is pending.
+    let receipt = Receipt::acknowledged(first.generation.clone(), revision, &first.payload);
+    let entry = NewEntry::of(&record, first);
+    let change = SessionChange {
+        record,
+        receipt,
+        edit,
+    };
+    Ok((NewDatabase::Session(Box::new(change)), entry))
+}
+
+/// Settles a batch whose write has succeeded. If that fails, the next reconciliation does it.
+pub(crate) async fn settle_quietly(batch: &dyn Batch, unwanted: Vec<StorageId>) {
+    if let Err(error) = batch.settle(unwanted).await {
+        tracing::warn!(%error, "a batch stays unsettled");
+    }
+}

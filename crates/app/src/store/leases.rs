@@ -1,0 +1,128 @@
+//! Telling a running chat from one whose process died.
+
+use chatalog_domain::{
+    Activity, ChatRecord, ErrorInfo, SessionPayload, SessionUri, StorageId, StoredTurn, Turn,
+};
+use chatalog_ports::{Claim, Lease, LockWait, StoredChat, TurnScope};
+
+use super::{ChatRef, Locked, Store};
+use crate::Result;
+
+impl Store {
+    /// Takes the lease for running or recording a chat. `None` if it is held.
+    pub(crate) async fn take_lease(&self, chat: &StorageId) -> Result<Option<Lease>> {
+        Ok(self.leases.take(chat, Claim::Holder).await?)
+    }
+
+    /// Whether a process is running or recording the chat. A holder takes the session's lock before
+    /// it writes a turn, so under that lock a `false` can be acted on.
+    pub(crate) async fn is_leased(&self, chat: &StorageId) -> Result<bool> {
+        Ok(self.leases.is_held(chat, Claim::Holder).await?)
+    }
+
+    /// Reads a chat, after ending a turn whose process has died. If the chat cannot be written
+    /// just now, that turn is still returned as ended.
+    pub(crate) async fn read_chat(
+        &self,
+        storage: &StorageId,
+        scope: TurnScope,
+    ) -> Result<StoredChat> {
+        let chat = self.chat_store.read(storage, scope).await?;
+        if !is_live(&chat) || self.is_leased(storage).await? {
+            return Ok(chat);
+        }
+        let name = ChatRef::new(&chat.record.session, &chat.record.entry.id);
+        let recovered = Box::pin(self.recover(&name)).await;
+        let mut chat = self.chat_store.read(storage, scope).await?;
+        // The lock may have been held by the next holder, whose turn is really running.
+        if let Err(error) = recovered
+            && is_live(&chat)
+            && !self.is_leased(storage).await?
+        {
+            tracing::warn!(chat = %name.link(), %error, "an abandoned turn could not be ended");
+            chat.record.activity = Activity::Error;
+            for stored in chat.turns.iter_mut().filter(|it| it.is_live()) {
+                stored.turn = abandoned(stored.turn.clone());
+            }
+        }
+        Ok(chat)
+    }
+
+    /// Checks that each running chat of a payload has a lease, and returns whether one had none.
+    /// The payload is corrected too, in case the session could not be written.
+    pub(crate) async fn check_running(
+        &self,
+        session: &SessionUri,
+        payload: &mut SessionPayload,
+    ) -> bool {
+        let mut any_dead = false;
+        for id in payload.running_chats() {
+            let checked = async {
+                let storage = self.storage(&ChatRef::new(session, &id)).await?;
+                if self.is_leased(&storage).await? {
+                    return Ok(None);
+                }
+                self.read_chat(&storage, TurnScope::None).await.map(Some)
+            };
+            match Box::pin(checked).await {
+                Ok(None) => {}
+                Ok(Some(now)) => {
+                    payload.set_activity(&id, now.record.activity);
+                    any_dead = true;
+                }
+                Err(error) => {
+                    tracing::warn!(%session, %error, "a running chat could not be checked");
+                }
+            }
+        }
+
+        any_dead
+    }
+
+    /// Ends the turns of processes that have died since the last call.
+    pub(crate) async fn recover_abandoned(&self) -> Result<()> {
+        for storage in self.leases.take_ended().await? {
+            if let Err(error) = self.read_chat(&storage, TurnScope::None).await {
+                tracing::debug!(%storage, %error, "a chat that was leased is gone or damaged");
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends a running turn that has no holder.
+    async fn recover(&self, chat: &ChatRef) -> Result<()> {
+        let mut locked = self.lock(&chat.session, LockWait::Brief).await?;
+        let chat = locked.chat(&chat.id).await?;
+        if self.is_leased(&chat.entry.storage).await? {
+            return Ok(());
+        }
+        self.end_abandoned(locked, chat).await
+    }
+
+    /// Ends the turn that an earlier holder left running, if there is one.
+    pub(crate) async fn end_abandoned(&self, locked: Locked<'_>, chat: ChatRecord) -> Result<()> {
+        let last = self.last_turn(&chat.entry.storage, u32::MAX).await?;
+        let ended = last
+            .filter(StoredTurn::is_live)
+            .map(|it| abandoned(it.turn));
+        if ended.is_some() || chat.activity.is_running() {
+            let ended = ended.into_iter().collect();
+            Box::pin(self.write_turns(locked.unobserved(), chat, ended, None)).await?;
+        }
+        Ok(())
+    }
+}
+
+fn is_live(chat: &StoredChat) -> bool {
+    chat.record.activity.is_running() || chat.turns.iter().any(StoredTurn::is_live)
+}
+
+fn abandoned(mut turn: Turn) -> Turn {
+    let error = ErrorInfo::new(
+        ErrorInfo::PROCESS_DIED,
+        "The process that ran this turn died.",
+    );
+    turn.fail(error);
+    turn.close();
+    turn
+}

@@ -1,0 +1,159 @@
+//! The lowest service: catalog lookups, the write protocol, row repair, the deletion log and leases.
+
+mod chat_ref;
+mod creation;
+mod deletion_log;
+mod leases;
+mod notify;
+mod observer;
+mod repair;
+#[cfg(test)]
+mod tests;
+mod turns;
+mod write;
+
+use std::sync::Arc;
+
+use chatalog_domain::{Backing, ChatList, SessionUri, StorageId, StoredTurn};
+use chatalog_ports::{
+    Catalog, CatalogEntry, ChatStore, Clock, DeletionLedger, Ids, Leases, Membership, Ports,
+    ScannedEntry, SessionStore, Staging, StoreErrorKind, Tombstones, TurnScope,
+};
+use tokio::sync::Mutex;
+
+pub(crate) use self::chat_ref::ChatRef;
+pub(crate) use self::creation::{first_version, settle_quietly};
+pub(crate) use self::observer::Observer;
+pub(crate) use self::write::{Dirty, Locked, project};
+use crate::Result;
+use crate::weak_map::WeakMap;
+
+/// How many sessions one scan of the catalog returns.
+pub(crate) const BATCH: usize = 256;
+
+/// Reads and writes sessions so that their databases and their catalog rows stay consistent.
+#[derive(Clone)]
+pub(crate) struct Store {
+    catalog: Arc<dyn Catalog>,
+    membership: Arc<dyn Membership>,
+    tombstones: Arc<dyn Tombstones>,
+    ledger: Arc<dyn DeletionLedger>,
+    session_store: Arc<dyn SessionStore>,
+    chat_store: Arc<dyn ChatStore>,
+    leases: Arc<dyn Leases>,
+    staging: Arc<dyn Staging>,
+    clock: Arc<dyn Clock>,
+    ids: Arc<dyn Ids>,
+    /// Orders the writers of each session within this process. The session's lock alone is not fair,
+    /// and each writer that waits for it blocks a thread that the holder may need.
+    queues: Arc<WeakMap<SessionUri, Mutex<()>>>,
+    observer: Option<Arc<dyn Observer>>,
+}
+
+impl Store {
+    pub(crate) fn new(ports: &Ports) -> Self {
+        Self {
+            catalog: ports.storage.catalog.clone(),
+            membership: ports.storage.membership.clone(),
+            tombstones: ports.storage.tombstones.clone(),
+            ledger: ports.storage.ledger.clone(),
+            session_store: ports.storage.sessions.clone(),
+            chat_store: ports.storage.chats.clone(),
+            leases: ports.storage.leases.clone(),
+            staging: ports.storage.staging.clone(),
+            clock: ports.clock.clone(),
+            ids: ports.ids.clone(),
+            queues: Arc::default(),
+            observer: None,
+        }
+    }
+
+    /// A store that shares this one's queues, and tells `observer` about reads and writes.
+    pub(crate) fn observed_by(&self, observer: Option<Arc<dyn Observer>>) -> Self {
+        Self {
+            observer,
+            ..self.clone()
+        }
+    }
+
+    /// The catalog entry of a listed session. The error says why there is none.
+    pub(crate) async fn entry(&self, session: &SessionUri) -> Result<CatalogEntry> {
+        match self.find_entry(session).await? {
+            Some(entry) => Ok(entry),
+            None => Err(self.missing_session_error(session).await),
+        }
+    }
+
+    pub(crate) async fn find_entry(&self, session: &SessionUri) -> Result<Option<CatalogEntry>> {
+        Ok(self.catalog.entry(session).await?)
+    }
+
+    pub(crate) async fn entry_even_if_excluded(
+        &self,
+        session: &SessionUri,
+    ) -> Result<Option<CatalogEntry>> {
+        match self.catalog.entry(session).await? {
+            None => Ok(self.catalog.excluded(session).await?),
+            listed => Ok(listed),
+        }
+    }
+
+    /// A batch of sessions, and where the next one starts.
+    pub(crate) async fn scan(
+        &self,
+        after: Option<SessionUri>,
+    ) -> Result<(Vec<ScannedEntry>, Option<SessionUri>)> {
+        let scanned = self.catalog.scan(after, BATCH).await?;
+        let last = scanned.last().filter(|_| scanned.len() == BATCH);
+        let next = last.map(|last| last.entry.envelope.session.clone());
+        Ok((scanned, next))
+    }
+
+    /// The session's peer and subagent chats.
+    pub(crate) async fn chat_list(&self, session: &SessionUri) -> Result<ChatList> {
+        Ok(self.membership.chats(session).await?)
+    }
+
+    /// The agent's conversation behind the session's default chat.
+    pub(crate) async fn default_backing(&self, session: &SessionUri) -> Result<Option<Backing>> {
+        Ok(self.membership.default_backing(session).await?)
+    }
+
+    /// The chat that an agent's conversation backs.
+    pub(crate) async fn backed_by(
+        &self,
+        Backing { provider, id }: Backing,
+    ) -> Result<Option<ChatRef>> {
+        let backed = self.membership.backed_chats(&provider, vec![id]).await?;
+        Ok(backed.into_values().next().map(ChatRef::from))
+    }
+
+    /// The chat's database. The catalog is asked each time, so that a deletion is noticed.
+    pub(crate) async fn storage(&self, chat: &ChatRef) -> Result<StorageId> {
+        let entry = self.entry(&chat.session).await?;
+        if chat.id.is_default() {
+            return Ok(entry.storage);
+        }
+        let list = self.chat_list(&chat.session).await?;
+        let entry = list.get(&chat.id).ok_or_else(|| chat.not_found())?;
+        Ok(entry.storage.clone())
+    }
+
+    /// The last turn whose position is below `before`.
+    pub(crate) async fn last_turn(
+        &self,
+        storage: &StorageId,
+        before: u32,
+    ) -> Result<Option<StoredTurn>> {
+        let scope = TurnScope::Last { limit: 1, before };
+        Ok(self.chat_store.read(storage, scope).await?.turns.pop())
+    }
+}
+
+/// Whether a database is unusable for good, rather than busy, inaccessible or too new.
+pub(crate) fn is_broken(kind: StoreErrorKind) -> bool {
+    matches!(
+        kind,
+        StoreErrorKind::Missing | StoreErrorKind::Damaged | StoreErrorKind::Foreign
+    )
+}

@@ -1,0 +1,57 @@
+//! Calling the store's observer, if it has one.
+
+use chatalog_domain::SessionUri;
+use chatalog_ports::LockWait;
+
+use super::{Locked, Store};
+use crate::{Result, WriteOutcome};
+
+impl Store {
+    /// Runs a write that sets a value which the other program can set too.
+    ///
+    /// Setting the stored value again changes nothing, so an earlier change in the other program
+    /// would win. The write is therefore repeated if the observer takes in a change.
+    pub(crate) async fn overwrite<'a, F: Future<Output = Result<WriteOutcome>>>(
+        &'a self,
+        session: &SessionUri,
+        write: impl Fn(Locked<'a>) -> F,
+    ) -> Result<WriteOutcome> {
+        let lock = || async {
+            self.lock(session, LockWait::Full)
+                .await
+                .map(Locked::unobserved)
+        };
+        let outcome = write(lock().await?).await?;
+        match self.after_write(session).await {
+            Ok(true) => match write(lock().await?).await? {
+                WriteOutcome::Unchanged => Ok(outcome),
+                again => Ok(again.after(self.after_write(session).await)),
+            },
+            observed => Ok(outcome.after(observed)),
+        }
+    }
+
+    /// Tells the observer about a write. A [`Locked`] session does so by itself when it is saved.
+    pub(crate) async fn after_write(&self, session: &SessionUri) -> Result<bool> {
+        let Some(observer) = &self.observer else {
+            return Ok(false);
+        };
+        let observed = observer.after_write(session).await;
+        observed.inspect_err(|error| tracing::warn!(%session, %error, "the mirror is behind"))
+    }
+
+    pub(crate) async fn before_read(&self, session: &SessionUri) {
+        if let Some(observer) = &self.observer
+            && let Err(error) = observer.before_read(session).await
+        {
+            tracing::warn!(%session, %error, "the mirror could not be read");
+        }
+    }
+
+    pub(crate) async fn catch_up_observer(&self) -> Result<()> {
+        match &self.observer {
+            Some(observer) => observer.catch_up().await,
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,484 @@
+//! The write that keeps a session's database and its row in the catalog in step.
+//!
+//! No transaction spans both, so a write has four steps, and a crash after any of them leaves the
+//! row either right or marked dirty:
+//!
+//! 1. Holding the session's lock, raise its dirty epoch in the catalog.
+//! 2. Commit the change and a pending receipt in the session's database.
+//! 3. Store the payload in the catalog, which cleans the row unless a later write has begun.
+//! 4. Acknowledge the receipt.
+//!
+//! A change to another chat or to the membership commits in its own place between steps 1 and 2.
+//! Once the lock is released, the store's observer is told.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use chatalog_domain::{
+    Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatRecord, Generation, Receipt, Revision,
+    SessionRecord, SessionUri,
+};
+use chatalog_ports::{
+    CatalogEntry, ChatEdit, Epoch, LockWait, LockedSession, MembershipOutcome, PayloadOutcome,
+    PayloadUpdate, SessionChange, StoreError, StoreErrorKind, TurnScope,
+};
+use futures_util::future::{Either, select};
+use tokio::sync::OwnedMutexGuard;
+
+use super::{ChatRef, Store, is_broken};
+use crate::{Error, Result, WriteOutcome};
+
+const BRIEF_WAIT: Duration = Duration::from_millis(100);
+/// Only a resumed deletion can change the list under the lock, so the second try nearly always works.
+const MEMBERSHIP_TRIES: usize = 8;
+
+/// A session whose lock is held. Dropping it changes nothing.
+pub(crate) struct Locked<'a> {
+    store: &'a Store,
+    _place_in_queue: OwnedMutexGuard<()>,
+    is_observed: bool,
+    pub(super) stored: LockedSession,
+    pub(crate) entry: CatalogEntry,
+    /// The state to be committed. It starts as the stored one, with the catalog's list of chats.
+    pub(crate) record: SessionRecord,
+}
+
+/// A locked session whose row is dirty, so that its other databases may now be written too.
+pub(crate) struct Dirty<'a> {
+    locked: Locked<'a>,
+    epoch: Epoch,
+    default_chat_edit: ChatEdit,
+    /// Whether a part of the change is committed already, whatever happens to the rest.
+    is_partly_committed: bool,
+}
+
+impl Store {
+    /// Takes a session's lock, and reads the session.
+    pub(crate) async fn lock(
+        &self,
+        session: &SessionUri,
+        lock_wait: LockWait,
+    ) -> Result<Locked<'_>> {
+        let queued = pin!(self.queues.get_or_default(session.clone()).lock_owned());
+        let place_in_queue = match lock_wait {
+            LockWait::Full => queued.await,
+            LockWait::Brief => {
+                let timeout = pin!(async { self.clock.sleep(BRIEF_WAIT).await });
+                match select(queued, timeout).await {
+                    Either::Left((place, _)) => place,
+                    Either::Right(_) => {
+                        return Err(StoreError::new(StoreErrorKind::Busy, session).into());
+                    }
+                }
+            }
+        };
+        let entry = self.entry(session).await?;
+        let stored = match self.session_store.lock(&entry.storage, lock_wait).await {
+            Ok(stored) => stored,
+            // A deleted session has no database, and the deletion is the clearer error.
+            Err(_) if self.entry(session).await?.generation != entry.generation => {
+                let session = session.clone();
+                return Err(Error::SessionDeleted { session });
+            }
+            Err(error) => return Err(error.into()),
+        };
+        let mut record = stored.record.clone();
+        record.note_membership(self.membership.chats(session).await?);
+        Ok(Locked {
+            store: self,
+            _place_in_queue: place_in_queue,
+            is_observed: true,
+            stored,
+            entry,
+            record,
+        })
+    }
+
+    /// Locks a chat's session, and reads the chat's record under that lock.
+    pub(crate) async fn lock_chat(&self, chat: &ChatRef) -> Result<(Locked<'_>, ChatRecord)> {
+        let mut locked = self.lock(&chat.session, LockWait::Full).await?;
+        let record = locked.chat(&chat.id).await?;
+        Ok((locked, record))
+    }
+
+    /// Like [`lock`](Self::lock), but `None` if the database is broken and so has no writers.
+    pub(crate) async fn lock_unless_broken(
+        &self,
+        session: &SessionUri,
+    ) -> Result<Option<Locked<'_>>> {
+        match self.lock(session, LockWait::Full).await {
+            Err(Error::Store(error)) if is_broken(error.kind()) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// Takes the summary of each peer, and of the chosen subagents, from its own database. A chat that
+    /// cannot be read keeps its last summary. Returns `false` if a retry may read more.
+    pub(crate) async fn read_summaries(
+        &self,
+        record: &mut SessionRecord,
+        subagents: impl Fn(&ChatId) -> bool,
+    ) -> bool {
+        let (mut is_final, mut entries) = (true, record.chats.entries.clone());
+        entries.retain(|it| {
+            it.kind == ChatKind::Peer || it.kind == ChatKind::Subagent && subagents(&it.id)
+        });
+        for entry in entries {
+            match self.chat_store.read(&entry.storage, TurnScope::None).await {
+                Ok(stored) => record.note_chat(&ChatRecord {
+                    entry,
+                    ..stored.record
+                }),
+                Err(error) => {
+                    tracing::warn!(chat = %entry.id, %error, "a chat could not be read");
+                    is_final &= !matches!(
+                        error.kind(),
+                        StoreErrorKind::Busy | StoreErrorKind::Unavailable
+                    );
+                }
+            }
+        }
+        is_final
+    }
+
+    async fn notify(
+        &self,
+        is_observed: bool,
+        session: &SessionUri,
+        outcome: WriteOutcome,
+    ) -> WriteOutcome {
+        if !is_observed {
+            return outcome;
+        }
+        outcome.after(self.after_write(session).await)
+    }
+}
+
+impl<'a> Locked<'a> {
+    /// Keeps this write from the observer, because it is frequent or is one step of several.
+    pub(crate) fn unobserved(self) -> Self {
+        Self {
+            is_observed: false,
+            ..self
+        }
+    }
+
+    pub(crate) fn is_changed(&self) -> bool {
+        self.record != self.stored.record
+    }
+
+    /// The record of one of the session's chats.
+    pub(crate) async fn chat(&mut self, chat: &ChatId) -> Result<ChatRecord> {
+        if chat.is_default() {
+            return Ok(self.record.default_chat.clone());
+        }
+        let missing = || Error::no_chat(&self.entry.envelope.session, chat);
+        let entry = self.record.chats.get(chat).ok_or_else(missing)?.clone();
+        let stored = self
+            .store
+            .chat_store
+            .read(&entry.storage, TurnScope::None)
+            .await?;
+        Ok(ChatRecord {
+            entry,
+            ..stored.record
+        })
+    }
+
+    /// Commits the changes to [`record`](Self::record), if there are any.
+    pub(crate) async fn save(self) -> Result<WriteOutcome> {
+        if !self.is_changed() && !self.entry.dirty {
+            let (store, is_observed) = (self.store, self.is_observed);
+            let session = self.entry.envelope.session.clone();
+            drop(self);
+            return Ok(store
+                .notify(is_observed, &session, WriteOutcome::Unchanged)
+                .await);
+        }
+        self.mark_dirty().await?.commit().await
+    }
+
+    /// Commits an edit of one chat, and that chat's new record.
+    pub(crate) async fn save_chat(self, chat: ChatRecord, edit: ChatEdit) -> Result<WriteOutcome> {
+        let (mut dirty, id) = (self.mark_dirty().await?, &chat.entry.id);
+        // Step 1 may have finished a deletion that an earlier process left in the ledger.
+        if !id.is_default() && dirty.record().chats.get(id).is_none() {
+            return Err(Error::no_chat(&chat.session, id));
+        }
+        dirty.write_chat(chat, edit).await?;
+        dirty.commit().await
+    }
+
+    /// Commits an edit of the default chat's items and nothing else, which the list does not show.
+    pub(crate) async fn save_items(mut self, edit: ChatEdit) -> Result<()> {
+        let (record, receipt) = (self.stored.record, self.stored.receipt);
+        let change = SessionChange {
+            record,
+            receipt,
+            edit,
+        };
+        Ok(self.stored.writer.commit(change).await?)
+    }
+
+    /// Projects the row again, by a write that changes nothing. The returned payload is correct even
+    /// if the catalog could not store it.
+    pub(crate) async fn repair(self) -> Result<PayloadUpdate> {
+        let (update, _) = self.raise_epoch(true).await?.finish().await?;
+        Ok(update)
+    }
+
+    /// Step 1.
+    pub(crate) async fn mark_dirty(self) -> Result<Dirty<'a>> {
+        self.raise_epoch(false).await
+    }
+
+    async fn raise_epoch(mut self, must_reread: bool) -> Result<Dirty<'a>> {
+        let (store, session) = (self.store, self.entry.envelope.session.clone());
+        let raised = store.catalog.raise_epoch(&session).await?;
+        // Another database means that the session was deleted and made anew while we waited.
+        let Some((epoch, entry)) = raised.filter(|(_, it)| it.storage == self.entry.storage) else {
+            return Err(store.missing_session_error(&session).await);
+        };
+        if entry.dirty {
+            // The earlier writer may have died with a deletion that only the ledger has.
+            store.apply_deletion_log().await?;
+            if store.entry(&session).await?.storage != entry.storage {
+                return Err(Error::SessionDeleted { session });
+            }
+        }
+        let may_be_stale =
+            must_reread || entry.dirty || self.record.chats != self.stored.record.chats;
+        self.entry = entry;
+        let mut dirty = Dirty {
+            locked: self,
+            epoch,
+            default_chat_edit: ChatEdit::default(),
+            is_partly_committed: false,
+        };
+        if may_be_stale {
+            dirty.reread().await?;
+        }
+        Ok(dirty)
+    }
+}
+
+impl Dirty<'_> {
+    pub(crate) fn record(&mut self) -> &mut SessionRecord {
+        &mut self.locked.record
+    }
+
+    pub(crate) async fn write_chat(&mut self, mut chat: ChatRecord, edit: ChatEdit) -> Result<()> {
+        if chat.entry.kind == ChatKind::Default {
+            // The caller read `chat` before step 1, which may have corrected the backing.
+            (chat.entry.backing).clone_from(&self.record().default_chat.entry.backing);
+            self.default_chat_edit = edit;
+        } else {
+            let chats = &self.locked.store.chat_store;
+            chats
+                .write(&chat.entry.storage, Some(chat.clone()), edit)
+                .await?;
+            self.is_partly_committed = true;
+        }
+        self.record().note_chat(&chat);
+        Ok(())
+    }
+
+    /// Sets the default chat's backing. Returns `false` if another chat has it.
+    pub(crate) async fn set_default_backing(&mut self, backing: Backing) -> Result<bool> {
+        let session = &self.locked.entry.envelope.session;
+        let membership = &self.locked.store.membership;
+        let is_set = membership
+            .set_default_backing(session, backing.clone())
+            .await?;
+        if is_set {
+            self.record().default_chat.entry.backing = Some(backing);
+        }
+        Ok(is_set)
+    }
+
+    /// Adds chats to the list, or replaces their entries.
+    pub(crate) async fn put_chats(&mut self, entries: &[ChatEntry]) -> Result<()> {
+        let put = |list: &mut ChatList| {
+            for entry in entries {
+                list.put(entry.clone());
+            }
+            Ok(())
+        };
+        self.change_chats(put).await
+    }
+
+    /// Replaces the entry of a chat. It fails if the chat was deleted meanwhile.
+    pub(crate) async fn replace_entry(&mut self, chat: &ChatRecord) -> Result<()> {
+        let replace = |list: &mut ChatList| {
+            let missing = || Error::no_chat(&chat.session, &chat.entry.id);
+            list.get(&chat.entry.id).ok_or_else(missing)?;
+            list.put(chat.entry.clone());
+            Ok(())
+        };
+        self.change_chats(replace).await
+    }
+
+    /// Replaces the list of chats by compare-and-set, applying `change` anew after a conflict.
+    pub(crate) async fn change_chats(
+        &mut self,
+        change: impl Fn(&mut ChatList) -> Result<()>,
+    ) -> Result<()> {
+        let (store, session) = (
+            self.locked.store,
+            self.locked.entry.envelope.session.clone(),
+        );
+        let membership = &store.membership;
+        for _ in 0..MEMBERSHIP_TRIES {
+            let mut list = self.record().chats.clone();
+            change(&mut list)?;
+            if list == self.record().chats {
+                return Ok(());
+            }
+            match membership
+                .replace(&session, list.revision, list.entries.clone())
+                .await?
+            {
+                MembershipOutcome::Applied(revision) => {
+                    self.record().note_membership(ChatList { revision, ..list });
+                    self.is_partly_committed = true;
+                    return Ok(());
+                }
+                MembershipOutcome::Conflict => {
+                    let current = membership.chats(&session).await?;
+                    self.record().note_membership(current);
+                }
+                MembershipOutcome::BackingTaken => return Err(Error::BackingTaken { session }),
+                MembershipOutcome::MissingSession => {
+                    return Err(store.missing_session_error(&session).await);
+                }
+            }
+        }
+        Err(Error::Conflict { session })
+    }
+
+    /// Steps 2 to 4.
+    pub(crate) async fn commit(self) -> Result<WriteOutcome> {
+        let is_durable = self.is_partly_committed && !self.changes_own_data();
+        let Locked {
+            store, is_observed, ..
+        } = self.locked;
+        let session = self.locked.entry.envelope.session.clone();
+        let outcome = match self.finish().await {
+            Ok((_, outcome)) => outcome,
+            Err(error @ Error::Store(_)) if is_durable => WriteOutcome::ListBehind(error.into()),
+            Err(error) => return Err(error),
+        };
+        Ok(store.notify(is_observed, &session, outcome).await)
+    }
+
+    /// Whether step 2 changes more than the copies of other chats' data, which a repair recreates.
+    fn changes_own_data(&self) -> bool {
+        let (new, old) = (&self.locked.record, &self.locked.stored.record);
+        new.metadata != old.metadata
+            || new.default_chat != old.default_chat
+            || self.default_chat_edit != ChatEdit::default()
+    }
+
+    async fn finish(self) -> Result<(PayloadUpdate, WriteOutcome)> {
+        let Locked {
+            store,
+            _place_in_queue,
+            mut stored,
+            entry,
+            mut record,
+            ..
+        } = self.locked;
+        let envelope = &mut record.envelope;
+        envelope.started_at = entry.envelope.started_at;
+        envelope.modified_at = entry.envelope.modified_at.max(envelope.modified_at);
+        let revision = entry.revision.max(stored.receipt.revision).next();
+        let update = project(&record, entry.generation, revision)?;
+        let change = SessionChange {
+            record,
+            receipt: Receipt {
+                epoch: (self.epoch != Epoch::NONE).then_some(self.epoch.0),
+                ..Receipt::pending(update.generation.clone(), revision, &update.payload)
+            },
+            edit: self.default_chat_edit,
+        };
+        stored.writer.commit(change).await?;
+
+        let session = &update.envelope.session;
+        let outcome = match store
+            .catalog
+            .store_payload(update.clone(), self.epoch)
+            .await
+        {
+            Ok(PayloadOutcome::Applied | PayloadOutcome::Replayed) => {
+                if let Err(error) = stored.writer.acknowledge().await {
+                    tracing::debug!(%session, %error, "the receipt stays pending");
+                }
+                WriteOutcome::Listed
+            }
+            // A later write started from ours, so its payload includes our change.
+            Ok(PayloadOutcome::Stale) => WriteOutcome::Listed,
+            Ok(PayloadOutcome::Conflict) => WriteOutcome::ListBehind(
+                Error::Conflict {
+                    session: session.clone(),
+                }
+                .into(),
+            ),
+            Ok(PayloadOutcome::GenerationMismatch | PayloadOutcome::MissingSession) => {
+                return Err(store.missing_session_error(session).await);
+            }
+            Err(error) => WriteOutcome::ListBehind(Box::new(error.into())),
+        };
+        Ok((update, outcome))
+    }
+
+    /// An earlier writer may have died after it changed the membership, a backing or another chat.
+    async fn reread(&mut self) -> Result<()> {
+        let (store, session) = (
+            self.locked.store,
+            self.locked.entry.envelope.session.clone(),
+        );
+        let listed = store.chat_list(&session).await?;
+        // The copy is ahead only if the catalog was put back from an older backup.
+        let mut copy = self.locked.stored.record.chats.clone();
+        let is_behind = copy.revision > listed.revision;
+        self.record().note_membership(listed);
+        if is_behind {
+            let deleted = store.deleted_chats(&session).await?;
+            copy.entries.retain(|entry| !deleted.contains(&entry.id));
+            self.change_chats(|list| {
+                list.entries.clone_from(&copy.entries);
+                Ok(())
+            })
+            .await?;
+            self.is_partly_committed = false;
+        }
+        let listed = store.default_backing(&session).await?;
+        let backing = &mut self.record().default_chat.entry.backing;
+        // A backing is never unset, so here too only an older catalog lacks what the copy has.
+        if let (Some(copy), None) = (std::mem::replace(backing, listed), backing) {
+            self.set_default_backing(copy).await?;
+        }
+        if !store.read_summaries(self.record(), |_| true).await {
+            self.epoch = Epoch::NONE;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn project(
+    record: &SessionRecord,
+    generation: Generation,
+    revision: Revision,
+) -> Result<PayloadUpdate> {
+    let (payload, rejected) = record.project();
+    for value in rejected {
+        let session = &record.envelope.session;
+        tracing::warn!(%session, key = value.key, "a bad value was left out of the list");
+    }
+    Ok(PayloadUpdate {
+        envelope: record.envelope.clone(),
+        generation,
+        revision,
+        payload: payload.seal()?,
+    })
+}

@@ -1,0 +1,273 @@
+//! Both sides of a session, read under its lock, and the next step towards their agreement.
+
+use chatalog_domain::legacy::{
+    ForeignSession, LocalTurn, Marker, ProfileLink, SharedChat, SharedState, Standing,
+};
+use chatalog_domain::{
+    Backing, ChatId, ChatRecord, ItemKind, ItemValue, Layer, SessionRecord, SessionUri,
+};
+use chatalog_ports::legacy::MirrorWrite;
+use chatalog_ports::{ChatEdit, LockWait, StoreError, StoreErrorKind};
+
+use super::exchange::{Exchange, Exchanged, Leftover, SyncTrigger, is_known_there};
+use crate::store::Locked;
+use crate::{LegacyError, Result};
+
+pub(super) struct Comparison<'a> {
+    pub(super) exchange: &'a Exchange<'a>,
+    pub(super) session: SessionUri,
+    /// Its record has what only comes from the profile applied already.
+    pub(super) locked: Locked<'a>,
+    pub(super) peers: Vec<ChatRecord>,
+    pub(super) foreign: ForeignSession,
+    pub(super) ours: SharedState,
+    pub(super) merged: SharedState,
+    /// The link as it is once `merged` is stored.
+    pub(super) link: ProfileLink,
+    /// The link before this merge.
+    earlier: ProfileLink,
+    stored: Option<ProfileLink>,
+    /// Whether the profile has the session, or is to get it.
+    is_covered: bool,
+}
+
+pub(super) enum Step {
+    /// The session was deleted there.
+    Hide,
+    /// Chats have conversations there that they lack here.
+    Claim(Vec<(ChatId, Backing)>),
+    /// Note a merge that no single transaction can hold.
+    RecordIntent,
+    Pull,
+    Push,
+    Finish,
+}
+
+impl<'a> Comparison<'a> {
+    pub(super) async fn new(
+        exchange: &'a Exchange<'a>,
+        session: &SessionUri,
+        lock_wait: LockWait,
+    ) -> Result<Self> {
+        let (vscode, name) = (exchange.vscode, exchange.name());
+        let mut locked = vscode.store.lock(session, lock_wait).await?;
+        let mut links = Vec::new();
+        let items = vscode
+            .chat_store
+            .items(&locked.entry.storage, ItemKind::ProfileLink);
+        for json in items.await? {
+            links.push(
+                ProfileLink::from_json(&json)
+                    .ok_or_else(|| StoreError::new(StoreErrorKind::Damaged, session))?,
+            );
+        }
+        let stored = links.iter().find(|link| link.profile == name).cloned();
+        let mut earlier = stored
+            .clone()
+            .unwrap_or_else(|| ProfileLink::first(name, &locked.record));
+
+        // Under the lock, or another process's mirror write could pass for an older build's change.
+        let foreign =
+            exchange
+                .vscode
+                .profiles
+                .read(&exchange.profile, session, earlier.seen.clone());
+        let foreign = foreign.await.map_err(LegacyError::Profile)?;
+        earlier.catch_up(&locked.entry.generation, &foreign);
+        let is_covered = match foreign.standing {
+            Standing::Backing => false,
+            Standing::Unknown => {
+                foreign.is_deleted
+                    || stored.is_some()
+                    || links.is_empty() && is_wanted_there(exchange, &locked.record)
+            }
+            Standing::Listed | Standing::Unused => true,
+        };
+
+        let mut peers = Vec::new();
+        for entry in locked.record.chats.peers().cloned().collect::<Vec<_>>() {
+            peers.push(locked.chat(&entry.id).await?);
+        }
+        let ours = SharedState::of(&locked.record, &peers);
+        let theirs = match &earlier.incoming {
+            Some(unfinished) => unfinished.clone(),
+            None if stored.is_none() && foreign.identity.is_some() => foreign.state.clone(),
+            None => foreign.state_after(&earlier.base),
+        };
+        let mut link = earlier.clone();
+        let merged = link.merge(
+            session,
+            [&ours, &theirs],
+            &vscode.store.deleted_chats(session).await?,
+        );
+        link.note_restoration(exchange.restored_at(session), foreign.is_deleted);
+        foreign.inform(&mut locked.record);
+        let session = session.clone();
+        Ok(Self {
+            exchange,
+            session,
+            locked,
+            peers,
+            foreign,
+            ours,
+            merged,
+            link,
+            earlier,
+            stored,
+            is_covered,
+        })
+    }
+
+    /// `claimed` are the chats whose conversation has been asked for already.
+    pub(super) fn next_step(&self, trigger: SyncTrigger, claimed: &[ChatId]) -> Step {
+        let mut claims = self.claims();
+        claims.retain(|(chat, _)| !claimed.contains(chat));
+        if !self.is_covered {
+            Step::Finish
+        } else if self.is_deleted_there() {
+            Step::Hide
+        } else if !claims.is_empty() {
+            Step::Claim(claims)
+        } else if self.changes_peers() && self.earlier.incoming.is_none() {
+            Step::RecordIntent
+        } else if self.stored.as_ref() != Some(&self.link)
+            || self.has_incoming_changes()
+            || trigger == SyncTrigger::Joined && !self.local_turns().is_empty()
+        {
+            Step::Pull
+        } else if self.has_outgoing_changes() {
+            Step::Push
+        } else {
+            Step::Finish
+        }
+    }
+
+    /// Whether an exchange would change either side.
+    pub(super) fn is_pending(&self) -> bool {
+        self.is_covered
+            && (self.is_deleted_there()
+                || self.has_incoming_changes()
+                || self.has_outgoing_changes())
+    }
+
+    /// The local turns that have not been taken over, of chats that exist here.
+    pub(super) fn local_turns(&self) -> Vec<&LocalTurn> {
+        let is_new = |it: &&LocalTurn| {
+            !self.link.seen.contains_key(&it.label()) && self.ours.chat(&it.chat).is_some()
+        };
+        self.foreign.local_turns.iter().filter(is_new).collect()
+    }
+
+    /// Notes the state that is about to be merged.
+    pub(super) async fn record_intent(mut self) -> Result<()> {
+        self.earlier.incoming = Some(self.link.base);
+        self.locked.save_items(put(&self.earlier)?).await
+    }
+
+    /// Returns whether the profile was still as it had been read, and so was written.
+    pub(super) async fn push(mut self) -> Result<bool> {
+        let marker = Marker {
+            generation: self.locked.entry.generation.clone(),
+            serial: self.link.serial + 1,
+            state: self.ours.over(&self.foreign.state),
+        };
+        (self.link.base, self.link.serial) = (marker.state.clone(), marker.serial);
+        (self.link.is_unannounced, self.link.outlives_tombstone) = (false, false);
+        let write = MirrorWrite {
+            expected: self.foreign.state,
+            revives: self.foreign.is_deleted,
+            marker,
+            record: self.locked.record.clone(),
+        };
+        let is_written = self
+            .exchange
+            .vscode
+            .profiles
+            .mirror(&self.exchange.profile, write)
+            .await;
+        if !is_written.map_err(LegacyError::Profile)? {
+            return Ok(false);
+        }
+        self.locked
+            .save_items(put(&self.link)?)
+            .await
+            .map(|()| true)
+    }
+
+    pub(super) async fn finish(
+        mut self,
+        trigger: SyncTrigger,
+        mut done: Exchanged,
+    ) -> Result<Exchanged> {
+        let has_local_turns = self.is_covered && !self.local_turns().is_empty();
+        done.leftover = (self.foreign.is_incomplete.then_some(Leftover::UnreadFiles))
+            .or(has_local_turns.then_some(Leftover::LocalTurns));
+        done.entry = Some(self.locked.entry.clone());
+        done.problems.append(&mut self.foreign.problems);
+        if !self.is_covered || self.link.conflicts.is_empty() {
+            return Ok(done);
+        }
+        if matches!(trigger, SyncTrigger::Import | SyncTrigger::Joined) {
+            done.conflicts = std::mem::take(&mut self.link.conflicts);
+            self.locked.save_items(put(&self.link)?).await?;
+        } else {
+            done.leftover.get_or_insert(Leftover::Conflicts);
+        }
+        Ok(done)
+    }
+
+    fn is_deleted_there(&self) -> bool {
+        self.foreign.is_deleted && !self.link.outlives_tombstone
+    }
+
+    fn claims(&self) -> Vec<(ChatId, Backing)> {
+        let claim = |merged: &SharedChat| {
+            let ours = self.ours.chat(&merged.id)?;
+            let id = merged
+                .backing
+                .clone()
+                .filter(|_| merged.backing != ours.backing)?;
+            let provider = self.session.provider().clone();
+            Some((merged.id.clone(), Backing { provider, id }))
+        };
+        self.merged.chats().filter_map(claim).collect()
+    }
+
+    /// Backings are left out of this, since they are claimed and not pulled.
+    pub(super) fn changes_peers(&self) -> bool {
+        self.merged.clone().without_backings().peers != self.ours.clone().without_backings().peers
+    }
+
+    fn has_incoming_changes(&self) -> bool {
+        let is_ours = |chat: &ChatId| self.ours.chat(chat).is_some();
+        self.locked.is_changed()
+            || self.merged.clone().without_backings() != self.ours.clone().without_backings()
+            || self.foreign.items.iter().any(|it| is_ours(&it.chat))
+            || !self.withdrawn_items().is_empty()
+    }
+
+    fn has_outgoing_changes(&self) -> bool {
+        let theirs = &self.foreign;
+        self.exchange.since.is_some()
+            && (self.link.is_unannounced
+                || theirs.is_deleted
+                || !theirs.is_in_old_registry
+                || self.ours.clone().over(&theirs.state) != theirs.state)
+    }
+}
+
+/// Whether a session that the profile does not know is one to tell it of.
+fn is_wanted_there(exchange: &Exchange<'_>, record: &SessionRecord) -> bool {
+    let (envelope, mut values) = (&record.envelope, record.metadata.iter());
+    let is_new = |since| !envelope.external || envelope.started_at >= since;
+    let was_changed =
+        values.any(|(layer, ..)| layer == Layer::Stored) || record.chats.peers().next().is_some();
+    is_known_there(envelope.session.provider())
+        && exchange
+            .since
+            .is_some_and(|since| is_new(since) || was_changed)
+}
+
+fn put(link: &ProfileLink) -> Result<ChatEdit> {
+    Ok(ChatEdit::put(link.to_item([None, None])?))
+}

@@ -1,0 +1,145 @@
+//! Staging a session that only the profile has.
+
+use std::collections::BTreeMap;
+
+use chatalog_domain::legacy::{ForeignSession, Identity, ProfileLink, Standing};
+use chatalog_domain::{
+    Backing, ChatEntry, ChatId, ChatKind, ChatRecord, Envelope, ItemValue, LedgerEntry, Metadata,
+    Problem, Registration, SessionRecord, SessionUri,
+};
+use chatalog_ports::{Batch, ChatEdit, NewEntry};
+
+use super::exchange::Exchange;
+use crate::{LegacyError, Result};
+
+/// What becomes of a URI that has no session here.
+pub(super) enum Candidate<T> {
+    Session(T),
+    /// It only carries a chat of another session.
+    Backing,
+    /// It never got a conversation, or its only one was deleted here.
+    Unused,
+}
+
+/// A session to create.
+struct NewProfileSession {
+    foreign: ForeignSession,
+    identity: Identity,
+    /// Its conversation, unless an earlier import made a session of that.
+    backing: Option<Backing>,
+}
+
+pub(super) struct Staged {
+    pub(super) entry: NewEntry,
+    /// Whether its one database holds all that the profile has. If not, an exchange adds the rest.
+    pub(super) is_whole: bool,
+    pub(super) problems: Vec<Problem>,
+}
+
+impl Exchange<'_> {
+    pub(super) async fn would_create(&self, session: &SessionUri) -> Result<bool> {
+        Ok(matches!(
+            self.classify(session).await?,
+            Candidate::Session(_)
+        ))
+    }
+
+    async fn classify(&self, session: &SessionUri) -> Result<Candidate<NewProfileSession>> {
+        let (vscode, provider) = (self.vscode, session.provider().clone());
+        let foreign = self
+            .vscode
+            .profiles
+            .read(&self.profile, session, BTreeMap::new());
+        let foreign = foreign.await.map_err(LegacyError::Profile)?;
+        let identity = match (foreign.standing, foreign.identity) {
+            (Standing::Listed, Some(identity)) => identity,
+            (Standing::Backing, _) => return Ok(Candidate::Backing),
+            _ => return Ok(Candidate::Unused),
+        };
+        let named = foreign.state.default_chat.backing.as_ref();
+        let id = named.unwrap_or(session.id()).clone();
+        let owners = vscode.membership.backed_chats(&provider, vec![id.clone()]);
+        let is_taken = !owners.await?.is_empty();
+        if is_taken && named.is_none() {
+            return Ok(Candidate::Backing);
+        }
+        let alone = SessionUri::new(provider.clone(), id.clone());
+        let standing = vscode.store.standing(Some(&alone)).await?;
+        let is_deleted =
+            (standing.iter()).any(|it| matches!(it, LedgerEntry::DeleteSession { .. }));
+        if is_deleted && foreign.state.peers.is_empty() {
+            return Ok(Candidate::Unused);
+        }
+        Ok(Candidate::Session(NewProfileSession {
+            foreign,
+            identity,
+            backing: (!is_taken && !is_deleted).then_some(Backing { provider, id }),
+        }))
+    }
+
+    pub(super) async fn stage(
+        &self,
+        session: &SessionUri,
+        batch: &dyn Batch,
+    ) -> Result<Candidate<Staged>> {
+        let NewProfileSession {
+            mut foreign,
+            identity,
+            backing,
+        } = match self.classify(session).await? {
+            Candidate::Session(newcomer) => newcomer,
+            Candidate::Backing => return Ok(Candidate::Backing),
+            Candidate::Unused => return Ok(Candidate::Unused),
+        };
+        let is_taken = backing.is_none();
+        let envelope = Envelope {
+            session: session.clone(),
+            started_at: identity.started_at,
+            modified_at: identity.modified_at,
+            external: identity.registration == Registration::Discovery,
+            registration: identity.registration,
+        };
+        let mut entry = ChatEntry::new(ChatId::default_chat(), ChatKind::Default, batch.allocate());
+        entry.backing = backing;
+        let mut chat = ChatRecord::new(session.clone(), entry, identity.started_at);
+        chat.title = foreign.summary.clone();
+        let mut record = SessionRecord::new(envelope, Metadata::default(), chat);
+        foreign.inform(&mut record);
+
+        let is_plain = foreign.state.peers.is_empty() && foreign.local_turns.is_empty();
+        // What was set on an earlier import of its conversation has to be there before the merge.
+        let edit = if is_taken {
+            ChatEdit::default()
+        } else {
+            self.first_merge(&mut foreign, &mut record)?
+        };
+        let (database, entry) = self.vscode.store.new_session(record, edit)?;
+        batch.create(vec![database]).await?;
+        let is_synchronised =
+            self.since.is_none() || foreign.is_in_old_registry && !foreign.is_deleted;
+        Ok(Candidate::Session(Staged {
+            entry,
+            is_whole: is_plain && is_synchronised && !is_taken && !foreign.is_incomplete,
+            problems: foreign.problems,
+        }))
+    }
+
+    /// Takes over all that lives in the session's own database.
+    fn first_merge(
+        &self,
+        foreign: &mut ForeignSession,
+        record: &mut SessionRecord,
+    ) -> Result<ChatEdit> {
+        let (session, mut edit) = (record.envelope.session.clone(), ChatEdit::default());
+        let mut link = ProfileLink::first(self.name(), record);
+        link.base.clone_from(&foreign.state);
+        link.base.peers.clear();
+        link.base.apply(record)?;
+        link.note_restoration(self.restored_at(&session), foreign.is_deleted);
+        for item in foreign.items.drain(..).filter(|it| it.chat.is_default()) {
+            edit.put.extend(link.admit(&session, item, None));
+        }
+        edit.put.push(link.to_item([None, None])?);
+        Ok(edit)
+    }
+}

@@ -1,0 +1,121 @@
+//! The context and the result of synchronising sessions with one profile.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use chatalog_domain::legacy::Conflict;
+use chatalog_domain::{ExclusionSource, LedgerEntry, Problem, ProviderId, SessionUri, Timestamp};
+use chatalog_ports::legacy::AttachedProfile;
+use chatalog_ports::{CatalogEntry, LedgerPosition};
+
+use super::VsCode;
+use crate::Result;
+
+/// What exchanges with one profile have in common.
+pub(super) struct Exchange<'a> {
+    pub(super) vscode: &'a VsCode,
+    pub(super) profile: PathBuf,
+    /// When the profile was attached. Without this, it is only read.
+    pub(super) since: Option<Timestamp>,
+    restorations: HashMap<SessionUri, Timestamp>,
+}
+
+/// Why an exchange runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum SyncTrigger {
+    Opening,
+    Write,
+    Upkeep,
+    /// An import, whose report carries the conflicts.
+    Import,
+    /// An import that has joined the transcripts, so that local turns can find their places.
+    Joined,
+}
+
+/// What an exchange did.
+#[derive(Default)]
+pub(super) struct Exchanged {
+    /// Whether the session changed here.
+    pub(super) is_updated: bool,
+    pub(super) is_mirrored: bool,
+    /// What it left for later.
+    pub(super) leftover: Option<Leftover>,
+    /// The row that both sides now agree on, unless the session was hidden.
+    pub(super) entry: Option<CatalogEntry>,
+    pub(super) conflicts: Vec<Conflict>,
+    pub(super) problems: Vec<Problem>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Leftover {
+    LocalTurns,
+    UnreadFiles,
+    Conflicts,
+}
+
+impl<'a> Exchange<'a> {
+    pub(super) async fn new(
+        vscode: &'a VsCode,
+        profile: PathBuf,
+        since: Option<Timestamp>,
+    ) -> Result<Self> {
+        let mut restorations = HashMap::new();
+        let ledger = vscode.ledger.read(LedgerPosition::default()).await?;
+        for entry in ledger.entries {
+            if let LedgerEntry::Restore { session, at } | LedgerEntry::Include { session, at } =
+                entry
+            {
+                let last = restorations.entry(session).or_insert(at);
+                *last = at.max(*last);
+            }
+        }
+        Ok(Self {
+            vscode,
+            profile,
+            since,
+            restorations,
+        })
+    }
+
+    pub(super) async fn attached(vscode: &'a VsCode, attached: AttachedProfile) -> Result<Self> {
+        Self::new(vscode, attached.profile, Some(attached.since)).await
+    }
+
+    pub(super) fn name(&self) -> String {
+        self.profile.to_string_lossy().into_owned()
+    }
+
+    /// When a session was last restored or included here. That outweighs an earlier tombstone there.
+    pub(super) fn restored_at(&self, session: &SessionUri) -> Option<Timestamp> {
+        self.restorations.get(session).copied()
+    }
+
+    pub(super) async fn include(&mut self, session: &SessionUri) -> Result<()> {
+        self.vscode.deletion.include_at_once(session).await?;
+        (self.restorations).insert(session.clone(), self.vscode.clock.now());
+        Ok(())
+    }
+
+    /// The source of exclusions for this profile's tombstones.
+    pub(super) fn deleted_there(&self) -> ExclusionSource {
+        let profile = self.name();
+        ExclusionSource::DeletedInProfile { profile }
+    }
+
+    pub(super) fn exclusion(&self, session: &SessionUri, source: ExclusionSource) -> LedgerEntry {
+        LedgerEntry::Exclude(source.exclude(session.clone(), self.vscode.clock.now()))
+    }
+}
+
+/// Whether VS Code can run the provider's sessions.
+pub(super) fn is_known_there(provider: &ProviderId) -> bool {
+    known_providers().contains(provider)
+}
+
+pub(super) fn known_providers() -> [ProviderId; 3] {
+    [
+        ProviderId::claude(),
+        ProviderId::codex(),
+        ProviderId::copilot(),
+    ]
+}

@@ -1,0 +1,114 @@
+//! Attaching, synchronising and detaching a profile.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chatalog_ports::legacy::AttachedProfile;
+
+use super::exchange::Exchange;
+use super::plan::Plan;
+use super::{LegacyStatus, Mirror, VsCode};
+use crate::import::{ImportOptions, ImportReport, Importer};
+use crate::{LegacyError, Result};
+
+/// The two-way mirror with a profile of VS Code, which lets its older builds go on being used.
+///
+/// The attachment belongs to the data directory, so every process that opens it takes part.
+#[derive(Clone)]
+pub struct Legacy {
+    /// `None` without the `legacy` feature.
+    vscode: Option<Arc<VsCode>>,
+    importer: Arc<Importer>,
+}
+
+impl Legacy {
+    pub(crate) fn new(vscode: Option<Arc<VsCode>>, importer: Arc<Importer>) -> Self {
+        Self { vscode, importer }
+    }
+
+    async fn attached(&self) -> Result<Option<(&VsCode, AttachedProfile)>> {
+        let Some(vscode) = self.vscode.as_deref() else {
+            return Ok(None);
+        };
+        Ok(vscode.attached().await?.map(|attached| (vscode, attached)))
+    }
+
+    /// Starts to mirror into the profile in a user data directory, and [synchronises](Self::sync).
+    /// That passes on earlier deletions too. The first time, the profile's databases are backed up
+    /// into the data directory.
+    pub async fn attach(&self, folder: impl AsRef<Path>) -> Result<ImportReport> {
+        let vscode = self.vscode.as_ref().ok_or(LegacyError::Disabled)?;
+        let profile = vscode.locate(folder.as_ref()).await?;
+        let guard = self.importer.import_lock(&ImportOptions::new()).await?;
+        match vscode.attached().await? {
+            Some(attached) if attached.profile == profile => {}
+            Some(AttachedProfile { profile, .. }) => {
+                return Err(LegacyError::AlreadyAttached { profile }.into());
+            }
+            None => {
+                vscode.require_supported(&profile).await?;
+                let attached = vscode.profiles.attach(&profile, vscode.clock.now()).await;
+                attached.map_err(LegacyError::Profile)?;
+            }
+        }
+        drop(guard);
+        self.sync().await
+    }
+
+    /// Takes in what changed in the attached profile, and writes what it has not got yet. The
+    /// profile's report says whether anything is left over.
+    pub async fn sync(&self) -> Result<ImportReport> {
+        let (vscode, attached) = self.attached().await?.ok_or(LegacyError::NotAttached)?;
+        vscode.require_supported(&attached.profile).await?;
+        let mut options = ImportOptions::new().vscode(attached.profile);
+        options.joins_only = true;
+        self.importer.import(options.skip_verification()).await
+    }
+
+    /// Which profile is attached, and what a synchronisation would act on. Nothing is changed.
+    pub async fn status(&self) -> Result<LegacyStatus> {
+        let Some((vscode, attached)) = self.attached().await? else {
+            return Ok(LegacyStatus::default());
+        };
+        let survey = vscode
+            .profiles
+            .survey(&attached.profile)
+            .await
+            .map_err(LegacyError::Profile)?;
+        let exchange = Exchange::attached(vscode, attached.clone()).await?;
+        let pending = Plan::new(&exchange).await?.pending(&survey).await?;
+        let AttachedProfile {
+            profile,
+            since,
+            backup,
+        } = attached;
+        Ok(LegacyStatus {
+            mirror: Some(Mirror {
+                profile,
+                era: survey.era,
+                since,
+                backup,
+                pending,
+            }),
+        })
+    }
+
+    /// Stops mirroring. Neither side is changed. Returns the profile that was attached, if any.
+    pub async fn detach(&self) -> Result<Option<PathBuf>> {
+        let Some(vscode) = &self.vscode else {
+            return Ok(None);
+        };
+        let _guard = self.importer.import_lock(&ImportOptions::new()).await?;
+        // A damaged record of the attachment is one more reason to end it.
+        let attached = vscode.profiles.attached().await.unwrap_or_default();
+        vscode.profiles.detach().await?;
+        Ok(attached.map(|it| it.profile))
+    }
+}
+
+impl fmt::Debug for Legacy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Legacy").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,96 @@
+//! The conversations that are behind chats in a profile, and so no sessions of their own.
+
+use std::collections::HashMap;
+
+use chatalog_domain::{ExclusionSource, SessionUri};
+
+use super::Migration;
+use crate::Result;
+use crate::vscode::exchange::known_providers;
+
+impl Migration<'_> {
+    /// Keeps out of the list the conversations that are backings there, and back no chat here: those
+    /// of deleted sessions and chats, whose transcripts stay on disk.
+    pub(super) async fn hide_backings(&mut self) -> Result<()> {
+        let mut backings = std::mem::take(&mut self.backings);
+        let mut strays = std::mem::take(&mut self.survey.strays);
+        for provider in known_providers() {
+            let named = strays.iter().filter_map(|folder| folder.parse().ok());
+            let open = self
+                .unaccounted(
+                    named
+                        .map(|id| SessionUri::new(provider.clone(), id))
+                        .collect(),
+                )
+                .await?;
+            strays.retain(|folder| open.iter().any(|it| it.id().as_str() == folder));
+        }
+        for folder in strays {
+            match self
+                .exchange
+                .vscode
+                .profiles
+                .backing_in(self.profile(), &folder)
+                .await
+            {
+                Ok(Some(backing)) => backings.push(backing),
+                Ok(None) => self.report.unreferenced.push(folder),
+                Err(error) => self.report_skipped(&folder, &error.into()),
+            }
+        }
+        backings.retain(|it| self.is_wanted(it) && self.exchange.restored_at(it).is_none());
+        let profile = self.exchange.name();
+        let source = ExclusionSource::BackingInProfile { profile };
+        let open = self.unaccounted(backings).await?;
+        for session in &open {
+            if self
+                .exchange
+                .vscode
+                .store
+                .find_entry(session)
+                .await?
+                .is_some()
+            {
+                self.report.hidden.push(session.clone());
+            }
+        }
+        let entries: Vec<_> = open
+            .iter()
+            .map(|it| self.exchange.exclusion(it, source.clone()))
+            .collect();
+        if entries.is_empty() {
+            return Ok(());
+        }
+        self.exchange.vscode.store.log(entries).await
+    }
+
+    /// Those of `conversations` that are neither barred nor behind a chat of another session.
+    async fn unaccounted(&self, conversations: Vec<SessionUri>) -> Result<Vec<SessionUri>> {
+        let (vscode, mut by_provider) = (self.exchange.vscode, HashMap::<_, Vec<_>>::new());
+        for it in conversations {
+            by_provider
+                .entry(it.provider().clone())
+                .or_default()
+                .push(it.id().clone());
+        }
+        let mut open = Vec::new();
+        for (provider, ids) in by_provider {
+            let blocked = vscode
+                .tombstones
+                .blocked_ids(&provider, ids.clone())
+                .await?;
+            let backed = vscode
+                .membership
+                .backed_chats(&provider, ids.clone())
+                .await?;
+            let uris = ids
+                .into_iter()
+                .filter(|id| !blocked.contains(id))
+                .map(|id| SessionUri::new(provider.clone(), id));
+            open.extend(
+                uris.filter(|uri| backed.get(uri.id()).is_none_or(|chat| chat.session == *uri)),
+            );
+        }
+        Ok(open)
+    }
+}

@@ -1,0 +1,298 @@
+//! One pass over a profile. Each session commits by itself, so it can stop anywhere.
+
+mod backings;
+
+use std::path::Path;
+
+use chatalog_domain::{Problem, SessionUri};
+use chatalog_ports::legacy::Survey;
+use chatalog_ports::{Fingerprint, RegisterOutcome, SourceRecord};
+
+use super::creation::Candidate;
+use super::exchange::{Exchange, Leftover, SyncTrigger};
+use super::plan::{ABSENT, Plan, Work};
+use crate::import::{ImportOptions, Outcome, ProfileReport, Tally};
+use crate::{Error, LegacyError, Result};
+
+/// Enough sessions to share one sync, and few enough to be listed soon and redone cheaply.
+const BATCH_SIZE: usize = 256;
+
+pub(crate) struct Migration<'a> {
+    exchange: Exchange<'a>,
+    trigger: SyncTrigger,
+    options: &'a ImportOptions,
+    tally: &'a Tally<'a>,
+    survey: Survey,
+    report: ProfileReport,
+    /// What is not in the import cache yet.
+    agreements: Vec<SourceRecord>,
+    /// The sessions that have more to take in once their transcripts are joined.
+    late: Vec<SessionUri>,
+    /// The conversations that are no sessions of their own.
+    backings: Vec<SessionUri>,
+}
+
+impl<'a> Migration<'a> {
+    pub(super) async fn begin(
+        exchange: Exchange<'a>,
+        trigger: SyncTrigger,
+        options: &'a ImportOptions,
+        tally: &'a Tally<'a>,
+    ) -> Result<Self> {
+        let survey = exchange
+            .vscode
+            .profiles
+            .survey(&exchange.profile)
+            .await
+            .map_err(LegacyError::Profile)?;
+        let report = ProfileReport {
+            path: exchange.profile.clone(),
+            era: survey.era,
+            complete: true,
+            mirrored: 0,
+            deleted: Vec::new(),
+            hidden: Vec::new(),
+            conflicts: Vec::new(),
+            unreferenced: Vec::new(),
+        };
+        let (agreements, late, backings) = (Vec::new(), Vec::new(), survey.backings.clone());
+        let mut migration = Self {
+            exchange,
+            trigger,
+            options,
+            tally,
+            survey,
+            report,
+            agreements,
+            late,
+            backings,
+        };
+        if let Some(needs) = migration.needs().await? {
+            migration.report_problems();
+            migration.migrate_all(needs).await?;
+            migration.hide_backings().await?;
+        }
+        Ok(migration)
+    }
+
+    pub(super) fn profile(&self) -> &Path {
+        &self.exchange.profile
+    }
+
+    /// Does what had to wait for the transcripts, and sets or withholds the completion marker.
+    pub(crate) async fn finish(mut self) -> Result<ProfileReport> {
+        if self.trigger == SyncTrigger::Import {
+            self.trigger = SyncTrigger::Joined;
+            for session in std::mem::take(&mut self.late) {
+                self.exchange(&session).await;
+            }
+        }
+        let mut unknown = Plan::new(&self.exchange)
+            .await?
+            .unknown_there(&self.survey)
+            .await?;
+        unknown.retain(|it| self.is_wanted(it));
+        for session in unknown {
+            self.exchange(&session).await;
+        }
+        self.report.complete &= self.late.is_empty();
+        let completion = self
+            .exchange
+            .completion(&self.survey, self.report.complete)
+            .await?;
+        if !Plan::new(&self.exchange).await?.has(&completion) {
+            self.agreements.push(completion);
+        }
+        self.record().await?;
+        Ok(self.report)
+    }
+
+    /// `None` if the completion marker vouches for the whole profile.
+    async fn needs(&mut self) -> Result<Option<Vec<(SessionUri, Work)>>> {
+        let plan = Plan::new(&self.exchange).await?;
+        let may_trust = self.options.skips_verification && self.exchange.since.is_none();
+        let is_complete =
+            may_trust && plan.has(&self.exchange.completion(&self.survey, true).await?);
+        let mut needs = Vec::new();
+        for (session, there) in &self.survey.sessions {
+            if !self.is_wanted(session) {
+                self.report.complete &= is_complete;
+            } else if !is_complete {
+                needs.push((session.clone(), plan.need(session, *there).await?));
+            } else if plan.was_listed(session) {
+                self.tally.outcome(session.clone(), Outcome::Unchanged);
+            }
+        }
+        Ok((!is_complete).then_some(needs))
+    }
+
+    fn is_wanted(&self, session: &SessionUri) -> bool {
+        let providers = &self.options.providers;
+        providers.is_empty() || providers.contains(session.provider())
+    }
+
+    fn report_problems(&mut self) {
+        let era = self.survey.era;
+        let cause = format!(
+            "its layout (era {era}) is newer than those known in full, so the import may be incomplete"
+        );
+        let newer = (!era.is_supported()).then(|| Problem::new(self.profile(), cause));
+        self.tally
+            .problems(self.survey.problems.drain(..).chain(newer));
+    }
+
+    async fn migrate_all(&mut self, needs: Vec<(SessionUri, Work)>) -> Result<()> {
+        let (vscode, mut entries, mut new, mut known) =
+            (self.exchange.vscode, Vec::new(), Vec::new(), Vec::new());
+        for (session, need) in needs {
+            match need {
+                Work::Nothing => {}
+                Work::Unchanged => self.tally.outcome(session, Outcome::Unchanged),
+                Work::Creation => new.push(session),
+                Work::Exchange => known.push(session),
+                Work::Exclusion => entries.push(
+                    self.exchange
+                        .exclusion(&session, self.exchange.deleted_there()),
+                ),
+                Work::Tombstone => match self
+                    .exchange
+                    .vscode
+                    .profiles
+                    .write_tombstone(self.profile(), &session)
+                    .await
+                {
+                    Ok(()) => {
+                        self.report.mirrored += 1;
+                        self.report.deleted.push(session);
+                    }
+                    Err(error) => self.report_skipped(&session, &error.into()),
+                },
+                Work::Inclusion => {
+                    self.exchange.include(&session).await?;
+                    match vscode.store.find_entry(&session).await? {
+                        Some(_) => known.push(session),
+                        None => new.push(session),
+                    }
+                }
+            }
+        }
+        if !entries.is_empty() {
+            vscode.store.log(entries).await?;
+        }
+        self.tally.expect(new.len() + known.len());
+        for session in known {
+            self.exchange(&session).await;
+            self.tally.job_done();
+        }
+        for batch in new.chunks(BATCH_SIZE) {
+            self.create(batch).await?;
+            self.record().await?;
+        }
+        Ok(())
+    }
+
+    async fn create(&mut self, sessions: &[SessionUri]) -> Result<()> {
+        let vscode = self.exchange.vscode;
+        let (batch, mut staged) = (vscode.store.begin_batch().await?, Vec::new());
+        for session in sessions {
+            match self.exchange.stage(session, &*batch).await {
+                Ok(Candidate::Session(new)) => staged.push(new),
+                Ok(Candidate::Backing) => self.backings.push(session.clone()),
+                Ok(Candidate::Unused) => {}
+                Err(error) => self.report_skipped(session, &error),
+            }
+            self.tally.job_done();
+        }
+        if staged.is_empty() {
+            return Ok(batch.settle(Vec::new()).await?);
+        }
+        batch.publish().await?;
+        let entries = staged.iter().map(|it| it.entry.clone()).collect();
+        let outcomes = vscode.catalog.register(entries).await?;
+        vscode.store.settle(&*batch).await?;
+
+        for (new, outcome) in staged.into_iter().zip(outcomes) {
+            let session = new.entry.first.envelope.session;
+            match outcome {
+                RegisterOutcome::Registered => self.tally.outcome(session.clone(), Outcome::Added),
+                RegisterOutcome::Exists => {}
+                // Its conversation was deleted here while it passed for a session of its own.
+                RegisterOutcome::Deleted => continue,
+                RegisterOutcome::BackingTaken => {
+                    let taken = Error::BackingTaken {
+                        session: session.clone(),
+                    };
+                    self.report_skipped(&session, &taken);
+                    continue;
+                }
+            }
+            if new.is_whole && outcome == RegisterOutcome::Registered {
+                self.tally.problems(new.problems);
+                let entry = vscode
+                    .store
+                    .find_entry(&session)
+                    .await?
+                    .filter(|it| it.revision == new.entry.first.revision);
+                let agreement =
+                    entry.and_then(|it| self.exchange.agreement(self.fingerprint(&session), &it));
+                self.agreements.extend(agreement);
+            } else {
+                self.exchange(&session).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn exchange(&mut self, session: &SessionUri) {
+        let mut done = match Box::pin(self.exchange.run(session, self.trigger)).await {
+            Ok(done) => done,
+            Err(error) if error.is_missing_session() => return,
+            Err(error) => return self.report_skipped(session, &error),
+        };
+        self.report.mirrored += usize::from(done.is_mirrored);
+        self.report.conflicts.append(&mut done.conflicts);
+        self.tally.problems(done.problems);
+        let Some(entry) = done.entry else {
+            return self.report.hidden.push(session.clone());
+        };
+        if self.survey.sessions.contains_key(session) {
+            let outcome = if done.is_updated {
+                Outcome::Updated
+            } else {
+                Outcome::Unchanged
+            };
+            self.tally.outcome(session.clone(), outcome);
+        }
+        match done.leftover {
+            Some(Leftover::LocalTurns) => self.late.push(session.clone()),
+            Some(Leftover::UnreadFiles) => self.report.complete = false,
+            // Its conflicts still wait for an import to report them.
+            Some(Leftover::Conflicts) => {}
+            None => self
+                .agreements
+                .extend(self.exchange.agreement(self.fingerprint(session), &entry)),
+        }
+    }
+
+    fn fingerprint(&self, session: &SessionUri) -> Fingerprint {
+        self.survey
+            .sessions
+            .get(session)
+            .map_or(ABSENT, |it| it.fingerprint)
+    }
+
+    fn report_skipped(&mut self, what: &impl std::fmt::Display, error: &Error) {
+        let cause = format!("{what} is left for another try: {}", error.with_cause());
+        self.tally.problems([Problem::new(self.profile(), cause)]);
+        self.report.complete = false;
+    }
+
+    async fn record(&mut self) -> Result<()> {
+        if !self.agreements.is_empty() {
+            let records = std::mem::take(&mut self.agreements);
+            let cache = &self.exchange.vscode.import_cache;
+            cache.record(&self.exchange.source()?, records).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,230 @@
+//! Deciding, from the catalog and fingerprints alone, which sessions need any work.
+//!
+//! The import cache has a record for each session, with the profile's fingerprint and our exact
+//! revision at their last agreement, and one that marks the whole profile as complete.
+
+use std::collections::{HashMap, HashSet};
+
+use chatalog_domain::legacy::ProfileLink;
+use chatalog_domain::{ExclusionSource, LedgerEntry, ProviderId, Revision, SessionUri, Timestamp};
+use chatalog_ports::legacy::{Survey, SurveyedSession};
+use chatalog_ports::{CatalogEntry, Fingerprint, LockWait, SourceRecord};
+
+use super::comparison::Comparison;
+use super::exchange::{Exchange, is_known_there};
+use crate::Result;
+
+/// Raised when a migration would take more from the same profile, so that it runs again.
+const VERSION: u32 = 1;
+
+const COMPLETION: &str = "complete";
+
+/// Stands for the fingerprint of a session that the profile does not have.
+pub(super) const ABSENT: Fingerprint = Fingerprint(0);
+
+pub(super) struct Plan<'a> {
+    exchange: &'a Exchange<'a>,
+    records: HashMap<String, SourceRecord>,
+    deleted: HashSet<SessionUri>,
+    excluded: HashMap<SessionUri, Option<ExclusionSource>>,
+}
+
+/// What a URI in the profile needs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Work {
+    /// It is no session here, and is not to become one.
+    Nothing,
+    /// Neither side has changed.
+    Unchanged,
+    Creation,
+    Exchange,
+    /// It was deleted here.
+    Tombstone,
+    /// It was deleted there before it was ever imported.
+    Exclusion,
+    /// It was hidden for its tombstone there, which is gone.
+    Inclusion,
+}
+
+impl Exchange<'_> {
+    /// The name under which the import cache knows the profile.
+    pub(super) fn source(&self) -> Result<ProviderId> {
+        Ok(format!("vscode-{}", ProfileLink::mark(&self.name())).parse()?)
+    }
+
+    /// Says that this state of the profile and this row agree, until something of the session is
+    /// restored. `None` if the URI is too long.
+    pub(super) fn agreement(
+        &self,
+        fingerprint: Fingerprint,
+        entry: &CatalogEntry,
+    ) -> Option<SourceRecord> {
+        let restored_at = self.restored_at(&entry.envelope.session);
+        let mirrored = self
+            .since
+            .map(|since| format!(" {since} {}", entry.revision.0));
+        Some(SourceRecord {
+            id: entry.envelope.session.to_string().parse().ok()?,
+            fingerprint,
+            memo: format!(
+                "{VERSION} {} {}{}",
+                entry.storage,
+                restored_at.map_or(0, Timestamp::as_millis),
+                mirrored.unwrap_or_default()
+            ),
+            is_session: true,
+        })
+    }
+
+    /// The completion marker. A deletion or restoration here outdates it, like any change there.
+    pub(super) async fn completion(
+        &self,
+        survey: &Survey,
+        is_complete: bool,
+    ) -> Result<SourceRecord> {
+        let position = self.vscode.tombstones.position().await?.0;
+        Ok(SourceRecord {
+            id: COMPLETION.parse()?,
+            fingerprint: if is_complete {
+                survey.fingerprint
+            } else {
+                ABSENT
+            },
+            memo: if is_complete {
+                format!("{VERSION} {position}")
+            } else {
+                String::new()
+            },
+            is_session: false,
+        })
+    }
+}
+
+impl<'a> Plan<'a> {
+    pub(super) async fn new(exchange: &'a Exchange<'a>) -> Result<Self> {
+        let records = exchange
+            .vscode
+            .import_cache
+            .sources(&exchange.source()?)
+            .await?;
+        let records = records
+            .into_iter()
+            .map(|it| (it.id.to_string(), it))
+            .collect();
+        let (mut deleted, mut excluded) = (HashSet::new(), HashMap::new());
+        for standing in exchange.vscode.store.standing(None).await? {
+            match standing {
+                LedgerEntry::DeleteSession { session, .. } => drop(deleted.insert(session)),
+                LedgerEntry::Exclude(it) => drop(excluded.insert(it.session, it.source)),
+                _ => {}
+            }
+        }
+        Ok(Self {
+            exchange,
+            records,
+            deleted,
+            excluded,
+        })
+    }
+
+    pub(super) fn has(&self, record: &SourceRecord) -> bool {
+        self.records.get(record.id.as_str()) == Some(record)
+    }
+
+    /// Whether a session of the profile was listed here after the last migration.
+    pub(super) fn was_listed(&self, session: &SessionUri) -> bool {
+        self.records.contains_key(&session.to_string())
+            && !self.deleted.contains(session)
+            && !self.excluded.contains_key(session)
+    }
+
+    pub(super) async fn need(&self, session: &SessionUri, there: SurveyedSession) -> Result<Work> {
+        let exchange = self.exchange;
+        if self.deleted.contains(session) {
+            let is_owed = exchange.since.is_some() && !there.is_deleted;
+            return Ok(if is_owed {
+                Work::Tombstone
+            } else {
+                Work::Nothing
+            });
+        }
+        if let Some(source) = self.excluded.get(session) {
+            let is_back = !there.is_deleted && *source == Some(exchange.deleted_there());
+            return Ok(if is_back {
+                Work::Inclusion
+            } else {
+                Work::Nothing
+            });
+        }
+        Ok(match exchange.vscode.store.find_entry(session).await? {
+            None if there.is_deleted && exchange.restored_at(session).is_none() => Work::Exclusion,
+            None => Work::Creation,
+            Some(entry) if self.is_synchronised(there.fingerprint, &entry) => Work::Unchanged,
+            Some(_) => Work::Exchange,
+        })
+    }
+
+    /// Our sessions that the profile lacks and may have to get.
+    pub(super) async fn unknown_there(&self, survey: &Survey) -> Result<Vec<SessionUri>> {
+        let Some(since) = self.exchange.since else {
+            return Ok(Vec::new());
+        };
+        let is_candidate = |entry: &CatalogEntry| {
+            let envelope = &entry.envelope;
+            let is_untouched =
+                envelope.external && envelope.started_at < since && entry.revision == Revision(0);
+            is_known_there(envelope.session.provider())
+                && !is_untouched
+                && !survey.sessions.contains_key(&envelope.session)
+                && !self.is_synchronised(ABSENT, entry)
+        };
+        let (mut found, mut after) = (Vec::new(), None);
+        loop {
+            let (scanned, next) = self.exchange.vscode.store.scan(after).await?;
+            let entries = scanned
+                .into_iter()
+                .filter(|it| !it.excluded)
+                .map(|it| it.entry);
+            found.extend(entries.filter(is_candidate).map(|it| it.envelope.session));
+            after = next;
+            if after.is_none() {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// The sessions on which a migration would change either side, or that cannot be compared.
+    pub(super) async fn pending(&self, survey: &Survey) -> Result<Vec<SessionUri>> {
+        let mut needs = Vec::new();
+        for (session, there) in &survey.sessions {
+            needs.push((session.clone(), self.need(session, *there).await?));
+        }
+        needs.extend(
+            self.unknown_there(survey)
+                .await?
+                .into_iter()
+                .map(|it| (it, Work::Exchange)),
+        );
+        let mut pending = Vec::new();
+        for (session, need) in needs {
+            let is_pending = match need {
+                Work::Nothing | Work::Unchanged | Work::Exclusion => Ok(false),
+                Work::Tombstone | Work::Inclusion => Ok(true),
+                Work::Creation => self.exchange.would_create(&session).await,
+                Work::Exchange => Comparison::new(self.exchange, &session, LockWait::Full)
+                    .await
+                    .map(|it| it.is_pending()),
+            };
+            pending.extend(is_pending.unwrap_or(true).then_some(session));
+        }
+        Ok(pending)
+    }
+
+    fn is_synchronised(&self, fingerprint: Fingerprint, entry: &CatalogEntry) -> bool {
+        !entry.dirty
+            && self
+                .exchange
+                .agreement(fingerprint, entry)
+                .is_some_and(|it| self.has(&it))
+    }
+}

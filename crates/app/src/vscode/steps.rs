@@ -1,0 +1,75 @@
+//! Synchronising one session with a profile, one step at a time.
+
+use chatalog_domain::{Backing, ChatId, Problem, SessionUri};
+use chatalog_ports::LockWait;
+
+use super::comparison::{Comparison, Step};
+use super::exchange::{Exchange, Exchanged, SyncTrigger};
+use crate::store::ChatRef;
+use crate::{Error, Result};
+
+/// Each step takes the session's lock anew. This allows for all of them, and for some races.
+const MOST_STEPS: usize = 16;
+
+impl Exchange<'_> {
+    pub(super) async fn run(
+        &self,
+        session: &SessionUri,
+        trigger: SyncTrigger,
+    ) -> Result<Exchanged> {
+        let lock_wait = if trigger == SyncTrigger::Opening {
+            LockWait::Brief
+        } else {
+            LockWait::Full
+        };
+        let (mut done, mut claimed) = (Exchanged::default(), Vec::new());
+        for _ in 0..MOST_STEPS {
+            let comparison = Comparison::new(self, session, lock_wait).await?;
+            match comparison.next_step(trigger, &claimed) {
+                Step::Hide => {
+                    let exclusion = self.exclusion(session, self.deleted_there());
+                    self.vscode.store.log(vec![exclusion]).await?;
+                    return Ok(done);
+                }
+                Step::Claim(backings) => {
+                    drop(comparison);
+                    for (chat, backing) in backings {
+                        self.claim(session, &chat, backing, &mut done).await?;
+                        claimed.push(chat);
+                    }
+                }
+                Step::RecordIntent => comparison.record_intent().await?,
+                Step::Pull => done.is_updated |= Box::pin(comparison.pull(trigger)).await?,
+                Step::Push => done.is_mirrored |= comparison.push().await?,
+                Step::Finish => return comparison.finish(trigger, done).await,
+            }
+        }
+        Err(Error::Conflict {
+            session: session.clone(),
+        })
+    }
+
+    async fn claim(
+        &self,
+        session: &SessionUri,
+        chat: &ChatId,
+        backing: Backing,
+        done: &mut Exchanged,
+    ) -> Result<()> {
+        let chat = ChatRef::new(session, chat);
+        match self.vscode.chats.set_backing(&chat, backing).await {
+            Ok(_) => {
+                self.vscode.import_cache.forget(session).await?;
+                done.is_updated = true;
+            }
+            Err(Error::BackingTaken { .. }) => {
+                let cause = format!(
+                    "a chat of {session} has no turns: its conversation was deleted, or is another chat's"
+                );
+                done.problems.push(Problem::new(&self.profile, cause));
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+}
