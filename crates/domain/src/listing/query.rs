@@ -8,7 +8,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{FolderUri, ProviderId, SessionRow, SessionUri, StatusName, Timestamp};
+use crate::{FolderUri, ProviderId, SessionPayload, SessionRow, SessionUri, StatusName, Timestamp};
 
 /// Which sessions to list, last modified first. A session must pass every filter.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -58,6 +58,15 @@ pub struct FlagFilters {
     pub unread: bool,
     /// If true, only sessions that are linked to a pull request.
     pub with_pull_request: bool,
+}
+
+impl FlagFilters {
+    /// Whether a session passes. A store that filters in its queries must agree with this.
+    pub fn accepts(self, payload: &SessionPayload) -> bool {
+        (!self.with_changes || payload.has_changes())
+            && (!self.unread || !payload.read)
+            && (!self.with_pull_request || payload.has_pull_request())
+    }
 }
 
 impl ListQuery {
