@@ -205,6 +205,7 @@ fn legacy_advice(error: &LegacyError) -> &'static str {
         LegacyError::UnsupportedEra { .. } => {
             "Nothing was written to it. `chatalog import` can still read it."
         }
+        LegacyError::Disabled => "Build Chatalog with its `legacy` feature.",
         LegacyError::NotAttached => "Run `chatalog legacy attach DIR` first.",
         LegacyError::AlreadyAttached { .. } => "Run `chatalog legacy detach` first.",
         _ => "Check that profile and try again, or run `chatalog legacy detach`.",

@@ -20,7 +20,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::SystemTime;
 
-use chatalog::legacy::VsCodeFolders;
 use chatalog::{AgentFolders, Chatalog};
 
 use commands::{Cli, Directories};
@@ -85,7 +84,8 @@ fn run(args: Cli, console: &mut Console<'_>) -> Result<()> {
             builder = builder.approval(approval::Terminal::default());
         }
         builder = relaunch::configure(builder, &data_dir, args.dirs.home.as_deref());
-        builder = builder.vscode(vscode_folders(&args.dirs));
+        #[cfg(feature = "legacy")]
+        let builder = builder.vscode(vscode_folders(&args.dirs));
         let context = Context {
             store: if args.is_repair() {
                 builder.open_for_repair().await?
@@ -109,7 +109,9 @@ fn data_dir(dirs: &Directories) -> Result<PathBuf> {
     (chosen.or_else(Chatalog::default_directory)).ok_or(Failure::NoDataDir)
 }
 
-fn vscode_folders(dirs: &Directories) -> VsCodeFolders {
+#[cfg(feature = "legacy")]
+fn vscode_folders(dirs: &Directories) -> chatalog::legacy::VsCodeFolders {
+use chatalog::legacy::VsCodeFolders;
     let usual = || env::home_dir().map(VsCodeFolders::from_environment);
     dirs.home
         .as_ref()

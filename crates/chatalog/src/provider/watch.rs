@@ -32,6 +32,6 @@ impl Chatalog {
         options: ImportOptions,
         on_import: impl FnMut(ImportReport) -> ControlFlow<()>,
     ) -> Result<()> {
-        self.app.watch(options, on_import).await
+        self.app.importer.watch(options, on_import).await
     }
 }

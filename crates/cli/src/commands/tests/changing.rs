@@ -1,9 +1,6 @@
 //! The commands that change something.
 
-use chatalog_domain::{LedgerEntry, Revision};
 use chatalog_ports::contract::samples::peer;
-use chatalog_ports::testing::MockSessionWriter;
-use chatalog_ports::{MembershipOutcome, RegisterOutcome};
 
 use super::*;
 
@@ -11,25 +8,8 @@ fn record() -> SessionRecord {
     session("claude:/a", "Basket")
 }
 
-fn existing() -> Mocks {
-    let mut mocks = Mocks::default();
-    mocks.expect_nothing_pending();
-    let entry = |uri: &chatalog::SessionUri| {
-        (*uri == record().envelope.session).then(|| testing::entry(&record()))
-    };
-    mocks
-        .catalog
-        .expect_entry()
-        .returning(move |uri| Ok(entry(uri)));
-    mocks
-        .membership
-        .expect_default_backing()
-        .returning(|_| Ok(None));
-    mocks
-}
-
-async fn piped(mocks: Mocks, line: &str) -> (String, String, ExitCode) {
-    output(mocks, line, Screen::default()).await
+async fn piped(store: &MemoryStore, line: &str) -> (String, String, ExitCode) {
+    output(store.ports(), line, Screen::default()).await
 }
 
 #[tokio::test]
@@ -43,15 +23,11 @@ async fn each_change_sets_its_key() {
         ("meta set claude:/a mine -1", "mine", Some("-1")),
         ("meta unset claude:/a old", "old", None),
     ] {
-        let (mut mocks, mut record) = (existing(), record());
-        record
-            .metadata
-            .set_text(Layer::Stored, "old", "x".into())
-            .unwrap();
-        mocks.expect_write(&record, move |it| {
-            it.record.metadata.text(Layer::Stored, key) == value
-        });
-        assert_eq!(piped(mocks, line).await.2, ExitCode::SUCCESS, "{line}");
+        let mut record = record();
+        record.metadata.set_text(Layer::Stored, "old", "x".into()).unwrap();
+let store = MemoryStore::with(&[record]);
+assert_eq!(piped(&store, line).await.2, ExitCode::SUCCESS, "{line}");
+assert_eq!(store.sessions()[0].metadata.text(Layer::Stored, key), value);
     }
 }
 
@@ -67,9 +43,9 @@ async fn a_mistaken_command_changes_nothing() {
             "chat remove",
         ),
     ] {
-        let mut mocks = existing();
-        (mocks.membership.expect_backed_chats()).returning(|_, _| Ok([].into()));
-        let (_, err, found) = piped(mocks, line).await;
+let store = MemoryStore::with(&[record()]);
+let (_, err, found) = piped(&store, line).await;
+assert_eq!(store.sessions(), [record()]);
         assert!(
             found == ExitCode::from(status) && err.contains(words),
             "{line}: {err}"
@@ -79,15 +55,10 @@ async fn a_mistaken_command_changes_nothing() {
 
 #[tokio::test]
 async fn create_answers_with_the_uri_and_the_link() {
-    let mut mocks = Mocks::default();
-    mocks.expect_batches();
-    (mocks
-        .catalog
-        .expect_register()
-        .withf(|it| it[0].first.payload.data().workspaceless))
-    .returning(|_| Ok(vec![RegisterOutcome::Registered]));
-    let (out, ..) = piped(mocks, "create --provider mine --no-workspace --json").await;
-    let expected = serde_json::json!({"session": "mine:/generation", "openLink": "agent-host-session://mine/generation"});
+let store = MemoryStore::default();
+let (out, ..) = piped(&store, "create --provider mine --no-workspace --json").await;
+assert!(store.sessions()[0].project().0.workspaceless);
+    let expected = serde_json::json!({"session": "mine:/id1", "openLink": "agent-host-session://mine/id1"});
     assert_eq!(
         serde_json::from_str::<serde_json::Value>(&out).unwrap(),
         expected
@@ -95,43 +66,27 @@ async fn create_answers_with_the_uri_and_the_link() {
 }
 
 #[tokio::test]
-async fn delete_writes_the_ledger_and_names_what_went() {
-    let mut mocks = existing();
-    mocks.expect_lock(&record(), MockSessionWriter::new());
-    mocks.expect_raise(&record());
-    (mocks.ledger.expect_append().once())
-        .withf(|entries| matches!(entries[..], [LedgerEntry::DeleteSession { .. }]))
-        .returning(|_| Ok(()));
-    assert_eq!(
-        piped(mocks, "delete claude:/a --yes").await.0,
-        "Deleted a  Basket\n"
-    );
+async fn delete_names_what_went() {
+let store = MemoryStore::with(&[record()]);
+let (out, ..) = piped(&store, "delete claude:/a --yes").await;
+assert_eq!((&*out, store.sessions().len()), ("Deleted a  Basket\n", 0));
 }
 
 #[tokio::test]
 async fn meta_lists_the_registry_and_prints_a_value_bare() {
-    let (listed, ..) = piped(Mocks::default(), "meta keys").await;
-    assert!(keys::ALL.iter().all(|key| listed.contains(key.example())));
-    let mut mocks = existing();
-    mocks
-        .sessions
-        .expect_read()
-        .returning(|_| Ok((record(), testing::receipt(&record()))));
-    assert_eq!(piped(mocks, "meta get claude:/a read").await.0, "true\n");
+let store = MemoryStore::with(&[record()]);
+let (listed, ..) = piped(&store, "meta keys").await;
+assert!(keys::ALL.iter().all(|key| listed.contains(key.example())));
+assert_eq!(piped(&store, "meta get claude:/a read").await.0, "true\n");
 }
 
 #[tokio::test]
 async fn a_chat_moves_to_a_place_counted_from_1() {
-    let (mut mocks, mut record) = (existing(), record());
-    record.note_membership(ChatList {
-        revision: Revision(1),
-        entries: vec![peer("x"), peer("y")],
-    });
-    (mocks.membership.expect_replace().once())
-        .withf(|_, _, entries| *entries == [peer("y"), peer("x")])
-        .returning(|_, _, _| Ok(MembershipOutcome::Applied(Revision(2))));
-    mocks.expect_write(&record, |_| true);
-    let (out, ..) = piped(mocks, "chat move claude:/a --chat y 1").await;
+let mut record = record();
+record.chats.entries = vec![peer("x"), peer("y")];
+let store = MemoryStore::with(&[record]);
+let (out, ..) = piped(&store, "chat move claude:/a --chat y 1").await;
+assert_eq!(store.sessions()[0].chats.entries, [peer("y"), peer("x")]);
     assert!(
         out.starts_with("ID        KIND      TITLE\ndefault   default   Basket\n"),
         "{out}"
@@ -141,13 +96,9 @@ async fn a_chat_moves_to_a_place_counted_from_1() {
 #[tokio::test]
 async fn doctor_reports_by_kind_and_fails_if_anything_is_wrong() {
     let mut mocks = Mocks::default();
-    mocks
-        .import_cache
-        .expect_lock()
-        .returning(|_| Ok(Box::new(())));
-    (mocks.catalog_maintenance.expect_check())
-        .returning(|| Err(StoreError::new(StoreErrorKind::Missing, "agent-host.db")));
-    let (out, err, status) = piped(mocks, "doctor").await;
+    mocks.import_cache.expect_lock().returning(|_| Ok(Box::new(())));
+    (mocks.catalog_maintenance.expect_check()).returning(|| Err(StoreError::new(StoreErrorKind::Missing, "agent-host.db")));
+    let (out, err, status) = output(mocks.into_ports(), "doctor", Screen::default()).await;
     assert!(
         out.starts_with("Lost catalog (1)\n  agent-host.db is missing\n"),
         "{out}"

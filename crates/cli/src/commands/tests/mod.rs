@@ -7,9 +7,9 @@ use chatalog::{
     Activity, ChatKind, Chatalog, FolderUri, ListQuery, Problem, ProviderId, StatusName,
     StoreError, StoreErrorKind, ToolCall, ToolCallId, ToolContent, TurnState,
 };
-use chatalog_domain::{ChatEntry, ChatList, Layer, SessionRecord, StorageId, Title, keys};
-use chatalog_ports::testing::{self, MockTranscriptSource, Mocks};
-use chatalog_ports::{Discovery, Location, StoredChat};
+use chatalog_domain::{ChatEntry, Layer, SessionRecord, StorageId, Title, keys};
+use chatalog_ports::testing::{self, MemoryStore, MockTranscriptSource, Mocks};
+use chatalog_ports::{Discovery, Location, Ports};
 use clap::Parser;
 use insta::assert_snapshot;
 
@@ -25,8 +25,8 @@ fn terminal(columns: usize) -> Screen {
     }
 }
 
-/// Runs a command line over `mocks`, and returns its stdout, its stderr and its exit status.
-async fn output(mocks: Mocks, line: &str, screen: Screen) -> (String, String, ExitCode) {
+/// Runs a command line over `ports`, and returns its stdout, its stderr and its exit status.
+async fn output(ports: Ports, line: &str, screen: Screen) -> (String, String, ExitCode) {
     let args = Cli::try_parse_from(format!("chatalog {line}").split_whitespace()).unwrap();
     let (mut out, mut err) = (Vec::new(), Vec::new());
     let mut console = Console {
@@ -38,7 +38,7 @@ async fn output(mocks: Mocks, line: &str, screen: Screen) -> (String, String, Ex
         json: args.json,
     };
     let context = Context {
-        store: Chatalog::from_ports(mocks.into_ports()),
+        store: Chatalog::from_ports(&ports),
         data_dir: "/data".into(),
         now: testing::now(),
     };
@@ -54,32 +54,26 @@ async fn output(mocks: Mocks, line: &str, screen: Screen) -> (String, String, Ex
 fn session(uri: &str, title: &str) -> SessionRecord {
     let mut record = testing::record(uri, title);
     let folders = vec![FolderUri::parse("/srv/shop").unwrap()];
-    (record
-        .metadata
-        .set(Layer::Imported, &keys::WORKING_DIRECTORIES, &folders))
-    .unwrap();
+    (record.metadata.set(Layer::Imported, &keys::WORKING_DIRECTORIES, &folders)).unwrap();
     record
 }
 
-fn listing(records: &[SessionRecord]) -> Mocks {
-    let mut mocks = Mocks::default();
-    let entries: Vec<_> = records.iter().map(testing::entry).collect();
-    mocks.expect_no_dirty_rows();
-    (mocks.catalog.expect_page()).returning(move |_| Ok(entries.clone()));
-    mocks
+fn listing(records: &[SessionRecord]) -> Ports {
+MemoryStore::with(records).ports()
 }
 
-fn two_sessions() -> Mocks {
+fn two_sessions() -> Ports {
     let mut failed = session(
         "copilotcli:/1111-22222222",
         "レジに進む: \u{1b}[2J the checkout button in every language",
     );
     failed.default_chat.activity = Activity::Error;
+failed.envelope.modified_at = "2026-03-10T09:59:00Z".parse().unwrap();
     listing(&[session("claude:/aaaa-bbbbbbbb", "Fix the basket"), failed])
 }
 
 /// Adds a source that finds no conversation, and these problems.
-fn importing(mut mocks: Mocks, problems: Vec<Problem>) -> Mocks {
+fn importing(mut ports: Ports, problems: Vec<Problem>) -> Ports {
     let mut source = MockTranscriptSource::new();
     source.expect_provider().returning(ProviderId::claude);
     source.expect_discover().return_once(|_| Discovery {
@@ -90,17 +84,14 @@ fn importing(mut mocks: Mocks, problems: Vec<Problem>) -> Mocks {
         problems,
         ..Discovery::default()
     });
-    mocks.sources.push(source);
-    (mocks.import_cache.expect_lock()).returning(|_| Ok(Box::new(())));
-    (mocks.import_cache.expect_sources()).returning(|_| Ok(Vec::new()));
-    mocks.expect_nothing_pending();
-    mocks
+ports.sources.push(std::sync::Arc::new(source));
+ports
 }
 
 /// A session whose one turn was interrupted after it had called a subagent.
-fn showing() -> Mocks {
-    let record = session("claude:/main", "Audit");
-    let (uri, entry) = (record.envelope.session.clone(), testing::entry(&record));
+fn showing() -> Ports {
+    let mut record = session("claude:/main", "Audit");
+let uri = record.envelope.session.clone();
     let mut child = record.default_chat.clone();
     child.entry = ChatEntry::new(
         "subagent/x".parse().unwrap(),
@@ -123,26 +114,12 @@ fn showing() -> Mocks {
     (turns[0].turn.response_parts).push(chatalog::ResponsePart::notice(content));
     turns[0].turn.state = TurnState::Cancelled;
 
-    let mut mocks = Mocks::default();
-    let chats = ChatList {
-        entries: vec![child.entry.clone()],
-        ..ChatList::default()
-    };
-    mocks
-        .catalog
-        .expect_find()
-        .return_once(|_, _| Ok(vec![uri]));
-    (mocks.catalog.expect_entry()).return_once(|_| Ok(Some(entry)));
-    mocks.membership.expect_chats().return_once(|_| Ok(chats));
-    let mut stored = vec![
-        (child, testing::turns(&["Look"])),
-        (record.default_chat, turns),
-    ];
-    mocks.chats.expect_read().returning(move |_, _| {
-        let (record, turns) = stored.pop().unwrap();
-        Ok(StoredChat { record, turns })
-    });
-    mocks
+record.chats.entries.push(child.entry.clone());
+let store = MemoryStore::with(&[record]);
+store.put_chat(child);
+store.put_turns("main", turns);
+store.put_turns("x", testing::turns(&["Look"]));
+store.ports()
 }
 
 #[tokio::test]
@@ -172,27 +149,15 @@ async fn only_a_colour_terminal_gets_escapes_and_a_pipe_gets_whole_titles() {
 
 #[tokio::test]
 async fn every_flag_reaches_the_catalog() {
-    let expected = (ListQuery::new().limit(8).include_archived())
-        .provider(ProviderId::copilot())
-        .provider(ProviderId::codex())
-        .workspace(FolderUri::parse("/no/such/folder").unwrap())
-        .status(StatusName::Activity(Activity::Error))
-        .unread()
-        .with_changes()
-        .with_pull_request()
-        .created_after("2026-01-01T00:00:00Z".parse().unwrap())
-        .created_before("2026-03-09T12:00:00Z".parse().unwrap())
-        .modified_since("2026-03-03T12:00:00Z".parse().unwrap());
+    let expected = (ListQuery::new().limit(8).include_archived()).provider(ProviderId::copilot()).provider(ProviderId::codex()).workspace(FolderUri::parse("/no/such/folder").unwrap()).status(StatusName::Activity(Activity::Error)).unread().with_changes().with_pull_request().created_after("2026-01-01T00:00:00Z".parse().unwrap()).created_before("2026-03-09T12:00:00Z".parse().unwrap()).modified_since("2026-03-03T12:00:00Z".parse().unwrap());
     let (mut mocks, entry) = (Mocks::default(), testing::entry(&session("a:/b", "c")));
     mocks.expect_no_dirty_rows();
-    (mocks.catalog.expect_page().once())
-        .withf(move |query| *query == expected)
-        .return_once(|_| Ok(vec![entry]));
+    (mocks.catalog.expect_page().once()).withf(move |query| *query == expected).return_once(|_| Ok(vec![entry]));
     let line = "list -n 7 --include-archived --provider copilot,codex --workspace /no/such/folder/ \
         --status error --unread --with-changes --with-pull-request \
         --created-after 2026-01-01T00:00:00Z --created-before 1d --since 1w";
     assert_eq!(
-        output(mocks, line, Screen::default()).await.2,
+        output(mocks.into_ports(), line, Screen::default()).await.2,
         ExitCode::SUCCESS
     );
 }
@@ -232,17 +197,13 @@ async fn an_empty_result_says_where_it_looked() {
 #[tokio::test]
 async fn problems_are_reported_and_do_not_fail_an_import() {
     let problems = || {
-        vec![1, 2]
-            .into_iter()
-            .map(|n| Problem::new("/a", "torn").at_line(n))
-            .collect()
+        vec![1, 2].into_iter().map(|n| Problem::new("/a", "torn").at_line(n)).collect()
     };
     let (_, err, status) = output(
-        importing(Mocks::default(), problems()),
+        importing(listing(&[]), problems()),
         "import",
         Screen::default(),
-    )
-    .await;
+    ).await;
     assert_eq!(
         (&*err, status),
         (
@@ -255,11 +216,10 @@ async fn problems_are_reported_and_do_not_fail_an_import() {
     assert!(out.contains("Fix the basket") && err == "warning: /a:1: torn (and 1 more)\n");
 
     let (json, ..) = output(
-        importing(Mocks::default(), problems()),
+        importing(listing(&[]), problems()),
         "import --json",
         Screen::default(),
-    )
-    .await;
+    ).await;
     let start = r#"{"added":0,"updated":0,"unchanged":0,"problems":[{"path":"/a","line":1,"message":"torn"}"#;
     assert!(json.starts_with(start), "{json}");
 }
@@ -300,11 +260,7 @@ async fn show_wraps_the_conversation_and_nests_subagents() {
 
 #[tokio::test]
 async fn a_failure_names_its_cause_and_the_next_step() {
-    let mut mocks = Mocks::default();
-    mocks.catalog.expect_find().returning(|_, _| Ok(Vec::new()));
-    (mocks.membership.expect_backed_chats()).returning(|_, _| Ok([].into()));
-    mocks.expect_nothing_pending();
-    let (out, err, status) = output(mocks, "show nope --json", Screen::default()).await;
+    let (out, err, status) = output(listing(&[]), "show nope --json", Screen::default()).await;
     assert_eq!((&*out, status), ("", ExitCode::FAILURE));
     assert_snapshot!(err, @r"
     error: no session matches `nope`
@@ -314,11 +270,8 @@ async fn a_failure_names_its_cause_and_the_next_step() {
     let mut mocks = Mocks::default();
     let too_new = || StoreError::new(StoreErrorKind::TooNew, "/data/agent-host.db");
     mocks.expect_no_dirty_rows();
-    mocks
-        .catalog
-        .expect_page()
-        .returning(move |_| Err(too_new()));
-    assert_snapshot!(output(mocks, "list", Screen::default()).await.1, @r"
+    mocks.catalog.expect_page().returning(move |_| Err(too_new()));
+    assert_snapshot!(output(mocks.into_ports(), "list", Screen::default()).await.1, @r"
     error: /data/agent-host.db was written by a newer version of Chatalog
     The file was left as it is. Upgrade Chatalog.
     ");
