@@ -1,4 +1,4 @@
-//! Copying a data directory's databases, ledger and settings into another.
+//! Backs up a data directory's databases, ledger and settings into another directory.
 
 use std::fs;
 use std::io::{self, Write};
@@ -13,8 +13,8 @@ use crate::files::{claim_folder, generated_names, unless_missing};
 use crate::layout::Layout;
 use crate::{chat_file, platform};
 
-/// Copies go to the target's `staging/`, which becomes its `sessions/` only at the end. Until
-/// then its markers keep it from being opened or rebuilt.
+/// A backup in progress. Copies go to the target's `staging/`, which is renamed to `sessions/` at
+/// the end. Until then, marker files keep the target from being opened or rebuilt.
 pub(crate) struct FolderBackup {
     source: Layout,
     target: Layout,

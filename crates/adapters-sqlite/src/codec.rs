@@ -1,4 +1,4 @@
-//! Domain values as column text.
+//! Converts domain values to and from column text. `what` names the value in an error message.
 
 use std::io;
 use std::str::FromStr;
@@ -16,7 +16,7 @@ pub(crate) fn from_json<T: DeserializeOwned>(what: &'static str, json: &str) -> 
     serde_json::from_str(json).map_err(|_| Failure::Undecodable(what))
 }
 
-/// The bare name under which serde knows a variant without fields.
+/// The serde name of a unit variant, without quotes.
 pub(crate) fn to_name(variant: &impl Serialize) -> Result<String> {
     Ok(to_json(variant)?.trim_matches('"').to_owned())
 }

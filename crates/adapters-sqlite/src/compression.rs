@@ -1,4 +1,4 @@
-//! Values as JSON in a Zstandard frame with a checksum.
+//! Stores values as JSON in a Zstandard frame with a checksum.
 
 use std::cell::RefCell;
 use std::io::{self, Read};
@@ -8,15 +8,15 @@ use zstd::bulk::Compressor;
 use zstd::stream::read::Decoder;
 use zstd::zstd_safe::{CParameter, DCtx, ResetDirective};
 
-/// The fastest level that still codes text by frequency. Higher ones gain little on single turns.
+/// The fastest level that still uses entropy coding. Higher levels gain little on single turns.
 const LEVEL: i32 = 1;
 
-/// Shorter matches cost a fifth more time, and save under 3% of the size.
+/// Allowing shorter matches takes 20% more time and saves under 3% of the size.
 const SHORTEST_MATCH: u32 = 7;
 
 pub(crate) fn compress(json: &[u8]) -> io::Result<Vec<u8>> {
     thread_local! {
-        /// Setting a compressor up costs more than compressing a typical turn.
+        /// Reused, because creating a compressor costs more than compressing a typical turn.
         static COMPRESSOR: RefCell<Option<Compressor<'static>>> = const { RefCell::new(None) };
     }
     COMPRESSOR.with_borrow_mut(|slot| {
@@ -30,14 +30,14 @@ pub(crate) fn compress(json: &[u8]) -> io::Result<Vec<u8>> {
     })
 }
 
-/// `None` if the frame or its JSON is damaged.
+/// Decompresses and parses a frame. Returns `None` if the frame or its JSON is damaged.
 pub(crate) fn unpack<T: DeserializeOwned>(frame: &[u8]) -> Option<T> {
     thread_local! {
         static CONTEXT: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
     }
     let mut json = Vec::new();
     CONTEXT.with_borrow_mut(|context| {
-        // A damaged frame before this one may have left the context in the middle of its work.
+        // An earlier, damaged frame may have left the context in the middle of a stream.
         context.reset(ResetDirective::SessionOnly).ok()?;
         let mut decoder = Decoder::with_context(frame, context);
         decoder.read_to_end(&mut json).ok()

@@ -1,4 +1,4 @@
-//! Running blocking work, and naming what went wrong in it.
+//! Runs blocking work, and converts its errors to `StoreError`.
 
 use std::fs::TryLockError;
 use std::io;
@@ -9,14 +9,15 @@ use rusqlite::{ErrorCode, ffi};
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
-/// A failure that does not know yet which file it belongs to.
+/// An error without a file path. [`Failure::at`] adds the path.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
-    /// The cause is left out, because a parser's message can quote the conversation.
+    /// Names a stored value that is invalid. The parser's message is omitted, because it can quote
+    /// the conversation.
     #[error("{0} cannot be decoded")]
     Undecodable(&'static str),
     #[error("{0}")]
@@ -41,7 +42,7 @@ impl Failure {
                 Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
                     StoreErrorKind::Damaged
                 }
-                // Our statements are fixed, so the file lacks a table or column that it should have.
+                // Our SQL is valid, so the file must lack an expected table or column.
                 Some(ErrorCode::Unknown) => StoreErrorKind::Damaged,
                 None if matches!(
                     error,
@@ -78,7 +79,8 @@ impl From<TryLockError> for Failure {
     }
 }
 
-/// SQLite calls a full disk an "I/O error", and a mere read in a read-only folder a write.
+/// Rewords misleading SQLite errors: a full disk is reported as an "I/O error", and a read in a
+/// read-only folder as a failed write.
 fn plain_cause(error: &rusqlite::Error) -> Option<&'static str> {
     match error.sqlite_error()?.extended_code.get() {
         ffi::SQLITE_READONLY_DIRECTORY => {
@@ -92,7 +94,7 @@ fn plain_cause(error: &rusqlite::Error) -> Option<&'static str> {
     }
 }
 
-/// Runs `work` off the async threads, and blames `path` if it fails.
+/// Runs `work` on a blocking thread, and attributes any error to `path`.
 pub(crate) async fn blocking<T: Send + 'static>(
     path: PathBuf,
     work: impl FnOnce(&Path) -> Result<T> + Send + 'static,

@@ -1,4 +1,5 @@
-//! Databases as files: each is up to three, and they are only ever handled together.
+//! File operations on the data directory. A database is always moved or removed together with its
+//! side files.
 
 use std::fs;
 use std::io;
@@ -15,7 +16,7 @@ pub(crate) fn with_ending(path: &Path, ending: &str) -> PathBuf {
     path.into()
 }
 
-/// The main file goes first, so that nobody can open the database without its log.
+/// Removes the main file first, so that nobody can open the database without its WAL.
 pub(crate) fn remove_database(path: &Path) -> io::Result<()> {
     for ending in ENDINGS {
         unless_missing(fs::remove_file(with_ending(path, ending)))?;
@@ -29,7 +30,7 @@ pub(crate) fn set_aside(layout: &Layout, path: &Path) -> io::Result<Option<PathB
     set_aside_as(layout, path, &generate_name())
 }
 
-/// Likewise, into a folder with this generated name.
+/// Like [`set_aside`], but the caller supplies the folder's generated name.
 pub(crate) fn set_aside_as(
     layout: &Layout,
     path: &Path,
@@ -67,7 +68,8 @@ pub(crate) fn tidy_folder(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// The generated names in `folder` that are followed by exactly `ending`, in order.
+/// Lists the entries of `folder` that consist of a generated name and `ending`. Returns the names
+/// sorted and without the ending.
 pub(crate) fn generated_names(folder: &Path, ending: &str) -> io::Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in unless_missing(fs::read_dir(folder))?.into_iter().flatten() {
@@ -79,12 +81,12 @@ pub(crate) fn generated_names(folder: &Path, ending: &str) -> io::Result<Vec<Str
     Ok(names)
 }
 
-/// Keeps a folder that was made for us to its owner. One that has other uses is left alone.
+/// Creates a private folder, or makes an existing one private unless it holds unrelated files.
 pub(crate) fn claim_folder(folder: &Path) -> io::Result<()> {
     platform::create_private_dir(folder)?;
     let mut entries = fs::read_dir(folder)?.flatten();
     if entries.all(|entry| entry.file_name() == crate::layout::CONFIG) {
-        // It may be somebody else's, and what we put there is private anyway.
+        // Another user may own the folder. The files that we create in it are private anyway.
         let _ = platform::make_dir_private(folder);
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! A connection that is kept between calls, and follows its file when that is replaced.
+//! A connection that stays open between calls, and is reopened when its file is replaced.
 
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -8,7 +8,8 @@ use rusqlite::Connection;
 use crate::failure::Result;
 use crate::platform::{self, FileId};
 
-/// Reading a page again from the system's cache is cheaper than touching new memory for it.
+/// The page cache size of a reader. It is small, because rereading a page from the OS cache is
+/// cheaper than faulting in new memory.
 const READER_PAGES: i32 = 64;
 
 #[derive(Default)]
@@ -20,8 +21,8 @@ struct Opened {
 }
 
 impl KeptConnection {
-    /// Runs `work` on a connection to the file that is at `path` now. One to a file that was
-    /// removed or set aside would go on working, and nobody else would see what it wrote.
+    /// Runs `work` on a connection to the file that is at `path` now. A connection to a removed or
+    /// moved file would keep working, but no other process would see its writes.
     pub(crate) fn with<T>(
         &self,
         path: &Path,
@@ -46,7 +47,7 @@ impl KeptConnection {
         *self.lock() = None;
     }
 
-    /// A panic rolls its transaction back, so a connection is still sound after one.
+    /// Ignores poisoning: a panic rolls the transaction back, so the connection is still usable.
     fn lock(&self) -> MutexGuard<'_, Option<Opened>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

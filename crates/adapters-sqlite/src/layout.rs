@@ -1,4 +1,4 @@
-//! Where things are in a data directory.
+//! The paths within a data directory.
 
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
@@ -33,7 +33,7 @@ impl Layout {
         self.root.join("agent-host.db")
     }
 
-    /// The person's settings, which the stores never read.
+    /// The user's settings, which this crate only copies into backups.
     pub(crate) fn config(&self) -> PathBuf {
         self.root.join(CONFIG)
     }
@@ -50,12 +50,13 @@ impl Layout {
         self.root.join("deletions.jsonl")
     }
 
-    /// Exists while a new catalog still lacks sessions. It names the old one, once set aside.
+    /// Exists while the catalog is being rebuilt. Holds the name of the folder under `damaged/` to
+    /// which the old catalog was moved.
     pub(crate) fn rebuild_marker(&self) -> PathBuf {
         self.root.join("rebuild.pending")
     }
 
-    /// Exists while a backup is being written here.
+    /// Exists while a backup is being written into this directory.
     pub(crate) fn backup_marker(&self) -> PathBuf {
         self.root.join("backup.pending")
     }
@@ -90,7 +91,7 @@ impl Layout {
         Ok(self.staging().join(self.relative(storage)?))
     }
 
-    /// Refuses a name that we cannot have generated, so that none leads out of the directory.
+    /// Rejects an id that we cannot have generated, which prevents path traversal.
     fn relative(&self, storage: &StorageId) -> Result<PathBuf, StoreError> {
         match storage.as_str().split_once('/') {
             Some((batch, file)) if is_generated(batch) && is_generated(file) => {

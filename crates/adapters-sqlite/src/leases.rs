@@ -1,7 +1,7 @@
-//! Leases as locked files, which the system frees when their process dies.
+//! Implements leases as file locks, which the OS releases when their process dies.
 //!
-//! To see whether a file is locked, one has to lock it. So every operation holds a gate for the
-//! moment that it takes, and none can mistake another's look for a lease.
+//! The only way to test a lock is to take it. Every operation therefore holds the `gate` lock while
+//! it runs, so that no process mistakes another's test for a lease.
 
 use std::fs;
 use std::io;
@@ -32,7 +32,7 @@ impl FileLeases {
     }
 
     fn path(&self, chat: &StorageId, claim: &Claim) -> Result<PathBuf, StoreError> {
-        // This refuses a name that could lead out of the directory.
+        // Validates the id, to prevent path traversal.
         self.layout.database(chat)?;
         let ending = match claim {
             Claim::Holder => HOLDER.to_owned(),

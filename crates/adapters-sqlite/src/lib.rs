@@ -1,4 +1,5 @@
-//! Chatalog's stores on SQLite: the central catalog, and a database per session and further chat.
+//! Chatalog's storage on SQLite: the central catalog, and one database for each session and for
+//! each of its other chats.
 //!
 //! Every port call does its blocking work on Tokio's blocking threads.
 
@@ -35,14 +36,14 @@ use layout::Layout;
 #[cfg(feature = "legacy")]
 pub use vscode::{VsCodeFolders, VsCodeProfiles};
 
-/// The stores of one data directory. Any number of processes may have them at once.
+/// The stores of one data directory. Any number of processes may use the directory at once.
 pub struct SqliteStores {
     layout: Layout,
     catalog: SqliteCatalog,
 }
 
 impl SqliteStores {
-    /// The stores in `directory`. Nothing is opened or created before it is needed.
+    /// Creates the stores for `directory`. No file is opened or created before it is needed.
     pub fn new(directory: &Path) -> Result<Self, StoreError> {
         let layout = Layout::new(directory)?;
         let catalog = SqliteCatalog::new(layout.clone());

@@ -1,4 +1,4 @@
-//! Holding a file's lock, and waiting for one.
+//! Advisory file locks, and retrying while a lock is taken.
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -10,9 +10,9 @@ use chatalog_ports::StoreErrorKind;
 
 use crate::failure::{Failure, Result};
 
-/// A file whose lock, if it has taken one, ends when it is dropped.
+/// A file that is unlocked when it is dropped.
 ///
-/// Closing it would not be enough: a child that is being started shares the file until its `exec`.
+/// Closing the file is not enough: a forked child shares the descriptor until it calls `exec`.
 pub(crate) struct LockFile(File);
 
 impl LockFile {
@@ -20,7 +20,7 @@ impl LockFile {
         Self(file)
     }
 
-    /// Takes the lock, unless another holds it.
+    /// Takes the lock. Returns `None` if somebody else holds it.
     pub(crate) fn if_free(self) -> io::Result<Option<Self>> {
         match self.try_lock() {
             Ok(()) => Ok(Some(self)),
@@ -51,7 +51,8 @@ impl Drop for LockFile {
     }
 }
 
-/// Repeats `attempt` while it finds a lock taken, for at most `wait`: its holder may be stuck.
+/// Retries `attempt` while it fails as busy. Gives up after `wait`, since the lock's holder may be
+/// stuck.
 pub(crate) fn wait_for<T, E: Into<Failure>>(
     wait: Duration,
     mut attempt: impl FnMut() -> Result<T, E>,
@@ -60,7 +61,7 @@ pub(crate) fn wait_for<T, E: Into<Failure>>(
     loop {
         match attempt().map_err(Into::into) {
             Err(error) if error.kind() == StoreErrorKind::Busy && start.elapsed() < wait => {
-                // The clock's low digits are jitter enough to part two racers.
+                // The clock's low digits give enough jitter to separate two competing processes.
                 let jitter = start.elapsed().subsec_nanos() % 4000;
                 thread::sleep(Duration::from_micros(1000 + u64::from(jitter)));
             }

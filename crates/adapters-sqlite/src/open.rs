@@ -1,4 +1,4 @@
-//! The one routine that opens and migrates a database. It is safe when processes race.
+//! The one routine that opens and migrates a database. Concurrent processes may call it safely.
 
 use std::path::Path;
 use std::thread;
@@ -13,29 +13,30 @@ use crate::{locks, platform};
 /// Earlier versions can corrupt a WAL database that two processes write and checkpoint at once.
 const OLDEST_SAFE_SQLITE: i32 = 3_051_003;
 
-/// Longer than any of our transactions, even when many processes queue for the lock.
+/// The usual lock timeout. It outlasts our transactions, even when many processes wait for the
+/// lock.
 pub(crate) const FULL_WAIT: Duration = Duration::from_secs(15);
 
-/// One kind of database.
+/// The identity and migrations of one kind of database.
 pub(crate) struct Schema {
     pub(crate) application_id: i32,
     pub(crate) page_size: u32,
-    /// Step `n` takes version `n` to `n + 1`. A released step is never edited.
+    /// Step `n` migrates version `n` to `n + 1`. A released step is never edited.
     pub(crate) migrations: &'static [&'static str],
     /// The oldest version whose code can read a file of the current version.
     pub(crate) oldest_reader: u32,
-    /// The oldest version whose code can write one.
+    /// The oldest version whose code can write a file of the current version.
     pub(crate) oldest_writer: u32,
 }
 
-/// What the caller means to do.
+/// How the caller will use a database.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Access {
-    /// Read an existing database, leaving a current one as it is.
+    /// Read an existing database. The file changes only if it needs a migration.
     Read,
     /// Write an existing database.
     Write,
-    /// Write a database, and create it if need be.
+    /// Write a database, and create it if it is missing.
     Create,
 }
 
@@ -46,7 +47,7 @@ enum Header {
     Foreign,
 }
 
-/// Three numbers in the decimal digits of `user_version`, where they cost no page or query.
+/// Version numbers, packed into the decimal digits of `user_version` so that they need no table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 struct Format {
     version: u32,
@@ -69,7 +70,8 @@ impl Format {
 }
 
 impl Schema {
-    /// Opens the database at `path`. A foreign or too new one is refused before anything is written.
+    /// Opens and migrates the database at `path`. Rejects another application's database, or one
+    /// that is too new, before writing anything.
     pub(crate) fn open(&self, path: &Path, access: Access, wait: Duration) -> Result<Connection> {
         if rusqlite::version_number() < OLDEST_SAFE_SQLITE {
             return Err(Failure::UnsafeSqlite(rusqlite::version()));
@@ -80,7 +82,8 @@ impl Schema {
             Ok(false) if access != Access::Create => Err(Failure::Refused(StoreErrorKind::Missing)),
             _ => Ok(()),
         };
-        // A file that appears during the open would fail it, or be opened read-only.
+        // Check first: if the file appeared during the open, SQLite would fail or open it
+        // read-only.
         require_file()?;
         let mut connection = Connection::open_with_flags(path, flags)
             .or_else(|error| require_file().and(Err(error.into())))?;
@@ -112,7 +115,8 @@ impl Schema {
         Ok(connection)
     }
 
-    /// Readies a connection that has written before. A newer version may have migrated its file since.
+    /// Prepares a cached write connection for reuse. Checks the version again, since a newer build
+    /// may have migrated the file.
     pub(crate) fn reuse(&self, mut connection: Connection, wait: Duration) -> Result<Connection> {
         connection.busy_timeout(wait)?;
         self.admit(&*connection.transaction()?, Access::Write)?;
@@ -120,8 +124,8 @@ impl Schema {
         Ok(connection)
     }
 
-    /// Begins a transaction on a connection that has been open for some time, during which a newer
-    /// version may have migrated its file.
+    /// Begins a transaction on a long-lived connection. Checks the version again, since a newer
+    /// build may have migrated the file.
     pub(crate) fn begin<'a>(
         &self,
         connection: &'a mut Connection,
@@ -147,7 +151,7 @@ impl Schema {
         u32::try_from(self.migrations.len()).unwrap_or(u32::MAX)
     }
 
-    /// The database's version, if this build may use it as it means to.
+    /// Returns the database's version, or an error if this build may not use it for `access`.
     fn admit(&self, connection: &Connection, access: Access) -> Result<u32> {
         let format = match self.header(connection)? {
             Header::Ours(format) => format,
@@ -207,12 +211,13 @@ impl Schema {
     }
 }
 
-/// A transaction that read first could not wait for the write lock, so every writer starts with it.
+/// Begins a transaction that takes the write lock at once. SQLite does not wait for the lock when
+/// it upgrades a read transaction.
 pub(crate) fn begin_write(connection: &mut Connection) -> Result<Transaction<'_>> {
     Ok(connection.transaction_with_behavior(TransactionBehavior::Immediate)?)
 }
 
-/// Reads every page and index.
+/// Verifies every page and index.
 pub(crate) fn check_integrity(connection: &Connection) -> Result<()> {
     let verdict: String =
         connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
@@ -221,10 +226,11 @@ pub(crate) fn check_integrity(connection: &Connection) -> Result<()> {
         .ok_or(Failure::Undecodable("a page"))
 }
 
-/// Folds the log into the file and empties it, since both can still have rows that were deleted.
+/// Checkpoints and truncates the WAL, since both the WAL and the main file can still hold deleted
+/// rows.
 pub(crate) fn empty_log(connection: &Connection) -> Result<()> {
     let start = Instant::now();
-    // SQLite waits for readers and writers, but not for another checkpoint.
+    // The busy timeout covers readers and writers, but not a concurrent checkpoint.
     while connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
         if start.elapsed() >= FULL_WAIT {
             return Err(Failure::Refused(StoreErrorKind::Busy));
@@ -234,7 +240,7 @@ pub(crate) fn empty_log(connection: &Connection) -> Result<()> {
     Ok(())
 }
 
-/// SQLite does not wait for a writer when it changes the journal mode, so we do.
+/// Retries by hand, because the busy timeout does not apply to a change of journal mode.
 fn switch_to_wal(connection: &Connection, wait: Duration) -> Result<()> {
     let switch = || connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0));
     let mode: String = locks::wait_for(wait, switch)?;

@@ -1,10 +1,10 @@
-//! The file operations that differ between systems.
+//! The file operations that differ between operating systems.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
 use std::path::Path;
 
-/// Creates a folder and its missing parents, for their owner alone.
+/// Creates a folder and its missing parents, accessible only to their owner.
 pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
@@ -12,7 +12,7 @@ pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     builder.recursive(true).create(path)
 }
 
-/// Options that write a file, and keep it to its owner if they create it.
+/// Options for writing a file. A new file is accessible only to its owner.
 pub(crate) fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
@@ -21,12 +21,13 @@ pub(crate) fn private_file() -> OpenOptions {
     options
 }
 
-/// Keeps a file to its owner without opening it, since closing it would drop SQLite's locks.
+/// Restricts a file to its owner. Does not open the file, since closing it would drop SQLite's
+/// POSIX locks.
 pub(crate) fn make_private(path: &Path) -> io::Result<()> {
     set_mode(path, 0o600)
 }
 
-/// Keeps an existing folder to its owner.
+/// Restricts an existing folder to its owner.
 pub(crate) fn make_dir_private(path: &Path) -> io::Result<()> {
     set_mode(path, 0o700)
 }
@@ -39,7 +40,7 @@ fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     Ok(())
 }
 
-/// Makes the names in a folder durable. Windows has no such call, and journals them itself.
+/// Makes a folder's entries durable. Windows has no such call, and journals the entries itself.
 pub(crate) fn sync_dir(path: &Path) -> io::Result<()> {
     if cfg!(unix) {
         File::open(path)?.sync_all()?;
@@ -47,10 +48,10 @@ pub(crate) fn sync_dir(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Makes a folder's files durable. No database in it may be open.
+/// Makes a folder's files durable. No database in the folder may be open.
 pub(crate) fn sync_files(folder: &Path) -> io::Result<()> {
     let files = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
-    // One sync of the file system beats many of single files, but waits for others' writes too.
+    // One `syncfs` is faster than many `fsync` calls, but also waits for other programs' writes.
     #[cfg(target_os = "linux")]
     if files.len() > 16 {
         return Ok(rustix::fs::syncfs(File::open(folder)?)?);
@@ -61,7 +62,7 @@ pub(crate) fn sync_files(folder: &Path) -> io::Result<()> {
     sync_dir(folder)
 }
 
-/// Makes everything below a folder durable. No database in it may be open.
+/// Makes everything below a folder durable. No database in the folder may be open.
 #[cfg(feature = "legacy")]
 pub(crate) fn sync_tree(folder: &Path) -> io::Result<()> {
     #[cfg(target_os = "linux")]
@@ -78,10 +79,10 @@ pub(crate) fn sync_tree(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// Tells a file from another that took its name.
+/// A device and inode number, which distinguish a file from its replacement at the same path.
 pub(crate) type FileId = (u64, u64);
 
-/// `None` if there is no such file, and on systems that do not let an open file be replaced.
+/// Returns `None` if the file is missing, and on systems where an open file cannot be replaced.
 pub(crate) fn file_id(path: &Path) -> Option<FileId> {
     #[cfg(unix)]
     {

@@ -1,8 +1,8 @@
 //! Batches of new databases.
 //!
-//! A batch is the folder `staging/<name>`, and one rename publishes it as `sessions/<name>`. Its
-//! process keeps `staging/<name>.lock` locked until the batch is settled, so a lock file that
-//! anyone can take marks a batch that was abandoned.
+//! A batch is the folder `staging/<name>`, and one rename publishes it as `sessions/<name>`. The
+//! creating process locks `staging/<name>.lock` until the batch is settled, so an unlocked lock
+//! file marks an abandoned batch.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -75,7 +75,8 @@ impl Staging for FolderStaging {
     }
 }
 
-/// Locks a new marker. Returns whether it is still there: until then it looked abandoned.
+/// Locks a new lock file, and returns whether the file still exists. While it was unlocked, another
+/// process may have taken the batch for abandoned and removed it.
 fn hold(lock: &File, marker: &Path) -> io::Result<bool> {
     lock.lock()?;
     marker.try_exists()
@@ -124,7 +125,7 @@ impl Batch for FolderBatch {
         let (layout, published) = (self.layout.clone(), self.published_folder());
         blocking(self.staged_folder(), move |staged| {
             platform::sync_files(staged)?;
-            // The lock file has to outlast a power loss whenever the rename does.
+            // If the rename survives a power loss, the lock file must survive too.
             platform::sync_dir(&layout.staging())?;
             if !layout.sessions().try_exists()? {
                 platform::create_private_dir(&layout.sessions())?;
@@ -155,7 +156,7 @@ impl Batch for FolderBatch {
                 remove_database(path)?;
             }
             if unwanted.is_empty() {
-                // A crash may have come between the last removal and that of the folder.
+                // A crash may have removed the last database but left its folder.
                 let _fails_unless_empty = fs::remove_dir(&published);
             } else {
                 tidy_folder(&published)?;

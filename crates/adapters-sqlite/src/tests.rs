@@ -1,4 +1,4 @@
-//! The contract suite, and what only this adapter's files can show.
+//! The contract suite, and tests that depend on this adapter's files.
 
 use std::fs;
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! The `session_changes` table, behind the change log port.
+//! Implements `ChangeLog` on the `session_changes` table.
 
 use async_trait::async_trait;
 use chatalog_ports::{ChangeLog, ChangePosition, RowChange, StoreError};
@@ -38,7 +38,7 @@ impl ChangeLog for SqliteCatalog {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Effect {
     Added,
-    /// It changed, or left the list.
+    /// The row changed visibly, or left the list.
     Shown,
     Unseen,
 }
@@ -92,7 +92,7 @@ fn latest(connection: &Connection) -> Result<ChangePosition> {
     })?)
 }
 
-/// Not `max(sequence)`, for which SQLite scans the table in this statement.
+/// Avoids `max(sequence)`, for which SQLite would scan the table in this statement.
 const NOTE: &str = "
     INSERT INTO session_changes
     SELECT next, ?1, iif(?2, next, 0), iif(?3, next, 0) FROM (

@@ -1,4 +1,4 @@
-//! The connections to the catalog.
+//! The catalog's schema and connections.
 
 use std::fs;
 use std::path::Path;
@@ -14,12 +14,13 @@ use crate::kept::{KeptConnection, for_reading};
 use crate::layout::Layout;
 use crate::open::{Access, FULL_WAIT};
 
-/// Reads have a connection of their own, so that a list never waits for an import's commit.
+/// Reads use a separate connection, so that a list never waits for an import's commit.
 pub(super) struct Connections {
     pub(super) layout: Layout,
     reader: KeptConnection,
     writer: KeptConnection,
-    /// Whether this handle is the one that is filling a new catalog.
+    /// Whether this handle is rebuilding the catalog, and so may open it despite the rebuild
+    /// marker.
     is_rebuilding: AtomicBool,
 }
 
@@ -62,11 +63,11 @@ impl Connections {
             return Err(Failure::Refused(StoreErrorKind::Incomplete));
         }
         match open(access) {
-            // Either nobody has created it yet, or another process is doing so right now.
+            // The catalog does not exist yet, or another process is creating it right now.
             Err(Failure::Refused(StoreErrorKind::Missing | StoreErrorKind::Damaged)) => {}
             opened => return opened,
         }
-        // Sessions come after the catalog. Creating one beside them would pass them off as gone.
+        // If sessions exist, the catalog was lost. A new, empty one would hide them.
         let batches = unless_missing(fs::read_dir(self.layout.sessions()))?;
         if batches.is_some_and(|mut batches| batches.next().is_some()) {
             return open(access);

@@ -1,4 +1,4 @@
-//! The `import_sources` table and the import lock, behind the import ledger port.
+//! Implements `ImportCache` on the `import_sources` table and the import lock.
 
 use async_trait::async_trait;
 use chatalog_domain::{ProviderId, SessionUri};
@@ -81,7 +81,7 @@ impl ImportCache for SqliteCatalog {
     }
 }
 
-/// Has the next import read a session's transcripts, whether or not they changed.
+/// Makes the next import read a session's transcripts, even if they have not changed.
 pub(super) fn forget(connection: &Connection, uri: &str) -> Result<()> {
     let sql = "DELETE FROM import_sources WHERE (provider, native_id) IN (
                    SELECT provider, native_id FROM chat_backings WHERE session_uri = ?

@@ -1,4 +1,4 @@
-//! The catalog as a whole: checking it, and replacing one that is lost.
+//! Implements `CatalogMaintenance`: checks the catalog, and replaces a lost or damaged one.
 
 use std::fs;
 use std::io::Write;
@@ -48,7 +48,7 @@ impl CatalogMaintenance for SqliteCatalog {
             let place = set_catalog_aside(layout)?;
             let mut old = OldCatalog::default();
             if let Some(place) = &place {
-                // Whatever stops the salvage is the damage that was found already.
+                // The old catalog is known to be damaged, so keep what was read before an error.
                 let _partly = salvage(place, &mut old);
             }
             old.place = place.map(|place| place.display().to_string());
@@ -70,7 +70,8 @@ impl CatalogMaintenance for SqliteCatalog {
     }
 }
 
-/// Returns the catalog that the rebuild started from, which may be an earlier, interrupted one.
+/// Moves the catalog to `damaged/`, and returns the path of the catalog to salvage. After an
+/// interrupted rebuild, that is the catalog which the first attempt moved.
 fn set_catalog_aside(layout: &Layout) -> Result<Option<PathBuf>> {
     let (catalog, marker) = (layout.catalog(), layout.rebuild_marker());
     let noted = String::from_utf8(fs::read(&marker)?).ok();
@@ -81,7 +82,7 @@ fn set_catalog_aside(layout: &Layout) -> Result<Option<PathBuf>> {
         set_aside(layout, &catalog)?;
         return Ok(Some(first));
     }
-    // Noted before the move, so that no crash can lose track of it.
+    // Record the folder before the move, so that a crash cannot lose track of the old catalog.
     let folder = generate_name();
     let mut marker = platform::private_file().truncate(true).open(marker)?;
     marker.write_all(folder.as_bytes())?;
@@ -89,13 +90,13 @@ fn set_catalog_aside(layout: &Layout) -> Result<Option<PathBuf>> {
     Ok(set_aside_as(layout, &catalog, &folder)?)
 }
 
-/// Rewrites the file, since the gaps in its pages can hold copies of deleted rows.
+/// Rewrites the file, since free space in its pages can hold copies of deleted rows.
 fn compact(connection: &mut Connection) -> Result<()> {
     let statements = "PRAGMA temp_store = MEMORY; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)";
     Ok(connection.execute_batch(statements)?)
 }
 
-/// Each session is fetched alone, so that a damaged page costs only the rows on it.
+/// Reads each session separately, so that a damaged page loses only the rows on that page.
 fn salvage(path: &Path, old: &mut OldCatalog) -> Result<()> {
     let connection = SCHEMA.open(path, Access::Read, FULL_WAIT)?;
     old.standing = tombstones::standing(&connection, None).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! The chat and backing tables, behind the membership port.
+//! Implements `Membership` on the chat and backing tables.
 
 use std::collections::{HashMap, HashSet};
 
@@ -114,7 +114,7 @@ pub(super) fn backing(row: &Row<'_>) -> Result<Backing> {
     })
 }
 
-/// The revision of a session's list, or `None` if there is no such session.
+/// The revision of a session's chat list, or `None` if there is no such session.
 fn revision(connection: &Connection, uri: &str) -> Result<Option<Revision>> {
     let mut select = connection.prepare_cached(
         "SELECT coalesce(revision, 0)
@@ -155,7 +155,8 @@ fn backed_chat(
     rows.next().transpose()
 }
 
-/// Whether the backings differ and back no chat, other than further chats of `replaced`.
+/// Whether the backings are distinct and unused. The chats of the session `replaced` do not count
+/// as users, except for its default chat.
 pub(super) fn are_free<'a>(
     connection: &Connection,
     backings: impl Iterator<Item = &'a Backing>,

@@ -39,7 +39,7 @@ impl SqliteCatalog {
         self.with(Access::Read, |_| Ok(())).await
     }
 
-    /// Runs `work` on one consistent view of the catalog.
+    /// Runs `work` in a read transaction.
     async fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
@@ -50,7 +50,7 @@ impl SqliteCatalog {
         .await
     }
 
-    /// Runs `work` in one synced transaction, which an error rolls back.
+    /// Runs `work` in a durable write transaction, which is rolled back on error.
     async fn write<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,

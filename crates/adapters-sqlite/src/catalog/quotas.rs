@@ -1,4 +1,4 @@
-//! The `quota_uses` table, behind the quotas port.
+//! Implements `Quotas` on the `quota_uses` table.
 
 use async_trait::async_trait;
 use chatalog_domain::Timestamp;
@@ -12,7 +12,7 @@ impl Quotas for SqliteCatalog {
     async fn reserve(&self, quota: Quota, now: Timestamp) -> Result<bool, StoreError> {
         let window = i64::try_from(quota.window.as_millis()).unwrap_or(i64::MAX);
         self.write(move |catalog| {
-            // Uses far in the future expire too, so that a clock that was wrong blocks nothing.
+            // Uses far in the future expire too, so that a wrong clock cannot block the quota.
             execute(
                 catalog,
                 "DELETE FROM quota_uses WHERE quota = ?1 AND abs(used_at - ?2) >= ?3",

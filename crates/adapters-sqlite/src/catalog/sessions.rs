@@ -1,4 +1,4 @@
-//! The `sessions_v2` table, behind the catalog port.
+//! Implements `Catalog` on the `sessions_v2` table.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -142,7 +142,7 @@ impl Catalog for SqliteCatalog {
     }
 
     async fn unnamed(&self, databases: Vec<StorageId>) -> Result<Vec<StorageId>, StoreError> {
-        // A scan, but only after a crash or for a check; an index would tax every import instead.
+        // This table scan runs only after a crash or in a check. An index would slow every import.
         self.read(move |view| {
             let mut unnamed: HashSet<_> = databases.iter().map(StorageId::as_str).collect();
             let mut select = view.prepare(
@@ -184,7 +184,7 @@ pub(super) fn folders(payload: &SessionPayload) -> BTreeSet<&str> {
     folders.flat_map(FolderUri::ancestors).collect()
 }
 
-/// Adds one session, or writes nothing.
+/// Adds one session. Writes nothing unless the outcome is `Registered`.
 fn register(connection: &Connection, entry: &NewEntry) -> Result<RegisterOutcome> {
     let (envelope, session) = (&entry.first.envelope, &entry.first.envelope.session);
     let (uri, further) = (session.to_string(), entry.chats.entries.iter());

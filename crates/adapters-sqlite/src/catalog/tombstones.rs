@@ -1,4 +1,4 @@
-//! Tombstones, exclusions and pending removals, behind their port.
+//! Implements `Tombstones` on the tables of tombstones, exclusions and pending removals.
 
 use std::collections::HashSet;
 
@@ -126,7 +126,7 @@ pub(super) fn standing(
     connection: &Connection,
     of: Option<&SessionUri>,
 ) -> Result<Vec<LedgerEntry>> {
-    // A range, so that one statement serves both cases by the primary key.
+    // With a range, one statement uses the primary key both for one session and for all.
     let one = of.map(SessionUri::to_string);
     let range = [
         one.as_deref().unwrap_or(""),
@@ -251,7 +251,8 @@ fn write_tombstone(
     Ok(())
 }
 
-/// Takes whatever the session has now, in case a chat was added after the entry was written.
+/// Deletes the session's current chats, since one may have been added after the ledger entry was
+/// written.
 fn delete_session(
     connection: &Connection,
     uri: &str,
@@ -280,7 +281,7 @@ fn delete_session(
     change_log::note(connection, uri, Effect::Shown)
 }
 
-/// Matches the database too, so that a replay spares a later chat with the same id.
+/// Also matches the storage id, so that replaying the ledger spares a later chat with the same id.
 fn delete_chat(
     connection: &Connection,
     uri: &str,

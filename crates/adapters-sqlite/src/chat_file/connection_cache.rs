@@ -1,6 +1,6 @@
-//! The connections that wrote last, kept for the next write to the same database.
+//! Caches the most recently used write connections.
 //!
-//! Opening a log and folding it back in on closing costs several times as much as the write itself.
+//! Creating a WAL and checkpointing it on close costs several times as much as the write itself.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -15,17 +15,17 @@ use crate::failure::Result;
 use crate::open::Access;
 use crate::platform::{self, FileId};
 
-/// Enough for the chats that a host writes side by side. Each holds three files open.
+/// Enough for the chats that a host writes concurrently. Each connection holds three files open.
 const MAX_CONNECTIONS: usize = 4;
 
-/// Tells a file from one that was removed, replaced or overwritten.
+/// Changes when a file is replaced or overwritten.
 type Stamp = (FileId, u64, SystemTime);
 
 #[derive(Default)]
 pub(super) struct ConnectionCache(Mutex<VecDeque<(PathBuf, Stamp, Connection)>>);
 
 impl ConnectionCache {
-    /// A connection whose commits are synced.
+    /// Returns a cached or new write connection, whose commits are durable.
     pub(super) fn open(&self, path: &Path, wait: Duration) -> Result<Connection> {
         match self
             .take(path)
@@ -36,13 +36,14 @@ impl ConnectionCache {
         }
     }
 
-    /// Keeps a connection that is in no transaction. Where an open file cannot be removed, none is kept.
+    /// Caches a connection, which must not be in a transaction. Caches nothing on systems where an
+    /// open file cannot be removed.
     pub(super) fn keep(&self, path: &Path, connection: Connection) {
         let Some(stamp) = stamp(path) else { return };
         let mut cache = self.lock();
         cache.push_front((path.to_owned(), stamp, connection));
         let oldest = (cache.len() > MAX_CONNECTIONS).then(|| cache.pop_back());
-        // Closing writes to the disk, for which nobody else should wait.
+        // Closing a connection writes to disk, so release the lock first.
         drop(cache);
         drop(oldest);
     }
@@ -53,7 +54,7 @@ impl ConnectionCache {
     }
 
     pub(super) fn close_all(&self) {
-        // Closing writes to the disk, so the lock is released first.
+        // Closing a connection writes to disk, so release the lock first.
         let all = std::mem::take(&mut *self.lock());
         drop(all);
     }

@@ -1,4 +1,4 @@
-//! Databases as bytes, so that creating a file is a single write.
+//! Serializes databases to bytes, so that creating a file takes a single write.
 
 use std::cell::Cell;
 use std::path::Path;
@@ -11,13 +11,13 @@ use super::{SCHEMA, items, records, turns};
 use crate::failure::Result;
 use crate::open::{Access, FULL_WAIT};
 
-/// Hands the bytes of the database's file to `write`.
+/// Builds a database in memory, and passes its bytes to `write`.
 ///
 /// The file is not in WAL mode until its first change, so reading it creates no side files.
 pub(crate) fn image(database: &NewDatabase, write: impl FnOnce(&[u8]) -> Result<()>) -> Result<()> {
     thread_local! {
-        /// An empty database, which each image borrows for a transaction that is rolled back. That
-        /// saves parsing the schema and the statements for every file.
+        /// An empty database, which each call fills in a transaction and then rolls back. Reusing
+        /// it saves parsing the schema and the statements for every file.
         static BLANK: Cell<Option<Connection>> = const { Cell::new(None) };
     }
     let mut connection = BLANK.take().map_or_else(|| SCHEMA.create_in_memory(), Ok)?;
@@ -40,11 +40,11 @@ pub(crate) fn image(database: &NewDatabase, write: impl FnOnce(&[u8]) -> Result<
     Ok(())
 }
 
-/// The bytes of a database as of its last commit, including what is still in its log.
+/// The bytes of a database as of its last commit, including the pages in its WAL.
 pub(crate) fn snapshot(path: &Path) -> Result<Vec<u8>> {
     let mut connection = SCHEMA.open(path, Access::Read, FULL_WAIT)?;
     connection.execute_batch("BEGIN")?;
-    // This starts the read, and fails if the file is no use.
+    // Takes the read lock, and fails if the file is damaged.
     records::CHAT.read(&connection)?;
     let image = connection.serialize(rusqlite::MAIN_DB)?;
     Ok(image.to_vec())

@@ -1,4 +1,5 @@
-//! The journal of the running turn. Each save is an item whose content is the turn's id.
+//! The journal of the running turn. Each appended batch of actions is a row of `items`, whose
+//! `content` is the turn's id.
 
 use chatalog_domain::stream::Action;
 use chatalog_domain::{Journal, StoredTurn, Turn, TurnId};
@@ -35,7 +36,7 @@ pub(super) fn read(connection: &Connection, base: Turn, after: i64) -> Result<Jo
     Ok(Journal { base, actions, end })
 }
 
-/// Brings the running turn among `turns` up to date.
+/// Applies the journal to the running turn in `turns`.
 pub(super) fn replay(connection: &Connection, turns: &mut [StoredTurn]) -> Result<()> {
     for StoredTurn { turn, .. } in turns.iter_mut().filter(|it| it.is_live()) {
         let replayed = read(connection, turn.clone(), 0)?.replay();
@@ -51,7 +52,7 @@ pub(super) fn end(connection: &Connection, turn: &TurnId) -> Result<()> {
     Ok(())
 }
 
-/// Ends the journal of a turn that has been erased.
+/// Deletes the journal of any turn that has been erased.
 pub(super) fn end_if_erased(connection: &Connection) -> Result<()> {
     let sql = "DELETE FROM items WHERE kind = 'journal'
                AND NOT EXISTS (SELECT 1 FROM turns WHERE turns.id = CAST(content AS TEXT))";

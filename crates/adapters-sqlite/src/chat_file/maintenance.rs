@@ -1,4 +1,5 @@
-//! The session and chat databases as wholes, behind their port.
+//! Implements `Databases`: lists, inspects, sets aside and backs up whole session and chat
+//! databases.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
@@ -20,7 +21,8 @@ impl Databases for SqliteChatFiles {
         let layout = self.layout.clone();
         blocking(layout.sessions(), move |sessions| {
             let batches = generated_names(sessions, "")?;
-            // Listed second: a batch whose lock file is gone by now is settled, and so named.
+            // List the lock files after the batches. A batch whose lock file is gone by now is
+            // settled, so the catalog refers to its databases.
             let unsettled: HashSet<_> = generated_names(&layout.staging(), ".lock")?
                 .into_iter()
                 .collect();
@@ -56,14 +58,15 @@ impl Databases for SqliteChatFiles {
     }
 
     async fn remove(&self, databases: Vec<StorageId>) -> Result<(), StoreError> {
-        // A name that we cannot have generated has no file to remove.
+        // An id that we cannot have generated has no file to remove.
         let paths: Vec<_> = databases
             .iter()
             .flat_map(|it| self.layout.database(it))
             .collect();
         let cache = Arc::clone(&self.cache);
         blocking(self.layout.sessions(), move |_| {
-            // The log of a removed chat's session has its title, until that is closed too.
+            // Close every connection: the WAL of a removed chat's session holds the chat's title
+            // until that database is closed.
             cache.close_all();
             paths
                 .iter()
@@ -95,7 +98,7 @@ impl Databases for SqliteChatFiles {
     }
 }
 
-/// Fills in `found` as far as it can, and returns the first fault.
+/// Fills in as much of `found` as possible, and returns the first error.
 fn inspect(path: &Path, thorough: bool, found: &mut Inspection) -> Result<()> {
     let mut connection = SCHEMA.open(path, Access::Read, FULL_WAIT)?;
     let view = connection.transaction()?;

@@ -1,4 +1,4 @@
-//! The database of a session or of a further chat. Both kinds have one schema.
+//! The database of a session, or of one of its other chats. Both kinds have the same schema.
 
 mod connection_cache;
 mod image;
@@ -58,7 +58,7 @@ impl SqliteChatFiles {
         }
     }
 
-    /// Runs `work` on one consistent view of a database.
+    /// Runs `work` in a read transaction.
     async fn view<T: Send + 'static>(
         &self,
         storage: &StorageId,
@@ -196,7 +196,8 @@ fn apply(connection: &Connection, edit: &ChatEdit) -> Result<()> {
     (edit.put.iter()).try_for_each(|item| items::put(connection, item))
 }
 
-/// The size and time of each file that holds data. An empty log only means that somebody reads.
+/// Hashes the size and modification time of each file that holds data. An empty WAL is ignored,
+/// since a reader alone can create one.
 fn fingerprint(databases: &[PathBuf]) -> Fingerprint {
     let files = databases
         .iter()

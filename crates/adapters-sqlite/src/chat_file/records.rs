@@ -16,10 +16,10 @@ pub(super) const CHAT: Record<ChatRecord> = Record("chat", PhantomData);
 pub(super) const RECEIPT: Record<Receipt> = Record("receipt", PhantomData);
 const ENVELOPE: Record<Envelope> = Record("envelope", PhantomData);
 const CHATS: Record<ChatList> = Record("chats", PhantomData);
-/// The summaries of the peers, and then those of subagents.
+/// The summaries of the peers, followed by those of the subagent chats.
 const PEERS: Record<Vec<ChatSummary>> = Record("peers", PhantomData);
 
-/// The name of a row of `records`, and the type of its document.
+/// The name of a row of `records`, and the type of its JSON.
 pub(super) struct Record<T>(&'static str, PhantomData<T>);
 
 impl<T: Serialize + DeserializeOwned> Record<T> {
@@ -62,7 +62,7 @@ pub(super) fn read_session(connection: &Connection) -> Result<SessionRecord> {
     })
 }
 
-/// Writes `record` over a database whose metadata is `stored`.
+/// Writes `record`. `stored` is the metadata that the database holds now.
 pub(super) fn write_session(
     connection: &Connection,
     record: &SessionRecord,
@@ -73,7 +73,7 @@ pub(super) fn write_session(
     CHATS.write(connection, &record.chats)?;
     PEERS.write(connection, &[&record.peers[..], &record.subagents].concat())?;
 
-    // A value can have a megabyte, so only those that changed are written.
+    // A value can be a megabyte long, so only changed values are written.
     for (layer, key, _) in stored.iter() {
         if record.metadata.text(layer, key).is_none() {
             connection

@@ -33,7 +33,8 @@ pub(super) fn read(connection: &Connection, scope: TurnScope) -> Result<Vec<Stor
     Ok(turns)
 }
 
-/// Visits each turn without using an index: as `None` if it is damaged, or if the rest are lost.
+/// Visits each turn without using an index. Passes `None` for a damaged turn, and once more if the
+/// rest of the table is unreadable.
 pub(super) fn visit_readable(connection: &Connection, mut visit: impl FnMut(Option<StoredTurn>)) {
     let mut scan = || -> Result<()> {
         let mut select =
@@ -73,7 +74,7 @@ pub(super) fn erase<'a>(
 
 /// Adds turns or replaces them by id.
 pub(super) fn replace(connection: &Connection, turns: &[StoredTurn]) -> Result<()> {
-    // All go before any returns, since one may move to the position of another.
+    // Delete all before inserting any, since a turn may move to the position of another.
     erase(connection, turns.iter().map(|it| &it.turn.id))?;
     insert(connection, turns)
 }

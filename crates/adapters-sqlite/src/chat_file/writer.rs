@@ -1,4 +1,4 @@
-//! Holding a session's write lock across port calls.
+//! Holds a session's write lock across port calls.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -14,11 +14,11 @@ use super::records;
 use crate::failure::{Failure, Result, blocking};
 use crate::open::begin_write;
 
-/// The lock is an open transaction, which ends with its connection at the latest.
+/// Holds the lock as an open transaction, which is rolled back if the connection is dropped.
 struct Writer {
     path: PathBuf,
     cache: Arc<ConnectionCache>,
-    /// Never contended: it only lets a lock be shared by reference.
+    /// Never contended: the mutex only makes the writer `Sync`.
     stage: Mutex<Stage>,
 }
 

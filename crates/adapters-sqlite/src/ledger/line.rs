@@ -1,7 +1,7 @@
 //! One line of the ledger: `{"checksum":"…","entry":{…}}`.
 //!
-//! An entry names files to erase, and one flipped bit can make it name others. So nothing of it is
-//! believed unless its bytes have their checksum.
+//! An entry names files to erase, and one flipped bit could make it name other files. An entry is
+//! therefore used only if its checksum matches.
 
 use chatalog_domain::LedgerEntry;
 use chatalog_ports::StoreErrorKind;
@@ -12,12 +12,12 @@ use twox_hash::XxHash64;
 use crate::codec::to_json;
 use crate::failure::{Failure, Result};
 
-/// The latest version of an entry that this build understands, and that of one which states none.
+/// The latest entry version that this build understands. An entry without a version has this one.
 const VERSION: u64 = 1;
 
 pub(super) enum Line {
     Entry(LedgerEntry),
-    /// Spaces, where a repair has wiped out a damaged line.
+    /// A damaged line that a repair has overwritten with spaces.
     Blank,
     Damaged,
 }
@@ -26,7 +26,7 @@ pub(super) fn encode(entry: &LedgerEntry) -> Result<String> {
     Ok(seal(&to_json(entry)?))
 }
 
-/// Fails if the entry is one that this build must not skip, and cannot understand.
+/// Fails if the entry's version is too new, since skipping it could lose a deletion.
 pub(super) fn decode(line: &[u8]) -> Result<Line> {
     #[derive(Deserialize)]
     struct Versioned {

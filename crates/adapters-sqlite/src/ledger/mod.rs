@@ -1,6 +1,6 @@
 //! `deletions.jsonl`, the deletion ledger.
 //!
-//! It is lines of text and not a database, so that damage costs only the lines that it hits. A
+//! The ledger is a text file and not a database, so that damage loses only the affected lines. A
 //! position is a byte offset.
 
 mod line;
@@ -69,7 +69,8 @@ fn open_to_write(path: &Path) -> Result<LockFile> {
 fn append(file: &mut File, path: &Path, entries: &[LedgerEntry]) -> Result<()> {
     let mut end = file.metadata()?.len();
     if !is_line_start(file, end)? {
-        // Its writer died, so that entry was never acknowledged or applied.
+        // The last line is incomplete. Its writer died, so the entry was never acknowledged or
+        // applied.
         let mut bytes = Vec::new();
         file.rewind()?;
         file.read_to_end(&mut bytes)?;
@@ -84,11 +85,12 @@ fn append(file: &mut File, path: &Path, entries: &[LedgerEntry]) -> Result<()> {
         let folder = path.parent().filter(|_| end == 0);
         folder.map_or(Ok(()), platform::sync_dir)
     };
-    // Whatever stayed of a failed append would be applied later, though it was reported as failed.
+    // Truncate after an error, or entries that were reported as failed would be applied later.
     Ok(write().inspect_err(|_| drop(file.set_len(end)))?)
 }
 
-/// The file is changed in place, since others wait for its lock and hold positions in it.
+/// Appends `entries` and blanks the damaged lines. Edits the file in place, since other processes
+/// wait for its lock and hold offsets into it.
 fn mend(layout: &Layout, end: LedgerPosition, entries: &[LedgerEntry]) -> Result<Option<PathBuf>> {
     let (path, mut bytes) = (layout.ledger(), Vec::new());
     let mut file = open_to_write(&path)?;
@@ -97,7 +99,7 @@ fn mend(layout: &Layout, end: LedgerPosition, entries: &[LedgerEntry]) -> Result
         return Ok(None);
     }
     let copy = keep_copy(layout, &bytes)?;
-    // First, so that the damage shows for as long as anything is missing.
+    // Append first, so that the damage stays visible until the missing entries are back.
     append(&mut file, &path, entries)?;
     let mut start = 0;
     for line in whole_lines(&bytes).split_inclusive(|byte| *byte == b'\n') {

@@ -1,4 +1,5 @@
-//! `search.db`: the full-text index, on FTS5. Nothing else opens it, so it never holds up the catalog.
+//! `search.db`: the FTS5 full-text index. It is a separate file, so indexing never blocks the
+//! catalog.
 
 mod ranking;
 mod writing;
@@ -141,7 +142,7 @@ impl SearchIndex for SqliteSearch {
     }
 }
 
-/// Whether the file is no index that this build can use, and so is better made anew.
+/// Whether the error means that this build cannot use the file, so the index must be rebuilt.
 fn needs_rebuild(kind: StoreErrorKind) -> bool {
     use StoreErrorKind::{Damaged, Foreign, Missing, TooNew};
     matches!(kind, Missing | Damaged | Foreign | TooNew)
@@ -159,7 +160,7 @@ fn position(connection: &Connection) -> Result<Option<ChangePosition>> {
         .optional()?)
 }
 
-/// A sound file is emptied and not removed, since other processes may have it open.
+/// Empties the index instead of removing the file, since other processes may have it open.
 fn reset(path: &Path, position: &ChangePosition) -> Result<()> {
     let mut connection = SCHEMA.open(path, Access::Create, FULL_WAIT)?;
     let transaction = begin_write(&mut connection)?;

@@ -1,4 +1,4 @@
-//! Ranking sessions. Each term is a query of its own, so that terms may be in different documents.
+//! Ranks sessions. Each term is a separate query, so the terms may match in different documents.
 
 use std::collections::HashMap;
 
@@ -12,13 +12,13 @@ use crate::failure::Result;
 /// How much more a match in a title counts than one in the turns.
 const TITLE_WEIGHT: f64 = 3.0;
 
-/// Up to this many matches, weighing them all takes only a few milliseconds.
+/// Up to this many matches, scoring them all takes only a few milliseconds.
 const ALWAYS_WEIGHED: u32 = 4096;
 
-/// What BM25 gives a term that most documents have: next to nothing, however often it occurs.
+/// The BM25 score of a term that most documents contain: almost zero, however often it occurs.
 const COMMONPLACE_SCORE: f64 = 1e-6;
 
-/// A session that has every term so far.
+/// A session that matches every term so far.
 #[derive(Default)]
 struct Candidate {
     modified_time: i64,
@@ -46,7 +46,7 @@ pub(super) fn rank(index: &Connection, terms: &[Term]) -> Result<Vec<Ranked>> {
             };
             candidate.modified_time = row.get(1)?;
             match candidate.best.get_mut(at) {
-                // Of equal matches the first that was indexed stays, rather than a fork's copy.
+                // On a tie, keep the document that was indexed first, rather than a fork's copy.
                 Some(best) if best.0 < score => *best = (score, id),
                 Some(_) => {}
                 None => candidate.best.push((score, id)),
@@ -74,8 +74,8 @@ pub(super) fn rank(index: &Connection, terms: &[Term]) -> Result<Vec<Ranked>> {
     scored.into_iter().map(ranked).collect()
 }
 
-/// Whether most documents of a large index match. Counting the term in each would be most of a
-/// search's work, and tell little.
+/// Whether the index is large and most of its documents match. Scoring such a term would dominate
+/// the search time and barely change the ranking.
 fn is_commonplace(index: &Connection, expression: &str) -> Result<bool> {
     let sql = "SELECT iif(matches > ?2, matches * 2 > (SELECT count(*) FROM documents), 0)
                FROM (SELECT count(*) AS matches FROM words WHERE words MATCH ?1)";
@@ -83,7 +83,7 @@ fn is_commonplace(index: &Connection, expression: &str) -> Result<bool> {
     Ok(select.query_one((expression, ALWAYS_WEIGHED), |row| row.get(0))?)
 }
 
-/// In quotes nothing is an operator, and the words have no quote of their own.
+/// The FTS5 query for a term. Quoting disables operators, and the words contain no quotes.
 fn expression(Term { words, is_prefix }: &Term) -> String {
     format!(
         "\"{}\"{}",
@@ -98,7 +98,7 @@ mod tests {
 
     use super::*;
 
-    /// The first session is the latest, and the ninth has its words twice.
+    /// The top result. The first session is the newest, and the ninth has its words twice.
     fn best(sessions: u32, query: &str) -> String {
         let index = super::super::SCHEMA.create_in_memory().unwrap();
         let fill = format!(

@@ -1,4 +1,4 @@
-//! Putting documents into the index, and taking them out.
+//! Adds documents to the index and removes them.
 
 use std::collections::HashMap;
 use std::io;
@@ -12,7 +12,7 @@ use twox_hash::XxHash64;
 use crate::compression::{compress, unpack};
 use crate::failure::{Failure, Result};
 
-/// A word that no query can have, which keeps a phrase from reaching into the next passage.
+/// A separator token that no query can contain, so that a phrase cannot match across passages.
 const BOUNDARY: &str = " \u{b6} ";
 
 /// Writes only the documents that differ from the stored ones.
@@ -41,7 +41,7 @@ pub(super) fn replace(index: &Connection, sessions: &[IndexedSession]) -> Result
         }
         outdated.extend(stored.into_values());
     }
-    // In the order of their ids, since FTS5 writes a segment whenever an id goes back.
+    // Remove in ascending order, since FTS5 flushes a segment whenever a row id decreases.
     outdated.sort_unstable();
     outdated.into_iter().try_for_each(|id| remove(index, id))?;
 
@@ -83,7 +83,7 @@ pub(super) fn read(index: &Connection, id: i64) -> Result<Option<Document>> {
         .transpose()
 }
 
-/// The index keeps no text of its own, so it has to be told which words go.
+/// The FTS5 table is contentless, so a deletion must supply the document's words.
 fn remove(index: &Connection, id: i64) -> Result<()> {
     let document = read(index, id)?.ok_or(Failure::Undecodable("a document"))?;
     let sql = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)";

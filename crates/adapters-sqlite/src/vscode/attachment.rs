@@ -1,4 +1,4 @@
-//! Which profile is attached, and the backup that is taken first.
+//! Records which profile is attached, and backs a profile up before it is first attached.
 
 use std::fs;
 use std::io::Write;
@@ -70,7 +70,8 @@ fn backup_folder(home: &Path, profile: &Path) -> PathBuf {
     ))
 }
 
-/// Copies every database, in the profile's own layout. The copy gets its name once it is whole.
+/// Copies every database, in the profile's own layout. The backup gets its final name only when it
+/// is complete.
 fn back_up(profile: Profile<'_>, backup: &Path) -> Result<()> {
     let partial = backup.with_extension("partial");
     unless_missing(fs::remove_dir_all(&partial))?;

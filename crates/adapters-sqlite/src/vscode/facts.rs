@@ -1,4 +1,4 @@
-//! Folders, Git state and the like, from VS Code's shapes into ours.
+//! Converts folders, Git state and other session metadata from VS Code's format to ours.
 
 use chatalog_domain::{Artifact, Layer, Metadata, MetadataValue, SessionMetadataKey, keys};
 use serde_json::{Value, json};
@@ -7,11 +7,12 @@ use super::names;
 use super::peers::members;
 use super::tables::{self, Keys};
 
-/// The facts in the migrated layer, and what was wrong with those that are left out.
+/// Returns the metadata for the migrated layer, and a message for each invalid value that is left
+/// out.
 pub(super) fn read(stored: &Keys, payload: &Value) -> (Metadata, Vec<String>) {
     let meta = &payload["_meta"];
     let text = |key: &str| stored.get(key).map(String::as_str);
-    // An empty value says that the fact was cleared.
+    // An empty stored value means that it was cleared, so the cached value does not apply.
     let value = |key, cached: &Value| {
         text(key).map_or_else(|| cached.clone(), |it| tables::parse(Some(it)))
     };
@@ -151,7 +152,7 @@ fn creator(theirs: &Value) -> Value {
     ])
 }
 
-/// The valid artifacts, and how many others there were.
+/// Returns the valid artifacts, and the number of invalid or duplicate ones.
 fn artifacts(theirs: &Value) -> (Value, usize) {
     let all = theirs.as_array().map_or(&[][..], Vec::as_slice);
     let mut valid = Vec::<Value>::new();

@@ -11,13 +11,14 @@ use super::names::Profile;
 pub struct VsCodeFolders(Vec<PathBuf>);
 
 impl VsCodeFolders {
-    /// The default folders under `home`, of any system. No environment variable is read.
+    /// The default folders under `home`, for all operating systems. No environment variable is
+    /// read.
     pub fn under(home: impl AsRef<Path>) -> Self {
         Self::resolve(home.as_ref(), |_| None)
     }
 
-    /// Like [`under`](Self::under), and also where `VSCODE_PORTABLE`, `VSCODE_APPDATA`,
-    /// `XDG_CONFIG_HOME` and `APPDATA` point.
+    /// Like [`under`](Self::under), plus the folders that `VSCODE_PORTABLE`, `VSCODE_APPDATA`,
+    /// `XDG_CONFIG_HOME` and `APPDATA` point to.
     pub fn from_environment(home: impl AsRef<Path>) -> Self {
         Self::resolve(home.as_ref(), |name| env::var_os(name))
     }
@@ -45,7 +46,7 @@ impl VsCodeFolders {
         )
     }
 
-    /// The profiles among them, each once.
+    /// The folders that are profiles, without duplicates.
     pub(super) fn profiles(&self) -> Vec<PathBuf> {
         let mut profiles = Vec::new();
         for profile in self.0.iter().filter_map(|it| Profile(it).locate()) {

@@ -1,4 +1,4 @@
-//! Drafts, reviewed files, file edits and the turns that the host answered by itself.
+//! Reads drafts, reviewed files, file edits, and the turns that VS Code answered without an agent.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -16,15 +16,16 @@ use super::peers::Peer;
 use super::tables;
 use crate::failure::Result;
 
-/// Reads a session's databases, the peers' first: the session's own also holds rows of theirs.
+/// Reads the items in a session's databases. Read the peers' databases first, because the session's
+/// database also holds rows that belong to peers.
 pub(super) struct ItemReader<'a> {
     seen: &'a BTreeMap<String, String>,
     peers: &'a [Peer],
-    /// The chat of each turn, and the id that its transcript gives it.
+    /// Maps VS Code's turn id to the turn's chat and to its id in the transcript.
     turns: HashMap<String, (ChatId, TurnId)>,
 }
 
-/// One database's share of the work.
+/// The state of reading one database.
 struct Reading<'a> {
     view: &'a Connection,
     path: &'a Path,
@@ -79,7 +80,7 @@ impl<'a> ItemReader<'a> {
             let news = self.news(reading, "a draft", chat, item);
             reading.found.items.extend(news);
         }
-        // Of several versions of a file, the last one reviewed counts.
+        // If several versions of a file were reviewed, the last one wins.
         let rows = tables::rows(reading.view, "reviewed_files", "ORDER BY rowid", [])?;
         let files: BTreeMap<_, _> = rows
             .iter()
@@ -96,7 +97,7 @@ impl<'a> ItemReader<'a> {
         Ok(())
     }
 
-    /// Contents are fetched only for the edits that are new.
+    /// File contents are loaded only for new or changed edits.
     fn file_edits(&self, reading: &mut Reading<'_>) -> Result<()> {
         let columns = tables::columns(reading.view, "file_edits")?;
         if columns.is_empty() {
@@ -166,7 +167,7 @@ impl<'a> ItemReader<'a> {
             .unwrap_or_else(|| (otherwise.clone(), TurnId::new(id)))
     }
 
-    /// `None` for a row that a removed chat left behind.
+    /// The chat that a row belongs to, or `None` if that chat was removed.
     fn chat_of(&self, row: &Value) -> Option<ChatId> {
         let uri = row["chat_uri"].as_str()?;
         let peer = self.peers.iter().find(|peer| peer.uri() == uri);
@@ -178,7 +179,8 @@ impl<'a> ItemReader<'a> {
         peer.map(|peer| peer.id.clone()).or_else(default)
     }
 
-    /// Notes that an item exists, or is malformed. Returns it if it differs from what was taken over.
+    /// Records that an item exists, or reports it as malformed. Returns the item if it differs from
+    /// the version that was last imported.
     fn news(
         &self,
         reading: &mut Reading<'_>,

@@ -1,7 +1,7 @@
-//! Writing into a profile as a build from before its catalog would.
+//! Writes into a profile in the way that VS Code did before it had a catalog (`sessions_v2`).
 //!
-//! The chats' databases go first, then the session's with the marker, then the central one. No
-//! existing table is ever altered.
+//! The chats' databases are written first, then the session's database with the marker, then the
+//! central database. No existing table's schema is ever altered.
 
 use std::fs;
 use std::io;
@@ -25,7 +25,7 @@ use crate::failure::Result;
 use crate::open::begin_write;
 use crate::platform;
 
-/// The first layout that has keys. Every build upgrades it when it opens the file.
+/// The oldest schema that has `session_metadata`. Every build of VS Code migrates it on opening.
 const SESSION_SCHEMA: &str = "
     CREATE TABLE turns (id TEXT PRIMARY KEY NOT NULL);
     CREATE TABLE file_edits (
@@ -41,7 +41,7 @@ const SESSION_SCHEMA: &str = "
     CREATE TABLE session_metadata (key TEXT PRIMARY KEY NOT NULL, value TEXT NOT NULL);
     PRAGMA user_version = 2";
 
-/// Keys to set, or without a value to remove.
+/// Metadata keys to set, or to remove if the value is `None`.
 type Edits = Vec<(String, Option<String>)>;
 
 struct Writer<'a> {
@@ -96,7 +96,7 @@ pub(super) fn write_tombstone(profile: Profile<'_>, session: &SessionUri) -> Res
 }
 
 impl Writer<'_> {
-    /// Writes the chats' databases, and returns what is left for the session's.
+    /// Writes the chats' databases, and returns the edits for the session's database.
     fn edits(mut self) -> Result<Edits> {
         let MirrorWrite {
             expected: old,
@@ -157,7 +157,7 @@ impl Writer<'_> {
             own.extend(title("customTitle", "", new.title.as_ref()));
         }
         if let Some(backing) = self.new_backing(new) {
-            // Without this, VS Code would list the conversation as a session of its own as well.
+            // Without this key, VS Code would also list the conversation as a separate session.
             let folder =
                 names::spellings(&SessionUri::new(self.provider().clone(), backing.clone()));
             let claim = vec![(BACKING_OF.to_owned(), Some(uri.clone()))];
@@ -177,7 +177,8 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Refuses a list that would be overruled, since that would then pass for a change made there.
+    /// Encodes `peerChats`. Fails if VS Code would not show this list, since the next import would
+    /// mistake the difference for a change made in VS Code.
     fn peer_list(&self, peers: &[SharedChat]) -> Result<String> {
         let entries: Vec<_> = peers.iter().map(|peer| self.entry(peer)).collect();
         let text = to_json(&entries)?;
@@ -195,7 +196,7 @@ impl Writer<'_> {
         Err(io::Error::other(cause).into())
     }
 
-    /// A peer's entry in `peerChats`. One that the profile has keeps all its members.
+    /// A peer's entry in `peerChats`. An existing entry keeps all its members.
     fn entry(&self, peer: &SharedChat) -> Value {
         let known = self.theirs.peers.iter().find(|it| it.id == peer.id);
         let ours = self.write.record.chats.get(&peer.id);
@@ -236,7 +237,8 @@ impl Writer<'_> {
     }
 }
 
-/// An empty title would hide a session's automatic one, while a chat's falls through.
+/// The edits that set or clear a title. A chat's title is cleared with an empty string. A session's
+/// key is removed instead, since an empty string would hide its automatic title.
 fn title(key: &str, suffix: &str, title: Option<&NamedTitle>) -> Edits {
     let cleared = (!suffix.is_empty()).then(String::new);
     let source = title.map(|it| it.source).unwrap_or_default();
@@ -249,7 +251,7 @@ fn title(key: &str, suffix: &str, title: Option<&NamedTitle>) -> Edits {
     ]
 }
 
-/// Registers the session if need be, and tells a catalog that its row is out of date.
+/// Registers the session if it is new, and marks its row in VS Code's catalog as dirty.
 fn announce(registries: &Connection, write: &MirrorWrite) -> Result<()> {
     let envelope = &write.record.envelope;
     let Central {
@@ -275,7 +277,7 @@ fn announce(registries: &Connection, write: &MirrorWrite) -> Result<()> {
             "registration_source": envelope.registration,
             "modified_time": envelope.modified_at.as_millis(),
         });
-        // The two registries have to agree, or VS Code takes the difference for an edit.
+        // `sessions` and `sessions_v2` must agree, or VS Code takes the difference for an edit.
         let row = if new.is_null() { &ours } else { &new };
         let mut columns = tables::columns(registries, "sessions")?;
         columns.retain(|column| ours.get(column).is_some() && !row[column].is_null());
@@ -295,8 +297,9 @@ fn announce(registries: &Connection, write: &MirrorWrite) -> Result<()> {
     Ok(())
 }
 
-/// Changes the keys of a session's or chat's database in one transaction, creating it if need be.
-/// `decide` sees it under the lock, and is told whether it is new. Returns whether it had edits.
+/// Changes the keys of a session's or chat's database in one transaction, and creates the database
+/// if it is missing. `decide` runs under the write lock and is told whether the database is new.
+/// Returns whether `decide` returned edits.
 fn edit(
     path: &Path,
     decide: impl FnOnce(&Connection, bool) -> Result<Option<Edits>>,
@@ -332,7 +335,8 @@ fn edit(
     Ok(true)
 }
 
-/// VS Code may have been upgraded since the profile was attached.
+/// Opens the central database for writing. Checks the era again, since VS Code may have been
+/// upgraded after the profile was attached.
 fn open_central(profile: Profile<'_>) -> Result<Connection> {
     let connection = open(&profile.central(), OpenFlags::empty())?;
     match registry::era(&connection)? {

@@ -1,7 +1,7 @@
-//! Profiles of VS Code's Agent Host, behind the legacy port.
+//! Reads the profiles of VS Code's Agent Host and mirrors changes into them, as a `LegacyStore`.
 //!
-//! Its formats are internal and keep changing, so everything here goes by the tables and columns
-//! that are present, and never by a version number.
+//! VS Code's formats are internal and keep changing, so this crate checks which tables and columns
+//! are present, and never relies on a version number.
 
 mod attachment;
 mod facts;
@@ -34,11 +34,12 @@ use self::snapshot::Snapshots;
 use crate::failure::{Result, blocking};
 use crate::layout::Layout;
 
-/// VS Code's profiles, as one data directory sees them.
+/// Access to VS Code's profiles on behalf of one data directory.
 pub struct VsCodeProfiles {
     layout: Layout,
     folders: VsCodeFolders,
-    /// Held during all work, since closing a file drops the locks that any thread has on it.
+    /// Locked during every operation on a profile, since closing a file drops the POSIX locks that
+    /// any thread holds on it.
     snapshots: Arc<Mutex<Snapshots>>,
 }
 

@@ -1,4 +1,4 @@
-//! How a profile spells URIs, and where it keeps what they name.
+//! VS Code's URI formats, and the paths of the databases that the URIs refer to.
 
 use std::path::{Path, PathBuf};
 
@@ -12,12 +12,12 @@ use crate::failure::{Failure, Result};
 const CHAT: &str = "ahp-chat://";
 const NEUTRAL: &str = "ahp-session:/";
 
-/// A user data directory.
+/// A user data directory of VS Code.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Profile<'a>(pub(super) &'a Path);
 
 impl Profile<'_> {
-    /// Its real path, if it is a profile.
+    /// The canonical path, or `None` if the folder is not a profile.
     pub(super) fn locate(self) -> Option<PathBuf> {
         self.central()
             .is_file()
@@ -32,12 +32,12 @@ impl Profile<'_> {
         self.0.join("agentSessionData")
     }
 
-    /// The database of the session or chat that is spelled `uri`.
+    /// The database of the session or chat that VS Code calls `uri`.
     pub(super) fn database(self, uri: &str) -> Result<PathBuf> {
         self.database_in(&folder_name(uri))
     }
 
-    /// Refuses the names that would lead out of the sessions' folder.
+    /// The database in a session's folder. Rejects a name that would escape `agentSessionData`.
     pub(super) fn database_in(self, folder: &str) -> Result<PathBuf> {
         match folder {
             "" | "." | ".." => Err(Failure::Undecodable("the name of a session's folder")),
@@ -46,7 +46,8 @@ impl Profile<'_> {
     }
 }
 
-/// The authority and path of a URI, with a hyphen for each UTF-16 unit that a name cannot have.
+/// The folder name for a URI: its authority and path, with a hyphen for each UTF-16 unit that is
+/// not allowed in a name.
 pub(super) fn folder_name(uri: &str) -> String {
     let rest = uri.split_once(':').map_or(uri, |(_, rest)| rest);
     let rest = rest.split(['?', '#']).next().unwrap_or_default();
@@ -65,7 +66,7 @@ pub(super) fn folder_name(uri: &str) -> String {
     decoded.encode_utf16().map(unit).collect()
 }
 
-/// The ways in which a profile may spell a session, the usual one first.
+/// The URIs that a profile may use for a session: the usual form, then the provider-neutral one.
 pub(super) fn spellings(session: &SessionUri) -> [String; 2] {
     let id = SessionUri::encode_id(session.id().as_str()).replace("%2F", "/");
     [
@@ -74,7 +75,7 @@ pub(super) fn spellings(session: &SessionUri) -> [String; 2] {
     ]
 }
 
-/// The session that is spelled `uri`. The neutral spelling needs the provider from its row.
+/// Parses VS Code's URI of a session. The provider-neutral form needs `provider`.
 pub(super) fn session(uri: &str, provider: Option<&str>) -> Option<SessionUri> {
     match uri.strip_prefix(NEUTRAL) {
         Some(id) => format!("{}:/{id}", provider?).parse().ok(),
@@ -86,7 +87,7 @@ pub(super) fn is_subagent(uri: &str) -> bool {
     uri.contains("/subagent/")
 }
 
-/// What ends the URIs of a session's chats, and the names of their folders.
+/// The suffix of the URIs and folder names of a session's chats.
 pub(super) fn chat_suffix(session: &str) -> String {
     URL_SAFE_NO_PAD.encode(session)
 }
@@ -96,7 +97,7 @@ pub(super) fn chat_uri(session: &str, chat: &ChatId) -> String {
     format!("{CHAT}{id}/{}", chat_suffix(session))
 }
 
-/// The chat that `uri` names, and the spelling of its session.
+/// Parses a chat's URI into the chat's id and VS Code's URI of its session.
 pub(super) fn chat(uri: &str) -> Option<(ChatId, String)> {
     let (id, rest) = uri.strip_prefix(CHAT)?.split_once('/')?;
     let session = URL_SAFE_NO_PAD

@@ -1,4 +1,4 @@
-//! Which peers a session has, of which a profile keeps up to four accounts.
+//! Determines a session's peers, which a profile lists in up to four places.
 
 use std::collections::HashSet;
 
@@ -11,15 +11,15 @@ use super::tables::{self, Keys};
 
 pub(super) const PEER_CHATS: &str = "peerChats";
 
-/// VS Code ignores a longer list as a whole.
+/// VS Code ignores the whole list if it is longer.
 pub(super) const MOST_PEERS: usize = 999;
 
 /// One peer.
 pub(super) struct Peer {
     pub(super) id: ChatId,
-    /// The peer in the shape of `peerChats`, with any members that we do not know.
+    /// The peer as an entry of `peerChats`, including any unknown members.
     pub(super) entry: Value,
-    /// Its row in `chats_v2`, or null.
+    /// The peer's row in `chats_v2`, or null.
     pub(super) row: Value,
 }
 
@@ -28,13 +28,13 @@ impl Peer {
         self.entry["uri"].as_str().unwrap_or_default()
     }
 
-    /// The URI whose folder holds its database.
+    /// The URI whose folder holds the peer's database.
     pub(super) fn storage(&self) -> &str {
         self.row["storage_resource"].as_str().unwrap_or(self.uri())
     }
 }
 
-/// The peers that VS Code would show, in order. `None` if no account of them is usable.
+/// The peers that VS Code would show, in order. Returns `None` if no list is usable.
 pub(super) fn resolve(central: &Central, keys: &Keys, payload: &Value) -> Option<Vec<Peer>> {
     let header = &central.header;
     if header["authority_version"] == 2 {
@@ -46,7 +46,7 @@ pub(super) fn resolve(central: &Central, keys: &Keys, payload: &Value) -> Option
     }
     let text = keys.get(PEER_CHATS).map(String::as_str);
     let entries = if header.is_null() {
-        // A cache cannot stand in for a list that is there but cannot be read.
+        // Fall back only if `peerChats` is absent, not if it is unreadable.
         let fallback = || listed(payload).or_else(|| oldest(central, keys));
         text.map_or_else(fallback, |text| list(Some(text)))?
     } else {
@@ -73,7 +73,7 @@ pub(super) fn resolve(central: &Central, keys: &Keys, payload: &Value) -> Option
     Some(entries.into_iter().filter_map(peer).collect())
 }
 
-/// VS Code's own merge of an older build's edits, which works on whole entries.
+/// Reproduces VS Code's three-way merge of an older build's edits, which compares whole entries.
 fn merge(base: &[Value], rows: Vec<Value>, mirror: &[Value]) -> Vec<Value> {
     let find =
         |list: &[Value], entry: &Value| list.iter().find(|it| it["uri"] == entry["uri"]).cloned();
@@ -96,7 +96,7 @@ fn list(text: Option<&str>) -> Option<Vec<Value>> {
         .filter(|it| it.len() <= MOST_PEERS)
 }
 
-/// The peers in a payload, which lack their provider's data.
+/// The peers in a payload. These entries have no `providerData`.
 fn listed(payload: &Value) -> Option<Vec<Value>> {
     let peers = payload["chats"]
         .as_array()?
@@ -120,7 +120,8 @@ fn oldest(central: &Central, keys: &Keys) -> Option<Vec<Value>> {
     Some(chats.as_object()?.iter().filter_map(entry).collect())
 }
 
-/// From era C on, a chat's URI need not name its session or tell it from the default chat.
+/// Converts a row of `chats_v2`. From era C on, a chat's URI may name neither its session nor a
+/// distinct chat id.
 fn normalized(row: &Value) -> Option<Peer> {
     let uri = row["chat_uri"].as_str()?;
     let named = names::chat(uri)
@@ -148,7 +149,7 @@ fn entry(row: &Value) -> Value {
     ])
 }
 
-/// An object without the members that are null.
+/// Builds a JSON object, omitting null members.
 pub(super) fn members<'a>(members: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
     let present = members.into_iter().filter(|(_, value)| !value.is_null());
     Value::Object(

@@ -1,4 +1,4 @@
-//! What a profile's central database says about one session.
+//! Reads one session's rows from a profile's central database.
 
 use chatalog_domain::legacy::{Era, Identity};
 use chatalog_domain::{PayloadHash, Registration, SessionUri, Timestamp};
@@ -14,26 +14,26 @@ pub(super) const EXCLUSION: &str = "sessionsV2Excluded:";
 pub(super) const PROVISIONAL: &str = "sessionProvisional:";
 pub(super) const PEER_BASE: &str = "sessionChatCatalogLegacyMirror:";
 pub(super) const DIRTY: &str = "sessionsV2PayloadDirty:";
-/// Our own key, which keeps the row that a deletion here took out of `sessions`.
+/// Chatalog's own key, which saves the `sessions` row of a session that was deleted in Chatalog.
 pub(super) const BURIED: &str = "chatalog.buried:";
 
-/// One session's rows. One that is missing is null.
+/// One session's rows. A missing row is null.
 pub(super) struct Central {
-    /// How the profile spells the session.
+    /// The session's URI as the profile writes it.
     pub(super) uri: String,
-    /// Its row in `sessions`.
+    /// The row in `sessions`, the older registry.
     pub(super) old: Value,
-    /// The row that it had there until it was deleted here, from which it can be restored.
+    /// The `sessions` row that was saved when Chatalog deleted the session, for restoring it.
     buried: Value,
-    /// Its row in `sessions_v2`.
+    /// The row in `sessions_v2`, the newer registry.
     pub(super) new: Value,
-    /// Its row in `session_chat_catalogs`.
+    /// The row in `session_chat_catalogs`.
     pub(super) header: Value,
-    /// Its chats in order, from the table that has the authority.
+    /// The session's chats in order, from whichever table is authoritative.
     pub(super) chats: Vec<Value>,
-    /// The `peerChats` text that VS Code last wrote or took in.
+    /// The `peerChats` text that VS Code last wrote or merged.
     pub(super) peer_base: Option<String>,
-    /// The keys that era D holds centrally.
+    /// The metadata keys that era D stores in the central database.
     pub(super) state: Vec<Value>,
     pub(super) is_deleted: bool,
     pub(super) is_provisional: bool,
@@ -54,7 +54,8 @@ pub(super) fn era(central: &Connection) -> Result<Era> {
     Err(Failure::Undecodable("its registry of sessions"))
 }
 
-/// Whether an exclusion says what a conversation is, and not just that it is old or out of reach.
+/// Whether a conversation is excluded for being part of another session, and not merely for being
+/// old or unreachable.
 pub(super) fn is_lasting(exclusion: Option<&str>) -> bool {
     let reason = &tables::parse(exclusion)["reason"];
     reason == "backing" || reason == "subagent"
@@ -111,13 +112,13 @@ impl Central {
         })
     }
 
-    /// The data of the cached payload, if that is verified and has its hash.
+    /// The data of the cached payload, if the row is verified and the hash matches.
     pub(super) fn payload(&self) -> Option<Value> {
         let row = Some(&self.new).filter(|row| row["verified"] == 1)?;
         payload(&row["payload"], &row["payload_hash"])
     }
 
-    /// The data of a receipt's payload, if that is ahead of the cached one.
+    /// The data of a receipt's payload, if it is newer than the cached payload.
     pub(super) fn pending(&self, receipt: &Value) -> Option<Value> {
         let revision = |row: &Value| row["source_revision"].as_i64();
         let is_ahead = self.payload().is_none()
@@ -126,7 +127,8 @@ impl Central {
         payload(&receipt["pending_payload"], &receipt["pending_hash"]).filter(|_| is_ahead)
     }
 
-    /// Where the registries disagree, the old one has an older build's later word.
+    /// The session's times and registration. If the registries disagree, the older one normally
+    /// wins, since an older build must have changed it later.
     pub(super) fn identity(&self, keys: &Keys, payload: &Value) -> Option<Identity> {
         let old = if self.old.is_null() {
             &self.buried
@@ -158,7 +160,8 @@ impl Central {
     }
 }
 
-/// A foreign payload is checked by its stored bytes, never by encoding it again.
+/// Parses a payload. The hash is checked against the stored bytes, since encoding the payload again
+/// could give different bytes.
 fn payload(text: &Value, hash: &Value) -> Option<Value> {
     let text = text
         .as_str()

@@ -1,6 +1,7 @@
-//! Reading one session from all the places that hold a part of it.
+//! Reads one session from all the places that hold a part of it.
 //!
-//! A key in the session's database is the newest word, then a pending receipt, then the cached payload.
+//! A key in the session's database takes precedence, then a pending receipt, then the cached
+//! payload.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -30,17 +31,17 @@ pub(super) const BACKING_OF: &str = "peerChatBacking";
 pub(super) const DEFAULT_DATA: &str = "defaultChatProviderData";
 pub(super) const CHAT_DATA: &str = "agentHost.chatProviderData";
 
-/// What is read from a session's own database before anything else.
+/// The contents of a session's own database, apart from its items.
 #[derive(Default)]
 pub(super) struct Own {
-    /// Whether it has a table of keys.
+    /// Whether the database has a `session_metadata` table.
     pub(super) exists: bool,
     keys: Keys,
     receipt: Value,
     has_turns: bool,
 }
 
-/// A session's sources, weighed against each other.
+/// A session's sources, and the result of resolving their conflicts.
 pub(super) struct Sources<'a> {
     profile: Profile<'a>,
     session: &'a SessionUri,
@@ -79,7 +80,8 @@ pub(super) fn read(
     Ok(found)
 }
 
-/// A damaged database costs only what it holds. One that is locked is worth waiting for.
+/// Reports an unreadable database as a problem, and continues without it. A locked database fails
+/// the whole read, so that the session is retried later.
 fn tolerate<T: Default>(
     found: &mut ForeignSession,
     path: &Path,
@@ -169,7 +171,8 @@ impl<'a> Sources<'a> {
     }
 
     fn standing(&self, has_turns: bool) -> Standing {
-        // VS Code also marks a session whose transcript has gone, which hides nothing here.
+        // VS Code also marks a session as provisional when its transcript is gone. Such a session
+        // stays listed in Chatalog.
         let was_used = has_turns
             || !self.peers.is_empty()
             || self.is_external()
@@ -198,7 +201,8 @@ impl<'a> Sources<'a> {
         let archived = flag(self.key("isArchived").or(self.key("isDone")), "isArchived");
         let title = match self.key("customTitle") {
             Some(text) => named(Some(text), self.key("customTitleSource")),
-            // A source without a title says that there is none, whatever an older payload has.
+            // A title source without a title means that the title was cleared, even if an older
+            // payload has one.
             None if self.keys.contains_key("customTitleSource") && !self.is_pending => None,
             None => given(&self.payload),
         };
@@ -264,7 +268,8 @@ impl<'a> Sources<'a> {
             .unwrap_or_default(),
         };
         let mut title = self.chat_title(peer.uri(), &peer.row, &own);
-        // An automatic title that VS Code stored, such as a fork's, is not ours to work out anew.
+        // Keep an automatic title that VS Code stored, such as a fork's, instead of deriving a new
+        // one.
         if let Some(title) = title.as_mut().filter(|it| it.source == TitleSource::Auto) {
             title.source = TitleSource::Agent;
         }
@@ -303,7 +308,7 @@ impl<'a> Sources<'a> {
 
     fn read_facts(&mut self) -> Result<()> {
         let (mut facts, rejected) = facts::read(&self.keys, &self.payload);
-        // The title of an external session is its agent's, which the transcript has at first hand.
+        // An external session's title comes from its agent, so the transcript is the better source.
         let is_automatic = given(&self.payload).is_none() && !self.is_external();
         if let Some(title) = self.found.summary.as_ref().filter(|_| is_automatic) {
             let set = facts.set(Layer::Migrated, &keys::TITLE, title);
@@ -322,7 +327,7 @@ impl<'a> Sources<'a> {
 fn named(text: Option<&str>, source: Option<&str>) -> Option<NamedTitle> {
     let text = text?;
     Some(NamedTitle {
-        // As it is, if possible: a title of ours must read back as it was written.
+        // Shorten only if necessary: a title that Chatalog wrote must read back unchanged.
         text: text.parse().ok().or_else(|| Title::shortened(text))?,
         source: source
             .and_then(|it| TitleSource::decode(it).ok())
@@ -330,13 +335,13 @@ fn named(text: Option<&str>, source: Option<&str>) -> Option<NamedTitle> {
     })
 }
 
-/// The title of a cached session or chat, if somebody gave it.
+/// The title of a cached session or chat, unless it is automatic.
 fn given(cached: &Value) -> Option<NamedTitle> {
     named(cached["summary"].as_str(), cached["titleSource"].as_str())
         .filter(|it| it.source != TitleSource::Auto)
 }
 
-/// The conversation that a provider's data names.
+/// The id of the agent's conversation in a `providerData` value.
 fn conversation(provider_data: Option<&str>) -> Option<NativeId> {
     let data = tables::parse(provider_data);
     data["sdkSessionId"]

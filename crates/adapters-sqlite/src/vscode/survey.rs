@@ -1,4 +1,4 @@
-//! Finding what a profile holds, and whether it has changed.
+//! Lists a profile's sessions, with fingerprints that show whether they have changed.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
@@ -21,10 +21,10 @@ use super::tables;
 use crate::failure::{Failure, Result};
 use crate::files::unless_missing;
 
-/// Within this time, a file can be written again without getting another time.
+/// Two writes within this interval can leave a file with the same modification time.
 const CLOCK_GRAIN: Duration = Duration::from_secs(2);
 
-/// The central database, read in one go so that its owner is not kept waiting.
+/// The central database's contents, read at once so that VS Code is blocked only briefly.
 struct Registries {
     era: Era,
     identities: Vec<Value>,
@@ -93,7 +93,8 @@ pub(super) fn survey(profile: Profile<'_>, snapshots: &mut Snapshots) -> Result<
     })
 }
 
-/// A backing's folder has the conversation's id as its name, and names the chat that it backs.
+/// The conversation in `folder`, if it backs a chat. The folder is named after the conversation's
+/// id, and its database holds the chat's URI.
 pub(super) fn backing_in(profile: Profile<'_>, folder: &str) -> Result<Option<SessionUri>> {
     let keys = snapshot::read(&profile.database_in(folder)?, |view| {
         tables::keys(view, "session_metadata")
@@ -157,7 +158,7 @@ impl Registries {
         })
     }
 
-    /// The sessions by their spelling, each with a hash of all that is said about it here.
+    /// The sessions, keyed by VS Code's URI, each with a hash of its rows and keys.
     fn sessions(&self, profile: Profile<'_>) -> (BTreeMap<String, Found>, Vec<Problem>) {
         let (mut found, mut problems) = (BTreeMap::new(), Vec::new());
         let registered = self.identities.iter().map(|row| {

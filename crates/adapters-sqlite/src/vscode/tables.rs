@@ -1,4 +1,4 @@
-//! Tables whose columns, and whose very presence, differ between builds.
+//! Reads tables that may be missing, or have different columns, in some builds of VS Code.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::failure::Result;
 
-/// The rows of a table of keys and values.
+/// The contents of a key-value table.
 pub(super) type Keys = HashMap<String, String>;
 
 pub(super) fn has_table(connection: &Connection, table: &str) -> Result<bool> {
@@ -22,8 +22,8 @@ pub(super) fn columns(connection: &Connection, table: &str) -> Result<Vec<String
     Ok(names.collect::<Result<_, _>>()?)
 }
 
-/// The rows that `clause` picks, as JSON objects. A missing table has none, and a missing column
-/// reads as null.
+/// The rows that `clause` selects, as JSON objects. A missing table has no rows, and a missing
+/// column reads as null.
 pub(super) fn rows(
     connection: &Connection,
     table: &str,
@@ -73,7 +73,7 @@ fn json(cell: ValueRef<'_>) -> Value {
     match cell {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(number) => number.into(),
-        // JavaScript binds a time that has a fraction as a float.
+        // JavaScript stores a fractional timestamp as a float.
         #[expect(
             clippy::cast_possible_truncation,
             reason = "the fraction is not wanted"

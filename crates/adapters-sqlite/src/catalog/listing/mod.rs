@@ -84,7 +84,8 @@ fn entry_if(
     Ok(run(connection, &select, decode)?.pop())
 }
 
-/// One statement, run for each session, so that no index of a filter is walked instead.
+/// Returns the `sessions` that pass `filter`. Looks each up separately, so that the query planner
+/// cannot choose to scan a filter's index.
 pub(super) fn among(
     connection: &Connection,
     sessions: &[SessionUri],
@@ -167,7 +168,7 @@ fn decode(row: &Row<'_>) -> Result<CatalogEntry> {
         storage: StorageId::new(text(row, 5)?),
         generation: Generation::new(text(row, 6)?),
         revision: Revision(row.get(7)?),
-        // A payload that is not even text is repaired like a missing one.
+        // A payload that is not valid text is repaired like a missing one.
         payload: text(row, 8).ok().map(str::to_owned),
         hash: text(row, 9).ok().map(PayloadHash::stored),
         dirty: row.get(10)?,
@@ -183,7 +184,8 @@ fn run<T>(
     super::select(connection, &sql, params_from_iter(parameters), decode)
 }
 
-/// Converts the values here, because the ready-made binder pins an SQLite with a WAL bug.
+/// Builds the SQL and its parameters. The values are converted by hand, because `sea-query`'s
+/// `rusqlite` binder pins an SQLite version with a WAL bug.
 fn build(select: &SelectStatement) -> Result<(String, Vec<SqlValue>)> {
     let bind = |value| match value {
         Value::String(Some(text)) => Ok(SqlValue::Text(text)),

@@ -1,15 +1,15 @@
-//! The statements that find a page of the list without passing the sessions outside it.
+//! Builds the statements that find a page of the list without scanning the sessions outside it.
 
 use chatalog_domain::{Cursor, FlagFilters, ListFilter, ListQuery, Timestamp};
 use sea_query::{Cond, Expr, ExprTrait, JoinType, Order, SelectStatement};
 
 use super::{Column, Table, select_entries, session};
 
-/// The statements whose rows, one after the other, start with the page.
+/// The statements to run, in order. The page is a prefix of their concatenated rows.
 pub(super) fn page_statements(query: &ListQuery) -> Vec<SelectStatement> {
     let cursor = query.after.as_ref().map(Cursor::position);
     match query.filter.created_before {
-        // Walking from the top would pass every session that began later.
+        // A scan from the newest session would visit every session that began after `time`.
         Some(time) if cursor.is_none_or(|(modified, _)| modified > time) => {
             vec![spanning(query, time), walk(query, Some(time))]
         }
@@ -17,7 +17,7 @@ pub(super) fn page_statements(query: &ListQuery) -> Vec<SelectStatement> {
     }
 }
 
-/// Walks an index from the cursor, or else from the sessions that were modified at `latest`.
+/// Scans an index in list order, starting at the modification time `latest`, or else at the cursor.
 fn walk(query: &ListQuery, latest: Option<Timestamp>) -> SelectStatement {
     let mut select = select_entries();
     let walked = if let Some(folder) = &query.filter.workspace {
@@ -42,12 +42,12 @@ fn walk(query: &ListQuery, latest: Option<Timestamp>) -> SelectStatement {
     in_list_order(select, query, walked)
 }
 
-/// The sessions that began by `time` and were modified later. One whose duration has `n` digits was
-/// modified within 10^n ms of that time, so each `n` is a short range of an index.
+/// Selects the sessions that began by `time` and were modified later. A session whose duration has
+/// `n` digits was modified within 10^n ms of `time`, so each `n` needs only a short index range.
 fn spanning(query: &ListQuery, time: Timestamp) -> SelectStatement {
     let time = time.as_millis();
     let spans = (1..=15).map(|digits| (i64::from(digits), time + 10_i64.pow(digits)));
-    // Under another name, so that no filter lures the planner to its own index.
+    // The alias `near` keeps the query planner from choosing a filter's index instead.
     let is_near = "length(near.modified_time - near.start_time) = spans.column1
         AND near.modified_time > ? AND near.modified_time < spans.column2 AND near.start_time <= ?";
 
@@ -81,7 +81,7 @@ fn is_after_cursor(query: &ListQuery, table: Table) -> Option<Expr> {
     Some(Expr::tuple(position).lt(cursor))
 }
 
-/// The workspace filter, for a statement that does not walk the folders.
+/// The workspace filter, for a statement that does not scan `session_folders`.
 pub(super) fn is_in_workspace(filter: &ListFilter) -> Option<Expr> {
     let is_there = "EXISTS (SELECT 1 FROM session_folders AS f WHERE folder = ?
         AND f.modified_time = sessions_v2.modified_time AND f.session_uri = sessions_v2.session_uri)";
@@ -89,12 +89,14 @@ pub(super) fn is_in_workspace(filter: &ListFilter) -> Option<Expr> {
     Some(Expr::cust_with_values(is_there, folder))
 }
 
-/// No session is modified before it begins, so `created_after` bounds that time as well.
+/// The lower bound on the modification time. No session is modified before it begins, so
+/// `created_after` is a bound too.
 fn earliest(filter: &ListFilter) -> Option<Timestamp> {
     filter.modified_since.max(filter.created_after)
 }
 
-/// All filters but the workspace. Flags are tested bare, exactly as the partial indexes spell them.
+/// All filters except the workspace. Flags are tested without `= 1`, because SQLite uses a partial
+/// index only if the condition is written as in the index.
 pub(super) fn conditions(filter: &ListFilter) -> Cond {
     // Without `..`, so that a new flag does not compile until it has a condition.
     let FlagFilters {

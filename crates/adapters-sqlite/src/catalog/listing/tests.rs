@@ -5,7 +5,7 @@ use rusqlite::StatementStatus;
 use super::*;
 use crate::catalog::{SCHEMA, select};
 
-/// Session `n` begins at `n` seconds and lasts 100 ms, but the first ten go on until the end.
+/// Session `n` begins at `n` seconds and lasts 100 ms, but the first ten last until the end.
 fn catalog(sessions: u32) -> Connection {
     let connection = SCHEMA.create_in_memory().unwrap();
     let insert = "
