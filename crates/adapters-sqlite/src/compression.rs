@@ -31,7 +31,7 @@ pub(crate) fn compress(json: &[u8]) -> io::Result<Vec<u8>> {
 }
 
 /// Decompresses and parses a frame. Returns `None` if the frame or its JSON is damaged.
-pub(crate) fn unpack<T: DeserializeOwned>(frame: &[u8]) -> Option<T> {
+pub(crate) fn decompress<T: DeserializeOwned>(frame: &[u8]) -> Option<T> {
     thread_local! {
         static CONTEXT: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
     }

@@ -3,38 +3,24 @@
 //!
 //! Every port call does its blocking work on Tokio's blocking threads.
 
-mod backup;
 mod catalog;
-mod chat_file;
-mod codec;
+mod chat_db;
 mod compression;
-mod failure;
-mod files;
-mod kept;
-mod layout;
-mod leases;
-mod ledger;
-mod locks;
-mod open;
-mod platform;
+mod connection;
+mod fs;
 mod search;
-mod staging;
 #[cfg(test)]
 mod tests;
-#[cfg(feature = "legacy")]
-mod vscode;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use chatalog_ports::{Clock, Ids, Ports, StoreError, Tasks};
+use chatalog_ports::{Maintenance, Storage, StoreError};
 
 use catalog::SqliteCatalog;
-use chat_file::SqliteChatFiles;
-use layout::Layout;
-
-#[cfg(feature = "legacy")]
-pub use vscode::{VsCodeFolders, VsCodeProfiles};
+use chat_db::{FolderStaging, SqliteChatDatabases};
+use fs::layout::Layout;
+use fs::{leases, ledger};
 
 /// The stores of one data directory. Any number of processes may use the directory at once.
 pub struct SqliteStores {
@@ -55,38 +41,24 @@ impl SqliteStores {
         self.catalog.open().await
     }
 
-    /// The ports of these stores, without any transcript source or agent.
-    pub fn into_ports(
-        self,
-        clock: Arc<dyn Clock>,
-        ids: Arc<dyn Ids>,
-        tasks: Arc<dyn Tasks>,
-    ) -> Ports {
+    /// Turns the stores into the storage ports, including file maintenance.
+    pub fn into_storage(self) -> Storage {
         let catalog = Arc::new(self.catalog);
-        let files = Arc::new(SqliteChatFiles::new(self.layout.clone()));
-        Ports {
+        let databases = Arc::new(SqliteChatDatabases::new(self.layout.clone()));
+        Storage {
             catalog: catalog.clone(),
             membership: catalog.clone(),
             tombstones: catalog.clone(),
             changes: catalog.clone(),
-            catalog_maintenance: catalog.clone(),
             quotas: catalog.clone(),
-            import_cache: catalog,
-            sessions: files.clone(),
-            chats: files.clone(),
-            databases: files,
+            import_cache: catalog.clone(),
+            sessions: databases.clone(),
+            chats: databases.clone(),
             ledger: Arc::new(ledger::FileLedger::new(self.layout.clone())),
             leases: Arc::new(leases::FileLeases::new(self.layout.clone())),
             search: Arc::new(search::SqliteSearch::new(&self.layout)),
-            staging: Arc::new(staging::FolderStaging::new(self.layout)),
-            sources: Vec::new(),
-            clock,
-            ids,
-            tasks,
-            agents: None,
-            approval: None,
-            workers: None,
-            repositories: None,
+            staging: Arc::new(FolderStaging::new(self.layout)),
+            maintenance: Some(Maintenance { catalog, databases }),
         }
     }
 }

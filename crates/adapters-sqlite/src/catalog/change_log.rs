@@ -2,11 +2,12 @@
 
 use async_trait::async_trait;
 use chatalog_ports::{ChangeLog, ChangePosition, RowChange, StoreError};
+use chatalog_sqlite_support::Result;
+use chatalog_sqlite_support::sql::{execute, select};
 use rusqlite::Connection;
 
+use super::rows::{session_uri, sql_limit};
 use super::{SqliteCatalog, listing};
-use crate::codec::{parse, text};
-use crate::failure::Result;
 
 #[async_trait]
 impl ChangeLog for SqliteCatalog {
@@ -19,7 +20,7 @@ impl ChangeLog for SqliteCatalog {
         position: &ChangePosition,
     ) -> Result<Option<(Vec<RowChange>, ChangePosition)>, StoreError> {
         let position = position.clone();
-        self.read(move |view| after(view, &position, position.sequence, usize::MAX))
+        self.read(move |view| changes_after(view, &position, position.sequence, usize::MAX))
             .await
     }
 
@@ -29,7 +30,7 @@ impl ChangeLog for SqliteCatalog {
         limit: usize,
     ) -> Result<Option<(Vec<RowChange>, ChangePosition)>, StoreError> {
         let position = position.clone();
-        self.read(move |view| after(view, &position, 0, limit))
+        self.read(move |view| changes_after(view, &position, 0, limit))
             .await
     }
 }
@@ -39,12 +40,13 @@ impl ChangeLog for SqliteCatalog {
 pub(super) enum Effect {
     Added,
     /// The row changed visibly, or left the list.
-    Shown,
-    Unseen,
+    Visible,
+    /// The write changed nothing that the list shows.
+    Invisible,
 }
 
 /// The sessions that were written after `position`, and whose rows changed after `shown_after`.
-fn after(
+fn changes_after(
     view: &Connection,
     position: &ChangePosition,
     shown_after: i64,
@@ -56,16 +58,10 @@ fn after(
     }
     let sql = "SELECT session_uri, added_sequence > ?1, sequence FROM session_changes
                WHERE sequence > ?1 AND shown_sequence > ?2 ORDER BY sequence LIMIT ?3";
-    let (bounds, mut last) = (
-        (
-            position.sequence,
-            shown_after,
-            i64::try_from(limit).unwrap_or(i64::MAX),
-        ),
-        0,
-    );
-    let changes = super::select(view, sql, bounds, |row| {
-        let session = parse("a session's URI", text(row, 0)?)?;
+    let bounds = (position.sequence, shown_after, sql_limit(limit));
+    let mut last = 0;
+    let changes = select(view, sql, bounds, |row| {
+        let session = session_uri(row)?;
         last = row.get(2)?;
         Ok(match listing::entry(view, &session)? {
             None => RowChange::Removed(session),
@@ -93,7 +89,7 @@ fn latest(connection: &Connection) -> Result<ChangePosition> {
 }
 
 /// Avoids `max(sequence)`, for which SQLite would scan the table in this statement.
-const NOTE: &str = "
+const APPEND: &str = "
     INSERT INTO session_changes
     SELECT next, ?1, iif(?2, next, 0), iif(?3, next, 0) FROM (
         SELECT 1 + coalesce(
@@ -105,13 +101,9 @@ const NOTE: &str = "
         shown_sequence = max(shown_sequence, excluded.shown_sequence)";
 
 /// Moves a session to the end of the log.
-pub(super) fn note(connection: &Connection, uri: &str, effect: Effect) -> Result<()> {
-    connection.prepare_cached(NOTE)?.execute((
-        uri,
-        effect == Effect::Added,
-        effect != Effect::Unseen,
-    ))?;
-    Ok(())
+pub(super) fn append(connection: &Connection, uri: &str, effect: Effect) -> Result<()> {
+    let values = (uri, effect == Effect::Added, effect != Effect::Invisible);
+    execute(connection, APPEND, values).map(drop)
 }
 
 #[cfg(test)]
@@ -127,9 +119,9 @@ mod tests {
             .execute_batch(include_str!("schema.sql"))
             .unwrap();
         let steps = |session: u32| {
-            note(&connection, &format!("a:/{session}"), Effect::Added).unwrap();
+            append(&connection, &format!("a:/{session}"), Effect::Added).unwrap();
             latest(&connection).unwrap();
-            [NOTE, LATEST].map(|sql| {
+            [APPEND, LATEST].map(|sql| {
                 let statement = connection.prepare_cached(sql).unwrap();
                 statement.reset_status(StatementStatus::VmStep)
             })

@@ -1,24 +1,26 @@
-//! The catalog's schema and connections.
+//! The connections to the catalog.
 
 use std::fs;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use chatalog_ports::StoreErrorKind;
+use chatalog_sqlite_support::platform::unless_missing;
+use chatalog_sqlite_support::{Failure, Result};
 use rusqlite::Connection;
 
-use super::SCHEMA;
-use crate::failure::{Failure, Result};
-use crate::files::{claim_folder, unless_missing};
-use crate::kept::{KeptConnection, for_reading};
-use crate::layout::Layout;
-use crate::open::{Access, FULL_WAIT};
+use super::schema::SCHEMA;
+use crate::connection::cached::{CachedConnection, for_reading};
+use crate::connection::open::Access;
+use crate::fs::files::prepare_private_folder;
+use crate::fs::layout::Layout;
+use crate::fs::locks::FULL_WAIT;
 
 /// Reads use a separate connection, so that a list never waits for an import's commit.
 pub(super) struct Connections {
     pub(super) layout: Layout,
-    reader: KeptConnection,
-    writer: KeptConnection,
+    reader: CachedConnection,
+    writer: CachedConnection,
     /// Whether this handle is rebuilding the catalog, and so may open it despite the rebuild
     /// marker.
     is_rebuilding: AtomicBool,
@@ -28,8 +30,8 @@ impl Connections {
     pub(super) fn new(layout: Layout) -> Self {
         Self {
             layout,
-            reader: KeptConnection::default(),
-            writer: KeptConnection::default(),
+            reader: CachedConnection::default(),
+            writer: CachedConnection::default(),
             is_rebuilding: AtomicBool::new(false),
         }
     }
@@ -72,7 +74,7 @@ impl Connections {
         if batches.is_some_and(|mut batches| batches.next().is_some()) {
             return open(access);
         }
-        claim_folder(self.layout.root())?;
+        prepare_private_folder(self.layout.root())?;
         open(Access::Create)
     }
 }

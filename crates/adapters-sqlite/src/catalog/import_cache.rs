@@ -3,21 +3,19 @@
 use async_trait::async_trait;
 use chatalog_domain::{ProviderId, SessionUri};
 use chatalog_ports::{Fingerprint, ImportCache, ImportGuard, LockWait, SourceRecord, StoreError};
+use chatalog_sqlite_support::codec::{parse, text};
+use chatalog_sqlite_support::sql::{execute, select};
+use chatalog_sqlite_support::{Result, blocking, platform};
 use rusqlite::{Connection, params};
 
-use super::{SqliteCatalog, execute};
-use crate::codec::{parse, text};
-use crate::failure::{Result, blocking};
-use crate::locks::LockFile;
-use crate::platform;
+use super::SqliteCatalog;
+use crate::fs::locks::LockFile;
 
 #[async_trait]
 impl ImportCache for SqliteCatalog {
     async fn lock(&self, lock_wait: LockWait) -> Result<ImportGuard, StoreError> {
         blocking(self.0.layout.import_lock(), move |path| {
-            path.parent()
-                .map(platform::create_private_dir)
-                .transpose()?;
+            platform::create_private_parent(path)?;
             let file = LockFile::new(platform::private_file().create(true).open(path)?);
             match lock_wait {
                 LockWait::Full => file.lock()?,
@@ -31,19 +29,16 @@ impl ImportCache for SqliteCatalog {
     async fn sources(&self, provider: &ProviderId) -> Result<Vec<SourceRecord>, StoreError> {
         let provider = provider.clone();
         self.read(move |view| {
-            let mut select = view.prepare_cached(
-                "SELECT native_id, fingerprint, is_session, memo
-                 FROM import_sources WHERE provider = ?",
-            )?;
-            let records = select.query_and_then([provider.as_str()], |row| {
+            let sql = "SELECT native_id, fingerprint, is_session, memo
+                 FROM import_sources WHERE provider = ?";
+            select(view, sql, [provider.as_str()], |row| {
                 Ok(SourceRecord {
                     id: parse("a conversation's id", text(row, 0)?)?,
                     fingerprint: Fingerprint(row.get(1)?),
                     is_session: row.get(2)?,
                     memo: row.get(3)?,
                 })
-            })?;
-            records.collect()
+            })
         })
         .await
     }

@@ -1,45 +1,44 @@
 //! Implements `CatalogMaintenance`: checks the catalog, and replaces a lost or damaged one.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use chatalog_domain::{SessionPayload, SessionUri};
 use chatalog_ports::{CatalogMaintenance, OldCatalog, StoreError, StoreErrorKind};
+use chatalog_sqlite_support::codec::text;
+use chatalog_sqlite_support::platform::{self, unless_missing};
+use chatalog_sqlite_support::{Result, blocking};
 use rusqlite::Connection;
 
-use super::{SCHEMA, SqliteCatalog, listing, membership, sessions, tombstones};
-use crate::codec::{parse, text};
-use crate::failure::{Result, blocking};
-use crate::files::{set_aside, set_aside_as, unless_missing};
-use crate::layout::{Layout, generate_name, is_generated};
-use crate::open::{Access, FULL_WAIT, check_integrity};
-use crate::platform;
+use super::rows::session_uri;
+use super::schema::SCHEMA;
+use super::{SqliteCatalog, listing, membership, sessions, tombstones};
+use crate::connection::open::{Access, check_integrity};
+use crate::fs::files::{set_aside, set_aside_as};
+use crate::fs::layout::{Layout, generate_name, is_generated};
+use crate::fs::locks::FULL_WAIT;
 
 #[async_trait]
 impl CatalogMaintenance for SqliteCatalog {
     async fn check(&self) -> Result<Vec<SessionUri>, StoreError> {
         self.read(|view| {
             check_integrity(view)?;
-            misindexed(view)
+            sessions_with_wrong_columns(view)
         })
         .await
     }
 
     async fn start_over(&self) -> Result<OldCatalog, StoreError> {
-        let shared = self.0.clone();
-        if blocking(shared.layout.backup_marker(), |marker| {
-            Ok(marker.try_exists()?)
-        })
-        .await?
-        {
-            let place = shared.layout.root().display();
+        let connections = self.0.clone();
+        let marker = connections.layout.backup_marker();
+        if blocking(marker, |marker| Ok(marker.try_exists()?)).await? {
+            let place = connections.layout.root().display();
             return Err(StoreError::new(StoreErrorKind::UnfinishedBackup, place));
         }
-        blocking(shared.layout.catalog(), move |path| {
-            let layout = &shared.layout;
-            shared.begin_rebuild();
+        blocking(connections.layout.catalog(), move |path| {
+            let layout = &connections.layout;
+            connections.begin_rebuild();
             platform::private_file()
                 .create(true)
                 .open(layout.rebuild_marker())?;
@@ -49,7 +48,7 @@ impl CatalogMaintenance for SqliteCatalog {
             let mut old = OldCatalog::default();
             if let Some(place) = &place {
                 // The old catalog is known to be damaged, so keep what was read before an error.
-                let _partly = salvage(place, &mut old);
+                let _ = salvage(place, &mut old);
             }
             old.place = place.map(|place| place.display().to_string());
             SCHEMA.open(path, Access::Create, FULL_WAIT)?;
@@ -59,11 +58,11 @@ impl CatalogMaintenance for SqliteCatalog {
     }
 
     async fn finish_rebuild(&self) -> Result<(), StoreError> {
-        let shared = self.0.clone();
-        blocking(shared.layout.rebuild_marker(), move |marker| {
+        let connections = self.0.clone();
+        blocking(connections.layout.rebuild_marker(), move |marker| {
             unless_missing(fs::remove_file(marker))?;
-            shared.end_rebuild();
-            Ok(platform::sync_dir(shared.layout.root())?)
+            connections.end_rebuild();
+            Ok(platform::sync_dir(connections.layout.root())?)
         })
         .await?;
         self.with(Access::Write, compact).await
@@ -73,9 +72,10 @@ impl CatalogMaintenance for SqliteCatalog {
 /// Moves the catalog to `damaged/`, and returns the path of the catalog to salvage. After an
 /// interrupted rebuild, that is the catalog which the first attempt moved.
 fn set_catalog_aside(layout: &Layout) -> Result<Option<PathBuf>> {
-    let (catalog, marker) = (layout.catalog(), layout.rebuild_marker());
-    let noted = String::from_utf8(fs::read(&marker)?).ok();
-    let first = (noted.filter(|it| is_generated(it)))
+    let catalog = layout.catalog();
+    let marker = layout.rebuild_marker();
+    let recorded = String::from_utf8(fs::read(&marker)?).ok();
+    let first = (recorded.filter(|it| is_generated(it)))
         .zip(catalog.file_name())
         .map(|(folder, file)| layout.damaged().join(folder).join(file));
     if let Some(first) = first.filter(|it| it.exists()) {
@@ -84,9 +84,7 @@ fn set_catalog_aside(layout: &Layout) -> Result<Option<PathBuf>> {
     }
     // Record the folder before the move, so that a crash cannot lose track of the old catalog.
     let folder = generate_name();
-    let mut marker = platform::private_file().truncate(true).open(marker)?;
-    marker.write_all(folder.as_bytes())?;
-    marker.sync_all()?;
+    platform::write_private(&marker, folder.as_bytes())?.sync_all()?;
     Ok(set_aside_as(layout, &catalog, &folder)?)
 }
 
@@ -122,14 +120,15 @@ fn salvage(path: &Path, old: &mut OldCatalog) -> Result<()> {
     Ok(())
 }
 
-fn misindexed(connection: &Connection) -> Result<Vec<SessionUri>> {
+fn sessions_with_wrong_columns(connection: &Connection) -> Result<Vec<SessionUri>> {
     let mut select = connection.prepare(
         "SELECT session_uri, payload, activity, archived, unread, has_changes, has_pull_request, (
              SELECT count(*) FROM session_folders AS f
              WHERE f.modified_time = s.modified_time AND f.session_uri = s.session_uri
          ) FROM sessions_v2 AS s WHERE NOT excluded",
     )?;
-    let (mut rows, mut wrong) = (select.query([])?, Vec::new());
+    let mut rows = select.query([])?;
+    let mut wrong = Vec::new();
     while let Some(row) = rows.next()? {
         let Some(payload) = text(row, 1)
             .ok()
@@ -142,7 +141,7 @@ fn misindexed(connection: &Connection) -> Result<Vec<SessionUri>> {
             || flags != sessions::flags(&payload)
             || row.get::<_, u32>(7)? as usize != sessions::folders(&payload).len()
         {
-            wrong.push(parse("a session's URI", text(row, 0)?)?);
+            wrong.push(session_uri(row)?);
         }
     }
     Ok(wrong)

@@ -8,11 +8,13 @@ use chatalog_domain::{
     TurnId,
 };
 use chatalog_ports::{BackedChat, Membership, MembershipOutcome, StoreError};
+use chatalog_sqlite_support::Result;
+use chatalog_sqlite_support::codec::{from_json, from_name, parse, text, to_json, to_name};
+use chatalog_sqlite_support::sql::{execute, select};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::{SqliteCatalog, execute, select, tombstones};
-use crate::codec::{from_json, from_name, parse, text, to_json, to_name};
-use crate::failure::Result;
+use super::rows::{backing, session_uri};
+use super::{SqliteCatalog, tombstones};
 
 #[async_trait]
 impl Membership for SqliteCatalog {
@@ -63,7 +65,8 @@ impl Membership for SqliteCatalog {
         session: &SessionUri,
         backing: Backing,
     ) -> Result<bool, StoreError> {
-        let (session, chat) = (session.clone(), ChatId::default_chat());
+        let session = session.clone();
+        let chat = ChatId::default_chat();
         self.write(move |transaction| {
             if let Some(owner) = backed_chat(transaction, &backing.provider, &backing.id)? {
                 return Ok(owner == BackedChat { session, chat });
@@ -106,14 +109,6 @@ pub(super) fn chats(connection: &Connection, uri: &str) -> Result<ChatList> {
     })
 }
 
-/// Decodes a row that starts with a provider and a native id.
-pub(super) fn backing(row: &Row<'_>) -> Result<Backing> {
-    Ok(Backing {
-        provider: parse("a backing", text(row, 0)?)?,
-        id: parse("a backing", text(row, 1)?)?,
-    })
-}
-
 /// The revision of a session's chat list, or `None` if there is no such session.
 fn revision(connection: &Connection, uri: &str) -> Result<Option<Revision>> {
     let mut select = connection.prepare_cached(
@@ -143,16 +138,14 @@ fn backed_chat(
     provider: &ProviderId,
     id: &NativeId,
 ) -> Result<Option<BackedChat>> {
-    let mut select = connection.prepare_cached(
-        "SELECT session_uri, chat_id FROM chat_backings WHERE provider = ? AND native_id = ?",
-    )?;
-    let mut rows = select.query_and_then([provider.as_str(), id.as_str()], |row| {
+    let sql = "SELECT session_uri, chat_id FROM chat_backings WHERE provider = ? AND native_id = ?";
+    let mut rows = select(connection, sql, [provider.as_str(), id.as_str()], |row| {
         Ok(BackedChat {
-            session: parse("a session's URI", text(row, 0)?)?,
+            session: session_uri(row)?,
             chat: parse("a chat's id", text(row, 1)?)?,
         })
     })?;
-    rows.next().transpose()
+    Ok(rows.pop())
 }
 
 /// Whether the backings are distinct and unused. The chats of the session `replaced` do not count
@@ -179,16 +172,14 @@ pub(super) fn write_list(connection: &Connection, uri: &str, list: &ChatList) ->
     execute(connection, sql, (uri, list.revision.0))?;
     let sql = "DELETE FROM chat_backings WHERE session_uri = ? AND chat_id <> 'default'";
     execute(connection, sql, [uri])?;
-    execute(
-        connection,
-        "DELETE FROM session_chats WHERE session_uri = ?",
-        [uri],
-    )?;
+    let sql = "DELETE FROM session_chats WHERE session_uri = ?";
+    execute(connection, sql, [uri])?;
 
     for (order, chat) in (0_u32..).zip(&list.entries) {
+        let sql = "INSERT INTO session_chats VALUES (?, ?, ?, ?, ?, ?, ?)";
         execute(
             connection,
-            "INSERT INTO session_chats VALUES (?, ?, ?, ?, ?, ?, ?)",
+            sql,
             params![
                 uri,
                 chat.id.as_str(),
@@ -212,8 +203,7 @@ pub(super) fn insert_backing(
     chat: &ChatId,
     Backing { provider, id }: &Backing,
 ) -> Result<()> {
-    connection
-        .prepare_cached("INSERT INTO chat_backings VALUES (?, ?, ?, ?)")?
-        .execute([provider.as_str(), id.as_str(), uri, chat.as_str()])?;
-    Ok(())
+    let sql = "INSERT INTO chat_backings VALUES (?, ?, ?, ?)";
+    let values = [provider.as_str(), id.as_str(), uri, chat.as_str()];
+    execute(connection, sql, values).map(drop)
 }

@@ -7,26 +7,21 @@ mod listing;
 mod maintenance;
 mod membership;
 mod quotas;
+mod rows;
+mod schema;
 mod sessions;
 mod tombstones;
 
 use std::sync::Arc;
 
 use chatalog_ports::StoreError;
-use rusqlite::{Connection, Params, Row};
+use chatalog_sqlite_support::{Result, blocking};
+use rusqlite::Connection;
 
-use crate::failure::{Result, blocking};
-use crate::layout::Layout;
-use crate::open::{Access, Schema};
+use crate::connection::open::Access;
+use crate::fs::layout::Layout;
 use connections::Connections;
-
-const SCHEMA: Schema = Schema {
-    application_id: i32::from_be_bytes(*b"CHLG"),
-    page_size: 4096,
-    migrations: &[include_str!("schema.sql"), include_str!("schema_2.sql")],
-    oldest_reader: 1,
-    oldest_writer: 1,
-};
+use schema::SCHEMA;
 
 pub(crate) struct SqliteCatalog(Arc<Connections>);
 
@@ -69,24 +64,10 @@ impl SqliteCatalog {
         access: Access,
         work: impl FnOnce(&mut Connection) -> Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let shared = Arc::clone(&self.0);
-        blocking(shared.layout.catalog(), move |path| {
-            shared.with(path, access, work)
+        let connections = Arc::clone(&self.0);
+        blocking(connections.layout.catalog(), move |path| {
+            connections.with(path, access, work)
         })
         .await
     }
-}
-
-fn execute(connection: &Connection, sql: &str, parameters: impl Params) -> Result<usize> {
-    Ok(connection.prepare_cached(sql)?.execute(parameters)?)
-}
-
-fn select<T>(
-    connection: &Connection,
-    sql: &str,
-    parameters: impl Params,
-    decode: impl FnMut(&Row<'_>) -> Result<T>,
-) -> Result<Vec<T>> {
-    let mut statement = connection.prepare_cached(sql)?;
-    statement.query_and_then(parameters, decode)?.collect()
 }

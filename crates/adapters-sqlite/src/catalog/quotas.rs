@@ -3,9 +3,10 @@
 use async_trait::async_trait;
 use chatalog_domain::Timestamp;
 use chatalog_ports::{Quota, Quotas, StoreError};
+use chatalog_sqlite_support::sql::execute;
 use rusqlite::params;
 
-use super::{SqliteCatalog, execute};
+use super::SqliteCatalog;
 
 #[async_trait]
 impl Quotas for SqliteCatalog {
@@ -13,15 +14,13 @@ impl Quotas for SqliteCatalog {
         let window = i64::try_from(quota.window.as_millis()).unwrap_or(i64::MAX);
         self.write(move |catalog| {
             // Uses far in the future expire too, so that a wrong clock cannot block the quota.
-            execute(
-                catalog,
-                "DELETE FROM quota_uses WHERE quota = ?1 AND abs(used_at - ?2) >= ?3",
-                params![quota.name, now.as_millis(), window],
-            )?;
+            let sql = "DELETE FROM quota_uses WHERE quota = ?1 AND abs(used_at - ?2) >= ?3";
+            execute(catalog, sql, params![quota.name, now.as_millis(), window])?;
+            let sql = "INSERT INTO quota_uses SELECT ?1, ?2
+                 WHERE (SELECT count(*) FROM quota_uses WHERE quota = ?1) < ?3";
             let added = execute(
                 catalog,
-                "INSERT INTO quota_uses SELECT ?1, ?2
-                 WHERE (SELECT count(*) FROM quota_uses WHERE quota = ?1) < ?3",
+                sql,
                 params![quota.name, now.as_millis(), quota.limit],
             )?;
             Ok(added > 0)

@@ -10,12 +10,14 @@ use chatalog_ports::{
     Catalog, CatalogEntry, Epoch, Fingerprint, NewEntry, PayloadOutcome, PayloadUpdate,
     RegisterOutcome, ScannedEntry, StoreError,
 };
-use rusqlite::{Connection, Row, params};
+use chatalog_sqlite_support::Result;
+use chatalog_sqlite_support::codec::{text, to_name};
+use chatalog_sqlite_support::sql::{execute, exists, select};
+use rusqlite::{Connection, params};
 
 use super::change_log::Effect;
-use super::{SqliteCatalog, change_log, execute, listing, membership, select, tombstones};
-use crate::codec::{parse, text, to_name};
-use crate::failure::Result;
+use super::rows::{session_uri, sql_limit};
+use super::{SqliteCatalog, change_log, listing, membership, tombstones};
 
 #[async_trait]
 impl Catalog for SqliteCatalog {
@@ -51,18 +53,15 @@ impl Catalog for SqliteCatalog {
 
     async fn find(&self, fragment: &str, limit: usize) -> Result<Vec<SessionUri>, StoreError> {
         let encoded = SessionUri::encode_id(fragment);
-        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+        let limit = sql_limit(limit);
         self.read(move |view| {
-            let mut select = view.prepare_cached(
+            let sql =
                 "SELECT session_uri, substr(session_uri, instr(session_uri, ':/') + 2) AS native_id
                  FROM sessions_v2
                  WHERE instr(session_uri, ?1) AND NOT excluded
                    AND ?1 IN (substr(native_id, 1, length(?1)), substr(native_id, -length(?1)))
-                 ORDER BY native_id <> ?1, session_uri LIMIT ?2",
-            )?;
-            select
-                .query_and_then((encoded, limit), session_uri)?
-                .collect()
+                 ORDER BY native_id <> ?1, session_uri LIMIT ?2";
+            select(view, sql, (encoded, limit), session_uri)
         })
         .await
     }
@@ -103,7 +102,7 @@ impl Catalog for SqliteCatalog {
         let sql = "SELECT session_uri FROM sessions_v2 INDEXED BY sessions_dirty
                    WHERE dirty_epoch <> clean_epoch AND NOT excluded AND session_uri > ?
                    ORDER BY session_uri LIMIT ?";
-        let bounds = (key(after), i64::try_from(limit).unwrap_or(i64::MAX));
+        let bounds = (scan_start(after), sql_limit(limit));
         self.read(move |view| select(view, sql, bounds, session_uri))
             .await
     }
@@ -113,7 +112,7 @@ impl Catalog for SqliteCatalog {
         after: Option<SessionUri>,
         limit: usize,
     ) -> Result<Vec<ScannedEntry>, StoreError> {
-        self.read(move |view| listing::scan(view, &key(after), limit))
+        self.read(move |view| listing::scan(view, &scan_start(after), limit))
             .await
     }
 
@@ -160,11 +159,7 @@ impl Catalog for SqliteCatalog {
     }
 }
 
-fn session_uri(row: &Row<'_>) -> Result<SessionUri> {
-    parse("a session's URI", text(row, 0)?)
-}
-
-fn key(after: Option<SessionUri>) -> String {
+fn scan_start(after: Option<SessionUri>) -> String {
     after.map(|uri| uri.to_string()).unwrap_or_default()
 }
 
@@ -186,15 +181,13 @@ pub(super) fn folders(payload: &SessionPayload) -> BTreeSet<&str> {
 
 /// Adds one session. Writes nothing unless the outcome is `Registered`.
 fn register(connection: &Connection, entry: &NewEntry) -> Result<RegisterOutcome> {
-    let (envelope, session) = (&entry.first.envelope, &entry.first.envelope.session);
-    let (uri, further) = (session.to_string(), entry.chats.entries.iter());
-    let backings = further
+    let envelope = &entry.first.envelope;
+    let uri = envelope.session.to_string();
+    let backings = (entry.chats.entries.iter())
         .filter_map(|chat| chat.backing.as_ref())
         .chain(&entry.backing);
-    if connection
-        .prepare_cached("SELECT 1 FROM sessions_v2 WHERE session_uri = ?")?
-        .exists([&uri])?
-    {
+    let sql = "SELECT 1 FROM sessions_v2 WHERE session_uri = ?";
+    if exists(connection, sql, [&uri])? {
         return Ok(RegisterOutcome::Exists);
     } else if tombstones::is_deleted(connection, &uri, backings.clone())? {
         return Ok(RegisterOutcome::Deleted);
@@ -202,11 +195,10 @@ fn register(connection: &Connection, entry: &NewEntry) -> Result<RegisterOutcome
         return Ok(RegisterOutcome::BackingTaken);
     }
 
-    let (payload, data) = (&entry.first.payload, entry.first.payload.data());
+    let payload = &entry.first.payload;
+    let data = payload.data();
     let [archived, unread, has_changes, has_pull_request] = flags(data);
-    execute(
-        connection,
-        "INSERT INTO sessions_v2 (
+    let sql = "INSERT INTO sessions_v2 (
              session_uri, provider, start_time, modified_time, external, registration_source,
              storage, session_generation, verified_fingerprint, activity, archived, unread,
              has_changes, has_pull_request, source_revision, payload_version, payload_hash, payload,
@@ -214,10 +206,13 @@ fn register(connection: &Connection, entry: &NewEntry) -> Result<RegisterOutcome
          ) VALUES (
              ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
              EXISTS (SELECT 1 FROM exclusions WHERE session_uri = ?1)
-         )",
+         )";
+    execute(
+        connection,
+        sql,
         params![
             uri,
-            session.provider().as_str(),
+            envelope.session.provider().as_str(),
             envelope.started_at.as_millis(),
             envelope.modified_at.as_millis(),
             envelope.external,
@@ -243,7 +238,7 @@ fn register(connection: &Connection, entry: &NewEntry) -> Result<RegisterOutcome
     if entry.chats.revision > Revision(0) {
         membership::write_list(connection, &uri, &entry.chats)?;
     }
-    change_log::note(connection, &uri, Effect::Added)?;
+    change_log::append(connection, &uri, Effect::Added)?;
     Ok(RegisterOutcome::Registered)
 }
 
@@ -252,7 +247,8 @@ fn store_payload(
     update: &PayloadUpdate,
     epoch: Epoch,
 ) -> Result<PayloadOutcome> {
-    let (session, payload) = (&update.envelope.session, &update.payload);
+    let session = &update.envelope.session;
+    let payload = &update.payload;
     let Some(stored) = listing::entry(connection, session)? else {
         return Ok(PayloadOutcome::MissingSession);
     };
@@ -268,7 +264,8 @@ fn store_payload(
         return Ok(PayloadOutcome::Conflict);
     };
 
-    let (uri, data) = (session.to_string(), payload.data());
+    let uri = session.to_string();
+    let data = payload.data();
     let modified_at = stored.envelope.modified_at.max(update.envelope.modified_at);
     let [archived, unread, has_changes, has_pull_request] = flags(data);
     let mut write = connection.prepare_cached(
@@ -296,21 +293,21 @@ fn store_payload(
         to_name(&update.envelope.registration)?,
     ])?;
 
-    connection
-        .prepare_cached("DELETE FROM session_folders WHERE modified_time = ? AND session_uri = ?")?
-        .execute((stored.envelope.modified_at.as_millis(), &uri))?;
-    index_folders(connection, &uri, modified_at, data)?;
-    let is_shown =
-        stored.payload.as_deref() != Some(payload.text()) || stored.envelope != update.envelope;
-    change_log::note(
+    let sql = "DELETE FROM session_folders WHERE modified_time = ? AND session_uri = ?";
+    execute(
         connection,
-        &uri,
-        if is_shown {
-            Effect::Shown
-        } else {
-            Effect::Unseen
-        },
+        sql,
+        (stored.envelope.modified_at.as_millis(), &uri),
     )?;
+    index_folders(connection, &uri, modified_at, data)?;
+    let is_visible =
+        stored.payload.as_deref() != Some(payload.text()) || stored.envelope != update.envelope;
+    let effect = if is_visible {
+        Effect::Visible
+    } else {
+        Effect::Invisible
+    };
+    change_log::append(connection, &uri, effect)?;
     Ok(outcome)
 }
 

@@ -8,13 +8,15 @@ use chatalog_domain::{
     SessionUri, StorageId, Timestamp,
 };
 use chatalog_ports::{LedgerPosition, LedgerTail, StoreError, Tombstones};
-use rusqlite::{Connection, Row, params};
+use chatalog_sqlite_support::Result;
+use chatalog_sqlite_support::codec::{from_json, parse, text, to_json};
+use chatalog_sqlite_support::sql::{execute, exists, select};
+use rusqlite::{Connection, params};
 
 use super::change_log::Effect;
-use super::{SqliteCatalog, change_log, execute, import_cache, select};
-use crate::codec::{from_json, parse, text, to_json};
-use crate::failure::Result;
-use crate::open::{Access, empty_log};
+use super::rows::{backing, session_uri};
+use super::{SqliteCatalog, change_log, import_cache};
+use crate::connection::open::{Access, truncate_wal};
 
 #[async_trait]
 impl Tombstones for SqliteCatalog {
@@ -30,12 +32,8 @@ impl Tombstones for SqliteCatalog {
     async fn apply(&self, from: LedgerPosition, tail: LedgerTail) -> Result<bool, StoreError> {
         self.write(move |transaction| {
             let advance = "UPDATE catalog_state SET ledger_position = ? WHERE ledger_position = ?";
-            if execute(
-                transaction,
-                advance,
-                [tail.end.0, from.0].map(u64::cast_signed),
-            )? == 0
-            {
+            let positions = [tail.end.0, from.0].map(u64::cast_signed);
+            if execute(transaction, advance, positions)? == 0 {
                 return Ok(false);
             }
             (tail.entries.iter()).try_for_each(|entry| apply(transaction, entry))?;
@@ -51,7 +49,7 @@ impl Tombstones for SqliteCatalog {
     }
 
     async fn removed(&self, databases: Vec<StorageId>) -> Result<(), StoreError> {
-        self.with(Access::Write, |connection| empty_log(connection))
+        self.with(Access::Write, |connection| truncate_wal(connection))
             .await?;
         self.write(move |transaction| {
             let sql = "DELETE FROM pending_removals WHERE storage = ?";
@@ -96,10 +94,8 @@ impl Tombstones for SqliteCatalog {
     }
 
     async fn deleted_chats(&self, session: &SessionUri) -> Result<Vec<ChatId>, StoreError> {
-        let (sql, uri) = (
-            "SELECT chat_id FROM tombstones WHERE session_uri = ?",
-            session.to_string(),
-        );
+        let sql = "SELECT chat_id FROM tombstones WHERE session_uri = ?";
+        let uri = session.to_string();
         self.read(move |view| select(view, sql, [uri], |row| parse("a chat's id", text(row, 0)?)))
             .await
     }
@@ -119,7 +115,7 @@ pub(super) fn is_deleted<'a>(
         }
     }
     let sql = "SELECT 1 FROM tombstones WHERE session_uri = ? AND chat_id = 'default'";
-    Ok(connection.prepare_cached(sql)?.exists([uri])?)
+    exists(connection, sql, [uri])
 }
 
 pub(super) fn standing(
@@ -132,7 +128,6 @@ pub(super) fn standing(
         one.as_deref().unwrap_or(""),
         one.as_deref().unwrap_or("\u{10ffff}"),
     ];
-    let session = |row: &Row<'_>| parse::<SessionUri>("a session's URI", text(row, 0)?);
 
     let sql =
         "SELECT session_uri, chat_id, deleted_at FROM tombstones WHERE session_uri BETWEEN ? AND ?";
@@ -141,14 +136,10 @@ pub(super) fn standing(
         let remains = DeletedResources {
             at: Timestamp::from_millis(row.get(2)?),
             databases: Vec::new(),
-            backings: select(
-                connection,
-                sql,
-                [text(row, 0)?, text(row, 1)?],
-                super::membership::backing,
-            )?,
+            backings: select(connection, sql, [text(row, 0)?, text(row, 1)?], backing)?,
         };
-        let (session, chat): (_, ChatId) = (session(row)?, parse("a chat's id", text(row, 1)?)?);
+        let session = session_uri(row)?;
+        let chat: ChatId = parse("a chat's id", text(row, 1)?)?;
         Ok(if chat.is_default() {
             LedgerEntry::DeleteSession {
                 session,
@@ -166,8 +157,9 @@ pub(super) fn standing(
     let sql = "SELECT session_uri, reason, excluded_at, source
                FROM exclusions WHERE session_uri BETWEEN ? AND ?";
     entries.extend(select(connection, sql, range, |row| {
-        let (at, source): (_, Option<String>) = (Timestamp::from_millis(row.get(2)?), row.get(3)?);
-        let mut exclusion = Exclusion::new(session(row)?, row.get(1)?, at);
+        let at = Timestamp::from_millis(row.get(2)?);
+        let source: Option<String> = row.get(3)?;
+        let mut exclusion = Exclusion::new(session_uri(row)?, row.get(1)?, at);
         exclusion.source =
             (source.map(|it| from_json("an exclusion's source", &it))).transpose()?;
         Ok(LedgerEntry::Exclude(exclusion))
@@ -192,30 +184,20 @@ fn apply(connection: &Connection, entry: &LedgerEntry) -> Result<()> {
         }
         LedgerEntry::Restore { .. } => {
             import_cache::forget(connection, uri)?;
-            execute(
-                connection,
-                "DELETE FROM tombstones WHERE session_uri = ?",
-                [uri],
-            )
-            .map(drop)
+            let sql = "DELETE FROM tombstones WHERE session_uri = ?";
+            execute(connection, sql, [uri]).map(drop)
         }
         LedgerEntry::Exclude(exclusion) => {
             let source = exclusion.source.as_ref().map(to_json).transpose()?;
             let values = params![uri, exclusion.reason, exclusion.at.as_millis(), source];
-            execute(
-                connection,
-                "REPLACE INTO exclusions VALUES (?, ?, ?, ?)",
-                values,
-            )?;
+            let sql = "REPLACE INTO exclusions VALUES (?, ?, ?, ?)";
+            execute(connection, sql, values)?;
             import_cache::forget(connection, uri)?;
             set_excluded(connection, uri, true)
         }
         LedgerEntry::Include { .. } => {
-            execute(
-                connection,
-                "DELETE FROM exclusions WHERE session_uri = ?",
-                [uri],
-            )?;
+            let sql = "DELETE FROM exclusions WHERE session_uri = ?";
+            execute(connection, sql, [uri])?;
             set_excluded(connection, uri, false)
         }
     }
@@ -228,25 +210,16 @@ fn write_tombstone(
     remains: &DeletedResources,
 ) -> Result<()> {
     let values = params![uri, chat.as_str(), remains.at.as_millis()];
-    execute(
-        connection,
-        "INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)",
-        values,
-    )?;
+    let sql = "INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)";
+    execute(connection, sql, values)?;
     for Backing { provider, id } in &remains.backings {
         let values = [provider.as_str(), id.as_str(), uri, chat.as_str()];
-        execute(
-            connection,
-            "REPLACE INTO tombstoned_backings VALUES (?, ?, ?, ?)",
-            values,
-        )?;
+        let sql = "REPLACE INTO tombstoned_backings VALUES (?, ?, ?, ?)";
+        execute(connection, sql, values)?;
     }
     for storage in &remains.databases {
-        execute(
-            connection,
-            "REPLACE INTO pending_removals VALUES (?)",
-            [storage.as_str()],
-        )?;
+        let sql = "REPLACE INTO pending_removals VALUES (?)";
+        execute(connection, sql, [storage.as_str()])?;
     }
     Ok(())
 }
@@ -259,10 +232,7 @@ fn delete_session(
     generation: Option<&Generation>,
 ) -> Result<()> {
     let sql = "SELECT 1 FROM sessions_v2 WHERE session_uri = ? AND session_generation = ?";
-    if !connection
-        .prepare_cached(sql)?
-        .exists((uri, generation.map(Generation::as_str)))?
-    {
+    if !exists(connection, sql, (uri, generation.map(Generation::as_str)))? {
         return Ok(());
     }
     import_cache::forget(connection, uri)?;
@@ -278,7 +248,7 @@ fn delete_session(
     ] {
         execute(connection, sql, [uri])?;
     }
-    change_log::note(connection, uri, Effect::Shown)
+    change_log::append(connection, uri, Effect::Visible)
 }
 
 /// Also matches the storage id, so that replaying the ledger spares a later chat with the same id.
@@ -304,7 +274,7 @@ fn set_excluded(connection: &Connection, uri: &str, excluded: bool) -> Result<()
     let sql = "UPDATE sessions_v2 SET excluded = ?2 WHERE session_uri = ?1 AND excluded <> ?2";
     match execute(connection, sql, (uri, excluded))? {
         0 => Ok(()),
-        _ if excluded => change_log::note(connection, uri, Effect::Shown),
-        _ => change_log::note(connection, uri, Effect::Added),
+        _ if excluded => change_log::append(connection, uri, Effect::Visible),
+        _ => change_log::append(connection, uri, Effect::Added),
     }
 }

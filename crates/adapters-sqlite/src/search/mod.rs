@@ -13,13 +13,15 @@ use chatalog_domain::search::{Document, Term};
 use chatalog_ports::{
     ChangePosition, DocumentId, IndexedSession, Ranked, SearchIndex, StoreError, StoreErrorKind,
 };
+use chatalog_sqlite_support::sql::begin_write;
+use chatalog_sqlite_support::{Result, blocking};
 use rusqlite::{Connection, OptionalExtension};
 
-use crate::failure::{Result, blocking};
-use crate::files::remove_database;
-use crate::kept::{KeptConnection, for_reading};
-use crate::layout::Layout;
-use crate::open::{Access, FULL_WAIT, Schema, begin_write, empty_log};
+use crate::connection::cached::{CachedConnection, for_reading};
+use crate::connection::open::{Access, Schema, check_integrity, truncate_wal};
+use crate::fs::files::remove_database;
+use crate::fs::layout::Layout;
+use crate::fs::locks::FULL_WAIT;
 
 const SCHEMA: Schema = Schema {
     application_id: i32::from_be_bytes(*b"CHLS"),
@@ -31,7 +33,7 @@ const SCHEMA: Schema = Schema {
 
 pub(crate) struct SqliteSearch {
     path: PathBuf,
-    reader: Arc<KeptConnection>,
+    reader: Arc<CachedConnection>,
 }
 
 impl SqliteSearch {
@@ -172,7 +174,7 @@ fn reset(path: &Path, position: &ChangePosition) -> Result<()> {
         "INSERT INTO progress VALUES (?, ?)",
         (&position.catalog, position.sequence),
     )?;
-    crate::open::check_integrity(&transaction)?;
+    check_integrity(&transaction)?;
     Ok(transaction.commit()?)
 }
 
@@ -181,5 +183,5 @@ fn purge(path: &Path, databases: &[StorageId]) -> Result<()> {
     let transaction = begin_write(&mut connection)?;
     writing::purge(&transaction, databases)?;
     transaction.commit()?;
-    empty_log(&connection)
+    truncate_wal(&connection)
 }

@@ -4,19 +4,18 @@ use std::collections::HashMap;
 
 use chatalog_domain::search::Term;
 use chatalog_ports::{DocumentId, Ranked};
+use chatalog_sqlite_support::Result;
+use chatalog_sqlite_support::codec::{parse, text};
 use rusqlite::Connection;
-
-use crate::codec::{parse, text};
-use crate::failure::Result;
 
 /// How much more a match in a title counts than one in the turns.
 const TITLE_WEIGHT: f64 = 3.0;
 
 /// Up to this many matches, scoring them all takes only a few milliseconds.
-const ALWAYS_WEIGHED: u32 = 4096;
+const ALWAYS_SCORED: u32 = 4096;
 
 /// The BM25 score of a term that most documents contain: almost zero, however often it occurs.
-const COMMONPLACE_SCORE: f64 = 1e-6;
+const COMMON_TERM_SCORE: f64 = 1e-6;
 
 /// A session that matches every term so far.
 #[derive(Default)]
@@ -34,7 +33,7 @@ pub(super) fn rank(index: &Connection, terms: &[Term]) -> Result<Vec<Ranked>> {
     let mut candidates = HashMap::<String, Candidate>::new();
     for (at, term) in terms.iter().enumerate() {
         let expression = expression(term);
-        let fixed_score = is_commonplace(index, &expression)?.then_some(COMMONPLACE_SCORE);
+        let fixed_score = is_common_term(index, &expression)?.then_some(COMMON_TERM_SCORE);
         let mut rows = select.query((expression, TITLE_WEIGHT, fixed_score))?;
         while let Some(row) = rows.next()? {
             let candidate = match at {
@@ -76,20 +75,17 @@ pub(super) fn rank(index: &Connection, terms: &[Term]) -> Result<Vec<Ranked>> {
 
 /// Whether the index is large and most of its documents match. Scoring such a term would dominate
 /// the search time and barely change the ranking.
-fn is_commonplace(index: &Connection, expression: &str) -> Result<bool> {
+fn is_common_term(index: &Connection, expression: &str) -> Result<bool> {
     let sql = "SELECT iif(matches > ?2, matches * 2 > (SELECT count(*) FROM documents), 0)
                FROM (SELECT count(*) AS matches FROM words WHERE words MATCH ?1)";
     let mut select = index.prepare_cached(sql)?;
-    Ok(select.query_one((expression, ALWAYS_WEIGHED), |row| row.get(0))?)
+    Ok(select.query_one((expression, ALWAYS_SCORED), |row| row.get(0))?)
 }
 
 /// The FTS5 query for a term. Quoting disables operators, and the words contain no quotes.
 fn expression(Term { words, is_prefix }: &Term) -> String {
-    format!(
-        "\"{}\"{}",
-        words.join(" "),
-        if *is_prefix { "*" } else { "" }
-    )
+    let wildcard = if *is_prefix { "*" } else { "" };
+    format!("\"{}\"{wildcard}", words.join(" "))
 }
 
 #[cfg(test)]
@@ -114,9 +110,9 @@ mod tests {
     }
 
     #[test]
-    fn only_a_word_that_most_of_a_large_index_has_is_not_weighed() {
-        assert_eq!(best(ALWAYS_WEIGHED, "the"), "a:/9");
-        assert_eq!(best(ALWAYS_WEIGHED + 1, "the"), "a:/1");
-        assert_eq!(best(ALWAYS_WEIGHED + 1, "the cart"), "a:/9");
+    fn scoring_is_skipped_only_for_a_common_term_in_a_large_index() {
+        assert_eq!(best(ALWAYS_SCORED, "the"), "a:/9");
+        assert_eq!(best(ALWAYS_SCORED + 1, "the"), "a:/1");
+        assert_eq!(best(ALWAYS_SCORED + 1, "the cart"), "a:/9");
     }
 }

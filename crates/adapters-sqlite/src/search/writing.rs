@@ -6,11 +6,13 @@ use std::io;
 use chatalog_domain::StorageId;
 use chatalog_domain::search::{Document, indexable};
 use chatalog_ports::IndexedSession;
+use chatalog_sqlite_support::codec::to_json;
+use chatalog_sqlite_support::sql::{execute, select};
+use chatalog_sqlite_support::{Failure, Result};
 use rusqlite::{Connection, OptionalExtension};
 use twox_hash::XxHash64;
 
-use crate::compression::{compress, unpack};
-use crate::failure::{Failure, Result};
+use crate::compression::{compress, decompress};
 
 /// A separator token that no query can contain, so that a phrase cannot match across passages.
 const BOUNDARY: &str = " \u{b6} ";
@@ -28,9 +30,7 @@ pub(super) fn replace(index: &Connection, sessions: &[IndexedSession]) -> Result
         let mut stored: HashMap<_, _> = stored.collect::<Result<_, _>>()?;
         if !stored.is_empty() {
             let sql = "UPDATE documents SET modified_time = ?2 WHERE session_uri = ?1 AND modified_time <> ?2";
-            index
-                .prepare_cached(sql)?
-                .execute((&uri, indexed.modified_at.as_millis()))?;
+            execute(index, sql, (&uri, indexed.modified_at.as_millis()))?;
         }
         for document in &indexed.documents {
             let json = serde_json::to_vec(document).map_err(io::Error::other)?;
@@ -46,22 +46,16 @@ pub(super) fn replace(index: &Connection, sessions: &[IndexedSession]) -> Result
     outdated.into_iter().try_for_each(|id| remove(index, id))?;
 
     for (indexed, document, json, digest) in new {
-        let (uri, modified) = (indexed.session.to_string(), indexed.modified_at.as_millis());
+        let uri = indexed.session.to_string();
+        let modified = indexed.modified_at.as_millis();
         let mut insert =
             index.prepare_cached("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)")?;
-        let id = insert.insert((
-            uri,
-            modified,
-            document.storage.as_str(),
-            document.part,
-            digest,
-        ))?;
-        index
-            .prepare_cached("INSERT INTO texts VALUES (?, ?)")?
-            .execute((id, compress(&json)?))?;
-        index
-            .prepare_cached("INSERT INTO words (rowid, text) VALUES (?, ?)")?
-            .execute((id, words(document)))?;
+        let storage = document.storage.as_str();
+        let id = insert.insert((uri, modified, storage, document.part, digest))?;
+        let sql = "INSERT INTO texts VALUES (?, ?)";
+        execute(index, sql, (id, compress(&json)?))?;
+        let sql = "INSERT INTO words (rowid, text) VALUES (?, ?)";
+        execute(index, sql, (id, words(document)))?;
     }
     Ok(())
 }
@@ -69,17 +63,14 @@ pub(super) fn replace(index: &Connection, sessions: &[IndexedSession]) -> Result
 pub(super) fn purge(index: &Connection, databases: &[StorageId]) -> Result<()> {
     let sql =
         "SELECT id FROM documents WHERE storage IN (SELECT value FROM json_each(?)) ORDER BY id";
-    let mut select = index.prepare(sql)?;
-    let ids = select.query_map([crate::codec::to_json(&databases)?], |row| row.get(0))?;
-    ids.collect::<Result<Vec<_>, _>>()?
-        .into_iter()
-        .try_for_each(|id| remove(index, id))
+    let ids = select(index, sql, [to_json(&databases)?], |row| Ok(row.get(0)?))?;
+    ids.into_iter().try_for_each(|id| remove(index, id))
 }
 
 pub(super) fn read(index: &Connection, id: i64) -> Result<Option<Document>> {
     let mut select = index.prepare_cached("SELECT body FROM texts WHERE id = ?")?;
     let body: Option<Vec<u8>> = select.query_one([id], |row| row.get(0)).optional()?;
-    body.map(|it| unpack(&it).ok_or(Failure::Undecodable("a document")))
+    body.map(|it| decompress(&it).ok_or(Failure::Undecodable("a document")))
         .transpose()
 }
 
@@ -87,14 +78,9 @@ pub(super) fn read(index: &Connection, id: i64) -> Result<Option<Document>> {
 fn remove(index: &Connection, id: i64) -> Result<()> {
     let document = read(index, id)?.ok_or(Failure::Undecodable("a document"))?;
     let sql = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)";
-    index.prepare_cached(sql)?.execute((id, words(&document)))?;
-    index
-        .prepare_cached("DELETE FROM texts WHERE id = ?")?
-        .execute([id])?;
-    index
-        .prepare_cached("DELETE FROM documents WHERE id = ?")?
-        .execute([id])?;
-    Ok(())
+    execute(index, sql, (id, words(&document)))?;
+    execute(index, "DELETE FROM texts WHERE id = ?", [id])?;
+    execute(index, "DELETE FROM documents WHERE id = ?", [id]).map(drop)
 }
 
 fn words(document: &Document) -> String {

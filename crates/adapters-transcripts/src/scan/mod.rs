@@ -2,6 +2,6 @@
 
 pub(crate) mod environment;
 pub(crate) mod files;
-mod platform;
-pub(crate) mod sqlite;
 pub(crate) mod watch;
+
+pub(crate) use chatalog_sqlite_support::foreign as sqlite;

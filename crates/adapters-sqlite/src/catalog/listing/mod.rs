@@ -1,59 +1,20 @@
 //! The queries that read catalog entries.
 
+mod columns;
 mod pages;
 #[cfg(test)]
 mod tests;
 
-use chatalog_domain::{
-    Envelope, Generation, ListFilter, ListQuery, PayloadHash, Revision, SessionUri, StorageId,
-    Timestamp,
-};
+use chatalog_domain::{ListFilter, ListQuery, SessionUri, StorageId};
 use chatalog_ports::{CatalogEntry, Fingerprint, ScannedEntry};
+use chatalog_sqlite_support::codec::text;
+use chatalog_sqlite_support::{Result, sql};
 use rusqlite::types::Value as SqlValue;
 use rusqlite::{Connection, Row, params_from_iter};
-use sea_query::{Expr, ExprTrait, Iden, Order, Query, SelectStatement, SqliteQueryBuilder, Value};
+use sea_query::{Expr, ExprTrait, Order, SelectStatement, SqliteQueryBuilder, Value};
 
+use self::columns::{Column, Table, decode, select_entries, session};
 use self::pages::{conditions, is_in_workspace, page_statements};
-use crate::codec::{from_name, parse, text};
-use crate::failure::Result;
-
-#[derive(Iden, Clone, Copy)]
-enum Table {
-    #[iden = "sessions_v2"]
-    Sessions,
-    #[iden = "session_folders"]
-    Folders,
-}
-
-#[derive(Iden, Clone, Copy)]
-enum Column {
-    Id,
-    SessionUri,
-    Provider,
-    StartTime,
-    ModifiedTime,
-    External,
-    RegistrationSource,
-    Storage,
-    SessionGeneration,
-    DirtyEpoch,
-    CleanEpoch,
-    Activity,
-    Archived,
-    Unread,
-    HasChanges,
-    HasPullRequest,
-    SourceRevision,
-    Payload,
-    PayloadHash,
-    VerifiedFingerprint,
-    Excluded,
-    Folder,
-}
-
-fn session(column: Column) -> Expr {
-    Expr::col((Table::Sessions, column))
-}
 
 pub(super) fn page(connection: &Connection, query: &ListQuery) -> Result<Vec<CatalogEntry>> {
     let mut entries = Vec::new();
@@ -101,12 +62,8 @@ pub(super) fn among(
     for uri in sessions {
         parameters.pop();
         parameters.push(SqlValue::Text(uri.to_string()));
-        entries.extend(super::select(
-            connection,
-            &sql,
-            params_from_iter(&parameters),
-            decode,
-        )?);
+        let values = params_from_iter(&parameters);
+        entries.extend(sql::select(connection, &sql, values, decode)?);
     }
     Ok(entries)
 }
@@ -128,50 +85,10 @@ pub(super) fn scan(
         let storage = |row: &Row<'_>| Ok(StorageId::new(text(row, 0)?));
         Ok(ScannedEntry {
             entry: decode(row)?,
-            peers: super::select(connection, peers, [text(row, 0)?], storage)?,
+            peers: sql::select(connection, peers, [text(row, 0)?], storage)?,
             verified: row.get::<_, Option<i64>>(11)?.map(Fingerprint),
             excluded: row.get(12)?,
         })
-    })
-}
-
-/// Selects what [`decode`] reads, in its order.
-fn select_entries() -> SelectStatement {
-    let columns = [
-        Column::SessionUri,
-        Column::StartTime,
-        Column::ModifiedTime,
-        Column::External,
-        Column::RegistrationSource,
-        Column::Storage,
-        Column::SessionGeneration,
-        Column::SourceRevision,
-        Column::Payload,
-        Column::PayloadHash,
-    ];
-    let dirty = session(Column::DirtyEpoch).ne(session(Column::CleanEpoch));
-    Query::select()
-        .exprs(columns.map(session))
-        .expr(dirty)
-        .take()
-}
-
-fn decode(row: &Row<'_>) -> Result<CatalogEntry> {
-    Ok(CatalogEntry {
-        envelope: Envelope {
-            session: parse("a session's URI", text(row, 0)?)?,
-            started_at: Timestamp::from_millis(row.get(1)?),
-            modified_at: Timestamp::from_millis(row.get(2)?),
-            external: row.get(3)?,
-            registration: from_name("a session's registration", text(row, 4)?)?,
-        },
-        storage: StorageId::new(text(row, 5)?),
-        generation: Generation::new(text(row, 6)?),
-        revision: Revision(row.get(7)?),
-        // A payload that is not valid text is repaired like a missing one.
-        payload: text(row, 8).ok().map(str::to_owned),
-        hash: text(row, 9).ok().map(PayloadHash::stored),
-        dirty: row.get(10)?,
     })
 }
 
@@ -181,7 +98,7 @@ fn run<T>(
     decode: impl FnMut(&Row<'_>) -> Result<T>,
 ) -> Result<Vec<T>> {
     let (sql, parameters) = build(select)?;
-    super::select(connection, &sql, params_from_iter(parameters), decode)
+    sql::select(connection, &sql, params_from_iter(parameters), decode)
 }
 
 /// Builds the SQL and its parameters. The values are converted by hand, because `sea-query`'s

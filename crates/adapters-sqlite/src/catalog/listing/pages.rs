@@ -3,7 +3,7 @@
 use chatalog_domain::{Cursor, FlagFilters, ListFilter, ListQuery, Timestamp};
 use sea_query::{Cond, Expr, ExprTrait, JoinType, Order, SelectStatement};
 
-use super::{Column, Table, select_entries, session};
+use super::columns::{Column, Table, select_entries, session};
 
 /// The statements to run, in order. The page is a prefix of their concatenated rows.
 pub(super) fn page_statements(query: &ListQuery) -> Vec<SelectStatement> {
@@ -11,16 +11,19 @@ pub(super) fn page_statements(query: &ListQuery) -> Vec<SelectStatement> {
     match query.filter.created_before {
         // A scan from the newest session would visit every session that began after `time`.
         Some(time) if cursor.is_none_or(|(modified, _)| modified > time) => {
-            vec![spanning(query, time), walk(query, Some(time))]
+            vec![
+                sessions_spanning(query, time),
+                index_scan(query, Some(time)),
+            ]
         }
-        _ => vec![walk(query, None)],
+        _ => vec![index_scan(query, None)],
     }
 }
 
 /// Scans an index in list order, starting at the modification time `latest`, or else at the cursor.
-fn walk(query: &ListQuery, latest: Option<Timestamp>) -> SelectStatement {
+fn index_scan(query: &ListQuery, latest: Option<Timestamp>) -> SelectStatement {
     let mut select = select_entries();
-    let walked = if let Some(folder) = &query.filter.workspace {
+    let table = if let Some(folder) = &query.filter.workspace {
         let same = session(Column::SessionUri).equals((Table::Folders, Column::SessionUri));
         let folder = folder.ancestors().next().unwrap_or_default();
         select
@@ -33,18 +36,18 @@ fn walk(query: &ListQuery, latest: Option<Timestamp>) -> SelectStatement {
         select.from(Table::Sessions);
         Table::Sessions
     };
-    let modified = || Expr::col((walked, Column::ModifiedTime));
+    let modified = || Expr::col((table, Column::ModifiedTime));
 
     let latest = latest.map(|time| modified().lte(time.as_millis()));
     select
         .and_where_option(earliest(&query.filter).map(|time| modified().gte(time.as_millis())))
-        .and_where_option(latest.or_else(|| is_after_cursor(query, walked)));
-    in_list_order(select, query, walked)
+        .and_where_option(latest.or_else(|| is_after_cursor(query, table)));
+    in_list_order(select, query, table)
 }
 
 /// Selects the sessions that began by `time` and were modified later. A session whose duration has
 /// `n` digits was modified within 10^n ms of `time`, so each `n` needs only a short index range.
-fn spanning(query: &ListQuery, time: Timestamp) -> SelectStatement {
+fn sessions_spanning(query: &ListQuery, time: Timestamp) -> SelectStatement {
     let time = time.as_millis();
     let spans = (1..=15).map(|digits| (i64::from(digits), time + 10_i64.pow(digits)));
     // The alias `near` keeps the query planner from choosing a filter's index instead.
@@ -83,10 +86,10 @@ fn is_after_cursor(query: &ListQuery, table: Table) -> Option<Expr> {
 
 /// The workspace filter, for a statement that does not scan `session_folders`.
 pub(super) fn is_in_workspace(filter: &ListFilter) -> Option<Expr> {
-    let is_there = "EXISTS (SELECT 1 FROM session_folders AS f WHERE folder = ?
+    let has_folder = "EXISTS (SELECT 1 FROM session_folders AS f WHERE folder = ?
         AND f.modified_time = sessions_v2.modified_time AND f.session_uri = sessions_v2.session_uri)";
     let folder = filter.workspace.as_ref()?.ancestors().take(1);
-    Some(Expr::cust_with_values(is_there, folder))
+    Some(Expr::cust_with_values(has_folder, folder))
 }
 
 /// The lower bound on the modification time. No session is modified before it begins, so

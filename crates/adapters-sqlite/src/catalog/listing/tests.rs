@@ -3,7 +3,7 @@ use chatalog_ports::contract::samples::{at, filters};
 use rusqlite::StatementStatus;
 
 use super::*;
-use crate::catalog::{SCHEMA, select};
+use crate::catalog::schema::SCHEMA;
 
 /// Session `n` begins at `n` seconds and lasts 100 ms, but the first ten last until the end.
 fn catalog(sessions: u32) -> Connection {
@@ -32,22 +32,22 @@ fn steps(catalog: &Connection, query: &ListQuery) -> i32 {
 }
 
 #[test]
-fn every_page_walks_an_index_and_never_sorts() {
+fn every_page_scans_an_index_and_never_sorts() {
     let connection = catalog(1);
     let plan = |query: &ListQuery| -> Vec<String> {
         let (sql, parameters) = build(&page_statements(query).pop().unwrap()).unwrap();
         let explain = format!("EXPLAIN QUERY PLAN {sql}");
-        select(&connection, &explain, params_from_iter(parameters), |row| {
+        sql::select(&connection, &explain, params_from_iter(parameters), |row| {
             Ok(row.get(3)?)
         })
         .unwrap()
     };
-    for (query, _, fact) in filters() {
+    for (query, _, index) in filters() {
         let cursor = Cursor::new(at(20), "codex:/b".parse().unwrap());
         let (first, deep) = (plan(&query), plan(&query.after(cursor)));
         assert!(deep[0].starts_with("SEARCH"), "{deep:?}");
         for plan in [first, deep] {
-            assert!(plan[0].contains(&format!("_{fact}")), "{fact}: {plan:?}");
+            assert!(plan[0].contains(&format!("_{index}")), "{index}: {plan:?}");
             assert!(!plan.concat().contains("TEMP B-TREE"), "{plan:?}");
         }
     }
@@ -63,8 +63,9 @@ fn a_page_of_earlier_sessions_takes_no_more_steps_in_a_longer_list() {
 }
 
 #[test]
-fn sessions_that_went_on_after_a_time_come_before_those_that_did_not() {
-    let (catalog, mut listed) = (catalog(200), Vec::new());
+fn sessions_that_span_the_time_bound_are_listed_first() {
+    let catalog = catalog(200);
+    let mut listed = Vec::new();
     let mut query = ListQuery::new().created_before(at(13_050)).limit(4);
     while let entries @ [.., last] = &*page(&catalog, &query).unwrap() {
         listed.extend(entries.iter().map(|it| it.storage.to_string()));

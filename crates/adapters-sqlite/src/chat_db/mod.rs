@@ -1,0 +1,217 @@
+//! The database of a session, or of one of its other chats. Both kinds have the same schema.
+
+mod backup;
+mod connection_cache;
+mod edit;
+mod image;
+mod items;
+mod journal;
+mod maintenance;
+mod records;
+mod schema;
+mod staging;
+mod turns;
+mod writer;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::hash::{Hash, Hasher};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use chatalog_domain::{
+    ChatRecord, Item, ItemKey, ItemKind, Journal, Receipt, SessionRecord, StorageId, StoredTurn,
+    TurnId,
+};
+use chatalog_ports::{
+    ChatEdit, ChatStore, Fingerprint, LockWait, LockedSession, SessionStore, StoreError,
+    StoredChat, TurnScope,
+};
+use chatalog_sqlite_support::platform::side_file;
+use chatalog_sqlite_support::sql::begin_write;
+use chatalog_sqlite_support::{Result, blocking};
+use rusqlite::Connection;
+use twox_hash::XxHash64;
+
+use self::schema::SCHEMA;
+pub(crate) use self::staging::FolderStaging;
+use crate::connection::open::Access;
+use crate::fs::files;
+use crate::fs::layout::Layout;
+use crate::fs::locks::FULL_WAIT;
+
+const BRIEF_WAIT: Duration = Duration::from_millis(100);
+
+pub(crate) struct SqliteChatDatabases {
+    layout: Layout,
+    cache: Arc<connection_cache::ConnectionCache>,
+}
+
+impl SqliteChatDatabases {
+    pub(crate) fn new(layout: Layout) -> Self {
+        Self {
+            layout,
+            cache: Arc::default(),
+        }
+    }
+
+    /// Runs `work` in a read transaction.
+    async fn view<T: Send + 'static>(
+        &self,
+        storage: &StorageId,
+        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        blocking(self.layout.database(storage)?, move |path| {
+            work(&*SCHEMA.open(path, Access::Read, FULL_WAIT)?.transaction()?)
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl SessionStore for SqliteChatDatabases {
+    async fn lock(
+        &self,
+        storage: &StorageId,
+        lock_wait: LockWait,
+    ) -> Result<LockedSession, StoreError> {
+        let wait = match lock_wait {
+            LockWait::Brief => BRIEF_WAIT,
+            LockWait::Full => FULL_WAIT,
+        };
+        let cache = Arc::clone(&self.cache);
+        blocking(self.layout.database(storage)?, move |path| {
+            writer::lock(cache.open(path, wait)?, path, cache)
+        })
+        .await
+    }
+
+    async fn read(&self, storage: &StorageId) -> Result<(SessionRecord, Receipt), StoreError> {
+        self.view(storage, |view| {
+            Ok((records::read_session(view)?, records::RECEIPT.read(view)?))
+        })
+        .await
+    }
+
+    async fn fingerprints(
+        &self,
+        groups: Vec<Vec<StorageId>>,
+    ) -> Result<Vec<Fingerprint>, StoreError> {
+        let layout = self.layout.clone();
+        blocking(layout.sessions(), move |_| {
+            let paths = |group: &Vec<StorageId>| -> Vec<_> {
+                group.iter().flat_map(|it| layout.database(it)).collect()
+            };
+            Ok(groups
+                .iter()
+                .map(|group| fingerprint(&paths(group)))
+                .collect())
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl ChatStore for SqliteChatDatabases {
+    async fn read(&self, storage: &StorageId, scope: TurnScope) -> Result<StoredChat, StoreError> {
+        self.view(storage, move |view| {
+            let record = records::CHAT.read(view)?;
+            let mut turns = turns::read(view, scope)?;
+            journal::replay(view, &mut turns)?;
+            Ok(StoredChat { record, turns })
+        })
+        .await
+    }
+
+    async fn journal(
+        &self,
+        storage: &StorageId,
+        after: i64,
+    ) -> Result<Option<Journal>, StoreError> {
+        self.view(storage, move |view| {
+            let (limit, before) = (1, u32::MAX);
+            let last = turns::read(view, TurnScope::Last { limit, before })?.pop();
+            let running = last.filter(StoredTurn::is_live);
+            running
+                .map(|it| journal::read(view, it.turn, after))
+                .transpose()
+        })
+        .await
+    }
+
+    async fn position(
+        &self,
+        storage: &StorageId,
+        turn: &TurnId,
+    ) -> Result<Option<u32>, StoreError> {
+        let turn = turn.clone();
+        self.view(storage, move |view| turns::position(view, &turn))
+            .await
+    }
+
+    async fn items(&self, storage: &StorageId, kind: ItemKind) -> Result<Vec<String>, StoreError> {
+        self.view(storage, move |view| items::list(view, kind))
+            .await
+    }
+
+    async fn item(&self, storage: &StorageId, key: &ItemKey) -> Result<Option<Item>, StoreError> {
+        let key = key.clone();
+        self.view(storage, move |view| items::read(view, key)).await
+    }
+
+    async fn write(
+        &self,
+        storage: &StorageId,
+        record: Option<ChatRecord>,
+        edit: ChatEdit,
+    ) -> Result<(), StoreError> {
+        let cache = Arc::clone(&self.cache);
+        blocking(self.layout.database(storage)?, move |path| {
+            let mut connection = cache.open(path, FULL_WAIT)?;
+            let transaction = begin_write(&mut connection)?;
+            if let Some(record) = &record {
+                records::CHAT.write(&transaction, record)?;
+            }
+            edit::apply(&transaction, &edit)?;
+            transaction.commit()?;
+            cache.keep(path, connection);
+            Ok(())
+        })
+        .await
+    }
+
+    async fn remove(&self, databases: Vec<StorageId>) -> Result<(), StoreError> {
+        // An id that we cannot have generated has no file to remove.
+        let paths: Vec<_> = databases
+            .iter()
+            .flat_map(|it| self.layout.database(it))
+            .collect();
+        let cache = Arc::clone(&self.cache);
+        blocking(self.layout.sessions(), move |_| {
+            // Close every connection: the WAL of a removed chat's session holds the chat's title
+            // until that database is closed.
+            cache.close_all();
+            paths
+                .iter()
+                .try_for_each(|path| files::remove_database(path))?;
+            let folders: BTreeSet<_> = paths.iter().filter_map(|path| path.parent()).collect();
+            Ok(folders.into_iter().try_for_each(files::prune_folder)?)
+        })
+        .await
+    }
+}
+
+/// Hashes the size and modification time of each file that holds data. An empty WAL is ignored,
+/// since a reader alone can create one.
+fn fingerprint(databases: &[PathBuf]) -> Fingerprint {
+    let files = databases
+        .iter()
+        .flat_map(|path| [path.clone(), side_file(path, "-wal")]);
+    let mut hasher = XxHash64::default();
+    for metadata in files.flat_map(fs::metadata).filter(|it| it.len() > 0) {
+        (metadata.len(), metadata.modified().ok()).hash(&mut hasher);
+    }
+    Fingerprint(hasher.finish().cast_signed())
+}

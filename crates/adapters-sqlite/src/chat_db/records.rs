@@ -1,0 +1,88 @@
+//! The `records` and `metadata` tables.
+
+use std::marker::PhantomData;
+
+use chatalog_domain::{
+    ChatKind, ChatList, ChatRecord, ChatSummary, Envelope, Metadata, Receipt, SessionRecord,
+};
+use chatalog_sqlite_support::codec::{from_json, from_name, text, to_json, to_name};
+use chatalog_sqlite_support::sql::execute;
+use chatalog_sqlite_support::{Failure, Result};
+use rusqlite::Connection;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(super) const CHAT: Record<ChatRecord> = Record("chat", PhantomData);
+pub(super) const RECEIPT: Record<Receipt> = Record("receipt", PhantomData);
+const ENVELOPE: Record<Envelope> = Record("envelope", PhantomData);
+const CHATS: Record<ChatList> = Record("chats", PhantomData);
+/// The summaries of the peers, followed by those of the subagent chats.
+const PEERS: Record<Vec<ChatSummary>> = Record("peers", PhantomData);
+
+/// The name of a row of `records`, and the type of its JSON.
+pub(super) struct Record<T>(&'static str, PhantomData<T>);
+
+impl<T: Serialize + DeserializeOwned> Record<T> {
+    pub(super) fn read(&self, connection: &Connection) -> Result<T> {
+        let mut select = connection.prepare_cached("SELECT json FROM records WHERE name = ?")?;
+        let mut rows = select.query([self.0])?;
+        let row = rows.next()?.ok_or(Failure::Undecodable("a record"))?;
+        from_json("a record", text(row, 0)?)
+    }
+
+    pub(super) fn write(&self, connection: &Connection, value: &T) -> Result<()> {
+        let sql = "INSERT INTO records VALUES (?1, ?2) ON CONFLICT DO UPDATE SET json = ?2 WHERE json <> ?2";
+        execute(connection, sql, (self.0, to_json(value)?)).map(drop)
+    }
+}
+
+pub(super) fn read_metadata(connection: &Connection) -> Result<Metadata> {
+    let mut metadata = Metadata::default();
+    let mut select = connection.prepare_cached("SELECT layer, key, value FROM metadata")?;
+    let mut rows = select.query([])?;
+    while let Some(row) = rows.next()? {
+        let layer = from_name("a metadata layer", text(row, 0)?)?;
+        metadata.insert_unchecked(layer, row.get(1)?, row.get(2)?);
+    }
+    Ok(metadata)
+}
+
+pub(super) fn read_session(connection: &Connection) -> Result<SessionRecord> {
+    let summaries = PEERS.read(connection)?.into_iter();
+    let (subagents, peers) = summaries.partition(|it| it.kind == ChatKind::Subagent);
+    Ok(SessionRecord {
+        envelope: ENVELOPE.read(connection)?,
+        metadata: read_metadata(connection)?,
+        default_chat: CHAT.read(connection)?,
+        chats: CHATS.read(connection)?,
+        peers,
+        subagents,
+    })
+}
+
+/// Writes `record`. `stored` is the metadata that the database holds now.
+pub(super) fn write_session(
+    connection: &Connection,
+    record: &SessionRecord,
+    stored: &Metadata,
+) -> Result<()> {
+    ENVELOPE.write(connection, &record.envelope)?;
+    CHAT.write(connection, &record.default_chat)?;
+    CHATS.write(connection, &record.chats)?;
+    PEERS.write(connection, &[&record.peers[..], &record.subagents].concat())?;
+
+    // A value can be a megabyte long, so only changed values are written.
+    for (layer, key, _) in stored.iter() {
+        if record.metadata.text(layer, key).is_none() {
+            let sql = "DELETE FROM metadata WHERE layer = ? AND key = ?";
+            execute(connection, sql, (to_name(&layer)?, key))?;
+        }
+    }
+    for (layer, key, value) in record.metadata.iter() {
+        if stored.text(layer, key) != Some(value) {
+            let sql = "REPLACE INTO metadata VALUES (?, ?, ?)";
+            execute(connection, sql, (to_name(&layer)?, key, value))?;
+        }
+    }
+    Ok(())
+}
