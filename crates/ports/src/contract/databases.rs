@@ -28,10 +28,10 @@ pub async fn a_commit_replaces_metadata_and_moves_turns(stores: &Storage) {
     let (storage, record) = create_session(stores).await;
     let mut history = testing::history(&["x", "a", "c"]);
     history.rewound = testing::history(&["b"]).turns;
-    let stored = testing::turns(&["a", "b", "c"]);
-    let merged = history.merge(&stored);
+    let earlier = testing::turns(&["a", "b", "c"]);
+    let merged = history.merge(&earlier);
     let mut change = change(&record, 1);
-    change.edit.turns = StoredTurn::changed(merged.clone(), &stored);
+    change.edit.turns = StoredTurn::changed(merged.clone(), &earlier);
     change.record.metadata = Metadata::default();
     (change
         .record

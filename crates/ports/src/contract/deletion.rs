@@ -150,10 +150,10 @@ pub async fn an_exclusion_hides_a_row_and_keeps_its_data(stores: &Storage) {
     assert_eq!(stores.catalog.entry(&uri).await.unwrap(), None);
     assert_eq!(stores.catalog.find("a", 9).await.unwrap(), []);
     assert_eq!(stores.catalog.dirty(None, 9).await.unwrap(), []);
-    let stored = stores
+    let outcome = stores
         .catalog
         .store_payload(testing::update(&record, 1), epoch);
-    assert_eq!(stored.await.unwrap(), PayloadOutcome::MissingSession);
+    assert_eq!(outcome.await.unwrap(), PayloadOutcome::MissingSession);
     assert_eq!(blocked_ids(stores).await, "axy");
     assert_eq!(stores.tombstones.standing(None).await.unwrap(), [exclusion]);
     assert!(stores.catalog.scan(None, 9).await.unwrap()[0].excluded);

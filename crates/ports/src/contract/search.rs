@@ -89,10 +89,10 @@ pub async fn a_purged_database_takes_only_its_own_documents(stores: &Storage) {
     seed(stores).await;
     let ids = rank(stores, "mug cafe").await.remove(0).documents;
     let documents = async || stores.search.documents(vec![ids.clone()]).await.unwrap();
-    let stored = indexed("a", 1, &["basket", "red mug", "Café"]).documents;
-    assert_eq!(documents().await, [&stored[1..]]);
+    let all = indexed("a", 1, &["basket", "red mug", "Café"]).documents;
+    assert_eq!(documents().await, [&all[1..]]);
 
     (stores.search.purge(vec![StorageId::new("a1")]).await).unwrap();
-    assert_eq!(documents().await, [&stored[2..]]);
+    assert_eq!(documents().await, [&all[2..]]);
     assert_eq!(found(stores, "mug").await, "c");
 }

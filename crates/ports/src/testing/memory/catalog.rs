@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 
 use async_trait::async_trait;
 use chatalog_domain::{
-    Backing, ChatEntry, ChatList, Cursor, ListFilter, ListQuery, NativeId, ProviderId, Revision,
-    SessionUri, StorageId,
+    Backing, ChatEntry, ChatList, Cursor, FolderUri, ListFilter, ListQuery, NativeId, ProviderId,
+    Revision, SessionUri, StorageId,
 };
 
 use super::state::{Row, Shared, State, acquire};
@@ -200,7 +200,7 @@ impl State {
 fn passes(entry: &CatalogEntry, filter: &ListFilter) -> bool {
     let payload = entry.cached().unwrap_or_default();
     let envelope = &entry.envelope;
-    let mut folders = (payload.working_directories.iter()).flat_map(|it| it.ancestors());
+    let mut folders = (payload.working_directories.iter()).flat_map(FolderUri::ancestors);
     let mut statuses = filter.statuses.iter().map(|it| it.activity());
     let flags = filter.flags;
     (filter.include_archived || !payload.archived)
