@@ -1,7 +1,6 @@
 //! How agents are started.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 

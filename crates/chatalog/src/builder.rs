@@ -140,12 +140,11 @@ impl Builder {
         #[cfg(feature = "acp")]
         self.agents.wire(&mut ports);
         #[cfg(feature = "legacy")]
-        ports
-            .profiles
-            .replace(Arc::new(chatalog_adapters_vscode::VsCodeProfiles::new(
-                &self.directory,
-                self.vscode,
-            )));
+        {
+            let profiles =
+                chatalog_adapters_vscode::VsCodeProfiles::new(&self.directory, self.vscode)?;
+            ports.profiles = Some(Arc::new(profiles));
+        }
         for source in self.sources {
             (ports.sources).retain(|other| other.provider() != source.provider());
             ports.sources.push(source);

@@ -111,7 +111,7 @@ fn data_dir(dirs: &Directories) -> Result<PathBuf> {
 
 #[cfg(feature = "legacy")]
 fn vscode_folders(dirs: &Directories) -> chatalog::legacy::VsCodeFolders {
-use chatalog::legacy::VsCodeFolders;
+    use chatalog::legacy::VsCodeFolders;
     let usual = || env::home_dir().map(VsCodeFolders::from_environment);
     dirs.home
         .as_ref()

@@ -20,7 +20,7 @@ struct Function {
 pub(super) static UNSYNCED_CALLS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/adapters-sqlite/src");
     let mut sources = files(&root);
-    sources.retain(|path, _| !path.starts_with("vscode") && !path.ends_with("tests.rs"));
+    sources.retain(|path, _| !path.ends_with("tests.rs"));
     let sources = sources.values().map(|it| str::from_utf8(it).unwrap());
     unsynced_calls(sources.flat_map(functions).collect())
 });

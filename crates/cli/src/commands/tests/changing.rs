@@ -24,10 +24,13 @@ async fn each_change_sets_its_key() {
         ("meta unset claude:/a old", "old", None),
     ] {
         let mut record = record();
-        record.metadata.set_text(Layer::Stored, "old", "x".into()).unwrap();
-let store = MemoryStore::with(&[record]);
-assert_eq!(piped(&store, line).await.2, ExitCode::SUCCESS, "{line}");
-assert_eq!(store.sessions()[0].metadata.text(Layer::Stored, key), value);
+        record
+            .metadata
+            .set_text(Layer::Stored, "old", "x".into())
+            .unwrap();
+        let store = MemoryStore::with(&[record]);
+        assert_eq!(piped(&store, line).await.2, ExitCode::SUCCESS, "{line}");
+        assert_eq!(store.sessions()[0].metadata.text(Layer::Stored, key), value);
     }
 }
 
@@ -43,9 +46,9 @@ async fn a_mistaken_command_changes_nothing() {
             "chat remove",
         ),
     ] {
-let store = MemoryStore::with(&[record()]);
-let (_, err, found) = piped(&store, line).await;
-assert_eq!(store.sessions(), [record()]);
+        let store = MemoryStore::with(&[record()]);
+        let (_, err, found) = piped(&store, line).await;
+        assert_eq!(store.sessions(), [record()]);
         assert!(
             found == ExitCode::from(status) && err.contains(words),
             "{line}: {err}"
@@ -55,10 +58,11 @@ assert_eq!(store.sessions(), [record()]);
 
 #[tokio::test]
 async fn create_answers_with_the_uri_and_the_link() {
-let store = MemoryStore::default();
-let (out, ..) = piped(&store, "create --provider mine --no-workspace --json").await;
-assert!(store.sessions()[0].project().0.workspaceless);
-    let expected = serde_json::json!({"session": "mine:/id1", "openLink": "agent-host-session://mine/id1"});
+    let store = MemoryStore::default();
+    let (out, ..) = piped(&store, "create --provider mine --no-workspace --json").await;
+    assert!(store.sessions()[0].project().0.workspaceless);
+    let expected =
+        serde_json::json!({"session": "mine:/id1", "openLink": "agent-host-session://mine/id1"});
     assert_eq!(
         serde_json::from_str::<serde_json::Value>(&out).unwrap(),
         expected
@@ -67,26 +71,26 @@ assert!(store.sessions()[0].project().0.workspaceless);
 
 #[tokio::test]
 async fn delete_names_what_went() {
-let store = MemoryStore::with(&[record()]);
-let (out, ..) = piped(&store, "delete claude:/a --yes").await;
-assert_eq!((&*out, store.sessions().len()), ("Deleted a  Basket\n", 0));
+    let store = MemoryStore::with(&[record()]);
+    let (out, ..) = piped(&store, "delete claude:/a --yes").await;
+    assert_eq!((&*out, store.sessions().len()), ("Deleted a  Basket\n", 0));
 }
 
 #[tokio::test]
 async fn meta_lists_the_registry_and_prints_a_value_bare() {
-let store = MemoryStore::with(&[record()]);
-let (listed, ..) = piped(&store, "meta keys").await;
-assert!(keys::ALL.iter().all(|key| listed.contains(key.example())));
-assert_eq!(piped(&store, "meta get claude:/a read").await.0, "true\n");
+    let store = MemoryStore::with(&[record()]);
+    let (listed, ..) = piped(&store, "meta keys").await;
+    assert!(keys::ALL.iter().all(|key| listed.contains(key.example())));
+    assert_eq!(piped(&store, "meta get claude:/a read").await.0, "true\n");
 }
 
 #[tokio::test]
 async fn a_chat_moves_to_a_place_counted_from_1() {
-let mut record = record();
-record.chats.entries = vec![peer("x"), peer("y")];
-let store = MemoryStore::with(&[record]);
-let (out, ..) = piped(&store, "chat move claude:/a --chat y 1").await;
-assert_eq!(store.sessions()[0].chats.entries, [peer("y"), peer("x")]);
+    let mut record = record();
+    record.chats.entries = vec![peer("x"), peer("y")];
+    let store = MemoryStore::with(&[record]);
+    let (out, ..) = piped(&store, "chat move claude:/a --chat y 1").await;
+    assert_eq!(store.sessions()[0].chats.entries, [peer("y"), peer("x")]);
     assert!(
         out.starts_with("ID        KIND      TITLE\ndefault   default   Basket\n"),
         "{out}"
@@ -96,8 +100,12 @@ assert_eq!(store.sessions()[0].chats.entries, [peer("y"), peer("x")]);
 #[tokio::test]
 async fn doctor_reports_by_kind_and_fails_if_anything_is_wrong() {
     let mut mocks = Mocks::default();
-    mocks.import_cache.expect_lock().returning(|_| Ok(Box::new(())));
-    (mocks.catalog_maintenance.expect_check()).returning(|| Err(StoreError::new(StoreErrorKind::Missing, "agent-host.db")));
+    mocks
+        .import_cache
+        .expect_lock()
+        .returning(|_| Ok(Box::new(())));
+    (mocks.catalog_maintenance.expect_check())
+        .returning(|| Err(StoreError::new(StoreErrorKind::Missing, "agent-host.db")));
     let (out, err, status) = output(mocks.into_ports(), "doctor", Screen::default()).await;
     assert!(
         out.starts_with("Lost catalog (1)\n  agent-host.db is missing\n"),

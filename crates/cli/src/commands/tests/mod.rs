@@ -54,12 +54,15 @@ async fn output(ports: Ports, line: &str, screen: Screen) -> (String, String, Ex
 fn session(uri: &str, title: &str) -> SessionRecord {
     let mut record = testing::record(uri, title);
     let folders = vec![FolderUri::parse("/srv/shop").unwrap()];
-    (record.metadata.set(Layer::Imported, &keys::WORKING_DIRECTORIES, &folders)).unwrap();
+    (record
+        .metadata
+        .set(Layer::Imported, &keys::WORKING_DIRECTORIES, &folders))
+    .unwrap();
     record
 }
 
 fn listing(records: &[SessionRecord]) -> Ports {
-MemoryStore::with(records).ports()
+    MemoryStore::with(records).ports()
 }
 
 fn two_sessions() -> Ports {
@@ -68,7 +71,7 @@ fn two_sessions() -> Ports {
         "レジに進む: \u{1b}[2J the checkout button in every language",
     );
     failed.default_chat.activity = Activity::Error;
-failed.envelope.modified_at = "2026-03-10T09:59:00Z".parse().unwrap();
+    failed.envelope.modified_at = "2026-03-10T09:59:00Z".parse().unwrap();
     listing(&[session("claude:/aaaa-bbbbbbbb", "Fix the basket"), failed])
 }
 
@@ -84,14 +87,14 @@ fn importing(mut ports: Ports, problems: Vec<Problem>) -> Ports {
         problems,
         ..Discovery::default()
     });
-ports.sources.push(std::sync::Arc::new(source));
-ports
+    ports.sources.push(std::sync::Arc::new(source));
+    ports
 }
 
 /// A session whose one turn was interrupted after it had called a subagent.
 fn showing() -> Ports {
     let mut record = session("claude:/main", "Audit");
-let uri = record.envelope.session.clone();
+    let uri = record.envelope.session.clone();
     let mut child = record.default_chat.clone();
     child.entry = ChatEntry::new(
         "subagent/x".parse().unwrap(),
@@ -114,12 +117,12 @@ let uri = record.envelope.session.clone();
     (turns[0].turn.response_parts).push(chatalog::ResponsePart::notice(content));
     turns[0].turn.state = TurnState::Cancelled;
 
-record.chats.entries.push(child.entry.clone());
-let store = MemoryStore::with(&[record]);
-store.put_chat(child);
-store.put_turns("main", turns);
-store.put_turns("x", testing::turns(&["Look"]));
-store.ports()
+    record.chats.entries.push(child.entry.clone());
+    let store = MemoryStore::with(&[record]);
+    store.put_chat(child);
+    store.put_turns("main", turns);
+    store.put_turns("x", testing::turns(&["Look"]));
+    store.ports()
 }
 
 #[tokio::test]
@@ -149,10 +152,22 @@ async fn only_a_colour_terminal_gets_escapes_and_a_pipe_gets_whole_titles() {
 
 #[tokio::test]
 async fn every_flag_reaches_the_catalog() {
-    let expected = (ListQuery::new().limit(8).include_archived()).provider(ProviderId::copilot()).provider(ProviderId::codex()).workspace(FolderUri::parse("/no/such/folder").unwrap()).status(StatusName::Activity(Activity::Error)).unread().with_changes().with_pull_request().created_after("2026-01-01T00:00:00Z".parse().unwrap()).created_before("2026-03-09T12:00:00Z".parse().unwrap()).modified_since("2026-03-03T12:00:00Z".parse().unwrap());
+    let expected = (ListQuery::new().limit(8).include_archived())
+        .provider(ProviderId::copilot())
+        .provider(ProviderId::codex())
+        .workspace(FolderUri::parse("/no/such/folder").unwrap())
+        .status(StatusName::Activity(Activity::Error))
+        .unread()
+        .with_changes()
+        .with_pull_request()
+        .created_after("2026-01-01T00:00:00Z".parse().unwrap())
+        .created_before("2026-03-09T12:00:00Z".parse().unwrap())
+        .modified_since("2026-03-03T12:00:00Z".parse().unwrap());
     let (mut mocks, entry) = (Mocks::default(), testing::entry(&session("a:/b", "c")));
     mocks.expect_no_dirty_rows();
-    (mocks.catalog.expect_page().once()).withf(move |query| *query == expected).return_once(|_| Ok(vec![entry]));
+    (mocks.catalog.expect_page().once())
+        .withf(move |query| *query == expected)
+        .return_once(|_| Ok(vec![entry]));
     let line = "list -n 7 --include-archived --provider copilot,codex --workspace /no/such/folder/ \
         --status error --unread --with-changes --with-pull-request \
         --created-after 2026-01-01T00:00:00Z --created-before 1d --since 1w";
@@ -197,13 +212,17 @@ async fn an_empty_result_says_where_it_looked() {
 #[tokio::test]
 async fn problems_are_reported_and_do_not_fail_an_import() {
     let problems = || {
-        vec![1, 2].into_iter().map(|n| Problem::new("/a", "torn").at_line(n)).collect()
+        vec![1, 2]
+            .into_iter()
+            .map(|n| Problem::new("/a", "torn").at_line(n))
+            .collect()
     };
     let (_, err, status) = output(
         importing(listing(&[]), problems()),
         "import",
         Screen::default(),
-    ).await;
+    )
+    .await;
     assert_eq!(
         (&*err, status),
         (
@@ -219,7 +238,8 @@ async fn problems_are_reported_and_do_not_fail_an_import() {
         importing(listing(&[]), problems()),
         "import --json",
         Screen::default(),
-    ).await;
+    )
+    .await;
     let start = r#"{"added":0,"updated":0,"unchanged":0,"problems":[{"path":"/a","line":1,"message":"torn"}"#;
     assert!(json.starts_with(start), "{json}");
 }
@@ -270,7 +290,10 @@ async fn a_failure_names_its_cause_and_the_next_step() {
     let mut mocks = Mocks::default();
     let too_new = || StoreError::new(StoreErrorKind::TooNew, "/data/agent-host.db");
     mocks.expect_no_dirty_rows();
-    mocks.catalog.expect_page().returning(move |_| Err(too_new()));
+    mocks
+        .catalog
+        .expect_page()
+        .returning(move |_| Err(too_new()));
     assert_snapshot!(output(mocks.into_ports(), "list", Screen::default()).await.1, @r"
     error: /data/agent-host.db was written by a newer version of Chatalog
     The file was left as it is. Upgrade Chatalog.

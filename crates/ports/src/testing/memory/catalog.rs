@@ -202,11 +202,8 @@ fn passes(entry: &CatalogEntry, filter: &ListFilter) -> bool {
     let envelope = &entry.envelope;
     let mut folders = (payload.working_directories.iter()).flat_map(FolderUri::ancestors);
     let mut statuses = filter.statuses.iter().map(|it| it.activity());
-    let flags = filter.flags;
     (filter.include_archived || !payload.archived)
-        && (!flags.unread || !payload.read)
-        && (!flags.with_changes || payload.has_changes())
-        && (!flags.with_pull_request || payload.has_pull_request())
+        && filter.flags.accepts(&payload)
         && (filter.providers.is_empty() || filter.providers.contains(envelope.session.provider()))
         && (filter.statuses.is_empty()
             || statuses.any(|it| it.map_or(payload.archived, |it| it == payload.activity)))
