@@ -46,9 +46,9 @@ pub(crate) struct Core {
 impl App {
     /// Builds every service from the ports.
     ///
-    /// Hosts and tools write through a store that VS Code observes. Imports, maintenance and VS Code
-    /// itself use one without an observer, because they synchronise all sessions at their end or
-    /// change nothing that is mirrored.
+    /// Hosts and tools write through a store that VS Code observes. Imports, maintenance and the VS
+    /// Code service use a store without an observer, because they either synchronise all sessions
+    /// when they finish or change nothing that is mirrored.
     pub fn new(ports: &Ports) -> Self {
         let core = Core::new(ports, Store::new(ports));
         let vscode = ports
@@ -105,12 +105,13 @@ impl App {
         }
     }
 
-    /// The session tools for the agent of a chat, or for one that runs elsewhere.
+    /// Returns the session tools for the agent of the `caller` chat. Pass `None` for an agent that
+    /// runs outside Chatalog.
     pub fn tools(&self, caller: Option<SessionLink>) -> Tools {
         self.tools.tools(caller)
     }
 
-    /// Reconciles and verifies everything once, and then keeps to the schedule. It never returns.
+    /// Reconciles and verifies all sessions once, and then follows the schedule. It never returns.
     pub async fn maintain(&self, schedule: Schedule) -> Infallible {
         self.reconciler
             .maintain(schedule, &self.handles.store)

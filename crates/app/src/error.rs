@@ -37,10 +37,10 @@ pub enum Error {
     SessionExcluded {
         /// The session.
         session: SessionUri,
-        /// Why.
+        /// The reason for the exclusion.
         reason: String,
     },
-    /// Nothing that could be restored has this URI or id.
+    /// No deleted or excluded session has this URI or id.
     #[error("no deleted session matches `{reference}`")]
     #[non_exhaustive]
     NotDeleted {
@@ -101,7 +101,7 @@ pub enum Error {
         /// The chat.
         chat: ChatId,
     },
-    /// The provider's conversation is behind another chat already.
+    /// The provider's conversation already backs another chat, or was deleted.
     #[error("the conversation that {session} was given belongs to another chat, or was deleted")]
     #[non_exhaustive]
     BackingTaken {
@@ -158,7 +158,7 @@ pub enum LegacyError {
     UnsupportedEra {
         /// The profile.
         profile: PathBuf,
-        /// Its layout.
+        /// The version of the profile's layout.
         era: Era,
     },
     /// No profile is attached.
@@ -168,7 +168,7 @@ pub enum LegacyError {
     #[error("{} is attached already", profile.display())]
     #[non_exhaustive]
     AlreadyAttached {
-        /// That profile.
+        /// The attached profile.
         profile: PathBuf,
     },
     /// The `legacy` feature is off.
@@ -179,7 +179,7 @@ pub enum LegacyError {
     Profile(#[from] StoreError),
 }
 
-/// Hosts never see the cached payload, so to them an oversized one is an exceeded limit.
+/// Hosts never see the cached payload, so an oversized payload is reported as an exceeded limit.
 #[doc(hidden)]
 impl From<PayloadError> for Error {
     fn from(error: PayloadError) -> Self {

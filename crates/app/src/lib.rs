@@ -1,4 +1,4 @@
-//! Chatalog's use cases. They know the ports, and no technology behind them.
+//! Chatalog's use cases. They depend on the ports, and never on an adapter.
 //!
 //! Each folder is a service that holds only the ports and the lower services that it uses. From the
 //! bottom up: `store`, `listing`, `search`, `deletion`, `sessions`, `chats`, `maintenance`, `import`,

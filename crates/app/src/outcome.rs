@@ -2,40 +2,40 @@
 
 use crate::{Error, Result};
 
-/// What became of a write that succeeded. In each case the change survives a crash.
+/// The result of a successful write. In every case the change survives a crash.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum WriteOutcome {
     /// The change is stored, and lists show it.
     Listed,
-    /// Everything was as asked already, so nothing was written.
+    /// The stored state already matched the request, so nothing was written.
     Unchanged,
-    /// The change is stored, but the catalog failed for this reason. The session's row is marked
-    /// dirty, and the next list or reconciliation brings it up to date.
+    /// The change is stored, but updating the catalog failed with this error. The session's row is
+    /// marked dirty, and the next list or reconciliation repairs it.
     ListBehind(Box<Error>),
-    /// The change is stored and listed, but the attached profile of VS Code did not get it, for this
-    /// reason. The next import or synchronisation tries again.
+    /// The change is stored and listed, but mirroring it to the attached profile of VS Code failed
+    /// with this error. The next import or synchronisation retries.
     MirrorBehind(Box<Error>),
 }
 
-/// Something that a write made, with the write's outcome.
+/// A value that a write created, with the write's outcome.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Saved<T> {
-    /// What was made.
+    /// The created value.
     pub value: T,
-    /// Whether lists show it yet.
+    /// Whether lists show the value yet.
     pub outcome: WriteOutcome,
 }
 
-/// What became of a deletion that succeeded. In each case it is final.
+/// The result of a successful deletion. In every case the deletion is final.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum DeleteOutcome {
-    /// Nothing is left.
+    /// All the data was removed.
     Removed,
-    /// It is in the ledger, but the work stopped for this reason, perhaps before it left the list.
-    /// The next import, deletion or reconciliation carries on.
+    /// The deletion is in the ledger, but the removal stopped with this error, so the session or
+    /// chat may still be listed. The next import, deletion or reconciliation finishes the removal.
     Unfinished(Box<Error>),
 }
 
@@ -55,7 +55,8 @@ impl WriteOutcome {
         }
     }
 
-    /// Fails unless the row was updated, for callers that write only to update it.
+    /// Fails if the catalog row was not updated. Use it where updating the row is the purpose of
+    /// the write.
     pub(crate) fn require_listed(self) -> Result<()> {
         match self {
             Self::ListBehind(error) => Err(*error),

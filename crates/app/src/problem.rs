@@ -1,4 +1,4 @@
-//! What a search, a rebuild or a backup had to go without.
+//! Data that a search, a rebuild or a backup had to skip.
 
 use std::fmt;
 
@@ -9,7 +9,7 @@ use serde::Serialize;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct DataProblem {
-    /// The session that it concerns, if that is known.
+    /// The affected session, if it is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<SessionUri>,
     /// The cause. It never quotes a conversation.
@@ -33,7 +33,7 @@ impl DataProblem {
 }
 
 impl From<DataProblem> for Problem {
-    /// The session's URI stands in for a path.
+    /// Uses the session's URI as the problem's path.
     fn from(DataProblem { session, message }: DataProblem) -> Self {
         Self::new(
             session.map(|it| it.to_string()).unwrap_or_default(),

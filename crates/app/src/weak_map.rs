@@ -1,4 +1,4 @@
-//! Values that are shared by key for as long as anybody uses them.
+//! A map whose values live only as long as a caller holds them.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 pub(crate) struct WeakMap<K, V>(Mutex<HashMap<K, Weak<V>>>);
 
 impl<K: Eq + Hash, V: Default> WeakMap<K, V> {
-    /// The value that is in use under `key`, or else a new one.
+    /// Returns the value that is in use under `key`, or creates one.
     pub(crate) fn get_or_default(&self, key: K) -> Arc<V> {
         let mut values = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         values.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {

@@ -24,7 +24,7 @@ pub(crate) struct Agents {
 impl Agents {
     pub(crate) fn new(data_dir: &Path) -> Self {
         Self {
-            // If this fails, so does opening the directory.
+            // An error can be ignored here, because opening the directory fails with it too.
             data_dir: path::absolute(data_dir).unwrap_or_default(),
             commands: HashMap::new(),
             tool_servers: None,
@@ -39,7 +39,7 @@ impl Agents {
 }
 
 impl Settings for Agents {
-    /// The file is read each time, so a mistake in it stops nothing else.
+    /// `config.toml` is read on every call, so a mistake in it affects only starting agents.
     fn command(&self, provider: &ProviderId) -> Result<AgentCommand, AgentError> {
         if let Some(command) = self.commands.get(provider) {
             return Ok(command.clone());

@@ -37,8 +37,8 @@ impl Chatalog {
         Builder::new(directory.into())
     }
 
-    /// Makes `folder`, which must be empty or not exist, a data directory with every session as of
-    /// one moment, and with `config.toml`. Other processes can go on writing meanwhile.
+    /// Creates a data directory in `folder`, which must be empty or not exist. It gets a consistent
+    /// snapshot of each session, and `config.toml`. Other processes can keep writing meanwhile.
     pub async fn backup(&self, folder: impl AsRef<Path>) -> Result<BackupReport> {
         let mut report = self.app.recovery.copy_to(folder.as_ref()).await?;
         let copy = Self::builder(folder.as_ref()).open_for_repair().await?;
@@ -92,23 +92,23 @@ impl Builder {
         self
     }
 
-    /// Lets [`Chatalog::import`] read one of the host's own agents. Of several sources with one
-    /// name, the last counts.
+    /// Lets [`Chatalog::import`] read one of the host's own agents. If several sources have the
+    /// same name, the last one is used.
     pub fn provider(mut self, provider: impl Provider) -> Self {
         self.sources.push(Arc::new(HostSource(Arc::new(provider))));
         self
     }
 
-    /// Says who answers an agent's requests for permission, and approves the session tools that
-    /// change something. Without one they are denied, unless a [`Prompt`](crate::Prompt) or
-    /// [`Writes`](crate::Writes) says otherwise.
+    /// Sets the handler that answers an agent's requests for permission, and approves the session
+    /// tools that change something. Without a handler both are denied, unless a
+    /// [`Prompt`](crate::Prompt) or [`Writes`](crate::Writes) says otherwise.
     pub fn approval(mut self, approval: impl Approval + 'static) -> Self {
         self.approval = Some(Arc::new(approval));
         self
     }
 
-    /// Keeps the sessions in this storage, and not in the data directory. The storage ports are
-    /// private, so this is no part of the public API.
+    /// Keeps the sessions in this storage instead of the data directory. The storage ports are
+    /// private, so this method is not part of the public API.
     #[doc(hidden)]
     pub fn storage(mut self, storage: Storage) -> Self {
         self.storage = Some(storage);
@@ -125,8 +125,9 @@ impl Builder {
         self.open_for_repair().await
     }
 
-    /// Opens the data directory even if its catalog is missing or damaged, which then fails every
-    /// call but [`rebuild`](Chatalog::rebuild), [`doctor`](Chatalog::doctor) and [`repair`](Chatalog::repair).
+    /// Opens the data directory even if its catalog is missing or damaged. In that case every call
+    /// fails except [`rebuild`](Chatalog::rebuild), [`doctor`](Chatalog::doctor) and
+    /// [`repair`](Chatalog::repair).
     #[expect(clippy::unused_async, reason = "a later version may have to wait here")]
     pub async fn open_for_repair(self) -> Result<Chatalog> {
         let storage = match self.storage {
@@ -155,7 +156,7 @@ impl Builder {
 
 #[cfg(feature = "acp")]
 impl Builder {
-    /// Says how to start a provider's agent, whatever `config.toml` says.
+    /// Sets how to start a provider's agent, overriding `config.toml`.
     pub fn agent_command(
         mut self,
         provider: crate::ProviderId,
@@ -174,8 +175,8 @@ impl Builder {
         self
     }
 
-    /// Has queues run by processes that outlive this one, and not by background tasks. A worker is
-    /// `program` with `args` and then a chat's link, and calls
+    /// Runs queues in worker processes that outlive this process, instead of in background tasks. A
+    /// worker is started as `program` with `args` followed by a chat's link, and must call
     /// [`run_queue`](crate::ChatHandle::run_queue).
     pub fn workers(
         mut self,

@@ -18,7 +18,7 @@ use crate::AgentCommand;
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Config {
-    /// The provider of a new session for which none is named. It is `local` unless set.
+    /// The provider for a new session that names none. The default is `local`.
     pub default_provider: ProviderId,
     /// Whether the agents that the command line starts get the session tools that change
     /// something. It is `allow_write` in the table `[tools]`.
@@ -35,8 +35,8 @@ pub struct ConfigError {
     cause: String,
 }
 
-/// A table refuses keys that it does not know, which catches slips. Older versions share the file, so
-/// a new setting goes at the top or in a new table.
+/// Tables reject unknown keys, which catches typos. Older versions read the same file, so a new
+/// setting must go at the top level or in a new table.
 #[derive(Deserialize)]
 struct File {
     default_provider: Option<String>,
@@ -65,7 +65,8 @@ impl Config {
             .map_err(|cause| ConfigError { path, cause })
     }
 
-    /// How a provider's agent is started: as the file says, or else as usual.
+    /// Returns how a provider's agent is started: as configured in the file, or else the provider's
+    /// default.
     #[cfg(feature = "acp")]
     pub fn agent(&self, provider: &ProviderId) -> Option<AgentCommand> {
         let set = self.agents.get(provider).cloned();

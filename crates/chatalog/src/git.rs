@@ -24,15 +24,17 @@ impl Repositories for Git {
                 folder.is_absolute() && folder.ancestors().any(|it| it.join(".git").exists());
             let mut command = Command::new("git");
             command
-                // It takes no lock from the person's own Git, and starts no monitor.
+                // Take no lock that could block the person's own Git commands, and start no file
+                // system monitor.
                 .args(["--no-optional-locks", "-c", "core.fsmonitor=false"])
-                // Not as its working directory, where a relative `PATH` would find another `git`.
+                // Pass the folder as an argument. As the working directory, it would let a relative
+                // `PATH` entry find another `git`.
                 .arg("-C")
                 .arg(folder)
                 .args(["status", "--porcelain=v2", "--branch"])
-                // In a partial clone it would fetch what it lacks.
+                // Otherwise Git would fetch missing objects in a partial clone.
                 .env("GIT_NO_LAZY_FETCH", "1")
-                // Within a Git hook, these name the hook's repository.
+                // Within a Git hook, these variables point to the hook's repository.
                 .env_remove("GIT_DIR")
                 .env_remove("GIT_INDEX_FILE")
                 .env_remove("GIT_WORK_TREE")
@@ -55,7 +57,7 @@ impl Repositories for Git {
     }
 }
 
-/// `None` if there is no word of a branch, as after a failure.
+/// Returns `None` if the output names no branch, as after a failure.
 fn parse(status: &str) -> Option<GitState> {
     let header = |name: &str| {
         let mut headers = status

@@ -20,21 +20,21 @@ use tokio::task::JoinSet;
 /// Why a [`Provider`] could not answer. An import reports it, and goes on.
 pub type ProviderError = Box<dyn std::error::Error + Send + Sync>;
 
-/// An agent whose history a host can read, so that [`import`](crate::Chatalog::import) brings it in
-/// like that of the built-in ones. To merely create sessions under a name, no provider is needed.
+/// An agent whose history a host can read, so that [`import`](crate::Chatalog::import) handles it
+/// like a built-in agent. Creating sessions under a new name needs no provider.
 #[async_trait]
 pub trait Provider: Send + Sync + 'static {
-    /// Its name, which is the scheme of its sessions' URIs.
+    /// The provider's name, which is the scheme of its sessions' URIs.
     fn id(&self) -> ProviderId;
 
-    /// Each of its conversations.
+    /// Lists all the provider's conversations.
     async fn conversations(&self) -> Result<Vec<ProviderEntry>, ProviderError>;
 
-    /// One conversation, whole. A turn must have the same id in every reading.
+    /// Reads one whole conversation. A turn must have the same id on every read.
     async fn read(&self, id: &NativeId) -> Result<ProviderConversation, ProviderError>;
 
-    /// Returns once a conversation may have changed since this last returned, so that
-    /// [`watch`](crate::Chatalog::watch) imports it. By default it never does.
+    /// Returns when a conversation may have changed since the previous call returned, so that
+    /// [`watch`](crate::Chatalog::watch) imports it. The default implementation never returns.
     async fn changed(&self) {
         std::future::pending::<()>().await;
     }
@@ -44,14 +44,14 @@ pub trait Provider: Send + Sync + 'static {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ProviderEntry {
-    /// The provider's id for it.
+    /// The provider's id for the conversation.
     pub id: NativeId,
     /// A number that changes whenever the conversation does.
     pub version: i64,
 }
 
 impl ProviderEntry {
-    /// A conversation that is read again once its `version` is another.
+    /// Describes a conversation, which is read again whenever its `version` changes.
     pub fn new(id: NativeId, version: i64) -> Self {
         Self { id, version }
     }
@@ -61,13 +61,13 @@ impl ProviderEntry {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct ProviderConversation {
-    /// When it began.
+    /// When the conversation started.
     pub started_at: Timestamp,
-    /// Its turns, oldest first.
+    /// The turns, oldest first.
     pub turns: Vec<Turn>,
-    /// The agent's title for it.
+    /// The title that the agent gave the conversation.
     pub title: Option<String>,
-    /// Its working directory.
+    /// The conversation's working directory.
     pub folder: Option<FolderUri>,
 }
 
@@ -117,7 +117,7 @@ pub(crate) struct HostSource(pub(crate) Arc<dyn Provider>);
 struct HostReader {
     provider: Arc<dyn Provider>,
     id: NativeId,
-    /// The session's URI stands in for a path in reports.
+    /// Reports use the session's URI as the path.
     place: PathBuf,
 }
 

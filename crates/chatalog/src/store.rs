@@ -31,7 +31,7 @@ impl Chatalog {
         chosen.map(PathBuf::from).or_else(usual)
     }
 
-    /// Builds the use cases over these ports. It is no part of the public API.
+    /// Builds the use cases over these ports. This method is not part of the public API.
     #[doc(hidden)]
     pub fn from_ports(ports: &Ports) -> Self {
         let app = Arc::new(App::new(ports));
@@ -63,8 +63,9 @@ impl Chatalog {
         self.app.listing.changes().await
     }
 
-    /// Creates a session. If it exists, it takes the given metadata and keeps its start. To note the
-    /// branch, this runs `git status` in the session's folder, for at most three seconds.
+    /// Creates a session. An existing session gets the given metadata and keeps its start time. To
+    /// record the branch, this runs `git status` in the session's folder, for at most three
+    /// seconds.
     ///
     /// ```
     /// use chatalog::{Chatalog, NewSession, Turn, TurnId, keys};
@@ -93,11 +94,12 @@ impl Chatalog {
     }
 
     /// Starts to [record](ChatHandle::record) a conversation whose stream begins with
-    /// [`opening`](AgentEvent::shows_conversation), which is not fed.
+    /// [`opening`](AgentEvent::shows_conversation). Those events are only inspected, so the caller
+    /// must still feed them.
     ///
-    /// If those events name the conversation, it goes on in the chat that it backs, or in a session
-    /// with its id. Otherwise it gets a new session, which joins the chat that the conversation
-    /// backs if the stream names one later.
+    /// If those events identify the conversation, it continues in the chat that it backs, or in a
+    /// session with its id. Otherwise it gets a new session. If the stream later identifies a
+    /// conversation that backs a chat, the new session is merged into that chat.
     ///
     /// ```
     /// use chatalog::Chatalog;
@@ -124,15 +126,16 @@ impl Chatalog {
         self.app.handles.record_session(provider, opening).await
     }
 
-    /// Waits until every [`Recording`] that was dropped has ended its turns, and saves every other.
-    /// Call it before the runtime ends, which stops the tasks that save in the background.
+    /// Waits until every dropped [`Recording`] has ended its turns, and saves every other
+    /// recording. Call it before the runtime shuts down, because that stops the tasks that save in
+    /// the background.
     ///
     /// It stops no agent, and clones of this handle stay usable.
     pub async fn close(self) -> Result<()> {
         self.app.handles.save_recordings().await
     }
 
-    /// A handle on a session. Whether that exists shows when the handle is used.
+    /// Returns a handle on a session. If the session does not exist, using the handle fails.
     pub fn session(&self, uri: &SessionUri) -> Session {
         self.app.handles.session(uri.clone())
     }
@@ -143,10 +146,11 @@ impl Chatalog {
     }
 
     /// Resolves what a person may type for a session: its URI, a link, or a unique prefix or suffix
-    /// of its id. Whether a URI or link names an existing session shows when that is read.
+    /// of its id. A URI or link is not checked here: reading it fails if the session does not
+    /// exist.
     ///
-    /// The URI of an agent's conversation gives the chat that it backs, as does the whole id of a
-    /// built-in agent's.
+    /// The URI of an agent's conversation resolves to the chat that it backs. For a built-in agent,
+    /// so does the conversation's full id.
     pub async fn resolve(&self, reference: &str) -> Result<SessionLink> {
         self.app.listing.resolve(reference).await
     }
@@ -156,14 +160,16 @@ impl Chatalog {
         self.app.handles.conversation(link).await
     }
 
-    /// Lifts the tombstones of a session and of its chats, so that an import can bring them back,
-    /// and its exclusion. `reference` is as for [`resolve`](Self::resolve), among those sessions.
+    /// Lifts a session's exclusion, and the tombstones of the session and its chats, so that an
+    /// import can bring them back. `reference` is matched as in [`resolve`](Self::resolve), among
+    /// the deleted and excluded sessions.
     pub async fn restore(&self, reference: &str) -> Result<SessionUri> {
         self.app.deletion.restore(reference).await
     }
 
-    /// Keeps a session, known or not, out of the list and out of imports. Its data stays. The
-    /// exclusion ends with [`include`](Self::include), or when a host registers the session.
+    /// Keeps a session out of the list and out of imports. The session need not exist, and its data
+    /// is kept. The exclusion ends with [`include`](Self::include), or when a host registers the
+    /// session.
     pub async fn exclude(&self, session: &SessionUri, reason: &str) -> Result<()> {
         self.app.deletion.exclude(session, reason).await
     }
@@ -173,7 +179,7 @@ impl Chatalog {
         self.app.deletion.include(session).await
     }
 
-    /// The exclusions in force.
+    /// Returns the active exclusions.
     pub async fn exclusions(&self) -> Result<Vec<Exclusion>> {
         self.app.deletion.exclusions().await
     }
@@ -183,8 +189,8 @@ impl Chatalog {
         self.app.legacy.clone()
     }
 
-    /// Starts the task that [reconciles](Self::reconcile) and [verifies](Self::verify): everything
-    /// at once, and from then on by the schedule.
+    /// Starts the task that [reconciles](Self::reconcile) and [verifies](Self::verify). It handles
+    /// all sessions immediately, and then follows the schedule.
     ///
     /// # Panics
     ///
@@ -193,13 +199,14 @@ impl Chatalog {
         Upkeep::start(self.app.clone(), schedule)
     }
 
-    /// Finishes interrupted deletions and creations, and repairs dirty rows. Clean ones cost nothing.
+    /// Finishes interrupted deletions and creations, and repairs dirty rows. Clean rows cost
+    /// nothing.
     pub async fn reconcile(&self) -> Result<ReconcileReport> {
         self.app.reconciler.reconcile().await
     }
 
-    /// Repairs rows whose databases were edited behind the catalog's back. Only those whose files
-    /// have another size or time than at their last verification are opened.
+    /// Repairs rows whose databases were edited outside Chatalog. A session is opened only if the
+    /// size or time of its files has changed since its last verification.
     pub async fn verify(&self) -> Result<ReconcileReport> {
         self.app.reconciler.verify().await
     }
@@ -210,14 +217,15 @@ impl Chatalog {
         self.app.recovery.doctor(false).await
     }
 
-    /// Like [`doctor`](Self::doctor), and puts right what it can. A damaged file is set aside and
-    /// never deleted, and a new one gets what could be read of it.
+    /// Like [`doctor`](Self::doctor), and repairs what it can. A damaged file is set aside and
+    /// never deleted, and its readable data is copied to a new file.
     pub async fn repair(&self) -> Result<DoctorReport> {
         self.app.recovery.doctor(true).await
     }
 
-    /// Recreates what the catalog lacks or has wrong from the other files, deletions included. If
-    /// the catalog is lost, get the handle from [`Builder::open_for_repair`](crate::Builder::open_for_repair).
+    /// Recreates the catalog's missing and wrong entries from the other files, including deletions.
+    /// If the catalog is lost, get the handle from
+    /// [`Builder::open_for_repair`](crate::Builder::open_for_repair).
     pub async fn rebuild(&self) -> Result<RebuildReport> {
         self.app.recovery.rebuild().await
     }

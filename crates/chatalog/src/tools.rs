@@ -3,8 +3,9 @@
 use crate::{Chatalog, SessionLink, Tools};
 
 impl Chatalog {
-    /// The session tools for the agent of the `caller` chat, or with `None` for one that runs
-    /// elsewhere. A tool that changes something asks the [approval](crate::Builder::approval) first.
+    /// Returns the session tools for the agent of the `caller` chat. Pass `None` for an agent that
+    /// runs outside Chatalog. A tool that changes something asks the
+    /// [approval](crate::Builder::approval) handler first.
     ///
     /// ```
     /// use chatalog::Chatalog;

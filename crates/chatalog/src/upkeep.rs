@@ -16,7 +16,7 @@ impl Upkeep {
         Self(tokio::spawn(async move { app.maintain(schedule).await }))
     }
 
-    /// Stops the task. That is safe at any point: what it was doing is done again next time.
+    /// Stops the task. Stopping is safe at any point, because interrupted work is redone next time.
     pub async fn stop(mut self) {
         self.0.abort();
         let _cancelled = (&mut self.0).await;

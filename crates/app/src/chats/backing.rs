@@ -1,4 +1,4 @@
-//! Setting the agent's conversation behind a chat, even if an import has made a session of it.
+//! Setting a chat's backing, even if an import has already created a session for that conversation.
 
 use chatalog_domain::{Backing, ChatRecord, SessionUri};
 use chatalog_ports::ChatEdit;
@@ -8,7 +8,8 @@ use crate::store::{ChatRef, Locked};
 use crate::{Error, Result, WriteOutcome};
 
 impl Chats {
-    /// Sets the chat's backing. An imported session that has it is first merged into this one.
+    /// Sets the chat's backing. If an imported session has that backing, it is merged into this
+    /// chat first.
     pub(crate) async fn set_backing(
         &self,
         chat: &ChatRef,
@@ -31,7 +32,8 @@ impl Chats {
         write_backing(self.store.lock_chat(chat).await?, backing).await
     }
 
-    /// The session that an import made of `backing`, if there is one besides the chat's own.
+    /// Finds the session that an import created for `backing`, unless it is the chat's own session.
+    /// If that session is excluded, the exclusion is lifted so that it can be merged.
     async fn imported_session(
         &self,
         chat: &ChatRef,

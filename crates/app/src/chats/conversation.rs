@@ -16,10 +16,10 @@ pub struct Conversation {
     pub session: SessionRow,
     /// The default chat, the peers in order, then the subagents.
     pub chats: Vec<Chat>,
-    /// How many turns of the first chat come before those that [`page`](Self::page) has left.
+    /// How many earlier turns of the first chat [`page`](Self::page) has removed.
     #[serde(skip_serializing_if = "is_zero")]
     pub earlier_turns: usize,
-    /// Further chats whose databases could not be read.
+    /// The other chats whose databases could not be read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unreadable_chats: Vec<UnreadableChat>,
 }
@@ -35,7 +35,7 @@ pub struct UnreadableChat {
 }
 
 impl Conversation {
-    /// Keeps a page of the first chat's turns, and the subagents that those started.
+    /// Keeps one page of the first chat's turns, and the subagents that those turns started.
     #[must_use]
     pub fn page(mut self, TurnQuery { limit, before }: TurnQuery) -> Self {
         let mut others = self.chats.split_off(self.chats.len().min(1));
@@ -58,7 +58,7 @@ impl Conversation {
         self
     }
 
-    /// The tokens of all its turns. A turn that forks have copied counts once.
+    /// Sums the token usage of all turns. A turn that forks have copied counts once.
     pub fn usage(&self) -> Usage {
         let (mut counted, mut copies) = (Vec::new(), Vec::new());
         for chat in &self.chats {
@@ -66,7 +66,7 @@ impl Conversation {
             copies.extend(chat.all_turns().take(inherited));
             counted.extend(chat.all_turns().skip(inherited));
         }
-        // The original may have been erased, or may be in a chat that was not read.
+        // Count a copy if its original was erased, or is in a chat that was not read.
         let mut known: HashSet<_> = counted.iter().map(|it| (&it.id, it.started_at)).collect();
         copies.retain(|it| known.insert((&it.id, it.started_at)));
         let mut usage = Usage::default();

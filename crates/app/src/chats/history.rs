@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use chatalog_domain::{ChatRecord, Correction, History, StoredTurn, TitleSource};
 use chatalog_ports::{ChatEdit, StoredChat};
 
-/// The chat's new record, with the turns that have to be written.
+/// Merges `history` into a chat. Returns the new record, and only the turns that have to be
+/// written.
 pub(crate) fn merge(stored: &StoredChat, mut history: History) -> StoredChat {
     history.keep_rewinds(&stored.turns, stored.record.modified_at);
     let (record, turns) = join(&stored.record, &stored.turns, history);
@@ -35,7 +36,7 @@ pub(crate) fn update(
     (record, ChatEdit { erase, ..edit })
 }
 
-/// The chat's new record, and all its turns.
+/// Returns the chat's new record, and all its turns after the merge.
 fn join(
     record: &ChatRecord,
     stored: &[StoredTurn],

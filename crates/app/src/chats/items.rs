@@ -1,4 +1,5 @@
-//! What a chat keeps besides its turns. Only a file edit touches the catalog, through its totals.
+//! A chat's items: everything that it stores besides its turns. Only file edits affect the catalog,
+//! which lists their totals.
 
 use chatalog_domain::{
     ChangedFile, Changes, FileEdit, FileEditSummary, ItemKey, ItemValue, QueuedMessage, StorageId,

@@ -12,8 +12,8 @@ use super::Conversation;
 struct Markdown<'a>(&'a Conversation);
 
 impl Conversation {
-    /// The whole conversation as Markdown, with a section for each further chat. Reasoning, and the
-    /// input and output of tools, are folded away.
+    /// Renders the whole conversation as Markdown, with a section for each further chat. Reasoning,
+    /// and the input and output of tools, are in collapsed blocks.
     pub fn markdown(&self) -> impl Display {
         Markdown(self)
     }
@@ -136,7 +136,8 @@ fn call(call: &ToolCall, f: &mut Formatter<'_>) -> fmt::Result {
     folded(summary.trim_end(), blocks, f)
 }
 
-/// Text that is Markdown already. A code block that it leaves open would swallow all that follows.
+/// Writes text that is already Markdown. A code block left open is closed, or it would include the
+/// rest of the document.
 fn prose(text: &str, f: &mut Formatter<'_>) -> fmt::Result {
     writeln!(f, "\n{}", text.trim_end())?;
     let mut open = None;
@@ -169,7 +170,7 @@ fn folded(
     writeln!(f, "\n</details>")
 }
 
-/// One line that opens no tag.
+/// Escapes HTML and replaces line breaks, so that the text stays on one line.
 fn inline(text: &str) -> String {
     text.replace('&', "&amp;")
         .replace('<', "&lt;")

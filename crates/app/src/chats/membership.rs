@@ -21,30 +21,31 @@ pub struct NewChat {
 }
 
 impl NewChat {
-    /// A chat that a person starts. Its first prompt will be its title.
+    /// Describes a chat that a person starts. Its first prompt will be its title.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Gives it a title.
+    /// Sets the title.
     pub fn title(mut self, title: impl Into<String>) -> Self {
         self.title = Some(title.into());
         self
     }
 
-    /// Says how it came to be.
+    /// Sets how the chat was created.
     pub fn origin(mut self, origin: ChatOrigin) -> Self {
         self.origin = Some(origin);
         self
     }
 
-    /// Says which of a provider's conversations is behind it. That is never imported as a session.
+    /// Sets the provider's conversation that backs the chat. That conversation is never imported as
+    /// a separate session.
     pub fn backing(mut self, backing: Backing) -> Self {
         self.backing = Some(backing);
         self
     }
 
-    /// Limits it to folders within its session's.
+    /// Limits the chat to these folders, which must be within the session's folders.
     pub fn folders(mut self, folders: Vec<FolderUri>) -> Self {
         self.folders = folders;
         self
@@ -116,7 +117,7 @@ impl Chats {
         entry.origin = new.origin.or(Some(ChatOrigin::User));
         entry.inherited_turn = turns.last().map(|last| last.turn.id.clone());
         entry.backing = new.backing;
-        // Adding a chat is no conversation activity, so the session's time stays.
+        // Adding a chat does not count as activity, so the session's modification time is kept.
         let envelope = &locked.record.envelope;
         let mut record = ChatRecord::new(envelope.session.clone(), entry, envelope.modified_at);
         record.limit_to(new.folders, &session_folders(&locked))?;

@@ -68,7 +68,7 @@ impl Chats {
             .await
     }
 
-    /// The folders that the chat works in: its own, or else its session's.
+    /// Returns the chat's own folders, or the session's folders if the chat has none.
     pub(crate) async fn folders(&self, chat: &ChatRef) -> Result<Vec<FolderUri>> {
         let all = self
             .sessions

@@ -82,7 +82,7 @@ impl Chats {
         })
     }
 
-    /// The chat in a database, with all its turns and its waiting messages.
+    /// Reads the chat in a database, with all its turns and its queued messages.
     pub(crate) async fn read(&self, storage: &StorageId) -> Result<Chat> {
         let stored = self.store.read_chat(storage, TurnScope::Current).await?;
         let name = ChatRef::new(&stored.record.session, &stored.record.entry.id);
@@ -96,8 +96,8 @@ impl Chats {
         Ok(chat)
     }
 
-    /// A chat with only its last `limit` turns below the position `before`, and how many turns
-    /// precede those.
+    /// Reads a chat with only its last `limit` turns before the position `before`. Also returns how
+    /// many turns precede them.
     pub(crate) async fn window(
         &self,
         chat: &ChatRef,

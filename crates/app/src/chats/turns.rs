@@ -25,7 +25,7 @@ pub struct TurnQuery {
 pub struct TurnPage {
     /// The turns, oldest first.
     pub turns: Vec<Turn>,
-    /// The position of the first of them in the chat, counted from 0.
+    /// The position of the page's first turn in the chat, counted from 0.
     pub start: u32,
 }
 
@@ -90,7 +90,8 @@ impl Chats {
         turn.close();
         let (mut locked, mut record) = self.lock_to_append(chat, &turn.id).await?;
         if !chat.id.is_default() && locked.is_changed() {
-            // The flag is in another file. It goes first, so that no crash leaves a turn unnoticed.
+            // The unread flag is in the session's database. It is saved first, so that a crash
+            // cannot leave a new turn in a session that is marked as read.
             locked.unobserved().save().await?;
             (locked, record) = self.lock_to_append(chat, &turn.id).await?;
         }
@@ -118,7 +119,8 @@ impl Chats {
         locked.save_chat(record, ChatEdit::turns(turns)).await
     }
 
-    /// Locks a chat that lacks this turn. The session becomes unread once that is saved.
+    /// Locks a chat, and fails if it already has this turn. The session is marked as unread in the
+    /// returned record.
     async fn lock_to_append(
         &self,
         chat: &ChatRef,
@@ -165,7 +167,8 @@ impl Chats {
                 _ => kept.push(edit),
             }
         }
-        // A message that is still queued after a crash would run again without its turn.
+        // A crash can leave a message queued after its turn has ended. Remove that message too, or
+        // it would run again.
         for QueuedMessage { id, .. } in self.queued(chat, storage).await? {
             if (chats.position(storage, &id).await?).is_some_and(|position| position >= from) {
                 remove.push(QueuedMessage::key(id.as_str()));

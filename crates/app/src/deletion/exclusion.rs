@@ -1,4 +1,4 @@
-//! Keeping sessions out of the list, and letting excluded and deleted ones back in.
+//! Excluding sessions, and restoring excluded or deleted sessions.
 
 use chatalog_domain::{Exclusion, InvalidValue, LedgerEntry, SessionUri, limits};
 use chatalog_ports::LockWait;
@@ -8,9 +8,9 @@ use crate::listing::only_match;
 use crate::{Error, Result};
 
 impl Deletion {
-    /// Lifts the tombstones of a session and of its chats, so that an import can bring them back,
-    /// and its exclusion. If an import is running, this waits for it.
-    /// `reference` is a URI, a link, or a unique prefix or suffix of the id.
+    /// Lifts a session's exclusion, and the tombstones of the session and its chats, so that an
+    /// import can bring them back. If an import is running, this waits for it. `reference` is a
+    /// URI, a link, or a unique prefix or suffix of the id.
     pub async fn restore(&self, reference: &str) -> Result<SessionUri> {
         self.store.apply_deletion_log().await?;
         let standing = self.store.standing(None).await?;
@@ -31,14 +31,15 @@ impl Deletion {
         Ok(session)
     }
 
-    /// Lifts tombstones and exclusions. It waits for a running import, which would otherwise
-    /// record as read what it has left out because of them.
+    /// Lifts tombstones and exclusions. It waits for a running import, which would otherwise mark
+    /// the transcripts that it skipped as read.
     pub(crate) async fn lift(&self, lifts: Vec<LedgerEntry>) -> Result<()> {
         let _guard = self.import_cache.lock(LockWait::Full).await?;
         self.store.log(lifts).await
     }
 
-    /// Keeps a session, known or not, out of the list and out of imports. Its data stays.
+    /// Keeps a session out of the list and out of imports. The session need not exist, and its data
+    /// is kept.
     pub async fn exclude(&self, session: &SessionUri, reason: &str) -> Result<()> {
         if !(1..=limits::NAME_CHARS).contains(&(reason.chars().count() as u64)) {
             return Err(InvalidValue::new("a reason has 1 to 1,024 characters").into());
@@ -53,7 +54,8 @@ impl Deletion {
         self.include_at_once(session).await
     }
 
-    /// Like [`include`](Self::include), for a caller that may be the running import.
+    /// Like [`include`](Self::include), but without taking the import lock, which the caller may
+    /// already hold.
     pub(crate) async fn include_at_once(&self, session: &SessionUri) -> Result<()> {
         let (session, at) = (session.clone(), self.clock.now());
         self.store
@@ -61,7 +63,7 @@ impl Deletion {
             .await
     }
 
-    /// The exclusions in force.
+    /// Returns the active exclusions.
     pub async fn exclusions(&self) -> Result<Vec<Exclusion>> {
         let standing = self.store.standing(None).await?.into_iter();
         let exclusion = |entry| match entry {

@@ -1,7 +1,7 @@
 //! Deleting sessions and chats.
 //!
-//! The ledger is written first. One catalog transaction then turns its entry into a tombstone and a
-//! list of databases to remove. Whatever a crash leaves undone, any process can finish from there.
+//! The ledger is written first. One catalog transaction then turns the entry into a tombstone and a
+//! list of databases to remove. After a crash, any process can finish the remaining steps.
 
 mod exclusion;
 #[cfg(test)]
@@ -44,7 +44,8 @@ impl Deletion {
             Err(Error::SessionExcluded { .. }) => None,
             held => held?,
         };
-        // An earlier try may be in the ledger. Once that is applied, the URI can get a successor.
+        // An earlier attempt may be in the ledger. Once that is applied, a new session can take the
+        // URI, so the generation is compared below.
         self.store.apply_deletion_log().await?;
         let entry = self.store.entry_even_if_excluded(session).await?;
         let is_held = |entry: &CatalogEntry| {
@@ -88,7 +89,8 @@ impl Deletion {
         if locked.record.chats.get(chat).is_none() {
             return Err(Error::no_chat(session, chat));
         }
-        // An earlier try may be in the ledger, and must not be logged again after a restoration.
+        // An earlier attempt may be in the ledger. Apply it first, so that the deletion is not
+        // logged a second time after a restoration.
         self.store.apply_deletion_log().await?;
         let chats = self.store.chat_list(session).await?;
         let family = chats.with_subagents(session, chat);
@@ -103,7 +105,7 @@ impl Deletion {
         Ok(self.clean_up(session, applied.await).await)
     }
 
-    /// Removes the databases and the indexed words of everything that was deleted.
+    /// Removes the databases and the search documents of everything that was deleted.
     pub(crate) async fn finish_removals(&self) -> Result<()> {
         let pending = self.tombstones.pending_removals().await?;
         if !pending.is_empty() {

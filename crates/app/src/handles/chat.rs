@@ -7,17 +7,17 @@ use crate::chats::{Chats, NewChat, TurnPage, TurnQuery};
 use crate::{DeleteOutcome, Result, Saved, WriteOutcome};
 
 impl ChatHandle {
-    /// Unique within the session.
+    /// The chat's id, which is unique within the session.
     pub fn id(&self) -> &ChatId {
         &self.chat.id
     }
 
-    /// The session that it belongs to.
+    /// The session that the chat belongs to.
     pub fn session(&self) -> &Session {
         &self.session
     }
 
-    /// The link that opens it.
+    /// The link that opens the chat.
     pub fn link(&self) -> SessionLink {
         self.chat.link()
     }
@@ -28,25 +28,27 @@ impl ChatHandle {
         self.chats().read(&storage).await
     }
 
-    /// Gives the chat a title. The default chat's is listed only while the session has none.
+    /// Sets the chat's title. The default chat's title is listed only while the session has no
+    /// title.
     pub async fn rename(&self, title: &str) -> Result<WriteOutcome> {
         self.chats().rename(&self.chat, &title.parse()?).await
     }
 
-    /// The folders that the chat works in: its own, or else its session's.
+    /// Returns the chat's own folders, or the session's folders if the chat has none.
     pub async fn folders(&self) -> Result<Vec<FolderUri>> {
         self.chats().folders(&self.chat).await
     }
 
-    /// Limits the chat to folders within its session's. With none, it works in all of those.
+    /// Limits the chat to folders within the session's folders. An empty list removes the limit.
     pub async fn set_folders(&self, folders: Vec<FolderUri>) -> Result<WriteOutcome> {
         self.chats().set_folders(&self.chat, folders).await
     }
 
-    /// Says which of a provider's conversations is behind the chat, once that is known. If an import
-    /// has listed it as a session, that becomes part of this one, with all that was set on it.
-    /// This chat keeps its own draft, and its own items where both have one of a name. While that
-    /// session is running or has messages waiting, the call fails with [`Error::ChatBusy`].
+    /// Sets the provider's conversation that backs the chat. If an import has already listed that
+    /// conversation as a session, that session is merged into this one, with all the values that
+    /// were set on it. This chat keeps its own draft, and its own item wherever both have an item
+    /// with the same name. While the imported session is running or has messages waiting, the call
+    /// fails with [`Error::ChatBusy`](crate::Error::ChatBusy).
     pub async fn set_backing(&self, backing: Backing) -> Result<WriteOutcome> {
         self.chats().set_backing(&self.chat, backing).await
     }
@@ -62,7 +64,7 @@ impl ChatHandle {
         self.chats().turns(&self.chat, query).await
     }
 
-    /// The turn whose number, counted from 1, is `reference`, or else the one with that id.
+    /// Finds a turn by its number, counted from 1, or else by its id.
     pub async fn find_turn(&self, reference: &str) -> Result<TurnId> {
         self.chats().find_turn(&self.chat, reference).await
     }
@@ -79,8 +81,8 @@ impl ChatHandle {
         self.chats().truncate(&self.chat, keep).await
     }
 
-    /// Adds a peer that starts with copies of this chat's turns, up to and including `at`, or else
-    /// the last. The fork keeps them whatever happens to this chat.
+    /// Adds a peer that starts with copies of this chat's turns, up to and including `at`. Without
+    /// `at`, all turns are copied. Later changes to this chat do not affect the copies.
     pub async fn fork(&self, at: Option<&TurnId>, new: NewChat) -> Result<Saved<ChatHandle>> {
         let Saved { value, outcome } = self.chats().fork(&self.chat, at, new).await?;
         Ok(outcome.with(self.session.chat(value)))
@@ -92,7 +94,7 @@ impl ChatHandle {
     }
 
     /// Deletes a peer or subagent chat, with the subagents that it started. No import brings them
-    /// back. The default chat goes only with its session.
+    /// back. The default chat can be deleted only with its session.
     pub async fn remove(&self) -> Result<DeleteOutcome> {
         self.chats().remove(&self.chat).await
     }

@@ -10,12 +10,12 @@ use super::ChatHandle;
 use crate::{Result, WriteOutcome};
 
 impl ChatHandle {
-    /// The message that is being written, if there is one.
+    /// Returns the draft, which is the message that is being written, if there is one.
     pub async fn draft(&self) -> Result<Option<Message>> {
         Ok(self.chats().items(&self.chat).await?.pop())
     }
 
-    /// Saves the message that is being written. `None` discards it.
+    /// Saves the draft. `None` discards it.
     pub async fn set_draft(&self, draft: Option<&Message>) -> Result<()> {
         match draft {
             Some(draft) => self.put(draft, None).await,
@@ -34,7 +34,7 @@ impl ChatHandle {
         Ok(contents.await?.and_then(|[content, _]| content))
     }
 
-    /// Keeps a file of at most 64 MiB with the chat, in place of any with that name.
+    /// Stores a file of at most 64 MiB with the chat, replacing any attachment with that name.
     pub async fn attach(&self, name: &str, content_type: &str, content: Vec<u8>) -> Result<()> {
         let info = AttachmentInfo::of(name, content_type, &content);
         self.put(&info, Some(content)).await
@@ -60,17 +60,17 @@ impl ChatHandle {
         self.discard(Annotation::key(id)).await
     }
 
-    /// The files that were looked over, each with the version that was seen.
+    /// The reviewed files, each with the version that was reviewed.
     pub async fn reviewed_files(&self) -> Result<Vec<ReviewedFile>> {
         self.chats().items(&self.chat).await
     }
 
-    /// Notes that a version of a file was looked over.
+    /// Marks a version of a file as reviewed.
     pub async fn mark_reviewed(&self, file: &ReviewedFile) -> Result<()> {
         self.put(file, None).await
     }
 
-    /// Notes that a file needs another look.
+    /// Marks a file as not reviewed.
     pub async fn unmark_reviewed(&self, path: &str) -> Result<()> {
         self.discard(ReviewedFile::key(path)).await
     }
@@ -110,8 +110,8 @@ impl ChatHandle {
         }))
     }
 
-    /// Records what a tool call did to a file, in place of any earlier account of that, and brings
-    /// the session's change totals up to date. The turn need not have been appended yet.
+    /// Records what a tool call did to a file, replacing any earlier record for that call and file,
+    /// and updates the session's change totals. The turn need not have been appended yet.
     pub async fn record_edit(&self, edit: FileEdit) -> Result<WriteOutcome> {
         self.chats().record_edit(&self.chat, edit).await
     }

@@ -13,9 +13,9 @@ use crate::sessions::NewSession;
 
 /// Stores what an agent does as it happens, with its subagents as further chats.
 ///
-/// It holds the chat's lease, and saves in the background at least every 250 ms. Dropping it ends
-/// the stream like [`finish`](Self::finish), but in the background. If the runtime may end soon
-/// after, await `Chatalog::close` first, or whatever is not saved yet is lost.
+/// A recording holds the chat's lease, and saves in the background at least every 250 ms. Dropping
+/// it ends the stream like [`finish`](Self::finish), but in the background. If the runtime may stop
+/// soon after, await `Chatalog::close` first, or unsaved output is lost.
 pub struct Recording {
     chat: ChatHandle,
     feed: Feed,
@@ -25,8 +25,8 @@ pub struct Recording {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Recorded {
-    /// The chat that has its turns. That is another than it began in, if its session was made for
-    /// it and its conversation then turned out to have a chat already.
+    /// The chat that holds the recorded turns. It differs from the starting chat if the recording
+    /// created a session, and the conversation then turned out to back an existing chat.
     pub chat: ChatHandle,
     /// The last updates.
     pub updates: Vec<Update>,
@@ -40,9 +40,9 @@ pub struct Sent {
     pub chat: ChatHandle,
     /// The id of the message's turn.
     pub turn: TurnId,
-    /// Whether it waits for other turns.
+    /// Whether the message waits behind other turns.
     pub queued: bool,
-    /// The result of the task that runs the message, if this process has one for it.
+    /// The result of the task that runs the message, if the task is in this process.
     completion: Option<Completion>,
 }
 
@@ -54,8 +54,8 @@ impl Handles {
         session.default_chat().send(prompt).await
     }
 
-    /// Starts to record a conversation whose stream begins with `opening`, in the chat that it backs
-    /// or else in a new session.
+    /// Starts to record a conversation whose stream begins with `opening`. It uses the chat that
+    /// the conversation backs, or else a new session.
     pub async fn record_session(
         self: &Arc<Self>,
         provider: ProviderId,
@@ -66,14 +66,15 @@ impl Handles {
         Ok(Recording { chat, feed })
     }
 
-    /// Waits until every dropped recording has ended, and every other is saved.
+    /// Waits until every dropped recording has ended, and every other recording is saved.
     pub async fn save_recordings(&self) -> Result<()> {
         self.recorder.save_all().await
     }
 }
 
 impl ChatHandle {
-    /// Starts to record the chat. It fails if another recording or a queued message has the chat.
+    /// Starts to record the chat. It fails if the chat is already being recorded, or is running a
+    /// queued message.
     pub async fn record(&self) -> Result<Recording> {
         let feed = self.session.services.recorder.record(&self.chat).await?;
         let chat = self.clone();
@@ -89,11 +90,12 @@ impl ChatHandle {
             .await
     }
 
-    /// Queues a message for the chat's agent, and sees to it that the queue is run. It returns once
+    /// Queues a message for the chat's agent, and makes sure that the queue is run. It returns once
     /// the message is durable and, if the chat was idle, its turn shows as running.
     ///
-    /// What is known to stand in the way is an [`Error::Agent`], and nothing is queued. A failure
-    /// after that ends the turn as an error. If no worker can be started, this process runs the queue.
+    /// If the agent is known to be unable to run the message, the call fails with
+    /// [`Error::Agent`](crate::Error::Agent) and nothing is queued. A later failure ends the turn
+    /// as an error. If no worker can be started, this process runs the queue.
     pub async fn send(&self, prompt: impl Into<Prompt>) -> Result<Sent> {
         let sending = self.session.services.queue.send(&self.chat, prompt.into());
         let Accepted {
@@ -114,24 +116,27 @@ impl ChatHandle {
         self.chats().items(&self.chat).await
     }
 
-    /// Runs the chat's queue until it is empty. While another process does so, one caller stands by
-    /// to take over, and any further one returns at once.
+    /// Runs the chat's queue until it is empty. While another process runs the queue, one caller
+    /// waits to take over, and any further caller returns at once.
     ///
-    /// [`send`](Self::send) sees to this. Call it in a worker, or to go on after a crash.
+    /// [`send`](Self::send) does this automatically. Call it in a worker, or to resume after a
+    /// crash.
     pub async fn run_queue(&self) -> Result<()> {
         self.session.services.queue.run(&self.chat).await
     }
 
-    /// Asks for the running turn to stop, in whichever process it runs, and returns its id. The
-    /// messages behind it still run. `None` if no message is running.
+    /// Asks the running turn to stop, in whichever process it runs, and returns its id. Later
+    /// messages in the queue still run. Returns `None` if no message is running.
     ///
-    /// A turn that is only being recorded cannot be stopped from here: that is [`Error::ChatBusy`].
+    /// A turn that is only being recorded cannot be stopped this way. The call then fails with
+    /// [`Error::ChatBusy`](crate::Error::ChatBusy).
     pub async fn cancel(&self) -> Result<Option<TurnId>> {
         self.session.services.queue.cancel(&self.chat, None).await
     }
 
-    /// Like [`cancel`](Self::cancel), for one message. If that is still waiting it is never sent, and
-    /// becomes a cancelled turn in its place. Returns whether it was in the queue.
+    /// Like [`cancel`](Self::cancel), for one message. A message that is still waiting is never
+    /// sent, and becomes a cancelled turn at its place in the queue. Returns whether the message
+    /// was in the queue.
     pub async fn cancel_turn(&self, turn: &TurnId) -> Result<bool> {
         let cancelled = self.session.services.queue.cancel(&self.chat, Some(turn));
         Ok(cancelled.await?.is_some())
@@ -144,7 +149,8 @@ impl ChatHandle {
 }
 
 impl Sent {
-    /// Waits until the turn has ended, however it does. Dropping the future changes nothing.
+    /// Waits until the turn has ended, with any outcome. Dropping the future does not affect the
+    /// turn.
     pub async fn wait(&mut self) -> Result<Turn> {
         if let Some(completion) = &mut self.completion {
             let ended = completion.await;
@@ -161,16 +167,19 @@ impl Recording {
         &self.chat
     }
 
-    /// Takes an event, and returns the updates since the last call. They need no further action.
+    /// Applies an event, and returns the updates since the last call. The caller need not act on
+    /// them.
     ///
-    /// It waits for a save only if the store has fallen behind, or if a subagent has started, whose
-    /// chat then exists. An error says that saving fails; the event is taken all the same,
-    /// and saving is tried again.
+    /// The call waits for a save only if the store has fallen behind, or if a subagent has started,
+    /// so that the subagent's chat exists on return. An error means that saving failed. The event
+    /// is still applied, and the save is retried.
     pub async fn feed(&mut self, event: impl Into<AgentEvent>) -> Result<Vec<Update>> {
         self.feed.feed(event.into()).await
     }
 
-    /// The number to give in [`EventKind::SubagentListed`], taken before the list is read.
+    /// The revision to pass in
+    /// [`EventKind::SubagentListed`](chatalog_domain::stream::EventKind::SubagentListed). Get it
+    /// before reading the list of subagents.
     pub fn revision(&self) -> u64 {
         self.feed.revision()
     }

@@ -58,7 +58,7 @@ impl Handles {
         self.session(link.session().clone()).chat(id)
     }
 
-    /// Creates a session. If it exists, it takes the given metadata and keeps its start.
+    /// Creates a session. An existing session gets the given metadata and keeps its start time.
     pub async fn create_session(self: &Arc<Self>, new: NewSession) -> Result<Saved<Session>> {
         let Saved { value, outcome } = self.sessions.register(new).await?;
         Ok(outcome.with(self.session(value)))

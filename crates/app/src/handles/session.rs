@@ -32,7 +32,7 @@ impl Session {
         self.services.sessions.get(&self.uri, key).await
     }
 
-    /// The value of every key that has one, the host's own included, as text.
+    /// Returns the value of every key that has one as text, including the host's own keys.
     pub async fn metadata(&self) -> Result<Vec<MetadataEntry>> {
         Ok(self.services.sessions.metadata(&self.uri).await?.entries())
     }
@@ -68,7 +68,7 @@ impl Session {
         self.chat(ChatId::default_chat())
     }
 
-    /// A handle on a chat. Whether that exists shows when the handle is used.
+    /// Returns a handle on a chat. If the chat does not exist, using the handle fails.
     pub fn chat(&self, id: ChatId) -> ChatHandle {
         ChatHandle {
             session: self.clone(),

@@ -16,7 +16,7 @@ use crate::search::NewDocuments;
 use crate::store::ChatRef;
 use crate::{Error, Result};
 
-/// The most conversations that are read at once, since each is held in memory.
+/// The maximum number of conversations that are read at once, since each is held in memory.
 const MOST_JOBS: usize = 4;
 
 /// A batch whose new sessions are staged, but not yet durable or listed.
@@ -30,7 +30,7 @@ pub(super) struct StagedBatch {
 struct ReadConversation {
     path: PathBuf,
     source: SourceRecord,
-    /// Whether its files have to be read again next time, even if they stay as they are.
+    /// Whether the next import must read the files again, even if they are unchanged.
     retry: bool,
     staged: Option<(NewEntry, Vec<Document>)>,
     claims: Vec<Claim>,
@@ -40,7 +40,7 @@ impl Import<'_> {
     pub(super) async fn build(&self, provider: &ProviderId, jobs: Vec<Job>) -> Result<StagedBatch> {
         let batch = self.importer.store.begin_batch().await?;
         let jobs = jobs.into_iter().map(|job| self.run(provider, job, &*batch));
-        // More jobs than cores would starve the index, which the whole import then waits for.
+        // More jobs than CPU cores would starve indexing, which the whole import then waits for.
         let done: Vec<_> = stream::iter(jobs.collect::<Vec<_>>())
             .buffer_unordered((self.importer.cores)().clamp(2, MOST_JOBS))
             .try_collect()
@@ -52,7 +52,8 @@ impl Import<'_> {
         })
     }
 
-    /// Makes the batch durable, names it in the catalog, and only then records its files as read.
+    /// Makes the batch durable, registers it in the catalog, and only then records its files as
+    /// read.
     pub(super) async fn commit(
         &self,
         built: StagedBatch,
@@ -64,7 +65,7 @@ impl Import<'_> {
             mut done,
         } = built;
         let mut staged: Vec<_> = done.iter_mut().filter(|it| it.staged.is_some()).collect();
-        // Rows that are listed together then lie together in the catalog.
+        // Insert in list order, so that rows that are listed together are stored together.
         staged.sort_by_key(|it| Some(it.staged.as_ref()?.0.first.envelope.modified_at));
         let (mut entries, documents): (Vec<_>, Vec<_>) =
             staged.iter_mut().filter_map(|it| it.staged.take()).unzip();
@@ -115,7 +116,7 @@ impl Import<'_> {
         Ok(())
     }
 
-    /// Moves into their parent the subagents that an earlier import listed as sessions.
+    /// Merges into their parent session the subagents that an earlier import listed as sessions.
     async fn take_over_subagents(&self, done: &mut ReadConversation) {
         for claim in std::mem::take(&mut done.claims) {
             let chat = ChatRef::new(&claim.session, &claim.chat);
@@ -192,8 +193,8 @@ impl Import<'_> {
         }))
     }
 
-    /// Brings a stored chat up to date, by the tail of its transcript if that is enough. Returns
-    /// the reading without its transcript, and the claims of its subagents.
+    /// Updates a stored chat, from only the tail of its transcript if that is enough. Returns the
+    /// reading without its transcript, and the claims of its subagents.
     async fn refresh(
         &self,
         provider: &ProviderId,

@@ -39,7 +39,7 @@ use crate::{Error, LegacyError, Result};
 /// A conversation that is new or has changed.
 struct Job {
     candidate: Candidate,
-    /// The chat that it already backs.
+    /// The chat that the conversation already backs.
     target: Option<BackedChat>,
 }
 
@@ -164,14 +164,16 @@ impl Import<'_> {
         self.pass(&sources).await
     }
 
-    /// The index is a cache, which the next search brings up to date if this cannot.
+    /// Updates the search index. A failure is only logged, because the next search updates the
+    /// index too.
     async fn index(&self, documents: &NewDocuments) {
         let search = &self.importer.search;
         match search.releasing_index(search.update_index(documents)).await {
             Ok(unread) => self.tally.problems(unread.into_iter().map(Problem::from)),
             Err(error) => {
                 tracing::warn!(%error, "the search index is behind");
-                // Otherwise a lasting fault would keep the words of the whole history in memory.
+                // Otherwise a persistent failure would keep the documents of the whole history in
+                // memory.
                 documents.clear();
             }
         }

@@ -12,8 +12,8 @@ use crate::Result;
 use crate::chats::history;
 
 impl Importer {
-    /// Creates the session's databases in `batch`, and returns the entry that will name them and the
-    /// documents to search.
+    /// Creates the session's databases in `batch`. Returns the catalog entry to register, and the
+    /// documents to index.
     pub(super) async fn stage_session(
         &self,
         batch: &dyn Batch,
@@ -43,7 +43,7 @@ impl Importer {
         let mut documents = Vec::new();
         for subagent in transcript.subagents {
             let chat = subagents::new_subagent(provider, &envelope, subagent, batch.allocate());
-            // A subagent can outlive its parent's transcript, and is then all that the session has.
+            // If the parent's transcript was deleted, a subagent is the only source of a title.
             if default_chat.record.title.is_none() {
                 default_chat.record.title.clone_from(&chat.record.title);
             }

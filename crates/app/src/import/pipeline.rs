@@ -1,4 +1,5 @@
-//! Building, committing and indexing batches side by side, so that no core waits for the disk.
+//! Building, committing and indexing batches concurrently, so that the CPU does not wait for the
+//! disk.
 
 use chatalog_domain::ProviderId;
 use futures_util::future;
@@ -8,14 +9,17 @@ use super::{Import, Job};
 use crate::Result;
 use crate::search::NewDocuments;
 
-/// Enough sessions to share one sync, and few enough to be listed soon and redone cheaply.
+/// A batch is large enough to share the cost of one fsync, and small enough to be listed soon and
+/// redone cheaply.
 const BATCH_SIZE: usize = 256;
 
-/// Batches shrink to this at the end, since nothing is left to build while the last is stored.
+/// Batches shrink to this size at the end, because no other work overlaps with storing the last
+/// batch.
 const LAST_BATCH_SIZE: usize = 64;
 
 impl Import<'_> {
-    /// A stage that fails stops those before it, and those after it finish what they were given.
+    /// Runs the three stages. If a stage fails, the earlier stages stop, and the later stages
+    /// finish the batches that they already have.
     pub(super) async fn store(&self, plans: Vec<(ProviderId, Vec<Job>)>) -> Result<()> {
         // No stage gets far ahead of the next, which bounds the memory.
         let (built, mut to_commit) = mpsc::channel(1);

@@ -11,13 +11,13 @@ use crate::chats::history;
 use crate::store::settle_quietly;
 use crate::{Error, Result};
 
-/// Why a session that an older reader listed is hidden.
+/// The reason for excluding a housekeeping session that an older reader had listed.
 const HOUSEKEEPING: &str = "its agent ran it for its own housekeeping, and nobody spoke in it";
 
-/// What became of a stored session.
+/// The result of updating a stored session.
 pub(super) struct Refreshed {
     pub(super) outcome: Outcome,
-    /// Why some subagents' chats were left as they are.
+    /// The errors that kept some subagents' chats from being updated.
     pub(super) failures: Vec<Error>,
     /// Whether a chat is running, and so left for a later import.
     pub(super) is_deferred: bool,
@@ -32,8 +32,8 @@ pub(super) enum Extent {
 }
 
 impl Importer {
-    /// Writes what the transcript adds to the session, and nothing if it adds nothing. `None` if it is
-    /// a tail that does not carry on from what is stored.
+    /// Writes what the transcript adds to the session, if anything. Returns `None` if the
+    /// transcript is a tail that does not continue the stored turns.
     pub(super) async fn refresh(
         &self,
         provider: &ProviderId,
@@ -48,7 +48,8 @@ impl Importer {
             ..
         } = locked.chat(chat).await?;
         let is_deferred = self.store.is_leased(&target.storage).await?;
-        // A subagent's own file is read as a part of its parent's.
+        // A subagent is skipped here, because its file is read together with its parent's
+        // transcript.
         if is_deferred || target.kind == ChatKind::Subagent {
             return Ok(Some(Refreshed {
                 outcome: Outcome::Unchanged,

@@ -1,4 +1,4 @@
-//! What an import is asked, and what it answers.
+//! The options and the report of an import.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,7 +9,7 @@ use chatalog_domain::legacy::{Conflict, Era};
 use chatalog_domain::{Problem, ProviderId, SessionUri};
 use serde::Serialize;
 
-/// What to import, and whom to tell about it.
+/// What to import, and where to report progress.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct ImportOptions {
@@ -33,14 +33,15 @@ impl ImportOptions {
         self
     }
 
-    /// Migrates the profile of VS Code in this user data directory, instead of those that would be
-    /// found. Call it again to add another.
+    /// Migrates the profile of VS Code in this user data directory, instead of the profiles that
+    /// are found automatically. Call it again to add another.
     pub fn vscode(mut self, folder: impl Into<PathBuf>) -> Self {
         self.profiles.push(folder.into());
         self
     }
 
-    /// Leaves out the look for edits behind the catalog's back, as when a list is waiting.
+    /// Skips the check for databases that were edited outside Chatalog. Use it when speed matters,
+    /// such as before showing a list.
     pub fn skip_verification(mut self) -> Self {
         self.skips_verification = true;
         self
@@ -79,9 +80,9 @@ pub enum ImportProgress {
     /// New and changed conversations are being read.
     #[non_exhaustive]
     Reading {
-        /// How many are done.
+        /// How many conversations have been read.
         done: usize,
-        /// How many there are.
+        /// How many conversations have to be read in total.
         total: usize,
     },
 }
@@ -95,18 +96,18 @@ pub struct ImportReport {
     pub added: usize,
     /// Sessions that changed.
     pub updated: usize,
-    /// Sessions that were found as they are stored.
+    /// Sessions that were already up to date.
     pub unchanged: usize,
     /// What could not be read or stored, by path. A damaged line is reported when its file is read,
     /// and so not again until the file changes.
     pub problems: Vec<Problem>,
-    /// Records that were passed over because their type is not known.
+    /// Records that were skipped because their type is unknown.
     pub unknown_records: u64,
-    /// Records that were left out on purpose, by the name of the rule, in the files that were read.
+    /// How many records each named rule left out on purpose, in the files that were read.
     pub left_out: BTreeMap<String, u64>,
     /// Where the import looked.
     pub searched: Vec<SearchedFolder>,
-    /// What became of each profile of VS Code.
+    /// The result for each profile of VS Code.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub profiles: Vec<ProfileReport>,
 }
@@ -115,7 +116,7 @@ pub struct ImportReport {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct SearchedFolder {
-    /// The agent whose history it would hold.
+    /// The agent that keeps its history in this folder.
     pub provider: ProviderId,
     /// The folder.
     #[serde(serialize_with = "Problem::serialize_path")]
@@ -128,21 +129,22 @@ pub struct SearchedFolder {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct ProfileReport {
-    /// Its user data directory.
+    /// The profile's user data directory.
     #[serde(serialize_with = "Problem::serialize_path")]
     pub path: PathBuf,
-    /// Its layout.
+    /// The version of the profile's layout.
     pub era: Era,
-    /// Whether no session is left over for another try.
+    /// Whether all sessions were handled, with none left for a retry.
     pub complete: bool,
-    /// How many sessions and deletions were written into it.
+    /// How many sessions and deletions were written into the profile.
     pub mirrored: usize,
-    /// The sessions that were deleted in it, because they were deleted here.
+    /// The sessions that were deleted in the profile, because they were deleted in Chatalog.
     pub deleted: Vec<SessionUri>,
-    /// The sessions that are now hidden here, because they were deleted there.
+    /// The sessions that are now hidden in Chatalog, because they were deleted in the profile.
     pub hidden: Vec<SessionUri>,
     /// The fields that both sides had changed.
     pub conflicts: Vec<Conflict>,
-    /// The folders in its `agentSessionData` that nothing refers to. They are not imported.
+    /// The folders in the profile's `agentSessionData` that nothing refers to. They are not
+    /// imported.
     pub unreferenced: Vec<String>,
 }

@@ -11,7 +11,7 @@ use crate::chats::history;
 use crate::store::Dirty;
 use crate::{Error, Result};
 
-/// A subagent's chat, and its conversation, which another session holds.
+/// A backing that belongs to a subagent's chat, but that another session currently has.
 pub(super) struct Claim {
     pub(super) session: SessionUri,
     pub(super) chat: ChatId,
@@ -19,8 +19,8 @@ pub(super) struct Claim {
 }
 
 impl Importer {
-    /// Links a transcript's subagents to `session`, and drops the deleted ones. A backing that another
-    /// session holds is taken from its subagent and returned.
+    /// Links a transcript's subagents to `session`, and drops the deleted ones. If another session
+    /// has a subagent's backing, the backing is removed from the subagent and returned as a claim.
     pub(super) async fn link_subagents(
         &self,
         provider: &ProviderId,
@@ -61,7 +61,8 @@ pub(super) struct SubagentWrites {
 }
 
 impl SubagentWrites {
-    /// Finds what `read` changes. Returns why some chats could not be compared.
+    /// Compares the subagents in `read` with the stored chats, and collects the changes. Returns an
+    /// error for each chat that could not be read.
     pub(super) async fn compare(
         &mut self,
         importer: &Importer,
@@ -99,7 +100,8 @@ impl SubagentWrites {
         self.stored.is_empty() && self.new.is_empty()
     }
 
-    /// Writes the chats and their entries. Returns the batch of the new ones, to be settled.
+    /// Writes the chats and their entries. Returns the batch of the new chats, which the caller
+    /// must settle.
     pub(super) async fn store(
         self,
         importer: &Importer,
@@ -145,7 +147,8 @@ pub(super) fn new_subagent(
     StoredChat { record, turns }
 }
 
-/// Like [`history::update`], and takes over what the subagent's parent says about it.
+/// Like [`history::update`], and also applies the title, origin and backing from the parent's
+/// transcript.
 fn update_subagent(
     provider: &ProviderId,
     stored: &StoredChat,

@@ -8,7 +8,7 @@ use chatalog_ports::{Location, Reading};
 
 use super::{ImportOptions, ImportProgress, ImportReport, ProfileReport, SearchedFolder};
 
-/// What an import did to a session. If it meets one twice, the greater outcome counts.
+/// What an import did to a session. If a session is seen twice, the greater outcome counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Outcome {
     Unchanged,
@@ -16,7 +16,7 @@ pub(crate) enum Outcome {
     Added,
 }
 
-/// Collects the report from jobs that run side by side, and passes their progress on.
+/// Collects the report from concurrent jobs, and forwards their progress.
 pub(crate) struct Tally<'a> {
     options: &'a ImportOptions,
     state: Mutex<State>,
@@ -108,7 +108,7 @@ impl<'a> Tally<'a> {
         for (rule, count) in state.left_out.into_values().flatten() {
             *report.left_out.entry(rule.to_owned()).or_default() += count;
         }
-        // Jobs finish in any order, and a second pass or a fork meets the same file again.
+        // Jobs finish in any order, and a second pass or a fork can report the same file again.
         report.problems.sort();
         report.problems.dedup();
         (report.searched).sort_by(|a, b| (&a.provider, &a.path).cmp(&(&b.provider, &b.path)));

@@ -11,10 +11,10 @@ use tokio::sync::Notify;
 use super::{ImportOptions, ImportReport, Importer};
 use crate::{Error, Result};
 
-/// Agents write in bursts, and one import serves for a whole burst.
+/// Agents write in bursts. Waiting this long lets one import cover a whole burst.
 const DEBOUNCE: Duration = Duration::from_millis(150);
 
-/// The providers whose sources have changed since they were last looked at.
+/// The providers whose sources have changed since their last import.
 #[derive(Default)]
 struct Changes {
     providers: Mutex<Vec<ProviderId>>,
@@ -28,7 +28,7 @@ impl Importer {
         mut options: ImportOptions,
         mut on_import: impl FnMut(ImportReport) -> ControlFlow<()>,
     ) -> Result<()> {
-        // The watching comes first, so that no change during the first import is missed.
+        // Start watching first, so that no change during the first import is missed.
         let (changes, mut guards, mut problems) = (Arc::<Changes>::default(), vec![], vec![]);
         for source in self.chosen_sources(&options.providers)? {
             let (changes, provider) = (Arc::clone(&changes), source.provider());
@@ -64,7 +64,7 @@ impl Changes {
         }
     }
 
-    /// Waits until there is one.
+    /// Waits for a change, and returns the providers that changed.
     async fn next(&self, clock: &dyn Clock) -> Vec<ProviderId> {
         while self.providers().is_empty() {
             self.signal.notified().await;

@@ -28,15 +28,15 @@ pub enum SessionEvent {
         /// The session.
         session: SessionUri,
     },
-    /// The catalog was replaced, and what changed is not known. List again.
+    /// The catalog was replaced, so the changes are unknown. List the sessions again.
     Reset,
 }
 
 /// The changes to the list since the feed was made, whichever process made them.
 ///
-/// Several changes to one session come as one event with its latest state, so a slow reader loses
-/// nothing and holds nobody up. Make the feed first and then list, and treat `Added` and `Changed`
-/// alike as "insert or replace".
+/// Several changes to one session arrive as one event with its latest state, so a slow reader loses
+/// nothing and blocks no writer. Create the feed before listing, and treat both `Added` and
+/// `Changed` as "insert or replace".
 pub struct ChangeFeed {
     listing: Arc<Listing>,
     position: ChangePosition,
@@ -55,7 +55,7 @@ impl Listing {
 }
 
 impl ChangeFeed {
-    /// Waits for the next event. Dropping the future, or an error, loses none.
+    /// Waits for the next event. No event is lost if the future is dropped or returns an error.
     pub async fn next(&mut self) -> Result<SessionEvent> {
         loop {
             match self.try_next().await? {
@@ -65,7 +65,7 @@ impl ChangeFeed {
         }
     }
 
-    /// The next event, if one is there already.
+    /// Returns the next event if one is ready, without waiting.
     pub async fn try_next(&mut self) -> Result<Option<SessionEvent>> {
         if !self.ready.is_empty() {
             return Ok(self.ready.pop_front());

@@ -1,18 +1,19 @@
-//! Finding the session that a person means.
+//! Resolving what a person types to a session.
 
 use chatalog_domain::{Backing, NativeId, ProviderId, SessionLink, SessionUri};
 
 use super::Listing;
 use crate::{Error, Result};
 
-/// How many matches an ambiguous reference is answered with.
+/// The maximum number of matches in the error for an ambiguous reference.
 const SHOWN_MATCHES: usize = 10;
 
 impl Listing {
     /// Resolves a URI, a link, or a unique prefix or suffix of a session's id.
     ///
-    /// The URI of an agent's conversation gives the chat that it backs, as does the whole id of a
-    /// built-in agent's. Whether a URI or link names an existing session shows when that is read.
+    /// The URI of an agent's conversation resolves to the chat that it backs. For a built-in agent,
+    /// so does the conversation's full id. A URI or link is not checked here: reading it fails if
+    /// the session does not exist.
     pub async fn resolve(&self, reference: &str) -> Result<SessionLink> {
         let reference = reference.trim();
         if let Some(link) = parse(reference)? {
@@ -53,7 +54,8 @@ impl Listing {
     }
 }
 
-/// The one of `sessions` that a reference means, if any.
+/// Returns the session in `sessions` that a reference matches, if any. Several matches are an
+/// error.
 pub(crate) fn only_match(
     reference: &str,
     mut sessions: Vec<SessionUri>,
@@ -80,7 +82,7 @@ pub(crate) fn only_match(
     })
 }
 
-/// `None` if the reference is neither a link nor a URI.
+/// Returns `None` if the reference is neither a link nor a URI.
 fn parse(reference: &str) -> Result<Option<SessionLink>> {
     if reference.contains("://") {
         return Ok(Some(reference.parse()?));

@@ -21,13 +21,14 @@ use crate::store::Store;
 /// A longer page is read in chunks, so that all its entries and rows are never in memory together.
 const CHUNK: usize = 512;
 
-/// The capacity reserved for such a page. Unused capacity costs no memory, but growing copies rows.
+/// The capacity reserved for a chunked page. Unused capacity costs no memory, but growing copies
+/// rows.
 const RESERVED_ROWS: usize = 32 * CHUNK;
 
 /// How many dirty rows a list repairs before it reads its page.
 const DIRTY_ROWS: usize = 16;
 
-/// Lists sessions, finds the one that a person means, and follows changes.
+/// Lists sessions, resolves references to them, and follows changes.
 pub struct Listing {
     store: Arc<Store>,
     catalog: Arc<dyn Catalog>,
@@ -45,7 +46,7 @@ impl Listing {
         }
     }
 
-    /// A page of the list. Clean rows cost nothing but the catalog's queries.
+    /// Returns a page of the list. Clean rows are read from the catalog alone.
     pub async fn list(&self, query: ListQuery) -> Result<SessionPage> {
         // The outdated values of a dirty row could fail the filters, so it is repaired first.
         for session in self.catalog.dirty(None, DIRTY_ROWS).await? {
@@ -56,7 +57,8 @@ impl Listing {
         if query.limit.is_none_or(|limit| limit > CHUNK) {
             let before = self.changes.latest().await?;
             let (page, _) = self.page(&query, CHUNK).await?;
-            // A row that moved between two chunks would be missing, or there twice.
+            // If the catalog changed between chunks, a row could be missing or repeated. The page
+            // is then read again in a single query.
             if self.changes.latest().await? == before {
                 return Ok(page);
             }
@@ -68,7 +70,7 @@ impl Listing {
         }
     }
 
-    /// A page, read `chunk` rows at a time, and whether any of its rows had to be repaired.
+    /// Reads a page, `chunk` rows at a time. Also returns whether any row had to be repaired.
     async fn page(&self, query: &ListQuery, chunk: usize) -> Result<(SessionPage, bool)> {
         let limit = query.limit.map_or(usize::MAX, |limit| limit.max(1));
         let (mut page, mut any_repaired) = (SessionPage::default(), false);
@@ -94,7 +96,7 @@ impl Listing {
         }
     }
 
-    /// At most `limit` entries, and where they end if more follow.
+    /// Reads at most `limit` entries, with a cursor if more follow.
     async fn entries(
         &self,
         mut query: ListQuery,
@@ -109,12 +111,12 @@ impl Listing {
         Ok((entries, next))
     }
 
-    /// The row of a catalog entry. If it needs a repair that fails, its health says so.
+    /// Builds the row of a catalog entry. If a needed repair fails, the row's health shows that.
     pub(crate) async fn row(&self, entry: CatalogEntry) -> SessionRow {
         self.row_of(entry).await.0
     }
 
-    /// The row, and whether it was repaired.
+    /// Like [`row`](Self::row), and also returns whether the row was repaired.
     async fn row_of(&self, entry: CatalogEntry) -> (SessionRow, bool) {
         let (envelope, mut payload, health, repaired) = self.parts_of(entry).await;
         let was_abandoned = self

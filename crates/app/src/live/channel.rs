@@ -16,15 +16,16 @@ pub(super) const BACKLOG: usize = 4096;
 #[derive(Default)]
 pub(crate) struct Channels(WeakMap<ChatUri, Channel>);
 
-/// One lock covers the unsaved turns and the sending, so a subscriber that joins sees no gap.
+/// One chat's channel. A single lock covers both the unsaved turns and sending, so a new subscriber
+/// sees no gap.
 #[derive(Default)]
 pub(super) struct Channel(Mutex<Inner>);
 
 #[derive(Default)]
 struct Inner {
-    /// There is one for as long as this process records the chat.
+    /// Present while this process records the chat.
     draft: Option<Draft>,
-    /// Made for the first subscriber, because its buffer is large.
+    /// Created only for the first subscriber, because its buffer is large.
     sender: Option<broadcast::Sender<Signal>>,
 }
 
@@ -33,20 +34,20 @@ struct Draft {
     chat: Chat,
     /// The actions since the last save.
     journal: Vec<Action>,
-    /// Whether those are not enough to save, so that the turns have to be written whole.
+    /// Whether the journal is insufficient, so that the next save must write whole turns.
     needs_write: bool,
 }
 
 #[derive(Clone)]
 pub(super) enum Signal {
     Action(Action),
-    /// A recording begins, and the stored chat ends like this.
+    /// A recording has started. The value identifies the last stored turn.
     Opened(End),
-    /// The stored turns have changed in a way that no action tells.
+    /// The stored turns have changed in a way that no action can express.
     Rewritten,
 }
 
-/// The id and duration of a chat's last turn: enough to tell whether the chat has moved on.
+/// The id and duration of a chat's last turn, which are enough to detect that the chat has changed.
 pub(super) type End = Option<(TurnId, Option<u64>)>;
 
 /// What has to be saved.
@@ -93,7 +94,8 @@ impl Channel {
         lock(&self.0).draft.is_some()
     }
 
-    /// The unsaved turns if the chat is being recorded, and every signal after them.
+    /// Subscribes to the channel. Returns the unsaved turns if the chat is being recorded, and a
+    /// receiver for all later signals.
     pub(super) fn join(&self) -> (Option<Chat>, broadcast::Receiver<Signal>) {
         let mut inner = lock(&self.0);
         let sender = (inner.sender).get_or_insert_with(|| broadcast::Sender::new(BACKLOG));
@@ -106,7 +108,8 @@ impl Channel {
         if let Some(draft) = &mut inner.draft {
             let before = draft.chat.activity;
             draft.chat.apply(action)?;
-            // Lists show what a chat is doing, and nothing else that an action can change.
+            // The activity is the only listed value that an action can change. Updating the list
+            // needs a full write.
             draft.needs_write |= draft.chat.activity != before;
             if !draft.needs_write {
                 Journal::push(&mut draft.journal, action);
@@ -134,7 +137,8 @@ impl Channel {
         }
     }
 
-    /// Hands over what has to be saved. [`saved`](Self::saved) or [`require_full_save`](Self::require_full_save) follows.
+    /// Takes the changes to save. The caller must then report a write of turns with
+    /// [`saved`](Self::saved), or a failure with [`require_full_save`](Self::require_full_save).
     pub(super) fn unsaved(&self) -> Option<Unsaved> {
         let mut inner = lock(&self.0);
         let Draft {
@@ -152,14 +156,14 @@ impl Channel {
         })
     }
 
-    /// Forgets this many ended turns.
+    /// Drops the first `ended` turns, which are now stored.
     pub(super) fn saved(&self, ended: usize) {
         if let Some(draft) = &mut lock(&self.0).draft {
             draft.chat.turns.drain(..ended);
         }
     }
 
-    /// Makes the next save a whole one, because it is not known what the store has.
+    /// Makes the next save write whole turns, because the stored state is unknown.
     pub(super) fn require_full_save(&self) {
         if let Some(draft) = &mut lock(&self.0).draft {
             draft.needs_write |= draft.chat.all_turns().next().is_some();

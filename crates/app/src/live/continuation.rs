@@ -54,7 +54,8 @@ impl Continuation {
         self.runtime.as_deref().ok_or_else(missing)
     }
 
-    /// A conversation's transcript, and whether it has changed since the last import.
+    /// Finds a conversation's transcript. Also returns whether it has changed since the last
+    /// import.
     async fn transcript(
         &self,
         Backing { provider, id }: &Backing,
@@ -74,7 +75,7 @@ impl Continuation {
         }))
     }
 
-    /// A chat's last turn and its record, as an import would leave them.
+    /// Returns a chat's last turn and record as they would be after an import. No import is run.
     pub(crate) async fn latest(
         &self,
         record: &ChatRecord,
@@ -104,14 +105,16 @@ impl Continuation {
         ))
     }
 
-    /// Whether a chat's last turn is running. For another program's turn, only its times can tell.
+    /// Whether a chat's last turn is running. A turn that another program runs is judged by its
+    /// timestamps alone.
     pub(crate) fn is_running(&self, last: Turn, record: ChatRecord) -> bool {
         Chat::at(self.clock.now(), record, vec![last])
             .active_turn
             .is_some()
     }
 
-    /// Refuses a chat that its agent could not go on with, and gives a fork its conversation.
+    /// Checks that the chat's agent can continue it. For a new fork, it also has the agent fork the
+    /// conversation.
     pub(super) async fn prepare_to_continue(&self, record: &ChatRecord) -> Result<()> {
         if record.entry.kind == ChatKind::Subagent {
             return Err(InvalidValue::new("only its parent can message a subagent").into());
@@ -133,10 +136,12 @@ impl Continuation {
             // Another sender's first turn may have started and ended since the record was read.
             && self.record_now(chat).await?.entry.backing.is_none()
         {
-            // An agent forks a conversation as it is by then, so this cannot wait for the turn.
+            // An agent forks a conversation in its current state, so the fork cannot wait until the
+            // turn runs.
             let opening = self.fork_opening(record).await?;
             if let Some(_lease) = self.store.take_lease(storage).await? {
-                // First, since an import can get to the agent's copy before we learn its id.
+                // Do this first, because an import can find the agent's copy before we learn its
+                // id.
                 self.keep_inherited_turns(record).await?;
                 self.launch(record, opening).await?.close().await;
             }
@@ -144,8 +149,8 @@ impl Continuation {
         Ok(())
     }
 
-    /// Starts the chat's agent on the chat's conversation, or on a new one if there is nothing that
-    /// it would miss. Also says whether it has had to give up an earlier conversation.
+    /// Starts the chat's agent on the chat's conversation, or on a new conversation if the chat has
+    /// no history to remember. Also returns whether an earlier conversation had to be abandoned.
     pub(super) async fn start_agent(&self, chat: &ChatRef) -> Result<(Box<dyn Agent>, bool)> {
         let record = self.record_now(chat).await?;
         let refusal = match &record.entry.backing {
@@ -155,7 +160,7 @@ impl Continuation {
                 .await
             {
                 Err(Error::Agent(error)) if error.kind() == NoHistory => error.into(),
-                // Agents refuse an id that they never gave in many ways, some with no reason.
+                // Agents reject an unknown id in many ways, and some give no reason.
                 Err(Error::Agent(error))
                     if error.is_refusal() && self.has_made_up_id(&record).await? =>
                 {
@@ -177,8 +182,8 @@ impl Continuation {
         Ok((self.launch(&record, Opening::New).await?, has_forgotten))
     }
 
-    /// Whether the chat's conversation is only the id that its session was created with: no agent
-    /// has answered in it, and none has a transcript of it.
+    /// Whether the chat's backing is just the id that its session was created with. That is the
+    /// case if no agent has replied in the chat, and no transcript has that id.
     async fn has_made_up_id(&self, record: &ChatRecord) -> Result<bool> {
         let backing = Backing::of(&record.session);
         let is_imported = (self.sources.iter()).any(|it| it.provider() == backing.provider);
@@ -213,7 +218,8 @@ impl Continuation {
         Ok(agent)
     }
 
-    /// The protocol can fork a conversation only at its end.
+    /// Returns how to open a fork's conversation. The protocol can fork a conversation only at its
+    /// end.
     async fn fork_opening(&self, record: &ChatRecord) -> Result<Opening> {
         let Some(ChatOrigin::Fork { chat, turn_id, .. }) = &record.entry.origin else {
             return Err(unknown_turns().into());
@@ -249,7 +255,8 @@ impl Continuation {
         }
     }
 
-    /// An agent's fork can give the turns new ids, and only recorded turns are recognised without.
+    /// Marks the inherited turns as recorded. An agent's fork can give them new ids, and an import
+    /// recognises only recorded turns without a matching id.
     async fn keep_inherited_turns(&self, record: &ChatRecord) -> Result<()> {
         let (chats, storage) = (&self.chat_store, &record.entry.storage);
         let mut turns = chats.read(storage, TurnScope::Current).await?.turns;

@@ -1,7 +1,7 @@
 //! Chats that are running: recording them, following them, and sending them to their agents.
 //!
-//! Whoever writes a running turn holds the chat's lease. A recording does that for a host's own
-//! agent, and the runner of a queue makes a recording for the agent that it starts.
+//! The writer of a running turn holds the chat's lease, through a recording. A host creates the
+//! recording for its own agent, and a queue's runner creates one for the agent that it starts.
 
 mod channel;
 mod continuation;

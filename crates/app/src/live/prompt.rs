@@ -17,7 +17,7 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    /// Any message, such as one with attachments or one from another agent.
+    /// Wraps any message, such as one with attachments or one from another agent.
     pub fn new(message: Message) -> Self {
         Self {
             message,
@@ -29,21 +29,23 @@ impl Prompt {
         }
     }
 
-    /// Says how the agent's requests for permission are answered.
+    /// Sets how the agent's requests for permission are answered.
     pub fn approve(mut self, approve: Approve) -> Self {
         self.approve = approve;
         self
     }
 
-    /// Says how many turns in a row, each started by an agent's message, led to this one. Whatever
-    /// the turn's agent calls can find the number in [`ChatHandle::queue`](crate::ChatHandle::queue).
+    /// Sets how many consecutive turns, each started by an agent's message, led to this turn. The
+    /// tools that the turn's agent calls can read the number from
+    /// [`ChatHandle::queue`](crate::ChatHandle::queue).
     pub fn hops(mut self, hops: u32) -> Self {
         self.hops = hops;
         self
     }
 
-    /// Names the chat whose agent sends the message. The recipient is told so in a first line,
-    /// which is not stored. A message from an agent never runs as a command, even without this.
+    /// Sets the chat whose agent sends the message. The recipient sees the sender in an extra first
+    /// line, which is not stored. A message from an agent never runs as a command, even without a
+    /// sender.
     pub fn sender(mut self, chat: impl Into<Option<SessionLink>>) -> Self {
         self.sender = chat.into();
         self
@@ -64,7 +66,7 @@ impl Prompt {
         first_word.filter(|_| message.is_command() && !is_text)
     }
 
-    /// Runs the turn in this process for as long as that lives, even if there are workers.
+    /// Runs the turn in this process for as long as the process lives, even if there are workers.
     pub fn in_this_process(mut self) -> Self {
         self.runs_here = true;
         self

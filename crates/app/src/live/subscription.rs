@@ -16,11 +16,11 @@ use crate::chats::Chats;
 use crate::store::{ChatRef, Store};
 use crate::{Error, Result};
 
-/// News of a chat.
+/// An update to a chat.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ChatEvent {
-    /// The whole chat, in place of all that came before.
+    /// The whole chat, which replaces all earlier events.
     Snapshot(Box<Chat>),
     /// The next change, for [`Chat::apply`].
     Action(Action),
@@ -28,12 +28,12 @@ pub enum ChatEvent {
 
 /// A snapshot of a chat, and then its actions in order.
 ///
-/// There is never a gap. Where actions cannot tell what happened, another snapshot comes instead:
-/// when the subscriber is more than 4,096 actions behind, when a finished call gains output, and
-/// when another process changes the chat's status or its finished turns. A subscriber never holds
-/// up the stream.
+/// There is never a gap. If actions cannot express a change, a new snapshot is sent instead. That
+/// happens when the subscriber is more than 4,096 actions behind, when a finished call gains
+/// output, and when another process changes the chat's status or its finished turns. A subscriber
+/// never blocks the stream.
 ///
-/// No action tells of a new title or a newly queued message, which show in the next snapshot.
+/// There is no action for a new title or a newly queued message. Both appear in the next snapshot.
 pub struct Subscription {
     service: Arc<Subscriptions>,
     chat: ChatRef,
@@ -43,14 +43,14 @@ pub struct Subscription {
     progress: Option<Progress>,
 }
 
-/// How far a subscriber has come.
+/// A subscriber's position in the chat.
 struct Progress {
     signals: Receiver<Signal>,
     end: End,
     is_running: bool,
     /// The base and the end of the journal that another process is writing.
     journal: Option<(Turn, i64)>,
-    /// The state of the chat's database at the last look.
+    /// The fingerprint of the chat's database at the last poll.
     files: Option<Fingerprint>,
 }
 
@@ -97,7 +97,7 @@ impl Subscriptions {
 }
 
 impl Subscription {
-    /// Waits for the next event. Dropping the future, or an error, loses none.
+    /// Waits for the next event. No event is lost if the future is dropped or returns an error.
     pub async fn next(&mut self) -> Result<ChatEvent> {
         loop {
             if let Some(event) = self.ready.pop_front() {
@@ -128,7 +128,7 @@ impl Subscription {
         }
     }
 
-    /// Leaves `progress` empty if the chat changed in the meantime in a way that needs another try.
+    /// Queues a snapshot. If a concurrent change requires a retry, `progress` stays `None`.
     async fn take_snapshot(&mut self) -> Result<()> {
         let (unsaved, mut signals) = self.channel.join();
         let Subscriptions { store, chats, .. } = &*self.service;
@@ -158,7 +158,8 @@ impl Subscription {
             if (chat.active_turn.as_ref()).is_none_or(|turn| turn.id != journal.base.id) {
                 return Ok(());
             }
-            // Only the journal says which actions its turn includes.
+            // Rebuild the running turn from the journal, so that it includes exactly the actions up
+            // to the journal's end.
             chat.active_turn = Some(journal.replay().map_err(|_| self.chat.damaged())?);
         }
         let mut progress = Progress {
@@ -178,7 +179,7 @@ impl Subscription {
 }
 
 impl Progress {
-    /// Takes a signal from this process. Returns whether the subscriber is still in step.
+    /// Handles a signal from this process. Returns `false` if the subscriber needs a new snapshot.
     fn follow(&mut self, signal: Signal, ready: &mut VecDeque<ChatEvent>) -> bool {
         let action = match signal {
             Signal::Action(action) => action,
@@ -202,7 +203,8 @@ impl Progress {
         true
     }
 
-    /// Looks for what other processes have written. Returns whether the subscriber is still in step.
+    /// Checks what other processes have written. Returns `false` if the subscriber needs a new
+    /// snapshot.
     async fn poll(
         &mut self,
         service: &Subscriptions,
@@ -226,7 +228,8 @@ impl Progress {
             return Ok(true);
         }
         let last = service.store.last_turn(&storage, u32::MAX).await?;
-        // A recording that has begun here since will tell its own news.
+        // A recording has started in this process meanwhile, and its signals will report the
+        // changes.
         if !self.signals.is_empty() {
             return Ok(true);
         }
@@ -235,8 +238,9 @@ impl Progress {
     }
 }
 
-/// Makes a stored chat end with the turns that were unsaved before it was read. Those may have been
-/// saved since, and so may any that the `later` actions start.
+/// Appends to a stored chat the turns that were unsaved just before the chat was read. Those turns,
+/// and any that the `later` actions start, may have been saved since, so their stored copies are
+/// removed first.
 fn overlay(chat: &mut Chat, unsaved: Chat, later: &[Action]) {
     let ids = unsaved.all_turns().map(|turn| &turn.id);
     let ids: HashSet<_> = ids.chain(later.iter().map(Action::turn_id)).collect();

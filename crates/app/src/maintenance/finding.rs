@@ -9,21 +9,21 @@ use crate::Result;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// What kind of thing.
+    /// The kind of problem.
     pub kind: FindingKind,
-    /// The session that it concerns.
+    /// The affected session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<SessionUri>,
-    /// The chat that it concerns, unless that is the default one.
+    /// The affected chat, unless it is the default chat.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chat: Option<ChatId>,
-    /// The particulars, and what a repair did.
+    /// The details, including what a repair did.
     pub message: String,
-    /// Whether it was put right.
+    /// Whether the problem was repaired.
     pub repaired: bool,
 }
 
-/// The kinds of thing that can be wrong in a data directory.
+/// The kinds of problem that a data directory can have.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -36,13 +36,13 @@ pub enum FindingKind {
     DatabaseMissing,
     /// A session's or chat's database is damaged.
     DatabaseDamaged,
-    /// A database could not be checked, because it is locked, out of reach or too new.
+    /// A database could not be checked, because it is locked, inaccessible or too new.
     DatabaseUnavailable,
     /// A database belongs to no session.
     Orphan,
     /// A cached payload is missing, outdated or invalid.
     PayloadInvalid,
-    /// A cached payload does not have its hash.
+    /// A cached payload does not match its hash.
     HashMismatch,
     /// A cached payload differs from a fresh one.
     PayloadDiffers,
@@ -69,7 +69,7 @@ impl Finding {
         }
     }
 
-    /// Whether projecting the session anew puts it right.
+    /// Whether projecting the session again fixes the problem.
     pub(super) fn is_about_the_cache(&self) -> bool {
         (FindingKind::PayloadInvalid..=FindingKind::CopyDiffers).contains(&self.kind)
     }

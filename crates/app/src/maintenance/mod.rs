@@ -1,4 +1,4 @@
-//! Keeping a data directory sound.
+//! Keeping a data directory consistent.
 //!
 //! The [`Reconciler`] keeps the catalog's rows right, with any storage. [`Recovery`] checks,
 //! rebuilds and copies whole databases, which needs the storage's optional file maintenance.

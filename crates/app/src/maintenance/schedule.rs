@@ -24,7 +24,8 @@ impl Schedule {
         }
     }
 
-    /// Sets the time between two reconciliations. With nothing to do, one opens no session's file.
+    /// Sets the time between two reconciliations. A reconciliation with nothing to do opens no
+    /// session's file.
     pub fn reconcile_every(mut self, interval: Duration) -> Self {
         self.reconcile = interval.max(Duration::from_millis(1));
         self
@@ -44,12 +45,13 @@ impl Default for Schedule {
 }
 
 impl Reconciler {
-    /// Reconciles and verifies everything once, and then keeps to the schedule. It never returns,
-    /// and can be dropped at any point. A failure is logged, and the next round tries again.
+    /// Reconciles and verifies all sessions once, and then follows the schedule. It never returns,
+    /// and can be dropped at any point. A failure is logged, and the next round retries. The
+    /// observer of the `observed` store catches up before each verification.
     pub(crate) async fn maintain(&self, schedule: Schedule, observed: &Store) -> Infallible {
         let log = |error| tracing::warn!(%error, "upkeep failed");
-        // A session that failed is left alone until the next verification, so that it is not tried in vain
-        // every few seconds.
+        // A session that failed is skipped until the next verification, to avoid retrying it every
+        // few seconds.
         let mut skipped = HashSet::new();
         let (mut cursor, mut since_verified) = (None, None);
         loop {

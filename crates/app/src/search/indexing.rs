@@ -1,4 +1,4 @@
-//! Keeping the index in step with the catalog's change log, so that no write waits for it.
+//! Updating the index from the catalog's change log, so that no write waits for indexing.
 
 use chatalog_domain::search::Document;
 use chatalog_domain::{Revision, StorageId, Timestamp, Title};
@@ -11,7 +11,8 @@ use super::{NewDocuments, Search};
 use crate::store::is_broken;
 use crate::{DataProblem, Error, Result};
 
-/// Enough sessions for one segment of the index, and few enough to hold their words in memory.
+/// A batch is large enough for one segment of the index, and small enough to hold its documents in
+/// memory.
 const BATCH_SIZE: usize = 256;
 
 /// How many sessions are read at once.
@@ -26,7 +27,7 @@ struct Delta {
 }
 
 impl Search {
-    /// Indexes what was written since the last time. Returns why some chats could not be read.
+    /// Indexes what was written since the last update. Returns a problem for each unreadable chat.
     pub(crate) async fn update_index(
         &self,
         new_documents: &NewDocuments,
@@ -73,7 +74,7 @@ impl Search {
                 return Ok(problems);
             }
             problems.extend(unread);
-            // While one core writes the index, the other reads on.
+            // Read the next batch while this one is written to the index.
             let (written, ahead) = future::try_join(
                 async { Ok(index.advance(from, to.clone(), sessions).await?) },
                 self.read_delta(to.clone(), new_documents),
@@ -83,7 +84,7 @@ impl Search {
         }
     }
 
-    /// `None` if the position is of another catalog.
+    /// Returns `None` if the position belongs to another catalog.
     async fn read_delta(
         &self,
         from: ChangePosition,
@@ -141,7 +142,7 @@ impl Search {
         Ok((indexed, problems))
     }
 
-    /// The documents of all chats of a session, and why some chats could not be read.
+    /// Reads the documents of all chats of a session, with a problem for each unreadable chat.
     async fn read_session(
         &self,
         entry: &CatalogEntry,
@@ -157,9 +158,11 @@ impl Search {
                 Err(Error::Store(error)) if error.kind() == StoreErrorKind::Busy => {
                     return Err(error.into());
                 }
-                // A repair or a deletion is a write, after which the session is read again.
+                // Skip the chat. Repairing or deleting it is a write, which indexes the session
+                // again.
                 Err(error) => {
-                    // This failure may be temporary. Repairing the dirty row causes that write.
+                    // This failure may be transient. Mark the row dirty, so that its repair causes
+                    // a retry.
                     if matches!(&error, Error::Store(it) if it.kind() == StoreErrorKind::Unavailable)
                     {
                         self.catalog.raise_epoch(session).await?;

@@ -1,4 +1,4 @@
-//! Finding sessions by their words.
+//! Full-text search.
 
 mod indexing;
 mod new_documents;
@@ -18,7 +18,7 @@ use crate::listing::Listing;
 use crate::store::Store;
 use crate::{DataProblem, Error, Result};
 
-/// How many ranked sessions are put through the filters at once, after the first try.
+/// How many ranked sessions are filtered in each query after the first.
 const FILTER_BATCH: usize = 1024;
 
 /// What a search found.
@@ -27,7 +27,8 @@ const FILTER_BATCH: usize = 1024;
 pub struct SearchResults {
     /// The sessions, best first.
     pub sessions: Vec<SearchHit>,
-    /// Why chats that this search had to index could not be read, and so are not found.
+    /// The chats that this search had to index but could not read. They are missing from the
+    /// results.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<DataProblem>,
 }
@@ -39,7 +40,7 @@ pub struct SearchHit {
     /// The session, as lists show it.
     #[serde(flatten)]
     pub row: SessionRow,
-    /// Up to three places where it has them.
+    /// Up to three places where the words occur.
     pub matches: Vec<SearchMatch>,
 }
 
@@ -65,7 +66,7 @@ impl Search {
         }
     }
 
-    /// Searches all chats. The index is brought up to date first, and made anew if it is damaged.
+    /// Searches all chats. The index is updated first, and rebuilt if it is damaged.
     pub async fn search(&self, query: SearchQuery) -> Result<SearchResults> {
         let terms = query.terms()?;
         if terms.is_empty() {

@@ -1,4 +1,4 @@
-//! Handing the words of new sessions from an import to the index.
+//! Passing the documents of new sessions from an import to the index.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -77,7 +77,8 @@ impl Sessions {
         }
     }
 
-    /// A state that exceeds a limit counts as none, so that it cannot fail a write.
+    /// Reads the state of a folder's repository. A state that exceeds a limit is ignored, so that
+    /// it cannot fail a write.
     async fn repository(&self, folder: Option<FolderUri>) -> Option<GitState> {
         let state = self.repositories.as_ref()?.state(&folder?).await?;
         GitState::decode(&state.encode().ok()?).ok()

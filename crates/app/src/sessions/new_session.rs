@@ -22,8 +22,8 @@ pub struct NewSession {
 }
 
 impl NewSession {
-    /// A session that the host creates, with a generated id. The provider can have any name, and
-    /// `copilot` stands for `copilotcli`.
+    /// Describes a session that the host creates, with a generated id. The provider can have any
+    /// name, and `copilot` is an alias of `copilotcli`.
     pub fn new(provider: ProviderId) -> Self {
         Self {
             provider: provider.canonical(),
@@ -36,26 +36,26 @@ impl NewSession {
         }
     }
 
-    /// Uses the provider's own id, so that an import knows the conversation as this session's.
+    /// Uses the provider's own id, so that an import adds the conversation to this session.
     pub fn id(mut self, id: NativeId) -> Self {
         self.id = Some(id);
         self
     }
 
-    /// Says how the host came by the session. Only an explicit registration lifts a tombstone, and
-    /// a discovered session's metadata counts as imported.
+    /// Sets how the host learned of the session. Only an explicit registration lifts a tombstone. A
+    /// discovered session's metadata counts as imported.
     pub fn registration(mut self, registration: Registration) -> Self {
         self.registration = registration;
         self
     }
 
-    /// Says when it began and when it was last active, if that was not just now.
+    /// Sets when the session started and when it was last active. Both default to now.
     pub fn times(mut self, started_at: Timestamp, modified_at: Timestamp) -> Self {
         (self.started_at, self.modified_at) = (Some(started_at), Some(modified_at));
         self
     }
 
-    /// Gives it a title.
+    /// Sets the title.
     pub fn title(mut self, title: &str) -> Self {
         self.metadata = self
             .metadata
@@ -63,19 +63,19 @@ impl NewSession {
         self
     }
 
-    /// Gives it a working directory.
+    /// Sets the working directory.
     pub fn workspace(self, folder: FolderUri) -> Self {
         self.set(&keys::WORKING_DIRECTORIES, &vec![folder])
     }
 
-    /// Gives it a working directory only if it is new, and is given neither another nor
-    /// [`WORKSPACELESS`](keys::WORKSPACELESS).
+    /// Sets a fallback working directory. It applies only if the session is new, and has neither a
+    /// working directory nor [`WORKSPACELESS`](keys::WORKSPACELESS).
     pub fn default_workspace(mut self, folder: FolderUri) -> Self {
         self.default_workspace = Some(folder);
         self
     }
 
-    /// Gives any registered key a value.
+    /// Sets any registered key.
     pub fn set<T: MetadataValue>(mut self, key: &Key<T>, value: &T) -> Self {
         self.metadata = self.metadata.set(key, value);
         self
@@ -87,7 +87,7 @@ impl NewSession {
 
     pub(crate) fn folder(&self) -> Option<FolderUri> {
         let mut metadata = Metadata::default();
-        // An invalid value shows when the session is registered.
+        // An invalid value is reported later, when the session is registered.
         self.apply_first_values(&mut metadata).ok()?;
         metadata.get(&keys::WORKING_DIRECTORIES)?.into_iter().next()
     }

@@ -10,7 +10,7 @@ use super::{NewSession, Sessions, save_update};
 use crate::{Error, Result, Saved};
 
 impl Sessions {
-    /// Creates a session. If it exists, it takes the given metadata and keeps its start.
+    /// Creates a session. An existing session gets the given metadata and keeps its start time.
     pub(crate) async fn register(&self, mut new: NewSession) -> Result<Saved<SessionUri>> {
         new.metadata.check()?;
         if new.registration == Registration::Discovery {
@@ -73,12 +73,12 @@ impl Sessions {
         if new.registration == Registration::Explicit
             && let Some(git) = self.repository(new.folder()).await
         {
-            // It is a first value, which both a setting and a later observation replace.
+            // This is only an initial value. Setting or observing the key later replaces it.
             metadata.set(Layer::Stored, &keys::GIT, &git)?;
         }
         new.apply_first_values(&mut metadata)?;
 
-        // The store gives the chat its database.
+        // The storage id is a placeholder, which `create_session` replaces.
         let mut entry = ChatEntry::new(
             ChatId::default_chat(),
             ChatKind::Default,

@@ -18,7 +18,7 @@ struct Step {
 }
 
 impl SessionUpdate {
-    /// No change yet.
+    /// Creates an empty update.
     pub fn new() -> Self {
         Self::default()
     }
@@ -34,7 +34,8 @@ impl SessionUpdate {
         self.step(Layer::Live, key.descriptor().name(), Some(value.encode()))
     }
 
-    /// Sets a key by name. A registered key checks the text; a host's own is stored as it is.
+    /// Sets a key by name. The text is validated for a registered key, and stored unchanged for a
+    /// host's own key.
     ///
     /// Keys that later versions register start with `chatalog.`, so they never collide with a host's.
     pub fn set_text(self, key: &str, text: impl Into<String>) -> Self {
@@ -53,7 +54,7 @@ impl SessionUpdate {
         self
     }
 
-    /// Makes everything that is set count as imported.
+    /// Moves every change to the imported layer.
     pub(super) fn into_imported(mut self) -> Self {
         for step in &mut self.steps {
             step.layer = Layer::Imported;

@@ -1,4 +1,5 @@
-//! Creating the databases of sessions and chats. A database is durable before the catalog names it.
+//! Creating the databases of sessions and chats. A database is made durable before the catalog
+//! refers to it.
 
 use chatalog_domain::{
     ChatRecord, Generation, Receipt, Revision, SessionRecord, StorageId, StoredTurn,
@@ -16,7 +17,7 @@ impl Store {
         Ok(self.staging.begin().await?)
     }
 
-    /// Ends a batch, and removes those of its databases that the catalog does not name.
+    /// Ends a batch, and removes the databases in it that the catalog does not refer to.
     pub(crate) async fn settle(&self, batch: &dyn Batch) -> Result<()> {
         let unnamed = self.catalog.unnamed(batch.published().await?).await?;
         Ok(batch.settle(unnamed).await?)
@@ -30,7 +31,7 @@ impl Store {
         Ok(())
     }
 
-    /// The database of a session that is new to the catalog, and the entry that will name it.
+    /// Builds the database and the catalog entry of a new session, with a new generation.
     pub(crate) fn new_session(
         &self,
         record: SessionRecord,
@@ -44,7 +45,7 @@ impl Store {
         )
     }
 
-    /// Stores a new session without turns, in a new database. `None` if its URI is in use.
+    /// Stores a new session without turns, in a new database. Returns `None` if its URI is in use.
     pub(crate) async fn create_session(
         &self,
         mut record: SessionRecord,
@@ -95,9 +96,11 @@ impl Store {
         let named = named.await;
         match &named {
             Ok(_) => settle_quietly(&*batch, Vec::new()).await,
-            // The catalog may or may not name the database now, so reconciliation has to decide.
+            // The catalog may or may not refer to the database now, so reconciliation has to
+            // decide.
             Err(Error::Store(_)) => {}
-            // The catalog names it if the session was excluded just after the chat was added.
+            // The catalog can still refer to the database, if the session was excluded just after
+            // the chat was added.
             Err(_) => {
                 if let Err(error) = self.settle(&*batch).await {
                     tracing::warn!(%error, "a batch stays unsettled");
@@ -108,7 +111,7 @@ impl Store {
     }
 }
 
-/// A session's new database, and the catalog entry that will name it.
+/// Builds a session's database and catalog entry at the given generation and revision.
 pub(crate) fn first_version(
     record: SessionRecord,
     edit: ChatEdit,
@@ -127,7 +130,8 @@ pub(crate) fn first_version(
     Ok((NewDatabase::Session(Box::new(change)), entry))
 }
 
-/// Settles a batch whose write has succeeded. If that fails, the next reconciliation does it.
+/// Settles a batch after a successful write. A failure is only logged, because the next
+/// reconciliation settles the batch.
 pub(crate) async fn settle_quietly(batch: &dyn Batch, unwanted: Vec<StorageId>) {
     if let Err(error) = batch.settle(unwanted).await {
         tracing::warn!(%error, "a batch stays unsettled");

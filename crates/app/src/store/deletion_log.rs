@@ -8,7 +8,8 @@ use crate::{Error, Result};
 impl Store {
     /// Appends entries to the ledger, and applies them.
     pub(crate) async fn log(&self, entries: Vec<LedgerEntry>) -> Result<()> {
-        // If the ledger was lost, the catalog has to learn that before the new one grows.
+        // Apply the ledger first: if it was lost, the catalog must notice that before the new
+        // ledger grows.
         self.apply_deletion_log().await?;
         self.ledger.append(entries).await?;
         self.apply_deletion_log().await
@@ -25,8 +26,8 @@ impl Store {
         }
     }
 
-    /// Appends deletions without applying them. The row is made dirty first, so that after a crash
-    /// the next writer or list reads the ledger and does not go on using the deleted session.
+    /// Appends deletions without applying them. The row is marked dirty first, so that after a
+    /// crash the next writer or list reads the ledger and stops using the deleted session.
     pub(crate) async fn log_deletions(
         &self,
         session: &SessionUri,
@@ -41,7 +42,7 @@ impl Store {
         Ok(self.tombstones.deleted_chats(session).await?)
     }
 
-    /// The tombstones and exclusions in force, of one session or of all.
+    /// Returns the active tombstones and exclusions of one session, or of all sessions.
     pub(crate) async fn standing(&self, of: Option<&SessionUri>) -> Result<Vec<LedgerEntry>> {
         Ok(self.tombstones.standing(of.cloned()).await?)
     }
@@ -52,7 +53,7 @@ impl Store {
         Ok(!blocked.await?.is_empty())
     }
 
-    /// Why the catalog has no entry for a session.
+    /// Returns the error that explains why the catalog has no entry for a session.
     pub(super) async fn missing_session_error(&self, session: &SessionUri) -> Error {
         match self.standing(Some(session)).await {
             Ok(standing) => (standing.into_iter().find_map(Error::blocked_by))

@@ -1,4 +1,4 @@
-//! Telling a running chat from one whose process died.
+//! Leases, which distinguish a running chat from a chat whose process has died.
 
 use chatalog_domain::{
     Activity, ChatRecord, ErrorInfo, SessionPayload, SessionUri, StorageId, StoredTurn, Turn,
@@ -9,19 +9,20 @@ use super::{ChatRef, Locked, Store};
 use crate::Result;
 
 impl Store {
-    /// Takes the lease for running or recording a chat. `None` if it is held.
+    /// Takes the lease for running or recording a chat. Returns `None` if the lease is already
+    /// held.
     pub(crate) async fn take_lease(&self, chat: &StorageId) -> Result<Option<Lease>> {
         Ok(self.leases.take(chat, Claim::Holder).await?)
     }
 
-    /// Whether a process is running or recording the chat. A holder takes the session's lock before
-    /// it writes a turn, so under that lock a `false` can be acted on.
+    /// Whether a process is running or recording the chat. A lease holder takes the session's lock
+    /// before it writes a turn, so a caller that holds that lock can rely on `false`.
     pub(crate) async fn is_leased(&self, chat: &StorageId) -> Result<bool> {
         Ok(self.leases.is_held(chat, Claim::Holder).await?)
     }
 
-    /// Reads a chat, after ending a turn whose process has died. If the chat cannot be written
-    /// just now, that turn is still returned as ended.
+    /// Reads a chat, after ending any turn whose process has died. If the chat cannot be written at
+    /// the moment, the returned copy still shows that turn as ended.
     pub(crate) async fn read_chat(
         &self,
         storage: &StorageId,
@@ -34,7 +35,8 @@ impl Store {
         let name = ChatRef::new(&chat.record.session, &chat.record.entry.id);
         let recovered = Box::pin(self.recover(&name)).await;
         let mut chat = self.chat_store.read(storage, scope).await?;
-        // The lock may have been held by the next holder, whose turn is really running.
+        // Check the lease again. Recovery may have failed because a new lease holder had the lock,
+        // and that holder's turn really is running.
         if let Err(error) = recovered
             && is_live(&chat)
             && !self.is_leased(storage).await?
@@ -48,8 +50,8 @@ impl Store {
         Ok(chat)
     }
 
-    /// Checks that each running chat of a payload has a lease, and returns whether one had none.
-    /// The payload is corrected too, in case the session could not be written.
+    /// Checks the lease of each chat that a payload shows as running, and returns whether any lease
+    /// was missing. The payload is corrected too, in case the session could not be written.
     pub(crate) async fn check_running(
         &self,
         session: &SessionUri,
@@ -89,7 +91,7 @@ impl Store {
         Ok(())
     }
 
-    /// Ends a running turn that has no holder.
+    /// Ends the chat's running turn, unless a process holds the lease.
     async fn recover(&self, chat: &ChatRef) -> Result<()> {
         let mut locked = self.lock(&chat.session, LockWait::Brief).await?;
         let chat = locked.chat(&chat.id).await?;
@@ -99,7 +101,7 @@ impl Store {
         self.end_abandoned(locked, chat).await
     }
 
-    /// Ends the turn that an earlier holder left running, if there is one.
+    /// Ends the turn that an earlier lease holder left running, if there is one.
     pub(crate) async fn end_abandoned(&self, locked: Locked<'_>, chat: ChatRecord) -> Result<()> {
         let last = self.last_turn(&chat.entry.storage, u32::MAX).await?;
         let ended = last

@@ -44,8 +44,8 @@ pub(crate) struct Store {
     staging: Arc<dyn Staging>,
     clock: Arc<dyn Clock>,
     ids: Arc<dyn Ids>,
-    /// Orders the writers of each session within this process. The session's lock alone is not fair,
-    /// and each writer that waits for it blocks a thread that the holder may need.
+    /// Queues the writers of each session within this process. The session's lock alone is not
+    /// fair, and each writer that waits for it blocks a thread that the lock's holder may need.
     queues: Arc<WeakMap<SessionUri, Mutex<()>>>,
     observer: Option<Arc<dyn Observer>>,
 }
@@ -68,7 +68,8 @@ impl Store {
         }
     }
 
-    /// A store that shares this one's queues, and tells `observer` about reads and writes.
+    /// Returns a store that shares this store's queues, and tells `observer` about reads and
+    /// writes.
     pub(crate) fn observed_by(&self, observer: Option<Arc<dyn Observer>>) -> Self {
         Self {
             observer,
@@ -76,7 +77,8 @@ impl Store {
         }
     }
 
-    /// The catalog entry of a listed session. The error says why there is none.
+    /// Returns the catalog entry of a listed session. If there is none, the error says whether the
+    /// session is unknown, deleted or excluded.
     pub(crate) async fn entry(&self, session: &SessionUri) -> Result<CatalogEntry> {
         match self.find_entry(session).await? {
             Some(entry) => Ok(entry),
@@ -98,7 +100,7 @@ impl Store {
         }
     }
 
-    /// A batch of sessions, and where the next one starts.
+    /// Returns a batch of sessions, and the cursor for the next batch.
     pub(crate) async fn scan(
         &self,
         after: Option<SessionUri>,
@@ -114,7 +116,7 @@ impl Store {
         Ok(self.membership.chats(session).await?)
     }
 
-    /// The agent's conversation behind the session's default chat.
+    /// The backing of the session's default chat.
     pub(crate) async fn default_backing(&self, session: &SessionUri) -> Result<Option<Backing>> {
         Ok(self.membership.default_backing(session).await?)
     }
@@ -128,7 +130,8 @@ impl Store {
         Ok(backed.into_values().next().map(ChatRef::from))
     }
 
-    /// The chat's database. The catalog is asked each time, so that a deletion is noticed.
+    /// Returns the id of the chat's database. It is looked up on every call, so that a deletion is
+    /// noticed.
     pub(crate) async fn storage(&self, chat: &ChatRef) -> Result<StorageId> {
         let entry = self.entry(&chat.session).await?;
         if chat.id.is_default() {
@@ -150,7 +153,7 @@ impl Store {
     }
 }
 
-/// Whether a database is unusable for good, rather than busy, inaccessible or too new.
+/// Whether a database is permanently unusable, rather than busy, inaccessible or too new.
 pub(crate) fn is_broken(kind: StoreErrorKind) -> bool {
     matches!(
         kind,

@@ -7,10 +7,11 @@ use super::{Locked, Store};
 use crate::{Result, WriteOutcome};
 
 impl Store {
-    /// Runs a write that sets a value which the other program can set too.
+    /// Runs a write to a value that the observer's program (VS Code) can also change.
     ///
-    /// Setting the stored value again changes nothing, so an earlier change in the other program
-    /// would win. The write is therefore repeated if the observer takes in a change.
+    /// Writing the value that is already stored changes nothing, so an earlier change in the other
+    /// program would override it. The write is therefore repeated if the observer pulls in a
+    /// change.
     pub(crate) async fn overwrite<'a, F: Future<Output = Result<WriteOutcome>>>(
         &'a self,
         session: &SessionUri,
@@ -31,7 +32,9 @@ impl Store {
         }
     }
 
-    /// Tells the observer about a write. A [`Locked`] session does so by itself when it is saved.
+    /// Tells the observer about a write, and returns whether the observer changed the session.
+    /// Saving a [`Locked`] session calls this automatically. The caller must not hold a session's
+    /// lock.
     pub(crate) async fn after_write(&self, session: &SessionUri) -> Result<bool> {
         let Some(observer) = &self.observer else {
             return Ok(false);

@@ -28,13 +28,13 @@ impl Store {
         Ok(true)
     }
 
-    /// The current content of a row that is dirty or invalid, which is repaired on the way.
+    /// Repairs a dirty or invalid row, and returns its current content.
     pub(crate) async fn repaired_row(
         &self,
         session: &SessionUri,
     ) -> Result<(Envelope, SessionPayload)> {
         let locked = self.lock(session, LockWait::Brief).await?;
-        // The writer that made it dirty may have finished while we waited.
+        // The writer that marked the row dirty may have finished while we waited for the lock.
         let entry = self.entry(session).await?;
         if let Some(payload) = entry.cached().filter(|_| !entry.dirty) {
             return Ok((entry.envelope, payload));
@@ -46,8 +46,9 @@ impl Store {
         Ok((update.envelope, update.payload.data().clone()))
     }
 
-    /// Finishes a write that stopped after its commit, from its receipt. No other chat is opened.
-    /// Returns the payload if the row is clean now. Otherwise the row has to be projected again.
+    /// Uses the receipt to finish a write that stopped after its commit. No other chat is opened.
+    /// Returns the payload if the row is now clean, and `None` if the row has to be projected
+    /// again.
     async fn replay(&self, locked: &Locked<'_>) -> Result<Option<PayloadUpdate>> {
         let Some((update, epoch)) = pending(locked) else {
             return Ok(None);
@@ -63,7 +64,7 @@ impl Store {
     }
 }
 
-/// What the last write meant to give the catalog, if the catalog lacks it and it is intact.
+/// Returns the update in the pending receipt, if it is intact and the catalog does not have it yet.
 fn pending(locked: &Locked<'_>) -> Option<(PayloadUpdate, Epoch)> {
     let (receipt, entry) = (&locked.stored.receipt, &locked.entry);
     let is_next = receipt.generation == entry.generation && receipt.revision > entry.revision;

@@ -9,19 +9,22 @@ use chatalog_ports::{ChatEdit, TurnScope};
 use super::{Locked, Store};
 use crate::Result;
 
-/// How far back a turn's imported copy is looked for, unless it has one of the turn's ids.
+/// How many recent turns are searched for a turn's imported copy. An older copy is found only if it
+/// shares an id with the turn.
 const RECENT_TURNS: u32 = 64;
 
 pub(crate) struct Written {
     /// Whether the chat's last turn is now the running one.
     pub(crate) is_running: bool,
-    /// Whether a turn replaced its copy or got another id, which no action can express.
+    /// Whether a turn replaced its imported copy or got a new id. No action can express either
+    /// change.
     pub(crate) is_rewritten: bool,
 }
 
 impl Store {
-    /// Writes turns in place of the one that was running. One that has ended leaves the queue, and
-    /// takes the place of its imported copy if it has one.
+    /// Replaces the stored running turn with the `ended` turns and the `running` turn. An ended
+    /// turn's message is removed from the queue, and the turn replaces its imported copy if there
+    /// is one.
     pub(crate) async fn write_turns(
         &self,
         mut locked: Locked<'_>,
@@ -50,7 +53,8 @@ impl Store {
         let is_rewritten = repeats_an_id || turns.len() < expected;
         chat.activity = StoredTurn::activity(&turns);
 
-        // A stream that is played back can repeat a stored turn, which then stands until this one ends.
+        // A replayed stream can repeat a finished turn. The stored turn is kept until the repeated
+        // turn ends.
         let finished = || {
             turns
                 .iter()
@@ -92,7 +96,8 @@ impl Store {
         })
     }
 
-    /// The end of a chat, reaching back to any turn that has an id of one of `turns`.
+    /// Reads the chat's recent turns, or all its turns if an older turn shares an id with one of
+    /// `turns`.
     async fn recent_turns(
         &self,
         storage: &StorageId,

@@ -1,4 +1,4 @@
-//! The write that keeps a session's database and its row in the catalog in step.
+//! The write protocol, which keeps a session's database and its catalog row consistent.
 //!
 //! No transaction spans both, so a write has four steps, and a crash after any of them leaves the
 //! row either right or marked dirty:
@@ -8,8 +8,8 @@
 //! 3. Store the payload in the catalog, which cleans the row unless a later write has begun.
 //! 4. Acknowledge the receipt.
 //!
-//! A change to another chat or to the membership commits in its own place between steps 1 and 2.
-//! Once the lock is released, the store's observer is told.
+//! A change to another chat or to the membership is committed separately, between steps 1 and 2.
+//! The store's observer is called after the lock is released.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -29,7 +29,8 @@ use super::{ChatRef, Store, is_broken};
 use crate::{Error, Result, WriteOutcome};
 
 const BRIEF_WAIT: Duration = Duration::from_millis(100);
-/// Only a resumed deletion can change the list under the lock, so the second try nearly always works.
+/// How many times a change to the list of chats is attempted. Only a resumed deletion can change
+/// the list while the lock is held, so the second attempt nearly always succeeds.
 const MEMBERSHIP_TRIES: usize = 8;
 
 /// A session whose lock is held. Dropping it changes nothing.
@@ -39,7 +40,7 @@ pub(crate) struct Locked<'a> {
     is_observed: bool,
     pub(super) stored: LockedSession,
     pub(crate) entry: CatalogEntry,
-    /// The state to be committed. It starts as the stored one, with the catalog's list of chats.
+    /// The state to commit. It starts as the stored record, with the catalog's list of chats.
     pub(crate) record: SessionRecord,
 }
 
@@ -48,7 +49,7 @@ pub(crate) struct Dirty<'a> {
     locked: Locked<'a>,
     epoch: Epoch,
     default_chat_edit: ChatEdit,
-    /// Whether a part of the change is committed already, whatever happens to the rest.
+    /// Whether part of the change is already committed, even if the rest fails.
     is_partly_committed: bool,
 }
 
@@ -75,7 +76,8 @@ impl Store {
         let entry = self.entry(session).await?;
         let stored = match self.session_store.lock(&entry.storage, lock_wait).await {
             Ok(stored) => stored,
-            // A deleted session has no database, and the deletion is the clearer error.
+            // The lock failed because the session was deleted. Report the deletion, not the missing
+            // file.
             Err(_) if self.entry(session).await?.generation != entry.generation => {
                 let session = session.clone();
                 return Err(Error::SessionDeleted { session });
@@ -101,7 +103,8 @@ impl Store {
         Ok((locked, record))
     }
 
-    /// Like [`lock`](Self::lock), but `None` if the database is broken and so has no writers.
+    /// Like [`lock`](Self::lock), but returns `None` if the database is broken. A broken database
+    /// has no writers to lock out.
     pub(crate) async fn lock_unless_broken(
         &self,
         session: &SessionUri,
@@ -112,8 +115,9 @@ impl Store {
         }
     }
 
-    /// Takes the summary of each peer, and of the chosen subagents, from its own database. A chat that
-    /// cannot be read keeps its last summary. Returns `false` if a retry may read more.
+    /// Refreshes the summaries of all peers, and of the selected subagents, from their own
+    /// databases. A chat that cannot be read keeps its last summary. Returns `false` after a
+    /// transient failure.
     pub(crate) async fn read_summaries(
         &self,
         record: &mut SessionRecord,
@@ -155,7 +159,8 @@ impl Store {
 }
 
 impl<'a> Locked<'a> {
-    /// Keeps this write from the observer, because it is frequent or is one step of several.
+    /// Skips the observer for this write. Use it for frequent writes, for one step of a longer
+    /// operation, and whenever another session is locked.
     pub(crate) fn unobserved(self) -> Self {
         Self {
             is_observed: false,
@@ -209,7 +214,8 @@ impl<'a> Locked<'a> {
         dirty.commit().await
     }
 
-    /// Commits an edit of the default chat's items and nothing else, which the list does not show.
+    /// Commits an edit that changes only the default chat's items. The list does not show items, so
+    /// the catalog is not updated.
     pub(crate) async fn save_items(mut self, edit: ChatEdit) -> Result<()> {
         let (record, receipt) = (self.stored.record, self.stored.receipt);
         let change = SessionChange {
@@ -227,7 +233,7 @@ impl<'a> Locked<'a> {
         Ok(update)
     }
 
-    /// Step 1.
+    /// Performs step 1 of the write.
     pub(crate) async fn mark_dirty(self) -> Result<Dirty<'a>> {
         self.raise_epoch(false).await
     }
@@ -235,12 +241,12 @@ impl<'a> Locked<'a> {
     async fn raise_epoch(mut self, must_reread: bool) -> Result<Dirty<'a>> {
         let (store, session) = (self.store, self.entry.envelope.session.clone());
         let raised = store.catalog.raise_epoch(&session).await?;
-        // Another database means that the session was deleted and made anew while we waited.
+        // A different database means that the session was deleted and recreated while we waited.
         let Some((epoch, entry)) = raised.filter(|(_, it)| it.storage == self.entry.storage) else {
             return Err(store.missing_session_error(&session).await);
         };
         if entry.dirty {
-            // The earlier writer may have died with a deletion that only the ledger has.
+            // The previous writer may have died after logging a deletion and before applying it.
             store.apply_deletion_log().await?;
             if store.entry(&session).await?.storage != entry.storage {
                 return Err(Error::SessionDeleted { session });
@@ -318,7 +324,7 @@ impl Dirty<'_> {
         self.change_chats(replace).await
     }
 
-    /// Replaces the list of chats by compare-and-set, applying `change` anew after a conflict.
+    /// Replaces the list of chats by compare-and-set. After a conflict, `change` is applied again.
     pub(crate) async fn change_chats(
         &mut self,
         change: impl Fn(&mut ChatList) -> Result<()>,
@@ -356,7 +362,7 @@ impl Dirty<'_> {
         Err(Error::Conflict { session })
     }
 
-    /// Steps 2 to 4.
+    /// Performs steps 2 to 4 of the write, releases the lock, and calls the observer.
     pub(crate) async fn commit(self) -> Result<WriteOutcome> {
         let is_durable = self.is_partly_committed && !self.changes_own_data();
         let Locked {
@@ -371,7 +377,8 @@ impl Dirty<'_> {
         Ok(store.notify(is_observed, &session, outcome).await)
     }
 
-    /// Whether step 2 changes more than the copies of other chats' data, which a repair recreates.
+    /// Whether step 2 changes the session's own data. Its copies of other chats' data do not count,
+    /// because a repair recreates them.
     fn changes_own_data(&self) -> bool {
         let (new, old) = (&self.locked.record, &self.locked.stored.record);
         new.metadata != old.metadata
@@ -431,14 +438,16 @@ impl Dirty<'_> {
         Ok((update, outcome))
     }
 
-    /// An earlier writer may have died after it changed the membership, a backing or another chat.
+    /// Reads the membership, the backing and the other chats again, because an earlier writer may
+    /// have died after changing them.
     async fn reread(&mut self) -> Result<()> {
         let (store, session) = (
             self.locked.store,
             self.locked.entry.envelope.session.clone(),
         );
         let listed = store.chat_list(&session).await?;
-        // The copy is ahead only if the catalog was put back from an older backup.
+        // The session's copy is newer than the catalog only if the catalog was restored from a
+        // backup.
         let mut copy = self.locked.stored.record.chats.clone();
         let is_behind = copy.revision > listed.revision;
         self.record().note_membership(listed);
@@ -454,7 +463,8 @@ impl Dirty<'_> {
         }
         let listed = store.default_backing(&session).await?;
         let backing = &mut self.record().default_chat.entry.backing;
-        // A backing is never unset, so here too only an older catalog lacks what the copy has.
+        // A backing is never unset. If only the session's copy has one, the catalog was restored
+        // from a backup.
         if let (Some(copy), None) = (std::mem::replace(backing, listed), backing) {
             self.set_default_backing(copy).await?;
         }

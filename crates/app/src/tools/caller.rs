@@ -1,6 +1,7 @@
-//! Finding the calling chat of a server that was not told it.
+//! Identifying the calling chat when the server was started without one.
 //!
-//! A client can switch conversations while its server runs, so each call is identified anew.
+//! A client can switch conversations while its server runs, so the caller is identified on every
+//! call.
 
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use serde_json::Value;
 use super::Tools;
 use crate::{ChatHandle, ImportOptions, Result};
 
-/// How many of the agent's most recently active sessions may be the caller, and how many subagents
+/// How many of the agent's most recent sessions are searched for the caller, and how many subagents
 /// of each.
 const CANDIDATES: usize = 16;
 
@@ -19,11 +20,11 @@ const CANDIDATES: usize = 16;
 const ATTEMPTS: u32 = 5;
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 
-/// The lookup imports, and so can be kept waiting by another import.
+/// The lookup runs an import, so another import can block it.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Tools {
-    /// These tools with the caller that `origin` points to, if it points to one.
+    /// Returns these tools with the caller that `origin` identifies, if it identifies one.
     pub(super) async fn identify(
         mut self,
         origin: &CallOrigin,
@@ -48,7 +49,7 @@ impl Tools {
         Ok(self)
     }
 
-    /// The chat that has a conversation, or that will once it is imported.
+    /// Returns the chat that a conversation backs, or will back once it is imported.
     async fn chat_of(&self, origin: &CallOrigin, id: &NativeId) -> Result<ChatHandle> {
         let session = SessionUri::new(origin.provider.clone(), id.clone());
         let backed = self.uses.store.backed_by(Backing::of(&session)).await?;
@@ -91,8 +92,9 @@ impl Tools {
         Ok(last.active_turn.or(last.turns.pop()))
     }
 
-    /// The chats of the agent's latest sessions, freshly imported, each with the chat that it
-    /// counts as. Only a call's id is looked for in subagents.
+    /// Imports the agent's transcripts, and returns the chats of its latest sessions. Each is
+    /// paired with the chat that counts as the caller: a subagent counts as its session's default
+    /// chat. Subagents are included only if the call has an id.
     async fn candidates(&self, origin: &CallOrigin) -> Result<Vec<(ChatHandle, ChatHandle)>> {
         let options = ImportOptions::new().provider(origin.provider.clone());
         if let Err(error) = Box::pin(self.uses.importer.import(options.skip_verification())).await {

@@ -4,10 +4,11 @@ use chatalog_domain::tools::{InvalidArgument, shorten};
 
 use crate::Error;
 
-/// A session at this depth creates no more. One that a person made is at 0.
+/// A session at this depth cannot create sessions. A session that a person created has depth 0.
 pub(super) const SPAWN_DEPTH: u32 = 3;
 
-/// A message can repeat an argument of any length, and has to fit into a result.
+/// The limit on an error message, which can quote an argument of any length but must fit into a
+/// result.
 const MESSAGE_CHARS: usize = 4400;
 
 /// A call that gave no result. The message names the tool, and is meant for the model.
@@ -31,15 +32,15 @@ pub enum ToolErrorKind {
     /// The call would change something, and was not approved.
     #[error("the call was not approved")]
     NotApproved,
-    /// A guard stands against it.
+    /// A guard refused the call.
     #[error(transparent)]
     Refused(#[from] Refusal),
-    /// The store or an agent could not do it.
+    /// The store or an agent failed.
     #[error("{}", describe(.0))]
     Failed(Box<Error>),
 }
 
-/// The guard that stands against a call. Nothing was changed.
+/// The reason why a guard refused a call. Nothing was changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Refusal {
@@ -52,25 +53,25 @@ pub enum Refusal {
     /// A session cannot delete itself.
     #[error("`session` is the current session, which cannot delete itself")]
     OwnSession,
-    /// Deleting by a chat's link would take the other chats too.
+    /// The link names one chat, but deleting its session would delete the other chats too.
     #[error("`session` is a link to one chat, and only a whole session can be deleted")]
     ChatLink,
     /// The caller is too far down a chain of sessions that agents created.
     #[error("the spawn depth limit of {SPAWN_DEPTH} is reached; do the work in this session")]
     TooDeep,
-    /// The tools have done as much of this in the last hour as they may, in all processes together.
+    /// The hourly limit for this action is reached. All processes share the limit.
     #[error("the limit of {limit} {what} in an hour is reached; stop, and report to the user")]
     #[non_exhaustive]
     FanOut {
         /// What is counted.
         what: &'static str,
-        /// How many there may be.
+        /// The maximum per hour.
         limit: u32,
     },
     /// Agents have been prompting each other for too long.
     #[error("the limit on messages between agents is reached; stop, and report to the user")]
     Loop,
-    /// The session is running, and the caller is not known for certain to be another.
+    /// The session is running, and may be the caller's own session.
     #[error("`session` is running and may be the current session, so only the user can delete it")]
     Running,
 }
@@ -93,7 +94,8 @@ impl From<Error> for ToolErrorKind {
     }
 }
 
-/// A model has no other way to see which sessions a short id matches.
+/// Describes an error for a model. The matches of an ambiguous id are listed, because the model has
+/// no other way to see them.
 fn describe(error: &Error) -> String {
     match error {
         Error::AmbiguousSession { matches, .. } => {

@@ -13,8 +13,8 @@ const RETRY_AFTER: Duration = Duration::from_secs(30);
 impl Tools {
     /// Imports what is new, and then whatever changes, until the future is dropped.
     ///
-    /// Calls are answered meanwhile. From now until an import has succeeded, the lists of these
-    /// tools and their clones say `importing: true`.
+    /// Calls are answered meanwhile. Until an import has succeeded, the lists that these tools and
+    /// their clones return include `importing: true`.
     pub fn keep_fresh(&self) -> impl Future<Output = Infallible> + Send + use<> {
         let (uses, is_importing) = (self.uses.clone(), self.is_importing.clone());
         is_importing.store(true, Relaxed);

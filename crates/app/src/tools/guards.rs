@@ -1,6 +1,6 @@
-//! What keeps agents from starting work without end, and from deleting their own session.
+//! The guards that keep agents from starting unlimited work, and from deleting their own session.
 //!
-//! Each turn may get a new process, so every guard judges by what is stored.
+//! Each turn may run in a new process, so every guard uses only stored state.
 
 use std::time::Duration;
 
@@ -14,14 +14,15 @@ use super::error::SPAWN_DEPTH;
 use super::{Outcome, Refusal, ToolServices, Tools};
 use crate::{ChatHandle, Error, Prompt, Result, Session, TurnQuery};
 
-/// The most turns in a chain, each started by the agent of the one before.
+/// The maximum length of a chain of turns in which each turn's agent starts the next turn.
 pub(super) const HOPS: u32 = 16;
 
-/// Two chats that have each had this many messages in a row from agents stop messaging each other.
-/// That also ends an exchange that widens, or whose turns do not come from a queue.
+/// Two chats cannot message each other once each has had this many consecutive messages from
+/// agents. Unlike the hop limit, this also stops conversations that fan out, or whose turns do not
+/// come from a queue.
 pub(super) const UNATTENDED_MESSAGES: u32 = HOPS / 2;
 
-/// What all callers of one data directory may do together.
+/// These quotas are shared by all callers of one data directory.
 pub(super) const SESSIONS: Quota = hourly("created sessions", 25);
 pub(super) const CHATS: Quota = hourly("created chats", 25);
 pub(super) const MESSAGES: Quota = hourly("sent messages", 50);
@@ -35,8 +36,8 @@ const fn hourly(name: &'static str, limit: u32) -> Quota {
 }
 
 impl Tools {
-    /// Reserves one use before `work` begins, and gives it back if that fails. Work that is
-    /// dropped may have happened, so it counts.
+    /// Reserves one use of the quota before `work` begins, and releases it if the work fails. Work
+    /// that is dropped still counts, because it may have taken effect.
     pub(super) async fn within(
         &self,
         quota: Quota,
@@ -56,7 +57,7 @@ impl Tools {
         done
     }
 
-    /// Whether any chat of a session is running, here or in its agent's own interface.
+    /// Whether any chat of a session is running, in Chatalog or in its agent's own interface.
     pub(super) async fn is_running(&self, session: &Session) -> Result<bool> {
         for chat in session.chats().await? {
             match self.is_chat_running(&session.chat(chat.id)).await {
@@ -91,7 +92,8 @@ impl Tools {
         let (Some(last), record) = continuation.latest(&record).await? else {
             return Ok(false);
         };
-        // A call can wait for its approval for longer than a silent turn counts as running.
+        // A deletion can wait for approval so long that its turn no longer counts as running, so a
+        // pending deletion is checked separately.
         let is_deleting = |call: &ToolCall| {
             call.is_running() && call.tool_name.ends_with(Tool::DeleteSession.name())
         };
@@ -122,8 +124,8 @@ impl Tools {
         Ok(Some(creator))
     }
 
-    /// The caller's words, one hop further than its own turn. The caller's permissions are not
-    /// passed on.
+    /// Builds the caller's prompt, with one more hop than the caller's own turn. The caller's
+    /// permissions are not passed on.
     pub(super) async fn prompt(&self, text: String) -> Outcome<Prompt> {
         let hops = self.running_message().await?.map_or(0, |it| it.hops);
         if hops >= HOPS {
@@ -167,7 +169,8 @@ async fn is_unattended(chat: &ChatHandle) -> Result<bool> {
     Ok(from_agents.count() >= UNATTENDED_MESSAGES as usize)
 }
 
-/// A caller need not be stored. Any other failure must not pass for a caller without a past.
+/// Returns the default value if the caller is not stored. Other errors are returned, so that a
+/// failure is not mistaken for a caller without history.
 fn unless_absent<T: Default>(result: Result<T>) -> Result<T> {
     match result {
         Err(error) if error.is_missing_session() || matches!(error, Error::ChatNotFound { .. }) => {

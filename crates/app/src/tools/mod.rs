@@ -1,4 +1,4 @@
-//! The session tools: one dispatcher, whatever protocol brings the calls.
+//! The session tools. One dispatcher handles the calls from every protocol.
 
 mod caller;
 mod error;
@@ -31,7 +31,7 @@ use crate::store::Store;
 
 type Outcome<T = String> = Result<T, ToolErrorKind>;
 
-/// The session tools, as one caller has them. Clones are cheap.
+/// The session tools for one caller. Clones are cheap.
 #[derive(Clone)]
 pub struct Tools {
     uses: Arc<ToolServices>,
@@ -44,16 +44,16 @@ pub struct Tools {
     is_importing: Arc<AtomicBool>,
 }
 
-/// What becomes of a call to a tool that changes something.
+/// How calls to tools that change something are handled.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Writes {
-    /// It is put to the store's approval. If there is none, it is denied.
+    /// The store's approval handler is asked. Without a handler, the call is denied.
     #[default]
     Ask,
-    /// It runs, because whoever passes it on has had it approved.
+    /// The call runs, because the client that forwards it has already had it approved.
     Approved,
-    /// There are no such tools.
+    /// Tools that change something are not offered.
     Off,
 }
 
@@ -95,7 +95,8 @@ impl ToolServices {
         }
     }
 
-    /// The session tools for the agent of a chat, or for one that runs elsewhere.
+    /// Returns the session tools for the agent of the `caller` chat. Pass `None` for an agent that
+    /// runs outside Chatalog.
     pub(crate) fn tools(self: &Arc<Self>, caller: Option<SessionLink>) -> Tools {
         Tools {
             uses: Arc::clone(self),
@@ -110,22 +111,22 @@ impl ToolServices {
 }
 
 impl Tools {
-    /// Says what becomes of calls that change something.
+    /// Sets how calls that change something are handled.
     #[must_use]
     pub fn writes(mut self, writes: Writes) -> Self {
         self.writes = writes;
         self
     }
 
-    /// Names the provider of a new session for which neither the call nor a caller gives one.
+    /// Sets the provider for a new session when neither the call nor the caller supplies one.
     #[must_use]
     pub fn default_provider(mut self, provider: ProviderId) -> Self {
         self.default_provider = Some(provider);
         self
     }
 
-    /// Lets a result have up to `bytes`, for a client that takes more than the default of 17,900.
-    /// The limit cannot be lowered.
+    /// Raises the size limit of a result to `bytes`, for a client that accepts more than the
+    /// default of 17,900. The limit cannot be lowered.
     #[must_use]
     pub fn max_result_bytes(mut self, bytes: usize) -> Self {
         self.max_bytes = bytes.max(RESULT_BYTES);
@@ -138,8 +139,8 @@ impl Tools {
         (Tool::ALL.iter().copied()).filter(move |tool| may_write || tool.is_read_only())
     }
 
-    /// Calls a tool by its bare name. The result is compact JSON or a sentence, and like the
-    /// error's message it is meant for the model.
+    /// Calls a tool by its name, without any prefix. The result is compact JSON or a sentence. Both
+    /// the result and the error's message are meant for the model.
     pub async fn call(&self, name: &str, arguments: Value) -> Result<String, ToolError> {
         self.call_from(None, name, arguments).await
     }
@@ -166,7 +167,8 @@ impl Tools {
         outcome.await.map_err(|kind| ToolError::new(name, kind))
     }
 
-    /// A change passes its guards first, so that nobody is asked to approve what is then refused.
+    /// Runs a call. Guards are checked before approval, so that nobody is asked to approve a call
+    /// that is then refused.
     async fn dispatch(&self, tool: Tool, call: Call, arguments: &Value) -> Outcome {
         let change = match call {
             Call::ListSessions(args, filters) => return self.list_sessions(args, filters).await,

@@ -16,7 +16,7 @@ use serde_json::json;
 use super::{Outcome, Refusal, ToolServices, Tools};
 use crate::{DataProblem, Error, Result, SearchResults};
 
-/// How many rows are looked through at once for those of one folder.
+/// How many rows are read at once when filtering by an exact folder.
 const SCANNED_ROWS: usize = 256;
 
 /// How many of a search's problems are given. The rest are counted.
@@ -27,7 +27,7 @@ const WIDEN_WORDS: &str = "No session has all these words. Try fewer or other wo
 const WIDEN_FILTERS: &str = "No session passes the filters and has all these words. Leave out \
     `workspace` and the other filters, try fewer words, or end a word with * to match its start.";
 
-/// What a list or a search says besides its sessions.
+/// The fields of a list or search result besides its sessions.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Notes {
@@ -68,7 +68,7 @@ impl Tools {
         let mut notes = self.notes();
         let skipped = args.skipped();
         let end = skipped + args.limit();
-        // One session more tells whether there is a next page.
+        // Ask for one extra session, to learn whether there is a next page.
         let mut query = SearchQuery::new(&args.query).limit(end + 1);
         (query.terms()).map_err(|rule| InvalidArgument::new("query", rule))?;
         let mut found = SearchResults::default();
@@ -125,7 +125,7 @@ impl Tools {
                     let (last, _) = chats.window(chat, 1, u32::MAX).await?;
                     (end, later) = (Some(position + 1), last.saturating_sub(position));
                 }
-                // A link outlives a turn that is rewound.
+                // A link can refer to a turn that has since been rewound.
                 Err(crate::Error::TurnNotFound { .. }) => turn_not_found = true,
                 Err(error) => return Err(error.into()),
             }
@@ -161,7 +161,8 @@ impl Tools {
         })
     }
 
-    /// The catalog's filter takes in subfolders, so this may need several of its pages.
+    /// Reads a page of the sessions in exactly the requested folder. The catalog's filter includes
+    /// subfolders, so this may read several catalog pages.
     async fn page(&self, args: ListSessions, filter: ListFilter) -> Result<SessionPage> {
         let limit = args.limit();
         let folder = args.workspace.map(|it| it.0);
@@ -176,7 +177,7 @@ impl Tools {
         }
 
         let mut page = SessionPage::default();
-        // One row more tells whether there is a next page.
+        // Collect one extra row, to learn whether there is a next page.
         while page.sessions.len() <= limit {
             let next = self
                 .uses

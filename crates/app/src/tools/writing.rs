@@ -60,7 +60,7 @@ impl Tools {
         };
         let new = (args.title.iter()).fold(NewChat::new(), |new, it| new.title(it.0.as_str()));
         let prompt = self.prompt(args.prompt.0).await?;
-        // Without an agent there would be an empty chat left over.
+        // Check the agent first, or a failed send would leave an empty chat.
         let folder = session.row().await?.working_directory;
         let usable = self
             .uses
@@ -86,7 +86,7 @@ impl Tools {
         if (self.caller.as_ref()).is_some_and(|caller| caller.session().uri() == session.uri()) {
             return Err(Refusal::OwnSession.into());
         }
-        // A host can delete an excluded session, but for an agent that does not exist.
+        // A host can delete an excluded session, but agents must see it as missing.
         self.uses.store.entry(session.uri()).await?;
         let may_be_own = self.caller.is_none() || self.is_caller_guessed;
         if may_be_own && Box::pin(self.is_running(&session)).await? {
@@ -132,7 +132,7 @@ fn required_without_caller(field: &str) -> InvalidArgument {
     InvalidArgument::new(field, "it is required, because there is no current session")
 }
 
-/// Names the argument of `create_session` that no agent can be started with.
+/// Converts an agent's error into an error about the argument of `create_session` that caused it.
 fn blame_argument(error: AgentError) -> ToolErrorKind {
     match error.kind() {
         AgentErrorKind::NotConfigured => InvalidArgument::new("provider", error).into(),

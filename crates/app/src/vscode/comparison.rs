@@ -1,4 +1,5 @@
-//! Both sides of a session, read under its lock, and the next step towards their agreement.
+//! Comparing a session with its copy in a profile, under the session's lock, and choosing the next
+//! step to synchronise them.
 
 use chatalog_domain::legacy::{
     ForeignSession, LocalTurn, Marker, ProfileLink, SharedChat, SharedState, Standing,
@@ -16,27 +17,27 @@ use crate::{LegacyError, Result};
 pub(super) struct Comparison<'a> {
     pub(super) exchange: &'a Exchange<'a>,
     pub(super) session: SessionUri,
-    /// Its record has what only comes from the profile applied already.
+    /// The locked session. Its record already has the values that only the profile supplies.
     pub(super) locked: Locked<'a>,
     pub(super) peers: Vec<ChatRecord>,
     pub(super) foreign: ForeignSession,
     pub(super) ours: SharedState,
     pub(super) merged: SharedState,
-    /// The link as it is once `merged` is stored.
+    /// The link as it will be once `merged` is stored.
     pub(super) link: ProfileLink,
     /// The link before this merge.
     earlier: ProfileLink,
     stored: Option<ProfileLink>,
-    /// Whether the profile has the session, or is to get it.
+    /// Whether the profile has the session, or should get it.
     is_covered: bool,
 }
 
 pub(super) enum Step {
-    /// The session was deleted there.
+    /// Exclude the session, because it was deleted in the profile.
     Hide,
-    /// Chats have conversations there that they lack here.
+    /// Set the backings that these chats have in the profile and lack in Chatalog.
     Claim(Vec<(ChatId, Backing)>),
-    /// Note a merge that no single transaction can hold.
+    /// Record the incoming state first, because the merge spans several transactions.
     RecordIntent,
     Pull,
     Push,
@@ -66,7 +67,8 @@ impl<'a> Comparison<'a> {
             .clone()
             .unwrap_or_else(|| ProfileLink::first(name, &locked.record));
 
-        // Under the lock, or another process's mirror write could pass for an older build's change.
+        // Read the profile under the lock. Otherwise another process's mirror write could be
+        // mistaken for a change by an older build of VS Code.
         let foreign =
             exchange
                 .vscode
@@ -118,7 +120,8 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// `claimed` are the chats whose conversation has been asked for already.
+    /// Chooses the next step. `claimed` lists the chats for which setting the backing was already
+    /// attempted.
     pub(super) fn next_step(&self, trigger: SyncTrigger, claimed: &[ChatId]) -> Step {
         let mut claims = self.claims();
         claims.retain(|(chat, _)| !claimed.contains(chat));
@@ -142,7 +145,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// Whether an exchange would change either side.
+    /// Whether synchronising would change either side.
     pub(super) fn is_pending(&self) -> bool {
         self.is_covered
             && (self.is_deleted_there()
@@ -150,7 +153,8 @@ impl<'a> Comparison<'a> {
                 || self.has_outgoing_changes())
     }
 
-    /// The local turns that have not been taken over, of chats that exist here.
+    /// Returns the profile's local turns that are not imported yet, for the chats that exist in
+    /// Chatalog.
     pub(super) fn local_turns(&self) -> Vec<&LocalTurn> {
         let is_new = |it: &&LocalTurn| {
             !self.link.seen.contains_key(&it.label()) && self.ours.chat(&it.chat).is_some()
@@ -158,13 +162,14 @@ impl<'a> Comparison<'a> {
         self.foreign.local_turns.iter().filter(is_new).collect()
     }
 
-    /// Notes the state that is about to be merged.
+    /// Stores the state that is about to be merged, so that an interrupted merge can resume.
     pub(super) async fn record_intent(mut self) -> Result<()> {
         self.earlier.incoming = Some(self.link.base);
         self.locked.save_items(put(&self.earlier)?).await
     }
 
-    /// Returns whether the profile was still as it had been read, and so was written.
+    /// Writes our state to the profile. Returns `false`, without writing, if the profile has
+    /// changed since it was read.
     pub(super) async fn push(mut self) -> Result<bool> {
         let marker = Marker {
             generation: self.locked.entry.generation.clone(),
@@ -233,7 +238,8 @@ impl<'a> Comparison<'a> {
         self.merged.chats().filter_map(claim).collect()
     }
 
-    /// Backings are left out of this, since they are claimed and not pulled.
+    /// Whether the merge changes the peers. Backings are ignored, because [`Step::Claim`] sets
+    /// them.
     pub(super) fn changes_peers(&self) -> bool {
         self.merged.clone().without_backings().peers != self.ours.clone().without_backings().peers
     }
@@ -256,7 +262,7 @@ impl<'a> Comparison<'a> {
     }
 }
 
-/// Whether a session that the profile does not know is one to tell it of.
+/// Whether a session that the profile lacks should be mirrored into it.
 fn is_wanted_there(exchange: &Exchange<'_>, record: &SessionRecord) -> bool {
     let (envelope, mut values) = (&record.envelope, record.metadata.iter());
     let is_new = |since| !envelope.external || envelope.started_at >= since;

@@ -12,12 +12,12 @@ use chatalog_ports::{Batch, ChatEdit, NewEntry};
 use super::exchange::Exchange;
 use crate::{LegacyError, Result};
 
-/// What becomes of a URI that has no session here.
+/// What a URI in the profile stands for, if Chatalog has no session for it.
 pub(super) enum Candidate<T> {
     Session(T),
-    /// It only carries a chat of another session.
+    /// The URI only backs a chat of another session.
     Backing,
-    /// It never got a conversation, or its only one was deleted here.
+    /// The session never had a conversation, or its only conversation was deleted in Chatalog.
     Unused,
 }
 
@@ -25,13 +25,14 @@ pub(super) enum Candidate<T> {
 struct NewProfileSession {
     foreign: ForeignSession,
     identity: Identity,
-    /// Its conversation, unless an earlier import made a session of that.
+    /// The default chat's backing. `None` if another chat has that conversation, or it was deleted.
     backing: Option<Backing>,
 }
 
 pub(super) struct Staged {
     pub(super) entry: NewEntry,
-    /// Whether its one database holds all that the profile has. If not, an exchange adds the rest.
+    /// Whether the staged database holds everything that the profile has. If not, a synchronisation
+    /// adds the rest.
     pub(super) is_whole: bool,
     pub(super) problems: Vec<Problem>,
 }
@@ -107,7 +108,8 @@ impl Exchange<'_> {
         foreign.inform(&mut record);
 
         let is_plain = foreign.state.peers.is_empty() && foreign.local_turns.is_empty();
-        // What was set on an earlier import of its conversation has to be there before the merge.
+        // If the conversation was imported earlier, the values set on it must be copied in before
+        // the first merge.
         let edit = if is_taken {
             ChatEdit::default()
         } else {
@@ -124,7 +126,7 @@ impl Exchange<'_> {
         }))
     }
 
-    /// Takes over all that lives in the session's own database.
+    /// Copies from the profile everything that belongs in the session's own database.
     fn first_merge(
         &self,
         foreign: &mut ForeignSession,

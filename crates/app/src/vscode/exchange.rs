@@ -11,16 +11,16 @@ use chatalog_ports::{CatalogEntry, LedgerPosition};
 use super::VsCode;
 use crate::Result;
 
-/// What exchanges with one profile have in common.
+/// The context for synchronising sessions with one profile.
 pub(super) struct Exchange<'a> {
     pub(super) vscode: &'a VsCode,
     pub(super) profile: PathBuf,
-    /// When the profile was attached. Without this, it is only read.
+    /// When the profile was attached. A profile that is not attached is only read.
     pub(super) since: Option<Timestamp>,
     restorations: HashMap<SessionUri, Timestamp>,
 }
 
-/// Why an exchange runs.
+/// Why a synchronisation runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum SyncTrigger {
     Opening,
@@ -28,17 +28,18 @@ pub(super) enum SyncTrigger {
     Upkeep,
     /// An import, whose report carries the conflicts.
     Import,
-    /// An import that has joined the transcripts, so that local turns can find their places.
+    /// An import that has read the transcripts, so that local turns can be placed among their
+    /// turns.
     Joined,
 }
 
-/// What an exchange did.
+/// What synchronising one session did.
 #[derive(Default)]
 pub(super) struct Exchanged {
-    /// Whether the session changed here.
+    /// Whether the session changed in Chatalog.
     pub(super) is_updated: bool,
     pub(super) is_mirrored: bool,
-    /// What it left for later.
+    /// The work that remains for a later synchronisation.
     pub(super) leftover: Option<Leftover>,
     /// The row that both sides now agree on, unless the session was hidden.
     pub(super) entry: Option<CatalogEntry>,
@@ -85,7 +86,8 @@ impl<'a> Exchange<'a> {
         self.profile.to_string_lossy().into_owned()
     }
 
-    /// When a session was last restored or included here. That outweighs an earlier tombstone there.
+    /// When a session was last restored or included in Chatalog. That overrides an earlier
+    /// tombstone in the profile.
     pub(super) fn restored_at(&self, session: &SessionUri) -> Option<Timestamp> {
         self.restorations.get(session).copied()
     }

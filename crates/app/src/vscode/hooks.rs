@@ -22,7 +22,7 @@ impl Observer for VsCode {
         self.exchange(session, SyncTrigger::Opening).await.map(drop)
     }
 
-    /// Does nothing while an import is running, because that catches up too.
+    /// Does nothing while an import is running, because the import synchronises the profile too.
     async fn catch_up(&self) -> Result<()> {
         let Some(attached) = self.attached().await? else {
             return Ok(());
@@ -80,7 +80,8 @@ impl ImportHook for VsCode {
 }
 
 impl VsCode {
-    /// Synchronises one session with the attached profile. Returns whether it changed here.
+    /// Synchronises one session with the attached profile. Returns whether the session changed in
+    /// Chatalog.
     async fn exchange(&self, session: &SessionUri, trigger: SyncTrigger) -> Result<bool> {
         let Some(attached) = self.attached().await? else {
             return Ok(false);

@@ -12,7 +12,7 @@ use super::{LegacyStatus, Mirror, VsCode};
 use crate::import::{ImportOptions, ImportReport, Importer};
 use crate::{LegacyError, Result};
 
-/// The two-way mirror with a profile of VS Code, which lets its older builds go on being used.
+/// The two-way mirror with a profile of VS Code, which keeps older builds of VS Code usable.
 ///
 /// The attachment belongs to the data directory, so every process that opens it takes part.
 #[derive(Clone)]
@@ -35,7 +35,7 @@ impl Legacy {
     }
 
     /// Starts to mirror into the profile in a user data directory, and [synchronises](Self::sync).
-    /// That passes on earlier deletions too. The first time, the profile's databases are backed up
+    /// Earlier deletions are mirrored too. The first time, the profile's databases are backed up
     /// into the data directory.
     pub async fn attach(&self, folder: impl AsRef<Path>) -> Result<ImportReport> {
         let vscode = self.vscode.as_ref().ok_or(LegacyError::Disabled)?;
@@ -56,8 +56,8 @@ impl Legacy {
         self.sync().await
     }
 
-    /// Takes in what changed in the attached profile, and writes what it has not got yet. The
-    /// profile's report says whether anything is left over.
+    /// Pulls the changes from the attached profile, and writes the changes that the profile lacks.
+    /// The profile's report says whether any work remains.
     pub async fn sync(&self) -> Result<ImportReport> {
         let (vscode, attached) = self.attached().await?.ok_or(LegacyError::NotAttached)?;
         vscode.require_supported(&attached.profile).await?;
@@ -66,7 +66,8 @@ impl Legacy {
         self.importer.import(options.skip_verification()).await
     }
 
-    /// Which profile is attached, and what a synchronisation would act on. Nothing is changed.
+    /// Reports which profile is attached, and which sessions a synchronisation would change. It
+    /// changes nothing itself.
     pub async fn status(&self) -> Result<LegacyStatus> {
         let Some((vscode, attached)) = self.attached().await? else {
             return Ok(LegacyStatus::default());
@@ -100,7 +101,7 @@ impl Legacy {
             return Ok(None);
         };
         let _guard = self.importer.import_lock(&ImportOptions::new()).await?;
-        // A damaged record of the attachment is one more reason to end it.
+        // Detaching must work even if the record of the attachment is damaged.
         let attached = vscode.profiles.attached().await.unwrap_or_default();
         vscode.profiles.detach().await?;
         Ok(attached.map(|it| it.profile))

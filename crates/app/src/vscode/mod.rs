@@ -1,9 +1,10 @@
-//! Migrating from VS Code's Agent Host, and keeping one of its profiles in step.
+//! Migrating from VS Code's Agent Host, and keeping one of its profiles synchronised.
 //!
-//! Both come down to one exchange for each session, which takes in what changed there and then, if
-//! the profile is attached, writes back what differs.
+//! Both synchronise one session at a time. They pull the changes from the profile and then, if the
+//! profile is attached, write back what differs.
 //!
-//! No other service knows this one. It takes part as the store's observer and the import's hook.
+//! No other service depends on this one. It is called as the store's observer and the import's
+//! hook.
 
 mod comparison;
 mod creation;

@@ -1,7 +1,7 @@
 //! Deciding, from the catalog and fingerprints alone, which sessions need any work.
 //!
-//! The import cache has a record for each session, with the profile's fingerprint and our exact
-//! revision at their last agreement, and one that marks the whole profile as complete.
+//! The import cache has a record for each session, with the profile's fingerprint and the session's
+//! revision at their last synchronisation. One more record marks the whole profile as complete.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,7 +14,7 @@ use super::comparison::Comparison;
 use super::exchange::{Exchange, is_known_there};
 use crate::Result;
 
-/// Raised when a migration would take more from the same profile, so that it runs again.
+/// Increase this when a migration starts to read more from a profile, so that migrations run again.
 const VERSION: u32 = 1;
 
 const COMPLETION: &str = "complete";
@@ -32,17 +32,17 @@ pub(super) struct Plan<'a> {
 /// What a URI in the profile needs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Work {
-    /// It is no session here, and is not to become one.
+    /// The URI is not a session in Chatalog, and should not become one.
     Nothing,
     /// Neither side has changed.
     Unchanged,
     Creation,
     Exchange,
-    /// It was deleted here.
+    /// The session was deleted in Chatalog, so the profile needs a tombstone.
     Tombstone,
-    /// It was deleted there before it was ever imported.
+    /// The session was deleted in the profile before it was ever imported.
     Exclusion,
-    /// It was hidden for its tombstone there, which is gone.
+    /// The session was excluded because of a tombstone in the profile, and that tombstone is gone.
     Inclusion,
 }
 
@@ -52,8 +52,9 @@ impl Exchange<'_> {
         Ok(format!("vscode-{}", ProfileLink::mark(&self.name())).parse()?)
     }
 
-    /// Says that this state of the profile and this row agree, until something of the session is
-    /// restored. `None` if the URI is too long.
+    /// Builds the cache record which says that this fingerprint and this row are synchronised.
+    /// Restoring anything in the session invalidates the record. Returns `None` if the URI is too
+    /// long.
     pub(super) fn agreement(
         &self,
         fingerprint: Fingerprint,
@@ -76,7 +77,8 @@ impl Exchange<'_> {
         })
     }
 
-    /// The completion marker. A deletion or restoration here outdates it, like any change there.
+    /// Builds the completion marker. Any change in the profile invalidates it, and so does a
+    /// deletion or restoration in Chatalog.
     pub(super) async fn completion(
         &self,
         survey: &Survey,
@@ -131,7 +133,7 @@ impl<'a> Plan<'a> {
         self.records.get(record.id.as_str()) == Some(record)
     }
 
-    /// Whether a session of the profile was listed here after the last migration.
+    /// Whether a session of the profile was listed in Chatalog after the last migration.
     pub(super) fn was_listed(&self, session: &SessionUri) -> bool {
         self.records.contains_key(&session.to_string())
             && !self.deleted.contains(session)
@@ -164,7 +166,7 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// Our sessions that the profile lacks and may have to get.
+    /// Finds the sessions that the profile lacks, and that may have to be mirrored into it.
     pub(super) async fn unknown_there(&self, survey: &Survey) -> Result<Vec<SessionUri>> {
         let Some(since) = self.exchange.since else {
             return Ok(Vec::new());

@@ -16,7 +16,7 @@ use crate::{Error, Result};
 type Edits = HashMap<ChatId, ChatEdit>;
 
 impl Comparison<'_> {
-    /// Returns whether more than the link changed.
+    /// Stores the merged state. Returns whether anything besides the link changed.
     pub(super) async fn pull(mut self, trigger: SyncTrigger) -> Result<bool> {
         let mut edits = self.item_edits().await?;
         if trigger == SyncTrigger::Joined {
@@ -74,7 +74,7 @@ impl Comparison<'_> {
         Ok(true)
     }
 
-    /// A peer's record after the merge. A new one gets a database in `batch`.
+    /// Returns a peer's record after the merge. A new peer gets a database in `batch`.
     async fn peer(
         &mut self,
         merged: &SharedChat,
@@ -108,8 +108,8 @@ impl Comparison<'_> {
         Ok(record)
     }
 
-    /// The drafts and review marks that were taken over and are gone there. A file edit is history,
-    /// which only a deletion here erases.
+    /// Returns the imported drafts and review marks that the profile no longer has. File edits are
+    /// history, so only a deletion in Chatalog erases them.
     pub(super) fn withdrawn_items(&self) -> Vec<(String, ChatId, ItemKey)> {
         if !self.foreign.has_database || self.foreign.is_incomplete {
             return Vec::new();
@@ -175,7 +175,8 @@ impl Comparison<'_> {
                 .read(&storage, TurnScope::Current)
                 .await?
                 .turns;
-            // Those that are placed already keep later ones behind them; truncated ones stay away.
+            // Include the turns that are already placed, so that new turns are ordered after them.
+            // Truncated turns are not brought back.
             let is_wanted = |it: &&LocalTurn| {
                 it.chat == *id
                     && (new.contains(it) || current.iter().any(|old| old.turn.id == it.turn.id))
@@ -188,7 +189,7 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    /// The database of a chat that is visible here.
+    /// The database of a chat that is visible in Chatalog.
     fn storage(&self, chat: &ChatId) -> Option<StorageId> {
         let mut chats = [&self.locked.record.default_chat]
             .into_iter()

@@ -10,11 +10,11 @@ use serde::{Serialize, Serializer};
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LegacyStatus {
-    /// The particulars, if one is.
+    /// The attached profile, if there is one.
     pub mirror: Option<Mirror>,
 }
 
-/// Writes `attached`, and beside it the fields of the mirror.
+/// Serializes as `attached` plus the fields of the mirror, in one object.
 impl Serialize for LegacyStatus {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
@@ -32,14 +32,14 @@ impl Serialize for LegacyStatus {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Mirror {
-    /// Its user data directory.
+    /// The profile's user data directory.
     #[serde(serialize_with = "Problem::serialize_path")]
     pub profile: PathBuf,
-    /// Its layout.
+    /// The version of the profile's layout.
     pub era: Era,
-    /// When it was attached.
+    /// When the profile was attached.
     pub since: Timestamp,
-    /// The copy of its databases from before it was first attached.
+    /// The backup of the profile's databases from before it was first attached.
     #[serde(serialize_with = "Problem::serialize_path")]
     pub backup: PathBuf,
     /// The sessions on which the two sides differ, or that cannot be compared.

@@ -8,7 +8,8 @@ use super::exchange::{Exchange, Exchanged, SyncTrigger};
 use crate::store::ChatRef;
 use crate::{Error, Result};
 
-/// Each step takes the session's lock anew. This allows for all of them, and for some races.
+/// The limit on steps for one session. Each step takes the lock again, so the limit allows for
+/// every kind of step plus some retries after races.
 const MOST_STEPS: usize = 16;
 
 impl Exchange<'_> {

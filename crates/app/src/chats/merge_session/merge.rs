@@ -1,4 +1,4 @@
-//! What becomes of a merged session's turns, links and metadata.
+//! Merging the turns, links and metadata of one session into another.
 
 use std::collections::HashSet;
 
@@ -15,7 +15,7 @@ use crate::chats::history;
 pub(super) struct Moves(Vec<(ChatUri, ChatUri)>);
 
 impl Moves {
-    /// The chats of `source` go to the session `new`, where its default chat becomes `target`.
+    /// Maps the chats of `source` to the session `new`. The default chat is mapped to `target`.
     pub(super) fn new(source: &SessionRecord, new: &SessionUri, target: &ChatId) -> Self {
         let (old, further) = (&source.envelope.session, source.chats.entries.iter());
         let further = further.map(|it| (old.chat(&it.id), new.chat(&it.id)));
@@ -23,7 +23,7 @@ impl Moves {
         Self(further.chain([default]).collect())
     }
 
-    /// Makes a chat's origin, and its links to subagents, lead to where those are going.
+    /// Rewrites a chat's origin, and its links to subagents, to the new URIs.
     pub(super) fn apply(&self, mut chat: StoredChat) -> StoredChat {
         let follow = |uri: &mut ChatUri| {
             if let Some((_, new)) = self.0.iter().find(|(old, _)| old == uri) {
@@ -56,10 +56,11 @@ impl Moves {
     }
 }
 
-/// The new record of `ours`, with the turns that it gains from `theirs`.
+/// Merges `theirs` into `ours`. Returns the new record, and the turns that have to be written.
 pub(super) fn joined(ours: &StoredChat, mut theirs: StoredChat) -> StoredChat {
     if ours.record.entry.kind == ChatKind::Subagent {
-        // Read as a session of its own, a subagent has its task as a person's prompt.
+        // A subagent that was imported as its own session shows its task as a person's prompt, so
+        // our version of those turns is kept.
         let known: HashSet<_> = ours.turns.iter().map(|it| &it.turn.id).collect();
         (theirs.turns).retain(|it| it.recorded || !known.contains(&it.turn.id));
     }
@@ -94,7 +95,7 @@ pub(super) fn joined(ours: &StoredChat, mut theirs: StoredChat) -> StoredChat {
     chat
 }
 
-/// Like [`joined`], for turns that were recorded before their stream had named its conversation.
+/// Like [`joined`], for turns that were recorded before their stream identified its conversation.
 fn continued(ours: &StoredChat, theirs: StoredChat) -> StoredChat {
     let recorded = theirs.turns.into_iter().map(|it| it.turn).collect();
     let (mut record, turns) = (
@@ -107,8 +108,8 @@ fn continued(ours: &StoredChat, theirs: StoredChat) -> StoredChat {
     StoredChat { record, turns }
 }
 
-/// What was set on a session passes to the session that takes its place. A peer has only a title,
-/// so there the rest is kept under `chat.<id>.<key>`.
+/// Copies the values that were set on the merged session to the target. A peer has only a title, so
+/// for a peer the other values are kept in its session under `chat.<id>.<key>`.
 pub(super) fn keep_metadata(
     source: &Metadata,
     target: &mut Metadata,

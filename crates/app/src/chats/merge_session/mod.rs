@@ -1,7 +1,7 @@
-//! Making one session a part of another, once both turn out to hold the same conversation.
+//! Merging one session into another when both turn out to hold the same conversation.
 //!
-//! Its content is copied first, and only then is it removed. Copying twice changes nothing, so a
-//! crash at any point loses nothing.
+//! The source session is copied first and removed afterwards. Copying is idempotent, so a crash at
+//! any point loses nothing.
 
 mod merge;
 
@@ -17,8 +17,8 @@ use crate::Result;
 use crate::store::{ChatRef, Locked, settle_quietly};
 
 impl Chats {
-    /// Merges the session of a recording, made before its stream had named its conversation, into
-    /// the chat that this conversation turned out to back.
+    /// Merges a provisional session into the chat that its conversation backs. A recording creates
+    /// a provisional session when its stream has not yet identified the conversation.
     pub(crate) async fn merge_provisional(
         &self,
         chat: &ChatRef,
@@ -34,11 +34,13 @@ impl Chats {
         Ok(())
     }
 
-    /// Copies the session `imported` into `chat`, and removes it. Returns the entries that its peers
-    /// and subagents had. The observer is not told, because two sessions are locked meanwhile.
+    /// Copies the session `imported` into `chat`, and removes it. Returns the old entries of its
+    /// peers and subagents. The observer is not called, because the source session is still locked
+    /// during the write.
     ///
-    /// Where both have an item of one name, such as a draft, `chat` keeps its own. A chat that was
-    /// deleted in either session stays deleted, unless the target session has one with its id.
+    /// If both chats have an item with the same name, such as a draft, `chat` keeps its own. A chat
+    /// that was deleted in either session stays deleted, unless the target session has a chat with
+    /// its id.
     pub(super) async fn merge_session(
         &self,
         chat: &ChatRef,
@@ -78,7 +80,8 @@ impl Chats {
         Ok(())
     }
 
-    /// The tombstones of another session's chats, as tombstones in this one.
+    /// Converts the tombstones of the source session's chats into tombstones for the target
+    /// session.
     async fn inherited_tombstones(
         &self,
         source: &SessionUri,

@@ -1,7 +1,8 @@
 //! Sending messages to a chat's agent, and cancelling their turns.
 //!
-//! A message stays in the queue until the write that ends its turn. It has started if that turn
-//! exists, and the turn is durable before the agent hears of it, so no message is sent twice.
+//! A message stays in the queue until the write that ends its turn. A message counts as started
+//! once its turn exists. The turn is made durable before the agent gets the message, so no message
+//! is sent twice.
 
 mod runner;
 mod send;
@@ -88,7 +89,8 @@ impl Queue {
     }
 }
 
-/// Lets a turn go on after a save that failed for now. The next one writes what it held.
+/// Ignores a transient failure to save, so that the turn continues. The next save writes the same
+/// changes.
 fn ignore_transient<T>(saved: Result<T>) -> Result<()> {
     match saved {
         Err(error) if error.is_transient() => {

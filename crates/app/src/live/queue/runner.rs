@@ -1,8 +1,8 @@
 //! Working through a chat's queue.
 //!
-//! Each sender starts a runner. One holds the chat, and one more stands by in case that is killed.
-//! A runner looks at the queue again after it has let go of a lease, so a message whose own runner
-//! found both leases taken is never left behind.
+//! Each sender starts a runner. One runner holds the chat's lease, and a second holds the standby
+//! lease in case the first is killed. A runner checks the queue again after releasing a lease, so a
+//! message still runs if its own runner found both leases taken.
 
 use std::sync::Arc;
 
@@ -15,20 +15,20 @@ use crate::Result;
 use crate::live::{Feed, POLL_INTERVAL};
 use crate::store::ChatRef;
 
-/// The protocol does not say which turn a piece of text belongs to, so whatever a cancelled turn still
-/// sends within this time is dropped before the next begins.
+/// How long to wait after a cancelled turn before starting the next. The protocol does not say
+/// which turn a piece of text belongs to, so output that arrives in this time is dropped.
 const LATE_OUTPUT_WAIT: std::time::Duration = std::time::Duration::from_millis(500);
 
 pub(super) struct Runner {
     queue: Arc<Queue>,
     chat: ChatRef,
-    /// The message that this process has reserved, and with which the runner stops.
+    /// The message that this process has reserved. The runner stops after that message.
     own: Option<TurnId>,
 }
 
 enum Next {
     Run(Box<QueuedMessage>),
-    /// Its sender or a worker will run the message.
+    /// The next message will be run by its sender or by a worker.
     Reserved,
     Done,
 }
@@ -78,7 +78,7 @@ impl Runner {
         }
     }
 
-    /// Runs messages on one agent, which has exited by the time the lease is free.
+    /// Runs queued messages on one agent, and closes the agent before the lease is released.
     async fn hold(&self, mut recording: Feed, storage: &StorageId) -> Result<()> {
         let mut agent = None;
         let drained = self.drain(&mut recording, &mut agent, storage).await;
@@ -104,7 +104,8 @@ impl Runner {
                     .feed(EventKind::user_message(turn, message).into())
                     .await,
             )?;
-            // This save must not fail: the turn is durable before the agent hears of it.
+            // Even a transient failure stops the turn here, because the turn must be durable before
+            // the agent gets the message.
             recording.save().await?;
             self.call_standby(storage).await?;
 
@@ -117,8 +118,8 @@ impl Runner {
                 .sessions
                 .observe_repository(&self.chat.session)
                 .await;
-            // Looking first lets one write end this turn and begin the next, so that a chat with
-            // messages waiting does not show as idle.
+            // Find the next message before ending this turn. One write can then end this turn and
+            // begin the next, so a chat with queued messages never shows as idle.
             let looked = self.next(storage, Some(&entry.id)).await;
             ignore_transient(recording.feed(EventKind::from(outcome).into()).await)?;
             next = looked?;
@@ -126,7 +127,7 @@ impl Runner {
         ignore_transient(recording.save().await)
     }
 
-    /// The first message of the queue other than `running`.
+    /// Finds the first message that has not started, ignoring `running`.
     async fn next(&self, storage: &StorageId, running: Option<&TurnId>) -> Result<Next> {
         let mut queue = self.queue.chats.queued(&self.chat, storage).await?;
         queue.retain(|it| Some(&it.id) != running);
@@ -156,8 +157,8 @@ impl Runner {
         Ok(Next::Done)
     }
 
-    /// Whether a worker takes a message that is not this runner's own. A process that only waits for
-    /// its own can end at any moment, and must not take another's turn with it.
+    /// Whether a worker will run a message that is not this runner's own. A process that waits only
+    /// for its own message can exit at any moment, which would kill another sender's turn.
     async fn hands_over(&self, storage: &StorageId) -> Result<bool> {
         let Some(workers) = self.queue.workers.as_ref().filter(|_| self.own.is_some()) else {
             return Ok(false);
@@ -166,7 +167,8 @@ impl Runner {
             || workers.start(&self.chat.link()).is_ok())
     }
 
-    /// Removes messages whose turns were ended by something that knows no queue, such as a repair.
+    /// Removes the messages whose turns were ended without updating the queue, for example by a
+    /// repair.
     async fn forget_started(&self, storage: &StorageId) -> Result<()> {
         let chats = &self.queue.chat_store;
         for entry in self.queue.chats.queued(&self.chat, storage).await? {
@@ -178,7 +180,8 @@ impl Runner {
         Ok(())
     }
 
-    /// Replaces the standby that this runner may have been.
+    /// Starts a standby worker if more messages are waiting, since this runner may have been the
+    /// standby.
     async fn call_standby(&self, storage: &StorageId) -> Result<()> {
         if let Some(workers) = &self.queue.workers
             && self.queue.chats.queued(&self.chat, storage).await?.len() > 1

@@ -14,7 +14,8 @@ use crate::live::Prompt;
 use crate::sessions::NewSession;
 use crate::store::ChatRef;
 
-/// How often `send` checks whether an idle chat has started the turn, and the pause between checks.
+/// How many times `send` checks whether an idle chat has started the turn, and the pause between
+/// checks.
 const START_POLLS: (u32, Duration) = (1500, Duration::from_millis(10));
 
 /// Receives the result of the task that runs one message in this process.
@@ -23,7 +24,7 @@ pub(crate) type Completion = oneshot::Receiver<Result<()>>;
 /// A message that is in a queue.
 pub(crate) struct Accepted {
     pub(crate) turn: TurnId,
-    /// Whether it waits for other turns.
+    /// Whether the message waits behind other turns.
     pub(crate) queued: bool,
     pub(crate) completion: Option<Completion>,
 }
@@ -64,7 +65,8 @@ impl Queue {
         self.chat_store
             .write(&storage, None, ChatEdit::put(item))
             .await?;
-        // The message is queued, so from here on an error would invite a second one.
+        // The message is now queued. Later errors are ignored, because the caller would send it
+        // again.
         let queue = self.chats.queued(chat, &storage).await.unwrap_or_default();
 
         let mut sent = Accepted {
@@ -82,7 +84,7 @@ impl Queue {
                 let _ = ended.send(result);
             }));
         }
-        // A worker stands by for a message that waits, in case its sender does not live to run it.
+        // A waiting message also gets a standby worker, in case its sender exits before running it.
         if sent.completion.is_none() || sent.queued && self.workers.is_some() {
             self.start_runner(chat);
         }
@@ -104,7 +106,7 @@ impl Queue {
         Runner::new(self, chat, None).run().await
     }
 
-    /// Cancels this message, or else the first.
+    /// Cancels the message of `turn`, or the first message if `turn` is `None`.
     pub(crate) async fn cancel(
         self: &Arc<Self>,
         chat: &ChatRef,
@@ -112,7 +114,8 @@ impl Queue {
     ) -> Result<Option<TurnId>> {
         let storage = self.store.storage(chat).await?;
         self.store.read_chat(&storage, TurnScope::None).await?;
-        // Under the lock, the turn cannot end and leave the queue before the message is put back.
+        // Hold the lock, so that the turn cannot end and leave the queue before the cancelled
+        // message is written back.
         let (locked, record) = self.store.lock_chat(chat).await?;
         let mut queue = self.chats.queued(chat, &storage).await?.into_iter();
         let Some(mut entry) = queue.find(|it| turn.is_none_or(|turn| it.id == *turn)) else {
@@ -123,7 +126,8 @@ impl Queue {
                 Ok(None)
             };
         };
-        // After a crash, the turn that was meant has ended already, and this one only waits.
+        // Without a lease holder, the turn to cancel has already ended in a crash. The first
+        // message is only waiting, so it is not cancelled.
         if turn.is_none() && !self.store.is_leased(&storage).await? {
             self.start_runner(chat);
             return Ok(None);
@@ -137,7 +141,7 @@ impl Queue {
         Ok(Some(entry.id))
     }
 
-    /// Has the queue run by a worker or, if none can be started, in the background.
+    /// Starts a worker for the queue, or a background task if no worker can be started.
     fn start_runner(self: &Arc<Self>, chat: &ChatRef) {
         if let Some(workers) = &self.workers {
             match workers.start(&chat.link()) {

@@ -1,4 +1,4 @@
-//! One turn on an agent.
+//! Running one turn on an agent.
 
 use std::pin::{Pin, pin};
 use std::time::Duration;
@@ -19,7 +19,7 @@ use crate::{Error, Result};
 /// How long an agent gets to end a cancelled turn, before it is stopped.
 const CANCEL_WAIT: Duration = Duration::from_secs(5);
 
-/// How a turn came to its end.
+/// Why relaying an agent's output stopped.
 enum Stop {
     Ended(Outcome),
     Lost(ErrorInfo),
@@ -27,8 +27,8 @@ enum Stop {
 }
 
 impl Queue {
-    /// Runs a turn that has been started, on the agent in `slot` or on a new one. An agent that can take
-    /// another turn is left there.
+    /// Runs a started turn on the agent in `slot`, or on a new agent. The agent is left in `slot`
+    /// if it can take another turn.
     pub(in crate::live) async fn run_turn(
         &self,
         recording: &mut Feed,
@@ -38,7 +38,8 @@ impl Queue {
         if entry.cancelled {
             return Ok(Outcome::Cancelled);
         }
-        // One that exited after its last turn has not heard this message, so another can take it.
+        // An agent that exited after its last turn never got this message, so a new agent can
+        // safely take it.
         if let Some(mut agent) = slot.take_if(|agent| agent.is_gone()) {
             agent.close().await;
         }
@@ -99,7 +100,8 @@ impl Queue {
         Ok(outcome)
     }
 
-    /// Records the agent's output and answers its requests, until the turn ends or `interruption` does.
+    /// Records the agent's output and answers its requests, until the turn ends or `interruption`
+    /// completes.
     async fn relay(
         &self,
         recording: &mut Feed,
@@ -152,7 +154,7 @@ impl Queue {
         (id, permission)
     }
 
-    /// Stores an edit, or returns a notice of why it is missing.
+    /// Stores a file edit. If that fails, it returns a notice with the cause.
     async fn store_edit(&self, chat: &ChatRef, edit: FileEdit) -> Option<EventKind> {
         let path = edit.path.clone();
         let cause = self.chats.record_edit(chat, edit).await.err()?.with_cause();
@@ -161,7 +163,7 @@ impl Queue {
         )))
     }
 
-    /// Ends when the turn is cancelled, or its chat is deleted.
+    /// Completes when the turn is cancelled or its chat is deleted.
     async fn cancellation(&self, chat: &ChatRef, turn: &TurnId) {
         loop {
             self.clock.sleep(POLL_INTERVAL).await;

@@ -16,7 +16,7 @@ use crate::live::lock;
 use crate::sessions::NewSession;
 use crate::store::ChatRef;
 
-/// The age of unsaved output at which feeding waits for the store.
+/// Feeding waits for a save once the unsaved output is this old.
 const OVERDUE: Duration = Duration::from_millis(200);
 
 /// The input of a recording. Dropping it ends the recording in the background.
@@ -28,8 +28,8 @@ pub(crate) struct Feed {
 }
 
 impl Recorder {
-    /// Starts to record a conversation whose stream begins with `opening`, in the chat that it backs
-    /// or else in a new session.
+    /// Starts to record a conversation whose stream begins with `opening`. It uses the chat that
+    /// the conversation backs, or else a new session.
     pub(crate) async fn record_session(
         self: &Arc<Self>,
         provider: ProviderId,
@@ -137,8 +137,9 @@ impl Feed {
         ))
     }
 
-    /// Takes a new turn's id out of its event if the chat has a turn with that id. The turn then runs
-    /// under a generated id, and only its end tells whether it repeats the stored turn.
+    /// Removes a new turn's id from its event if the chat already has a turn with that id. The turn
+    /// then runs under a generated id, because whether it repeats the stored turn is known only
+    /// when it ends.
     async fn take_used_id(&self, event: &mut AgentEvent) -> Option<TurnId> {
         let (None, EventKind::UserMessage { turn, .. } | EventKind::TurnRequested { turn, .. }) =
             (&event.agent, &mut event.kind)
@@ -147,7 +148,8 @@ impl Feed {
         };
         let id = turn.as_ref()?;
 
-        // If the store fails, the save that ends the turn still keeps the two apart.
+        // A failed lookup is ignored, because the save that ends the turn still keeps the two turns
+        // apart.
         let Recorder {
             store, chat_store, ..
         } = &*self.recorder;
@@ -160,7 +162,8 @@ impl Feed {
         std::mem::take(&mut lock(&self.stream).pending_updates)
     }
 
-    /// The saver does all the writing, so a caller that gives up cannot interrupt a write.
+    /// Sends a request to the saver, and waits for the reply. The saver does all the writing, so
+    /// dropping the caller's future cannot interrupt a write.
     async fn ask(&self, request: fn(oneshot::Sender<Result<()>>) -> Request) -> Result<()> {
         let (reply, answer) = oneshot::channel();
         let _ = self.requests.send(request(reply));
@@ -171,7 +174,7 @@ impl Feed {
 
 impl Drop for Feed {
     fn drop(&mut self) {
-        // After `finish` there is no saver to tell.
+        // The send fails after `finish`, because the saver has already stopped.
         let _ = self.requests.send(Request::Dropped);
     }
 }

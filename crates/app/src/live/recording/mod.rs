@@ -63,13 +63,13 @@ impl Recorder {
         }
     }
 
-    /// Waits until every dropped recording has ended, and every other is saved.
+    /// Waits until every dropped recording has ended, and every other recording is saved.
     pub(crate) async fn save_all(&self) -> Result<()> {
         let (savers, mut saved) = (lock(&self.savers).clone(), Ok(()));
         for saver in savers {
             let (reply, answer) = oneshot::channel();
             let _ = saver.send(Request::Save(reply));
-            // A saver that does not answer has ended, and has reported how.
+            // A saver that does not answer has ended, and has already reported its result.
             saved = saved.and(answer.await.unwrap_or(Ok(())));
         }
         saved

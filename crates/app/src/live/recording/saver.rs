@@ -22,7 +22,7 @@ use crate::sessions::SessionUpdate;
 use crate::store::ChatRef;
 use crate::{Error, Result};
 
-/// The pause between two saves. With the time that a save takes, it stays within 250 ms.
+/// The pause between two saves. Including the save itself, output is stored within 250 ms.
 const INTERVAL: Duration = Duration::from_millis(125);
 /// The number of retries of the final save, and the pause between them.
 pub(crate) const LAST_RETRIES: (u32, Duration) = (2, Duration::from_secs(1));
@@ -33,7 +33,8 @@ pub(super) struct Saver {
     stream: Arc<Mutex<Stream>>,
     /// The chats whose last stored turn is the running one.
     running: HashMap<ChatId, Running>,
-    /// Why a fact was not stored. That is no reason to stop, so it is told at the end.
+    /// The first error from storing a fact. It does not stop the recording, and is reported at the
+    /// end.
     fact_error: Option<Error>,
     _lease: Lease,
 }
@@ -252,7 +253,7 @@ impl Saver {
             return Ok(());
         }
         Box::pin(self.recorder.chats.set_backing(&self.root, backing)).await?;
-        // The chats have taken in those of the session that had this backing.
+        // Another session was merged into this one, so the stored turns have changed.
         if other.is_some() {
             for channel in lock(&self.stream).channels.values() {
                 channel.require_full_save();

@@ -23,11 +23,11 @@ pub(super) struct Stream {
     /// The facts that are still to be stored, in order.
     pub(super) facts: Vec<Fact>,
     pub(super) unsaved_since: Option<Timestamp>,
-    /// Whether the session was made only because the stream had not named its conversation.
+    /// Whether the session was created only because the stream had not identified its conversation.
     pub(super) is_provisional: bool,
-    /// The chat to which such a session's turns move at the end.
+    /// The chat into which a provisional session is merged when the recording ends.
     pub(super) merge_target: Option<ChatRef>,
-    /// The updates that the host has not been given.
+    /// The updates that have not been returned to the host yet.
     pub(super) pending_updates: Vec<Update>,
 }
 
@@ -47,7 +47,7 @@ impl Stream {
         }
     }
 
-    /// Takes one step of the machine, and carries out its updates in memory.
+    /// Runs one step of the state machine, and applies its updates in memory.
     pub(super) fn advance(
         &mut self,
         now: Timestamp,
@@ -82,7 +82,8 @@ impl Stream {
     }
 
     fn spawn(&mut self, spawned: Spawned) {
-        // It gets its database when it is added, and its time from its first turn.
+        // The storage id and the time are placeholders. The chat gets its database when it is
+        // added, and its time from its first turn.
         let mut entry = ChatEntry::new(spawned.chat, ChatKind::Subagent, StorageId::new(""));
         entry.origin = spawned.origin;
         let mut record = ChatRecord::new(self.session.clone(), entry, Timestamp::default());

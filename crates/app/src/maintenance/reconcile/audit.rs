@@ -8,7 +8,7 @@ use crate::Result;
 use crate::maintenance::{Finding, FindingKind};
 
 impl Reconciler {
-    /// How a row differs from what its databases say. It takes no lock and writes nothing.
+    /// Finds the differences between a row and its databases. It takes no lock and writes nothing.
     pub(crate) async fn audit(&self, entry: &CatalogEntry) -> Result<Vec<Finding>> {
         let session = &entry.envelope.session;
         let (stored, _) = self.session_store.read(&entry.storage).await?;

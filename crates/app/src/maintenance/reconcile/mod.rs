@@ -36,7 +36,7 @@ impl ReconcileReport {
     }
 }
 
-/// Finishes interrupted work, and keeps the catalog's rows in step with the databases.
+/// Finishes interrupted work, and keeps the catalog's rows consistent with the databases.
 pub struct Reconciler {
     store: Arc<Store>,
     deletion: Arc<Deletion>,
@@ -56,13 +56,14 @@ impl Reconciler {
         }
     }
 
-    /// Finishes interrupted deletions and creations, and repairs dirty rows. Clean ones cost nothing.
+    /// Finishes interrupted deletions and creations, and repairs dirty rows. Clean rows cost
+    /// nothing.
     pub async fn reconcile(&self) -> Result<ReconcileReport> {
         self.reconcile_except(&HashSet::new()).await
     }
 
-    /// Finds and repairs rows whose databases were edited behind the catalog's back. Only those
-    /// whose files have another size or time than at their last verification are opened.
+    /// Finds and repairs rows whose databases were edited outside Chatalog. A session is opened
+    /// only if the size or time of its files has changed since its last verification.
     pub async fn verify(&self) -> Result<ReconcileReport> {
         let (mut report, mut after) = (ReconcileReport::default(), None);
         while let Some(next) = self.verify_batch(after, false, &mut report).await? {
@@ -96,7 +97,8 @@ impl Reconciler {
         }
     }
 
-    /// Verifies the next batch, or with `all` even those that look unchanged. Returns where to go on.
+    /// Verifies the next batch of sessions. With `all`, sessions whose files look unchanged are
+    /// verified too. Returns the cursor for the following batch.
     pub(super) async fn verify_batch(
         &self,
         after: Option<SessionUri>,
@@ -108,7 +110,8 @@ impl Reconciler {
         if scanned.is_empty() {
             return Ok(next);
         }
-        // Taken before reading, so that an edit during the reading shows next time.
+        // Take the fingerprints before reading, so that an edit during the read is noticed next
+        // time.
         let groups = scanned.iter().map(ScannedEntry::databases).collect();
         let fingerprints = self.session_store.fingerprints(groups).await?;
 
@@ -126,7 +129,8 @@ impl Reconciler {
                 }
                 Ok(_) => verified.push((session, fingerprint)),
                 Err(error) => {
-                    // A deletion or a write since the scan can have taken its files away.
+                    // A deletion or a write since the scan may have removed the files. Report the
+                    // error only if the session is unchanged.
                     let now = self.store.find_entry(&session).await?;
                     if now.is_some_and(|it| {
                         it.storage == entry.storage && it.revision == entry.revision

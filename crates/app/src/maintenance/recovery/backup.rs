@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Recovery;
 use crate::{DataProblem, Result};
 
-/// How often a backup starts again because a session was merged meanwhile.
+/// How many times a backup restarts because a session was merged during the copy.
 const RETRIES: usize = 2;
 
 /// What a backup holds.
@@ -23,20 +23,20 @@ pub struct BackupReport {
 }
 
 impl Recovery {
-    /// Copies each session as of one moment, and the deletion ledger. The copy has no catalog until
-    /// it is rebuilt there.
+    /// Copies a consistent snapshot of each session, and the deletion ledger. The copy has no
+    /// catalog until a rebuild creates one.
     pub async fn copy_to(&self, folder: &Path) -> Result<BackupReport> {
         self.reconciler.reconcile().await?;
         let backup = self.databases()?.begin_backup(folder).await?;
-        // The copy learns from the ledger alone what is deleted.
+        // The ledger is the copy's only record of deletions, so it must be complete.
         self.complete_ledger().await?;
         let mut problems = self.left_out().await?;
         let (mut seen, mut retries) = (self.tombstones.position().await?, 0..RETRIES);
         let mut report = loop {
             let report = self.copy_sessions(&*backup).await?;
             backup.copy_ledger().await?;
-            // A merged session is gone from the copy, and may have moved into one that had
-            // been copied already.
+            // The copied ledger deletes a merged session, but the merge's target may have been
+            // copied before the merge. Copy again in that case.
             let tail = self.ledger.read(seen).await?;
             seen = tail.end;
             if !tail.entries.windows(2).any(is_merge) {
@@ -59,7 +59,7 @@ impl Recovery {
                 let session = &scanned.entry.envelope.session;
                 let problems = self.copy_session(&scanned.entry, backup).await?;
                 report.sessions += usize::from(problems.is_empty());
-                // A session that was deleted meanwhile is not missed.
+                // A session that was deleted during the copy is not reported as a problem.
                 if !problems.is_empty()
                     && (scanned.excluded || self.store.find_entry(session).await?.is_some())
                 {
@@ -74,7 +74,7 @@ impl Recovery {
         }
     }
 
-    /// A copy goes by the catalog, so it lacks what that does.
+    /// Reports the databases that the backup omits because the catalog does not refer to them.
     async fn left_out(&self) -> Result<Vec<String>> {
         let mut problems = Vec::new();
         for (orphan, _) in self.orphans().await? {
@@ -92,7 +92,8 @@ impl Recovery {
     ) -> Result<Vec<String>> {
         let session = &entry.envelope.session;
         let cause = |error| crate::Error::from(error).with_cause();
-        // A session of one file needs no lock, and so its file stays exactly as it is.
+        // A session with a single database is copied without its lock, so that its file is not
+        // modified.
         if self.store.chat_list(session).await?.entries.is_empty() {
             let copied = backup.copy(&entry.storage).await;
             if self.store.chat_list(session).await?.entries.is_empty() {

@@ -21,7 +21,7 @@ pub struct DoctorReport {
 }
 
 impl DoctorReport {
-    /// Whether nothing is wrong any more.
+    /// Whether no unrepaired problem remains.
     pub fn is_healthy(&self) -> bool {
         self.findings.iter().all(|finding| finding.repaired)
     }
@@ -35,9 +35,9 @@ struct Doctor<'a> {
 
 impl Recovery {
     /// Checks every file, and compares every cached row with a fresh projection. Work that a crash
-    /// interrupted is finished first, since that is no fault. With `repair`, what can be put right
-    /// is; a damaged file is set aside, and never deleted. Without file maintenance, only the rows
-    /// and the ledger are checked.
+    /// interrupted is finished first, and is not reported. With `repair`, it fixes what it can. A
+    /// damaged file is set aside, and never deleted. If the storage has no file maintenance, only
+    /// the rows and the ledger are checked.
     pub async fn doctor(&self, repair: bool) -> Result<DoctorReport> {
         let _guard = self.import_cache.lock(LockWait::Full).await?;
         let mut doctor = Doctor {
@@ -71,7 +71,8 @@ impl Doctor<'_> {
         self.report.findings.push(finding);
     }
 
-    /// The sessions with wrong filter indexes, or `None` if there is no catalog to go on with.
+    /// Checks the catalog. Returns the sessions with wrong filter indexes, or `None` if the catalog
+    /// is unusable.
     async fn catalog(&mut self) -> Result<Option<Vec<SessionUri>>> {
         let recovery = self.recovery;
         let Some(maintenance) = &recovery.maintenance else {
@@ -120,7 +121,8 @@ impl Doctor<'_> {
             recovery
                 .adopt(names.clone(), OldCatalog::default(), &mut ignored)
                 .await?;
-            // A catalog from an older backup lacks chats too, which their sessions' copies name.
+            // A catalog restored from a backup can also lack chats. Verification adds them from
+            // their sessions' copies of the list.
             recovery.reconciler.verify().await?;
             unwanted = recovery.catalog.unnamed(names).await?;
         }
@@ -169,7 +171,7 @@ impl Doctor<'_> {
         }
     }
 
-    /// Checks a session's databases. Returns whether its own is sound.
+    /// Checks a session's databases. Returns whether the session's own database is usable.
     async fn databases(&mut self, entry: &CatalogEntry) -> Result<bool> {
         let (recovery, session) = (self.recovery, &entry.envelope.session);
         let mut is_sound = true;
@@ -195,7 +197,8 @@ impl Doctor<'_> {
         Ok(is_sound)
     }
 
-    /// A database that is merely out of reach is never replaced. Returns whether it was repaired.
+    /// Records a database's fault, and returns whether it was repaired. A database that is only
+    /// inaccessible is never replaced.
     async fn add_fault(
         &mut self,
         finding: Finding,
@@ -216,7 +219,7 @@ impl Doctor<'_> {
         let Some(fault) = maintenance.databases.inspect(storage, true).await.fault else {
             return Ok(None);
         };
-        // It may have been deleted since it was listed.
+        // The database may have been deleted since the scan.
         let entry = self.recovery.store.entry_even_if_excluded(session).await?;
         let chats = self.recovery.store.chat_list(session).await?.entries;
         let mut named = entry
@@ -234,8 +237,8 @@ impl Doctor<'_> {
 
     async fn row(&mut self, session: &SessionUri, is_misindexed: bool) -> Result<()> {
         let (recovery, catalog) = (self.recovery, &self.recovery.catalog);
-        // A row that is dirty now, or changes meanwhile, belongs to a writer that is still at work.
-        // An excluded one is not listed, and is verified once it is.
+        // Skip a row that is dirty or that changes during the audit, because a writer is still
+        // working on it. An excluded row is verified once it is listed again.
         let Some(entry) = catalog.entry(session).await?.filter(|it| !it.dirty) else {
             return Ok(());
         };

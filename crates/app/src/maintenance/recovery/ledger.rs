@@ -1,4 +1,4 @@
-//! Comparing the deletion ledger with the catalog, and mending it.
+//! Comparing the deletion ledger with the catalog, and repairing the ledger.
 
 use std::collections::BTreeMap;
 
@@ -8,13 +8,14 @@ use chatalog_ports::{LedgerPosition, LockWait};
 use super::Recovery;
 use crate::Result;
 
-/// What keeps the ledger from recreating the catalog's tombstones and exclusions.
+/// The damaged and missing entries that keep the ledger from recreating the catalog's tombstones
+/// and exclusions.
 #[derive(Debug, thiserror::Error)]
 #[error("the deletion ledger is incomplete (damaged entries: {damaged}, missing entries: {})", missing.len())]
 pub(super) struct LedgerGaps {
     damaged: usize,
     missing: Vec<LedgerEntry>,
-    /// The entries that stand in for damaged restorations.
+    /// The entries that replace damaged restorations.
     lifts: Vec<LedgerEntry>,
     /// Where the ledger ended when the comparison began.
     end: LedgerPosition,
@@ -22,8 +23,8 @@ pub(super) struct LedgerGaps {
 
 impl Recovery {
     pub(super) async fn ledger_gaps(&self) -> Result<Option<LedgerGaps>> {
-        // The catalog is read between two readings of the ledger, so that what another process
-        // logs meanwhile passes neither for missing nor for lifted.
+        // The ledger is read both before and after the catalog. An entry that another process logs
+        // meanwhile is then not mistaken for a missing or a lifted entry.
         let first = self.ledger.read(LedgerPosition::default()).await?;
         self.store.apply_deletion_log().await?;
         let standing = self.store.standing(None).await?;
@@ -52,8 +53,8 @@ impl Recovery {
         Ok((gaps.damaged > 0 || !gaps.missing.is_empty()).then_some(gaps))
     }
 
-    /// The restorations that the ledger has lost: its last word on a session is a deletion, and the
-    /// catalog has a later session of that name.
+    /// Finds the restorations that the ledger has lost. A restoration is lost if a session's last
+    /// entry is a deletion, but the catalog has a later session with that URI.
     async fn lost_restorations(&self, ledger: &[LedgerEntry]) -> Result<Vec<LedgerEntry>> {
         use LedgerEntry::{DeleteSession, Restore};
         let changes =
@@ -77,7 +78,7 @@ impl Recovery {
     /// Fills the ledger's gaps, if it has any.
     pub(super) async fn complete_ledger(&self) -> Result<()> {
         if self.ledger_gaps().await?.is_some() {
-            // This keeps a restoration from coming between the comparison and the mending.
+            // The import lock prevents a restoration between the comparison and the repair.
             let _guard = self.import_cache.lock(LockWait::Full).await?;
             if let Some(gaps) = self.ledger_gaps().await? {
                 tracing::warn!(%gaps, "the ledger is mended from the catalog");
@@ -87,7 +88,8 @@ impl Recovery {
         Ok(())
     }
 
-    /// Returns what became of the damaged entries, if there were any.
+    /// Repairs the ledger. If it had damaged entries, the returned message says where the old
+    /// ledger is kept.
     pub(super) async fn mend_ledger(&self, mut gaps: LedgerGaps) -> Result<Option<String>> {
         while gaps.damaged > 0 {
             let entries = [gaps.lifts, gaps.missing].concat();
@@ -97,7 +99,8 @@ impl Recovery {
                     "it was mended, and the old one is now {place}"
                 )));
             }
-            // Something was logged meanwhile, which those entries might have undone.
+            // Another process logged an entry meanwhile, which our entries might undo. Compare
+            // again.
             let Some(current) = self.ledger_gaps().await? else {
                 return Ok(None);
             };

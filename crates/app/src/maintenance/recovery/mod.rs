@@ -70,12 +70,12 @@ impl Recovery {
         Ok(&*self.maintenance()?.databases)
     }
 
-    /// The databases that belong to no session or chat, and what each says about itself.
+    /// Finds and inspects the databases that belong to no session or chat.
     async fn orphans(&self) -> Result<Vec<(StorageId, Inspection)>> {
         let (databases, mut orphans) = (self.databases()?, Vec::new());
         for storage in self.catalog.unnamed(databases.all().await?).await? {
             let found = databases.inspect(&storage, false).await;
-            // One that is gone by now was being deleted.
+            // A database that is missing by now was being deleted, so it is not an orphan.
             if (found.fault.as_ref()).is_none_or(|it| it.kind() != StoreErrorKind::Missing) {
                 orphans.push((storage, found));
             }

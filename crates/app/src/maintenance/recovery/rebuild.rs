@@ -21,9 +21,9 @@ use crate::{DataProblem, Error, Result};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RebuildReport {
-    /// Sessions that the catalog lacked, and has again.
+    /// How many missing sessions were added back to the catalog.
     pub recovered: usize,
-    /// Rows that were wrong, and are right again.
+    /// How many wrong rows were corrected.
     pub repaired: usize,
     /// Where the old catalog is now, if it was damaged.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -32,16 +32,16 @@ pub struct RebuildReport {
     pub problems: Vec<DataProblem>,
 }
 
-/// What the databases that the catalog does not name say about themselves.
+/// The records found in the databases that the catalog does not refer to.
 #[derive(Default)]
 struct Found {
     sessions: HashMap<SessionUri, (SessionRecord, Receipt)>,
     chats: HashMap<SessionUri, Vec<ChatRecord>>,
-    /// Why one could not be read, though it may be sound.
+    /// The error from a database that could not be read but may be intact.
     inaccessible: Option<Error>,
 }
 
-/// Whether the catalog has to be replaced, and cannot be mended in place.
+/// Whether the catalog has to be replaced, because it cannot be repaired in place.
 pub(super) fn is_lost(error: &StoreError) -> bool {
     matches!(
         error.kind(),
@@ -50,12 +50,13 @@ pub(super) fn is_lost(error: &StoreError) -> bool {
 }
 
 impl Recovery {
-    /// Recreates what the catalog lacks or has wrong. A readable catalog is mended in place. A
-    /// damaged one is set aside, and what it still yields fills the gaps that the other files leave.
+    /// Recreates the catalog's missing and wrong entries. A readable catalog is repaired in place.
+    /// A damaged catalog is set aside, and its readable rows supply what the other files lack.
     pub async fn rebuild(&self) -> Result<RebuildReport> {
         let _guard = self.import_cache.lock(LockWait::Full).await?;
         let report = self.rebuild_locked().await?;
-        // What it cannot read is in the report already.
+        // The index's problems are ignored, because the report already lists the unreadable
+        // databases.
         self.search
             .releasing_index(self.search.rebuild_index())
             .await?;
@@ -78,7 +79,8 @@ impl Recovery {
         self.replay_ledger(std::mem::take(&mut old.standing), was_lost, &mut report)
             .await?;
 
-        // Whether these were ever named is what a lost catalog knew, so they get their chance.
+        // Only the lost catalog knew whether these batches were registered, so their databases are
+        // recovered too.
         let abandoned = if was_lost {
             self.staging.abandoned().await?
         } else {
@@ -90,7 +92,8 @@ impl Recovery {
         }
         let unnamed = self.catalog.unnamed(databases).await?;
         let inaccessible = self.adopt(unnamed, old, &mut report).await?;
-        // An import would give the URI of a session that is left out to a new one.
+        // Fail instead of omitting a session, because an import would give its URI to a new
+        // session.
         if let Some(error) = inaccessible.filter(|_| was_lost) {
             return Err(error);
         }
@@ -130,7 +133,8 @@ impl Recovery {
         Ok(report)
     }
 
-    /// Deletions go first, so that no deleted session is listed even for a moment.
+    /// Applies the ledger to the catalog. This comes before registering sessions, so that a deleted
+    /// session is never listed, even briefly.
     async fn replay_ledger(
         &self,
         standing: Vec<LedgerEntry>,
@@ -158,8 +162,9 @@ impl Recovery {
         self.deletion.finish_removals().await
     }
 
-    /// Registers the sessions of these databases, and then those that only `old` still knows.
-    /// Returns why a database that may be sound could not be read, if there was one.
+    /// Registers the sessions in these databases, and then the sessions that only the `old` catalog
+    /// has. Returns the error from a database that could not be read but may be intact, if there
+    /// was one.
     pub(super) async fn adopt(
         &self,
         databases: Vec<StorageId>,
@@ -228,7 +233,8 @@ impl Recovery {
         Ok(None)
     }
 
-    /// A catalog from an older backup can name a database that a repair has since replaced.
+    /// Points a session's entry to the `new` database if its current database is older and broken.
+    /// A catalog restored from a backup can refer to a database that a repair has since replaced.
     async fn take_over(&self, new: &NewEntry) -> Result<bool> {
         let session = &new.first.envelope.session;
         let is_earlier = |old: &CatalogEntry| {
@@ -264,7 +270,8 @@ impl Recovery {
             if let Some((mut record, receipt)) = inspection.session {
                 record.default_chat.entry.storage = storage;
                 let session = record.envelope.session.clone();
-                // A repair that was cut short leaves both the damaged database and its successor.
+                // An interrupted repair leaves both the damaged database and its replacement. Keep
+                // the later revision.
                 if found
                     .sessions
                     .get(&session)
@@ -284,7 +291,8 @@ impl Recovery {
         Ok(found)
     }
 
-    /// A session's copy of its chats can be older than the deletion of one.
+    /// Removes deleted chats from an entry, because a session's copy of its list can predate a
+    /// deletion.
     pub(super) async fn drop_deleted_chats(&self, entry: &mut NewEntry) -> Result<()> {
         if !entry.chats.entries.is_empty() {
             let deleted = self
@@ -300,7 +308,8 @@ impl Recovery {
     }
 }
 
-/// The row of a session whose database cannot be read. It may be the only visible copy.
+/// Builds the entry of a session whose database cannot be read, from its cached row. That row may
+/// be the only readable copy.
 fn cached_entry(entry: CatalogEntry, chats: Option<ChatList>) -> Result<NewEntry> {
     let payload = entry.cached().unwrap_or_default().seal()?;
     Ok(NewEntry {

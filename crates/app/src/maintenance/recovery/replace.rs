@@ -1,4 +1,4 @@
-//! New databases in place of lost ones, filled with whatever is left.
+//! Replacing lost databases with new ones that hold the salvaged data.
 
 use chatalog_domain::{
     Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatRecord, Envelope, Metadata, Registration,
@@ -53,7 +53,8 @@ impl Recovery {
         Ok(done + loss)
     }
 
-    /// Likewise for a peer or subagent chat.
+    /// Gives a peer or subagent chat a new database, and sets the broken one aside. Returns what
+    /// was done.
     pub(super) async fn replace_chat_database(
         &self,
         session: &SessionUri,
@@ -106,7 +107,7 @@ impl Recovery {
         self.retire(session, &old.storage, salvaged).await
     }
 
-    /// Gives chats whose session is lost, both here and in the catalog, a session again.
+    /// Creates a session for chats whose session has lost both its database and its catalog entry.
     pub(super) async fn recreate_parent_session(
         &self,
         session: SessionUri,
@@ -163,7 +164,7 @@ fn blank_default_chat(envelope: &Envelope, storage: StorageId) -> ChatRecord {
     ChatRecord::new(envelope.session.clone(), entry, envelope.started_at)
 }
 
-/// A session's record as far as its cached payload tells it.
+/// Reconstructs as much of a session's record as its cached payload allows.
 fn from_cache(entry: &CatalogEntry, salvaged: Option<Metadata>) -> SessionRecord {
     let payload = entry.cached().unwrap_or_default();
     let mut default_chat = blank_default_chat(&entry.envelope, entry.storage.clone());
@@ -177,7 +178,7 @@ fn from_cache(entry: &CatalogEntry, salvaged: Option<Metadata>) -> SessionRecord
     record
 }
 
-/// Positions have to be dense, whichever turns were lost.
+/// Renumbers the turns, because positions must be consecutive even if some turns were lost.
 fn close_gaps(mut turns: Vec<StoredTurn>) -> Vec<StoredTurn> {
     turns.sort_by_key(|turn| turn.position);
     let current = turns.iter_mut().filter_map(|turn| turn.position.as_mut());

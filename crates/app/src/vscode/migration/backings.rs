@@ -1,4 +1,4 @@
-//! The conversations that are behind chats in a profile, and so no sessions of their own.
+//! Hiding the conversations that back chats in a profile, and so are not sessions of their own.
 
 use std::collections::HashMap;
 
@@ -9,8 +9,8 @@ use crate::Result;
 use crate::vscode::exchange::known_providers;
 
 impl Migration<'_> {
-    /// Keeps out of the list the conversations that are backings there, and back no chat here: those
-    /// of deleted sessions and chats, whose transcripts stay on disk.
+    /// Excludes the conversations that are backings in the profile but back no chat in Chatalog.
+    /// They belong to deleted sessions and chats, whose transcripts stay on disk.
     pub(super) async fn hide_backings(&mut self) -> Result<()> {
         let mut backings = std::mem::take(&mut self.backings);
         let mut strays = std::mem::take(&mut self.survey.strays);
@@ -64,7 +64,8 @@ impl Migration<'_> {
         self.exchange.vscode.store.log(entries).await
     }
 
-    /// Those of `conversations` that are neither barred nor behind a chat of another session.
+    /// Returns the `conversations` that are not deleted or excluded, and back no chat of another
+    /// session.
     async fn unaccounted(&self, conversations: Vec<SessionUri>) -> Result<Vec<SessionUri>> {
         let (vscode, mut by_provider) = (self.exchange.vscode, HashMap::<_, Vec<_>>::new());
         for it in conversations {

@@ -1,4 +1,5 @@
-//! One pass over a profile. Each session commits by itself, so it can stop anywhere.
+//! One pass over a profile. Each session is committed separately, so the pass can stop at any
+//! point.
 
 mod backings;
 
@@ -14,7 +15,8 @@ use super::plan::{ABSENT, Plan, Work};
 use crate::import::{ImportOptions, Outcome, ProfileReport, Tally};
 use crate::{Error, LegacyError, Result};
 
-/// Enough sessions to share one sync, and few enough to be listed soon and redone cheaply.
+/// A batch is large enough to share the cost of one fsync, and small enough to be listed soon and
+/// redone cheaply.
 const BATCH_SIZE: usize = 256;
 
 pub(crate) struct Migration<'a> {
@@ -24,11 +26,11 @@ pub(crate) struct Migration<'a> {
     tally: &'a Tally<'a>,
     survey: Survey,
     report: ProfileReport,
-    /// What is not in the import cache yet.
+    /// The records that are not yet written to the import cache.
     agreements: Vec<SourceRecord>,
-    /// The sessions that have more to take in once their transcripts are joined.
+    /// The sessions to synchronise again after their transcripts are imported.
     late: Vec<SessionUri>,
-    /// The conversations that are no sessions of their own.
+    /// The conversations that back a chat, and so are not sessions of their own.
     backings: Vec<SessionUri>,
 }
 
@@ -79,7 +81,8 @@ impl<'a> Migration<'a> {
         &self.exchange.profile
     }
 
-    /// Does what had to wait for the transcripts, and sets or withholds the completion marker.
+    /// Does the work that had to wait for the transcripts. Sets the completion marker if no work
+    /// remains.
     pub(crate) async fn finish(mut self) -> Result<ProfileReport> {
         if self.trigger == SyncTrigger::Import {
             self.trigger = SyncTrigger::Joined;
@@ -107,7 +110,8 @@ impl<'a> Migration<'a> {
         Ok(self.report)
     }
 
-    /// `None` if the completion marker vouches for the whole profile.
+    /// Returns the work that each session needs, or `None` if the completion marker shows that the
+    /// whole profile is up to date.
     async fn needs(&mut self) -> Result<Option<Vec<(SessionUri, Work)>>> {
         let plan = Plan::new(&self.exchange).await?;
         let may_trust = self.options.skips_verification && self.exchange.since.is_none();
@@ -216,7 +220,8 @@ impl<'a> Migration<'a> {
             match outcome {
                 RegisterOutcome::Registered => self.tally.outcome(session.clone(), Outcome::Added),
                 RegisterOutcome::Exists => {}
-                // Its conversation was deleted here while it passed for a session of its own.
+                // The conversation was imported as a session of its own, and then deleted in
+                // Chatalog.
                 RegisterOutcome::Deleted => continue,
                 RegisterOutcome::BackingTaken => {
                     let taken = Error::BackingTaken {
@@ -266,7 +271,8 @@ impl<'a> Migration<'a> {
         match done.leftover {
             Some(Leftover::LocalTurns) => self.late.push(session.clone()),
             Some(Leftover::UnreadFiles) => self.report.complete = false,
-            // Its conflicts still wait for an import to report them.
+            // The session is not recorded as synchronised until an import has reported its
+            // conflicts.
             Some(Leftover::Conflicts) => {}
             None => self
                 .agreements
