@@ -82,7 +82,8 @@ impl App {
         );
         let importer = Arc::new(importer.with_hook(vscode.clone().map(|it| it as _)));
 
-        let (store, chats) = (observed.store.clone(), observed.chats.clone());
+        let store = observed.store.clone();
+        let chats = observed.chats.clone();
         let continuation = Arc::new(Continuation::new(ports, store, chats));
         let handles = Arc::new(observed.into_handles(ports, continuation.clone()));
         let tools = ToolServices::new(
@@ -142,16 +143,15 @@ impl Core {
     }
 
     pub(crate) fn vscode(&self, ports: &Ports, profiles: Arc<dyn LegacyStore>) -> VsCode {
-        let (store, deletion) = (self.store.clone(), self.deletion.clone());
+        let store = self.store.clone();
+        let deletion = self.deletion.clone();
         VsCode::new(ports, store, deletion, self.chats.clone(), profiles)
     }
 
     fn into_handles(self, ports: &Ports, continuation: Arc<Continuation>) -> Handles {
-        let (store, sessions, chats) = (
-            || self.store.clone(),
-            || self.sessions.clone(),
-            || self.chats.clone(),
-        );
+        let store = || self.store.clone();
+        let sessions = || self.sessions.clone();
+        let chats = || self.chats.clone();
         let channels = Arc::<Channels>::default();
         let recorder = Recorder::new(ports, store(), sessions(), chats(), channels.clone());
         let recorder = Arc::new(recorder);

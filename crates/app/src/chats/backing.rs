@@ -50,7 +50,7 @@ impl Chats {
             return Ok(None);
         }
         if self.store.find_entry(&session).await?.is_none() {
-            self.deletion.include_at_once(&session).await?;
+            self.deletion.include_without_lock(&session).await?;
         }
         Ok(self.store.find_entry(&session).await?.map(|_| session))
     }

@@ -59,10 +59,8 @@ impl Chats {
         edits.retain(|known| known.name() != item.key.name);
         edits.push(summary);
         record.changes = change_totals(&edits);
-        locked
-            .unobserved()
-            .save_chat(record, ChatEdit::put(item))
-            .await
+        let edit = ChatEdit::put(item);
+        locked.unobserved().save_chat(record, edit).await
     }
 }
 

@@ -21,7 +21,8 @@ impl Conversation {
 
 impl Display for Markdown<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (row, usage) = (&self.0.session, self.0.usage());
+        let row = &self.0.session;
+        let usage = self.0.usage();
         writeln!(
             f,
             "# {}\n",

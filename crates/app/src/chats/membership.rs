@@ -65,16 +65,14 @@ impl Chats {
         mut new: NewChat,
     ) -> Result<Saved<ChatId>> {
         let (locked, source) = self.store.lock_chat(chat).await?;
-        let (storage, limit) = (&source.entry.storage, u32::MAX);
+        let storage = &source.entry.storage;
+        let limit = u32::MAX;
         let before = match at {
             Some(turn) => self.position(chat, storage, turn).await? + 1,
             None => u32::MAX,
         };
-        let mut turns = self
-            .chat_store
-            .read(storage, TurnScope::Last { limit, before })
-            .await?
-            .turns;
+        let scope = TurnScope::Last { limit, before };
+        let mut turns = self.chat_store.read(storage, scope).await?.turns;
         let last = turns
             .last_mut()
             .ok_or(InvalidValue::new("a chat without turns cannot be forked"))?;

@@ -70,10 +70,8 @@ impl Chats {
 
     /// Returns the chat's own folders, or the session's folders if the chat has none.
     pub(crate) async fn folders(&self, chat: &ChatRef) -> Result<Vec<FolderUri>> {
-        let all = self
-            .sessions
-            .get(&chat.session, &keys::WORKING_DIRECTORIES)
-            .await?;
+        let metadata = self.sessions.metadata(&chat.session).await?;
+        let all = metadata.get(&keys::WORKING_DIRECTORIES);
         let storage = self.store.storage(chat).await?;
         let stored = self.chat_store.read(&storage, TurnScope::None).await?;
         Ok(stored.record.folders(&all.unwrap_or_default()))

@@ -22,7 +22,7 @@ impl Chats {
         default.backing = self.store.default_backing(session).await?;
         let further = self.store.chat_list(session).await?.into_visible(session);
 
-        let (_, payload, ..) = self.listing.parts_of(entry).await;
+        let (_, payload, ..) = self.listing.row_parts(entry).await;
         let info = |entry: ChatEntry| {
             let title = payload.chat_title(&entry.id).cloned();
             ChatInfo::new(session, entry, title)

@@ -58,10 +58,8 @@ impl Chats {
         chat: &ChatRef,
         TurnQuery { limit, before }: TurnQuery,
     ) -> Result<TurnPage> {
-        let (storage, scope) = (
-            self.store.storage(chat).await?,
-            TurnScope::Last { limit, before },
-        );
+        let storage = self.store.storage(chat).await?;
+        let scope = TurnScope::Last { limit, before };
         let stored = self.store.read_chat(&storage, scope).await?.turns;
         Ok(TurnPage {
             start: stored.first().and_then(|first| first.position).unwrap_or(0),
@@ -96,10 +94,7 @@ impl Chats {
             (locked, record) = self.lock_to_append(chat, &turn.id).await?;
         }
 
-        let last = self
-            .store
-            .last_turn(&record.entry.storage, u32::MAX)
-            .await?;
+        let last = self.store.last_turn(&record.entry.storage).await?;
         let position = last
             .as_ref()
             .and_then(|it| it.position)
@@ -144,17 +139,14 @@ impl Chats {
         keep: Option<&TurnId>,
     ) -> Result<WriteOutcome> {
         let (locked, mut record) = self.lock_idle(chat).await?;
-        let (chats, storage) = (&self.chat_store, &record.entry.storage.clone());
+        let chats = &self.chat_store;
+        let storage = &record.entry.storage.clone();
         let from = match keep {
             Some(turn) => self.position(chat, storage, turn).await? + 1,
             None => 0,
         };
-        let end = self
-            .store
-            .last_turn(storage, u32::MAX)
-            .await?
-            .and_then(|it| it.position);
-        if end.is_none_or(|end| end < from) {
+        let last = self.store.last_turn(storage).await?;
+        if last.and_then(|it| it.position).is_none_or(|end| end < from) {
             return locked.save().await;
         }
 
@@ -175,13 +167,8 @@ impl Chats {
             }
         }
         record.changes = change_totals(&kept);
-        record.activity = Activity::after(
-            self.store
-                .last_turn(storage, from)
-                .await?
-                .as_ref()
-                .map(|it| &it.turn),
-        );
+        let last_kept = self.store.turn_before(storage, from).await?;
+        record.activity = Activity::after(last_kept.as_ref().map(|it| &it.turn));
         if from == 0 && record.title_source == TitleSource::Auto {
             record.title = None;
         }

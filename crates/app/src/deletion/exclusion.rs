@@ -35,7 +35,7 @@ impl Deletion {
     /// the transcripts that it skipped as read.
     pub(crate) async fn lift(&self, lifts: Vec<LedgerEntry>) -> Result<()> {
         let _guard = self.import_cache.lock(LockWait::Full).await?;
-        self.store.log(lifts).await
+        self.store.log_entries(lifts).await
     }
 
     /// Keeps a session out of the list and out of imports. The session need not exist, and its data
@@ -45,21 +45,24 @@ impl Deletion {
             return Err(InvalidValue::new("a reason has 1 to 1,024 characters").into());
         }
         let exclusion = Exclusion::new(session.clone(), reason.to_owned(), self.clock.now());
-        self.store.log(vec![LedgerEntry::Exclude(exclusion)]).await
+        self.store
+            .log_entries(vec![LedgerEntry::Exclude(exclusion)])
+            .await
     }
 
     /// Lifts an exclusion, if there is one. If an import is running, this waits for it.
     pub async fn include(&self, session: &SessionUri) -> Result<()> {
         let _guard = self.import_cache.lock(LockWait::Full).await?;
-        self.include_at_once(session).await
+        self.include_without_lock(session).await
     }
 
     /// Like [`include`](Self::include), but without taking the import lock, which the caller may
     /// already hold.
-    pub(crate) async fn include_at_once(&self, session: &SessionUri) -> Result<()> {
-        let (session, at) = (session.clone(), self.clock.now());
+    pub(crate) async fn include_without_lock(&self, session: &SessionUri) -> Result<()> {
+        let session = session.clone();
+        let at = self.clock.now();
         self.store
-            .log(vec![LedgerEntry::Include { session, at }])
+            .log_entries(vec![LedgerEntry::Include { session, at }])
             .await
     }
 

@@ -83,11 +83,8 @@ impl ChatHandle {
 
     /// Starts to follow the chat, whichever process runs it.
     pub async fn subscribe(&self) -> Result<Subscription> {
-        self.session
-            .services
-            .subscriptions
-            .subscribe(&self.chat)
-            .await
+        let services = &self.session.services;
+        services.subscriptions.subscribe(&self.chat).await
     }
 
     /// Queues a message for the chat's agent, and makes sure that the queue is run. It returns once

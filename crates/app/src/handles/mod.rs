@@ -1,4 +1,4 @@
-//! The handles that hosts hold. Each names a session or a chat, and passes calls on to the services.
+//! The handles that hosts hold. Each names a session or a chat, and forwards calls to the services.
 
 mod chat;
 mod items;

@@ -81,14 +81,11 @@ impl Session {
 
     /// The chat whose id is `fragment`, or the only one whose id starts or ends with it.
     pub async fn find_chat(&self, fragment: &str) -> Result<ChatHandle> {
-        let (wanted, chats): (ChatId, _) = (fragment.parse()?, self.chats().await?);
+        let wanted: ChatId = fragment.parse()?;
+        let ids = self.chats().await?.into_iter().map(|chat| chat.id);
         let is_like =
             |id: &ChatId| id.as_str().starts_with(fragment) || id.as_str().ends_with(fragment);
-        let matches: Vec<_> = chats
-            .into_iter()
-            .map(|chat| chat.id)
-            .filter(is_like)
-            .collect();
+        let matches: Vec<_> = ids.filter(is_like).collect();
         match matches.as_slice() {
             all if all.contains(&wanted) => Ok(self.chat(wanted)),
             [only] => Ok(self.chat(only.clone())),

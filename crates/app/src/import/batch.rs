@@ -17,7 +17,7 @@ use crate::store::ChatRef;
 use crate::{Error, Result};
 
 /// The maximum number of conversations that are read at once, since each is held in memory.
-const MOST_JOBS: usize = 4;
+const MAX_JOBS: usize = 4;
 
 /// A batch whose new sessions are staged, but not yet durable or listed.
 pub(super) struct StagedBatch {
@@ -42,7 +42,7 @@ impl Import<'_> {
         let jobs = jobs.into_iter().map(|job| self.run(provider, job, &*batch));
         // More jobs than CPU cores would starve indexing, which the whole import then waits for.
         let done: Vec<_> = stream::iter(jobs.collect::<Vec<_>>())
-            .buffer_unordered((self.importer.cores)().clamp(2, MOST_JOBS))
+            .buffer_unordered((self.importer.cores)().clamp(2, MAX_JOBS))
             .try_collect()
             .await?;
         Ok(StagedBatch {
@@ -102,22 +102,20 @@ impl Import<'_> {
             }
         }
         for done in done.iter_mut().filter(|done| !done.retry) {
-            self.take_over_subagents(done).await;
+            self.merge_subagents(done).await;
         }
         let read = done.into_iter().filter(|done| !done.retry);
         let sources: Vec<_> = read.map(|done| done.source).collect();
         if !sources.is_empty() {
-            self.importer
-                .import_cache
-                .record(&provider, sources)
-                .await?;
+            let cache = &self.importer.import_cache;
+            cache.record(&provider, sources).await?;
         }
 
         Ok(())
     }
 
     /// Merges into their parent session the subagents that an earlier import listed as sessions.
-    async fn take_over_subagents(&self, done: &mut ReadConversation) {
+    async fn merge_subagents(&self, done: &mut ReadConversation) {
         for claim in std::mem::take(&mut done.claims) {
             let chat = ChatRef::new(&claim.session, &claim.chat);
             match self.importer.chats.set_backing(&chat, claim.backing).await {
@@ -161,21 +159,19 @@ impl Import<'_> {
         };
         self.tally.read(provider, &candidate.id, &mut reading);
 
-        let (id, mut transcript) = (candidate.id, reading.transcript);
+        let id = candidate.id;
+        let mut transcript = reading.transcript;
         let session = SessionUri::new(provider.clone(), id.clone());
-        let (mut is_session, mut staged) = (true, None);
+        let mut is_session = true;
+        let mut staged = None;
         match target {
             Some(target) => is_session = target.session == session,
             None if transcript.has_conversation() => {
-                claims = self
-                    .importer
+                let importer = self.importer;
+                claims = importer
                     .link_subagents(provider, &session, &mut transcript)
                     .await?;
-                staged = Some(
-                    self.importer
-                        .stage_session(batch, session, transcript)
-                        .await?,
-                );
+                staged = Some(importer.stage_session(batch, session, transcript).await?);
             }
             None => is_session = false,
         }
@@ -209,11 +205,8 @@ impl Import<'_> {
                 None => (candidate.reader.read().await?, Extent::Whole),
             };
             let transcript = std::mem::take(&mut reading.transcript);
-            let refreshed = self
-                .importer
-                .refresh(provider, target, transcript, extent)
-                .await;
-            if let Some(refreshed) = refreshed.map_err(problem)? {
+            let refreshing = self.importer.refresh(provider, target, transcript, extent);
+            if let Some(refreshed) = refreshing.await.map_err(problem)? {
                 reading.incomplete |= refreshed.is_deferred || !refreshed.failures.is_empty();
                 (reading.problems).extend(refreshed.failures.into_iter().map(problem));
                 (self.tally).outcome(target.session.clone(), refreshed.outcome);

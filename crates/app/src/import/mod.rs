@@ -48,7 +48,7 @@ struct Import<'a> {
     importer: &'a Importer,
     tally: &'a Tally<'a>,
     /// Whether to read only the conversations that back a chat already.
-    joins_only: bool,
+    known_only: bool,
 }
 
 /// Imports agents' transcripts.
@@ -109,16 +109,16 @@ impl Importer {
     pub async fn import(&self, options: ImportOptions) -> Result<ImportReport> {
         let sources = self.chosen_sources(&options.providers)?;
         let _guard = self.import_lock(&options).await?;
-        self.reconciler.reconcile().await?;
+        Box::pin(self.reconciler.reconcile()).await?;
         if !options.skips_verification {
-            self.reconciler.verify().await?;
+            Box::pin(self.reconciler.verify()).await?;
         }
 
         let tally = Tally::new(&options);
         let import = Import {
             importer: self,
             tally: &tally,
-            joins_only: options.joins_only,
+            known_only: options.known_only,
         };
         let transcripts = Box::pin(import.read_transcripts(sources));
         match &self.hook {
@@ -159,7 +159,7 @@ impl Import<'_> {
     async fn read_transcripts(&self, mut sources: Vec<&dyn TranscriptSource>) -> Result<()> {
         self.pass(&sources).await?;
         // One transcript can hold the title of another that had already been read.
-        let informed = self.tally.informed_providers();
+        let informed = self.tally.providers_to_reread();
         sources.retain(|source| informed.contains(&source.provider()));
         self.pass(&sources).await
     }
@@ -168,7 +168,7 @@ impl Import<'_> {
     /// index too.
     async fn index(&self, documents: &NewDocuments) {
         let search = &self.importer.search;
-        match search.releasing_index(search.update_index(documents)).await {
+        match search.with_index(search.update_index(documents)).await {
             Ok(unread) => self.tally.problems(unread.into_iter().map(Problem::from)),
             Err(error) => {
                 tracing::warn!(%error, "the search index is behind");
@@ -210,9 +210,10 @@ impl Import<'_> {
                 None => changed.push(candidate),
             }
         }
+        let membership = &self.importer.membership;
         if !joined.is_empty() {
-            let backed = self.importer.membership.backed_chats(&provider, joined);
-            for chat in backed.await?.into_values() {
+            let backed = membership.backed_chats(&provider, joined).await?;
+            for chat in backed.into_values() {
                 self.tally.outcome(chat.session, Outcome::Unchanged);
             }
         }
@@ -221,23 +222,16 @@ impl Import<'_> {
         }
 
         let ids: Vec<_> = changed.iter().map(|it| it.id.clone()).collect();
-        let blocked = self
-            .importer
-            .tombstones
-            .blocked_ids(&provider, ids.clone())
-            .await?;
+        let tombstones = &self.importer.tombstones;
+        let blocked = tombstones.blocked_ids(&provider, ids.clone()).await?;
         changed.retain(|candidate| !blocked.contains(&candidate.id));
-        let mut backed = self
-            .importer
-            .membership
-            .backed_chats(&provider, ids)
-            .await?;
+        let mut backed = membership.backed_chats(&provider, ids).await?;
         let jobs = changed.into_iter().map(|candidate| Job {
             target: backed.remove(&candidate.id),
             candidate,
         });
         let jobs = jobs
-            .filter(|job| job.target.is_some() || !self.joins_only)
+            .filter(|job| job.target.is_some() || !self.known_only)
             .collect();
         Ok((provider, jobs))
     }

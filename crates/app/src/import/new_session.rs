@@ -39,7 +39,8 @@ impl Importer {
         let mut default_chat = history::merge(&blank, transcript.history);
         default_chat.record.reader_version = transcript.reader_version;
 
-        let (mut databases, mut further) = (Vec::new(), ChatList::default());
+        let mut databases = Vec::new();
+        let mut further = ChatList::default();
         let mut documents = Vec::new();
         for subagent in transcript.subagents {
             let chat = subagents::new_subagent(provider, &envelope, subagent, batch.allocate());

@@ -56,7 +56,7 @@ impl Import<'_> {
             }
         };
         let (built, committed, ()): (Result<()>, Result<()>, ()) =
-            future::join3(building, committing, indexing).await;
+            Box::pin(future::join3(building, committing, indexing)).await;
         committed.and(built)
     }
 }

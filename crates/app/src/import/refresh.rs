@@ -8,7 +8,7 @@ use chatalog_ports::{BackedChat, ChatEdit, LockWait, TurnScope};
 use super::subagents::{Claim, SubagentWrites};
 use super::{Importer, Outcome};
 use crate::chats::history;
-use crate::store::settle_quietly;
+use crate::store::settle_or_warn;
 use crate::{Error, Result};
 
 /// The reason for excluding a housekeeping session that an older reader had listed.
@@ -83,10 +83,8 @@ impl Importer {
         if chat.is_default() {
             record.metadata.update(transcript.metadata);
         }
-        let mut stored = self
-            .chat_store
-            .read(&target.storage, TurnScope::WithSuperseded)
-            .await?;
+        let scope = TurnScope::WithSuperseded;
+        let mut stored = self.chat_store.read(&target.storage, scope).await?;
         stored.record.entry = target;
         if extent == Extent::Tail && !transcript.history.continues(&stored.turns) {
             return Ok(None);
@@ -118,7 +116,7 @@ impl Importer {
             dirty.write_chat(merged, edit).await?;
             dirty.commit().await?.require_listed()?;
             if let Some(batch) = batch {
-                settle_quietly(&*batch, Vec::new()).await;
+                settle_or_warn(&*batch, Vec::new()).await;
             }
         }
         if hides {

@@ -16,7 +16,7 @@ pub struct ImportOptions {
     pub(crate) providers: Vec<ProviderId>,
     pub(crate) skips_verification: bool,
     /// Whether to leave out the transcripts that would become new sessions.
-    pub(crate) joins_only: bool,
+    pub(crate) known_only: bool,
     pub(crate) profiles: Vec<PathBuf>,
     observer: Option<Arc<dyn Fn(ImportProgress) + Send + Sync>>,
 }

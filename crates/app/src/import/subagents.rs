@@ -28,7 +28,8 @@ impl Importer {
         transcript: &mut Transcript,
     ) -> Result<Vec<Claim>> {
         transcript.link_subagents(session);
-        let (subagents, mut claims) = (&mut transcript.subagents, Vec::new());
+        let subagents = &mut transcript.subagents;
+        let mut claims = Vec::new();
         let ids: Vec<_> = subagents
             .iter()
             .filter_map(|it| it.backing.clone())

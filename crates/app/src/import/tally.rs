@@ -91,7 +91,7 @@ impl<'a> Tally<'a> {
         self.progress(1, 0);
     }
 
-    pub(super) fn informed_providers(&self) -> Vec<ProviderId> {
+    pub(super) fn providers_to_reread(&self) -> Vec<ProviderId> {
         self.state().informed.clone()
     }
 

@@ -29,9 +29,12 @@ impl Importer {
         mut on_import: impl FnMut(ImportReport) -> ControlFlow<()>,
     ) -> Result<()> {
         // Start watching first, so that no change during the first import is missed.
-        let (changes, mut guards, mut problems) = (Arc::<Changes>::default(), vec![], vec![]);
+        let changes = Arc::<Changes>::default();
+        let mut guards = vec![];
+        let mut problems = vec![];
         for source in self.chosen_sources(&options.providers)? {
-            let (changes, provider) = (Arc::clone(&changes), source.provider());
+            let changes = Arc::clone(&changes);
+            let provider = source.provider();
             let (guard, unwatched) = source.watch(Arc::new(move || changes.add(&provider))).await;
             guards.push(guard);
             problems.extend(unwatched);

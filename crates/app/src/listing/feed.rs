@@ -75,7 +75,8 @@ impl ChangeFeed {
             self.position = log.latest().await?;
             return Ok(Some(SessionEvent::Reset));
         };
-        let (mut events, row) = (VecDeque::new(), |entry| self.listing.row(entry));
+        let mut events = VecDeque::new();
+        let row = |entry| self.listing.row(entry);
         for change in changes {
             events.push_back(match change {
                 RowChange::Added(entry) => SessionEvent::Added(row(entry).await.into()),

@@ -73,7 +73,8 @@ impl Listing {
     /// Reads a page, `chunk` rows at a time. Also returns whether any row had to be repaired.
     async fn page(&self, query: &ListQuery, chunk: usize) -> Result<(SessionPage, bool)> {
         let limit = query.limit.map_or(usize::MAX, |limit| limit.max(1));
-        let (mut page, mut any_repaired) = (SessionPage::default(), false);
+        let mut page = SessionPage::default();
+        let mut any_repaired = false;
         let (mut entries, mut next) = self.entries(query.clone(), limit.min(chunk)).await?;
         loop {
             let wanted = chunk.min(limit - page.sessions.len() - entries.len());
@@ -81,7 +82,7 @@ impl Listing {
             let fetching = rest.map(|cursor| self.entries(query.clone().after(cursor), wanted));
             let decoding = async {
                 for entry in entries {
-                    let (row, repaired) = self.row_of(entry).await;
+                    let (row, repaired) = self.build_row(entry).await;
                     page.sessions.push(row);
                     any_repaired |= repaired;
                 }
@@ -113,23 +114,19 @@ impl Listing {
 
     /// Builds the row of a catalog entry. If a needed repair fails, the row's health shows that.
     pub(crate) async fn row(&self, entry: CatalogEntry) -> SessionRow {
-        self.row_of(entry).await.0
+        self.build_row(entry).await.0
     }
 
     /// Like [`row`](Self::row), and also returns whether the row was repaired.
-    async fn row_of(&self, entry: CatalogEntry) -> (SessionRow, bool) {
-        let (envelope, mut payload, health, repaired) = self.parts_of(entry).await;
-        let was_abandoned = self
-            .store
-            .check_running(&envelope.session, &mut payload)
-            .await;
-        (
-            SessionRow::new(envelope, payload, health),
-            repaired || was_abandoned,
-        )
+    async fn build_row(&self, entry: CatalogEntry) -> (SessionRow, bool) {
+        let (envelope, mut payload, health, repaired) = self.row_parts(entry).await;
+        let session = &envelope.session;
+        let was_abandoned = self.store.check_running(session, &mut payload).await;
+        let row = SessionRow::new(envelope, payload, health);
+        (row, repaired || was_abandoned)
     }
 
-    pub(crate) async fn parts_of(
+    pub(crate) async fn row_parts(
         &self,
         entry: CatalogEntry,
     ) -> (Envelope, SessionPayload, RowHealth, bool) {

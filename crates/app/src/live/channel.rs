@@ -24,12 +24,12 @@ pub(super) struct Channel(Mutex<Inner>);
 #[derive(Default)]
 struct Inner {
     /// Present while this process records the chat.
-    draft: Option<Draft>,
+    buffer: Option<Buffer>,
     /// Created only for the first subscriber, because its buffer is large.
     sender: Option<broadcast::Sender<Signal>>,
 }
 
-struct Draft {
+struct Buffer {
     /// The running turn, and those that have ended since the last save.
     chat: Chat,
     /// The actions since the last save.
@@ -42,13 +42,13 @@ struct Draft {
 pub(super) enum Signal {
     Action(Action),
     /// A recording has started. The value identifies the last stored turn.
-    Opened(End),
+    Opened(LastTurn),
     /// The stored turns have changed in a way that no action can express.
     Rewritten,
 }
 
 /// The id and duration of a chat's last turn, which are enough to detect that the chat has changed.
-pub(super) type End = Option<(TurnId, Option<u64>)>;
+pub(super) type LastTurn = Option<(TurnId, Option<u64>)>;
 
 /// What has to be saved.
 #[expect(clippy::large_enum_variant, reason = "it is taken apart at once")]
@@ -60,7 +60,7 @@ pub(super) enum Unsaved {
     },
 }
 
-pub(super) fn end_of(last: Option<&Turn>) -> End {
+pub(super) fn end_of(last: Option<&Turn>) -> LastTurn {
     last.map(|turn| (turn.id.clone(), turn.duration))
 }
 
@@ -72,9 +72,9 @@ impl Channels {
 
 impl Channel {
     /// Begins a recording. `chat` has no turns.
-    pub(super) fn open(&self, chat: Chat, stored: End) {
+    pub(super) fn open(&self, chat: Chat, stored: LastTurn) {
         let mut inner = lock(&self.0);
-        inner.draft = Some(Draft {
+        inner.buffer = Some(Buffer {
             chat,
             journal: Vec::new(),
             needs_write: false,
@@ -84,14 +84,14 @@ impl Channel {
 
     pub(super) fn close(&self) {
         let mut inner = lock(&self.0);
-        let draft = inner.draft.take();
-        if draft.is_some_and(|it| it.needs_write || !it.journal.is_empty()) {
+        let buffer = inner.buffer.take();
+        if buffer.is_some_and(|it| it.needs_write || !it.journal.is_empty()) {
             inner.send(|| Signal::Rewritten);
         }
     }
 
     pub(super) fn is_open(&self) -> bool {
-        lock(&self.0).draft.is_some()
+        lock(&self.0).buffer.is_some()
     }
 
     /// Subscribes to the channel. Returns the unsaved turns if the chat is being recorded, and a
@@ -100,19 +100,19 @@ impl Channel {
         let mut inner = lock(&self.0);
         let sender = (inner.sender).get_or_insert_with(|| broadcast::Sender::new(BACKLOG));
         let signals = sender.subscribe();
-        (inner.draft.as_ref().map(|it| it.chat.clone()), signals)
+        (inner.buffer.as_ref().map(|it| it.chat.clone()), signals)
     }
 
     pub(super) fn apply(&self, action: &Action) -> Result<(), InvalidAction> {
         let mut inner = lock(&self.0);
-        if let Some(draft) = &mut inner.draft {
-            let before = draft.chat.activity;
-            draft.chat.apply(action)?;
+        if let Some(buffer) = &mut inner.buffer {
+            let before = buffer.chat.activity;
+            buffer.chat.apply(action)?;
             // The activity is the only listed value that an action can change. Updating the list
             // needs a full write.
-            draft.needs_write |= draft.chat.activity != before;
-            if !draft.needs_write {
-                Journal::push(&mut draft.journal, action);
+            buffer.needs_write |= buffer.chat.activity != before;
+            if !buffer.needs_write {
+                Journal::push(&mut buffer.journal, action);
             }
             inner.send(|| Signal::Action(action.clone()));
         }
@@ -120,19 +120,19 @@ impl Channel {
     }
 
     pub(super) fn name_turn(&self, alias: TurnId) {
-        if let Some(draft) = &mut lock(&self.0).draft
-            && let Some(turn) = &mut draft.chat.active_turn
+        if let Some(buffer) = &mut lock(&self.0).buffer
+            && let Some(turn) = &mut buffer.chat.active_turn
         {
             turn.add_alias(alias);
-            draft.needs_write = true;
+            buffer.needs_write = true;
         }
     }
 
     pub(super) fn replace_tool_output(&self, call: &ToolCallId, content: &[ToolContent]) {
         let mut inner = lock(&self.0);
-        if let Some(draft) = &mut inner.draft {
-            draft.chat.replace_tool_output(call, content);
-            draft.needs_write = true;
+        if let Some(buffer) = &mut inner.buffer {
+            buffer.chat.replace_tool_output(call, content);
+            buffer.needs_write = true;
             inner.send(|| Signal::Rewritten);
         }
     }
@@ -141,11 +141,11 @@ impl Channel {
     /// [`saved`](Self::saved), or a failure with [`require_full_save`](Self::require_full_save).
     pub(super) fn unsaved(&self) -> Option<Unsaved> {
         let mut inner = lock(&self.0);
-        let Draft {
+        let Buffer {
             chat,
             journal,
             needs_write,
-        } = inner.draft.as_mut()?;
+        } = inner.buffer.as_mut()?;
         let journal = std::mem::take(journal);
         if !std::mem::take(needs_write) {
             return (!journal.is_empty()).then_some(Unsaved::Journal(journal));
@@ -158,15 +158,15 @@ impl Channel {
 
     /// Drops the first `ended` turns, which are now stored.
     pub(super) fn saved(&self, ended: usize) {
-        if let Some(draft) = &mut lock(&self.0).draft {
-            draft.chat.turns.drain(..ended);
+        if let Some(buffer) = &mut lock(&self.0).buffer {
+            buffer.chat.turns.drain(..ended);
         }
     }
 
     /// Makes the next save write whole turns, because the stored state is unknown.
     pub(super) fn require_full_save(&self) {
-        if let Some(draft) = &mut lock(&self.0).draft {
-            draft.needs_write |= draft.chat.all_turns().next().is_some();
+        if let Some(buffer) = &mut lock(&self.0).buffer {
+            buffer.needs_write |= buffer.chat.all_turns().next().is_some();
         }
     }
 

@@ -119,7 +119,8 @@ impl Continuation {
         if record.entry.kind == ChatKind::Subagent {
             return Err(InvalidValue::new("only its parent can message a subagent").into());
         }
-        let (chat, storage) = (&address(record), &record.entry.storage);
+        let chat = &chat_ref(record);
+        let storage = &record.entry.storage;
         let folder = self.chats.folders(chat).await?.into_iter().next();
         self.check_agent(provider(record), folder).await?;
         if self.store.is_leased(storage).await? {
@@ -134,7 +135,7 @@ impl Continuation {
             }
         } else if self.has_history(record).await?
             // Another sender's first turn may have started and ended since the record was read.
-            && self.record_now(chat).await?.entry.backing.is_none()
+            && self.current_record(chat).await?.entry.backing.is_none()
         {
             // An agent forks a conversation in its current state, so the fork cannot wait until the
             // turn runs.
@@ -152,7 +153,7 @@ impl Continuation {
     /// Starts the chat's agent on the chat's conversation, or on a new conversation if the chat has
     /// no history to remember. Also returns whether an earlier conversation had to be abandoned.
     pub(super) async fn start_agent(&self, chat: &ChatRef) -> Result<(Box<dyn Agent>, bool)> {
-        let record = self.record_now(chat).await?;
+        let record = self.current_record(chat).await?;
         let refusal = match &record.entry.backing {
             None => unknown_turns().into(),
             Some(backing) => match self
@@ -162,7 +163,7 @@ impl Continuation {
                 Err(Error::Agent(error)) if error.kind() == NoHistory => error.into(),
                 // Agents reject an unknown id in many ways, and some give no reason.
                 Err(Error::Agent(error))
-                    if error.is_refusal() && self.has_made_up_id(&record).await? =>
+                    if error.is_refusal() && self.has_placeholder_id(&record).await? =>
                 {
                     error.into()
                 }
@@ -173,10 +174,7 @@ impl Continuation {
         if self.has_history(&record).await? {
             return Err(refusal);
         }
-        let running = self
-            .store
-            .last_turn(&record.entry.storage, u32::MAX)
-            .await?;
+        let running = self.store.last_turn(&record.entry.storage).await?;
         let has_earlier = running.is_some_and(|it| it.position > Some(0));
         let has_forgotten = record.entry.backing.is_some() && has_earlier;
         Ok((self.launch(&record, Opening::New).await?, has_forgotten))
@@ -184,23 +182,21 @@ impl Continuation {
 
     /// Whether the chat's backing is just the id that its session was created with. That is the
     /// case if no agent has replied in the chat, and no transcript has that id.
-    async fn has_made_up_id(&self, record: &ChatRecord) -> Result<bool> {
+    async fn has_placeholder_id(&self, record: &ChatRecord) -> Result<bool> {
         let backing = Backing::of(&record.session);
         let is_imported = (self.sources.iter()).any(|it| it.provider() == backing.provider);
         if !is_imported || record.entry.backing.as_ref() != Some(&backing) {
             return Ok(false);
         }
-        let stored = self
-            .chat_store
-            .read(&record.entry.storage, TurnScope::Current)
-            .await?;
+        let storage = &record.entry.storage;
+        let stored = self.chat_store.read(storage, TurnScope::Current).await?;
         let mut parts = stored.turns.iter().flat_map(|it| &it.turn.response_parts);
         Ok(parts.all(|part| matches!(part, ResponsePart::Error { .. }))
             && self.transcript(&backing).await?.is_none())
     }
 
     async fn launch(&self, record: &ChatRecord, opening: Opening) -> Result<Box<dyn Agent>> {
-        let chat = &address(record);
+        let chat = &chat_ref(record);
         let launch = Launch {
             chat: chat.link(),
             provider: provider(record).clone(),
@@ -237,13 +233,9 @@ impl Continuation {
                 "it has no conversation for the chat that was forked",
             ));
         };
-        let (theirs, source) = self
-            .latest(&self.record_now(&ChatRef::new(&record.session, &id)).await?)
-            .await?;
-        let ours = self
-            .store
-            .last_turn(&record.entry.storage, u32::MAX)
-            .await?;
+        let source = ChatRef::new(&record.session, &id);
+        let (theirs, source) = self.latest(&self.current_record(&source).await?).await?;
+        let ours = self.store.last_turn(&record.entry.storage).await?;
         let is_fork_point = |last: &StoredTurn| last.turn.id == *turn_id;
         match (ours.filter(is_fork_point), theirs.filter(is_fork_point)) {
             (Some(_), Some(last)) if !self.is_running(last.turn.clone(), source) => {
@@ -258,7 +250,8 @@ impl Continuation {
     /// Marks the inherited turns as recorded. An agent's fork can give them new ids, and an import
     /// recognises only recorded turns without a matching id.
     async fn keep_inherited_turns(&self, record: &ChatRecord) -> Result<()> {
-        let (chats, storage) = (&self.chat_store, &record.entry.storage);
+        let chats = &self.chat_store;
+        let storage = &record.entry.storage;
         let mut turns = chats.read(storage, TurnScope::Current).await?.turns;
         turns.retain_mut(|turn| !std::mem::replace(&mut turn.recorded, true));
         Ok(chats.write(storage, None, ChatEdit::turns(turns)).await?)
@@ -266,19 +259,18 @@ impl Continuation {
 
     /// Whether the chat has a turn that its agent would have to remember.
     async fn has_history(&self, record: &ChatRecord) -> Result<bool> {
-        let stored = self
-            .chat_store
-            .read(&record.entry.storage, TurnScope::Current);
+        let storage = &record.entry.storage;
+        let stored = self.chat_store.read(storage, TurnScope::Current).await?;
         let counts = |it: &StoredTurn| !it.recorded || it.turn.state == TurnState::Complete;
-        Ok(stored.await?.turns.iter().any(counts))
+        Ok(stored.turns.iter().any(counts))
     }
 
-    async fn record_now(&self, chat: &ChatRef) -> Result<ChatRecord> {
+    async fn current_record(&self, chat: &ChatRef) -> Result<ChatRecord> {
         Ok(self.store.lock_chat(chat).await?.1)
     }
 }
 
-fn address(record: &ChatRecord) -> ChatRef {
+fn chat_ref(record: &ChatRecord) -> ChatRef {
     ChatRef::new(&record.session, &record.entry.id)
 }
 

@@ -11,7 +11,7 @@ use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::TryRecvError;
 
 use super::POLL_INTERVAL;
-use super::channel::{Channel, Channels, End, Signal, end_of};
+use super::channel::{Channel, Channels, LastTurn, Signal, end_of};
 use crate::chats::Chats;
 use crate::store::{ChatRef, Store};
 use crate::{Error, Result};
@@ -46,7 +46,7 @@ pub struct Subscription {
 /// A subscriber's position in the chat.
 struct Progress {
     signals: Receiver<Signal>,
-    end: End,
+    end: LastTurn,
     is_running: bool,
     /// The base and the end of the journal that another process is writing.
     journal: Option<(Turn, i64)>,
@@ -113,7 +113,7 @@ impl Subscription {
                 signal = progress.signals.recv() => Some(signal.unwrap_or(Signal::Rewritten)),
                 () = pause => None,
             };
-            let is_in_step = match signal {
+            let is_current = match signal {
                 Some(signal) => progress.follow(signal, &mut self.ready),
                 None => {
                     self.channel.is_open()
@@ -122,7 +122,7 @@ impl Subscription {
                             .await?
                 }
             };
-            if !is_in_step {
+            if !is_current {
                 self.progress = None;
             }
         }
@@ -227,7 +227,7 @@ impl Progress {
         if files == self.files {
             return Ok(true);
         }
-        let last = service.store.last_turn(&storage, u32::MAX).await?;
+        let last = service.store.last_turn(&storage).await?;
         // A recording has started in this process meanwhile, and its signals will report the
         // changes.
         if !self.signals.is_empty() {
@@ -245,13 +245,8 @@ fn overlay(chat: &mut Chat, unsaved: Chat, later: &[Action]) {
     let ids = unsaved.all_turns().map(|turn| &turn.id);
     let ids: HashSet<_> = ids.chain(later.iter().map(Action::turn_id)).collect();
     chat.turns.extend(chat.active_turn.take());
-    (chat.turns).retain(|turn| {
-        !turn
-            .aliases
-            .iter()
-            .chain([&turn.id])
-            .any(|id| ids.contains(id))
-    });
+    (chat.turns)
+        .retain(|turn| !ids.contains(&turn.id) && !turn.aliases.iter().any(|id| ids.contains(id)));
     chat.turns.iter_mut().for_each(Turn::close);
     chat.turns.extend(unsaved.turns);
     chat.modified_at = chat.modified_at.max(unsaved.modified_at);

@@ -70,7 +70,7 @@ impl Finding {
     }
 
     /// Whether projecting the session again fixes the problem.
-    pub(super) fn is_about_the_cache(&self) -> bool {
+    pub(super) fn is_cache_problem(&self) -> bool {
         (FindingKind::PayloadInvalid..=FindingKind::CopyDiffers).contains(&self.kind)
     }
 

@@ -53,7 +53,8 @@ impl Reconciler {
         // A session that failed is skipped until the next verification, to avoid retrying it every
         // few seconds.
         let mut skipped = HashSet::new();
-        let (mut cursor, mut since_verified) = (None, None);
+        let mut cursor = None;
+        let mut since_verified = None;
         loop {
             let reconciled = self.reconcile_except(&skipped).await;
             skipped.extend(reconciled.map_err(log).unwrap_or_default().failed);
@@ -62,12 +63,8 @@ impl Reconciler {
             }
             match since_verified {
                 None => {
-                    since_verified = self
-                        .verify()
-                        .await
-                        .map_err(log)
-                        .ok()
-                        .map(|_| Duration::ZERO);
+                    let verified = self.verify().await.map_err(log);
+                    since_verified = verified.is_ok().then_some(Duration::ZERO);
                 }
                 Some(waited) if waited >= schedule.verify => {
                     let mut report = ReconcileReport::default();

@@ -52,7 +52,9 @@ impl Search {
     }
 
     async fn follow_change_log(&self, new_documents: &NewDocuments) -> Result<Vec<DataProblem>> {
-        let (index, mut problems, mut next) = (&self.index, Vec::new(), None);
+        let index = &self.index;
+        let mut problems = Vec::new();
+        let mut next = None;
         loop {
             // The position is read again at the end, because a deletion may have moved it back.
             let delta = match (next.take(), index.position().await?) {
@@ -147,7 +149,8 @@ impl Search {
         &self,
         entry: &CatalogEntry,
     ) -> Result<(Vec<Document>, Vec<DataProblem>)> {
-        let (mut documents, mut problems) = (Vec::new(), Vec::new());
+        let mut documents = Vec::new();
+        let mut problems = Vec::new();
         let title = entry.cached().and_then(|payload| payload.title);
         let session = &entry.envelope.session;
         let further = self.store.chat_list(session).await?.into_visible(session);

@@ -72,14 +72,11 @@ impl Search {
         if terms.is_empty() {
             return Ok(SearchResults::default());
         }
-        self.releasing_index(self.results(&query, &terms)).await
+        self.with_index(self.results(&query, &terms)).await
     }
 
     /// Awaits work that uses the index, and then closes the index.
-    pub(crate) async fn releasing_index<T>(
-        &self,
-        work: impl Future<Output = Result<T>>,
-    ) -> Result<T> {
+    pub(crate) async fn with_index<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let done = Box::pin(work).await;
         self.index.release().await?;
         done
@@ -98,7 +95,8 @@ impl Search {
     }
 
     async fn hits(&self, query: &SearchQuery, terms: &[Term]) -> Result<Vec<SearchHit>> {
-        let (limit, mut filter) = (query.limit.max(1), query.filter.clone());
+        let limit = query.limit.max(1);
+        let mut filter = query.filter.clone();
         filter.include_archived = true;
         let ranked = self.index.rank(terms.to_vec()).await?;
         let (first, rest) = ranked.split_at(limit.min(ranked.len()));

@@ -88,11 +88,11 @@ impl NewSession {
     pub(crate) fn folder(&self) -> Option<FolderUri> {
         let mut metadata = Metadata::default();
         // An invalid value is reported later, when the session is registered.
-        self.apply_first_values(&mut metadata).ok()?;
+        self.apply_initial_values(&mut metadata).ok()?;
         metadata.get(&keys::WORKING_DIRECTORIES)?.into_iter().next()
     }
 
-    pub(super) fn apply_first_values(&self, metadata: &mut Metadata) -> Result<()> {
+    pub(super) fn apply_initial_values(&self, metadata: &mut Metadata) -> Result<()> {
         self.metadata.apply(metadata)?;
         if let Some(folder) = self.default_workspace.clone()
             && metadata.get(&keys::WORKING_DIRECTORIES).is_none()

@@ -22,27 +22,27 @@ impl Sessions {
             new.id.clone().map_or_else(generated, Ok)?,
         );
 
-        let exists = new.id.is_some() && self.admit(&uri, new.registration).await?;
-        if !exists
-            && let Some(outcome) = self
-                .store
-                .create_session(self.first_record(&uri, &new).await?)
-                .await?
-        {
-            return Ok(outcome.with(uri));
+        let exists = new.id.is_some() && self.unblock(&uri, new.registration).await?;
+        if !exists {
+            let record = self.new_record(&uri, &new).await?;
+            if let Some(outcome) = Box::pin(self.store.create_session(record)).await? {
+                return Ok(outcome.with(uri));
+            }
         }
         let mut locked = self.store.lock(&uri, LockWait::Full).await?;
         (locked.record.envelope).register_again(new.registration, new.modified_at);
-        Ok(save_update(locked, &new.metadata).await?.with(uri))
+        let outcome = Box::pin(save_update(locked, &new.metadata)).await?;
+        Ok(outcome.with(uri))
     }
 
     /// Lifts the tombstone or exclusion that this kind of registration may lift.
     /// Returns whether the session exists.
-    async fn admit(&self, uri: &SessionUri, registration: Registration) -> Result<bool> {
+    async fn unblock(&self, uri: &SessionUri, registration: Registration) -> Result<bool> {
         self.store.apply_deletion_log().await?;
         let mut lifted = Vec::new();
         for standing in self.store.standing(Some(uri)).await? {
-            let (session, at) = (uri.clone(), self.clock.now());
+            let session = uri.clone();
+            let at = self.clock.now();
             match (&standing, registration) {
                 (LedgerEntry::DeleteSession { .. }, Registration::Explicit) => {
                     lifted.push(LedgerEntry::Restore { session, at });
@@ -59,7 +59,7 @@ impl Sessions {
         Ok(self.store.find_entry(uri).await?.is_some())
     }
 
-    async fn first_record(&self, uri: &SessionUri, new: &NewSession) -> Result<SessionRecord> {
+    async fn new_record(&self, uri: &SessionUri, new: &NewSession) -> Result<SessionRecord> {
         let started_at = new.started_at.unwrap_or_else(|| self.clock.now());
         let envelope = Envelope {
             session: uri.clone(),
@@ -76,7 +76,7 @@ impl Sessions {
             // This is only an initial value. Setting or observing the key later replaces it.
             metadata.set(Layer::Stored, &keys::GIT, &git)?;
         }
-        new.apply_first_values(&mut metadata)?;
+        new.apply_initial_values(&mut metadata)?;
 
         // The storage id is a placeholder, which `create_session` replaces.
         let mut entry = ChatEntry::new(

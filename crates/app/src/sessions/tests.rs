@@ -17,7 +17,7 @@ fn new(registration: Registration) -> NewSession {
 }
 
 async fn register(ports: &Ports, new: NewSession) -> Result<WriteOutcome> {
-    Ok(App::new(&ports).handles.create_session(new).await?.outcome)
+    Ok(App::new(ports).handles.create_session(new).await?.outcome)
 }
 
 /// A store in which the session was deleted, excluded, both or neither.

@@ -37,7 +37,7 @@ impl Store {
         record: SessionRecord,
         edit: ChatEdit,
     ) -> Result<(NewDatabase, NewEntry)> {
-        first_version(
+        session_database(
             record,
             edit,
             Generation::new(self.ids.unique()),
@@ -59,7 +59,7 @@ impl Store {
         batch.publish().await?;
         let outcome = self.catalog.register(vec![entry]).await?.pop();
         let unwanted = (outcome != Some(RegisterOutcome::Registered)).then_some(storage);
-        settle_quietly(&*batch, unwanted.into_iter().collect()).await;
+        settle_or_warn(&*batch, unwanted.into_iter().collect()).await;
         match outcome {
             Some(RegisterOutcome::Registered) => Ok(Some(
                 WriteOutcome::Listed.after(self.after_write(&session).await),
@@ -95,7 +95,7 @@ impl Store {
         };
         let named = named.await;
         match &named {
-            Ok(_) => settle_quietly(&*batch, Vec::new()).await,
+            Ok(_) => settle_or_warn(&*batch, Vec::new()).await,
             // The catalog may or may not refer to the database now, so reconciliation has to
             // decide.
             Err(Error::Store(_)) => {}
@@ -112,7 +112,7 @@ impl Store {
 }
 
 /// Builds a session's database and catalog entry at the given generation and revision.
-pub(crate) fn first_version(
+pub(crate) fn session_database(
     record: SessionRecord,
     edit: ChatEdit,
     generation: Generation,
@@ -132,7 +132,7 @@ pub(crate) fn first_version(
 
 /// Settles a batch after a successful write. A failure is only logged, because the next
 /// reconciliation settles the batch.
-pub(crate) async fn settle_quietly(batch: &dyn Batch, unwanted: Vec<StorageId>) {
+pub(crate) async fn settle_or_warn(batch: &dyn Batch, unwanted: Vec<StorageId>) {
     if let Err(error) = batch.settle(unwanted).await {
         tracing::warn!(%error, "a batch stays unsettled");
     }

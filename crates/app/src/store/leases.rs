@@ -28,13 +28,13 @@ impl Store {
         storage: &StorageId,
         scope: TurnScope,
     ) -> Result<StoredChat> {
-        let chat = self.chat_store.read(storage, scope).await?;
+        let chat = self.chats.read(storage, scope).await?;
         if !is_live(&chat) || self.is_leased(storage).await? {
             return Ok(chat);
         }
         let name = ChatRef::new(&chat.record.session, &chat.record.entry.id);
         let recovered = Box::pin(self.recover(&name)).await;
-        let mut chat = self.chat_store.read(storage, scope).await?;
+        let mut chat = self.chats.read(storage, scope).await?;
         // Check the lease again. Recovery may have failed because a new lease holder had the lock,
         // and that holder's turn really is running.
         if let Err(error) = recovered
@@ -103,7 +103,7 @@ impl Store {
 
     /// Ends the turn that an earlier lease holder left running, if there is one.
     pub(crate) async fn end_abandoned(&self, locked: Locked<'_>, chat: ChatRecord) -> Result<()> {
-        let last = self.last_turn(&chat.entry.storage, u32::MAX).await?;
+        let last = self.last_turn(&chat.entry.storage).await?;
         let ended = last
             .filter(StoredTurn::is_live)
             .map(|it| abandoned(it.turn));

@@ -22,7 +22,7 @@ use chatalog_ports::{
 use tokio::sync::Mutex;
 
 pub(crate) use self::chat_ref::ChatRef;
-pub(crate) use self::creation::{first_version, settle_quietly};
+pub(crate) use self::creation::{session_database, settle_or_warn};
 pub(crate) use self::observer::Observer;
 pub(crate) use self::write::{Dirty, Locked, project};
 use crate::Result;
@@ -38,8 +38,8 @@ pub(crate) struct Store {
     membership: Arc<dyn Membership>,
     tombstones: Arc<dyn Tombstones>,
     ledger: Arc<dyn DeletionLedger>,
-    session_store: Arc<dyn SessionStore>,
-    chat_store: Arc<dyn ChatStore>,
+    sessions: Arc<dyn SessionStore>,
+    chats: Arc<dyn ChatStore>,
     leases: Arc<dyn Leases>,
     staging: Arc<dyn Staging>,
     clock: Arc<dyn Clock>,
@@ -57,8 +57,8 @@ impl Store {
             membership: ports.storage.membership.clone(),
             tombstones: ports.storage.tombstones.clone(),
             ledger: ports.storage.ledger.clone(),
-            session_store: ports.storage.sessions.clone(),
-            chat_store: ports.storage.chats.clone(),
+            sessions: ports.storage.sessions.clone(),
+            chats: ports.storage.chats.clone(),
             leases: ports.storage.leases.clone(),
             staging: ports.storage.staging.clone(),
             clock: ports.clock.clone(),
@@ -142,14 +142,18 @@ impl Store {
         Ok(entry.storage.clone())
     }
 
+    pub(crate) async fn last_turn(&self, storage: &StorageId) -> Result<Option<StoredTurn>> {
+        self.turn_before(storage, u32::MAX).await
+    }
+
     /// The last turn whose position is below `before`.
-    pub(crate) async fn last_turn(
+    pub(crate) async fn turn_before(
         &self,
         storage: &StorageId,
         before: u32,
     ) -> Result<Option<StoredTurn>> {
         let scope = TurnScope::Last { limit: 1, before };
-        Ok(self.chat_store.read(storage, scope).await?.turns.pop())
+        Ok(self.chats.read(storage, scope).await?.turns.pop())
     }
 }
 

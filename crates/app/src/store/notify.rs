@@ -18,13 +18,12 @@ impl Store {
         write: impl Fn(Locked<'a>) -> F,
     ) -> Result<WriteOutcome> {
         let lock = || async {
-            self.lock(session, LockWait::Full)
-                .await
-                .map(Locked::unobserved)
+            let locked = self.lock(session, LockWait::Full).await;
+            locked.map(Locked::unobserved)
         };
-        let outcome = write(lock().await?).await?;
+        let outcome = Box::pin(write(lock().await?)).await?;
         match self.after_write(session).await {
-            Ok(true) => match write(lock().await?).await? {
+            Ok(true) => match Box::pin(write(lock().await?)).await? {
                 WriteOutcome::Unchanged => Ok(outcome),
                 again => Ok(again.after(self.after_write(session).await)),
             },
@@ -39,8 +38,8 @@ impl Store {
         let Some(observer) = &self.observer else {
             return Ok(false);
         };
-        let observed = observer.after_write(session).await;
-        observed.inspect_err(|error| tracing::warn!(%session, %error, "the mirror is behind"))
+        let result = observer.after_write(session).await;
+        result.inspect_err(|error| tracing::warn!(%session, %error, "the mirror is behind"))
     }
 
     pub(crate) async fn before_read(&self, session: &SessionUri) {

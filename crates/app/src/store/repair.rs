@@ -9,11 +9,8 @@ use crate::Result;
 impl Store {
     /// Projects a session's row again from all its databases.
     pub(crate) async fn repair(&self, session: &SessionUri, lock_wait: LockWait) -> Result<()> {
-        self.lock(session, lock_wait)
-            .await?
-            .repair()
-            .await
-            .map(drop)
+        let locked = self.lock(session, lock_wait).await?;
+        locked.repair().await.map(drop)
     }
 
     /// Repairs a row if it is dirty, and returns whether it was.
@@ -66,7 +63,8 @@ impl Store {
 
 /// Returns the update in the pending receipt, if it is intact and the catalog does not have it yet.
 fn pending(locked: &Locked<'_>) -> Option<(PayloadUpdate, Epoch)> {
-    let (receipt, entry) = (&locked.stored.receipt, &locked.entry);
+    let receipt = &locked.stored.receipt;
+    let entry = &locked.entry;
     let is_next = receipt.generation == entry.generation && receipt.revision > entry.revision;
     let text = (receipt.pending.as_deref())
         .filter(|text| is_next && !locked.is_changed() && PayloadHash::of(text) == receipt.hash)?;

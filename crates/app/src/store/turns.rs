@@ -103,20 +103,16 @@ impl Store {
         storage: &StorageId,
         turns: Vec<&Turn>,
     ) -> Result<Vec<StoredTurn>> {
+        let before = u32::MAX;
         let read = |limit| {
-            self.chat_store.read(
-                storage,
-                TurnScope::Last {
-                    limit,
-                    before: u32::MAX,
-                },
-            )
+            let scope = TurnScope::Last { limit, before };
+            self.chats.read(storage, scope)
         };
         let recent = read(RECENT_TURNS).await?.turns;
         if let Some(start @ 1..) = recent.first().and_then(|first| first.position) {
             for turn in turns {
                 for id in turn.aliases.iter().chain([&turn.id]) {
-                    if (self.chat_store.position(storage, id).await?).is_some_and(|at| at < start) {
+                    if (self.chats.position(storage, id).await?).is_some_and(|at| at < start) {
                         return Ok(read(u32::MAX).await?.turns);
                     }
                 }

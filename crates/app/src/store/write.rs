@@ -74,7 +74,7 @@ impl Store {
             }
         };
         let entry = self.entry(session).await?;
-        let stored = match self.session_store.lock(&entry.storage, lock_wait).await {
+        let stored = match self.sessions.lock(&entry.storage, lock_wait).await {
             Ok(stored) => stored,
             // The lock failed because the session was deleted. Report the deletion, not the missing
             // file.
@@ -123,12 +123,13 @@ impl Store {
         record: &mut SessionRecord,
         subagents: impl Fn(&ChatId) -> bool,
     ) -> bool {
-        let (mut is_final, mut entries) = (true, record.chats.entries.clone());
+        let mut is_final = true;
+        let mut entries = record.chats.entries.clone();
         entries.retain(|it| {
             it.kind == ChatKind::Peer || it.kind == ChatKind::Subagent && subagents(&it.id)
         });
         for entry in entries {
-            match self.chat_store.read(&entry.storage, TurnScope::None).await {
+            match self.chats.read(&entry.storage, TurnScope::None).await {
                 Ok(stored) => record.note_chat(&ChatRecord {
                     entry,
                     ..stored.record
@@ -179,11 +180,8 @@ impl<'a> Locked<'a> {
         }
         let missing = || Error::no_chat(&self.entry.envelope.session, chat);
         let entry = self.record.chats.get(chat).ok_or_else(missing)?.clone();
-        let stored = self
-            .store
-            .chat_store
-            .read(&entry.storage, TurnScope::None)
-            .await?;
+        let chats = &self.store.chats;
+        let stored = chats.read(&entry.storage, TurnScope::None).await?;
         Ok(ChatRecord {
             entry,
             ..stored.record
@@ -193,19 +191,20 @@ impl<'a> Locked<'a> {
     /// Commits the changes to [`record`](Self::record), if there are any.
     pub(crate) async fn save(self) -> Result<WriteOutcome> {
         if !self.is_changed() && !self.entry.dirty {
-            let (store, is_observed) = (self.store, self.is_observed);
+            let store = self.store;
+            let is_observed = self.is_observed;
             let session = self.entry.envelope.session.clone();
             drop(self);
-            return Ok(store
-                .notify(is_observed, &session, WriteOutcome::Unchanged)
-                .await);
+            let outcome = WriteOutcome::Unchanged;
+            return Ok(store.notify(is_observed, &session, outcome).await);
         }
         self.mark_dirty().await?.commit().await
     }
 
     /// Commits an edit of one chat, and that chat's new record.
     pub(crate) async fn save_chat(self, chat: ChatRecord, edit: ChatEdit) -> Result<WriteOutcome> {
-        let (mut dirty, id) = (self.mark_dirty().await?, &chat.entry.id);
+        let mut dirty = self.mark_dirty().await?;
+        let id = &chat.entry.id;
         // Step 1 may have finished a deletion that an earlier process left in the ledger.
         if !id.is_default() && dirty.record().chats.get(id).is_none() {
             return Err(Error::no_chat(&chat.session, id));
@@ -217,7 +216,8 @@ impl<'a> Locked<'a> {
     /// Commits an edit that changes only the default chat's items. The list does not show items, so
     /// the catalog is not updated.
     pub(crate) async fn save_items(mut self, edit: ChatEdit) -> Result<()> {
-        let (record, receipt) = (self.stored.record, self.stored.receipt);
+        let record = self.stored.record;
+        let receipt = self.stored.receipt;
         let change = SessionChange {
             record,
             receipt,
@@ -226,8 +226,8 @@ impl<'a> Locked<'a> {
         Ok(self.stored.writer.commit(change).await?)
     }
 
-    /// Projects the row again, by a write that changes nothing. The returned payload is correct even
-    /// if the catalog could not store it.
+    /// Projects the row again, through a write that changes nothing. The returned payload is
+    /// correct even if the catalog could not store it.
     pub(crate) async fn repair(self) -> Result<PayloadUpdate> {
         let (update, _) = self.raise_epoch(true).await?.finish().await?;
         Ok(update)
@@ -239,7 +239,8 @@ impl<'a> Locked<'a> {
     }
 
     async fn raise_epoch(mut self, must_reread: bool) -> Result<Dirty<'a>> {
-        let (store, session) = (self.store, self.entry.envelope.session.clone());
+        let store = self.store;
+        let session = self.entry.envelope.session.clone();
         let raised = store.catalog.raise_epoch(&session).await?;
         // A different database means that the session was deleted and recreated while we waited.
         let Some((epoch, entry)) = raised.filter(|(_, it)| it.storage == self.entry.storage) else {
@@ -279,7 +280,7 @@ impl Dirty<'_> {
             (chat.entry.backing).clone_from(&self.record().default_chat.entry.backing);
             self.default_chat_edit = edit;
         } else {
-            let chats = &self.locked.store.chat_store;
+            let chats = &self.locked.store.chats;
             chats
                 .write(&chat.entry.storage, Some(chat.clone()), edit)
                 .await?;
@@ -329,10 +330,8 @@ impl Dirty<'_> {
         &mut self,
         change: impl Fn(&mut ChatList) -> Result<()>,
     ) -> Result<()> {
-        let (store, session) = (
-            self.locked.store,
-            self.locked.entry.envelope.session.clone(),
-        );
+        let store = self.locked.store;
+        let session = self.locked.entry.envelope.session.clone();
         let membership = &store.membership;
         for _ in 0..MEMBERSHIP_TRIES {
             let mut list = self.record().chats.clone();
@@ -411,11 +410,8 @@ impl Dirty<'_> {
         stored.writer.commit(change).await?;
 
         let session = &update.envelope.session;
-        let outcome = match store
-            .catalog
-            .store_payload(update.clone(), self.epoch)
-            .await
-        {
+        let storing = store.catalog.store_payload(update.clone(), self.epoch);
+        let outcome = match storing.await {
             Ok(PayloadOutcome::Applied | PayloadOutcome::Replayed) => {
                 if let Err(error) = stored.writer.acknowledge().await {
                     tracing::debug!(%session, %error, "the receipt stays pending");
@@ -424,12 +420,10 @@ impl Dirty<'_> {
             }
             // A later write started from ours, so its payload includes our change.
             Ok(PayloadOutcome::Stale) => WriteOutcome::Listed,
-            Ok(PayloadOutcome::Conflict) => WriteOutcome::ListBehind(
-                Error::Conflict {
-                    session: session.clone(),
-                }
-                .into(),
-            ),
+            Ok(PayloadOutcome::Conflict) => {
+                let session = session.clone();
+                WriteOutcome::ListBehind(Error::Conflict { session }.into())
+            }
             Ok(PayloadOutcome::GenerationMismatch | PayloadOutcome::MissingSession) => {
                 return Err(store.missing_session_error(session).await);
             }
@@ -441,10 +435,8 @@ impl Dirty<'_> {
     /// Reads the membership, the backing and the other chats again, because an earlier writer may
     /// have died after changing them.
     async fn reread(&mut self) -> Result<()> {
-        let (store, session) = (
-            self.locked.store,
-            self.locked.entry.envelope.session.clone(),
-        );
+        let store = self.locked.store;
+        let session = self.locked.entry.envelope.session.clone();
         let listed = store.chat_list(&session).await?;
         // The session's copy is newer than the catalog only if the catalog was restored from a
         // backup.

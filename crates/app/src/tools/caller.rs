@@ -38,7 +38,7 @@ impl Tools {
         let mut waiting = tokio::select! {
             biased;
             found = Box::pin(self.find_waiting(origin, tool, arguments)) => found?,
-            () = self.uses.clock.sleep(TIMEOUT) => Vec::new(),
+            () = self.services.clock.sleep(TIMEOUT) => Vec::new(),
         };
         self.is_caller_guessed = origin.call.is_none() || waiting.len() != 1;
         self.caller = match &origin.initial_conversation {
@@ -52,9 +52,9 @@ impl Tools {
     /// Returns the chat that a conversation backs, or will back once it is imported.
     async fn chat_of(&self, origin: &CallOrigin, id: &NativeId) -> Result<ChatHandle> {
         let session = SessionUri::new(origin.provider.clone(), id.clone());
-        let backed = self.uses.store.backed_by(Backing::of(&session)).await?;
+        let backed = self.services.store.backed_by(Backing::of(&session)).await?;
         let link = backed.map_or_else(|| session.link(), |chat| chat.link());
-        Ok(self.uses.handles.chat(&link))
+        Ok(self.services.handles.chat(&link))
     }
 
     /// The chats whose running turn waits for this call.
@@ -67,7 +67,7 @@ impl Tools {
         let mut waiting = Vec::new();
         for attempt in 0..ATTEMPTS {
             if attempt > 0 {
-                self.uses.clock.sleep(RETRY_AFTER).await;
+                self.services.clock.sleep(RETRY_AFTER).await;
             }
             for (chat, caller) in self.candidates(origin).await? {
                 match self.last_turn(&chat).await {
@@ -88,7 +88,7 @@ impl Tools {
     }
 
     async fn last_turn(&self, chat: &ChatHandle) -> Result<Option<Turn>> {
-        let (_, mut last) = self.uses.chats.window(&chat.chat, 1, u32::MAX).await?;
+        let (_, mut last) = self.services.chats.window(&chat.chat, 1, u32::MAX).await?;
         Ok(last.active_turn.or(last.turns.pop()))
     }
 
@@ -97,17 +97,16 @@ impl Tools {
     /// chat. Subagents are included only if the call has an id.
     async fn candidates(&self, origin: &CallOrigin) -> Result<Vec<(ChatHandle, ChatHandle)>> {
         let options = ImportOptions::new().provider(origin.provider.clone());
-        if let Err(error) = Box::pin(self.uses.importer.import(options.skip_verification())).await {
+        if let Err(error) =
+            Box::pin(self.services.importer.import(options.skip_verification())).await
+        {
             tracing::warn!(%error, "the caller's transcript could not be imported");
         }
         let latest = ListQuery::new().provider(origin.provider.clone());
-        let latest = self
-            .uses
-            .listing
-            .list(latest.include_archived().limit(CANDIDATES));
+        let latest = latest.include_archived().limit(CANDIDATES);
         let mut chats = Vec::new();
-        for row in latest.await?.sessions {
-            let session = self.uses.handles.session(row.session);
+        for row in self.services.listing.list(latest).await?.sessions {
+            let session = self.services.handles.session(row.session);
             let peers = row.chats.into_iter().skip(1).map(|it| session.chat(it.id));
             let own = [session.default_chat()].into_iter().chain(peers);
             chats.extend(own.map(|chat| (chat.clone(), chat)));

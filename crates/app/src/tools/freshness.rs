@@ -16,7 +16,8 @@ impl Tools {
     /// Calls are answered meanwhile. Until an import has succeeded, the lists that these tools and
     /// their clones return include `importing: true`.
     pub fn keep_fresh(&self) -> impl Future<Output = Infallible> + Send + use<> {
-        let (uses, is_importing) = (self.uses.clone(), self.is_importing.clone());
+        let services = self.services.clone();
+        let is_importing = self.is_importing.clone();
         is_importing.store(true, Relaxed);
         async move {
             loop {
@@ -25,11 +26,11 @@ impl Tools {
                     ControlFlow::Continue(())
                 };
                 let options = ImportOptions::new().skip_verification();
-                if let Err(error) = Box::pin(uses.importer.watch(options, on_import)).await {
+                if let Err(error) = Box::pin(services.importer.watch(options, on_import)).await {
                     tracing::warn!(%error, "the agents' history could not be imported");
                 }
                 is_importing.store(true, Relaxed);
-                uses.clock.sleep(RETRY_AFTER).await;
+                services.clock.sleep(RETRY_AFTER).await;
             }
         }
     }

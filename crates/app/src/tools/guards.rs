@@ -20,7 +20,7 @@ pub(super) const HOPS: u32 = 16;
 /// Two chats cannot message each other once each has had this many consecutive messages from
 /// agents. Unlike the hop limit, this also stops conversations that fan out, or whose turns do not
 /// come from a queue.
-pub(super) const UNATTENDED_MESSAGES: u32 = HOPS / 2;
+pub(super) const AGENT_MESSAGES: u32 = HOPS / 2;
 
 /// These quotas are shared by all callers of one data directory.
 pub(super) const SESSIONS: Quota = hourly("created sessions", 25);
@@ -38,12 +38,13 @@ const fn hourly(name: &'static str, limit: u32) -> Quota {
 impl Tools {
     /// Reserves one use of the quota before `work` begins, and releases it if the work fails. Work
     /// that is dropped still counts, because it may have taken effect.
-    pub(super) async fn within(
+    pub(super) async fn with_quota(
         &self,
         quota: Quota,
         work: impl Future<Output = Outcome>,
     ) -> Outcome {
-        let (quotas, now) = (&self.uses.quotas, self.uses.clock.now());
+        let quotas = &self.services.quotas;
+        let now = self.services.clock.now();
         if !quotas.reserve(quota, now).await.map_err(Error::from)? {
             let Quota { name, limit, .. } = quota;
             return Err(Refusal::FanOut { what: name, limit }.into());
@@ -79,7 +80,7 @@ impl Tools {
             store,
             continuation,
             ..
-        } = &*self.uses;
+        } = &*self.services;
         let storage = store.storage(&chat.chat).await?;
         if store.is_leased(&storage).await? {
             return Ok(true);
@@ -105,7 +106,7 @@ impl Tools {
     /// The depth of a session that the caller creates.
     pub(super) async fn next_depth(&self) -> Outcome<u32> {
         let depth = match &self.caller {
-            Some(caller) => unless_absent(caller.session().get(&keys::SPAWN_DEPTH).await)?,
+            Some(caller) => default_if_missing(caller.session().get(&keys::SPAWN_DEPTH).await)?,
             None => None,
         };
         match depth.unwrap_or(0) {
@@ -142,7 +143,9 @@ impl Tools {
         if caller.link() == recipient.link() {
             return Err(Refusal::OwnChat.into());
         }
-        if unless_absent(is_unattended(caller).await)? && is_unattended(recipient).await? {
+        if default_if_missing(has_only_agent_messages(caller).await)?
+            && has_only_agent_messages(recipient).await?
+        {
             return Err(Refusal::Loop.into());
         }
         Ok(())
@@ -150,28 +153,26 @@ impl Tools {
 
     async fn running_message(&self) -> Result<Option<QueuedMessage>> {
         match &self.caller {
-            Some(caller) => Ok(unless_absent(caller.queue().await)?.into_iter().next()),
+            Some(caller) => Ok(default_if_missing(caller.queue().await)?.into_iter().next()),
             None => Ok(None),
         }
     }
 }
 
 /// Whether a chat's latest messages, the waiting ones included, are all from agents.
-async fn is_unattended(chat: &ChatHandle) -> Result<bool> {
+async fn has_only_agent_messages(chat: &ChatHandle) -> Result<bool> {
     let mut waiting = chat.queue().await?;
-    let turns = chat
-        .turns(TurnQuery::last(UNATTENDED_MESSAGES))
-        .await?
-        .turns;
+    let latest = TurnQuery::last(AGENT_MESSAGES);
+    let turns = chat.turns(latest).await?.turns;
     waiting.retain(|it| turns.iter().all(|turn| turn.id != it.id));
     let messages = (turns.iter().map(|it| &it.message)).chain(waiting.iter().map(|it| &it.message));
     let from_agents = (messages.rev()).take_while(|it| it.origin == MessageOrigin::Agent);
-    Ok(from_agents.count() >= UNATTENDED_MESSAGES as usize)
+    Ok(from_agents.count() >= AGENT_MESSAGES as usize)
 }
 
 /// Returns the default value if the caller is not stored. Other errors are returned, so that a
 /// failure is not mistaken for a caller without history.
-fn unless_absent<T: Default>(result: Result<T>) -> Result<T> {
+fn default_if_missing<T: Default>(result: Result<T>) -> Result<T> {
     match result {
         Err(error) if error.is_missing_session() || matches!(error, Error::ChatNotFound { .. }) => {
             Ok(T::default())

@@ -34,7 +34,7 @@ type Outcome<T = String> = Result<T, ToolErrorKind>;
 /// The session tools for one caller. Clones are cheap.
 #[derive(Clone)]
 pub struct Tools {
-    uses: Arc<ToolServices>,
+    services: Arc<ToolServices>,
     caller: Option<ChatHandle>,
     /// Whether `caller` was inferred from evidence that can point to the wrong chat.
     is_caller_guessed: bool,
@@ -99,7 +99,7 @@ impl ToolServices {
     /// runs outside Chatalog.
     pub(crate) fn tools(self: &Arc<Self>, caller: Option<SessionLink>) -> Tools {
         Tools {
-            uses: Arc::clone(self),
+            services: Arc::clone(self),
             caller: caller.map(|link| self.handles.chat(&link)),
             is_caller_guessed: false,
             writes: Writes::default(),
@@ -197,22 +197,23 @@ impl Tools {
             Ok(self.apply(change).await?)
         });
         match quota {
-            Some(quota) => self.within(quota, work).await,
+            Some(quota) => self.with_quota(quota, work).await,
             None => work.await,
         }
     }
 
     async fn chat(&self, reference: &SessionReference) -> crate::Result<ChatHandle> {
-        let link = self.uses.listing.resolve(&reference.0).await?;
-        Ok(self.uses.handles.chat(&link))
+        let link = self.services.listing.resolve(&reference.0).await?;
+        Ok(self.services.handles.chat(&link))
     }
 
     async fn is_approved(&self, tool: Tool, arguments: &Value) -> bool {
-        match (self.writes, &self.uses.approval) {
+        match (self.writes, &self.services.approval) {
             (Writes::Approved, _) => true,
             (Writes::Ask, Some(approval)) => {
-                let call = ToolRequest::new(ToolCallId::new(self.uses.ids.unique()), tool.name())
-                    .with_input(arguments.to_string());
+                let call =
+                    ToolRequest::new(ToolCallId::new(self.services.ids.unique()), tool.name())
+                        .with_input(arguments.to_string());
                 let chat = self.caller.as_ref().map(ChatHandle::link);
                 let answer = approval.approve(ApprovalRequest::new(chat, call)).await;
                 matches!(answer, Permission::Granted(_))

@@ -47,13 +47,13 @@ impl Tools {
         let notes = self.notes();
         let mut found = SessionPage::default();
         if let Some(reference) = &args.session {
-            match self.uses.listing.resolve(reference).await {
+            match self.services.listing.resolve(reference).await {
                 Ok(link) => found.sessions.extend(self.row(link.session()).await?),
                 Err(error)
                     if error.is_missing_session() || matches!(error, Error::InvalidId(_)) => {}
                 Err(error) => return Err(error.into()),
             }
-        } else if let Some(filter) = filters.into_filter(self.uses.clock.now()) {
+        } else if let Some(filter) = filters.into_filter(self.services.clock.now()) {
             found = self.page(args, filter).await?;
         }
         let rows = &found.sessions;
@@ -73,13 +73,13 @@ impl Tools {
         (query.terms()).map_err(|rule| InvalidArgument::new("query", rule))?;
         let mut found = SearchResults::default();
         let mut hint = WIDEN_FILTERS;
-        if let Some(mut filter) = filters.into_filter(self.uses.clock.now()) {
+        if let Some(mut filter) = filters.into_filter(self.services.clock.now()) {
             filter.workspace = args.workspace.map(|it| it.0);
             if filter == ListFilter::default() {
                 hint = WIDEN_WORDS;
             }
             query.filter = filter;
-            found = self.uses.search.search(query).await?;
+            found = self.services.search.search(query).await?;
         }
 
         let total = found.sessions.len();
@@ -110,12 +110,14 @@ impl Tools {
     }
 
     pub(super) async fn get_session_context(&self, args: GetSessionContext) -> Outcome {
-        let link = self.uses.listing.resolve(&args.session.0.0).await?;
-        let handle = self.uses.handles.chat(&link);
-        let ToolServices { store, chats, .. } = &*self.uses;
+        let link = self.services.listing.resolve(&args.session.0.0).await?;
+        let handle = self.services.handles.chat(&link);
+        let ToolServices { store, chats, .. } = &*self.services;
         let chat = &handle.chat;
         store.before_read(&chat.session).await;
-        let (mut end, mut later, mut turn_not_found) = (args.end(), 0, false);
+        let mut end = args.end();
+        let mut later = 0;
+        let mut turn_not_found = false;
         if let (None, Some(turn)) = (end, link.turn()) {
             match chats
                 .position(chat, &store.storage(chat).await?, turn)
@@ -155,8 +157,8 @@ impl Tools {
     }
 
     async fn row(&self, session: &SessionUri) -> Result<Option<SessionRow>> {
-        Ok(match self.uses.store.find_entry(session).await? {
-            Some(entry) => Some(self.uses.listing.row(entry).await),
+        Ok(match self.services.store.find_entry(session).await? {
+            Some(entry) => Some(self.services.listing.row(entry).await),
             None => None,
         })
     }
@@ -173,17 +175,14 @@ impl Tools {
         query.filter.include_archived |= args.include_archived;
         query.filter.workspace.clone_from(&folder);
         if folder.is_none() {
-            return self.uses.listing.list(query).await;
+            return self.services.listing.list(query).await;
         }
 
         let mut page = SessionPage::default();
         // Collect one extra row, to learn whether there is a next page.
         while page.sessions.len() <= limit {
-            let next = self
-                .uses
-                .listing
-                .list(query.clone().limit(SCANNED_ROWS))
-                .await?;
+            let scan = query.clone().limit(SCANNED_ROWS);
+            let next = self.services.listing.list(scan).await?;
             (page.sessions).extend(next.sessions.into_iter().filter(is_wanted));
             query.after = next.next_cursor;
             if query.after.is_none() {

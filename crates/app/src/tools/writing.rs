@@ -43,12 +43,9 @@ impl Tools {
             new = new.set(&keys::CREATED_BY, &creator);
         }
         let prompt = self.prompt(args.prompt.0).await?;
-        let usable = self
-            .uses
-            .continuation
-            .check_agent(new.provider(), new.folder())
-            .await;
-        usable.map_err(blame_argument)?;
+        let continuation = &self.services.continuation;
+        let usable = continuation.check_agent(new.provider(), new.folder()).await;
+        usable.map_err(argument_error)?;
         Ok(Change::CreateSession(new.into(), prompt))
     }
 
@@ -62,19 +59,16 @@ impl Tools {
         let prompt = self.prompt(args.prompt.0).await?;
         // Check the agent first, or a failed send would leave an empty chat.
         let folder = session.row().await?.working_directory;
-        let usable = self
-            .uses
-            .continuation
-            .check_agent(session.uri().provider(), folder)
-            .await;
-        usable.map_err(Error::from)?;
+        let provider = session.uri().provider();
+        let usable = self.services.continuation.check_agent(provider, folder);
+        usable.await.map_err(Error::from)?;
         Ok(Change::CreateChat(session, new, prompt))
     }
 
     pub(super) async fn check_send_message(&self, args: SendMessage) -> Outcome<Change> {
         let chat = self.chat(&args.session.0).await?;
         self.check_recipient(&chat).await?;
-        self.uses.store.storage(&chat.chat).await?;
+        self.services.store.storage(&chat.chat).await?;
         Ok(Change::SendMessage(
             chat,
             self.prompt(args.message.0).await?,
@@ -82,12 +76,15 @@ impl Tools {
     }
 
     pub(super) async fn check_delete_session(&self, args: DeleteSession) -> Outcome<Change> {
-        let session = self.uses.handles.session(args.session.0.session().clone());
+        let session = self
+            .services
+            .handles
+            .session(args.session.0.session().clone());
         if (self.caller.as_ref()).is_some_and(|caller| caller.session().uri() == session.uri()) {
             return Err(Refusal::OwnSession.into());
         }
         // A host can delete an excluded session, but agents must see it as missing.
-        self.uses.store.entry(session.uri()).await?;
+        self.services.store.entry(session.uri()).await?;
         let may_be_own = self.caller.is_none() || self.is_caller_guessed;
         if may_be_own && Box::pin(self.is_running(&session)).await? {
             return Err(Refusal::Running.into());
@@ -98,7 +95,7 @@ impl Tools {
     pub(super) async fn apply(&self, change: Change) -> Result<String> {
         Ok(match change {
             Change::CreateSession(new, prompt) => {
-                let sent = Box::pin(self.uses.handles.start_session(*new, prompt)).await?;
+                let sent = Box::pin(self.services.handles.start_session(*new, prompt)).await?;
                 format!(
                     "Created a session and sent the prompt ({}).",
                     sent.chat.link()
@@ -133,7 +130,7 @@ fn required_without_caller(field: &str) -> InvalidArgument {
 }
 
 /// Converts an agent's error into an error about the argument of `create_session` that caused it.
-fn blame_argument(error: AgentError) -> ToolErrorKind {
+fn argument_error(error: AgentError) -> ToolErrorKind {
     match error.kind() {
         AgentErrorKind::NotConfigured => InvalidArgument::new("provider", error).into(),
         AgentErrorKind::NoFolder => InvalidArgument::new("workspace", error).into(),

@@ -10,12 +10,12 @@ use chatalog_domain::{
 use chatalog_ports::legacy::MirrorWrite;
 use chatalog_ports::{ChatEdit, LockWait, StoreError, StoreErrorKind};
 
-use super::exchange::{Exchange, Exchanged, Leftover, SyncTrigger, is_known_there};
+use super::sync::{Leftover, ProfileSync, SyncResult, SyncTrigger, is_vscode_provider};
 use crate::store::Locked;
 use crate::{LegacyError, Result};
 
 pub(super) struct Comparison<'a> {
-    pub(super) exchange: &'a Exchange<'a>,
+    pub(super) sync: &'a ProfileSync<'a>,
     pub(super) session: SessionUri,
     /// The locked session. Its record already has the values that only the profile supplies.
     pub(super) locked: Locked<'a>,
@@ -46,11 +46,12 @@ pub(super) enum Step {
 
 impl<'a> Comparison<'a> {
     pub(super) async fn new(
-        exchange: &'a Exchange<'a>,
+        sync: &'a ProfileSync<'a>,
         session: &SessionUri,
         lock_wait: LockWait,
     ) -> Result<Self> {
-        let (vscode, name) = (exchange.vscode, exchange.name());
+        let vscode = sync.vscode;
+        let name = sync.name();
         let mut locked = vscode.store.lock(session, lock_wait).await?;
         let mut links = Vec::new();
         let items = vscode
@@ -69,11 +70,8 @@ impl<'a> Comparison<'a> {
 
         // Read the profile under the lock. Otherwise another process's mirror write could be
         // mistaken for a change by an older build of VS Code.
-        let foreign =
-            exchange
-                .vscode
-                .profiles
-                .read(&exchange.profile, session, earlier.seen.clone());
+        let seen = earlier.seen.clone();
+        let foreign = vscode.profiles.read(&sync.profile, session, seen);
         let foreign = foreign.await.map_err(LegacyError::Profile)?;
         earlier.catch_up(&locked.entry.generation, &foreign);
         let is_covered = match foreign.standing {
@@ -81,7 +79,7 @@ impl<'a> Comparison<'a> {
             Standing::Unknown => {
                 foreign.is_deleted
                     || stored.is_some()
-                    || links.is_empty() && is_wanted_there(exchange, &locked.record)
+                    || links.is_empty() && should_mirror(sync, &locked.record)
             }
             Standing::Listed | Standing::Unused => true,
         };
@@ -102,11 +100,11 @@ impl<'a> Comparison<'a> {
             [&ours, &theirs],
             &vscode.store.deleted_chats(session).await?,
         );
-        link.note_restoration(exchange.restored_at(session), foreign.is_deleted);
+        link.note_restoration(sync.restored_at(session), foreign.is_deleted);
         foreign.inform(&mut locked.record);
         let session = session.clone();
         Ok(Self {
-            exchange,
+            sync,
             session,
             locked,
             peers,
@@ -127,7 +125,7 @@ impl<'a> Comparison<'a> {
         claims.retain(|(chat, _)| !claimed.contains(chat));
         if !self.is_covered {
             Step::Finish
-        } else if self.is_deleted_there() {
+        } else if self.is_deleted_in_profile() {
             Step::Hide
         } else if !claims.is_empty() {
             Step::Claim(claims)
@@ -135,7 +133,7 @@ impl<'a> Comparison<'a> {
             Step::RecordIntent
         } else if self.stored.as_ref() != Some(&self.link)
             || self.has_incoming_changes()
-            || trigger == SyncTrigger::Joined && !self.local_turns().is_empty()
+            || trigger == SyncTrigger::AfterTranscripts && !self.local_turns().is_empty()
         {
             Step::Pull
         } else if self.has_outgoing_changes() {
@@ -148,7 +146,7 @@ impl<'a> Comparison<'a> {
     /// Whether synchronising would change either side.
     pub(super) fn is_pending(&self) -> bool {
         self.is_covered
-            && (self.is_deleted_there()
+            && (self.is_deleted_in_profile()
                 || self.has_incoming_changes()
                 || self.has_outgoing_changes())
     }
@@ -184,26 +182,20 @@ impl<'a> Comparison<'a> {
             marker,
             record: self.locked.record.clone(),
         };
-        let is_written = self
-            .exchange
-            .vscode
-            .profiles
-            .mirror(&self.exchange.profile, write)
-            .await;
+        let profiles = &self.sync.vscode.profiles;
+        let is_written = profiles.mirror(&self.sync.profile, write).await;
         if !is_written.map_err(LegacyError::Profile)? {
             return Ok(false);
         }
-        self.locked
-            .save_items(put(&self.link)?)
-            .await
-            .map(|()| true)
+        self.locked.save_items(put(&self.link)?).await?;
+        Ok(true)
     }
 
     pub(super) async fn finish(
         mut self,
         trigger: SyncTrigger,
-        mut done: Exchanged,
-    ) -> Result<Exchanged> {
+        mut done: SyncResult,
+    ) -> Result<SyncResult> {
         let has_local_turns = self.is_covered && !self.local_turns().is_empty();
         done.leftover = (self.foreign.is_incomplete.then_some(Leftover::UnreadFiles))
             .or(has_local_turns.then_some(Leftover::LocalTurns));
@@ -212,7 +204,7 @@ impl<'a> Comparison<'a> {
         if !self.is_covered || self.link.conflicts.is_empty() {
             return Ok(done);
         }
-        if matches!(trigger, SyncTrigger::Import | SyncTrigger::Joined) {
+        if matches!(trigger, SyncTrigger::Import | SyncTrigger::AfterTranscripts) {
             done.conflicts = std::mem::take(&mut self.link.conflicts);
             self.locked.save_items(put(&self.link)?).await?;
         } else {
@@ -221,7 +213,7 @@ impl<'a> Comparison<'a> {
         Ok(done)
     }
 
-    fn is_deleted_there(&self) -> bool {
+    fn is_deleted_in_profile(&self) -> bool {
         self.foreign.is_deleted && !self.link.outlives_tombstone
     }
 
@@ -254,7 +246,7 @@ impl<'a> Comparison<'a> {
 
     fn has_outgoing_changes(&self) -> bool {
         let theirs = &self.foreign;
-        self.exchange.since.is_some()
+        self.sync.since.is_some()
             && (self.link.is_unannounced
                 || theirs.is_deleted
                 || !theirs.is_in_old_registry
@@ -263,15 +255,14 @@ impl<'a> Comparison<'a> {
 }
 
 /// Whether a session that the profile lacks should be mirrored into it.
-fn is_wanted_there(exchange: &Exchange<'_>, record: &SessionRecord) -> bool {
-    let (envelope, mut values) = (&record.envelope, record.metadata.iter());
+fn should_mirror(sync: &ProfileSync<'_>, record: &SessionRecord) -> bool {
+    let envelope = &record.envelope;
+    let mut values = record.metadata.iter();
     let is_new = |since| !envelope.external || envelope.started_at >= since;
     let was_changed =
         values.any(|(layer, ..)| layer == Layer::Stored) || record.chats.peers().next().is_some();
-    is_known_there(envelope.session.provider())
-        && exchange
-            .since
-            .is_some_and(|since| is_new(since) || was_changed)
+    is_vscode_provider(envelope.session.provider())
+        && sync.since.is_some_and(|since| is_new(since) || was_changed)
 }
 
 fn put(link: &ProfileLink) -> Result<ChatEdit> {

@@ -9,7 +9,7 @@ use chatalog_domain::{
 };
 use chatalog_ports::{Batch, ChatEdit, NewEntry};
 
-use super::exchange::Exchange;
+use super::sync::ProfileSync;
 use crate::{LegacyError, Result};
 
 /// What a URI in the profile stands for, if Chatalog has no session for it.
@@ -37,7 +37,7 @@ pub(super) struct Staged {
     pub(super) problems: Vec<Problem>,
 }
 
-impl Exchange<'_> {
+impl ProfileSync<'_> {
     pub(super) async fn would_create(&self, session: &SessionUri) -> Result<bool> {
         Ok(matches!(
             self.classify(session).await?,
@@ -46,9 +46,9 @@ impl Exchange<'_> {
     }
 
     async fn classify(&self, session: &SessionUri) -> Result<Candidate<NewProfileSession>> {
-        let (vscode, provider) = (self.vscode, session.provider().clone());
-        let foreign = self
-            .vscode
+        let vscode = self.vscode;
+        let provider = session.provider().clone();
+        let foreign = vscode
             .profiles
             .read(&self.profile, session, BTreeMap::new());
         let foreign = foreign.await.map_err(LegacyError::Profile)?;
@@ -88,7 +88,7 @@ impl Exchange<'_> {
             identity,
             backing,
         } = match self.classify(session).await? {
-            Candidate::Session(newcomer) => newcomer,
+            Candidate::Session(new) => new,
             Candidate::Backing => return Ok(Candidate::Backing),
             Candidate::Unused => return Ok(Candidate::Unused),
         };
@@ -132,7 +132,8 @@ impl Exchange<'_> {
         foreign: &mut ForeignSession,
         record: &mut SessionRecord,
     ) -> Result<ChatEdit> {
-        let (session, mut edit) = (record.envelope.session.clone(), ChatEdit::default());
+        let session = record.envelope.session.clone();
+        let mut edit = ChatEdit::default();
         let mut link = ProfileLink::first(self.name(), record);
         link.base.clone_from(&foreign.state);
         link.base.peers.clear();

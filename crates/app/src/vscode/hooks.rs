@@ -6,8 +6,8 @@ use chatalog_ports::{LockWait, StoreErrorKind};
 use futures_util::future::BoxFuture;
 
 use super::VsCode;
-use super::exchange::{Exchange, SyncTrigger};
 use super::migration::Migration;
+use super::sync::{ProfileSync, SyncTrigger};
 use crate::import::{ImportHook, ImportOptions, Tally};
 use crate::store::Observer;
 use crate::{Error, LegacyError, Result};
@@ -15,11 +15,13 @@ use crate::{Error, LegacyError, Result};
 #[async_trait]
 impl Observer for VsCode {
     async fn after_write(&self, session: &SessionUri) -> Result<bool> {
-        self.exchange(session, SyncTrigger::Write).await
+        self.sync_session(session, SyncTrigger::Write).await
     }
 
     async fn before_read(&self, session: &SessionUri) -> Result<()> {
-        self.exchange(session, SyncTrigger::Opening).await.map(drop)
+        self.sync_session(session, SyncTrigger::Read)
+            .await
+            .map(drop)
     }
 
     /// Does nothing while an import is running, because the import synchronises the profile too.
@@ -33,8 +35,8 @@ impl Observer for VsCode {
         };
         let options = ImportOptions::new();
         let tally = Tally::new(&options);
-        let exchange = Exchange::attached(self, attached).await?;
-        let migration = Migration::begin(exchange, SyncTrigger::Upkeep, &options, &tally).await?;
+        let sync = ProfileSync::attached(self, attached).await?;
+        let migration = Migration::begin(sync, SyncTrigger::Maintenance, &options, &tally).await?;
         migration.finish().await.map(drop)
     }
 }
@@ -48,7 +50,8 @@ impl ImportHook for VsCode {
         tally: &Tally<'_>,
         transcripts: BoxFuture<'_, Result<()>>,
     ) -> Result<()> {
-        let (attached, mut profiles) = (self.attached().await?, Vec::new());
+        let attached = self.attached().await?;
+        let mut profiles = Vec::new();
         for folder in &options.profiles {
             profiles.push(self.locate(folder).await?);
         }
@@ -63,10 +66,10 @@ impl ImportHook for VsCode {
             }
             let attached = attached.as_ref().filter(|it| it.profile == profile);
             let since = attached.map(|it| it.since);
-            let exchange = Exchange::new(self, profile.clone(), since).await?;
-            match Migration::begin(exchange, SyncTrigger::Import, options, tally).await {
+            let sync = ProfileSync::new(self, profile.clone(), since).await?;
+            match Migration::begin(sync, SyncTrigger::Import, options, tally).await {
                 Err(error @ Error::Legacy(_)) => {
-                    tally.problems([Problem::new(profile, error.with_cause())])
+                    tally.problems([Problem::new(profile, error.with_cause())]);
                 }
                 migration => migrations.push(migration?),
             }
@@ -82,19 +85,19 @@ impl ImportHook for VsCode {
 impl VsCode {
     /// Synchronises one session with the attached profile. Returns whether the session changed in
     /// Chatalog.
-    async fn exchange(&self, session: &SessionUri, trigger: SyncTrigger) -> Result<bool> {
+    async fn sync_session(&self, session: &SessionUri, trigger: SyncTrigger) -> Result<bool> {
         let Some(attached) = self.attached().await? else {
             return Ok(false);
         };
-        let exchange = Exchange::attached(self, attached).await?;
-        match Box::pin(exchange.run(session, trigger)).await {
+        let sync = ProfileSync::attached(self, attached).await?;
+        match Box::pin(sync.run(session, trigger)).await {
             Err(Error::SessionDeleted { .. }) => {
-                let written = self.profiles.write_tombstone(&exchange.profile, session);
+                let written = self.profiles.write_tombstone(&sync.profile, session);
                 written.await.map_err(LegacyError::Profile)?;
                 Ok(false)
             }
             Err(error) if error.is_missing_session() => Ok(false),
-            exchanged => exchanged.map(|done| done.is_updated),
+            synced => synced.map(|done| done.is_updated),
         }
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use chatalog_ports::legacy::AttachedProfile;
 
-use super::exchange::Exchange;
 use super::plan::Plan;
+use super::sync::ProfileSync;
 use super::{LegacyStatus, Mirror, VsCode};
 use crate::import::{ImportOptions, ImportReport, Importer};
 use crate::{LegacyError, Result};
@@ -62,7 +62,7 @@ impl Legacy {
         let (vscode, attached) = self.attached().await?.ok_or(LegacyError::NotAttached)?;
         vscode.require_supported(&attached.profile).await?;
         let mut options = ImportOptions::new().vscode(attached.profile);
-        options.joins_only = true;
+        options.known_only = true;
         self.importer.import(options.skip_verification()).await
     }
 
@@ -72,13 +72,9 @@ impl Legacy {
         let Some((vscode, attached)) = self.attached().await? else {
             return Ok(LegacyStatus::default());
         };
-        let survey = vscode
-            .profiles
-            .survey(&attached.profile)
-            .await
-            .map_err(LegacyError::Profile)?;
-        let exchange = Exchange::attached(vscode, attached.clone()).await?;
-        let pending = Plan::new(&exchange).await?.pending(&survey).await?;
+        let survey = vscode.survey(&attached.profile).await?;
+        let sync = ProfileSync::attached(vscode, attached.clone()).await?;
+        let pending = Plan::new(&sync).await?.pending(&survey).await?;
         let AttachedProfile {
             profile,
             since,

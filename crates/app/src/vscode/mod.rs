@@ -8,7 +8,6 @@
 
 mod comparison;
 mod creation;
-mod exchange;
 mod hooks;
 mod legacy;
 mod migration;
@@ -16,13 +15,14 @@ mod plan;
 mod pull;
 mod status;
 mod steps;
+mod sync;
 #[cfg(test)]
 mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chatalog_ports::legacy::{AttachedProfile, LegacyStore};
+use chatalog_ports::legacy::{AttachedProfile, LegacyStore, Survey};
 use chatalog_ports::{
     Catalog, ChatStore, Clock, DeletionLedger, ImportCache, Membership, Ports, Tombstones,
 };
@@ -84,8 +84,12 @@ impl VsCode {
         profile.ok_or(LegacyError::NotAProfile { folder })
     }
 
+    async fn survey(&self, profile: &Path) -> Result<Survey, LegacyError> {
+        Ok(self.profiles.survey(profile).await?)
+    }
+
     async fn require_supported(&self, profile: &Path) -> Result<(), LegacyError> {
-        let era = self.profiles.survey(profile).await?.era;
+        let era = self.survey(profile).await?.era;
         let profile = profile.to_owned();
         let unsupported = LegacyError::UnsupportedEra { profile, era };
         era.is_supported().then_some(()).ok_or(unsupported)

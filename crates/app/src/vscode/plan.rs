@@ -11,7 +11,7 @@ use chatalog_ports::legacy::{Survey, SurveyedSession};
 use chatalog_ports::{CatalogEntry, Fingerprint, LockWait, SourceRecord};
 
 use super::comparison::Comparison;
-use super::exchange::{Exchange, is_known_there};
+use super::sync::{ProfileSync, is_vscode_provider};
 use crate::Result;
 
 /// Increase this when a migration starts to read more from a profile, so that migrations run again.
@@ -23,7 +23,7 @@ const COMPLETION: &str = "complete";
 pub(super) const ABSENT: Fingerprint = Fingerprint(0);
 
 pub(super) struct Plan<'a> {
-    exchange: &'a Exchange<'a>,
+    sync: &'a ProfileSync<'a>,
     records: HashMap<String, SourceRecord>,
     deleted: HashSet<SessionUri>,
     excluded: HashMap<SessionUri, Option<ExclusionSource>>,
@@ -37,7 +37,7 @@ pub(super) enum Work {
     /// Neither side has changed.
     Unchanged,
     Creation,
-    Exchange,
+    Sync,
     /// The session was deleted in Chatalog, so the profile needs a tombstone.
     Tombstone,
     /// The session was deleted in the profile before it was ever imported.
@@ -46,7 +46,7 @@ pub(super) enum Work {
     Inclusion,
 }
 
-impl Exchange<'_> {
+impl ProfileSync<'_> {
     /// The name under which the import cache knows the profile.
     pub(super) fn source(&self) -> Result<ProviderId> {
         Ok(format!("vscode-{}", ProfileLink::mark(&self.name())).parse()?)
@@ -55,7 +55,7 @@ impl Exchange<'_> {
     /// Builds the cache record which says that this fingerprint and this row are synchronised.
     /// Restoring anything in the session invalidates the record. Returns `None` if the URI is too
     /// long.
-    pub(super) fn agreement(
+    pub(super) fn sync_record(
         &self,
         fingerprint: Fingerprint,
         entry: &CatalogEntry,
@@ -103,18 +103,15 @@ impl Exchange<'_> {
 }
 
 impl<'a> Plan<'a> {
-    pub(super) async fn new(exchange: &'a Exchange<'a>) -> Result<Self> {
-        let records = exchange
-            .vscode
-            .import_cache
-            .sources(&exchange.source()?)
-            .await?;
+    pub(super) async fn new(sync: &'a ProfileSync<'a>) -> Result<Self> {
+        let cache = &sync.vscode.import_cache;
+        let records = cache.sources(&sync.source()?).await?;
         let records = records
             .into_iter()
             .map(|it| (it.id.to_string(), it))
             .collect();
         let (mut deleted, mut excluded) = (HashSet::new(), HashMap::new());
-        for standing in exchange.vscode.store.standing(None).await? {
+        for standing in sync.vscode.store.standing(None).await? {
             match standing {
                 LedgerEntry::DeleteSession { session, .. } => drop(deleted.insert(session)),
                 LedgerEntry::Exclude(it) => drop(excluded.insert(it.session, it.source)),
@@ -122,7 +119,7 @@ impl<'a> Plan<'a> {
             }
         }
         Ok(Self {
-            exchange,
+            sync,
             records,
             deleted,
             excluded,
@@ -140,49 +137,54 @@ impl<'a> Plan<'a> {
             && !self.excluded.contains_key(session)
     }
 
-    pub(super) async fn need(&self, session: &SessionUri, there: SurveyedSession) -> Result<Work> {
-        let exchange = self.exchange;
+    pub(super) async fn need(
+        &self,
+        session: &SessionUri,
+        surveyed: SurveyedSession,
+    ) -> Result<Work> {
+        let sync = self.sync;
         if self.deleted.contains(session) {
-            let is_owed = exchange.since.is_some() && !there.is_deleted;
-            return Ok(if is_owed {
+            let needs_tombstone = sync.since.is_some() && !surveyed.is_deleted;
+            return Ok(if needs_tombstone {
                 Work::Tombstone
             } else {
                 Work::Nothing
             });
         }
         if let Some(source) = self.excluded.get(session) {
-            let is_back = !there.is_deleted && *source == Some(exchange.deleted_there());
+            let is_back = !surveyed.is_deleted && *source == Some(sync.deleted_in_profile());
             return Ok(if is_back {
                 Work::Inclusion
             } else {
                 Work::Nothing
             });
         }
-        Ok(match exchange.vscode.store.find_entry(session).await? {
-            None if there.is_deleted && exchange.restored_at(session).is_none() => Work::Exclusion,
+        Ok(match sync.vscode.store.find_entry(session).await? {
+            None if surveyed.is_deleted && sync.restored_at(session).is_none() => Work::Exclusion,
             None => Work::Creation,
-            Some(entry) if self.is_synchronised(there.fingerprint, &entry) => Work::Unchanged,
-            Some(_) => Work::Exchange,
+            Some(entry) if self.is_synchronised(surveyed.fingerprint, &entry) => Work::Unchanged,
+            Some(_) => Work::Sync,
         })
     }
 
     /// Finds the sessions that the profile lacks, and that may have to be mirrored into it.
-    pub(super) async fn unknown_there(&self, survey: &Survey) -> Result<Vec<SessionUri>> {
-        let Some(since) = self.exchange.since else {
+    pub(super) async fn missing_from_profile(&self, survey: &Survey) -> Result<Vec<SessionUri>> {
+        let Some(since) = self.sync.since else {
             return Ok(Vec::new());
         };
         let is_candidate = |entry: &CatalogEntry| {
             let envelope = &entry.envelope;
             let is_untouched =
                 envelope.external && envelope.started_at < since && entry.revision == Revision(0);
-            is_known_there(envelope.session.provider())
+            is_vscode_provider(envelope.session.provider())
                 && !is_untouched
                 && !survey.sessions.contains_key(&envelope.session)
                 && !self.is_synchronised(ABSENT, entry)
         };
-        let (mut found, mut after) = (Vec::new(), None);
+        let mut found = Vec::new();
+        let mut after = None;
         loop {
-            let (scanned, next) = self.exchange.vscode.store.scan(after).await?;
+            let (scanned, next) = self.sync.vscode.store.scan(after).await?;
             let entries = scanned
                 .into_iter()
                 .filter(|it| !it.excluded)
@@ -198,22 +200,18 @@ impl<'a> Plan<'a> {
     /// The sessions on which a migration would change either side, or that cannot be compared.
     pub(super) async fn pending(&self, survey: &Survey) -> Result<Vec<SessionUri>> {
         let mut needs = Vec::new();
-        for (session, there) in &survey.sessions {
-            needs.push((session.clone(), self.need(session, *there).await?));
+        for (session, surveyed) in &survey.sessions {
+            needs.push((session.clone(), self.need(session, *surveyed).await?));
         }
-        needs.extend(
-            self.unknown_there(survey)
-                .await?
-                .into_iter()
-                .map(|it| (it, Work::Exchange)),
-        );
+        let missing = self.missing_from_profile(survey).await?;
+        needs.extend(missing.into_iter().map(|it| (it, Work::Sync)));
         let mut pending = Vec::new();
         for (session, need) in needs {
             let is_pending = match need {
                 Work::Nothing | Work::Unchanged | Work::Exclusion => Ok(false),
                 Work::Tombstone | Work::Inclusion => Ok(true),
-                Work::Creation => self.exchange.would_create(&session).await,
-                Work::Exchange => Comparison::new(self.exchange, &session, LockWait::Full)
+                Work::Creation => self.sync.would_create(&session).await,
+                Work::Sync => Comparison::new(self.sync, &session, LockWait::Full)
                     .await
                     .map(|it| it.is_pending()),
             };
@@ -223,10 +221,7 @@ impl<'a> Plan<'a> {
     }
 
     fn is_synchronised(&self, fingerprint: Fingerprint, entry: &CatalogEntry) -> bool {
-        !entry.dirty
-            && self
-                .exchange
-                .agreement(fingerprint, entry)
-                .is_some_and(|it| self.has(&it))
+        let record = self.sync.sync_record(fingerprint, entry);
+        !entry.dirty && record.is_some_and(|it| self.has(&it))
     }
 }

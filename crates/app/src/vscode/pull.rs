@@ -9,8 +9,8 @@ use chatalog_domain::{
 use chatalog_ports::{Batch, ChatEdit, NewDatabase, StoredChat, TurnScope};
 
 use super::comparison::Comparison;
-use super::exchange::SyncTrigger;
-use crate::store::{ChatRef, settle_quietly};
+use super::sync::SyncTrigger;
+use crate::store::{ChatRef, settle_or_warn};
 use crate::{Error, Result};
 
 type Edits = HashMap<ChatId, ChatEdit>;
@@ -19,7 +19,7 @@ impl Comparison<'_> {
     /// Stores the merged state. Returns whether anything besides the link changed.
     pub(super) async fn pull(mut self, trigger: SyncTrigger) -> Result<bool> {
         let mut edits = self.item_edits().await?;
-        if trigger == SyncTrigger::Joined {
+        if trigger == SyncTrigger::AfterTranscripts {
             self.place_local_turns(&mut edits).await?;
         }
         self.merged.apply(&mut self.locked.record)?;
@@ -30,7 +30,8 @@ impl Comparison<'_> {
             return self.locked.save_items(own).await.map(|()| false);
         }
 
-        let (mut batch, mut chats) = (None, Vec::new());
+        let mut batch = None;
+        let mut chats = Vec::new();
         for peer in self.merged.peers.clone() {
             chats.push(self.peer(&peer, &mut batch).await?);
         }
@@ -69,7 +70,7 @@ impl Comparison<'_> {
         dirty.write_chat(default_chat, own).await?;
         dirty.commit().await?.require_listed()?;
         if let Some(batch) = batch {
-            settle_quietly(&*batch, Vec::new()).await;
+            settle_or_warn(&*batch, Vec::new()).await;
         }
         Ok(true)
     }
@@ -88,7 +89,7 @@ impl Comparison<'_> {
         }
         let batch = match batch {
             Some(batch) => batch,
-            none => none.insert(self.exchange.vscode.store.begin_batch().await?),
+            none => none.insert(self.sync.vscode.store.begin_batch().await?),
         };
         let lineage = self.foreign.lineage.remove(&merged.id).unwrap_or_default();
         let mut entry = ChatEntry::new(merged.id.clone(), ChatKind::Peer, batch.allocate());
@@ -128,17 +129,14 @@ impl Comparison<'_> {
     }
 
     async fn item_edits(&mut self) -> Result<Edits> {
-        let (chats, mut edits) = (&self.exchange.vscode.chat_store, Edits::new());
+        let chats = &self.sync.vscode.chat_store;
+        let mut edits = Edits::new();
         for (label, chat, key) in self.withdrawn_items() {
             let (base, Some(storage)) = (self.link.seen.remove(&label), self.storage(&chat)) else {
                 continue;
             };
-            if chats
-                .item(&storage, &key)
-                .await?
-                .map(|it| ProfileLink::mark(&it.json))
-                == base
-            {
+            let stored = chats.item(&storage, &key).await?;
+            if stored.map(|it| ProfileLink::mark(&it.json)) == base {
                 edits.entry(chat).or_default().remove.push(key);
             }
         }
@@ -146,10 +144,8 @@ impl Comparison<'_> {
             let Some(storage) = self.storage(&theirs.chat) else {
                 continue;
             };
-            let (chat, ours) = (
-                theirs.chat.clone(),
-                chats.item(&storage, &theirs.item.key).await?,
-            );
+            let chat = theirs.chat.clone();
+            let ours = chats.item(&storage, &theirs.item.key).await?;
             if let Some(item) = self.link.admit(&self.session, theirs, ours.as_ref()) {
                 edits.entry(chat).or_default().put.push(item);
             }
@@ -158,23 +154,18 @@ impl Comparison<'_> {
     }
 
     async fn place_local_turns(&mut self, edits: &mut Edits) -> Result<()> {
-        let (vscode, new) = (self.exchange.vscode, self.local_turns());
-        for SharedChat { id, .. } in self
-            .ours
-            .chats()
-            .filter(|it| new.iter().any(|turn| turn.chat == it.id))
-        {
+        let vscode = self.sync.vscode;
+        let new = self.local_turns();
+        let has_new_turns = |chat: &&SharedChat| new.iter().any(|turn| turn.chat == chat.id);
+        for SharedChat { id, .. } in self.ours.chats().filter(has_new_turns) {
             let storage = self
                 .storage(id)
                 .ok_or_else(|| Error::no_chat(&self.session, id))?;
             if vscode.store.is_leased(&storage).await? {
                 return Err(ChatRef::new(&self.session, id).busy());
             }
-            let current = vscode
-                .chat_store
-                .read(&storage, TurnScope::Current)
-                .await?
-                .turns;
+            let chats = &vscode.chat_store;
+            let current = chats.read(&storage, TurnScope::Current).await?.turns;
             // Include the turns that are already placed, so that new turns are ordered after them.
             // Truncated turns are not brought back.
             let is_wanted = |it: &&LocalTurn| {

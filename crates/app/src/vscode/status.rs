@@ -23,7 +23,8 @@ impl Serialize for LegacyStatus {
             #[serde(flatten)]
             mirror: Option<&'a Mirror>,
         }
-        let (attached, mirror) = (self.mirror.is_some(), self.mirror.as_ref());
+        let attached = self.mirror.is_some();
+        let mirror = self.mirror.as_ref();
         Document { attached, mirror }.serialize(serializer)
     }
 }

@@ -4,32 +4,33 @@ use chatalog_domain::{Backing, ChatId, Problem, SessionUri};
 use chatalog_ports::LockWait;
 
 use super::comparison::{Comparison, Step};
-use super::exchange::{Exchange, Exchanged, SyncTrigger};
+use super::sync::{ProfileSync, SyncResult, SyncTrigger};
 use crate::store::ChatRef;
 use crate::{Error, Result};
 
 /// The limit on steps for one session. Each step takes the lock again, so the limit allows for
 /// every kind of step plus some retries after races.
-const MOST_STEPS: usize = 16;
+const MAX_STEPS: usize = 16;
 
-impl Exchange<'_> {
+impl ProfileSync<'_> {
     pub(super) async fn run(
         &self,
         session: &SessionUri,
         trigger: SyncTrigger,
-    ) -> Result<Exchanged> {
-        let lock_wait = if trigger == SyncTrigger::Opening {
+    ) -> Result<SyncResult> {
+        let lock_wait = if trigger == SyncTrigger::Read {
             LockWait::Brief
         } else {
             LockWait::Full
         };
-        let (mut done, mut claimed) = (Exchanged::default(), Vec::new());
-        for _ in 0..MOST_STEPS {
+        let mut done = SyncResult::default();
+        let mut claimed = Vec::new();
+        for _ in 0..MAX_STEPS {
             let comparison = Comparison::new(self, session, lock_wait).await?;
             match comparison.next_step(trigger, &claimed) {
                 Step::Hide => {
-                    let exclusion = self.exclusion(session, self.deleted_there());
-                    self.vscode.store.log(vec![exclusion]).await?;
+                    let exclusion = self.exclusion(session, self.deleted_in_profile());
+                    self.vscode.store.log_entries(vec![exclusion]).await?;
                     return Ok(done);
                 }
                 Step::Claim(backings) => {
@@ -55,7 +56,7 @@ impl Exchange<'_> {
         session: &SessionUri,
         chat: &ChatId,
         backing: Backing,
-        done: &mut Exchanged,
+        done: &mut SyncResult,
     ) -> Result<()> {
         let chat = ChatRef::new(session, chat);
         match self.vscode.chats.set_backing(&chat, backing).await {

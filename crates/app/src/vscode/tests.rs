@@ -7,7 +7,7 @@ use chatalog_ports::testing::{self, MockSessionWriter, Mocks, failure};
 use chatalog_ports::{Fingerprint, LockWait};
 
 use super::comparison::{Comparison, Step};
-use super::exchange::{Exchange, SyncTrigger};
+use super::sync::{ProfileSync, SyncTrigger};
 use super::*;
 use crate::app::Core;
 use crate::store::Observer;
@@ -78,13 +78,13 @@ fn vscode(mocks: Mocks, profiles: MockLegacyStore) -> VsCode {
     Core::new(&ports, Store::new(&ports)).vscode(&ports, Arc::new(profiles))
 }
 
-async fn exchange(vscode: &VsCode) -> Exchange<'_> {
+async fn sync(vscode: &VsCode) -> ProfileSync<'_> {
     let attached = vscode.attached().await.unwrap().unwrap();
-    Exchange::attached(vscode, attached).await.unwrap()
+    ProfileSync::attached(vscode, attached).await.unwrap()
 }
 
-async fn compare<'a>(exchange: &'a Exchange<'a>) -> Comparison<'a> {
-    Comparison::new(exchange, &record().envelope.session, LockWait::Full)
+async fn compare<'a>(sync: &'a ProfileSync<'a>) -> Comparison<'a> {
+    Comparison::new(sync, &record().envelope.session, LockWait::Full)
         .await
         .unwrap()
 }
@@ -95,7 +95,7 @@ async fn sides_that_agree_are_not_written() {
     mocks.expect_lock(&record(), MockSessionWriter::new());
     let vscode = vscode(mocks, store);
     let done = Box::pin(
-        exchange(&vscode)
+        sync(&vscode)
             .await
             .run(&record().envelope.session, SyncTrigger::Import),
     )
@@ -115,17 +115,13 @@ async fn their_rename_is_committed_together_with_the_new_base() {
         change.record.project().0.title == Title::shortened("Theirs") && link.base == foreign.state
     });
     let vscode = vscode(mocks, store);
-    let exchange = exchange(&vscode).await;
-    let comparison = compare(&exchange).await;
+    let sync = sync(&vscode).await;
+    let comparison = compare(&sync).await;
     assert!(matches!(
-        comparison.next_step(SyncTrigger::Opening, &[]),
+        comparison.next_step(SyncTrigger::Read, &[]),
         Step::Pull
     ));
-    assert!(
-        Box::pin(comparison.pull(SyncTrigger::Opening))
-            .await
-            .unwrap()
-    );
+    assert!(Box::pin(comparison.pull(SyncTrigger::Read)).await.unwrap());
 }
 
 #[tokio::test]
@@ -146,8 +142,8 @@ async fn the_base_moves_only_after_the_profile_took_the_write() {
             .returning(|_| Ok(()));
         mocks.expect_lock(&record(), writer);
         let vscode = vscode(mocks, store);
-        let exchange = exchange(&vscode).await;
-        let comparison = compare(&exchange).await;
+        let sync = sync(&vscode).await;
+        let comparison = compare(&sync).await;
         assert!(matches!(
             comparison.next_step(SyncTrigger::Write, &[]),
             Step::Push

@@ -12,12 +12,13 @@ use crate::Result;
 use crate::chats::history;
 
 /// The old and the new URI of each chat that moves.
-pub(super) struct Moves(Vec<(ChatUri, ChatUri)>);
+pub(super) struct UriMap(Vec<(ChatUri, ChatUri)>);
 
-impl Moves {
+impl UriMap {
     /// Maps the chats of `source` to the session `new`. The default chat is mapped to `target`.
     pub(super) fn new(source: &SessionRecord, new: &SessionUri, target: &ChatId) -> Self {
-        let (old, further) = (&source.envelope.session, source.chats.entries.iter());
+        let old = &source.envelope.session;
+        let further = source.chats.entries.iter();
         let further = further.map(|it| (old.chat(&it.id), new.chat(&it.id)));
         let default = (old.chat(&ChatId::default_chat()), new.chat(target));
         Self(further.chain([default]).collect())
@@ -57,7 +58,7 @@ impl Moves {
 }
 
 /// Merges `theirs` into `ours`. Returns the new record, and the turns that have to be written.
-pub(super) fn joined(ours: &StoredChat, mut theirs: StoredChat) -> StoredChat {
+pub(super) fn merge_chats(ours: &StoredChat, mut theirs: StoredChat) -> StoredChat {
     if ours.record.entry.kind == ChatKind::Subagent {
         // A subagent that was imported as its own session shows its task as a person's prompt, so
         // our version of those turns is kept.
@@ -65,7 +66,7 @@ pub(super) fn joined(ours: &StoredChat, mut theirs: StoredChat) -> StoredChat {
         (theirs.turns).retain(|it| it.recorded || !known.contains(&it.turn.id));
     }
     if !theirs.turns.is_empty() && theirs.turns.iter().all(|it| it.recorded) {
-        return continued(ours, theirs);
+        return append_recorded(ours, theirs);
     }
     let mut read = History {
         last_activity: Some(theirs.record.modified_at),
@@ -95,13 +96,12 @@ pub(super) fn joined(ours: &StoredChat, mut theirs: StoredChat) -> StoredChat {
     chat
 }
 
-/// Like [`joined`], for turns that were recorded before their stream identified its conversation.
-fn continued(ours: &StoredChat, theirs: StoredChat) -> StoredChat {
+/// Like [`merge_chats`], for turns that were recorded before their stream identified its
+/// conversation.
+fn append_recorded(ours: &StoredChat, theirs: StoredChat) -> StoredChat {
     let recorded = theirs.turns.into_iter().map(|it| it.turn).collect();
-    let (mut record, turns) = (
-        ours.record.clone(),
-        StoredTurn::record(recorded, &ours.turns),
-    );
+    let mut record = ours.record.clone();
+    let turns = StoredTurn::record(recorded, &ours.turns);
     record.modified_at = record.modified_at.max(theirs.record.modified_at);
     record.activity = StoredTurn::activity(&turns);
     let turns = StoredTurn::changed(turns, &ours.turns);
@@ -110,7 +110,7 @@ fn continued(ours: &StoredChat, theirs: StoredChat) -> StoredChat {
 
 /// Copies the values that were set on the merged session to the target. A peer has only a title, so
 /// for a peer the other values are kept in its session under `chat.<id>.<key>`.
-pub(super) fn keep_metadata(
+pub(super) fn copy_metadata(
     source: &Metadata,
     target: &mut Metadata,
     chat: &mut ChatRecord,

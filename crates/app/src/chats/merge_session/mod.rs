@@ -11,10 +11,10 @@ use chatalog_domain::{
 };
 use chatalog_ports::{ChatEdit, LockWait, NewDatabase, StoredChat, TurnScope};
 
-use self::merge::{Moves, joined, keep_metadata};
+use self::merge::{UriMap, copy_metadata, merge_chats};
 use super::Chats;
 use crate::Result;
-use crate::store::{ChatRef, Locked, settle_quietly};
+use crate::store::{ChatRef, Locked, settle_or_warn};
 
 impl Chats {
     /// Merges a provisional session into the chat that its conversation backs. A recording creates
@@ -56,10 +56,11 @@ impl Chats {
 
         self.copy_session(&source, &further, locked.unobserved(), record)
             .await?;
-        let (session, at) = (imported.clone(), self.clock.now());
+        let session = imported.clone();
+        let at = self.clock.now();
         entries.push(self.deletion.deletion_of(source.entry.clone()).await?);
         entries.push(LedgerEntry::Restore { session, at });
-        self.store.log(entries).await?;
+        self.store.log_entries(entries).await?;
         drop(source);
         self.deletion.finish_removals().await?;
         Ok(further)
@@ -112,7 +113,7 @@ impl Chats {
         record: ChatRecord,
     ) -> Result<()> {
         let target = ChatRef::new(&record.session, &record.entry.id);
-        let moves = Moves::new(&source.record, &target.session, &target.id);
+        let uri_map = UriMap::new(&source.record, &target.session, &target.id);
         let read = |storage| self.chat_store.read(storage, TurnScope::WithSuperseded);
         let mut dirty = locked.mark_dirty().await?;
         let mut further = further.to_vec();
@@ -121,7 +122,7 @@ impl Chats {
         let batch = self.store.begin_batch().await?;
         let mut copies = Vec::new();
         for entry in &further {
-            let mut chat = moves.apply(read(&entry.storage).await?);
+            let mut chat = uri_map.apply(read(&entry.storage).await?);
             let items = self.all_items(&target, &entry.storage).await?;
             chat.record.session = target.session.clone();
             (chat.record.entry.storage, chat.record.entry.backing) = (batch.allocate(), None);
@@ -139,12 +140,12 @@ impl Chats {
             dirty.put_chats(&[entry]).await?;
         }
 
-        let theirs = moves.apply(read(&source.entry.storage).await?);
+        let theirs = uri_map.apply(read(&source.entry.storage).await?);
         let storage = record.entry.storage.clone();
         let turns = read(&storage).await?.turns;
-        let mut chat = joined(&StoredChat { record, turns }, theirs);
+        let mut chat = merge_chats(&StoredChat { record, turns }, theirs);
         let metadata = &mut dirty.record().metadata;
-        keep_metadata(&source.record.metadata, metadata, &mut chat.record)?;
+        copy_metadata(&source.record.metadata, metadata, &mut chat.record)?;
         let mut edit = ChatEdit::turns(chat.turns);
         for item in self.all_items(&target, &source.entry.storage).await? {
             if self.chat_store.item(&storage, &item.key).await?.is_none() {
@@ -153,7 +154,7 @@ impl Chats {
         }
         dirty.write_chat(chat.record, edit).await?;
         dirty.commit().await?.require_listed()?;
-        settle_quietly(&*batch, Vec::new()).await;
+        settle_or_warn(&*batch, Vec::new()).await;
         Ok(())
     }
 

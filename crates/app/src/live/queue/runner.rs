@@ -62,7 +62,7 @@ impl Runner {
                         if let Some(lease) = store.take_lease(&storage).await? {
                             standby = None;
                             let recording = recorder.record_with(&self.chat, lease).await?;
-                            Box::pin(self.hold(recording, &storage)).await?;
+                            Box::pin(self.run_with_lease(recording, &storage)).await?;
                             continue;
                         }
                     }
@@ -79,7 +79,7 @@ impl Runner {
     }
 
     /// Runs queued messages on one agent, and closes the agent before the lease is released.
-    async fn hold(&self, mut recording: Feed, storage: &StorageId) -> Result<()> {
+    async fn run_with_lease(&self, mut recording: Feed, storage: &StorageId) -> Result<()> {
         let mut agent = None;
         let drained = self.drain(&mut recording, &mut agent, storage).await;
         if let Some(mut agent) = agent {
@@ -94,35 +94,29 @@ impl Runner {
         agent: &mut Option<Box<dyn Agent>>,
         storage: &StorageId,
     ) -> Result<()> {
-        self.forget_started(storage).await?;
+        self.remove_started(storage).await?;
         let mut next = self.next(storage, None).await?;
         let mut was_cancelled = false;
         while let Next::Run(entry) = next {
-            let (turn, message) = (Some(entry.id.clone()), entry.message.clone());
-            ignore_transient(
-                recording
-                    .feed(EventKind::user_message(turn, message).into())
-                    .await,
-            )?;
+            let event = EventKind::user_message(Some(entry.id.clone()), entry.message.clone());
+            ignore_transient(recording.feed(event.into()).await)?;
             // Even a transient failure stops the turn here, because the turn must be durable before
             // the agent gets the message.
             recording.save().await?;
-            self.call_standby(storage).await?;
+            self.start_standby(storage).await?;
 
             if was_cancelled && agent.is_some() {
                 self.queue.clock.sleep(LATE_OUTPUT_WAIT).await;
             }
             let outcome = self.queue.run_turn(recording, agent, &entry).await?;
             was_cancelled = matches!(outcome, Outcome::Cancelled);
-            self.queue
-                .sessions
-                .observe_repository(&self.chat.session)
-                .await;
+            let sessions = &self.queue.sessions;
+            sessions.observe_repository(&self.chat.session).await;
             // Find the next message before ending this turn. One write can then end this turn and
             // begin the next, so a chat with queued messages never shows as idle.
-            let looked = self.next(storage, Some(&entry.id)).await;
+            let upcoming = self.next(storage, Some(&entry.id)).await;
             ignore_transient(recording.feed(EventKind::from(outcome).into()).await)?;
-            next = looked?;
+            next = upcoming?;
         }
         ignore_transient(recording.save().await)
     }
@@ -134,20 +128,15 @@ impl Runner {
         if (self.own.as_ref()).is_some_and(|own| queue.iter().all(|it| it.id != *own)) {
             return Ok(Next::Done);
         }
+        let chats = &self.queue.chat_store;
         for entry in queue {
-            if self
-                .queue
-                .chat_store
-                .position(storage, &entry.id)
-                .await?
-                .is_some()
-            {
+            if chats.position(storage, &entry.id).await?.is_some() {
                 continue;
             }
             let claim = Claim::Message(entry.id.clone());
             let is_ours = self.own.as_ref() == Some(&entry.id)
                 || !self.queue.leases.is_held(storage, claim).await?
-                    && !self.hands_over(storage).await?;
+                    && !self.delegates_to_worker(storage).await?;
             return Ok(if is_ours {
                 Next::Run(entry.into())
             } else {
@@ -159,7 +148,7 @@ impl Runner {
 
     /// Whether a worker will run a message that is not this runner's own. A process that waits only
     /// for its own message can exit at any moment, which would kill another sender's turn.
-    async fn hands_over(&self, storage: &StorageId) -> Result<bool> {
+    async fn delegates_to_worker(&self, storage: &StorageId) -> Result<bool> {
         let Some(workers) = self.queue.workers.as_ref().filter(|_| self.own.is_some()) else {
             return Ok(false);
         };
@@ -169,7 +158,7 @@ impl Runner {
 
     /// Removes the messages whose turns were ended without updating the queue, for example by a
     /// repair.
-    async fn forget_started(&self, storage: &StorageId) -> Result<()> {
+    async fn remove_started(&self, storage: &StorageId) -> Result<()> {
         let chats = &self.queue.chat_store;
         for entry in self.queue.chats.queued(&self.chat, storage).await? {
             if chats.position(storage, &entry.id).await?.is_some() {
@@ -182,7 +171,7 @@ impl Runner {
 
     /// Starts a standby worker if more messages are waiting, since this runner may have been the
     /// standby.
-    async fn call_standby(&self, storage: &StorageId) -> Result<()> {
+    async fn start_standby(&self, storage: &StorageId) -> Result<()> {
         if let Some(workers) = &self.queue.workers
             && self.queue.chats.queued(&self.chat, storage).await?.len() > 1
             && !self.queue.leases.is_held(storage, Claim::Standby).await?

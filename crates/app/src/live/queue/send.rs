@@ -33,10 +33,8 @@ impl Queue {
     /// Checks that a session's first message could be sent, before the session is created.
     pub(crate) async fn check_start(&self, new: &NewSession, prompt: &Prompt) -> Result<()> {
         prompt.check()?;
-        Ok(self
-            .continuation
-            .check_agent(new.provider(), new.folder())
-            .await?)
+        let usable = self.continuation.check_agent(new.provider(), new.folder());
+        Ok(usable.await?)
     }
 
     pub(crate) async fn send(self: &Arc<Self>, chat: &ChatRef, prompt: Prompt) -> Result<Accepted> {
@@ -57,10 +55,8 @@ impl Queue {
 
         let mut reservation = None;
         if runs_here {
-            reservation = self
-                .leases
-                .take(&storage, Claim::Message(turn.clone()))
-                .await?;
+            let claim = Claim::Message(turn.clone());
+            reservation = self.leases.take(&storage, claim).await?;
         }
         self.chat_store
             .write(&storage, None, ChatEdit::put(item))
@@ -90,10 +86,8 @@ impl Queue {
         }
         let (polls, pause) = START_POLLS;
         for _ in (0..polls).take_while(|_| !sent.queued) {
-            if !matches!(
-                self.chat_store.position(&storage, &sent.turn).await,
-                Ok(None)
-            ) {
+            let position = self.chat_store.position(&storage, &sent.turn).await;
+            if !matches!(position, Ok(None)) {
                 break;
             }
             self.clock.sleep(pause).await;
@@ -149,7 +143,8 @@ impl Queue {
                 Err(error) => tracing::warn!(%error, "the queue is run by this process"),
             }
         }
-        let (queue, chat) = (Arc::clone(self), chat.clone());
+        let queue = Arc::clone(self);
+        let chat = chat.clone();
         self.tasks.spawn(Box::pin(async move {
             if let Err(error) = queue.run(&chat).await {
                 tracing::warn!(chat = %chat.link(), %error, "the queue could not be run");

@@ -61,11 +61,8 @@ impl Queue {
                 if has_forgotten {
                     let notice =
                         "The agent could not load the earlier, unfinished turns, and starts anew.";
-                    ignore_transient(
-                        recording
-                            .feed(EventKind::Notice(notice.to_owned()).into())
-                            .await,
-                    )?;
+                    let event = EventKind::Notice(notice.to_owned());
+                    ignore_transient(recording.feed(event.into()).await)?;
                 }
                 agent
             }
@@ -109,7 +106,8 @@ impl Queue {
         approve: Approve,
         mut interruption: Pin<&mut (impl Future<Output = ()> + Send)>,
     ) -> Result<Stop> {
-        let (chat, mut questions) = (recording.chat().clone(), FuturesUnordered::new());
+        let chat = recording.chat().clone();
+        let mut questions = FuturesUnordered::new();
         loop {
             let event = tokio::select! {
                 biased;

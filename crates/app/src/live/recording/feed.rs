@@ -73,10 +73,7 @@ impl Recorder {
     ) -> Result<Feed> {
         let (locked, record) = self.store.lock_chat(chat).await?;
         self.store.end_abandoned(locked, record.clone()).await?;
-        let last = self
-            .store
-            .last_turn(&record.entry.storage, u32::MAX)
-            .await?;
+        let last = self.store.last_turn(&record.entry.storage).await?;
 
         let mut stream = Stream::new(chat, self.ids.unique(), Arc::clone(&self.channels));
         stream.open(record, last.map(|it| it.turn).as_ref());

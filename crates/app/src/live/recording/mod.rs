@@ -65,7 +65,8 @@ impl Recorder {
 
     /// Waits until every dropped recording has ended, and every other recording is saved.
     pub(crate) async fn save_all(&self) -> Result<()> {
-        let (savers, mut saved) = (lock(&self.savers).clone(), Ok(()));
+        let savers = lock(&self.savers).clone();
+        let mut saved = Ok(());
         for saver in savers {
             let (reply, answer) = oneshot::channel();
             let _ = saver.send(Request::Save(reply));

@@ -82,7 +82,8 @@ impl Saver {
         lock(&self.stream).advance(now, |machine| machine.finish(now));
         let saved = self.save_last().await;
         let facts_stored = self.fact_error.take().map_or(Ok(()), Err);
-        let (recorder, session) = (Arc::clone(&self.recorder), self.root.session.clone());
+        let recorder = Arc::clone(&self.recorder);
+        let session = self.root.session.clone();
         let target = lock(&self.stream).merge_target.clone();
         drop(self);
         let moved = match (saved, target) {
@@ -155,7 +156,8 @@ impl Saver {
     }
 
     async fn add_subagent(&self, record: ChatRecord) -> Result<()> {
-        let (store, session) = (&self.recorder.store, &self.root.session);
+        let store = &self.recorder.store;
+        let session = &self.root.session;
         let locked = store.lock(session, LockWait::Full).await?;
         let id = &record.entry.id;
         if locked.record.chats.get(id).is_none()
@@ -169,10 +171,11 @@ impl Saver {
     async fn save_chat(&mut self, id: &ChatId, channel: &Channel) -> Result<()> {
         let (ended, running) = match channel.unsaved() {
             None => return Ok(()),
-            Some(Unsaved::Journal(actions)) => return self.extend(id, actions).await,
+            Some(Unsaved::Journal(actions)) => return self.append_journal(id, actions).await,
             Some(Unsaved::Turns { ended, running }) => (ended, running),
         };
-        let (store, count) = (&self.recorder.store, ended.len());
+        let store = &self.recorder.store;
+        let count = ended.len();
         let chat = ChatRef::new(&self.root.session, id);
         let (mut locked, record) = store.lock_chat(&chat).await?;
         if count == 0 || record.entry.kind == ChatKind::Subagent {
@@ -199,7 +202,7 @@ impl Saver {
         Ok(())
     }
 
-    async fn extend(&self, chat: &ChatId, journal: Vec<Action>) -> Result<()> {
+    async fn append_journal(&self, chat: &ChatId, journal: Vec<Action>) -> Result<()> {
         if let Some(Running { storage, .. }) = self.running.get(chat) {
             let edit = ChatEdit {
                 journal,
@@ -211,13 +214,16 @@ impl Saver {
     }
 
     async fn store_fact(&self, fact: Fact) -> Result<()> {
-        let (session, update) = (&self.root.session, SessionUpdate::new());
+        let session = &self.root.session;
+        let update = SessionUpdate::new();
         let update = match fact {
             Fact::Backing(id) => {
                 let provider = session.provider().clone();
                 return self.set_backing(Backing { provider, id }).await;
             }
-            Fact::Title(title) if !self.root.id.is_default() => return self.name_peer(title).await,
+            Fact::Title(title) if !self.root.id.is_default() => {
+                return self.set_peer_title(title).await;
+            }
             _ if !self.root.id.is_default() => return Ok(()),
             Fact::WorkingDirectory(folder) => update.observe(
                 &keys::WORKING_DIRECTORIES,
@@ -227,14 +233,11 @@ impl Saver {
                 .observe(&keys::TITLE_SOURCE, &TitleSource::Agent),
             _ => return Ok(()),
         };
-        self.recorder
-            .sessions
-            .update(session, &update)
-            .await
-            .map(drop)
+        self.recorder.sessions.update(session, &update).await?;
+        Ok(())
     }
 
-    async fn name_peer(&self, title: Title) -> Result<()> {
+    async fn set_peer_title(&self, title: Title) -> Result<()> {
         let (locked, mut chat) = self.recorder.store.lock_chat(&self.root).await?;
         if chat.title_source != TitleSource::User {
             (chat.title, chat.title_source) = (Some(title), TitleSource::Agent);

@@ -65,7 +65,8 @@ impl Reconciler {
     /// Finds and repairs rows whose databases were edited outside Chatalog. A session is opened
     /// only if the size or time of its files has changed since its last verification.
     pub async fn verify(&self) -> Result<ReconcileReport> {
-        let (mut report, mut after) = (ReconcileReport::default(), None);
+        let mut report = ReconcileReport::default();
+        let mut after = None;
         while let Some(next) = self.verify_batch(after, false, &mut report).await? {
             after = Some(next);
         }
@@ -83,7 +84,8 @@ impl Reconciler {
         self.store.recover_abandoned().await?;
         self.store.settle_abandoned().await?;
 
-        let (mut report, mut after) = (ReconcileReport::default(), None);
+        let mut report = ReconcileReport::default();
+        let mut after = None;
         loop {
             let dirty = self.catalog.dirty(after, BATCH).await?;
             after = dirty.last().filter(|_| dirty.len() == BATCH).cloned();
@@ -123,7 +125,7 @@ impl Reconciler {
             }
             let session = entry.envelope.session.clone();
             match self.audit(&entry).await {
-                Ok(found) if found.iter().any(Finding::is_about_the_cache) => {
+                Ok(found) if found.iter().any(Finding::is_cache_problem) => {
                     let repaired = self.store.repair(&session, LockWait::Brief).await;
                     report.note(session, repaired.map(|()| true));
                 }

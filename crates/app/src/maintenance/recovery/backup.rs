@@ -30,8 +30,9 @@ impl Recovery {
         let backup = self.databases()?.begin_backup(folder).await?;
         // The ledger is the copy's only record of deletions, so it must be complete.
         self.complete_ledger().await?;
-        let mut problems = self.left_out().await?;
-        let (mut seen, mut retries) = (self.tombstones.position().await?, 0..RETRIES);
+        let mut problems = self.orphan_problems().await?;
+        let mut seen = self.tombstones.position().await?;
+        let mut retries = 0..RETRIES;
         let mut report = loop {
             let report = self.copy_sessions(&*backup).await?;
             backup.copy_ledger().await?;
@@ -52,7 +53,8 @@ impl Recovery {
     }
 
     async fn copy_sessions(&self, backup: &dyn BackupWriter) -> Result<BackupReport> {
-        let (mut report, mut after) = (BackupReport::default(), None);
+        let mut report = BackupReport::default();
+        let mut after = None;
         loop {
             let (scanned, next) = self.store.scan(after).await?;
             for scanned in scanned {
@@ -75,7 +77,7 @@ impl Recovery {
     }
 
     /// Reports the databases that the backup omits because the catalog does not refer to them.
-    async fn left_out(&self) -> Result<Vec<String>> {
+    async fn orphan_problems(&self) -> Result<Vec<String>> {
         let mut problems = Vec::new();
         for (orphan, _) in self.orphans().await? {
             problems.push(format!(
@@ -103,12 +105,8 @@ impl Recovery {
 
         let mut problems = Vec::new();
         let held = self.store.lock(session, LockWait::Full).await;
-        problems.extend(
-            held.as_ref()
-                .err()
-                .filter(|it| !it.is_missing_session())
-                .map(crate::Error::with_cause),
-        );
+        let lock_error = held.as_ref().err().filter(|it| !it.is_missing_session());
+        problems.extend(lock_error.map(crate::Error::with_cause));
         let chats = self.store.chat_list(session).await?.entries;
         for storage in [&entry.storage]
             .into_iter()

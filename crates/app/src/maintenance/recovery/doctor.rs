@@ -106,7 +106,7 @@ impl Doctor<'_> {
         let recovery = self.recovery;
         if let Some(gaps) = recovery.ledger_gaps().await? {
             let finding = Finding::new(FindingKind::LedgerIncomplete, None, gaps.to_string());
-            self.add(finding, recovery.mend_ledger(gaps)).await;
+            self.add(finding, recovery.repair_ledger(gaps)).await;
         }
         Ok(())
     }
@@ -119,7 +119,7 @@ impl Doctor<'_> {
             let names: Vec<_> = orphans.iter().map(|(name, _)| name.clone()).collect();
             let mut ignored = RebuildReport::default();
             recovery
-                .adopt(names.clone(), OldCatalog::default(), &mut ignored)
+                .register_databases(names.clone(), OldCatalog::default(), &mut ignored)
                 .await?;
             // A catalog restored from a backup can also lack chats. Verification adds them from
             // their sessions' copies of the list.
@@ -138,11 +138,8 @@ impl Doctor<'_> {
                 if let Some(kind) = fault.filter(|kind| !is_broken(*kind)) {
                     return Err(chatalog_ports::StoreError::new(kind, "it").into());
                 }
-                Ok(recovery
-                    .databases()?
-                    .set_aside(&orphan)
-                    .await?
-                    .map(|place| format!("it is now {place}")))
+                let place = recovery.databases()?.set_aside(&orphan).await?;
+                Ok(place.map(|place| format!("it is now {place}")))
             };
             self.add(
                 Finding::new(FindingKind::Orphan, owner.as_ref(), message),
@@ -173,7 +170,8 @@ impl Doctor<'_> {
 
     /// Checks a session's databases. Returns whether the session's own database is usable.
     async fn databases(&mut self, entry: &CatalogEntry) -> Result<bool> {
-        let (recovery, session) = (self.recovery, &entry.envelope.session);
+        let recovery = self.recovery;
+        let session = &entry.envelope.session;
         let mut is_sound = true;
         if let Some(finding) = self.fault(session, &entry.storage).await? {
             let replace = async {
@@ -236,7 +234,8 @@ impl Doctor<'_> {
     }
 
     async fn row(&mut self, session: &SessionUri, is_misindexed: bool) -> Result<()> {
-        let (recovery, catalog) = (self.recovery, &self.recovery.catalog);
+        let recovery = self.recovery;
+        let catalog = &recovery.catalog;
         // Skip a row that is dirty or that changes during the audit, because a writer is still
         // working on it. An excluded row is verified once it is listed again.
         let Some(entry) = catalog.entry(session).await?.filter(|it| !it.dirty) else {
@@ -255,13 +254,10 @@ impl Doctor<'_> {
                 message,
             ));
         }
-        if self.repair && found.iter().any(Finding::is_about_the_cache) {
-            let result = recovery
-                .store
-                .repair(session, LockWait::Full)
-                .await
-                .map(|()| None);
-            let cached = found.iter_mut().filter(|it| it.is_about_the_cache());
+        if self.repair && found.iter().any(Finding::is_cache_problem) {
+            let repaired = recovery.store.repair(session, LockWait::Full).await;
+            let result = repaired.map(|()| None);
+            let cached = found.iter_mut().filter(|it| it.is_cache_problem());
             cached.for_each(|finding| finding.note_repair(&result));
         }
         self.report.findings.extend(found);

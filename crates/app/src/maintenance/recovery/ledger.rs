@@ -30,12 +30,8 @@ impl Recovery {
         let standing = self.store.standing(None).await?;
         let mut lost_restorations = self.lost_restorations(&first.entries).await?;
         let later = self.ledger.read(first.end).await?;
-        lost_restorations.retain(|lift| {
-            later
-                .entries
-                .iter()
-                .all(|it| it.session() != lift.session())
-        });
+        let is_logged = |session: &_| later.entries.iter().any(|it| it.session() == session);
+        lost_restorations.retain(|lift| !is_logged(lift.session()));
 
         let mut lifts = Vec::new();
         if first.damaged > 0 {
@@ -82,7 +78,7 @@ impl Recovery {
             let _guard = self.import_cache.lock(LockWait::Full).await?;
             if let Some(gaps) = self.ledger_gaps().await? {
                 tracing::warn!(%gaps, "the ledger is mended from the catalog");
-                self.mend_ledger(gaps).await?;
+                self.repair_ledger(gaps).await?;
             }
         }
         Ok(())
@@ -90,7 +86,7 @@ impl Recovery {
 
     /// Repairs the ledger. If it had damaged entries, the returned message says where the old
     /// ledger is kept.
-    pub(super) async fn mend_ledger(&self, mut gaps: LedgerGaps) -> Result<Option<String>> {
+    pub(super) async fn repair_ledger(&self, mut gaps: LedgerGaps) -> Result<Option<String>> {
         while gaps.damaged > 0 {
             let entries = [gaps.lifts, gaps.missing].concat();
             if let Some(place) = self.ledger.mend(gaps.end, entries).await? {
@@ -106,6 +102,6 @@ impl Recovery {
             };
             gaps = current;
         }
-        self.store.log(gaps.missing).await.map(|()| None)
+        self.store.log_entries(gaps.missing).await.map(|()| None)
     }
 }

@@ -72,7 +72,8 @@ impl Recovery {
 
     /// Finds and inspects the databases that belong to no session or chat.
     async fn orphans(&self) -> Result<Vec<(StorageId, Inspection)>> {
-        let (databases, mut orphans) = (self.databases()?, Vec::new());
+        let databases = self.databases()?;
+        let mut orphans = Vec::new();
         for storage in self.catalog.unnamed(databases.all().await?).await? {
             let found = databases.inspect(&storage, false).await;
             // A database that is missing by now was being deleted, so it is not an orphan.

@@ -57,9 +57,7 @@ impl Recovery {
         let report = self.rebuild_locked().await?;
         // The index's problems are ignored, because the report already lists the unreadable
         // databases.
-        self.search
-            .releasing_index(self.search.rebuild_index())
-            .await?;
+        self.search.with_index(self.search.rebuild_index()).await?;
         Ok(report)
     }
 
@@ -91,7 +89,7 @@ impl Recovery {
             databases.extend(batch.published().await?);
         }
         let unnamed = self.catalog.unnamed(databases).await?;
-        let inaccessible = self.adopt(unnamed, old, &mut report).await?;
+        let inaccessible = self.register_databases(unnamed, old, &mut report).await?;
         // Fail instead of omitting a session, because an import would give its URI to a new
         // session.
         if let Some(error) = inaccessible.filter(|_| was_lost) {
@@ -102,12 +100,10 @@ impl Recovery {
         }
         maintenance.finish_rebuild().await?;
 
-        let (mut verified, mut after) = (self.reconciler.reconcile().await?, None);
-        while let Some(next) = self
-            .reconciler
-            .verify_batch(after, true, &mut verified)
-            .await?
-        {
+        let mut verified = self.reconciler.reconcile().await?;
+        let mut after = None;
+        let reconciler = &self.reconciler;
+        while let Some(next) = reconciler.verify_batch(after, true, &mut verified).await? {
             after = Some(next);
         }
         let ReconcileReport {
@@ -156,7 +152,7 @@ impl Recovery {
         }
         let unrecorded = LedgerEntry::unrecorded(standing, &ledger.entries);
         if !unrecorded.is_empty() {
-            self.store.log(unrecorded).await?;
+            self.store.log_entries(unrecorded).await?;
         }
         self.store.apply_deletion_log().await?;
         self.deletion.finish_removals().await
@@ -165,7 +161,7 @@ impl Recovery {
     /// Registers the sessions in these databases, and then the sessions that only the `old` catalog
     /// has. Returns the error from a database that could not be read but may be intact, if there
     /// was one.
-    pub(super) async fn adopt(
+    pub(super) async fn register_databases(
         &self,
         databases: Vec<StorageId>,
         old: OldCatalog,
@@ -175,11 +171,8 @@ impl Recovery {
         let mut entries = Vec::new();
         for (entry, chats) in old.sessions {
             let session = &entry.envelope.session;
-            match found
-                .sessions
-                .get_mut(session)
-                .filter(|(_, it)| it.generation == entry.generation)
-            {
+            let from_file = found.sessions.get_mut(session);
+            match from_file.filter(|(_, it)| it.generation == entry.generation) {
                 Some((record, _)) => {
                     if let Some(later) = chats.filter(|it| it.revision > record.chats.revision) {
                         record.note_membership(later);
@@ -207,7 +200,7 @@ impl Recovery {
             let outcomes = self.catalog.register(batch.clone()).await?;
             for (new, outcome) in batch.into_iter().zip(outcomes) {
                 let is_recovered = outcome == RegisterOutcome::Registered
-                    || outcome == RegisterOutcome::Exists && self.take_over(&new).await?;
+                    || outcome == RegisterOutcome::Exists && self.relocate_if_broken(&new).await?;
                 report.recovered += usize::from(is_recovered);
                 let session = new.first.envelope.session;
                 if outcome == RegisterOutcome::BackingTaken {
@@ -223,11 +216,8 @@ impl Recovery {
         if found.inaccessible.is_some() {
             return Ok(found.inaccessible);
         }
-        for (session, chats) in found
-            .chats
-            .into_iter()
-            .filter(|it| !registered.contains(&it.0))
-        {
+        found.chats.retain(|it, _| !registered.contains(it));
+        for (session, chats) in found.chats {
             report.recovered += usize::from(self.recreate_parent_session(session, chats).await?);
         }
         Ok(None)
@@ -235,7 +225,7 @@ impl Recovery {
 
     /// Points a session's entry to the `new` database if its current database is older and broken.
     /// A catalog restored from a backup can refer to a database that a repair has since replaced.
-    async fn take_over(&self, new: &NewEntry) -> Result<bool> {
+    async fn relocate_if_broken(&self, new: &NewEntry) -> Result<bool> {
         let session = &new.first.envelope.session;
         let is_earlier = |old: &CatalogEntry| {
             old.generation == new.first.generation && old.revision < new.first.revision
@@ -261,7 +251,8 @@ impl Recovery {
         for storage in databases {
             let inspection = self.databases()?.inspect(&storage, false).await;
             if let Some(fault) = inspection.fault {
-                let (may_be_sound, error) = (!is_broken(fault.kind()), Error::from(fault));
+                let may_be_sound = !is_broken(fault.kind());
+                let error = Error::from(fault);
                 report.problems.push(DataProblem::new(error.with_cause()));
                 if may_be_sound {
                     found.inaccessible = Some(error);
@@ -272,20 +263,14 @@ impl Recovery {
                 let session = record.envelope.session.clone();
                 // An interrupted repair leaves both the damaged database and its replacement. Keep
                 // the later revision.
-                if found
-                    .sessions
-                    .get(&session)
-                    .is_none_or(|(_, it)| it.revision < receipt.revision)
-                {
+                let known = found.sessions.get(&session);
+                if known.is_none_or(|(_, it)| it.revision < receipt.revision) {
                     found.sessions.insert(session, (record, receipt));
                 }
             } else if let Some(mut chat) = inspection.chat.filter(|it| !it.entry.id.is_default()) {
                 chat.entry.storage = storage;
-                found
-                    .chats
-                    .entry(chat.session.clone())
-                    .or_default()
-                    .push(chat);
+                let session = chat.session.clone();
+                found.chats.entry(session).or_default().push(chat);
             }
         }
         Ok(found)
@@ -294,15 +279,11 @@ impl Recovery {
     /// Removes deleted chats from an entry, because a session's copy of its list can predate a
     /// deletion.
     pub(super) async fn drop_deleted_chats(&self, entry: &mut NewEntry) -> Result<()> {
-        if !entry.chats.entries.is_empty() {
-            let deleted = self
-                .store
-                .deleted_chats(&entry.first.envelope.session)
-                .await?;
-            entry
-                .chats
-                .entries
-                .retain(|chat| !deleted.contains(&chat.id));
+        let chats = &mut entry.chats.entries;
+        if !chats.is_empty() {
+            let session = &entry.first.envelope.session;
+            let deleted = self.store.deleted_chats(session).await?;
+            chats.retain(|chat| !deleted.contains(&chat.id));
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use chatalog_domain::{
 use chatalog_ports::{CatalogEntry, ChatEdit, LockWait, NewDatabase, RegisterOutcome, StoredChat};
 
 use super::Recovery;
-use crate::store::first_version;
+use crate::store::session_database;
 use crate::{Error, Result};
 
 impl Recovery {
@@ -37,14 +37,16 @@ impl Recovery {
             put: found.salvaged_items,
             ..ChatEdit::turns(turns)
         };
-        let (database, new) = first_version(record, edit, entry.generation, revision.next())?;
+        let (database, new) = session_database(record, edit, entry.generation, revision.next())?;
         batch.create(vec![database]).await?;
         batch.publish().await?;
         self.catalog.relocate(session, new.storage).await?;
         batch.settle(Vec::new()).await?;
         drop(held);
         self.store.repair(session, LockWait::Full).await?;
-        let done = self.retire(session, &entry.storage, salvaged).await?;
+        let done = self
+            .set_aside_old(session, &entry.storage, salvaged)
+            .await?;
         let loss = if has_metadata {
             ""
         } else {
@@ -61,12 +63,8 @@ impl Recovery {
         chat: &ChatId,
     ) -> Result<String> {
         let locked = self.store.lock(session, LockWait::Full).await?;
-        let old = locked
-            .record
-            .chats
-            .get(chat)
-            .ok_or_else(|| Error::no_chat(session, chat))?
-            .clone();
+        let old = locked.record.chats.get(chat).cloned();
+        let old = old.ok_or_else(|| Error::no_chat(session, chat))?;
         let found = self.databases()?.inspect(&old.storage, true).await;
         let mut record = found.chat.unwrap_or_else(|| {
             let mut blank = ChatRecord::new(
@@ -104,7 +102,7 @@ impl Recovery {
         dirty.replace_entry(&record).await?;
         dirty.commit().await?.require_listed()?;
         batch.settle(Vec::new()).await?;
-        self.retire(session, &old.storage, salvaged).await
+        self.set_aside_old(session, &old.storage, salvaged).await
     }
 
     /// Creates a session for chats whose session has lost both its database and its catalog entry.
@@ -148,7 +146,12 @@ impl Recovery {
         Ok(outcomes == [RegisterOutcome::Registered])
     }
 
-    async fn retire(&self, session: &SessionUri, old: &StorageId, turns: usize) -> Result<String> {
+    async fn set_aside_old(
+        &self,
+        session: &SessionUri,
+        old: &StorageId,
+        turns: usize,
+    ) -> Result<String> {
         self.import_cache.forget(session).await?;
         let aside = self.databases()?.set_aside(old).await?;
         let aside = aside.map(|place| format!(", and the old one is now {place}"));

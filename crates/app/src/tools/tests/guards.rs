@@ -3,7 +3,7 @@ use chatalog_domain::{ItemValue, MessageOrigin, QueuedMessage, keys};
 use chatalog_ports::ChatEdit;
 
 use super::*;
-use crate::tools::guards::{HOPS, UNATTENDED_MESSAGES};
+use crate::tools::guards::{AGENT_MESSAGES, HOPS};
 
 fn refusal(result: Result<String, ToolError>) -> Option<Refusal> {
     match result.err()?.kind() {
@@ -64,7 +64,7 @@ async fn two_chats_stop_messaging_each_other_until_a_person_speaks() {
         }
         refusal(sent)
     };
-    for _ in 0..UNATTENDED_MESSAGES {
+    for _ in 0..AGENT_MESSAGES {
         assert_eq!(send(OWN, (OTHER, "other")).await, None);
         assert_eq!(send(OTHER, (OWN, "own")).await, None);
     }

@@ -6,68 +6,52 @@ use chatalog_domain::{ExclusionSource, SessionUri};
 
 use super::Migration;
 use crate::Result;
-use crate::vscode::exchange::known_providers;
+use crate::vscode::sync::known_providers;
 
 impl Migration<'_> {
     /// Excludes the conversations that are backings in the profile but back no chat in Chatalog.
     /// They belong to deleted sessions and chats, whose transcripts stay on disk.
     pub(super) async fn hide_backings(&mut self) -> Result<()> {
+        let vscode = self.sync.vscode;
         let mut backings = std::mem::take(&mut self.backings);
         let mut strays = std::mem::take(&mut self.survey.strays);
         for provider in known_providers() {
             let named = strays.iter().filter_map(|folder| folder.parse().ok());
-            let open = self
-                .unaccounted(
-                    named
-                        .map(|id| SessionUri::new(provider.clone(), id))
-                        .collect(),
-                )
-                .await?;
+            let uris = named.map(|id| SessionUri::new(provider.clone(), id));
+            let open = self.unclaimed(uris.collect()).await?;
             strays.retain(|folder| open.iter().any(|it| it.id().as_str() == folder));
         }
         for folder in strays {
-            match self
-                .exchange
-                .vscode
-                .profiles
-                .backing_in(self.profile(), &folder)
-                .await
-            {
+            match vscode.profiles.backing_in(self.profile(), &folder).await {
                 Ok(Some(backing)) => backings.push(backing),
                 Ok(None) => self.report.unreferenced.push(folder),
                 Err(error) => self.report_skipped(&folder, &error.into()),
             }
         }
-        backings.retain(|it| self.is_wanted(it) && self.exchange.restored_at(it).is_none());
-        let profile = self.exchange.name();
+        backings.retain(|it| self.is_wanted(it) && self.sync.restored_at(it).is_none());
+        let profile = self.sync.name();
         let source = ExclusionSource::BackingInProfile { profile };
-        let open = self.unaccounted(backings).await?;
+        let open = self.unclaimed(backings).await?;
         for session in &open {
-            if self
-                .exchange
-                .vscode
-                .store
-                .find_entry(session)
-                .await?
-                .is_some()
-            {
+            if vscode.store.find_entry(session).await?.is_some() {
                 self.report.hidden.push(session.clone());
             }
         }
         let entries: Vec<_> = open
             .iter()
-            .map(|it| self.exchange.exclusion(it, source.clone()))
+            .map(|it| self.sync.exclusion(it, source.clone()))
             .collect();
         if entries.is_empty() {
             return Ok(());
         }
-        self.exchange.vscode.store.log(entries).await
+        vscode.store.log_entries(entries).await
     }
 
     /// Returns the `conversations` that are not deleted or excluded, and back no chat of another
     /// session.
-    async fn unaccounted(&self, conversations: Vec<SessionUri>) -> Result<Vec<SessionUri>> {
-        let (vscode, mut by_provider) = (self.exchange.vscode, HashMap::<_, Vec<_>>::new());
+    async fn unclaimed(&self, conversations: Vec<SessionUri>) -> Result<Vec<SessionUri>> {
+        let vscode = self.sync.vscode;
+        let mut by_provider = HashMap::<_, Vec<_>>::new();
         for it in conversations {
             by_provider
                 .entry(it.provider().clone())

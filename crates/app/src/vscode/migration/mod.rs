@@ -10,45 +10,40 @@ use chatalog_ports::legacy::Survey;
 use chatalog_ports::{Fingerprint, RegisterOutcome, SourceRecord};
 
 use super::creation::Candidate;
-use super::exchange::{Exchange, Leftover, SyncTrigger};
 use super::plan::{ABSENT, Plan, Work};
+use super::sync::{Leftover, ProfileSync, SyncTrigger};
 use crate::import::{ImportOptions, Outcome, ProfileReport, Tally};
-use crate::{Error, LegacyError, Result};
+use crate::{Error, Result};
 
 /// A batch is large enough to share the cost of one fsync, and small enough to be listed soon and
 /// redone cheaply.
 const BATCH_SIZE: usize = 256;
 
 pub(crate) struct Migration<'a> {
-    exchange: Exchange<'a>,
+    sync: ProfileSync<'a>,
     trigger: SyncTrigger,
     options: &'a ImportOptions,
     tally: &'a Tally<'a>,
     survey: Survey,
     report: ProfileReport,
     /// The records that are not yet written to the import cache.
-    agreements: Vec<SourceRecord>,
+    sync_records: Vec<SourceRecord>,
     /// The sessions to synchronise again after their transcripts are imported.
-    late: Vec<SessionUri>,
+    deferred: Vec<SessionUri>,
     /// The conversations that back a chat, and so are not sessions of their own.
     backings: Vec<SessionUri>,
 }
 
 impl<'a> Migration<'a> {
     pub(super) async fn begin(
-        exchange: Exchange<'a>,
+        sync: ProfileSync<'a>,
         trigger: SyncTrigger,
         options: &'a ImportOptions,
         tally: &'a Tally<'a>,
     ) -> Result<Self> {
-        let survey = exchange
-            .vscode
-            .profiles
-            .survey(&exchange.profile)
-            .await
-            .map_err(LegacyError::Profile)?;
+        let survey = sync.vscode.survey(&sync.profile).await?;
         let report = ProfileReport {
-            path: exchange.profile.clone(),
+            path: sync.profile.clone(),
             era: survey.era,
             complete: true,
             mirrored: 0,
@@ -57,16 +52,16 @@ impl<'a> Migration<'a> {
             conflicts: Vec::new(),
             unreferenced: Vec::new(),
         };
-        let (agreements, late, backings) = (Vec::new(), Vec::new(), survey.backings.clone());
+        let backings = survey.backings.clone();
         let mut migration = Self {
-            exchange,
+            sync,
             trigger,
             options,
             tally,
             survey,
             report,
-            agreements,
-            late,
+            sync_records: Vec::new(),
+            deferred: Vec::new(),
             backings,
         };
         if let Some(needs) = migration.needs().await? {
@@ -78,33 +73,29 @@ impl<'a> Migration<'a> {
     }
 
     pub(super) fn profile(&self) -> &Path {
-        &self.exchange.profile
+        &self.sync.profile
     }
 
     /// Does the work that had to wait for the transcripts. Sets the completion marker if no work
     /// remains.
     pub(crate) async fn finish(mut self) -> Result<ProfileReport> {
         if self.trigger == SyncTrigger::Import {
-            self.trigger = SyncTrigger::Joined;
-            for session in std::mem::take(&mut self.late) {
-                self.exchange(&session).await;
+            self.trigger = SyncTrigger::AfterTranscripts;
+            for session in std::mem::take(&mut self.deferred) {
+                self.sync_session(&session).await;
             }
         }
-        let mut unknown = Plan::new(&self.exchange)
-            .await?
-            .unknown_there(&self.survey)
-            .await?;
+        let plan = Plan::new(&self.sync).await?;
+        let mut unknown = plan.missing_from_profile(&self.survey).await?;
         unknown.retain(|it| self.is_wanted(it));
         for session in unknown {
-            self.exchange(&session).await;
+            self.sync_session(&session).await;
         }
-        self.report.complete &= self.late.is_empty();
-        let completion = self
-            .exchange
-            .completion(&self.survey, self.report.complete)
-            .await?;
-        if !Plan::new(&self.exchange).await?.has(&completion) {
-            self.agreements.push(completion);
+        self.report.complete &= self.deferred.is_empty();
+        let is_complete = self.report.complete;
+        let completion = self.sync.completion(&self.survey, is_complete).await?;
+        if !Plan::new(&self.sync).await?.has(&completion) {
+            self.sync_records.push(completion);
         }
         self.record().await?;
         Ok(self.report)
@@ -113,16 +104,15 @@ impl<'a> Migration<'a> {
     /// Returns the work that each session needs, or `None` if the completion marker shows that the
     /// whole profile is up to date.
     async fn needs(&mut self) -> Result<Option<Vec<(SessionUri, Work)>>> {
-        let plan = Plan::new(&self.exchange).await?;
-        let may_trust = self.options.skips_verification && self.exchange.since.is_none();
-        let is_complete =
-            may_trust && plan.has(&self.exchange.completion(&self.survey, true).await?);
+        let plan = Plan::new(&self.sync).await?;
+        let may_trust = self.options.skips_verification && self.sync.since.is_none();
+        let is_complete = may_trust && plan.has(&self.sync.completion(&self.survey, true).await?);
         let mut needs = Vec::new();
-        for (session, there) in &self.survey.sessions {
+        for (session, surveyed) in &self.survey.sessions {
             if !self.is_wanted(session) {
                 self.report.complete &= is_complete;
             } else if !is_complete {
-                needs.push((session.clone(), plan.need(session, *there).await?));
+                needs.push((session.clone(), plan.need(session, *surveyed).await?));
             } else if plan.was_listed(session) {
                 self.tally.outcome(session.clone(), Outcome::Unchanged);
             }
@@ -146,21 +136,21 @@ impl<'a> Migration<'a> {
     }
 
     async fn migrate_all(&mut self, needs: Vec<(SessionUri, Work)>) -> Result<()> {
-        let (vscode, mut entries, mut new, mut known) =
-            (self.exchange.vscode, Vec::new(), Vec::new(), Vec::new());
+        let vscode = self.sync.vscode;
+        let mut entries = Vec::new();
+        let mut new = Vec::new();
+        let mut known = Vec::new();
         for (session, need) in needs {
             match need {
                 Work::Nothing => {}
                 Work::Unchanged => self.tally.outcome(session, Outcome::Unchanged),
                 Work::Creation => new.push(session),
-                Work::Exchange => known.push(session),
+                Work::Sync => known.push(session),
                 Work::Exclusion => entries.push(
-                    self.exchange
-                        .exclusion(&session, self.exchange.deleted_there()),
+                    self.sync
+                        .exclusion(&session, self.sync.deleted_in_profile()),
                 ),
-                Work::Tombstone => match self
-                    .exchange
-                    .vscode
+                Work::Tombstone => match vscode
                     .profiles
                     .write_tombstone(self.profile(), &session)
                     .await
@@ -172,7 +162,7 @@ impl<'a> Migration<'a> {
                     Err(error) => self.report_skipped(&session, &error.into()),
                 },
                 Work::Inclusion => {
-                    self.exchange.include(&session).await?;
+                    self.sync.include(&session).await?;
                     match vscode.store.find_entry(&session).await? {
                         Some(_) => known.push(session),
                         None => new.push(session),
@@ -181,11 +171,11 @@ impl<'a> Migration<'a> {
             }
         }
         if !entries.is_empty() {
-            vscode.store.log(entries).await?;
+            vscode.store.log_entries(entries).await?;
         }
         self.tally.expect(new.len() + known.len());
         for session in known {
-            self.exchange(&session).await;
+            self.sync_session(&session).await;
             self.tally.job_done();
         }
         for batch in new.chunks(BATCH_SIZE) {
@@ -196,10 +186,11 @@ impl<'a> Migration<'a> {
     }
 
     async fn create(&mut self, sessions: &[SessionUri]) -> Result<()> {
-        let vscode = self.exchange.vscode;
-        let (batch, mut staged) = (vscode.store.begin_batch().await?, Vec::new());
+        let vscode = self.sync.vscode;
+        let batch = vscode.store.begin_batch().await?;
+        let mut staged = Vec::new();
         for session in sessions {
-            match self.exchange.stage(session, &*batch).await {
+            match self.sync.stage(session, &*batch).await {
                 Ok(Candidate::Session(new)) => staged.push(new),
                 Ok(Candidate::Backing) => self.backings.push(session.clone()),
                 Ok(Candidate::Unused) => {}
@@ -233,23 +224,20 @@ impl<'a> Migration<'a> {
             }
             if new.is_whole && outcome == RegisterOutcome::Registered {
                 self.tally.problems(new.problems);
-                let entry = vscode
-                    .store
-                    .find_entry(&session)
-                    .await?
-                    .filter(|it| it.revision == new.entry.first.revision);
-                let agreement =
-                    entry.and_then(|it| self.exchange.agreement(self.fingerprint(&session), &it));
-                self.agreements.extend(agreement);
+                let entry = vscode.store.find_entry(&session).await?;
+                let entry = entry.filter(|it| it.revision == new.entry.first.revision);
+                let sync_record =
+                    entry.and_then(|it| self.sync.sync_record(self.fingerprint(&session), &it));
+                self.sync_records.extend(sync_record);
             } else {
-                self.exchange(&session).await;
+                self.sync_session(&session).await;
             }
         }
         Ok(())
     }
 
-    async fn exchange(&mut self, session: &SessionUri) {
-        let mut done = match Box::pin(self.exchange.run(session, self.trigger)).await {
+    async fn sync_session(&mut self, session: &SessionUri) {
+        let mut done = match Box::pin(self.sync.run(session, self.trigger)).await {
             Ok(done) => done,
             Err(error) if error.is_missing_session() => return,
             Err(error) => return self.report_skipped(session, &error),
@@ -269,22 +257,20 @@ impl<'a> Migration<'a> {
             self.tally.outcome(session.clone(), outcome);
         }
         match done.leftover {
-            Some(Leftover::LocalTurns) => self.late.push(session.clone()),
+            Some(Leftover::LocalTurns) => self.deferred.push(session.clone()),
             Some(Leftover::UnreadFiles) => self.report.complete = false,
             // The session is not recorded as synchronised until an import has reported its
             // conflicts.
             Some(Leftover::Conflicts) => {}
             None => self
-                .agreements
-                .extend(self.exchange.agreement(self.fingerprint(session), &entry)),
+                .sync_records
+                .extend(self.sync.sync_record(self.fingerprint(session), &entry)),
         }
     }
 
     fn fingerprint(&self, session: &SessionUri) -> Fingerprint {
-        self.survey
-            .sessions
-            .get(session)
-            .map_or(ABSENT, |it| it.fingerprint)
+        let surveyed = self.survey.sessions.get(session);
+        surveyed.map_or(ABSENT, |it| it.fingerprint)
     }
 
     fn report_skipped(&mut self, what: &impl std::fmt::Display, error: &Error) {
@@ -294,10 +280,10 @@ impl<'a> Migration<'a> {
     }
 
     async fn record(&mut self) -> Result<()> {
-        if !self.agreements.is_empty() {
-            let records = std::mem::take(&mut self.agreements);
-            let cache = &self.exchange.vscode.import_cache;
-            cache.record(&self.exchange.source()?, records).await?;
+        if !self.sync_records.is_empty() {
+            let records = std::mem::take(&mut self.sync_records);
+            let cache = &self.sync.vscode.import_cache;
+            cache.record(&self.sync.source()?, records).await?;
         }
         Ok(())
     }

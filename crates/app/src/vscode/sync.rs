@@ -12,7 +12,7 @@ use super::VsCode;
 use crate::Result;
 
 /// The context for synchronising sessions with one profile.
-pub(super) struct Exchange<'a> {
+pub(super) struct ProfileSync<'a> {
     pub(super) vscode: &'a VsCode,
     pub(super) profile: PathBuf,
     /// When the profile was attached. A profile that is not attached is only read.
@@ -23,19 +23,19 @@ pub(super) struct Exchange<'a> {
 /// Why a synchronisation runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum SyncTrigger {
-    Opening,
+    Read,
     Write,
-    Upkeep,
+    Maintenance,
     /// An import, whose report carries the conflicts.
     Import,
     /// An import that has read the transcripts, so that local turns can be placed among their
     /// turns.
-    Joined,
+    AfterTranscripts,
 }
 
 /// What synchronising one session did.
 #[derive(Default)]
-pub(super) struct Exchanged {
+pub(super) struct SyncResult {
     /// Whether the session changed in Chatalog.
     pub(super) is_updated: bool,
     pub(super) is_mirrored: bool,
@@ -54,7 +54,7 @@ pub(super) enum Leftover {
     Conflicts,
 }
 
-impl<'a> Exchange<'a> {
+impl<'a> ProfileSync<'a> {
     pub(super) async fn new(
         vscode: &'a VsCode,
         profile: PathBuf,
@@ -93,13 +93,13 @@ impl<'a> Exchange<'a> {
     }
 
     pub(super) async fn include(&mut self, session: &SessionUri) -> Result<()> {
-        self.vscode.deletion.include_at_once(session).await?;
+        self.vscode.deletion.include_without_lock(session).await?;
         (self.restorations).insert(session.clone(), self.vscode.clock.now());
         Ok(())
     }
 
     /// The source of exclusions for this profile's tombstones.
-    pub(super) fn deleted_there(&self) -> ExclusionSource {
+    pub(super) fn deleted_in_profile(&self) -> ExclusionSource {
         let profile = self.name();
         ExclusionSource::DeletedInProfile { profile }
     }
@@ -110,7 +110,7 @@ impl<'a> Exchange<'a> {
 }
 
 /// Whether VS Code can run the provider's sessions.
-pub(super) fn is_known_there(provider: &ProviderId) -> bool {
+pub(super) fn is_vscode_provider(provider: &ProviderId) -> bool {
     known_providers().contains(provider)
 }
 
