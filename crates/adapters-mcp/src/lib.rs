@@ -7,6 +7,7 @@ mod server;
 use std::error::Error;
 
 use chatalog_app::Tools;
+use futures_util::future::BoxFuture;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 
@@ -23,6 +24,15 @@ pub struct McpError(Box<dyn Error + Send + Sync>);
 ///
 /// Nothing else may use stdin or stdout, or hold their locks.
 pub async fn serve_mcp(tools: Tools) -> Result<(), McpError> {
+    boxed_server(tools).await
+}
+
+/// Boxing compiles the protocol's generic code in this crate, and not in the caller's.
+fn boxed_server(tools: Tools) -> BoxFuture<'static, Result<(), McpError>> {
+    Box::pin(serve(tools))
+}
+
+async fn serve(tools: Tools) -> Result<(), McpError> {
     let refresh = tools.keep_fresh();
     let (input, relay) = input::repaired_stdin();
     let serve = async {

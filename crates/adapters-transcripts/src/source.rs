@@ -159,7 +159,7 @@ fn discover<F: Format>(format: &F, known: &[SourceRecord]) -> Discovery {
     let known = &reader_state::of_version(known, version);
     let bookmarks: HashMap<_, _> = known
         .iter()
-        .filter_map(|record| Some((&record.id, reader_state::split(&record.memo).1?)))
+        .filter_map(|record| Some((&record.id, reader_state::split(&record.reader_state).1?)))
         .collect();
     for (id, source_files) in format.discover(known, &mut problems) {
         match NativeId::try_from(id) {
@@ -234,7 +234,7 @@ fn reading<P: SourceFiles>(
             reader_version: P::READER_VERSION,
             ..parsed.transcript
         },
-        memo: reader_state::join(P::READER_VERSION, &parsed.reader_state, bookmark),
+        reader_state: reader_state::join(P::READER_VERSION, &parsed.reader_state, bookmark),
         informs_others: parsed.informs_others,
         ..problems.into_reading()
     }

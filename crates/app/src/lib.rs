@@ -3,6 +3,9 @@
 //! Each folder is a service that holds only the ports and the lower services that it uses. From the
 //! bottom up: `store`, `listing`, `search`, `deletion`, `sessions`, `chats`, `maintenance`, `import`,
 //! `live`, `handles`, `tools`, `vscode`. [`App`] wires them together.
+//!
+//! A few large functions return a `BoxFuture`. An `async fn` is compiled again in every crate that
+//! awaits it, and makes the future of each caller larger.
 
 #![cfg_attr(not(test), warn(clippy::disallowed_methods, clippy::disallowed_types))]
 

@@ -58,6 +58,7 @@ const TECHNOLOGY: [(&str, &[&str]); 8] = [
     (
         "tokio",
         &[
+            "sqlite-support",
             "app",
             "adapters-acp",
             "adapters-mcp",

@@ -36,7 +36,7 @@ impl ImportCache for SqliteCatalog {
                     id: parse("a conversation's id", text(row, 0)?)?,
                     fingerprint: Fingerprint(row.get(1)?),
                     is_session: row.get(2)?,
-                    memo: row.get(3)?,
+                    reader_state: row.get(3)?,
                 })
             })
         })
@@ -67,7 +67,7 @@ impl ImportCache for SqliteCatalog {
                     record.id.as_str(),
                     record.fingerprint.0,
                     record.is_session,
-                    record.memo,
+                    record.reader_state,
                 ])?;
             }
             Ok(())

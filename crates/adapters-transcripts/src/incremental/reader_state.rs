@@ -46,7 +46,7 @@ impl<T: DeserializeOwned> HeaderCache<T> {
 
 /// Decodes the saved state of each record. A state that cannot be decoded is skipped.
 pub(crate) fn decode_all<T: DeserializeOwned>(known: &[SourceRecord]) -> impl Iterator<Item = T> {
-    let states = known.iter().map(|record| split(&record.memo).0);
+    let states = known.iter().map(|record| split(&record.reader_state).0);
     let states = states.filter(|state| !state.is_empty());
     states.filter_map(|state| serde_json::from_str(state).ok())
 }
@@ -72,8 +72,8 @@ pub(crate) fn of_version(known: &[SourceRecord], version: u32) -> Cow<'_, [Sourc
     let start = format!("{version} ");
     let mut known = Cow::from(known);
     for at in 0..known.len() {
-        if !known[at].memo.is_empty() && !known[at].memo.starts_with(&start) {
-            known.to_mut()[at].memo.clear();
+        if !known[at].reader_state.is_empty() && !known[at].reader_state.starts_with(&start) {
+            known.to_mut()[at].reader_state.clear();
         }
     }
     known
@@ -94,11 +94,11 @@ mod tests {
         let known = [SourceRecord {
             id: "a".parse().unwrap(),
             fingerprint: Fingerprint(0),
-            memo: join(5, "a state", Some("a bookmark".into())),
+            reader_state: join(5, "a state", Some("a bookmark".into())),
             is_session: true,
         }];
         let own = of_version(&known, 5);
-        assert_eq!(split(&own[0].memo), ("a state", Some("a bookmark")));
-        assert_eq!(split(&of_version(&known, 51)[0].memo), ("", None));
+        assert_eq!(split(&own[0].reader_state), ("a state", Some("a bookmark")));
+        assert_eq!(split(&of_version(&known, 51)[0].reader_state), ("", None));
     }
 }

@@ -59,7 +59,7 @@ pub(crate) fn read_again(
     let record = |(id, reading): (&String, &Reading)| SourceRecord {
         id: id.parse().unwrap(),
         fingerprint: chatalog_ports::Fingerprint(0),
-        memo: reading.memo.clone(),
+        reader_state: reading.reader_state.clone(),
         is_session: true,
     };
     let known: Vec<_> = earlier.iter().map(record).collect();

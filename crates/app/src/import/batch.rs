@@ -180,7 +180,7 @@ impl Import<'_> {
             source: SourceRecord {
                 id,
                 fingerprint: candidate.fingerprint,
-                memo: reading.memo,
+                reader_state: reading.reader_state,
                 is_session,
             },
             retry: reading.incomplete,

@@ -24,6 +24,7 @@ use chatalog_ports::{
     Membership, Ports, SessionStore, SourceRecord, StoreErrorKind, Tombstones, TranscriptSource,
 };
 use futures_util::future;
+use futures_util::future::BoxFuture;
 
 pub(crate) use hook::ImportHook;
 pub use report::{ImportOptions, ImportProgress, ImportReport, ProfileReport, SearchedFolder};
@@ -106,28 +107,30 @@ impl Importer {
     ///
     /// A bad file, provider or session database is a problem in the report. Only a failure of the
     /// catalog or of the data directory as a whole is an error.
-    pub async fn import(&self, options: ImportOptions) -> Result<ImportReport> {
-        let sources = self.chosen_sources(&options.providers)?;
-        let _guard = self.import_lock(&options).await?;
-        Box::pin(self.reconciler.reconcile()).await?;
-        if !options.skips_verification {
-            Box::pin(self.reconciler.verify()).await?;
-        }
+    pub fn import(&self, options: ImportOptions) -> BoxFuture<'_, Result<ImportReport>> {
+        Box::pin(async move {
+            let sources = self.chosen_sources(&options.providers)?;
+            let _guard = self.import_lock(&options).await?;
+            Box::pin(self.reconciler.reconcile()).await?;
+            if !options.skips_verification {
+                Box::pin(self.reconciler.verify()).await?;
+            }
 
-        let tally = Tally::new(&options);
-        let import = Import {
-            importer: self,
-            tally: &tally,
-            known_only: options.known_only,
-        };
-        let transcripts = Box::pin(import.read_transcripts(sources));
-        match &self.hook {
-            Some(hook) => hook.around(&options, &tally, transcripts).await?,
-            None if options.profiles.is_empty() => transcripts.await?,
-            None => return Err(LegacyError::Disabled.into()),
-        }
-        import.index(&NewDocuments::default()).await;
-        Ok(tally.into_report())
+            let tally = Tally::new(&options);
+            let import = Import {
+                importer: self,
+                tally: &tally,
+                known_only: options.known_only,
+            };
+            let transcripts = Box::pin(import.read_transcripts(sources));
+            match &self.hook {
+                Some(hook) => hook.around(&options, &tally, transcripts).await?,
+                None if options.profiles.is_empty() => transcripts.await?,
+                None => return Err(LegacyError::Disabled.into()),
+            }
+            import.index(&NewDocuments::default()).await;
+            Ok(tally.into_report())
+        })
     }
 
     fn chosen_sources(&self, wanted: &[ProviderId]) -> Result<Vec<&dyn TranscriptSource>> {

@@ -56,7 +56,7 @@ fn known(id: &str, is_session: bool) -> SourceRecord {
     SourceRecord {
         id: id.parse().unwrap(),
         fingerprint: Fingerprint(1),
-        memo: String::new(),
+        reader_state: String::new(),
         is_session,
     }
 }

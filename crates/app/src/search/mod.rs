@@ -11,6 +11,7 @@ use std::sync::Arc;
 use chatalog_domain::SessionRow;
 use chatalog_domain::search::{SearchMatch, SearchQuery, Term};
 use chatalog_ports::{Catalog, ChangeLog, ChatStore, Ports, SearchIndex, StoreErrorKind};
+use futures_util::future::BoxFuture;
 use serde::Serialize;
 
 pub(crate) use self::new_documents::NewDocuments;
@@ -67,12 +68,14 @@ impl Search {
     }
 
     /// Searches all chats. The index is updated first, and rebuilt if it is damaged.
-    pub async fn search(&self, query: SearchQuery) -> Result<SearchResults> {
-        let terms = query.terms()?;
-        if terms.is_empty() {
-            return Ok(SearchResults::default());
-        }
-        self.with_index(self.results(&query, &terms)).await
+    pub fn search(&self, query: SearchQuery) -> BoxFuture<'_, Result<SearchResults>> {
+        Box::pin(async move {
+            let terms = query.terms()?;
+            if terms.is_empty() {
+                return Ok(SearchResults::default());
+            }
+            self.with_index(self.results(&query, &terms)).await
+        })
     }
 
     /// Awaits work that uses the index, and then closes the index.

@@ -4,6 +4,7 @@ use chatalog_domain::{
     Activity, ChatRecord, ErrorInfo, SessionPayload, SessionUri, StorageId, StoredTurn, Turn,
 };
 use chatalog_ports::{Claim, Lease, LockWait, StoredChat, TurnScope};
+use futures_util::future::BoxFuture;
 
 use super::{ChatRef, Locked, Store};
 use crate::Result;
@@ -23,31 +24,33 @@ impl Store {
 
     /// Reads a chat, after ending any turn whose process has died. If the chat cannot be written at
     /// the moment, the returned copy still shows that turn as ended.
-    pub(crate) async fn read_chat(
-        &self,
-        storage: &StorageId,
+    pub(crate) fn read_chat<'a>(
+        &'a self,
+        storage: &'a StorageId,
         scope: TurnScope,
-    ) -> Result<StoredChat> {
-        let chat = self.chats.read(storage, scope).await?;
-        if !is_live(&chat) || self.is_leased(storage).await? {
-            return Ok(chat);
-        }
-        let name = ChatRef::new(&chat.record.session, &chat.record.entry.id);
-        let recovered = Box::pin(self.recover(&name)).await;
-        let mut chat = self.chats.read(storage, scope).await?;
-        // Check the lease again. Recovery may have failed because a new lease holder had the lock,
-        // and that holder's turn really is running.
-        if let Err(error) = recovered
-            && is_live(&chat)
-            && !self.is_leased(storage).await?
-        {
-            tracing::warn!(chat = %name.link(), %error, "an abandoned turn could not be ended");
-            chat.record.activity = Activity::Error;
-            for stored in chat.turns.iter_mut().filter(|it| it.is_live()) {
-                stored.turn = abandoned(stored.turn.clone());
+    ) -> BoxFuture<'a, Result<StoredChat>> {
+        Box::pin(async move {
+            let chat = self.chats.read(storage, scope).await?;
+            if !is_live(&chat) || self.is_leased(storage).await? {
+                return Ok(chat);
             }
-        }
-        Ok(chat)
+            let name = ChatRef::new(&chat.record.session, &chat.record.entry.id);
+            let recovered = Box::pin(self.recover(&name)).await;
+            let mut chat = self.chats.read(storage, scope).await?;
+            // Check the lease again. Recovery may have failed because a new lease holder had the lock,
+            // and that holder's turn really is running.
+            if let Err(error) = recovered
+                && is_live(&chat)
+                && !self.is_leased(storage).await?
+            {
+                tracing::warn!(chat = %name.link(), %error, "an abandoned turn could not be ended");
+                chat.record.activity = Activity::Error;
+                for stored in chat.turns.iter_mut().filter(|it| it.is_live()) {
+                    stored.turn = abandoned(stored.turn.clone());
+                }
+            }
+            Ok(chat)
+        })
     }
 
     /// Checks the lease of each chat that a payload shows as running, and returns whether any lease

@@ -22,7 +22,7 @@ use chatalog_ports::{
     CatalogEntry, ChatEdit, Epoch, LockWait, LockedSession, MembershipOutcome, PayloadOutcome,
     PayloadUpdate, SessionChange, StoreError, StoreErrorKind, TurnScope,
 };
-use futures_util::future::{Either, select};
+use futures_util::future::{BoxFuture, Either, select};
 use tokio::sync::OwnedMutexGuard;
 
 use super::{ChatRef, Store, is_broken};
@@ -238,38 +238,41 @@ impl<'a> Locked<'a> {
         self.raise_epoch(false).await
     }
 
-    async fn raise_epoch(mut self, must_reread: bool) -> Result<Dirty<'a>> {
-        let store = self.store;
-        let session = self.entry.envelope.session.clone();
-        let raised = store.catalog.raise_epoch(&session).await?;
-        // A different database means that the session was deleted and recreated while we waited.
-        let Some((epoch, entry)) = raised.filter(|(_, it)| it.storage == self.entry.storage) else {
-            return Err(store.missing_session_error(&session).await);
-        };
-        if entry.dirty {
-            // The previous writer may have died after logging a deletion and before applying it.
-            store.apply_deletion_log().await?;
-            if store.entry(&session).await?.storage != entry.storage {
-                return Err(Error::SessionDeleted { session });
+    fn raise_epoch(mut self, must_reread: bool) -> BoxFuture<'a, Result<Dirty<'a>>> {
+        Box::pin(async move {
+            let store = self.store;
+            let session = self.entry.envelope.session.clone();
+            let raised = store.catalog.raise_epoch(&session).await?;
+            // A different database means that the session was deleted and recreated while we waited.
+            let Some((epoch, entry)) = raised.filter(|(_, it)| it.storage == self.entry.storage)
+            else {
+                return Err(store.missing_session_error(&session).await);
+            };
+            if entry.dirty {
+                // The previous writer may have died after logging a deletion and before applying it.
+                store.apply_deletion_log().await?;
+                if store.entry(&session).await?.storage != entry.storage {
+                    return Err(Error::SessionDeleted { session });
+                }
             }
-        }
-        let may_be_stale =
-            must_reread || entry.dirty || self.record.chats != self.stored.record.chats;
-        self.entry = entry;
-        let mut dirty = Dirty {
-            locked: self,
-            epoch,
-            default_chat_edit: ChatEdit::default(),
-            is_partly_committed: false,
-        };
-        if may_be_stale {
-            dirty.reread().await?;
-        }
-        Ok(dirty)
+            let may_be_stale =
+                must_reread || entry.dirty || self.record.chats != self.stored.record.chats;
+            self.entry = entry;
+            let mut dirty = Dirty {
+                locked: self,
+                epoch,
+                default_chat_edit: ChatEdit::default(),
+                is_partly_committed: false,
+            };
+            if may_be_stale {
+                dirty.reread().await?;
+            }
+            Ok(dirty)
+        })
     }
 }
 
-impl Dirty<'_> {
+impl<'a> Dirty<'a> {
     pub(crate) fn record(&mut self) -> &mut SessionRecord {
         &mut self.locked.record
     }
@@ -385,51 +388,53 @@ impl Dirty<'_> {
             || self.default_chat_edit != ChatEdit::default()
     }
 
-    async fn finish(self) -> Result<(PayloadUpdate, WriteOutcome)> {
-        let Locked {
-            store,
-            _place_in_queue,
-            mut stored,
-            entry,
-            mut record,
-            ..
-        } = self.locked;
-        let envelope = &mut record.envelope;
-        envelope.started_at = entry.envelope.started_at;
-        envelope.modified_at = entry.envelope.modified_at.max(envelope.modified_at);
-        let revision = entry.revision.max(stored.receipt.revision).next();
-        let update = project(&record, entry.generation, revision)?;
-        let change = SessionChange {
-            record,
-            receipt: Receipt {
-                epoch: (self.epoch != Epoch::NONE).then_some(self.epoch.0),
-                ..Receipt::pending(update.generation.clone(), revision, &update.payload)
-            },
-            edit: self.default_chat_edit,
-        };
-        stored.writer.commit(change).await?;
+    fn finish(self) -> BoxFuture<'a, Result<(PayloadUpdate, WriteOutcome)>> {
+        Box::pin(async move {
+            let Locked {
+                store,
+                _place_in_queue,
+                mut stored,
+                entry,
+                mut record,
+                ..
+            } = self.locked;
+            let envelope = &mut record.envelope;
+            envelope.started_at = entry.envelope.started_at;
+            envelope.modified_at = entry.envelope.modified_at.max(envelope.modified_at);
+            let revision = entry.revision.max(stored.receipt.revision).next();
+            let update = project(&record, entry.generation, revision)?;
+            let change = SessionChange {
+                record,
+                receipt: Receipt {
+                    epoch: (self.epoch != Epoch::NONE).then_some(self.epoch.0),
+                    ..Receipt::pending(update.generation.clone(), revision, &update.payload)
+                },
+                edit: self.default_chat_edit,
+            };
+            stored.writer.commit(change).await?;
 
-        let session = &update.envelope.session;
-        let storing = store.catalog.store_payload(update.clone(), self.epoch);
-        let outcome = match storing.await {
-            Ok(PayloadOutcome::Applied | PayloadOutcome::Replayed) => {
-                if let Err(error) = stored.writer.acknowledge().await {
-                    tracing::debug!(%session, %error, "the receipt stays pending");
+            let session = &update.envelope.session;
+            let storing = store.catalog.store_payload(update.clone(), self.epoch);
+            let outcome = match storing.await {
+                Ok(PayloadOutcome::Applied | PayloadOutcome::Replayed) => {
+                    if let Err(error) = stored.writer.acknowledge().await {
+                        tracing::debug!(%session, %error, "the receipt stays pending");
+                    }
+                    WriteOutcome::Listed
                 }
-                WriteOutcome::Listed
-            }
-            // A later write started from ours, so its payload includes our change.
-            Ok(PayloadOutcome::Stale) => WriteOutcome::Listed,
-            Ok(PayloadOutcome::Conflict) => {
-                let session = session.clone();
-                WriteOutcome::ListBehind(Error::Conflict { session }.into())
-            }
-            Ok(PayloadOutcome::GenerationMismatch | PayloadOutcome::MissingSession) => {
-                return Err(store.missing_session_error(session).await);
-            }
-            Err(error) => WriteOutcome::ListBehind(Box::new(error.into())),
-        };
-        Ok((update, outcome))
+                // A later write started from ours, so its payload includes our change.
+                Ok(PayloadOutcome::Stale) => WriteOutcome::Listed,
+                Ok(PayloadOutcome::Conflict) => {
+                    let session = session.clone();
+                    WriteOutcome::ListBehind(Error::Conflict { session }.into())
+                }
+                Ok(PayloadOutcome::GenerationMismatch | PayloadOutcome::MissingSession) => {
+                    return Err(store.missing_session_error(session).await);
+                }
+                Err(error) => WriteOutcome::ListBehind(Box::new(error.into())),
+            };
+            Ok((update, outcome))
+        })
     }
 
     /// Reads the membership, the backing and the other chats again, because an earlier writer may

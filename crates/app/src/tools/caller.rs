@@ -97,8 +97,11 @@ impl Tools {
     /// chat. Subagents are included only if the call has an id.
     async fn candidates(&self, origin: &CallOrigin) -> Result<Vec<(ChatHandle, ChatHandle)>> {
         let options = ImportOptions::new().provider(origin.provider.clone());
-        if let Err(error) =
-            Box::pin(self.services.importer.import(options.skip_verification())).await
+        if let Err(error) = self
+            .services
+            .importer
+            .import(options.skip_verification())
+            .await
         {
             tracing::warn!(%error, "the caller's transcript could not be imported");
         }

@@ -17,6 +17,7 @@ use chatalog_domain::stream::{Permission, ToolRequest};
 use chatalog_domain::tools::{Call, CallOrigin, RESULT_BYTES, SessionReference, Tool};
 use chatalog_domain::{ProviderId, SessionLink, ToolCallId};
 use chatalog_ports::{Approval, ApprovalRequest, Clock, Ids, Ports, Quotas};
+use futures_util::future::{BoxFuture, TryFutureExt};
 use serde_json::Value;
 
 pub use error::{Refusal, ToolError, ToolErrorKind};
@@ -147,13 +148,13 @@ impl Tools {
 
     /// Like [`call`](Self::call). Tools that were given no caller find it from `origin`.
     #[doc(hidden)]
-    pub async fn call_from(
-        &self,
+    pub fn call_from<'a>(
+        &'a self,
         origin: Option<CallOrigin>,
-        name: &str,
+        name: &'a str,
         arguments: Value,
-    ) -> Result<String, ToolError> {
-        let outcome = Box::pin(async {
+    ) -> BoxFuture<'a, Result<String, ToolError>> {
+        let outcome = async move {
             let tool = self.offered().find(|tool| tool.name() == name);
             let tool = tool.ok_or(ToolErrorKind::UnknownTool)?;
             let call = Call::parse(tool, &arguments)?;
@@ -163,8 +164,8 @@ impl Tools {
                 tools = tools.identify(&origin, tool, &arguments).await?;
             }
             tools.dispatch(tool, call, &arguments).await
-        });
-        outcome.await.map_err(|kind| ToolError::new(name, kind))
+        };
+        Box::pin(outcome.map_err(|kind| ToolError::new(name, kind)))
     }
 
     /// Runs a call. Guards are checked before approval, so that nobody is asked to approve a call

@@ -67,7 +67,7 @@ impl ProfileSync<'_> {
         Some(SourceRecord {
             id: entry.envelope.session.to_string().parse().ok()?,
             fingerprint,
-            memo: format!(
+            reader_state: format!(
                 "{VERSION} {} {}{}",
                 entry.storage,
                 restored_at.map_or(0, Timestamp::as_millis),
@@ -92,7 +92,7 @@ impl ProfileSync<'_> {
             } else {
                 ABSENT
             },
-            memo: if is_complete {
+            reader_state: if is_complete {
                 format!("{VERSION} {position}")
             } else {
                 String::new()

@@ -301,7 +301,7 @@ pub async fn the_import_cache_is_per_provider_and_admits_one_importer(stores: &S
     let record = |fingerprint| SourceRecord {
         id: "a".parse().unwrap(),
         fingerprint: Fingerprint(fingerprint),
-        memo: "memo".into(),
+        reader_state: "reader_state".into(),
         is_session: true,
     };
     let (ledger, claude) = (&stores.import_cache, ProviderId::claude());

@@ -88,8 +88,8 @@ pub struct Reading {
     pub unknown_records: u64,
     /// The records that were left out on purpose.
     pub left_out: Vec<LeftOut>,
-    /// To be kept as [`SourceRecord::memo`].
-    pub memo: String,
+    /// To be kept as [`SourceRecord::reader_state`].
+    pub reader_state: String,
     /// Whether a file could not be opened or read to its end, so that a retry may get more.
     pub incomplete: bool,
     /// Whether the reader's state has facts about other conversations, such as their titles. If so,

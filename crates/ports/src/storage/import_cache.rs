@@ -38,7 +38,7 @@ pub struct SourceRecord {
     /// The fingerprint of its files at that time.
     pub fingerprint: Fingerprint,
     /// The reader's own state, which only that reader interprets.
-    pub memo: String,
+    pub reader_state: String,
     /// Whether it is a session, rather than a chat of another or a file without a conversation.
     pub is_session: bool,
 }

@@ -55,7 +55,7 @@ impl Importer {
         let tail = tail.filter(|it| it.transcript.history.continues(stored));
         self.tails += usize::from(tail.is_some());
         let reading = tail.unwrap_or_else(|| source::read(&source_files).unwrap());
-        self.reader_state.clone_from(&reading.memo);
+        self.reader_state.clone_from(&reading.reader_state);
         self.store.take(reading);
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use chatalog_domain::{Approve, InvalidValue, ItemValue, TurnId, limits};
 use chatalog_ports::{ChatEdit, Claim, StoredChat, TurnScope};
+use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 
 use super::Queue;
@@ -37,62 +38,69 @@ impl Queue {
         Ok(usable.await?)
     }
 
-    pub(crate) async fn send(self: &Arc<Self>, chat: &ChatRef, prompt: Prompt) -> Result<Accepted> {
-        prompt.check()?;
-        // Only this process can ask its own approval handler.
-        let asks_here =
-            prompt.approve == Approve::Ask && self.approval.is_some() && self.workers.is_none();
-        let runs_here = prompt.runs_here || asks_here;
-        let turn = TurnId::new(self.ids.unique());
-        let item = prompt.into_queued(turn.clone()).to_item([None, None])?;
+    pub(crate) fn send<'a>(
+        self: &'a Arc<Self>,
+        chat: &'a ChatRef,
+        prompt: Prompt,
+    ) -> BoxFuture<'a, Result<Accepted>> {
+        Box::pin(async move {
+            prompt.check()?;
+            // Only this process can ask its own approval handler.
+            let asks_here =
+                prompt.approve == Approve::Ask && self.approval.is_some() && self.workers.is_none();
+            let runs_here = prompt.runs_here || asks_here;
+            let turn = TurnId::new(self.ids.unique());
+            let item = prompt.into_queued(turn.clone()).to_item([None, None])?;
 
-        let storage = self.store.storage(chat).await?;
-        let StoredChat { record, .. } = self.store.read_chat(&storage, TurnScope::None).await?;
-        if self.chats.queued(chat, &storage).await?.len() as u64 >= limits::QUEUED_MESSAGES {
-            return Err(InvalidValue::new("a chat's queue has at most 1,000 messages").into());
-        }
-        self.continuation.prepare_to_continue(&record).await?;
-
-        let mut reservation = None;
-        if runs_here {
-            let claim = Claim::Message(turn.clone());
-            reservation = self.leases.take(&storage, claim).await?;
-        }
-        self.chat_store
-            .write(&storage, None, ChatEdit::put(item))
-            .await?;
-        // The message is now queued. Later errors are ignored, because the caller would send it
-        // again.
-        let queue = self.chats.queued(chat, &storage).await.unwrap_or_default();
-
-        let mut sent = Accepted {
-            queued: queue.first().is_some_and(|it| it.id != turn) || record.activity.is_running(),
-            turn: turn.clone(),
-            completion: None,
-        };
-        if let Some(reservation) = reservation {
-            let (ended, completion) = oneshot::channel();
-            let runner = Runner::new(self, chat, Some(turn));
-            sent.completion = Some(completion);
-            self.tasks.spawn(Box::pin(async move {
-                let result = runner.run().await;
-                drop(reservation);
-                let _ = ended.send(result);
-            }));
-        }
-        // A waiting message also gets a standby worker, in case its sender exits before running it.
-        if sent.completion.is_none() || sent.queued && self.workers.is_some() {
-            self.start_runner(chat);
-        }
-        let (polls, pause) = START_POLLS;
-        for _ in (0..polls).take_while(|_| !sent.queued) {
-            let position = self.chat_store.position(&storage, &sent.turn).await;
-            if !matches!(position, Ok(None)) {
-                break;
+            let storage = self.store.storage(chat).await?;
+            let StoredChat { record, .. } = self.store.read_chat(&storage, TurnScope::None).await?;
+            if self.chats.queued(chat, &storage).await?.len() as u64 >= limits::QUEUED_MESSAGES {
+                return Err(InvalidValue::new("a chat's queue has at most 1,000 messages").into());
             }
-            self.clock.sleep(pause).await;
-        }
-        Ok(sent)
+            self.continuation.prepare_to_continue(&record).await?;
+
+            let mut reservation = None;
+            if runs_here {
+                let claim = Claim::Message(turn.clone());
+                reservation = self.leases.take(&storage, claim).await?;
+            }
+            self.chat_store
+                .write(&storage, None, ChatEdit::put(item))
+                .await?;
+            // The message is now queued. Later errors are ignored, because the caller would send it
+            // again.
+            let queue = self.chats.queued(chat, &storage).await.unwrap_or_default();
+
+            let mut sent = Accepted {
+                queued: queue.first().is_some_and(|it| it.id != turn)
+                    || record.activity.is_running(),
+                turn: turn.clone(),
+                completion: None,
+            };
+            if let Some(reservation) = reservation {
+                let (ended, completion) = oneshot::channel();
+                let runner = Runner::new(self, chat, Some(turn));
+                sent.completion = Some(completion);
+                self.tasks.spawn(Box::pin(async move {
+                    let result = runner.run().await;
+                    drop(reservation);
+                    let _ = ended.send(result);
+                }));
+            }
+            // A waiting message also gets a standby worker, in case its sender exits before running it.
+            if sent.completion.is_none() || sent.queued && self.workers.is_some() {
+                self.start_runner(chat);
+            }
+            let (polls, pause) = START_POLLS;
+            for _ in (0..polls).take_while(|_| !sent.queued) {
+                let position = self.chat_store.position(&storage, &sent.turn).await;
+                if !matches!(position, Ok(None)) {
+                    break;
+                }
+                self.clock.sleep(pause).await;
+            }
+            Ok(sent)
+        })
     }
 
     /// Runs the chat's queue until it is empty.

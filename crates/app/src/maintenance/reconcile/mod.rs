@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use chatalog_domain::SessionUri;
 use chatalog_ports::{Catalog, Clock, LockWait, Ports, ScannedEntry, SessionStore};
+use futures_util::future::BoxFuture;
 
 use super::Finding;
 use crate::Result;
@@ -73,30 +74,32 @@ impl Reconciler {
         Ok(report)
     }
 
-    pub(super) async fn reconcile_except(
-        &self,
-        skipped: &HashSet<SessionUri>,
-    ) -> Result<ReconcileReport> {
-        self.store.apply_deletion_log().await?;
-        if let Err(error) = self.deletion.finish_removals().await {
-            tracing::warn!(%error, "deleted databases are still there");
-        }
-        self.store.recover_abandoned().await?;
-        self.store.settle_abandoned().await?;
+    pub(super) fn reconcile_except<'a>(
+        &'a self,
+        skipped: &'a HashSet<SessionUri>,
+    ) -> BoxFuture<'a, Result<ReconcileReport>> {
+        Box::pin(async move {
+            self.store.apply_deletion_log().await?;
+            if let Err(error) = self.deletion.finish_removals().await {
+                tracing::warn!(%error, "deleted databases are still there");
+            }
+            self.store.recover_abandoned().await?;
+            self.store.settle_abandoned().await?;
 
-        let mut report = ReconcileReport::default();
-        let mut after = None;
-        loop {
-            let dirty = self.catalog.dirty(after, BATCH).await?;
-            after = dirty.last().filter(|_| dirty.len() == BATCH).cloned();
-            for session in dirty.into_iter().filter(|it| !skipped.contains(it)) {
-                let repaired = self.store.repair_if_dirty(&session).await;
-                report.note(session, repaired);
+            let mut report = ReconcileReport::default();
+            let mut after = None;
+            loop {
+                let dirty = self.catalog.dirty(after, BATCH).await?;
+                after = dirty.last().filter(|_| dirty.len() == BATCH).cloned();
+                for session in dirty.into_iter().filter(|it| !skipped.contains(it)) {
+                    let repaired = self.store.repair_if_dirty(&session).await;
+                    report.note(session, repaired);
+                }
+                if after.is_none() {
+                    return Ok(report);
+                }
             }
-            if after.is_none() {
-                return Ok(report);
-            }
-        }
+        })
     }
 
     /// Verifies the next batch of sessions. With `all`, sessions whose files look unchanged are
