@@ -11,9 +11,9 @@ use chatalog_ports::{
     Candidate, Discovery, Fingerprint, Location, Reading, SourceRecord, TranscriptReader,
     TranscriptSource, WatchGuard,
 };
+use chatalog_sqlite_support::run_blocking;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::task::spawn_blocking;
 
 use crate::build::events::LineDecoder;
 use crate::digest::digest;
@@ -128,7 +128,7 @@ impl<F: Format> TranscriptSource for Source<F> {
 
     async fn discover(&self, known: Arc<[SourceRecord]>) -> Discovery {
         let format = Arc::clone(&self.format);
-        let task = spawn_blocking(move || discover(&*format, &known));
+        let task = run_blocking(move || discover(&*format, &known));
         task.await.unwrap_or_else(|_| {
             let stopped = |path| Problem::new(path, "the search stopped unexpectedly");
             Discovery {
@@ -140,8 +140,8 @@ impl<F: Format> TranscriptSource for Source<F> {
 
     async fn watch(&self, changed: Arc<dyn Fn() + Send + Sync>) -> (WatchGuard, Vec<Problem>) {
         let wanted = self.format.watched();
-        let started = spawn_blocking(move || Watch::start(wanted, changed)).await;
-        match started.unwrap_or_else(|stopped| Err(stopped.into())) {
+        let started = run_blocking(move || Watch::start(wanted, changed)).await;
+        match started.unwrap_or_else(|stopped| Err(std::io::Error::other(stopped))) {
             Ok((watch, problem)) => (Box::new(watch), Vec::from_iter(problem)),
             Err(cause) => {
                 let unwatched = |path| Problem::new(path, format!("it is not watched: {cause}"));
@@ -192,7 +192,7 @@ impl<P: SourceFiles> TranscriptReader for Reader<P> {
         let source_files = Arc::clone(&self.source_files);
         let stopped =
             |_| Problem::new(self.source_files.path(), "the reading stopped unexpectedly");
-        spawn_blocking(move || read(&*source_files))
+        run_blocking(move || read(&*source_files))
             .await
             .map_err(stopped)?
     }
@@ -200,7 +200,7 @@ impl<P: SourceFiles> TranscriptReader for Reader<P> {
     async fn read_tail(&self) -> Option<Reading> {
         let source_files = Arc::clone(&self.source_files);
         let bookmark = self.bookmark.clone()?;
-        let task = spawn_blocking(move || read_tail(&*source_files, &bookmark));
+        let task = run_blocking(move || read_tail(&*source_files, &bookmark));
         task.await.ok()?
     }
 }

@@ -106,7 +106,7 @@ pub async fn blocking<T: Send + 'static>(
     path: PathBuf,
     work: impl FnOnce(&Path) -> Result<T> + Send + 'static,
 ) -> Result<T, StoreError> {
-    let task = tokio::task::spawn_blocking(move || work(&path).map_err(|cause| cause.at(&path)));
+    let task = crate::run_blocking(move || work(&path).map_err(|cause| cause.at(&path)));
     task.await.unwrap_or_else(|stopped| {
         let error = StoreError::new(StoreErrorKind::Unavailable, "the data directory");
         Err(error.because(BoxError::from(stopped)))

@@ -5,5 +5,7 @@ mod failure;
 pub mod foreign;
 pub mod platform;
 pub mod sql;
+mod task;
 
 pub use failure::{Failure, Result, blocking};
+pub use task::run_blocking;
