@@ -10,7 +10,7 @@ use chatalog::{
 };
 
 use crate::console::Console;
-use crate::view::text::{count, providers};
+use crate::view::text::count;
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
 
@@ -229,10 +229,12 @@ fn tool_advice(kind: &ToolErrorKind) -> String {
 }
 
 fn agent_advice(kind: AgentErrorKind) -> String {
+    let built_in = ProviderId::built_in();
+    let runnable = built_in.iter().filter(|it| it.has_default_agent());
     let advice = match kind {
         AgentErrorKind::NotConfigured => &format!(
             "Agents are set in config.toml in the data directory. Known without that are {}, for `create --provider`.",
-            providers(ProviderId::name)
+            runnable.map(ProviderId::name).collect::<Vec<_>>().join(", ")
         ),
         AgentErrorKind::NotInstalled => "Nothing was sent.",
         AgentErrorKind::NoFolder => {

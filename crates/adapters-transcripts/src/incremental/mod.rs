@@ -41,7 +41,7 @@ pub(crate) struct IncrementalRead<S> {
 }
 
 /// An append-only transcript file, and a digest of the other inputs that its earlier turns depend
-/// on.
+/// on (0 if there are none). A change to the digest forces a full read.
 pub(crate) type Log<'a> = (&'a SourceFile, u64);
 
 /// A record that may start a turn, and is therefore a candidate for the bookmark.

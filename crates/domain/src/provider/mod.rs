@@ -104,8 +104,7 @@ impl ProviderDescriptor {
 }
 
 impl ProviderId {
-    /// The providers that Chatalog can import and run without configuration. Later versions may add
-    /// more.
+    /// The providers that Chatalog knows without configuration. Later versions may add more.
     pub fn built_in() -> Vec<Self> {
         PROVIDERS.iter().flat_map(|it| it.id.parse()).collect()
     }
@@ -133,6 +132,11 @@ impl ProviderId {
         ProviderDescriptor::of(self).map_or(self.as_str(), |it| it.display_name)
     }
 
+    /// Whether Chatalog can run this provider's agent without configuration.
+    pub fn has_default_agent(&self) -> bool {
+        ProviderDescriptor::of(self).is_some_and(|it| it.acp.is_some())
+    }
+
     /// The environment variables that change where a built-in provider keeps its files.
     pub fn variables(&self) -> &'static [&'static str] {
         ProviderDescriptor::of(self).map_or(&[], |it| it.variables)
@@ -149,6 +153,7 @@ mod tests {
         assert_eq!(ids.len(), PROVIDERS.len());
         for (id, descriptor) in ids.into_iter().zip(PROVIDERS) {
             assert_eq!(id.name(), descriptor.name);
+            assert_eq!(id.has_default_agent(), descriptor.acp.is_some());
             assert_eq!(ProviderId::from_name(descriptor.name), Ok(id));
         }
     }
