@@ -10,6 +10,11 @@ use validator::ValidationErrors;
 #[error("{0}")]
 pub struct InvalidValue(Cow<'static, str>);
 
+/// Fails with `rule` unless the rule `holds`.
+pub fn ensure(holds: bool, rule: &'static str) -> Result<(), InvalidValue> {
+    holds.then_some(()).ok_or(InvalidValue::new(rule))
+}
+
 impl InvalidValue {
     #[doc(hidden)]
     pub fn new(rule: impl Into<Cow<'static, str>>) -> Self {

@@ -31,7 +31,7 @@ pub use chat::tool_call::{CancelReason, Confirmation, ToolCall, ToolContent, Too
 pub use chat::turn::{ErrorInfo, ResponsePart, Turn, TurnState, Usage};
 pub use chat::{Backing, Chat, ChatEntry, ChatInfo, ChatKind, ChatOrigin, ChatRecord, Selection};
 pub use deletion::{DeletedResources, Exclusion, ExclusionSource, LedgerEntry};
-pub use error::InvalidValue;
+pub use error::{InvalidValue, ensure};
 pub use history::problem::Problem;
 pub use history::transcript::{Spawn, Subagent, Transcript};
 pub use history::{Correction, History, StoredTurn};

@@ -135,6 +135,11 @@ pub struct ChatEntry {
 }
 
 impl ChatEntry {
+    /// The entry of a default chat, which shares its session's database.
+    pub fn default_chat(storage: StorageId) -> Self {
+        Self::new(ChatId::default_chat(), ChatKind::Default, storage)
+    }
+
     /// A chat of unknown origin and without a backing.
     pub fn new(id: ChatId, kind: ChatKind, storage: StorageId) -> Self {
         Self {

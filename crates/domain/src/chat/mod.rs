@@ -108,21 +108,18 @@ impl Chat {
             || now.since(record.modified_at) < Self::INACTIVITY_TIMEOUT;
         let active_turn = turns.pop_if(|last| recent && last.state == TurnState::InProgress);
         turns.iter_mut().for_each(Turn::close);
-        let ChatEntry {
-            id, kind, origin, ..
-        } = record.entry;
         Self {
-            resource: record.session.chat(&id),
-            open_link: record.session.link().with_chat(id.clone()),
-            id,
-            kind,
+            resource: record.session.chat(&record.entry.id),
+            open_link: record.session.link().with_chat(record.entry.id.clone()),
+            id: record.entry.id,
+            kind: record.entry.kind,
             title: record.title.map(|it| it.to_string()).unwrap_or_default(),
             activity: match active_turn {
                 Some(_) if !record.activity.is_running() => Activity::InProgress,
                 _ => record.activity,
             },
             modified_at: record.modified_at,
-            origin,
+            origin: record.entry.origin,
             turns,
             active_turn,
             queued_messages: Vec::new(),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::ids::folder::check_working_directories;
 use crate::{
     Activity, Changes, ChatEntry, FolderUri, InvalidValue, SessionUri, Timestamp, Title,
-    TitleSource, Turn,
+    TitleSource, Turn, ensure,
 };
 
 /// The chat's own state, as stored in its database.
@@ -68,11 +68,8 @@ impl ChatRecord {
         session: &[FolderUri],
     ) -> Result<(), InvalidValue> {
         check_working_directories(&folders).map_err(|error| InvalidValue::new(error.code))?;
-        if !folders.iter().all(|folder| is_within_any(folder, session)) {
-            return Err(InvalidValue::new(
-                "a chat's folders must lie within its session's",
-            ));
-        }
+        let are_within = folders.iter().all(|folder| is_within_any(folder, session));
+        ensure(are_within, "a chat's folders must lie within its session's")?;
         self.working_directories = folders;
         Ok(())
     }
@@ -82,10 +79,9 @@ impl ChatRecord {
         if self.working_directories.is_empty() {
             return session.to_vec();
         }
-        let own = self.working_directories.iter();
-        own.filter(|it| is_within_any(it, session))
-            .cloned()
-            .collect()
+        let mut own = self.working_directories.clone();
+        own.retain(|it| is_within_any(it, session));
+        own
     }
 }
 

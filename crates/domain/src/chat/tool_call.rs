@@ -166,10 +166,8 @@ impl ToolCall {
 
     /// Whether the call still awaits its result.
     pub fn is_running(&self) -> bool {
-        !matches!(
-            self.status,
-            ToolStatus::Completed { .. } | ToolStatus::Cancelled { .. }
-        )
+        use ToolStatus::{Cancelled, Completed};
+        !matches!(self.status, Completed { .. } | Cancelled { .. })
     }
 
     /// Whether approval for the call was refused.

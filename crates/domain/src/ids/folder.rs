@@ -85,10 +85,8 @@ impl FolderUri {
     pub fn ancestors(&self) -> impl Iterator<Item = &str> {
         let root = self.0.find("://").map_or(0, |at| at + "://".len());
         iter::successors(Some(self.0.trim_end_matches('/')), move |uri| {
-            uri.rfind('/').filter(|&at| at >= root).map(|at| {
-                let parent = &uri[..at];
-                parent.trim_end_matches('/')
-            })
+            let at = uri.rfind('/').filter(|&at| at >= root)?;
+            Some(uri[..at].trim_end_matches('/'))
         })
     }
 }

@@ -83,13 +83,12 @@ impl FromStr for SessionUri {
     type Err = InvalidId;
 
     fn from_str(text: &str) -> Result<Self, InvalidId> {
-        text.split_once(":/")
-            .filter(|(_, id)| !id.starts_with('/'))
-            .and_then(|(provider, id)| Self::from_encoded(provider, id))
-            .ok_or(InvalidId {
-                kind: "session URI",
-                rule: "it must look like `provider:/id`",
-            })
+        let parts = text.split_once(":/").filter(|(_, id)| !id.starts_with('/'));
+        let uri = parts.and_then(|(provider, id)| Self::from_encoded(provider, id));
+        uri.ok_or(InvalidId {
+            kind: "session URI",
+            rule: "it must look like `provider:/id`",
+        })
     }
 }
 
@@ -145,9 +144,8 @@ impl SessionLink {
     /// Whether the text of a link has a `chat` parameter. Parsing drops a parameter that is empty or
     /// names the default chat, so check the text before changing or deleting a whole session.
     pub fn mentions_a_chat(text: &str) -> bool {
-        let query = text
-            .strip_prefix(LINK_PREFIX)
-            .and_then(|it| it.split_once('?'));
+        let rest = text.strip_prefix(LINK_PREFIX);
+        let query = rest.and_then(|it| it.split_once('?'));
         query.is_some_and(|(_, query)| query.split('&').any(|pair| pair.starts_with("chat=")))
     }
 
@@ -204,12 +202,11 @@ impl FromStr for SessionLink {
 
         // A malformed parameter is an error: ignoring it would address the wrong chat.
         let parameter = |name: &str| {
-            query
-                .split('&')
-                .filter_map(|pair| pair.split_once('='))
-                .find(|(key, value)| *key == name && !value.is_empty())
-                .map(|(_, value)| decode(value).ok_or(invalid("a parameter is badly encoded")))
-                .transpose()
+            let mut pairs = query.split('&').filter_map(|pair| pair.split_once('='));
+            let pair = pairs.find(|(key, value)| *key == name && !value.is_empty());
+            let decoded =
+                pair.map(|(_, value)| decode(value).ok_or(invalid("a parameter is badly encoded")));
+            decoded.transpose()
         };
         let session = match parameter("session")? {
             Some(uri) => uri.parse()?,

@@ -109,16 +109,14 @@ fn check_scheme(text: &str) -> Result<(), &'static str> {
     let valid = text.starts_with(|c: char| c.is_ascii_alphabetic())
         && text.len() <= 64
         && text.bytes().all(allowed);
-    valid
-        .then_some(())
-        .ok_or("it must be a letter followed by at most 63 letters, digits or `-_.+`")
+    let rule = "it must be a letter followed by at most 63 letters, digits or `-_.+`";
+    valid.then_some(()).ok_or(rule)
 }
 
 fn check_printable(text: &str) -> Result<(), &'static str> {
     let valid = (1..=limits::ID_BYTES).contains(&text.len()) && !text.contains(char::is_control);
-    valid
-        .then_some(())
-        .ok_or("it must have 1 to 512 bytes and no control characters")
+    let rule = "it must have 1 to 512 bytes and no control characters";
+    valid.then_some(()).ok_or(rule)
 }
 
 impl ProviderId {
@@ -222,9 +220,7 @@ impl ChatId {
 }
 
 /// Counts the changes to a payload or to a list of chats.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Revision(pub i64);
 

@@ -13,7 +13,7 @@ use crate::{
 
 /// A session's sync state for one profile. Committed together with the data imported from that
 /// profile.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ProfileLink {
     /// The profile's folder.
@@ -44,13 +44,7 @@ impl ProfileLink {
         Self {
             profile,
             base: SharedState::initial_base(&record.metadata),
-            incoming: None,
-            serial: 0,
-            is_unannounced: false,
-            restored_at: None,
-            outlives_tombstone: false,
-            seen: BTreeMap::new(),
-            conflicts: Vec::new(),
+            ..Self::default()
         }
     }
 

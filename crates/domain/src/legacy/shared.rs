@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// One side's values of the shared fields.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SharedState {
     /// The session's explicit title.
@@ -57,15 +57,10 @@ pub struct Marker {
     pub state: SharedState,
 }
 
-impl Default for SharedState {
+/// A default chat without a title or a backing.
+impl Default for SharedChat {
     fn default() -> Self {
-        Self {
-            title: None,
-            read: false,
-            archived: false,
-            default_chat: SharedChat::new(ChatId::default_chat()),
-            peers: Vec::new(),
-        }
+        Self::new(ChatId::default_chat())
     }
 }
 

@@ -3,9 +3,9 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::{
-    ChatEntry, ChatId, ChatKind, ChatRecord, Envelope, Generation, ItemValue, Layer, Message,
-    Metadata, Registration, SessionRecord, SessionUri, StorageId, StoredTurn, Timestamp,
-    TitleSource, Turn, TurnId, keys,
+    ChatEntry, ChatId, ChatRecord, Envelope, Generation, ItemValue, Layer, Message, Metadata,
+    Registration, SessionRecord, SessionUri, StorageId, StoredTurn, Timestamp, TitleSource, Turn,
+    TurnId, keys,
 };
 
 fn session() -> SessionUri {
@@ -20,11 +20,7 @@ fn record() -> SessionRecord {
         external: true,
         registration: Registration::Discovery,
     };
-    let entry = ChatEntry::new(
-        ChatId::default_chat(),
-        ChatKind::Default,
-        StorageId::new("0"),
-    );
+    let entry = ChatEntry::default_chat(StorageId::new("0"));
     let chat = ChatRecord::new(session(), entry, Timestamp::default());
     SessionRecord::new(envelope, Metadata::default(), chat)
 }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use serde::Serialize;
 
-use crate::{ChatRecord, InvalidValue, Precedence, SessionPayload, limits};
+use crate::{ChatRecord, InvalidValue, Precedence, SessionPayload, ensure, limits};
 
 /// The descriptor of a metadata key. [`keys::ALL`](super::keys::ALL) lists all descriptors.
 #[derive(Debug, Serialize)]
@@ -94,8 +94,7 @@ impl SessionMetadataKey {
 
 pub(super) fn check_size(text: &str) -> Result<(), InvalidValue> {
     let fits = text.len() <= limits::METADATA_VALUE_BYTES;
-    fits.then_some(())
-        .ok_or(InvalidValue::new("a metadata value has at most 1 MiB"))
+    ensure(fits, "a metadata value has at most 1 MiB")
 }
 
 /// A metadata key whose values have the type `T`.

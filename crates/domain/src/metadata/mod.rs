@@ -93,10 +93,7 @@ impl Metadata {
     /// The winning value of each key, by name.
     pub fn entries(&self) -> Vec<MetadataEntry> {
         let names: BTreeSet<_> = self.iter().map(|(_, key, _)| key).collect();
-        names
-            .into_iter()
-            .filter_map(|key| self.entry(key))
-            .collect()
+        names.iter().filter_map(|key| self.entry(key)).collect()
     }
 
     /// The value that wins for a registered key.

@@ -203,9 +203,7 @@ impl SessionPayload {
     /// The names of the fields in which two payloads differ.
     pub fn differences(&self, other: &Self) -> Vec<String> {
         let [ours, theirs] = [self, other].map(|it| serde_json::to_value(it).unwrap_or_default());
-        let fields = [&ours, &theirs]
-            .into_iter()
-            .filter_map(serde_json::Value::as_object);
+        let fields = ours.as_object().into_iter().chain(theirs.as_object());
         let names: BTreeSet<_> = fields.flat_map(serde_json::Map::keys).collect();
         let names = names.into_iter().filter(|name| ours[name] != theirs[name]);
         names.cloned().collect()

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::provider::ProviderDescriptor;
-use crate::{Backing, FolderUri, InvalidValue};
+use crate::{Backing, FolderUri, InvalidValue, ensure};
 
 /// The command that reopens a conversation in its agent's own interface. `Display` formats it for a
 /// POSIX shell.
@@ -29,24 +29,17 @@ impl ResumeCommand {
     ) -> Result<Self, InvalidValue> {
         // The id comes from an untrusted file, and must not be parsed as an option or a path.
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-        if id.as_str().starts_with('-') || !id.as_str().chars().all(is_plain) {
-            return Err(InvalidValue::new(
-                "this conversation's id cannot be passed to its agent safely",
-            ));
-        }
+        let is_safe = !id.as_str().starts_with('-') && id.as_str().chars().all(is_plain);
+        let rule = "this conversation's id cannot be passed to its agent safely";
+        ensure(is_safe, rule)?;
         let command = ProviderDescriptor::of(provider).and_then(|it| it.resume.split_first());
-        let (program, args) = command.ok_or_else(|| {
-            InvalidValue::new(format!(
-                "`{provider}` has no program of its own to resume in"
-            ))
-        })?;
+        let missing = || format!("`{provider}` has no program of its own to resume in");
+        let (program, args) = command.ok_or_else(|| InvalidValue::new(missing()))?;
         let local = folder.filter(|it| it.as_str().starts_with("file://"));
+        let args = args.iter().map(|it| it.replace("{id}", id.as_str()));
         Ok(Self {
             program: (*program).to_owned(),
-            args: args
-                .iter()
-                .map(|it| it.replace("{id}", id.as_str()))
-                .collect(),
+            args: args.collect(),
             folder: local.map(FolderUri::display_path),
         })
     }

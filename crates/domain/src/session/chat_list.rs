@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ChatEntry, ChatId, ChatKind, ChatOrigin, InvalidValue, Revision, SessionUri, limits};
+use crate::{
+    ChatEntry, ChatId, ChatKind, ChatOrigin, InvalidValue, Revision, SessionUri, ensure, limits,
+};
 
 /// A session's chats other than the default chat: peers in order, then subagents.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,8 +38,7 @@ impl ChatList {
     /// Fails if the session already has the maximum number of peers.
     pub fn check_room(&self) -> Result<(), InvalidValue> {
         let has_room = (self.peers().count() as u64) < limits::PEER_CHATS;
-        let rule = || InvalidValue::new("a session has at most 1,000 peer chats");
-        has_room.then_some(()).ok_or_else(rule)
+        ensure(has_room, "a session has at most 1,000 peer chats")
     }
 
     /// Replaces the chat's entry, or adds the entry after the others of its kind.

@@ -131,9 +131,8 @@ impl SessionRecord {
             ChatKind::Subagent => {
                 self.subagents.retain(|it| it.id != chat.entry.id);
                 if chat.activity.is_running() || chat.changes.is_some() {
-                    let at = self
-                        .subagents
-                        .partition_point(|it| it.id.as_str() < chat.entry.id.as_str());
+                    let id = &chat.entry.id;
+                    let at = self.subagents.partition_point(|it| it.id < *id);
                     let summary = ChatSummary {
                         title: None,
                         ..ChatSummary::of(chat)
@@ -150,9 +149,8 @@ impl SessionRecord {
     pub fn note_membership(&mut self, chats: ChatList) {
         let mut known: HashMap<_, _> = self.peers.drain(..).map(|it| (it.id.clone(), it)).collect();
         let summary = |peer: &ChatEntry| {
-            known
-                .remove(&peer.id)
-                .unwrap_or_else(|| ChatSummary::blank(peer))
+            let summary = known.remove(&peer.id);
+            summary.unwrap_or_else(|| ChatSummary::blank(peer))
         };
         self.peers = chats.peers().map(summary).collect();
         self.subagents.retain(|it| chats.get(&it.id).is_some());

@@ -136,10 +136,8 @@ impl Calls {
     }
 
     pub(super) fn answer(&mut self, id: &ToolCallId, permission: Permission) -> Option<Action> {
-        let call = self
-            .known
-            .get_mut(id)
-            .filter(|it| it.stage == Stage::Waiting)?;
+        let call = self.known.get_mut(id);
+        let call = call.filter(|it| it.stage == Stage::Waiting)?;
         let (confirmed, reason) = match permission {
             Permission::Granted(confirmed) => (Some(confirmed), None),
             Permission::Denied => (None, Some(CancelReason::Denied)),
@@ -210,14 +208,11 @@ impl Call {
     fn enter(&mut self, stage: Stage, turn: &TurnId) -> Action {
         self.stage = stage;
         let request = &self.request;
+        let description = request.description.as_ref();
         Action::ToolCallReady {
             turn_id: turn.clone(),
             tool_call_id: request.id.clone(),
-            invocation_message: request
-                .description
-                .as_ref()
-                .unwrap_or(&request.name)
-                .clone(),
+            invocation_message: description.unwrap_or(&request.name).clone(),
             tool_input: request.input.clone(),
             confirmed: match stage {
                 Stage::Running(confirmed) => Some(confirmed),

@@ -45,9 +45,7 @@ impl EarlyEvents {
 
     /// Drops the events of each agent whose deadline satisfies `is_over`.
     pub(super) fn discard(&mut self, is_over: impl Fn(Timestamp) -> bool) -> Vec<Update> {
-        let over = self
-            .0
-            .extract_if(.., |_, waiting| is_over(waiting.deadline));
+        let over = self.0.extract_if(.., |_, it| is_over(it.deadline));
         let report = |(agent, waiting): (_, Waiting)| Update::Discarded {
             agent,
             events: waiting.events.len(),

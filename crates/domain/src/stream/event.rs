@@ -207,10 +207,8 @@ impl AgentEvent {
     /// Whether the event proves that a conversation exists. The events up to the first such event
     /// identify the conversation, and are used to open a recorded session.
     pub fn shows_conversation(&self) -> bool {
-        !matches!(
-            self.kind,
-            EventKind::Fact(_) | EventKind::Usage(_) | EventKind::Idle
-        )
+        use EventKind::{Fact, Idle, Usage};
+        !matches!(self.kind, Fact(_) | Usage(_) | Idle)
     }
 
     /// Attributes the event to a subagent.

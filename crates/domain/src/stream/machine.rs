@@ -100,11 +100,9 @@ impl StreamMachine {
     /// Ends the stream. A running turn fails unless its end was already reported. Its text is kept.
     pub fn finish(&mut self, now: Timestamp) -> Vec<Update> {
         let mut out = self.advance(now);
+        let message = "The agent stopped before the turn ended.";
         for agent in (0..self.agents.len()).rev() {
-            let error = ErrorInfo::new(
-                ErrorInfo::STREAM_ENDED,
-                "The agent stopped before the turn ended.",
-            );
+            let error = ErrorInfo::new(ErrorInfo::STREAM_ENDED, message);
             self.end_as_reported(agent, Outcome::Failed(error), &mut out);
         }
         out.updates.extend(self.early_events.discard(|_| true));
@@ -213,11 +211,10 @@ impl StreamMachine {
             writer.touch(out.at);
             // A failure is often followed by a plain report that the agent is done.
             let earlier = self.pending_ends.remove(&agent).map(|end| end.outcome);
-            let outcome = earlier
-                .filter(|it| *it != Outcome::Complete)
-                .unwrap_or(outcome);
-            self.pending_ends
-                .insert(agent, PendingEnd { outcome, deadline });
+            let failure = earlier.filter(|it| *it != Outcome::Complete);
+            let outcome = failure.unwrap_or(outcome);
+            let end = PendingEnd { outcome, deadline };
+            self.pending_ends.insert(agent, end);
         }
     }
 

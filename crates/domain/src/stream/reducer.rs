@@ -55,10 +55,9 @@ impl Chat {
             if self.turns.iter().any(|turn| turn.id == *id) {
                 return Err(InvalidAction::DuplicateTurn(id.clone()));
             }
-            let turn = self
-                .active_turn
-                .insert(Turn::new(id.clone(), message.clone()));
+            let mut turn = Turn::new(id.clone(), message.clone());
             turn.started_at = Some(*started_at);
+            self.active_turn = Some(turn);
             self.queued_messages.retain(|queued| queued.id != *id);
             (self.activity, self.modified_at) = (Activity::InProgress, *started_at);
             return Ok(());
@@ -71,12 +70,10 @@ impl Chat {
             self.activity = Activity::after(Some(turn));
             self.modified_at = turn.ended_at().unwrap_or(self.modified_at);
             self.turns.extend(self.active_turn.take());
-        } else if matches!(
-            action,
-            Action::ToolCallReady { .. }
-                | Action::ToolCallConfirmed { .. }
-                | Action::ToolCallComplete { .. }
-        ) {
+        } else if let Action::ToolCallReady { .. }
+        | Action::ToolCallConfirmed { .. }
+        | Action::ToolCallComplete { .. } = action
+        {
             let waits = |call: &ToolCall| call.status == ToolStatus::PendingConfirmation;
             self.activity = if turn.tool_calls().any(waits) {
                 Activity::InputNeeded
@@ -160,10 +157,7 @@ pub(super) fn apply_to_turn(turn: &mut Turn, action: &Action) -> Result<(), Inva
 }
 
 fn add_part(turn: &mut Turn, part: &ResponsePart) -> Result<(), InvalidAction> {
-    if matches!(
-        part,
-        ResponsePart::ToolCall { .. } | ResponsePart::Error { .. }
-    ) {
+    if let ResponsePart::ToolCall { .. } | ResponsePart::Error { .. } = part {
         return Err(InvalidAction::WrongPartKind);
     }
     let mut ids = turn.response_parts.iter().filter_map(part_id);

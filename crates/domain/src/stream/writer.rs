@@ -271,14 +271,8 @@ impl RunningTurn {
                 self.parts += usize::from(start.is_some());
                 [start, self.calls.input(&call, delta)]
             }
-            EventKind::ToolReady(request) => [
-                self.announce(request.clone(), false),
-                self.calls.ready(request, false),
-            ],
-            EventKind::PermissionRequested(request) => [
-                self.announce(request.clone(), true),
-                self.calls.ready(request, true),
-            ],
+            EventKind::ToolReady(request) => self.ready(request, false),
+            EventKind::PermissionRequested(request) => self.ready(request, true),
             EventKind::PermissionAnswered { call, permission } => {
                 [None, self.calls.answer(&call, permission)]
             }
@@ -292,6 +286,12 @@ impl RunningTurn {
             ],
             _ => [None, None],
         }
+    }
+
+    /// Announces a call if it is new, and says that its input is complete.
+    fn ready(&mut self, request: ToolRequest, needs_approval: bool) -> [Option<Action>; 2] {
+        let start = self.announce(request.clone(), needs_approval);
+        [start, self.calls.ready(request, needs_approval)]
     }
 
     fn announce(&mut self, request: ToolRequest, needs_approval: bool) -> Option<Action> {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{InvalidValue, limits};
+use crate::{InvalidValue, ensure, limits};
 
 /// The title of a session or chat: not blank, and at most [`limits::NAME_CHARS`] characters.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -50,11 +50,8 @@ impl Title {
     }
 
     fn one_line(text: &str, limit: u64) -> Option<Self> {
-        let mut chars = text
-            .split_whitespace()
-            .flat_map(|word| [" ", word])
-            .skip(1)
-            .flat_map(str::chars);
+        let spaced = text.split_whitespace().flat_map(|word| [" ", word]);
+        let mut chars = spaced.skip(1).flat_map(str::chars);
         let mut line: String = (0..limit).map_while(|_| chars.next()).collect();
         if chars.next().is_some() {
             line.pop();
@@ -68,12 +65,9 @@ impl TryFrom<String> for Title {
     type Error = InvalidValue;
 
     fn try_from(text: String) -> Result<Self, InvalidValue> {
-        if text.trim().is_empty() {
-            return Err(InvalidValue::new("a title cannot be blank"));
-        }
+        ensure(!text.trim().is_empty(), "a title cannot be blank")?;
         if text.chars().count() as u64 > limits::NAME_CHARS {
-            let limit = limits::NAME_CHARS;
-            let rule = format!("a title has at most {limit} characters");
+            let rule = format!("a title has at most {} characters", limits::NAME_CHARS);
             return Err(InvalidValue::new(rule));
         }
         Ok(Self(text))

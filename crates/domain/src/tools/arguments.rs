@@ -80,10 +80,8 @@ impl Call {
             // VS Code's tool can also replace or cancel a message. Such a call must not send the
             // message.
             Tool::SendMessage if given.get("operation").is_some_and(|it| it != "send") => {
-                return Err(InvalidArgument::new(
-                    "operation",
-                    "a message can only be sent",
-                ));
+                let rule = "a message can only be sent";
+                return Err(InvalidArgument::new("operation", rule));
             }
             Tool::SendMessage => Self::SendMessage(read(given)?),
             Tool::GetSessionContext

@@ -209,10 +209,8 @@ fn reply(turn: &Turn) -> String {
         ResponsePart::Markdown { content, .. } => Some(content.trim()),
         _ => None,
     });
-    texts
-        .filter(|text| !text.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    let texts: Vec<_> = texts.filter(|text| !text.is_empty()).collect();
+    texts.join("\n\n")
 }
 
 fn input(call: &ToolCall) -> &str {

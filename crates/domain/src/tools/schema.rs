@@ -19,9 +19,8 @@ pub(super) fn of<T: JsonSchema>() -> Fields {
         properties: serde_json::from_value(member("properties")).unwrap_or_default(),
         required: serde_json::from_value(member("required")).unwrap_or_default(),
     };
-    (fields.properties.values_mut())
-        .filter_map(Value::as_object_mut)
-        .for_each(simplify);
+    let values = fields.properties.values_mut();
+    values.filter_map(Value::as_object_mut).for_each(simplify);
     fields
 }
 

@@ -62,9 +62,8 @@ impl Tool {
     pub fn recognise(observed: &str) -> Option<Self> {
         let bare = observed.rsplit_once("__").map_or(observed, |(_, it)| it);
         let mut prefixes = ["mcp_chatalog_", "chatalog_", "chatalog-"].into_iter();
-        let bare = prefixes
-            .find_map(|it| bare.strip_prefix(it))
-            .unwrap_or(bare);
+        let unprefixed = prefixes.find_map(|it| bare.strip_prefix(it));
+        let bare = unprefixed.unwrap_or(bare);
         Self::ALL.iter().copied().find(|tool| tool.name() == bare)
     }
 

@@ -138,8 +138,7 @@ impl TryFrom<f64> for Count {
         reason = "it is positive, and a huge number saturates"
     )]
     fn try_from(number: f64) -> Result<Self, Self::Error> {
-        (number >= 1.0)
-            .then_some(Self(number as u32))
-            .ok_or("it must be 1 or more")
+        let count = (number >= 1.0).then_some(Self(number as u32));
+        count.ok_or("it must be 1 or more")
     }
 }

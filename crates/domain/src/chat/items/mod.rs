@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub use edits::{ChangedFile, Changeset, FileEdit, FileEditSummary};
 pub use notes::{Annotation, AttachmentInfo, ReviewedFile};
 
-use crate::{InvalidValue, Message, limits};
+use crate::{InvalidValue, Message, ensure, limits};
 
 /// The kinds of item in a chat's database.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -68,18 +68,13 @@ pub trait ItemValue: Serialize + DeserializeOwned {
     fn to_item(&self, contents: [Option<Vec<u8>>; 2]) -> Result<Item, InvalidValue> {
         let name = self.name();
         let json = serde_json::to_string(self).map_err(InvalidValue::of)?;
-        if !(1..=2 * limits::URI_CHARS).contains(&(name.len() as u64)) {
-            return Err(InvalidValue::new("an id or path has 1 to 8,192 bytes"));
-        }
+        let has_name = (1..=2 * limits::URI_CHARS).contains(&(name.len() as u64));
+        ensure(has_name, "an id or path has 1 to 8,192 bytes")?;
         let mut sizes = contents.iter().flatten().map(Vec::len).chain([json.len()]);
-        if sizes.any(|size| size > limits::RECORD_BYTES) {
-            return Err(InvalidValue::new(
-                "an attachment, file or note has at most 64 MiB",
-            ));
-        }
-        let key = Self::key(&name);
+        let fits = sizes.all(|size| size <= limits::RECORD_BYTES);
+        ensure(fits, "an attachment, file or note has at most 64 MiB")?;
         Ok(Item {
-            key,
+            key: Self::key(&name),
             json,
             contents,
         })

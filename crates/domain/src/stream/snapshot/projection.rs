@@ -75,9 +75,8 @@ pub(super) fn project(log: &str) -> Result<Vec<Entry>, InvalidLine> {
         let invalid = |cause: &str| InvalidLine::new(line, format!("not an action: {cause}"));
         let record: Value = serde_json::from_str(text)
             .map_err(|error| invalid(&format!("its JSON breaks at column {}", error.column())))?;
-        let uri = record["channel"]
-            .as_str()
-            .ok_or_else(|| invalid("it has no `channel`"))?;
+        let uri = record["channel"].as_str();
+        let uri = uri.ok_or_else(|| invalid("it has no `channel`"))?;
         let kind = record["action"]["type"].as_str();
         let kind = kind.ok_or_else(|| invalid("it has no `action` with a `type`"))?;
         if DROPPED_TYPES.contains(&kind) || record["action"]["part"]["kind"] == "reasoning" {
@@ -91,9 +90,8 @@ pub(super) fn project(log: &str) -> Result<Vec<Entry>, InvalidLine> {
                 ..Channel::default()
             });
         }
-        channels[at]
-            .add(line, kind, &record["action"])
-            .map_err(invalid)?;
+        let added = channels[at].add(line, kind, &record["action"]);
+        added.map_err(invalid)?;
     }
 
     let texts: Vec<Vec<_>> = (channels.iter())
@@ -151,9 +149,8 @@ impl Channel {
         let id = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let turn = id(&action["turnId"]);
         if kind == "chat/delta" {
-            let delta = action["content"]
-                .as_str()
-                .ok_or("its delta has no `content`")?;
+            let delta = action["content"].as_str();
+            let delta = delta.ok_or("its delta has no `content`")?;
             if let Some(at) = self.parts.get(&(turn.clone(), id(&action["partId"])))
                 && let Some(Value::String(text)) = self.actions[*at].fields.get_mut("content")
             {
@@ -237,10 +234,8 @@ fn number(known: &mut HashMap<String, usize>, id: String) -> usize {
 fn without_ids(text: &str) -> String {
     let is_id_char = |c: char| c.is_ascii_hexdigit() || c == '-';
     let mut plain = String::with_capacity(text.len());
-    for piece in text
-        .replace("\r\n", "\n")
-        .split_inclusive(|c| !is_id_char(c))
-    {
+    let text = text.replace("\r\n", "\n");
+    for piece in text.split_inclusive(|c| !is_id_char(c)) {
         let run = piece.trim_end_matches(|c| !is_id_char(c));
         let is_id = run.len() >= MIN_ID_CHARS
             && run.contains(|c: char| c.is_ascii_digit())
