@@ -12,7 +12,7 @@ use crate::deletion::Deletion;
 use crate::handles::Handles;
 use crate::import::Importer;
 use crate::listing::Listing;
-use crate::live::{Channels, Continuation, Queue, Recorder, Subscriptions};
+use crate::live::{Continuation, Queue, Recorder, Subscriptions};
 use crate::maintenance::{Reconciler, Recovery, Schedule};
 use crate::search::Search;
 use crate::sessions::Sessions;
@@ -51,33 +51,21 @@ impl App {
     /// when they finish or change nothing that is mirrored.
     pub fn new(ports: &Ports) -> Self {
         let core = Core::new(ports, Store::new(ports));
-        let vscode = ports
-            .profiles
-            .clone()
-            .map(|profiles| Arc::new(core.vscode(ports, profiles)));
-        let Core {
-            store,
-            listing,
-            deletion,
-            chats,
-            ..
-        } = core;
+        let profiles = ports.profiles.clone();
+        let vscode = profiles.map(|profiles| Arc::new(core.vscode(ports, profiles)));
+        let store = core.store;
+        let listing = core.listing;
+        let deletion = core.deletion;
         let search = Arc::new(Search::new(ports, store.clone(), listing.clone()));
         let reconciler = Arc::new(Reconciler::new(ports, store.clone(), deletion.clone()));
-        let recovery = Recovery::new(
-            ports,
-            store.clone(),
-            search.clone(),
-            deletion.clone(),
-            reconciler.clone(),
-        );
+        let recovery = Recovery::new(ports, search.clone(), reconciler.clone());
         let observed = Core::new(ports, store.observed_by(vscode.clone().map(|it| it as _)));
         let importer = Importer::new(
             ports,
             store,
             search.clone(),
             deletion.clone(),
-            chats,
+            core.chats,
             reconciler.clone(),
         );
         let importer = Arc::new(importer.with_hook(vscode.clone().map(|it| it as _)));
@@ -114,9 +102,8 @@ impl App {
 
     /// Reconciles and verifies all sessions once, and then follows the schedule. It never returns.
     pub async fn maintain(&self, schedule: Schedule) -> Infallible {
-        self.reconciler
-            .maintain(schedule, &self.handles.store)
-            .await
+        let observed = &self.handles.store;
+        self.reconciler.maintain(schedule, observed).await
     }
 }
 
@@ -149,22 +136,12 @@ impl Core {
     }
 
     fn into_handles(self, ports: &Ports, continuation: Arc<Continuation>) -> Handles {
-        let store = || self.store.clone();
-        let sessions = || self.sessions.clone();
-        let chats = || self.chats.clone();
-        let channels = Arc::<Channels>::default();
-        let recorder = Recorder::new(ports, store(), sessions(), chats(), channels.clone());
-        let recorder = Arc::new(recorder);
-        let queue = Queue::new(
-            ports,
-            store(),
-            sessions(),
-            chats(),
-            recorder.clone(),
-            continuation,
-        );
+        let store = self.store.clone();
+        let sessions = self.sessions.clone();
+        let recorder = Arc::new(Recorder::new(ports, store, sessions, self.chats.clone()));
+        let queue = Queue::new(ports, recorder.clone(), continuation);
         Handles {
-            subscriptions: Arc::new(Subscriptions::new(ports, store(), chats(), channels)),
+            subscriptions: Arc::new(Subscriptions::new(ports, &recorder)),
             queue: Arc::new(queue),
             recorder,
             store: self.store,

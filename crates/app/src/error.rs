@@ -189,9 +189,8 @@ impl From<PayloadError> for Error {
 
 impl Error {
     pub(crate) fn not_found(reference: &impl ToString) -> Self {
-        Self::SessionNotFound {
-            reference: reference.to_string(),
-        }
+        let reference = reference.to_string();
+        Self::SessionNotFound { reference }
     }
 
     pub(crate) fn no_chat(session: &SessionUri, chat: &ChatId) -> Self {

@@ -35,10 +35,8 @@ impl DataProblem {
 impl From<DataProblem> for Problem {
     /// Uses the session's URI as the problem's path.
     fn from(DataProblem { session, message }: DataProblem) -> Self {
-        Self::new(
-            session.map(|it| it.to_string()).unwrap_or_default(),
-            message,
-        )
+        let place = session.map(|it| it.to_string()).unwrap_or_default();
+        Self::new(place, message)
     }
 }
 

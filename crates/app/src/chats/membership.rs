@@ -2,7 +2,7 @@
 
 use chatalog_domain::{
     Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatOrigin, ChatRecord, FolderUri,
-    InvalidValue, SessionUri, StoredTurn, TitleSource, TurnId,
+    InvalidValue, SessionUri, StoredTurn, TitleSource, TurnId, ensure,
 };
 use chatalog_ports::{LockWait, TurnScope};
 
@@ -73,15 +73,12 @@ impl Chats {
         };
         let scope = TurnScope::Last { limit, before };
         let mut turns = self.chat_store.read(storage, scope).await?.turns;
-        let last = turns
-            .last_mut()
-            .ok_or(InvalidValue::new("a chat without turns cannot be forked"))?;
+        let empty = InvalidValue::new("a chat without turns cannot be forked");
+        let last = turns.last_mut().ok_or(empty)?;
         last.turn.close();
 
-        new.origin.get_or_insert(ChatOrigin::fork(
-            chat.session.chat(&chat.id),
-            last.turn.id.clone(),
-        ));
+        let origin = ChatOrigin::fork(chat.session.chat(&chat.id), last.turn.id.clone());
+        new.origin.get_or_insert(origin);
         if new.folders.is_empty() && !source.working_directories.is_empty() {
             new.folders = source.folders(&session_folders(&locked));
         }
@@ -89,17 +86,13 @@ impl Chats {
     }
 
     pub(crate) async fn move_to(&self, chat: &ChatRef, position: usize) -> Result<WriteOutcome> {
-        self.store
-            .overwrite(&chat.session, |locked| reorder(locked, chat, position))
-            .await
+        let write = |locked| reorder(locked, chat, position);
+        self.store.overwrite(&chat.session, write).await
     }
 
     pub(crate) async fn remove(&self, chat: &ChatRef) -> Result<DeleteOutcome> {
-        if chat.id.is_default() {
-            return Err(
-                InvalidValue::new("the default chat is deleted only with its session").into(),
-            );
-        }
+        let rule = "the default chat is deleted only with its session";
+        ensure(!chat.id.is_default(), rule)?;
         self.deletion.delete_chat(&chat.session, &chat.id).await
     }
 
@@ -124,9 +117,8 @@ impl Chats {
             (record.title, record.title_source) = (Some(title.parse()?), TitleSource::User);
         }
 
-        Ok(Box::pin(self.store.create_chat(locked, record, turns))
-            .await?
-            .with(id))
+        let outcome = Box::pin(self.store.create_chat(locked, record, turns)).await?;
+        Ok(outcome.with(id))
     }
 }
 

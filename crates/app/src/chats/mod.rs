@@ -63,9 +63,8 @@ impl Chats {
             (record.title, record.title_source) = (Some(title.clone()), TitleSource::User);
             Ok(())
         };
-        self.store
-            .overwrite(&chat.session, |locked| change_record(locked, chat, rename))
-            .await
+        let write = |locked| change_record(locked, chat, rename);
+        self.store.overwrite(&chat.session, write).await
     }
 
     /// Returns the chat's own folders, or the session's folders if the chat has none.
@@ -92,13 +91,10 @@ impl Chats {
             return Err(chat.busy());
         }
         let stored = self.chat_store.read(&storage, TurnScope::None).await?;
-        let backing = stored.record.entry.backing.ok_or(InvalidValue::new(
-            "this chat has no conversation of its own in an agent to resume",
-        ))?;
-        Ok(ResumeCommand::new(
-            &backing,
-            self.folders(chat).await?.first(),
-        )?)
+        let rule = "this chat has no conversation of its own in an agent to resume";
+        let backing = stored.record.entry.backing.ok_or(InvalidValue::new(rule))?;
+        let folders = self.folders(chat).await?;
+        Ok(ResumeCommand::new(&backing, folders.first())?)
     }
 }
 

@@ -89,14 +89,10 @@ async fn requests_that_cannot_be_met_leave_the_row_clean() {
         .fork(Some(&TurnId::new("none")), NewChat::new())
         .await;
     assert!(matches!(unknown, Err(Error::TurnNotFound { .. })));
-    assert!(matches!(
-        locked("gone").rename("New").await,
-        Err(Error::ChatNotFound { .. })
-    ));
-    assert!(matches!(
-        locked("default").move_to(0).await,
-        Err(Error::Invalid(_))
-    ));
+    let result = locked("gone").rename("New").await;
+    assert!(matches!(result, Err(Error::ChatNotFound { .. })));
+    let result = locked("default").move_to(0).await;
+    assert!(matches!(result, Err(Error::Invalid(_))));
     let outside = locked("x").set_folders(vec![folder("/elsewhere")]).await;
     assert!(matches!(outside, Err(Error::Invalid(_))));
 
@@ -245,10 +241,8 @@ async fn a_chat_link_reads_that_chat_alone() {
         (chat_ids(&read), read.unreadable_chats.len()),
         (vec!["y"], 0)
     );
-    assert!(matches!(
-        conversation("?chat=x").await,
-        Err(Error::Store(_))
-    ));
+    let result = conversation("?chat=x").await;
+    assert!(matches!(result, Err(Error::Store(_))));
     let unknown = conversation("?chat=other").await;
     assert!(matches!(unknown, Err(Error::ChatNotFound { .. })));
 }

@@ -1,8 +1,8 @@
 //! Appending, paging and truncating turns.
 
 use chatalog_domain::{
-    Activity, ChatRecord, FileEditSummary, InvalidValue, ItemValue, Layer, QueuedMessage,
-    StorageId, StoredTurn, TitleSource, Turn, TurnId, TurnState, keys,
+    Activity, ChatRecord, FileEditSummary, ItemValue, Layer, QueuedMessage, StorageId, StoredTurn,
+    TitleSource, Turn, TurnId, TurnState, ensure, keys,
 };
 use chatalog_ports::{ChatEdit, TurnScope};
 
@@ -53,11 +53,8 @@ impl TurnPage {
 }
 
 impl Chats {
-    pub(crate) async fn turns(
-        &self,
-        chat: &ChatRef,
-        TurnQuery { limit, before }: TurnQuery,
-    ) -> Result<TurnPage> {
+    pub(crate) async fn turns(&self, chat: &ChatRef, query: TurnQuery) -> Result<TurnPage> {
+        let TurnQuery { limit, before } = query;
         let storage = self.store.storage(chat).await?;
         let scope = TurnScope::Last { limit, before };
         let stored = self.store.read_chat(&storage, scope).await?.turns;
@@ -82,9 +79,8 @@ impl Chats {
 
     pub(crate) async fn append_turn(&self, chat: &ChatRef, mut turn: Turn) -> Result<WriteOutcome> {
         turn.id.check()?;
-        if turn.state == TurnState::InProgress {
-            return Err(InvalidValue::new("only a turn that has ended can be appended").into());
-        }
+        let has_ended = turn.state != TurnState::InProgress;
+        ensure(has_ended, "only a turn that has ended can be appended")?;
         turn.close();
         let (mut locked, mut record) = self.lock_to_append(chat, &turn.id).await?;
         if !chat.id.is_default() && locked.is_changed() {
@@ -95,10 +91,8 @@ impl Chats {
         }
 
         let last = self.store.last_turn(&record.entry.storage).await?;
-        let position = last
-            .as_ref()
-            .and_then(|it| it.position)
-            .map_or(0, |at| at + 1);
+        let end = last.as_ref().and_then(|it| it.position);
+        let position = end.map_or(0, |at| at + 1);
         let mut turns = Vec::new();
         if let Some(mut unfinished) = last.filter(|it| it.turn.state == TurnState::InProgress) {
             unfinished.turn.close();

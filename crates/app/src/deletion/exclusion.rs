@@ -1,6 +1,8 @@
 //! Excluding sessions, and restoring excluded or deleted sessions.
 
-use chatalog_domain::{Exclusion, InvalidValue, LedgerEntry, SessionUri, limits};
+use std::collections::BTreeSet;
+
+use chatalog_domain::{Exclusion, LedgerEntry, SessionUri, ensure, limits};
 use chatalog_ports::LockWait;
 
 use super::Deletion;
@@ -14,12 +16,8 @@ impl Deletion {
     pub async fn restore(&self, reference: &str) -> Result<SessionUri> {
         self.store.apply_deletion_log().await?;
         let standing = self.store.standing(None).await?;
-        let mut deleted: Vec<_> = standing
-            .iter()
-            .map(|entry| entry.session().clone())
-            .collect();
-        deleted.sort();
-        deleted.dedup();
+        let deleted: BTreeSet<_> = standing.iter().map(LedgerEntry::session).collect();
+        let deleted = deleted.into_iter().cloned().collect();
         let session = only_match(reference, deleted)?.ok_or_else(|| Error::NotDeleted {
             reference: reference.to_owned(),
         })?;
@@ -41,13 +39,11 @@ impl Deletion {
     /// Keeps a session out of the list and out of imports. The session need not exist, and its data
     /// is kept.
     pub async fn exclude(&self, session: &SessionUri, reason: &str) -> Result<()> {
-        if !(1..=limits::NAME_CHARS).contains(&(reason.chars().count() as u64)) {
-            return Err(InvalidValue::new("a reason has 1 to 1,024 characters").into());
-        }
+        let fits = (1..=limits::NAME_CHARS).contains(&(reason.chars().count() as u64));
+        ensure(fits, "a reason has 1 to 1,024 characters")?;
         let exclusion = Exclusion::new(session.clone(), reason.to_owned(), self.clock.now());
-        self.store
-            .log_entries(vec![LedgerEntry::Exclude(exclusion)])
-            .await
+        let entry = LedgerEntry::Exclude(exclusion);
+        self.store.log_entries(vec![entry]).await
     }
 
     /// Lifts an exclusion, if there is one. If an import is running, this waits for it.
@@ -61,9 +57,8 @@ impl Deletion {
     pub(crate) async fn include_without_lock(&self, session: &SessionUri) -> Result<()> {
         let session = session.clone();
         let at = self.clock.now();
-        self.store
-            .log_entries(vec![LedgerEntry::Include { session, at }])
-            .await
+        let entry = LedgerEntry::Include { session, at };
+        self.store.log_entries(vec![entry]).await
     }
 
     /// Returns the active exclusions.

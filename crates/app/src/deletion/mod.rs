@@ -65,9 +65,8 @@ impl Deletion {
         let session = &entry.envelope.session;
         let mut remains = self.resources(&self.store.chat_list(session).await?.entries);
         remains.databases.push(entry.storage);
-        remains
-            .backings
-            .extend(self.store.default_backing(session).await?);
+        let backing = self.store.default_backing(session).await?;
+        remains.backings.extend(backing);
         Ok(LedgerEntry::DeleteSession {
             session: session.clone(),
             generation: Some(entry.generation),
@@ -129,10 +128,7 @@ impl Deletion {
         DeletedResources {
             at: self.clock.now(),
             databases: chats.iter().map(|chat| chat.storage.clone()).collect(),
-            backings: chats
-                .iter()
-                .filter_map(|chat| chat.backing.clone())
-                .collect(),
+            backings: chats.iter().filter_map(|it| it.backing.clone()).collect(),
         }
     }
 }

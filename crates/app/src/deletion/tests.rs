@@ -90,10 +90,8 @@ async fn a_damaged_session_can_be_deleted_and_a_failed_removal_stays_pending() {
     mocks.tombstones.expect_apply().returning(|_, _| Ok(true));
     mocks.chats.expect_remove().returning(|_| Err(failure()));
     mocks.tombstones.expect_removed().never();
-    assert!(matches!(
-        delete(mocks).await,
-        Ok(DeleteOutcome::Unfinished(_))
-    ));
+    let result = delete(mocks).await;
+    assert!(matches!(result, Ok(DeleteOutcome::Unfinished(_))));
 }
 
 #[tokio::test]

@@ -99,13 +99,10 @@ impl ChatHandle {
     pub async fn file_edit(&self, summary: &FileEditSummary) -> Result<Option<FileEdit>> {
         let key = FileEditSummary::key(&summary.name());
         let contents = self.chats().contents(&self.chat, key).await?;
-        Ok(contents.map(|[before, after]| {
-            let mut edit = FileEdit::new(
-                summary.turn.clone(),
-                summary.tool_call.clone(),
-                &summary.file.path,
-            );
-            (edit.before, edit.after) = (before, after);
+        let turn = summary.turn.clone();
+        let mut edit = FileEdit::new(turn, summary.tool_call.clone(), &summary.file.path);
+        Ok(contents.map(|contents| {
+            [edit.before, edit.after] = contents;
             edit
         }))
     }

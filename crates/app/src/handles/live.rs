@@ -8,7 +8,7 @@ use chatalog_domain::{ProviderId, QueuedMessage, Turn, TurnId};
 
 use super::{ChatHandle, Handles};
 use crate::Result;
-use crate::live::{Accepted, Completion, Feed, Prompt, Subscription};
+use crate::live::{Completion, Feed, Prompt, Subscription};
 use crate::sessions::NewSession;
 
 /// Stores what an agent does as it happens, with its subagents as further chats.
@@ -95,16 +95,12 @@ impl ChatHandle {
     /// as an error. If no worker can be started, this process runs the queue.
     pub async fn send(&self, prompt: impl Into<Prompt>) -> Result<Sent> {
         let sending = self.session.services.queue.send(&self.chat, prompt.into());
-        let Accepted {
-            turn,
-            queued,
-            completion,
-        } = sending.await?;
+        let accepted = sending.await?;
         Ok(Sent {
             chat: self.clone(),
-            turn,
-            queued,
-            completion,
+            turn: accepted.turn,
+            queued: accepted.queued,
+            completion: accepted.completion,
         })
     }
 

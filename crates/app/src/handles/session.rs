@@ -29,7 +29,7 @@ impl Session {
 
     /// The value of a registered key, if it has one.
     pub async fn get<T: MetadataValue>(&self, key: &Key<T>) -> Result<Option<T>> {
-        self.services.sessions.get(&self.uri, key).await
+        Ok(self.services.sessions.metadata(&self.uri).await?.get(key))
     }
 
     /// Returns the value of every key that has one as text, including the host's own keys.
@@ -70,12 +70,10 @@ impl Session {
 
     /// Returns a handle on a chat. If the chat does not exist, using the handle fails.
     pub fn chat(&self, id: ChatId) -> ChatHandle {
+        let session = self.uri.clone();
         ChatHandle {
             session: self.clone(),
-            chat: ChatRef {
-                session: self.uri.clone(),
-                id,
-            },
+            chat: ChatRef { session, id },
         }
     }
 

@@ -31,13 +31,10 @@ impl Listing {
                 }
             }
         }
-        let standing = self.store.standing(None).await?;
-        let mut blocked = standing
-            .into_iter()
-            .filter(|it| is_like(it.session(), reference));
-        Err(blocked
-            .find_map(Error::blocked_by)
-            .unwrap_or_else(|| Error::not_found(&reference)))
+        let mut standing = self.store.standing(None).await?;
+        standing.retain(|it| is_like(it.session(), reference));
+        let blocked = standing.into_iter().find_map(Error::blocked_by);
+        Err(blocked.unwrap_or_else(|| Error::not_found(&reference)))
     }
 
     /// Redirects a link that names an agent's conversation to the chat that it backs. A link thus
@@ -65,13 +62,11 @@ pub(crate) fn only_match(
     }
     let is_exact = |uri: &SessionUri| uri.id().as_str() == reference;
     let has_exact = sessions.iter().any(is_exact);
-    sessions.retain(|uri| {
-        if has_exact {
-            is_exact(uri)
-        } else {
-            is_like(uri, reference)
-        }
-    });
+    if has_exact {
+        sessions.retain(is_exact);
+    } else {
+        sessions.retain(|uri| is_like(uri, reference));
+    }
     if sessions.len() <= 1 {
         return Ok(sessions.pop());
     }

@@ -194,10 +194,8 @@ async fn unknown_deleted_ambiguous_and_malformed_references_are_told_apart() {
         let none = resolve(reference, found).await;
         assert!(matches!(none, Err(Error::SessionNotFound { .. })));
     }
-    assert!(matches!(
-        resolve("gone", &[]).await,
-        Err(Error::SessionDeleted { .. })
-    ));
+    let result = resolve("gone", &[]).await;
+    assert!(matches!(result, Err(Error::SessionDeleted { .. })));
     let malformed = resolve("https://example.com/a", &[]).await;
     assert!(matches!(malformed, Err(Error::InvalidId(_))));
 }

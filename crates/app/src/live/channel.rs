@@ -141,13 +141,10 @@ impl Channel {
     /// [`saved`](Self::saved), or a failure with [`require_full_save`](Self::require_full_save).
     pub(super) fn unsaved(&self) -> Option<Unsaved> {
         let mut inner = lock(&self.0);
-        let Buffer {
-            chat,
-            journal,
-            needs_write,
-        } = inner.buffer.as_mut()?;
-        let journal = std::mem::take(journal);
-        if !std::mem::take(needs_write) {
+        let buffer = inner.buffer.as_mut()?;
+        let chat = &buffer.chat;
+        let journal = std::mem::take(&mut buffer.journal);
+        if !std::mem::take(&mut buffer.needs_write) {
             return (!journal.is_empty()).then_some(Unsaved::Journal(journal));
         }
         Some(Unsaved::Turns {

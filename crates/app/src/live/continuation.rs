@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use chatalog_domain::{
-    Backing, Chat, ChatKind, ChatOrigin, ChatRecord, FolderUri, InvalidValue, ProviderId,
-    ResponsePart, StoredTurn, Turn, TurnState,
+    Backing, Chat, ChatInfo, ChatKind, ChatOrigin, ChatRecord, FolderUri, ProviderId, ResponsePart,
+    StoredTurn, Turn, TurnState, ensure,
 };
 use chatalog_ports::AgentErrorKind::{NoHistory, NotConfigured, RunningElsewhere};
 use chatalog_ports::{
@@ -56,18 +56,14 @@ impl Continuation {
 
     /// Finds a conversation's transcript. Also returns whether it has changed since the last
     /// import.
-    async fn transcript(
-        &self,
-        Backing { provider, id }: &Backing,
-    ) -> Result<Option<(Candidate, bool)>> {
+    async fn transcript(&self, backing: &Backing) -> Result<Option<(Candidate, bool)>> {
+        let Backing { provider, id } = backing;
         let Some(source) = self.sources.iter().find(|it| it.provider() == *provider) else {
             return Ok(None);
         };
         let known: Arc<[_]> = self.import_cache.sources(provider).await?.into();
-        let imported = known
-            .iter()
-            .find(|it| it.id == *id)
-            .map(|it| it.fingerprint);
+        let record = known.iter().find(|it| it.id == *id);
+        let imported = record.map(|it| it.fingerprint);
         let mut candidates = source.discover(known).await.candidates.into_iter();
         Ok(candidates.find(|it| it.id == *id).map(|it| {
             let has_changed = Some(it.fingerprint) != imported;
@@ -86,12 +82,10 @@ impl Continuation {
         {
             reading = changed.reader.read().await.ok();
         }
+        let before = u32::MAX;
         let scope = match reading {
             Some(_) => TurnScope::WithSuperseded,
-            None => TurnScope::Last {
-                limit: 1,
-                before: u32::MAX,
-            },
+            None => TurnScope::Last { limit: 1, before },
         };
         let mut chat = self.store.read_chat(&record.entry.storage, scope).await?;
         if let Some(history) = reading.map(|it| it.transcript.history) {
@@ -99,26 +93,22 @@ impl Continuation {
             chat.record.modified_at = chat.record.modified_at.max(active);
             chat.turns = history.merge(&chat.turns);
         }
-        Ok((
-            chat.turns.into_iter().rfind(|it| it.position.is_some()),
-            chat.record,
-        ))
+        let last = chat.turns.into_iter().rfind(|it| it.position.is_some());
+        Ok((last, chat.record))
     }
 
     /// Whether a chat's last turn is running. A turn that another program runs is judged by its
     /// timestamps alone.
     pub(crate) fn is_running(&self, last: Turn, record: ChatRecord) -> bool {
-        Chat::at(self.clock.now(), record, vec![last])
-            .active_turn
-            .is_some()
+        let chat = Chat::at(self.clock.now(), record, vec![last]);
+        chat.active_turn.is_some()
     }
 
     /// Checks that the chat's agent can continue it. For a new fork, it also has the agent fork the
     /// conversation.
     pub(super) async fn prepare_to_continue(&self, record: &ChatRecord) -> Result<()> {
-        if record.entry.kind == ChatKind::Subagent {
-            return Err(InvalidValue::new("only its parent can message a subagent").into());
-        }
+        let is_subagent = record.entry.kind == ChatKind::Subagent;
+        ensure(!is_subagent, "only its parent can message a subagent")?;
         let chat = &chat_ref(record);
         let storage = &record.entry.storage;
         let folder = self.chats.folders(chat).await?.into_iter().next();
@@ -154,12 +144,10 @@ impl Continuation {
     /// no history to remember. Also returns whether an earlier conversation had to be abandoned.
     pub(super) async fn start_agent(&self, chat: &ChatRef) -> Result<(Box<dyn Agent>, bool)> {
         let record = self.current_record(chat).await?;
-        let refusal = match &record.entry.backing {
+        let backing = record.entry.backing.as_ref();
+        let refusal = match backing.map(|it| Opening::Load(it.id.clone())) {
             None => unknown_turns().into(),
-            Some(backing) => match self
-                .launch(&record, Opening::Load(backing.id.clone()))
-                .await
-            {
+            Some(opening) => match self.launch(&record, opening).await {
                 Err(Error::Agent(error)) if error.kind() == NoHistory => error.into(),
                 // Agents reject an unknown id in many ways, and some give no reason.
                 Err(Error::Agent(error))
@@ -225,13 +213,11 @@ impl Continuation {
             Error::from(AgentError::new(NoHistory, reason))
         };
         let chats = self.chats.list(&record.session).await?;
-        let source = chats
-            .into_iter()
-            .find(|it| it.resource == *chat && it.kind != ChatKind::Subagent);
+        let is_source = |it: &ChatInfo| it.resource == *chat && it.kind != ChatKind::Subagent;
+        let source = chats.into_iter().find(is_source);
         let Some((id, Some(backing))) = source.map(|it| (it.id, it.backing)) else {
-            return Err(refuse(
-                "it has no conversation for the chat that was forked",
-            ));
+            let why = "it has no conversation for the chat that was forked";
+            return Err(refuse(why));
         };
         let source = ChatRef::new(&record.session, &id);
         let (theirs, source) = self.latest(&self.current_record(&source).await?).await?;
@@ -280,8 +266,6 @@ fn provider(record: &ChatRecord) -> &ProviderId {
 }
 
 fn unknown_turns() -> AgentError {
-    AgentError::new(
-        NoHistory,
-        "the agent has no conversation with this chat's turns",
-    )
+    let reason = "the agent has no conversation with this chat's turns";
+    AgentError::new(NoHistory, reason)
 }

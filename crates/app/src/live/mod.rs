@@ -18,7 +18,7 @@ use std::time::Duration;
 pub(crate) use channel::Channels;
 pub(crate) use continuation::Continuation;
 pub use prompt::Prompt;
-pub(crate) use queue::{Accepted, Completion, Queue};
+pub(crate) use queue::{Completion, Queue};
 pub(crate) use recording::{Feed, Recorder};
 pub(crate) use subscription::Subscriptions;
 pub use subscription::{ChatEvent, Subscription};

@@ -1,7 +1,7 @@
 //! A message for an agent.
 
 use chatalog_domain::{
-    Approve, InvalidValue, Message, MessageOrigin, QueuedMessage, SessionLink, TurnId,
+    Approve, InvalidValue, Message, MessageOrigin, QueuedMessage, SessionLink, TurnId, ensure,
 };
 
 /// A message to send, and how to run its turn.
@@ -81,8 +81,7 @@ impl Prompt {
     }
 
     pub(super) fn check(&self) -> Result<(), InvalidValue> {
-        let rule = || InvalidValue::new("a message cannot be blank");
-        (!self.message.is_empty()).then_some(()).ok_or_else(rule)
+        ensure(!self.message.is_empty(), "a message cannot be blank")
     }
 }
 

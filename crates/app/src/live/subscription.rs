@@ -10,8 +10,8 @@ use chatalog_ports::{ChatStore, Clock, Fingerprint, Ports, SessionStore};
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::TryRecvError;
 
-use super::POLL_INTERVAL;
 use super::channel::{Channel, Channels, LastTurn, Signal, end_of};
+use super::{POLL_INTERVAL, Recorder};
 use crate::chats::Chats;
 use crate::store::{ChatRef, Store};
 use crate::{Error, Result};
@@ -65,16 +65,11 @@ pub(crate) struct Subscriptions {
 }
 
 impl Subscriptions {
-    pub(crate) fn new(
-        ports: &Ports,
-        store: Arc<Store>,
-        chats: Arc<Chats>,
-        channels: Arc<Channels>,
-    ) -> Self {
+    pub(crate) fn new(ports: &Ports, recorder: &Recorder) -> Self {
         Self {
-            store,
-            chats,
-            channels,
+            store: recorder.store.clone(),
+            chats: recorder.chats.clone(),
+            channels: recorder.channels.clone(),
             chat_store: ports.storage.chats.clone(),
             session_store: ports.storage.sessions.clone(),
             clock: ports.clock.clone(),
@@ -115,11 +110,10 @@ impl Subscription {
             };
             let is_current = match signal {
                 Some(signal) => progress.follow(signal, &mut self.ready),
+                None if self.channel.is_open() => true,
                 None => {
-                    self.channel.is_open()
-                        || progress
-                            .poll(&self.service, &self.chat, &mut self.ready)
-                            .await?
+                    let polling = progress.poll(&self.service, &self.chat, &mut self.ready);
+                    polling.await?
                 }
             };
             if !is_current {
@@ -187,17 +181,11 @@ impl Progress {
             Signal::Rewritten => return false,
         };
         self.is_running = !action.ends_turn();
-        if let Action::TurnComplete {
-            turn_id, duration, ..
-        }
-        | Action::TurnCancelled {
-            turn_id, duration, ..
-        }
-        | Action::Error {
-            turn_id, duration, ..
-        } = &action
+        if let Action::TurnComplete { duration, .. }
+        | Action::TurnCancelled { duration, .. }
+        | Action::Error { duration, .. } = &action
         {
-            self.end = Some((turn_id.clone(), Some(*duration)));
+            self.end = Some((action.turn_id().clone(), Some(*duration)));
         }
         ready.push_back(ChatEvent::Action(action));
         true

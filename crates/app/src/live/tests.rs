@@ -209,10 +209,8 @@ async fn no_agent_hears_of_a_message_whose_start_was_not_stored() {
         .expect_start()
         .never();
 
-    assert!(matches!(
-        chat(mocks).run_queue().await,
-        Err(Error::Store(_))
-    ));
+    let result = chat(mocks).run_queue().await;
+    assert!(matches!(result, Err(Error::Store(_))));
     assert!(lock(&commits)[0].contains("Hello"));
 }
 
@@ -222,10 +220,8 @@ async fn a_missing_agent_queues_nothing() {
     let missing = AgentError::new(AgentErrorKind::NotInstalled, "install it");
     (mocks.agents.insert(MockAgentRuntime::new()).expect_check()).return_const(Err(missing));
     mocks.chats.expect_write().never();
-    assert!(matches!(
-        chat(mocks).send("Hello").await,
-        Err(Error::Agent(_))
-    ));
+    let result = chat(mocks).send("Hello").await;
+    assert!(matches!(result, Err(Error::Agent(_))));
 }
 
 #[tokio::test]

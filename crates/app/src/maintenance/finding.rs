@@ -55,16 +55,12 @@ pub enum FindingKind {
 }
 
 impl Finding {
-    pub(super) fn new(
-        kind: FindingKind,
-        session: Option<&SessionUri>,
-        message: impl Into<String>,
-    ) -> Self {
+    pub(super) fn new(kind: FindingKind, session: Option<&SessionUri>, message: &str) -> Self {
         Self {
             kind,
             session: session.cloned(),
             chat: None,
-            message: message.into(),
+            message: message.to_owned(),
             repaired: false,
         }
     }
@@ -76,16 +72,11 @@ impl Finding {
 
     pub(super) fn note_repair(&mut self, result: &Result<Option<String>>) {
         self.repaired = result.is_ok();
-        match result {
-            Ok(None) => {}
-            Ok(Some(done)) => self.message = format!("{}; {done}", self.message),
-            Err(error) => {
-                self.message = format!(
-                    "{}; the repair failed: {}",
-                    self.message,
-                    error.with_cause()
-                );
-            }
-        }
+        let note = match result {
+            Ok(None) => return,
+            Ok(Some(done)) => done.clone(),
+            Err(error) => format!("the repair failed: {}", error.with_cause()),
+        };
+        self.message = format!("{}; {note}", self.message);
     }
 }

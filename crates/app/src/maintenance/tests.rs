@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use chatalog_domain::{
-    ChatList, DeletedResources, LedgerEntry, PayloadHash, SessionRecord, SessionUri, StorageId,
+    DeletedResources, LedgerEntry, PayloadHash, SessionRecord, SessionUri, StorageId,
 };
 use chatalog_ports::testing::{self, MockBackupWriter, MockSessionWriter, Mocks, failure};
 use chatalog_ports::{
@@ -67,10 +67,7 @@ fn readable(mocks: &mut Mocks) {
         .sessions
         .expect_read()
         .returning(|_| Ok((record(), testing::receipt(&record()))));
-    mocks
-        .membership
-        .expect_chats()
-        .returning(|_| Ok(ChatList::default()));
+    mocks.expect_no_further_chats();
 }
 
 #[tokio::test]
@@ -125,11 +122,8 @@ async fn a_changed_file_is_compared_and_then_either_noted_or_repaired() {
     assert_eq!(app(mocks).reconciler.verify().await.unwrap().repaired, 0);
 
     let mut mocks = Mocks::default();
-    scanned(
-        &mut mocks,
-        testing::entry(&testing::record("claude:/a", "Before the edit")),
-        2,
-    );
+    let before = testing::record("claude:/a", "Before the edit");
+    scanned(&mut mocks, testing::entry(&before), 2);
     readable(&mut mocks);
     mocks.expect_write(&record(), |_| true);
     assert_eq!(app(mocks).reconciler.verify().await.unwrap().repaired, 1);
@@ -195,10 +189,7 @@ async fn a_database_that_is_merely_out_of_reach_is_never_replaced() {
     let mut mocks = Mocks::default();
     scanned(&mut mocks, testing::entry(&record()), 1);
     readable(&mut mocks);
-    mocks
-        .import_cache
-        .expect_lock()
-        .returning(|_| Ok(Box::new(())));
+    mocks.allow_import_lock();
     mocks
         .catalog_maintenance
         .expect_check()
@@ -232,10 +223,7 @@ async fn a_rebuild_keeps_the_only_visible_copy_and_is_declared_whole_last() {
         sessions: vec![(cached, None)],
         ..OldCatalog::default()
     };
-    mocks
-        .import_cache
-        .expect_lock()
-        .returning(|_| Ok(Box::new(())));
+    mocks.allow_import_lock();
     (mocks.catalog_maintenance.expect_check())
         .returning(|| Err(StoreError::new(StoreErrorKind::Damaged, "it")));
     (mocks
@@ -348,12 +336,10 @@ fn a_session_that_keeps_failing_is_skipped_and_holds_up_no_verification() {
     ports.clock = Arc::new(Rounds(AtomicUsize::new(7)));
 
     let second = Duration::from_secs(1);
-    let (app, schedule) = (
-        App::new(&ports),
-        Schedule::new()
-            .reconcile_every(second)
-            .verify_every(3 * second),
-    );
+    let app = App::new(&ports);
+    let schedule = Schedule::new()
+        .reconcile_every(second)
+        .verify_every(3 * second);
     assert_eq!(
         scans.load(Ordering::Relaxed),
         0,

@@ -8,7 +8,7 @@ mod update;
 
 use std::sync::Arc;
 
-use chatalog_domain::{FolderUri, GitState, Key, Metadata, MetadataValue, SessionUri, keys};
+use chatalog_domain::{FolderUri, GitState, Metadata, MetadataValue, SessionUri, keys};
 use chatalog_ports::{Clock, Ids, Ports, Repositories, SessionStore};
 
 pub use self::new_session::NewSession;
@@ -44,30 +44,22 @@ impl Sessions {
         Ok(self.session_store.read(&entry.storage).await?.0.metadata)
     }
 
-    pub(crate) async fn get<T: MetadataValue>(
-        &self,
-        session: &SessionUri,
-        key: &Key<T>,
-    ) -> Result<Option<T>> {
-        Ok(self.metadata(session).await?.get(key))
-    }
-
     pub(crate) async fn update(
         &self,
         session: &SessionUri,
         update: &SessionUpdate,
     ) -> Result<WriteOutcome> {
         update.check()?;
-        self.store
-            .overwrite(session, |locked| save_update(locked, update))
-            .await
+        let write = |locked| save_update(locked, update);
+        self.store.overwrite(session, write).await
     }
 
     /// Stores the current state of the session's Git repository. A failure is only logged, because
     /// it must not fail the turn that has just ended.
     pub(crate) async fn observe_repository(&self, session: &SessionUri) {
-        let folders = self.get(session, &keys::WORKING_DIRECTORIES).await;
-        let folder = folders.ok().flatten().into_iter().flatten().next();
+        let metadata = self.metadata(session).await.unwrap_or_default();
+        let folders = metadata.get(&keys::WORKING_DIRECTORIES);
+        let folder = folders.into_iter().flatten().next();
         let Some(git) = self.repository(folder).await else {
             return;
         };

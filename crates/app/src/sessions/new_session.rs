@@ -57,9 +57,7 @@ impl NewSession {
 
     /// Sets the title.
     pub fn title(mut self, title: &str) -> Self {
-        self.metadata = self
-            .metadata
-            .set_text(keys::TITLE.descriptor().name(), title);
+        self.metadata = self.metadata.set_text(keys::TITLE.name(), title);
         self
     }
 

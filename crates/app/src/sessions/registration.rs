@@ -1,8 +1,8 @@
 //! Creating sessions, and registering known ones again.
 
 use chatalog_domain::{
-    Backing, ChatEntry, ChatId, ChatKind, ChatRecord, Envelope, Layer, LedgerEntry, Metadata,
-    Registration, SessionRecord, SessionUri, StorageId, keys,
+    Backing, ChatEntry, ChatRecord, Envelope, Layer, LedgerEntry, Metadata, Registration,
+    SessionRecord, SessionUri, StorageId, keys,
 };
 use chatalog_ports::LockWait;
 
@@ -17,10 +17,8 @@ impl Sessions {
             new.metadata = new.metadata.into_imported();
         }
         let generated = || self.ids.unique().parse();
-        let uri = SessionUri::new(
-            new.provider.clone(),
-            new.id.clone().map_or_else(generated, Ok)?,
-        );
+        let id = new.id.clone().map_or_else(generated, Ok)?;
+        let uri = SessionUri::new(new.provider.clone(), id);
 
         let exists = new.id.is_some() && self.unblock(&uri, new.registration).await?;
         if !exists {
@@ -79,11 +77,7 @@ impl Sessions {
         new.apply_initial_values(&mut metadata)?;
 
         // The storage id is a placeholder, which `create_session` replaces.
-        let mut entry = ChatEntry::new(
-            ChatId::default_chat(),
-            ChatKind::Default,
-            StorageId::new(""),
-        );
+        let mut entry = ChatEntry::default_chat(StorageId::new(""));
         let provider = uri.provider().clone();
         entry.backing = new.id.clone().map(|id| Backing { provider, id });
         let default_chat = ChatRecord::new(uri.clone(), entry, envelope.modified_at);

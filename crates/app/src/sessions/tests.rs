@@ -155,8 +155,6 @@ async fn chats_are_listed_and_found_from_the_catalog_alone() {
     );
     assert_eq!(session.find_chat("abc").await.unwrap().id().as_str(), "abc");
     assert_eq!(session.find_chat("z").await.unwrap().id().as_str(), "xyz");
-    assert!(matches!(
-        session.find_chat("ab").await,
-        Err(Error::AmbiguousChat { .. })
-    ));
+    let result = session.find_chat("ab").await;
+    assert!(matches!(result, Err(Error::AmbiguousChat { .. })));
 }

@@ -37,12 +37,8 @@ impl Store {
         record: SessionRecord,
         edit: ChatEdit,
     ) -> Result<(NewDatabase, NewEntry)> {
-        session_database(
-            record,
-            edit,
-            Generation::new(self.ids.unique()),
-            Revision(0),
-        )
+        let generation = Generation::new(self.ids.unique());
+        session_database(record, edit, generation, Revision(0))
     }
 
     /// Stores a new session without turns, in a new database. Returns `None` if its URI is in use.
@@ -80,11 +76,7 @@ impl Store {
     ) -> Result<WriteOutcome> {
         let batch = self.begin_batch().await?;
         record.entry.storage = batch.allocate();
-        let chat = StoredChat {
-            record: record.clone(),
-            turns,
-        };
-        batch.create(vec![NewDatabase::Chat(chat.into())]).await?;
+        stage_chat(&*batch, &record, turns).await?;
         batch.publish().await?;
 
         let named = async {
@@ -128,6 +120,17 @@ pub(crate) fn session_database(
         edit,
     };
     Ok((NewDatabase::Session(Box::new(change)), entry))
+}
+
+/// Creates a chat's database in a batch.
+pub(crate) async fn stage_chat(
+    batch: &dyn Batch,
+    record: &ChatRecord,
+    turns: Vec<StoredTurn>,
+) -> Result<()> {
+    let record = record.clone();
+    let chat = Box::new(StoredChat { record, turns });
+    Ok(batch.create(vec![NewDatabase::Chat(chat)]).await?)
 }
 
 /// Settles a batch after a successful write. A failure is only logged, because the next

@@ -8,6 +8,9 @@ use crate::{Error, Result};
 impl Store {
     /// Appends entries to the ledger, and applies them.
     pub(crate) async fn log_entries(&self, entries: Vec<LedgerEntry>) -> Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
         // Apply the ledger first: if it was lost, the catalog must notice that before the new
         // ledger grows.
         self.apply_deletion_log().await?;

@@ -107,9 +107,8 @@ impl Store {
     /// Ends the turn that an earlier lease holder left running, if there is one.
     pub(crate) async fn end_abandoned(&self, locked: Locked<'_>, chat: ChatRecord) -> Result<()> {
         let last = self.last_turn(&chat.entry.storage).await?;
-        let ended = last
-            .filter(StoredTurn::is_live)
-            .map(|it| abandoned(it.turn));
+        let running = last.filter(StoredTurn::is_live);
+        let ended = running.map(|it| abandoned(it.turn));
         if ended.is_some() || chat.activity.is_running() {
             let ended = ended.into_iter().collect();
             Box::pin(self.write_turns(locked.unobserved(), chat, ended, None)).await?;
@@ -123,11 +122,8 @@ fn is_live(chat: &StoredChat) -> bool {
 }
 
 fn abandoned(mut turn: Turn) -> Turn {
-    let error = ErrorInfo::new(
-        ErrorInfo::PROCESS_DIED,
-        "The process that ran this turn died.",
-    );
-    turn.fail(error);
+    let message = "The process that ran this turn died.";
+    turn.fail(ErrorInfo::new(ErrorInfo::PROCESS_DIED, message));
     turn.close();
     turn
 }

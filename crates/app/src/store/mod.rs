@@ -22,7 +22,7 @@ use chatalog_ports::{
 use tokio::sync::Mutex;
 
 pub(crate) use self::chat_ref::ChatRef;
-pub(crate) use self::creation::{session_database, settle_or_warn};
+pub(crate) use self::creation::{session_database, settle_or_warn, stage_chat};
 pub(crate) use self::observer::Observer;
 pub(crate) use self::write::{Dirty, Locked, project};
 use crate::Result;
@@ -100,15 +100,12 @@ impl Store {
         }
     }
 
-    /// Returns a batch of sessions, and the cursor for the next batch.
-    pub(crate) async fn scan(
-        &self,
-        after: Option<SessionUri>,
-    ) -> Result<(Vec<ScannedEntry>, Option<SessionUri>)> {
-        let scanned = self.catalog.scan(after, BATCH).await?;
+    /// Returns the batch of sessions after `cursor`, and advances it. It is `None` after the last.
+    pub(crate) async fn scan(&self, cursor: &mut Option<SessionUri>) -> Result<Vec<ScannedEntry>> {
+        let scanned = self.catalog.scan(cursor.take(), BATCH).await?;
         let last = scanned.last().filter(|_| scanned.len() == BATCH);
-        let next = last.map(|last| last.entry.envelope.session.clone());
-        Ok((scanned, next))
+        *cursor = last.map(|last| last.entry.envelope.session.clone());
+        Ok(scanned)
     }
 
     /// The session's peer and subagent chats.
@@ -122,10 +119,8 @@ impl Store {
     }
 
     /// The chat that an agent's conversation backs.
-    pub(crate) async fn backed_by(
-        &self,
-        Backing { provider, id }: Backing,
-    ) -> Result<Option<ChatRef>> {
+    pub(crate) async fn backed_by(&self, backing: Backing) -> Result<Option<ChatRef>> {
+        let Backing { provider, id } = backing;
         let backed = self.membership.backed_chats(&provider, vec![id]).await?;
         Ok(backed.into_values().next().map(ChatRef::from))
     }
@@ -159,8 +154,6 @@ impl Store {
 
 /// Whether a database is permanently unusable, rather than busy, inaccessible or too new.
 pub(crate) fn is_broken(kind: StoreErrorKind) -> bool {
-    matches!(
-        kind,
-        StoreErrorKind::Missing | StoreErrorKind::Damaged | StoreErrorKind::Foreign
-    )
+    use StoreErrorKind::{Damaged, Foreign, Missing};
+    matches!(kind, Missing | Damaged | Foreign)
 }

@@ -51,11 +51,8 @@ impl Store {
             return Ok(None);
         };
         // If a later write has begun, the catalog takes the payload and leaves the row dirty.
-        let stored = self.catalog.store_payload(update.clone(), epoch);
-        let is_stored = matches!(
-            stored.await?,
-            PayloadOutcome::Applied | PayloadOutcome::Replayed
-        );
+        let stored = self.catalog.store_payload(update.clone(), epoch).await?;
+        let is_stored = matches!(stored, PayloadOutcome::Applied | PayloadOutcome::Replayed);
         let is_clean = is_stored && !self.entry(&update.envelope.session).await?.dirty;
         Ok(is_clean.then_some(update))
     }

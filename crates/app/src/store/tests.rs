@@ -55,7 +55,7 @@ async fn the_four_steps_run_in_order_under_the_lock() {
         .catalog
         .expect_entry()
         .return_once(|_| Ok(Some(entry)));
-    (mocks.membership.expect_chats()).returning(|_| Ok(ChatList::default()));
+    mocks.expect_no_further_chats();
 
     let lock = mocks.sessions.expect_lock().once().in_sequence(&mut order);
     (mocks
@@ -83,10 +83,8 @@ async fn the_four_steps_run_in_order_under_the_lock() {
     (writer.expect_acknowledge().once().in_sequence(&mut order)).returning(|| Ok(()));
     lock.return_once(|_, _| Ok(testing::locked(record(), writer)));
 
-    assert!(matches!(
-        session(mocks).rename("New").await,
-        Ok(WriteOutcome::Listed)
-    ));
+    let result = session(mocks).rename("New").await;
+    assert!(matches!(result, Ok(WriteOutcome::Listed)));
 }
 
 #[tokio::test]
@@ -103,10 +101,8 @@ async fn nothing_is_written_if_the_epoch_cannot_be_raised() {
         .catalog
         .expect_raise_epoch()
         .returning(|_| Err(failure()));
-    assert!(matches!(
-        session(mocks).rename("New").await,
-        Err(Error::Store(_))
-    ));
+    let result = session(mocks).rename("New").await;
+    assert!(matches!(result, Err(Error::Store(_))));
 }
 
 #[tokio::test]
@@ -115,33 +111,21 @@ async fn a_failed_commit_reaches_the_caller_and_never_the_catalog() {
     writer.expect_commit().returning(|_| Err(failure()));
     mocks.expect_lock(&record(), writer);
     mocks.expect_raise(&record());
-    assert!(matches!(
-        session(mocks).rename("New").await,
-        Err(Error::Store(_))
-    ));
+    let result = session(mocks).rename("New").await;
+    assert!(matches!(result, Err(Error::Store(_))));
 }
 
 #[tokio::test]
 async fn each_answer_of_the_catalog_has_its_outcome() {
     let rename = async |answer| session(committed(answer)).rename("New").await;
-    assert!(matches!(
-        rename(|| Err(failure())).await,
-        Ok(WriteOutcome::ListBehind(_))
-    ));
-    assert!(matches!(
-        rename(|| Ok(PayloadOutcome::Conflict)).await,
-        Ok(WriteOutcome::ListBehind(_))
-    ));
-    assert!(matches!(
-        rename(|| Ok(PayloadOutcome::Stale)).await,
-        Ok(WriteOutcome::Listed)
-    ));
-    assert!(
-        rename(|| Ok(PayloadOutcome::MissingSession))
-            .await
-            .unwrap_err()
-            .is_missing_session()
-    );
+    let result = rename(|| Err(failure())).await;
+    assert!(matches!(result, Ok(WriteOutcome::ListBehind(_))));
+    let result = rename(|| Ok(PayloadOutcome::Conflict)).await;
+    assert!(matches!(result, Ok(WriteOutcome::ListBehind(_))));
+    let result = rename(|| Ok(PayloadOutcome::Stale)).await;
+    assert!(matches!(result, Ok(WriteOutcome::Listed)));
+    let result = rename(|| Ok(PayloadOutcome::MissingSession)).await;
+    assert!(result.unwrap_err().is_missing_session());
 }
 
 #[tokio::test]
@@ -163,10 +147,8 @@ async fn a_change_that_is_not_listed_still_raises_the_revision() {
         it.receipt.hash == before.hash && it.receipt.revision == Revision(1)
     });
     let update = SessionUpdate::new().set_text("myHost.colour", "teal");
-    assert!(matches!(
-        session(mocks).update(update).await,
-        Ok(WriteOutcome::Listed)
-    ));
+    let result = session(mocks).update(update).await;
+    assert!(matches!(result, Ok(WriteOutcome::Listed)));
 }
 
 #[tokio::test]
@@ -176,13 +158,8 @@ async fn a_writer_that_waited_through_a_deletion_does_not_touch_the_successor() 
     mocks.expect_lock(&record(), MockSessionWriter::new());
     mocks.expect_nothing_pending();
     (mocks.catalog.expect_raise_epoch()).return_once(|_| Ok(Some((Epoch(1), successor))));
-    assert!(
-        session(mocks)
-            .rename("New")
-            .await
-            .unwrap_err()
-            .is_missing_session()
-    );
+    let error = session(mocks).rename("New").await.unwrap_err();
+    assert!(error.is_missing_session());
 }
 
 #[tokio::test]
@@ -206,10 +183,7 @@ async fn a_receipt_of_another_generation_or_version_is_replaced_and_its_rename_k
         .catalog
         .expect_entry()
         .returning(|_| Ok(Some(testing::entry(&record()))));
-    mocks
-        .membership
-        .expect_chats()
-        .returning(|_| Ok(ChatList::default()));
+    mocks.expect_no_further_chats();
     mocks.expect_raise(&record());
     mocks
         .catalog
@@ -268,10 +242,7 @@ async fn title_after_a_crash(row_epoch: i64, spoil: fn(&mut Receipt)) -> String 
         .withf(move |_, _| was_raised.load(Relaxed))
         .returning(|_, _| Err(failure()));
     mocks.expect_nothing_pending();
-    mocks
-        .membership
-        .expect_default_backing()
-        .returning(|_| Ok(None));
+
     writer.expect_commit().returning(|_| Ok(()));
     writer.expect_acknowledge().returning(|| Ok(()));
     let locked = LockedSession {
@@ -280,13 +251,8 @@ async fn title_after_a_crash(row_epoch: i64, spoil: fn(&mut Receipt)) -> String 
     };
     mocks.sessions.expect_lock().return_once(|_, _| Ok(locked));
 
-    let title = session(mocks)
-        .row()
-        .await
-        .unwrap()
-        .title
-        .unwrap()
-        .to_string();
+    let row = session(mocks).row().await.unwrap();
+    let title = row.title.unwrap().to_string();
     assert_eq!(is_projected.load(Relaxed), title != "Pending");
     title
 }
@@ -325,11 +291,8 @@ async fn a_writer_that_finds_the_row_dirty_rereads_the_peers_and_keeps_an_unread
 
     let mut writer = MockSessionWriter::new();
     let titles = |it: &SessionChange| {
-        it.record
-            .peers
-            .iter()
-            .map(|it| it.title.clone())
-            .eq(["Newer", "Cached"].map(Title::shortened))
+        let titles = it.record.peers.iter().map(|it| it.title.clone());
+        titles.eq(["Newer", "Cached"].map(Title::shortened))
     };
     writer
         .expect_commit()
@@ -356,10 +319,8 @@ async fn a_writer_that_finds_the_row_dirty_rereads_the_peers_and_keeps_an_unread
             }),
             _ => Err(failure()),
         });
-    assert!(matches!(
-        session(mocks).rename("New").await,
-        Ok(WriteOutcome::Listed)
-    ));
+    let result = session(mocks).rename("New").await;
+    assert!(matches!(result, Ok(WriteOutcome::Listed)));
 }
 
 #[tokio::test]

@@ -33,19 +33,16 @@ impl Store {
         running: Option<(Turn, Activity)>,
     ) -> Result<Written> {
         let ours = || ended.iter().chain(running.as_ref().map(|it| &it.0));
-        let mut stored = self
-            .recent_turns(&chat.entry.storage, ours().collect())
-            .await?;
+        let storage = &chat.entry.storage;
+        let mut stored = self.recent_turns(storage, ours().collect()).await?;
         let is_ours = |last: &StoredTurn| last.is_live() && ours().any(|it| it.id == last.turn.id);
         let earlier_save = stored.pop_if(|last| is_ours(last));
 
         for turn in ours() {
             chat.note_turn(turn, self.clock.now());
         }
-        let remove = ended
-            .iter()
-            .map(|it| QueuedMessage::key(it.id.as_str()))
-            .collect();
+        let queued = |turn: &Turn| QueuedMessage::key(turn.id.as_str());
+        let remove = ended.iter().map(queued).collect();
         let expected = stored.len() + ended.len();
         let repeats_an_id =
             (ended.iter()).any(|turn| stored.iter().any(|it| it.turn.id == turn.id));
@@ -55,12 +52,10 @@ impl Store {
 
         // A replayed stream can repeat a finished turn. The stored turn is kept until the repeated
         // turn ends.
-        let finished = || {
-            turns
-                .iter()
-                .filter(|it| it.position.is_none() || it.turn.state != TurnState::InProgress)
-        };
-        let running = running.filter(|(turn, _)| finished().all(|it| it.turn.id != turn.id));
+        let is_finished =
+            |it: &&StoredTurn| it.position.is_none() || it.turn.state != TurnState::InProgress;
+        let mut finished = turns.iter().filter(is_finished);
+        let running = running.filter(|(turn, _)| finished.all(|it| it.turn.id != turn.id));
         let is_running = running.is_some();
         if let Some((turn, activity)) = running {
             let copy = turns.pop_if(|last| last.turn.id == turn.id);
@@ -77,9 +72,8 @@ impl Store {
             chat.activity = activity;
         }
         if chat.title.is_none() {
-            chat.title = turns
-                .iter()
-                .find_map(|it| Title::from_prompt(&it.turn.message.text));
+            let title = |it: &StoredTurn| Title::from_prompt(&it.turn.message.text);
+            chat.title = turns.iter().find_map(title);
         }
 
         (locked.record.metadata).set(Layer::Stored, &keys::READ, &false)?;
@@ -104,10 +98,7 @@ impl Store {
         turns: Vec<&Turn>,
     ) -> Result<Vec<StoredTurn>> {
         let before = u32::MAX;
-        let read = |limit| {
-            let scope = TurnScope::Last { limit, before };
-            self.chats.read(storage, scope)
-        };
+        let read = |limit| self.chats.read(storage, TurnScope::Last { limit, before });
         let recent = read(RECENT_TURNS).await?.turns;
         if let Some(start @ 1..) = recent.first().and_then(|first| first.position) {
             for turn in turns {

@@ -136,37 +136,25 @@ impl Store {
                 }),
                 Err(error) => {
                     tracing::warn!(chat = %entry.id, %error, "a chat could not be read");
-                    is_final &= !matches!(
-                        error.kind(),
-                        StoreErrorKind::Busy | StoreErrorKind::Unavailable
-                    );
+                    is_final &= !Error::from(error).is_transient();
                 }
             }
         }
         is_final
     }
 
-    async fn notify(
-        &self,
-        is_observed: bool,
-        session: &SessionUri,
-        outcome: WriteOutcome,
-    ) -> WriteOutcome {
-        if !is_observed {
-            return outcome;
-        }
-        outcome.after(self.after_write(session).await)
+    /// Calls [`after_write`](Self::after_write) unless the write was unobserved.
+    async fn notify(&self, is_observed: bool, session: &SessionUri) -> Result<bool> {
+        Ok(is_observed && self.after_write(session).await?)
     }
 }
 
 impl<'a> Locked<'a> {
     /// Skips the observer for this write. Use it for frequent writes, for one step of a longer
     /// operation, and whenever another session is locked.
-    pub(crate) fn unobserved(self) -> Self {
-        Self {
-            is_observed: false,
-            ..self
-        }
+    pub(crate) fn unobserved(mut self) -> Self {
+        self.is_observed = false;
+        self
     }
 
     pub(crate) fn is_changed(&self) -> bool {
@@ -195,8 +183,7 @@ impl<'a> Locked<'a> {
             let is_observed = self.is_observed;
             let session = self.entry.envelope.session.clone();
             drop(self);
-            let outcome = WriteOutcome::Unchanged;
-            return Ok(store.notify(is_observed, &session, outcome).await);
+            return Ok(WriteOutcome::Unchanged.after(store.notify(is_observed, &session).await));
         }
         self.mark_dirty().await?.commit().await
     }
@@ -216,11 +203,9 @@ impl<'a> Locked<'a> {
     /// Commits an edit that changes only the default chat's items. The list does not show items, so
     /// the catalog is not updated.
     pub(crate) async fn save_items(mut self, edit: ChatEdit) -> Result<()> {
-        let record = self.stored.record;
-        let receipt = self.stored.receipt;
         let change = SessionChange {
-            record,
-            receipt,
+            record: self.stored.record,
+            receipt: self.stored.receipt,
             edit,
         };
         Ok(self.stored.writer.commit(change).await?)
@@ -284,9 +269,8 @@ impl<'a> Dirty<'a> {
             self.default_chat_edit = edit;
         } else {
             let chats = &self.locked.store.chats;
-            chats
-                .write(&chat.entry.storage, Some(chat.clone()), edit)
-                .await?;
+            let storage = &chat.entry.storage;
+            chats.write(storage, Some(chat.clone()), edit).await?;
             self.is_partly_committed = true;
         }
         self.record().note_chat(&chat);
@@ -342,10 +326,8 @@ impl<'a> Dirty<'a> {
             if list == self.record().chats {
                 return Ok(());
             }
-            match membership
-                .replace(&session, list.revision, list.entries.clone())
-                .await?
-            {
+            let replacing = membership.replace(&session, list.revision, list.entries.clone());
+            match replacing.await? {
                 MembershipOutcome::Applied(revision) => {
                     self.record().note_membership(ChatList { revision, ..list });
                     self.is_partly_committed = true;
@@ -367,16 +349,15 @@ impl<'a> Dirty<'a> {
     /// Performs steps 2 to 4 of the write, releases the lock, and calls the observer.
     pub(crate) async fn commit(self) -> Result<WriteOutcome> {
         let is_durable = self.is_partly_committed && !self.changes_own_data();
-        let Locked {
-            store, is_observed, ..
-        } = self.locked;
+        let store = self.locked.store;
+        let is_observed = self.locked.is_observed;
         let session = self.locked.entry.envelope.session.clone();
         let outcome = match self.finish().await {
             Ok((_, outcome)) => outcome,
             Err(error @ Error::Store(_)) if is_durable => WriteOutcome::ListBehind(error.into()),
             Err(error) => return Err(error),
         };
-        Ok(store.notify(is_observed, &session, outcome).await)
+        Ok(outcome.after(store.notify(is_observed, &session).await))
     }
 
     /// Whether step 2 changes the session's own data. Its copies of other chats' data do not count,

@@ -97,12 +97,8 @@ impl Tools {
     /// chat. Subagents are included only if the call has an id.
     async fn candidates(&self, origin: &CallOrigin) -> Result<Vec<(ChatHandle, ChatHandle)>> {
         let options = ImportOptions::new().provider(origin.provider.clone());
-        if let Err(error) = self
-            .services
-            .importer
-            .import(options.skip_verification())
-            .await
-        {
+        let importer = &self.services.importer;
+        if let Err(error) = importer.import(options.skip_verification()).await {
             tracing::warn!(%error, "the caller's transcript could not be imported");
         }
         let latest = ListQuery::new().provider(origin.provider.clone());

@@ -11,7 +11,7 @@ use chatalog_domain::{
 use chatalog_ports::{Quota, StoreErrorKind, TurnScope};
 
 use super::error::SPAWN_DEPTH;
-use super::{Outcome, Refusal, ToolServices, Tools};
+use super::{Outcome, Refusal, Tools};
 use crate::{ChatHandle, Error, Prompt, Result, Session, TurnQuery};
 
 /// The maximum length of a chain of turns in which each turn's agent starts the next turn.
@@ -60,15 +60,12 @@ impl Tools {
 
     /// Whether any chat of a session is running, in Chatalog or in its agent's own interface.
     pub(super) async fn is_running(&self, session: &Session) -> Result<bool> {
+        use StoreErrorKind::{Damaged, Missing};
         for chat in session.chats().await? {
             match self.is_chat_running(&session.chat(chat.id)).await {
                 Ok(false) => {}
                 // A session whose files are lost must stay deletable.
-                Err(Error::Store(error))
-                    if matches!(
-                        error.kind(),
-                        StoreErrorKind::Missing | StoreErrorKind::Damaged
-                    ) => {}
+                Err(Error::Store(error)) if matches!(error.kind(), Missing | Damaged) => {}
                 running => return running,
             }
         }
@@ -76,11 +73,8 @@ impl Tools {
     }
 
     async fn is_chat_running(&self, chat: &ChatHandle) -> Result<bool> {
-        let ToolServices {
-            store,
-            continuation,
-            ..
-        } = &*self.services;
+        let store = &self.services.store;
+        let continuation = &self.services.continuation;
         let storage = store.storage(&chat.chat).await?;
         if store.is_leased(&storage).await? {
             return Ok(true);

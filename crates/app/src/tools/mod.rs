@@ -171,6 +171,7 @@ impl Tools {
     /// Runs a call. Guards are checked before approval, so that nobody is asked to approve a call
     /// that is then refused.
     async fn dispatch(&self, tool: Tool, call: Call, arguments: &Value) -> Outcome {
+        let reference = arguments["session"].as_str();
         let change = match call {
             Call::ListSessions(args, filters) => return self.list_sessions(args, filters).await,
             Call::SearchSessions(args, filters) => {
@@ -181,11 +182,7 @@ impl Tools {
             Call::CreateSession(args) => self.check_create_session(args).await?,
             Call::CreateChat(args) => self.check_create_chat(args).await?,
             Call::SendMessage(args) => self.check_send_message(args).await?,
-            Call::DeleteSession(_)
-                if arguments["session"]
-                    .as_str()
-                    .is_some_and(SessionLink::mentions_a_chat) =>
-            {
+            Call::DeleteSession(_) if reference.is_some_and(SessionLink::mentions_a_chat) => {
                 return Err(Refusal::ChatLink.into());
             }
             Call::DeleteSession(args) => self.check_delete_session(args).await?,

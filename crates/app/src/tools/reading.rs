@@ -87,10 +87,8 @@ impl Tools {
         notes.more_problems =
             (found.problems.len().checked_sub(SHOWN_PROBLEMS)).filter(|it| *it > 0);
         notes.problems = found.problems.into_iter().take(SHOWN_PROBLEMS).collect();
-        let hits = found
-            .sessions
-            .get(skipped..end.min(total))
-            .unwrap_or_default();
+        let page = skipped..end.min(total);
+        let hits = found.sessions.get(page).unwrap_or_default();
         let cursor_after = |index: usize| {
             let given = skipped + index + 1;
             (given < total).then(|| given.to_string())
@@ -119,10 +117,8 @@ impl Tools {
         let mut later = 0;
         let mut turn_not_found = false;
         if let (None, Some(turn)) = (end, link.turn()) {
-            match chats
-                .position(chat, &store.storage(chat).await?, turn)
-                .await
-            {
+            let storage = store.storage(chat).await?;
+            match chats.position(chat, &storage, turn).await {
                 Ok(position) => {
                     let (last, _) = chats.window(chat, 1, u32::MAX).await?;
                     (end, later) = (Some(position + 1), last.saturating_sub(position));

@@ -69,17 +69,13 @@ impl Tools {
         let chat = self.chat(&args.session.0).await?;
         self.check_recipient(&chat).await?;
         self.services.store.storage(&chat.chat).await?;
-        Ok(Change::SendMessage(
-            chat,
-            self.prompt(args.message.0).await?,
-        ))
+        let prompt = self.prompt(args.message.0).await?;
+        Ok(Change::SendMessage(chat, prompt))
     }
 
     pub(super) async fn check_delete_session(&self, args: DeleteSession) -> Outcome<Change> {
-        let session = self
-            .services
-            .handles
-            .session(args.session.0.session().clone());
+        let uri = args.session.0.session().clone();
+        let session = self.services.handles.session(uri);
         if (self.caller.as_ref()).is_some_and(|caller| caller.session().uri() == session.uri()) {
             return Err(Refusal::OwnSession.into());
         }
@@ -96,10 +92,8 @@ impl Tools {
         Ok(match change {
             Change::CreateSession(new, prompt) => {
                 let sent = Box::pin(self.services.handles.start_session(*new, prompt)).await?;
-                format!(
-                    "Created a session and sent the prompt ({}).",
-                    sent.chat.link()
-                )
+                let link = sent.chat.link();
+                format!("Created a session and sent the prompt ({link}).")
             }
             Change::CreateChat(session, new, prompt) => {
                 let chat = Box::pin(session.add_chat(new)).await?.value;

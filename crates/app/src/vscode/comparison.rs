@@ -53,20 +53,16 @@ impl<'a> Comparison<'a> {
         let vscode = sync.vscode;
         let name = sync.name();
         let mut locked = vscode.store.lock(session, lock_wait).await?;
+        let storage = &locked.entry.storage;
+        let items = vscode.chat_store.items(storage, ItemKind::ProfileLink);
+        let damaged = || StoreError::new(StoreErrorKind::Damaged, session);
         let mut links = Vec::new();
-        let items = vscode
-            .chat_store
-            .items(&locked.entry.storage, ItemKind::ProfileLink);
         for json in items.await? {
-            links.push(
-                ProfileLink::from_json(&json)
-                    .ok_or_else(|| StoreError::new(StoreErrorKind::Damaged, session))?,
-            );
+            links.push(ProfileLink::from_json(&json).ok_or_else(damaged)?);
         }
         let stored = links.iter().find(|link| link.profile == name).cloned();
-        let mut earlier = stored
-            .clone()
-            .unwrap_or_else(|| ProfileLink::first(name, &locked.record));
+        let first = || ProfileLink::first(name, &locked.record);
+        let mut earlier = stored.clone().unwrap_or_else(first);
 
         // Read the profile under the lock. Otherwise another process's mirror write could be
         // mistaken for a change by an older build of VS Code.
@@ -95,17 +91,13 @@ impl<'a> Comparison<'a> {
             None => foreign.state_after(&earlier.base),
         };
         let mut link = earlier.clone();
-        let merged = link.merge(
-            session,
-            [&ours, &theirs],
-            &vscode.store.deleted_chats(session).await?,
-        );
+        let deleted = vscode.store.deleted_chats(session).await?;
+        let merged = link.merge(session, [&ours, &theirs], &deleted);
         link.note_restoration(sync.restored_at(session), foreign.is_deleted);
         foreign.inform(&mut locked.record);
-        let session = session.clone();
         Ok(Self {
             sync,
-            session,
+            session: session.clone(),
             locked,
             peers,
             foreign,
@@ -220,10 +212,8 @@ impl<'a> Comparison<'a> {
     fn claims(&self) -> Vec<(ChatId, Backing)> {
         let claim = |merged: &SharedChat| {
             let ours = self.ours.chat(&merged.id)?;
-            let id = merged
-                .backing
-                .clone()
-                .filter(|_| merged.backing != ours.backing)?;
+            let is_new = merged.backing != ours.backing;
+            let id = merged.backing.clone().filter(|_| is_new)?;
             let provider = self.session.provider().clone();
             Some((merged.id.clone(), Backing { provider, id }))
         };

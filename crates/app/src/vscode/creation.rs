@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use chatalog_domain::legacy::{ForeignSession, Identity, ProfileLink, Standing};
 use chatalog_domain::{
-    Backing, ChatEntry, ChatId, ChatKind, ChatRecord, Envelope, ItemValue, LedgerEntry, Metadata,
-    Problem, Registration, SessionRecord, SessionUri,
+    Backing, ChatEntry, ChatRecord, Envelope, ItemValue, LedgerEntry, Metadata, Problem,
+    Registration, SessionRecord, SessionUri,
 };
 use chatalog_ports::{Batch, ChatEdit, NewEntry};
 
@@ -39,18 +39,15 @@ pub(super) struct Staged {
 
 impl ProfileSync<'_> {
     pub(super) async fn would_create(&self, session: &SessionUri) -> Result<bool> {
-        Ok(matches!(
-            self.classify(session).await?,
-            Candidate::Session(_)
-        ))
+        let candidate = self.classify(session).await?;
+        Ok(matches!(candidate, Candidate::Session(_)))
     }
 
     async fn classify(&self, session: &SessionUri) -> Result<Candidate<NewProfileSession>> {
         let vscode = self.vscode;
         let provider = session.provider().clone();
-        let foreign = vscode
-            .profiles
-            .read(&self.profile, session, BTreeMap::new());
+        let seen = BTreeMap::new();
+        let foreign = vscode.profiles.read(&self.profile, session, seen);
         let foreign = foreign.await.map_err(LegacyError::Profile)?;
         let identity = match (foreign.standing, foreign.identity) {
             (Standing::Listed, Some(identity)) => identity,
@@ -83,16 +80,14 @@ impl ProfileSync<'_> {
         session: &SessionUri,
         batch: &dyn Batch,
     ) -> Result<Candidate<Staged>> {
-        let NewProfileSession {
-            mut foreign,
-            identity,
-            backing,
-        } = match self.classify(session).await? {
+        let new = match self.classify(session).await? {
             Candidate::Session(new) => new,
             Candidate::Backing => return Ok(Candidate::Backing),
             Candidate::Unused => return Ok(Candidate::Unused),
         };
-        let is_taken = backing.is_none();
+        let mut foreign = new.foreign;
+        let identity = new.identity;
+        let is_taken = new.backing.is_none();
         let envelope = Envelope {
             session: session.clone(),
             started_at: identity.started_at,
@@ -100,8 +95,8 @@ impl ProfileSync<'_> {
             external: identity.registration == Registration::Discovery,
             registration: identity.registration,
         };
-        let mut entry = ChatEntry::new(ChatId::default_chat(), ChatKind::Default, batch.allocate());
-        entry.backing = backing;
+        let mut entry = ChatEntry::default_chat(batch.allocate());
+        entry.backing = new.backing;
         let mut chat = ChatRecord::new(session.clone(), entry, identity.started_at);
         chat.title = foreign.summary.clone();
         let mut record = SessionRecord::new(envelope, Metadata::default(), chat);

@@ -19,9 +19,8 @@ impl Observer for VsCode {
     }
 
     async fn before_read(&self, session: &SessionUri) -> Result<()> {
-        self.sync_session(session, SyncTrigger::Read)
-            .await
-            .map(drop)
+        self.sync_session(session, SyncTrigger::Read).await?;
+        Ok(())
     }
 
     /// Does nothing while an import is running, because the import synchronises the profile too.

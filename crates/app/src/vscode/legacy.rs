@@ -4,11 +4,14 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use chatalog_domain::legacy::Era;
+use chatalog_domain::{Problem, SessionUri, Timestamp};
 use chatalog_ports::legacy::AttachedProfile;
+use serde::{Serialize, Serializer};
 
+use super::VsCode;
 use super::plan::Plan;
 use super::sync::ProfileSync;
-use super::{LegacyStatus, Mirror, VsCode};
 use crate::import::{ImportOptions, ImportReport, Importer};
 use crate::{LegacyError, Result};
 
@@ -75,20 +78,14 @@ impl Legacy {
         let survey = vscode.survey(&attached.profile).await?;
         let sync = ProfileSync::attached(vscode, attached.clone()).await?;
         let pending = Plan::new(&sync).await?.pending(&survey).await?;
-        let AttachedProfile {
-            profile,
-            since,
-            backup,
-        } = attached;
-        Ok(LegacyStatus {
-            mirror: Some(Mirror {
-                profile,
-                era: survey.era,
-                since,
-                backup,
-                pending,
-            }),
-        })
+        let mirror = Some(Mirror {
+            profile: attached.profile,
+            era: survey.era,
+            since: attached.since,
+            backup: attached.backup,
+            pending,
+        });
+        Ok(LegacyStatus { mirror })
     }
 
     /// Stops mirroring. Neither side is changed. Returns the profile that was attached, if any.
@@ -108,4 +105,45 @@ impl fmt::Debug for Legacy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Legacy").finish_non_exhaustive()
     }
+}
+
+/// Whether a profile of VS Code is attached.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LegacyStatus {
+    /// The attached profile, if there is one.
+    pub mirror: Option<Mirror>,
+}
+
+/// Serializes as `attached` plus the fields of the mirror, in one object.
+impl Serialize for LegacyStatus {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Document<'a> {
+            attached: bool,
+            #[serde(flatten)]
+            mirror: Option<&'a Mirror>,
+        }
+        let attached = self.mirror.is_some();
+        let mirror = self.mirror.as_ref();
+        Document { attached, mirror }.serialize(serializer)
+    }
+}
+
+/// An attached profile.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Mirror {
+    /// The profile's user data directory.
+    #[serde(serialize_with = "Problem::serialize_path")]
+    pub profile: PathBuf,
+    /// The version of the profile's layout.
+    pub era: Era,
+    /// When the profile was attached.
+    pub since: Timestamp,
+    /// The backup of the profile's databases from before it was first attached.
+    #[serde(serialize_with = "Problem::serialize_path")]
+    pub backup: PathBuf,
+    /// The sessions on which the two sides differ, or that cannot be compared.
+    pub pending: Vec<SessionUri>,
 }

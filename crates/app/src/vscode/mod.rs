@@ -13,7 +13,6 @@ mod legacy;
 mod migration;
 mod plan;
 mod pull;
-mod status;
 mod steps;
 mod sync;
 #[cfg(test)]
@@ -27,8 +26,7 @@ use chatalog_ports::{
     Catalog, ChatStore, Clock, DeletionLedger, ImportCache, Membership, Ports, Tombstones,
 };
 
-pub use self::legacy::Legacy;
-pub use self::status::{LegacyStatus, Mirror};
+pub use self::legacy::{Legacy, LegacyStatus, Mirror};
 use crate::LegacyError;
 use crate::chats::Chats;
 use crate::deletion::Deletion;

@@ -61,18 +61,14 @@ impl ProfileSync<'_> {
         entry: &CatalogEntry,
     ) -> Option<SourceRecord> {
         let restored_at = self.restored_at(&entry.envelope.session);
-        let mirrored = self
-            .since
-            .map(|since| format!(" {since} {}", entry.revision.0));
+        let restored_at = restored_at.map_or(0, Timestamp::as_millis);
+        let revision = entry.revision.0;
+        let mirrored = self.since.map(|since| format!(" {since} {revision}"));
+        let mirrored = mirrored.unwrap_or_default();
         Some(SourceRecord {
             id: entry.envelope.session.to_string().parse().ok()?,
             fingerprint,
-            reader_state: format!(
-                "{VERSION} {} {}{}",
-                entry.storage,
-                restored_at.map_or(0, Timestamp::as_millis),
-                mirrored.unwrap_or_default()
-            ),
+            reader_state: format!("{VERSION} {} {restored_at}{mirrored}", entry.storage),
             is_session: true,
         })
     }
@@ -85,18 +81,15 @@ impl ProfileSync<'_> {
         is_complete: bool,
     ) -> Result<SourceRecord> {
         let position = self.vscode.tombstones.position().await?.0;
+        let (fingerprint, reader_state) = if is_complete {
+            (survey.fingerprint, format!("{VERSION} {position}"))
+        } else {
+            (ABSENT, String::new())
+        };
         Ok(SourceRecord {
             id: COMPLETION.parse()?,
-            fingerprint: if is_complete {
-                survey.fingerprint
-            } else {
-                ABSENT
-            },
-            reader_state: if is_complete {
-                format!("{VERSION} {position}")
-            } else {
-                String::new()
-            },
+            fingerprint,
+            reader_state,
             is_session: false,
         })
     }
@@ -106,10 +99,8 @@ impl<'a> Plan<'a> {
     pub(super) async fn new(sync: &'a ProfileSync<'a>) -> Result<Self> {
         let cache = &sync.vscode.import_cache;
         let records = cache.sources(&sync.source()?).await?;
-        let records = records
-            .into_iter()
-            .map(|it| (it.id.to_string(), it))
-            .collect();
+        let by_id = |it: SourceRecord| (it.id.to_string(), it);
+        let records = records.into_iter().map(by_id).collect();
         let (mut deleted, mut excluded) = (HashSet::new(), HashMap::new());
         for standing in sync.vscode.store.standing(None).await? {
             match standing {
@@ -144,20 +135,17 @@ impl<'a> Plan<'a> {
     ) -> Result<Work> {
         let sync = self.sync;
         if self.deleted.contains(session) {
-            let needs_tombstone = sync.since.is_some() && !surveyed.is_deleted;
-            return Ok(if needs_tombstone {
-                Work::Tombstone
-            } else {
-                Work::Nothing
+            return Ok(match sync.since {
+                Some(_) if !surveyed.is_deleted => Work::Tombstone,
+                _ => Work::Nothing,
             });
         }
-        if let Some(source) = self.excluded.get(session) {
-            let is_back = !surveyed.is_deleted && *source == Some(sync.deleted_in_profile());
-            return Ok(if is_back {
-                Work::Inclusion
-            } else {
-                Work::Nothing
-            });
+        match self.excluded.get(session) {
+            Some(Some(source)) if !surveyed.is_deleted && *source == sync.deleted_in_profile() => {
+                return Ok(Work::Inclusion);
+            }
+            Some(_) => return Ok(Work::Nothing),
+            None => {}
         }
         Ok(match sync.vscode.store.find_entry(session).await? {
             None if surveyed.is_deleted && sync.restored_at(session).is_none() => Work::Exclusion,
@@ -184,13 +172,10 @@ impl<'a> Plan<'a> {
         let mut found = Vec::new();
         let mut after = None;
         loop {
-            let (scanned, next) = self.sync.vscode.store.scan(after).await?;
-            let entries = scanned
-                .into_iter()
-                .filter(|it| !it.excluded)
-                .map(|it| it.entry);
+            let scanned = self.sync.vscode.store.scan(&mut after).await?;
+            let listed = scanned.into_iter().filter(|it| !it.excluded);
+            let entries = listed.map(|it| it.entry);
             found.extend(entries.filter(is_candidate).map(|it| it.envelope.session));
-            after = next;
             if after.is_none() {
                 return Ok(found);
             }

@@ -6,12 +6,12 @@ use chatalog_domain::legacy::{ForeignItem, LocalTurn, ProfileLink, SharedChat};
 use chatalog_domain::{
     ChatEntry, ChatId, ChatKind, ChatList, ChatRecord, ItemKey, ItemKind, ItemValue, StorageId,
 };
-use chatalog_ports::{Batch, ChatEdit, NewDatabase, StoredChat, TurnScope};
+use chatalog_ports::{Batch, ChatEdit, TurnScope};
 
 use super::comparison::Comparison;
 use super::sync::SyncTrigger;
-use crate::store::{ChatRef, settle_or_warn};
-use crate::{Error, Result};
+use crate::Result;
+use crate::store::{ChatRef, settle_or_warn, stage_chat};
 
 type Edits = HashMap<ChatId, ChatEdit>;
 
@@ -38,10 +38,8 @@ impl Comparison<'_> {
         if let Some(batch) = &batch {
             batch.publish().await?;
         }
-        let removed = self
-            .peers
-            .iter()
-            .filter(|it| self.merged.chat(&it.entry.id).is_none());
+        let is_removed = |it: &&ChatRecord| self.merged.chat(&it.entry.id).is_none();
+        let removed = self.peers.iter().filter(is_removed);
         chats.extend(removed.cloned().map(|mut chat| {
             chat.entry.kind = ChatKind::Hidden;
             chat
@@ -94,18 +92,11 @@ impl Comparison<'_> {
         let lineage = self.foreign.lineage.remove(&merged.id).unwrap_or_default();
         let mut entry = ChatEntry::new(merged.id.clone(), ChatKind::Peer, batch.allocate());
         (entry.origin, entry.inherited_turn) = (lineage.origin, lineage.inherited_turn);
-        let mut record = ChatRecord::new(
-            self.session.clone(),
-            entry,
-            self.locked.record.envelope.started_at,
-        );
+        let started_at = self.locked.record.envelope.started_at;
+        let mut record = ChatRecord::new(self.session.clone(), entry, started_at);
         record.working_directories = lineage.folders;
         merged.apply(&mut record);
-        let chat = StoredChat {
-            record: record.clone(),
-            turns: Vec::new(),
-        };
-        batch.create(vec![NewDatabase::Chat(chat.into())]).await?;
+        stage_chat(&**batch, &record, Vec::new()).await?;
         Ok(record)
     }
 
@@ -115,11 +106,8 @@ impl Comparison<'_> {
         if !self.foreign.has_database || self.foreign.is_incomplete {
             return Vec::new();
         }
-        let gone = self
-            .link
-            .seen
-            .keys()
-            .filter(|it| !self.foreign.labels.contains(*it));
+        let seen = self.link.seen.keys();
+        let gone = seen.filter(|it| !self.foreign.labels.contains(*it));
         let withdrawn = |label: &String| {
             let (chat, key) = ForeignItem::unlabel(label)?;
             (key.kind != ItemKind::FileEdit && self.storage(&chat).is_some())
@@ -158,11 +146,10 @@ impl Comparison<'_> {
         let new = self.local_turns();
         let has_new_turns = |chat: &&SharedChat| new.iter().any(|turn| turn.chat == chat.id);
         for SharedChat { id, .. } in self.ours.chats().filter(has_new_turns) {
-            let storage = self
-                .storage(id)
-                .ok_or_else(|| Error::no_chat(&self.session, id))?;
+            let chat = ChatRef::new(&self.session, id);
+            let storage = self.storage(id).ok_or_else(|| chat.not_found())?;
             if vscode.store.is_leased(&storage).await? {
-                return Err(ChatRef::new(&self.session, id).busy());
+                return Err(chat.busy());
             }
             let chats = &vscode.chat_store;
             let current = chats.read(&storage, TurnScope::Current).await?.turns;
@@ -182,11 +169,8 @@ impl Comparison<'_> {
 
     /// The database of a chat that is visible in Chatalog.
     fn storage(&self, chat: &ChatId) -> Option<StorageId> {
-        let mut chats = [&self.locked.record.default_chat]
-            .into_iter()
-            .chain(&self.peers);
-        chats
-            .find(|it| it.entry.id == *chat)
-            .map(|it| it.entry.storage.clone())
+        let mut chats = std::iter::once(&self.locked.record.default_chat).chain(&self.peers);
+        let found = chats.find(|it| it.entry.id == *chat)?;
+        Some(found.entry.storage.clone())
     }
 }

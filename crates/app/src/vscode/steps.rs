@@ -18,10 +18,9 @@ impl ProfileSync<'_> {
         session: &SessionUri,
         trigger: SyncTrigger,
     ) -> Result<SyncResult> {
-        let lock_wait = if trigger == SyncTrigger::Read {
-            LockWait::Brief
-        } else {
-            LockWait::Full
+        let lock_wait = match trigger {
+            SyncTrigger::Read => LockWait::Brief,
+            _ => LockWait::Full,
         };
         let mut done = SyncResult::default();
         let mut claimed = Vec::new();
@@ -46,9 +45,8 @@ impl ProfileSync<'_> {
                 Step::Finish => return comparison.finish(trigger, done).await,
             }
         }
-        Err(Error::Conflict {
-            session: session.clone(),
-        })
+        let session = session.clone();
+        Err(Error::Conflict { session })
     }
 
     async fn claim(

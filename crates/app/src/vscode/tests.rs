@@ -187,10 +187,7 @@ async fn a_write_stands_when_its_mirror_fails() {
 #[tokio::test]
 async fn a_newer_layout_is_refused_before_anything_is_written() {
     let (mut mocks, mut store) = (Mocks::default(), MockLegacyStore::new());
-    mocks
-        .import_cache
-        .expect_lock()
-        .returning(|_| Ok(Box::new(())));
+    mocks.allow_import_lock();
     store
         .expect_locate()
         .returning(|folder| Some(folder.to_owned()));

@@ -66,13 +66,21 @@ impl Mocks {
         (self.catalog.expect_dirty()).returning(|_, _| Ok(Vec::new()));
     }
 
+    /// Says that no session has a chat besides its default one.
+    pub fn expect_no_further_chats(&mut self) {
+        (self.membership.expect_chats()).returning(|_| Ok(chatalog_domain::ChatList::default()));
+    }
+
+    /// Lets the import lock be taken any number of times.
+    pub fn allow_import_lock(&mut self) {
+        (self.import_cache.expect_lock()).returning(|_| Ok(Box::new(())));
+    }
+
     /// Lets `record` be found and locked once, with `writer` holding the lock.
     pub fn expect_lock(&mut self, record: &SessionRecord, writer: MockSessionWriter) {
-        let (entry, chats, locked) = (
-            entry(record),
-            record.chats.clone(),
-            locked(record.clone(), writer),
-        );
+        let entry = entry(record);
+        let chats = record.chats.clone();
+        let locked = locked(record.clone(), writer);
         (self.catalog.expect_entry()).returning(move |_| Ok(Some(entry.clone())));
         (self.membership.expect_chats()).returning(move |_| Ok(chats.clone()));
         (self.sessions.expect_lock().once()).return_once(|_, _| Ok(locked));

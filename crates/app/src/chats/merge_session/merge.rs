@@ -39,11 +39,8 @@ impl UriMap {
         {
             follow(chat);
         }
-        for part in chat
-            .turns
-            .iter_mut()
-            .flat_map(|it| &mut it.turn.response_parts)
-        {
+        let turns = chat.turns.iter_mut();
+        for part in turns.flat_map(|it| &mut it.turn.response_parts) {
             let ResponsePart::ToolCall { tool_call, .. } = part else {
                 continue;
             };
@@ -73,16 +70,11 @@ pub(super) fn merge_chats(ours: &StoredChat, mut theirs: StoredChat) -> StoredCh
         ..History::default()
     };
     let mut recorded = Vec::new();
-    for StoredTurn {
-        position,
-        recorded: is_recorded,
-        turn,
-    } in theirs.turns
-    {
-        recorded.extend(is_recorded.then(|| turn.id.clone()));
-        match position {
-            Some(_) => read.turns.push(turn),
-            None => read.rewound.push(turn),
+    for stored in theirs.turns {
+        recorded.extend(stored.recorded.then(|| stored.turn.id.clone()));
+        match stored.position {
+            Some(_) => read.turns.push(stored.turn),
+            None => read.rewound.push(stored.turn),
         }
     }
     let mut chat = history::merge(ours, read);

@@ -88,21 +88,15 @@ impl Chats {
         source: &SessionUri,
         ours: &Locked<'_>,
     ) -> Result<Vec<LedgerEntry>> {
-        let standing = self.store.standing(Some(source));
-        let inherit = |entry| match entry {
-            LedgerEntry::DeleteChat { chat, remains, .. }
-                if ours.record.chats.get(&chat).is_none() =>
-            {
-                let session = ours.record.envelope.session.clone();
-                Some(LedgerEntry::DeleteChat {
-                    session,
-                    chat,
-                    remains,
-                })
+        let mut standing = self.store.standing(Some(source)).await?;
+        standing.retain_mut(|entry| match entry {
+            LedgerEntry::DeleteChat { session, chat, .. } => {
+                session.clone_from(&ours.record.envelope.session);
+                ours.record.chats.get(chat).is_none()
             }
-            _ => None,
-        };
-        Ok(standing.await?.into_iter().filter_map(inherit).collect())
+            _ => false,
+        });
+        Ok(standing)
     }
 
     async fn copy_session(
@@ -177,11 +171,8 @@ impl Chats {
     ) -> Result<Vec<Item>> {
         let mut items = Vec::new();
         for value in self.items_in::<T>(chat, storage).await? {
-            items.extend(
-                self.chat_store
-                    .item(storage, &T::key(&value.name()))
-                    .await?,
-            );
+            let key = T::key(&value.name());
+            items.extend(self.chat_store.item(storage, &key).await?);
         }
         Ok(items)
     }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use chatalog_domain::{Turn, TurnId};
 use chatalog_ports::{Approval, ChatStore, Clock, Ids, Leases, Ports, Tasks, TurnScope, Workers};
 
-pub(crate) use self::send::{Accepted, Completion};
+pub(crate) use self::send::Completion;
 use super::{Continuation, POLL_INTERVAL, Recorder};
 use crate::chats::Chats;
 use crate::sessions::Sessions;
@@ -39,16 +39,13 @@ pub(crate) struct Queue {
 impl Queue {
     pub(crate) fn new(
         ports: &Ports,
-        store: Arc<Store>,
-        sessions: Arc<Sessions>,
-        chats: Arc<Chats>,
         recorder: Arc<Recorder>,
         continuation: Arc<Continuation>,
     ) -> Self {
         Self {
-            store,
-            sessions,
-            chats,
+            store: recorder.store.clone(),
+            sessions: recorder.sessions.clone(),
+            chats: recorder.chats.clone(),
             recorder,
             continuation,
             chat_store: ports.storage.chats.clone(),
@@ -74,10 +71,8 @@ impl Queue {
             match self.chats.position(chat, &storage, turn).await {
                 Err(Error::TurnNotFound { .. }) if is_queued => {}
                 position => {
-                    let scope = TurnScope::Last {
-                        limit: 1,
-                        before: position? + 1,
-                    };
+                    let before = position? + 1;
+                    let scope = TurnScope::Last { limit: 1, before };
                     let mut found = self.store.read_chat(&storage, scope).await?.turns;
                     if let Some(ended) = found.pop_if(|it| it.turn.id == *turn && !it.is_live()) {
                         return Ok(ended.turn);

@@ -43,12 +43,7 @@ impl Runner {
     }
 
     pub(super) async fn run(self) -> Result<()> {
-        let Queue {
-            store,
-            leases,
-            recorder,
-            ..
-        } = &*self.queue;
+        let store = &self.queue.store;
         let mut standby = None;
         loop {
             let storage = store.storage(&self.chat).await?;
@@ -61,7 +56,8 @@ impl Runner {
                     Next::Run(_) => {
                         if let Some(lease) = store.take_lease(&storage).await? {
                             standby = None;
-                            let recording = recorder.record_with(&self.chat, lease).await?;
+                            let recording =
+                                self.queue.recorder.record_with(&self.chat, lease).await?;
                             Box::pin(self.run_with_lease(recording, &storage)).await?;
                             continue;
                         }
@@ -69,7 +65,7 @@ impl Runner {
                 }
             }
             if self.own.is_none() && standby.is_none() {
-                standby = leases.take(&storage, Claim::Standby).await?;
+                standby = self.queue.leases.take(&storage, Claim::Standby).await?;
                 if standby.is_none() {
                     return Ok(());
                 }
@@ -137,11 +133,10 @@ impl Runner {
             let is_ours = self.own.as_ref() == Some(&entry.id)
                 || !self.queue.leases.is_held(storage, claim).await?
                     && !self.delegates_to_worker(storage).await?;
-            return Ok(if is_ours {
-                Next::Run(entry.into())
-            } else {
-                Next::Reserved
-            });
+            if !is_ours {
+                return Ok(Next::Reserved);
+            }
+            return Ok(Next::Run(entry.into()));
         }
         Ok(Next::Done)
     }

@@ -64,9 +64,8 @@ impl Queue {
                 let claim = Claim::Message(turn.clone());
                 reservation = self.leases.take(&storage, claim).await?;
             }
-            self.chat_store
-                .write(&storage, None, ChatEdit::put(item))
-                .await?;
+            let edit = ChatEdit::put(item);
+            self.chat_store.write(&storage, None, edit).await?;
             // The message is now queued. Later errors are ignored, because the caller would send it
             // again.
             let queue = self.chats.queued(chat, &storage).await.unwrap_or_default();
@@ -122,11 +121,10 @@ impl Queue {
         let mut queue = self.chats.queued(chat, &storage).await?.into_iter();
         let Some(mut entry) = queue.find(|it| turn.is_none_or(|turn| it.id == *turn)) else {
             let is_recorded = turn.is_none() && record.activity.is_running();
-            return if is_recorded {
-                Err(chat.busy())
-            } else {
-                Ok(None)
-            };
+            if is_recorded {
+                return Err(chat.busy());
+            }
+            return Ok(None);
         };
         // Without a lease holder, the turn to cancel has already ended in a crash. The first
         // message is only waiting, so it is not cancelled.

@@ -68,27 +68,21 @@ impl Queue {
             }
             Err(Error::Agent(error)) => return Ok(Outcome::Failed(error.into())),
             Err(error) => {
-                return Ok(Outcome::Failed(ErrorInfo::new(
-                    "storeFailed",
-                    error.with_cause(),
-                )));
+                let error = ErrorInfo::new("storeFailed", error.with_cause());
+                return Ok(Outcome::Failed(error));
             }
         };
 
         agent.prompt(&entry.id, &entry.outgoing());
-        let (outcome, is_usable) = match self
-            .relay(recording, &mut **agent, entry.approve, cancellation)
-            .await?
-        {
+        let relaying = self.relay(recording, &mut **agent, entry.approve, cancellation);
+        let (outcome, is_usable) = match relaying.await? {
             Stop::Ended(outcome) => (outcome, true),
             Stop::Lost(error) => (Outcome::Failed(error), false),
             Stop::CancelRequested => {
                 agent.cancel();
                 let timeout = pin!(self.clock.sleep(CANCEL_WAIT));
-                let stop = self
-                    .relay(recording, &mut **agent, Approve::None, timeout)
-                    .await?;
-                (Outcome::Cancelled, matches!(stop, Stop::Ended(_)))
+                let stop = self.relay(recording, &mut **agent, Approve::None, timeout);
+                (Outcome::Cancelled, matches!(stop.await?, Stop::Ended(_)))
             }
         };
         if let Some(mut agent) = slot.take_if(|_| !is_usable) {
@@ -156,9 +150,8 @@ impl Queue {
     async fn store_edit(&self, chat: &ChatRef, edit: FileEdit) -> Option<EventKind> {
         let path = edit.path.clone();
         let cause = self.chats.record_edit(chat, edit).await.err()?.with_cause();
-        Some(EventKind::Notice(format!(
-            "The change to {path} was not recorded: {cause}"
-        )))
+        let notice = format!("The change to {path} was not recorded: {cause}");
+        Some(EventKind::Notice(notice))
     }
 
     /// Completes when the turn is cancelled or its chat is deleted.

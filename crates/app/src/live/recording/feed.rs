@@ -97,10 +97,8 @@ impl Feed {
     }
 
     pub(crate) async fn feed(&mut self, mut event: AgentEvent) -> Result<Vec<Update>> {
-        let alias = self
-            .take_used_id(&mut event)
-            .await
-            .map(EventKind::TurnNamed);
+        let used_id = self.take_used_id(&mut event).await;
+        let alias = used_id.map(EventKind::TurnNamed);
         let now = self.recorder.clock.now();
         let is_due = {
             let mut stream = lock(&self.stream);
@@ -128,10 +126,8 @@ impl Feed {
     pub(crate) async fn finish(self) -> Result<(ChatRef, Vec<Update>)> {
         self.ask(Request::Finish).await?;
         let target = lock(&self.stream).merge_target.clone();
-        Ok((
-            target.unwrap_or_else(|| self.chat.clone()),
-            self.pending_updates(),
-        ))
+        let chat = target.unwrap_or_else(|| self.chat.clone());
+        Ok((chat, self.pending_updates()))
     }
 
     /// Removes a new turn's id from its event if the chat already has a turn with that id. The turn
@@ -147,10 +143,8 @@ impl Feed {
 
         // A failed lookup is ignored, because the save that ends the turn still keeps the two turns
         // apart.
-        let Recorder {
-            store, chat_store, ..
-        } = &*self.recorder;
-        let storage = store.storage(&self.chat).await.ok()?;
+        let chat_store = &self.recorder.chat_store;
+        let storage = self.recorder.store.storage(&self.chat).await.ok()?;
         chat_store.position(&storage, id).await.ok()??;
         turn.take()
     }

@@ -22,10 +22,10 @@ use crate::store::Store;
 
 /// Records the output of agents into chats.
 pub(crate) struct Recorder {
-    store: Arc<Store>,
-    sessions: Arc<Sessions>,
-    chats: Arc<Chats>,
-    channels: Arc<Channels>,
+    pub(super) store: Arc<Store>,
+    pub(super) sessions: Arc<Sessions>,
+    pub(super) chats: Arc<Chats>,
+    pub(super) channels: Arc<Channels>,
     chat_store: Arc<dyn ChatStore>,
     clock: Arc<dyn Clock>,
     ids: Arc<dyn Ids>,
@@ -48,13 +48,12 @@ impl Recorder {
         store: Arc<Store>,
         sessions: Arc<Sessions>,
         chats: Arc<Chats>,
-        channels: Arc<Channels>,
     ) -> Self {
         Self {
             store,
             sessions,
             chats,
-            channels,
+            channels: Arc::default(),
             chat_store: ports.storage.chats.clone(),
             clock: ports.clock.clone(),
             ids: ports.ids.clone(),

@@ -1,6 +1,6 @@
 //! Comparing a cached row with a fresh projection of its databases.
 
-use chatalog_domain::{ChatId, PayloadHash, SessionPayload};
+use chatalog_domain::{ChatId, PayloadHash, RejectedValue, SessionPayload};
 use chatalog_ports::CatalogEntry;
 
 use super::Reconciler;
@@ -26,44 +26,32 @@ impl Reconciler {
         let payload = payload.seal()?;
 
         let mut found = Vec::new();
-        let mut find =
-            |kind, message: String| found.push(Finding::new(kind, Some(session), message));
+        let mut find = |kind, message: &str| found.push(Finding::new(kind, Some(session), message));
         let text = entry.payload.as_deref().unwrap_or_default();
         match SessionPayload::decode(text) {
-            Err(cause) => find(FindingKind::PayloadInvalid, cause.to_string()),
+            Err(cause) => find(FindingKind::PayloadInvalid, &cause.to_string()),
             Ok(_) if text == payload.text() => {}
             Ok(cached) if cached == *payload.data() => {
-                find(
-                    FindingKind::PayloadDiffers,
-                    "the list payload is not canonical".into(),
-                );
+                let message = "the list payload is not canonical";
+                find(FindingKind::PayloadDiffers, message);
             }
             Ok(cached) => {
                 let fields = cached.differences(payload.data()).join(", ");
-                find(
-                    FindingKind::PayloadDiffers,
-                    format!("the list is wrong about {fields}"),
-                );
+                let message = format!("the list is wrong about {fields}");
+                find(FindingKind::PayloadDiffers, &message);
             }
         }
         if entry.payload.is_some() && entry.hash != Some(PayloadHash::of(text)) {
-            find(
-                FindingKind::HashMismatch,
-                "the list payload does not have its hash".into(),
-            );
+            let message = "the list payload does not have its hash";
+            find(FindingKind::HashMismatch, message);
         }
         if fresh != stored || stored.envelope != entry.envelope {
-            find(
-                FindingKind::CopyDiffers,
-                "its copy of its times or chats is out of date".into(),
-            );
+            let message = "its copy of its times or chats is out of date";
+            find(FindingKind::CopyDiffers, message);
         }
-        for value in rejected {
-            let message = format!(
-                "`{}` is invalid, and has to be set or unset: {}",
-                value.key, value.cause
-            );
-            find(FindingKind::InvalidValue, message);
+        for RejectedValue { key, cause } in rejected {
+            let message = format!("`{key}` is invalid, and has to be set or unset: {cause}");
+            find(FindingKind::InvalidValue, &message);
         }
         Ok(found)
     }

@@ -39,8 +39,8 @@ impl ReconcileReport {
 
 /// Finishes interrupted work, and keeps the catalog's rows consistent with the databases.
 pub struct Reconciler {
-    store: Arc<Store>,
-    deletion: Arc<Deletion>,
+    pub(super) store: Arc<Store>,
+    pub(super) deletion: Arc<Deletion>,
     catalog: Arc<dyn Catalog>,
     session_store: Arc<dyn SessionStore>,
     pub(super) clock: Arc<dyn Clock>,
@@ -106,14 +106,14 @@ impl Reconciler {
     /// verified too. Returns the cursor for the following batch.
     pub(super) async fn verify_batch(
         &self,
-        after: Option<SessionUri>,
+        mut cursor: Option<SessionUri>,
         all: bool,
         report: &mut ReconcileReport,
     ) -> Result<Option<SessionUri>> {
-        let (mut scanned, next) = self.store.scan(after).await?;
+        let mut scanned = self.store.scan(&mut cursor).await?;
         scanned.retain(|it| !it.excluded);
         if scanned.is_empty() {
-            return Ok(next);
+            return Ok(cursor);
         }
         // Take the fingerprints before reading, so that an edit during the read is noticed next
         // time.
@@ -137,9 +137,8 @@ impl Reconciler {
                     // A deletion or a write since the scan may have removed the files. Report the
                     // error only if the session is unchanged.
                     let now = self.store.find_entry(&session).await?;
-                    if now.is_some_and(|it| {
-                        it.storage == entry.storage && it.revision == entry.revision
-                    }) {
+                    let version = now.map(|it| (it.storage, it.revision));
+                    if version == Some((entry.storage, entry.revision)) {
                         report.note(session, Err(error));
                     }
                 }
@@ -148,6 +147,6 @@ impl Reconciler {
         if !verified.is_empty() {
             self.catalog.mark_verified(verified).await?;
         }
-        Ok(next)
+        Ok(cursor)
     }
 }

@@ -56,8 +56,7 @@ impl Recovery {
         let mut report = BackupReport::default();
         let mut after = None;
         loop {
-            let (scanned, next) = self.store.scan(after).await?;
-            for scanned in scanned {
+            for scanned in self.store.scan(&mut after).await? {
                 let session = &scanned.entry.envelope.session;
                 let problems = self.copy_session(&scanned.entry, backup).await?;
                 report.sessions += usize::from(problems.is_empty());
@@ -69,7 +68,6 @@ impl Recovery {
                         .extend(problems.iter().map(|it| DataProblem::of(session, it)));
                 }
             }
-            after = next;
             if after.is_none() {
                 return Ok(report);
             }
@@ -78,13 +76,10 @@ impl Recovery {
 
     /// Reports the databases that the backup omits because the catalog does not refer to them.
     async fn orphan_problems(&self) -> Result<Vec<String>> {
-        let mut problems = Vec::new();
-        for (orphan, _) in self.orphans().await? {
-            problems.push(format!(
-                "the catalog does not name the database {orphan}, so it is not copied"
-            ));
-        }
-        Ok(problems)
+        let describe = |(orphan, _)| {
+            format!("the catalog does not name the database {orphan}, so it is not copied")
+        };
+        Ok(self.orphans().await?.into_iter().map(describe).collect())
     }
 
     async fn copy_session(
@@ -108,10 +103,8 @@ impl Recovery {
         let lock_error = held.as_ref().err().filter(|it| !it.is_missing_session());
         problems.extend(lock_error.map(crate::Error::with_cause));
         let chats = self.store.chat_list(session).await?.entries;
-        for storage in [&entry.storage]
-            .into_iter()
-            .chain(chats.iter().map(|it| &it.storage))
-        {
+        let further = chats.iter().map(|it| &it.storage);
+        for storage in [&entry.storage].into_iter().chain(further) {
             problems.extend(backup.copy(storage).await.err().map(cause));
         }
         problems.dedup();

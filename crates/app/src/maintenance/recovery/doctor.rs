@@ -2,10 +2,11 @@
 
 use chatalog_domain::{SessionUri, StorageId};
 use chatalog_ports::{CatalogEntry, LockWait, OldCatalog, StoreErrorKind};
+use futures_util::future::BoxFuture;
 use serde::Serialize;
 
 use super::rebuild::is_lost;
-use super::{RebuildReport, Recovery};
+use super::{RebuildReport, Recovery, old_place};
 use crate::maintenance::{Finding, FindingKind};
 use crate::store::is_broken;
 use crate::{Error, Result};
@@ -83,29 +84,20 @@ impl Doctor<'_> {
             checked => return Ok(Some(checked?)),
         };
         let rebuild = async {
-            let RebuildReport {
-                recovered,
-                old_catalog,
-                ..
-            } = Box::pin(recovery.rebuild_locked()).await?;
-            let aside = old_catalog.map(|place| format!(", and the old one is now {place}"));
-            Ok(Some(format!(
-                "a new one lists {recovered} sessions{}",
-                aside.unwrap_or_default()
-            )))
+            let report = Box::pin(recovery.rebuild_locked()).await?;
+            let recovered = report.recovered;
+            let aside = old_place(report.old_catalog);
+            Ok(Some(format!("a new one lists {recovered} sessions{aside}")))
         };
-        self.add(
-            Finding::new(FindingKind::CatalogLost, None, lost.with_cause()),
-            rebuild,
-        )
-        .await;
+        let finding = Finding::new(FindingKind::CatalogLost, None, &lost.with_cause());
+        self.add(finding, rebuild).await;
         Ok(self.report.is_healthy().then(Vec::new))
     }
 
     async fn ledger(&mut self) -> Result<()> {
         let recovery = self.recovery;
         if let Some(gaps) = recovery.ledger_gaps().await? {
-            let finding = Finding::new(FindingKind::LedgerIncomplete, None, gaps.to_string());
+            let finding = Finding::new(FindingKind::LedgerIncomplete, None, &gaps.to_string());
             self.add(finding, recovery.repair_ledger(gaps)).await;
         }
         Ok(())
@@ -141,11 +133,8 @@ impl Doctor<'_> {
                 let place = recovery.databases()?.set_aside(&orphan).await?;
                 Ok(place.map(|place| format!("it is now {place}")))
             };
-            self.add(
-                Finding::new(FindingKind::Orphan, owner.as_ref(), message),
-                fix,
-            )
-            .await;
+            let finding = Finding::new(FindingKind::Orphan, owner.as_ref(), &message);
+            self.add(finding, fix).await;
         }
         Ok(())
     }
@@ -153,15 +142,13 @@ impl Doctor<'_> {
     async fn sessions(&mut self, misindexed: &[SessionUri]) -> Result<()> {
         let mut after = None;
         loop {
-            let (scanned, next) = self.recovery.store.scan(after).await?;
-            for scanned in scanned {
+            for scanned in self.recovery.store.scan(&mut after).await? {
                 let session = &scanned.entry.envelope.session;
                 self.report.sessions += 1;
                 if self.databases(&scanned.entry).await? {
                     self.row(session, misindexed.contains(session)).await?;
                 }
             }
-            after = next;
             if after.is_none() {
                 return Ok(());
             }
@@ -174,21 +161,13 @@ impl Doctor<'_> {
         let session = &entry.envelope.session;
         let mut is_sound = true;
         if let Some(finding) = self.fault(session, &entry.storage).await? {
-            let replace = async {
-                Box::pin(recovery.replace_session_database(session))
-                    .await
-                    .map(Some)
-            };
+            let replace = Box::pin(recovery.replace_session_database(session));
             is_sound = self.add_fault(finding, replace).await;
         }
         for chat in recovery.store.chat_list(session).await?.entries {
             if let Some(mut finding) = self.fault(session, &chat.storage).await? {
                 finding.chat = Some(chat.id.clone());
-                let replace = async {
-                    Box::pin(recovery.replace_chat_database(session, &chat.id))
-                        .await
-                        .map(Some)
-                };
+                let replace = Box::pin(recovery.replace_chat_database(session, &chat.id));
                 self.add_fault(finding, replace).await;
             }
         }
@@ -197,15 +176,11 @@ impl Doctor<'_> {
 
     /// Records a database's fault, and returns whether it was repaired. A database that is only
     /// inaccessible is never replaced.
-    async fn add_fault(
-        &mut self,
-        finding: Finding,
-        fix: impl Future<Output = Result<Option<String>>>,
-    ) -> bool {
+    async fn add_fault(&mut self, finding: Finding, fix: BoxFuture<'_, Result<String>>) -> bool {
         if finding.kind == FindingKind::DatabaseUnavailable {
             self.report.findings.push(finding);
         } else {
-            self.add(finding, fix).await;
+            self.add(finding, async { fix.await.map(Some) }).await;
         }
         self.report.findings.last().is_some_and(|it| it.repaired)
     }
@@ -220,16 +195,14 @@ impl Doctor<'_> {
         // The database may have been deleted since the scan.
         let entry = self.recovery.store.entry_even_if_excluded(session).await?;
         let chats = self.recovery.store.chat_list(session).await?.entries;
-        let mut named = entry
-            .map(|it| it.storage)
-            .into_iter()
-            .chain(chats.into_iter().map(|it| it.storage));
+        let own = entry.into_iter().map(|it| it.storage);
+        let mut named = own.chain(chats.into_iter().map(|it| it.storage));
         let kind = match fault.kind() {
             StoreErrorKind::Missing => FindingKind::DatabaseMissing,
             kind if is_broken(kind) => FindingKind::DatabaseDamaged,
             _ => FindingKind::DatabaseUnavailable,
         };
-        let finding = Finding::new(kind, Some(session), Error::from(fault).with_cause());
+        let finding = Finding::new(kind, Some(session), &Error::from(fault).with_cause());
         Ok(named.any(|it| it == *storage).then_some(finding))
     }
 
@@ -248,11 +221,8 @@ impl Doctor<'_> {
         let mut found = audited?;
         if is_misindexed {
             let message = "filters do not find it as its payload says";
-            found.push(Finding::new(
-                FindingKind::IndexDiffers,
-                Some(session),
-                message,
-            ));
+            let finding = Finding::new(FindingKind::IndexDiffers, Some(session), message);
+            found.push(finding);
         }
         if self.repair && found.iter().any(Finding::is_cache_problem) {
             let repaired = recovery.store.repair(session, LockWait::Full).await;

@@ -91,9 +91,8 @@ impl Recovery {
             let entries = [gaps.lifts, gaps.missing].concat();
             if let Some(place) = self.ledger.mend(gaps.end, entries).await? {
                 self.store.apply_deletion_log().await?;
-                return Ok(Some(format!(
-                    "it was mended, and the old one is now {place}"
-                )));
+                let done = format!("it was mended, and the old one is now {place}");
+                return Ok(Some(done));
             }
             // Another process logged an entry meanwhile, which our entries might undo. Compare
             // again.

@@ -39,17 +39,11 @@ pub struct Recovery {
 }
 
 impl Recovery {
-    pub(crate) fn new(
-        ports: &Ports,
-        store: Arc<Store>,
-        search: Arc<Search>,
-        deletion: Arc<Deletion>,
-        reconciler: Arc<Reconciler>,
-    ) -> Self {
+    pub(crate) fn new(ports: &Ports, search: Arc<Search>, reconciler: Arc<Reconciler>) -> Self {
         Self {
-            store,
+            store: reconciler.store.clone(),
             search,
-            deletion,
+            deletion: reconciler.deletion.clone(),
             reconciler,
             maintenance: ports.storage.maintenance.clone(),
             catalog: ports.storage.catalog.clone(),
@@ -83,4 +77,11 @@ impl Recovery {
         }
         Ok(orphans)
     }
+}
+
+/// The clause of a repair's message that says where a damaged file was moved, if it was.
+fn old_place(place: Option<String>) -> String {
+    place.map_or_else(String::new, |place| {
+        format!(", and the old one is now {place}")
+    })
 }

@@ -12,7 +12,6 @@ use chatalog_ports::{
 use serde::Serialize;
 
 use super::Recovery;
-use crate::maintenance::ReconcileReport;
 use crate::store::{BATCH, is_broken, project};
 use crate::{DataProblem, Error, Result};
 
@@ -43,10 +42,8 @@ struct Found {
 
 /// Whether the catalog has to be replaced, because it cannot be repaired in place.
 pub(super) fn is_lost(error: &StoreError) -> bool {
-    matches!(
-        error.kind(),
-        StoreErrorKind::Missing | StoreErrorKind::Damaged | StoreErrorKind::Incomplete
-    )
+    use StoreErrorKind::{Damaged, Incomplete, Missing};
+    matches!(error.kind(), Missing | Damaged | Incomplete)
 }
 
 impl Recovery {
@@ -79,11 +76,10 @@ impl Recovery {
 
         // Only the lost catalog knew whether these batches were registered, so their databases are
         // recovered too.
-        let abandoned = if was_lost {
-            self.staging.abandoned().await?
-        } else {
-            Vec::new()
-        };
+        let mut abandoned = Vec::new();
+        if was_lost {
+            abandoned = self.staging.abandoned().await?;
+        }
         let mut databases = self.databases()?.all().await?;
         for batch in &abandoned {
             databases.extend(batch.published().await?);
@@ -106,11 +102,8 @@ impl Recovery {
         while let Some(next) = reconciler.verify_batch(after, true, &mut verified).await? {
             after = Some(next);
         }
-        let ReconcileReport {
-            repaired,
-            mut failed,
-        } = verified;
-        report.repaired = repaired;
+        let mut failed = verified.failed;
+        report.repaired = verified.repaired;
         for session in misindexed {
             match self.store.repair(&session, LockWait::Full).await {
                 Ok(()) => report.repaired += 1,
@@ -119,12 +112,8 @@ impl Recovery {
         }
         failed.sort();
         failed.dedup();
-        let unreadable = |session| {
-            DataProblem::of(
-                session,
-                "it is listed as it was, but its database cannot be read",
-            )
-        };
+        let message = "it is listed as it was, but its database cannot be read";
+        let unreadable = |session| DataProblem::of(session, message);
         report.problems.extend(failed.iter().map(unreadable));
         Ok(report)
     }
@@ -151,9 +140,7 @@ impl Recovery {
             ));
         }
         let unrecorded = LedgerEntry::unrecorded(standing, &ledger.entries);
-        if !unrecorded.is_empty() {
-            self.store.log_entries(unrecorded).await?;
-        }
+        self.store.log_entries(unrecorded).await?;
         self.store.apply_deletion_log().await?;
         self.deletion.finish_removals().await
     }
@@ -191,9 +178,7 @@ impl Recovery {
 
         let mut registered = HashSet::new();
         while !from_files.is_empty() {
-            let mut batch = from_files
-                .drain(..from_files.len().min(BATCH))
-                .collect::<Vec<_>>();
+            let mut batch: Vec<_> = from_files.drain(..from_files.len().min(BATCH)).collect();
             for entry in &mut batch {
                 self.drop_deleted_chats(entry).await?;
             }
@@ -204,10 +189,8 @@ impl Recovery {
                 report.recovered += usize::from(is_recovered);
                 let session = new.first.envelope.session;
                 if outcome == RegisterOutcome::BackingTaken {
-                    (report.problems).push(DataProblem::of(
-                        &session,
-                        "it is left out, since another session has its conversation",
-                    ));
+                    let message = "it is left out, since another session has its conversation";
+                    report.problems.push(DataProblem::of(&session, message));
                 }
                 registered.insert(session);
             }
@@ -293,11 +276,9 @@ impl Recovery {
 /// be the only readable copy.
 fn cached_entry(entry: CatalogEntry, chats: Option<ChatList>) -> Result<NewEntry> {
     let payload = entry.cached().unwrap_or_default().seal()?;
+    let own = || Backing::of(&entry.envelope.session);
     Ok(NewEntry {
-        backing: entry
-            .envelope
-            .external
-            .then(|| Backing::of(&entry.envelope.session)),
+        backing: entry.envelope.external.then(own),
         first: PayloadUpdate {
             envelope: entry.envelope,
             generation: entry.generation,

@@ -1,13 +1,13 @@
 //! Replacing lost databases with new ones that hold the salvaged data.
 
 use chatalog_domain::{
-    Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatRecord, Envelope, Metadata, Registration,
-    Revision, SessionRecord, SessionUri, StorageId, StoredTurn, TitleSource,
+    Backing, ChatEntry, ChatId, ChatList, ChatRecord, Envelope, Metadata, Registration, Revision,
+    SessionRecord, SessionUri, StorageId, StoredTurn, TitleSource,
 };
-use chatalog_ports::{CatalogEntry, ChatEdit, LockWait, NewDatabase, RegisterOutcome, StoredChat};
+use chatalog_ports::{CatalogEntry, ChatEdit, LockWait, RegisterOutcome};
 
-use super::Recovery;
-use crate::store::session_database;
+use super::{Recovery, old_place};
+use crate::store::{session_database, stage_chat};
 use crate::{Error, Result};
 
 impl Recovery {
@@ -22,10 +22,8 @@ impl Recovery {
         let revision =
             (readable.as_ref()).map_or(entry.revision, |(_, it)| it.revision.max(entry.revision));
         let has_metadata = readable.is_some() || found.salvaged_metadata.is_some();
-        let mut record = readable.map_or_else(
-            || from_cache(&entry, found.salvaged_metadata),
-            |(record, _)| record,
-        );
+        let cached = || from_cache(&entry, found.salvaged_metadata);
+        let mut record = readable.map_or_else(cached, |(record, _)| record);
         record.note_membership(self.store.chat_list(session).await?);
         record.default_chat.entry.backing = self.store.default_backing(session).await?;
 
@@ -44,15 +42,12 @@ impl Recovery {
         batch.settle(Vec::new()).await?;
         drop(held);
         self.store.repair(session, LockWait::Full).await?;
-        let done = self
-            .set_aside_old(session, &entry.storage, salvaged)
-            .await?;
-        let loss = if has_metadata {
-            ""
-        } else {
-            "; of its metadata only what lists show is left"
-        };
-        Ok(done + loss)
+        let old = &entry.storage;
+        let mut done = self.set_aside_old(session, old, salvaged).await?;
+        if !has_metadata {
+            done += "; of its metadata only what lists show is left";
+        }
+        Ok(done)
     }
 
     /// Gives a peer or subagent chat a new database, and sets the broken one aside. Returns what
@@ -67,11 +62,8 @@ impl Recovery {
         let old = old.ok_or_else(|| Error::no_chat(session, chat))?;
         let found = self.databases()?.inspect(&old.storage, true).await;
         let mut record = found.chat.unwrap_or_else(|| {
-            let mut blank = ChatRecord::new(
-                session.clone(),
-                old.clone(),
-                locked.entry.envelope.started_at,
-            );
+            let started_at = locked.entry.envelope.started_at;
+            let mut blank = ChatRecord::new(session.clone(), old.clone(), started_at);
             let summary = locked.record.peers.iter().find(|peer| peer.id == *chat);
             blank.title = summary.and_then(|summary| summary.title.clone());
             blank
@@ -84,13 +76,7 @@ impl Recovery {
         };
         let turns = close_gaps(found.salvaged_turns);
         let salvaged = turns.len();
-        let database = StoredChat {
-            record: record.clone(),
-            turns,
-        };
-        batch
-            .create(vec![NewDatabase::Chat(database.into())])
-            .await?;
+        stage_chat(&*batch, &record, turns).await?;
         batch.publish().await?;
 
         let mut dirty = locked.mark_dirty().await?;
@@ -153,17 +139,15 @@ impl Recovery {
         turns: usize,
     ) -> Result<String> {
         self.import_cache.forget(session).await?;
-        let aside = self.databases()?.set_aside(old).await?;
-        let aside = aside.map(|place| format!(", and the old one is now {place}"));
+        let aside = old_place(self.databases()?.set_aside(old).await?);
         Ok(format!(
-            "a new database has the {turns} turns that could be read{}; the next import adds those that a transcript still has",
-            aside.unwrap_or_default()
+            "a new database has the {turns} turns that could be read{aside}; the next import adds those that a transcript still has"
         ))
     }
 }
 
 fn blank_default_chat(envelope: &Envelope, storage: StorageId) -> ChatRecord {
-    let entry = ChatEntry::new(ChatId::default_chat(), ChatKind::Default, storage);
+    let entry = ChatEntry::default_chat(storage);
     ChatRecord::new(envelope.session.clone(), entry, envelope.started_at)
 }
 

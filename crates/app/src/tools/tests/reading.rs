@@ -26,21 +26,15 @@ fn numbered(n: u16, title: &str) -> SessionRecord {
 }
 
 fn column<'a>(rows: &'a Value, field: &str) -> Vec<&'a Value> {
-    rows.as_array()
-        .unwrap()
-        .iter()
-        .map(|row| &row[field])
-        .collect()
+    let rows = rows.as_array().unwrap();
+    rows.iter().map(|row| &row[field]).collect()
 }
 
 #[tokio::test]
 async fn a_row_has_only_the_fields_that_have_values() {
     let mut record = testing::record("claude:/a", "Title");
-    set(
-        &mut record,
-        "workingDirectories",
-        &json!(["file:///srv/shop"]),
-    );
+    let folders = json!(["file:///srv/shop"]);
+    set(&mut record, "workingDirectories", &folders);
     let mut rich = record.clone();
     (record.envelope.started_at, record.envelope.modified_at) = Default::default();
     let mut row = json!({
@@ -52,25 +46,17 @@ async fn a_row_has_only_the_fields_that_have_values() {
         json!({"sessions": [row]})
     );
 
-    let (git, changes) = (
-        json!({"branch": "main", "ahead": 1}),
-        json!({"files": 1, "additions": 2, "deletions": 3}),
-    );
+    let git = json!({"branch": "main", "ahead": 1});
+    let changes = json!({"files": 1, "additions": 2, "deletions": 3});
     let pull_request = "https://github.com/example/shop/pull/1";
     rich.default_chat.activity = Activity::Error;
     set(&mut rich, "git", &git);
     set(&mut rich, "changes", &changes);
     set(&mut rich, "read", &json!(false));
-    set(
-        &mut rich,
-        "project",
-        &json!({"uri": "file:///srv", "displayName": "Shop"}),
-    );
-    set(
-        &mut rich,
-        "github",
-        &json!({"owner": "example", "repo": "shop", "pullRequestUrls": [pull_request]}),
-    );
+    let project = json!({"uri": "file:///srv", "displayName": "Shop"});
+    set(&mut rich, "project", &project);
+    let github = json!({"owner": "example", "repo": "shop", "pullRequestUrls": [pull_request]});
+    set(&mut rich, "github", &github);
     let more = json!({
         "status": "error", "unread": true, "git": git, "changes": changes,
         "project": "Shop", "projectUri": "file:///srv",
@@ -147,11 +133,8 @@ async fn pages_are_bounded_and_a_workspace_leaves_out_its_subfolders() {
     let records = (0..600)
         .map(|n| {
             let mut record = numbered(n, "Title");
-            set(
-                &mut record,
-                "workingDirectories",
-                &json!([if n % 290 == 0 { "/srv" } else { "/srv/shop" }]),
-            );
+            let folder = if n % 290 == 0 { "/srv" } else { "/srv/shop" };
+            set(&mut record, "workingDirectories", &json!([folder]));
             record
         })
         .collect::<Vec<_>>();

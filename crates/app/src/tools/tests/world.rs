@@ -72,11 +72,9 @@ impl World {
     }
 
     pub(super) fn ports(&self) -> Ports {
-        let (mut leases, mut agents, mut workers) = (
-            MockLeases::new(),
-            MockAgentRuntime::new(),
-            MockWorkers::new(),
-        );
+        let mut leases = MockLeases::new();
+        let mut agents = MockAgentRuntime::new();
+        let mut workers = MockWorkers::new();
         leases.expect_is_held().returning(|_, _| Ok(true));
         agents
             .expect_check()

@@ -37,44 +37,31 @@ impl Migration<'_> {
                 self.report.hidden.push(session.clone());
             }
         }
-        let entries: Vec<_> = open
-            .iter()
-            .map(|it| self.sync.exclusion(it, source.clone()))
-            .collect();
-        if entries.is_empty() {
-            return Ok(());
-        }
+        let exclude = |session| self.sync.exclusion(session, source.clone());
+        let entries = open.iter().map(exclude).collect();
         vscode.store.log_entries(entries).await
     }
 
     /// Returns the `conversations` that are not deleted or excluded, and back no chat of another
     /// session.
     async fn unclaimed(&self, conversations: Vec<SessionUri>) -> Result<Vec<SessionUri>> {
-        let vscode = self.sync.vscode;
+        let tombstones = &self.sync.vscode.tombstones;
+        let membership = &self.sync.vscode.membership;
         let mut by_provider = HashMap::<_, Vec<_>>::new();
         for it in conversations {
-            by_provider
-                .entry(it.provider().clone())
-                .or_default()
-                .push(it.id().clone());
+            let ids = by_provider.entry(it.provider().clone()).or_default();
+            ids.push(it.id().clone());
         }
         let mut open = Vec::new();
         for (provider, ids) in by_provider {
-            let blocked = vscode
-                .tombstones
-                .blocked_ids(&provider, ids.clone())
-                .await?;
-            let backed = vscode
-                .membership
-                .backed_chats(&provider, ids.clone())
-                .await?;
-            let uris = ids
-                .into_iter()
-                .filter(|id| !blocked.contains(id))
-                .map(|id| SessionUri::new(provider.clone(), id));
-            open.extend(
-                uris.filter(|uri| backed.get(uri.id()).is_none_or(|chat| chat.session == *uri)),
-            );
+            let blocked = tombstones.blocked_ids(&provider, ids.clone()).await?;
+            let backed = membership.backed_chats(&provider, ids.clone()).await?;
+            for id in ids.into_iter().filter(|id| !blocked.contains(id)) {
+                let uri = SessionUri::new(provider.clone(), id);
+                if backed.get(uri.id()).is_none_or(|chat| chat.session == uri) {
+                    open.push(uri);
+                }
+            }
         }
         Ok(open)
     }

@@ -52,8 +52,8 @@ impl<'a> Migration<'a> {
             conflicts: Vec::new(),
             unreferenced: Vec::new(),
         };
-        let backings = survey.backings.clone();
         let mut migration = Self {
+            backings: survey.backings.clone(),
             sync,
             trigger,
             options,
@@ -62,7 +62,6 @@ impl<'a> Migration<'a> {
             report,
             sync_records: Vec::new(),
             deferred: Vec::new(),
-            backings,
         };
         if let Some(needs) = migration.needs().await? {
             migration.report_problems();
@@ -137,6 +136,7 @@ impl<'a> Migration<'a> {
 
     async fn migrate_all(&mut self, needs: Vec<(SessionUri, Work)>) -> Result<()> {
         let vscode = self.sync.vscode;
+        let profiles = &vscode.profiles;
         let mut entries = Vec::new();
         let mut new = Vec::new();
         let mut known = Vec::new();
@@ -150,11 +150,7 @@ impl<'a> Migration<'a> {
                     self.sync
                         .exclusion(&session, self.sync.deleted_in_profile()),
                 ),
-                Work::Tombstone => match vscode
-                    .profiles
-                    .write_tombstone(self.profile(), &session)
-                    .await
-                {
+                Work::Tombstone => match profiles.write_tombstone(self.profile(), &session).await {
                     Ok(()) => {
                         self.report.mirrored += 1;
                         self.report.deleted.push(session);
@@ -170,9 +166,7 @@ impl<'a> Migration<'a> {
                 }
             }
         }
-        if !entries.is_empty() {
-            vscode.store.log_entries(entries).await?;
-        }
+        vscode.store.log_entries(entries).await?;
         self.tally.expect(new.len() + known.len());
         for session in known {
             self.sync_session(&session).await;
@@ -215,10 +209,7 @@ impl<'a> Migration<'a> {
                 // Chatalog.
                 RegisterOutcome::Deleted => continue,
                 RegisterOutcome::BackingTaken => {
-                    let taken = Error::BackingTaken {
-                        session: session.clone(),
-                    };
-                    self.report_skipped(&session, &taken);
+                    self.report_skipped(&session.clone(), &Error::BackingTaken { session });
                     continue;
                 }
             }
