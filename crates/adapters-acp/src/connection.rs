@@ -17,7 +17,6 @@ use chatalog_ports::{AgentError, AgentErrorKind};
 use futures_util::{sink, stream};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
-use tokio::process::ChildStdin;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -122,10 +121,8 @@ impl Connection {
             }
             Err(_) => {
                 let waited = wait.as_secs_f64();
-                (
-                    AgentErrorKind::Failed,
-                    format!("the agent did not answer `{method}` within {waited} s"),
-                )
+                let message = format!("the agent did not answer `{method}` within {waited} s");
+                (AgentErrorKind::Failed, message)
             }
         };
         Err(AgentError::new(kind, self.close().await.explain(&message)).refusal(is_refusal))
@@ -191,10 +188,8 @@ fn prompt_response(mut reply: Value) -> Result<PromptResponse, Error> {
 }
 
 fn lost(diagnostics: &ExitDiagnostics) -> AgentError {
-    AgentError::new(
-        AgentErrorKind::Failed,
-        diagnostics.explain(&diagnostics.cause()),
-    )
+    let message = diagnostics.explain(&diagnostics.cause());
+    AgentError::new(AgentErrorKind::Failed, message)
 }
 
 async fn wait_for_exit(supervisor: &mut JoinSet<ExitDiagnostics>) -> ExitDiagnostics {
@@ -205,14 +200,12 @@ async fn wait_for_exit(supervisor: &mut JoinSet<ExitDiagnostics>) -> ExitDiagnos
 /// Serves the connection until the agent's stdout closes. Only session updates and permission
 /// requests are handled: other requests get "method not found", and other notifications are ignored.
 async fn serve(
-    Pipes {
-        input,
-        mut messages,
-    }: Pipes,
+    pipes: Pipes,
     updates: mpsc::UnboundedSender<Incoming>,
     connected: oneshot::Sender<ConnectionTo<Agent>>,
 ) -> Result<(), Error> {
-    let outgoing = sink::unfold(input, |mut input: ChildStdin, line: String| async move {
+    let mut messages = pipes.messages;
+    let outgoing = sink::unfold(pipes.input, |mut input, line: String| async move {
         // Ignore a write error: an agent that closed its stdin may still have output to read.
         let _ = input.write_all((line + "\n").as_bytes()).await;
         io::Result::Ok(input)

@@ -27,20 +27,14 @@ pub(crate) fn needs_login(error: &Error) -> bool {
 /// login, the ways to sign in follow.
 pub(crate) fn describe(error: &Error, auth_methods: &[AuthMethod]) -> String {
     let data = error.data.as_ref().filter(|data| !data.is_null());
-    let mut lines = vec![data.map_or_else(
-        || error.message.clone(),
-        |data| format!("{} {data}", error.message),
-    )];
+    let data = data.map(|data| format!(" {data}")).unwrap_or_default();
+    let mut lines = vec![format!("{}{data}", error.message)];
     if needs_login(error) && !auth_methods.is_empty() {
         lines.push("Sign in with the agent's own interface. It offers:".to_owned());
-        lines.extend(
-            auth_methods
-                .iter()
-                .map(|method| match method.description() {
-                    Some(description) => format!("  {}: {description}", method.name()),
-                    None => format!("  {}", method.name()),
-                }),
-        );
+        lines.extend(auth_methods.iter().map(|it| match it.description() {
+            Some(description) => format!("  {}: {description}", it.name()),
+            None => format!("  {}", it.name()),
+        }));
     }
     lines.join("\n")
 }

@@ -43,19 +43,15 @@ pub(crate) async fn open(
     let request = InitializeRequest::new(ProtocolVersion::V1).client_info(client);
     let initialized = connection.request(request, wait, Failed).await?;
     if initialized.protocol_version != ProtocolVersion::V1 {
-        return Err(AgentError::new(
-            Failed,
-            "the agent does not speak version 1 of ACP",
-        ));
+        let message = "the agent does not speak version 1 of ACP";
+        return Err(AgentError::new(Failed, message));
     }
     connection.auth_methods = initialized.auth_methods;
 
     let capabilities = initialized.agent_capabilities;
-    let Workspace {
-        folder,
-        mut other_folders,
-        servers,
-    } = workspace;
+    let folder = workspace.folder;
+    let servers = workspace.servers;
+    let mut other_folders = workspace.other_folders;
     let supported = capabilities.session_capabilities;
     if supported.additional_directories.is_none() {
         other_folders.clear();
@@ -71,11 +67,9 @@ pub(crate) async fn open(
             let request = LoadSessionRequest::new(id.to_string(), folder).mcp_servers(servers);
             let request = request.additional_directories(other_folders);
             let opened = connection.request(request, wait, NoHistory).await?;
-            timeout(wait, skip_replay(connection, wait))
-                .await
-                .map_err(|_| {
-                    AgentError::new(Failed, "the agent did not stop replaying the conversation")
-                })?;
+            let skipped = timeout(wait, skip_replay(connection, wait)).await;
+            let message = "the agent did not stop replaying the conversation";
+            skipped.map_err(|_| AgentError::new(Failed, message))?;
             (id.to_string().into(), opened.modes, opened.config_options)
         }
         Opening::Load(id) if supported.resume.is_some() => {
@@ -91,10 +85,8 @@ pub(crate) async fn open(
             (opened.session_id, opened.modes, opened.config_options)
         }
         Opening::Load(_) => {
-            return Err(AgentError::new(
-                NoHistory,
-                "the agent cannot load an earlier conversation",
-            ));
+            let message = "the agent cannot load an earlier conversation";
+            return Err(AgentError::new(NoHistory, message));
         }
         Opening::Fork(_) => {
             let message =

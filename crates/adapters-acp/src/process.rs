@@ -68,29 +68,22 @@ impl Process {
             .stderr(Stdio::piped())
             .kill_on_drop(true);
         let mut child = platform::spawn_group(command.into())?;
-        let pipes = (
-            child.stdin().take(),
-            child.stdout().take(),
-            child.stderr().take(),
-        );
-        let (Some(input), Some(output), Some(stderr)) = pipes else {
-            return Err(io::ErrorKind::BrokenPipe.into());
-        };
+        let input = child.stdin().take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let output = child.stdout().take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let stderr = child.stderr().take().ok_or(io::ErrorKind::BrokenPipe)?;
 
         let (diagnostics, exit_diagnostics) = watch::channel(ExitDiagnostics::default());
         let (sender, messages) = mpsc::unbounded_channel();
         let mut readers = JoinSet::new();
         readers.spawn(read_messages(output, sender, diagnostics.clone()));
         readers.spawn(read_stderr(stderr, diagnostics));
-        Ok((
-            Self {
-                child,
-                is_killed: false,
-                readers,
-                exit_diagnostics,
-            },
-            Pipes { input, messages },
-        ))
+        let process = Self {
+            child,
+            is_killed: false,
+            readers,
+            exit_diagnostics,
+        };
+        Ok((process, Pipes { input, messages }))
     }
 
     /// Waits for the leader, and then kills whatever it left running.
@@ -113,11 +106,9 @@ impl Process {
         // A process that has left the group can hold the pipes open for ever.
         let read = async { while self.readers.join_next().await.is_some() {} };
         let _ = timeout(SHORT_WAIT, read).await;
-        let diagnostics = self.exit_diagnostics.borrow().clone();
-        ExitDiagnostics {
-            status,
-            ..diagnostics
-        }
+        let mut diagnostics = self.exit_diagnostics.borrow().clone();
+        diagnostics.status = status;
+        diagnostics
     }
 
     fn kill(&mut self) {

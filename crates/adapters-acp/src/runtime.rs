@@ -55,19 +55,17 @@ impl AcpRuntime {
         let provider = provider.clone();
         let task = tokio::task::spawn_blocking(move || {
             let command = settings.command(&provider)?;
-
+            let existing = |folder| {
+                let found = working_directory(Some(folder), &data_dir);
+                found
+                    .inspect_err(|_| tracing::warn!("a missing folder is left out"))
+                    .ok()
+            };
             Ok(LaunchPlan {
                 program: command.locate(&data_dir)?,
                 command,
                 folder: working_directory(folders.first(), &data_dir)?,
-                other_folders: (folders.iter().skip(1))
-                    .filter_map(|it| {
-                        let found = working_directory(Some(it), &data_dir);
-                        found
-                            .inspect_err(|_| tracing::warn!("a missing folder is left out"))
-                            .ok()
-                    })
-                    .collect(),
+                other_folders: folders.iter().skip(1).filter_map(existing).collect(),
             })
         });
         task.await.map_err(|error| AgentError::new(Failed, error))?
@@ -101,12 +99,10 @@ impl AgentRuntime for AcpRuntime {
         let opened = open(&mut connection, &plan.command, workspace, &launch.opening).await;
         let invalid = |cause| AgentError::new(Failed, format!("the agent's answer is {cause}"));
         match opened.and_then(|(id, accepted)| Ok((id.0.parse().map_err(invalid)?, accepted))) {
-            Ok((id, accepted)) => Ok(Box::new(AcpAgent::new(
-                connection,
-                id,
-                &launch.provider,
-                accepted,
-            ))),
+            Ok((id, accepted)) => {
+                let agent = AcpAgent::new(connection, id, &launch.provider, accepted);
+                Ok(Box::new(agent))
+            }
             Err(error) => {
                 connection.close().await;
                 Err(error)

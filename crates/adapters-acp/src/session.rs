@@ -102,10 +102,9 @@ impl Agent for AcpAgent {
                 }
                 Some(Incoming::Permission(request, responder)) => {
                     let call = self.translation.permission(request.tool_call);
-                    let options = request.options;
                     self.pending.push_back(PendingPermission {
                         call,
-                        options,
+                        options: request.options,
                         responder,
                     });
                 }

@@ -32,10 +32,8 @@ impl Call {
         known.name = update.name.or(known.name.take());
         known.kind = update.kind.or(known.kind);
         known.title = update.title.or(known.title.take());
-        let status = update
-            .status
-            .filter(|it| !had_returned || !is_unfinished(*it));
-        known.status = status.or(known.status);
+        let is_allowed = |it: &ToolCallStatus| !had_returned || !is_unfinished(*it);
+        known.status = update.status.filter(is_allowed).or(known.status);
         known.raw_input = update.raw_input.or(known.raw_input.take());
         known.locations = update.locations.or(known.locations.take());
         known.raw_output = update.raw_output.or(known.raw_output.take());
@@ -112,10 +110,8 @@ impl Call {
     /// The call's arguments or, if the agent sent none, the paths that the call touches.
     fn input(&self) -> Option<Value> {
         let located = self.fields.locations.iter().flatten().map(|it| &it.path);
-        let paths: BTreeSet<_> = located
-            .chain(self.diffs.iter().map(|it| &it.path))
-            .map(|it| it.to_string_lossy())
-            .collect();
+        let paths = located.chain(self.diffs.iter().map(|it| &it.path));
+        let paths: BTreeSet<_> = paths.map(|it| it.to_string_lossy()).collect();
         let files = || (!paths.is_empty()).then(|| serde_json::json!({"paths": paths}));
         self.fields.raw_input.clone().or_else(files)
     }

@@ -233,9 +233,8 @@ impl Translation {
         usage.cache_write_tokens = reported.cached_write_tokens.unwrap_or(0);
         usage.output_tokens = reported.output_tokens;
         // Only the total tells whether an agent's input includes the cached part.
-        let cached = usage
-            .cache_read_tokens
-            .saturating_add(usage.cache_write_tokens);
+        let cache_read = usage.cache_read_tokens;
+        let cached = cache_read.saturating_add(usage.cache_write_tokens);
         let at_most = reported.total_tokens.saturating_sub(usage.output_tokens);
         usage.input_tokens =
             (reported.input_tokens.saturating_add(cached).min(at_most)).max(reported.input_tokens);

@@ -36,10 +36,8 @@ async fn serve(tools: Tools) -> Result<(), McpError> {
     let refresh = tools.keep_fresh();
     let (input, relay) = input::repaired_stdin();
     let serve = async {
-        match server::Server(tools)
-            .serve((input, tokio::io::stdout()))
-            .await
-        {
+        let transport = (input, tokio::io::stdout());
+        match server::Server(tools).serve(transport).await {
             Ok(running) => (running.waiting().await.map(drop)).map_err(|it| McpError(it.into())),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(McpError(error.into())),

@@ -39,11 +39,9 @@ pub(crate) fn of(
     let provider = ProviderId::from_name(provider).ok()?;
     let id_at = |pointer: &&str| meta.pointer(pointer)?.as_str()?.parse().ok();
     let is_codex = provider == ProviderId::codex();
+    let mut pointers = CODEX_CONVERSATION.iter().filter(|_| is_codex);
     Some(CallOrigin {
-        conversation: CODEX_CONVERSATION
-            .iter()
-            .filter(|_| is_codex)
-            .find_map(id_at),
+        conversation: pointers.find_map(id_at),
         initial_conversation: name.and_then(variable).and_then(|id| id.parse().ok()),
         call: meta["claudecode/toolUseId"].as_str().map(ToolCallId::new),
         provider,

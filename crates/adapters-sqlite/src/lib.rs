@@ -45,6 +45,7 @@ impl SqliteStores {
     pub fn into_storage(self) -> Storage {
         let catalog = Arc::new(self.catalog);
         let databases = Arc::new(SqliteChatDatabases::new(self.layout.clone()));
+        let layout = || self.layout.clone();
         Storage {
             catalog: catalog.clone(),
             membership: catalog.clone(),
@@ -54,8 +55,8 @@ impl SqliteStores {
             import_cache: catalog.clone(),
             sessions: databases.clone(),
             chats: databases.clone(),
-            ledger: Arc::new(ledger::FileLedger::new(self.layout.clone())),
-            leases: Arc::new(leases::FileLeases::new(self.layout.clone())),
+            ledger: Arc::new(ledger::FileLedger { layout: layout() }),
+            leases: Arc::new(leases::FileLeases { layout: layout() }),
             search: Arc::new(search::SqliteSearch::new(&self.layout)),
             staging: Arc::new(FolderStaging::new(self.layout)),
             maintenance: Some(Maintenance { catalog, databases }),

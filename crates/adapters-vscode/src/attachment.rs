@@ -28,11 +28,10 @@ pub(crate) fn read(state_dir: &Path) -> Result<Option<AttachedProfile>> {
         return Ok(None);
     };
     let Attachment { profile, since } = from_json(FILE, &text)?;
-    let backup = backup_folder(state_dir, &profile);
     Ok(Some(AttachedProfile {
+        backup: backup_folder(state_dir, &profile),
         profile,
         since,
-        backup,
     }))
 }
 
@@ -46,10 +45,8 @@ pub(crate) fn begin(state_dir: &Path, profile: Profile<'_>, since: Timestamp) ->
     let json = to_json(&Attachment { profile, since })?;
     platform::write_private(&partial, json.as_bytes())?.sync_all()?;
     fs::rename(partial, state_dir.join(FILE))?;
-    Ok(state_dir
-        .ancestors()
-        .take(2)
-        .try_for_each(platform::sync_dir)?)
+    let mut changed = state_dir.ancestors().take(2);
+    Ok(changed.try_for_each(platform::sync_dir)?)
 }
 
 pub(crate) fn end(state_dir: &Path) -> Result<()> {
@@ -60,10 +57,8 @@ pub(crate) fn end(state_dir: &Path) -> Result<()> {
 }
 
 fn backup_folder(state_dir: &Path, profile: &Path) -> PathBuf {
-    state_dir.join(format!(
-        "backup-{}",
-        ProfileLink::mark(&profile.to_string_lossy())
-    ))
+    let mark = ProfileLink::mark(&profile.to_string_lossy());
+    state_dir.join(format!("backup-{mark}"))
 }
 
 /// Copies every database, in the profile's own layout. The backup gets its final name only when it

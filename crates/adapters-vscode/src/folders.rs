@@ -24,26 +24,16 @@ impl VsCodeFolders {
     }
 
     pub(crate) fn resolve(home: &Path, variable: impl Fn(&str) -> Option<OsString>) -> Self {
-        let named = |name| {
-            variable(name)
-                .filter(|it| !it.is_empty())
-                .map(PathBuf::from)
-        };
+        let named = |name| Some(PathBuf::from(variable(name).filter(|it| !it.is_empty())?));
         let usual = [".config", "Library/Application Support", "AppData/Roaming"];
-        let parents = ["VSCODE_APPDATA", "XDG_CONFIG_HOME", "APPDATA"]
-            .into_iter()
-            .filter_map(named)
-            .chain(usual.map(|it| home.join(it)));
+        let variables = ["VSCODE_APPDATA", "XDG_CONFIG_HOME", "APPDATA"];
+        let chosen = variables.into_iter().filter_map(named);
+        let parents = chosen.chain(usual.map(|it| home.join(it)));
         let desktop = parents.flat_map(|it| [it.join("Code"), it.join("Code - Insiders")]);
         let servers = [".vscode-server/data", ".vscode-server-insiders/data"];
         let portable = named("VSCODE_PORTABLE").map(|it| it.join("user-data"));
-        Self(
-            (portable
-                .into_iter()
-                .chain(desktop)
-                .chain(servers.map(|it| home.join(it))))
-            .collect(),
-        )
+        let servers = servers.map(|it| home.join(it));
+        Self(portable.into_iter().chain(desktop).chain(servers).collect())
     }
 
     /// The folders that are profiles, without duplicates.

@@ -52,10 +52,8 @@ impl<'a> ItemReader<'a> {
     ) -> Result<()> {
         for row in tables::rows(view, "turns", "", [])? {
             let id = row["id"].as_str().unwrap_or_default();
-            let known = self
-                .turns
-                .entry(id.to_owned())
-                .or_insert((chat.clone(), TurnId::new(id)));
+            let first = (chat.clone(), TurnId::new(id));
+            let known = self.turns.entry(id.to_owned()).or_insert(first);
             if let Some(event) = row["event_id"].as_str() {
                 known.1 = TurnId::new(event);
             }
@@ -88,9 +86,7 @@ impl<'a> ItemReader<'a> {
             .map(|row| (row["uri"].as_str(), row["nonce"].as_str()))
             .collect();
         for (path, version) in files {
-            let file = path
-                .zip(version)
-                .map(|(path, version)| ReviewedFile::new(path, version));
+            let file = path.and_then(|path| Some(ReviewedFile::new(path, version?)));
             let item = file.and_then(|it| it.to_item([None, None]).ok());
             let changed = self.changed_item(reading, "a reviewed file", reading.chat.clone(), item);
             reading.found.items.extend(changed);
@@ -128,10 +124,9 @@ impl<'a> ItemReader<'a> {
                 continue;
             };
             let sql = "SELECT CAST(before_content AS BLOB), CAST(after_content AS BLOB) FROM file_edits WHERE rowid = ?";
-            let [before, after]: [Option<Vec<u8>>; 2] =
-                reading
-                    .view
-                    .query_row(sql, [row["id"].as_i64()], |it| Ok([it.get(0)?, it.get(1)?]))?;
+            let mut select = reading.view.prepare(sql)?;
+            let (before, after): (Option<Vec<u8>>, Option<Vec<u8>>) =
+                select.query_row([row["id"].as_i64()], |it| it.try_into())?;
             changed.item.contents = [
                 before.filter(|_| row["kind"] != "create"),
                 after.filter(|_| row["kind"] != "delete"),
@@ -150,33 +145,24 @@ impl<'a> ItemReader<'a> {
             let Some(turn) = reading.require("a turn of the host's own", turn) else {
                 continue;
             };
-            let anchor = row["anchor_turn_id"]
-                .as_str()
-                .map(|id| self.turn(id, &chat).1);
-            reading
-                .found
-                .local_turns
-                .push(LocalTurn { chat, anchor, turn });
+            let anchor = row["anchor_turn_id"].as_str();
+            let anchor = anchor.map(|id| self.turn(id, &chat).1);
+            let local = LocalTurn { chat, anchor, turn };
+            reading.found.local_turns.push(local);
         }
         Ok(())
     }
 
     fn turn(&self, id: &str, otherwise: &ChatId) -> (ChatId, TurnId) {
-        self.turns
-            .get(id)
-            .cloned()
-            .unwrap_or_else(|| (otherwise.clone(), TurnId::new(id)))
+        let known = self.turns.get(id).cloned();
+        known.unwrap_or_else(|| (otherwise.clone(), TurnId::new(id)))
     }
 
     /// The chat that a row belongs to, or `None` if that chat was removed.
     fn chat_of(&self, row: &Value) -> Option<ChatId> {
         let uri = row["chat_uri"].as_str()?;
         let peer = self.peers.iter().find(|peer| peer.uri() == uri);
-        let default = || {
-            crate::names::chat(uri)
-                .map(|(id, _)| id)
-                .filter(ChatId::is_default)
-        };
+        let default = || Some(crate::names::chat(uri)?.0).filter(ChatId::is_default);
         peer.map(|peer| peer.id.clone()).or_else(default)
     }
 

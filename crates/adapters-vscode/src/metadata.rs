@@ -16,24 +16,18 @@ pub(crate) fn read(stored: &Keys, payload: &Value) -> (Metadata, Vec<String>) {
     let value = |key, cached: &Value| {
         text(key).map_or_else(|| cached.clone(), |it| tables::parse(Some(it)))
     };
+    let single_folder = text("copilot.workingDirectory").filter(|it| !it.is_empty());
     let folders = [
         tables::parse(text("agentHost.sessionWorkingDirectories")),
         payload["workingDirectories"].clone(),
         tables::parse(text("claude.workingDirectories")),
         tables::parse(text("copilot.workingDirectories")),
-        text("copilot.workingDirectory")
-            .filter(|it| !it.is_empty())
-            .map(|it| vec![it])
-            .into(),
+        single_folder.map(|it| vec![it]).into(),
     ];
-    let folders = folders
-        .into_iter()
-        .find(|it| !it[0].is_null())
-        .unwrap_or_default();
-    let project = match (
-        text("copilot.project.uri"),
-        text("copilot.project.displayName"),
-    ) {
+    let folders = folders.into_iter().find(|it| !it[0].is_null());
+    let folders = folders.unwrap_or_default();
+    let project_uri = text("copilot.project.uri");
+    let project = match (project_uri, text("copilot.project.displayName")) {
         (Some(uri), Some(name)) if payload["project"].is_null() && !uri.is_empty() => {
             json!({"uri": uri, "displayName": name})
         }
@@ -41,10 +35,8 @@ pub(crate) fn read(stored: &Keys, payload: &Value) -> (Metadata, Vec<String>) {
     };
     let by_folder = value("agentHost.githubData", &meta["githubData"]);
     let first_folder = by_folder.get(folders[0].as_str().unwrap_or_default());
-    let links = first_folder
-        .or_else(|| by_folder.as_object()?.values().next())
-        .cloned();
-    let links = links.unwrap_or_else(|| value("agentHost.github", &meta["github"]));
+    let links = first_folder.or_else(|| by_folder.as_object()?.values().next());
+    let links = links.map_or_else(|| value("agentHost.github", &meta["github"]), Value::clone);
     let repository = value("agentHost.git", &meta["git"]);
     let listed = value("sessionArtifacts", &meta["agentHost/sessionArtifacts"]);
     let (artifacts, dropped) = artifacts(&listed);
@@ -52,21 +44,17 @@ pub(crate) fn read(stored: &Keys, payload: &Value) -> (Metadata, Vec<String>) {
     let picker = value("vscode.folderPicker", &meta["vscode.folderPicker"]);
     let source_control = value("agentHost.sourceControl", &meta["vscode.sourceControl"]);
     let changes = value("agentHost.changes", &payload["changes"]);
-    let parent = value(
-        "agentHost.createdBySession",
-        &meta["agentHost/createdBySession"],
-    );
+    let cached_parent = &meta["agentHost/createdBySession"];
+    let parent = value("agentHost.createdBySession", cached_parent);
     let is_workspaceless = value("agentHost.workspaceless", &meta["workspaceless"]) == true;
 
+    let workspaceless = is_workspaceless.then_some(true).into();
     let values: [(&SessionMetadataKey, Value); 11] = [
         (keys::WORKING_DIRECTORIES.descriptor(), folders),
         (keys::PROJECT.descriptor(), project),
         (keys::MULTI_ROOT.descriptor(), multi_root),
         (keys::FOLDER_PICKER.descriptor(), picker),
-        (
-            keys::WORKSPACELESS.descriptor(),
-            is_workspaceless.then_some(true).into(),
-        ),
+        (keys::WORKSPACELESS.descriptor(), workspaceless),
         (keys::GIT.descriptor(), git(&repository)),
         (keys::GITHUB.descriptor(), github(links, &repository)),
         (keys::SOURCE_CONTROL.descriptor(), outcome(&source_control)),
@@ -76,10 +64,8 @@ pub(crate) fn read(stored: &Keys, payload: &Value) -> (Metadata, Vec<String>) {
     ];
     let mut metadata = Metadata::default();
     let mut rejected = Vec::new();
-    for (key, value) in values
-        .into_iter()
-        .filter(|(_, it)| !it.is_null() && *it != json!({}))
-    {
+    let is_set = |value: &Value| !value.is_null() && *value != json!({});
+    for (key, value) in values.into_iter().filter(|(_, it)| is_set(it)) {
         let name = key.name();
         let stored = metadata.set_text(Layer::Migrated, name, value.to_string());
         if stored.is_err() {
@@ -87,9 +73,8 @@ pub(crate) fn read(stored: &Keys, payload: &Value) -> (Metadata, Vec<String>) {
         }
     }
     if dropped > 0 {
-        rejected.push(format!(
-            "{dropped} of its artifacts are invalid, and left out"
-        ));
+        let cause = format!("{dropped} of its artifacts are invalid, and left out");
+        rejected.push(cause);
     }
     (metadata, rejected)
 }
@@ -139,9 +124,8 @@ fn artifacts(theirs: &Value) -> (Value, usize) {
     let all = theirs.as_array().map_or(&[][..], Vec::as_slice);
     let mut valid = Vec::<Value>::new();
     for theirs in all {
-        let place = ["link", "uri", "commitHash"]
-            .into_iter()
-            .find_map(|it| theirs.get(it));
+        let places = ["link", "uri", "commitHash"];
+        let place = places.into_iter().find_map(|it| theirs.get(it));
         let same = ["id", "type", "label"].map(|name| (name, theirs[name].clone()));
         let ours = json_object(same.into_iter().chain([
             ("uri", place.cloned().into()),
@@ -158,9 +142,7 @@ fn artifacts(theirs: &Value) -> (Value, usize) {
 }
 
 fn peer_id(uri: &Value) -> Value {
-    let chat = uri
-        .as_str()
-        .and_then(names::chat)
-        .filter(|(id, _)| !id.is_default());
-    chat.map(|(id, _)| id.to_string()).into()
+    let chat = uri.as_str().and_then(names::chat);
+    let peer = chat.filter(|(id, _)| !id.is_default());
+    peer.map(|(id, _)| id.to_string()).into()
 }

@@ -12,7 +12,7 @@ use chatalog_domain::{MetadataValue, NativeId, ProviderId, SessionUri, keys};
 use chatalog_ports::legacy::MirrorWrite;
 use chatalog_sqlite_support::codec::to_json;
 use chatalog_sqlite_support::foreign::BUSY_TIMEOUT;
-use chatalog_sqlite_support::sql::begin_write;
+use chatalog_sqlite_support::sql::{begin_write, exists};
 use chatalog_sqlite_support::{Result, platform};
 use rusqlite::types::Value as Cell;
 use rusqlite::{Connection, OpenFlags, params_from_iter};
@@ -119,16 +119,11 @@ impl Writer<'_> {
         }
         // The mere presence of this key tells VS Code that a session is not an external one.
         if is_new && !record.envelope.external {
-            let is_workspaceless = record
-                .metadata
-                .get(&keys::WORKSPACELESS)
-                .unwrap_or_default();
+            let is_workspaceless = record.metadata.get(&keys::WORKSPACELESS) == Some(true);
             self.set("agentHost.workspaceless", is_workspaceless.to_string());
         }
-        for chat in new
-            .chats()
-            .filter(|it| is_blank || old.chat(&it.id) != Some(it))
-        {
+        let is_changed = |chat: &&SharedChat| is_blank || old.chat(&chat.id) != Some(chat);
+        for chat in new.chats().filter(is_changed) {
             self.chat(chat, old.chat(&chat.id).filter(|_| !is_blank))?;
         }
         self.set(MARKER, to_json(marker)?);
@@ -205,11 +200,8 @@ impl Writer<'_> {
     }
 
     fn new_backing<'c>(&self, chat: &'c SharedChat) -> Option<&'c NativeId> {
-        let known = self
-            .write
-            .expected
-            .chat(&chat.id)
-            .and_then(|it| it.backing.as_ref());
+        let expected = self.write.expected.chat(&chat.id);
+        let known = expected.and_then(|it| it.backing.as_ref());
         chat.backing.as_ref().filter(|_| known.is_none())
     }
 
@@ -232,11 +224,9 @@ impl Writer<'_> {
 fn title_edits(key: &str, suffix: &str, title: Option<&NamedTitle>) -> Edits {
     let cleared = (!suffix.is_empty()).then(String::new);
     let source = title.map(|it| it.source).unwrap_or_default();
+    let text = title.map(|it| it.text.to_string()).or(cleared);
     vec![
-        (
-            format!("{key}{suffix}"),
-            title.map(|it| it.text.to_string()).or(cleared),
-        ),
+        (format!("{key}{suffix}"), text),
         (format!("{key}Source{suffix}"), source.encode().ok()),
     ]
 }
@@ -249,10 +239,8 @@ fn update_central(registries: &Connection, write: &MirrorWrite) -> Result<()> {
     if central.is_deleted && !write.revives {
         return Ok(());
     }
-    registries.execute(
-        "DELETE FROM metadata WHERE key IN (?, ?)",
-        [TOMBSTONE, SAVED_ROW].map(|prefix| format!("{prefix}{uri}")),
-    )?;
+    let keys = [TOMBSTONE, SAVED_ROW].map(|prefix| format!("{prefix}{uri}"));
+    registries.execute("DELETE FROM metadata WHERE key IN (?, ?)", keys)?;
     if old.is_null() {
         let ours = json!({
             "session_uri": uri,
@@ -293,30 +281,24 @@ fn edit(
     path.parent().map(fs::create_dir_all).transpose()?;
     let mut connection = open(path, OpenFlags::SQLITE_OPEN_CREATE)?;
     let transaction = begin_write(&mut connection)?;
-    let is_new = !transaction
-        .prepare("SELECT 1 FROM sqlite_schema")?
-        .exists([])?;
+    let is_new = !exists(&transaction, "SELECT 1 FROM sqlite_schema", [])?;
     if is_new {
         transaction.execute_batch(SESSION_SCHEMA)?;
     }
     let Some(edits) = decide(&transaction, is_new)? else {
         return Ok(false);
     };
+    let replace = "REPLACE INTO session_metadata (key, value) VALUES (?, ?)";
     for (key, value) in edits {
         match value {
-            Some(value) => transaction.execute(
-                "REPLACE INTO session_metadata (key, value) VALUES (?, ?)",
-                [key, value],
-            ),
+            Some(value) => transaction.execute(replace, [key, value]),
             None => transaction.execute("DELETE FROM session_metadata WHERE key = ?", [key]),
         }?;
     }
     transaction.commit()?;
     if is_new {
-        path.ancestors()
-            .skip(1)
-            .take(3)
-            .try_for_each(platform::sync_dir)?;
+        let mut folders = path.ancestors().skip(1).take(3);
+        folders.try_for_each(platform::sync_dir)?;
     }
     Ok(true)
 }
@@ -325,13 +307,12 @@ fn edit(
 /// upgraded after the profile was attached.
 fn open_central(profile: Profile<'_>) -> Result<Connection> {
     let connection = open(&profile.central(), OpenFlags::empty())?;
-    match registry::era(&connection)? {
-        era if era.is_supported() => Ok(connection),
-        era => Err(io::Error::other(format!(
-            "its layout is now of era {era}, which is not mirrored into"
-        ))
-        .into()),
+    let era = registry::era(&connection)?;
+    if !era.is_supported() {
+        let cause = format!("its layout is now of era {era}, which is not mirrored into");
+        return Err(io::Error::other(cause).into());
     }
+    Ok(connection)
 }
 
 fn open(path: &Path, flags: OpenFlags) -> Result<Connection> {

@@ -18,9 +18,8 @@ pub(crate) struct Profile<'a>(pub(crate) &'a Path);
 impl Profile<'_> {
     /// The canonical path, or `None` if the folder is not a profile.
     pub(crate) fn locate(self) -> Option<PathBuf> {
-        self.central()
-            .is_file()
-            .then(|| self.0.canonicalize().ok())?
+        let is_profile = self.central().is_file();
+        is_profile.then(|| self.0.canonicalize().ok())?
     }
 
     pub(crate) fn central(self) -> PathBuf {
@@ -50,17 +49,12 @@ impl Profile<'_> {
 pub(crate) fn folder_name(uri: &str) -> String {
     let rest = uri.split_once(':').map_or(uri, |(_, rest)| rest);
     let rest = rest.split(['?', '#']).next().unwrap_or_default();
-    let rest = rest
-        .strip_prefix("//")
-        .or(rest.strip_prefix('/'))
-        .unwrap_or(rest);
-    let decoded = percent_decode_str(rest).decode_utf8_lossy();
+    let relative = rest.strip_prefix("//").or(rest.strip_prefix('/'));
+    let decoded = percent_decode_str(relative.unwrap_or(rest)).decode_utf8_lossy();
     let is_kept = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.-".contains(byte);
     let unit = |unit| {
-        u8::try_from(unit)
-            .ok()
-            .filter(is_kept)
-            .map_or('-', char::from)
+        let kept = u8::try_from(unit).ok().filter(is_kept);
+        kept.map_or('-', char::from)
     };
     decoded.encode_utf16().map(unit).collect()
 }
@@ -68,10 +62,8 @@ pub(crate) fn folder_name(uri: &str) -> String {
 /// The URIs that a profile may use for a session: the usual form, then the provider-neutral one.
 pub(crate) fn uri_forms(session: &SessionUri) -> [String; 2] {
     let id = SessionUri::encode_id(session.id().as_str()).replace("%2F", "/");
-    [
-        format!("{}:/{id}", session.provider()),
-        format!("{NEUTRAL}{id}"),
-    ]
+    let provider = session.provider();
+    [format!("{provider}:/{id}"), format!("{NEUTRAL}{id}")]
 }
 
 /// Parses VS Code's URI of a session. The provider-neutral form needs `provider`.
@@ -99,9 +91,8 @@ pub(crate) fn chat_uri(session: &str, chat: &ChatId) -> String {
 /// Parses a chat's URI into the chat's id and VS Code's URI of its session.
 pub(crate) fn chat(uri: &str) -> Option<(ChatId, String)> {
     let (id, rest) = uri.strip_prefix(CHAT)?.split_once('/')?;
-    let session = URL_SAFE_NO_PAD
-        .decode(rest.split(['/', '?']).next()?)
-        .ok()?;
+    let encoded = rest.split(['/', '?']).next()?;
+    let session = URL_SAFE_NO_PAD.decode(encoded).ok()?;
     let id = percent_decode_str(id).decode_utf8().ok()?.parse().ok()?;
     Some((id, String::from_utf8(session).ok()?))
 }

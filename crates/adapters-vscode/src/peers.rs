@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use chatalog_domain::ChatId;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::names;
 use crate::registry::Central;
@@ -38,10 +38,8 @@ impl Peer {
 pub(crate) fn resolve(central: &Central, keys: &Keys, payload: &Value) -> Option<Vec<Peer>> {
     let header = &central.header;
     if header["authority_version"] == 2 {
-        let peers = central
-            .chats
-            .iter()
-            .filter(|row| row["chat_uri"] != header["default_chat_uri"]);
+        let is_peer = |row: &&Value| row["chat_uri"] != header["default_chat_uri"];
+        let peers = central.chats.iter().filter(is_peer);
         return Some(peers.filter_map(from_chats_v2).collect());
     }
     let text = keys.get(PEER_CHATS).map(String::as_str);
@@ -91,22 +89,16 @@ fn merge(base: &[Value], rows: Vec<Value>, mirror: &[Value]) -> Vec<Value> {
 }
 
 fn list(text: Option<&str>) -> Option<Vec<Value>> {
-    serde_json::from_str::<Vec<_>>(text?)
-        .ok()
-        .filter(|it| it.len() <= MAX_PEERS)
+    let entries: Vec<_> = serde_json::from_str(text?).ok()?;
+    (entries.len() <= MAX_PEERS).then_some(entries)
 }
 
 /// The peers in a payload. These entries have no `providerData`.
 fn from_payload(payload: &Value) -> Option<Vec<Value>> {
-    let peers = payload["chats"]
-        .as_array()?
-        .iter()
-        .filter(|it| it["kind"] == "peer");
-    let peers: Vec<_> = peers
-        .map(|it| {
-            json_object(["uri", "origin", "inheritedTurnId"].map(|name| (name, it[name].clone())))
-        })
-        .collect();
+    let chats = payload["chats"].as_array()?.iter();
+    let members = ["uri", "origin", "inheritedTurnId"];
+    let entry = |chat: &Value| json_object(members.map(|name| (name, chat[name].clone())));
+    let peers: Vec<_> = chats.filter(|it| it["kind"] == "peer").map(entry).collect();
     (!peers.is_empty()).then_some(peers)
 }
 
@@ -124,9 +116,7 @@ fn from_copilot_chats(central: &Central, keys: &Keys) -> Option<Vec<Value>> {
 /// distinct chat id.
 fn from_chats_v2(row: &Value) -> Option<Peer> {
     let uri = row["chat_uri"].as_str()?;
-    let named = names::chat(uri)
-        .map(|(id, _)| id)
-        .filter(|id| !id.is_default());
+    let named = names::chat(uri).and_then(|(id, _)| (!id.is_default()).then_some(id));
     Some(Peer {
         id: named.or_else(|| names::folder_name(uri).parse().ok())?,
         entry: entry(row),
@@ -135,6 +125,7 @@ fn from_chats_v2(row: &Value) -> Option<Peer> {
 }
 
 fn entry(row: &Value) -> Value {
+    let folders = tables::parse(row["working_directories"].as_str());
     json_object([
         ("uri", row["chat_uri"].clone()),
         ("isRead", row["is_read"].as_i64().map(|it| it == 1).into()),
@@ -142,19 +133,12 @@ fn entry(row: &Value) -> Value {
         ("providerData", row["provider_data"].clone()),
         ("origin", tables::parse(row["origin"].as_str())),
         ("inheritedTurnId", row["inherited_turn_id"].clone()),
-        (
-            "workingDirectories",
-            tables::parse(row["working_directories"].as_str()),
-        ),
+        ("workingDirectories", folders),
     ])
 }
 
 /// Builds a JSON object, omitting null members.
 pub(crate) fn json_object<'a>(members: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
     let present = members.into_iter().filter(|(_, value)| !value.is_null());
-    Value::Object(
-        present
-            .map(|(name, value)| (name.to_owned(), value))
-            .collect::<Map<_, _>>(),
-    )
+    present.collect()
 }

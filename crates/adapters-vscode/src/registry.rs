@@ -80,9 +80,8 @@ impl Central {
             let row = tables::rows(central, "metadata", "WHERE key = ?", [name])?.pop();
             Ok(row.and_then(|it| it["value"].as_str().map(str::to_owned)))
         };
-        let header = rows("session_chat_catalogs", "WHERE session_uri = ?")?
-            .pop()
-            .unwrap_or_default();
+        let header = rows("session_chat_catalogs", "WHERE session_uri = ?")?.pop();
+        let header = header.unwrap_or_default();
         let chats = if header["authority_version"] == 2 {
             let visible = "WHERE owner_session_uri = ? AND NOT tombstoned AND chat_order IS NOT NULL ORDER BY chat_order";
             rows("chats_v2", visible)?
@@ -157,10 +156,8 @@ impl Central {
 /// Parses a payload. The hash is checked against the stored bytes, since encoding the payload again
 /// could give different bytes.
 fn payload(text: &Value, hash: &Value) -> Option<Value> {
-    let text = text
-        .as_str()
-        .filter(|text| hash == PayloadHash::of(text).as_str())?;
-    let payload = tables::parse(Some(text));
+    let has_hash = |text: &&str| hash == PayloadHash::of(text).as_str();
+    let payload = tables::parse(Some(text.as_str().filter(has_hash)?));
     let is_known = matches!(payload["payloadVersion"].as_u64(), Some(1 | 2));
     (is_known && payload["data"].is_object()).then(|| payload["data"].clone())
 }

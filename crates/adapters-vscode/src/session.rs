@@ -63,11 +63,8 @@ pub(crate) fn read(
     let central = central.ok_or(Failure::Refused(StoreErrorKind::Missing))?;
     let path = profile.database(&central.uri)?;
     let mut found = ForeignSession::default();
-    let own = skip_if_unreadable(
-        &mut found,
-        &path,
-        foreign::read(&path, SessionDatabase::read),
-    )?;
+    let read = foreign::read(&path, SessionDatabase::read);
+    let own = skip_if_unreadable(&mut found, &path, read)?;
     let Sources {
         peers, mut found, ..
     } = Sources::resolve(profile, session, &central, own, found)?;
@@ -142,11 +139,9 @@ impl<'a> Sources<'a> {
         found.is_in_old_registry = !central.old.is_null();
         found.has_database = own.exists || !central.state.is_empty();
         found.has_peer_list = peers.is_some();
-        found.marker = keys
-            .get(MARKER)
-            .and_then(|it| serde_json::from_str(it).ok());
+        let marker = keys.get(MARKER);
+        found.marker = marker.and_then(|it| serde_json::from_str(it).ok());
         found.summary = payload["summary"].as_str().and_then(Title::shortened);
-        let peers = peers.unwrap_or_default();
         let mut sources = Self {
             profile,
             session,
@@ -154,7 +149,7 @@ impl<'a> Sources<'a> {
             keys,
             payload,
             is_pending,
-            peers,
+            peers: peers.unwrap_or_default(),
             found,
         };
         sources.found.standing = sources.standing(own.has_turns);
@@ -168,9 +163,7 @@ impl<'a> Sources<'a> {
     }
 
     fn is_external(&self) -> bool {
-        self.found
-            .identity
-            .is_some_and(|it| it.registration == Registration::Discovery)
+        self.found.identity.map(|it| it.registration) == Some(Registration::Discovery)
     }
 
     fn standing(&self, has_turns: bool) -> Standing {
@@ -196,9 +189,7 @@ impl<'a> Sources<'a> {
 
     fn state(&mut self) -> Result<SharedState> {
         let flag = |stored: Option<&str>, cached: &str| {
-            stored
-                .map(|it| it == "true")
-                .or(self.payload[cached].as_bool())
+            stored.map_or(self.payload[cached].as_bool(), |it| Some(it == "true"))
         };
         let read = flag(self.key("isRead"), "isRead").unwrap_or(self.is_external());
         let archived = flag(self.key("isArchived").or(self.key("isDone")), "isArchived");
@@ -209,9 +200,8 @@ impl<'a> Sources<'a> {
             None if self.keys.contains_key("customTitleSource") && !self.is_pending => None,
             None => cached_title(&self.payload),
         };
-        let peers = (0..self.peers.len())
-            .map(|at| self.peer(at))
-            .collect::<Result<_>>()?;
+        let peers = (0..self.peers.len()).map(|at| self.peer(at));
+        let peers = peers.collect::<Result<_>>()?;
         Ok(SharedState {
             title,
             read,
@@ -225,12 +215,8 @@ impl<'a> Sources<'a> {
         let id = ChatId::default_chat();
         let uri = names::chat_uri(&self.central.uri, &id);
         let is_default = |row: &&Value| row["chat_uri"] == self.central.header["default_chat_uri"];
-        let row = self
-            .central
-            .chats
-            .iter()
-            .find(is_default)
-            .unwrap_or(&Value::Null);
+        let row = self.central.chats.iter().find(is_default);
+        let row = row.unwrap_or(&Value::Null);
         let thread = self.key("codex.threadId").and_then(|it| it.parse().ok());
         let stored =
             conversation_id(row["provider_data"].as_str().or(self.key(DEFAULT_DATA))).or(thread);
@@ -238,11 +224,10 @@ impl<'a> Sources<'a> {
             None => conversation_id(self.keys_of(&uri)?.get(CHAT_DATA).map(String::as_str)),
             stored => stored,
         };
+        let title = self.chat_title(&uri, row, &Keys::new());
         Ok(SharedChat {
             id,
-            title: self
-                .chat_title(&uri, row, &Keys::new())
-                .filter(|it| it.source != TitleSource::Auto),
+            title: title.filter(|it| it.source != TitleSource::Auto),
             backing: backing.filter(|it| it != self.session.id()),
         })
     }
@@ -251,11 +236,7 @@ impl<'a> Sources<'a> {
         let storage = self.peers[at].storage().to_owned();
         let own = self.keys_of(&storage)?;
         let peer = &self.peers[at];
-        let own_key = |name| {
-            own.get(name)
-                .map(String::as_str)
-                .filter(|it| !it.is_empty())
-        };
+        let own_key = |name| Some(own.get(name)?.as_str()).filter(|it| !it.is_empty());
         let json = |key, member| match tables::parse(own_key(key)) {
             Value::Null => peer.entry[member].clone(),
             value => value,
@@ -313,21 +294,19 @@ impl<'a> Sources<'a> {
         }
         let path = self.profile.database(&self.central.uri)?;
         self.found.facts = facts;
-        self.found
-            .problems
-            .extend(rejected.into_iter().map(|it| Problem::new(&path, it)));
+        let problems = rejected.into_iter().map(|it| Problem::new(&path, it));
+        self.found.problems.extend(problems);
         Ok(())
     }
 }
 
 fn parse_title(text: Option<&str>, source: Option<&str>) -> Option<NamedTitle> {
     let text = text?;
+    let source = source.and_then(|it| TitleSource::decode(it).ok());
     Some(NamedTitle {
         // Shorten only if necessary: a title that Chatalog wrote must read back unchanged.
         text: text.parse().ok().or_else(|| Title::shortened(text))?,
-        source: source
-            .and_then(|it| TitleSource::decode(it).ok())
-            .unwrap_or_default(),
+        source: source.unwrap_or_default(),
     })
 }
 
@@ -340,9 +319,6 @@ fn cached_title(cached: &Value) -> Option<NamedTitle> {
 /// The id of the agent's conversation in a `providerData` value.
 fn conversation_id(provider_data: Option<&str>) -> Option<NativeId> {
     let data = tables::parse(provider_data);
-    data["sdkSessionId"]
-        .as_str()
-        .or(data["sessionId"].as_str())?
-        .parse()
-        .ok()
+    let id = data["sdkSessionId"].as_str().or(data["sessionId"].as_str());
+    id?.parse().ok()
 }

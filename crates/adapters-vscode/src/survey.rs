@@ -53,11 +53,9 @@ pub(crate) fn survey(profile: Profile<'_>, reader: &mut Reader) -> Result<Survey
     let mut strays = Vec::new();
     let mut whole = XxHash64::default();
     for folder in folder_names(profile)? {
-        let suffixes = folder.match_indices('-').map(|(at, _)| &folder[at + 1..]);
-        let owner = [&*folder]
-            .into_iter()
-            .chain(suffixes)
-            .find_map(|it| owners.get(it));
+        let mut dashes = folder.match_indices('-');
+        let by_suffix = || dashes.find_map(|(at, _)| owners.get(&folder[at + 1..]));
+        let owner = owners.get(&folder).or_else(by_suffix);
         if let Some(owner) = owner.and_then(|uri| found.get_mut(uri)) {
             hash_files(profile, &folder, &mut owner.hasher)?;
         } else if !excluded.contains(&*folder) && !folder.contains("subagent-") {
@@ -94,20 +92,16 @@ pub(crate) fn backing_in(profile: Profile<'_>, folder: &str) -> Result<Option<Se
     let conversation = || {
         let (_, owner) = names::chat(keys?.get(BACKING_OF)?)?;
         let owner = names::session(&owner, None)?;
-        Some(SessionUri::new(
-            owner.provider().clone(),
-            folder.parse().ok()?,
-        ))
+        let id = folder.parse().ok()?;
+        Some(SessionUri::new(owner.provider().clone(), id))
     };
     Ok(conversation())
 }
 
 pub(crate) fn folder_names(profile: Profile<'_>) -> Result<Vec<String>> {
     let mut names = Vec::new();
-    for entry in unless_missing(fs::read_dir(profile.folders()))?
-        .into_iter()
-        .flatten()
-    {
+    let entries = unless_missing(fs::read_dir(profile.folders()))?;
+    for entry in entries.into_iter().flatten() {
         let entry = entry?;
         if !entry.file_type()?.is_file() {
             names.extend(entry.file_name().into_string());
@@ -132,11 +126,8 @@ impl Registries {
     fn read(view: &Connection) -> Result<Self> {
         let all = |names: &[&str]| -> Result<_> {
             let rows = names.iter().map(|table| tables::rows(view, table, "", []));
-            Ok(rows
-                .collect::<Result<Vec<_>>>()?
-                .into_iter()
-                .flatten()
-                .collect())
+            let tables: Vec<_> = rows.collect::<Result<_>>()?;
+            Ok(tables.into_iter().flatten().collect())
         };
         Ok(Self {
             era: registry::era(view)?,
@@ -160,10 +151,8 @@ impl Registries {
             (uri, row["provider"].as_str())
         });
         let deleted = self.with_prefix(TOMBSTONE).map(|(uri, _)| (uri, None));
-        for (uri, provider) in registered
-            .chain(deleted)
-            .filter(|it| !names::is_subagent(it.0))
-        {
+        let all = registered.chain(deleted);
+        for (uri, provider) in all.filter(|it| !names::is_subagent(it.0)) {
             let key = |prefix| self.keys.get(&format!("{prefix}{uri}"));
             let is_deleted = key(TOMBSTONE).is_some_and(|it| it == "true");
             match names::session(uri, provider) {
@@ -185,9 +174,8 @@ impl Registries {
             }
         }
         for row in self.identities.iter().chain(&self.details) {
-            let uri = row["session_uri"]
-                .as_str()
-                .or(row["owner_session_uri"].as_str());
+            let own = row["session_uri"].as_str();
+            let uri = own.or(row["owner_session_uri"].as_str());
             if let Some(owner) = uri.and_then(|uri| found.get_mut(uri)) {
                 row.hash(&mut owner.hasher);
             }
@@ -196,19 +184,16 @@ impl Registries {
     }
 
     fn backings(&self) -> Vec<SessionUri> {
-        let permanent = self
-            .with_prefix(EXCLUSION)
-            .filter(|(_, why)| registry::is_permanent_exclusion(Some(why)));
+        let exclusions = self.with_prefix(EXCLUSION);
+        let permanent = exclusions.filter(|(_, why)| registry::is_permanent_exclusion(Some(why)));
         let named = permanent.filter_map(|(key, _)| key.split_once(':'));
         let conversations = named.filter(|(_, uri)| !names::is_subagent(uri));
-        conversations
-            .filter_map(|(provider, uri)| names::session(uri, Some(provider)))
-            .collect()
+        let session = |(provider, uri)| names::session(uri, Some(provider));
+        conversations.filter_map(session).collect()
     }
 
     fn with_prefix<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-        self.keys
-            .iter()
-            .filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?, &**value)))
+        let keys = self.keys.iter();
+        keys.filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?, &**value)))
     }
 }

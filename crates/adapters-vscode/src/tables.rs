@@ -55,10 +55,8 @@ pub(crate) fn select(
 
 pub(crate) fn keys(connection: &Connection, table: &str) -> Result<Keys> {
     let pair = |row: &Value| Some((row["key"].as_str()?.into(), row["value"].as_str()?.into()));
-    Ok(rows(connection, table, "", [])?
-        .iter()
-        .filter_map(pair)
-        .collect())
+    let rows = rows(connection, table, "", [])?;
+    Ok(rows.iter().filter_map(pair).collect())
 }
 
 /// The `session_metadata` of the database at `path`, or `None` if the file is missing.

@@ -32,12 +32,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         .await?
         .value;
     let inherited = fork.turns(TurnQuery::last(10)).await?.turns;
-    writeln!(
-        stdout(),
-        "{} starts with {} turn",
-        fork.link(),
-        inherited.len()
-    )?;
+    let link = fork.link();
+    writeln!(stdout(), "{link} starts with {} turn", inherited.len())?;
 
     for row in store.list(ListQuery::new().unread()).await?.sessions {
         writeln!(stdout(), "unread: {:?} with {:?}", row.title, row.changes)?;

@@ -14,6 +14,7 @@ use crate::{
 
 type ToolServers = dyn Fn(&SessionLink) -> Vec<ToolServer> + Send + Sync;
 
+#[derive(Default)]
 pub(crate) struct Agents {
     data_dir: PathBuf,
     pub(crate) commands: HashMap<ProviderId, AgentCommand>,
@@ -26,9 +27,7 @@ impl Agents {
         Self {
             // An error can be ignored here, because opening the directory fails with it too.
             data_dir: path::absolute(data_dir).unwrap_or_default(),
-            commands: HashMap::new(),
-            tool_servers: None,
-            workers: None,
+            ..Self::default()
         }
     }
 

@@ -34,7 +34,17 @@ impl Chatalog {
 
     /// Starts to open a data directory with options.
     pub fn builder(directory: impl Into<PathBuf>) -> Builder {
-        Builder::new(directory.into())
+        let directory = directory.into();
+        Builder {
+            #[cfg(feature = "acp")]
+            agents: crate::agents::Agents::new(&directory),
+            directory,
+            storage: None,
+            sources: Vec::new(),
+            approval: None,
+            #[cfg(feature = "legacy")]
+            vscode: crate::legacy::VsCodeFolders::default(),
+        }
     }
 
     /// Creates a data directory in `folder`, which must be empty or not exist. It gets a consistent
@@ -50,19 +60,6 @@ impl Chatalog {
 }
 
 impl Builder {
-    fn new(directory: PathBuf) -> Self {
-        Self {
-            #[cfg(feature = "acp")]
-            agents: crate::agents::Agents::new(&directory),
-            directory,
-            storage: None,
-            sources: Vec::new(),
-            approval: None,
-            #[cfg(feature = "legacy")]
-            vscode: crate::legacy::VsCodeFolders::default(),
-        }
-    }
-
     /// Lets [`Chatalog::import`] read the agents' history in these folders.
     ///
     /// ```
@@ -183,11 +180,9 @@ impl Builder {
         program: impl Into<PathBuf>,
         args: impl IntoIterator<Item = impl Into<std::ffi::OsString>>,
     ) -> Self {
+        let program = program.into();
         let args = args.into_iter().map(Into::into).collect();
-        self.agents.workers = Some(crate::workers::Detached {
-            program: program.into(),
-            args,
-        });
+        self.agents.workers = Some(crate::workers::Detached { program, args });
         self
     }
 }

@@ -80,12 +80,9 @@ impl Config {
             let line = before.unwrap_or_default().matches('\n').count() + 1;
             format!("line {line}: {}", error.message())
         })?;
-        let named = file
-            .default_provider
-            .map(|name| ProviderId::from_name(&name));
-        let named = named
-            .transpose()
-            .map_err(|cause| format!("`default_provider` is {cause}"))?;
+        let named = file.default_provider.as_deref().map(ProviderId::from_name);
+        let invalid = |cause| format!("`default_provider` is {cause}");
+        let named = named.transpose().map_err(invalid)?;
         Ok(Self {
             default_provider: named.unwrap_or_else(ProviderId::local),
             agents_may_write: file.tools.allow_write,

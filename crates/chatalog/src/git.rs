@@ -60,10 +60,8 @@ impl Repositories for Git {
 /// Returns `None` if the output names no branch, as after a failure.
 fn parse(status: &str) -> Option<GitState> {
     let header = |name: &str| {
-        let mut headers = status
-            .lines()
-            .filter_map(|line| line.strip_prefix("# branch."));
-        headers.find_map(|header| header.strip_prefix(name)?.strip_prefix(' '))
+        let prefix = format!("# branch.{name} ");
+        status.lines().find_map(|line| line.strip_prefix(&prefix))
     };
     let (mut state, head) = (GitState::default(), header("head")?);
     state.detached_head = head == "(detached)";

@@ -52,7 +52,6 @@ mod platform;
 mod provider;
 mod store;
 mod system;
-mod tools;
 mod upkeep;
 #[cfg(feature = "acp")]
 mod workers;

@@ -1,7 +1,5 @@
 //! A host's own agents, as sources for an import.
 
-mod watch;
-
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -133,10 +131,8 @@ impl TranscriptSource for HostSource {
             (discovery.problems).push(Problem::new(self.0.id().as_str(), cause));
             Vec::new()
         });
-        for ProviderEntry { id, version } in conversations
-            .into_iter()
-            .filter(|it| seen.insert(it.id.clone()))
-        {
+        let is_first = |it: &ProviderEntry| seen.insert(it.id.clone());
+        for ProviderEntry { id, version } in conversations.into_iter().filter(is_first) {
             let place = PathBuf::from(SessionUri::new(self.provider(), id.clone()).to_string());
             discovery.candidates.push(Candidate {
                 id: id.clone(),

@@ -1,5 +1,6 @@
 //! The handle that a host holds.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{env, fmt};
@@ -12,7 +13,7 @@ use crate::{
     ChangeFeed, ChatHandle, Conversation, DoctorReport, Exclusion, ImportOptions, ImportReport,
     ListQuery, NewSession, Prompt, ProviderId, RebuildReport, ReconcileReport, Recording, Result,
     Saved, Schedule, SearchQuery, SearchResults, Sent, Session, SessionLink, SessionPage,
-    SessionUri, Upkeep,
+    SessionUri, Tools, Upkeep,
 };
 
 /// An open data directory. Clones are cheap, and share its connections.
@@ -45,6 +46,36 @@ impl Chatalog {
     /// one carries on.
     pub async fn import(&self, options: ImportOptions) -> Result<ImportReport> {
         self.app.importer.import(options).await
+    }
+
+    /// [Imports](Self::import), and then again a moment after any agent's history changes. It uses
+    /// no processor time in between.
+    ///
+    /// `on_import` gets the report of each import. The watch ends when it breaks, when an import
+    /// fails, or when this future is dropped. To learn which sessions changed, follow
+    /// [`changes`](Self::changes).
+    ///
+    /// ```
+    /// use std::ops::ControlFlow;
+    ///
+    /// use chatalog::{Chatalog, ImportOptions};
+    ///
+    /// fn keep_up(store: Chatalog) -> tokio::task::JoinHandle<chatalog::Result<()>> {
+    ///     tokio::spawn(async move {
+    ///         let log = |report: chatalog::ImportReport| {
+    ///             report.problems.iter().for_each(|problem| eprintln!("{problem}"));
+    ///             ControlFlow::Continue(())
+    ///         };
+    ///         store.watch(ImportOptions::new(), log).await
+    ///     })
+    /// }
+    /// ```
+    pub async fn watch(
+        &self,
+        options: ImportOptions,
+        on_import: impl FnMut(ImportReport) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.app.importer.watch(options, on_import).await
     }
 
     /// A page of sessions, last modified first. It never imports.
@@ -182,6 +213,31 @@ impl Chatalog {
     /// Returns the active exclusions.
     pub async fn exclusions(&self) -> Result<Vec<Exclusion>> {
         self.app.deletion.exclusions().await
+    }
+
+    /// Returns the session tools for the agent of the `caller` chat. Pass `None` for an agent that
+    /// runs outside Chatalog. A tool that changes something asks the
+    /// [approval](crate::Builder::approval) handler first.
+    ///
+    /// ```
+    /// use chatalog::Chatalog;
+    /// use serde_json::json;
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let scratch = tempfile::tempdir()?;
+    /// # let store = Chatalog::open(scratch.path()).await?;
+    /// let tools = store.tools(None);
+    /// for tool in tools.offered() {
+    ///     println!("{tool}: {} {:?}", tool.description(), tool.input_schema());
+    /// }
+    /// let result = tools.call("list_sessions", json!({"unread": true})).await?;
+    /// assert_eq!(result, r#"{"sessions":[]}"#);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn tools(&self, caller: impl Into<Option<SessionLink>>) -> Tools {
+        self.app.tools(caller.into())
     }
 
     /// The two-way mirror with a profile of VS Code.

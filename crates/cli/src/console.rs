@@ -54,11 +54,8 @@ impl Screen {
 
     /// All text for people passes through here, so no escape in a transcript reaches a terminal.
     pub(crate) fn paint(self, style: Style, text: &str) -> impl Display {
-        let style = if self.has_colour && !text.is_empty() {
-            style
-        } else {
-            PLAIN
-        };
+        let is_styled = self.has_colour && !text.is_empty();
+        let style = if is_styled { style } else { PLAIN };
         format!("{style}{}{style:#}", printable(text))
     }
 }
@@ -66,6 +63,11 @@ impl Screen {
 impl Console<'_> {
     pub(crate) fn line(&mut self, style: Style, text: &str) -> io::Result<()> {
         writeln!(self.out, "{}", self.screen.paint(style, text))
+    }
+
+    /// Like [`line`](Self::line), without the line break.
+    pub(crate) fn write(&mut self, style: Style, text: &str) -> io::Result<()> {
+        write!(self.out, "{}", self.screen.paint(style, text))
     }
 
     pub(crate) fn document(&mut self, value: &impl Serialize) -> io::Result<()> {
@@ -77,9 +79,8 @@ impl Console<'_> {
             serde_json::to_writer(&mut out, value)?;
         }
         writeln!(out)?;
-        out.into_inner()
-            .map(drop)
-            .map_err(IntoInnerError::into_error)
+        out.into_inner().map_err(IntoInnerError::into_error)?;
+        Ok(())
     }
 
     /// Prints a document that is already encoded as JSON.
@@ -99,10 +100,9 @@ impl Console<'_> {
     /// Prints `value` with `--json`, and nothing otherwise.
     pub(crate) fn document_if_json(&mut self, value: &impl Serialize) -> io::Result<()> {
         if self.json {
-            self.document(value)
-        } else {
-            Ok(())
+            self.document(value)?;
         }
+        Ok(())
     }
 
     /// Prints `document` with `--json`, and `line` otherwise.
@@ -153,12 +153,8 @@ impl Console<'_> {
     }
 
     fn write_err(&mut self, style: Style, label: &str, text: &str) {
-        let screen = self.err_screen;
-        let line = format!(
-            "{}{}\n",
-            screen.paint(style, label),
-            screen.paint(PLAIN, text)
-        );
+        let label = self.err_screen.paint(style, label);
+        let line = format!("{label}{}\n", self.err_screen.paint(PLAIN, text));
         // Flush first, since both streams may share a terminal. An error here cannot be reported.
         let _ = self.out.flush();
         let _ = self.err.write_all(line.as_bytes());

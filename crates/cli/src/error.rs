@@ -75,6 +75,14 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
+    /// Fails if any problems are `left`.
+    pub(crate) fn unless_healthy(left: usize, tried_repair: bool) -> Result<()> {
+        match left {
+            0 => Ok(()),
+            _ => Err(Self::Unhealthy { left, tried_repair }),
+        }
+    }
+
     pub(crate) fn file(path: &std::path::Path, cause: impl std::fmt::Display) -> Self {
         Self::File(format!("{}: {cause}", path.display()))
     }
@@ -95,27 +103,21 @@ impl Failure {
         console.error(first);
         rest.lines().for_each(|line| console.note(line));
         self.next_step().lines().for_each(|line| console.note(line));
-        match self {
-            Self::Workspace(_)
-            | Self::File(_)
-            | Self::ChatLink
-            | Self::Unconfirmed
-            | Self::Library(Error::NoReader { .. }) => ExitCode::from(2),
-            Self::Tool(error) if matches!(error.kind(), ToolErrorKind::InvalidArgument(_)) => {
-                ExitCode::from(2)
-            }
-            _ => ExitCode::FAILURE,
-        }
+        let is_misuse = match self {
+            Self::Workspace(_) | Self::File(_) | Self::ChatLink | Self::Unconfirmed => true,
+            Self::Library(error) => matches!(error, Error::NoReader { .. }),
+            Self::Tool(error) => matches!(error.kind(), ToolErrorKind::InvalidArgument(_)),
+            _ => false,
+        };
+        ExitCode::from(if is_misuse { 2 } else { 1 })
     }
 
     fn next_step(&self) -> String {
         let advice = match self {
             Self::Library(Error::AmbiguousSession { matches, .. }) => {
                 let matches: Vec<_> = matches.iter().map(|uri| format!("  {uri}")).collect();
-                return format!(
-                    "Give more of the id, or one of these:\n{}",
-                    matches.join("\n")
-                );
+                let matches = matches.join("\n");
+                return format!("Give more of the id, or one of these:\n{matches}");
             }
             Self::Library(Error::NoReader { available, .. }) => {
                 let names: Vec<_> = available.iter().map(ToString::to_string).collect();
@@ -177,10 +179,9 @@ impl Failure {
             Self::NotSent => "Add --as-text to send it as an ordinary message.",
             Self::Declined | Self::Cancelled | Self::Different => "",
             Self::NoValue(_) => "Run `chatalog meta get` without a key to see those that have one.",
-            Self::Unhealthy {
-                tried_repair: false,
-                ..
-            } => "Run `chatalog doctor --repair` to put right what can be.",
+            Self::Unhealthy { tried_repair, .. } if !tried_repair => {
+                "Run `chatalog doctor --repair` to put right what can be."
+            }
             Self::Unhealthy { .. } => "The messages above say what stands in the way.",
             Self::NotResumable(_) => "`chatalog show` and `chatalog export` can still read it.",
             Self::FolderMissing(_) => {

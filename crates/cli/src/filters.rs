@@ -58,11 +58,8 @@ impl Filters {
         if self.with_pull_request {
             query = query.with_pull_request();
         }
-        if let Some(path) = self
-            .workspace
-            .as_deref()
-            .or(self.here.then_some(".".as_ref()))
-        {
+        let here = self.here.then_some(".".as_ref());
+        if let Some(path) = self.workspace.as_deref().or(here) {
             query = query.workspace(folder(path)?);
         }
         let time = |arg: Option<TimeArg>| arg.map(|it| it.resolve(now)).into_iter();

@@ -70,10 +70,8 @@ fn run(args: Cli, console: &mut Console<'_>) -> Result<()> {
     if args.needs_data() && matches!(data_dir.try_exists(), Ok(false)) {
         return Err(Failure::NoData(data_dir));
     }
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(Failure::System)?;
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_all().build().map_err(Failure::System)?;
     let is_server = args.is_server();
     let result = runtime.block_on(async {
         let mut builder = Chatalog::builder(&data_dir);
@@ -113,11 +111,8 @@ fn data_dir(dirs: &Directories) -> Result<PathBuf> {
 fn vscode_folders(dirs: &Directories) -> chatalog::legacy::VsCodeFolders {
     use chatalog::legacy::VsCodeFolders;
     let usual = || env::home_dir().map(VsCodeFolders::from_environment);
-    dirs.home
-        .as_ref()
-        .map(VsCodeFolders::under)
-        .or_else(usual)
-        .unwrap_or_default()
+    let chosen = dirs.home.as_ref().map(VsCodeFolders::under);
+    chosen.or_else(usual).unwrap_or_default()
 }
 
 fn agent_folders(dirs: &Directories) -> Option<AgentFolders> {

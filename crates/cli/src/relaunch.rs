@@ -49,11 +49,9 @@ impl Server {
         let dirs = dirs.iter().map(|it| it.clone().into_string().ok());
         let mut args = dirs.collect::<Option<Vec<_>>>()?;
         args.push("mcp".to_owned());
-        args.extend(
-            caller
-                .into_iter()
-                .flat_map(|chat| ["--as".to_owned(), chat]),
-        );
+        if let Some(chat) = caller {
+            args.extend(["--as".to_owned(), chat]);
+        }
         args.extend(may_write.then(|| "--allow-write".to_owned()));
 
         let mut env = Vec::new();

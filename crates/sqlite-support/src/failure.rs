@@ -50,13 +50,8 @@ impl Failure {
                 }
                 // Our SQL is valid, so the file must lack an expected table or column.
                 Some(ErrorCode::Unknown) => StoreErrorKind::Damaged,
-                None if matches!(
-                    error,
-                    Sqlite::SqlInputError { .. } | Sqlite::QueryReturnedNoRows
-                ) =>
-                {
-                    StoreErrorKind::Damaged
-                }
+                None if matches!(error, Sqlite::SqlInputError { .. }) => StoreErrorKind::Damaged,
+                None if matches!(error, Sqlite::QueryReturnedNoRows) => StoreErrorKind::Damaged,
                 _ => StoreErrorKind::Unavailable,
             },
             Self::Io(_) | Self::UnsafeSqlite(_) => StoreErrorKind::Unavailable,

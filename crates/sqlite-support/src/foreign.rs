@@ -164,10 +164,8 @@ pub fn copy(source: &Path, target: &Path) -> Result<Stamp> {
             let target = side_file(target, ending);
             unless_missing(fs::remove_file(&target))?;
             if let Some(mut file) = unless_missing(File::open(side_file(source, ending)))? {
-                io::copy(
-                    &mut file,
-                    &mut private_file().create_new(true).open(target)?,
-                )?;
+                let mut copy = private_file().create_new(true).open(target)?;
+                io::copy(&mut file, &mut copy)?;
             }
         }
         if stamp(source) == before {

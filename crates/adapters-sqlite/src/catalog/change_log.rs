@@ -80,12 +80,8 @@ const LATEST: &str =
 
 fn latest(connection: &Connection) -> Result<ChangePosition> {
     let mut select = connection.prepare_cached(LATEST)?;
-    Ok(select.query_one([], |row| {
-        Ok(ChangePosition {
-            catalog: row.get(0)?,
-            sequence: row.get(1)?,
-        })
-    })?)
+    let (catalog, sequence) = select.query_one([], |row| row.try_into())?;
+    Ok(ChangePosition { catalog, sequence })
 }
 
 /// Avoids `max(sequence)`, for which SQLite would scan the table in this statement.

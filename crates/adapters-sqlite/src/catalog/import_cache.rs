@@ -56,11 +56,10 @@ impl ImportCache for SqliteCatalog {
     ) -> Result<(), StoreError> {
         let provider = provider.clone();
         self.write(move |transaction| {
-            let mut replace = transaction.prepare_cached(
-                "REPLACE INTO import_sources SELECT ?1, ?2, ?3, ?4, ?5 WHERE NOT EXISTS (
+            let sql = "REPLACE INTO import_sources SELECT ?1, ?2, ?3, ?4, ?5 WHERE NOT EXISTS (
                      SELECT 1 FROM tombstoned_backings WHERE provider = ?1 AND native_id = ?2
-                 )",
-            )?;
+            )";
+            let mut replace = transaction.prepare_cached(sql)?;
             for record in records {
                 replace.execute(params![
                     provider.as_str(),

@@ -39,9 +39,8 @@ impl CatalogMaintenance for SqliteCatalog {
         blocking(connections.layout.catalog(), move |path| {
             let layout = &connections.layout;
             connections.begin_rebuild();
-            platform::private_file()
-                .create(true)
-                .open(layout.rebuild_marker())?;
+            let marker = layout.rebuild_marker();
+            platform::private_file().create(true).open(marker)?;
             platform::sync_dir(layout.root())?;
 
             let place = set_catalog_aside(layout)?;
@@ -105,10 +104,8 @@ fn salvage(path: &Path, old: &mut OldCatalog) -> Result<()> {
     ] {
         let mut select = connection.prepare(sql)?;
         let rows = select.query_map([], |row| row.get::<_, String>(0))?;
-        uris.extend(
-            rows.map_while(Result::ok)
-                .filter_map(|uri| uri.parse::<SessionUri>().ok()),
-        );
+        let readable = rows.map_while(Result::ok);
+        uris.extend(readable.filter_map(|uri| uri.parse::<SessionUri>().ok()));
     }
     for uri in uris {
         let listed = listing::entry(&connection, &uri).ok().flatten();
@@ -130,10 +127,7 @@ fn sessions_with_wrong_columns(connection: &Connection) -> Result<Vec<SessionUri
     let mut rows = select.query([])?;
     let mut wrong = Vec::new();
     while let Some(row) = rows.next()? {
-        let Some(payload) = text(row, 1)
-            .ok()
-            .and_then(|it| SessionPayload::decode(it).ok())
-        else {
+        let Ok(Ok(payload)) = text(row, 1).map(SessionPayload::decode) else {
             continue;
         };
         let flags: [bool; 4] = [row.get(3)?, row.get(4)?, row.get(5)?, row.get(6)?];

@@ -11,7 +11,7 @@ use chatalog_ports::{BackedChat, Membership, MembershipOutcome, StoreError};
 use chatalog_sqlite_support::Result;
 use chatalog_sqlite_support::codec::{from_json, from_name, parse, text, to_json, to_name};
 use chatalog_sqlite_support::sql::{execute, select};
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::{Connection, Row, params};
 
 use super::rows::{backing, session_uri};
 use super::{SqliteCatalog, tombstones};
@@ -111,13 +111,10 @@ pub(super) fn chats(connection: &Connection, uri: &str) -> Result<ChatList> {
 
 /// The revision of a session's chat list, or `None` if there is no such session.
 fn revision(connection: &Connection, uri: &str) -> Result<Option<Revision>> {
-    let mut select = connection.prepare_cached(
-        "SELECT coalesce(revision, 0)
+    let sql = "SELECT coalesce(revision, 0)
          FROM sessions_v2 LEFT JOIN session_chat_catalogs USING (session_uri)
-         WHERE session_uri = ?",
-    )?;
-    let revision = select.query_one([uri], |row| row.get(0).map(Revision));
-    Ok(revision.optional()?)
+         WHERE session_uri = ?";
+    Ok(select(connection, sql, [uri], |row| Ok(Revision(row.get(0)?)))?.pop())
 }
 
 fn decode(row: &Row<'_>) -> Result<ChatEntry> {
@@ -177,19 +174,16 @@ pub(super) fn write_list(connection: &Connection, uri: &str, list: &ChatList) ->
 
     for (order, chat) in (0_u32..).zip(&list.entries) {
         let sql = "INSERT INTO session_chats VALUES (?, ?, ?, ?, ?, ?, ?)";
-        execute(
-            connection,
-            sql,
-            params![
-                uri,
-                chat.id.as_str(),
-                order,
-                to_name(&chat.kind)?,
-                chat.storage.as_str(),
-                chat.origin.as_ref().map(to_json).transpose()?,
-                chat.inherited_turn.as_ref().map(TurnId::as_str),
-            ],
-        )?;
+        let values = params![
+            uri,
+            chat.id.as_str(),
+            order,
+            to_name(&chat.kind)?,
+            chat.storage.as_str(),
+            chat.origin.as_ref().map(to_json).transpose()?,
+            chat.inherited_turn.as_ref().map(TurnId::as_str)
+        ];
+        execute(connection, sql, values)?;
         if let Some(backing) = &chat.backing {
             insert_backing(connection, uri, &chat.id, backing)?;
         }

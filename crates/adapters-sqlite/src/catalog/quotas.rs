@@ -18,12 +18,8 @@ impl Quotas for SqliteCatalog {
             execute(catalog, sql, params![quota.name, now.as_millis(), window])?;
             let sql = "INSERT INTO quota_uses SELECT ?1, ?2
                  WHERE (SELECT count(*) FROM quota_uses WHERE quota = ?1) < ?3";
-            let added = execute(
-                catalog,
-                sql,
-                params![quota.name, now.as_millis(), quota.limit],
-            )?;
-            Ok(added > 0)
+            let values = params![quota.name, now.as_millis(), quota.limit];
+            Ok(execute(catalog, sql, values)? > 0)
         })
         .await
     }

@@ -75,10 +75,9 @@ impl Catalog for SqliteCatalog {
             let Some(before) = listing::entry(transaction, &session)? else {
                 return Ok(None);
             };
-            let mut raise = transaction.prepare_cached(
-                "UPDATE sessions_v2 SET dirty_epoch = dirty_epoch + 1
-                 WHERE session_uri = ?1 RETURNING dirty_epoch",
-            )?;
+            let sql = "UPDATE sessions_v2 SET dirty_epoch = dirty_epoch + 1
+                 WHERE session_uri = ?1 RETURNING dirty_epoch";
+            let mut raise = transaction.prepare_cached(sql)?;
             let epoch = raise.query_one([session.to_string()], |row| row.get(0))?;
             Ok(Some((Epoch(epoch), before)))
         })
@@ -144,10 +143,9 @@ impl Catalog for SqliteCatalog {
         // This table scan runs only after a crash or in a check. An index would slow every import.
         self.read(move |view| {
             let mut unnamed: HashSet<_> = databases.iter().map(StorageId::as_str).collect();
-            let mut select = view.prepare(
-                "SELECT storage FROM sessions_v2 UNION ALL SELECT storage FROM session_chats
-                 UNION ALL SELECT storage FROM pending_removals",
-            )?;
+            let sql = "SELECT storage FROM sessions_v2 UNION ALL SELECT storage FROM session_chats
+                 UNION ALL SELECT storage FROM pending_removals";
+            let mut select = view.prepare(sql)?;
             let mut rows = select.query([])?;
             while let Some(row) = rows.next()? {
                 unnamed.remove(text(row, 0)?);
@@ -183,9 +181,8 @@ pub(super) fn folders(payload: &SessionPayload) -> BTreeSet<&str> {
 fn register(connection: &Connection, entry: &NewEntry) -> Result<RegisterOutcome> {
     let envelope = &entry.first.envelope;
     let uri = envelope.session.to_string();
-    let backings = (entry.chats.entries.iter())
-        .filter_map(|chat| chat.backing.as_ref())
-        .chain(&entry.backing);
+    let chats = entry.chats.entries.iter();
+    let backings = chats.flat_map(|chat| &chat.backing).chain(&entry.backing);
     let sql = "SELECT 1 FROM sessions_v2 WHERE session_uri = ?";
     if exists(connection, sql, [&uri])? {
         return Ok(RegisterOutcome::Exists);
@@ -207,30 +204,27 @@ fn register(connection: &Connection, entry: &NewEntry) -> Result<RegisterOutcome
              ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
              EXISTS (SELECT 1 FROM exclusions WHERE session_uri = ?1)
          )";
-    execute(
-        connection,
-        sql,
-        params![
-            uri,
-            envelope.session.provider().as_str(),
-            envelope.started_at.as_millis(),
-            envelope.modified_at.as_millis(),
-            envelope.external,
-            to_name(&envelope.registration)?,
-            entry.storage.as_str(),
-            entry.first.generation.as_str(),
-            entry.verified.map(|fingerprint| fingerprint.0),
-            data.activity.name(),
-            archived,
-            unread,
-            has_changes,
-            has_pull_request,
-            entry.first.revision.0,
-            SessionPayload::VERSION,
-            payload.hash().as_str(),
-            payload.text(),
-        ],
-    )?;
+    let values = params![
+        uri,
+        envelope.session.provider().as_str(),
+        envelope.started_at.as_millis(),
+        envelope.modified_at.as_millis(),
+        envelope.external,
+        to_name(&envelope.registration)?,
+        entry.storage.as_str(),
+        entry.first.generation.as_str(),
+        entry.verified.map(|fingerprint| fingerprint.0),
+        data.activity.name(),
+        archived,
+        unread,
+        has_changes,
+        has_pull_request,
+        entry.first.revision.0,
+        SessionPayload::VERSION,
+        payload.hash().as_str(),
+        payload.text()
+    ];
+    execute(connection, sql, values)?;
     index_folders(connection, &uri, envelope.modified_at, data)?;
     if let Some(backing) = &entry.backing {
         membership::insert_backing(connection, &uri, &ChatId::default_chat(), backing)?;
@@ -268,15 +262,13 @@ fn store_payload(
     let data = payload.data();
     let modified_at = stored.envelope.modified_at.max(update.envelope.modified_at);
     let [archived, unread, has_changes, has_pull_request] = flags(data);
-    let mut write = connection.prepare_cached(
-        "UPDATE sessions_v2 SET
+    let sql = "UPDATE sessions_v2 SET
              modified_time = ?3, activity = ?4, archived = ?5, unread = ?6, has_changes = ?7,
              has_pull_request = ?8, source_revision = ?9, payload_version = ?10,
              payload_hash = ?11, payload = ?12, external = ?13, registration_source = ?14,
              clean_epoch = iif(dirty_epoch = ?2, dirty_epoch, clean_epoch)
-         WHERE session_uri = ?1",
-    )?;
-    write.execute(params![
+         WHERE session_uri = ?1";
+    let values = params![
         uri,
         epoch.0,
         modified_at.as_millis(),
@@ -290,15 +282,13 @@ fn store_payload(
         payload.hash().as_str(),
         payload.text(),
         update.envelope.external,
-        to_name(&update.envelope.registration)?,
-    ])?;
+        to_name(&update.envelope.registration)?
+    ];
+    execute(connection, sql, values)?;
 
     let sql = "DELETE FROM session_folders WHERE modified_time = ? AND session_uri = ?";
-    execute(
-        connection,
-        sql,
-        (stored.envelope.modified_at.as_millis(), &uri),
-    )?;
+    let indexed_at = stored.envelope.modified_at.as_millis();
+    execute(connection, sql, (indexed_at, &uri))?;
     index_folders(connection, &uri, modified_at, data)?;
     let is_visible =
         stored.payload.as_deref() != Some(payload.text()) || stored.envelope != update.envelope;

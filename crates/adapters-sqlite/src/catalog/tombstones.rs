@@ -69,19 +69,15 @@ impl Tombstones for SqliteCatalog {
     ) -> Result<HashSet<NativeId>, StoreError> {
         let provider = provider.clone();
         self.read(move |view| {
-            let mut is_excluded = view.prepare_cached(
-                "SELECT 1 FROM exclusions WHERE session_uri = coalesce(
-                    (SELECT session_uri FROM chat_backings WHERE provider = ?2 AND native_id = ?3),
-                    ?1
-                 )",
-            )?;
+            let sql = "SELECT 1 FROM exclusions WHERE session_uri = coalesce(
+                (SELECT session_uri FROM chat_backings WHERE provider = ?2 AND native_id = ?3), ?1
+            )";
+            let mut is_excluded = view.prepare_cached(sql)?;
             let mut blocked = HashSet::new();
             for id in ids {
-                let uri = SessionUri::new(provider.clone(), id.clone()).to_string();
-                let backing = Backing {
-                    provider: provider.clone(),
-                    id,
-                };
+                let session = SessionUri::new(provider.clone(), id);
+                let uri = session.to_string();
+                let backing = Backing::of(&session);
                 if is_excluded.exists([&uri, provider.as_str(), backing.id.as_str()])?
                     || is_deleted(view, &uri, [&backing])?
                 {
@@ -124,10 +120,7 @@ pub(super) fn standing(
 ) -> Result<Vec<LedgerEntry>> {
     // With a range, one statement uses the primary key both for one session and for all.
     let one = of.map(SessionUri::to_string);
-    let range = [
-        one.as_deref().unwrap_or(""),
-        one.as_deref().unwrap_or("\u{10ffff}"),
-    ];
+    let range = one.as_deref().map_or(["", "\u{10ffff}"], |uri| [uri, uri]);
 
     let sql =
         "SELECT session_uri, chat_id, deleted_at FROM tombstones WHERE session_uri BETWEEN ? AND ?";

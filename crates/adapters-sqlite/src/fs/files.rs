@@ -32,10 +32,8 @@ pub(crate) fn set_aside_as(
     path: &Path,
     name: &str,
 ) -> io::Result<Option<PathBuf>> {
-    if !ENDINGS
-        .iter()
-        .any(|ending| side_file(path, ending).exists())
-    {
+    let exists = |ending| side_file(path, ending).exists();
+    if !ENDINGS.into_iter().any(exists) {
         return Ok(None);
     }
     let folder = layout.damaged().join(name);

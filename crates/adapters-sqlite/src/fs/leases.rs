@@ -21,14 +21,10 @@ const GATE: &str = "gate";
 const HOLDER: &str = ".holder";
 
 pub(crate) struct FileLeases {
-    layout: Layout,
+    pub(crate) layout: Layout,
 }
 
 impl FileLeases {
-    pub(crate) fn new(layout: Layout) -> Self {
-        Self { layout }
-    }
-
     fn path(&self, chat: &StorageId, claim: &Claim) -> Result<PathBuf, StoreError> {
         // Validates the id, to prevent path traversal.
         self.layout.database(chat)?;
@@ -49,9 +45,8 @@ impl Leases for FileLeases {
         blocking(self.layout.leases(), move |folder| {
             platform::create_private_dir(folder)?;
             let _gate = lock_gate(folder)?;
-            Ok(open(&path)?
-                .lock_if_free()?
-                .map(|lock| Box::new(lock) as Lease))
+            let lock = open(&path)?.lock_if_free()?;
+            Ok(lock.map(|lock| Box::new(lock) as Lease))
         })
         .await
     }
@@ -94,8 +89,6 @@ fn lock_gate(folder: &Path) -> Result<LockFile> {
 }
 
 fn open(path: &Path) -> io::Result<LockFile> {
-    platform::private_file()
-        .create(true)
-        .open(path)
-        .map(LockFile::new)
+    let file = platform::private_file().create(true).open(path)?;
+    Ok(LockFile::new(file))
 }

@@ -47,9 +47,8 @@ impl Table {
         command.args = self.args.unwrap_or(command.args);
         (command.env, command.mode) = (self.env, self.mode);
         if let Some(seconds) = self.start_timeout {
-            let timeout = Duration::try_from_secs_f64(seconds)
-                .ok()
-                .filter(|it| !it.is_zero());
+            let timeout = Duration::try_from_secs_f64(seconds).ok();
+            let timeout = timeout.filter(|it| !it.is_zero());
             command.start_timeout =
                 timeout.ok_or("needs a `start_timeout` of more than 0 seconds")?;
         }

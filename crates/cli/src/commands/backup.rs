@@ -28,11 +28,5 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     let sessions = count(report.sessions, "session");
     let line = format!("Copied {sessions} to {}.", args.folder.display());
     console.result(&report, &line)?;
-    match report.problems.len() {
-        0 => Ok(()),
-        left => Err(Failure::Unhealthy {
-            left,
-            tried_repair: false,
-        }),
-    }
+    Failure::unless_healthy(report.problems.len(), false)
 }

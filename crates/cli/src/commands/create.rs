@@ -63,12 +63,9 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     let provider = uri.provider();
     let has_no_agent = |config: Config| config.agent(provider).is_none();
     if *provider != ProviderId::local() && Config::read(&context.data_dir).is_ok_and(has_no_agent) {
-        console.note(&format!(
-            "`{provider}` has no agent, so this session cannot be sent messages."
-        ));
+        let note = format!("`{provider}` has no agent, so this session cannot be sent messages.");
+        console.note(&note);
     }
-    Ok(console.result(
-        &json!({"session": uri, "openLink": uri.link()}),
-        &uri.to_string(),
-    )?)
+    let document = json!({"session": uri, "openLink": uri.link()});
+    Ok(console.result(&document, &uri.to_string())?)
 }

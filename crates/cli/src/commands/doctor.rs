@@ -31,13 +31,8 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     } else {
         describe(&report, console)?;
     }
-    match report.findings.iter().filter(|it| !it.repaired).count() {
-        0 => Ok(()),
-        left => Err(Failure::Unhealthy {
-            left,
-            tried_repair: args.repair,
-        }),
-    }
+    let left = report.findings.iter().filter(|it| !it.repaired).count();
+    Failure::unless_healthy(left, args.repair)
 }
 
 fn describe(report: &DoctorReport, console: &mut Console<'_>) -> io::Result<()> {
@@ -56,10 +51,8 @@ fn describe(report: &DoctorReport, console: &mut Console<'_>) -> io::Result<()> 
         _ if report.is_healthy() => " Everything was repaired.",
         _ => "",
     };
-    console.line(
-        PLAIN,
-        &format!("Checked {}.{verdict}", count(report.sessions, "session")),
-    )
+    let sessions = count(report.sessions, "session");
+    console.line(PLAIN, &format!("Checked {sessions}.{verdict}"))
 }
 
 fn heading(kind: FindingKind) -> &'static str {

@@ -73,13 +73,8 @@ fn report_sync(report: &ImportReport, console: &mut Console<'_>) -> Result<()> {
     } else {
         "Nothing new there.".to_owned()
     };
-    console.result(
-        report,
-        &format!(
-            "{imported} Wrote {} to VS Code.",
-            count(mirrored, "session")
-        ),
-    )?;
+    let written = count(mirrored, "session");
+    console.result(report, &format!("{imported} Wrote {written} to VS Code."))?;
     let is_complete = report.profiles.first().is_some_and(|it| it.complete);
     is_complete.then_some(()).ok_or(Failure::Unsynchronised)
 }
@@ -90,15 +85,11 @@ fn status(context: &Context, status: &LegacyStatus, console: &mut Console<'_>) -
     };
     let profile = mirror.profile.display();
     let since = ago(mirror.since, context.now);
-    console.line(
-        PLAIN,
-        &format!("Profile  {profile} (era {}, attached {since})", mirror.era),
-    )?;
+    let line = format!("Profile  {profile} (era {}, attached {since})", mirror.era);
+    console.line(PLAIN, &line)?;
     console.line(PLAIN, &format!("Backup   {}", mirror.backup.display()))?;
-    console.line(
-        PLAIN,
-        &format!("Pending  {}", count(mirror.pending.len(), "session")),
-    )?;
+    let pending = count(mirror.pending.len(), "session");
+    console.line(PLAIN, &format!("Pending  {pending}"))?;
     for session in &mirror.pending {
         console.line(PLAIN, &format!("  {session}"))?;
     }

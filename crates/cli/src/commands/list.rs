@@ -73,10 +73,8 @@ pub(super) async fn run(
     match (context.store.list(any).await?.sessions.is_empty(), imported) {
         (true, Some(report)) => import::print_searched_folders(report, console)?,
         (true, None) => {
-            console.explain(&format!(
-                "No sessions in {} yet.",
-                context.data_dir.display()
-            ))?;
+            let data_dir = context.data_dir.display();
+            console.explain(&format!("No sessions in {data_dir} yet."))?;
             console.explain("Run `chatalog import` to bring in your agents' history.")?;
         }
         (false, _) if console.json => {}
@@ -89,9 +87,8 @@ pub(super) async fn run(
     let mut chosen = args.filters.provider.iter();
     if let Some(name) = chosen.find(|it| !built_in.contains(it)) {
         let names = providers(ProviderId::name);
-        console.note(&format!(
-            "`{name}` is not one of the built-in agents: {names}."
-        ));
+        let note = format!("`{name}` is not one of the built-in agents: {names}.");
+        console.note(&note);
     }
     Ok(())
 }

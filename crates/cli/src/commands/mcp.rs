@@ -84,9 +84,8 @@ fn print_setup(
 /// How a client should start this program: by name if `PATH` leads to it, because its full path can
 /// change with an upgrade, and otherwise by its full path.
 fn program() -> Result<String> {
-    let own = env::current_exe()
-        .and_then(canonicalize)
-        .map_err(Failure::System)?;
+    let own = env::current_exe().and_then(canonicalize);
+    let own = own.map_err(Failure::System)?;
     let found = which::which("chatalog").ok();
     if found.is_some_and(|path| canonicalize(path).is_ok_and(|path| path == own)) {
         return Ok("chatalog".to_owned());
@@ -105,11 +104,7 @@ fn command(client: Client, program: String, Server { args, env }: Server) -> Vec
         Client::Vscode => {
             let env = BTreeMap::from_iter(env);
             let server = json!({"name": "chatalog", "command": program, "args": args, "env": env});
-            return vec![
-                "code".to_owned(),
-                "--add-mcp".to_owned(),
-                server.to_string(),
-            ];
+            return vec!["code".into(), "--add-mcp".into(), server.to_string()];
         }
     };
     let mut words: Vec<_> = start.split(' ').map(str::to_owned).collect();

@@ -66,9 +66,8 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     let session = context.session(&session).await?;
     warn_if_behind(&session.update(update).await?, console);
     if let Some(key) = unlisted {
-        console.note(&format!(
-            "`{key}` is no registered key, so it is stored but not listed."
-        ));
+        let note = format!("`{key}` is no registered key, so it is stored but not listed.");
+        console.note(&note);
     }
     if console.json {
         get(&session, None, console).await?;
@@ -91,26 +90,19 @@ fn list_keys(console: &mut Console<'_>) -> Result<()> {
 async fn get(session: &Session, key: Option<String>, console: &mut Console<'_>) -> Result<()> {
     let entries = session.metadata().await?;
     if let Some(key) = key {
-        let entry = entries
-            .iter()
-            .find(|it| it.key == key)
-            .ok_or(Failure::NoValue(key))?;
+        let entry = entries.iter().find(|it| it.key == key);
+        let entry = entry.ok_or(Failure::NoValue(key))?;
         if console.json {
             return Ok(console.document(entry)?);
         }
-        return Ok(entry
-            .value
-            .split('\n')
-            .try_for_each(|line| console.line(PLAIN, line))?);
+        let mut lines = entry.value.split('\n');
+        return Ok(lines.try_for_each(|line| console.line(PLAIN, line))?);
     }
     if console.json {
         return Ok(console.document(&json!({"session": session.uri(), "metadata": entries}))?);
     }
-    let widest = entries
-        .iter()
-        .map(|it| it.key.chars().count())
-        .max()
-        .unwrap_or(0);
+    let widths = entries.iter().map(|it| it.key.chars().count());
+    let widest = widths.max().unwrap_or(0);
     for entry in entries {
         console.line(PLAIN, &format!("{:widest$}  {}", entry.key, entry.value))?;
     }

@@ -187,9 +187,8 @@ impl Cli {
         let args = Self::parse();
         if args.command.is_some() && args.list != list::Args::default() {
             let message = "a command's own options go after its name";
-            Self::command()
-                .error(ErrorKind::ArgumentConflict, message)
-                .exit();
+            let error = Self::command().error(ErrorKind::ArgumentConflict, message);
+            error.exit();
         }
         args
     }

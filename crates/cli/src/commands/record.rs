@@ -67,11 +67,8 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     while !events.iter().any(AgentEvent::shows_conversation) {
         events.extend(input.next(console).await.ok_or(Failure::NothingToRecord)?);
     }
-    let mut log = args
-        .actions
-        .as_deref()
-        .map(ActionFile::create)
-        .transpose()?;
+    let path = args.actions.as_deref();
+    let mut log = path.map(ActionFile::create).transpose()?;
     let mut recording = context.store.record_session(args.from, &events).await?;
     let session = recording.chat().session().uri().clone();
 
@@ -97,10 +94,8 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     let link = recorded.chat.link();
 
     if input.bad_lines > MAX_LINE_WARNINGS {
-        console.warn(&format!(
-            "{} were left out in all",
-            count(input.bad_lines, "line")
-        ));
+        let lines = count(input.bad_lines, "line");
+        console.warn(&format!("{lines} were left out in all"));
     }
     let document =
         json!({"session": link.session(), "openLink": link, "badLines": input.bad_lines});
@@ -176,10 +171,8 @@ fn read_lines() -> mpsc::Receiver<io::Result<Vec<u8>>> {
         let longest = limits::RECORD_BYTES + 1;
         loop {
             let mut line = Vec::new();
-            let read = match (&mut input)
-                .take(longest as u64)
-                .read_until(b'\n', &mut line)
-            {
+            let mut bounded = (&mut input).take(longest as u64);
+            let read = match bounded.read_until(b'\n', &mut line) {
                 Ok(0) => return,
                 Ok(read) if read == longest && !line.ends_with(b"\n") => input.skip_until(b'\n'),
                 read => read,

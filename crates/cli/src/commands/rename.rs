@@ -22,8 +22,6 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         None => session.rename(&args.title).await?,
     };
     warn_if_behind(&outcome, console);
-    Ok(console.result(
-        &session.row().await?,
-        &format!("Renamed to: {}", args.title),
-    )?)
+    let message = format!("Renamed to: {}", args.title);
+    Ok(console.result(&session.row().await?, &message)?)
 }

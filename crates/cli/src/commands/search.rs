@@ -50,11 +50,8 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     Ok(())
 }
 
-fn write(
-    SearchHit { row, matches, .. }: &SearchHit,
-    now: Timestamp,
-    console: &mut Console<'_>,
-) -> io::Result<()> {
+fn write(hit: &SearchHit, now: Timestamp, console: &mut Console<'_>) -> io::Result<()> {
+    let SearchHit { row, matches, .. } = hit;
     let mut facts = vec![row.provider.name().to_owned()];
     facts.extend(folder_name(row));
     facts.push(ago(row.modified_at, now));
@@ -64,24 +61,17 @@ fn write(
     line([(DIM, format!("  {}", facts.join(" · ")))], console)?;
     for found in matches {
         let style = |is_match| if is_match { WARNING.bold() } else { PLAIN };
-        let pieces = found
-            .snippet
-            .pieces()
-            .map(|(text, is_match)| (style(is_match), text));
-        line(
-            [(DIM, format!("  {}: ", location(found)))]
-                .into_iter()
-                .chain(pieces),
-            console,
-        )?;
+        let pieces = found.snippet.pieces();
+        let pieces = pieces.map(|(text, is_match)| (style(is_match), text));
+        let label = (DIM, format!("  {}: ", location(found)));
+        line([label].into_iter().chain(pieces), console)?;
     }
     Ok(())
 }
 
 fn location(found: &SearchMatch) -> String {
-    let within = found
-        .turn_number
-        .map_or("title".to_owned(), |number| format!("turn {number}"));
+    let turn = found.turn_number.map(|number| format!("turn {number}"));
+    let within = turn.unwrap_or("title".to_owned());
     if found.chat.is_default() {
         within
     } else {
@@ -96,11 +86,7 @@ fn line(
 ) -> io::Result<()> {
     let mut room = console.screen.width.unwrap_or(usize::MAX);
     for (style, text) in pieces {
-        write!(
-            console.out,
-            "{}",
-            console.screen.paint(style, &truncate(&text, room))
-        )?;
+        console.write(style, &truncate(&text, room))?;
         room = room.saturating_sub(width(&text));
     }
     console.line(PLAIN, "")

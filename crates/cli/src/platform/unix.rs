@@ -44,10 +44,6 @@ pub(crate) fn exec(mut command: Command) -> io::Error {
 /// Creates or truncates a file. A new file is private to its owner.
 pub(crate) fn create_private(path: &Path) -> io::Result<File> {
     let mut options = File::options();
-    options
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(0o600)
-        .open(path)
+    options.write(true).create(true).truncate(true);
+    options.mode(0o600).open(path)
 }

@@ -83,12 +83,8 @@ struct Page<'a, 'c> {
 impl<'a> Page<'a, '_> {
     fn heading(&mut self, Conversation { session, .. }: &Conversation) -> io::Result<()> {
         let mut facts = vec![session.provider.name().to_owned()];
-        facts.extend(
-            session
-                .working_directory
-                .as_ref()
-                .map(chatalog::FolderUri::display_path),
-        );
+        let folder = session.working_directory.as_ref();
+        facts.extend(folder.map(chatalog::FolderUri::display_path));
         facts.extend(session.git.as_ref().and_then(|git| git.branch.clone()));
         facts.push(ago(session.modified_at, self.now));
         facts.extend(badges(session).map(|(_, badge)| badge.to_owned()));
@@ -98,10 +94,7 @@ impl<'a> Page<'a, '_> {
     }
 
     fn totals(&mut self, usage: &Usage) -> io::Result<()> {
-        let turns = self
-            .chats
-            .first()
-            .map_or(0, |chat| chat.all_turns().count());
+        let turns = self.chats.first().map_or(0, |it| it.all_turns().count());
         let mut totals = vec![count(turns, "turn")];
         if usage.input_tokens > 0 || usage.output_tokens > 0 {
             let (input, output) = (grouped(usage.input_tokens), grouped(usage.output_tokens));
@@ -117,10 +110,9 @@ impl<'a> Page<'a, '_> {
             if self.margin.is_empty() {
                 self.line(PLAIN, "")?;
             }
-            let kind = if chat.kind == ChatKind::Subagent {
-                "Subagent"
-            } else {
-                "Chat"
+            let kind = match chat.kind {
+                ChatKind::Subagent => "Subagent",
+                _ => "Chat",
             };
             self.short_line(BOLD, &format!("{kind}: {}", chat.title))?;
         }
@@ -137,14 +129,10 @@ impl<'a> Page<'a, '_> {
         } else {
             sender(turn.message.origin)
         };
-        let when = turn
-            .started_at
-            .map(|time| format!(" · {}", ago(time, self.now)));
+        let when = turn.started_at.map(|time| ago(time, self.now));
+        let when = when.map(|when| format!(" · {when}")).unwrap_or_default();
         self.line(PLAIN, "")?;
-        self.short_line(
-            ACCENT.bold(),
-            &format!("{sender}{}", when.unwrap_or_default()),
-        )?;
+        self.short_line(ACCENT.bold(), &format!("{sender}{when}"))?;
         self.indented("> ", |page| {
             match turn.message.origin {
                 MessageOrigin::User | MessageOrigin::Agent => {
@@ -166,13 +154,10 @@ impl<'a> Page<'a, '_> {
             }
             self.part(part)?;
         }
+        let is_waiting = |call: &ToolCall| call.status == ToolStatus::PendingConfirmation;
         match turn.state {
             TurnState::Cancelled => self.short_line(WARNING, "(interrupted)"),
-            TurnState::InProgress
-                if turn
-                    .tool_calls()
-                    .any(|it| it.status == ToolStatus::PendingConfirmation) =>
-            {
+            TurnState::InProgress if turn.tool_calls().any(is_waiting) => {
                 self.short_line(WARNING, "(waiting for approval)")
             }
             TurnState::InProgress => self.short_line(WARNING, "(still running)"),
@@ -210,9 +195,7 @@ impl<'a> Page<'a, '_> {
             if let Some(input) = call.tool_input.as_ref().filter(|_| page.full) {
                 page.paragraph(DIM, input)?;
             }
-            call.content
-                .iter()
-                .try_for_each(|content| page.tool_content(content))
+            call.content.iter().try_for_each(|it| page.tool_content(it))
         })
     }
 
@@ -246,9 +229,8 @@ impl<'a> Page<'a, '_> {
     /// The `<summary>` of a notification that is written in markup. Other text, and all text with
     /// `--full`, is returned unchanged.
     fn summary<'t>(&self, text: &'t str) -> &'t str {
-        let rest = text
-            .split_once("<summary>")
-            .filter(|_| !self.full && text.starts_with('<'));
+        let is_abridged = !self.full && text.starts_with('<');
+        let rest = text.split_once("<summary>").filter(|_| is_abridged);
         let summary = rest.and_then(|(_, rest)| rest.split_once("</summary>"));
         summary.map_or(text, |(summary, _)| summary)
     }
@@ -272,11 +254,8 @@ impl<'a> Page<'a, '_> {
 
     /// Prints all of `text`, wrapped to fit. A wrapped line keeps its indentation.
     fn paragraph(&mut self, style: Style, text: &str) -> io::Result<()> {
-        for line in text
-            .trim_end()
-            .lines()
-            .skip_while(|line| line.trim().is_empty())
-        {
+        let lines = text.trim_end().lines();
+        for line in lines.skip_while(|line| line.trim().is_empty()) {
             let line = printable(line);
             let Some(columns) = self.available_width() else {
                 self.line(style, &line)?;
@@ -298,20 +277,13 @@ impl<'a> Page<'a, '_> {
         } else {
             &self.margin
         };
-        write!(
-            self.console.out,
-            "{}",
-            self.console.screen.paint(DIM, margin)
-        )?;
+        self.console.write(DIM, margin)?;
         self.console.line(style, text)
     }
 
     fn available_width(&self) -> Option<usize> {
         let columns = self.console.screen.width?.min(MAX_TEXT_WIDTH);
-        Some(
-            columns
-                .saturating_sub(width(&self.margin))
-                .max(MIN_TEXT_WIDTH),
-        )
+        let available = columns.saturating_sub(width(&self.margin));
+        Some(available.max(MIN_TEXT_WIDTH))
     }
 }

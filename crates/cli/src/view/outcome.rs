@@ -10,10 +10,9 @@ pub(crate) fn warn_if_behind(outcome: &WriteOutcome, console: &mut Console<'_>) 
         WriteOutcome::MirrorBehind(cause) => ("VS Code's profile", cause),
         _ => return,
     };
-    console.warn(&format!(
-        "the change is saved, but {behind} is behind: {}",
-        cause.with_cause()
-    ));
+    let cause = cause.with_cause();
+    let warning = format!("the change is saved, but {behind} is behind: {cause}");
+    console.warn(&warning);
 }
 
 pub(crate) fn warn_if_unfinished(outcome: &DeleteOutcome, console: &mut Console<'_>) {

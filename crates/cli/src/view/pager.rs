@@ -29,10 +29,8 @@ pub(crate) fn if_long(
     };
     // Ctrl-C is meant for the pager. If it ended this process, the pager would keep the terminal.
     let _caught = Interrupts::catch();
-    let written = pager
-        .stdin
-        .take()
-        .map_or(Ok(()), |mut input| input.write_all(&text));
+    let input = pager.stdin.take();
+    let written = input.map_or(Ok(()), |mut input| input.write_all(&text));
     pager.wait()?;
     written
 }

@@ -59,36 +59,27 @@ impl Reply {
     }
 
     fn text(&mut self, at: usize, content: &str, console: &mut Console<'_>) {
-        let Some(new) = content
-            .get(self.shown[at].bytes..)
-            .filter(|new| !new.is_empty())
-        else {
+        let new = content.get(self.shown[at].bytes..).unwrap_or_default();
+        if new.is_empty() {
             return;
-        };
+        }
         if self.last_text.replace(at) != Some(at) {
             self.end_line(console);
         }
         self.shown[at].bytes = content.len();
         for piece in new.split_inclusive('\n') {
             self.is_mid_line = !piece.ends_with('\n');
-            let text = console
-                .screen
-                .paint(PLAIN, piece.trim_end_matches(['\n', '\r']));
-            let _ = write!(
-                console.out,
-                "{text}{}",
-                if self.is_mid_line { "" } else { "\n" }
-            );
+            let text = piece.trim_end_matches(['\n', '\r']);
+            let end = if self.is_mid_line { "" } else { "\n" };
+            let _ = write!(console.out, "{}{end}", console.screen.paint(PLAIN, text));
         }
     }
 
     fn note(&mut self, at: usize, line: String, console: &mut Console<'_>) {
         if self.shown[at].line != line {
             self.end_line(console);
-            console.note(&truncate(
-                &line,
-                console.err_screen.width.unwrap_or(usize::MAX),
-            ));
+            let columns = console.err_screen.width.unwrap_or(usize::MAX);
+            console.note(&truncate(&line, columns));
             self.shown[at].line = line;
         }
     }

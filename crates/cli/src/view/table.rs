@@ -3,7 +3,7 @@
 use std::io;
 
 use anstyle::Style;
-use chatalog::{Activity, RowHealth, SessionRow, Timestamp};
+use chatalog::{Activity, RowHealth, SessionRow, Timestamp, Title};
 
 use super::text::{ago, truncate, width};
 use crate::console::{ACCENT, BOLD, Console, DIM, ERROR, PLAIN, WARNING};
@@ -78,23 +78,17 @@ pub(crate) fn write(
     console.line(DIM, &(headings + &truncate("TITLE", room(&widths))))?;
     for (row, cells) in rows.iter().zip(&cells) {
         for ((column, cell), columns) in COLUMNS.iter().zip(cells).zip(&widths) {
-            write!(
-                console.out,
-                "{}{}",
-                screen.paint(column.style, cell),
-                padding(cell, *columns)
-            )?;
+            console.write(column.style, cell)?;
+            write!(console.out, "{}", padding(cell, *columns))?;
         }
         let mut room = room(&widths);
         for (style, badge) in badges(row) {
             let badge = truncate(&format!("[{badge}] "), room);
             room -= width(&badge);
-            write!(console.out, "{}", screen.paint(style, &badge))?;
+            console.write(style, &badge)?;
         }
-        console.line(
-            if row.unread { BOLD } else { PLAIN },
-            &truncate(title(row), room),
-        )?;
+        let style = if row.unread { BOLD } else { PLAIN };
+        console.line(style, &truncate(title(row), room))?;
     }
     Ok(())
 }
@@ -105,9 +99,7 @@ pub(crate) fn label(row: &SessionRow) -> String {
 }
 
 pub(crate) fn title(row: &SessionRow) -> &str {
-    row.title
-        .as_ref()
-        .map_or("(untitled)", |title| title.as_str())
+    row.title.as_ref().map_or("(untitled)", Title::as_str)
 }
 
 /// The labels shown beside a session's title, such as `running` or `unread`.

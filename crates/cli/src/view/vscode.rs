@@ -1,7 +1,7 @@
 //! Messages about what a sync with VS Code changed.
 
-use chatalog::ImportReport;
 use chatalog::legacy::{Conflict, ConflictField};
+use chatalog::{ChatId, ImportReport};
 
 use super::text::count;
 use crate::console::Console;
@@ -33,23 +33,16 @@ pub(crate) fn report_changes(report: &ImportReport, console: &mut Console<'_>) {
 }
 
 fn describe(conflict: &Conflict) -> String {
-    let Conflict {
-        session,
-        chat,
-        kept,
-        overridden,
-        ..
-    } = conflict;
+    let kept = &conflict.kept;
+    let overridden = &conflict.overridden;
     let field = match conflict.field {
         ConflictField::Title => "title",
         ConflictField::PeerOrder => "order of the chats",
         ConflictField::Draft => "draft",
         _ => "state",
     };
-    let link = chat
-        .iter()
-        .cloned()
-        .fold(session.link(), chatalog::SessionLink::with_chat);
+    let chat = conflict.chat.clone().unwrap_or_else(ChatId::default_chat);
+    let link = conflict.session.link().with_chat(chat);
     format!(
         "both sides changed the {field} of {link}: \"{kept}\" overrides VS Code's \"{overridden}\""
     )

@@ -1,6 +1,6 @@
 //! Builds the statements that find a page of the list without scanning the sessions outside it.
 
-use chatalog_domain::{Cursor, FlagFilters, ListFilter, ListQuery, Timestamp};
+use chatalog_domain::{Cursor, FlagFilters, ListFilter, ListQuery, ProviderId, Timestamp};
 use sea_query::{Cond, Expr, ExprTrait, JoinType, Order, SelectStatement};
 
 use super::columns::{Column, Table, select_entries, session};
@@ -11,10 +11,8 @@ pub(super) fn page_statements(query: &ListQuery) -> Vec<SelectStatement> {
     match query.filter.created_before {
         // A scan from the newest session would visit every session that began after `time`.
         Some(time) if cursor.is_none_or(|(modified, _)| modified > time) => {
-            vec![
-                sessions_spanning(query, time),
-                index_scan(query, Some(time)),
-            ]
+            let spanning = sessions_spanning(query, time);
+            vec![spanning, index_scan(query, Some(time))]
         }
         _ => vec![index_scan(query, None)],
     }
@@ -109,17 +107,12 @@ pub(super) fn conditions(filter: &ListFilter) -> Cond {
     } = filter.flags;
     let flag = |wanted: bool, column| wanted.then(|| session(column));
     let started = || session(Column::StartTime);
-    let providers = filter
-        .providers
-        .iter()
-        .map(chatalog_domain::ProviderId::as_str);
-    let statuses = filter
-        .statuses
-        .iter()
-        .map(|status| match status.activity() {
-            Some(activity) => session(Column::Activity).eq(activity.name()),
-            None => session(Column::Archived),
-        });
+    let modified = || session(Column::ModifiedTime);
+    let providers = filter.providers.iter().map(ProviderId::as_str);
+    let statuses = filter.statuses.iter().map(|it| match it.activity() {
+        Some(activity) => session(Column::Activity).eq(activity.name()),
+        None => session(Column::Archived),
+    });
     Cond::all()
         .add(session(Column::Excluded).not())
         .add_option(flag(!filter.include_archived, Column::Archived).map(ExprTrait::not))
@@ -128,9 +121,7 @@ pub(super) fn conditions(filter: &ListFilter) -> Cond {
         .add_option(flag(with_pull_request, Column::HasPullRequest))
         .add_option((providers.len() > 0).then(|| session(Column::Provider).is_in(providers)))
         .add_option((statuses.len() > 0).then(|| statuses.fold(Cond::any(), Cond::add)))
-        .add_option(
-            earliest(filter).map(|time| session(Column::ModifiedTime).gte(time.as_millis())),
-        )
+        .add_option(earliest(filter).map(|time| modified().gte(time.as_millis())))
         .add_option((filter.created_after).map(|time| started().gte(time.as_millis())))
         .add_option((filter.created_before).map(|time| started().lte(time.as_millis())))
 }

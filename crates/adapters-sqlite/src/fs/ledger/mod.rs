@@ -20,13 +20,7 @@ use crate::fs::layout::{Layout, generate_name};
 use crate::fs::locks::{self, FULL_WAIT, LockFile};
 
 pub(crate) struct FileLedger {
-    layout: Layout,
-}
-
-impl FileLedger {
-    pub(crate) fn new(layout: Layout) -> Self {
-        Self { layout }
-    }
+    pub(crate) layout: Layout,
 }
 
 #[async_trait]
@@ -55,11 +49,8 @@ impl DeletionLedger for FileLedger {
 }
 
 fn open_to_write(path: &Path) -> Result<LockFile> {
-    let file = platform::private_file()
-        .read(true)
-        .create(true)
-        .open(path)
-        .map(LockFile::new)?;
+    let mut options = platform::private_file();
+    let file = LockFile::new(options.read(true).create(true).open(path)?);
     locks::retry_while_busy(FULL_WAIT, || file.try_lock())?;
     Ok(file)
 }
@@ -189,7 +180,7 @@ mod tests {
         let layout = Layout::new(directory.path()).unwrap();
         let line = line::encode(&entry("a:/old")).unwrap();
         fs::write(layout.ledger(), format!("garbage\n{line}{}", &line[..9])).unwrap();
-        (directory, FileLedger::new(layout))
+        (directory, FileLedger { layout })
     }
 
     #[tokio::test]

@@ -42,9 +42,8 @@ impl Database {
         problems: &mut ReadProblems,
     ) -> Vec<Self> {
         let entries = files::list(root, problems).into_iter();
-        let paths = entries
-            .filter(|it| is_database(&it.name))
-            .map(|it| it.path());
+        let databases = entries.filter(|it| is_database(&it.name));
+        let paths = databases.map(|it| it.path());
         let mut found = Vec::<Self>::new();
         for path in paths.chain(named.map(Path::to_owned)) {
             if !found.iter().any(|it| files::is_same(it.path(), &path))
@@ -144,9 +143,8 @@ fn list(
         each_row(connection, table, &sql, [], |row| {
             let id = text(row, "session_id").unwrap_or_default();
             // List the session even if its own row is damaged or missing.
-            let (_, version) = sessions
-                .entry(id.clone())
-                .or_insert((Identity { id, parent: None }, 0));
+            let session = sessions.entry(id.clone());
+            let (_, version) = session.or_insert((Identity { id, parent: None }, 0));
             *version = digest(&(*version, row_digest(row)));
         })?;
     }
@@ -189,12 +187,10 @@ fn load_rows(
                 within: Within::Row(format!("{table} {id}")),
             };
             let mut report = |_, cause: &str| problems.damaged_record(&position, cause);
-            let data = bytes(row, "data")
-                .filter(|it| !it.is_empty())
-                .unwrap_or_else(|| {
-                    report(1, "the record is over 64 MiB or missing, and was left out");
-                    b""
-                });
+            let data = bytes(row, "data").unwrap_or_default();
+            if data.is_empty() {
+                report(1, "the record is over 64 MiB or missing, and was left out");
+            }
             let data = Document::new(data, report);
             visit(row, id, Entity { data, position });
         })
@@ -235,14 +231,10 @@ fn load_rows(
     if !entries.is_empty() {
         stored.entries = entries;
     }
-    each(
-        INBOX,
-        "id, type",
-        "ORDER BY enqueued_seq",
-        &mut |row, _, item| {
-            (stored.inbox).push((text(row, "type").unwrap_or_default(), item));
-        },
-    )
+    let order = "ORDER BY enqueued_seq";
+    each(INBOX, "id, type", order, &mut |row, _, item| {
+        (stored.inbox).push((text(row, "type").unwrap_or_default(), item));
+    })
 }
 
 /// The names of a table's modification time column and JSON column.

@@ -96,9 +96,8 @@ pub(super) fn load_messages(
     stored: &mut Stored,
     problems: &mut ReadProblems,
 ) {
-    let mut messages = documents(storage, "message", id, problems)
-        .into_iter()
-        .peekable();
+    let messages = documents(storage, "message", id, problems);
+    let mut messages = messages.into_iter().peekable();
     while let Some((id, own)) = messages.next() {
         let data = &own.data;
         let parts = documents(storage, "part", &id, problems);

@@ -100,10 +100,7 @@ async fn a_chat_moves_to_a_place_counted_from_1() {
 #[tokio::test]
 async fn doctor_reports_by_kind_and_fails_if_anything_is_wrong() {
     let mut mocks = Mocks::default();
-    mocks
-        .import_cache
-        .expect_lock()
-        .returning(|_| Ok(Box::new(())));
+    mocks.allow_import_lock();
     (mocks.catalog_maintenance.expect_check())
         .returning(|| Err(StoreError::new(StoreErrorKind::Missing, "agent-host.db")));
     let (out, err, status) = output(mocks.into_ports(), "doctor", Screen::default()).await;
