@@ -42,12 +42,8 @@ fn here_means_the_current_folder_and_below() {
     sandbox.write_session("out", &["Out"]);
 
     let mut command = sandbox.command(&["--here", "--json"]);
-    let page = document(
-        &command
-            .current_dir(sandbox.home().join("code"))
-            .output()
-            .unwrap(),
-    );
+    command.current_dir(sandbox.home().join("code"));
+    let page = document(&command.output().unwrap());
     let titles: Vec<_> = items(&page["sessions"])
         .iter()
         .map(|row| &row["title"])
@@ -62,13 +58,8 @@ fn an_agents_variable_counts_unless_a_home_is_given() {
     let home = sandbox.home();
     let added = |args: &[&str]| {
         let mut command = sandbox.command(&[&["import", "--json"], args].concat());
-        document(
-            &command
-                .env("CLAUDE_CONFIG_DIR", home.join("moved"))
-                .output()
-                .unwrap(),
-        )["added"]
-            .clone()
+        command.env("CLAUDE_CONFIG_DIR", home.join("moved"));
+        document(&command.output().unwrap())["added"].clone()
     };
     assert_eq!(added(&["--home", home.to_str().unwrap()]), 0);
     assert_eq!(added(&[]), 1);
@@ -93,9 +84,7 @@ fn wrong_usage_exits_with_2_and_a_failure_with_1() {
 
 #[test]
 fn a_closed_pipe_ends_it_quietly() {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("a", &[&"A long prompt. ".repeat(50_000)]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("a", &[&"A long prompt. ".repeat(50_000)]);
     for args in [&["show", "a"][..], &["show", "a", "--json"]] {
         let mut show = sandbox.command(args).spawn().unwrap();
         drop(show.stdout.take());
@@ -112,9 +101,7 @@ fn a_closed_pipe_ends_it_quietly() {
 fn the_data_directory_is_private() {
     use std::os::unix::fs::PermissionsExt;
 
-    let sandbox = Sandbox::new();
-    sandbox.write_session("a", &["A secret"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("a", &["A secret"]);
     for file in crate::sandbox::names(&sandbox.data()) {
         for path in file.ancestors() {
             let mode = fs::metadata(sandbox.data().join(path))
@@ -143,12 +130,8 @@ fn a_link_to_one_chat_changes_no_whole_session() {
         let link = format!("agent-host-session://local/s?chat={chat}");
         assert_eq!(sandbox.failure(&["delete", &link, "--yes"]).0, Some(2));
         let arguments = serde_json::json!({"session": link}).to_string();
-        assert_eq!(
-            sandbox
-                .failure(&["tool", "delete_session", &arguments, "--yes"])
-                .0,
-            Some(1)
-        );
+        let (status, _) = sandbox.failure(&["tool", "delete_session", &arguments, "--yes"]);
+        assert_eq!(status, Some(1));
     }
     assert_eq!(sandbox.rows(), before);
 }
@@ -176,9 +159,7 @@ fn a_reader_that_has_gone_stops_no_deletion_and_hides_no_failure() {
 
 #[test]
 fn creating_a_session_again_changes_only_what_is_given() {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("a", &["One"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("a", &["One"]);
     let rows = sandbox.rows();
     sandbox.all_ok(&["create --provider claude --id a"]);
     assert_eq!(sandbox.rows(), rows);
@@ -194,10 +175,5 @@ fn a_slip_in_a_providers_name_or_in_the_settings_is_pointed_out() {
         assert_eq!((status, said.is_empty()), (Some(0), is_known), "{said}");
     }
     std::fs::write(sandbox.data().join("config.toml"), "\n[agents").unwrap();
-    assert!(
-        sandbox
-            .failure(&["doctor"])
-            .1
-            .contains("config.toml: line 2")
-    );
+    sandbox.assert_says(&["doctor"], "config.toml: line 2");
 }

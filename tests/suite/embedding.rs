@@ -118,10 +118,8 @@ async fn each_chat_keeps_its_own_data() {
     let (_sandbox, _store, session) = new_session().await;
     let chat = session.add_chat(NewChat::new()).await.unwrap().value;
     let (draft, note) = (Message::user("Later"), Annotation::new("n", "Why?"));
-    let (seen, group) = (
-        ReviewedFile::new("a", "v1"),
-        Changeset::new("g", "All", vec![ChangedFile::new("a", 1, 0)]),
-    );
+    let seen = ReviewedFile::new("a", "v1");
+    let group = Changeset::new("g", "All", vec![ChangedFile::new("a", 1, 0)]);
     let edit = FileEdit::new(TurnId::new("t"), ToolCallId::new("c"), "a")
         .before("x")
         .after("");
@@ -141,12 +139,8 @@ async fn each_chat_keeps_its_own_data() {
     assert_eq!(chat.annotations().await.unwrap(), [note]);
     assert_eq!(chat.reviewed_files().await.unwrap(), [seen]);
     assert_eq!(chat.changesets().await.unwrap(), [group]);
-    assert_eq!(
-        chat.file_edit(&chat.file_edits().await.unwrap()[0])
-            .await
-            .unwrap(),
-        Some(edit)
-    );
+    let summary = &chat.file_edits().await.unwrap()[0];
+    assert_eq!(chat.file_edit(summary).await.unwrap(), Some(edit));
 
     chat.set_draft(None).await.unwrap();
     chat.detach("../name").await.unwrap();
@@ -161,20 +155,16 @@ async fn each_chat_keeps_its_own_data() {
     assert_eq!(chat.changesets().await.unwrap(), []);
 
     chat.remove().await.unwrap();
-    assert!(matches!(
-        chat.draft().await,
-        Err(Error::ChatNotFound { .. })
-    ));
+    let result = chat.draft().await;
+    assert!(matches!(result, Err(Error::ChatNotFound { .. })));
     assert_eq!(session.row().await.unwrap().changes, None);
 }
 
 #[tokio::test]
 async fn twenty_registrations_give_one_session_and_their_chats_all_land() {
     let (sandbox, store, _) = new_session().await;
-    let (handles, mut tasks) = (
-        [store.clone(), Chatalog::open(sandbox.data()).await.unwrap()],
-        JoinSet::new(),
-    );
+    let handles = [store.clone(), Chatalog::open(sandbox.data()).await.unwrap()];
+    let mut tasks = JoinSet::new();
     for n in 0..20 {
         let store = handles[n % 2].clone();
         tasks.spawn(async move {
@@ -255,10 +245,8 @@ async fn a_deleted_session_is_created_anew_and_old_handles_say_why_they_fail() {
         .await
         .unwrap();
     session.delete().await.unwrap();
-    assert!(matches!(
-        session.add_chat(NewChat::new()).await,
-        Err(Error::SessionDeleted { .. })
-    ));
+    let result = session.add_chat(NewChat::new()).await;
+    assert!(matches!(result, Err(Error::SessionDeleted { .. })));
     assert!(sandbox.databases().is_empty());
 
     store.create_session(with_id("s")).await.unwrap();
@@ -394,12 +382,8 @@ async fn a_turn_that_forks_have_copied_counts_once_in_the_token_total() {
     fork.fork(None, NewChat::new()).await.unwrap();
 
     let total = async |link| {
-        store
-            .conversation(&link)
-            .await
-            .unwrap()
-            .usage()
-            .input_tokens
+        let conversation = store.conversation(&link).await.unwrap();
+        conversation.usage().input_tokens
     };
     assert_eq!(
         [total(chat.link()).await, total(fork.link()).await],

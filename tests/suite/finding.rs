@@ -123,13 +123,8 @@ fn a_deleted_sessions_words_leave_the_index_files() {
     assert!(has_word());
     sandbox.ok(&["delete", "d", "--yes"]);
     assert!(!has_word());
-    assert_eq!(
-        (
-            found(&sandbox, &["xylophonist"]),
-            found(&sandbox, &["basket"])
-        ),
-        (String::new(), "b a".into())
-    );
+    assert_eq!(found(&sandbox, &["xylophonist"]), "");
+    assert_eq!(found(&sandbox, &["basket"]), "b a");
 }
 
 #[test]
@@ -209,12 +204,7 @@ fn resume_runs_the_agent_in_the_sessions_folder() {
         "cd /srv/shop && claude --resume a\n"
     );
     sandbox.ok(&["meta", "set", "a", "workingDirectories", "/no/such/folder"]);
-    assert!(
-        sandbox
-            .failure(&["resume", "a"])
-            .1
-            .contains("/no/such/folder does not exist")
-    );
+    sandbox.assert_says(&["resume", "a"], "/no/such/folder does not exist");
 
     // The shell plays the agent: `codex resume ID` runs the script named `resume`.
     let folder = sandbox
@@ -238,11 +228,8 @@ fn resume_runs_the_agent_in_the_sessions_folder() {
             .output()
             .unwrap()
     };
-    assert!(
-        String::from_utf8(resume().stderr)
-            .unwrap()
-            .contains("cannot start `codex`")
-    );
+    let said = String::from_utf8(resume().stderr).unwrap();
+    assert!(said.contains("cannot start `codex`"));
     std::os::unix::fs::symlink("/bin/sh", folder.join("codex")).unwrap();
     let output = resume();
     assert_eq!(
@@ -275,9 +262,7 @@ fn an_import_says_which_chat_it_could_not_index() {
 
 #[tokio::test]
 async fn a_host_that_has_searched_does_not_keep_a_ruined_index_from_being_made_anew() {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("a", &["Fix the basket"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("a", &["Fix the basket"]);
     let store = chatalog::Chatalog::open(sandbox.data()).await.unwrap();
     let found = store.search(chatalog::SearchQuery::new("basket")).await;
     assert_eq!(found.unwrap().sessions.len(), 1);

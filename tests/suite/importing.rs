@@ -79,9 +79,7 @@ fn a_bad_file_or_provider_is_named_while_the_rest_imports() {
 
 #[test]
 fn a_list_opens_no_session_database_and_a_damaged_one_harms_no_other() {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("a", &["One"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("a", &["One"]);
     let (rows, damaged) = (sandbox.rows(), sandbox.databases().remove(0));
     fs::write(&damaged, "garbage ".repeat(200)).unwrap();
     assert_eq!(sandbox.rows(), rows);
@@ -90,8 +88,7 @@ fn a_list_opens_no_session_database_and_a_damaged_one_harms_no_other() {
     sandbox.write_session("b", &["One"]);
     let report = sandbox.json(&["import"]);
     assert!(report["added"] == 1 && items(&report["problems"]).len() == 1);
-    let (status, error) = sandbox.failure(&["show", "a"]);
-    assert!(status == Some(1) && error.contains(&format!("{} is damaged", damaged.display())));
+    sandbox.assert_fails(&["show", "a"], &format!("{} is damaged", damaged.display()));
 }
 
 #[test]

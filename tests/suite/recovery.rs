@@ -68,8 +68,7 @@ fn a_lost_catalog_is_noticed_and_rebuilt_with_its_deletions() {
     for lose in losses {
         lose(&catalog(&sandbox));
         for args in [&["list"][..], &["import"], &["create"]] {
-            let (status, error) = sandbox.failure(args);
-            assert!(status == Some(1) && error.contains("rebuild"), "{error}");
+            sandbox.assert_fails(args, "rebuild");
         }
         assert_eq!(sandbox.json(&["rebuild"])["recovered"], before.len());
         assert_eq!(sandbox.import()[..2], [0, 0]);
@@ -103,9 +102,7 @@ fn a_backup_is_a_data_directory_of_its_own() {
 
 #[test]
 fn the_doctor_compares_every_cached_row_with_a_fresh_one() {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("a", &["One"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("a", &["One"]);
     let rows = sandbox.rows();
     for (sql, expected) in [
         (
@@ -124,9 +121,7 @@ fn the_doctor_compares_every_cached_row_with_a_fresh_one() {
 
 #[test]
 fn a_damaged_database_is_set_aside_and_its_session_comes_back() {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("a", &["One", "Two"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("a", &["One", "Two"]);
     let own = sandbox.databases().remove(0);
     sandbox.ok(&["rename", "a", "Mine"]);
     sandbox.ok(&["chat", "fork", "a"]);
@@ -184,9 +179,7 @@ fn after_a_repair_imported_values_follow_the_agent_and_chosen_ones_stay() {
 
 #[test]
 fn a_peer_outlives_the_loss_of_both_its_session_and_the_catalog() {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("a", &["One"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("a", &["One"]);
     let own = sandbox.databases().remove(0);
     sandbox.ok(&["chat", "fork", "a"]);
     let before = sandbox.json(&["show", "a"]);
@@ -221,9 +214,7 @@ fn a_catalog_from_an_older_backup_catches_up() {
 
 #[test]
 fn a_lost_or_damaged_ledger_is_written_again_from_the_catalog() {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("a", &["One"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("a", &["One"]);
     sandbox.ok(&["delete", "a", "--yes"]);
     let ledger = sandbox.data().join("deletions.jsonl");
     for content in ["", "garbage\n"] {
@@ -331,7 +322,7 @@ fn a_backup_that_lacks_something_never_passes_for_a_whole_one() {
     let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
     let target = elsewhere.data();
     let backup = ["backup", target.to_str().unwrap()];
-    assert!(sandbox.failure(&backup).1.contains("no data directory"));
+    sandbox.assert_says(&backup, "no data directory");
 
     sandbox.all_ok(&["create --id a", "delete a --yes"]);
     let older = fs::read(catalog(&sandbox)).unwrap();
@@ -344,18 +335,13 @@ fn a_backup_that_lacks_something_never_passes_for_a_whole_one() {
         !output.status.success() && warnings.contains("not copied"),
         "{warnings}"
     );
-    assert!(
-        elsewhere
-            .failure(&["show", "local:/a"])
-            .1
-            .contains("deleted")
-    );
+    elsewhere.assert_says(&["show", "local:/a"], "deleted");
 
     fs::remove_file(catalog(&elsewhere)).unwrap();
     for marker in ["backup.pending", "rebuild.pending"] {
         fs::write(target.join(marker), "").unwrap();
     }
-    assert!(elsewhere.failure(&["rebuild"]).1.contains("cut short"));
+    elsewhere.assert_says(&["rebuild"], "cut short");
 }
 
 #[test]
@@ -456,6 +442,8 @@ fn a_backup_fails_if_its_catalog_cannot_take_a_copied_session() {
     let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
     sandbox.ok(&["create"]);
     run_sql(&sandbox.databases()[0], "DROP TABLE metadata");
-    let (status, said) = sandbox.failure(&["backup", elsewhere.data().to_str().unwrap()]);
-    assert!(status == Some(1) && said.contains("is damaged"), "{said}");
+    sandbox.assert_fails(
+        &["backup", elsewhere.data().to_str().unwrap()],
+        "is damaged",
+    );
 }

@@ -65,6 +65,14 @@ impl Sandbox {
         Self(tempfile::tempdir().unwrap())
     }
 
+    /// A sandbox that has imported one session.
+    pub(crate) fn with_imported(id: &str, prompts: &[&str]) -> Self {
+        let sandbox = Self::new();
+        sandbox.write_session(id, prompts);
+        sandbox.import();
+        sandbox
+    }
+
     pub(crate) fn with_recordings() -> Self {
         let sandbox = Self::new();
         for (path, content) in files(&fixtures().join("home")) {
@@ -126,6 +134,20 @@ impl Sandbox {
     /// The exit status and standard error of a command.
     pub(crate) fn failure(&self, args: &[&str]) -> (Option<i32>, String) {
         outcome(self.command(args))
+    }
+
+    /// Runs a command that must exit with 1 and name `cause` on standard error.
+    #[track_caller]
+    pub(crate) fn assert_fails(&self, args: &[&str], cause: &str) {
+        let (status, said) = self.failure(args);
+        assert!(status == Some(1) && said.contains(cause), "{said}");
+    }
+
+    /// Runs a command that must have `text` on standard error, whatever its exit status.
+    #[track_caller]
+    pub(crate) fn assert_says(&self, args: &[&str], text: &str) {
+        let (_, said) = self.failure(args);
+        assert!(said.contains(text), "{said}");
     }
 
     /// Runs a command that must succeed without a warning.

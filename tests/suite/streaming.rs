@@ -586,10 +586,5 @@ async fn recording_a_deleted_conversation_does_not_bring_its_transcript_back() {
     let chat = recording.finish().await.unwrap().chat;
     assert_eq!(sandbox.import(), [0; 3]);
     assert_eq!(chat.read().await.unwrap().turns.len(), 1);
-    assert!(
-        sandbox
-            .failure(&["show", "claude:/gone"])
-            .1
-            .contains("was deleted")
-    );
+    sandbox.assert_says(&["show", "claude:/gone"], "was deleted");
 }

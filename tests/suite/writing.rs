@@ -42,9 +42,7 @@ fn eight_processes_open_a_fresh_directory_and_add_chats_to_one_session() {
 
 #[test]
 fn what_a_person_set_outlasts_imports_and_moves_no_time() {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("a", &["One"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("a", &["One"]);
     let modified = sandbox.rows()[0]["modifiedAt"].clone();
     for args in [
         &["rename", "a", "Mine"][..],
@@ -97,12 +95,7 @@ fn a_deleted_session_stays_deleted_until_it_is_restored() {
     sandbox.ok(&["delete", "9ca11848", "--yes"]);
     assert_eq!(sandbox.databases().len(), databases - 2);
     assert_eq!(sandbox.import(), [0, 0, sessions - 1]);
-    assert!(
-        sandbox
-            .failure(&["show", "9ca11848"])
-            .1
-            .contains("was deleted")
-    );
+    sandbox.assert_says(&["show", "9ca11848"], "was deleted");
     assert_eq!(files(&sandbox.home()), sources);
 
     assert_eq!(
@@ -115,9 +108,7 @@ fn a_deleted_session_stays_deleted_until_it_is_restored() {
 
 #[test]
 fn a_subagent_is_listed_with_its_title_and_without_if_it_is_damaged() {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("a", &["One"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("a", &["One"]);
     let own = sandbox.databases();
     let subagent = ".claude/projects/shop/a/subagents/agent-x.jsonl";
     sandbox.write(subagent, crate::sandbox::transcript(&["Task"]));

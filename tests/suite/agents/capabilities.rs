@@ -34,13 +34,8 @@ fn further_folders_go_to_an_agent_that_takes_them() {
         let (session, docs) = (stage.create(&[]), stage.home().join("docs"));
         let folders =
             [&*stage.shop(), "/nowhere", docs.to_str().unwrap()].map(|it| format!("file://{it}"));
-        stage.ok(&[
-            "meta",
-            "set",
-            &session,
-            "workingDirectories",
-            &json!(folders).to_string(),
-        ]);
+        let folders = json!(folders).to_string();
+        stage.ok(&["meta", "set", &session, "workingDirectories", &folders]);
         stage.ok(&["send", &session, "One", "--wait"]);
         let new = &stage.heard("session/new")[0];
         assert_eq!(new["cwd"], stage.shop());

@@ -25,14 +25,8 @@ fn a_message_from_an_agent_arrives_as_text_and_names_its_sender() {
             json!({"workspace": stage.shop(), "prompt": MESSAGE}),
         ),
     ] {
-        stage.ok(&[
-            "tool",
-            tool,
-            &arguments.to_string(),
-            "--as",
-            &sender,
-            "--yes",
-        ]);
+        let arguments = arguments.to_string();
+        stage.ok(&["tool", tool, &arguments, "--as", &sender, "--yes"]);
         stage.await_rest();
     }
     let named =

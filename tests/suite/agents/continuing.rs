@@ -81,12 +81,8 @@ fn a_driven_chat_stays_one_with_its_transcript_and_gains_later_turns() {
 
         let mut expected = stage.turns(chat);
         assert_eq!(expected.len(), 3);
-        type_into(
-            &stage,
-            &conversation_of_last_prompt(&stage),
-            "Typed there",
-            Some("Done."),
-        );
+        let conversation = conversation_of_last_prompt(&stage);
+        type_into(&stage, &conversation, "Typed there", Some("Done."));
         expected.push("Typed there | complete | Done.".to_owned());
         stage.import();
         assert_eq!((stage.rows().len(), stage.turns(chat)), (1, expected));
@@ -101,10 +97,9 @@ fn a_conversation_that_another_program_is_running_is_refused() {
     stage.import();
     type_into(&stage, "old", "Still running", None);
     for _ in ["before the import", "after it"] {
-        let (status, said) = stage.failure(&["send", "old", "Hello"]);
-        assert!(
-            status == Some(1) && said.contains("another program is still running"),
-            "{said}"
+        stage.assert_fails(
+            &["send", "old", "Hello"],
+            "another program is still running",
         );
         stage.import();
     }
@@ -113,9 +108,7 @@ fn a_conversation_that_another_program_is_running_is_refused() {
 
 #[test]
 fn our_own_unfinished_turn_in_a_transcript_is_no_other_program() {
-    let stage = Stage::new();
-    let session = stage.create(&["--prompt", "HOLD never"]);
-    stage.await_reply(&session, "So far.");
+    let (stage, session) = Stage::with_running_turn();
     stage.ok(&["cancel", &session]);
     stage.await_rest();
     stage.ok(&["send", &session, "Again", "--wait"]);
@@ -138,19 +131,9 @@ fn a_fork_runs_only_if_its_agent_can_be_given_its_history() {
     };
     let (early, late) = (fork("1"), fork("2"));
 
-    assert!(
-        stage
-            .failure(&["send", &early, "three"])
-            .1
-            .contains("only at its end")
-    );
+    stage.assert_says(&["send", &early, "three"], "only at its end");
     stage.configure("claude", "args = ['basic']");
-    assert!(
-        stage
-            .failure(&["send", &late, "three"])
-            .1
-            .contains("cannot fork")
-    );
+    stage.assert_says(&["send", &late, "three"], "cannot fork");
     assert_eq!(stage.prompts(), ["two"]);
 
     stage.configure("claude", "");
@@ -169,10 +152,9 @@ fn a_conversation_that_the_agent_has_lost_is_begun_anew_only_if_nothing_was_answ
     forget();
     stage.ok(&["send", &session, "Hello", "--wait"]);
     forget();
-    let (status, said) = stage.failure(&["send", &session, "Remember?", "--wait"]);
-    assert!(
-        status == Some(1) && said.contains("No such session"),
-        "{said}"
+    stage.assert_fails(
+        &["send", &session, "Remember?", "--wait"],
+        "No such session",
     );
     assert_eq!(stage.prompts(), ["FAIL", "Hello"]);
 
@@ -193,8 +175,7 @@ fn a_load_that_fails_for_another_reason_keeps_the_conversation() {
         ("signed-out", "Log in: Run `agent login`"),
     ] {
         stage.configure("claude", &format!("args = ['{mode}']"));
-        let (status, said) = stage.failure(&["send", &session, "Hello", "--wait"]);
-        assert!(status == Some(1) && said.contains(cause), "{said}");
+        stage.assert_fails(&["send", &session, "Hello", "--wait"], cause);
     }
     stage.configure("claude", "");
     stage.ok(&["send", &session, "Again", "--wait"]);

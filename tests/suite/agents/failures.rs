@@ -5,11 +5,7 @@ use super::*;
 /// Runs a turn that must fail, and returns its reply and its error.
 fn failed(stage: &Stage, prompt: &str) -> (String, String) {
     let session = stage.create(&[]);
-    let (status, said) = stage.failure(&["send", &session, prompt, "--wait"]);
-    assert!(
-        status == Some(1) && said.contains("the turn failed"),
-        "{said}"
-    );
+    stage.assert_fails(&["send", &session, prompt, "--wait"], "the turn failed");
     assert_eq!(stage.rows()[0]["status"], "error");
     stage.await_rest();
     let turn = &stage.chat(&session)["turns"][0];
@@ -92,8 +88,10 @@ fn what_is_known_to_stand_in_the_way_is_refused_and_nothing_is_stored() {
         (["--provider", "local"], "`local` has no agent"),
         (["--workspace", "/nowhere"], "/nowhere does not exist"),
     ] {
-        let (status, said) = stage.failure(&[&["create", "--prompt", "Hello"][..], &more].concat());
-        assert!(status == Some(1) && said.contains(cause), "{said}");
+        stage.assert_fails(
+            &[&["create", "--prompt", "Hello"][..], &more].concat(),
+            cause,
+        );
     }
     assert_eq!(stage.failure(&["create", "--prompt", " "]).0, Some(1));
     assert_eq!(stage.failure(&["create", "--wait"]).0, Some(2));

@@ -50,24 +50,14 @@ async fn a_host_sends_approves_cancels_and_follows() {
     let relayed = Prompt::new(Message::new(MessageOrigin::Agent, "EDIT /cart.js")).hops(2);
     assert!(!first.queued && chat.send(relayed).await.unwrap().queued);
     let mut last = chat.send("EDIT /secret").await.unwrap();
-    let hops: Vec<_> = chat
-        .queue()
-        .await
-        .unwrap()
-        .iter()
-        .map(|it| it.hops)
-        .collect();
+    let queue = chat.queue().await.unwrap();
+    let hops: Vec<_> = queue.iter().map(|it| it.hops).collect();
     assert_eq!(hops, [0, 2, 0]);
 
     assert_eq!(chat.cancel().await.unwrap(), Some(first.turn.clone()));
     assert_eq!(first.wait().await.unwrap().state, TurnState::Cancelled);
-    assert!(
-        last.wait()
-            .await
-            .unwrap()
-            .tool_calls()
-            .all(chatalog::ToolCall::was_denied)
-    );
+    let denied = last.wait().await.unwrap();
+    assert!(denied.tool_calls().all(chatalog::ToolCall::was_denied));
 
     let mut seen: Option<Chat> = None;
     while seen.as_ref().is_none_or(|it| it.turns.len() < 3) {

@@ -40,6 +40,14 @@ impl Stage {
         stage
     }
 
+    /// A stage and a session whose turn has begun to reply, and never ends.
+    fn with_running_turn() -> (Self, String) {
+        let stage = Self::new();
+        let session = stage.create(&["--prompt", "HOLD never"]);
+        stage.await_reply(&session, "So far.");
+        (stage, session)
+    }
+
     pub(crate) fn configure(&self, provider: &str, more: &str) {
         fs::create_dir_all(self.data()).unwrap();
         let config = format!(

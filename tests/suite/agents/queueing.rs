@@ -123,9 +123,7 @@ fn after_a_kill_the_waiting_messages_run_and_the_started_one_is_not_sent_again()
 
 #[test]
 fn when_every_process_is_killed_the_list_shows_an_error_and_the_queue_stays() {
-    let stage = Stage::new();
-    let session = stage.create(&["--prompt", "HOLD never"]);
-    stage.await_reply(&session, "So far.");
+    let (stage, session) = Stage::with_running_turn();
     stage.ok(&["send", &session, "next"]);
     stage.kill_both_workers();
     stage.await_rest();
@@ -150,12 +148,8 @@ fn ctrl_c_cancels_a_waited_turn_whether_it_runs_or_waits() {
     let session = stage.create(&[]);
     let mut running = stage.spawn(&["send", &session, "HOLD never", "--wait"]);
     let mut streamed = [0; 7];
-    running
-        .stdout
-        .as_mut()
-        .unwrap()
-        .read_exact(&mut streamed)
-        .unwrap();
+    let stdout = running.stdout.as_mut().unwrap();
+    stdout.read_exact(&mut streamed).unwrap();
     assert_eq!(&streamed, b"So far.");
     let waiting = stage.spawn(&["send", &session, "withdrawn", "--wait"]);
     eventually(|| stage.chat(&session)["queuedMessages"].is_array());
@@ -180,9 +174,7 @@ fn ctrl_c_cancels_a_waited_turn_whether_it_runs_or_waits() {
 
 #[test]
 fn deleting_a_running_session_stops_its_agent() {
-    let stage = Stage::new();
-    let session = stage.create(&["--prompt", "HOLD never"]);
-    stage.await_reply(&session, "So far.");
+    let (stage, session) = Stage::with_running_turn();
     stage.ok(&["send", &session, "next"]);
     stage.ok(&["delete", &session, "--yes"]);
     stage.await_rest();
@@ -195,14 +187,8 @@ fn a_session_notes_its_repository_and_a_list_runs_no_git() {
     let stage = Stage::new();
     let git = |args: &[&str]| {
         let mut git = Command::new("git");
-        assert!(
-            git.env_clear()
-                .current_dir(stage.shop())
-                .args(args)
-                .status()
-                .unwrap()
-                .success()
-        );
+        git.env_clear().current_dir(stage.shop()).args(args);
+        assert!(git.status().unwrap().success());
     };
     git(&["init", "--quiet", "--initial-branch=basket"]);
     let session = stage.create(&[]);
@@ -232,12 +218,8 @@ fn a_sender_that_waits_takes_no_other_turn_with_it_and_leaves_none_behind() {
 
     stage.write("two", "");
     eventually(|| stage.turns(&session).len() == 3);
-    assert!(
-        stage
-            .turns(&session)
-            .iter()
-            .all(|it| it.contains("| complete |"))
-    );
+    let turns = stage.turns(&session);
+    assert!(turns.iter().all(|it| it.contains("| complete |")));
     stage.await_rest();
 }
 
@@ -273,20 +255,14 @@ fn half_an_emoji_ends_no_turn_and_a_diffs_path_and_the_agents_id_find_the_sessio
         super::parts(turn, "toolCall").next().unwrap()["toolCall"]["toolInput"],
         r#"{"paths":["/srv/a.js"]}"#
     );
-    let own = format!(
-        "claude:/{}",
-        stage.heard("session/prompt")[0]["sessionId"]
-            .as_str()
-            .unwrap()
-    );
+    let prompt = &stage.heard("session/prompt")[0];
+    let own = format!("claude:/{}", prompt["sessionId"].as_str().unwrap());
     assert_eq!(stage.json(&["show", &own])["session"]["session"], session);
 }
 
 #[tokio::test]
 async fn a_turn_that_is_truncated_after_a_kill_is_not_sent_again() {
-    let stage = Stage::new();
-    let session = stage.create(&["--prompt", "HOLD never"]);
-    stage.await_reply(&session, "So far.");
+    let (stage, session) = Stage::with_running_turn();
     signal(stage.holder(), Signal::KILL);
     stage.await_rest();
 

@@ -7,10 +7,8 @@ use crate::sandbox::fixtures;
 
 /// Sends a trace's prompts as its client did, and returns the session's row and turns.
 fn play(provider: &str) -> (Value, Vec<Value>) {
-    let (stage, path) = (
-        Stage::new(),
-        fixtures().join(format!("acp/{provider}.jsonl")),
-    );
+    let stage = Stage::new();
+    let path = fixtures().join(format!("acp/{provider}.jsonl"));
     let trace = fs::read_to_string(&path).unwrap();
     let entries = trace
         .lines()
@@ -78,13 +76,8 @@ fn check(provider: &str) {
     assert_eq!(calls("refused.txt")[0]["reason"], "denied");
     assert_eq!(turn("SLOW")["state"], "cancelled");
     assert_eq!(turn("FAIL")["state"], "error");
-    assert!(
-        parts(turn("FAIL"), "error")
-            .next()
-            .unwrap()
-            .to_string()
-            .contains("Scripted failure")
-    );
+    let error = parts(turn("FAIL"), "error").next().unwrap();
+    assert!(error.to_string().contains("Scripted failure"));
     assert_eq!(reply(turn("Still")), "Echo: Still there?");
     assert_eq!(turn("Still")["usage"]["inputTokens"], 120);
     assert_eq!(

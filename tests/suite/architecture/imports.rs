@@ -26,11 +26,8 @@ impl Imports {
     pub(super) fn of(source: &Path) -> Self {
         let mut modules = BTreeMap::new();
         for (path, text) in crate::sandbox::files(source) {
-            let name = path
-                .to_str()
-                .unwrap()
-                .strip_suffix(".rs")
-                .unwrap_or("tests");
+            let path = path.to_str().unwrap();
+            let name = path.strip_suffix(".rs").unwrap_or("tests");
             let mut module: Module = name.split(['/', '\\']).map(str::to_owned).collect();
             module.pop_if(|it| it == "mod" || it == "lib");
             if !module.iter().any(|it| it == "tests") {

@@ -82,9 +82,7 @@ fn the_transcript_completes_it_whichever_comes_first() {
 
 #[tokio::test]
 async fn a_stream_that_is_played_back_does_not_shorten_the_stored_turn_meanwhile() -> Result<()> {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("s", &["Fix the total"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("s", &["Fix the total"]);
     let store = Chatalog::open(sandbox.data()).await?;
     let chat = store.session(&"claude:/s".parse()?).default_chat();
     let imported = chat.read().await?.turns.remove(0);

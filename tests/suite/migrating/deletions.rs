@@ -38,11 +38,7 @@ fn a_session_deleted_there_is_hidden_until_it_is_restored_or_deleted_here() {
         recorded.json(&["import"])["profiles"][0]["hidden"],
         json!([EXTERNAL, PEERS])
     );
-    let (status, said) = recorded.failure(&["show", PEERS]);
-    assert!(
-        status == Some(1) && said.contains("deleted in VS Code"),
-        "{said}"
-    );
+    recorded.assert_fails(&["show", PEERS], "deleted in VS Code");
     assert!(recorded.listed().is_empty() && recorded.databases().len() == 5);
 
     recorded.ok(&["import", "--restore", PEERS]);

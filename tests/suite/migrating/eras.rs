@@ -76,10 +76,9 @@ fn later_eras_are_imported_with_a_warning_and_never_attached() {
         assert!(row["status"].as_str().unwrap().contains(status));
         assert_eq!(recorded.prompts(PEERS)[1][1], "Side chat");
 
-        let (status, said) = recorded.failure(&["legacy", "attach", recorded.folder()]);
-        assert!(
-            status == Some(1) && said.contains(&format!("era {era}")),
-            "{said}"
+        recorded.assert_fails(
+            &["legacy", "attach", recorded.folder()],
+            &format!("era {era}"),
         );
         assert_eq!(
             recorded.json(&["legacy", "status"]),

@@ -137,10 +137,8 @@ async fn a_host_attaches_synchronises_and_detaches() {
 
     let path = recorded.central_path();
     std::fs::rename(&path, path.with_extension("aside")).unwrap();
-    assert!(matches!(
-        session.rename("Ours").await,
-        Ok(WriteOutcome::MirrorBehind(_))
-    ));
+    let result = session.rename("Ours").await;
+    assert!(matches!(result, Ok(WriteOutcome::MirrorBehind(_))));
     std::fs::rename(path.with_extension("aside"), path).unwrap();
     let mirror = legacy.status().await.unwrap().mirror.unwrap();
     assert_eq!(

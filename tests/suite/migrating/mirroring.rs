@@ -38,11 +38,7 @@ fn the_first_attachment_takes_a_backup_and_changes_nothing() {
     );
     recorded.ok(&["rename", PLAIN, "Not yet"]);
     assert_eq!(recorded.get(PLAIN, "customTitle").unwrap(), "Mirrored");
-    let (status, said) = recorded.failure(&["legacy", "sync"]);
-    assert!(
-        status == Some(1) && said.contains("legacy attach"),
-        "{said}"
-    );
+    recorded.assert_fails(&["legacy", "sync"], "legacy attach");
 
     recorded.attach();
     assert_eq!(recorded.get(PLAIN, "customTitle").unwrap(), "Not yet");
@@ -242,11 +238,7 @@ fn a_damaged_record_of_the_attachment_names_the_way_out() {
     let recorded = Recorded::attached(&[PLAIN]);
     fs::write(recorded.data().join("legacy/attached.json"), "garbage").unwrap();
     for command in [&["import"][..], &["legacy", "status"]] {
-        let (status, said) = recorded.failure(command);
-        assert!(
-            status == Some(1) && said.contains("legacy detach"),
-            "{said}"
-        );
+        recorded.assert_fails(command, "legacy detach");
     }
     recorded.ok(&["legacy", "detach"]);
     assert_eq!(recorded.import(), [0, 0, 1]);

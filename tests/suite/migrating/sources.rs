@@ -59,10 +59,9 @@ fn profiles_are_found_in_their_usual_places_or_where_one_says() {
     }
     assert_eq!(recorded.listed(), [PLAIN]);
 
-    let (status, said) = recorded.failure(&["import", "--vscode", home.to_str().unwrap()]);
-    assert!(
-        status == Some(1) && said.contains("is not a profile"),
-        "{said}"
+    recorded.assert_fails(
+        &["import", "--vscode", home.to_str().unwrap()],
+        "is not a profile",
     );
 }
 
@@ -134,7 +133,7 @@ fn a_damaged_database_costs_what_it_holds_and_is_tried_until_it_reads() {
     assert!(report["added"] == 2 && report["profiles"][0]["complete"] == false);
     assert_eq!(recorded.prompts(PEERS), prompts_of_peers());
     // Even the quick import before a list looks again, since no marker vouches for the profile.
-    assert!(recorded.failure(&[]).1.contains("is damaged"));
+    recorded.assert_says(&[], "is damaged");
 
     fs::write(&path, sound).unwrap();
     recorded.ok(&[]);

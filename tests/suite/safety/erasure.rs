@@ -80,9 +80,7 @@ async fn a_chat_takes_its_words_and_titles_out_of_its_session() {
 #[test]
 fn a_rebuild_clears_what_is_left_in_the_unused_part_of_a_page() {
     const PAGE: usize = 4096;
-    let sandbox = Sandbox::new();
-    sandbox.write_session("a", &["Fix the basket"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("a", &["Fix the basket"]);
     for (file, table) in [
         ("search.db", "texts"),
         ("search.db", "words_data"),

@@ -182,6 +182,5 @@ fn a_session_that_began_to_run_after_the_last_import_counts_as_running() {
         r#"{"session": "claude:/own"}"#,
         "--yes",
     ];
-    let (status, said) = sandbox.failure(&delete);
-    assert!(status == Some(1) && said.contains("is running"), "{said}");
+    sandbox.assert_fails(&delete, "is running");
 }

@@ -66,9 +66,7 @@ fn filters_combine_include_their_bounds_and_hide_archived_sessions() {
 
 #[test]
 fn a_change_needs_yes_and_a_failure_says_what_to_do() {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("old", &["Hello"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("old", &["Hello"]);
     let delete = ["tool", "delete_session", r#"{"session": "claude:/old"}"#];
     for (args, status, advice) in [
         (&delete[..], 1, "--yes"),

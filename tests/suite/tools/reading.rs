@@ -101,9 +101,7 @@ fn a_short_id_names_its_session_and_an_ambiguous_one_lists_the_matches() {
 
 #[test]
 fn only_an_empty_search_says_how_to_widen_it() {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("old", &["Count the mugs"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("old", &["Count the mugs"]);
     let hint = |arguments| {
         let found = call(&sandbox, "search_sessions", &arguments);
         found["hint"].as_str().map(|it| it.contains("filters"))

@@ -107,9 +107,7 @@ async fn it_follows_the_agents_files() {
 
 #[tokio::test]
 async fn it_answers_and_exits_while_its_import_waits_for_another() {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("old", &["Hello"]);
-    sandbox.import();
+    let sandbox = Sandbox::with_imported("old", &["Hello"]);
     sandbox.write_session("new", &["Hello"]);
     let import = File::open(sandbox.data().join("import.lock")).unwrap();
     import.lock().unwrap();

@@ -39,11 +39,7 @@ fn a_lock_that_is_never_released() {
         fs::create_dir_all(&leases).unwrap();
         let gate = File::create(leases.join("gate")).unwrap();
         gate.lock().unwrap();
-        let (status, said) = sandbox.failure(&["import"]);
-        assert!(
-            status == Some(1) && said.contains(Fault::Locked.cause()),
-            "{said}"
-        );
+        sandbox.assert_fails(&["import"], Fault::Locked.cause());
     });
 }
 
@@ -81,8 +77,7 @@ fn a_damaged_ledger_stops_no_deletion_and_undoes_none() {
         scene.sandbox.ok(&["delete", "hurt", "--yes"]);
         scene.contents.remove("claude:/hurt");
 
-        let (status, said) = scene.sandbox.failure(&["doctor"]);
-        assert!(status == Some(1) && said.contains("--repair"), "{said}");
+        scene.sandbox.assert_fails(&["doctor"], "--repair");
         scene.sandbox.ok(&["doctor", "--repair"]);
         fs::remove_file(scene.path(Part::Catalog)).unwrap();
         scene.sandbox.ok(&["rebuild"]);

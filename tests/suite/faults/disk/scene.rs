@@ -36,9 +36,7 @@ pub(super) struct Scene {
 
 impl Scene {
     pub(super) fn new() -> Self {
-        let sandbox = Sandbox::new();
-        sandbox.write_session("hurt", &[WORD, "More"]);
-        sandbox.import();
+        let sandbox = Sandbox::with_imported("hurt", &[WORD, "More"]);
         let session = sandbox.databases().remove(0);
         let fork = sandbox.json(&["chat", "fork", "hurt"]);
         let peer = sandbox.databases().into_iter().find(|it| *it != session);

@@ -11,10 +11,8 @@ use crate::faults::contents;
 
 pub(super) fn scenario(trial: &mut Trial) {
     let sandbox = lived_in();
-    let (catalog, whole) = (
-        sandbox.data().join("agent-host.db"),
-        contents::read(&sandbox),
-    );
+    let catalog = sandbox.data().join("agent-host.db");
+    let whole = contents::read(&sandbox);
     while trial.wants_more() {
         let bytes = fs::read(&catalog).unwrap();
         match trial.dice.u8(..4) {
