@@ -28,7 +28,10 @@ impl AgentFolders {
     /// A source for each agent.
     #[doc(hidden)]
     pub fn into_sources(self) -> Vec<Arc<dyn TranscriptSource>> {
-        let sources = providers::ALL.iter().map(|it| (it.source)(&self.0));
+        let watcher = Arc::default();
+        let sources = providers::ALL
+            .iter()
+            .map(|it| (it.source)(&self.0, &watcher));
         sources.flatten().collect()
     }
 }

@@ -21,7 +21,7 @@ use crate::incremental::reader_state;
 use crate::incremental::{IncrementalRead, Log};
 use crate::problems::ReadProblems;
 use crate::scan::environment::Environment;
-use crate::scan::watch::{Watch, Watched};
+use crate::scan::watch::{SharedWatcher, Watched};
 
 /// One provider's on-disk layout.
 pub(crate) trait Format: Send + Sync + 'static {
@@ -87,13 +87,16 @@ pub(crate) struct Parsed {
 /// A provider's entry in `providers::ALL`.
 pub(crate) struct Registration {
     pub(crate) provider: &'static str,
-    pub(crate) source: fn(&Environment) -> Result<Arc<dyn TranscriptSource>, InvalidId>,
+    pub(crate) source: fn(&Environment, &Arc<SharedWatcher>) -> NewSource,
     pub(crate) decoder: fn() -> Option<Box<dyn LineDecoder>>,
 }
+
+type NewSource = Result<Arc<dyn TranscriptSource>, InvalidId>;
 
 struct Source<F> {
     provider: ProviderId,
     format: Arc<F>,
+    watcher: Arc<SharedWatcher>,
 }
 
 struct Reader<P> {
@@ -112,10 +115,11 @@ impl Registration {
 }
 
 impl<F: Format> Source<F> {
-    fn shared(environment: &Environment) -> Result<Arc<dyn TranscriptSource>, InvalidId> {
+    fn shared(environment: &Environment, watcher: &Arc<SharedWatcher>) -> NewSource {
         Ok(Arc::new(Self {
             provider: F::PROVIDER.parse()?,
             format: Arc::new(F::locate(environment)),
+            watcher: Arc::clone(watcher),
         }))
     }
 }
@@ -139,8 +143,8 @@ impl<F: Format> TranscriptSource for Source<F> {
     }
 
     async fn watch(&self, changed: Arc<dyn Fn() + Send + Sync>) -> (WatchGuard, Vec<Problem>) {
-        let wanted = self.format.watched();
-        let started = run_blocking(move || Watch::start(wanted, changed)).await;
+        let (watcher, wanted) = (Arc::clone(&self.watcher), self.format.watched());
+        let started = run_blocking(move || watcher.watch(wanted, changed)).await;
         match started.unwrap_or_else(|stopped| Err(std::io::Error::other(stopped))) {
             Ok((watch, problem)) => (Box::new(watch), Vec::from_iter(problem)),
             Err(cause) => {

@@ -56,16 +56,13 @@ impl Format for OpenCode {
     }
 
     fn watched(&self) -> Vec<Watched> {
-        let found = Database::find_all(&self.root, None, &mut ReadProblems::default());
-        let links = (found.iter().map(Database::path)).filter(|it| it.is_symlink());
-        let elsewhere = links.chain(self.database.as_deref());
         let mut watched = vec![
             Watched::Files(self.root.clone(), |name| {
                 database::is_database(name.trim_end_matches("-wal"))
             }),
             Watched::Tree(self.root.join("storage")),
         ];
-        watched.extend(elsewhere.filter_map(Watched::database));
+        watched.extend(self.database.as_deref().and_then(Watched::file));
         watched
     }
 
