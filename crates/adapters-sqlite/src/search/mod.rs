@@ -15,6 +15,7 @@ use chatalog_ports::{
 };
 use chatalog_sqlite_support::sql::begin_write;
 use chatalog_sqlite_support::{Result, blocking};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OptionalExtension};
 
 use crate::connection::cached::{CachedConnection, for_reading};
@@ -26,9 +27,9 @@ use crate::fs::locks::FULL_WAIT;
 const SCHEMA: Schema = Schema {
     application_id: i32::from_be_bytes(*b"CHLS"),
     page_size: 4096,
-    migrations: &[include_str!("schema.sql")],
-    oldest_reader: 1,
-    oldest_writer: 1,
+    migrations: &[include_str!("schema.sql"), include_str!("schema_2.sql")],
+    oldest_reader: 2,
+    oldest_writer: 2,
 };
 
 pub(crate) struct SqliteSearch {
@@ -90,7 +91,7 @@ impl SearchIndex for SqliteSearch {
         sessions: Vec<IndexedSession>,
     ) -> Result<bool, StoreError> {
         blocking(self.path.clone(), move |path| {
-            let mut connection = SCHEMA.open(path, Access::Write, FULL_WAIT)?;
+            let mut connection = open_for_writing(path)?;
             connection.pragma_update(None, "synchronous", "NORMAL")?;
             let transaction = begin_write(&mut connection)?;
             if position(&transaction)? != Some(from) {
@@ -150,6 +151,13 @@ fn needs_rebuild(kind: StoreErrorKind) -> bool {
     matches!(kind, Missing | Damaged | Foreign | TooNew)
 }
 
+fn open_for_writing(path: &Path) -> Result<Connection> {
+    let connection = SCHEMA.open(path, Access::Write, FULL_WAIT)?;
+    // Without this, SQLite plans FTS5's lookup again for every word that it removes.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    Ok(connection)
+}
+
 fn position(connection: &Connection) -> Result<Option<ChangePosition>> {
     let read = |row: &rusqlite::Row<'_>| {
         Ok(ChangePosition {
@@ -179,7 +187,7 @@ fn reset(path: &Path, position: &ChangePosition) -> Result<()> {
 }
 
 fn purge(path: &Path, databases: &[StorageId]) -> Result<()> {
-    let mut connection = SCHEMA.open(path, Access::Write, FULL_WAIT)?;
+    let mut connection = open_for_writing(path)?;
     let transaction = begin_write(&mut connection)?;
     writing::purge(&transaction, databases)?;
     transaction.commit()?;

@@ -83,9 +83,14 @@ fn is_common_term(index: &Connection, expression: &str) -> Result<bool> {
 }
 
 /// The FTS5 query for a term. Quoting disables operators, and the words contain no quotes.
-fn expression(Term { words, is_prefix }: &Term) -> String {
-    let wildcard = if *is_prefix { "*" } else { "" };
-    format!("\"{}\"{wildcard}", words.join(" "))
+fn expression(term: &Term) -> String {
+    let wildcard = if term.is_prefix { "*" } else { "" };
+    let quote = |words: &Vec<String>| format!("\"{}\"{wildcard}", words.join(" "));
+    let phrases: Vec<_> = term.phrases.iter().map(quote).collect();
+    let any_phrase = (!phrases.is_empty()).then(|| format!("({})", phrases.join(" OR ")));
+    let symbols = term.symbols.iter().map(|it| format!("\"{it}\""));
+    let required: Vec<_> = any_phrase.into_iter().chain(symbols).collect();
+    required.join(" AND ")
 }
 
 #[cfg(test)]

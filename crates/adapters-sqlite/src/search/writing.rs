@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 
 use chatalog_domain::StorageId;
-use chatalog_domain::search::{Document, indexable};
+use chatalog_domain::search::{BOUNDARY, Document, indexable};
 use chatalog_ports::IndexedSession;
 use chatalog_sqlite_support::codec::to_json;
 use chatalog_sqlite_support::sql::{execute, select};
@@ -13,9 +13,6 @@ use rusqlite::{Connection, OptionalExtension};
 use twox_hash::XxHash64;
 
 use crate::compression::{compress, decompress};
-
-/// A separator token that no query can contain, so that a phrase cannot match across passages.
-const BOUNDARY: &str = " \u{b6} ";
 
 /// Writes only the documents that differ from the stored ones.
 pub(super) fn replace(index: &Connection, sessions: &[IndexedSession]) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Full-text search: what counts as a word, what is searched, and how a match is shown.
 
+mod code;
 mod document;
 mod query;
 mod snippet;
@@ -10,4 +11,4 @@ mod words;
 pub use document::{Document, Passage};
 pub use query::{SearchQuery, Term};
 pub use snippet::{SearchMatch, Snippet};
-pub use words::indexable;
+pub use words::{BOUNDARY, indexable};

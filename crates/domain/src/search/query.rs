@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::code::{self, Symbol};
 use super::words::Words;
 use crate::{InvalidValue, ListFilter, ListQuery};
 
@@ -12,7 +13,8 @@ const MAX_TERMS: usize = 64;
 ///
 /// A session matches if it has every term somewhere. `"two words"` is a phrase, and `word*` a prefix.
 /// Case and accents are ignored, and all other punctuation is text: `foo-bar` finds `foo` followed
-/// by `bar`.
+/// by `bar`. The exceptions are emoji, and names such as `C#` and `C++`. A term also matches part of an
+/// identifier or a version: `UserById` finds `getUserById`, and `1.2` finds `v1.2`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SearchQuery {
@@ -26,8 +28,11 @@ pub struct SearchQuery {
 /// A word or phrase to search for.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Term {
-    /// The words, with case and accents folded. Never empty, and without ASCII punctuation.
-    pub words: Vec<String>,
+    /// The sequences of words, of which a text needs any one: the term as it was typed, and with its
+    /// identifiers split. They are folded, and have no ASCII punctuation. A lone emoji may have none.
+    pub phrases: Vec<Vec<String>>,
+    /// The tokens of the term's symbols, all of which a text needs.
+    pub symbols: Vec<String>,
     /// Whether the last word matches as a prefix.
     pub is_prefix: bool,
 }
@@ -57,7 +62,7 @@ impl SearchQuery {
         self
     }
 
-    /// The distinct terms. Text without a letter or digit has no terms.
+    /// The distinct terms. Text without a letter, digit or emoji has no terms.
     #[doc(hidden)]
     pub fn terms(&self) -> Result<Vec<Term>, InvalidValue> {
         let text = self.text.replace(['“', '”', '„'], "\"");
@@ -86,25 +91,49 @@ impl SearchQuery {
 
 impl Term {
     fn of(text: &str) -> Option<Self> {
-        let words = Words::of(text);
-        (words.len() > 0).then(|| Self {
-            words: (0..words.len())
-                .map(|at| words.word(at).to_owned())
-                .collect(),
+        let mut phrases = vec![Words::of(text).to_vec(), Words::parts_of(text).to_vec()];
+        phrases.dedup();
+        phrases.retain(|words| !words.is_empty());
+        let symbols: Vec<_> = code::symbols(text).into_iter().map(|it| it.token).collect();
+        (!phrases.is_empty() || !symbols.is_empty()).then(|| Self {
+            phrases,
+            symbols,
             is_prefix: text.trim_end_matches('"').ends_with('*'),
         })
     }
 
     /// Whether `text` contains this term, ignoring case and accents.
     pub fn is_in(&self, text: &str) -> bool {
-        self.ranges(&Words::of(text)).next().is_some()
+        !self.ranges(&Tokens::of(text)).is_empty()
     }
 
-    /// The byte range of each occurrence of this term in `text`.
-    pub(super) fn ranges<'a>(&'a self, text: &'a Words) -> impl Iterator<Item = Range<usize>> + 'a {
-        let length = self.words.len();
+    /// The byte range of each occurrence of this term in `text`, in order.
+    pub(super) fn ranges(&self, text: &Tokens) -> Vec<Range<usize>> {
+        let symbols = text.symbols.iter();
+        let symbols: Vec<_> = symbols
+            .filter(|it| self.symbols.contains(&it.token))
+            .collect();
+        if !(self.symbols.iter()).all(|token| symbols.iter().any(|it| it.token == *token)) {
+            return Vec::new();
+        }
+        let mut ranges = Vec::new();
+        for phrase in &self.phrases {
+            for words in [&text.words, &text.parts] {
+                ranges.extend(self.phrase_ranges(phrase, words));
+            }
+        }
+        if !ranges.is_empty() || self.phrases.is_empty() {
+            ranges.extend(symbols.iter().map(|it| it.range.clone()));
+        }
+        ranges.sort_by_key(|it| (it.start, it.end));
+        ranges.dedup();
+        ranges
+    }
+
+    fn phrase_ranges(&self, phrase: &[String], text: &Words) -> impl Iterator<Item = Range<usize>> {
+        let length = phrase.len();
         let fits = move |start: &usize| {
-            self.words.iter().zip(0..).all(|(wanted, at)| {
+            phrase.iter().zip(0..).all(|(wanted, at)| {
                 let word = text.word(start + at);
                 word == wanted || self.is_prefix && at + 1 == length && word.starts_with(wanted)
             })
@@ -113,5 +142,22 @@ impl Term {
         starts
             .filter(fits)
             .map(move |start| text.span(start..start + length))
+    }
+}
+
+/// A text, split in each of the ways that a term can match.
+pub(super) struct Tokens {
+    words: Words,
+    parts: Words,
+    symbols: Vec<Symbol>,
+}
+
+impl Tokens {
+    pub(super) fn of(text: &str) -> Self {
+        Self {
+            words: Words::of(text),
+            parts: Words::parts_of(text),
+            symbols: code::symbols(text),
+        }
     }
 }

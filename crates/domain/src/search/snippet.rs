@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::document::Passage;
-use super::words::Words;
+use super::query::Tokens;
 use super::{Document, Term};
 use crate::{ChatId, SessionLink, SessionUri, TurnId};
 
@@ -97,8 +97,8 @@ fn candidates<'a>(documents: &'a [Document], terms: &[Term]) -> Vec<Candidate<'a
     let mut full_turns = HashSet::new();
     for document in documents {
         for passage in (document.passages.iter()).filter(|it| may_have_any(&it.text, terms)) {
-            let words = Words::of(&passage.text);
-            let ranges: Vec<Vec<_>> = terms.iter().map(|it| it.ranges(&words).collect()).collect();
+            let tokens = Tokens::of(&passage.text);
+            let ranges: Vec<Vec<_>> = terms.iter().map(|it| it.ranges(&tokens)).collect();
             if ranges.iter().all(|it| !it.is_empty()) {
                 full_turns.insert((&document.chat, &passage.turn));
             }
@@ -116,8 +116,8 @@ fn candidates<'a>(documents: &'a [Document], terms: &[Term]) -> Vec<Candidate<'a
 /// A cheap pre-filter that avoids splitting the text into words.
 fn may_have_any(text: &str, terms: &[Term]) -> bool {
     let lower = text.is_ascii().then(|| text.to_ascii_lowercase());
-    let has = |text: &str, term: &Term| term.words.iter().all(|word| text.contains(word));
-    lower.is_none_or(|text| terms.iter().any(|term| has(&text, term)))
+    let mut phrases = terms.iter().flat_map(|term| &term.phrases);
+    lower.is_none_or(|text| phrases.any(|words| words.iter().all(|word| text.contains(word))))
 }
 
 impl Snippet {

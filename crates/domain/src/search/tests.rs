@@ -76,6 +76,13 @@ fn case_accents_and_punctuation_are_ignored() {
         ("한국", "한국어로", "[한국]어로"),
         ("ガス", "ｶﾞｽ代", "[ｶﾞｽ]代"),
         ("api", "用API写", "用[API]写"),
+        ("UserById", "getUserById()", "get[UserById]()"),
+        ("server", "an HTTPServer", "an HTTP[Server]"),
+        ("1.2.3", "in v1.2.3", "in v[1.2.3]"),
+        ("c#", "in C#.", "in [C#]."),
+        ("C++", "use C++17", "use [C++]17"),
+        ("✅", "all ✅ now", "all [✅] now"),
+        ("🇳🇴", "🇸🇪🇳🇴", "🇸🇪[🇳🇴]"),
     ] {
         assert_eq!(find(query, &[text]), [expected], "{query}");
     }
@@ -84,6 +91,8 @@ fn case_accents_and_punctuation_are_ignored() {
         ("하", "한국"),
         ("カス", "ガス"),
         ("++", "c++"),
+        ("C#", "C++ or C"),
+        ("3", "a3f9"),
     ] {
         assert_eq!(find(query, &[text]), [""; 0], "{query}");
     }

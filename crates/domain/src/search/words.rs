@@ -7,6 +7,11 @@ use unicode_normalization::char::{
     canonical_combining_class, decompose_compatible, is_combining_mark,
 };
 
+use super::code;
+
+/// A token that no query can contain, so that a phrase cannot match across it.
+pub const BOUNDARY: &str = " \u{b6} ";
+
 /// The words of a text, each with its byte range.
 #[derive(Default)]
 pub(super) struct Words {
@@ -32,21 +37,43 @@ enum Class {
 }
 
 /// Normalises text for an index that only splits at ASCII punctuation and folds ASCII case.
+/// The words are followed by the parts of each identifier, and by the symbols.
 ///
 /// The index also calls this to find the words to remove, so changing the output requires
 /// rebuilding the index.
 pub fn indexable(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() {
+    let mut tokens: Cow<'_, str> = if text.is_ascii() {
         text.into()
     } else {
         Words::of(text).folded.into()
+    };
+    // A version or a path has several words, so everything between two spaces is repeated.
+    let runs = text.split_ascii_whitespace();
+    for run in runs.filter(|run| code::part_starts(run).next().is_some()) {
+        (tokens.to_mut()).extend([BOUNDARY, &Words::parts_of(run).folded]);
     }
+    for symbol in code::symbols(text) {
+        tokens.to_mut().extend([BOUNDARY, &symbol.token]);
+    }
+    tokens
 }
 
 impl Words {
     pub(super) fn of(text: &str) -> Self {
+        Self::split(text, &[])
+    }
+
+    /// Like [`of`](Self::of), but each part of an identifier is a word.
+    pub(super) fn parts_of(text: &str) -> Self {
+        Self::split(text, &code::part_starts(text).collect::<Vec<_>>())
+    }
+
+    fn split(text: &str, mut extra_starts: &[usize]) -> Self {
         let mut words = Self::default();
         for (at, c) in text.char_indices() {
+            if let Some(later) = extra_starts.strip_prefix(&[at]) {
+                (words.last, extra_starts) = (Class::Separator, later);
+            }
             let range = at..at + c.len_utf8();
             if c.is_ascii() {
                 words.push(c, range);
@@ -63,6 +90,10 @@ impl Words {
 
     pub(super) fn word(&self, at: usize) -> &str {
         &self.folded[self.ranges[at].0.clone()]
+    }
+
+    pub(super) fn to_vec(&self) -> Vec<String> {
+        (0..self.len()).map(|at| self.word(at).to_owned()).collect()
     }
 
     /// The byte range of the original text that these words cover.

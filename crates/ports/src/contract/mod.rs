@@ -58,6 +58,7 @@ macro_rules! store_contract {
             leases_are_per_chat_and_one_that_was_taken_again_has_not_ended,
             a_session_matches_if_it_has_every_term_and_titles_rank_first,
             the_index_advances_by_compare_and_set_and_can_be_reset,
+            parts_of_identifiers_and_symbols_are_found_as_well_as_words,
             a_purged_database_takes_only_its_own_documents,
             a_quota_counts_the_uses_within_its_window,
         );

@@ -67,6 +67,35 @@ pub async fn a_session_matches_if_it_has_every_term_and_titles_rank_first(stores
     }
 }
 
+pub async fn parts_of_identifiers_and_symbols_are_found_as_well_as_words(stores: &Storage) {
+    stores.search.reset(position(0)).await.unwrap();
+    let sessions = vec![
+        indexed("a", 3, &["call getUserById in C# code"]),
+        indexed("b", 2, &["v1.2.3 of the C++ code"]),
+        indexed("c", 1, &["all ✅ now 🚀 🇳🇴"]),
+    ];
+    let advanced = stores.search.advance(position(0), position(1), sessions);
+    assert!(advanced.await.unwrap());
+    for (query, expected) in [
+        ("UserById", "a"),
+        ("UserBy*", "a"),
+        ("getuserbyid", "a"),
+        ("\"call getUserById in\"", "a"),
+        ("1.2.3", "b"),
+        ("v1.2.3", "b"),
+        ("C#", "a"),
+        ("\"c# code\"", "a"),
+        ("C++", "b"),
+        ("C getUserById", "a"),
+        ("✅ 🚀 🇳🇴", "c"),
+        ("\"all now\"", "c"),
+        ("❌", ""),
+        ("🇳🇱", ""),
+    ] {
+        assert_eq!(found(stores, query).await, expected, "{query}");
+    }
+}
+
 pub async fn the_index_advances_by_compare_and_set_and_can_be_reset(stores: &Storage) {
     assert_eq!(stores.search.position().await.unwrap(), None);
     seed(stores).await;
