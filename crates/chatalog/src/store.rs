@@ -48,11 +48,12 @@ impl Chatalog {
         self.app.importer.import(options).await
     }
 
-    /// [Imports](Self::import), and then again a moment after any agent's history changes. It uses
-    /// no processor time in between.
+    /// [Imports](Self::import), and then again a moment after any agent's history changes. In case a
+    /// notification is missing, it also looks at the built-in agents' files every 30 seconds. What
+    /// failed on a lock or a full disk is tried again.
     ///
-    /// `on_import` gets the report of each import. The watch ends when it breaks, when an import
-    /// fails, or when this future is dropped. To learn which sessions changed, follow
+    /// `on_import` gets the report of each import. The watch ends when it breaks, when the first
+    /// import fails or the store is damaged, or when this future is dropped. To learn which sessions changed, follow
     /// [`changes`](Self::changes).
     ///
     /// ```

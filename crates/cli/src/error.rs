@@ -235,7 +235,10 @@ fn agent_advice(kind: AgentErrorKind) -> String {
     let advice = match kind {
         AgentErrorKind::NotConfigured => &format!(
             "Agents are set in config.toml in the data directory. Known without that are {}, for `create --provider`.",
-            runnable.map(ProviderId::name).collect::<Vec<_>>().join(", ")
+            runnable
+                .map(ProviderId::name)
+                .collect::<Vec<_>>()
+                .join(", ")
         ),
         AgentErrorKind::NotInstalled => "Nothing was sent.",
         AgentErrorKind::NoFolder => {

@@ -104,6 +104,9 @@ impl Import<'_> {
         for done in done.iter_mut().filter(|done| !done.retry) {
             self.merge_subagents(done).await;
         }
+        if done.iter().any(|done| done.retry) {
+            self.tally.unfinished(&provider);
+        }
         let read = done.into_iter().filter(|done| !done.retry);
         let sources: Vec<_> = read.map(|done| done.source).collect();
         if !sources.is_empty() {
@@ -139,6 +142,9 @@ impl Import<'_> {
     ) -> Result<Option<ReadConversation>> {
         let done = self.read_and_store(provider, job, batch).await?;
         self.tally.job_done();
+        if done.is_err() {
+            self.tally.unfinished(provider);
+        }
         Ok(done.map_err(|problem| self.tally.problems([problem])).ok())
     }
 

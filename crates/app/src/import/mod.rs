@@ -17,6 +17,7 @@ mod watch;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use chatalog_domain::{Problem, ProviderId, SessionUri};
 use chatalog_ports::{
@@ -36,6 +37,9 @@ use crate::maintenance::Reconciler;
 use crate::search::{NewDocuments, Search};
 use crate::store::Store;
 use crate::{Error, LegacyError, Result};
+
+/// How often an import with a timeout tries the lock.
+const LOCK_POLL: Duration = Duration::from_millis(50);
 
 /// A conversation that is new or has changed.
 struct Job {
@@ -148,12 +152,19 @@ impl Importer {
     }
 
     pub(crate) async fn import_lock(&self, options: &ImportOptions) -> Result<ImportGuard> {
-        match self.import_cache.lock(LockWait::Brief).await {
-            Err(error) if error.kind() == StoreErrorKind::Busy => {
-                options.report(ImportProgress::Waiting);
-                Ok(self.import_cache.lock(LockWait::Full).await?)
+        let mut waited = Duration::ZERO;
+        loop {
+            let busy = match self.import_cache.lock(LockWait::Brief).await {
+                Err(error) if error.kind() == StoreErrorKind::Busy => error,
+                other => return Ok(other?),
+            };
+            options.report(ImportProgress::Waiting);
+            match options.lock_timeout {
+                None => return Ok(self.import_cache.lock(LockWait::Full).await?),
+                Some(timeout) if waited >= timeout => return Err(busy.into()),
+                Some(_) => self.clock.sleep(LOCK_POLL).await,
             }
-            other => Ok(other?),
+            waited += LOCK_POLL;
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use chatalog_domain::legacy::{Conflict, Era};
 use chatalog_domain::{Problem, ProviderId, SessionUri};
@@ -18,6 +19,7 @@ pub struct ImportOptions {
     /// Whether to leave out the transcripts that would become new sessions.
     pub(crate) known_only: bool,
     pub(crate) profiles: Vec<PathBuf>,
+    pub(super) lock_timeout: Option<Duration>,
     observer: Option<Arc<dyn Fn(ImportProgress) + Send + Sync>>,
 }
 
@@ -44,6 +46,13 @@ impl ImportOptions {
     /// such as before showing a list.
     pub fn skip_verification(mut self) -> Self {
         self.skips_verification = true;
+        self
+    }
+
+    /// Fails with [`Busy`](chatalog_ports::StoreErrorKind::Busy) if another import has not finished
+    /// after `timeout`. By default, an import waits for as long as that takes.
+    pub fn lock_timeout(mut self, timeout: Duration) -> Self {
+        self.lock_timeout = Some(timeout);
         self
     }
 
@@ -110,6 +119,9 @@ pub struct ImportReport {
     /// The result for each profile of VS Code.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub profiles: Vec<ProfileReport>,
+    /// The providers with a conversation that a later import has to read again.
+    #[serde(skip)]
+    pub(super) unfinished: Vec<ProviderId>,
 }
 
 /// A folder in which an import looked.

@@ -77,6 +77,13 @@ impl<'a> Tally<'a> {
         *counted = outcome.max(*counted);
     }
 
+    pub(super) fn unfinished(&self, provider: &ProviderId) {
+        let unfinished = &mut self.state().report.unfinished;
+        if !unfinished.contains(provider) {
+            unfinished.push(provider.clone());
+        }
+    }
+
     pub(crate) fn profile(&self, profile: ProfileReport) {
         self.state().report.profiles.push(profile);
     }

@@ -1,11 +1,13 @@
 //! Importing again whenever a source changes.
 
 use std::ops::ControlFlow;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use chatalog_domain::ProviderId;
 use chatalog_ports::{Clock, StoreErrorKind};
+use futures_util::future;
 use tokio::sync::Notify;
 
 use super::{ImportOptions, ImportReport, Importer};
@@ -13,6 +15,10 @@ use crate::{Error, Result};
 
 /// Agents write in bursts. Waiting this long lets one import cover a whole burst.
 const DEBOUNCE: Duration = Duration::from_millis(150);
+
+/// After a failure, the wait for the next attempt doubles from the first of these to the last.
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LAST_RETRY: Duration = Duration::from_secs(30);
 
 /// The providers whose sources have changed since their last import.
 #[derive(Default)]
@@ -22,7 +28,8 @@ struct Changes {
 }
 
 impl Importer {
-    /// Imports, and then again after each change, until `on_import` breaks or an import fails.
+    /// Imports, and then again after each change or failure, until `on_import` breaks or the store
+    /// fails for good.
     pub async fn watch(
         &self,
         mut options: ImportOptions,
@@ -43,19 +50,37 @@ impl Importer {
         report.problems.append(&mut problems);
 
         options.skips_verification = true;
+        let mut unfinished = report.unfinished.clone();
+        let mut delay = FIRST_RETRY;
         while on_import(report).is_continue() {
             report = loop {
+                if unfinished.is_empty() {
+                    delay = FIRST_RETRY;
+                } else {
+                    future::select(pin!(changes.wait()), self.clock.sleep(delay)).await;
+                    delay = LAST_RETRY.min(delay * 2);
+                    for provider in &unfinished {
+                        changes.add(provider);
+                    }
+                }
                 options.providers = changes.next(&*self.clock).await;
                 match self.import(options.clone()).await {
-                    Err(Error::Store(error)) if error.kind() == StoreErrorKind::Busy => {
-                        options.providers.iter().for_each(|it| changes.add(it));
+                    Err(Error::Store(error)) if may_pass(error.kind()) => {
+                        tracing::warn!(%error, "the import failed, and will be tried again");
+                        unfinished.clone_from(&options.providers);
                     }
                     imported => break imported?,
                 }
             };
+            unfinished.clone_from(&report.unfinished);
         }
         Ok(())
     }
+}
+
+/// Whether a failure can end by itself, as a held lock or a full disk can.
+fn may_pass(kind: StoreErrorKind) -> bool {
+    matches!(kind, StoreErrorKind::Busy | StoreErrorKind::Unavailable)
 }
 
 impl Changes {
@@ -67,11 +92,15 @@ impl Changes {
         }
     }
 
-    /// Waits for a change, and returns the providers that changed.
-    async fn next(&self, clock: &dyn Clock) -> Vec<ProviderId> {
+    async fn wait(&self) {
         while self.providers().is_empty() {
             self.signal.notified().await;
         }
+    }
+
+    /// Waits for a change, and returns the providers that changed.
+    async fn next(&self, clock: &dyn Clock) -> Vec<ProviderId> {
+        self.wait().await;
         clock.sleep(DEBOUNCE).await;
         std::mem::take(&mut self.providers())
     }

@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 use std::io;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use chatalog::{Error, ImportOptions, ImportReport, ProviderId, Schedule, SessionUri};
+use chatalog::{
+    Error, ImportOptions, ImportReport, ProviderId, Schedule, SessionUri, StoreErrorKind,
+};
 
 use crate::args::examples;
 use crate::console::{Console, PLAIN};
@@ -14,6 +17,9 @@ use crate::error::Result;
 use crate::view::progress::Progress;
 use crate::view::text::{count, providers};
 use crate::view::vscode;
+
+/// How long a list waits for another process's import. That process may be suspended.
+const LIST_WAIT: Duration = Duration::from_secs(3);
 
 const EXAMPLES: &str = examples![
     "chatalog import --provider claude,codex",
@@ -124,12 +130,19 @@ fn describe(report: &ImportReport, console: &mut Console<'_>) -> io::Result<()> 
 }
 
 /// The import that runs before a list. It prints a summary only if something changed, and at most
-/// one warning for each file.
+/// one warning for each file. Returns `None` if another process kept it from running.
 pub(super) async fn run_quietly(
     context: &Context,
     console: &mut Console<'_>,
-) -> Result<ImportReport> {
-    let report = import(context, ImportOptions::new().skip_verification(), console).await?;
+) -> Result<Option<ImportReport>> {
+    let options = ImportOptions::new().skip_verification();
+    let report = match import(context, options.lock_timeout(LIST_WAIT), console).await {
+        Err(Error::Store(error)) if error.kind() == StoreErrorKind::Busy => {
+            console.warn("another process is writing, so this list has only what is stored so far");
+            return Ok(None);
+        }
+        imported => imported?,
+    };
     for problems in report.problems.chunk_by(|a, b| a.path == b.path) {
         match problems {
             [only] => console.warn(&only.to_string()),
@@ -140,14 +153,14 @@ pub(super) async fn run_quietly(
     if report.added + report.updated > 0 {
         console.note(&summary(&report));
     }
-    Ok(report)
+    Ok(Some(report))
 }
 
 async fn import(
     context: &Context,
     options: ImportOptions,
     console: &mut Console<'_>,
-) -> Result<ImportReport> {
+) -> chatalog::Result<ImportReport> {
     let (options, progress) = with_progress(options, console);
     let report = context.store.import(options).await;
     progress.iter().for_each(Progress::clear);

@@ -146,7 +146,7 @@ enum Command {
 pub(crate) async fn run(context: &Context, args: Cli, console: &mut Console<'_>) -> Result<()> {
     let Some(command) = args.command else {
         let report = import::run_quietly(context, console).await?;
-        return list::run(context, args.list, Some(&report), console).await;
+        return list::run(context, args.list, report.as_ref(), console).await;
     };
     let home = args.dirs.home.as_deref();
     let mut mark = async |args, change| mark::run(context, args, change, console).await;

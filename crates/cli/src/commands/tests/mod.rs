@@ -9,7 +9,7 @@ use chatalog::{
 };
 use chatalog_domain::{ChatEntry, Layer, SessionRecord, StorageId, Title, keys};
 use chatalog_ports::testing::{self, MemoryStore, MockTranscriptSource, Mocks};
-use chatalog_ports::{Discovery, Location, Ports};
+use chatalog_ports::{Discovery, Location, LockWait, Ports};
 use clap::Parser;
 use insta::assert_snapshot;
 
@@ -123,6 +123,20 @@ fn showing() -> Ports {
     store.put_turns("main", turns);
     store.put_turns("x", testing::turns(&["Look"]));
     store.ports()
+}
+
+#[tokio::test]
+async fn the_plain_command_lists_what_is_stored_if_another_import_does_not_end() {
+    let ports = two_sessions();
+    let _held = ports
+        .storage
+        .import_cache
+        .lock(LockWait::Full)
+        .await
+        .unwrap();
+    let (table, warning, status) = output(ports, "", terminal(72)).await;
+    assert_eq!((table.lines().count(), status), (3, ExitCode::SUCCESS));
+    assert!(warning.contains("only what is stored"), "{warning}");
 }
 
 #[tokio::test]
