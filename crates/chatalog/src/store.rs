@@ -13,7 +13,7 @@ use crate::{
     ChangeFeed, ChatHandle, Conversation, DoctorReport, Exclusion, ImportOptions, ImportReport,
     ListQuery, NewSession, Prompt, ProviderId, RebuildReport, ReconcileReport, Recording, Result,
     Saved, Schedule, SearchQuery, SearchResults, Sent, Session, SessionLink, SessionPage,
-    SessionUri, Tools, Upkeep,
+    SessionUri, Tools, TurnQuery, Upkeep,
 };
 
 /// An open data directory. Clones are cheap, and share its connections.
@@ -190,6 +190,15 @@ impl Chatalog {
     /// Reads all chats of the linked session, or just the one that the link names.
     pub async fn conversation(&self, link: &SessionLink) -> Result<Conversation> {
         self.app.handles.conversation(link).await
+    }
+
+    /// Gives the same as [`Conversation::page`], without reading the other turns and chats.
+    pub async fn conversation_page(
+        &self,
+        link: &SessionLink,
+        page: TurnQuery,
+    ) -> Result<Conversation> {
+        self.app.handles.conversation_page(link, page).await
     }
 
     /// Lifts a session's exclusion, and the tombstones of the session and its chats, so that an

@@ -49,10 +49,11 @@ impl Conversation {
                 .saturating_sub(limit.max(1) as usize);
             self.earlier_turns += chat.turns.drain(..earlier).count();
         }
-        while let Some(at) = others
-            .iter()
-            .position(|it| self.chats.iter().any(|parent| started(parent, it)))
-        {
+        while let Some(at) = others.iter().position(|it| {
+            self.chats
+                .iter()
+                .any(|parent| started(parent, it.origin.as_ref()))
+        }) {
             self.chats.push(others.remove(at));
         }
         self
@@ -88,9 +89,10 @@ fn inherited_turns(chat: &Chat) -> usize {
     last.map_or(0, |at| at + 1)
 }
 
-fn started(parent: &Chat, child: &Chat) -> bool {
+/// Whether a tool call in `parent` started the chat with this origin.
+pub(super) fn started(parent: &Chat, origin: Option<&ChatOrigin>) -> bool {
     let mut calls = parent.all_turns().flat_map(Turn::tool_calls);
-    matches!(&child.origin, Some(ChatOrigin::Tool { chat, tool_call_id, .. })
+    matches!(origin, Some(ChatOrigin::Tool { chat, tool_call_id, .. })
         if *chat == parent.resource && calls.any(|call| call.tool_call_id == *tool_call_id))
 }
 

@@ -3,9 +3,10 @@
 use chatalog_domain::{
     Chat, ChatEntry, ChatId, ChatInfo, ChatKind, SessionLink, SessionUri, StorageId,
 };
-use chatalog_ports::TurnScope;
+use chatalog_ports::{StoredChat, TurnScope};
 
-use super::{Chats, Conversation, UnreadableChat};
+use super::conversation::started;
+use super::{Chats, Conversation, TurnQuery, UnreadableChat};
 use crate::store::ChatRef;
 use crate::{Error, Result};
 
@@ -48,12 +49,17 @@ impl Chats {
         Ok(chats)
     }
 
-    /// Reads all chats of the linked session, or just the one that the link names.
-    pub(crate) async fn conversation(&self, link: &SessionLink) -> Result<Conversation> {
+    /// Reads all chats of the linked session, or just the one that the link names. With a `page`,
+    /// reads only what [`Conversation::page`] would keep.
+    pub(crate) async fn conversation(
+        &self,
+        link: &SessionLink,
+        page: Option<TurnQuery>,
+    ) -> Result<Conversation> {
         self.store.before_read(link.session()).await;
         let entry = self.store.entry(link.session()).await?;
         let list = self.store.chat_list(link.session()).await?;
-        let (first, further) = match link.chat() {
+        let (first, mut further) = match link.chat() {
             None => (entry.storage.clone(), list.into_visible(link.session())),
             Some(chat) => {
                 let found = list
@@ -63,28 +69,51 @@ impl Chats {
             }
         };
 
-        let mut chats = vec![self.read(&first).await?];
-        let mut unreadable_chats = Vec::new();
-        for entry in further {
+        // The turn after the page shows that the page's last turn is not the running one.
+        let scope = page
+            .as_ref()
+            .map_or(TurnScope::Current, |page| TurnScope::Last {
+                limit: page
+                    .limit
+                    .max(1)
+                    .saturating_add(u32::from(page.before < u32::MAX)),
+                before: page.before.saturating_add(1),
+            });
+        let stored = self.store.read_chat(&first, scope).await?;
+        let earlier = stored.turns.first().and_then(|it| it.position).unwrap_or(0);
+        let mut conversation = Conversation {
+            chats: vec![self.with_queue(&first, stored).await?],
+            session: self.listing.row(entry).await,
+            earlier_turns: earlier as usize,
+            unreadable_chats: Vec::new(),
+        };
+        if let Some(page) = &page {
+            let before = page.before.saturating_sub(earlier);
+            conversation = conversation.page(page.clone().before(before));
+        }
+        while let Some(at) = further.iter().position(|entry| {
+            let mut parents = conversation.chats.iter();
+            page.is_none() || parents.any(|parent| started(parent, entry.origin.as_ref()))
+        }) {
+            let entry = further.remove(at);
             match self.read(&entry.storage).await {
-                Ok(chat) => chats.push(chat),
-                Err(error) => unreadable_chats.push(UnreadableChat {
+                Ok(chat) => conversation.chats.push(chat),
+                Err(error) => conversation.unreadable_chats.push(UnreadableChat {
                     id: entry.id,
                     message: error.with_cause(),
                 }),
             }
         }
-        Ok(Conversation {
-            session: self.listing.row(entry).await,
-            chats,
-            earlier_turns: 0,
-            unreadable_chats,
-        })
+        Ok(conversation)
     }
 
     /// Reads the chat in a database, with all its turns and its queued messages.
     pub(crate) async fn read(&self, storage: &StorageId) -> Result<Chat> {
         let stored = self.store.read_chat(storage, TurnScope::Current).await?;
+        self.with_queue(storage, stored).await
+    }
+
+    async fn with_queue(&self, storage: &StorageId, stored: StoredChat) -> Result<Chat> {
         let name = ChatRef::new(&stored.record.session, &stored.record.entry.id);
         let turns = stored.turns.into_iter().map(|it| it.turn).collect();
         let mut chat = Chat::at(self.clock.now(), stored.record, turns);

@@ -235,6 +235,41 @@ async fn a_damaged_chat_is_reported_and_costs_only_itself() {
 }
 
 #[tokio::test]
+async fn a_page_equals_that_page_of_the_whole_conversation() {
+    let store = memory();
+    let mut turns = testing::turns(&["one", "two", "three", "four"]);
+    turns[3].turn.state = chatalog_domain::TurnState::InProgress;
+    store.put_turns("a", turns);
+    let (handles, link) = (
+        App::new(&store.ports()).handles,
+        record().envelope.session.link(),
+    );
+    let whole = handles.conversation(&link).await.unwrap();
+    for limit in [0, 1, 2, 9, u32::MAX] {
+        for before in [0, 1, 3, 4, 9, u32::MAX] {
+            let page = TurnQuery::last(limit).before(before);
+            let read = handles.conversation_page(&link, page.clone()).await;
+            assert_eq!(read.unwrap(), whole.clone().page(page), "{limit} {before}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_last_page_reads_only_its_own_turns() {
+    let (store, mut chats) = (memory(), chatalog_ports::testing::MockChatStore::new());
+    let (stored, before) = (store.chat("a"), u32::MAX);
+    (chats.expect_read().once())
+        .withf(move |_, scope| *scope == chatalog_ports::TurnScope::Last { limit: 1, before })
+        .return_once(|_, _| Ok(stored));
+    chats.expect_items().returning(|_, _| Ok(Vec::new()));
+    let mut ports = store.ports();
+    ports.storage.chats = std::sync::Arc::new(chats);
+    let (handles, link) = (App::new(&ports).handles, record().envelope.session.link());
+    let read = handles.conversation_page(&link, TurnQuery::last(1)).await;
+    assert_eq!(chat_ids(&read.unwrap()), ["default"]);
+}
+
+#[tokio::test]
 async fn a_chat_link_reads_that_chat_alone() {
     let read = conversation("?chat=y").await.unwrap();
     assert_eq!(

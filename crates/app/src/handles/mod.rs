@@ -11,7 +11,7 @@ use std::sync::Arc;
 use chatalog_domain::{ChatId, SessionLink, SessionUri};
 
 pub use self::live::{Recorded, Recording, Sent};
-use crate::chats::{Chats, Conversation};
+use crate::chats::{Chats, Conversation, TurnQuery};
 use crate::deletion::Deletion;
 use crate::listing::Listing;
 use crate::live::{Queue, Recorder, Subscriptions};
@@ -66,7 +66,16 @@ impl Handles {
 
     /// Reads all chats of the linked session, or just the one that the link names.
     pub async fn conversation(&self, link: &SessionLink) -> Result<Conversation> {
-        self.chats.conversation(link).await
+        self.chats.conversation(link, None).await
+    }
+
+    /// Reads one page of the linked chat's turns, and the subagents that those turns started.
+    pub async fn conversation_page(
+        &self,
+        link: &SessionLink,
+        page: TurnQuery,
+    ) -> Result<Conversation> {
+        self.chats.conversation(link, Some(page)).await
     }
 }
 

@@ -28,7 +28,7 @@ enum Format {
 }
 
 pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
-    let conversation = read(context, &args.session, console).await?;
+    let conversation = read(context, &args.session, None, console).await?;
     if console.json || args.format == Format::Json {
         console.document(&conversation)?;
     } else {

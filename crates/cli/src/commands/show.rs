@@ -42,8 +42,7 @@ impl Args {
 }
 
 pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
-    let whole = read(context, &args.session, console).await?;
-    let conversation = args.page().into_iter().fold(whole, Conversation::page);
+    let conversation = read(context, &args.session, args.page(), console).await?;
     let write = |console: &mut Console<'_>| {
         conversation::write(&conversation, context.now, args.full, console)
     };
@@ -60,12 +59,14 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
 pub(super) async fn read(
     context: &Context,
     session: &str,
+    page: Option<TurnQuery>,
     console: &mut Console<'_>,
 ) -> Result<Conversation> {
-    let conversation = context
-        .store
-        .conversation(&context.store.resolve(session).await?)
-        .await?;
+    let link = context.store.resolve(session).await?;
+    let conversation = match page {
+        Some(page) => context.store.conversation_page(&link, page).await?,
+        None => context.store.conversation(&link).await?,
+    };
     for chat in &conversation.unreadable_chats {
         console.warn(&format!(
             "the chat {} is left out: {}",
