@@ -31,6 +31,14 @@ impl Timestamp {
         self.0
     }
 
+    /// The latest time that a right clock can have given, if `self` is now. The margin of a day covers
+    /// a wrong time zone.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn latest_plausible(self) -> Self {
+        Self::from_millis(self.0 + 24 * 60 * 60 * 1000)
+    }
+
     /// The time since `earlier`, or zero if `earlier` is later than `self`.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))

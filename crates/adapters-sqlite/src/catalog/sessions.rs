@@ -260,13 +260,13 @@ fn store_payload(
 
     let uri = session.to_string();
     let data = payload.data();
-    let modified_at = stored.envelope.modified_at.max(update.envelope.modified_at);
+    let (started_at, modified_at) = update.times(&stored.envelope);
     let [archived, unread, has_changes, has_pull_request] = flags(data);
     let sql = "UPDATE sessions_v2 SET
              modified_time = ?3, activity = ?4, archived = ?5, unread = ?6, has_changes = ?7,
              has_pull_request = ?8, source_revision = ?9, payload_version = ?10,
              payload_hash = ?11, payload = ?12, external = ?13, registration_source = ?14,
-             clean_epoch = iif(dirty_epoch = ?2, dirty_epoch, clean_epoch)
+             start_time = ?15, clean_epoch = iif(dirty_epoch = ?2, dirty_epoch, clean_epoch)
          WHERE session_uri = ?1";
     let values = params![
         uri,
@@ -282,7 +282,8 @@ fn store_payload(
         payload.hash().as_str(),
         payload.text(),
         update.envelope.external,
-        to_name(&update.envelope.registration)?
+        to_name(&update.envelope.registration)?,
+        started_at.as_millis(),
     ];
     execute(connection, sql, values)?;
 

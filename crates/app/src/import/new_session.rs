@@ -18,8 +18,9 @@ impl Importer {
         &self,
         batch: &dyn Batch,
         session: SessionUri,
-        transcript: Transcript,
+        mut transcript: Transcript,
     ) -> Result<(NewEntry, Vec<Document>)> {
+        transcript.ignore_times_after(self.clock.now().latest_plausible());
         let provider = session.provider();
         let started_at = transcript.started_at;
         let envelope = Envelope {

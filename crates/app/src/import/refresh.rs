@@ -41,6 +41,7 @@ impl Importer {
         mut transcript: Transcript,
         extent: Extent,
     ) -> Result<Option<Refreshed>> {
+        transcript.ignore_times_after(self.clock.now().latest_plausible());
         let mut locked = self.store.lock(session, LockWait::Full).await?;
         let ChatRecord {
             entry: target,

@@ -2,7 +2,8 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 
 use chatalog_domain::{
-    ChatId, Layer, Problem, Revision, SessionRecord, StorageId, Subagent, Title, Transcript, keys,
+    ChatId, Layer, ListQuery, Problem, Revision, SessionRecord, StorageId, Subagent, Timestamp,
+    Title, Transcript, keys,
 };
 use chatalog_ports::contract::samples::backing;
 use chatalog_ports::testing::{
@@ -271,6 +272,35 @@ async fn a_tail_that_carries_on_from_the_stored_turns_spares_the_whole_reading()
     );
     assert_eq!(refresh(&store, found).await, [0, 1, 0, 0]);
     assert_eq!(store.chat("a").turns, testing::turns(&["one", "two"]));
+}
+
+#[tokio::test]
+async fn a_session_from_a_wrong_clock_is_listed_last_until_it_has_a_plausible_turn() {
+    let in_hours =
+        |hours: i64| Timestamp::from_millis(testing::now().as_millis() + hours * 3_600_000);
+    let dated = |hours: &[i64]| {
+        let mut read = reading(&["one", "two"][..hours.len()]);
+        let transcript = &mut read.transcript;
+        for (turn, hours) in transcript.history.turns.iter_mut().zip(hours) {
+            turn.started_at = Some(in_hours(*hours));
+        }
+        transcript.started_at = in_hours(hours[0]);
+        transcript.history.last_activity = Some(in_hours(hours[0]));
+        let mut found = candidate("wrong", Some(Ok(read)));
+        found.fingerprint = Fingerprint(hours.iter().sum());
+        vec![found]
+    };
+    let store = memory();
+    for (hours, position, expected) in [(&[9000][..], 1, 9000), (&[9000, -1], 0, -1)] {
+        import_into(&store, dated(hours)).await;
+        let list = App::new(&store.ports())
+            .listing
+            .list(ListQuery::new())
+            .await;
+        let (row, time) = (&list.unwrap().sessions[position], in_hours(expected));
+        assert_eq!(row.session.id().as_str(), "wrong");
+        assert_eq!((row.created_at, row.modified_at), (time, time));
+    }
 }
 
 #[tokio::test]

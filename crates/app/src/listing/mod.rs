@@ -47,7 +47,8 @@ impl Listing {
     }
 
     /// Returns a page of the list. Clean rows are read from the catalog alone.
-    pub async fn list(&self, query: ListQuery) -> Result<SessionPage> {
+    pub async fn list(&self, mut query: ListQuery) -> Result<SessionPage> {
+        query.latest_plausible = Some(self.clock.now().latest_plausible());
         // The outdated values of a dirty row could fail the filters, so it is repaired first.
         for session in self.catalog.dirty(None, DIRTY_ROWS).await? {
             if let Err(error) = Box::pin(self.store.repaired_row(&session)).await {

@@ -66,6 +66,7 @@ fn pending(locked: &Locked<'_>) -> Option<(PayloadUpdate, Epoch)> {
     let text = (receipt.pending.as_deref())
         .filter(|text| is_next && !locked.is_changed() && PayloadHash::of(text) == receipt.hash)?;
     let update = PayloadUpdate {
+        corrects_times: false,
         envelope: locked.stored.record.envelope.clone(),
         generation: receipt.generation.clone(),
         revision: receipt.revision,

@@ -51,6 +51,7 @@ pub(crate) struct Dirty<'a> {
     default_chat_edit: ChatEdit,
     /// Whether part of the change is already committed, even if the rest fails.
     is_partly_committed: bool,
+    corrects_times: bool,
 }
 
 impl Store {
@@ -248,6 +249,7 @@ impl<'a> Locked<'a> {
                 epoch,
                 default_chat_edit: ChatEdit::default(),
                 is_partly_committed: false,
+                corrects_times: false,
             };
             if may_be_stale {
                 dirty.reread().await?;
@@ -263,6 +265,7 @@ impl<'a> Dirty<'a> {
     }
 
     pub(crate) async fn write_chat(&mut self, mut chat: ChatRecord, edit: ChatEdit) -> Result<()> {
+        self.correct_times(&mut chat, &edit);
         if chat.entry.kind == ChatKind::Default {
             // The caller read `chat` before step 1, which may have corrected the backing.
             (chat.entry.backing).clone_from(&self.record().default_chat.entry.backing);
@@ -275,6 +278,25 @@ impl<'a> Dirty<'a> {
         }
         self.record().note_chat(&chat);
         Ok(())
+    }
+
+    /// Replaces times that a wrong clock put in the future, once a turn has a plausible time.
+    fn correct_times(&mut self, chat: &mut ChatRecord, edit: &ChatEdit) {
+        let latest = self.locked.store.clock.now().latest_plausible();
+        let ends = edit.turns.iter().filter_map(|it| it.turn.ended_at());
+        let Some(end) = ends.filter(|it| *it <= latest).max() else {
+            return;
+        };
+        if chat.modified_at > latest {
+            chat.modified_at = end;
+        }
+        let Locked { entry, record, .. } = &mut self.locked;
+        for envelope in [&mut entry.envelope, &mut record.envelope] {
+            if envelope.modified_at > latest {
+                envelope.correct_times(end);
+                self.corrects_times = true;
+            }
+        }
     }
 
     /// Sets the default chat's backing. Returns `false` if another chat has it.
@@ -383,7 +405,8 @@ impl<'a> Dirty<'a> {
             envelope.started_at = entry.envelope.started_at;
             envelope.modified_at = entry.envelope.modified_at.max(envelope.modified_at);
             let revision = entry.revision.max(stored.receipt.revision).next();
-            let update = project(&record, entry.generation, revision)?;
+            let mut update = project(&record, entry.generation, revision)?;
+            update.corrects_times = self.corrects_times;
             let change = SessionChange {
                 record,
                 receipt: Receipt {
@@ -464,6 +487,7 @@ pub(crate) fn project(
         tracing::warn!(%session, key = value.key, "a bad value was left out of the list");
     }
     Ok(PayloadUpdate {
+        corrects_times: false,
         envelope: record.envelope.clone(),
         generation,
         revision,

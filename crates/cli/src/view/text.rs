@@ -67,8 +67,9 @@ pub(crate) fn truncate(text: &str, columns: usize) -> String {
 
 pub(crate) fn ago(time: Timestamp, now: Timestamp) -> String {
     let age = now.as_millis() - time.as_millis();
-    match UNITS.into_iter().find(|(_, millis)| age >= *millis) {
+    match UNITS.into_iter().find(|(_, millis)| age.abs() >= *millis) {
         None | Some(("s", _)) => "just now".to_owned(),
+        Some((unit, millis)) if age < 0 => format!("in {}{unit}", -age / millis),
         Some((unit, millis)) => format!("{}{unit} ago", age / millis),
     }
 }
@@ -119,5 +120,6 @@ mod tests {
         };
         assert_eq!([-5, 59, 60].map(ago), ["just now", "just now", "1m ago"]);
         assert_eq!([7200, 86_400 * 70].map(ago), ["2h ago", "2mo ago"]);
+        assert_eq!(ago(-86_400 * 400), "in 1y");
     }
 }

@@ -63,6 +63,20 @@ impl Transcript {
         times.fold(self.started_at, Timestamp::max)
     }
 
+    /// Dates each chat by its last plausible turn, if a wrong clock has dated it after `latest`.
+    pub fn ignore_times_after(&mut self, latest: Timestamp) {
+        let subagents = self.subagents.iter_mut().map(|it| &mut it.history);
+        for history in iter::once(&mut self.history).chain(subagents) {
+            let ends = history.turns.iter().filter_map(crate::Turn::ended_at);
+            if history.last_activity > Some(latest)
+                && let Some(end) = ends.filter(|it| *it <= latest).max()
+            {
+                history.last_activity = Some(end);
+                self.started_at = self.started_at.min(end);
+            }
+        }
+    }
+
     /// Adds a link to each subagent's chat to the result of the call that started the subagent.
     pub fn link_subagents(&mut self, session: &SessionUri) {
         let mut links: HashMap<Spawn, Vec<ToolContent>> = HashMap::new();

@@ -22,6 +22,9 @@ pub struct ListQuery {
     pub limit: Option<usize>,
     #[doc(hidden)]
     pub after: Option<Cursor>,
+    /// Sessions with a later modification time are listed after all others.
+    #[doc(hidden)]
+    pub latest_plausible: Option<Timestamp>,
 }
 
 /// The filters of a [`ListQuery`], whose methods set them.
@@ -76,6 +79,7 @@ impl ListQuery {
             filter: ListFilter::default(),
             limit: Some(50),
             after: None,
+            latest_plausible: None,
         }
     }
 
@@ -170,7 +174,7 @@ impl Default for ListQuery {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SessionPage {
-    /// The rows, last modified first.
+    /// The rows, last modified first. Rows that a wrong clock dated in the future come last.
     pub sessions: Vec<SessionRow>,
     /// Where the next page starts, or `None` on the last page.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -32,7 +32,7 @@ pub struct Envelope {
     pub session: SessionUri,
     /// When the session began.
     pub started_at: Timestamp,
-    /// The time of the last conversation activity. Never decreases.
+    /// The time of the last conversation activity. It decreases only to correct a wrong clock.
     pub modified_at: Timestamp,
     /// Whether another program created the session.
     pub external: bool,
@@ -41,6 +41,12 @@ pub struct Envelope {
 }
 
 impl Envelope {
+    /// Replaces a modification time that came from a wrong clock.
+    pub fn correct_times(&mut self, modified_at: Timestamp) {
+        self.modified_at = modified_at;
+        self.started_at = self.started_at.min(modified_at);
+    }
+
     /// Registers a known session again. The start time and an explicit registration are kept.
     pub fn register_again(&mut self, registration: Registration, modified_at: Option<Timestamp>) {
         if self.registration != Registration::Explicit {

@@ -59,6 +59,39 @@ pub async fn every_filter_gives_the_same_rows_at_once_and_page_by_page(stores: &
     }
 }
 
+pub async fn sessions_dated_in_the_future_come_last_until_their_times_are_corrected(
+    stores: &Storage,
+) {
+    register(stores, &varied_sessions()).await;
+    let mut query = ListQuery::new().include_archived();
+    query.latest_plausible = Some(at(20));
+    assert_eq!(listed(stores, &query).await, "cbaed");
+    let (mut paged, mut next) = (String::new(), query.clone().limit(1));
+    while let Some(entry) = stores.catalog.page(&next).await.unwrap().pop() {
+        paged.push_str(entry.envelope.session.id().as_str());
+        next = next.after(Cursor::new(
+            entry.envelope.modified_at,
+            entry.envelope.session,
+        ));
+    }
+    assert_eq!(paged, "cbaed");
+
+    let (epoch, _) = stores
+        .catalog
+        .raise_epoch(&uri("e"))
+        .await
+        .unwrap()
+        .unwrap();
+    let mut update = testing::update(&session("claude:/e", 3, 15, "/a"), 1);
+    update.corrects_times = true;
+    stores.catalog.store_payload(update, epoch).await.unwrap();
+    assert_eq!(listed(stores, &query).await, "cbead");
+    assert_eq!(
+        listed(stores, &query.created_before(at(3)).workspace(folder("/a"))).await,
+        "e"
+    );
+}
+
 pub async fn a_taken_uri_or_backing_refuses_only_that_session(stores: &Storage) {
     register_plain(stores, "a").await;
     let first = stores.catalog.entry(&uri("a")).await.unwrap();

@@ -31,6 +31,7 @@ macro_rules! store_contract {
     ($open:path) => {
         $crate::store_contract!($open;
             every_filter_gives_the_same_rows_at_once_and_page_by_page,
+            sessions_dated_in_the_future_come_last_until_their_times_are_corrected,
             a_taken_uri_or_backing_refuses_only_that_session,
             a_payload_is_stored_by_compare_and_set,
             a_dirty_mark_made_during_a_write_survives_it,

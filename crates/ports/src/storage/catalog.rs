@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use chatalog_domain::{
     Backing, ChatList, Envelope, Generation, ListFilter, ListQuery, PayloadHash, Revision,
-    SealedPayload, SessionPayload, SessionRecord, SessionUri, StorageId,
+    SealedPayload, SessionPayload, SessionRecord, SessionUri, StorageId, Timestamp,
 };
 
 use crate::{Fingerprint, StoreError};
@@ -137,12 +137,26 @@ impl Epoch {
 pub struct PayloadUpdate {
     /// The session. The stored start time is kept, and the modified time only moves forwards.
     pub envelope: Envelope,
+    /// Whether the envelope's times replace the stored ones instead, which came from a wrong clock.
+    pub corrects_times: bool,
     /// The session's generation.
     pub generation: Generation,
     /// The payload's number within that generation.
     pub revision: Revision,
     /// The payload.
     pub payload: SealedPayload,
+}
+
+impl PayloadUpdate {
+    /// The start and modification times to store in place of those in `stored`.
+    pub fn times(&self, stored: &Envelope) -> (Timestamp, Timestamp) {
+        let new = &self.envelope;
+        if self.corrects_times {
+            (new.started_at, new.modified_at)
+        } else {
+            (stored.started_at, stored.modified_at.max(new.modified_at))
+        }
+    }
 }
 
 /// A session to add to the catalog. Its databases are already durable.

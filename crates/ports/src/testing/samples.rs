@@ -44,6 +44,7 @@ pub fn record(uri: &str, title: &str) -> SessionRecord {
 /// The payload of `record`, at `revision`.
 pub fn update(record: &SessionRecord, revision: i64) -> PayloadUpdate {
     PayloadUpdate {
+        corrects_times: false,
         envelope: record.envelope.clone(),
         generation: generation(),
         revision: Revision(revision),

@@ -19,7 +19,9 @@ use self::pages::{conditions, is_in_workspace, page_statements};
 pub(super) fn page(connection: &Connection, query: &ListQuery) -> Result<Vec<CatalogEntry>> {
     let mut entries = Vec::new();
     for select in page_statements(query) {
-        entries.append(&mut run(connection, &select, decode)?);
+        if query.limit.is_none_or(|limit| entries.len() < limit) {
+            entries.append(&mut run(connection, &select, decode)?);
+        }
     }
     entries.truncate(query.limit.unwrap_or(usize::MAX));
     Ok(entries)

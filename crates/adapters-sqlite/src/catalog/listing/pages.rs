@@ -7,6 +7,27 @@ use super::columns::{Column, Table, select_entries, session};
 
 /// The statements to run, in order. The page is a prefix of their concatenated rows.
 pub(super) fn page_statements(query: &ListQuery) -> Vec<SelectStatement> {
+    let Some(latest) = query.latest_plausible else {
+        return newest_first(query);
+    };
+    let future_start = Timestamp::from_millis(latest.as_millis() + 1);
+    let mut future = query.clone();
+    future.filter.modified_since = query.filter.modified_since.max(Some(future_start));
+    future.after.take_if(|it| it.position().0 <= latest);
+    if future.after.is_some() {
+        return newest_first(&future);
+    }
+    let mut statements = newest_first(query);
+    for select in &mut statements {
+        // The `+` keeps the query planner from starting at this bound instead of at the cursor.
+        let is_plausible = "+sessions_v2.modified_time <= ?";
+        select.and_where(Expr::cust_with_values(is_plausible, [latest.as_millis()]));
+    }
+    statements.extend(newest_first(&future));
+    statements
+}
+
+fn newest_first(query: &ListQuery) -> Vec<SelectStatement> {
     let cursor = query.after.as_ref().map(Cursor::position);
     match query.filter.created_before {
         // A scan from the newest session would visit every session that began after `time`.

@@ -280,6 +280,7 @@ fn cached_entry(entry: CatalogEntry, chats: Option<ChatList>) -> Result<NewEntry
     Ok(NewEntry {
         backing: entry.envelope.external.then(own),
         first: PayloadUpdate {
+            corrects_times: false,
             envelope: entry.envelope,
             generation: entry.generation,
             revision: entry.revision,

@@ -166,7 +166,7 @@ async fn only_a_colour_terminal_gets_escapes_and_a_pipe_gets_whole_titles() {
 
 #[tokio::test]
 async fn every_flag_reaches_the_catalog() {
-    let expected = (ListQuery::new().limit(8).include_archived())
+    let mut expected = (ListQuery::new().limit(8).include_archived())
         .provider(ProviderId::copilot())
         .provider(ProviderId::codex())
         .workspace(FolderUri::parse("/no/such/folder").unwrap())
@@ -177,6 +177,7 @@ async fn every_flag_reaches_the_catalog() {
         .created_after("2026-01-01T00:00:00Z".parse().unwrap())
         .created_before("2026-03-09T12:00:00Z".parse().unwrap())
         .modified_since("2026-03-03T12:00:00Z".parse().unwrap());
+    expected.latest_plausible = Some(testing::now().latest_plausible());
     let (mut mocks, entry) = (Mocks::default(), testing::entry(&session("a:/b", "c")));
     mocks.expect_no_dirty_rows();
     (mocks.catalog.expect_page().once())

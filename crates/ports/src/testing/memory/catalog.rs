@@ -26,9 +26,13 @@ impl Catalog for Shared {
     }
 
     async fn page(&self, query: &ListQuery) -> Result<Vec<CatalogEntry>> {
-        let key = |it: &CatalogEntry| (it.envelope.modified_at, it.envelope.session.to_string());
+        let position = |time, session: &SessionUri| {
+            let is_plausible = query.latest_plausible.is_none_or(|latest| time <= latest);
+            (is_plausible, time, session.to_string())
+        };
+        let key = |it: &CatalogEntry| position(it.envelope.modified_at, &it.envelope.session);
         let cursor = query.after.as_ref().map(Cursor::position);
-        let cursor = cursor.map(|(time, session)| (time, session.to_string()));
+        let cursor = cursor.map(|(time, session)| position(time, session));
         let mut entries = self.lock().passing(&query.filter);
         entries.retain(|it| cursor.as_ref().is_none_or(|cursor| key(it) < *cursor));
         entries.sort_by_cached_key(|it| Reverse(key(it)));
@@ -97,8 +101,7 @@ impl Catalog for Shared {
         };
         let entry = &mut row.entry;
         entry.envelope = update.envelope.clone();
-        entry.envelope.started_at = old.envelope.started_at;
-        entry.envelope.modified_at = old.envelope.modified_at.max(update.envelope.modified_at);
+        (entry.envelope.started_at, entry.envelope.modified_at) = update.times(&old.envelope);
         entry.revision = update.revision;
         entry.payload = Some(update.payload.text().to_owned());
         entry.hash = Some(update.payload.hash().clone());
