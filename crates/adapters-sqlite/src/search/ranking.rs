@@ -87,10 +87,7 @@ fn expression(term: &Term) -> String {
     let wildcard = if term.is_prefix { "*" } else { "" };
     let quote = |words: &Vec<String>| format!("\"{}\"{wildcard}", words.join(" "));
     let phrases: Vec<_> = term.phrases.iter().map(quote).collect();
-    let any_phrase = (!phrases.is_empty()).then(|| format!("({})", phrases.join(" OR ")));
-    let symbols = term.symbols.iter().map(|it| format!("\"{it}\""));
-    let required: Vec<_> = any_phrase.into_iter().chain(symbols).collect();
-    required.join(" AND ")
+    phrases.join(" OR ")
 }
 
 #[cfg(test)]

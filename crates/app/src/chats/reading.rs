@@ -81,8 +81,14 @@ impl Chats {
             });
         let stored = self.store.read_chat(&first, scope).await?;
         let earlier = stored.turns.first().and_then(|it| it.position).unwrap_or(0);
+        let mut chat = self.with_queue(&first, stored).await?;
+        if page.as_ref().is_some_and(|page| page.before < u32::MAX) {
+            // Only the last turn tells whether an imported chat is running.
+            let name = ChatRef::new(link.session(), &chat.id);
+            chat.activity = self.window(&name, 1, u32::MAX).await?.1.activity;
+        }
         let mut conversation = Conversation {
-            chats: vec![self.with_queue(&first, stored).await?],
+            chats: vec![chat],
             session: self.listing.row(entry).await,
             earlier_turns: earlier as usize,
             unreadable_chats: Vec::new(),

@@ -236,7 +236,9 @@ async fn a_damaged_chat_is_reported_and_costs_only_itself() {
 
 #[tokio::test]
 async fn a_page_equals_that_page_of_the_whole_conversation() {
-    let store = memory();
+    let mut recent = testing::record("claude:/a", "Title");
+    recent.default_chat.modified_at = testing::now();
+    let store = MemoryStore::with(&[recent]);
     let mut turns = testing::turns(&["one", "two", "three", "four"]);
     turns[3].turn.state = chatalog_domain::TurnState::InProgress;
     store.put_turns("a", turns);

@@ -63,17 +63,26 @@ impl Transcript {
         times.fold(self.started_at, Timestamp::max)
     }
 
-    /// Dates each chat by its last plausible turn, if a wrong clock has dated it after `latest`.
+    /// Corrects the chats that a wrong clock has dated after `latest`. Each gets the time of its last
+    /// plausible turn, or else the session's.
     pub fn ignore_times_after(&mut self, latest: Timestamp) {
+        let last_plausible = |history: &History| {
+            let ends = history.turns.iter().filter_map(crate::Turn::ended_at);
+            ends.filter(|it| *it <= latest).max()
+        };
+        let Some(session_end) = self.histories().filter_map(last_plausible).max() else {
+            return;
+        };
         let subagents = self.subagents.iter_mut().map(|it| &mut it.history);
         for history in iter::once(&mut self.history).chain(subagents) {
-            let ends = history.turns.iter().filter_map(crate::Turn::ended_at);
-            if history.last_activity > Some(latest)
-                && let Some(end) = ends.filter(|it| *it <= latest).max()
-            {
+            if history.last_activity > Some(latest) {
+                let end = last_plausible(history).unwrap_or(session_end);
                 history.last_activity = Some(end);
                 self.started_at = self.started_at.min(end);
             }
+        }
+        if self.started_at > latest {
+            self.started_at = session_end;
         }
     }
 
@@ -136,6 +145,19 @@ mod tests {
             spawn: Some(Spawn { parent, call }),
             history,
         }
+    }
+
+    #[test]
+    fn a_subagent_from_a_wrong_clock_gets_the_sessions_plausible_time() {
+        let mut transcript = Transcript {
+            started_at: Timestamp::from_millis(80),
+            history: calling("call", 5),
+            subagents: vec![subagent("child", ChatId::default_chat(), calling("c", 90))],
+            ..Transcript::default()
+        };
+        transcript.history.turns[0].started_at = Some(Timestamp::from_millis(5));
+        transcript.ignore_times_after(Timestamp::from_millis(10));
+        assert_eq!(transcript.modified_at(), Timestamp::from_millis(5));
     }
 
     #[test]

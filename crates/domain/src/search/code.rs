@@ -7,7 +7,11 @@ use unicode_properties::UnicodeEmoji;
 /// A longer word is data, such as Base64, and is not split.
 const MAX_IDENTIFIER_BYTES: usize = 80;
 
-/// A name that only its symbol tells from a word, such as `C#`, or an emoji.
+// The tokens for signs are full-width, since an index splits at ASCII punctuation.
+const SHARP: &str = "＃";
+const PLUS_PLUS: &str = "＋";
+
+/// An emoji, or the sign in a name such as `C#` or `C++`.
 pub(super) struct Symbol {
     /// The symbol as one token of the index.
     pub(super) token: String,
@@ -48,14 +52,15 @@ pub(super) fn symbols(text: &str) -> Vec<Symbol> {
     let mut symbols: Vec<Symbol> = Vec::new();
     for (at, c) in text.char_indices() {
         let end = at + c.len_utf8();
-        // The tokens use full-width signs, since an index splits at ASCII punctuation.
-        let (start, sign, end) = match c {
-            '#' if word_before(text, at).len() == 1 => (at - 1, '＃', end),
-            '+' if text[end..].starts_with('+') && !word_before(text, at).is_empty() => {
-                (at - word_before(text, at).len(), '＋', end + 1)
+        let (token, end) = match c {
+            '#' if ends_with_lone_letter(&text[..at]) => (SHARP.into(), end),
+            '+' if text[end..].starts_with('+') && ends_with_lone_letter(&text[..at]) => {
+                (PLUS_PLUS.into(), end + 1)
             }
+            // Without the emoji selector, these are ordinary signs.
+            '©' | '®' | '™' if !text[end..].starts_with('\u{fe0f}') => continue,
             _ if c.is_ascii() || !c.is_emoji_char() => continue,
-            _ => (at, c, end),
+            _ => (c.to_string(), end),
         };
         match symbols.last_mut() {
             Some(half) if half.range.end == at && is_flag(&half.token, c) => {
@@ -63,17 +68,22 @@ pub(super) fn symbols(text: &str) -> Vec<Symbol> {
                 half.range.end = end;
             }
             _ => symbols.push(Symbol {
-                token: format!("{}{sign}", text[start..at].to_ascii_lowercase()),
-                range: start..end,
+                token,
+                range: at..end,
             }),
         }
     }
     symbols
 }
 
-fn word_before(text: &str, end: usize) -> &str {
-    let before = text[..end].trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    &text[before.len()..end]
+/// Whether `word` is the sign in a name such as `C#`.
+pub(super) fn is_sign(word: &str) -> bool {
+    [SHARP, PLUS_PLUS].contains(&word)
+}
+
+fn ends_with_lone_letter(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    bytes.last().is_some_and(u8::is_ascii_alphabetic) && word_length(bytes.iter().rev()) == 1
 }
 
 /// A flag is two regional indicators.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::code::{self, Symbol};
+use super::code;
 use super::words::Words;
 use crate::{InvalidValue, ListFilter, ListQuery};
 
@@ -29,10 +29,8 @@ pub struct SearchQuery {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Term {
     /// The sequences of words, of which a text needs any one: the term as it was typed, and with its
-    /// identifiers split. They are folded, and have no ASCII punctuation. A lone emoji may have none.
+    /// identifiers and symbols split off. They are folded, never empty, and without ASCII punctuation.
     pub phrases: Vec<Vec<String>>,
-    /// The tokens of the term's symbols, all of which a text needs.
-    pub symbols: Vec<String>,
     /// Whether the last word matches as a prefix.
     pub is_prefix: bool,
 }
@@ -91,13 +89,16 @@ impl SearchQuery {
 
 impl Term {
     fn of(text: &str) -> Option<Self> {
-        let mut phrases = vec![Words::of(text).to_vec(), Words::parts_of(text).to_vec()];
+        let parts = Words::parts_of(text).to_vec();
+        // The index has parts only between two spaces, so a longer phrase cannot insist on a sign.
+        let needs_sign =
+            parts.iter().any(|it| code::is_sign(it)) && !text.contains(char::is_whitespace);
+        let words = (!needs_sign).then(|| Words::of(text).to_vec());
+        let mut phrases: Vec<_> = words.into_iter().chain([parts]).collect();
         phrases.dedup();
         phrases.retain(|words| !words.is_empty());
-        let symbols: Vec<_> = code::symbols(text).into_iter().map(|it| it.token).collect();
-        (!phrases.is_empty() || !symbols.is_empty()).then(|| Self {
+        (!phrases.is_empty()).then(|| Self {
             phrases,
-            symbols,
             is_prefix: text.trim_end_matches('"').ends_with('*'),
         })
     }
@@ -109,21 +110,11 @@ impl Term {
 
     /// The byte range of each occurrence of this term in `text`, in order.
     pub(super) fn ranges(&self, text: &Tokens) -> Vec<Range<usize>> {
-        let symbols = text.symbols.iter();
-        let symbols: Vec<_> = symbols
-            .filter(|it| self.symbols.contains(&it.token))
-            .collect();
-        if !(self.symbols.iter()).all(|token| symbols.iter().any(|it| it.token == *token)) {
-            return Vec::new();
-        }
         let mut ranges = Vec::new();
         for phrase in &self.phrases {
             for words in [&text.words, &text.parts] {
                 ranges.extend(self.phrase_ranges(phrase, words));
             }
-        }
-        if !ranges.is_empty() || self.phrases.is_empty() {
-            ranges.extend(symbols.iter().map(|it| it.range.clone()));
         }
         ranges.sort_by_key(|it| (it.start, it.end));
         ranges.dedup();
@@ -149,7 +140,6 @@ impl Term {
 pub(super) struct Tokens {
     words: Words,
     parts: Words,
-    symbols: Vec<Symbol>,
 }
 
 impl Tokens {
@@ -157,7 +147,6 @@ impl Tokens {
         Self {
             words: Words::of(text),
             parts: Words::parts_of(text),
-            symbols: code::symbols(text),
         }
     }
 }

@@ -117,7 +117,8 @@ fn candidates<'a>(documents: &'a [Document], terms: &[Term]) -> Vec<Candidate<'a
 fn may_have_any(text: &str, terms: &[Term]) -> bool {
     let lower = text.is_ascii().then(|| text.to_ascii_lowercase());
     let mut phrases = terms.iter().flat_map(|term| &term.phrases);
-    lower.is_none_or(|text| phrases.any(|words| words.iter().all(|word| text.contains(word))))
+    let may_have = |text: &str, word: &str| text.contains(word) || super::code::is_sign(word);
+    lower.is_none_or(|text| phrases.any(|words| words.iter().all(|word| may_have(&text, word))))
 }
 
 impl Snippet {

@@ -7,7 +7,7 @@ use unicode_normalization::char::{
     canonical_combining_class, decompose_compatible, is_combining_mark,
 };
 
-use super::code;
+use super::code::{self, Symbol};
 
 /// A token that no query can contain, so that a phrase cannot match across it.
 pub const BOUNDARY: &str = " \u{b6} ";
@@ -37,7 +37,7 @@ enum Class {
 }
 
 /// Normalises text for an index that only splits at ASCII punctuation and folds ASCII case.
-/// The words are followed by the parts of each identifier, and by the symbols.
+/// The words are followed by the parts of each identifier, with the symbols among them.
 ///
 /// The index also calls this to find the words to remove, so changing the output requires
 /// rebuilding the index.
@@ -49,39 +49,54 @@ pub fn indexable(text: &str) -> Cow<'_, str> {
     };
     // A version or a path has several words, so everything between two spaces is repeated.
     let runs = text.split_ascii_whitespace();
-    for run in runs.filter(|run| code::part_starts(run).next().is_some()) {
+    let has_parts =
+        |run: &&str| code::part_starts(run).next().is_some() || !code::symbols(run).is_empty();
+    for run in runs.filter(has_parts) {
         (tokens.to_mut()).extend([BOUNDARY, &Words::parts_of(run).folded]);
-    }
-    for symbol in code::symbols(text) {
-        tokens.to_mut().extend([BOUNDARY, &symbol.token]);
     }
     tokens
 }
 
 impl Words {
     pub(super) fn of(text: &str) -> Self {
-        Self::split(text, &[])
-    }
-
-    /// Like [`of`](Self::of), but each part of an identifier is a word.
-    pub(super) fn parts_of(text: &str) -> Self {
-        Self::split(text, &code::part_starts(text).collect::<Vec<_>>())
-    }
-
-    fn split(text: &str, mut extra_starts: &[usize]) -> Self {
         let mut words = Self::default();
-        for (at, c) in text.char_indices() {
-            if let Some(later) = extra_starts.strip_prefix(&[at]) {
-                (words.last, extra_starts) = (Class::Separator, later);
+        words.extend(text, 0..text.len());
+        words
+    }
+
+    /// Like [`of`](Self::of), but each part of an identifier is a word, and so is each symbol.
+    pub(super) fn parts_of(text: &str) -> Self {
+        let mut breaks = code::symbols(text);
+        breaks.extend(code::part_starts(text).map(|at| Symbol {
+            token: String::new(),
+            range: at..at,
+        }));
+        breaks.sort_by_key(|it| it.range.start);
+        let (mut words, mut start) = (Self::default(), 0);
+        for Symbol { token, range } in breaks {
+            words.extend(text, start..range.start);
+            start = range.end;
+            if !token.is_empty() {
+                words.start_word(range);
+                words.folded.push_str(&token);
+                words.end_word(start);
             }
-            let range = at..at + c.len_utf8();
+            words.last = Class::Separator;
+        }
+        words.extend(text, start..text.len());
+        words
+    }
+
+    fn extend(&mut self, text: &str, range: Range<usize>) {
+        let start = range.start;
+        for (at, c) in text[range].char_indices() {
+            let range = start + at..start + at + c.len_utf8();
             if c.is_ascii() {
-                words.push(c, range);
+                self.push(c, range);
             } else {
-                decompose_compatible(c, |part| words.push(part, range.clone()));
+                decompose_compatible(c, |part| self.push(part, range.clone()));
             }
         }
-        words
     }
 
     pub(super) fn len(&self) -> usize {
@@ -110,9 +125,7 @@ impl Words {
             (Class::Letter, Class::Letter)
             | (Class::Letter | Class::Standalone, Class::Continuation | Class::Accent) => {}
             _ => {
-                self.folded.extend((!self.folded.is_empty()).then_some(' '));
-                self.ranges
-                    .push((self.folded.len()..self.folded.len(), range.clone()));
+                self.start_word(range.clone());
                 self.last = if class == Class::Letter {
                     class
                 } else {
@@ -123,8 +136,19 @@ impl Words {
         if class != Class::Accent {
             fold(c, &mut self.folded);
         }
+        self.end_word(range.end);
+    }
+
+    fn start_word(&mut self, original: Range<usize>) {
+        self.folded.extend((!self.folded.is_empty()).then_some(' '));
+        self.ranges
+            .push((self.folded.len()..self.folded.len(), original));
+    }
+
+    /// Extends the last word over what has been folded, and up to `end` in the original text.
+    fn end_word(&mut self, end: usize) {
         if let Some((folded, original)) = self.ranges.last_mut() {
-            (folded.end, original.end) = (self.folded.len(), range.end);
+            (folded.end, original.end) = (self.folded.len(), end);
         }
     }
 }

@@ -12,7 +12,7 @@ use notify::{
     Config, ErrorKind, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher,
 };
 
-use super::targets::{Resolved, Watched};
+use super::targets::{Resolved, Watched, has_links};
 
 /// A commit becomes visible some time after its write to the WAL, without a further event. The
 /// change is therefore signalled again after this many ticks.
@@ -116,7 +116,7 @@ impl Observer {
         );
         let is_structural = |path: &PathBuf| {
             let mut all = self.subscribers.iter().map(|it| &it.resolved);
-            all.any(|it| it.is_under(path) || it.includes(path) && path.is_symlink())
+            all.any(|it| it.is_under(path) || it.includes(path) && has_links(path))
         };
         event.need_rescan() || changes_names && event.paths.iter().any(is_structural)
     }

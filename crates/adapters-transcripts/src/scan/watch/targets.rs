@@ -139,6 +139,11 @@ impl Resolved {
     }
 }
 
+/// Whether `path` is a symbolic link, or a folder with one inside.
+pub(super) fn has_links(path: &Path) -> bool {
+    path.is_symlink() || !Watched::Tree(path.to_owned()).links().is_empty()
+}
+
 fn place(path: &Path) -> Place {
     (real_path(path), file_id(path))
 }

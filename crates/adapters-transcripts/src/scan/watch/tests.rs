@@ -150,6 +150,21 @@ fn a_transcript_is_followed_when_it_or_a_folder_above_it_is_linked_or_replaced()
 
 #[cfg(unix)]
 #[test]
+fn a_link_that_arrives_inside_a_new_folder_is_followed() {
+    let home = Home::new();
+    let root = real_root(&home);
+    home.write("far/a.jsonl", "old");
+    fs::create_dir(root.join("projects")).unwrap();
+    let mut manual = Manual::new(vec![Watched::Tree(root.join("projects"))]);
+    fs::create_dir(root.join("projects/new")).unwrap();
+    std::os::unix::fs::symlink(root.join("far/a.jsonl"), root.join("projects/new/a")).unwrap();
+    let created = EventKind::Create(notify::event::CreateKind::Folder);
+    assert!(manual.is_signalled_by(created, root.join("projects/new")));
+    assert!(manual.is_signalled_by(WRITE, root.join("far/a.jsonl")));
+}
+
+#[cfg(unix)]
+#[test]
 fn a_circle_of_links_ends() {
     let home = Home::new();
     let root = real_root(&home);
