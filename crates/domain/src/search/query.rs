@@ -90,9 +90,7 @@ impl SearchQuery {
 impl Term {
     fn of(text: &str) -> Option<Self> {
         let parts = Words::parts_of(text).to_vec();
-        // The index has parts only between two spaces, so a longer phrase cannot insist on a sign.
-        let needs_sign =
-            parts.iter().any(|it| code::is_sign(it)) && !text.contains(char::is_whitespace);
+        let needs_sign = parts.iter().any(|it| code::is_sign(it));
         let words = (!needs_sign).then(|| Words::of(text).to_vec());
         let mut phrases: Vec<_> = words.into_iter().chain([parts]).collect();
         phrases.dedup();

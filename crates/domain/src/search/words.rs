@@ -47,11 +47,18 @@ pub fn indexable(text: &str) -> Cow<'_, str> {
     } else {
         Words::of(text).folded.into()
     };
+    let symbols = code::symbols(text);
+    // A phrase with a sign matches only among the parts, so it needs all of the text there.
+    if symbols.iter().any(|it| code::is_sign(&it.token)) {
+        (tokens.to_mut()).extend([BOUNDARY, &Words::parts_of(text).folded]);
+        return tokens;
+    }
     // A version or a path has several words, so everything between two spaces is repeated.
-    let runs = text.split_ascii_whitespace();
-    let has_parts =
-        |run: &&str| code::part_starts(run).next().is_some() || !code::symbols(run).is_empty();
-    for run in runs.filter(has_parts) {
+    let has_parts = |run: &&str| {
+        code::part_starts(run).next().is_some()
+            || !symbols.is_empty() && !code::symbols(run).is_empty()
+    };
+    for run in text.split_ascii_whitespace().filter(has_parts) {
         (tokens.to_mut()).extend([BOUNDARY, &Words::parts_of(run).folded]);
     }
     tokens
