@@ -1,82 +1,14 @@
-//! Whole processes, each with an empty environment and a home of its own.
+//! Whole processes on histories of many sessions.
 
 use std::env;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
-use serde_json::Value;
+use std::path::Path;
 
 use crate::Result;
 use crate::corpus::{Corpus, RARE_WORD};
-use crate::measure::{Cost, bound, compare, medians, megabytes, process, size};
+use crate::home::Home;
+use crate::measure::{bound, compare, medians, megabytes, process, size};
 
 const QUICK_ROUNDS: usize = 41;
-
-/// A generated history.
-struct Home {
-    folder: PathBuf,
-    /// How often it was imported. Each import gets a new data directory, since removing the old
-    /// one would leave the disk busy.
-    imports: usize,
-}
-
-impl Home {
-    fn new(work: &Path, sessions: usize, turns: usize) -> Result<Self> {
-        let folder = work.join(format!("{sessions}x{turns}"));
-        Corpus::new().write(&folder.join("home"), sessions, turns)?;
-        // Or the first import's syncs would pay for writing the history.
-        #[cfg(unix)]
-        process(&mut Command::new("sync"))?;
-        Ok(Self { folder, imports: 0 })
-    }
-
-    fn imported(work: &Path, sessions: usize) -> Result<Self> {
-        let mut home = Self::new(work, sessions, 1)?;
-        home.import().map(|_| home)
-    }
-
-    fn data(&self) -> PathBuf {
-        self.folder.join(format!("data{}", self.imports))
-    }
-
-    fn command(&self, program: &Path, args: &str) -> Command {
-        let mut command = Command::new(program);
-        command
-            .env_clear()
-            .env("HOME", self.folder.join("home"))
-            .args(args.split_whitespace());
-        command
-    }
-
-    fn chatalog(&self, args: &str) -> Command {
-        let mut command = self.command(env!("CARGO_BIN_EXE_chatalog-under-test").as_ref(), args);
-        command.arg("--json").arg("--data-dir").arg(self.data());
-        command
-    }
-
-    fn run(&self, args: &str) -> Result<Cost> {
-        process(&mut self.chatalog(args))
-    }
-
-    fn import(&mut self) -> Result<Cost> {
-        self.imports += 1;
-        self.run("import")
-    }
-
-    fn json(&self, args: &str) -> Result<Value> {
-        Ok(serde_json::from_slice(
-            &self.chatalog(args).output()?.stdout,
-        )?)
-    }
-
-    /// A fast answer counts only if it is the right one.
-    fn expect(&self, args: &str, sessions: usize) -> Result {
-        let found = self.json(args)?["sessions"].as_array().map_or(0, Vec::len);
-        (found == sessions)
-            .then_some(())
-            .ok_or(format!("`{args}` gave {found} sessions").into())
-    }
-}
 
 pub(crate) fn beside_the_peer(work: &Path) -> Result {
     let path = env::var_os("PATH").unwrap_or_default();

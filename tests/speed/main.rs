@@ -2,6 +2,8 @@
 
 mod commands;
 mod corpus;
+mod heavy;
+mod home;
 mod library;
 mod measure;
 
@@ -18,7 +20,8 @@ fn main() -> Result {
         .filter(|it| !it.starts_with('-'))
         .collect();
     // Those that measure memory come first, since a child's peak starts at its parent's.
-    let parts: [(&str, Part); 5] = [
+    let parts: [(&str, Part); 6] = [
+        ("heavy", heavy::run),
         ("growth", commands::growth),
         ("rows", commands::all_rows),
         ("peer", commands::beside_the_peer),

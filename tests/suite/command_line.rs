@@ -160,8 +160,11 @@ fn a_reader_that_has_gone_stops_no_deletion_and_hides_no_failure() {
 #[test]
 fn creating_a_session_again_changes_only_what_is_given() {
     let sandbox = Sandbox::with_imported("a", &["One"]);
-    let rows = sandbox.rows();
+    let mut rows = sandbox.rows();
     sandbox.all_ok(&["create --provider claude --id a"]);
+    // Creating a discovered session makes it the caller's own.
+    rows[0]["external"] = false.into();
+    rows[0]["registration"] = "explicit".into();
     assert_eq!(sandbox.rows(), rows);
     sandbox.all_ok(&["create --provider claude --id a --workspace /srv/till"]);
     assert_eq!(sandbox.rows()[0]["workingDirectory"], "file:///srv/till");

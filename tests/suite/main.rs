@@ -14,6 +14,9 @@ mod effort;
 mod embedding;
 mod faults;
 mod finding;
+#[cfg(target_os = "linux")]
+mod heavy;
+mod hosting;
 mod importing;
 #[cfg(feature = "legacy")]
 mod migrating;

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::io::{self, Read};
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use zstd::bulk::Compressor;
 use zstd::stream::read::Decoder;
@@ -13,6 +14,10 @@ const LEVEL: i32 = 1;
 
 /// Allowing shorter matches takes 20% more time and saves under 3% of the size.
 const SHORTEST_MATCH: u32 = 7;
+
+pub(crate) fn compress_value(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    compress(&serde_json::to_vec(value)?)
+}
 
 pub(crate) fn compress(json: &[u8]) -> io::Result<Vec<u8>> {
     thread_local! {
@@ -32,6 +37,10 @@ pub(crate) fn compress(json: &[u8]) -> io::Result<Vec<u8>> {
 
 /// Decompresses and parses a frame. Returns `None` if the frame or its JSON is damaged.
 pub(crate) fn decompress<T: DeserializeOwned>(frame: &[u8]) -> Option<T> {
+    serde_json::from_slice(&decompress_bytes(frame)?).ok()
+}
+
+pub(crate) fn decompress_bytes(frame: &[u8]) -> Option<Vec<u8>> {
     thread_local! {
         static CONTEXT: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
     }
@@ -42,5 +51,5 @@ pub(crate) fn decompress<T: DeserializeOwned>(frame: &[u8]) -> Option<T> {
         let mut decoder = Decoder::with_context(frame, context);
         decoder.read_to_end(&mut json).ok()
     })?;
-    serde_json::from_slice(&json).ok()
+    Some(json)
 }

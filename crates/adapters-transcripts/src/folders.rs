@@ -8,6 +8,7 @@ use chatalog_ports::TranscriptSource;
 
 use crate::providers;
 use crate::scan::environment::Environment;
+use crate::source::Shared;
 
 /// The folders in which the agents keep their history.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -25,13 +26,16 @@ impl AgentFolders {
         Self(Environment::new(home.as_ref(), |name| env::var_os(name)))
     }
 
-    /// A source for each agent.
+    /// A source for each agent. Long transcripts pass through temporary files in `spill_folder`.
     #[doc(hidden)]
-    pub fn into_sources(self) -> Vec<Arc<dyn TranscriptSource>> {
-        let watcher = Arc::default();
+    pub fn into_sources(self, spill_folder: &Path) -> Vec<Arc<dyn TranscriptSource>> {
+        let shared = Arc::new(Shared {
+            watcher: Arc::default(),
+            spill_folder: spill_folder.to_owned(),
+        });
         let sources = providers::ALL
             .iter()
-            .map(|it| (it.source)(&self.0, &watcher));
+            .map(|it| (it.source)(&self.0, &shared));
         sources.flatten().collect()
     }
 }
@@ -44,7 +48,7 @@ mod tests {
 
     #[test]
     fn every_built_in_provider_has_a_source() {
-        let sources = AgentFolders::under("/home").into_sources();
+        let sources = AgentFolders::under("/home").into_sources(Path::new("/data"));
         let providers: Vec<_> = sources.iter().map(|it| it.provider()).collect();
         assert_eq!(providers, ProviderId::built_in());
     }

@@ -16,6 +16,7 @@ mod problems;
 mod providers;
 mod scan;
 mod source;
+mod spill;
 #[cfg(test)]
 mod testing;
 

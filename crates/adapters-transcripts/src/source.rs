@@ -8,8 +8,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chatalog_domain::{InvalidId, NativeId, Problem, ProviderId, Transcript};
 use chatalog_ports::{
-    Candidate, Discovery, Fingerprint, Location, Reading, SourceRecord, TranscriptReader,
-    TranscriptSource, WatchGuard,
+    Candidate, Discovery, Fingerprint, Location, Reading, RecordKeys, SourceRecord,
+    TranscriptReader, TranscriptSource, WatchGuard,
 };
 use chatalog_sqlite_support::run_blocking;
 use serde::Serialize;
@@ -20,8 +20,10 @@ use crate::digest::digest;
 use crate::incremental::reader_state;
 use crate::incremental::{IncrementalRead, Log};
 use crate::problems::ReadProblems;
+use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::environment::Environment;
 use crate::scan::watch::{SharedWatcher, Watched};
+use crate::spill::Spill;
 
 /// One provider's on-disk layout.
 pub(crate) trait Format: Send + Sync + 'static {
@@ -80,14 +82,21 @@ pub(crate) trait SourceFiles: Hash + Send + Sync + 'static {
 pub(crate) struct Parsed {
     pub(crate) transcript: Transcript,
     pub(crate) reader_state: String,
-    /// Whether the state has new facts about other conversations, for the next discovery to use.
-    pub(crate) informs_others: bool,
+    pub(crate) keys: Option<RecordKeys>,
+    pub(crate) mentions: Vec<u32>,
+}
+
+/// What all sources share.
+pub(crate) struct Shared {
+    pub(crate) watcher: Arc<SharedWatcher>,
+    /// Where reads put their temporary files.
+    pub(crate) spill_folder: PathBuf,
 }
 
 /// A provider's entry in `providers::ALL`.
 pub(crate) struct Registration {
     pub(crate) provider: &'static str,
-    pub(crate) source: fn(&Environment, &Arc<SharedWatcher>) -> NewSource,
+    pub(crate) source: fn(&Environment, &Arc<Shared>) -> NewSource,
     pub(crate) decoder: fn() -> Option<Box<dyn LineDecoder>>,
 }
 
@@ -96,12 +105,13 @@ type NewSource = Result<Arc<dyn TranscriptSource>, InvalidId>;
 struct Source<F> {
     provider: ProviderId,
     format: Arc<F>,
-    watcher: Arc<SharedWatcher>,
+    shared: Arc<Shared>,
 }
 
 struct Reader<P> {
     source_files: Arc<P>,
     bookmark: Option<String>,
+    shared: Arc<Shared>,
 }
 
 impl Registration {
@@ -115,11 +125,11 @@ impl Registration {
 }
 
 impl<F: Format> Source<F> {
-    fn shared(environment: &Environment, watcher: &Arc<SharedWatcher>) -> NewSource {
+    fn shared(environment: &Environment, shared: &Arc<Shared>) -> NewSource {
         Ok(Arc::new(Self {
             provider: F::PROVIDER.parse()?,
             format: Arc::new(F::locate(environment)),
-            watcher: Arc::clone(watcher),
+            shared: Arc::clone(shared),
         }))
     }
 }
@@ -131,8 +141,8 @@ impl<F: Format> TranscriptSource for Source<F> {
     }
 
     async fn discover(&self, known: Arc<[SourceRecord]>) -> Discovery {
-        let format = Arc::clone(&self.format);
-        let task = run_blocking(move || discover(&*format, &known));
+        let (format, shared) = (Arc::clone(&self.format), Arc::clone(&self.shared));
+        let task = run_blocking(move || discover(&*format, &known, &shared));
         task.await.unwrap_or_else(|_| {
             let stopped = |path| Problem::new(path, "the search stopped unexpectedly");
             Discovery {
@@ -143,7 +153,7 @@ impl<F: Format> TranscriptSource for Source<F> {
     }
 
     async fn watch(&self, changed: Arc<dyn Fn() + Send + Sync>) -> (WatchGuard, Vec<Problem>) {
-        let (watcher, wanted) = (Arc::clone(&self.watcher), self.format.watched());
+        let (watcher, wanted) = (Arc::clone(&self.shared.watcher), self.format.watched());
         let started = run_blocking(move || watcher.watch(wanted, changed)).await;
         match started.unwrap_or_else(|stopped| Err(std::io::Error::other(stopped))) {
             Ok((watch, problem)) => (Box::new(watch), Vec::from_iter(problem)),
@@ -156,7 +166,7 @@ impl<F: Format> TranscriptSource for Source<F> {
     }
 }
 
-fn discover<F: Format>(format: &F, known: &[SourceRecord]) -> Discovery {
+fn discover<F: Format>(format: &F, known: &[SourceRecord], shared: &Arc<Shared>) -> Discovery {
     let mut problems = ReadProblems::default();
     let mut candidates = Vec::new();
     let version = F::Files::READER_VERSION;
@@ -170,7 +180,9 @@ fn discover<F: Format>(format: &F, known: &[SourceRecord]) -> Discovery {
             Ok(id) => candidates.push(Candidate {
                 path: source_files.path().to_owned(),
                 fingerprint: Fingerprint(digest(&(version, &source_files)).cast_signed()),
+                bytes: source_files.log().map_or(0, |(file, _)| file.size),
                 reader: Box::new(Reader {
+                    shared: Arc::clone(shared),
                     source_files: Arc::new(source_files),
                     bookmark: bookmarks.get(&id).map(|it| (*it).to_owned()),
                 }),
@@ -194,9 +206,11 @@ fn discover<F: Format>(format: &F, known: &[SourceRecord]) -> Discovery {
 impl<P: SourceFiles> TranscriptReader for Reader<P> {
     async fn read(&self) -> Result<Reading, Problem> {
         let source_files = Arc::clone(&self.source_files);
+        let was_read = self.bookmark.is_some();
         let stopped =
             |_| Problem::new(self.source_files.path(), "the reading stopped unexpectedly");
-        run_blocking(move || read(&*source_files))
+        let spill = Spill::new(&self.shared.spill_folder);
+        run_blocking(move || read_whole(&*source_files, spill, was_read))
             .await
             .map_err(stopped)?
     }
@@ -204,24 +218,41 @@ impl<P: SourceFiles> TranscriptReader for Reader<P> {
     async fn read_tail(&self) -> Option<Reading> {
         let source_files = Arc::clone(&self.source_files);
         let bookmark = self.bookmark.clone()?;
-        let task = run_blocking(move || read_tail(&*source_files, &bookmark));
+        let spill = Spill::new(&self.shared.spill_folder);
+        let task = run_blocking(move || read_tail(&*source_files, &bookmark, spill));
         task.await.ok()?
     }
 }
 
-pub(crate) fn read(source_files: &impl SourceFiles) -> Result<Reading, Problem> {
-    let mut incremental = IncrementalRead::default();
-    let mut problems = ReadProblems::default();
-    let parsed = source_files.read(&mut incremental, &mut problems)?;
-    Ok(reading(source_files, parsed, incremental, problems))
+#[cfg(test)]
+pub(crate) fn read(source_files: &impl SourceFiles, spill: Spill) -> Result<Reading, Problem> {
+    read_whole(source_files, spill, true)
 }
 
-pub(crate) fn read_tail(source_files: &impl SourceFiles, bookmark: &str) -> Option<Reading> {
-    let mut incremental = IncrementalRead::resume(bookmark, source_files.log()?)?;
+/// `was_read` says that there is a bookmark, from which the tail was not enough.
+fn read_whole(
+    source_files: &impl SourceFiles,
+    spill: Spill,
+    was_read: bool,
+) -> Result<Reading, Problem> {
+    let log = source_files.log().filter(|_| was_read);
+    let mut incremental =
+        IncrementalRead::new(spill).with_size(log.map_or(0, |(file, _)| file.size));
+    let mut problems = ReadProblems::default();
+    let parsed = source_files.read(&mut incremental, &mut problems)?;
+    reading(source_files, parsed, incremental, problems)
+}
+
+pub(crate) fn read_tail(
+    source_files: &impl SourceFiles,
+    bookmark: &str,
+    spill: Spill,
+) -> Option<Reading> {
+    let mut incremental = IncrementalRead::resume(bookmark, source_files.log()?, spill)?;
     let mut problems = ReadProblems::default();
     let parsed = source_files.read(&mut incremental, &mut problems).ok()?;
-    let is_self_contained = incremental.is_self_contained(&parsed.transcript);
-    is_self_contained.then(|| reading(source_files, parsed, incremental, problems))
+    let is_self_contained = incremental.is_self_contained(&parsed.transcript, VOCABULARIES);
+    is_self_contained.then(|| reading(source_files, parsed, incremental, problems).ok())?
 }
 
 fn reading<P: SourceFiles>(
@@ -229,17 +260,26 @@ fn reading<P: SourceFiles>(
     parsed: Parsed,
     incremental: IncrementalRead<P::State>,
     problems: ReadProblems,
-) -> Reading {
+) -> Result<Reading, Problem> {
+    let failed = |error| {
+        Problem::new(
+            source_files.path(),
+            format!("its temporary file failed: {error}"),
+        )
+    };
+    let spill = Some(incremental.spill.clone().finish().map_err(failed)?);
     let bookmark = source_files
         .log()
-        .and_then(|log| incremental.into_bookmark(log));
-    Reading {
+        .and_then(|log| incremental.into_bookmark(log, &parsed.transcript));
+    Ok(Reading {
+        spill,
         transcript: Transcript {
             reader_version: P::READER_VERSION,
             ..parsed.transcript
         },
         reader_state: reader_state::join(P::READER_VERSION, &parsed.reader_state, bookmark),
-        informs_others: parsed.informs_others,
+        keys: parsed.keys,
+        mentions: parsed.mentions,
         ..problems.into_reading()
-    }
+    })
 }

@@ -141,7 +141,7 @@ impl Core {
         let recorder = Arc::new(Recorder::new(ports, store, sessions, self.chats.clone()));
         let queue = Queue::new(ports, recorder.clone(), continuation);
         Handles {
-            subscriptions: Arc::new(Subscriptions::new(ports, &recorder)),
+            subscriptions: Arc::new(Subscriptions::new(ports, &recorder, self.listing.clone())),
             queue: Arc::new(queue),
             recorder,
             store: self.store,

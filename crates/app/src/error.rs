@@ -92,6 +92,15 @@ pub enum Error {
         /// The turn.
         turn: TurnId,
     },
+    /// The session has a chat with this id already.
+    #[error("{session} already has a chat `{chat}`")]
+    #[non_exhaustive]
+    DuplicateChat {
+        /// The session.
+        session: SessionUri,
+        /// The chat.
+        chat: ChatId,
+    },
     /// A process is running or recording the chat.
     #[error("the chat `{chat}` of {session} is running")]
     #[non_exhaustive]
@@ -124,6 +133,14 @@ pub enum Error {
         /// The session.
         session: SessionUri,
     },
+    /// The async API was opened outside a Tokio runtime.
+    #[error("there is no Tokio runtime; open Chatalog within one, or use `chatalog::blocking`")]
+    NoRuntime,
+    /// The blocking API was called within a Tokio runtime.
+    #[error(
+        "`chatalog::blocking` cannot be called within a Tokio runtime; use the async API there"
+    )]
+    InsideRuntime,
     /// A profile of VS Code cannot be used as asked.
     #[error(transparent)]
     Legacy(#[from] LegacyError),
@@ -179,7 +196,7 @@ pub enum LegacyError {
     Profile(#[from] StoreError),
 }
 
-/// Hosts never see the cached payload, so an oversized payload is reported as an exceeded limit.
+/// An oversized payload is reported as an exceeded limit, because hosts never see a payload.
 #[doc(hidden)]
 impl From<PayloadError> for Error {
     fn from(error: PayloadError) -> Self {
@@ -223,8 +240,8 @@ impl Error {
 
     /// Whether a store failed in a way that may not happen on a retry.
     pub(crate) fn is_transient(&self) -> bool {
-        use StoreErrorKind::{Busy, Unavailable};
-        matches!(self, Self::Store(error) if matches!(error.kind(), Busy | Unavailable))
+        use StoreErrorKind::{Busy, OutOfMemory, Unavailable};
+        matches!(self, Self::Store(error) if matches!(error.kind(), Busy | Unavailable | OutOfMemory))
     }
 
     /// The message and its underlying cause, on one line.

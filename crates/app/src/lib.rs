@@ -23,12 +23,14 @@ mod problem;
 mod search;
 mod sessions;
 mod store;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod tools;
 mod vscode;
 mod weak_map;
 
 pub use app::App;
-pub use chats::{Conversation, NewChat, TurnPage, TurnQuery, UnreadableChat};
+pub use chats::{Conversation, Export, ExportFormat, NewChat, TurnPage, TurnQuery, UnreadableChat};
 pub use deletion::Deletion;
 pub use error::{Error, LegacyError, Result};
 pub use handles::{ChatHandle, Handles, Recorded, Recording, Sent, Session};
@@ -36,7 +38,9 @@ pub use import::{
     ImportOptions, ImportProgress, ImportReport, Importer, ProfileReport, SearchedFolder,
 };
 pub use listing::{ChangeFeed, Listing, SessionEvent};
-pub use live::{ChatEvent, Prompt, Subscription};
+pub use live::{
+    ChatEvent, NewSubagent, Prompt, SessionSubscription, Subscription, SubscriptionEvent,
+};
 pub use maintenance::{
     BackupReport, DoctorReport, Finding, FindingKind, RebuildReport, ReconcileReport, Reconciler,
     Recovery, Schedule,

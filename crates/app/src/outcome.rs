@@ -39,6 +39,13 @@ pub enum DeleteOutcome {
     Unfinished(Box<Error>),
 }
 
+impl<T> Saved<T> {
+    /// Converts the value, and keeps the outcome.
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Saved<U> {
+        self.outcome.with(convert(self.value))
+    }
+}
+
 impl WriteOutcome {
     pub(crate) fn with<T>(self, value: T) -> Saved<T> {
         Saved {

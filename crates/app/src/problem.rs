@@ -3,10 +3,10 @@
 use std::fmt;
 
 use chatalog_domain::{Problem, SessionUri};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Something in the data directory that could not be read or copied. The rest of the work went on.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DataProblem {
     /// The affected session, if it is known.

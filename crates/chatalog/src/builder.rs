@@ -1,15 +1,17 @@
 //! Wiring the adapters to the use cases.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chatalog_adapters_sqlite::SqliteStores;
-use chatalog_ports::{Approval, Ports, Storage, TranscriptSource};
+use chatalog_ports::{Approval, Clock, Ports, Storage, TranscriptSource};
 
+use crate::host_agent::Registry;
 use crate::provider::HostSource;
 use crate::system::System;
-use crate::{BackupReport, Chatalog, Provider, Result};
+use crate::{Agent, BackupReport, Chatalog, Error, Provider, ProviderId, Result};
 
 /// The options for opening a data directory. [`Chatalog::builder`] makes one.
 #[must_use]
@@ -20,6 +22,8 @@ pub struct Builder {
     #[cfg(feature = "legacy")]
     vscode: crate::legacy::VsCodeFolders,
     approval: Option<Arc<dyn Approval>>,
+    host_agents: HashMap<ProviderId, Arc<dyn Agent>>,
+    pub(crate) clock: Arc<dyn Clock>,
     #[cfg(feature = "acp")]
     agents: crate::agents::Agents,
 }
@@ -42,6 +46,8 @@ impl Chatalog {
             storage: None,
             sources: Vec::new(),
             approval: None,
+            host_agents: HashMap::new(),
+            clock: Arc::new(System),
             #[cfg(feature = "legacy")]
             vscode: crate::legacy::VsCodeFolders::default(),
         }
@@ -78,7 +84,7 @@ impl Builder {
     /// ```
     #[cfg(feature = "transcripts")]
     pub fn agent_folders(mut self, folders: crate::AgentFolders) -> Self {
-        self.sources.extend(folders.into_sources());
+        self.sources.extend(folders.into_sources(&self.directory));
         self
     }
 
@@ -93,6 +99,36 @@ impl Builder {
     /// same name, the last one is used.
     pub fn provider(mut self, provider: impl Provider) -> Self {
         self.sources.push(Arc::new(HostSource(Arc::new(provider))));
+        self
+    }
+
+    /// Runs the provider's chats on the host's own agent, in this process. [`send`](crate::ChatHandle::send),
+    /// the queue and the session tools then work for that provider. It replaces a built-in agent of the
+    /// same name.
+    ///
+    /// ```
+    /// use chatalog::stream::EventKind;
+    /// use chatalog::{AgentFailure, AgentTurn, Chatalog, NewSession};
+    ///
+    /// async fn count(turn: AgentTurn) -> Result<(), AgentFailure> {
+    ///     let earlier = turn.history().await?.len();
+    ///     turn.emit(EventKind::TextDelta(format!("{earlier} turns came before."))).await?;
+    ///     Ok(())
+    /// }
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> chatalog::Result<()> {
+    /// # let scratch = tempfile::tempdir().unwrap();
+    /// # let data_dir = scratch.path();
+    /// let store = Chatalog::builder(data_dir).agent("counter".parse()?, count).open().await?;
+    /// let mut sent = store.start_session(NewSession::new("counter".parse()?), "Count").await?;
+    /// assert_eq!(sent.wait().await?.reply(), "0 turns came before.");
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn agent(mut self, provider: ProviderId, agent: impl Agent) -> Self {
+        self.host_agents
+            .insert(provider.canonical(), Arc::new(agent));
         self
     }
 
@@ -112,8 +148,10 @@ impl Builder {
         self
     }
 
-    /// Opens the data directory, and creates it if need be. It must be on a local disk.
+    /// Opens the data directory, and creates it if need be. It must be on a local disk. Outside a
+    /// Tokio runtime it fails with [`Error::NoRuntime`].
     pub async fn open(mut self) -> Result<Chatalog> {
+        require_runtime()?;
         if self.storage.is_none() {
             let stores = SqliteStores::new(&self.directory)?;
             stores.open_catalog().await?;
@@ -127,12 +165,14 @@ impl Builder {
     /// [`repair`](Chatalog::repair).
     #[expect(clippy::unused_async, reason = "a later version may have to wait here")]
     pub async fn open_for_repair(self) -> Result<Chatalog> {
+        require_runtime()?;
         let storage = match self.storage {
             Some(storage) => storage,
             None => SqliteStores::new(&self.directory)?.into_storage(),
         };
         let mut ports = Ports::new(storage, Arc::new(System));
         ports.cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        ports.clock = self.clock;
         ports.approval = self.approval;
         ports.repositories = Some(Arc::new(crate::git::Git));
         #[cfg(feature = "acp")]
@@ -147,18 +187,20 @@ impl Builder {
             (ports.sources).retain(|other| other.provider() != source.provider());
             ports.sources.push(source);
         }
-        Ok(Chatalog::from_ports(&ports))
+        Ok(Registry::new(self.host_agents, ports).store())
     }
+}
+
+fn require_runtime() -> Result<()> {
+    tokio::runtime::Handle::try_current()
+        .map(drop)
+        .map_err(|_| Error::NoRuntime)
 }
 
 #[cfg(feature = "acp")]
 impl Builder {
     /// Sets how to start a provider's agent, overriding `config.toml`.
-    pub fn agent_command(
-        mut self,
-        provider: crate::ProviderId,
-        command: crate::AgentCommand,
-    ) -> Self {
+    pub fn agent_command(mut self, provider: ProviderId, command: crate::AgentCommand) -> Self {
         self.agents.commands.insert(provider, command);
         self
     }
@@ -200,7 +242,7 @@ mod tests {
     use chatalog_ports::testing::MemoryStore;
 
     use super::*;
-    use crate::{Error, NewSession, SearchQuery, StoreErrorKind};
+    use crate::{NewSession, SearchQuery, StoreErrorKind};
 
     #[tokio::test]
     async fn another_storage_needs_no_data_directory_and_no_file_maintenance() {

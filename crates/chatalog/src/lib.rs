@@ -19,9 +19,10 @@
 //! # }
 //! ```
 //!
-//! Calls need a Tokio runtime of either flavour, with its timer enabled. Any of them can be dropped
+//! Calls need a Tokio runtime of either flavour, with its timer enabled, or else use [`blocking`].
+//! Any async call can be dropped
 //! at any point, which is no worse than a crash. The library prints nothing, and reads no
-//! environment variable unless asked to. `examples/host.rs` shows a host that writes.
+//! environment variable unless asked to. `examples/host.rs` is a host with its own [`Agent`].
 //!
 //! # Stability
 //!
@@ -31,8 +32,8 @@
 //! `std` and `serde`. Those of `serde` are for JSON.
 //!
 //! Types that can grow are `#[non_exhaustive]`, and so is every variant with named fields. Make
-//! them with their constructors, and match them with `_` and `..`. [`Provider`] and [`Approval`]
-//! only gain methods that have defaults.
+//! them with their constructors, and match them with `_` and `..`. [`Agent`], [`Provider`] and
+//! [`Approval`] only gain methods that have defaults.
 //!
 //! # Features
 //!
@@ -40,18 +41,23 @@
 //! - `legacy` (default): migrates from VS Code's Agent Host, and mirrors into it. Without it,
 //!   no profile is ever attached, and naming one is [`LegacyError::Disabled`](legacy::LegacyError::Disabled).
 //! - `mcp` (default): serves the [session tools](Chatalog::tools) over the Model Context Protocol.
+//! - `testing`: the module `testing`, with a store in memory for a host's tests.
 //! - `transcripts` (default): imports the history of Claude Code, Codex, Copilot CLI, Gemini CLI and OpenCode.
 
 #[cfg(feature = "acp")]
 mod agents;
+pub mod blocking;
 mod builder;
 mod config;
 mod git;
+mod host_agent;
 #[cfg(feature = "acp")]
 mod platform;
 mod provider;
 mod store;
 mod system;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod upkeep;
 #[cfg(feature = "acp")]
 mod workers;
@@ -71,8 +77,8 @@ pub mod stream {
 /// The bounds on what Chatalog stores. A later version may raise them.
 pub mod limits {
     pub use chatalog_domain::limits::{
-        ID_BYTES, METADATA_VALUE_BYTES, NAME_CHARS, PEER_CHATS, PULL_REQUESTS, QUEUED_MESSAGES,
-        RECORD_BYTES, URI_CHARS, WORKING_DIRECTORIES,
+        HOST_KEYS, HOST_VALUE_BYTES, ID_BYTES, JSON_DEPTH, METADATA_VALUE_BYTES, NAME_CHARS,
+        PEER_CHATS, PULL_REQUESTS, QUEUED_MESSAGES, RECORD_BYTES, URI_CHARS, WORKING_DIRECTORIES,
     };
 }
 
@@ -84,7 +90,7 @@ pub mod legacy {
     pub use chatalog_domain::legacy::{Conflict, ConflictField, Era};
 }
 
-/// For implementing [`Provider`] and [`Approval`].
+/// For implementing [`Agent`], [`Provider`] and [`Approval`].
 pub use async_trait::async_trait;
 pub use builder::Builder;
 #[cfg(feature = "acp")]
@@ -95,11 +101,11 @@ pub use chatalog_adapters_mcp::{McpError, serve_mcp};
 pub use chatalog_adapters_transcripts::AgentFolders;
 pub use chatalog_app::{
     BackupReport, ChangeFeed, ChatEvent, ChatHandle, Conversation, DataProblem, DeleteOutcome,
-    DoctorReport, Error, Finding, FindingKind, ImportOptions, ImportProgress, ImportReport,
-    NewChat, NewSession, Prompt, RebuildReport, ReconcileReport, Recorded, Recording, Refusal,
-    Result, Saved, Schedule, SearchHit, SearchResults, SearchedFolder, Sent, Session, SessionEvent,
-    SessionUpdate, Subscription, ToolError, ToolErrorKind, Tools, TurnPage, TurnQuery,
-    UnreadableChat, WriteOutcome, Writes,
+    DoctorReport, Error, Export, ExportFormat, Finding, FindingKind, ImportOptions, ImportProgress,
+    ImportReport, NewChat, NewSession, Prompt, RebuildReport, ReconcileReport, Recorded, Recording,
+    Refusal, Result, Saved, Schedule, SearchHit, SearchResults, SearchedFolder, Sent, Session,
+    SessionEvent, SessionSubscription, SessionUpdate, Subscription, SubscriptionEvent, ToolError,
+    ToolErrorKind, Tools, TurnPage, TurnQuery, UnreadableChat, WriteOutcome, Writes,
 };
 pub use chatalog_domain::search::{SearchMatch, SearchQuery, Snippet};
 pub use chatalog_domain::tools::{InvalidArgument, LinkKind, OpenLink, Tool};
@@ -107,19 +113,22 @@ pub use chatalog_domain::{
     Activity, Annotation, Approve, Artifact, ArtifactKind, Attachment, AttachmentInfo, Backing,
     CancelReason, ChangedFile, Changes, Changeset, Chat, ChatId, ChatInfo, ChatKind, ChatOrigin,
     ChatSummary, ChatUri, Confirmation, CreatedBy, Cursor, ErrorInfo, Exclusion, FileEdit,
-    FileEditSummary, FolderPicker, FolderUri, GitHubState, GitHubSummary, GitState, InvalidCursor,
-    InvalidId, InvalidTimestamp, InvalidValue, Key, Layer, ListQuery, Message, MessageOrigin,
-    MetadataEntry, MetadataValue, MultiRoot, NativeId, PartId, Precedence, Problem, Project,
-    ProviderId, PullRequestState, QueuedMessage, Registration, ResponsePart, ResumeCommand,
-    ReviewedFile, RowHealth, Selection, SessionLink, SessionMetadataKey, SessionPage, SessionRow,
-    SessionUri, SourceControl, Status, StatusName, Timestamp, Title, TitleSource, ToolCall,
-    ToolCallId, ToolContent, ToolStatus, Turn, TurnId, TurnState, UnknownStatus, Usage, keys,
-    without_colours,
+    FileEditSummary, FolderPicker, FolderUri, GitHubState, GitHubSummary, GitState, HostValues,
+    InvalidCursor, InvalidId, InvalidTimestamp, InvalidValue, Key, Layer, ListQuery, LogRecord,
+    Message, MessageOrigin, Meta, MetadataEntry, MetadataValue, MultiRoot, NativeId, PartId,
+    Precedence, Problem, Project, ProviderId, PullRequestState, QueuedMessage, Registration,
+    ResponsePart, ResumeCommand, ReviewedFile, RowHealth, Selection, SessionLink,
+    SessionMetadataKey, SessionPage, SessionRow, SessionUri, SourceControl, Status, StatusName,
+    Timestamp, Title, TitleSource, ToolCall, ToolCallId, ToolContent, ToolStatus, Turn, TurnId,
+    TurnState, UnknownStatus, Usage, keys, without_colours,
 };
 pub use chatalog_ports::{
     AgentError, AgentErrorKind, Approval, ApprovalRequest, StoreError, StoreErrorKind,
 };
 pub use config::{Config, ConfigError};
-pub use provider::{Provider, ProviderConversation, ProviderEntry, ProviderError};
+pub use host_agent::{Agent, AgentFailure, AgentTurn, TurnError};
+pub use provider::{
+    Provider, ProviderConversation, ProviderEntry, ProviderError, ProviderSubagent,
+};
 pub use store::Chatalog;
 pub use upkeep::Upkeep;

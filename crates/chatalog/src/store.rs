@@ -10,10 +10,10 @@ use chatalog_ports::Ports;
 
 use crate::stream::AgentEvent;
 use crate::{
-    ChangeFeed, ChatHandle, Conversation, DoctorReport, Exclusion, ImportOptions, ImportReport,
-    ListQuery, NewSession, Prompt, ProviderId, RebuildReport, ReconcileReport, Recording, Result,
-    Saved, Schedule, SearchQuery, SearchResults, Sent, Session, SessionLink, SessionPage,
-    SessionUri, Tools, TurnQuery, Upkeep,
+    ChangeFeed, ChatHandle, ChatUri, Conversation, DoctorReport, Exclusion, Export, ExportFormat,
+    ImportOptions, ImportReport, ListQuery, NewSession, Prompt, ProviderId, RebuildReport,
+    ReconcileReport, Recording, Result, Saved, Schedule, SearchQuery, SearchResults, Sent, Session,
+    SessionLink, SessionPage, SessionUri, Tools, TurnQuery, Upkeep,
 };
 
 /// An open data directory. Clones are cheap, and share its connections.
@@ -177,7 +177,13 @@ impl Chatalog {
         self.app.handles.chat(link)
     }
 
-    /// Resolves what a person may type for a session: its URI, a link, or a unique prefix or suffix
+    /// A handle on the chat with this URI, such as one that a call links to.
+    pub fn chat_by_uri(&self, uri: &ChatUri) -> Result<ChatHandle> {
+        Ok(self.chat(&uri.link()?))
+    }
+
+    /// Resolves what a person may type for a session: its URI, a link, a chat's URI,
+    /// or a unique prefix or suffix
     /// of its id. A URI or link is not checked here: reading it fails if the session does not
     /// exist.
     ///
@@ -190,6 +196,11 @@ impl Chatalog {
     /// Reads all chats of the linked session, or just the one that the link names.
     pub async fn conversation(&self, link: &SessionLink) -> Result<Conversation> {
         self.app.handles.conversation(link).await
+    }
+
+    /// Renders what [`conversation`](Self::conversation) would read, without holding it in memory.
+    pub async fn export(&self, link: &SessionLink, format: ExportFormat) -> Result<Export> {
+        self.app.handles.export(link, format).await
     }
 
     /// Gives the same as [`Conversation::page`], without reading the other turns and chats.

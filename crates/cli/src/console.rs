@@ -88,6 +88,11 @@ impl Console<'_> {
         writeln!(Escaping(&mut *self.out), "{json}")
     }
 
+    /// Prints a part of such a document.
+    pub(crate) fn encoded_piece(&mut self, json: &str) -> io::Result<()> {
+        Escaping(&mut *self.out).write_all(json.as_bytes())
+    }
+
     /// Prints text with its line breaks and tabs. Other control characters are replaced even in a
     /// pipe, because the pipe may lead to a terminal.
     pub(crate) fn verbatim(&mut self, text: &str) -> io::Result<()> {

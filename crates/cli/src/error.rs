@@ -265,6 +265,7 @@ fn store_advice(kind: StoreErrorKind) -> &'static str {
         StoreErrorKind::UnfinishedBackup => {
             "Unless it is still being written, remove it and take another."
         }
+        StoreErrorKind::OutOfMemory => "Raise the limit on its memory, and try again.",
         StoreErrorKind::Foreign => "The file was left as it is. Choose another --data-dir.",
         StoreErrorKind::TooNew => "The file was left as it is. Upgrade Chatalog.",
         _ => "Check the permissions and the free space there, or choose another --data-dir.",

@@ -21,11 +21,13 @@ mod time;
 pub mod tools;
 
 pub use chat::activity::Activity;
+pub use chat::changes::{TurnChanges, TurnOffset};
 pub use chat::items::{
     Annotation, AttachmentInfo, ChangedFile, Changeset, FileEdit, FileEditSummary, Item, ItemKey,
-    ItemKind, ItemValue, ReviewedFile,
+    ItemKind, ItemValue, LogBatch, LogRecord, ReviewedFile,
 };
 pub use chat::message::{Attachment, Message, MessageOrigin};
+pub use chat::meta::Meta;
 pub use chat::queue::{Approve, QueuedMessage};
 pub use chat::tool_call::{CancelReason, Confirmation, ToolCall, ToolContent, ToolStatus};
 pub use chat::turn::{ErrorInfo, ResponsePart, Turn, TurnState, Usage};
@@ -33,8 +35,9 @@ pub use chat::{Backing, Chat, ChatEntry, ChatInfo, ChatKind, ChatOrigin, ChatRec
 pub use deletion::{DeletedResources, Exclusion, ExclusionSource, LedgerEntry};
 pub use error::{InvalidValue, ensure};
 pub use history::problem::Problem;
-pub use history::transcript::{Spawn, Subagent, Transcript};
-pub use history::{Correction, History, StoredTurn};
+pub use history::transcript::{Spawn, Subagent, SubagentLinks, Transcript};
+pub use history::windows::{TurnEntry, Window};
+pub use history::{Correction, History, Spilled, StoredTurn};
 pub use ids::folder::FolderUri;
 pub use ids::link::{ChatUri, SessionLink, SessionUri};
 pub use ids::{
@@ -45,7 +48,7 @@ pub use listing::query::{Cursor, FlagFilters, InvalidCursor, ListFilter, ListQue
 pub use listing::row::{GitHubSummary, RowHealth, SessionRow};
 pub use listing::status::{Status, StatusName, UnknownStatus};
 pub use metadata::{
-    Key, Layer, Metadata, MetadataEntry, MetadataValue, Precedence, RejectedValue,
+    HostValues, Key, Layer, Metadata, MetadataEntry, MetadataValue, Precedence, RejectedValue,
     SessionMetadataKey, keys,
 };
 pub use payload::{
@@ -59,5 +62,5 @@ pub use session::{Envelope, Receipt, Registration, SessionRecord};
 pub use stream::journal::Journal;
 pub use text::colour::without_colours;
 pub use text::surrogates::mend_surrogates;
-pub use text::title::{Title, TitleSource};
+pub use text::title::{Title, TitleBasis, TitleSource};
 pub use time::{InvalidTimestamp, Timestamp};

@@ -22,3 +22,9 @@ pub const WORKING_DIRECTORIES: u64 = 1000;
 pub const LISTED_ARTIFACTS: u64 = 100;
 /// The number of pull requests, or of issues, linked to a session.
 pub const PULL_REQUESTS: u64 = 10;
+/// The nesting of a JSON value that a host stores.
+pub const JSON_DEPTH: usize = 64;
+/// The number of a host's own keys that are set on a session.
+pub const HOST_KEYS: usize = 64;
+/// The size of the value of a host's own key, in bytes of JSON.
+pub const HOST_VALUE_BYTES: usize = 4 << 10;

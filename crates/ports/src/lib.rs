@@ -9,19 +9,20 @@ pub mod contract;
 mod sources;
 mod storage;
 mod system;
-#[cfg(feature = "testing")]
+#[cfg(feature = "memory")]
 pub mod testing;
 
 use std::sync::Arc;
 
 pub use agents::approval::{Approval, ApprovalRequest};
 pub use agents::runtime::{
-    Agent, AgentError, AgentErrorKind, AgentOutput, AgentRuntime, Launch, Opening, Workers,
+    Agent, AgentError, AgentErrorKind, AgentOutput, AgentRuntime, HostAgents, Launch, Opening,
+    Workers,
 };
 pub use sources::legacy;
 pub use sources::transcripts::{
-    Candidate, Discovery, LeftOut, Location, Reading, TranscriptReader, TranscriptSource,
-    WatchGuard,
+    Candidate, Discovery, LeftOut, Location, Reading, SpilledTurns, TranscriptReader,
+    TranscriptSource, WatchGuard,
 };
 pub use storage::Storage;
 pub use storage::catalog::{
@@ -32,19 +33,21 @@ pub use storage::change_log::{ChangeLog, ChangePosition, RowChange};
 pub use storage::chat_store::{ChatEdit, ChatStore, StoredChat, TurnScope};
 pub use storage::deletion::{DeletionLedger, LedgerPosition, LedgerTail, Tombstones};
 pub use storage::error::{BoxError, StoreError, StoreErrorKind};
-pub use storage::import_cache::{ImportCache, ImportGuard, SourceRecord};
+pub use storage::import_cache::{ImportCache, ImportGuard, RecordKeys, SourceRecord, SourceUpdate};
 pub use storage::leases::{Claim, Lease, Leases};
 pub use storage::maintenance::{
     BackupWriter, CatalogMaintenance, Databases, Inspection, Maintenance, OldCatalog,
 };
 pub use storage::membership::{BackedChat, Membership, MembershipOutcome};
 pub use storage::quotas::{Quota, Quotas};
-pub use storage::search::{DocumentId, IndexedSession, Ranked, SearchIndex};
+pub use storage::search::{
+    DocumentId, IndexPage, IndexProgress, IndexUpdate, IndexedChat, Ranked, SearchIndex,
+};
 pub use storage::session_store::{
     Fingerprint, LockWait, LockedSession, SessionChange, SessionStore, SessionWriter,
 };
 pub use storage::staging::{Batch, NewDatabase, Staging};
-pub use system::{Clock, Ids, Repositories, Task, Tasks};
+pub use system::{Clock, Ids, Repositories, Task, Tasks, has_memory_for};
 
 /// One implementation of each port.
 #[derive(Clone)]
@@ -56,6 +59,7 @@ pub struct Ports {
     pub ids: Arc<dyn Ids>,
     pub tasks: Arc<dyn Tasks>,
     pub agents: Option<Arc<dyn AgentRuntime>>,
+    pub host_agents: Option<Arc<dyn HostAgents>>,
     pub approval: Option<Arc<dyn Approval>>,
     pub workers: Option<Arc<dyn Workers>>,
     pub repositories: Option<Arc<dyn Repositories>>,
@@ -74,6 +78,7 @@ impl Ports {
             ids: system.clone(),
             tasks: system,
             agents: None,
+            host_agents: None,
             approval: None,
             workers: None,
             repositories: None,

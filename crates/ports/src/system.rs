@@ -41,3 +41,17 @@ pub trait Repositories: Send + Sync {
     /// The state of the repository around a folder. `None` if there is none, or on a timeout.
     async fn state(&self, folder: &FolderUri) -> Option<GitState>;
 }
+
+/// Whether the process can allocate `bytes` more, with room to spare. Rust aborts when an allocation
+/// fails, so work that may be too large asks first.
+pub fn has_memory_for(bytes: usize) -> bool {
+    /// For the rest of the process, and for what the caller allocates before it asks again.
+    const SPARE_BYTES: usize = 24 << 20;
+    let mut probe = Vec::<u8>::new();
+    let is_reserved = probe
+        .try_reserve_exact(bytes.saturating_add(SPARE_BYTES))
+        .is_ok();
+    // Otherwise the compiler may remove the allocation.
+    std::hint::black_box(probe);
+    is_reserved
+}

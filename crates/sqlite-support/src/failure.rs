@@ -49,6 +49,7 @@ impl Failure {
                     StoreErrorKind::Damaged
                 }
                 // Our SQL is valid, so the file must lack an expected table or column.
+                Some(ErrorCode::OutOfMemory) => StoreErrorKind::OutOfMemory,
                 Some(ErrorCode::Unknown) => StoreErrorKind::Damaged,
                 None if matches!(error, Sqlite::SqlInputError { .. }) => StoreErrorKind::Damaged,
                 None if matches!(error, Sqlite::QueryReturnedNoRows) => StoreErrorKind::Damaged,

@@ -86,7 +86,7 @@ const TECHNOLOGY: [(&str, &[&str]); 8] = [
 ];
 
 /// The modules of `app`, from the bottom up.
-const SERVICES: [&str; 17] = [
+const SERVICES: [&str; 18] = [
     "error",
     "outcome",
     "problem",
@@ -104,6 +104,7 @@ const SERVICES: [&str; 17] = [
     "tools",
     "vscode",
     "app",
+    "testing",
 ];
 
 fn packages() -> Vec<Package> {

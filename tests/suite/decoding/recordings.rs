@@ -39,25 +39,29 @@ fn record(name: &str) -> Recording {
 
 async fn transcript(recording: &Recording) -> Transcript {
     let mut candidates = Vec::new();
-    for source in AgentFolders::under(fixtures().join("home")).into_sources() {
+    for source in AgentFolders::under(fixtures().join("home")).into_sources(&std::env::temp_dir()) {
         candidates.extend(source.discover(Arc::default()).await.candidates);
     }
     let backing = recording.facts.iter().find_map(|fact| match fact {
         Fact::Backing(id) => candidates.iter().find(|it| it.id == *id),
         _ => None,
     });
-    let mut transcript = backing.unwrap().reader.read().await.unwrap().transcript;
-    transcript.link_subagents(&session());
-    transcript
+    backing.unwrap().reader.read().await.unwrap().transcript
 }
 
 fn histories(transcript: Transcript) -> BTreeMap<ChatId, History> {
+    let mut links = transcript.subagent_links(&session());
+    let link = |(chat, mut history)| {
+        links.remove(&chat).unwrap_or_default().add_to(&mut history);
+        (chat, history)
+    };
     let subagents = transcript
         .subagents
         .into_iter()
         .map(|it| (it.chat, it.history));
     subagents
         .chain([(ChatId::default_chat(), transcript.history)])
+        .map(link)
         .collect()
 }
 

@@ -13,7 +13,7 @@ use rusqlite::Connection;
 
 use super::rows::session_uri;
 use super::schema::SCHEMA;
-use super::{SqliteCatalog, listing, membership, sessions, tombstones};
+use super::{SqliteCatalog, listing, membership, sessions, terms, tombstones};
 use crate::connection::open::{Access, check_integrity};
 use crate::fs::files::{set_aside, set_aside_as};
 use crate::fs::layout::{Layout, generate_name, is_generated};
@@ -118,12 +118,11 @@ fn salvage(path: &Path, old: &mut OldCatalog) -> Result<()> {
 }
 
 fn sessions_with_wrong_columns(connection: &Connection) -> Result<Vec<SessionUri>> {
-    let mut select = connection.prepare(
-        "SELECT session_uri, payload, activity, archived, unread, has_changes, has_pull_request, (
-             SELECT count(*) FROM session_folders AS f
-             WHERE f.modified_time = s.modified_time AND f.session_uri = s.session_uri
-         ) FROM sessions_v2 AS s WHERE NOT excluded",
-    )?;
+    let mut select = connection.prepare(&format!(
+        "SELECT session_uri, payload, activity, archived, unread, has_changes, has_pull_request, {}
+         FROM sessions_v2 WHERE NOT excluded",
+        terms::STORED_COUNT
+    ))?;
     let mut rows = select.query([])?;
     let mut wrong = Vec::new();
     while let Some(row) = rows.next()? {
@@ -133,7 +132,7 @@ fn sessions_with_wrong_columns(connection: &Connection) -> Result<Vec<SessionUri
         let flags: [bool; 4] = [row.get(3)?, row.get(4)?, row.get(5)?, row.get(6)?];
         if text(row, 2)? != payload.activity.name()
             || flags != sessions::flags(&payload)
-            || row.get::<_, u32>(7)? as usize != sessions::folders(&payload).len()
+            || row.get::<_, u32>(7)? as usize != terms::count(&payload)
         {
             wrong.push(session_uri(row)?);
         }

@@ -10,6 +10,7 @@ mod quotas;
 mod rows;
 mod schema;
 mod sessions;
+mod terms;
 mod tombstones;
 
 use std::sync::Arc;

@@ -1,11 +1,9 @@
 //! Implements `Catalog` on the `sessions_v2` table.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use async_trait::async_trait;
-use chatalog_domain::{
-    ChatId, FolderUri, ListQuery, Revision, SessionPayload, SessionUri, StorageId, Timestamp,
-};
+use chatalog_domain::{ChatId, ListQuery, Revision, SessionPayload, SessionUri, StorageId};
 use chatalog_ports::{
     Catalog, CatalogEntry, Epoch, Fingerprint, NewEntry, PayloadOutcome, PayloadUpdate,
     RegisterOutcome, ScannedEntry, StoreError,
@@ -17,7 +15,7 @@ use rusqlite::{Connection, params};
 
 use super::change_log::Effect;
 use super::rows::{session_uri, sql_limit};
-use super::{SqliteCatalog, change_log, listing, membership, tombstones};
+use super::{SqliteCatalog, change_log, listing, membership, terms, tombstones};
 
 #[async_trait]
 impl Catalog for SqliteCatalog {
@@ -171,12 +169,6 @@ pub(super) fn flags(payload: &SessionPayload) -> [bool; 4] {
     ]
 }
 
-/// The session's rows in `session_folders`.
-pub(super) fn folders(payload: &SessionPayload) -> BTreeSet<&str> {
-    let folders = payload.working_directories.iter();
-    folders.flat_map(FolderUri::ancestors).collect()
-}
-
 /// Adds one session. Writes nothing unless the outcome is `Registered`.
 fn register(connection: &Connection, entry: &NewEntry) -> Result<RegisterOutcome> {
     let envelope = &entry.first.envelope;
@@ -225,7 +217,7 @@ fn register(connection: &Connection, entry: &NewEntry) -> Result<RegisterOutcome
         payload.text()
     ];
     execute(connection, sql, values)?;
-    index_folders(connection, &uri, envelope.modified_at, data)?;
+    terms::insert(connection, &uri, envelope.modified_at, data)?;
     if let Some(backing) = &entry.backing {
         membership::insert_backing(connection, &uri, &ChatId::default_chat(), backing)?;
     }
@@ -262,6 +254,7 @@ fn store_payload(
     let data = payload.data();
     let (started_at, modified_at) = update.times(&stored.envelope);
     let [archived, unread, has_changes, has_pull_request] = flags(data);
+    terms::remove(connection, &uri)?;
     let sql = "UPDATE sessions_v2 SET
              modified_time = ?3, activity = ?4, archived = ?5, unread = ?6, has_changes = ?7,
              has_pull_request = ?8, source_revision = ?9, payload_version = ?10,
@@ -287,10 +280,7 @@ fn store_payload(
     ];
     execute(connection, sql, values)?;
 
-    let sql = "DELETE FROM session_folders WHERE modified_time = ? AND session_uri = ?";
-    let indexed_at = stored.envelope.modified_at.as_millis();
-    execute(connection, sql, (indexed_at, &uri))?;
-    index_folders(connection, &uri, modified_at, data)?;
+    terms::insert(connection, &uri, modified_at, data)?;
     let is_visible =
         stored.payload.as_deref() != Some(payload.text()) || stored.envelope != update.envelope;
     let effect = if is_visible {
@@ -300,17 +290,4 @@ fn store_payload(
     };
     change_log::append(connection, &uri, effect)?;
     Ok(outcome)
-}
-
-fn index_folders(
-    connection: &Connection,
-    uri: &str,
-    modified_at: Timestamp,
-    payload: &SessionPayload,
-) -> Result<()> {
-    let mut insert = connection.prepare_cached("REPLACE INTO session_folders VALUES (?, ?, ?)")?;
-    for folder in folders(payload) {
-        insert.execute((folder, modified_at.as_millis(), uri))?;
-    }
-    Ok(())
 }

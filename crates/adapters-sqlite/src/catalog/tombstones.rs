@@ -15,7 +15,7 @@ use rusqlite::{Connection, params};
 
 use super::change_log::Effect;
 use super::rows::{backing, session_uri};
-use super::{SqliteCatalog, change_log, import_cache};
+use super::{SqliteCatalog, change_log, import_cache, terms};
 use crate::connection::open::{Access, truncate_wal};
 
 #[async_trait]
@@ -229,14 +229,13 @@ fn delete_session(
         return Ok(());
     }
     import_cache::forget(connection, uri)?;
+    terms::remove(connection, uri)?;
     for sql in [
         "REPLACE INTO tombstoned_backings
          SELECT provider, native_id, session_uri, 'default' FROM chat_backings WHERE session_uri = ?1",
         "REPLACE INTO pending_removals
          SELECT storage FROM sessions_v2 WHERE session_uri = ?1
          UNION SELECT storage FROM session_chats WHERE session_uri = ?1",
-        "DELETE FROM session_folders WHERE session_uri = ?1
-         AND modified_time = (SELECT modified_time FROM sessions_v2 WHERE session_uri = ?1)",
         "DELETE FROM sessions_v2 WHERE session_uri = ?1",
     ] {
         execute(connection, sql, [uri])?;

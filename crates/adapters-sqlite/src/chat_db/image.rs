@@ -1,11 +1,13 @@
-//! Serializes databases to bytes, so that creating a file takes a single write.
+//! The files of new databases. One of the usual size is built in memory, and takes a single write.
 
 use std::cell::Cell;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use chatalog_domain::Metadata;
+use chatalog_domain::{Metadata, StoredTurn};
 use chatalog_ports::NewDatabase;
-use chatalog_sqlite_support::Result;
+use chatalog_sqlite_support::{Result, platform};
 use rusqlite::Connection;
 
 use super::schema::SCHEMA;
@@ -13,13 +15,31 @@ use super::{items, records, turns};
 use crate::connection::open::Access;
 use crate::fs::locks::FULL_WAIT;
 
-/// Builds a database in memory, and passes its bytes to `write`.
+/// Creates the file of a new database, which may have [prepared](prepare_file) turns already.
 ///
 /// The file is not in WAL mode until its first change, so reading it creates no side files.
-pub(super) fn serialize_new(
-    database: &NewDatabase,
-    write: impl FnOnce(&[u8]) -> Result<()>,
-) -> Result<()> {
+pub(super) fn create_file(path: &Path, database: &NewDatabase) -> Result<()> {
+    match platform::private_file().create_new(true).open(path) {
+        Ok(file) => write_image(file, |blank| fill(blank, database)),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            write_unsynced(path, |it| fill(it, database))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Adds turns to the file of a database that is still to be created.
+pub(super) fn prepare_file(path: &Path, turns: &[StoredTurn]) -> Result<()> {
+    if !path.try_exists()? {
+        write_image(
+            platform::private_file().create_new(true).open(path)?,
+            |_| Ok(()),
+        )?;
+    }
+    write_unsynced(path, |connection| turns::insert(connection, turns))
+}
+
+fn write_image(mut file: File, write: impl FnOnce(&Connection) -> Result<()>) -> Result<()> {
     thread_local! {
         /// An empty database, which each call fills in a transaction and then rolls back. Reusing
         /// it saves parsing the schema and the statements for every file.
@@ -27,22 +47,35 @@ pub(super) fn serialize_new(
     }
     let mut connection = BLANK.take().map_or_else(|| SCHEMA.create_in_memory(), Ok)?;
     connection.execute_batch("BEGIN")?;
-    match database {
-        NewDatabase::Session(session) => {
-            records::write_session(&connection, &session.record, &Metadata::default())?;
-            records::RECEIPT.write(&connection, &session.receipt)?;
-            turns::insert(&connection, &session.edit.turns)?;
-            (session.edit.put.iter()).try_for_each(|item| items::put(&connection, item))?;
-        }
-        NewDatabase::Chat(chat) => {
-            records::CHAT.write(&connection, &chat.record)?;
-            turns::insert(&connection, &chat.turns)?;
-        }
-    }
-    write(&connection.serialize(rusqlite::MAIN_DB)?)?;
+    write(&connection)?;
+    file.write_all(&connection.serialize(rusqlite::MAIN_DB)?)?;
     connection.execute_batch("ROLLBACK")?;
     BLANK.set(Some(connection));
     Ok(())
+}
+
+/// Needs no journal and no sync: the batch syncs the file, and a crash discards the batch.
+fn write_unsynced(path: &Path, write: impl FnOnce(&Connection) -> Result<()>) -> Result<()> {
+    let mut connection = SCHEMA.open(path, Access::Read, FULL_WAIT)?;
+    connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
+    let transaction = connection.transaction()?;
+    write(&transaction)?;
+    Ok(transaction.commit()?)
+}
+
+fn fill(connection: &Connection, database: &NewDatabase) -> Result<()> {
+    match database {
+        NewDatabase::Session(session) => {
+            records::write_session(connection, &session.record, &Metadata::default())?;
+            records::RECEIPT.write(connection, &session.receipt)?;
+            turns::insert(connection, &session.edit.turns)?;
+            (session.edit.put.iter()).try_for_each(|item| items::put(connection, item))
+        }
+        NewDatabase::Chat(chat) => {
+            records::CHAT.write(connection, &chat.record)?;
+            turns::insert(connection, &chat.turns)
+        }
+    }
 }
 
 /// The bytes of a database as of its last commit, including the pages in its WAL.

@@ -1,51 +1,64 @@
-//! The `items` table.
+//! The `items` table. The content of a raw log is compressed.
 
 use chatalog_domain::{Item, ItemKey, ItemKind};
-use chatalog_sqlite_support::Result;
 use chatalog_sqlite_support::codec::{from_name, text, to_name};
 use chatalog_sqlite_support::sql::{execute, select};
-use rusqlite::{Connection, OptionalExtension, Row, Statement};
+use chatalog_sqlite_support::{Failure, Result};
+use rusqlite::{Connection, Row};
+
+use crate::compression::{compress, decompress_bytes};
+
+const COLUMNS: &str = "kind, name, json, content, second_content";
 
 pub(super) fn list(connection: &Connection, kind: ItemKind) -> Result<Vec<String>> {
     let sql = "SELECT json FROM items WHERE kind = ? ORDER BY id";
     select(connection, sql, [to_name(&kind)?], |row| Ok(row.get(0)?))
 }
 
-pub(super) fn read(connection: &Connection, key: ItemKey) -> Result<Option<Item>> {
-    let mut select = connection.prepare_cached(
-        "SELECT json, content, second_content FROM items WHERE kind = ? AND name = ?",
-    )?;
-    let found = select.query_one((to_name(&key.kind)?, &key.name), |row| {
-        Ok((row.get(0)?, [row.get(1)?, row.get(2)?]))
-    });
-    Ok(found.optional()?.map(|(json, contents)| Item {
-        key,
-        json,
-        contents,
-    }))
+pub(super) fn read_all(connection: &Connection, kind: ItemKind) -> Result<Vec<Item>> {
+    let sql = format!("SELECT {COLUMNS} FROM items WHERE kind = ? ORDER BY id");
+    select(connection, &sql, [to_name(&kind)?], decode)
 }
 
-/// The items before the first damaged one.
+pub(super) fn read(connection: &Connection, key: &ItemKey) -> Result<Option<Item>> {
+    let sql = format!("SELECT {COLUMNS} FROM items WHERE kind = ? AND name = ?");
+    Ok(select(connection, &sql, (to_name(&key.kind)?, &key.name), decode)?.pop())
+}
+
+/// The intact items before the first damaged page.
 pub(super) fn readable(connection: &Connection) -> Vec<Item> {
-    let sql = "SELECT kind, name, json, content, second_content FROM items ORDER BY id";
-    let decode = |row: &Row<'_>| -> Result<_> {
-        let kind = from_name("an item's kind", text(row, 0)?)?;
-        Ok(Item {
-            key: ItemKey {
-                kind,
-                name: row.get(1)?,
-            },
-            json: row.get(2)?,
-            contents: [row.get(3)?, row.get(4)?],
-        })
-    };
-    let read = |mut select: Statement<'_>| {
-        Ok(select
-            .query_and_then([], decode)?
-            .map_while(Result::ok)
-            .collect())
-    };
-    connection.prepare(sql).and_then(read).unwrap_or_default()
+    let sql = format!("SELECT {COLUMNS} FROM items WHERE kind <> 'parts' ORDER BY id");
+    let mut items = Vec::new();
+    let _damaged_page = select(connection, &sql, [], |row| {
+        items.extend(decode(row).ok());
+        Ok(())
+    });
+    items
+}
+
+/// Verifies the checksums of the raw log.
+pub(super) fn check_log(connection: &Connection) -> Result<()> {
+    let sql = format!("SELECT {COLUMNS} FROM items WHERE kind = ?");
+    select(connection, &sql, [to_name(&ItemKind::Log)?], |row| {
+        decode(row).map(drop)
+    })
+    .map(drop)
+}
+
+fn decode(row: &Row<'_>) -> Result<Item> {
+    let kind = from_name("an item's kind", text(row, 0)?)?;
+    let mut content: Option<Vec<u8>> = row.get(3)?;
+    if let Some(frame) = content.as_mut().filter(|_| kind == ItemKind::Log) {
+        *frame = decompress_bytes(frame).ok_or(Failure::Undecodable("the raw log"))?;
+    }
+    Ok(Item {
+        key: ItemKey {
+            kind,
+            name: row.get(1)?,
+        },
+        json: row.get(2)?,
+        contents: [content, row.get(4)?],
+    })
 }
 
 pub(super) fn remove(connection: &Connection, key: &ItemKey) -> Result<()> {
@@ -58,6 +71,11 @@ pub(super) fn put(connection: &Connection, item: &Item) -> Result<()> {
         "INSERT INTO items (kind, name, json, content, second_content) VALUES (?1, ?2, ?3, ?4, ?5)
          ON CONFLICT DO UPDATE SET json = ?3, content = ?4, second_content = ?5";
     let (kind, name) = (to_name(&item.key.kind)?, &item.key.name);
-    let [first, second] = &item.contents;
+    let [first, second] = item.contents.each_ref().map(Option::as_deref);
+    let frame = first
+        .filter(|_| item.key.kind == ItemKind::Log)
+        .map(compress)
+        .transpose()?;
+    let first = frame.as_deref().or(first);
     execute(connection, sql, (kind, name, &item.json, first, second)).map(drop)
 }

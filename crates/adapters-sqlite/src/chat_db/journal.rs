@@ -2,7 +2,7 @@
 //! `content` is the turn's id.
 
 use chatalog_domain::stream::Action;
-use chatalog_domain::{Journal, StoredTurn, Turn, TurnId};
+use chatalog_domain::{Journal, Turn, TurnId};
 use chatalog_sqlite_support::codec::{from_json, text, to_json};
 use chatalog_sqlite_support::sql::execute;
 use chatalog_sqlite_support::{Failure, Result};
@@ -35,24 +35,14 @@ pub(super) fn read(connection: &Connection, base: Turn, after: i64) -> Result<Jo
     Ok(Journal { base, actions, end })
 }
 
-/// Applies the journal to the running turn in `turns`.
-pub(super) fn replay(connection: &Connection, turns: &mut [StoredTurn]) -> Result<()> {
-    for StoredTurn { turn, .. } in turns.iter_mut().filter(|it| it.is_live()) {
-        let replayed = read(connection, turn.clone(), 0)?.replay();
-        *turn = replayed.map_err(|_| Failure::Undecodable(WHAT))?;
-    }
-    Ok(())
+/// The running turn `base` with its journal applied.
+pub(super) fn replay(connection: &Connection, base: Turn) -> Result<Turn> {
+    read(connection, base, 0)?
+        .replay()
+        .map_err(|_| Failure::Undecodable(WHAT))
 }
 
 pub(super) fn end(connection: &Connection, turn: &TurnId) -> Result<()> {
     let sql = "DELETE FROM items WHERE kind = 'journal' AND content = ?";
     execute(connection, sql, [turn.as_str().as_bytes()]).map(drop)
-}
-
-/// Deletes the journal of any turn that has been erased.
-pub(super) fn end_if_erased(connection: &Connection) -> Result<()> {
-    let sql = "DELETE FROM items WHERE kind = 'journal'
-               AND NOT EXISTS (SELECT 1 FROM turns WHERE turns.id = CAST(content AS TEXT))";
-    connection.execute(sql, [])?;
-    Ok(())
 }

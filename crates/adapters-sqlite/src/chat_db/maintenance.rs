@@ -90,7 +90,9 @@ fn inspect(path: &Path, thorough: bool, found: &mut Inspection) -> Result<()> {
     if thorough {
         let mut intact = true;
         turns::visit_readable(&view, |turn| intact &= turn.is_some());
-        checked = checked.and_then(|()| check_integrity(&view));
+        checked = checked
+            .and_then(|()| check_integrity(&view))
+            .and_then(|()| items::check_log(&view));
         checked = checked.and(intact.then_some(()).ok_or(Failure::Undecodable("a turn")));
         if checked.is_err() {
             turns::visit_readable(&view, |turn| found.salvaged_turns.extend(turn));

@@ -1,6 +1,7 @@
 //! The database of a session, or of one of its other chats. Both kinds have the same schema.
 
 mod backup;
+mod chunks;
 mod connection_cache;
 mod edit;
 mod image;
@@ -23,7 +24,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use chatalog_domain::{
     ChatRecord, Item, ItemKey, ItemKind, Journal, Receipt, SessionRecord, StorageId, StoredTurn,
-    TurnId,
+    TurnChanges, TurnEntry, TurnId,
 };
 use chatalog_ports::{
     ChatEdit, ChatStore, Fingerprint, LockWait, LockedSession, SessionStore, StoreError,
@@ -118,9 +119,36 @@ impl ChatStore for SqliteChatDatabases {
     async fn read(&self, storage: &StorageId, scope: TurnScope) -> Result<StoredChat, StoreError> {
         self.view(storage, move |view| {
             let record = records::CHAT.read(view)?;
-            let mut turns = turns::read(view, scope)?;
-            journal::replay(view, &mut turns)?;
+            let turns = turns::read(view, scope)?;
             Ok(StoredChat { record, turns })
+        })
+        .await
+    }
+
+    async fn entries(
+        &self,
+        storage: &StorageId,
+        from: Option<Vec<TurnId>>,
+    ) -> Result<Vec<TurnEntry>, StoreError> {
+        self.view(storage, move |view| turns::entries(view, from.as_deref()))
+            .await
+    }
+
+    async fn turns(
+        &self,
+        storage: &StorageId,
+        ids: Vec<TurnId>,
+    ) -> Result<Vec<StoredTurn>, StoreError> {
+        self.view(storage, move |view| turns::by_id(view, &ids))
+            .await
+    }
+
+    async fn changes(&self, storage: &StorageId) -> Result<(ChatRecord, TurnChanges), StoreError> {
+        self.view(storage, |view| {
+            Ok((
+                records::CHAT.read(view)?,
+                records::CHANGES.read_or_default(view)?,
+            ))
         })
         .await
     }
@@ -131,9 +159,7 @@ impl ChatStore for SqliteChatDatabases {
         after: i64,
     ) -> Result<Option<Journal>, StoreError> {
         self.view(storage, move |view| {
-            let (limit, before) = (1, u32::MAX);
-            let last = turns::read(view, TurnScope::Last { limit, before })?.pop();
-            let running = last.filter(StoredTurn::is_live);
+            let running = turns::last_saved(view)?.filter(StoredTurn::is_live);
             running
                 .map(|it| journal::read(view, it.turn, after))
                 .transpose()
@@ -156,9 +182,19 @@ impl ChatStore for SqliteChatDatabases {
             .await
     }
 
+    async fn whole_items(
+        &self,
+        storage: &StorageId,
+        kind: ItemKind,
+    ) -> Result<Vec<Item>, StoreError> {
+        self.view(storage, move |view| items::read_all(view, kind))
+            .await
+    }
+
     async fn item(&self, storage: &StorageId, key: &ItemKey) -> Result<Option<Item>, StoreError> {
         let key = key.clone();
-        self.view(storage, move |view| items::read(view, key)).await
+        self.view(storage, move |view| items::read(view, &key))
+            .await
     }
 
     async fn write(

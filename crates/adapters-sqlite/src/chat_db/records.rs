@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use chatalog_domain::{
     ChatKind, ChatList, ChatRecord, ChatSummary, Envelope, Metadata, Receipt, SessionRecord,
+    TurnChanges,
 };
 use chatalog_sqlite_support::codec::{from_json, from_name, text, to_json, to_name};
 use chatalog_sqlite_support::sql::execute;
@@ -14,6 +15,8 @@ use serde::de::DeserializeOwned;
 
 pub(super) const CHAT: Record<ChatRecord> = Record("chat", PhantomData);
 pub(super) const RECEIPT: Record<Receipt> = Record("receipt", PhantomData);
+/// Absent until the first edit of the turns.
+pub(super) const CHANGES: Record<TurnChanges> = Record("changes", PhantomData);
 const ENVELOPE: Record<Envelope> = Record("envelope", PhantomData);
 const CHATS: Record<ChatList> = Record("chats", PhantomData);
 /// The summaries of the peers, followed by those of the subagent chats.
@@ -24,10 +27,23 @@ pub(super) struct Record<T>(&'static str, PhantomData<T>);
 
 impl<T: Serialize + DeserializeOwned> Record<T> {
     pub(super) fn read(&self, connection: &Connection) -> Result<T> {
+        self.find(connection)?
+            .ok_or(Failure::Undecodable("a record"))
+    }
+
+    pub(super) fn read_or_default(&self, connection: &Connection) -> Result<T>
+    where
+        T: Default,
+    {
+        Ok(self.find(connection)?.unwrap_or_default())
+    }
+
+    fn find(&self, connection: &Connection) -> Result<Option<T>> {
         let mut select = connection.prepare_cached("SELECT json FROM records WHERE name = ?")?;
         let mut rows = select.query([self.0])?;
-        let row = rows.next()?.ok_or(Failure::Undecodable("a record"))?;
-        from_json("a record", text(row, 0)?)
+        rows.next()?
+            .map(|row| from_json("a record", text(row, 0)?))
+            .transpose()
     }
 
     pub(super) fn write(&self, connection: &Connection, value: &T) -> Result<()> {

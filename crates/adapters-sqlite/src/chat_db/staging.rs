@@ -5,17 +5,17 @@
 //! file marks an abandoned batch.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_trait::async_trait;
-use chatalog_domain::StorageId;
+use chatalog_domain::{StorageId, StoredTurn};
 use chatalog_ports::{Batch, NewDatabase, Staging, StoreError};
 use chatalog_sqlite_support::blocking;
 use chatalog_sqlite_support::platform::{self, unless_missing};
 
-use super::image::serialize_new;
+use super::image;
 use crate::fs::files::{databases_in, generated_names, prune_folder, remove_database};
 use crate::fs::layout::{Layout, generate_name};
 use crate::fs::locks::LockFile;
@@ -109,13 +109,19 @@ impl Batch for FolderBatch {
         StorageId::new(format!("{}/{number}", self.name))
     }
 
+    async fn prepare(&self, storage: &StorageId, turns: Vec<StoredTurn>) -> Result<(), StoreError> {
+        blocking(self.layout.staged_database(storage)?, move |path| {
+            image::prepare_file(path, &turns)
+        })
+        .await
+    }
+
     async fn create(&self, databases: Vec<NewDatabase>) -> Result<(), StoreError> {
         let path = |database: &NewDatabase| self.layout.staged_database(database.storage());
         let paths = databases.iter().map(path).collect::<Result<Vec<_>, _>>()?;
         blocking(self.staged_folder(), move |_| {
             for (database, path) in databases.iter().zip(paths) {
-                let mut file = platform::private_file().create_new(true).open(path)?;
-                serialize_new(database, |bytes| Ok(file.write_all(bytes)?))?;
+                image::create_file(&path, database)?;
             }
             Ok(())
         })

@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use chatalog_domain::{Metadata, Receipt};
-use chatalog_ports::{LockedSession, SessionChange, SessionWriter, StoreError, StoreErrorKind};
+use chatalog_ports::{
+    ChatEdit, LockedSession, SessionChange, SessionWriter, StoreError, StoreErrorKind,
+};
 use chatalog_sqlite_support::sql::begin_write;
 use chatalog_sqlite_support::{Failure, Result, blocking};
 use rusqlite::Connection;
@@ -55,6 +57,19 @@ impl Writer {
 
 #[async_trait]
 impl SessionWriter for Writer {
+    async fn prepare(&mut self, edit: ChatEdit) -> Result<(), StoreError> {
+        let stage = self.take_stage();
+        self.stage = blocking(self.path.clone(), move |_| {
+            let Stage::Locked(connection, _) = &stage else {
+                return Err(Failure::Refused(StoreErrorKind::Unavailable));
+            };
+            edit::apply(connection, &edit)?;
+            Ok(stage.into())
+        })
+        .await?;
+        Ok(())
+    }
+
     async fn commit(&mut self, change: SessionChange) -> Result<(), StoreError> {
         let stage = self.take_stage();
         self.stage = blocking(self.path.clone(), move |_| {

@@ -20,6 +20,8 @@ pub(crate) struct Schema {
     pub(crate) page_size: u32,
     /// Step `n` migrates version `n` to `n + 1`. A released step is never edited.
     pub(crate) migrations: &'static [&'static str],
+    /// The oldest version of a file that this code reads without migrating it.
+    pub(crate) oldest_readable: u32,
     /// The oldest version whose code can read a file of the current version.
     pub(crate) oldest_reader: u32,
     /// The oldest version whose code can write a file of the current version.
@@ -91,7 +93,7 @@ impl Schema {
         let version = self.check_version(&reading, access)?;
         drop(reading);
         let current = version >= self.version();
-        if current && access == Access::Read {
+        if version >= self.oldest_readable && access == Access::Read {
             return Ok(connection);
         }
         if version == 0 {
@@ -253,6 +255,7 @@ mod tests {
 
     fn schema(version: usize, oldest_reader: u32, oldest_writer: u32) -> Schema {
         Schema {
+            oldest_readable: version.try_into().unwrap(),
             application_id: 7,
             page_size: 1024,
             migrations: &STEPS[..version],
@@ -272,6 +275,26 @@ mod tests {
     #[test]
     fn the_linked_sqlite_is_free_of_the_wal_reset_bug() {
         assert!(rusqlite::version_number() >= OLDEST_SAFE_SQLITE);
+    }
+
+    #[test]
+    fn a_readable_older_version_is_migrated_only_by_a_write() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("db");
+        schema(1, 1, 1)
+            .open(&path, Access::Create, FULL_WAIT)
+            .unwrap();
+        let newer = Schema {
+            oldest_readable: 1,
+            ..schema(2, 2, 2)
+        };
+        for (access, expected) in [
+            (Access::Read, None),
+            (Access::Write, Some(StoreErrorKind::TooNew)),
+        ] {
+            newer.open(&path, access, FULL_WAIT).unwrap();
+            assert_eq!(refusal(&path, Access::Read), expected);
+        }
     }
 
     #[test]

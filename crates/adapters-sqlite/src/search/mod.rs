@@ -1,23 +1,29 @@
 //! `search.db`: the FTS5 full-text index. It is a separate file, so indexing never blocks the
 //! catalog.
 
+mod erasure;
 mod ranking;
+mod texts;
 mod writing;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 
 use async_trait::async_trait;
-use chatalog_domain::StorageId;
 use chatalog_domain::search::{Document, Term};
+use chatalog_domain::{SessionUri, StorageId, TurnOffset};
 use chatalog_ports::{
-    ChangePosition, DocumentId, IndexedSession, Ranked, SearchIndex, StoreError, StoreErrorKind,
+    ChangePosition, DocumentId, IndexProgress, IndexUpdate, IndexedChat, Ranked, SearchIndex,
+    StoreError, StoreErrorKind,
 };
 use chatalog_sqlite_support::sql::begin_write;
 use chatalog_sqlite_support::{Result, blocking};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OptionalExtension};
 
+use self::erasure::LOCK_POLL;
 use crate::connection::cached::{CachedConnection, for_reading};
 use crate::connection::open::{Access, Schema, check_integrity, truncate_wal};
 use crate::fs::files::remove_database;
@@ -28,6 +34,7 @@ const SCHEMA: Schema = Schema {
     application_id: i32::from_be_bytes(*b"CHLS"),
     page_size: 4096,
     migrations: &[include_str!("schema.sql"), include_str!("schema_2.sql")],
+    oldest_readable: 2,
     oldest_reader: 2,
     oldest_writer: 2,
 };
@@ -84,22 +91,50 @@ impl SearchIndex for SqliteSearch {
         .await
     }
 
+    async fn progress(
+        &self,
+        sessions: Vec<SessionUri>,
+    ) -> Result<Vec<HashMap<StorageId, IndexProgress>>, StoreError> {
+        self.view(move |view| {
+            sessions
+                .iter()
+                .map(|it| writing::progress(view, it))
+                .collect()
+        })
+        .await
+    }
+
+    async fn document_start(
+        &self,
+        chat: IndexedChat,
+        offset: TurnOffset,
+    ) -> Result<TurnOffset, StoreError> {
+        self.view(move |view| writing::document_start(view, &chat, offset))
+            .await
+    }
+
     async fn advance(
         &self,
         from: ChangePosition,
         to: ChangePosition,
-        sessions: Vec<IndexedSession>,
+        update: IndexUpdate,
     ) -> Result<bool, StoreError> {
         blocking(self.path.clone(), move |path| {
             let mut connection = open_for_writing(path)?;
             connection.pragma_update(None, "synchronous", "NORMAL")?;
             let transaction = begin_write(&mut connection)?;
-            if position(&transaction)? != Some(from) {
+            if position(&transaction)? != Some(from) || !writing::apply(&transaction, &update)? {
                 return Ok(false);
             }
-            writing::replace(&transaction, &sessions)?;
             transaction.execute("UPDATE progress SET sequence = ?", [to.sequence])?;
-            Ok(transaction.commit().map(|()| true)?)
+            // A chat's erasures wait for its last page, so that the index is merged only once.
+            let is_due = update.pages.iter().all(|it| it.progress.rest.is_none())
+                && erasure::has_queued(&transaction)?;
+            transaction.commit()?;
+            if is_due {
+                erasure::purge(&mut connection, &[])?;
+            }
+            Ok(true)
         })
         .await
     }
@@ -127,7 +162,7 @@ impl SearchIndex for SqliteSearch {
         self.view(move |view| {
             let group = |ids: &Vec<DocumentId>| {
                 ids.iter()
-                    .filter_map(|id| writing::read(view, id.0).transpose())
+                    .filter_map(|id| texts::read(view, id.0).transpose())
                     .collect()
             };
             groups.iter().map(group).collect()
@@ -152,9 +187,13 @@ fn needs_rebuild(kind: StoreErrorKind) -> bool {
 }
 
 fn open_for_writing(path: &Path) -> Result<Connection> {
-    let connection = SCHEMA.open(path, Access::Write, FULL_WAIT)?;
+    let mut connection = SCHEMA.open(path, Access::Write, FULL_WAIT)?;
     // Without this, SQLite plans FTS5's lookup again for every word that it removes.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    connection.busy_handler(Some(|tries: i32| {
+        thread::sleep(LOCK_POLL);
+        LOCK_POLL * tries.cast_unsigned() < FULL_WAIT
+    }))?;
     Ok(connection)
 }
 
@@ -175,11 +214,12 @@ fn reset(path: &Path, position: &ChangePosition) -> Result<()> {
     let mut connection = SCHEMA.open(path, Access::Create, FULL_WAIT)?;
     let transaction = begin_write(&mut connection)?;
     transaction.execute_batch(
-        "DELETE FROM progress; DELETE FROM documents; DELETE FROM texts;
+        "DELETE FROM progress; DELETE FROM chats; DELETE FROM documents; DELETE FROM texts;
+         DELETE FROM chat_documents; DELETE FROM erasures;
          INSERT INTO words (words) VALUES ('delete-all')",
     )?;
     transaction.execute(
-        "INSERT INTO progress VALUES (?, ?)",
+        "INSERT INTO progress (catalog, sequence) VALUES (?, ?)",
         (&position.catalog, position.sequence),
     )?;
     check_integrity(&transaction)?;
@@ -188,8 +228,6 @@ fn reset(path: &Path, position: &ChangePosition) -> Result<()> {
 
 fn purge(path: &Path, databases: &[StorageId]) -> Result<()> {
     let mut connection = open_for_writing(path)?;
-    let transaction = begin_write(&mut connection)?;
-    writing::purge(&transaction, databases)?;
-    transaction.commit()?;
+    erasure::purge(&mut connection, databases)?;
     truncate_wal(&connection)
 }

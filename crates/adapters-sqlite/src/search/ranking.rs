@@ -27,7 +27,7 @@ struct Candidate {
 
 pub(super) fn rank(index: &Connection, terms: &[Term]) -> Result<Vec<Ranked>> {
     let mut select = index.prepare(
-        "SELECT session_uri, modified_time, coalesce(?3, -bm25(words)) * iif(part = 0, ?2, 1), id
+        "SELECT session_uri, modified_time, coalesce(?3, -bm25(words)) * iif(is_title, ?2, 1), id
          FROM words CROSS JOIN documents ON id = words.rowid WHERE words MATCH ?1",
     )?;
     let mut candidates = HashMap::<String, Candidate>::new();
@@ -45,7 +45,6 @@ pub(super) fn rank(index: &Connection, terms: &[Term]) -> Result<Vec<Ranked>> {
             };
             candidate.modified_time = row.get(1)?;
             match candidate.best.get_mut(at) {
-                // On a tie, keep the document that was indexed first, rather than a fork's copy.
                 Some(best) if best.0 < score => *best = (score, id),
                 Some(_) => {}
                 None => candidate.best.push((score, id)),
@@ -101,7 +100,7 @@ mod tests {
         let index = super::super::SCHEMA.create_in_memory().unwrap();
         let fill = format!(
             "WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < {sessions})
-             INSERT INTO documents SELECT i, 'a:/' || i, -i, '', 1, 0 FROM n;
+             INSERT INTO documents SELECT i, 'a:/' || i, -i, 0, 0 FROM n;
              INSERT INTO words (rowid, text)
              SELECT id, iif(id = 9, 'the the cart cart', iif(id < 9, 'the cart a b', 'the a b c'))
              FROM documents"

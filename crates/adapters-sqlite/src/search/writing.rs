@@ -1,90 +1,170 @@
-//! Adds documents to the index and removes them.
+//! Updates the index, and tracks how much of each chat it has.
 
 use std::collections::HashMap;
-use std::io;
 
-use chatalog_domain::StorageId;
-use chatalog_domain::search::{BOUNDARY, Document, indexable};
-use chatalog_ports::IndexedSession;
-use chatalog_sqlite_support::codec::to_json;
+use chatalog_domain::search::Document;
+use chatalog_domain::{SessionUri, StorageId, TurnOffset};
+use chatalog_ports::{Fingerprint, IndexPage, IndexProgress, IndexUpdate, IndexedChat};
+use chatalog_sqlite_support::Result;
 use chatalog_sqlite_support::sql::{execute, select};
-use chatalog_sqlite_support::{Failure, Result};
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::{Connection, Row};
 use twox_hash::XxHash64;
 
-use crate::compression::{compress, decompress};
+use super::{erasure, texts};
 
-/// Writes only the documents that differ from the stored ones.
-pub(super) fn replace(index: &Connection, sessions: &[IndexedSession]) -> Result<()> {
-    let (mut outdated, mut new) = (Vec::new(), Vec::new());
-    for indexed in sessions {
-        let uri = indexed.session.to_string();
-        let mut select =
-            index.prepare_cached("SELECT digest, id FROM documents WHERE session_uri = ?")?;
-        let stored = select.query_map([&uri], |row| {
-            Ok((row.get::<_, i64>(0)?, row.get::<_, i64>(1)?))
-        })?;
-        let mut stored: HashMap<_, _> = stored.collect::<Result<_, _>>()?;
-        if !stored.is_empty() {
-            let sql = "UPDATE documents SET modified_time = ?2 WHERE session_uri = ?1 AND modified_time <> ?2";
-            execute(index, sql, (&uri, indexed.modified_at.as_millis()))?;
+/// The start of a chat's titles.
+const TITLES: i64 = -1;
+
+/// Returns `false` if a page expects another progress. The caller must then roll back.
+pub(super) fn apply(index: &Connection, update: &IndexUpdate) -> Result<bool> {
+    let (mut chats, mut replaced) = (Vec::new(), Vec::new());
+    for page in &update.pages {
+        let Some(chat) = replace_progress(index, page)? else {
+            return Ok(false);
+        };
+        if page.expected.is_some() {
+            replaced.extend(unlink_replaced(index, chat, page)?);
         }
-        for document in &indexed.documents {
-            let json = serde_json::to_vec(document).map_err(io::Error::other)?;
-            let digest = XxHash64::oneshot(0, &json).cast_signed();
-            if stored.remove(&digest).is_none() {
-                new.push((indexed, document, json, digest));
-            }
+        chats.push(chat);
+    }
+    // The words are added together, because FTS5 writes a segment before most other statements.
+    for (page, chat) in update.pages.iter().zip(chats) {
+        for document in &page.documents {
+            let id = find_or_add(index, page, document)?;
+            let values = (
+                chat,
+                document.start.map_or(TITLES, encode),
+                id,
+                document.chat.as_str(),
+            );
+            execute(
+                index,
+                "INSERT INTO chat_documents VALUES (?, ?, ?, ?)",
+                values,
+            )?;
         }
-        outdated.extend(stored.into_values());
     }
-    // Remove in ascending order, since FTS5 flushes a segment whenever a row id decreases.
-    outdated.sort_unstable();
-    outdated.into_iter().try_for_each(|id| remove(index, id))?;
-
-    for (indexed, document, json, digest) in new {
-        let uri = indexed.session.to_string();
-        let modified = indexed.modified_at.as_millis();
-        let mut insert =
-            index.prepare_cached("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)")?;
-        let storage = document.storage.as_str();
-        let id = insert.insert((uri, modified, storage, document.part, digest))?;
-        let sql = "INSERT INTO texts VALUES (?, ?)";
-        execute(index, sql, (id, compress(&json)?))?;
-        let sql = "INSERT INTO words (rowid, text) VALUES (?, ?)";
-        execute(index, sql, (id, words(document)))?;
+    erasure::queue_unused(index, replaced)?;
+    for chat in &update.removed {
+        erasure::queue(index, &key(chat))?;
     }
-    Ok(())
+    erasure::erase_if_few(index)?;
+    for (session, time) in &update.times {
+        let sql = "UPDATE documents SET modified_time = ?2 WHERE session_uri = ?1 AND modified_time <> ?2";
+        execute(index, sql, (session.to_string(), time.as_millis()))?;
+    }
+    Ok(true)
 }
 
-pub(super) fn purge(index: &Connection, databases: &[StorageId]) -> Result<()> {
-    let sql =
-        "SELECT id FROM documents WHERE storage IN (SELECT value FROM json_each(?)) ORDER BY id";
-    let ids = select(index, sql, [to_json(&databases)?], |row| Ok(row.get(0)?))?;
-    ids.into_iter().try_for_each(|id| remove(index, id))
+pub(super) fn progress(
+    index: &Connection,
+    session: &SessionUri,
+) -> Result<HashMap<StorageId, IndexProgress>> {
+    let sql = "SELECT revision, fingerprint, rest, storage FROM chats WHERE session_uri = ?";
+    let chats = select(index, sql, [session.to_string()], |row| {
+        Ok((
+            StorageId::new(row.get::<_, String>(3)?),
+            decode_progress(row)?,
+        ))
+    })?;
+    Ok(chats.into_iter().collect())
 }
 
-pub(super) fn read(index: &Connection, id: i64) -> Result<Option<Document>> {
-    let mut select = index.prepare_cached("SELECT body FROM texts WHERE id = ?")?;
-    let body: Option<Vec<u8>> = select.query_one([id], |row| row.get(0)).optional()?;
-    body.map(|it| decompress(&it).ok_or(Failure::Undecodable("a document")))
-        .transpose()
+pub(super) fn document_start(
+    index: &Connection,
+    chat: &IndexedChat,
+    offset: TurnOffset,
+) -> Result<TurnOffset> {
+    let (session, storage) = key(chat);
+    let sql = "SELECT max(start) FROM chat_documents WHERE start BETWEEN 0 AND ?3
+               AND chat = (SELECT id FROM chats WHERE session_uri = ?1 AND storage = ?2)";
+    let start: Option<i64> =
+        index.query_one(sql, (session, storage, encode(offset)), |row| row.get(0))?;
+    Ok(start.map(decode).unwrap_or_default())
 }
 
-/// The FTS5 table is contentless, so a deletion must supply the document's words.
-fn remove(index: &Connection, id: i64) -> Result<()> {
-    let document = read(index, id)?.ok_or(Failure::Undecodable("a document"))?;
-    let sql = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)";
-    execute(index, sql, (id, words(&document)))?;
-    execute(index, "DELETE FROM texts WHERE id = ?", [id])?;
-    execute(index, "DELETE FROM documents WHERE id = ?", [id]).map(drop)
+/// Returns the chat's id, or `None` if it did not have the expected progress.
+fn replace_progress(index: &Connection, page: &IndexPage) -> Result<Option<i64>> {
+    let (session, storage) = &key(&page.chat);
+    let sql = "SELECT revision, fingerprint, rest FROM chats WHERE session_uri = ? AND storage = ?";
+    if select(index, sql, [session, storage], decode_progress)?.pop() != page.expected {
+        return Ok(None);
+    }
+    let IndexProgress {
+        revision,
+        fingerprint,
+        rest,
+    } = page.progress;
+    let sql = "INSERT INTO chats VALUES (NULL, ?1, ?2, ?3, ?4, ?5)
+               ON CONFLICT DO UPDATE SET revision = ?3, fingerprint = ?4, rest = ?5 RETURNING id";
+    let values = (
+        session,
+        storage,
+        revision,
+        fingerprint.map(|it| it.0),
+        rest.map(encode),
+    );
+    Ok(select(index, sql, values, |row| Ok(row.get(0)?))?.pop())
 }
 
-fn words(document: &Document) -> String {
-    let passages: Vec<_> = document
-        .passages
-        .iter()
-        .map(|it| indexable(&it.text))
-        .collect();
-    passages.join(BOUNDARY)
+/// Takes the documents that a page replaces from its chat, and returns them.
+fn unlink_replaced(index: &Connection, chat: i64, page: &IndexPage) -> Result<Vec<i64>> {
+    let turns = page
+        .start
+        .map(|start| (encode(start), page.progress.rest.map_or(i64::MAX, encode)));
+    let mut documents = Vec::new();
+    for (start, end) in [(TITLES, 0)].into_iter().chain(turns) {
+        let sql = "DELETE FROM chat_documents WHERE chat = ? AND start >= ? AND start < ? RETURNING document";
+        documents.extend(select(index, sql, (chat, start, end), |row| {
+            Ok(row.get::<_, i64>(0)?)
+        })?);
+    }
+    Ok(documents)
+}
+
+fn find_or_add(index: &Connection, page: &IndexPage, document: &Document) -> Result<i64> {
+    let (session, json) = (page.chat.session.to_string(), texts::encode(document)?);
+    let digest = XxHash64::oneshot(0, &json).cast_signed();
+    let sql = "SELECT id FROM documents WHERE session_uri = ? AND digest = ?";
+    if let Some(id) = select(index, sql, (&session, digest), |row| Ok(row.get(0)?))?.pop() {
+        return Ok(id);
+    }
+    let id = texts::add(index, document, &json)?;
+    let values = (
+        id,
+        session,
+        page.modified_at.as_millis(),
+        document.start.is_none(),
+        digest,
+    );
+    execute(
+        index,
+        "INSERT INTO documents VALUES (?, ?, ?, ?, ?)",
+        values,
+    )?;
+    Ok(id)
+}
+
+fn decode_progress(row: &Row<'_>) -> Result<IndexProgress> {
+    Ok(IndexProgress {
+        revision: row.get(0)?,
+        fingerprint: row.get::<_, Option<_>>(1)?.map(Fingerprint),
+        rest: row.get::<_, Option<_>>(2)?.map(decode),
+    })
+}
+
+fn key(chat: &IndexedChat) -> (String, String) {
+    (chat.session.to_string(), chat.storage.to_string())
+}
+
+fn encode(offset: TurnOffset) -> i64 {
+    i64::from(offset.position) << 32 | i64::from(offset.part)
+}
+
+fn decode(place: i64) -> TurnOffset {
+    let half = |bits: i64| u32::try_from(bits & i64::from(u32::MAX)).unwrap_or_default();
+    TurnOffset {
+        position: half(place >> 32),
+        part: half(place),
+    }
 }

@@ -82,6 +82,18 @@ impl ChangeCounter {
         self.edits.extend(other.edits);
     }
 
+    /// The lines of all edits.
+    pub(crate) fn lines(&self) -> LineCounts {
+        let Totals { added, removed, .. } = self.clone().into();
+        LineCounts { added, removed }
+    }
+
+    /// Takes back the lines of a subagent that is read again.
+    pub(crate) fn subtract(&mut self, lines: LineCounts) {
+        self.earlier.added = self.earlier.added.saturating_sub(lines.added);
+        self.earlier.removed = self.earlier.removed.saturating_sub(lines.removed);
+    }
+
     pub(crate) fn into_totals(self) -> Option<Changes> {
         let clamp = |count: u64| u32::try_from(count).unwrap_or(u32::MAX);
         let totals = Totals::from(self);

@@ -12,6 +12,7 @@ use super::vocabulary::ToolVocabulary;
 use crate::problems::ReadProblems;
 use crate::problems::verdict::Rule;
 use crate::scan::files::SourceFile;
+use crate::spill::Spill;
 
 /// Git's branch name for a detached checkout. An agent may also write it outside a repository.
 const NO_BRANCH: &str = "HEAD";
@@ -66,6 +67,7 @@ impl Facts {
         children: Vec<ChildChat>,
         vocabularies: &[ToolVocabulary],
         file: &SourceFile,
+        spill: &Spill,
         problems: &mut ReadProblems,
     ) -> Transcript {
         if history.is_empty() {
@@ -73,7 +75,14 @@ impl Facts {
         } else {
             history.last_activity.get_or_insert(file.modified_at());
         }
-        let subagents = subagents::resolve(&history, children, vocabularies, &file.path, problems);
+        let subagents = subagents::resolve(
+            &history,
+            children,
+            vocabularies,
+            &file.path,
+            spill,
+            problems,
+        );
         let first_turn = history.turns.first().and_then(|turn| turn.started_at);
         let mut transcript = Transcript {
             started_at: (self.started_at.or(first_turn)).unwrap_or(file.modified_at()),

@@ -5,13 +5,14 @@ use std::iter;
 use std::path::{Path, PathBuf};
 
 use chatalog_domain::{
-    ChatId, History, Message, MessageOrigin, NativeId, Spawn, Subagent, Title, Turn,
+    ChatId, History, Message, MessageOrigin, NativeId, Spawn, Subagent, Title, Transcript,
 };
 
 use super::vocabulary::ToolVocabulary;
 use crate::json::Object;
 use crate::problems::ReadProblems;
 use crate::problems::verdict::Rule;
+use crate::spill::Spill;
 
 /// A subagent's chat as a reader found it, before it is linked to a call.
 #[derive(Default)]
@@ -26,6 +27,8 @@ pub(crate) struct ChildChat {
     pub(crate) call: Option<String>,
     /// Whether to leave the subagent out if no call started it.
     pub(crate) needs_call: bool,
+    /// Whether an earlier read has linked the subagent, to a call that this read has not seen.
+    pub(crate) is_linked: bool,
     pub(crate) history: History,
     /// The subagent's file, or `None` if its records are in the parent's file.
     pub(crate) path: Option<PathBuf>,
@@ -58,6 +61,7 @@ pub(super) fn resolve(
     children: Vec<ChildChat>,
     vocabularies: &[ToolVocabulary],
     path: &Path,
+    spill: &Spill,
     problems: &mut ReadProblems,
 ) -> Vec<Subagent> {
     for empty in children.iter().filter(|it| it.history.is_empty()) {
@@ -66,7 +70,7 @@ pub(super) fn resolve(
         }
     }
     let mut named = Vec::new();
-    for child in merge_by_id(children) {
+    for child in merge_by_id(children, spill) {
         match (child.id.parse()).and_then(|id: NativeId| Ok((ChatId::subagent(&id)?, id))) {
             Ok((chat, id)) => named.push((chat, id, child)),
             Err(cause) => problems.damaged(path, format!("a subagent was left out: {cause}")),
@@ -80,7 +84,7 @@ pub(super) fn resolve(
     let claimed: HashSet<_> = named.iter().filter_map(|it| it.2.call.clone()).collect();
     let chats = (named.iter()).map(|(chat, _, child)| (chat.clone(), &child.history));
     let chats = iter::once((ChatId::default_chat(), main)).chain(chats);
-    let calls = spawn_calls(chats, &claimed, vocabularies);
+    let calls = spawn_calls(chats, &claimed, vocabularies, spill);
     let by_id = calls.iter().map(|it| (it.spawn.call.as_str(), it));
     let by_id: HashMap<_, _> = by_id.collect();
     let is_unclaimed = |it: &&SpawnCall| !claimed.contains(it.spawn.call.as_str());
@@ -88,18 +92,28 @@ pub(super) fn resolve(
 
     let mut subagents = Vec::new();
     for (chat, id, mut child) in named {
-        let first = child.history.turns.first_mut().map(|it| &mut it.message);
-        let caller = if let Some(call) = &child.call {
+        let caller = if child.is_linked {
+            None
+        } else if let Some(call) = &child.call {
             by_id.get(call.as_str()).copied()
         } else {
-            let found = first
-                .as_ref()
-                .and_then(|it| find_caller(&it.text, &unclaimed));
+            let first = child
+                .history
+                .turns
+                .first()
+                .map(|it| spill.whole(&child.history, it));
+            let found = first.and_then(|it| find_caller(&it.message.text, &unclaimed));
             found.map(|at| unclaimed.remove(at))
         };
-        if let Some(message) = first.filter(|message| message.is_empty()) {
+        // An outline can lack a message that its turn has. Restoring the turn then replaces this task.
+        if let Some(first) = child
+            .history
+            .turns
+            .first_mut()
+            .filter(|it| it.message.is_empty())
+        {
             let task = caller.and_then(|caller| caller.task.clone());
-            *message = Message::new(MessageOrigin::Agent, task.unwrap_or_default());
+            first.message = Message::new(MessageOrigin::Agent, task.unwrap_or_default());
         }
         if caller.is_some() || !child.needs_call {
             let title = child.title.or_else(|| caller?.description.clone());
@@ -115,6 +129,23 @@ pub(super) fn resolve(
         }
     }
     subagents
+}
+
+/// Whether the transcript has a call of a spawning tool that none of its subagents came from.
+pub(crate) fn has_unclaimed_call(
+    read: &Transcript,
+    vocabularies: &[ToolVocabulary],
+    spill: &Spill,
+) -> bool {
+    let claimed: HashSet<_> = read
+        .subagents
+        .iter()
+        .filter_map(|it| Some(&it.spawn.as_ref()?.call))
+        .collect();
+    let chats = read.histories().map(|it| (ChatId::default_chat(), it));
+    spawn_calls(chats, &HashSet::new(), vocabularies, spill)
+        .iter()
+        .any(|it| !claimed.contains(&it.spawn.call))
 }
 
 /// The index of the call whose task matches a subagent's first message. An agent may wrap the task
@@ -134,13 +165,13 @@ fn find_caller(message: &str, spawn_calls: &[&SpawnCall]) -> Option<usize> {
 
 /// Merges chats with the same id. A subagent's records can be both in its parent's file and in its
 /// own.
-fn merge_by_id(children: Vec<ChildChat>) -> Vec<ChildChat> {
+fn merge_by_id(children: Vec<ChildChat>, spill: &Spill) -> Vec<ChildChat> {
     let mut joined = Vec::<ChildChat>::new();
     let mut indexes = HashMap::new();
     for child in children.into_iter().filter(|it| !it.history.is_empty()) {
         let index = *indexes.entry(child.id.clone()).or_insert(joined.len());
         match joined.get_mut(index) {
-            Some(first) => first.merge(child),
+            Some(first) => first.merge(child, spill),
             None => joined.push(child),
         }
     }
@@ -148,7 +179,9 @@ fn merge_by_id(children: Vec<ChildChat>) -> Vec<ChildChat> {
 }
 
 impl ChildChat {
-    fn merge(&mut self, other: Self) {
+    fn merge(&mut self, mut other: Self, spill: &Spill) {
+        spill.restore_all(&mut self.history);
+        spill.restore_all(&mut other.history);
         self.title = self.title.take().or(other.title);
         self.call = self.call.take().or(other.call);
         self.is_backing |= other.is_backing;
@@ -171,19 +204,24 @@ fn spawn_calls<'a>(
     chats: impl Iterator<Item = (ChatId, &'a History)>,
     claimed: &HashSet<String>,
     vocabularies: &[ToolVocabulary],
+    spill: &Spill,
 ) -> Vec<SpawnCall> {
     let mut spawn_calls = Vec::new();
     let mut seen = HashSet::new();
-    for (parent, history) in chats {
-        let turns = history.turns.iter().chain(&history.rewound);
-        for call in turns.flat_map(Turn::tool_calls) {
+    let turns = chats.flat_map(|(chat, history)| {
+        history
+            .all_turns()
+            .map(move |turn| (chat.clone(), spill.whole(history, turn)))
+    });
+    for (parent, turn) in turns {
+        for call in turn.tool_calls() {
             let id = &call.tool_call_id;
             let mut tools = vocabularies.iter().flat_map(|it| it.spawning_tools);
             let tool = tools.find(|(name, _)| *name == call.tool_name);
             let wanted = tool.is_some() || claimed.contains(id.as_str());
             // A subagent can inherit its parent's calls, so a call belongs to the first chat that
             // has it.
-            if wanted && seen.insert(id) {
+            if wanted && seen.insert(id.clone()) {
                 let input = call.tool_input.as_deref().and_then(Object::parse);
                 let input = input.unwrap_or_default();
                 spawn_calls.push(SpawnCall {
@@ -202,7 +240,7 @@ fn spawn_calls<'a>(
 
 #[cfg(test)]
 mod tests {
-    use chatalog_domain::TurnId;
+    use chatalog_domain::{Turn, TurnId};
 
     use super::*;
 
@@ -219,7 +257,14 @@ mod tests {
         };
         let children = vec![child(&["a", "b"]), child(&["b", "c"])];
         let problems = &mut ReadProblems::default();
-        let found = resolve(&History::default(), children, &[], Path::new(""), problems);
+        let found = resolve(
+            &History::default(),
+            children,
+            &[],
+            Path::new(""),
+            &Spill::default(),
+            problems,
+        );
         let ids = found
             .iter()
             .map(|it| it.history.turns.iter().map(|turn| turn.id.as_str()));

@@ -31,6 +31,7 @@ impl Document {
             problems.damaged(&file.path, "the file is over 512 MiB, and was left out");
             return Ok(Self::default());
         }
+        problems.check_memory(&file.path, file.size.try_into().unwrap_or_default())?;
         let bytes = fs::read(&file.path).map_err(|error| Problem::new(&file.path, error))?;
         let report = |line, cause: &str| problems.damaged_line(&file.path, line, cause);
         Ok(Self::new(&bytes, report))
@@ -64,6 +65,10 @@ impl Document {
         }
         let is_damaged = damage.is_some();
         Self { text, is_damaged }
+    }
+
+    pub(crate) fn into_text(self) -> String {
+        self.text
     }
 
     pub(crate) fn is_whole(&self) -> bool {

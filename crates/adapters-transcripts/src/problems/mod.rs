@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chatalog_domain::Problem;
-use chatalog_ports::{LeftOut, Reading};
+use chatalog_ports::{LeftOut, Reading, has_memory_for};
 
 use crate::json::Object;
 use verdict::{Rule, Verdict, contains_prose};
@@ -15,6 +15,12 @@ use verdict::{Rule, Verdict, contains_prose};
 /// The most damaged lines listed for one file. The rest are only counted, since the file may not be
 /// a transcript at all.
 const MAX_LISTED_LINES: u64 = 20;
+
+/// How much is read between two checks of the memory.
+const UNCHECKED_BYTES: usize = 2 << 20;
+
+/// How many copies of a record are in memory while it is parsed.
+const COPIES: usize = 3;
 
 const NOT_UNDERSTOOD: &str = "the record holds words but was not understood, and was left out";
 
@@ -42,6 +48,7 @@ pub(crate) struct ReadProblems {
     incomplete: bool,
     /// The file with the most recent damaged line, and its number of damaged lines.
     damaged: (PathBuf, u64),
+    unchecked_bytes: usize,
 }
 
 impl ReadProblems {
@@ -71,6 +78,19 @@ impl ReadProblems {
         if self.damaged.1 <= MAX_LISTED_LINES {
             self.problems.push(Problem::new(path, cause).at_line(line));
         }
+    }
+
+    /// Fails the read before a record of this size, and those that follow, exhaust a limit on the
+    /// process's memory.
+    pub(crate) fn check_memory(&mut self, path: &Path, bytes: usize) -> Result<(), Problem> {
+        self.unchecked_bytes += bytes;
+        if self.unchecked_bytes >= UNCHECKED_BYTES {
+            self.unchecked_bytes = 0;
+            if !has_memory_for(bytes * COPIES) {
+                return Err(out_of_memory(path));
+            }
+        }
+        Ok(())
     }
 
     /// Whether nothing has been reported.
@@ -146,4 +166,11 @@ impl ReadProblems {
             self.damaged(&path, cause);
         }
     }
+}
+
+pub(crate) fn out_of_memory(path: &Path) -> Problem {
+    Problem::new(
+        path,
+        "reading it needs more memory than this process may use",
+    )
 }

@@ -7,7 +7,7 @@ mod gemini;
 mod opencode;
 #[cfg(test)]
 mod tests;
-mod vocabularies;
+pub(crate) mod vocabularies;
 
 use crate::source::Registration;
 

@@ -6,7 +6,7 @@ use crate::build::ToolVocabulary;
 /// Each built-in reader accepts all of these, and the first matching phrase wins. A change to this
 /// list can therefore change every reader's results. A new reader should use only its own
 /// vocabulary.
-pub(super) const VOCABULARIES: &[ToolVocabulary] = &[
+pub(crate) const VOCABULARIES: &[ToolVocabulary] = &[
     claude::vocabulary::TOOLS,
     codex::vocabulary::TOOLS,
     copilot::vocabulary::TOOLS,

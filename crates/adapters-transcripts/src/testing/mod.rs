@@ -12,7 +12,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::problems::ReadProblems;
-use crate::source::{self, Format};
+use crate::source::{self, Format, SourceFiles};
+use crate::spill::Spill;
 pub(crate) use outline::{outline, tokens};
 
 pub(crate) struct Home(TempDir);
@@ -51,6 +52,24 @@ pub(crate) fn with(mut record: Value, more: Value) -> Value {
     record
 }
 
+/// Reads a conversation, or its tail after a bookmark. Every turn passes through the spill.
+pub(crate) fn read(files: &impl SourceFiles, bookmark: Option<&str>) -> Option<Reading> {
+    let spill = Spill::new(&std::env::temp_dir());
+    let mut reading = match bookmark {
+        Some(bookmark) => source::read_tail(files, bookmark, spill.clone())?,
+        None => source::read(files, spill.clone()).unwrap(),
+    };
+    let subagents = reading
+        .transcript
+        .subagents
+        .iter_mut()
+        .map(|it| &mut it.history);
+    for history in subagents.chain([&mut reading.transcript.history]) {
+        spill.restore_all(history);
+    }
+    Some(reading)
+}
+
 /// Reads every conversation, with the reader states saved by the `earlier` readings.
 pub(crate) fn read_again(
     format: &impl Format,
@@ -67,7 +86,7 @@ pub(crate) fn read_again(
         .discover(&known, &mut ReadProblems::default())
         .into_iter();
     sessions
-        .map(|(id, source_files)| (id, source::read(&source_files).unwrap()))
+        .map(|(id, source_files)| (id, read(&source_files, None).unwrap()))
         .collect()
 }
 

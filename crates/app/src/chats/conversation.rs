@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use chatalog_domain::{Chat, ChatId, ChatOrigin, SessionRow, Turn, Usage};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::TurnQuery;
 
 /// A session with the turns of its chats.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Conversation {
@@ -17,15 +17,15 @@ pub struct Conversation {
     /// The default chat, the peers in order, then the subagents.
     pub chats: Vec<Chat>,
     /// How many earlier turns of the first chat [`page`](Self::page) has removed.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub earlier_turns: usize,
     /// The other chats whose databases could not be read.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unreadable_chats: Vec<UnreadableChat>,
 }
 
 /// A chat whose database could not be read. The session's other chats are not affected.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct UnreadableChat {
     /// The chat.
@@ -57,6 +57,17 @@ impl Conversation {
             self.chats.push(others.remove(at));
         }
         self
+    }
+
+    /// Adds a further chat, or the reason why it could not be read.
+    pub(super) fn add(&mut self, id: ChatId, read: crate::Result<Chat>) {
+        match read {
+            Ok(chat) => self.chats.push(chat),
+            Err(error) => self.unreadable_chats.push(UnreadableChat {
+                id,
+                message: error.with_cause(),
+            }),
+        }
     }
 
     /// Sums the token usage of all turns. A turn that forks have copied counts once.

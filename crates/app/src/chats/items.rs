@@ -1,8 +1,11 @@
 //! A chat's items: everything that it stores besides its turns. Only file edits affect the catalog,
 //! which lists their totals.
 
+use std::collections::HashMap;
+
 use chatalog_domain::{
-    ChangedFile, Changes, FileEdit, FileEditSummary, ItemKey, ItemValue, QueuedMessage, StorageId,
+    ChangedFile, Changes, FileEdit, FileEditSummary, Item, ItemKey, ItemValue, QueuedMessage,
+    StorageId,
 };
 use chatalog_ports::ChatEdit;
 
@@ -36,6 +39,24 @@ impl Chats {
         self.items_in(chat, storage).await
     }
 
+    /// Removes the messages whose turns have started. Those are always the first.
+    pub(crate) async fn drop_started(
+        &self,
+        storage: &StorageId,
+        queue: &mut Vec<QueuedMessage>,
+    ) -> Result<()> {
+        while let Some(first) = queue.first()
+            && self
+                .chat_store
+                .position(storage, &first.id)
+                .await?
+                .is_some()
+        {
+            queue.remove(0);
+        }
+        Ok(())
+    }
+
     pub(crate) async fn contents(
         &self,
         chat: &ChatRef,
@@ -53,13 +74,48 @@ impl Chats {
     }
 
     pub(crate) async fn record_edit(&self, chat: &ChatRef, edit: FileEdit) -> Result<WriteOutcome> {
-        let (summary, item) = edit.into_item()?;
+        self.store_edits(chat, vec![edit.into_item()?]).await
+    }
+
+    /// Records those of the edits that are not stored yet, and returns whether there were any.
+    pub(crate) async fn import_edits(&self, chat: &ChatRef, edits: Vec<FileEdit>) -> Result<bool> {
+        let storage = self.store.storage(chat).await?;
+        let stored = self
+            .chat_store
+            .whole_items(&storage, FileEditSummary::KIND)
+            .await?;
+        let stored: HashMap<_, _> = stored.iter().map(|it| (&it.key, it)).collect();
+        let mut new = Vec::new();
+        for edit in edits {
+            let (summary, item) = edit.into_item()?;
+            if stored.get(&item.key) != Some(&&item) {
+                new.push((summary, item));
+            }
+        }
+        if new.is_empty() {
+            return Ok(false);
+        }
+        self.store_edits(chat, new).await.and(Ok(true))
+    }
+
+    async fn store_edits(
+        &self,
+        chat: &ChatRef,
+        new: Vec<(FileEditSummary, Item)>,
+    ) -> Result<WriteOutcome> {
         let (locked, mut record) = self.store.lock_chat(chat).await?;
-        let mut edits: Vec<FileEditSummary> = self.items_in(chat, &record.entry.storage).await?;
-        edits.retain(|known| known.name() != item.key.name);
-        edits.push(summary);
-        record.changes = change_totals(&edits);
-        let edit = ChatEdit::put(item);
+        let (summaries, put): (Vec<_>, _) = new.into_iter().unzip();
+        let known: Vec<FileEditSummary> = self.items_in(chat, &record.entry.storage).await?;
+        let latest: HashMap<_, _> = known
+            .into_iter()
+            .chain(summaries)
+            .map(|it| (it.name(), it))
+            .collect();
+        record.changes = change_totals(&latest.into_values().collect::<Vec<_>>());
+        let edit = ChatEdit {
+            put,
+            ..ChatEdit::default()
+        };
         locked.unobserved().save_chat(record, edit).await
     }
 }

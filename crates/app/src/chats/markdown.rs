@@ -9,59 +9,64 @@ use chatalog_domain::{
 
 use super::Conversation;
 
-struct Markdown<'a>(&'a Conversation);
-
 impl Conversation {
     /// Renders the whole conversation as Markdown, with a section for each further chat. Reasoning,
     /// and the input and output of tools, are in collapsed blocks.
     pub fn markdown(&self) -> impl Display {
-        Markdown(self)
+        fmt::from_fn(|f| {
+            header(self, f)?;
+            for chat in &self.chats {
+                heading(chat, f)?;
+                chat.all_turns().try_for_each(|it| turn(it, f))?;
+            }
+            footer(self, f)
+        })
     }
 }
 
-impl Display for Markdown<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let row = &self.0.session;
-        let usage = self.0.usage();
+pub(super) fn header(conversation: &Conversation, f: &mut Formatter<'_>) -> fmt::Result {
+    let row = &conversation.session;
+    let usage = conversation.usage();
+    writeln!(
+        f,
+        "# {}\n",
+        inline(row.title.as_ref().map_or("Untitled", Title::as_str))
+    )?;
+    writeln!(f, "- Session: {}", inline(&row.session.to_string()))?;
+    for folder in &row.working_directories {
+        writeln!(f, "- Folder: {}", inline(&folder.display_path()))?;
+    }
+    if let Some(branch) = row.git.as_ref().and_then(|git| git.branch.as_ref()) {
+        writeln!(f, "- Branch: {}", inline(branch))?;
+    }
+    writeln!(f, "- From {} to {}", row.created_at, row.modified_at)?;
+    if usage.input_tokens > 0 || usage.output_tokens > 0 {
         writeln!(
             f,
-            "# {}\n",
-            inline(row.title.as_ref().map_or("Untitled", Title::as_str))
+            "- Tokens: {} in, {} out",
+            usage.input_tokens, usage.output_tokens
         )?;
-        writeln!(f, "- Session: {}", inline(&row.session.to_string()))?;
-        for folder in &row.working_directories {
-            writeln!(f, "- Folder: {}", inline(&folder.display_path()))?;
-        }
-        if let Some(branch) = row.git.as_ref().and_then(|git| git.branch.as_ref()) {
-            writeln!(f, "- Branch: {}", inline(branch))?;
-        }
-        writeln!(f, "- From {} to {}", row.created_at, row.modified_at)?;
-        if usage.input_tokens > 0 || usage.output_tokens > 0 {
-            writeln!(
-                f,
-                "- Tokens: {} in, {} out",
-                usage.input_tokens, usage.output_tokens
-            )?;
-        }
-        self.0.chats.iter().try_for_each(|it| chat(it, f))?;
-        for chat in &self.0.unreadable_chats {
-            writeln!(
-                f,
-                "\n*The chat {} could not be read.*",
-                inline(chat.id.as_str())
-            )?;
-        }
-        Ok(())
     }
+    Ok(())
 }
 
-fn chat(chat: &Chat, f: &mut Formatter<'_>) -> fmt::Result {
-    match chat.kind {
-        ChatKind::Default => {}
-        ChatKind::Subagent => writeln!(f, "\n# Subagent: {}", inline(&chat.title))?,
-        _ => writeln!(f, "\n# Chat: {}", inline(&chat.title))?,
+pub(super) fn footer(conversation: &Conversation, f: &mut Formatter<'_>) -> fmt::Result {
+    for chat in &conversation.unreadable_chats {
+        writeln!(
+            f,
+            "\n*The chat {} could not be read.*",
+            inline(chat.id.as_str())
+        )?;
     }
-    chat.all_turns().try_for_each(|it| turn(it, f))
+    Ok(())
+}
+
+pub(super) fn heading(chat: &Chat, f: &mut Formatter<'_>) -> fmt::Result {
+    match chat.kind {
+        ChatKind::Default => Ok(()),
+        ChatKind::Subagent => writeln!(f, "\n# Subagent: {}", inline(&chat.title)),
+        _ => writeln!(f, "\n# Chat: {}", inline(&chat.title)),
+    }
 }
 
 fn sender(origin: MessageOrigin) -> &'static str {
@@ -73,6 +78,12 @@ fn sender(origin: MessageOrigin) -> &'static str {
 }
 
 fn turn(turn: &Turn, f: &mut Formatter<'_>) -> fmt::Result {
+    turn_start(turn, f)?;
+    parts(turn, f)?;
+    turn_end(turn, f)
+}
+
+pub(super) fn turn_start(turn: &Turn, f: &mut Formatter<'_>) -> fmt::Result {
     if turn.is_preamble() {
         writeln!(f, "\n## Before the first prompt")?;
     } else {
@@ -83,6 +94,10 @@ fn turn(turn: &Turn, f: &mut Formatter<'_>) -> fmt::Result {
         }
         writeln!(f, "\n## Assistant")?;
     }
+    Ok(())
+}
+
+pub(super) fn parts(turn: &Turn, f: &mut Formatter<'_>) -> fmt::Result {
     for part in &turn.response_parts {
         match part {
             ResponsePart::Markdown { content, .. } => prose(content, f)?,
@@ -103,6 +118,10 @@ fn turn(turn: &Turn, f: &mut Formatter<'_>) -> fmt::Result {
             _ => {}
         }
     }
+    Ok(())
+}
+
+pub(super) fn turn_end(turn: &Turn, f: &mut Formatter<'_>) -> fmt::Result {
     match turn.state {
         TurnState::Cancelled => writeln!(f, "\n*Interrupted.*"),
         TurnState::InProgress => writeln!(f, "\n*Still running.*"),

@@ -2,7 +2,7 @@
 
 use chatalog_domain::{
     Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatOrigin, ChatRecord, FolderUri,
-    InvalidValue, SessionUri, StoredTurn, TitleSource, TurnId, ensure,
+    InvalidValue, Item, SessionUri, StoredTurn, TitleSource, TurnId, ensure,
 };
 use chatalog_ports::{LockWait, TurnScope};
 
@@ -14,6 +14,7 @@ use crate::{DeleteOutcome, Error, Result, Saved, WriteOutcome};
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct NewChat {
+    id: Option<ChatId>,
     title: Option<String>,
     origin: Option<ChatOrigin>,
     backing: Option<Backing>,
@@ -24,6 +25,13 @@ impl NewChat {
     /// Describes a chat that a person starts. Its first prompt will be its title.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Sets the id, in place of a generated one. It must not start with `subagent/`. If the session
+    /// has a chat with this id, adding fails with [`Error::DuplicateChat`].
+    pub fn id(mut self, id: ChatId) -> Self {
+        self.id = Some(id);
+        self
     }
 
     /// Sets the title.
@@ -55,7 +63,7 @@ impl NewChat {
 impl Chats {
     pub(crate) async fn add(&self, session: &SessionUri, new: NewChat) -> Result<Saved<ChatId>> {
         let locked = self.store.lock(session, LockWait::Full).await?;
-        self.add_peer(locked, new, Vec::new()).await
+        self.add_peer(locked, new, Vec::new(), Vec::new()).await
     }
 
     pub(crate) async fn fork(
@@ -82,7 +90,8 @@ impl Chats {
         if new.folders.is_empty() && !source.working_directories.is_empty() {
             new.folders = source.folders(&session_folders(&locked));
         }
-        self.add_peer(locked, new, turns).await
+        let log = self.log_of(chat, storage, &turns).await?;
+        self.add_peer(locked, new, turns, log).await
     }
 
     pub(crate) async fn move_to(&self, chat: &ChatRef, position: usize) -> Result<WriteOutcome> {
@@ -101,8 +110,17 @@ impl Chats {
         locked: Locked<'_>,
         new: NewChat,
         turns: Vec<StoredTurn>,
+        items: Vec<Item>,
     ) -> Result<Saved<ChatId>> {
-        let id: ChatId = self.ids.unique().parse()?;
+        let id = new.id.map_or_else(|| self.ids.unique().parse(), Ok)?;
+        ensure(
+            !id.is_subagent(),
+            "only a subagent's id starts with `subagent/`",
+        )?;
+        if id.is_default() || locked.record.chats.get(&id).is_some() {
+            let session = locked.record.envelope.session.clone();
+            return Err(Error::DuplicateChat { session, chat: id });
+        }
         locked.record.chats.check_room()?;
         let mut entry = ChatEntry::new(id.clone(), ChatKind::Peer, locked.entry.storage.clone());
         entry.origin = new.origin.or(Some(ChatOrigin::User));
@@ -112,12 +130,12 @@ impl Chats {
         let envelope = &locked.record.envelope;
         let mut record = ChatRecord::new(envelope.session.clone(), entry, envelope.modified_at);
         record.limit_to(new.folders, &session_folders(&locked))?;
-        record.title = StoredTurn::automatic_title(&turns);
+        record.note_automatic_title(&turns);
         if let Some(title) = new.title {
             (record.title, record.title_source) = (Some(title.parse()?), TitleSource::User);
         }
 
-        let outcome = Box::pin(self.store.create_chat(locked, record, turns)).await?;
+        let outcome = Box::pin(self.store.create_chat(locked, record, turns, items)).await?;
         Ok(outcome.with(id))
     }
 }

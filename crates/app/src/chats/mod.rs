@@ -2,14 +2,18 @@
 
 mod backing;
 mod conversation;
-pub(crate) mod history;
+mod export;
+mod history;
 mod items;
+mod log;
 mod markdown;
 mod membership;
 mod merge_session;
+pub(crate) mod merging;
 mod reading;
 #[cfg(test)]
 mod tests;
+mod truncation;
 mod turns;
 
 use std::sync::Arc;
@@ -20,7 +24,9 @@ use chatalog_domain::{
 use chatalog_ports::{ChatEdit, ChatStore, Clock, Ids, LockWait, Ports, TurnScope};
 
 pub use self::conversation::{Conversation, UnreadableChat};
+pub use self::export::{Export, ExportFormat};
 pub use self::membership::NewChat;
+pub(crate) use self::truncation::Subagents;
 pub use self::turns::{TurnPage, TurnQuery};
 use crate::deletion::Deletion;
 use crate::listing::Listing;

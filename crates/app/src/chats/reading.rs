@@ -3,10 +3,10 @@
 use chatalog_domain::{
     Chat, ChatEntry, ChatId, ChatInfo, ChatKind, SessionLink, SessionUri, StorageId,
 };
-use chatalog_ports::{StoredChat, TurnScope};
+use chatalog_ports::{CatalogEntry, StoredChat, TurnScope};
 
 use super::conversation::started;
-use super::{Chats, Conversation, TurnQuery, UnreadableChat};
+use super::{Chats, Conversation, TurnQuery};
 use crate::store::ChatRef;
 use crate::{Error, Result};
 
@@ -56,18 +56,7 @@ impl Chats {
         link: &SessionLink,
         page: Option<TurnQuery>,
     ) -> Result<Conversation> {
-        self.store.before_read(link.session()).await;
-        let entry = self.store.entry(link.session()).await?;
-        let list = self.store.chat_list(link.session()).await?;
-        let (first, mut further) = match link.chat() {
-            None => (entry.storage.clone(), list.into_visible(link.session())),
-            Some(chat) => {
-                let found = list
-                    .get(chat)
-                    .ok_or_else(|| Error::no_chat(link.session(), chat))?;
-                (found.storage.clone(), Vec::new())
-            }
-        };
+        let (entry, first, mut further) = self.linked_chats(link).await?;
 
         // The turn after the page shows that the page's last turn is not the running one.
         let scope = page
@@ -102,15 +91,29 @@ impl Chats {
             page.is_none() || parents.any(|parent| started(parent, entry.origin.as_ref()))
         }) {
             let entry = further.remove(at);
-            match self.read(&entry.storage).await {
-                Ok(chat) => conversation.chats.push(chat),
-                Err(error) => conversation.unreadable_chats.push(UnreadableChat {
-                    id: entry.id,
-                    message: error.with_cause(),
-                }),
-            }
+            conversation.add(entry.id, self.read(&entry.storage).await);
         }
         Ok(conversation)
+    }
+
+    /// The linked session, the database of the linked chat, and the further chats if the link names none.
+    pub(super) async fn linked_chats(
+        &self,
+        link: &SessionLink,
+    ) -> Result<(CatalogEntry, StorageId, Vec<ChatEntry>)> {
+        self.store.before_read(link.session()).await;
+        let entry = self.store.entry(link.session()).await?;
+        let list = self.store.chat_list(link.session()).await?;
+        let (first, further) = match link.chat() {
+            None => (entry.storage.clone(), list.into_visible(link.session())),
+            Some(chat) => {
+                let found = list
+                    .get(chat)
+                    .ok_or_else(|| Error::no_chat(link.session(), chat))?;
+                (found.storage.clone(), Vec::new())
+            }
+        };
+        Ok((entry, first, further))
     }
 
     /// Reads the chat in a database, with all its turns and its queued messages.
@@ -119,7 +122,25 @@ impl Chats {
         self.with_queue(storage, stored).await
     }
 
-    async fn with_queue(&self, storage: &StorageId, stored: StoredChat) -> Result<Chat> {
+    /// Like [`read`](Self::read), with only the last `limit` turns.
+    pub(crate) async fn read_last(&self, storage: &StorageId, limit: u32) -> Result<Chat> {
+        let stored = self
+            .store
+            .read_chat(
+                storage,
+                TurnScope::Last {
+                    limit,
+                    before: u32::MAX,
+                },
+            )
+            .await?;
+        let omitted_turns = stored.turns.first().and_then(|it| it.position).unwrap_or(0);
+        let mut chat = self.with_queue(storage, stored).await?;
+        chat.omitted_turns = omitted_turns;
+        Ok(chat)
+    }
+
+    pub(super) async fn with_queue(&self, storage: &StorageId, stored: StoredChat) -> Result<Chat> {
         let name = ChatRef::new(&stored.record.session, &stored.record.entry.id);
         let turns = stored.turns.into_iter().map(|it| it.turn).collect();
         let mut chat = Chat::at(self.clock.now(), stored.record, turns);

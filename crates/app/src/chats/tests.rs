@@ -1,6 +1,6 @@
 use chatalog_domain::{
     Changes, ChatList, ChatOrigin, FileEdit, Message, Revision, SessionRecord, StorageId,
-    ToolCallId, Turn, TurnId,
+    ToolCallId, Turn, TurnId, TurnState,
 };
 use chatalog_ports::contract::samples::{backing, folder, peer};
 use chatalog_ports::testing::{self, MemoryStore, MockSessionWriter, Mocks, failure};
@@ -139,6 +139,10 @@ async fn a_new_chat_keeps_its_database_if_its_session_is_excluded_meanwhile() {
     (mocks.catalog.expect_store_payload()).returning(|_, _| Ok(PayloadOutcome::MissingSession));
     mocks.expect_nothing_pending();
 
+    mocks
+        .chats
+        .expect_whole_items()
+        .returning(|_, _| Ok(Vec::new()));
     let forked = chat(mocks, "x").fork(None, NewChat::new()).await;
     assert!(forked.unwrap_err().is_missing_session());
 }
@@ -282,4 +286,54 @@ async fn a_chat_link_reads_that_chat_alone() {
     assert!(matches!(result, Err(Error::Store(_))));
     let unknown = conversation("?chat=other").await;
     assert!(matches!(unknown, Err(Error::ChatNotFound { .. })));
+}
+
+#[tokio::test]
+async fn an_export_in_pieces_is_the_same_as_the_whole_conversation() {
+    let store = memory();
+    let prompts: Vec<_> = (0..50).map(|it| format!("Prompt {it}")).collect();
+    let mut turns = testing::turns(&prompts.iter().map(String::as_str).collect::<Vec<_>>());
+    for stored in &mut turns {
+        stored.turn.usage.get_or_insert_default().input_tokens = 3;
+    }
+    turns[49].turn.state = TurnState::InProgress;
+    for at in [0, 20, 49] {
+        let turn = &mut turns[at].turn;
+        (0..200).for_each(|part| turn.push_markdown(format!("Part {part} {}", "word ".repeat(50))));
+        turn.meta.insert("turns", Vec::<u8>::new()).unwrap();
+        turn.meta.insert("responseParts", Vec::<u8>::new()).unwrap();
+    }
+    let replace = |turns| ChatEdit {
+        truncate: Some(0),
+        ..ChatEdit::turns(turns)
+    };
+    store.edit("a", replace(turns.clone()));
+    store.edit("x", replace(turns));
+    store.edit("y", replace(Vec::new()));
+    store.put_chat(ChatRecord {
+        modified_at: testing::now(),
+        ..store.chat("x").record
+    });
+
+    let (handles, link) = (
+        App::new(&store.ports()).handles,
+        record().envelope.session.link(),
+    );
+    let whole = handles.conversation(&link).await.unwrap();
+    assert!(whole.chats[0].active_turn.is_none() && whole.chats[1].active_turn.is_some());
+    for (format, expected) in [
+        (ExportFormat::Markdown, whole.markdown().to_string()),
+        (ExportFormat::Json, serde_json::to_string(&whole).unwrap()),
+    ] {
+        let (mut export, mut pieces) = (handles.export(&link, format).await.unwrap(), Vec::new());
+        while let Some(piece) = export.next_piece().await.unwrap() {
+            pieces.push(piece);
+        }
+        assert_eq!(pieces.concat(), expected);
+        assert!(
+            pieces
+                .iter()
+                .all(|it| it.len() < 2 * crate::store::PAGE_BYTES)
+        );
+    }
 }

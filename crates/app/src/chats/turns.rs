@@ -1,26 +1,30 @@
-//! Appending, paging and truncating turns.
+//! Appending and paging turns.
 
 use chatalog_domain::{
-    Activity, ChatRecord, FileEditSummary, ItemValue, Layer, QueuedMessage, StorageId, StoredTurn,
-    TitleSource, Turn, TurnId, TurnState, ensure, keys,
+    ChatRecord, Layer, StorageId, StoredTurn, Turn, TurnId, TurnState, ensure, keys,
 };
 use chatalog_ports::{ChatEdit, TurnScope};
+use serde::{Deserialize, Serialize};
 
 use super::Chats;
-use super::items::change_totals;
 use crate::store::{ChatRef, Locked};
 use crate::{Error, Result, WriteOutcome};
 
 /// Which turns to read. Pages go backwards from the end of the chat.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[must_use]
 pub struct TurnQuery {
     pub(crate) limit: u32,
+    #[serde(default = "end")]
     pub(crate) before: u32,
 }
 
+fn end() -> u32 {
+    u32::MAX
+}
+
 /// Consecutive turns of a chat.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TurnPage {
     /// The turns, oldest first.
@@ -127,53 +131,6 @@ impl Chats {
         Ok((locked, record))
     }
 
-    pub(crate) async fn truncate(
-        &self,
-        chat: &ChatRef,
-        keep: Option<&TurnId>,
-    ) -> Result<WriteOutcome> {
-        let (locked, mut record) = self.lock_idle(chat).await?;
-        let chats = &self.chat_store;
-        let storage = &record.entry.storage.clone();
-        let from = match keep {
-            Some(turn) => self.position(chat, storage, turn).await? + 1,
-            None => 0,
-        };
-        let last = self.store.last_turn(storage).await?;
-        if last.and_then(|it| it.position).is_none_or(|end| end < from) {
-            return locked.save().await;
-        }
-
-        let (mut kept, mut remove) = (Vec::new(), Vec::new());
-        for edit in self.items_in::<FileEditSummary>(chat, storage).await? {
-            match chats.position(storage, &edit.turn).await? {
-                Some(position) if position >= from => {
-                    remove.push(FileEditSummary::key(&edit.name()));
-                }
-                _ => kept.push(edit),
-            }
-        }
-        // A crash can leave a message queued after its turn has ended. Remove that message too, or
-        // it would run again.
-        for QueuedMessage { id, .. } in self.queued(chat, storage).await? {
-            if (chats.position(storage, &id).await?).is_some_and(|position| position >= from) {
-                remove.push(QueuedMessage::key(id.as_str()));
-            }
-        }
-        record.changes = change_totals(&kept);
-        let last_kept = self.store.turn_before(storage, from).await?;
-        record.activity = Activity::after(last_kept.as_ref().map(|it| &it.turn));
-        if from == 0 && record.title_source == TitleSource::Auto {
-            record.title = None;
-        }
-        let edit = ChatEdit {
-            truncate: Some(from),
-            remove,
-            ..ChatEdit::default()
-        };
-        locked.save_chat(record, edit).await
-    }
-
     pub(crate) async fn position(
         &self,
         chat: &ChatRef,
@@ -188,7 +145,7 @@ impl Chats {
     }
 
     /// Locks a chat in order to change its turns. It fails if the chat is running.
-    async fn lock_idle(&self, chat: &ChatRef) -> Result<(Locked<'_>, ChatRecord)> {
+    pub(super) async fn lock_idle(&self, chat: &ChatRef) -> Result<(Locked<'_>, ChatRecord)> {
         let (locked, record) = self.store.lock_chat(chat).await?;
         if self.store.is_leased(&record.entry.storage).await? {
             return Err(chat.busy());

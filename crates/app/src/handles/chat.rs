@@ -1,9 +1,11 @@
 //! The methods of a chat's handle for its title, folders, turns and place in the session.
 
-use chatalog_domain::{Backing, Chat, ChatId, FolderUri, ResumeCommand, SessionLink, Turn, TurnId};
+use chatalog_domain::{
+    Backing, Chat, ChatId, ChatUri, FolderUri, ResumeCommand, SessionLink, Turn, TurnId,
+};
 
 use super::{ChatHandle, Session};
-use crate::chats::{Chats, NewChat, TurnPage, TurnQuery};
+use crate::chats::{Chats, NewChat, Subagents, TurnPage, TurnQuery};
 use crate::{DeleteOutcome, Result, Saved, WriteOutcome};
 
 impl ChatHandle {
@@ -20,6 +22,11 @@ impl ChatHandle {
     /// The link that opens the chat.
     pub fn link(&self) -> SessionLink {
         self.chat.link()
+    }
+
+    /// The chat's URI, by which other chats refer to it.
+    pub fn uri(&self) -> ChatUri {
+        self.chat.session.chat(&self.chat.id)
     }
 
     /// The chat with all its turns.
@@ -74,15 +81,28 @@ impl ChatHandle {
         self.chats().append_turn(&self.chat, turn).await
     }
 
-    /// Erases the turns after `keep`, or all of them, together with their file edits.
+    /// Erases the turns after `keep`, or all of them, together with their file edits and
+    /// their part of the [log](Self::log).
     ///
     /// An imported turn comes back if its transcript changes and still has it.
     pub async fn truncate(&self, keep: Option<&TurnId>) -> Result<WriteOutcome> {
-        self.chats().truncate(&self.chat, keep).await
+        self.chats()
+            .truncate(&self.chat, keep, Subagents::Keep)
+            .await
     }
 
-    /// Adds a peer that starts with copies of this chat's turns, up to and including `at`. Without
-    /// `at`, all turns are copied. Later changes to this chat do not affect the copies.
+    /// Like [`truncate`](Self::truncate), and [removes](Self::remove) the subagents that only the
+    /// erased turns used. A fork of those turns then links to chats that no longer exist.
+    pub async fn truncate_with_subagents(&self, keep: Option<&TurnId>) -> Result<WriteOutcome> {
+        self.chats()
+            .truncate(&self.chat, keep, Subagents::Remove)
+            .await
+    }
+
+    /// Adds a peer that starts with copies of this chat's turns and [log](Self::log), up to and
+    /// including `at`. Without `at`, all turns are copied.
+    /// File edits are not, since they count in the session's totals.
+    /// Later changes to this chat do not affect the copies.
     pub async fn fork(&self, at: Option<&TurnId>, new: NewChat) -> Result<Saved<ChatHandle>> {
         let Saved { value, outcome } = self.chats().fork(&self.chat, at, new).await?;
         Ok(outcome.with(self.session.chat(value)))

@@ -1,8 +1,8 @@
 //! The methods of a chat's handle for what it keeps besides its turns.
 
 use chatalog_domain::{
-    Annotation, AttachmentInfo, Changeset, FileEdit, FileEditSummary, ItemKey, ItemValue, Message,
-    ReviewedFile,
+    Annotation, AttachmentInfo, Changeset, FileEdit, FileEditSummary, ItemKey, ItemValue,
+    LogRecord, Message, ReviewedFile, TurnId,
 };
 use chatalog_ports::ChatEdit;
 
@@ -111,6 +111,25 @@ impl ChatHandle {
     /// and updates the session's change totals. The turn need not have been appended yet.
     pub async fn record_edit(&self, edit: FileEdit) -> Result<WriteOutcome> {
         self.chats().record_edit(&self.chat, edit).await
+    }
+
+    /// Appends records to the chat's raw log, which Chatalog compresses but never interprets. One call
+    /// is atomic, and takes up to 64 MiB.
+    ///
+    /// The records are forked and truncated with `turn`, which need not have been appended yet. With
+    /// `None` they belong to the whole chat: every fork gets them, and no truncation erases them.
+    pub async fn append_log(
+        &self,
+        turn: Option<&TurnId>,
+        records: impl IntoIterator<Item = impl Into<Vec<u8>>>,
+    ) -> Result<()> {
+        let records: Vec<_> = records.into_iter().map(Into::into).collect();
+        self.chats().append_log(&self.chat, turn, &records).await
+    }
+
+    /// The raw log, in the order in which it was appended.
+    pub async fn log(&self) -> Result<Vec<LogRecord>> {
+        self.chats().log(&self.chat).await
     }
 
     async fn put(&self, value: &impl ItemValue, content: Option<Vec<u8>>) -> Result<()> {

@@ -1,36 +1,14 @@
-//! The handles for running chats: recording them, following them and sending them messages.
+//! The handles for running chats: following them and sending them messages.
 
-use std::fmt;
 use std::sync::Arc;
 
-use chatalog_domain::stream::{AgentEvent, Update};
-use chatalog_domain::{ProviderId, QueuedMessage, Turn, TurnId};
+use chatalog_domain::{Message, QueuedMessage, SessionLink, Turn, TurnId};
+use chatalog_ports::Agent;
 
 use super::{ChatHandle, Handles};
 use crate::Result;
-use crate::live::{Completion, Feed, Prompt, Subscription};
+use crate::live::{Accepted, Completion, NewSubagent, Prompt, Subscription};
 use crate::sessions::NewSession;
-
-/// Stores what an agent does as it happens, with its subagents as further chats.
-///
-/// A recording holds the chat's lease, and saves in the background at least every 250 ms. Dropping
-/// it ends the stream like [`finish`](Self::finish), but in the background. If the runtime may stop
-/// soon after, await `Chatalog::close` first, or unsaved output is lost.
-pub struct Recording {
-    chat: ChatHandle,
-    feed: Feed,
-}
-
-/// A stream that has ended.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Recorded {
-    /// The chat that holds the recorded turns. It differs from the starting chat if the recording
-    /// created a session, and the conversation then turned out to back an existing chat.
-    pub chat: ChatHandle,
-    /// The last updates.
-    pub updates: Vec<Update>,
-}
 
 /// A message that has been accepted. Dropping this does not stop its turn.
 #[derive(Debug)]
@@ -40,7 +18,7 @@ pub struct Sent {
     pub chat: ChatHandle,
     /// The id of the message's turn.
     pub turn: TurnId,
-    /// Whether the message waits behind other turns.
+    /// Whether the message waits behind other turns, or for a recording to finish.
     pub queued: bool,
     /// The result of the task that runs the message, if the task is in this process.
     completion: Option<Completion>,
@@ -53,38 +31,24 @@ impl Handles {
         let session = self.create_session(new).await?.value;
         session.default_chat().send(prompt).await
     }
-
-    /// Starts to record a conversation whose stream begins with `opening`. It uses the chat that
-    /// the conversation backs, or else a new session.
-    pub async fn record_session(
-        self: &Arc<Self>,
-        provider: ProviderId,
-        opening: &[AgentEvent],
-    ) -> Result<Recording> {
-        let feed = self.recorder.record_session(provider, opening).await?;
-        let chat = self.chat(&feed.chat().link());
-        Ok(Recording { chat, feed })
-    }
-
-    /// Waits until every dropped recording has ended, and every other recording is saved.
-    pub async fn save_recordings(&self) -> Result<()> {
-        self.recorder.save_all().await
-    }
 }
 
 impl ChatHandle {
-    /// Starts to record the chat. It fails if the chat is already being recorded, or is running a
-    /// queued message.
-    pub async fn record(&self) -> Result<Recording> {
-        let feed = self.session.services.recorder.record(&self.chat).await?;
-        let chat = self.clone();
-        Ok(Recording { chat, feed })
-    }
-
     /// Starts to follow the chat, whichever process runs it.
     pub async fn subscribe(&self) -> Result<Subscription> {
         let services = &self.session.services;
-        services.subscriptions.subscribe(&self.chat).await
+        services.subscriptions.subscribe(&self.chat, u32::MAX).await
+    }
+
+    /// Like [`subscribe`](Self::subscribe), but each snapshot has only the last `turns` turns, and at
+    /// least one. Pass its `omitted_turns` to [`TurnQuery::before`](crate::TurnQuery::before) to read
+    /// the earlier ones.
+    pub async fn subscribe_to_last(&self, turns: u32) -> Result<Subscription> {
+        self.session
+            .services
+            .subscriptions
+            .subscribe(&self.chat, turns.max(1))
+            .await
     }
 
     /// Queues a message for the chat's agent, and makes sure that the queue is run. It returns once
@@ -95,13 +59,31 @@ impl ChatHandle {
     /// as an error. If no worker can be started, this process runs the queue.
     pub async fn send(&self, prompt: impl Into<Prompt>) -> Result<Sent> {
         let sending = self.session.services.queue.send(&self.chat, prompt.into());
-        let accepted = sending.await?;
-        Ok(Sent {
-            chat: self.clone(),
+        Ok(self.clone().sent(sending.await?))
+    }
+
+    /// Runs `agent` in a new subagent's chat, for a call of this chat's running `turn`. `agent` gets
+    /// that chat's link.
+    #[doc(hidden)]
+    pub async fn start_subagent(
+        &self,
+        turn: &TurnId,
+        new: NewSubagent,
+        agent: impl FnOnce(SessionLink) -> Box<dyn Agent>,
+    ) -> Result<Sent> {
+        let queue = &self.session.services.queue;
+        let (chat, entry) = queue.add_subagent(&self.chat, turn, new).await?;
+        let accepted = queue.run_subagent(&chat, entry, agent(chat.link())).await?;
+        Ok(self.session.chat(chat.id).sent(accepted))
+    }
+
+    fn sent(self, accepted: Accepted) -> Sent {
+        Sent {
+            chat: self,
             turn: accepted.turn,
             queued: accepted.queued,
             completion: accepted.completion,
-        })
+        }
     }
 
     /// The messages whose turns have not ended, in order. The first is usually running.
@@ -109,11 +91,26 @@ impl ChatHandle {
         self.chats().items(&self.chat).await
     }
 
+    /// Replaces a waiting message, or with `None` removes it without leaving a turn. Returns whether the
+    /// message was still waiting. One whose turn is just starting may run unchanged, or be cancelled.
+    pub async fn replace_queued(&self, turn: &TurnId, message: Option<Message>) -> Result<bool> {
+        self.session
+            .services
+            .queue
+            .replace(&self.chat, turn, message)
+            .await
+    }
+
+    /// Moves these waiting messages to the front of the queue, in this order.
+    pub async fn reorder_queue(&self, order: &[TurnId]) -> Result<()> {
+        self.session.services.queue.reorder(&self.chat, order).await
+    }
+
     /// Runs the chat's queue until it is empty. While another process runs the queue, one caller
     /// waits to take over, and any further caller returns at once.
     ///
     /// [`send`](Self::send) does this automatically. Call it in a worker, or to resume after a
-    /// crash.
+    /// crash. If this process has no agent for the chat, it fails and the messages stay queued.
     pub async fn run_queue(&self) -> Result<()> {
         self.session.services.queue.run(&self.chat).await
     }
@@ -148,50 +145,11 @@ impl Sent {
         if let Some(completion) = &mut self.completion {
             let ended = completion.await;
             self.completion = None;
-            ended.unwrap_or(Ok(()))?;
+            let queue = &self.chat.session.services.queue;
+            queue
+                .unless_deleted(&self.chat.chat, ended.unwrap_or(Ok(())))
+                .await?;
         }
         self.chat.wait_for(&self.turn).await
-    }
-}
-
-impl Recording {
-    /// The chat of the root agent.
-    pub fn chat(&self) -> &ChatHandle {
-        &self.chat
-    }
-
-    /// Applies an event, and returns the updates since the last call. The caller need not act on
-    /// them.
-    ///
-    /// The call waits for a save only if the store has fallen behind, or if a subagent has started,
-    /// so that the subagent's chat exists on return. An error means that saving failed. The event
-    /// is still applied, and the save is retried.
-    pub async fn feed(&mut self, event: impl Into<AgentEvent>) -> Result<Vec<Update>> {
-        self.feed.feed(event.into()).await
-    }
-
-    /// The revision to pass in
-    /// [`EventKind::SubagentListed`](chatalog_domain::stream::EventKind::SubagentListed). Get it
-    /// before reading the list of subagents.
-    pub fn revision(&self) -> u64 {
-        self.feed.revision()
-    }
-
-    /// Makes everything that was fed durable.
-    pub async fn save(&self) -> Result<()> {
-        self.feed.save().await
-    }
-
-    /// Ends the stream, saves it and frees the chat. A turn that is still running ends as an error.
-    pub async fn finish(self) -> Result<Recorded> {
-        let (chat, updates) = self.feed.finish().await?;
-        let chat = self.chat.session.services.chat(&chat.link());
-        Ok(Recorded { chat, updates })
-    }
-}
-
-impl fmt::Debug for Recording {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Recording({})", self.chat.link())
     }
 }

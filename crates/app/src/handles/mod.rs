@@ -3,6 +3,7 @@
 mod chat;
 mod items;
 mod live;
+mod recording;
 mod session;
 
 use std::fmt;
@@ -10,8 +11,9 @@ use std::sync::Arc;
 
 use chatalog_domain::{ChatId, SessionLink, SessionUri};
 
-pub use self::live::{Recorded, Recording, Sent};
-use crate::chats::{Chats, Conversation, TurnQuery};
+pub use self::live::Sent;
+pub use self::recording::{Recorded, Recording};
+use crate::chats::{Chats, Conversation, Export, ExportFormat, TurnQuery};
 use crate::deletion::Deletion;
 use crate::listing::Listing;
 use crate::live::{Queue, Recorder, Subscriptions};
@@ -67,6 +69,11 @@ impl Handles {
     /// Reads all chats of the linked session, or just the one that the link names.
     pub async fn conversation(&self, link: &SessionLink) -> Result<Conversation> {
         self.chats.conversation(link, None).await
+    }
+
+    /// Starts rendering what [`conversation`](Self::conversation) would read.
+    pub async fn export(&self, link: &SessionLink, format: ExportFormat) -> Result<Export> {
+        self.chats.export(link, format).await
     }
 
     /// Reads one page of the linked chat's turns, and the subagents that those turns started.

@@ -1,11 +1,12 @@
 //! The methods of a session's handle.
 
 use chatalog_domain::{
-    ChatId, ChatInfo, Key, MetadataEntry, MetadataValue, SessionRow, SessionUri, keys,
+    ChatId, ChatInfo, Key, Metadata, MetadataEntry, Precedence, SessionRow, SessionUri, keys,
 };
 
 use super::{ChatHandle, Session};
 use crate::chats::{Conversation, NewChat};
+use crate::live::SessionSubscription;
 use crate::sessions::SessionUpdate;
 use crate::store::ChatRef;
 use crate::{DeleteOutcome, Error, Result, Saved, WriteOutcome};
@@ -27,9 +28,14 @@ impl Session {
         self.services.conversation(&self.uri.link()).await
     }
 
-    /// The value of a registered key, if it has one.
-    pub async fn get<T: MetadataValue>(&self, key: &Key<T>) -> Result<Option<T>> {
-        Ok(self.services.sessions.metadata(&self.uri).await?.get(key))
+    /// The value of a key, if it has one. It fails if a host's key has a value of another type.
+    pub async fn get<T>(&self, key: &Key<T>) -> Result<Option<T>> {
+        Ok(self
+            .services
+            .sessions
+            .metadata(&self.uri)
+            .await?
+            .try_get(key)?)
     }
 
     /// Returns the value of every key that has one as text, including the host's own keys.
@@ -37,9 +43,55 @@ impl Session {
         Ok(self.services.sessions.metadata(&self.uri).await?.entries())
     }
 
-    /// Sets one registered key.
-    pub async fn set<T: MetadataValue>(&self, key: &Key<T>, value: &T) -> Result<WriteOutcome> {
+    /// Sets one key.
+    pub async fn set<T>(&self, key: &Key<T>, value: &T) -> Result<WriteOutcome> {
         self.update(SessionUpdate::new().set(key, value)).await
+    }
+
+    /// Replaces a key's value with what `change` makes of it, and returns the new value. No other
+    /// task or process can write in between, so `change` should be quick. `None` unsets the key, so that
+    /// an imported value shows again.
+    pub async fn modify<T>(
+        &self,
+        key: &Key<T>,
+        change: impl FnOnce(Option<T>) -> Option<T>,
+    ) -> Result<Saved<Option<T>>> {
+        let change = |metadata: &Metadata| {
+            let (value, update) = (change(metadata.try_get(key)?), SessionUpdate::new());
+            let update = match (&value, key.descriptor().precedence()) {
+                (None, _) => update.unset(key.name()),
+                (Some(value), Precedence::Live) => update.observe(key, value),
+                (Some(value), _) => update.set(key, value),
+            };
+            Ok((update, value))
+        };
+        self.services.sessions.modify(&self.uri, change).await
+    }
+
+    /// Like [`modify`](Self::modify), for a key that is [set as text](SessionUpdate::set_text).
+    pub async fn modify_text(
+        &self,
+        key: &str,
+        change: impl FnOnce(Option<String>) -> Option<String>,
+    ) -> Result<Saved<Option<String>>> {
+        let change = |metadata: &Metadata| {
+            let text = change(metadata.entry(key).map(|it| it.value));
+            let update = SessionUpdate::new().unset(key);
+            Ok((
+                text.iter()
+                    .fold(update, |update, text| update.set_text(key, text)),
+                text,
+            ))
+        };
+        self.services.sessions.modify(&self.uri, change).await
+    }
+
+    /// Starts to follow the session's row and all its chats, whichever process changes them.
+    pub async fn subscribe(&self) -> Result<SessionSubscription> {
+        self.services
+            .subscriptions
+            .subscribe_to_session(&self.uri)
+            .await
     }
 
     /// Gives the session a title, which no import replaces.
@@ -97,8 +149,12 @@ impl Session {
 
     /// Adds a peer chat after the others.
     pub async fn add_chat(&self, chat: NewChat) -> Result<Saved<ChatHandle>> {
-        let Saved { value, outcome } = self.services.chats.add(&self.uri, chat).await?;
-        Ok(outcome.with(self.chat(value)))
+        Ok(self
+            .services
+            .chats
+            .add(&self.uri, chat)
+            .await?
+            .map(|id| self.chat(id)))
     }
 
     /// Deletes the session with all its chats. No import brings it back, and the agent's own files

@@ -2,21 +2,20 @@
 
 use std::path::PathBuf;
 
-use chatalog_domain::search::Document;
-use chatalog_domain::{Problem, ProviderId, SessionUri};
+use chatalog_domain::{ChatId, FileEdit, Problem, ProviderId, SessionUri};
 use chatalog_ports::{
-    BackedChat, Batch, Candidate, NewEntry, Reading, RegisterOutcome, SourceRecord,
+    BackedChat, Batch, Candidate, NewEntry, Reading, RecordKeys, RegisterOutcome, SourceRecord,
+    SourceUpdate, StoreErrorKind,
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::refresh::Extent;
 use super::subagents::Claim;
 use super::{Import, Job, Outcome};
-use crate::search::NewDocuments;
 use crate::store::ChatRef;
 use crate::{Error, Result};
 
-/// The maximum number of conversations that are read at once, since each is held in memory.
+/// The maximum number of conversations that are read at once, since each takes memory.
 const MAX_JOBS: usize = 4;
 
 /// A batch whose new sessions are staged, but not yet durable or listed.
@@ -32,8 +31,13 @@ struct ReadConversation {
     source: SourceRecord,
     /// Whether the next import must read the files again, even if they are unchanged.
     retry: bool,
-    staged: Option<(NewEntry, Vec<Document>)>,
+    /// Whether staging failed halfway, and may have left databases in the batch.
+    has_leftovers: bool,
+    keys: Option<RecordKeys>,
+    mentions: Vec<u32>,
+    staged: Option<NewEntry>,
     claims: Vec<Claim>,
+    edits: Vec<(ChatRef, Vec<FileEdit>)>,
 }
 
 impl Import<'_> {
@@ -54,22 +58,20 @@ impl Import<'_> {
 
     /// Makes the batch durable, registers it in the catalog, and only then records its files as
     /// read.
-    pub(super) async fn commit(
-        &self,
-        built: StagedBatch,
-        new_documents: &NewDocuments,
-    ) -> Result<()> {
+    pub(super) async fn commit(&self, built: StagedBatch) -> Result<()> {
         let StagedBatch {
             provider,
             batch,
             mut done,
         } = built;
+        let has_leftovers = done.iter().any(|it| it.has_leftovers);
         let mut staged: Vec<_> = done.iter_mut().filter(|it| it.staged.is_some()).collect();
         // Insert in list order, so that rows that are listed together are stored together.
-        staged.sort_by_key(|it| Some(it.staged.as_ref()?.0.first.envelope.modified_at));
-        let (mut entries, documents): (Vec<_>, Vec<_>) =
-            staged.iter_mut().filter_map(|it| it.staged.take()).unzip();
-        new_documents.add(entries.iter().map(|it| it.storage.clone()).zip(documents));
+        staged.sort_by_key(|it| Some(it.staged.as_ref()?.first.envelope.modified_at));
+        let mut entries: Vec<_> = staged
+            .iter_mut()
+            .filter_map(|it| it.staged.take())
+            .collect();
         let mut outcomes = Vec::new();
         if !entries.is_empty() {
             batch.publish().await?;
@@ -80,7 +82,7 @@ impl Import<'_> {
             }
             outcomes = self.importer.catalog.register(entries).await?;
         }
-        if outcomes.iter().all(|it| *it == RegisterOutcome::Registered) {
+        if !has_leftovers && outcomes.iter().all(|it| *it == RegisterOutcome::Registered) {
             batch.settle(Vec::new()).await?;
         } else {
             self.importer.store.settle(&*batch).await?;
@@ -103,17 +105,38 @@ impl Import<'_> {
         }
         for done in done.iter_mut().filter(|done| !done.retry) {
             self.merge_subagents(done).await;
+            self.store_edits(done).await;
         }
         if done.iter().any(|done| done.retry) {
             self.tally.unfinished(&provider);
         }
-        let read = done.into_iter().filter(|done| !done.retry);
-        let sources: Vec<_> = read.map(|done| done.source).collect();
-        if !sources.is_empty() {
-            let cache = &self.importer.import_cache;
-            cache.record(&provider, sources).await?;
-        }
+        done.retain(|done| !done.retry);
+        self.record_as_read(&provider, done).await
+    }
 
+    /// A conversation that mentions others is recorded at the end of the pass, once all those are known.
+    async fn record_as_read(
+        &self,
+        provider: &ProviderId,
+        done: Vec<ReadConversation>,
+    ) -> Result<()> {
+        let (mut now, mut later) = (SourceUpdate::default(), SourceUpdate::default());
+        for done in done {
+            let update = if done.mentions.is_empty() {
+                &mut now
+            } else {
+                &mut later
+            };
+            update
+                .keys
+                .extend(done.keys.map(|keys| (done.source.id.clone(), keys)));
+            update.records.push(done.source);
+            update.mentions.extend(done.mentions);
+        }
+        self.tally.postpone(provider, later);
+        if !now.records.is_empty() {
+            self.importer.import_cache.record(provider, now).await?;
+        }
         Ok(())
     }
 
@@ -129,6 +152,22 @@ impl Import<'_> {
                 Err(error) => {
                     done.retry = true;
                     (self.tally).problems([Problem::new(&done.path, error.with_cause())]);
+                }
+            }
+        }
+    }
+
+    /// Stores the file edits that a conversation comes with, once its chats exist.
+    async fn store_edits(&self, done: &mut ReadConversation) {
+        for (chat, edits) in std::mem::take(&mut done.edits) {
+            match Box::pin(self.importer.chats.import_edits(&chat, edits)).await {
+                Ok(true) => self.tally.outcome(chat.session, Outcome::Updated),
+                // The subagent's chat was deleted.
+                Ok(false) | Err(Error::ChatNotFound { .. }) => {}
+                Err(error) => {
+                    done.retry = true;
+                    self.tally
+                        .problems([Problem::new(&done.path, error.with_cause())]);
                 }
             }
         }
@@ -152,11 +191,15 @@ impl Import<'_> {
     async fn read_and_store(
         &self,
         provider: &ProviderId,
-        Job { candidate, target }: Job,
+        Job {
+            candidate,
+            target,
+            is_stale,
+        }: Job,
         batch: &dyn Batch,
     ) -> Result<Result<ReadConversation, Problem>> {
         let read = match &target {
-            Some(target) => self.refresh(provider, &candidate, target).await,
+            Some(target) => self.refresh(provider, &candidate, target, is_stale).await,
             None => (candidate.reader.read().await).map(|reading| (reading, Vec::new())),
         };
         let (mut reading, mut claims) = match read {
@@ -166,22 +209,48 @@ impl Import<'_> {
         self.tally.read(provider, &candidate.id, &mut reading);
 
         let id = candidate.id;
-        let mut transcript = reading.transcript;
         let session = SessionUri::new(provider.clone(), id.clone());
+        let own = target.clone().map_or_else(
+            || ChatRef::new(&session, &ChatId::default_chat()),
+            ChatRef::from,
+        );
         let mut is_session = true;
-        let mut staged = None;
+        let (mut staged, mut has_leftovers) = (None, false);
         match target {
             Some(target) => is_session = target.session == session,
-            None if transcript.has_conversation() => {
-                let importer = self.importer;
-                claims = importer
-                    .link_subagents(provider, &session, &mut transcript)
+            None if reading.transcript.has_conversation() => {
+                let links;
+                (links, claims) = self
+                    .importer
+                    .link_subagents(provider, &session, &mut reading.transcript)
                     .await?;
-                staged = Some(importer.stage_session(batch, session, transcript).await?);
+                staged = match self
+                    .stage_session(batch, session, &mut reading, links)
+                    .await
+                {
+                    Err(Error::Store(error)) if error.kind() == StoreErrorKind::OutOfMemory => {
+                        self.tally.problems([Problem::new(&candidate.path, error)]);
+                        has_leftovers = true;
+                        None
+                    }
+                    entry => Some(entry?),
+                };
             }
-            None => is_session = false,
+            None => (is_session, reading.edits) = (false, Vec::new()),
         }
+        let chat = |id: ChatId| {
+            if id.is_default() {
+                own.clone()
+            } else {
+                ChatRef::new(&own.session, &id)
+            }
+        };
         Ok(Ok(ReadConversation {
+            edits: reading
+                .edits
+                .into_iter()
+                .map(|(id, edits)| (chat(id), edits))
+                .collect(),
             path: candidate.path,
             source: SourceRecord {
                 id,
@@ -189,7 +258,10 @@ impl Import<'_> {
                 reader_state: reading.reader_state,
                 is_session,
             },
-            retry: reading.incomplete,
+            retry: reading.incomplete || has_leftovers,
+            has_leftovers,
+            keys: reading.keys,
+            mentions: reading.mentions,
             staged,
             claims,
         }))
@@ -202,17 +274,23 @@ impl Import<'_> {
         provider: &ProviderId,
         candidate: &Candidate,
         target: &BackedChat,
+        is_stale: bool,
     ) -> Result<(Reading, Vec<Claim>), Problem> {
         let problem = |error: Error| Problem::new(&candidate.path, error.with_cause());
-        let mut tail = candidate.reader.read_tail().await;
+        let mut tail = if is_stale {
+            None
+        } else {
+            candidate.reader.read_tail().await
+        };
         loop {
             let (mut reading, extent) = match tail.take() {
                 Some(tail) => (tail, Extent::Tail),
                 None => (candidate.reader.read().await?, Extent::Whole),
             };
-            let transcript = std::mem::take(&mut reading.transcript);
-            let refreshing = self.importer.refresh(provider, target, transcript, extent);
-            if let Some(refreshed) = refreshing.await.map_err(problem)? {
+            let refreshing = self
+                .importer
+                .refresh(provider, target, &mut reading, extent);
+            if let Some(refreshed) = Box::pin(refreshing).await.map_err(problem)? {
                 reading.incomplete |= refreshed.is_deferred || !refreshed.failures.is_empty();
                 (reading.problems).extend(refreshed.failures.into_iter().map(problem));
                 (self.tally).outcome(target.session.clone(), refreshed.outcome);

@@ -9,6 +9,7 @@ mod new_session;
 mod pipeline;
 mod refresh;
 mod report;
+mod session_write;
 mod subagents;
 mod tally;
 #[cfg(test)]
@@ -46,6 +47,8 @@ struct Job {
     candidate: Candidate,
     /// The chat that the conversation already backs.
     target: Option<BackedChat>,
+    /// Whether the conversation must be read in full, because another one has mentioned it.
+    is_stale: bool,
 }
 
 /// One run of an import.
@@ -54,6 +57,7 @@ struct Import<'a> {
     tally: &'a Tally<'a>,
     /// Whether to read only the conversations that back a chat already.
     known_only: bool,
+    new_documents: NewDocuments,
 }
 
 /// Imports agents' transcripts.
@@ -125,6 +129,7 @@ impl Importer {
                 importer: self,
                 tally: &tally,
                 known_only: options.known_only,
+                new_documents: NewDocuments::default(),
             };
             let transcripts = Box::pin(import.read_transcripts(sources));
             match &self.hook {
@@ -132,7 +137,7 @@ impl Importer {
                 None if options.profiles.is_empty() => transcripts.await?,
                 None => return Err(LegacyError::Disabled.into()),
             }
-            import.index(&NewDocuments::default()).await;
+            import.index().await;
             Ok(tally.into_report())
         })
     }
@@ -171,35 +176,39 @@ impl Importer {
 
 impl Import<'_> {
     async fn read_transcripts(&self, mut sources: Vec<&dyn TranscriptSource>) -> Result<()> {
-        self.pass(&sources).await?;
+        let mentioning = self.pass(&sources).await?;
         // One transcript can hold the title of another that had already been read.
-        let informed = self.tally.providers_to_reread();
-        sources.retain(|source| informed.contains(&source.provider()));
-        self.pass(&sources).await
+        sources.retain(|source| mentioning.contains(&source.provider()));
+        self.pass(&sources).await.map(drop)
     }
 
     /// Updates the search index. A failure is only logged, because the next search updates the
     /// index too.
-    async fn index(&self, documents: &NewDocuments) {
+    async fn index(&self) {
         let search = &self.importer.search;
-        match search.with_index(search.update_index(documents)).await {
+        match search
+            .with_index(search.update_index(&self.new_documents))
+            .await
+        {
             Ok(unread) => self.tally.problems(unread.into_iter().map(Problem::from)),
-            Err(error) => {
-                tracing::warn!(%error, "the search index is behind");
-                // Otherwise a persistent failure would keep the documents of the whole history in
-                // memory.
-                documents.clear();
-            }
+            Err(error) => tracing::warn!(%error, "the search index is behind"),
         }
     }
 
-    async fn pass(&self, sources: &[&dyn TranscriptSource]) -> Result<()> {
+    /// Returns the providers with a conversation that mentions others.
+    async fn pass(&self, sources: &[&dyn TranscriptSource]) -> Result<Vec<ProviderId>> {
         let plans: Vec<_> = sources.iter().map(|source| self.plan(*source)).collect();
         let plans = future::try_join_all(plans).await?;
         self.tally
             .expect(plans.iter().map(|(_, jobs)| jobs.len()).sum());
+        self.store(plans).await?;
 
-        self.store(plans).await
+        let mut mentioning = Vec::new();
+        for (provider, update) in self.tally.take_postponed() {
+            self.importer.import_cache.record(&provider, update).await?;
+            mentioning.push(provider);
+        }
+        Ok(mentioning)
     }
 
     /// Finds the conversations of one source that have to be read.
@@ -242,6 +251,9 @@ impl Import<'_> {
         let mut backed = membership.backed_chats(&provider, ids).await?;
         let jobs = changed.into_iter().map(|candidate| Job {
             target: backed.remove(&candidate.id),
+            is_stale: known
+                .get(&candidate.id)
+                .is_some_and(|it| it.fingerprint == SourceRecord::STALE),
             candidate,
         });
         let jobs = jobs

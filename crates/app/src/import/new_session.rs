@@ -2,71 +2,96 @@
 
 use chatalog_domain::search::Document;
 use chatalog_domain::{
-    Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatRecord, Envelope, Registration, Revision,
-    SessionRecord, SessionUri, Transcript, keys,
+    Backing, ChatEntry, ChatId, ChatList, ChatRecord, Envelope, Registration, Revision,
+    SessionRecord, SessionUri, StorageId, StoredTurn, Title, keys,
 };
-use chatalog_ports::{Batch, ChatEdit, NewDatabase, NewEntry, StoredChat};
+use chatalog_ports::{Batch, ChatEdit, NewDatabase, NewEntry, Reading, StoredChat};
 
-use super::{Importer, subagents};
+use super::Import;
+use super::subagents::{Links, subagent_record};
 use crate::Result;
-use crate::chats::history;
+use crate::chats::merging::Merger;
+use crate::store::PAGE_BYTES;
 
-impl Importer {
-    /// Creates the session's databases in `batch`. Returns the catalog entry to register, and the
-    /// documents to index.
+impl Import<'_> {
+    /// Creates the session's databases in `batch`, from the transcript that it takes out of `reading`.
+    /// Returns the catalog entry to register.
     pub(super) async fn stage_session(
         &self,
         batch: &dyn Batch,
         session: SessionUri,
-        mut transcript: Transcript,
-    ) -> Result<(NewEntry, Vec<Document>)> {
-        transcript.ignore_times_after(self.clock.now().latest_plausible());
-        let provider = session.provider();
-        let started_at = transcript.started_at;
+        reading: &mut Reading,
+        mut links: Links,
+    ) -> Result<NewEntry> {
+        let importer = self.importer;
+        let mut transcript = std::mem::take(&mut reading.transcript);
+        transcript.ignore_times_after(importer.clock.now().latest_plausible());
+        let merger = Merger {
+            chat_store: &*importer.chat_store,
+            spill: reading.spill.as_ref(),
+            correction: None,
+        };
         let envelope = Envelope {
             session: session.clone(),
-            started_at,
+            started_at: transcript.started_at,
             modified_at: transcript.modified_at(),
             external: true,
             registration: Registration::Discovery,
         };
 
-        let mut entry = ChatEntry::new(ChatId::default_chat(), ChatKind::Default, batch.allocate());
+        let mut entry = ChatEntry::default_chat(StorageId::new(""));
         entry.backing = Some(Backing::of(&session));
-        let blank = StoredChat {
-            record: ChatRecord::new(session.clone(), entry, started_at),
-            turns: Vec::new(),
-        };
-        let mut default_chat = history::merge(&blank, transcript.history);
-        default_chat.record.reader_version = transcript.reader_version;
+        let mut merge = merger.new_chat(
+            ChatRecord::new(session.clone(), entry, envelope.started_at),
+            transcript.history,
+        );
+        merge.links = links.remove(&ChatId::default_chat()).unwrap_or_default();
+        let StoredChat {
+            record: mut chat,
+            turns,
+        } = merge.stage(batch).await?;
+        chat.reader_version = transcript.reader_version;
 
-        let mut databases = Vec::new();
         let mut further = ChatList::default();
-        let mut documents = Vec::new();
+        let (mut databases, mut bytes) = (Vec::new(), 0);
         for subagent in transcript.subagents {
-            let chat = subagents::new_subagent(provider, &envelope, subagent, batch.allocate());
+            let record = subagent_record(&envelope, session.provider(), &subagent);
+            let mut merge = merger.new_chat(record, subagent.history);
+            merge.links = links.remove(&subagent.chat).unwrap_or_default();
+            let StoredChat { record, turns } = merge.stage(batch).await?;
             // If the parent's transcript was deleted, a subagent is the only source of a title.
-            if default_chat.record.title.is_none() {
-                default_chat.record.title.clone_from(&chat.record.title);
-            }
+            chat.title = chat.title.or_else(|| record.title.clone());
             further.revision = Revision(1);
-            further.entries.push(chat.record.entry.clone());
-            documents.extend(Document::of_chat(&chat.record, &chat.turns, None));
-            databases.push(NewDatabase::Chat(Box::new(chat)));
+            further.entries.push(record.entry.clone());
+            self.keep_documents(&record, &turns, None);
+            bytes += turns.iter().map(|it| it.turn.size()).sum::<usize>();
+            databases.push(NewDatabase::Chat(Box::new(StoredChat { record, turns })));
+            if bytes >= PAGE_BYTES {
+                batch.create(std::mem::take(&mut databases)).await?;
+                bytes = 0;
+            }
         }
 
-        let mut record = SessionRecord::new(envelope, transcript.metadata, default_chat.record);
+        let mut record = SessionRecord::new(envelope, transcript.metadata, chat);
         record.note_membership(further);
-        let title = record.metadata.get(&keys::TITLE);
-        documents.extend(Document::of_chat(
+        self.keep_documents(
             &record.default_chat,
-            &default_chat.turns,
-            title.as_ref(),
-        ));
-        let edit = ChatEdit::turns(default_chat.turns);
-        let (database, entry) = self.store.new_session(record, edit)?;
+            &turns,
+            record.metadata.get(&keys::TITLE).as_ref(),
+        );
+        let (database, entry) = importer.store.new_session(record, ChatEdit::turns(turns))?;
         databases.push(database);
         batch.create(databases).await?;
-        Ok((entry, documents))
+        Ok(entry)
+    }
+
+    /// Keeps a chat's documents for the index, if `turns` are all its turns.
+    fn keep_documents(&self, chat: &ChatRecord, turns: &[StoredTurn], title: Option<&Title>) {
+        if turns.first().is_some_and(|it| it.position == Some(0)) {
+            let mut documents = Vec::from_iter(Document::of_titles(chat, title));
+            documents.extend(Document::of_turns(&chat.entry.id, turns));
+            self.new_documents
+                .add(chat.entry.storage.clone(), documents);
+        }
     }
 }

@@ -1,14 +1,15 @@
 //! Bringing a stored session up to date with its transcript.
 
 use chatalog_domain::{
-    ChatKind, ChatRecord, Correction, Layer, ProviderId, SessionRecord, StoredTurn, Transcript,
+    ChatId, ChatKind, ChatRecord, Correction, Layer, ProviderId, SessionRecord, Subagent,
+    SubagentLinks, Transcript,
 };
-use chatalog_ports::{BackedChat, ChatEdit, LockWait, TurnScope};
+use chatalog_ports::{BackedChat, ChatEdit, LockWait, Reading, SpilledTurns, TurnScope};
 
-use super::subagents::{Claim, SubagentWrites};
+use super::session_write::SessionWrite;
+use super::subagents::{Claim, describe, subagent_record};
 use super::{Importer, Outcome};
-use crate::chats::history;
-use crate::store::settle_or_warn;
+use crate::chats::merging::Merger;
 use crate::{Error, Result};
 
 /// The reason for excluding a housekeeping session that an older reader had listed.
@@ -32,51 +33,44 @@ pub(super) enum Extent {
 }
 
 impl Importer {
-    /// Writes what the transcript adds to the session, if anything. Returns `None` if the
-    /// transcript is a tail that does not continue the stored turns.
+    /// Writes what the transcript adds to the session, if anything, and takes it out of `reading`.
+    /// Returns `None` if the transcript is a tail that does not continue the stored turns.
     pub(super) async fn refresh(
         &self,
         provider: &ProviderId,
         BackedChat { session, chat }: &BackedChat,
-        mut transcript: Transcript,
+        reading: &mut Reading,
         extent: Extent,
     ) -> Result<Option<Refreshed>> {
+        let mut transcript = std::mem::take(&mut reading.transcript);
         transcript.ignore_times_after(self.clock.now().latest_plausible());
         let mut locked = self.store.lock(session, LockWait::Full).await?;
-        let ChatRecord {
-            entry: target,
-            reader_version: target_version,
-            ..
-        } = locked.chat(chat).await?;
-        let is_deferred = self.store.is_leased(&target.storage).await?;
+        let target = locked.chat(chat).await?;
+        let mut refreshed = Refreshed {
+            outcome: Outcome::Unchanged,
+            failures: Vec::new(),
+            is_deferred: self.store.is_leased(&target.entry.storage).await?,
+            claims: Vec::new(),
+        };
         // A subagent is skipped here, because its file is read together with its parent's
         // transcript.
-        if is_deferred || target.kind == ChatKind::Subagent {
-            return Ok(Some(Refreshed {
-                outcome: Outcome::Unchanged,
-                failures: Vec::new(),
-                is_deferred,
-                claims: Vec::new(),
-            }));
+        if refreshed.is_deferred || target.entry.kind == ChatKind::Subagent {
+            return Ok(Some(refreshed));
         }
-        let claims = self
+        let mut links;
+        (links, refreshed.claims) = self
             .link_subagents(provider, session, &mut transcript)
             .await?;
-        let subagents = transcript.subagents.iter_mut();
-        for spawn in subagents.filter_map(|it| it.spawn.as_mut()) {
-            if spawn.parent.is_default() {
-                spawn.parent.clone_from(chat);
-            }
-        }
-        if !transcript.subagents.is_empty() {
-            let deleted = self.store.deleted_chats(session).await?;
-            (transcript.subagents).retain(|subagent| !deleted.contains(&subagent.chat));
-        }
+        self.attach_subagents(&target, &mut transcript.subagents)
+            .await?;
 
         let version = transcript.reader_version;
-        let is_outdated = extent == Extent::Whole && target_version < version;
-        let correction = is_outdated.then(|| Correction::of(&transcript));
-
+        let is_outdated = extent == Extent::Whole && target.reader_version < version;
+        let correction = if is_outdated {
+            Some(correction(&transcript, reading.spill.as_deref()).await?)
+        } else {
+            None
+        };
         let record = &mut locked.record;
         if transcript.has_conversation() {
             record.envelope.modified_at = record.envelope.modified_at.max(transcript.modified_at());
@@ -84,63 +78,142 @@ impl Importer {
         if chat.is_default() {
             record.metadata.update(transcript.metadata);
         }
-        let scope = TurnScope::WithSuperseded;
-        let mut stored = self.chat_store.read(&target.storage, scope).await?;
-        stored.record.entry = target;
-        if extent == Extent::Tail && !transcript.history.continues(&stored.turns) {
-            return Ok(None);
-        }
-        let hides =
-            is_outdated && transcript.is_housekeeping && is_untouched(record, &stored.turns);
-        let (mut merged, edit) = history::update(&stored, transcript.history, correction.as_ref());
-        record.note_chat(&merged);
-        let mut subagents = SubagentWrites::default();
-        let failures = subagents
-            .compare(
-                self,
-                provider,
-                record,
-                transcript.subagents,
-                correction.as_ref(),
-            )
-            .await;
+        let hides = is_outdated && transcript.is_housekeeping && self.is_untouched(record).await?;
 
-        let is_changed =
-            locked.is_changed() || edit != ChatEdit::default() || !subagents.is_empty();
+        let merger = Merger {
+            chat_store: &*self.chat_store,
+            spill: reading.spill.as_ref(),
+            correction: correction.as_ref(),
+        };
+        let merge = match extent {
+            Extent::Whole => Some(merger.whole(target, transcript.history).await?),
+            Extent::Tail => merger.tail(target, transcript.history).await?,
+        };
+        let Some(mut merge) = merge else {
+            return Ok(None);
+        };
+        merge.links = links.remove(&ChatId::default_chat()).unwrap_or_default();
+        let (mut write, result) = SessionWrite::new(&self.store, locked).merge(merge).await?;
+        let (mut chat, edit) = result?;
+        write.record().note_chat(&chat);
+        for subagent in transcript.subagents {
+            let links = links.remove(&subagent.chat).unwrap_or_default();
+            let failure;
+            (write, failure) = refresh_subagent(write, merger, provider, subagent, links).await?;
+            refreshed.failures.extend(failure);
+        }
+
+        let is_changed = write.is_changed() || edit != ChatEdit::default();
+        // A subagent that could not be corrected gets another try with the next import.
+        if is_outdated && refreshed.failures.is_empty() {
+            chat.reader_version = version;
+        }
         if is_changed || is_outdated {
-            // A subagent that could not be corrected gets another try with the next import.
-            if is_outdated && failures.is_empty() {
-                merged.reader_version = version;
-            }
-            let mut dirty = locked.mark_dirty().await?;
-            let batch = subagents.store(self, provider, &mut dirty).await?;
-            dirty.write_chat(merged, edit).await?;
-            dirty.commit().await?.require_listed()?;
-            if let Some(batch) = batch {
-                settle_or_warn(&*batch, Vec::new()).await;
-            }
+            write.commit((chat, edit)).await?;
+        } else {
+            drop(write);
         }
         if hides {
             self.deletion.exclude(session, HOUSEKEEPING).await?;
         }
-        let outcome = if is_changed || hides {
-            Outcome::Updated
-        } else {
-            Outcome::Unchanged
-        };
-        Ok(Some(Refreshed {
-            outcome,
-            failures,
-            is_deferred,
-            claims,
-        }))
+        if is_changed || hides {
+            refreshed.outcome = Outcome::Updated;
+        }
+        Ok(Some(refreshed))
+    }
+
+    /// Makes `chat` the parent of the conversation's subagents, and drops those that were deleted.
+    async fn attach_subagents(
+        &self,
+        chat: &ChatRecord,
+        subagents: &mut Vec<Subagent>,
+    ) -> Result<()> {
+        for spawn in subagents.iter_mut().filter_map(|it| it.spawn.as_mut()) {
+            if spawn.parent.is_default() {
+                spawn.parent.clone_from(&chat.entry.id);
+            }
+        }
+        if !subagents.is_empty() {
+            let deleted = self.store.deleted_chats(&chat.session).await?;
+            subagents.retain(|subagent| !deleted.contains(&subagent.chat));
+        }
+        Ok(())
+    }
+
+    /// Whether the session holds only what an import put there.
+    async fn is_untouched(&self, record: &SessionRecord) -> Result<bool> {
+        let turns = self
+            .chat_store
+            .entries(&record.default_chat.entry.storage, None)
+            .await?;
+        Ok(record.envelope.external
+            && record.chats.entries.is_empty()
+            && turns.iter().all(|it| !it.recorded)
+            && (record.metadata.iter()).all(|(layer, ..)| layer == Layer::Imported))
     }
 }
 
-/// Whether the session holds only what an import put there.
-fn is_untouched(record: &SessionRecord, turns: &[StoredTurn]) -> bool {
-    record.envelope.external
-        && record.chats.entries.is_empty()
-        && turns.iter().all(|it| !it.recorded)
-        && (record.metadata.iter()).all(|(layer, ..)| layer == Layer::Imported)
+/// Creates or updates a subagent's chat. Also returns the error if the chat could not be read.
+async fn refresh_subagent<'a>(
+    mut write: SessionWrite<'a>,
+    merger: Merger<'_>,
+    provider: &ProviderId,
+    subagent: Subagent,
+    links: SubagentLinks,
+) -> Result<(SessionWrite<'a>, Option<Error>)> {
+    let session = write.record();
+    let Some(entry) = session.chats.get(&subagent.chat).cloned() else {
+        let record = subagent_record(&session.envelope, provider, &subagent);
+        let mut merge = Merger {
+            correction: None,
+            ..merger
+        }
+        .new_chat(record, subagent.history);
+        merge.links = links;
+        write.add_subagent(merge).await?;
+        return Ok((write, None));
+    };
+    let started = async {
+        let stored = merger
+            .chat_store
+            .read(&entry.storage, TurnScope::None)
+            .await?;
+        let stored = ChatRecord {
+            entry,
+            ..stored.record
+        };
+        let mut record = stored.clone();
+        describe(&mut record, provider, &subagent);
+        Ok((stored, merger.whole(record, subagent.history).await?))
+    };
+    let (stored, mut merge) = match started.await {
+        Ok(started) => started,
+        Err(error) => return Ok((write, Some(error))),
+    };
+    merge.links = links;
+    Ok(match write.merge(merge).await? {
+        (write, Ok((chat, edit))) if chat == stored && edit == ChatEdit::default() => (write, None),
+        (write, Ok(result)) => (write.update_subagent(result).await?, None),
+        (write, Err(error)) => (write, Some(error)),
+    })
+}
+
+async fn correction(
+    transcript: &Transcript,
+    spill: Option<&dyn SpilledTurns>,
+) -> Result<Correction> {
+    let mut correction = Correction::of(transcript);
+    let places = transcript
+        .histories()
+        .flat_map(|it| it.spilled.values().copied());
+    if let Some(spill) = spill {
+        for place in places.collect::<Vec<_>>() {
+            spill
+                .load(vec![place])
+                .await?
+                .iter()
+                .for_each(|turn| correction.add(turn));
+        }
+    }
+    Ok(correction)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use chatalog_domain::{NativeId, Problem, ProviderId, SessionUri};
-use chatalog_ports::{Location, Reading};
+use chatalog_ports::{Location, Reading, SourceUpdate};
 
 use super::{ImportOptions, ImportProgress, ImportReport, ProfileReport, SearchedFolder};
 
@@ -28,7 +28,7 @@ struct State {
     outcomes: HashMap<SessionUri, Outcome>,
     unknown_records: HashMap<(ProviderId, NativeId), u64>,
     left_out: HashMap<(ProviderId, NativeId), BTreeMap<&'static str, u64>>,
-    informed: Vec<ProviderId>,
+    postponed: HashMap<ProviderId, SourceUpdate>,
     done: usize,
     total: usize,
 }
@@ -66,9 +66,6 @@ impl<'a> Tally<'a> {
             }
             (state.left_out).insert((provider.clone(), id.clone()), counts);
         }
-        if reading.informs_others && !state.informed.contains(provider) {
-            state.informed.push(provider.clone());
-        }
     }
 
     pub(crate) fn outcome(&self, session: SessionUri, outcome: Outcome) {
@@ -98,8 +95,19 @@ impl<'a> Tally<'a> {
         self.progress(1, 0);
     }
 
-    pub(super) fn providers_to_reread(&self) -> Vec<ProviderId> {
-        self.state().informed.clone()
+    /// Keeps an update of the import cache for the end of the pass.
+    pub(super) fn postpone(&self, provider: &ProviderId, update: SourceUpdate) {
+        if !update.records.is_empty() {
+            let mut state = self.state();
+            let all = state.postponed.entry(provider.clone()).or_default();
+            all.records.extend(update.records);
+            all.keys.extend(update.keys);
+            all.mentions.extend(update.mentions);
+        }
+    }
+
+    pub(super) fn take_postponed(&self) -> HashMap<ProviderId, SourceUpdate> {
+        std::mem::take(&mut self.state().postponed)
     }
 
     pub(super) fn into_report(self) -> ImportReport {

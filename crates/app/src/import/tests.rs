@@ -2,8 +2,8 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 
 use chatalog_domain::{
-    ChatId, Layer, ListQuery, Problem, Revision, SessionRecord, StorageId, Subagent, Timestamp,
-    Title, Transcript, keys,
+    ChatId, Layer, ListQuery, Problem, Revision, SessionRecord, Spilled, StorageId, Subagent,
+    Timestamp, Title, Transcript, TurnEntry, TurnId, keys,
 };
 use chatalog_ports::contract::samples::backing;
 use chatalog_ports::testing::{
@@ -11,7 +11,8 @@ use chatalog_ports::testing::{
     Mocks, batch, failure,
 };
 use chatalog_ports::{
-    Discovery, Fingerprint, NewEntry, Reading, RegisterOutcome, StoreError, StoredChat,
+    ChangePosition, Discovery, Fingerprint, NewEntry, Reading, RecordKeys, RegisterOutcome,
+    RowChange, StoreError,
 };
 use futures_util::FutureExt;
 use mockall::Sequence;
@@ -49,6 +50,7 @@ fn with_tail(
         id: id.parse().unwrap(),
         path: id.into(),
         fingerprint: Fingerprint(1),
+        bytes: 0,
         reader: Box::new(reader),
     }
 }
@@ -93,10 +95,18 @@ fn all_are_new(mocks: &mut Mocks) {
     (mocks.membership.expect_backed_chats()).returning(|_, _| Ok(HashMap::new()));
 }
 
+fn imported_record() -> SessionRecord {
+    let mut record = testing::record("claude:/a", "one");
+    record
+        .default_chat
+        .note_automatic_title(&testing::turns(&["one"]));
+    record
+}
+
 /// Mocks in which `claude:/a` is stored with the turn `one`, and now reads as `reading`.
 fn stored_session(reading: Reading) -> (Mocks, SessionRecord) {
     let mut mocks = mocks(vec![], vec![vec![candidate("a", Some(Ok(reading)))]]);
-    let record = testing::record("claude:/a", "one");
+    let record = imported_record();
     let backed = BackedChat {
         session: record.envelope.session.clone(),
         chat: ChatId::default_chat(),
@@ -105,18 +115,16 @@ fn stored_session(reading: Reading) -> (Mocks, SessionRecord) {
     (mocks.membership.expect_backed_chats()).return_once(|_, _| Ok(backed));
     let entry = testing::entry(&record);
     (mocks.catalog.expect_entry()).returning(move |_| Ok(Some(entry.clone())));
-    let chat = StoredChat {
-        record: record.default_chat.clone(),
-        turns: testing::turns(&["one"]),
-    };
-    (mocks.chats.expect_read()).returning(move |_, _| Ok(chat.clone()));
+    let entries = || testing::turns(&["one"]).iter().map(TurnEntry::of).collect();
+    (mocks.chats.expect_entries()).returning(move |_, _| Ok(entries()));
+    (mocks.chats.expect_turns()).returning(|_, _| Ok(testing::turns(&["one"])));
     mocks.expect_batches();
     (mocks, record)
 }
 
 fn expect_recorded(mocks: &mut Mocks, expected: Vec<SourceRecord>) {
     (mocks.import_cache.expect_record().once())
-        .withf(move |_, records| *records == expected)
+        .withf(move |_, update| update.records == expected)
         .returning(|_, _| Ok(()));
 }
 
@@ -129,7 +137,7 @@ async fn import(mocks: Mocks) -> Result<ImportReport> {
 
 /// A store that has `claude:/a` with the turn `one`.
 fn memory() -> MemoryStore {
-    let mut record = testing::record("claude:/a", "one");
+    let mut record = imported_record();
     record.default_chat.entry.backing = Some(backing("a"));
     let store = MemoryStore::with(&[record]);
     store.put_turns("a", testing::turns(&["one"]));
@@ -405,7 +413,7 @@ async fn a_damaged_session_database_is_a_problem_and_not_a_failure() {
 #[tokio::test]
 async fn news_about_other_conversations_earns_one_more_pass() {
     let mut informing = reading(&[]);
-    informing.informs_others = true;
+    informing.mentions = vec![7];
     let pass = || vec![candidate("a", Some(Ok(informing.clone())))];
     let mut mocks = mocks(vec![], vec![pass(), pass()]);
     all_are_new(&mut mocks);
@@ -458,4 +466,78 @@ async fn a_deleted_conversation_is_not_even_read() {
     session.delete().await.unwrap();
     let (report, _) = import_into(&store, vec![candidate("a", None)]).await;
     assert_eq!(counts(&report), [0; 4]);
+}
+
+#[tokio::test]
+async fn a_mentioned_conversation_is_read_in_full_although_its_files_are_unchanged() {
+    let keyed = |prompts| Reading {
+        keys: Some(RecordKeys {
+            start: 0,
+            digests: vec![7],
+        }),
+        ..reading(prompts)
+    };
+    let mentioning = Reading {
+        mentions: vec![7],
+        ..reading(&[])
+    };
+    let tail = Some(reading(&["one"]));
+    let passes = vec![
+        vec![
+            candidate("b", Some(Ok(mentioning))),
+            candidate("a", Some(Ok(keyed(&["one"])))),
+        ],
+        vec![
+            candidate("b", None),
+            with_tail("a", Some(Ok(keyed(&["one", "two"]))), tail),
+        ],
+    ];
+    let (store, sources) = (memory(), mocks(vec![], passes).into_ports().sources);
+    let app = App::new(&Ports {
+        sources,
+        ..store.ports()
+    });
+    app.importer.import(ImportOptions::new()).await.unwrap();
+    assert_eq!(store.chat("a").turns.len(), 2);
+}
+
+#[tokio::test]
+async fn a_large_conversation_comes_last_and_one_that_is_too_large_stops_no_other() {
+    let mut too_large = reading(&["one"]);
+    let place = Spilled {
+        offset: 0,
+        bytes: usize::MAX / 8,
+    };
+    too_large
+        .transcript
+        .history
+        .spilled
+        .insert(TurnId::new("one"), place);
+    let large = |id, bytes, reading| Candidate {
+        bytes,
+        ..candidate(id, Some(Ok(reading)))
+    };
+    let found = vec![
+        large("larger", 2 << 30, reading(&["one"])),
+        large("too-large", 1 << 30, too_large),
+        candidate("small", Some(Ok(reading(&["one"])))),
+    ];
+    let store = MemoryStore::default();
+    let (report, read) = import_into(&store, found).await;
+    assert_eq!(read, [known("larger", true), known("small", true)]);
+    let problem = report.problems[0].to_string();
+    assert!(
+        problem.starts_with("too-large: ") && problem.contains("memory"),
+        "{problem}"
+    );
+
+    let changes = store.storage().changes;
+    let start = ChangePosition {
+        sequence: 0,
+        ..changes.latest().await.unwrap()
+    };
+    let (added, _) = changes.written(&start, 1).await.unwrap().unwrap();
+    assert!(
+        matches!(&added[0], RowChange::Added(it) if it.envelope.session.id().as_str() == "small")
+    );
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use chatalog_domain::{SessionRow, SessionUri};
 use chatalog_ports::{ChangePosition, RowChange};
+use serde::{Deserialize, Serialize};
 
 use super::Listing;
 use crate::Result;
@@ -15,7 +16,8 @@ use crate::Result;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A change to the list of sessions.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", content = "data", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum SessionEvent {
     /// A session entered the list.

@@ -1,6 +1,6 @@
 //! Resolving what a person types to a session.
 
-use chatalog_domain::{Backing, NativeId, ProviderId, SessionLink, SessionUri};
+use chatalog_domain::{Backing, ChatUri, NativeId, ProviderId, SessionLink, SessionUri};
 
 use super::Listing;
 use crate::{Error, Result};
@@ -79,6 +79,9 @@ pub(crate) fn only_match(
 
 /// Returns `None` if the reference is neither a link nor a URI.
 fn parse(reference: &str) -> Result<Option<SessionLink>> {
+    if let Ok(uri) = reference.parse::<ChatUri>() {
+        return Ok(Some(uri.link()?));
+    }
     if reference.contains("://") {
         return Ok(Some(reference.parse()?));
     }

@@ -8,11 +8,12 @@ use chatalog_domain::{
 };
 use chatalog_ports::AgentErrorKind::{NoHistory, NotConfigured, RunningElsewhere};
 use chatalog_ports::{
-    Agent, AgentError, AgentRuntime, Candidate, ChatEdit, ChatStore, Clock, ImportCache, Launch,
-    Opening, Ports, TranscriptSource, TurnScope,
+    Agent, AgentError, AgentRuntime, Candidate, ChatEdit, ChatStore, Clock, HostAgents,
+    ImportCache, Launch, Opening, Ports, Reading, TranscriptSource, TurnScope,
 };
 
 use crate::chats::Chats;
+use crate::chats::merging::Merger;
 use crate::store::{ChatRef, Store};
 use crate::{Error, Result};
 
@@ -24,6 +25,7 @@ pub(crate) struct Continuation {
     import_cache: Arc<dyn ImportCache>,
     sources: Vec<Arc<dyn TranscriptSource>>,
     runtime: Option<Arc<dyn AgentRuntime>>,
+    host_agents: Option<Arc<dyn HostAgents>>,
     clock: Arc<dyn Clock>,
 }
 
@@ -36,6 +38,7 @@ impl Continuation {
             import_cache: ports.storage.import_cache.clone(),
             sources: ports.sources.clone(),
             runtime: ports.agents.clone(),
+            host_agents: ports.host_agents.clone(),
             clock: ports.clock.clone(),
         }
     }
@@ -46,11 +49,33 @@ impl Continuation {
         provider: &ProviderId,
         folder: Option<FolderUri>,
     ) -> Result<(), AgentError> {
+        if self.is_hosts(provider) {
+            return Ok(());
+        }
         self.runtime()?.check(provider, folder).await
     }
 
+    /// Fails if this process has no agent at all for the chat, so that its messages stay queued for one
+    /// that has.
+    pub(super) async fn require_agent(&self, record: &ChatRecord) -> Result<()> {
+        match self.check_agent(provider(record), None).await {
+            Err(error) if error.kind() == NotConfigured => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether one of the host's own agents runs the chat.
+    pub(super) fn has_host_agent(&self, record: &ChatRecord) -> bool {
+        self.is_hosts(provider(record))
+    }
+
+    fn is_hosts(&self, provider: &ProviderId) -> bool {
+        self.host_agents.as_ref().is_some_and(|it| it.has(provider))
+    }
+
     fn runtime(&self) -> Result<&dyn AgentRuntime, AgentError> {
-        let missing = || AgentError::new(NotConfigured, "this build of Chatalog runs no agents");
+        let missing =
+            || AgentError::new(NotConfigured, "this program has no agent for the provider");
         self.runtime.as_deref().ok_or_else(missing)
     }
 
@@ -82,19 +107,26 @@ impl Continuation {
         {
             reading = changed.reader.read().await.ok();
         }
-        let before = u32::MAX;
-        let scope = match reading {
-            Some(_) => TurnScope::WithSuperseded,
-            None => TurnScope::Last { limit: 1, before },
+        let scope = TurnScope::Last {
+            limit: 1,
+            before: u32::MAX,
         };
         let mut chat = self.store.read_chat(&record.entry.storage, scope).await?;
-        if let Some(history) = reading.map(|it| it.transcript.history) {
-            let active = history.last_activity.unwrap_or_default();
-            chat.record.modified_at = chat.record.modified_at.max(active);
-            chat.turns = history.merge(&chat.turns);
-        }
-        let last = chat.turns.into_iter().rfind(|it| it.position.is_some());
-        Ok((last, chat.record))
+        let Some(Reading {
+            transcript, spill, ..
+        }) = reading
+        else {
+            return Ok((chat.turns.pop(), chat.record));
+        };
+        let active = transcript.history.last_activity.unwrap_or_default();
+        chat.record.modified_at = chat.record.modified_at.max(active);
+        let merger = Merger {
+            chat_store: &*self.chat_store,
+            spill: spill.as_ref(),
+            correction: None,
+        };
+        let merge = merger.whole(record.clone(), transcript.history).await?;
+        Ok((merge.last_turn().await?, chat.record))
     }
 
     /// Whether a chat's last turn is running. A turn that another program runs is judged by its
@@ -113,7 +145,7 @@ impl Continuation {
         let storage = &record.entry.storage;
         let folder = self.chats.folders(chat).await?.into_iter().next();
         self.check_agent(provider(record), folder).await?;
-        if self.store.is_leased(storage).await? {
+        if self.has_host_agent(record) || self.store.is_leased(storage).await? {
             return Ok(());
         }
         if record.entry.backing.is_some() {
@@ -144,6 +176,13 @@ impl Continuation {
     /// no history to remember. Also returns whether an earlier conversation had to be abandoned.
     pub(super) async fn start_agent(&self, chat: &ChatRef) -> Result<(Box<dyn Agent>, bool)> {
         let record = self.current_record(chat).await?;
+        if let Some(agent) = self
+            .host_agents
+            .as_ref()
+            .and_then(|it| it.start(provider(&record), &chat.link()))
+        {
+            return Ok((agent, false));
+        }
         let backing = record.entry.backing.as_ref();
         let refusal = match backing.map(|it| Opening::Load(it.id.clone())) {
             None => unknown_turns().into(),
@@ -246,9 +285,20 @@ impl Continuation {
     /// Whether the chat has a turn that its agent would have to remember.
     async fn has_history(&self, record: &ChatRecord) -> Result<bool> {
         let storage = &record.entry.storage;
-        let stored = self.chat_store.read(storage, TurnScope::Current).await?;
         let counts = |it: &StoredTurn| !it.recorded || it.turn.state == TurnState::Complete;
-        Ok(stored.turns.iter().any(counts))
+        let mut before = u32::MAX;
+        // Read backwards in pages, because the last turn nearly always decides.
+        loop {
+            let page = TurnScope::Last { limit: 8, before };
+            let turns = self.chat_store.read(storage, page).await?.turns;
+            if turns.iter().any(counts) {
+                return Ok(true);
+            }
+            match turns.iter().filter_map(|it| it.position).min() {
+                Some(first) if first < before => before = first,
+                _ => return Ok(false),
+            }
+        }
     }
 
     async fn current_record(&self, chat: &ChatRef) -> Result<ChatRecord> {

@@ -18,10 +18,11 @@ use std::time::Duration;
 pub(crate) use channel::Channels;
 pub(crate) use continuation::Continuation;
 pub use prompt::Prompt;
-pub(crate) use queue::{Completion, Queue};
+pub use queue::NewSubagent;
+pub(crate) use queue::{Accepted, Completion, Queue};
 pub(crate) use recording::{Feed, Recorder};
 pub(crate) use subscription::Subscriptions;
-pub use subscription::{ChatEvent, Subscription};
+pub use subscription::{ChatEvent, SessionSubscription, Subscription, SubscriptionEvent};
 
 /// How often to check what another process has done.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);

@@ -1,8 +1,12 @@
 //! A message for an agent.
 
+use std::fmt;
+use std::sync::Arc;
+
 use chatalog_domain::{
     Approve, InvalidValue, Message, MessageOrigin, QueuedMessage, SessionLink, TurnId, ensure,
 };
+use chatalog_ports::Approval;
 
 /// A message to send, and how to run its turn.
 #[derive(Debug, Clone)]
@@ -14,6 +18,18 @@ pub struct Prompt {
     sender: Option<SessionLink>,
     as_text: bool,
     pub(super) runs_here: bool,
+    pub(super) turn: Option<TurnId>,
+    pub(super) approval: Option<Handler>,
+}
+
+/// The approval handler of one message.
+#[derive(Clone)]
+pub(super) struct Handler(pub(super) Arc<dyn Approval>);
+
+impl fmt::Debug for Handler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Approval")
+    }
 }
 
 impl Prompt {
@@ -26,12 +42,28 @@ impl Prompt {
             sender: None,
             as_text: false,
             runs_here: false,
+            turn: None,
+            approval: None,
         }
     }
 
     /// Sets how the agent's requests for permission are answered.
     pub fn approve(mut self, approve: Approve) -> Self {
         self.approve = approve;
+        self
+    }
+
+    /// Lets this handler answer the requests of this turn and its subagents, in place of the store's.
+    /// The turn then runs [in this process](Self::in_this_process).
+    pub fn approval(mut self, approval: impl Approval + 'static) -> Self {
+        self.approval = Some(Handler(Arc::new(approval)));
+        self.in_this_process()
+    }
+
+    /// Sets the turn's id. If the chat or its queue has that id already, sending fails with
+    /// [`Error::DuplicateTurn`](crate::Error::DuplicateTurn), so a retry never runs twice.
+    pub fn id(mut self, turn: TurnId) -> Self {
+        self.turn = Some(turn);
         self
     }
 

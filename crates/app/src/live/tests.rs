@@ -203,11 +203,9 @@ async fn no_agent_hears_of_a_message_whose_start_was_not_stored() {
     let queued = QueuedMessage::new(TurnId::new("t"), Message::user("Hello"), Approve::All);
     let json = queued.to_item([None, None]).unwrap().json;
     (mocks.chats.expect_items()).returning(move |_, _| Ok(vec![json.clone()]));
-    mocks
-        .agents
-        .insert(MockAgentRuntime::new())
-        .expect_start()
-        .never();
+    let agents = mocks.agents.insert(MockAgentRuntime::new());
+    agents.expect_check().return_const(Ok(()));
+    agents.expect_start().never();
 
     let result = chat(mocks).run_queue().await;
     assert!(matches!(result, Err(Error::Store(_))));

@@ -4,15 +4,18 @@ mod indexing;
 mod new_documents;
 #[cfg(test)]
 mod tests;
+mod update;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use chatalog_domain::SessionRow;
 use chatalog_domain::search::{SearchMatch, SearchQuery, Term};
-use chatalog_ports::{Catalog, ChangeLog, ChatStore, Ports, SearchIndex, StoreErrorKind};
+use chatalog_ports::{
+    Catalog, ChangeLog, ChatStore, Ports, SearchIndex, SessionStore, StoreErrorKind,
+};
 use futures_util::future::BoxFuture;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::new_documents::NewDocuments;
 use crate::listing::Listing;
@@ -23,19 +26,19 @@ use crate::{DataProblem, Error, Result};
 const FILTER_BATCH: usize = 1024;
 
 /// What a search found.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SearchResults {
     /// The sessions, best first.
     pub sessions: Vec<SearchHit>,
     /// The chats that this search had to index but could not read. They are missing from the
     /// results.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<DataProblem>,
 }
 
 /// A session that has all the words.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SearchHit {
     /// The session, as lists show it.
@@ -51,6 +54,7 @@ pub struct Search {
     listing: Arc<Listing>,
     catalog: Arc<dyn Catalog>,
     changes: Arc<dyn ChangeLog>,
+    session_store: Arc<dyn SessionStore>,
     chat_store: Arc<dyn ChatStore>,
     index: Arc<dyn SearchIndex>,
 }
@@ -62,6 +66,7 @@ impl Search {
             listing,
             catalog: ports.storage.catalog.clone(),
             changes: ports.storage.changes.clone(),
+            session_store: ports.storage.sessions.clone(),
             chat_store: ports.storage.chats.clone(),
             index: ports.storage.search.clone(),
         }

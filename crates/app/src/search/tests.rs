@@ -1,7 +1,9 @@
-use chatalog_domain::{ChatList, SessionRecord, keys};
+use chatalog_domain::{
+    ChatId, ChatList, SessionRecord, TitleSource, Turn, TurnChanges, TurnId, keys,
+};
 use chatalog_ports::contract::samples::set;
 use chatalog_ports::testing::{self, MemoryStore, Mocks};
-use chatalog_ports::{ChangePosition, RowChange, StoreError, StoredChat};
+use chatalog_ports::{ChangePosition, RowChange, StoreError, StoredChat, TurnScope};
 
 use super::*;
 use crate::App;
@@ -14,7 +16,9 @@ fn at(sequence: i64) -> ChangePosition {
 }
 
 fn record(id: &str) -> SessionRecord {
-    testing::record(&format!("claude:/{id}"), "Basket")
+    let mut record = testing::record(&format!("claude:/{id}"), "Basket");
+    record.default_chat.title_source = TitleSource::Agent;
+    record
 }
 
 /// Mocks whose change log has one write to `claude:/a`, and whose index moves when it is told to.
@@ -30,6 +34,7 @@ fn behind() -> Mocks {
         let change = (from.sequence == 0).then(|| RowChange::Changed(testing::entry(&record("a"))));
         Ok(Some((change.into_iter().collect(), at(1))))
     });
+    (mocks.search.expect_progress()).returning(|_| Ok(vec![HashMap::new()]));
     mocks
         .membership
         .expect_chats()
@@ -44,14 +49,16 @@ async fn a_written_session_is_indexed_with_the_position_that_covers_it() {
         record: record("a").default_chat,
         turns: testing::turns(&["one"]),
     };
+    (mocks.chats.expect_changes())
+        .returning(|_| Ok((record("a").default_chat, TurnChanges::default())));
     mocks
         .chats
         .expect_read()
         .once()
         .return_once(|_, _| Ok(chat));
     (mocks.search.expect_advance().once())
-        .withf(|from, to, sessions| {
-            (from, to) == (&at(0), &at(1)) && sessions[0].documents.len() == 2
+        .withf(|from, to, update| {
+            (from, to) == (&at(0), &at(1)) && update.pages[0].documents.len() == 2
         })
         .returning(|_, _, _| Ok(true));
     assert_eq!(
@@ -73,8 +80,8 @@ async fn a_damaged_chat_is_reported_and_passed_but_a_locked_one_is_waited_for() 
         let mut mocks = behind();
         mocks
             .chats
-            .expect_read()
-            .returning(move |_, _| Err(StoreError::new(kind, "it")));
+            .expect_changes()
+            .returning(move |_| Err(StoreError::new(kind, "it")));
         mocks
             .search
             .expect_advance()
@@ -91,7 +98,7 @@ async fn a_damaged_chat_is_reported_and_passed_but_a_locked_one_is_waited_for() 
 #[tokio::test]
 async fn a_chat_that_is_out_of_reach_for_now_is_marked_to_be_read_again() {
     let (mut mocks, unavailable) = (behind(), StoreErrorKind::Unavailable);
-    (mocks.chats.expect_read()).returning(move |_, _| Err(StoreError::new(unavailable, "it")));
+    (mocks.chats.expect_changes()).returning(move |_| Err(StoreError::new(unavailable, "it")));
     (mocks.catalog.expect_raise_epoch().once()).returning(|_| Ok(None));
     (mocks.search.expect_advance().once()).returning(|_, _, _| Ok(true));
     let (app, fresh) = (App::new(&mocks.into_ports()), NewDocuments::default());
@@ -147,4 +154,46 @@ async fn an_index_that_turns_out_damaged_is_made_anew() {
         .search(SearchQuery::new("basket"))
         .await;
     assert_eq!(found.unwrap(), SearchResults::default());
+}
+
+#[tokio::test]
+async fn a_long_chat_is_indexed_in_pages_and_afterwards_only_where_it_has_changed() {
+    let store = MemoryStore::with(&[record("a")]);
+    let prompts: Vec<_> = (0..200).map(|it| format!("word{it}")).collect();
+    store.put_turns(
+        "a",
+        testing::turns(&prompts.iter().map(String::as_str).collect::<Vec<_>>()),
+    );
+    let app = App::new(&store.ports());
+    let session = app.handles.session(record("a").envelope.session);
+    // Whether the words are found, and where the pages start that were read.
+    let search = async |words: &str| {
+        store.take_reads();
+        let found = app.search.search(SearchQuery::new(words)).await.unwrap();
+        let start = |scope| match scope {
+            TurnScope::From { start, .. } => start.position,
+            other => panic!("{other:?}"),
+        };
+        (
+            found.sessions.len() == 1,
+            store
+                .take_reads()
+                .into_iter()
+                .map(start)
+                .collect::<Vec<_>>(),
+        )
+    };
+    let (is_found, pages) = search("word0 word99 word199").await;
+    assert!(is_found && pages.len() > 5);
+
+    session.rename("Till").await.unwrap();
+    assert_eq!(search("till word99").await, (true, vec![]));
+    let chat = session.chat(ChatId::default_chat());
+    chat.append_turn(Turn::exchange(TurnId::new("new"), "Fresh", ""))
+        .await
+        .unwrap();
+    assert_eq!(search("fresh word199").await, (true, vec![192]));
+    chat.truncate(Some(&TurnId::new("word99"))).await.unwrap();
+    assert_eq!(search("word100").await, (false, vec![96]));
+    assert_eq!(search("word99").await, (true, vec![]));
 }

@@ -9,13 +9,13 @@ mod update;
 use std::sync::Arc;
 
 use chatalog_domain::{FolderUri, GitState, Metadata, MetadataValue, SessionUri, keys};
-use chatalog_ports::{Clock, Ids, Ports, Repositories, SessionStore};
+use chatalog_ports::{Clock, Ids, LockWait, Ports, Repositories, SessionStore};
 
 pub use self::new_session::NewSession;
 pub use self::update::SessionUpdate;
 use crate::deletion::Deletion;
 use crate::store::{Locked, Store};
-use crate::{Result, WriteOutcome};
+use crate::{Result, Saved, WriteOutcome};
 
 /// Creates sessions, and reads and changes their metadata.
 pub(crate) struct Sessions {
@@ -52,6 +52,18 @@ impl Sessions {
         update.check()?;
         let write = |locked| save_update(locked, update);
         self.store.overwrite(session, write).await
+    }
+
+    /// Applies the update that `change` derives from the current values, under the session's lock.
+    pub(crate) async fn modify<T>(
+        &self,
+        session: &SessionUri,
+        change: impl FnOnce(&Metadata) -> Result<(SessionUpdate, T)>,
+    ) -> Result<Saved<T>> {
+        self.store.before_read(session).await;
+        let locked = self.store.lock(session, LockWait::Full).await?;
+        let (update, value) = change(&locked.record.metadata)?;
+        Ok(Box::pin(save_update(locked, &update)).await?.with(value))
     }
 
     /// Stores the current state of the session's Git repository. A failure is only logged, because

@@ -1,8 +1,7 @@
 //! The description of a session to create.
 
 use chatalog_domain::{
-    FolderUri, Key, Layer, Metadata, MetadataValue, NativeId, ProviderId, Registration, Timestamp,
-    keys,
+    FolderUri, Key, Layer, Metadata, NativeId, ProviderId, Registration, Timestamp, keys,
 };
 
 use super::SessionUpdate;
@@ -14,6 +13,8 @@ use crate::Result;
 pub struct NewSession {
     pub(super) provider: ProviderId,
     pub(super) id: Option<NativeId>,
+    /// Whether `id` is that of the agent's own conversation.
+    pub(super) is_backed: bool,
     pub(super) registration: Registration,
     pub(super) started_at: Option<Timestamp>,
     pub(super) modified_at: Option<Timestamp>,
@@ -28,6 +29,7 @@ impl NewSession {
         Self {
             provider: provider.canonical(),
             id: None,
+            is_backed: false,
             registration: Registration::Explicit,
             started_at: None,
             modified_at: None,
@@ -38,7 +40,13 @@ impl NewSession {
 
     /// Uses the provider's own id, so that an import adds the conversation to this session.
     pub fn id(mut self, id: NativeId) -> Self {
-        self.id = Some(id);
+        (self.id, self.is_backed) = (Some(id), true);
+        self
+    }
+
+    /// Uses an id that the agent does not know. The first message starts a new conversation.
+    pub fn own_id(mut self, id: NativeId) -> Self {
+        (self.id, self.is_backed) = (Some(id), false);
         self
     }
 
@@ -73,9 +81,15 @@ impl NewSession {
         self
     }
 
-    /// Sets any registered key.
-    pub fn set<T: MetadataValue>(mut self, key: &Key<T>, value: &T) -> Self {
+    /// Sets any key, including a [host's own](Key::host).
+    pub fn set<T>(mut self, key: &Key<T>, value: &T) -> Self {
         self.metadata = self.metadata.set(key, value);
+        self
+    }
+
+    /// Sets a key by name, like [`SessionUpdate::set_text`].
+    pub fn set_text(mut self, key: &str, text: impl Into<String>) -> Self {
+        self.metadata = self.metadata.set_text(key, text);
         self
     }
 

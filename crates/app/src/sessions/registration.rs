@@ -79,7 +79,11 @@ impl Sessions {
         // The storage id is a placeholder, which `create_session` replaces.
         let mut entry = ChatEntry::default_chat(StorageId::new(""));
         let provider = uri.provider().clone();
-        entry.backing = new.id.clone().map(|id| Backing { provider, id });
+        entry.backing = new
+            .id
+            .clone()
+            .filter(|_| new.is_backed)
+            .map(|id| Backing { provider, id });
         let default_chat = ChatRecord::new(uri.clone(), entry, envelope.modified_at);
         Ok(SessionRecord::new(envelope, metadata, default_chat))
     }

@@ -1,6 +1,6 @@
 //! Changes to a session's metadata.
 
-use chatalog_domain::{InvalidValue, Key, Layer, Metadata, MetadataValue};
+use chatalog_domain::{InvalidValue, Key, Layer, Metadata};
 
 /// Changes to a session's metadata, which are applied in order and committed together.
 #[derive(Debug, Clone, Default)]
@@ -13,8 +13,25 @@ pub struct SessionUpdate {
 struct Step {
     layer: Layer,
     key: String,
-    /// `None` removes the value.
-    text: Option<Result<String, InvalidValue>>,
+    change: Change,
+}
+
+#[derive(Debug, Clone)]
+enum Change {
+    Set(Result<String, InvalidValue>),
+    SetHostValue(Result<String, InvalidValue>),
+    Unset,
+}
+
+impl Change {
+    fn to<T>(key: &Key<T>, value: &T) -> Self {
+        let text = key.encode(value);
+        if key.is_hosts() {
+            Self::SetHostValue(text)
+        } else {
+            Self::Set(text)
+        }
+    }
 }
 
 impl SessionUpdate {
@@ -23,39 +40,40 @@ impl SessionUpdate {
         Self::default()
     }
 
-    /// Sets a registered key. The value wins over an imported one.
-    pub fn set<T: MetadataValue>(self, key: &Key<T>, value: &T) -> Self {
-        self.step(Layer::Stored, key.descriptor().name(), Some(value.encode()))
+    /// Sets a key. The value wins over an imported one.
+    pub fn set<T>(self, key: &Key<T>, value: &T) -> Self {
+        self.step(Layer::Stored, key.name(), Change::to(key, value))
     }
 
     /// Reports what a running agent shows, such as its branch or a title that it suggests. The
     /// key's [`Precedence`](chatalog_domain::Precedence) says whether this or a set value wins.
-    pub fn observe<T: MetadataValue>(self, key: &Key<T>, value: &T) -> Self {
-        self.step(Layer::Live, key.descriptor().name(), Some(value.encode()))
+    pub fn observe<T>(self, key: &Key<T>, value: &T) -> Self {
+        self.step(Layer::Live, key.name(), Change::to(key, value))
     }
 
-    /// Sets a key by name. The text is validated for a registered key, and stored unchanged for a
-    /// host's own key.
+    /// Sets a key by name. The text is validated for a registered key. Under any other name it is
+    /// stored unchanged, and lists do not show it.
     ///
     /// Keys that later versions register start with `chatalog.`, so they never collide with a host's.
     pub fn set_text(self, key: &str, text: impl Into<String>) -> Self {
-        self.step(Layer::Stored, key, Some(Ok(text.into())))
+        self.step(Layer::Stored, key, Change::Set(Ok(text.into())))
     }
 
     /// Removes what was set or observed for a key, so that an imported value shows again.
     pub fn unset(self, key: &str) -> Self {
-        self.step(Layer::Stored, key, None)
-            .step(Layer::Live, key, None)
+        self.step(Layer::Stored, key, Change::Unset)
+            .step(Layer::Live, key, Change::Unset)
     }
 
-    fn step(mut self, layer: Layer, key: &str, text: Option<Result<String, InvalidValue>>) -> Self {
+    fn step(mut self, layer: Layer, key: &str, change: Change) -> Self {
         let key = key.to_owned();
-        self.steps.push(Step { layer, key, text });
+        self.steps.push(Step { layer, key, change });
         self
     }
 
     /// Moves every change to the imported layer.
-    pub(super) fn into_imported(mut self) -> Self {
+    #[doc(hidden)]
+    pub fn into_imported(mut self) -> Self {
         for step in &mut self.steps {
             step.layer = Layer::Imported;
         }
@@ -66,11 +84,13 @@ impl SessionUpdate {
         self.apply(&mut Metadata::default())
     }
 
-    pub(super) fn apply(&self, metadata: &mut Metadata) -> Result<(), InvalidValue> {
-        for Step { layer, key, text } in self.steps.clone() {
-            match text {
-                Some(text) => metadata.set_text(layer, &key, text?)?,
-                None => metadata.remove(layer, &key),
+    #[doc(hidden)]
+    pub fn apply(&self, metadata: &mut Metadata) -> Result<(), InvalidValue> {
+        for Step { layer, key, change } in self.steps.clone() {
+            match change {
+                Change::Set(text) => metadata.set_text(layer, &key, text?)?,
+                Change::SetHostValue(json) => metadata.set_host_value(layer, &key, &json?)?,
+                Change::Unset => metadata.unset(layer, &key)?,
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 //! refers to it.
 
 use chatalog_domain::{
-    ChatRecord, Generation, Receipt, Revision, SessionRecord, StorageId, StoredTurn,
+    ChatRecord, Generation, Item, Receipt, Revision, SessionRecord, StorageId, StoredTurn,
 };
 use chatalog_ports::{
     Batch, ChatEdit, NewDatabase, NewEntry, RegisterOutcome, SessionChange, StoredChat,
@@ -73,6 +73,7 @@ impl Store {
         locked: Locked<'_>,
         mut record: ChatRecord,
         turns: Vec<StoredTurn>,
+        items: Vec<Item>,
     ) -> Result<WriteOutcome> {
         let batch = self.begin_batch().await?;
         record.entry.storage = batch.allocate();
@@ -80,6 +81,13 @@ impl Store {
         batch.publish().await?;
 
         let named = async {
+            if !items.is_empty() {
+                let edit = ChatEdit {
+                    put: items,
+                    ..ChatEdit::default()
+                };
+                self.chats.write(&record.entry.storage, None, edit).await?;
+            }
             let mut dirty = locked.mark_dirty().await?;
             dirty.put_chats(std::slice::from_ref(&record.entry)).await?;
             dirty.record().note_chat(&record);

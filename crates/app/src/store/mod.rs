@@ -31,6 +31,9 @@ use crate::weak_map::WeakMap;
 /// How many sessions one scan of the catalog returns.
 pub(crate) const BATCH: usize = 256;
 
+/// How much of a long chat is in memory at once. The tests need several pages of small chats.
+pub(crate) const PAGE_BYTES: usize = if cfg!(test) { 8 << 10 } else { 4 << 20 };
+
 /// Reads and writes sessions so that their databases and their catalog rows stay consistent.
 #[derive(Clone)]
 pub(crate) struct Store {

@@ -1,8 +1,8 @@
 //! Writing the turns of a recording.
 
 use chatalog_domain::{
-    Activity, ChatRecord, ItemValue, Layer, QueuedMessage, StorageId, StoredTurn, Title, Turn,
-    TurnState, keys,
+    Activity, ChatRecord, ItemValue, Layer, QueuedMessage, StorageId, StoredTurn, Turn, TurnState,
+    keys,
 };
 use chatalog_ports::{ChatEdit, TurnScope};
 
@@ -71,9 +71,8 @@ impl Store {
             });
             chat.activity = activity;
         }
-        if chat.title.is_none() {
-            let title = |it: &StoredTurn| Title::from_prompt(&it.turn.message.text);
-            chat.title = turns.iter().find_map(title);
+        for stored in &turns {
+            chat.note_first_title(&stored.turn);
         }
 
         (locked.record.metadata).set(Layer::Stored, &keys::READ, &false)?;

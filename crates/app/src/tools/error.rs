@@ -77,7 +77,8 @@ pub enum Refusal {
 }
 
 impl ToolError {
-    pub(super) fn new(tool: &str, kind: ToolErrorKind) -> Self {
+    #[doc(hidden)]
+    pub fn new(tool: &str, kind: ToolErrorKind) -> Self {
         let tool = tool.to_owned();
         Self { tool, kind }
     }

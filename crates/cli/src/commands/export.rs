@@ -1,6 +1,8 @@
 //! `chatalog export`.
 
-use super::show::read;
+use chatalog::ExportFormat;
+
+use super::show::warn_of_unreadable;
 use crate::args::{SESSION, examples};
 use crate::console::Console;
 use crate::context::Context;
@@ -28,11 +30,24 @@ enum Format {
 }
 
 pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
-    let conversation = read(context, &args.session, None, console).await?;
-    if console.json || args.format == Format::Json {
-        console.document(&conversation)?;
+    let is_json = console.json || args.format == Format::Json;
+    let format = if is_json {
+        ExportFormat::Json
     } else {
-        console.verbatim(&conversation.markdown().to_string())?;
+        ExportFormat::Markdown
+    };
+    let link = context.store.resolve(&args.session).await?;
+    let mut export = context.store.export(&link, format).await?;
+    warn_of_unreadable(export.unreadable_chats(), console);
+    while let Some(piece) = export.next_piece().await? {
+        if is_json {
+            console.encoded_piece(&piece)?;
+        } else {
+            console.verbatim(&piece)?;
+        }
+    }
+    if is_json {
+        console.encoded_piece("\n")?;
     }
     Ok(())
 }

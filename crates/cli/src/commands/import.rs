@@ -121,7 +121,7 @@ fn describe(report: &ImportReport, console: &mut Console<'_>) -> io::Result<()> 
     } else {
         console.warn_each(&report.problems);
     }
-    if report.added + report.updated + report.unchanged == 0 {
+    if report.added + report.updated + report.unchanged == 0 && report.problems.is_empty() {
         print_searched_folders(report, console)?;
     } else if !console.json {
         console.line(PLAIN, &summary(report))?;

@@ -1,6 +1,6 @@
 //! `chatalog show`.
 
-use chatalog::{Conversation, TurnQuery};
+use chatalog::{TurnQuery, UnreadableChat};
 
 use crate::args::{SESSION, examples, parse_positive};
 use crate::console::Console;
@@ -42,7 +42,12 @@ impl Args {
 }
 
 pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
-    let conversation = read(context, &args.session, args.page(), console).await?;
+    let link = context.store.resolve(&args.session).await?;
+    let conversation = match args.page() {
+        Some(page) => context.store.conversation_page(&link, page).await?,
+        None => context.store.conversation(&link).await?,
+    };
+    warn_of_unreadable(&conversation.unreadable_chats, console);
     let write = |console: &mut Console<'_>| {
         conversation::write(&conversation, context.now, args.full, console)
     };
@@ -56,22 +61,8 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     Ok(())
 }
 
-pub(super) async fn read(
-    context: &Context,
-    session: &str,
-    page: Option<TurnQuery>,
-    console: &mut Console<'_>,
-) -> Result<Conversation> {
-    let link = context.store.resolve(session).await?;
-    let conversation = match page {
-        Some(page) => context.store.conversation_page(&link, page).await?,
-        None => context.store.conversation(&link).await?,
-    };
-    for chat in &conversation.unreadable_chats {
-        console.warn(&format!(
-            "the chat {} is left out: {}",
-            chat.id, chat.message
-        ));
+pub(super) fn warn_of_unreadable(chats: &[UnreadableChat], console: &mut Console<'_>) {
+    for UnreadableChat { id, message, .. } in chats {
+        console.warn(&format!("the chat {id} is left out: {message}"));
     }
-    Ok(conversation)
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Meta;
+
 /// The message that starts a turn.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -13,6 +15,9 @@ pub struct Message {
     /// Attached images and files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
+    /// The host's own data.
+    #[serde(rename = "_meta", default, skip_serializing_if = "Meta::is_empty")]
+    pub meta: Meta,
 }
 
 impl Message {
@@ -22,6 +27,7 @@ impl Message {
             text: text.into(),
             origin,
             attachments: Vec::new(),
+            meta: Meta::new(),
         }
     }
 

@@ -1,17 +1,21 @@
 //! Chats, their turns, and the items stored with them.
 
 pub(crate) mod activity;
+pub(crate) mod changes;
+mod content;
 mod entry;
 pub(crate) mod items;
 pub(crate) mod message;
+pub(crate) mod meta;
 pub(crate) mod queue;
 mod record;
+mod status_bits;
 pub(crate) mod tool_call;
 pub(crate) mod turn;
 
 use std::time::Duration;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 pub use entry::{Backing, ChatEntry, ChatKind, ChatOrigin, Selection};
 pub use record::ChatRecord;
@@ -21,7 +25,7 @@ use crate::{
 };
 
 /// The catalog's information about a chat.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ChatInfo {
@@ -64,7 +68,7 @@ impl ChatInfo {
 }
 
 /// A chat with its turns. Its JSON is the chat state of the Agent Host Protocol, with additions.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Chat {
@@ -79,20 +83,23 @@ pub struct Chat {
     /// The chat's title, or an empty string.
     pub title: String,
     /// What the chat is doing.
-    #[serde(rename = "status", serialize_with = "status_bits")]
+    #[serde(rename = "status", with = "status_bits")]
     pub activity: Activity,
     /// The time of the chat's last conversation activity.
     pub modified_at: Timestamp,
     /// How the chat was created, if known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<ChatOrigin>,
+    /// How many earlier turns a paged snapshot leaves out.
+    #[serde(default, skip_serializing_if = "queue::is_default")]
+    pub omitted_turns: u32,
     /// The finished turns, oldest first.
     pub turns: Vec<Turn>,
     /// The turn that is running.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub active_turn: Option<Turn>,
     /// The messages whose turns have not begun, in order.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub queued_messages: Vec<crate::QueuedMessage>,
 }
 
@@ -120,6 +127,7 @@ impl Chat {
             },
             modified_at: record.modified_at,
             origin: record.entry.origin,
+            omitted_turns: 0,
             turns,
             active_turn,
             queued_messages: Vec::new(),
@@ -130,14 +138,6 @@ impl Chat {
     pub fn all_turns(&self) -> impl Iterator<Item = &Turn> {
         self.turns.iter().chain(&self.active_turn)
     }
-}
-
-#[expect(
-    clippy::trivially_copy_pass_by_ref,
-    reason = "serde passes a reference"
-)]
-fn status_bits<S: Serializer>(activity: &Activity, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_u8(activity.bits())
 }
 
 #[cfg(test)]

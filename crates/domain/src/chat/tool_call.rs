@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ChatUri, ToolCallId};
+use crate::{ChatUri, Meta, ToolCallId};
 
 /// One call of a tool, with its result if it has returned.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +26,9 @@ pub struct ToolCall {
     /// The call's output.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub content: Vec<ToolContent>,
+    /// The host's own data.
+    #[serde(rename = "_meta", default, skip_serializing_if = "Meta::is_empty")]
+    pub meta: Meta,
 }
 
 /// The state of a tool call.
@@ -161,6 +164,7 @@ impl ToolCall {
                 confirmed: Confirmation::NotNeeded,
             },
             content: Vec::new(),
+            meta: Meta::new(),
         }
     }
 

@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, MessageOrigin, PartId, Timestamp, ToolCall, TurnId};
+use crate::{Message, MessageOrigin, Meta, PartId, Timestamp, ToolCall, TurnId};
 
 /// A message and everything that the agent did in answer.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +31,9 @@ pub struct Turn {
     /// The tokens of all the turn's model calls, excluding those of subagents.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// The host's own data.
+    #[serde(rename = "_meta", default, skip_serializing_if = "Meta::is_empty")]
+    pub meta: Meta,
 }
 
 /// Whether and how a turn ended.
@@ -64,6 +67,9 @@ pub enum ResponsePart {
         id: PartId,
         /// The text.
         content: String,
+        /// The host's own data.
+        #[serde(rename = "_meta", default, skip_serializing_if = "Meta::is_empty")]
+        meta: Meta,
     },
     /// The model's thinking.
     #[non_exhaustive]
@@ -72,6 +78,9 @@ pub enum ResponsePart {
         id: PartId,
         /// The text.
         content: String,
+        /// The host's own data.
+        #[serde(rename = "_meta", default, skip_serializing_if = "Meta::is_empty")]
+        meta: Meta,
     },
     /// A tool call with its result.
     #[non_exhaustive]
@@ -84,6 +93,9 @@ pub enum ResponsePart {
     Error {
         /// What went wrong.
         error: ErrorInfo,
+        /// The host's own data.
+        #[serde(rename = "_meta", default, skip_serializing_if = "Meta::is_empty")]
+        meta: Meta,
     },
     /// Something that the harness did, such as a compaction or a local command, or a message that
     /// the harness passed on without starting a turn.
@@ -95,6 +107,9 @@ pub enum ResponsePart {
         /// tool's dialog, and for a message from another agent.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         origin: Option<MessageOrigin>,
+        /// The host's own data.
+        #[serde(rename = "_meta", default, skip_serializing_if = "Meta::is_empty")]
+        meta: Meta,
     },
 }
 
@@ -104,6 +119,7 @@ impl ResponsePart {
         Self::SystemNotification {
             content: content.into(),
             origin: None,
+            meta: Meta::new(),
         }
     }
 
@@ -113,12 +129,36 @@ impl ResponsePart {
         Self::SystemNotification {
             content: content.into(),
             origin: Some(origin),
+            meta: Meta::new(),
+        }
+    }
+
+    /// The host's own data on this part.
+    pub fn meta(&self) -> &Meta {
+        match self {
+            Self::Markdown { meta, .. }
+            | Self::Reasoning { meta, .. }
+            | Self::Error { meta, .. }
+            | Self::SystemNotification { meta, .. } => meta,
+            Self::ToolCall { tool_call } => &tool_call.meta,
+        }
+    }
+
+    /// The host's own data on this part, to change it.
+    pub fn meta_mut(&mut self) -> &mut Meta {
+        match self {
+            Self::Markdown { meta, .. }
+            | Self::Reasoning { meta, .. }
+            | Self::Error { meta, .. }
+            | Self::SystemNotification { meta, .. } => meta,
+            Self::ToolCall { tool_call } => &mut tool_call.meta,
         }
     }
 }
 
 /// Why a turn failed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ErrorInfo {
@@ -186,6 +226,7 @@ impl Turn {
             message,
             response_parts: Vec::new(),
             usage: None,
+            meta: Meta::new(),
         }
     }
 
@@ -231,16 +272,22 @@ impl Turn {
     pub fn push_markdown(&mut self, content: impl Into<String>) {
         let id = self.next_part_id();
         let content = content.into();
-        self.response_parts
-            .push(ResponsePart::Markdown { id, content });
+        self.response_parts.push(ResponsePart::Markdown {
+            id,
+            content,
+            meta: Meta::new(),
+        });
     }
 
     /// Appends the model's thinking.
     pub fn push_reasoning(&mut self, content: impl Into<String>) {
         let id = self.next_part_id();
         let content = content.into();
-        self.response_parts
-            .push(ResponsePart::Reasoning { id, content });
+        self.response_parts.push(ResponsePart::Reasoning {
+            id,
+            content,
+            meta: Meta::new(),
+        });
     }
 
     /// Appends a tool call.
@@ -252,8 +299,20 @@ impl Turn {
 
     /// Ends the turn with a failure as its last part.
     pub fn fail(&mut self, error: ErrorInfo) {
-        self.response_parts.push(ResponsePart::Error { error });
+        self.response_parts.push(ResponsePart::Error {
+            error,
+            meta: Meta::new(),
+        });
         self.state = TurnState::Error;
+    }
+
+    /// The text of the answer, with a blank line between its parts.
+    pub fn reply(&self) -> String {
+        let texts = self.response_parts.iter().filter_map(|part| match part {
+            ResponsePart::Markdown { content, .. } if !content.is_empty() => Some(content.as_str()),
+            _ => None,
+        });
+        texts.collect::<Vec<_>>().join("\n\n")
     }
 
     /// The turn's tool calls, in order.
@@ -282,7 +341,7 @@ impl Turn {
     }
 
     fn next_part_id(&self) -> PartId {
-        PartId::new(format!("p{}", self.response_parts.len()))
+        PartId::at(self.response_parts.len())
     }
 }
 

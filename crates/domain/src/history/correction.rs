@@ -5,37 +5,44 @@
 //! the same text into different turns. So a correction replaces a stored turn if the file still
 //! contains all of that turn's source records.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::reread::{StoredResults, is_same_part};
 use super::{History, StoredTurn};
 use crate::{ResponsePart, Timestamp, ToolCallId, Transcript, Turn};
 
 /// The record times, texts and tool calls of a full read of a transcript, across all its chats.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Correction {
-    record_times: HashSet<Timestamp>,
-    texts: HashSet<String>,
+    record_times: BTreeSet<Timestamp>,
+    /// Digests, since the texts may not fit in memory.
+    texts: HashSet<u64>,
     calls: HashSet<ToolCallId>,
 }
 
 impl Correction {
-    /// Indexes a transcript that was read in full.
+    /// Indexes a transcript that was read in full. Each spilled turn must be [added](Self::add) too.
     pub fn of(transcript: &Transcript) -> Self {
-        let histories = || transcript.histories();
-        let turns = || histories().flat_map(History::all_turns);
-        let parts = turns().flat_map(|turn| &turn.response_parts);
-        let calls = turns().flat_map(Turn::tool_calls);
-        Self {
-            record_times: (histories().flat_map(|it| it.record_times.iter().copied())).collect(),
-            texts: parts.filter_map(answer_text).cloned().collect(),
-            calls: calls.map(|call| call.tool_call_id.clone()).collect(),
+        let mut correction = Self::default();
+        for history in transcript.histories() {
+            correction.record_times.extend(&history.record_times);
+            history.all_turns().for_each(|turn| correction.add(turn));
         }
+        correction
+    }
+
+    /// Indexes the content of a turn.
+    pub fn add(&mut self, turn: &Turn) {
+        let texts = turn.response_parts.iter().filter_map(answer_text);
+        self.texts.extend(texts.map(|text| digest(text)));
+        self.calls
+            .extend(turn.tool_calls().map(|call| call.tool_call_id.clone()));
     }
 
     /// Whether the file has a record at or after `time`, and so was not truncated before then.
     pub fn reaches(&self, time: Timestamp) -> bool {
-        self.record_times.iter().any(|record| *record >= time)
+        self.record_times.last().is_some_and(|last| *last >= time)
     }
 
     /// Replaces one chat's `stored` turns with their versions in `read`, and drops those that the
@@ -86,7 +93,9 @@ impl Correction {
         let calls = turn
             .tool_calls()
             .map(|it| self.calls.contains(&it.tool_call_id));
-        texts.map(|text| self.texts.contains(text)).chain(calls)
+        texts
+            .map(|text| self.texts.contains(&digest(text)))
+            .chain(calls)
     }
 }
 
@@ -97,7 +106,8 @@ fn has_lost_text(again: &Turn, old: &Turn, read: &History) -> bool {
     let trailing_notices =
         |turn: &Turn| (turn.response_parts.iter().rev().take_while(is_notice)).count();
     let mut parts = read.turns.iter().flat_map(|it| &it.response_parts);
-    let is_truncated = read.turns.last().is_some_and(|last| last.id == old.id)
+    let is_truncated = !read.is_continued
+        && read.turns.last().is_some_and(|last| last.id == old.id)
         && trailing_notices(again) < trailing_notices(old)
         && !parts.any(|part| Some(part) == old.response_parts.last());
     is_truncated || again.message.is_empty() && !old.message.is_empty()
@@ -118,12 +128,16 @@ fn without_split_parts(old: &StoredTurn, read: &History, stored: &[StoredTurn]) 
     kept
 }
 
+fn digest(text: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(text)
+}
+
 fn answer_text(part: &ResponsePart) -> Option<&String> {
     match part {
         ResponsePart::Markdown { content, .. } | ResponsePart::Reasoning { content, .. } => {
             Some(content)
         }
-        ResponsePart::Error { error } => Some(&error.message),
+        ResponsePart::Error { error, .. } => Some(&error.message),
         ResponsePart::ToolCall { .. } | ResponsePart::SystemNotification { .. } => None,
     }
 }

@@ -147,7 +147,7 @@ fn interruption(turn: &Turn) -> Option<&ErrorInfo> {
 
 fn as_interruption(part: &ResponsePart) -> Option<&ErrorInfo> {
     match part {
-        ResponsePart::Error { error } if INTERRUPTION_ERRORS.contains(&&*error.error_type) => {
+        ResponsePart::Error { error, .. } if INTERRUPTION_ERRORS.contains(&&*error.error_type) => {
             Some(error)
         }
         _ => None,

@@ -16,6 +16,7 @@ impl History {
         self.match_recorded(stored);
         self.drop_answer_of_lost_prompt(stored);
         let lost = self.lost_turns(stored);
+        let (start, is_continued) = (self.start, self.is_continued);
         let (mut current, mut all_rewound) = self.place_missing(stored);
         // If the file lost a turn's prompt, the answer is read as part of the previous turn.
         let pairs = current.windows(2).filter(|pair| lost.contains(&pair[1].id));
@@ -34,10 +35,13 @@ impl History {
                 next_is_new = kept.is_none();
             }
         }
-        let followed = current.iter_mut().rev().skip(1);
+        if let Some(first) = current.first_mut().filter(|_| start.part > 0) {
+            first.number_parts_after(start.part);
+        }
+        let followed = current.iter_mut().rev().skip(usize::from(!is_continued));
         followed.chain(&mut all_rewound).for_each(Turn::close);
 
-        let current = current.into_iter().zip((0..).map(Some));
+        let current = current.into_iter().zip((start.position..).map(Some));
         let all_rewound = all_rewound.into_iter().map(|turn| (turn, None));
         let turns = current.chain(all_rewound);
         let store = |(turn, position): (Turn, _)| StoredTurn {

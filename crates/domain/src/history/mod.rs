@@ -14,13 +14,16 @@ mod reused_ids;
 #[cfg(test)]
 mod tests;
 pub(crate) mod transcript;
+pub(crate) mod windows;
 
 use std::collections::HashMap;
 
 pub use correction::Correction;
 
 use crate::chat::queue::without_sender_line;
-use crate::{Activity, MessageOrigin, Timestamp, Title, Turn, TurnState};
+use crate::{
+    Activity, MessageOrigin, Timestamp, Title, TitleBasis, Turn, TurnId, TurnOffset, TurnState,
+};
 
 /// A turn with its storage attributes.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -48,6 +51,21 @@ pub struct History {
     pub last_activity: Option<Timestamp>,
     /// The times of the records that were read, including those that were left out.
     pub record_times: Vec<Timestamp>,
+    /// Where the history starts in its chat. The first turn lacks the parts before this place.
+    pub start: TurnOffset,
+    /// Whether the chat has later turns than these.
+    pub is_continued: bool,
+    /// The turns that are only [outlines](Turn::take_content), and where their content is.
+    pub spilled: HashMap<TurnId, Spilled>,
+}
+
+/// The place of some content that a reader has moved out of memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Spilled {
+    /// Where the content starts in the reader's file.
+    pub offset: u64,
+    /// The content's size.
+    pub bytes: usize,
 }
 
 impl History {
@@ -57,8 +75,31 @@ impl History {
     }
 
     /// The current turns, then the rewound turns.
-    fn all_turns(&self) -> impl Iterator<Item = &Turn> {
+    pub fn all_turns(&self) -> impl Iterator<Item = &Turn> {
         self.turns.iter().chain(&self.rewound)
+    }
+
+    /// About how many bytes the turns take with all their content.
+    pub fn size(&self) -> usize {
+        self.all_turns().map(|turn| self.size_of(turn)).sum()
+    }
+
+    /// Puts back the content of spilled turns.
+    pub fn restore(&mut self, contents: Vec<Turn>) {
+        let mut contents: HashMap<_, _> =
+            contents.into_iter().map(|it| (it.id.clone(), it)).collect();
+        for turn in self.turns.iter_mut().chain(&mut self.rewound) {
+            if let Some(content) = contents.remove(&turn.id) {
+                self.spilled.remove(&turn.id);
+                turn.restore_final_content(content);
+            }
+        }
+    }
+
+    fn size_of(&self, turn: &Turn) -> usize {
+        self.spilled
+            .get(&turn.id)
+            .map_or_else(|| turn.size(), |it| it.bytes)
     }
 }
 
@@ -91,13 +132,17 @@ impl StoredTurn {
 
     /// The default title of a chat with these turns. In order of preference: the first typed
     /// prompt, the first slash command, or the first other message without the harness's markup.
-    pub fn automatic_title(turns: &[Self]) -> Option<Title> {
+    pub fn automatic_title(turns: &[Self]) -> Option<(TitleBasis, Title)> {
         let messages = || Self::current(turns).map(|turn| &turn.message);
-        let typed = || messages().filter(|message| message.origin == MessageOrigin::User);
-        let prompts = typed().filter(|message| !message.is_command());
-        let mut by_person = prompts.chain(typed());
-        (by_person.find_map(|message| Title::from_prompt(without_sender_line(&message.text))))
-            .or_else(|| messages().find_map(|it| Title::from_prompt(&without_markup(&it.text))))
+        let typed = |is_command| {
+            let by_person = messages().filter(|it| it.origin == MessageOrigin::User);
+            let mut chosen = by_person.filter(|it| it.is_command() == is_command);
+            chosen.find_map(|it| Title::from_prompt(without_sender_line(&it.text)))
+        };
+        let other = || messages().find_map(|it| Title::from_prompt(&without_markup(&it.text)));
+        (typed(false).map(|title| (TitleBasis::Prompt, title)))
+            .or_else(|| Some((TitleBasis::Command, typed(true)?)))
+            .or_else(|| Some((TitleBasis::Other, other()?)))
     }
 
     fn current(turns: &[Self]) -> impl DoubleEndedIterator<Item = &Turn> {

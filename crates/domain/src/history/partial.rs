@@ -2,36 +2,30 @@
 
 use std::collections::HashSet;
 
+use super::reread::is_same_part;
+use super::windows::TurnEntry;
 use super::{History, StoredTurn};
 use crate::{Timestamp, Turn};
 
 impl History {
-    /// Whether this history, read from the end of a file, continues `stored`: it must start with a
-    /// current turn, and share no turn or tool call with the turns before that.
-    pub fn continues(&self, stored: &[StoredTurn]) -> bool {
-        // Matching recorded turns with their copies needs the whole transcript.
-        let is_imported = stored.iter().all(|it| !it.recorded);
-        let Some(first) = self.turns.first().filter(|_| is_imported) else {
-            return false;
-        };
-        let start = stored.iter().find(|it| it.turn.id == first.id);
-        let Some(start) = start.and_then(|it| it.position) else {
-            return false;
-        };
-        let turns: HashSet<_> = self.all_turns().map(|turn| &turn.id).collect();
-        let calls = self.all_turns().flat_map(Turn::tool_calls);
-        let calls: HashSet<_> = calls.map(|call| &call.tool_call_id).collect();
-        let is_earlier = |it: &&StoredTurn| match it.position {
-            Some(position) => position < start,
-            None => it.turn.started_at < first.started_at,
-        };
-        !stored
+    /// The position at which this history, read from the end of a file, continues a chat. `stored`
+    /// has the entries of this history's turns. The first must be current, and precede the others.
+    pub fn position_in(&self, stored: &[TurnEntry]) -> Option<u32> {
+        let first = self.turns.first()?;
+        let earliest = stored
             .iter()
-            .filter(is_earlier)
-            .any(|StoredTurn { turn, .. }| {
-                turns.contains(&turn.id)
-                    || turn.tool_calls().any(|it| calls.contains(&it.tool_call_id))
-            })
+            .filter(|it| it.position.is_some())
+            .min_by_key(|it| it.position)?;
+        // A recorded turn is divided into other parts than its copy in the transcript.
+        let is_start = earliest.id == first.id && !(earliest.recorded && self.start.part > 0);
+        earliest.position.filter(|_| is_start)
+    }
+
+    /// Whether this history starts with the same part as `stored`, which is the end of a stored
+    /// turn. It does not if the file has lost a part of that turn.
+    pub fn starts_like(&self, stored: &Turn) -> bool {
+        let own = self.turns.first().and_then(|it| it.response_parts.first());
+        (own.zip(stored.response_parts.first())).is_some_and(|(a, b)| is_same_part(a, b))
     }
 
     /// Keeps rewound turns rewound if this history ends before the stored chat's `last_activity`.
@@ -76,15 +70,30 @@ mod tests {
 
     #[test]
     fn a_tail_begins_with_a_current_turn_and_repeats_nothing_earlier() {
-        for tail in ["c3", "c3 d4", "a1 c3"] {
-            assert!(history(tail).continues(&stored()), "{tail}");
+        let position = |tail: &History, recorded| {
+            let entries = stored().into_iter().map(|it| TurnEntry {
+                recorded,
+                ..TurnEntry::of(&it)
+            });
+            let own = entries.filter(|it| tail.all_turns().any(|turn| turn.id == it.id));
+            tail.position_in(&own.collect::<Vec<_>>())
+        };
+        for (tail, expected) in [("c3", 1), ("c3 d4", 1), ("a1 c3", 0)] {
+            assert_eq!(position(&history(tail), false), Some(expected), "{tail}");
         }
-        for other in ["", "d4", "b2 d4", "c3 a4", "c3 b4", "c3 d1"] {
-            assert!(!history(other).continues(&stored()), "{other}");
+        for other in ["", "d4", "b2 d4", "c3 a4"] {
+            assert_eq!(position(&history(other), false), None, "{other}");
         }
-        let mut partly_recorded = stored();
-        partly_recorded[0].recorded = true;
-        assert!(!history("c3").continues(&partly_recorded));
+        let mut within_a_turn = history("c3");
+        within_a_turn.start.part = 7;
+        assert_eq!(position(&within_a_turn, false), Some(1));
+        assert_eq!(position(&within_a_turn, true), None);
+    }
+
+    #[test]
+    fn a_tail_within_a_turn_must_start_with_the_stored_part() {
+        assert!(history("c3").starts_like(&history("c3").turns[0]));
+        assert!(!history("c3").starts_like(&history("c4").turns[0]));
     }
 
     #[test]

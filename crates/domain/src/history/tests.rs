@@ -137,7 +137,7 @@ fn a_slash_command_is_the_title_of_last_resort() {
         for (turn, prompt) in read.turns.iter_mut().zip(prompts) {
             turn.message = Message::user(*prompt);
         }
-        StoredTurn::automatic_title(&read.merge(&[])).unwrap()
+        StoredTurn::automatic_title(&read.merge(&[])).unwrap().1
     };
     assert_eq!(title(&["/init", "", "Fix it"]).as_str(), "Fix it");
     assert_eq!(title(&["/srv/a fails", "Why?"]).as_str(), "/srv/a fails");
@@ -176,7 +176,7 @@ fn a_title_leaves_out_the_line_that_names_a_sender() {
     let prompt = "[Message from another agent]\n\nFix it";
     let turns = StoredTurn::record(vec![Turn::exchange(TurnId::new("1"), prompt, "Ok")], &[]);
     assert_eq!(
-        StoredTurn::automatic_title(&turns),
+        StoredTurn::automatic_title(&turns).map(|it| it.1),
         Title::from_prompt("Fix it")
     );
 }

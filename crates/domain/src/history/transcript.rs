@@ -51,6 +51,10 @@ pub struct Spawn {
     pub call: ToolCallId,
 }
 
+/// The links to the subagents that one chat started, by call.
+#[derive(Debug, Default)]
+pub struct SubagentLinks(HashMap<ToolCallId, Vec<ToolContent>>);
+
 impl Transcript {
     /// Whether any chat has a turn. A transcript without turns is not imported as a session.
     pub fn has_conversation(&self) -> bool {
@@ -86,100 +90,33 @@ impl Transcript {
         }
     }
 
-    /// Adds a link to each subagent's chat to the result of the call that started the subagent.
-    pub fn link_subagents(&mut self, session: &SessionUri) {
-        let mut links: HashMap<Spawn, Vec<ToolContent>> = HashMap::new();
+    /// The links to the subagents' chats, for the results of the calls that started them.
+    pub fn subagent_links(&self, session: &SessionUri) -> HashMap<ChatId, SubagentLinks> {
+        let mut links = HashMap::<ChatId, SubagentLinks>::new();
         for subagent in &self.subagents {
-            let Some(spawn) = &subagent.spawn else {
+            let Some(Spawn { parent, call }) = subagent.spawn.clone() else {
                 continue;
             };
             let title = subagent.title.as_ref().map_or("Subagent", Title::as_str);
-            let blocks = links.entry(spawn.clone()).or_default();
+            let blocks = links.entry(parent).or_default().0.entry(call).or_default();
             blocks.push(ToolContent::subagent(session.chat(&subagent.chat), title));
         }
-        if links.is_empty() {
-            return;
-        }
-        let subagents = self.subagents.iter_mut();
-        let chats = iter::once((ChatId::default_chat(), &mut self.history))
-            .chain(subagents.map(|it| (it.chat.clone(), &mut it.history)));
-        for (parent, history) in chats {
-            let turns = history.turns.iter_mut().chain(&mut history.rewound);
-            for call in turns.flat_map(Turn::tool_calls_mut) {
-                let spawn = Spawn {
-                    parent: parent.clone(),
-                    call: call.tool_call_id.clone(),
-                };
-                call.content
-                    .extend(links.remove(&spawn).unwrap_or_default());
-            }
-        }
+        links
     }
 
-    pub(crate) fn histories(&self) -> impl Iterator<Item = &History> {
+    /// The main conversation, then the subagents'.
+    pub fn histories(&self) -> impl Iterator<Item = &History> {
         iter::once(&self.history).chain(self.subagents.iter().map(|it| &it.history))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{Message, ToolCall, TurnId};
-
-    fn calling(call: &str, at: i64) -> History {
-        let mut turn = Turn::new(TurnId::new("t"), Message::user("Go"));
-        turn.push_tool_call(ToolCall::running(ToolCallId::new(call), "task"));
-        History {
-            turns: vec![turn],
-            last_activity: Some(Timestamp::from_millis(at)),
-            ..History::default()
+impl SubagentLinks {
+    /// Moves each link to the first of the history's calls that has its id.
+    pub fn add_to(&mut self, history: &mut History) {
+        let turns = history.turns.iter_mut().chain(&mut history.rewound);
+        for call in turns.flat_map(Turn::tool_calls_mut) {
+            call.content
+                .extend(self.0.remove(&call.tool_call_id).unwrap_or_default());
         }
-    }
-
-    fn subagent(name: &str, parent: ChatId, history: History) -> Subagent {
-        let call = ToolCallId::new("call");
-        Subagent {
-            chat: ChatId::subagent(&name.parse().unwrap()).unwrap(),
-            backing: None,
-            title: Title::shortened(name),
-            spawn: Some(Spawn { parent, call }),
-            history,
-        }
-    }
-
-    #[test]
-    fn a_subagent_from_a_wrong_clock_gets_the_sessions_plausible_time() {
-        let mut transcript = Transcript {
-            started_at: Timestamp::from_millis(80),
-            history: calling("call", 5),
-            subagents: vec![subagent("child", ChatId::default_chat(), calling("c", 90))],
-            ..Transcript::default()
-        };
-        transcript.history.turns[0].started_at = Some(Timestamp::from_millis(5));
-        transcript.ignore_times_after(Timestamp::from_millis(10));
-        assert_eq!(transcript.modified_at(), Timestamp::from_millis(5));
-    }
-
-    #[test]
-    fn each_spawning_call_leads_to_its_own_subagent_and_all_count_as_activity() {
-        let child = subagent("child", ChatId::default_chat(), calling("call", 9));
-        let grandchild = subagent("grandchild", child.chat.clone(), calling("other", 3));
-        let mut transcript = Transcript {
-            history: calling("call", 5),
-            subagents: vec![child, grandchild],
-            ..Transcript::default()
-        };
-        let session: SessionUri = "claude:/s".parse().unwrap();
-        transcript.link_subagents(&session);
-
-        let turns = transcript.histories().map(|history| &history.turns[0]);
-        let calls = turns.flat_map(Turn::tool_calls);
-        let linked: Vec<_> = calls.map(|call| call.content.clone()).collect();
-        let link = |n: usize, title: &str| {
-            ToolContent::subagent(session.chat(&transcript.subagents[n].chat), title)
-        };
-        let expected = [vec![link(0, "child")], vec![link(1, "grandchild")], vec![]];
-        assert_eq!(linked, expected);
-        assert_eq!(transcript.modified_at(), Timestamp::from_millis(9));
     }
 }

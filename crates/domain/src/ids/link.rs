@@ -18,6 +18,7 @@ pub(crate) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'.')
     .remove(b'~');
 
+const CHAT_PREFIX: &str = "ahp-chat://";
 const LINK_PREFIX: &str = "agent-host-session://";
 
 /// The identity of a session: `<provider>:/<id>`.
@@ -57,8 +58,8 @@ impl SessionUri {
     pub fn chat(&self, chat: &ChatId) -> ChatUri {
         let session = URL_SAFE_NO_PAD.encode(self.to_string());
         ChatUri(match chat.subagent_name() {
-            Some(name) => format!("ahp-chat://subagent/{session}/{}", encode(name)),
-            None => format!("ahp-chat://{}/{session}", encode(chat.as_str())),
+            Some(name) => format!("{CHAT_PREFIX}subagent/{session}/{}", encode(name)),
+            None => format!("{CHAT_PREFIX}{}/{session}", encode(chat.as_str())),
         })
     }
 
@@ -106,7 +107,7 @@ impl Serialize for SessionUri {
     }
 }
 
-/// The `ahp-chat:` URI of a chat. Treat it as opaque: compare it, but do not parse it.
+/// The `ahp-chat:` URI of a chat. [`link`](Self::link) says which chat it names.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct ChatUri(String);
@@ -115,6 +116,41 @@ impl ChatUri {
     /// The URI as text.
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// The link that opens the chat. It fails if Chatalog did not make this URI.
+    pub fn link(&self) -> Result<SessionLink, InvalidId> {
+        let parse = || {
+            let path: Vec<_> = self.0.strip_prefix(CHAT_PREFIX)?.split('/').collect();
+            let (chat, session) = match path[..] {
+                ["subagent", session, name] => {
+                    (ChatId::subagent(&decode(name)?.parse().ok()?), session)
+                }
+                [chat, session] => (decode(chat)?.parse(), session),
+                _ => return None,
+            };
+            let session = String::from_utf8(URL_SAFE_NO_PAD.decode(session).ok()?).ok()?;
+            Some(
+                session
+                    .parse::<SessionUri>()
+                    .ok()?
+                    .link()
+                    .with_chat(chat.ok()?),
+            )
+        };
+        parse().ok_or(InvalidId {
+            kind: "chat URI",
+            rule: "it must be the `resource` of a chat",
+        })
+    }
+}
+
+impl FromStr for ChatUri {
+    type Err = InvalidId;
+
+    fn from_str(text: &str) -> Result<Self, InvalidId> {
+        let uri = Self(text.to_owned());
+        uri.link().and(Ok(uri))
     }
 }
 

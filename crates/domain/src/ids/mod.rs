@@ -214,6 +214,12 @@ impl ChatId {
         self.0 == Self::DEFAULT
     }
 
+    /// Whether this is the id of a subagent's chat.
+    #[doc(hidden)]
+    pub fn is_subagent(&self) -> bool {
+        self.subagent_name().is_some()
+    }
+
     pub(crate) fn subagent_name(&self) -> Option<&str> {
         self.0.strip_prefix(Self::SUBAGENT)
     }

@@ -2,4 +2,5 @@
 
 pub(crate) mod query;
 pub(crate) mod row;
+mod row_json;
 pub(crate) mod status;

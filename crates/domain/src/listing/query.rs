@@ -1,34 +1,47 @@
 //! Queries, filters and cursors for the session list.
 
 use std::fmt;
+use std::num::NonZeroUsize;
 use std::str::FromStr;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{FolderUri, ProviderId, SessionPayload, SessionRow, SessionUri, StatusName, Timestamp};
+use crate::{
+    FolderUri, HostValues, InvalidValue, Key, ProviderId, SessionPayload, SessionRow, SessionUri,
+    StatusName, Timestamp, ensure,
+};
 
 /// Which sessions to list, last modified first. A session must pass every filter.
-#[derive(Debug, Clone, PartialEq, Eq)]
+///
+/// In JSON every member is optional: `providers`, `workspace`, `statuses`, `includeArchived`, `unread`,
+/// `withChanges`, `withPullRequest`, `host`, `createdAfter`, `createdBefore`, `modifiedSince`, `after`,
+/// and `limit`, which is `null` for all rows.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[must_use]
 #[non_exhaustive]
 pub struct ListQuery {
     #[doc(hidden)]
+    #[serde(flatten, deserialize_with = "ListFilter::from_json")]
     pub filter: ListFilter,
     /// `None` means no limit.
     #[doc(hidden)]
+    #[serde(deserialize_with = "positive")]
     pub limit: Option<usize>,
     #[doc(hidden)]
     pub after: Option<Cursor>,
     /// Sessions with a later modification time are listed after all others.
     #[doc(hidden)]
+    #[serde(skip)]
     pub latest_plausible: Option<Timestamp>,
 }
 
 /// The filters of a [`ListQuery`], whose methods set them.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ListFilter {
     /// Any of these providers. Empty means all.
@@ -40,7 +53,10 @@ pub struct ListFilter {
     /// Whether to include archived sessions.
     pub include_archived: bool,
     /// The boolean filters.
+    #[serde(flatten)]
     pub flags: FlagFilters,
+    /// All these values of the host's own keys.
+    pub host: HostValues,
     /// The earliest start time to include.
     pub created_after: Option<Timestamp>,
     /// The latest start time to include.
@@ -51,7 +67,7 @@ pub struct ListFilter {
 
 /// The boolean filters. Each is also an argument of the list and search tools, and its doc comment
 /// is the description that a model reads.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[allow(clippy::struct_excessive_bools, reason = "the filters are independent")]
 pub struct FlagFilters {
@@ -61,6 +77,19 @@ pub struct FlagFilters {
     pub unread: bool,
     /// If true, only sessions that are linked to a pull request.
     pub with_pull_request: bool,
+}
+
+impl ListFilter {
+    /// Reads a filter. As in [`ListQuery::status`], asking for archived sessions includes them.
+    pub(crate) fn from_json<'de, D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        let mut filter = Self::deserialize(json)?;
+        filter.include_archived |= filter.statuses.contains(&StatusName::Archived);
+        Ok(filter)
+    }
+}
+
+fn positive<'de, D: Deserializer<'de>>(json: D) -> Result<Option<usize>, D::Error> {
+    Ok(Option::<NonZeroUsize>::deserialize(json)?.map(NonZeroUsize::get))
 }
 
 impl FlagFilters {
@@ -144,6 +173,17 @@ impl ListQuery {
         self
     }
 
+    /// Keeps sessions whose value for a [host's own key](Key::host) equals `value`. It fails for any
+    /// other key, and for a value that could not be stored.
+    pub fn with_value<T>(mut self, key: &Key<T>, value: &T) -> Result<Self, InvalidValue> {
+        ensure(
+            key.is_hosts(),
+            "only a host's own keys can be filtered by value",
+        )?;
+        self.filter.host.insert(key.name(), &key.encode(value)?)?;
+        Ok(self)
+    }
+
     /// Keeps sessions that began at or after `time`.
     pub fn created_after(mut self, time: Timestamp) -> Self {
         self.filter.created_after = Some(time);
@@ -170,7 +210,7 @@ impl Default for ListQuery {
 }
 
 /// One page of the list.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SessionPage {
@@ -182,7 +222,8 @@ pub struct SessionPage {
 }
 
 /// A position in the list. It stays valid when sessions are added or removed. Its text is opaque.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
 pub struct Cursor {
     modified_at: Timestamp,
     session: SessionUri,
@@ -226,6 +267,14 @@ impl FromStr for Cursor {
             Some(Self::new(modified_at, session.parse().ok()?))
         };
         parse().ok_or(InvalidCursor)
+    }
+}
+
+impl TryFrom<String> for Cursor {
+    type Error = InvalidCursor;
+
+    fn try_from(text: String) -> Result<Self, InvalidCursor> {
+        text.parse()
     }
 }
 

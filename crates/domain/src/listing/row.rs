@@ -1,11 +1,11 @@
 //! A row of the session list.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Artifact, Changes, ChatSummary, CreatedBy, Envelope, FolderPicker, FolderUri, GitState,
-    MultiRoot, ProviderId, PullRequestState, Registration, SessionLink, SessionPayload, SessionUri,
-    SourceControl, Status, Timestamp, Title, TitleSource,
+    HostValues, Key, MultiRoot, ProviderId, PullRequestState, Registration, SessionLink,
+    SessionPayload, SessionUri, SourceControl, Status, Timestamp, Title, TitleSource,
 };
 
 /// A row of the session list. In JSON, fields without a value are left out.
@@ -77,14 +77,17 @@ pub struct SessionRow {
     /// The number of agent-created sessions in the chain that leads to this session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spawn_depth: Option<u32>,
+    /// The values of the host's own keys. [`get`](Self::get) gives one with its type.
+    #[serde(skip_serializing_if = "HostValues::is_empty")]
+    pub host: HostValues,
     /// The default chat, then the peers in order. Empty if the session has no peers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub chats: Vec<ChatSummary>,
-    /// Whether another program created the session. JSON leaves this out.
-    #[serde(skip)]
+    /// Whether another program created the session. JSON leaves out `true`.
+    #[serde(skip_serializing_if = "Clone::clone")]
     pub external: bool,
-    /// How the session was added to the catalog. JSON leaves this out.
-    #[serde(skip)]
+    /// How the session was added to the catalog. JSON leaves out `discovery`.
+    #[serde(skip_serializing_if = "is_discovery")]
     pub registration: Registration,
     /// Whether the row is up to date.
     #[serde(skip_serializing_if = "RowHealth::is_current")]
@@ -92,7 +95,7 @@ pub struct SessionRow {
 }
 
 /// A listed session's links to GitHub.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct GitHubSummary {
@@ -111,7 +114,7 @@ pub struct GitHubSummary {
 }
 
 /// Whether a row is up to date. A row that cannot be repaired is still listed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum RowHealth {
@@ -134,11 +137,24 @@ fn is_unknown<T: Default + PartialEq>(time: &T) -> bool {
     *time == T::default()
 }
 
+#[expect(
+    clippy::trivially_copy_pass_by_ref,
+    reason = "serde passes a reference"
+)]
+fn is_discovery(registration: &Registration) -> bool {
+    *registration == Registration::Discovery
+}
+
 fn at_most_one<T>(items: &[T]) -> bool {
     items.len() <= 1
 }
 
 impl SessionRow {
+    /// The value of a host's own key, if the session has one of that type.
+    pub fn get<T>(&self, key: &Key<T>) -> Option<T> {
+        key.among(&self.host).ok()?
+    }
+
     /// Builds a row from the catalog's envelope and payload.
     #[doc(hidden)]
     pub fn new(envelope: Envelope, payload: SessionPayload, health: RowHealth) -> Self {
@@ -174,6 +190,7 @@ impl SessionRow {
             artifacts: payload.artifacts,
             created_by: payload.created_by,
             spawn_depth: payload.spawn_depth,
+            host: payload.host,
             chats: if at_most_one(&payload.chats) {
                 Vec::new()
             } else {

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::Activity;
 
 /// The status of a listed session. It is written as names, such as `idle,archived`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "String")]
 #[non_exhaustive]
 pub struct Status {
     /// What the session is doing.
@@ -30,8 +31,24 @@ impl Serialize for Status {
     }
 }
 
+impl TryFrom<String> for Status {
+    type Error = UnknownStatus;
+
+    fn try_from(text: String) -> Result<Self, UnknownStatus> {
+        let mut status = Self::default();
+        for name in text.split(',') {
+            match name.parse()? {
+                StatusName::Activity(activity) => status.activity = activity,
+                StatusName::Archived => status.archived = true,
+            }
+        }
+        Ok(status)
+    }
+}
+
 /// One name of a [`Status`], to filter by.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "String")]
 #[non_exhaustive]
 pub enum StatusName {
     /// Sessions with this activity.
@@ -56,6 +73,20 @@ impl StatusName {
 #[error("a status is one of idle, inProgress, inputNeeded, error and archived")]
 #[non_exhaustive]
 pub struct UnknownStatus;
+
+impl Serialize for StatusName {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.activity().map_or("archived", Activity::name))
+    }
+}
+
+impl TryFrom<String> for StatusName {
+    type Error = UnknownStatus;
+
+    fn try_from(text: String) -> Result<Self, UnknownStatus> {
+        text.parse()
+    }
+}
 
 impl FromStr for StatusName {
     type Err = UnknownStatus;

@@ -1,10 +1,8 @@
 //! The descriptor of a metadata key.
 
-use std::marker::PhantomData;
-
 use serde::Serialize;
 
-use crate::{ChatRecord, InvalidValue, Precedence, SessionPayload, ensure, limits};
+use crate::{ChatRecord, HostValues, InvalidValue, Precedence, SessionPayload, ensure, limits};
 
 /// The descriptor of a metadata key. [`keys::ALL`](super::keys::ALL) lists all descriptors.
 #[derive(Debug, Serialize)]
@@ -97,21 +95,44 @@ pub(super) fn check_size(text: &str) -> Result<(), InvalidValue> {
     ensure(fits, "a metadata value has at most 1 MiB")
 }
 
-/// A metadata key whose values have the type `T`.
+/// A metadata key whose values have the type `T`: one of [`keys`](super::keys), or a
+/// [host's own](Self::host).
 #[derive(Debug)]
 pub struct Key<T> {
-    pub(super) descriptor: SessionMetadataKey,
-    pub(super) value: PhantomData<fn(T) -> T>,
+    pub(super) descriptor: &'static SessionMetadataKey,
+    /// The name of a host's own key, whose value is a member of the descriptor's value.
+    pub(super) member: Option<&'static str>,
+    pub(super) encode: fn(&T) -> Result<String, InvalidValue>,
+    pub(super) decode: fn(&str) -> Result<T, InvalidValue>,
 }
 
 impl<T> Key<T> {
     /// The name under which values are stored.
     pub const fn name(&self) -> &'static str {
-        self.descriptor.name
+        match self.member {
+            Some(name) => name,
+            None => self.descriptor.name,
+        }
     }
 
     /// The key's entry in the registry.
     pub const fn descriptor(&self) -> &SessionMetadataKey {
-        &self.descriptor
+        self.descriptor
+    }
+
+    #[doc(hidden)]
+    pub fn is_hosts(&self) -> bool {
+        self.member.is_some()
+    }
+
+    #[doc(hidden)]
+    pub fn encode(&self, value: &T) -> Result<String, InvalidValue> {
+        (self.encode)(value)
+    }
+
+    /// The value of a host's key among `values`. It fails if the value has another type.
+    pub(crate) fn among(&self, values: &HostValues) -> Result<Option<T>, InvalidValue> {
+        let value = self.member.and_then(|name| values.get(name));
+        value.map(|it| (self.decode)(&it.to_string())).transpose()
     }
 }

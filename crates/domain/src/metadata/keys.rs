@@ -1,12 +1,14 @@
 //! The registry: the one list of metadata keys.
 
-use std::marker::PhantomData;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::key::Rules;
+use super::value::{from_json, to_json};
 use super::{Key, MetadataValue, Precedence, SessionMetadataKey};
 use crate::{
-    Artifact, Changes, CreatedBy, FolderPicker, FolderUri, GitHubState, GitState, MultiRoot,
-    Project, SourceControl, Title, TitleSource, limits,
+    Artifact, Changes, CreatedBy, FolderPicker, FolderUri, GitHubState, GitState, HostValues,
+    MultiRoot, Project, SourceControl, Title, TitleSource, limits,
 };
 
 /// Declares a typed [`Key`] for each entry, and the list [`ALL`].
@@ -28,7 +30,7 @@ macro_rules! registry {
         $(
             #[doc = $summary]
             pub static $key: Key<$type> = Key {
-                descriptor: SessionMetadataKey {
+                descriptor: &SessionMetadataKey {
                     name: $name,
                     summary: $summary,
                     example: $example,
@@ -44,7 +46,9 @@ macro_rules! registry {
                     },
                     rules: Rules { $($rule: $setting,)* ..Rules::NONE },
                 },
-                value: PhantomData,
+                member: None,
+                encode: <$type as MetadataValue>::encode,
+                decode: <$type as MetadataValue>::decode,
             };
         )+
 
@@ -192,9 +196,33 @@ registry! {
         project: |payload, depth| payload.spawn_depth = Some(depth),
         recover: |payload| payload.spawn_depth,
     }
+    /// The values of a host's own keys, by name. Lists show them, and can filter by them.
+    HOST: HostValues {
+        name: "chatalog.host",
+        example: r#"{"priority":3}"#,
+        wins: Stored,
+        project: |payload, values| payload.host.merge(values),
+        recover: |payload| Some(payload.host.clone()).filter(|it| !it.is_empty()),
+    }
 }
 
-/// The descriptor of a registered key. Any other name is a host's custom key.
+impl<T: Serialize + DeserializeOwned> Key<T> {
+    /// A host's own key, whose values are stored as JSON, shown in rows and indexed.
+    ///
+    /// A session has up to 64 such keys. A value has up to 4 KiB, and its numbers lie within
+    /// ±(2^53 − 1). The name must not be that of a registered key, or start with `chatalog.`.
+    pub const fn host(name: &'static str) -> Self {
+        Self {
+            descriptor: HOST.descriptor,
+            member: Some(name),
+            // JSON has no NaN, for example, and a value that cannot be read back must not be stored.
+            encode: |value| to_json(value).and_then(|json| from_json::<T>(&json).and(Ok(json))),
+            decode: from_json,
+        }
+    }
+}
+
+/// The descriptor of a registered key. Any other name is a host's own.
 pub fn find(name: &str) -> Option<&'static SessionMetadataKey> {
     ALL.iter().copied().find(|key| key.name == name)
 }

@@ -1,5 +1,6 @@
 //! Session metadata: the registry of keys, and the stored values.
 
+mod host;
 mod key;
 pub mod keys;
 mod layer;
@@ -7,18 +8,19 @@ mod value;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use host::HostValues;
 pub use key::{Key, SessionMetadataKey};
 pub use layer::{Layer, Precedence};
 pub use value::MetadataValue;
 
-use crate::{InvalidValue, SessionPayload, limits};
+use crate::{InvalidValue, SessionPayload, ensure};
 
 /// A session's metadata values as text, by layer and key. Unregistered keys are kept as they are.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Metadata(BTreeMap<Layer, BTreeMap<String, String>>);
 
 /// The value of one key, as text.
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct MetadataEntry {
     /// The key's name.
@@ -40,22 +42,68 @@ pub struct RejectedValue {
 
 impl Metadata {
     /// Sets a value, if it is within the key's bounds.
-    pub fn set<T: MetadataValue>(
+    pub fn set<T>(&mut self, layer: Layer, key: &Key<T>, value: &T) -> Result<(), InvalidValue> {
+        let text = key.encode(value)?;
+        match key.member {
+            Some(name) => self.set_host_value(layer, name, &text),
+            None => self.set_text(layer, key.name(), text),
+        }
+    }
+
+    /// Sets a host's own key to a JSON text.
+    pub fn set_host_value(
         &mut self,
         layer: Layer,
-        key: &Key<T>,
-        value: &T,
+        name: &str,
+        json: &str,
     ) -> Result<(), InvalidValue> {
-        self.set_text(layer, key.name(), value.encode()?)
+        let is_reserved = keys::find(name).is_some() || name.starts_with("chatalog.");
+        ensure(
+            !is_reserved,
+            "a host's key cannot have the name of one of Chatalog's",
+        )?;
+        let mut values = self.host_values(layer);
+        values.insert(name, json)?;
+        self.set(layer, &keys::HOST, &values)
+    }
+
+    /// Like [`set_text`](Self::set_text), but keeps the host's keys that `text` lacks.
+    pub fn merge_text(
+        &mut self,
+        layer: Layer,
+        key: &str,
+        text: String,
+    ) -> Result<(), InvalidValue> {
+        if key != keys::HOST.name() {
+            return self.set_text(layer, key, text);
+        }
+        let mut values = self.host_values(layer);
+        values.merge(HostValues::decode(&text)?);
+        self.set(layer, &keys::HOST, &values)
+    }
+
+    /// Removes one layer's value of a key of any kind.
+    pub fn unset(&mut self, layer: Layer, key: &str) -> Result<(), InvalidValue> {
+        self.remove(layer, key);
+        let mut values = self.host_values(layer);
+        if values.remove(key) {
+            self.remove(layer, keys::HOST.name());
+            if !values.is_empty() {
+                self.set(layer, &keys::HOST, &values)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn host_values(&self, layer: Layer) -> HostValues {
+        let text = self.text(layer, keys::HOST.name());
+        text.and_then(|it| HostValues::decode(it).ok())
+            .unwrap_or_default()
     }
 
     /// Sets a value as text. A registered key validates the text; other keys only limit its size.
     pub fn set_text(&mut self, layer: Layer, key: &str, text: String) -> Result<(), InvalidValue> {
-        if !(1..=limits::ID_BYTES).contains(&key.len()) || key.contains(char::is_control) {
-            return Err(InvalidValue::new(
-                "a key has 1 to 512 bytes and no control characters",
-            ));
-        }
+        host::check_name(key)?;
         keys::find(key).map_or_else(|| key::check_size(&text), |key| key.check(&text))?;
         self.remove(layer, key);
         self.insert_unchecked(layer, key.to_owned(), text);
@@ -96,9 +144,24 @@ impl Metadata {
         names.iter().filter_map(|key| self.entry(key)).collect()
     }
 
-    /// The value that wins for a registered key.
-    pub fn get<T: MetadataValue>(&self, key: &Key<T>) -> Option<T> {
-        T::decode(&self.entry(key.name())?.value).ok()
+    /// The value that wins for a key.
+    pub fn get<T>(&self, key: &Key<T>) -> Option<T> {
+        self.try_get(key).ok()?
+    }
+
+    /// Like [`get`](Self::get), but fails if a host's key has a value of another type.
+    pub fn try_get<T>(&self, key: &Key<T>) -> Result<Option<T>, InvalidValue> {
+        if key.member.is_none() {
+            return self
+                .entry(key.name())
+                .map(|it| (key.decode)(&it.value))
+                .transpose();
+        }
+        let mut values = HostValues::default();
+        for layer in key.descriptor.precedence.weakest_first() {
+            values.merge(self.host_values(layer));
+        }
+        key.among(&values)
     }
 
     /// Rebuilds lost metadata from a cached payload. Each value returns to its original layer, so
@@ -282,6 +345,50 @@ mod tests {
                 .set_text(Stored, "big", "x".repeat((1 << 20) + 1))
                 .is_err()
         );
+    }
+
+    #[test]
+    fn each_of_a_hosts_keys_has_its_own_winning_layer() {
+        let (rank, team) = (Key::<f64>::host("rank"), Key::<String>::host("team"));
+        let mut metadata = Metadata::default();
+        metadata.set(Imported, &rank, &0.1).unwrap();
+        metadata.set(Imported, &team, &"web".to_owned()).unwrap();
+        let imported = metadata.clone();
+        metadata.set(Stored, &rank, &2.0).unwrap();
+        assert_eq!(
+            (metadata.get(&rank), metadata.get(&team)),
+            (Some(2.0), Some("web".into()))
+        );
+        assert!(metadata.set(Stored, &rank, &f64::NAN).is_err());
+        assert!(metadata.try_get(&Key::<bool>::host("rank")).is_err());
+
+        let mut payload = SessionPayload::default();
+        metadata.project(&mut payload);
+        assert!(
+            payload
+                .host
+                .terms()
+                .eq([r#"["rank",2]"#, r#"["team","web"]"#])
+        );
+        assert_eq!(
+            SessionPayload::decode(payload.clone().seal().unwrap().text()),
+            Ok(payload)
+        );
+
+        metadata.unset(Stored, rank.name()).unwrap();
+        assert_eq!(metadata, imported);
+    }
+
+    #[test]
+    fn a_hosts_key_is_held_to_its_bounds() {
+        let mut metadata = Metadata::default();
+        let mut set = |name: &str, json: &str| metadata.set_host_value(Stored, name, json).is_ok();
+        assert!(set("n", "9007199254740991") && !set("n", "[9007199254740992]"));
+        let text = |bytes: usize| format!("\"{}\"", "x".repeat(bytes - 2));
+        assert!(set("n", &text(4096)) && !set("n", &text(4097)));
+        assert!(!set("", "1") && !set("title", "1") && !set("chatalog.new", "1"));
+        assert!((1..64).all(|number| set(&number.to_string(), "1")));
+        assert!(!set("64", "1") && set("n", "1"));
     }
 
     #[test]

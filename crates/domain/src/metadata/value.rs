@@ -7,8 +7,8 @@ use validator::Validate;
 use crate::ids::folder::check_working_directories;
 use crate::payload::check_artifacts;
 use crate::{
-    Artifact, Changes, CreatedBy, FolderPicker, FolderUri, GitHubState, GitState, InvalidValue,
-    MultiRoot, Project, SourceControl, Title, TitleSource,
+    Artifact, Changes, CreatedBy, FolderPicker, FolderUri, GitHubState, GitState, HostValues,
+    InvalidValue, MultiRoot, Project, SourceControl, Title, TitleSource,
 };
 
 /// The type of a registered key's values. Only Chatalog implements it.
@@ -26,6 +26,7 @@ mod sealed {
     pub trait Sealed {}
 
     impl Sealed for bool {}
+    impl Sealed for crate::HostValues {}
     impl Sealed for u32 {}
     impl Sealed for crate::Title {}
     impl Sealed for crate::TitleSource {}
@@ -106,6 +107,16 @@ impl MetadataValue for Vec<Artifact> {
     }
 }
 
+impl MetadataValue for HostValues {
+    fn encode(&self) -> Result<String, InvalidValue> {
+        to_json(self)
+    }
+
+    fn decode(text: &str) -> Result<Self, InvalidValue> {
+        from_json::<Self>(text)?.checked()
+    }
+}
+
 /// Implements [`MetadataValue`] for structs as JSON, with validation on decoding.
 macro_rules! validated_json {
     ($($type:ty),+) => {$(
@@ -136,11 +147,11 @@ validated_json!(
     SourceControl
 );
 
-fn to_json(value: &impl Serialize) -> Result<String, InvalidValue> {
+pub(super) fn to_json<T: Serialize>(value: &T) -> Result<String, InvalidValue> {
     serde_json::to_string(value).map_err(InvalidValue::of)
 }
 
-fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, InvalidValue> {
+pub(super) fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, InvalidValue> {
     // The parser's message can quote the value, so only "missing field" errors are passed on.
     serde_json::from_str(text).map_err(|error| {
         let fault = match error.is_data() {

@@ -1,18 +1,20 @@
 //! The indexed text of a chat. Tool output and reasoning are not indexed.
 
-use std::borrow::Cow;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    ChatId, ChatRecord, MessageOrigin, ResponsePart, StorageId, StoredTurn, Title, ToolCall,
-    TurnId, without_colours,
+    ChatId, ChatRecord, MessageOrigin, ResponsePart, StoredTurn, Title, TitleSource, ToolCall,
+    Turn, TurnId, TurnOffset, without_colours,
 };
 
 /// A trade-off: small documents are cheap to rewrite for a new turn, while large documents mean
 /// fewer hits for a common word.
 const TURNS_PER_DOCUMENT: usize = 16;
+
+/// A document ends once it covers this much of its chat, tool output included, because all that is
+/// read again when the document changes.
+const BYTES_PER_DOCUMENT: usize = 128 << 10;
 
 /// The names of the tool arguments that hold a command or a path.
 const INDEXED_ARGUMENTS: [&str; 10] = [
@@ -37,14 +39,12 @@ const PATCH_HEADINGS: [&str; 4] = [
 ];
 
 /// The unit that an index stores and ranks: a chat's titles, or a range of its turns.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Document {
     /// The chat.
     pub chat: ChatId,
-    /// The chat's database. The document is removed when that database is deleted.
-    pub storage: StorageId,
-    /// The document's number within the chat. The titles are number 0.
-    pub part: u32,
+    /// Where the document starts in the chat, or `None` for the titles.
+    pub start: Option<TurnOffset>,
     /// The text.
     pub passages: Vec<Passage>,
 }
@@ -58,69 +58,146 @@ pub struct Passage {
     pub text: String,
 }
 
+/// Divides a chat's turns into documents. Starting at any document gives the same later documents.
+#[derive(Debug)]
+pub struct DocumentBuilder {
+    open: Document,
+    /// The turns and bytes that the open document covers.
+    turns: usize,
+    bytes: usize,
+    finished: Vec<Document>,
+}
+
 impl Document {
-    /// The documents of a chat. For the default chat, pass the session's `title` too.
-    pub fn of_chat(chat: &ChatRecord, turns: &[StoredTurn], title: Option<&Title>) -> Vec<Self> {
+    /// The document with a chat's titles. For the default chat, pass the session's `title` too.
+    pub fn of_titles(chat: &ChatRecord, title: Option<&Title>) -> Option<Self> {
         let mut titles: Vec<_> = title.into_iter().chain(&chat.title).collect();
         titles.dedup();
         // A title derived from a prompt would only duplicate that prompt's match.
-        let automatic = StoredTurn::automatic_title(turns);
-        titles.retain(|title| Some(*title) != automatic.as_ref());
-        let titles = titles.into_iter().map(|it| Passage {
+        let is_derived = chat.title_source == TitleSource::Auto && chat.title_basis.is_some();
+        let automatic = chat.title.as_ref().filter(|_| is_derived);
+        titles.retain(|title| Some(*title) != automatic);
+        let passage = |title: &&Title| Passage {
             turn: None,
-            text: it.to_string(),
-        });
-
-        let runs = turns
-            .chunks(TURNS_PER_DOCUMENT)
-            .map(|run| run.iter().flat_map(passages).collect());
-        let parts = [titles.collect::<Vec<_>>()]
-            .into_iter()
-            .chain(runs)
-            .zip(0..);
-        let document = |(passages, part)| Self {
-            chat: chat.entry.id.clone(),
-            storage: chat.entry.storage.clone(),
-            part,
-            passages,
+            text: title.to_string(),
         };
-        parts
-            .filter(|(passages, _)| !passages.is_empty())
-            .map(document)
-            .collect()
+        (!titles.is_empty()).then(|| Self {
+            chat: chat.entry.id.clone(),
+            start: None,
+            passages: titles.iter().map(passage).collect(),
+        })
+    }
+
+    /// The documents of all of a chat's turns.
+    pub fn of_turns(chat: &ChatId, turns: &[StoredTurn]) -> Vec<Self> {
+        let mut builder = DocumentBuilder::new(chat.clone(), TurnOffset::default());
+        builder.add(TurnOffset::default(), turns);
+        builder.finish()
+    }
+
+    /// The length of the text, in bytes.
+    pub fn size(&self) -> usize {
+        self.passages.iter().map(|it| it.text.len()).sum()
     }
 }
 
-fn passages(StoredTurn { position, turn, .. }: &StoredTurn) -> Vec<Passage> {
-    let Some(position) = *position else {
-        return Vec::new();
-    };
-    let is_prompt = turn.message.origin != MessageOrigin::SystemNotification;
-    let mut texts = Vec::from_iter(is_prompt.then(|| turn.message.text.clone()));
-    for part in &turn.response_parts {
-        match part {
-            ResponsePart::Markdown { content, .. }
-            | ResponsePart::SystemNotification {
-                content,
-                origin: Some(_),
-            } => texts.push(content.clone()),
-            ResponsePart::ToolCall { tool_call } => texts.push(commands_and_paths(tool_call)),
-            _ => {}
+impl DocumentBuilder {
+    /// A builder whose first document starts at `start`.
+    pub fn new(chat: ChatId, start: TurnOffset) -> Self {
+        let (start, passages) = (Some(start), Vec::new());
+        Self {
+            open: Document {
+                chat,
+                start,
+                passages,
+            },
+            turns: 0,
+            bytes: 0,
+            finished: Vec::new(),
         }
     }
-    let passage = |text: String| Passage {
-        turn: Some((turn.id.clone(), position)),
-        // Otherwise the final letter of a colour code would become the start of the next word.
-        text: match without_colours(&text) {
-            Cow::Owned(plain) => plain,
-            Cow::Borrowed(_) => text,
-        },
-    };
-    texts
-        .into_iter()
-        .filter(|text| !text.is_empty())
-        .map(passage)
-        .collect()
+
+    /// Adds the next turns, which lack the parts before `start`. A rewound turn is ignored.
+    pub fn add(&mut self, start: TurnOffset, turns: &[StoredTurn]) {
+        for StoredTurn { position, turn, .. } in turns {
+            if let Some(position) = *position {
+                self.add_turn(start.max(TurnOffset::of_turn(position)), turn);
+            }
+        }
+    }
+
+    fn add_turn(&mut self, start: TurnOffset, turn: &Turn) {
+        let TurnOffset {
+            position,
+            part: first,
+        } = start;
+        if first == 0 {
+            if self.turns >= TURNS_PER_DOCUMENT || self.bytes >= BYTES_PER_DOCUMENT {
+                self.start_document(start);
+            }
+            self.turns += 1;
+            self.bytes += turn.message.size();
+            if turn.message.origin != MessageOrigin::SystemNotification {
+                self.add_text(turn, position, &turn.message.text);
+            }
+        }
+        for (part, index) in turn.response_parts.iter().zip(first..) {
+            if index > 0 && self.bytes >= BYTES_PER_DOCUMENT {
+                self.start_document(TurnOffset {
+                    position,
+                    part: index,
+                });
+            }
+            self.bytes += part.size();
+            match part {
+                ResponsePart::Markdown { content, .. }
+                | ResponsePart::SystemNotification {
+                    content,
+                    origin: Some(_),
+                    ..
+                } => self.add_text(turn, position, content),
+                ResponsePart::ToolCall { tool_call } => {
+                    self.add_text(turn, position, &commands_and_paths(tool_call));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Takes the documents that no later turn can join. Also returns where the next one starts.
+    pub fn take_finished(&mut self) -> (Vec<Document>, TurnOffset) {
+        (
+            std::mem::take(&mut self.finished),
+            self.open.start.unwrap_or_default(),
+        )
+    }
+
+    /// The remaining documents.
+    pub fn finish(mut self) -> Vec<Document> {
+        self.start_document(TurnOffset::default());
+        self.finished
+    }
+
+    fn start_document(&mut self, start: TurnOffset) {
+        if !self.open.passages.is_empty() {
+            self.finished.push(Document {
+                chat: self.open.chat.clone(),
+                start: self.open.start,
+                passages: std::mem::take(&mut self.open.passages),
+            });
+        }
+        (self.open.start, self.turns, self.bytes) = (Some(start), 0, 0);
+    }
+
+    fn add_text(&mut self, turn: &Turn, position: u32, text: &str) {
+        if !text.is_empty() {
+            self.open.passages.push(Passage {
+                turn: Some((turn.id.clone(), position)),
+                // Otherwise the final letter of a colour code would become the start of the next word.
+                text: without_colours(text).into_owned(),
+            });
+        }
+    }
 }
 
 /// Prefers the call's arguments, because its one-line description may be truncated.

@@ -8,7 +8,7 @@ mod snippet;
 mod tests;
 mod words;
 
-pub use document::{Document, Passage};
+pub use document::{Document, DocumentBuilder, Passage};
 pub use query::{SearchQuery, Term};
 pub use snippet::{SearchMatch, Snippet};
 pub use words::{BOUNDARY, indexable};

@@ -15,14 +15,22 @@ const MAX_TERMS: usize = 64;
 /// Case and accents are ignored, and all other punctuation is text: `foo-bar` finds `foo` followed
 /// by `bar`. The exceptions are emoji, and names such as `C#` and `C++`. A term also matches part of an
 /// identifier or a version: `UserById` finds `getUserById`, and `1.2` finds `v1.2`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+///
+/// A query's JSON has `text`, and optionally `limit` and the filters of a [`ListQuery`].
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct SearchQuery {
     text: String,
     #[doc(hidden)]
+    #[serde(flatten, deserialize_with = "ListFilter::from_json")]
     pub filter: ListFilter,
     #[doc(hidden)]
+    #[serde(default = "default_limit")]
     pub limit: usize,
+}
+
+fn default_limit() -> usize {
+    50
 }
 
 /// A word or phrase to search for.
@@ -41,7 +49,7 @@ impl SearchQuery {
         Self {
             text: text.into(),
             filter: ListFilter::default(),
-            limit: 50,
+            limit: default_limit(),
         }
     }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::document::Passage;
 use super::query::Tokens;
@@ -18,7 +18,7 @@ const CHARS_BEFORE: usize = 40;
 const CHARS_AFTER: usize = 120;
 
 /// One place in a session that matches some of the terms.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SearchMatch {
@@ -38,7 +38,7 @@ pub struct SearchMatch {
 }
 
 /// A line of text around a match.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Snippet {
     /// The text, with `…` where it was cut.

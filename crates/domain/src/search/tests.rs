@@ -17,13 +17,18 @@ fn documents(turns: Vec<Turn>, title: &str) -> Vec<Document> {
         ChatKind::Default,
         StorageId::new("0"),
     );
-    let chat = ChatRecord::new(session(), entry, Timestamp::default());
+    let mut chat = ChatRecord::new(session(), entry, Timestamp::default());
     let turns = History {
         turns,
         ..History::default()
     }
     .merge(&[]);
-    Document::of_chat(&chat, &turns, title.parse().ok().as_ref())
+    chat.note_automatic_title(&turns);
+    let titles = Document::of_titles(&chat, title.parse().ok().as_ref());
+    titles
+        .into_iter()
+        .chain(Document::of_turns(&chat.entry.id, &turns))
+        .collect()
 }
 
 /// The snippets for `query` among these prompts, with brackets around the matches.
@@ -41,6 +46,29 @@ fn find(query: &str, prompts: &[&str]) -> Vec<String> {
         .iter()
         .map(|it| it.snippet.pieces().map(marked).collect())
         .collect()
+}
+
+#[test]
+fn a_chat_that_is_indexed_again_from_any_document_gets_the_same_documents() {
+    let turn = |number: usize| {
+        let mut turn = Turn::exchange(TurnId::new(number.to_string()), "Prompt", "Reply");
+        (0..number % 20 / 19 * 30).for_each(|_| turn.push_markdown("long ".repeat(4000)));
+        turn
+    };
+    let history = History {
+        turns: (0..60).map(turn).collect(),
+        ..History::default()
+    };
+    let (chat, turns) = (ChatId::default_chat(), history.merge(&[]));
+    let all = Document::of_turns(&chat, &turns);
+    assert!(all.iter().any(|it| it.start.unwrap().part > 0));
+    for (at, start) in all.iter().map(|it| it.start.unwrap()).enumerate() {
+        let mut rest = turns[start.position as usize..].to_vec();
+        rest[0].turn.response_parts.drain(..start.part as usize);
+        let mut builder = DocumentBuilder::new(chat.clone(), start);
+        builder.add(start, &rest);
+        assert!(builder.finish() == all[at..], "{start:?}");
+    }
 }
 
 #[test]

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CancelReason, ChatUri, Confirmation, ErrorInfo, Message, PartId, ResponsePart, Timestamp,
+    CancelReason, ChatUri, Confirmation, ErrorInfo, Message, Meta, PartId, ResponsePart, Timestamp,
     ToolCallId, ToolContent, TurnId, Usage,
 };
 
-/// One change to a chat. Each variant is the Agent Host Protocol's action of the same name.
+/// One change to a chat. Each variant but `Meta` is the Agent Host Protocol's action of the same name.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all_fields = "camelCase")]
 #[non_exhaustive]
@@ -98,6 +98,17 @@ pub enum Action {
         tool_call_id: ToolCallId,
         result: ToolResult,
     },
+    /// Adds the host's own data to a part or a call, or else to the turn.
+    #[serde(rename = "chatalog/meta")]
+    #[non_exhaustive]
+    Meta {
+        turn_id: TurnId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        part_id: Option<PartId>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tool_call_id: Option<ToolCallId>,
+        meta: Meta,
+    },
     /// Replaces the turn's token counts.
     #[serde(rename = "chat/usage")]
     #[non_exhaustive]
@@ -177,6 +188,7 @@ impl Action {
             | Self::ToolCallConfirmed { turn_id, .. }
             | Self::ToolCallContentChanged { turn_id, .. }
             | Self::ToolCallComplete { turn_id, .. }
+            | Self::Meta { turn_id, .. }
             | Self::Usage { turn_id, .. }
             | Self::TurnComplete { turn_id, .. }
             | Self::TurnCancelled { turn_id, .. }

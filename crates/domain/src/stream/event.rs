@@ -1,26 +1,38 @@
 //! Provider-independent events that describe what an agent does.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
-    Confirmation, ErrorInfo, Message, NativeId, Timestamp, Title, ToolCallId, ToolContent, TurnId,
-    Usage,
+    ChatUri, Confirmation, ErrorInfo, Message, Meta, NativeId, Timestamp, Title, ToolCallId,
+    ToolContent, TurnId, Usage,
 };
 
 /// Something that an agent or one of its subagents did.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct AgentEvent {
     /// The subagent, or `None` for the root agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<NativeId>,
     /// When the event happened, if the provider reports a time.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<Timestamp>,
     /// What happened.
+    #[serde(flatten)]
     pub kind: EventKind,
 }
 
 /// What an agent did.
 ///
 /// At a minimum, an adapter sends `UserMessage`, `TextDelta` and `Idle`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(
+    tag = "type",
+    content = "data",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 #[non_exhaustive]
 pub enum EventKind {
     /// The host starts a turn whose message the provider will echo later. After a cancellation,
@@ -102,6 +114,31 @@ pub enum EventKind {
         /// Replaces the call's earlier output.
         content: Vec<ToolContent>,
     },
+    /// Adds the host's own data to the running turn.
+    TurnMeta(Meta),
+    /// Adds the host's own data to the text that is being streamed, and ends that part. If there is no
+    /// such text, it adds an empty part.
+    TextMeta(Meta),
+    /// Like [`TextMeta`](Self::TextMeta), for the model's thinking. Send a signature this way.
+    ReasoningMeta(Meta),
+    /// Adds the host's own data to a call that was announced.
+    #[non_exhaustive]
+    ToolMeta {
+        /// The call.
+        call: ToolCallId,
+        /// The data.
+        meta: Meta,
+    },
+    /// A running call has started a subagent whose chat is recorded separately.
+    #[non_exhaustive]
+    SubagentLinked {
+        /// The call.
+        call: ToolCallId,
+        /// The subagent's chat.
+        chat: ChatUri,
+        /// The subagent's title.
+        title: String,
+    },
     /// Tokens to add to the running turn.
     Usage(Usage),
     /// The event's agent starts, or is given another task.
@@ -130,7 +167,13 @@ pub enum EventKind {
 }
 
 /// Information that a stream gives about its conversation.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(
+    tag = "type",
+    content = "data",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 #[non_exhaustive]
 pub enum Fact {
     /// The provider's id for the conversation.
@@ -145,7 +188,13 @@ pub enum Fact {
 }
 
 /// How a turn ended.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(
+    tag = "type",
+    content = "data",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 #[non_exhaustive]
 pub enum Outcome {
     /// The agent finished.
@@ -157,7 +206,13 @@ pub enum Outcome {
 }
 
 /// The answer to a request for approval.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(
+    tag = "type",
+    content = "data",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 #[non_exhaustive]
 pub enum Permission {
     /// The call may run, for this reason.
@@ -167,7 +222,8 @@ pub enum Permission {
 }
 
 /// A tool call that the model makes. A field that is `None` keeps its value from earlier events.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ToolRequest {
     /// The provider's id for the call.
@@ -181,7 +237,8 @@ pub struct ToolRequest {
 }
 
 /// How a subagent starts.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SubagentStart {
     /// The call that started the subagent.
@@ -191,6 +248,7 @@ pub struct SubagentStart {
     /// The subagent's task.
     pub prompt: Option<String>,
     /// Whether the subagent is a phase of the root turn, and so ends with that turn.
+    #[serde(default)]
     pub is_phase: bool,
 }
 
@@ -271,6 +329,17 @@ impl EventKind {
     /// Makes a [`LateToolOutput`](Self::LateToolOutput).
     pub fn late_tool_output(call: ToolCallId, content: Vec<ToolContent>) -> Self {
         Self::LateToolOutput { call, content }
+    }
+
+    /// Makes a [`ToolMeta`](Self::ToolMeta).
+    pub fn tool_meta(call: ToolCallId, meta: Meta) -> Self {
+        Self::ToolMeta { call, meta }
+    }
+
+    /// Makes a [`SubagentLinked`](Self::SubagentLinked).
+    pub fn subagent_linked(call: ToolCallId, chat: ChatUri, title: impl Into<String>) -> Self {
+        let title = title.into();
+        Self::SubagentLinked { call, chat, title }
     }
 
     /// Makes a [`SubagentListed`](Self::SubagentListed).

@@ -114,6 +114,25 @@ impl StreamMachine {
         self.agents.iter().any(|agent| agent.writer.is_running())
     }
 
+    /// Whether the root agent has a running turn.
+    pub fn is_root_running(&self) -> bool {
+        self.agents[ROOT].writer.is_running()
+    }
+
+    /// The chat and the running turn of the agent that made a call, and the call's id there.
+    pub fn locate(&self, call: &ToolCallId) -> Option<(ChatId, TurnId, ToolCallId)> {
+        let writer = &self.agents[*self.callers.get(call)?].writer;
+        let (turn, call) = writer.locate(call)?;
+        Some((writer.chat().clone(), turn, call))
+    }
+
+    /// Notes that these turns of the root agent were erased.
+    pub fn forget(&mut self, turns: &[TurnId]) {
+        for turn in turns {
+            self.agents[ROOT].writer.forget(turn);
+        }
+    }
+
     /// A number that rises whenever an agent begins new work. See [`EventKind::SubagentListed`].
     pub fn revision(&self) -> u64 {
         self.revision

@@ -2,7 +2,7 @@
 
 use super::Action;
 use crate::{
-    Activity, CancelReason, Chat, Confirmation, PartId, ResponsePart, ToolCall, ToolCallId,
+    Activity, CancelReason, Chat, Confirmation, Meta, PartId, ResponsePart, ToolCall, ToolCallId,
     ToolContent, ToolStatus, Turn, TurnId, TurnState,
 };
 
@@ -110,8 +110,8 @@ pub(super) fn apply_to_turn(turn: &mut Turn, action: &Action) -> Result<(), Inva
             // Search from the end: the part is almost always the last, even in a long turn.
             let mut parts = turn.response_parts.iter_mut().rev();
             let text = parts.find_map(|part| match (part, action) {
-                (ResponsePart::Markdown { id, content }, Action::Delta { .. })
-                | (ResponsePart::Reasoning { id, content }, Action::Reasoning { .. }) => {
+                (ResponsePart::Markdown { id, content, .. }, Action::Delta { .. })
+                | (ResponsePart::Reasoning { id, content, .. }, Action::Reasoning { .. }) => {
                     (id == part_id).then_some(content)
                 }
                 _ => None,
@@ -145,6 +145,14 @@ pub(super) fn apply_to_turn(turn: &mut Turn, action: &Action) -> Result<(), Inva
             let call = call.ok_or_else(|| InvalidAction::UnknownCall(tool_call_id.clone()))?;
             apply_to_call(call, action)?;
         }
+        Action::Meta {
+            part_id,
+            tool_call_id,
+            meta,
+            ..
+        } => {
+            meta_of(turn, part_id.as_ref(), tool_call_id.as_ref())?.merge(meta.clone());
+        }
         Action::Usage { usage, .. } => turn.usage = Some(usage.clone()),
         Action::TurnComplete { duration, .. } => end(turn, TurnState::Complete, *duration),
         Action::TurnCancelled { duration, .. } => end(turn, TurnState::Cancelled, *duration),
@@ -154,6 +162,29 @@ pub(super) fn apply_to_turn(turn: &mut Turn, action: &Action) -> Result<(), Inva
         }
     }
     Ok(())
+}
+
+fn meta_of<'a>(
+    turn: &'a mut Turn,
+    part: Option<&PartId>,
+    call: Option<&ToolCallId>,
+) -> Result<&'a mut Meta, InvalidAction> {
+    match (part, call) {
+        (Some(id), _) => {
+            let part = turn
+                .response_parts
+                .iter_mut()
+                .rfind(|it| part_id(it) == Some(id));
+            part.map(ResponsePart::meta_mut)
+                .ok_or_else(|| InvalidAction::UnknownPart(id.clone()))
+        }
+        (None, Some(id)) => {
+            let call = turn.tool_calls_mut().rfind(|it| it.tool_call_id == *id);
+            call.map(|it| &mut it.meta)
+                .ok_or_else(|| InvalidAction::UnknownCall(id.clone()))
+        }
+        (None, None) => Ok(&mut turn.meta),
+    }
 }
 
 fn add_part(turn: &mut Turn, part: &ResponsePart) -> Result<(), InvalidAction> {

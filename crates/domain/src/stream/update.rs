@@ -1,10 +1,18 @@
 //! The output of the stream machine.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Action, Fact};
 use crate::{ChatId, ChatOrigin, NativeId, Title, ToolCallId, ToolContent, TurnId};
 
 /// A change caused by an agent's events.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(
+    tag = "type",
+    content = "data",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 #[non_exhaustive]
 pub enum Update {
     /// A chat changed.
@@ -51,7 +59,8 @@ pub enum Update {
 }
 
 /// The chat of a subagent that has started.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Spawned {
     /// The chat's id. An import of the transcript produces the same id.

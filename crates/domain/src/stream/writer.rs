@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use super::calls::Calls;
 use super::{Action, ErrorPart, EventKind, Outcome, ToolRequest, Update};
 use crate::{
-    ChatId, Message, PartId, ResponsePart, Timestamp, ToolCallId, ToolContent, TurnId, Usage,
+    ChatId, Message, Meta, PartId, ResponsePart, Timestamp, ToolCallId, ToolContent, TurnId, Usage,
 };
 
 /// Turns one agent's events into the actions of its chat.
@@ -84,6 +84,20 @@ impl Writer {
 
     pub(super) fn is_running(&self) -> bool {
         self.turn.is_some()
+    }
+
+    /// The running turn, and the id that one of its calls has in the chat.
+    pub(super) fn locate(&self, call: &ToolCallId) -> Option<(TurnId, ToolCallId)> {
+        let turn = self.turn.as_ref()?;
+        Some((
+            turn.id.clone(),
+            turn.calls.published(call).unwrap_or_else(|| call.clone()),
+        ))
+    }
+
+    /// Lets a new turn have the id of an erased one.
+    pub(super) fn forget(&mut self, turn: &TurnId) {
+        self.turn_ids.remove(turn);
     }
 
     /// Whether no turn has started yet.
@@ -247,6 +261,13 @@ impl RunningTurn {
             EventKind::Notice(content) if !content.trim().is_empty() => {
                 Some(self.add(ResponsePart::notice(content)))
             }
+            EventKind::TurnMeta(meta) => Some(self.meta(None, None, meta)),
+            EventKind::TextMeta(meta) => Some(self.end_part(TextKind::Markdown, meta)),
+            EventKind::ReasoningMeta(meta) => Some(self.end_part(TextKind::Reasoning, meta)),
+            EventKind::ToolMeta { call, meta } => self
+                .calls
+                .published(&call)
+                .map(|call| self.meta(None, Some(call), meta)),
             EventKind::Usage(usage) => {
                 self.usage += usage;
                 let turn_id = self.id.clone();
@@ -283,6 +304,10 @@ impl RunningTurn {
             } => [
                 self.calls.run(&call),
                 self.calls.finish(&call, success, content),
+            ],
+            EventKind::SubagentLinked { call, chat, title } => [
+                None,
+                self.calls.link(&call, ToolContent::subagent(chat, title)),
             ],
             _ => [None, None],
         }
@@ -323,14 +348,10 @@ impl RunningTurn {
         if content.is_empty() {
             return None;
         }
-        let open = match kind {
-            TextKind::Markdown => {
-                self.is_message_complete = false;
-                &mut self.markdown
-            }
-            TextKind::Reasoning => &mut self.reasoning,
-        };
-        if let Some(part_id) = open.clone() {
+        if let TextKind::Markdown = kind {
+            self.is_message_complete = false;
+        }
+        if let Some(part_id) = self.open(kind).clone() {
             let turn_id = self.id.clone();
             return Some(match kind {
                 TextKind::Markdown => Action::delta(turn_id, part_id, content),
@@ -341,11 +362,48 @@ impl RunningTurn {
                 },
             });
         }
-        let id = open.insert(PartId::new(format!("p{}", self.parts))).clone();
-        Some(self.add(match kind {
-            TextKind::Markdown => ResponsePart::Markdown { id, content },
-            TextKind::Reasoning => ResponsePart::Reasoning { id, content },
-        }))
+        Some(self.open_part(kind, content, Meta::new()))
+    }
+
+    fn open_part(&mut self, kind: TextKind, content: String, meta: Meta) -> Action {
+        let id = PartId::new(format!("p{}", self.parts));
+        *self.open(kind) = Some(id.clone());
+        self.add(match kind {
+            TextKind::Markdown => ResponsePart::Markdown { id, content, meta },
+            TextKind::Reasoning => ResponsePart::Reasoning { id, content, meta },
+        })
+    }
+
+    /// Adds `meta` to the open part, or to a new and empty one, and closes that part.
+    fn end_part(&mut self, kind: TextKind, meta: Meta) -> Action {
+        let action = match self.open(kind).clone() {
+            Some(part) => self.meta(Some(part), None, meta),
+            None => self.open_part(kind, String::new(), meta),
+        };
+        *self.open(kind) = None;
+        action
+    }
+
+    fn open(&mut self, kind: TextKind) -> &mut Option<PartId> {
+        match kind {
+            TextKind::Markdown => &mut self.markdown,
+            TextKind::Reasoning => &mut self.reasoning,
+        }
+    }
+
+    fn meta(
+        &self,
+        part_id: Option<PartId>,
+        tool_call_id: Option<ToolCallId>,
+        meta: Meta,
+    ) -> Action {
+        let turn_id = self.id.clone();
+        Action::Meta {
+            turn_id,
+            part_id,
+            tool_call_id,
+            meta,
+        }
     }
 
     fn add(&mut self, part: ResponsePart) -> Action {

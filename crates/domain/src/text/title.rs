@@ -25,6 +25,18 @@ pub enum TitleSource {
     Auto,
 }
 
+/// The kind of message that an automatic title was made from, from the best to the worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum TitleBasis {
+    /// A prompt that a person typed.
+    Prompt,
+    /// A slash command.
+    Command,
+    /// A message from the harness or another agent.
+    Other,
+}
+
 impl Title {
     const PROMPT_CHARS: u64 = 200;
 

@@ -43,6 +43,7 @@ fn each_detail_adds_to_the_last_and_none_has_reasoning_errors_or_outputs() {
     }
     turn.response_parts.extend([
         ResponsePart::Error {
+            meta: crate::Meta::new(),
             error: ErrorInfo::new("kind", "cause"),
         },
         ResponsePart::notice("notice"),

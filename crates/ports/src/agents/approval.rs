@@ -14,7 +14,7 @@ pub trait Approval: Send + Sync {
 }
 
 /// A call that needs approval.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct ApprovalRequest {
     /// The chat whose agent makes the call, if that is known.

@@ -24,6 +24,16 @@ pub trait AgentRuntime: Send + Sync {
     async fn start(&self, launch: &Launch) -> Result<Box<dyn Agent>, AgentError>;
 }
 
+/// The agents that run within the host. They read a chat's history from the store, so they need no
+/// conversation of their own.
+pub trait HostAgents: Send + Sync {
+    /// Whether the provider has such an agent.
+    fn has(&self, provider: &ProviderId) -> bool;
+
+    /// The provider's agent, for one turn of the chat.
+    fn start(&self, provider: &ProviderId, chat: &SessionLink) -> Option<Box<dyn Agent>>;
+}
+
 /// An agent to start.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Launch {

@@ -9,8 +9,8 @@ use super::samples::{
     at, backing, filters, folder, listed, new_entry, peer, register, session, varied_sessions,
 };
 use crate::{
-    Fingerprint, LockWait, MembershipOutcome, PayloadOutcome, RegisterOutcome, RowChange,
-    SourceRecord, Storage, StoreErrorKind, testing,
+    Fingerprint, LockWait, MembershipOutcome, PayloadOutcome, RecordKeys, RegisterOutcome,
+    RowChange, SourceRecord, SourceUpdate, Storage, StoreErrorKind, testing,
 };
 
 fn uri(id: &str) -> SessionUri {
@@ -196,7 +196,8 @@ pub async fn a_scan_has_every_session_with_its_peers_and_fingerprint(stores: &St
         .await
         .unwrap()
         .remove(0);
-    assert_eq!(scanned.databases(), ["moved", "x"].map(StorageId::new));
+    assert_eq!(scanned.entry.storage, StorageId::new("moved"));
+    assert_eq!(scanned.peers, [StorageId::new("x")]);
     assert_eq!(
         (scanned.verified, scanned.entry.dirty),
         (Some(Fingerprint(7)), true)
@@ -339,7 +340,7 @@ pub async fn the_import_cache_is_per_provider_and_admits_one_importer(stores: &S
     };
     let (ledger, claude) = (&stores.import_cache, ProviderId::claude());
     ledger
-        .record(&claude, vec![record(1), record(-2)])
+        .record(&claude, vec![record(1), record(-2)].into())
         .await
         .unwrap();
     assert_eq!(ledger.sources(&claude).await.unwrap(), [record(-2)]);
@@ -350,4 +351,41 @@ pub async fn the_import_cache_is_per_provider_and_admits_one_importer(stores: &S
     assert_eq!(second.kind(), StoreErrorKind::Busy);
     drop(guard);
     assert!(ledger.lock(LockWait::Brief).await.is_ok());
+}
+
+pub async fn a_mention_makes_only_the_conversation_with_that_key_stale(stores: &Storage) {
+    let (cache, claude) = (&stores.import_cache, ProviderId::claude());
+    let record = |id: &str| SourceRecord {
+        id: id.parse().unwrap(),
+        fingerprint: Fingerprint(1),
+        reader_state: String::new(),
+        is_session: true,
+    };
+    let keys = |id: &str, start, digests: &[u32]| {
+        let digests = digests.to_vec();
+        (id.parse().unwrap(), RecordKeys { start, digests })
+    };
+    for (keys, mention, expected) in [
+        (vec![keys("a", 0, &[1, 2]), keys("b", 0, &[3])], 2, "a"),
+        (vec![keys("b", 70, &[4])], 3, "b"),
+        (vec![keys("b", 0, &[3])], 4, ""),
+    ] {
+        let (records, mentions) = (vec![record("a"), record("b")], vec![mention]);
+        cache
+            .record(
+                &claude,
+                SourceUpdate {
+                    records,
+                    keys,
+                    mentions,
+                },
+            )
+            .await
+            .unwrap();
+        let known = cache.sources(&claude).await.unwrap();
+        let stale = known
+            .iter()
+            .filter(|it| it.fingerprint == SourceRecord::STALE);
+        assert_eq!(stale.map(|it| it.id.as_str()).collect::<String>(), expected);
+    }
 }

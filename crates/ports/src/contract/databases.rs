@@ -182,6 +182,19 @@ pub async fn items_keep_their_order_and_their_contents(stores: &Storage) {
         stores.chats.item(&storage, &newer.key).await.unwrap(),
         Some(newer)
     );
+
+    let log = ["b", "a"].map(|name| item(ItemKind::Log, name, name));
+    for edit in log.clone().map(ChatEdit::put) {
+        stores.chats.write(&storage, None, edit).await.unwrap();
+    }
+    assert_eq!(
+        stores
+            .chats
+            .whole_items(&storage, ItemKind::Log)
+            .await
+            .unwrap(),
+        log
+    );
 }
 
 pub async fn a_fingerprint_changes_with_a_write_and_not_with_a_read(stores: &Storage) {

@@ -81,6 +81,8 @@ pub async fn listed(stores: &Storage, query: &ListQuery) -> String {
     ids.collect()
 }
 
+static RANK: Key<u32> = Key::host("rank");
+
 pub fn varied_sessions() -> [SessionRecord; 5] {
     let mut all = [
         session("claude:/a", 1, 10, "/srv/shop"),
@@ -95,6 +97,12 @@ pub fn varied_sessions() -> [SessionRecord; 5] {
     set(&mut all[0], &keys::CHANGES, &Changes::default());
     set(&mut all[1], &keys::CHANGES, &Changes::new(1, 0, 0));
     set(&mut all[2], &keys::GITHUB, &github);
+    for at in [1, 2, 3] {
+        all[at]
+            .metadata
+            .set(Layer::Stored, &RANK, &u32::from(at < 3))
+            .unwrap();
+    }
     all[3].default_chat.activity = Activity::Error;
     set(&mut all[4], &keys::ARCHIVED, &true);
     all
@@ -106,6 +114,7 @@ pub fn filters() -> Vec<(ListQuery, &'static str, &'static str)> {
     let new = ListQuery::new;
     let failed = || new().status(StatusName::Activity(Activity::Error));
     let shop = || new().workspace(folder("/srv/shop"));
+    let ranked = |query: ListQuery| query.with_value(&RANK, &1).unwrap();
     vec![
         (new(), "dcba", "time"),
         (new().include_archived(), "edcba", "time"),
@@ -113,6 +122,8 @@ pub fn filters() -> Vec<(ListQuery, &'static str, &'static str)> {
         (shop(), "ba", "folder"),
         (shop().provider(ProviderId::codex()), "b", "folder"),
         (new().workspace(folder("/")), "dcba", "folder"),
+        (ranked(new()), "cb", "values"),
+        (ranked(shop()), "b", "values"),
         (failed(), "d", "activity"),
         (new().status(StatusName::Archived), "e", "archived"),
         (failed().status(StatusName::Archived), "ed", "time"),

@@ -1,44 +1,81 @@
 //! The search index.
 
 use chatalog_domain::search::{Document, Passage, SearchQuery};
-use chatalog_domain::{ChatId, StorageId};
+use chatalog_domain::{ChatId, StorageId, TurnOffset};
 
 use super::samples::at;
-use crate::{ChangePosition, IndexedSession, Ranked, Storage};
+use crate::{
+    ChangePosition, Fingerprint, IndexPage, IndexProgress, IndexUpdate, IndexedChat, Ranked,
+    Storage,
+};
 
 fn position(sequence: i64) -> ChangePosition {
     let catalog = "catalog".to_owned();
     ChangePosition { catalog, sequence }
 }
 
-/// A session with a document for each text, of which the first is its title. `|` separates passages.
-fn indexed(id: &str, modified: i64, texts: &[&str]) -> IndexedSession {
+fn chat(id: &str, number: usize) -> IndexedChat {
+    IndexedChat {
+        session: format!("claude:/{id}").parse().unwrap(),
+        storage: StorageId::new(format!("{id}{number}")),
+    }
+}
+
+/// A document at this position, or a title. `|` separates passages.
+fn document(position: Option<u32>, text: &str) -> Document {
     let passage = |text: &str| Passage {
         turn: None,
         text: text.to_owned(),
     };
-    let document = |(part, text): (u32, &&str)| Document {
+    Document {
         chat: ChatId::default_chat(),
-        storage: StorageId::new(format!("{id}{part}")),
-        part,
+        start: position.map(TurnOffset::of_turn),
         passages: text.split('|').map(passage).collect(),
-    };
-    IndexedSession {
-        session: format!("claude:/{id}").parse().unwrap(),
-        modified_at: at(modified),
-        documents: (0..).zip(texts).map(document).collect(),
     }
+}
+
+fn progress(revision: u32, rest: Option<u32>) -> IndexProgress {
+    IndexProgress {
+        revision,
+        fingerprint: Some(Fingerprint(-7)),
+        rest: rest.map(TurnOffset::of_turn),
+    }
+}
+
+/// A session with a new chat for each text. The first text is a title.
+fn indexed(id: &str, modified: i64, texts: &[&str]) -> Vec<IndexPage> {
+    let page = |(number, text): (usize, &&str)| IndexPage {
+        chat: chat(id, number),
+        modified_at: at(modified),
+        expected: None,
+        progress: progress(0, None),
+        start: Some(TurnOffset::default()),
+        documents: vec![document((number > 0).then_some(0), text)],
+    };
+    texts.iter().enumerate().map(page).collect()
+}
+
+/// Moves the index from position `from` to 1.
+async fn advance(stores: &Storage, from: i64, pages: Vec<IndexPage>) -> bool {
+    let update = IndexUpdate {
+        pages,
+        ..IndexUpdate::default()
+    };
+    stores
+        .search
+        .advance(position(from), position(1), update)
+        .await
+        .unwrap()
 }
 
 async fn seed(stores: &Storage) {
     stores.search.reset(position(0)).await.unwrap();
-    let sessions = vec![
+    let sessions = [
         indexed("a", 1, &["basket", "red mug", "Café"]),
         indexed("b", 3, &["other", "basket"]),
         indexed("c", 2, &["other", "red|mug"]),
     ];
-    let advanced = stores.search.advance(position(0), position(1), sessions);
-    assert!(advanced.await.unwrap());
+    assert!(advance(stores, 0, sessions.concat()).await);
 }
 
 async fn rank(stores: &Storage, query: &str) -> Vec<Ranked> {
@@ -69,13 +106,12 @@ pub async fn a_session_matches_if_it_has_every_term_and_titles_rank_first(stores
 
 pub async fn parts_of_identifiers_and_symbols_are_found_as_well_as_words(stores: &Storage) {
     stores.search.reset(position(0)).await.unwrap();
-    let sessions = vec![
+    let sessions = [
         indexed("a", 3, &["call getUserById in C# code"]),
         indexed("b", 2, &["v1.2.3 of the C++ code"]),
         indexed("c", 1, &["all ✅ now 🚀 🇳🇴"]),
     ];
-    let advanced = stores.search.advance(position(0), position(1), sessions);
-    assert!(advanced.await.unwrap());
+    assert!(advance(stores, 0, sessions.concat()).await);
     for (query, expected) in [
         ("UserById", "a"),
         ("UserBy*", "a"),
@@ -100,12 +136,16 @@ pub async fn the_index_advances_by_compare_and_set_and_can_be_reset(stores: &Sto
     assert_eq!(stores.search.position().await.unwrap(), None);
     seed(stores).await;
     for (from, is_applied, expected) in [(0, false, "ab"), (1, true, "c")] {
-        let sessions = vec![
-            indexed("a", 1, &["renamed"]),
-            indexed("b", 3, &[]),
-            indexed("c", 2, &["basket"]),
-        ];
-        let advanced = stores.search.advance(position(from), position(2), sessions);
+        let mut pages = [indexed("a", 1, &["renamed"]), indexed("c", 2, &["basket"])].concat();
+        for page in &mut pages {
+            page.expected = Some(page.progress);
+        }
+        let update = IndexUpdate {
+            pages,
+            removed: vec![chat("b", 1)],
+            ..IndexUpdate::default()
+        };
+        let advanced = stores.search.advance(position(from), position(2), update);
         assert_eq!(advanced.await.unwrap(), is_applied);
         assert_eq!(found(stores, "basket").await, expected);
     }
@@ -114,14 +154,99 @@ pub async fn the_index_advances_by_compare_and_set_and_can_be_reset(stores: &Sto
     assert_eq!(found(stores, "basket").await, "");
 }
 
+pub async fn equal_matches_are_ranked_by_their_sessions_latest_times(stores: &Storage) {
+    seed(stores).await;
+    assert_eq!(found(stores, "other").await, "bc");
+    let times = vec![(chat("c", 0).session, at(9))];
+    let update = IndexUpdate {
+        times,
+        ..IndexUpdate::default()
+    };
+    assert!(
+        stores
+            .search
+            .advance(position(1), position(2), update)
+            .await
+            .unwrap()
+    );
+    assert_eq!(found(stores, "other").await, "cb");
+}
+
+pub async fn a_page_replaces_only_its_range_and_only_at_the_expected_progress(stores: &Storage) {
+    stores.search.reset(position(1)).await.unwrap();
+    let mut page = indexed("a", 1, &["title"]).remove(0);
+    let texts = [(0, "one"), (16, "two"), (32, "three")];
+    page.documents
+        .extend(texts.map(|(at, text)| document(Some(at), text)));
+    assert!(advance(stores, 1, vec![page.clone()]).await);
+
+    page.start = Some(TurnOffset::of_turn(16));
+    page.progress = progress(1, Some(32));
+    page.documents = vec![document(None, "renamed"), document(Some(20), "new")];
+    assert!(!advance(stores, 1, vec![page.clone()]).await);
+    page.expected = Some(progress(0, None));
+    assert!(advance(stores, 1, vec![page.clone()]).await);
+
+    assert_eq!(found(stores, "renamed one new three").await, "a");
+    assert_eq!(
+        found(stores, "two").await + &found(stores, "title").await,
+        ""
+    );
+    let known = stores
+        .search
+        .progress(vec![page.chat.session.clone()])
+        .await
+        .unwrap();
+    assert_eq!(known, [[(page.chat.storage.clone(), page.progress)].into()]);
+    for (position, expected) in [(19, 0), (20, 20), (99, 32)] {
+        let start = stores
+            .search
+            .document_start(page.chat.clone(), TurnOffset::of_turn(position));
+        assert_eq!(start.await.unwrap(), TurnOffset::of_turn(expected));
+    }
+}
+
+pub async fn a_fork_keeps_what_it_shares_with_a_purged_chat(stores: &Storage) {
+    stores.search.reset(position(1)).await.unwrap();
+    let mut pages = indexed("a", 1, &["title", "shared", "shared"]);
+    let fork: ChatId = "fork".parse().unwrap();
+    pages[2].documents[0].chat = fork.clone();
+    assert!(advance(stores, 1, pages).await);
+    for (purged, expected) in [
+        ("a0", vec![ChatId::default_chat()]),
+        ("a1", vec![fork]),
+        ("a2", vec![]),
+    ] {
+        stores
+            .search
+            .purge(vec![StorageId::new(purged)])
+            .await
+            .unwrap();
+        let ids = rank(stores, "shared")
+            .await
+            .into_iter()
+            .map(|it| it.documents);
+        let found = stores
+            .search
+            .documents(ids.collect())
+            .await
+            .unwrap()
+            .concat();
+        assert_eq!(
+            found.into_iter().map(|it| it.chat).collect::<Vec<_>>(),
+            expected
+        );
+    }
+}
+
 pub async fn a_purged_database_takes_only_its_own_documents(stores: &Storage) {
     seed(stores).await;
     let ids = rank(stores, "mug cafe").await.remove(0).documents;
     let documents = async || stores.search.documents(vec![ids.clone()]).await.unwrap();
-    let all = indexed("a", 1, &["basket", "red mug", "Café"]).documents;
-    assert_eq!(documents().await, [&all[1..]]);
+    let all = ["red mug", "Café"].map(|text| document(Some(0), text));
+    assert_eq!(documents().await, [&all[..]]);
 
     (stores.search.purge(vec![StorageId::new("a1")]).await).unwrap();
-    assert_eq!(documents().await, [&all[2..]]);
+    assert_eq!(documents().await, [&all[1..]]);
     assert_eq!(found(stores, "mug").await, "c");
 }

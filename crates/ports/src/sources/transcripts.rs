@@ -1,13 +1,14 @@
 //! The files that agents leave on disk.
 
+use std::fmt::Debug;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chatalog_domain::{NativeId, Problem, ProviderId, Transcript};
+use chatalog_domain::{ChatId, FileEdit, NativeId, Problem, ProviderId, Spilled, Transcript, Turn};
 
-use crate::{Fingerprint, SourceRecord};
+use crate::{Fingerprint, RecordKeys, SourceRecord, StoreError};
 
 type OnChange = Arc<dyn Fn() + Send + Sync>;
 
@@ -59,6 +60,8 @@ pub struct Candidate {
     /// The state of its files before they are read, so that the next import notices a write that
     /// happens during the read.
     pub fingerprint: Fingerprint,
+    /// About how large the conversation is, or 0 if that is unknown.
+    pub bytes: u64,
     /// Reads the conversation.
     pub reader: Box<dyn TranscriptReader>,
 }
@@ -70,18 +73,30 @@ pub trait TranscriptReader: Send + Sync {
     /// Reads as much as can be read. It fails only if the main file cannot be opened.
     async fn read(&self) -> Result<Reading, Problem>;
 
-    /// Reads only the last turn of the previous reading and the turns after it, with their
-    /// subagents and all metadata. `None` if the result could differ from the end of a full read.
+    /// Reads only the end of the previous reading's last turn and what follows, with all metadata and
+    /// the subagents that have changed. `None` if the result could differ from the end of a full read.
     async fn read_tail(&self) -> Option<Reading> {
         None
     }
 }
 
+/// Holds the content of the turns that a reader has moved out of memory.
+#[cfg_attr(feature = "testing", mockall::automock)]
+#[async_trait]
+pub trait SpilledTurns: Debug + Send + Sync {
+    /// The content at these places.
+    async fn load(&self, places: Vec<Spilled>) -> Result<Vec<Turn>, StoreError>;
+}
+
 /// The result of reading a conversation.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default)]
 pub struct Reading {
     /// What was read.
     pub transcript: Transcript,
+    /// The content of the transcript's spilled turns, if it has any.
+    pub spill: Option<Arc<dyn SpilledTurns>>,
+    /// The file edits of each chat, with the conversation's own as the default chat.
+    pub edits: Vec<(ChatId, Vec<FileEdit>)>,
     /// What could not be read.
     pub problems: Vec<Problem>,
     /// How many records were of a type that the reader does not know.
@@ -92,9 +107,11 @@ pub struct Reading {
     pub reader_state: String,
     /// Whether a file could not be opened or read to its end, so that a retry may get more.
     pub incomplete: bool,
-    /// Whether the reader's state has facts about other conversations, such as their titles. If so,
-    /// the import runs a second discovery.
-    pub informs_others: bool,
+    /// The keys by which other conversations can mention this one.
+    pub keys: Option<RecordKeys>,
+    /// The keys of the records that the reader's state has new facts about, such as a title. The
+    /// import reads the conversations with those records again.
+    pub mentions: Vec<u32>,
 }
 
 /// Consecutive records of one file that a reader left out by a named rule.

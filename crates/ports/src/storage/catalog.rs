@@ -116,13 +116,6 @@ pub struct ScannedEntry {
     pub excluded: bool,
 }
 
-impl ScannedEntry {
-    /// The databases that its payload is made from.
-    pub fn databases(&self) -> Vec<StorageId> {
-        [std::slice::from_ref(&self.entry.storage), &self.peers].concat()
-    }
-}
-
 /// Counts the writes that have begun on a session. It never goes down.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Epoch(pub i64);

@@ -3,7 +3,8 @@
 use async_trait::async_trait;
 use chatalog_domain::stream::Action;
 use chatalog_domain::{
-    ChatRecord, Item, ItemKey, ItemKind, Journal, StorageId, StoredTurn, TurnId,
+    ChatRecord, Item, ItemKey, ItemKind, Journal, StorageId, StoredTurn, TurnChanges, TurnEntry,
+    TurnId, TurnOffset,
 };
 
 use crate::StoreError;
@@ -14,6 +15,24 @@ use crate::StoreError;
 pub trait ChatStore: Send + Sync {
     /// One consistent view of a chat: current turns in order, then any superseded ones.
     async fn read(&self, storage: &StorageId, scope: TurnScope) -> Result<StoredChat, StoreError>;
+
+    /// The entries of all turns: the current ones in order, then the superseded ones. With `from`,
+    /// only the entries of those turns, and of the current turns that follow the first of them.
+    async fn entries(
+        &self,
+        storage: &StorageId,
+        from: Option<Vec<TurnId>>,
+    ) -> Result<Vec<TurnEntry>, StoreError>;
+
+    /// Those of these turns that exist, in the same order.
+    async fn turns(
+        &self,
+        storage: &StorageId,
+        ids: Vec<TurnId>,
+    ) -> Result<Vec<StoredTurn>, StoreError>;
+
+    /// The chat's record, and where edits have changed its current turns. A journal is no change.
+    async fn changes(&self, storage: &StorageId) -> Result<(ChatRecord, TurnChanges), StoreError>;
 
     /// The recorded turn that is running, with its journal from the offset `after` on.
     /// [`read`](Self::read) returns that turn with its journal already applied.
@@ -26,6 +45,13 @@ pub trait ChatStore: Send + Sync {
 
     /// The descriptions of all items of a kind, in the order in which they were first put.
     async fn items(&self, storage: &StorageId, kind: ItemKind) -> Result<Vec<String>, StoreError>;
+
+    /// All items of a kind with their contents, in the same order.
+    async fn whole_items(
+        &self,
+        storage: &StorageId,
+        kind: ItemKind,
+    ) -> Result<Vec<Item>, StoreError>;
 
     /// One item with its contents.
     async fn item(&self, storage: &StorageId, key: &ItemKey) -> Result<Option<Item>, StoreError>;
@@ -54,6 +80,15 @@ pub enum TurnScope {
         /// The first position not to read.
         before: u32,
     },
+    /// The turns from `start` on, until their [sizes](chatalog_domain::Turn::size) add up to `bytes`.
+    From {
+        /// The first turn, which comes without its parts before this place.
+        start: TurnOffset,
+        /// No further turn is read once there are this many bytes.
+        bytes: usize,
+        /// Whether the last turn may then lack its later parts.
+        may_split: bool,
+    },
     /// The conversation as its user sees it.
     Current,
     /// The rewound turns as well.
@@ -69,6 +104,39 @@ pub struct StoredChat {
     pub turns: Vec<StoredTurn>,
 }
 
+impl StoredChat {
+    /// Where the next page starts, if these turns are a full page of this [scope](TurnScope::From).
+    pub fn next_page(&self, scope: TurnScope) -> Option<TurnOffset> {
+        let TurnScope::From {
+            start,
+            bytes,
+            may_split,
+        } = scope
+        else {
+            return None;
+        };
+        let size: usize = self.turns.iter().map(|it| it.turn.size()).sum();
+        let last = self.turns.last().filter(|_| size >= bytes)?;
+        let (position, parts) = (
+            last.position?,
+            u32::try_from(last.turn.response_parts.len()).ok()?,
+        );
+        let earlier = if position == start.position {
+            start.part
+        } else {
+            0
+        };
+        Some(if may_split && parts > 0 {
+            TurnOffset {
+                position,
+                part: earlier + parts,
+            }
+        } else {
+            TurnOffset::of_turn(position + 1)
+        })
+    }
+}
+
 /// Changes to a chat's content, applied in the order of the fields.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ChatEdit {
@@ -76,8 +144,13 @@ pub struct ChatEdit {
     pub truncate: Option<u32>,
     /// Erases these turns, current or superseded.
     pub erase: Vec<TurnId>,
+    /// Moves the turns from this position on by this many positions.
+    pub shift: Option<(u32, i64)>,
     /// Adds turns, or replaces them by id.
     pub turns: Vec<StoredTurn>,
+    /// How many stored parts the first of `turns` keeps. Its own parts follow those, at a cost that
+    /// does not depend on their number.
+    pub kept_parts: u32,
     /// Extends the running turn, at a cost that does not depend on its length. Replacing or
     /// erasing that turn ends its journal.
     pub journal: Vec<Action>,

@@ -45,6 +45,9 @@ pub enum StoreErrorKind {
     /// The system refused, as when the disk is full or a permission is lacking.
     #[error("cannot be accessed")]
     Unavailable,
+    /// The process has reached a limit on its memory.
+    #[error("cannot be held in the memory that this process may use")]
+    OutOfMemory,
 }
 
 impl StoreError {

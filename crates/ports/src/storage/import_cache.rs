@@ -19,16 +19,42 @@ pub trait ImportCache: Send + Sync {
     /// Drops the records of a session's backings, so that they are read again.
     async fn forget(&self, session: &SessionUri) -> Result<(), StoreError>;
 
-    /// Adds or replaces records. Deleting or excluding a session drops those of its backings.
-    async fn record(
-        &self,
-        provider: &ProviderId,
-        records: Vec<SourceRecord>,
-    ) -> Result<(), StoreError>;
+    /// Applies an update. Deleting or excluding a session drops the records of its backings.
+    async fn record(&self, provider: &ProviderId, update: SourceUpdate) -> Result<(), StoreError>;
 }
 
 /// Holds the import lock until it is dropped.
 pub type ImportGuard = Box<dyn Send + Sync>;
+
+/// What an import has read, applied in the order of the fields.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct SourceUpdate {
+    /// Adds or replaces records.
+    pub records: Vec<SourceRecord>,
+    /// The keys of those conversations. They are stored apart, since few imports need them.
+    pub keys: Vec<(NativeId, RecordKeys)>,
+    /// Gives every conversation that has one of these keys the [`STALE`](SourceRecord::STALE) fingerprint.
+    pub mentions: Vec<u32>,
+}
+
+/// Digests of the ids by which other conversations can mention a conversation's records.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct RecordKeys {
+    /// Where in the file the reading started. These keys replace those of all readings that started
+    /// there or later.
+    pub start: u64,
+    /// The keys.
+    pub digests: Vec<u32>,
+}
+
+impl From<Vec<SourceRecord>> for SourceUpdate {
+    fn from(records: Vec<SourceRecord>) -> Self {
+        Self {
+            records,
+            ..Self::default()
+        }
+    }
+}
 
 /// The state in which a conversation's files were last imported.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,4 +67,9 @@ pub struct SourceRecord {
     pub reader_state: String,
     /// Whether it is a session, rather than a chat of another or a file without a conversation.
     pub is_session: bool,
+}
+
+impl SourceRecord {
+    /// The fingerprint of a conversation that must be read in full, whatever its files' state.
+    pub const STALE: Fingerprint = Fingerprint(i64::MIN);
 }

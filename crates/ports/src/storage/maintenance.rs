@@ -87,10 +87,10 @@ pub trait CatalogMaintenance: Send + Sync {
 /// What could still be read of a catalog that was set aside.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct OldCatalog {
-    /// Its new location, or `None` if there was no catalog.
+    /// The old catalog's new location, or `None` if there was no catalog.
     pub place: Option<String>,
-    /// Its sessions, each with its chats if those were readable.
+    /// The sessions that it had, each with its chats if those were readable.
     pub sessions: Vec<(CatalogEntry, Option<ChatList>)>,
-    /// Its tombstones and exclusions.
+    /// The tombstones and exclusions that it had.
     pub standing: Vec<LedgerEntry>,
 }

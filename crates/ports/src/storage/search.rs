@@ -1,10 +1,12 @@
 //! The full-text index.
 
+use std::collections::HashMap;
+
 use async_trait::async_trait;
 use chatalog_domain::search::{Document, Term};
-use chatalog_domain::{SessionUri, StorageId, Timestamp};
+use chatalog_domain::{SessionUri, StorageId, Timestamp, TurnOffset};
 
-use crate::{ChangePosition, StoreError};
+use crate::{ChangePosition, Fingerprint, StoreError};
 
 /// The full-text index. It is a cache that follows the catalog's change log.
 #[cfg_attr(feature = "testing", mockall::automock)]
@@ -16,16 +18,30 @@ pub trait SearchIndex: Send + Sync {
     /// Replaces the index, even a damaged one, with an empty one at this position.
     async fn reset(&self, position: ChangePosition) -> Result<(), StoreError>;
 
-    /// Replaces the documents of these sessions and moves on to `to`, unless another process has
-    /// moved on from `from`. This need not survive a power loss.
+    /// For each of these sessions, its indexed chats.
+    async fn progress(
+        &self,
+        sessions: Vec<SessionUri>,
+    ) -> Result<Vec<HashMap<StorageId, IndexProgress>>, StoreError>;
+
+    /// The start of the chat's last document that starts at or before `offset`, or else of the chat.
+    async fn document_start(
+        &self,
+        chat: IndexedChat,
+        offset: TurnOffset,
+    ) -> Result<TurnOffset, StoreError>;
+
+    /// Applies the update and moves on to `to`. Does nothing and returns `false` if another process
+    /// has moved on from `from`, or from a page's expected progress. This need not survive a power loss.
     async fn advance(
         &self,
         from: ChangePosition,
         to: ChangePosition,
-        sessions: Vec<IndexedSession>,
+        update: IndexUpdate,
     ) -> Result<bool, StoreError>;
 
-    /// Removes the documents of these databases, so that no trace of their words is left.
+    /// Removes the documents of these databases, so that no trace of their words is left. This is not
+    /// atomic, and must not keep other processes from the index for long.
     async fn purge(&self, databases: Vec<StorageId>) -> Result<(), StoreError>;
 
     /// The sessions that have every term, best first.
@@ -41,15 +57,52 @@ pub trait SearchIndex: Send + Sync {
     async fn release(&self) -> Result<(), StoreError>;
 }
 
-/// The searchable text of a session. A deleted or excluded session has no documents.
+/// Changes to the index, applied in the order of the fields.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct IndexUpdate {
+    /// New versions of documents, with at most one page for each chat.
+    pub pages: Vec<IndexPage>,
+    /// The chats to forget. Their words may stay in the index until a purge.
+    pub removed: Vec<IndexedChat>,
+    /// The last activity of sessions, for their documents that are not in `pages`.
+    pub times: Vec<(SessionUri, Timestamp)>,
+}
+
+/// A chat, as the index knows it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct IndexedSession {
-    /// The session.
+pub struct IndexedChat {
+    /// The chat's session.
     pub session: SessionUri,
-    /// Its last activity, which decides between equal matches.
+    /// The chat's database.
+    pub storage: StorageId,
+}
+
+/// Replaces a chat's titles, and its documents from `start` to the `rest` of the new progress.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct IndexPage {
+    /// The chat.
+    pub chat: IndexedChat,
+    /// The session's last activity, which decides between equal matches.
     pub modified_at: Timestamp,
-    /// The documents of all its chats.
+    /// The progress that the index must have for the chat.
+    pub expected: Option<IndexProgress>,
+    /// The new progress.
+    pub progress: IndexProgress,
+    /// Where the first document starts, or `None` to replace only the titles.
+    pub start: Option<TurnOffset>,
+    /// The new documents.
     pub documents: Vec<Document>,
+}
+
+/// How much of a chat is indexed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct IndexProgress {
+    /// The [revision](chatalog_domain::TurnChanges::revision) of the turns.
+    pub revision: u32,
+    /// The fingerprint of the database, if it was taken.
+    pub fingerprint: Option<Fingerprint>,
+    /// Where the turns start that are still to be indexed, if there are any.
+    pub rest: Option<TurnOffset>,
 }
 
 /// A session that matched.

@@ -54,6 +54,10 @@ pub struct LockedSession {
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait SessionWriter: Send + Sync {
+    /// Adds an edit of the default chat to the commit, so that a large change need not be in memory
+    /// at once. Readers do not see the edit before the commit.
+    async fn prepare(&mut self, edit: ChatEdit) -> Result<(), StoreError>;
+
     /// Commits the change and releases the lock.
     async fn commit(&mut self, change: SessionChange) -> Result<(), StoreError>;
 

@@ -6,13 +6,23 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use chatalog_domain::{SessionRecord, StorageId};
 
-use super::{
-    MockAgentRuntime, MockApproval, MockBatch, MockCatalog, MockCatalogMaintenance, MockChangeLog,
-    MockChatStore, MockClock, MockDatabases, MockDeletionLedger, MockIds, MockImportCache,
-    MockLeases, MockMembership, MockQuotas, MockRepositories, MockSearchIndex, MockSessionStore,
-    MockSessionWriter, MockStaging, MockTasks, MockTombstones, MockTranscriptSource, MockWorkers,
-    entry, generation, now, receipt,
-};
+use super::{entry, generation, now, receipt};
+pub use crate::agents::approval::MockApproval;
+pub use crate::agents::runtime::{MockAgent, MockAgentRuntime, MockWorkers};
+pub use crate::sources::transcripts::{MockTranscriptReader, MockTranscriptSource};
+pub use crate::storage::catalog::MockCatalog;
+pub use crate::storage::change_log::MockChangeLog;
+pub use crate::storage::chat_store::MockChatStore;
+pub use crate::storage::deletion::{MockDeletionLedger, MockTombstones};
+pub use crate::storage::import_cache::MockImportCache;
+pub use crate::storage::leases::MockLeases;
+pub use crate::storage::maintenance::{MockBackupWriter, MockCatalogMaintenance, MockDatabases};
+pub use crate::storage::membership::MockMembership;
+pub use crate::storage::quotas::MockQuotas;
+pub use crate::storage::search::MockSearchIndex;
+pub use crate::storage::session_store::{MockSessionStore, MockSessionWriter};
+pub use crate::storage::staging::{MockBatch, MockStaging};
+pub use crate::system::{MockClock, MockIds, MockRepositories, MockTasks};
 use crate::{
     Epoch, Fingerprint, LedgerPosition, LedgerTail, LockedSession, Maintenance, PayloadOutcome,
     Ports, SessionChange, Storage, TranscriptSource,
@@ -163,6 +173,7 @@ impl Mocks {
             ids: Arc::new(ids),
             tasks: Arc::new(self.tasks),
             agents: self.agents.map(|it| Arc::new(it) as _),
+            host_agents: None,
             approval: self.approval.map(|it| Arc::new(it) as _),
             workers: self.workers.map(|it| Arc::new(it) as _),
             repositories: self.repositories.map(|it| Arc::new(it) as _),

@@ -97,6 +97,7 @@ impl TranscriptSource for Surroundings {
         let candidate = |(name, transcript): (Name, Transcript)| {
             let length = transcript.turns.len() + transcript.subagent_turns.len();
             Candidate {
+                bytes: 0,
                 id: name.parse().unwrap(),
                 path: PathBuf::from(name),
                 fingerprint: Fingerprint(length.try_into().unwrap()),

@@ -9,7 +9,7 @@ use chatalog_domain::search::{Document, Term};
 use chatalog_domain::{
     Backing, ChatEntry, ChatId, ChatList, ChatRecord, Item, ItemKey, ItemKind, Journal,
     LedgerEntry, ListFilter, ListQuery, NativeId, ProviderId, Receipt, Revision, SessionRecord,
-    SessionUri, StorageId, TurnId,
+    SessionUri, StorageId, StoredTurn, TurnChanges, TurnEntry, TurnId, TurnOffset,
 };
 use chatalog_ports::*;
 
@@ -138,9 +138,13 @@ faulty! { SessionStore {
 
 faulty! { ChatStore {
     reads read(storage: &StorageId, scope: TurnScope) -> StoredChat;
+    reads entries(storage: &StorageId, from: Option<Vec<TurnId>>) -> Vec<TurnEntry>;
+    reads turns(storage: &StorageId, ids: Vec<TurnId>) -> Vec<StoredTurn>;
+    reads changes(storage: &StorageId) -> (ChatRecord, TurnChanges);
     reads journal(storage: &StorageId, after: i64) -> Option<Journal>;
     reads position(storage: &StorageId, turn: &TurnId) -> Option<u32>;
     reads items(storage: &StorageId, kind: ItemKind) -> Vec<String>;
+    reads whole_items(storage: &StorageId, kind: ItemKind) -> Vec<Item>;
     reads item(storage: &StorageId, key: &ItemKey) -> Option<Item>;
     writes write(storage: &StorageId, record: Option<ChatRecord>, edit: ChatEdit) -> ();
     writes remove(databases: Vec<StorageId>) -> ();
@@ -158,6 +162,7 @@ faulty! { Staging {
 }}
 
 faulty! { Batch {
+    writes prepare(storage: &StorageId, turns: Vec<StoredTurn>) -> ();
     writes create(databases: Vec<NewDatabase>) -> ();
     writes publish() -> ();
     reads published() -> Vec<StorageId>;
@@ -172,13 +177,15 @@ faulty! { ImportCache {
     reads lock(patience: LockWait) -> ImportGuard = lock_imports;
     reads sources(provider: &ProviderId) -> Vec<SourceRecord>;
     writes forget(session: &SessionUri) -> ();
-    writes record(provider: &ProviderId, records: Vec<SourceRecord>) -> ();
+    writes record(provider: &ProviderId, update: SourceUpdate) -> ();
 }}
 
 faulty! { SearchIndex {
     reads position() -> Option<ChangePosition>;
     writes reset(position: ChangePosition) -> ();
-    writes advance(from: ChangePosition, to: ChangePosition, sessions: Vec<IndexedSession>) -> bool;
+    reads progress(sessions: Vec<SessionUri>) -> Vec<HashMap<StorageId, IndexProgress>>;
+    reads document_start(chat: IndexedChat, offset: TurnOffset) -> TurnOffset;
+    writes advance(from: ChangePosition, to: ChangePosition, update: IndexUpdate) -> bool;
     writes purge(databases: Vec<StorageId>) -> ();
     reads rank(terms: Vec<Term>) -> Vec<Ranked>;
     reads documents(groups: Vec<Vec<DocumentId>>) -> Vec<Vec<Document>>;
@@ -228,6 +235,12 @@ struct FaultyWriter {
 
 #[async_trait]
 impl SessionWriter for FaultyWriter {
+    async fn prepare(&mut self, edit: ChatEdit) -> Answer<()> {
+        let (name, writes) = ("SessionWriter::prepare", true);
+        let work = self.inner.prepare(edit);
+        self.injector.intercept(Call { name, writes }, work).await
+    }
+
     async fn commit(&mut self, change: SessionChange) -> Answer<()> {
         let (name, writes) = ("SessionWriter::commit", true);
         let change = sabotage::commit(&self.injector, change, &self.receipt);

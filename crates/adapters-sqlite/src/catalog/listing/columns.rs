@@ -15,6 +15,8 @@ pub(super) enum Table {
     Sessions,
     #[iden = "session_folders"]
     Folders,
+    #[iden = "session_values"]
+    Values,
 }
 
 #[derive(Iden, Clone, Copy)]
@@ -41,6 +43,7 @@ pub(super) enum Column {
     VerifiedFingerprint,
     Excluded,
     Folder,
+    Term,
 }
 
 pub(super) fn session(column: Column) -> Expr {

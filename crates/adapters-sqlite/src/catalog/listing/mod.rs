@@ -14,7 +14,7 @@ use rusqlite::{Connection, Row, params_from_iter};
 use sea_query::{Expr, ExprTrait, Order, SelectStatement, SqliteQueryBuilder, Value};
 
 use self::columns::{Column, Table, decode, select_entries, session};
-use self::pages::{conditions, is_in_workspace, page_statements};
+use self::pages::{conditions, has_terms, page_statements, terms};
 
 pub(super) fn page(connection: &Connection, query: &ListQuery) -> Result<Vec<CatalogEntry>> {
     let mut entries = Vec::new();
@@ -57,7 +57,7 @@ pub(super) fn among(
     let mut select = select_entries();
     select
         .from(Table::Sessions)
-        .cond_where(conditions(filter).add_option(is_in_workspace(filter)))
+        .cond_where(conditions(filter).add(has_terms(terms(filter))))
         .and_where(session(Column::SessionUri).eq(""));
     let (sql, mut parameters) = build(&select)?;
     let mut entries = Vec::new();

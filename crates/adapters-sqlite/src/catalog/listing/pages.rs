@@ -1,7 +1,7 @@
 //! Builds the statements that find a page of the list without scanning the sessions outside it.
 
 use chatalog_domain::{Cursor, FlagFilters, ListFilter, ListQuery, ProviderId, Timestamp};
-use sea_query::{Cond, Expr, ExprTrait, JoinType, Order, SelectStatement};
+use sea_query::{Cond, Expr, ExprTrait, JoinType, Order, Query, SelectStatement};
 
 use super::columns::{Column, Table, select_entries, session};
 
@@ -42,15 +42,16 @@ fn newest_first(query: &ListQuery) -> Vec<SelectStatement> {
 /// Scans an index in list order, starting at the modification time `latest`, or else at the cursor.
 fn index_scan(query: &ListQuery, latest: Option<Timestamp>) -> SelectStatement {
     let mut select = select_entries();
-    let table = if let Some(folder) = &query.filter.workspace {
-        let same = session(Column::SessionUri).equals((Table::Folders, Column::SessionUri));
-        let folder = folder.ancestors().next().unwrap_or_default();
+    let mut terms = terms(&query.filter);
+    let table = if let Some((table, has_term)) = terms.next() {
+        let same = session(Column::SessionUri).equals((table, Column::SessionUri));
         select
-            .from(Table::Folders)
+            .from(table)
             .cross_join(Table::Sessions)
             .and_where(same)
-            .and_where(Expr::col(Column::Folder).eq(folder));
-        Table::Folders
+            .and_where(has_term);
+        select.cond_where(has_terms(terms));
+        table
     } else {
         select.from(Table::Sessions);
         Table::Sessions
@@ -80,7 +81,7 @@ fn sessions_spanning(query: &ListQuery, time: Timestamp) -> SelectStatement {
         .cross_join(Table::Sessions)
         .and_where(Expr::cust_with_values(is_near, [time, time]))
         .and_where(session(Column::Id).equals(("near", Column::Id)))
-        .and_where_option(is_in_workspace(&query.filter))
+        .cond_where(has_terms(terms(&query.filter)))
         .and_where_option(is_after_cursor(query, Table::Sessions));
     in_list_order(select, query, Table::Sessions)
 }
@@ -103,12 +104,43 @@ fn is_after_cursor(query: &ListQuery, table: Table) -> Option<Expr> {
     Some(Expr::tuple(position).lt(cursor))
 }
 
-/// The workspace filter, for a statement that does not scan `session_folders`.
-pub(super) fn is_in_workspace(filter: &ListFilter) -> Option<Expr> {
-    let has_folder = "EXISTS (SELECT 1 FROM session_folders AS f WHERE folder = ?
-        AND f.modified_time = sessions_v2.modified_time AND f.session_uri = sessions_v2.session_uri)";
-    let folder = filter.workspace.as_ref()?.ancestors().take(1);
-    Some(Expr::cust_with_values(has_folder, folder))
+/// The filters that have a table of their own, each with the condition on that table.
+pub(super) fn terms(filter: &ListFilter) -> impl Iterator<Item = (Table, Expr)> {
+    let folder = filter
+        .workspace
+        .iter()
+        .flat_map(|it| it.ancestors().take(1));
+    let folder = folder.map(|it| {
+        (
+            Table::Folders,
+            Expr::col((Table::Folders, Column::Folder)).eq(it),
+        )
+    });
+    let values = filter.host.terms();
+    values
+        .map(|it| {
+            (
+                Table::Values,
+                Expr::col((Table::Values, Column::Term)).eq(it),
+            )
+        })
+        .chain(folder)
+}
+
+/// These filters as lookups, for a statement that does not scan their tables.
+pub(super) fn has_terms(terms: impl Iterator<Item = (Table, Expr)>) -> Cond {
+    let exists = |(table, has_term)| {
+        let same = |column| Expr::col((table, column)).equals((Table::Sessions, column));
+        let mut select = Query::select();
+        select.expr(Expr::cust("1")).from(table).and_where(has_term);
+        Expr::exists(
+            select
+                .and_where(same(Column::ModifiedTime))
+                .and_where(same(Column::SessionUri))
+                .take(),
+        )
+    };
+    terms.map(exists).fold(Cond::all(), Cond::add)
 }
 
 /// The lower bound on the modification time. No session is modified before it begins, so
@@ -117,7 +149,7 @@ fn earliest(filter: &ListFilter) -> Option<Timestamp> {
     filter.modified_since.max(filter.created_after)
 }
 
-/// All filters except the workspace. Flags are tested without `= 1`, because SQLite uses a partial
+/// All filters except the [`terms`]. Flags are tested without `= 1`, because SQLite uses a partial
 /// index only if the condition is written as in the index.
 pub(super) fn conditions(filter: &ListFilter) -> Cond {
     // Without `..`, so that a new flag does not compile until it has a condition.

@@ -77,7 +77,7 @@ impl Input {
                 && length <= self.limit + 1
             {
                 file.seek_relative(-i64::try_from(rest).map_err(io::Error::other)?)?;
-                self.line.reserve_exact(rest);
+                self.line.try_reserve_exact(rest)?;
                 self.read_at_most(rest)?;
             }
         }

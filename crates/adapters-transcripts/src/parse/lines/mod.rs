@@ -7,6 +7,7 @@ mod split_record;
 mod tests;
 
 use std::borrow::Cow;
+use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use chatalog_domain::{Problem, limits};
 
 use crate::json::Object;
 use crate::problems::verdict::Verdict;
-use crate::problems::{Position, ReadProblems, Within};
+use crate::problems::{Position, ReadProblems, Within, out_of_memory};
 use crate::scan::files::SourceFile;
 pub(crate) use input::LineStart;
 use input::{Input, Line};
@@ -100,6 +101,7 @@ impl Lines<'_> {
             self.line_start = input.next;
             match input.line() {
                 Ok(Some(Line::Whole(bytes))) => {
+                    self.problems.check_memory(&file.path, bytes.len())?;
                     if self.line(bytes) == Verdict::Stop {
                         return Ok(());
                     }
@@ -109,6 +111,9 @@ impl Lines<'_> {
                     self.damaged("the record is over 64 MiB, and was left out");
                 }
                 Ok(None) => break,
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+                    return Err(out_of_memory(&file.path));
+                }
                 Err(error) => {
                     let problem = Problem::new(&file.path, error).at_line(self.number());
                     self.problems.transient(problem);

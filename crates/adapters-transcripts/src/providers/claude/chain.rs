@@ -13,7 +13,9 @@ use super::queue::Queue;
 use super::record_index::{Location, RecordIndex, RecordRole};
 use super::responses::Responses;
 use super::system;
-use crate::build::{ChatBuilder, TurnRef, block_attachment, compaction_notice, tool_output};
+use crate::build::{
+    ChatBuilder, Checkpoint, TurnRef, block_attachment, compaction_notice, tool_output,
+};
 use crate::json::{Json, Object};
 use crate::problems::verdict::{Rule, Verdict, contains_prose};
 
@@ -36,6 +38,9 @@ pub(super) struct Chain {
     /// Whether the latest record is a prompt that starts a turn with the queue empty, so that a
     /// read can resume at it.
     pub(super) is_at_prompt: bool,
+    /// Whether the next record should set `checkpoint`, if it starts a response.
+    pub(super) wants_checkpoint: bool,
+    pub(super) checkpoint: Option<Checkpoint>,
     /// The session that wrote the last record, and the current turn of each other session in the
     /// file.
     session: String,
@@ -124,7 +129,7 @@ impl Chain {
         let turn = (parent.filter(|_| role != RecordRole::Message))
             .map_or(self.chat.current(), |parent| parent.turn);
         match uuid {
-            Some(uuid) => self.index.insert(uuid, turn, (role, parent), content),
+            Some(uuid) => self.index.insert(&uuid, turn, (role, parent), content),
             None => self.index.insert_unnamed(before, turn),
         }
         verdict
@@ -144,7 +149,7 @@ impl Chain {
     /// Whether a record in the tail may depend on records before the tail. `is_old` says whether
     /// its timestamp is before the tail.
     pub(super) fn may_refer_back(&self, record: &Object<'_>, is_old: bool) -> bool {
-        if self.chat.turn_count() == 0 {
+        if self.chat.turn_count() == 0 || self.chat.is_continued() && !self.has_responses() {
             return false;
         }
         let kind = record.str("type");
@@ -159,6 +164,8 @@ impl Chain {
     }
 
     pub(super) fn finish(mut self) -> History {
+        // The index is the largest part of a long read.
+        self.index = RecordIndex::default();
         self.note_compaction("");
         self.queue.close(&mut self.chat);
         self.responses.finish(&mut self.chat);
@@ -203,6 +210,10 @@ impl Chain {
             self.chat.continue_from(parent.turn);
         }
         self.note_compaction("");
+        if self.wants_checkpoint && self.queue.is_empty() && self.responses.is_new(record, message)
+        {
+            self.checkpoint = self.responses.checkpoint(&self.chat);
+        }
         if !self.queue.is_empty() && self.responses.is_new(record, message) {
             (self.queue).before_response(record.time("timestamp"), &mut self.chat);
         }

@@ -32,7 +32,6 @@ use crate::scan::files::{self, Entry, SourceFile};
 use crate::scan::watch::Watched;
 use crate::source::Format;
 use source_files::{AgentFile, ClaudeFiles, ProjectSummaries, ReaderState};
-use transcript::Summaries;
 
 pub(crate) struct Claude {
     pub(crate) root: PathBuf,
@@ -112,13 +111,13 @@ impl Format for Claude {
         problems: &mut ReadProblems,
     ) -> Vec<(String, ClaudeFiles)> {
         let mut scan = Scan::default();
-        let mut summaries: HashMap<String, Summaries> = HashMap::new();
+        let mut summaries: HashMap<String, ProjectSummaries> = HashMap::new();
         for state in reader_state::decode_all::<ReaderState>(known) {
             scan.parents.extend(state.parents);
             let project = summaries.entry(state.project).or_default();
             project.extend(state.summaries);
         }
-        let share = |(project, all)| (project, Arc::new(ProjectSummaries::new(all)));
+        let share = |(project, all)| (project, Arc::new(all));
         let summaries: HashMap<_, _> = summaries.into_iter().map(share).collect();
         for projects in self.projects() {
             scan.projects(&projects, None, problems);

@@ -13,8 +13,9 @@ const RECENT_LINKS: usize = 1024;
 #[derive(Default)]
 pub(super) struct RecordIndex {
     records: Vec<Location>,
-    /// Each record's index in `records`, by uuid. A replayed record has the index of its original.
-    positions: HashMap<String, usize>,
+    /// Each record's index in `records`, by the digest of its uuid. A replayed record has the index
+    /// of its original.
+    positions: HashMap<u64, usize>,
     /// Each record's index, by a digest of its parent, time and content.
     originals: HashMap<u64, usize>,
     /// The most recent link records, which are in the chain but have no conversation, such as
@@ -38,7 +39,7 @@ pub(super) struct Location {
     /// Whether the record is the warning that precedes a local command.
     is_caveat: bool,
     /// A digest of the record's text, if any.
-    text: Option<u64>,
+    text: Option<u32>,
 }
 
 /// How a record behaves as the parent of later records.
@@ -52,7 +53,7 @@ pub(super) enum RecordRole {
 
 impl RecordIndex {
     pub(super) fn position_of(&self, uuid: &str) -> Option<usize> {
-        self.positions.get(uuid).copied()
+        self.positions.get(&digest(uuid)).copied()
     }
 
     /// Whether the record was already read. A record with a known uuid but different text counts as
@@ -62,11 +63,20 @@ impl RecordIndex {
         known.is_some_and(|known| text_digest(content).is_none_or(|it| known == Some(it)))
     }
 
-    /// Each record's uuid and position.
-    pub(super) fn records(&self) -> impl Iterator<Item = (&String, usize)> {
-        let positions = self.positions.iter().map(|(uuid, at)| (uuid, *at));
-        let last_link = self.links.back().map(|it| (&it.0, self.records.len()));
-        positions.chain(last_link)
+    /// The position of a record that a summary can end at, which the latest link record can be too.
+    pub(super) fn position_of_leaf(&self, uuid: &str) -> Option<usize> {
+        let is_last_link = self.links.back().is_some_and(|it| it.0 == uuid);
+        is_last_link
+            .then_some(self.records.len())
+            .or_else(|| self.position_of(uuid))
+    }
+
+    /// The [keys](leaf_key) of the records that a summary can end at.
+    pub(super) fn leaf_keys(&self) -> Vec<u32> {
+        let digests = self.positions.keys().map(|it| shorten(*it));
+        digests
+            .chain(self.links.back().map(|it| leaf_key(&it.0)))
+            .collect()
     }
 
     /// The location of the parent at `position`, or `None` if the link is unreliable: some versions
@@ -77,7 +87,7 @@ impl RecordIndex {
     }
 
     pub(super) fn knows(&self, uuid: &str) -> bool {
-        self.positions.contains_key(uuid) || self.find_link(uuid).is_some()
+        self.positions.contains_key(&digest(uuid)) || self.find_link(uuid).is_some()
     }
 
     /// Notes that a person typed something after `parent`.
@@ -92,7 +102,7 @@ impl RecordIndex {
 
     pub(super) fn insert(
         &mut self,
-        uuid: String,
+        uuid: &str,
         turn: TurnRef,
         (role, parent): (RecordRole, Option<Location>),
         content: Json<'_>,
@@ -118,7 +128,8 @@ impl RecordIndex {
     }
 
     pub(super) fn insert_repeat(&mut self, uuid: Option<String>, original: usize) {
-        self.positions.extend(uuid.map(|uuid| (uuid, original)));
+        self.positions
+            .extend(uuid.map(|uuid| (digest(&uuid), original)));
     }
 
     pub(super) fn link(&mut self, uuid: String, turn: TurnRef) {
@@ -137,14 +148,14 @@ impl RecordIndex {
     /// indexed first, and so is the most recent link record.
     pub(super) fn parent(&mut self, uuid: &str) -> Option<usize> {
         if !uuid.is_empty()
-            && !self.positions.contains_key(uuid)
+            && !self.positions.contains_key(&digest(uuid))
             && let Some((link, location)) = self.find_link(uuid).cloned()
         {
-            self.push(link, location);
+            self.push(&link, location);
         }
-        let is_new = |(link, _): &&(String, Location)| !self.positions.contains_key(link);
+        let is_new = |(link, _): &&(String, Location)| !self.positions.contains_key(&digest(link));
         if let Some((link, location)) = self.links.back().filter(is_new).cloned() {
-            self.push(link, location);
+            self.push(&link, location);
         }
         self.position_of(uuid)
     }
@@ -174,8 +185,8 @@ impl RecordIndex {
         (original < self.records.len()).then_some(original)
     }
 
-    fn push(&mut self, uuid: String, location: Location) {
-        self.positions.insert(uuid, self.records.len());
+    fn push(&mut self, uuid: &str, location: Location) {
+        self.positions.insert(digest(uuid), self.records.len());
         self.records.push(location);
     }
 
@@ -184,10 +195,19 @@ impl RecordIndex {
     }
 }
 
+/// The key by which a summary in another file mentions the record that it ends at.
+pub(super) fn leaf_key(uuid: &str) -> u32 {
+    shorten(digest(uuid))
+}
+
+fn shorten(digest: u64) -> u32 {
+    (digest >> u32::BITS) as u32
+}
+
 /// A digest of a message's last text, whether that is a string or a block.
-fn text_digest(content: Json<'_>) -> Option<u64> {
+fn text_digest(content: Json<'_>) -> Option<u32> {
     let texts = content.objects().map(|block| block.get("text"));
     let texts = texts.chain([content]).map(Json::raw);
     let last = texts.filter(|it| it.starts_with('"')).last();
-    last.map(digest)
+    last.map(|it| shorten(digest(it)))
 }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use chatalog_domain::{ErrorInfo, TurnState, Usage};
 
-use crate::build::{ChatBuilder, TurnRef, tool_output};
+use crate::build::{ChatBuilder, Checkpoint, TurnRef, add_usage, tool_output};
+use crate::digest::digest;
 use crate::json::{Json, Object};
 use crate::problems::verdict::{Rule, Verdict, contains_prose};
 
@@ -19,8 +20,8 @@ const UNCOUNTED_STEPS: [&str; 2] = ["advisor_message", "compaction"];
 pub(super) struct Responses {
     /// One entry for each API response, because all records of a response repeat its usage.
     counted: Vec<Response>,
-    /// Indexes into `counted`, by response id and request id.
-    by_id: HashMap<(String, String), usize>,
+    /// Indexes into `counted`, by the digest of the response id and the request id.
+    by_id: HashMap<u64, usize>,
     inputs: Inputs,
 }
 
@@ -114,6 +115,21 @@ impl Responses {
         verdict
     }
 
+    /// The chat's checkpoint, with the usage that [`finish`](Self::finish) would add to its turn.
+    pub(super) fn checkpoint(&self, chat: &ChatBuilder) -> Option<Checkpoint> {
+        let mut checkpoint = chat.checkpoint()?;
+        let own = self
+            .counted
+            .iter()
+            .rev()
+            .take_while(|it| it.turn == chat.current())
+            .count();
+        for Response { usage, .. } in &self.counted[self.counted.len() - own..] {
+            add_usage(&mut checkpoint.turn, usage.clone());
+        }
+        Some(checkpoint)
+    }
+
     /// Adds each response's usage to its turn.
     pub(super) fn finish(self, chat: &mut ChatBuilder) {
         for Response { turn, usage, .. } in self.counted {
@@ -133,8 +149,8 @@ impl Responses {
     }
 }
 
-fn ids(record: &Object<'_>, message: &Object<'_>) -> Option<(String, String)> {
-    Some((message.text("id")?, record.str("requestId").into_owned()))
+fn ids(record: &Object<'_>, message: &Object<'_>) -> Option<u64> {
+    Some(digest(&(message.text("id")?, record.str("requestId"))))
 }
 
 fn usage(message: &Object<'_>) -> Usage {

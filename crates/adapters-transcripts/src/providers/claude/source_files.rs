@@ -1,12 +1,15 @@
 //! Reading the files of one Claude Code session.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chatalog_domain::{History, Problem, TitleSource};
+use chatalog_ports::RecordKeys;
 use serde::{Deserialize, Serialize};
 
 use super::inherited::ParentRecords;
+use super::record_index::leaf_key;
 use super::transcript::{Summaries, Titles, TranscriptFile, is_warmup};
 use crate::build::ChildChat;
 use crate::digest::digest;
@@ -18,6 +21,7 @@ use crate::problems::ReadProblems;
 use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
 use crate::source::{Parsed, SourceFiles};
+use crate::spill::Spill;
 
 #[derive(Hash)]
 pub(crate) struct ClaudeFiles {
@@ -35,25 +39,25 @@ pub(crate) struct ClaudeFiles {
     pub(super) summaries: Arc<ProjectSummaries>,
 }
 
-/// The summaries that a project's transcripts hold about other sessions. The digest is computed
-/// once and shared by all sessions of the project.
+/// The summaries that a project's transcripts hold about other sessions.
 #[derive(Default)]
 pub(super) struct ProjectSummaries {
     by_leaf: Summaries,
-    digest: u64,
+    /// Digests of all leaves with their texts. Two files can disagree about a leaf.
+    known: HashSet<u64>,
 }
 
 impl ProjectSummaries {
-    pub(super) fn new(by_leaf: Summaries) -> Self {
-        let digest = digest(&by_leaf);
-        Self { by_leaf, digest }
+    pub(super) fn extend(&mut self, summaries: Summaries) {
+        self.known.extend(summaries.iter().map(|it| digest(&it)));
+        self.by_leaf.extend(summaries);
     }
 }
 
+/// The summaries are no part of a fingerprint. A new summary mentions its leaf instead, so that only
+/// the session with that record is read again.
 impl std::hash::Hash for ProjectSummaries {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.digest.hash(state);
-    }
+    fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
 }
 
 #[derive(Hash)]
@@ -103,7 +107,7 @@ impl SourceFiles for ClaudeFiles {
     }
 
     fn log(&self) -> Option<Log<'_>> {
-        (self.has_main).then_some((&self.first_file, self.summaries.digest))
+        (self.has_main).then_some((&self.first_file, 0))
     }
 
     fn read(
@@ -112,36 +116,39 @@ impl SourceFiles for ClaudeFiles {
         problems: &mut ReadProblems,
     ) -> Result<Parsed, Problem> {
         let file = &self.first_file;
-        let mut main = TranscriptFile::new(false, &self.session, self.folder_beside(file));
+        let spill = &incremental.spill.clone();
+        let mut main = TranscriptFile::new(false, &self.session, self.folder_beside(file), spill);
         main.records = (!self.agents.is_empty()).then(ParentRecords::default);
         if self.has_main {
             main.read_main(file, &self.summaries.by_leaf, incremental, problems)?;
             self.copies.report(file, problems);
         }
         let title = self.title(&main.titles, problems);
-        let (reader_state, informs_others) = self.reader_state(&main.titles);
+        let (reader_state, mentions) = self.reader_state(&main.titles);
+        let keys = Some(RecordKeys {
+            start: incremental.start_line().offset,
+            digests: main.leaf_keys(),
+        });
 
         let parent = main.records.take().unwrap_or_default();
         let mut session = main.finish();
         for agent in &self.agents {
-            if incremental.skips_subagent(agent) {
+            if incremental.skips_subagent(&agent.id, agent) {
                 continue;
             }
-            let mut reader = TranscriptFile::new(true, &self.session, self.folder_of(agent));
-            match reader.read_subagent(&agent.file, &parent, problems) {
-                // The subagent may also have copied records from before the tail.
-                Ok(true) if incremental.is_tail() => drop(incremental.require_full_read()),
-                Ok(_) => {}
-                Err(problem) => problems.transient(problem),
-            }
+            let mut reader = TranscriptFile::new(true, &self.session, self.folder_of(agent), spill);
+            let read = reader.read_subagent(&agent.file, &parent, problems);
+            let repeats_parent = read.map_err(|problem| problems.transient(problem)) == Ok(true);
             agent.copies.report(&agent.file, problems);
             let read = reader.finish();
-            incremental.record_subagent(agent, &read.history, &read.facts);
-            session.facts.merge(read.facts);
             for (agent, call) in read.spawns {
                 session.spawns.entry(agent).or_insert(call);
             }
-            let child = self.child(agent, read.history, problems);
+            let mut child = self.child(agent, read.history, spill, problems);
+            incremental.record_subagent(agent, &mut child, read.facts, &mut session.facts);
+            if repeats_parent {
+                incremental.note_inheritance(&agent.id);
+            }
             session.children.push(child);
         }
         for child in session.children.iter_mut().filter(|it| it.call.is_none()) {
@@ -156,10 +163,12 @@ impl SourceFiles for ClaudeFiles {
                 session.children,
                 VOCABULARIES,
                 file,
+                spill,
                 problems,
             ),
             reader_state,
-            informs_others,
+            keys,
+            mentions,
         })
     }
 }
@@ -182,17 +191,24 @@ impl ClaudeFiles {
         subagents?.parent().map(Path::to_owned)
     }
 
-    fn child(&self, agent: &AgentFile, history: History, problems: &mut ReadProblems) -> ChildChat {
+    fn child(
+        &self,
+        agent: &AgentFile,
+        history: History,
+        spill: &Spill,
+        problems: &mut ReadProblems,
+    ) -> ChildChat {
         let fields = ["description", "toolUseId"];
         let [title, call] = sidecar_fields(agent.sidecar.as_ref(), fields, problems);
         // In 2.0, the harness's own agents also have prompts other than "Warmup". They differ from
         // a real subagent that used no tools only in that no call started them.
-        let has_calls = (history.turns.iter()).any(|turn| turn.tool_calls().next().is_some());
+        let has_call = |turn| spill.whole(&history, turn).tool_calls().next().is_some();
         ChildChat {
             id: agent.id.clone(),
             title,
             call,
-            needs_call: is_warmup(&history) || self.has_main && agent.is_flat && !has_calls,
+            needs_call: is_warmup(&history)
+                || self.has_main && agent.is_flat && !history.turns.iter().any(has_call),
             history,
             path: Some(agent.file.path.clone()),
             ..ChildChat::default()
@@ -208,9 +224,8 @@ impl ClaudeFiles {
             .or_else(|| generated().map(|title| (title, TitleSource::Agent)))
     }
 
-    /// The serialized state, and whether it has a summary that the other sessions have not seen
-    /// yet.
-    fn reader_state(&self, main: &Titles) -> (String, bool) {
+    /// The serialized state, and the leaves of its summaries that the other sessions have not seen yet.
+    fn reader_state(&self, main: &Titles) -> (String, Vec<u32>) {
         let mut state = ReaderState {
             project: self.project.clone(),
             summaries: main.summaries.clone(),
@@ -218,14 +233,19 @@ impl ClaudeFiles {
         };
         let flat: Vec<_> = self.agents.iter().filter(|it| it.is_flat).collect();
         if flat.is_empty() && state.summaries.is_empty() {
-            return (String::new(), false);
+            return Default::default();
         }
         for agent in flat {
             state.parents.insert(&agent.file, self.session.clone());
         }
-        let has_new_summary =
-            (state.summaries.keys()).any(|leaf| !self.summaries.by_leaf.contains_key(leaf));
-        (reader_state::encode(&state), has_new_summary)
+        let new = state
+            .summaries
+            .iter()
+            .filter(|it| !self.summaries.known.contains(&digest(it)));
+        (
+            reader_state::encode(&state),
+            new.map(|(leaf, _)| leaf_key(leaf)).collect(),
+        )
     }
 }
 

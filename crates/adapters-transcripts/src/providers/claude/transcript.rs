@@ -17,6 +17,7 @@ use crate::problems::ReadProblems;
 use crate::problems::verdict::{Rule, Verdict};
 use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::{self, SourceFile};
+use crate::spill::Spill;
 
 /// The longest file name on common file systems, in bytes.
 const MAX_NAME_BYTES: usize = 255;
@@ -57,6 +58,7 @@ pub(super) struct TranscriptFile {
     /// Inline subagents and their ids. Before 2.0, subagents write into the main file.
     sidechains: Vec<(String, Chain)>,
     tools: ToolFacts,
+    spill: Spill,
     pub(super) titles: Titles,
 }
 
@@ -95,11 +97,17 @@ pub(super) struct ParsedChat {
 impl TranscriptFile {
     /// `folder` is the session's own folder, the only place from which large tool outputs are
     /// loaded.
-    pub(super) fn new(is_subagent: bool, session: &str, folder: Option<PathBuf>) -> Self {
+    pub(super) fn new(
+        is_subagent: bool,
+        session: &str,
+        folder: Option<PathBuf>,
+        spill: &Spill,
+    ) -> Self {
         Self {
             is_subagent,
             session: session.to_owned(),
-            chain: Chain::new(ChatBuilder::new(is_subagent, VOCABULARIES)),
+            spill: spill.clone(),
+            chain: Chain::new(ChatBuilder::new(is_subagent, VOCABULARIES, spill)),
             tools: ToolFacts {
                 tool_results: folder.map(|it| it.join("tool-results")),
                 ..ToolFacts::default()
@@ -136,6 +144,7 @@ impl TranscriptFile {
         problems: &mut ReadProblems,
     ) -> Result<(), Problem> {
         (self.tools.facts, self.titles) = incremental.take_saved_state();
+        incremental.continue_turn(&mut self.chain.chat);
         let project = file.path.parent().and_then(Path::file_name);
         self.project = project.unwrap_or_default().to_string_lossy().into_owned();
         lines::read_from(
@@ -146,7 +155,6 @@ impl TranscriptFile {
                 let fields = &record.fields;
                 if incremental.is_tail()
                     && (fields.flag("isSidechain")
-                        || fields.str("type") == "summary"
                         || (self.chain).may_refer_back(
                             fields,
                             incremental.is_before_tail(fields.time("timestamp")),
@@ -159,10 +167,12 @@ impl TranscriptFile {
                 {
                     records.add(fields);
                 }
+                self.chain.wants_checkpoint = incremental.wants_checkpoint(record.line_start);
                 let verdict = self.record(fields, problems);
+                let checkpoint = self.chain.checkpoint.take().map(Box::new);
                 // An inline subagent can continue at any point, and its records can be routed only with
                 // its earlier ones. A file with such subagents gets no further resume points.
-                if std::mem::take(&mut self.chain.is_at_prompt)
+                if (std::mem::take(&mut self.chain.is_at_prompt) || checkpoint.is_some())
                     && self.sidechains.is_empty()
                     && let Some((line_start, time)) =
                         record.line_start.zip(fields.time("timestamp"))
@@ -170,7 +180,8 @@ impl TranscriptFile {
                     incremental.add_resume_point(ResumePoint {
                         line_start,
                         time,
-                        turns: self.chain.chat.turn_count() - 1,
+                        turn: self.chain.chat.turn_count() - 1,
+                        checkpoint,
                         edits: self.tools.facts.changes.recorded(),
                         state: Titles::default(),
                     });
@@ -188,12 +199,20 @@ impl TranscriptFile {
     /// Picks this conversation's summary. The summary that ends latest covers the most.
     fn choose_summary(&mut self, others: &Summaries) {
         let titles = &mut self.titles;
-        let text = |leaf| titles.summaries.get(leaf).or_else(|| others.get(leaf));
-        let own = (self.chain.index.records()).filter_map(|(leaf, at)| Some((at, text(leaf)?)));
+        let index = &self.chain.index;
+        let not_here = others
+            .iter()
+            .filter(|it| !titles.summaries.contains_key(it.0));
+        let all = titles.summaries.iter().chain(not_here);
+        let own = all.filter_map(|(leaf, text)| Some((index.position_of_leaf(leaf)?, text)));
         if let Some((_, text)) = own.max() {
             titles.summary = Some(text.clone());
         }
-        (titles.summaries).retain(|leaf, _| self.chain.index.position_of(leaf).is_none());
+        (titles.summaries).retain(|leaf, _| index.position_of(leaf).is_none());
+    }
+
+    pub(super) fn leaf_keys(&self) -> Vec<u32> {
+        self.chain.index.leaf_keys()
     }
 
     pub(super) fn finish(self) -> ParsedChat {
@@ -235,7 +254,7 @@ impl TranscriptFile {
         // The chain can pass through a record of any type.
         let is_inline = !self.is_subagent && record.flag("isSidechain");
         let chain = if is_inline && (record.has("uuid") || record.has("message")) {
-            sidechain(&mut self.sidechains, record)
+            sidechain(&mut self.sidechains, record, &self.spill)
         } else {
             &mut self.chain
         };
@@ -279,7 +298,11 @@ pub(super) fn is_warmup(history: &History) -> bool {
 }
 
 /// The inline subagent that a record belongs to, found by agent id or else by parent link.
-fn sidechain<'a>(chains: &'a mut Vec<(String, Chain)>, record: &Object<'_>) -> &'a mut Chain {
+fn sidechain<'a>(
+    chains: &'a mut Vec<(String, Chain)>,
+    record: &Object<'_>,
+    spill: &Spill,
+) -> &'a mut Chain {
     let (agent, parent) = (record.text("agentId"), record.text("parentUuid"));
     let holding = |uuid: &str| {
         (chains.iter()).rposition(|(_, chain)| chain.index.position_of(uuid).is_some())
@@ -292,7 +315,7 @@ fn sidechain<'a>(chains: &'a mut Vec<(String, Chain)>, record: &Object<'_>) -> &
     let at = found.unwrap_or_else(|| {
         let id = agent.or_else(|| record.text("uuid"));
         let id = id.unwrap_or_else(|| format!("sidechain-{}", chains.len() + 1));
-        chains.push((id, Chain::new(ChatBuilder::new(true, VOCABULARIES))));
+        chains.push((id, Chain::new(ChatBuilder::new(true, VOCABULARIES, spill))));
         chains.len() - 1
     });
     &mut chains[at].1

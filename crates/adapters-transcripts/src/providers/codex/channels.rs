@@ -5,7 +5,7 @@
 //! therefore taken from the best channel that has it, and a lower channel adds only text that the
 //! best one lacks.
 
-use super::entry::{Channel, Entry, Kind, TimedEntry};
+use super::entry::{BestChannels, Channel, Entry, Kind, TimedEntry};
 use crate::problems::verdict::Rule;
 
 /// Two texts that share a run of this many letters are treated as copies.
@@ -20,17 +20,21 @@ pub(super) fn best(entries: &[TimedEntry], kind: Kind) -> Option<Channel> {
     channels.filter(|it| it.0 == kind).map(|it| it.1).max()
 }
 
+/// The best channels of a turn that has these `entries` after `earlier` ones.
+pub(super) fn all_best(entries: &[TimedEntry], mut earlier: BestChannels) -> BestChannels {
+    for (kind, channel) in entries.iter().filter_map(|it| it.entry.channel()) {
+        earlier[kind as usize] = earlier[kind as usize].max(Some(channel));
+    }
+    earlier
+}
+
 /// For each entry, the rule that leaves it out, or `None` to keep it. `is_running` says that the
 /// turn has not ended.
-pub(super) fn rules(entries: &[TimedEntry], is_running: bool) -> Vec<Option<Rule>> {
-    let kinds = [
-        Kind::Prompt,
-        Kind::Reply,
-        Kind::Reasoning,
-        Kind::Compaction,
-        Kind::Usage,
-    ];
-    let all_best = kinds.map(|kind| best(entries, kind));
+pub(super) fn rules(
+    entries: &[TimedEntry],
+    all_best: BestChannels,
+    is_running: bool,
+) -> Vec<Option<Rule>> {
     let best = |kind: Kind| all_best[kind as usize];
     // In a turn that only compacts, the response is the summary, which the user never saw. A
     // running turn without a prompt may still turn out to be such a turn.

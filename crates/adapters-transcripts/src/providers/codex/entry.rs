@@ -1,6 +1,7 @@
 //! The content that one record of a rollout adds to its turn.
 
 use chatalog_domain::{ErrorInfo, Message, Timestamp, ToolContent, Usage};
+use serde::{Deserialize, Serialize};
 
 use crate::problems::Position;
 
@@ -15,7 +16,7 @@ pub(super) enum Kind {
 }
 
 /// The type of record that content came from, ordered from the worst source to the best.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Channel {
     /// The final reply, as repeated at the end of the turn.
     Echo,
@@ -26,6 +27,9 @@ pub(super) enum Channel {
     /// What the user saw, in the format's third generation.
     Item,
 }
+
+/// For each [`Kind`], the best channel that a turn has it on.
+pub(super) type BestChannels = [Option<Channel>; 5];
 
 pub(super) enum Entry {
     Prompt(Channel, Message),
@@ -70,6 +74,8 @@ pub(super) struct TimedEntry {
     pub(super) at: Option<Timestamp>,
     pub(super) position: Position,
     pub(super) entry: Entry,
+    /// The index of the resume point that needs a checkpoint before this entry.
+    pub(super) resume_point: Option<usize>,
 }
 
 impl Entry {

@@ -10,6 +10,7 @@ mod entry;
 mod header;
 mod items;
 mod prompts;
+mod resume;
 mod reviews;
 mod rollout;
 mod source_files;

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use chatalog_domain::{History, Problem, TitleSource, Transcript, Turn, TurnId};
 
 use super::header::Header;
-use super::rollout::{ParsedChat, ResumeState, Rollout};
+use super::resume::ResumeState;
+use super::rollout::{ParsedChat, Rollout};
 use crate::build::ChildChat;
 use crate::digest::digest;
 use crate::incremental::reader_state::{self, HeaderCache};
@@ -20,6 +21,7 @@ use crate::problems::verdict::{Rule, Verdict};
 use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
 use crate::source::{Parsed, SourceFiles};
+use crate::spill::Spill;
 
 #[derive(Hash)]
 pub(crate) enum CodexFiles {
@@ -150,7 +152,7 @@ impl SessionFiles {
                     ..Transcript::default()
                 },
                 reader_state: self.reader_state(),
-                informs_others: false,
+                ..Parsed::default()
             });
         }
         let main = self
@@ -168,10 +170,10 @@ impl SessionFiles {
         let orphan = (!self.has_main).then_some(&self.first);
         let mut threads = Vec::new();
         for thread in orphan.into_iter().chain(&self.subagents) {
-            if incremental.skips_subagent(thread) {
+            if incremental.skips_subagent(thread.id(), thread) {
                 continue;
             }
-            match thread.read(&mut IncrementalRead::default(), problems) {
+            match thread.read(&mut incremental.of_other_file(), problems) {
                 Ok(read) => threads.push((thread, read)),
                 Err(problem) => problems.transient(problem),
             }
@@ -179,38 +181,51 @@ impl SessionFiles {
 
         // A forked subagent starts with copies of an older thread's turns.
         threads.sort_by_key(|(_, read)| read.facts.started_at);
+        let spill = &incremental.spill.clone();
+        let has_forks = threads.iter().any(|(_, read)| read.is_fork);
         let mut seen = SeenTurns::default();
-        seen.add(&history);
+        if has_forks {
+            seen.add(&history, spill);
+        }
         let mut children = Vec::new();
         for (thread, mut read) in threads {
             if incremental.is_tail() && read.is_fork && !read.marks_inherited {
                 incremental.require_full_read();
             }
             let path = &thread.current.file.file.path;
-            if read.is_fork && seen.remove_from(&mut read.history) {
+            if read.is_fork && seen.remove_from(&mut read.history, spill) {
                 problems.leave_out_file(path, Rule::Inherited);
             }
-            seen.add(&read.history);
-            incremental.record_subagent(thread, &read.history, &read.facts);
-            facts.merge(read.facts);
+            if has_forks {
+                seen.add(&read.history, spill);
+            }
             spawns.extend(read.spawns);
-            children.push(ChildChat {
+            let mut child = ChildChat {
                 id: thread.id().to_owned(),
                 is_backing: true,
                 title: read.agent_name,
                 history: read.history,
                 path: Some(path.clone()),
                 ..ChildChat::default()
-            });
+            };
+            incremental.record_subagent(thread, &mut child, read.facts, &mut facts);
+            children.push(child);
         }
         for child in &mut children {
             child.call = spawns.remove(&child.id);
         }
 
         Ok(Parsed {
-            transcript: facts.into_transcript(history, children, VOCABULARIES, file, problems),
+            transcript: facts.into_transcript(
+                history,
+                children,
+                VOCABULARIES,
+                file,
+                spill,
+                problems,
+            ),
             reader_state: self.reader_state(),
-            informs_others: false,
+            ..Parsed::default()
         })
     }
 }
@@ -230,13 +245,17 @@ impl Thread {
             file.copies.report(&file.file, problems);
         }
         if incremental.is_tail() {
-            return Rollout::new(false).finish(&self.current.file.file, incremental, problems);
+            return Rollout::new(false, &incremental.spill).finish(
+                &self.current.file.file,
+                incremental,
+                problems,
+            );
         }
         let mut read = self.current.read(incremental, problems)?;
         let mut known: HashSet<_> = turn_ids(&read.history).collect();
         for chain in &self.reverted {
             let Ok(old) = chain
-                .read(&mut IncrementalRead::default(), problems)
+                .read(&mut incremental.of_other_file(), problems)
                 .map_err(|problem| problems.transient(problem))
             else {
                 continue;
@@ -246,7 +265,13 @@ impl Thread {
             let history = &mut read.history;
             history.last_activity = history.last_activity.max(old.history.last_activity);
             let turns = old.history.turns.into_iter().chain(old.history.rewound);
-            (history.rewound).extend(turns.filter(|turn| known.insert(turn.id.clone())));
+            for turn in turns.filter(|turn| known.insert(turn.id.clone())) {
+                let spilled = old.history.spilled.get(&turn.id);
+                history
+                    .spilled
+                    .extend(spilled.map(|it| (turn.id.clone(), *it)));
+                history.rewound.push(turn);
+            }
             read.spawns.extend(old.spawns);
         }
         Ok(read)
@@ -269,7 +294,7 @@ impl FileChain {
             problems.damaged(&own.file.path, cause);
         }
 
-        let mut rollout = Rollout::new(own.header.is_subagent);
+        let mut rollout = Rollout::new(own.header.is_subagent, &incremental.spill);
         let dependents: Vec<_> = iter::once(own).chain(&self.bases).collect();
         for (base, dependent) in self.bases.iter().zip(dependents).rev() {
             let read = rollout.read_base(&base.file, dependent.header.base.as_ref(), problems);
@@ -298,29 +323,33 @@ struct SeenTurns {
 }
 
 impl SeenTurns {
-    fn add(&mut self, history: &History) {
+    fn add(&mut self, history: &History, spill: &Spill) {
         self.ids
             .extend(turn_ids(history).filter(|id| !id.is_provisional()));
-        let turns = history.turns.iter().chain(&history.rewound);
+        let turns = history.all_turns().map(|turn| spill.whole(history, turn));
         self.prompts
             .extend(turns.map(|turn| digest(&turn.message.text)));
     }
 
     /// Removes the copied turns. Returns whether the history started with any.
-    fn remove_from(&self, history: &mut History) -> bool {
-        let is_copy = |turn: &Turn| {
+    fn remove_from(&self, history: &mut History, spill: &Spill) -> bool {
+        let is_copy = |turn: &&Turn| {
+            let prompt = || digest(&spill.whole(history, turn).message.text);
             self.ids.contains(&turn.id)
-                || turn.id.is_provisional() && self.prompts.contains(&digest(&turn.message.text))
+                || turn.id.is_provisional() && self.prompts.contains(&prompt())
         };
-        let copies = history.turns.iter().take_while(|it| is_copy(it)).count();
+        let copies = history.turns.iter().take_while(is_copy).count();
+        let rewound = history.rewound.iter().filter(is_copy);
+        let rewound: HashSet<_> = rewound.map(|it| it.id.clone()).collect();
         history.turns.drain(..copies);
         history.turns.retain(|turn| !self.ids.contains(&turn.id));
-        history.rewound.retain(|turn| !is_copy(turn));
+        history.rewound.retain(|turn| !rewound.contains(&turn.id));
+        let left: HashSet<_> = turn_ids(history).collect();
+        history.spilled.retain(|id, _| left.contains(id));
         copies > 0
     }
 }
 
 fn turn_ids(history: &History) -> impl Iterator<Item = TurnId> {
-    let turns = history.turns.iter().chain(&history.rewound);
-    turns.map(|turn| turn.id.clone())
+    history.all_turns().map(|turn| turn.id.clone())
 }

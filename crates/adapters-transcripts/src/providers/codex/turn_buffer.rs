@@ -7,8 +7,8 @@ use std::ops::RangeBounds;
 use chatalog_domain::{Message, MessageOrigin, TurnState};
 
 use super::channels;
-use super::entry::{Channel, Entry, Kind, TimedEntry};
-use crate::build::{ChatBuilder, TurnRef, compaction_notice};
+use super::entry::{BestChannels, Channel, Entry, Kind, TimedEntry};
+use crate::build::{ChatBuilder, Checkpoint, TurnRef, compaction_notice};
 use crate::problems::Position;
 use crate::problems::verdict::Rule;
 
@@ -22,9 +22,30 @@ pub(super) struct TurnBuffer {
     preamble: usize,
     is_answered: bool,
     entries: Vec<TimedEntry>,
+    /// The best channels of the turn's entries before a checkpoint, if the read started there.
+    earlier: Option<BestChannels>,
+}
+
+/// What writing a turn has found.
+#[derive(Default)]
+pub(super) struct Written {
+    pub(super) left_out: Vec<(Position, Rule)>,
+    pub(super) best: BestChannels,
+    /// The indexes of a resume point and of its turn, with the checkpoint.
+    pub(super) checkpoints: Vec<(usize, usize, Checkpoint)>,
 }
 
 impl TurnBuffer {
+    /// The rest of a turn, from a checkpoint on.
+    pub(super) fn continued(earlier: BestChannels) -> Self {
+        Self {
+            is_marked: true,
+            is_answered: true,
+            earlier: Some(earlier),
+            ..Self::default()
+        }
+    }
+
     /// Starts a new turn at a start marker, and returns the entries of the previous turn. A prompt
     /// that directly precedes the marker stays in the new turn.
     pub(super) fn start(&mut self, id: Option<String>) -> Self {
@@ -84,36 +105,68 @@ impl TurnBuffer {
         }
     }
 
-    /// Writes the turn to `chat`, and returns the records that were left out.
-    pub(super) fn write(mut self, chat: &mut ChatBuilder) -> Vec<(Position, Rule)> {
+    /// Writes the turn to `chat`.
+    pub(super) fn write(mut self, chat: &mut ChatBuilder) -> Written {
         self.embed_images();
-        let rules = channels::rules(&self.entries, self.is_marked && self.end.is_none());
+        let earlier = self.earlier.unwrap_or_default();
+        let best = channels::all_best(&self.entries, earlier);
+        let rules = channels::rules(&self.entries, best, self.is_marked && self.end.is_none());
+        // Whether a lower channel's text is a copy depends on all the turn's entries.
+        let is_lower = |it: &TimedEntry| {
+            it.entry
+                .channel()
+                .is_some_and(|(kind, on)| Some(on) != best[kind as usize])
+        };
+        let keeps_lower =
+            iter::zip(&self.entries, &rules).any(|(it, rule)| rule.is_none() && is_lower(it));
+        let is_improved = iter::zip(earlier, best).any(|(old, new)| old.is_some() && old != new);
+        if self.earlier.is_some() && (keeps_lower || is_improved) {
+            chat.refer_back();
+        }
+        let is_divisible = self.is_marked && !keeps_lower && best[Kind::Prompt as usize].is_some();
+
         let called = self.entries.iter().filter_map(|it| match &it.entry {
             Entry::Call { id, .. } => Some(id.clone()),
             _ => None,
         });
         let mut writer = Writer {
             called: called.collect(),
-            before: chat.current(),
+            before: if self.earlier.is_some() {
+                TurnRef::default()
+            } else {
+                chat.current()
+            },
             chat,
             id: self.id,
             is_marked: self.is_marked,
             ended: None,
         };
-        let mut left_out = Vec::new();
+        let mut written = Written {
+            best,
+            ..Written::default()
+        };
         for (timed, rule) in iter::zip(self.entries, rules) {
             if let Some(rule) = rule {
-                left_out.push((timed.position, rule));
+                written.left_out.push((timed.position, rule));
                 continue;
             }
             if writer.is_encrypted_task(&timed.entry) {
-                left_out.push((timed.position, Rule::Duplicate));
+                written.left_out.push((timed.position, Rule::Duplicate));
+            }
+            if let Some(point) = timed
+                .resume_point
+                .filter(|_| is_divisible && writer.has_turn())
+                && let Some(checkpoint) = writer.chat.checkpoint()
+            {
+                written
+                    .checkpoints
+                    .push((point, writer.chat.turn_count() - 1, checkpoint));
             }
             writer.chat.set_time(timed.at);
             writer.entry(timed.entry);
         }
         writer.end(self.end);
-        left_out
+        written
     }
 
     /// Moves a range of entries into a new buffer.

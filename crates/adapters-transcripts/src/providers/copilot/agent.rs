@@ -10,6 +10,7 @@ use crate::build::{ChatBuilder, TurnRef, block_attachment, compaction_notice, to
 use crate::json::Object;
 use crate::problems::verdict::{Rule, Verdict};
 use crate::providers::vocabularies::VOCABULARIES;
+use crate::spill::Spill;
 
 /// The prefixes of the event types that can contain text but only report the harness's state.
 const STATUS: [&str; 26] = [
@@ -64,9 +65,9 @@ enum ModelCall {
 }
 
 impl Agent {
-    pub(super) fn new(is_subagent: bool) -> Self {
+    pub(super) fn new(is_subagent: bool, spill: &Spill) -> Self {
         Self {
-            chat: ChatBuilder::new(is_subagent, VOCABULARIES),
+            chat: ChatBuilder::new(is_subagent, VOCABULARIES, spill),
             is_subagent,
             ..Self::default()
         }
@@ -232,6 +233,9 @@ impl Agent {
     fn summary(&mut self, task: &Object<'_>) {
         let summary = task.str("summary");
         let state = self.chat.state();
+        if self.reply.is_empty() && self.chat.is_continued() {
+            self.chat.refer_back();
+        }
         if !self.reply.contains(summary.trim()) {
             self.reply = summary.into_owned();
             self.chat.text(self.reply.clone());

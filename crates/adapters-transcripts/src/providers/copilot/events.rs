@@ -9,7 +9,7 @@ use super::agent::Agent;
 use super::assets::Assets;
 use super::data::spawning_call;
 use super::totals::Totals;
-use crate::build::{ChildChat, Facts};
+use crate::build::{Checkpoint, ChildChat, Facts};
 use crate::digest::digest;
 use crate::incremental::{IncrementalRead, ResumePoint};
 use crate::json::Object;
@@ -17,6 +17,7 @@ use crate::parse::lines::{self, Record};
 use crate::problems::ReadProblems;
 use crate::problems::verdict::{Rule, Verdict};
 use crate::scan::files::SourceFile;
+use crate::spill::Spill;
 
 /// The known prefixes of event types. Only some events with these prefixes contain conversation.
 const KNOWN_PREFIXES: [&str; 13] = [
@@ -44,15 +45,16 @@ pub(super) struct Events {
     seen: HashSet<u64>,
     facts: Facts,
     totals: Totals,
+    spill: Spill,
 }
 
-/// The state that a read needs to resume at a prompt.
+/// The state that a read needs to resume at a prompt or a checkpoint.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct ResumeState {
     totals: Totals,
     /// Digests of the agent ids and call ids that route events to earlier subagents.
     routes: BTreeSet<u64>,
-    /// How many of this read's subagents started before the prompt.
+    /// How many of this read's subagents started before the resume point.
     #[serde(skip)]
     children: usize,
     /// A digest of the title that the first message would give.
@@ -68,12 +70,14 @@ impl Events {
     ) -> Result<(Self, Option<u64>), Problem> {
         let (facts, earlier) = incremental.take_saved_state();
         let mut events = Self {
-            root: Agent::new(false),
+            root: Agent::new(false, &incremental.spill),
+            spill: incremental.spill.clone(),
             facts,
             totals: earlier.totals,
             ..Self::default()
         };
-        let mut assets = Assets::new(file);
+        incremental.continue_turn(&mut events.root.chat);
+        let mut assets = Assets::new(file, incremental.start_line(), incremental.spill.clone());
         lines::read_from(
             file,
             incremental.start_line(),
@@ -85,12 +89,20 @@ impl Events {
                     return incremental.require_full_read();
                 }
                 let turns = events.root.chat.turn_count();
+                let fields = &record.fields;
+                let starts_call = incremental.wants_checkpoint(record.line_start)
+                    && fields.str("type") == "assistant.turn_start"
+                    && !fields.has("agentId");
+                let checkpoint = starts_call.then(|| events.root.chat.checkpoint()).flatten();
                 let verdict = events.event(&record.fields, &mut assets);
                 if assets.take_missing() {
                     problems
                         .damaged_record(&record.position, "the bytes of an image were not found");
                 }
-                if let Some(point) = events.resume_point(record, turns) {
+                if let Some(point) = events
+                    .resume_point(record, turns, checkpoint)
+                    .filter(|_| verdict != Verdict::LeftOut(Rule::Duplicate))
+                {
                     incremental.add_resume_point(point);
                 }
                 verdict
@@ -115,17 +127,24 @@ impl Events {
         Ok((events, first_message))
     }
 
-    /// Returns a resume point if the record is a prompt that started a turn. `turns` is the turn
-    /// count before the record.
-    fn resume_point(&self, record: &Record<'_>, turns: usize) -> Option<ResumePoint<ResumeState>> {
-        let is_fresh_start = self.root.chat.turn_count() > turns
-            && record.fields.str("type") == "user.message"
+    /// Returns a resume point if the record follows a checkpoint, or is a prompt that started a turn.
+    /// `turns` is the turn count before the record.
+    fn resume_point(
+        &self,
+        record: &Record<'_>,
+        turns: usize,
+        checkpoint: Option<Checkpoint>,
+    ) -> Option<ResumePoint<ResumeState>> {
+        let is_prompt =
+            self.root.chat.turn_count() > turns && record.fields.str("type") == "user.message";
+        let is_fresh_start = (is_prompt || checkpoint.is_some())
             && !self.root.awaits_message()
             && self.children.iter().all(|(_, agent)| agent.is_idle());
         Some(ResumePoint {
             line_start: record.line_start.filter(|_| is_fresh_start)?,
             time: record.fields.time("timestamp")?,
-            turns,
+            turn: if is_prompt { turns } else { turns - 1 },
+            checkpoint: checkpoint.map(Box::new),
             edits: self.facts.changes.recorded(),
             state: ResumeState {
                 totals: self.totals.clone(),
@@ -229,7 +248,7 @@ impl Events {
                 id: id.clone(),
                 ..ChildChat::default()
             };
-            self.children.push((child, Agent::new(true)));
+            self.children.push((child, Agent::new(true, &self.spill)));
         }
         if let Some(call) = call {
             self.routes.entry(call.clone()).or_insert(at);

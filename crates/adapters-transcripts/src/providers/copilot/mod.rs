@@ -162,10 +162,11 @@ impl SourceFiles for CopilotFiles {
                 children,
                 VOCABULARIES,
                 &self.events,
+                &incremental.spill,
                 problems,
             ),
             reader_state: reader_state::encode(&ids),
-            informs_others: false,
+            ..Parsed::default()
         })
     }
 }

@@ -142,10 +142,14 @@ impl Writer {
             Input::Shell(command, output) => {
                 (self.chat).command_output(&format!("! {command}\n\n{output}"));
             }
-            Input::ToolResult(tool, result) => match self.latest_calls.get(tool) {
-                Some(call) => (self.chat).tool_result(call, vec![ToolContent::text(result)], true),
-                None => self.chat.notice(sent.to_owned()),
-            },
+            Input::ToolResult(tool, result) => {
+                if let Some(call) = self.latest_calls.get(tool) {
+                    (self.chat).tool_result(call, vec![ToolContent::text(result)], true);
+                } else {
+                    self.chat.refer_back();
+                    self.chat.notice(sent.to_owned());
+                }
+            }
             // Text that accompanies a tool result is part of the result, or comes from the harness.
             Input::Prompt(text) if is_result => self.chat.notice(text.to_owned()),
             Input::Prompt(text) => {
@@ -230,6 +234,7 @@ impl Writer {
             return;
         };
         if !self.chat.has_call(&id) {
+            self.chat.refer_back();
             self.chat.tool_call(&id, &response.str("name"), None);
         }
         let failed = response.object("response").has("error");

@@ -20,10 +20,12 @@ use crate::problems::verdict::{Rule, Verdict, contains_prose};
 use crate::problems::{Position, ReadProblems, Within};
 use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
+use crate::spill::{Spill, Text};
 
 #[derive(Default)]
 pub(super) struct Replay {
     is_subagent: bool,
+    spill: Spill,
     facts: Facts,
     steps: Vec<Step>,
     /// The step index of each message currently in the list, by message id.
@@ -43,7 +45,7 @@ pub(super) struct Replay {
 
 enum Step {
     /// The latest version of a message, as JSON.
-    Message(String, Position),
+    Message(Text, Position),
     /// A message that turned out to be a copy of an earlier message.
     Copy,
     /// Removes the message at this step index and all later messages.
@@ -51,9 +53,10 @@ enum Step {
 }
 
 impl Replay {
-    pub(super) fn new(is_subagent: bool) -> Self {
+    pub(super) fn new(is_subagent: bool, spill: Spill) -> Self {
         Self {
             is_subagent,
+            spill,
             ..Self::default()
         }
     }
@@ -125,12 +128,14 @@ impl Replay {
         mut self,
         incremental: &mut IncrementalRead<()>,
         problems: &mut ReadProblems,
-    ) -> ParsedChat {
+    ) -> Result<ParsedChat, Problem> {
         self.drop_compaction_copies();
         for position in &self.duplicates {
             problems.leave_out(position, Rule::Duplicate);
         }
-        let mut writer = Writer::new(ChatBuilder::new(self.is_subagent, VOCABULARIES), self.facts);
+        let mut chat = ChatBuilder::new(self.is_subagent, VOCABULARIES, &self.spill);
+        incremental.continue_turn(&mut chat);
+        let mut writer = Writer::new(chat, self.facts);
         // The chat's current turn before and after each step.
         let mut turns = Vec::with_capacity(self.steps.len());
         for (at, step) in self.steps.into_iter().enumerate() {
@@ -138,18 +143,31 @@ impl Replay {
             let started = writer.chat.turn_count();
             match step {
                 Step::Message(json, position) => {
+                    let json = json.get();
+                    problems.check_memory(&position.path, json.len())?;
                     let message = Object::parse(&json).unwrap_or_default();
+                    let (line_start, edits) = (
+                        self.line_starts.get(&at).copied(),
+                        writer.facts.changes.recorded(),
+                    );
+                    let is_reply =
+                        incremental.wants_checkpoint(line_start) && message.str("type") == "gemini";
+                    let checkpoint = is_reply
+                        .then(|| writer.chat.checkpoint())
+                        .flatten()
+                        .map(Box::new);
                     problems.add_verdict(&position, &message, writer.message(&message));
-                    if writer.chat.turn_count() > started
-                        && message.str("type") == "user"
-                        && let Some((line_start, time)) =
-                            self.line_starts.get(&at).zip(message.time("timestamp"))
+                    let is_prompt =
+                        writer.chat.turn_count() > started && message.str("type") == "user";
+                    if (is_prompt || checkpoint.is_some())
+                        && let Some((line_start, time)) = line_start.zip(message.time("timestamp"))
                     {
                         incremental.add_resume_point(ResumePoint {
-                            line_start: *line_start,
+                            line_start,
                             time,
-                            turns: started,
-                            edits: writer.facts.changes.recorded(),
+                            turn: if is_prompt { started } else { started - 1 },
+                            checkpoint,
+                            edits,
                             state: (),
                         });
                     }
@@ -162,7 +180,7 @@ impl Replay {
         incremental.end(&writer.chat, &writer.facts);
         let mut finished = writer.finish();
         finished.history.rewinds_by_removal = self.is_rewritten;
-        finished
+        Ok(finished)
     }
 
     fn record(&mut self, record: &Object<'_>, json: &str, at: &Position) -> Verdict {
@@ -213,7 +231,7 @@ impl Replay {
         } else if messages::is_summary(message) {
             self.compaction_start = Some(self.steps.len());
         }
-        let step = Step::Message(json.to_owned(), position.clone());
+        let step = Step::Message(self.spill.offer_text(json.into()), position.clone());
         let id = message.text("id");
         if let Some(at) = id.as_ref().and_then(|id| self.listed.get(id)) {
             self.replace(*at, step);
@@ -325,27 +343,27 @@ impl Replay {
         }
     }
 
-    fn message_at(&self, at: usize) -> Option<Object<'_>> {
+    /// Applies `read` to the message at a step, if there is one.
+    fn read_message<T>(&self, at: usize, read: impl FnOnce(&Object<'_>) -> Option<T>) -> Option<T> {
         match &self.steps[at] {
-            Step::Message(json, _) => Object::parse(json),
+            Step::Message(json, _) => read(&Object::parse(&json.get())?),
             Step::Copy | Step::Rewind(_) => None,
         }
     }
 
     fn content_digest(&self, at: usize) -> Option<u64> {
-        messages::content_digest(&self.message_at(at)?)
+        self.read_message(at, messages::content_digest)
     }
 
     fn has_text(&self, at: usize) -> bool {
-        let message = self
-            .message_at(at)
-            .filter(|it| messages::content_digest(it).is_some());
-        message.is_some_and(|it| !content::text(&it, "content").is_empty())
+        let text =
+            |it: &Object<'_>| messages::content_digest(it).map(|_| content::text(it, "content"));
+        self.read_message(at, text).is_some_and(|it| !it.is_empty())
     }
 
     fn is_reply(&self, id: &str) -> bool {
-        let message = self.listed.get(id).and_then(|at| self.message_at(*at));
-        message.is_some_and(|it| it.str("type") == "gemini")
+        let is_reply = |at: &usize| self.read_message(*at, |it| Some(it.str("type") == "gemini"));
+        self.listed.get(id).and_then(is_reply) == Some(true)
     }
 }
 

@@ -78,7 +78,7 @@ impl ChatFiles {
         incremental: &mut IncrementalRead<()>,
         problems: &mut ReadProblems,
     ) -> Result<ParsedChat, Problem> {
-        let mut replay = Replay::new(is_subagent);
+        let mut replay = Replay::new(is_subagent, incremental.spill.clone());
         let earlier = if incremental.is_tail() {
             self.files.len() - 1
         } else {
@@ -87,7 +87,7 @@ impl ChatFiles {
         for ChatFile { file, .. } in self.files.values().skip(earlier) {
             replay.read(file, incremental, problems)?;
         }
-        let mut finished = replay.finish(incremental, problems);
+        let mut finished = replay.finish(incremental, problems)?;
         // If a project has moved, the latest file is stored under the new folder.
         let mut files = self.files.values().rev().chain(&self.copies);
         let folder = files.find_map(|it| it.folder.read(problems));
@@ -135,21 +135,21 @@ impl SourceFiles for GeminiFiles {
         } = self.main.read(false, incremental, problems)?;
         let mut children = Vec::new();
         for chat in &self.subagents {
-            if incremental.skips_subagent(chat) {
+            if incremental.skips_subagent(&chat.id, chat) {
                 continue;
             }
-            match chat.read(true, &mut IncrementalRead::default(), problems) {
+            match chat.read(true, &mut incremental.of_other_file(), problems) {
                 Ok(read) => {
-                    incremental.record_subagent(chat, &read.history, &read.facts);
-                    facts.merge(read.facts);
                     spawns.extend(read.spawns);
-                    children.push(ChildChat {
+                    let mut child = ChildChat {
                         id: chat.id.clone(),
                         is_backing: chat.has_own_id(),
                         history: read.history,
                         path: chat.files.values().next().map(|it| it.file.path.clone()),
                         ..ChildChat::default()
-                    });
+                    };
+                    incremental.record_subagent(chat, &mut child, read.facts, &mut facts);
+                    children.push(child);
                 }
                 Err(problem) => problems.transient(problem),
             }
@@ -173,10 +173,11 @@ impl SourceFiles for GeminiFiles {
                 children,
                 VOCABULARIES,
                 &self.file,
+                &incremental.spill,
                 problems,
             ),
             reader_state: reader_state::encode(&headers),
-            informs_others: false,
+            ..Parsed::default()
         })
     }
 }

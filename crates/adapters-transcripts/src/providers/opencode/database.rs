@@ -100,7 +100,7 @@ pub(super) fn is_database(name: &str) -> bool {
     stem.is_some_and(|stem| stem == "opencode" || stem.starts_with("opencode-"))
 }
 
-/// Loads a session into `stored`. Fails only if the database cannot be opened.
+/// Loads a session into `stored`. Fails only if the database cannot be opened, or memory runs out.
 pub(super) fn load(
     path: &Path,
     id: &str,
@@ -108,10 +108,11 @@ pub(super) fn load(
     problems: &mut ReadProblems,
 ) -> Result<(), Problem> {
     let connection = snapshot(path).map_err(|error| Problem::new(path, error))?;
-    if let Err(error) = load_rows(&connection, path, id, stored, problems) {
+    let mut memory = Ok(());
+    if let Err(error) = load_rows(&connection, path, id, stored, problems, &mut memory) {
         problems.unreadable(path, error);
     }
-    Ok(())
+    memory
 }
 
 /// Opens a connection in a read transaction, so that all queries see the same state.
@@ -157,6 +158,7 @@ fn load_rows(
     session: &str,
     stored: &mut Stored,
     problems: &mut ReadProblems,
+    memory: &mut Result<(), Problem>,
 ) -> rusqlite::Result<()> {
     for table in SESSION_TABLES {
         let sql = format!("SELECT * FROM {table} WHERE id = ?");
@@ -172,7 +174,7 @@ fn load_rows(
         })?;
     }
 
-    let path: Arc<Path> = path.into();
+    let (path, spill): (Arc<Path>, _) = (path.into(), stored.spill.clone());
     let mut each = |table, columns, order, visit: &mut dyn FnMut(&Row<'_>, String, Entity)| {
         let (_, data) = changing_columns(table);
         let sql = format!(
@@ -181,6 +183,12 @@ fn load_rows(
             limits::RECORD_BYTES
         );
         each_row(connection, table, &sql, [session], |row| {
+            if memory.is_ok() {
+                *memory = problems.check_memory(&path, bytes(row, "data").map_or(0, <[u8]>::len));
+            }
+            if memory.is_err() {
+                return;
+            }
             let id = text(row, "id").unwrap_or_default();
             let position = Position {
                 path: Arc::clone(&path),
@@ -192,7 +200,7 @@ fn load_rows(
                 report(1, "the record is over 64 MiB or missing, and was left out");
             }
             let data = Document::new(data, report);
-            visit(row, id, Entity { data, position });
+            visit(row, id, Entity::new(data, position, &spill));
         })
     };
     each("message", "id", "", &mut |row, id, own| {
@@ -203,7 +211,7 @@ fn load_rows(
         let message = text(row, "message_id").unwrap_or_default();
         let message = stored.messages.entry(message).or_default();
         message.created = message.created.or(time(row, "time_created"));
-        message.parts.insert(id, part);
+        message.put_part(id, part);
     })?;
 
     let has_sequence = "SELECT 1 FROM pragma_table_info('session_message') WHERE name = 'seq'";
@@ -214,18 +222,14 @@ fn load_rows(
     };
     let mut entries = Vec::new();
     each("session_message", "id, type", order, &mut |row, id, own| {
-        let message = Message {
-            created: time(row, "time_created"),
-            own: Some(own),
-            ..Message::default()
-        };
+        let message = Message::new(time(row, "time_created"), own);
         entries.push((id, text(row, "type").unwrap_or_default(), message));
     })?;
     let columns = "message_id, printf('%s/%08d', message_id, ordinal) AS id";
     each("session_part", columns, "", &mut |row, id, part| {
         let message = text(row, "message_id").unwrap_or_default();
         if let Some((.., message)) = entries.iter_mut().rfind(|it| it.0 == message) {
-            message.parts.insert(id, part);
+            message.put_part(id, part);
         }
     })?;
     if !entries.is_empty() {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use chatalog_domain::{
-    ErrorInfo, History, Message, MessageOrigin, Timestamp, TitleSource, TurnState,
+    ErrorInfo, History, Message, MessageOrigin, Problem, Timestamp, TitleSource, TurnState,
 };
 
 use super::parts::{self, attachment};
@@ -62,9 +62,9 @@ pub(super) fn read(
     mut stored: Stored,
     is_subagent: bool,
     problems: &mut ReadProblems,
-) -> ParsedChat {
+) -> Result<ParsedChat, Problem> {
     let mut writer = Writer {
-        chat: ChatBuilder::new(is_subagent, VOCABULARIES),
+        chat: ChatBuilder::new(is_subagent, VOCABULARIES, &stored.spill),
         facts: facts(&stored.session),
         spawns: HashMap::new(),
         busy_until: None,
@@ -77,7 +77,7 @@ pub(super) fn read(
         if reverted_from.as_ref() == Some(&id) {
             last_kept = Some(writer.chat.current());
         }
-        writer.message(id, &kind, &message);
+        writer.message(id, &kind, &message)?;
     }
     if let Some(turn) = last_kept {
         writer.chat.continue_from(turn);
@@ -85,14 +85,14 @@ pub(super) fn read(
     for (kind, item) in inbox {
         writer.waiting(&kind, &item);
     }
-    ParsedChat {
+    Ok(ParsedChat {
         facts: writer.facts,
         history: History {
             rewinds_by_removal: true,
             ..writer.chat.finish()
         },
         spawns: writer.spawns,
-    }
+    })
 }
 
 fn facts(session: &Session) -> Facts {
@@ -142,22 +142,41 @@ fn in_order(stored: Stored, problems: &mut ReadProblems) -> Vec<(String, String,
 
 /// The message's role, inferred from its parts if the message is damaged.
 fn role(message: &stored::Message) -> String {
-    message.fields().text("role").unwrap_or_else(|| {
-        let is_answer = |part: &Entity| {
-            let kind = part.data.fields().str("type");
-            matches!(&*kind, "step-start" | "step-finish" | "tool" | "reasoning")
-        };
-        let is_answer = message.parts.values().any(is_answer);
-        if is_answer { "assistant" } else { "user" }.to_owned()
-    })
+    Object::leading(&message.json())
+        .text("role")
+        .unwrap_or_else(|| {
+            let is_answer = |part: &Entity| {
+                let json = part.data.get();
+                let kind = Object::leading(&json).str("type");
+                matches!(&*kind, "step-start" | "step-finish" | "tool" | "reasoning")
+            };
+            let is_answer = message.parts().any(is_answer);
+            if is_answer { "assistant" } else { "user" }.to_owned()
+        })
 }
 
 impl Writer<'_> {
-    fn message(&mut self, id: String, kind: &str, message: &stored::Message) {
-        let data = message.fields();
+    fn message(
+        &mut self,
+        id: String,
+        kind: &str,
+        message: &stored::Message,
+    ) -> Result<(), Problem> {
         let own = message.own.as_ref();
-        let parts = message.parts.values();
-        let mut parts: Vec<_> = parts.map(|it| (it.data.fields(), &it.position)).collect();
+        for entity in own.into_iter().chain(message.parts()) {
+            self.problems
+                .check_memory(&entity.position.path, entity.data.len())?;
+        }
+        let json = message.json();
+        let data = Object::leading(&json);
+        let texts: Vec<_> = message
+            .parts()
+            .map(|it| (it.data.get(), &it.position))
+            .collect();
+        let mut parts: Vec<_> = texts
+            .iter()
+            .map(|(json, at)| (Object::leading(json), *at))
+            .collect();
         // A response's parts have their own rows while it streams, and are inline afterwards.
         if let Some(own) = own.filter(|_| parts.is_empty()) {
             parts.extend(data.get("content").objects().map(|it| (it, &own.position)));
@@ -185,11 +204,13 @@ impl Writer<'_> {
             };
             self.problems.add_verdict(&own.position, &data, verdict);
         }
+        Ok(())
     }
 
     /// Adds a queued message, which has not reached the agent and may never do so.
     fn waiting(&mut self, kind: &str, item: &Entity) {
-        let data = item.data.fields();
+        let json = item.data.get();
+        let data = Object::leading(&json);
         let verdict = match (kind, data.text("text")) {
             ("user", Some(text)) => {
                 self.chat.notice_from(MessageOrigin::User, text);

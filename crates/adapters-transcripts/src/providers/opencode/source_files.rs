@@ -17,6 +17,7 @@ use crate::problems::ReadProblems;
 use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
 use crate::source::{Parsed, SourceFiles};
+use crate::spill::Spill;
 
 #[derive(Hash)]
 pub(crate) enum OpenCodeFiles {
@@ -82,11 +83,11 @@ impl SourceFiles for OpenCodeFiles {
 
     fn read(
         &self,
-        _: &mut IncrementalRead<()>,
+        incremental: &mut IncrementalRead<()>,
         problems: &mut ReadProblems,
     ) -> Result<Parsed, Problem> {
         match self {
-            Self::Session(session) => session.read(problems),
+            Self::Session(session) => session.read(&incremental.spill, problems),
             Self::Listing(database, sessions) => {
                 let mut state = ReaderState::default();
                 state.listings.insert(database, sessions.clone());
@@ -100,17 +101,17 @@ impl SourceFiles for OpenCodeFiles {
 }
 
 impl SessionFiles {
-    fn read(&self, problems: &mut ReadProblems) -> Result<Parsed, Problem> {
-        let mut session = messages::read(self.main.load(problems)?, false, problems);
+    fn read(&self, spill: &Spill, problems: &mut ReadProblems) -> Result<Parsed, Problem> {
+        let mut session = messages::read(self.main.load(spill, problems)?, false, problems)?;
         let mut children = Vec::new();
         for conversation in &self.subagents {
-            match conversation.load(problems) {
+            match conversation.load(spill, problems) {
                 Ok(stored) => {
                     let ParsedChat {
                         mut facts,
                         history,
                         spawns,
-                    } = messages::read(stored, true, problems);
+                    } = messages::read(stored, true, problems)?;
                     children.push(ChildChat {
                         id: conversation.id.clone(),
                         is_backing: true,
@@ -138,10 +139,11 @@ impl SessionFiles {
                 children,
                 VOCABULARIES,
                 &file,
+                spill,
                 problems,
             ),
             reader_state: self.reader_state(),
-            informs_others: false,
+            ..Parsed::default()
         })
     }
 
@@ -159,8 +161,11 @@ impl SessionFiles {
 }
 
 impl Conversation {
-    fn load(&self, problems: &mut ReadProblems) -> Result<Stored, Problem> {
-        let mut stored = Stored::default();
+    fn load(&self, spill: &Spill, problems: &mut ReadProblems) -> Result<Stored, Problem> {
+        let mut stored = Stored {
+            spill: spill.clone(),
+            ..Stored::default()
+        };
         for (location, _) in &self.copies {
             match location {
                 Location::Files { storage, file, .. } => {

@@ -10,9 +10,11 @@ use super::listing::{Identity, ListedSession, Location};
 use super::stored::{Entity, Session, Stored};
 use crate::digest::digest;
 use crate::incremental::reader_state::HeaderCache;
+use crate::json::Object;
 use crate::parse::document::Document;
 use crate::problems::{Position, ReadProblems, Within};
 use crate::scan::files::{self, Entry, SourceFile};
+use crate::spill::Spill;
 
 pub(super) fn list(
     storage: &Path,
@@ -96,19 +98,22 @@ pub(super) fn load_messages(
     stored: &mut Stored,
     problems: &mut ReadProblems,
 ) {
-    let messages = documents(storage, "message", id, problems);
+    let messages = documents(storage, "message", id, &stored.spill, problems);
     let mut messages = messages.into_iter().peekable();
     while let Some((id, own)) = messages.next() {
-        let data = &own.data;
-        let parts = documents(storage, "part", &id, problems);
+        let json = own.data.get().into_owned();
+        let data = Object::leading(&json);
+        let parts = documents(storage, "part", &id, &stored.spill, problems);
         // The parts of the last message may not have been written yet.
-        if parts.is_empty() && messages.peek().is_some() && data.fields().str("role") == "user" {
+        if parts.is_empty() && messages.peek().is_some() && data.str("role") == "user" {
             problems.damaged(path, format!("the parts of message {id} were not found"));
         }
         let message = stored.messages.entry(id).or_default();
-        message.created = data.fields().object("time").time("created");
+        message.created = data.object("time").time("created");
         message.own = Some(own);
-        message.parts.extend(parts);
+        for (id, part) in parts {
+            message.put_part(id, part);
+        }
     }
 }
 
@@ -133,6 +138,7 @@ fn documents(
     storage: &Path,
     kind: &str,
     owner: &str,
+    spill: &Spill,
     problems: &mut ReadProblems,
 ) -> Vec<(String, Entity)> {
     let mut documents = Vec::new();
@@ -144,7 +150,7 @@ fn documents(
                     within: Within::Line(1),
                 };
                 let id = data.fields().text("id");
-                documents.push((id.unwrap_or(stem), Entity { data, position }));
+                documents.push((id.unwrap_or(stem), Entity::new(data, position, spill)));
             }
             Err(problem) => problems.transient(problem),
         }

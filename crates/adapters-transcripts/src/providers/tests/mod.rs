@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use chatalog_domain::{ChatId, History, Metadata, Spawn, StoredTurn, Title};
+use chatalog_domain::{ChatId, History, Metadata, Spawn, StoredTurn, Title, TurnEntry};
 use chatalog_ports::Reading;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -15,8 +15,8 @@ use proptest::test_runner::RngSeed;
 use crate::incremental::reader_state;
 use crate::problems::ReadProblems;
 use crate::scan::environment::Environment;
-use crate::source::{self, Format};
-use crate::testing::Home;
+use crate::source::Format;
+use crate::testing::{Home, read};
 use agents::{Agent, Script, Step};
 
 /// What an import keeps of a session.
@@ -38,6 +38,8 @@ struct Importer {
     store: Store,
     reader_state: String,
     tails: usize,
+    /// How many parts of the main chat, and how many subagents, the latest import has read.
+    last_read: (usize, usize),
 }
 
 impl Importer {
@@ -50,11 +52,23 @@ impl Importer {
         let bookmark = reader_state::split(&self.reader_state)
             .1
             .filter(|_| uses_bookmark);
-        let tail = bookmark.and_then(|it| source::read_tail(&source_files, it));
-        let stored = &self.store.chat(ChatId::default_chat()).turns;
-        let tail = tail.filter(|it| it.transcript.history.continues(stored));
+        let tail = bookmark.and_then(|it| read(&source_files, Some(it)));
+        let chat = self.store.chat(ChatId::default_chat());
+        let count = |it: &Reading| {
+            let turns = it.transcript.history.turns.iter();
+            (
+                turns.map(|it| it.response_parts.len()).sum(),
+                it.transcript.subagents.len(),
+            )
+        };
+        // An import would go on to read the whole of the mentioned session, which is this one.
+        let tail = tail.filter(|it| it.mentions.is_empty());
+        let in_tail = tail.as_ref().map(count);
+        let tail = tail.and_then(|it| chat.with_whole_first_turn(it));
         self.tails += usize::from(tail.is_some());
-        let reading = tail.unwrap_or_else(|| source::read(&source_files).unwrap());
+        let in_tail = in_tail.filter(|_| tail.is_some());
+        let reading = tail.unwrap_or_else(|| read(&source_files, None).unwrap());
+        self.last_read = in_tail.unwrap_or(count(&reading));
         self.reader_state.clone_from(&reading.reader_state);
         self.store.take(reading);
     }
@@ -66,7 +80,15 @@ impl Store {
     }
 
     fn take(&mut self, Reading { mut transcript, .. }: Reading) {
-        transcript.link_subagents(&"agent:/s".parse().unwrap());
+        let mut links = transcript.subagent_links(&"agent:/s".parse().unwrap());
+        let subagents = transcript
+            .subagents
+            .iter_mut()
+            .map(|it| (it.chat.clone(), &mut it.history));
+        for (chat, history) in subagents.chain([(ChatId::default_chat(), &mut transcript.history)])
+        {
+            links.remove(&chat).unwrap_or_default().add_to(history);
+        }
         self.metadata.update(transcript.metadata);
         self.chat(ChatId::default_chat()).merge(transcript.history);
         for subagent in transcript.subagents {
@@ -79,6 +101,31 @@ impl Store {
 }
 
 impl Chat {
+    /// The tail with the stored parts before its checkpoint, or `None` if it does not continue the chat.
+    fn with_whole_first_turn(&self, mut tail: Reading) -> Option<Reading> {
+        let history = &mut tail.transcript.history;
+        let own = self
+            .turns
+            .iter()
+            .filter(|it| history.all_turns().any(|turn| turn.id == it.turn.id));
+        let position = history.position_in(&own.map(TurnEntry::of).collect::<Vec<_>>())?;
+        let (stored, earlier) = (
+            &self.turns[position as usize].turn,
+            std::mem::take(&mut history.start).part as usize,
+        );
+        if earlier > 0 {
+            history
+                .starts_like(&stored.without_first_parts(earlier))
+                .then_some(())?;
+            let first = &mut history.turns[0];
+            first
+                .response_parts
+                .splice(..0, stored.response_parts[..earlier].to_vec());
+            first.number_parts_after(0);
+        }
+        Some(tail)
+    }
+
     fn merge(&mut self, history: History) {
         self.turns = history.merge(&self.turns);
         // Superseded turns have no order.
@@ -117,6 +164,7 @@ fn step() -> impl Strategy<Value = Step> {
         8 => Just(Step::Exchange),
         2 => Just(Step::Prompt),
         3 => Just(Step::Edit),
+        4 => Just(Step::Work),
         2 => Just(Step::Call),
         2 => earlier().prop_map(Step::Result),
         2 => Just(Step::Spawn),
@@ -165,6 +213,32 @@ fn a_session_that_only_grows_is_never_read_whole_again() {
         check::<agents::Gemini>(&steps, cuts),
     ];
     assert_eq!(tails, [7; 4]);
+}
+
+#[test]
+fn a_long_turn_is_read_from_its_last_call_and_an_earlier_subagent_without_its_parent() {
+    use Step::{Exchange, Spawn, SubagentSpeaks, Work};
+    fn parts_read<A: Agent>() -> Vec<(usize, usize)> {
+        let (home, script) = (
+            Home::new(),
+            Script::of::<A>(&[Spawn, Exchange, Work, SubagentSpeaks(0)]),
+        );
+        let mut importer = Importer::default();
+        let import = |end: &usize| {
+            for (name, content) in script.files_after(*end) {
+                if fs::read(home.root().join(name)).ok().as_ref() != Some(&content) {
+                    home.write(name, content);
+                }
+            }
+            importer.import(&A::format(home.root()), true);
+            importer.last_read
+        };
+        script.ends_of_steps[2..].iter().map(import).collect()
+    }
+    // The number of parts in the main chat, and of subagents.
+    assert_eq!(parts_read::<agents::Claude>(), [(9, 1), (1, 1)]);
+    assert_eq!(parts_read::<agents::Codex>(), [(9, 1), (2, 1)]);
+    assert_eq!(parts_read::<agents::Gemini>(), [(9, 1), (1, 1)]);
 }
 
 #[test]

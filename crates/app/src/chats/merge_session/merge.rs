@@ -109,7 +109,7 @@ pub(super) fn copy_metadata(
 ) -> Result<()> {
     for (_, key, text) in source.iter().filter(|(layer, ..)| *layer == Layer::Stored) {
         if chat.entry.id.is_default() {
-            target.set_text(Layer::Stored, key, text.to_owned())?;
+            target.merge_text(Layer::Stored, key, text.to_owned())?;
         } else if let Some(set) = keys::find(key).and_then(SessionMetadataKey::set_on_chat) {
             set(chat, text)?;
         } else {

@@ -5,10 +5,7 @@
 
 mod merge;
 
-use chatalog_domain::{
-    Annotation, AttachmentInfo, Changeset, ChatEntry, ChatRecord, FileEditSummary, Item, ItemValue,
-    LedgerEntry, Message, ReviewedFile, SessionUri, StorageId,
-};
+use chatalog_domain::{ChatEntry, ChatRecord, Item, ItemKind, LedgerEntry, SessionUri, StorageId};
 use chatalog_ports::{ChatEdit, LockWait, NewDatabase, StoredChat, TurnScope};
 
 use self::merge::{UriMap, copy_metadata, merge_chats};
@@ -117,7 +114,7 @@ impl Chats {
         let mut copies = Vec::new();
         for entry in &further {
             let mut chat = uri_map.apply(read(&entry.storage).await?);
-            let items = self.all_items(&target, &entry.storage).await?;
+            let items = self.content_items(&entry.storage).await?;
             chat.record.session = target.session.clone();
             (chat.record.entry.storage, chat.record.entry.backing) = (batch.allocate(), None);
             copies.push((chat.record.clone(), items));
@@ -141,7 +138,7 @@ impl Chats {
         let metadata = &mut dirty.record().metadata;
         copy_metadata(&source.record.metadata, metadata, &mut chat.record)?;
         let mut edit = ChatEdit::turns(chat.turns);
-        for item in self.all_items(&target, &source.entry.storage).await? {
+        for item in self.content_items(&source.entry.storage).await? {
             if self.chat_store.item(&storage, &item.key).await?.is_none() {
                 edit.put.push(item);
             }
@@ -152,27 +149,20 @@ impl Chats {
         Ok(())
     }
 
-    async fn all_items(&self, chat: &ChatRef, storage: &StorageId) -> Result<Vec<Item>> {
-        let kinds = [
-            self.items_of::<Message>(chat, storage).await?,
-            self.items_of::<AttachmentInfo>(chat, storage).await?,
-            self.items_of::<Annotation>(chat, storage).await?,
-            self.items_of::<ReviewedFile>(chat, storage).await?,
-            self.items_of::<FileEditSummary>(chat, storage).await?,
-            self.items_of::<Changeset>(chat, storage).await?,
-        ];
-        Ok(kinds.into_iter().flatten().collect())
-    }
-
-    async fn items_of<T: ItemValue>(
-        &self,
-        chat: &ChatRef,
-        storage: &StorageId,
-    ) -> Result<Vec<Item>> {
+    /// The items that are a chat's content: every kind but profile links, the queue and the journal.
+    async fn content_items(&self, storage: &StorageId) -> Result<Vec<Item>> {
+        use ItemKind::{Annotation, Attachment, Changeset, Draft, FileEdit, Log, ReviewedFile};
         let mut items = Vec::new();
-        for value in self.items_in::<T>(chat, storage).await? {
-            let key = T::key(&value.name());
-            items.extend(self.chat_store.item(storage, &key).await?);
+        for kind in [
+            Draft,
+            Attachment,
+            Annotation,
+            ReviewedFile,
+            FileEdit,
+            Changeset,
+            Log,
+        ] {
+            items.extend(self.chat_store.whole_items(storage, kind).await?);
         }
         Ok(items)
     }

@@ -4,20 +4,27 @@
 //! once its turn exists. The turn is made durable before the agent gets the message, so no message
 //! is sent twice.
 
+mod editing;
 mod runner;
 mod send;
+mod subagent;
 mod turn;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
 
-use chatalog_domain::{Turn, TurnId};
-use chatalog_ports::{Approval, ChatStore, Clock, Ids, Leases, Ports, Tasks, TurnScope, Workers};
+use chatalog_domain::{SessionLink, Turn, TurnId};
+use chatalog_ports::{
+    Approval, ChatStore, Clock, Ids, Leases, Ports, StoreErrorKind, Tasks, TurnScope, Workers,
+};
 
-pub(crate) use self::send::Completion;
-use super::{Continuation, POLL_INTERVAL, Recorder};
+pub(crate) use self::send::{Accepted, Completion};
+pub use self::subagent::NewSubagent;
+use super::{Continuation, POLL_INTERVAL, Recorder, lock};
 use crate::chats::Chats;
 use crate::sessions::Sessions;
 use crate::store::{ChatRef, Store};
+use crate::weak_map::WeakMap;
 use crate::{Error, Result};
 
 /// Queues messages for chats, and runs them on their agents.
@@ -30,10 +37,19 @@ pub(crate) struct Queue {
     chat_store: Arc<dyn ChatStore>,
     leases: Arc<dyn Leases>,
     approval: Option<Arc<dyn Approval>>,
+    /// The messages that this process must run, by the links to their turns. Their tasks own them.
+    reservations: Mutex<HashMap<SessionLink, Weak<Reservation>>>,
+    runners: WeakMap<SessionLink, tokio::sync::Mutex<()>>,
     workers: Option<Arc<dyn Workers>>,
     clock: Arc<dyn Clock>,
     ids: Arc<dyn Ids>,
     tasks: Arc<dyn Tasks>,
+}
+
+/// A message that this process must run.
+struct Reservation {
+    /// The handler of its requests, in place of the store's.
+    approval: Option<Arc<dyn Approval>>,
 }
 
 impl Queue {
@@ -51,6 +67,8 @@ impl Queue {
             chat_store: ports.storage.chats.clone(),
             leases: ports.storage.leases.clone(),
             approval: ports.approval.clone(),
+            reservations: Mutex::default(),
+            runners: WeakMap::default(),
             workers: ports.workers.clone(),
             clock: ports.clock.clone(),
             ids: ports.ids.clone(),
@@ -58,8 +76,50 @@ impl Queue {
         }
     }
 
+    fn reserve(
+        &self,
+        chat: &ChatRef,
+        turn: &TurnId,
+        approval: Option<Arc<dyn Approval>>,
+    ) -> Arc<Reservation> {
+        let (reservation, mut all) = (Arc::new(Reservation { approval }), lock(&self.reservations));
+        all.retain(|_, it| it.strong_count() > 0);
+        all.insert(
+            chat.link().with_turn(turn.clone()),
+            Arc::downgrade(&reservation),
+        );
+        reservation
+    }
+
+    fn reservation(&self, chat: &ChatRef, turn: &TurnId) -> Option<Arc<Reservation>> {
+        lock(&self.reservations)
+            .get(&chat.link().with_turn(turn.clone()))?
+            .upgrade()
+    }
+
+    /// The handler that answers the requests of a turn.
+    fn approval_of(&self, chat: &ChatRef, turn: &TurnId) -> Option<Arc<dyn Approval>> {
+        let own = self
+            .reservation(chat, turn)
+            .and_then(|it| it.approval.clone());
+        own.or_else(|| self.approval.clone())
+    }
+
     /// Waits until a turn has ended, in whichever process it runs.
     pub(crate) async fn wait_for(&self, chat: &ChatRef, turn: &TurnId) -> Result<Turn> {
+        self.unless_deleted(chat, self.poll_until_ended(chat, turn).await)
+            .await
+    }
+
+    /// Reports the deletion of a chat, in place of the missing file that it has caused.
+    pub(crate) async fn unless_deleted<T>(&self, chat: &ChatRef, result: Result<T>) -> Result<T> {
+        if matches!(&result, Err(Error::Store(error)) if error.kind() == StoreErrorKind::Missing) {
+            self.store.storage(chat).await?;
+        }
+        result
+    }
+
+    async fn poll_until_ended(&self, chat: &ChatRef, turn: &TurnId) -> Result<Turn> {
         loop {
             let storage = self.store.storage(chat).await?;
             let queue = self.chats.queued(chat, &storage).await?;

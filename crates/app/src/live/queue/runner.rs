@@ -22,7 +22,8 @@ const LATE_OUTPUT_WAIT: std::time::Duration = std::time::Duration::from_millis(5
 pub(super) struct Runner {
     queue: Arc<Queue>,
     chat: ChatRef,
-    /// The message that this process has reserved. The runner stops after that message.
+    /// A message that this process has reserved. The runner also runs the others that it has reserved,
+    /// and stops after this one.
     own: Option<TurnId>,
 }
 
@@ -44,16 +45,25 @@ impl Runner {
 
     pub(super) async fn run(self) -> Result<()> {
         let store = &self.queue.store;
+        // Of the runners of this process's messages, only one at a time polls.
+        let place = self.queue.runners.get_or_default(self.chat.link());
+        let _place = match self.own {
+            Some(_) => Some(place.lock().await),
+            None => None,
+        };
         let mut standby = None;
         loop {
             let storage = store.storage(&self.chat).await?;
             if !store.is_leased(&storage).await? {
-                store.read_chat(&storage, TurnScope::None).await?;
+                let record = store.read_chat(&storage, TurnScope::None).await?.record;
                 match self.next(&storage, None).await? {
                     Next::Done if standby.take().is_some() => continue,
                     Next::Done => return Ok(()),
                     Next::Reserved => {}
-                    Next::Run(_) => {
+                    Next::Run(entry) => {
+                        if self.own.is_none() && !entry.cancelled {
+                            self.queue.continuation.require_agent(&record).await?;
+                        }
                         if let Some(lease) = store.take_lease(&storage).await? {
                             standby = None;
                             let recording =
@@ -101,7 +111,7 @@ impl Runner {
             recording.save().await?;
             self.start_standby(storage).await?;
 
-            if was_cancelled && agent.is_some() {
+            if was_cancelled && agent.as_ref().is_some_and(|it| !it.is_gone()) {
                 self.queue.clock.sleep(LATE_OUTPUT_WAIT).await;
             }
             let outcome = self.queue.run_turn(recording, agent, &entry).await?;
@@ -130,7 +140,8 @@ impl Runner {
                 continue;
             }
             let claim = Claim::Message(entry.id.clone());
-            let is_ours = self.own.as_ref() == Some(&entry.id)
+            let is_ours = self.own.is_some()
+                && self.queue.reservation(&self.chat, &entry.id).is_some()
                 || !self.queue.leases.is_held(storage, claim).await?
                     && !self.delegates_to_worker(storage).await?;
             if !is_ours {

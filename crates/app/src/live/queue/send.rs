@@ -3,17 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use chatalog_domain::{Approve, InvalidValue, ItemValue, TurnId, limits};
+use chatalog_domain::{Approve, ItemValue, StorageId, TurnId, ensure, limits};
 use chatalog_ports::{ChatEdit, Claim, StoredChat, TurnScope};
 use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 
 use super::Queue;
 use super::runner::Runner;
-use crate::Result;
 use crate::live::Prompt;
 use crate::sessions::NewSession;
 use crate::store::ChatRef;
+use crate::{Error, Result};
 
 /// How many times `send` checks whether an idle chat has started the turn, and the pause between
 /// checks.
@@ -45,25 +45,34 @@ impl Queue {
     ) -> BoxFuture<'a, Result<Accepted>> {
         Box::pin(async move {
             prompt.check()?;
-            // Only this process can ask its own approval handler.
-            let asks_here =
-                prompt.approve == Approve::Ask && self.approval.is_some() && self.workers.is_none();
-            let runs_here = prompt.runs_here || asks_here;
-            let turn = TurnId::new(self.ids.unique());
+            let (approve, must_run_here) = (prompt.approve, prompt.runs_here);
+            let approval = prompt.approval.clone().map(|it| it.0);
+            let turn = prompt
+                .turn
+                .clone()
+                .unwrap_or_else(|| TurnId::new(self.ids.unique()));
+            turn.check()?;
             let item = prompt.into_queued(turn.clone()).to_item([None, None])?;
 
             let storage = self.store.storage(chat).await?;
             let StoredChat { record, .. } = self.store.read_chat(&storage, TurnScope::None).await?;
-            if self.chats.queued(chat, &storage).await?.len() as u64 >= limits::QUEUED_MESSAGES {
-                return Err(InvalidValue::new("a chat's queue has at most 1,000 messages").into());
-            }
+            self.check_room(chat, &storage, &turn).await?;
             self.continuation.prepare_to_continue(&record).await?;
 
+            // Only this process is known to have its approval handler and its own agents.
+            let needs_host = approve == Approve::Ask && self.approval.is_some()
+                || self.continuation.has_host_agent(&record);
             let mut reservation = None;
-            if runs_here {
+            if must_run_here || needs_host && self.workers.is_none() {
                 let claim = Claim::Message(turn.clone());
-                reservation = self.leases.take(&storage, claim).await?;
+                let lease = self
+                    .leases
+                    .take(&storage, claim)
+                    .await?
+                    .ok_or_else(|| duplicate(chat, &turn))?;
+                reservation = Some((lease, self.reserve(chat, &turn, approval)));
             }
+            let was_leased = self.store.is_leased(&storage).await?;
             let edit = ChatEdit::put(item);
             self.chat_store.write(&storage, None, edit).await?;
             // The message is now queued. Later errors are ignored, because the caller would send it
@@ -90,16 +99,40 @@ impl Queue {
             if sent.completion.is_none() || sent.queued && self.workers.is_some() {
                 self.start_runner(chat);
             }
-            let (polls, pause) = START_POLLS;
-            for _ in (0..polls).take_while(|_| !sent.queued) {
-                let position = self.chat_store.position(&storage, &sent.turn).await;
-                if !matches!(position, Ok(None)) {
-                    break;
-                }
-                self.clock.sleep(pause).await;
+            // A runner that is merely slow to start does not put the message behind another turn.
+            if !sent.queued && !self.starts_soon(&storage, &sent.turn, was_leased).await {
+                sent.queued = was_leased;
             }
             Ok(sent)
         })
+    }
+
+    /// Checks that the queue is not full, and that neither it nor the chat has this turn.
+    async fn check_room(&self, chat: &ChatRef, storage: &StorageId, turn: &TurnId) -> Result<()> {
+        let queue = self.chats.queued(chat, storage).await?;
+        if queue.iter().any(|it| it.id == *turn)
+            || self.chat_store.position(storage, turn).await?.is_some()
+        {
+            return Err(duplicate(chat, turn));
+        }
+        let has_room = (queue.len() as u64) < limits::QUEUED_MESSAGES;
+        Ok(ensure(
+            has_room,
+            "a chat's queue has at most 1,000 messages",
+        )?)
+    }
+
+    /// Waits for the turn of an idle chat to start. If the chat `was_leased`, its holder is either a
+    /// runner that is about to end, or a recording that can stay open for long.
+    async fn starts_soon(&self, storage: &StorageId, turn: &TurnId, was_leased: bool) -> bool {
+        let (polls, pause) = START_POLLS;
+        for _ in 0..if was_leased { polls / 10 } else { polls } {
+            if !matches!(self.chat_store.position(storage, turn).await, Ok(None)) {
+                return true;
+            }
+            self.clock.sleep(pause).await;
+        }
+        false
     }
 
     /// Runs the chat's queue until it is empty.
@@ -156,5 +189,12 @@ impl Queue {
                 tracing::warn!(chat = %chat.link(), %error, "the queue could not be run");
             }
         }));
+    }
+}
+
+fn duplicate(chat: &ChatRef, turn: &TurnId) -> Error {
+    Error::DuplicateTurn {
+        chat: chat.id.clone(),
+        turn: turn.clone(),
     }
 }

@@ -74,14 +74,19 @@ impl Queue {
         };
 
         agent.prompt(&entry.id, &entry.outgoing());
-        let relaying = self.relay(recording, &mut **agent, entry.approve, cancellation);
+        let relaying = self.relay(
+            recording,
+            &mut **agent,
+            (&entry.id, entry.approve),
+            cancellation,
+        );
         let (outcome, is_usable) = match relaying.await? {
             Stop::Ended(outcome) => (outcome, true),
             Stop::Lost(error) => (Outcome::Failed(error), false),
             Stop::CancelRequested => {
                 agent.cancel();
                 let timeout = pin!(self.clock.sleep(CANCEL_WAIT));
-                let stop = self.relay(recording, &mut **agent, Approve::None, timeout);
+                let stop = self.relay(recording, &mut **agent, (&entry.id, Approve::None), timeout);
                 (Outcome::Cancelled, matches!(stop.await?, Stop::Ended(_)))
             }
         };
@@ -97,7 +102,7 @@ impl Queue {
         &self,
         recording: &mut Feed,
         agent: &mut dyn Agent,
-        approve: Approve,
+        (turn, approve): (&TurnId, Approve),
         mut interruption: Pin<&mut (impl Future<Output = ()> + Send)>,
     ) -> Result<Stop> {
         let chat = recording.chat().clone();
@@ -113,7 +118,7 @@ impl Queue {
                 output = agent.next() => match output {
                     AgentOutput::Event(event) => event,
                     AgentOutput::Permission(call) => {
-                        questions.push(self.decide(&chat, approve, call.clone()));
+                        questions.push(self.decide(&chat, turn, approve, call.clone()));
                         EventKind::PermissionRequested(call).into()
                     }
                     AgentOutput::Edit(edit) => match self.store_edit(&chat, edit).await {
@@ -131,11 +136,12 @@ impl Queue {
     async fn decide(
         &self,
         chat: &ChatRef,
+        turn: &TurnId,
         approve: Approve,
         call: ToolRequest,
     ) -> (ToolCallId, Permission) {
         let id = call.id.clone();
-        let permission = match (approve, &self.approval) {
+        let permission = match (approve, self.approval_of(chat, turn)) {
             (Approve::All, _) => Permission::Granted(Confirmation::Setting),
             (Approve::Ask, Some(approval)) => {
                 let request = ApprovalRequest::new(Some(chat.link()), call);

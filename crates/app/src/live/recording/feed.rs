@@ -4,17 +4,18 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use chatalog_domain::stream::{AgentEvent, EventKind, Fact, Update};
-use chatalog_domain::{Backing, ChatId, ProviderId, TurnId};
+use chatalog_domain::{Backing, ChatId, FileEdit, InvalidValue, ProviderId, ToolCallId, TurnId};
 use chatalog_ports::{Lease, StoreError, StoreErrorKind};
 use tokio::sync::{mpsc, oneshot};
 
 use super::saver::Saver;
 use super::stream::Stream;
 use super::{Recorder, Request};
-use crate::Result;
+use crate::chats::Subagents;
 use crate::live::lock;
 use crate::sessions::NewSession;
 use crate::store::ChatRef;
+use crate::{Result, WriteOutcome};
 
 /// Feeding waits for a save once the unsaved output is this old.
 const OVERDUE: Duration = Duration::from_millis(200);
@@ -116,6 +117,48 @@ impl Feed {
 
     pub(crate) fn revision(&self) -> u64 {
         lock(&self.stream).machine.revision()
+    }
+
+    /// An edit without contents by a call of a running turn, and that turn's chat.
+    pub(crate) fn new_edit(&self, call: &ToolCallId, path: &str) -> Result<(ChatRef, FileEdit)> {
+        let found = lock(&self.stream).machine.locate(call);
+        let (chat, turn, call) = found.ok_or(InvalidValue::new("no running turn has this call"))?;
+        Ok((
+            ChatRef::new(&self.chat.session, &chat),
+            FileEdit::new(turn, call, path),
+        ))
+    }
+
+    pub(crate) async fn truncate(
+        &mut self,
+        keep: Option<&TurnId>,
+        subagents: Subagents,
+    ) -> Result<WriteOutcome> {
+        let Recorder {
+            store,
+            chats,
+            clock,
+            ..
+        } = &*self.recorder;
+        self.save().await?;
+        let storage = store.storage(&self.chat).await?;
+        if let Some(turn) = keep {
+            chats.position(&self.chat, &storage, turn).await?;
+        }
+        let now = clock.now();
+        if lock(&self.stream).machine.is_root_running() {
+            lock(&self.stream).advance(now, |machine| machine.feed(EventKind::Cancelled, now));
+            self.save().await?;
+        }
+        // The saver cannot interfere: nothing of this chat is unsaved, and nothing can be fed.
+        let erased = Box::pin(chats.truncate_leased(&self.chat, keep, subagents)).await?;
+        let mut stream = lock(&self.stream);
+        stream.machine.forget(&erased.value);
+        stream
+            .channels
+            .get(&self.chat.id)
+            .inspect(|it| it.rewritten());
+        Ok(erased.outcome)
     }
 
     pub(crate) async fn save(&self) -> Result<()> {

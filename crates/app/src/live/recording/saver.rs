@@ -163,7 +163,7 @@ impl Saver {
         if locked.record.chats.get(id).is_none()
             && !store.deleted_chats(session).await?.contains(id)
         {
-            Box::pin(store.create_chat(locked, record, Vec::new())).await?;
+            Box::pin(store.create_chat(locked, record, Vec::new(), Vec::new())).await?;
         }
         Ok(())
     }

@@ -4,10 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use chatalog_domain::stream::{Fact, Spawned, StreamMachine, Update};
-use chatalog_domain::{
-    Activity, Chat, ChatEntry, ChatId, ChatKind, ChatRecord, SessionUri, StorageId, Timestamp,
-    TitleSource, Turn,
-};
+use chatalog_domain::{Activity, Chat, ChatId, ChatRecord, SessionUri, Timestamp, Turn};
 
 use crate::live::channel::{Channel, Channels, end_of};
 use crate::store::ChatRef;
@@ -82,14 +79,12 @@ impl Stream {
     }
 
     fn spawn(&mut self, spawned: Spawned) {
-        // The storage id and the time are placeholders. The chat gets its database when it is
-        // added, and its time from its first turn.
-        let mut entry = ChatEntry::new(spawned.chat, ChatKind::Subagent, StorageId::new(""));
-        entry.origin = spawned.origin;
-        let mut record = ChatRecord::new(self.session.clone(), entry, Timestamp::default());
-        if spawned.title.is_some() {
-            (record.title, record.title_source) = (spawned.title, TitleSource::Agent);
-        }
+        let record = ChatRecord::of_subagent(
+            self.session.clone(),
+            spawned.chat,
+            spawned.origin,
+            spawned.title,
+        );
         self.spawned.push(record.clone());
         self.open(record, None);
     }

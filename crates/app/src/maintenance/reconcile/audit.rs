@@ -1,6 +1,6 @@
 //! Comparing a cached row with a fresh projection of its databases.
 
-use chatalog_domain::{ChatId, PayloadHash, RejectedValue, SessionPayload};
+use chatalog_domain::{ChatEntry, ChatKind, PayloadHash, RejectedValue, SessionPayload};
 use chatalog_ports::CatalogEntry;
 
 use super::Reconciler;
@@ -10,14 +10,27 @@ use crate::maintenance::{Finding, FindingKind};
 impl Reconciler {
     /// Finds the differences between a row and its databases. It takes no lock and writes nothing.
     pub(crate) async fn audit(&self, entry: &CatalogEntry) -> Result<Vec<Finding>> {
+        self.audit_chats(entry, true).await
+    }
+
+    /// Like [`audit`](Self::audit). Unless it `reads_peers`, it trusts the session's copies of their
+    /// summaries.
+    pub(super) async fn audit_chats(
+        &self,
+        entry: &CatalogEntry,
+        reads_peers: bool,
+    ) -> Result<Vec<Finding>> {
         let session = &entry.envelope.session;
         let (stored, _) = self.session_store.read(&entry.storage).await?;
         let mut fresh = stored.clone();
         fresh.note_membership(self.store.chat_list(session).await?);
         fresh.default_chat.entry.backing = self.store.default_backing(session).await?;
         // A session can have hundreds of subagents, and most of them add nothing to its row.
-        let is_counted = |id: &ChatId| stored.subagents.iter().any(|it| it.id == *id);
-        self.store.read_summaries(&mut fresh, is_counted).await;
+        let is_wanted = |chat: &ChatEntry| match chat.kind {
+            ChatKind::Subagent => stored.subagents.iter().any(|it| it.id == chat.id),
+            _ => reads_peers,
+        };
+        self.store.read_summaries(&mut fresh, is_wanted).await;
         let (mut payload, rejected) = fresh.project();
         // A row that was written without its layers is not wrong. Its next write adds them.
         if entry.cached().is_some_and(|it| it.layers.is_none()) {

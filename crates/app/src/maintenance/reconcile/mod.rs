@@ -6,13 +6,17 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use chatalog_domain::SessionUri;
-use chatalog_ports::{Catalog, Clock, LockWait, Ports, ScannedEntry, SessionStore};
+use chatalog_ports::{Catalog, Clock, Fingerprint, LockWait, Ports, ScannedEntry, SessionStore};
 use futures_util::future::BoxFuture;
 
 use super::Finding;
 use crate::Result;
 use crate::deletion::Deletion;
 use crate::store::{BATCH, Store};
+
+/// The half of a session's fingerprint that stands for its peers, if it has any. A write to the default
+/// chat leaves that half as it is, and so does not make the next verification open every fork.
+const PEER_BITS: i64 = 0xffff_ffff;
 
 /// What a reconciliation or verification did.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -117,8 +121,7 @@ impl Reconciler {
         }
         // Take the fingerprints before reading, so that an edit during the read is noticed next
         // time.
-        let groups = scanned.iter().map(ScannedEntry::databases).collect();
-        let fingerprints = self.session_store.fingerprints(groups).await?;
+        let fingerprints = self.fingerprints(&scanned).await?;
 
         let mut verified = Vec::new();
         for (scanned, fingerprint) in scanned.into_iter().zip(fingerprints) {
@@ -127,7 +130,9 @@ impl Reconciler {
                 continue;
             }
             let session = entry.envelope.session.clone();
-            match self.audit(&entry).await {
+            let peers = |it: Fingerprint| it.0 & PEER_BITS;
+            let reads_peers = all || scanned.verified.map(peers) != Some(peers(fingerprint));
+            match self.audit_chats(&entry, reads_peers).await {
                 Ok(found) if found.iter().any(Finding::is_cache_problem) => {
                     let repaired = self.store.repair(&session, LockWait::Brief).await;
                     report.note(session, repaired.map(|()| true));
@@ -148,5 +153,26 @@ impl Reconciler {
             self.catalog.mark_verified(verified).await?;
         }
         Ok(cursor)
+    }
+
+    async fn fingerprints(&self, sessions: &[ScannedEntry]) -> Result<Vec<Fingerprint>> {
+        let own = sessions.iter().map(|it| vec![it.entry.storage.clone()]);
+        let peers = sessions
+            .iter()
+            .map(|it| it.peers.clone())
+            .filter(|it| !it.is_empty());
+        let mut own = self
+            .session_store
+            .fingerprints(own.chain(peers).collect())
+            .await?;
+        let peers = own.split_off(sessions.len().min(own.len()));
+        let with_peers = own
+            .iter_mut()
+            .zip(sessions)
+            .filter(|(_, it)| !it.peers.is_empty());
+        for ((own, _), peers) in with_peers.zip(peers) {
+            own.0 = own.0 & !PEER_BITS | peers.0 & PEER_BITS;
+        }
+        Ok(own)
     }
 }

@@ -72,10 +72,21 @@ impl World {
     }
 
     pub(super) fn ports(&self) -> Ports {
+        self.ports_with_leases(true)
+    }
+
+    /// Like `tools`, but no process holds any chat.
+    pub(super) fn idle_tools(&self, caller: &str) -> Tools {
+        App::new(&self.ports_with_leases(false))
+            .tools(Some(caller.parse().unwrap()))
+            .writes(Writes::Approved)
+    }
+
+    fn ports_with_leases(&self, are_held: bool) -> Ports {
         let mut leases = MockLeases::new();
         let mut agents = MockAgentRuntime::new();
         let mut workers = MockWorkers::new();
-        leases.expect_is_held().returning(|_, _| Ok(true));
+        leases.expect_is_held().returning(move |_, _| Ok(are_held));
         agents
             .expect_check()
             .returning(|provider, _| match provider.as_str() {

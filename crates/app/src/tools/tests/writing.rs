@@ -135,7 +135,7 @@ async fn messages_reach_the_chat_that_is_named_and_queue_in_order() {
     ] {
         let arguments = json!({"session": session, "message": message});
         let result = world
-            .tools(OWN)
+            .idle_tools(OWN)
             .call("send_message", arguments)
             .await
             .unwrap();

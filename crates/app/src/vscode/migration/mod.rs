@@ -274,7 +274,7 @@ impl<'a> Migration<'a> {
         if !self.sync_records.is_empty() {
             let records = std::mem::take(&mut self.sync_records);
             let cache = &self.sync.vscode.import_cache;
-            cache.record(&self.sync.source()?, records).await?;
+            cache.record(&self.sync.source()?, records.into()).await?;
         }
         Ok(())
     }

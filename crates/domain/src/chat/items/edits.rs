@@ -9,7 +9,8 @@ use super::{Item, ItemKind, ItemValue};
 use crate::{Changes, InvalidValue, ToolCallId, TurnId};
 
 /// What one tool call did to one file.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct FileEdit {
     /// The turn that made the call. Truncating that turn removes the edit.

@@ -1,12 +1,14 @@
 //! Items: the data stored with a chat besides its turns. Only the change totals reach the catalog.
 
 mod edits;
+mod log;
 mod notes;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use edits::{ChangedFile, Changeset, FileEdit, FileEditSummary};
+pub use log::{LogBatch, LogRecord};
 pub use notes::{Annotation, AttachmentInfo, ReviewedFile};
 
 use crate::{InvalidValue, Message, ensure, limits};
@@ -25,6 +27,7 @@ pub enum ItemKind {
     ProfileLink,
     QueuedMessage,
     Journal,
+    Log,
 }
 
 /// Identifies an item within its chat.
@@ -72,7 +75,10 @@ pub trait ItemValue: Serialize + DeserializeOwned {
         ensure(has_name, "an id or path has 1 to 8,192 bytes")?;
         let mut sizes = contents.iter().flatten().map(Vec::len).chain([json.len()]);
         let fits = sizes.all(|size| size <= limits::RECORD_BYTES);
-        ensure(fits, "an attachment, file or note has at most 64 MiB")?;
+        ensure(
+            fits,
+            "an attachment, file, note or addition to a log has at most 64 MiB",
+        )?;
         Ok(Item {
             key: Self::key(&name),
             json,

@@ -168,7 +168,7 @@ fn outline(turn: &Turn) -> String {
         ResponsePart::Markdown { content, .. } => content.clone(),
         ResponsePart::Reasoning { content, .. } => format!("~{content}"),
         ResponsePart::SystemNotification { content, .. } => format!("({content})"),
-        ResponsePart::Error { error } => format!("!{}", error.error_type),
+        ResponsePart::Error { error, .. } => format!("!{}", error.error_type),
         ResponsePart::ToolCall { tool_call } => {
             let state = match tool_call.status {
                 _ if tool_call.was_denied() => "denied",

@@ -9,11 +9,12 @@ use chatalog_domain::{
     Revision, SessionUri, StorageId,
 };
 
+use super::faults::Operation;
 use super::state::{Row, Shared, State, acquire};
 use crate::{
     BackedChat, Catalog, CatalogEntry, ChangeLog, ChangePosition, Epoch, Fingerprint, ImportCache,
     ImportGuard, LockWait, Membership, MembershipOutcome, NewEntry, PayloadOutcome, PayloadUpdate,
-    RegisterOutcome, RowChange, ScannedEntry, SourceRecord, StoreError,
+    RegisterOutcome, RowChange, ScannedEntry, SourceRecord, SourceUpdate, StoreError,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -33,7 +34,7 @@ impl Catalog for Shared {
         let key = |it: &CatalogEntry| position(it.envelope.modified_at, &it.envelope.session);
         let cursor = query.after.as_ref().map(Cursor::position);
         let cursor = cursor.map(|(time, session)| position(time, session));
-        let mut entries = self.lock().passing(&query.filter);
+        let mut entries = self.begin(Operation::List)?.passing(&query.filter);
         entries.retain(|it| cursor.as_ref().is_none_or(|cursor| key(it) < *cursor));
         entries.sort_by_cached_key(|it| Reverse(key(it)));
         entries.truncate(query.limit.unwrap_or(usize::MAX));
@@ -82,7 +83,7 @@ impl Catalog for Shared {
     }
 
     async fn store_payload(&self, update: PayloadUpdate, epoch: Epoch) -> Result<PayloadOutcome> {
-        let mut state = self.lock();
+        let mut state = self.begin(Operation::UpdateList)?;
         let session = &update.envelope.session;
         let Some((old, row)) = state.entry(session).zip(state.row(session)) else {
             return Ok(PayloadOutcome::MissingSession);
@@ -207,6 +208,10 @@ fn passes(entry: &CatalogEntry, filter: &ListFilter) -> bool {
     let mut statuses = filter.statuses.iter().map(|it| it.activity());
     (filter.include_archived || !payload.archived)
         && filter.flags.accepts(&payload)
+        && filter
+            .host
+            .terms()
+            .all(|wanted| payload.host.terms().any(|it| it == wanted))
         && (filter.providers.is_empty() || filter.providers.contains(envelope.session.provider()))
         && (filter.statuses.is_empty()
             || statuses.any(|it| it.map_or(payload.archived, |it| it == payload.activity)))
@@ -317,12 +322,32 @@ impl ImportCache for Shared {
         Ok(())
     }
 
-    async fn record(&self, provider: &ProviderId, records: Vec<SourceRecord>) -> Result<()> {
+    async fn record(&self, provider: &ProviderId, update: SourceUpdate) -> Result<()> {
         let mut state = self.lock();
-        for record in records {
-            let backing = Backing::of(&SessionUri::new(provider.clone(), record.id.clone()));
+        let backing = |id| Backing::of(&SessionUri::new(provider.clone(), id));
+        for record in update.records {
+            let backing = backing(record.id.clone());
             if (state.tombstones.values()).all(|it| !it.backings.contains(&backing)) {
                 state.sources.insert(backing, record);
+            }
+        }
+        for (id, keys) in update.keys {
+            let own = backing(id);
+            state
+                .record_keys
+                .retain(|(of, old)| *of != own || old.start < keys.start);
+            state.record_keys.push((own, keys));
+        }
+        let state = &mut *state;
+        for (of, keys) in state
+            .record_keys
+            .iter()
+            .filter(|it| it.0.provider == *provider)
+        {
+            if let Some(record) = state.sources.get_mut(of)
+                && keys.digests.iter().any(|it| update.mentions.contains(it))
+            {
+                record.fingerprint = SourceRecord::STALE;
             }
         }
         Ok(())

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use chatalog_domain::{
-    ChatRecord, Item, ItemKey, ItemKind, Journal, Receipt, SessionRecord, StorageId, StoredTurn,
-    TurnId,
+    ChatRecord, Item, ItemKey, ItemKind, Journal, Receipt, ResponsePart, SessionRecord, StorageId,
+    StoredTurn, TurnChanges, TurnEntry, TurnId,
 };
 use futures_util::lock::OwnedMutexGuard;
 
+use super::faults::Operation;
 use super::state::{Database, Shared, State, Unsettled, acquire};
 use crate::{
     Batch, ChatEdit, ChatStore, Fingerprint, LockWait, LockedSession, NewDatabase, SessionChange,
@@ -27,6 +28,7 @@ impl SessionStore for Shared {
             shared: self.clone(),
             storage: storage.clone(),
             guard: Some(guard),
+            prepared: Vec::new(),
             committed: None,
         });
         Ok(LockedSession {
@@ -37,16 +39,21 @@ impl SessionStore for Shared {
     }
 
     async fn read(&self, storage: &StorageId) -> Result<(SessionRecord, Receipt)> {
-        let session = self.lock().database(storage)?.session.clone();
+        let session = self
+            .begin(Operation::Read)?
+            .database(storage)?
+            .session
+            .clone();
         session.ok_or_else(|| StoreError::new(StoreErrorKind::Damaged, storage))
     }
 
     async fn fingerprints(&self, groups: Vec<Vec<StorageId>>) -> Result<Vec<Fingerprint>> {
         let state = self.lock();
+        // Every write changes both halves, as it would change a hash.
         let writes = |storage| state.databases.get(storage).map_or(0, |it| it.writes);
         Ok((groups
             .iter()
-            .map(|it| Fingerprint(it.iter().map(writes).sum())))
+            .map(|it| Fingerprint(it.iter().map(writes).sum::<i64>() * 0x1_0000_0001)))
         .collect())
     }
 }
@@ -55,19 +62,27 @@ struct Writer {
     shared: Shared,
     storage: StorageId,
     guard: Option<OwnedMutexGuard<()>>,
+    prepared: Vec<ChatEdit>,
     committed: Option<Receipt>,
 }
 
 #[async_trait]
 impl SessionWriter for Writer {
+    async fn prepare(&mut self, edit: ChatEdit) -> Result<()> {
+        self.prepared.push(edit);
+        Ok(())
+    }
+
     async fn commit(&mut self, change: SessionChange) -> Result<()> {
         let _guard = self.guard.take();
-        let mut state = self.shared.lock();
+        let mut state = self.shared.begin(Operation::Write)?;
         let database = state.database(&self.storage)?;
         self.committed = Some(change.receipt.clone());
         database.chat = change.record.default_chat.clone();
         database.session = Some((change.record, change.receipt));
-        database.apply(change.edit);
+        for edit in self.prepared.drain(..).chain([change.edit]) {
+            database.apply(edit);
+        }
         Ok(())
     }
 
@@ -84,25 +99,85 @@ impl SessionWriter for Writer {
 #[async_trait]
 impl ChatStore for Shared {
     async fn read(&self, storage: &StorageId, scope: TurnScope) -> Result<StoredChat> {
-        let mut state = self.lock();
+        let mut state = self.begin(Operation::Read)?;
         state.reads.push(scope);
         let database = state.database(storage)?;
         let (limit, before) = match scope {
             TurnScope::None => (0, 0),
             TurnScope::Last { limit, before } => (limit as usize, before),
-            TurnScope::Current | TurnScope::WithSuperseded => (usize::MAX, u32::MAX),
+            TurnScope::From { .. } | TurnScope::Current | TurnScope::WithSuperseded => {
+                (usize::MAX, u32::MAX)
+            }
         };
         let mut turns = database.turns.clone();
         let with_superseded = scope == TurnScope::WithSuperseded;
         turns.retain(|it| it.position.map_or(with_superseded, |at| at < before));
         turns.drain(..turns.len().saturating_sub(limit));
-        for stored in turns.iter_mut().filter(|it| it.is_live()) {
-            let replayed = journal(database, stored, 0).replay();
-            stored.turn =
-                replayed.map_err(|_| StoreError::new(StoreErrorKind::Damaged, storage))?;
+        replay(database, &mut turns)?;
+        if let TurnScope::From {
+            start,
+            bytes,
+            may_split,
+        } = scope
+        {
+            let mut size = 0;
+            turns.retain_mut(|StoredTurn { position, turn, .. }| {
+                if *position == Some(start.position) {
+                    let parts = &mut turn.response_parts;
+                    parts.drain(..parts.len().min(start.part as usize));
+                }
+                let is_wanted = *position >= Some(start.position) && size < bytes;
+                if may_split {
+                    let mut total = size;
+                    let mut parts = turn.response_parts.iter().map(ResponsePart::size);
+                    let last = parts.position(|part| {
+                        total += part;
+                        total >= bytes
+                    });
+                    turn.response_parts
+                        .truncate(last.map_or(usize::MAX, |at| at + 1));
+                }
+                size += if is_wanted { turn.size() } else { 0 };
+                is_wanted
+            });
         }
         let record = database.chat.clone();
         Ok(StoredChat { record, turns })
+    }
+
+    async fn entries(
+        &self,
+        storage: &StorageId,
+        from: Option<Vec<TurnId>>,
+    ) -> Result<Vec<TurnEntry>> {
+        let mut entries: Vec<_> = self
+            .lock()
+            .database(storage)?
+            .turns
+            .iter()
+            .map(TurnEntry::of)
+            .collect();
+        if let Some(ids) = from {
+            let first = entries.iter().find(|it| Some(&it.id) == ids.first());
+            let start = first.and_then(|it| it.position).unwrap_or(u32::MAX);
+            entries.retain(|it| it.position >= Some(start) || ids.contains(&it.id));
+        }
+        Ok(entries)
+    }
+
+    async fn turns(&self, storage: &StorageId, ids: Vec<TurnId>) -> Result<Vec<StoredTurn>> {
+        let mut state = self.lock();
+        let database = state.database(storage)?;
+        let find = |id| database.turns.iter().find(|it| it.turn.id == id).cloned();
+        let mut turns: Vec<_> = ids.into_iter().filter_map(find).collect();
+        replay(database, &mut turns)?;
+        Ok(turns)
+    }
+
+    async fn changes(&self, storage: &StorageId) -> Result<(ChatRecord, TurnChanges)> {
+        let mut state = self.lock();
+        let database = state.database(storage)?;
+        Ok((database.chat.clone(), database.changes.clone()))
     }
 
     async fn journal(&self, storage: &StorageId, after: i64) -> Result<Option<Journal>> {
@@ -119,7 +194,7 @@ impl ChatStore for Shared {
     }
 
     async fn items(&self, storage: &StorageId, kind: ItemKind) -> Result<Vec<String>> {
-        let mut state = self.lock();
+        let mut state = self.begin(Operation::Read)?;
         let items = state.database(storage)?.items.iter();
         Ok((items
             .filter(|it| it.key.kind == kind)
@@ -127,8 +202,14 @@ impl ChatStore for Shared {
         .collect())
     }
 
+    async fn whole_items(&self, storage: &StorageId, kind: ItemKind) -> Result<Vec<Item>> {
+        let mut state = self.begin(Operation::Read)?;
+        let items = state.database(storage)?.items.iter();
+        Ok(items.filter(|it| it.key.kind == kind).cloned().collect())
+    }
+
     async fn item(&self, storage: &StorageId, key: &ItemKey) -> Result<Option<Item>> {
-        let mut state = self.lock();
+        let mut state = self.begin(Operation::Read)?;
         let mut items = state.database(storage)?.items.iter();
         Ok(items.find(|it| it.key == *key).cloned())
     }
@@ -139,7 +220,7 @@ impl ChatStore for Shared {
         record: Option<ChatRecord>,
         edit: ChatEdit,
     ) -> Result<()> {
-        let mut state = self.lock();
+        let mut state = self.begin(Operation::Write)?;
         let database = state.database(storage)?;
         if let Some(record) = record {
             database.chat = record;
@@ -152,6 +233,14 @@ impl ChatStore for Shared {
         (self.lock().databases).retain(|it, _| !databases.contains(it));
         Ok(())
     }
+}
+
+fn replay(database: &Database, turns: &mut [StoredTurn]) -> Result<()> {
+    let damaged = |_| StoreError::new(StoreErrorKind::Damaged, &database.chat.entry.storage);
+    for stored in turns.iter_mut().filter(|it| it.is_live()) {
+        stored.turn = journal(database, stored, 0).replay().map_err(damaged)?;
+    }
+    Ok(())
 }
 
 fn journal(database: &Database, running: &StoredTurn, after: i64) -> Journal {
@@ -203,8 +292,15 @@ impl Batch for HeldBatch {
         StorageId::new(format!("db{}", self.shared.lock().next_id()))
     }
 
-    async fn create(&self, databases: Vec<NewDatabase>) -> Result<()> {
+    async fn prepare(&self, storage: &StorageId, turns: Vec<StoredTurn>) -> Result<()> {
         let mut state = self.shared.lock();
+        let prepared = &mut state.batches.entry(self.id).or_default().prepared;
+        prepared.entry(storage.clone()).or_default().extend(turns);
+        Ok(())
+    }
+
+    async fn create(&self, databases: Vec<NewDatabase>) -> Result<()> {
+        let mut state = self.shared.begin(Operation::Write)?;
         (state.batches.entry(self.id).or_default().staged).extend(databases);
         Ok(())
     }
@@ -212,10 +308,21 @@ impl Batch for HeldBatch {
     async fn publish(&self) -> Result<()> {
         let state = &mut *self.shared.lock();
         let Unsettled {
-            staged, published, ..
+            prepared,
+            staged,
+            published,
+            ..
         } = state.batches.entry(self.id).or_default();
         published.extend(staged.iter().map(|it| it.storage().clone()));
-        state.databases.extend(staged.drain(..).map(Database::new));
+        for (storage, mut database) in staged.drain(..).map(Database::new) {
+            database
+                .turns
+                .extend(prepared.remove(&storage).unwrap_or_default());
+            database
+                .turns
+                .sort_by_key(|it| it.position.unwrap_or(u32::MAX));
+            state.databases.insert(storage, database);
+        }
         Ok(())
     }
 

@@ -7,6 +7,7 @@ use chatalog_domain::{
     Backing, ChatId, DeletedResources, LedgerEntry, NativeId, ProviderId, SessionUri, StorageId,
 };
 
+use super::faults::Operation;
 use super::state::{Shared, State};
 use crate::{DeletionLedger, LedgerPosition, LedgerTail, StoreError, Tombstones};
 
@@ -15,7 +16,7 @@ type Result<T> = std::result::Result<T, StoreError>;
 #[async_trait]
 impl DeletionLedger for Shared {
     async fn append(&self, entries: Vec<LedgerEntry>) -> Result<()> {
-        self.lock().ledger.extend(entries);
+        self.begin(Operation::Write)?.ledger.extend(entries);
         Ok(())
     }
 

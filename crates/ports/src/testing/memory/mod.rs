@@ -4,6 +4,7 @@
 mod catalog;
 mod databases;
 mod deletion;
+mod faults;
 mod leases;
 mod search;
 mod state;
@@ -15,11 +16,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use chatalog_domain::{ChatRecord, ItemValue, SessionRecord, StorageId, StoredTurn, Timestamp};
 
+pub use self::faults::Operation;
 use self::state::{Database, Shared};
 use super::{now, receipt, update};
 use crate::{
     ChatEdit, Clock, Ids, NewDatabase, NewEntry, Ports, RegisterOutcome, SessionChange, Storage,
-    StoredChat, Task, Tasks, TurnScope,
+    StoreErrorKind, StoredChat, Task, Tasks, TurnScope,
 };
 
 /// The store. Clones share its content, as the processes of one data directory do.
@@ -101,6 +103,16 @@ impl MemoryStore {
         std::mem::take(&mut self.shared.lock().reads)
     }
 
+    /// Makes the next `times` calls of a kind fail.
+    pub fn fail(&self, operation: Operation, kind: StoreErrorKind, times: usize) {
+        self.shared.lock().faults.0.push((operation, kind, times));
+    }
+
+    /// Drops all faults.
+    pub fn heal(&self) {
+        self.shared.lock().faults.0.clear();
+    }
+
     fn database<T>(&self, storage: &str, access: impl FnOnce(&mut Database) -> T) -> T {
         let mut state = self.shared.lock();
         access(state.database(&StorageId::new(storage)).unwrap())
@@ -160,7 +172,7 @@ impl Tasks for TestSystem {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "testing"))]
 mod tests {
     #[expect(clippy::unused_async, reason = "the suite awaits it")]
     async fn fresh() -> ((), crate::Storage) {

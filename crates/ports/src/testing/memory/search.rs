@@ -2,13 +2,18 @@
 //! matches are ranked by recency.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use async_trait::async_trait;
-use chatalog_domain::StorageId;
 use chatalog_domain::search::{Document, Term};
+use chatalog_domain::{SessionUri, StorageId, TurnOffset};
 
-use super::state::Shared;
-use crate::{ChangePosition, DocumentId, IndexedSession, Ranked, SearchIndex, StoreError};
+use super::faults::Operation;
+use super::state::{IndexEntry, Shared};
+use crate::{
+    ChangePosition, DocumentId, IndexPage, IndexProgress, IndexUpdate, IndexedChat, Ranked,
+    SearchIndex, StoreError,
+};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -25,52 +30,108 @@ impl SearchIndex for Shared {
         Ok(())
     }
 
+    async fn progress(
+        &self,
+        sessions: Vec<SessionUri>,
+    ) -> Result<Vec<HashMap<StorageId, IndexProgress>>> {
+        let state = self.lock();
+        let chats = |session| {
+            let own = state.index.iter().filter(|it| it.chat.session == session);
+            own.map(|it| (it.chat.storage.clone(), it.progress))
+                .collect()
+        };
+        Ok(sessions.into_iter().map(chats).collect())
+    }
+
+    async fn document_start(&self, chat: IndexedChat, offset: TurnOffset) -> Result<TurnOffset> {
+        let state = self.lock();
+        let documents = state
+            .index
+            .iter()
+            .filter(|it| it.chat == chat)
+            .flat_map(|it| &it.documents);
+        let starts = documents.filter_map(|(_, it)| it.start);
+        Ok(starts.filter(|it| *it <= offset).max().unwrap_or_default())
+    }
+
     async fn advance(
         &self,
         from: ChangePosition,
         to: ChangePosition,
-        sessions: Vec<IndexedSession>,
+        update: IndexUpdate,
     ) -> Result<bool> {
         let mut state = self.lock();
-        if state.index_position != Some(from) {
+        let is_expected = |page: &IndexPage| {
+            let stored = state.index.iter().find(|it| it.chat == page.chat);
+            stored.map(|it| it.progress) == page.expected
+        };
+        if state.index_position != Some(from) || !update.pages.iter().all(is_expected) {
             return Ok(false);
         }
         state.index_position = Some(to);
-        for new in sessions {
-            let first_id = i64::try_from(state.next_id()).unwrap() << 32;
-            state.index.retain(|(_, old)| old.session != new.session);
-            state.index.push((first_id, new));
+        for page in update.pages {
+            let old = state.index.extract_if(.., |it| it.chat == page.chat);
+            let mut documents: Vec<_> = old.flat_map(|it| it.documents).collect();
+            documents.retain(|(_, old)| {
+                old.start.is_some_and(|at| {
+                    page.start.is_none_or(|start| at < start)
+                        || page.progress.rest.is_some_and(|rest| at >= rest)
+                })
+            });
+            for document in page.documents {
+                documents.push((DocumentId(state.next_id().try_into().unwrap()), document));
+            }
+            state.index.push(IndexEntry {
+                chat: page.chat,
+                modified_at: page.modified_at,
+                progress: page.progress,
+                documents,
+            });
+        }
+        state.index.retain(|it| !update.removed.contains(&it.chat));
+        for (session, time) in update.times {
+            let own = state
+                .index
+                .iter_mut()
+                .filter(|it| it.chat.session == session);
+            own.for_each(|it| it.modified_at = time);
         }
         Ok(true)
     }
 
     async fn purge(&self, databases: Vec<StorageId>) -> Result<()> {
-        let mut state = self.lock();
-        let documents = state.index.iter_mut().flat_map(|(_, it)| &mut it.documents);
-        // Emptied instead of removed, so that the other documents keep their ids.
-        for document in documents.filter(|it| databases.contains(&it.storage)) {
-            document.passages.clear();
-        }
+        self.lock()
+            .index
+            .retain(|it| !databases.contains(&it.chat.storage));
         Ok(())
     }
 
     async fn rank(&self, terms: Vec<Term>) -> Result<Vec<Ranked>> {
-        let rank = |indexed: &(i64, IndexedSession)| {
+        let state = self.begin(Operation::List)?;
+        let times: HashMap<_, _> = state
+            .index
+            .iter()
+            .map(|it| (&it.chat.session, it.modified_at))
+            .collect();
+        let rank = |(session, modified_at): (&SessionUri, _)| {
             let best = |term: &Term| {
                 let has_term = |it: &Document| it.passages.iter().any(|it| term.is_in(&it.text));
-                let matching = documents(indexed).filter(|(_, it)| has_term(it));
-                matching.min_by_key(|(_, it)| it.part != 0)
+                let chats = state.index.iter().filter(|it| it.chat.session == *session);
+                let matching = chats
+                    .flat_map(|it| &it.documents)
+                    .filter(|(_, it)| has_term(it));
+                matching.min_by_key(|(id, it)| (it.start.is_some(), id.0))
             };
             let best: Vec<_> = terms.iter().map(best).collect::<Option<_>>()?;
-            let titles = best.iter().filter(|(_, it)| it.part == 0).count();
-            let mut documents: Vec<_> = best.into_iter().map(|(id, _)| id).collect();
+            let titles = best.iter().filter(|(_, it)| it.start.is_none()).count();
+            let mut documents: Vec<_> = best.into_iter().map(|(id, _)| *id).collect();
             documents.sort_by_key(|id| id.0);
             documents.dedup();
-            let session = indexed.1.session.clone();
-            let key = (titles, indexed.1.modified_at, session.to_string());
+            let session = session.clone();
+            let key = (titles, modified_at, session.to_string());
             Some((Reverse(key), Ranked { session, documents }))
         };
-        let mut ranked: Vec<_> = self.lock().index.iter().filter_map(rank).collect();
+        let mut ranked: Vec<_> = times.into_iter().filter_map(rank).collect();
         ranked.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(ranked.into_iter().map(|(_, it)| it).collect())
     }
@@ -78,9 +139,10 @@ impl SearchIndex for Shared {
     async fn documents(&self, groups: Vec<Vec<DocumentId>>) -> Result<Vec<Vec<Document>>> {
         let state = self.lock();
         let group = |ids: Vec<DocumentId>| {
-            let all = state.index.iter().flat_map(documents);
-            let wanted = all.filter(|(id, it)| ids.contains(id) && !it.passages.is_empty());
-            wanted.map(|(_, it)| it.clone()).collect()
+            let all = state.index.iter().flat_map(|it| &it.documents);
+            all.filter(|(id, _)| ids.contains(id))
+                .map(|(_, it)| it.clone())
+                .collect()
         };
         Ok(groups.into_iter().map(group).collect())
     }
@@ -88,10 +150,4 @@ impl SearchIndex for Shared {
     async fn release(&self) -> Result<()> {
         Ok(())
     }
-}
-
-fn documents(
-    (first_id, session): &(i64, IndexedSession),
-) -> impl Iterator<Item = (DocumentId, &Document)> {
-    (*first_id..).map(DocumentId).zip(&session.documents)
 }

@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
+use chatalog_domain::search::Document;
 use chatalog_domain::stream::Action;
 use chatalog_domain::{
     Backing, ChatId, ChatList, ChatRecord, DeletedResources, Exclusion, Item, LedgerEntry, Receipt,
-    SessionRecord, SessionUri, StorageId, StoredTurn, Timestamp,
+    SessionRecord, SessionUri, StorageId, StoredTurn, Timestamp, TurnChanges, TurnOffset,
 };
 use futures_util::lock::{Mutex as AsyncMutex, OwnedMutexGuard};
 
+use super::faults::{Faults, Operation};
 use crate::{
-    BackedChat, CatalogEntry, ChangePosition, ChatEdit, Claim, Fingerprint, IndexedSession,
-    LedgerPosition, LockWait, NewDatabase, NewEntry, RegisterOutcome, SourceRecord, StoreError,
-    StoreErrorKind, TurnScope,
+    BackedChat, CatalogEntry, ChangePosition, ChatEdit, Claim, DocumentId, Fingerprint,
+    IndexProgress, IndexedChat, LedgerPosition, LockWait, NewDatabase, NewEntry, RecordKeys,
+    RegisterOutcome, SourceRecord, StoreError, StoreErrorKind, TurnScope,
 };
 
 /// Implements every storage port. One mutex makes each call atomic.
@@ -39,9 +41,10 @@ pub(super) struct State {
     pub(super) leases: Vec<(StorageId, Claim, Weak<()>)>,
     pub(super) quota_uses: Vec<(&'static str, Timestamp)>,
     pub(super) index_position: Option<ChangePosition>,
-    /// Each indexed session, with the id of its first document.
-    pub(super) index: Vec<(i64, IndexedSession)>,
+    pub(super) index: Vec<IndexEntry>,
+    pub(super) record_keys: Vec<(Backing, RecordKeys)>,
     pub(super) reads: Vec<TurnScope>,
+    pub(super) faults: Faults,
     pub(super) last_id: usize,
 }
 
@@ -65,16 +68,26 @@ pub(super) struct Database {
     pub(super) chat: ChatRecord,
     pub(super) session: Option<(SessionRecord, Receipt)>,
     pub(super) turns: Vec<StoredTurn>,
+    pub(super) changes: TurnChanges,
     pub(super) journal: Vec<Action>,
     pub(super) items: Vec<Item>,
     pub(super) writes: i64,
     pub(super) lock: Arc<AsyncMutex<()>>,
 }
 
+/// A chat in the search index.
+pub(super) struct IndexEntry {
+    pub(super) chat: IndexedChat,
+    pub(super) modified_at: Timestamp,
+    pub(super) progress: IndexProgress,
+    pub(super) documents: Vec<(DocumentId, Document)>,
+}
+
 /// A batch that has not been settled.
 #[derive(Default)]
 pub(super) struct Unsettled {
     pub(super) holder: Weak<()>,
+    pub(super) prepared: HashMap<StorageId, Vec<StoredTurn>>,
     pub(super) staged: Vec<NewDatabase>,
     pub(super) published: Vec<StorageId>,
 }
@@ -82,6 +95,13 @@ pub(super) struct Unsettled {
 impl Shared {
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap()
+    }
+
+    /// Locks the state for a call that a test can make fail.
+    pub(super) fn begin(&self, operation: Operation) -> Result<MutexGuard<'_, State>, StoreError> {
+        let mut state = self.lock();
+        state.faults.check(operation)?;
+        Ok(state)
     }
 }
 
@@ -218,22 +238,46 @@ impl Database {
             chat,
             session,
             turns: Vec::new(),
+            changes: TurnChanges::default(),
             journal: Vec::new(),
             items: Vec::new(),
             writes: 0,
             lock: Arc::default(),
         };
         database.apply(edit);
+        database.changes = TurnChanges::default();
         (storage, database)
     }
 
-    pub(super) fn apply(&mut self, edit: ChatEdit) {
+    pub(super) fn apply(&mut self, mut edit: ChatEdit) {
         self.writes += 1;
-        self.turns.retain(|old| {
-            (old.position.zip(edit.truncate)).is_none_or(|(at, from)| at < from)
-                && !edit.erase.contains(&old.turn.id)
-                && edit.turns.iter().all(|new| new.turn.id != old.turn.id)
-        });
+        let is_removed = |old: &mut StoredTurn| {
+            (old.position.zip(edit.truncate)).is_some_and(|(at, from)| at >= from)
+                || edit.erase.contains(&old.turn.id)
+                || edit.turns.iter().any(|new| new.turn.id == old.turn.id)
+        };
+        let removed: Vec<_> = self.turns.extract_if(.., is_removed).collect();
+        let positions = removed
+            .iter()
+            .chain(&edit.turns)
+            .filter_map(|it| it.position);
+        if let Some(position) = positions.chain(edit.shift.map(|it| it.0)).min() {
+            let part = edit.kept_parts;
+            self.changes.note(TurnOffset { position, part });
+        }
+        if let Some((from, by)) = edit.shift {
+            let positions = self.turns.iter_mut().filter_map(|it| it.position.as_mut());
+            for position in positions.filter(|it| **it >= from) {
+                *position = (i64::from(*position) + by).try_into().unwrap();
+            }
+        }
+        if let Some(StoredTurn { turn, .. }) = edit.turns.first_mut() {
+            let old = removed.into_iter().filter(|it| it.turn.id == turn.id);
+            let kept = old
+                .flat_map(|it| it.turn.response_parts)
+                .take(edit.kept_parts as usize);
+            turn.response_parts.splice(..0, kept);
+        }
         (self.journal).retain(|it| self.turns.iter().any(|kept| kept.turn.id == *it.turn_id()));
         self.journal.extend(edit.journal);
         self.turns.extend(edit.turns);

@@ -312,9 +312,10 @@ fn a_summary_titles_the_session_that_owns_its_leaf() {
     home.write_records("projects/-srv-shop/t.jsonl", &[summary, user("x", "Other")]);
 
     let first = read_all(&claude(&home));
-    assert!(first["t"].informs_others);
+    let (mentions, keys) = (&first["t"].mentions, first["s"].keys.as_ref().unwrap());
+    assert!(mentions.len() == 1 && keys.digests.contains(&mentions[0]));
     let second = read_again(&claude(&home), &first);
-    assert!(!second["t"].informs_others);
+    assert!(second["t"].mentions.is_empty());
     let title = |id: &str| fact(&second[id].transcript, "title");
     assert_eq!((title("s"), title("t")), (Some("Basket"), None));
 }

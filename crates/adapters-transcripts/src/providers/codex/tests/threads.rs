@@ -51,7 +51,7 @@ fn a_base_that_is_cut_short_is_reported_and_read_again_once_it_has_grown() {
         let (_, plan) = codex(&home)
             .discover(&[], &mut ReadProblems::default())
             .remove(1);
-        let problems = crate::source::read(&plan).unwrap().problems;
+        let problems = crate::testing::read(&plan, None).unwrap().problems;
         (crate::digest::digest(&plan), problems.len())
     });
     assert_eq!((short.1, whole.1), (1, 0));

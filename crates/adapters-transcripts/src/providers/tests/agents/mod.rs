@@ -29,6 +29,8 @@ pub(super) enum Step {
     Prompt,
     /// A turn that changes a file.
     Edit,
+    /// A turn that changes four files, one after another.
+    Work,
     /// A turn with a call whose result comes late or never.
     Call,
     Result(usize),
@@ -81,12 +83,20 @@ impl Script {
             let (call, subagent) = (format!("call{n}"), format!("agent{n}"));
             match *step {
                 Step::Prompt => agent.prompt(out),
-                Step::Exchange | Step::Edit | Step::Call | Step::Spawn => {
+                Step::Exchange | Step::Edit | Step::Work | Step::Call | Step::Spawn => {
                     agent.prompt(out);
                     match step {
                         Step::Edit => {
                             agent.call(out, &call);
                             agent.result(out, &call, Some(&format!("file{}", n % 3)));
+                        }
+                        Step::Work => {
+                            for (file, call) in
+                                (0..4).map(|it| (format!("file{it}"), format!("{call}-{it}")))
+                            {
+                                agent.call(out, &call);
+                                agent.result(out, &call, Some(&file));
+                            }
                         }
                         Step::Call => {
                             agent.call(out, &call);

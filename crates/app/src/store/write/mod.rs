@@ -11,16 +11,18 @@
 //! A change to another chat or to the membership is committed separately, between steps 1 and 2.
 //! The store's observer is called after the lock is released.
 
+mod membership;
+
 use std::pin::pin;
 use std::time::Duration;
 
 use chatalog_domain::{
-    Backing, ChatEntry, ChatId, ChatKind, ChatList, ChatRecord, Generation, Receipt, Revision,
-    SessionRecord, SessionUri,
+    ChatEntry, ChatId, ChatKind, ChatRecord, Generation, Receipt, Revision, SessionRecord,
+    SessionUri,
 };
 use chatalog_ports::{
-    CatalogEntry, ChatEdit, Epoch, LockWait, LockedSession, MembershipOutcome, PayloadOutcome,
-    PayloadUpdate, SessionChange, StoreError, StoreErrorKind, TurnScope,
+    CatalogEntry, ChatEdit, Epoch, LockWait, LockedSession, PayloadOutcome, PayloadUpdate,
+    SessionChange, StoreError, StoreErrorKind, TurnScope,
 };
 use futures_util::future::{BoxFuture, Either, select};
 use tokio::sync::OwnedMutexGuard;
@@ -29,10 +31,6 @@ use super::{ChatRef, Store, is_broken};
 use crate::{Error, Result, WriteOutcome};
 
 const BRIEF_WAIT: Duration = Duration::from_millis(100);
-/// How many times a change to the list of chats is attempted. Only a resumed deletion can change
-/// the list while the lock is held, so the second attempt nearly always succeeds.
-const MEMBERSHIP_TRIES: usize = 8;
-
 /// A session whose lock is held. Dropping it changes nothing.
 pub(crate) struct Locked<'a> {
     store: &'a Store,
@@ -49,6 +47,7 @@ pub(crate) struct Dirty<'a> {
     locked: Locked<'a>,
     epoch: Epoch,
     default_chat_edit: ChatEdit,
+    has_prepared_edits: bool,
     /// Whether part of the change is already committed, even if the rest fails.
     is_partly_committed: bool,
     corrects_times: bool,
@@ -116,19 +115,18 @@ impl Store {
         }
     }
 
-    /// Refreshes the summaries of all peers, and of the selected subagents, from their own
+    /// Refreshes the summaries of the selected peers and subagents from their own
     /// databases. A chat that cannot be read keeps its last summary. Returns `false` after a
     /// transient failure.
     pub(crate) async fn read_summaries(
         &self,
         record: &mut SessionRecord,
-        subagents: impl Fn(&ChatId) -> bool,
+        is_selected: impl Fn(&ChatEntry) -> bool,
     ) -> bool {
         let mut is_final = true;
         let mut entries = record.chats.entries.clone();
-        entries.retain(|it| {
-            it.kind == ChatKind::Peer || it.kind == ChatKind::Subagent && subagents(&it.id)
-        });
+        entries
+            .retain(|it| matches!(it.kind, ChatKind::Peer | ChatKind::Subagent) && is_selected(it));
         for entry in entries {
             match self.chats.read(&entry.storage, TurnScope::None).await {
                 Ok(stored) => record.note_chat(&ChatRecord {
@@ -248,6 +246,7 @@ impl<'a> Locked<'a> {
                 locked: self,
                 epoch,
                 default_chat_edit: ChatEdit::default(),
+                has_prepared_edits: false,
                 is_partly_committed: false,
                 corrects_times: false,
             };
@@ -280,6 +279,22 @@ impl<'a> Dirty<'a> {
         Ok(())
     }
 
+    /// Writes a part of an edit that is too large to hold in memory. The last part goes to
+    /// [`write_chat`](Self::write_chat).
+    pub(crate) async fn write_part(&mut self, chat: &ChatEntry, edit: ChatEdit) -> Result<()> {
+        if chat.kind == ChatKind::Default {
+            self.has_prepared_edits = true;
+            return Ok(self.locked.stored.writer.prepare(edit).await?);
+        }
+        self.locked
+            .store
+            .chats
+            .write(&chat.storage, None, edit)
+            .await?;
+        self.is_partly_committed = true;
+        Ok(())
+    }
+
     /// Replaces times that a wrong clock put in the future, once a turn has a plausible time.
     fn correct_times(&mut self, chat: &mut ChatRecord, edit: &ChatEdit) {
         let latest = self.locked.store.clock.now().latest_plausible();
@@ -297,75 +312,6 @@ impl<'a> Dirty<'a> {
                 self.corrects_times = true;
             }
         }
-    }
-
-    /// Sets the default chat's backing. Returns `false` if another chat has it.
-    pub(crate) async fn set_default_backing(&mut self, backing: Backing) -> Result<bool> {
-        let session = &self.locked.entry.envelope.session;
-        let membership = &self.locked.store.membership;
-        let is_set = membership
-            .set_default_backing(session, backing.clone())
-            .await?;
-        if is_set {
-            self.record().default_chat.entry.backing = Some(backing);
-        }
-        Ok(is_set)
-    }
-
-    /// Adds chats to the list, or replaces their entries.
-    pub(crate) async fn put_chats(&mut self, entries: &[ChatEntry]) -> Result<()> {
-        let put = |list: &mut ChatList| {
-            for entry in entries {
-                list.put(entry.clone());
-            }
-            Ok(())
-        };
-        self.change_chats(put).await
-    }
-
-    /// Replaces the entry of a chat. It fails if the chat was deleted meanwhile.
-    pub(crate) async fn replace_entry(&mut self, chat: &ChatRecord) -> Result<()> {
-        let replace = |list: &mut ChatList| {
-            let missing = || Error::no_chat(&chat.session, &chat.entry.id);
-            list.get(&chat.entry.id).ok_or_else(missing)?;
-            list.put(chat.entry.clone());
-            Ok(())
-        };
-        self.change_chats(replace).await
-    }
-
-    /// Replaces the list of chats by compare-and-set. After a conflict, `change` is applied again.
-    pub(crate) async fn change_chats(
-        &mut self,
-        change: impl Fn(&mut ChatList) -> Result<()>,
-    ) -> Result<()> {
-        let store = self.locked.store;
-        let session = self.locked.entry.envelope.session.clone();
-        let membership = &store.membership;
-        for _ in 0..MEMBERSHIP_TRIES {
-            let mut list = self.record().chats.clone();
-            change(&mut list)?;
-            if list == self.record().chats {
-                return Ok(());
-            }
-            let replacing = membership.replace(&session, list.revision, list.entries.clone());
-            match replacing.await? {
-                MembershipOutcome::Applied(revision) => {
-                    self.record().note_membership(ChatList { revision, ..list });
-                    self.is_partly_committed = true;
-                    return Ok(());
-                }
-                MembershipOutcome::Conflict => {
-                    let current = membership.chats(&session).await?;
-                    self.record().note_membership(current);
-                }
-                MembershipOutcome::BackingTaken => return Err(Error::BackingTaken { session }),
-                MembershipOutcome::MissingSession => {
-                    return Err(store.missing_session_error(&session).await);
-                }
-            }
-        }
-        Err(Error::Conflict { session })
     }
 
     /// Performs steps 2 to 4 of the write, releases the lock, and calls the observer.
@@ -389,6 +335,7 @@ impl<'a> Dirty<'a> {
         new.metadata != old.metadata
             || new.default_chat != old.default_chat
             || self.default_chat_edit != ChatEdit::default()
+            || self.has_prepared_edits
     }
 
     fn finish(self) -> BoxFuture<'a, Result<(PayloadUpdate, WriteOutcome)>> {
@@ -439,40 +386,6 @@ impl<'a> Dirty<'a> {
             };
             Ok((update, outcome))
         })
-    }
-
-    /// Reads the membership, the backing and the other chats again, because an earlier writer may
-    /// have died after changing them.
-    async fn reread(&mut self) -> Result<()> {
-        let store = self.locked.store;
-        let session = self.locked.entry.envelope.session.clone();
-        let listed = store.chat_list(&session).await?;
-        // The session's copy is newer than the catalog only if the catalog was restored from a
-        // backup.
-        let mut copy = self.locked.stored.record.chats.clone();
-        let is_behind = copy.revision > listed.revision;
-        self.record().note_membership(listed);
-        if is_behind {
-            let deleted = store.deleted_chats(&session).await?;
-            copy.entries.retain(|entry| !deleted.contains(&entry.id));
-            self.change_chats(|list| {
-                list.entries.clone_from(&copy.entries);
-                Ok(())
-            })
-            .await?;
-            self.is_partly_committed = false;
-        }
-        let listed = store.default_backing(&session).await?;
-        let backing = &mut self.record().default_chat.entry.backing;
-        // A backing is never unset. If only the session's copy has one, the catalog was restored
-        // from a backup.
-        if let (Some(copy), None) = (std::mem::replace(backing, listed), backing) {
-            self.set_default_backing(copy).await?;
-        }
-        if !store.read_summaries(self.record(), |_| true).await {
-            self.epoch = Epoch::NONE;
-        }
-        Ok(())
     }
 }
 

@@ -1,54 +1,27 @@
 //! Reads the records of one Codex thread, in any of the format's three generations.
 
+mod events;
+
 use std::collections::{HashMap, HashSet};
 
-use chatalog_domain::{ErrorInfo, History, Problem, Timestamp, TitleSource, TurnState};
-use serde::{Deserialize, Serialize};
+use chatalog_domain::{History, Problem, Timestamp};
 
 use super::duplicates::DuplicateFilter;
 use super::entry::{Channel, Entry, TimedEntry};
 use super::header::Base;
+use super::resume::ResumeState;
 use super::turn_buffer::TurnBuffer;
-use super::{edits, items, prompts};
+use super::{edits, items};
 use crate::build::{ChatBuilder, Facts};
 use crate::digest::digest;
 use crate::incremental::{IncrementalRead, ResumePoint};
-use crate::json::{Json, Object};
-use crate::parse::lines::{self, Record};
+use crate::json::Object;
+use crate::parse::lines::{self, LineStart, Record};
 use crate::problems::verdict::{Rule, Verdict};
 use crate::problems::{Position, ReadProblems};
 use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
-
-/// Substrings of the event and item names, in lower case and without `_`, that only report the
-/// harness's state or repeat a call from the response items.
-const STATUS: [&str; 25] = [
-    "approvalrequest",
-    "background",
-    "begin",
-    "collab",
-    "delta",
-    "deprecation",
-    "exitedreviewmode",
-    "extension",
-    "guardian",
-    "hook",
-    "image",
-    "itemstarted",
-    "mcpstartup",
-    "planupdate",
-    "rawresponse",
-    "reroute",
-    "sessionconfigured",
-    "streamerror",
-    "subagentactivity",
-    "threadgoal",
-    "toolcall",
-    "turndiff",
-    "undo",
-    "warning",
-    "websearch",
-];
+use crate::spill::Spill;
 
 #[derive(Default)]
 pub(super) struct Rollout {
@@ -69,19 +42,16 @@ pub(super) struct Rollout {
     /// Digests of the responses whose usage is counted.
     counted: HashSet<u64>,
     state: ResumeState,
+    /// The state at the start of a tail.
+    earlier: ResumeState,
+    /// The line and the time of the latest record, if a checkpoint is wanted there.
+    wanted_checkpoint: Option<(LineStart, Timestamp)>,
+    /// The resume points within turns. Each gets its checkpoint when its turn is written.
+    points: Vec<ResumePoint<ResumeState>>,
     /// Whether the latest record is the first of its turn.
     began_turn: bool,
     /// Patches by call, until it is known whether they were applied.
     patches: HashMap<String, String>,
-}
-
-/// The state carried from one turn to the next.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct ResumeState {
-    model: Option<String>,
-    total_tokens: Option<(u64, u64)>,
-    /// A digest of the goal, which is written again whenever its status changes.
-    goal: Option<u64>,
 }
 
 #[derive(Default)]
@@ -97,9 +67,9 @@ pub(super) struct ParsedChat {
 }
 
 impl Rollout {
-    pub(super) fn new(is_subagent: bool) -> Self {
+    pub(super) fn new(is_subagent: bool, spill: &Spill) -> Self {
         Self {
-            chat: ChatBuilder::new(is_subagent, VOCABULARIES),
+            chat: ChatBuilder::new(is_subagent, VOCABULARIES, spill),
             ..Self::default()
         }
     }
@@ -142,6 +112,14 @@ impl Rollout {
         self.has_header = incremental.is_tail();
         if incremental.is_tail() {
             (self.out.facts, self.state) = incremental.take_saved_state();
+            incremental.continue_turn(&mut self.chat);
+            self.turn = self
+                .state
+                .channels
+                .take()
+                .map(TurnBuffer::continued)
+                .unwrap_or_default();
+            self.earlier = self.state.clone();
         }
         lines::read_from(file, incremental.start_line(), problems, |record, _| {
             let time = record.fields.time("timestamp");
@@ -149,14 +127,22 @@ impl Rollout {
                 return incremental.require_full_read();
             }
             self.began_turn = false;
+            let wanted = record
+                .line_start
+                .filter(|it| incremental.wants_checkpoint(Some(*it)));
+            self.wanted_checkpoint = wanted.zip(time);
             let verdict = self.own_record(record, time);
+            if let Some(point) = self.points.last() {
+                incremental.postpone_checkpoint(point.line_start);
+            }
             if let Some((line_start, time)) =
                 record.line_start.zip(time).filter(|_| self.began_turn)
             {
                 incremental.add_resume_point(ResumePoint {
                     line_start,
                     time,
-                    turns: self.chat.turn_count(),
+                    turn: self.chat.turn_count(),
+                    checkpoint: None,
                     edits: self.out.facts.changes.recorded(),
                     state: self.state.clone(),
                 });
@@ -166,6 +152,9 @@ impl Rollout {
         self.flush();
         for (position, rule) in &self.left_out {
             problems.leave_out(position, *rule);
+        }
+        for point in self.points.into_iter().filter(|it| it.checkpoint.is_some()) {
+            incremental.add_resume_point(point);
         }
         incremental.end(&self.chat, &self.out.facts);
         self.out.history = self.chat.finish();
@@ -275,103 +264,6 @@ impl Rollout {
         self.out.marks_inherited = self.first_own_ordinal > 0;
     }
 
-    fn event(&mut self, event: &Object<'_>) -> Verdict {
-        let text = |name| event.str(name).into_owned();
-        match &*event.str("type") {
-            "task_started" | "turn_started" => {
-                let earlier = self.turn.start(event.text("turn_id"));
-                self.write(earlier);
-                self.began_turn = self.turn.is_blank();
-                return Verdict::Used;
-            }
-            "task_complete" | "turn_complete" => {
-                if event.has("error") {
-                    self.push(Entry::Error(error(event.get("error"))));
-                }
-                self.push(Entry::Reply(Channel::Echo, text("last_agent_message")));
-                self.turn.end(TurnState::Complete);
-            }
-            "turn_aborted" => self.turn.end(TurnState::Cancelled),
-            "error" => self.push(Entry::Error(items::error(event))),
-            "user_message" if event.get("message").str().is_none() => {}
-            "user_message" => match prompts::from_event(event) {
-                Some(prompt) => self.push(prompt),
-                None => return Verdict::LeftOut(Rule::Injected),
-            },
-            "agent_message" => self.push(Entry::Reply(Channel::Event, text("message"))),
-            "agent_reasoning" | "agent_reasoning_raw_content" => {
-                self.push(Entry::Reasoning(Channel::Event, text("text")));
-            }
-            "context_compacted" => self.push(Entry::Compaction(Channel::Event, String::new())),
-            "item_completed" => return self.completed(&event.object("item"), "id"),
-            "token_count" => {
-                self.token_count(&event.object("info"));
-                return Verdict::Used;
-            }
-            "thread_settings_applied" => {
-                self.settings(&event.object("thread_settings"));
-                return Verdict::LeftOut(Rule::Status);
-            }
-            "thread_goal_updated" => {
-                let goal = event.object("goal").text("objective");
-                let known = std::mem::replace(&mut self.state.goal, goal.as_ref().map(digest));
-                self.extend(goal.filter(|it| known != Some(digest(it))).map(Entry::Goal));
-                return Verdict::LeftOut(Rule::Status);
-            }
-            "thread_name_updated" => {
-                self.out.facts.title = event.text("thread_name").map(|it| (it, TitleSource::User));
-                return Verdict::Used;
-            }
-            "thread_rolled_back" => {
-                self.flush();
-                self.chat.rewind(event.integer("num_turns").unwrap_or(0));
-            }
-            _ => return self.completed(event, "call_id"),
-        }
-        Verdict::Unused
-    }
-
-    /// Reads a completed third-generation item, or the equivalent second-generation `*_end` event.
-    fn completed(&mut self, item: &Object<'_>, id_field: &str) -> Verdict {
-        let call = item.first_text(&[id_field, "event_id"]).unwrap_or_default();
-        let receivers = (item.get("receiver_thread_ids").items()).filter_map(Json::str);
-        let receivers = receivers.filter(|_| item.str("tool").starts_with("spawn"));
-        let started = item
-            .text("agent_thread_id")
-            .filter(|_| item.str("kind") == "started");
-        let children = (receivers.map(Into::into))
-            .chain(started)
-            .chain(item.text("new_thread_id"));
-        for child in children {
-            self.out.spawns.entry(child).or_insert(call.clone());
-        }
-
-        let entry = items::completed(item, &call);
-        if let Some(Entry::Outcome { success: true, .. }) = entry
-            && item.has("changes")
-        {
-            self.patches.remove(&call);
-            for (file, change) in item.object("changes").members() {
-                let lines = edits::line_counts(&change.object());
-                self.out.facts.changes.record(&call, &file, lines);
-            }
-        }
-        let name = item.str("type").to_lowercase().replace('_', "");
-        let verdict = match &entry {
-            Some(Entry::Prompt(..) | Entry::Reply(..)) if items::has_unknown_part(item) => {
-                Verdict::UNKNOWN_PART
-            }
-            None if name == "usermessage" && item.has("content") => {
-                Verdict::LeftOut(Rule::Injected)
-            }
-            None if name.ends_with("message") => Verdict::Unused,
-            None if STATUS.iter().any(|it| name.contains(it)) => Verdict::LeftOut(Rule::Status),
-            _ => Verdict::Unused,
-        };
-        self.extend(entry);
-        verdict
-    }
-
     fn response_item(&mut self, item: &Object<'_>) -> Verdict {
         let folder = &mut self.out.facts.folder;
         *folder = folder.take().or_else(|| items::environment_folder(item));
@@ -414,17 +306,6 @@ impl Rollout {
         }
     }
 
-    /// Codex repeats this event without a new request, so usage is counted only when the total
-    /// changes.
-    fn token_count(&mut self, info: &Object<'_>) {
-        let total = info.object("total_token_usage");
-        let total = (total.count("input_tokens"), total.count("output_tokens"));
-        if info.has("last_token_usage") && self.state.total_tokens.replace(total) != Some(total) {
-            let usage = items::usage(&info.object("last_token_usage"), self.state.model.clone());
-            self.push(Entry::Usage(Channel::Event, usage));
-        }
-    }
-
     fn extend(&mut self, entry: Option<Entry>) {
         if let Some(entry) = entry {
             self.push(entry);
@@ -442,13 +323,34 @@ impl Rollout {
         // An empty reply does not count, so that a record with text in an unexpected member is
         // reported.
         self.has_entry |= !matches!(&entry, Entry::Reply(_, text) if text.is_empty());
+        if self.earlier.is_finished_by(&entry) {
+            self.chat.refer_back();
+        }
+        let resume_point = self.add_resume_point(&entry);
+        self.state.note(&entry);
         if let Some((at, position)) = self.now.clone() {
             self.turn.push(TimedEntry {
                 at,
                 position,
                 entry,
+                resume_point,
             });
         }
+    }
+
+    /// Adds a resume point if one is wanted, and its record starts with a call. Returns its index.
+    fn add_resume_point(&mut self, entry: &Entry) -> Option<usize> {
+        let wanted = self.wanted_checkpoint.take();
+        let (line_start, time) = wanted.filter(|_| matches!(entry, Entry::Call { .. }))?;
+        self.points.push(ResumePoint {
+            line_start,
+            time,
+            turn: 0,
+            checkpoint: None,
+            edits: self.out.facts.changes.recorded(),
+            state: self.state.clone(),
+        });
+        Some(self.points.len() - 1)
     }
 
     fn flush(&mut self) {
@@ -457,13 +359,12 @@ impl Rollout {
     }
 
     fn write(&mut self, turn: TurnBuffer) {
-        self.left_out.extend(turn.write(&mut self.chat));
-    }
-}
-
-fn error(json: Json<'_>) -> ErrorInfo {
-    match json.str() {
-        Some(message) => ErrorInfo::new("other", message),
-        None => items::error(&json.object()),
+        let written = turn.write(&mut self.chat);
+        self.left_out.extend(written.left_out);
+        for (at, turn, checkpoint) in written.checkpoints {
+            let point = &mut self.points[at];
+            (point.turn, point.checkpoint) = (turn, Some(Box::new(checkpoint)));
+            point.state.channels = Some(written.best);
+        }
     }
 }

@@ -5,26 +5,16 @@ use std::fmt;
 use std::sync::Arc;
 
 use chatalog_domain::stream::Action;
-use chatalog_domain::{Activity, Chat, Turn};
-use chatalog_ports::{ChatStore, Clock, Fingerprint, Ports, SessionStore};
+use chatalog_domain::{Activity, Chat, Timestamp, Turn};
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::TryRecvError;
 
-use super::channel::{Channel, Channels, LastTurn, Signal, end_of};
-use super::{POLL_INTERVAL, Recorder};
-use crate::chats::Chats;
-use crate::store::{ChatRef, Store};
+use super::details::Details;
+use super::{ChatEvent, FileWatch, Subscriptions};
+use crate::live::POLL_INTERVAL;
+use crate::live::channel::{Channel, LastTurn, Signal, end_of};
+use crate::store::ChatRef;
 use crate::{Error, Result};
-
-/// An update to a chat.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ChatEvent {
-    /// The whole chat, which replaces all earlier events.
-    Snapshot(Box<Chat>),
-    /// The next change, for [`Chat::apply`].
-    Action(Action),
-}
 
 /// A snapshot of a chat, and then its actions in order.
 ///
@@ -33,14 +23,20 @@ pub enum ChatEvent {
 /// output, and when another process changes the chat's status or its finished turns. A subscriber
 /// never blocks the stream.
 ///
-/// There is no action for a new title or a newly queued message. Both appear in the next snapshot.
+/// Changes to the title, the draft and the queue are found by polling every 100 ms, so only the latest
+/// of several is reported.
 pub struct Subscription {
     service: Arc<Subscriptions>,
     chat: ChatRef,
+    /// The most turns in a snapshot.
+    turns: u32,
     channel: Arc<Channel>,
     ready: VecDeque<ChatEvent>,
     /// `None` if a snapshot is due.
     progress: Option<Progress>,
+    details: Details,
+    /// `None` if the details are to be read next.
+    details_read_at: Option<Timestamp>,
 }
 
 /// A subscriber's position in the chat.
@@ -50,44 +46,35 @@ struct Progress {
     is_running: bool,
     /// The base and the end of the journal that another process is writing.
     journal: Option<(Turn, i64)>,
-    /// The fingerprint of the chat's database at the last poll.
-    files: Option<Fingerprint>,
-}
-
-/// Lets hosts follow chats.
-pub(crate) struct Subscriptions {
-    store: Arc<Store>,
-    chats: Arc<Chats>,
-    channels: Arc<Channels>,
-    chat_store: Arc<dyn ChatStore>,
-    session_store: Arc<dyn SessionStore>,
-    clock: Arc<dyn Clock>,
+    watch: FileWatch,
 }
 
 impl Subscriptions {
-    pub(crate) fn new(ports: &Ports, recorder: &Recorder) -> Self {
-        Self {
-            store: recorder.store.clone(),
-            chats: recorder.chats.clone(),
-            channels: recorder.channels.clone(),
-            chat_store: ports.storage.chats.clone(),
-            session_store: ports.storage.sessions.clone(),
-            clock: ports.clock.clone(),
-        }
-    }
-
-    pub(crate) async fn subscribe(self: &Arc<Self>, chat: &ChatRef) -> Result<Subscription> {
-        let mut subscription = Subscription {
-            service: Arc::clone(self),
-            chat: chat.clone(),
-            channel: self.channels.of(chat.session.chat(&chat.id)),
-            ready: VecDeque::new(),
-            progress: None,
-        };
+    /// Follows a chat, with snapshots of its last `turns` turns.
+    pub(crate) async fn subscribe(
+        self: &Arc<Self>,
+        chat: &ChatRef,
+        turns: u32,
+    ) -> Result<Subscription> {
+        let mut subscription = self.start(chat, turns);
         while subscription.progress.is_none() {
             subscription.take_snapshot().await?;
         }
         Ok(subscription)
+    }
+
+    /// Like [`subscribe`](Self::subscribe), but leaves the first snapshot to the first event.
+    pub(super) fn start(self: &Arc<Self>, chat: &ChatRef, turns: u32) -> Subscription {
+        Subscription {
+            service: Arc::clone(self),
+            chat: chat.clone(),
+            turns,
+            channel: self.channels.of(chat.session.chat(&chat.id)),
+            ready: VecDeque::new(),
+            progress: None,
+            details: Details::default(),
+            details_read_at: None,
+        }
     }
 }
 
@@ -96,18 +83,45 @@ impl Subscription {
     pub async fn next(&mut self) -> Result<ChatEvent> {
         loop {
             if let Some(event) = self.ready.pop_front() {
+                match &event {
+                    ChatEvent::Snapshot(chat) => self.details.note_snapshot(chat),
+                    ChatEvent::Action(Action::TurnStarted { turn_id, .. }) => {
+                        self.details.note_start(turn_id);
+                    }
+                    _ => {}
+                }
                 return Ok(event);
             }
             let Some(progress) = &mut self.progress else {
                 self.take_snapshot().await?;
                 continue;
             };
+            let now = self.service.clock.now();
+            if self
+                .details_read_at
+                .is_none_or(|it| now.since(it) >= POLL_INTERVAL)
+            {
+                self.details_read_at = Some(now);
+                match self
+                    .details
+                    .poll(&self.service, &self.chat, &mut self.ready)
+                    .await
+                {
+                    // A subagent's chat is stored a moment after it has begun.
+                    Err(Error::ChatNotFound { .. }) if self.channel.is_open() => {}
+                    polled => polled?,
+                }
+                if !self.ready.is_empty() {
+                    continue;
+                }
+            }
             let pause = async { self.service.clock.sleep(POLL_INTERVAL).await };
             let signal = tokio::select! {
                 biased;
                 signal = progress.signals.recv() => Some(signal.unwrap_or(Signal::Rewritten)),
                 () = pause => None,
             };
+            self.details_read_at.take_if(|_| signal.is_none());
             let is_current = match signal {
                 Some(signal) => progress.follow(signal, &mut self.ready),
                 None if self.channel.is_open() => true,
@@ -126,7 +140,16 @@ impl Subscription {
     async fn take_snapshot(&mut self) -> Result<()> {
         let (unsaved, mut signals) = self.channel.join();
         let Subscriptions { store, chats, .. } = &*self.service;
-        let stored = async { chats.read(&store.storage(&self.chat).await?).await };
+        // The unsaved turns may be saved meanwhile, and must not push the others out of the page.
+        let extra = unsaved.iter().flat_map(Chat::all_turns).count();
+        let limit = self
+            .turns
+            .saturating_add(extra.try_into().unwrap_or(u32::MAX));
+        let stored = async {
+            chats
+                .read_last(&store.storage(&self.chat).await?, limit)
+                .await
+        };
         let mut chat = match (stored.await, &unsaved) {
             // A subagent's chat is stored a moment after it has begun.
             (Err(Error::ChatNotFound { .. }), Some(unsaved)) => unsaved.clone(),
@@ -140,6 +163,9 @@ impl Subscription {
         let mut later = Vec::new();
         loop {
             match signals.try_recv() {
+                Ok(Signal::Action(Action::TurnStarted { .. })) if chat.omitted_turns > 0 => {
+                    return Ok(());
+                }
                 Ok(Signal::Action(action)) => later.push(action),
                 Err(TryRecvError::Empty) => break,
                 _ => return Ok(()),
@@ -156,12 +182,14 @@ impl Subscription {
             // to the journal's end.
             chat.active_turn = Some(journal.replay().map_err(|_| self.chat.damaged())?);
         }
+        let surplus = chat.all_turns().count().saturating_sub(self.turns as usize);
+        chat.omitted_turns += chat.turns.drain(..surplus).map(|_| 1).sum::<u32>();
         let mut progress = Progress {
             signals,
             end: end_of(chat.all_turns().last()),
             is_running: chat.active_turn.is_some(),
             journal: journal.map(|it| (it.base, it.end)),
-            files: None,
+            watch: FileWatch::default(),
         };
         self.ready.push_back(ChatEvent::Snapshot(chat.into()));
         for action in later {
@@ -210,18 +238,16 @@ impl Progress {
             ready.extend(journal.actions.into_iter().map(ChatEvent::Action));
             return Ok(true);
         }
-        let group = vec![vec![storage.clone()]];
-        let files = service.session_store.fingerprints(group).await?.pop();
-        if files == self.files {
+        let Some(watch) = service.poll_files(self.watch, &storage).await? else {
             return Ok(true);
-        }
+        };
         let last = service.store.last_turn(&storage).await?;
         // A recording has started in this process meanwhile, and its signals will report the
         // changes.
         if !self.signals.is_empty() {
             return Ok(true);
         }
-        self.files = files;
+        self.watch = watch;
         Ok(end_of(last.map(|it| it.turn).as_ref()) == self.end)
     }
 }
@@ -236,6 +262,8 @@ fn overlay(chat: &mut Chat, unsaved: Chat, later: &[Action]) {
     (chat.turns)
         .retain(|turn| !ids.contains(&turn.id) && !turn.aliases.iter().any(|id| ids.contains(id)));
     chat.turns.iter_mut().for_each(Turn::close);
+    chat.queued_messages
+        .retain(|it| unsaved.all_turns().all(|turn| turn.id != it.id));
     chat.turns.extend(unsaved.turns);
     chat.modified_at = chat.modified_at.max(unsaved.modified_at);
     chat.activity = match unsaved.active_turn {

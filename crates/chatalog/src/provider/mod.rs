@@ -1,19 +1,20 @@
 //! A host's own agents, as sources for an import.
 
+mod conversation;
+
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chatalog_domain::{
-    FolderUri, History, InvalidValue, Layer, NativeId, Problem, ProviderId, SessionUri, Timestamp,
-    Title, TitleSource, Transcript, Turn, keys,
-};
+use chatalog_domain::{NativeId, Problem, ProviderId, SessionUri};
 use chatalog_ports::{
     Candidate, Discovery, Fingerprint, Reading, SourceRecord, TranscriptReader, TranscriptSource,
     WatchGuard,
 };
 use tokio::task::JoinSet;
+
+pub use self::conversation::{ProviderConversation, ProviderSubagent};
 
 /// Why a [`Provider`] could not answer. An import reports it, and goes on.
 pub type ProviderError = Box<dyn std::error::Error + Send + Sync>;
@@ -55,61 +56,6 @@ impl ProviderEntry {
     }
 }
 
-/// A conversation as a [`Provider`] has it.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct ProviderConversation {
-    /// When the conversation started.
-    pub started_at: Timestamp,
-    /// The turns, oldest first.
-    pub turns: Vec<Turn>,
-    /// The title that the agent gave the conversation.
-    pub title: Option<String>,
-    /// The conversation's working directory.
-    pub folder: Option<FolderUri>,
-}
-
-impl ProviderConversation {
-    /// A conversation without a title or folder.
-    pub fn new(started_at: Timestamp, turns: Vec<Turn>) -> Self {
-        Self {
-            started_at,
-            turns,
-            title: None,
-            folder: None,
-        }
-    }
-
-    fn into_transcript(self) -> Result<Transcript, ProviderError> {
-        let mut ids = HashSet::new();
-        for turn in &self.turns {
-            turn.id.check()?;
-            if !ids.insert(&turn.id) {
-                return Err(InvalidValue::new("two turns have the same id").into());
-            }
-        }
-        let mut transcript = Transcript {
-            started_at: self.started_at,
-            history: History {
-                last_activity: self.turns.iter().filter_map(Turn::ended_at).max(),
-                turns: self.turns,
-                ..History::default()
-            },
-            ..Transcript::default()
-        };
-        let metadata = &mut transcript.metadata;
-        metadata.set(Layer::Imported, &keys::READ, &true)?;
-        if let Some(title) = self.title.as_deref().and_then(Title::shortened) {
-            metadata.set(Layer::Imported, &keys::TITLE, &title)?;
-            metadata.set(Layer::Imported, &keys::TITLE_SOURCE, &TitleSource::Agent)?;
-        }
-        if let Some(folder) = self.folder {
-            metadata.set(Layer::Imported, &keys::WORKING_DIRECTORIES, &vec![folder])?;
-        }
-        Ok(transcript)
-    }
-}
-
 pub(crate) struct HostSource(pub(crate) Arc<dyn Provider>);
 
 struct HostReader {
@@ -138,6 +84,7 @@ impl TranscriptSource for HostSource {
                 id: id.clone(),
                 path: place.clone(),
                 fingerprint: Fingerprint(version),
+                bytes: 0,
                 reader: Box::new(HostReader {
                     provider: Arc::clone(&self.0),
                     id,
@@ -166,10 +113,7 @@ impl TranscriptSource for HostSource {
 impl TranscriptReader for HostReader {
     async fn read(&self) -> Result<Reading, Problem> {
         let read = self.provider.read(&self.id).await;
-        let transcript = read.and_then(ProviderConversation::into_transcript);
-        Ok(Reading {
-            transcript: transcript.map_err(|cause| Problem::new(&self.place, cause))?,
-            ..Reading::default()
-        })
+        read.and_then(|it| Ok(it.into_reading()?))
+            .map_err(|cause| Problem::new(&self.place, cause))
     }
 }

@@ -1,17 +1,20 @@
 //! Building a chat's turns from a transcript's events, in file order.
 
+mod calls;
+mod checkpoint;
+
 use std::collections::{HashMap, HashSet};
-use std::iter;
 
 use chatalog_domain::{
-    ErrorInfo, History, Message, MessageOrigin, ResponsePart, Timestamp, ToolCall, ToolCallId,
-    ToolContent, Turn, TurnId, TurnState, Usage,
+    ErrorInfo, History, Message, MessageOrigin, ResponsePart, Timestamp, Turn, TurnId, TurnState,
+    Usage,
 };
 
-use super::answers;
-use super::content::{UNKNOWN_TOOL, running_call};
+pub(crate) use self::checkpoint::Checkpoint;
+use super::tree::{Node, TurnTree};
 use super::vocabulary::ToolVocabulary;
 use crate::problems::verdict::Verdict;
+use crate::spill::Spill;
 
 const PREAMBLE_ID: &str = "preamble";
 
@@ -19,15 +22,17 @@ const PREAMBLE_ID: &str = "preamble";
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct TurnRef(Option<usize>);
 
-/// Builds a chat. Rewinds make the turns a tree: the path from the root to the current turn is the
-/// chat, and the other turns are rewound.
+/// Builds a chat.
 #[derive(Default)]
 pub(crate) struct ChatBuilder {
     is_subagent: bool,
     vocabularies: &'static [ToolVocabulary],
-    nodes: Vec<Node>,
-    current: Option<usize>,
-    kept: HashSet<usize>,
+    tree: TurnTree,
+    first_message: Option<String>,
+    /// How many parts the first turn lacks, because it was [continued](Self::continue_turn).
+    earlier_parts: u32,
+    /// Digests of the ids of the calls among those parts that have no result.
+    earlier_open_calls: Vec<u64>,
     pending: Option<PendingPrompt>,
     /// Injected text that starts a turn if the agent answers it, and is dropped otherwise.
     injected: Option<PendingPrompt>,
@@ -35,30 +40,15 @@ pub(crate) struct ChatBuilder {
     notices: Vec<ResponsePart>,
     /// The notices before the first prompt, and the time of the earliest.
     preamble: (Vec<ResponsePart>, Option<Timestamp>),
-    /// The node index and part index of each tool call, by call id.
-    calls: HashMap<String, (usize, usize)>,
+    /// The node index and part index of each tool call, by the digest of its id.
+    calls: HashMap<u64, (usize, usize)>,
     /// The calls whose dialog answer has been recorded, as node index and part index.
     answered_calls: HashSet<(usize, usize)>,
-    /// How often each turn id has been used, to make duplicates unique.
-    turn_ids: HashMap<TurnId, u32>,
     now: Option<Timestamp>,
     last_activity: Option<Timestamp>,
     record_times: Vec<Timestamp>,
-    has_leading_content: bool,
+    refers_back: bool,
     received: usize,
-}
-
-struct Node {
-    turn: Turn,
-    parent: Option<usize>,
-    /// Whether a later message took over while the agent was working. The turn then counts as
-    /// complete without an end marker.
-    was_steered: bool,
-    /// Whether another turn started after this turn's last output, even if that turn was later
-    /// rewound.
-    was_superseded: bool,
-    /// Whether the turn starts with notices that were buffered before it began.
-    starts_with_notices: bool,
 }
 
 /// A message that starts a turn only if the agent answers it.
@@ -75,10 +65,15 @@ struct PendingPrompt {
 
 impl ChatBuilder {
     /// In a subagent's chat, the prompts come from the parent agent and not from a person.
-    pub(crate) fn new(is_subagent: bool, vocabularies: &'static [ToolVocabulary]) -> Self {
+    pub(crate) fn new(
+        is_subagent: bool,
+        vocabularies: &'static [ToolVocabulary],
+        spill: &Spill,
+    ) -> Self {
         Self {
             is_subagent,
             vocabularies,
+            tree: TurnTree::new(spill.clone()),
             ..Self::default()
         }
     }
@@ -111,18 +106,19 @@ impl ChatBuilder {
     }
 
     pub(crate) fn current(&self) -> TurnRef {
-        TurnRef(self.current)
+        TurnRef(self.tree.current)
     }
 
     /// How many turns have been started, rewound ones included.
     pub(crate) fn turn_count(&self) -> usize {
-        self.nodes.len()
+        self.tree.nodes.len()
     }
 
     /// The id of the turn at index `earlier`, if it starts with a person's message and no buffered
     /// notices.
     pub(crate) fn user_turn_id(&self, earlier: usize) -> Option<&TurnId> {
         let node = self
+            .tree
             .nodes
             .get(earlier)
             .filter(|node| !node.starts_with_notices)?;
@@ -130,17 +126,22 @@ impl ChatBuilder {
     }
 
     pub(crate) fn first_message(&self) -> Option<&str> {
-        Some(&self.nodes.first()?.turn.message.text)
+        self.first_message.as_deref()
     }
 
-    /// Whether a notice or usage arrived before the first turn. In a tail, it belongs to an earlier
-    /// turn.
-    pub(crate) fn has_leading_content(&self) -> bool {
-        self.has_leading_content
+    /// Whether something belongs to a turn or a call that the builder has not seen. In a tail, that
+    /// is an earlier one.
+    pub(crate) fn refers_back(&self) -> bool {
+        self.refers_back || self.has_calls_to_close()
+    }
+
+    /// Records that the latest event needs something that the builder has not seen.
+    pub(crate) fn refer_back(&mut self) {
+        self.refers_back = true;
     }
 
     pub(crate) fn state(&self) -> Option<TurnState> {
-        self.current.map(|at| self.nodes[at].turn.state)
+        self.tree.current.map(|at| self.tree.nodes[at].turn.state)
     }
 
     pub(crate) fn is_running(&self) -> bool {
@@ -149,8 +150,8 @@ impl ChatBuilder {
 
     /// Whether the current turn directly follows `turn`, and has no answer.
     pub(crate) fn is_unanswered_after(&self, turn: TurnRef) -> bool {
-        let current = self.current.map(|at| &self.nodes[at]);
-        current.is_some_and(|it| it.parent == turn.0 && it.turn.response_parts.is_empty())
+        (self.tree.current)
+            .is_some_and(|at| self.tree.nodes[at].parent == turn.0 && self.parts_of(at) == 0)
     }
 
     /// Starts a turn.
@@ -162,15 +163,15 @@ impl ChatBuilder {
 
     /// Starts a turn with a message that reached the agent while it was working.
     pub(crate) fn steer(&mut self, id: Option<String>, message: Message) {
-        if let Some(current) = self.current {
-            self.nodes[current].was_steered = true;
+        if let Some(node) = self.tree.current_node() {
+            node.was_steered = true;
         }
         self.prompt(id, message);
     }
 
     /// Whether a later message took over from `turn` while the agent was working.
     pub(crate) fn was_steered(&self, turn: TurnRef) -> bool {
-        turn.0.is_some_and(|at| self.nodes[at].was_steered)
+        turn.0.is_some_and(|at| self.tree.nodes[at].was_steered)
     }
 
     /// Starts a turn if the agent goes on to answer `message`. Otherwise the message becomes a
@@ -227,17 +228,9 @@ impl ChatBuilder {
         self.push_notice(ResponsePart::notice_from(origin, content));
     }
 
-    /// Adds what a person answered in a call's dialog, once for each call.
-    pub(crate) fn dialog_answer(&mut self, call: &str, answer: String) {
-        let call = self.calls.get(call).copied();
-        if call.is_none_or(|at| self.answered_calls.insert(at)) {
-            self.notice_from(MessageOrigin::User, answer);
-        }
-    }
-
     fn push_notice(&mut self, notice: ResponsePart) {
         self.received += 1;
-        self.has_leading_content |= self.nodes.is_empty();
+        self.refers_back |= self.tree.nodes.is_empty();
         self.preamble.1 = self.preamble.1.or(self.now);
         self.notices.push(notice);
         if self.pending.is_none() {
@@ -264,63 +257,17 @@ impl ChatBuilder {
         self.running_turn();
     }
 
-    pub(crate) fn has_call(&self, id: &str) -> bool {
-        self.calls.contains_key(id)
-    }
-
-    /// Adds a call, unless it is already running in this turn. Some models reuse the ids of
-    /// finished calls.
-    pub(crate) fn tool_call(&mut self, id: &str, name: &str, input: Option<String>) {
-        self.received += 1;
-        let mut call = running_call(ToolCallId::new(id), name, input);
-        let node = self.calls.get(id).map(|(node, _)| *node);
-        let in_this_turn = node.is_some() && node == self.current;
-        match self.call(id).filter(|_| in_this_turn && !id.is_empty()) {
-            Some(known) if known.tool_name == UNKNOWN_TOOL => {
-                std::mem::swap(known, &mut call);
-                (known.status, known.content) = (call.status, call.content);
-            }
-            Some(known) if known.is_running() => {}
-            _ => {
-                let turn = self.running_turn();
-                let part = turn.response_parts.len();
-                turn.push_tool_call(call);
-                self.calls
-                    .extend(self.current.map(|node| (id.to_owned(), (node, part))));
-            }
-        }
-    }
-
-    /// Completes a call in any turn. If the call already has a result, a failure and the longer
-    /// output are kept.
-    pub(crate) fn tool_result(&mut self, id: &str, content: Vec<ToolContent>, success: bool) {
-        if !self.has_call(id) {
-            self.tool_call(id, UNKNOWN_TOOL, None);
-        }
-        let vocabularies = self.vocabularies;
-        if let Some(call) = self.call(id) {
-            call.complete(success && !call.has_failed());
-            call.keep_longer_result(content);
-            if let Some(answer) = answers::in_result(call, vocabularies) {
-                self.dialog_answer(id, answer);
-            }
-        }
-        self.received += 1;
-        self.update_times();
-    }
-
     pub(crate) fn usage(&mut self, turn: TurnRef, usage: Usage) {
-        self.has_leading_content |= self.nodes.is_empty() && usage != Usage::default();
-        let has_tokens = usage.input_tokens > 0 || usage.output_tokens > 0;
-        if let Some(node) = turn.0.filter(|_| has_tokens) {
-            *self.nodes[node].turn.usage.get_or_insert_default() += usage;
+        self.refers_back |= self.tree.nodes.is_empty() && usage != Usage::default();
+        if let Some(node) = turn.0 {
+            add_usage(&mut self.tree.nodes[node].turn, usage);
         }
     }
 
     /// Ends the current turn. Further output reopens it.
     pub(crate) fn end(&mut self, state: TurnState) {
-        if let Some(current) = self.current {
-            self.nodes[current].turn.state = state;
+        if let Some(node) = self.tree.current_node() {
+            node.turn.state = state;
         }
     }
 
@@ -328,7 +275,7 @@ impl ChatBuilder {
     pub(crate) fn cancel(&mut self) {
         self.injected = None;
         self.withdraw_finished_command();
-        if self.pending.is_some() || self.current.is_some() {
+        if self.pending.is_some() || self.tree.current.is_some() {
             self.running_turn().state = TurnState::Cancelled;
         }
     }
@@ -340,22 +287,22 @@ impl ChatBuilder {
 
     /// Whether `turn` is the current turn or one of its ancestors.
     pub(crate) fn descends_from(&self, turn: TurnRef) -> bool {
-        let mut path = self.path().take_while(|at| Some(*at) >= turn.0);
+        let mut path = self.tree.path().take_while(|at| Some(*at) >= turn.0);
         turn.0.is_none() || path.any(|at| Some(at) == turn.0)
     }
 
     /// Makes `turn` current. Its descendants are rewound, unless the chat later returns to them.
     pub(crate) fn continue_from(&mut self, turn: TurnRef) {
-        if turn.0 != self.current {
+        if turn.0 != self.tree.current {
             self.withdraw_pending();
-            self.current = turn.0;
+            self.tree.current = turn.0;
         }
     }
 
     /// Undoes the last `prompts` prompts, scheduled ones included, and everything after them.
     pub(crate) fn rewind(&mut self, prompts: usize) {
         let origins = [self.prompt_origin(), MessageOrigin::Automation];
-        let typed = self.path().map(|at| &self.nodes[at]);
+        let typed = self.tree.path().map(|at| &self.tree.nodes[at]);
         let typed = typed.filter(|node| origins.contains(&node.turn.message.origin));
         if let Some(earliest) = typed.take(prompts).last().map(|node| node.parent) {
             self.continue_from(TurnRef(earliest));
@@ -364,36 +311,25 @@ impl ChatBuilder {
 
     /// Keeps `turn` and its ancestors in the chat, whichever branch is current at the end.
     pub(crate) fn keep(&mut self, turn: TurnRef) {
-        (self.kept).extend(iter::successors(turn.0, |at| self.nodes[*at].parent));
+        self.tree.keep(turn.0);
     }
 
     pub(crate) fn finish(mut self) -> History {
         let is_from_agent = |it: &mut PendingPrompt| it.message.origin == MessageOrigin::Agent;
-        let has_no_turns = self.nodes.is_empty();
+        let has_no_turns = self.tree.nodes.is_empty();
         if let Some(only_message) = self.pending.take_if(|it| has_no_turns && is_from_agent(it)) {
             self.start(only_message);
         }
         self.withdraw_pending();
-        self.keep(self.current());
         let mut history = History {
             turns: Vec::from_iter(self.take_preamble()),
             last_activity: self.last_activity,
             record_times: self.record_times,
             ..History::default()
         };
-        for (at, mut node) in self.nodes.into_iter().enumerate() {
-            if node.was_steered && node.turn.state == TurnState::InProgress {
-                node.turn.state = TurnState::Complete;
-            }
-            if node.was_superseded || node.turn.state != TurnState::InProgress {
-                node.turn.close();
-            }
-            if self.kept.contains(&at) {
-                history.turns.push(node.turn);
-            } else {
-                history.rewound.push(node.turn);
-            }
-        }
+        // A session has many subagents, but only one main chat.
+        self.tree.finish(&mut history, self.is_subagent);
+        history.start.part = self.earlier_parts;
         history
     }
 
@@ -403,20 +339,15 @@ impl ChatBuilder {
         let (mut notices, started_at) = std::mem::take(&mut self.preamble);
         notices.append(&mut self.notices);
         notices.retain(|notice| !is_blank(notice));
-        if notices.is_empty() || self.nodes.is_empty() {
+        if notices.is_empty() || self.tree.nodes.is_empty() {
             return None;
         }
-        let first_prompt = self.nodes[0].turn.started_at;
+        let first_prompt = self.tree.nodes[0].turn.started_at;
         let message = Message::new(MessageOrigin::SystemNotification, "");
-        let mut turn = Turn::new(self.unique_id(Some(PREAMBLE_ID.into()), None), message);
+        let mut turn = Turn::new(self.tree.unique_id(Some(PREAMBLE_ID.into()), None), message);
         turn.started_at = started_at.into_iter().chain(first_prompt).min();
         (turn.response_parts, turn.state) = (notices, TurnState::Complete);
         Some(turn)
-    }
-
-    /// The current turn and its ancestors, latest first.
-    fn path(&self) -> impl Iterator<Item = usize> {
-        iter::successors(self.current, |at| self.nodes[*at].parent)
     }
 
     fn prompt_origin(&self) -> MessageOrigin {
@@ -443,45 +374,24 @@ impl ChatBuilder {
         }
     }
 
-    /// A turn without an id is named after its time, which, unlike its index, is unaffected by a
-    /// lost line.
-    fn unique_id(&mut self, id: Option<String>, at: Option<Timestamp>) -> TurnId {
-        let unnamed = || TurnId::provisional(at.map_or(0, Timestamp::as_millis));
-        let mut id = id.map_or_else(unnamed, TurnId::new);
-        while let Some(uses) = self.turn_ids.get_mut(&id) {
-            *uses += 1;
-            id = TurnId::new(format!("{id}.{uses}"));
-        }
-        self.turn_ids.insert(id.clone(), 1);
-        id
-    }
-
     fn start(&mut self, pending: PendingPrompt) -> usize {
         let mut message = pending.message;
         self.injected = None;
-        if self.current.is_none() && !self.is_subagent && !message.is_empty() {
+        if self.tree.current.is_none() && !self.is_subagent && !message.is_empty() {
             let earlier = self
                 .notices
                 .drain(..pending.notices_before.min(self.notices.len()));
             self.preamble.0.extend(earlier);
         }
-        let number = self.nodes.len();
-        let id = self.unique_id(pending.id, pending.at);
+        let id = self.tree.unique_id(pending.id, pending.at);
         if message.origin == MessageOrigin::User {
             message.origin = self.prompt_origin();
         }
+        self.first_message
+            .get_or_insert_with(|| message.text.clone());
         let mut turn = Turn::new(id, message);
         turn.started_at = pending.at;
-        if let Some(current) = self.current {
-            self.nodes[current].was_superseded = true;
-        }
-        self.nodes.push(Node {
-            turn,
-            parent: self.current.replace(number),
-            was_steered: false,
-            was_superseded: false,
-            starts_with_notices: !self.notices.is_empty(),
-        });
+        let number = self.tree.push(turn, !self.notices.is_empty());
         self.flush_notices();
         self.update_times();
         number
@@ -491,7 +401,7 @@ impl ChatBuilder {
     /// as running.
     fn running_turn(&mut self) -> &mut Turn {
         let injected = self.injected.take();
-        let current = match (self.pending.take().or(injected), self.current) {
+        let current = match (self.pending.take().or(injected), self.tree.current) {
             (Some(pending), _) => self.start(pending),
             (None, Some(current)) => current,
             (None, None) => {
@@ -500,34 +410,32 @@ impl ChatBuilder {
             }
         };
         self.update_times();
-        let node = &mut self.nodes[current];
+        let node = &mut self.tree.nodes[current];
         (node.turn.state, node.was_superseded) = (TurnState::InProgress, false);
-        &mut node.turn
-    }
-
-    fn call(&mut self, id: &str) -> Option<&mut ToolCall> {
-        let (node, part) = *self.calls.get(id)?;
-        match &mut self.nodes[node].turn.response_parts[part] {
-            ResponsePart::ToolCall { tool_call, .. } => Some(tool_call),
-            _ => None,
-        }
+        self.tree.content(current)
     }
 
     fn flush_notices(&mut self) {
-        if let Some(current) = self.current {
+        if let Some(current) = self.tree.current.filter(|_| !self.notices.is_empty()) {
             let notices = self.notices.drain(..).filter(|it| !is_blank(it));
-            self.nodes[current].turn.response_parts.extend(notices);
+            self.tree.content(current).response_parts.extend(notices);
         }
     }
 
     fn update_times(&mut self) {
         self.last_activity = self.last_activity.max(self.now);
-        if let Some(current) = self.current {
-            let turn = &mut self.nodes[current].turn;
+        if let Some(Node { turn, .. }) = self.tree.current_node() {
             let elapsed = (self.now.zip(turn.started_at)).map(|(now, start)| now.since(start));
             let millis = elapsed.and_then(|elapsed| elapsed.as_millis().try_into().ok());
             turn.duration = turn.duration.max(millis);
         }
+    }
+}
+
+/// Adds to a turn's usage, unless there are no tokens.
+pub(crate) fn add_usage(turn: &mut Turn, usage: Usage) {
+    if usage.input_tokens > 0 || usage.output_tokens > 0 {
+        *turn.usage.get_or_insert_default() += usage;
     }
 }
 

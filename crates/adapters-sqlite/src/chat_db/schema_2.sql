@@ -1,0 +1,3 @@
+-- Version 2 keeps the earlier parts of a long turn and the raw log in `items`, and has a record
+-- `changes`. It needs no new table, but an older build would neither find those parts nor update that
+-- record, and would drop the `_meta` of a turn that it writes.
