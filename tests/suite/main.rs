@@ -28,6 +28,8 @@ mod release;
 #[cfg(target_os = "linux")]
 mod safety;
 mod sandbox;
+#[cfg(target_os = "linux")]
+mod serving;
 mod streaming;
 #[cfg(target_os = "linux")]
 mod tools;

@@ -20,6 +20,9 @@ pub trait Settings: Send + Sync + 'static {
     /// How to start a provider's agent. This may block.
     fn command(&self, provider: &ProviderId) -> Result<AgentCommand, AgentError>;
 
+    /// The providers that have a command of their own.
+    fn providers(&self) -> Vec<ProviderId>;
+
     /// The MCP servers to give to a chat's agent.
     fn tool_servers(&self, chat: &SessionLink) -> Vec<ToolServer>;
 }
@@ -74,6 +77,10 @@ impl AcpRuntime {
 
 #[async_trait]
 impl AgentRuntime for AcpRuntime {
+    fn providers(&self) -> Vec<ProviderId> {
+        self.settings.providers()
+    }
+
     async fn check(
         &self,
         provider: &ProviderId,

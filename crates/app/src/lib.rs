@@ -30,7 +30,9 @@ mod vscode;
 mod weak_map;
 
 pub use app::App;
-pub use chats::{Conversation, Export, ExportFormat, NewChat, TurnPage, TurnQuery, UnreadableChat};
+pub use chats::{
+    ChatOutline, Conversation, Export, ExportFormat, NewChat, TurnPage, TurnQuery, UnreadableChat,
+};
 pub use deletion::Deletion;
 pub use error::{Error, LegacyError, Result};
 pub use handles::{ChatHandle, Handles, Recorded, Recording, Sent, Session};

@@ -49,6 +49,14 @@ impl Settings for Agents {
         config.agent(provider).ok_or_else(missing)
     }
 
+    /// A mistake in `config.toml` is reported when an agent is started.
+    fn providers(&self) -> Vec<ProviderId> {
+        let configured = Config::read(&self.data_dir)
+            .into_iter()
+            .flat_map(|it| it.agents.into_keys());
+        configured.chain(self.commands.keys().cloned()).collect()
+    }
+
     fn tool_servers(&self, chat: &SessionLink) -> Vec<ToolServer> {
         self.tool_servers.iter().flat_map(|of| of(chat)).collect()
     }

@@ -24,7 +24,7 @@ pub struct Config {
     /// something. It is `allow_write` in the table `[tools]`.
     pub agents_may_write: bool,
     #[cfg(feature = "acp")]
-    agents: BTreeMap<ProviderId, AgentCommand>,
+    pub(crate) agents: BTreeMap<ProviderId, AgentCommand>,
 }
 
 /// A `config.toml` that cannot be used.

@@ -38,6 +38,7 @@
 //! # Features
 //!
 //! - `acp` (default): runs agents for [`ChatHandle::send`], which needs the runtime's I/O enabled.
+//! - `ahp` (default): [serves](Chatalog::ahp_server) the store over the Agent Host Protocol.
 //! - `legacy` (default): migrates from VS Code's Agent Host, and mirrors into it. Without it,
 //!   no profile is ever attached, and naming one is [`LegacyError::Disabled`](legacy::LegacyError::Disabled).
 //! - `mcp` (default): serves the [session tools](Chatalog::tools) over the Model Context Protocol.
@@ -95,6 +96,8 @@ pub use async_trait::async_trait;
 pub use builder::Builder;
 #[cfg(feature = "acp")]
 pub use chatalog_adapters_acp::{AgentCommand, ToolServer};
+#[cfg(feature = "ahp")]
+pub use chatalog_adapters_ahp::{AhpError, AhpListener, AhpServer};
 #[cfg(feature = "mcp")]
 pub use chatalog_adapters_mcp::{McpError, serve_mcp};
 #[cfg(feature = "transcripts")]

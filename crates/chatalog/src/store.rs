@@ -261,6 +261,26 @@ impl Chatalog {
         self.app.tools(caller.into())
     }
 
+    /// Starts to set up a server for the Agent Host Protocol, with a random token. The runtime must have
+    /// I/O enabled.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let scratch = tempfile::tempdir()?;
+    /// # let store = chatalog::Chatalog::open(scratch.path()).await?;
+    /// # let shutdown = async {};
+    /// let listener = store.ahp_server().listen("127.0.0.1:0".parse()?).await?;
+    /// assert!(listener.url().starts_with("ws://127.0.0.1:"));
+    /// listener.serve(shutdown).await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    #[cfg(feature = "ahp")]
+    pub fn ahp_server(&self) -> crate::AhpServer {
+        crate::AhpServer::new(self.app.clone(), uuid::Uuid::new_v4().simple().to_string())
+    }
+
     /// The two-way mirror with a profile of VS Code.
     pub fn legacy(&self) -> crate::legacy::Legacy {
         self.app.legacy.clone()

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use chatalog::legacy::LegacyError;
 use chatalog::{
-    AgentErrorKind, ConfigError, Error, InvalidValue, McpError, ProviderId, Refusal,
+    AgentErrorKind, AhpError, ConfigError, Error, InvalidValue, McpError, ProviderId, Refusal,
     StoreErrorKind, ToolError, ToolErrorKind,
 };
 
@@ -26,6 +26,8 @@ pub(crate) enum Failure {
     Tool(#[from] ToolError),
     #[error(transparent)]
     Mcp(#[from] McpError),
+    #[error(transparent)]
+    Ahp(#[from] AhpError),
     #[error("this command changes a whole session, and that names one chat")]
     ChatLink,
     #[error("there is no terminal to ask on")]
@@ -123,6 +125,8 @@ impl Failure {
                 let names: Vec<_> = available.iter().map(ToString::to_string).collect();
                 return format!("Choose from: {}.", names.join(", "));
             }
+            Self::Ahp(AhpError::Listen { .. }) => "Choose another address with --listen.",
+            Self::Ahp(AhpError::EmptyToken) => "Remove the token file, and a new one is made.",
             Self::Library(Error::SessionNotFound { .. } | Error::InvalidId(_)) => {
                 "Run `chatalog` to import what is new and see the ids."
             }
@@ -153,7 +157,7 @@ impl Failure {
             Self::Library(Error::ChatBusy { .. }) => {
                 "Stop the program that runs or records it, or wait for that."
             }
-            Self::Library(_) => "Try again.",
+            Self::Library(_) | Self::Ahp(_) => "Try again.",
             Self::Tool(error) => return tool_advice(error.kind()),
             Self::Mcp(_) => {
                 "This command is for an MCP client to start. To call a tool yourself, use `chatalog tool`."

@@ -23,8 +23,8 @@ pub mod tools;
 pub use chat::activity::Activity;
 pub use chat::changes::{TurnChanges, TurnOffset};
 pub use chat::items::{
-    Annotation, AttachmentInfo, ChangedFile, Changeset, FileEdit, FileEditSummary, Item, ItemKey,
-    ItemKind, ItemValue, LogBatch, LogRecord, ReviewedFile,
+    Annotation, AttachmentInfo, ChangedFile, Changeset, ChatFlags, FileEdit, FileEditSummary, Item,
+    ItemKey, ItemKind, ItemValue, LogBatch, LogRecord, ReviewedFile,
 };
 pub use chat::message::{Attachment, Message, MessageOrigin};
 pub use chat::meta::Meta;

@@ -11,11 +11,12 @@ use self::imports::Imports;
 use crate::sandbox::files;
 
 /// Each crate, with the crates of the workspace that it may depend on.
-const LAYERS: [(&str, &[&str]); 12] = [
+const LAYERS: [(&str, &[&str]); 13] = [
     ("domain", &[]),
     ("ports", &["domain"]),
     ("app", &["domain", "ports"]),
     ("adapters-acp", &["domain", "ports"]),
+    ("adapters-ahp", &["domain", "ports", "app"]),
     ("adapters-mcp", &["domain", "app"]),
     ("sqlite-support", &["domain", "ports"]),
     ("adapters-sqlite", &["domain", "ports", "sqlite-support"]),
@@ -31,6 +32,7 @@ const LAYERS: [(&str, &[&str]); 12] = [
             "ports",
             "app",
             "adapters-acp",
+            "adapters-ahp",
             "adapters-mcp",
             "adapters-sqlite",
             "adapters-transcripts",
@@ -42,7 +44,7 @@ const LAYERS: [(&str, &[&str]); 12] = [
 ];
 
 /// Each technology, with the crates that may use it.
-const TECHNOLOGY: [(&str, &[&str]); 8] = [
+const TECHNOLOGY: [(&str, &[&str]); 10] = [
     ("agent-client-protocol", &["adapters-acp"]),
     (
         "rusqlite",
@@ -61,6 +63,7 @@ const TECHNOLOGY: [(&str, &[&str]); 8] = [
             "sqlite-support",
             "app",
             "adapters-acp",
+            "adapters-ahp",
             "adapters-mcp",
             "adapters-sqlite",
             "adapters-transcripts",
@@ -74,6 +77,7 @@ const TECHNOLOGY: [(&str, &[&str]); 8] = [
             "ports",
             "app",
             "adapters-acp",
+            "adapters-ahp",
             "adapters-sqlite",
             "adapters-transcripts",
             "adapters-vscode",
@@ -82,6 +86,8 @@ const TECHNOLOGY: [(&str, &[&str]); 8] = [
     ),
     ("uuid", &["adapters-sqlite", "chatalog"]),
     ("clap", &["cli"]),
+    ("ahp-types", &["adapters-ahp"]),
+    ("tokio-tungstenite", &["adapters-ahp"]),
     ("rmcp", &["adapters-mcp"]),
 ];
 

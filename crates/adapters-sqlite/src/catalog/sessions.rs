@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 
 use async_trait::async_trait;
-use chatalog_domain::{ChatId, ListQuery, Revision, SessionPayload, SessionUri, StorageId};
+use chatalog_domain::{
+    ChatId, ListQuery, ProviderId, Revision, SessionPayload, SessionUri, StorageId,
+};
 use chatalog_ports::{
     Catalog, CatalogEntry, Epoch, Fingerprint, NewEntry, PayloadOutcome, PayloadUpdate,
     RegisterOutcome, ScannedEntry, StoreError,
 };
 use chatalog_sqlite_support::Result;
-use chatalog_sqlite_support::codec::{text, to_name};
+use chatalog_sqlite_support::codec::{parse, text, to_name};
 use chatalog_sqlite_support::sql::{execute, exists, select};
 use rusqlite::{Connection, params};
 
@@ -46,6 +48,12 @@ impl Catalog for SqliteCatalog {
     async fn excluded(&self, session: &SessionUri) -> Result<Option<CatalogEntry>, StoreError> {
         let session = session.clone();
         self.read(move |view| listing::excluded(view, &session))
+            .await
+    }
+
+    async fn providers(&self) -> Result<Vec<ProviderId>, StoreError> {
+        let sql = "SELECT DISTINCT provider FROM sessions_v2";
+        self.read(move |view| select(view, sql, [], |row| parse("a provider", text(row, 0)?)))
             .await
     }
 

@@ -10,6 +10,7 @@ mod markdown;
 mod membership;
 mod merge_session;
 pub(crate) mod merging;
+mod outline;
 mod reading;
 #[cfg(test)]
 mod tests;
@@ -26,6 +27,7 @@ use chatalog_ports::{ChatEdit, ChatStore, Clock, Ids, LockWait, Ports, TurnScope
 pub use self::conversation::{Conversation, UnreadableChat};
 pub use self::export::{Export, ExportFormat};
 pub use self::membership::NewChat;
+pub use self::outline::ChatOutline;
 pub(crate) use self::truncation::Subagents;
 pub use self::turns::{TurnPage, TurnQuery};
 use crate::deletion::Deletion;

@@ -1,8 +1,8 @@
 //! The methods of a chat's handle for what it keeps besides its turns.
 
 use chatalog_domain::{
-    Annotation, AttachmentInfo, Changeset, FileEdit, FileEditSummary, ItemKey, ItemValue,
-    LogRecord, Message, ReviewedFile, TurnId,
+    Annotation, AttachmentInfo, Changeset, ChatFlags, FileEdit, FileEditSummary, ItemKey,
+    ItemValue, LogRecord, Message, ReviewedFile, TurnId,
 };
 use chatalog_ports::ChatEdit;
 
@@ -21,6 +21,12 @@ impl ChatHandle {
             Some(draft) => self.put(draft, None).await,
             None => self.discard(ItemKey::draft()).await,
         }
+    }
+
+    /// Marks the chat as read or archived, apart from its session.
+    #[doc(hidden)]
+    pub async fn set_flags(&self, flags: ChatFlags) -> Result<()> {
+        self.put(&flags, None).await
     }
 
     /// The chat's attachments, without their contents.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use chatalog_domain::{Message, QueuedMessage, SessionLink, Turn, TurnId};
+use chatalog_domain::{Message, ProviderId, QueuedMessage, SessionLink, Turn, TurnId};
 use chatalog_ports::Agent;
 
 use super::{ChatHandle, Handles};
@@ -25,6 +25,11 @@ pub struct Sent {
 }
 
 impl Handles {
+    /// The providers that this process has an agent for, installed or not.
+    pub fn providers_with_agents(&self) -> Vec<ProviderId> {
+        self.queue.providers()
+    }
+
     /// Creates a session and sends its first message. If its agent is missing, nothing is created.
     pub async fn start_session(self: &Arc<Self>, new: NewSession, prompt: Prompt) -> Result<Sent> {
         self.queue.check_start(&new, &prompt).await?;

@@ -5,7 +5,7 @@ use chatalog_domain::{
 };
 
 use super::{ChatHandle, Session};
-use crate::chats::{Conversation, NewChat};
+use crate::chats::{ChatOutline, Conversation, NewChat};
 use crate::live::SessionSubscription;
 use crate::sessions::SessionUpdate;
 use crate::store::ChatRef;
@@ -113,6 +113,12 @@ impl Session {
     /// that cannot be read is listed without one.
     pub async fn chats_with_titles(&self) -> Result<Vec<ChatInfo>> {
         self.services.chats.list_with_titles(&self.uri).await
+    }
+
+    /// The chats without their turns. Idle subagents are taken from `known`, and not read again.
+    #[doc(hidden)]
+    pub async fn outlines(&self, known: &[ChatOutline]) -> Result<Vec<ChatOutline>> {
+        self.services.chats.outlines(&self.uri, known).await
     }
 
     /// The chat that every session has.

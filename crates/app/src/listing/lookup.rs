@@ -9,6 +9,11 @@ use crate::{Error, Result};
 const SHOWN_MATCHES: usize = 10;
 
 impl Listing {
+    /// The providers that have a session.
+    pub async fn providers(&self) -> Result<Vec<ProviderId>> {
+        Ok(self.catalog.providers().await?)
+    }
+
     /// Resolves a URI, a link, or a unique prefix or suffix of a session's id.
     ///
     /// The URI of an agent's conversation resolves to the chat that it backs. For a built-in agent,

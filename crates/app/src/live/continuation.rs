@@ -70,7 +70,22 @@ impl Continuation {
     }
 
     fn is_hosts(&self, provider: &ProviderId) -> bool {
-        self.host_agents.as_ref().is_some_and(|it| it.has(provider))
+        self.host_agents
+            .as_ref()
+            .is_some_and(|it| it.providers().contains(provider))
+    }
+
+    /// The providers that this process has an agent for, installed or not.
+    pub(crate) fn providers(&self) -> Vec<ProviderId> {
+        let built_in = ProviderId::built_in()
+            .into_iter()
+            .filter(ProviderId::has_default_agent);
+        let started = self
+            .runtime
+            .as_ref()
+            .map(|it| built_in.chain(it.providers()));
+        let own = self.host_agents.iter().flat_map(|it| it.providers());
+        started.into_iter().flatten().chain(own).collect()
     }
 
     fn runtime(&self) -> Result<&dyn AgentRuntime, AgentError> {

@@ -46,8 +46,8 @@ impl Registry {
 }
 
 impl HostAgents for Registry {
-    fn has(&self, provider: &ProviderId) -> bool {
-        self.agents.contains_key(provider)
+    fn providers(&self) -> Vec<ProviderId> {
+        self.agents.keys().cloned().collect()
     }
 
     fn start(

@@ -24,6 +24,7 @@ mod resume;
 mod run_queue;
 mod search;
 mod send;
+mod serve;
 mod show;
 #[cfg(test)]
 mod tests;
@@ -110,6 +111,8 @@ enum Command {
     Compare(compare::Args),
     /// Serve the session tools to an agent, over MCP on standard input and output
     Mcp(mcp::Args),
+    /// Serve every session to VS Code and other clients, over the Agent Host Protocol
+    Serve(serve::Args),
     /// Call one session tool and print its result
     Tool(tool::Args),
     /// Give a session a title, which no import replaces
@@ -164,6 +167,7 @@ pub(crate) async fn run(context: &Context, args: Cli, console: &mut Console<'_>)
         Command::Record(args) => Box::pin(record::run(context, args, console)).await,
         Command::Compare(args) => compare::run(&args, console),
         Command::Mcp(args) => Box::pin(mcp::run(context, args, home, console)).await,
+        Command::Serve(args) => Box::pin(serve::run(context, args, console)).await,
         Command::Tool(args) => tool::run(context, args, console).await,
         Command::Rename(args) => rename::run(context, args, console).await,
         Command::Archive(args) => mark(args, (&ARCHIVED, true, "Archived")).await,
@@ -203,7 +207,7 @@ impl Cli {
     }
 
     pub(crate) fn is_server(&self) -> bool {
-        matches!(self.command, Some(Command::Mcp(_)))
+        matches!(self.command, Some(Command::Mcp(_) | Command::Serve(_)))
     }
 
     /// Whether the command must run even if the catalog is missing or damaged.

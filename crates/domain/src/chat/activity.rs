@@ -49,7 +49,8 @@ impl Activity {
     }
 
     /// The status bits of the Agent Host Protocol.
-    pub(crate) fn bits(self) -> u8 {
+    #[doc(hidden)]
+    pub fn bits(self) -> u8 {
         match self {
             Self::Idle => 1,
             Self::Error => 2,

@@ -220,7 +220,8 @@ impl ChatId {
         self.subagent_name().is_some()
     }
 
-    pub(crate) fn subagent_name(&self) -> Option<&str> {
+    #[doc(hidden)]
+    pub fn subagent_name(&self) -> Option<&str> {
         self.0.strip_prefix(Self::SUBAGENT)
     }
 }

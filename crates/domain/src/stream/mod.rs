@@ -8,6 +8,7 @@
 
 mod action;
 mod calls;
+mod catch_up;
 mod early_events;
 mod event;
 mod invalid_line;
@@ -21,6 +22,7 @@ mod update;
 mod writer;
 
 pub use action::{Action, ActionRecord, ErrorPart, ToolResult};
+pub use catch_up::{CatchUp, catch_up};
 pub use event::{AgentEvent, EventKind, Fact, Outcome, Permission, SubagentStart, ToolRequest};
 pub use invalid_line::InvalidLine;
 pub use machine::StreamMachine;

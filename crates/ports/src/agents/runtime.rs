@@ -12,6 +12,9 @@ use chatalog_domain::{
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait AgentRuntime: Send + Sync {
+    /// The providers that the settings give an agent, besides the built-in ones.
+    fn providers(&self) -> Vec<ProviderId>;
+
     /// Checks that the agent is installed and that the folder exists. Nothing is started.
     async fn check(
         &self,
@@ -27,8 +30,8 @@ pub trait AgentRuntime: Send + Sync {
 /// The agents that run within the host. They read a chat's history from the store, so they need no
 /// conversation of their own.
 pub trait HostAgents: Send + Sync {
-    /// Whether the provider has such an agent.
-    fn has(&self, provider: &ProviderId) -> bool;
+    /// The providers that have such an agent.
+    fn providers(&self) -> Vec<ProviderId>;
 
     /// The provider's agent, for one turn of the chat.
     fn start(&self, provider: &ProviderId, chat: &SessionLink) -> Option<Box<dyn Agent>>;

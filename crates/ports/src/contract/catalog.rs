@@ -224,6 +224,9 @@ pub async fn fragments_match_either_end_of_an_id_literally(stores: &Storage) {
         let found: Vec<_> = found.iter().map(SessionUri::to_string).collect();
         assert_eq!(found, expected);
     }
+    let mut providers = stores.catalog.providers().await.unwrap();
+    providers.sort();
+    assert_eq!(providers, ["claude", "codex"].map(|it| it.parse().unwrap()));
 }
 
 pub async fn chats_are_replaced_by_compare_and_set_and_keep_their_backings_unique(

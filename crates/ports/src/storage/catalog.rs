@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use chatalog_domain::{
-    Backing, ChatList, Envelope, Generation, ListFilter, ListQuery, PayloadHash, Revision,
-    SealedPayload, SessionPayload, SessionRecord, SessionUri, StorageId, Timestamp,
+    Backing, ChatList, Envelope, Generation, ListFilter, ListQuery, PayloadHash, ProviderId,
+    Revision, SealedPayload, SessionPayload, SessionRecord, SessionUri, StorageId, Timestamp,
 };
 
 use crate::{Fingerprint, StoreError};
@@ -35,6 +35,9 @@ pub trait Catalog: Send + Sync {
 
     /// At most `limit` sessions whose id starts or ends with `fragment`, exact matches first.
     async fn find(&self, fragment: &str, limit: usize) -> Result<Vec<SessionUri>, StoreError>;
+
+    /// The providers that have a session, even an excluded one, in any order.
+    async fn providers(&self) -> Result<Vec<ProviderId>, StoreError>;
 
     /// Marks the session dirty with a new epoch. Returns the epoch, and the entry as it was before
     /// this call. `None` if there is no such session.

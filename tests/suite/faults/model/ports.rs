@@ -70,6 +70,7 @@ faulty! { Catalog {
     reads among(sessions: Vec<SessionUri>, filter: ListFilter) -> Vec<CatalogEntry>;
     reads entry(session: &SessionUri) -> Option<CatalogEntry>;
     reads excluded(session: &SessionUri) -> Option<CatalogEntry>;
+    reads providers() -> Vec<chatalog_domain::ProviderId>;
     reads find(fragment: &str, limit: usize) -> Vec<SessionUri>;
     writes raise_epoch(of: &SessionUri) -> Option<(Epoch, CatalogEntry)> = sabotage::raise_epoch;
     writes store_payload(new: PayloadUpdate, at: Epoch) -> PayloadOutcome = sabotage::store_payload;

@@ -151,7 +151,9 @@ impl Chats {
 
     /// The items that are a chat's content: every kind but profile links, the queue and the journal.
     async fn content_items(&self, storage: &StorageId) -> Result<Vec<Item>> {
-        use ItemKind::{Annotation, Attachment, Changeset, Draft, FileEdit, Log, ReviewedFile};
+        use ItemKind::{
+            Annotation, Attachment, Changeset, Draft, FileEdit, Flags, Log, ReviewedFile,
+        };
         let mut items = Vec::new();
         for kind in [
             Draft,
@@ -161,6 +163,7 @@ impl Chats {
             FileEdit,
             Changeset,
             Log,
+            Flags,
         ] {
             items.extend(self.chat_store.whole_items(storage, kind).await?);
         }

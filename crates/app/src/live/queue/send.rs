@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use chatalog_domain::{Approve, ItemValue, StorageId, TurnId, ensure, limits};
+use chatalog_domain::{Approve, ItemValue, ProviderId, StorageId, TurnId, ensure, limits};
 use chatalog_ports::{ChatEdit, Claim, StoredChat, TurnScope};
 use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
@@ -36,6 +36,11 @@ impl Queue {
         prompt.check()?;
         let usable = self.continuation.check_agent(new.provider(), new.folder());
         Ok(usable.await?)
+    }
+
+    /// The providers that this process has an agent for.
+    pub(crate) fn providers(&self) -> Vec<ProviderId> {
+        self.continuation.providers()
     }
 
     pub(crate) fn send<'a>(

@@ -1,6 +1,7 @@
 //! Items: the data stored with a chat besides its turns. Only the change totals reach the catalog.
 
 mod edits;
+mod flags;
 mod log;
 mod notes;
 
@@ -8,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use edits::{ChangedFile, Changeset, FileEdit, FileEditSummary};
+pub use flags::ChatFlags;
 pub use log::{LogBatch, LogRecord};
 pub use notes::{Annotation, AttachmentInfo, ReviewedFile};
 
@@ -28,6 +30,7 @@ pub enum ItemKind {
     QueuedMessage,
     Journal,
     Log,
+    Flags,
 }
 
 /// Identifies an item within its chat.

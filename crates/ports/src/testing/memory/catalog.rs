@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 use chatalog_domain::{
     Backing, ChatEntry, ChatList, Cursor, FolderUri, ListFilter, ListQuery, NativeId, ProviderId,
@@ -58,6 +60,16 @@ impl Catalog for Shared {
         let mut state = self.lock();
         let entry = state.row(session).map(|row| row.entry.clone());
         Ok(entry.filter(|_| state.exclusions.contains_key(session)))
+    }
+
+    async fn providers(&self) -> Result<Vec<ProviderId>> {
+        let state = self.lock();
+        let providers: BTreeSet<_> = state
+            .rows
+            .values()
+            .map(|it| it.entry.envelope.session.provider())
+            .collect();
+        Ok(providers.into_iter().cloned().collect())
     }
 
     async fn find(&self, fragment: &str, limit: usize) -> Result<Vec<SessionUri>> {

@@ -1,0 +1,243 @@
+//! What clients do to a chat.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ahp_types::actions::{ChatToolCallConfirmedAction, ChatTurnStartedAction};
+use chatalog_app::Error;
+use chatalog_domain::stream::Permission;
+use chatalog_domain::{Confirmation, Message, Timestamp, ToolCallId, ToolStatus, Turn, TurnId};
+use serde_json::json;
+
+use super::{Awaited, ChatChannel, Pending, State};
+use crate::error::{Result, require};
+use crate::hub::{Audience, Dispatch};
+use crate::services::now;
+use crate::wire::actions::{self, ClientAction, unsupported};
+use crate::wire::state::{ARCHIVED, READ, with_flag};
+
+/// How often and how long to wait for a chat whose turn has ended, while its agent is still exiting.
+const BUSY_RETRIES: (u32, Duration) = (100, Duration::from_millis(50));
+
+impl ChatChannel {
+    pub(crate) async fn dispatch(
+        self: &Arc<Self>,
+        action: ClientAction,
+        dispatch: &Dispatch,
+    ) -> Result {
+        let state = &mut *self.loaded().await?;
+        let mut audience = Audience::All;
+        match action {
+            ClientAction::StartTurn(it) => return self.start_turn(state, it, dispatch).await,
+            ClientAction::CancelTurn(it) => {
+                return self
+                    .cancel_turn(state, TurnId::new(it.turn_id), dispatch)
+                    .await;
+            }
+            ClientAction::ConfirmCall(it) => return self.confirm(state, it, dispatch).await,
+            ClientAction::Truncate(it) => {
+                return self
+                    .truncate(state, it.turn_id.map(TurnId::new), dispatch)
+                    .await;
+            }
+            ClientAction::SetPending(it) => return self.set_pending(state, it, dispatch).await,
+            ClientAction::RemovePending(it) => {
+                self.remove_pending(state, &TurnId::new(it.id), &it.kind)
+                    .await?;
+            }
+            ClientAction::ReorderQueue(it) => {
+                return self.reorder_queue(state, it.order, dispatch).await;
+            }
+            ClientAction::Rename(it) => self.session.rename_chat(&self.handle, &it.title).await?,
+            ClientAction::SetDraft(it) => {
+                let stored = it.draft.as_ref().map(actions::draft).transpose()?;
+                if self.session.is_saved() {
+                    self.handle.set_draft(stored.as_ref()).await?;
+                }
+                state.draft = stored.map(|stored| (stored, json!(it.draft)));
+            }
+            ClientAction::MarkChatRead(it) => {
+                let read_at = if it.is_read {
+                    now().max(state.chat.modified_at)
+                } else {
+                    Timestamp::from_millis(-1)
+                };
+                self.session
+                    .change_flags(&self.handle, |flags| flags.read_at = Some(read_at))
+                    .await?;
+                (state.flags, audience) =
+                    (with_flag(state.flags, READ, it.is_read), Audience::Current);
+            }
+            ClientAction::ArchiveChat(it) => {
+                self.session
+                    .change_flags(&self.handle, |flags| flags.archived = it.is_archived)
+                    .await?;
+                (state.flags, audience) = (
+                    with_flag(state.flags, ARCHIVED, it.is_archived),
+                    Audience::Current,
+                );
+            }
+            _ => return Err(unsupported()),
+        }
+        self.echo(dispatch, audience);
+        Ok(())
+    }
+
+    /// Queues a message. The first one also stores its session.
+    pub(super) async fn send(&self, state: &State, turn: &TurnId, message: Message) -> Result {
+        let prompt = self.services.turns.prompt(message, Some(turn.clone()));
+        if self.session.is_saved() {
+            self.services.turns.track(self.handle.send(prompt).await?);
+            return Ok(());
+        }
+        self.services.turns.track(self.session.start(prompt).await?);
+        if let Some((draft, _)) = &state.draft
+            && let Err(error) = self.handle.set_draft(Some(draft)).await
+        {
+            tracing::warn!(%error, "a draft could not be stored");
+        }
+        Ok(())
+    }
+
+    /// Publishes the effects of an action that has been accepted, and so can no longer be rejected.
+    pub(super) async fn publish_effects(self: &Arc<Self>, state: &mut State) {
+        if let Err(error) = self.read_again(state).await {
+            tracing::warn!(chat = self.name, %error, "a chat could not be read");
+        }
+    }
+
+    pub(super) fn echo(&self, dispatch: &Dispatch, audience: Audience) {
+        self.services.hub.echo(&self.name, dispatch, audience);
+    }
+
+    async fn start_turn(
+        self: &Arc<Self>,
+        state: &mut State,
+        action: ChatTurnStartedAction,
+        dispatch: &Dispatch,
+    ) -> Result {
+        let (turn, message) = (
+            TurnId::new(action.turn_id),
+            actions::message(&action.message)?,
+        );
+        if state.is_busy() {
+            // No event tells when another program's turn has been quiet for long enough to count as ended.
+            self.read_again(state).await?;
+        }
+        require(!state.is_busy(), "a turn is running")?;
+        self.send(state, &turn, message).await?;
+        self.expect(state, Awaited::Start(turn), dispatch);
+        if state.follower.is_none() {
+            self.publish_effects(state).await;
+        }
+        Ok(())
+    }
+
+    async fn cancel_turn(
+        self: &Arc<Self>,
+        state: &mut State,
+        turn: TurnId,
+        dispatch: &Dispatch,
+    ) -> Result {
+        require(
+            state.running_turns().any(|it| *it == turn),
+            "that turn is not running",
+        )?;
+        require(
+            self.handle.cancel_turn(&turn).await?,
+            "the turn has ended, or another program runs it",
+        )?;
+        self.expect(state, Awaited::Cancellation(turn), dispatch);
+        Ok(())
+    }
+
+    async fn confirm(
+        self: &Arc<Self>,
+        state: &mut State,
+        action: ChatToolCallConfirmedAction,
+        dispatch: &Dispatch,
+    ) -> Result {
+        let (turn, call) = (
+            TurnId::new(action.turn_id),
+            ToolCallId::new(action.tool_call_id),
+        );
+        let awaited = Awaited::Confirmation(turn.clone(), call.clone());
+        let running = state.chat.active_turn.iter().filter(|it| it.id == turn);
+        let is_waiting = running
+            .flat_map(Turn::tool_calls)
+            .any(|it| it.tool_call_id == call && it.status == ToolStatus::PendingConfirmation);
+        // The editor sends an approval that nobody gave right after it has cancelled the turn.
+        let is_settled = state.awaits(&Awaited::Cancellation(turn)) || state.awaits(&awaited);
+        require(
+            is_waiting && !is_settled,
+            "that call is not waiting for a confirmation",
+        )?;
+        require(
+            action.edited_tool_input.is_none(),
+            "the call's input cannot be edited",
+        )?;
+
+        let permission = if action.approved {
+            Permission::Granted(Confirmation::UserAction)
+        } else {
+            Permission::Denied
+        };
+        let is_answered = self
+            .services
+            .turns
+            .answer(&self.handle.link(), &call, permission)
+            .await;
+        require(
+            is_answered,
+            "only the program that runs the turn can confirm its calls",
+        )?;
+        self.expect(state, awaited, dispatch);
+        Ok(())
+    }
+
+    async fn truncate(
+        self: &Arc<Self>,
+        state: &mut State,
+        keep: Option<TurnId>,
+        dispatch: &Dispatch,
+    ) -> Result {
+        require(self.session.is_saved(), "the session has had no turn yet")?;
+        if let Some(keep) = &keep {
+            // A truncation that cannot succeed must not cancel a turn.
+            self.handle.find_turn(keep.as_str()).await?;
+        }
+        for turn in state.running_turns().cloned().collect::<Vec<_>>() {
+            if self.handle.cancel_turn(&turn).await? {
+                self.handle.wait_for(&turn).await?;
+                self.read_again(state).await?;
+            }
+        }
+        let (mut retries, pause) = BUSY_RETRIES;
+        while let Err(error) = self.handle.truncate(keep.as_ref()).await {
+            if retries == 0 || !matches!(error, Error::ChatBusy { .. }) {
+                return Err(error.into());
+            }
+            retries -= 1;
+            tokio::time::sleep(pause).await;
+        }
+        self.echo(dispatch, Audience::All);
+        self.publish_effects(state).await;
+        Ok(())
+    }
+
+    fn expect(self: &Arc<Self>, state: &mut State, awaited: Awaited, dispatch: &Dispatch) {
+        state.pending.push(Pending {
+            awaited,
+            dispatch: dispatch.clone(),
+            _open: Arc::clone(self),
+        });
+    }
+}
+
+impl State {
+    /// Whether a turn runs that no client has cancelled.
+    fn is_busy(&self) -> bool {
+        self.running_turns()
+            .any(|it| !self.awaits(&Awaited::Cancellation(it.clone())))
+    }
+}

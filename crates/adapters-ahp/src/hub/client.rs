@@ -1,0 +1,65 @@
+//! What the server remembers of one client, across its connections.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::envelope::{Audience, Envelope};
+use crate::limits;
+use crate::outbox::{Frame, Outbox};
+
+pub(super) struct Client {
+    pub(super) is_current: bool,
+    /// The outbox of its latest connection, which is closed while the client is away.
+    pub(super) outbox: Arc<Outbox>,
+    pub(super) subscriptions: Vec<Subscription>,
+    /// The changes to the list since it went away. The editor does not list again after a reconnect.
+    pub(super) missed: VecDeque<Frame>,
+}
+
+pub(super) struct Subscription {
+    /// What the client calls the channel.
+    pub(super) name: String,
+    pub(super) channel: String,
+    /// The last action that the client's snapshot included.
+    pub(super) from_seq: u64,
+    /// A channel follows the store for as long as something holds it.
+    pub(super) _open: Arc<dyn Any + Send + Sync>,
+}
+
+impl Client {
+    /// The names under which the client `id` is to get an envelope.
+    pub(super) fn names<'a>(
+        &'a self,
+        id: &str,
+        envelope: &'a Envelope,
+    ) -> impl Iterator<Item = &'a str> + use<'a> {
+        let is_included = match &envelope.audience {
+            Audience::All => true,
+            Audience::Current => self.is_current,
+            Audience::Client(only) => only == id,
+        };
+        let is_due = move |it: &&Subscription| {
+            is_included && it.channel == envelope.channel && it.from_seq < envelope.server_seq
+        };
+        self.subscriptions
+            .iter()
+            .filter(is_due)
+            .map(|it| it.name.as_str())
+    }
+
+    pub(super) fn is_subscribed(&self, name: &str) -> bool {
+        self.subscriptions.iter().any(|it| it.name == name)
+    }
+
+    /// Sends a notification about the list now, or when the client is back.
+    pub(super) fn notify(&mut self, frame: Frame) {
+        if !self.outbox.closed.is_cancelled() {
+            return self.outbox.notify(frame);
+        }
+        if self.missed.len() == limits::REPLAY_ACTIONS {
+            self.missed.pop_front();
+        }
+        self.missed.push_back(frame);
+    }
+}

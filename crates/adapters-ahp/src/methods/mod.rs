@@ -1,0 +1,210 @@
+//! A client's requests and notifications.
+
+mod extensions;
+mod handshake;
+mod sessions;
+
+use std::sync::Arc;
+
+use ahp_types::commands::{FetchTurnsParams, SubscribeParams};
+use ahp_types::errors::json_rpc_error_codes::{INVALID_REQUEST, METHOD_NOT_FOUND};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::channels::{Channels, Subscriber};
+use crate::error::{Result, RpcError};
+use crate::hub::{Dispatch, Origin};
+use crate::limits;
+use crate::outbox::Outbox;
+use crate::wire::rpc::Request;
+
+type Reply = Result<Box<RawValue>>;
+
+/// Handles the messages of one connection.
+pub(crate) struct Handler {
+    channels: Arc<Channels>,
+    outbox: Arc<Outbox>,
+    /// The client's id, from the handshake on.
+    client: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    channel: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct DispatchParams {
+    channel: String,
+    client_seq: i64,
+    action: serde_json::Value,
+}
+
+impl Handler {
+    pub(crate) fn new(channels: Arc<Channels>, outbox: Arc<Outbox>) -> Self {
+        Self {
+            channels,
+            outbox,
+            client: None,
+        }
+    }
+
+    pub(crate) async fn handle(&mut self, request: &Request) -> Reply {
+        let method = request.method.as_str();
+        let Some(client) = &self.client else {
+            return match method {
+                "initialize" => self.initialize(request.params()?).await,
+                "reconnect" => self.reconnect(request.params()?).await,
+                _ => Err(RpcError::new(INVALID_REQUEST, "send `initialize` first")),
+            };
+        };
+        let channels = &*self.channels;
+        match method {
+            "initialize" | "reconnect" => {
+                Err(RpcError::new(INVALID_REQUEST, "the handshake is over"))
+            }
+            "subscribe" => self.subscribe(client, request.params()?).await,
+            "unsubscribe" => self.unsubscribe(client, request.params()?).await,
+            "dispatchAction" => self.dispatch(client, request.params()?).await,
+            "fetchTurns" => {
+                let FetchTurnsParams {
+                    channel, cursor, ..
+                } = request.params()?;
+                channels
+                    .chat(&channel)
+                    .await?
+                    .fetch_turns(client, cursor.as_deref())
+                    .await?;
+                reply(&json!({}))
+            }
+            "listSessions" => sessions::list(channels, request.params()?).await,
+            "createSession" => sessions::create(channels, client, request.params()?).await,
+            "disposeSession" => sessions::dispose(channels, request.params()?).await,
+            "createChat" => Box::pin(sessions::create_chat(channels, request.params()?)).await,
+            "disposeChat" => sessions::dispose_chat(channels, request.params()?).await,
+            // No client's settings may widen what an agent can do, so there are none.
+            "resolveSessionConfig" => {
+                reply(&json!({"schema": {"type": "object", "properties": {}}, "values": {}}))
+            }
+            "chatalog/listSessions" => reply(
+                &channels
+                    .services
+                    .app
+                    .listing
+                    .list(request.params()?)
+                    .await?,
+            ),
+            "chatalog/search" => reply(
+                &channels
+                    .services
+                    .app
+                    .search
+                    .search(request.params()?)
+                    .await?,
+            ),
+            "chatalog/getMetadata" => extensions::metadata(channels, request.params()?).await,
+            "chatalog/setMetadata" => extensions::set_metadata(channels, request.params()?).await,
+            "chatalog/listTools" => extensions::list_tools(&channels.services),
+            "chatalog/callTool" => {
+                extensions::call_tool(&channels.services, request.params()?).await
+            }
+            _ => Err(RpcError::new(
+                METHOD_NOT_FOUND,
+                format!("there is no method `{method}`"),
+            )),
+        }
+    }
+
+    /// Keeps the client's subscriptions for a while, in case it reconnects.
+    pub(crate) fn disconnect(self) {
+        let Self {
+            channels,
+            outbox,
+            client,
+        } = self;
+        let (Some(client), channels) = (client, Arc::downgrade(&channels)) else {
+            return;
+        };
+        tokio::spawn(async move {
+            tokio::time::sleep(limits::RECONNECT_TIME).await;
+            if let Some(channels) = channels.upgrade()
+                && channels.services.hub.forget(&client, &outbox)
+            {
+                channels.remove_client(&client, None).await;
+            }
+        });
+    }
+
+    async fn subscribe(&self, client: &str, params: SubscribeParams) -> Reply {
+        #[derive(Serialize)]
+        struct Subscribed {
+            snapshot: Box<RawValue>,
+        }
+        let turns = params
+            .view
+            .and_then(|it| it.turns)
+            .map(|it| it.max(0).try_into().unwrap_or(u32::MAX));
+        reply(&Subscribed {
+            snapshot: self
+                .snapshot(Subscriber {
+                    client,
+                    name: &params.channel,
+                    turns,
+                })
+                .await?,
+        })
+    }
+
+    async fn snapshot(&self, subscriber: Subscriber<'_>) -> Reply {
+        let channel = self.channels.find(subscriber.name).await?;
+        self.outbox.hold();
+        channel.subscribe(subscriber).await
+    }
+
+    async fn unsubscribe(&self, client: &str, target: Target) -> Reply {
+        let channel = self
+            .channels
+            .services
+            .hub
+            .unsubscribe(client, &target.channel);
+        if let Some(session) = channel.and_then(|it| it.parse().ok()) {
+            self.channels.remove_client(client, Some(&session)).await;
+        }
+        reply(&())
+    }
+
+    async fn dispatch(&self, client: &str, params: DispatchParams) -> Reply {
+        let DispatchParams {
+            channel: name,
+            client_seq,
+            action,
+        } = params;
+        let found = self.channels.find(&name).await;
+        let origin = Origin {
+            client_id: client.to_owned(),
+            client_seq,
+            name: name.clone(),
+        };
+        // Encoding the action again keeps its line breaks out of the other clients' frames.
+        let (dispatch, services) = (
+            Dispatch {
+                origin,
+                action: to_raw_value(&action)?,
+            },
+            &self.channels.services,
+        );
+        match found {
+            Ok(channel) => channel.dispatch(services, dispatch).await,
+            // The protocol has no answer for an action on an unknown channel.
+            Err(error) if error.is_not_found() => return Err(error),
+            Err(error) => services.hub.reject(&name, dispatch, &error.to_string()),
+        }
+        reply(&())
+    }
+}
+
+fn reply(result: &impl Serialize) -> Reply {
+    Ok(to_raw_value(result)?)
+}
