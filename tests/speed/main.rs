@@ -6,6 +6,7 @@ mod heavy;
 mod home;
 mod library;
 mod measure;
+mod serving;
 
 use std::env;
 use std::io::{Write, stdout};
@@ -20,8 +21,9 @@ fn main() -> Result {
         .filter(|it| !it.starts_with('-'))
         .collect();
     // Those that measure memory come first, since a child's peak starts at its parent's.
-    let parts: [(&str, Part); 6] = [
+    let parts: [(&str, Part); 7] = [
         ("heavy", heavy::run),
+        ("serving", serving::run),
         ("growth", commands::growth),
         ("rows", commands::all_rows),
         ("peer", commands::beside_the_peer),

@@ -166,6 +166,7 @@ impl Agent {
                 println!(r#"{{"jsonrpc":"2.0","method":"_note","params":{{"text":"\ud83d"}}}}"#);
             }
             "EDIT" => self.edit(rest),
+            "STREAM" => self.stream(rest.parse().unwrap()),
             "LATE" => self.late_output(),
             "RELAY" => self.relay(rest),
             "FAIL" => return Err((-32603, "The model is down")),
@@ -184,6 +185,16 @@ impl Agent {
             &json!({"content": self.said, "stop_reason": "end_turn"}),
         );
         Ok(json!({"stopReason": "end_turn"}))
+    }
+
+    /// Says this many words, about ten each millisecond.
+    fn stream(&mut self, words: u32) {
+        for number in 0..words {
+            self.say(&format!("{number:07} "));
+            if number % 10 == 0 {
+                thread::sleep(Duration::from_millis(1));
+            }
+        }
     }
 
     /// Waits for a file to appear. `false` if the turn is cancelled first.

@@ -36,7 +36,8 @@ fn pending(kind: &str, id: &str, text: &str) -> Value {
 }
 
 async fn await_question(peer: &mut Peer, chat: &str) {
-    peer.until(|it| it.chats[chat].status & INPUT_NEEDED == INPUT_NEEDED).await;
+    peer.until(|it| it.chats[chat].status & INPUT_NEEDED == INPUT_NEEDED)
+        .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -226,18 +227,19 @@ async fn a_peer_chat_runs_its_first_message_and_can_be_deleted() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_turn_that_cannot_start_is_rejected_and_stores_nothing() {
+async fn a_turn_that_cannot_start_fails_visibly_and_stores_nothing() {
     let (stage, _server, mut peer, _) = set_up().await;
     peer.call("createSession", "gemini:/new", json!({}))
         .await
         .unwrap();
     let chat = peer.open("gemini:/new").await;
-    assert!(
-        peer.send(&chat, start("t1", "Hello"))
-            .await
-            .unwrap_err()
-            .contains("gemini")
+    peer.send(&chat, start("t1", "Hello")).await.unwrap();
+    peer.await_prompts(&chat, &["Hello"]).await;
+    assert_eq!(
+        json!(peer.chats[&chat].turns)[0]["responseParts"][0]["error"]["errorType"],
+        "agentNotInstalled"
     );
+    peer.await_prompts(&chat, &[]).await;
     assert_eq!(
         peer.call("listSessions", ROOT, json!({})).await,
         Ok(json!({"items": []}))

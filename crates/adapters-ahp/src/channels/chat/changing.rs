@@ -6,7 +6,9 @@ use std::time::Duration;
 use ahp_types::actions::{ChatToolCallConfirmedAction, ChatTurnStartedAction};
 use chatalog_app::Error;
 use chatalog_domain::stream::Permission;
-use chatalog_domain::{Confirmation, Message, Timestamp, ToolCallId, ToolStatus, Turn, TurnId};
+use chatalog_domain::{
+    Confirmation, ErrorInfo, Message, Timestamp, ToolCallId, ToolStatus, Turn, TurnId,
+};
 use serde_json::json;
 
 use super::{Awaited, ChatChannel, Pending, State};
@@ -84,7 +86,12 @@ impl ChatChannel {
     }
 
     /// Queues a message. The first one also stores its session.
-    pub(super) async fn send(&self, state: &State, turn: &TurnId, message: Message) -> Result {
+    pub(super) async fn send(
+        &self,
+        state: &State,
+        turn: &TurnId,
+        message: Message,
+    ) -> chatalog_app::Result<()> {
         let prompt = self.services.turns.prompt(message, Some(turn.clone()));
         if self.session.is_saved() {
             self.services.turns.track(self.handle.send(prompt).await?);
@@ -125,12 +132,34 @@ impl ChatChannel {
             self.read_again(state).await?;
         }
         require(!state.is_busy(), "a turn is running")?;
-        self.send(state, &turn, message).await?;
+        match self.send(state, &turn, message).await {
+            Err(Error::Agent(error)) if state.chat.active_turn.is_none() => {
+                self.show_failure(state, &turn, error.into(), dispatch);
+                return Ok(());
+            }
+            sent => sent?,
+        }
         self.expect(state, Awaited::Start(turn), dispatch);
         if state.follower.is_none() {
             self.publish_effects(state).await;
         }
         Ok(())
+    }
+
+    /// Tells the sender why an agent cannot run its turn, and then takes the turn back, since nothing was
+    /// stored. The editor would show an empty reply for a rejection.
+    fn show_failure(&self, state: &State, turn: &TurnId, error: ErrorInfo, dispatch: &Dispatch) {
+        let sender = || Audience::Client(dispatch.origin.client_id.clone());
+        let failure = json!({"type": "chat/error", "turnId": turn, "duration": 0, "part": {"kind": "error", "error": error}});
+        let mut withdrawal = json!({"type": "chat/truncated"});
+        if let Some(last) = state.chat.turns.last() {
+            withdrawal["turnId"] = json!(last.id);
+        }
+        self.echo(dispatch, sender());
+        self.services.hub.send(&self.name, &failure, sender(), None);
+        self.services
+            .hub
+            .send(&self.name, &withdrawal, sender(), None);
     }
 
     async fn cancel_turn(

@@ -94,8 +94,8 @@ impl SessionChannel {
     }
 
     /// Stores a new session, and sends its first message.
-    pub(crate) async fn start(&self, prompt: Prompt) -> Result<Sent> {
-        let mut state = self.loaded().await?;
+    pub(crate) async fn start(&self, prompt: Prompt) -> chatalog_app::Result<Sent> {
+        let mut state = self.state.lock().await;
         let SessionRow {
             session,
             title,
