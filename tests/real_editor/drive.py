@@ -121,6 +121,7 @@ def exercise(scene: Scene, session: str) -> None:
     scene.passed("7-cancelled")
 
     page.goto(f"http://127.0.0.1:{EDITOR_PORT}/?tkn=local&folder={scene.env['HOME']}")
+    expect(scene.entry("Renamed in the editor")).to_be_visible()
     page.get_by_text("Local", exact=True).last.click()
     page.locator(".action-widget").get_by_text("Claude", exact=True).click(force=True)
     expect(scene.chat()).to_contain_text("Agent's default")
@@ -151,7 +152,7 @@ def run_isolated(programs: Path, editor: Path, screenshots: Path, scratch: Path)
     settings.write_text(json.dumps({"chat.editor.codex.preferAgentHost": True}))
     env = {"PATH": os.environ["PATH"], "HOME": str(home)}
     command = [str(programs / "chatalog-under-test"), "--json", "--data-dir", str(data)]
-    create = ["create", "--provider", "claude", "--workspace", str(scratch), "--prompt", "Hello"]
+    create = ["create", "--provider", "claude", "--workspace", str(home), "--prompt", "Hello"]
     session = json.loads(subprocess.check_output([*command, *create, "--wait"], env=env))["session"]
 
     with running([*command, "serve"], env) as served:

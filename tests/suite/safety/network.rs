@@ -1,4 +1,4 @@
-//! Nothing in the program can reach a network.
+//! Nothing in the program can reach a network. Its server only accepts connections.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -26,8 +26,8 @@ const NETWORKING: [&str; 16] = [
     "ureq",
 ];
 
-#[test]
-fn no_dependency_is_a_network_client() {
+/// The crates that the command is built from.
+fn dependencies(more: &[&str]) -> BTreeSet<String> {
     let mut tree = Command::new(env!("CARGO"));
     tree.args([
         "tree",
@@ -37,31 +37,54 @@ fn no_dependency_is_a_network_client() {
     ]);
     let tree = tree
         .args(["--edges=normal", "--prefix=none"])
+        .args(more)
         .output()
         .unwrap();
     assert!(tree.status.success(), "{tree:?}");
     let tree = String::from_utf8(tree.stdout).unwrap();
-    let names: BTreeSet<_> = tree.lines().filter_map(|it| it.split(' ').next()).collect();
-    assert!(names.contains("rusqlite"));
-    for name in names {
-        let is_named = |it: &&str| format!("-{name}-").contains(&format!("-{it}-"));
-        assert!(!NETWORKING.iter().any(is_named), "{name}");
-    }
+    tree.lines()
+        .filter_map(|it| it.split(' ').next())
+        .map(str::to_owned)
+        .collect()
 }
 
 #[test]
-fn no_crate_names_a_socket() {
+fn only_the_server_depends_on_a_network_protocol() {
+    let networking = |more| {
+        let mut names = dependencies(more);
+        assert!(names.contains("rusqlite"));
+        names.retain(|name| {
+            NETWORKING
+                .iter()
+                .any(|it| format!("-{name}-").contains(&format!("-{it}-")))
+        });
+        Vec::from_iter(names)
+    };
+    assert_eq!(networking(&["--prune=chatalog-adapters-ahp"]), [""; 0]);
+    assert_eq!(
+        networking(&[]),
+        ["http", "tokio-tungstenite", "tungstenite"]
+    );
+}
+
+#[test]
+fn only_the_server_names_a_socket_and_it_never_connects() {
     let sources = files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates"));
     assert!(!sources.is_empty());
     for (path, source) in sources {
         let source = String::from_utf8_lossy(&source);
-        for word in [
-            "::net::",
-            "TcpStream",
-            "TcpListener",
+        let is_server =
+            path.starts_with("adapters-ahp") || path == Path::new("cli/src/commands/serve.rs");
+        let sockets = ["::net::", "TcpStream", "TcpListener"]
+            .into_iter()
+            .filter(|_| !is_server);
+        for word in sockets.chain([
             "UdpSocket",
             "UnixStream",
-        ] {
+            "TcpSocket",
+            "Stream::connect",
+            "connect_async",
+        ]) {
             assert!(!source.contains(word), "{} uses {word}", path.display());
         }
     }
