@@ -156,6 +156,26 @@ fn a_long_session_costs_what_has_changed() {
 }
 
 #[test]
+fn many_turns_or_many_chats_cost_an_import_little() {
+    let sandbox = Sandbox::new();
+    let mut session = Transcript::new(&sandbox, "s");
+    for turn in 0..2500 {
+        session.prompt(&format!("prompt{turn}")).command("ls", 1000);
+    }
+    for number in 0..500 {
+        let task = format!("task{number}");
+        session.call("Agent", &json!({"prompt": task}), 10);
+        Transcript::new(&sandbox, &format!("s/subagents/agent-{number}"))
+            .prompt(&task)
+            .reply("Done");
+    }
+    session.prompt("Wait");
+    sandbox.import();
+    session.prompt("More");
+    assert_cheap(&sandbox, &["import"]);
+}
+
+#[test]
 fn a_growing_turn_costs_what_has_changed() {
     let sandbox = Sandbox::new();
     let mut session = Transcript::new(&sandbox, "s");

@@ -47,8 +47,14 @@ impl<T: Serialize + DeserializeOwned> Record<T> {
     }
 
     pub(super) fn write(&self, connection: &Connection, value: &T) -> Result<()> {
-        let sql = "INSERT INTO records VALUES (?1, ?2) ON CONFLICT DO UPDATE SET json = ?2 WHERE json <> ?2";
-        execute(connection, sql, (self.0, to_json(value)?)).map(drop)
+        let json = to_json(value)?;
+        let sql = "UPDATE records SET json = ?2 WHERE name = ?1 AND json <> ?2";
+        if execute(connection, sql, (self.0, &json))? == 0 {
+            let sql =
+                "INSERT INTO records SELECT ?1, ?2 WHERE ?1 NOT IN (SELECT name FROM records)";
+            execute(connection, sql, (self.0, &json))?;
+        }
+        Ok(())
     }
 }
 

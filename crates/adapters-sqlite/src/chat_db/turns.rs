@@ -100,9 +100,10 @@ pub(super) fn entries(connection: &Connection, from: Option<&[TurnId]>) -> Resul
         })
     };
     let mut entries = if let Some(ids) = from {
+        // A plain UNION would be merged in the order of the ids, and so scan the whole table.
         let sql = "SELECT id, position, recorded FROM turns
                    WHERE position >= (SELECT position FROM turns WHERE id = ?1 ->> 0)
-                   UNION SELECT id, position, recorded FROM turns
+                   UNION ALL SELECT id, position, recorded FROM turns
                    WHERE id IN (SELECT value FROM json_each(?1))";
         select(connection, sql, [to_json(&ids)?], entry)?
     } else {
@@ -114,6 +115,7 @@ pub(super) fn entries(connection: &Connection, from: Option<&[TurnId]>) -> Resul
         )?
     };
     entries.sort_by_key(|it| it.position.unwrap_or(u32::MAX));
+    entries.dedup();
     Ok(entries)
 }
 
