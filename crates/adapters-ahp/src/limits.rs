@@ -16,7 +16,7 @@ pub(crate) const CONNECTIONS: usize = 256;
 pub(crate) const SUBSCRIPTIONS: usize = 1000;
 /// The most sessions that have had no turn yet. One more discards the oldest.
 pub(crate) const UNSAVED_SESSIONS: usize = 1000;
-/// The most actions that are kept for clients that reconnect, and the most notifications for each.
+/// The most actions that are kept for clients that reconnect, and the most changes to the list.
 pub(crate) const REPLAY_ACTIONS: usize = 1000;
 /// The most bytes of those actions.
 pub(crate) const REPLAY_BYTES: usize = 8 << 20;
@@ -24,5 +24,5 @@ pub(crate) const REPLAY_BYTES: usize = 8 << 20;
 pub(crate) const RECONNECT_TIME: Duration = Duration::from_secs(30);
 /// How long a WebSocket handshake can take.
 pub(crate) const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
-/// How long a stopping server waits for its turns to end.
+/// How long to wait for a cancelled turn to end.
 pub(crate) const STOP_TIME: Duration = Duration::from_secs(10);

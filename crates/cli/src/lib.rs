@@ -47,10 +47,17 @@ pub fn main() -> ExitCode {
         err_screen: Screen::of(&io::stderr()),
         json: args.json,
     };
+    let serves_stdio = args.serves_stdio();
     let result = run(args, &mut console);
     // The process is about to exit, so stop the allocator from releasing its pages one by one.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
-    match result.and(console.out.flush().map_err(Failure::from)) {
+    // A server's last write can be stuck on a client that reads nothing, and hold the stream's lock.
+    let flushed = if serves_stdio {
+        Ok(())
+    } else {
+        console.out.flush()
+    };
+    match result.and(flushed.map_err(Failure::from)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(&mut console),
     }

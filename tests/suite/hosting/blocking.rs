@@ -82,7 +82,7 @@ fn every_async_method_of_a_handle_has_a_blocking_form() {
     };
     assert_eq!(
         names.filter(lacks).collect::<Vec<_>>(),
-        ["save_recordings"],
-        "only `close` calls that one"
+        ["set_flags", "save_recordings", "outlines"],
+        "only `close` and the server call those"
     );
 }

@@ -60,6 +60,7 @@ async fn sessions_are_created_once_and_disposed_for_good() {
         ),
         ("claude:/spare", json!({}), Err(-32003)),
         ("claude:/s", json!({}), Err(-32003)),
+        ("ahp-session:/s", json!({"provider": "codex"}), Err(-32003)),
         ("nobody:/new", json!({}), Err(-32002)),
         ("claude:/new", json!({"provider": "codex"}), Err(-32602)),
     ] {

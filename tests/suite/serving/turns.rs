@@ -92,6 +92,9 @@ async fn any_client_can_answer_a_call_but_only_once() {
         await_question(&mut peer, &chat).await;
         assert!(peer.send(&chat, start("busy", "Hello")).await.is_err());
 
+        let mut contradictory = confirm(turn, true);
+        contradictory["selectedOptionId"] = json!("deny");
+        assert!(peer.send(&chat, contradictory).await.is_err());
         other.send(&chat, confirm(turn, approved)).await.unwrap();
         assert!(peer.send(&chat, confirm(turn, !approved)).await.is_err());
         peer.until(|it| it.chats[&chat].active_turn.is_none()).await;
@@ -196,6 +199,50 @@ async fn editing_a_message_ends_the_running_turn_and_replaces_it() {
     peer.send(&chat, start("t3", "Edited")).await.unwrap();
     peer.await_prompts(&chat, &["Keep", "Edited"]).await;
     peer.assert_as_stored(&stage, &chat);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_truncation_waits_for_an_empty_queue_and_its_turn_does_not_return_as_running() {
+    let (stage, _server, mut peer, chat) = set_up().await;
+    peer.send(&chat, start("t1", "HOLD never")).await.unwrap();
+    peer.until(|it| {
+        json!(it.chats[&chat].active_turn)
+            .to_string()
+            .contains("So far")
+    })
+    .await;
+    peer.send(&chat, pending("queued", "q", "Later"))
+        .await
+        .unwrap();
+    assert!(
+        peer.send(&chat, json!({"type": "chat/truncated"}))
+            .await
+            .is_err()
+    );
+
+    peer.send(
+        &chat,
+        json!({"type": "chat/pendingMessageRemoved", "kind": "queued", "id": "q"}),
+    )
+    .await
+    .unwrap();
+    peer.send(&chat, json!({"type": "chat/truncated"}))
+        .await
+        .unwrap();
+    stage.import();
+    assert!(stage.json(&["show", SESSION])["chats"][0]["activeTurn"].is_null());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn deleting_a_running_session_ends_its_turn_and_rejects_later_actions() {
+    let (stage, _server, mut peer, chat) = set_up().await;
+    peer.send(&chat, start("t1", "HOLD never")).await.unwrap();
+    peer.call("disposeSession", SESSION, json!({}))
+        .await
+        .unwrap();
+    peer.until(|it| it.chats[&chat].active_turn.is_none()).await;
+    assert!(peer.send(&chat, start("t2", "Hello")).await.is_err());
+    stage.await_rest();
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -139,11 +139,13 @@ impl Channels {
         Ok(session)
     }
 
-    /// Forgets a session that has had no turn.
-    pub(crate) fn discard_session(&self, uri: &SessionUri) {
-        let mut open = self.open();
+    /// Stops holding a session that was disposed. One that was never stored can no longer be found.
+    pub(crate) fn discard_session(&self, session: &SessionChannel) {
+        let (uri, mut open) = (session.handle.uri(), self.open());
         open.unsaved.retain(|it| it.handle.uri() != uri);
-        open.sessions.remove(uri);
+        if !session.is_saved() {
+            open.sessions.remove(uri);
+        }
     }
 
     /// Takes a client out of the active clients of one session, or of all.

@@ -1,20 +1,16 @@
 //! What the server remembers of one client, across its connections.
 
 use std::any::Any;
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::envelope::{Audience, Envelope};
-use crate::limits;
-use crate::outbox::{Frame, Outbox};
+use crate::outbox::Outbox;
 
 pub(super) struct Client {
     pub(super) is_current: bool,
     /// The outbox of its latest connection, which is closed while the client is away.
     pub(super) outbox: Arc<Outbox>,
     pub(super) subscriptions: Vec<Subscription>,
-    /// The changes to the list since it went away. The editor does not list again after a reconnect.
-    pub(super) missed: VecDeque<Frame>,
 }
 
 pub(super) struct Subscription {
@@ -50,16 +46,5 @@ impl Client {
 
     pub(super) fn is_subscribed(&self, name: &str) -> bool {
         self.subscriptions.iter().any(|it| it.name == name)
-    }
-
-    /// Sends a notification about the list now, or when the client is back.
-    pub(super) fn notify(&mut self, frame: Frame) {
-        if !self.outbox.closed.is_cancelled() {
-            return self.outbox.notify(frame);
-        }
-        if self.missed.len() == limits::REPLAY_ACTIONS {
-            self.missed.pop_front();
-        }
-        self.missed.push_back(frame);
     }
 }

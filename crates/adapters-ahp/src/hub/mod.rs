@@ -19,7 +19,7 @@ pub(crate) use self::envelope::{Audience, Origin};
 use self::envelope::{Envelope, ReplayBuffer};
 use crate::error::{Result, RpcError, require};
 use crate::limits;
-use crate::outbox::Outbox;
+use crate::outbox::{Frame, Outbox};
 use crate::wire::rpc::notification;
 
 pub(crate) struct Hub(Mutex<State>);
@@ -28,6 +28,8 @@ struct State {
     seq: u64,
     clients: HashMap<String, Client>,
     replay: ReplayBuffer,
+    /// The last changes to the list, each with the number of the action before it.
+    announcements: VecDeque<(u64, Frame)>,
 }
 
 /// An action from a client, which must be echoed or rejected.
@@ -50,6 +52,7 @@ impl Hub {
             seq,
             clients: HashMap::new(),
             replay: ReplayBuffer::default(),
+            announcements: VecDeque::new(),
         }))
     }
 
@@ -59,7 +62,6 @@ impl Hub {
             is_current,
             outbox,
             subscriptions: Vec::new(),
-            missed: VecDeque::new(),
         };
         let mut state = self.state();
         if let Some(replaced) = state.clients.insert(id.to_owned(), client) {
@@ -80,16 +82,26 @@ impl Hub {
             seq,
             clients,
             replay,
+            announcements,
         } = &mut *self.state();
         let client = clients.get_mut(id)?;
         std::mem::replace(&mut client.outbox, outbox)
             .closed
             .cancel();
-        client
-            .missed
-            .drain(..)
-            .for_each(|it| client.outbox.notify(it));
+
         client.subscriptions.retain(|it| names.contains(&it.name));
+
+        // The editor does not list again. A change that it has heard of already does no harm.
+        if let Some(root) = client
+            .subscriptions
+            .iter()
+            .find(|it| it.name == ROOT_RESOURCE_URI)
+        {
+            let missed = announcements
+                .iter()
+                .filter(|(after, _)| *after >= last_seen.max(root.from_seq));
+            missed.for_each(|(_, frame)| client.outbox.notify(frame.clone()));
+        }
 
         let is_resumable = last_seen <= *seq && names.iter().all(|it| client.is_subscribed(it));
         let missed = replay
@@ -155,6 +167,13 @@ impl Hub {
         Ok(*seq)
     }
 
+    /// Whether a client follows a channel, which is given by its own name or by the client's.
+    pub(crate) fn is_subscribed(&self, id: &str, channel: &str) -> bool {
+        let clients = &self.state().clients;
+        let mut subscriptions = clients.get(id).into_iter().flat_map(|it| &it.subscriptions);
+        subscriptions.any(|it| it.channel == channel || it.name == channel)
+    }
+
     /// Ends a subscription, and returns its channel.
     pub(crate) fn unsubscribe(&self, id: &str, name: &str) -> Option<String> {
         let mut state = self.state();
@@ -214,11 +233,22 @@ impl Hub {
     /// Tells the root's subscribers of a change to the list.
     pub(crate) fn announce(&self, method: &str, params: &impl Serialize) {
         let frame = notification(method, params);
-        let clients = &mut self.state().clients;
-        let listening = clients
-            .values_mut()
-            .filter(|it| it.is_subscribed(ROOT_RESOURCE_URI));
-        listening.for_each(|client| client.notify(frame.clone()));
+        let State {
+            seq,
+            clients,
+            announcements,
+            ..
+        } = &mut *self.state();
+        for client in clients
+            .values()
+            .filter(|it| it.is_subscribed(ROOT_RESOURCE_URI))
+        {
+            client.outbox.notify(frame.clone());
+        }
+        announcements.push_back((*seq, frame));
+        if announcements.len() > limits::REPLAY_ACTIONS {
+            announcements.pop_front();
+        }
     }
 
     fn deliver(&self, mut envelope: Envelope) {
@@ -226,6 +256,7 @@ impl Hub {
             seq,
             clients,
             replay,
+            ..
         } = &mut *self.state();
         *seq += 1;
         envelope.server_seq = *seq;

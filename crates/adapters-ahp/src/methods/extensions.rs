@@ -8,10 +8,10 @@ use chatalog_domain::tools::Tool;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Reply, Target, reply};
 use crate::channels::Channels;
 use crate::error::RpcError;
 use crate::services::Services;
+use crate::wire::rpc::{Reply, Target, reply};
 
 #[derive(Deserialize)]
 pub(super) struct SetMetadata {

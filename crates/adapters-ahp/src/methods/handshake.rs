@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Handler, Reply, reply};
+use super::Handler;
 use crate::channels::Subscriber;
 use crate::error::RpcError;
 use crate::hub::Reconnection;
+use crate::wire::rpc::{Reply, reply};
 
 /// The official types of these two requests require `channel`, which the editor can leave out.
 #[derive(Deserialize)]

@@ -10,16 +10,14 @@ use ahp_types::commands::{FetchTurnsParams, SubscribeParams};
 use ahp_types::errors::json_rpc_error_codes::{INVALID_REQUEST, METHOD_NOT_FOUND};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use crate::channels::{Channels, Subscriber};
-use crate::error::{Result, RpcError};
+use crate::error::RpcError;
 use crate::hub::{Dispatch, Origin};
 use crate::limits;
 use crate::outbox::Outbox;
-use crate::wire::rpc::Request;
-
-type Reply = Result<Box<RawValue>>;
+use crate::wire::rpc::{Reply, Request, Target, reply};
 
 /// Handles the messages of one connection.
 pub(crate) struct Handler {
@@ -30,16 +28,11 @@ pub(crate) struct Handler {
 }
 
 #[derive(Deserialize)]
-struct Target {
-    channel: String,
-}
-
-#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct DispatchParams {
     channel: String,
     client_seq: i64,
-    action: serde_json::Value,
+    action: Box<RawValue>,
 }
 
 impl Handler {
@@ -187,24 +180,17 @@ impl Handler {
             client_seq,
             name: name.clone(),
         };
-        // Encoding the action again keeps its line breaks out of the other clients' frames.
-        let (dispatch, services) = (
-            Dispatch {
-                origin,
-                action: to_raw_value(&action)?,
-            },
-            &self.channels.services,
-        );
+        // A line break in JSON is only layout, and must not reach a client that reads lines.
+        let action = RawValue::from_string(action.get().replace(['\n', '\r'], " "))?;
+        let (dispatch, services) = (Dispatch { origin, action }, &self.channels.services);
         match found {
             Ok(channel) => channel.dispatch(services, dispatch).await,
             // The protocol has no answer for an action on an unknown channel.
-            Err(error) if error.is_not_found() => return Err(error),
+            Err(error) if error.is_not_found() && !services.hub.is_subscribed(client, &name) => {
+                return Err(error);
+            }
             Err(error) => services.hub.reject(&name, dispatch, &error.to_string()),
         }
         reply(&())
     }
-}
-
-fn reply(result: &impl Serialize) -> Reply {
-    Ok(to_raw_value(result)?)
 }

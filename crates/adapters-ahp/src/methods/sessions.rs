@@ -1,18 +1,21 @@
 //! Listing, creating and deleting sessions and chats.
 
+use std::num::NonZeroUsize;
+
 use ahp_types::commands::{ChatSource, CreateChatParams, CreateSessionParams, ListSessionsResult};
+use ahp_types::errors::ahp_error_codes::{ALREADY_EXISTS, SESSION_ALREADY_EXISTS};
 use chatalog_app::NewChat;
 use chatalog_domain::{ChatId, ChatUri, Cursor, FolderUri, ListQuery, SessionUri, TurnId};
 use serde::Deserialize;
 
-use super::{Reply, Target, reply};
 use crate::channels::{Channels, SPEC_SESSION};
 use crate::error::{Result, RpcError, require};
+use crate::wire::rpc::{Reply, Target, reply};
 use crate::wire::{actions, state};
 
 #[derive(Deserialize)]
 pub(super) struct Page {
-    limit: Option<usize>,
+    limit: Option<NonZeroUsize>,
     cursor: Option<Cursor>,
 }
 
@@ -20,6 +23,7 @@ pub(super) struct Page {
 pub(super) async fn list(channels: &Channels, page: Page) -> Reply {
     let query = page
         .limit
+        .map(NonZeroUsize::get)
         .into_iter()
         .fold(ListQuery::new().include_archived().all(), ListQuery::limit);
     let query = page.cursor.into_iter().fold(query, ListQuery::after);
@@ -46,6 +50,13 @@ pub(super) async fn create(
         "a session's URI is `<provider>:/<id>` or `ahp-session:/<id>`",
     )?;
 
+    if named.provider().as_str() == SPEC_SESSION && channels.exists(&params.channel).await {
+        return Err(RpcError::new(
+            SESSION_ALREADY_EXISTS,
+            format!("{named} exists"),
+        ));
+    }
+
     let uri = SessionUri::new(provider, named.id().clone());
     let session = channels
         .create_session(uri, folders(params.working_directories)?)
@@ -62,7 +73,7 @@ pub(super) async fn dispose(channels: &Channels, target: Target) -> Reply {
     if session.is_saved() {
         session.handle.delete().await?;
     }
-    channels.discard_session(session.handle.uri());
+    channels.discard_session(&session);
     reply(&())
 }
 
@@ -79,8 +90,15 @@ pub(super) async fn create_chat(channels: &Channels, params: CreateChatParams) -
         .map(actions::message)
         .transpose()?;
     let new = NewChat::new()
-        .id(chat_id(&params.chat)?)
+        .id(chat_id(&params.chat, session.handle.uri())?)
         .folders(folders(params.working_directories)?);
+
+    if channels.exists(&params.chat).await {
+        return Err(RpcError::new(
+            ALREADY_EXISTS,
+            format!("{} exists", params.chat),
+        ));
+    }
 
     let chat = match params.source {
         None => session.handle.add_chat(new).await?.value,
@@ -121,19 +139,19 @@ pub(super) async fn dispose_chat(channels: &Channels, target: Target) -> Reply {
 }
 
 /// The id in a chat's URI, which has the editor's form or is `ahp-chat:/<id>`.
-fn chat_id(uri: &str) -> Result<ChatId> {
+fn chat_id(uri: &str, session: &SessionUri) -> Result<ChatId> {
     if let Some(id) = uri
         .strip_prefix("ahp-chat:/")
         .filter(|it| !it.contains('/'))
     {
         return Ok(id.parse()?);
     }
-    Ok(uri
-        .parse::<ChatUri>()?
-        .link()?
-        .chat()
-        .cloned()
-        .unwrap_or_else(ChatId::default_chat))
+    let link = uri.parse::<ChatUri>()?.link()?;
+    require(
+        link.session().id() == session.id(),
+        "the chat's URI names another session",
+    )?;
+    Ok(link.chat().cloned().unwrap_or_else(ChatId::default_chat))
 }
 
 fn folders(uris: Option<Vec<String>>) -> Result<Vec<FolderUri>> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::error::Result;
 use crate::outbox::Frame;
@@ -15,6 +15,14 @@ pub(crate) struct Request {
     params: Option<Box<RawValue>>,
 }
 
+/// The params of a method that has only its channel.
+#[derive(Deserialize)]
+pub(crate) struct Target {
+    pub(crate) channel: String,
+}
+
+pub(crate) type Reply = Result<Box<RawValue>>;
+
 impl Request {
     pub(crate) fn params<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
         Ok(serde_json::from_str(
@@ -23,7 +31,11 @@ impl Request {
     }
 }
 
-pub(crate) fn response(id: &Value, outcome: Result<Box<RawValue>>) -> Frame {
+pub(crate) fn reply(result: &impl Serialize) -> Reply {
+    Ok(to_raw_value(result)?)
+}
+
+pub(crate) fn response(id: &Value, outcome: Reply) -> Frame {
     match outcome {
         Ok(result) => format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#),
         Err(error) => format!(

@@ -210,6 +210,10 @@ impl Cli {
         matches!(self.command, Some(Command::Mcp(_) | Command::Serve(_)))
     }
 
+    pub(crate) fn serves_stdio(&self) -> bool {
+        matches!(&self.command, Some(Command::Serve(args)) if args.stdio)
+    }
+
     /// Whether the command must run even if the catalog is missing or damaged.
     pub(crate) fn is_repair(&self) -> bool {
         matches!(self.command, Some(Command::Doctor(_) | Command::Rebuild))

@@ -37,7 +37,7 @@ pub(super) struct Args {
     read_only: bool,
     /// Serve one client on standard input and output, with one message on each line
     #[arg(long, conflicts_with_all = ["listen", "token_file", "allow_origin"])]
-    stdio: bool,
+    pub(super) stdio: bool,
 }
 
 pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {

@@ -4,22 +4,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ahp_types::actions::{ChatToolCallConfirmedAction, ChatTurnStartedAction};
-use chatalog_app::Error;
+use chatalog_app::{Error, ImportOptions};
 use chatalog_domain::stream::Permission;
 use chatalog_domain::{
     Confirmation, ErrorInfo, Message, Timestamp, ToolCallId, ToolStatus, Turn, TurnId,
 };
 use serde_json::json;
+use tokio::time::{sleep, timeout};
 
 use super::{Awaited, ChatChannel, Pending, State};
-use crate::error::{Result, require};
+use crate::error::{Result, RpcError, require};
 use crate::hub::{Audience, Dispatch};
+use crate::limits;
 use crate::services::now;
 use crate::wire::actions::{self, ClientAction, unsupported};
 use crate::wire::state::{ARCHIVED, READ, with_flag};
 
 /// How often and how long to wait for a chat whose turn has ended, while its agent is still exiting.
 const BUSY_RETRIES: (u32, Duration) = (100, Duration::from_millis(50));
+/// How long a truncation waits for another import.
+const IMPORT_WAIT: Duration = Duration::from_secs(2);
 
 impl ChatChannel {
     pub(crate) async fn dispatch(
@@ -47,9 +51,7 @@ impl ChatChannel {
                 self.remove_pending(state, &TurnId::new(it.id), &it.kind)
                     .await?;
             }
-            ClientAction::ReorderQueue(it) => {
-                return self.reorder_queue(state, it.order, dispatch).await;
-            }
+            ClientAction::ReorderQueue(it) => self.reorder_queue(state, it.order).await?,
             ClientAction::Rename(it) => self.session.rename_chat(&self.handle, &it.title).await?,
             ClientAction::SetDraft(it) => {
                 let stored = it.draft.as_ref().map(actions::draft).transpose()?;
@@ -134,10 +136,13 @@ impl ChatChannel {
         require(!state.is_busy(), "a turn is running")?;
         match self.send(state, &turn, message).await {
             Err(Error::Agent(error)) if state.chat.active_turn.is_none() => {
-                self.show_failure(state, &turn, error.into(), dispatch);
+                self.show_failure(state, &turn, &error.into(), dispatch);
                 return Ok(());
             }
             sent => sent?,
+        }
+        if !state.chat.queued_messages.is_empty() {
+            self.put_first(turn.clone(), None).await;
         }
         self.expect(state, Awaited::Start(turn), dispatch);
         if state.follower.is_none() {
@@ -148,7 +153,7 @@ impl ChatChannel {
 
     /// Tells the sender why an agent cannot run its turn, and then takes the turn back, since nothing was
     /// stored. The editor would show an empty reply for a rejection.
-    fn show_failure(&self, state: &State, turn: &TurnId, error: ErrorInfo, dispatch: &Dispatch) {
+    fn show_failure(&self, state: &State, turn: &TurnId, error: &ErrorInfo, dispatch: &Dispatch) {
         let sender = || Audience::Client(dispatch.origin.client_id.clone());
         let failure = json!({"type": "chat/error", "turnId": turn, "duration": 0, "part": {"kind": "error", "error": error}});
         let mut withdrawal = json!({"type": "chat/truncated"});
@@ -206,6 +211,12 @@ impl ChatChannel {
             "the call's input cannot be edited",
         )?;
 
+        let option = if action.approved { "allow" } else { "deny" };
+        require(
+            action.selected_option_id.is_none_or(|it| it == option),
+            "the option contradicts `approved`",
+        )?;
+
         let permission = if action.approved {
             Permission::Granted(Confirmation::UserAction)
         } else {
@@ -231,27 +242,51 @@ impl ChatChannel {
         dispatch: &Dispatch,
     ) -> Result {
         require(self.session.is_saved(), "the session has had no turn yet")?;
+        // A truncation that cannot succeed must not cancel a turn.
+        require(
+            !self.handle.id().is_subagent(),
+            "a subagent's chat is read-only",
+        )?;
+        require(
+            state.chat.queued_messages.is_empty(),
+            "remove the waiting messages first",
+        )?;
         if let Some(keep) = &keep {
-            // A truncation that cannot succeed must not cancel a turn.
-            self.handle.find_turn(keep.as_str()).await?;
+            require(
+                self.handle.find_turn(keep.as_str()).await? == *keep,
+                "the chat has no such turn",
+            )?;
         }
         for turn in state.running_turns().cloned().collect::<Vec<_>>() {
             if self.handle.cancel_turn(&turn).await? {
-                self.handle.wait_for(&turn).await?;
+                let ended = timeout(limits::STOP_TIME, self.handle.wait_for(&turn)).await;
+                ended.map_err(|_| RpcError::invalid("the running turn does not end"))??;
                 self.read_again(state).await?;
             }
         }
-        let (mut retries, pause) = BUSY_RETRIES;
-        while let Err(error) = self.handle.truncate(keep.as_ref()).await {
-            if retries == 0 || !matches!(error, Error::ChatBusy { .. }) {
-                return Err(error.into());
-            }
-            retries -= 1;
-            tokio::time::sleep(pause).await;
+        self.erase_after(keep.as_ref()).await?;
+        // What the agent has just written would bring its turn back as running. Imports skip a busy chat,
+        // so only now can that be read, and then erased too.
+        let options = ImportOptions::new()
+            .skip_verification()
+            .lock_timeout(IMPORT_WAIT);
+        if self.services.app.importer.import(options).await.is_ok() {
+            self.erase_after(keep.as_ref()).await?;
         }
         self.echo(dispatch, Audience::All);
         self.publish_effects(state).await;
         Ok(())
+    }
+
+    async fn erase_after(&self, keep: Option<&TurnId>) -> Result {
+        let (retries, pause) = BUSY_RETRIES;
+        for _ in 0..retries {
+            match self.handle.truncate(keep).await {
+                Err(Error::ChatBusy { .. }) => sleep(pause).await,
+                truncated => return Ok(truncated.map(drop)?),
+            }
+        }
+        Err(RpcError::invalid("another program is running the chat"))
     }
 
     fn expect(self: &Arc<Self>, state: &mut State, awaited: Awaited, dispatch: &Dispatch) {

@@ -104,6 +104,9 @@ impl ChatChannel {
         let CatchUp { kept, mut actions } = catch_up(&old_turns, &new_turns, new.modified_at);
 
         if kept < old_turns.len() {
+            state
+                .first_turns
+                .retain(|client, _| self.services.hub.is_subscribed(client, &self.name));
             let last_kept = kept.checked_sub(1).and_then(|it| old_turns.get(it));
             let is_known_to_all = state
                 .first_turns
@@ -180,6 +183,21 @@ impl ChatChannel {
         }
     }
 
+    /// Ends the turn of a chat that was deleted, and rejects whatever waits.
+    async fn end_deleted(&self) {
+        let state = &mut *self.state.lock().await;
+        if let Some(mut turn) = state.chat.active_turn.take() {
+            self.publish(&json!({"type": "chat/turnCancelled", "turnId": turn.id, "duration": 0}));
+            turn.close();
+            state.chat.turns.push(turn);
+        }
+        for Pending { dispatch, .. } in state.pending.drain(..) {
+            self.services
+                .hub
+                .reject(&self.name, dispatch, "the chat was deleted");
+        }
+    }
+
     fn publish_flags(&self, state: &mut State) {
         let Some(flags) = self.flags() else { return };
         let changed = flags ^ std::mem::replace(&mut state.flags, flags);
@@ -223,14 +241,7 @@ async fn follow_store(channel: &Weak<ChatChannel>, mut subscription: Subscriptio
     // Events may have been lost, so a new task takes over as soon as the chat can be read.
     loop {
         if error.is_not_found() {
-            let channel = channel.upgrade()?;
-            let pending = std::mem::take(&mut channel.state.lock().await.pending);
-            for Pending { dispatch, .. } in pending {
-                channel
-                    .services
-                    .hub
-                    .reject(&channel.name, dispatch, &error.to_string());
-            }
+            channel.upgrade()?.end_deleted().await;
         } else {
             tracing::warn!(%error, "a chat could not be followed");
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ahp_types::actions::ChatPendingMessageSetAction;
 use ahp_types::state::PendingMessageKind;
+use chatalog_app::Error;
 use chatalog_domain::{Approve, QueuedMessage, TurnId};
 use serde_json::json;
 
@@ -54,9 +55,7 @@ impl ChatChannel {
             .retain(|it| Some(&it.id) != replaced.as_ref());
         if is_steering {
             state.steering = Some(id.clone());
-            if let Err(error) = self.put_first(id, replaced).await {
-                tracing::warn!(%error, "a steering message stays at the end of the queue");
-            }
+            self.put_first(id, replaced).await;
         }
         if state.follower.is_none() {
             self.publish_effects(state).await;
@@ -80,12 +79,7 @@ impl ChatChannel {
         Ok(())
     }
 
-    pub(super) async fn reorder_queue(
-        &self,
-        state: &State,
-        order: Vec<String>,
-        dispatch: &Dispatch,
-    ) -> Result {
+    pub(super) async fn reorder_queue(&self, state: &State, order: Vec<String>) -> Result {
         let order: Vec<_> = state
             .steering
             .iter()
@@ -93,14 +87,13 @@ impl ChatChannel {
             .chain(order.into_iter().map(TurnId::new))
             .collect();
         self.handle.reorder_queue(&order).await?;
-        // The store's order is published too, because clients differ on the messages that `order` leaves out.
-        self.echo(dispatch, Audience::All);
         Ok(())
     }
 
     /// Publishes the difference between the stored queue and the clients'.
     pub(super) async fn read_queue(&self, state: &mut State) -> Result {
         let mut queue = self.handle.queue().await?;
+        self.reject_removed(state, &queue).await;
         let has_started = |id: &TurnId| {
             state.chat.all_turns().any(|it| it.id == *id)
                 || state.awaits(&Awaited::Start(id.clone()))
@@ -127,11 +120,36 @@ impl ChatChannel {
         Ok(())
     }
 
-    async fn put_first(&self, id: TurnId, replaced: Option<TurnId>) -> Result {
-        if let Some(replaced) = replaced {
-            self.handle.replace_queued(&replaced, None).await?;
+    /// Moves an accepted message to the front, in place of any steering message that it replaces.
+    pub(super) async fn put_first(&self, id: TurnId, replaced: Option<TurnId>) {
+        let moved = async {
+            if let Some(replaced) = replaced {
+                self.handle.replace_queued(&replaced, None).await?;
+            }
+            self.handle.reorder_queue(&[id]).await
+        };
+        if let Err(error) = moved.await {
+            tracing::warn!(%error, "a message stays at the end of the queue");
         }
-        Ok(self.handle.reorder_queue(&[id]).await?)
+    }
+
+    /// Rejects the starts of turns whose messages another process has taken out of the queue.
+    async fn reject_removed(&self, state: &mut State, queue: &[QueuedMessage]) {
+        for pending in std::mem::take(&mut state.pending) {
+            if let Awaited::Start(turn) = &pending.awaited
+                && queue.iter().all(|it| it.id != *turn)
+                && matches!(
+                    self.handle.find_turn(turn.as_str()).await,
+                    Err(Error::TurnNotFound { .. })
+                )
+            {
+                self.services
+                    .hub
+                    .reject(&self.name, pending.dispatch, "the message was removed");
+            } else {
+                state.pending.push(pending);
+            }
+        }
     }
 }
 
