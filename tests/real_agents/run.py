@@ -82,7 +82,7 @@ def exercise(name: str, ours: Store, theirs: Store) -> None:
         expect(reply(ours("send", fork, "Forked", "--wait")["turn"]), "Echo: Forked")
         expect((ours.import_sessions(), ours.prompts(fork)), ([session], [*prompts, "Forked"]))
     else:
-        expect("cannot fork" in ours.run("send", fork, "Forked").stderr, True)
+        expect("# Brief" in reply(ours("send", fork, "Forked", "--wait")["turn"]), True)
     expect((ours("doctor")["findings"], ours.processes()), ([], []))
 
 

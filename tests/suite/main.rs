@@ -29,6 +29,8 @@ mod release;
 mod safety;
 mod sandbox;
 #[cfg(target_os = "linux")]
+mod scheduling;
+#[cfg(target_os = "linux")]
 mod serving;
 mod streaming;
 #[cfg(target_os = "linux")]

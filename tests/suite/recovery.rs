@@ -95,9 +95,59 @@ fn a_backup_is_a_data_directory_of_its_own() {
     assert_eq!(elsewhere.import()[..2], [0, 0]);
     elsewhere.assert_healthy();
     assert_eq!(
-        sandbox.failure(&["backup", target.to_str().unwrap()]).0,
-        Some(1)
+        elsewhere.json(&["search", "Mine"]),
+        sandbox.json(&["search", "Mine"])
     );
+}
+
+#[test]
+fn a_second_backup_copies_only_what_changed() {
+    let (sandbox, elsewhere) = (lived_in(), Sandbox::new());
+    let backup = || {
+        let report = sandbox.json(&["backup", elsewhere.data().to_str().unwrap()]);
+        assert_eq!(elsewhere.everything(), sandbox.everything());
+        report["sessions"].as_u64().unwrap() - report["unchanged"].as_u64().unwrap()
+    };
+    let times = || {
+        elsewhere
+            .databases()
+            .iter()
+            .map(|it| fs::metadata(it).unwrap().modified().unwrap())
+            .collect::<Vec<_>>()
+    };
+    assert!(backup() > 5);
+    let before = times();
+    assert_eq!((backup(), times()), (0, before));
+
+    sandbox.all_ok(&[
+        "rename 614cea11 Later",
+        "create --id new",
+        "delete own --yes",
+    ]);
+    assert_eq!(backup(), 2);
+    assert_eq!(elsewhere.databases().len(), sandbox.databases().len());
+    assert!(!elsewhere.data().join("damaged").exists());
+    elsewhere.assert_healthy();
+}
+
+#[test]
+fn a_backup_never_replaces_what_has_no_other_copy() {
+    let [sandbox, stranger, elsewhere] = [(); 3].map(|()| Sandbox::new());
+    let (target, foreign) = (elsewhere.data(), stranger.data());
+    let backup = ["backup", target.to_str().unwrap()];
+    sandbox.ok(&["create", "--id", "a"]);
+    stranger.ok(&["create", "--id", "b"]);
+    sandbox.ok(&backup);
+    stranger.assert_fails(&backup, "not empty");
+    sandbox.assert_fails(&["backup", foreign.to_str().unwrap()], "not empty");
+
+    fs::write(&sandbox.databases()[0], "Damaged").unwrap();
+    assert_eq!(sandbox.failure(&backup).0, Some(1));
+    elsewhere.ok(&["show", "a"]);
+
+    elsewhere.ok(&["rename", "a", "Only here"]);
+    sandbox.assert_fails(&backup, "not empty");
+    assert_eq!(elsewhere.rows()[0]["title"], "Only here");
 }
 
 #[test]

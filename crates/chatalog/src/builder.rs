@@ -55,12 +55,15 @@ impl Chatalog {
 
     /// Creates a data directory in `folder`, which must be empty or not exist. It gets a consistent
     /// snapshot of each session, and `config.toml`. Other processes can keep writing meanwhile.
+    ///
+    /// `folder` may also hold an earlier backup of this store, if nothing was stored in it since. Only the
+    /// chats that have changed are then copied.
     pub async fn backup(&self, folder: impl AsRef<Path>) -> Result<BackupReport> {
         let mut report = self.app.recovery.copy_to(folder.as_ref()).await?;
         let copy = Self::builder(folder.as_ref()).open_for_repair().await?;
-        let rebuilt = copy.rebuild().await?;
-        report.sessions = report.sessions.min(rebuilt.recovered);
-        report.problems.extend(rebuilt.problems);
+        copy.app.recovery.complete_copy(&mut report).await?;
+        drop(copy);
+        self.app.recovery.seal_copy(folder.as_ref()).await?;
         Ok(report)
     }
 }

@@ -10,6 +10,7 @@ use chatalog::{
 };
 
 use crate::console::Console;
+use crate::schedule::ScheduleError;
 use crate::view::text::count;
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
@@ -48,6 +49,14 @@ pub(crate) enum Failure {
     FolderMissing(String),
     #[error("cannot start `{0}`: {1}")]
     NoAgent(String, io::Error),
+    #[error("`{0}` ended with {1}")]
+    Exited(String, std::process::ExitStatus),
+    #[error("cannot read the message from standard input: {0}")]
+    Input(io::Error),
+    #[error("cannot write the brief to a temporary file: {0}")]
+    Brief(io::Error),
+    #[error(transparent)]
+    Schedule(#[from] ScheduleError),
     #[error("the workspace cannot be used: {0}")]
     Workspace(InvalidValue),
     #[error("a path is not Unicode, so a client's settings cannot hold it")]
@@ -173,7 +182,7 @@ impl Failure {
             Self::WriteFailed(..) => "Check that its disk has room. The session itself is stored.",
             Self::System(_) => "Check the limits on processes and open files.",
             Self::Backup(_) => {
-                "Give a folder that is empty or does not exist, on a disk with room."
+                "Give an empty or new folder on a disk with room, or a backup of this data directory that nothing has changed."
             }
             Self::Config(_) => "Correct the file, or give --provider.",
             Self::ChatLink => {
@@ -181,16 +190,19 @@ impl Failure {
             }
             Self::Unconfirmed => "Add --yes to delete without asking.",
             Self::NotSent => "Add --as-text to send it as an ordinary message.",
-            Self::Declined | Self::Cancelled | Self::Different => "",
+            Self::Declined | Self::Cancelled | Self::Different | Self::Exited(..) => "",
+            Self::Brief(_) => "Check the temporary folder, or add --prompt.",
+            Self::Input(_) => "Give it as UTF-8 text.",
+            Self::Schedule(_) => {
+                "Correct that, or have a scheduler of your choice run `chatalog import`."
+            }
             Self::NoValue(_) => "Run `chatalog meta get` without a key to see those that have one.",
             Self::Unhealthy { tried_repair, .. } if !tried_repair => {
                 "Run `chatalog doctor --repair` to put right what can be."
             }
             Self::Unhealthy { .. } => "The messages above say what stands in the way.",
-            Self::NotResumable(_) => "`chatalog show` and `chatalog export` can still read it.",
-            Self::FolderMissing(_) => {
-                "Create it, or add --print and run the agent's command somewhere else."
-            }
+            Self::NotResumable(_) => "`chatalog handoff` can continue it in another agent.",
+            Self::FolderMissing(_) => "Create it, or add --print and run the agent somewhere else.",
             Self::NoAgent(..) => "Install the agent, and check that it is on the PATH.",
             Self::Workspace(_) => "Give --workspace an absolute path.",
             Self::NotUnicode => "Check the data directory and variables such as CODEX_HOME.",
@@ -249,7 +261,7 @@ fn agent_advice(kind: AgentErrorKind) -> String {
             "Create the folder, or set another with `chatalog meta set SESSION workingDirectories`."
         }
         AgentErrorKind::NoHistory => {
-            "Send to the original chat, or start an empty one with `chatalog chat add`."
+            "Continue it with `chatalog handoff`, or start an empty chat with `chatalog chat add`."
         }
         AgentErrorKind::RunningElsewhere => "Wait for that turn to end, or stop it there.",
         _ => "Check that the agent starts on its own, and try again.",

@@ -11,6 +11,7 @@ mod error;
 mod filters;
 mod platform;
 mod relaunch;
+mod schedule;
 mod time_arg;
 mod view;
 

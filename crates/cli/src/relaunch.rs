@@ -54,15 +54,22 @@ impl Server {
         }
         args.extend(may_write.then(|| "--allow-write".to_owned()));
 
-        let mut env = Vec::new();
-        // These variables relocate the agents' files. Codex passes none of them on to a server.
-        let providers = ProviderId::built_in();
-        let names: BTreeSet<_> = providers.iter().flat_map(ProviderId::variables).collect();
-        for &name in names {
-            if let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) {
-                env.push((name.to_owned(), value.into_string().ok()?));
-            }
-        }
-        Some(Self { args, env })
+        // Codex passes none of these on to a server.
+        Some(Self {
+            args,
+            env: agent_variables()?,
+        })
     }
+}
+
+/// The variables of this process that relocate the agents' files, or `None` if one is not Unicode.
+pub(crate) fn agent_variables() -> Option<Vec<(String, String)>> {
+    let providers = ProviderId::built_in();
+    let names: BTreeSet<_> = providers.iter().flat_map(ProviderId::variables).collect();
+    let values = names
+        .into_iter()
+        .filter_map(|&name| Some((name, env::var_os(name).filter(|it| !it.is_empty())?)));
+    values
+        .map(|(name, value)| Some((name.to_owned(), value.into_string().ok()?)))
+        .collect()
 }

@@ -5,6 +5,7 @@
 mod chat;
 mod deletion;
 mod error;
+pub mod handoff;
 mod history;
 mod ids;
 pub mod legacy;

@@ -28,3 +28,9 @@ pub const JSON_DEPTH: usize = 64;
 pub const HOST_KEYS: usize = 64;
 /// The size of the value of a host's own key, in bytes of JSON.
 pub const HOST_VALUE_BYTES: usize = 4 << 10;
+
+/// How many of the sessions that took over its work a session links to.
+pub const HANDOFFS: usize = 100;
+
+/// The most bytes in the brief of a handoff.
+pub const BRIEF_BYTES: usize = 32_000;

@@ -117,7 +117,7 @@ fn our_own_unfinished_turn_in_a_transcript_is_no_other_program() {
 }
 
 #[test]
-fn a_fork_runs_only_if_its_agent_can_be_given_its_history() {
+fn a_fork_gets_a_brief_if_its_agent_cannot_fork_there() {
     let stage = Stage::new();
     type_into(&stage, "old", "one", Some("Done."));
     stage.import();
@@ -129,18 +129,28 @@ fn a_fork_runs_only_if_its_agent_can_be_given_its_history() {
             .unwrap()
             .to_owned()
     };
-    let (early, late) = (fork("1"), fork("2"));
+    let (early, basic, late) = (fork("1"), fork("2"), fork("2"));
 
-    stage.assert_says(&["send", &early, "three"], "only at its end");
-    stage.configure("claude", "args = ['basic']");
-    stage.assert_says(&["send", &late, "three"], "cannot fork");
-    assert_eq!(stage.prompts(), ["two"]);
+    for (chat, settings) in [(&early, ""), (&basic, "args = ['basic']"), (&late, "")] {
+        stage.configure("claude", settings);
+        stage.ok(&["send", chat, "three", "--wait"]);
+    }
+    let mentions =
+        |prompt: &String| ["one", "two", "three"].map(|it| prompt.contains(&format!("User: {it}")));
+    let briefed = stage.prompts()[1..]
+        .iter()
+        .map(mentions)
+        .collect::<Vec<_>>();
+    assert_eq!(
+        briefed,
+        [[true, false, false], [true, true, false], [false; 3]]
+    );
 
-    stage.configure("claude", "");
-    stage.ok(&["send", &late, "three", "--wait"]);
+    stage.ok(&["send", &early, "four", "--wait"]);
+    assert_eq!(stage.prompts().last().unwrap(), "four");
     stage.import();
-    let counts = [&session, &early, &late].map(|chat| stage.turns(chat).len());
-    assert_eq!((stage.rows().len(), counts), (1, [2, 1, 3]));
+    let counts = [&session, &early, &basic, &late].map(|chat| stage.turns(chat).len());
+    assert_eq!((stage.rows().len(), counts), (1, [2, 3, 3, 3]));
 }
 
 #[test]

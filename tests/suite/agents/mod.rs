@@ -4,6 +4,7 @@ mod capabilities;
 mod commands;
 mod continuing;
 mod failures;
+mod handing_off;
 mod library;
 mod permissions;
 mod queueing;

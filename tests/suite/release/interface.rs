@@ -53,6 +53,7 @@ const SCRIPT: &str = r#"
     compare actions.jsonl empty.jsonl
     delete scripted --yes
     import
+    handoff basket --print
     doctor
     rebuild
     backup copy

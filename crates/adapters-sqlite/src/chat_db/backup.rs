@@ -1,78 +1,245 @@
 //! Backs up a data directory's databases, ledger and settings into another directory.
 
-use std::fs;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{fs, mem};
 
 use async_trait::async_trait;
 use chatalog_domain::StorageId;
 use chatalog_ports::{BackupWriter, StoreError};
-use chatalog_sqlite_support::blocking;
 use chatalog_sqlite_support::platform::{self, unless_missing};
+use chatalog_sqlite_support::{Result, blocking};
+use serde::{Deserialize, Serialize};
 
+use super::fingerprint::fingerprint;
 use super::image::snapshot;
-use crate::fs::files::{generated_names, prepare_private_folder};
-use crate::fs::layout::Layout;
+use crate::fs::files::{self, databases_in, generated_names, prepare_private_folder};
+use crate::fs::layout::{Layout, generate_name};
 
-/// A backup in progress. Copies go to the target's `staging/`, which is renamed to `sessions/` at
-/// the end. Until then, marker files keep the target from being opened or rebuilt.
+const STAGED_LEDGER: &str = "ledger";
+
+/// A backup in progress. Copies go to the target's `staging/`, and move into place at the end. Until then
+/// an earlier backup stays as it was, and marker files keep a first one from being opened or rebuilt.
 pub(super) struct FolderBackup {
     source: Layout,
     target: Layout,
+    earlier: Manifest,
+    /// The databases that were asked for, with the fingerprint of each that the backup has now.
+    asked: Mutex<HashMap<StorageId, Option<i64>>>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Manifest {
+    /// The identity of the directory that this is a backup of.
+    source: String,
+    /// The fingerprint that each database had there when it was copied.
+    originals: HashMap<StorageId, i64>,
+    /// The fingerprint of the backup's own files, or `None` while they are being changed.
+    seal: Option<i64>,
 }
 
 impl FolderBackup {
     pub(super) async fn begin(source: Layout, folder: &Path) -> Result<Self, StoreError> {
         let target = Layout::new(folder)?;
         blocking(target.root().to_owned(), move |root| {
+            let mut earlier = Manifest {
+                source: identity(&source)?,
+                ..Manifest::default()
+            };
             if unless_missing(fs::read_dir(root))?.is_some_and(|mut it| it.next().is_some()) {
-                return Err(io::Error::from(io::ErrorKind::DirectoryNotEmpty).into());
+                // Updating would lose whatever was stored in the backup since.
+                let state = state_of(&target)?;
+                let is_usable = |it: &Manifest| {
+                    it.source == earlier.source && it.seal.is_none_or(|seal| seal == state)
+                };
+                earlier = Manifest::read(&target)?
+                    .filter(is_usable)
+                    .ok_or(io::Error::from(io::ErrorKind::DirectoryNotEmpty))?;
+                unless_missing(fs::remove_dir_all(target.staging()))?;
+            } else {
+                prepare_private_folder(root)?;
+                for marker in [target.backup_marker(), target.rebuild_marker()] {
+                    platform::private_file().create_new(true).open(marker)?;
+                }
+                earlier.write(&target)?;
             }
-            prepare_private_folder(root)?;
             platform::create_private_dir(&target.staging())?;
-            for marker in [target.backup_marker(), target.rebuild_marker()] {
-                platform::private_file().create_new(true).open(marker)?;
-            }
             copy_if_present(&source.config(), &target.config())?;
-            Ok(Self { source, target })
+            Ok(Self {
+                source,
+                target,
+                earlier,
+                asked: Mutex::default(),
+            })
         })
         .await
+    }
+
+    fn asked(&self) -> MutexGuard<'_, HashMap<StorageId, Option<i64>>> {
+        self.asked.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 #[async_trait]
 impl BackupWriter for FolderBackup {
-    async fn copy(&self, storage: &StorageId) -> Result<(), StoreError> {
-        let image = blocking(self.source.database(storage)?, snapshot).await?;
+    async fn copy(&self, storage: &StorageId) -> Result<bool, StoreError> {
+        let known = *self
+            .asked()
+            .entry(storage.clone())
+            .or_insert(self.earlier.originals.get(storage).copied());
+        let (current, image) = blocking(self.source.database(storage)?, move |path| {
+            // Taken first, so that the next backup notices a write during the copy.
+            let current = fingerprint(&[path.to_owned()]).0;
+            Ok((
+                current,
+                (known != Some(current))
+                    .then(|| snapshot(path))
+                    .transpose()?,
+            ))
+        })
+        .await?;
+        let Some(image) = image else { return Ok(false) };
         blocking(self.target.staged_database(storage)?, move |copy| {
             platform::create_private_parent(copy)?;
-            Ok(platform::write_private(copy, &image).map(drop)?)
+            let written = platform::write_private(copy, &image);
+            Ok(written
+                .map(drop)
+                .inspect_err(|_| drop(fs::remove_file(copy)))?)
         })
-        .await
+        .await?;
+        self.asked().insert(storage.clone(), Some(current));
+        Ok(true)
     }
 
     async fn copy_ledger(&self) -> Result<(), StoreError> {
         let ledger = self.source.ledger();
-        blocking(self.target.ledger(), move |copy| {
+        blocking(self.target.staging().join(STAGED_LEDGER), move |copy| {
             Ok(copy_if_present(&ledger, copy)?)
         })
         .await
     }
 
-    async fn finish(&self) -> Result<(), StoreError> {
-        let target = self.target.clone();
+    async fn finish(&self, deleted: Vec<StorageId>) -> Result<(), StoreError> {
+        let (target, asked) = (self.target.clone(), mem::take(&mut *self.asked()));
+        let mut manifest = Manifest {
+            seal: None,
+            ..self.earlier.clone()
+        };
         blocking(target.root().to_owned(), move |root| {
-            for batch in generated_names(&target.staging(), "")? {
-                platform::sync_files(&target.staging().join(batch))?;
-            }
-            platform::sync_dir(&target.staging())?;
-            fs::rename(target.staging(), target.sessions())?;
+            manifest.write(&target)?;
+            // The catalog and the index are made anew. From here on, a rebuild can open an interrupted update.
+            platform::write_private(&target.rebuild_marker(), &[])?;
             platform::sync_dir(root)?;
-            fs::remove_file(target.backup_marker())?;
+            files::remove_database(&target.catalog())?;
+            files::remove_database(&target.search_index())?;
+            move_into_place(&target)?;
+            remove_others(&target, &asked.keys().collect(), &deleted.iter().collect())?;
+
+            manifest.originals = asked
+                .into_iter()
+                .filter_map(|(storage, it)| Some((storage, it?)))
+                .collect();
+            manifest.write(&target)?;
+            unless_missing(fs::remove_file(target.backup_marker()))?;
             Ok(platform::sync_dir(root)?)
         })
         .await
     }
+}
+
+pub(super) fn seal(target: &Layout) -> Result<()> {
+    let manifest = Manifest::read(target)?.unwrap_or_default();
+    Ok(Manifest {
+        seal: Some(state_of(target)?),
+        ..manifest
+    }
+    .write(target)?)
+}
+
+impl Manifest {
+    fn read(target: &Layout) -> io::Result<Option<Self>> {
+        Ok(unless_missing(fs::read(target.backup_manifest()))?
+            .and_then(|json| serde_json::from_slice(&json).ok()))
+    }
+
+    fn write(&self, target: &Layout) -> io::Result<()> {
+        replace(&target.backup_manifest(), &serde_json::to_vec(self)?)
+    }
+}
+
+fn move_into_place(target: &Layout) -> io::Result<()> {
+    let staging = target.staging();
+    unless_missing(fs::rename(staging.join(STAGED_LEDGER), target.ledger()))?;
+    platform::create_private_dir(&target.sessions())?;
+    for batch in generated_names(&staging, "")? {
+        let (staged, folder) = (staging.join(&batch), target.sessions().join(&batch));
+        platform::sync_files(&staged)?;
+        platform::create_private_dir(&folder)?;
+        for name in generated_names(&staged, ".db")? {
+            let [copy, path] = [&staged, &folder].map(|it| it.join(&name).with_extension("db"));
+            // The log of the earlier copy must not be applied to the new one.
+            for ending in ["-wal", "-shm"] {
+                unless_missing(fs::remove_file(platform::side_file(&path, ending)))?;
+            }
+            fs::rename(copy, path)?;
+        }
+        platform::sync_dir(&folder)?;
+    }
+    platform::sync_dir(&target.sessions())?;
+    fs::remove_dir_all(staging)
+}
+
+/// A database that its source has lost, rather than deleted, may have no other copy.
+fn remove_others(
+    target: &Layout,
+    kept: &HashSet<&StorageId>,
+    deleted: &HashSet<&StorageId>,
+) -> io::Result<()> {
+    for storage in databases(target)?.iter().filter(|it| !kept.contains(it)) {
+        let path = target.database(storage).map_err(io::Error::other)?;
+        if deleted.contains(storage) {
+            files::remove_database(&path)?;
+        } else {
+            files::set_aside(target, &path)?;
+        }
+        path.parent().map(files::prune_folder).transpose()?;
+    }
+    Ok(())
+}
+
+fn databases(layout: &Layout) -> io::Result<Vec<StorageId>> {
+    let batches = generated_names(&layout.sessions(), "")?;
+    Ok(batches
+        .iter()
+        .map(|it| databases_in(layout, it))
+        .collect::<io::Result<Vec<_>>>()?
+        .concat())
+}
+
+/// Changes with any write to a backup's sessions or ledger.
+fn state_of(target: &Layout) -> io::Result<i64> {
+    let mut paths: Vec<_> = databases(target)?
+        .iter()
+        .flat_map(|it| target.database(it))
+        .chain([target.ledger()])
+        .collect();
+    paths.sort();
+    Ok(fingerprint(&paths).0)
+}
+
+fn identity(source: &Layout) -> io::Result<String> {
+    if !source.identity().try_exists()? {
+        replace(&source.identity(), generate_name().as_bytes())?;
+    }
+    fs::read_to_string(source.identity())
+}
+
+fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    let temporary = path.with_extension("new");
+    platform::write_private(&temporary, content)?.sync_all()?;
+    fs::rename(temporary, path)
 }
 
 fn copy_if_present(original: &Path, copy: &Path) -> io::Result<()> {

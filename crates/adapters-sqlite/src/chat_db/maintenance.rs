@@ -10,11 +10,12 @@ use chatalog_domain::{ChatKind, StorageId};
 use chatalog_ports::{BackupWriter, Databases, Inspection, StoreError};
 use chatalog_sqlite_support::{Failure, Result, blocking};
 
-use super::backup::FolderBackup;
+use super::backup::{self, FolderBackup};
 use super::schema::SCHEMA;
 use super::{SqliteChatDatabases, items, records, turns};
 use crate::connection::open::{Access, check_integrity};
 use crate::fs::files::{self, generated_names};
+use crate::fs::layout::Layout;
 use crate::fs::locks::FULL_WAIT;
 
 #[async_trait]
@@ -73,6 +74,11 @@ impl Databases for SqliteChatDatabases {
         Ok(Box::new(
             FolderBackup::begin(self.layout.clone(), folder).await?,
         ))
+    }
+
+    async fn seal_backup(&self, folder: &Path) -> Result<(), StoreError> {
+        let target = Layout::new(folder)?;
+        blocking(target.root().to_owned(), move |_| backup::seal(&target)).await
     }
 }
 

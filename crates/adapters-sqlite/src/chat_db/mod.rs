@@ -4,6 +4,7 @@ mod backup;
 mod chunks;
 mod connection_cache;
 mod edit;
+mod fingerprint;
 mod image;
 mod items;
 mod journal;
@@ -15,9 +16,6 @@ mod turns;
 mod writer;
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::hash::{Hash, Hasher};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,12 +28,11 @@ use chatalog_ports::{
     ChatEdit, ChatStore, Fingerprint, LockWait, LockedSession, SessionStore, StoreError,
     StoredChat, TurnScope,
 };
-use chatalog_sqlite_support::platform::side_file;
 use chatalog_sqlite_support::sql::begin_write;
 use chatalog_sqlite_support::{Result, blocking};
 use rusqlite::Connection;
-use twox_hash::XxHash64;
 
+use self::fingerprint::fingerprint;
 use self::schema::SCHEMA;
 pub(crate) use self::staging::FolderStaging;
 use crate::connection::open::Access;
@@ -237,17 +234,4 @@ impl ChatStore for SqliteChatDatabases {
         })
         .await
     }
-}
-
-/// Hashes the size and modification time of each file that holds data. An empty WAL is ignored,
-/// since a reader alone can create one.
-fn fingerprint(databases: &[PathBuf]) -> Fingerprint {
-    let files = databases
-        .iter()
-        .flat_map(|path| [path.clone(), side_file(path, "-wal")]);
-    let mut hasher = XxHash64::default();
-    for metadata in files.flat_map(fs::metadata).filter(|it| it.len() > 0) {
-        (metadata.len(), metadata.modified().ok()).hash(&mut hasher);
-    }
-    Fingerprint(hasher.finish().cast_signed())
 }

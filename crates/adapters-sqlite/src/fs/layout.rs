@@ -60,6 +60,16 @@ impl Layout {
         self.root.join("backup.pending")
     }
 
+    /// Holds a random name, by which this directory's backups are told from those of another.
+    pub(crate) fn identity(&self) -> PathBuf {
+        self.root.join("identity")
+    }
+
+    /// In a backup, says whose it is and what it has.
+    pub(crate) fn backup_manifest(&self) -> PathBuf {
+        self.root.join("backup.json")
+    }
+
     pub(crate) fn leases(&self) -> PathBuf {
         self.root.join("leases")
     }

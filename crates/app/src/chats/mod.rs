@@ -3,6 +3,7 @@
 mod backing;
 mod conversation;
 mod export;
+mod handoff;
 mod history;
 mod items;
 mod log;

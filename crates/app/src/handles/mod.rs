@@ -1,6 +1,7 @@
 //! The handles that hosts hold. Each names a session or a chat, and forwards calls to the services.
 
 mod chat;
+mod handoff;
 mod items;
 mod live;
 mod recording;

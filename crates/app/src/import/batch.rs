@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use chatalog_domain::{ChatId, FileEdit, Problem, ProviderId, SessionUri};
+use chatalog_domain::{ChatId, FileEdit, Problem, ProviderId, SessionLink, SessionUri, handoff};
 use chatalog_ports::{
     BackedChat, Batch, Candidate, NewEntry, Reading, RecordKeys, RegisterOutcome, SourceRecord,
     SourceUpdate, StoreErrorKind,
@@ -38,6 +38,8 @@ struct ReadConversation {
     staged: Option<NewEntry>,
     claims: Vec<Claim>,
     edits: Vec<(ChatRef, Vec<FileEdit>)>,
+    /// The chat that a new session took over from.
+    handoff_from: Option<SessionLink>,
 }
 
 impl Import<'_> {
@@ -92,9 +94,11 @@ impl Import<'_> {
             let id = done.source.id.clone();
             done.retry |= outcome != RegisterOutcome::Registered;
             match outcome {
-                RegisterOutcome::Registered => self
-                    .tally
-                    .outcome(SessionUri::new(provider.clone(), id), Outcome::Added),
+                RegisterOutcome::Registered => {
+                    let session = SessionUri::new(provider.clone(), id);
+                    self.link_handoff(done, &session).await;
+                    self.tally.outcome(session, Outcome::Added);
+                }
                 RegisterOutcome::Deleted => {}
                 RegisterOutcome::Exists | RegisterOutcome::BackingTaken => {
                     let cause =
@@ -138,6 +142,15 @@ impl Import<'_> {
             self.importer.import_cache.record(provider, now).await?;
         }
         Ok(())
+    }
+
+    async fn link_handoff(&self, done: &ReadConversation, session: &SessionUri) {
+        if let Some(source) = &done.handoff_from
+            && let Err(error) = Box::pin(self.importer.chats.link_successor(source, session)).await
+        {
+            self.tally
+                .problems([Problem::new(&done.path, error.with_cause())]);
+        }
     }
 
     /// Merges into their parent session the subagents that an earlier import listed as sessions.
@@ -214,11 +227,13 @@ impl Import<'_> {
             || ChatRef::new(&session, &ChatId::default_chat()),
             ChatRef::from,
         );
+        let mut handoff_from = None;
         let mut is_session = true;
         let (mut staged, mut has_leftovers) = (None, false);
         match target {
             Some(target) => is_session = target.session == session,
             None if reading.transcript.has_conversation() => {
+                handoff_from = handoff::note_source(&mut reading.transcript);
                 let links;
                 (links, claims) = self
                     .importer
@@ -264,6 +279,7 @@ impl Import<'_> {
             mentions: reading.mentions,
             staged,
             claims,
+            handoff_from,
         }))
     }
 

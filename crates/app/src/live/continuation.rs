@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use chatalog_domain::handoff::with_brief;
 use chatalog_domain::{
-    Backing, Chat, ChatInfo, ChatKind, ChatOrigin, ChatRecord, FolderUri, ProviderId, ResponsePart,
-    StoredTurn, Turn, TurnState, ensure,
+    Backing, Chat, ChatInfo, ChatKind, ChatOrigin, ChatRecord, FolderUri, Message, ProviderId,
+    QueuedMessage, ResponsePart, StoredTurn, Turn, TurnState, ensure,
 };
 use chatalog_ports::AgentErrorKind::{NoHistory, NotConfigured, RunningElsewhere};
 use chatalog_ports::{
@@ -16,6 +17,19 @@ use crate::chats::Chats;
 use crate::chats::merging::Merger;
 use crate::store::{ChatRef, Store};
 use crate::{Error, Result};
+
+/// What a started agent knows of its chat.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Memory {
+    /// It has the conversation.
+    Whole,
+    /// The conversation is new.
+    Empty,
+    /// The conversation is new, because the agent has lost some unfinished turns.
+    Forgotten,
+    /// The conversation is new, although the chat is a fork with turns.
+    NeedsBrief,
+}
 
 /// Starts a chat's agent so that it knows the conversation so far.
 pub(crate) struct Continuation {
@@ -181,22 +195,29 @@ impl Continuation {
                 // Do this first, because an import can find the agent's copy before we learn its
                 // id.
                 self.keep_inherited_turns(record).await?;
-                self.launch(record, opening).await?.close().await;
+                if let Some(opening) = opening {
+                    match self.launch(record, opening).await {
+                        Ok(mut agent) => agent.close().await,
+                        // The agent cannot fork, so it will get a brief.
+                        Err(Error::Agent(error)) if error.kind() == NoHistory => {}
+                        Err(error) => return Err(error),
+                    }
+                }
             }
         }
         Ok(())
     }
 
     /// Starts the chat's agent on the chat's conversation, or on a new conversation if the chat has
-    /// no history to remember. Also returns whether an earlier conversation had to be abandoned.
-    pub(super) async fn start_agent(&self, chat: &ChatRef) -> Result<(Box<dyn Agent>, bool)> {
+    /// no history to remember or is a fork.
+    pub(super) async fn start_agent(&self, chat: &ChatRef) -> Result<(Box<dyn Agent>, Memory)> {
         let record = self.current_record(chat).await?;
         if let Some(agent) = self
             .host_agents
             .as_ref()
             .and_then(|it| it.start(provider(&record), &chat.link()))
         {
-            return Ok((agent, false));
+            return Ok((agent, Memory::Whole));
         }
         let backing = record.entry.backing.as_ref();
         let refusal = match backing.map(|it| Opening::Load(it.id.clone())) {
@@ -209,17 +230,51 @@ impl Continuation {
                 {
                     error.into()
                 }
-                launched => return Ok((launched?, false)),
+                launched => return Ok((launched?, Memory::Whole)),
             },
         };
         // Some agents keep nothing of a conversation until one of its turns is complete.
         if self.has_history(&record).await? {
-            return Err(refusal);
+            if !matches!(record.entry.origin, Some(ChatOrigin::Fork { .. })) {
+                return Err(refusal);
+            }
+            return Ok((
+                self.launch(&record, Opening::New).await?,
+                Memory::NeedsBrief,
+            ));
         }
         let running = self.store.last_turn(&record.entry.storage).await?;
         let has_earlier = running.is_some_and(|it| it.position > Some(0));
         let has_forgotten = record.entry.backing.is_some() && has_earlier;
-        Ok((self.launch(&record, Opening::New).await?, has_forgotten))
+        let memory = if has_forgotten {
+            Memory::Forgotten
+        } else {
+            Memory::Empty
+        };
+        Ok((self.launch(&record, Opening::New).await?, memory))
+    }
+
+    /// The message as the agent gets it: after a brief, if the agent lacks what led to it.
+    pub(super) async fn outgoing(
+        &self,
+        chat: &ChatRef,
+        entry: &QueuedMessage,
+        memory: Memory,
+    ) -> Result<Message> {
+        let brief = match memory {
+            Memory::NeedsBrief => Some(self.chats.brief(chat, Some(&entry.id)).await?),
+            Memory::Empty | Memory::Forgotten => self.chats.inherited_brief(chat).await?,
+            // A host's agent keeps no conversation, and the history that it is given has no brief.
+            Memory::Whole if self.is_hosts(chat.session.provider()) => {
+                self.chats.inherited_brief(chat).await?
+            }
+            Memory::Whole => None,
+        };
+        let mut message = entry.outgoing();
+        if let Some(brief) = brief {
+            message.text = with_brief(&brief, &message.text);
+        }
+        Ok(message)
     }
 
     /// Whether the chat's backing is just the id that its session was created with. That is the
@@ -256,22 +311,17 @@ impl Continuation {
         Ok(agent)
     }
 
-    /// Returns how to open a fork's conversation. The protocol can fork a conversation only at its
-    /// end.
-    async fn fork_opening(&self, record: &ChatRecord) -> Result<Opening> {
+    /// Returns how the agent can fork the conversation itself. The protocol can do that only at a
+    /// conversation's end.
+    async fn fork_opening(&self, record: &ChatRecord) -> Result<Option<Opening>> {
         let Some(ChatOrigin::Fork { chat, turn_id, .. }) = &record.entry.origin else {
             return Err(unknown_turns().into());
-        };
-        let refuse = |why: &str| {
-            let reason = format!("the agent cannot be given this fork's history: {why}");
-            Error::from(AgentError::new(NoHistory, reason))
         };
         let chats = self.chats.list(&record.session).await?;
         let is_source = |it: &ChatInfo| it.resource == *chat && it.kind != ChatKind::Subagent;
         let source = chats.into_iter().find(is_source);
         let Some((id, Some(backing))) = source.map(|it| (it.id, it.backing)) else {
-            let why = "it has no conversation for the chat that was forked";
-            return Err(refuse(why));
+            return Ok(None);
         };
         let source = ChatRef::new(&record.session, &id);
         let (theirs, source) = self.latest(&self.current_record(&source).await?).await?;
@@ -279,11 +329,9 @@ impl Continuation {
         let is_fork_point = |last: &StoredTurn| last.turn.id == *turn_id;
         match (ours.filter(is_fork_point), theirs.filter(is_fork_point)) {
             (Some(_), Some(last)) if !self.is_running(last.turn.clone(), source) => {
-                Ok(Opening::Fork(backing.id))
+                Ok(Some(Opening::Fork(backing.id)))
             }
-            _ => Err(refuse(
-                "it can fork a conversation only at its end, and that has moved on",
-            )),
+            _ => Ok(None),
         }
     }
 

@@ -278,10 +278,10 @@ async fn a_backup_starts_again_while_sessions_are_merged_and_says_if_that_never_
         let counter = Arc::clone(&copies);
         backup.expect_copy().times(passes).returning(move |_| {
             counter.fetch_add(1, Ordering::Relaxed);
-            Ok(())
+            Ok(true)
         });
         (backup.expect_copy_ledger().times(passes)).returning(|| Ok(()));
-        backup.expect_finish().once().returning(|| Ok(()));
+        backup.expect_finish().once().returning(|_| Ok(()));
         (mocks.databases.expect_begin_backup()).return_once(|_| Ok(Box::new(backup)));
         mocks.ledger.expect_read().returning(move |_| {
             let mut tail = LedgerTail::default();

@@ -1,12 +1,15 @@
 //! The blocking handles of sessions, chats and their turns.
 
+use std::path::Path;
+
 use super::events::{SessionSubscription, Subscription};
 use crate::stream::{AgentEvent, Update};
 use crate::{
     Annotation, AttachmentInfo, Backing, Changeset, Chat, ChatId, ChatInfo, ChatUri, Conversation,
     DeleteOutcome, FileEdit, FileEditSummary, FolderUri, Key, LogRecord, Message, MetadataEntry,
-    NewChat, Prompt, QueuedMessage, ResumeCommand, ReviewedFile, Saved, SessionLink, SessionRow,
-    SessionUpdate, SessionUri, ToolCallId, Turn, TurnId, TurnPage, TurnQuery, WriteOutcome,
+    NewChat, Prompt, ProviderId, QueuedMessage, ResumeCommand, ReviewedFile, Saved, SessionLink,
+    SessionRow, SessionUpdate, SessionUri, ToolCallId, Turn, TurnId, TurnPage, TurnQuery,
+    WriteOutcome,
 };
 
 wrapper!(
@@ -82,6 +85,8 @@ impl ChatHandle {
         fn set_folders([&], folders: Vec<FolderUri>) -> WriteOutcome;
         fn set_backing([&], backing: Backing) -> WriteOutcome;
         fn resume_command([&]) -> ResumeCommand;
+        fn brief([&]) -> String;
+        fn handoff_command([&], provider: &ProviderId, brief: &Path) -> ResumeCommand;
         fn turns([&], query: TurnQuery) -> TurnPage;
         fn find_turn([&], reference: &str) -> TurnId;
         fn append_turn([&], turn: Turn) -> WriteOutcome;
@@ -114,6 +119,7 @@ impl ChatHandle {
         fn subscribe([&]) -> Subscription => Subscription::from;
         fn subscribe_to_last([&], turns: u32) -> Subscription => Subscription::from;
         fn send([&], prompt: impl Into<Prompt>) -> Sent => Sent::from;
+        fn hand_off([&], provider: ProviderId, prompt: impl Into<Prompt>) -> Sent => Sent::from;
         fn queue([&]) -> Vec<QueuedMessage>;
         fn replace_queued([&], turn: &TurnId, message: Option<Message>) -> bool;
         fn reorder_queue([&], order: &[TurnId]) -> ();

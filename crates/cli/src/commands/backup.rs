@@ -16,7 +16,7 @@ const EXAMPLES: &str = examples![
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// A folder that is empty or does not exist
+    /// A folder that is empty, does not exist, or has an earlier backup to update
     #[arg(value_name = "DIR")]
     folder: PathBuf,
 }
@@ -25,8 +25,11 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     let copied = context.store.backup(&args.folder).await;
     let report = copied.map_err(Failure::Backup)?;
     console.warn_each(&report.problems);
-    let sessions = count(report.sessions, "session");
-    let line = format!("Copied {sessions} to {}.", args.folder.display());
+    let sessions = count(report.sessions - report.unchanged, "session");
+    let mut line = format!("Copied {sessions} to {}.", args.folder.display());
+    if report.unchanged > 0 {
+        line = format!("{line} It had {} more already.", report.unchanged);
+    }
     console.result(&report, &line)?;
     Failure::unless_healthy(report.problems.len(), false)
 }

@@ -35,7 +35,7 @@ pub(super) struct Args {
     /// Its id, instead of a generated one. A session that has it is returned, with any title or folder that you give. If that was deleted, the deletion is lifted
     #[arg(long)]
     id: Option<NativeId>,
-    /// Send this as its first message
+    /// Send this as its first message, or with - what is on standard input
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
     #[command(flatten)]

@@ -2,6 +2,7 @@
 //! arguments, examples and handler. Doc comments on arguments are the help, and
 //! `docs/reference.md` is generated from them.
 
+mod autoimport;
 mod backup;
 mod cancel;
 mod chat;
@@ -11,6 +12,7 @@ mod create;
 mod delete;
 mod doctor;
 mod export;
+mod handoff;
 mod import;
 mod legacy;
 mod list;
@@ -97,6 +99,8 @@ enum Command {
     Export(export::Args),
     /// Reopen a session in its own agent, in its folder
     Resume(resume::Args),
+    /// Continue a session in another agent, which gets a brief of it
+    Handoff(handoff::Args),
     /// Create a session, and with --prompt start its agent
     Create(create::Args),
     /// Send a message to a chat's agent. If the chat is busy, the message waits its turn
@@ -136,6 +140,9 @@ enum Command {
     /// Keep a profile of VS Code in step, so that its older builds go on working
     #[command(subcommand)]
     Legacy(legacy::Args),
+    /// Import every hour, through the system's scheduler, before the agents delete anything
+    #[command(subcommand)]
+    Autoimport(autoimport::Args),
     /// Check the data directory, and exit with 1 if anything is wrong
     Doctor(doctor::Args),
     /// Recreate the catalog and the search index from the sessions' own files
@@ -160,6 +167,7 @@ pub(crate) async fn run(context: &Context, args: Cli, console: &mut Console<'_>)
         Command::Show(args) => show::run(context, args, console).await,
         Command::Export(args) => export::run(context, args, console).await,
         Command::Resume(args) => resume::run(context, args, console).await,
+        Command::Handoff(args) => Box::pin(handoff::run(context, args, console)).await,
         Command::Create(args) => Box::pin(create::run(context, args, console)).await,
         Command::Send(args) => Box::pin(send::run(context, args, console)).await,
         Command::Cancel(args) => cancel::run(context, args, console).await,
@@ -178,6 +186,7 @@ pub(crate) async fn run(context: &Context, args: Cli, console: &mut Console<'_>)
         Command::Meta(args) => meta::run(context, args, console).await,
         Command::Chat(args) => chat::run(context, args, console).await,
         Command::Legacy(args) => legacy::run(context, args, console).await,
+        Command::Autoimport(args) => autoimport::run(context, args, home, console),
         Command::Doctor(args) => doctor::run(context, args, console).await,
         Command::Rebuild => rebuild::run(context, console).await,
         Command::Backup(args) => backup::run(context, args, console).await,

@@ -4,6 +4,8 @@ use std::io;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
+use chatalog::ResumeCommand;
+
 use crate::args::SESSION;
 use crate::console::Console;
 use crate::context::Context;
@@ -28,21 +30,23 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     if args.print || console.json {
         return Ok(console.result(&resume, &resume.to_string())?);
     }
-    if let Some(folder) = resume.folder.as_ref().filter(|it| !Path::new(it).is_dir()) {
+    let failure = exec(command(&resume)?);
+    Err(Failure::NoAgent(resume.program, failure))
+}
+
+/// The process that runs an agent's own interface.
+pub(super) fn command(agent: &ResumeCommand) -> Result<Command> {
+    if let Some(folder) = agent.folder.as_ref().filter(|it| !Path::new(it).is_dir()) {
         return Err(Failure::FolderMissing(folder.clone()));
     }
-    let failure = match locate(&resume.program) {
-        Ok(program) => {
-            let mut command = Command::new(program);
-            command.args(&resume.args);
-            if let Some(folder) = &resume.folder {
-                command.current_dir(folder);
-            }
-            exec(command)
-        }
-        Err(error) => error,
-    };
-    Err(Failure::NoAgent(resume.program, failure))
+    let program =
+        locate(&agent.program).map_err(|error| Failure::NoAgent(agent.program.clone(), error))?;
+    let mut command = Command::new(program);
+    command.args(&agent.args);
+    if let Some(folder) = &agent.folder {
+        command.current_dir(folder);
+    }
+    Ok(command)
 }
 
 /// The program's absolute path. On Windows `Command` by itself finds only an `.exe`, while npm

@@ -1,5 +1,6 @@
 //! `chatalog send`.
 
+use std::io;
 use std::pin::pin;
 
 use chatalog::{
@@ -18,6 +19,7 @@ use crate::view::reply::Reply;
 const EXAMPLES: &str = examples![
     "chatalog send dec04840 'Now add a test' --wait",
     "chatalog send dec04840 'Run the tests' --approve all",
+    "chatalog send dec04840 -   # the message is on standard input",
 ];
 
 #[derive(Debug, clap::Args)]
@@ -25,7 +27,7 @@ const EXAMPLES: &str = examples![
 pub(super) struct Args {
     #[command(flatten)]
     chat: ChatArgs,
-    /// The message
+    /// The message, or - to read it from standard input
     #[arg(id = "prompt", value_name = "TEXT", allow_hyphen_values = true)]
     text: String,
     #[command(flatten)]
@@ -69,6 +71,10 @@ pub(super) async fn dispatch(
     is_new: bool,
     console: &mut Console<'_>,
 ) -> Result<()> {
+    let text = match text {
+        "-" => &io::read_to_string(io::stdin()).map_err(Failure::Input)?,
+        text => text,
+    };
     let mut prompt = Prompt::from(text).approve(match args.approve {
         Some(ApproveMode::All) => Approve::All,
         Some(ApproveMode::Ask) | None if args.wait && console.keyboard.is_some() => Approve::Ask,
@@ -167,8 +173,6 @@ fn turn_in<'a>(chat: Option<&'a Chat>, id: &TurnId) -> Option<&'a Turn> {
 
 #[cfg(test)]
 mod tests {
-    use std::io;
-
     use super::*;
     use crate::console::Screen;
 

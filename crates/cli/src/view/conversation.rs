@@ -90,7 +90,17 @@ impl<'a> Page<'a, '_> {
         facts.extend(badges(session).map(|(_, badge)| badge.to_owned()));
         self.paragraph(BOLD, title(session))?;
         self.paragraph(DIM, &facts.join(" · "))?;
-        self.paragraph(DIM, &session.session.to_string())
+        self.paragraph(DIM, &session.session.to_string())?;
+        let from = session
+            .handoff_from
+            .iter()
+            .map(|it| format!("Continues {}", it.session()));
+        let to = session
+            .handoff_to
+            .iter()
+            .map(|it| format!("Continued in {it}"));
+        from.chain(to)
+            .try_for_each(|line| self.paragraph(DIM, &line))
     }
 
     fn totals(&mut self, usage: &Usage) -> io::Result<()> {

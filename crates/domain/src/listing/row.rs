@@ -77,6 +77,12 @@ pub struct SessionRow {
     /// The number of agent-created sessions in the chain that leads to this session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spawn_depth: Option<u32>,
+    /// The chat whose work the session took over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handoff_from: Option<SessionLink>,
+    /// The sessions that took over its work.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub handoff_to: Vec<SessionUri>,
     /// The values of the host's own keys. [`get`](Self::get) gives one with its type.
     #[serde(skip_serializing_if = "HostValues::is_empty")]
     pub host: HostValues,
@@ -190,6 +196,8 @@ impl SessionRow {
             artifacts: payload.artifacts,
             created_by: payload.created_by,
             spawn_depth: payload.spawn_depth,
+            handoff_from: payload.handoff_from,
+            handoff_to: payload.handoff_to,
             host: payload.host,
             chats: if at_most_one(&payload.chats) {
                 Vec::new()

@@ -51,6 +51,8 @@ impl Members {
             modified_at: self.take_or("modifiedAt", Timestamp::default())?,
             workspaceless: self.take_or("workspaceless", false)?,
             artifacts: self.take_or("artifacts", Vec::new())?,
+            handoff_from: self.take("handoffFrom")?,
+            handoff_to: self.take_or("handoffTo", Vec::new())?,
             host: self.take_or("host", HostValues::default())?,
             chats: self.take_or("chats", Vec::new())?,
             working_directories: self

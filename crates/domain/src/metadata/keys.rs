@@ -8,7 +8,7 @@ use super::value::{from_json, to_json};
 use super::{Key, MetadataValue, Precedence, SessionMetadataKey};
 use crate::{
     Artifact, Changes, CreatedBy, FolderPicker, FolderUri, GitHubState, GitState, HostValues,
-    MultiRoot, Project, SourceControl, Title, TitleSource, limits,
+    MultiRoot, Project, SessionLink, SessionUri, SourceControl, Title, TitleSource, limits,
 };
 
 /// Declares a typed [`Key`] for each entry, and the list [`ALL`].
@@ -195,6 +195,22 @@ registry! {
         wins: Stored,
         project: |payload, depth| payload.spawn_depth = Some(depth),
         recover: |payload| payload.spawn_depth,
+    }
+    /// The chat whose work this session took over.
+    HANDOFF_FROM: SessionLink {
+        name: "chatalog.handoffFrom",
+        example: "agent-host-session://claude/1234",
+        wins: Stored,
+        project: |payload, chat| payload.handoff_from = Some(chat),
+        recover: |payload| payload.handoff_from.clone(),
+    }
+    /// The last 100 sessions that took over this session's work.
+    HANDOFF_TO: Vec<SessionUri> {
+        name: "chatalog.handoffTo",
+        example: r#"["codex:/5678"]"#,
+        wins: Stored,
+        project: |payload, sessions| payload.handoff_to = sessions,
+        recover: |payload| Some(payload.handoff_to.clone()).filter(|it| !it.is_empty()),
     }
     /// The values of a host's own keys, by name. Lists show them, and can filter by them.
     HOST: HostValues {

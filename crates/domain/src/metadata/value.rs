@@ -8,7 +8,8 @@ use crate::ids::folder::check_working_directories;
 use crate::payload::check_artifacts;
 use crate::{
     Artifact, Changes, CreatedBy, FolderPicker, FolderUri, GitHubState, GitState, HostValues,
-    InvalidValue, MultiRoot, Project, SourceControl, Title, TitleSource,
+    InvalidValue, MultiRoot, Project, SessionLink, SessionUri, SourceControl, Title, TitleSource,
+    ensure, limits,
 };
 
 /// The type of a registered key's values. Only Chatalog implements it.
@@ -28,6 +29,8 @@ mod sealed {
     impl Sealed for bool {}
     impl Sealed for crate::HostValues {}
     impl Sealed for u32 {}
+    impl Sealed for crate::SessionLink {}
+    impl Sealed for Vec<crate::SessionUri> {}
     impl Sealed for crate::Title {}
     impl Sealed for crate::TitleSource {}
     impl Sealed for Vec<crate::FolderUri> {}
@@ -104,6 +107,31 @@ impl MetadataValue for Vec<Artifact> {
         let artifacts: Self = from_json(text)?;
         check_artifacts(&artifacts).map_err(|error| InvalidValue::new(error.code))?;
         Ok(artifacts)
+    }
+}
+
+impl MetadataValue for SessionLink {
+    fn encode(&self) -> Result<String, InvalidValue> {
+        Ok(self.to_string())
+    }
+
+    fn decode(text: &str) -> Result<Self, InvalidValue> {
+        text.parse().map_err(InvalidValue::of)
+    }
+}
+
+impl MetadataValue for Vec<SessionUri> {
+    fn encode(&self) -> Result<String, InvalidValue> {
+        to_json(self)
+    }
+
+    fn decode(text: &str) -> Result<Self, InvalidValue> {
+        let sessions: Self = from_json(text)?;
+        ensure(
+            sessions.len() <= limits::HANDOFFS,
+            "a session links to at most 100 others",
+        )?;
+        Ok(sessions)
     }
 }
 

@@ -19,8 +19,8 @@ pub use workspace::{FolderPicker, MultiRoot, Project};
 use crate::ids::folder::check_working_directories;
 use crate::limits::LISTED_ARTIFACTS;
 use crate::{
-    Activity, ChatEntry, ChatId, ChatKind, ChatRecord, FolderUri, HostValues, Layer, Title,
-    TitleSource, limits,
+    Activity, ChatEntry, ChatId, ChatKind, ChatRecord, FolderUri, HostValues, Layer, SessionLink,
+    SessionUri, Title, TitleSource, limits,
 };
 
 const LISTED_CHATS: u64 = limits::PEER_CHATS + 1;
@@ -81,6 +81,12 @@ pub struct SessionPayload {
     /// The number of agent-created sessions in the chain that leads to this session.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spawn_depth: Option<u32>,
+    /// The chat whose work the session took over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handoff_from: Option<SessionLink>,
+    /// The sessions that took over its work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub handoff_to: Vec<SessionUri>,
     /// The values of the host's own keys.
     #[serde(default, skip_serializing_if = "HostValues::is_empty")]
     pub host: HostValues,

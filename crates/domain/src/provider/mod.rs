@@ -17,6 +17,9 @@ pub struct ProviderDescriptor {
     pub variables: &'static [&'static str],
     /// The program and arguments that reopen a conversation. `{id}` stands for the conversation id.
     pub resume: &'static [&'static str],
+    /// The program and arguments that start a conversation with `{prompt}`, in which the agent may also
+    /// read `{folder}`.
+    pub start: &'static [&'static str],
     /// How to run the provider over the Agent Client Protocol.
     pub acp: Option<AcpDescriptor>,
 }
@@ -40,6 +43,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         display_name: "Claude Code",
         variables: &["CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME"],
         resume: &["claude", "--resume", "{id}"],
+        start: &["claude", "{prompt}", "--add-dir", "{folder}"],
         acp: Some(AcpDescriptor {
             program: "claude-agent-acp",
             args: &[],
@@ -52,6 +56,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         display_name: "Codex",
         variables: &["CODEX_HOME", "CODEX_SQLITE_HOME"],
         resume: &["codex", "resume", "{id}"],
+        start: &["codex", "{prompt}"],
         acp: Some(AcpDescriptor {
             program: "codex-acp",
             args: &[],
@@ -64,6 +69,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         display_name: "Copilot CLI",
         variables: &["COPILOT_HOME"],
         resume: &["copilot", "--resume={id}"],
+        start: &["copilot", "--add-dir", "{folder}", "-i", "{prompt}"],
         acp: Some(AcpDescriptor {
             program: "copilot",
             args: &["--acp"],
@@ -76,6 +82,13 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         display_name: "Gemini CLI",
         variables: &["GEMINI_CLI_HOME"],
         resume: &["gemini", "--resume", "{id}"],
+        start: &[
+            "gemini",
+            "--include-directories",
+            "{folder}",
+            "-i",
+            "{prompt}",
+        ],
         acp: Some(AcpDescriptor {
             program: "gemini",
             args: &["--acp"],
@@ -88,6 +101,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         display_name: "OpenCode",
         variables: &["OPENCODE_DB", "XDG_DATA_HOME"],
         resume: &["opencode", "--session", "{id}"],
+        start: &["opencode", "--prompt", "{prompt}"],
         acp: Some(AcpDescriptor {
             program: "opencode",
             args: &["acp"],

@@ -5,9 +5,9 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::provider::ProviderDescriptor;
-use crate::{Backing, FolderUri, InvalidValue, ensure};
+use crate::{Backing, FolderUri, InvalidValue, ProviderId, ensure};
 
-/// The command that reopens a conversation in its agent's own interface. `Display` formats it for a
+/// The command that opens a conversation in its agent's own interface. `Display` formats it for a
 /// POSIX shell.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -32,11 +32,39 @@ impl ResumeCommand {
         let is_safe = !id.as_str().starts_with('-') && id.as_str().chars().all(is_plain);
         let rule = "this conversation's id cannot be passed to its agent safely";
         ensure(is_safe, rule)?;
-        let command = ProviderDescriptor::of(provider).and_then(|it| it.resume.split_first());
+        let template = ProviderDescriptor::of(provider).map(|it| it.resume);
+        Self::of(provider, template, folder, |it| {
+            it.replace("{id}", id.as_str())
+        })
+    }
+
+    /// The command that starts a new conversation, in which the agent may also read `readable`.
+    #[doc(hidden)]
+    pub fn start(
+        provider: &ProviderId,
+        prompt: &str,
+        readable: &str,
+        folder: Option<&FolderUri>,
+    ) -> Result<Self, InvalidValue> {
+        let template = ProviderDescriptor::of(provider).map(|it| it.start);
+        Self::of(provider, template, folder, |it| match it {
+            "{prompt}" => prompt.to_owned(),
+            "{folder}" => readable.to_owned(),
+            _ => it.to_owned(),
+        })
+    }
+
+    fn of(
+        provider: &ProviderId,
+        template: Option<&[&str]>,
+        folder: Option<&FolderUri>,
+        fill: impl Fn(&str) -> String,
+    ) -> Result<Self, InvalidValue> {
+        let command = template.and_then(<[_]>::split_first);
         let missing = || format!("`{provider}` has no program of its own to resume in");
         let (program, args) = command.ok_or_else(|| InvalidValue::new(missing()))?;
         let local = folder.filter(|it| it.as_str().starts_with("file://"));
-        let args = args.iter().map(|it| it.replace("{id}", id.as_str()));
+        let args = args.iter().map(|it| fill(it));
         Ok(Self {
             program: (*program).to_owned(),
             args: args.collect(),
@@ -47,12 +75,24 @@ impl ResumeCommand {
 
 impl fmt::Display for ResumeCommand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Quoting fails only on a NUL byte, and a `Display` error would panic in `to_string`.
+        let quote = |text| {
+            shlex::Quoter::new()
+                .allow_nul(true)
+                .quote(text)
+                .map_err(|_| fmt::Error)
+        };
         if let Some(folder) = &self.folder {
-            // Quoting fails only on a NUL byte, and a `Display` error would panic in `to_string`.
-            let quoted = shlex::Quoter::new().allow_nul(true).quote(folder);
-            write!(f, "cd {} && ", quoted.map_err(|_| fmt::Error)?)?;
+            write!(f, "cd {} && ", quote(folder)?)?;
         }
-        write!(f, "{} {}", self.program, self.args.join(" "))
+        f.write_str(&self.program)?;
+        for arg in &self.args {
+            let is_plain = arg
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_=".contains(c));
+            write!(f, " {}", if is_plain { arg.into() } else { quote(arg)? })?;
+        }
+        Ok(())
     }
 }
 

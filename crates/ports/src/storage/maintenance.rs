@@ -34,8 +34,12 @@ pub trait Databases: Send + Sync {
     /// if the database does not exist.
     async fn set_aside(&self, storage: &StorageId) -> Result<Option<String>, StoreError>;
 
-    /// Starts a backup in a folder that is empty or does not exist.
+    /// Starts a backup in a folder that is empty, does not exist, or has an earlier backup of this store
+    /// that nothing has changed.
     async fn begin_backup(&self, folder: &Path) -> Result<Box<dyn BackupWriter>, StoreError>;
+
+    /// Records the state of a finished and rebuilt backup, so that the next can tell whether it was changed.
+    async fn seal_backup(&self, folder: &Path) -> Result<(), StoreError>;
 }
 
 /// What could be read of a database.
@@ -59,14 +63,16 @@ pub struct Inspection {
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait BackupWriter: Send + Sync {
-    /// Copies a database as of one commit, over any earlier copy. A failure leaves only that database out.
-    async fn copy(&self, storage: &StorageId) -> Result<(), StoreError>;
+    /// Copies a database as of one commit, over any earlier copy. Returns `false` if that copy is
+    /// current. A failure leaves only that database as it was.
+    async fn copy(&self, storage: &StorageId) -> Result<bool, StoreError>;
 
     /// Copies the deletion ledger, over any earlier copy.
     async fn copy_ledger(&self) -> Result<(), StoreError>;
 
-    /// Makes everything durable.
-    async fn finish(&self) -> Result<(), StoreError>;
+    /// Makes everything durable. Of the earlier copies that were not asked for again, the `deleted` ones are
+    /// removed and the others set aside.
+    async fn finish(&self, deleted: Vec<StorageId>) -> Result<(), StoreError>;
 }
 
 /// Checks and replaces the catalog.

@@ -122,6 +122,7 @@ faulty! { Databases {
     reads all() -> Vec<StorageId>;
     writes set_aside(storage: &StorageId) -> Option<String>;
     reads begin_backup(folder: &Path) -> Box<dyn BackupWriter>;
+    reads seal_backup(folder: &Path) -> ();
 }
     async fn inspect(&self, storage: &StorageId, thorough: bool) -> Inspection {
         let call = Call { name: "Databases::inspect", writes: false };

@@ -5,6 +5,7 @@ mod checkpoint;
 
 use std::collections::{HashMap, HashSet};
 
+use chatalog_domain::handoff::without_brief;
 use chatalog_domain::{
     ErrorInfo, History, Message, MessageOrigin, ResponsePart, Timestamp, Turn, TurnId, TurnState,
     Usage,
@@ -389,6 +390,10 @@ impl ChatBuilder {
         }
         self.first_message
             .get_or_insert_with(|| message.text.clone());
+        // Chatalog put the brief there, and has stored the message without it.
+        if let Some(own) = without_brief(&message.text).map(str::to_owned) {
+            message.text = own;
+        }
         let mut turn = Turn::new(id, message);
         turn.started_at = pending.at;
         let number = self.tree.push(turn, !self.notices.is_empty());

@@ -12,6 +12,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use super::{Queue, ignore_transient};
+use crate::live::continuation::Memory;
 use crate::live::{Feed, POLL_INTERVAL};
 use crate::store::ChatRef;
 use crate::{Error, Result};
@@ -47,7 +48,7 @@ impl Queue {
         let mut cancellation = pin!(self.cancellation(&chat, &entry.id));
         let start = async {
             match slot.take() {
-                Some(agent) => Ok((agent, false)),
+                Some(agent) => Ok((agent, Memory::Whole)),
                 None => self.continuation.start_agent(&chat).await,
             }
         };
@@ -55,25 +56,24 @@ impl Queue {
             started = start => started,
             () = &mut cancellation => return Ok(Outcome::Cancelled),
         };
-        let agent = match started {
-            Ok((agent, has_forgotten)) => {
-                let agent = slot.insert(agent);
-                if has_forgotten {
-                    let notice =
-                        "The agent could not load the earlier, unfinished turns, and starts anew.";
-                    let event = EventKind::Notice(notice.to_owned());
-                    ignore_transient(recording.feed(event.into()).await)?;
-                }
-                agent
-            }
-            Err(Error::Agent(error)) => return Ok(Outcome::Failed(error.into())),
+        let (mut agent, memory) = match started {
+            Ok(started) => started,
+            Err(error) => return Ok(failure(error)),
+        };
+        let message = match self.continuation.outgoing(&chat, entry, memory).await {
+            Ok(message) => message,
             Err(error) => {
-                let error = ErrorInfo::new("storeFailed", error.with_cause());
-                return Ok(Outcome::Failed(error));
+                agent.close().await;
+                return Ok(failure(error));
             }
         };
+        let agent = slot.insert(agent);
+        if let Some(notice) = notice_of(memory) {
+            let event = EventKind::Notice(notice.to_owned());
+            ignore_transient(recording.feed(event.into()).await)?;
+        }
 
-        agent.prompt(&entry.id, &entry.outgoing());
+        agent.prompt(&entry.id, &message);
         let relaying = self.relay(
             recording,
             &mut **agent,
@@ -169,6 +169,25 @@ impl Queue {
                 Err(Error::Store(error)) => tracing::warn!(%error, "the queue could not be read"),
                 _ => return,
             }
+        }
+    }
+}
+
+fn failure(error: Error) -> Outcome {
+    Outcome::Failed(match error {
+        Error::Agent(error) => error.into(),
+        error => ErrorInfo::new("storeFailed", error.with_cause()),
+    })
+}
+
+fn notice_of(memory: Memory) -> Option<&'static str> {
+    match memory {
+        Memory::Whole | Memory::Empty => None,
+        Memory::Forgotten => {
+            Some("The agent could not load the earlier, unfinished turns, and starts anew.")
+        }
+        Memory::NeedsBrief => {
+            Some("The agent could not be given the earlier turns, and got a brief of them.")
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use chatalog_domain::LedgerEntry;
-use chatalog_ports::{BackupWriter, CatalogEntry, LockWait};
+use chatalog_domain::{LedgerEntry, StorageId};
+use chatalog_ports::{BackupWriter, CatalogEntry, LedgerPosition, LockWait};
 use serde::Serialize;
 
 use super::Recovery;
@@ -16,8 +16,10 @@ const RETRIES: usize = 2;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct BackupReport {
-    /// How many sessions were copied whole.
+    /// How many sessions it has whole.
     pub sessions: usize,
+    /// How many of those an earlier backup in the folder had already, so that they were not copied.
+    pub unchanged: usize,
     /// What could not be copied.
     pub problems: Vec<DataProblem>,
 }
@@ -47,9 +49,34 @@ impl Recovery {
                 break report;
             }
         };
-        backup.finish().await?;
+        backup.finish(self.deleted_databases().await?).await?;
         (report.problems).extend(problems.into_iter().map(DataProblem::new));
         Ok(report)
+    }
+
+    /// Gives this store, which is a new copy, its catalog. The index is left to its first search.
+    pub async fn complete_copy(&self, report: &mut BackupReport) -> Result<()> {
+        let _guard = self.import_cache.lock(LockWait::Full).await?;
+        let rebuilt = self.rebuild_locked().await?;
+        report.sessions = report.sessions.min(rebuilt.recovered);
+        report.unchanged = report.unchanged.min(report.sessions);
+        report.problems.extend(rebuilt.problems);
+        Ok(())
+    }
+
+    /// Lets a later backup update the finished one in `folder`, whose store must be closed.
+    pub async fn seal_copy(&self, folder: &Path) -> Result<()> {
+        Ok(self.databases()?.seal_backup(folder).await?)
+    }
+
+    async fn deleted_databases(&self) -> Result<Vec<StorageId>> {
+        let databases = |entry| match entry {
+            LedgerEntry::DeleteSession { remains, .. }
+            | LedgerEntry::DeleteChat { remains, .. } => remains.databases,
+            _ => Vec::new(),
+        };
+        let ledger = self.ledger.read(LedgerPosition::default()).await?;
+        Ok(ledger.entries.into_iter().flat_map(databases).collect())
     }
 
     async fn copy_sessions(&self, backup: &dyn BackupWriter) -> Result<BackupReport> {
@@ -58,8 +85,9 @@ impl Recovery {
         loop {
             for scanned in self.store.scan(&mut after).await? {
                 let session = &scanned.entry.envelope.session;
-                let problems = self.copy_session(&scanned.entry, backup).await?;
+                let (has_changed, problems) = self.copy_session(&scanned.entry, backup).await?;
                 report.sessions += usize::from(problems.is_empty());
+                report.unchanged += usize::from(problems.is_empty() && !has_changed);
                 // A session that was deleted during the copy is not reported as a problem.
                 if !problems.is_empty()
                     && (scanned.excluded || self.store.find_entry(session).await?.is_some())
@@ -82,11 +110,12 @@ impl Recovery {
         Ok(self.orphans().await?.into_iter().map(describe).collect())
     }
 
+    /// Returns whether anything had to be copied, and the problems.
     async fn copy_session(
         &self,
         entry: &CatalogEntry,
         backup: &dyn BackupWriter,
-    ) -> Result<Vec<String>> {
+    ) -> Result<(bool, Vec<String>)> {
         let session = &entry.envelope.session;
         let cause = |error| crate::Error::from(error).with_cause();
         // A session with a single database is copied without its lock, so that its file is not
@@ -94,21 +123,27 @@ impl Recovery {
         if self.store.chat_list(session).await?.entries.is_empty() {
             let copied = backup.copy(&entry.storage).await;
             if self.store.chat_list(session).await?.entries.is_empty() {
-                return Ok(copied.err().map(cause).into_iter().collect());
+                return Ok((
+                    matches!(copied, Ok(true)),
+                    copied.err().map(cause).into_iter().collect(),
+                ));
             }
         }
 
-        let mut problems = Vec::new();
+        let (mut has_changed, mut problems) = (false, Vec::new());
         let held = self.store.lock(session, LockWait::Full).await;
         let lock_error = held.as_ref().err().filter(|it| !it.is_missing_session());
         problems.extend(lock_error.map(crate::Error::with_cause));
         let chats = self.store.chat_list(session).await?.entries;
         let further = chats.iter().map(|it| &it.storage);
         for storage in [&entry.storage].into_iter().chain(further) {
-            problems.extend(backup.copy(storage).await.err().map(cause));
+            match backup.copy(storage).await {
+                Ok(was_copied) => has_changed |= was_copied,
+                Err(error) => problems.push(cause(error)),
+            }
         }
         problems.dedup();
-        Ok(problems)
+        Ok((has_changed, problems))
     }
 }
 
