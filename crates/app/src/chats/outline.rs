@@ -14,7 +14,7 @@ use crate::store::ChatRef;
 pub struct ChatOutline {
     /// The chat, whose turns and queue are empty.
     pub chat: Chat,
-    /// Its own marks.
+    /// The chat's own read and archived flags.
     pub flags: ChatFlags,
 }
 
