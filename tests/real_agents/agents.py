@@ -41,10 +41,13 @@ class Agent:
     env: dict[str, str]
     headless: str  # Runs one prompt in its own interface, and approves the session tools.
     resume: str  # The arguments that make that continue a session.
+    history: list[str]  # The folders with its transcripts.
     files: dict[str, str] = field(default_factory=dict)
     mode: str | None = None  # One in which it asks before it edits.
     can_fork: bool = True
     takes_servers: bool = True
+    # Options that are valid only once the session tools are set up.
+    allow_tools: str = ""
     prompt_on_stdin: bool = False  # It would add quotes to an argument.
     cli_package: str | None = None  # If `package` is only an adapter.
 
@@ -61,6 +64,7 @@ AGENTS = {
         },
         headless="copilot --allow-all-tools {resume} -p",
         resume="--resume={id}",
+        history=[".copilot/session-state"],
         can_fork=False,
         takes_servers=False,
     ),
@@ -74,14 +78,17 @@ AGENTS = {
         },
         headless="claude --allowedTools mcp__chatalog {resume} -p",
         resume="--resume {id}",
+        history=[".claude/projects"],
         mode="default",
         cli_package="@anthropic-ai/claude-code@2.1.358",
     ),
     "codex": Agent(
         "@agentclientprotocol/codex-acp@2.13.0",
         {"MOCK_API_KEY": "dummy"},
-        headless="codex exec -c mcp_servers.chatalog.default_tools_approval_mode=approve {resume}",
+        headless="codex exec {resume}",
+        allow_tools="-c mcp_servers.chatalog.default_tools_approval_mode=approve",
         resume="resume {id}",
+        history=[".codex/sessions"],
         files={".codex/config.toml": CODEX_CONFIG},
         mode="read-only",
         cli_package="@openai/codex@0.177.3",
@@ -96,6 +103,7 @@ AGENTS = {
         },
         headless="gemini --approval-mode yolo {resume} -p",
         resume="--resume {id}",
+        history=[".gemini/tmp"],
         files={".gemini/settings.json": json.dumps(GEMINI_CONFIG)},
         can_fork=False,
     ),
@@ -104,6 +112,7 @@ AGENTS = {
         {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_AUTOUPDATE": "1"},
         headless="opencode run {resume}",
         resume="--session {id}",
+        history=[".local/share/opencode"],
         files={".config/opencode/opencode.json": json.dumps(OPENCODE_CONFIG)},
         prompt_on_stdin=True,
     ),

@@ -45,9 +45,13 @@ class Interface:
 
     def call(self, tool: str, arguments: dict[str, Any], session: str | None = None) -> list[str]:
         """Has the agent call a tool, in a new session or a given one. Returns what the model got."""
-        agent, prompt = AGENTS[self.name], f"TOOL: {tool} {json.dumps(arguments)}"
+        prompt = f"TOOL: {tool} {json.dumps(arguments)}"
+        return self.prompt(prompt, session, AGENTS[self.name].allow_tools)
+
+    def prompt(self, prompt: str, session: str | None = None, options: str = "") -> list[str]:
+        agent = AGENTS[self.name]
         resume = agent.resume.format(id=session.split(":/")[1]) if session else ""
-        command = agent.headless.format(resume=resume).split()
+        command = agent.headless.format(resume=f"{options} {resume}").split()
         self.requests.write_text("")
         if agent.prompt_on_stdin:
             done = self.store.execute(command, prompt)

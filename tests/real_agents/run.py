@@ -14,16 +14,20 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from agents import AGENTS, URL
+from continuing import expect_heard, hand_off, revive_and_move
 from harness import Mismatch, Store, eventually, expect, reply
 from own_interface import use_own_interface
 
 HERE = Path(__file__).resolve().parent
+PARTS = ["turns", "tools", "continuing"]
 
 
-def exercise(name: str, ours: Store, theirs: Store) -> None:
+def exercise(name: str, ours: Store, theirs: Store, requests: Path) -> None:
     def step(text: str) -> None:
         print(f"{name}: {text}", flush=True)
 
@@ -82,7 +86,10 @@ def exercise(name: str, ours: Store, theirs: Store) -> None:
         expect(reply(ours("send", fork, "Forked", "--wait")["turn"]), "Echo: Forked")
         expect((ours.import_sessions(), ours.prompts(fork)), ([session], [*prompts, "Forked"]))
     else:
-        expect("# Brief" in reply(ours("send", fork, "Forked", "--wait")["turn"]), True)
+        # The reply is no echo, because the model obeys a keyword that the brief quotes.
+        requests.write_text("")
+        ours.run("send", fork, "Forked", "--wait")
+        expect_heard([requests.read_text()], "# Brief", "Echo: Elsewhere", "Forked")
     expect((ours("doctor")["findings"], ours.processes()), ([], []))
 
 
@@ -134,9 +141,9 @@ def cross(caller: str, other: str, store: Store) -> None:
     expect(sorted(store.import_sessions()), sorted([own, target]))
 
 
-def prepare(names: list[str], scratch: Path, program: str, path: str) -> list[Store]:
+def prepare(program: str, path: str, scratch: Path, names: list[str], folder: str) -> list[Store]:
     """Two data directories over one home."""
-    home, project = scratch / "home", scratch / "shop"
+    home, project = scratch / folder / "home", scratch / folder / "shop"
     files = {home / ".keep": "", project / "cart.js": ""}
     env, config = {"HOME": str(home), "PATH": path, "LANG": "C.UTF-8"}, ""
     for name in names:
@@ -146,7 +153,7 @@ def prepare(names: list[str], scratch: Path, program: str, path: str) -> list[St
         config += f"[agents.{name}]\n" + (f'mode = "{agent.mode}"\n' if agent.mode else "")
         # An agent that a tool starts has only the variables that its caller passed on.
         config += "".join(f'env.{key} = "{value}"\n' for key, value in agent.env.items())
-    stores = [Store(program, scratch / data, project, env) for data in ["ours", "theirs"]]
+    stores = [Store(program, scratch / folder / data, project, env) for data in ["ours", "theirs"]]
     files |= {store.data / "config.toml": config for store in stores}
     for file, text in files.items():
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -155,7 +162,28 @@ def prepare(names: list[str], scratch: Path, program: str, path: str) -> list[St
     return stores
 
 
-def run_isolated(names: list[str], program: str, packages: Path, tools_only: bool) -> int:
+def try_agent(
+    name: str,
+    other: str,
+    parts: list[str],
+    stores: Callable[[list[str], str], list[Store]],
+    requests: Path,
+) -> None:
+    if "turns" in parts:
+        ours, theirs = stores([name], "turns")
+        exercise(name, ours, theirs, requests)
+    if "tools" in parts:
+        relay(name, stores([name], "relay")[0])
+        if name != other and AGENTS[name].takes_servers:
+            cross(name, other, stores([name, other], "tools")[0])
+        use_own_interface(name, stores([name], "own")[0], requests)
+    if "continuing" in parts:
+        revive_and_move(name, stores([name], "first")[0], stores([name], "second")[0], requests)
+        if name != other:
+            hand_off(name, other, stores([name, other], "handoff")[0], requests)
+
+
+def run_isolated(names: list[str], program: str, packages: Path, parts: list[str]) -> int:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     links = json.loads(subprocess.check_output(["ip", "-json", "link", "show", "up"]))
     expect([link["ifname"] for link in links if link], ["lo"])
@@ -169,15 +197,10 @@ def run_isolated(names: list[str], program: str, packages: Path, tools_only: boo
             for name in names:
                 scratch = Path(tempfile.mkdtemp(prefix=f"chatalog-{name}-")).resolve()
                 try:
-                    if not tools_only:
-                        exercise(name, *prepare([name], scratch, program, path))
-                    relay(name, prepare([name], scratch / "relay", program, path)[0])
                     other = names[names.index(name) - 1]
-                    if name != other and AGENTS[name].takes_servers:
-                        store = prepare([name, other], scratch / "tools", program, path)[0]
-                        cross(name, other, store)
-                    store = prepare([name], scratch / "own", program, path)[0]
-                    use_own_interface(name, store, requests)
+                    try_agent(
+                        name, other, parts, partial(prepare, program, path, scratch), requests
+                    )
                 except Mismatch as mismatch:
                     print(f"{name}: FAILED, see {scratch}\n{mismatch}", flush=True)
                     failures += 1
@@ -200,14 +223,14 @@ def main() -> int:
     parser.add_argument(
         "--packages", type=Path, default=HERE.parents[1] / "target/agents", help="where to install"
     )
-    parser.add_argument("--tools", action="store_true", help="try only the session tools")
+    parser.add_argument("--only", action="append", choices=PARTS, help="try only this part")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if unknown := set(args.agents) - set(AGENTS):
         parser.error(f"unknown agents: {', '.join(unknown)}")
     if args.isolated:
         return run_isolated(
-            args.agents, str(args.chatalog.resolve()), args.packages.resolve(), args.tools
+            args.agents, str(args.chatalog.resolve()), args.packages.resolve(), args.only or PARTS
         )
 
     if int(subprocess.check_output(["node", "--version"], text=True)[1:].split(".")[0]) < 22:

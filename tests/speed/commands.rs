@@ -87,7 +87,28 @@ pub(crate) fn growth(work: &Path) -> Result {
         "Search the commonest word in 20,000 sessions",
         cost.time,
         100.0,
-    )
+    )?;
+    for by in ["day", "model", "session", "project"] {
+        let usage = format!("usage --by {by}");
+        let total = homes[0].json(&usage)?["total"]["outputTokens"].as_u64();
+        total.filter(|it| *it > 0).ok_or("the report is empty")?;
+        let [cost] = medians(11, |_| homes[0].run(&usage))?;
+        bound(&format!("Their usage by {by}"), cost.time, 50.0)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn scan(work: &Path) -> Result {
+    let mut home = Home::new(work, 3100, 10)?;
+    let sources = megabytes(size(&home.folder)?);
+    home.import()?;
+    for search in ["--everything nowhere_written", r"--regex \bno\w+_written\b"] {
+        let args = format!("search {search}");
+        home.expect(&args, 0)?;
+        let [cost] = medians(11, |_| home.run(&args))?;
+        bound(&format!("`{args}` in {sources}"), cost.time, 1000.0)?;
+    }
+    Ok(())
 }
 
 pub(crate) fn pages(work: &Path) -> Result {

@@ -21,10 +21,11 @@ fn main() -> Result {
         .filter(|it| !it.starts_with('-'))
         .collect();
     // Those that measure memory come first, since a child's peak starts at its parent's.
-    let parts: [(&str, Part); 7] = [
+    let parts: [(&str, Part); 8] = [
         ("heavy", heavy::run),
         ("serving", serving::run),
         ("growth", commands::growth),
+        ("scan", commands::scan),
         ("rows", commands::all_rows),
         ("peer", commands::beside_the_peer),
         ("library", library::run),

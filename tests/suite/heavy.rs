@@ -258,7 +258,7 @@ fn subagents_and_forks_that_have_not_changed_cost_nothing() {
         subagent.prompt(&task).command("ls", 100_000);
         subagent
     };
-    let mut subagents: Vec<_> = (0..60).map(start).collect();
+    let mut subagents: Vec<_> = (0..70).map(start).collect();
     session.prompt("Wait");
     sandbox.import();
     session.reply("Waiting");

@@ -9,6 +9,7 @@ mod architecture;
 mod command_line;
 #[cfg(feature = "legacy")]
 mod compatibility;
+mod continuing;
 mod decoding;
 mod effort;
 mod embedding;
@@ -22,6 +23,8 @@ mod importing;
 mod migrating;
 #[cfg(target_os = "linux")]
 mod opening;
+mod organising;
+mod reading;
 mod recordings;
 mod recovery;
 mod release;
@@ -32,7 +35,9 @@ mod sandbox;
 mod scheduling;
 #[cfg(target_os = "linux")]
 mod serving;
+mod sharing;
 mod streaming;
 #[cfg(target_os = "linux")]
 mod tools;
+mod usage;
 mod writing;

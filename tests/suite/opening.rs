@@ -38,6 +38,8 @@ fn a_command_opens_only_the_conversations_that_it_is_about() {
         &["list"][..],
         &["list", "--all", "--workspace", "/srv"],
         &["search", "basket"],
+        &["list", "--file", "cart.js"],
+        &["usage", "--by", "project"],
         &["import"],
         &[],
     ] {

@@ -144,6 +144,8 @@ fn a_backup_never_replaces_what_has_no_other_copy() {
     fs::write(&sandbox.databases()[0], "Damaged").unwrap();
     assert_eq!(sandbox.failure(&backup).0, Some(1));
     elsewhere.ok(&["show", "a"]);
+    sandbox.ok(&["doctor", "--repair"]);
+    sandbox.assert_fails(&backup, "the data directory has lost");
 
     elsewhere.ok(&["rename", "a", "Only here"]);
     sandbox.assert_fails(&backup, "not empty");
@@ -192,7 +194,9 @@ fn a_damaged_database_is_set_aside_and_its_session_comes_back() {
         .iter()
         .for_each(|path| fs::remove_file(path).unwrap());
     assert_cured(&sandbox, &["databaseMissing", "databaseMissing"]);
-    assert_eq!(sandbox.rows()[0], before[0]["session"]);
+    let mut without_turns = before[0]["session"].clone();
+    without_turns["turnCount"] = json!(0);
+    assert_eq!(sandbox.rows()[0], without_turns);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::env;
 use std::path::Path;
 use std::sync::Arc;
 
+use chatalog_domain::Problem;
 use chatalog_ports::TranscriptSource;
 
 use crate::providers;
@@ -28,10 +29,15 @@ impl AgentFolders {
 
     /// A source for each agent. Long transcripts pass through temporary files in `spill_folder`.
     #[doc(hidden)]
-    pub fn into_sources(self, spill_folder: &Path) -> Vec<Arc<dyn TranscriptSource>> {
+    pub fn into_sources(
+        self,
+        spill_folder: &Path,
+        keeps_originals: Result<bool, Problem>,
+    ) -> Vec<Arc<dyn TranscriptSource>> {
         let shared = Arc::new(Shared {
             watcher: Arc::default(),
             spill_folder: spill_folder.to_owned(),
+            keeps_originals,
         });
         let sources = providers::ALL
             .iter()
@@ -48,7 +54,7 @@ mod tests {
 
     #[test]
     fn every_built_in_provider_has_a_source() {
-        let sources = AgentFolders::under("/home").into_sources(Path::new("/data"));
+        let sources = AgentFolders::under("/home").into_sources(Path::new("/data"), Ok(true));
         let providers: Vec<_> = sources.iter().map(|it| it.provider()).collect();
         assert_eq!(providers, ProviderId::built_in());
     }

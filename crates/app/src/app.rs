@@ -14,10 +14,12 @@ use crate::import::Importer;
 use crate::listing::Listing;
 use crate::live::{Continuation, Queue, Recorder, Subscriptions};
 use crate::maintenance::{Reconciler, Recovery, Schedule};
+use crate::merge::Merging;
 use crate::search::Search;
 use crate::sessions::Sessions;
 use crate::store::Store;
 use crate::tools::{ToolServices, Tools};
+use crate::usage::Accounting;
 use crate::vscode::{Legacy, VsCode};
 
 /// The services that the facade calls.
@@ -25,10 +27,12 @@ use crate::vscode::{Legacy, VsCode};
 pub struct App {
     pub listing: Arc<Listing>,
     pub search: Arc<Search>,
+    pub accounting: Accounting,
     pub deletion: Arc<Deletion>,
     pub reconciler: Arc<Reconciler>,
     pub recovery: Recovery,
     pub importer: Arc<Importer>,
+    pub merging: Merging,
     pub handles: Arc<Handles>,
     pub legacy: Legacy,
     tools: Arc<ToolServices>,
@@ -60,6 +64,13 @@ impl App {
         let reconciler = Arc::new(Reconciler::new(ports, store.clone(), deletion.clone()));
         let recovery = Recovery::new(ports, search.clone(), reconciler.clone());
         let observed = Core::new(ports, store.observed_by(vscode.clone().map(|it| it as _)));
+        let merging = Merging::new(
+            ports,
+            store.clone(),
+            search.clone(),
+            core.chats.clone(),
+            reconciler.clone(),
+        );
         let importer = Importer::new(
             ports,
             store,
@@ -85,10 +96,12 @@ impl App {
             legacy: Legacy::new(vscode, importer.clone()),
             tools: Arc::new(tools),
             listing,
+            accounting: Accounting::new(ports, search.clone()),
             search,
             deletion,
             reconciler,
             recovery,
+            merging,
             importer,
             handles,
         }
@@ -139,10 +152,12 @@ impl Core {
         let store = self.store.clone();
         let sessions = self.sessions.clone();
         let recorder = Arc::new(Recorder::new(ports, store, sessions, self.chats.clone()));
+        let transcripts = continuation.transcripts.clone();
         let queue = Queue::new(ports, recorder.clone(), continuation);
         Handles {
             subscriptions: Arc::new(Subscriptions::new(ports, &recorder, self.listing.clone())),
             queue: Arc::new(queue),
+            transcripts,
             recorder,
             store: self.store,
             listing: self.listing,

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use chatalog_domain::legacy::Era;
 use chatalog_domain::{
-    ChatId, Exclusion, InvalidId, InvalidValue, LedgerEntry, PayloadError, ProviderId, SessionUri,
-    TurnId,
+    ChatId, Exclusion, InvalidId, InvalidValue, LedgerEntry, PayloadError, Problem, ProviderId,
+    SessionUri, TurnId,
 };
 use chatalog_ports::{StoreError, StoreErrorKind};
 
@@ -132,6 +132,13 @@ pub enum Error {
     Conflict {
         /// The session.
         session: SessionUri,
+    },
+    /// A kept transcript could not be written back. No file was overwritten or left half written.
+    #[error("the transcript was not written back: {problem}")]
+    #[non_exhaustive]
+    NotRevived {
+        /// The file, and the cause.
+        problem: Problem,
     },
     /// The async API was opened outside a Tokio runtime.
     #[error("there is no Tokio runtime; open Chatalog within one, or use `chatalog::blocking`")]

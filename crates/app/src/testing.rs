@@ -45,6 +45,8 @@ pub fn conversation(session: SessionRow, chats: Vec<Chat>) -> Conversation {
         session,
         chats,
         earlier_turns: 0,
+        later_turns: 0,
+        rewound_turns: Vec::new(),
         unreadable_chats: Vec::new(),
     }
 }

@@ -8,17 +8,24 @@ use std::sync::Arc;
 use chatalog_adapters_sqlite::SqliteStores;
 use chatalog_ports::{Approval, Clock, Ports, Storage, TranscriptSource};
 
+use crate::config::ImportSettings;
 use crate::host_agent::Registry;
 use crate::provider::HostSource;
 use crate::system::System;
-use crate::{Agent, BackupReport, Chatalog, Error, Provider, ProviderId, Result};
+use crate::{Agent, BackupReport, Chatalog, Error, Problem, Provider, ProviderId, Result, Title};
+
+/// Makes sources, once it is known whether they keep originals.
+type NewSources =
+    Box<dyn FnOnce(Result<bool, Problem>) -> Vec<Arc<dyn TranscriptSource>> + Send + Sync>;
 
 /// The options for opening a data directory. [`Chatalog::builder`] makes one.
 #[must_use]
 pub struct Builder {
     directory: PathBuf,
     storage: Option<Storage>,
-    sources: Vec<Arc<dyn TranscriptSource>>,
+    sources: Vec<NewSources>,
+    keeps_originals: Option<bool>,
+    machine: Option<Title>,
     #[cfg(feature = "legacy")]
     vscode: crate::legacy::VsCodeFolders,
     approval: Option<Arc<dyn Approval>>,
@@ -45,6 +52,8 @@ impl Chatalog {
             directory,
             storage: None,
             sources: Vec::new(),
+            keeps_originals: None,
+            machine: None,
             approval: None,
             host_agents: HashMap::new(),
             clock: Arc::new(System),
@@ -87,7 +96,22 @@ impl Builder {
     /// ```
     #[cfg(feature = "transcripts")]
     pub fn agent_folders(mut self, folders: crate::AgentFolders) -> Self {
-        self.sources.extend(folders.into_sources(&self.directory));
+        let directory = self.directory.clone();
+        self.sources.push(Box::new(move |keeps| {
+            folders.into_sources(&directory, keeps)
+        }));
+        self
+    }
+
+    /// Sets whether imports keep a copy of each transcript, overriding `config.toml`. By default they do.
+    pub fn keep_originals(mut self, keeps: bool) -> Self {
+        self.keeps_originals = Some(keeps);
+        self
+    }
+
+    /// Sets the machine that new sessions name, overriding `config.toml`. The default is the host name.
+    pub fn machine(mut self, name: Title) -> Self {
+        self.machine = Some(name);
         self
     }
 
@@ -101,7 +125,8 @@ impl Builder {
     /// Lets [`Chatalog::import`] read one of the host's own agents. If several sources have the
     /// same name, the last one is used.
     pub fn provider(mut self, provider: impl Provider) -> Self {
-        self.sources.push(Arc::new(HostSource(Arc::new(provider))));
+        self.sources
+            .push(Box::new(|_| vec![Arc::new(HostSource(Arc::new(provider)))]));
         self
     }
 
@@ -175,6 +200,8 @@ impl Builder {
         };
         let mut ports = Ports::new(storage, Arc::new(System));
         ports.cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        ports.utc_offset = crate::system::utc_offset;
+        ports.prices = crate::config::prices(&self.directory);
         ports.clock = self.clock;
         ports.approval = self.approval;
         ports.repositories = Some(Arc::new(crate::git::Git));
@@ -186,7 +213,16 @@ impl Builder {
                 chatalog_adapters_vscode::VsCodeProfiles::new(&self.directory, self.vscode)?;
             ports.profiles = Some(Arc::new(profiles));
         }
-        for source in self.sources {
+        let settings = ImportSettings::read(&self.directory);
+        let host_name = || Title::shortened(&gethostname::gethostname().to_string_lossy());
+        ports.machine = self
+            .machine
+            .or(settings.clone().ok().and_then(|it| it.machine))
+            .or_else(host_name);
+        let keeps = self
+            .keeps_originals
+            .map_or(settings.map(|it| it.keep_originals.unwrap_or(true)), Ok);
+        for source in self.sources.into_iter().flat_map(|new| new(keeps.clone())) {
             (ports.sources).retain(|other| other.provider() != source.provider());
             ports.sources.push(source);
         }

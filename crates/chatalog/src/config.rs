@@ -3,13 +3,14 @@
 #[cfg(feature = "acp")]
 mod agents;
 
-#[cfg(feature = "acp")]
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use chatalog_domain::ProviderId;
+use chatalog_domain::usage::Price;
+use chatalog_domain::{InvalidValue, Problem, ProviderId, Title};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 #[cfg(feature = "acp")]
 use crate::AgentCommand;
@@ -47,6 +48,14 @@ struct File {
     tools: ToolsTable,
 }
 
+/// The settings that opening a store reads. They are parsed alone, so that a mistake in another cannot
+/// affect them.
+#[derive(Clone, Deserialize)]
+pub(crate) struct ImportSettings {
+    pub(crate) keep_originals: Option<bool>,
+    pub(crate) machine: Option<Title>,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct ToolsTable {
@@ -56,13 +65,7 @@ struct ToolsTable {
 impl Config {
     /// Reads the settings of a data directory.
     pub fn read(data_dir: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        let path = data_dir.as_ref().join("config.toml");
-        let text = match fs::read_to_string(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
-            read => read.map_err(|error| error.to_string()),
-        };
-        text.and_then(|text| Self::parse(&text))
-            .map_err(|cause| ConfigError { path, cause })
+        read(data_dir.as_ref(), Self::parse)
     }
 
     /// Returns how a provider's agent is started: as configured in the file, or else the provider's
@@ -74,12 +77,7 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        // The parser's own report quotes the line, which may hold a secret.
-        let file: File = toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start));
-            let line = before.unwrap_or_default().matches('\n').count() + 1;
-            format!("line {line}: {}", error.message())
-        })?;
+        let file: File = parse_toml(text)?;
         let named = file.default_provider.as_deref().map(ProviderId::from_name);
         let invalid = |cause| format!("`default_provider` is {cause}");
         let named = named.transpose().map_err(invalid)?;
@@ -90,6 +88,49 @@ impl Config {
             agents: agents::commands(file.agents)?,
         })
     }
+}
+
+impl ImportSettings {
+    pub(crate) fn read(data_dir: &Path) -> Result<Self, Problem> {
+        let not_kept = |ConfigError { path, cause }| {
+            Problem::new(
+                path,
+                format!("no originals are kept until it is corrected: {cause}"),
+            )
+        };
+        read(data_dir, parse_toml).map_err(not_kept)
+    }
+}
+
+/// Reads the table `prices` alone, so that a mistake in it affects only reports of usage.
+pub(crate) fn prices(data_dir: &Path) -> Result<BTreeMap<String, Price>, InvalidValue> {
+    #[derive(Deserialize)]
+    struct File {
+        #[serde(default)]
+        prices: BTreeMap<String, Price>,
+    }
+    let file: Result<File, _> = read(data_dir, parse_toml);
+    file.map(|it| it.prices)
+        .map_err(|error| InvalidValue::new(error.to_string()))
+}
+
+fn read<T>(data_dir: &Path, parse: fn(&str) -> Result<T, String>) -> Result<T, ConfigError> {
+    let path = data_dir.join("config.toml");
+    let text = match fs::read_to_string(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        read => read.map_err(|error| error.to_string()),
+    };
+    text.and_then(|text| parse(&text))
+        .map_err(|cause| ConfigError { path, cause })
+}
+
+fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    // The parser's own report quotes the line, which may hold a secret.
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start));
+        let line = before.unwrap_or_default().matches('\n').count() + 1;
+        format!("line {line}: {}", error.message())
+    })
 }
 
 #[cfg(test)]

@@ -105,13 +105,17 @@ pub use chatalog_adapters_transcripts::AgentFolders;
 pub use chatalog_app::{
     BackupReport, ChangeFeed, ChatEvent, ChatHandle, Conversation, DataProblem, DeleteOutcome,
     DoctorReport, Error, Export, ExportFormat, Finding, FindingKind, ImportOptions, ImportProgress,
-    ImportReport, NewChat, NewSession, Prompt, RebuildReport, ReconcileReport, Recorded, Recording,
-    Refusal, Result, Saved, Schedule, SearchHit, SearchResults, SearchedFolder, Sent, Session,
-    SessionEvent, SessionSubscription, SessionUpdate, Subscription, SubscriptionEvent, ToolError,
-    ToolErrorKind, Tools, TurnPage, TurnQuery, UnreadableChat, WriteOutcome, Writes,
+    ImportReport, MergeOptions, MergeReport, NewChat, NewSession, Prompt, RebuildReport,
+    ReconcileReport, Recorded, Recording, Refusal, Result, ReviveOptions, Revived, Saved, Schedule,
+    SearchHit, SearchResults, SearchedFolder, Sent, Session, SessionEvent, SessionSubscription,
+    SessionUpdate, Subscription, SubscriptionEvent, ToolError, ToolErrorKind, Tools,
+    TranscriptState, TurnPage, TurnQuery, UnreadableChat, UsageResults, WriteOutcome, Writes,
 };
+pub use chatalog_app::{ExportOptions, ReadOptions, RewoundTurn};
+pub use chatalog_domain::reading::{DiffLine, DiffLineKind, FileDiff, TurnRange};
 pub use chatalog_domain::search::{SearchMatch, SearchQuery, Snippet};
 pub use chatalog_domain::tools::{InvalidArgument, LinkKind, OpenLink, Tool};
+pub use chatalog_domain::usage::{UsageGrouping, UsageQuery, UsageReport, UsageRow, UsageTotal};
 pub use chatalog_domain::{
     Activity, Annotation, Approve, Artifact, ArtifactKind, Attachment, AttachmentInfo, Backing,
     CancelReason, ChangedFile, Changes, Changeset, Chat, ChatId, ChatInfo, ChatKind, ChatOrigin,
@@ -122,8 +126,9 @@ pub use chatalog_domain::{
     Precedence, Problem, Project, ProviderId, PullRequestState, QueuedMessage, Registration,
     ResponsePart, ResumeCommand, ReviewedFile, RowHealth, Selection, SessionLink,
     SessionMetadataKey, SessionPage, SessionRow, SessionUri, SourceControl, Status, StatusName,
-    Timestamp, Title, TitleSource, ToolCall, ToolCallId, ToolContent, ToolStatus, Turn, TurnId,
-    TurnState, UnknownStatus, Usage, keys, without_colours,
+    Tag, Timestamp, Title, TitleSource, Tokens, ToolCall, ToolCallId, ToolContent, ToolStatus,
+    Turn, TurnId, TurnState, UnknownStatus, Usage, UsageShare, is_terminal_control, keys,
+    printable, without_colours,
 };
 pub use chatalog_ports::{
     AgentError, AgentErrorKind, Approval, ApprovalRequest, StoreError, StoreErrorKind,

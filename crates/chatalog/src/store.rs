@@ -1,7 +1,7 @@
 //! The handle that a host holds.
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fmt};
 
@@ -10,10 +10,11 @@ use chatalog_ports::Ports;
 
 use crate::stream::AgentEvent;
 use crate::{
-    ChangeFeed, ChatHandle, ChatUri, Conversation, DoctorReport, Exclusion, Export, ExportFormat,
-    ImportOptions, ImportReport, ListQuery, NewSession, Prompt, ProviderId, RebuildReport,
-    ReconcileReport, Recording, Result, Saved, Schedule, SearchQuery, SearchResults, Sent, Session,
-    SessionLink, SessionPage, SessionUri, Tools, TurnQuery, Upkeep,
+    ChangeFeed, ChatHandle, ChatUri, Conversation, DoctorReport, Exclusion, Export, ExportOptions,
+    ImportOptions, ImportReport, ListQuery, MergeOptions, MergeReport, NewSession, Prompt,
+    ProviderId, ReadOptions, RebuildReport, ReconcileReport, Recording, Result, Saved, Schedule,
+    SearchQuery, SearchResults, Sent, Session, SessionLink, SessionPage, SessionUri, Tools,
+    TurnQuery, Upkeep, UsageQuery, UsageResults,
 };
 
 /// An open data directory. Clones are cheap, and share its connections.
@@ -46,6 +47,20 @@ impl Chatalog {
     /// one carries on.
     pub async fn import(&self, options: ImportOptions) -> Result<ImportReport> {
         self.app.importer.import(options).await
+    }
+
+    /// Adds the sessions of another data directory or a backup, with their originals and what was set on
+    /// them. `folder` is only read, and may be in use. Sessions that were deleted here stay deleted. If a
+    /// conversation went on in both, the other side becomes a peer chat.
+    ///
+    /// A damaged database is a problem in the report. A merge can be dropped or killed at any point, and
+    /// repeating one changes nothing.
+    pub async fn merge(
+        &self,
+        folder: impl AsRef<Path>,
+        options: MergeOptions,
+    ) -> Result<MergeReport> {
+        Box::pin(self.app.merging.merge(folder.as_ref(), options)).await
     }
 
     /// [Imports](Self::import), and then again a moment after any agent's history changes. In case a
@@ -81,13 +96,19 @@ impl Chatalog {
 
     /// A page of sessions, last modified first. It never imports.
     pub async fn list(&self, query: ListQuery) -> Result<SessionPage> {
-        self.app.listing.list(query).await
+        self.app.search.list(query).await
     }
 
     /// The sessions that have all the words, best first, archived ones too. It never imports, but
     /// first indexes whatever was written since the last import or search.
     pub async fn search(&self, query: SearchQuery) -> Result<SearchResults> {
         self.app.search.search(query).await
+    }
+
+    /// Tokens and their cost, without opening the conversations that are indexed. Like a search, it first
+    /// indexes what is new. The prices in `config.toml` are those from when the store was opened.
+    pub async fn usage(&self, query: UsageQuery) -> Result<UsageResults> {
+        Box::pin(self.app.accounting.usage(query)).await
     }
 
     /// Starts to follow changes to the list, by this process or any other.
@@ -188,7 +209,8 @@ impl Chatalog {
     /// exist.
     ///
     /// The URI of an agent's conversation resolves to the chat that it backs. For a built-in agent,
-    /// so does the conversation's full id.
+    /// so does the conversation's full id. A peer or a subagent is `<session>/<chat>`, each the start or
+    /// end of its id, or just the end of its own id.
     pub async fn resolve(&self, reference: &str) -> Result<SessionLink> {
         self.app.listing.resolve(reference).await
     }
@@ -199,8 +221,12 @@ impl Chatalog {
     }
 
     /// Renders what [`conversation`](Self::conversation) would read, without holding it in memory.
-    pub async fn export(&self, link: &SessionLink, format: ExportFormat) -> Result<Export> {
-        self.app.handles.export(link, format).await
+    pub async fn export(
+        &self,
+        link: &SessionLink,
+        options: impl Into<ExportOptions>,
+    ) -> Result<Export> {
+        self.app.handles.export(link, options.into()).await
     }
 
     /// Gives the same as [`Conversation::page`], without reading the other turns and chats.
@@ -209,7 +235,17 @@ impl Chatalog {
         link: &SessionLink,
         page: TurnQuery,
     ) -> Result<Conversation> {
-        self.app.handles.conversation_page(link, page).await
+        self.conversation_with(link, ReadOptions::new().page(page))
+            .await
+    }
+
+    /// Like [`conversation`](Self::conversation), with only some turns, or with the rewound turns too.
+    pub async fn conversation_with(
+        &self,
+        link: &SessionLink,
+        options: ReadOptions,
+    ) -> Result<Conversation> {
+        self.app.handles.conversation_with(link, options).await
     }
 
     /// Lifts a session's exclusion, and the tombstones of the session and its chats, so that an

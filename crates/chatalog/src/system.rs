@@ -30,3 +30,9 @@ impl Tasks for System {
         tokio::spawn(task);
     }
 }
+
+/// How many seconds the system's time zone is ahead of UTC.
+pub(crate) fn utc_offset(time: Timestamp) -> i32 {
+    let time = jiff::Timestamp::from_millisecond(time.as_millis()).unwrap_or(jiff::Timestamp::MAX);
+    jiff::tz::TimeZone::system().to_offset(time).seconds()
+}

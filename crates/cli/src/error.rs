@@ -1,6 +1,7 @@
 //! The command's errors, with the advice and the exit status for each.
 
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use chatalog::legacy::LegacyError;
@@ -21,6 +22,8 @@ pub(crate) enum Failure {
     Library(#[from] Error),
     #[error("{}", .0.with_cause())]
     Backup(Error),
+    #[error("{}", .0.with_cause())]
+    Merge(Error),
     #[error(transparent)]
     Config(#[from] ConfigError),
     #[error(transparent)]
@@ -33,6 +36,12 @@ pub(crate) enum Failure {
     ChatLink,
     #[error("there is no terminal to ask on")]
     Unconfirmed,
+    #[error("the picker needs a terminal")]
+    NoTerminal,
+    #[error(transparent)]
+    Picker(#[from] chatalog_tui::Error),
+    #[error("no session was chosen")]
+    NotChosen,
     #[error("nothing was deleted")]
     Declined,
     #[error("nothing was sent")]
@@ -45,6 +54,14 @@ pub(crate) enum Failure {
     Unsynchronised,
     #[error("{0}")]
     NotResumable(String),
+    #[error("the agent no longer has the transcript")]
+    NeedsRevival { chat: String, is_moved: bool },
+    #[error("the agent's transcript is out of date")]
+    Outdated,
+    #[error("{} is not a folder", .0.display())]
+    NoWorkspace(PathBuf),
+    #[error("the agent no longer has the transcript, and it cannot be written back")]
+    TranscriptLost(String),
     #[error("the session's folder {0} does not exist")]
     FolderMissing(String),
     #[error("cannot start `{0}`: {1}")]
@@ -64,7 +81,7 @@ pub(crate) enum Failure {
     #[error("this system has no default data directory")]
     NoDataDir,
     #[error("there is no data directory at {}", .0.display())]
-    NoData(std::path::PathBuf),
+    NoData(PathBuf),
     #[error("the turn failed: {0}")]
     Turn(String),
     #[error("the turn was cancelled")]
@@ -78,7 +95,7 @@ pub(crate) enum Failure {
     #[error("{0}")]
     File(String),
     #[error("cannot write {}: {}", .0.display(), .1)]
-    WriteFailed(std::path::PathBuf, io::Error),
+    WriteFailed(PathBuf, io::Error),
     #[error("the system refused a thread or a signal handler: {0}")]
     System(io::Error),
     #[error("cannot write the output: {0}")]
@@ -115,7 +132,12 @@ impl Failure {
         rest.lines().for_each(|line| console.note(line));
         self.next_step().lines().for_each(|line| console.note(line));
         let is_misuse = match self {
-            Self::Workspace(_) | Self::File(_) | Self::ChatLink | Self::Unconfirmed => true,
+            Self::Workspace(_)
+            | Self::NoWorkspace(_)
+            | Self::File(_)
+            | Self::ChatLink
+            | Self::Unconfirmed
+            | Self::NoTerminal => true,
             Self::Library(error) => matches!(error, Error::NoReader { .. }),
             Self::Tool(error) => matches!(error.kind(), ToolErrorKind::InvalidArgument(_)),
             _ => false,
@@ -123,50 +145,31 @@ impl Failure {
         ExitCode::from(if is_misuse { 2 } else { 1 })
     }
 
-    fn next_step(&self) -> String {
+    pub(crate) fn next_step(&self) -> String {
         let advice = match self {
-            Self::Library(Error::AmbiguousSession { matches, .. }) => {
-                let matches: Vec<_> = matches.iter().map(|uri| format!("  {uri}")).collect();
-                let matches = matches.join("\n");
-                return format!("Give more of the id, or one of these:\n{matches}");
-            }
-            Self::Library(Error::NoReader { available, .. }) => {
-                let names: Vec<_> = available.iter().map(ToString::to_string).collect();
-                return format!("Choose from: {}.", names.join(", "));
-            }
+            Self::Library(error) => return library_advice(error),
             Self::Ahp(AhpError::Listen { .. }) => "Choose another address with --listen.",
             Self::Ahp(AhpError::EmptyToken) => "Remove the token file, and a new one is made.",
-            Self::Library(Error::SessionNotFound { .. } | Error::InvalidId(_)) => {
-                "Run `chatalog` to import what is new and see the ids."
-            }
-            Self::Library(Error::SessionDeleted { session, .. }) => {
-                return format!(
-                    "`chatalog import --restore {session}` imports what its agent still has of it."
-                );
-            }
-            Self::Library(Error::SessionExcluded { session, .. }) => {
-                return format!("`chatalog import --restore {session}` lifts the exclusion.");
-            }
-            Self::Library(Error::Legacy(error)) => legacy_advice(error),
             Self::Unsynchronised => {
                 "Clear up the problems that were reported, and run `chatalog legacy sync`."
             }
-            Self::Library(Error::NotDeleted { .. }) => "Give the URI or id that the session had.",
-            Self::Library(Error::ChatNotFound { .. } | Error::AmbiguousChat { .. }) => {
-                "Run `chatalog chat list` on the session to see its chats."
+            Self::NeedsRevival { chat, is_moved } => {
+                let moved = if *is_moved {
+                    " Its folder is not here, so add --workspace DIR."
+                } else {
+                    ""
+                };
+                return format!("`chatalog revive {chat}` writes it back.{moved}");
             }
-            Self::Library(Error::TurnNotFound { .. }) => {
-                "Run `chatalog show --json` on the chat to see its turns."
+            Self::Outdated => "Nothing was changed.",
+            Self::NoWorkspace(_) => "Give --workspace a folder that exists.",
+            Self::TranscriptLost(chat) => {
+                return format!("`chatalog handoff {chat} --to AGENT` continues the work.");
             }
-            Self::Library(Error::Invalid(_) | Error::BackingTaken { .. }) => {
-                "Nothing was changed. Correct that, and try again."
+            Self::Merge(_) => {
+                "Give another data directory or a finished backup. A merge can be repeated."
             }
-            Self::Library(Error::Store(error)) => store_advice(error.kind()),
-            Self::Library(Error::Agent(error)) => return agent_advice(error.kind()),
-            Self::Library(Error::ChatBusy { .. }) => {
-                "Stop the program that runs or records it, or wait for that."
-            }
-            Self::Library(_) | Self::Ahp(_) => "Try again.",
+            Self::Ahp(_) => "Try again.",
             Self::Tool(error) => return tool_advice(error.kind()),
             Self::Mcp(_) => {
                 "This command is for an MCP client to start. To call a tool yourself, use `chatalog tool`."
@@ -189,8 +192,16 @@ impl Failure {
                 "Give the session's own URI. For one chat there are `chatalog chat rename` and `chatalog chat remove`."
             }
             Self::Unconfirmed => "Add --yes to delete without asking.",
+            Self::NoTerminal => {
+                "Find the session with `chatalog list` or `chatalog search`, and give its id to `chatalog resume`."
+            }
             Self::NotSent => "Add --as-text to send it as an ordinary message.",
-            Self::Declined | Self::Cancelled | Self::Different | Self::Exited(..) => "",
+            Self::Declined
+            | Self::Cancelled
+            | Self::Different
+            | Self::Exited(..)
+            | Self::Picker(_)
+            | Self::NotChosen => "",
             Self::Brief(_) => "Check the temporary folder, or add --prompt.",
             Self::Input(_) => "Give it as UTF-8 text.",
             Self::Schedule(_) => {
@@ -202,7 +213,9 @@ impl Failure {
             }
             Self::Unhealthy { .. } => "The messages above say what stands in the way.",
             Self::NotResumable(_) => "`chatalog handoff` can continue it in another agent.",
-            Self::FolderMissing(_) => "Create it, or add --print and run the agent somewhere else.",
+            Self::FolderMissing(_) => {
+                "Create it, or set another with `chatalog meta set SESSION workingDirectories DIR`. Or add --print, and run the agent somewhere else."
+            }
             Self::NoAgent(..) => "Install the agent, and check that it is on the PATH.",
             Self::Workspace(_) => "Give --workspace an absolute path.",
             Self::NotUnicode => "Check the data directory and variables such as CODEX_HOME.",
@@ -212,6 +225,48 @@ impl Failure {
         };
         advice.to_owned()
     }
+}
+
+fn library_advice(error: &Error) -> String {
+    let advice = match error {
+        Error::AmbiguousSession { matches, .. } => {
+            let matches: Vec<_> = matches.iter().map(|uri| format!("  {uri}")).collect();
+            let matches = matches.join("\n");
+            return format!("Give more of the id, or one of these:\n{matches}");
+        }
+        Error::NoReader { available, .. } => {
+            let names: Vec<_> = available.iter().map(ToString::to_string).collect();
+            return format!("Choose from: {}.", names.join(", "));
+        }
+        Error::SessionNotFound { .. } | Error::InvalidId(_) => {
+            "Run `chatalog` to import what is new and see the ids."
+        }
+        Error::SessionDeleted { session, .. } => {
+            return format!(
+                "`chatalog import --restore {session}` imports what its agent still has of it."
+            );
+        }
+        Error::SessionExcluded { session, .. } => {
+            return format!("`chatalog import --restore {session}` lifts the exclusion.");
+        }
+        Error::Legacy(error) => legacy_advice(error),
+        Error::NotDeleted { .. } => "Give the URI or id that the session had.",
+        Error::ChatNotFound { .. } | Error::AmbiguousChat { .. } => {
+            "Run `chatalog chat list` on the session to see its chats."
+        }
+        Error::TurnNotFound { .. } => {
+            "Run `chatalog show` on the chat to see its turns. A subagent or a peer is SESSION/CHAT."
+        }
+        Error::Invalid(_) | Error::BackingTaken { .. } => {
+            "Nothing was changed. Correct that, and try again."
+        }
+        Error::Store(error) => store_advice(error.kind()),
+        Error::Agent(error) => return agent_advice(error.kind()),
+        Error::ChatBusy { .. } => "Stop the program that runs or records it, or wait for that.",
+        Error::NotRevived { .. } => "No file was overwritten. Correct that, and revive it again.",
+        _ => "Try again.",
+    };
+    advice.to_owned()
 }
 
 fn legacy_advice(error: &LegacyError) -> &'static str {
@@ -256,7 +311,7 @@ fn agent_advice(kind: AgentErrorKind) -> String {
                 .collect::<Vec<_>>()
                 .join(", ")
         ),
-        AgentErrorKind::NotInstalled => "Nothing was sent.",
+        AgentErrorKind::NotInstalled | AgentErrorKind::NeedsRevival => "Nothing was sent.",
         AgentErrorKind::NoFolder => {
             "Create the folder, or set another with `chatalog meta set SESSION workingDirectories`."
         }

@@ -1,8 +1,8 @@
-//! The filters that `list` and `search` share.
+//! The filters that the commands which select sessions share.
 
 use std::path::PathBuf;
 
-use chatalog::{ListQuery, ProviderId, StatusName, Timestamp};
+use chatalog::{ListQuery, ProviderId, StatusName, Tag, Timestamp};
 use clap::Args;
 
 use crate::args::folder;
@@ -23,6 +23,30 @@ pub(crate) struct Filters {
     /// In the current folder or below it
     #[arg(long, conflicts_with = "workspace")]
     here: bool,
+    /// Whose folder or project has this name, as the list shows it
+    #[arg(long, value_name = "NAME")]
+    project: Option<String>,
+    /// Last on this Git branch
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+    /// In which a model answered whose name contains this
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// That edited this file. The end of its path is enough
+    #[arg(long, value_name = "PATH")]
+    file: Option<String>,
+    /// That made this Git commit
+    #[arg(long, value_name = "HASH")]
+    commit: Option<String>,
+    /// First stored on this machine
+    #[arg(long, value_name = "NAME")]
+    machine: Option<String>,
+    /// With this tag. Separate several with commas, to require them all
+    #[arg(long, value_delimiter = ',')]
+    tag: Vec<Tag>,
+    /// That are pinned
+    #[arg(long)]
+    pinned: bool,
     /// With this status: idle, inProgress, inputNeeded, error or archived. Separate several with commas
     #[arg(long, value_delimiter = ',')]
     pub(crate) status: Vec<StatusName>,
@@ -58,6 +82,16 @@ impl Filters {
         if self.with_pull_request {
             query = query.with_pull_request();
         }
+        if self.pinned {
+            query = query.pinned();
+        }
+        query = self.tag.iter().cloned().fold(query, ListQuery::tag);
+        query = self.project.iter().fold(query, ListQuery::project);
+        query = self.branch.iter().fold(query, ListQuery::branch);
+        query = self.model.iter().fold(query, ListQuery::model);
+        query = self.file.iter().fold(query, ListQuery::file);
+        query = self.commit.iter().fold(query, ListQuery::commit);
+        query = self.machine.iter().fold(query, ListQuery::machine);
         let here = self.here.then_some(".".as_ref());
         if let Some(path) = self.workspace.as_deref().or(here) {
             query = query.workspace(folder(path)?);

@@ -33,9 +33,18 @@ use view::pipe::Pipe;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// The allocator's usual reservations do not fit under a small memory limit, and without one it wastes
+/// much of what is allowed.
+const ARENA_KIB: std::ffi::c_long = 32 << 10;
+
+/// Without a limit, Tokio adds a thread whenever work arrives just before one is idle again, and each
+/// keeps megabytes of buffers. Servers have none, since any number of their clients may wait for locks.
+const COMMAND_THREADS: usize = 8;
+
 /// Runs the program.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, ARENA_KIB);
     let args = Cli::from_command_line();
     // The standard streams are not locked, because some commands use them on another thread.
     let mut out = Pipe::new(BufWriter::new(io::stdout()));
@@ -79,8 +88,11 @@ fn run(args: Cli, console: &mut Console<'_>) -> Result<()> {
         return Err(Failure::NoData(data_dir));
     }
     let mut runtime = tokio::runtime::Builder::new_current_thread();
-    let runtime = runtime.enable_all().build().map_err(Failure::System)?;
     let is_server = args.is_server();
+    if !is_server {
+        runtime.max_blocking_threads(COMMAND_THREADS);
+    }
+    let runtime = runtime.enable_all().build().map_err(Failure::System)?;
     let result = runtime.block_on(async {
         let mut builder = Chatalog::builder(&data_dir);
         if let Some(agents) = agent_folders(&args.dirs) {

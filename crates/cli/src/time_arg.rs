@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use chatalog::Timestamp;
-use jiff::civil::DateTime;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 
 const MINUTE: i64 = 60_000;
@@ -36,6 +36,16 @@ impl TimeArg {
             Self::At(time) => time,
             Self::MillisAgo(age) => Timestamp::from_millis(now.as_millis() - age),
         }
+    }
+
+    /// Parses the end of a period, where a date stands for its whole day.
+    pub(crate) fn parse_end(text: &str) -> Result<Self, InvalidTimeArg> {
+        let date = text
+            .parse::<Date>()
+            .ok()
+            .filter(|it| it.to_string() == text);
+        let next = date.and_then(|it| it.tomorrow().ok());
+        next.map_or_else(|| text.parse(), |it| it.to_string().parse())
     }
 
     fn parse(text: &str, zone: impl FnOnce() -> TimeZone) -> Option<Self> {

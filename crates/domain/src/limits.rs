@@ -29,6 +29,15 @@ pub const HOST_KEYS: usize = 64;
 /// The size of the value of a host's own key, in bytes of JSON.
 pub const HOST_VALUE_BYTES: usize = 4 << 10;
 
+/// The most tokens of one kind that count for a turn's model. More can only be a wrong number.
+pub const TURN_TOKENS: u64 = 1 << 36;
+/// The number of models in a list payload.
+pub const LISTED_MODELS: usize = 32;
+/// The length of a tag, in characters.
+pub const TAG_CHARS: usize = 64;
+/// The number of a session's tags.
+pub const TAGS: usize = 64;
+
 /// How many of the sessions that took over its work a session links to.
 pub const HANDOFFS: usize = 100;
 

@@ -31,6 +31,13 @@ impl Timestamp {
         self.0
     }
 
+    /// The start of the quarter of an hour that this time is in.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn quarter(self) -> Self {
+        Self::from_millis(self.as_millis() - self.as_millis() % (15 * 60_000))
+    }
+
     /// The latest time that a right clock can have given, if `self` is now. The margin of a day covers
     /// a wrong time zone.
     #[doc(hidden)]

@@ -12,7 +12,11 @@ mod system;
 #[cfg(feature = "memory")]
 pub mod testing;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use chatalog_domain::usage::Price;
+use chatalog_domain::{InvalidValue, Timestamp, Title};
 
 pub use agents::approval::{Approval, ApprovalRequest};
 pub use agents::runtime::{
@@ -20,9 +24,10 @@ pub use agents::runtime::{
     Workers,
 };
 pub use sources::legacy;
+pub use sources::originals::{Content, Destination, Growth, Original, Reviver};
 pub use sources::transcripts::{
-    Candidate, Discovery, LeftOut, Location, Reading, SpilledTurns, TranscriptReader,
-    TranscriptSource, WatchGuard,
+    Candidate, Discovery, LeftOut, Location, Reading, SpilledTurns, TranscriptArchive,
+    TranscriptReader, TranscriptSource, WatchGuard,
 };
 pub use storage::Storage;
 pub use storage::catalog::{
@@ -36,12 +41,13 @@ pub use storage::error::{BoxError, StoreError, StoreErrorKind};
 pub use storage::import_cache::{ImportCache, ImportGuard, RecordKeys, SourceRecord, SourceUpdate};
 pub use storage::leases::{Claim, Lease, Leases};
 pub use storage::maintenance::{
-    BackupWriter, CatalogMaintenance, Databases, Inspection, Maintenance, OldCatalog,
+    BackupWriter, CatalogMaintenance, Databases, Inspection, Maintenance, OldCatalog, OtherStore,
 };
 pub use storage::membership::{BackedChat, Membership, MembershipOutcome};
 pub use storage::quotas::{Quota, Quotas};
 pub use storage::search::{
     DocumentId, IndexPage, IndexProgress, IndexUpdate, IndexedChat, Ranked, SearchIndex,
+    UsageSelection,
 };
 pub use storage::session_store::{
     Fingerprint, LockWait, LockedSession, SessionChange, SessionStore, SessionWriter,
@@ -64,8 +70,14 @@ pub struct Ports {
     pub workers: Option<Arc<dyn Workers>>,
     pub repositories: Option<Arc<dyn Repositories>>,
     pub profiles: Option<Arc<dyn legacy::LegacyStore>>,
+    /// The name that new sessions get as their machine.
+    pub machine: Option<Title>,
     /// Counts the cores. It is called only when needed, because that takes a while.
     pub cores: fn() -> usize,
+    /// How many seconds the system's time zone is ahead of UTC at a time.
+    pub utc_offset: fn(Timestamp) -> i32,
+    /// The user's own prices of models.
+    pub prices: Result<BTreeMap<String, Price>, InvalidValue>,
 }
 
 impl Ports {
@@ -74,6 +86,7 @@ impl Ports {
         Self {
             storage,
             sources: Vec::new(),
+            machine: None,
             clock: system.clone(),
             ids: system.clone(),
             tasks: system,
@@ -84,6 +97,8 @@ impl Ports {
             repositories: None,
             profiles: None,
             cores: || 1,
+            utc_offset: |_| 0,
+            prices: Ok(BTreeMap::new()),
         }
     }
 }

@@ -11,7 +11,7 @@ use self::imports::Imports;
 use crate::sandbox::files;
 
 /// Each crate, with the crates of the workspace that it may depend on.
-const LAYERS: [(&str, &[&str]); 13] = [
+const LAYERS: [(&str, &[&str]); 14] = [
     ("domain", &[]),
     ("ports", &["domain"]),
     ("app", &["domain", "ports"]),
@@ -39,12 +39,13 @@ const LAYERS: [(&str, &[&str]); 13] = [
             "adapters-vscode",
         ],
     ),
-    ("cli", &["chatalog"]),
+    ("tui", &["chatalog"]),
+    ("cli", &["chatalog", "tui"]),
     ("tests", &["cli"]),
 ];
 
 /// Each technology, with the crates that may use it.
-const TECHNOLOGY: [(&str, &[&str]); 10] = [
+const TECHNOLOGY: [(&str, &[&str]); 11] = [
     ("agent-client-protocol", &["adapters-acp"]),
     (
         "rusqlite",
@@ -68,6 +69,7 @@ const TECHNOLOGY: [(&str, &[&str]); 10] = [
             "adapters-sqlite",
             "adapters-transcripts",
             "chatalog",
+            "tui",
             "cli",
         ],
     ),
@@ -85,6 +87,7 @@ const TECHNOLOGY: [(&str, &[&str]); 10] = [
         ],
     ),
     ("uuid", &["adapters-sqlite", "chatalog"]),
+    ("ratatui", &["tui"]),
     ("clap", &["cli"]),
     ("ahp-types", &["adapters-ahp"]),
     ("tokio-tungstenite", &["adapters-ahp"]),
@@ -92,7 +95,7 @@ const TECHNOLOGY: [(&str, &[&str]); 10] = [
 ];
 
 /// The modules of `app`, from the bottom up.
-const SERVICES: [&str; 18] = [
+const SERVICES: [&str; 20] = [
     "error",
     "outcome",
     "problem",
@@ -100,11 +103,13 @@ const SERVICES: [&str; 18] = [
     "store",
     "listing",
     "search",
+    "usage",
     "deletion",
     "sessions",
     "chats",
     "maintenance",
     "import",
+    "merge",
     "live",
     "handles",
     "tools",

@@ -39,7 +39,9 @@ fn record(name: &str) -> Recording {
 
 async fn transcript(recording: &Recording) -> Transcript {
     let mut candidates = Vec::new();
-    for source in AgentFolders::under(fixtures().join("home")).into_sources(&std::env::temp_dir()) {
+    for source in
+        AgentFolders::under(fixtures().join("home")).into_sources(&std::env::temp_dir(), Ok(false))
+    {
         candidates.extend(source.discover(Arc::default()).await.candidates);
     }
     let backing = recording.facts.iter().find_map(|fact| match fact {

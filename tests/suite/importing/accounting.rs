@@ -92,7 +92,7 @@ fn mark(value: &mut Value, is_speech: bool, word: &str) -> bool {
 
 async fn read_all(home: &Path) -> Vec<Reading> {
     let mut readings = Vec::new();
-    for source in AgentFolders::under(home).into_sources(&std::env::temp_dir()) {
+    for source in AgentFolders::under(home).into_sources(&std::env::temp_dir(), Ok(false)) {
         let discovery = source.discover([].into()).await;
         for candidate in discovery.candidates {
             readings.push(candidate.reader.read().await.unwrap());

@@ -31,6 +31,14 @@ fn stored_bytes(sandbox: &Sandbox) -> usize {
         .sum()
 }
 
+/// The originals hold every byte on purpose.
+fn bytes_without_originals(sandbox: &Sandbox) -> usize {
+    fs::remove_dir_all(sandbox.data()).unwrap();
+    sandbox.write(sandbox.data().join("config.toml"), "keep_originals = false");
+    sandbox.import();
+    stored_bytes(sandbox)
+}
+
 /// Text that does not compress to nothing.
 fn noise(bytes: usize) -> String {
     let numbers = (0_u64..).map(|n| n.wrapping_mul(0x9e37_79b9_7f4a_7c15));
@@ -224,7 +232,7 @@ fn progress_records_that_embed_the_history_are_not_kept() {
     records[8]["parentUuid"] = "p3".into();
     let sandbox = imported(Claude, &records);
     assert_talk(&sandbox, "claude:/s", &TALK);
-    assert!(stored_bytes(&sandbox) < 64 << 10);
+    assert!(bytes_without_originals(&sandbox) < 64 << 10);
 }
 
 /// <https://github.com/anthropics/claude-code/issues/24118>
@@ -249,7 +257,7 @@ fn the_history_that_a_compaction_repeats_is_not_stored_again() {
     records.insert(3, json!({"type": "compacted", "payload": payload}));
     let sandbox = imported(Codex, &records);
     assert_talk(&sandbox, "codex:/s", &TALK);
-    assert!(stored_bytes(&sandbox) < 64 << 10);
+    assert!(bytes_without_originals(&sandbox) < 64 << 10);
 }
 
 /// <https://github.com/PureWeen/PolyPilot/pull/385>

@@ -38,6 +38,12 @@ const SCRIPT: &str = r#"
     rename basket Basket
     archive basket
     unarchive basket
+    pin basket
+    unpin basket
+    tag add basket bug
+    tag remove basket bug
+    usage
+    search --everything shipping
     mark-read basket
     mark-unread basket
     tool list_sessions {"limit":1}
@@ -75,7 +81,12 @@ fn nothing_that_a_release_had_is_gone() {
         let promised = fs::read_to_string(release.join("interface.txt")).unwrap();
         let present = interface(&release);
         let promised = promised.lines().filter(is_built);
-        let gone: Vec<_> = promised.filter(|line| !present.contains(*line)).collect();
+        // A command that no longer requires anything has lost nothing.
+        let is_kept = |line: &str| {
+            let relaxed = |(name, _)| present.contains(&format!("{name} requires []"));
+            present.contains(line) || line.split_once(" requires ").is_some_and(relaxed)
+        };
+        let gone: Vec<_> = promised.filter(|line| !is_kept(line)).collect();
         assert!(gone.is_empty(), "{}: {gone:#?}", release.display());
     }
 }

@@ -81,20 +81,23 @@ impl Handler {
             "resolveSessionConfig" => {
                 reply(&json!({"schema": {"type": "object", "properties": {}}, "values": {}}))
             }
-            "chatalog/listSessions" => reply(
-                &channels
-                    .services
-                    .app
-                    .listing
-                    .list(request.params()?)
-                    .await?,
-            ),
+            "chatalog/listSessions" => {
+                reply(&channels.services.app.search.list(request.params()?).await?)
+            }
             "chatalog/search" => reply(
                 &channels
                     .services
                     .app
                     .search
                     .search(request.params()?)
+                    .await?,
+            ),
+            "chatalog/usage" => reply(
+                &channels
+                    .services
+                    .app
+                    .accounting
+                    .usage(request.params()?)
                     .await?,
             ),
             "chatalog/getMetadata" => extensions::metadata(channels, request.params()?).await,

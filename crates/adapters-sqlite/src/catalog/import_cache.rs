@@ -48,6 +48,16 @@ impl ImportCache for SqliteCatalog {
         .await
     }
 
+    async fn unrecorded(&self, provider: &ProviderId) -> Result<Vec<NativeId>, StoreError> {
+        let provider = provider.clone();
+        self.read(move |view| {
+            let sql = "SELECT native_id FROM chat_backings WHERE provider = ?1 AND chat_id NOT LIKE 'subagent/%'
+                 EXCEPT SELECT native_id FROM import_sources WHERE provider = ?1";
+            select(view, sql, [provider.as_str()], |row| parse("a conversation's id", text(row, 0)?))
+        })
+        .await
+    }
+
     async fn forget(&self, session: &SessionUri) -> Result<(), StoreError> {
         let uri = session.to_string();
         self.write(move |transaction| forget(transaction, &uri))

@@ -13,7 +13,7 @@ use chatalog_sqlite_support::codec::{from_json, from_name, parse, text, to_json,
 use chatalog_sqlite_support::sql::{execute, select};
 use rusqlite::{Connection, Row, params};
 
-use super::rows::{backing, session_uri};
+use super::rows::{backing, session_uri, sql_limit};
 use super::{SqliteCatalog, tombstones};
 
 #[async_trait]
@@ -21,6 +21,20 @@ impl Membership for SqliteCatalog {
     async fn chats(&self, session: &SessionUri) -> Result<ChatList, StoreError> {
         let uri = session.to_string();
         self.read(move |view| chats(view, &uri)).await
+    }
+
+    async fn revision(&self, session: &SessionUri) -> Result<Revision, StoreError> {
+        let uri = session.to_string();
+        self.read(move |view| Ok(revision(view, &uri)?.unwrap_or_default()))
+            .await
+    }
+
+    async fn find_chats(&self, suffix: &str, limit: usize) -> Result<Vec<BackedChat>, StoreError> {
+        let sql = "SELECT session_uri, chat_id FROM session_chats CROSS JOIN sessions_v2 USING (session_uri)
+                   WHERE substr(chat_id, -length(?1)) = ?1 AND NOT excluded ORDER BY session_uri LIMIT ?2";
+        let values = (suffix.to_owned(), sql_limit(limit));
+        self.read(move |view| select(view, sql, values, decode_names))
+            .await
     }
 
     async fn replace(
@@ -136,13 +150,20 @@ fn backed_chat(
     id: &NativeId,
 ) -> Result<Option<BackedChat>> {
     let sql = "SELECT session_uri, chat_id FROM chat_backings WHERE provider = ? AND native_id = ?";
-    let mut rows = select(connection, sql, [provider.as_str(), id.as_str()], |row| {
-        Ok(BackedChat {
-            session: session_uri(row)?,
-            chat: parse("a chat's id", text(row, 1)?)?,
-        })
-    })?;
-    Ok(rows.pop())
+    Ok(select(
+        connection,
+        sql,
+        [provider.as_str(), id.as_str()],
+        decode_names,
+    )?
+    .pop())
+}
+
+fn decode_names(row: &Row<'_>) -> Result<BackedChat> {
+    Ok(BackedChat {
+        session: session_uri(row)?,
+        chat: parse("a chat's id", text(row, 1)?)?,
+    })
 }
 
 /// Whether the backings are distinct and unused. The chats of the session `replaced` do not count

@@ -22,7 +22,7 @@ use rusqlite::Connection;
 use crate::connection::open::Access;
 use crate::fs::layout::Layout;
 use connections::Connections;
-use schema::SCHEMA;
+pub(crate) use schema::SCHEMA;
 
 pub(crate) struct SqliteCatalog(Arc<Connections>);
 

@@ -2,7 +2,7 @@
 
 use crate::connection::open::Schema;
 
-pub(super) const SCHEMA: Schema = Schema {
+pub(crate) const SCHEMA: Schema = Schema {
     application_id: i32::from_be_bytes(*b"CHLG"),
     page_size: 4096,
     migrations: &[include_str!("schema.sql"), include_str!("schema_2.sql")],

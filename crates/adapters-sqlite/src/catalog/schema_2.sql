@@ -11,8 +11,8 @@ CREATE TABLE import_keys (
     PRIMARY KEY (provider, native_id, start)
 ) STRICT;
 
--- A row for each value of a host's own key, which can be walked in list order. A term is the JSON of
--- a key's name and value.
+-- A row for each of a session's tags, its pin, and each value of a host's own key, which can be
+-- walked in list order.
 CREATE TABLE session_values (
     term TEXT NOT NULL,
     modified_time INTEGER NOT NULL,

@@ -19,7 +19,7 @@ pub(super) const STORED_COUNT: &str = "(
 
 /// The number of rows that a session should have in both tables.
 pub(super) fn count(payload: &SessionPayload) -> usize {
-    folders(payload).len() + payload.host.iter().count()
+    folders(payload).len() + payload.terms().count()
 }
 
 pub(super) fn insert(
@@ -36,7 +36,7 @@ pub(super) fn insert(
             (folder, time, uri),
         )?;
     }
-    for term in payload.host.terms() {
+    for term in payload.terms() {
         execute(
             connection,
             "REPLACE INTO session_values VALUES (?, ?, ?)",

@@ -20,6 +20,9 @@ use crate::fs::layout::{Layout, generate_name};
 
 const STAGED_LEDGER: &str = "ledger";
 
+const ONLY_COPY: &str = "this backup has databases that the data directory has lost, so it is left as it is; \
+                         `chatalog merge` of it brings their content back";
+
 /// A backup in progress. Copies go to the target's `staging/`, and move into place at the end. Until then
 /// an earlier backup stays as it was, and marker files keep a first one from being opened or rebuilt.
 pub(super) struct FolderBackup {
@@ -128,6 +131,13 @@ impl BackupWriter for FolderBackup {
             ..self.earlier.clone()
         };
         blocking(target.root().to_owned(), move |root| {
+            let mut gone = databases(&target)?;
+            gone.retain(|it| !asked.contains_key(it));
+            let deleted: HashSet<_> = deleted.iter().collect();
+            if gone.iter().any(|it| !deleted.contains(it)) {
+                fs::remove_dir_all(target.staging())?;
+                return Err(io::Error::other(ONLY_COPY).into());
+            }
             manifest.write(&target)?;
             // The catalog and the index are made anew. From here on, a rebuild can open an interrupted update.
             platform::write_private(&target.rebuild_marker(), &[])?;
@@ -135,7 +145,11 @@ impl BackupWriter for FolderBackup {
             files::remove_database(&target.catalog())?;
             files::remove_database(&target.search_index())?;
             move_into_place(&target)?;
-            remove_others(&target, &asked.keys().collect(), &deleted.iter().collect())?;
+            for storage in &gone {
+                let path = target.database(storage).map_err(io::Error::other)?;
+                files::remove_database(&path)?;
+                path.parent().map(files::prune_folder).transpose()?;
+            }
 
             manifest.originals = asked
                 .into_iter()
@@ -189,24 +203,6 @@ fn move_into_place(target: &Layout) -> io::Result<()> {
     }
     platform::sync_dir(&target.sessions())?;
     fs::remove_dir_all(staging)
-}
-
-/// A database that its source has lost, rather than deleted, may have no other copy.
-fn remove_others(
-    target: &Layout,
-    kept: &HashSet<&StorageId>,
-    deleted: &HashSet<&StorageId>,
-) -> io::Result<()> {
-    for storage in databases(target)?.iter().filter(|it| !kept.contains(it)) {
-        let path = target.database(storage).map_err(io::Error::other)?;
-        if deleted.contains(storage) {
-            files::remove_database(&path)?;
-        } else {
-            files::set_aside(target, &path)?;
-        }
-        path.parent().map(files::prune_folder).transpose()?;
-    }
-    Ok(())
 }
 
 fn databases(layout: &Layout) -> io::Result<Vec<StorageId>> {

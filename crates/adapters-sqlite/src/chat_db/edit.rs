@@ -1,6 +1,8 @@
 //! Applies a `ChatEdit` to the tables of a chat's database.
 
-use chatalog_domain::TurnOffset;
+use std::collections::BTreeSet;
+
+use chatalog_domain::{TurnId, TurnOffset};
 use chatalog_ports::ChatEdit;
 use chatalog_sqlite_support::Result;
 use rusqlite::Connection;
@@ -8,9 +10,17 @@ use rusqlite::Connection;
 use super::{items, journal, records, turns};
 
 pub(super) fn apply(connection: &Connection, edit: &ChatEdit) -> Result<()> {
-    if let Some(first) = edit_turns(connection, edit)? {
+    let removed = removed_turns(connection, edit)?;
+    let changes_rewound = edit.changes_turns() && update_totals(connection, edit, &removed)?;
+    let first = edit_turns(connection, edit, &removed)?;
+    if first.is_some() || changes_rewound {
         let mut changes = records::CHANGES.read_or_default(connection)?;
-        changes.note(first);
+        if let Some(first) = first {
+            changes.note(first);
+        }
+        if changes_rewound {
+            changes.note_rewound();
+        }
         records::CHANGES.write(connection, &changes)?;
     }
     journal::append(connection, &edit.journal)?;
@@ -18,23 +28,56 @@ pub(super) fn apply(connection: &Connection, edit: &ChatEdit) -> Result<()> {
     (edit.put.iter()).try_for_each(|item| items::put(connection, item))
 }
 
-/// Returns the first place that has changed.
-fn edit_turns(connection: &Connection, edit: &ChatEdit) -> Result<Option<TurnOffset>> {
-    let (continued, whole) = edit
-        .turns
-        .split_at(edit.turns.len().min(usize::from(edit.kept_parts > 0)));
+/// The turns that the edit erases or replaces.
+fn removed_turns(connection: &Connection, edit: &ChatEdit) -> Result<BTreeSet<TurnId>> {
     let truncated = edit
         .truncate
         .map(|from| turns::ids_from(connection, from))
         .transpose()?;
-    let replaced = whole.iter().map(|it| &it.turn.id);
+    let named = edit
+        .erase
+        .iter()
+        .chain(edit.turns.iter().map(|it| &it.turn.id));
+    Ok(truncated
+        .into_iter()
+        .flatten()
+        .chain(named.cloned())
+        .collect())
+}
+
+/// Call it before the edit. Returns whether that concerns a rewound turn.
+fn update_totals(
+    connection: &Connection,
+    edit: &ChatEdit,
+    removed: &BTreeSet<TurnId>,
+) -> Result<bool> {
+    let mut totals = turns::totals(connection)?;
+    let mut changes_rewound = edit.turns.iter().any(|it| it.position.is_none());
+    for id in removed {
+        if let Some(old) = turns::without_parts(connection, id)? {
+            totals.remove(&old);
+            changes_rewound |= old.position.is_none();
+        }
+    }
+    totals.add(&edit.turns);
+    records::TOTALS.write(connection, &totals)?;
+    Ok(changes_rewound)
+}
+
+/// Returns the first place that has changed.
+fn edit_turns(
+    connection: &Connection,
+    edit: &ChatEdit,
+    removed: &BTreeSet<TurnId>,
+) -> Result<Option<TurnOffset>> {
+    let (continued, whole) = edit
+        .turns
+        .split_at(edit.turns.len().min(usize::from(edit.kept_parts > 0)));
     let mut positions: Vec<_> = whole.iter().filter_map(|it| it.position).collect();
     // Erase all before inserting any, since a turn may move to the position of another.
-    for turn in truncated
+    for turn in removed
         .iter()
-        .flatten()
-        .chain(&edit.erase)
-        .chain(replaced)
+        .filter(|id| continued.iter().all(|it| it.turn.id != **id))
     {
         positions.extend(turns::erase(connection, turn)?);
         journal::end(connection, turn)?;

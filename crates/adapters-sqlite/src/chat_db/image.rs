@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use chatalog_domain::{Metadata, StoredTurn};
+use chatalog_domain::{Item, StoredTurn};
 use chatalog_ports::NewDatabase;
 use chatalog_sqlite_support::{Result, platform};
 use rusqlite::Connection;
@@ -28,15 +28,20 @@ pub(super) fn create_file(path: &Path, database: &NewDatabase) -> Result<()> {
     }
 }
 
-/// Adds turns to the file of a database that is still to be created.
-pub(super) fn prepare_file(path: &Path, turns: &[StoredTurn]) -> Result<()> {
+/// Adds turns and items to the file of a database that is still to be created.
+pub(super) fn prepare_file(path: &Path, turns: &[StoredTurn], items: &[Item]) -> Result<()> {
     if !path.try_exists()? {
         write_image(
             platform::private_file().create_new(true).open(path)?,
             |_| Ok(()),
         )?;
     }
-    write_unsynced(path, |connection| turns::insert(connection, turns))
+    write_unsynced(path, |connection| {
+        insert_turns(connection, turns)?;
+        items
+            .iter()
+            .try_for_each(|item| items::put(connection, item))
+    })
 }
 
 fn write_image(mut file: File, write: impl FnOnce(&Connection) -> Result<()>) -> Result<()> {
@@ -63,17 +68,24 @@ fn write_unsynced(path: &Path, write: impl FnOnce(&Connection) -> Result<()>) ->
     Ok(transaction.commit()?)
 }
 
+fn insert_turns(connection: &Connection, new: &[StoredTurn]) -> Result<()> {
+    let mut totals = records::TOTALS.read_or_default(connection)?;
+    totals.add(new);
+    records::TOTALS.write(connection, &totals)?;
+    turns::insert(connection, new)
+}
+
 fn fill(connection: &Connection, database: &NewDatabase) -> Result<()> {
     match database {
         NewDatabase::Session(session) => {
-            records::write_session(connection, &session.record, &Metadata::default())?;
+            records::write_session(connection, &session.record, None)?;
             records::RECEIPT.write(connection, &session.receipt)?;
-            turns::insert(connection, &session.edit.turns)?;
+            insert_turns(connection, &session.edit.turns)?;
             (session.edit.put.iter()).try_for_each(|item| items::put(connection, item))
         }
         NewDatabase::Chat(chat) => {
             records::CHAT.write(connection, &chat.record)?;
-            turns::insert(connection, &chat.turns)
+            insert_turns(connection, &chat.turns)
         }
     }
 }

@@ -38,17 +38,20 @@ pub(super) fn readable(connection: &Connection) -> Vec<Item> {
 
 /// Verifies the checksums of the raw log.
 pub(super) fn check_log(connection: &Connection) -> Result<()> {
-    let sql = format!("SELECT {COLUMNS} FROM items WHERE kind = ?");
-    select(connection, &sql, [to_name(&ItemKind::Log)?], |row| {
-        decode(row).map(drop)
-    })
+    let sql = format!("SELECT {COLUMNS} FROM items WHERE kind IN (?, ?)");
+    select(
+        connection,
+        &sql,
+        [to_name(&ItemKind::Log)?, to_name(&ItemKind::OriginalPiece)?],
+        |row| decode(row).map(drop),
+    )
     .map(drop)
 }
 
 fn decode(row: &Row<'_>) -> Result<Item> {
-    let kind = from_name("an item's kind", text(row, 0)?)?;
+    let kind: ItemKind = from_name("an item's kind", text(row, 0)?)?;
     let mut content: Option<Vec<u8>> = row.get(3)?;
-    if let Some(frame) = content.as_mut().filter(|_| kind == ItemKind::Log) {
+    if let Some(frame) = content.as_mut().filter(|_| kind.is_raw()) {
         *frame = decompress_bytes(frame).ok_or(Failure::Undecodable("the raw log"))?;
     }
     Ok(Item {
@@ -73,7 +76,7 @@ pub(super) fn put(connection: &Connection, item: &Item) -> Result<()> {
     let (kind, name) = (to_name(&item.key.kind)?, &item.key.name);
     let [first, second] = item.contents.each_ref().map(Option::as_deref);
     let frame = first
-        .filter(|_| item.key.kind == ItemKind::Log)
+        .filter(|_| item.key.kind.is_raw())
         .map(compress)
         .transpose()?;
     let first = frame.as_deref().or(first);

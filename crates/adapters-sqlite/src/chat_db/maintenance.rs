@@ -7,16 +7,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use chatalog_domain::{ChatKind, StorageId};
-use chatalog_ports::{BackupWriter, Databases, Inspection, StoreError};
+use chatalog_ports::{BackupWriter, Databases, Inspection, OtherStore, StoreError};
 use chatalog_sqlite_support::{Failure, Result, blocking};
+use rusqlite::Connection;
 
 use super::backup::{self, FolderBackup};
-use super::schema::SCHEMA;
-use super::{SqliteChatDatabases, items, records, turns};
-use crate::connection::open::{Access, check_integrity};
+use super::{SqliteChatDatabases, items, other_store, records, turns};
+use crate::connection::open::check_integrity;
 use crate::fs::files::{self, generated_names};
 use crate::fs::layout::Layout;
-use crate::fs::locks::FULL_WAIT;
 
 #[async_trait]
 impl Databases for SqliteChatDatabases {
@@ -39,10 +38,12 @@ impl Databases for SqliteChatDatabases {
     }
 
     async fn inspect(&self, storage: &StorageId, thorough: bool) -> Inspection {
+        let open = self.open;
         let inspected = async {
             blocking(self.layout.database(storage)?, move |path| {
                 let mut found = Inspection::default();
-                found.fault = inspect(path, thorough, &mut found)
+                found.fault = open(path)
+                    .and_then(|it| inspect(it, thorough, &mut found))
                     .err()
                     .map(|it| it.at(path));
                 Ok(found)
@@ -53,6 +54,10 @@ impl Databases for SqliteChatDatabases {
             fault: Some(fault),
             ..Inspection::default()
         })
+    }
+
+    async fn open_other(&self, folder: &Path) -> Result<OtherStore, StoreError> {
+        other_store::open(self.layout.clone(), folder).await
     }
 
     async fn set_aside(&self, storage: &StorageId) -> Result<Option<String>, StoreError> {
@@ -83,8 +88,7 @@ impl Databases for SqliteChatDatabases {
 }
 
 /// Fills in as much of `found` as possible, and returns the first error.
-fn inspect(path: &Path, thorough: bool, found: &mut Inspection) -> Result<()> {
-    let mut connection = SCHEMA.open(path, Access::Read, FULL_WAIT)?;
+fn inspect(mut connection: Connection, thorough: bool, found: &mut Inspection) -> Result<()> {
     let view = connection.transaction()?;
     let mut read_records = || -> Result<()> {
         if found.chat.insert(records::CHAT.read(&view)?).entry.kind == ChatKind::Default {

@@ -9,6 +9,7 @@ mod image;
 mod items;
 mod journal;
 mod maintenance;
+mod other_store;
 mod records;
 mod schema;
 mod staging;
@@ -16,13 +17,15 @@ mod turns;
 mod writer;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use chatalog_domain::search::Scan;
 use chatalog_domain::{
-    ChatRecord, Item, ItemKey, ItemKind, Journal, Receipt, SessionRecord, StorageId, StoredTurn,
-    TurnChanges, TurnEntry, TurnId,
+    ChatId, ChatRecord, Item, ItemKey, ItemKind, Journal, Receipt, SessionRecord, StorageId,
+    StoredTurn, Totals, TurnChanges, TurnEntry, TurnId,
 };
 use chatalog_ports::{
     ChatEdit, ChatStore, Fingerprint, LockWait, LockedSession, SessionStore, StoreError,
@@ -45,6 +48,8 @@ const BRIEF_WAIT: Duration = Duration::from_millis(100);
 pub(crate) struct SqliteChatDatabases {
     layout: Layout,
     cache: Arc<connection_cache::ConnectionCache>,
+    /// Opens a database for reading.
+    open: fn(&Path) -> Result<Connection>,
 }
 
 impl SqliteChatDatabases {
@@ -52,6 +57,7 @@ impl SqliteChatDatabases {
         Self {
             layout,
             cache: Arc::default(),
+            open: |path| SCHEMA.open(path, Access::Read, FULL_WAIT),
         }
     }
 
@@ -61,8 +67,9 @@ impl SqliteChatDatabases {
         storage: &StorageId,
         work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
+        let open = self.open;
         blocking(self.layout.database(storage)?, move |path| {
-            work(&*SCHEMA.open(path, Access::Read, FULL_WAIT)?.transaction()?)
+            work(&*open(path)?.transaction()?)
         })
         .await
     }
@@ -150,6 +157,22 @@ impl ChatStore for SqliteChatDatabases {
         .await
     }
 
+    async fn totals(&self, storage: &StorageId) -> Result<Option<Totals>, StoreError> {
+        self.view(storage, |view| records::TOTALS.find(view)).await
+    }
+
+    async fn scan(
+        &self,
+        storage: &StorageId,
+        chat: ChatId,
+        mut scan: Scan,
+    ) -> Result<Scan, StoreError> {
+        self.view(storage, move |view| {
+            turns::scan(view, &chat, &mut scan).and(Ok(scan))
+        })
+        .await
+    }
+
     async fn journal(
         &self,
         storage: &StorageId,
@@ -206,6 +229,7 @@ impl ChatStore for SqliteChatDatabases {
             let transaction = begin_write(&mut connection)?;
             if let Some(record) = &record {
                 records::CHAT.write(&transaction, record)?;
+                records::TOTALS.write(&transaction, &turns::totals(&transaction)?)?;
             }
             edit::apply(&transaction, &edit)?;
             transaction.commit()?;

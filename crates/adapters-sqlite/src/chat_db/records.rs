@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use chatalog_domain::{
-    ChatKind, ChatList, ChatRecord, ChatSummary, Envelope, Metadata, Receipt, SessionRecord,
-    TurnChanges,
+    ChatId, ChatKind, ChatList, ChatRecord, ChatSummary, ChatTotals, Envelope, Metadata, Receipt,
+    SessionRecord, SessionTotals, Totals, TurnChanges,
 };
 use chatalog_sqlite_support::codec::{from_json, from_name, text, to_json, to_name};
 use chatalog_sqlite_support::sql::execute;
@@ -17,6 +17,12 @@ pub(super) const CHAT: Record<ChatRecord> = Record("chat", PhantomData);
 pub(super) const RECEIPT: Record<Receipt> = Record("receipt", PhantomData);
 /// Absent until the first edit of the turns.
 pub(super) const CHANGES: Record<TurnChanges> = Record("changes", PhantomData);
+/// Absent until the first write since version 0.1.0.
+pub(super) const TOTALS: Record<Totals> = Record("totals", PhantomData);
+/// The session's copies of totals. Those of its further chats can be many, and change less often.
+const OWN_TOTALS: Record<Option<ChatTotals>> = Record("ownTotals", PhantomData);
+const OTHER_TOTALS: Record<SessionTotals> = Record("otherTotals", PhantomData);
+const OTHER_WRITES: Record<u32> = Record("otherWrites", PhantomData);
 const ENVELOPE: Record<Envelope> = Record("envelope", PhantomData);
 const CHATS: Record<ChatList> = Record("chats", PhantomData);
 /// The summaries of the peers, followed by those of the subagent chats.
@@ -38,7 +44,7 @@ impl<T: Serialize + DeserializeOwned> Record<T> {
         Ok(self.find(connection)?.unwrap_or_default())
     }
 
-    fn find(&self, connection: &Connection) -> Result<Option<T>> {
+    pub(super) fn find(&self, connection: &Connection) -> Result<Option<T>> {
         let mut select = connection.prepare_cached("SELECT json FROM records WHERE name = ?")?;
         let mut rows = select.query([self.0])?;
         rows.next()?
@@ -72,6 +78,12 @@ pub(super) fn read_metadata(connection: &Connection) -> Result<Metadata> {
 pub(super) fn read_session(connection: &Connection) -> Result<SessionRecord> {
     let summaries = PEERS.read(connection)?.into_iter();
     let (subagents, peers) = summaries.partition(|it| it.kind == ChatKind::Subagent);
+    let mut totals = OTHER_TOTALS.read_or_default(connection)?;
+    totals.extend(
+        OWN_TOTALS
+            .read_or_default(connection)?
+            .map(|it| (ChatId::default_chat(), it)),
+    );
     Ok(SessionRecord {
         envelope: ENVELOPE.read(connection)?,
         metadata: read_metadata(connection)?,
@@ -79,32 +91,52 @@ pub(super) fn read_session(connection: &Connection) -> Result<SessionRecord> {
         chats: CHATS.read(connection)?,
         peers,
         subagents,
+        totals,
+        other_writes: OTHER_WRITES.read_or_default(connection)?,
     })
 }
 
-/// Writes `record`. `stored` is the metadata that the database holds now.
+/// Writes `record`. `old` is the one that the database holds now.
 pub(super) fn write_session(
     connection: &Connection,
     record: &SessionRecord,
-    stored: &Metadata,
+    old: Option<&SessionRecord>,
 ) -> Result<()> {
     ENVELOPE.write(connection, &record.envelope)?;
     CHAT.write(connection, &record.default_chat)?;
-    CHATS.write(connection, &record.chats)?;
+    if old.is_none_or(|it| it.chats != record.chats) {
+        CHATS.write(connection, &record.chats)?;
+    }
+    OWN_TOTALS.write(
+        connection,
+        &record.totals.get(&ChatId::default_chat()).cloned(),
+    )?;
+    if !other_totals(record).eq(old.into_iter().flat_map(other_totals)) {
+        let others = other_totals(record).map(|(id, totals)| (id.clone(), totals.clone()));
+        OTHER_TOTALS.write(connection, &others.collect())?;
+    }
+    if old.map_or(0, |it| it.other_writes) != record.other_writes {
+        OTHER_WRITES.write(connection, &record.other_writes)?;
+    }
     PEERS.write(connection, &[&record.peers[..], &record.subagents].concat())?;
 
     // A value can be a megabyte long, so only changed values are written.
-    for (layer, key, _) in stored.iter() {
+    let stored = old.map(|it| &it.metadata);
+    for (layer, key, _) in stored.into_iter().flat_map(Metadata::iter) {
         if record.metadata.text(layer, key).is_none() {
             let sql = "DELETE FROM metadata WHERE layer = ? AND key = ?";
             execute(connection, sql, (to_name(&layer)?, key))?;
         }
     }
     for (layer, key, value) in record.metadata.iter() {
-        if stored.text(layer, key) != Some(value) {
+        if stored.and_then(|it| it.text(layer, key)) != Some(value) {
             let sql = "REPLACE INTO metadata VALUES (?, ?, ?)";
             execute(connection, sql, (to_name(&layer)?, key, value))?;
         }
     }
     Ok(())
+}
+
+fn other_totals(record: &SessionRecord) -> impl Iterator<Item = (&ChatId, &ChatTotals)> {
+    record.totals.iter().filter(|(id, _)| !id.is_default())
 }

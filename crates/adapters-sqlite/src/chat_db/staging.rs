@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_trait::async_trait;
-use chatalog_domain::{StorageId, StoredTurn};
+use chatalog_domain::{Item, StorageId, StoredTurn};
 use chatalog_ports::{Batch, NewDatabase, Staging, StoreError};
 use chatalog_sqlite_support::blocking;
 use chatalog_sqlite_support::platform::{self, unless_missing};
@@ -109,9 +109,14 @@ impl Batch for FolderBatch {
         StorageId::new(format!("{}/{number}", self.name))
     }
 
-    async fn prepare(&self, storage: &StorageId, turns: Vec<StoredTurn>) -> Result<(), StoreError> {
+    async fn prepare(
+        &self,
+        storage: &StorageId,
+        turns: Vec<StoredTurn>,
+        items: Vec<Item>,
+    ) -> Result<(), StoreError> {
         blocking(self.layout.staged_database(storage)?, move |path| {
-            image::prepare_file(path, &turns)
+            image::prepare_file(path, &turns, &items)
         })
         .await
     }

@@ -3,7 +3,8 @@
 //! A body is a turn or, if the turn has [chunks](super::chunks), a pair: the number of parts in the
 //! chunks, and the turn with only its later parts.
 
-use chatalog_domain::{StoredTurn, Turn, TurnEntry, TurnId, TurnOffset};
+use chatalog_domain::search::Scan;
+use chatalog_domain::{ChatId, StoredTurn, Totals, Turn, TurnEntry, TurnId, TurnOffset};
 use chatalog_ports::TurnScope;
 use chatalog_sqlite_support::Result;
 use chatalog_sqlite_support::codec::to_json;
@@ -11,7 +12,7 @@ use chatalog_sqlite_support::sql::{execute, select};
 use rusqlite::{Connection, OptionalExtension, Row};
 
 use super::chunks::{self, DAMAGED};
-use super::journal;
+use super::{journal, records};
 use crate::compression::{compress_value, decompress_bytes};
 
 /// Which of a turn's parts to read.
@@ -136,6 +137,45 @@ pub(super) fn visit_readable(connection: &Connection, mut visit: impl FnMut(Opti
     }
 }
 
+/// The stored totals, or else those of all turns that can be read.
+pub(super) fn totals(connection: &Connection) -> Result<Totals> {
+    if let Some(totals) = records::TOTALS.find(connection)? {
+        return Ok(totals);
+    }
+    let mut totals = Totals::default();
+    select(
+        connection,
+        "SELECT position, body, recorded FROM turns",
+        [],
+        |row| {
+            totals.add(decode_head(row).ok().as_slice());
+            Ok(())
+        },
+    )?;
+    Ok(totals)
+}
+
+/// A saved turn, which may lack parts of its answer. A damaged one counts as absent, so that it can be erased.
+pub(super) fn without_parts(connection: &Connection, turn: &TurnId) -> Result<Option<StoredTurn>> {
+    let sql = "SELECT position, body, recorded FROM turns WHERE id = ?";
+    let decode = |row: &Row<'_>| Ok(decode_head(row).ok());
+    Ok(select(connection, sql, [turn.as_str()], decode)?
+        .pop()
+        .flatten())
+}
+
+pub(super) fn scan(connection: &Connection, chat: &ChatId, scan: &mut Scan) -> Result<()> {
+    let sql = "SELECT position, body, recorded FROM turns ORDER BY position NULLS LAST";
+    let mut select = connection.prepare_cached(sql)?;
+    let mut rows = select.query([])?;
+    while !scan.is_done()
+        && let Some(row) = rows.next()?
+    {
+        scan.add_turn(chat, &decode(connection, row, ALL)?);
+    }
+    Ok(())
+}
+
 pub(super) fn position(connection: &Connection, turn: &TurnId) -> Result<Option<u32>> {
     let mut select = connection.prepare_cached("SELECT position FROM turns WHERE id = ?")?;
     let position = select.query_one([turn.as_str()], |row| row.get(0));
@@ -235,6 +275,15 @@ fn decode_saved(connection: &Connection, row: &Row<'_>, wanted: Parts) -> Result
         position: row.get(0).map_err(|_| DAMAGED)?,
         recorded: row.get(2).map_err(|_| DAMAGED)?,
         turn,
+    })
+}
+
+/// The turn in `row` without the parts in its chunks, and without its journal.
+fn decode_head(row: &Row<'_>) -> Result<StoredTurn> {
+    Ok(StoredTurn {
+        position: row.get(0)?,
+        recorded: row.get(2)?,
+        turn: body(row)?.1,
     })
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
-use chatalog_domain::{Metadata, Receipt};
+use chatalog_domain::{Receipt, SessionRecord, Totals};
 use chatalog_ports::{
     ChatEdit, LockedSession, SessionChange, SessionWriter, StoreError, StoreErrorKind,
 };
@@ -14,7 +14,7 @@ use rusqlite::Connection;
 use tokio::runtime::Handle;
 
 use super::connection_cache::ConnectionCache;
-use super::{edit, records};
+use super::{edit, records, turns};
 
 /// Holds the lock as an open transaction, which is rolled back if the connection is dropped.
 struct Writer {
@@ -25,7 +25,7 @@ struct Writer {
 }
 
 enum Stage {
-    Locked(Connection, Metadata),
+    Locked(Connection, Box<SessionRecord>),
     Committed(Connection, Receipt),
     Closed,
 }
@@ -42,7 +42,7 @@ pub(super) fn lock(
         writer: Box::new(Writer {
             path: path.to_owned(),
             cache,
-            stage: Stage::Locked(connection, record.metadata.clone()).into(),
+            stage: Stage::Locked(connection, Box::new(record.clone())).into(),
         }),
         record,
     })
@@ -57,26 +57,29 @@ impl Writer {
 
 #[async_trait]
 impl SessionWriter for Writer {
-    async fn prepare(&mut self, edit: ChatEdit) -> Result<(), StoreError> {
+    async fn prepare(&mut self, edit: ChatEdit) -> Result<Totals, StoreError> {
         let stage = self.take_stage();
-        self.stage = blocking(self.path.clone(), move |_| {
+        let totals;
+        (self.stage, totals) = blocking(self.path.clone(), move |_| {
             let Stage::Locked(connection, _) = &stage else {
                 return Err(Failure::Refused(StoreErrorKind::Unavailable));
             };
             edit::apply(connection, &edit)?;
-            Ok(stage.into())
+            let totals = turns::totals(connection)?;
+            records::TOTALS.write(connection, &totals)?;
+            Ok((stage.into(), totals))
         })
         .await?;
-        Ok(())
+        Ok(totals)
     }
 
     async fn commit(&mut self, change: SessionChange) -> Result<(), StoreError> {
         let stage = self.take_stage();
         self.stage = blocking(self.path.clone(), move |_| {
-            let Stage::Locked(connection, metadata) = stage else {
+            let Stage::Locked(connection, old) = stage else {
                 return Err(Failure::Refused(StoreErrorKind::Unavailable));
             };
-            records::write_session(&connection, &change.record, &metadata)?;
+            records::write_session(&connection, &change.record, Some(&old))?;
             records::RECEIPT.write(&connection, &change.receipt)?;
             edit::apply(&connection, &change.edit)?;
             connection.execute_batch("COMMIT")?;

@@ -114,6 +114,16 @@ impl Schema {
         Ok(connection)
     }
 
+    /// Opens a database of another data directory for reading, and leaves no trace there.
+    pub(crate) fn open_foreign(&self, path: &Path) -> Result<Connection> {
+        if !path.is_file() {
+            return Err(Failure::Refused(StoreErrorKind::Missing));
+        }
+        let connection = chatalog_sqlite_support::foreign::open_without_trace(path)?;
+        self.check_version(&connection, Access::Read)?;
+        Ok(connection)
+    }
+
     /// Prepares a cached write connection for reuse. Checks the version again, since a newer build
     /// may have migrated the file.
     pub(crate) fn reuse(&self, mut connection: Connection, wait: Duration) -> Result<Connection> {

@@ -12,7 +12,7 @@ use chatalog_sqlite_support::codec::to_json;
 use chatalog_sqlite_support::sql::{begin_write, execute, exists, select};
 use rusqlite::Connection;
 
-use super::texts;
+use super::{texts, usage};
 
 /// How much text one transaction erases by each way, and how many pages it merges.
 const SECURE_BYTES: usize = 256 << 10;
@@ -37,8 +37,12 @@ pub(super) fn queue(index: &Connection, (session, storage): &(String, String)) -
                WHERE chat = (SELECT id FROM chats WHERE session_uri = ? AND storage = ?) RETURNING document";
     let documents = select(index, sql, [session, storage], |row| Ok(row.get(0)?))?;
     queue_unused(index, documents)?;
-    let sql = "DELETE FROM chats WHERE session_uri = ? AND storage = ?";
-    execute(index, sql, [session, storage]).map(drop)
+    let sql = "DELETE FROM chats WHERE session_uri = ? AND storage = ? RETURNING id";
+    let mut spendings = usage::Changes::new(index);
+    for chat in select(index, sql, [session, storage], |row| Ok(row.get(0)?))? {
+        spendings.remove(chat, i64::MIN..i64::MAX)?;
+    }
+    spendings.finish()
 }
 
 /// Removes those of these documents that no chat has, and queues their texts to be erased.
@@ -180,12 +184,15 @@ mod tests {
                 chat: ChatId::default_chat(),
                 start: Some(TurnOffset::of_turn(position)),
                 passages: vec![Passage {
+                    keys: Vec::new(),
                     turn: None,
                     text: words.collect(),
                 }],
             }
         };
         let page = IndexPage {
+            spent: Vec::new(),
+            rewound: None,
             chat: IndexedChat {
                 session: format!("a:/{name}").parse().unwrap(),
                 storage: StorageId::new(name),

@@ -1,9 +1,10 @@
-//! `search.db`: the FTS5 full-text index. It is a separate file, so indexing never blocks the
+//! `search.db`: the FTS5 full-text index, and the sums of tokens. It is a separate file, so indexing never blocks the
 //! catalog.
 
 mod erasure;
 mod ranking;
 mod texts;
+mod usage;
 mod writing;
 
 use std::collections::HashMap;
@@ -13,10 +14,11 @@ use std::thread;
 
 use async_trait::async_trait;
 use chatalog_domain::search::{Document, Term};
+use chatalog_domain::usage::UsageSum;
 use chatalog_domain::{SessionUri, StorageId, TurnOffset};
 use chatalog_ports::{
     ChangePosition, DocumentId, IndexProgress, IndexUpdate, IndexedChat, Ranked, SearchIndex,
-    StoreError, StoreErrorKind,
+    StoreError, StoreErrorKind, UsageSelection,
 };
 use chatalog_sqlite_support::sql::begin_write;
 use chatalog_sqlite_support::{Result, blocking};
@@ -151,6 +153,10 @@ impl SearchIndex for SqliteSearch {
         .await
     }
 
+    async fn present(&self, terms: Vec<Term>) -> Result<Vec<Term>, StoreError> {
+        self.view(move |view| ranking::present(view, terms)).await
+    }
+
     async fn rank(&self, terms: Vec<Term>) -> Result<Vec<Ranked>, StoreError> {
         self.view(move |view| ranking::rank(view, &terms)).await
     }
@@ -168,6 +174,10 @@ impl SearchIndex for SqliteSearch {
             groups.iter().map(group).collect()
         })
         .await
+    }
+
+    async fn usage(&self, selection: UsageSelection) -> Result<Vec<UsageSum>, StoreError> {
+        self.view(move |view| usage::sums(view, &selection)).await
     }
 
     async fn release(&self) -> Result<(), StoreError> {
@@ -215,7 +225,7 @@ fn reset(path: &Path, position: &ChangePosition) -> Result<()> {
     let transaction = begin_write(&mut connection)?;
     transaction.execute_batch(
         "DELETE FROM progress; DELETE FROM chats; DELETE FROM documents; DELETE FROM texts;
-         DELETE FROM chat_documents; DELETE FROM erasures;
+         DELETE FROM chat_documents; DELETE FROM erasures; DELETE FROM spendings; DELETE FROM usage;
          INSERT INTO words (words) VALUES ('delete-all')",
     )?;
     transaction.execute(

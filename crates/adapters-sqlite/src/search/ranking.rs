@@ -72,6 +72,17 @@ pub(super) fn rank(index: &Connection, terms: &[Term]) -> Result<Vec<Ranked>> {
     scored.into_iter().map(ranked).collect()
 }
 
+pub(super) fn present(index: &Connection, terms: Vec<Term>) -> Result<Vec<Term>> {
+    let sql = "SELECT 1 FROM words CROSS JOIN documents ON id = words.rowid WHERE words MATCH ?";
+    let (mut select, mut present) = (index.prepare(sql)?, Vec::new());
+    for term in terms {
+        if select.exists([expression(&term)])? {
+            present.push(term);
+        }
+    }
+    Ok(present)
+}
+
 /// Whether the index is large and most of its documents match. Scoring such a term would dominate
 /// the search time and barely change the ranking.
 fn is_common_term(index: &Connection, expression: &str) -> Result<bool> {

@@ -16,6 +16,8 @@ CREATE TABLE chats (
     revision INTEGER NOT NULL,
     fingerprint INTEGER,
     rest INTEGER,
+    -- The name of the session's main folder.
+    project TEXT,
     UNIQUE (session_uri, storage)
 ) STRICT;
 
@@ -43,3 +45,34 @@ CREATE INDEX chats_by_document ON chat_documents (document);
 
 -- The documents of removed chats. They are found no more, but are still in `texts` and `words`.
 CREATE TABLE erasures (id INTEGER PRIMARY KEY) STRICT;
+
+-- What each turn spent. A rewound turn is at -1. Copies of a turn have the same keys.
+CREATE TABLE spendings (
+    chat INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    key INTEGER NOT NULL,
+    quarter INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    input INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    cache_write_hour INTEGER NOT NULL,
+    PRIMARY KEY (chat, position, key)
+) STRICT, WITHOUT ROWID;
+
+-- Of the spendings with one key, the first in this index counts.
+CREATE INDEX spendings_by_key ON spendings (key, quarter);
+
+-- The sums of the spendings that count.
+CREATE TABLE usage (
+    quarter INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    chat INTEGER NOT NULL,
+    input INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    cache_write_hour INTEGER NOT NULL,
+    PRIMARY KEY (quarter, model, chat)
+) STRICT, WITHOUT ROWID;

@@ -64,6 +64,14 @@ fn read_text(index: &Connection, id: i64) -> Result<Text> {
 }
 
 fn words(passages: &[Passage]) -> String {
-    let passages: Vec<_> = passages.iter().map(|it| indexable(&it.text)).collect();
-    passages.join(BOUNDARY)
+    let keys = passages
+        .iter()
+        .flat_map(|it| &it.keys)
+        .map(|it| it.as_str().into());
+    let texts: Vec<_> = passages
+        .iter()
+        .map(|it| indexable(&it.text))
+        .chain(keys)
+        .collect();
+    texts.join(BOUNDARY)
 }

@@ -10,7 +10,7 @@ use chatalog_sqlite_support::sql::{execute, select};
 use rusqlite::{Connection, Row};
 use twox_hash::XxHash64;
 
-use super::{erasure, texts};
+use super::{erasure, texts, usage};
 
 /// The start of a chat's titles.
 const TITLES: i64 = -1;
@@ -18,6 +18,7 @@ const TITLES: i64 = -1;
 /// Returns `false` if a page expects another progress. The caller must then roll back.
 pub(super) fn apply(index: &Connection, update: &IndexUpdate) -> Result<bool> {
     let (mut chats, mut replaced) = (Vec::new(), Vec::new());
+    let mut spendings = usage::Changes::new(index);
     for page in &update.pages {
         let Some(chat) = replace_progress(index, page)? else {
             return Ok(false);
@@ -25,8 +26,10 @@ pub(super) fn apply(index: &Connection, update: &IndexUpdate) -> Result<bool> {
         if page.expected.is_some() {
             replaced.extend(unlink_replaced(index, chat, page)?);
         }
+        spendings.apply(chat, page)?;
         chats.push(chat);
     }
+    spendings.finish()?;
     // The words are added together, because FTS5 writes a segment before most other statements.
     for (page, chat) in update.pages.iter().zip(chats) {
         for document in &page.documents {
@@ -52,6 +55,15 @@ pub(super) fn apply(index: &Connection, update: &IndexUpdate) -> Result<bool> {
     for (session, time) in &update.times {
         let sql = "UPDATE documents SET modified_time = ?2 WHERE session_uri = ?1 AND modified_time <> ?2";
         execute(index, sql, (session.to_string(), time.as_millis()))?;
+    }
+    for (session, project) in &update.projects {
+        let sql = "UPDATE chats SET project = ?2 WHERE session_uri = ?1 AND project IS NOT ?2";
+        execute(index, sql, (session.to_string(), project))?;
+    }
+    for (chat, fingerprint) in &update.fingerprints {
+        let (session, storage) = key(chat);
+        let sql = "UPDATE chats SET fingerprint = ? WHERE session_uri = ? AND storage = ?";
+        execute(index, sql, (fingerprint.0, session, storage))?;
     }
     Ok(true)
 }
@@ -95,7 +107,7 @@ fn replace_progress(index: &Connection, page: &IndexPage) -> Result<Option<i64>>
         fingerprint,
         rest,
     } = page.progress;
-    let sql = "INSERT INTO chats VALUES (NULL, ?1, ?2, ?3, ?4, ?5)
+    let sql = "INSERT INTO chats VALUES (NULL, ?1, ?2, ?3, ?4, ?5, NULL)
                ON CONFLICT DO UPDATE SET revision = ?3, fingerprint = ?4, rest = ?5 RETURNING id";
     let values = (
         session,

@@ -50,6 +50,8 @@ pub(crate) struct IncrementalRead<S> {
     /// How many of the subagents from before the bookmark still exist.
     earlier_subagents: usize,
     read_subagents: usize,
+    /// The subagents that this read has not skipped.
+    opened_subagents: Vec<String>,
     /// The subagents that this read has added to the next bookmark.
     added_subagents: Vec<String>,
 }
@@ -235,7 +237,14 @@ impl<S: Default + Serialize + DeserializeOwned> IncrementalRead<S> {
             .map_or(Status::New, |it| it.subagents.status(id, files));
         self.earlier_subagents += usize::from(!matches!(status, Status::New));
         self.needs_full_read |= matches!(status, Status::ChangedAndDependent);
-        self.needs_full_read || matches!(status, Status::Unchanged)
+        let skips = self.needs_full_read || matches!(status, Status::Unchanged);
+        self.opened_subagents
+            .extend((!skips).then(|| id.to_owned()));
+        skips
+    }
+
+    pub(crate) fn opened_subagents(&self) -> &[String] {
+        &self.opened_subagents
     }
 
     /// Records a subagent that was read, and adds its `own` facts to the `session`'s. Call this after

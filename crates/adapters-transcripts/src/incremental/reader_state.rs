@@ -51,12 +51,17 @@ pub(crate) fn decode_all<T: DeserializeOwned>(known: &[SourceRecord]) -> impl It
     states.filter_map(|state| serde_json::from_str(state).ok())
 }
 
-/// Builds the stored text: the reader's version and state, then any bookmark on a second line.
-pub(crate) fn join(version: u32, state: &str, bookmark: Option<String>) -> String {
+/// Names a reader's version and whether it keeps originals. A change to either has every file read in full.
+pub(crate) fn edition(version: u32, keeps_originals: bool) -> String {
+    format!("{version}{}", if keeps_originals { "k" } else { "" })
+}
+
+/// Builds the stored text: the reader's edition and state, then any bookmark on a second line.
+pub(crate) fn join(edition: &str, state: &str, bookmark: Option<String>) -> String {
     match bookmark {
-        Some(bookmark) => format!("{version} {state}\n{bookmark}"),
+        Some(bookmark) => format!("{edition} {state}\n{bookmark}"),
         None if state.is_empty() => String::new(),
-        None => format!("{version} {state}"),
+        None => format!("{edition} {state}"),
     }
 }
 
@@ -67,9 +72,9 @@ pub(crate) fn split(text: &str) -> (&str, Option<&str>) {
     lines.map_or((rest, None), |(state, bookmark)| (state, Some(bookmark)))
 }
 
-/// Returns the records, with any state that another version of the reader saved cleared.
-pub(crate) fn of_version(known: &[SourceRecord], version: u32) -> Cow<'_, [SourceRecord]> {
-    let start = format!("{version} ");
+/// Returns the records, with any state that another edition of the reader saved cleared.
+pub(crate) fn of_edition<'a>(known: &'a [SourceRecord], edition: &str) -> Cow<'a, [SourceRecord]> {
+    let start = format!("{edition} ");
     let mut known = Cow::from(known);
     for at in 0..known.len() {
         if !known[at].reader_state.is_empty() && !known[at].reader_state.starts_with(&start) {
@@ -94,11 +99,11 @@ mod tests {
         let known = [SourceRecord {
             id: "a".parse().unwrap(),
             fingerprint: Fingerprint(0),
-            reader_state: join(5, "a state", Some("a bookmark".into())),
+            reader_state: join("5", "a state", Some("a bookmark".into())),
             is_session: true,
         }];
-        let own = of_version(&known, 5);
+        let own = of_edition(&known, "5");
         assert_eq!(split(&own[0].reader_state), ("a state", Some("a bookmark")));
-        assert_eq!(split(&of_version(&known, 51)[0].reader_state), ("", None));
+        assert_eq!(split(&of_edition(&known, "5k")[0].reader_state), ("", None));
     }
 }

@@ -113,6 +113,10 @@ impl SourceFile {
         Timestamp::from_millis(self.modified.as_millis().try_into().unwrap_or(i64::MAX))
     }
 
+    pub(crate) fn modified_nanos(&self) -> u64 {
+        self.modified.as_nanos().try_into().unwrap_or(u64::MAX)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.size == 0
     }

@@ -11,8 +11,9 @@ use chatalog_ports::{Reading, SourceRecord};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::format::{Format, SourceFiles};
 use crate::problems::ReadProblems;
-use crate::source::{self, Format, SourceFiles};
+use crate::reading;
 use crate::spill::Spill;
 pub(crate) use outline::{outline, tokens};
 
@@ -56,8 +57,8 @@ pub(crate) fn with(mut record: Value, more: Value) -> Value {
 pub(crate) fn read(files: &impl SourceFiles, bookmark: Option<&str>) -> Option<Reading> {
     let spill = Spill::new(&std::env::temp_dir());
     let mut reading = match bookmark {
-        Some(bookmark) => source::read_tail(files, bookmark, spill.clone())?,
-        None => source::read(files, spill.clone()).unwrap(),
+        Some(bookmark) => reading::read_tail(files, bookmark, spill.clone(), None)?,
+        None => reading::read(files, spill.clone()).unwrap(),
     };
     let subagents = reading
         .transcript

@@ -98,7 +98,7 @@ impl Chats {
         self.store_edits(chat, new).await.and(Ok(true))
     }
 
-    async fn store_edits(
+    pub(crate) async fn store_edits(
         &self,
         chat: &ChatRef,
         new: Vec<(FileEditSummary, Item)>,

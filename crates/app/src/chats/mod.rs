@@ -2,21 +2,23 @@
 
 mod backing;
 mod conversation;
+mod excerpt;
 mod export;
 mod handoff;
 mod history;
 mod items;
 mod log;
-mod markdown;
 mod membership;
 mod merge_session;
 pub(crate) mod merging;
+pub(crate) mod originals;
 mod outline;
 mod reading;
 #[cfg(test)]
 mod tests;
 mod truncation;
 mod turns;
+pub(crate) mod writer;
 
 use std::sync::Arc;
 
@@ -25,9 +27,11 @@ use chatalog_domain::{
 };
 use chatalog_ports::{ChatEdit, ChatStore, Clock, Ids, LockWait, Ports, TurnScope};
 
-pub use self::conversation::{Conversation, UnreadableChat};
-pub use self::export::{Export, ExportFormat};
+pub use self::conversation::{Conversation, RewoundTurn, UnreadableChat};
+pub use self::excerpt::ReadOptions;
+pub use self::export::{Export, ExportFormat, ExportOptions};
 pub use self::membership::NewChat;
+pub(crate) use self::merge_session::UriMap;
 pub use self::outline::ChatOutline;
 pub(crate) use self::truncation::Subagents;
 pub use self::turns::{TurnPage, TurnQuery};

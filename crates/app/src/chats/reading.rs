@@ -5,8 +5,7 @@ use chatalog_domain::{
 };
 use chatalog_ports::{CatalogEntry, StoredChat, TurnScope};
 
-use super::conversation::started;
-use super::{Chats, Conversation, TurnQuery};
+use super::Chats;
 use crate::store::ChatRef;
 use crate::{Error, Result};
 
@@ -47,53 +46,6 @@ impl Chats {
             }
         }
         Ok(chats)
-    }
-
-    /// Reads all chats of the linked session, or just the one that the link names. With a `page`,
-    /// reads only what [`Conversation::page`] would keep.
-    pub(crate) async fn conversation(
-        &self,
-        link: &SessionLink,
-        page: Option<TurnQuery>,
-    ) -> Result<Conversation> {
-        let (entry, first, mut further) = self.linked_chats(link).await?;
-
-        // The turn after the page shows that the page's last turn is not the running one.
-        let scope = page
-            .as_ref()
-            .map_or(TurnScope::Current, |page| TurnScope::Last {
-                limit: page
-                    .limit
-                    .max(1)
-                    .saturating_add(u32::from(page.before < u32::MAX)),
-                before: page.before.saturating_add(1),
-            });
-        let stored = self.store.read_chat(&first, scope).await?;
-        let earlier = stored.turns.first().and_then(|it| it.position).unwrap_or(0);
-        let mut chat = self.with_queue(&first, stored).await?;
-        if page.as_ref().is_some_and(|page| page.before < u32::MAX) {
-            // Only the last turn tells whether an imported chat is running.
-            let name = ChatRef::new(link.session(), &chat.id);
-            chat.activity = self.window(&name, 1, u32::MAX).await?.1.activity;
-        }
-        let mut conversation = Conversation {
-            chats: vec![chat],
-            session: self.listing.row(entry).await,
-            earlier_turns: earlier as usize,
-            unreadable_chats: Vec::new(),
-        };
-        if let Some(page) = &page {
-            let before = page.before.saturating_sub(earlier);
-            conversation = conversation.page(page.clone().before(before));
-        }
-        while let Some(at) = further.iter().position(|entry| {
-            let mut parents = conversation.chats.iter();
-            page.is_none() || parents.any(|parent| started(parent, entry.origin.as_ref()))
-        }) {
-            let entry = further.remove(at);
-            conversation.add(entry.id, self.read(&entry.storage).await);
-        }
-        Ok(conversation)
     }
 
     /// The linked session, the database of the linked chat, and the further chats if the link names none.

@@ -254,7 +254,9 @@ async fn a_page_equals_that_page_of_the_whole_conversation() {
     for limit in [0, 1, 2, 9, u32::MAX] {
         for before in [0, 1, 3, 4, 9, u32::MAX] {
             let page = TurnQuery::last(limit).before(before);
-            let read = handles.conversation_page(&link, page.clone()).await;
+            let read = handles
+                .conversation_with(&link, ReadOptions::new().page(page.clone()))
+                .await;
             assert_eq!(read.unwrap(), whole.clone().page(page), "{limit} {before}");
         }
     }
@@ -271,7 +273,9 @@ async fn the_last_page_reads_only_its_own_turns() {
     let mut ports = store.ports();
     ports.storage.chats = std::sync::Arc::new(chats);
     let (handles, link) = (App::new(&ports).handles, record().envelope.session.link());
-    let read = handles.conversation_page(&link, TurnQuery::last(1)).await;
+    let read = handles
+        .conversation_with(&link, ReadOptions::new().page(TurnQuery::last(1)))
+        .await;
     assert_eq!(chat_ids(&read.unwrap()), ["default"]);
 }
 
@@ -325,7 +329,10 @@ async fn an_export_in_pieces_is_the_same_as_the_whole_conversation() {
         (ExportFormat::Markdown, whole.markdown().to_string()),
         (ExportFormat::Json, serde_json::to_string(&whole).unwrap()),
     ] {
-        let (mut export, mut pieces) = (handles.export(&link, format).await.unwrap(), Vec::new());
+        let (mut export, mut pieces) = (
+            handles.export(&link, format.into()).await.unwrap(),
+            Vec::new(),
+        );
         while let Some(piece) = export.next_piece().await.unwrap() {
             pieces.push(piece);
         }

@@ -5,6 +5,7 @@ mod handoff;
 mod items;
 mod live;
 mod recording;
+mod revival;
 mod session;
 
 use std::fmt;
@@ -14,10 +15,10 @@ use chatalog_domain::{ChatId, SessionLink, SessionUri};
 
 pub use self::live::Sent;
 pub use self::recording::{Recorded, Recording};
-use crate::chats::{Chats, Conversation, Export, ExportFormat, TurnQuery};
+use crate::chats::{Chats, Conversation, Export, ExportOptions, ReadOptions};
 use crate::deletion::Deletion;
 use crate::listing::Listing;
-use crate::live::{Queue, Recorder, Subscriptions};
+use crate::live::{Queue, Recorder, Subscriptions, Transcripts};
 use crate::sessions::{NewSession, Sessions};
 use crate::store::{ChatRef, Store};
 use crate::{Result, Saved};
@@ -32,6 +33,7 @@ pub struct Handles {
     pub(crate) recorder: Arc<Recorder>,
     pub(crate) subscriptions: Arc<Subscriptions>,
     pub(crate) queue: Arc<Queue>,
+    pub(crate) transcripts: Arc<Transcripts>,
 }
 
 /// A handle on one session. It holds no state and no file, so it is cheap to make and to keep.
@@ -69,21 +71,21 @@ impl Handles {
 
     /// Reads all chats of the linked session, or just the one that the link names.
     pub async fn conversation(&self, link: &SessionLink) -> Result<Conversation> {
-        self.chats.conversation(link, None).await
+        self.chats.conversation(link, ReadOptions::new()).await
     }
 
     /// Starts rendering what [`conversation`](Self::conversation) would read.
-    pub async fn export(&self, link: &SessionLink, format: ExportFormat) -> Result<Export> {
-        self.chats.export(link, format).await
+    pub async fn export(&self, link: &SessionLink, options: ExportOptions) -> Result<Export> {
+        self.chats.export(link, options).await
     }
 
-    /// Reads one page of the linked chat's turns, and the subagents that those turns started.
-    pub async fn conversation_page(
+    /// Reads the turns that the options choose.
+    pub async fn conversation_with(
         &self,
         link: &SessionLink,
-        page: TurnQuery,
+        options: ReadOptions,
     ) -> Result<Conversation> {
-        self.chats.conversation(link, Some(page)).await
+        self.chats.conversation(link, options).await
     }
 }
 

@@ -6,10 +6,11 @@ use chatalog_domain::{
 
 use super::{ChatHandle, Session};
 use crate::chats::{ChatOutline, Conversation, NewChat};
+use crate::listing::only_chat;
 use crate::live::SessionSubscription;
 use crate::sessions::SessionUpdate;
 use crate::store::ChatRef;
-use crate::{DeleteOutcome, Error, Result, Saved, WriteOutcome};
+use crate::{DeleteOutcome, Result, Saved, WriteOutcome};
 
 impl Session {
     /// The session's identity.
@@ -137,20 +138,8 @@ impl Session {
 
     /// The chat whose id is `fragment`, or the only one whose id starts or ends with it.
     pub async fn find_chat(&self, fragment: &str) -> Result<ChatHandle> {
-        let wanted: ChatId = fragment.parse()?;
         let ids = self.chats().await?.into_iter().map(|chat| chat.id);
-        let is_like =
-            |id: &ChatId| id.as_str().starts_with(fragment) || id.as_str().ends_with(fragment);
-        let matches: Vec<_> = ids.filter(is_like).collect();
-        match matches.as_slice() {
-            all if all.contains(&wanted) => Ok(self.chat(wanted)),
-            [only] => Ok(self.chat(only.clone())),
-            [] => Err(Error::no_chat(&self.uri, &wanted)),
-            _ => Err(Error::AmbiguousChat {
-                reference: fragment.to_owned(),
-                matches,
-            }),
-        }
+        Ok(self.chat(only_chat(&self.uri, fragment, ids)?))
     }
 
     /// Adds a peer chat after the others.

@@ -5,7 +5,9 @@
 
 mod batch;
 mod hook;
+mod missing;
 mod new_session;
+mod originals;
 mod pipeline;
 mod refresh;
 mod report;
@@ -20,7 +22,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chatalog_domain::{Problem, ProviderId, SessionUri};
+use chatalog_domain::{Problem, ProviderId, SessionUri, Title};
 use chatalog_ports::{
     BackedChat, Candidate, Catalog, ChatStore, Clock, ImportCache, ImportGuard, LockWait,
     Membership, Ports, SessionStore, SourceRecord, StoreErrorKind, Tombstones, TranscriptSource,
@@ -57,6 +59,8 @@ struct Import<'a> {
     tally: &'a Tally<'a>,
     /// Whether to read only the conversations that back a chat already.
     known_only: bool,
+    /// Whether to look for the transcripts of chats that no import has seen.
+    is_thorough: bool,
     new_documents: NewDocuments,
 }
 
@@ -77,6 +81,7 @@ pub struct Importer {
     clock: Arc<dyn Clock>,
     hook: Option<Arc<dyn ImportHook>>,
     cores: fn() -> usize,
+    machine: Option<Title>,
 }
 
 impl Importer {
@@ -104,6 +109,7 @@ impl Importer {
             clock: ports.clock.clone(),
             hook: None,
             cores: ports.cores,
+            machine: ports.machine.clone(),
         }
     }
 
@@ -129,6 +135,7 @@ impl Importer {
                 importer: self,
                 tally: &tally,
                 known_only: options.known_only,
+                is_thorough: !options.skips_verification,
                 new_documents: NewDocuments::default(),
             };
             let transcripts = Box::pin(import.read_transcripts(sources));
@@ -217,10 +224,11 @@ impl Import<'_> {
         let known: Arc<[SourceRecord]> =
             self.importer.import_cache.sources(&provider).await?.into();
         let discovery = source.discover(Arc::clone(&known)).await;
+        let known: HashMap<_, _> = known.iter().map(|record| (&record.id, record)).collect();
+        self.note_missing(&provider, &known, &discovery).await?;
         self.tally.searched(&provider, discovery.locations);
         self.tally.problems(discovery.problems);
 
-        let known: HashMap<_, _> = known.iter().map(|record| (&record.id, record)).collect();
         let (mut changed, mut joined) = (Vec::new(), Vec::new());
         for candidate in discovery.candidates {
             let record = known.get(&candidate.id);

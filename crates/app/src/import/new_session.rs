@@ -1,16 +1,17 @@
 //! Staging a conversation that the catalog does not know.
 
-use chatalog_domain::search::Document;
 use chatalog_domain::{
     Backing, ChatEntry, ChatId, ChatList, ChatRecord, Envelope, Registration, Revision,
-    SessionRecord, SessionUri, StorageId, StoredTurn, Title, keys,
+    SessionRecord, SessionTotals, SessionUri, StorageId, StoredTurn, Title, keys,
 };
 use chatalog_ports::{Batch, ChatEdit, NewDatabase, NewEntry, Reading, StoredChat};
 
-use super::Import;
 use super::subagents::{Links, subagent_record};
+use super::{Import, originals};
 use crate::Result;
 use crate::chats::merging::Merger;
+use crate::chats::originals::Keeper;
+use crate::chats::writer::ChatWriter;
 use crate::store::PAGE_BYTES;
 
 impl Import<'_> {
@@ -26,6 +27,7 @@ impl Import<'_> {
         let importer = self.importer;
         let mut transcript = std::mem::take(&mut reading.transcript);
         transcript.ignore_times_after(importer.clock.now().latest_plausible());
+        let read_turns = originals::read_turns(&transcript, reading);
         let merger = Merger {
             chat_store: &*importer.chat_store,
             spill: reading.spill.as_ref(),
@@ -46,10 +48,14 @@ impl Import<'_> {
             transcript.history,
         );
         merge.links = links.remove(&ChatId::default_chat()).unwrap_or_default();
-        let StoredChat {
-            record: mut chat,
-            turns,
-        } = merge.stage(batch).await?;
+        let (
+            StoredChat {
+                record: mut chat,
+                turns,
+            },
+            own,
+        ) = merge.stage(batch).await?;
+        let mut totals = SessionTotals::from([(ChatId::default_chat(), own)]);
         chat.reader_version = transcript.reader_version;
 
         let mut further = ChatList::default();
@@ -58,7 +64,8 @@ impl Import<'_> {
             let record = subagent_record(&envelope, session.provider(), &subagent);
             let mut merge = merger.new_chat(record, subagent.history);
             merge.links = links.remove(&subagent.chat).unwrap_or_default();
-            let StoredChat { record, turns } = merge.stage(batch).await?;
+            let (StoredChat { record, turns }, own) = merge.stage(batch).await?;
+            totals.insert(record.entry.id.clone(), own);
             // If the parent's transcript was deleted, a subagent is the only source of a title.
             chat.title = chat.title.or_else(|| record.title.clone());
             further.revision = Revision(1);
@@ -72,14 +79,26 @@ impl Import<'_> {
             }
         }
 
+        let mut writer = ChatWriter::staged(batch, &chat.entry.storage);
+        Box::pin(originals::keep(
+            Keeper::new(&mut writer, None),
+            reading,
+            &read_turns,
+        ))
+        .await?;
+        let rest = writer.into_rest();
+        importer.note_source(&mut transcript.metadata, reading.is_source_missing);
         let mut record = SessionRecord::new(envelope, transcript.metadata, chat);
         record.note_membership(further);
+        record.totals = totals;
         self.keep_documents(
             &record.default_chat,
             &turns,
             record.metadata.get(&keys::TITLE).as_ref(),
         );
-        let (database, entry) = importer.store.new_session(record, ChatEdit::turns(turns))?;
+        let (database, entry) = importer
+            .store
+            .new_session(record, ChatEdit { turns, ..rest })?;
         databases.push(database);
         batch.create(databases).await?;
         Ok(entry)
@@ -88,10 +107,7 @@ impl Import<'_> {
     /// Keeps a chat's documents for the index, if `turns` are all its turns.
     fn keep_documents(&self, chat: &ChatRecord, turns: &[StoredTurn], title: Option<&Title>) {
         if turns.first().is_some_and(|it| it.position == Some(0)) {
-            let mut documents = Vec::from_iter(Document::of_titles(chat, title));
-            documents.extend(Document::of_turns(&chat.entry.id, turns));
-            self.new_documents
-                .add(chat.entry.storage.clone(), documents);
+            self.new_documents.add(chat, turns, title);
         }
     }
 }

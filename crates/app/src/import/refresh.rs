@@ -44,6 +44,7 @@ impl Importer {
     ) -> Result<Option<Refreshed>> {
         let mut transcript = std::mem::take(&mut reading.transcript);
         transcript.ignore_times_after(self.clock.now().latest_plausible());
+        let read_turns = super::originals::read_turns(&transcript, reading);
         let mut locked = self.store.lock(session, LockWait::Full).await?;
         let target = locked.chat(chat).await?;
         let mut refreshed = Refreshed {
@@ -108,11 +109,16 @@ impl Importer {
         if is_outdated && refreshed.failures.is_empty() {
             chat.reader_version = version;
         }
-        if is_changed || is_outdated {
+        if chat.entry.id.is_default() {
+            self.note_source(&mut write.record().metadata, reading.is_source_missing);
+        }
+        let storage = chat.entry.storage.clone();
+        if is_changed || is_outdated || write.is_changed() {
             write.commit((chat, edit)).await?;
         } else {
             drop(write);
         }
+        Box::pin(self.keep_originals(&storage, reading, &read_turns)).await?;
         if hides {
             self.deletion.exclude(session, HOUSEKEEPING).await?;
         }
@@ -173,6 +179,7 @@ async fn refresh_subagent<'a>(
         write.add_subagent(merge).await?;
         return Ok((write, None));
     };
+    let is_counted = session.totals.contains_key(&entry.id);
     let started = async {
         let stored = merger
             .chat_store
@@ -192,7 +199,11 @@ async fn refresh_subagent<'a>(
     };
     merge.links = links;
     Ok(match write.merge(merge).await? {
-        (write, Ok((chat, edit))) if chat == stored && edit == ChatEdit::default() => (write, None),
+        (write, Ok((chat, edit)))
+            if is_counted && chat == stored && edit == ChatEdit::default() =>
+        {
+            (write, None)
+        }
         (write, Ok(result)) => (write.update_subagent(result).await?, None),
         (write, Err(error)) => (write, Some(error)),
     })

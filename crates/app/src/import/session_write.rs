@@ -1,6 +1,6 @@
 //! Writing merges into a stored session, whose row is marked dirty only once something differs.
 
-use chatalog_domain::{ChatEntry, ChatRecord, SessionRecord};
+use chatalog_domain::{ChatEntry, ChatRecord, SessionRecord, SessionTotals};
 use chatalog_ports::{Batch, ChatEdit, NewDatabase};
 
 use crate::chats::merging::Merge;
@@ -14,6 +14,8 @@ pub(super) struct SessionWrite<'a> {
     batch: Option<Box<dyn Batch>>,
     /// The entries of the subagents that were written or created.
     entries: Vec<ChatEntry>,
+    /// The totals of those that were created.
+    totals: SessionTotals,
 }
 
 enum Stage<'a> {
@@ -31,6 +33,7 @@ impl<'a> SessionWrite<'a> {
             stage: Stage::Locked(Box::new(locked)),
             batch: None,
             entries: Vec::new(),
+            totals: SessionTotals::new(),
         }
     }
 
@@ -82,8 +85,9 @@ impl<'a> SessionWrite<'a> {
             None => self.store.begin_batch().await?,
         };
         let batch = &**self.batch.insert(batch);
-        let chat = merge.stage(batch).await?;
+        let (chat, totals) = merge.stage(batch).await?;
         self.entries.push(chat.record.entry.clone());
+        self.totals.insert(chat.record.entry.id.clone(), totals);
         Ok(batch
             .create(vec![NewDatabase::Chat(Box::new(chat))])
             .await?)
@@ -98,6 +102,7 @@ impl<'a> SessionWrite<'a> {
         if !self.entries.is_empty() {
             dirty.put_chats(&self.entries).await?;
         }
+        dirty.record().totals.extend(self.totals);
         dirty.write_chat(chat, edit).await?;
         dirty.commit().await?.require_listed()?;
         if let Some(batch) = self.batch {

@@ -14,7 +14,7 @@ use chatalog_ports::{Catalog, CatalogEntry, ChangeLog, Clock, Ports};
 use futures_util::future::{OptionFuture, join};
 
 pub use self::feed::{ChangeFeed, SessionEvent};
-pub(crate) use self::lookup::only_match;
+pub(crate) use self::lookup::{only_chat, only_match};
 use crate::Result;
 use crate::store::Store;
 

@@ -9,10 +9,11 @@ use chatalog_domain::{
 };
 use chatalog_ports::AgentErrorKind::{NoHistory, NotConfigured, RunningElsewhere};
 use chatalog_ports::{
-    Agent, AgentError, AgentRuntime, Candidate, ChatEdit, ChatStore, Clock, HostAgents,
-    ImportCache, Launch, Opening, Ports, Reading, TranscriptSource, TurnScope,
+    Agent, AgentError, AgentRuntime, ChatEdit, ChatStore, Clock, HostAgents, Launch, Opening,
+    Ports, Reading, TurnScope,
 };
 
+use super::transcripts::{Found, TranscriptState, Transcripts};
 use crate::chats::Chats;
 use crate::chats::merging::Merger;
 use crate::store::{ChatRef, Store};
@@ -36,8 +37,7 @@ pub(crate) struct Continuation {
     store: Arc<Store>,
     chats: Arc<Chats>,
     chat_store: Arc<dyn ChatStore>,
-    import_cache: Arc<dyn ImportCache>,
-    sources: Vec<Arc<dyn TranscriptSource>>,
+    pub(crate) transcripts: Arc<Transcripts>,
     runtime: Option<Arc<dyn AgentRuntime>>,
     host_agents: Option<Arc<dyn HostAgents>>,
     clock: Arc<dyn Clock>,
@@ -46,11 +46,10 @@ pub(crate) struct Continuation {
 impl Continuation {
     pub(crate) fn new(ports: &Ports, store: Arc<Store>, chats: Arc<Chats>) -> Self {
         Self {
+            transcripts: Arc::new(Transcripts::new(ports, store.clone())),
             store,
             chats,
             chat_store: ports.storage.chats.clone(),
-            import_cache: ports.storage.import_cache.clone(),
-            sources: ports.sources.clone(),
             runtime: ports.agents.clone(),
             host_agents: ports.host_agents.clone(),
             clock: ports.clock.clone(),
@@ -108,32 +107,22 @@ impl Continuation {
         self.runtime.as_deref().ok_or_else(missing)
     }
 
-    /// Finds a conversation's transcript. Also returns whether it has changed since the last
-    /// import.
-    async fn transcript(&self, backing: &Backing) -> Result<Option<(Candidate, bool)>> {
-        let Backing { provider, id } = backing;
-        let Some(source) = self.sources.iter().find(|it| it.provider() == *provider) else {
-            return Ok(None);
-        };
-        let known: Arc<[_]> = self.import_cache.sources(provider).await?.into();
-        let record = known.iter().find(|it| it.id == *id);
-        let imported = record.map(|it| it.fingerprint);
-        let mut candidates = source.discover(known).await.candidates.into_iter();
-        Ok(candidates.find(|it| it.id == *id).map(|it| {
-            let has_changed = Some(it.fingerprint) != imported;
-            (it, has_changed)
-        }))
-    }
-
     /// Returns a chat's last turn and record as they would be after an import. No import is run.
     pub(crate) async fn latest(
         &self,
         record: &ChatRecord,
     ) -> Result<(Option<StoredTurn>, ChatRecord)> {
+        let found = self.transcripts.find(record.entry.backing.as_ref()).await?;
+        self.latest_with(record, &found).await
+    }
+
+    async fn latest_with(
+        &self,
+        record: &ChatRecord,
+        found: &Found,
+    ) -> Result<(Option<StoredTurn>, ChatRecord)> {
         let mut reading = None;
-        if let Some(backing) = &record.entry.backing
-            && let Some((changed, true)) = self.transcript(backing).await?
-        {
+        if let Some(changed) = found.changed() {
             reading = changed.reader.read().await.ok();
         }
         let scope = TurnScope::Last {
@@ -173,12 +162,19 @@ impl Continuation {
         let chat = &chat_ref(record);
         let storage = &record.entry.storage;
         let folder = self.chats.folders(chat).await?.into_iter().next();
-        self.check_agent(provider(record), folder).await?;
         if self.has_host_agent(record) || self.store.is_leased(storage).await? {
-            return Ok(());
+            return Ok(self.check_agent(provider(record), folder).await?);
         }
+        let found = self.transcripts.find(record.entry.backing.as_ref()).await?;
+        match self.transcripts.state_of(record, &found).await? {
+            // A fork can go on with a brief.
+            TranscriptState::Lost
+                if matches!(record.entry.origin, Some(ChatOrigin::Fork { .. })) => {}
+            state => state.require(chat)?,
+        }
+        self.check_agent(provider(record), folder).await?;
         if record.entry.backing.is_some() {
-            let (last, record) = self.latest(record).await?;
+            let (last, record) = self.latest_with(record, &found).await?;
             if last.is_some_and(|last| !last.recorded && self.is_running(last.turn, record)) {
                 let reason = "another program is still running this conversation: \
                               its last turn is unfinished, and was active within 15 minutes";
@@ -281,7 +277,7 @@ impl Continuation {
     /// case if no agent has replied in the chat, and no transcript has that id.
     async fn has_placeholder_id(&self, record: &ChatRecord) -> Result<bool> {
         let backing = Backing::of(&record.session);
-        let is_imported = (self.sources.iter()).any(|it| it.provider() == backing.provider);
+        let is_imported = self.transcripts.source(&backing).is_some();
         if !is_imported || record.entry.backing.as_ref() != Some(&backing) {
             return Ok(false);
         }
@@ -289,7 +285,12 @@ impl Continuation {
         let stored = self.chat_store.read(storage, TurnScope::Current).await?;
         let mut parts = stored.turns.iter().flat_map(|it| &it.turn.response_parts);
         Ok(parts.all(|part| matches!(part, ResponsePart::Error { .. }))
-            && self.transcript(&backing).await?.is_none())
+            && self
+                .transcripts
+                .find(Some(&backing))
+                .await?
+                .candidate
+                .is_none())
     }
 
     async fn launch(&self, record: &ChatRecord, opening: Opening) -> Result<Box<dyn Agent>> {
@@ -324,7 +325,14 @@ impl Continuation {
             return Ok(None);
         };
         let source = ChatRef::new(&record.session, &id);
-        let (theirs, source) = self.latest(&self.current_record(&source).await?).await?;
+        let (source, found) = (
+            self.current_record(&source).await?,
+            self.transcripts.find(Some(&backing)).await?,
+        );
+        if self.transcripts.state_of(&source, &found).await? != TranscriptState::Available {
+            return Ok(None);
+        }
+        let (theirs, source) = self.latest_with(&source, &found).await?;
         let ours = self.store.last_turn(&record.entry.storage).await?;
         let is_fork_point = |last: &StoredTurn| last.turn.id == *turn_id;
         match (ours.filter(is_fork_point), theirs.filter(is_fork_point)) {

@@ -8,9 +8,11 @@ mod continuation;
 mod prompt;
 mod queue;
 mod recording;
+mod revival;
 mod subscription;
 #[cfg(test)]
 mod tests;
+mod transcripts;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -21,8 +23,11 @@ pub use prompt::Prompt;
 pub use queue::NewSubagent;
 pub(crate) use queue::{Accepted, Completion, Queue};
 pub(crate) use recording::{Feed, Recorder};
+pub use revival::{ReviveOptions, Revived};
 pub(crate) use subscription::Subscriptions;
 pub use subscription::{ChatEvent, SessionSubscription, Subscription, SubscriptionEvent};
+pub use transcripts::TranscriptState;
+pub(crate) use transcripts::Transcripts;
 
 /// How often to check what another process has done.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);

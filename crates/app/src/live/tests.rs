@@ -70,10 +70,11 @@ fn writable(mocks: &mut Mocks, failures: usize) -> Arc<Mutex<Vec<String>>> {
     mocks.sessions.expect_lock().returning(move |_, _| {
         let (mut writer, log) = (MockSessionWriter::new(), Arc::clone(&log));
         writer.expect_acknowledge().returning(|| Ok(()));
-        writer.expect_commit().returning(move |change| {
-            lock(&log).push(format!("{:?}", change.edit.turns));
+        writer.expect_commit().returning(|_| Ok(()));
+        writer.expect_prepare().returning(move |edit| {
+            lock(&log).push(format!("{:?}", edit.turns));
             if lock(&log).len() > failures {
-                Ok(())
+                Ok(chatalog_domain::Totals::default())
             } else {
                 Err(failure())
             }

@@ -11,6 +11,9 @@ use crate::{DataProblem, Error, Result};
 /// How many sessions one update covers: enough for one segment of the index.
 const BATCH_SIZE: usize = 256;
 
+/// How many sessions a search as typed waits for.
+const BRIEF_BATCH_SIZE: usize = 16;
+
 /// How many sessions are read at once.
 const CONCURRENT_READS: usize = 2;
 
@@ -41,29 +44,51 @@ impl Search {
 
     async fn follow_change_log(&self, new_documents: &NewDocuments) -> Result<Vec<DataProblem>> {
         let mut problems = Vec::new();
-        loop {
-            let written = match self.index.position().await? {
-                Some(from) => self
-                    .changes
-                    .written(&from, BATCH_SIZE)
-                    .await?
-                    .map(|it| (from, it)),
-                None => None,
-            };
-            // Without a position in this catalog's log, the index must be built again.
-            let Some((from, (changes, to))) = written else {
-                self.reset_index().await?;
-                continue;
-            };
-            if from == to {
-                return Ok(problems);
-            }
-            let update = Update::new(self, from, new_documents);
-            let unread = self.read_sessions(&update, changes).await?;
-            if update.finish(to).await? {
-                problems.extend(unread);
-            }
+        while self
+            .index_batch(new_documents, BATCH_SIZE, &mut problems)
+            .await?
+            > 0
+        {}
+        Ok(problems)
+    }
+
+    /// Indexes a few of the sessions that were written. Returns whether that was all of them.
+    pub(super) async fn update_briefly(&self, problems: &mut Vec<DataProblem>) -> Result<bool> {
+        Ok(self
+            .index_batch(&NewDocuments::default(), BRIEF_BATCH_SIZE, problems)
+            .await?
+            < BRIEF_BATCH_SIZE)
+    }
+
+    /// Returns 0 if the index was current, and otherwise the number of sessions or at least 1.
+    async fn index_batch(
+        &self,
+        new_documents: &NewDocuments,
+        limit: usize,
+        problems: &mut Vec<DataProblem>,
+    ) -> Result<usize> {
+        let written = match self.index.position().await? {
+            Some(from) => self
+                .changes
+                .written(&from, limit)
+                .await?
+                .map(|it| (from, it)),
+            None => None,
+        };
+        // Without a position in this catalog's log, the index must be built again.
+        let Some((from, (changes, to))) = written else {
+            self.reset_index().await?;
+            return Box::pin(self.index_batch(new_documents, limit, problems)).await;
+        };
+        if from == to {
+            return Ok(0);
         }
+        let (update, count) = (Update::new(self, from, new_documents), changes.len());
+        let unread = self.read_sessions(&update, changes).await?;
+        if update.finish(to).await? {
+            problems.extend(unread);
+        }
+        Ok(count.max(1))
     }
 
     async fn read_sessions(

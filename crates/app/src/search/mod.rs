@@ -1,7 +1,10 @@
-//! Full-text search.
+//! Searching, and the index that serves it.
 
+mod chat_reader;
+mod filters;
 mod indexing;
 mod new_documents;
+mod scanning;
 #[cfg(test)]
 mod tests;
 mod update;
@@ -19,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::new_documents::NewDocuments;
 use crate::listing::Listing;
-use crate::store::Store;
+use crate::store::{Store, is_broken};
 use crate::{DataProblem, Error, Result};
 
 /// How many ranked sessions are filtered in each query after the first.
@@ -31,10 +34,12 @@ const FILTER_BATCH: usize = 1024;
 pub struct SearchResults {
     /// The sessions, best first.
     pub sessions: Vec<SearchHit>,
-    /// The chats that this search had to index but could not read. They are missing from the
-    /// results.
+    /// The chats that this search could not read. They are missing from the results.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<DataProblem>,
+    /// Whether a search [as typed](SearchQuery::as_typed) left sessions for a later search or import to index.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
 }
 
 /// A session that has all the words.
@@ -57,6 +62,7 @@ pub struct Search {
     session_store: Arc<dyn SessionStore>,
     chat_store: Arc<dyn ChatStore>,
     index: Arc<dyn SearchIndex>,
+    cores: fn() -> usize,
 }
 
 impl Search {
@@ -69,18 +75,70 @@ impl Search {
             session_store: ports.storage.sessions.clone(),
             chat_store: ports.storage.chats.clone(),
             index: ports.storage.search.clone(),
+            cores: ports.cores,
         }
     }
 
     /// Searches all chats. The index is updated first, and rebuilt if it is damaged.
-    pub fn search(&self, query: SearchQuery) -> BoxFuture<'_, Result<SearchResults>> {
+    pub fn search(&self, mut query: SearchQuery) -> BoxFuture<'_, Result<SearchResults>> {
         Box::pin(async move {
-            let terms = query.terms()?;
-            if terms.is_empty() {
-                return Ok(SearchResults::default());
+            let (terms, scan) = (query.terms()?, query.scan()?);
+            query.filter.include_archived = true;
+            let mut found = SearchResults {
+                problems: self.resolve_filter(&mut query.filter).await?,
+                ..SearchResults::default()
+            };
+            if !terms.is_empty() {
+                self.look_up(&query, &terms, &mut found).await?;
             }
-            self.with_index(self.results(&query, &terms)).await
+            if let Some(scan) = scan {
+                self.scan(&query, &scan, &mut found).await?;
+            }
+            Ok(found)
         })
+    }
+
+    async fn look_up(
+        &self,
+        query: &SearchQuery,
+        terms: &[Term],
+        found: &mut SearchResults,
+    ) -> Result<()> {
+        if query.as_typed {
+            let quick = self.with_index(async {
+                let is_current = self.update_briefly(&mut found.problems).await?;
+                Ok((self.hits(query, terms).await?, !is_current))
+            });
+            match quick.await {
+                Err(Error::Store(error)) if is_broken(error.kind()) => {}
+                quick => return quick.map(|it| (found.sessions, found.partial) = it),
+            }
+        }
+        found.sessions = self
+            .read_index(|| self.hits(query, terms), &mut found.problems)
+            .await?;
+        Ok(())
+    }
+
+    /// Updates the index and then reads it. If it is damaged, it is rebuilt and read again.
+    pub(crate) async fn read_index<T, F: Future<Output = Result<T>>>(
+        &self,
+        read: impl Fn() -> F,
+        problems: &mut Vec<DataProblem>,
+    ) -> Result<T> {
+        self.with_index(async {
+            let mut unread = self.update_index(&NewDocuments::default()).await?;
+            let result = match read().await {
+                Err(Error::Store(error)) if error.kind() == StoreErrorKind::Damaged => {
+                    unread = self.rebuild_index().await?;
+                    read().await
+                }
+                result => result,
+            };
+            problems.extend(unread);
+            result
+        })
+        .await
     }
 
     /// Awaits work that uses the index, and then closes the index.
@@ -90,23 +148,24 @@ impl Search {
         done
     }
 
-    async fn results(&self, query: &SearchQuery, terms: &[Term]) -> Result<SearchResults> {
-        let mut problems = self.update_index(&NewDocuments::default()).await?;
-        let sessions = match self.hits(query, terms).await {
-            Err(Error::Store(error)) if error.kind() == StoreErrorKind::Damaged => {
-                problems = self.rebuild_index().await?;
-                self.hits(query, terms).await?
-            }
-            hits => hits?,
-        };
-        Ok(SearchResults { sessions, problems })
+    /// Lets each word that no session has match its corrections instead.
+    async fn correct_typos(&self, terms: &mut [Term]) -> Result<()> {
+        let present = self.index.present(terms.to_vec()).await?;
+        for term in terms.iter_mut().filter(|it| !present.contains(it)) {
+            let corrections = self.index.present(term.corrections()).await?;
+            term.phrases
+                .extend(corrections.into_iter().flat_map(|it| it.phrases));
+        }
+        Ok(())
     }
 
     async fn hits(&self, query: &SearchQuery, terms: &[Term]) -> Result<Vec<SearchHit>> {
+        let mut terms = terms.to_vec();
+        if query.as_typed {
+            self.correct_typos(&mut terms).await?;
+        }
         let limit = query.limit.max(1);
-        let mut filter = query.filter.clone();
-        filter.include_archived = true;
-        let ranked = self.index.rank(terms.to_vec()).await?;
+        let ranked = self.index.rank(terms.clone()).await?;
         let (first, rest) = ranked.split_at(limit.min(ranked.len()));
         let mut passed = Vec::new();
         for batch in [first].into_iter().chain(rest.chunks(FILTER_BATCH)) {
@@ -114,7 +173,7 @@ impl Search {
                 break;
             }
             let sessions = batch.iter().map(|it| it.session.clone()).collect();
-            let entries = self.catalog.among(sessions, filter.clone()).await?;
+            let entries = self.catalog.among(sessions, query.filter.clone()).await?;
             let mut entries: HashMap<_, _> = entries
                 .into_iter()
                 .map(|it| (it.envelope.session.clone(), it))
@@ -128,7 +187,7 @@ impl Search {
         let (entries, groups): (Vec<_>, _) = passed.into_iter().take(limit).unzip();
         let mut hits = Vec::new();
         for (entry, documents) in entries.into_iter().zip(self.index.documents(groups).await?) {
-            let matches = SearchMatch::best(&entry.envelope.session, &documents, terms);
+            let matches = SearchMatch::best(&entry.envelope.session, &documents, &terms);
             hits.push(SearchHit {
                 row: self.listing.row(entry).await,
                 matches,

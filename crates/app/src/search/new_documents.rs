@@ -1,38 +1,45 @@
-//! Passing the documents of new chats from an import to the index.
+//! Passing the content of new chats from an import to the index.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use chatalog_domain::StorageId;
 use chatalog_domain::search::Document;
+use chatalog_domain::usage::Spending;
+use chatalog_domain::{ChatRecord, StorageId, StoredTurn, Title};
 
 /// The most text to hold. Further chats are read back instead.
 const MAX_BYTES: usize = 32 << 20;
 
-/// The documents of chats that an import has just created, so that they need not be read back.
+/// What the index needs of the chats that an import has just created, so that they need not be read back.
 #[derive(Default)]
 pub(crate) struct NewDocuments(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    chats: HashMap<StorageId, Vec<Document>>,
+    chats: HashMap<StorageId, (Vec<Document>, Vec<Spending>)>,
     bytes: usize,
 }
 
 impl NewDocuments {
-    pub(crate) fn add(&self, storage: StorageId, documents: Vec<Document>) {
+    /// Takes all of a chat's turns. For the default chat, pass the session's `title` too.
+    pub(crate) fn add(&self, chat: &ChatRecord, turns: &[StoredTurn], title: Option<&Title>) {
         let mut state = self.lock();
         if state.bytes < MAX_BYTES {
+            let mut documents = Vec::from_iter(Document::of_titles(chat, title));
+            documents.extend(Document::of_turns(&chat.entry.id, turns));
             state.bytes += size(&documents);
-            state.chats.insert(storage, documents);
+            state.chats.insert(
+                chat.entry.storage.clone(),
+                (documents, Spending::of(chat, turns)),
+            );
         }
     }
 
-    pub(super) fn take(&self, storage: &StorageId) -> Option<Vec<Document>> {
+    pub(super) fn take(&self, storage: &StorageId) -> Option<(Vec<Document>, Vec<Spending>)> {
         let mut state = self.lock();
-        let documents = state.chats.remove(storage)?;
-        state.bytes -= size(&documents);
-        Some(documents)
+        let content = state.chats.remove(storage)?;
+        state.bytes -= size(&content.0);
+        Some(content)
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {

@@ -56,6 +56,10 @@ async fn a_written_session_is_indexed_with_the_position_that_covers_it() {
         .expect_read()
         .once()
         .return_once(|_, _| Ok(chat));
+    mocks
+        .chats
+        .expect_entries()
+        .returning(|_, _| Ok(Vec::new()));
     (mocks.search.expect_advance().once())
         .withf(|from, to, update| {
             (from, to) == (&at(0), &at(1)) && update.pages[0].documents.len() == 2

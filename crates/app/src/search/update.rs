@@ -2,20 +2,18 @@
 
 use std::collections::HashMap;
 
-use chatalog_domain::search::{Document, DocumentBuilder};
-use chatalog_domain::{Revision, SessionUri, StorageId, Title, TurnOffset};
+use chatalog_domain::{
+    FolderUri, Revision, SessionPayload, SessionUri, StorageId, Title, TurnOffset,
+};
 use chatalog_ports::{
     CatalogEntry, ChangePosition, Fingerprint, IndexPage, IndexProgress, IndexUpdate, IndexedChat,
-    RowChange, StoreError, StoreErrorKind, TurnScope,
+    RowChange, StoreError, StoreErrorKind,
 };
 use tokio::sync::Mutex;
 
+use super::chat_reader::{ChatReader, Unread};
 use super::{NewDocuments, Search, new_documents};
-use crate::store::PAGE_BYTES;
 use crate::{DataProblem, Error, Result};
-
-/// How much of a chat is read to find the prompt that its title came from.
-const TITLE_BYTES: usize = 256 << 10;
 
 /// How much text is collected before it is written.
 const PENDING_BYTES: usize = 8 << 20;
@@ -65,7 +63,16 @@ impl<'a> Update<'a> {
                     let time = (entry.envelope.session.clone(), entry.envelope.modified_at);
                     self.pending.lock().await.update.times.push(time);
                 }
-                let problems = self.chats(&entry, &mut indexed).await?;
+                let payload = entry.cached();
+                let problems = self.chats(&entry, payload.as_ref(), &mut indexed).await?;
+                let project =
+                    payload.and_then(|it| it.working_directories.first().map(FolderUri::name));
+                self.pending
+                    .lock()
+                    .await
+                    .update
+                    .projects
+                    .push((entry.envelope.session.clone(), project));
                 (entry.envelope.session, problems)
             }
         };
@@ -89,9 +96,26 @@ impl<'a> Update<'a> {
     }
 
     /// Updates the session's chats, and takes those that stay in the index out of `indexed`.
-    async fn chats(&self, entry: &CatalogEntry, indexed: &mut Indexed) -> Result<Vec<DataProblem>> {
+    async fn chats(
+        &self,
+        entry: &CatalogEntry,
+        payload: Option<&SessionPayload>,
+        indexed: &mut Indexed,
+    ) -> Result<Vec<DataProblem>> {
         let session = &entry.envelope.session;
-        let further = self.further_chats(session).await?;
+        let others = payload
+            .filter(|_| !entry.dirty)
+            .map(|it| Fingerprint(it.other_writes.into()));
+        let mut further = Vec::new();
+        if others.is_some() && indexed.get(&entry.storage).and_then(|it| it.fingerprint) == others {
+            indexed.retain(|storage, _| *storage == entry.storage);
+        } else {
+            further = self.further_chats(session).await?;
+        }
+        let has_others = !further.is_empty()
+            || indexed
+                .get(&entry.storage)
+                .is_some_and(|it| it.fingerprint.is_some());
         let is_untouched = |it: &CatalogEntry| it.revision == Revision(0) && !it.dirty;
         // The fingerprints belong to the imported chats only if no write began before they were taken.
         let is_as_imported = is_untouched(entry)
@@ -123,22 +147,49 @@ impl<'a> Update<'a> {
                 progress,
                 start: Some(TurnOffset::default()),
                 documents: Vec::new(),
+                spent: Vec::new(),
+                rewound: None,
             };
             let read = match imported {
-                Some(documents) => self.add(IndexPage { documents, ..page }).await.map(Ok)?,
+                Some((documents, all)) => {
+                    let (spent, rewound) = all.into_iter().partition(|it| it.position.is_some());
+                    self.add(IndexPage {
+                        documents,
+                        spent,
+                        rewound: Some(rewound),
+                        ..page
+                    })
+                    .await
+                    .map(Ok)?
+                }
                 None if fingerprint.is_some() && expected.is_some_and(is_current) => Ok(()),
                 None => {
-                    let title = entry
-                        .cached()
+                    let title = payload
                         .filter(|_| storage == entry.storage)
-                        .and_then(|it| it.title);
-                    self.read_chat(page, title).await?
+                        .and_then(|it| it.title.clone());
+                    match self.read_chat(page, title).await {
+                        Err(Unread::Chat(error)) => Err(error),
+                        Err(Unread::Index(error)) => return Err(error),
+                        Ok(()) => Ok(()),
+                    }
                 }
             };
             match read {
                 Ok(()) => drop(indexed.remove(&storage)),
                 Err(error) => problems.push(self.skip_chat(session, error).await?),
             }
+        }
+        if let Some(others) = others.filter(|_| has_others && problems.is_empty()) {
+            let chat = IndexedChat {
+                session: session.clone(),
+                storage: entry.storage.clone(),
+            };
+            self.pending
+                .lock()
+                .await
+                .update
+                .fingerprints
+                .push((chat, others));
         }
         Ok(problems)
     }
@@ -166,89 +217,12 @@ impl<'a> Update<'a> {
             .collect())
     }
 
-    /// Fills `page` and its successors from the chat's database. The inner error is that database's.
-    async fn read_chat(
-        &self,
-        mut page: IndexPage,
-        title: Option<Title>,
-    ) -> Result<Result<(), StoreError>> {
-        let (chats, storage) = (&self.search.chat_store, page.chat.storage.clone());
-        let read = async {
-            let (mut record, changes) = chats.changes(&storage).await?;
-            if record.lacks_title_basis() {
-                let first = TurnScope::From {
-                    start: TurnOffset::default(),
-                    bytes: TITLE_BYTES,
-                    may_split: true,
-                };
-                record.recover_title_basis(&chats.read(&storage, first).await?.turns);
-            }
-            Ok((record, changes))
-        };
-        let (record, changes) = match read.await {
-            Ok(read) => read,
-            Err(error) => return Ok(Err(error)),
-        };
-        let titles = Vec::from_iter(Document::of_titles(&record, title.as_ref()));
-        page.progress.revision = changes.revision();
-        if let Some(old) = page.expected {
-            page.start = match changes
-                .since(old.revision)
-                .into_iter()
-                .chain(old.rest)
-                .min()
-            {
-                Some(first) => Some(
-                    self.search
-                        .index
-                        .document_start(page.chat.clone(), first)
-                        .await?,
-                ),
-                None => None,
-            };
+    async fn read_chat(&self, page: IndexPage, title: Option<Title>) -> Result<(), Unread> {
+        let mut reader = ChatReader::open(self.search, page, title).await?;
+        while let Some(page) = reader.next_page().await? {
+            self.add(page).await?;
         }
-        let Some(mut start) = page.start else {
-            return self
-                .add(IndexPage {
-                    documents: titles,
-                    ..page
-                })
-                .await
-                .map(Ok);
-        };
-        let mut builder = DocumentBuilder::new(record.entry.id, start);
-        loop {
-            let scope = TurnScope::From {
-                start,
-                bytes: PAGE_BYTES,
-                may_split: true,
-            };
-            let read = match chats.read(&storage, scope).await {
-                Ok(read) => read,
-                Err(error) => return Ok(Err(error)),
-            };
-            let next = read.next_page(scope);
-            builder.add(start, &read.turns);
-            drop(read);
-            let Some(next) = next else {
-                let documents = [titles, builder.finish()].concat();
-                return self.add(IndexPage { documents, ..page }).await.map(Ok);
-            };
-            let (mut documents, rest) = builder.take_finished();
-            documents.extend_from_slice(&titles);
-            let progress = IndexProgress {
-                rest: Some(rest),
-                ..page.progress
-            };
-            self.add(IndexPage {
-                progress,
-                documents,
-                ..page.clone()
-            })
-            .await?;
-            (page.expected, page.start) = (Some(progress), Some(rest));
-            start = next;
-        }
+        Ok(())
     }
 
     /// Reports an unreadable chat. Repairing or deleting it is a write, which indexes the session again.

@@ -8,7 +8,7 @@ mod update;
 
 use std::sync::Arc;
 
-use chatalog_domain::{FolderUri, GitState, Metadata, MetadataValue, SessionUri, keys};
+use chatalog_domain::{FolderUri, GitState, Metadata, MetadataValue, SessionUri, Title, keys};
 use chatalog_ports::{Clock, Ids, LockWait, Ports, Repositories, SessionStore};
 
 pub use self::new_session::NewSession;
@@ -25,6 +25,7 @@ pub(crate) struct Sessions {
     repositories: Option<Arc<dyn Repositories>>,
     clock: Arc<dyn Clock>,
     ids: Arc<dyn Ids>,
+    machine: Option<Title>,
 }
 
 impl Sessions {
@@ -36,6 +37,7 @@ impl Sessions {
             repositories: ports.repositories.clone(),
             clock: ports.clock.clone(),
             ids: ports.ids.clone(),
+            machine: ports.machine.clone(),
         }
     }
 

@@ -75,6 +75,7 @@ impl Sessions {
             metadata.set(Layer::Stored, &keys::GIT, &git)?;
         }
         new.apply_initial_values(&mut metadata)?;
+        metadata.note_machine(self.machine.as_ref());
 
         // The storage id is a placeholder, which `create_session` replaces.
         let mut entry = ChatEntry::default_chat(StorageId::new(""));

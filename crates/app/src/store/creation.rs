@@ -2,7 +2,8 @@
 //! refers to it.
 
 use chatalog_domain::{
-    ChatRecord, Generation, Item, Receipt, Revision, SessionRecord, StorageId, StoredTurn,
+    ChatId, ChatRecord, ChatTotals, Generation, Item, Receipt, Revision, SessionRecord, StorageId,
+    StoredTurn,
 };
 use chatalog_ports::{
     Batch, ChatEdit, NewDatabase, NewEntry, RegisterOutcome, SessionChange, StoredChat,
@@ -90,7 +91,7 @@ impl Store {
             }
             let mut dirty = locked.mark_dirty().await?;
             dirty.put_chats(std::slice::from_ref(&record.entry)).await?;
-            dirty.record().note_chat(&record);
+            dirty.note_chat(&record).await;
             dirty.commit().await
         };
         let named = named.await;
@@ -111,13 +112,22 @@ impl Store {
     }
 }
 
-/// Builds a session's database and catalog entry at the given generation and revision.
+/// Builds a session's database and catalog entry at the given generation and revision. If the record has
+/// no totals of the default chat, the edit must have all its turns.
 pub(crate) fn session_database(
-    record: SessionRecord,
+    mut record: SessionRecord,
     edit: ChatEdit,
     generation: Generation,
     revision: Revision,
 ) -> Result<(NewDatabase, NewEntry)> {
+    record
+        .totals
+        .entry(ChatId::default_chat())
+        .or_insert_with(|| {
+            let mut totals = ChatTotals::default();
+            totals.all.add(&edit.turns);
+            totals
+        });
     let first = project(&record, generation, revision)?;
     // The database is not used before the catalog has this payload, so nothing is pending.
     let receipt = Receipt::acknowledged(first.generation.clone(), revision, &first.payload);

@@ -9,6 +9,7 @@ mod observer;
 mod repair;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod turns;
 mod write;
 
@@ -126,6 +127,12 @@ impl Store {
         let Backing { provider, id } = backing;
         let backed = self.membership.backed_chats(&provider, vec![id]).await?;
         Ok(backed.into_values().next().map(ChatRef::from))
+    }
+
+    /// At most `limit` further chats whose ids end with `suffix`.
+    pub(crate) async fn find_chats(&self, suffix: &str, limit: usize) -> Result<Vec<ChatRef>> {
+        let found = self.membership.find_chats(suffix, limit).await?;
+        Ok(found.into_iter().map(ChatRef::from).collect())
     }
 
     /// Returns the id of the chat's database. It is looked up on every call, so that a deletion is

@@ -70,7 +70,16 @@ impl Tools {
         let end = skipped + args.limit();
         // Ask for one extra session, to learn whether there is a next page.
         let mut query = SearchQuery::new(&args.query).limit(end + 1);
-        (query.terms()).map_err(|rule| InvalidArgument::new("query", rule))?;
+        if args.everything {
+            query = query.everything();
+        }
+        if args.regex {
+            query = query.regex();
+        }
+        query
+            .terms()
+            .and(query.scan())
+            .map_err(|rule| InvalidArgument::new("query", rule))?;
         let mut found = SearchResults::default();
         let mut hint = WIDEN_FILTERS;
         if let Some(mut filter) = filters.into_filter(self.services.clock.now()) {
@@ -171,14 +180,14 @@ impl Tools {
         query.filter.include_archived |= args.include_archived;
         query.filter.workspace.clone_from(&folder);
         if folder.is_none() {
-            return self.services.listing.list(query).await;
+            return self.services.search.list(query).await;
         }
 
         let mut page = SessionPage::default();
         // Collect one extra row, to learn whether there is a next page.
         while page.sessions.len() <= limit {
             let scan = query.clone().limit(SCANNED_ROWS);
-            let next = self.services.listing.list(scan).await?;
+            let next = self.services.search.list(scan).await?;
             (page.sessions).extend(next.sessions.into_iter().filter(is_wanted));
             query.after = next.next_cursor;
             if query.after.is_none() {

@@ -7,9 +7,9 @@ use crate::stream::{AgentEvent, Update};
 use crate::{
     Annotation, AttachmentInfo, Backing, Changeset, Chat, ChatId, ChatInfo, ChatUri, Conversation,
     DeleteOutcome, FileEdit, FileEditSummary, FolderUri, Key, LogRecord, Message, MetadataEntry,
-    NewChat, Prompt, ProviderId, QueuedMessage, ResumeCommand, ReviewedFile, Saved, SessionLink,
-    SessionRow, SessionUpdate, SessionUri, ToolCallId, Turn, TurnId, TurnPage, TurnQuery,
-    WriteOutcome,
+    NewChat, Prompt, ProviderId, QueuedMessage, ResumeCommand, ReviewedFile, ReviveOptions,
+    Revived, Saved, SessionLink, SessionRow, SessionUpdate, SessionUri, ToolCallId,
+    TranscriptState, Turn, TurnId, TurnPage, TurnQuery, WriteOutcome,
 };
 
 wrapper!(
@@ -85,6 +85,8 @@ impl ChatHandle {
         fn set_folders([&], folders: Vec<FolderUri>) -> WriteOutcome;
         fn set_backing([&], backing: Backing) -> WriteOutcome;
         fn resume_command([&]) -> ResumeCommand;
+        fn transcript_state([&]) -> TranscriptState;
+        fn revive([&], options: ReviveOptions) -> Revived;
         fn brief([&]) -> String;
         fn handoff_command([&], provider: &ProviderId, brief: &Path) -> ResumeCommand;
         fn turns([&], query: TurnQuery) -> TurnPage;

@@ -11,10 +11,11 @@ use super::runtime::block_on;
 use crate::legacy::LegacyStatus;
 use crate::stream::AgentEvent;
 use crate::{
-    BackupReport, Builder, ChatUri, Conversation, DoctorReport, Exclusion, ExportFormat,
-    ImportOptions, ImportReport, ListQuery, NewSession, Prompt, ProviderId, RebuildReport,
-    ReconcileReport, Result, Saved, Schedule, SearchQuery, SearchResults, SessionLink, SessionPage,
-    SessionUri, Tool, ToolError, TurnQuery, UnreadableChat, Upkeep, Writes,
+    BackupReport, Builder, ChatUri, Conversation, DoctorReport, Exclusion, ExportOptions,
+    ImportOptions, ImportReport, ListQuery, MergeOptions, MergeReport, NewSession, Prompt,
+    ProviderId, ReadOptions, RebuildReport, ReconcileReport, Result, Saved, Schedule, SearchQuery,
+    SearchResults, SessionLink, SessionPage, SessionUri, Tool, ToolError, TurnQuery,
+    UnreadableChat, Upkeep, UsageQuery, UsageResults, Writes,
 };
 
 wrapper!(
@@ -106,10 +107,12 @@ impl Chatalog {
         fn start_session([&], new: NewSession, prompt: impl Into<Prompt>) -> Sent => Sent::from;
         fn record_session([&], provider: ProviderId, opening: &[AgentEvent]) -> Recording => Recording::from;
         fn close([]) -> ();
+        fn usage([&], query: UsageQuery) -> UsageResults;
         fn resolve([&], reference: &str) -> SessionLink;
         fn conversation([&], link: &SessionLink) -> Conversation;
         fn conversation_page([&], link: &SessionLink, page: TurnQuery) -> Conversation;
-        fn export([&], link: &SessionLink, format: ExportFormat) -> Export => Export;
+        fn conversation_with([&], link: &SessionLink, options: ReadOptions) -> Conversation;
+        fn export([&], link: &SessionLink, options: impl Into<ExportOptions>) -> Export => Export;
         fn restore([&], reference: &str) -> SessionUri;
         fn exclude([&], session: &SessionUri, reason: &str) -> ();
         fn include([&], session: &SessionUri) -> ();
@@ -120,6 +123,7 @@ impl Chatalog {
         fn repair([&]) -> DoctorReport;
         fn rebuild([&]) -> RebuildReport;
         fn backup([&], folder: impl AsRef<Path>) -> BackupReport;
+        fn merge([&], folder: impl AsRef<Path>, options: MergeOptions) -> MergeReport;
     }
 }
 
@@ -158,6 +162,11 @@ impl Export {
     /// See [`unreadable_chats`](crate::Export::unreadable_chats).
     pub fn unreadable_chats(&self) -> &[UnreadableChat] {
         self.0.unreadable_chats()
+    }
+
+    /// See [`secrets`](crate::Export::secrets).
+    pub fn secrets(&self) -> usize {
+        self.0.secrets()
     }
 
     methods! { crate::Export:

@@ -28,7 +28,10 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     let sessions = count(report.sessions - report.unchanged, "session");
     let mut line = format!("Copied {sessions} to {}.", args.folder.display());
     if report.unchanged > 0 {
-        line = format!("{line} It had {} more already.", report.unchanged);
+        line = format!(
+            "{line} {} had not changed.",
+            count(report.unchanged, "other session")
+        );
     }
     console.result(&report, &line)?;
     Failure::unless_healthy(report.problems.len(), false)

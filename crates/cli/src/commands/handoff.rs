@@ -46,13 +46,25 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
             let start = async |prompt| chat.hand_off(provider, prompt).await;
             dispatch(&text, &args.turn, start, true, console).await
         }
-        (Some(provider), None) if !args.print && !console.json => {
-            let ended = open_interface(&chat, &provider).await;
+        (to, _) => without_prompt(context, &chat, to.filter(|_| !args.print), console).await,
+    }
+}
+
+/// Opens the interface of the agent that takes over. Without an agent, it prints the brief.
+pub(super) async fn without_prompt(
+    context: &Context,
+    chat: &ChatHandle,
+    to: Option<ProviderId>,
+    console: &mut Console<'_>,
+) -> Result<()> {
+    match to {
+        _ if console.json => Ok(console.document(&json!({"brief": chat.brief().await?}))?),
+        None => Ok(console.verbatim(&chat.brief().await?)?),
+        Some(provider) => {
+            let ended = open_interface(chat, &provider).await;
             import::run_quietly(context, console).await?;
             ended
         }
-        _ if console.json => Ok(console.document(&json!({"brief": chat.brief().await?}))?),
-        _ => Ok(console.verbatim(&chat.brief().await?)?),
     }
 }
 

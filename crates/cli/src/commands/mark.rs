@@ -1,6 +1,6 @@
-//! `chatalog archive`, `unarchive`, `mark-read` and `mark-unread`, which each set one flag.
+//! `chatalog pin`, `unpin`, `mark-read` and `mark-unread`, which each set one flag.
 
-use chatalog::{Key, Session};
+use chatalog::{Key, Session, SessionRow};
 use serde_json::json;
 
 use crate::args::Sessions;
@@ -17,11 +17,26 @@ pub(super) async fn run(
     (key, value, verb): (&Key<bool>, bool, &str),
     console: &mut Console<'_>,
 ) -> Result<()> {
+    let sessions = find_all(context, &args.sessions).await?;
+    let rows = set_all(&sessions, key, value, console).await?;
+    report(&rows, verb, console)
+}
+
+pub(super) async fn set_all(
+    sessions: &[Session],
+    key: &Key<bool>,
+    value: bool,
+    console: &mut Console<'_>,
+) -> Result<Vec<SessionRow>> {
     let mut rows = Vec::new();
-    for session in find_all(context, &args.sessions).await? {
+    for session in sessions {
         warn_if_behind(&session.set(key, &value).await?, console);
         rows.push(session.row().await?);
     }
+    Ok(rows)
+}
+
+pub(super) fn report(rows: &[SessionRow], verb: &str, console: &mut Console<'_>) -> Result<()> {
     if console.json {
         return Ok(console.document(&json!({"sessions": rows}))?);
     }
@@ -29,7 +44,7 @@ pub(super) async fn run(
 }
 
 /// Finds every session before any is changed, so that a mistyped name changes nothing.
-async fn find_all(context: &Context, references: &[String]) -> Result<Vec<Session>> {
+pub(super) async fn find_all(context: &Context, references: &[String]) -> Result<Vec<Session>> {
     let mut found: Vec<Session> = Vec::new();
     for reference in references {
         let session = context.session(reference).await?;

@@ -2,8 +2,10 @@
 //! arguments, examples and handler. Doc comments on arguments are the help, and
 //! `docs/reference.md` is generated from them.
 
+mod archive;
 mod autoimport;
 mod backup;
+mod browse;
 mod cancel;
 mod chat;
 mod compare;
@@ -18,23 +20,27 @@ mod legacy;
 mod list;
 mod mark;
 mod mcp;
+mod merge;
 mod meta;
 mod rebuild;
 mod record;
 mod rename;
 mod resume;
+mod revive;
 mod run_queue;
 mod search;
 mod send;
 mod serve;
 mod show;
+mod tag;
 #[cfg(test)]
 mod tests;
 mod tool;
+mod usage;
 
 use std::path::PathBuf;
 
-use chatalog::keys::{ARCHIVED, READ};
+use chatalog::keys::{PINNED, READ};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -93,12 +99,18 @@ enum Command {
     List(Box<list::Args>),
     /// Find sessions by the words of their titles, prompts, replies, commands and paths
     Search(Box<search::Args>),
+    /// Pick a session interactively: search as you type, read, and resume
+    Browse(Box<browse::Args>),
     /// Print a conversation
     Show(show::Args),
-    /// Print a whole conversation as Markdown or JSON, with the output of tools
+    /// Print a whole conversation as Markdown, JSON or a web page, with the output of tools
     Export(export::Args),
+    /// Report tokens and their cost
+    Usage(Box<usage::Args>),
     /// Reopen a session in its own agent, in its folder
     Resume(resume::Args),
+    /// Write a transcript that its agent has deleted back, so that the session can be resumed
+    Revive(revive::Args),
     /// Continue a session in another agent, which gets a brief of it
     Handoff(handoff::Args),
     /// Create a session, and with --prompt start its agent
@@ -122,9 +134,16 @@ enum Command {
     /// Give a session a title, which no import replaces
     Rename(rename::Args),
     /// Hide sessions from the usual list
-    Archive(Sessions),
+    Archive(Box<archive::Args>),
     /// List archived sessions again
-    Unarchive(Sessions),
+    Unarchive(Box<archive::Args>),
+    /// Mark sessions to keep at hand, which --pinned lists
+    Pin(Sessions),
+    /// Take the pins off sessions
+    Unpin(Sessions),
+    /// Add or remove a session's tags, which --tag lists by
+    #[command(subcommand)]
+    Tag(tag::Args),
     /// Mark sessions as read
     MarkRead(Sessions),
     /// Mark sessions as unread
@@ -149,6 +168,8 @@ enum Command {
     Rebuild,
     /// Take a consistent copy of the data directory, even while it is in use
     Backup(backup::Args),
+    /// Add the sessions of another data directory or a backup
+    Merge(merge::Args),
     /// Print the script that completes commands and options in a shell
     Completions(completions::Args),
 }
@@ -164,9 +185,15 @@ pub(crate) async fn run(context: &Context, args: Cli, console: &mut Console<'_>)
         Command::Import(args) => import::run(context, args, console).await,
         Command::List(args) => list::run(context, *args, None, console).await,
         Command::Search(args) => search::run(context, *args, console).await,
+        Command::Browse(args) => Box::pin(browse::run(context, *args, console)).await,
         Command::Show(args) => show::run(context, args, console).await,
         Command::Export(args) => export::run(context, args, console).await,
-        Command::Resume(args) => resume::run(context, args, console).await,
+        Command::Usage(args) => usage::run(context, *args, console).await,
+        Command::Resume(args) => match &args.session {
+            Some(session) => resume::run(context, session, args.print, console).await,
+            None => Box::pin(browse::run(context, args.into(), console)).await,
+        },
+        Command::Revive(args) => revive::run(context, args, console).await,
         Command::Handoff(args) => Box::pin(handoff::run(context, args, console)).await,
         Command::Create(args) => Box::pin(create::run(context, args, console)).await,
         Command::Send(args) => Box::pin(send::run(context, args, console)).await,
@@ -178,8 +205,11 @@ pub(crate) async fn run(context: &Context, args: Cli, console: &mut Console<'_>)
         Command::Serve(args) => Box::pin(serve::run(context, args, console)).await,
         Command::Tool(args) => tool::run(context, args, console).await,
         Command::Rename(args) => rename::run(context, args, console).await,
-        Command::Archive(args) => mark(args, (&ARCHIVED, true, "Archived")).await,
-        Command::Unarchive(args) => mark(args, (&ARCHIVED, false, "Unarchived")).await,
+        Command::Archive(args) => archive::run(context, *args, true, console).await,
+        Command::Unarchive(args) => archive::run(context, *args, false, console).await,
+        Command::Pin(args) => mark(args, (&PINNED, true, "Pinned")).await,
+        Command::Unpin(args) => mark(args, (&PINNED, false, "Unpinned")).await,
+        Command::Tag(args) => tag::run(context, args, console).await,
         Command::MarkRead(args) => mark(args, (&READ, true, "Marked as read")).await,
         Command::MarkUnread(args) => mark(args, (&READ, false, "Marked as unread")).await,
         Command::Delete(args) => delete::run(context, args, console).await,
@@ -190,6 +220,7 @@ pub(crate) async fn run(context: &Context, args: Cli, console: &mut Console<'_>)
         Command::Doctor(args) => doctor::run(context, args, console).await,
         Command::Rebuild => rebuild::run(context, console).await,
         Command::Backup(args) => backup::run(context, args, console).await,
+        Command::Merge(args) => merge::run(context, args, console).await,
         Command::Completions(args) => completions::run(&args, Cli::command(), console),
     }
 }
@@ -215,8 +246,13 @@ impl Cli {
         }
     }
 
+    /// Whether the command imports in the background while it answers requests.
     pub(crate) fn is_server(&self) -> bool {
-        matches!(self.command, Some(Command::Mcp(_) | Command::Serve(_)))
+        match &self.command {
+            Some(Command::Mcp(_) | Command::Serve(_) | Command::Browse(_)) => true,
+            Some(Command::Resume(args)) => args.session.is_none(),
+            _ => false,
+        }
     }
 
     pub(crate) fn serves_stdio(&self) -> bool {

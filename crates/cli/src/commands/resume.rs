@@ -4,7 +4,7 @@ use std::io;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
-use chatalog::ResumeCommand;
+use chatalog::{ChatHandle, ResumeCommand};
 
 use crate::args::SESSION;
 use crate::console::Console;
@@ -14,20 +14,41 @@ use crate::platform::exec;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
-    #[arg(help = SESSION)]
-    session: String,
+    #[arg(help = format!("{SESSION}. Without one, the picker opens"))]
+    pub(super) session: Option<String>,
     /// Print the command instead of running it, as --json does too
     #[arg(long)]
-    print: bool,
+    pub(super) print: bool,
 }
 
-pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
-    let chat = context.chat(&args.session).await?;
+pub(super) async fn run(
+    context: &Context,
+    session: &str,
+    print: bool,
+    console: &mut Console<'_>,
+) -> Result<()> {
+    reopen(&context.chat(session).await?, print, console).await
+}
+
+/// Replaces this process with the chat's agent, or only prints the command that would.
+pub(super) async fn reopen(
+    chat: &ChatHandle,
+    print: bool,
+    console: &mut Console<'_>,
+) -> Result<()> {
     let resume = chat.resume_command().await.map_err(|error| match error {
         chatalog::Error::Invalid(cause) => Failure::NotResumable(cause.to_string()),
         other => other.into(),
     })?;
-    if args.print || console.json {
+    let only_prints = print || console.json;
+    match super::revive::offer(chat, chat.transcript_state().await?, console).await {
+        // The command may be meant for a machine that has the transcript.
+        Err(lost @ Failure::TranscriptLost(_)) if only_prints => {
+            console.warn(&format!("{lost}. {}", lost.next_step()));
+        }
+        offered => offered?,
+    }
+    if only_prints {
         return Ok(console.result(&resume, &resume.to_string())?);
     }
     let failure = exec(command(&resume)?);

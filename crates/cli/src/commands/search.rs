@@ -15,6 +15,8 @@ use crate::view::text::{ago, truncate, width};
 const EXAMPLES: &str = examples![
     "chatalog search basket total",
     r#"chatalog search '"free shipping"' 'disc*' --since 2w"#,
+    "chatalog search --everything ECONNREFUSED",
+    r"chatalog search --regex 'fn \w+_total\('",
 ];
 
 #[derive(Debug, clap::Args)]
@@ -23,6 +25,12 @@ pub(super) struct Args {
     /// A session must have them all. '"two words"' is a phrase, and 'word*' a prefix
     #[arg(required = true, value_name = "WORDS")]
     words: Vec<String>,
+    /// Also look through reasoning, written code, tool output and rewound turns. It is slower
+    #[arg(long)]
+    everything: bool,
+    /// Take the words as one regular expression, and look for it in everything
+    #[arg(long)]
+    regex: bool,
     /// Show at most this many sessions
     #[arg(long, short = 'n', value_name = "N", value_parser = parse_positive, default_value = "50")]
     limit: usize,
@@ -32,14 +40,23 @@ pub(super) struct Args {
 
 pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
     let query = SearchQuery::new(args.words.join(" ")).limit(args.limit);
-    let query = query.filter(args.filters.to_query(context.now)?);
+    let mut query = query.filter(args.filters.to_query(context.now)?);
+    if args.everything {
+        query = query.everything();
+    }
+    if args.regex {
+        query = query.regex();
+    }
     let found = context.store.search(query).await?;
     console.warn_each(&found.problems);
     if console.json {
         return Ok(console.document(&found)?);
     }
-    if found.sessions.is_empty() {
-        console.explain("No sessions match. End a word with * to match its start, or run `chatalog import` to bring in what is new.")?;
+    if found.sessions.is_empty() && (args.everything || args.regex) {
+        console.explain("No sessions match. Run `chatalog import` to bring in what is new.")?;
+    } else if found.sessions.is_empty() {
+        console.explain("No sessions match. Add --everything to look through tool output, written code and rewound turns too.")?;
+        console.explain("End a word with * to match its start, or run `chatalog import` to bring in what is new.")?;
     }
     for (at, hit) in found.sessions.iter().enumerate() {
         if at > 0 {
@@ -71,11 +88,22 @@ fn write(hit: &SearchHit, now: Timestamp, console: &mut Console<'_>) -> io::Resu
 
 fn location(found: &SearchMatch) -> String {
     let turn = found.turn_number.map(|number| format!("turn {number}"));
-    let within = turn.unwrap_or("title".to_owned());
+    let within = turn.unwrap_or(
+        if found.rewound {
+            "rewound turn"
+        } else {
+            "title"
+        }
+        .to_owned(),
+    );
     if found.chat.is_default() {
         within
     } else {
-        format!("chat {}, {within}", found.chat.short())
+        format!(
+            "{}/{}, {within}",
+            found.open_link.session().id().short(),
+            found.chat.short()
+        )
     }
 }
 

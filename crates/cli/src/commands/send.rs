@@ -4,7 +4,8 @@ use std::io;
 use std::pin::pin;
 
 use chatalog::{
-    Approve, Chat, ChatEvent, Error, Prompt, ResponsePart, Sent, Turn, TurnId, TurnState, keys,
+    Approve, Chat, ChatEvent, Error, Prompt, ResponsePart, Sent, TranscriptState, Turn, TurnId,
+    TurnState, keys,
 };
 use serde_json::json;
 
@@ -59,6 +60,12 @@ enum ApproveMode {
 
 pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
     let chat = args.chat.find(context).await?;
+    match chat.transcript_state().await? {
+        // Sending knows whether a lost transcript matters.
+        TranscriptState::Lost => {}
+        TranscriptState::Revivable if console.keyboard.is_none() => {}
+        state => super::revive::offer(&chat, state, console).await?,
+    }
     let send = async |prompt| chat.send(prompt).await;
     dispatch(&args.text, &args.turn, send, false, console).await
 }

@@ -2,8 +2,8 @@
 
 use chatalog::{ResponsePart, ToolStatus, Turn, TurnState};
 
-use super::conversation::call_line;
 use super::text::truncate;
+use super::tool_call::call_line;
 use crate::console::{Console, PLAIN};
 
 /// What has been printed of a turn.

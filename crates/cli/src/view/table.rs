@@ -3,7 +3,7 @@
 use std::io;
 
 use anstyle::Style;
-use chatalog::{Activity, RowHealth, SessionRow, Timestamp, Title};
+use chatalog::{Activity, FolderUri, RowHealth, SessionRow, Timestamp, Title};
 
 use super::text::{ago, truncate, width};
 use crate::console::{ACCENT, BOLD, Console, DIM, ERROR, PLAIN, WARNING};
@@ -82,8 +82,9 @@ pub(crate) fn write(
             write!(console.out, "{}", padding(cell, *columns))?;
         }
         let mut room = room(&widths);
-        for (style, badge) in badges(row) {
-            let badge = truncate(&format!("[{badge}] "), room);
+        let badges = badges(row).map(|(style, badge)| (style, format!("[{badge}] ")));
+        for (style, badge) in badges.chain(row.tags.iter().map(|it| (ACCENT, format!("#{it} ")))) {
+            let badge = truncate(&badge, room);
             room -= width(&badge);
             console.write(style, &badge)?;
         }
@@ -117,11 +118,13 @@ pub(crate) fn badges(row: &SessionRow) -> impl Iterator<Item = (Style, &'static 
     };
     let unread = row.unread.then_some((BOLD, "unread"));
     let archived = row.status.archived.then_some((DIM, "archived"));
-    [health, activity, unread, archived].into_iter().flatten()
+    let missing = row.source_missing.then_some((DIM, "source missing"));
+    let pinned = row.pinned.then_some((ACCENT, "pinned"));
+    [health, pinned, activity, unread, archived, missing]
+        .into_iter()
+        .flatten()
 }
 
 pub(crate) fn folder_name(row: &SessionRow) -> Option<String> {
-    let path = row.working_directory.as_ref()?.display_path();
-    let name = path.rsplit(['/', '\\']).find(|name| !name.is_empty());
-    Some(name.unwrap_or(&path).to_owned())
+    row.working_directory.as_ref().map(FolderUri::name)
 }

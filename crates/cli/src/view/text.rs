@@ -1,35 +1,14 @@
 //! Helpers that sanitize, truncate and format text.
 
-use std::borrow::Cow;
-
-use chatalog::{ProviderId, Timestamp, without_colours};
+use chatalog::{ProviderId, Timestamp};
+pub(crate) use chatalog::{is_terminal_control, printable};
+use jiff::tz::TimeZone;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::time_arg::UNITS;
 
-/// Whether a terminal would interpret `c` instead of showing it. That includes bidirectional
-/// overrides, which can make one command look like another.
-pub(super) fn is_terminal_control(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// `text` as one line, with colour codes dropped and other control characters replaced.
-pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_terminal_control) {
-        return text.into();
-    }
-    let mut safe = String::with_capacity(text.len());
-    for c in without_colours(text).chars() {
-        match c {
-            '\t' => safe.push_str("    "),
-            '\n' | '\r' => safe.push(' '),
-            '\u{1b}' => safe.push('␛'),
-            c if is_terminal_control(c) => safe.push(char::REPLACEMENT_CHARACTER),
-            c => safe.push(c),
-        }
-    }
-    safe.into()
-}
+/// From this age on, a date says more than an age.
+const OLD_MILLIS: i64 = 30 * 24 * 60 * 60 * 1000;
 
 /// The names of the built-in providers, separated by commas. `name` selects which name to use.
 pub(crate) fn providers(name: fn(&ProviderId) -> &str) -> String {
@@ -65,13 +44,30 @@ pub(crate) fn truncate(text: &str, columns: usize) -> String {
     }
 }
 
+/// The age of a recent time, and the local date of an old one.
 pub(crate) fn ago(time: Timestamp, now: Timestamp) -> String {
     let age = now.as_millis() - time.as_millis();
+    if age.abs() >= OLD_MILLIS {
+        return in_zone(time, "%F", TimeZone::system());
+    }
     match UNITS.into_iter().find(|(_, millis)| age.abs() >= *millis) {
         None | Some(("s", _)) => "just now".to_owned(),
         Some((unit, millis)) if age < 0 => format!("in {}{unit}", -age / millis),
         Some((unit, millis)) => format!("{}{unit} ago", age / millis),
     }
+}
+
+/// The local date and time, to the minute.
+pub(crate) fn date_and_time(time: Timestamp) -> String {
+    in_zone(time, "%F %R", TimeZone::system())
+}
+
+fn in_zone(time: Timestamp, format: &str, zone: TimeZone) -> String {
+    let exact = jiff::Timestamp::from_millisecond(time.as_millis());
+    exact.map_or_else(
+        |_| time.to_string(),
+        |it| it.to_zoned_datetime(zone).strftime(format).to_string(),
+    )
 }
 
 pub(crate) fn count(number: usize, noun: &str) -> String {
@@ -119,7 +115,15 @@ mod tests {
             )
         };
         assert_eq!([-5, 59, 60].map(ago), ["just now", "just now", "1m ago"]);
-        assert_eq!([7200, 86_400 * 70].map(ago), ["2h ago", "2mo ago"]);
-        assert_eq!(ago(-86_400 * 400), "in 1y");
+        assert_eq!([7200, 86_400 * 29].map(ago), ["2h ago", "4w ago"]);
+        assert_eq!(ago(-86_400 * 3), "in 3d");
+        assert!(ago(86_400 * 30).starts_with("2004-10-0"));
+    }
+
+    #[test]
+    fn a_date_is_that_of_the_time_zone() {
+        let time = "2026-03-01T23:30:00Z".parse().unwrap();
+        let zone = TimeZone::fixed(jiff::tz::offset(2));
+        assert_eq!(in_zone(time, "%F %R", zone), "2026-03-02 01:30");
     }
 }

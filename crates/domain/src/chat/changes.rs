@@ -20,6 +20,9 @@ pub struct TurnChanges {
     revision: u32,
     /// Revisions, each with the first place that it changed. Both ascend.
     marks: Vec<(u32, TurnOffset)>,
+    /// The last revision that changed a rewound turn.
+    #[serde(default)]
+    rewound: u32,
 }
 
 impl TurnOffset {
@@ -43,6 +46,17 @@ impl TurnChanges {
         if self.marks.len() > MAX_MARKS {
             self.join_closest_marks();
         }
+    }
+
+    /// Adds an edit of the rewound turns.
+    pub fn note_rewound(&mut self) {
+        self.revision += 1;
+        self.rewound = self.revision;
+    }
+
+    /// Whether the rewound turns may have changed since `revision`.
+    pub fn has_rewound_since(&self, revision: u32) -> bool {
+        revision < self.rewound || revision > self.revision
     }
 
     /// A place before which nothing has changed since `revision`. `None` if nothing has changed.

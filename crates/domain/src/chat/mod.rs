@@ -12,6 +12,7 @@ mod record;
 mod status_bits;
 pub(crate) mod tool_call;
 pub(crate) mod turn;
+pub(crate) mod usage;
 
 use std::time::Duration;
 

@@ -1,10 +1,8 @@
 //! A message and everything that the agent did in answer.
 
-use std::ops::AddAssign;
-
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, MessageOrigin, Meta, PartId, Timestamp, ToolCall, TurnId};
+use crate::{Message, MessageOrigin, Meta, PartId, Timestamp, ToolCall, TurnId, Usage};
 
 /// A message and everything that the agent did in answer.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -185,35 +183,6 @@ impl ErrorInfo {
     }
 }
 
-/// Token counts, with the same meaning for every provider.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
-pub struct Usage {
-    /// All input, including what was read from or written to the cache.
-    pub input_tokens: u64,
-    /// All output, including reasoning.
-    pub output_tokens: u64,
-    /// The part of the input that was read from the cache.
-    pub cache_read_tokens: u64,
-    /// The part of the input that was written to the cache.
-    pub cache_write_tokens: u64,
-    /// The model that answered last.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub model: Option<String>,
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, later: Self) {
-        let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
-        add(&mut self.input_tokens, later.input_tokens);
-        add(&mut self.output_tokens, later.output_tokens);
-        add(&mut self.cache_read_tokens, later.cache_read_tokens);
-        add(&mut self.cache_write_tokens, later.cache_write_tokens);
-        self.model = later.model.or(self.model.take());
-    }
-}
-
 impl Turn {
     /// A turn that has just started.
     pub fn new(id: TurnId, message: Message) -> Self {
@@ -383,18 +352,5 @@ mod tests {
         });
         assert_eq!(serde_json::to_value(&turn).unwrap(), expected);
         assert_eq!(serde_json::from_value::<Turn>(expected).unwrap(), turn);
-    }
-
-    #[test]
-    fn usage_adds_up_without_overflow_and_keeps_the_last_known_model() {
-        let usage = |input_tokens, model: Option<&str>| Usage {
-            input_tokens,
-            model: model.map(str::to_owned),
-            ..Usage::default()
-        };
-        let mut total = usage(1, Some("small"));
-        total += usage(u64::MAX, Some("large"));
-        total += usage(1, None);
-        assert_eq!(total, usage(u64::MAX, Some("large")));
     }
 }

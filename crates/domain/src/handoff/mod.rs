@@ -1,7 +1,7 @@
 //! Continuing a chat's work in an agent that cannot be given its history.
 
 mod brief;
-mod edits;
+pub(crate) mod edits;
 
 pub use self::brief::Brief;
 use crate::{Layer, SessionLink, Transcript, keys};

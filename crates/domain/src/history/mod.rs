@@ -1,5 +1,6 @@
 //! The turns read from a transcript, and how they are merged with the stored turns.
 
+mod comparison;
 mod correction;
 mod interrupted;
 mod merge;
@@ -18,6 +19,7 @@ pub(crate) mod windows;
 
 use std::collections::HashMap;
 
+pub use comparison::{Difference, TurnSummary};
 pub use correction::Correction;
 
 use crate::chat::queue::without_sender_line;

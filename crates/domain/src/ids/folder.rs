@@ -74,6 +74,13 @@ impl FolderUri {
         }
     }
 
+    /// The last part of the folder's path, by which lists name a project.
+    pub fn name(&self) -> String {
+        let path = self.display_path();
+        let name = path.rsplit(['/', '\\']).find(|name| !name.is_empty());
+        name.unwrap_or(&path).to_owned()
+    }
+
     /// Whether this folder is `other` or a descendant of `other`.
     pub fn is_within(&self, other: &Self) -> bool {
         let other = other.0.trim_end_matches('/');

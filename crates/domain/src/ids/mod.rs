@@ -160,8 +160,8 @@ impl NativeId {
 
 fn short(id: &str) -> &str {
     let start = id.char_indices().nth_back(7).map_or(0, |(at, _)| at);
-    // A leading dash would be parsed as an option when pasted into a command.
-    match id[start..].trim_start_matches('-') {
+    // A leading dash would be parsed as an option when pasted into a command. A slash ends `subagent/`.
+    match id[start..].trim_start_matches(['-', '/']) {
         "" => id,
         short => short,
     }

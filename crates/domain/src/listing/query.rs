@@ -1,4 +1,4 @@
-//! Queries, filters and cursors for the session list.
+//! Queries and cursors for the session list.
 
 use std::fmt;
 use std::num::NonZeroUsize;
@@ -6,19 +6,19 @@ use std::str::FromStr;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{
-    FolderUri, HostValues, InvalidValue, Key, ProviderId, SessionPayload, SessionRow, SessionUri,
-    StatusName, Timestamp, ensure,
+    FolderUri, InvalidValue, Key, ListFilter, ProviderId, SessionRow, SessionUri, StatusName, Tag,
+    Timestamp, ensure,
 };
 
 /// Which sessions to list, last modified first. A session must pass every filter.
 ///
 /// In JSON every member is optional: `providers`, `workspace`, `statuses`, `includeArchived`, `unread`,
-/// `withChanges`, `withPullRequest`, `host`, `createdAfter`, `createdBefore`, `modifiedSince`, `after`,
-/// and `limit`, which is `null` for all rows.
+/// `withChanges`, `withPullRequest`, `pinned`, `tags`, `project`, `branch`, `model`, `machine`, `file`,
+/// `commit`, `host`, `createdAfter`, `createdBefore`, `modifiedSince`, `after`, and `limit`,
+/// which is `null` for all rows.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[must_use]
@@ -39,66 +39,8 @@ pub struct ListQuery {
     pub latest_plausible: Option<Timestamp>,
 }
 
-/// The filters of a [`ListQuery`], whose methods set them.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ListFilter {
-    /// Any of these providers. Empty means all.
-    pub providers: Vec<ProviderId>,
-    /// This folder or any folder below it.
-    pub workspace: Option<FolderUri>,
-    /// Any of these statuses. Empty means all.
-    pub statuses: Vec<StatusName>,
-    /// Whether to include archived sessions.
-    pub include_archived: bool,
-    /// The boolean filters.
-    #[serde(flatten)]
-    pub flags: FlagFilters,
-    /// All these values of the host's own keys.
-    pub host: HostValues,
-    /// The earliest start time to include.
-    pub created_after: Option<Timestamp>,
-    /// The latest start time to include.
-    pub created_before: Option<Timestamp>,
-    /// The earliest time of last activity to include.
-    pub modified_since: Option<Timestamp>,
-}
-
-/// The boolean filters. Each is also an argument of the list and search tools, and its doc comment
-/// is the description that a model reads.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-#[allow(clippy::struct_excessive_bools, reason = "the filters are independent")]
-pub struct FlagFilters {
-    /// If true, only sessions that changed files.
-    pub with_changes: bool,
-    /// If true, only sessions with activity that the user has not seen.
-    pub unread: bool,
-    /// If true, only sessions that are linked to a pull request.
-    pub with_pull_request: bool,
-}
-
-impl ListFilter {
-    /// Reads a filter. As in [`ListQuery::status`], asking for archived sessions includes them.
-    pub(crate) fn from_json<'de, D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
-        let mut filter = Self::deserialize(json)?;
-        filter.include_archived |= filter.statuses.contains(&StatusName::Archived);
-        Ok(filter)
-    }
-}
-
 fn positive<'de, D: Deserializer<'de>>(json: D) -> Result<Option<usize>, D::Error> {
     Ok(Option::<NonZeroUsize>::deserialize(json)?.map(NonZeroUsize::get))
-}
-
-impl FlagFilters {
-    /// Whether a session passes. A store that filters in its queries must agree with this.
-    pub fn accepts(self, payload: &SessionPayload) -> bool {
-        (!self.with_changes || payload.has_changes())
-            && (!self.unread || !payload.read)
-            && (!self.with_pull_request || payload.has_pull_request())
-    }
 }
 
 impl ListQuery {
@@ -170,6 +112,56 @@ impl ListQuery {
     /// Keeps sessions that are linked to a pull request.
     pub fn with_pull_request(mut self) -> Self {
         self.filter.flags.with_pull_request = true;
+        self
+    }
+
+    /// Keeps pinned sessions.
+    pub fn pinned(mut self) -> Self {
+        self.filter.flags.pinned = true;
+        self
+    }
+
+    /// Keeps sessions with this tag. Repeat the call to require several.
+    pub fn tag(mut self, tag: Tag) -> Self {
+        self.filter.tags.insert(tag);
+        self
+    }
+
+    /// Keeps sessions whose project has this name, or whose main folder has this [name](FolderUri::name).
+    pub fn project(mut self, name: impl Into<String>) -> Self {
+        self.filter.names.project = Some(name.into());
+        self
+    }
+
+    /// Keeps sessions that were last on this Git branch.
+    pub fn branch(mut self, name: impl Into<String>) -> Self {
+        self.filter.names.branch = Some(name.into());
+        self
+    }
+
+    /// Keeps sessions in which a model answered whose name contains `text`, in any case.
+    pub fn model(mut self, text: impl Into<String>) -> Self {
+        self.filter.names.model = Some(text.into());
+        self
+    }
+
+    /// Keeps sessions whose tool calls edited a file with this path, or whose path ends with it. Like a
+    /// search, such a list first updates the index.
+    pub fn file(mut self, path: impl Into<String>) -> Self {
+        self.filter.work.file = Some(path.into());
+        self
+    }
+
+    /// Keeps sessions that made the Git commit whose hash is this, or starts with it. Like a search, such a
+    /// list first updates the index.
+    pub fn commit(mut self, hash: impl Into<String>) -> Self {
+        self.filter.work.commit = Some(hash.into());
+        self
+    }
+
+    /// Keeps sessions that were first stored on this machine.
+    pub fn machine(mut self, name: impl Into<String>) -> Self {
+        self.filter.names.machine = Some(name.into());
         self
     }
 

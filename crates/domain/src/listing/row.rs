@@ -1,17 +1,20 @@
 //! A row of the session list.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Artifact, Changes, ChatSummary, CreatedBy, Envelope, FolderPicker, FolderUri, GitState,
     HostValues, Key, MultiRoot, ProviderId, PullRequestState, Registration, SessionLink,
-    SessionPayload, SessionUri, SourceControl, Status, Timestamp, Title, TitleSource,
+    SessionPayload, SessionUri, SourceControl, Status, Tag, Timestamp, Title, TitleSource, Tokens,
 };
 
 /// A row of the session list. In JSON, fields without a value are left out.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
+#[expect(clippy::struct_excessive_bools, reason = "the facts are independent")]
 pub struct SessionRow {
     /// The session's URI.
     pub session: SessionUri,
@@ -77,12 +80,34 @@ pub struct SessionRow {
     /// The number of agent-created sessions in the chain that leads to this session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spawn_depth: Option<u32>,
+    /// Whether the last import found that the agent no longer has the transcript.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub source_missing: bool,
+    /// The machine on which the session was first stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<Title>,
     /// The chat whose work the session took over.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handoff_from: Option<SessionLink>,
     /// The sessions that took over its work.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub handoff_to: Vec<SessionUri>,
+    /// The number of turns in the default chat. Like the models and the usage, it is lacking until a
+    /// session of version 0.1.0 is next imported or continued.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn_count: Option<u32>,
+    /// The models that answered, the one with the most output first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub models: Vec<String>,
+    /// The tokens of all chats. Rewound turns count, and those that a peer inherited do not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Tokens>,
+    /// Whether the session is pinned.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pinned: bool,
+    /// The session's tags.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub tags: BTreeSet<Tag>,
     /// The values of the host's own keys. [`get`](Self::get) gives one with its type.
     #[serde(skip_serializing_if = "HostValues::is_empty")]
     pub host: HostValues,
@@ -196,8 +221,15 @@ impl SessionRow {
             artifacts: payload.artifacts,
             created_by: payload.created_by,
             spawn_depth: payload.spawn_depth,
+            source_missing: payload.source_missing,
+            machine: payload.machine,
             handoff_from: payload.handoff_from,
             handoff_to: payload.handoff_to,
+            turn_count: payload.turn_count,
+            models: payload.models,
+            usage: payload.tokens.map(Tokens::new),
+            pinned: payload.pinned,
+            tags: payload.tags,
             host: payload.host,
             chats: if at_most_one(&payload.chats) {
                 Vec::new()

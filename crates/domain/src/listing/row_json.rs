@@ -1,5 +1,7 @@
 //! Reading a row from its JSON.
 
+use std::collections::BTreeSet;
+
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
@@ -51,8 +53,15 @@ impl Members {
             modified_at: self.take_or("modifiedAt", Timestamp::default())?,
             workspaceless: self.take_or("workspaceless", false)?,
             artifacts: self.take_or("artifacts", Vec::new())?,
+            source_missing: self.take_or("sourceMissing", false)?,
+            machine: self.take("machine")?,
             handoff_from: self.take("handoffFrom")?,
             handoff_to: self.take_or("handoffTo", Vec::new())?,
+            turn_count: self.take("turnCount")?,
+            models: self.take_or("models", Vec::new())?,
+            usage: self.take("usage")?,
+            pinned: self.take_or("pinned", false)?,
+            tags: self.take_or("tags", BTreeSet::new())?,
             host: self.take_or("host", HostValues::default())?,
             chats: self.take_or("chats", Vec::new())?,
             working_directories: self

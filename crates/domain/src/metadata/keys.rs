@@ -1,5 +1,7 @@
 //! The registry: the one list of metadata keys.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -8,7 +10,7 @@ use super::value::{from_json, to_json};
 use super::{Key, MetadataValue, Precedence, SessionMetadataKey};
 use crate::{
     Artifact, Changes, CreatedBy, FolderPicker, FolderUri, GitHubState, GitState, HostValues,
-    MultiRoot, Project, SessionLink, SessionUri, SourceControl, Title, TitleSource, limits,
+    MultiRoot, Project, SessionLink, SessionUri, SourceControl, Tag, Title, TitleSource, limits,
 };
 
 /// Declares a typed [`Key`] for each entry, and the list [`ALL`].
@@ -196,6 +198,22 @@ registry! {
         project: |payload, depth| payload.spawn_depth = Some(depth),
         recover: |payload| payload.spawn_depth,
     }
+    /// Whether the last import found that the agent no longer has the transcript.
+    SOURCE_MISSING: bool {
+        name: "chatalog.sourceMissing",
+        example: "true",
+        wins: Stored,
+        project: |payload, is_missing| payload.source_missing = is_missing,
+        recover: |payload| payload.source_missing.then_some(true),
+    }
+    /// The machine on which the session was first stored.
+    MACHINE: Title {
+        name: "chatalog.machine",
+        example: "laptop",
+        wins: Stored,
+        project: |payload, name| payload.machine = Some(name),
+        recover: |payload| payload.machine.clone(),
+    }
     /// The chat whose work this session took over.
     HANDOFF_FROM: SessionLink {
         name: "chatalog.handoffFrom",
@@ -211,6 +229,22 @@ registry! {
         wins: Stored,
         project: |payload, sessions| payload.handoff_to = sessions,
         recover: |payload| Some(payload.handoff_to.clone()).filter(|it| !it.is_empty()),
+    }
+    /// Whether a person has marked the session as one to keep at hand.
+    PINNED: bool {
+        name: "chatalog.pinned",
+        example: "true",
+        wins: Stored,
+        project: |payload, pinned| payload.pinned = pinned,
+        recover: |payload| payload.pinned.then_some(true),
+    }
+    /// The session's tags.
+    TAGS: BTreeSet<Tag> {
+        name: "chatalog.tags",
+        example: r#"["bug","review"]"#,
+        wins: Stored,
+        project: |payload, tags| payload.tags = tags,
+        recover: |payload| Some(payload.tags.clone()).filter(|it| !it.is_empty()),
     }
     /// The values of a host's own keys, by name. Lists show them, and can filter by them.
     HOST: HostValues {

@@ -4,6 +4,8 @@ mod host;
 mod key;
 pub mod keys;
 mod layer;
+mod merging;
+mod tag;
 mod value;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,9 +13,11 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use host::HostValues;
 pub use key::{Key, SessionMetadataKey};
 pub use layer::{Layer, Precedence};
+pub use merging::MergedValues;
+pub use tag::Tag;
 pub use value::MetadataValue;
 
-use crate::{InvalidValue, SessionPayload, ensure};
+use crate::{InvalidValue, SessionPayload, Title, ensure};
 
 /// A session's metadata values as text, by layer and key. Unregistered keys are kept as they are.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -195,6 +199,29 @@ impl Metadata {
                 self.remove(layer, key);
             }
             self.0.entry(layer).or_default().extend(values);
+        }
+    }
+
+    /// Names the session's machine, unless it has one.
+    pub fn note_machine(&mut self, machine: Option<&Title>) {
+        if let Some(name) = machine.filter(|_| self.entry(keys::MACHINE.name()).is_none()) {
+            self.insert_unchecked(
+                Layer::Imported,
+                keys::MACHINE.name().to_owned(),
+                name.to_string(),
+            );
+        }
+    }
+
+    /// Says whether the agent on this machine lacks the transcript.
+    pub fn note_source(&mut self, is_missing: bool) {
+        self.remove(Layer::Imported, keys::SOURCE_MISSING.name());
+        if is_missing {
+            self.insert_unchecked(
+                Layer::Imported,
+                keys::SOURCE_MISSING.name().to_owned(),
+                true.to_string(),
+            );
         }
     }
 

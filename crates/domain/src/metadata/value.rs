@@ -1,5 +1,7 @@
 //! The text encoding of metadata values.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use validator::Validate;
@@ -8,8 +10,8 @@ use crate::ids::folder::check_working_directories;
 use crate::payload::check_artifacts;
 use crate::{
     Artifact, Changes, CreatedBy, FolderPicker, FolderUri, GitHubState, GitState, HostValues,
-    InvalidValue, MultiRoot, Project, SessionLink, SessionUri, SourceControl, Title, TitleSource,
-    ensure, limits,
+    InvalidValue, MultiRoot, Project, SessionLink, SessionUri, SourceControl, Tag, Title,
+    TitleSource, ensure, limits,
 };
 
 /// The type of a registered key's values. Only Chatalog implements it.
@@ -29,6 +31,7 @@ mod sealed {
     impl Sealed for bool {}
     impl Sealed for crate::HostValues {}
     impl Sealed for u32 {}
+    impl Sealed for std::collections::BTreeSet<crate::Tag> {}
     impl Sealed for crate::SessionLink {}
     impl Sealed for Vec<crate::SessionUri> {}
     impl Sealed for crate::Title {}
@@ -107,6 +110,18 @@ impl MetadataValue for Vec<Artifact> {
         let artifacts: Self = from_json(text)?;
         check_artifacts(&artifacts).map_err(|error| InvalidValue::new(error.code))?;
         Ok(artifacts)
+    }
+}
+
+impl MetadataValue for BTreeSet<Tag> {
+    fn encode(&self) -> Result<String, InvalidValue> {
+        to_json(self)
+    }
+
+    fn decode(text: &str) -> Result<Self, InvalidValue> {
+        let tags: Self = from_json(text)?;
+        ensure(tags.len() <= limits::TAGS, "a session has at most 64 tags")?;
+        Ok(tags)
     }
 }
 

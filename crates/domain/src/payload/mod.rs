@@ -16,11 +16,12 @@ pub use provenance::{Artifact, ArtifactKind, CreatedBy};
 pub use repository::{Changes, GitHubState, GitState, PullRequestState, SourceControl};
 pub use workspace::{FolderPicker, MultiRoot, Project};
 
+use crate::chat::queue::is_default;
 use crate::ids::folder::check_working_directories;
 use crate::limits::LISTED_ARTIFACTS;
 use crate::{
     Activity, ChatEntry, ChatId, ChatKind, ChatRecord, FolderUri, HostValues, Layer, SessionLink,
-    SessionUri, Title, TitleSource, limits,
+    SessionUri, Tag, Title, TitleSource, limits,
 };
 
 const LISTED_CHATS: u64 = limits::PEER_CHATS + 1;
@@ -28,6 +29,7 @@ const LISTED_CHATS: u64 = limits::PEER_CHATS + 1;
 /// The listed fields of a session that are not in its envelope. A cache that can always be rebuilt.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, Validate)]
 #[serde(rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "the facts are independent")]
 pub struct SessionPayload {
     /// The session's title, or else the default chat's title.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -81,12 +83,36 @@ pub struct SessionPayload {
     /// The number of agent-created sessions in the chain that leads to this session.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spawn_depth: Option<u32>,
+    /// Whether the agent no longer has the transcript.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub source_missing: bool,
+    /// The machine on which the session was first stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<Title>,
     /// The chat whose work the session took over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub handoff_from: Option<SessionLink>,
     /// The sessions that took over its work.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub handoff_to: Vec<SessionUri>,
+    /// The number of turns in the default chat.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn_count: Option<u32>,
+    /// The models that answered, by their amount of output.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub models: Vec<String>,
+    /// The [counts](crate::Tokens::counts) of all chats' tokens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<[u64; 4]>,
+    /// While this number stays the same, only the default chat has changed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub other_writes: u32,
+    /// Whether the session is pinned.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pinned: bool,
+    /// The session's tags.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub tags: BTreeSet<Tag>,
     /// The values of the host's own keys.
     #[serde(default, skip_serializing_if = "HostValues::is_empty")]
     pub host: HostValues,
@@ -219,6 +245,11 @@ impl SessionPayload {
         names.cloned().collect()
     }
 
+    /// The values by which a store indexes the session.
+    pub fn terms(&self) -> impl Iterator<Item = String> {
+        terms(&self.host, &self.tags, self.pinned)
+    }
+
     /// Whether the session changed any file.
     pub fn has_changes(&self) -> bool {
         self.changes.is_some_and(|changes| !changes.is_empty())
@@ -229,4 +260,15 @@ impl SessionPayload {
         let github = self.github.as_ref();
         github.is_some_and(|github| !github.pull_request_urls.is_empty())
     }
+}
+
+pub(crate) fn terms(
+    host: &HostValues,
+    tags: &BTreeSet<Tag>,
+    pinned: bool,
+) -> impl Iterator<Item = String> {
+    let tags = tags.iter().map(|it| format!("#{it}"));
+    host.terms()
+        .chain(tags)
+        .chain(pinned.then(|| "pinned".to_owned()))
 }

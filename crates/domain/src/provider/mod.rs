@@ -20,6 +20,8 @@ pub struct ProviderDescriptor {
     /// The program and arguments that start a conversation with `{prompt}`, in which the agent may also
     /// read `{folder}`.
     pub start: &'static [&'static str],
+    /// Whether a turn can be recognised by its id in a fork that the provider has made.
+    pub forks_keep_ids: bool,
     /// How to run the provider over the Agent Client Protocol.
     pub acp: Option<AcpDescriptor>,
 }
@@ -44,6 +46,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         variables: &["CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME"],
         resume: &["claude", "--resume", "{id}"],
         start: &["claude", "{prompt}", "--add-dir", "{folder}"],
+        forks_keep_ids: true,
         acp: Some(AcpDescriptor {
             program: "claude-agent-acp",
             args: &[],
@@ -57,6 +60,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         variables: &["CODEX_HOME", "CODEX_SQLITE_HOME"],
         resume: &["codex", "resume", "{id}"],
         start: &["codex", "{prompt}"],
+        forks_keep_ids: true,
         acp: Some(AcpDescriptor {
             program: "codex-acp",
             args: &[],
@@ -70,6 +74,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         variables: &["COPILOT_HOME"],
         resume: &["copilot", "--resume={id}"],
         start: &["copilot", "--add-dir", "{folder}", "-i", "{prompt}"],
+        forks_keep_ids: true,
         acp: Some(AcpDescriptor {
             program: "copilot",
             args: &["--acp"],
@@ -89,6 +94,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
             "-i",
             "{prompt}",
         ],
+        forks_keep_ids: true,
         acp: Some(AcpDescriptor {
             program: "gemini",
             args: &["--acp"],
@@ -102,6 +108,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         variables: &["OPENCODE_DB", "XDG_DATA_HOME"],
         resume: &["opencode", "--session", "{id}"],
         start: &["opencode", "--prompt", "{prompt}"],
+        forks_keep_ids: false,
         acp: Some(AcpDescriptor {
             program: "opencode",
             args: &["acp"],

@@ -61,7 +61,7 @@ impl ResumeCommand {
         fill: impl Fn(&str) -> String,
     ) -> Result<Self, InvalidValue> {
         let command = template.and_then(<[_]>::split_first);
-        let missing = || format!("`{provider}` has no program of its own to resume in");
+        let missing = || format!("`{provider}` is not an agent with a program of its own");
         let (program, args) = command.ok_or_else(|| InvalidValue::new(missing()))?;
         let local = folder.filter(|it| it.as_str().starts_with("file://"));
         let args = args.iter().map(|it| fill(it));

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Term;
+use super::work::Work;
 use crate::{
     ChatId, ChatRecord, MessageOrigin, ResponsePart, StoredTurn, Title, TitleSource, ToolCall,
     Turn, TurnId, TurnOffset, without_colours,
@@ -56,6 +58,16 @@ pub struct Passage {
     pub turn: Option<(TurnId, u32)>,
     /// The text.
     pub text: String,
+    /// Tokens to index as they are, for the files that a call edited and the commits that it made.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<String>,
+}
+
+impl Passage {
+    /// Whether an index must find the passage by this term.
+    pub fn has(&self, term: &Term) -> bool {
+        term.is_in(&self.text) || term.is_among(&self.keys)
+    }
 }
 
 /// Divides a chat's turns into documents. Starting at any document gives the same later documents.
@@ -80,6 +92,7 @@ impl Document {
         let passage = |title: &&Title| Passage {
             turn: None,
             text: title.to_string(),
+            keys: Vec::new(),
         };
         (!titles.is_empty()).then(|| Self {
             chat: chat.entry.id.clone(),
@@ -138,7 +151,7 @@ impl DocumentBuilder {
             self.turns += 1;
             self.bytes += turn.message.size();
             if turn.message.origin != MessageOrigin::SystemNotification {
-                self.add_text(turn, position, &turn.message.text);
+                self.add_text(turn, position, &turn.message.text, Vec::new());
             }
         }
         for (part, index) in turn.response_parts.iter().zip(first..) {
@@ -155,9 +168,14 @@ impl DocumentBuilder {
                     content,
                     origin: Some(_),
                     ..
-                } => self.add_text(turn, position, content),
+                } => self.add_text(turn, position, content, Vec::new()),
                 ResponsePart::ToolCall { tool_call } => {
-                    self.add_text(turn, position, &commands_and_paths(tool_call));
+                    let mut text = commands_and_paths(tool_call);
+                    let Work { keys, hashes } = Work::of(tool_call, &text);
+                    if !hashes.is_empty() {
+                        text = format!("{text} → {}", hashes.join(" "));
+                    }
+                    self.add_text(turn, position, &text, keys);
                 }
                 _ => {}
             }
@@ -172,10 +190,10 @@ impl DocumentBuilder {
         )
     }
 
-    /// The remaining documents.
-    pub fn finish(mut self) -> Vec<Document> {
+    /// Takes the remaining documents.
+    pub fn finish(&mut self) -> Vec<Document> {
         self.start_document(TurnOffset::default());
-        self.finished
+        std::mem::take(&mut self.finished)
     }
 
     fn start_document(&mut self, start: TurnOffset) {
@@ -189,12 +207,13 @@ impl DocumentBuilder {
         (self.open.start, self.turns, self.bytes) = (Some(start), 0, 0);
     }
 
-    fn add_text(&mut self, turn: &Turn, position: u32, text: &str) {
-        if !text.is_empty() {
+    fn add_text(&mut self, turn: &Turn, position: u32, text: &str, keys: Vec<String>) {
+        if !text.is_empty() || !keys.is_empty() {
             self.open.passages.push(Passage {
                 turn: Some((turn.id.clone(), position)),
                 // Otherwise the final letter of a colour code would become the start of the next word.
                 text: without_colours(text).into_owned(),
+                keys,
             });
         }
     }

@@ -3,12 +3,18 @@
 mod code;
 mod document;
 mod query;
+mod scan;
 mod snippet;
+mod term;
 #[cfg(test)]
 mod tests;
+mod typos;
 mod words;
+mod work;
 
 pub use document::{Document, DocumentBuilder, Passage};
-pub use query::{SearchQuery, Term};
+pub use query::SearchQuery;
+pub use scan::Scan;
 pub use snippet::{SearchMatch, Snippet};
+pub use term::Term;
 pub use words::{BOUNDARY, indexable};

@@ -1,13 +1,11 @@
-//! Search queries and their terms.
+//! Search queries.
 
-use std::ops::Range;
-
-use super::code;
-use super::words::Words;
-use crate::{InvalidValue, ListFilter, ListQuery};
+use super::{Scan, Term};
+use crate::{InvalidValue, ListFilter, ListQuery, ensure};
 
 /// Each term costs one index query, so the number of terms is limited.
 const MAX_TERMS: usize = 64;
+const TOO_MANY: &str = "a search has at most 64 words or phrases";
 
 /// Words to find in the titles, prompts, replies, commands and paths of all chats.
 ///
@@ -16,8 +14,10 @@ const MAX_TERMS: usize = 64;
 /// by `bar`. The exceptions are emoji, and names such as `C#` and `C++`. A term also matches part of an
 /// identifier or a version: `UserById` finds `getUserById`, and `1.2` finds `v1.2`.
 ///
-/// A query's JSON has `text`, and optionally `limit` and the filters of a [`ListQuery`].
+/// A query's JSON has `text`, and optionally `limit`, `asTyped`, `everything`, `regex` and the
+/// filters of a [`ListQuery`].
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SearchQuery {
     text: String,
@@ -27,20 +27,17 @@ pub struct SearchQuery {
     #[doc(hidden)]
     #[serde(default = "default_limit")]
     pub limit: usize,
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub as_typed: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    everything: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    regex: bool,
 }
 
 fn default_limit() -> usize {
     50
-}
-
-/// A word or phrase to search for.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Term {
-    /// The sequences of words, of which a text needs any one: the term as it was typed, and with its
-    /// identifiers and symbols split off. They are folded, never empty, and without ASCII punctuation.
-    pub phrases: Vec<Vec<String>>,
-    /// Whether the last word matches as a prefix.
-    pub is_prefix: bool,
 }
 
 impl SearchQuery {
@@ -50,7 +47,37 @@ impl SearchQuery {
             text: text.into(),
             filter: ListFilter::default(),
             limit: default_limit(),
+            as_typed: false,
+            everything: false,
+            regex: false,
         }
+    }
+
+    /// For a search box: the last word may be unfinished, and a word of four letters or more that no
+    /// session has is taken to have one typo. To answer quickly it indexes only a few sessions first, so the
+    /// results may say that they are partial.
+    #[must_use]
+    pub fn as_typed(mut self) -> Self {
+        self.as_typed = true;
+        self
+    }
+
+    /// Also reads the stored turns for what the index leaves out: reasoning, notices, the input and output of
+    /// tools, and rewound turns. There a term matches any text that contains it, in any case. Such sessions
+    /// follow those that the index found, last modified first.
+    #[must_use]
+    pub fn everything(mut self) -> Self {
+        self.everything = true;
+        self
+    }
+
+    /// Takes the text as one [regular expression](https://docs.rs/regex/1/regex/#syntax), and looks for it
+    /// in [everything](Self::everything). It ignores case unless it starts with `(?-i)`, and `^` and `$`
+    /// match at each line.
+    #[must_use]
+    pub fn regex(mut self) -> Self {
+        self.regex = true;
+        self
     }
 
     /// Returns at most `limit` sessions, and at least one if any matches.
@@ -68,11 +95,54 @@ impl SearchQuery {
         self
     }
 
-    /// The distinct terms. Text without a letter, digit or emoji has no terms.
+    /// The distinct terms to look up in the index. Text without a letter, digit or emoji has no terms.
     #[doc(hidden)]
     pub fn terms(&self) -> Result<Vec<Term>, InvalidValue> {
-        let text = self.text.replace(['“', '”', '„'], "\"");
         let mut terms = Vec::new();
+        for piece in self.pieces().iter().filter(|_| !self.regex) {
+            terms.extend(Term::of(piece).filter(|term| !terms.contains(term)));
+            ensure(terms.len() <= MAX_TERMS, TOO_MANY)?;
+        }
+        if let Some(last) = terms.last_mut() {
+            last.is_prefix |= self.as_typed && self.text.ends_with(char::is_alphanumeric);
+        }
+        Ok(terms)
+    }
+
+    /// What to look for in the stored turns, if they are to be read.
+    #[doc(hidden)]
+    pub fn scan(&self) -> Result<Option<Scan>, InvalidValue> {
+        let pattern = |piece: &String| {
+            let piece = piece
+                .strip_suffix('*')
+                .filter(|it| !it.is_empty())
+                .unwrap_or(piece);
+            let inner = piece
+                .strip_prefix('"')
+                .and_then(|it| it.strip_suffix('"'))
+                .unwrap_or(piece);
+            inner
+                .split_whitespace()
+                .map(regex::escape)
+                .collect::<Vec<_>>()
+                .join(r"\s+")
+        };
+        let mut patterns = match (self.regex, self.everything) {
+            (true, _) => vec![self.text.clone()],
+            (false, true) => self.pieces().iter().map(pattern).collect(),
+            (false, false) => Vec::new(),
+        };
+        patterns.retain(|it| !it.is_empty());
+        ensure(patterns.len() <= MAX_TERMS, TOO_MANY)?;
+        (!patterns.is_empty())
+            .then(|| Scan::new(&patterns))
+            .transpose()
+    }
+
+    /// The words and quoted phrases, as they were typed.
+    fn pieces(&self) -> Vec<String> {
+        let text = self.text.replace(['“', '”', '„'], "\"");
+        let mut pieces = Vec::new();
         let mut rest = text.trim_start();
         while !rest.is_empty() {
             // A quote that is unclosed, or inside a word, is ordinary text.
@@ -83,76 +153,9 @@ impl SearchQuery {
             let end = rest[closing..]
                 .find(char::is_whitespace)
                 .map_or(rest.len(), |at| closing + at);
-            terms.extend(Term::of(&rest[..end]).filter(|term| !terms.contains(term)));
-            if terms.len() > MAX_TERMS {
-                return Err(InvalidValue::new(
-                    "a search has at most 64 words or phrases",
-                ));
-            }
+            pieces.push(rest[..end].to_owned());
             rest = rest[end..].trim_start();
         }
-        Ok(terms)
-    }
-}
-
-impl Term {
-    fn of(text: &str) -> Option<Self> {
-        let parts = Words::parts_of(text).to_vec();
-        let needs_sign = parts.iter().any(|it| code::is_sign(it));
-        let words = (!needs_sign).then(|| Words::of(text).to_vec());
-        let mut phrases: Vec<_> = words.into_iter().chain([parts]).collect();
-        phrases.dedup();
-        phrases.retain(|words| !words.is_empty());
-        (!phrases.is_empty()).then(|| Self {
-            phrases,
-            is_prefix: text.trim_end_matches('"').ends_with('*'),
-        })
-    }
-
-    /// Whether `text` contains this term, ignoring case and accents.
-    pub fn is_in(&self, text: &str) -> bool {
-        !self.ranges(&Tokens::of(text)).is_empty()
-    }
-
-    /// The byte range of each occurrence of this term in `text`, in order.
-    pub(super) fn ranges(&self, text: &Tokens) -> Vec<Range<usize>> {
-        let mut ranges = Vec::new();
-        for phrase in &self.phrases {
-            for words in [&text.words, &text.parts] {
-                ranges.extend(self.phrase_ranges(phrase, words));
-            }
-        }
-        ranges.sort_by_key(|it| (it.start, it.end));
-        ranges.dedup();
-        ranges
-    }
-
-    fn phrase_ranges(&self, phrase: &[String], text: &Words) -> impl Iterator<Item = Range<usize>> {
-        let length = phrase.len();
-        let fits = move |start: &usize| {
-            phrase.iter().zip(0..).all(|(wanted, at)| {
-                let word = text.word(start + at);
-                word == wanted || self.is_prefix && at + 1 == length && word.starts_with(wanted)
-            })
-        };
-        let starts = 0..(text.len() + 1).saturating_sub(length);
-        starts
-            .filter(fits)
-            .map(move |start| text.span(start..start + length))
-    }
-}
-
-/// A text, split in each of the ways that a term can match.
-pub(super) struct Tokens {
-    words: Words,
-    parts: Words,
-}
-
-impl Tokens {
-    pub(super) fn of(text: &str) -> Self {
-        Self {
-            words: Words::of(text),
-            parts: Words::parts_of(text),
-        }
+        pieces
     }
 }

@@ -7,11 +7,11 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::document::Passage;
-use super::query::Tokens;
+use super::term::Tokens;
 use super::{Document, Term};
 use crate::{ChatId, SessionLink, SessionUri, TurnId};
 
-const MAX_MATCHES: usize = 3;
+pub(super) const MAX_MATCHES: usize = 3;
 
 /// The context that a snippet shows before and after its first match, in characters.
 const CHARS_BEFORE: usize = 40;
@@ -30,6 +30,9 @@ pub struct SearchMatch {
     /// The turn's number in the chat, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turn_number: Option<u32>,
+    /// Whether the turn was rewound. It then has no number.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rewound: bool,
     /// The link that opens the match.
     pub open_link: SessionLink,
     /// The text around the match.
@@ -74,17 +77,37 @@ impl SearchMatch {
             for (is_shown, ranges) in is_shown.iter_mut().zip(&ranges) {
                 *is_shown |= !ranges.is_empty();
             }
-            let (turn, position) = passage.turn.clone().unzip();
-            let link = session.link().with_chat(document.chat.clone());
-            matches.push(Self {
-                chat: document.chat.clone(),
-                open_link: turn.iter().cloned().fold(link, SessionLink::with_turn),
+            let turn = passage
+                .turn
+                .clone()
+                .map(|(id, position)| (id, Some(position)));
+            matches.push(Self::new(
+                session,
+                &document.chat,
                 turn,
-                turn_number: position.map(|it| it + 1),
-                snippet: Snippet::around(&passage.text, &ranges),
-            });
+                Snippet::around(&passage.text, &ranges),
+            ));
         }
         matches
+    }
+
+    /// A match in a turn, which has a position unless it was rewound, or else in a title.
+    pub(super) fn new(
+        session: &SessionUri,
+        chat: &ChatId,
+        turn: Option<(TurnId, Option<u32>)>,
+        snippet: Snippet,
+    ) -> Self {
+        let (turn, position) = turn.unzip();
+        let link = session.link().with_chat(chat.clone());
+        Self {
+            chat: chat.clone(),
+            open_link: turn.iter().cloned().fold(link, SessionLink::with_turn),
+            turn,
+            turn_number: position.flatten().map(|it| it + 1),
+            rewound: position == Some(None),
+            snippet,
+        }
     }
 }
 
@@ -140,7 +163,7 @@ impl Snippet {
     }
 
     /// The text around the first occurrence of the rarest term.
-    fn around(text: &str, ranges: &[Vec<Range<usize>>]) -> Self {
+    pub(super) fn around(text: &str, ranges: &[Vec<Range<usize>>]) -> Self {
         let rarest = ranges
             .iter()
             .filter(|it| !it.is_empty())

@@ -1,14 +1,15 @@
 //! A session's identity, and what its own database holds.
 
 pub(crate) mod chat_list;
+pub(crate) mod totals;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     ChatEntry, ChatKind, ChatList, ChatRecord, ChatSummary, Generation, Metadata, PayloadHash,
-    RejectedValue, Revision, SealedPayload, SessionPayload, SessionUri, Timestamp,
+    RejectedValue, Revision, SealedPayload, SessionPayload, SessionTotals, SessionUri, Timestamp,
 };
 
 /// How a session was added to the catalog.
@@ -110,6 +111,10 @@ pub struct SessionRecord {
     pub peers: Vec<ChatSummary>,
     /// Cached summaries of the subagents that are running or have edited files, sorted by id.
     pub subagents: Vec<ChatSummary>,
+    /// Cached totals of all the chats.
+    pub totals: SessionTotals,
+    /// How many writes may have changed a chat other than the default one.
+    pub other_writes: u32,
 }
 
 impl SessionRecord {
@@ -122,6 +127,8 @@ impl SessionRecord {
             chats: ChatList::default(),
             peers: Vec::new(),
             subagents: Vec::new(),
+            totals: SessionTotals::new(),
+            other_writes: 0,
         }
     }
 
@@ -159,7 +166,10 @@ impl SessionRecord {
             summary.unwrap_or_else(|| ChatSummary::blank(peer))
         };
         self.peers = chats.peers().map(summary).collect();
-        self.subagents.retain(|it| chats.get(&it.id).is_some());
+        let ids: HashSet<_> = chats.entries.iter().map(|it| &it.id).collect();
+        self.subagents.retain(|it| ids.contains(&it.id));
+        self.totals
+            .retain(|id, _| id.is_default() || ids.contains(id));
         self.chats = chats;
     }
 
@@ -167,6 +177,8 @@ impl SessionRecord {
     pub fn project(&self) -> (SessionPayload, Vec<RejectedValue>) {
         let mut payload =
             SessionPayload::of_chats(&self.default_chat, &self.peers, &self.subagents);
+        totals::project(&self.totals, &mut payload);
+        payload.other_writes = self.other_writes;
         let rejected = self.metadata.project(&mut payload);
         payload.omit_implied_chat();
         (payload, rejected)

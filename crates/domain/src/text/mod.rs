@@ -2,4 +2,5 @@
 
 pub(crate) mod colour;
 pub(crate) mod surrogates;
+pub(crate) mod terminal;
 pub(crate) mod title;

@@ -10,8 +10,8 @@ use serde_json::{Map, Value};
 use super::values::{Count, Parsed, SessionReference, Since};
 use super::{Detail, Tool, schema};
 use crate::{
-    Cursor, FlagFilters, FolderUri, ListFilter, ListQuery, ProviderId, SessionLink, StatusName,
-    Timestamp, Title,
+    Cursor, FlagFilters, FolderUri, ListFilter, ListQuery, NameFilters, ProviderId, SessionLink,
+    StatusName, Tag, Timestamp, Title, WorkFilters,
 };
 
 /// A call whose arguments are valid.
@@ -151,6 +151,12 @@ pub struct SearchSessions {
     /// The words that a session must have. Put a phrase in double quotes, and end a prefix with
     /// `*`. Case and accents do not matter.
     pub query: String,
+    /// If true, also looks through reasoning, written code, tool output and rewound turns. It is slower.
+    #[serde(default)]
+    pub everything: bool,
+    /// If true, `query` is one regular expression, which is looked for in everything.
+    #[serde(default)]
+    pub regex: bool,
     /// Only sessions that work in this folder or below it: an absolute path or a URI.
     pub workspace: Option<Parsed<FolderUri>>,
     /// The most sessions to return: 10 by default, and 50 at most.
@@ -187,6 +193,14 @@ pub struct Filters {
     #[serde(skip)]
     #[schemars(!skip, flatten)]
     flags: FlagFilters,
+    #[serde(skip)]
+    #[schemars(!skip, flatten)]
+    names: NameFilters,
+    #[serde(skip)]
+    #[schemars(!skip, flatten)]
+    work: WorkFilters,
+    /// Only sessions with this tag.
+    tag: Option<Parsed<Tag>>,
     /// Only sessions begun at or after this ISO 8601 date or time. It is in UTC unless it says so.
     created_after: Option<Parsed<Timestamp>>,
     /// Only sessions begun at or before this ISO 8601 date or time. A date means 00:00 UTC.
@@ -199,7 +213,7 @@ pub struct Filters {
 impl Filters {
     fn read(given: &Map<String, Value>) -> Result<Self, InvalidArgument> {
         let mut filters: Self = read(given)?;
-        filters.flags = read(given)?;
+        (filters.flags, filters.names, filters.work) = (read(given)?, read(given)?, read(given)?);
         Ok(filters)
     }
 
@@ -212,6 +226,9 @@ impl Filters {
         Some(ListFilter {
             providers: self.provider.into_iter().map(|it| it.0).collect(),
             flags: self.flags,
+            names: self.names,
+            work: self.work,
+            tags: self.tag.into_iter().map(|it| it.0).collect(),
             created_after: self.created_after.map(|it| it.0),
             created_before: self.created_before.map(|it| it.0),
             modified_since: self.since.map(|it| it.0.resolve(now)),

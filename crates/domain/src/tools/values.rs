@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::{
     Cursor, FolderUri, InvalidCursor, InvalidId, InvalidTimestamp, ProviderId, SessionLink,
-    SessionUri, StatusName, Timestamp, Title,
+    SessionUri, StatusName, Tag, Timestamp, Title,
 };
 
 /// A value that is given as a string.
@@ -60,6 +60,7 @@ from_text! {
     Since => Since::new,
     StatusName => StatusName::from_str,
     String => not_blank,
+    Tag => Tag::from_str,
     Timestamp => date_or_time,
     Title => Title::from_str,
     u16 => |text: &str| text.parse::<u16>().map_err(|_| InvalidCursor),

@@ -123,6 +123,8 @@ pub enum AgentErrorKind {
     NoFolder,
     /// It cannot be given the chat's earlier turns.
     NoHistory,
+    /// It has deleted the conversation's transcript, and reviving the chat writes that back.
+    NeedsRevival,
     /// Another program is running the conversation.
     RunningElsewhere,
     /// It crashed, hung or broke the protocol.
@@ -165,7 +167,7 @@ impl From<AgentError> for ErrorInfo {
             AgentErrorKind::NotConfigured => "agentNotConfigured",
             AgentErrorKind::NotInstalled => "agentNotInstalled",
             AgentErrorKind::NoFolder => "folderMissing",
-            AgentErrorKind::NoHistory => "historyUnavailable",
+            AgentErrorKind::NoHistory | AgentErrorKind::NeedsRevival => "historyUnavailable",
             AgentErrorKind::RunningElsewhere => "runningElsewhere",
             AgentErrorKind::Failed => "agentFailed",
         };

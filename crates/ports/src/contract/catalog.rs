@@ -262,6 +262,9 @@ pub async fn chats_are_replaced_by_compare_and_set_and_keep_their_backings_uniqu
     }
     let chats = async |id| stores.membership.chats(&uri(id)).await.unwrap();
     assert_eq!(chats("a").await.entries, [chat('y'), chat('x')]);
+    let found = stores.membership.find_chats("x", 9).await.unwrap();
+    let found: Vec<_> = found.into_iter().map(|it| (it.session, it.chat)).collect();
+    assert_eq!(found, [(uri("a"), chat('x').id)]);
     let emptied = chats("b").await;
     assert_eq!((emptied.revision, emptied.entries), (Revision(2), vec![]));
 
@@ -348,6 +351,13 @@ pub async fn the_import_cache_is_per_provider_and_admits_one_importer(stores: &S
         .unwrap();
     assert_eq!(ledger.sources(&claude).await.unwrap(), [record(-2)]);
     assert_eq!(ledger.sources(&ProviderId::codex()).await.unwrap(), []);
+
+    register_plain(stores, "ab").await;
+    assert_eq!(
+        ledger.unrecorded(&claude).await.unwrap(),
+        ["b".parse().unwrap()]
+    );
+    assert_eq!(ledger.unrecorded(&ProviderId::codex()).await.unwrap(), []);
 
     let guard = ledger.lock(LockWait::Brief).await.unwrap();
     let second = ledger.lock(LockWait::Brief).await.err().unwrap();

@@ -1,8 +1,9 @@
 //! The session and chat databases.
 
+use chatalog_domain::search::SearchQuery;
 use chatalog_domain::{
-    Item, ItemKey, ItemKind, Layer, Metadata, Receipt, Revision, SessionRecord, StorageId,
-    StoredTurn, TurnId, keys,
+    ChatId, Item, ItemKey, ItemKind, Layer, Metadata, Receipt, Revision, SessionRecord, StorageId,
+    StoredTurn, Tokens, Totals, TurnId, Usage, keys,
 };
 
 use super::samples::create_session;
@@ -273,4 +274,48 @@ pub async fn a_batch_is_abandoned_only_once_its_holder_is_gone(stores: &Storage)
         assert_eq!(last.is_ok(), left > 0);
         assert!(stores.staging.abandoned().await.unwrap().is_empty());
     }
+}
+
+pub async fn totals_and_scans_follow_every_edit(stores: &Storage) {
+    let (storage, _) = create_session(stores).await;
+    let mut turns = testing::turns(&["a", "b"]);
+    for stored in &mut turns {
+        stored.turn.usage = Some(Usage::of_call(Tokens::new([1, 2, 0, 0]), Some("m".into())));
+    }
+    turns[1].turn.push_reasoning("Needle");
+    turns[1].position = None;
+    for edit in [
+        ChatEdit::turns(turns),
+        ChatEdit {
+            truncate: Some(0),
+            ..ChatEdit::default()
+        },
+    ] {
+        let (_, before) = stores.chats.changes(&storage).await.unwrap();
+        let rewinds = edit.truncate.is_none();
+        stores.chats.write(&storage, None, edit).await.unwrap();
+        let mut expected = Totals::default();
+        expected.add(
+            &stores
+                .chats
+                .read(&storage, TurnScope::WithSuperseded)
+                .await
+                .unwrap()
+                .turns,
+        );
+        assert_eq!(stores.chats.totals(&storage).await.unwrap(), Some(expected));
+        let (_, after) = stores.chats.changes(&storage).await.unwrap();
+        assert_eq!(after.has_rewound_since(before.revision()), rewinds);
+    }
+    let scan = SearchQuery::new("needle")
+        .everything()
+        .scan()
+        .unwrap()
+        .unwrap();
+    let scan = stores
+        .chats
+        .scan(&storage, ChatId::default_chat(), scan)
+        .await
+        .unwrap();
+    assert!(scan.finish(&"claude:/s".parse().unwrap()).unwrap()[0].rewound);
 }

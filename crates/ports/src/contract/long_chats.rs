@@ -168,7 +168,10 @@ pub async fn prepared_turns_appear_with_the_commit_or_the_new_database(stores: &
     let storage = batch.allocate();
     chat.entry.storage.clone_from(&storage);
     for turns in all[..4].chunks(2) {
-        batch.prepare(&storage, turns.to_vec()).await.unwrap();
+        batch
+            .prepare(&storage, turns.to_vec(), Vec::new())
+            .await
+            .unwrap();
     }
     let last = Box::new(StoredChat {
         record: chat,

@@ -72,6 +72,9 @@ macro_rules! store_contract {
             parts_of_identifiers_and_symbols_are_found_as_well_as_words,
             a_fork_keeps_what_it_shares_with_a_purged_chat,
             a_purged_database_takes_only_its_own_documents,
+            only_terms_that_a_document_has_are_present,
+            the_earliest_copy_of_a_call_counts_until_it_is_removed,
+            totals_and_scans_follow_every_edit,
             a_quota_counts_the_uses_within_its_window,
         );
     };

@@ -1,8 +1,9 @@
 //! Sessions and queries for the cases, and for an adapter's own tests.
 
 use chatalog_domain::{
-    Activity, Backing, Changes, ChatEntry, ChatKind, FolderUri, GitHubState, Key, Layer, ListQuery,
-    MetadataValue, ProviderId, SessionRecord, StatusName, StorageId, Timestamp, keys,
+    Activity, Backing, Changes, ChatEntry, ChatId, ChatKind, FolderUri, GitHubState, GitState, Key,
+    Layer, ListQuery, MetadataValue, Project, ProviderId, SessionRecord, StatusName, StorageId,
+    Tag, Timestamp, Tokens, Usage, keys,
 };
 
 use crate::{ChatEdit, NewDatabase, NewEntry, RegisterOutcome, SessionChange, Storage, testing};
@@ -83,6 +84,10 @@ pub async fn listed(stores: &Storage, query: &ListQuery) -> String {
 
 static RANK: Key<u32> = Key::host("rank");
 
+fn tag(name: &str) -> Tag {
+    name.parse().unwrap()
+}
+
 pub fn varied_sessions() -> [SessionRecord; 5] {
     let mut all = [
         session("claude:/a", 1, 10, "/srv/shop"),
@@ -103,6 +108,26 @@ pub fn varied_sessions() -> [SessionRecord; 5] {
             .set(Layer::Stored, &RANK, &u32::from(at < 3))
             .unwrap();
     }
+    let mut git = GitState::default();
+    git.branch = Some("basket".into());
+    set(&mut all[1], &keys::GIT, &git);
+    set(
+        &mut all[3],
+        &keys::PROJECT,
+        &Project::new(folder("/srv"), "shop"),
+    );
+    set(&mut all[2], &keys::MACHINE, &"laptop".parse().unwrap());
+    let mut turns = testing::turns(&["a"]);
+    turns[0].turn.usage = Some(Usage::of_call(Tokens::default(), Some("GPT-5-mini".into())));
+    all[1]
+        .totals
+        .entry(ChatId::default_chat())
+        .or_default()
+        .all
+        .add(&turns);
+    set(&mut all[3], &keys::PINNED, &true);
+    set(&mut all[0], &keys::TAGS, &[tag("bug"), tag("ui")].into());
+    set(&mut all[2], &keys::TAGS, &[tag("bug")].into());
     all[3].default_chat.activity = Activity::Error;
     set(&mut all[4], &keys::ARCHIVED, &true);
     all
@@ -124,6 +149,14 @@ pub fn filters() -> Vec<(ListQuery, &'static str, &'static str)> {
         (new().workspace(folder("/")), "dcba", "folder"),
         (ranked(new()), "cb", "values"),
         (ranked(shop()), "b", "values"),
+        (new().pinned(), "d", "values"),
+        (new().tag(tag("bug")), "ca", "values"),
+        (new().tag(tag("bug")).tag(tag("ui")), "a", "values"),
+        (new().project("shop"), "da", "time"),
+        (new().project("hop"), "", "time"),
+        (new().model("gpt-5"), "b", "time"),
+        (new().branch("basket"), "b", "time"),
+        (new().machine("laptop"), "c", "time"),
         (failed(), "d", "activity"),
         (new().status(StatusName::Archived), "e", "archived"),
         (failed().status(StatusName::Archived), "ed", "time"),

@@ -1,12 +1,13 @@
 //! The search index.
 
 use chatalog_domain::search::{Document, Passage, SearchQuery};
-use chatalog_domain::{ChatId, StorageId, TurnOffset};
+use chatalog_domain::usage::Spending;
+use chatalog_domain::{ChatId, StorageId, Tokens, TurnOffset};
 
 use super::samples::at;
 use crate::{
     ChangePosition, Fingerprint, IndexPage, IndexProgress, IndexUpdate, IndexedChat, Ranked,
-    Storage,
+    Storage, UsageSelection,
 };
 
 fn position(sequence: i64) -> ChangePosition {
@@ -24,6 +25,7 @@ fn chat(id: &str, number: usize) -> IndexedChat {
 /// A document at this position, or a title. `|` separates passages.
 fn document(position: Option<u32>, text: &str) -> Document {
     let passage = |text: &str| Passage {
+        keys: Vec::new(),
         turn: None,
         text: text.to_owned(),
     };
@@ -45,6 +47,8 @@ fn progress(revision: u32, rest: Option<u32>) -> IndexProgress {
 /// A session with a new chat for each text. The first text is a title.
 fn indexed(id: &str, modified: i64, texts: &[&str]) -> Vec<IndexPage> {
     let page = |(number, text): (usize, &&str)| IndexPage {
+        spent: Vec::new(),
+        rewound: None,
         chat: chat(id, number),
         modified_at: at(modified),
         expected: None,
@@ -249,4 +253,63 @@ pub async fn a_purged_database_takes_only_its_own_documents(stores: &Storage) {
     (stores.search.purge(vec![StorageId::new("a1")]).await).unwrap();
     assert_eq!(documents().await, [&all[1..]]);
     assert_eq!(found(stores, "mug").await, "c");
+}
+
+pub async fn only_terms_that_a_document_has_are_present(stores: &Storage) {
+    stores.search.reset(position(0)).await.unwrap();
+    assert!(advance(stores, 0, indexed("a", 1, &["red fox"])).await);
+    let terms = |text| SearchQuery::new(text).terms().unwrap();
+    let present = stores.search.present(terms("re re* fox hen")).await;
+    assert_eq!(present.unwrap(), terms("re* fox"));
+}
+
+pub async fn the_earliest_copy_of_a_call_counts_until_it_is_removed(stores: &Storage) {
+    let spending = |position, key: u8, quarter| Spending {
+        position,
+        key: key.into(),
+        quarter: at(quarter),
+        model: "m".into(),
+        tokens: Tokens::new([key.into(), 0, 0, 0]),
+    };
+    let input = async |session: &str, from| {
+        let sessions = Some(vec![chat(session, 0).session]);
+        let selection = UsageSelection {
+            quarters: from..i64::MAX,
+            sessions,
+            by_session: from == 0,
+        };
+        let sums = stores.search.usage(selection).await.unwrap();
+        sums.iter().map(|it| it.tokens.input_tokens).sum::<u64>()
+    };
+    stores.search.reset(position(0)).await.unwrap();
+    let mut pages = [indexed("fork", 1, &["a"]), indexed("source", 1, &["a"])].concat();
+    pages[0].spent = vec![spending(Some(0), 1, 9), spending(Some(1), 2, 9)];
+    pages[1].spent = vec![spending(Some(0), 1, 5), spending(Some(1), 4, 7)];
+    pages[1].rewound = Some(vec![spending(None, 8, 5)]);
+    assert!(advance(stores, 0, pages.clone()).await);
+    assert_eq!(
+        [
+            input("fork", 0).await,
+            input("source", 0).await,
+            input("source", 6).await
+        ],
+        [2, 13, 4]
+    );
+
+    let page = IndexPage {
+        expected: Some(progress(0, None)),
+        start: Some(TurnOffset::of_turn(1)),
+        documents: Vec::new(),
+        spent: vec![spending(Some(1), 16, 7)],
+        rewound: None,
+        ..pages.remove(1)
+    };
+    assert!(advance(stores, 1, vec![page]).await);
+    assert_eq!(input("source", 0).await, 25);
+    stores
+        .search
+        .purge(vec![chat("source", 0).storage])
+        .await
+        .unwrap();
+    assert_eq!([input("fork", 0).await, input("source", 0).await], [3, 0]);
 }

@@ -1,5 +1,6 @@
 //! The files that agents leave on disk.
 
+use std::collections::HashSet;
 use std::fmt::Debug;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chatalog_domain::{ChatId, FileEdit, NativeId, Problem, ProviderId, Spilled, Transcript, Turn};
 
-use crate::{Fingerprint, RecordKeys, SourceRecord, StoreError};
+use crate::{Fingerprint, Original, RecordKeys, Reviver, SourceRecord, StoreError};
 
 type OnChange = Arc<dyn Fn() + Send + Sync>;
 
@@ -28,6 +29,20 @@ pub trait TranscriptSource: Send + Sync {
     async fn watch(&self, changed: OnChange) -> (WatchGuard, Vec<Problem>);
 }
 
+/// What a source can do with the [originals](Reading::originals) that were kept.
+#[cfg_attr(feature = "testing", mockall::automock)]
+#[async_trait]
+pub trait TranscriptArchive: Send + Sync {
+    /// The version of the agent's reader.
+    fn reader_version(&self) -> u32;
+
+    /// Reads a conversation from its kept files. The caller holds the import lock.
+    async fn read(&self, id: NativeId, files: Vec<Original>) -> Result<Reading, Problem>;
+
+    /// `None` if the files cannot be written back, as for an agent with a database.
+    fn reviver(&self) -> Option<Arc<dyn Reviver>>;
+}
+
 /// Keeps a source watched until it is dropped.
 pub type WatchGuard = Box<dyn Send + Sync>;
 
@@ -38,8 +53,26 @@ pub struct Discovery {
     pub locations: Vec<Location>,
     /// The conversations.
     pub candidates: Vec<Candidate>,
+    /// Those of the conversations of which only subagents are left.
+    pub partial: HashSet<NativeId>,
+    /// Whether a conversation that was not found is known to be gone.
+    pub is_complete: bool,
     /// The files and folders that could not be searched.
     pub problems: Vec<Problem>,
+    /// `None` if the source has no originals.
+    pub archive: Option<Arc<dyn TranscriptArchive>>,
+}
+
+impl Discovery {
+    /// The conversations whose own transcripts the agent has, or `None` if it may have others too.
+    pub fn present(&self) -> Option<HashSet<NativeId>> {
+        let ids = self
+            .candidates
+            .iter()
+            .map(|it| &it.id)
+            .filter(|it| !self.partial.contains(it));
+        self.is_complete.then(|| ids.cloned().collect())
+    }
 }
 
 /// A folder in which a source looked.
@@ -97,6 +130,10 @@ pub struct Reading {
     pub spill: Option<Arc<dyn SpilledTurns>>,
     /// The file edits of each chat, with the conversation's own as the default chat.
     pub edits: Vec<(ChatId, Vec<FileEdit>)>,
+    /// The files to keep. A tail leaves out those that it knows to be unchanged.
+    pub originals: Vec<Original>,
+    /// Whether the agent lacks the conversation's own transcript, so that this comes from other files.
+    pub is_source_missing: bool,
     /// What could not be read.
     pub problems: Vec<Problem>,
     /// How many records were of a type that the reader does not know.

@@ -1,10 +1,11 @@
 //! The turns and items of chats.
 
 use async_trait::async_trait;
+use chatalog_domain::search::Scan;
 use chatalog_domain::stream::Action;
 use chatalog_domain::{
-    ChatRecord, Item, ItemKey, ItemKind, Journal, StorageId, StoredTurn, TurnChanges, TurnEntry,
-    TurnId, TurnOffset,
+    ChatId, ChatRecord, Item, ItemKey, ItemKind, Journal, StorageId, StoredTurn, Totals,
+    TurnChanges, TurnEntry, TurnId, TurnOffset,
 };
 
 use crate::StoreError;
@@ -33,6 +34,15 @@ pub trait ChatStore: Send + Sync {
 
     /// The chat's record, and where edits have changed its current turns. A journal is no change.
     async fn changes(&self, storage: &StorageId) -> Result<(ChatRecord, TurnChanges), StoreError>;
+
+    /// The totals of the chat's turns, which every edit keeps up to date. A journal does not count. `None`
+    /// for a chat that has not been written since version 0.1.0.
+    async fn totals(&self, storage: &StorageId) -> Result<Option<Totals>, StoreError>;
+
+    /// Passes the chat's turns to `scan`, the current ones first, until it is done. It holds one turn at a
+    /// time, and scans of several chats use several cores.
+    async fn scan(&self, storage: &StorageId, chat: ChatId, scan: Scan)
+    -> Result<Scan, StoreError>;
 
     /// The recorded turn that is running, with its journal from the offset `after` on.
     /// [`read`](Self::read) returns that turn with its journal already applied.
@@ -167,6 +177,11 @@ impl ChatEdit {
             turns,
             ..Self::default()
         }
+    }
+
+    /// Whether the edit adds, replaces or erases any turn.
+    pub fn changes_turns(&self) -> bool {
+        self.truncate.is_some() || !self.erase.is_empty() || !self.turns.is_empty()
     }
 
     /// Adds or replaces this item.

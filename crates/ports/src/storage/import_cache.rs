@@ -16,6 +16,9 @@ pub trait ImportCache: Send + Sync {
     /// All records of a provider.
     async fn sources(&self, provider: &ProviderId) -> Result<Vec<SourceRecord>, StoreError>;
 
+    /// The provider's conversations that back a chat other than a subagent's, and have no record.
+    async fn unrecorded(&self, provider: &ProviderId) -> Result<Vec<NativeId>, StoreError>;
+
     /// Drops the records of a session's backings, so that they are read again.
     async fn forget(&self, session: &SessionUri) -> Result<(), StoreError>;
 
@@ -72,4 +75,19 @@ pub struct SourceRecord {
 impl SourceRecord {
     /// The fingerprint of a conversation that must be read in full, whatever its files' state.
     pub const STALE: Fingerprint = Fingerprint(i64::MIN);
+
+    /// The fingerprint of a conversation whose files were gone when this version of its reader looked.
+    pub fn missing(reader_version: u32) -> Fingerprint {
+        Fingerprint(Self::STALE.0 + 1 + i64::from(reader_version))
+    }
+
+    /// A record without a reader's state, so that the conversation is next read in full.
+    pub fn blank(id: NativeId, fingerprint: Fingerprint) -> Self {
+        Self {
+            id,
+            fingerprint,
+            reader_state: String::new(),
+            is_session: false,
+        }
+    }
 }

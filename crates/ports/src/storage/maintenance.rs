@@ -9,7 +9,7 @@ use chatalog_domain::{
     StoredTurn,
 };
 
-use crate::{CatalogEntry, StoreError};
+use crate::{CatalogEntry, ChatStore, LedgerTail, StoreError};
 
 /// The optional capability of a back end whose databases are files that can be damaged or lost.
 #[derive(Clone)]
@@ -40,6 +40,21 @@ pub trait Databases: Send + Sync {
 
     /// Records the state of a finished and rebuilt backup, so that the next can tell whether it was changed.
     async fn seal_backup(&self, folder: &Path) -> Result<(), StoreError>;
+
+    /// Opens another data directory or a backup, without creating or changing any of its files.
+    async fn open_other(&self, folder: &Path) -> Result<OtherStore, StoreError>;
+}
+
+/// Another data directory, which must only be read.
+pub struct OtherStore {
+    /// Lists and inspects its databases.
+    pub databases: Arc<dyn Databases>,
+    /// Reads them.
+    pub chats: Arc<dyn ChatStore>,
+    /// The database of each session that its catalog lists.
+    pub listed: Result<Vec<(SessionUri, StorageId)>, StoreError>,
+    /// Its whole deletion ledger.
+    pub ledger: LedgerTail,
 }
 
 /// What could be read of a database.

@@ -16,6 +16,12 @@ pub trait Membership: Send + Sync {
     /// The session's further chats. Revision 0 means that it never had any.
     async fn chats(&self, session: &SessionUri) -> Result<ChatList, StoreError>;
 
+    /// The revision of that list.
+    async fn revision(&self, session: &SessionUri) -> Result<Revision, StoreError>;
+
+    /// At most `limit` further chats of listed sessions whose ids end with `suffix`, ordered by session.
+    async fn find_chats(&self, suffix: &str, limit: usize) -> Result<Vec<BackedChat>, StoreError>;
+
     /// Replaces the further chats and their backings, if the list is still at `expected`.
     async fn replace(
         &self,

@@ -1,9 +1,11 @@
-//! The full-text index.
+//! The index of the turns' words and tokens.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use async_trait::async_trait;
 use chatalog_domain::search::{Document, Term};
+use chatalog_domain::usage::{Spending, UsageSum};
 use chatalog_domain::{SessionUri, StorageId, Timestamp, TurnOffset};
 
 use crate::{ChangePosition, Fingerprint, StoreError};
@@ -44,6 +46,9 @@ pub trait SearchIndex: Send + Sync {
     /// atomic, and must not keep other processes from the index for long.
     async fn purge(&self, databases: Vec<StorageId>) -> Result<(), StoreError>;
 
+    /// Those of the terms that some document has.
+    async fn present(&self, terms: Vec<Term>) -> Result<Vec<Term>, StoreError>;
+
     /// The sessions that have every term, best first.
     async fn rank(&self, terms: Vec<Term>) -> Result<Vec<Ranked>, StoreError>;
 
@@ -52,6 +57,10 @@ pub trait SearchIndex: Send + Sync {
         &self,
         groups: Vec<Vec<DocumentId>>,
     ) -> Result<Vec<Vec<Document>>, StoreError>;
+
+    /// The tokens of the selected calls. Of all the spendings with one key only one counts: the earliest, and
+    /// of several the one whose chat was indexed first.
+    async fn usage(&self, selection: UsageSelection) -> Result<Vec<UsageSum>, StoreError>;
 
     /// Closes the connection that consecutive reads share, so that a damaged index can be replaced.
     async fn release(&self) -> Result<(), StoreError>;
@@ -66,6 +75,21 @@ pub struct IndexUpdate {
     pub removed: Vec<IndexedChat>,
     /// The last activity of sessions, for their documents that are not in `pages`.
     pub times: Vec<(SessionUri, Timestamp)>,
+    /// The names of sessions' main folders.
+    pub projects: Vec<(SessionUri, Option<String>)>,
+    /// New [fingerprints](IndexProgress::fingerprint) of chats.
+    pub fingerprints: Vec<(IndexedChat, Fingerprint)>,
+}
+
+/// Which calls to sum up, and how.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct UsageSelection {
+    /// The starts of the quarters of an hour, in milliseconds.
+    pub quarters: Range<i64>,
+    /// `None` means all.
+    pub sessions: Option<Vec<SessionUri>>,
+    /// Whether there is a sum for each session, rather than for each quarter in order.
+    pub by_session: bool,
 }
 
 /// A chat, as the index knows it.
@@ -92,6 +116,10 @@ pub struct IndexPage {
     pub start: Option<TurnOffset>,
     /// The new documents.
     pub documents: Vec<Document>,
+    /// Replaces what the turns spent whose positions are from that of `start` to before that of `rest`.
+    pub spent: Vec<Spending>,
+    /// Replaces what the rewound turns spent.
+    pub rewound: Option<Vec<Spending>>,
 }
 
 /// How much of a chat is indexed.
@@ -99,7 +127,7 @@ pub struct IndexPage {
 pub struct IndexProgress {
     /// The [revision](chatalog_domain::TurnChanges::revision) of the turns.
     pub revision: u32,
-    /// The fingerprint of the database, if it was taken.
+    /// The fingerprint of the database. That of a default chat stands for its session's other chats.
     pub fingerprint: Option<Fingerprint>,
     /// Where the turns start that are still to be indexed, if there are any.
     pub rest: Option<TurnOffset>,

@@ -1,7 +1,7 @@
 //! Each session's own database.
 
 use async_trait::async_trait;
-use chatalog_domain::{Receipt, SessionRecord, StorageId};
+use chatalog_domain::{Receipt, SessionRecord, StorageId, Totals};
 
 use crate::{ChatEdit, StoreError};
 
@@ -55,8 +55,8 @@ pub struct LockedSession {
 #[async_trait]
 pub trait SessionWriter: Send + Sync {
     /// Adds an edit of the default chat to the commit, so that a large change need not be in memory
-    /// at once. Readers do not see the edit before the commit.
-    async fn prepare(&mut self, edit: ChatEdit) -> Result<(), StoreError>;
+    /// at once. Readers do not see the edit before the commit. Returns the chat's totals after it.
+    async fn prepare(&mut self, edit: ChatEdit) -> Result<Totals, StoreError>;
 
     /// Commits the change and releases the lock.
     async fn commit(&mut self, change: SessionChange) -> Result<(), StoreError>;

@@ -1,7 +1,7 @@
 //! Creating databases in batches.
 
 use async_trait::async_trait;
-use chatalog_domain::{StorageId, StoredTurn};
+use chatalog_domain::{Item, StorageId, StoredTurn};
 
 use crate::{SessionChange, StoreError, StoredChat};
 
@@ -26,9 +26,14 @@ pub trait Batch: Send + Sync {
     /// A name that no database has ever had.
     fn allocate(&self) -> StorageId;
 
-    /// Adds turns to a database that is still to be [created](Self::create), so that a long chat
+    /// Adds turns and items to a database that is still to be [created](Self::create), so that a long chat
     /// need not be in memory at once.
-    async fn prepare(&self, storage: &StorageId, turns: Vec<StoredTurn>) -> Result<(), StoreError>;
+    async fn prepare(
+        &self,
+        storage: &StorageId,
+        turns: Vec<StoredTurn>,
+        items: Vec<Item>,
+    ) -> Result<(), StoreError>;
 
     /// Creates databases under allocated names. They are neither readable nor durable yet.
     async fn create(&self, databases: Vec<NewDatabase>) -> Result<(), StoreError>;

@@ -1,10 +1,10 @@
 //! A mock of every port, for tests of failures and of calls that must or must not happen.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
 
-use chatalog_domain::{SessionRecord, StorageId};
+use chatalog_domain::{SessionRecord, StorageId, Totals};
 
 use super::{entry, generation, now, receipt};
 pub use crate::agents::approval::MockApproval;
@@ -25,7 +25,7 @@ pub use crate::storage::staging::{MockBatch, MockStaging};
 pub use crate::system::{MockClock, MockIds, MockRepositories, MockTasks};
 use crate::{
     Epoch, Fingerprint, LedgerPosition, LedgerTail, LockedSession, Maintenance, PayloadOutcome,
-    Ports, SessionChange, Storage, TranscriptSource,
+    Ports, SessionChange, Storage, StoreError, TranscriptSource,
 };
 
 /// A mock of each port. Any call that a test has not allowed fails it.
@@ -108,13 +108,10 @@ impl Mocks {
         record: &SessionRecord,
         check: impl Fn(&SessionChange) -> bool + Send + 'static,
     ) {
-        let mut writer = MockSessionWriter::new();
-        writer
-            .expect_commit()
-            .once()
-            .withf(check)
-            .returning(|_| Ok(()));
-        writer.expect_acknowledge().returning(|| Ok(()));
+        let writer = writer(move |change| {
+            assert!(check(&change), "{change:?}");
+            Ok(())
+        });
         self.expect_lock(record, writer);
         self.expect_raise(record);
         (self.catalog.expect_store_payload().once()).returning(|_, _| Ok(PayloadOutcome::Applied));
@@ -140,6 +137,7 @@ impl Mocks {
             .withf(|_, kind| *kind == chatalog_domain::ItemKind::QueuedMessage)
             .returning(|_, _| Ok(Vec::new()));
         (self.membership.expect_default_backing()).returning(|_| Ok(None));
+        self.chats.expect_totals().returning(|_| Ok(None));
         self.search.expect_release().returning(|| Ok(()));
         self.leases.expect_take_ended().returning(|| Ok(Vec::new()));
         let (mut clock, mut ids) = (self.clock, MockIds::new());
@@ -167,7 +165,10 @@ impl Mocks {
         Ports {
             storage,
             profiles: None,
+            machine: None,
             cores: || 1,
+            utc_offset: |_| 0,
+            prices: Ok([].into()),
             sources: self.sources.into_iter().map(share).collect(),
             clock: Arc::new(clock),
             ids: Arc::new(ids),
@@ -179,6 +180,23 @@ impl Mocks {
             repositories: self.repositories.map(|it| Arc::new(it) as _),
         }
     }
+}
+
+/// A writer that must commit once. `commit` gets the change, with the edit that was prepared for it.
+pub fn writer(
+    commit: impl FnOnce(SessionChange) -> Result<(), StoreError> + Send + 'static,
+) -> MockSessionWriter {
+    let (mut writer, (sender, prepared)) = (MockSessionWriter::new(), mpsc::channel());
+    writer.expect_prepare().returning(move |edit| {
+        sender.send(edit).unwrap();
+        Ok(Totals::default())
+    });
+    writer.expect_commit().once().return_once(move |change| {
+        let edit = prepared.try_recv().unwrap_or(change.edit);
+        commit(SessionChange { edit, ..change })
+    });
+    writer.expect_acknowledge().returning(|| Ok(()));
+    writer
 }
 
 /// A batch that accepts any database, and names them `0`, `1` and so on.

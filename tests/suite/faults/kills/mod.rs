@@ -3,6 +3,7 @@
 //! Each test prints its counts, which `--show-output` shows.
 
 mod commands;
+mod continuing;
 #[cfg(feature = "legacy")]
 mod mirroring;
 mod rebuilding;
@@ -44,6 +45,16 @@ fn during_mirroring() {
 #[test]
 fn during_rebuilds() {
     run("rebuild", rebuilding::scenario);
+}
+
+#[test]
+fn during_revivals() {
+    run("revive", continuing::reviving);
+}
+
+#[test]
+fn during_merges() {
+    run("merge", continuing::merging);
 }
 
 #[test]

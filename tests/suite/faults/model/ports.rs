@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use chatalog::async_trait;
-use chatalog_domain::search::{Document, Term};
+use chatalog_domain::search::{Document, Scan, Term};
+use chatalog_domain::usage::UsageSum;
 use chatalog_domain::{
     Backing, ChatEntry, ChatId, ChatList, ChatRecord, Item, ItemKey, ItemKind, Journal,
     LedgerEntry, ListFilter, ListQuery, NativeId, ProviderId, Receipt, Revision, SessionRecord,
-    SessionUri, StorageId, StoredTurn, TurnChanges, TurnEntry, TurnId, TurnOffset,
+    SessionUri, StorageId, StoredTurn, Totals, TurnChanges, TurnEntry, TurnId, TurnOffset,
 };
 use chatalog_ports::*;
 
@@ -82,7 +83,9 @@ faulty! { Catalog {
 }}
 
 faulty! { Membership {
+    reads revision(session: &SessionUri) -> Revision;
     reads chats(session: &SessionUri) -> ChatList;
+    reads find_chats(suffix: &str, limit: usize) -> Vec<BackedChat>;
     writes replace(session: &SessionUri, expected: Revision, entries: Vec<ChatEntry>)
         -> MembershipOutcome = sabotage::replace;
     reads default_backing(session: &SessionUri) -> Option<Backing>;
@@ -123,6 +126,7 @@ faulty! { Databases {
     writes set_aside(storage: &StorageId) -> Option<String>;
     reads begin_backup(folder: &Path) -> Box<dyn BackupWriter>;
     reads seal_backup(folder: &Path) -> ();
+    reads open_other(folder: &Path) -> chatalog_ports::OtherStore;
 }
     async fn inspect(&self, storage: &StorageId, thorough: bool) -> Inspection {
         let call = Call { name: "Databases::inspect", writes: false };
@@ -143,6 +147,8 @@ faulty! { ChatStore {
     reads entries(storage: &StorageId, from: Option<Vec<TurnId>>) -> Vec<TurnEntry>;
     reads turns(storage: &StorageId, ids: Vec<TurnId>) -> Vec<StoredTurn>;
     reads changes(storage: &StorageId) -> (ChatRecord, TurnChanges);
+    reads totals(storage: &StorageId) -> Option<Totals>;
+    reads scan(storage: &StorageId, chat: ChatId, scan: Scan) -> Scan;
     reads journal(storage: &StorageId, after: i64) -> Option<Journal>;
     reads position(storage: &StorageId, turn: &TurnId) -> Option<u32>;
     reads items(storage: &StorageId, kind: ItemKind) -> Vec<String>;
@@ -164,7 +170,7 @@ faulty! { Staging {
 }}
 
 faulty! { Batch {
-    writes prepare(storage: &StorageId, turns: Vec<StoredTurn>) -> ();
+    writes prepare(storage: &StorageId, turns: Vec<StoredTurn>, items: Vec<Item>) -> ();
     writes create(databases: Vec<NewDatabase>) -> ();
     writes publish() -> ();
     reads published() -> Vec<StorageId>;
@@ -178,6 +184,7 @@ faulty! { Batch {
 faulty! { ImportCache {
     reads lock(patience: LockWait) -> ImportGuard = lock_imports;
     reads sources(provider: &ProviderId) -> Vec<SourceRecord>;
+    reads unrecorded(provider: &ProviderId) -> Vec<NativeId>;
     writes forget(session: &SessionUri) -> ();
     writes record(provider: &ProviderId, update: SourceUpdate) -> ();
 }}
@@ -189,6 +196,8 @@ faulty! { SearchIndex {
     reads document_start(chat: IndexedChat, offset: TurnOffset) -> TurnOffset;
     writes advance(from: ChangePosition, to: ChangePosition, update: IndexUpdate) -> bool;
     writes purge(databases: Vec<StorageId>) -> ();
+    reads present(terms: Vec<Term>) -> Vec<Term>;
+    reads usage(selection: UsageSelection) -> Vec<UsageSum>;
     reads rank(terms: Vec<Term>) -> Vec<Ranked>;
     reads documents(groups: Vec<Vec<DocumentId>>) -> Vec<Vec<Document>>;
     reads release() -> ();
@@ -237,7 +246,7 @@ struct FaultyWriter {
 
 #[async_trait]
 impl SessionWriter for FaultyWriter {
-    async fn prepare(&mut self, edit: ChatEdit) -> Answer<()> {
+    async fn prepare(&mut self, edit: ChatEdit) -> Answer<Totals> {
         let (name, writes) = ("SessionWriter::prepare", true);
         let work = self.inner.prepare(edit);
         self.injector.intercept(Call { name, writes }, work).await

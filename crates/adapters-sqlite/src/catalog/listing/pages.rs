@@ -1,6 +1,8 @@
 //! Builds the statements that find a page of the list without scanning the sessions outside it.
 
-use chatalog_domain::{Cursor, FlagFilters, ListFilter, ListQuery, ProviderId, Timestamp};
+use chatalog_domain::{
+    Cursor, FlagFilters, FolderUri, ListFilter, ListQuery, NameFilters, ProviderId, Timestamp,
+};
 use sea_query::{Cond, Expr, ExprTrait, JoinType, Order, Query, SelectStatement};
 
 use super::columns::{Column, Table, select_entries, session};
@@ -116,7 +118,7 @@ pub(super) fn terms(filter: &ListFilter) -> impl Iterator<Item = (Table, Expr)> 
             Expr::col((Table::Folders, Column::Folder)).eq(it),
         )
     });
-    let values = filter.host.terms();
+    let values = filter.terms();
     values
         .map(|it| {
             (
@@ -157,6 +159,7 @@ pub(super) fn conditions(filter: &ListFilter) -> Cond {
         with_changes,
         unread,
         with_pull_request,
+        pinned: _is_a_term,
     } = filter.flags;
     let flag = |wanted: bool, column| wanted.then(|| session(column));
     let started = || session(Column::StartTime);
@@ -168,6 +171,11 @@ pub(super) fn conditions(filter: &ListFilter) -> Cond {
     });
     Cond::all()
         .add(session(Column::Excluded).not())
+        .add(has_names(&filter.names))
+        .add_option(filter.sessions.as_ref().map(|it| {
+            let sql = "sessions_v2.session_uri IN (SELECT value FROM json_each(?))";
+            Expr::cust_with_values(sql, [serde_json::json!(it).to_string()])
+        }))
         .add_option(flag(!filter.include_archived, Column::Archived).map(ExprTrait::not))
         .add_option(flag(unread, Column::Unread))
         .add_option(flag(with_changes, Column::HasChanges))
@@ -177,4 +185,47 @@ pub(super) fn conditions(filter: &ListFilter) -> Cond {
         .add_option(earliest(filter).map(|time| modified().gte(time.as_millis())))
         .add_option((filter.created_after).map(|time| started().gte(time.as_millis())))
         .add_option((filter.created_before).map(|time| started().lte(time.as_millis())))
+}
+
+/// These filters have no index, so rows are read in list order until the page is full.
+fn has_names(names: &NameFilters) -> Cond {
+    let NameFilters {
+        project,
+        branch,
+        model,
+        machine,
+    } = names;
+    let is =
+        |path: &str, name: &String| Expr::cust_with_values(format!("{} = ?", member(path)), [name]);
+    let is_project = |name: &String| {
+        let folder = FolderUri::parse(&format!("/{name}"))
+            .ok()
+            .filter(|it| it.name() == *name);
+        let ends_with = folder.as_ref().map(|folder| {
+            let sql = format!(
+                "substr(rtrim({}, '/'), -length(?)) = ?",
+                member("workingDirectories[0]")
+            );
+            Expr::cust_with_values(sql, [folder.as_str().trim_start_matches("file://"); 2])
+        });
+        Cond::any()
+            .add(is("project.displayName", name))
+            .add_option(ends_with)
+    };
+    Cond::all()
+        .add_option(project.as_ref().map(is_project))
+        .add_option(branch.as_ref().map(|it| is("git.branch", it)))
+        .add_option(model.as_ref().map(|it| {
+            let sql = format!(
+                "EXISTS (SELECT 1 FROM json_each({}) WHERE instr(lower(value), lower(?)))",
+                member("models")
+            );
+            Expr::cust_with_values(sql, [it])
+        }))
+        .add_option(machine.as_ref().map(|it| is("machine", it)))
+}
+
+/// A member of the payload. The check keeps one damaged payload from failing the list.
+fn member(path: &str) -> String {
+    format!("iif(json_valid(sessions_v2.payload), sessions_v2.payload ->> '$.data.{path}', NULL)")
 }

@@ -47,6 +47,7 @@ impl ChatBuilder {
             let mut outline = Turn::new(turn.id.clone(), Message::new(turn.message.origin, ""));
             (outline.state, outline.started_at) = (turn.state, turn.started_at);
             (outline.duration, outline.usage) = (turn.duration, turn.usage.clone());
+            outline.aliases.clone_from(&turn.aliases);
             Checkpoint {
                 turn: outline,
                 parts,

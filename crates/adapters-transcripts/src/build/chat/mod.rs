@@ -162,6 +162,13 @@ impl ChatBuilder {
         self.start(self.new_pending(id, message));
     }
 
+    /// Says that the current turn is a copy of another conversation's.
+    pub(crate) fn copy_of(&mut self, original: String) {
+        if let Some(node) = self.tree.current_node() {
+            node.turn.add_alias(TurnId::new(original));
+        }
+    }
+
     /// Starts a turn with a message that reached the agent while it was working.
     pub(crate) fn steer(&mut self, id: Option<String>, message: Message) {
         if let Some(node) = self.tree.current_node() {
@@ -259,9 +266,18 @@ impl ChatBuilder {
     }
 
     pub(crate) fn usage(&mut self, turn: TurnRef, usage: Usage) {
+        self.usage_at(turn, usage, self.now);
+    }
+
+    /// The time of the latest event.
+    pub(crate) fn now(&self) -> Option<Timestamp> {
+        self.now
+    }
+
+    pub(crate) fn usage_at(&mut self, turn: TurnRef, usage: Usage, time: Option<Timestamp>) {
         self.refers_back |= self.tree.nodes.is_empty() && usage != Usage::default();
         if let Some(node) = turn.0 {
-            add_usage(&mut self.tree.nodes[node].turn, usage);
+            add_usage(&mut self.tree.nodes[node].turn, usage, time);
         }
     }
 
@@ -438,9 +454,9 @@ impl ChatBuilder {
 }
 
 /// Adds to a turn's usage, unless there are no tokens.
-pub(crate) fn add_usage(turn: &mut Turn, usage: Usage) {
+pub(crate) fn add_usage(turn: &mut Turn, usage: Usage, time: Option<Timestamp>) {
     if usage.input_tokens > 0 || usage.output_tokens > 0 {
-        *turn.usage.get_or_insert_default() += usage;
+        *turn.usage.get_or_insert_default() += usage.made_at(time, turn.started_at);
     }
 }
 

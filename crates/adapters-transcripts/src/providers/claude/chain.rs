@@ -346,6 +346,10 @@ impl Chain {
             Input::Prompt(message) => {
                 self.is_at_prompt = self.queue.is_empty();
                 self.chat.prompt(id, message);
+                // A fork by the SDK gives its copies new ids.
+                if let Some(original) = record.object("forkedFrom").text("messageUuid") {
+                    self.chat.copy_of(original);
+                }
             }
             Input::Command(message) => self.chat.offer_prompt(id, message),
             Input::Automatic(origin, text) => {

@@ -5,6 +5,7 @@ mod desktop;
 mod inherited;
 mod input;
 pub(crate) mod live;
+mod project;
 mod queue;
 mod record_index;
 mod responses;
@@ -20,17 +21,18 @@ use std::iter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chatalog_ports::SourceRecord;
+use chatalog_ports::{Destination, Original, SourceRecord};
 
 use crate::build::events::LineDecoder;
+use crate::format::Format;
 use crate::incremental::reader_state::{self, HeaderCache};
+use crate::originals::with_second_part;
 use crate::parse::copies::Copies;
 use crate::parse::lines;
 use crate::problems::ReadProblems;
 use crate::scan::environment::Environment;
 use crate::scan::files::{self, Entry, SourceFile};
 use crate::scan::watch::Watched;
-use crate::source::Format;
 use source_files::{AgentFile, ClaudeFiles, ProjectSummaries, ReaderState};
 
 pub(crate) struct Claude {
@@ -42,15 +44,6 @@ pub(crate) struct Claude {
 }
 
 impl Claude {
-    #[cfg(test)]
-    pub(crate) fn at(root: PathBuf) -> Self {
-        Self {
-            root,
-            older_root: None,
-            desktop: Vec::new(),
-        }
-    }
-
     /// The CLI's `projects` folders. The older root is skipped if it is a link to the current root.
     fn projects(&self) -> Vec<PathBuf> {
         let is_other = |it: &&PathBuf| !files::is_same(it, &self.root);
@@ -78,6 +71,29 @@ impl Format for Claude {
     type Files = ClaudeFiles;
 
     const PROVIDER: &str = "claude";
+
+    const REVIVED_FOLDERS: &[&str] = &["projects"];
+
+    fn at(root: PathBuf) -> Self {
+        Self {
+            root,
+            older_root: None,
+            desktop: Vec::new(),
+        }
+    }
+
+    fn root(&self) -> &Path {
+        &self.root
+    }
+
+    fn relocate(&self, files: &mut Vec<Original>, destination: &Destination) {
+        if let Some(folder) = destination.folder.as_ref().filter(|_| destination.is_moved) {
+            let project = project::name(&folder.display_path());
+            for file in files {
+                file.info.name = with_second_part(&file.info.name, &project);
+            }
+        }
+    }
 
     fn locate(environment: &Environment) -> Self {
         let config = environment.folder("XDG_CONFIG_HOME", &[".config"]);
@@ -239,16 +255,26 @@ impl Scan {
 
     fn nested_agents(&mut self, session: &str, folder: &Path, problems: &mut ReadProblems) {
         // The agents of a workflow are in `workflows/<run>/`.
+        let (mut agents, mut sidecars) = (Vec::new(), HashMap::new());
         files::walk(folder, 2, problems, &mut |entry, problems| {
-            if let Some(stem) = entry.transcript_stem()
-                && let Some(id) = stem.strip_prefix("agent-")
-                && let Some(file) = entry.file(problems)
+            if let Some(id) = entry
+                .transcript_stem()
+                .and_then(|it| it.strip_prefix("agent-"))
             {
-                let sidecar = file.path.with_file_name(format!("agent-{id}.meta.json"));
-                let agent = AgentFile::nested(id, file, SourceFile::find(sidecar, problems));
-                self.add_agent(session.to_owned(), agent);
+                agents.extend(entry.file(problems).map(|file| (id.to_owned(), file)));
+            } else if entry.name.ends_with(".meta.json") {
+                sidecars.insert(entry.path().into_os_string(), entry);
             }
         });
+        for (id, file) in agents {
+            let sidecar = sidecars.remove(
+                file.path
+                    .with_file_name(format!("agent-{id}.meta.json"))
+                    .as_os_str(),
+            );
+            let sidecar = sidecar.and_then(|it| it.file(problems));
+            self.add_agent(session.to_owned(), AgentFile::nested(&id, file, sidecar));
+        }
     }
 
     fn add_agent(&mut self, session: String, agent: AgentFile) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use chatalog_domain::{ErrorInfo, TurnState, Usage};
+use chatalog_domain::{ErrorInfo, Timestamp, Tokens, TurnState, Usage};
 
 use crate::build::{ChatBuilder, Checkpoint, TurnRef, add_usage, tool_output};
 use crate::digest::digest;
@@ -28,6 +28,7 @@ pub(super) struct Responses {
 struct Response {
     turn: TurnRef,
     usage: Usage,
+    time: Option<Timestamp>,
     /// The input counts at the response's latest record.
     after: Inputs,
 }
@@ -107,7 +108,12 @@ impl Responses {
         } else {
             (self.by_id).extend(ids(record, message).map(|ids| (ids, self.counted.len())));
             let (turn, after) = (chat.current(), self.inputs);
-            self.counted.push(Response { turn, usage, after });
+            self.counted.push(Response {
+                turn,
+                usage,
+                time: chat.now(),
+                after,
+            });
         }
         if steered.is_some() {
             chat.continue_from(current);
@@ -124,16 +130,19 @@ impl Responses {
             .rev()
             .take_while(|it| it.turn == chat.current())
             .count();
-        for Response { usage, .. } in &self.counted[self.counted.len() - own..] {
-            add_usage(&mut checkpoint.turn, usage.clone());
+        for Response { usage, time, .. } in &self.counted[self.counted.len() - own..] {
+            add_usage(&mut checkpoint.turn, usage.clone(), *time);
         }
         Some(checkpoint)
     }
 
     /// Adds each response's usage to its turn.
     pub(super) fn finish(self, chat: &mut ChatBuilder) {
-        for Response { turn, usage, .. } in self.counted {
-            chat.usage(turn, usage);
+        for Response {
+            turn, usage, time, ..
+        } in self.counted
+        {
+            chat.usage_at(turn, usage, time);
         }
     }
 
@@ -156,19 +165,30 @@ fn ids(record: &Object<'_>, message: &Object<'_>) -> Option<u64> {
 fn usage(message: &Object<'_>) -> Usage {
     let counts = message.object("usage");
     let steps = counts.get("iterations").objects();
-    let mut usage = tokens(&counts);
+    let mut usage = Usage::default();
+    // An advisor is another model.
     for step in steps.filter(|step| UNCOUNTED_STEPS.contains(&&*step.str("type"))) {
-        usage += tokens(&step);
+        usage += Usage::of_call(
+            tokens(&step),
+            step.text("model").or_else(|| message.text("model")),
+        );
     }
-    usage.model = message.text("model");
+    let answer = Usage::of_call(tokens(&counts), message.text("model"));
+    if usage == Usage::default() {
+        return answer;
+    }
+    usage += answer;
     usage
 }
 
-fn tokens(counts: &Object<'_>) -> Usage {
-    let mut usage = Usage::default();
+fn tokens(counts: &Object<'_>) -> Tokens {
+    let mut usage = Tokens::default();
     usage.output_tokens = counts.count("output_tokens");
     usage.cache_read_tokens = counts.count("cache_read_input_tokens");
     usage.cache_write_tokens = counts.count("cache_creation_input_tokens");
+    usage.cache_write_hour_tokens = counts
+        .object("cache_creation")
+        .count("ephemeral_1h_input_tokens");
     usage.input_tokens = (counts.count("input_tokens"))
         .saturating_add(usage.cache_read_tokens)
         .saturating_add(usage.cache_write_tokens);

@@ -13,14 +13,15 @@ use super::record_index::leaf_key;
 use super::transcript::{Summaries, Titles, TranscriptFile, is_warmup};
 use crate::build::ChildChat;
 use crate::digest::digest;
+use crate::format::{Parsed, SourceFiles};
 use crate::incremental::reader_state::{self, HeaderCache};
 use crate::incremental::{IncrementalRead, Log};
 use crate::json::Object;
+use crate::originals::{Base, Originals};
 use crate::parse::copies::Copies;
 use crate::problems::ReadProblems;
 use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
-use crate::source::{Parsed, SourceFiles};
 use crate::spill::Spill;
 
 #[derive(Hash)]
@@ -104,6 +105,30 @@ impl SourceFiles for ClaudeFiles {
 
     fn path(&self) -> &Path {
         &self.first_file.path
+    }
+
+    fn is_partial(&self) -> bool {
+        !self.has_main
+    }
+
+    fn originals(&self, originals: &mut Originals<'_>) {
+        if self.has_main {
+            let base = project_of(&self.first_file);
+            originals.add_transcript(base, &self.first_file, true);
+            if let Some(folder) = self.folder_beside(&self.first_file) {
+                originals.add_side_files(base, folder.join("tool-results"));
+            }
+        }
+        if let Some(file) = &self.title_file {
+            originals.add(project_of(file), file);
+        }
+        for agent in &self.agents {
+            if originals.wants_subagent(&agent.id) {
+                for file in agent.sidecar.iter().chain([&agent.file]) {
+                    originals.add(project_of(file), file);
+                }
+            }
+        }
     }
 
     fn log(&self) -> Option<Log<'_>> {
@@ -247,6 +272,14 @@ impl ClaudeFiles {
             new.map(|(leaf, _)| leaf_key(leaf)).collect(),
         )
     }
+}
+
+fn project_of(file: &SourceFile) -> Option<Base<'_>> {
+    let is_project = |it: &&Path| it.parent().is_some_and(|it| it.ends_with("projects"));
+    Some(Base {
+        path: file.path.ancestors().find(is_project)?,
+        depth: 2,
+    })
 }
 
 fn sidecar_fields<const N: usize>(

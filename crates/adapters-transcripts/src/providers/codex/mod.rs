@@ -22,24 +22,22 @@ pub(super) mod vocabulary;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::iter;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chatalog_ports::SourceRecord;
 
 use crate::build::root_of;
+use crate::format::Format;
 use crate::incremental::reader_state::HeaderCache;
 use crate::parse::copies::Copies;
 use crate::problems::ReadProblems;
 use crate::scan::environment::Environment;
 use crate::scan::files;
 use crate::scan::watch::Watched;
-use crate::source::Format;
 use header::Header;
-use source_files::{CodexFiles, RolloutFile, SessionFiles, Thread};
+use source_files::{ARCHIVE, CodexFiles, RolloutFile, SESSIONS, SessionFiles, Thread};
 use thread_index::ThreadIndex;
-
-const ARCHIVE: &str = "archived_sessions";
 
 pub(crate) struct Codex {
     pub(crate) root: PathBuf,
@@ -54,6 +52,19 @@ impl Format for Codex {
 
     const PROVIDER: &str = "codex";
 
+    const REVIVED_FOLDERS: &[&str] = &[SESSIONS, ARCHIVE];
+
+    fn at(root: PathBuf) -> Self {
+        Self {
+            databases: root.clone(),
+            root,
+        }
+    }
+
+    fn root(&self) -> &Path {
+        &self.root
+    }
+
     fn locate(environment: &Environment) -> Self {
         let root = environment.folder("CODEX_HOME", &[".codex"]);
         let databases = environment
@@ -63,7 +74,7 @@ impl Format for Codex {
     }
 
     fn locations(&self) -> Vec<PathBuf> {
-        vec![self.root.join("sessions"), self.root.join(ARCHIVE)]
+        vec![self.root.join(SESSIONS), self.root.join(ARCHIVE)]
     }
 
     fn watched(&self) -> Vec<Watched> {

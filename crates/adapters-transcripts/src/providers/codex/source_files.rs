@@ -12,16 +12,20 @@ use super::resume::ResumeState;
 use super::rollout::{ParsedChat, Rollout};
 use crate::build::ChildChat;
 use crate::digest::digest;
+use crate::format::{Parsed, SourceFiles};
 use crate::incremental::reader_state::{self, HeaderCache};
 use crate::incremental::{IncrementalRead, Log};
+use crate::originals::{Base, Originals};
 use crate::parse::copies::Copies;
 use crate::parse::lines;
 use crate::problems::ReadProblems;
 use crate::problems::verdict::{Rule, Verdict};
 use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
-use crate::source::{Parsed, SourceFiles};
 use crate::spill::Spill;
+
+pub(super) const SESSIONS: &str = "sessions";
+pub(super) const ARCHIVE: &str = "archived_sessions";
 
 #[derive(Hash)]
 pub(crate) enum CodexFiles {
@@ -82,6 +86,20 @@ impl SourceFiles for CodexFiles {
         match self {
             Self::Session(session) => &session.first.current.file.file.path,
             Self::DamagedIndex(file) => &file.path,
+        }
+    }
+
+    fn is_partial(&self) -> bool {
+        matches!(self, Self::Session(session) if !session.has_main)
+    }
+
+    fn originals(&self, originals: &mut Originals<'_>) {
+        let Self::Session(session) = self else { return };
+        session.first.originals(session.has_main, originals);
+        for thread in &session.subagents {
+            if originals.wants_subagent(thread.id()) {
+                thread.originals(false, originals);
+            }
         }
     }
 
@@ -235,6 +253,27 @@ impl Thread {
         &self.current.file.header.thread
     }
 
+    /// The thread's own files, and as much of other threads' files as those build on.
+    fn originals(&self, is_main: bool, originals: &mut Originals<'_>) {
+        for FileChain { file, bases } in self.reverted.iter().chain([&self.current]) {
+            for (base, dependent) in iter::zip(bases, iter::once(file).chain(bases)) {
+                if base.header.thread != self.id()
+                    && let Some(added) = originals.add(base.base(), &base.file)
+                {
+                    let end = dependent
+                        .header
+                        .base
+                        .as_ref()
+                        .and_then(|it| it.end_offset)
+                        .filter(|_| !base.file.is_compressed());
+                    added.info.size = end.map_or(base.file.size, |end| end.min(base.file.size));
+                    added.info.owner = base.header.thread.parse().ok();
+                }
+            }
+            originals.add_transcript(file.base(), &file.file, is_main);
+        }
+    }
+
     /// Turns that exist only in the files from before a revert are kept as rewound turns.
     fn read(
         &self,
@@ -275,6 +314,12 @@ impl Thread {
             read.spawns.extend(old.spawns);
         }
         Ok(read)
+    }
+}
+
+impl RolloutFile {
+    fn base(&self) -> Option<Base<'_>> {
+        Base::below(if self.archived { ARCHIVE } else { SESSIONS }, &self.file)
     }
 }
 

@@ -15,19 +15,25 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use chatalog_domain::Problem;
-use chatalog_ports::SourceRecord;
+use chatalog_ports::{Growth, SourceRecord};
 
 use crate::build::events::LineDecoder;
+use crate::format::{Format, Parsed, SourceFiles};
 use crate::incremental::reader_state::{self, HeaderCache};
 use crate::incremental::{IncrementalRead, Log};
+use crate::originals::{Base, Originals};
 use crate::parse::copies::Copies;
 use crate::parse::lines;
 use crate::problems::ReadProblems;
 use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::environment::Environment;
 use crate::scan::files::{self, Entry, SourceFile};
-use crate::source::{Format, Parsed, SourceFiles};
 use events::{Events, ResumeState};
+
+const SESSIONS: &str = "session-state";
+
+/// What the agent reads of a session's folder, besides its events.
+const SIDE_FILES: [&str; 3] = ["workspace.yaml", "plan.md", "checkpoints"];
 
 pub(crate) struct Copilot {
     pub(crate) root: PathBuf,
@@ -46,6 +52,16 @@ impl Format for Copilot {
 
     const PROVIDER: &str = "copilotcli";
 
+    const REVIVED_FOLDERS: &[&str] = &[SESSIONS];
+
+    fn at(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    fn root(&self) -> &Path {
+        &self.root
+    }
+
     fn locate(environment: &Environment) -> Self {
         let root = environment.folder("COPILOT_HOME", &[".copilot"]);
         Self { root }
@@ -56,7 +72,7 @@ impl Format for Copilot {
     }
 
     fn locations(&self) -> Vec<PathBuf> {
-        vec![self.root.join("session-state")]
+        vec![self.root.join(SESSIONS)]
     }
 
     fn discover(
@@ -66,7 +82,7 @@ impl Format for Copilot {
     ) -> Vec<(String, CopilotFiles)> {
         let mut ids = HeaderCache::from_records(known);
         let mut sessions: BTreeMap<String, CopilotFiles> = BTreeMap::new();
-        for entry in files::list(&self.root.join("session-state"), problems) {
+        for entry in files::list(&self.root.join(SESSIONS), problems) {
             for source_files in CopilotFiles::find(&entry, &mut ids, problems) {
                 if let Some(chosen) = sessions.get_mut(&source_files.session) {
                     Copies::choose(chosen, source_files, |it| (&it.events, &mut it.copies));
@@ -134,6 +150,24 @@ impl SourceFiles for CopilotFiles {
 
     fn path(&self) -> &Path {
         &self.events.path
+    }
+
+    fn originals(&self, originals: &mut Originals<'_>) {
+        let base = Base::below(SESSIONS, &self.events);
+        originals.add_transcript(base, &self.events, true);
+        if let Some(folder) = base.filter(|it| it.depth > 1) {
+            for name in SIDE_FILES {
+                originals.add_side_files(base, folder.path.join(name));
+            }
+            // Each turn changes a time in this file, which is no reason to keep another version.
+            for file in originals
+                .files
+                .iter_mut()
+                .filter(|it| it.role == "workspace.yaml")
+            {
+                file.growth = Growth::Rewrites;
+            }
+        }
     }
 
     fn log(&self) -> Option<Log<'_>> {

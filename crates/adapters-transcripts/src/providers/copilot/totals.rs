@@ -4,7 +4,9 @@
 //! output tokens, and totals at shutdown. Those totals cover one run in early versions, and are
 //! cumulative in later ones.
 
-use chatalog_domain::Usage;
+use std::collections::BTreeMap;
+
+use chatalog_domain::{Tokens, Usage};
 use serde::{Deserialize, Serialize};
 
 use super::data::usage;
@@ -15,8 +17,8 @@ use crate::json::{Json, Object};
 pub(super) struct Totals {
     run: Run,
     runs: u32,
-    /// What the previous shutdown reported.
-    previous: Usage,
+    /// What the previous shutdown reported for each model.
+    previous: BTreeMap<String, Tokens>,
     previous_requests: u64,
 }
 
@@ -25,7 +27,8 @@ pub(super) struct Totals {
 struct Run {
     has_records: bool,
     messages: u64,
-    output_tokens: u64,
+    /// By model, or `""` where a message names none.
+    output_tokens: BTreeMap<String, u64>,
 }
 
 impl Totals {
@@ -33,7 +36,8 @@ impl Totals {
         let mut usage = usage(counts);
         // A run's first usage record can follow a message whose output was already counted.
         if !std::mem::replace(&mut self.run.has_records, true) {
-            usage.output_tokens = usage.output_tokens.saturating_sub(self.run.output_tokens);
+            let counted = self.run.output_tokens.values().copied();
+            usage.output_tokens = counted.fold(usage.output_tokens, u64::saturating_sub);
         }
         usage
     }
@@ -41,7 +45,12 @@ impl Totals {
     pub(super) fn message(&mut self, message: &Object<'_>) -> Option<Usage> {
         self.run.messages += 1;
         let usage = usage(message);
-        self.run.output_tokens = self.run.output_tokens.saturating_add(usage.output_tokens);
+        let counted = self
+            .run
+            .output_tokens
+            .entry(usage.model.clone().unwrap_or_default())
+            .or_default();
+        *counted = counted.saturating_add(usage.output_tokens);
         (!self.run.has_records).then_some(usage)
     }
 
@@ -52,36 +61,46 @@ impl Totals {
         data: &Object<'_>,
         changes: &mut ChangeCounter,
     ) -> Option<Usage> {
-        let mut total = Usage::default();
+        let mut reported = BTreeMap::new();
         let mut requests = 0_u64;
         for (model, metrics) in data.object("modelMetrics").members() {
             let metrics = metrics.object();
             requests = requests.saturating_add(metrics.object("requests").count("count"));
-            total += usage(&metrics.object("usage"));
-            total.model = Some(model.into_owned());
+            reported.insert(model.into_owned(), usage(&metrics.object("usage")).tokens());
         }
-        let run = std::mem::take(&mut self.run);
+        let mut run = std::mem::take(&mut self.run);
+        let input = |all: &BTreeMap<_, Tokens>| {
+            all.values()
+                .map(|it| u128::from(it.input_tokens))
+                .sum::<u128>()
+        };
         // Each request produces about one message, so the request count shows whether the totals
         // include earlier runs.
         let with_earlier = run.messages.saturating_add(self.previous_requests);
         let is_cumulative = data.has("accountingSnapshot")
-            || total.input_tokens >= self.previous.input_tokens
+            || input(&reported) >= input(&self.previous)
                 && requests.abs_diff(with_earlier) < requests.abs_diff(run.messages);
         self.code_changes(&data.object("codeChanges"), is_cumulative, changes);
 
         self.previous_requests = requests;
-        let previous = std::mem::replace(&mut self.previous, total.clone());
-        let counted = if is_cumulative {
-            previous
-        } else {
-            Usage::default()
-        };
-        let deduct = |count: &mut u64, counted| *count = count.saturating_sub(counted);
-        deduct(&mut total.input_tokens, counted.input_tokens);
-        deduct(&mut total.cache_read_tokens, counted.cache_read_tokens);
-        deduct(&mut total.cache_write_tokens, counted.cache_write_tokens);
-        deduct(&mut total.output_tokens, counted.output_tokens);
-        deduct(&mut total.output_tokens, run.output_tokens);
+        let previous = std::mem::replace(&mut self.previous, reported.clone());
+        let is_unreported = |model: &String, _: &mut u64| !reported.contains_key(model);
+        let mut unattributed = run
+            .output_tokens
+            .extract_if(.., is_unreported)
+            .map(|(_, it)| it)
+            .fold(0, u64::saturating_add);
+        let mut total = Usage::default();
+        for (model, tokens) in reported {
+            let earlier = previous.get(&model).filter(|_| is_cumulative);
+            let mut tokens = tokens.saturating_sub(earlier.copied().unwrap_or_default());
+            let output = tokens
+                .output_tokens
+                .saturating_sub(run.output_tokens.remove(&model).unwrap_or(0));
+            tokens.output_tokens = output.saturating_sub(unattributed);
+            unattributed = unattributed.saturating_sub(output);
+            total += Usage::of_call(tokens, Some(model));
+        }
         (!run.has_records).then_some(total)
     }
 

@@ -5,6 +5,7 @@ mod content;
 mod header;
 mod messages;
 mod projects;
+mod relocation;
 mod replay;
 mod scan;
 mod source_files;
@@ -13,15 +14,15 @@ mod tests;
 pub(super) mod vocabulary;
 
 use std::iter;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use chatalog_ports::SourceRecord;
+use chatalog_ports::{Destination, Original, SourceRecord};
 
+use crate::format::Format;
 use crate::problems::ReadProblems;
 use crate::scan::environment::Environment;
 use crate::scan::files;
 use crate::scan::watch::Watched;
-use crate::source::Format;
 use projects::Projects;
 use scan::Scan;
 use source_files::GeminiFiles;
@@ -42,6 +43,23 @@ impl Format for Gemini {
     type Files = GeminiFiles;
 
     const PROVIDER: &str = "gemini";
+
+    const REVIVED_FOLDERS: &[&str] = &["tmp"];
+
+    fn at(root: PathBuf) -> Self {
+        Self {
+            root,
+            sandbox_root: None,
+        }
+    }
+
+    fn root(&self) -> &Path {
+        &self.root
+    }
+
+    fn relocate(&self, files: &mut Vec<Original>, destination: &Destination) {
+        relocation::relocate(&self.root, files, destination);
+    }
 
     fn locate(environment: &Environment) -> Self {
         let home = environment.folder("GEMINI_CLI_HOME", &[]);

@@ -10,6 +10,9 @@ use crate::parse::document::Document;
 use crate::problems::ReadProblems;
 use crate::scan::files::{Entry, SourceFile};
 
+/// The file in a project's folder that names its working directory.
+pub(super) const MARKER: &str = ".project_root";
+
 /// The source of a project's working directory.
 #[derive(Clone, Default, Hash, PartialEq, Eq)]
 pub(super) enum Folder {
@@ -50,7 +53,7 @@ impl Projects {
     }
 
     pub(super) fn folder(&mut self, project: &Entry, problems: &mut ReadProblems) -> Folder {
-        let marker = SourceFile::find(project.path().join(".project_root"), problems);
+        let marker = SourceFile::find(project.path().join(MARKER), problems);
         if let Some(marker) = marker.filter(|marker| !marker.is_empty()) {
             return Folder::Marked(marker);
         }

@@ -7,17 +7,18 @@ use chatalog_domain::Problem;
 
 use super::header::Header;
 use super::messages::ParsedChat;
-use super::projects::Folder;
+use super::projects::{Folder, MARKER};
 use super::replay::Replay;
 use crate::build::ChildChat;
 use crate::digest::digest;
+use crate::format::{Parsed, SourceFiles};
 use crate::incremental::reader_state::{self, HeaderCache};
 use crate::incremental::{IncrementalRead, Log};
+use crate::originals::{Base, Originals};
 use crate::parse::copies;
 use crate::problems::ReadProblems;
 use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
-use crate::source::{Parsed, SourceFiles};
 
 #[derive(Hash)]
 pub(crate) struct GeminiFiles {
@@ -115,6 +116,27 @@ impl SourceFiles for GeminiFiles {
 
     fn path(&self) -> &Path {
         &self.file.path
+    }
+
+    fn is_partial(&self) -> bool {
+        self.main.files.is_empty()
+    }
+
+    fn originals(&self, originals: &mut Originals<'_>) {
+        let project = |file| Base::above("chats", 2, file);
+        if let Some(base) = project(&self.file) {
+            originals.add_side_files(Some(base), base.path.join(MARKER));
+        }
+        for ChatFile { file, .. } in self.main.files.values() {
+            originals.add_transcript(project(file), file, true);
+        }
+        for chat in &self.subagents {
+            if originals.wants_subagent(&chat.id) {
+                for ChatFile { file, .. } in chat.files.values() {
+                    originals.add_transcript(project(file), file, false);
+                }
+            }
+        }
     }
 
     fn log(&self) -> Option<Log<'_>> {

@@ -27,6 +27,17 @@ const SESSION_TABLES: [&str; 2] = ["session", "session_v2"];
 /// The table in which `OpenCode` 2 queues messages.
 const INBOX: &str = "session_inbox";
 
+/// The tables with a session's rows, and the condition that selects those.
+pub(super) const TABLES: [(&str, &str); 7] = [
+    (SESSION_TABLES[0], "id = ?"),
+    (SESSION_TABLES[1], "id = ?"),
+    ("message", "session_id = ?"),
+    ("part", "session_id = ?"),
+    ("session_message", "session_id = ?"),
+    ("session_part", "session_id = ?"),
+    (INBOX, "session_id = ?"),
+];
+
 /// A database file and its WAL, with their sizes and times at discovery.
 #[derive(Hash)]
 pub(crate) struct Database {
@@ -135,7 +146,7 @@ fn list(
             sessions.insert(id.clone(), (Identity { id, parent }, row_digest(row)));
         })?;
     }
-    for table in ["message", "part", "session_message", "session_part", INBOX] {
+    for (table, _) in &TABLES[SESSION_TABLES.len()..] {
         let (time, data) = changing_columns(table);
         let sql = format!(
             "SELECT session_id, count(*), total({time}), total(octet_length({data}))

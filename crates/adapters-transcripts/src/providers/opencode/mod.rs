@@ -14,16 +14,16 @@ pub(super) mod vocabulary;
 
 use std::collections::BTreeMap;
 use std::iter;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chatalog_ports::SourceRecord;
 
 use crate::build::root_of;
+use crate::format::Format;
 use crate::incremental::reader_state::{self, HeaderCache};
 use crate::problems::ReadProblems;
 use crate::scan::environment::Environment;
 use crate::scan::watch::Watched;
-use crate::source::Format;
 use database::Database;
 use listing::{ListedSession, Location};
 use source_files::{Conversation, OpenCodeFiles, ReaderState};
@@ -38,6 +38,17 @@ impl Format for OpenCode {
     type Files = OpenCodeFiles;
 
     const PROVIDER: &str = "opencode";
+
+    fn at(root: PathBuf) -> Self {
+        Self {
+            root,
+            database: None,
+        }
+    }
+
+    fn root(&self) -> &Path {
+        &self.root
+    }
 
     fn locate(environment: &Environment) -> Self {
         let root = environment

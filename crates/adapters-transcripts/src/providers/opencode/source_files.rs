@@ -1,5 +1,6 @@
 //! Reading the conversations of one `OpenCode` session.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use chatalog_domain::Problem;
@@ -11,12 +12,13 @@ use super::messages::{self, ParsedChat};
 use super::storage;
 use super::stored::Stored;
 use crate::build::ChildChat;
+use crate::format::{Parsed, SourceFiles};
 use crate::incremental::reader_state::{self, HeaderCache};
 use crate::incremental::{IncrementalRead, Log};
+use crate::originals::{Base, Originals};
 use crate::problems::ReadProblems;
 use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
-use crate::source::{Parsed, SourceFiles};
 use crate::spill::Spill;
 
 #[derive(Hash)]
@@ -74,6 +76,16 @@ impl SourceFiles for OpenCodeFiles {
         match self {
             Self::Session(session) => &session.path,
             Self::Listing(database, _) => database.path(),
+        }
+    }
+
+    fn is_partial(&self) -> bool {
+        matches!(self, Self::Session(session) if session.main.copies.is_empty())
+    }
+
+    fn originals(&self, originals: &mut Originals<'_>) {
+        if let Self::Session(session) = self {
+            session.originals(originals);
         }
     }
 
@@ -145,6 +157,40 @@ impl SessionFiles {
             reader_state: self.reader_state(),
             ..Parsed::default()
         })
+    }
+
+    fn originals(&self, originals: &mut Originals<'_>) {
+        let mut databases: BTreeMap<&Path, Vec<&str>> = BTreeMap::new();
+        for Conversation { id, copies } in [&self.main].into_iter().chain(&self.subagents) {
+            for (location, _) in copies {
+                let (path, own) = match location {
+                    Location::Files { storage, file, .. } => (storage, Some(file.clone())),
+                    Location::Messages { storage, .. } => (storage, None),
+                    Location::Database(path) => {
+                        databases.entry(path).or_default().push(id);
+                        continue;
+                    }
+                };
+                for file in
+                    own.into_iter()
+                        .chain(storage::message_files(path, id, originals.problems))
+                {
+                    originals.add_transcript(Some(Base { path, depth: 1 }), &file, false);
+                }
+            }
+        }
+        for (path, ids) in databases {
+            let name = path
+                .file_name()
+                .and_then(|it| it.to_str())
+                .filter(|it| database::is_database(it));
+            originals.add_rows(
+                name.unwrap_or("opencode-named.db"),
+                path,
+                &database::TABLES,
+                &ids,
+            );
+        }
     }
 
     fn reader_state(&self) -> String {

@@ -117,6 +117,24 @@ pub(super) fn load_messages(
     }
 }
 
+/// The files of a session's messages and their parts.
+pub(super) fn message_files(
+    storage: &Path,
+    session: &str,
+    problems: &mut ReadProblems,
+) -> Vec<SourceFile> {
+    let mut found = Vec::new();
+    for (id, message) in members(storage, "message", session, problems) {
+        found.push(message);
+        found.extend(
+            members(storage, "part", &id, problems)
+                .into_iter()
+                .map(|(_, part)| part),
+        );
+    }
+    found
+}
+
 /// Damage is not reported here, because [`load`] reports it later.
 fn identity(stem: &str, file: &SourceFile) -> Result<Identity, Problem> {
     let session = Document::read(file, &mut ReadProblems::default())?;

@@ -12,10 +12,10 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
+use crate::format::Format;
 use crate::incremental::reader_state;
 use crate::problems::ReadProblems;
 use crate::scan::environment::Environment;
-use crate::source::Format;
 use crate::testing::{Home, read};
 use agents::{Agent, Script, Step};
 

@@ -12,11 +12,11 @@ use crate::Result;
 use crate::chats::history;
 
 /// The old and the new URI of each chat that moves.
-pub(super) struct UriMap(Vec<(ChatUri, ChatUri)>);
+pub(crate) struct UriMap(Vec<(ChatUri, ChatUri)>);
 
 impl UriMap {
     /// Maps the chats of `source` to the session `new`. The default chat is mapped to `target`.
-    pub(super) fn new(source: &SessionRecord, new: &SessionUri, target: &ChatId) -> Self {
+    pub(crate) fn new(source: &SessionRecord, new: &SessionUri, target: &ChatId) -> Self {
         let old = &source.envelope.session;
         let further = source.chats.entries.iter();
         let further = further.map(|it| (old.chat(&it.id), new.chat(&it.id)));
@@ -25,7 +25,7 @@ impl UriMap {
     }
 
     /// Rewrites a chat's origin, and its links to subagents, to the new URIs.
-    pub(super) fn apply(&self, mut chat: StoredChat) -> StoredChat {
+    pub(crate) fn apply(&self, mut chat: StoredChat) -> StoredChat {
         let follow = |uri: &mut ChatUri| {
             if let Some((_, new)) = self.0.iter().find(|(old, _)| old == uri) {
                 uri.clone_from(new);

@@ -8,8 +8,11 @@ mod merge;
 use chatalog_domain::{ChatEntry, ChatRecord, Item, ItemKind, LedgerEntry, SessionUri, StorageId};
 use chatalog_ports::{ChatEdit, LockWait, NewDatabase, StoredChat, TurnScope};
 
-use self::merge::{UriMap, copy_metadata, merge_chats};
+pub(crate) use self::merge::UriMap;
+use self::merge::{copy_metadata, merge_chats};
 use super::Chats;
+use super::originals::{Keeper, Kept};
+use super::writer::ChatWriter;
 use crate::Result;
 use crate::store::{ChatRef, Locked, settle_or_warn};
 
@@ -43,6 +46,7 @@ impl Chats {
         chat: &ChatRef,
         imported: &SessionUri,
     ) -> Result<Vec<ChatEntry>> {
+        self.copy_originals(imported, chat).await?;
         let (locked, record) = self.store.lock_chat(chat).await?;
         let source = self.store.lock(imported, LockWait::Full).await?;
         self.require_idle(&source).await?;
@@ -61,6 +65,19 @@ impl Chats {
         drop(source);
         self.deletion.finish_removals().await?;
         Ok(further)
+    }
+
+    /// This comes before the locks, since the default chat's items are written without its session's.
+    async fn copy_originals(&self, source: &SessionUri, chat: &ChatRef) -> Result<()> {
+        let theirs = Kept::new(&self.chat_store, &self.store.entry(source).await?.storage);
+        let storage = self.store.storage(chat).await?;
+        let mut writer = ChatWriter::stored(&*self.chat_store, &storage);
+        let ours = Kept::new(&self.chat_store, &storage);
+        // What cannot be read is kept again by the next import, which reads the conversation in full.
+        Keeper::new(&mut writer, Some(ours))
+            .copy(&theirs, true)
+            .await?;
+        writer.flush().await
     }
 
     /// Refuses a session in which any chat is running, or has messages waiting.
@@ -149,22 +166,9 @@ impl Chats {
         Ok(())
     }
 
-    /// The items that are a chat's content: every kind but profile links, the queue and the journal.
     async fn content_items(&self, storage: &StorageId) -> Result<Vec<Item>> {
-        use ItemKind::{
-            Annotation, Attachment, Changeset, Draft, FileEdit, Flags, Log, ReviewedFile,
-        };
         let mut items = Vec::new();
-        for kind in [
-            Draft,
-            Attachment,
-            Annotation,
-            ReviewedFile,
-            FileEdit,
-            Changeset,
-            Log,
-            Flags,
-        ] {
+        for kind in ItemKind::CONTENT {
             items.extend(self.chat_store.whole_items(storage, kind).await?);
         }
         Ok(items)

@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use chatalog_domain::{
-    ChatRecord, Correction, History, Spilled, StoredTurn, SubagentLinks, TurnEntry, TurnOffset,
-    Window,
+    ChatRecord, ChatTotals, Correction, History, Spilled, StoredTurn, SubagentLinks, TurnEntry,
+    TurnOffset, Window,
 };
 use chatalog_ports::{
     Batch, ChatEdit, ChatStore, SpilledTurns, StoreError, StoreErrorKind, StoredChat, TurnScope,
@@ -41,6 +41,8 @@ pub(crate) struct Merge<'a> {
     position: u32,
     /// How far the edits so far have moved the stored turns of the remaining windows.
     shift: i64,
+    /// The stored end of the turn that a tail continues.
+    continued: Option<StoredTurn>,
 }
 
 impl<'a> Merger<'a> {
@@ -73,6 +75,7 @@ impl<'a> Merger<'a> {
             return Ok(None);
         };
         history.start.position = position;
+        let mut continued = None;
         if history.start.part > 0 {
             let first = history
                 .turns
@@ -80,12 +83,18 @@ impl<'a> Merger<'a> {
                 .and_then(|it| history.spilled.get(&it.id))
                 .copied();
             self.restore(&mut history, Vec::from_iter(first)).await?;
-            let end = self.end_of_turn(&record, history.start).await?;
-            if !end.is_some_and(|it| history.starts_like(&it.turn)) {
+            continued = self.end_of_turn(&record, history.start).await?;
+            if !continued
+                .as_ref()
+                .is_some_and(|it| history.starts_like(&it.turn))
+            {
                 return Ok(None);
             }
         }
-        Ok(Some(self.start(record, history, stored)))
+        Ok(Some(Merge {
+            continued,
+            ..self.start(record, history, stored)
+        }))
     }
 
     fn start(self, record: ChatRecord, history: History, stored: Vec<TurnEntry>) -> Merge<'a> {
@@ -96,6 +105,7 @@ impl<'a> Merger<'a> {
             position: history.start.position,
             windows: history.into_windows(stored, PAGE_BYTES).into(),
             shift: 0,
+            continued: None,
         }
     }
 
@@ -161,26 +171,37 @@ impl Merge<'_> {
         Ok(edit)
     }
 
-    /// Gives a new chat a database in `batch`, and prepares all but its last turns. Returns the rest.
-    pub(crate) async fn stage(mut self, batch: &dyn Batch) -> Result<StoredChat> {
+    /// Gives a new chat a database in `batch`, and prepares all but its last turns. Returns the rest,
+    /// and the totals of all.
+    pub(crate) async fn stage(mut self, batch: &dyn Batch) -> Result<(StoredChat, ChatTotals)> {
         self.record.entry.storage = batch.allocate();
+        let mut totals = ChatTotals::default();
         loop {
             let turns = self.next_edit().await?.turns;
+            totals.all.add(&turns);
             // The rest is built in memory, so a very long turn must not be left for it.
             if self.is_finished()
                 && turns.iter().map(|it| it.turn.size()).sum::<usize>() <= 2 * PAGE_BYTES
             {
-                return Ok(StoredChat {
-                    record: self.record,
-                    turns,
-                });
+                return Ok((
+                    StoredChat {
+                        record: self.record,
+                        turns,
+                    },
+                    totals,
+                ));
             }
-            batch.prepare(&self.record.entry.storage, turns).await?;
+            batch
+                .prepare(&self.record.entry.storage, turns, Vec::new())
+                .await?;
             if self.is_finished() {
-                return Ok(StoredChat {
-                    record: self.record,
-                    turns: Vec::new(),
-                });
+                return Ok((
+                    StoredChat {
+                        record: self.record,
+                        turns: Vec::new(),
+                    },
+                    totals,
+                ));
             }
         }
     }
@@ -214,7 +235,7 @@ impl Merge<'_> {
 
         let mut turns = Vec::new();
         if history.start.part > 0 {
-            turns.extend(self.merger.end_of_turn(&self.record, history.start).await?);
+            turns.extend(self.continued.take());
         }
         let ids: Vec<_> = entries
             .iter()

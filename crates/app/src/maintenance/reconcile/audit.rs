@@ -14,7 +14,7 @@ impl Reconciler {
     }
 
     /// Like [`audit`](Self::audit). Unless it `reads_peers`, it trusts the session's copies of their
-    /// summaries.
+    /// summaries, and of a long list of chats that has the catalog's revision.
     pub(super) async fn audit_chats(
         &self,
         entry: &CatalogEntry,
@@ -23,7 +23,9 @@ impl Reconciler {
         let session = &entry.envelope.session;
         let (stored, _) = self.session_store.read(&entry.storage).await?;
         let mut fresh = stored.clone();
-        fresh.note_membership(self.store.chat_list(session).await?);
+        if reads_peers || !self.store.has_current_chats(&stored).await? {
+            fresh.note_membership(self.store.chat_list(session).await?);
+        }
         fresh.default_chat.entry.backing = self.store.default_backing(session).await?;
         // A session can have hundreds of subagents, and most of them add nothing to its row.
         let is_wanted = |chat: &ChatEntry| match chat.kind {

@@ -29,6 +29,7 @@ impl Recovery {
 
         let batch = self.store.begin_batch().await?;
         record.default_chat.entry.storage = batch.allocate();
+        record.totals.remove(&ChatId::default_chat());
         let turns = close_gaps(found.salvaged_turns);
         let salvaged = turns.len();
         let edit = ChatEdit {
@@ -119,6 +120,7 @@ impl Recovery {
         };
         for chat in chats {
             record.note_chat(&chat);
+            self.store.read_totals(&mut record, &chat.entry).await?;
             list.put(chat.entry);
         }
         record.note_membership(list);

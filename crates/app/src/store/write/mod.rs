@@ -31,6 +31,9 @@ use super::{ChatRef, Store, is_broken};
 use crate::{Error, Result, WriteOutcome};
 
 const BRIEF_WAIT: Duration = Duration::from_millis(100);
+/// From this many chats on, it pays to ask whether the session's copy of their list is current.
+const LONG_CHAT_LIST: usize = 64;
+
 /// A session whose lock is held. Dropping it changes nothing.
 pub(crate) struct Locked<'a> {
     store: &'a Store,
@@ -85,7 +88,9 @@ impl Store {
             Err(error) => return Err(error.into()),
         };
         let mut record = stored.record.clone();
-        record.note_membership(self.membership.chats(session).await?);
+        if entry.dirty || !self.has_current_chats(&record).await? {
+            record.note_membership(self.membership.chats(session).await?);
+        }
         Ok(Locked {
             store: self,
             _place_in_queue: place_in_queue,
@@ -94,6 +99,12 @@ impl Store {
             entry,
             record,
         })
+    }
+
+    /// Whether the record has a long list of chats at the catalog's revision, so that it need not be read.
+    pub(crate) async fn has_current_chats(&self, record: &SessionRecord) -> Result<bool> {
+        Ok(record.chats.entries.len() >= LONG_CHAT_LIST
+            && self.membership.revision(&record.envelope.session).await? == record.chats.revision)
     }
 
     /// Locks a chat's session, and reads the chat's record under that lock.
@@ -128,7 +139,11 @@ impl Store {
         entries
             .retain(|it| matches!(it.kind, ChatKind::Peer | ChatKind::Subagent) && is_selected(it));
         for entry in entries {
-            match self.chats.read(&entry.storage, TurnScope::None).await {
+            let read = async {
+                let stored = self.chats.read(&entry.storage, TurnScope::None).await?;
+                self.read_totals(record, &entry).await.and(Ok(stored))
+            };
+            match read.await {
                 Ok(stored) => record.note_chat(&ChatRecord {
                     entry,
                     ..stored.record
@@ -268,15 +283,32 @@ impl<'a> Dirty<'a> {
         if chat.entry.kind == ChatKind::Default {
             // The caller read `chat` before step 1, which may have corrected the backing.
             (chat.entry.backing).clone_from(&self.record().default_chat.entry.backing);
-            self.default_chat_edit = edit;
+            if edit.changes_turns() || !self.record().totals.contains_key(&chat.entry.id) {
+                self.write_part(&chat.entry, edit).await?;
+            } else {
+                self.default_chat_edit = edit;
+            }
         } else {
             let chats = &self.locked.store.chats;
             let storage = &chat.entry.storage;
             chats.write(storage, Some(chat.clone()), edit).await?;
             self.is_partly_committed = true;
         }
-        self.record().note_chat(&chat);
+        self.note_chat(&chat).await;
         Ok(())
+    }
+
+    /// Updates the session's record with a chat that has been written or created.
+    pub(crate) async fn note_chat(&mut self, chat: &ChatRecord) {
+        let Locked { store, record, .. } = &mut self.locked;
+        record.note_chat(chat);
+        if chat.entry.kind != ChatKind::Default
+            && let Err(error) = store.read_totals(record, &chat.entry).await
+        {
+            // The chat is written, so only the row must wait for a repair.
+            tracing::warn!(chat = %chat.entry.id, %error, "a chat's totals could not be read");
+            self.epoch = Epoch::NONE;
+        }
     }
 
     /// Writes a part of an edit that is too large to hold in memory. The last part goes to
@@ -284,7 +316,9 @@ impl<'a> Dirty<'a> {
     pub(crate) async fn write_part(&mut self, chat: &ChatEntry, edit: ChatEdit) -> Result<()> {
         if chat.kind == ChatKind::Default {
             self.has_prepared_edits = true;
-            return Ok(self.locked.stored.writer.prepare(edit).await?);
+            let all = self.locked.stored.writer.prepare(edit).await?;
+            self.record().totals.entry(chat.id.clone()).or_default().all = all;
+            return Ok(());
         }
         self.locked
             .store
@@ -348,6 +382,15 @@ impl<'a> Dirty<'a> {
                 mut record,
                 ..
             } = self.locked;
+            let has_others =
+                !(record.chats.entries.is_empty() && stored.record.chats.entries.is_empty());
+            // A dirty row means that an earlier writer may have died after changing another chat.
+            if has_others
+                && (self.is_partly_committed || entry.dirty || record.chats != stored.record.chats)
+            {
+                let known = entry.cached().map_or(0, |it| it.other_writes);
+                record.other_writes = record.other_writes.max(known).wrapping_add(1);
+            }
             let envelope = &mut record.envelope;
             envelope.started_at = entry.envelope.started_at;
             envelope.modified_at = entry.envelope.modified_at.max(envelope.modified_at);

@@ -1,4 +1,5 @@
 mod changing;
+mod reading;
 
 use std::io;
 use std::process::ExitCode;
@@ -266,7 +267,7 @@ async fn show_wraps_the_conversation_and_nests_subagents() {
     claude · /srv/shop · 2h ago
     claude:/main
 
-    You
+    Turn 1 · You
     > Audit the shipping rules, and say what
     > � is wrong
 
@@ -277,7 +278,7 @@ async fn show_wraps_the_conversation_and_nests_subagents() {
     → Agent (failed)  shipping
       │ Subagent: Helper
       │
-      │ You
+      │ Turn 1 · You
       │ > Look
       │
       │ About Look

@@ -4,6 +4,7 @@ mod edits;
 mod flags;
 mod log;
 mod notes;
+mod originals;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,7 @@ pub use edits::{ChangedFile, Changeset, FileEdit, FileEditSummary};
 pub use flags::ChatFlags;
 pub use log::{LogBatch, LogRecord};
 pub use notes::{Annotation, AttachmentInfo, ReviewedFile};
+pub use originals::{FileInfo, KeptFile, KeptVersion};
 
 use crate::{InvalidValue, Message, ensure, limits};
 
@@ -31,6 +33,28 @@ pub enum ItemKind {
     Journal,
     Log,
     Flags,
+    Original,
+    OriginalPiece,
+    MergedValues,
+}
+
+impl ItemKind {
+    /// The kinds that a copy of a chat takes along. Originals are copied by rules of their own.
+    pub const CONTENT: [Self; 8] = [
+        Self::Draft,
+        Self::Attachment,
+        Self::Annotation,
+        Self::ReviewedFile,
+        Self::FileEdit,
+        Self::Changeset,
+        Self::Log,
+        Self::Flags,
+    ];
+
+    /// Whether the kind belongs to the raw log, whose content a store compresses.
+    pub fn is_raw(self) -> bool {
+        matches!(self, Self::Log | Self::OriginalPiece)
+    }
 }
 
 /// Identifies an item within its chat.

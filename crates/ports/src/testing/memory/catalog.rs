@@ -220,10 +220,14 @@ fn passes(entry: &CatalogEntry, filter: &ListFilter) -> bool {
     let mut statuses = filter.statuses.iter().map(|it| it.activity());
     (filter.include_archived || !payload.archived)
         && filter.flags.accepts(&payload)
+        && filter.names.accepts(&payload)
         && filter
-            .host
+            .sessions
+            .as_ref()
+            .is_none_or(|it| it.contains(&envelope.session))
+        && filter
             .terms()
-            .all(|wanted| payload.host.terms().any(|it| it == wanted))
+            .all(|wanted| payload.terms().any(|it| it == wanted))
         && (filter.providers.is_empty() || filter.providers.contains(envelope.session.provider()))
         && (filter.statuses.is_empty()
             || statuses.any(|it| it.map_or(payload.archived, |it| it == payload.activity)))
@@ -236,9 +240,29 @@ fn passes(entry: &CatalogEntry, filter: &ListFilter) -> bool {
 
 #[async_trait]
 impl Membership for Shared {
+    async fn revision(&self, session: &SessionUri) -> Result<Revision> {
+        Ok(self.chats(session).await?.revision)
+    }
+
     async fn chats(&self, session: &SessionUri) -> Result<ChatList> {
         let chats = self.lock().row(session).map(|row| row.chats.clone());
         Ok(chats.unwrap_or_default())
+    }
+
+    async fn find_chats(&self, suffix: &str, limit: usize) -> Result<Vec<BackedChat>> {
+        let (state, mut found) = (self.lock(), Vec::new());
+        for row in state.rows.values().filter(|row| !state.is_excluded(row)) {
+            let ids = row.chats.entries.iter().map(|it| it.id.clone());
+            found.extend(
+                ids.filter(|it| it.as_str().ends_with(suffix))
+                    .map(|chat| BackedChat {
+                        session: row.entry.envelope.session.clone(),
+                        chat,
+                    }),
+            );
+        }
+        found.truncate(limit);
+        Ok(found)
     }
 
     async fn replace(
@@ -327,6 +351,18 @@ impl ImportCache for Shared {
         let mut records: Vec<_> = own.map(|it| it.1.clone()).collect();
         records.sort_by(|a, b| a.id.cmp(&b.id));
         Ok(records)
+    }
+
+    async fn unrecorded(&self, provider: &ProviderId) -> Result<Vec<chatalog_domain::NativeId>> {
+        let state = self.lock();
+        let backings = state.rows.values().flat_map(Row::backings);
+        let own = backings.filter(|(chat, it)| {
+            it.provider == *provider && !chat.as_str().starts_with("subagent/")
+        });
+        Ok(own
+            .filter(|(_, it)| !state.sources.contains_key(it))
+            .map(|(_, it)| it.id)
+            .collect())
     }
 
     async fn forget(&self, session: &SessionUri) -> Result<()> {

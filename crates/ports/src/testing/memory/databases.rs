@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use chatalog_domain::search::Scan;
 use chatalog_domain::{
-    ChatRecord, Item, ItemKey, ItemKind, Journal, Receipt, ResponsePart, SessionRecord, StorageId,
-    StoredTurn, TurnChanges, TurnEntry, TurnId,
+    ChatId, ChatRecord, Item, ItemKey, ItemKind, Journal, Receipt, ResponsePart, SessionRecord,
+    StorageId, StoredTurn, Totals, TurnChanges, TurnEntry, TurnId,
 };
 use futures_util::lock::OwnedMutexGuard;
 
@@ -68,9 +69,13 @@ struct Writer {
 
 #[async_trait]
 impl SessionWriter for Writer {
-    async fn prepare(&mut self, edit: ChatEdit) -> Result<()> {
+    async fn prepare(&mut self, edit: ChatEdit) -> Result<Totals> {
         self.prepared.push(edit);
-        Ok(())
+        let mut copy = self.shared.lock().database(&self.storage)?.clone();
+        for edit in self.prepared.clone() {
+            copy.apply(edit);
+        }
+        Ok(totals(&copy))
     }
 
     async fn commit(&mut self, change: SessionChange) -> Result<()> {
@@ -180,6 +185,20 @@ impl ChatStore for Shared {
         Ok((database.chat.clone(), database.changes.clone()))
     }
 
+    async fn totals(&self, storage: &StorageId) -> Result<Option<Totals>> {
+        Ok(Some(totals(self.lock().database(storage)?)))
+    }
+
+    async fn scan(&self, storage: &StorageId, chat: ChatId, mut scan: Scan) -> Result<Scan> {
+        for turn in ChatStore::read(self, storage, TurnScope::WithSuperseded)
+            .await?
+            .turns
+        {
+            scan.add_turn(&chat, &turn);
+        }
+        Ok(scan)
+    }
+
     async fn journal(&self, storage: &StorageId, after: i64) -> Result<Option<Journal>> {
         let mut state = self.lock();
         let database = state.database(storage)?;
@@ -233,6 +252,12 @@ impl ChatStore for Shared {
         (self.lock().databases).retain(|it, _| !databases.contains(it));
         Ok(())
     }
+}
+
+fn totals(database: &Database) -> Totals {
+    let mut totals = Totals::default();
+    totals.add(&database.turns);
+    totals
 }
 
 fn replay(database: &Database, turns: &mut [StoredTurn]) -> Result<()> {
@@ -292,10 +317,17 @@ impl Batch for HeldBatch {
         StorageId::new(format!("db{}", self.shared.lock().next_id()))
     }
 
-    async fn prepare(&self, storage: &StorageId, turns: Vec<StoredTurn>) -> Result<()> {
+    async fn prepare(
+        &self,
+        storage: &StorageId,
+        turns: Vec<StoredTurn>,
+        items: Vec<Item>,
+    ) -> Result<()> {
         let mut state = self.shared.lock();
         let prepared = &mut state.batches.entry(self.id).or_default().prepared;
-        prepared.entry(storage.clone()).or_default().extend(turns);
+        let prepared = prepared.entry(storage.clone()).or_default();
+        prepared.0.extend(turns);
+        prepared.1.extend(items);
         Ok(())
     }
 
@@ -315,9 +347,9 @@ impl Batch for HeldBatch {
         } = state.batches.entry(self.id).or_default();
         published.extend(staged.iter().map(|it| it.storage().clone()));
         for (storage, mut database) in staged.drain(..).map(Database::new) {
-            database
-                .turns
-                .extend(prepared.remove(&storage).unwrap_or_default());
+            let (turns, items) = prepared.remove(&storage).unwrap_or_default();
+            database.turns.extend(turns);
+            database.items.splice(..0, items);
             database
                 .turns
                 .sort_by_key(|it| it.position.unwrap_or(u32::MAX));

@@ -2,17 +2,18 @@
 //! matches are ranked by recency.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use async_trait::async_trait;
 use chatalog_domain::search::{Document, Term};
+use chatalog_domain::usage::{Spending, UsageSum};
 use chatalog_domain::{SessionUri, StorageId, TurnOffset};
 
 use super::faults::Operation;
 use super::state::{IndexEntry, Shared};
 use crate::{
     ChangePosition, DocumentId, IndexPage, IndexProgress, IndexUpdate, IndexedChat, Ranked,
-    SearchIndex, StoreError,
+    SearchIndex, StoreError, UsageSelection,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -70,8 +71,22 @@ impl SearchIndex for Shared {
         }
         state.index_position = Some(to);
         for page in update.pages {
-            let old = state.index.extract_if(.., |it| it.chat == page.chat);
-            let mut documents: Vec<_> = old.flat_map(|it| it.documents).collect();
+            let at = state.index.iter().position(|it| it.chat == page.chat);
+            let old = at.map(|at| state.index.remove(at));
+            let (mut documents, mut spent) =
+                old.map(|it| (it.documents, it.spent)).unwrap_or_default();
+            let end = page.progress.rest.map_or(u32::MAX, |it| it.position);
+            spent.retain(|it| match it.position {
+                Some(at) => page
+                    .start
+                    .is_none_or(|start| !(start.position..end).contains(&at)),
+                None => page.rewound.is_none(),
+            });
+            spent.extend(
+                page.spent
+                    .into_iter()
+                    .chain(page.rewound.unwrap_or_default()),
+            );
             documents.retain(|(_, old)| {
                 old.start.is_some_and(|at| {
                     page.start.is_none_or(|start| at < start)
@@ -81,14 +96,31 @@ impl SearchIndex for Shared {
             for document in page.documents {
                 documents.push((DocumentId(state.next_id().try_into().unwrap()), document));
             }
-            state.index.push(IndexEntry {
-                chat: page.chat,
-                modified_at: page.modified_at,
-                progress: page.progress,
-                documents,
-            });
+            let at = at.unwrap_or(state.index.len());
+            state.index.insert(
+                at,
+                IndexEntry {
+                    project: None,
+                    spent,
+                    chat: page.chat,
+                    modified_at: page.modified_at,
+                    progress: page.progress,
+                    documents,
+                },
+            );
         }
         state.index.retain(|it| !update.removed.contains(&it.chat));
+        for (session, project) in update.projects {
+            let own = state
+                .index
+                .iter_mut()
+                .filter(|it| it.chat.session == session);
+            own.for_each(|it| it.project.clone_from(&project));
+        }
+        for (chat, fingerprint) in update.fingerprints {
+            let own = state.index.iter_mut().filter(|it| it.chat == chat);
+            own.for_each(|it| it.progress.fingerprint = Some(fingerprint));
+        }
         for (session, time) in update.times {
             let own = state
                 .index
@@ -106,6 +138,19 @@ impl SearchIndex for Shared {
         Ok(())
     }
 
+    async fn present(&self, mut terms: Vec<Term>) -> Result<Vec<Term>> {
+        let state = self.lock();
+        let passages = || {
+            state
+                .index
+                .iter()
+                .flat_map(|it| &it.documents)
+                .flat_map(|(_, it)| &it.passages)
+        };
+        terms.retain(|term| passages().any(|it| it.has(term)));
+        Ok(terms)
+    }
+
     async fn rank(&self, terms: Vec<Term>) -> Result<Vec<Ranked>> {
         let state = self.begin(Operation::List)?;
         let times: HashMap<_, _> = state
@@ -115,7 +160,7 @@ impl SearchIndex for Shared {
             .collect();
         let rank = |(session, modified_at): (&SessionUri, _)| {
             let best = |term: &Term| {
-                let has_term = |it: &Document| it.passages.iter().any(|it| term.is_in(&it.text));
+                let has_term = |it: &Document| it.passages.iter().any(|it| it.has(term));
                 let chats = state.index.iter().filter(|it| it.chat.session == *session);
                 let matching = chats
                     .flat_map(|it| &it.documents)
@@ -145,6 +190,37 @@ impl SearchIndex for Shared {
                 .collect()
         };
         Ok(groups.into_iter().map(group).collect())
+    }
+
+    async fn usage(&self, selection: UsageSelection) -> Result<Vec<UsageSum>> {
+        let state = self.lock();
+        let mut all: Vec<_> = state
+            .index
+            .iter()
+            .flat_map(|it| it.spent.iter().map(|spent| (&it.chat.session, spent)))
+            .collect();
+        all.sort_by_key(|(_, it)| it.quarter);
+        let mut seen = HashSet::new();
+        all.retain(|(session, it)| {
+            seen.insert(it.key)
+                && selection.quarters.contains(&it.quarter.as_millis())
+                && selection
+                    .sessions
+                    .as_ref()
+                    .is_none_or(|wanted| wanted.contains(session))
+        });
+        let sum = |(session, it): (&SessionUri, &Spending)| UsageSum {
+            session: selection.by_session.then(|| session.clone()),
+            project: state
+                .index
+                .iter()
+                .find(|it| it.chat.session == *session)
+                .and_then(|it| it.project.clone()),
+            quarter: (!selection.by_session).then_some(it.quarter),
+            model: it.model.clone(),
+            tokens: it.tokens,
+        };
+        Ok(all.into_iter().map(sum).collect())
     }
 
     async fn release(&self) -> Result<()> {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use chatalog_domain::search::Document;
 use chatalog_domain::stream::Action;
+use chatalog_domain::usage::Spending;
 use chatalog_domain::{
     Backing, ChatId, ChatList, ChatRecord, DeletedResources, Exclusion, Item, LedgerEntry, Receipt,
     SessionRecord, SessionUri, StorageId, StoredTurn, Timestamp, TurnChanges, TurnOffset,
@@ -64,6 +65,7 @@ pub(super) struct Change {
     pub(super) shown: i64,
 }
 
+#[derive(Clone)]
 pub(super) struct Database {
     pub(super) chat: ChatRecord,
     pub(super) session: Option<(SessionRecord, Receipt)>,
@@ -81,13 +83,15 @@ pub(super) struct IndexEntry {
     pub(super) modified_at: Timestamp,
     pub(super) progress: IndexProgress,
     pub(super) documents: Vec<(DocumentId, Document)>,
+    pub(super) spent: Vec<Spending>,
+    pub(super) project: Option<String>,
 }
 
 /// A batch that has not been settled.
 #[derive(Default)]
 pub(super) struct Unsettled {
     pub(super) holder: Weak<()>,
-    pub(super) prepared: HashMap<StorageId, Vec<StoredTurn>>,
+    pub(super) prepared: HashMap<StorageId, (Vec<StoredTurn>, Vec<Item>)>,
     pub(super) staged: Vec<NewDatabase>,
     pub(super) published: Vec<StorageId>,
 }
@@ -264,6 +268,13 @@ impl Database {
         if let Some(position) = positions.chain(edit.shift.map(|it| it.0)).min() {
             let part = edit.kept_parts;
             self.changes.note(TurnOffset { position, part });
+        }
+        if removed
+            .iter()
+            .chain(&edit.turns)
+            .any(|it| it.position.is_none())
+        {
+            self.changes.note_rewound();
         }
         if let Some((from, by)) = edit.shift {
             let positions = self.turns.iter_mut().filter_map(|it| it.position.as_mut());

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{Agent, SESSION, Script};
+use crate::format::Format;
 use crate::providers::claude;
-use crate::source::Format;
 use crate::testing::with;
 
 #[derive(Default)]

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{Agent, Script};
+use crate::format::Format;
 use crate::providers::copilot;
-use crate::source::Format;
 
 #[derive(Default)]
 pub(crate) struct Copilot {

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use chatalog_domain::Timestamp;
 use serde_json::{Value, json};
 
-use crate::source::Format;
+use crate::format::Format;
 use crate::testing::with;
 pub(super) use claude::Claude;
 pub(super) use codex::Codex;

@@ -1,0 +1,5 @@
+mod driver;
+mod list;
+mod reader;
+mod samples;
+mod screens;
