@@ -7,12 +7,26 @@ use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, files, fixtures, items};
 
-/// The recordings of all five agents.
+/// The recordings of the agents in `home` and `home-more`.
 pub(crate) fn all_recordings() -> Sandbox {
     let sandbox = Sandbox::with_recordings();
     for (path, content) in files(&fixtures().join("home-more")) {
         sandbox.write(path, content);
     }
+    sandbox
+}
+
+/// The recordings of the agents in `home-others`.
+pub(crate) fn other_recordings() -> Sandbox {
+    let sandbox = Sandbox::new();
+    for (path, content) in files(&fixtures().join("home-others")) {
+        sandbox.write(path, content);
+    }
+    let database = sandbox.home().join(".local/share/crush/crush.db");
+    let moved = sandbox.write("shop/.crush/crush.db", "");
+    fs::rename(database, &moved).unwrap();
+    let list = json!({"projects": [{"path": "/srv/demo/shop", "data_dir": moved.parent()}]});
+    sandbox.write(".local/share/crush/projects.json", list.to_string());
     sandbox
 }
 
@@ -27,7 +41,7 @@ fn parts<'a>(turn: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> 
     parts.filter(move |part| part["kind"] == kind)
 }
 
-fn check_turn(expected: &Value, turn: &Value) {
+fn check_turn(expected: &Value, turn: &Value, has_usage: bool) {
     assert_eq!(turn["message"]["text"], expected["user"]);
     let state = match expected["state"].as_str().unwrap() {
         "completed" => "complete",
@@ -48,7 +62,7 @@ fn check_turn(expected: &Value, turn: &Value) {
             contents("markdown"),
             items(expected.get("assistantParts").unwrap_or(&only))
         );
-        assert!(turn["usage"]["outputTokens"].as_u64() > Some(0));
+        assert!(!has_usage || turn["usage"]["outputTokens"].as_u64() > Some(0));
     }
 
     let calls: Vec<_> = parts(turn, "toolCall").map(|it| &it["toolCall"]).collect();
@@ -66,7 +80,7 @@ fn check_turn(expected: &Value, turn: &Value) {
     );
 }
 
-fn check_turns(expected: &Value, chat: &Value, origin: &str) {
+fn check_turns(expected: &Value, chat: &Value, origin: &str, has_usage: bool) {
     let turns = items(&chat["turns"]).iter();
     let turns: Vec<_> = turns
         .filter(|it| it["message"]["origin"]["kind"] == origin)
@@ -75,7 +89,7 @@ fn check_turns(expected: &Value, chat: &Value, origin: &str) {
     let kept: Vec<_> = kept.filter(|it| it["rewound"] != true).collect();
     assert_eq!(turns.len(), kept.len());
     for (expected, turn) in kept.into_iter().zip(turns) {
-        check_turn(expected, turn);
+        check_turn(expected, turn, has_usage);
     }
 }
 
@@ -106,17 +120,101 @@ fn every_recording_reads_as_it_happened() {
                 (title, &json!(if says_less { "agent" } else { "user" }))
             );
         }
-        check_turns(expected, &chats[0], "user");
+        check_turns(expected, &chats[0], "user", true);
 
         assert_eq!(chats.len() - 1, items(&expected["subagents"]).len());
         for (expected, chat) in items(&expected["subagents"]).iter().zip(&chats[1..]) {
-            check_turns(expected, chat, "agent");
+            check_turns(expected, chat, "agent", true);
             let mut calls = parts(&chats[0]["turns"][0], "toolCall").map(|it| &it["toolCall"]);
             let spawn = calls.find(|it| it["toolCallId"] == chat["origin"]["toolCallId"]);
             let link = items(&spawn.unwrap()["content"]).last().unwrap();
             assert_eq!(link["resource"], chat["resource"]);
         }
     }
+}
+
+#[test]
+fn the_recordings_of_the_other_agents_read_as_they_happened() {
+    let sandbox = other_recordings();
+    let sources = files(&sandbox.home());
+    let report = sandbox.json(&["import"]);
+    let scripts: Vec<Value> = serde_json::from_slice(&sources[Path::new("expected.json")]).unwrap();
+    let counts = ["added", "unknownRecords", "problems"].map(|it| &report[it]);
+    assert_eq!(counts, [&json!(scripts.len()), &json!(0), &json!([])]);
+    assert_eq!(files(&sandbox.home()), sources);
+
+    let everything = sandbox.everything();
+    for mut expected in scripts {
+        let provider = expected["provider"].as_str().unwrap().to_owned();
+        let uri = format!("{provider}:/{}", expected["id"].as_str().unwrap());
+        let shown = everything
+            .iter()
+            .find(|it| it["session"]["session"] == *uri)
+            .unwrap();
+        let (row, chats) = (&shown["session"], items(&shown["chats"]));
+        assert_eq!(row["workingDirectory"], "file:///srv/demo/shop", "{uri}");
+        assert!(
+            row["usage"]["outputTokens"].as_u64() > Some(0) || expected["scenario"] == "failed",
+            "{uri}"
+        );
+        assert!(
+            expected.get("title").is_none_or(|it| *it == row["title"]),
+            "{uri}"
+        );
+        // These record that a turn stopped, but not why.
+        if [("vibe", "failed"), ("kimi", "failed-legacy")]
+            .contains(&(&provider, expected["scenario"].as_str().unwrap()))
+        {
+            expected["turns"][0]["state"] = "interrupted".into();
+        }
+        if provider == "vibe" && expected["scenario"] == "tools" {
+            expected["turns"][0]["tools"] = json!(["file_system.bash"]);
+        }
+        let has_usage_per_turn = !["crush", "vibe"].contains(&provider.as_str());
+        check_turns(&expected, &chats[0], "user", has_usage_per_turn);
+        assert_eq!(
+            chats.len() - 1,
+            items(&expected["subagents"]).len(),
+            "{uri}"
+        );
+        for (expected, chat) in items(&expected["subagents"]).iter().zip(&chats[1..]) {
+            check_turns(expected, chat, "agent", true);
+            assert_eq!(chat["origin"]["kind"], "tool", "{uri}");
+        }
+    }
+}
+
+#[test]
+fn a_session_that_its_agent_carries_over_to_a_new_id_stays_listed_once() {
+    let sandbox = Sandbox::new();
+    let begin = r#"{"message": {"type": "TurnBegin", "payload": {"user_input": "Go"}}}"#;
+    for id in ["plain", "renamed"] {
+        sandbox.write(format!(".kimi/sessions/p/{id}/wire.jsonl"), begin);
+    }
+    sandbox.import();
+    sandbox.ok(&["rename", "kimi:/renamed", "Mine"]);
+    for id in ["plain", "renamed"] {
+        let folder = format!(".kimi-code/sessions/p/ses_{id}");
+        sandbox.write(
+            format!("{folder}/agents/main/wire.jsonl"),
+            r#"{"type": "turn.prompt", "input": "Go"}"#,
+        );
+        sandbox.write(
+            format!("{folder}/state.json"),
+            json!({"custom": {"kimi_cli_session_id": id}}).to_string(),
+        );
+    }
+    sandbox.import();
+    let mut listed: Vec<_> = sandbox
+        .rows()
+        .iter()
+        .map(|it| it["session"].as_str().unwrap().to_owned())
+        .collect();
+    listed.sort();
+    assert_eq!(
+        listed,
+        ["kimi:/renamed", "kimi:/ses_plain", "kimi:/ses_renamed"]
+    );
 }
 
 #[test]

@@ -88,7 +88,7 @@ impl AgentCommand {
         found.map(|found| base.join(found)).map_err(|_| {
             let mut known = PROVIDERS.iter().filter_map(|it| it.acp.as_ref());
             let advice = match known.find(|it| self.program == Path::new(it.program)) {
-                Some(it) => format!("install it with `npm install --global {}`", it.package),
+                Some(it) => format!("install it with `{}`", it.install),
                 None if self.program.to_string_lossy().contains(' ') => {
                     "no shell reads `command`, so its arguments go in `args`".to_owned()
                 }

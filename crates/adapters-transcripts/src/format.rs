@@ -44,7 +44,9 @@ pub(crate) trait Format: Send + Sync + 'static {
     }
 
     /// The folders that [`discover`](Self::discover) looks in.
-    fn locations(&self) -> Vec<PathBuf>;
+    fn locations(&self) -> Vec<PathBuf> {
+        vec![self.root().to_owned()]
+    }
 
     /// The files and folders whose changes can affect discovery.
     fn watched(&self) -> Vec<Watched> {
@@ -79,7 +81,9 @@ pub(crate) trait SourceFiles: Hash + Send + Sync + 'static {
     fn originals(&self, originals: &mut Originals<'_>);
 
     /// The file of the main conversation, if it is append-only.
-    fn log(&self) -> Option<Log<'_>>;
+    fn log(&self) -> Option<Log<'_>> {
+        None
+    }
 
     fn read(
         &self,

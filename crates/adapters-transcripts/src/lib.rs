@@ -7,6 +7,7 @@
 
 mod archive;
 mod build;
+mod dialect;
 mod digest;
 mod folders;
 mod format;

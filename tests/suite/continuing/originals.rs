@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{execute, prompts, revive, row};
+use crate::recordings::other_recordings;
 use crate::sandbox::{Sandbox, items, transcript};
 
 #[test]
@@ -92,7 +93,11 @@ fn misread(sandbox: &Sandbox) {
 
 #[test]
 fn a_better_reader_reads_every_agents_sessions_again_from_their_originals() {
-    let sandbox = Sandbox::with_recordings();
+    read_again_from_originals(&Sandbox::with_recordings(), 26);
+    read_again_from_originals(&other_recordings(), 36);
+}
+
+fn read_again_from_originals(sandbox: &Sandbox, sessions: u64) {
     sandbox.import();
     let chats = || {
         sandbox
@@ -103,10 +108,10 @@ fn a_better_reader_reads_every_agents_sessions_again_from_their_originals() {
     };
     let before = chats();
     fs::remove_dir_all(sandbox.home()).unwrap();
-    misread(&sandbox);
+    misread(sandbox);
     assert_ne!(chats(), before);
 
-    assert_eq!(sandbox.import()[1], 26);
+    assert_eq!(sandbox.import()[1], sessions);
     assert_eq!(chats(), before);
     assert!(sandbox.rows().iter().all(|it| it["sourceMissing"] == true));
     assert_eq!(sandbox.import(), [0, 0, 0]);

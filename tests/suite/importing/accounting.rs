@@ -15,9 +15,9 @@ use crate::sandbox::{Sandbox, files, fixtures};
 const SPEECH: [&str; 4] = ["content", "message", "prompt", "text"];
 /// What tools are given and return is nobody's speech.
 #[rustfmt::skip]
-const TOOL_DATA: [&str; 11] = [
-    "args", "arguments", "changes", "functionResponse", "input", "output", "result", "state",
-    "toolCalls", "toolRequests", "toolUseResult",
+const TOOL_DATA: [&str; 14] = [
+    "args", "arguments", "changes", "display", "functionResponse", "input", "output", "result", "return_value",
+    "state", "toolCallResult", "toolCalls", "toolRequests", "toolUseResult",
 ];
 const MARK: &str = "zqmark";
 
@@ -95,7 +95,11 @@ async fn read_all(home: &Path) -> Vec<Reading> {
     for source in AgentFolders::under(home).into_sources(&std::env::temp_dir(), Ok(false)) {
         let discovery = source.discover([].into()).await;
         for candidate in discovery.candidates {
-            readings.push(candidate.reader.read().await.unwrap());
+            let reported = |problem| Reading {
+                problems: vec![problem],
+                ..Reading::default()
+            };
+            readings.push(candidate.reader.read().await.unwrap_or_else(reported));
         }
         readings.push(Reading {
             problems: discovery.problems,
@@ -149,7 +153,8 @@ fn line_of(path: &Path, line: u64) -> String {
 async fn no_record_of_a_fixture_is_dropped_in_silence() {
     let transcripts = files(&fixtures().join("vscode/transcripts")).into_iter();
     let of_vscode = transcripts.map(|(path, it)| (Path::new(".claude/projects").join(path), it));
-    let homes = ["home", "home-more", "misread/home"].map(|it| files(&fixtures().join(it)));
+    let homes =
+        ["home", "home-more", "home-others", "misread/home"].map(|it| files(&fixtures().join(it)));
     let mut unshown = 0;
     for home in homes.into_iter().chain([of_vscode.collect()]) {
         let (marked, shown) = assert_accounted_for(&home).await;

@@ -10,8 +10,9 @@ use crate::json::{Json, Object};
 pub(super) const UNKNOWN_TOOL: &str = "unknown";
 
 /// The arguments that best describe a call, in order of preference.
-const DESCRIPTIVE_ARGUMENTS: [&str; 15] = [
+const DESCRIPTIVE_ARGUMENTS: [&str; 16] = [
     "command",
+    "commands",
     "cmd",
     "pattern",
     "file_path",
@@ -92,7 +93,7 @@ pub(crate) fn block_attachment(block: &Object<'_>) -> Option<Attachment> {
     }
     let location = block.first_text(&["path", "filePath", "image_url", "url"]);
     location
-        .or_else(|| block.object("source").text("url"))
+        .or_else(|| block.object("source").first_text(&["url", "path"]))
         .map(file_attachment)
 }
 
@@ -113,8 +114,8 @@ fn embedded(block: &Object<'_>) -> Option<(String, String)> {
         return source.text("media_type").zip(source.text("data"));
     }
     let direct = block
-        .text("mimeType")
-        .and_then(|kind| Some((kind, block.text("data")?)));
+        .first_text(&["mimeType", "mediaType"])
+        .and_then(|kind| Some((kind, block.text("data").or_else(|| source.text("data"))?)));
     direct.or_else(|| data_url(&block.str("image_url")))
 }
 

@@ -13,3 +13,13 @@ pub(crate) struct ToolVocabulary {
     /// Each tool that starts a subagent, and the argument that holds the subagent's task.
     pub(crate) spawning_tools: &'static [(&'static str, &'static str)],
 }
+
+impl ToolVocabulary {
+    pub(crate) const EMPTY: Self = Self {
+        refusals: &[],
+        dialogs: &[],
+        answer_phrases: &[],
+        trailers: &[],
+        spawning_tools: &[],
+    };
+}

@@ -29,6 +29,13 @@ pub(crate) struct Object<'a>(Vec<(&'a str, Json<'a>)>);
 impl<'a> Json<'a> {
     const NULL: Self = Self("null");
 
+    /// Returns `None` unless `text` is exactly one value.
+    pub(crate) fn parse(text: &'a str) -> Option<Self> {
+        serde_json::from_str(text)
+            .ok()
+            .map(|it: &RawValue| Self(it.get()))
+    }
+
     /// Returns the object at the very start of `text`, and the remaining text.
     pub(crate) fn first_object(text: &'a str) -> Option<(Self, &'a str)> {
         let parser = text

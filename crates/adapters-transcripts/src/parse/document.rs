@@ -1,4 +1,4 @@
-//! Reading files that hold one JSON object. Like the line reader, this recovers what it can from
+//! Reading files that hold one JSON value. Like the line reader, this recovers what it can from
 //! damage.
 
 use std::borrow::Cow;
@@ -17,7 +17,7 @@ const MAX_BYTES: u64 = 512 << 20;
 /// costs one pass.
 const MAX_SCANS: usize = 16;
 
-/// A text that should be one JSON object.
+/// A text that should be one JSON object or array.
 #[derive(Default)]
 pub(crate) struct Document {
     text: String,
@@ -27,6 +27,22 @@ pub(crate) struct Document {
 impl Document {
     /// Fails only if the file cannot be read.
     pub(crate) fn read(file: &SourceFile, problems: &mut ReadProblems) -> Result<Self, Problem> {
+        Self::read_value(file, '{', problems)
+    }
+
+    /// Like [`read`](Self::read), for a file that should be one array.
+    pub(crate) fn read_array(
+        file: &SourceFile,
+        problems: &mut ReadProblems,
+    ) -> Result<Self, Problem> {
+        Self::read_value(file, '[', problems)
+    }
+
+    fn read_value(
+        file: &SourceFile,
+        bracket: char,
+        problems: &mut ReadProblems,
+    ) -> Result<Self, Problem> {
         if file.size > MAX_BYTES {
             problems.damaged(&file.path, "the file is over 512 MiB, and was left out");
             return Ok(Self::default());
@@ -34,11 +50,16 @@ impl Document {
         problems.check_memory(&file.path, file.size.try_into().unwrap_or_default())?;
         let bytes = fs::read(&file.path).map_err(|error| Problem::new(&file.path, error))?;
         let report = |line, cause: &str| problems.damaged_line(&file.path, line, cause);
-        Ok(Self::new(&bytes, report))
+        Ok(Self::of_value(&bytes, bracket, report))
     }
 
     /// Calls `report` with the line number and cause of each problem.
-    pub(crate) fn new(bytes: &[u8], mut report: impl FnMut(u64, &str)) -> Self {
+    pub(crate) fn new(bytes: &[u8], report: impl FnMut(u64, &str)) -> Self {
+        Self::of_value(bytes, '{', report)
+    }
+
+    /// Like [`new`](Self::new), for a value that should start with `bracket`.
+    pub(crate) fn of_value(bytes: &[u8], bracket: char, mut report: impl FnMut(u64, &str)) -> Self {
         let text = str::from_utf8(bytes).map_or_else(
             |error| {
                 let breaks = memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
@@ -58,7 +79,7 @@ impl Document {
             // The agent has created the file but not written to it yet.
             Err(_) if bytes.is_empty() => None,
             Err(error) => Some(error.line()),
-            Ok(_) => (!text.trim_start().starts_with('{')).then_some(1),
+            Ok(_) => (!text.trim_start().starts_with(bracket)).then_some(1),
         };
         if let Some(line) = damage {
             report(line as u64, "the JSON is damaged; what is whole was read");
@@ -78,6 +99,21 @@ impl Document {
     /// The members, up to any damage.
     pub(crate) fn fields(&self) -> Object<'_> {
         Object::leading(&self.text)
+    }
+
+    /// The items of the array that is the member `key`, or else the whole document. A damaged document
+    /// gives its intact objects that have the member `mark`.
+    pub(crate) fn items(&self, key: Option<&str>, mark: &str) -> Vec<Json<'_>> {
+        let mut items = self.intact_objects();
+        items.retain(|it| it.object().has(mark));
+        if self.is_whole() {
+            let array = key.map_or_else(
+                || Json::parse(&self.text),
+                |key| Some(self.fields().get(key)),
+            );
+            items.extend(array.into_iter().flat_map(Json::items));
+        }
+        items
     }
 
     /// Pairs each of `values` with the line on which it starts. The values must borrow from this

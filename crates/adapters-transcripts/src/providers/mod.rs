@@ -1,12 +1,20 @@
 //! One module for each provider, with its folders, its reader and any decoder of live output.
 
 pub(crate) mod claude;
+mod cline;
 mod codex;
 pub(crate) mod copilot;
+mod crush;
+mod droid;
 mod gemini;
+mod kilo;
+mod kimi;
 mod opencode;
+mod pi;
+mod qwen;
 #[cfg(test)]
 mod tests;
+mod vibe;
 pub(crate) mod vocabularies;
 
 use crate::source::Registration;
@@ -18,4 +26,12 @@ pub(crate) const ALL: &[Registration] = &[
     Registration::of::<copilot::Copilot>(),
     Registration::of::<gemini::Gemini>(),
     Registration::of::<opencode::OpenCode>(),
+    Registration::of::<kilo::Kilo>(),
+    Registration::of::<pi::Pi>(),
+    Registration::of::<qwen::Qwen>(),
+    Registration::of::<cline::Cline>(),
+    Registration::of::<droid::Droid>(),
+    Registration::of::<kimi::Kimi>(),
+    Registration::of::<vibe::Vibe>(),
+    Registration::of::<crush::Crush>(),
 ];

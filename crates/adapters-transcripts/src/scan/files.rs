@@ -40,6 +40,13 @@ pub(crate) fn list(folder: &Path, problems: &mut ReadProblems) -> Vec<Entry> {
     entries
 }
 
+/// Like [`list`], but gives only the folders.
+pub(crate) fn folders(folder: &Path, problems: &mut ReadProblems) -> Vec<Entry> {
+    let mut entries = list(folder, problems);
+    entries.retain(Entry::is_folder);
+    entries
+}
+
 /// Visits every entry that is not a folder, in `folder` and up to `depth` levels below it.
 pub(crate) fn walk(
     folder: &Path,

@@ -1,5 +1,6 @@
 //! Finding agents' files and databases, and noticing when they change.
 
+pub(crate) mod database;
 pub(crate) mod environment;
 pub(crate) mod files;
 pub(crate) mod watch;

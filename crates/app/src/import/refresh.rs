@@ -14,6 +14,8 @@ use crate::{Error, Result};
 
 /// The reason for excluding a housekeeping session that an older reader had listed.
 const HOUSEKEEPING: &str = "its agent ran it for its own housekeeping, and nobody spoke in it";
+/// The reason for excluding a session that is now listed under another id.
+const SUPERSEDED: &str = "its agent carried it over to a session with another id";
 
 /// The result of updating a stored session.
 pub(super) struct Refreshed {
@@ -79,7 +81,9 @@ impl Importer {
         if chat.is_default() {
             record.metadata.update(transcript.metadata);
         }
-        let hides = is_outdated && transcript.is_housekeeping && self.is_untouched(record).await?;
+        let exclusion = (transcript.is_superseded.then_some(SUPERSEDED))
+            .or((is_outdated && transcript.is_housekeeping).then_some(HOUSEKEEPING));
+        let hides = exclusion.is_some() && self.is_untouched(record).await?;
 
         let merger = Merger {
             chat_store: &*self.chat_store,
@@ -119,8 +123,8 @@ impl Importer {
             drop(write);
         }
         Box::pin(self.keep_originals(&storage, reading, &read_turns)).await?;
-        if hides {
-            self.deletion.exclude(session, HOUSEKEEPING).await?;
+        if let Some(reason) = exclusion.filter(|_| hides) {
+            self.deletion.exclude(session, reason).await?;
         }
         if is_changed || hides {
             refreshed.outcome = Outcome::Updated;

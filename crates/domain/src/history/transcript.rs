@@ -25,6 +25,8 @@ pub struct Transcript {
     /// Whether the harness ran the conversation for its own purposes. If so, the turns are left
     /// out.
     pub is_housekeeping: bool,
+    /// Whether the agent has carried the conversation over to a new id. If so, the turns are left out.
+    pub is_superseded: bool,
 }
 
 /// The work of one subagent.

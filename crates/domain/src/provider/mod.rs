@@ -18,7 +18,7 @@ pub struct ProviderDescriptor {
     /// The program and arguments that reopen a conversation. `{id}` stands for the conversation id.
     pub resume: &'static [&'static str],
     /// The program and arguments that start a conversation with `{prompt}`, in which the agent may also
-    /// read `{folder}`.
+    /// read `{folder}`. Empty if the agent's interface cannot be opened with a prompt.
     pub start: &'static [&'static str],
     /// Whether a turn can be recognised by its id in a fork that the provider has made.
     pub forks_keep_ids: bool,
@@ -33,8 +33,8 @@ pub struct AcpDescriptor {
     pub program: &'static str,
     /// The program's arguments.
     pub args: &'static [&'static str],
-    /// The npm package that provides the program.
-    pub package: &'static str,
+    /// The command that installs the program.
+    pub install: &'static str,
 }
 
 /// Every built-in provider.
@@ -50,7 +50,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         acp: Some(AcpDescriptor {
             program: "claude-agent-acp",
             args: &[],
-            package: "@agentclientprotocol/claude-agent-acp",
+            install: "npm install --global @agentclientprotocol/claude-agent-acp",
         }),
     },
     ProviderDescriptor {
@@ -64,7 +64,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         acp: Some(AcpDescriptor {
             program: "codex-acp",
             args: &[],
-            package: "@agentclientprotocol/codex-acp",
+            install: "npm install --global @agentclientprotocol/codex-acp",
         }),
     },
     ProviderDescriptor {
@@ -78,7 +78,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         acp: Some(AcpDescriptor {
             program: "copilot",
             args: &["--acp"],
-            package: "@github/copilot",
+            install: "npm install --global @github/copilot",
         }),
     },
     ProviderDescriptor {
@@ -98,7 +98,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         acp: Some(AcpDescriptor {
             program: "gemini",
             args: &["--acp"],
-            package: "@google/gemini-cli",
+            install: "npm install --global @google/gemini-cli",
         }),
     },
     ProviderDescriptor {
@@ -112,8 +112,123 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         acp: Some(AcpDescriptor {
             program: "opencode",
             args: &["acp"],
-            package: "opencode-ai",
+            install: "npm install --global opencode-ai",
         }),
+    },
+    ProviderDescriptor {
+        id: "kilo",
+        name: "kilo",
+        display_name: "Kilo",
+        variables: &["KILO_DB", "XDG_DATA_HOME"],
+        resume: &["kilo", "--session", "{id}"],
+        start: &["kilo", "--prompt", "{prompt}"],
+        forks_keep_ids: false,
+        acp: Some(AcpDescriptor {
+            program: "kilo",
+            args: &["acp"],
+            install: "npm install --global @kilocode/cli",
+        }),
+    },
+    ProviderDescriptor {
+        id: "pi",
+        name: "pi",
+        display_name: "Pi",
+        variables: &["PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"],
+        resume: &["pi", "--session", "{id}"],
+        start: &["pi", "{prompt}"],
+        forks_keep_ids: false,
+        acp: Some(AcpDescriptor {
+            program: "pi-acp",
+            args: &[],
+            install: "npm install --global pi-acp",
+        }),
+    },
+    ProviderDescriptor {
+        id: "qwen",
+        name: "qwen",
+        display_name: "Qwen Code",
+        variables: &["QWEN_HOME", "QWEN_RUNTIME_DIR"],
+        resume: &["qwen", "--resume", "{id}"],
+        start: &[
+            "qwen",
+            "--include-directories",
+            "{folder}",
+            "-i",
+            "{prompt}",
+        ],
+        forks_keep_ids: true,
+        acp: Some(AcpDescriptor {
+            program: "qwen",
+            args: &["--acp"],
+            install: "npm install --global @qwen-code/qwen-code",
+        }),
+    },
+    ProviderDescriptor {
+        id: "cline",
+        name: "cline",
+        display_name: "Cline",
+        variables: &["CLINE_DATA_DIR", "CLINE_DIR", "CLINE_SESSION_DATA_DIR"],
+        resume: &["cline", "--id", "{id}"],
+        // Given a prompt, Cline would otherwise run every tool without asking.
+        start: &["cline", "--tui", "--auto-approve", "false", "{prompt}"],
+        forks_keep_ids: true,
+        acp: Some(AcpDescriptor {
+            program: "cline",
+            args: &["--acp"],
+            install: "npm install --global cline",
+        }),
+    },
+    ProviderDescriptor {
+        id: "droid",
+        name: "droid",
+        display_name: "Droid",
+        variables: &["FACTORY_HOME_OVERRIDE"],
+        resume: &["droid", "--resume", "{id}"],
+        start: &["droid", "{prompt}"],
+        forks_keep_ids: true,
+        acp: Some(AcpDescriptor {
+            program: "droid",
+            args: &["exec", "--output-format", "acp"],
+            install: "npm install --global droid",
+        }),
+    },
+    ProviderDescriptor {
+        id: "kimi",
+        name: "kimi",
+        display_name: "Kimi",
+        variables: &["KIMI_CODE_HOME", "KIMI_SHARE_DIR"],
+        resume: &["kimi", "--session", "{id}"],
+        start: &[],
+        forks_keep_ids: false,
+        acp: Some(AcpDescriptor {
+            program: "kimi",
+            args: &["acp"],
+            install: "npm install --global @moonshot-ai/kimi-code",
+        }),
+    },
+    ProviderDescriptor {
+        id: "vibe",
+        name: "vibe",
+        display_name: "Vibe",
+        variables: &["VIBE_HOME"],
+        resume: &["vibe", "--resume", "{id}"],
+        start: &["vibe", "{prompt}", "--add-dir", "{folder}"],
+        forks_keep_ids: true,
+        acp: Some(AcpDescriptor {
+            program: "vibe-acp",
+            args: &[],
+            install: "uv tool install mistral-vibe",
+        }),
+    },
+    ProviderDescriptor {
+        id: "crush",
+        name: "crush",
+        display_name: "Crush",
+        variables: &["CRUSH_GLOBAL_DATA", "LOCALAPPDATA", "XDG_DATA_HOME"],
+        resume: &["crush", "--session", "{id}"],
+        start: &[],
+        forks_keep_ids: true,
+        acp: None,
     },
 ];
 
@@ -156,6 +271,11 @@ impl ProviderId {
     /// Whether Chatalog can run this provider's agent without configuration.
     pub fn has_default_agent(&self) -> bool {
         ProviderDescriptor::of(self).is_some_and(|it| it.acp.is_some())
+    }
+
+    /// Whether a handoff can open this provider's own interface.
+    pub fn takes_handoffs(&self) -> bool {
+        ProviderDescriptor::of(self).is_some_and(|it| !it.start.is_empty())
     }
 
     /// The environment variables that change where a built-in provider keeps its files.

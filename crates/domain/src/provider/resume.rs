@@ -47,6 +47,9 @@ impl ResumeCommand {
         folder: Option<&FolderUri>,
     ) -> Result<Self, InvalidValue> {
         let template = ProviderDescriptor::of(provider).map(|it| it.start);
+        let rule =
+            "this agent cannot be opened with a prompt, so print the brief and paste it there";
+        ensure(template.is_none_or(|it| !it.is_empty()), rule)?;
         Self::of(provider, template, folder, |it| match it {
             "{prompt}" => prompt.to_owned(),
             "{folder}" => readable.to_owned(),

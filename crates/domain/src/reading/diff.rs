@@ -8,9 +8,10 @@ use crate::ToolCall;
 use crate::handoff::edits::{PATCH_LINES, edit_arguments, patch_in};
 
 /// The agents' names for the text that an edit replaces, and for its replacement.
-const OLD: [&str; 4] = ["old_string", "old_str", "oldString", "oldText"];
-const NEW: [&str; 7] = [
+const OLD: [&str; 5] = ["old_string", "old_text", "old_str", "oldString", "oldText"];
+const NEW: [&str; 8] = [
     "new_string",
+    "new_text",
     "new_str",
     "newString",
     "newText",

@@ -19,8 +19,9 @@ const TURNS_PER_DOCUMENT: usize = 16;
 const BYTES_PER_DOCUMENT: usize = 128 << 10;
 
 /// The names of the tool arguments that hold a command or a path.
-const INDEXED_ARGUMENTS: [&str; 10] = [
+const INDEXED_ARGUMENTS: [&str; 11] = [
     "command",
+    "commands",
     "cmd",
     "path",
     "paths",

@@ -215,7 +215,7 @@ impl State {
             SessionAction::HandOff => {
                 let others = ProviderId::built_in()
                     .into_iter()
-                    .filter(|it| *it != row.provider);
+                    .filter(|it| *it != row.provider && it.takes_handoffs());
                 let item = |it: ProviderId| {
                     (
                         it.display_name().to_owned(),

@@ -14,11 +14,18 @@ pub(super) type Files = BTreeMap<PathBuf, Vec<u8>>;
 
 pub(super) const OPENCODE: &str = ".local/share/opencode/opencode.db";
 
+/// The files whose paths start with `folder`.
 pub(super) fn recorded(folder: &str) -> Files {
     let mut all = files(&fixtures().join("home"));
     all.extend(files(&fixtures().join("home-more")));
-    all.retain(|path, _| path.starts_with(folder));
+    all.extend(files(&fixtures().join("home-others")));
+    all.retain(|path, _| path.to_str().unwrap().starts_with(folder));
     all
+}
+
+/// For an agent with one layout, or with all its layouts among the recordings.
+pub(super) fn unchanged(path: &Path, content: &[u8]) -> Files {
+    [(path.to_owned(), content.to_vec())].into()
 }
 
 /// Subagents lie beside their sessions.

@@ -1,4 +1,4 @@
-//! The five readers, through whole imports.
+//! The readers, through whole imports.
 
 use std::fs::File;
 use std::path::Path;
@@ -8,7 +8,7 @@ use chatalog::{Chatalog, Conversation, ImportOptions, ListQuery, SearchQuery, Tu
 use rusqlite::Connection;
 use rusqlite::types::Value as Cell;
 
-use super::corpus::{self, Files, OPENCODE};
+use super::corpus::{self, Files};
 use super::mutator::{Mutator, vocabulary};
 use super::{Case, assert_same};
 use crate::effort::seeds;
@@ -27,7 +27,11 @@ async fn fuzz(reader: &str, folder: &str, older: fn(&Path, &[u8]) -> Files) {
         .iter()
         .flat_map(|(path, content)| older(path, content));
     let layouts = [older.collect(), recorded.clone(), recorded];
-    assert!(assert_accounted_for(&layouts[0]).await.1 > 0);
+    let is_database = layouts[0]
+        .keys()
+        .any(|it| it.extension().is_some_and(|it| it == "db"));
+    let (marked, shown) = assert_accounted_for(&layouts[0]).await;
+    assert!(shown > 0 || is_database && marked == 0);
     for seed in seeds(CASES) {
         let (_case, mut mutator) = (Case(seed), Mutator::new(seed, &words));
         let (sandbox, layout) = (Sandbox::new(), &layouts[usize::try_from(seed % 3).unwrap()]);
@@ -65,8 +69,13 @@ fn write_damaged(sandbox: &Sandbox, layout: &Files, mutator: &mut Mutator<'_>) {
     let donors: Vec<_> = lines.collect();
     for (path, content) in layout {
         let is_log = path.extension().is_some_and(|it| it == "jsonl");
-        if path == Path::new(OPENCODE) {
-            damage_rows(&sandbox.write(path, content), mutator);
+        if path.extension().is_some_and(|it| it == "db") {
+            let columns = if path.ends_with("crush.db") {
+                CRUSH_COLUMNS
+            } else {
+                OPENCODE_COLUMNS
+            };
+            damage_rows(&sandbox.write(path, content), columns, mutator);
         } else if is_log {
             sandbox.write(path, mutator.lines(content, &donors));
         } else {
@@ -80,18 +89,32 @@ fn write_damaged(sandbox: &Sandbox, layout: &Files, mutator: &mut Mutator<'_>) {
     }
 }
 
-fn damage_rows(path: &Path, mutator: &mut Mutator<'_>) {
-    #[rustfmt::skip]
-    const COLUMNS: [(&str, &[&str]); 3] = [
-        ("session", &["id", "parent_id", "directory", "title", "revert", "time_created", "time_archived"]),
-        ("message", &["id", "session_id", "time_created", "data", "data", "data", "data"]),
-        ("part", &["id", "message_id", "session_id", "data", "data", "data", "data", "data"]),
-    ];
+/// Each table, with the columns to damage. One that is named more often is damaged more often.
+type Columns = &'static [(&'static str, &'static [&'static str])];
+
+#[rustfmt::skip]
+const OPENCODE_COLUMNS: Columns = &[
+    ("session", &["id", "parent_id", "directory", "title", "revert", "time_created", "time_archived"]),
+    ("message", &["id", "session_id", "time_created", "data", "data", "data", "data"]),
+    ("part", &["id", "message_id", "session_id", "data", "data", "data", "data", "data"]),
+];
+
+#[rustfmt::skip]
+const CRUSH_COLUMNS: Columns = &[
+    ("sessions", &["id", "parent_session_id", "title", "created_at", "prompt_tokens", "summary_message_id"]),
+    ("messages", &["id", "session_id", "role", "created_at", "is_summary_message", "parts", "parts", "parts", "parts"]),
+];
+
+fn damage_rows(path: &Path, tables: Columns, mutator: &mut Mutator<'_>) {
     let database = Connection::open(path).unwrap();
     let setup = "PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF";
     database.execute_batch(setup).unwrap();
+    // An index on a member of the JSON would refuse damaged JSON.
+    let on_json = "SELECT group_concat('DROP INDEX ' || name, ';') FROM sqlite_schema WHERE type = 'index' AND sql LIKE '%json%'";
+    let drops: Option<String> = database.query_row(on_json, [], |row| row.get(0)).unwrap();
+    database.execute_batch(&drops.unwrap_or_default()).unwrap();
     for _ in 0..mutator.rng.u8(1..100) {
-        let (table, columns) = mutator.pick(&COLUMNS);
+        let (table, columns) = mutator.pick(tables);
         let column = *mutator.pick(columns);
         let cells = |column: &str| {
             let sql = format!("SELECT rowid, CAST(ifnull({column}, '') AS BLOB) FROM {table}");
@@ -100,10 +123,21 @@ fn damage_rows(path: &Path, mutator: &mut Mutator<'_>) {
             cells.unwrap().map(Result::unwrap).collect::<Vec<_>>()
         };
         // A parent is any session, which makes cycles.
-        let (own, others) = (cells(column), cells(column.trim_start_matches("parent_")));
+        let (own, others) = (
+            cells(column),
+            cells(if column.starts_with("parent_") {
+                "id"
+            } else {
+                column
+            }),
+        );
         let ((row, old), (_, other)) = (mutator.pick(&own), mutator.pick(&others));
         let text = |bytes: &[u8]| Cell::Text(String::from_utf8_lossy(bytes).into_owned());
-        let new = match mutator.rng.u8(..if column == "data" { 20 } else { 5 }) {
+        let new = match mutator.rng.u8(..if ["data", "parts"].contains(&column) {
+            20
+        } else {
+            5
+        }) {
             0 => Cell::Integer(*mutator.pick(&[0, -1, i64::MAX, i64::MIN])),
             1 => Cell::Blob(mutator.json(old, other)),
             2 | 3 => text(other),
@@ -176,5 +210,45 @@ async fn gemini() {
 
 #[tokio::test]
 async fn opencode() {
-    fuzz("opencode", ".local", corpus::older_opencode).await;
+    fuzz("opencode", ".local/share/opencode", corpus::older_opencode).await;
+}
+
+#[tokio::test]
+async fn kilo() {
+    fuzz("opencode", ".local/share/kilo", corpus::unchanged).await;
+}
+
+#[tokio::test]
+async fn pi() {
+    fuzz("pi", ".pi", corpus::unchanged).await;
+}
+
+#[tokio::test]
+async fn qwen() {
+    fuzz("qwen", ".qwen", corpus::unchanged).await;
+}
+
+#[tokio::test]
+async fn cline() {
+    fuzz("cline", ".cline", corpus::unchanged).await;
+}
+
+#[tokio::test]
+async fn droid() {
+    fuzz("droid", ".factory", corpus::unchanged).await;
+}
+
+#[tokio::test]
+async fn kimi() {
+    fuzz("kimi", ".kimi", corpus::unchanged).await;
+}
+
+#[tokio::test]
+async fn vibe() {
+    fuzz("vibe", ".vibe", corpus::unchanged).await;
+}
+
+#[tokio::test]
+async fn crush() {
+    fuzz("crush", ".local/share/crush", corpus::unchanged).await;
 }

@@ -63,7 +63,7 @@ impl ChatBuilder {
         }
     }
 
-    fn call(&mut self, id: &str) -> Option<&mut ToolCall> {
+    pub(crate) fn call(&mut self, id: &str) -> Option<&mut ToolCall> {
         let (node, part) = *self.calls.get(&digest(id))?;
         match self.tree.content(node).response_parts.get_mut(part)? {
             ResponsePart::ToolCall { tool_call, .. } => Some(tool_call),

@@ -91,6 +91,11 @@ impl ChatBuilder {
         self.record_times.extend(new);
     }
 
+    /// Records that the agent was at work until `time`, in a chat whose records have no times.
+    pub(crate) fn note_activity(&mut self, time: Option<Timestamp>) {
+        self.last_activity = self.last_activity.max(time);
+    }
+
     /// The number of messages, texts, calls and results received so far. The builder keeps them
     /// all.
     pub(crate) fn received(&self) -> usize {
@@ -108,6 +113,10 @@ impl ChatBuilder {
 
     pub(crate) fn current(&self) -> TurnRef {
         TurnRef(self.tree.current)
+    }
+
+    pub(crate) fn first_turn(&self) -> TurnRef {
+        TurnRef((!self.tree.nodes.is_empty()).then_some(0))
     }
 
     /// How many turns have been started, rewound ones included.

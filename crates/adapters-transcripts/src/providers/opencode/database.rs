@@ -1,13 +1,11 @@
-//! Reads `opencode.db`, or `opencode-<channel>.db`.
+//! Reads `opencode.db`, or `opencode-<channel>.db`, and Kilo's databases of the same form.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
 
 use chatalog_domain::{Problem, Timestamp, limits};
-use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Params, Row};
+use rusqlite::{Connection, Row};
 
 use super::listing::{Identity, ListedSession};
 use super::stored::{Entity, Message, Session, Stored};
@@ -15,11 +13,8 @@ use crate::digest::digest;
 use crate::json::Object;
 use crate::parse::document::Document;
 use crate::problems::{Position, ReadProblems, Within};
-use crate::scan::files::{self, SourceFile};
-use crate::scan::sqlite;
-
-/// How long after a write to the WAL the change may still be invisible to readers.
-const SETTLE_TIME: Duration = Duration::from_secs(2);
+use crate::scan::database::{Database, bytes, each_row, row_digest, snapshot, text};
+use crate::scan::files;
 
 /// `OpenCode` 2 uses `session_v2`, and leaves `session` in place when it migrates.
 const SESSION_TABLES: [&str; 2] = ["session", "session_v2"];
@@ -38,77 +33,44 @@ pub(super) const TABLES: [(&str, &str); 7] = [
     (INBOX, "session_id = ?"),
 ];
 
-/// A database file and its WAL, with their sizes and times at discovery.
-#[derive(Hash)]
-pub(crate) struct Database {
-    file: SourceFile,
-    log: Option<SourceFile>,
+/// Finds the databases in `root`, followed by the one that the user has `named`.
+pub(super) fn find_all(
+    root: &Path,
+    named: Option<&Path>,
+    problems: &mut ReadProblems,
+) -> Vec<Database> {
+    let entries = files::list(root, problems).into_iter();
+    let paths = entries
+        .filter(|it| is_database(&it.name))
+        .map(|it| it.path());
+    let mut found = Vec::<Database>::new();
+    for path in paths.chain(named.map(Path::to_owned)) {
+        if !found.iter().any(|it| files::is_same(it.path(), &path)) {
+            found.extend(Database::find(path, problems));
+        }
+    }
+    found
 }
 
-impl Database {
-    /// Finds the databases in `root`, followed by the one that the user has `named`.
-    pub(super) fn find_all(
-        root: &Path,
-        named: Option<&Path>,
-        problems: &mut ReadProblems,
-    ) -> Vec<Self> {
-        let entries = files::list(root, problems).into_iter();
-        let databases = entries.filter(|it| is_database(&it.name));
-        let paths = databases.map(|it| it.path());
-        let mut found = Vec::<Self>::new();
-        for path in paths.chain(named.map(Path::to_owned)) {
-            if !found.iter().any(|it| files::is_same(it.path(), &path))
-                && let Some(file) = SourceFile::find(path, problems).filter(|it| !it.is_empty())
-            {
-                let log = SourceFile::find(sqlite::log_of(&file.path), problems);
-                found.push(Self { file, log });
-            }
+/// The source id for a database's cached listing. Outside the data folder, the file name alone is not unique.
+pub(super) fn id(database: &Database, root: &Path) -> String {
+    match database
+        .path()
+        .strip_prefix(root)
+        .ok()
+        .and_then(Path::to_str)
+    {
+        Some(name) if is_database(name) && database.path().parent() == Some(root) => {
+            name.to_owned()
         }
-        found
-    }
-
-    pub(super) fn path(&self) -> &Path {
-        &self.file.path
-    }
-
-    /// The source id for the database's cached listing. Outside the data folder, the file name
-    /// alone is not unique.
-    pub(super) fn id(&self, root: &Path) -> String {
-        match self.path().strip_prefix(root).ok().and_then(Path::to_str) {
-            Some(name) if is_database(name) && self.path().parent() == Some(root) => {
-                name.to_owned()
-            }
-            _ => format!("database-{:x}", digest(self.path())),
-        }
-    }
-
-    /// Whether the last write is old enough that a listing stays valid until the files change.
-    pub(super) fn is_settled(&self) -> bool {
-        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
-        (self.log.as_ref()).is_none_or(|log| now.saturating_sub(log.modified) > SETTLE_TIME)
-    }
-
-    /// Lists the database's sessions. On failure, the error holds the sessions listed so far.
-    pub(super) fn list(
-        &self,
-        problems: &mut ReadProblems,
-    ) -> Result<Vec<ListedSession>, Vec<ListedSession>> {
-        let mut sessions = BTreeMap::new();
-        let listed = snapshot(self.path()).and_then(|it| list(&it, &mut sessions));
-        let sessions = sessions.into_values().collect();
-        match listed {
-            Ok(()) => Ok(sessions),
-            Err(error) => {
-                problems.unreadable(self.path(), error);
-                Err(sessions)
-            }
-        }
+        _ => database.id(),
     }
 }
 
 pub(super) fn is_database(name: &str) -> bool {
     let stem = name.strip_suffix(".db");
-    stem.is_some_and(|stem| stem == "opencode" || stem.starts_with("opencode-"))
+    let product = stem.and_then(|it| it.split('-').next());
+    matches!(product, Some("opencode" | "kilo"))
 }
 
 /// Loads a session into `stored`. Fails only if the database cannot be opened, or memory runs out.
@@ -126,16 +88,9 @@ pub(super) fn load(
     memory
 }
 
-/// Opens a connection in a read transaction, so that all queries see the same state.
-fn snapshot(path: &Path) -> rusqlite::Result<Connection> {
-    let connection = sqlite::open_without_trace(path)?;
-    connection.execute_batch("BEGIN")?;
-    Ok(connection)
-}
-
 /// Lists the sessions with their digests. A session's row does not change with every message, so
 /// the digest also covers the message rows.
-fn list(
+pub(super) fn list(
     connection: &Connection,
     sessions: &mut BTreeMap<String, ListedSession>,
 ) -> rusqlite::Result<()> {
@@ -260,46 +215,7 @@ fn changing_columns(table: &str) -> (&'static str, &'static str) {
     }
 }
 
-/// Runs a query on `table`, unless this version of the schema lacks the table.
-fn each_row(
-    connection: &Connection,
-    table: &str,
-    sql: &str,
-    parameters: impl Params,
-    mut visit: impl FnMut(&Row<'_>),
-) -> rusqlite::Result<()> {
-    let lookup = "SELECT 1 FROM sqlite_schema WHERE name = ?";
-    if !connection.prepare_cached(lookup)?.exists([table])? {
-        return Ok(());
-    }
-    let mut select = connection.prepare(sql)?;
-    let mut rows = select.query(parameters)?;
-    while let Some(row) = rows.next()? {
-        visit(row);
-    }
-    Ok(())
-}
-
-fn bytes<'a>(row: &'a Row<'_>, column: &str) -> Option<&'a [u8]> {
-    row.get_ref(column).ok()?.as_bytes().ok()
-}
-
-fn text(row: &Row<'_>, column: &str) -> Option<String> {
-    let text = bytes(row, column).filter(|bytes| !bytes.is_empty())?;
-    Some(String::from_utf8_lossy(text).into_owned())
-}
-
 fn time(row: &Row<'_>, column: &str) -> Option<Timestamp> {
     let millis = row.get(column).ok().filter(|millis| *millis > 0);
     millis.map(Timestamp::from_millis)
-}
-
-fn row_digest(row: &Row<'_>) -> u64 {
-    let values = (0..).map_while(|column: usize| row.get_ref(column).ok());
-    values.fold(0, |sum, value| match value {
-        ValueRef::Null => digest(&sum),
-        ValueRef::Integer(number) => digest(&(sum, number)),
-        ValueRef::Real(number) => digest(&(sum, number.to_bits())),
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => digest(&(sum, bytes)),
-    })
 }

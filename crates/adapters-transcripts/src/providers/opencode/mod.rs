@@ -22,16 +22,32 @@ use crate::build::root_of;
 use crate::format::Format;
 use crate::incremental::reader_state::{self, HeaderCache};
 use crate::problems::ReadProblems;
+use crate::scan::database::OrListing;
 use crate::scan::environment::Environment;
 use crate::scan::watch::Watched;
-use database::Database;
 use listing::{ListedSession, Location};
-use source_files::{Conversation, OpenCodeFiles, ReaderState};
+use source_files::{Conversation, ReaderState, SessionFiles};
+
+type OpenCodeFiles = OrListing<SessionFiles>;
 
 pub(crate) struct OpenCode {
     pub(crate) root: PathBuf,
     /// The database that `OPENCODE_DB` names.
     pub(crate) database: Option<PathBuf>,
+}
+
+impl OpenCode {
+    /// The layout of a product that is built on `OpenCode`, with its database named by `variable`.
+    pub(super) fn of_product(environment: &Environment, product: &str, variable: &str) -> Self {
+        let root = environment
+            .folder("XDG_DATA_HOME", &[".local", "share"])
+            .join(product);
+        let named = environment
+            .variable(variable)
+            .filter(|it| it.as_os_str() != ":memory:");
+        let database = named.map(|it| root.join(it));
+        Self { root, database }
+    }
 }
 
 impl Format for OpenCode {
@@ -51,14 +67,7 @@ impl Format for OpenCode {
     }
 
     fn locate(environment: &Environment) -> Self {
-        let root = environment
-            .folder("XDG_DATA_HOME", &[".local", "share"])
-            .join("opencode");
-        let named = environment
-            .variable("OPENCODE_DB")
-            .filter(|it| it.as_os_str() != ":memory:");
-        let database = named.map(|it| root.join(it));
-        Self { root, database }
+        Self::of_product(environment, "opencode", "OPENCODE_DB")
     }
 
     fn locations(&self) -> Vec<PathBuf> {
@@ -89,15 +98,19 @@ impl Format for OpenCode {
         }
         let mut found = storage::list(&self.root.join("storage"), &mut identities, problems);
         let mut found_files = Vec::new();
-        for database in Database::find_all(&self.root, self.database.as_deref(), problems) {
-            let cached = listings.take(&database);
-            let listing = cached.map_or_else(|| database.list(problems), Ok);
-            let (Ok(sessions) | Err(sessions)) = &listing;
+        for database in database::find_all(&self.root, self.database.as_deref(), problems) {
+            let (sessions, saved) = database.list(&mut listings, problems, database::list);
             let location = Location::Database(database.path().to_owned());
-            found.extend(sessions.iter().map(|it| (it.clone(), location.clone())));
-            if let Some(sessions) = listing.ok().filter(|_| database.is_settled()) {
-                let id = database.id(&self.root);
-                found_files.push((id, OpenCodeFiles::Listing(database, sessions)));
+            found.extend(sessions.into_iter().map(|it| (it, location.clone())));
+            if let Some(listings) = saved {
+                let state = reader_state::encode(&ReaderState {
+                    listings,
+                    ..ReaderState::default()
+                });
+                found_files.push((
+                    database::id(&database, &self.root),
+                    OrListing::Listing(database.path().to_owned(), state),
+                ));
             }
         }
         found_files.extend(sessions(found));
@@ -122,7 +135,8 @@ fn sessions(
         let conversation = Conversation { id, copies };
         sessions.entry(root).or_default().push(conversation);
     }
-    let source_files =
-        |(id, all): (String, _)| Some((id.clone(), OpenCodeFiles::session(&id, all)?));
+    let source_files = |(id, all): (String, _)| {
+        Some((id.clone(), OrListing::Session(SessionFiles::new(&id, all)?)))
+    };
     sessions.into_iter().filter_map(source_files)
 }

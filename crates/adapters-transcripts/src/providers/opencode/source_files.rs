@@ -6,27 +6,20 @@ use std::path::{Path, PathBuf};
 use chatalog_domain::Problem;
 use serde::{Deserialize, Serialize};
 
-use super::database::{self, Database};
+use super::database;
 use super::listing::{Identity, ListedSession, Location};
 use super::messages::{self, ParsedChat};
 use super::storage;
 use super::stored::Stored;
 use crate::build::ChildChat;
 use crate::format::{Parsed, SourceFiles};
+use crate::incremental::IncrementalRead;
 use crate::incremental::reader_state::{self, HeaderCache};
-use crate::incremental::{IncrementalRead, Log};
 use crate::originals::{Base, Originals};
 use crate::problems::ReadProblems;
 use crate::providers::vocabularies::VOCABULARIES;
 use crate::scan::files::SourceFile;
 use crate::spill::Spill;
-
-#[derive(Hash)]
-pub(crate) enum OpenCodeFiles {
-    Session(SessionFiles),
-    /// A cached list of a database's sessions, so that an unchanged database need not be opened.
-    Listing(Database, Vec<ListedSession>),
-}
 
 #[derive(Hash)]
 pub(crate) struct SessionFiles {
@@ -50,8 +43,8 @@ pub(super) struct ReaderState {
     pub(super) listings: HeaderCache<Vec<ListedSession>>,
 }
 
-impl OpenCodeFiles {
-    pub(super) fn session(id: &str, mut conversations: Vec<Conversation>) -> Option<Self> {
+impl SessionFiles {
+    pub(super) fn new(id: &str, mut conversations: Vec<Conversation>) -> Option<Self> {
         let main = conversations.iter().position(|it| it.id == id);
         let path = match &conversations.get(main.unwrap_or(0))?.copies.last()?.0 {
             Location::Files { file, .. } | Location::Messages { first: file, .. } => {
@@ -59,38 +52,37 @@ impl OpenCodeFiles {
             }
             Location::Database(path) => path.clone(),
         };
-        Some(Self::Session(SessionFiles {
+        Some(Self {
             path,
             main: main.map(|at| conversations.remove(at)).unwrap_or_default(),
             subagents: conversations,
-        }))
+        })
+    }
+
+    fn reader_state(&self) -> String {
+        let mut state = None;
+        let conversations = self.subagents.iter().chain([&self.main]);
+        for (location, _) in conversations.flat_map(|it| &it.copies) {
+            if let Location::Files { identity, file, .. } = location {
+                let state: &mut ReaderState = state.get_or_insert_default();
+                state.identities.insert(file, identity.clone());
+            }
+        }
+        state.as_ref().map(reader_state::encode).unwrap_or_default()
     }
 }
 
-impl SourceFiles for OpenCodeFiles {
+impl SourceFiles for SessionFiles {
     type State = ();
 
     const READER_VERSION: u32 = 5;
 
     fn path(&self) -> &Path {
-        match self {
-            Self::Session(session) => &session.path,
-            Self::Listing(database, _) => database.path(),
-        }
+        &self.path
     }
 
     fn is_partial(&self) -> bool {
-        matches!(self, Self::Session(session) if session.main.copies.is_empty())
-    }
-
-    fn originals(&self, originals: &mut Originals<'_>) {
-        if let Self::Session(session) = self {
-            session.originals(originals);
-        }
-    }
-
-    fn log(&self) -> Option<Log<'_>> {
-        None
+        self.main.copies.is_empty()
     }
 
     fn read(
@@ -98,22 +90,7 @@ impl SourceFiles for OpenCodeFiles {
         incremental: &mut IncrementalRead<()>,
         problems: &mut ReadProblems,
     ) -> Result<Parsed, Problem> {
-        match self {
-            Self::Session(session) => session.read(&incremental.spill, problems),
-            Self::Listing(database, sessions) => {
-                let mut state = ReaderState::default();
-                state.listings.insert(database, sessions.clone());
-                Ok(Parsed {
-                    reader_state: reader_state::encode(&state),
-                    ..Parsed::default()
-                })
-            }
-        }
-    }
-}
-
-impl SessionFiles {
-    fn read(&self, spill: &Spill, problems: &mut ReadProblems) -> Result<Parsed, Problem> {
+        let spill = &incremental.spill;
         let mut session = messages::read(self.main.load(spill, problems)?, false, problems)?;
         let mut children = Vec::new();
         for conversation in &self.subagents {
@@ -191,18 +168,6 @@ impl SessionFiles {
                 &ids,
             );
         }
-    }
-
-    fn reader_state(&self) -> String {
-        let mut state = None;
-        let conversations = self.subagents.iter().chain([&self.main]);
-        for (location, _) in conversations.flat_map(|it| &it.copies) {
-            if let Location::Files { identity, file, .. } = location {
-                let state: &mut ReaderState = state.get_or_insert_default();
-                state.identities.insert(file, identity.clone());
-            }
-        }
-        state.as_ref().map(reader_state::encode).unwrap_or_default()
     }
 }
 

@@ -196,6 +196,9 @@ proptest! {
         check::<agents::Codex>(&steps, cuts);
         check::<agents::Copilot>(&steps, cuts);
         check::<agents::Gemini>(&steps, cuts);
+        check::<agents::Kimi>(&steps, cuts);
+        check::<agents::Pi>(&steps, cuts);
+        check::<agents::Qwen>(&steps, cuts);
     }
 }
 
@@ -211,8 +214,11 @@ fn a_session_that_only_grows_is_never_read_whole_again() {
         check::<agents::Codex>(&steps, cuts),
         check::<agents::Copilot>(&steps, cuts),
         check::<agents::Gemini>(&steps, cuts),
+        check::<agents::Kimi>(&steps, cuts),
+        check::<agents::Pi>(&steps, cuts),
+        check::<agents::Qwen>(&steps, cuts),
     ];
-    assert_eq!(tails, [7; 4]);
+    assert_eq!(tails, [7; 7]);
 }
 
 #[test]
@@ -288,5 +294,36 @@ fn a_variable_moves_one_provider_and_an_empty_one_none() {
     ] {
         let opencode = super::opencode::OpenCode::locate(&environment(("OPENCODE_DB", value)));
         assert_eq!(opencode.database, expected.map(PathBuf::from));
+    }
+}
+
+#[test]
+fn each_variable_of_an_agent_moves_where_it_looks() {
+    use super::{cline, crush, droid, kilo, kimi, pi, qwen, vibe};
+    fn root<F: Format>(variable: &str) -> PathBuf {
+        let environment = Environment::new(Path::new("/home"), |name| {
+            (name == variable).then(|| "/set".into())
+        });
+        F::locate(&environment).root().to_owned()
+    }
+    for (found, expected) in [
+        (root::<cline::Cline>("CLINE_DIR"), "/set/data/sessions"),
+        (root::<cline::Cline>("CLINE_DATA_DIR"), "/set/sessions"),
+        (root::<cline::Cline>("CLINE_SESSION_DATA_DIR"), "/set"),
+        (root::<crush::Crush>("CRUSH_GLOBAL_DATA"), "/set"),
+        (root::<crush::Crush>("XDG_DATA_HOME"), "/set/crush"),
+        (
+            root::<droid::Droid>("FACTORY_HOME_OVERRIDE"),
+            "/set/.factory/sessions",
+        ),
+        (root::<kilo::Kilo>("XDG_DATA_HOME"), "/set/kilo"),
+        (root::<kimi::Kimi>("KIMI_CODE_HOME"), "/set"),
+        (root::<pi::Pi>("PI_CODING_AGENT_DIR"), "/set/sessions"),
+        (root::<pi::Pi>("PI_CODING_AGENT_SESSION_DIR"), "/set"),
+        (root::<qwen::Qwen>("QWEN_HOME"), "/set/projects"),
+        (root::<qwen::Qwen>("QWEN_RUNTIME_DIR"), "/set/projects"),
+        (root::<vibe::Vibe>("VIBE_HOME"), "/set/logs/session"),
+    ] {
+        assert_eq!(found, Path::new(expected));
     }
 }

@@ -89,7 +89,7 @@ fn a_database_elsewhere_is_read_with_its_log_whether_it_is_named_or_linked() {
 
     std::os::unix::fs::symlink(&path, home.root().join("opencode.db")).unwrap();
     let fingerprint = || {
-        digest(&Database::find_all(
+        digest(&database::find_all(
             &home.root(),
             None,
             &mut ReadProblems::default(),

@@ -4,6 +4,9 @@ mod claude;
 mod codex;
 mod copilot;
 mod gemini;
+mod kimi;
+mod pi;
+mod qwen;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,6 +20,9 @@ pub(super) use claude::Claude;
 pub(super) use codex::Codex;
 pub(super) use copilot::Copilot;
 pub(super) use gemini::Gemini;
+pub(super) use kimi::Kimi;
+pub(super) use pi::Pi;
+pub(super) use qwen::Qwen;
 
 pub(super) const SESSION: &str = "s";
 
@@ -63,12 +69,28 @@ pub(super) trait Agent: Default {
     fn reply(&mut self, out: &mut Script);
     fn call(&mut self, out: &mut Script, call: &str);
     fn result(&mut self, out: &mut Script, call: &str, edited: Option<&str>);
-    fn spawn(&mut self, out: &mut Script, call: &str, agent: &str);
-    fn subagent_speaks(&mut self, out: &mut Script, agent: &str);
+    fn spawn(&mut self, _: &mut Script, _call: &str, _agent: &str) {}
+    fn subagent_speaks(&mut self, _: &mut Script, _agent: &str) {}
     fn rewind(&mut self, _: &mut Script, _prompts: usize) {}
     fn compact(&mut self, _: &mut Script) {}
     fn rename(&mut self, _: &mut Script) {}
     fn restart(&mut self, _: &mut Script) {}
+}
+
+/// The ids of records that each name the one before.
+#[derive(Default)]
+struct Chain {
+    last: Option<String>,
+    before_prompts: Vec<Option<String>>,
+}
+
+impl Chain {
+    fn rewind(&mut self, prompts: usize) {
+        let kept = self.before_prompts.len().saturating_sub(prompts);
+        if let Some(last) = self.before_prompts.split_off(kept).first() {
+            self.last.clone_from(last);
+        }
+    }
 }
 
 impl Script {

@@ -1,0 +1,214 @@
+//! Kimi Code, and the Python program before it. Both have `sessions/<project>/<id>/`, under different roots.
+
+mod code;
+mod python;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chatalog_domain::{Timestamp, TitleSource};
+use chatalog_ports::SourceRecord;
+use md5::{Digest, Md5};
+use serde::{Deserialize, Serialize};
+
+use crate::build::ToolVocabulary;
+use crate::dialect::{ChatFiles, ChatReader, Dialect, Header, SessionFiles, Sessions};
+use crate::format::Format;
+use crate::json::Object;
+use crate::parse::document::Document;
+use crate::problems::ReadProblems;
+use crate::problems::verdict::Verdict;
+use crate::scan::environment::Environment;
+use crate::scan::files::{self, Entry, SourceFile};
+use crate::scan::watch::Watched;
+
+const SESSIONS: &str = "sessions";
+const LOG: &str = "wire.jsonl";
+/// The Python program's list of working directories.
+const FOLDERS: &str = "kimi.json";
+
+/// The roots of Kimi Code and of the Python program.
+pub(crate) struct Kimi(Vec<Arc<Path>>);
+
+impl Format for Kimi {
+    type Files = SessionFiles<Wire>;
+
+    const PROVIDER: &str = "kimi";
+
+    fn at(root: PathBuf) -> Self {
+        Self(vec![root.into()])
+    }
+
+    fn root(&self) -> &Path {
+        &self.0[0]
+    }
+
+    fn locate(environment: &Environment) -> Self {
+        let mut roots = vec![
+            environment.folder("KIMI_CODE_HOME", &[".kimi-code"]).into(),
+            environment.folder("KIMI_SHARE_DIR", &[".kimi"]).into(),
+        ];
+        roots.dedup();
+        Self(roots)
+    }
+
+    fn locations(&self) -> Vec<PathBuf> {
+        let exists = |(at, path): &(usize, PathBuf)| *at == 0 || path.exists();
+        self.0
+            .iter()
+            .map(|it| it.join(SESSIONS))
+            .enumerate()
+            .filter(exists)
+            .map(|it| it.1)
+            .collect()
+    }
+
+    fn watched(&self) -> Vec<Watched> {
+        self.0
+            .iter()
+            .map(|it| Watched::Tree(it.join(SESSIONS)))
+            .collect()
+    }
+
+    fn discover(
+        &self,
+        known: &[SourceRecord],
+        problems: &mut ReadProblems,
+    ) -> Vec<(String, Self::Files)> {
+        let mut sessions = Sessions::new(known);
+        for root in &self.0 {
+            let projects = files::folders(&root.join(SESSIONS), problems);
+            let folders = if projects.is_empty() {
+                Vec::new()
+            } else {
+                working_directories(root, problems)
+            };
+            for project in projects {
+                // The name has a prefix if the folder is on a remote machine.
+                let folder = folders
+                    .iter()
+                    .find(|it| project.name.ends_with(&it.0))
+                    .map(|it| &it.1);
+                for session in files::folders(&project.path(), problems) {
+                    add_session(&mut sessions, root, &session, folder, problems);
+                }
+            }
+        }
+        sessions.finish()
+    }
+}
+
+fn add_session(
+    sessions: &mut Sessions,
+    root: &Arc<Path>,
+    session: &Entry,
+    folder: Option<&String>,
+    problems: &mut ReadProblems,
+) {
+    let (id, path) = (&session.name, session.path());
+    let state = SourceFile::find(path.join("state.json"), problems);
+    let mut main = SourceFile::find(path.join(LOG), problems);
+    let agents = ["agents", "subagents"].map(|it| files::folders(&path.join(it), problems));
+    for agent in agents.into_iter().flatten() {
+        match SourceFile::find(agent.path().join(LOG), problems) {
+            Some(log) if agent.name == "main" => main = Some(log),
+            Some(log) => sessions.add_subagent(id, ChatFiles::new(agent.name, root, log, None)),
+            None => {}
+        }
+    }
+    let Some(main) = main else { return };
+    let mut chat = ChatFiles::new(id, root, main, state.clone());
+    chat.folder = folder.cloned();
+    // `kimi migrate` gives its copies this prefix.
+    let Some(state) = state.filter(|_| id.starts_with("ses_")) else {
+        return sessions.add(chat);
+    };
+    sessions.add_with_header(chat, state, problems, |file| {
+        let supersedes = Document::read(file, &mut ReadProblems::default())?
+            .fields()
+            .object("custom")
+            .text("kimi_cli_session_id");
+        Ok(Some(Header {
+            supersedes,
+            ..Header::default()
+        }))
+    });
+}
+
+/// The Python program's working directories, each after the MD5 hash that names its project.
+fn working_directories(root: &Path, problems: &mut ReadProblems) -> Vec<(String, String)> {
+    let text = SourceFile::find(root.join(FOLDERS), problems)
+        .and_then(|it| it.text(problems))
+        .unwrap_or_default();
+    let paths = Object::leading(&text)
+        .get("work_dirs")
+        .objects()
+        .filter_map(|it| it.text("path"));
+    paths
+        .map(|path| {
+            (
+                format!("{:032x}", u128::from_be_bytes(Md5::digest(&path).into())),
+                path,
+            )
+        })
+        .collect()
+}
+
+/// The records of `wire.jsonl`. Those of the Python program have no `type` of their own.
+#[derive(Default, Clone, Serialize, Deserialize)]
+pub(crate) struct Wire {
+    /// The model of the latest request.
+    model: Option<String>,
+}
+
+impl Dialect for Wire {
+    const READER_VERSION: u32 = 1;
+
+    const TOOLS: &[ToolVocabulary] = &[ToolVocabulary {
+        dialogs: &["AskUserQuestion"],
+        spawning_tools: &[("Agent", "prompt"), ("Task", "prompt")],
+        ..ToolVocabulary::EMPTY
+    }];
+
+    const READS_TAILS: bool = true;
+
+    fn time(record: &Object<'_>) -> Option<Timestamp> {
+        if record.has("type") {
+            code::time(record)
+        } else {
+            python::time(record)
+        }
+    }
+
+    fn is_unique(record: &Object<'_>) -> bool {
+        // A migrated session has one time for all its turns.
+        let is_migrated = record.str("type").starts_with("turn.")
+            && !record.has("promptId")
+            && !record.has("durationMs");
+        (record.has("time") || record.has("timestamp")) && !is_migrated
+    }
+
+    fn record(&mut self, record: &Object<'_>, out: &mut ChatReader) -> Verdict {
+        if record.has("type") {
+            code::record(record, &mut self.model, out)
+        } else {
+            python::message(&record.object("message"), out)
+        }
+    }
+
+    fn details(&mut self, state: &Object<'_>, out: &mut ChatReader) {
+        out.facts.started_at = state.time("createdAt").or(out.facts.started_at);
+        out.facts.folder = state.first_text(&["cwd", "workDir"]);
+        out.facts.archived = state.bool("archived");
+        // Until a title is chosen or generated, both programs store the start of a prompt.
+        let source = match &*state.str("titleKind") {
+            kind if kind == "custom" || state.flag("isCustomTitle") => Some(TitleSource::User),
+            kind => {
+                (kind == "generated" || state.flag("title_generated")).then_some(TitleSource::Agent)
+            }
+        };
+        out.facts.title = state.first_text(&["title", "custom_title"]).zip(source);
+    }
+}
