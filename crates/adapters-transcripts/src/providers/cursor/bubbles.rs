@@ -9,7 +9,6 @@ use chatalog_domain::{
     ToolContent, TurnState, Usage, limits,
 };
 
-use super::database::{self, bytes, select, text};
 use super::{VOCABULARY, prompts};
 use crate::build::{ChatBuilder, Facts, TurnRef, compaction_notice, file_attachment};
 use crate::json::Object;
@@ -17,6 +16,7 @@ use crate::parse::document::Document;
 use crate::problems::verdict::{Rule, Verdict};
 use crate::problems::{Position, ReadProblems, Within};
 use crate::providers::vscodechat::editor::uri_path;
+use crate::scan::database::{bytes, each_row, snapshot, text};
 use crate::spill::{Spill, Text};
 
 pub(super) const TABLE: &str = "cursorDiskKV";
@@ -99,36 +99,36 @@ impl Writer<'_> {
 
     fn load(&mut self, spill: &Spill) -> Result<Rows, Problem> {
         let path = Arc::clone(&self.path);
-        let connection = database::open(&path).map_err(|error| Problem::new(&*path, error))?;
+        let connection = snapshot(&path).map_err(|error| Problem::new(&*path, error))?;
         let (mut rows, mut memory) = (Rows::default(), Ok(()));
-        let limit = limits::RECORD_BYTES;
-        let columns = format!("key, rowid, iif(octet_length(value) > {limit}, '!', value)");
-        let prefix = format!("bubbleId:{}:", self.id);
-        let loaded = select(
-            &connection,
-            [&columns, TABLE, &own_rows()],
-            [self.id],
-            |row| {
-                let (key, value) = (text(row, 0), bytes(row, 2));
-                if memory.is_ok() {
-                    memory = self.problems.check_memory(&path, value.len());
-                }
-                let position = self.position(key.to_string());
-                let mut report = |_, cause: &str| self.problems.damaged_record(&position, cause);
-                if value == b"!" {
-                    report(1, "the record is over 64 MiB, and was left out");
-                } else if memory.is_ok() {
-                    let document = Document::new(value, report);
-                    if let Some(id) = key.strip_prefix(&prefix) {
-                        let json = spill.offer_text(document.into_text().into());
-                        rows.bubbles.insert(id.to_owned(), (row.get(1)?, json));
-                    } else {
-                        rows.composer = document;
-                    }
-                }
-                Ok(())
-            },
+        let is_huge = format!("octet_length(value) > {}", limits::RECORD_BYTES);
+        let sql = format!(
+            "SELECT key, rowid AS place, {is_huge} AS is_huge, iif({is_huge}, NULL, value) AS value
+             FROM {TABLE} WHERE {}",
+            own_rows()
         );
+        let prefix = format!("bubbleId:{}:", self.id);
+        let loaded = each_row(&connection, TABLE, &sql, [self.id], |row| {
+            let key = text(row, "key").unwrap_or_default();
+            let value = bytes(row, "value").unwrap_or_default();
+            if memory.is_ok() {
+                memory = self.problems.check_memory(&path, value.len());
+            }
+            let position = self.position(key.clone());
+            let mut report = |_, cause: &str| self.problems.damaged_record(&position, cause);
+            if row.get("is_huge").unwrap_or(false) {
+                report(1, "the record is over 64 MiB, and was left out");
+            } else if memory.is_ok() && !value.is_empty() {
+                let document = Document::new(value, report);
+                if let Some(id) = key.strip_prefix(&prefix) {
+                    let json = spill.offer_text(document.into_text().into());
+                    let place = row.get("place").unwrap_or_default();
+                    rows.bubbles.insert(id.to_owned(), (place, json));
+                } else {
+                    rows.composer = document;
+                }
+            }
+        });
         if let Err(error) = loaded {
             self.problems.unreadable(&path, error);
         }
@@ -169,9 +169,15 @@ impl Writer<'_> {
             texts = std::mem::take(&mut unlisted);
         }
         self.bubbles(&texts)?;
-        // Cursor stores a chat that is still running as aborted.
+        // A chat that is still running is stored as aborted. Only a finished reply has its tokens counted.
         let is_unfinished = matches!(&*composer.str("status"), "aborted" | "generating");
-        if is_unfinished && self.chat.state() == Some(TurnState::Complete) {
+        let is_counted = texts.last().is_some_and(|(_, json)| {
+            Object::leading(&json.get())
+                .object("tokenCount")
+                .count("outputTokens")
+                > 0
+        });
+        if is_unfinished && !is_counted && self.chat.state() == Some(TurnState::Complete) {
             self.chat.end(TurnState::InProgress);
         }
         self.rewound(&unlisted)
@@ -209,7 +215,6 @@ impl Writer<'_> {
                     self.prompt(id, &bubble)
                 }
                 Some(REPLY) => self.reply(id, &bubble),
-                _ if json.is_empty() => Verdict::Unused,
                 _ => Verdict::Unknown,
             };
             let position = self.position(format!("bubbleId:{}:{id}", self.id));

@@ -1,7 +1,7 @@
 //! The chats in the editor's database, which Cursor calls composers. The listing is cached between
 //! imports, so that an unchanged database is not opened.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use rusqlite::Connection;
@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Conversations;
 use super::bubbles::{BUBBLE_KEYS, TABLE};
-use super::database::{self, Database, select, text};
 use crate::digest::digest;
 use crate::json::{Json, Object};
 use crate::problems::ReadProblems;
 use crate::providers::vscodechat::editor::{self, WORKSPACE_FILE, WORKSPACES};
+use crate::scan::database::{Database, each_row, snapshot, text};
 use crate::scan::files::{self, SourceFile};
 
 /// The members of a composer that its turns and title depend on. Others change with every keystroke.
@@ -26,8 +26,8 @@ const READ_MEMBERS: [&str; 6] = [
     "trackedGitRepos",
 ];
 
-#[derive(Clone, Hash, Serialize, Deserialize)]
-pub(crate) struct Listing {
+#[derive(Serialize, Deserialize)]
+pub(super) struct Listing {
     /// The digest of the user data folder.
     pub(super) root: u64,
     /// The digest of the database's files, or `None` if the listing may be incomplete.
@@ -49,7 +49,7 @@ pub(super) struct Composer {
 }
 
 /// Before version 3, only a workspace's own database says which chats belong to the workspace.
-#[derive(Clone, Hash, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Workspace {
     /// The digest of that database's files.
     stamp: u64,
@@ -66,15 +66,14 @@ impl Listing {
     ) -> Self {
         let mut listing = Self {
             root: digest(root),
-            stamp: database.is_settled.then(|| digest(database)),
+            stamp: database.is_settled().then(|| digest(database)),
             composers: BTreeMap::new(),
             workspaces: Vec::new(),
         };
         let unchanged = earlier.filter(|it| it.stamp.is_some() && it.stamp == listing.stamp);
         if let Some(unchanged) = unchanged {
             listing.composers.clone_from(&unchanged.composers);
-        } else if let Err(error) = database::open(database.path()).and_then(|it| listing.list(&it))
-        {
+        } else if let Err(error) = snapshot(database.path()).and_then(|it| listing.list(&it)) {
             problems.unreadable(database.path(), error);
             listing.stamp = None;
         }
@@ -101,33 +100,38 @@ impl Listing {
 
     /// Lists the composers that have messages. On failure, those listed so far remain.
     fn list(&mut self, connection: &Connection) -> rusqlite::Result<()> {
-        let mut parents = Vec::new();
-        let keys = "key > 'composerData:' AND key < 'composerData;'";
-        select(connection, ["key, value", TABLE, keys], [], |row| {
-            let (key, json) = (text(row, 0), text(row, 1));
+        let (mut parents, mut without_list) = (Vec::new(), HashSet::new());
+        let sql = format!(
+            "SELECT key, value FROM {TABLE} WHERE key > 'composerData:' AND key < 'composerData;'"
+        );
+        each_row(connection, TABLE, &sql, [], |row| {
+            let [key, json] = ["key", "value"].map(|it| text(row, it).unwrap_or_default());
             let id = key.trim_start_matches("composerData:");
             let data = Object::leading(json.trim_start_matches('\u{feff}'));
             let lists = ["fullConversationHeadersOnly", "conversation"].map(|it| data.get(it));
-            let lacks_list = lists.iter().all(|it| it.is_null());
-            if !lacks_list && lists.iter().all(|it| it.items().next().is_none()) {
-                return Ok(());
-            }
-            let bubbles = bubbles_version(connection, id)?;
-            // A broken row is listed so that reading it reports the damage.
-            let is_broken = || !json.is_empty() && Object::parse(json.trim()).is_none();
-            if lacks_list && bubbles.is_none() && !is_broken() {
-                return Ok(());
+            if lists.iter().all(|it| it.is_null()) {
+                // A broken row stays listed, so that reading it reports the damage.
+                let is_intact = json.is_empty() || Object::parse(json.trim()).is_some();
+                without_list.extend(is_intact.then(|| id.to_owned()));
+            } else if lists.iter().all(|it| it.items().next().is_none()) {
+                return;
             }
             let composer = self.composers.entry(id.to_owned()).or_default();
-            composer.version = digest(&(READ_MEMBERS.map(|it| data.get(it).raw()), bubbles));
+            composer.version = digest(&READ_MEMBERS.map(|it| data.get(it).raw()));
             composer.note(&data);
             let children = data
                 .get("subagentComposerIds")
                 .items()
                 .filter_map(Json::str);
             parents.extend(children.map(|child| (child.into_owned(), id.to_owned())));
-            Ok(())
         })?;
+        for (id, composer) in &mut self.composers {
+            if let Some(bubbles) = bubbles_version(connection, id)? {
+                composer.version = digest(&(composer.version, bubbles));
+                without_list.remove(id);
+            }
+        }
+        self.composers.retain(|id, _| !without_list.contains(id));
         for (child, parent) in parents {
             if let Some(child) = self.composers.get_mut(&child) {
                 child.parent.get_or_insert(parent);
@@ -138,23 +142,22 @@ impl Listing {
 
     /// Version 3 has the chats' headers in one row, and later in a table.
     fn read_headers(&mut self, connection: &Connection) -> rusqlite::Result<()> {
-        let query = ["value", "ItemTable", "key = 'composer.composerHeaders'"];
-        select(connection, query, [], |row| {
-            let json = text(row, 0);
+        let sql = "SELECT value FROM ItemTable WHERE key = 'composer.composerHeaders'";
+        each_row(connection, "ItemTable", sql, [], |row| {
+            let json = text(row, "value").unwrap_or_default();
             for header in Object::leading(&json).get("allComposers").objects() {
                 if let Some(composer) = self.composers.get_mut(&*header.str("composerId")) {
                     composer.note(&header);
                 }
             }
-            Ok(())
         })?;
-        select(connection, ["*", "composerHeaders", "true"], [], |row| {
-            let column = |name| row.get::<_, String>(name).unwrap_or_default();
-            if let Some(composer) = self.composers.get_mut(&column("composerId")) {
-                composer.note(&Object::leading(&column("value")));
+        let sql = "SELECT * FROM composerHeaders";
+        each_row(connection, "composerHeaders", sql, [], |row| {
+            let [id, json] = ["composerId", "value"].map(|it| text(row, it).unwrap_or_default());
+            if let Some(composer) = self.composers.get_mut(&id) {
+                composer.note(&Object::leading(&json));
                 composer.is_archived = row.get("isArchived").unwrap_or(composer.is_archived);
             }
-            Ok(())
         })
     }
 }
@@ -202,7 +205,7 @@ fn workspaces(folder: &Path, earlier: &[Workspace], problems: &mut ReadProblems)
         let Some(database) = Database::find(entry.path().join("state.vscdb"), problems) else {
             continue;
         };
-        let stamp = digest(&database);
+        let stamp = digest(&(&database, database.is_settled()));
         if let Some(unchanged) = earlier.get(&stamp) {
             found.push((*unchanged).clone());
             continue;
@@ -225,30 +228,25 @@ fn workspaces(folder: &Path, earlier: &[Workspace], problems: &mut ReadProblems)
 }
 
 fn workspace_composers(path: &Path) -> rusqlite::Result<Vec<String>> {
-    let keys = "key = 'composer.composerData' OR key GLOB 'workbench.panel.composerChatViewPane*'";
+    let sql = "SELECT value FROM ItemTable
+               WHERE key = 'composer.composerData' OR key GLOB 'workbench.panel.composerChatViewPane*'";
     let mut ids = Vec::new();
-    select(
-        &database::open(path)?,
-        ["value", "ItemTable", keys],
-        [],
-        |row| {
-            let json = text(row, 0);
-            let data = Object::leading(&json);
-            let listed = data.get("allComposers").objects();
-            ids.extend(listed.filter_map(|it| it.text("composerId")));
-            let selected = data
-                .get("selectedComposerIds")
-                .items()
-                .filter_map(Json::str);
-            ids.extend(selected.map(String::from));
-            ids.extend(data.members().filter_map(|(view, _)| {
-                Some(
-                    view.strip_prefix("workbench.panel.aichat.view.")?
-                        .to_owned(),
-                )
-            }));
-            Ok(())
-        },
-    )?;
+    each_row(&snapshot(path)?, "ItemTable", sql, [], |row| {
+        let json = text(row, "value").unwrap_or_default();
+        let data = Object::leading(&json);
+        let listed = data.get("allComposers").objects();
+        ids.extend(listed.filter_map(|it| it.text("composerId")));
+        let selected = data
+            .get("selectedComposerIds")
+            .items()
+            .filter_map(Json::str);
+        ids.extend(selected.map(String::from));
+        for (view, _) in data.members() {
+            ids.extend(
+                view.strip_prefix("workbench.panel.aichat.view.")
+                    .map(str::to_owned),
+            );
+        }
+    })?;
     Ok(ids)
 }

@@ -15,6 +15,9 @@ use crate::spill::Spill;
 /// What a transcript has in place of hidden reasoning.
 const REDACTED: &str = "[REDACTED]";
 
+/// The tools after which the agent waits for the next prompt.
+const FINAL_TOOLS: [&str; 2] = ["AskQuestion", "CreatePlan"];
+
 pub(super) struct Messages {
     pub(super) chat: ChatBuilder,
     /// The folder that the harness told the model.
@@ -109,7 +112,7 @@ impl Messages {
         self.text(&content.str().unwrap_or_default());
         for block in content.objects() {
             let kind = block.str("type");
-            goes_on |= kind.starts_with("tool");
+            goes_on |= kind.starts_with("tool") && !FINAL_TOOLS.contains(&&*block.str("name"));
             match &*kind {
                 "text" => self.text(&block.str("text")),
                 "reasoning" | "thinking" => {

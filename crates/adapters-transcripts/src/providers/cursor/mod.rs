@@ -2,7 +2,6 @@
 //! write. One chat can be in several of them under the same id.
 
 mod bubbles;
-mod database;
 mod listing;
 mod messages;
 mod plain;
@@ -24,10 +23,10 @@ use crate::digest::digest;
 use crate::format::Format;
 use crate::incremental::reader_state;
 use crate::problems::ReadProblems;
+use crate::scan::database::{Database, OrListing};
 use crate::scan::environment::Environment;
 use crate::scan::files;
 use crate::scan::watch::Watched;
-use database::Database;
 use listing::Listing;
 use source_files::{Conversation, CursorFiles, ReaderState};
 
@@ -57,7 +56,7 @@ pub(crate) struct Cursor {
 }
 
 impl Format for Cursor {
-    type Files = CursorFiles;
+    type Files = OrListing<CursorFiles>;
 
     const PROVIDER: &str = "cursor";
 
@@ -104,7 +103,7 @@ impl Format for Cursor {
         &self,
         known: &[SourceRecord],
         problems: &mut ReadProblems,
-    ) -> Vec<(String, CursorFiles)> {
+    ) -> Vec<(String, Self::Files)> {
         let (mut listings, mut from_editor) = (Vec::new(), HashSet::new());
         for state in reader_state::decode_all::<ReaderState>(known) {
             listings.extend(state.listing);
@@ -126,13 +125,25 @@ impl Format for Cursor {
             let earlier = listings.iter().find(|it| it.root == digest(root));
             let listing = Listing::new(root, &database, earlier, problems);
             listing.add_to(database.path(), &mut conversations);
-            let id = format!("database-{:x}", digest(root));
-            found.push((id, CursorFiles::Listing(database.path().into(), listing)));
+            let state = reader_state::encode(&ReaderState {
+                listing: Some(listing),
+                from_editor: Vec::new(),
+            });
+            found.push((
+                database.id(),
+                OrListing::Listing(database.path().into(), state),
+            ));
         }
         // The editor's turns have ids that a transcript lacks. Reading the transcript that outlives a
         // deleted chat would add each turn a second time.
-        conversations.retain(|id, it| it.editor.is_some() || !from_editor.contains(id));
-        found.extend(sessions(conversations));
+        from_editor.retain(|id| conversations.get(id).is_none_or(|it| it.editor.is_none()));
+        conversations.retain(|id, it| {
+            !it.parent
+                .iter()
+                .chain([id])
+                .any(|it| from_editor.contains(it))
+        });
+        found.extend(sessions(conversations).map(|(id, it)| (id, OrListing::Session(it))));
         found
     }
 }
@@ -146,6 +157,6 @@ fn sessions(conversations: Conversations) -> impl Iterator<Item = (String, Curso
         let root = root_of(&id, |id| parents.get(id).map(String::as_str)).to_owned();
         sessions.entry(root).or_default().insert(id, conversation);
     }
-    let source_files = |(id, all): (String, _)| Some((id.clone(), CursorFiles::session(id, all)?));
+    let source_files = |(id, all): (String, _)| Some((id.clone(), CursorFiles::new(id, all)?));
     sessions.into_iter().filter_map(source_files)
 }

@@ -19,14 +19,7 @@ use crate::scan::files::SourceFile;
 use crate::spill::Spill;
 
 #[derive(Hash)]
-pub(crate) enum CursorFiles {
-    Session(SessionFiles),
-    /// The listing of an editor's database, to be saved for the next import.
-    Listing(PathBuf, Listing),
-}
-
-#[derive(Hash)]
-pub(crate) struct SessionFiles {
+pub(crate) struct CursorFiles {
     id: String,
     path: PathBuf,
     /// Lacks `id` if only the subagents remain.
@@ -50,14 +43,14 @@ pub(super) struct ReaderState {
 }
 
 impl CursorFiles {
-    pub(super) fn session(id: String, conversations: Conversations) -> Option<Self> {
+    pub(super) fn new(id: String, conversations: Conversations) -> Option<Self> {
         let named = conversations.get(&id).or(conversations.values().next())?;
         let path = named.paths().next()?.to_owned();
-        Some(Self::Session(SessionFiles {
-            path,
+        Some(Self {
             id,
+            path,
             conversations,
-        }))
+        })
     }
 }
 
@@ -67,18 +60,11 @@ impl SourceFiles for CursorFiles {
     const READER_VERSION: u32 = 1;
 
     fn path(&self) -> &Path {
-        let (Self::Session(SessionFiles { path, .. }) | Self::Listing(path, _)) = self;
-        path
+        &self.path
     }
 
     fn is_partial(&self) -> bool {
-        matches!(self, Self::Session(it) if !it.conversations.contains_key(&it.id))
-    }
-
-    fn originals(&self, originals: &mut Originals<'_>) {
-        if let Self::Session(session) = self {
-            session.originals(originals);
-        }
+        !self.conversations.contains_key(&self.id)
     }
 
     fn log(&self) -> Option<Log<'_>> {
@@ -90,21 +76,7 @@ impl SourceFiles for CursorFiles {
         incremental: &mut IncrementalRead<()>,
         problems: &mut ReadProblems,
     ) -> Result<Parsed, Problem> {
-        match self {
-            Self::Session(session) => session.read(&incremental.spill, problems),
-            Self::Listing(_, listing) => Ok(Parsed {
-                reader_state: reader_state::encode(&ReaderState {
-                    listing: Some(listing.clone()),
-                    from_editor: Vec::new(),
-                }),
-                ..Parsed::default()
-            }),
-        }
-    }
-}
-
-impl SessionFiles {
-    fn read(&self, spill: &Spill, problems: &mut ReadProblems) -> Result<Parsed, Problem> {
+        let spill = &incremental.spill;
         let main = self.conversations.get(&self.id);
         let read = main.map(|it| it.read(&self.id, false, spill, problems));
         let (mut facts, history) = read.transpose()?.unwrap_or_default();

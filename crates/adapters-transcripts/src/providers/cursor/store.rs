@@ -11,7 +11,6 @@ use chatalog_domain::{History, Problem, TitleSource};
 use rusqlite::Connection;
 
 use super::Conversations;
-use super::database::{self, Database, bytes, select, text};
 use super::messages::Messages;
 use crate::build::{Facts, compaction_notice};
 use crate::json::Object;
@@ -19,6 +18,7 @@ use crate::originals::{Base, Originals, relative_name};
 use crate::parse::document::Document;
 use crate::problems::verdict::Rule;
 use crate::problems::{Position, ReadProblems, Within};
+use crate::scan::database::{Database, bytes, each_row, snapshot, text};
 use crate::scan::files::{self, SourceFile};
 use crate::spill::Spill;
 
@@ -47,6 +47,8 @@ mod field {
 pub(super) struct Store {
     home: PathBuf,
     pub(super) database: Database,
+    /// Has a store read again once its latest commit is sure to be visible.
+    is_settled: bool,
     /// `meta.json`, which newer versions write.
     sidecar: Option<SourceFile>,
 }
@@ -77,10 +79,11 @@ pub(super) fn find(home: &Path, conversations: &mut Conversations, problems: &mu
                     let stores = &mut conversations.entry(id).or_default().stores;
                     stores.push(Store {
                         home: home.to_owned(),
+                        is_settled: database.is_settled(),
                         database,
                         sidecar,
                     });
-                    stores.sort_by_key(|it| Reverse(it.database.file().size));
+                    stores.sort_by_key(|it| Reverse(it.database.with_log().size));
                 }
             },
         );
@@ -96,7 +99,7 @@ impl Store {
     ) -> Result<(Facts, History), Problem> {
         let path = self.database.path();
         let failed = |error| Problem::new(path, error);
-        let connection = database::open(path).map_err(failed)?;
+        let connection = snapshot(path).map_err(failed)?;
         let index = Index::load(&connection).map_err(failed)?;
         let meta = Object::leading(&index.meta);
         let is_root_lost = index.root.is_empty() && meta.text("latestRootBlobId").is_some();
@@ -153,7 +156,7 @@ impl Store {
         let mut history = messages.finish();
         // Replies have no times.
         let updated = sidecar.time("updatedAtMs");
-        let updated = updated.unwrap_or(self.database.file().modified_at());
+        let updated = updated.unwrap_or(self.database.with_log().modified_at());
         history.last_activity = history.last_activity.map(|it| it.max(updated));
         Ok((facts, history))
     }
@@ -161,7 +164,7 @@ impl Store {
     /// Keeps only the blobs that are read. The others repeat them for every step of the chat.
     pub(super) fn originals(&self, originals: &mut Originals<'_>) {
         let path = self.database.path();
-        let index = match database::open(path).and_then(|it| Index::load(&it)) {
+        let index = match snapshot(path).and_then(|it| Index::load(&it)) {
             Ok(index) => index,
             Err(error) => return originals.problems.unreadable(path, error),
         };
@@ -194,10 +197,9 @@ impl Store {
 impl Index {
     fn load(connection: &Connection) -> rusqlite::Result<Self> {
         let mut index = Self::default();
-        let query = ["coalesce(unhex(value), value)", "meta", "key = ?"];
-        select(connection, query, [META_KEY], |row| {
-            index.meta = text(row, 0).into_owned();
-            Ok(())
+        let sql = "SELECT coalesce(unhex(value), value) AS json FROM meta WHERE key = ?";
+        each_row(connection, "meta", sql, [META_KEY], |row| {
+            index.meta = text(row, "json").unwrap_or_default();
         })?;
         let root = Object::leading(&index.meta).text("latestRootBlobId");
         index.root = blob(connection, &root.unwrap_or_default())?;
@@ -223,9 +225,9 @@ impl Index {
 /// A blob's content, which is empty if the blob is missing.
 fn blob(connection: &Connection, id: &str) -> rusqlite::Result<Vec<u8>> {
     let mut data = Vec::new();
-    select(connection, ["data", "blobs", "id = ?"], [id], |row| {
-        data = bytes(row, 0).to_vec();
-        Ok(())
+    let sql = "SELECT data FROM blobs WHERE id = ?";
+    each_row(connection, "blobs", sql, [id], |row| {
+        data = bytes(row, "data").unwrap_or_default().to_vec();
     })?;
     Ok(data)
 }

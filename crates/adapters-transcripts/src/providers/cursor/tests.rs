@@ -218,10 +218,14 @@ fn a_chat_in_several_places_is_one_session_and_its_transcript_never_replaces_the
     let all = read_all(&format(&home));
     assert!(!all.contains_key("k"));
     assert_eq!(outline(&all["c"].transcript.history), ["Go > task_v2="]);
-    let expected = ["subagent-k (Survey) from default t: Agent: Look > Found"];
+    let expected = ["subagent/k (Survey) from default t: Agent: Look > Found"];
     assert_eq!(subagents(&all["c"].transcript), expected);
 
     database.execute_batch("DELETE FROM cursorDiskKV").unwrap();
+    home.write_records(
+        &format!("{TRANSCRIPTS}/c/subagents/j.jsonl"),
+        &[query("Late")],
+    );
     let mut earlier = all;
     earlier.retain(|id, _| id == "c");
     assert!(!read_again(&format(&home), &earlier).contains_key("c"));
@@ -296,6 +300,8 @@ fn a_transcript_separates_prompts_from_context_and_links_its_subagents() {
         json!({"type": "error", "error": "Timeout"}),
     ];
     home.write_records(&format!("{TRANSCRIPTS}/c/c.jsonl"), &records);
+    let moved = [&records[..], &[json!({"type": "padding"})]].concat();
+    home.write_records("projects/empty-window/agent-transcripts/c/c.jsonl", &moved);
     let child = [query("Look"), said("assistant", "Found")];
     home.write_records(&format!("{TRANSCRIPTS}/c/subagents/k.jsonl"), &child);
 
@@ -308,7 +314,7 @@ fn a_transcript_separates_prompts_from_context_and_links_its_subagents() {
     assert_eq!(outline(&read.history), expected);
     assert_eq!(read.started_at, "2026-05-08T09:35:00Z".parse().unwrap());
     assert_eq!(folder(&read), "/srv/my_shop");
-    let expected = ["subagent-k (Survey) from default call-1: Agent: Look > Found"];
+    let expected = ["subagent/k (Survey) from default call-1: Agent: Look > Found"];
     assert_eq!(subagents(&read), expected);
 }
 

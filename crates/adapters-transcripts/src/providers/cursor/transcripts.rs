@@ -26,8 +26,6 @@ const LONGEST_TURN: Duration = Duration::from_secs(24 * 60 * 60);
 #[derive(Hash)]
 pub(super) struct Transcript {
     home: PathBuf,
-    /// The project's path, with a dash for every run of characters other than letters and digits.
-    slug: String,
     pub(super) file: SourceFile,
     /// `.workspace-trusted`, in which the command line names the project's path.
     trust: Option<SourceFile>,
@@ -59,7 +57,7 @@ pub(super) fn find(home: &Path, conversations: &mut Conversations, problems: &mu
             conversation.parent = parent(&file.path).or(conversation.parent.take());
             let transcript = Transcript {
                 home: home.to_owned(),
-                slug: project.name.clone(),
+
                 file,
                 trust: trust.clone(),
                 copies: Copies::default(),
@@ -138,9 +136,20 @@ impl Transcript {
         Object::leading(&self.trust.as_ref()?.text(problems)?).text("workspacePath")
     }
 
-    /// The project's folder, if a call's argument is a path in it. A slug cannot be reversed.
+    /// The project's folder, if a call's argument is a path in it. The project's name is its path with
+    /// dashes between the words, which cannot be reversed.
     fn folder_in(&self, input: Json<'_>) -> Option<String> {
-        let wanted = slug(&self.slug);
+        // A chat that was moved to another project leaves a copy behind, often under `empty-window`.
+        let project = |file: &SourceFile| {
+            let folder = file.path.ancestors().find(|it| it.ends_with(FOLDER))?;
+            Some(slug(folder.parent()?.file_name()?.to_str()?))
+        };
+        let wanted: Vec<_> = self
+            .copies
+            .iter()
+            .chain([&self.file])
+            .filter_map(project)
+            .collect();
         let arguments = input.object();
         let mut paths = arguments.members().filter_map(|(_, it)| it.str());
         paths.find_map(|path| {
@@ -150,7 +159,8 @@ impl Transcript {
                 .filter(|it| FolderUri::parse(it).is_ok())?;
             let ends = path.match_indices(['/', '\\']).map(|(at, _)| at);
             let mut folders = ends.chain([path.len()]).map(|end| &path[..end]);
-            let folder = folders.find(|it| slug(it) == wanted && FolderUri::parse(it).is_ok());
+            let folder =
+                folders.find(|it| wanted.contains(&slug(it)) && FolderUri::parse(it).is_ok());
             folder.map(str::to_owned)
         })
     }

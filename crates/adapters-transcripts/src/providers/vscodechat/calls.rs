@@ -28,6 +28,9 @@ const RENAMED: [(&str, &str); 10] = [
     ("copilot_searchCodebase", "semantic_search"),
 ];
 
+/// How the result of a call starts that could not be carried out.
+const ERRORS: [&str; 2] = ["ERROR while calling tool", "ERROR: Your input to the tool"];
+
 /// How deep the tree of a rendered result is searched for text.
 const MAX_DEPTH: u8 = 64;
 
@@ -163,7 +166,7 @@ impl<'a> Calls<'a> {
         let is_open = part.bool("isComplete") == Some(false) || !part.has("isConfirmed");
         if !content.is_empty() || !is_open || has_failed(part) {
             let is_error = matches!(content.first(), Some(ToolContent::Text { text, .. })
-                if text.starts_with("ERROR while calling tool"));
+                if ERRORS.iter().any(|it| text.starts_with(it)));
             chat.tool_result(&id, content, !is_error && !has_failed(part));
         }
     }

@@ -144,6 +144,8 @@ impl Writer<'_> {
             let mut verdict = Verdict::Used;
             match &*part.str("kind") {
                 "" if part.has("value") || item.str().is_some() => reply.push(&markdown(item)),
+                // The tree of files that `/new` proposes.
+                "" if part.has("uri") => verdict = Verdict::LeftOut(Rule::Status),
                 "markdownContent" | "markdownVuln" => reply.push(&markdown(part.get("content"))),
                 "inlineReference" => reply.push_reference(part),
                 "thinking" => {

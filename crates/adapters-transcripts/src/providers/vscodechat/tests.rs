@@ -67,7 +67,7 @@ fn calls_get_their_results_by_id_or_by_name_and_one_without_a_part_keeps_its_pla
         ],
         "toolCallResults": {
             "c1": {"content": [{"value": tree}]},
-            "c2": {"content": [{"value": "ERROR while calling tool"}]},
+            "c2": {"content": [{"value": "ERROR: Your input to the tool"}]},
             "c3__vscode-1": {"content": [{"value": "three"}]},
             "c4__vscode-2": {"content": [{"value": "four"}]},
         },
@@ -85,7 +85,7 @@ fn calls_get_their_results_by_id_or_by_name_and_one_without_a_part_keeps_its_pla
     assert_eq!(
         turns(&[request]),
         [
-            "Go > grep_search=a\nb | manage_todo_list!=ERROR while calling tool | read_file=three | read_file=four | Done"
+            "Go > grep_search=a\nb | manage_todo_list!=ERROR: Your input to the tool | read_file=three | read_file=four | Done"
         ]
     );
 }
@@ -139,7 +139,7 @@ fn a_subagent_takes_its_calls_out_of_the_parents_response() {
     assert_eq!(outline(&read.history), ["Go > runSubagent=Found"]);
     assert_eq!(
         subagents(&read),
-        ["subagent-sub (Survey) from default sub: Agent: Look > read_file= | Found"]
+        ["subagent/sub (Survey) from default sub: Agent: Look > read_file= | Found"]
     );
 }
 
