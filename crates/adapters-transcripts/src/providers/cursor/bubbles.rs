@@ -235,7 +235,8 @@ impl Writer<'_> {
         if text.is_empty() {
             let lists = ["selections", "terminalSelections"].map(|it| context.get(it));
             let selections = lists.iter().flat_map(|it| it.objects());
-            text = Vec::from_iter(selections.map(|it| it.str("text"))).join("\n");
+            let texts: Vec<_> = selections.map(|it| it.str("text")).collect();
+            text = texts.join("\n");
         }
         let files = context.get("fileSelections").objects();
         let files = files.filter(|it| !it.flag("addedWithoutMention"));

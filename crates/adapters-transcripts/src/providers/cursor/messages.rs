@@ -121,7 +121,7 @@ impl Messages {
                 }
                 "redacted-reasoning" => {}
                 "tool_use" => {
-                    self.call_without_result(&block.str("name"), block.get("input").text_or_json())
+                    self.call_without_result(&block.str("name"), block.get("input").text_or_json());
                 }
                 "tool-call" => {
                     let input = block.get("args").text_or_json();

@@ -85,7 +85,7 @@ impl Format for Cursor {
 
     fn locations(&self) -> Vec<PathBuf> {
         let editors = self.editors.iter().map(|it| it.join("User"));
-        self.homes.iter().cloned().chain(editors).collect()
+        editor::first_and_existing(self.homes.iter().cloned().chain(editors))
     }
 
     fn watched(&self) -> Vec<Watched> {

@@ -16,11 +16,11 @@ pub(super) fn read(text: &str, messages: &mut Messages) -> Vec<String> {
         let Some((head, rest)) = section.split_first() else {
             continue;
         };
-        let body = rest.join("\n");
-        if *head == "user:" {
+        let (head, body) = (head.trim_end(), rest.join("\n"));
+        if head == "user:" {
             is_assistant = false;
             messages.user(&body, Vec::new());
-        } else if *head == "assistant:" {
+        } else if head == "assistant:" {
             is_assistant = true;
             messages.text(&body);
             messages.chat.end(TurnState::Complete);
@@ -41,15 +41,16 @@ fn sections(text: &str) -> Vec<Vec<&str>> {
     let mut sections: Vec<Vec<&str>> = Vec::new();
     let (mut is_in_query, mut is_user, mut follows_blank) = (false, false, true);
     for line in text.lines() {
-        let is_role = follows_blank && matches!(line, "user:" | "assistant:");
+        let marker = line.trim_end();
+        let is_role = follows_blank && matches!(marker, "user:" | "assistant:");
         let is_tool = !is_user && (line.starts_with(CALL) || line.starts_with(RESULT));
         if (is_role || is_tool) && !is_in_query {
-            is_user = line == "user:";
+            is_user = marker == "user:";
             sections.push(Vec::new());
         }
         is_in_query |= is_user && line.starts_with("<user_query>");
-        is_in_query &= !line.ends_with("</user_query>");
-        follows_blank = line.is_empty();
+        is_in_query &= !marker.ends_with("</user_query>");
+        follows_blank = marker.is_empty();
         if let Some(section) = sections.last_mut() {
             section.push(line);
         }

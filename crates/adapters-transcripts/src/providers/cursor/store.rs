@@ -125,11 +125,11 @@ impl Store {
             Ok::<_, Problem>(())
         };
         let summaries = index.summary_messages();
-        for list in index.lists() {
+        for (at, list) in index.lists().enumerate() {
             for id in ids(list, field::MESSAGE).filter(|it| !summaries.contains(it)) {
                 add(&mut messages, &id, &blob(&connection, &id).map_err(failed)?)?;
             }
-            if !std::ptr::eq(list, &*index.root) {
+            if at < index.archives.len() {
                 let summary = values(list, field::ARCHIVE_SUMMARY).next();
                 let summary = String::from_utf8_lossy(summary.unwrap_or_default());
                 messages.chat.notice(compaction_notice(&summary));
@@ -184,6 +184,10 @@ impl Store {
             &[("meta", "key = ?"), ("blobs", "id = ?")],
             &keys,
         );
+        // The file's time is the only record of when the chat was last active.
+        if let Some(copy) = originals.files.last_mut().filter(|it| it.role == name) {
+            copy.info.modified = self.database.with_log().modified_nanos();
+        }
         if let Some(sidecar) = &self.sidecar {
             let base = Base {
                 path: &self.home,

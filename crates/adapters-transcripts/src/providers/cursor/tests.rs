@@ -179,7 +179,8 @@ fn only_the_chat_that_changed_gets_a_new_fingerprint() {
     let database = composer(&home, "b", json!({}), &[bubble(1, "B")], 1);
     let fingerprints = || {
         let found = format(&home).discover(&[], &mut ReadProblems::default());
-        BTreeMap::from_iter(found.into_iter().map(|(id, it)| (id, digest(&it))))
+        let digests = found.into_iter().map(|(id, it)| (id, digest(&it)));
+        digests.collect::<BTreeMap<_, _>>()
     };
     let before = fingerprints();
     let update = "UPDATE cursorDiskKV SET value = value || ' ' WHERE key = 'bubbleId:b:b0'";

@@ -21,7 +21,7 @@ pub(super) const PROJECTS: &str = "projects";
 pub(super) const FOLDER: &str = "agent-transcripts";
 
 /// If a file was modified longer than this after its last prompt, it was probably only copied.
-const LONGEST_TURN: Duration = Duration::from_secs(24 * 60 * 60);
+const LONGEST_TURN: Duration = Duration::from_hours(24);
 
 #[derive(Hash)]
 pub(super) struct Transcript {

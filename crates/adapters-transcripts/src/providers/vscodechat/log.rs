@@ -66,7 +66,12 @@ impl Replay<'_> {
         let kind = match change.integer::<u8>("kind") {
             Some(0) => {
                 self.state = Node::new(value, spill);
-                return Verdict::Used;
+                let is_session = value.object().has("requests");
+                return if is_session {
+                    Verdict::Used
+                } else {
+                    Verdict::Unknown
+                };
             }
             Some(kind @ 1..=3) => kind,
             _ => return Verdict::Unknown,
@@ -94,10 +99,11 @@ impl Replay<'_> {
             // A removal has no value, and a null member reads as absent.
             *target = Node::new(value, spill);
         }
-        if top == "pendingRequests" {
-            Verdict::LeftOut(Rule::Queue)
-        } else {
-            Verdict::Used
+        match &*top {
+            "requests" | "customTitle" | "workingDirectory" => Verdict::Used,
+            "pendingRequests" => Verdict::LeftOut(Rule::Queue),
+            "hasPendingEdits" | "repoData" | "responderUsername" => Verdict::LeftOut(Rule::Status),
+            _ => Verdict::Unknown,
         }
     }
 }

@@ -67,7 +67,7 @@ impl Format for VsCodeChat {
     }
 
     fn locations(&self) -> Vec<PathBuf> {
-        self.roots.iter().map(|it| it.join("User")).collect()
+        editor::first_and_existing(self.roots.iter().map(|it| it.join("User")))
     }
 
     fn watched(&self) -> Vec<Watched> {

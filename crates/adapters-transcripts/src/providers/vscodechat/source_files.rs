@@ -18,7 +18,7 @@ use crate::originals::{Base, Originals};
 use crate::parse::document::Document;
 use crate::parse::lines;
 use crate::problems::ReadProblems;
-use crate::problems::verdict::Rule;
+use crate::problems::verdict::{Rule, contains_prose};
 use crate::scan::files::SourceFile;
 use crate::spill::Spill;
 
@@ -66,6 +66,12 @@ impl SessionFile {
         if requests.is_empty() {
             requests = document.intact_objects();
             requests.retain(|it| it.object().has("requestId"));
+        }
+        if document.is_whole() && !fields.has("requests") && contains_prose(&fields) {
+            problems.damaged(
+                &self.file.path,
+                "the file has no requests, and was left out",
+            );
         }
         let others = fields.members().filter(|(name, _)| name != "requests");
         let others = others.map(|(name, value)| (name.into_owned(), Node::new(value, spill)));

@@ -192,10 +192,11 @@ fn damage_and_unknown_words_are_reported_and_the_rest_is_read() {
     let log = crate::testing::lines(&[
         json!({"kind": 2, "k": ["requests", 0, "response"], "v": [{"value": "a"}]}),
         json!({"kind": 1, "k": ["requests", 4_000_000_000_u32, "response"], "v": []}),
+        json!({"kind": 2, "k": ["turns"], "v": [exchange(2, "B", "b")]}),
     ]);
     for (ending, content, expected, problems) in [
         ("json", cut, "A > a", 2),
-        ("jsonl", &log, "SystemNotification:  > a", 1),
+        ("jsonl", &log, "SystemNotification:  > a", 2),
     ] {
         let home = Home::new();
         home.write(&format!("{SESSION}.{ending}"), content);
@@ -206,16 +207,27 @@ fn damage_and_unknown_words_are_reported_and_the_rest_is_read() {
 }
 
 #[test]
+fn a_document_with_words_but_no_requests_is_reported() {
+    let home = Home::new();
+    home.write(
+        &format!("{SESSION}.json"),
+        json!({"turns": [exchange(1, "A", "a")]}).to_string(),
+    );
+    assert_eq!(read_all(&format(&home))["s"].problems.len(), 1);
+}
+
+#[test]
 fn every_systems_folder_and_the_variables_are_searched() {
     let variable = |name: &str| (name == "VSCODE_PORTABLE").then(|| "/stick".into());
-    let found = VsCodeChat::locate(&Environment::new(Path::new("/h"), variable)).locations();
+    let found = VsCodeChat::locate(&Environment::new(Path::new("/h"), variable));
     for expected in [
-        "/stick/user-data/User",
-        "/h/.config/Code/User",
-        "/h/Library/Application Support/Code - Insiders/User",
-        "/h/AppData/Roaming/VSCodium/User",
-        "/h/.vscode-server/data/User",
+        "/stick/user-data",
+        "/h/.config/Code",
+        "/h/Library/Application Support/Code - Insiders",
+        "/h/AppData/Roaming/VSCodium",
+        "/h/.vscode-server/data",
     ] {
-        assert!(found.contains(&expected.into()), "{expected}");
+        assert!(found.roots.contains(&expected.into()), "{expected}");
     }
+    assert_eq!(found.locations(), [Path::new("/stick/user-data/User")]);
 }
