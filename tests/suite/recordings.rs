@@ -18,10 +18,7 @@ pub(crate) fn all_recordings() -> Sandbox {
 
 /// The recordings of the agents in `home-others`.
 pub(crate) fn other_recordings() -> Sandbox {
-    let sandbox = Sandbox::new();
-    for (path, content) in files(&fixtures().join("home-others")) {
-        sandbox.write(path, content);
-    }
+    let sandbox = Sandbox::with_home("home-others");
     let database = sandbox.home().join(".local/share/crush/crush.db");
     let moved = sandbox.write("shop/.crush/crush.db", "");
     fs::rename(database, &moved).unwrap();
@@ -214,6 +211,26 @@ fn a_session_that_its_agent_carries_over_to_a_new_id_stays_listed_once() {
     assert_eq!(
         listed,
         ["kimi:/renamed", "kimi:/ses_plain", "kimi:/ses_renamed"]
+    );
+}
+
+#[test]
+fn a_chat_that_only_its_editor_can_continue_opens_there_and_takes_no_message() {
+    let sandbox = Sandbox::with_home("home-editors");
+    assert_eq!(sandbox.import(), [6, 0, 0]);
+    let resume = |id| sandbox.json(&["resume", id, "--print"]);
+    assert_eq!(
+        [
+            &resume("11111111")["program"],
+            &resume("11111111")["opensEditor"]
+        ],
+        [&json!("code"), &json!(true)]
+    );
+    assert_eq!(resume("77777777")["program"], "cursor-agent");
+    sandbox.assert_fails(&["send", "11111111", "Go on"], "only its editor");
+    sandbox.assert_fails(
+        &["handoff", "77777777", "--to", "kimi"],
+        "cannot be opened with a prompt",
     );
 }
 

@@ -74,8 +74,13 @@ impl Sandbox {
     }
 
     pub(crate) fn with_recordings() -> Self {
+        Self::with_home("home")
+    }
+
+    /// With a copy of one of the fixtures' homes.
+    pub(crate) fn with_home(name: &str) -> Self {
         let sandbox = Self::new();
-        for (path, content) in files(&fixtures().join("home")) {
+        for (path, content) in files(&fixtures().join(name)) {
             sandbox.write(path, content);
         }
         sandbox

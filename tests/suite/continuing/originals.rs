@@ -95,6 +95,7 @@ fn misread(sandbox: &Sandbox) {
 fn a_better_reader_reads_every_agents_sessions_again_from_their_originals() {
     read_again_from_originals(&Sandbox::with_recordings(), 26);
     read_again_from_originals(&other_recordings(), 36);
+    read_again_from_originals(&Sandbox::with_home("home-editors"), 6);
 }
 
 fn read_again_from_originals(sandbox: &Sandbox, sessions: u64) {

@@ -19,6 +19,8 @@ const TOOL_DATA: [&str; 14] = [
     "args", "arguments", "changes", "display", "functionResponse", "input", "output", "result", "return_value",
     "state", "toolCallResult", "toolCalls", "toolRequests", "toolUseResult",
 ];
+/// The members by which a result names its call.
+const CALL_IDS: [&str; 2] = ["tool_call_id", "tool_use_id"];
 const MARK: &str = "zqmark";
 
 /// The file and line of each marked record, by the number in its mark.
@@ -79,10 +81,11 @@ fn mark(value: &mut Value, is_speech: bool, word: &str) -> bool {
             return true;
         }
         Value::Array(items) => items.iter_mut().map(|it| (it, is_speech)).collect(),
-        Value::Object(members) if !members.contains_key("tool_use_id") => (members.iter_mut())
-            .filter(|(name, _)| !TOOL_DATA.contains(&name.as_str()))
-            .map(|(name, it)| (it, SPEECH.contains(&name.as_str())))
-            .collect(),
+        Value::Object(members) if !CALL_IDS.iter().any(|it| members.contains_key(*it)) => (members
+            .iter_mut())
+        .filter(|(name, _)| !TOOL_DATA.contains(&name.as_str()))
+        .map(|(name, it)| (it, SPEECH.contains(&name.as_str())))
+        .collect(),
         _ => Vec::new(),
     };
     let marked =

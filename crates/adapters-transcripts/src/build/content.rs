@@ -10,7 +10,7 @@ use crate::json::{Json, Object};
 pub(super) const UNKNOWN_TOOL: &str = "unknown";
 
 /// The arguments that best describe a call, in order of preference.
-const DESCRIPTIVE_ARGUMENTS: [&str; 16] = [
+const DESCRIPTIVE_ARGUMENTS: [&str; 23] = [
     "command",
     "commands",
     "cmd",
@@ -27,6 +27,13 @@ const DESCRIPTIVE_ARGUMENTS: [&str; 16] = [
     "description",
     "task_name",
     "prompt",
+    "target_file",
+    "relativeWorkspacePath",
+    "relative_workspace_path",
+    "glob_pattern",
+    "globPattern",
+    "search_term",
+    "searchTerm",
 ];
 
 /// Creates a running call, with a description derived from its input.

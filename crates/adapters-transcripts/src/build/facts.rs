@@ -25,6 +25,7 @@ pub(crate) struct Facts {
     pub(crate) folder: Option<String>,
     pub(crate) branch: Option<String>,
     pub(crate) archived: Option<bool>,
+    pub(crate) editor_only: Option<bool>,
     pub(crate) github: GitHubState,
     pub(crate) changes: ChangeCounter,
 }
@@ -101,6 +102,7 @@ impl Facts {
     fn write(self, imported: &mut ImportedLayer<'_>) {
         imported.set(&keys::READ, Some(true));
         imported.set(&keys::ARCHIVED, self.archived);
+        imported.set(&keys::EDITOR_ONLY, self.editor_only);
         imported.set(&keys::CHANGES, self.changes.into_totals());
         if let Some((title, source)) = self.title
             && let Some(title) = Title::shortened(&title)

@@ -36,6 +36,11 @@ impl<'a> Json<'a> {
             .map(|it: &RawValue| Self(it.get()))
     }
 
+    /// Wraps a copy of an earlier value's [`raw`](Self::raw) text.
+    pub(crate) fn validated(raw: &'a str) -> Self {
+        Self(raw)
+    }
+
     /// Returns the object at the very start of `text`, and the remaining text.
     pub(crate) fn first_object(text: &'a str) -> Option<(Self, &'a str)> {
         let parser = text

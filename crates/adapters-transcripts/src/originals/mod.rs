@@ -171,7 +171,7 @@ impl Originals<'_> {
     }
 }
 
-fn relative_name(path: &Path, folder: &Path) -> Option<String> {
+pub(crate) fn relative_name(path: &Path, folder: &Path) -> Option<String> {
     let parts: Option<Vec<_>> = path
         .strip_prefix(folder)
         .ok()?

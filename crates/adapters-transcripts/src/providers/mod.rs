@@ -5,6 +5,7 @@ mod cline;
 mod codex;
 pub(crate) mod copilot;
 mod crush;
+mod cursor;
 mod droid;
 mod gemini;
 mod kilo;
@@ -16,6 +17,7 @@ mod qwen;
 mod tests;
 mod vibe;
 pub(crate) mod vocabularies;
+mod vscodechat;
 
 use crate::source::Registration;
 
@@ -34,4 +36,6 @@ pub(crate) const ALL: &[Registration] = &[
     Registration::of::<kimi::Kimi>(),
     Registration::of::<vibe::Vibe>(),
     Registration::of::<crush::Crush>(),
+    Registration::of::<vscodechat::VsCodeChat>(),
+    Registration::of::<cursor::Cursor>(),
 ];

@@ -47,6 +47,22 @@ impl Database {
         &self.file.path
     }
 
+    /// Whether the last write is old enough that what is read stays valid until the files change.
+    pub(crate) fn is_settled(&self) -> bool {
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        (self.log.as_ref()).is_none_or(|log| now.saturating_sub(log.modified) > SETTLE_TIME)
+    }
+
+    /// The database's file, with its WAL's size added, and the time of the latest write to either.
+    pub(crate) fn with_log(&self) -> SourceFile {
+        let mut file = self.file.clone();
+        if let Some(log) = self.log.as_ref().filter(|it| !it.is_empty()) {
+            file.size += log.size;
+            file.modified = file.modified.max(log.modified);
+        }
+        file
+    }
+
     /// A source id for the database's listing.
     pub(crate) fn id(&self) -> String {
         format!("database-{:x}", digest(self.path()))
@@ -69,10 +85,7 @@ impl Database {
                 .is_ok();
             sessions.into_values().collect()
         });
-        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
-        let is_settled =
-            (self.log.as_ref()).is_none_or(|log| now.saturating_sub(log.modified) > SETTLE_TIME);
-        let saved = (is_whole && is_settled).then(|| {
+        let saved = (is_whole && self.is_settled()).then(|| {
             let mut saved = HeaderCache::default();
             saved.insert(self, sessions.clone());
             saved

@@ -155,6 +155,15 @@ impl SourceFile {
     }
 }
 
+/// The folders worth reporting as searched, of the many in which an editor may be.
+pub(crate) fn first_and_existing(mut folders: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let first = folders.next();
+    first
+        .into_iter()
+        .chain(folders.filter(|it| it.exists()))
+        .collect()
+}
+
 /// Whether two paths resolve to the same existing file or folder.
 pub(crate) fn is_same(one: &Path, other: &Path) -> bool {
     (one.canonicalize()).is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))

@@ -107,7 +107,17 @@ impl Chats {
         let rule = "this chat has no conversation of its own in an agent to resume";
         let backing = stored.record.entry.backing.ok_or(InvalidValue::new(rule))?;
         let folders = self.folders(chat).await?;
+        if self.is_editor_only(chat).await?
+            && let Some(editor) = ResumeCommand::editor(&backing.provider, folders.first())
+        {
+            return Ok(editor);
+        }
         Ok(ResumeCommand::new(&backing, folders.first())?)
+    }
+
+    pub(crate) async fn is_editor_only(&self, chat: &ChatRef) -> Result<bool> {
+        let metadata = self.sessions.metadata(&chat.session).await?;
+        Ok(metadata.get(&keys::EDITOR_ONLY) == Some(true))
     }
 }
 

@@ -165,6 +165,11 @@ impl Continuation {
         if self.has_host_agent(record) || self.store.is_leased(storage).await? {
             return Ok(self.check_agent(provider(record), folder).await?);
         }
+        if record.entry.backing.is_some() && record.entry.id.is_default() {
+            let rule =
+                "only its editor can continue this chat: hand it off to another agent instead";
+            ensure(!self.chats.is_editor_only(chat).await?, rule)?;
+        }
         let found = self.transcripts.find(record.entry.backing.as_ref()).await?;
         match self.transcripts.state_of(record, &found).await? {
             // A fork can go on with a brief.

@@ -48,6 +48,9 @@ pub(super) async fn reopen(
         }
         offered => offered?,
     }
+    if resume.opens_editor {
+        console.note("An editor cannot open a chat by its id. Pick the chat from its history.");
+    }
     if only_prints {
         return Ok(console.result(&resume, &resume.to_string())?);
     }

@@ -6,7 +6,14 @@ use crate::{ToolCall, ToolStatus};
 
 /// Words in the names of the agents' tools that change files.
 const EDITING: [&str; 5] = ["edit", "write", "create", "replace", "patch"];
-const PATH_ARGUMENTS: [&str; 4] = ["file_path", "filePath", "path", "notebook_path"];
+const PATH_ARGUMENTS: [&str; 6] = [
+    "file_path",
+    "filePath",
+    "path",
+    "notebook_path",
+    "target_file",
+    "relativeWorkspacePath",
+];
 /// The lines that name a file in the patch format of Codex, which Copilot CLI and `OpenCode` use too.
 pub(crate) const PATCH_LINES: [&str; 4] = [
     "*** Add File: ",
@@ -21,6 +28,13 @@ pub(crate) fn edited_paths(call: &ToolCall) -> Vec<String> {
     }
     if let Some((path, _)) = edit_arguments(call) {
         return vec![path];
+    }
+    if call.tool_name == "multi_replace_string_in_file" {
+        let input = call.tool_input.as_deref().unwrap_or_default();
+        let arguments: Value = serde_json::from_str(input).unwrap_or_default();
+        let all = arguments["replacements"].as_array().into_iter().flatten();
+        let paths = all.filter_map(|it| it["filePath"].as_str());
+        return paths.map(str::to_owned).collect();
     }
     let patch = patch_in(call).unwrap_or_default();
     let file = |line: &str| {

@@ -246,6 +246,14 @@ registry! {
         project: |payload, tags| payload.tags = tags,
         recover: |payload| Some(payload.tags.clone()).filter(|it| !it.is_empty()),
     }
+    /// Whether the conversation can be continued only in the editor that holds it.
+    EDITOR_ONLY: bool {
+        name: "chatalog.editorOnly",
+        example: "true",
+        wins: Stored,
+        project: |payload, is_set| payload.editor_only = is_set,
+        recover: |payload| payload.editor_only.then_some(true),
+    }
     /// The values of a host's own keys, by name. Lists show them, and can filter by them.
     HOST: HostValues {
         name: "chatalog.host",

@@ -110,6 +110,9 @@ pub struct SessionPayload {
     /// Whether the session is pinned.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pinned: bool,
+    /// Whether the conversation can be continued only in its editor.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub editor_only: bool,
     /// The session's tags.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub tags: BTreeSet<Tag>,

@@ -20,6 +20,8 @@ pub struct ProviderDescriptor {
     /// The program and arguments that start a conversation with `{prompt}`, in which the agent may also
     /// read `{folder}`. Empty if the agent's interface cannot be opened with a prompt.
     pub start: &'static [&'static str],
+    /// The editor that holds the conversations which `resume` cannot reopen. It takes `--folder-uri`.
+    pub editor: Option<&'static str>,
     /// Whether a turn can be recognised by its id in a fork that the provider has made.
     pub forks_keep_ids: bool,
     /// How to run the provider over the Agent Client Protocol.
@@ -46,6 +48,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         variables: &["CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME"],
         resume: &["claude", "--resume", "{id}"],
         start: &["claude", "{prompt}", "--add-dir", "{folder}"],
+        editor: None,
         forks_keep_ids: true,
         acp: Some(AcpDescriptor {
             program: "claude-agent-acp",
@@ -60,6 +63,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         variables: &["CODEX_HOME", "CODEX_SQLITE_HOME"],
         resume: &["codex", "resume", "{id}"],
         start: &["codex", "{prompt}"],
+        editor: None,
         forks_keep_ids: true,
         acp: Some(AcpDescriptor {
             program: "codex-acp",
@@ -74,6 +78,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         variables: &["COPILOT_HOME"],
         resume: &["copilot", "--resume={id}"],
         start: &["copilot", "--add-dir", "{folder}", "-i", "{prompt}"],
+        editor: None,
         forks_keep_ids: true,
         acp: Some(AcpDescriptor {
             program: "copilot",
@@ -94,6 +99,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
             "-i",
             "{prompt}",
         ],
+        editor: None,
         forks_keep_ids: true,
         acp: Some(AcpDescriptor {
             program: "gemini",
@@ -108,6 +114,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         variables: &["OPENCODE_DB", "XDG_DATA_HOME"],
         resume: &["opencode", "--session", "{id}"],
         start: &["opencode", "--prompt", "{prompt}"],
+        editor: None,
         forks_keep_ids: false,
         acp: Some(AcpDescriptor {
             program: "opencode",
@@ -122,6 +129,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         variables: &["KILO_DB", "XDG_DATA_HOME"],
         resume: &["kilo", "--session", "{id}"],
         start: &["kilo", "--prompt", "{prompt}"],
+        editor: None,
         forks_keep_ids: false,
         acp: Some(AcpDescriptor {
             program: "kilo",
@@ -136,6 +144,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         variables: &["PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"],
         resume: &["pi", "--session", "{id}"],
         start: &["pi", "{prompt}"],
+        editor: None,
         forks_keep_ids: false,
         acp: Some(AcpDescriptor {
             program: "pi-acp",
@@ -156,6 +165,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
             "-i",
             "{prompt}",
         ],
+        editor: None,
         forks_keep_ids: true,
         acp: Some(AcpDescriptor {
             program: "qwen",
@@ -171,6 +181,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         resume: &["cline", "--id", "{id}"],
         // Given a prompt, Cline would otherwise run every tool without asking.
         start: &["cline", "--tui", "--auto-approve", "false", "{prompt}"],
+        editor: None,
         forks_keep_ids: true,
         acp: Some(AcpDescriptor {
             program: "cline",
@@ -185,6 +196,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         variables: &["FACTORY_HOME_OVERRIDE"],
         resume: &["droid", "--resume", "{id}"],
         start: &["droid", "{prompt}"],
+        editor: None,
         forks_keep_ids: true,
         acp: Some(AcpDescriptor {
             program: "droid",
@@ -199,6 +211,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         variables: &["KIMI_CODE_HOME", "KIMI_SHARE_DIR"],
         resume: &["kimi", "--session", "{id}"],
         start: &[],
+        editor: None,
         forks_keep_ids: false,
         acp: Some(AcpDescriptor {
             program: "kimi",
@@ -213,6 +226,7 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         variables: &["VIBE_HOME"],
         resume: &["vibe", "--resume", "{id}"],
         start: &["vibe", "{prompt}", "--add-dir", "{folder}"],
+        editor: None,
         forks_keep_ids: true,
         acp: Some(AcpDescriptor {
             program: "vibe-acp",
@@ -227,8 +241,40 @@ pub const PROVIDERS: &[ProviderDescriptor] = &[
         variables: &["CRUSH_GLOBAL_DATA", "LOCALAPPDATA", "XDG_DATA_HOME"],
         resume: &["crush", "--session", "{id}"],
         start: &[],
+        editor: None,
         forks_keep_ids: true,
         acp: None,
+    },
+    ProviderDescriptor {
+        id: "vscodechat",
+        name: "vscodechat",
+        display_name: "VS Code chat",
+        variables: &[
+            "APPDATA",
+            "VSCODE_APPDATA",
+            "VSCODE_PORTABLE",
+            "XDG_CONFIG_HOME",
+        ],
+        resume: &[],
+        start: &[],
+        editor: Some("code"),
+        forks_keep_ids: false,
+        acp: None,
+    },
+    ProviderDescriptor {
+        id: "cursor",
+        name: "cursor",
+        display_name: "Cursor",
+        variables: &["APPDATA", "CURSOR_CONFIG_DIR", "XDG_CONFIG_HOME"],
+        resume: &["cursor-agent", "--resume", "{id}"],
+        start: &["cursor-agent", "{prompt}"],
+        editor: Some("cursor"),
+        forks_keep_ids: false,
+        acp: Some(AcpDescriptor {
+            program: "cursor-agent",
+            args: &["acp"],
+            install: "curl https://cursor.com/install -fsS | bash",
+        }),
     },
 ];
 

@@ -19,6 +19,9 @@ pub struct ResumeCommand {
     /// The folder to run the command in. Some agents find a conversation only from that folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
+    /// Whether the command only opens the folder in an editor, where the person must pick the chat.
+    #[serde(rename = "opensEditor", skip_serializing_if = "std::ops::Not::not")]
+    pub opens_editor: bool,
 }
 
 impl ResumeCommand {
@@ -35,6 +38,18 @@ impl ResumeCommand {
         let template = ProviderDescriptor::of(provider).map(|it| it.resume);
         Self::of(provider, template, folder, |it| {
             it.replace("{id}", id.as_str())
+        })
+    }
+
+    /// The command that opens `folder` in the provider's editor, or `None` if it has no editor.
+    #[doc(hidden)]
+    pub fn editor(provider: &ProviderId, folder: Option<&FolderUri>) -> Option<Self> {
+        let window = folder.map_or("--new-window".to_owned(), |it| format!("--folder-uri={it}"));
+        Some(Self {
+            program: ProviderDescriptor::of(provider)?.editor?.to_owned(),
+            args: vec![window],
+            folder: None,
+            opens_editor: true,
         })
     }
 
@@ -72,6 +87,7 @@ impl ResumeCommand {
             program: (*program).to_owned(),
             args: args.collect(),
             folder: local.map(FolderUri::display_path),
+            opens_editor: false,
         })
     }
 }
@@ -133,6 +149,20 @@ mod tests {
         ] {
             assert_eq!(line(session, folder).unwrap(), expected);
         }
+    }
+
+    #[test]
+    fn an_editor_opens_the_folder_and_takes_no_prompt() {
+        let provider = "vscodechat".parse().unwrap();
+        let line = |folder| {
+            ResumeCommand::editor(&provider, folder)
+                .unwrap()
+                .to_string()
+        };
+        let folder = FolderUri::parse("/srv/shop").unwrap();
+        assert_eq!(line(Some(&folder)), "code '--folder-uri=file:///srv/shop'");
+        assert_eq!(line(None), "code --new-window");
+        assert!(ResumeCommand::start(&provider, "Hi", "/tmp", None).is_err());
     }
 
     #[test]

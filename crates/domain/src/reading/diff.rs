@@ -9,7 +9,7 @@ use crate::handoff::edits::{PATCH_LINES, edit_arguments, patch_in};
 
 /// The agents' names for the text that an edit replaces, and for its replacement.
 const OLD: [&str; 5] = ["old_string", "old_text", "old_str", "oldString", "oldText"];
-const NEW: [&str; 8] = [
+const NEW: [&str; 10] = [
     "new_string",
     "new_text",
     "new_str",
@@ -18,6 +18,8 @@ const NEW: [&str; 8] = [
     "new_source",
     "content",
     "file_text",
+    "contents",
+    "code_edit",
 ];
 const CONTEXT_LINES: usize = 3;
 

@@ -15,7 +15,8 @@ const MENTIONED_HASHES: usize = 50;
 const COMMITTING: [&str; 6] = ["commit", "cherry-pick", "revert", "merge", "rebase", "am"];
 
 /// The tools that return the later output of a command that was still running.
-const POLLING_TOOLS: [&str; 5] = [
+const POLLING_TOOLS: [&str; 6] = [
+    "get_terminal_output",
     "write_stdin",
     "wait",
     "BashOutput",

@@ -12,13 +12,12 @@ use crate::sandbox::{files, fixtures};
 /// The contents of files, by their paths in a home.
 pub(super) type Files = BTreeMap<PathBuf, Vec<u8>>;
 
-pub(super) const OPENCODE: &str = ".local/share/opencode/opencode.db";
-
 /// The files whose paths start with `folder`.
 pub(super) fn recorded(folder: &str) -> Files {
     let mut all = files(&fixtures().join("home"));
-    all.extend(files(&fixtures().join("home-more")));
-    all.extend(files(&fixtures().join("home-others")));
+    for home in ["home-more", "home-others", "home-editors"] {
+        all.extend(files(&fixtures().join(home)));
+    }
     all.retain(|path, _| path.to_str().unwrap().starts_with(folder));
     all
 }

@@ -27,9 +27,7 @@ async fn fuzz(reader: &str, folder: &str, older: fn(&Path, &[u8]) -> Files) {
         .iter()
         .flat_map(|(path, content)| older(path, content));
     let layouts = [older.collect(), recorded.clone(), recorded];
-    let is_database = layouts[0]
-        .keys()
-        .any(|it| it.extension().is_some_and(|it| it == "db"));
+    let is_database = layouts[0].keys().any(|it| columns_of(it).is_some());
     let (marked, shown) = assert_accounted_for(&layouts[0]).await;
     assert!(shown > 0 || is_database && marked == 0);
     for seed in seeds(CASES) {
@@ -69,12 +67,7 @@ fn write_damaged(sandbox: &Sandbox, layout: &Files, mutator: &mut Mutator<'_>) {
     let donors: Vec<_> = lines.collect();
     for (path, content) in layout {
         let is_log = path.extension().is_some_and(|it| it == "jsonl");
-        if path.extension().is_some_and(|it| it == "db") {
-            let columns = if path.ends_with("crush.db") {
-                CRUSH_COLUMNS
-            } else {
-                OPENCODE_COLUMNS
-            };
+        if let Some(columns) = columns_of(path) {
             damage_rows(&sandbox.write(path, content), columns, mutator);
         } else if is_log {
             sandbox.write(path, mutator.lines(content, &donors));
@@ -105,6 +98,17 @@ const CRUSH_COLUMNS: Columns = &[
     ("messages", &["id", "session_id", "role", "created_at", "is_summary_message", "parts", "parts", "parts", "parts"]),
 ];
 
+/// `None` if the file is not a database.
+fn columns_of(path: &Path) -> Option<Columns> {
+    Some(match path.file_name()?.to_str()? {
+        "opencode.db" | "kilo.db" => OPENCODE_COLUMNS,
+        "crush.db" => CRUSH_COLUMNS,
+        "state.vscdb" => &[("cursorDiskKV", &["key", "value", "value", "value"])],
+        "store.db" => &[("meta", &["value"]), ("blobs", &["id", "data", "data"])],
+        _ => return None,
+    })
+}
+
 fn damage_rows(path: &Path, tables: Columns, mutator: &mut Mutator<'_>) {
     let database = Connection::open(path).unwrap();
     let setup = "PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF";
@@ -133,11 +137,13 @@ fn damage_rows(path: &Path, tables: Columns, mutator: &mut Mutator<'_>) {
         );
         let ((row, old), (_, other)) = (mutator.pick(&own), mutator.pick(&others));
         let text = |bytes: &[u8]| Cell::Text(String::from_utf8_lossy(bytes).into_owned());
-        let new = match mutator.rng.u8(..if ["data", "parts"].contains(&column) {
-            20
-        } else {
-            5
-        }) {
+        let new = match mutator
+            .rng
+            .u8(..if ["data", "parts", "value"].contains(&column) {
+                20
+            } else {
+                5
+            }) {
             0 => Cell::Integer(*mutator.pick(&[0, -1, i64::MAX, i64::MIN])),
             1 => Cell::Blob(mutator.json(old, other)),
             2 | 3 => text(other),
@@ -251,4 +257,19 @@ async fn vibe() {
 #[tokio::test]
 async fn crush() {
     fuzz("crush", ".local/share/crush", corpus::unchanged).await;
+}
+
+#[tokio::test]
+async fn vscodechat() {
+    fuzz("vscodechat", ".config/Code", corpus::unchanged).await;
+}
+
+#[tokio::test]
+async fn cursor_editor() {
+    fuzz("cursor", ".config/Cursor", corpus::unchanged).await;
+}
+
+#[tokio::test]
+async fn cursor_command_line() {
+    fuzz("cursor", ".cursor", corpus::unchanged).await;
 }

@@ -9,7 +9,8 @@ use chatalog_domain::{
     ToolContent, TurnState, Usage, limits,
 };
 
-use super::{VOCABULARY, prompts};
+use super::prompts;
+use super::vocabulary::VOCABULARY;
 use crate::build::{ChatBuilder, Facts, TurnRef, compaction_notice, file_attachment};
 use crate::json::Object;
 use crate::parse::document::Document;

@@ -7,7 +7,6 @@ use std::path::Path;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use super::Conversations;
 use super::bubbles::{BUBBLE_KEYS, TABLE};
 use crate::digest::digest;
 use crate::json::{Json, Object};
@@ -15,6 +14,9 @@ use crate::problems::ReadProblems;
 use crate::providers::vscodechat::editor::{self, WORKSPACE_FILE, WORKSPACES};
 use crate::scan::database::{Database, each_row, snapshot, text};
 use crate::scan::files::{self, SourceFile};
+
+/// The editor's database, within its user data folder.
+pub(super) const EDITOR_DATABASE: &str = "User/globalStorage/state.vscdb";
 
 /// The members of a composer that its turns and title depend on. Others change with every keystroke.
 const READ_MEMBERS: [&str; 6] = [
@@ -43,7 +45,7 @@ pub(super) struct Composer {
     version: u64,
     pub(super) folder: Option<String>,
     pub(super) is_archived: bool,
-    parent: Option<String>,
+    pub(super) parent: Option<String>,
     /// The call that started this chat as a subagent.
     pub(super) call: Option<String>,
 }
@@ -84,18 +86,17 @@ impl Listing {
         listing
     }
 
-    pub(super) fn add_to(&self, database: &Path, conversations: &mut Conversations) {
+    /// Each chat by its id, with the folder of its workspace if it names none itself.
+    pub(super) fn composers(&self) -> impl Iterator<Item = (String, Composer)> {
         let mut folders = HashMap::new();
         for workspace in &self.workspaces {
             folders.extend(workspace.composers.iter().map(|id| (id, &workspace.folder)));
         }
-        for (id, composer) in &self.composers {
+        self.composers.iter().map(move |(id, composer)| {
             let mut composer = composer.clone();
             composer.folder = composer.folder.or_else(|| (*folders.get(id)?).clone());
-            let conversation = conversations.entry(id.clone()).or_default();
-            conversation.parent = composer.parent.clone().or(conversation.parent.take());
-            (conversation.editor).get_or_insert((database.to_owned(), composer));
-        }
+            (id.clone(), composer)
+        })
     }
 
     /// Lists the composers that have messages. On failure, those listed so far remain.

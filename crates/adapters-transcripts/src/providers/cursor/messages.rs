@@ -6,7 +6,8 @@ use chatalog_domain::{
 };
 use twox_hash::XxHash64;
 
-use super::{VOCABULARY, prompts};
+use super::prompts;
+use super::vocabulary::VOCABULARY;
 use crate::build::{ChatBuilder, block_attachment, tool_output};
 use crate::json::{Json, Object};
 use crate::problems::verdict::{Rule, Verdict, contains_prose};

@@ -2,6 +2,7 @@
 //! write. One chat can be in several of them under the same id.
 
 mod bubbles;
+mod conversation;
 mod listing;
 mod messages;
 mod plain;
@@ -11,6 +12,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 mod transcripts;
+mod vocabulary;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -18,7 +20,7 @@ use std::path::{Path, PathBuf};
 use chatalog_ports::SourceRecord;
 
 use super::vscodechat::editor;
-use crate::build::{ToolVocabulary, root_of};
+use crate::build::root_of;
 use crate::digest::digest;
 use crate::format::Format;
 use crate::incremental::reader_state;
@@ -27,26 +29,9 @@ use crate::scan::database::{Database, OrListing};
 use crate::scan::environment::Environment;
 use crate::scan::files;
 use crate::scan::watch::Watched;
-use listing::Listing;
-use source_files::{Conversation, CursorFiles, ReaderState};
-
-const VOCABULARY: &[ToolVocabulary] = &[ToolVocabulary {
-    refusals: &[],
-    dialogs: &[],
-    answer_phrases: &[],
-    trailers: &[],
-    spawning_tools: &[
-        ("Task", "prompt"),
-        ("Subagent", "prompt"),
-        ("task_v2", "prompt"),
-    ],
-}];
-
-/// The editor's database, within its user data folder.
-const EDITOR_DATABASE: &str = "User/globalStorage/state.vscdb";
-
-/// The conversations that were found, by id.
-type Conversations = BTreeMap<String, Conversation>;
+use conversation::{Conversation, Conversations};
+use listing::{EDITOR_DATABASE, Listing};
+use source_files::{CursorFiles, ReaderState};
 
 pub(crate) struct Cursor {
     /// The folders of the command line and of transcripts. There is at least one.
@@ -85,7 +70,7 @@ impl Format for Cursor {
 
     fn locations(&self) -> Vec<PathBuf> {
         let editors = self.editors.iter().map(|it| it.join("User"));
-        editor::first_and_existing(self.homes.iter().cloned().chain(editors))
+        files::first_and_existing(self.homes.iter().cloned().chain(editors))
     }
 
     fn watched(&self) -> Vec<Watched> {
@@ -112,8 +97,15 @@ impl Format for Cursor {
         let mut conversations = Conversations::new();
         for home in &self.homes {
             if files::kind(home, problems).is_some() {
-                store::find(home, &mut conversations, problems);
-                transcripts::find(home, &mut conversations, problems);
+                for (id, store) in store::find(home, problems) {
+                    conversations.entry(id).or_default().add_store(store);
+                }
+                for (id, transcript) in transcripts::find(home, problems) {
+                    conversations
+                        .entry(id)
+                        .or_default()
+                        .add_transcript(transcript);
+                }
             }
         }
         let mut found = Vec::new();
@@ -124,7 +116,12 @@ impl Format for Cursor {
             };
             let earlier = listings.iter().find(|it| it.root == digest(root));
             let listing = Listing::new(root, &database, earlier, problems);
-            listing.add_to(database.path(), &mut conversations);
+            for (id, composer) in listing.composers() {
+                conversations
+                    .entry(id)
+                    .or_default()
+                    .add_composer(database.path(), composer);
+            }
             let state = reader_state::encode(&ReaderState {
                 listing: Some(listing),
                 from_editor: Vec::new(),

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use chatalog_domain::{History, Problem};
 use serde::{Deserialize, Serialize};
 
-use super::listing::{Composer, Listing};
-use super::store::Store;
-use super::transcripts::Transcript;
-use super::{Conversations, EDITOR_DATABASE, VOCABULARY, bubbles};
+use super::bubbles;
+use super::conversation::{Conversation, Conversations};
+use super::listing::{EDITOR_DATABASE, Listing};
+use super::vocabulary::VOCABULARY;
 use crate::build::{ChildChat, Facts};
 use crate::format::{Parsed, SourceFiles};
-use crate::incremental::{IncrementalRead, Log, reader_state};
+use crate::incremental::{IncrementalRead, reader_state};
 use crate::originals::Originals;
 use crate::problems::ReadProblems;
 use crate::problems::verdict::Rule;
@@ -24,15 +24,6 @@ pub(crate) struct CursorFiles {
     path: PathBuf,
     /// Lacks `id` if only the subagents remain.
     conversations: Conversations,
-}
-
-/// The places that have a conversation, from the fullest to the thinnest.
-#[derive(Default, Hash)]
-pub(super) struct Conversation {
-    pub(super) parent: Option<String>,
-    pub(super) editor: Option<(PathBuf, Composer)>,
-    pub(super) stores: Vec<Store>,
-    pub(super) transcript: Option<Transcript>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -65,10 +56,6 @@ impl SourceFiles for CursorFiles {
 
     fn is_partial(&self) -> bool {
         !self.conversations.contains_key(&self.id)
-    }
-
-    fn log(&self) -> Option<Log<'_>> {
-        None
     }
 
     fn read(

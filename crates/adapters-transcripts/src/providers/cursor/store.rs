@@ -1,7 +1,6 @@
 //! The command line's `store.db`: blobs named by their hash. A root blob lists the chat's messages, and
 //! the blobs that it does not reach are earlier states.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::Write;
 use std::iter;
@@ -10,7 +9,6 @@ use std::path::{Path, PathBuf};
 use chatalog_domain::{History, Problem, TitleSource};
 use rusqlite::Connection;
 
-use super::Conversations;
 use super::messages::Messages;
 use crate::build::{Facts, compaction_notice};
 use crate::json::Object;
@@ -61,7 +59,8 @@ struct Index {
     archives: Vec<Vec<u8>>,
 }
 
-pub(super) fn find(home: &Path, conversations: &mut Conversations, problems: &mut ReadProblems) {
+pub(super) fn find(home: &Path, problems: &mut ReadProblems) -> Vec<(String, Store)> {
+    let mut found = Vec::new();
     for (name, levels) in FOLDERS {
         files::walk(
             &home.join(name),
@@ -75,19 +74,21 @@ pub(super) fn find(home: &Path, conversations: &mut Conversations, problems: &mu
                 {
                     let sidecar = SourceFile::find(path.with_file_name("meta.json"), problems);
                     let id = id.to_string_lossy().into_owned();
-                    // Resuming in another folder starts an empty store under the same id.
-                    let stores = &mut conversations.entry(id).or_default().stores;
-                    stores.push(Store {
-                        home: home.to_owned(),
-                        is_settled: database.is_settled(),
-                        database,
-                        sidecar,
-                    });
-                    stores.sort_by_key(|it| Reverse(it.database.with_log().size));
+                    let (home, is_settled) = (home.to_owned(), database.is_settled());
+                    found.push((
+                        id,
+                        Store {
+                            home,
+                            database,
+                            is_settled,
+                            sidecar,
+                        },
+                    ));
                 }
             },
         );
     }
+    found
 }
 
 impl Store {

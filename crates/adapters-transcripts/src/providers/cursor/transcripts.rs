@@ -7,7 +7,7 @@ use std::time::Duration;
 use chatalog_domain::{FolderUri, History, Problem, TurnState};
 
 use super::messages::Messages;
-use super::{Conversations, plain};
+use super::plain;
 use crate::build::Facts;
 use crate::json::{Json, Object};
 use crate::originals::{Base, Originals};
@@ -32,7 +32,8 @@ pub(super) struct Transcript {
     copies: Copies,
 }
 
-pub(super) fn find(home: &Path, conversations: &mut Conversations, problems: &mut ReadProblems) {
+pub(super) fn find(home: &Path, problems: &mut ReadProblems) -> Vec<(String, Transcript)> {
+    let mut transcripts = Vec::new();
     let projects = files::list(&home.join(PROJECTS), problems);
     for project in projects.iter().filter(|it| it.is_folder()) {
         let mut found = Vec::new();
@@ -53,34 +54,42 @@ pub(super) fn find(home: &Path, conversations: &mut Conversations, problems: &mu
         let trust = (!found.is_empty()).then(|| project.path().join(".workspace-trusted"));
         let trust = trust.and_then(|it| SourceFile::find(it, problems));
         for (id, file) in found {
-            let conversation = conversations.entry(id).or_default();
-            conversation.parent = parent(&file.path).or(conversation.parent.take());
-            let transcript = Transcript {
-                home: home.to_owned(),
-
-                file,
-                trust: trust.clone(),
-                copies: Copies::default(),
-            };
-            match &mut conversation.transcript {
-                Some(chosen) if chosen.is_plain() == transcript.is_plain() => {
-                    Copies::choose(chosen, transcript, |it| (&it.file, &mut it.copies));
-                }
-                Some(_) if transcript.is_plain() => {}
-                other => *other = Some(transcript),
-            }
+            let (home, trust) = (home.to_owned(), trust.clone());
+            transcripts.push((
+                id,
+                Transcript {
+                    home,
+                    file,
+                    trust,
+                    copies: Copies::default(),
+                },
+            ));
         }
     }
-}
-
-/// The id in `<id>/subagents/<file>`.
-fn parent(path: &Path) -> Option<String> {
-    let folder = path.parent().filter(|it| it.ends_with("subagents"))?;
-    let name = folder.parent()?.file_name().filter(|it| *it != FOLDER)?;
-    Some(name.to_string_lossy().into_owned())
+    transcripts
 }
 
 impl Transcript {
+    /// The id in `<id>/subagents/<file>`.
+    pub(super) fn parent(&self) -> Option<String> {
+        let folder = self
+            .file
+            .path
+            .parent()
+            .filter(|it| it.ends_with("subagents"))?;
+        let name = folder.parent()?.file_name().filter(|it| *it != FOLDER)?;
+        Some(name.to_string_lossy().into_owned())
+    }
+
+    /// Becomes the better of two transcripts with one id. JSON Lines are better than plain text.
+    pub(super) fn choose(&mut self, other: Self) {
+        if self.is_plain() == other.is_plain() {
+            Copies::choose(self, other, |it| (&it.file, &mut it.copies));
+        } else if self.is_plain() {
+            *self = other;
+        }
+    }
+
     fn is_plain(&self) -> bool {
         self.file.path.extension().is_some_and(|it| it == "txt")
     }

@@ -55,14 +55,7 @@ impl Format for Kimi {
     }
 
     fn locations(&self) -> Vec<PathBuf> {
-        let exists = |(at, path): &(usize, PathBuf)| *at == 0 || path.exists();
-        self.0
-            .iter()
-            .map(|it| it.join(SESSIONS))
-            .enumerate()
-            .filter(exists)
-            .map(|it| it.1)
-            .collect()
+        files::first_and_existing(self.0.iter().map(|it| it.join(SESSIONS)))
     }
 
     fn watched(&self) -> Vec<Watched> {

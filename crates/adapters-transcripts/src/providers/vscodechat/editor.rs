@@ -28,15 +28,6 @@ pub(crate) fn application_folders(environment: &Environment) -> Vec<PathBuf> {
     folders
 }
 
-/// The folders worth reporting as searched, of the many in which an editor may be.
-pub(crate) fn first_and_existing(mut folders: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
-    let first = folders.next();
-    first
-        .into_iter()
-        .chain(folders.filter(|it| it.exists()))
-        .collect()
-}
-
 /// Joins a relative path that is written with slashes.
 pub(crate) fn join(root: &Path, relative: &str) -> PathBuf {
     (relative.split('/')).fold(root.to_owned(), |path, part| path.join(part))

@@ -74,6 +74,10 @@ impl Replay<'_> {
                 };
             }
             Some(kind @ 1..=3) => kind,
+            // A tool's result is nested too deeply for the search for words.
+            _ if change.has("k") => {
+                return Verdict::Malformed("the change is of an unknown kind, and was left out");
+            }
             _ => return Verdict::Unknown,
         };
         let path: Vec<_> = change.get("k").items().collect();

@@ -67,7 +67,7 @@ impl Format for VsCodeChat {
     }
 
     fn locations(&self) -> Vec<PathBuf> {
-        editor::first_and_existing(self.roots.iter().map(|it| it.join("User")))
+        files::first_and_existing(self.roots.iter().map(|it| it.join("User")))
     }
 
     fn watched(&self) -> Vec<Watched> {

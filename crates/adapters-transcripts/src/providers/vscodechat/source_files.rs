@@ -12,7 +12,7 @@ use super::log::{self, Node, Session};
 use super::{editor, requests};
 use crate::build::Facts;
 use crate::format::{Parsed, SourceFiles};
-use crate::incremental::{IncrementalRead, Log};
+use crate::incremental::IncrementalRead;
 use crate::json::Object;
 use crate::originals::{Base, Originals};
 use crate::parse::document::Document;
@@ -140,10 +140,6 @@ impl SourceFiles for VsCodeChatFiles {
                 }
             }
         }
-    }
-
-    fn log(&self) -> Option<Log<'_>> {
-        None
     }
 
     /// Reads the copy with the latest request. Requests that only other copies have count as rewound.

@@ -15,6 +15,9 @@ pub(crate) enum Watched {
     Files(PathBuf, fn(&str) -> bool),
     /// The file with this name, and its WAL if it is a database.
     File(PathBuf, OsString),
+    /// The folder with this name in each subfolder. It costs one watch for each subfolder, however
+    /// much else that holds.
+    InEach(PathBuf, &'static str),
 }
 
 /// A provider's targets by their real paths. A write through a symbolic link is reported only in
@@ -38,7 +41,10 @@ impl Watched {
     }
 
     fn folder(&self) -> &Path {
-        let (Self::Tree(folder) | Self::Files(folder, _) | Self::File(folder, _)) = self;
+        let (Self::Tree(folder)
+        | Self::Files(folder, _)
+        | Self::File(folder, _)
+        | Self::InEach(folder, _)) = self;
         folder
     }
 
@@ -49,6 +55,7 @@ impl Watched {
                 let name = path.file_name().and_then(|name| name.to_str());
                 path.parent() == Some(folder) && name.is_some_and(is_relevant)
             }
+            Self::InEach(..) => false,
             Self::File(folder, name) => {
                 let file = folder.join(name);
                 path == file || path == side_file(&file, "-wal")
@@ -81,8 +88,10 @@ impl Resolved {
         let mut resolved = Self::default();
         let mut pending = targets.to_vec();
         while let Some(mut target) = pending.pop() {
-            let (Watched::Tree(folder) | Watched::Files(folder, _) | Watched::File(folder, _)) =
-                &mut target;
+            let (Watched::Tree(folder)
+            | Watched::Files(folder, _)
+            | Watched::File(folder, _)
+            | Watched::InEach(folder, _)) = &mut target;
             *folder = resolved.remember(folder.clone());
             // Skipping what is already covered also ends a circle of links.
             let is_covered = |it: &Watched| match (it, &target) {
@@ -92,6 +101,12 @@ impl Resolved {
             };
             if resolved.targets.iter().any(is_covered) {
                 continue;
+            }
+            if let Watched::InEach(folder, name) = &target {
+                let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+                let subfolders = entries.map(|it| it.path()).filter(|it| it.is_dir());
+                let trees = subfolders.map(|it| Watched::Tree(real_path(&it.join(name))));
+                resolved.targets.extend(trees);
             }
             for link in target.links() {
                 if link.is_dir() {
@@ -122,9 +137,12 @@ impl Resolved {
         self.targets.iter().any(|it| it.includes(path))
     }
 
-    /// Whether `path` is a target's folder, or above one.
+    /// Whether `path` is a target's folder or above one, or is a new subfolder to look into.
     pub(super) fn is_under(&self, path: &Path) -> bool {
-        self.targets.iter().any(|it| it.folder().starts_with(path))
+        self.targets.iter().any(|it| {
+            it.folder().starts_with(path)
+                || matches!(it, Watched::InEach(folder, _) if path.parent() == Some(folder))
+        })
     }
 
     /// Each target's folder, or its nearest existing ancestor if the folder is missing.

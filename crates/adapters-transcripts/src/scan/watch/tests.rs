@@ -213,3 +213,19 @@ fn only_a_write_to_a_watched_file_is_signalled() {
         assert_eq!(is_signalled, expected, "{kind:?} {path}");
     }
 }
+
+#[test]
+fn one_folder_in_each_subfolder_is_watched_and_its_neighbours_are_not() {
+    let home = Home::new();
+    let root = real_root(&home);
+    home.write("old/chats/a", "");
+    home.write("old/other/deep/a", "");
+    let mut manual = Manual::new(vec![Watched::InEach(root.clone(), "chats")]);
+    assert!(manual.is_signalled_by(WRITE, root.join("old/chats/a")));
+    assert!(!manual.is_signalled_by(WRITE, root.join("old/other/deep/a")));
+
+    home.write("new/chats/a", "");
+    let created = EventKind::Create(notify::event::CreateKind::Folder);
+    assert!(manual.is_signalled_by(created, root.join("new")));
+    assert!(manual.is_signalled_by(WRITE, root.join("new/chats/a")));
+}
