@@ -41,7 +41,7 @@ pub(crate) async fn run(
             }
         }
         outbox.end();
-        handler.disconnect();
+        handler.disconnect().await;
     };
     let writing = async {
         // A failed write means that the client has left.

@@ -6,8 +6,9 @@ use std::net::SocketAddr;
 use ahp_types::errors::{ahp_error_codes, json_rpc_error_codes};
 use chatalog_app::Error;
 use chatalog_domain::{InvalidId, InvalidValue};
+use chatalog_ports::StoreErrorKind;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// The server could not start, or its only connection failed.
 #[derive(Debug, thiserror::Error)]
@@ -61,6 +62,13 @@ impl RpcError {
         Self::new(json_rpc_error_codes::INVALID_PARAMS, message)
     }
 
+    pub(crate) fn no_method(method: &str) -> Self {
+        Self::new(
+            json_rpc_error_codes::METHOD_NOT_FOUND,
+            format!("there is no method `{method}`"),
+        )
+    }
+
     pub(crate) fn with_data(self, data: Value) -> Self {
         Self {
             data: Some(data),
@@ -102,7 +110,27 @@ impl From<Error> for RpcError {
             | Error::AmbiguousSession { .. } => json_rpc_error_codes::INVALID_PARAMS,
             _ => json_rpc_error_codes::INTERNAL_ERROR,
         };
-        Self::new(code, error.with_cause())
+        Self::new(code, error.with_cause()).with_data(json!({"kind": kind(&error)}))
+    }
+}
+
+/// Tells apart the errors that share a code. Clients match on these names.
+fn kind(error: &Error) -> &'static str {
+    match error {
+        Error::SessionNotFound { .. } => "sessionNotFound",
+        Error::SessionDeleted { .. } => "sessionDeleted",
+        Error::SessionExcluded { .. } => "sessionExcluded",
+        Error::ChatNotFound { .. } => "chatNotFound",
+        Error::TurnNotFound { .. } => "turnNotFound",
+        Error::AmbiguousSession { .. } | Error::AmbiguousChat { .. } => "ambiguous",
+        Error::Invalid(_) | Error::InvalidId(_) => "invalid",
+        Error::DuplicateChat { .. } | Error::DuplicateTurn { .. } => "duplicate",
+        Error::Conflict { .. } | Error::BackingTaken { .. } => "conflict",
+        Error::ChatBusy { .. } => "chatBusy",
+        Error::Agent(_) => "agent",
+        Error::Store(error) if error.kind() == StoreErrorKind::Busy => "storeBusy",
+        Error::Store(_) => "store",
+        _ => "other",
     }
 }
 

@@ -12,7 +12,7 @@ pub(crate) const OUTPUT_BYTES: usize = 64 << 20;
 pub(crate) const RESPONSES: usize = 4;
 /// The most connections. As many again can be in their handshake.
 pub(crate) const CONNECTIONS: usize = 256;
-/// The most subscriptions of one client.
+/// The most subscriptions of one client. It can have as many recordings, and follow as many things.
 pub(crate) const SUBSCRIPTIONS: usize = 1000;
 /// The most sessions that have had no turn yet. One more discards the oldest.
 pub(crate) const UNSAVED_SESSIONS: usize = 1000;

@@ -28,6 +28,7 @@ pub struct AhpServer {
     app: Arc<App>,
     access: Access,
     is_read_only: bool,
+    imports: bool,
 }
 
 /// A server that has its address, and is ready to [`serve`](Self::serve).
@@ -48,6 +49,7 @@ impl AhpServer {
                 origins: Vec::new(),
             },
             is_read_only: false,
+            imports: true,
         }
     }
 
@@ -67,6 +69,12 @@ impl AhpServer {
     /// Sets whether every change by a client is refused.
     pub fn read_only(mut self, is_read_only: bool) -> Self {
         self.is_read_only = is_read_only;
+        self
+    }
+
+    /// Sets whether the agents' files are imported while the server runs. By default they are.
+    pub fn imports(mut self, imports: bool) -> Self {
+        self.imports = imports;
         self
     }
 
@@ -103,6 +111,7 @@ impl AhpServer {
                 app,
                 access,
                 is_read_only,
+                imports,
             } = self;
             let feed = app.listing.changes().await?;
             let channels =
@@ -127,7 +136,7 @@ impl AhpServer {
                 result = serving => result,
                 never = stopping => never,
                 never = channels.follow(feed) => match never {},
-                never = app.tools(None).keep_fresh() => match never {},
+                never = app.tools(None).keep_fresh(), if imports => match never {},
             };
             channels.services.turns.stop().await;
             channels.services.hub.clear();

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use ahp_types::errors::ahp_error_codes::PERMISSION_DENIED;
-use chatalog_app::{App, Writes};
-use chatalog_domain::Timestamp;
+use chatalog_app::{App, ChatHandle, Session, Writes};
+use chatalog_domain::{SessionLink, Timestamp};
 
-use crate::error::{Result, RpcError};
+use crate::error::{Result, RpcError, require};
 use crate::hub::Hub;
 use crate::turns::Turns;
 
@@ -35,6 +35,22 @@ impl Services {
             return Err(RpcError::new(PERMISSION_DENIED, "the server is read-only"));
         }
         Ok(())
+    }
+
+    /// The chat that a URI, a link or a short id names, or else that session's default chat.
+    pub(crate) async fn chat(&self, reference: &str) -> Result<ChatHandle> {
+        Ok(self
+            .app
+            .handles
+            .chat(&self.app.listing.resolve(reference).await?))
+    }
+
+    /// Like [`chat`](Self::chat), for a call that concerns a whole session.
+    pub(crate) async fn session(&self, reference: &str) -> Result<Session> {
+        let link = self.app.listing.resolve(reference).await?;
+        let is_session = link.chat().is_none() && !SessionLink::mentions_a_chat(reference);
+        require(is_session, "this names a chat, and a session is needed")?;
+        Ok(self.app.handles.session(link.session().clone()))
     }
 
     pub(crate) fn tool_writes(&self) -> Writes {

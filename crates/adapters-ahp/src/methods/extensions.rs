@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use chatalog_app::{SessionUpdate, ToolErrorKind};
-use chatalog_domain::SessionLink;
+use chatalog_app::{Session, SessionUpdate, ToolErrorKind};
 use chatalog_domain::tools::Tool;
+use chatalog_domain::{HostValues, SessionLink, keys};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use crate::channels::Channels;
-use crate::error::RpcError;
+use crate::channels::{Channels, SPEC_SESSION};
+use crate::error::{Result, RpcError};
 use crate::services::Services;
 use crate::wire::rpc::{Reply, Target, reply};
 
@@ -21,6 +21,13 @@ pub(super) struct SetMetadata {
 }
 
 #[derive(Deserialize)]
+pub(super) struct SetHostValues {
+    channel: String,
+    /// The value of each key, or `null` to unset it.
+    values: Map<String, Value>,
+}
+
+#[derive(Deserialize)]
 pub(super) struct CallTool {
     name: String,
     #[serde(default)]
@@ -29,8 +36,8 @@ pub(super) struct CallTool {
 }
 
 pub(super) async fn metadata(channels: &Channels, target: Target) -> Reply {
-    let session = channels.session(&target.channel).await?;
-    reply(&json!({"metadata": session.handle.metadata().await?}))
+    let session = session(channels, &target.channel).await?;
+    reply(&json!({"metadata": session.metadata().await?}))
 }
 
 pub(super) async fn set_metadata(channels: &Channels, params: SetMetadata) -> Reply {
@@ -42,13 +49,37 @@ pub(super) async fn set_metadata(channels: &Channels, params: SetMetadata) -> Re
             Some(text) => update.set_text(&key, text),
             None => update.unset(&key),
         });
-    channels
-        .session(&params.channel)
+    session(channels, &params.channel)
         .await?
-        .handle
         .update(update)
         .await?;
     reply(&())
+}
+
+pub(super) async fn set_host_values(channels: &Channels, params: SetHostValues) -> Reply {
+    channels.services.require_writable()?;
+    let change = |old: Option<HostValues>| {
+        let old = old.iter().flat_map(HostValues::iter);
+        let mut values: Map<_, _> = old
+            .map(|(name, it)| (name.to_owned(), it.clone()))
+            .collect();
+        values.extend(params.values);
+        values.retain(|_, value| !value.is_null());
+        // Every JSON object is a `HostValues`. Its limits are checked when it is set.
+        serde_json::from_value(values.into()).ok()
+    };
+    session(channels, &params.channel)
+        .await?
+        .modify(&keys::HOST, change)
+        .await?;
+    reply(&())
+}
+
+async fn session(channels: &Channels, name: &str) -> Result<Session> {
+    if name.split_once(':').is_some_and(|it| it.0 == SPEC_SESSION) {
+        return Ok(channels.session(name).await?.handle.clone());
+    }
+    channels.services.session(name).await
 }
 
 pub(super) fn list_tools(services: &Services) -> Reply {

@@ -1,17 +1,23 @@
 //! A client's requests and notifications.
 
 mod extensions;
+mod following;
 mod handshake;
+mod recordings;
+mod sdk_stores;
 mod sessions;
+mod store;
 
 use std::sync::Arc;
 
 use ahp_types::commands::{FetchTurnsParams, SubscribeParams};
-use ahp_types::errors::json_rpc_error_codes::{INVALID_REQUEST, METHOD_NOT_FOUND};
+use ahp_types::errors::json_rpc_error_codes::INVALID_REQUEST;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use self::following::Followers;
+use self::recordings::Recordings;
 use crate::channels::{Channels, Subscriber};
 use crate::error::RpcError;
 use crate::hub::{Dispatch, Origin};
@@ -25,6 +31,8 @@ pub(crate) struct Handler {
     outbox: Arc<Outbox>,
     /// The client's id, from the handshake on.
     client: Option<String>,
+    recordings: Recordings,
+    followers: Followers,
 }
 
 #[derive(Deserialize)]
@@ -39,6 +47,8 @@ impl Handler {
     pub(crate) fn new(channels: Arc<Channels>, outbox: Arc<Outbox>) -> Self {
         Self {
             channels,
+            recordings: Recordings::default(),
+            followers: Followers::new(Arc::clone(&outbox)),
             outbox,
             client: None,
         }
@@ -81,44 +91,58 @@ impl Handler {
             "resolveSessionConfig" => {
                 reply(&json!({"schema": {"type": "object", "properties": {}}, "values": {}}))
             }
-            "chatalog/listSessions" => {
-                reply(&channels.services.app.search.list(request.params()?).await?)
-            }
-            "chatalog/search" => reply(
-                &channels
-                    .services
-                    .app
-                    .search
-                    .search(request.params()?)
-                    .await?,
-            ),
-            "chatalog/usage" => reply(
-                &channels
-                    .services
-                    .app
-                    .accounting
-                    .usage(request.params()?)
-                    .await?,
-            ),
-            "chatalog/getMetadata" => extensions::metadata(channels, request.params()?).await,
-            "chatalog/setMetadata" => extensions::set_metadata(channels, request.params()?).await,
-            "chatalog/listTools" => extensions::list_tools(&channels.services),
-            "chatalog/callTool" => {
-                extensions::call_tool(&channels.services, request.params()?).await
-            }
-            _ => Err(RpcError::new(
-                METHOD_NOT_FOUND,
-                format!("there is no method `{method}`"),
-            )),
+            _ => Box::pin(self.handle_own(request)).await,
         }
     }
 
-    /// Keeps the client's subscriptions for a while, in case it reconnects.
-    pub(crate) fn disconnect(self) {
+    /// Handles the `chatalog/*` methods.
+    async fn handle_own(&mut self, request: &Request) -> Reply {
+        let unknown = || RpcError::no_method(&request.method);
+        let method = request
+            .method
+            .strip_prefix("chatalog/")
+            .ok_or_else(unknown)?;
+        let channels = &*self.channels;
+        let services = &*channels.services;
+        let app = &services.app;
+        match method {
+            "listSessions" => reply(&app.search.list(request.params()?).await?),
+            "search" => reply(&app.search.search(request.params()?).await?),
+            "usage" => reply(&app.accounting.usage(request.params()?).await?),
+            "read" => store::read(services, request.params()?).await,
+            "createSession" => store::create(services, request.params()?).await,
+            "deleteSession" => store::delete(services, request.params()?).await,
+            "appendTurn" => store::append_turn(services, request.params()?).await,
+            "send" => store::send(services, request.params()?).await,
+            "cancel" => store::cancel(services, request.params()?).await,
+            "startRecording" => self.recordings.start(services, request.params()?).await,
+            "feed" => self.recordings.feed(request.params()?).await,
+            "finishRecording" => self.recordings.finish(request.params()?).await,
+            "followList" => self.followers.list(services, request.params()?).await,
+            "followChat" => self.followers.chat(services, request.params()?).await,
+            "followTurn" => self.followers.turn(services, request.params()?).await,
+            "unfollow" => self.followers.stop(&request.params()?),
+            "getMetadata" => extensions::metadata(channels, request.params()?).await,
+            "setMetadata" => extensions::set_metadata(channels, request.params()?).await,
+            "setHostValues" => extensions::set_host_values(channels, request.params()?).await,
+            "listTools" => extensions::list_tools(services),
+            "callTool" => extensions::call_tool(services, request.params()?).await,
+            _ => match method.split_once('/') {
+                Some(("claude", method)) => sdk_stores::claude(services, method, request).await,
+                Some(("openai", method)) => sdk_stores::openai(services, method, request).await,
+                _ => Err(unknown()),
+            },
+        }
+    }
+
+    /// Ends the client's recordings. Its subscriptions are kept for a while, in case it reconnects.
+    pub(crate) async fn disconnect(mut self) {
+        self.recordings.finish_all().await;
         let Self {
             channels,
             outbox,
             client,
+            ..
         } = self;
         let (Some(client), channels) = (client, Arc::downgrade(&channels)) else {
             return;

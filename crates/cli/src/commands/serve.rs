@@ -35,6 +35,9 @@ pub(super) struct Args {
     /// Refuse every change by a client
     #[arg(long)]
     read_only: bool,
+    /// Do not import the agents' history while serving
+    #[arg(long)]
+    no_import: bool,
     /// Serve one client on standard input and output, with one message on each line
     #[arg(long, conflicts_with_all = ["listen", "token_file", "allow_origin"])]
     pub(super) stdio: bool,
@@ -43,7 +46,11 @@ pub(super) struct Args {
 pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
     let mut interrupts = Interrupts::catch().map_err(Failure::System)?;
     let _upkeep = context.store.start_upkeep(Schedule::new());
-    let server = context.store.ahp_server().read_only(args.read_only);
+    let server = context
+        .store
+        .ahp_server()
+        .read_only(args.read_only)
+        .imports(!args.no_import);
     if args.stdio {
         return Ok(server.serve_stdio(interrupts.next()).await?);
     }

@@ -2,6 +2,7 @@
 
 mod chain;
 mod desktop;
+pub(crate) mod entries;
 mod inherited;
 mod input;
 pub(crate) mod live;

@@ -199,17 +199,17 @@ impl SourceFiles for ClaudeFiles {
 }
 
 impl ClaudeFiles {
-    /// The session's folder, given a file in the same project folder.
+    /// The session's folder, given a file in the same project folder. A stored file has none.
     fn folder_beside(&self, file: &SourceFile) -> Option<PathBuf> {
         // The id may come from a record, so reject ids that would escape the project folder.
         let name = Path::new(&self.session).file_name();
-        name.filter(|name| **name == *self.session)
+        name.filter(|name| **name == *self.session && file.stored.is_none())
             .map(|name| file.path.with_file_name(name))
     }
 
     /// The session's folder, given a subagent's file.
     fn folder_of(&self, AgentFile { file, is_flat, .. }: &AgentFile) -> Option<PathBuf> {
-        if *is_flat {
+        if *is_flat || file.stored.is_some() {
             return self.folder_beside(file);
         }
         let subagents = file.path.ancestors().find(|it| it.ends_with("subagents"));

@@ -23,9 +23,10 @@ use crate::spill::Spill;
 const MAX_NAME_BYTES: usize = 255;
 
 /// Record types that hold neither conversation nor anything that the catalog lists.
-const BOOKKEEPING: [&str; 17] = [
+const BOOKKEEPING: [&str; 18] = [
     "agent-name",
     "agent-setting",
+    "agent_metadata",
     "atis-latch",
     "bridge-session",
     "call-started",

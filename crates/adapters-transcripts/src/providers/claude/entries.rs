@@ -1,0 +1,112 @@
+//! Reading the transcripts that the Claude Agent SDK has mirrored into the store.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use chatalog_domain::Problem;
+use chatalog_domain::sdk::claude::subagent;
+use chatalog_ports::{EntryFile, EntryReader, Reading, TranscriptReader};
+use chatalog_sqlite_support::run_blocking;
+
+use super::source_files::{AgentFile, ClaudeFiles};
+use crate::incremental::reader_state;
+use crate::parse::copies::Copies;
+use crate::reading::{read_tail, read_whole};
+use crate::scan::files::SourceFile;
+use crate::scan::stored::StoredFile;
+use crate::spill::Spill;
+
+/// Reads stored entries exactly as an import reads the same lines from disk.
+#[derive(Debug)]
+pub struct ClaudeEntries {
+    /// Where long transcripts pass through temporary files.
+    pub spill_folder: PathBuf,
+}
+
+struct Reader {
+    /// `None` if no key names a transcript.
+    files: Option<Arc<ClaudeFiles>>,
+    bookmark: Option<String>,
+    spill_folder: PathBuf,
+}
+
+impl EntryReader for ClaudeEntries {
+    fn reader(&self, files: Vec<EntryFile>, reader_state: &str) -> Box<dyn TranscriptReader> {
+        Box::new(Reader {
+            files: claude_files(&files).map(Arc::new),
+            bookmark: reader_state::split(reader_state).1.map(str::to_owned),
+            spill_folder: self.spill_folder.clone(),
+        })
+    }
+}
+
+#[async_trait]
+impl TranscriptReader for Reader {
+    async fn read(&self) -> Result<Reading, Problem> {
+        let Some(files) = self.files.clone() else {
+            return Ok(Reading::default());
+        };
+        let (path, spill) = (
+            files.first_file.path.clone(),
+            Spill::new(&self.spill_folder),
+        );
+        run_blocking(move || read_whole(&*files, spill, true, None))
+            .await
+            .map_err(|_| Problem::new(path, "the reading stopped unexpectedly"))?
+    }
+
+    async fn read_tail(&self) -> Option<Reading> {
+        let (files, bookmark) = self.files.clone().zip(self.bookmark.clone())?;
+        let spill = Spill::new(&self.spill_folder);
+        let task = run_blocking(move || read_tail(&*files, &bookmark, spill, None));
+        task.await.ok()?
+    }
+}
+
+fn claude_files(files: &[EntryFile]) -> Option<ClaudeFiles> {
+    let agent = |file: &EntryFile| {
+        let id = subagent(file.key.subpath.as_deref()?)?;
+        let sidecar = file
+            .metadata
+            .clone()
+            .map(|it| source_file(file, it, "meta.json"));
+        Some(AgentFile::nested(id, transcript(file), sidecar))
+    };
+    let mut agents: Vec<_> = files.iter().filter_map(agent).collect();
+    agents.sort_by(|one, other| one.id.cmp(&other.id));
+    agents.dedup_by(|one, other| one.id == other.id);
+    let main = files.iter().find(|it| it.key.subpath.is_none());
+    let key = &files.first()?.key;
+    Some(ClaudeFiles {
+        session: key.session_id.to_string(),
+        project: key.project_key.clone(),
+        first_file: main
+            .map(transcript)
+            .or_else(|| Some(agents.first()?.file.clone()))?,
+        has_main: main.is_some(),
+        copies: Copies::default(),
+        title_file: None,
+        desktop_file: None,
+        agents,
+        summaries: Arc::default(),
+    })
+}
+
+fn transcript(file: &EntryFile) -> SourceFile {
+    source_file(file, 0..file.size, "jsonl")
+}
+
+/// The path only names the file in reports, and is never opened.
+fn source_file(file: &EntryFile, bytes: Range<u64>, extension: &str) -> SourceFile {
+    let mut name = format!("{}/{}", file.key.project_key, file.key.session_id);
+    name.extend(file.key.subpath.iter().flat_map(|it| ["/", it]));
+    SourceFile {
+        path: format!("{name}.{extension}").into(),
+        size: bytes.end - bytes.start,
+        modified: Duration::from_millis(file.modified.as_millis().try_into().unwrap_or(0)),
+        stored: Some(Box::new(StoredFile::new(Arc::clone(&file.content), bytes))),
+    }
+}
