@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::{Value, json};
@@ -65,11 +66,7 @@ fn recordings_that_arrive_in_batches_give_the_chats_of_an_import() {
     let root = fixtures().join("home/.claude/projects");
     let mut sessions = Vec::new();
     for (path, content) in files(&root) {
-        let path = path.strip_prefix(&root).unwrap_or(&path);
-        imported.write(
-            imported.home().join(".claude/projects").join(path),
-            &content,
-        );
+        imported.write(Path::new(".claude/projects").join(&path), &content);
         let name = path.to_str().unwrap().split_once('/').unwrap().1;
         let Some(name) = name.strip_suffix(".jsonl") else {
             continue;
@@ -78,7 +75,7 @@ fn recordings_that_arrive_in_batches_give_the_chats_of_an_import() {
             .split_once('/')
             .map_or((name, None), |it| (it.0, Some(it.1)));
         let mut entries = entries(str::from_utf8(&content).unwrap());
-        if let Ok(sidecar) = fs::read(root.join(path).with_extension("meta.json")) {
+        if let Ok(sidecar) = fs::read(root.join(&path).with_extension("meta.json")) {
             let mut metadata: Value = serde_json::from_slice(&sidecar).unwrap();
             metadata["type"] = "agent_metadata".into();
             entries.push(metadata);
@@ -121,41 +118,19 @@ fn a_session_from_the_store_and_from_disk_is_one_whichever_comes_first() {
         sandbox.write_session(session, &["One", "Two", "Three"]);
     }
     assert_eq!(sandbox.import(), [0, 2, 0]);
-    assert!(
-        sandbox
-            .rows()
-            .iter()
-            .map(|it| &it["turnCount"])
-            .eq([3, 3].iter())
-    );
+    // The store may also start in the middle of a session, and lag behind the file.
+    sandbox.write_session("late", &["One", "Two", "Three"]);
+    sandbox.import();
+    client.append("late", None, &all[2..]);
+    let counts: Vec<_> = sandbox
+        .rows()
+        .iter()
+        .map(|it| it["turnCount"].clone())
+        .collect();
+    assert_eq!(counts, [3, 3, 3]);
     let key = json!({"projectKey": "shop", "sessionId": "disk"});
     let loaded = client.request("chatalog/claude/load", &json!({"key": key}));
     assert_eq!(items(&loaded["result"]), all);
-}
-
-#[test]
-fn a_long_transcript_grows_by_its_tail() {
-    let sandbox = Sandbox::new();
-    let mut client = Client::start(&sandbox, &[]);
-    let long = "word ".repeat(60_000);
-    let prompts = [&long, "Two", "Three", "Four"];
-    for batch in entries(&transcript(&prompts)).chunks(1) {
-        client.append("s", None, batch);
-    }
-    let shown = sandbox.json(&["show", "claude:/s"]);
-    let chat = &shown["chats"][0];
-    let turns = items(&chat["turns"]);
-    assert!(
-        turns
-            .iter()
-            .map(|it| it["message"]["text"].as_str().unwrap().trim())
-            .eq(prompts.map(str::trim))
-    );
-    assert!(
-        turns
-            .iter()
-            .all(|it| it["responseParts"][0]["content"] == "Done.")
-    );
 }
 
 #[test]

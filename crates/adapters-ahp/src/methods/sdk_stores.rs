@@ -38,7 +38,7 @@ struct SaveSummary {
 /// The params of all `openai` methods.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Items {
+struct OpenaiParams {
     session_id: NativeId,
     limit: Option<i64>,
     #[serde(default)]
@@ -85,7 +85,7 @@ pub(super) async fn claude(services: &Services, method: &str, request: &Request)
 
 pub(super) async fn openai(services: &Services, method: &str, request: &Request) -> Reply {
     let store = &services.app.openai;
-    let Items {
+    let OpenaiParams {
         session_id: id,
         limit,
         items,

@@ -1,4 +1,4 @@
-//! The sessions of the OpenAI Agents SDK.
+//! The sessions of the `openai-agents` SDK.
 
 use std::sync::Arc;
 

@@ -110,3 +110,73 @@ fn source_file(file: &EntryFile, bytes: Range<u64>, extension: &str) -> SourceFi
         stored: Some(Box::new(StoredFile::new(Arc::clone(&file.content), bytes))),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+    use chatalog_domain::Timestamp;
+    use chatalog_domain::sdk::claude::TranscriptKey;
+    use chatalog_ports::Content;
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::lines;
+
+    #[derive(Debug)]
+    struct Counted(Vec<u8>, Arc<AtomicU64>);
+
+    #[async_trait]
+    impl Content for Counted {
+        async fn read(&self, bytes: Range<u64>) -> Result<Vec<u8>, Problem> {
+            self.1.fetch_add(bytes.end - bytes.start, Relaxed);
+            self.0.read(bytes).await
+        }
+    }
+
+    fn file(turns: usize, fetched: &Arc<AtomicU64>) -> EntryFile {
+        let record = |at: usize| {
+            let kind = ["user", "assistant"][at % 2];
+            json!({
+                "type": kind, "uuid": at.to_string(), "parentUuid": at.checked_sub(1).map(|it| it.to_string()),
+                "timestamp": format!("2026-01-01T10:{at:02}:00Z"), "message": {"content": "word ".repeat(1000)},
+            })
+        };
+        let text = lines(&(0..2 * turns).map(record).collect::<Vec<_>>());
+        EntryFile {
+            key: TranscriptKey {
+                project_key: "shop".into(),
+                session_id: "s".parse().unwrap(),
+                subpath: None,
+            },
+            size: text.len() as u64,
+            modified: Timestamp::default(),
+            metadata: None,
+            content: Arc::new(Counted(text.into_bytes(), Arc::clone(fetched))),
+        }
+    }
+
+    #[test]
+    fn only_the_end_of_a_transcript_that_has_grown_is_fetched() {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .build()
+            .unwrap();
+        let (folder, fetched) = (tempfile::tempdir().unwrap(), Arc::default());
+        let entries = ClaudeEntries {
+            spill_folder: folder.path().to_owned(),
+        };
+        let first = runtime
+            .block_on(entries.reader(vec![file(29, &fetched)], "").read())
+            .unwrap();
+        let grown = entries.reader(vec![file(30, &fetched)], &first.reader_state);
+        let whole_bytes = fetched.swap(0, Relaxed);
+        let tail = runtime.block_on(grown.read_tail()).unwrap();
+        assert!(fetched.load(Relaxed) < whole_bytes / 4);
+
+        let whole = runtime.block_on(grown.read()).unwrap();
+        assert_eq!(
+            tail.transcript.history.turns,
+            whole.transcript.history.turns[28..]
+        );
+    }
+}

@@ -1,4 +1,4 @@
-//! The items of an OpenAI Agents SDK session.
+//! The items of a session of the `openai-agents` SDK.
 //!
 //! The log only grows. Replaying it gives the context, which is what the SDK gets back, and the
 //! history, which becomes the turns. A pop takes an item from both, and a clear empties only the context.
