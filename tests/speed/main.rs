@@ -6,6 +6,7 @@ mod heavy;
 mod home;
 mod library;
 mod measure;
+mod python;
 mod serving;
 
 use std::env;
@@ -21,7 +22,7 @@ fn main() -> Result {
         .filter(|it| !it.starts_with('-'))
         .collect();
     // Those that measure memory come first, since a child's peak starts at its parent's.
-    let parts: [(&str, Part); 8] = [
+    let parts: [(&str, Part); 9] = [
         ("heavy", heavy::run),
         ("serving", serving::run),
         ("growth", commands::growth),
@@ -29,6 +30,7 @@ fn main() -> Result {
         ("rows", commands::all_rows),
         ("peer", commands::beside_the_peer),
         ("library", library::run),
+        ("python", python::run),
         ("pages", commands::pages),
     ];
     if let Some(unknown) = chosen

@@ -26,3 +26,4 @@ mod spill;
 mod testing;
 
 pub use folders::AgentFolders;
+pub use providers::claude::entries::ClaudeEntries;

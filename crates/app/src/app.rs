@@ -15,6 +15,7 @@ use crate::listing::Listing;
 use crate::live::{Continuation, Queue, Recorder, Subscriptions};
 use crate::maintenance::{Reconciler, Recovery, Schedule};
 use crate::merge::Merging;
+use crate::sdk::{ClaudeStore, OpenaiStore};
 use crate::search::Search;
 use crate::sessions::Sessions;
 use crate::store::Store;
@@ -33,6 +34,8 @@ pub struct App {
     pub recovery: Recovery,
     pub importer: Arc<Importer>,
     pub merging: Merging,
+    pub claude: ClaudeStore,
+    pub openai: OpenaiStore,
     pub handles: Arc<Handles>,
     pub legacy: Legacy,
     tools: Arc<ToolServices>,
@@ -81,6 +84,15 @@ impl App {
         );
         let importer = Arc::new(importer.with_hook(vscode.clone().map(|it| it as _)));
 
+        let claude = ClaudeStore::new(
+            ports,
+            observed.store.clone(),
+            observed.listing.clone(),
+            observed.deletion.clone(),
+            observed.sessions.clone(),
+            importer.clone(),
+        );
+        let openai = OpenaiStore::new(ports, observed.store.clone(), observed.sessions.clone());
         let store = observed.store.clone();
         let chats = observed.chats.clone();
         let continuation = Arc::new(Continuation::new(ports, store, chats));
@@ -103,6 +115,8 @@ impl App {
             recovery,
             merging,
             importer,
+            claude,
+            openai,
             handles,
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! Each folder is a service that holds only the ports and the lower services that it uses. From the
 //! bottom up: `store`, `listing`, `search`, `usage`, `deletion`, `sessions`, `chats`, `maintenance`, `import`,
-//! `merge`, `live`, `handles`, `tools`, `vscode`. [`App`] wires them together.
+//! `merge`, `sdk`, `live`, `handles`, `tools`, `vscode`. [`App`] wires them together.
 //!
 //! A few large functions return a `BoxFuture`. An `async fn` is compiled again in every crate that
 //! awaits it, and makes the future of each caller larger.
@@ -21,6 +21,7 @@ mod maintenance;
 mod merge;
 mod outcome;
 mod problem;
+mod sdk;
 mod search;
 mod sessions;
 mod store;
@@ -54,6 +55,7 @@ pub use maintenance::{
 pub use merge::{MergeOptions, MergeReport, Merging};
 pub use outcome::{DeleteOutcome, Saved, WriteOutcome};
 pub use problem::DataProblem;
+pub use sdk::{ClaudeStore, OpenaiStore, StoredSession};
 pub use search::{Search, SearchHit, SearchResults};
 pub use sessions::{NewSession, SessionUpdate};
 pub use tools::{Refusal, ToolError, ToolErrorKind, Tools, Writes};

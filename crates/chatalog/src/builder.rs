@@ -205,6 +205,12 @@ impl Builder {
         ports.clock = self.clock;
         ports.approval = self.approval;
         ports.repositories = Some(Arc::new(crate::git::Git));
+        #[cfg(feature = "transcripts")]
+        {
+            let spill_folder = self.directory.clone();
+            let reader = chatalog_adapters_transcripts::ClaudeEntries { spill_folder };
+            ports.entry_reader = Some(Arc::new(reader));
+        }
         #[cfg(feature = "acp")]
         self.agents.wire(&mut ports);
         #[cfg(feature = "legacy")]

@@ -15,6 +15,7 @@ mod metadata;
 mod payload;
 pub mod provider;
 pub mod reading;
+pub mod sdk;
 pub mod search;
 pub mod secrets;
 mod session;

@@ -23,6 +23,7 @@ pub use agents::runtime::{
     Agent, AgentError, AgentErrorKind, AgentOutput, AgentRuntime, HostAgents, Launch, Opening,
     Workers,
 };
+pub use sources::entries::{EntryFile, EntryReader};
 pub use sources::legacy;
 pub use sources::originals::{Content, Destination, Growth, Original, Reviver};
 pub use sources::transcripts::{
@@ -61,6 +62,7 @@ pub use system::{Clock, Ids, Repositories, Task, Tasks, has_memory_for};
 pub struct Ports {
     pub storage: Storage,
     pub sources: Vec<Arc<dyn TranscriptSource>>,
+    pub entry_reader: Option<Arc<dyn EntryReader>>,
     pub clock: Arc<dyn Clock>,
     pub ids: Arc<dyn Ids>,
     pub tasks: Arc<dyn Tasks>,
@@ -86,6 +88,7 @@ impl Ports {
         Self {
             storage,
             sources: Vec::new(),
+            entry_reader: None,
             machine: None,
             clock: system.clone(),
             ids: system.clone(),

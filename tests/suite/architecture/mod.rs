@@ -95,7 +95,7 @@ const TECHNOLOGY: [(&str, &[&str]); 11] = [
 ];
 
 /// The modules of `app`, from the bottom up.
-const SERVICES: [&str; 20] = [
+const SERVICES: [&str; 21] = [
     "error",
     "outcome",
     "problem",
@@ -110,6 +110,7 @@ const SERVICES: [&str; 20] = [
     "maintenance",
     "import",
     "merge",
+    "sdk",
     "live",
     "handles",
     "tools",

@@ -3,6 +3,7 @@
 mod access;
 mod following;
 mod peer;
+mod sdk_stores;
 mod sessions;
 mod turns;
 

@@ -9,7 +9,6 @@ pub(crate) mod reader_state;
 mod subagents;
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::hash::Hash;
 use std::io::{self, Read, Seek, SeekFrom};
 
@@ -334,12 +333,12 @@ impl LogSnapshot {
         if file.is_compressed() || file.is_document() {
             return Err(io::ErrorKind::NotSeekable.into());
         }
-        let mut input = File::open(&file.path)?;
+        let mut input = file.open()?;
         let mut samples = Vec::new();
         let length = SAMPLE_BYTES.min(end.offset);
         for start in [0, end.offset - length] {
             input.seek(SeekFrom::Start(start))?;
-            (&input).take(length).read_to_end(&mut samples)?;
+            (&mut input).take(length).read_to_end(&mut samples)?;
         }
         Ok(Self {
             file: digest(file),

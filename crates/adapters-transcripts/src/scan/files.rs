@@ -1,22 +1,40 @@
 //! Finding files, and detecting changes without opening them.
 
 use std::fs::{self, DirEntry, File, FileType};
+use std::hash::{Hash, Hasher};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use chatalog_domain::{Timestamp, limits};
 
+use super::stored::{ReadSeek, StoredFile};
 use crate::problems::ReadProblems;
 
 /// The path, size and modification time of a regular file at discovery.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone)]
 pub(crate) struct SourceFile {
     pub(crate) path: PathBuf,
     pub(crate) size: u64,
     /// Since the Unix epoch.
     pub(crate) modified: Duration,
+    /// The bytes of a file that is not on disk.
+    pub(crate) stored: Option<Box<StoredFile>>,
 }
+
+impl Hash for SourceFile {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.path, self.size, self.modified).hash(state);
+    }
+}
+
+impl PartialEq for SourceFile {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.path, self.size, self.modified) == (&other.path, other.size, other.modified)
+    }
+}
+
+impl Eq for SourceFile {}
 
 /// One entry of a folder. Links are followed.
 pub(crate) struct Entry {
@@ -113,7 +131,15 @@ impl SourceFile {
             path,
             size: metadata.len(),
             modified: modified.duration_since(UNIX_EPOCH).unwrap_or_default(),
+            stored: None,
         }
+    }
+
+    pub(crate) fn open(&self) -> io::Result<Box<dyn ReadSeek>> {
+        Ok(match &self.stored {
+            Some(stored) => stored.clone(),
+            None => Box::new(File::open(&self.path)?),
+        })
     }
 
     pub(crate) fn modified_at(&self) -> Timestamp {
@@ -147,7 +173,7 @@ impl SourceFile {
             return None;
         }
         let mut bytes = Vec::new();
-        let file = File::open(&self.path);
+        let file = self.open();
         let read = file.and_then(|file| file.take(self.size).read_to_end(&mut bytes));
         ok_or_report(read, &self.path, problems)?;
         let text = String::from_utf8_lossy(&bytes);

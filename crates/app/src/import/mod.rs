@@ -4,6 +4,7 @@
 //! changes nothing. An import can therefore die at any point, and the next one carries on.
 
 mod batch;
+mod entries;
 mod hook;
 mod missing;
 mod new_session;

@@ -9,6 +9,7 @@ use chatalog_domain::{SessionRecord, StorageId, Totals};
 use super::{entry, generation, now, receipt};
 pub use crate::agents::approval::MockApproval;
 pub use crate::agents::runtime::{MockAgent, MockAgentRuntime, MockWorkers};
+pub use crate::sources::entries::MockEntryReader;
 pub use crate::sources::transcripts::{MockTranscriptReader, MockTranscriptSource};
 pub use crate::storage::catalog::MockCatalog;
 pub use crate::storage::change_log::MockChangeLog;
@@ -170,6 +171,7 @@ impl Mocks {
             utc_offset: |_| 0,
             prices: Ok([].into()),
             sources: self.sources.into_iter().map(share).collect(),
+            entry_reader: None,
             clock: Arc::new(clock),
             ids: Arc::new(ids),
             tasks: Arc::new(self.tasks),

@@ -1,11 +1,11 @@
 //! Splitting a file into lines, without buffering a line that is over the limit.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use serde::{Deserialize, Serialize};
 
 use crate::scan::files::SourceFile;
+use crate::scan::stored::ReadSeek;
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// Once a line exceeds the limit divided by this number, its length is measured before the rest is
@@ -28,8 +28,8 @@ pub(super) struct Input {
 }
 
 enum Bytes {
-    Plain(BufReader<File>),
-    Compressed(BufReader<zstd::Decoder<'static, BufReader<File>>>),
+    Plain(BufReader<Box<dyn ReadSeek>>),
+    Compressed(BufReader<zstd::Decoder<'static, BufReader<Box<dyn ReadSeek>>>>),
 }
 
 pub(super) enum Line<'a> {
@@ -41,7 +41,7 @@ pub(super) enum Line<'a> {
 impl Input {
     /// A compressed file can only be read from its start.
     pub(super) fn open(source: &SourceFile, from: LineStart, limit: usize) -> io::Result<Self> {
-        let mut file = File::open(&source.path)?;
+        let mut file = source.open()?;
         if from.offset > 0 {
             file.seek(SeekFrom::Start(from.offset))?;
         }
