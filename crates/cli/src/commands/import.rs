@@ -198,6 +198,8 @@ pub(super) fn print_searched_folders(
     console: &mut Console<'_>,
 ) -> io::Result<()> {
     console.explain("No sessions found. Looked in:")?;
+    let names = report.searched.iter().map(|it| it.provider.name().len());
+    let width = names.max().unwrap_or(0);
     for folder in &report.searched {
         let name = folder.provider.name();
         let path = folder.path.display();
@@ -206,7 +208,7 @@ pub(super) fn print_searched_folders(
         } else {
             " (does not exist)"
         };
-        console.explain(&format!("  {name:<8} {path}{missing}"))?;
+        console.explain(&format!("  {name:<width$} {path}{missing}"))?;
     }
     console.explain("To look under another home, give --home DIR.")
 }

@@ -70,7 +70,11 @@ impl Messages {
     }
 
     fn user_blocks(&mut self, content: Json<'_>) -> Verdict {
-        let mut texts = Vec::from_iter(content.str());
+        let mut texts: Vec<_> = content
+            .items()
+            .chain([content])
+            .filter_map(Json::str)
+            .collect();
         let (mut attachments, mut has_unknown) = (Vec::new(), false);
         for block in content.objects() {
             if let Some(text) = block.get("text").str() {
@@ -110,7 +114,11 @@ impl Messages {
 
     fn reply_blocks(&mut self, content: Json<'_>) -> Verdict {
         let (mut verdict, mut goes_on) = (Verdict::Used, false);
-        self.text(&content.str().unwrap_or_default());
+        content
+            .items()
+            .chain([content])
+            .filter_map(Json::str)
+            .for_each(|it| self.text(&it));
         for block in content.objects() {
             let kind = block.str("type");
             goes_on |= kind.starts_with("tool") && !FINAL_TOOLS.contains(&&*block.str("name"));

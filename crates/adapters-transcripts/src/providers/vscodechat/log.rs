@@ -61,10 +61,19 @@ pub(super) fn replay(
 }
 
 impl Replay<'_> {
+    /// Keeps the requests so far, before a change replaces them all.
+    fn remove_requests(&mut self) {
+        if let Some(mut requests) = self.state.members(self.spill).remove("requests") {
+            self.removed
+                .extend(requests.items(self.spill).drain(..).enumerate());
+        }
+    }
+
     fn apply(&mut self, change: &Object<'_>) -> Verdict {
         let (spill, value) = (self.spill, change.get("v"));
         let kind = match change.integer::<u8>("kind") {
             Some(0) => {
+                self.remove_requests();
                 self.state = Node::new(value, spill);
                 let is_session = value.object().has("requests");
                 return if is_session {
@@ -88,7 +97,12 @@ impl Replay<'_> {
         if top == "inputState" {
             return Verdict::LeftOut(Rule::Status);
         }
-        let Some(target) = self.state.at(&path, spill) else {
+        if top == "requests" && path.len() == 1 && kind != 2 {
+            self.remove_requests();
+        }
+        let target = self.state.at(&path, spill);
+        let Some(target) = target.and_then(|it| if kind == 2 { it.unless('{') } else { Some(it) })
+        else {
             return NO_TARGET;
         };
         if kind == 2 {
@@ -144,16 +158,26 @@ impl Node {
         let start = (path.len() <= MAX_PATH).then_some(self)?;
         path.iter().try_fold(start, |node, key| {
             if let Some(name) = key.str() {
-                let member = node.members(spill).entry(name.into_owned());
+                let member = node.unless('[')?.members(spill).entry(name.into_owned());
                 return Some(member.or_insert_with(Self::empty));
             }
             let index: usize = key.raw().parse().ok()?;
-            let items = node.items(spill);
+            let items = node.unless('{')?.items(spill);
             if index == items.len() {
                 items.push(Self::empty());
             }
             items.get_mut(index)
         })
+    }
+
+    /// `None` for a container with this opening bracket, whose content a change that expects the other kind would lose.
+    fn unless(&mut self, bracket: char) -> Option<&mut Self> {
+        let is_refused = match self {
+            Self::Raw(text) => text.get().starts_with(bracket),
+            Self::Object(members) => bracket == '{' && !members.is_empty(),
+            Self::Array(_) => bracket == '[',
+        };
+        (!is_refused).then_some(self)
     }
 
     /// Any value but an object becomes an empty object.

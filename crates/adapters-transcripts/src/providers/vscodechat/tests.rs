@@ -174,6 +174,28 @@ fn a_log_is_replayed_and_keeps_the_requests_that_it_removed() {
 }
 
 #[test]
+fn no_damaged_change_wipes_the_requests() {
+    for (change, problems) in [
+        (
+            json!({"kind": 1, "k": ["requests", "first", "modelState"], "v": 1}),
+            1,
+        ),
+        (json!({"kind": 1, "k": ["requests", 0, 0], "v": 1}), 1),
+        (json!({"kind": 2, "k": ["requests", 0], "v": [1]}), 1),
+        (json!({"kind": 1, "k": ["requests"], "v": []}), 0),
+        (json!({"kind": 0, "v": document(&[])}), 0),
+    ] {
+        let home = Home::new();
+        let start = json!({"kind": 0, "v": document(&[exchange(1, "A", "a")])});
+        home.write_records(&format!("{SESSION}.jsonl"), &[start, change]);
+        let read = &read_all(&format(&home))["s"];
+        let history = &read.transcript.history;
+        assert_eq!([outline(history), rewound(history)].concat(), ["A > a"]);
+        assert_eq!(read.problems.len(), problems);
+    }
+}
+
+#[test]
 fn copies_are_one_session_that_follows_the_latest_request() {
     let home = home_with(&[exchange(1, "A", "a"), exchange(3, "C", "c")]);
     let stale = document(&[exchange(1, "A", "a"), exchange(2, "B", "b")]);
