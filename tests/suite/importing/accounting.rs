@@ -15,9 +15,9 @@ use crate::sandbox::{Sandbox, files, fixtures};
 const SPEECH: [&str; 4] = ["content", "message", "prompt", "text"];
 /// What tools are given and return is nobody's speech.
 #[rustfmt::skip]
-const TOOL_DATA: [&str; 14] = [
+const TOOL_DATA: [&str; 15] = [
     "args", "arguments", "changes", "display", "functionResponse", "input", "output", "result", "return_value",
-    "state", "toolCallResult", "toolCalls", "toolRequests", "toolUseResult",
+    "state", "toolCallResult", "toolCallResults", "toolCalls", "toolRequests", "toolUseResult",
 ];
 /// The members by which a result names its call.
 const CALL_IDS: [&str; 2] = ["tool_call_id", "tool_use_id"];

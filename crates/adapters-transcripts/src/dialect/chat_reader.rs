@@ -23,6 +23,8 @@ pub(crate) struct ChatReader {
     pub(crate) is_copy: bool,
     /// The positions to which the agent's undo command returns, oldest first.
     pub(crate) undo_points: Vec<TurnRef>,
+    /// The id of the latest call.
+    pub(crate) last_call: String,
     /// The call that started each subagent.
     pub(super) spawns: HashMap<String, String>,
     /// The subagents whose records are among this chat's, by the calls that started them.

@@ -81,6 +81,7 @@ impl ChatReader {
             .find_map(|it| function.get(it).text_or_json());
         let id = call.first_text(&["toolCallId", "id"]).unwrap_or_default();
         self.chat.tool_call(&id, &function.str("name"), input);
+        self.last_call = id;
     }
 
     /// Passes over a part that is not understood. If it has words, its record is reported.

@@ -188,15 +188,17 @@ impl<'a> Object<'a> {
 
     /// A time in RFC 3339, or in seconds or milliseconds since the Unix epoch.
     pub(crate) fn time(&self, key: &str) -> Option<Timestamp> {
-        /// As milliseconds this is in 1973, and as seconds in the year 5138.
-        const MIN_MILLIS: i64 = 100_000_000_000;
         let written = self.get(key).str().and_then(|text| text.parse().ok());
-        written.or_else(|| {
-            let number = self.integer(key).filter(|number: &i64| *number > 0)?;
-            let unit = if number < MIN_MILLIS { 1000 } else { 1 };
-            Some(Timestamp::from_millis(number * unit))
-        })
+        written.or_else(|| epoch_time(self.integer(key)?))
     }
+}
+
+/// A time in seconds or milliseconds since the Unix epoch.
+pub(crate) fn epoch_time(number: i64) -> Option<Timestamp> {
+    /// As milliseconds this is in 1973, and as seconds in the year 5138.
+    const MIN_MILLIS: i64 = 100_000_000_000;
+    let unit = if number < MIN_MILLIS { 1000 } else { 1 };
+    (number > 0).then(|| Timestamp::from_millis(number * unit))
 }
 
 /// Whether the JSON string `quoted` equals `name` once its escapes are decoded.

@@ -36,6 +36,15 @@ impl ChatBuilder {
         }
     }
 
+    /// Adds to the input of a running call, which its agent has written in pieces.
+    pub(crate) fn extend_input(&mut self, id: &str, more: &str) {
+        if let Some(call) = self.call(id).filter(|it| it.is_running()) {
+            let input = call.tool_input.take().unwrap_or_default() + more;
+            *call = running_call(ToolCallId::new(id), &call.tool_name, Some(input));
+            self.received += 1;
+        }
+    }
+
     /// Completes a call in any turn. If the call already has a result, a failure and the longer
     /// output are kept.
     pub(crate) fn tool_result(&mut self, id: &str, content: Vec<ToolContent>, success: bool) {

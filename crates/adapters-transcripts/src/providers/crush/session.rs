@@ -13,6 +13,7 @@ use crate::dialect::ChatReader;
 use crate::digest::digest;
 use crate::format::{Parsed, SourceFiles};
 use crate::incremental::IncrementalRead;
+use crate::json::epoch_time;
 use crate::originals::Originals;
 use crate::parse::document::Document;
 use crate::problems::verdict::Rule;
@@ -220,12 +221,6 @@ fn count(row: &Row<'_>, column: &str) -> u64 {
         .unwrap_or(0)
 }
 
-/// The times are in seconds, although the schema's comments say milliseconds.
 fn time(row: &Row<'_>, column: &str) -> Option<Timestamp> {
-    let millis = row
-        .get::<_, i64>(column)
-        .ok()
-        .filter(|it| *it > 0)?
-        .checked_mul(1000)?;
-    Some(Timestamp::from_millis(millis))
+    epoch_time(row.get(column).ok()?)
 }

@@ -6,7 +6,7 @@ mod tests;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chatalog_domain::{ErrorInfo, Timestamp, TurnState};
+use chatalog_domain::{ErrorInfo, Message, Timestamp, TurnState};
 use chatalog_ports::SourceRecord;
 
 use crate::build::{ToolVocabulary, compaction_notice, without_context};
@@ -22,6 +22,9 @@ use serde::{Deserialize, Serialize};
 
 /// What Droid writes in the person's name when a turn is stopped.
 const INTERRUPTIONS: [&str; 2] = ["Request cancelled by user", "Request interrupted by user"];
+
+/// The first line of a notice about a failed or refused request has one of these.
+const FAILURE_WORDS: [&str; 2] = ["error", "subscri"];
 
 const PLACEHOLDER_TITLE: &str = "New Session";
 
@@ -134,6 +137,7 @@ impl Dialect for Events {
             "agent_turn_outcome" if out.chat.turn_count() > 0 => match &*event.str("reason") {
                 "completed" | "spec_handoff" => out.chat.end(TurnState::Complete),
                 "cancelled" | "permission_rejected" | "process_exit" => out.chat.cancel(),
+                _ if out.chat.state() == Some(TurnState::Error) => {}
                 reason => out
                     .chat
                     .fail(ErrorInfo::new(reason, reason.replace('_', " "))),
@@ -165,36 +169,62 @@ impl Events {
         out: &mut ChatReader,
     ) -> Verdict {
         let content = message.get("content");
-        match (&*message.str("role"), &*message.str("visibility")) {
-            ("assistant", _) => {
+        let is_hidden =
+            message.bool("isUserVisible") == Some(false) || message.flag("hiddenFromUserViews");
+        match &*message.str("role") {
+            "assistant" => {
                 self.model = message.text("modelId").or(self.model.take());
                 if !out.reply(content) {
                     out.end_running(TurnState::Complete);
                 }
+                Verdict::Unused
             }
-            ("user" | "system", "user_only") => {
-                let notice = out.whole_message(content).text;
-                out.chat.notice(notice);
-            }
-            ("user", "llm_only") | ("system", _) => {
-                let text = out.whole_message(content).text;
-                return out.inject(id, text);
-            }
-            ("user" | "tool", _) if content.is_null() => return Verdict::NO_CONTENT,
-            ("user" | "tool", _) => {
+            "user" | "tool" | "system" if content.is_null() => Verdict::NO_CONTENT,
+            role @ ("user" | "tool" | "system") => {
                 let received = out.chat.received();
-                let typed = out.message(content, |it| {
+                let words = out.message(content, |it| {
                     without_context(it, &["system-reminder", "system-notification"]).into()
                 });
-                if INTERRUPTIONS.contains(&typed.text.trim()) {
-                    out.chat.cancel();
-                } else {
-                    out.prompt(id, typed, false);
+                match &*message.str("visibility") {
+                    _ if INTERRUPTIONS.contains(&words.text.trim()) => out.chat.cancel(),
+                    "llm_only" => {}
+                    "" if is_hidden || role == "system" => {}
+                    "" => match shell_command(&words.text) {
+                        Some(output) => out.chat.command_output(&output),
+                        None => out.prompt(id, words, false),
+                    },
+                    _ => notice(id, words.text, out),
                 }
-                return out.chat.verdict_since(received).or_left_out(Rule::Injected);
+                out.chat.verdict_since(received).or_left_out(Rule::Injected)
             }
-            _ => return Verdict::Unknown,
+            _ => Verdict::Unknown,
         }
-        Verdict::Unused
     }
+}
+
+/// Adds what Droid showed to the person. Versions without outcomes have no other trace of a failure.
+fn notice(id: Option<String>, text: String, out: &mut ChatReader) {
+    let skill = text
+        .strip_prefix("Skill \"")
+        .and_then(|it| it.split_once("\" activated"));
+    let first_line = text.lines().next().unwrap_or_default().to_lowercase();
+    if let Some((name, rest)) = skill {
+        let command = format!("/{name} {}", rest.trim_start_matches([':', ' ']));
+        out.chat.offer_prompt(id, Message::user(command.trim_end()));
+    } else if out.chat.is_running() && FAILURE_WORDS.iter().any(|it| first_line.contains(it)) {
+        out.chat.fail(ErrorInfo::new("error", text));
+    } else {
+        out.chat.notice(text);
+    }
+}
+
+/// A command that the person ran is submitted as JSON, with its output.
+fn shell_command(text: &str) -> Option<String> {
+    let result = Object::parse(text).filter(|it| it.str("type") == "bash_result")?;
+    Some(format!(
+        "! {}\n\n{}{}",
+        result.str("command"),
+        result.str("stdout"),
+        result.str("stderr")
+    ))
 }

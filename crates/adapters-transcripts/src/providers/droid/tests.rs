@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Droid;
 use crate::format::Format;
-use crate::testing::{Home, fact, outline, read_one, subagents, tokens};
+use crate::testing::{Home, fact, outline, read_one, subagents, tokens, with};
 
 fn message(id: &str, role: &str, block: &Value) -> Value {
     json!({"type": "message", "id": id, "message": {"role": role, "content": [block]}})
@@ -54,4 +54,42 @@ fn a_subagent_is_a_session_that_names_its_caller() {
         ["subagent/t (Scout) from default c: Agent: Look > Seen"]
     );
     assert_eq!(fact(&read, "title"), None);
+}
+
+#[test]
+fn what_droid_writes_in_the_persons_name_is_no_prompt() {
+    let home = Home::new();
+    let by_droid = |text, more| json!({"type": "message", "message": with(json!({"role": "user", "content": text}), more)});
+    let seen_by = |text, visibility| by_droid(text, json!({"visibility": visibility}));
+    home.write_records(
+        "s.jsonl",
+        &[
+            seen_by("Skill \"init\" activated", "user_only"),
+            seen_by("The tools listed below", "llm_only"),
+            said(
+                "a",
+                "user",
+                "<system-notification>The skill</system-notification>",
+            ),
+            said("b", "assistant", "Ha"),
+            seen_by("Request interrupted by user", "llm_only"),
+            by_droid("Go on with the mission", json!({"isUserVisible": false})),
+            said(
+                "c",
+                "user",
+                r#"{"type":"bash_result","command":"ls","stdout":"a.txt"}"#,
+            ),
+            said("d", "user", "Again"),
+            seen_by("Error: 403", "both"),
+            json!({"type": "agent_turn_outcome", "reason": "error"}),
+        ],
+    );
+    let expected = [
+        "/init > Ha | (! ls: a.txt) [Cancelled]",
+        "Again > !Error: 403 [Error]",
+    ];
+    assert_eq!(
+        outline(&read_one(&Droid::at(home.root())).history),
+        expected
+    );
 }

@@ -32,6 +32,9 @@ pub(super) fn message(message: &Object<'_>, out: &mut ChatReader) -> Verdict {
         }
         "ContentPart" => _ = out.reply(message.get("payload")),
         "ToolCall" => out.call(&payload),
+        "ToolCallPart" => out
+            .chat
+            .extend_input(&out.last_call, &payload.str("arguments_part")),
         "ToolResult" => {
             let value = payload.object("return_value");
             let output = ["output", "message"]

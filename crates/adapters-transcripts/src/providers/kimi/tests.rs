@@ -108,3 +108,29 @@ fn a_subagent_of_the_python_program_is_read_once_with_or_without_a_file() {
     ];
     assert_eq!(subagents(&read_one(&Kimi::at(home.root()))), expected);
 }
+
+#[test]
+fn arguments_in_pieces_go_to_the_latest_call() {
+    let home = Home::new();
+    let call = |id, start| {
+        python(
+            "ToolCall",
+            &json!({"id": id, "function": {"name": "Shell", "arguments": start}}),
+        )
+    };
+    home.write_records(
+        "sessions/p/s/wire.jsonl",
+        &[
+            call("a", "{}"),
+            call("b", r#"{"command": "ls -"#),
+            python("ToolResult", &json!({"tool_call_id": "a"})),
+            python("ToolCallPart", &json!({"arguments_part": r#"la"}"#})),
+        ],
+    );
+    let history = read_one(&Kimi::at(home.root())).history;
+    let call = history.turns[0].tool_calls().last().unwrap();
+    assert_eq!(
+        (call.tool_input.as_deref(), &*call.invocation_message),
+        (Some(r#"{"command": "ls -la"}"#), "ls -la")
+    );
+}

@@ -7,10 +7,10 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chatalog_domain::{ErrorInfo, Timestamp, TurnState};
+use chatalog_domain::{ErrorInfo, Timestamp, TitleSource, TurnState};
 use chatalog_ports::SourceRecord;
 
-use crate::build::{compaction_notice, tool_output};
+use crate::build::{compaction_notice, file_attachment, tool_output};
 use crate::dialect::{ChatFiles, ChatReader, Dialect, Header, SessionFiles, Sessions};
 use crate::format::Format;
 use crate::json::Object;
@@ -122,7 +122,7 @@ impl Dialect for Entries {
                 Verdict::LeftOut(Rule::Status)
             }
             "session_info" => {
-                out.title(entry.text("name"), true);
+                out.facts.title = entry.text("name").map(|it| (it, TitleSource::User));
                 Verdict::LeftOut(Rule::Status)
             }
             "context_edit"
@@ -152,7 +152,13 @@ impl Entries {
         let follows_result = std::mem::replace(&mut self.follows_result, role == "toolResult");
         match &*role {
             "user" => {
-                let typed = out.message(content, without_skill);
+                let mut files = Vec::new();
+                let mut typed = out.message(content, |text| {
+                    without_skill(without_files(text, &mut files))
+                });
+                typed
+                    .attachments
+                    .extend(files.into_iter().map(file_attachment));
                 out.prompt(id, typed, follows_result);
             }
             "assistant" => {
@@ -206,6 +212,19 @@ fn add_usage(holder: &Object<'_>, out: &mut ChatReader) {
         tokens.with_hour_cache(usage.count("cacheWrite1h")),
         holder.text("model"),
     );
+}
+
+/// Pi puts the content of each file that its command line names before the prompt.
+fn without_files<'a>(mut text: &'a str, files: &mut Vec<String>) -> &'a str {
+    while let Some((path, rest)) = text
+        .strip_prefix("<file name=\"")
+        .and_then(|it| it.split_once("\">"))
+        && let Some((_, rest)) = rest.split_once("</file>\n")
+    {
+        files.push(path.to_owned());
+        text = rest;
+    }
+    text
 }
 
 /// Pi replaces the command `/skill:<name>` with the skill's text.

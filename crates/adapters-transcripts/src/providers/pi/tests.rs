@@ -67,7 +67,9 @@ fn a_plain_list_has_skills_commands_edits_and_text_of_extensions() {
         user("<skill name=\"tax\" location=\"/x\">\nRules\n</skill>\n\nfor mugs"),
         json!({"message": {"role": "assistant", "content": [call], "stopReason": "toolUse"}}),
         json!({"message": {"role": "toolResult", "toolCallId": "c", "content": "Edited"}}),
-        user("And plates"),
+        user("<file name=\"/a/x.md\">\nBody\n</file>\nAnd plates"),
+        json!({"type": "session_info", "name": "Named"}),
+        json!({"type": "session_info", "name": ""}),
         reply("Done", "stop"),
         json!({"message": {"role": "bashExecution", "command": "ls", "output": "a.js"}}),
         json!({"type": "compaction", "summary": "Tax"}),
@@ -83,6 +85,11 @@ fn a_plain_list_has_skills_commands_edits_and_text_of_extensions() {
         "And plates > Done | (! ls: a.js) | (Conversation compacted: Tax)",
     ];
     assert_eq!(outline(&read.transcript.history), expected);
+    assert_eq!(
+        read.transcript.history.turns[1].message.attachments.len(),
+        1
+    );
+    assert_eq!(fact(&read.transcript, "title"), None);
     assert_eq!(
         fact(&read.transcript, "changes"),
         Some(r#"{"files":1,"additions":2,"deletions":1}"#)

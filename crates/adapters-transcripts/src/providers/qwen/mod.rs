@@ -276,15 +276,15 @@ fn system(record: &Object<'_>, out: &mut ChatReader) -> Verdict {
                 && event.str("prompt_id").contains(MAIN_REQUEST)
                 && out.chat.is_running()
             {
-                let kind = event
-                    .text("error_type")
-                    .unwrap_or_else(|| "error".to_owned());
-                out.chat.fail(ErrorInfo::new(
-                    kind,
-                    event
-                        .first_text(&["error_message", "error"])
-                        .unwrap_or_default(),
-                ));
+                match &*event.str("error_type") {
+                    "APIUserAbortError" | "AbortError" => out.chat.cancel(),
+                    kind => out.chat.fail(ErrorInfo::new(
+                        if kind.is_empty() { "error" } else { kind },
+                        event
+                            .first_text(&["error_message", "error"])
+                            .unwrap_or_default(),
+                    )),
+                }
             }
         }
         _ => {}

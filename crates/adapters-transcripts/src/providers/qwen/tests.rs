@@ -72,3 +72,20 @@ fn a_subagent_outlives_its_parent() {
         ["subagent/x (Scout): Agent: Task > Done"]
     );
 }
+
+#[test]
+fn an_aborted_request_is_no_failure() {
+    let home = Home::new();
+    let event = json!({"event.name": "qwen-code.api_error", "prompt_id": "s########0", "error_type": "APIUserAbortError"});
+    home.write_records(
+        "p/chats/s.jsonl",
+        &[
+            said("a", "user", "One"),
+            system("ui_telemetry", &json!({"uiEvent": event})),
+        ],
+    );
+    assert_eq!(
+        outline(&read_one(&Qwen::at(home.root())).history),
+        ["One >  [Cancelled]"]
+    );
+}

@@ -1,4 +1,4 @@
-//! The messages of Vibe 2.
+//! The messages of Vibe 1 and 2.
 
 use chatalog_domain::TurnState;
 

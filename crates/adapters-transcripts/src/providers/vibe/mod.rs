@@ -1,4 +1,5 @@
-//! Mistral's Vibe: `unified/<id>/` since version 3, and `session_<time>_<start of id>/` before.
+//! Mistral's Vibe: `unified/<id>/` since version 3, `session_<time>_<start of id>/` in version 2, and one JSON
+//! document of that name in version 1.
 
 mod entries;
 mod legacy;
@@ -57,13 +58,15 @@ impl Format for Vibe {
         problems: &mut ReadProblems,
     ) -> Vec<(String, Self::Files)> {
         let mut sessions = Sessions::new(known);
-        for folder in files::folders(&self.0, problems) {
-            if folder.name == "unified" {
-                for session in files::folders(&folder.path(), problems) {
+        for entry in files::list(&self.0, problems) {
+            if !entry.is_folder() {
+                self.add_document(&mut sessions, &entry, problems);
+            } else if entry.name == "unified" {
+                for session in files::folders(&entry.path(), problems) {
                     self.add_store(&mut sessions, &session, problems);
                 }
-            } else if !OTHER_FOLDERS.contains(&&*folder.name) {
-                self.add_legacy(&mut sessions, &folder, problems);
+            } else if !OTHER_FOLDERS.contains(&&*entry.name) {
+                self.add_legacy(&mut sessions, &entry, problems);
             }
         }
         sessions.finish()
@@ -108,6 +111,21 @@ impl Vibe {
         }
     }
 
+    fn add_document(&self, sessions: &mut Sessions, entry: &Entry, problems: &mut ReadProblems) {
+        if let Some(stem) = entry
+            .document_stem()
+            .filter(|it| it.starts_with("session_"))
+            && let Some(file) = entry.file(problems)
+        {
+            sessions.add_with_header(
+                ChatFiles::new(stem, &self.0, file.clone(), None),
+                file,
+                problems,
+                header,
+            );
+        }
+    }
+
     fn add_legacy(&self, sessions: &mut Sessions, folder: &Entry, problems: &mut ReadProblems) {
         let Some(chat) = self.chat(folder, legacy::MESSAGES, problems) else {
             return;
@@ -132,13 +150,15 @@ fn header(meta: &SourceFile) -> Result<Option<Header>, Problem> {
         .text("session_id")
         .filter(|_| source.str("backend") == "legacy");
     Ok(Some(Header {
-        id: meta.text("session_id"),
+        id: meta
+            .text("session_id")
+            .or_else(|| meta.object("metadata").text("session_id")),
         parent: None,
         supersedes,
     }))
 }
 
-/// The entries of version 3, which have a `type`, and the messages of version 2.
+/// The entries of version 3, which have a `type`, and the messages of the earlier versions.
 #[derive(Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Records {
     /// The totals of version 3, until the model is known.
@@ -177,7 +197,12 @@ impl Dialect for Records {
         out.facts.branch = meta.text("git_branch");
         out.facts.archived = Some(meta.has("archived_at"));
         out.title(meta.text("title"), meta.str("title_source") == "manual");
-        let (config, stats) = (meta.object("config"), meta.object("stats"));
+        let config = meta.object(if meta.has("config") {
+            "config"
+        } else {
+            "agent_config"
+        });
+        let stats = meta.object("stats");
         let alias = config.text("active_model");
         let configured = config
             .get("models")
@@ -209,6 +234,18 @@ impl Dialect for Records {
         out: &mut ChatReader,
         problems: &mut ReadProblems,
     ) -> Result<(), Problem> {
+        if files.records.is_document() {
+            let document = Document::read(&files.records, problems)?;
+            out.read_items(
+                self,
+                &files.records,
+                &document,
+                document.items(Some("messages"), "role"),
+                problems,
+            );
+            self.details(&document.fields().object("metadata"), out);
+            return Ok(());
+        }
         let snapshot = store::replay(&files.records, problems, |text, entry| {
             out.read(self, text, entry)
         })?;

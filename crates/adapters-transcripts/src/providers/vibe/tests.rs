@@ -114,3 +114,19 @@ fn a_name_in_a_store_leads_to_no_other_folder() {
         (false, 1)
     );
 }
+
+#[test]
+fn version_1_has_one_document() {
+    let home = Home::new();
+    let messages = json!([{"role": "system", "content": "Rules"}, {"role": "user", "content": "One"}, {"role": "assistant", "content": "Yes"}]);
+    let metadata = json!({"session_id": "s", "stats": {"session_prompt_tokens": 7}});
+    home.write(
+        "session_1_s.json",
+        json!({"metadata": metadata, "messages": messages}).to_string(),
+    );
+    let history = &read_all(&Vibe::at(home.root()))["s"].transcript.history;
+    assert_eq!(
+        (outline(history), tokens(history)),
+        (vec!["One > Yes".to_owned()], vec![(7, 0)])
+    );
+}

@@ -66,6 +66,9 @@ pub(super) fn read(
     let fields = Object::leading(&session.fields);
     writer.chat.set_time(fields.time("creationDate"));
     let mut rewound = rewound(session);
+    for _ in rewound.values().map(Vec::len).sum()..session.removed.len() {
+        writer.problems.leave_out_file(path, Rule::Duplicate);
+    }
     for index in 0..=session.requests.len() {
         for request in rewound.remove(&index).unwrap_or_default() {
             writer.request(request, index, true)?;

@@ -217,7 +217,7 @@ async fn an_empty_result_says_where_it_looked() {
     for line in ["", "import"] {
         let (out, ..) = output(importing(listing(&[]), vec![]), line, Screen::default()).await;
         assert!(
-            out.contains("claude   /home/.claude (does not exist)"),
+            out.contains("  claude /home/.claude (does not exist)"),
             "{out}"
         );
     }
