@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use ahp_types::errors::json_rpc_error_codes::{INVALID_REQUEST, PARSE_ERROR};
 use futures_util::{Sink, Stream, TryStreamExt};
-use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -65,7 +64,7 @@ async fn read<'a>(
 ) -> io::Result<()> {
     let mut input = pin!(input);
     while let Some(frame) = input.try_next().await? {
-        match serde_json::from_str::<Request>(&frame) {
+        match Request::parse(&frame) {
             Ok(Request {
                 id: Some(id),
                 method,
@@ -79,13 +78,13 @@ async fn read<'a>(
                 // The handler outlives this loop.
                 let _ = requests.send((request, room));
             }
-            Err(error) => {
+            Err((id, error)) => {
                 let code = if error.is_data() {
                     INVALID_REQUEST
                 } else {
                     PARSE_ERROR
                 };
-                outbox.reply_at_once(response(&Value::Null, Err(RpcError::new(code, error))));
+                outbox.reply_at_once(response(&id, Err(RpcError::new(code, error))));
             }
         }
     }

@@ -29,6 +29,20 @@ Params = Mapping[str, object]
 _running: "weakref.WeakSet[Process]" = weakref.WeakSet()
 
 
+class _Events(AsyncIterator[Any]):
+    """Unlike a generator, this goes on after a wait for the next event has been cancelled."""
+
+    def __init__(self, queue: asyncio.Queue[object]) -> None:
+        self._queue = queue
+
+    async def __anext__(self) -> Any:
+        event = await self._queue.get()
+        if isinstance(event, ChatalogError):
+            self._queue.put_nowait(event)
+            raise event
+        return event
+
+
 class Process:
     """The server ends when its input does, and so with this process at the latest."""
 
@@ -47,6 +61,7 @@ class Process:
         # Why the process ended, and whether a caller has heard of that.
         self.failure: str | None = None
         self.is_reported = False
+        self._is_ending = False
         self._input = cast(io.FileIO, self._child.stdin)
         self._lock = threading.Lock()
         self._calls: dict[int, Future[Any]] = {}
@@ -77,21 +92,17 @@ class Process:
             with contextlib.suppress(RuntimeError):
                 loop.call_soon_threadsafe(queue.put_nowait, event)
 
-        async def events() -> AsyncIterator[Any]:
-            while not isinstance(event := await queue.get(), ChatalogError):
-                yield event
-            raise event
-
         self._followers[follower] = receive
         try:
             await self.call(method, {**params, "id": follower})
-            yield events()
+            yield _Events(queue)
         finally:
             self._followers.pop(follower, None)
             self.tell("unfollow", {"id": follower})
 
     def end(self) -> None:
         """Lets the server answer the calls so far, and then exit."""
+        self._is_ending = True
         self._lines.put(None)
 
     def wait(self) -> None:
@@ -101,9 +112,11 @@ class Process:
         number = next(self.ids)
         message = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
         try:
-            line = json.dumps(message, allow_nan=False, separators=(",", ":")).encode() + b"\n"
+            text = json.dumps(message, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
         except (TypeError, ValueError) as error:
             raise InvalidError(f"an argument is not JSON: {error}", "invalid") from error
+        # Half a surrogate pair has no UTF-8, and becomes an escape.
+        line = text.encode(errors="backslashreplace") + b"\n"
         if len(line) > MESSAGE_BYTES:
             raise InvalidError("a call has at most 32 MiB of JSON", "invalid")
         future: Future[Any] = Future()
@@ -140,12 +153,14 @@ class Process:
         except Exception as error:  # noqa: BLE001 (every waiting call must hear of it)
             cause = f"its output could not be read: {error!r}"
             self._child.kill()
+        was_closed = self._is_ending
         self.end()
         code = self._child.wait()
         self._stderr_reader.join(timeout=1)
         cause = cause or b"".join(self._stderr).decode(errors="replace").strip()
         how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
-        self._fail(f"the chatalog process {how}" + (cause and f": {cause}"))
+        failure = f"the chatalog process {how}" + (cause and f": {cause}")
+        self._fail("the client was closed" if was_closed and code == 0 else failure)
 
     def _receive(self, message: dict[str, Any]) -> None:
         if message.get("method") == "chatalog/event":

@@ -40,7 +40,7 @@ class Chatalog:
     ) -> None:
         arguments = ["serve", "--stdio"]
         if data_dir is not None:
-            arguments += ["--data-dir", os.path.abspath(data_dir)]
+            arguments += ["--data-dir", _absolute(data_dir)]
         if not import_history:
             arguments.append("--no-import")
         self._connection = Connection(None if binary is None else os.fspath(binary), arguments)
@@ -49,7 +49,7 @@ class Chatalog:
     @staticmethod
     def shared(data_dir: StrPath | None = None) -> "Chatalog":
         """The one client of a data directory. Its process ends once nothing refers to it."""
-        path = None if data_dir is None else os.path.abspath(data_dir)
+        path = None if data_dir is None else _absolute(data_dir)
         return _shared.get(path) or _shared.setdefault(path, Chatalog(path))
 
     @property
@@ -263,9 +263,13 @@ def exchange(prompt: str, reply: str, *, id: str | None = None) -> types.Turn:
     }
 
 
+def _absolute(path: StrPath) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
 def _folder(folder: StrPath) -> str:
     is_uri = isinstance(folder, str) and "://" in folder
-    return os.fspath(folder) if is_uri else os.path.abspath(folder)
+    return os.fspath(folder) if is_uri else _absolute(folder)
 
 
 def _filters(filters: types.Filters) -> dict[str, object]:

@@ -43,11 +43,10 @@ class ChatalogSession(SessionABC):
 
     async def add_usage(self, usage: Usage, model: str | None = None) -> None:
         """Adds a run's `context_wrapper.usage` to the last turn, since items have no tokens."""
-        cached = usage.input_tokens_details.cached_tokens
         tokens = {
-            "inputTokens": max(usage.input_tokens - cached, 0),
+            "inputTokens": usage.input_tokens,
             "outputTokens": usage.output_tokens,
-            "cacheReadTokens": cached,
+            "cacheReadTokens": usage.input_tokens_details.cached_tokens,
             "model": model,
         }
         await self._call("addUsage", usage=tokens)

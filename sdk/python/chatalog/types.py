@@ -231,10 +231,45 @@ class Conversation(TypedDict):
     unreadableChats: NotRequired[list[UnreadableChat]]
 
 
+EventType: TypeAlias = Literal[
+    "turnRequested",
+    "userMessage",
+    "turnNamed",
+    "roundStarted",
+    "textDelta",
+    "reasoningDelta",
+    "text",
+    "reasoning",
+    "messageEnded",
+    "notice",
+    "toolStarted",
+    "toolInput",
+    "toolReady",
+    "permissionRequested",
+    "permissionAnswered",
+    "toolFinished",
+    "lateToolOutput",
+    "turnMeta",
+    "textMeta",
+    "reasoningMeta",
+    "toolMeta",
+    "subagentLinked",
+    "usage",
+    "subagentStarted",
+    "subagentEnded",
+    "subagentListed",
+    "idle",
+    "aborted",
+    "cancelled",
+    "failed",
+    "fact",
+]
+
+
 class AgentEvent(TypedDict):
     """Something that an agent, or the subagent `agent`, did."""
 
-    type: str
+    type: EventType
     data: NotRequired[Json]
     agent: NotRequired[str]
     at: NotRequired[str]

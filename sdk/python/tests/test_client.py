@@ -1,3 +1,5 @@
+import asyncio
+import contextlib
 import json
 import os
 
@@ -6,9 +8,11 @@ from chatalog import (
     AgentError,
     BusyError,
     Chatalog,
+    ChatalogError,
     ConflictError,
     InvalidError,
     NotFoundError,
+    ProcessError,
     exchange,
 )
 
@@ -136,3 +140,28 @@ async def test_the_agents_files_are_imported_only_on_request(store, home):
         if not (await other.list_sessions())["sessions"]:
             assert (await anext(changes))["data"]["session"] == "claude:/s"
     assert (await store.list_sessions())["sessions"] == []
+
+
+async def test_a_follower_survives_a_timeout_and_hears_of_the_close(store):
+    async with store.follow_list() as events:
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(anext(events), 0.01)
+        session = await new(store)
+        assert (await anext(events))["data"]["session"] == session
+        await store.close()
+        with pytest.raises(ProcessError, match="the client was closed"):
+            async for _ in events:
+                pass
+
+
+async def test_odd_arguments_fail_one_call_at_most(store):
+    session = await new(store)
+    await store.append_turn(session, exchange("Half \ud83d", "字"))
+    [turn] = (await store.read(session))["chats"][0]["turns"]
+    assert turn["message"]["text"] == "Half \ufffd"
+    pid = store.pid
+    with pytest.raises(InvalidError, match="last"):
+        await store.read(session, last=-1)
+    with contextlib.suppress(ChatalogError):
+        await store.call("read", z={"$serde_json::private::RawValue": "1"})
+    assert (await store.list_sessions())["sessions"] and store.pid == pid

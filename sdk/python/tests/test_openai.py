@@ -94,3 +94,14 @@ def test_a_real_run_resumes_from_the_store_alone(model, command, python):
     assert (hit["session"], hit["turnCount"]) == ("openai-agents:/grocer", 2)
     assert command("usage")["total"]["outputTokens"] == tokens > 0
     assert command("doctor")["findings"] == []
+
+
+async def test_input_tokens_include_the_cached_ones(store):
+    session = ChatalogSession("s", client=store)
+    await session.add_items([user("A"), {"role": "assistant", "content": "a"}])
+    details = SimpleNamespace(cached_tokens=7)
+    await session.add_usage(
+        SimpleNamespace(input_tokens=10, output_tokens=1, input_tokens_details=details)
+    )
+    total = (await store.usage())["total"]
+    assert (total["inputTokens"], total["cacheReadTokens"]) == (10, 7)

@@ -37,9 +37,9 @@ export class ChatalogSession implements Session {
   /** Adds a run's `state.usage` to the last turn, since items have no tokens. */
   async addUsage(usage: Usage, model?: string): Promise<void> {
     const cached = usage.inputTokensDetails.reduce((sum, it) => sum + (it.cached_tokens ?? 0), 0);
-    const inputTokens = Math.max(usage.inputTokens - cached, 0);
+    const { inputTokens, outputTokens } = usage;
     await this.#call("addUsage", {
-      usage: { inputTokens, outputTokens: usage.outputTokens, cacheReadTokens: cached, model },
+      usage: { inputTokens, outputTokens, cacheReadTokens: cached, model },
     });
   }
 

@@ -52,7 +52,8 @@ export class Server {
       child.on("close", (code, signal) => {
         const how = signal ? `was killed by ${signal}` : `exited with status ${code}`;
         const cause = this.#stderr.trim();
-        this.#fail(`the chatalog process ${how}${cause && `: ${cause}`}`);
+        const failure = `the chatalog process ${how}${cause && `: ${cause}`}`;
+        this.#fail(this.#isEnding && code === 0 ? "the client was closed" : failure);
         resolve();
       });
     });

@@ -209,7 +209,38 @@ export interface Conversation {
 
 /** Something that an agent, or the subagent `agent`, did. */
 export interface AgentEvent {
-  type: string;
+  type:
+    | "turnRequested"
+    | "userMessage"
+    | "turnNamed"
+    | "roundStarted"
+    | "textDelta"
+    | "reasoningDelta"
+    | "text"
+    | "reasoning"
+    | "messageEnded"
+    | "notice"
+    | "toolStarted"
+    | "toolInput"
+    | "toolReady"
+    | "permissionRequested"
+    | "permissionAnswered"
+    | "toolFinished"
+    | "lateToolOutput"
+    | "turnMeta"
+    | "textMeta"
+    | "reasoningMeta"
+    | "toolMeta"
+    | "subagentLinked"
+    | "usage"
+    | "subagentStarted"
+    | "subagentEnded"
+    | "subagentListed"
+    | "idle"
+    | "aborted"
+    | "cancelled"
+    | "failed"
+    | "fact";
   data?: Json;
   agent?: string;
   at?: string;

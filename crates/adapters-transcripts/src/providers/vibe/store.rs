@@ -125,9 +125,9 @@ impl Generation {
         };
         let (manifest, state) = (own("manifest.json")?, own("projection-state.json")?);
         let document = Document::read(&manifest, problems)?;
-        let names = document.fields();
+        let listed = document.fields();
         let mut chunks = Vec::new();
-        for hash in names
+        for hash in listed
             .object("projection_state")
             .get("chunks")
             .items()
@@ -139,7 +139,7 @@ impl Generation {
                 None => problems.transient(missing(&name)),
             }
         }
-        let journal = names
+        let journal = listed
             .object("recovery_journal_segment")
             .text("path")
             .and_then(|it| find(&it, problems));
