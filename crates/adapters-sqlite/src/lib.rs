@@ -18,6 +18,7 @@ use std::sync::Arc;
 use chatalog_ports::{Maintenance, Storage, StoreError};
 
 use catalog::SqliteCatalog;
+pub use chat_db::SqliteDirectories;
 use chat_db::{FolderStaging, SqliteChatDatabases};
 use fs::layout::Layout;
 use fs::{leases, ledger};
@@ -59,6 +60,7 @@ impl SqliteStores {
             leases: Arc::new(leases::FileLeases { layout: layout() }),
             search: Arc::new(search::SqliteSearch::new(&self.layout)),
             staging: Arc::new(FolderStaging::new(self.layout)),
+            shared: None,
             maintenance: Some(Maintenance { catalog, databases }),
         }
     }

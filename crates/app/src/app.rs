@@ -113,6 +113,11 @@ impl App {
         self.tools.tools(caller)
     }
 
+    /// Keeps running the messages that any machine queues, for the chats that this one can run.
+    pub async fn run_queues(&self) -> crate::Result<Infallible> {
+        self.handles.queue.run_all().await
+    }
+
     /// Reconciles and verifies all sessions once, and then follows the schedule. It never returns.
     pub async fn maintain(&self, schedule: Schedule) -> Infallible {
         let observed = &self.handles.store;

@@ -247,8 +247,8 @@ impl Error {
 
     /// Whether a store failed in a way that may not happen on a retry.
     pub(crate) fn is_transient(&self) -> bool {
-        use StoreErrorKind::{Busy, OutOfMemory, Unavailable};
-        matches!(self, Self::Store(error) if matches!(error.kind(), Busy | Unavailable | OutOfMemory))
+        use StoreErrorKind::{Busy, OutOfMemory, Unavailable, Unreachable};
+        matches!(self, Self::Store(error) if matches!(error.kind(), Busy | Unavailable | Unreachable | OutOfMemory))
     }
 
     /// The message and its underlying cause, on one line.

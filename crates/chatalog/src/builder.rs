@@ -22,6 +22,7 @@ type NewSources =
 #[must_use]
 pub struct Builder {
     directory: PathBuf,
+    database: Option<String>,
     storage: Option<Storage>,
     sources: Vec<NewSources>,
     keeps_originals: Option<bool>,
@@ -36,6 +37,9 @@ pub struct Builder {
 }
 
 impl Chatalog {
+    /// The environment variable in which a worker finds the database's URL. The library never reads it.
+    pub const DATABASE_VARIABLE: &str = "CHATALOG_DATABASE_URL";
+
     /// Opens a data directory, and creates it if need be. It must be on a local disk.
     ///
     /// This gives no access to any agent's files. To import them, use [`builder`](Self::builder).
@@ -50,6 +54,7 @@ impl Chatalog {
             #[cfg(feature = "acp")]
             agents: crate::agents::Agents::new(&directory),
             directory,
+            database: None,
             storage: None,
             sources: Vec::new(),
             keeps_originals: None,
@@ -168,6 +173,14 @@ impl Builder {
         self
     }
 
+    /// Keeps the sessions in the PostgreSQL database at `url`, which any number of machines can share:
+    /// `postgres://USER:PASSWORD@HOST/DATABASE?schema=TENANT`. The data directory then holds only
+    /// `config.toml` and temporary files. Opening fails without the feature `postgres`.
+    pub fn database(mut self, url: impl Into<String>) -> Self {
+        self.database = Some(url.into());
+        self
+    }
+
     /// Keeps the sessions in this storage instead of the data directory. The storage ports are
     /// private, so this method is not part of the public API.
     #[doc(hidden)]
@@ -180,7 +193,7 @@ impl Builder {
     /// Tokio runtime it fails with [`Error::NoRuntime`].
     pub async fn open(mut self) -> Result<Chatalog> {
         require_runtime()?;
-        if self.storage.is_none() {
+        if self.storage.is_none() && self.database.is_none() {
             let stores = SqliteStores::new(&self.directory)?;
             stores.open_catalog().await?;
             self.storage = Some(stores.into_storage());
@@ -191,14 +204,28 @@ impl Builder {
     /// Opens the data directory even if its catalog is missing or damaged. In that case every call
     /// fails except [`rebuild`](Chatalog::rebuild), [`doctor`](Chatalog::doctor) and
     /// [`repair`](Chatalog::repair).
-    #[expect(clippy::unused_async, reason = "a later version may have to wait here")]
     pub async fn open_for_repair(self) -> Result<Chatalog> {
         require_runtime()?;
-        let storage = match self.storage {
-            Some(storage) => storage,
-            None => SqliteStores::new(&self.directory)?.into_storage(),
+        let settings = ImportSettings::read(&self.directory);
+        let host_name = || Title::shortened(&gethostname::gethostname().to_string_lossy());
+        let machine = self
+            .machine
+            .or(settings.clone().ok().and_then(|it| it.machine))
+            .or_else(host_name);
+        let storage = match (self.storage, &self.database) {
+            (Some(storage), _) => storage,
+            (None, Some(url)) => {
+                Box::pin(crate::database::open(
+                    url,
+                    &self.directory,
+                    machine.as_ref(),
+                ))
+                .await?
+            }
+            (None, None) => SqliteStores::new(&self.directory)?.into_storage(),
         };
         let mut ports = Ports::new(storage, Arc::new(System));
+        ports.machine = machine;
         ports.cores = || std::thread::available_parallelism().map_or(1, usize::from);
         ports.utc_offset = crate::system::utc_offset;
         ports.prices = crate::config::prices(&self.directory);
@@ -206,19 +233,13 @@ impl Builder {
         ports.approval = self.approval;
         ports.repositories = Some(Arc::new(crate::git::Git));
         #[cfg(feature = "acp")]
-        self.agents.wire(&mut ports);
+        self.agents.wire(&mut ports, self.database);
         #[cfg(feature = "legacy")]
         {
             let profiles =
                 chatalog_adapters_vscode::VsCodeProfiles::new(&self.directory, self.vscode)?;
             ports.profiles = Some(Arc::new(profiles));
         }
-        let settings = ImportSettings::read(&self.directory);
-        let host_name = || Title::shortened(&gethostname::gethostname().to_string_lossy());
-        ports.machine = self
-            .machine
-            .or(settings.clone().ok().and_then(|it| it.machine))
-            .or_else(host_name);
         let keeps = self
             .keeps_originals
             .map_or(settings.map(|it| it.keep_originals.unwrap_or(true)), Ok);
@@ -255,7 +276,8 @@ impl Builder {
 
     /// Runs queues in worker processes that outlive this process, instead of in background tasks. A
     /// worker is started as `program` with `args` followed by a chat's link, and must call
-    /// [`run_queue`](crate::ChatHandle::run_queue).
+    /// [`run_queue`](crate::ChatHandle::run_queue). It finds the URL of the [`database`](Self::database),
+    /// if there is one, in the variable [`Chatalog::DATABASE_VARIABLE`].
     pub fn workers(
         mut self,
         program: impl Into<PathBuf>,
@@ -263,7 +285,11 @@ impl Builder {
     ) -> Self {
         let program = program.into();
         let args = args.into_iter().map(Into::into).collect();
-        self.agents.workers = Some(crate::workers::Detached { program, args });
+        self.agents.workers = Some(crate::workers::Detached {
+            program,
+            args,
+            database: None,
+        });
         self
     }
 }

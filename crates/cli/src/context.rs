@@ -9,6 +9,8 @@ use crate::error::{Failure, Result};
 pub(crate) struct Context {
     pub(crate) store: Chatalog,
     pub(crate) data_dir: PathBuf,
+    /// The URL of the database that has the sessions. It may hold a password.
+    pub(crate) database: Option<String>,
     pub(crate) now: Timestamp,
 }
 

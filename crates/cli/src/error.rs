@@ -80,6 +80,8 @@ pub(crate) enum Failure {
     NotUnicode,
     #[error("this system has no default data directory")]
     NoDataDir,
+    #[error("cannot use {} for the database's URL: {}", .0.display(), .1)]
+    DatabaseFile(PathBuf, io::Error),
     #[error("there is no data directory at {}", .0.display())]
     NoData(PathBuf),
     #[error("the turn failed: {0}")]
@@ -148,6 +150,11 @@ impl Failure {
     pub(crate) fn next_step(&self) -> String {
         let advice = match self {
             Self::Library(error) => return library_advice(error),
+            Self::Backup(Error::Store(error)) | Self::Merge(Error::Store(error))
+                if error.kind() == StoreErrorKind::Unreachable =>
+            {
+                store_advice(error.kind())
+            }
             Self::Ahp(AhpError::Listen { .. }) => "Choose another address with --listen.",
             Self::Ahp(AhpError::EmptyToken) => "Remove the token file, and a new one is made.",
             Self::Unsynchronised => {
@@ -220,6 +227,7 @@ impl Failure {
             Self::Workspace(_) => "Give --workspace an absolute path.",
             Self::NotUnicode => "Check the data directory and variables such as CODEX_HOME.",
             Self::NoDataDir => "Give --data-dir, or set CHATALOG_DATA_DIR.",
+            Self::DatabaseFile(..) => "Check the path and its permissions.",
             Self::NoData(_) => "Check --data-dir, or run `chatalog import` to make one.",
             Self::Output(_) => "Check where the output is going.",
         };
@@ -337,6 +345,13 @@ fn store_advice(kind: StoreErrorKind) -> &'static str {
             "Unless it is still being written, remove it and take another."
         }
         StoreErrorKind::OutOfMemory => "Raise the limit on its memory, and try again.",
+        StoreErrorKind::Unreachable => {
+            "Check the server, and --database or CHATALOG_DATABASE_URL. If a write was under way, look whether it was stored before you repeat it."
+        }
+        StoreErrorKind::LeaseLost => {
+            "What was saved of the turn is kept. Send another message to go on."
+        }
+        StoreErrorKind::Unsupported => "This needs a shared database, which --database gives.",
         StoreErrorKind::Foreign => "The file was left as it is. Choose another --data-dir.",
         StoreErrorKind::TooNew => "The file was left as it is. Upgrade Chatalog.",
         _ => "Check the permissions and the free space there, or choose another --data-dir.",

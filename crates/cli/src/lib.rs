@@ -7,6 +7,7 @@ mod args;
 mod commands;
 mod console;
 mod context;
+mod database;
 mod error;
 mod filters;
 mod platform;
@@ -84,7 +85,8 @@ fn run(args: Cli, console: &mut Console<'_>) -> Result<()> {
         return result;
     }
     let data_dir = data_dir(&args.dirs)?;
-    if args.needs_data() && matches!(data_dir.try_exists(), Ok(false)) {
+    let database = database::url(args.dirs.database.as_deref())?;
+    if args.needs_data() && database.is_none() && matches!(data_dir.try_exists(), Ok(false)) {
         return Err(Failure::NoData(data_dir));
     }
     let mut runtime = tokio::runtime::Builder::new_current_thread();
@@ -101,7 +103,19 @@ fn run(args: Cli, console: &mut Console<'_>) -> Result<()> {
         if console.keyboard.is_some() {
             builder = builder.approval(approval::Terminal::default());
         }
-        builder = relaunch::configure(builder, &data_dir, args.dirs.home.as_deref());
+        if let Some(url) = &database {
+            builder = builder.database(if is_server {
+                url.clone()
+            } else {
+                database::with_small_pool(url)
+            });
+        }
+        builder = relaunch::configure(
+            builder,
+            &data_dir,
+            args.dirs.home.as_deref(),
+            database.clone(),
+        );
         #[cfg(feature = "legacy")]
         let builder = builder.vscode(vscode_folders(&args.dirs));
         let context = Context {
@@ -111,6 +125,7 @@ fn run(args: Cli, console: &mut Console<'_>) -> Result<()> {
                 builder.open().await?
             },
             data_dir,
+            database,
             now: SystemTime::now().into(),
         };
         Box::pin(commands::run(&context, args, console)).await

@@ -7,8 +7,17 @@ use std::path::{self, Path, PathBuf};
 
 use chatalog::{Builder, Config, ProviderId, ToolServer};
 
+use crate::context::Context;
+use crate::database;
+use crate::error::Result;
+
 /// Tells the library how to start this program as a worker and as a tool server.
-pub(crate) fn configure(builder: Builder, data_dir: &Path, home: Option<&Path>) -> Builder {
+pub(crate) fn configure(
+    builder: Builder,
+    data_dir: &Path,
+    home: Option<&Path>,
+    database: Option<String>,
+) -> Builder {
     let Ok(program) = env::current_exe() else {
         return builder;
     };
@@ -17,14 +26,34 @@ pub(crate) fn configure(builder: Builder, data_dir: &Path, home: Option<&Path>) 
     let builder = builder.workers(&program, dirs.iter().chain([&"run-queue".into()]));
     builder.tool_servers(move |chat| {
         let may_write = Config::read(&data_dir).is_ok_and(|config| config.agents_may_write);
-        let server = Server::new(&dirs, Some(chat.to_string()), may_write);
+        let options = with_database(dirs.clone(), database.as_deref(), &data_dir).ok();
+        let server = options.and_then(|it| Server::new(&it, Some(chat.to_string()), may_write));
         Vec::from_iter(server.map(|it| ToolServer::new("chatalog", &program, it.args).env(it.env)))
     })
 }
 
-/// The options that give another process the same data directory and home, whatever its working
-/// directory.
-pub(crate) fn directory_args(data_dir: &Path, home: Option<&Path>) -> Vec<OsString> {
+/// The options that give another process the same store and home, whatever its working directory.
+pub(crate) fn store_args(context: &Context, home: Option<&Path>) -> Result<Vec<OsString>> {
+    let Context {
+        data_dir, database, ..
+    } = context;
+    with_database(
+        directory_args(data_dir, home),
+        database.as_deref(),
+        &absolute(data_dir),
+    )
+}
+
+fn with_database(
+    mut args: Vec<OsString>,
+    url: Option<&str>,
+    data_dir: &Path,
+) -> Result<Vec<OsString>> {
+    args.extend(database::option(url, data_dir)?);
+    Ok(args)
+}
+
+fn directory_args(data_dir: &Path, home: Option<&Path>) -> Vec<OsString> {
     let mut dirs = Vec::new();
     if let Some(home) = home {
         dirs.extend(["--home".into(), absolute(home).into()]);

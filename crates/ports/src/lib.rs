@@ -39,19 +39,21 @@ pub use storage::chat_store::{ChatEdit, ChatStore, StoredChat, TurnScope};
 pub use storage::deletion::{DeletionLedger, LedgerPosition, LedgerTail, Tombstones};
 pub use storage::error::{BoxError, StoreError, StoreErrorKind};
 pub use storage::import_cache::{ImportCache, ImportGuard, RecordKeys, SourceRecord, SourceUpdate};
-pub use storage::leases::{Claim, Lease, Leases};
+pub use storage::leases::{Claim, HeldLease, Lease, Leases};
 pub use storage::maintenance::{
-    BackupWriter, CatalogMaintenance, Databases, Inspection, Maintenance, OldCatalog, OtherStore,
+    BackupSource, BackupWriter, CatalogMaintenance, DataDirectories, Databases, Inspection,
+    Maintenance, OldCatalog, OtherStore,
 };
 pub use storage::membership::{BackedChat, Membership, MembershipOutcome};
 pub use storage::quotas::{Quota, Quotas};
 pub use storage::search::{
     DocumentId, IndexPage, IndexProgress, IndexUpdate, IndexedChat, Ranked, SearchIndex,
-    UsageSelection,
+    UsageSelection, WantedHits,
 };
 pub use storage::session_store::{
     Fingerprint, LockWait, LockedSession, SessionChange, SessionStore, SessionWriter,
 };
+pub use storage::shared::{Seen, SharedStorage, Topic};
 pub use storage::staging::{Batch, NewDatabase, Staging};
 pub use system::{Clock, Ids, Repositories, Task, Tasks, has_memory_for};
 

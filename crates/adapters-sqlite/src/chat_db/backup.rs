@@ -3,20 +3,21 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fs, mem};
 
 use async_trait::async_trait;
 use chatalog_domain::StorageId;
-use chatalog_ports::{BackupWriter, StoreError};
+use chatalog_ports::{BackupSource, BackupWriter, StoreError};
 use chatalog_sqlite_support::platform::{self, unless_missing};
 use chatalog_sqlite_support::{Result, blocking};
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::fingerprint;
-use super::image::snapshot;
+use super::image;
 use crate::fs::files::{self, databases_in, generated_names, prepare_private_folder};
 use crate::fs::layout::{Layout, generate_name};
+use crate::fs::ledger;
 
 const STAGED_LEDGER: &str = "ledger";
 
@@ -27,6 +28,8 @@ const ONLY_COPY: &str = "this backup has databases that the data directory has l
 /// an earlier backup stays as it was, and marker files keep a first one from being opened or rebuilt.
 pub(super) struct FolderBackup {
     source: Layout,
+    /// The store to copy, if it is not in the `source` directory, which then has only the settings.
+    remote: Option<Arc<dyn BackupSource>>,
     target: Layout,
     earlier: Manifest,
     /// The databases that were asked for, with the fingerprint of each that the backup has now.
@@ -44,11 +47,19 @@ struct Manifest {
 }
 
 impl FolderBackup {
-    pub(super) async fn begin(source: Layout, folder: &Path) -> Result<Self, StoreError> {
+    pub(super) async fn begin(
+        source: Layout,
+        remote: Option<Arc<dyn BackupSource>>,
+        folder: &Path,
+    ) -> Result<Self, StoreError> {
+        let remote_identity = match &remote {
+            Some(remote) => Some(remote.identity().await?),
+            None => None,
+        };
         let target = Layout::new(folder)?;
         blocking(target.root().to_owned(), move |root| {
             let mut earlier = Manifest {
-                source: identity(&source)?,
+                source: remote_identity.map_or_else(|| identity(&source), Ok)?,
                 ..Manifest::default()
             };
             if unless_missing(fs::read_dir(root))?.is_some_and(|mut it| it.next().is_some()) {
@@ -72,10 +83,68 @@ impl FolderBackup {
             copy_if_present(&source.config(), &target.config())?;
             Ok(Self {
                 source,
+                remote,
                 target,
                 earlier,
                 asked: Mutex::default(),
             })
+        })
+        .await
+    }
+
+    /// Stages a copy of a database's file, and returns its fingerprint, unless that is `known`.
+    async fn copy_file(
+        &self,
+        storage: &StorageId,
+        known: Option<i64>,
+    ) -> Result<Option<i64>, StoreError> {
+        let (current, image) = blocking(self.source.database(storage)?, move |path| {
+            // Taken first, so that the next backup notices a write during the copy.
+            let current = fingerprint(&[path.to_owned()]).0;
+            Ok((
+                current,
+                (known != Some(current))
+                    .then(|| image::snapshot(path))
+                    .transpose()?,
+            ))
+        })
+        .await?;
+        let Some(image) = image else { return Ok(None) };
+        self.stage(storage, move |copy| {
+            Ok(platform::write_private(copy, &image).map(drop)?)
+        })
+        .await?;
+        Ok(Some(current))
+    }
+
+    /// Like [`copy_file`](Self::copy_file), for a database of another kind of store.
+    async fn copy_remote(
+        &self,
+        remote: &dyn BackupSource,
+        storage: &StorageId,
+        known: Option<i64>,
+    ) -> Result<Option<i64>, StoreError> {
+        let current = Some(remote.fingerprint(storage).await?.0);
+        if current == known {
+            return Ok(None);
+        }
+        let (database, items) = remote.snapshot(storage).await?;
+        let write = move |copy: &Path| {
+            unless_missing(fs::remove_file(copy))?;
+            image::prepare_file(copy, &[], &items)?;
+            image::create_file(copy, &database)
+        };
+        self.stage(storage, write).await.and(Ok(current))
+    }
+
+    async fn stage(
+        &self,
+        storage: &StorageId,
+        write: impl FnOnce(&Path) -> Result<()> + Send + 'static,
+    ) -> Result<(), StoreError> {
+        blocking(self.target.staged_database(storage)?, move |copy| {
+            platform::create_private_parent(copy)?;
+            write(copy).inspect_err(|_| drop(fs::remove_file(copy)))
         })
         .await
     }
@@ -92,35 +161,33 @@ impl BackupWriter for FolderBackup {
             .asked()
             .entry(storage.clone())
             .or_insert(self.earlier.originals.get(storage).copied());
-        let (current, image) = blocking(self.source.database(storage)?, move |path| {
-            // Taken first, so that the next backup notices a write during the copy.
-            let current = fingerprint(&[path.to_owned()]).0;
-            Ok((
-                current,
-                (known != Some(current))
-                    .then(|| snapshot(path))
-                    .transpose()?,
-            ))
-        })
-        .await?;
-        let Some(image) = image else { return Ok(false) };
-        blocking(self.target.staged_database(storage)?, move |copy| {
-            platform::create_private_parent(copy)?;
-            let written = platform::write_private(copy, &image);
-            Ok(written
-                .map(drop)
-                .inspect_err(|_| drop(fs::remove_file(copy)))?)
-        })
-        .await?;
-        self.asked().insert(storage.clone(), Some(current));
-        Ok(true)
+        let copied = match &self.remote {
+            Some(remote) => self.copy_remote(&**remote, storage, known).await?,
+            None => self.copy_file(storage, known).await?,
+        };
+        if copied.is_some() {
+            self.asked().insert(storage.clone(), copied);
+        }
+        Ok(copied.is_some())
     }
 
     async fn copy_ledger(&self) -> Result<(), StoreError> {
-        let ledger = self.source.ledger();
-        blocking(self.target.staging().join(STAGED_LEDGER), move |copy| {
-            Ok(copy_if_present(&ledger, copy)?)
-        })
+        let entries = match &self.remote {
+            Some(remote) => Some(remote.ledger().await?),
+            None => None,
+        };
+        let original = self.source.ledger();
+        blocking(
+            self.target.staging().join(STAGED_LEDGER),
+            move |copy| match entries {
+                Some(entries) => Ok(platform::write_private(
+                    copy,
+                    ledger::encode(&entries)?.as_bytes(),
+                )?
+                .sync_all()?),
+                None => Ok(copy_if_present(&original, copy)?),
+            },
+        )
         .await
     }
 
@@ -163,13 +230,17 @@ impl BackupWriter for FolderBackup {
     }
 }
 
-pub(super) fn seal(target: &Layout) -> Result<()> {
-    let manifest = Manifest::read(target)?.unwrap_or_default();
-    Ok(Manifest {
-        seal: Some(state_of(target)?),
-        ..manifest
-    }
-    .write(target)?)
+pub(super) async fn seal(folder: &Path) -> Result<(), StoreError> {
+    let target = Layout::new(folder)?;
+    blocking(target.root().to_owned(), move |_| {
+        let manifest = Manifest::read(&target)?.unwrap_or_default();
+        Ok(Manifest {
+            seal: Some(state_of(&target)?),
+            ..manifest
+        }
+        .write(&target)?)
+    })
+    .await
 }
 
 impl Manifest {

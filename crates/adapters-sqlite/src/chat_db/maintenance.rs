@@ -15,7 +15,6 @@ use super::backup::{self, FolderBackup};
 use super::{SqliteChatDatabases, items, other_store, records, turns};
 use crate::connection::open::check_integrity;
 use crate::fs::files::{self, generated_names};
-use crate::fs::layout::Layout;
 
 #[async_trait]
 impl Databases for SqliteChatDatabases {
@@ -57,7 +56,7 @@ impl Databases for SqliteChatDatabases {
     }
 
     async fn open_other(&self, folder: &Path) -> Result<OtherStore, StoreError> {
-        other_store::open(self.layout.clone(), folder).await
+        other_store::open(Some(self.layout.clone()), folder).await
     }
 
     async fn set_aside(&self, storage: &StorageId) -> Result<Option<String>, StoreError> {
@@ -77,13 +76,12 @@ impl Databases for SqliteChatDatabases {
 
     async fn begin_backup(&self, folder: &Path) -> Result<Box<dyn BackupWriter>, StoreError> {
         Ok(Box::new(
-            FolderBackup::begin(self.layout.clone(), folder).await?,
+            FolderBackup::begin(self.layout.clone(), None, folder).await?,
         ))
     }
 
     async fn seal_backup(&self, folder: &Path) -> Result<(), StoreError> {
-        let target = Layout::new(folder)?;
-        blocking(target.root().to_owned(), move |_| backup::seal(&target)).await
+        backup::seal(folder).await
     }
 }
 

@@ -3,6 +3,7 @@
 mod backup;
 mod chunks;
 mod connection_cache;
+mod directories;
 mod edit;
 mod fingerprint;
 mod image;
@@ -35,6 +36,7 @@ use chatalog_sqlite_support::sql::begin_write;
 use chatalog_sqlite_support::{Result, blocking};
 use rusqlite::Connection;
 
+pub use self::directories::SqliteDirectories;
 use self::fingerprint::fingerprint;
 use self::schema::SCHEMA;
 pub(crate) use self::staging::FolderStaging;

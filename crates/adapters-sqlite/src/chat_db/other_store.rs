@@ -15,15 +15,16 @@ use crate::catalog;
 use crate::fs::layout::Layout;
 use crate::fs::ledger::FileLedger;
 
-pub(super) async fn open(own: Layout, folder: &Path) -> Result<OtherStore, StoreError> {
+/// `own` is the directory that holds the store which is merged into, if one does.
+pub(super) async fn open(own: Option<Layout>, folder: &Path) -> Result<OtherStore, StoreError> {
     let layout = Layout::new(folder)?;
     let other = layout.clone();
     let refusal = blocking(layout.root().to_owned(), move |root| {
         if !other.sessions().is_dir() && !other.catalog().is_file() {
             return Ok(Some("it is neither a data directory nor a backup"));
         }
-        Ok((root.canonicalize()? == own.root().canonicalize()?)
-            .then_some("it is this data directory"))
+        let own = own.map(|it| it.root().canonicalize()).transpose()?;
+        Ok((Some(root.canonicalize()?) == own).then_some("it is this data directory"))
     });
     if let Some(cause) = refusal.await? {
         return Err(StoreError::new(StoreErrorKind::Unavailable, folder.display()).because(cause));

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use chatalog_domain::StorageId;
-use chatalog_ports::{Claim, Lease, Leases, StoreError};
+use chatalog_ports::{Claim, HeldLease, Lease, Leases, StoreError};
 use chatalog_sqlite_support::platform::{self, unless_missing};
 use chatalog_sqlite_support::{Result, blocking};
 use twox_hash::XxHash64;
@@ -37,6 +37,8 @@ impl FileLeases {
         Ok(self.layout.leases().join(name))
     }
 }
+
+impl HeldLease for LockFile {}
 
 #[async_trait]
 impl Leases for FileLeases {

@@ -18,7 +18,7 @@ use chatalog_domain::usage::UsageSum;
 use chatalog_domain::{SessionUri, StorageId, TurnOffset};
 use chatalog_ports::{
     ChangePosition, DocumentId, IndexProgress, IndexUpdate, IndexedChat, Ranked, SearchIndex,
-    StoreError, StoreErrorKind, UsageSelection,
+    StoreError, StoreErrorKind, UsageSelection, WantedHits,
 };
 use chatalog_sqlite_support::sql::begin_write;
 use chatalog_sqlite_support::{Result, blocking};
@@ -157,7 +157,11 @@ impl SearchIndex for SqliteSearch {
         self.view(move |view| ranking::present(view, terms)).await
     }
 
-    async fn rank(&self, terms: Vec<Term>) -> Result<Vec<Ranked>, StoreError> {
+    async fn rank(
+        &self,
+        terms: Vec<Term>,
+        _: Option<WantedHits>,
+    ) -> Result<Vec<Ranked>, StoreError> {
         self.view(move |view| ranking::rank(view, &terms)).await
     }
 

@@ -20,6 +20,8 @@ pub struct Sent {
     pub turn: TurnId,
     /// Whether the message waits behind other turns, or for a recording to finish.
     pub queued: bool,
+    /// Whether it is queued for another machine, because this one lacks the chat's agent or folder.
+    pub elsewhere: bool,
     /// The result of the task that runs the message, if the task is in this process.
     completion: Option<Completion>,
 }
@@ -87,6 +89,7 @@ impl ChatHandle {
             chat: self,
             turn: accepted.turn,
             queued: accepted.queued,
+            elsewhere: accepted.elsewhere,
             completion: accepted.completion,
         }
     }
@@ -115,7 +118,8 @@ impl ChatHandle {
     /// waits to take over, and any further caller returns at once.
     ///
     /// [`send`](Self::send) does this automatically. Call it in a worker, or to resume after a
-    /// crash. If this process has no agent for the chat, it fails and the messages stay queued.
+    /// crash. If this process has no agent for the chat, it fails and the messages stay queued. On a
+    /// shared database the same holds if this machine lacks the chat's folder or its transcript.
     pub async fn run_queue(&self) -> Result<()> {
         self.session.services.queue.run(&self.chat).await
     }

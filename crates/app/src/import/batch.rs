@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use chatalog_domain::{ChatId, FileEdit, Problem, ProviderId, SessionLink, SessionUri, handoff};
+use chatalog_domain::{
+    Backing, ChatId, FileEdit, NativeId, Problem, ProviderId, SessionLink, SessionUri, handoff,
+};
 use chatalog_ports::{
     BackedChat, Batch, Candidate, NewEntry, Reading, RecordKeys, RegisterOutcome, SourceRecord,
     SourceUpdate, StoreErrorKind,
@@ -100,6 +102,8 @@ impl Import<'_> {
                     self.tally.outcome(session, Outcome::Added);
                 }
                 RegisterOutcome::Deleted => {}
+                // Another machine has just imported its copy. The next import adds what this one has besides.
+                RegisterOutcome::Exists if self.is_imported_elsewhere(&provider, &id).await? => {}
                 RegisterOutcome::Exists | RegisterOutcome::BackingTaken => {
                     let cause =
                         format!("the session {id} exists already, with another conversation");
@@ -116,6 +120,15 @@ impl Import<'_> {
         }
         done.retain(|done| !done.retry);
         self.record_as_read(&provider, done).await
+    }
+
+    async fn is_imported_elsewhere(&self, provider: &ProviderId, id: &NativeId) -> Result<bool> {
+        let store = &self.importer.store;
+        let backing = Backing {
+            provider: provider.clone(),
+            id: id.clone(),
+        };
+        Ok(store.is_shared() && store.backed_by(backing).await?.is_some())
     }
 
     /// A conversation that mentions others is recorded at the end of the pass, once all those are known.

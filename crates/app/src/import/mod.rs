@@ -166,13 +166,13 @@ impl Importer {
     pub(crate) async fn import_lock(&self, options: &ImportOptions) -> Result<ImportGuard> {
         let mut waited = Duration::ZERO;
         loop {
-            let busy = match self.import_cache.lock(LockWait::Brief).await {
+            let busy = match self.import_cache.lock_own_files(LockWait::Brief).await {
                 Err(error) if error.kind() == StoreErrorKind::Busy => error,
                 other => return Ok(other?),
             };
             options.report(ImportProgress::Waiting);
             match options.lock_timeout {
-                None => return Ok(self.import_cache.lock(LockWait::Full).await?),
+                None => return Ok(self.import_cache.lock_own_files(LockWait::Full).await?),
                 Some(timeout) if waited >= timeout => return Err(busy.into()),
                 Some(_) => self.clock.sleep(LOCK_POLL).await,
             }

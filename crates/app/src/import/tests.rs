@@ -75,7 +75,7 @@ fn mocks(known: Vec<SourceRecord>, passes: Vec<Vec<Candidate>>) -> Mocks {
         });
     }
     mocks.sources.push(source);
-    (mocks.import_cache.expect_lock()).returning(|_| Ok(Box::new(())));
+    (mocks.import_cache.expect_lock_own_files()).returning(|_| Ok(Box::new(())));
     (mocks.import_cache.expect_sources()).returning(move |_| Ok(known.clone()));
     mocks.expect_nothing_pending();
     (mocks.sessions.expect_fingerprints()).returning(|all| Ok(vec![Fingerprint(0); all.len()]));
@@ -431,7 +431,7 @@ async fn waiting_and_reading_are_reported() {
     mocks.expect_batches();
     mocks.import_cache.checkpoint();
     (mocks.import_cache.expect_sources()).returning(|_| Ok(Vec::new()));
-    (mocks.import_cache.expect_lock()).returning(|lock_wait| match lock_wait {
+    (mocks.import_cache.expect_lock_own_files()).returning(|lock_wait| match lock_wait {
         LockWait::Brief => Err(StoreError::new(StoreErrorKind::Busy, "the lock")),
         LockWait::Full => Ok(Box::new(())),
     });

@@ -78,9 +78,12 @@ impl Importer {
     }
 }
 
-/// Whether a failure can end by itself, as a held lock or a full disk can.
+/// Whether a failure can end by itself, as a held lock, a full disk or a server's restart can.
 fn may_pass(kind: StoreErrorKind) -> bool {
-    matches!(kind, StoreErrorKind::Busy | StoreErrorKind::Unavailable)
+    matches!(
+        kind,
+        StoreErrorKind::Busy | StoreErrorKind::Unavailable | StoreErrorKind::Unreachable
+    )
 }
 
 impl Changes {

@@ -3,17 +3,14 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use chatalog_domain::{SessionRow, SessionUri};
-use chatalog_ports::{ChangePosition, RowChange};
+use chatalog_ports::{ChangePosition, RowChange, Topic};
 use serde::{Deserialize, Serialize};
 
 use super::Listing;
 use crate::Result;
-
-/// Each poll costs one indexed query.
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
+use crate::store::Waiter;
 
 /// A change to the list of sessions.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +40,7 @@ pub struct ChangeFeed {
     listing: Arc<Listing>,
     position: ChangePosition,
     ready: VecDeque<SessionEvent>,
+    waiter: Waiter,
 }
 
 impl Listing {
@@ -52,6 +50,7 @@ impl Listing {
             position: self.changes.latest().await?,
             listing: Arc::clone(self),
             ready: VecDeque::new(),
+            waiter: Waiter::new(Topic::List),
         })
     }
 }
@@ -62,7 +61,7 @@ impl ChangeFeed {
         loop {
             match self.try_next().await? {
                 Some(event) => return Ok(event),
-                None => self.listing.clock.sleep(POLL_INTERVAL).await,
+                None => self.listing.store.wait(&mut self.waiter).await,
             }
         }
     }

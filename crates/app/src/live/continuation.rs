@@ -77,6 +77,35 @@ impl Continuation {
         }
     }
 
+    /// Checks that this machine has the chat's agent and its folder.
+    pub(super) async fn check_chat_agent(&self, record: &ChatRecord) -> Result<()> {
+        let folder = self
+            .chats
+            .folders(&chat_ref(record))
+            .await?
+            .into_iter()
+            .next();
+        Ok(self.check_agent(provider(record), folder).await?)
+    }
+
+    /// Checks that this machine has the chat's agent and folder, and that the agent has its conversation.
+    pub(super) async fn require_means(&self, record: &ChatRecord) -> Result<()> {
+        self.check_chat_agent(record).await?;
+        let can_use_brief = matches!(record.entry.origin, Some(ChatOrigin::Fork { .. }));
+        if !self.has_host_agent(record)
+            && !can_use_brief
+            && self
+                .transcripts
+                .find(record.entry.backing.as_ref())
+                .await?
+                .is_missing
+            && self.has_history(record).await?
+        {
+            return Err(unknown_turns().into());
+        }
+        Ok(())
+    }
+
     /// Whether one of the host's own agents runs the chat.
     pub(super) fn has_host_agent(&self, record: &ChatRecord) -> bool {
         self.is_hosts(provider(record))

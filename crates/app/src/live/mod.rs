@@ -15,7 +15,6 @@ mod tests;
 mod transcripts;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 pub(crate) use channel::Channels;
 pub(crate) use continuation::Continuation;
@@ -28,9 +27,6 @@ pub(crate) use subscription::Subscriptions;
 pub use subscription::{ChatEvent, SessionSubscription, Subscription, SubscriptionEvent};
 pub use transcripts::TranscriptState;
 pub(crate) use transcripts::Transcripts;
-
-/// How often to check what another process has done.
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -99,6 +99,7 @@ impl Prompt {
     }
 
     /// Runs the turn in this process for as long as the process lives, even if there are workers.
+    /// A message for a chat that only another machine can run still waits for that machine.
     pub fn in_this_process(mut self) -> Self {
         self.runs_here = true;
         self

@@ -48,7 +48,7 @@ impl Search {
         for (term, folder) in terms {
             let sessions = self
                 .index
-                .rank(vec![term.clone()])
+                .rank(vec![term.clone()], None)
                 .await?
                 .into_iter()
                 .map(|it| it.session);

@@ -17,6 +17,13 @@ const BRIEF_BATCH_SIZE: usize = 16;
 /// How many sessions are read at once.
 const CONCURRENT_READS: usize = 2;
 
+/// The sessions that were written between two positions.
+struct Batch {
+    from: ChangePosition,
+    changes: Vec<RowChange>,
+    to: ChangePosition,
+}
+
 impl Search {
     /// Indexes what was written since the last update. Returns a problem for each unreadable chat.
     pub(crate) async fn update_index(
@@ -42,31 +49,57 @@ impl Search {
         Ok(self.index.reset(start).await?)
     }
 
+    /// Keeps machines that start together from each emptying the index that another is about to read.
+    async fn create_shared_index(&self) -> Result<()> {
+        if let Some(shared) = &self.shared
+            && self.index.position().await?.is_none()
+        {
+            let _turn = shared.take_indexing_turn().await;
+            if self.index.position().await?.is_none() {
+                self.reset_index().await?;
+            }
+        }
+        Ok(())
+    }
+
     async fn follow_change_log(&self, new_documents: &NewDocuments) -> Result<Vec<DataProblem>> {
-        let mut problems = Vec::new();
-        while self
-            .index_batch(new_documents, BATCH_SIZE, &mut problems)
-            .await?
-            > 0
-        {}
+        self.create_shared_index().await?;
+        let (mut problems, mut goal) = (Vec::new(), None);
+        while let Some(mut batch) = self.next_batch(BATCH_SIZE, &mut goal).await? {
+            let _turn;
+            if let Some(shared) = &self.shared {
+                // Otherwise every machine would read the same chats, and all but one in vain.
+                _turn = shared.take_indexing_turn().await;
+                match self.next_batch(BATCH_SIZE, &mut goal).await? {
+                    Some(left) => batch = left,
+                    None => break,
+                }
+            }
+            problems.extend(self.index_batch(batch, new_documents).await?);
+        }
         Ok(problems)
     }
 
     /// Indexes a few of the sessions that were written. Returns whether that was all of them.
     pub(super) async fn update_briefly(&self, problems: &mut Vec<DataProblem>) -> Result<bool> {
-        Ok(self
-            .index_batch(&NewDocuments::default(), BRIEF_BATCH_SIZE, problems)
-            .await?
-            < BRIEF_BATCH_SIZE)
+        self.create_shared_index().await?;
+        let Some(batch) = self.next_batch(BRIEF_BATCH_SIZE, &mut None).await? else {
+            return Ok(true);
+        };
+        let is_all = batch.changes.len() < BRIEF_BATCH_SIZE;
+        problems.extend(self.index_batch(batch, &NewDocuments::default()).await?);
+        Ok(is_all)
     }
 
-    /// Returns 0 if the index was current, and otherwise the number of sessions or at least 1.
-    async fn index_batch(
+    /// The next sessions to index, or `None` if the index is current.
+    ///
+    /// `goal` becomes the end of the log when that is first seen. The index counts as current there, since
+    /// the writers of a busy store may never pause.
+    async fn next_batch(
         &self,
-        new_documents: &NewDocuments,
         limit: usize,
-        problems: &mut Vec<DataProblem>,
-    ) -> Result<usize> {
+        goal: &mut Option<ChangePosition>,
+    ) -> Result<Option<Batch>> {
         let written = match self.index.position().await? {
             Some(from) => self
                 .changes
@@ -78,17 +111,31 @@ impl Search {
         // Without a position in this catalog's log, the index must be built again.
         let Some((from, (changes, to))) = written else {
             self.reset_index().await?;
-            return Box::pin(self.index_batch(new_documents, limit, problems)).await;
+            return Box::pin(self.next_batch(limit, goal)).await;
         };
-        if from == to {
-            return Ok(0);
+        let is_reached =
+            |goal: &ChangePosition| goal.catalog == from.catalog && goal.sequence <= from.sequence;
+        if from == to || goal.as_ref().is_some_and(is_reached) {
+            return Ok(None);
         }
-        let (update, count) = (Update::new(self, from, new_documents), changes.len());
-        let unread = self.read_sessions(&update, changes).await?;
-        if update.finish(to).await? {
-            problems.extend(unread);
+        if changes.len() < limit {
+            goal.get_or_insert_with(|| to.clone());
         }
-        Ok(count.max(1))
+        Ok(Some(Batch { from, changes, to }))
+    }
+
+    async fn index_batch(
+        &self,
+        batch: Batch,
+        new_documents: &NewDocuments,
+    ) -> Result<Vec<DataProblem>> {
+        let update = Update::new(self, batch.from, new_documents);
+        let unread = self.read_sessions(&update, batch.changes).await?;
+        Ok(if update.finish(batch.to).await? {
+            unread
+        } else {
+            Vec::new()
+        })
     }
 
     async fn read_sessions(

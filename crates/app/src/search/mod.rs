@@ -15,7 +15,8 @@ use std::sync::Arc;
 use chatalog_domain::SessionRow;
 use chatalog_domain::search::{SearchMatch, SearchQuery, Term};
 use chatalog_ports::{
-    Catalog, ChangeLog, ChatStore, Ports, SearchIndex, SessionStore, StoreErrorKind,
+    Catalog, ChangeLog, ChatStore, Ports, SearchIndex, SessionStore, SharedStorage, StoreErrorKind,
+    WantedHits,
 };
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
@@ -62,6 +63,7 @@ pub struct Search {
     session_store: Arc<dyn SessionStore>,
     chat_store: Arc<dyn ChatStore>,
     index: Arc<dyn SearchIndex>,
+    shared: Option<Arc<dyn SharedStorage>>,
     cores: fn() -> usize,
 }
 
@@ -75,6 +77,7 @@ impl Search {
             session_store: ports.storage.sessions.clone(),
             chat_store: ports.storage.chats.clone(),
             index: ports.storage.search.clone(),
+            shared: ports.storage.shared.clone(),
             cores: ports.cores,
         }
     }
@@ -165,7 +168,11 @@ impl Search {
             self.correct_typos(&mut terms).await?;
         }
         let limit = query.limit.max(1);
-        let ranked = self.index.rank(terms.clone()).await?;
+        let wanted = WantedHits {
+            filter: query.filter.clone(),
+            limit,
+        };
+        let ranked = self.index.rank(terms.clone(), Some(wanted)).await?;
         let (first, rest) = ranked.split_at(limit.min(ranked.len()));
         let mut passed = Vec::new();
         for batch in [first].into_iter().chain(rest.chunks(FILTER_BATCH)) {

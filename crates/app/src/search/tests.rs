@@ -137,7 +137,7 @@ async fn an_index_that_turns_out_damaged_is_made_anew() {
         .search
         .expect_rank()
         .once()
-        .returning(|_| Err(StoreError::new(StoreErrorKind::Damaged, "it")));
+        .returning(|_, _| Err(StoreError::new(StoreErrorKind::Damaged, "it")));
     mocks
         .search
         .expect_reset()
@@ -148,7 +148,7 @@ async fn an_index_that_turns_out_damaged_is_made_anew() {
         .search
         .expect_rank()
         .once()
-        .returning(|_| Ok(Vec::new()));
+        .returning(|_, _| Ok(Vec::new()));
     mocks
         .search
         .expect_documents()

@@ -228,7 +228,7 @@ impl<'a> Update<'a> {
     /// Reports an unreadable chat. Repairing or deleting it is a write, which indexes the session again.
     async fn skip_chat(&self, session: &SessionUri, error: StoreError) -> Result<DataProblem> {
         match error.kind() {
-            StoreErrorKind::Busy => return Err(error.into()),
+            StoreErrorKind::Busy | StoreErrorKind::Unreachable => return Err(error.into()),
             // This failure may be transient. Mark the row dirty, so that its repair causes a retry.
             StoreErrorKind::Unavailable | StoreErrorKind::OutOfMemory => {
                 self.search.catalog.raise_epoch(session).await?;

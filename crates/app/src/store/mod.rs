@@ -11,6 +11,7 @@ mod repair;
 mod tests;
 mod totals;
 mod turns;
+mod waiting;
 mod write;
 
 use std::sync::Arc;
@@ -18,13 +19,14 @@ use std::sync::Arc;
 use chatalog_domain::{Backing, ChatList, SessionUri, StorageId, StoredTurn};
 use chatalog_ports::{
     Catalog, CatalogEntry, ChatStore, Clock, DeletionLedger, Ids, Leases, Membership, Ports,
-    ScannedEntry, SessionStore, Staging, StoreErrorKind, Tombstones, TurnScope,
+    ScannedEntry, SessionStore, SharedStorage, Staging, StoreErrorKind, Tombstones, TurnScope,
 };
 use tokio::sync::Mutex;
 
 pub(crate) use self::chat_ref::ChatRef;
 pub(crate) use self::creation::{session_database, settle_or_warn, stage_chat};
 pub(crate) use self::observer::Observer;
+pub(crate) use self::waiting::{POLL_INTERVAL, Waiter};
 pub(crate) use self::write::{Dirty, Locked, project};
 use crate::Result;
 use crate::weak_map::WeakMap;
@@ -46,11 +48,15 @@ pub(crate) struct Store {
     chats: Arc<dyn ChatStore>,
     leases: Arc<dyn Leases>,
     staging: Arc<dyn Staging>,
+    shared: Option<Arc<dyn SharedStorage>>,
     clock: Arc<dyn Clock>,
     ids: Arc<dyn Ids>,
     /// Queues the writers of each session within this process. The session's lock alone is not
     /// fair, and each writer that waits for it blocks a thread that the lock's holder may need.
     queues: Arc<WeakMap<SessionUri, Mutex<()>>>,
+    /// Held by the one task that may lock two sessions. A store can hold only so many locks at once, and
+    /// tasks that each had one and waited for a second could take them all.
+    pub(crate) second_lock: Arc<Mutex<()>>,
     observer: Option<Arc<dyn Observer>>,
 }
 
@@ -65,9 +71,11 @@ impl Store {
             chats: ports.storage.chats.clone(),
             leases: ports.storage.leases.clone(),
             staging: ports.storage.staging.clone(),
+            shared: ports.storage.shared.clone(),
             clock: ports.clock.clone(),
             ids: ports.ids.clone(),
             queues: Arc::default(),
+            second_lock: Arc::default(),
             observer: None,
         }
     }

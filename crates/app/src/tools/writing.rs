@@ -102,7 +102,12 @@ impl Tools {
             }
             Change::SendMessage(chat, prompt) => {
                 let link = chat.link();
-                if Box::pin(chat.send(prompt)).await?.queued {
+                let sent = Box::pin(chat.send(prompt)).await?;
+                if sent.elsewhere {
+                    format!(
+                        "The message is queued for a machine that has the chat's agent and folder ({link})."
+                    )
+                } else if sent.queued {
                     format!("The chat is busy, so the message is queued ({link}).")
                 } else {
                     format!("Sent the message ({link}).")

@@ -84,7 +84,7 @@ async fn seed(stores: &Storage) {
 
 async fn rank(stores: &Storage, query: &str) -> Vec<Ranked> {
     let terms = SearchQuery::new(query).terms().unwrap();
-    stores.search.rank(terms).await.unwrap()
+    stores.search.rank(terms, None).await.unwrap()
 }
 
 /// The one-letter ids of the sessions that match, best first.

@@ -20,7 +20,7 @@ pub trait Catalog: Send + Sync {
     /// The entries that match, by modified time and then by URI, both descending.
     async fn page(&self, query: &ListQuery) -> Result<Vec<CatalogEntry>, StoreError>;
 
-    /// The entries of those of `sessions` that pass the filter, in any order.
+    /// The entries of those of `sessions` that pass the filter, in the same order.
     async fn among(
         &self,
         sessions: Vec<SessionUri>,

@@ -45,6 +45,13 @@ pub enum StoreErrorKind {
     /// The system refused, as when the disk is full or a permission is lacking.
     #[error("cannot be accessed")]
     Unavailable,
+    /// The database server is down or has refused, or its URL is wrong. If the connection was lost
+    /// during a write, that write may or may not have been stored.
+    #[error("cannot be used")]
+    Unreachable,
+    /// This process was running a chat when it lost its connection, and another may be running it now.
+    #[error("is no longer run by this process")]
+    LeaseLost,
     /// The process has reached a limit on its memory.
     #[error("cannot be held in the memory that this process may use")]
     OutOfMemory,

@@ -13,6 +13,12 @@ pub trait ImportCache: Send + Sync {
     /// With [`LockWait::Brief`] a held lock is a busy error; otherwise the wait has no end.
     async fn lock(&self, lock_wait: LockWait) -> Result<ImportGuard, StoreError>;
 
+    /// Like [`lock`](Self::lock), but a store that machines share lets other machines import their own
+    /// files meanwhile. Such a store also keeps each machine's records apart.
+    async fn lock_own_files(&self, lock_wait: LockWait) -> Result<ImportGuard, StoreError> {
+        self.lock(lock_wait).await
+    }
+
     /// All records of a provider.
     async fn sources(&self, provider: &ProviderId) -> Result<Vec<SourceRecord>, StoreError>;
 

@@ -1,11 +1,17 @@
 //! Which process runs which chat.
 
+use std::pin::Pin;
+
 use async_trait::async_trait;
 use chatalog_domain::{StorageId, TurnId};
 
 use crate::StoreError;
 
-/// Exclusive claims on chats. A lease ends when its holder drops it or dies, and never earlier.
+/// Exclusive claims on chats. A lease ends when its holder drops it or dies.
+///
+/// A store on a server also ends it when its holder loses the connection. The lease is then a fence: until
+/// it is dropped, every write to its chat through the same [`Storage`](crate::Storage) fails as
+/// [`LeaseLost`](crate::StoreErrorKind::LeaseLost).
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait Leases: Send + Sync {
@@ -31,4 +37,15 @@ pub enum Claim {
 }
 
 /// Holds a lease until it is dropped.
-pub type Lease = Box<dyn Send + Sync>;
+pub type Lease = Box<dyn HeldLease>;
+
+/// A lease that has been taken.
+pub trait HeldLease: Send + Sync {
+    /// Completes when the store has ended the lease, so that its holder can stop its agent.
+    fn lost(&self) -> Pin<Box<dyn Future<Output = StoreError> + Send>> {
+        Box::pin(std::future::pending())
+    }
+}
+
+/// A lease that holds nothing, for tests.
+impl HeldLease for () {}

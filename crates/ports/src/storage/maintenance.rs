@@ -9,9 +9,9 @@ use chatalog_domain::{
     StoredTurn,
 };
 
-use crate::{CatalogEntry, ChatStore, LedgerTail, StoreError};
+use crate::{CatalogEntry, ChatStore, Fingerprint, LedgerTail, NewDatabase, StoreError};
 
-/// The optional capability of a back end whose databases are files that can be damaged or lost.
+/// The optional capability of a back end whose databases can be checked, set aside and copied.
 #[derive(Clone)]
 pub struct Maintenance {
     /// Maintains the catalog.
@@ -43,6 +43,39 @@ pub trait Databases: Send + Sync {
 
     /// Opens another data directory or a backup, without creating or changing any of its files.
     async fn open_other(&self, folder: &Path) -> Result<OtherStore, StoreError>;
+}
+
+/// Reads and writes data directories, for a store that is not one itself.
+#[async_trait]
+pub trait DataDirectories: Send + Sync {
+    /// Does the work of [`Databases::open_other`].
+    async fn open(&self, folder: &Path) -> Result<OtherStore, StoreError>;
+
+    /// Does the work of [`Databases::begin_backup`].
+    async fn begin_backup(
+        &self,
+        source: Arc<dyn BackupSource>,
+        folder: &Path,
+    ) -> Result<Box<dyn BackupWriter>, StoreError>;
+
+    /// Does the work of [`Databases::seal_backup`].
+    async fn seal_backup(&self, folder: &Path) -> Result<(), StoreError>;
+}
+
+/// A store that is being copied into a data directory. Its storage ids are `<hex>/<number>`.
+#[async_trait]
+pub trait BackupSource: Send + Sync {
+    /// Tells this store's backups from those of another.
+    async fn identity(&self) -> Result<String, StoreError>;
+
+    /// A value that changes when the database does.
+    async fn fingerprint(&self, storage: &StorageId) -> Result<Fingerprint, StoreError>;
+
+    /// A database and its items, as of one commit.
+    async fn snapshot(&self, storage: &StorageId) -> Result<(NewDatabase, Vec<Item>), StoreError>;
+
+    /// The whole deletion ledger.
+    async fn ledger(&self) -> Result<Vec<LedgerEntry>, StoreError>;
 }
 
 /// Another data directory, which must only be read.

@@ -12,6 +12,7 @@ pub(crate) mod membership;
 pub(crate) mod quotas;
 pub(crate) mod search;
 pub(crate) mod session_store;
+pub(crate) mod shared;
 pub(crate) mod staging;
 
 use std::sync::Arc;
@@ -32,5 +33,6 @@ pub struct Storage {
     pub staging: Arc<dyn staging::Staging>,
     pub import_cache: Arc<dyn import_cache::ImportCache>,
     pub search: Arc<dyn search::SearchIndex>,
+    pub shared: Option<Arc<dyn shared::SharedStorage>>,
     pub maintenance: Option<maintenance::Maintenance>,
 }

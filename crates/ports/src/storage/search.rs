@@ -6,7 +6,7 @@ use std::ops::Range;
 use async_trait::async_trait;
 use chatalog_domain::search::{Document, Term};
 use chatalog_domain::usage::{Spending, UsageSum};
-use chatalog_domain::{SessionUri, StorageId, Timestamp, TurnOffset};
+use chatalog_domain::{ListFilter, SessionUri, StorageId, Timestamp, TurnOffset};
 
 use crate::{ChangePosition, Fingerprint, StoreError};
 
@@ -49,8 +49,12 @@ pub trait SearchIndex: Send + Sync {
     /// Those of the terms that some document has.
     async fn present(&self, terms: Vec<Term>) -> Result<Vec<Term>, StoreError>;
 
-    /// The sessions that have every term, best first.
-    async fn rank(&self, terms: Vec<Term>) -> Result<Vec<Ranked>, StoreError>;
+    /// The sessions that have every term, best first. An index may leave out those that are not `wanted`.
+    async fn rank(
+        &self,
+        terms: Vec<Term>,
+        wanted: Option<WantedHits>,
+    ) -> Result<Vec<Ranked>, StoreError>;
 
     /// The documents of each group. A document that has been removed meanwhile is left out.
     async fn documents(
@@ -131,6 +135,15 @@ pub struct IndexProgress {
     pub fingerprint: Option<Fingerprint>,
     /// Where the turns start that are still to be indexed, if there are any.
     pub rest: Option<TurnOffset>,
+}
+
+/// The best `limit` of the matching sessions that pass `filter`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct WantedHits {
+    /// The filter.
+    pub filter: ListFilter,
+    /// How many sessions.
+    pub limit: usize,
 }
 
 /// A session that matched.

@@ -84,6 +84,7 @@ impl Mocks {
     /// Lets the import lock be taken any number of times.
     pub fn allow_import_lock(&mut self) {
         (self.import_cache.expect_lock()).returning(|_| Ok(Box::new(())));
+        (self.import_cache.expect_lock_own_files()).returning(|_| Ok(Box::new(())));
     }
 
     /// Lets `record` be found and locked once, with `writer` holding the lock.
@@ -157,6 +158,7 @@ impl Mocks {
             staging: Arc::new(self.staging),
             import_cache: Arc::new(self.import_cache),
             search: Arc::new(self.search),
+            shared: None,
             maintenance: Some(Maintenance {
                 catalog: Arc::new(self.catalog_maintenance),
                 databases: Arc::new(self.databases),

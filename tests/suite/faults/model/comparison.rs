@@ -1,8 +1,6 @@
 //! Looking at a data directory as a host would, and holding that against the model.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::Path;
 
 use chatalog::Chatalog;
 use chatalog::{Error, ListQuery, SearchQuery, SessionRow, Title};
@@ -80,13 +78,10 @@ pub(super) async fn compare_search(
 }
 
 /// Each chat has one database, and there are no others.
-pub(super) fn compare_files(root: &Path, model: &Model) -> Result<(), Violation> {
-    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten();
-    if let Some(left) = entries(&root.join("staging")).next() {
-        return Err(format!("{left:?} is an orphan"));
-    }
-    let files = entries(&root.join("sessions")).flat_map(|batch| entries(&batch.unwrap().path()));
-    let databases: BTreeSet<_> = (files.map(|it| it.unwrap().path().with_extension(""))).collect();
+pub(super) fn compare_databases(
+    databases: &BTreeSet<String>,
+    model: &Model,
+) -> Result<(), Violation> {
     let chats: usize = sessions(model).map(|(_, it)| it.chats.len()).sum();
     if databases.len() != chats {
         return Err(format!("{chats} chats have the databases {databases:?}"));

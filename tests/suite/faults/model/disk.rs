@@ -5,9 +5,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use chatalog_adapters_sqlite::SqliteStores;
+use chatalog_ports::Storage;
 use fastrand::Rng;
 use tempfile::TempDir;
 
+use super::comparison::Violation;
+use super::sabotage::Sabotage;
+use super::sync_settings::UNSYNCED_CALLS;
 use crate::sandbox::files;
 
 const LEDGER: &str = "deletions.jsonl";
@@ -31,7 +36,15 @@ pub(super) async fn quiesce() {
 }
 
 impl Disk {
-    pub(super) fn new(unsynced_calls: BTreeSet<String>) -> Self {
+    pub(super) fn empty(sabotage: Option<Sabotage>) -> Self {
+        let mut calls = UNSYNCED_CALLS.clone();
+        if let Some(Sabotage::Sync(call)) = sabotage {
+            calls.insert(call.to_owned());
+        }
+        Self::new(calls)
+    }
+
+    fn new(unsynced_calls: BTreeSet<String>) -> Self {
         // Real syncs would only cost time.
         let directory = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir());
         Self {
@@ -41,7 +54,28 @@ impl Disk {
         }
     }
 
-    pub(super) fn root(&self) -> &Path {
+    pub(super) fn open(&self) -> Storage {
+        SqliteStores::new(self.root()).unwrap().into_storage()
+    }
+
+    /// Waits until the leases that were dropped have ended.
+    #[expect(clippy::unused_self, reason = "a file's lock ends at once")]
+    pub(super) fn await_releases(&self) {}
+
+    /// The databases of sessions and chats. No batch may be left.
+    pub(super) fn databases(&self) -> Result<BTreeSet<String>, Violation> {
+        let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten();
+        if let Some(left) = entries(&self.root().join("staging")).next() {
+            return Err(format!("{left:?} is an orphan"));
+        }
+        let files = entries(&self.root().join("sessions"))
+            .flat_map(|batch| entries(&batch.unwrap().path()));
+        Ok(files
+            .map(|it| it.unwrap().path().with_extension("").display().to_string())
+            .collect())
+    }
+
+    fn root(&self) -> &Path {
         self.directory.path()
     }
 

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use chatalog::{Chatalog, async_trait};
-use chatalog_adapters_sqlite::SqliteStores;
 use chatalog_domain::{
     History, Layer, Problem, ProviderId, SessionUri, Subagent, Timestamp, Turn, TurnId, keys,
 };
@@ -46,9 +45,9 @@ pub(super) fn turn(word: Word) -> Turn {
 
 impl Handle {
     pub(super) fn open(machine: &Arc<Machine>) -> Self {
-        let stores = SqliteStores::new(machine.disk.lock().unwrap().root()).unwrap();
+        let storage = machine.disk.lock().unwrap().open();
         let around = Arc::<Surroundings>::default();
-        let mut ports = Ports::new(stores.into_storage(), around.clone());
+        let mut ports = Ports::new(storage, around.clone());
         ports.sources.push(around.clone());
         let injector = Injector::new(Arc::clone(machine), ports.storage.clone());
         Self {

@@ -183,6 +183,7 @@ faulty! { Batch {
 
 faulty! { ImportCache {
     reads lock(patience: LockWait) -> ImportGuard = lock_imports;
+    reads lock_own_files(patience: LockWait) -> ImportGuard = lock_own_imports;
     reads sources(provider: &ProviderId) -> Vec<SourceRecord>;
     reads unrecorded(provider: &ProviderId) -> Vec<NativeId>;
     writes forget(session: &SessionUri) -> ();
@@ -198,7 +199,7 @@ faulty! { SearchIndex {
     writes purge(databases: Vec<StorageId>) -> ();
     reads present(terms: Vec<Term>) -> Vec<Term>;
     reads usage(selection: UsageSelection) -> Vec<UsageSum>;
-    reads rank(terms: Vec<Term>) -> Vec<Ranked>;
+    reads rank(terms: Vec<Term>, wanted: Option<WantedHits>) -> Vec<Ranked>;
     reads documents(groups: Vec<Vec<DocumentId>>) -> Vec<Vec<Document>>;
     reads release() -> ();
 }}
@@ -219,6 +220,14 @@ fn wrap_batch(batch: Box<dyn Batch>, injector: &Arc<Injector>) -> Box<dyn Batch>
 async fn lock_imports(port: &Faulty<dyn ImportCache>, patience: LockWait) -> Answer<ImportGuard> {
     let held = port.injector.hold("imports")?;
     Ok(Box::new((port.inner.lock(patience).await?, held)))
+}
+
+async fn lock_own_imports(
+    port: &Faulty<dyn ImportCache>,
+    patience: LockWait,
+) -> Answer<ImportGuard> {
+    let held = port.injector.hold("imports")?;
+    Ok(Box::new((port.inner.lock_own_files(patience).await?, held)))
 }
 
 async fn lock_session(

@@ -1,7 +1,5 @@
 //! Proof that the harness can fail: each safeguard is broken in turn, and has to be missed.
 
-use std::collections::BTreeSet;
-
 use chatalog_domain::{ChatEntry, ChatId, LedgerEntry, Receipt, Revision, SessionUri};
 use chatalog_ports::{
     Catalog, CatalogEntry, Epoch, LedgerTail, Membership, MembershipOutcome, NewEntry,
@@ -13,10 +11,10 @@ use super::operation::Operation::{On, Reconcile};
 use super::ports::{Answer, Faulty};
 use super::reference::{Change, ChatName};
 use super::scene::{Case, LOGGED, NEW, PEER, check, import_more, scene};
+use super::simulation::simulate;
 use super::sweep::STALL;
-use super::sync_settings::UNSYNCED_CALLS;
 
-const COMMIT: &str = "SessionWriter::commit";
+pub(super) const COMMIT: &str = "SessionWriter::commit";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Sabotage {
@@ -37,14 +35,6 @@ pub(super) enum Sabotage {
 }
 
 impl Sabotage {
-    pub(super) fn unsynced_calls(sabotage: Option<Self>) -> BTreeSet<String> {
-        let mut calls = UNSYNCED_CALLS.clone();
-        if let Some(Self::Sync(call)) = sabotage {
-            calls.insert(call.to_owned());
-        }
-        calls
-    }
-
     fn afflicts(self, injector: &Injector) -> bool {
         injector.machine.sabotage == Some(self)
     }
@@ -123,8 +113,8 @@ pub(super) async fn deleted_chats(
 }
 
 /// The case has to pass with the safeguard, and to show the symptom without it.
-fn assert_caught(sabotage: Sabotage, case: Case, kinds: &[FaultKind], symptom: &str) {
-    super::simulate(async |counts| {
+pub(super) fn assert_caught(sabotage: Sabotage, case: Case, kinds: &[FaultKind], symptom: &str) {
+    simulate(async |counts| {
         let swept = case
             .sweep(&scene(Some(sabotage), counts).await, kinds)
             .await;
@@ -134,7 +124,7 @@ fn assert_caught(sabotage: Sabotage, case: Case, kinds: &[FaultKind], symptom: &
     check(kinds, &[case]);
 }
 
-fn rename() -> Case {
+pub(super) fn rename() -> Case {
     Case::of(On("a", Change::Rename(NEW)))
 }
 
@@ -180,24 +170,4 @@ fn without_the_tombstone_check_an_import_brings_back_what_was_deleted() {
     let case = Case::of(import_more()).after(On("x", Change::RemoveChat(ChatName::Subagent)));
     let case = case.at("ImportCache::record");
     assert_caught(Sabotage::ChatTombstone, case, STALL, "helper");
-}
-
-#[test]
-fn without_a_sync_a_power_cut_loses_what_was_acknowledged() {
-    let deletion = Case::of(On("a", Change::Delete)).at("Tombstones::apply");
-    for (call, case, symptom) in [
-        (
-            COMMIT,
-            rename().at("Catalog::store_payload"),
-            "PayloadDiffers",
-        ),
-        (LOGGED, deletion, "LedgerIncomplete"),
-    ] {
-        assert_caught(
-            Sabotage::Sync(call),
-            case,
-            &[FaultKind::PowerCut(0)],
-            symptom,
-        );
-    }
 }

@@ -9,6 +9,7 @@ use super::operation::Operation::{self, On};
 use super::operation::Transcripts;
 use super::reference::{Change, ChatName, Transcript, Word};
 use super::sabotage::Sabotage;
+use super::simulation::{expect, simulate};
 use super::sweep::{Extent, sweep};
 use super::world::{Counts, Step, World};
 
@@ -113,10 +114,10 @@ impl Case {
 }
 
 pub(super) fn check(kinds: &[FaultKind], cases: &[Case]) {
-    super::simulate(async |counts| {
+    simulate(async |counts| {
         let scene = scene(None, counts).await;
         for case in cases {
-            super::expect(case.sweep(&scene, kinds).await, "a fixed case");
+            expect(case.sweep(&scene, kinds).await, "a fixed case");
         }
     });
 }
@@ -133,9 +134,9 @@ pub(super) async fn scene(sabotage: Option<Sabotage>, counts: Rc<RefCell<Counts>
         import(),
         On("y", Change::Delete),
     ] {
-        super::expect(world.run(&operation.into()).await, "the scene");
+        expect(world.run(&operation.into()).await, "the scene");
     }
-    super::expect(world.recover().await, "the scene");
+    expect(world.recover().await, "the scene");
     world.reopen().await;
     world
 }

@@ -7,6 +7,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use super::injector::FaultKind;
+use super::operation::Operation::On;
+use super::reference::Change;
+use super::sabotage::{COMMIT, Sabotage, assert_caught, rename};
+use super::scene::{Case, LOGGED};
 use crate::sandbox::files;
 
 struct Function {
@@ -79,4 +84,24 @@ fn a_relaxed_setting_is_traced_to_the_calls_that_use_it() {
     let calls = unsynced_calls(functions(source));
     assert_eq!(calls, ["Port::hasty".to_owned()].into());
     assert!(UNSYNCED_CALLS.contains("SessionWriter::acknowledge"));
+}
+
+#[test]
+fn without_a_sync_a_power_cut_loses_what_was_acknowledged() {
+    let deletion = Case::of(On("a", Change::Delete)).at("Tombstones::apply");
+    for (call, case, symptom) in [
+        (
+            COMMIT,
+            rename().at("Catalog::store_payload"),
+            "PayloadDiffers",
+        ),
+        (LOGGED, deletion, "LedgerIncomplete"),
+    ] {
+        assert_caught(
+            Sabotage::Sync(call),
+            case,
+            &[FaultKind::PowerCut(0)],
+            symptom,
+        );
+    }
 }

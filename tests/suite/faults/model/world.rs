@@ -66,7 +66,7 @@ impl From<Operation> for Step {
 
 impl World {
     pub(super) fn new(sabotage: Option<Sabotage>, counts: Rc<RefCell<Counts>>) -> Self {
-        let machine = Machine::new(Disk::new(Sabotage::unsynced_calls(sabotage)), sabotage);
+        let machine = Machine::new(Disk::empty(sabotage), sabotage);
         Self {
             handles: std::array::from_fn(|_| Handle::open(&machine)),
             machine,
@@ -174,7 +174,10 @@ impl World {
         app.reconcile().await.map_err(failed)?;
         self.model.values_mut().for_each(Possibilities::settle);
         comparison::compare(&app, &mut self.model).await?;
-        comparison::compare_files(self.machine.disk.lock().unwrap().root(), &self.model)?;
+        comparison::compare_databases(
+            &self.machine.disk.lock().unwrap().databases()?,
+            &self.model,
+        )?;
 
         let sessions = comparison::sessions(&self.model);
         let kept = (sessions.flat_map(|(_, it)| comparison::searchable_words(it))).collect();
@@ -211,6 +214,7 @@ impl World {
     /// What follows from the step's fault, if the operation got as far as that.
     async fn suffer(&mut self, step: &Step, trace: &Trace) {
         quiesce().await;
+        self.machine.disk.lock().unwrap().await_releases();
         let fault = step.fault.filter(|it| it.call < trace.calls.len());
         let mut counts = self.counts.borrow_mut();
         counts.operations += 1;

@@ -48,6 +48,11 @@ impl DeletionLedger for FileLedger {
     }
 }
 
+/// The lines of a ledger with these entries.
+pub(crate) fn encode(entries: &[LedgerEntry]) -> Result<String> {
+    entries.iter().map(line::encode).collect()
+}
+
 fn open_to_write(path: &Path) -> Result<LockFile> {
     let mut options = platform::private_file();
     let file = LockFile::new(options.read(true).create(true).open(path)?);
@@ -66,7 +71,7 @@ fn append(file: &mut File, path: &Path, entries: &[LedgerEntry]) -> Result<()> {
         end = whole_lines(&bytes).len() as u64;
         file.set_len(end)?;
     }
-    let lines: String = entries.iter().map(line::encode).collect::<Result<_>>()?;
+    let lines = encode(entries)?;
     file.seek(SeekFrom::Start(end))?;
     let mut write = || {
         file.write_all(lines.as_bytes())?;

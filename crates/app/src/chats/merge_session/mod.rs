@@ -47,6 +47,7 @@ impl Chats {
         imported: &SessionUri,
     ) -> Result<Vec<ChatEntry>> {
         self.copy_originals(imported, chat).await?;
+        let _only_merge = self.store.second_lock.lock().await;
         let (locked, record) = self.store.lock_chat(chat).await?;
         let source = self.store.lock(imported, LockWait::Full).await?;
         self.require_idle(&source).await?;

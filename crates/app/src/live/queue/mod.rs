@@ -5,6 +5,7 @@
 //! is sent twice.
 
 mod editing;
+mod machines;
 mod runner;
 mod send;
 mod subagent;
@@ -13,17 +14,18 @@ mod turn;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
-use chatalog_domain::{SessionLink, Turn, TurnId};
+use chatalog_domain::{SessionLink, Title, Turn, TurnId};
 use chatalog_ports::{
-    Approval, ChatStore, Clock, Ids, Leases, Ports, StoreErrorKind, Tasks, TurnScope, Workers,
+    Approval, ChatStore, Clock, Ids, Leases, Ports, SharedStorage, StoreErrorKind, Tasks,
+    TurnScope, Workers,
 };
 
 pub(crate) use self::send::{Accepted, Completion};
 pub use self::subagent::NewSubagent;
-use super::{Continuation, POLL_INTERVAL, Recorder, lock};
+use super::{Continuation, Recorder, lock};
 use crate::chats::Chats;
 use crate::sessions::Sessions;
-use crate::store::{ChatRef, Store};
+use crate::store::{ChatRef, Store, Waiter};
 use crate::weak_map::WeakMap;
 use crate::{Error, Result};
 
@@ -41,6 +43,8 @@ pub(crate) struct Queue {
     reservations: Mutex<HashMap<SessionLink, Weak<Reservation>>>,
     runners: WeakMap<SessionLink, tokio::sync::Mutex<()>>,
     workers: Option<Arc<dyn Workers>>,
+    shared: Option<Arc<dyn SharedStorage>>,
+    machine: Option<Title>,
     clock: Arc<dyn Clock>,
     ids: Arc<dyn Ids>,
     tasks: Arc<dyn Tasks>,
@@ -70,6 +74,8 @@ impl Queue {
             reservations: Mutex::default(),
             runners: WeakMap::default(),
             workers: ports.workers.clone(),
+            shared: ports.storage.shared.clone(),
+            machine: ports.machine.clone(),
             clock: ports.clock.clone(),
             ids: ports.ids.clone(),
             tasks: ports.tasks.clone(),
@@ -120,12 +126,13 @@ impl Queue {
     }
 
     async fn poll_until_ended(&self, chat: &ChatRef, turn: &TurnId) -> Result<Turn> {
+        let mut waiter = Waiter::of_session(&chat.session);
         loop {
             let storage = self.store.storage(chat).await?;
             let queue = self.chats.queued(chat, &storage).await?;
             let is_queued = queue.iter().any(|it| it.id == *turn);
             if is_queued && self.store.is_leased(&storage).await? {
-                self.clock.sleep(POLL_INTERVAL).await;
+                self.store.wait(&mut waiter).await;
                 continue;
             }
             match self.chats.position(chat, &storage, turn).await {
@@ -139,7 +146,7 @@ impl Queue {
                     }
                 }
             }
-            self.clock.sleep(POLL_INTERVAL).await;
+            self.store.wait(&mut waiter).await;
         }
     }
 }

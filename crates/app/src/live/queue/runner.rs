@@ -8,12 +8,12 @@ use std::sync::Arc;
 
 use chatalog_domain::stream::{EventKind, Outcome};
 use chatalog_domain::{ItemValue, QueuedMessage, StorageId, TurnId};
-use chatalog_ports::{Agent, ChatEdit, Claim, TurnScope};
+use chatalog_ports::{Agent, ChatEdit, Claim, Lease, TurnScope};
 
 use super::{Queue, ignore_transient};
 use crate::Result;
-use crate::live::{Feed, POLL_INTERVAL};
-use crate::store::ChatRef;
+use crate::live::Feed;
+use crate::store::{ChatRef, Waiter};
 
 /// How long to wait after a cancelled turn before starting the next. The protocol does not say
 /// which turn a piece of text belongs to, so output that arrives in this time is dropped.
@@ -52,6 +52,7 @@ impl Runner {
             None => None,
         };
         let mut standby = None;
+        let mut waiter = Waiter::of_session(&self.chat.session);
         loop {
             let storage = store.storage(&self.chat).await?;
             if !store.is_leased(&storage).await? {
@@ -64,24 +65,59 @@ impl Runner {
                         if self.own.is_none() && !entry.cancelled {
                             self.queue.continuation.require_agent(&record).await?;
                         }
+                        if self.needs_check(&entry) {
+                            self.check_machine(&storage).await?;
+                        }
                         if let Some(lease) = store.take_lease(&storage).await? {
                             standby = None;
-                            let recording =
-                                self.queue.recorder.record_with(&self.chat, lease).await?;
-                            Box::pin(self.run_with_lease(recording, &storage)).await?;
+                            Box::pin(self.run_until_lost(lease, &storage)).await?;
                             continue;
                         }
                     }
                 }
             }
             if self.own.is_none() && standby.is_none() {
+                // A machine that cannot take over must leave the place to one that can.
+                if self.check_machine(&storage).await.is_err() {
+                    return Ok(());
+                }
                 standby = self.queue.leases.take(&storage, Claim::Standby).await?;
                 if standby.is_none() {
                     return Ok(());
                 }
             }
-            self.queue.clock.sleep(POLL_INTERVAL).await;
+            store.wait(&mut waiter).await;
         }
+    }
+
+    /// Kills the agent as soon as the store has ended the lease, since another process can then take it.
+    async fn run_until_lost(&self, lease: Lease, storage: &StorageId) -> Result<()> {
+        let lost = lease.lost();
+        let recording = self.queue.recorder.record_with(&self.chat, lease).await?;
+        tokio::select! {
+            biased;
+            error = lost => Err(error.into()),
+            ran = self.run_with_lease(recording, storage) => ran,
+        }
+    }
+
+    /// Whether the message needs an agent, and its sender has not checked this machine for one.
+    fn needs_check(&self, entry: &QueuedMessage) -> bool {
+        !entry.cancelled && self.queue.reservation(&self.chat, &entry.id).is_none()
+    }
+
+    /// Fails if the chat's messages must stay queued for another machine.
+    async fn check_machine(&self, storage: &StorageId) -> Result<()> {
+        if !self.queue.store.is_shared() {
+            return Ok(());
+        }
+        let record = self
+            .queue
+            .chat_store
+            .read(storage, TurnScope::None)
+            .await?
+            .record;
+        Box::pin(self.queue.continuation.require_means(&record)).await
     }
 
     /// Runs queued messages on one agent, and closes the agent before the lease is released.
@@ -103,7 +139,14 @@ impl Runner {
         self.remove_started(storage).await?;
         let mut next = self.next(storage, None).await?;
         let mut was_cancelled = false;
+        // A cancelled message needs no agent, so the first check can be of a later message.
+        let mut is_checked = !matches!(&next, Next::Run(first) if first.cancelled);
         while let Next::Run(entry) = next {
+            if !is_checked && self.needs_check(&entry) && self.check_machine(storage).await.is_err()
+            {
+                break;
+            }
+            is_checked |= !entry.cancelled;
             let event = EventKind::user_message(Some(entry.id.clone()), entry.message.clone());
             ignore_transient(recording.feed(event.into()).await)?;
             // Even a transient failure stops the turn here, because the turn must be durable before

@@ -25,8 +25,9 @@ pub(crate) type Completion = oneshot::Receiver<Result<()>>;
 /// A message that is in a queue.
 pub(crate) struct Accepted {
     pub(crate) turn: TurnId,
-    /// Whether the message waits behind other turns.
+    /// Whether the message waits behind other turns, or for another machine.
     pub(crate) queued: bool,
+    pub(crate) elsewhere: bool,
     pub(crate) completion: Option<Completion>,
 }
 
@@ -62,6 +63,17 @@ impl Queue {
             let storage = self.store.storage(chat).await?;
             let StoredChat { record, .. } = self.store.read_chat(&storage, TurnScope::None).await?;
             self.check_room(chat, &storage, &turn).await?;
+            if Box::pin(self.belongs_elsewhere(&record)).await? {
+                self.chat_store
+                    .write(&storage, None, ChatEdit::put(item))
+                    .await?;
+                return Ok(Accepted {
+                    turn,
+                    queued: true,
+                    elsewhere: true,
+                    completion: None,
+                });
+            }
             self.continuation.prepare_to_continue(&record).await?;
 
             // Only this process is known to have its approval handler and its own agents.
@@ -87,6 +99,7 @@ impl Queue {
             let mut sent = Accepted {
                 queued: queue.first().is_some_and(|it| it.id != turn)
                     || record.activity.is_running(),
+                elsewhere: false,
                 turn: turn.clone(),
                 completion: None,
             };

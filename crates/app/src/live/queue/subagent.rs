@@ -94,6 +94,7 @@ impl Queue {
             }
         }));
         Ok(Accepted {
+            elsewhere: false,
             turn,
             queued: false,
             completion: Some(completion),

@@ -12,9 +12,9 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use super::{Queue, ignore_transient};
+use crate::live::Feed;
 use crate::live::continuation::Memory;
-use crate::live::{Feed, POLL_INTERVAL};
-use crate::store::ChatRef;
+use crate::store::{ChatRef, Waiter};
 use crate::{Error, Result};
 
 /// How long an agent gets to end a cancelled turn, before it is stopped.
@@ -162,8 +162,9 @@ impl Queue {
 
     /// Completes when the turn is cancelled or its chat is deleted.
     async fn cancellation(&self, chat: &ChatRef, turn: &TurnId) {
+        let mut waiter = Waiter::of_session(&chat.session);
         loop {
-            self.clock.sleep(POLL_INTERVAL).await;
+            self.store.wait(&mut waiter).await;
             match self.chats.items::<QueuedMessage>(chat).await {
                 Ok(queue) if queue.iter().any(|it| it.id == *turn && !it.cancelled) => {}
                 Err(Error::Store(error)) => tracing::warn!(%error, "the queue could not be read"),

@@ -11,9 +11,8 @@ use tokio::sync::broadcast::error::TryRecvError;
 
 use super::details::Details;
 use super::{ChatEvent, FileWatch, Subscriptions};
-use crate::live::POLL_INTERVAL;
 use crate::live::channel::{Channel, LastTurn, Signal, end_of};
-use crate::store::ChatRef;
+use crate::store::{ChatRef, POLL_INTERVAL, Waiter};
 use crate::{Error, Result};
 
 /// A snapshot of a chat, and then its actions in order.
@@ -23,7 +22,7 @@ use crate::{Error, Result};
 /// output, and when another process changes the chat's status or its finished turns. A subscriber
 /// never blocks the stream.
 ///
-/// Changes to the title, the draft and the queue are found by polling every 100 ms, so only the latest
+/// Changes to the title, the draft and the queue are read at most every 50 to 100 ms, so only the latest
 /// of several is reported.
 pub struct Subscription {
     service: Arc<Subscriptions>,
@@ -37,6 +36,7 @@ pub struct Subscription {
     details: Details,
     /// `None` if the details are to be read next.
     details_read_at: Option<Timestamp>,
+    waiter: Waiter,
 }
 
 /// A subscriber's position in the chat.
@@ -74,6 +74,7 @@ impl Subscriptions {
             progress: None,
             details: Details::default(),
             details_read_at: None,
+            waiter: Waiter::of_session(&chat.session),
         }
     }
 }
@@ -115,7 +116,7 @@ impl Subscription {
                     continue;
                 }
             }
-            let pause = async { self.service.clock.sleep(POLL_INTERVAL).await };
+            let pause = self.service.store.wait(&mut self.waiter);
             let signal = tokio::select! {
                 biased;
                 signal = progress.signals.recv() => Some(signal.unwrap_or(Signal::Rewritten)),

@@ -13,8 +13,7 @@ use tokio::sync::mpsc;
 
 use super::details::replace;
 use super::{ChatEvent, Subscription, SubscriptionEvent, Subscriptions};
-use crate::live::POLL_INTERVAL;
-use crate::store::ChatRef;
+use crate::store::{ChatRef, POLL_INTERVAL, Waiter};
 use crate::{Error, Result};
 
 /// The most turns in a snapshot.
@@ -122,8 +121,9 @@ impl SessionSubscription {
 
 impl Poller {
     async fn run(mut self) {
+        let mut waiter = Waiter::of_session(&self.session);
         while !self.events.is_closed() {
-            self.service.clock.sleep(POLL_INTERVAL).await;
+            self.service.store.wait(&mut waiter).await;
             match self.poll().await {
                 Ok(()) => {}
                 Err(error) if error.is_missing_session() => {

@@ -6,7 +6,9 @@ use async_trait::async_trait;
 use chatalog_domain::{StorageId, Timestamp};
 
 use super::state::{Shared, State};
-use crate::{Claim, Lease, Leases, Quota, Quotas, StoreError};
+use crate::{Claim, HeldLease, Lease, Leases, Quota, Quotas, StoreError};
+
+impl HeldLease for Arc<()> {}
 
 #[async_trait]
 impl Leases for Shared {

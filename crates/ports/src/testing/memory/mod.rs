@@ -134,6 +134,7 @@ impl MemoryStore {
             staging: shared.clone(),
             import_cache: shared.clone(),
             search: shared,
+            shared: None,
             maintenance: None,
         }
     }

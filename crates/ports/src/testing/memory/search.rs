@@ -13,7 +13,7 @@ use super::faults::Operation;
 use super::state::{IndexEntry, Shared};
 use crate::{
     ChangePosition, DocumentId, IndexPage, IndexProgress, IndexUpdate, IndexedChat, Ranked,
-    SearchIndex, StoreError, UsageSelection,
+    SearchIndex, StoreError, UsageSelection, WantedHits,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -151,7 +151,7 @@ impl SearchIndex for Shared {
         Ok(terms)
     }
 
-    async fn rank(&self, terms: Vec<Term>) -> Result<Vec<Ranked>> {
+    async fn rank(&self, terms: Vec<Term>, _: Option<WantedHits>) -> Result<Vec<Ranked>> {
         let state = self.begin(Operation::List)?;
         let times: HashMap<_, _> = state
             .index
