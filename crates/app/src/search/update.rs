@@ -91,7 +91,7 @@ impl<'a> Update<'a> {
             && self
                 .search
                 .index
-                .advance(self.from, to, pending.update)
+                .advance(self.from, to, in_order(pending.update))
                 .await?)
     }
 
@@ -255,9 +255,21 @@ impl<'a> Update<'a> {
                 ..
             } = std::mem::take(&mut *pending);
             let (from, to) = (self.from.clone(), self.from.clone());
-            pending.is_outdated =
-                is_outdated || !self.search.index.advance(from, to, update).await?;
+            pending.is_outdated = is_outdated
+                || !self
+                    .search
+                    .index
+                    .advance(from, to, in_order(update))
+                    .await?;
         }
         Ok(())
     }
+}
+
+/// Sessions are read concurrently, but the order of their pages decides whose copy of a model call counts.
+fn in_order(mut update: IndexUpdate) -> IndexUpdate {
+    update
+        .pages
+        .sort_by_key(|it| (it.modified_at, it.chat.session.clone()));
+    update
 }
