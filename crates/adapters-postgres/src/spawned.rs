@@ -15,7 +15,7 @@ use chatalog_domain::{
     SessionUri, StorageId, StoredTurn, Timestamp, Totals, TurnChanges, TurnEntry, TurnId,
     TurnOffset,
 };
-#[expect(
+#[allow(
     clippy::wildcard_imports,
     reason = "nearly every type of the ports is named here"
 )]
