@@ -6,6 +6,8 @@ mod heavy;
 mod home;
 mod library;
 mod measure;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod python;
 mod serving;
 
@@ -22,7 +24,7 @@ fn main() -> Result {
         .filter(|it| !it.starts_with('-'))
         .collect();
     // Those that measure memory come first, since a child's peak starts at its parent's.
-    let parts: [(&str, Part); 9] = [
+    let parts: [(&str, Part); _] = [
         ("heavy", heavy::run),
         ("serving", serving::run),
         ("growth", commands::growth),
@@ -32,6 +34,8 @@ fn main() -> Result {
         ("library", library::run),
         ("python", python::run),
         ("pages", commands::pages),
+        #[cfg(feature = "postgres")]
+        ("postgres", postgres::run),
     ];
     if let Some(unknown) = chosen
         .iter()

@@ -31,8 +31,11 @@ impl Agents {
         }
     }
 
-    pub(crate) fn wire(mut self, ports: &mut Ports) {
-        ports.workers = self.workers.take().map(|it| Arc::new(it) as _);
+    pub(crate) fn wire(mut self, ports: &mut Ports, database: Option<String>) {
+        ports.workers = self
+            .workers
+            .take()
+            .map(|it| Arc::new(Detached { database, ..it }) as _);
         ports.agents = Some(Arc::new(AcpRuntime::new(self.data_dir.clone(), self)));
     }
 }

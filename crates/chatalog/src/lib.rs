@@ -42,6 +42,7 @@
 //! - `legacy` (default): migrates from VS Code's Agent Host, and mirrors into it. Without it,
 //!   no profile is ever attached, and naming one is [`LegacyError::Disabled`](legacy::LegacyError::Disabled).
 //! - `mcp` (default): serves the [session tools](Chatalog::tools) over the Model Context Protocol.
+//! - `postgres`: keeps the sessions in a [database](Builder::database) that machines share.
 //! - `testing`: the module `testing`, with a store in memory for a host's tests.
 //! - `transcripts` (default): imports the history of Claude Code, Codex, Copilot CLI, Gemini CLI and OpenCode.
 
@@ -50,6 +51,7 @@ mod agents;
 pub mod blocking;
 mod builder;
 mod config;
+mod database;
 mod git;
 mod host_agent;
 #[cfg(feature = "acp")]

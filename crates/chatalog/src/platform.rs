@@ -5,17 +5,20 @@ use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+/// An environment variable to set, or else to remove.
+type Variable<'a> = (&'a str, Option<&'a str>);
+
 /// Starts a process that is no descendant of this one, because some agents end all descendants of
 /// their tool servers. It holds none of our pipes open, and gets no signal meant for our group.
 #[cfg(unix)]
-pub(crate) fn detach(program: &Path, args: &[OsString]) -> io::Result<()> {
+pub(crate) fn detach(program: &Path, args: &[OsString], variable: Variable<'_>) -> io::Result<()> {
     use std::os::unix::process::CommandExt;
 
     // The shell only forks and exits. It gets the command as parameters, which it does not interpret.
     const LAUNCH: &str = r#""$@" &"#;
     let program =
         which::which(program).map_err(|_| io::Error::other("it is missing or cannot be run"))?;
-    let mut shell = silent(Path::new("/bin/sh"));
+    let mut shell = silent(Path::new("/bin/sh"), variable);
     shell.args(["-c", LAUNCH, "sh"]).arg(program).args(args);
     let status = shell.process_group(0).status()?;
     let failed = || io::Error::other(format!("the shell ended with {status}"));
@@ -24,18 +27,21 @@ pub(crate) fn detach(program: &Path, args: &[OsString]) -> io::Result<()> {
 
 /// Starts a process that holds none of our pipes open, and has neither our console nor our group.
 #[cfg(windows)]
-pub(crate) fn detach(program: &Path, args: &[OsString]) -> io::Result<()> {
+pub(crate) fn detach(program: &Path, args: &[OsString], variable: Variable<'_>) -> io::Result<()> {
     use std::os::windows::process::CommandExt;
 
     const DETACHED_PROCESS: u32 = 0x8;
     const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
-    let mut command = silent(program);
+    let mut command = silent(program, variable);
     command.creation_flags(DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP);
     command.args(args).spawn().map(drop)
 }
 
-fn silent(program: &Path) -> Command {
+fn silent(program: &Path, (name, value): Variable<'_>) -> Command {
     let mut command = Command::new(program);
+    command
+        .env_remove(name)
+        .envs(value.map(|value| (name, value)));
     command
         .stdin(Stdio::null())
         .stdout(Stdio::null())
@@ -50,7 +56,7 @@ mod tests {
     #[cfg(unix)]
     #[test]
     fn a_program_may_have_the_name_of_a_command_of_the_shell() {
-        assert!(detach(Path::new("true"), &[]).is_ok());
+        assert!(detach(Path::new("true"), &[], ("UNSET", None)).is_ok());
     }
 
     #[test]
@@ -59,7 +65,11 @@ mod tests {
         let text = folder.path().join("notes.txt");
         std::fs::write(&text, "").unwrap();
         for program in [&folder.path().join("missing"), &text, folder.path()] {
-            assert!(detach(program, &[]).is_err(), "{}", program.display());
+            assert!(
+                detach(program, &[], ("UNSET", None)).is_err(),
+                "{}",
+                program.display()
+            );
         }
     }
 }

@@ -332,6 +332,13 @@ impl Chatalog {
         Upkeep::start(self.app.clone(), schedule)
     }
 
+    /// Keeps running the messages that any machine queues in a shared [database](crate::Builder::database),
+    /// for every chat whose agent and folder this machine has. It outlasts restarts of the server, and fails
+    /// only if the store is not shared. Dropping the future kills the agents.
+    pub async fn run_queues(&self) -> Result<std::convert::Infallible> {
+        self.app.run_queues().await
+    }
+
     /// Finishes interrupted deletions and creations, and repairs dirty rows. Clean rows cost
     /// nothing.
     pub async fn reconcile(&self) -> Result<ReconcileReport> {

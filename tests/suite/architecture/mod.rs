@@ -11,13 +11,14 @@ use self::imports::Imports;
 use crate::sandbox::files;
 
 /// Each crate, with the crates of the workspace that it may depend on.
-const LAYERS: [(&str, &[&str]); 14] = [
+const LAYERS: [(&str, &[&str]); 15] = [
     ("domain", &[]),
     ("ports", &["domain"]),
     ("app", &["domain", "ports"]),
     ("adapters-acp", &["domain", "ports"]),
     ("adapters-ahp", &["domain", "ports", "app"]),
     ("adapters-mcp", &["domain", "app"]),
+    ("adapters-postgres", &["domain", "ports"]),
     ("sqlite-support", &["domain", "ports"]),
     ("adapters-sqlite", &["domain", "ports", "sqlite-support"]),
     (
@@ -34,6 +35,7 @@ const LAYERS: [(&str, &[&str]); 14] = [
             "adapters-acp",
             "adapters-ahp",
             "adapters-mcp",
+            "adapters-postgres",
             "adapters-sqlite",
             "adapters-transcripts",
             "adapters-vscode",
@@ -45,7 +47,7 @@ const LAYERS: [(&str, &[&str]); 14] = [
 ];
 
 /// Each technology, with the crates that may use it.
-const TECHNOLOGY: [(&str, &[&str]); 11] = [
+const TECHNOLOGY: [(&str, &[&str]); 12] = [
     ("agent-client-protocol", &["adapters-acp"]),
     (
         "rusqlite",
@@ -57,7 +59,8 @@ const TECHNOLOGY: [(&str, &[&str]); 11] = [
             "tests",
         ],
     ),
-    ("sea-query", &["adapters-sqlite"]),
+    ("sea-query", &["adapters-postgres", "adapters-sqlite"]),
+    ("tokio-postgres", &["adapters-postgres"]),
     (
         "tokio",
         &[
@@ -66,6 +69,7 @@ const TECHNOLOGY: [(&str, &[&str]); 11] = [
             "adapters-acp",
             "adapters-ahp",
             "adapters-mcp",
+            "adapters-postgres",
             "adapters-sqlite",
             "adapters-transcripts",
             "chatalog",
@@ -80,13 +84,17 @@ const TECHNOLOGY: [(&str, &[&str]); 11] = [
             "app",
             "adapters-acp",
             "adapters-ahp",
+            "adapters-postgres",
             "adapters-sqlite",
             "adapters-transcripts",
             "adapters-vscode",
             "chatalog",
         ],
     ),
-    ("uuid", &["adapters-sqlite", "chatalog"]),
+    (
+        "uuid",
+        &["adapters-postgres", "adapters-sqlite", "chatalog"],
+    ),
     ("ratatui", &["tui"]),
     ("clap", &["cli"]),
     ("ahp-types", &["adapters-ahp"]),

@@ -1,4 +1,4 @@
-//! Nothing in the program can reach a network. Its server only accepts connections.
+//! Without the feature `postgres`, nothing in the program can reach a network. Its server only accepts connections.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -29,12 +29,7 @@ const NETWORKING: [&str; 16] = [
 /// The crates that the command is built from.
 fn dependencies(more: &[&str]) -> BTreeSet<String> {
     let mut tree = Command::new(env!("CARGO"));
-    tree.args([
-        "tree",
-        "--frozen",
-        "--package=chatalog-cli",
-        "--all-features",
-    ]);
+    tree.args(["tree", "--frozen", "--package=chatalog-cli"]);
     let tree = tree
         .args(["--edges=normal", "--prefix=none"])
         .args(more)
@@ -50,8 +45,15 @@ fn dependencies(more: &[&str]) -> BTreeSet<String> {
 
 #[test]
 fn only_the_server_depends_on_a_network_protocol() {
-    let networking = |more| {
-        let mut names = dependencies(more);
+    assert!(!dependencies(&[]).contains("chatalog-adapters-postgres"));
+    let networking = |more: &[&str]| {
+        let mut names = dependencies(
+            &[
+                &["--all-features", "--prune=chatalog-adapters-postgres"],
+                more,
+            ]
+            .concat(),
+        );
         assert!(names.contains("rusqlite"));
         names.retain(|name| {
             NETWORKING

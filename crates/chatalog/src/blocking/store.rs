@@ -117,6 +117,7 @@ impl Chatalog {
         fn exclude([&], session: &SessionUri, reason: &str) -> ();
         fn include([&], session: &SessionUri) -> ();
         fn exclusions([&]) -> Vec<Exclusion>;
+        fn run_queues([&]) -> std::convert::Infallible;
         fn reconcile([&]) -> ReconcileReport;
         fn verify([&]) -> ReconcileReport;
         fn doctor([&]) -> DoctorReport;

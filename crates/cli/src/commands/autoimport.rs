@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::console::{BOLD, Console, PLAIN};
 use crate::context::Context;
 use crate::error::Result;
-use crate::relaunch::directory_args;
+use crate::relaunch::store_args;
 use crate::schedule::{Job, Scheduler};
 
 #[derive(Debug, Clone, Copy, clap::Subcommand)]
@@ -26,7 +26,7 @@ pub(super) fn run(
     home: Option<&Path>,
     console: &mut Console<'_>,
 ) -> Result<()> {
-    let job = || Job::import(directory_args(&context.data_dir, home));
+    let job = || -> Result<_> { Ok(Job::import(store_args(context, home)?)?) };
     let Some(scheduler) = Scheduler::find() else {
         console.note("This user has neither systemd nor launchd, so Chatalog schedules nothing. This line does it:");
         let line = job()?.line();

@@ -73,8 +73,11 @@ pub(super) async fn run(
     match (context.store.list(any).await?.sessions.is_empty(), imported) {
         (true, Some(report)) => import::print_searched_folders(report, console)?,
         (true, None) => {
-            let data_dir = context.data_dir.display();
-            console.explain(&format!("No sessions in {data_dir} yet."))?;
+            let place = match context.database {
+                Some(_) => "the database".to_owned(),
+                None => context.data_dir.display().to_string(),
+            };
+            console.explain(&format!("No sessions in {place} yet."))?;
             console.explain("Run `chatalog import` to bring in your agents' history.")?;
         }
         (false, _) if console.json => {}

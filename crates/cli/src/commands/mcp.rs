@@ -69,7 +69,7 @@ fn print_setup(
     client: Client,
     console: &mut Console<'_>,
 ) -> Result<()> {
-    let dirs = relaunch::directory_args(&context.data_dir, home);
+    let dirs = relaunch::store_args(context, home)?;
     let mut server =
         Server::new(&dirs, args.caller.chat, args.allow_write).ok_or(Failure::NotUnicode)?;
     let limit = args.caller.max_result_bytes;

@@ -85,6 +85,9 @@ pub(crate) struct Directories {
     /// Where Chatalog keeps its data. Else `CHATALOG_DATA_DIR`, else the platform's data directory
     #[arg(long, global = true, value_name = "DIR")]
     pub(crate) data_dir: Option<PathBuf>,
+    /// Keep the sessions in PostgreSQL: `postgres://USER@HOST/DATABASE`, or `@FILE` to read that from a file. Else `CHATALOG_DATABASE_URL`
+    #[arg(long, global = true, value_name = "URL")]
+    pub(crate) database: Option<String>,
     /// Look for the agents' files under this home only, and ignore variables such as `CODEX_HOME`
     #[arg(long, global = true, value_name = "DIR")]
     pub(crate) home: Option<PathBuf>,
@@ -120,7 +123,7 @@ enum Command {
     /// Stop a chat's running turn. The messages behind it still run
     Cancel(ChatArgs),
     /// Run the messages that wait in a chat's queue, as after a crash
-    RunQueue(ChatArgs),
+    RunQueue(run_queue::Args),
     /// Store an agent's live JSON output from standard input as a session
     Record(record::Args),
     /// Compare two action files. Exit with 1 if they differ, and with 2 if one cannot be read
@@ -251,6 +254,7 @@ impl Cli {
         match &self.command {
             Some(Command::Mcp(_) | Command::Serve(_) | Command::Browse(_)) => true,
             Some(Command::Resume(args)) => args.session.is_none(),
+            Some(Command::RunQueue(args)) => args.watch,
             _ => false,
         }
     }

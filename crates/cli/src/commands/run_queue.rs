@@ -8,14 +8,26 @@ use crate::context::Context;
 use crate::error::{Failure, Result};
 use crate::platform::Interrupts;
 
-pub(super) async fn run(
-    context: &Context,
-    chat: ChatArgs,
-    console: &mut Console<'_>,
-) -> Result<()> {
+#[derive(Debug, clap::Args)]
+#[command(mut_arg("session", |it| it.required(false).required_unless_present("watch")))]
+pub(super) struct Args {
+    #[command(flatten)]
+    chat: Option<ChatArgs>,
+    /// With --database: keep running what any machine queues, for each chat whose agent and folder are here
+    #[arg(long, conflicts_with_all = ["session", "chat"])]
+    pub(super) watch: bool,
+}
+
+pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
     // Catch signals so that this function returns, which kills the agent. If a signal ended this
     // process directly, the agent would keep running.
     let mut interrupts = Interrupts::catch().map_err(Failure::System)?;
+    let Some(chat) = args.chat else {
+        return tokio::select! {
+            Err(error) = context.store.run_queues() => Err(error.into()),
+            () = interrupts.next() => Ok(()),
+        };
+    };
     let chat = chat.find(context).await?;
     tokio::select! {
         ran = chat.run_queue() => ran?,

@@ -109,7 +109,9 @@ pub(super) async fn dispatch(
     if is_new && !console.json {
         console.line(PLAIN, &link.session().to_string())?;
     }
-    if sent.queued {
+    if sent.elsewhere {
+        console.note("This machine lacks the chat's agent or folder. The message waits for `chatalog run-queue` on one that has them.");
+    } else if sent.queued {
         console.note("The chat is busy, so the message waits its turn.");
     }
     let Some(interrupts) = interrupts else {

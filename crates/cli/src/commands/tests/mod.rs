@@ -41,6 +41,7 @@ async fn output(ports: Ports, line: &str, screen: Screen) -> (String, String, Ex
     let context = Context {
         store: Chatalog::from_ports(&ports),
         data_dir: "/data".into(),
+        database: None,
         now: testing::now(),
     };
     let result = Box::pin(run(&context, args, &mut console)).await;
