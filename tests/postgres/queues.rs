@@ -70,7 +70,7 @@ fn a_message_waits_for_a_machine_that_has_the_agent_and_its_conversation() {
     let laptop = with_agent(&tenant, "laptop", "/absent/agent");
     let session = create(&desktop, &["--prompt", "One", "--wait"]);
 
-    assert_eq!(laptop.json(&["send", &session, "Two"])["queued"], true);
+    assert_eq!(other.json(&["send", &session, "Two"])["queued"], true);
     for machine in [&laptop, &other] {
         machine.failure(&["run-queue", &session]);
     }
@@ -91,6 +91,30 @@ fn a_message_waits_for_a_machine_that_has_the_agent_and_its_conversation() {
             .failure(&["send", &own, "Nobody could run this"])
             .contains("Nothing was sent")
     );
+}
+
+#[test]
+fn a_sender_that_waits_leaves_no_message_of_another_machine_behind() {
+    let tenant = Tenant::new();
+    let (desktop, laptop) = (
+        with_agent(&tenant, "desktop", AGENT),
+        with_agent(&tenant, "laptop", "/absent/agent"),
+    );
+    let session = create(&desktop, &["--prompt", "One", "--wait"]);
+    let mut waiting = desktop
+        .command(&["send", &session, "HOLD gate", "--wait"])
+        .spawn()
+        .unwrap();
+    eventually(|| {
+        laptop
+            .json(&["show", &session])
+            .to_string()
+            .contains("So far.")
+    });
+    assert_eq!(laptop.json(&["send", &session, "Three"])["queued"], true);
+    desktop.sandbox.write("gate", "");
+    assert!(waiting.wait().unwrap().success());
+    eventually(|| states(&laptop, &session) == ["complete"; 3]);
 }
 
 #[test]

@@ -61,6 +61,12 @@ async fn create_schema(server: &Server, connection: &Connection) -> Result<()> {
         .value("SELECT current_schema() IS NULL", &[])
         .await?
     {
+        let exists = "SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)";
+        if connection.value(exists, &[&server.schema()]).await? {
+            return Err(server
+                .error(StoreErrorKind::Unreachable)
+                .because("this role may not use the schema"));
+        }
         connection
             .batch(&format!("CREATE SCHEMA \"{}\"", server.schema()))
             .await?;

@@ -21,11 +21,23 @@ pub(crate) fn url(option: Option<&str>) -> Result<Option<String>> {
         return Ok(None);
     };
     match given.strip_prefix('@') {
-        Some(path) => match fs::read_to_string(path) {
+        Some(path) => match fs::read_to_string(refuse_url(Path::new(path))?) {
             Ok(url) => Ok(Some(url.trim().to_owned())),
             Err(error) => Err(Failure::DatabaseFile(path.into(), error)),
         },
         None => Ok(Some(given)),
+    }
+}
+
+/// Fails for a path that is really a database's URL, which a message would otherwise quote with its password.
+pub(crate) fn refuse_url(path: &Path) -> Result<&Path> {
+    let is_url = ["postgres:", "postgresql:"]
+        .iter()
+        .any(|it| path.starts_with(it));
+    if is_url {
+        Err(Failure::UrlAsPath)
+    } else {
+        Ok(path)
     }
 }
 

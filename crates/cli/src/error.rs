@@ -82,6 +82,8 @@ pub(crate) enum Failure {
     NoDataDir,
     #[error("cannot use {} for the database's URL: {}", .0.display(), .1)]
     DatabaseFile(PathBuf, io::Error),
+    #[error("a database's URL was given where a path belongs")]
+    UrlAsPath,
     #[error("there is no data directory at {}", .0.display())]
     NoData(PathBuf),
     #[error("the turn failed: {0}")]
@@ -227,6 +229,7 @@ impl Failure {
             Self::Workspace(_) => "Give --workspace an absolute path.",
             Self::NotUnicode => "Check the data directory and variables such as CODEX_HOME.",
             Self::NoDataDir => "Give --data-dir, or set CHATALOG_DATA_DIR.",
+            Self::UrlAsPath => "Give the URL to --database, without an @.",
             Self::DatabaseFile(..) => "Check the path and its permissions.",
             Self::NoData(_) => "Check --data-dir, or run `chatalog import` to make one.",
             Self::Output(_) => "Check where the output is going.",
@@ -352,7 +355,9 @@ fn store_advice(kind: StoreErrorKind) -> &'static str {
             "What was saved of the turn is kept. Send another message to go on."
         }
         StoreErrorKind::Unsupported => "This needs a shared database, which --database gives.",
-        StoreErrorKind::Foreign => "The file was left as it is. Choose another --data-dir.",
+        StoreErrorKind::Foreign => {
+            "It was left as it is. Choose another --data-dir, or another schema for --database."
+        }
         StoreErrorKind::TooNew => "The file was left as it is. Upgrade Chatalog.",
         _ => "Check the permissions and the free space there, or choose another --data-dir.",
     }

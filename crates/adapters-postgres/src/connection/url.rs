@@ -6,7 +6,7 @@ use std::time::Duration;
 use chatalog_ports::{StoreError, StoreErrorKind};
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
-use tokio_postgres::config::Host;
+use tokio_postgres::config::{Host, SslMode};
 
 use crate::codec::Result;
 
@@ -54,6 +54,10 @@ impl Settings {
             .parse()
             .map_err(|_| invalid(FORM))?;
         settings.check()?;
+        if settings.verifies {
+            // Otherwise a server could evade the check by offering no TLS.
+            settings.config.ssl_mode(SslMode::Require);
+        }
 
         // A holder must notice a dead connection before the server gives its leases to another.
         let config = &mut settings.config;
@@ -96,12 +100,17 @@ impl Settings {
             Err(invalid(
                 "`schema` must have 1 to 63 letters, digits, `_` and `-`",
             ))
+        } else if self.config.get_dbname().is_some_and(|it| it.contains('=')) {
+            // A parameter without its `?` would be named in errors.
+            Err(invalid(FORM))
+        } else if self.verifies && self.config.get_ssl_mode() == SslMode::Disable {
+            Err(invalid("`sslrootcert` contradicts `sslmode=disable`"))
         } else if !(1..=1024).contains(&self.pool_size) {
             Err(invalid("`pool_size` must be from 1 to 1024"))
         } else if self
             .config
             .get_options()
-            .is_some_and(|it| it.contains("search_path"))
+            .is_some_and(|it| it.to_lowercase().contains("search_path"))
         {
             // Ignoring it would put all tenants into one schema.
             Err(invalid("give `schema=NAME` instead of a `search_path`"))
@@ -131,8 +140,6 @@ impl Settings {
 mod tests {
     use std::error::Error;
 
-    use tokio_postgres::config::SslMode;
-
     use super::*;
 
     #[test]
@@ -147,6 +154,8 @@ mod tests {
         assert_eq!(settings.config.get_ssl_mode(), SslMode::Require);
         assert_eq!(settings.config.get_application_name(), Some("x"));
         assert!(settings.verifies && settings.pool_size == 5);
+        let trusting = Settings::parse("postgres://localhost/app?sslrootcert=ca.pem").unwrap();
+        assert_eq!(trusting.config.get_ssl_mode(), SslMode::Require);
     }
 
     #[test]
@@ -162,6 +171,9 @@ mod tests {
             "postgres://ann:secret@localhost/app?schema=a%22b",
             "postgres://ann:secret@localhost/app?schema=",
             "postgres://ann:secret@localhost/app?pool_size=0",
+            "postgres://localhost/app&password=secret",
+            "postgres://ann:secret@localhost/app?options=-cSEARCH_PATH%3Da",
+            "postgres://ann:secret@localhost/app?sslmode=disable&sslrootcert=ca.pem",
             "postgres://ann:secret@localhost/app?options=-csearch_path%3Da",
         ] {
             let error = Settings::parse(url).err().expect(url);

@@ -78,7 +78,7 @@ impl Continuation {
     }
 
     /// Checks that this machine has the chat's agent and its folder.
-    pub(super) async fn check_chat_agent(&self, record: &ChatRecord) -> Result<()> {
+    async fn check_chat_agent(&self, record: &ChatRecord) -> Result<()> {
         let folder = self
             .chats
             .folders(&chat_ref(record))
@@ -104,6 +104,17 @@ impl Continuation {
             return Err(unknown_turns().into());
         }
         Ok(())
+    }
+
+    /// Like [`require_means`](Self::require_means), but accepts a transcript that the sender can revive here.
+    pub(super) async fn require_means_or_revival(&self, record: &ChatRecord) -> Result<()> {
+        let found = self.transcripts.find(record.entry.backing.as_ref()).await?;
+        if self.transcripts.state_of(record, &found).await? == TranscriptState::Revivable
+            && !self.store.is_leased(&record.entry.storage).await?
+        {
+            return self.check_chat_agent(record).await;
+        }
+        self.require_means(record).await
     }
 
     /// Whether one of the host's own agents runs the chat.

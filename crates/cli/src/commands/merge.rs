@@ -7,6 +7,7 @@ use chatalog::{MergeOptions, Title};
 use crate::args::examples;
 use crate::console::Console;
 use crate::context::Context;
+use crate::database;
 use crate::error::{Failure, Result};
 use crate::view::text::count;
 
@@ -33,7 +34,7 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         .fold(MergeOptions::new(), MergeOptions::machine);
     let report = context
         .store
-        .merge(&args.folder, options)
+        .merge(database::refuse_url(&args.folder)?, options)
         .await
         .map_err(Failure::Merge)?;
     console.warn_each(&report.problems);

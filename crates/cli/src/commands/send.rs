@@ -110,7 +110,7 @@ pub(super) async fn dispatch(
         console.line(PLAIN, &link.session().to_string())?;
     }
     if sent.elsewhere {
-        console.note("This machine lacks the chat's agent or folder. The message waits for `chatalog run-queue` on one that has them.");
+        console.note("This machine lacks the chat's agent, folder or transcript. The message waits for `chatalog run-queue` on one that has them.");
     } else if sent.queued {
         console.note("The chat is busy, so the message waits its turn.");
     }

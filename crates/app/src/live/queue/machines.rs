@@ -14,13 +14,13 @@ use crate::store::{ChatRef, Waiter};
 use crate::{Error, Result};
 
 impl Queue {
-    /// Whether a message must be left for another machine: this one lacks the agent or the folder, and
+    /// Whether a message must be left for another machine: this one lacks the agent, the folder or the transcript, and
     /// another is running the chat or has stored its session.
     pub(super) async fn belongs_elsewhere(&self, record: &ChatRecord) -> Result<bool> {
         if !self.store.is_shared() || record.entry.kind == ChatKind::Subagent {
             return Ok(false);
         }
-        match self.continuation.check_chat_agent(record).await {
+        match Box::pin(self.continuation.require_means_or_revival(record)).await {
             Err(Error::Agent(_)) => {}
             checked => return checked.map(|()| false),
         }

@@ -59,7 +59,10 @@ impl Runner {
                 let record = store.read_chat(&storage, TurnScope::None).await?.record;
                 match self.next(&storage, None).await? {
                     Next::Done if standby.take().is_some() => continue,
-                    Next::Done => return Ok(()),
+                    Next::Done => {
+                        self.hand_over(&storage).await;
+                        return Ok(());
+                    }
                     Next::Reserved => {}
                     Next::Run(entry) => {
                         if self.own.is_none() && !entry.cancelled {
@@ -87,6 +90,17 @@ impl Runner {
                 }
             }
             store.wait(&mut waiter).await;
+        }
+    }
+
+    /// Starts a runner for the messages that wait behind this process's own. In a shared store, their senders
+    /// may be on machines that cannot stand by.
+    async fn hand_over(&self, storage: &StorageId) {
+        if self.own.is_some() && self.queue.store.is_shared() {
+            let queued = self.queue.chats.queued(&self.chat, storage).await;
+            if queued.is_ok_and(|it| !it.is_empty()) {
+                self.queue.start_runner(&self.chat);
+            }
         }
     }
 

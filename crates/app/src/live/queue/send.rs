@@ -193,7 +193,7 @@ impl Queue {
     }
 
     /// Starts a worker for the queue, or a background task if no worker can be started.
-    fn start_runner(self: &Arc<Self>, chat: &ChatRef) {
+    pub(super) fn start_runner(self: &Arc<Self>, chat: &ChatRef) {
         if let Some(workers) = &self.workers {
             match workers.start(&chat.link()) {
                 Ok(()) => return,
