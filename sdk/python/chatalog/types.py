@@ -60,6 +60,7 @@ class Row(TypedDict, total=False):
     unread: bool
     pinned: bool
     sourceMissing: bool
+    editorOnly: bool
     tags: list[str]
     turnCount: int
     models: list[str]

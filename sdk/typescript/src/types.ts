@@ -86,6 +86,7 @@ export interface Row {
   unread?: boolean;
   pinned?: boolean;
   sourceMissing?: boolean;
+  editorOnly?: boolean;
   tags?: string[];
   turnCount?: number;
   models?: string[];

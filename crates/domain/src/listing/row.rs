@@ -83,6 +83,9 @@ pub struct SessionRow {
     /// Whether the last import found that the agent no longer has the transcript.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub source_missing: bool,
+    /// Whether only the editor that holds the conversation can continue it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub editor_only: bool,
     /// The machine on which the session was first stored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub machine: Option<Title>,
@@ -222,6 +225,7 @@ impl SessionRow {
             created_by: payload.created_by,
             spawn_depth: payload.spawn_depth,
             source_missing: payload.source_missing,
+            editor_only: payload.editor_only,
             machine: payload.machine,
             handoff_from: payload.handoff_from,
             handoff_to: payload.handoff_to,

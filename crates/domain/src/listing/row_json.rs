@@ -54,6 +54,7 @@ impl Members {
             workspaceless: self.take_or("workspaceless", false)?,
             artifacts: self.take_or("artifacts", Vec::new())?,
             source_missing: self.take_or("sourceMissing", false)?,
+            editor_only: self.take_or("editorOnly", false)?,
             machine: self.take("machine")?,
             handoff_from: self.take("handoffFrom")?,
             handoff_to: self.take_or("handoffTo", Vec::new())?,
