@@ -34,6 +34,10 @@ impl ImportCache for SqliteCatalog {
     async fn sources(&self, provider: &ProviderId) -> Result<Vec<SourceRecord>, StoreError> {
         let provider = provider.clone();
         self.read(move |view| {
+            let any = "SELECT 1 FROM import_sources INDEXED BY import_sources_by_provider WHERE provider = ? LIMIT 1";
+            if select(view, any, [provider.as_str()], |_| Ok(()))?.is_empty() {
+                return Ok(Vec::new());
+            }
             let sql = "SELECT native_id, fingerprint, is_session, memo
                  FROM import_sources WHERE provider = ?";
             select(view, sql, [provider.as_str()], |row| {
@@ -52,7 +56,7 @@ impl ImportCache for SqliteCatalog {
         let provider = provider.clone();
         self.read(move |view| {
             let sql = "SELECT native_id FROM chat_backings WHERE provider = ?1 AND chat_id NOT LIKE 'subagent/%'
-                 EXCEPT SELECT native_id FROM import_sources WHERE provider = ?1";
+                 EXCEPT SELECT native_id FROM import_sources INDEXED BY import_sources_by_provider WHERE provider = ?1";
             select(view, sql, [provider.as_str()], |row| parse("a conversation's id", text(row, 0)?))
         })
         .await

@@ -20,3 +20,6 @@ CREATE TABLE session_values (
     PRIMARY KEY (term, modified_time, session_uri)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX values_by_time ON session_values (modified_time);
+
+-- A search in the table itself reads each memo that it passes, and most providers have no row.
+CREATE INDEX import_sources_by_provider ON import_sources (provider);
