@@ -21,7 +21,7 @@ const COUNTED_OCCURRENCES: usize = 8;
 pub(super) struct Segment {
     /// A `tsvector` literal.
     pub(super) vector: String,
-    /// Its words in order, each between two spaces.
+    /// The words in order, each between two spaces.
     pub(super) text: String,
 }
 

@@ -24,11 +24,11 @@ pub struct Original {
 /// How a file changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Growth {
-    /// Its agent usually appends to it.
+    /// The agent usually appends to the file.
     Appends,
     /// The reader has found that its agent only appended to it.
     HasAppended,
-    /// Its agent writes it anew for each change to the conversation.
+    /// The agent writes the file anew for each change to the conversation.
     Rewrites,
 }
 

@@ -86,7 +86,7 @@ pub struct OtherStore {
     pub chats: Arc<dyn ChatStore>,
     /// The database of each session that its catalog lists.
     pub listed: Result<Vec<(SessionUri, StorageId)>, StoreError>,
-    /// Its whole deletion ledger.
+    /// The store's whole deletion ledger.
     pub ledger: LedgerTail,
 }
 

@@ -20,7 +20,7 @@ pub const PROVIDER: &str = "openai-agents";
 pub struct Place {
     /// The index of its batch in the log.
     pub batch: usize,
-    /// Its index in the batch.
+    /// The item's index in the batch.
     pub index: usize,
     is_prompt: bool,
 }
