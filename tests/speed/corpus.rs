@@ -4,8 +4,9 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
-use chatalog::Timestamp;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::Result;
@@ -14,7 +15,7 @@ use crate::Result;
 pub(crate) const RARE_WORD: &str = "zebrafinch";
 
 pub(crate) struct Corpus {
-    random: fastrand::Rng,
+    pub(crate) random: fastrand::Rng,
     /// Each word, with the sum of the weights up to it.
     words: Vec<(String, f64)>,
     millis: i64,
@@ -52,12 +53,17 @@ impl Corpus {
     }
 
     pub(crate) fn text(&mut self, words: usize) -> String {
-        let total = self.words[self.words.len() - 1].1;
+        self.words_among(self.words.len(), words).join(" ")
+    }
+
+    /// Draws `count` of the `commonest` words.
+    pub(crate) fn words_among(&mut self, commonest: usize, count: usize) -> Vec<&str> {
+        let total = self.words[commonest - 1].1;
         let word = |_| {
             let point = self.random.f64() * total;
             &*self.words[self.words.partition_point(|it| it.1 < point)].0
         };
-        (0..words).map(word).collect::<Vec<_>>().join(" ")
+        (0..count).map(word).collect()
     }
 
     pub(crate) fn write(&mut self, home: &Path, sessions: usize, length: usize) -> Result {
@@ -68,33 +74,29 @@ impl Corpus {
                 turns[length / 2].prompt.extend([" ", RARE_WORD]);
             }
             let (path, records) = if number % 2 == 0 {
-                let path = format!(".claude/projects/{}/{id}.jsonl", cwd.replace('/', "-"));
-                (path, self.claude(&id, &cwd, &turns))
+                (claude_path(&cwd, &id), self.claude(&id, &cwd, &turns))
             } else {
-                let time = self.tick();
-                let (day, moment) = (time[..10].replace('-', "/"), time[..19].replace(':', "-"));
-                (
-                    format!(".codex/sessions/{day}/rollout-{moment}-{id}.jsonl"),
-                    self.codex(&id, &cwd, &turns),
-                )
+                (self.codex_path(&id), self.codex(&id, &cwd, &turns))
             };
-            let path = home.join(path);
-            path.parent().map(fs::create_dir_all).transpose()?;
-            fs::write(
-                &path,
-                records
-                    .iter()
-                    .map(|it| it.to_string() + "\n")
-                    .collect::<String>(),
-            )?;
-            let written =
-                std::time::UNIX_EPOCH + std::time::Duration::from_millis(self.millis.try_into()?);
-            fs::File::options()
-                .write(true)
-                .open(path)?
-                .set_modified(written)?;
+            self.save(&home.join(path), &records)?;
         }
         Ok(())
+    }
+
+    pub(crate) fn codex_path(&mut self, session: &str) -> String {
+        let time = self.tick();
+        let (day, moment) = (time[..10].replace('-', "/"), time[..19].replace(':', "-"));
+        format!(".codex/sessions/{day}/rollout-{moment}-{session}.jsonl")
+    }
+
+    /// Writes a transcript, which was last modified at the time of its last record.
+    pub(crate) fn save(&self, path: &Path, records: &[Value]) -> Result {
+        path.parent().map(fs::create_dir_all).transpose()?;
+        let lines: String = records.iter().map(|it| it.to_string() + "\n").collect();
+        fs::write(path, lines)?;
+        let written = UNIX_EPOCH + Duration::from_millis(self.millis.try_into()?);
+        let file = fs::File::options().write(true).open(path)?;
+        Ok(file.set_modified(written)?)
     }
 
     fn turn(&mut self) -> Turn {
@@ -107,7 +109,7 @@ impl Corpus {
         }
     }
 
-    fn id(&mut self) -> String {
+    pub(crate) fn id(&mut self) -> String {
         let hex = format!("{:032x}", self.random.u128(..));
         format!(
             "{}-{}-4{}-8{}-{}",
@@ -119,9 +121,12 @@ impl Corpus {
         )
     }
 
-    fn tick(&mut self) -> String {
+    pub(crate) fn tick(&mut self) -> String {
         self.millis += 3000;
-        Timestamp::from_millis(self.millis).to_string()
+        format!(
+            "{:.3}",
+            Timestamp::from_millisecond(self.millis).unwrap_or_default()
+        )
     }
 
     fn claude(&mut self, session: &str, cwd: &str, turns: &[Turn]) -> Vec<Value> {
@@ -192,4 +197,8 @@ impl Corpus {
             |(kind, payload)| json!({"timestamp": self.tick(), "type": kind, "payload": payload});
         payloads.into_iter().map(record).collect()
     }
+}
+
+pub(crate) fn claude_path(cwd: &str, session: &str) -> String {
+    format!(".claude/projects/{}/{session}.jsonl", cwd.replace('/', "-"))
 }

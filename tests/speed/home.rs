@@ -1,5 +1,7 @@
 //! Runs the program with an empty environment and a home of its own.
 
+use std::fs;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -9,9 +11,11 @@ use crate::Result;
 use crate::corpus::Corpus;
 use crate::measure::{Cost, process};
 
-/// A generated history.
+/// A history, and the data directories that it was imported into.
 pub(crate) struct Home {
     pub(crate) folder: PathBuf,
+    /// The home folder that has the agents' files.
+    pub(crate) sources: PathBuf,
     /// How often it was imported. Each import gets a new data directory, since removing the old
     /// one would leave the disk busy.
     imports: usize,
@@ -28,7 +32,15 @@ impl Home {
         // Or the first import's syncs would pay for writing the history.
         #[cfg(unix)]
         process(&mut Command::new("sync"))?;
-        Ok(Self { folder, imports: 0 })
+        Ok(Self::existing(&folder, folder.join("home")))
+    }
+
+    pub(crate) fn existing(folder: &Path, sources: PathBuf) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            sources,
+            imports: 0,
+        }
     }
 
     pub(crate) fn imported(work: &Path, sessions: usize) -> Result<Self> {
@@ -44,7 +56,8 @@ impl Home {
         let mut command = Command::new(program);
         command
             .env_clear()
-            .env("HOME", self.folder.join("home"))
+            .env("HOME", &self.sources)
+            .env("XDG_CACHE_HOME", self.folder.join("cache"))
             .args(args.split_whitespace());
         command
     }
@@ -60,7 +73,14 @@ impl Home {
     }
 
     pub(crate) fn import(&mut self) -> Result<Cost> {
+        self.import_with("")
+    }
+
+    /// Imports into a new data directory, with this `config.toml`.
+    pub(crate) fn import_with(&mut self, settings: &str) -> Result<Cost> {
         self.imports += 1;
+        fs::create_dir(self.data())?;
+        fs::write(self.data().join("config.toml"), settings)?;
         self.run("import")
     }
 
@@ -71,9 +91,10 @@ impl Home {
     }
 
     /// A fast answer counts only if it is the right one.
-    pub(crate) fn expect(&self, args: &str, sessions: usize) -> Result {
+    pub(crate) fn expect(&self, args: &str, sessions: RangeInclusive<usize>) -> Result {
         let found = self.json(args)?["sessions"].as_array().map_or(0, Vec::len);
-        (found == sessions)
+        sessions
+            .contains(&found)
             .then_some(())
             .ok_or(format!("`{args}` gave {found} sessions").into())
     }

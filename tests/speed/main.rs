@@ -1,11 +1,13 @@
 //! The benchmark: `cargo bench -p chatalog-tests -- [PART]...`. `docs/performance.md` explains it.
 
+mod coding;
 mod commands;
 mod corpus;
 mod heavy;
 mod home;
 mod library;
 mod measure;
+mod peer;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod python;
@@ -30,7 +32,9 @@ fn main() -> Result {
         ("growth", commands::growth),
         ("scan", commands::scan),
         ("rows", commands::all_rows),
-        ("peer", commands::beside_the_peer),
+        ("short", peer::short),
+        ("coding", peer::coding),
+        ("own", peer::own),
         ("library", library::run),
         ("python", python::run),
         ("pages", commands::pages),
@@ -53,6 +57,7 @@ fn main() -> Result {
     )?;
     for (name, run) in parts {
         if chosen.is_empty() || chosen.iter().any(|it| it == name) {
+            writeln!(stdout(), "| **{name}** |")?;
             // On the project's disk, since a temporary folder may be in memory, where syncs are free.
             run(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?.path())?;
         }

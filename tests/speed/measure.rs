@@ -9,6 +9,9 @@ use wait4::Wait4;
 
 use crate::Result;
 
+/// How often a command that takes milliseconds is run.
+pub(crate) const QUICK_ROUNDS: usize = 41;
+
 /// What one run of a process cost.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Cost {

@@ -12,15 +12,21 @@ use rusqlite::Connection;
 
 use super::schema::SCHEMA;
 use super::{items, records, turns};
-use crate::connection::open::Access;
+use crate::connection::open::{Access, Schema};
 use crate::fs::locks::FULL_WAIT;
+
+/// SQLite writes each page with a system call of its own, so a chat that starts large gets larger pages.
+const LARGE: Schema = Schema {
+    page_size: 8192,
+    ..SCHEMA
+};
 
 /// Creates the file of a new database, which may have [prepared](prepare_file) turns already.
 ///
 /// The file is not in WAL mode until its first change, so reading it creates no side files.
 pub(super) fn create_file(path: &Path, database: &NewDatabase) -> Result<()> {
     match platform::private_file().create_new(true).open(path) {
-        Ok(file) => write_image(file, |blank| fill(blank, database)),
+        Ok(file) => write_image(file, database),
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             write_unsynced(path, |it| fill(it, database))
         }
@@ -31,10 +37,9 @@ pub(super) fn create_file(path: &Path, database: &NewDatabase) -> Result<()> {
 /// Adds turns and items to the file of a database that is still to be created.
 pub(super) fn prepare_file(path: &Path, turns: &[StoredTurn], items: &[Item]) -> Result<()> {
     if !path.try_exists()? {
-        write_image(
-            platform::private_file().create_new(true).open(path)?,
-            |_| Ok(()),
-        )?;
+        let mut blank = LARGE.create_in_memory()?;
+        let mut file = platform::private_file().create_new(true).open(path)?;
+        file.write_all(&blank.serialize(rusqlite::MAIN_DB)?)?;
     }
     write_unsynced(path, |connection| {
         insert_turns(connection, turns)?;
@@ -44,7 +49,7 @@ pub(super) fn prepare_file(path: &Path, turns: &[StoredTurn], items: &[Item]) ->
     })
 }
 
-fn write_image(mut file: File, write: impl FnOnce(&Connection) -> Result<()>) -> Result<()> {
+fn write_image(mut file: File, database: &NewDatabase) -> Result<()> {
     thread_local! {
         /// An empty database, which each call fills in a transaction and then rolls back. Reusing
         /// it saves parsing the schema and the statements for every file.
@@ -52,7 +57,7 @@ fn write_image(mut file: File, write: impl FnOnce(&Connection) -> Result<()>) ->
     }
     let mut connection = BLANK.take().map_or_else(|| SCHEMA.create_in_memory(), Ok)?;
     connection.execute_batch("BEGIN")?;
-    write(&connection)?;
+    fill(&connection, database)?;
     file.write_all(&connection.serialize(rusqlite::MAIN_DB)?)?;
     connection.execute_batch("ROLLBACK")?;
     BLANK.set(Some(connection));

@@ -5,25 +5,25 @@
 //! of an unexpected type reads as absent instead of failing its record.
 
 mod parts;
+mod strings;
+mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
-use std::fmt;
 use std::str::FromStr;
 
 use chatalog_domain::{Timestamp, mend_surrogates};
-use serde::Deserializer as _;
-use serde::de::{MapAccess, Visitor};
-use serde_json::Deserializer;
-use serde_json::value::RawValue;
 
 use self::parts::Parts;
+use self::syntax::Scanner;
 
 /// One well-formed JSON value.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Json<'a>(&'a str);
 
 /// The members of a JSON object.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Object<'a>(Vec<(&'a str, Json<'a>)>);
 
 impl<'a> Json<'a> {
@@ -31,9 +31,9 @@ impl<'a> Json<'a> {
 
     /// Returns `None` unless `text` is exactly one value.
     pub(crate) fn parse(text: &'a str) -> Option<Self> {
-        serde_json::from_str(text)
-            .ok()
-            .map(|it: &RawValue| Self(it.get()))
+        let mut scanner = Scanner::new(text);
+        let value = scanner.value()?;
+        scanner.end().map(|()| Self(value))
     }
 
     /// Wraps a copy of an earlier value's [`raw`](Self::raw) text.
@@ -43,10 +43,9 @@ impl<'a> Json<'a> {
 
     /// Returns the object at the very start of `text`, and the remaining text.
     pub(crate) fn first_object(text: &'a str) -> Option<(Self, &'a str)> {
-        let parser = text
+        let object = text
             .starts_with('{')
-            .then(|| Deserializer::from_str(text))?;
-        let object = parser.into_iter::<&RawValue>().next()?.ok()?.get();
+            .then(|| Scanner::new(text).value())??;
         Some((Self(object), text.get(object.len()..)?))
     }
 
@@ -85,7 +84,7 @@ impl<'a> Json<'a> {
 
     /// The members of an object. Any other value gives an empty object.
     pub(crate) fn object(self) -> Object<'a> {
-        let mut members = Vec::with_capacity(8);
+        let mut members = Vec::with_capacity(if self.0.starts_with('{') { 8 } else { 0 });
         let mut parts = Parts::within('{', self.0);
         while let (Some(key), Some(value)) = (parts.next(), parts.next()) {
             members.push((key, Self(value)));
@@ -109,18 +108,18 @@ impl<'a> Object<'a> {
         if !text.starts_with('{') {
             return None;
         }
-        let mut parser = Deserializer::from_str(text);
-        let mut object = Self(Vec::with_capacity(16));
-        parser.deserialize_map(Members(&mut object)).ok()?;
-        parser.end().ok().map(|()| object)
+        let mut scanner = Scanner::new(text);
+        let mut members = Vec::with_capacity(16);
+        scanner.object(|key, value| members.push((key, Json(value))))?;
+        scanner.end().map(|()| Self(members))
     }
 
     /// Parses the object at the start of `text`, keeping the members before any error or
     /// truncation.
     pub(crate) fn leading(text: &'a str) -> Self {
-        let mut object = Self::default();
-        let _may_be_cut = Deserializer::from_str(text).deserialize_map(Members(&mut object));
-        object
+        let mut members = Vec::new();
+        let _may_be_cut = Scanner::new(text).object(|key, value| members.push((key, Json(value))));
+        Self(members)
     }
 
     pub(crate) fn members(&self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
@@ -131,7 +130,9 @@ impl<'a> Object<'a> {
     /// Returns the member, or JSON null if it is absent.
     pub(crate) fn get(&self, key: &str) -> Json<'a> {
         let members = || self.0.iter();
-        let found = members().find(|(quoted, _)| quoted.get(1..quoted.len() - 1) == Some(key));
+        let found = members().find(|(quoted, _)| {
+            quoted.len() == key.len() + 2 && quoted.as_bytes()[1..].starts_with(key.as_bytes())
+        });
         let found = found.or_else(|| members().find(|(quoted, _)| is_escaped_form(quoted, key)));
         found.map_or(Json::NULL, |(_, value)| *value)
     }
@@ -203,9 +204,12 @@ pub(crate) fn epoch_time(number: i64) -> Option<Timestamp> {
 
 /// Whether the JSON string `quoted` equals `name` once its escapes are decoded.
 fn is_escaped_form(quoted: &str, name: &str) -> bool {
+    let could_start_name =
+        quoted[1..].starts_with(|first| first == '\\' || name.starts_with(first));
     // Two quotes, and five more characters for an escape such as `\u0074`.
     quoted.len() >= name.len() + 7
-        && quoted.bytes().any(|it| it == b'\\')
+        && could_start_name
+        && quoted.contains('\\')
         && Json(quoted).str().is_some_and(|it| it == name)
 }
 
@@ -214,75 +218,4 @@ pub(crate) fn parse_bool(text: &str) -> Option<bool> {
     let spellings = [("true", true), ("false", false)];
     let found = spellings.iter().find(|it| text.eq_ignore_ascii_case(it.0));
     found.map(|(_, value)| *value)
-}
-
-struct Members<'a, 'b>(&'b mut Object<'a>);
-
-impl<'a> Visitor<'a> for Members<'a, '_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
-        let Object(members) = self.0;
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            members.push((key.get(), Json(value.get())));
-        }
-        Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn lone_surrogates_are_replaced_and_pairs_and_escaped_backslashes_kept() {
-        let json = r#"{"s":"a\ud83d b\udc00 \ud83d\ude00 \\ud83d \ud83d\ud83d\n"}"#;
-        let text = Object::parse(json).unwrap().text("s").unwrap();
-        assert_eq!(text, "a\u{fffd} b\u{fffd} 😀 \\ud83d \u{fffd}\u{fffd}\n");
-    }
-
-    #[test]
-    fn members_of_an_unexpected_type_read_as_absent() {
-        let object = Object::parse(r#"{"n": 12.0, "s": "x", "z": null}"#).unwrap();
-        assert_eq!((object.count("n"), object.count("s")), (12, 0));
-        assert_eq!((object.text("n"), object.time("s")), (None, None));
-        assert_eq!(object.get("s").items().count(), 0);
-        assert!(!object.object("n").has("inner"));
-        assert!(object.is_null("z") && !object.is_null("absent"));
-    }
-
-    #[test]
-    fn numbers_booleans_and_times_are_read_in_any_format() {
-        let member = |value: &str| format!(r#"{{"v":{value}}}"#);
-        for count in ["120", "120.7", "1.2e2", r#""120""#, r#"" 120.0""#] {
-            assert_eq!(Object::parse(&member(count)).unwrap().count("v"), 120);
-        }
-        for no_count in ["-3", "1e999", r#""NaN""#, "[120]"] {
-            assert_eq!(Object::parse(&member(no_count)).unwrap().count("v"), 0);
-        }
-        for flag in ["true", r#""true""#, r#""TRUE""#] {
-            assert!(Object::parse(&member(flag)).unwrap().flag("v"));
-        }
-        for time in [r#""2026-01-01T00:00:00Z""#, "1767225600", "1767225600000"] {
-            let read = Object::parse(&member(time)).unwrap().time("v");
-            assert_eq!(read, Some(Timestamp::from_millis(1_767_225_600_000)));
-        }
-    }
-
-    #[test]
-    fn a_name_may_be_written_with_escapes() {
-        let object = Object::parse(r#"{"\u0061":{"te\u0078t":"Hi"}}"#).unwrap();
-        assert_eq!(object.object("a").str("text"), "Hi");
-    }
-
-    #[test]
-    fn deep_nesting_is_harmless() {
-        let (open, close) = ("[".repeat(100_000), "]".repeat(100_000));
-        let json = format!(r#"{{"deep":{open}{close},"s":"x"}}"#);
-        assert_eq!(Object::parse(&json).unwrap().str("s"), "x");
-    }
 }

@@ -1,5 +1,6 @@
 //! Importing one batch of conversations.
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use chatalog_domain::{
@@ -16,9 +17,6 @@ use super::subagents::Claim;
 use super::{Import, Job, Outcome};
 use crate::store::ChatRef;
 use crate::{Error, Result};
-
-/// The maximum number of conversations that are read at once, since each takes memory.
-const MAX_JOBS: usize = 4;
 
 /// A batch whose new sessions are staged, but not yet durable or listed.
 pub(super) struct StagedBatch {
@@ -45,12 +43,17 @@ struct ReadConversation {
 }
 
 impl Import<'_> {
-    pub(super) async fn build(&self, provider: &ProviderId, jobs: Vec<Job>) -> Result<StagedBatch> {
+    pub(super) async fn build(
+        &self,
+        provider: &ProviderId,
+        mut jobs: Vec<Job>,
+    ) -> Result<StagedBatch> {
+        // Otherwise a large conversation at the end would leave the other cores idle.
+        jobs.sort_by_key(|it| Reverse(it.candidate.bytes));
         let batch = self.importer.store.begin_batch().await?;
         let jobs = jobs.into_iter().map(|job| self.run(provider, job, &*batch));
-        // More jobs than CPU cores would starve indexing, which the whole import then waits for.
         let done: Vec<_> = stream::iter(jobs.collect::<Vec<_>>())
-            .buffer_unordered((self.importer.cores)().clamp(2, MAX_JOBS))
+            .buffer_unordered(self.parallel_jobs())
             .try_collect()
             .await?;
         Ok(StagedBatch {

@@ -28,8 +28,8 @@ use chatalog_ports::{
     BackedChat, Candidate, Catalog, ChatStore, Clock, ImportCache, ImportGuard, LockWait,
     Membership, Ports, SessionStore, SourceRecord, StoreErrorKind, Tombstones, TranscriptSource,
 };
-use futures_util::future;
 use futures_util::future::BoxFuture;
+use futures_util::{StreamExt, TryStreamExt, stream};
 
 pub(crate) use hook::ImportHook;
 pub use report::{ImportOptions, ImportProgress, ImportReport, ProfileReport, SearchedFolder};
@@ -44,6 +44,9 @@ use crate::{Error, LegacyError, Result};
 
 /// How often an import with a timeout tries the lock.
 const LOCK_POLL: Duration = Duration::from_millis(50);
+
+/// The maximum number of conversations that are read at once, since each takes memory.
+const MAX_JOBS: usize = 4;
 
 /// A conversation that is new or has changed.
 struct Job {
@@ -190,6 +193,11 @@ impl Import<'_> {
         self.pass(&sources).await.map(drop)
     }
 
+    /// More jobs than CPU cores would starve indexing, which the whole import then waits for.
+    fn parallel_jobs(&self) -> usize {
+        (self.importer.cores)().clamp(2, MAX_JOBS)
+    }
+
     /// Updates the search index. A failure is only logged, because the next search updates the
     /// index too.
     async fn index(&self) {
@@ -206,7 +214,10 @@ impl Import<'_> {
     /// Returns the providers with a conversation that mentions others.
     async fn pass(&self, sources: &[&dyn TranscriptSource]) -> Result<Vec<ProviderId>> {
         let plans: Vec<_> = sources.iter().map(|source| self.plan(*source)).collect();
-        let plans = future::try_join_all(plans).await?;
+        // Most agents are not installed, and a thread for each would cost more than looking for them.
+        let plans = stream::iter(plans).buffer_unordered(self.parallel_jobs());
+        let mut plans: Vec<_> = plans.try_collect().await?;
+        plans.sort_by_key(|(provider, _)| sources.iter().position(|it| it.provider() == *provider));
         self.tally
             .expect(plans.iter().map(|(_, jobs)| jobs.len()).sum());
         self.store(plans).await?;

@@ -50,7 +50,9 @@ fn word_length<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
 /// The symbols in `text`, in order.
 pub(super) fn symbols(text: &str) -> Vec<Symbol> {
     let mut symbols: Vec<Symbol> = Vec::new();
-    for (at, c) in text.char_indices() {
+    let may_start = |(_, byte): &(usize, u8)| matches!(byte, b'#' | b'+' | 0xc0..);
+    let starts = text.bytes().enumerate().filter(may_start);
+    for (at, c) in starts.filter_map(|(at, _)| Some((at, text[at..].chars().next()?))) {
         let end = at + c.len_utf8();
         let (token, end) = match c {
             '#' if ends_with_lone_letter(&text[..at]) => (SHARP.into(), end),

@@ -6,8 +6,10 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::code::is_sign;
 use super::document::Passage;
 use super::term::Tokens;
+use super::words::fold_other_runs;
 use super::{Document, Term};
 use crate::{ChatId, SessionLink, SessionUri, TurnId};
 
@@ -119,7 +121,13 @@ fn candidates<'a>(documents: &'a [Document], terms: &[Term]) -> Vec<Candidate<'a
     let mut found = Vec::new();
     let mut full_turns = HashSet::new();
     for document in documents {
-        for passage in (document.passages.iter()).filter(|it| may_have_any(&it.text, terms)) {
+        for passage in &document.passages {
+            // No later passage of a turn beats one that has all the terms.
+            if full_turns.contains(&(&document.chat, &passage.turn))
+                || !may_have_any(&passage.text, terms)
+            {
+                continue;
+            }
             let tokens = Tokens::of(&passage.text);
             let ranges: Vec<Vec<_>> = terms.iter().map(|it| it.ranges(&tokens)).collect();
             if ranges.iter().all(|it| !it.is_empty()) {
@@ -138,10 +146,12 @@ fn candidates<'a>(documents: &'a [Document], terms: &[Term]) -> Vec<Candidate<'a
 
 /// A cheap pre-filter that avoids splitting the text into words.
 fn may_have_any(text: &str, terms: &[Term]) -> bool {
-    let lower = text.is_ascii().then(|| text.to_ascii_lowercase());
+    let lower = fold_other_runs(text).to_ascii_lowercase();
     let mut phrases = terms.iter().flat_map(|term| &term.phrases);
-    let may_have = |text: &str, word: &str| text.contains(word) || super::code::is_sign(word);
-    lower.is_none_or(|text| phrases.any(|words| words.iter().all(|word| may_have(&text, word))))
+    // A symbol is not among the folded words.
+    let may_be_symbol = |word: &str| is_sign(word) || !word.is_ascii() && !text.is_ascii();
+    let may_have = |word: &String| lower.contains(word) || may_be_symbol(word);
+    phrases.any(|words| words.iter().all(may_have))
 }
 
 impl Snippet {

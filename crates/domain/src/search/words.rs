@@ -42,11 +42,7 @@ enum Class {
 /// The index also calls this to find the words to remove, so changing the output requires
 /// rebuilding the index.
 pub fn indexable(text: &str) -> Cow<'_, str> {
-    let mut tokens: Cow<'_, str> = if text.is_ascii() {
-        text.into()
-    } else {
-        Words::of(text).folded.into()
-    };
+    let mut tokens = fold_other_runs(text);
     let symbols = code::symbols(text);
     // A phrase with a sign matches only among the parts, so it needs all of the text there.
     if symbols.iter().any(|it| code::is_sign(&it.token)) {
@@ -62,6 +58,23 @@ pub fn indexable(text: &str) -> Cow<'_, str> {
         (tokens.to_mut()).extend([BOUNDARY, &Words::parts_of(run).folded]);
     }
     tokens
+}
+
+/// Folds what stands between two spaces only if it is not ASCII, since most of any text is.
+pub(super) fn fold_other_runs(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        return text.into();
+    }
+    let mut folded = String::with_capacity(text.len());
+    for run in text.split_ascii_whitespace() {
+        if run.is_ascii() {
+            folded.push_str(run);
+        } else {
+            folded.push_str(&Words::of(run).folded);
+        }
+        folded.push(' ');
+    }
+    folded.into()
 }
 
 impl Words {
@@ -95,15 +108,33 @@ impl Words {
     }
 
     fn extend(&mut self, text: &str, range: Range<usize>) {
-        let start = range.start;
-        for (at, c) in text[range].char_indices() {
-            let range = start + at..start + at + c.len_utf8();
-            if c.is_ascii() {
-                self.push(c, range);
+        let mut at = range.start;
+        while let Some(c) = text[at..range.end].chars().next() {
+            let start = at;
+            at += c.len_utf8();
+            if c.is_ascii_alphanumeric() {
+                at += text[at..range.end]
+                    .bytes()
+                    .take_while(u8::is_ascii_alphanumeric)
+                    .count();
+                self.push_ascii_letters(text, start..at);
+            } else if c.is_ascii() {
+                self.last = Class::Separator;
             } else {
-                decompose_compatible(c, |part| self.push(part, range.clone()));
+                decompose_compatible(c, |part| self.push(part, start..at));
             }
         }
+    }
+
+    /// Like [`push`](Self::push) for each of the letters, but several times faster.
+    fn push_ascii_letters(&mut self, text: &str, range: Range<usize>) {
+        if std::mem::replace(&mut self.last, Class::Letter) != Class::Letter {
+            self.start_word(range.clone());
+        }
+        let start = self.folded.len();
+        self.folded.push_str(&text[range.clone()]);
+        self.folded[start..].make_ascii_lowercase();
+        self.end_word(range.end);
     }
 
     pub(super) fn len(&self) -> usize {

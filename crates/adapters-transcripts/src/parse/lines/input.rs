@@ -24,6 +24,8 @@ pub(super) struct Input {
     bytes: Bytes,
     limit: usize,
     pub(super) line: Vec<u8>,
+    /// The length of the latest line, if that is still in the reader's buffer.
+    borrowed: usize,
     pub(super) next: LineStart,
 }
 
@@ -55,13 +57,33 @@ impl Input {
             bytes,
             limit,
             line: Vec::new(),
+            borrowed: 0,
             next: from,
         })
     }
 
     pub(super) fn line(&mut self) -> io::Result<Option<Line<'_>>> {
-        self.line.clear();
+        self.bytes
+            .reader()
+            .consume(std::mem::take(&mut self.borrowed));
         let padding = skip_nuls(self.bytes.reader())?;
+        let end = memchr::memchr(b'\n', self.bytes.reader().fill_buf()?);
+        let Some(end) = end.filter(|end| *end <= self.limit) else {
+            return self.copied_line(padding);
+        };
+        self.borrowed = end + 1;
+        self.advance(padding + self.borrowed);
+        Ok(Some(Line::Whole(&self.bytes.reader().fill_buf()?[..=end])))
+    }
+
+    fn advance(&mut self, bytes: usize) {
+        self.next.offset += bytes as u64;
+        self.next.lines_before += 1;
+    }
+
+    /// Reads a line that does not end within the reader's buffer.
+    fn copied_line(&mut self, padding: usize) -> io::Result<Option<Line<'_>>> {
+        self.line.clear();
         let at_once = match self.bytes {
             Bytes::Plain(_) => self.limit / MEASURED_FROM,
             Bytes::Compressed(_) => self.limit + 1,
@@ -81,8 +103,7 @@ impl Input {
                 self.read_at_most(rest)?;
             }
         }
-        self.next.offset += (padding + length) as u64;
-        self.next.lines_before += 1;
+        self.advance(padding + length);
         Ok(Some(if length > self.limit + 1 {
             Line::TooLong
         } else {

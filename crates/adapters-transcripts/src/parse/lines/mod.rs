@@ -127,8 +127,8 @@ impl Lines<'_> {
 
     fn line(&mut self, bytes: &[u8]) -> Verdict {
         // The lossy conversion is several times slower, even on valid text.
-        let decoded =
-            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+        let decoded = simdutf8::basic::from_utf8(bytes)
+            .map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
         let is_lossy = matches!(decoded, Cow::Owned(_));
         let text = decoded.trim_matches(salvage::is_padding);
         let Some(fields) = Object::parse(text) else {

@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use chatalog_domain::{History, Message, ToolContent};
 
+use super::content::Content;
 use super::input::{self, Input};
 use super::queue::Queue;
 use super::record_index::{Location, RecordIndex, RecordRole};
@@ -83,10 +84,7 @@ impl Chain {
         self.is_at_prompt = false;
         let uuid = record.text("uuid");
         let message = record.object("message");
-        let content = match message.get("content") {
-            content if content.is_null() => record.get("message"),
-            content => content,
-        };
+        let content = &Content::of(record, &message);
         if (uuid.as_ref()).is_some_and(|uuid| self.index.is_repeat(uuid, content)) {
             return Verdict::LeftOut(Rule::Duplicate);
         }
@@ -110,7 +108,7 @@ impl Chain {
         let before = self.chat.current();
         let parent = parent.and_then(|at| self.index.of_parent(at));
         let (verdict, role) = match kind {
-            "user" | "assistant" if !content.raw().starts_with(['"', '[']) => {
+            "user" | "assistant" if !content.json.raw().starts_with(['"', '[']) => {
                 (Verdict::NO_CONTENT, RecordRole::Message)
             }
             "user" => self.user(record, content, parent, on_result),
@@ -202,7 +200,7 @@ impl Chain {
         &mut self,
         record: &Object<'_>,
         message: &Object<'_>,
-        content: Json<'_>,
+        content: &Content<'_>,
         parent: Option<Location>,
     ) -> Verdict {
         // The record may continue a branch that was abandoned earlier.
@@ -223,14 +221,14 @@ impl Chain {
     fn user(
         &mut self,
         record: &Object<'_>,
-        content: Json<'_>,
+        content: &Content<'_>,
         parent: Option<Location>,
         on_result: OnResult<'_>,
     ) -> (Verdict, RecordRole) {
         let received = self.chat.received();
-        let (results, blocks): (Vec<_>, Vec<_>) = content
-            .objects()
-            .partition(|it| it.str("type") == "tool_result");
+        let (results, blocks): (Vec<_>, Vec<_>) =
+            (content.blocks.iter().cloned()).partition(|it| it.str("type") == "tool_result");
+        let content = content.json;
         let mut inputs = input::classify(record, content, &blocks);
         for block in &results {
             inputs.extend(self.result(block, on_result));

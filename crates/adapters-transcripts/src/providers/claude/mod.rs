@@ -1,6 +1,7 @@
 //! Claude Code: `projects/<folder>/<session>.jsonl`, with a file for each subagent.
 
 mod chain;
+mod content;
 mod desktop;
 pub(crate) mod entries;
 mod inherited;

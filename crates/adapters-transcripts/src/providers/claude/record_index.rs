@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use super::content::Content;
 use crate::build::TurnRef;
 use crate::digest::digest;
 use crate::json::{Json, Object};
@@ -58,7 +59,7 @@ impl RecordIndex {
 
     /// Whether the record was already read. A record with a known uuid but different text counts as
     /// new.
-    pub(super) fn is_repeat(&self, uuid: &str, content: Json<'_>) -> bool {
+    pub(super) fn is_repeat(&self, uuid: &str, content: &Content<'_>) -> bool {
         let known = self.position_of(uuid).map(|at| self.records[at].text);
         known.is_some_and(|known| text_digest(content).is_none_or(|it| known == Some(it)))
     }
@@ -105,7 +106,7 @@ impl RecordIndex {
         uuid: &str,
         turn: TurnRef,
         (role, parent): (RecordRole, Option<Location>),
-        content: Json<'_>,
+        content: &Content<'_>,
     ) {
         self.anchor = match role {
             RecordRole::Message => Some(self.records.len()),
@@ -167,7 +168,7 @@ impl RecordIndex {
         kind: &str,
         record: &Object<'_>,
         parent: Option<usize>,
-        content: Json<'_>,
+        content: &Content<'_>,
     ) -> Option<usize> {
         if !record.has("uuid") || !record.has("timestamp") {
             return None;
@@ -175,12 +176,11 @@ impl RecordIndex {
         let time = record.get("timestamp");
         let attachment = record.get("attachment");
         // A prompt that was a string can be replayed as a block.
-        let block = (kind == "user").then(|| content.objects().next()).flatten();
-        let text = block.map(|it| it.get("text")).filter(|it| !it.is_null());
-        let content = text
-            .filter(|_| content.items().nth(1).is_none())
-            .unwrap_or(content);
-        let key = digest(&(parent, kind, [time, content, attachment].map(Json::raw)));
+        let text = match &content.blocks[..] {
+            [block] if kind == "user" && block.has("text") => block.get("text"),
+            _ => content.json,
+        };
+        let key = digest(&(parent, kind, [time, text, attachment].map(Json::raw)));
         let original = *self.originals.entry(key).or_insert(self.records.len());
         (original < self.records.len()).then_some(original)
     }
@@ -204,10 +204,6 @@ fn shorten(digest: u64) -> u32 {
     (digest >> u32::BITS) as u32
 }
 
-/// A digest of a message's last text, whether that is a string or a block.
-fn text_digest(content: Json<'_>) -> Option<u32> {
-    let texts = content.objects().map(|block| block.get("text"));
-    let texts = texts.chain([content]).map(Json::raw);
-    let last = texts.filter(|it| it.starts_with('"')).last();
-    last.map(|it| shorten(digest(it)))
+fn text_digest(content: &Content<'_>) -> Option<u32> {
+    content.last_text().map(|it| shorten(digest(it)))
 }

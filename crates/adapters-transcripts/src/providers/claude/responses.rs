@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use chatalog_domain::{ErrorInfo, Timestamp, Tokens, TurnState, Usage};
 
+use super::content::Content;
 use crate::build::{ChatBuilder, Checkpoint, TurnRef, add_usage, tool_output};
 use crate::digest::digest;
-use crate::json::{Json, Object};
+use crate::json::Object;
 use crate::problems::verdict::{Rule, Verdict, contains_prose};
 
 /// The model name of a placeholder response, which the harness writes to keep the history valid for
@@ -61,11 +62,12 @@ impl Responses {
         chat: &mut ChatBuilder,
         record: &Object<'_>,
         message: &Object<'_>,
-        content: Json<'_>,
+        content: &Content<'_>,
     ) -> Verdict {
         let all_text = || {
-            let texts = content.objects().filter_map(|block| block.text("text"));
+            let texts = content.blocks.iter().filter_map(|block| block.text("text"));
             content
+                .json
                 .str()
                 .map_or_else(|| texts.collect::<Vec<_>>().join("\n"), Into::into)
         };
@@ -196,16 +198,16 @@ fn tokens(counts: &Object<'_>) -> Tokens {
 }
 
 /// Adds a response's blocks. Also returns whether the last one is text.
-fn blocks(chat: &mut ChatBuilder, content: Json<'_>) -> (Verdict, bool) {
+fn blocks(chat: &mut ChatBuilder, content: &Content<'_>) -> (Verdict, bool) {
     chat.resume();
-    if let Some(text) = content.str() {
+    if let Some(text) = content.json.str() {
         chat.text(text.into_owned());
         return (Verdict::Used, true);
     }
     let mut verdict = Verdict::Used;
     let mut ends_with_text = false;
-    for item in content.items() {
-        let block = item.object();
+    for (block, at) in content.blocks.iter().zip(0..) {
+        let bare_text = || Some(content.json.items().nth(at)?.str()?.into_owned());
         let kind = block.str("type");
         ends_with_text = kind == "text";
         if kind.ends_with("tool_use") {
@@ -221,9 +223,9 @@ fn blocks(chat: &mut ChatBuilder, content: Json<'_>) -> (Verdict, bool) {
             chat.tool_result(&block.str("tool_use_id"), output, true);
         } else if let Some(thinking) = block.text("thinking") {
             chat.reasoning(thinking);
-        } else if let Some(text) = block.text("text").or(item.str().map(Into::into)) {
+        } else if let Some(text) = block.text("text").or_else(bare_text) {
             chat.text(text);
-        } else if contains_prose(&block) {
+        } else if contains_prose(block) {
             verdict = Verdict::UNKNOWN_PART;
         }
     }

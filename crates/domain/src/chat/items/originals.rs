@@ -61,7 +61,9 @@ pub struct KeptVersion {
 
 impl KeptFile {
     /// The size of every piece but the last. It is part of the stored format.
-    pub const PIECE_BYTES: u64 = 64 << 10;
+    ///
+    /// Agents repeat themselves, so pieces of 64 KiB would take half as much room again.
+    pub const PIECE_BYTES: u64 = 512 << 10;
 
     /// The newest version that gets closest to the chat's last turn, which began at `last_start`, then the
     /// others from the newest. The newest of all may be damaged, or lack turns that a merge has brought.
@@ -142,14 +144,14 @@ mod tests {
             role: "s.jsonl".into(),
             ..KeptFile::default()
         };
-        let bytes = vec![0; (64 << 10) + 1];
-        let pieces = file.pieces(2, 64 << 10, &bytes);
+        let bytes = vec![0; (512 << 10) + 1];
+        let pieces = file.pieces(2, 512 << 10, &bytes);
         let pieces: Vec<_> = pieces
             .map(|it| (it.key.name, it.contents[0].as_ref().unwrap().len()))
             .collect();
         assert_eq!(
             pieces,
-            [("2/1/s.jsonl".into(), 64 << 10), ("2/2/s.jsonl".into(), 1)]
+            [("2/1/s.jsonl".into(), 512 << 10), ("2/2/s.jsonl".into(), 1)]
         );
     }
 }
