@@ -15,8 +15,13 @@ const LEVEL: i32 = 1;
 /// Allowing shorter matches takes 20% more time and saves under 3% of the size.
 const SHORTEST_MATCH: u32 = 7;
 
+/// Room for most turns, so that their JSON is not copied as it grows.
+const USUAL_BYTES: usize = 64 << 10;
+
 pub(crate) fn compress_value(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    compress(&serde_json::to_vec(value)?)
+    let mut json = Vec::with_capacity(USUAL_BYTES);
+    serde_json::to_writer(&mut json, value)?;
+    compress(&json)
 }
 
 pub(crate) fn compress(json: &[u8]) -> io::Result<Vec<u8>> {

@@ -131,7 +131,9 @@ impl<'a> Object<'a> {
     pub(crate) fn get(&self, key: &str) -> Json<'a> {
         let members = || self.0.iter();
         let found = members().find(|(quoted, _)| {
-            quoted.len() == key.len() + 2 && quoted.as_bytes()[1..].starts_with(key.as_bytes())
+            // Names are short, so this is faster than calling `memcmp`.
+            quoted.len() == key.len() + 2
+                && quoted.bytes().skip(1).zip(key.bytes()).all(|(a, b)| a == b)
         });
         let found = found.or_else(|| members().find(|(quoted, _)| is_escaped_form(quoted, key)));
         found.map_or(Json::NULL, |(_, value)| *value)
@@ -204,11 +206,10 @@ pub(crate) fn epoch_time(number: i64) -> Option<Timestamp> {
 
 /// Whether the JSON string `quoted` equals `name` once its escapes are decoded.
 fn is_escaped_form(quoted: &str, name: &str) -> bool {
-    let could_start_name =
-        quoted[1..].starts_with(|first| first == '\\' || name.starts_with(first));
     // Two quotes, and five more characters for an escape such as `\u0074`.
+    let first = quoted.bytes().nth(1);
     quoted.len() >= name.len() + 7
-        && could_start_name
+        && (first == Some(b'\\') || first == name.bytes().next())
         && quoted.contains('\\')
         && Json(quoted).str().is_some_and(|it| it == name)
 }

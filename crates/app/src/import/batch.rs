@@ -1,6 +1,5 @@
 //! Importing one batch of conversations.
 
-use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use chatalog_domain::{
@@ -43,13 +42,7 @@ struct ReadConversation {
 }
 
 impl Import<'_> {
-    pub(super) async fn build(
-        &self,
-        provider: &ProviderId,
-        mut jobs: Vec<Job>,
-    ) -> Result<StagedBatch> {
-        // Otherwise a large conversation at the end would leave the other cores idle.
-        jobs.sort_by_key(|it| Reverse(it.candidate.bytes));
+    pub(super) async fn build(&self, provider: &ProviderId, jobs: Vec<Job>) -> Result<StagedBatch> {
         let batch = self.importer.store.begin_batch().await?;
         let jobs = jobs.into_iter().map(|job| self.run(provider, job, &*batch));
         let done: Vec<_> = stream::iter(jobs.collect::<Vec<_>>())

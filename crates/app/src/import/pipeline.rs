@@ -1,6 +1,8 @@
 //! Building, committing and indexing batches concurrently, so that the CPU does not wait for the
 //! disk.
 
+use std::cmp::Reverse;
+
 use chatalog_domain::ProviderId;
 use futures_util::future;
 use tokio::sync::mpsc;
@@ -8,13 +10,16 @@ use tokio::sync::mpsc;
 use super::{Import, Job};
 use crate::Result;
 
-/// A batch is large enough to share the cost of one fsync, and small enough to be listed soon and
-/// redone cheaply.
-const BATCH_SIZE: usize = 256;
+/// A batch is large enough to share the cost of one fsync, and small enough to be listed soon, indexed
+/// beside the next, and redone cheaply.
+const BATCH_BYTES: u64 = 256 * SESSION_BYTES;
 
 /// Batches shrink to this size at the end, because no other work overlaps with storing the last
 /// batch.
-const LAST_BATCH_SIZE: usize = 64;
+const LAST_BATCH_BYTES: u64 = BATCH_BYTES / 4;
+
+/// What a smaller conversation counts as, since each needs a database.
+const SESSION_BYTES: u64 = 192 << 10;
 
 /// The size from which a conversation is imported alone.
 const LARGE_BYTES: u64 = 32 << 20;
@@ -57,17 +62,23 @@ impl Import<'_> {
 /// Divides the jobs into batches. Large conversations come last, the smallest first and each on its
 /// own, so that the others are stored even if the system kills the process for its memory.
 fn batches(plans: Vec<(ProviderId, Vec<Job>)>) -> Vec<(ProviderId, Vec<Job>)> {
-    let mut left: usize = plans.iter().map(|(_, jobs)| jobs.len()).sum();
+    let weight = |job: &Job| job.candidate.bytes.max(SESSION_BYTES);
+    let mut left: u64 = plans.iter().flat_map(|(_, jobs)| jobs).map(weight).sum();
     let (mut batches, mut large) = (Vec::new(), Vec::new());
     for (provider, mut jobs) in plans {
         let own = jobs.extract_if(.., |job| job.candidate.bytes >= LARGE_BYTES);
         large.extend(own.map(|job| (provider.clone(), vec![job])));
-        while !jobs.is_empty() {
-            let size = (left / 2)
-                .clamp(LAST_BATCH_SIZE, BATCH_SIZE)
-                .min(jobs.len());
-            left -= size;
-            batches.push((provider.clone(), jobs.drain(..size).collect()));
+        // A large conversation at the end of its batch would leave the other cores idle.
+        jobs.sort_by_key(|job| Reverse(weight(job)));
+        let mut jobs = jobs.into_iter().peekable();
+        while jobs.peek().is_some() {
+            let end = left.saturating_sub((left / 2).clamp(LAST_BATCH_BYTES, BATCH_BYTES));
+            let mut batch = Vec::new();
+            while let Some(job) = jobs.next_if(|_| left > end) {
+                left -= weight(&job);
+                batch.push(job);
+            }
+            batches.push((provider.clone(), batch));
         }
     }
     large.sort_by_key(|(_, jobs)| jobs[0].candidate.bytes);

@@ -64,7 +64,8 @@ impl Title {
     fn one_line(text: &str, limit: u64) -> Option<Self> {
         let spaced = text.split_whitespace().flat_map(|word| [" ", word]);
         let mut chars = spaced.skip(1).flat_map(str::chars);
-        let mut line: String = (0..limit).map_while(|_| chars.next()).collect();
+        let mut line = String::with_capacity(text.len().min(256));
+        line.extend((0..limit).map_while(|_| chars.next()));
         if chars.next().is_some() {
             line.pop();
             line.push('…');
