@@ -20,9 +20,9 @@
 //! ```
 //!
 //! Calls need a Tokio runtime of either flavour, with its timer enabled, or else use [`blocking`].
-//! Any async call can be dropped
-//! at any point, which is no worse than a crash. The library prints nothing, and reads no
-//! environment variable unless asked to. `examples/host.rs` is a host with its own [`Agent`].
+//! Any async call can be dropped at any point, which is no worse than a crash. The library prints
+//! nothing, and reads no environment variable unless asked to. `examples/host.rs` is a host with its
+//! own [`Agent`].
 //!
 //! # Stability
 //!
@@ -44,7 +44,7 @@
 //! - `mcp` (default): serves the [session tools](Chatalog::tools) over the Model Context Protocol.
 //! - `postgres`: keeps the sessions in a [database](Builder::database) that machines share.
 //! - `testing`: the module `testing`, with a store in memory for a host's tests.
-//! - `transcripts` (default): imports the history of Claude Code, Codex, Copilot CLI, Gemini CLI and OpenCode.
+//! - `transcripts` (default): imports the history of the [built-in providers](ProviderId::built_in).
 
 #[cfg(feature = "acp")]
 mod agents;
@@ -106,14 +106,14 @@ pub use chatalog_adapters_mcp::{McpError, serve_mcp};
 pub use chatalog_adapters_transcripts::AgentFolders;
 pub use chatalog_app::{
     BackupReport, ChangeFeed, ChatEvent, ChatHandle, Conversation, DataProblem, DeleteOutcome,
-    DoctorReport, Error, Export, ExportFormat, Finding, FindingKind, ImportOptions, ImportProgress,
-    ImportReport, MergeOptions, MergeReport, NewChat, NewSession, Prompt, RebuildReport,
-    ReconcileReport, Recorded, Recording, Refusal, Result, ReviveOptions, Revived, Saved, Schedule,
-    SearchHit, SearchResults, SearchedFolder, Sent, Session, SessionEvent, SessionSubscription,
-    SessionUpdate, Subscription, SubscriptionEvent, ToolError, ToolErrorKind, Tools,
-    TranscriptState, TurnPage, TurnQuery, UnreadableChat, UsageResults, WriteOutcome, Writes,
+    DoctorReport, Error, Export, ExportFormat, ExportOptions, Finding, FindingKind, ImportOptions,
+    ImportProgress, ImportReport, MergeOptions, MergeReport, NewChat, NewSession, Prompt,
+    ReadOptions, RebuildReport, ReconcileReport, Recorded, Recording, Refusal, Result,
+    ReviveOptions, Revived, RewoundTurn, Saved, Schedule, SearchHit, SearchResults, SearchedFolder,
+    Sent, Session, SessionEvent, SessionSubscription, SessionUpdate, Subscription,
+    SubscriptionEvent, ToolError, ToolErrorKind, Tools, TranscriptState, TurnPage, TurnQuery,
+    UnreadableChat, UsageResults, WriteOutcome, Writes,
 };
-pub use chatalog_app::{ExportOptions, ReadOptions, RewoundTurn};
 pub use chatalog_domain::reading::{DiffLine, DiffLineKind, FileDiff, TurnRange};
 pub use chatalog_domain::search::{SearchMatch, SearchQuery, Snippet};
 pub use chatalog_domain::tools::{InvalidArgument, LinkKind, OpenLink, Tool};
@@ -129,8 +129,8 @@ pub use chatalog_domain::{
     ResponsePart, ResumeCommand, ReviewedFile, RowHealth, Selection, SessionLink,
     SessionMetadataKey, SessionPage, SessionRow, SessionUri, SourceControl, Status, StatusName,
     Tag, Timestamp, Title, TitleSource, Tokens, ToolCall, ToolCallId, ToolContent, ToolStatus,
-    Turn, TurnId, TurnState, UnknownStatus, Usage, UsageShare, is_terminal_control, keys,
-    printable, without_colours,
+    Turn, TurnId, TurnState, UnknownStatus, Usage, is_terminal_control, keys, printable,
+    without_colours,
 };
 pub use chatalog_ports::{
     AgentError, AgentErrorKind, Approval, ApprovalRequest, StoreError, StoreErrorKind,

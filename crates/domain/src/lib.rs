@@ -37,7 +37,7 @@ pub use chat::meta::Meta;
 pub use chat::queue::{Approve, QueuedMessage};
 pub use chat::tool_call::{CancelReason, Confirmation, ToolCall, ToolContent, ToolStatus};
 pub use chat::turn::{ErrorInfo, ResponsePart, Turn, TurnState};
-pub use chat::usage::{Tokens, Usage, UsageShare};
+pub use chat::usage::{Tokens, Usage};
 pub use chat::{Backing, Chat, ChatEntry, ChatInfo, ChatKind, ChatOrigin, ChatRecord, Selection};
 pub use deletion::{DeletedResources, Exclusion, ExclusionSource, LedgerEntry};
 pub use error::{InvalidValue, ensure};

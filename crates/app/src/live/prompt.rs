@@ -78,8 +78,8 @@ impl Prompt {
     /// Sets the chat whose agent sends the message. The recipient sees the sender in an extra first
     /// line, which is not stored. A message from an agent never runs as a command, even without a
     /// sender.
-    pub fn sender(mut self, chat: impl Into<Option<SessionLink>>) -> Self {
-        self.sender = chat.into();
+    pub(crate) fn sender(mut self, chat: Option<SessionLink>) -> Self {
+        self.sender = chat;
         self
     }
 

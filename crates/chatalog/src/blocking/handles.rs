@@ -194,6 +194,11 @@ impl Sent {
         self.0.queued
     }
 
+    /// See [`elsewhere`](crate::Sent::elsewhere).
+    pub fn elsewhere(&self) -> bool {
+        self.0.elsewhere
+    }
+
     methods! { crate::Sent:
         fn wait([&mut]) -> Turn;
     }

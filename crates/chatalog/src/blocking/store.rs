@@ -110,7 +110,6 @@ impl Chatalog {
         fn usage([&], query: UsageQuery) -> UsageResults;
         fn resolve([&], reference: &str) -> SessionLink;
         fn conversation([&], link: &SessionLink) -> Conversation;
-        fn conversation_page([&], link: &SessionLink, page: TurnQuery) -> Conversation;
         fn conversation_with([&], link: &SessionLink, options: ReadOptions) -> Conversation;
         fn export([&], link: &SessionLink, options: impl Into<ExportOptions>) -> Export => Export;
         fn restore([&], reference: &str) -> SessionUri;
@@ -125,6 +124,13 @@ impl Chatalog {
         fn rebuild([&]) -> RebuildReport;
         fn backup([&], folder: impl AsRef<Path>) -> BackupReport;
         fn merge([&], folder: impl AsRef<Path>, options: MergeOptions) -> MergeReport;
+    }
+}
+
+#[doc(hidden)]
+impl Chatalog {
+    methods! { crate::Chatalog:
+        fn conversation_page([&], link: &SessionLink, page: TurnQuery) -> Conversation;
     }
 }
 

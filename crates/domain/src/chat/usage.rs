@@ -36,17 +36,16 @@ pub struct Usage {
 
 /// The tokens of one model's calls within a quarter of an hour.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct UsageShare {
+pub(crate) struct UsageShare {
     /// The model, if it is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub model: Option<String>,
+    pub(crate) model: Option<String>,
     /// The start of the quarter, unless the turn began in it. Every time zone's day starts with a quarter.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub at: Option<Timestamp>,
+    pub(crate) at: Option<Timestamp>,
     /// The tokens.
     #[serde(flatten)]
-    pub tokens: Tokens,
+    pub(crate) tokens: Tokens,
 }
 
 /// The counts of a [`Usage`].
@@ -130,6 +129,7 @@ impl AddAssign for Tokens {
 
 impl Usage {
     /// The usage of one model call.
+    #[doc(hidden)]
     pub fn of_call(tokens: Tokens, model: Option<String>) -> Self {
         let Tokens {
             input_tokens,
@@ -149,7 +149,7 @@ impl Usage {
         }
     }
 
-    /// The counts.
+    /// The counts, without the model.
     pub fn tokens(&self) -> Tokens {
         Tokens::new([
             self.input_tokens,
@@ -160,8 +160,8 @@ impl Usage {
         .with_hour_cache(self.cache_write_hour_tokens)
     }
 
-    /// The tokens by model and time. To get several shares, add up the usage of each call with `+=`.
-    pub fn shares(&self) -> Vec<UsageShare> {
+    /// The tokens by model and time. Adding up the usage of each call with `+=` gives several shares.
+    pub(crate) fn shares(&self) -> Vec<UsageShare> {
         self.clone().into_shares()
     }
 

@@ -215,7 +215,6 @@ impl ChatId {
     }
 
     /// Whether this is the id of a subagent's chat.
-    #[doc(hidden)]
     pub fn is_subagent(&self) -> bool {
         self.subagent_name().is_some()
     }

@@ -22,6 +22,7 @@ impl TurnRange {
     }
 
     /// The positions of the turns, which are counted from 0.
+    #[doc(hidden)]
     pub fn positions(self) -> Range<u32> {
         self.first - 1..self.last
     }

@@ -130,6 +130,7 @@ pub enum EventKind {
         meta: Meta,
     },
     /// A running call has started a subagent whose chat is recorded separately.
+    #[doc(hidden)]
     #[non_exhaustive]
     SubagentLinked {
         /// The call.
@@ -337,6 +338,7 @@ impl EventKind {
     }
 
     /// Makes a [`SubagentLinked`](Self::SubagentLinked).
+    #[doc(hidden)]
     pub fn subagent_linked(call: ToolCallId, chat: ChatUri, title: impl Into<String>) -> Self {
         let title = title.into();
         Self::SubagentLinked { call, chat, title }

@@ -2,13 +2,14 @@
 
 use sha2::{Digest, Sha256};
 
+use crate::chat::usage::UsageShare;
 use crate::provider::PROVIDERS;
-use crate::{ChatRecord, SessionUri, StoredTurn, Timestamp, Tokens, Usage, UsageShare, limits};
+use crate::{ChatRecord, SessionUri, StoredTurn, Timestamp, Tokens, Usage, limits};
 
 /// A shorter id, such as a turn's number, can occur in unrelated conversations.
 const UNIQUE_ID_BYTES: usize = 20;
 
-/// One [share](UsageShare) of a turn's usage.
+/// One share of a turn's usage: the tokens of one model within a quarter of an hour.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Spending {
     /// The turn's position, or `None` for a rewound turn.
