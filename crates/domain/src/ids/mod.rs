@@ -113,7 +113,7 @@ fn check_scheme(text: &str) -> Result<(), &'static str> {
     valid.then_some(()).ok_or(rule)
 }
 
-fn check_printable(text: &str) -> Result<(), &'static str> {
+pub(crate) fn check_printable(text: &str) -> Result<(), &'static str> {
     let valid = (1..=limits::ID_BYTES).contains(&text.len()) && !text.contains(char::is_control);
     let rule = "it must have 1 to 512 bytes and no control characters";
     valid.then_some(()).ok_or(rule)
@@ -219,6 +219,7 @@ impl ChatId {
         self.subagent_name().is_some()
     }
 
+    /// The provider's id for the subagent, if this is a subagent's chat.
     #[doc(hidden)]
     pub fn subagent_name(&self) -> Option<&str> {
         self.0.strip_prefix(Self::SUBAGENT)

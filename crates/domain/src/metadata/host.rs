@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::chat::meta::check_depth;
-use crate::{InvalidValue, ensure, limits};
+use crate::ids::check_printable;
+use crate::{InvalidValue, MetadataValue, ensure, limits};
 
 /// The payload's canonical JSON keeps no larger integer exactly.
 const LARGEST_NUMBER: f64 = 9_007_199_254_740_991.0;
@@ -39,6 +40,12 @@ impl HostValues {
         self.0.iter().map(term)
     }
 
+    /// Decodes a stored value. An invalid one counts as empty, and the projection reports it.
+    pub(super) fn of_text(text: Option<&str>) -> Self {
+        text.and_then(|it| Self::decode(it).ok())
+            .unwrap_or_default()
+    }
+
     pub(crate) fn insert(&mut self, name: &str, json: &str) -> Result<(), InvalidValue> {
         let value = serde_json::from_str(json).map_err(InvalidValue::of)?;
         self.0.insert(name.to_owned(), normalised(name, &value)?);
@@ -67,9 +74,8 @@ impl HostValues {
 }
 
 pub(super) fn check_name(name: &str) -> Result<(), InvalidValue> {
-    let is_valid = (1..=limits::ID_BYTES).contains(&name.len()) && !name.contains(char::is_control);
     ensure(
-        is_valid,
+        check_printable(name).is_ok(),
         "a key has 1 to 512 bytes and no control characters",
     )
 }

@@ -89,8 +89,12 @@ impl Metadata {
     /// Removes one layer's value of a key of any kind.
     pub fn unset(&mut self, layer: Layer, key: &str) -> Result<(), InvalidValue> {
         self.remove(layer, key);
+        self.unset_host_value(layer, key)
+    }
+
+    fn unset_host_value(&mut self, layer: Layer, name: &str) -> Result<(), InvalidValue> {
         let mut values = self.host_values(layer);
-        if values.remove(key) {
+        if values.remove(name) {
             self.remove(layer, keys::HOST.name());
             if !values.is_empty() {
                 self.set(layer, &keys::HOST, &values)?;
@@ -100,9 +104,7 @@ impl Metadata {
     }
 
     fn host_values(&self, layer: Layer) -> HostValues {
-        let text = self.text(layer, keys::HOST.name());
-        text.and_then(|it| HostValues::decode(it).ok())
-            .unwrap_or_default()
+        HostValues::of_text(self.text(layer, keys::HOST.name()))
     }
 
     /// Sets a value as text. A registered key validates the text; other keys only limit its size.
@@ -213,7 +215,7 @@ impl Metadata {
         }
     }
 
-    /// Says whether the agent on this machine lacks the transcript.
+    /// Records whether the agent on this machine lacks the transcript.
     pub fn note_source(&mut self, is_missing: bool) {
         self.remove(Layer::Imported, keys::SOURCE_MISSING.name());
         if is_missing {
@@ -226,7 +228,7 @@ impl Metadata {
     }
 
     /// Replaces all values of one layer with those of the same layer in `other`.
-    pub fn replace_layer(&mut self, layer: Layer, other: &Self) {
+    pub(crate) fn replace_layer(&mut self, layer: Layer, other: &Self) {
         match other.0.get(&layer) {
             Some(values) => self.0.insert(layer, values.clone()),
             None => self.0.remove(&layer),
