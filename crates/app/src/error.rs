@@ -245,6 +245,11 @@ impl Error {
         )
     }
 
+    /// Whether the chat or its session is missing.
+    pub(crate) fn is_missing_chat(&self) -> bool {
+        self.is_missing_session() || matches!(self, Self::ChatNotFound { .. })
+    }
+
     /// Whether a store failed in a way that may not happen on a retry.
     pub(crate) fn is_transient(&self) -> bool {
         use StoreErrorKind::{Busy, OutOfMemory, Unavailable, Unreachable};

@@ -42,12 +42,8 @@ pub fn chat(link: &SessionLink, turns: Vec<Turn>) -> Chat {
 /// A session with these chats.
 pub fn conversation(session: SessionRow, chats: Vec<Chat>) -> Conversation {
     Conversation {
-        session,
         chats,
-        earlier_turns: 0,
-        later_turns: 0,
-        rewound_turns: Vec::new(),
-        unreadable_chats: Vec::new(),
+        ..Conversation::new(session)
     }
 }
 

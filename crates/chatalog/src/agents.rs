@@ -64,3 +64,20 @@ impl Settings for Agents {
         self.tool_servers.iter().flat_map(|of| of(chat)).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{AgentCommand, Chatalog, NewSession};
+
+    #[tokio::test]
+    async fn a_command_can_be_set_under_a_providers_alias() {
+        let scratch = tempfile::tempdir().unwrap();
+        let command = AgentCommand::new(scratch.path().join("missing-agent"));
+        let builder = Chatalog::builder(scratch.path());
+        let builder = builder.agent_command("copilot".parse().unwrap(), command);
+        let store = builder.open().await.unwrap();
+        let new = NewSession::new("copilot".parse().unwrap());
+        let error = store.start_session(new, "Hello").await.unwrap_err();
+        assert!(error.to_string().contains("missing-agent"), "{error}");
+    }
+}

@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 
 use crate::{FolderUri, GitState};
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Git;
 
@@ -51,7 +51,7 @@ impl Repositories for Git {
             let mut bytes = Vec::new();
             output.read_to_end(&mut bytes).map(|_| bytes)
         });
-        let status = tokio::time::timeout(PATIENCE, read).await;
+        let status = tokio::time::timeout(TIMEOUT, read).await;
         spawn_blocking(move || git.kill().and_then(|()| git.wait()));
         parse(&String::from_utf8_lossy(&status.ok()?.ok()?.ok()?))
     }
@@ -63,7 +63,8 @@ fn parse(status: &str) -> Option<GitState> {
         let prefix = format!("# branch.{name} ");
         status.lines().find_map(|line| line.strip_prefix(&prefix))
     };
-    let (mut state, head) = (GitState::default(), header("head")?);
+    let mut state = GitState::default();
+    let head = header("head")?;
     state.detached_head = head == "(detached)";
     state.branch = (!state.detached_head).then(|| head.to_owned());
     state.upstream_branch = header("upstream").map(str::to_owned);

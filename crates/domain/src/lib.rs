@@ -8,6 +8,7 @@ mod error;
 pub mod handoff;
 mod history;
 mod ids;
+mod json;
 pub mod legacy;
 pub mod limits;
 mod listing;

@@ -38,7 +38,7 @@ pub const TAG_CHARS: usize = 64;
 /// The number of a session's tags.
 pub const TAGS: usize = 64;
 
-/// How many of the sessions that took over its work a session links to.
+/// The number of a session's links to the sessions that took over its work.
 pub const HANDOFFS: usize = 100;
 
 /// The most bytes in the brief of a handoff.

@@ -19,7 +19,7 @@ pub struct Conversation {
     /// How many earlier turns of the first chat [`page`](Self::page) has removed.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub earlier_turns: usize,
-    /// How many later turns of the first chat it has removed.
+    /// How many later turns of the first chat [`page`](Self::page) has removed.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub later_turns: usize,
     /// The turns that were undone, if they were [asked for](crate::ReadOptions::rewound). Those of
@@ -56,7 +56,7 @@ pub struct UnreadableChat {
 
 impl Conversation {
     /// A conversation that has no chats yet.
-    pub(super) fn new(session: SessionRow) -> Self {
+    pub(crate) fn new(session: SessionRow) -> Self {
         Self {
             session,
             chats: Vec::new(),

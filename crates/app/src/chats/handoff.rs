@@ -10,9 +10,9 @@ use chatalog_domain::{
 use chatalog_ports::TurnScope;
 
 use super::Chats;
+use crate::Result;
 use crate::sessions::{NewSession, SessionUpdate};
 use crate::store::{ChatRef, PAGE_BYTES};
-use crate::{Error, Result};
 
 impl Chats {
     /// The brief of a chat, without the turn `current`, whose message the brief is for.
@@ -82,7 +82,7 @@ impl Chats {
         let title = title.map_or("an earlier session".to_owned(), |it| it.to_string());
         let prompt = handoff::pointer(&chat.link(), &title, file);
         Ok(ResumeCommand::start(
-            provider,
+            &provider.clone().canonical(),
             &prompt,
             folder,
             self.folders(chat).await?.first(),
@@ -127,11 +127,7 @@ impl Chats {
         };
         let id = source.chat().cloned().unwrap_or_else(ChatId::default_chat);
         match self.brief(&ChatRef::new(source.session(), &id), None).await {
-            Err(error)
-                if error.is_missing_session() || matches!(error, Error::ChatNotFound { .. }) =>
-            {
-                Ok(None)
-            }
+            Err(error) if error.is_missing_chat() => Ok(None),
             brief => brief.map(Some),
         }
     }

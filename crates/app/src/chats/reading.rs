@@ -1,8 +1,6 @@
 //! Reading a session's chats.
 
-use chatalog_domain::{
-    Chat, ChatEntry, ChatId, ChatInfo, ChatKind, SessionLink, SessionUri, StorageId,
-};
+use chatalog_domain::{Chat, ChatEntry, ChatInfo, ChatKind, SessionLink, SessionUri, StorageId};
 use chatalog_ports::{CatalogEntry, StoredChat, TurnScope};
 
 use super::Chats;
@@ -14,11 +12,7 @@ impl Chats {
     pub(crate) async fn list(&self, session: &SessionUri) -> Result<Vec<ChatInfo>> {
         self.store.before_read(session).await;
         let entry = self.store.entry(session).await?;
-        let mut default = ChatEntry::new(
-            ChatId::default_chat(),
-            ChatKind::Default,
-            entry.storage.clone(),
-        );
+        let mut default = ChatEntry::default_chat(entry.storage.clone());
         default.backing = self.store.default_backing(session).await?;
         let further = self.store.chat_list(session).await?.into_visible(session);
 

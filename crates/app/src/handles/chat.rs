@@ -100,9 +100,8 @@ impl ChatHandle {
     }
 
     /// Adds a peer that starts with copies of this chat's turns and [log](Self::log), up to and
-    /// including `at`. Without `at`, all turns are copied.
-    /// File edits are not, since they count in the session's totals.
-    /// Later changes to this chat do not affect the copies.
+    /// including `at`. Without `at`, all turns are copied. File edits are not, since they count in the
+    /// session's totals. Later changes to this chat do not affect the copies.
     pub async fn fork(&self, at: Option<&TurnId>, new: NewChat) -> Result<Saved<ChatHandle>> {
         let Saved { value, outcome } = self.chats().fork(&self.chat, at, new).await?;
         Ok(outcome.with(self.session.chat(value)))

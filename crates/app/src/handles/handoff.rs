@@ -18,7 +18,8 @@ impl ChatHandle {
     /// Starts a session of `provider` in this chat's folders. Its agent gets the [brief](Self::brief) and then
     /// the prompt, and the two sessions link to each other. If the agent is missing, nothing is created.
     pub async fn hand_off(&self, provider: ProviderId, prompt: impl Into<Prompt>) -> Result<Sent> {
-        let (services, prompt) = (&self.session.services, prompt.into());
+        let services = &self.session.services;
+        let prompt = prompt.into();
         let new = self.chats().successor(&self.chat, provider).await?;
         services.queue.check_start(&new, &prompt).await?;
         let session = services.create_session(new).await?.value;

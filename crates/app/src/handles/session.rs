@@ -58,7 +58,8 @@ impl Session {
         change: impl FnOnce(Option<T>) -> Option<T>,
     ) -> Result<Saved<Option<T>>> {
         let change = |metadata: &Metadata| {
-            let (value, update) = (change(metadata.try_get(key)?), SessionUpdate::new());
+            let value = change(metadata.try_get(key)?);
+            let update = SessionUpdate::new();
             let update = match (&value, key.descriptor().precedence()) {
                 (None, _) => update.unset(key.name()),
                 (Some(value), Precedence::Live) => update.observe(key, value),

@@ -91,7 +91,7 @@ impl Prompt {
 
     /// The agent's own command that the message would run, such as `/logout`.
     pub fn command(&self) -> Option<&str> {
-        let Self { message, .. } = self;
+        let message = &self.message;
         let is_text =
             self.as_text || self.sender.is_some() || message.origin == MessageOrigin::Agent;
         let first_word = message.text.split_whitespace().next();

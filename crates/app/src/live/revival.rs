@@ -81,7 +81,8 @@ impl Transcripts {
                 .any(|file| file.info.is_main && it.path.ends_with(&file.info.name))
         };
         let is_wanted = options.workspace.is_some() || present.as_ref().is_none_or(is_in_place);
-        let (mut files, mut problems) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut problems = Vec::new();
         let main = originals
             .last()
             .map(|it| it.role.clone())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
-use chatalog_domain::stream::{EventKind, Outcome};
+use chatalog_domain::stream::{EventKind, Fact, Outcome};
 use chatalog_domain::{
     Activity, Approve, ItemValue, ListQuery, Message, QueuedMessage, SessionRecord, Timestamp,
     TurnId,
@@ -247,4 +247,21 @@ async fn a_queued_message_is_run_here_if_no_worker_can_be_started() {
     (mocks.workers.insert(MockWorkers::new()).expect_start()).return_const(Err(failed));
     mocks.tasks.expect_spawn().once().return_const(());
     assert!(chat(mocks).send("Hello").await.unwrap().queued);
+}
+
+#[tokio::test]
+async fn a_providers_alias_revives_no_deleted_session_and_takes_a_handoff() {
+    let handles = App::new(&testing::MemoryStore::default().ports()).handles;
+    let (alias, id) = (|| "copilot".parse().unwrap(), || "a".parse().unwrap());
+    let new = crate::NewSession::new(alias()).id(id());
+    let deleted = handles.create_session(new).await.unwrap().value;
+    deleted.delete().await.unwrap();
+
+    let opening = [EventKind::Fact(Fact::Backing(id())).into()];
+    let recording = handles.record_session(alias(), &opening).await.unwrap();
+    assert_ne!(recording.chat().session().uri(), deleted.uri());
+
+    let (chat, to) = (recording.chat(), alias());
+    let command = chat.handoff_command(&to, "/brief/brief.md".as_ref()).await;
+    assert_eq!(command.unwrap().program, "copilot");
 }

@@ -41,7 +41,7 @@ pub(crate) struct Transcripts {
 #[derive(Default)]
 pub(super) struct Found {
     pub(super) candidate: Option<Candidate>,
-    /// The state of its files at the last import.
+    /// The fingerprint of the conversation's files at the last import.
     imported: Option<Fingerprint>,
     pub(super) is_missing: bool,
     /// All the conversations that the agent has, if that is known.

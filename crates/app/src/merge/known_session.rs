@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use chatalog_domain::{ChatRecord, FileEditSummary, ItemKind, ItemValue, MergedValues};
-use chatalog_ports::{ChatEdit, LockWait, StoredChat};
+use chatalog_ports::{ChatEdit, LockWait};
 
 use super::Run;
 use super::pages::ChatReader;
@@ -21,7 +21,8 @@ impl Run<'_> {
         theirs: &TheirSession,
         target: &ChatRef,
     ) -> Result<bool> {
-        let (ours, source) = (self.ours, &theirs.record);
+        let ours = self.ours;
+        let source = &theirs.record;
         let storage = ours.store.storage(target).await?;
         let mut merged = MergedValues::of(
             theirs.receipt.generation.clone(),
@@ -33,8 +34,8 @@ impl Run<'_> {
             .item(&storage, &MergedValues::key(&merged.name()))
             .await?;
         let last = last.and_then(|it| MergedValues::from_json(&it.json));
-        // Skipping turns that have not changed there is quick, and does not undo a truncation here.
-        let has_turns = last
+        // Unchanged turns are skipped, which saves time and does not undo a truncation in this store.
+        let is_unchanged = last
             .as_ref()
             .is_some_and(|it| it.state == Some(theirs.state()));
 
@@ -78,12 +79,7 @@ impl Run<'_> {
                 let Some(chat) = chat else { return Ok(false) };
                 let mut record = self.their_chat(entry).await?;
                 if let Some(links) = &links {
-                    record = links
-                        .apply(StoredChat {
-                            record,
-                            turns: Vec::new(),
-                        })
-                        .record;
+                    links.rewrite_origin(&mut record);
                 }
                 let chats = self.their_chats.clone();
                 let reader = ChatReader {
@@ -91,7 +87,7 @@ impl Run<'_> {
                     record: &record,
                     links: links.as_ref(),
                 };
-                self.merge_chat(reader, chat, has_turns).await
+                self.merge_chat(reader, chat, is_unchanged).await
             };
             match Box::pin(merging).await {
                 Ok(has_changed) => is_changed |= has_changed,
@@ -119,9 +115,9 @@ impl Run<'_> {
         &mut self,
         theirs: ChatReader<'_>,
         chat: ChatRef,
-        has_turns: bool,
+        is_unchanged: bool,
     ) -> Result<bool> {
-        let placed = self.merge_turns(theirs, chat.clone(), has_turns).await?;
+        let placed = self.merge_turns(theirs, chat.clone(), is_unchanged).await?;
         let mut is_changed = placed.is_changed;
         if let Some(holder) = &placed.chat {
             is_changed |= self.add_items(theirs.record, holder).await?;
@@ -155,7 +151,7 @@ impl Run<'_> {
             }
             (None, _) => return Ok(is_changed),
         };
-        let may_replace = placed.is_level && placed.chat.as_ref() == Some(&owner);
+        let may_replace = placed.has_only_theirs && placed.chat.as_ref() == Some(&owner);
         Ok(self
             .add_originals(theirs.record, &owner, may_replace)
             .await?
@@ -167,7 +163,8 @@ impl Run<'_> {
         let ours = self.ours;
         let storage = ours.store.storage(chat).await?;
         let mut writer = ChatWriter::stored(&*ours.chat_store, &storage);
-        let (mut edits, mut is_changed) = (Vec::new(), false);
+        let mut edits = Vec::new();
+        let mut is_changed = false;
         for kind in ItemKind::CONTENT {
             let items = self
                 .their_chats

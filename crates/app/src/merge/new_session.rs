@@ -23,7 +23,8 @@ impl Run<'_> {
         }
         let ours = self.ours;
         let batch = ours.store.begin_batch().await?;
-        let (mut entries, mut staged) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut staged = Vec::new();
         for theirs in sessions {
             match self.stage_session(&*batch, &theirs).await {
                 Ok((entry, is_whole)) => {
@@ -71,7 +72,8 @@ impl Run<'_> {
             record: source,
             receipt,
         } = theirs;
-        let (session, their_chats) = (&source.envelope.session, self.their_chats.clone());
+        let session = &source.envelope.session;
+        let their_chats = self.their_chats.clone();
         let reader = |record| ChatReader {
             chats: &*their_chats,
             record,
@@ -84,7 +86,8 @@ impl Run<'_> {
         let mut metadata = source.metadata.clone();
         metadata.note_source(self.is_source_missing(&source.default_chat).await?);
 
-        let (mut further, mut is_whole) = (Vec::new(), true);
+        let mut further = Vec::new();
+        let mut is_whole = true;
         for entry in &source.chats.entries {
             match self.target(session, entry).await? {
                 Some(target) if target.session == *session => {
@@ -126,7 +129,8 @@ impl Run<'_> {
         batch: &dyn Batch,
         entry: &ChatEntry,
     ) -> Result<(ChatRecord, ChatTotals)> {
-        let (record, chats) = (self.their_chat(entry).await?, self.their_chats.clone());
+        let record = self.their_chat(entry).await?;
+        let chats = self.their_chats.clone();
         self.stage_chat(
             batch,
             ChatReader {

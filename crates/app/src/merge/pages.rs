@@ -1,7 +1,7 @@
 //! Reading all the turns of a chat, a page at a time.
 
 use chatalog_domain::{ChatRecord, StoredTurn, TurnId, TurnOffset, TurnSummary};
-use chatalog_ports::{ChatStore, StoredChat, TurnScope};
+use chatalog_ports::{ChatStore, TurnScope};
 
 use crate::Result;
 use crate::chats::UriMap;
@@ -49,7 +49,8 @@ impl<'a> ChatReader<'a> {
     }
 
     pub(super) async fn summaries(self) -> Result<Summaries> {
-        let (mut pages, mut summaries) = (self.pages().await?, Summaries::default());
+        let mut pages = self.pages().await?;
+        let mut summaries = Summaries::default();
         while let Some(page) = pages.next().await? {
             for turn in page {
                 let list = if turn.position.is_some() {
@@ -67,18 +68,11 @@ impl<'a> ChatReader<'a> {
         Ok(self.relink(self.chats.turns(&self.record.entry.storage, ids).await?))
     }
 
-    fn relink(self, turns: Vec<StoredTurn>) -> Vec<StoredTurn> {
-        match self.links {
-            Some(links) => {
-                links
-                    .apply(StoredChat {
-                        record: self.record.clone(),
-                        turns,
-                    })
-                    .turns
-            }
-            None => turns,
+    fn relink(self, mut turns: Vec<StoredTurn>) -> Vec<StoredTurn> {
+        if let Some(links) = self.links {
+            links.rewrite_links(&mut turns);
         }
+        turns
     }
 }
 

@@ -61,14 +61,13 @@ pub(super) async fn sessions(
         .collect();
 
     let mut sessions = BTreeMap::<_, TheirSession>::new();
-    let (mut chats, mut unreadable) = (Vec::<ChatRecord>::new(), HashSet::new());
+    let mut chats = Vec::<ChatRecord>::new();
+    let mut unreadable = HashSet::new();
     for storage in databases.into_iter().filter(|it| !deleted.contains(it)) {
         let found = other.databases.inspect(&storage, false).await;
         if let Some(fault) = found.fault {
-            let (session, message) = (
-                owners.get(&storage).cloned(),
-                Error::from(fault).with_cause(),
-            );
+            let session = owners.get(&storage).cloned();
+            let message = Error::from(fault).with_cause();
             problems.push(DataProblem { session, message });
             unreadable.insert(storage);
         } else if let Some((mut record, receipt)) = found.session {

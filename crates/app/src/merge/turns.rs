@@ -21,7 +21,7 @@ pub(super) struct Placed {
     pub(super) chat: Option<ChatRef>,
     pub(super) is_changed: bool,
     /// Whether that chat has no turns but theirs.
-    pub(super) is_level: bool,
+    pub(super) has_only_theirs: bool,
 }
 
 /// What to write into our copy.
@@ -34,16 +34,16 @@ struct Update<'a> {
 }
 
 impl Run<'_> {
-    /// `has_turns` says that their chat has not changed since it was last merged.
+    /// Merges the turns of their chat, unless that chat `is_unchanged` since the last merge.
     pub(super) async fn merge_turns(
         &mut self,
         reader: ChatReader<'_>,
         mut chat: ChatRef,
-        has_turns: bool,
+        is_unchanged: bool,
     ) -> Result<Placed> {
         let store = &self.ours.store;
-        if has_turns {
-            let chat = store.storage(&chat).await.is_ok().then_some(chat);
+        if is_unchanged {
+            let chat = self.has_chat(&chat).await?.then_some(chat);
             return Ok(Placed {
                 chat,
                 ..Placed::default()
@@ -70,7 +70,7 @@ impl Run<'_> {
                     return Ok(Placed {
                         chat: Some(chat),
                         is_changed: true,
-                        is_level: true,
+                        has_only_theirs: true,
                     });
                 }
                 storage => storage?,
@@ -84,7 +84,7 @@ impl Run<'_> {
                     rewound_from,
                     turns,
                 } => {
-                    let is_level =
+                    let has_only_theirs =
                         rewound_from.is_some() || ours.current.len() <= theirs.current.len();
                     let update = Update {
                         ours: &ours,
@@ -96,7 +96,7 @@ impl Run<'_> {
                     return Ok(Placed {
                         chat: Some(chat),
                         is_changed,
-                        is_level,
+                        has_only_theirs,
                     });
                 }
                 Difference::Diverged(common) => common,
@@ -124,6 +124,13 @@ impl Run<'_> {
         }
     }
 
+    async fn has_chat(&self, chat: &ChatRef) -> Result<bool> {
+        match self.ours.store.storage(chat).await {
+            Err(error) if error.is_missing_chat() => Ok(false),
+            found => found.and(Ok(true)),
+        }
+    }
+
     fn reader<'a>(&'a self, record: &'a ChatRecord) -> ChatReader<'a> {
         ChatReader {
             chats: &*self.ours.chat_store,
@@ -135,7 +142,7 @@ impl Run<'_> {
     /// If their chat is the peer that a merge there made for our side, finds the chat that it came from.
     async fn own_side(&self, chat: &ChatRef, theirs: &ChatRecord) -> Result<Option<ChatRef>> {
         let store = &self.ours.store;
-        if !TurnSummary::is_branch(&chat.id) || store.storage(chat).await.is_ok() {
+        if !TurnSummary::is_branch(&chat.id) || self.has_chat(chat).await? {
             return Ok(None);
         }
         let peers = store

@@ -46,7 +46,7 @@ pub struct StoredSession {
     pub session_id: NativeId,
     /// When the main transcript last grew, in milliseconds since the epoch.
     pub mtime: i64,
-    /// Changes whenever it grows.
+    /// Changes whenever the main transcript grows.
     pub version: String,
     /// The summary that was saved for this version.
     #[serde(skip_serializing_if = "Option::is_none")]

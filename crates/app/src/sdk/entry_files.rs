@@ -37,8 +37,11 @@ pub(super) fn entry_files(log: &Log, batches: Vec<Batch>) -> Vec<EntryFile> {
 
 fn entry_file(log: &Log, batches: Vec<Batch>) -> Option<EntryFile> {
     let last = batches.last()?;
-    let (key, modified) = (TranscriptKey::of(last)?, last.at);
-    let (mut size, mut metadata, mut placed) = (0, None, Vec::new());
+    let key = TranscriptKey::of(last)?;
+    let modified = last.at;
+    let mut size = 0;
+    let mut metadata = None;
+    let mut placed = Vec::new();
     for batch in batches {
         if let Purpose::ClaudeEntries {
             metadata: Some(index),
@@ -71,7 +74,8 @@ impl Content for Lines {
         let problem =
             |error: crate::Error| Problem::new(self.log.session.to_string(), error.with_cause());
         let mut cached = self.cached.lock().await;
-        let (mut read, mut from) = (Vec::new(), bytes.start);
+        let mut read = Vec::new();
+        let mut from = bytes.start;
         while from < bytes.end {
             let index = self.batches.partition_point(|(_, end)| *end <= from);
             let (batch, end) = self

@@ -26,7 +26,7 @@ enum Change {
 impl Change {
     fn to<T>(key: &Key<T>, value: &T) -> Self {
         let text = key.encode(value);
-        if key.is_hosts() {
+        if key.is_host_key() {
             Self::SetHostValue(text)
         } else {
             Self::Set(text)

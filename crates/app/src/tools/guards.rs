@@ -168,9 +168,7 @@ async fn has_only_agent_messages(chat: &ChatHandle) -> Result<bool> {
 /// failure is not mistaken for a caller without history.
 fn default_if_missing<T: Default>(result: Result<T>) -> Result<T> {
     match result {
-        Err(error) if error.is_missing_session() || matches!(error, Error::ChatNotFound { .. }) => {
-            Ok(T::default())
-        }
+        Err(error) if error.is_missing_chat() => Ok(T::default()),
         result => result,
     }
 }

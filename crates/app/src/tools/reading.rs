@@ -23,7 +23,8 @@ const SCANNED_ROWS: usize = 256;
 const SHOWN_PROBLEMS: usize = 3;
 
 const WIDEN_WORDS: &str = "No session has all these words. Try fewer or other words, without \
-    quotes, or end a word with * to match its start. Tool output and reasoning are not searched.";
+    quotes, or end a word with * to match its start.";
+const WIDEN_SCOPE: &str = " Set `everything` to search tool output and reasoning too.";
 const WIDEN_FILTERS: &str = "No session passes the filters and has all these words. Leave out \
     `workspace` and the other filters, try fewer words, or end a word with * to match its start.";
 
@@ -36,7 +37,7 @@ struct Notes {
     #[serde(skip_serializing_if = "Option::is_none")]
     more_problems: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    hint: Option<&'static str>,
+    hint: Option<String>,
     /// Whether there may be sessions that are not imported yet.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     importing: bool,
@@ -92,7 +93,9 @@ impl Tools {
         }
 
         let total = found.sessions.len();
-        notes.hint = (total == 0).then_some(hint);
+        let is_widest = args.everything || args.regex;
+        let scope = if is_widest { "" } else { WIDEN_SCOPE };
+        notes.hint = (total == 0).then(|| [hint, scope].concat());
         notes.more_problems =
             (found.problems.len().checked_sub(SHOWN_PROBLEMS)).filter(|it| *it > 0);
         notes.problems = found.problems.into_iter().take(SHOWN_PROBLEMS).collect();

@@ -69,7 +69,7 @@ impl<'a> Comparison<'a> {
         let seen = earlier.seen.clone();
         let foreign = vscode.profiles.read(&sync.profile, session, seen);
         let foreign = foreign.await.map_err(LegacyError::Profile)?;
-        earlier.catch_up(&locked.entry.generation, &foreign);
+        earlier.apply_marker(&locked.entry.generation, &foreign);
         let is_covered = match foreign.standing {
             Standing::Backing => false,
             Standing::Unknown => {
@@ -94,7 +94,7 @@ impl<'a> Comparison<'a> {
         let deleted = vscode.store.deleted_chats(session).await?;
         let merged = link.merge(session, [&ours, &theirs], &deleted);
         link.note_restoration(sync.restored_at(session), foreign.is_deleted);
-        foreign.inform(&mut locked.record);
+        foreign.copy_facts_to(&mut locked.record);
         Ok(Self {
             sync,
             session: session.clone(),

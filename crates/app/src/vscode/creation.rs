@@ -100,7 +100,7 @@ impl ProfileSync<'_> {
         let mut chat = ChatRecord::new(session.clone(), entry, identity.started_at);
         chat.title = foreign.summary.clone();
         let mut record = SessionRecord::new(envelope, Metadata::default(), chat);
-        foreign.inform(&mut record);
+        foreign.copy_facts_to(&mut record);
 
         let is_plain = foreign.state.peers.is_empty() && foreign.local_turns.is_empty();
         // If the conversation was imported earlier, the values set on it must be copied in before
@@ -135,7 +135,7 @@ impl ProfileSync<'_> {
         link.base.apply(record)?;
         link.note_restoration(self.restored_at(&session), foreign.is_deleted);
         for item in foreign.items.drain(..).filter(|it| it.chat.is_default()) {
-            edit.put.extend(link.admit(&session, item, None));
+            edit.put.extend(link.merge_item(&session, item, None));
         }
         edit.put.push(link.to_item([None, None])?);
         Ok(edit)

@@ -109,7 +109,7 @@ impl Comparison<'_> {
         let seen = self.link.seen.keys();
         let gone = seen.filter(|it| !self.foreign.labels.contains(*it));
         let withdrawn = |label: &String| {
-            let (chat, key) = ForeignItem::unlabel(label)?;
+            let (chat, key) = ForeignItem::parse_label(label)?;
             (key.kind != ItemKind::FileEdit && self.storage(&chat).is_some())
                 .then(|| (label.clone(), chat, key))
         };
@@ -134,7 +134,7 @@ impl Comparison<'_> {
             };
             let chat = theirs.chat.clone();
             let ours = chats.item(&storage, &theirs.item.key).await?;
-            if let Some(item) = self.link.admit(&self.session, theirs, ours.as_ref()) {
+            if let Some(item) = self.link.merge_item(&self.session, theirs, ours.as_ref()) {
                 edits.entry(chat).or_default().put.push(item);
             }
         }

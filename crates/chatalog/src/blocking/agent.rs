@@ -115,7 +115,8 @@ impl<F: Send + Sync + 'static> OnThread<F> {
         &self,
         call: impl FnOnce(&F) -> T + Send + 'static,
     ) -> Result<T, AgentFailure> {
-        let (function, (result, returned)) = (Arc::clone(&self.0), oneshot::channel());
+        let function = Arc::clone(&self.0);
+        let (result, returned) = oneshot::channel();
         thread::Builder::new().spawn(move || drop(result.send(call(&function))))?;
         Ok(returned.await.map_err(|_| "the thread panicked")?)
     }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::{AgentCommand, ProviderId};
 
-/// What is left out stays as it is for a known provider.
+/// One agent's settings. For a built-in provider, a setting that is left out keeps its default.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Table {

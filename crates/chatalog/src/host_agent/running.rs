@@ -38,7 +38,7 @@ pub(super) struct Running {
     conversation: NativeId,
     /// `None` once the turn has started.
     start: Option<Start>,
-    /// A set aborts its task when it is dropped.
+    /// A `JoinSet`, because dropping one aborts its task.
     task: JoinSet<Result<(), Failure>>,
     requests: mpsc::Receiver<Request>,
     answers: HashMap<ToolCallId, oneshot::Sender<bool>>,

@@ -200,7 +200,8 @@ impl AgentTurn {
         let agent = |chat| run(Arc::new(agent), self.store.clone(), chat);
         let sent = self.chat.start_subagent(self.id(), new, agent).await?;
 
-        let (parent, chat) = (self.clone(), sent.chat.clone());
+        let parent = self.clone();
+        let chat = sent.chat.clone();
         tokio::spawn(async move {
             parent.cancelled().await;
             if parent.is_cancelled()

@@ -72,7 +72,8 @@ impl TranscriptSource for HostSource {
     }
 
     async fn discover(&self, _known: Arc<[SourceRecord]>) -> Discovery {
-        let (mut discovery, mut seen) = (Discovery::default(), HashSet::new());
+        let mut discovery = Discovery::default();
+        let mut seen = HashSet::new();
         let conversations = self.0.conversations().await.unwrap_or_else(|cause| {
             (discovery.problems).push(Problem::new(self.0.id().as_str(), cause));
             Vec::new()
@@ -96,8 +97,9 @@ impl TranscriptSource for HostSource {
     }
 
     async fn watch(&self, changed: Arc<dyn Fn() + Send + Sync>) -> (WatchGuard, Vec<Problem>) {
-        // A set aborts its tasks when it is dropped.
-        let (provider, mut task) = (Arc::clone(&self.0), JoinSet::<()>::new());
+        // Dropping a `JoinSet` aborts its task.
+        let provider = Arc::clone(&self.0);
+        let mut task = JoinSet::<()>::new();
         task.spawn(async move {
             loop {
                 provider.changed().await;

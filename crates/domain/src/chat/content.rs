@@ -128,7 +128,8 @@ impl Turn {
 }
 
 impl PartId {
-    pub(super) fn at(index: usize) -> Self {
+    /// The id of the text part at this index of its turn.
+    pub(crate) fn at(index: usize) -> Self {
         Self::new(format!("p{index}"))
     }
 }

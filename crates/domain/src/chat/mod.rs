@@ -92,7 +92,7 @@ pub struct Chat {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<ChatOrigin>,
     /// How many earlier turns a paged snapshot leaves out.
-    #[serde(default, skip_serializing_if = "queue::is_default")]
+    #[serde(default, skip_serializing_if = "crate::json::is_default")]
     pub omitted_turns: u32,
     /// The finished turns, oldest first.
     pub turns: Vec<Turn>,

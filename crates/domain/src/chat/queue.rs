@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::json::is_default;
 use crate::{ItemKind, ItemValue, Message, MessageOrigin, SessionLink, TurnId};
 
 const SENDER_HEADER: &str = "[Message from";
@@ -97,8 +98,4 @@ impl ItemValue for QueuedMessage {
     fn name(&self) -> String {
         self.id.to_string()
     }
-}
-
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

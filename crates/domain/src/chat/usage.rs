@@ -4,10 +4,10 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use super::queue::is_default;
 use crate::Timestamp;
+use crate::json::is_default;
 
-/// Past this many shares, which is more than a day of work, calls join their model's last one.
+/// The most shares of a turn, which cover more than a day. A further call is added to its model's last share.
 const MAX_SHARES: usize = 128;
 
 /// Token counts, with the same meaning for every provider.
@@ -23,7 +23,7 @@ pub struct Usage {
     pub cache_read_tokens: u64,
     /// The part of the input that was written to the cache.
     pub cache_write_tokens: u64,
-    /// The part of that which was written to a one-hour cache, at a higher rate.
+    /// The part of `cache_write_tokens` that went to a one-hour cache, which costs more.
     #[serde(skip_serializing_if = "is_default")]
     pub cache_write_hour_tokens: u64,
     /// The model that answered last.
@@ -40,7 +40,7 @@ pub(crate) struct UsageShare {
     /// The model, if it is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) model: Option<String>,
-    /// The start of the quarter, unless the turn began in it. Every time zone's day starts with a quarter.
+    /// The start of the quarter, or `None` if the turn began in it. Quarters suit every time zone's days.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) at: Option<Timestamp>,
     /// The tokens.
@@ -61,7 +61,7 @@ pub struct Tokens {
     pub cache_read_tokens: u64,
     /// The part of the input that was written to the cache.
     pub cache_write_tokens: u64,
-    /// The part of that which was written to a one-hour cache, at a higher rate.
+    /// The part of `cache_write_tokens` that went to a one-hour cache, which costs more.
     #[serde(skip_serializing_if = "is_default")]
     pub cache_write_hour_tokens: u64,
 }
@@ -182,7 +182,7 @@ impl Usage {
         self.shares
     }
 
-    /// Dates the calls, of a turn that began at `start`.
+    /// Dates the calls at `time`. `start` is when their turn began.
     #[doc(hidden)]
     #[must_use]
     pub fn made_at(self, time: Option<Timestamp>, start: Option<Timestamp>) -> Self {

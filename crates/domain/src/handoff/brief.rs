@@ -16,7 +16,7 @@ const RECENT_BYTES: usize = 17_000;
 /// The most of a title, a path or a call, and of a message in a compacted turn.
 const LINE_BYTES: usize = 200;
 
-/// Takes a chat's turns in order, and holds no more of them than fits.
+/// Builds a brief from a chat's turns, which are added in order. It holds only the text that fits.
 #[derive(Default)]
 pub struct Brief {
     goal: Option<String>,

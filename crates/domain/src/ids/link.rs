@@ -7,8 +7,9 @@ use std::str::FromStr;
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
+use crate::json::json_as_text;
 use crate::{ChatId, InvalidId, NativeId, ProviderId, TurnId};
 
 /// Everything but the unreserved characters of RFC 3986.
@@ -93,19 +94,7 @@ impl FromStr for SessionUri {
     }
 }
 
-impl TryFrom<String> for SessionUri {
-    type Error = InvalidId;
-
-    fn try_from(text: String) -> Result<Self, InvalidId> {
-        text.parse()
-    }
-}
-
-impl Serialize for SessionUri {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
+json_as_text!(SessionUri, InvalidId);
 
 /// The `ahp-chat:` URI of a chat. [`link`](Self::link) says which chat it names.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -257,19 +246,7 @@ impl FromStr for SessionLink {
     }
 }
 
-impl TryFrom<String> for SessionLink {
-    type Error = InvalidId;
-
-    fn try_from(text: String) -> Result<Self, InvalidId> {
-        text.parse()
-    }
-}
-
-impl Serialize for SessionLink {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
+json_as_text!(SessionLink, InvalidId);
 
 fn encode(text: &str) -> impl fmt::Display {
     utf8_percent_encode(text, RESERVED)

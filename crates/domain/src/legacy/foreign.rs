@@ -152,7 +152,7 @@ impl ForeignSession {
     }
 
     /// Copies the fields that only the profile changes into `record`.
-    pub fn inform(&self, record: &mut SessionRecord) {
+    pub fn copy_facts_to(&self, record: &mut SessionRecord) {
         let Some(identity) = self.identity.filter(|_| !self.is_deleted) else {
             return;
         };
@@ -177,7 +177,7 @@ impl ForeignItem {
     }
 
     /// Parses a label into its chat and key.
-    pub fn unlabel(label: &str) -> Option<(ChatId, ItemKey)> {
+    pub fn parse_label(label: &str) -> Option<(ChatId, ItemKey)> {
         let (chat, kind, name) = serde_json::from_str(label).ok()?;
         Some((chat, ItemKey { kind, name }))
     }

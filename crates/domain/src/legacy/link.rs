@@ -49,7 +49,7 @@ impl ProfileLink {
     }
 
     /// Updates the link for a mirror write whose process died before it could update the link.
-    pub fn catch_up(&mut self, generation: &Generation, foreign: &ForeignSession) {
+    pub fn apply_marker(&mut self, generation: &Generation, foreign: &ForeignSession) {
         let is_newer = |it: &&Marker| it.generation == *generation && it.serial > self.serial;
         if let Some(marker) = foreign.marker.as_ref().filter(is_newer) {
             (self.base, self.serial) = (marker.state.clone(), marker.serial);
@@ -85,7 +85,7 @@ impl ProfileLink {
 
     /// Records an item that is new or changed in the profile. Returns the item to store, or `None`
     /// if `ours` has changed too.
-    pub fn admit(
+    pub fn merge_item(
         &mut self,
         session: &SessionUri,
         theirs: ForeignItem,

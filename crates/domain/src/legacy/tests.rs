@@ -135,7 +135,7 @@ fn an_unrecorded_mirror_write_is_not_mistaken_for_their_change() {
     };
     for (generation, expected) in [("g", &undone), ("another", &written)] {
         let mut link = link(&undone);
-        link.catch_up(&Generation::new(generation), &foreign);
+        link.apply_marker(&Generation::new(generation), &foreign);
         assert_eq!(link.merge(&session(), [&undone, &written], &[]), *expected);
     }
 }
@@ -157,13 +157,16 @@ fn their_draft_replaces_ours_only_while_ours_is_untouched() {
         item: draft(text),
     };
     let mut link = link(&state("", ""));
-    assert_eq!(link.admit(&session(), theirs("1"), None), Some(draft("1")));
     assert_eq!(
-        link.admit(&session(), theirs("2"), Some(&draft("1"))),
+        link.merge_item(&session(), theirs("1"), None),
+        Some(draft("1"))
+    );
+    assert_eq!(
+        link.merge_item(&session(), theirs("2"), Some(&draft("1"))),
         Some(draft("2"))
     );
     assert_eq!(
-        link.admit(&session(), theirs("3"), Some(&draft("mine"))),
+        link.merge_item(&session(), theirs("3"), Some(&draft("mine"))),
         None
     );
     assert_eq!(link.conflicts[0].overridden, "3");

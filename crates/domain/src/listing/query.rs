@@ -6,8 +6,9 @@ use std::str::FromStr;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::json::json_as_text;
 use crate::{
     FolderUri, InvalidValue, Key, ListFilter, ProviderId, SessionRow, SessionUri, StatusName, Tag,
     Timestamp, ensure,
@@ -169,7 +170,7 @@ impl ListQuery {
     /// other key, and for a value that could not be stored.
     pub fn with_value<T>(mut self, key: &Key<T>, value: &T) -> Result<Self, InvalidValue> {
         ensure(
-            key.is_hosts(),
+            key.is_host_key(),
             "only a host's own keys can be filtered by value",
         )?;
         self.filter.host.insert(key.name(), &key.encode(value)?)?;
@@ -262,19 +263,7 @@ impl FromStr for Cursor {
     }
 }
 
-impl TryFrom<String> for Cursor {
-    type Error = InvalidCursor;
-
-    fn try_from(text: String) -> Result<Self, InvalidCursor> {
-        text.parse()
-    }
-}
-
-impl Serialize for Cursor {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
+json_as_text!(Cursor, InvalidCursor);
 
 #[cfg(test)]
 mod tests {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::json::is_default;
 use crate::{
     Artifact, Changes, ChatSummary, CreatedBy, Envelope, FolderPicker, FolderUri, GitState,
     HostValues, Key, MultiRoot, ProviderId, PullRequestState, Registration, SessionLink,
@@ -45,10 +46,10 @@ pub struct SessionRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project_uri: Option<FolderUri>,
     /// When the session began, or the Unix epoch if unknown.
-    #[serde(skip_serializing_if = "is_unknown")]
+    #[serde(skip_serializing_if = "is_default")]
     pub created_at: Timestamp,
     /// The time of the last conversation activity, or the Unix epoch if unknown.
-    #[serde(skip_serializing_if = "is_unknown")]
+    #[serde(skip_serializing_if = "is_default")]
     pub modified_at: Timestamp,
     /// The totals of the session's file changes.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,7 +75,7 @@ pub struct SessionRow {
     /// The session's last 100 artifacts.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<Artifact>,
-    /// The session that created it.
+    /// The session whose agent created this session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created_by: Option<CreatedBy>,
     /// The number of agent-created sessions in the chain that leads to this session.
@@ -92,7 +93,7 @@ pub struct SessionRow {
     /// The chat whose work the session took over.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handoff_from: Option<SessionLink>,
-    /// The sessions that took over its work.
+    /// The sessions that took over this session's work.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub handoff_to: Vec<SessionUri>,
     /// The number of turns in the default chat. Like the models and the usage, it is lacking until a
@@ -165,10 +166,6 @@ impl RowHealth {
     pub fn is_current(&self) -> bool {
         *self == Self::Current
     }
-}
-
-fn is_unknown<T: Default + PartialEq>(time: &T) -> bool {
-    *time == T::default()
 }
 
 #[expect(

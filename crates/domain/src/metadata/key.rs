@@ -120,11 +120,13 @@ impl<T> Key<T> {
         self.descriptor
     }
 
+    /// Whether this is a host's own key.
     #[doc(hidden)]
-    pub fn is_hosts(&self) -> bool {
+    pub fn is_host_key(&self) -> bool {
         self.member.is_some()
     }
 
+    /// A value as the text that is stored.
     #[doc(hidden)]
     pub fn encode(&self, value: &T) -> Result<String, InvalidValue> {
         (self.encode)(value)

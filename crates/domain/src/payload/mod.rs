@@ -16,8 +16,8 @@ pub use provenance::{Artifact, ArtifactKind, CreatedBy};
 pub use repository::{Changes, GitHubState, GitState, PullRequestState, SourceControl};
 pub use workspace::{FolderPicker, MultiRoot, Project};
 
-use crate::chat::queue::is_default;
 use crate::ids::folder::check_working_directories;
+use crate::json::is_default;
 use crate::limits::LISTED_ARTIFACTS;
 use crate::{
     Activity, ChatEntry, ChatId, ChatKind, ChatRecord, FolderUri, HostValues, Layer, SessionLink,
@@ -76,7 +76,7 @@ pub struct SessionPayload {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[validate(length(max = LISTED_ARTIFACTS), custom(function = "check_artifacts"))]
     pub artifacts: Vec<Artifact>,
-    /// The session that created it.
+    /// The session whose agent created this session.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[validate(nested)]
     pub created_by: Option<CreatedBy>,
@@ -92,7 +92,7 @@ pub struct SessionPayload {
     /// The chat whose work the session took over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub handoff_from: Option<SessionLink>,
-    /// The sessions that took over its work.
+    /// The sessions that took over this session's work.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub handoff_to: Vec<SessionUri>,
     /// The number of turns in the default chat.

@@ -48,13 +48,13 @@ pub struct DiffLine {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DiffLineKind {
-    /// It is unchanged.
+    /// The line is unchanged.
     Context,
-    /// It was added.
+    /// The line was added.
     Added,
-    /// It was removed.
+    /// The line was removed.
     Removed,
-    /// It stands for lines that are left out. Its text may be a remark, such as a function's name.
+    /// Stands for lines that are left out. The text may be a remark, such as a function's name.
     Gap,
 }
 

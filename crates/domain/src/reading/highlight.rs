@@ -120,7 +120,8 @@ impl Syntax {
 
     /// Splits `code` into pieces, which together are `code`.
     pub fn tokens<'a>(&self, code: &'a str) -> impl Iterator<Item = (Token, &'a str)> {
-        let (mut rest, mut previous) = (code, ' ');
+        let mut rest = code;
+        let mut previous = ' ';
         std::iter::from_fn(move || {
             let (token, length) = self.next_token(rest, previous)?;
             let piece;

@@ -23,7 +23,7 @@ pub struct Batch {
     pub sizes: Vec<usize>,
     /// When the batch was stored.
     pub at: Timestamp,
-    /// What the call was.
+    /// Which call of the SDK stored the batch.
     #[serde(rename = "sdk")]
     pub purpose: Purpose,
 }

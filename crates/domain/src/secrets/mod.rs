@@ -69,7 +69,9 @@ impl Redactor {
 
     /// Redacts each string in `json`, and leaves the rest byte for byte as it is.
     fn json(&mut self, json: &str, depth: u8) -> serde_json::Result<Option<String>> {
-        let (mut replacements, mut end, mut previous) = (Vec::new(), 0, String::new());
+        let mut replacements = Vec::new();
+        let mut end = 0;
+        let mut previous = String::new();
         while let Some(start) = json[end..].find('"').map(|at| end + at) {
             // A value is named by its key, or by the option before it in a command's arguments.
             let name = match json[end..start].trim() {
@@ -122,7 +124,8 @@ impl Redactor {
 
 /// Applies replacements that are in order and do not overlap. `None` if there are none.
 fn replace(text: &str, replacements: Vec<(Range<usize>, String)>) -> Option<String> {
-    let (mut replaced, mut end) = (String::new(), None);
+    let mut replaced = String::new();
+    let mut end = None;
     for (range, replacement) in replacements {
         replaced.extend([&text[end.unwrap_or(0)..range.start], &replacement]);
         end = Some(range.end);

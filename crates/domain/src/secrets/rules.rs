@@ -149,10 +149,8 @@ fn assigned(found: &Captures<'_>) -> Option<Range<usize>> {
 
 /// Whether a literal value is a secret, given a match of [`NAME`].
 fn is_secret(named: &Captures<'_>, value: &str) -> bool {
-    let (name, lower) = (
-        named["name"].to_ascii_lowercase(),
-        value.to_ascii_lowercase(),
-    );
+    let name = named["name"].to_ascii_lowercase();
+    let lower = value.to_ascii_lowercase();
     // As in `"password": "Enter your password"` and `PASSWORD=DB_PASSWORD`.
     let is_label = value.contains([' ', '_']) && lower.contains(&name) && !has_digit(value);
     if is_placeholder(value) || is_label || lower == name || named.name("paging").is_some() {

@@ -14,7 +14,7 @@ const JSON_INTEGER: u64 = (1 << 53) - 1;
 pub struct Totals {
     /// The number of current turns.
     turns: u32,
-    /// Sorted by name. It is no map, because a session can have thousands of chats, and most have one model.
+    /// Sorted by name. A map would be larger: a session can have thousands of chats, and most have one model.
     models: Vec<ModelTotal>,
 }
 
@@ -25,9 +25,9 @@ struct ModelTotal(String, u32, [u64; 4]);
 /// The sums over a chat's turns.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChatTotals {
-    /// Of all its turns.
+    /// The sums over all the chat's turns.
     pub all: Totals,
-    /// Of those that a fork began with, once they have been counted.
+    /// The sums over the turns that a fork began with, once they have been counted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inherited: Option<Totals>,
 }
@@ -108,7 +108,8 @@ pub(super) fn project(totals: &SessionTotals, payload: &mut SessionPayload) {
     let Some(default_chat) = totals.get(&ChatId::default_chat()) else {
         return;
     };
-    let (mut tokens, mut models) = (Tokens::default(), BTreeMap::<&str, u64>::new());
+    let mut tokens = Tokens::default();
+    let mut models = BTreeMap::<&str, u64>::new();
     for ChatTotals { all, inherited } in totals.values() {
         tokens += all
             .tokens()

@@ -64,7 +64,8 @@ fn continuation(old: &Turn, new: &Turn) -> Option<Vec<Action>> {
     if old.state != TurnState::InProgress || old.id != new.id {
         return None;
     }
-    let (actions, mut result) = (changes(old, new), old.clone());
+    let actions = changes(old, new);
+    let mut result = old.clone();
     actions
         .iter()
         .try_for_each(|it| apply_to_turn(&mut result, it))

@@ -39,10 +39,6 @@ impl EarlyEvents {
         self.0.remove(agent).map_or_else(Vec::new, |it| it.events)
     }
 
-    pub(super) fn next_deadline(&self) -> Option<Timestamp> {
-        self.0.values().map(|it| it.deadline).min()
-    }
-
     /// Drops the events of each agent whose deadline satisfies `is_over`.
     pub(super) fn discard(&mut self, is_over: impl Fn(Timestamp) -> bool) -> Vec<Update> {
         let over = self.0.extract_if(.., |_, it| is_over(it.deadline));

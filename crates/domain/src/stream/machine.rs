@@ -91,12 +91,6 @@ impl StreamMachine {
         self.advance(now).updates
     }
 
-    /// When [`tick`](Self::tick) should be called next.
-    pub fn next_deadline(&self) -> Option<Timestamp> {
-        let pending_ends = self.pending_ends.values().map(|end| end.deadline);
-        pending_ends.chain(self.early_events.next_deadline()).min()
-    }
-
     /// Ends the stream. A running turn fails unless its end was already reported. Its text is kept.
     pub fn finish(&mut self, now: Timestamp) -> Vec<Update> {
         let mut out = self.advance(now);

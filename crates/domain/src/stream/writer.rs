@@ -366,7 +366,7 @@ impl RunningTurn {
     }
 
     fn open_part(&mut self, kind: TextKind, content: String, meta: Meta) -> Action {
-        let id = PartId::new(format!("p{}", self.parts));
+        let id = PartId::at(self.parts);
         *self.open(kind) = Some(id.clone());
         self.add(match kind {
             TextKind::Markdown => ResponsePart::Markdown { id, content, meta },

@@ -20,4 +20,4 @@ pub use open_link::{LinkKind, OpenLink};
 pub use origin::CallOrigin;
 pub use size::{RESULT_BYTES, RowPage, fit_row, shorten};
 pub use tool::Tool;
-pub use values::{FromText, Parsed, SessionReference, parse_reference};
+pub use values::{FromText, Parsed, SessionReference};

@@ -22,7 +22,7 @@ fn read(detail: Detail, turns: &[Turn], offset: Option<usize>) -> Value {
         offset,
         ..ContextWindow::default()
     };
-    let link = parse_reference("claude:/a").unwrap();
+    let link = "agent-host-session://claude/a".parse().unwrap();
     json!(SessionContext::new(link, detail, &window, RESULT_BYTES))
 }
 

@@ -106,7 +106,7 @@ impl Since {
 }
 
 /// Parses a link or a session's URI.
-pub fn parse_reference(text: &str) -> Result<SessionLink, InvalidId> {
+fn parse_reference(text: &str) -> Result<SessionLink, InvalidId> {
     if text.contains("://") {
         return text.parse();
     }

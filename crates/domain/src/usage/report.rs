@@ -189,7 +189,8 @@ impl ReportBuilder {
 
     /// Prices the tokens, and sorts the rows.
     pub fn finish(self, by: UsageGrouping, prices: &Prices) -> UsageReport {
-        let (mut report, mut known) = (UsageReport::default(), HashMap::new());
+        let mut report = UsageReport::default();
+        let mut known = HashMap::new();
         for ((key, model), tokens) in self.0 {
             let price = *known
                 .entry(model)

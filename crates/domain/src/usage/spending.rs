@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use crate::chat::usage::UsageShare;
-use crate::provider::PROVIDERS;
+use crate::provider::ProviderDescriptor;
 use crate::{ChatRecord, SessionUri, StoredTurn, Timestamp, Tokens, Usage, limits};
 
 /// A shorter id, such as a turn's number, can occur in unrelated conversations.
@@ -62,7 +62,8 @@ impl Spending {
 }
 
 fn key(session: &SessionUri, stored: &StoredTurn, index: usize, share: &UsageShare) -> i64 {
-    let (turn, provider) = (&stored.turn, session.provider().as_str());
+    let turn = &stored.turn;
+    let provider = session.provider().as_str();
     // A reader gives a copy the id of its original as an alias.
     let id = turn
         .aliases
@@ -70,9 +71,7 @@ fn key(session: &SessionUri, stored: &StoredTurn, index: usize, share: &UsageSha
         .filter(|_| !stored.recorded)
         .unwrap_or(&turn.id)
         .as_str();
-    let keeps_ids = PROVIDERS
-        .iter()
-        .all(|it| it.id != provider || it.forks_keep_ids);
+    let keeps_ids = ProviderDescriptor::of(session.provider()).is_none_or(|it| it.forks_keep_ids);
     let identity = match turn.started_at {
         Some(start) if !keeps_ids => format!("{} {}", start.as_millis(), turn.message.text),
         _ if id.len() >= UNIQUE_ID_BYTES => id.to_owned(),

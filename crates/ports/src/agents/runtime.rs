@@ -40,24 +40,24 @@ pub trait HostAgents: Send + Sync {
 /// An agent to start.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Launch {
-    /// The chat that it is for.
+    /// The chat that the agent runs.
     pub chat: SessionLink,
-    /// Which agent.
+    /// The agent's provider.
     pub provider: ProviderId,
-    /// Where it works, the main folder first.
+    /// The agent's folders, the main one first.
     pub folders: Vec<FolderUri>,
-    /// Its conversation.
+    /// The conversation to open.
     pub opening: Opening,
 }
 
 /// Which conversation an agent opens. History that the agent replays is not reported as output.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Opening {
-    /// An empty one.
+    /// A new, empty conversation.
     New,
-    /// This one.
+    /// The conversation with this id.
     Load(NativeId),
-    /// A copy of this one.
+    /// A copy of the conversation with this id.
     Fork(NativeId),
 }
 
@@ -68,7 +68,7 @@ pub trait Agent: Send {
     /// The agent's id for the conversation.
     fn conversation(&self) -> NativeId;
 
-    /// Whether it is known to have exited.
+    /// Whether the agent is known to have exited.
     fn is_gone(&self) -> bool;
 
     /// Begins a turn. The previous turn must have ended.
@@ -90,11 +90,11 @@ pub trait Agent: Send {
 /// What an agent reports during a turn.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum AgentOutput {
-    /// Part of its answer.
+    /// Part of the agent's answer.
     Event(AgentEvent),
-    /// It waits for permission to make this call.
+    /// The agent waits for permission to make this call.
     Permission(ToolRequest),
-    /// It changed a file.
+    /// The agent changed a file.
     Edit(FileEdit),
     /// The turn is over, and the agent can take another.
     Ended(Outcome),
@@ -117,17 +117,17 @@ pub struct AgentError {
 pub enum AgentErrorKind {
     /// The provider has no agent, or the settings cannot be read.
     NotConfigured,
-    /// Its program was not found.
+    /// The agent's program was not found.
     NotInstalled,
     /// The chat's folder does not exist.
     NoFolder,
-    /// It cannot be given the chat's earlier turns.
+    /// The agent cannot be given the chat's earlier turns.
     NoHistory,
-    /// It has deleted the conversation's transcript, and reviving the chat writes that back.
+    /// The agent has deleted the conversation's transcript, and reviving the chat writes that back.
     NeedsRevival,
     /// Another program is running the conversation.
     RunningElsewhere,
-    /// It crashed, hung or broke the protocol.
+    /// The agent crashed, hung or broke the protocol.
     Failed,
 }
 
@@ -150,6 +150,7 @@ impl AgentError {
         Self { is_refusal, ..self }
     }
 
+    /// Whether the agent itself refused the request.
     #[doc(hidden)]
     pub fn is_refusal(&self) -> bool {
         self.is_refusal

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::options::ExportOptions;
 use crate::Result;
 
-/// Counts secrets even if it leaves them in.
+/// Applies an export's options to its values. Secrets are counted even if they are not redacted.
 pub(super) struct Cleaner {
     options: ExportOptions,
     redactor: Redactor,

@@ -8,8 +8,8 @@ mod labels;
 mod markdown;
 mod options;
 mod pages;
-mod place;
 mod plan;
+mod progress;
 #[cfg(test)]
 mod tests;
 
@@ -22,7 +22,7 @@ use chatalog_domain::{InvalidValue, SessionLink};
 use self::cleaner::Cleaner;
 use self::document::Document;
 pub use self::options::{ExportFormat, ExportOptions};
-use self::place::{Place, Section};
+use self::progress::{ChatProgress, Section};
 use super::{Chats, Conversation, UnreadableChat};
 use crate::Result;
 use crate::store::Store;
@@ -36,9 +36,9 @@ pub struct Export {
     document: Box<dyn Document>,
     stage: Stage,
     /// The chats that have not begun.
-    waiting: VecDeque<Place>,
+    waiting: VecDeque<ChatProgress>,
     /// The chat that is being rendered, after the chats that it is nested in.
-    open: Vec<Place>,
+    open: Vec<ChatProgress>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,7 +65,7 @@ impl Chats {
         cleaner.clean(&mut conversation.session)?;
         let mut waiting = VecDeque::new();
         for (outline, source) in conversation.chats.iter().zip(sources) {
-            waiting.push_back(Place::new(outline.clone(), source, &mut cleaner)?);
+            waiting.push_back(ChatProgress::new(outline.clone(), source, &mut cleaner)?);
         }
         Ok(Export {
             store: Arc::clone(&self.store),
@@ -104,8 +104,8 @@ impl Export {
                 self.stage = Stage::Chats;
                 self.document.start(&mut piece, &self.conversation)
             }
-            (Stage::Chats, Some(place)) => {
-                place.read(&self.store, &mut self.cleaner).await?;
+            (Stage::Chats, Some(progress)) => {
+                progress.read(&self.store, &mut self.cleaner).await?;
                 self.render(&mut piece)
             }
             (Stage::Chats, None) => {
@@ -120,11 +120,11 @@ impl Export {
 
     /// Renders what has been read of the open chat, up to the next subagent that is nested in it.
     fn render(&mut self, out: &mut String) -> fmt::Result {
-        while let Some(place) = self.open.last_mut()
-            && let Some(section) = place.sections.pop_front()
+        while let Some(progress) = self.open.last_mut()
+            && let Some(section) = progress.sections.pop_front()
         {
             match section {
-                Section::StartChat => self.document.start_chat(out, &place.chat)?,
+                Section::StartChat => self.document.start_chat(out, &progress.chat)?,
                 Section::StartTurn(turn, number) => self.document.start_turn(out, &turn, number)?,
                 Section::Part(part) => self.document.part(out, &part)?,
                 Section::Subagent(uri) if self.document.nests_subagents() => {
@@ -135,7 +135,7 @@ impl Export {
                 Section::Subagent(_) => {}
                 Section::EndTurn(turn) => self.document.end_turn(out, &turn)?,
                 Section::EndChat => {
-                    self.document.end_chat(out, &place.chat)?;
+                    self.document.end_chat(out, &progress.chat)?;
                     self.open.pop();
                     break;
                 }

@@ -27,7 +27,8 @@ impl Chats {
     ) -> Result<(Conversation, Vec<Source>)> {
         let (entry, first, mut further) = self.linked_chats(link).await?;
         let mut conversation = Conversation::new(self.listing.row(entry).await);
-        let (mut positions, mut activity) = (pages::ALL, None);
+        let mut positions = pages::ALL;
+        let mut activity = None;
         if let Some(turns) = turns {
             let end = self.chat_end(&first).await?;
             positions = end.positions(turns)?;
@@ -54,7 +55,8 @@ impl Chats {
     /// Reads a chat, and keeps only the outlines of its turns.
     async fn outline(&self, source: &Source, calls: &mut Option<Calls>) -> Result<Chat> {
         let (storage, positions) = source;
-        let (mut outlines, mut start) = (Vec::new(), TurnOffset::of_turn(positions.start));
+        let mut outlines = Vec::new();
+        let mut start = TurnOffset::of_turn(positions.start);
         loop {
             let (mut page, next) = pages::read(&self.store, storage, start, positions.end).await?;
             for stored in &mut page.turns {

@@ -25,32 +25,40 @@ impl UriMap {
     }
 
     /// Rewrites a chat's origin, and its links to subagents, to the new URIs.
-    pub(crate) fn apply(&self, mut chat: StoredChat) -> StoredChat {
-        let follow = |uri: &mut ChatUri| {
-            if let Some((_, new)) = self.0.iter().find(|(old, _)| old == uri) {
-                uri.clone_from(new);
-            }
-        };
+    pub(super) fn apply(&self, mut chat: StoredChat) -> StoredChat {
+        self.rewrite_origin(&mut chat.record);
+        self.rewrite_links(&mut chat.turns);
+        chat
+    }
+
+    pub(crate) fn rewrite_origin(&self, record: &mut ChatRecord) {
         if let Some(
             ChatOrigin::Fork { chat, .. }
             | ChatOrigin::SideChat { chat, .. }
             | ChatOrigin::Tool { chat, .. },
-        ) = &mut chat.record.entry.origin
+        ) = &mut record.entry.origin
         {
-            follow(chat);
+            self.rewrite(chat);
         }
-        let turns = chat.turns.iter_mut();
-        for part in turns.flat_map(|it| &mut it.turn.response_parts) {
+    }
+
+    pub(crate) fn rewrite_links(&self, turns: &mut [StoredTurn]) {
+        for part in turns.iter_mut().flat_map(|it| &mut it.turn.response_parts) {
             let ResponsePart::ToolCall { tool_call, .. } = part else {
                 continue;
             };
             for content in &mut tool_call.content {
                 if let ToolContent::Subagent { resource, .. } = content {
-                    follow(resource);
+                    self.rewrite(resource);
                 }
             }
         }
-        chat
+    }
+
+    fn rewrite(&self, uri: &mut ChatUri) {
+        if let Some((_, new)) = self.0.iter().find(|(old, _)| old == uri) {
+            uri.clone_from(new);
+        }
     }
 }
 

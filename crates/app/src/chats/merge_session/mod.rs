@@ -68,7 +68,7 @@ impl Chats {
         Ok(further)
     }
 
-    /// This comes before the locks, since the default chat's items are written without its session's.
+    /// Call this before locking the sessions, since the default chat's items are written without the lock.
     async fn copy_originals(&self, source: &SessionUri, chat: &ChatRef) -> Result<()> {
         let theirs = Kept::new(&self.chat_store, &self.store.entry(source).await?.storage);
         let storage = self.store.storage(chat).await?;

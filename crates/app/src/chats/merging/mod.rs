@@ -1,4 +1,4 @@
-//! Merging a history into a chat one window at a time, so that neither has to fit in memory.
+//! Merging the turns of a transcript into a chat one window at a time, so that neither has to fit in memory.
 
 #[cfg(test)]
 mod tests;
@@ -63,10 +63,8 @@ impl<'a> Merger<'a> {
         record: ChatRecord,
         mut history: History,
     ) -> Result<Option<Merge<'a>>> {
-        let (storage, ids) = (
-            &record.entry.storage,
-            history.all_turns().map(|it| it.id.clone()),
-        );
+        let storage = &record.entry.storage;
+        let ids = history.all_turns().map(|it| it.id.clone());
         let stored = self
             .chat_store
             .entries(storage, Some(ids.collect()))
@@ -145,10 +143,8 @@ impl Merge<'_> {
         } = self.windows.pop_front().unwrap_or_default();
         let stored = self.load(&mut history, stored).await?;
         history.start.position = self.position;
-        let (part, first) = (
-            history.start.part,
-            history.turns.first().map(|it| it.id.clone()),
-        );
+        let part = history.start.part;
+        let first = history.turns.first().map(|it| it.id.clone());
         let (record, mut edit, count) = history::update(&stored, history, self.merger.correction);
         self.record = record;
 
@@ -177,31 +173,19 @@ impl Merge<'_> {
         self.record.entry.storage = batch.allocate();
         let mut totals = ChatTotals::default();
         loop {
-            let turns = self.next_edit().await?.turns;
+            let mut turns = self.next_edit().await?.turns;
             totals.all.add(&turns);
             // The rest is built in memory, so a very long turn must not be left for it.
-            if self.is_finished()
-                && turns.iter().map(|it| it.turn.size()).sum::<usize>() <= 2 * PAGE_BYTES
-            {
-                return Ok((
-                    StoredChat {
-                        record: self.record,
-                        turns,
-                    },
-                    totals,
-                ));
+            let is_rest = self.is_finished()
+                && turns.iter().map(|it| it.turn.size()).sum::<usize>() <= 2 * PAGE_BYTES;
+            if !is_rest {
+                let prepared = std::mem::take(&mut turns);
+                let storage = &self.record.entry.storage;
+                batch.prepare(storage, prepared, Vec::new()).await?;
             }
-            batch
-                .prepare(&self.record.entry.storage, turns, Vec::new())
-                .await?;
             if self.is_finished() {
-                return Ok((
-                    StoredChat {
-                        record: self.record,
-                        turns: Vec::new(),
-                    },
-                    totals,
-                ));
+                let record = self.record;
+                return Ok((StoredChat { record, turns }, totals));
             }
         }
     }
@@ -222,7 +206,8 @@ impl Merge<'_> {
 
     /// Completes the turns of a window's history, and reads its stored turns.
     async fn load(&mut self, history: &mut History, entries: Vec<TurnEntry>) -> Result<StoredChat> {
-        let (size, storage) = (history.size(), &self.record.entry.storage);
+        let size = history.size();
+        let storage = &self.record.entry.storage;
         let spilled: Vec<_> = history.spilled.values().copied().collect();
         let copies = if entries.is_empty() { 0 } else { COPIES };
         let needed = size * copies + spilled.iter().map(|it| it.bytes).sum::<usize>();

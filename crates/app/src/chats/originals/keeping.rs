@@ -1,8 +1,9 @@
 //! Adding to the originals of a chat, from an agent's files or from another chat.
 
+use std::collections::HashMap;
+
 use chatalog_domain::{FileInfo, ItemValue, KeptFile, KeptVersion, Problem, Timestamp, TurnId};
 use chatalog_ports::{Growth, Original};
-use std::collections::HashMap;
 
 use super::Kept;
 use crate::Result;
@@ -33,7 +34,7 @@ pub(crate) struct Copied {
     pub(crate) problems: Vec<Problem>,
 }
 
-/// The inner error concerns the file that is being read. The outer one is the chat's own.
+/// The inner error is about the file that is read, and the outer error about the chat's database.
 type Stored<T> = Result<Result<T, Problem>>;
 
 impl<'a, 'b> Keeper<'a, 'b> {
@@ -41,7 +42,7 @@ impl<'a, 'b> Keeper<'a, 'b> {
         Self { writer, kept }
     }
 
-    /// Keeps what is new in an agent's files, which have these turns. Returns those that were unreadable.
+    /// Keeps what is new in an agent's files, which hold `turns`. Returns a problem for each unreadable file.
     pub(crate) async fn keep(
         &mut self,
         sources: &[Original],
@@ -106,7 +107,8 @@ impl<'a, 'b> Keeper<'a, 'b> {
         let roles: Vec<_> = theirs.iter().map(|it| it.role.as_str()).collect();
         let mut copied = Copied::default();
         for (theirs, before) in theirs.iter().zip(self.descriptions(&roles).await?) {
-            let (mut file, mut their_latest) = (before.clone(), None);
+            let mut file = before.clone();
+            let mut their_latest = None;
             for version in &theirs.versions {
                 their_latest = match self
                     .copy_version(&mut file, version, from.original(theirs, version))
@@ -246,8 +248,8 @@ impl<'a, 'b> Keeper<'a, 'b> {
     }
 }
 
-/// If one of the two starts with the other, returns the bytes of the kept one's unfinished last piece. A
-/// kept version that cannot be read counts as different, so that the source is kept anew.
+/// If one file is a prefix of the other, returns the bytes of the kept file's unfinished last piece. A kept
+/// file that cannot be read counts as different, so that the source is kept again.
 async fn common_end(kept: &Original, source: &Original) -> Result<Option<Vec<u8>>, Problem> {
     let common = kept.info.size.min(source.info.size);
     let start = match source.growth {

@@ -20,7 +20,7 @@ impl Queue {
         if !self.store.is_shared() || record.entry.kind == ChatKind::Subagent {
             return Ok(false);
         }
-        match Box::pin(self.continuation.require_means_or_revival(record)).await {
+        match Box::pin(self.continuation.require_runnable_or_revivable(record)).await {
             Err(Error::Agent(_)) => {}
             checked => return checked.map(|()| false),
         }
@@ -43,7 +43,8 @@ impl Queue {
             )
         };
         let shared = self.shared.as_ref().ok_or_else(unsupported)?;
-        let (mut runners, mut running) = (FuturesUnordered::new(), HashSet::new());
+        let mut runners = FuturesUnordered::new();
+        let mut running = HashSet::new();
         let mut waiter = Waiter::new(Topic::Queues);
         loop {
             let mut waiting = Box::pin(async {

@@ -52,7 +52,7 @@ pub(crate) struct Queue {
 
 /// A message that this process must run.
 struct Reservation {
-    /// The handler of its requests, in place of the store's.
+    /// The approval handler of the message's turn, in place of the store's.
     approval: Option<Arc<dyn Approval>>,
 }
 
@@ -88,7 +88,8 @@ impl Queue {
         turn: &TurnId,
         approval: Option<Arc<dyn Approval>>,
     ) -> Arc<Reservation> {
-        let (reservation, mut all) = (Arc::new(Reservation { approval }), lock(&self.reservations));
+        let reservation = Arc::new(Reservation { approval });
+        let mut all = lock(&self.reservations);
         all.retain(|_, it| it.strong_count() > 0);
         all.insert(
             chat.link().with_turn(turn.clone()),

@@ -46,9 +46,9 @@ impl Runner {
     pub(super) async fn run(self) -> Result<()> {
         let store = &self.queue.store;
         // Of the runners of this process's messages, only one at a time polls.
-        let place = self.queue.runners.get_or_default(self.chat.link());
-        let _place = match self.own {
-            Some(_) => Some(place.lock().await),
+        let polling = self.queue.runners.get_or_default(self.chat.link());
+        let _polling = match self.own {
+            Some(_) => Some(polling.lock().await),
             None => None,
         };
         let mut standby = None;
@@ -60,7 +60,7 @@ impl Runner {
                 match self.next(&storage, None).await? {
                     Next::Done if standby.take().is_some() => continue,
                     Next::Done => {
-                        self.hand_over(&storage).await;
+                        self.start_next_runner(&storage).await;
                         return Ok(());
                     }
                     Next::Reserved => {}
@@ -80,7 +80,7 @@ impl Runner {
                 }
             }
             if self.own.is_none() && standby.is_none() {
-                // A machine that cannot take over must leave the place to one that can.
+                // A machine that cannot take over must leave the standby lease to one that can.
                 if self.check_machine(&storage).await.is_err() {
                     return Ok(());
                 }
@@ -95,7 +95,7 @@ impl Runner {
 
     /// Starts a runner for the messages that wait behind this process's own. In a shared store, their senders
     /// may be on machines that cannot stand by.
-    async fn hand_over(&self, storage: &StorageId) {
+    async fn start_next_runner(&self, storage: &StorageId) {
         if self.own.is_some() && self.queue.store.is_shared() {
             let queued = self.queue.chats.queued(&self.chat, storage).await;
             if queued.is_ok_and(|it| !it.is_empty()) {
@@ -131,7 +131,7 @@ impl Runner {
             .read(storage, TurnScope::None)
             .await?
             .record;
-        Box::pin(self.queue.continuation.require_means(&record)).await
+        Box::pin(self.queue.continuation.require_runnable(&record)).await
     }
 
     /// Runs queued messages on one agent, and closes the agent before the lease is released.

@@ -51,7 +51,8 @@ impl Queue {
     ) -> BoxFuture<'a, Result<Accepted>> {
         Box::pin(async move {
             prompt.check()?;
-            let (approve, must_run_here) = (prompt.approve, prompt.runs_here);
+            let approve = prompt.approve;
+            let must_run_here = prompt.runs_here;
             let approval = prompt.approval.clone().map(|it| it.0);
             let turn = prompt
                 .turn
@@ -62,7 +63,7 @@ impl Queue {
 
             let storage = self.store.storage(chat).await?;
             let StoredChat { record, .. } = self.store.read_chat(&storage, TurnScope::None).await?;
-            self.check_room(chat, &storage, &turn).await?;
+            self.check_new_message(chat, &storage, &turn).await?;
             if Box::pin(self.belongs_elsewhere(&record)).await? {
                 self.chat_store
                     .write(&storage, None, ChatEdit::put(item))
@@ -126,7 +127,12 @@ impl Queue {
     }
 
     /// Checks that the queue is not full, and that neither it nor the chat has this turn.
-    async fn check_room(&self, chat: &ChatRef, storage: &StorageId, turn: &TurnId) -> Result<()> {
+    async fn check_new_message(
+        &self,
+        chat: &ChatRef,
+        storage: &StorageId,
+        turn: &TurnId,
+    ) -> Result<()> {
         let queue = self.chats.queued(chat, storage).await?;
         if queue.iter().any(|it| it.id == *turn)
             || self.chat_store.position(storage, turn).await?.is_some()

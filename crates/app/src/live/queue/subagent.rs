@@ -78,7 +78,8 @@ impl Queue {
             .edit(chat, ChatEdit::put(entry.to_item([None, None])?))
             .await?;
 
-        let (queue, reservation) = (Arc::clone(self), self.reserve(chat, &turn, approval));
+        let queue = Arc::clone(self);
+        let reservation = self.reserve(chat, &turn, approval);
         let run = async move {
             let _reservation = reservation;
             let outcome = queue

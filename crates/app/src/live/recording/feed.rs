@@ -36,6 +36,7 @@ impl Recorder {
         provider: ProviderId,
         opening: &[AgentEvent],
     ) -> Result<Feed> {
+        let provider = provider.canonical();
         let mut new = NewSession::new(provider.clone());
         let named = opening.iter().find_map(|event| match &event.kind {
             EventKind::Fact(Fact::Backing(id)) => Some(id.clone()),

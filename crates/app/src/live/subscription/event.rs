@@ -1,4 +1,4 @@
-//! What subscribers hear.
+//! The events that subscribers get.
 
 use chatalog_domain::stream::{Action, InvalidAction};
 use chatalog_domain::{Chat, ChatId, ChatInfo, Message, QueuedMessage, SessionRow};

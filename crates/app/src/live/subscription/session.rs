@@ -13,8 +13,8 @@ use tokio::sync::mpsc;
 
 use super::details::replace;
 use super::{ChatEvent, Subscription, SubscriptionEvent, Subscriptions};
+use crate::Result;
 use crate::store::{ChatRef, POLL_INTERVAL, Waiter};
-use crate::{Error, Result};
 
 /// The most turns in a snapshot.
 const SNAPSHOT_TURNS: u32 = 50;
@@ -85,8 +85,7 @@ impl Subscriptions {
                 Ok(ChatEvent::Snapshot(chat)) => chat.active_turn.is_none(),
                 Ok(ChatEvent::Action(action)) => action.ends_turn(),
                 Ok(_) => false,
-                Err(error) if error.is_missing_session() => return,
-                Err(Error::ChatNotFound { .. }) => return,
+                Err(error) if error.is_missing_chat() => return,
                 Err(_) => {
                     self.clock.sleep(POLL_INTERVAL).await;
                     false

@@ -16,7 +16,7 @@ const RETRIES: usize = 2;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct BackupReport {
-    /// How many sessions it has whole.
+    /// How many sessions the backup has in full.
     pub sessions: usize,
     /// How many of those an earlier backup in the folder had already, so that they were not copied.
     pub unchanged: usize,
@@ -130,7 +130,8 @@ impl Recovery {
             }
         }
 
-        let (mut has_changed, mut problems) = (false, Vec::new());
+        let mut has_changed = false;
+        let mut problems = Vec::new();
         let held = self.store.lock(session, LockWait::Full).await;
         let lock_error = held.as_ref().err().filter(|it| !it.is_missing_session());
         problems.extend(lock_error.map(crate::Error::with_cause));

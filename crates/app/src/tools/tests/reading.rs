@@ -306,3 +306,14 @@ async fn a_chat_link_selects_that_chat_and_an_unknown_one_is_an_error() {
         );
     }
 }
+
+#[tokio::test]
+async fn an_empty_search_suggests_everything_unless_it_searched_that() {
+    let tools = World::new().tools(None);
+    for everything in [false, true] {
+        let arguments = json!({"query": "absent", "everything": everything});
+        let result = tools.call("search_sessions", arguments).await.unwrap();
+        assert!(result.contains("hint"), "{result}");
+        assert_eq!(result.contains("reasoning"), !everything, "{result}");
+    }
+}

@@ -8,7 +8,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{Item, ItemKey, ItemKind, ItemValue};
-use crate::chat::queue::is_default;
+use crate::json::is_default;
 use crate::{NativeId, Timestamp, TurnId};
 
 /// What an import saw of one of a conversation's files.
@@ -36,7 +36,7 @@ pub struct KeptFile {
     pub role: String,
     /// The versions, with the one that was seen last at the end.
     pub versions: Vec<KeptVersion>,
-    /// When the last turn began that the agent's own file had at the last import.
+    /// The start of the last turn in the agent's own file, at the last import.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "seenUntil")]
     pub seen_until: Option<Timestamp>,
 }
@@ -54,7 +54,7 @@ pub struct KeptVersion {
     /// The position and id of the last turn at that time, if each change rewrites the file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_turn: Option<(usize, TurnId)>,
-    /// When its last turn began, if it is a transcript of the chat's own turns.
+    /// The start of this version's last turn, if the file is a transcript of the chat's own turns.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
 }

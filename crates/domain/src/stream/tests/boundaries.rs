@@ -160,13 +160,8 @@ fn a_subagent_ends_after_a_quiet_period_that_its_output_restarts() {
     host.send("a", [delta("A"), SubagentEnded(Outcome::Complete)])
         .wait(200);
     host.send("a", [delta("B")]);
-    assert_eq!(
-        host.machine.next_deadline(),
-        Some(Timestamp::from_millis(host.now + 250))
-    );
     assert_eq!(host.wait(249).outline("a"), ["Task > AB"]);
     assert_eq!(host.wait(1).outline("a"), ["Task > AB [Complete]"]);
-    assert_eq!(host.machine.next_deadline(), None);
     assert_eq!(host.send("a", [whole("AB")]).outline("a")[1], " > AB");
 }
 

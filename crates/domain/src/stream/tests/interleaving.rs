@@ -219,6 +219,7 @@ proptest! {
         }
         host.finish();
         prop_assert!(host.chats.values().all(|(chat, _)| chat.active_turn.is_none()));
-        prop_assert_eq!(host.machine.next_deadline(), None);
+        let much_later = Timestamp::from_millis(i64::MAX);
+        prop_assert_eq!(host.machine.tick(much_later), []);
     }
 }

@@ -12,7 +12,8 @@ use crate::chats::export::labels;
 const SHORT_EDIT_LINES: usize = 40;
 
 pub(super) fn write(out: &mut String, call: &ToolCall) -> fmt::Result {
-    let (diffs, outcome) = (call.diffs(), labels::outcome(call));
+    let diffs = call.diffs();
+    let outcome = labels::outcome(call);
     let lines: usize = diffs.iter().map(|it| it.lines.len()).sum();
     let is_open = outcome.is_none() && (1..=SHORT_EDIT_LINES).contains(&lines);
     write!(

@@ -167,7 +167,8 @@ impl Document for Html {
 }
 
 fn facts(conversation: &Conversation) -> Vec<String> {
-    let (row, usage) = (&conversation.session, conversation.usage());
+    let row = &conversation.session;
+    let usage = conversation.usage();
     let mut facts = vec![row.provider.name().to_owned()];
     facts.extend(row.working_directories.iter().map(FolderUri::display_path));
     facts.extend(row.git.as_ref().and_then(|git| git.branch.clone()));

@@ -1,16 +1,19 @@
 //! Giving a chat's agent the conversation so far.
 
+mod availability;
+mod fork;
+
 use std::sync::Arc;
 
 use chatalog_domain::handoff::with_brief;
 use chatalog_domain::{
-    Backing, Chat, ChatInfo, ChatKind, ChatOrigin, ChatRecord, FolderUri, Message, ProviderId,
-    QueuedMessage, ResponsePart, StoredTurn, Turn, TurnState, ensure,
+    Backing, Chat, ChatKind, ChatOrigin, ChatRecord, Message, ProviderId, QueuedMessage,
+    ResponsePart, StoredTurn, Turn, TurnState, ensure,
 };
-use chatalog_ports::AgentErrorKind::{NoHistory, NotConfigured, RunningElsewhere};
+use chatalog_ports::AgentErrorKind::{NoHistory, RunningElsewhere};
 use chatalog_ports::{
-    Agent, AgentError, AgentRuntime, ChatEdit, ChatStore, Clock, HostAgents, Launch, Opening,
-    Ports, Reading, TurnScope,
+    Agent, AgentError, AgentRuntime, ChatStore, Clock, HostAgents, Launch, Opening, Ports, Reading,
+    TurnScope,
 };
 
 use super::transcripts::{Found, TranscriptState, Transcripts};
@@ -22,7 +25,7 @@ use crate::{Error, Result};
 /// What a started agent knows of its chat.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Memory {
-    /// It has the conversation.
+    /// The agent has the conversation.
     Whole,
     /// The conversation is new.
     Empty,
@@ -56,97 +59,6 @@ impl Continuation {
         }
     }
 
-    /// Checks that the provider's agent could be started in the folder.
-    pub(crate) async fn check_agent(
-        &self,
-        provider: &ProviderId,
-        folder: Option<FolderUri>,
-    ) -> Result<(), AgentError> {
-        if self.is_hosts(provider) {
-            return Ok(());
-        }
-        self.runtime()?.check(provider, folder).await
-    }
-
-    /// Fails if this process has no agent at all for the chat, so that its messages stay queued for one
-    /// that has.
-    pub(super) async fn require_agent(&self, record: &ChatRecord) -> Result<()> {
-        match self.check_agent(provider(record), None).await {
-            Err(error) if error.kind() == NotConfigured => Err(error.into()),
-            _ => Ok(()),
-        }
-    }
-
-    /// Checks that this machine has the chat's agent and its folder.
-    async fn check_chat_agent(&self, record: &ChatRecord) -> Result<()> {
-        let folder = self
-            .chats
-            .folders(&chat_ref(record))
-            .await?
-            .into_iter()
-            .next();
-        Ok(self.check_agent(provider(record), folder).await?)
-    }
-
-    /// Checks that this machine has the chat's agent and folder, and that the agent has its conversation.
-    pub(super) async fn require_means(&self, record: &ChatRecord) -> Result<()> {
-        self.check_chat_agent(record).await?;
-        let can_use_brief = matches!(record.entry.origin, Some(ChatOrigin::Fork { .. }));
-        if !self.has_host_agent(record)
-            && !can_use_brief
-            && self
-                .transcripts
-                .find(record.entry.backing.as_ref())
-                .await?
-                .is_missing
-            && self.has_history(record).await?
-        {
-            return Err(unknown_turns().into());
-        }
-        Ok(())
-    }
-
-    /// Like [`require_means`](Self::require_means), but accepts a transcript that the sender can revive here.
-    pub(super) async fn require_means_or_revival(&self, record: &ChatRecord) -> Result<()> {
-        let found = self.transcripts.find(record.entry.backing.as_ref()).await?;
-        if self.transcripts.state_of(record, &found).await? == TranscriptState::Revivable
-            && !self.store.is_leased(&record.entry.storage).await?
-        {
-            return self.check_chat_agent(record).await;
-        }
-        self.require_means(record).await
-    }
-
-    /// Whether one of the host's own agents runs the chat.
-    pub(super) fn has_host_agent(&self, record: &ChatRecord) -> bool {
-        self.is_hosts(provider(record))
-    }
-
-    fn is_hosts(&self, provider: &ProviderId) -> bool {
-        self.host_agents
-            .as_ref()
-            .is_some_and(|it| it.providers().contains(provider))
-    }
-
-    /// The providers that this process has an agent for, installed or not.
-    pub(crate) fn providers(&self) -> Vec<ProviderId> {
-        let built_in = ProviderId::built_in()
-            .into_iter()
-            .filter(ProviderId::has_default_agent);
-        let started = self
-            .runtime
-            .as_ref()
-            .map(|it| built_in.chain(it.providers()));
-        let own = self.host_agents.iter().flat_map(|it| it.providers());
-        started.into_iter().flatten().chain(own).collect()
-    }
-
-    fn runtime(&self) -> Result<&dyn AgentRuntime, AgentError> {
-        let missing =
-            || AgentError::new(NotConfigured, "this program has no agent for the provider");
-        self.runtime.as_deref().ok_or_else(missing)
-    }
-
     /// Returns a chat's last turn and record as they would be after an import. No import is run.
     pub(crate) async fn latest(
         &self,
@@ -163,7 +75,8 @@ impl Continuation {
     ) -> Result<(Option<StoredTurn>, ChatRecord)> {
         let mut reading = None;
         if let Some(changed) = found.changed() {
-            reading = changed.reader.read().await.ok();
+            let log = |problem| tracing::warn!(%problem, "only the stored turns are considered");
+            reading = changed.reader.read().await.map_err(log).ok();
         }
         let scope = TurnScope::Last {
             limit: 1,
@@ -229,22 +142,7 @@ impl Continuation {
             // Another sender's first turn may have started and ended since the record was read.
             && self.current_record(chat).await?.entry.backing.is_none()
         {
-            // An agent forks a conversation in its current state, so the fork cannot wait until the
-            // turn runs.
-            let opening = self.fork_opening(record).await?;
-            if let Some(_lease) = self.store.take_lease(storage).await? {
-                // Do this first, because an import can find the agent's copy before we learn its
-                // id.
-                self.keep_inherited_turns(record).await?;
-                if let Some(opening) = opening {
-                    match self.launch(record, opening).await {
-                        Ok(mut agent) => agent.close().await,
-                        // The agent cannot fork, so it will get a brief.
-                        Err(Error::Agent(error)) if error.kind() == NoHistory => {}
-                        Err(error) => return Err(error),
-                    }
-                }
-            }
+            self.fork_conversation(record).await?;
         }
         Ok(())
     }
@@ -306,7 +204,7 @@ impl Continuation {
             Memory::NeedsBrief => Some(self.chats.brief(chat, Some(&entry.id)).await?),
             Memory::Empty | Memory::Forgotten => self.chats.inherited_brief(chat).await?,
             // A host's agent keeps no conversation, and the history that it is given has no brief.
-            Memory::Whole if self.is_hosts(chat.session.provider()) => {
+            Memory::Whole if self.is_host_provider(chat.session.provider()) => {
                 self.chats.inherited_brief(chat).await?
             }
             Memory::Whole => None,
@@ -355,47 +253,6 @@ impl Continuation {
             Box::pin(self.chats.set_backing(chat, backing)).await?;
         }
         Ok(agent)
-    }
-
-    /// Returns how the agent can fork the conversation itself. The protocol can do that only at a
-    /// conversation's end.
-    async fn fork_opening(&self, record: &ChatRecord) -> Result<Option<Opening>> {
-        let Some(ChatOrigin::Fork { chat, turn_id, .. }) = &record.entry.origin else {
-            return Err(unknown_turns().into());
-        };
-        let chats = self.chats.list(&record.session).await?;
-        let is_source = |it: &ChatInfo| it.resource == *chat && it.kind != ChatKind::Subagent;
-        let source = chats.into_iter().find(is_source);
-        let Some((id, Some(backing))) = source.map(|it| (it.id, it.backing)) else {
-            return Ok(None);
-        };
-        let source = ChatRef::new(&record.session, &id);
-        let (source, found) = (
-            self.current_record(&source).await?,
-            self.transcripts.find(Some(&backing)).await?,
-        );
-        if self.transcripts.state_of(&source, &found).await? != TranscriptState::Available {
-            return Ok(None);
-        }
-        let (theirs, source) = self.latest_with(&source, &found).await?;
-        let ours = self.store.last_turn(&record.entry.storage).await?;
-        let is_fork_point = |last: &StoredTurn| last.turn.id == *turn_id;
-        match (ours.filter(is_fork_point), theirs.filter(is_fork_point)) {
-            (Some(_), Some(last)) if !self.is_running(last.turn.clone(), source) => {
-                Ok(Some(Opening::Fork(backing.id)))
-            }
-            _ => Ok(None),
-        }
-    }
-
-    /// Marks the inherited turns as recorded. An agent's fork can give them new ids, and an import
-    /// recognises only recorded turns without a matching id.
-    async fn keep_inherited_turns(&self, record: &ChatRecord) -> Result<()> {
-        let chats = &self.chat_store;
-        let storage = &record.entry.storage;
-        let mut turns = chats.read(storage, TurnScope::Current).await?.turns;
-        turns.retain_mut(|turn| !std::mem::replace(&mut turn.recorded, true));
-        Ok(chats.write(storage, None, ChatEdit::turns(turns)).await?)
     }
 
     /// Whether the chat has a turn that its agent would have to remember.

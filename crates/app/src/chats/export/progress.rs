@@ -13,7 +13,7 @@ use crate::store::Store;
 use crate::{Error, Result};
 
 /// How far a chat has been rendered.
-pub(super) struct Place {
+pub(super) struct ChatProgress {
     /// The chat without any turns.
     pub(super) chat: Chat,
     active_turn: Option<TurnId>,
@@ -38,7 +38,7 @@ pub(super) enum Section {
     EndChat,
 }
 
-impl Place {
+impl ChatProgress {
     pub(super) fn new(mut chat: Chat, source: Source, cleaner: &mut Cleaner) -> Result<Self> {
         let (storage, positions) = source;
         chat.turns = Vec::new();
@@ -66,9 +66,11 @@ impl Place {
             let session = page.record.session;
             return Err(Error::Conflict { session });
         }
-        let (mut sections, mut split_turn) = (VecDeque::new(), None);
+        let mut sections = VecDeque::new();
+        let mut split_turn = None;
         for stored in page.turns {
-            let (position, mut turn) = (stored.position.unwrap_or(0), stored.turn);
+            let position = stored.position.unwrap_or(0);
+            let mut turn = stored.turn;
             let id = turn.id.clone();
             let is_active = self.active_turn.as_ref() == Some(&id);
             if !is_active {
