@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::chat::meta::check_depth;
 use crate::ids::check_printable;
-use crate::{InvalidValue, MetadataValue, ensure, limits};
+use crate::{InvalidValue, ensure, limits};
 
 /// The payload's canonical JSON keeps no larger integer exactly.
 const LARGEST_NUMBER: f64 = 9_007_199_254_740_991.0;
@@ -38,12 +38,6 @@ impl HostValues {
     pub fn terms(&self) -> impl Iterator<Item = String> {
         let term = |pair| serde_json_canonicalizer::to_string(&pair).unwrap_or_default();
         self.0.iter().map(term)
-    }
-
-    /// Decodes a stored value. An invalid one counts as empty, and the projection reports it.
-    pub(super) fn of_text(text: Option<&str>) -> Self {
-        text.and_then(|it| Self::decode(it).ok())
-            .unwrap_or_default()
     }
 
     pub(crate) fn insert(&mut self, name: &str, json: &str) -> Result<(), InvalidValue> {

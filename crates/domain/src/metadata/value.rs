@@ -160,6 +160,14 @@ impl MetadataValue for HostValues {
     }
 }
 
+impl HostValues {
+    /// Decodes a stored value. An invalid one counts as empty, and the projection reports it.
+    pub(super) fn of_text(text: Option<&str>) -> Self {
+        text.and_then(|it| Self::decode(it).ok())
+            .unwrap_or_default()
+    }
+}
+
 /// Implements [`MetadataValue`] for structs as JSON, with validation on decoding.
 macro_rules! validated_json {
     ($($type:ty),+) => {$(
