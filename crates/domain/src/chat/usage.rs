@@ -4,10 +4,10 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use super::queue::is_default;
 use crate::Timestamp;
+use crate::json::is_default;
 
-/// Past this many shares, which is more than a day of work, calls join their model's last one.
+/// The most shares of a turn, which cover more than a day. A further call is added to its model's last share.
 const MAX_SHARES: usize = 128;
 
 /// Token counts, with the same meaning for every provider.
@@ -23,7 +23,7 @@ pub struct Usage {
     pub cache_read_tokens: u64,
     /// The part of the input that was written to the cache.
     pub cache_write_tokens: u64,
-    /// The part of that which was written to a one-hour cache, at a higher rate.
+    /// The part of `cache_write_tokens` that went to a one-hour cache, which costs more.
     #[serde(skip_serializing_if = "is_default")]
     pub cache_write_hour_tokens: u64,
     /// The model that answered last.
@@ -36,17 +36,16 @@ pub struct Usage {
 
 /// The tokens of one model's calls within a quarter of an hour.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct UsageShare {
+pub(crate) struct UsageShare {
     /// The model, if it is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub model: Option<String>,
-    /// The start of the quarter, unless the turn began in it. Every time zone's day starts with a quarter.
+    pub(crate) model: Option<String>,
+    /// The start of the quarter, or `None` if the turn began in it. Quarters suit every time zone's days.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub at: Option<Timestamp>,
+    pub(crate) at: Option<Timestamp>,
     /// The tokens.
     #[serde(flatten)]
-    pub tokens: Tokens,
+    pub(crate) tokens: Tokens,
 }
 
 /// The counts of a [`Usage`].
@@ -62,7 +61,7 @@ pub struct Tokens {
     pub cache_read_tokens: u64,
     /// The part of the input that was written to the cache.
     pub cache_write_tokens: u64,
-    /// The part of that which was written to a one-hour cache, at a higher rate.
+    /// The part of `cache_write_tokens` that went to a one-hour cache, which costs more.
     #[serde(skip_serializing_if = "is_default")]
     pub cache_write_hour_tokens: u64,
 }
@@ -130,6 +129,7 @@ impl AddAssign for Tokens {
 
 impl Usage {
     /// The usage of one model call.
+    #[doc(hidden)]
     pub fn of_call(tokens: Tokens, model: Option<String>) -> Self {
         let Tokens {
             input_tokens,
@@ -149,7 +149,7 @@ impl Usage {
         }
     }
 
-    /// The counts.
+    /// The counts, without the model.
     pub fn tokens(&self) -> Tokens {
         Tokens::new([
             self.input_tokens,
@@ -160,8 +160,8 @@ impl Usage {
         .with_hour_cache(self.cache_write_hour_tokens)
     }
 
-    /// The tokens by model and time. To get several shares, add up the usage of each call with `+=`.
-    pub fn shares(&self) -> Vec<UsageShare> {
+    /// The tokens by model and time. Adding up the usage of each call with `+=` gives several shares.
+    pub(crate) fn shares(&self) -> Vec<UsageShare> {
         self.clone().into_shares()
     }
 
@@ -182,7 +182,7 @@ impl Usage {
         self.shares
     }
 
-    /// Dates the calls, of a turn that began at `start`.
+    /// Dates the calls at `time`. `start` is when their turn began.
     #[doc(hidden)]
     #[must_use]
     pub fn made_at(self, time: Option<Timestamp>, start: Option<Timestamp>) -> Self {

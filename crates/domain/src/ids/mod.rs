@@ -113,7 +113,7 @@ fn check_scheme(text: &str) -> Result<(), &'static str> {
     valid.then_some(()).ok_or(rule)
 }
 
-fn check_printable(text: &str) -> Result<(), &'static str> {
+pub(crate) fn check_printable(text: &str) -> Result<(), &'static str> {
     let valid = (1..=limits::ID_BYTES).contains(&text.len()) && !text.contains(char::is_control);
     let rule = "it must have 1 to 512 bytes and no control characters";
     valid.then_some(()).ok_or(rule)
@@ -215,11 +215,11 @@ impl ChatId {
     }
 
     /// Whether this is the id of a subagent's chat.
-    #[doc(hidden)]
     pub fn is_subagent(&self) -> bool {
         self.subagent_name().is_some()
     }
 
+    /// The provider's id for the subagent, if this is a subagent's chat.
     #[doc(hidden)]
     pub fn subagent_name(&self) -> Option<&str> {
         self.0.strip_prefix(Self::SUBAGENT)

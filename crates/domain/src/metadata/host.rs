@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::chat::meta::check_depth;
+use crate::ids::check_printable;
 use crate::{InvalidValue, ensure, limits};
 
 /// The payload's canonical JSON keeps no larger integer exactly.
@@ -67,9 +68,8 @@ impl HostValues {
 }
 
 pub(super) fn check_name(name: &str) -> Result<(), InvalidValue> {
-    let is_valid = (1..=limits::ID_BYTES).contains(&name.len()) && !name.contains(char::is_control);
     ensure(
-        is_valid,
+        check_printable(name).is_ok(),
         "a key has 1 to 512 bytes and no control characters",
     )
 }
