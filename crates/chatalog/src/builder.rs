@@ -267,7 +267,7 @@ fn require_runtime() -> Result<()> {
 impl Builder {
     /// Sets how to start a provider's agent, overriding `config.toml`.
     pub fn agent_command(mut self, provider: ProviderId, command: crate::AgentCommand) -> Self {
-        self.agents.commands.insert(provider, command);
+        self.agents.commands.insert(provider.canonical(), command);
         self
     }
 

@@ -230,6 +230,7 @@ impl Chatalog {
     }
 
     /// Gives the same as [`Conversation::page`], without reading the other turns and chats.
+    #[doc(hidden)]
     pub async fn conversation_page(
         &self,
         link: &SessionLink,
