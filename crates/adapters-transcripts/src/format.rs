@@ -17,13 +17,14 @@ use crate::scan::watch::Watched;
 
 /// One provider's on-disk layout.
 pub(crate) trait Format: Send + Sync + 'static {
+    /// What discovery finds of one conversation.
     type Files: SourceFiles;
 
     /// The id in the provider's descriptor.
     const PROVIDER: &str;
 
-    /// The folders within the agent's own into which kept files may be written back. Without any, its
-    /// conversations cannot be revived.
+    /// The folders within the agent's own into which kept files may be written back. Without any, the
+    /// agent's conversations cannot be revived.
     const REVIVED_FOLDERS: &[&str] = &[];
 
     /// The layout with `root` as the agent's own folder, and no other.
@@ -70,6 +71,7 @@ pub(crate) trait SourceFiles: Hash + Send + Sync + 'static {
     /// import then reads them all again and corrects the stored turns.
     const READER_VERSION: u32;
 
+    /// The file that problems and reports name for this conversation.
     fn path(&self) -> &Path;
 
     /// Whether only subagents are left of the conversation.
@@ -85,6 +87,7 @@ pub(crate) trait SourceFiles: Hash + Send + Sync + 'static {
         None
     }
 
+    /// Reads the conversation, or only its end if `incremental` has a place to resume at.
     fn read(
         &self,
         incremental: &mut IncrementalRead<Self::State>,
@@ -97,6 +100,8 @@ pub(crate) trait SourceFiles: Hash + Send + Sync + 'static {
 pub(crate) struct Parsed {
     pub(crate) transcript: Transcript,
     pub(crate) reader_state: String,
+    /// See [`Reading::keys`](chatalog_ports::Reading::keys).
     pub(crate) keys: Option<RecordKeys>,
+    /// See [`Reading::mentions`](chatalog_ports::Reading::mentions).
     pub(crate) mentions: Vec<u32>,
 }

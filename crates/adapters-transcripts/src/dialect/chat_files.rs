@@ -21,7 +21,7 @@ pub(crate) struct ChatFiles {
     pub(crate) others: Vec<SourceFile>,
     /// The working directory, if the chat's own files do not name it.
     pub(crate) folder: Option<String>,
-    /// Whether the chat is archived, if its place says so.
+    /// Whether the chat is archived, if its path says so.
     pub(crate) is_archived: Option<bool>,
     /// What discovery has read from a file, to be saved for the next import.
     pub(crate) header: Option<(SourceFile, Header)>,

@@ -29,6 +29,7 @@ pub(crate) struct ChatReader {
     pub(super) spawns: HashMap<String, String>,
     /// The subagents whose records are among this chat's, by the calls that started them.
     pub(super) inline: Vec<(String, Self)>,
+    /// Whether the current record has a part with words that was not understood.
     pub(super) has_unknown_part: bool,
     is_subagent: bool,
     tools: &'static [ToolVocabulary],
@@ -54,7 +55,8 @@ impl ChatReader {
         self.is_subagent
     }
 
-    /// Runs `add` for a record of this time. A verdict of `Unused` is replaced if it has added something.
+    /// Runs `add` for a record of this time. If `add` returns `Unused` but has added something, the
+    /// record counts as used.
     pub(crate) fn judge(
         &mut self,
         time: Option<Timestamp>,
@@ -125,7 +127,7 @@ impl ChatReader {
         }
     }
 
-    /// Says which call started a subagent.
+    /// Records which call started a subagent.
     pub(crate) fn spawned(&mut self, subagent: Option<String>, call: Option<String>) {
         if let Some((subagent, call)) = subagent.zip(call) {
             self.spawns.entry(subagent).or_insert(call);
@@ -159,7 +161,7 @@ impl ChatReader {
             .usage_at(self.chat.first_turn(), Usage::of_call(tokens, model), None);
     }
 
-    /// Sets the title. One that no person chose is ignored if it only repeats the first prompt.
+    /// Sets the title. A title that no person chose is ignored if it only repeats the first prompt.
     pub(crate) fn title(&mut self, title: Option<String>, is_chosen: bool) {
         let words = |text: &str| text.split_whitespace().collect::<String>();
         let is_repeat = |title: &str| {
@@ -168,14 +170,12 @@ impl ChatReader {
                 .is_some_and(|it| words(it).starts_with(words(title).trim_end_matches(['.', '…'])))
         };
         if let Some(title) = title.filter(|it| is_chosen || !is_repeat(it)) {
-            self.facts.title = Some((
-                title,
-                if is_chosen {
-                    TitleSource::User
-                } else {
-                    TitleSource::Agent
-                },
-            ));
+            let source = if is_chosen {
+                TitleSource::User
+            } else {
+                TitleSource::Agent
+            };
+            self.facts.title = Some((title, source));
         }
     }
 }

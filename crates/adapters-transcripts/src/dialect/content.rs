@@ -89,15 +89,10 @@ impl ChatReader {
         self.has_unknown_part |= contains_prose(part);
     }
 
-    /// The tokens in the members with these names, of an agent whose input count leaves out the cache.
-    pub(crate) fn tokens_beside_cache(usage: &Object<'_>, names: [&str; 4]) -> Tokens {
-        let [input, output, read, written] = names.map(|it| usage.count(it));
-        Tokens::new([
-            input.saturating_add(read).saturating_add(written),
-            output,
-            read,
-            written,
-        ])
+    /// Adds a shell command that the person ran, with its output.
+    pub(crate) fn shell_command(&mut self, command: &str, output: &str) {
+        self.chat
+            .command_output(&format!("! {command}\n\n{output}"));
     }
 
     fn result_block(&mut self, block: &Object<'_>) {
@@ -117,6 +112,14 @@ impl ChatReader {
         }
         self.result(&block.str("tool_use_id"), output, success);
     }
+}
+
+/// Reads the counts of an agent whose input count leaves out the cache, and adds the cache to it.
+/// `names` are the members for input, output, cache reads and cache writes.
+pub(crate) fn tokens_with_cache(usage: &Object<'_>, names: [&str; 4]) -> Tokens {
+    let [input, output, read, written] = names.map(|it| usage.count(it));
+    let input = input.saturating_add(read).saturating_add(written);
+    Tokens::new([input, output, read, written])
 }
 
 /// Some agents wrap an attachment in a member that is named after its kind.

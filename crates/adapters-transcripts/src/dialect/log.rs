@@ -22,11 +22,9 @@ pub(super) fn read<D: Dialect>(
             return incremental.require_full_read();
         }
         let start = record.line_start.zip(time).filter(|_| D::READS_TAILS);
-        let (turns, edits, state) = (
-            out.chat.turn_count(),
-            out.facts.changes.recorded(),
-            dialect.clone(),
-        );
+        let turns = out.chat.turn_count();
+        let edits = out.facts.changes.recorded();
+        let state = dialect.clone();
         let is_due = start.is_some() && incremental.wants_checkpoint(record.line_start);
         let checkpoint = is_due.then(|| out.chat.checkpoint()).flatten();
         let received = out.chat.received();

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use super::{ChatFiles, ChatReader};
 use crate::build::ToolVocabulary;
 use crate::digest::digest;
-use crate::json::{Json, Object};
+use crate::json::Object;
 use crate::parse::document::Document;
 use crate::problems::verdict::{Rule, Verdict};
 use crate::problems::{Position, ReadProblems, Within};
@@ -20,11 +20,13 @@ pub(crate) trait Dialect:
     /// See [`SourceFiles::READER_VERSION`](crate::format::SourceFiles::READER_VERSION).
     const READER_VERSION: u32;
 
+    /// The agent's tools that start subagents or ask the person.
     const TOOLS: &[ToolVocabulary] = &[];
 
     /// Whether the earlier turns of a JSON Lines file stay the same when it grows.
     const READS_TAILS: bool = false;
 
+    /// When the record was written.
     fn time(record: &Object<'_>) -> Option<Timestamp>;
 
     /// Whether the agent never writes the same record twice on purpose, so that a repeat is damage.
@@ -70,20 +72,19 @@ impl ChatReader {
         self.judge(D::time(record), |out| dialect.record(record, out))
     }
 
-    /// Reads `items`, which are from the `document` in `file`.
-    pub(crate) fn read_items(
+    /// Reads a JSON document that has its records in `messages`, and returns the document.
+    pub(crate) fn read_document(
         &mut self,
         dialect: &mut impl Dialect,
         file: &SourceFile,
-        document: &Document,
-        items: Vec<Json<'_>>,
         problems: &mut ReadProblems,
-    ) {
+    ) -> Result<Document, Problem> {
+        let document = Document::read(file, problems)?;
         let mut position = Position {
             path: file.path.as_path().into(),
             within: Within::Line(1),
         };
-        for (item, line) in document.lines_of(items) {
+        for (item, line) in document.lines_of(document.items(Some("messages"), "role")) {
             position.within = Within::Line(line);
             let record = item.object();
             let verdict = if item.raw().starts_with('{') {
@@ -93,5 +94,6 @@ impl ChatReader {
             };
             problems.add_verdict(&position, &record, verdict);
         }
+        Ok(document)
     }
 }

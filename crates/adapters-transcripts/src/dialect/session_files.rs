@@ -8,7 +8,7 @@ use chatalog_domain::{Problem, Transcript, TurnState};
 use chatalog_ports::Growth;
 
 use super::{ChatFiles, ChatReader, Dialect, log};
-use crate::build::{ChildChat, Facts};
+use crate::build::ChildChat;
 use crate::format::{Parsed, SourceFiles};
 use crate::incremental::reader_state::{self, HeaderCache};
 use crate::incremental::{IncrementalRead, Log};
@@ -25,9 +25,11 @@ pub(super) struct Chats {
     /// `None` if only subagents are left.
     pub(super) main: Option<ChatFiles>,
     pub(super) subagents: Vec<ChatFiles>,
+    /// Whether the agent has carried the session over to another id.
     pub(super) is_superseded: bool,
 }
 
+/// The chats of one session, to be read in the dialect `D`.
 pub(crate) struct SessionFiles<D>(pub(super) Chats, pub(super) PhantomData<D>);
 
 impl<D> Hash for SessionFiles<D> {
@@ -168,8 +170,7 @@ impl<D: Dialect> SessionFiles<D> {
             });
         };
         let children = self.read_subagents(&mut main, incremental, problems);
-        Ok(Facts::into_transcript(
-            main.facts,
+        Ok(main.facts.into_transcript(
             main.chat.finish(),
             children,
             D::TOOLS,

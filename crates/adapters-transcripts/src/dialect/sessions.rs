@@ -11,7 +11,9 @@ use super::session_files::{Chats, SessionFiles};
 use super::{ChatFiles, Header};
 use crate::build::root_of;
 use crate::incremental::reader_state::HeaderCache;
+use crate::json::Object;
 use crate::parse::copies::Copies;
+use crate::parse::lines;
 use crate::problems::ReadProblems;
 use crate::scan::files::SourceFile;
 
@@ -67,6 +69,18 @@ impl Sessions {
         Some(id)
     }
 
+    /// Adds a JSON Lines chat, with the header that `parse` finds among its first records.
+    pub(crate) fn add_log(
+        &mut self,
+        chat: ChatFiles,
+        problems: &mut ReadProblems,
+        parse: impl FnMut(&Object<'_>) -> Option<Header>,
+    ) {
+        let file = chat.records.clone();
+        self.add_with_header(chat, file, problems, |it| lines::header(it, parse));
+    }
+
+    /// Groups each chat with its subagents.
     pub(crate) fn finish<D>(self) -> Vec<(String, SessionFiles<D>)> {
         let header = |id: &str| Some(&self.chats.get(id)?.header.as_ref()?.1);
         let root = |id: &String| root_of(id, |id| header(id)?.parent.as_deref()).to_owned();
@@ -104,6 +118,7 @@ impl Sessions {
     }
 }
 
+/// Adds `chat`, or chooses between it and a copy with the same id.
 fn choose<K: Ord>(entry: Entry<'_, K, ChatFiles>, chat: ChatFiles) {
     match entry {
         Entry::Occupied(chosen) => {

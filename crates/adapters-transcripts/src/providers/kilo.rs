@@ -1,4 +1,4 @@
-//! Kilo, which is a fork of `OpenCode` and has the same tables in `kilo.db`.
+//! Kilo, which is a fork of OpenCode and has the same tables in `kilo.db`.
 
 use std::path::{Path, PathBuf};
 

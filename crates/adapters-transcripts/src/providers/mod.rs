@@ -19,6 +19,7 @@ mod vibe;
 pub(crate) mod vocabularies;
 mod vscodechat;
 
+use crate::dialect::InFolder;
 use crate::source::Registration;
 
 /// In the order of the providers' descriptors.
@@ -29,12 +30,12 @@ pub(crate) const ALL: &[Registration] = &[
     Registration::of::<gemini::Gemini>(),
     Registration::of::<opencode::OpenCode>(),
     Registration::of::<kilo::Kilo>(),
-    Registration::of::<pi::Pi>(),
-    Registration::of::<qwen::Qwen>(),
-    Registration::of::<cline::Cline>(),
-    Registration::of::<droid::Droid>(),
+    Registration::of::<InFolder<pi::Pi>>(),
+    Registration::of::<InFolder<qwen::Qwen>>(),
+    Registration::of::<InFolder<cline::Cline>>(),
+    Registration::of::<InFolder<droid::Droid>>(),
     Registration::of::<kimi::Kimi>(),
-    Registration::of::<vibe::Vibe>(),
+    Registration::of::<InFolder<vibe::Vibe>>(),
     Registration::of::<crush::Crush>(),
     Registration::of::<vscodechat::VsCodeChat>(),
     Registration::of::<cursor::Cursor>(),

@@ -27,8 +27,8 @@ pub(crate) struct Database {
     log: Option<SourceFile>,
 }
 
-/// A session, or the list of a database's sessions. That is saved like a session without turns, so that an
-/// unchanged database need not be opened.
+/// A session, or the list of a database's sessions. The list is saved like a session without turns, so
+/// that an unchanged database need not be opened.
 #[derive(Hash)]
 pub(crate) enum OrListing<F> {
     Session(F),
@@ -165,10 +165,12 @@ pub(crate) fn each_row(
     Ok(())
 }
 
+/// A column's text or blob, or `None` if the row has no such column.
 pub(crate) fn bytes<'a>(row: &'a Row<'_>, column: &str) -> Option<&'a [u8]> {
     row.get_ref(column).ok()?.as_bytes().ok()
 }
 
+/// A column's text, or `None` if it is absent or empty.
 pub(crate) fn text(row: &Row<'_>, column: &str) -> Option<String> {
     let text = bytes(row, column).filter(|bytes| !bytes.is_empty())?;
     Some(String::from_utf8_lossy(text).into_owned())

@@ -8,11 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::build::{ToolVocabulary, compaction_notice, without_context};
 use crate::dialect::{ChatFiles, ChatReader, Dialect};
 use crate::json::Object;
-use crate::parse::document::Document;
 use crate::problems::ReadProblems;
 use crate::problems::verdict::{Rule, Verdict};
 
-/// How the messages start that Cline writes in the person's name.
+/// The prefixes of the messages that Cline writes in the person's name.
 const INJECTED: [&str; 2] = ["[SYSTEM] ", "[TASK RESUMPTION]"];
 
 /// The tool that ends a run in which nothing needs approval.
@@ -97,24 +96,13 @@ impl Dialect for Messages {
         out: &mut ChatReader,
         problems: &mut ReadProblems,
     ) -> Result<(), Problem> {
-        let document = Document::read(&files.records, problems)?;
-        out.read_items(
-            self,
-            &files.records,
-            &document,
-            document.items(Some("messages"), "role"),
-            problems,
-        );
-        Ok(())
+        out.read_document(self, &files.records, problems).map(drop)
     }
 }
 
 fn user(message: &Object<'_>, is_typed: bool, out: &mut ChatReader) -> Verdict {
-    let (id, content, received) = (
-        message.text("id"),
-        message.get("content"),
-        out.chat.received(),
-    );
+    let (id, content) = (message.text("id"), message.get("content"));
+    let received = out.chat.received();
     let words = out.message(content, typed);
     if content
         .objects()

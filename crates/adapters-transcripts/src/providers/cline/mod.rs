@@ -7,66 +7,43 @@ mod tests;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chatalog_ports::SourceRecord;
-
 use self::messages::Messages;
-use crate::dialect::{ChatFiles, SessionFiles, Sessions};
-use crate::format::Format;
+use crate::dialect::{ChatFiles, Layout, Sessions};
 use crate::problems::ReadProblems;
 use crate::scan::environment::Environment;
 use crate::scan::files::{self, SourceFile};
 
-/// The folder of the sessions.
-pub(crate) struct Cline(Arc<Path>);
+pub(crate) struct Cline;
 
-impl Format for Cline {
-    type Files = SessionFiles<Messages>;
+impl Layout for Cline {
+    type Dialect = Messages;
 
     const PROVIDER: &str = "cline";
 
-    fn at(root: PathBuf) -> Self {
-        Self(root.into())
+    fn root(environment: &Environment) -> PathBuf {
+        let data = environment.variable("CLINE_DATA_DIR");
+        let data =
+            data.unwrap_or_else(|| environment.folder("CLINE_DIR", &[".cline"]).join("data"));
+        let chosen = environment.variable("CLINE_SESSION_DATA_DIR");
+        chosen.unwrap_or_else(|| data.join("sessions"))
     }
 
-    fn root(&self) -> &Path {
-        &self.0
-    }
-
-    fn locate(environment: &Environment) -> Self {
-        let data = environment
-            .variable("CLINE_DATA_DIR")
-            .unwrap_or_else(|| environment.folder("CLINE_DIR", &[".cline"]).join("data"));
-        Self::at(
-            environment
-                .variable("CLINE_SESSION_DATA_DIR")
-                .unwrap_or_else(|| data.join("sessions")),
-        )
-    }
-
-    fn discover(
-        &self,
-        known: &[SourceRecord],
-        problems: &mut ReadProblems,
-    ) -> Vec<(String, Self::Files)> {
-        let mut sessions = Sessions::new(known);
-        for session in files::folders(&self.0, problems) {
+    fn discover(root: &Arc<Path>, sessions: &mut Sessions, problems: &mut ReadProblems) {
+        for session in files::folders(root, problems) {
             for entry in files::list(&session.path(), problems) {
-                if let Some(id) = entry
-                    .document_stem()
-                    .and_then(|it| it.strip_suffix(".messages"))
+                if let Some(stem) = entry.document_stem()
+                    && let Some(id) = stem.strip_suffix(".messages")
                     && let Some(file) = entry.file(problems)
                 {
-                    let manifest =
-                        SourceFile::find(session.path().join(format!("{id}.json")), problems);
-                    if id == session.name || manifest.is_some() {
-                        sessions.add(ChatFiles::new(id, &self.0, file, manifest));
+                    let manifest = session.path().join(format!("{id}.json"));
+                    let chat = ChatFiles::new(id, root, file, SourceFile::find(manifest, problems));
+                    if id == session.name || chat.details.is_some() {
+                        sessions.add(chat);
                     } else {
-                        sessions
-                            .add_subagent(&session.name, ChatFiles::new(id, &self.0, file, None));
+                        sessions.add_subagent(&session.name, chat);
                     }
                 }
             }
         }
-        sessions.finish()
     }
 }

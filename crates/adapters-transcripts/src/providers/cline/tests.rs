@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Cline;
+use crate::dialect::InFolder;
 use crate::format::Format;
 use crate::testing::{Home, outline, read_all, read_one, with};
 
@@ -45,7 +46,7 @@ fn only_what_is_within_the_wrapper_was_typed() {
         ],
     );
     assert_eq!(
-        outline(&read_one(&Cline::at(home.root())).history),
+        outline(&read_one(&InFolder::<Cline>::at(home.root())).history),
         [
             "Is a > b? > run_commands!=aNo | Yes",
             "/team Audit > submit_and_exit=Done"
@@ -65,7 +66,7 @@ fn a_file_that_is_cut_off_gives_its_whole_messages_and_a_problem() {
         ],
     );
     home.write("s/s.messages.json", &text[..text.find("Two").unwrap()]);
-    let read = &read_all(&Cline::at(home.root()))["s"];
+    let read = &read_all(&InFolder::<Cline>::at(home.root()))["s"];
     assert_eq!(
         (outline(&read.transcript.history), read.problems.len()),
         (vec!["One > Yes".to_owned()], 1)
@@ -85,7 +86,7 @@ fn an_import_from_another_agent_is_a_session_only_once_it_is_continued() {
             json!({"metadata": {"importedFrom": {"importedAt": imported_at}}}).to_string(),
         );
         assert_eq!(
-            read_one(&Cline::at(home.root())).has_conversation(),
+            read_one(&InFolder::<Cline>::at(home.root())).has_conversation(),
             is_session
         );
     }

@@ -14,7 +14,7 @@ use crate::spill::{Spill, Text};
 pub(super) struct Assets<'a> {
     file: &'a SourceFile,
     spill: Spill,
-    /// Where the scans start that have not been made, the next one last.
+    /// The start of each scan that is still to be made, in reverse order.
     scans: Vec<LineStart>,
     by_id: HashMap<String, (String, Text)>,
     is_missing: bool,

@@ -18,7 +18,7 @@ const CONTEXT_TAGS: [&str; 8] = [
 ];
 
 /// The message of a `user.message`, unless it is a skill's text that the harness injected.
-pub(crate) fn message(data: &Object<'_>) -> Option<Message> {
+pub(super) fn message(data: &Object<'_>) -> Option<Message> {
     // `transformedContent` is the text sent to the model. Some versions record the prompt only
     // there.
     let texts = ["content", "transformedContent"].map(|name| data.str(name));
@@ -49,7 +49,7 @@ fn typed(text: &str) -> &str {
 }
 
 /// The message of a `system.notification`, without its tags.
-pub(crate) fn notification(data: &Object<'_>) -> Message {
+pub(super) fn notification(data: &Object<'_>) -> Message {
     let content = data.str("content");
     let text = content.trim().trim_start_matches("<system_notification>");
     let text = text.trim_end_matches("</system_notification>").trim();
@@ -60,7 +60,7 @@ pub(crate) fn notification(data: &Object<'_>) -> Message {
 }
 
 /// The output of a `tool.execution_complete`, with its error, and whether the call succeeded.
-pub(crate) fn tool_result(data: &Object<'_>) -> (Vec<ToolContent>, bool) {
+pub(super) fn tool_result(data: &Object<'_>) -> (Vec<ToolContent>, bool) {
     let error = Some(data.object("error").get("message")).filter(|it| !it.is_null());
     let outputs = [
         data.object("result").get("content"),
@@ -71,7 +71,7 @@ pub(crate) fn tool_result(data: &Object<'_>) -> (Vec<ToolContent>, bool) {
 }
 
 /// The call that started the subagent of an event. A lifecycle event has it in another member.
-pub(crate) fn spawning_call(data: &Object<'_>, is_lifecycle: bool) -> Option<String> {
+pub(super) fn spawning_call(data: &Object<'_>, is_lifecycle: bool) -> Option<String> {
     data.text(if is_lifecycle {
         "toolCallId"
     } else {
@@ -79,7 +79,7 @@ pub(crate) fn spawning_call(data: &Object<'_>, is_lifecycle: bool) -> Option<Str
     })
 }
 
-pub(crate) fn usage(counts: &Object<'_>) -> Usage {
+pub(super) fn usage(counts: &Object<'_>) -> Usage {
     let mut usage = Usage::default();
     usage.input_tokens = counts.count("inputTokens");
     usage.output_tokens = counts.count("outputTokens");

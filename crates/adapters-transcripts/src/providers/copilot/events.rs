@@ -78,36 +78,30 @@ impl Events {
         };
         incremental.continue_turn(&mut events.root.chat);
         let mut assets = Assets::new(file, incremental.start_line(), incremental.spill.clone());
-        lines::read_from(
-            file,
-            incremental.start_line(),
-            problems,
-            |record, problems| {
-                if incremental.is_tail()
-                    && incremental.is_before_tail(record.fields.time("timestamp"))
-                {
-                    return incremental.require_full_read();
-                }
-                let turns = events.root.chat.turn_count();
-                let fields = &record.fields;
-                let starts_call = incremental.wants_checkpoint(record.line_start)
-                    && fields.str("type") == "assistant.turn_start"
-                    && !fields.has("agentId");
-                let checkpoint = starts_call.then(|| events.root.chat.checkpoint()).flatten();
-                let verdict = events.event(&record.fields, &mut assets);
-                if assets.take_missing() {
-                    problems
-                        .damaged_record(&record.position, "the bytes of an image were not found");
-                }
-                if let Some(point) = events
-                    .resume_point(record, turns, checkpoint)
-                    .filter(|_| verdict != Verdict::LeftOut(Rule::Duplicate))
-                {
-                    incremental.add_resume_point(point);
-                }
-                verdict
-            },
-        )?;
+        let start = incremental.start_line();
+        lines::read_from(file, start, problems, |record, problems| {
+            if incremental.is_tail() && incremental.is_before_tail(record.fields.time("timestamp"))
+            {
+                return incremental.require_full_read();
+            }
+            let turns = events.root.chat.turn_count();
+            let fields = &record.fields;
+            let starts_call = incremental.wants_checkpoint(record.line_start)
+                && fields.str("type") == "assistant.turn_start"
+                && !fields.has("agentId");
+            let checkpoint = starts_call.then(|| events.root.chat.checkpoint()).flatten();
+            let verdict = events.event(&record.fields, &mut assets);
+            if assets.take_missing() {
+                problems.damaged_record(&record.position, "the bytes of an image were not found");
+            }
+            if let Some(point) = events
+                .resume_point(record, turns, checkpoint)
+                .filter(|_| verdict != Verdict::LeftOut(Rule::Duplicate))
+            {
+                incremental.add_resume_point(point);
+            }
+            verdict
+        })?;
         if (events.routes.keys()).any(|id| earlier.routes.contains(&digest(id))) {
             incremental.require_full_read();
         }

@@ -36,7 +36,7 @@ const SESSIONS: &str = "session-state";
 const SIDE_FILES: [&str; 3] = ["workspace.yaml", "plan.md", "checkpoints"];
 
 pub(crate) struct Copilot {
-    pub(crate) root: PathBuf,
+    root: PathBuf,
 }
 
 #[derive(Hash)]

@@ -70,11 +70,7 @@ fn output(kind: &str, data: &Object<'_>, out: &mut ChatReader) -> Verdict {
             );
             out.result(&data.str("tool_call_id"), content, !data.flag("is_error"));
         }
-        "shell_command" => out.chat.command_output(&format!(
-            "! {}\n\n{}",
-            data.str("command"),
-            data.str("output")
-        )),
+        "shell_command" => out.shell_command(&data.str("command"), &data.str("output")),
         _ => return Verdict::Unknown,
     }
     Verdict::Unused

@@ -19,7 +19,7 @@ use crate::parse::document::Document;
 use crate::problems::ReadProblems;
 use crate::scan::database::{Database, OrListing};
 use crate::scan::environment::Environment;
-use crate::scan::files::SourceFile;
+use crate::scan::files::{self, SourceFile};
 use crate::scan::watch::Watched;
 
 const PROJECTS: &str = "projects.json";
@@ -109,19 +109,10 @@ impl Format for Crush {
 }
 
 impl Crush {
-    /// The path of each database, with its project's folder. Kept originals have theirs in the root.
+    /// The path of each database, with its project's folder. The database of kept originals is in the root.
     fn projects(&self, problems: &mut ReadProblems) -> BTreeMap<PathBuf, Option<String>> {
         let mut projects = BTreeMap::from([(self.0.join(DATABASE), None)]);
-        let Some(file) = SourceFile::find(self.0.join(PROJECTS), problems) else {
-            return projects;
-        };
-        let list = Document::read(&file, problems)
-            .map_err(|it| problems.transient(it))
-            .unwrap_or_default();
-        if !list.is_whole() {
-            // Without the whole list, a session that is not found may still exist.
-            problems.unreadable(&self.0, "some of Crush's projects may not be known");
-        }
+        let list = self.project_list(problems).unwrap_or_default();
         for project in list
             .items(Some("projects"), "path")
             .into_iter()
@@ -136,5 +127,19 @@ impl Crush {
             }
         }
         projects
+    }
+
+    /// Reads `projects.json`. Unless it is whole, the root is reported too, because a session that is
+    /// not found may then still exist.
+    fn project_list(&self, problems: &mut ReadProblems) -> Option<Document> {
+        let path = self.0.join(PROJECTS);
+        files::kind(&path, problems)?;
+        let file = SourceFile::find(path, problems).filter(|it| !it.is_empty());
+        let read = file.map(|it| Document::read(&it, problems));
+        let list = read.and_then(|it| it.map_err(|problem| problems.transient(problem)).ok());
+        if !list.as_ref().is_some_and(Document::is_whole) {
+            problems.unreadable(&self.0, "some of Crush's projects may not be known");
+        }
+        list
     }
 }

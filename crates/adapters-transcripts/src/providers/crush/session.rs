@@ -13,7 +13,7 @@ use crate::dialect::ChatReader;
 use crate::digest::digest;
 use crate::format::{Parsed, SourceFiles};
 use crate::incremental::IncrementalRead;
-use crate::json::epoch_time;
+use crate::json::{Object, epoch_time};
 use crate::originals::Originals;
 use crate::parse::document::Document;
 use crate::problems::verdict::Rule;
@@ -142,75 +142,66 @@ impl CrushFiles {
         out: &mut ChatReader,
         problems: &mut ReadProblems,
     ) -> Result<(), Problem> {
-        let (mut summary, mut tokens, mut model, mut memory) =
-            (None, Tokens::default(), None, Ok(()));
-        let own = each_row(
-            connection,
-            "sessions",
-            "SELECT * FROM sessions WHERE id = ?",
-            [id],
-            |row| {
-                let title =
-                    text(row, "title").filter(|it| !PLACEHOLDER_TITLES.contains(&it.as_str()));
-                out.facts.title = title.map(|it| (it, TitleSource::Agent));
-                out.facts.started_at = time(row, "created_at");
-                summary = text(row, "summary_message_id");
-                tokens = Tokens::new([
-                    count(row, "prompt_tokens"),
-                    count(row, "completion_tokens"),
-                    0,
-                    0,
-                ]);
-            },
-        );
+        let (mut summary, mut tokens) = (None, Tokens::default());
+        let sql = "SELECT * FROM sessions WHERE id = ?";
+        let own = each_row(connection, "sessions", sql, [id], |row| {
+            let title = text(row, "title").filter(|it| !PLACEHOLDER_TITLES.contains(&it.as_str()));
+            out.facts.title = title.map(|it| (it, TitleSource::Agent));
+            out.facts.started_at = time(row, "created_at");
+            summary = text(row, "summary_message_id");
+            let [input, output] = ["prompt_tokens", "completion_tokens"].map(|it| count(row, it));
+            tokens = Tokens::new([input, output, 0, 0]);
+        });
+
+        let (mut model, mut memory) = (None, Ok(()));
         // A whole turn can happen within a second, so the times give no order.
-        let rows = each_row(
-            connection,
-            "messages",
-            "SELECT * FROM messages WHERE session_id = ? ORDER BY rowid",
-            [id],
-            |row| {
-                let (id, parts) = (text(row, "id"), bytes(row, "parts").unwrap_or_default());
-                let within = Within::Row(format!("messages {}", id.as_deref().unwrap_or_default()));
-                let position = Position {
-                    path: self.database.as_path().into(),
-                    within,
-                };
-                if parts.len() > limits::RECORD_BYTES {
-                    return problems
-                        .damaged_record(&position, "the record is over 64 MiB, and was left out");
-                }
-                memory = memory
-                    .clone()
-                    .and_then(|()| problems.check_memory(&self.database, parts.len()));
-                if memory.is_ok() {
-                    let parts = Document::of_value(parts, '[', |_, cause| {
-                        problems.damaged_record(&position, cause);
-                    });
-                    model = text(row, "model").or(model.take());
-                    let is_summary =
-                        count(row, "is_summary_message") > 0 || id.is_some() && id == summary;
-                    out.chat.set_time(time(row, "created_at"));
-                    let columns = Columns {
-                        id,
-                        role: text(row, "role").unwrap_or_default(),
-                        is_summary,
-                    };
-                    messages::add(
-                        columns,
-                        &parts.items(None, "data"),
-                        out,
-                        &mut |part, verdict| problems.add_verdict(&position, part, verdict),
-                    );
-                }
-            },
-        );
-        if let Err(error) = own.and(rows) {
+        let sql = "SELECT * FROM messages WHERE session_id = ? ORDER BY rowid";
+        let messages = each_row(connection, "messages", sql, [id], |row| {
+            if memory.is_ok() {
+                model = text(row, "model").or(model.take());
+                memory = self.read_message(row, summary.as_deref(), out, problems);
+            }
+        });
+        if let Err(error) = own.and(messages) {
             problems.unreadable(&self.database, error);
         }
         // Crush keeps the tokens of the last request only.
         out.usage(tokens, model);
         memory
+    }
+
+    /// `summary` is the id of the session's latest summary. Fails only if memory runs out.
+    fn read_message(
+        &self,
+        row: &Row<'_>,
+        summary: Option<&str>,
+        out: &mut ChatReader,
+        problems: &mut ReadProblems,
+    ) -> Result<(), Problem> {
+        let id = text(row, "id");
+        let position = Position {
+            path: self.database.as_path().into(),
+            within: Within::Row(format!("messages {}", id.as_deref().unwrap_or_default())),
+        };
+        let parts = bytes(row, "parts").unwrap_or_default();
+        if parts.len() > limits::RECORD_BYTES {
+            problems.damaged_record(&position, "the record is over 64 MiB, and was left out");
+            return Ok(());
+        }
+        problems.check_memory(&self.database, parts.len())?;
+        let report = |_, cause: &str| problems.damaged_record(&position, cause);
+        let parts = Document::of_value(parts, '[', report);
+        let is_latest_summary = summary.is_some() && id.as_deref() == summary;
+        let columns = Columns {
+            id,
+            role: text(row, "role").unwrap_or_default(),
+            is_summary: is_latest_summary || count(row, "is_summary_message") > 0,
+        };
+        out.chat.set_time(time(row, "created_at"));
+        let mut report =
+            |part: &Object<'_>, verdict| problems.add_verdict(&position, part, verdict);
+        messages::add(columns, &parts.items(None, "data"), out, &mut report);
+        Ok(())
     }
 }
 

@@ -1,10 +1,13 @@
 //! Crush's databases.
 
+use std::fs;
+
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
 use super::Crush;
 use crate::format::Format;
+use crate::problems::ReadProblems;
 use crate::testing::{Home, fact, outline, read_again, read_all, subagents};
 
 fn project(home: &Home, messages: &[(&str, &str, Value)]) -> Crush {
@@ -80,4 +83,28 @@ fn an_unchanged_database_is_not_listed_again() {
             .replace(r#""id":"s""#, r#""id":"cached""#);
     }
     assert!(read_again(&crush, &first).contains_key("cached"));
+}
+
+#[test]
+fn a_list_of_projects_that_is_not_whole_is_a_problem_of_the_whole_root() {
+    let home = Home::new();
+    let is_root_reported = || {
+        let mut problems = ReadProblems::default();
+        Crush::at(home.root()).discover(&[], &mut problems);
+        let problems = problems.into_reading().problems;
+        problems.iter().any(|it| it.path == home.root())
+    };
+    assert!(!is_root_reported());
+    for (content, expected) in [
+        (r#"{"projects": null}"#, false),
+        (r#"{"proj"#, true),
+        ("", true),
+    ] {
+        home.write("projects.json", content);
+        assert_eq!(is_root_reported(), expected, "{content}");
+    }
+    let unreadable = home.root().join("projects.json");
+    fs::remove_file(&unreadable).unwrap();
+    fs::create_dir(unreadable).unwrap();
+    assert!(is_root_reported());
 }

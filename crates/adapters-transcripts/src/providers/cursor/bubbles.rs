@@ -184,8 +184,8 @@ impl Writer<'_> {
         self.rewound(&unlisted)
     }
 
-    /// Adds the bubbles that the chat no longer lists. Those before the first prompt among them are
-    /// replies that were generated again.
+    /// Adds the bubbles that the chat no longer lists as rewound turns. Unlisted bubbles before the
+    /// first unlisted prompt are replies that were generated again, and are left out.
     fn rewound(&mut self, unlisted: &[(String, Text)]) -> Result<(), Problem> {
         let is_prompt = |(_, json): &(String, Text)| {
             Object::leading(&json.get()).integer("type") == Some(PROMPT)

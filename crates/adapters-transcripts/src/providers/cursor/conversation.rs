@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 
 use super::listing::Composer;
 use super::store::Store;
-use super::transcripts::Transcript;
+use super::transcripts::TranscriptFile;
 
 /// The conversations that were found, by id.
 pub(super) type Conversations = BTreeMap<String, Conversation>;
 
-/// The places that have a conversation, from the fullest to the thinnest.
+/// The places that have a conversation, the most complete first.
 #[derive(Default, Hash)]
 pub(super) struct Conversation {
     pub(super) parent: Option<String>,
     pub(super) editor: Option<(PathBuf, Composer)>,
     pub(super) stores: Vec<Store>,
-    pub(super) transcript: Option<Transcript>,
+    pub(super) transcript: Option<TranscriptFile>,
 }
 
 impl Conversation {
@@ -33,7 +33,7 @@ impl Conversation {
             .sort_by_key(|it| Reverse(it.database.with_log().size));
     }
 
-    pub(super) fn add_transcript(&mut self, transcript: Transcript) {
+    pub(super) fn add_transcript(&mut self, transcript: TranscriptFile) {
         self.parent = transcript.parent().or(self.parent.take());
         match &mut self.transcript {
             Some(chosen) => chosen.choose(transcript),

@@ -199,10 +199,7 @@ fn bubbles_version(connection: &Connection, id: &str) -> rusqlite::Result<Option
 fn workspaces(folder: &Path, earlier: &[Workspace], problems: &mut ReadProblems) -> Vec<Workspace> {
     let earlier: HashMap<_, _> = earlier.iter().map(|it| (it.stamp, it)).collect();
     let mut found = Vec::new();
-    for entry in files::list(folder, problems)
-        .iter()
-        .filter(|it| it.is_folder())
-    {
+    for entry in files::folders(folder, problems) {
         let Some(database) = Database::find(entry.path().join("state.vscdb"), problems) else {
             continue;
         };

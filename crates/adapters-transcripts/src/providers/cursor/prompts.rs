@@ -6,7 +6,7 @@ use jiff::tz::Offset;
 
 use crate::build::{between_tags, file_attachment, trim_start};
 
-/// How the messages start with which Cursor wakes an agent after a background task or a subagent.
+/// The prefixes of the messages with which Cursor wakes an agent after a background task or a subagent.
 const CONTINUATIONS: [&str; 4] = [
     "Briefly inform the user about the task result",
     "Perform any necessary follow-up actions in response to the subagent completion",

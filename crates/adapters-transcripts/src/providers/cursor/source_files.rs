@@ -1,4 +1,4 @@
-//! Reading the conversations of one session, each from the fullest place that has it.
+//! Reading the conversations of one session, each from its most complete copy.
 
 use std::path::{Path, PathBuf};
 
@@ -156,9 +156,9 @@ impl Conversation {
         }
         let mut fall_back = |read: &mut dyn FnMut() -> Result<(Facts, History), Problem>| {
             if history.is_empty() {
-                let (mut thinner, turns) = read()?;
-                facts.title = facts.title.take().or(thinner.title.take());
-                facts.merge(thinner);
+                let (mut other, turns) = read()?;
+                facts.title = facts.title.take().or(other.title.take());
+                facts.merge(other);
                 history = turns;
                 unread.next();
             }

@@ -45,7 +45,7 @@ mod field {
 pub(super) struct Store {
     home: PathBuf,
     pub(super) database: Database,
-    /// Has a store read again once its latest commit is sure to be visible.
+    /// Part of the fingerprint, so that the store is read again once its latest commit is visible.
     is_settled: bool,
     /// `meta.json`, which newer versions write.
     sidecar: Option<SourceFile>,
@@ -62,31 +62,22 @@ struct Index {
 pub(super) fn find(home: &Path, problems: &mut ReadProblems) -> Vec<(String, Store)> {
     let mut found = Vec::new();
     for (name, levels) in FOLDERS {
-        files::walk(
-            &home.join(name),
-            levels + 1,
-            problems,
-            &mut |entry, problems| {
-                let path = entry.path();
-                if entry.name == FILE
-                    && let Some(id) = path.parent().and_then(Path::file_name)
-                    && let Some(database) = Database::find(entry.path(), problems)
-                {
-                    let sidecar = SourceFile::find(path.with_file_name("meta.json"), problems);
-                    let id = id.to_string_lossy().into_owned();
-                    let (home, is_settled) = (home.to_owned(), database.is_settled());
-                    found.push((
-                        id,
-                        Store {
-                            home,
-                            database,
-                            is_settled,
-                            sidecar,
-                        },
-                    ));
-                }
-            },
-        );
+        let folder = home.join(name);
+        files::walk(&folder, levels + 1, problems, &mut |entry, problems| {
+            let path = entry.path();
+            if entry.name == FILE
+                && let Some(id) = path.parent().and_then(Path::file_name)
+                && let Some(database) = Database::find(entry.path(), problems)
+            {
+                let store = Store {
+                    home: home.to_owned(),
+                    is_settled: database.is_settled(),
+                    database,
+                    sidecar: SourceFile::find(path.with_file_name("meta.json"), problems),
+                };
+                found.push((id.to_string_lossy().into_owned(), store));
+            }
+        });
     }
     found
 }

@@ -24,7 +24,7 @@ pub(super) const FOLDER: &str = "agent-transcripts";
 const LONGEST_TURN: Duration = Duration::from_hours(24);
 
 #[derive(Hash)]
-pub(super) struct Transcript {
+pub(super) struct TranscriptFile {
     home: PathBuf,
     pub(super) file: SourceFile,
     /// `.workspace-trusted`, in which the command line names the project's path.
@@ -32,44 +32,36 @@ pub(super) struct Transcript {
     copies: Copies,
 }
 
-pub(super) fn find(home: &Path, problems: &mut ReadProblems) -> Vec<(String, Transcript)> {
+pub(super) fn find(home: &Path, problems: &mut ReadProblems) -> Vec<(String, TranscriptFile)> {
     let mut transcripts = Vec::new();
-    let projects = files::list(&home.join(PROJECTS), problems);
-    for project in projects.iter().filter(|it| it.is_folder()) {
+    for project in files::folders(&home.join(PROJECTS), problems) {
         let mut found = Vec::new();
-        files::walk(
-            &project.path().join(FOLDER),
-            2,
-            problems,
-            &mut |entry, problems| {
-                let plain = entry
-                    .name
-                    .strip_suffix(".txt")
-                    .filter(|it| !it.starts_with("._"));
-                if let Some(id) = entry.transcript_stem().or(plain) {
-                    found.extend(entry.file(problems).map(|file| (id.to_owned(), file)));
-                }
-            },
-        );
+        let folder = project.path().join(FOLDER);
+        files::walk(&folder, 2, problems, &mut |entry, problems| {
+            let plain = entry
+                .name
+                .strip_suffix(".txt")
+                .filter(|it| !it.starts_with("._"));
+            if let Some(id) = entry.transcript_stem().or(plain) {
+                found.extend(entry.file(problems).map(|file| (id.to_owned(), file)));
+            }
+        });
         let trust = (!found.is_empty()).then(|| project.path().join(".workspace-trusted"));
         let trust = trust.and_then(|it| SourceFile::find(it, problems));
         for (id, file) in found {
-            let (home, trust) = (home.to_owned(), trust.clone());
-            transcripts.push((
-                id,
-                Transcript {
-                    home,
-                    file,
-                    trust,
-                    copies: Copies::default(),
-                },
-            ));
+            let transcript = TranscriptFile {
+                home: home.to_owned(),
+                file,
+                trust: trust.clone(),
+                copies: Copies::default(),
+            };
+            transcripts.push((id, transcript));
         }
     }
     transcripts
 }
 
-impl Transcript {
+impl TranscriptFile {
     /// The id in `<id>/subagents/<file>`.
     pub(super) fn parent(&self) -> Option<String> {
         let folder = self

@@ -1,230 +1,49 @@
 //! Factory's Droid: `sessions/<folder>/<id>.jsonl`, with its totals in `<id>.settings.json`.
 
+mod events;
 #[cfg(test)]
 mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chatalog_domain::{ErrorInfo, Message, Timestamp, TurnState};
-use chatalog_ports::SourceRecord;
-
-use crate::build::{ToolVocabulary, compaction_notice, without_context};
-use crate::dialect::{ChatFiles, ChatReader, Dialect, Header, SessionFiles, Sessions};
-use crate::format::Format;
+use self::events::Events;
+use crate::dialect::{ChatFiles, Header, Layout, Sessions};
 use crate::json::Object;
-use crate::parse::lines;
 use crate::problems::ReadProblems;
-use crate::problems::verdict::{Rule, Verdict};
 use crate::scan::environment::Environment;
 use crate::scan::files::{self, SourceFile};
-use serde::{Deserialize, Serialize};
 
-/// What Droid writes in the person's name when a turn is stopped.
-const INTERRUPTIONS: [&str; 2] = ["Request cancelled by user", "Request interrupted by user"];
+pub(crate) struct Droid;
 
-/// The first line of a notice about a failed or refused request has one of these.
-const FAILURE_WORDS: [&str; 2] = ["error", "subscri"];
-
-const PLACEHOLDER_TITLE: &str = "New Session";
-
-/// The folder of the sessions.
-pub(crate) struct Droid(Arc<Path>);
-
-impl Format for Droid {
-    type Files = SessionFiles<Events>;
+impl Layout for Droid {
+    type Dialect = Events;
 
     const PROVIDER: &str = "droid";
 
-    fn at(root: PathBuf) -> Self {
-        Self(root.into())
+    fn root(environment: &Environment) -> PathBuf {
+        let home = environment.folder("FACTORY_HOME_OVERRIDE", &[]);
+        home.join(".factory").join("sessions")
     }
 
-    fn root(&self) -> &Path {
-        &self.0
-    }
-
-    fn locate(environment: &Environment) -> Self {
-        Self::at(
-            environment
-                .folder("FACTORY_HOME_OVERRIDE", &[])
-                .join(".factory")
-                .join("sessions"),
-        )
-    }
-
-    fn discover(
-        &self,
-        known: &[SourceRecord],
-        problems: &mut ReadProblems,
-    ) -> Vec<(String, Self::Files)> {
-        let mut sessions = Sessions::new(known);
+    fn discover(root: &Arc<Path>, sessions: &mut Sessions, problems: &mut ReadProblems) {
         // Early versions have no folder for each project.
-        files::walk(&self.0, 1, problems, &mut |entry, problems| {
+        files::walk(root, 1, problems, &mut |entry, problems| {
             if let Some(id) = entry.transcript_stem()
                 && let Some(file) = entry.file(problems)
             {
-                let settings = SourceFile::find(
-                    file.path.with_file_name(format!("{id}.settings.json")),
-                    problems,
-                );
-                let header = |it: &Object<'_>| {
-                    (it.str("type") == "session_start").then(|| Header {
-                        id: it.text("id"),
-                        parent: it.text("callingSessionId"),
-                        supersedes: None,
-                    })
-                };
-                sessions.add_with_header(
-                    ChatFiles::new(id, &self.0, file.clone(), settings),
-                    file,
-                    problems,
-                    |it| lines::header(it, header),
-                );
+                let settings = file.path.with_file_name(format!("{id}.settings.json"));
+                let settings = SourceFile::find(settings, problems);
+                sessions.add_log(ChatFiles::new(id, root, file, settings), problems, header);
             }
         });
-        sessions.finish()
     }
 }
 
-#[derive(Default, Clone, Serialize, Deserialize)]
-pub(crate) struct Events {
-    /// The model that answered last.
-    model: Option<String>,
-    /// The header's title and whether a person chose it, until the first prompt is known.
-    title: Option<(Option<String>, bool)>,
-}
-
-impl Dialect for Events {
-    const READER_VERSION: u32 = 1;
-
-    const TOOLS: &[ToolVocabulary] = &[ToolVocabulary {
-        spawning_tools: &[("Task", "prompt")],
-        ..ToolVocabulary::EMPTY
-    }];
-
-    fn time(event: &Object<'_>) -> Option<Timestamp> {
-        event.time("timestamp")
-    }
-
-    fn is_unique(event: &Object<'_>) -> bool {
-        event.has("id") || event.has("turnId")
-    }
-
-    fn record(&mut self, event: &Object<'_>, out: &mut ChatReader) -> Verdict {
-        match &*event.str("type") {
-            "message" => {
-                let verdict = self.message(event.text("id"), &event.object("message"), out);
-                if let Some((title, is_chosen)) = self.title.take_if(|_| out.chat.turn_count() > 0)
-                {
-                    out.title(title, is_chosen);
-                }
-                return verdict;
-            }
-            "session_start" => {
-                let title = event
-                    .first_text(&["sessionTitle", "title"])
-                    .filter(|it| it != PLACEHOLDER_TITLE);
-                self.title = Some((title, event.flag("isSessionTitleManuallySet")));
-                out.facts.folder = event.first_text(&["lastCwd", "cwd"]);
-                out.as_child.call = event.text("callingToolUseId");
-            }
-            "compaction_state" => {
-                out.chat
-                    .notice(compaction_notice(&event.str("summaryText")));
-                return Verdict::Used;
-            }
-            "agent_turn_outcome" if out.chat.turn_count() > 0 => match &*event.str("reason") {
-                "completed" | "spec_handoff" => out.chat.end(TurnState::Complete),
-                "cancelled" | "permission_rejected" | "process_exit" => out.chat.cancel(),
-                _ if out.chat.state() == Some(TurnState::Error) => {}
-                reason => out
-                    .chat
-                    .fail(ErrorInfo::new(reason, reason.replace('_', " "))),
-            },
-            "agent_turn_outcome" | "session_end" | "todo_state" => {}
-            _ => return Verdict::Unknown,
-        }
-        Verdict::LeftOut(Rule::Status)
-    }
-
-    fn details(&mut self, settings: &Object<'_>, out: &mut ChatReader) {
-        let names = [
-            "inputTokens",
-            "outputTokens",
-            "cacheReadTokens",
-            "cacheCreationTokens",
-        ];
-        let tokens = ChatReader::tokens_beside_cache(&settings.object("tokenUsage"), names);
-        out.total_usage(tokens, self.model.take().or_else(|| settings.text("model")));
-        out.facts.archived = Some(settings.has("archivedAt"));
-    }
-}
-
-impl Events {
-    fn message(
-        &mut self,
-        id: Option<String>,
-        message: &Object<'_>,
-        out: &mut ChatReader,
-    ) -> Verdict {
-        let content = message.get("content");
-        let is_hidden =
-            message.bool("isUserVisible") == Some(false) || message.flag("hiddenFromUserViews");
-        match &*message.str("role") {
-            "assistant" => {
-                self.model = message.text("modelId").or(self.model.take());
-                if !out.reply(content) {
-                    out.end_running(TurnState::Complete);
-                }
-                Verdict::Unused
-            }
-            "user" | "tool" | "system" if content.is_null() => Verdict::NO_CONTENT,
-            role @ ("user" | "tool" | "system") => {
-                let received = out.chat.received();
-                let words = out.message(content, |it| {
-                    without_context(it, &["system-reminder", "system-notification"]).into()
-                });
-                match &*message.str("visibility") {
-                    _ if INTERRUPTIONS.contains(&words.text.trim()) => out.chat.cancel(),
-                    "llm_only" => {}
-                    "" if is_hidden || role == "system" => {}
-                    "" => match shell_command(&words.text) {
-                        Some(output) => out.chat.command_output(&output),
-                        None => out.prompt(id, words, false),
-                    },
-                    _ => notice(id, words.text, out),
-                }
-                out.chat.verdict_since(received).or_left_out(Rule::Injected)
-            }
-            _ => Verdict::Unknown,
-        }
-    }
-}
-
-/// Adds what Droid showed to the person. Versions without outcomes have no other trace of a failure.
-fn notice(id: Option<String>, text: String, out: &mut ChatReader) {
-    let skill = text
-        .strip_prefix("Skill \"")
-        .and_then(|it| it.split_once("\" activated"));
-    let first_line = text.lines().next().unwrap_or_default().to_lowercase();
-    if let Some((name, rest)) = skill {
-        let command = format!("/{name} {}", rest.trim_start_matches([':', ' ']));
-        out.chat.offer_prompt(id, Message::user(command.trim_end()));
-    } else if out.chat.is_running() && FAILURE_WORDS.iter().any(|it| first_line.contains(it)) {
-        out.chat.fail(ErrorInfo::new("error", text));
-    } else {
-        out.chat.notice(text);
-    }
-}
-
-/// A command that the person ran is submitted as JSON, with its output.
-fn shell_command(text: &str) -> Option<String> {
-    let result = Object::parse(text).filter(|it| it.str("type") == "bash_result")?;
-    Some(format!(
-        "! {}\n\n{}{}",
-        result.str("command"),
-        result.str("stdout"),
-        result.str("stderr")
-    ))
+fn header(event: &Object<'_>) -> Option<Header> {
+    (event.str("type") == "session_start").then(|| Header {
+        id: event.text("id"),
+        parent: event.text("callingSessionId"),
+        supersedes: None,
+    })
 }

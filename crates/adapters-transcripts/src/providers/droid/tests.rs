@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Droid;
+use crate::dialect::InFolder;
 use crate::format::Format;
 use crate::testing::{Home, fact, outline, read_one, subagents, tokens, with};
 
@@ -40,7 +41,7 @@ fn a_subagent_is_a_session_that_names_its_caller() {
         ],
     );
 
-    let read = read_one(&Droid::at(home.root()));
+    let read = read_one(&InFolder::<Droid>::at(home.root()));
     assert_eq!(
         outline(&read.history),
         [
@@ -89,7 +90,7 @@ fn what_droid_writes_in_the_persons_name_is_no_prompt() {
         "Again > !Error: 403 [Error]",
     ];
     assert_eq!(
-        outline(&read_one(&Droid::at(home.root())).history),
+        outline(&read_one(&InFolder::<Droid>::at(home.root())).history),
         expected
     );
 }

@@ -1,6 +1,5 @@
 //! The fields of a chat file that decide which chat the file belongs to.
 
-use std::fs::File;
 use std::io::Read;
 
 use chatalog_domain::{Problem, Timestamp};
@@ -92,7 +91,7 @@ fn likely_role(session: &Object<'_>) -> Role {
 /// Reads the first bytes of a file, since a truncated header may still contain the session id.
 fn start_of(file: &SourceFile) -> Option<String> {
     let mut start = Vec::new();
-    let file = File::open(&file.path).ok()?;
+    let file = file.open().ok()?;
     file.take(4096).read_to_end(&mut start).ok()?;
     Some(String::from_utf8_lossy(&start).into_owned())
 }

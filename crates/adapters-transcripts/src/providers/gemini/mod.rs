@@ -90,11 +90,9 @@ impl Format for Gemini {
         let mut scan = Scan::new(known);
         for root in self.roots() {
             let mut projects = Projects::new([&self.root, root]);
-            for project in files::list(&root.join("tmp"), problems) {
-                if project.is_folder() {
-                    let folder = projects.folder(&project, problems);
-                    scan.project(&project.path().join("chats"), &folder, problems);
-                }
+            for project in files::folders(&root.join("tmp"), problems) {
+                let folder = projects.folder(&project, problems);
+                scan.project(&project.path().join("chats"), &folder, problems);
             }
         }
         scan.into_sessions()

@@ -1,10 +1,10 @@
 //! Choosing the project folder for revived chats. Gemini CLI names it after the working directory's last
 //! part, so on another machine the same name can belong to another directory.
 
-use chatalog_domain::FolderUri;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use chatalog_domain::FolderUri;
 use chatalog_ports::{Destination, Original};
 
 use super::projects::{MARKER, Projects};
@@ -17,30 +17,18 @@ pub(super) fn relocate(root: &Path, files: &mut Vec<Original>, destination: &Des
         return;
     };
     let owners = owners(root);
-    let kept = files
-        .last()
-        .and_then(|it| it.info.name.split('/').nth(1))
-        .unwrap_or_default()
-        .to_owned();
-    let is_own = |name: &String| {
-        owners
-            .get(name)
-            .is_some_and(|it| it.as_ref() == Some(&folder))
+    // An original's name is `tmp/<project>/...`.
+    let kept = files.last().and_then(|it| it.info.name.split('/').nth(1));
+    let kept = kept.unwrap_or_default().to_owned();
+    let owner = |name: &String| owners.get(name).and_then(Option::as_ref);
+    let is_free = |name: &String| owner(name).is_none_or(|it| *it == folder);
+    let is_marked = |name: &&String| {
+        owner(name) == Some(&folder) && root.join("tmp").join(name).join(MARKER).exists()
     };
-    let is_marked =
-        |name: &&String| is_own(name) && root.join("tmp").join(name).join(MARKER).exists();
     let project = match [&kept].into_iter().chain(owners.keys()).find(is_marked) {
         Some(name) => name.clone(),
-        None if !destination.is_moved
-            && (is_own(&kept) || owners.get(&kept).is_none_or(Option::is_none)) =>
-        {
-            return;
-        }
-        None => free_name(&folder, |name| {
-            owners
-                .get(name)
-                .is_none_or(|it| it.as_ref().is_none_or(|it| *it == folder))
-        }),
+        None if !destination.is_moved && is_free(&kept) => return,
+        None => free_name(&folder, is_free),
     };
     files.retain(|it| it.role != MARKER);
     files.insert(0, from_text(format!("tmp/{project}/{MARKER}"), folder));
@@ -64,6 +52,7 @@ fn owners(root: &Path) -> BTreeMap<String, Option<String>> {
         .collect()
 }
 
+/// The first free project name that Gemini CLI would derive from `folder`.
 fn free_name(folder: &str, is_free: impl Fn(&String) -> bool) -> String {
     let last = folder
         .rsplit(['/', '\\'])

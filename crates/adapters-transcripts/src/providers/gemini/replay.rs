@@ -146,10 +146,8 @@ impl Replay {
                     let json = json.get();
                     problems.check_memory(&position.path, json.len())?;
                     let message = Object::parse(&json).unwrap_or_default();
-                    let (line_start, edits) = (
-                        self.line_starts.get(&at).copied(),
-                        writer.facts.changes.recorded(),
-                    );
+                    let line_start = self.line_starts.get(&at).copied();
+                    let edits = writer.facts.changes.recorded();
                     let is_reply =
                         incremental.wants_checkpoint(line_start) && message.str("type") == "gemini";
                     let checkpoint = is_reply

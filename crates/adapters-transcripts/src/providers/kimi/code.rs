@@ -3,7 +3,7 @@
 use chatalog_domain::{ErrorInfo, Message, MessageOrigin, Timestamp, TurnState};
 
 use crate::build::{between_tags, compaction_notice, tool_output};
-use crate::dialect::ChatReader;
+use crate::dialect::{ChatReader, tokens_with_cache};
 use crate::json::Object;
 use crate::problems::verdict::{Rule, Verdict};
 
@@ -73,7 +73,7 @@ pub(super) fn record(
             ];
             // The record's own `model` is an alias from the configuration.
             out.usage(
-                ChatReader::tokens_beside_cache(&record.object("usage"), names),
+                tokens_with_cache(&record.object("usage"), names),
                 model.clone().or_else(|| record.text("model")),
             );
         }

@@ -5,11 +5,11 @@ use std::time::Duration;
 use chatalog_domain::{Timestamp, TurnState};
 
 use crate::build::{compaction_notice, tool_output};
-use crate::dialect::ChatReader;
+use crate::dialect::{ChatReader, tokens_with_cache};
 use crate::json::Object;
 use crate::problems::verdict::{Rule, Verdict};
 
-/// How the names of the messages start that hold no conversation.
+/// The prefixes of the message types that hold no conversation.
 #[rustfmt::skip]
 const BOOKKEEPING: [&str; 10] = [
     "Approval", "Btw", "Compaction", "Hook", "MCP", "Notification", "PlanDisplay", "Question", "Step", "ToolCallRequest",
@@ -55,7 +55,7 @@ pub(super) fn message(message: &Object<'_>, out: &mut ChatReader) -> Verdict {
                 "input_cache_creation",
             ];
             out.usage(
-                ChatReader::tokens_beside_cache(&payload.object("token_usage"), names),
+                tokens_with_cache(&payload.object("token_usage"), names),
                 None,
             );
         }

@@ -16,10 +16,10 @@ use crate::problems::{Position, ReadProblems, Within};
 use crate::scan::database::{Database, bytes, each_row, row_digest, snapshot, text};
 use crate::scan::files;
 
-/// `OpenCode` 2 uses `session_v2`, and leaves `session` in place when it migrates.
+/// OpenCode 2 uses `session_v2`, and leaves `session` in place when it migrates.
 const SESSION_TABLES: [&str; 2] = ["session", "session_v2"];
 
-/// The table in which `OpenCode` 2 queues messages.
+/// The table in which OpenCode 2 queues messages.
 const INBOX: &str = "session_inbox";
 
 /// The tables with a session's rows, and the condition that selects those.

@@ -1,9 +1,10 @@
-//! `OpenCode`: the rows of `opencode.db`, or before 1.2 the same entities as files under `storage/`.
+//! OpenCode: the rows of `opencode.db`, or before 1.2 the same entities as files under `storage/`.
 //! A migration can be partial and leaves the files behind, so both are read and merged by id.
 
 mod database;
 mod listing;
 mod messages;
+mod order;
 mod parts;
 mod source_files;
 mod storage;
@@ -37,7 +38,7 @@ pub(crate) struct OpenCode {
 }
 
 impl OpenCode {
-    /// The layout of a product that is built on `OpenCode`, with its database named by `variable`.
+    /// The layout of a product that is built on OpenCode, with its database named by `variable`.
     pub(super) fn of_product(environment: &Environment, product: &str, variable: &str) -> Self {
         let root = environment
             .folder("XDG_DATA_HOME", &[".local", "share"])

@@ -1,11 +1,11 @@
-//! The parts of `OpenCode`'s messages: attachments, tool calls and token counts.
+//! The parts of OpenCode's messages: attachments, tool calls and token counts.
 
 use chatalog_domain::{Attachment, ToolContent, Usage};
 
 use crate::build::{file_attachment, tool_output};
 use crate::json::Object;
 
-/// A file given by URL or, in `OpenCode` 2, embedded.
+/// A file given by URL or, in OpenCode 2, embedded.
 pub(super) fn attachment(file: &Object<'_>) -> Attachment {
     match file.text("mime").zip(file.text("data")) {
         Some((mime, data)) => {

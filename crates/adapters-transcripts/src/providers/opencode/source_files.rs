@@ -1,4 +1,4 @@
-//! Reading the conversations of one `OpenCode` session.
+//! Reading the conversations of one OpenCode session.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -56,8 +56,8 @@ fn orphans(
     problems: &mut ReadProblems,
 ) -> Vec<(ListedSession, Location)> {
     let known: HashSet<_> = found.iter().map(|((it, _), _)| &it.id).collect();
-    let folders = files::list(&storage.join("message"), problems).into_iter();
-    let folders = folders.filter(|it| !known.contains(&it.name) && it.is_folder());
+    let folders = files::folders(&storage.join("message"), problems).into_iter();
+    let folders = folders.filter(|it| !known.contains(&it.name));
     let orphan = |Entry { name: id, .. }| {
         let messages = members(storage, "message", &id, problems);
         let (_, first) = messages.into_iter().next()?;

@@ -27,7 +27,7 @@ pub(super) struct Session {
     pub(super) directory: Option<String>,
     pub(super) created: Option<Timestamp>,
     pub(super) is_archived: bool,
-    /// The first undone message. `OpenCode` deletes it and all later messages at the next prompt.
+    /// The first undone message. OpenCode deletes it and all later messages at the next prompt.
     pub(super) reverted_from: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! The tool names and result phrases of `OpenCode`.
+//! The tool names and result phrases of OpenCode.
 
 use crate::build::ToolVocabulary;
 

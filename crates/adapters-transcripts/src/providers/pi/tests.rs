@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Pi;
+use crate::dialect::InFolder;
 use crate::format::Format;
 use crate::testing::{Home, fact, outline, read_all, read_one, rewound, tokens, with};
 
@@ -41,7 +42,7 @@ fn the_last_entry_chooses_the_branch() {
             entry("g", Some("lost"), reply("Half", "aborted")),
         ],
     );
-    let history = read_one(&Pi::at(home.root())).history;
+    let history = read_one(&InFolder::<Pi>::at(home.root())).history;
     assert_eq!(
         outline(&history),
         [
@@ -78,7 +79,7 @@ fn a_plain_list_has_skills_commands_edits_and_text_of_extensions() {
         "renamed.jsonl",
         &records.map(|it| with(json!({"type": "message"}), it)),
     );
-    let read = &read_all(&Pi::at(home.root()))["own"];
+    let read = &read_all(&InFolder::<Pi>::at(home.root()))["own"];
     assert_eq!(read.problems, []);
     let expected = [
         "/skill:tax for mugs > edit=Edited",
@@ -109,7 +110,7 @@ fn words_in_an_unknown_entry_or_block_are_reported() {
             json!({"type": "memo", "text": "Hi"}),
         ],
     );
-    let problems = &read_all(&Pi::at(home.root()))["s"].problems;
+    let problems = &read_all(&InFolder::<Pi>::at(home.root()))["s"].problems;
     assert_eq!(
         problems.iter().map(|it| it.line).collect::<Vec<_>>(),
         [Some(2), Some(3)]

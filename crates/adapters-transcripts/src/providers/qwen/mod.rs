@@ -1,293 +1,69 @@
 //! Qwen Code: `projects/<project>/chats/<id>.jsonl`, with subagents in `subagents/<id>/` beside `chats`.
 
+mod records;
 #[cfg(test)]
 mod tests;
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chatalog_domain::{
-    ErrorInfo, Message, MessageOrigin, Timestamp, TitleSource, Tokens, TurnState,
-};
-use chatalog_ports::SourceRecord;
-
-use crate::build::{ToolVocabulary, compaction_notice, tool_output, without_context};
-use crate::dialect::{ChatFiles, ChatReader, Dialect, SessionFiles, Sessions};
-use crate::format::Format;
-use crate::json::Object;
+use self::records::Records;
+use crate::dialect::{ChatFiles, Layout, Sessions};
 use crate::problems::ReadProblems;
-use crate::problems::verdict::{Rule, Verdict};
 use crate::scan::environment::Environment;
-use crate::scan::files::{self, SourceFile};
-use serde::{Deserialize, Serialize};
+use crate::scan::files::{self, Entry, SourceFile};
 
-/// What precedes the files that a prompt names with `@`.
-const ATTACHED_FILES: &str = "\n--- Content from referenced files ---";
+pub(crate) struct Qwen;
 
-/// The part of a prompt's id that marks a request of the main conversation.
-const MAIN_REQUEST: &str = "########";
-
-/// The folder of the projects.
-pub(crate) struct Qwen(Arc<Path>);
-
-impl Format for Qwen {
-    type Files = SessionFiles<Records>;
+impl Layout for Qwen {
+    type Dialect = Records;
 
     const PROVIDER: &str = "qwen";
 
-    fn at(root: PathBuf) -> Self {
-        Self(root.into())
+    fn root(environment: &Environment) -> PathBuf {
+        let runtime = environment.variable("QWEN_RUNTIME_DIR");
+        let home = runtime.unwrap_or_else(|| environment.folder("QWEN_HOME", &[".qwen"]));
+        home.join("projects")
     }
 
-    fn root(&self) -> &Path {
-        &self.0
-    }
-
-    fn locate(environment: &Environment) -> Self {
-        let root = environment
-            .variable("QWEN_RUNTIME_DIR")
-            .unwrap_or_else(|| environment.folder("QWEN_HOME", &[".qwen"]));
-        Self::at(root.join("projects"))
-    }
-
-    fn discover(
-        &self,
-        known: &[SourceRecord],
-        problems: &mut ReadProblems,
-    ) -> Vec<(String, Self::Files)> {
-        let mut sessions = Sessions::new(known);
-        for project in files::folders(&self.0, problems) {
-            files::walk(
-                &project.path().join("chats"),
-                1,
-                problems,
-                &mut |entry, problems| {
-                    // A second extension marks a side file, such as a ledger.
-                    if let Some(id) = entry.transcript_stem().filter(|it| !it.contains('.'))
-                        && let Some(file) = entry.file(problems)
-                    {
-                        let is_archived =
-                            file.path.parent().is_some_and(|it| it.ends_with("archive"));
-                        let mut chat = ChatFiles::new(id, &self.0, file, None);
-                        chat.is_archived = Some(is_archived);
-                        sessions.add(chat);
-                    }
-                },
-            );
+    fn discover(root: &Arc<Path>, sessions: &mut Sessions, problems: &mut ReadProblems) {
+        for project in files::folders(root, problems) {
+            let chats = project.path().join("chats");
+            files::walk(&chats, 1, problems, &mut |entry, problems| {
+                if let Some(chat) = main_chat(root, &entry, problems) {
+                    sessions.add(chat);
+                }
+            });
             for session in files::folders(&project.path().join("subagents"), problems) {
                 for entry in files::list(&session.path(), problems) {
-                    if let Some(stem) = entry.transcript_stem()
-                        && let Some(id) = stem.strip_prefix("agent-")
-                        && let Some(file) = entry.file(problems)
-                    {
-                        let details = SourceFile::find(
-                            session.path().join(format!("{stem}.meta.json")),
-                            problems,
-                        );
-                        sessions.add_subagent(
-                            &session.name,
-                            ChatFiles::new(id, &self.0, file, details),
-                        );
+                    if let Some(chat) = subagent_chat(root, &entry, problems) {
+                        sessions.add_subagent(&session.name, chat);
                     }
                 }
             }
         }
-        sessions.finish()
     }
 }
 
-#[derive(Default, Clone, Serialize, Deserialize)]
-pub(crate) struct Records {
-    /// Whether the telemetry has reported the end of a response that has no record yet.
-    has_response: bool,
+fn main_chat(root: &Arc<Path>, entry: &Entry, problems: &mut ReadProblems) -> Option<ChatFiles> {
+    // A second extension marks a side file, such as a ledger.
+    let id = entry.transcript_stem().filter(|it| !it.contains('.'))?;
+    let file = entry.file(problems)?;
+    let is_archived = file.path.parent().is_some_and(|it| it.ends_with("archive"));
+    let mut chat = ChatFiles::new(id, root, file, None);
+    chat.is_archived = Some(is_archived);
+    Some(chat)
 }
 
-impl Dialect for Records {
-    const READER_VERSION: u32 = 1;
-
-    const TOOLS: &[ToolVocabulary] = &[ToolVocabulary {
-        dialogs: &["ask_user_question"],
-        answer_phrases: &["User has provided the following answers:"],
-        spawning_tools: &[("agent", "prompt"), ("task", "prompt")],
-        ..ToolVocabulary::EMPTY
-    }];
-
-    const READS_TAILS: bool = true;
-
-    fn time(record: &Object<'_>) -> Option<Timestamp> {
-        record.time("timestamp")
-    }
-
-    fn is_unique(record: &Object<'_>) -> bool {
-        record.has("uuid")
-    }
-
-    fn record(&mut self, record: &Object<'_>, out: &mut ChatReader) -> Verdict {
-        out.facts.folder = record.text("cwd").or(out.facts.folder.take());
-        out.facts.note_branch(record.text("gitBranch"));
-        let verdict = match &*record.str("type") {
-            "user" => user(record, out),
-            "assistant" => assistant(record, std::mem::take(&mut self.has_response), out),
-            "tool_result" => results(record, out),
-            "system" => {
-                let event = record.object("systemPayload").object("uiEvent");
-                self.has_response |= event.str("event.name") == "qwen-code.api_response";
-                system(record, out)
-            }
-            _ => Verdict::Unknown,
-        };
-        out.remember(&record.str("uuid"));
-        verdict
-    }
-
-    fn details(&mut self, details: &Object<'_>, out: &mut ChatReader) {
-        out.as_child.call = details.text("toolUseId");
-        out.as_child.title = details.text("description");
-    }
-}
-
-fn user(record: &Object<'_>, out: &mut ChatReader) -> Verdict {
-    let (id, subtype) = (record.text("uuid"), record.str("subtype"));
-    let mut has_files = false;
-    let mut message = out.message(record.object("message").get("parts"), |text| {
-        let (typed, files) = text
-            .split_once(ATTACHED_FILES)
-            .map_or((text, false), |it| (it.0, true));
-        let typed = if has_files { "" } else { typed };
-        has_files |= files;
-        Cow::from(without_context(
-            typed,
-            &["system-reminder", "qwen:user-prompt-submit-context"],
-        ))
-    });
-    message.text = record
-        .object("systemPayload")
-        .text("displayText")
-        .unwrap_or(message.text);
-    let is_typed = out.is_subagent() || matches!(&*record.str("provenance"), "" | "real_user");
-    match &*subtype {
-        "cron" => out
-            .chat
-            .offer_prompt(id, Message::new(MessageOrigin::Automation, message.text)),
-        "notification" => out.chat.offer_prompt(
-            id,
-            Message::new(MessageOrigin::SystemNotification, message.text),
-        ),
-        _ if !is_typed || message.is_empty() => return out.inject(id, message.text),
-        _ => out.prompt(id, message, subtype == "mid_turn_user_message"),
-    }
-    Verdict::Unused
-}
-
-fn assistant(record: &Object<'_>, has_response: bool, out: &mut ChatReader) -> Verdict {
-    let mut has_call = false;
-    out.chat.resume();
-    for part in record.object("message").get("parts").objects() {
-        match part.text("text") {
-            Some(text) if part.flag("thought") => out.chat.reasoning(text),
-            Some(text) => out.chat.text(text),
-            None if part.has("functionCall") => {
-                has_call = true;
-                out.call(&part.object("functionCall"));
-            }
-            None => out.skip_part(&part),
-        }
-    }
-    // Versions that write a provenance also keep an interrupted response, without its tokens.
-    if record.has("provenance")
-        && !(has_response || record.has("usageMetadata") || out.is_subagent())
-    {
-        out.chat.cancel();
-    } else if !has_call {
-        out.chat.end(TurnState::Complete);
-    }
-    let usage = record.object("usageMetadata");
-    let input = usage.count("promptTokenCount");
-    // Whether the candidates' count includes the thoughts depends on the model's vendor.
-    let output = usage
-        .count("totalTokenCount")
-        .saturating_sub(input)
-        .max(usage.count("candidatesTokenCount"));
-    out.usage(
-        Tokens::new([input, output, usage.count("cachedContentTokenCount"), 0]),
-        record.text("model"),
-    );
-    Verdict::Unused
-}
-
-fn results(record: &Object<'_>, out: &mut ChatReader) -> Verdict {
-    let status = record.object("toolCallResult").str("status");
-    let parts = record.object("message").get("parts").objects();
-    for result in parts
-        .filter(|it| it.has("functionResponse"))
-        .map(|it| it.object("functionResponse"))
-    {
-        let response = result.object("response");
-        let known = ["output", "error"]
-            .iter()
-            .map(|it| response.get(it))
-            .find(|it| !it.is_null());
-        let mut content = tool_output(known.unwrap_or(result.get("response")));
-        content.extend(
-            result
-                .get("parts")
-                .objects()
-                .flat_map(|it| tool_output(it.get("inlineData"))),
-        );
-        out.result(
-            &result.str("id"),
-            content,
-            !response.has("error") && !matches!(&*status, "error" | "cancelled"),
-        );
-    }
-    Verdict::Unused
-}
-
-fn system(record: &Object<'_>, out: &mut ChatReader) -> Verdict {
-    let payload = record.object("systemPayload");
-    match &*record.str("subtype") {
-        "chat_compression" => out.chat.notice(compaction_notice("")),
-        "slash_command" if payload.str("phase") == "invocation" => {
-            out.chat.notice(payload.str("rawCommand").into_owned());
-        }
-        "custom_title" => {
-            let source = if payload.str("titleSource") == "auto" {
-                TitleSource::Agent
-            } else {
-                TitleSource::User
-            };
-            out.facts.title = payload
-                .text("customTitle")
-                .map(|it| (it, source))
-                .or(out.facts.title.take());
-        }
-        "rewind" => {
-            // Only a whole read can tell whether this goes back before the first record of a tail.
-            out.chat.refer_back();
-            out.continue_after(record.text("parentUuid").as_deref());
-        }
-        "turn_result" if payload.str("state") == "cancelled" => {
-            out.end_running(TurnState::Cancelled);
-        }
-        "ui_telemetry" => {
-            let event = payload.object("uiEvent");
-            if event.str("event.name") == "qwen-code.api_error"
-                && event.str("prompt_id").contains(MAIN_REQUEST)
-                && out.chat.is_running()
-            {
-                match &*event.str("error_type") {
-                    "APIUserAbortError" | "AbortError" => out.chat.cancel(),
-                    kind => out.chat.fail(ErrorInfo::new(
-                        if kind.is_empty() { "error" } else { kind },
-                        event
-                            .first_text(&["error_message", "error"])
-                            .unwrap_or_default(),
-                    )),
-                }
-            }
-        }
-        _ => {}
-    }
-    Verdict::LeftOut(Rule::Status)
+fn subagent_chat(
+    root: &Arc<Path>,
+    entry: &Entry,
+    problems: &mut ReadProblems,
+) -> Option<ChatFiles> {
+    let stem = entry.transcript_stem()?;
+    let id = stem.strip_prefix("agent-")?;
+    let file = entry.file(problems)?;
+    let details = file.path.with_file_name(format!("{stem}.meta.json"));
+    let details = SourceFile::find(details, problems);
+    Some(ChatFiles::new(id, root, file, details))
 }

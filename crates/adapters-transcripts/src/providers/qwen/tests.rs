@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Qwen;
+use crate::dialect::InFolder;
 use crate::format::Format;
 use crate::testing::{Home, fact, outline, read_one, rewound, subagents, tokens, with};
 
@@ -38,7 +39,7 @@ said("e", "user", "Two"),
         system("ui_telemetry", &failure("s########2")),
         system("custom_title", &json!({"customTitle": "Tax"})),
     ]);
-    let read = read_one(&Qwen::at(home.root()));
+    let read = read_one(&InFolder::<Qwen>::at(home.root()));
     assert_eq!(
         outline(&read.history),
         [
@@ -68,7 +69,7 @@ fn a_subagent_outlives_its_parent() {
         r#"{"description": "Scout"}"#,
     );
     assert_eq!(
-        subagents(&read_one(&Qwen::at(home.root()))),
+        subagents(&read_one(&InFolder::<Qwen>::at(home.root()))),
         ["subagent/x (Scout): Agent: Task > Done"]
     );
 }
@@ -85,7 +86,7 @@ fn an_aborted_request_is_no_failure() {
         ],
     );
     assert_eq!(
-        outline(&read_one(&Qwen::at(home.root())).history),
+        outline(&read_one(&InFolder::<Qwen>::at(home.root())).history),
         ["One >  [Cancelled]"]
     );
 }

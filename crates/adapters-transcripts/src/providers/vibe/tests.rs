@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Vibe;
+use crate::dialect::InFolder;
 use crate::format::Format;
 use crate::problems::ReadProblems;
 use crate::testing::{Home, outline, read_all, read_one, subagents, tokens};
@@ -60,7 +61,7 @@ fn the_journal_changes_the_entries_of_the_current_generation() {
         &[json!({"type": "projection_delta", "payload": {"delta": delta}})],
     );
 
-    let read = read_one(&Vibe::at(home.root()));
+    let read = read_one(&InFolder::<Vibe>::at(home.root()));
     assert_eq!(
         outline(&read.history),
         [
@@ -88,7 +89,7 @@ fn a_session_that_version_3_has_taken_over_is_superseded() {
         "unified/s/meta.json",
         r#"{"import_provenance": {"source": {"backend": "legacy", "session_id": "old"}}}"#,
     );
-    let all = read_all(&Vibe::at(home.root()));
+    let all = read_all(&InFolder::<Vibe>::at(home.root()));
     assert_eq!(
         ["old", "s"].map(|id| all[id].transcript.is_superseded),
         [true, false]
@@ -104,7 +105,7 @@ fn a_name_in_a_store_leads_to_no_other_folder() {
         "unified/s/generations/1/manifest.json",
         r#"{"projection_state": {"chunks": ["../../other/chunks/a"]}}"#,
     );
-    let (_, files) = Vibe::at(home.root())
+    let (_, files) = InFolder::<Vibe>::at(home.root())
         .discover(&[], &mut ReadProblems::default())
         .pop()
         .unwrap();
@@ -124,7 +125,9 @@ fn version_1_has_one_document() {
         "session_1_s.json",
         json!({"metadata": metadata, "messages": messages}).to_string(),
     );
-    let history = &read_all(&Vibe::at(home.root()))["s"].transcript.history;
+    let history = &read_all(&InFolder::<Vibe>::at(home.root()))["s"]
+        .transcript
+        .history;
     assert_eq!(
         (outline(history), tokens(history)),
         (vec!["One > Yes".to_owned()], vec![(7, 0)])

@@ -28,7 +28,7 @@ const RENAMED: [(&str, &str); 10] = [
     ("copilot_searchCodebase", "semantic_search"),
 ];
 
-/// How the result of a call starts that could not be carried out.
+/// The prefixes of the result of a call that could not be carried out.
 const ERRORS: [&str; 2] = ["ERROR while calling tool", "ERROR: Your input to the tool"];
 
 /// How deep the tree of a rendered result is searched for text.
@@ -38,7 +38,7 @@ pub(super) struct Calls<'a> {
     parts: &'a [Object<'a>],
     /// The calls as the model made them, each with the index of its part.
     made: Vec<(Object<'a>, Option<usize>)>,
-    /// How many of `made` have been passed.
+    /// How many of `made`, from the start, need no more writing unless they have a part.
     written: usize,
     results: Object<'a>,
     has_parts: bool,

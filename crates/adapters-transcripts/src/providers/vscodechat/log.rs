@@ -15,6 +15,13 @@ use crate::spill::{Spill, Text};
 /// VS Code's paths have up to five keys. The limit bounds the recursion over a [`Node`].
 const MAX_PATH: usize = 32;
 
+// The kinds of changes.
+const REPLACE_ALL: u8 = 0;
+const SET: u8 = 1;
+/// Truncates an array to `i` items, and appends to it.
+const SPLICE: u8 = 2;
+const DELETE: u8 = 3;
+
 const NO_TARGET: Verdict = Verdict::Malformed("the change has no valid target, and was left out");
 
 /// A JSON value, which is split into its parts only when a change reaches into it.
@@ -72,7 +79,7 @@ impl Replay<'_> {
     fn apply(&mut self, change: &Object<'_>) -> Verdict {
         let (spill, value) = (self.spill, change.get("v"));
         let kind = match change.integer::<u8>("kind") {
-            Some(0) => {
+            Some(REPLACE_ALL) => {
                 self.remove_requests();
                 self.state = Node::new(value, spill);
                 let is_session = value.object().has("requests");
@@ -82,7 +89,7 @@ impl Replay<'_> {
                     Verdict::Unknown
                 };
             }
-            Some(kind @ 1..=3) => kind,
+            Some(kind @ (SET | SPLICE | DELETE)) => kind,
             // A tool's result is nested too deeply for the search for words.
             _ if change.has("k") => {
                 return Verdict::Malformed("the change is of an unknown kind, and was left out");
@@ -97,15 +104,20 @@ impl Replay<'_> {
         if top == "inputState" {
             return Verdict::LeftOut(Rule::Status);
         }
-        if top == "requests" && path.len() == 1 && kind != 2 {
+        if top == "requests" && path.len() == 1 && kind != SPLICE {
             self.remove_requests();
         }
         let target = self.state.at(&path, spill);
-        let Some(target) = target.and_then(|it| if kind == 2 { it.unless('{') } else { Some(it) })
-        else {
+        let Some(target) = target.and_then(|it| {
+            if kind == SPLICE {
+                it.unless_container('{')
+            } else {
+                Some(it)
+            }
+        }) else {
             return NO_TARGET;
         };
-        if kind == 2 {
+        if kind == SPLICE {
             let items = target.items(spill);
             let kept = change.integer("i").unwrap_or(usize::MAX).min(items.len());
             let removed = items.split_off(kept);
@@ -158,11 +170,14 @@ impl Node {
         let start = (path.len() <= MAX_PATH).then_some(self)?;
         path.iter().try_fold(start, |node, key| {
             if let Some(name) = key.str() {
-                let member = node.unless('[')?.members(spill).entry(name.into_owned());
+                let member = node
+                    .unless_container('[')?
+                    .members(spill)
+                    .entry(name.into_owned());
                 return Some(member.or_insert_with(Self::empty));
             }
             let index: usize = key.raw().parse().ok()?;
-            let items = node.unless('{')?.items(spill);
+            let items = node.unless_container('{')?.items(spill);
             if index == items.len() {
                 items.push(Self::empty());
             }
@@ -170,8 +185,9 @@ impl Node {
         })
     }
 
-    /// `None` for a container with this opening bracket, whose content a change that expects the other kind would lose.
-    fn unless(&mut self, bracket: char) -> Option<&mut Self> {
+    /// Returns the node, unless it is a container with this opening bracket. A change that expects the
+    /// other kind of container would lose its content.
+    fn unless_container(&mut self, bracket: char) -> Option<&mut Self> {
         let is_refused = match self {
             Self::Raw(text) => text.get().starts_with(bracket),
             Self::Object(members) => bracket == '{' && !members.is_empty(),

@@ -104,8 +104,7 @@ fn session_files(root: &Path, problems: &mut ReadProblems) -> Vec<SessionFile> {
         (&workspaces, SESSIONS),
         (&join(root, GLOBAL_SESSIONS[1]), ""),
     ] {
-        let entries = files::list(parent, problems).into_iter();
-        let subfolders = entries.filter(files::Entry::is_folder);
+        let subfolders = files::folders(parent, problems).into_iter();
         folders.extend(subfolders.map(|it| (it.path().join(inner), Some(it.name))));
     }
     let mut found = Vec::new();

@@ -42,6 +42,14 @@ const STATUS_PARTS: [&str; 19] = [
     "workspaceEdit",
 ];
 
+/// The values of a request's `modelState` that do not mean completion.
+mod state {
+    pub(super) const PENDING: u8 = 0;
+    pub(super) const CANCELLED: u8 = 2;
+    pub(super) const FAILED: u8 = 3;
+    pub(super) const NEEDS_INPUT: u8 = 4;
+}
+
 struct Writer<'a> {
     chat: ChatBuilder,
     children: Vec<ChildChat>,
@@ -213,14 +221,13 @@ impl Writer<'_> {
         self.chat.resume();
         self.chat.usage(self.chat.current(), usage(request));
         match state.integer::<u8>("value") {
-            Some(2) => self.chat.cancel(),
+            Some(state::CANCELLED) => self.chat.cancel(),
             _ if request.flag("isCanceled") => self.chat.cancel(),
-            value if value == Some(3) || error.has("message") => {
+            value if value == Some(state::FAILED) || error.has("message") => {
                 let kind = error.text("code").unwrap_or_else(|| "error".to_owned());
                 self.chat.fail(ErrorInfo::new(kind, error.str("message")));
             }
-            // The response is pending, or waits for input.
-            Some(0 | 4) if !request.has("result") => {}
+            Some(state::PENDING | state::NEEDS_INPUT) if !request.has("result") => {}
             _ => self.chat.end(TurnState::Complete),
         }
     }

@@ -116,7 +116,7 @@ impl Observer {
         );
         let is_structural = |path: &PathBuf| {
             let mut all = self.subscribers.iter().map(|it| &it.resolved);
-            all.any(|it| it.is_under(path) || it.includes(path) && has_links(path))
+            all.any(|it| it.depends_on(path) || it.includes(path) && has_links(path))
         };
         event.need_rescan() || changes_names && event.paths.iter().any(is_structural)
     }
@@ -201,7 +201,7 @@ impl Subscriber {
         &self,
         polled: &'a BTreeMap<PathBuf, String>,
     ) -> Option<(&'a PathBuf, &'a String)> {
-        (polled.iter()).find(|(folder, _)| self.resolved.is_under(folder))
+        (polled.iter()).find(|(folder, _)| self.resolved.depends_on(folder))
     }
 }
 

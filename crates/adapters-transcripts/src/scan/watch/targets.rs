@@ -15,8 +15,8 @@ pub(crate) enum Watched {
     Files(PathBuf, fn(&str) -> bool),
     /// The file with this name, and its WAL if it is a database.
     File(PathBuf, OsString),
-    /// The folder with this name in each subfolder. It costs one watch for each subfolder, however
-    /// much else that holds.
+    /// The folder with this name in each subfolder. This costs one watch for each subfolder,
+    /// however much else the subfolder holds.
     InEach(PathBuf, &'static str),
 }
 
@@ -138,7 +138,7 @@ impl Resolved {
     }
 
     /// Whether `path` is a target's folder or above one, or is a new subfolder to look into.
-    pub(super) fn is_under(&self, path: &Path) -> bool {
+    pub(super) fn depends_on(&self, path: &Path) -> bool {
         self.targets.iter().any(|it| {
             it.folder().starts_with(path)
                 || matches!(it, Watched::InEach(folder, _) if path.parent() == Some(folder))

@@ -52,6 +52,19 @@ impl Manual {
         (1..=RESCAN_TICKS).find(is_signalled).unwrap()
     }
 
+    /// Passes events on until one reports a new file or link.
+    #[cfg(target_os = "linux")]
+    fn await_creation(&mut self) {
+        loop {
+            let event = self.events.recv_timeout(TIMEOUT).unwrap().unwrap();
+            let is_creation = event.kind.is_create();
+            self.observer.handle(Ok(event));
+            if is_creation {
+                return;
+            }
+        }
+    }
+
     /// Passes events on until one for `path` has been signalled.
     fn await_write_to(&mut self, path: &Path) {
         loop {
@@ -131,13 +144,8 @@ fn a_transcript_is_followed_when_it_or_a_folder_above_it_is_linked_or_replaced()
             home.write(FILE, "restored");
         }
         // A link inside the tree causes an event. Any other change is seen by the next tick.
-        while moved.contains("shop") {
-            let event = manual.events.recv_timeout(TIMEOUT).unwrap().unwrap();
-            let is_new_link = event.kind.is_create();
-            manual.observer.handle(Ok(event));
-            if is_new_link {
-                break;
-            }
+        if moved.contains("shop") {
+            manual.await_creation();
         }
         manual.observer.tick();
         assert!(manual.was_signalled(), "{moved}");

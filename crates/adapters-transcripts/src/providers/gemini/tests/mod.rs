@@ -38,10 +38,7 @@ fn result(response: &Value) -> Value {
 }
 
 fn gemini(home: &Home) -> Gemini {
-    Gemini {
-        root: home.root(),
-        sandbox_root: None,
-    }
+    Gemini::at(home.root())
 }
 
 fn read(records: &[Value]) -> Transcript {

@@ -102,11 +102,7 @@ impl Store {
     }
 
     fn format(&self) -> OpenCode {
-        let root = self.home.root();
-        OpenCode {
-            root,
-            database: None,
-        }
+        OpenCode::at(self.home.root())
     }
 
     fn reading(&self, id: &str) -> Reading {
@@ -294,9 +290,9 @@ fn a_change_to_a_part_changes_its_session_and_no_other() {
     let store = Store::with(&[user("One"), reply("1")]);
     store.insert("t", None, &[user("Other")]);
     let fingerprints = || {
-        let plans = store.format().discover(&[], &mut ReadProblems::default());
-        let plans = plans.iter().map(|(id, plan)| (id.clone(), digest(plan)));
-        plans.collect::<BTreeMap<_, _>>()
+        let found = store.format().discover(&[], &mut ReadProblems::default());
+        let digests = found.iter().map(|(id, it)| (id.clone(), digest(it)));
+        digests.collect::<BTreeMap<_, _>>()
     };
     let before = fingerprints();
     store.execute("UPDATE part SET time_updated = time_updated + 1 WHERE id = 's11'");

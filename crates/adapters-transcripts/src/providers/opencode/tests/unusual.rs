@@ -1,4 +1,4 @@
-//! `OpenCode` 2, and unusual records.
+//! OpenCode 2, and unusual records.
 
 use super::*;
 

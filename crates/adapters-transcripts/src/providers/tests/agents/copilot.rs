@@ -25,7 +25,7 @@ impl Agent for Copilot {
     const MAIN: &str = "session-state/s/events.jsonl";
 
     fn format(root: PathBuf) -> impl Format {
-        copilot::Copilot { root }
+        copilot::Copilot::at(root)
     }
 
     fn begin(&mut self, out: &mut Script) {

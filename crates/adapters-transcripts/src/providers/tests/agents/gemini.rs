@@ -38,10 +38,7 @@ impl Agent for Gemini {
     const MAIN: &str = "tmp/p/chats/session-1.jsonl";
 
     fn format(root: PathBuf) -> impl Format {
-        gemini::Gemini {
-            root,
-            sandbox_root: None,
-        }
+        gemini::Gemini::at(root)
     }
 
     fn begin(&mut self, out: &mut Script) {

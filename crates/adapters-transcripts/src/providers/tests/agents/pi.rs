@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{Agent, Chain, Script};
+use crate::dialect::InFolder;
 use crate::format::Format;
 use crate::providers::pi;
 use crate::testing::with;
@@ -24,7 +25,7 @@ impl Agent for Pi {
     const MAIN: &str = "p/1_s.jsonl";
 
     fn format(root: PathBuf) -> impl Format {
-        pi::Pi::at(root)
+        InFolder::<pi::Pi>::at(root)
     }
 
     fn prompt(&mut self, out: &mut Script) {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{Agent, Chain, Script};
+use crate::dialect::InFolder;
 use crate::format::Format;
 use crate::providers::qwen;
 use crate::testing::with;
@@ -27,7 +28,7 @@ impl Agent for Qwen {
     const MAIN: &str = "p/chats/s.jsonl";
 
     fn format(root: PathBuf) -> impl Format {
-        qwen::Qwen::at(root)
+        InFolder::<qwen::Qwen>::at(root)
     }
 
     fn prompt(&mut self, out: &mut Script) {
