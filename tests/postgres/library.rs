@@ -1,4 +1,4 @@
-//! A host on several servers.
+//! The library, in several processes that share a schema.
 
 use chatalog::stream::{Action, EventKind};
 use chatalog::{

@@ -45,6 +45,12 @@ fn states(machine: &Machine, session: &str) -> Vec<String> {
         .collect()
 }
 
+/// Whether the start of the agent's reply is stored.
+fn has_reply(machine: &Machine, session: &str) -> bool {
+    let shown = machine.json(&["show", session]);
+    shown.to_string().contains("So far.")
+}
+
 fn command_line(pid: &str) -> String {
     fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default()
 }
@@ -105,12 +111,7 @@ fn a_sender_that_waits_leaves_no_message_of_another_machine_behind() {
         .command(&["send", &session, "HOLD gate", "--wait"])
         .spawn()
         .unwrap();
-    eventually(|| {
-        laptop
-            .json(&["show", &session])
-            .to_string()
-            .contains("So far.")
-    });
+    eventually(|| has_reply(&laptop, &session));
     assert_eq!(laptop.json(&["send", &session, "Three"])["queued"], true);
     desktop.sandbox.write("gate", "");
     assert!(waiting.wait().unwrap().success());
@@ -128,12 +129,7 @@ fn another_machine_cancels_a_turn_that_a_worker_runs_without_the_password_in_its
         &desktop,
         &["--database", &desktop.url, "--prompt", "HOLD never"],
     );
-    eventually(|| {
-        laptop
-            .json(&["show", &session])
-            .to_string()
-            .contains("So far.")
-    });
+    eventually(|| has_reply(&laptop, &session));
 
     let status = fs::read_to_string(format!("/proc/{}/status", agents(&desktop)[0])).unwrap();
     let worker = command_line(
@@ -156,12 +152,7 @@ fn a_restart_stops_the_agent_before_the_next_message_runs() {
     let session = create(&desktop, &[]);
     let _watcher = Watcher(desktop.command(&["run-queue", "--watch"]).spawn().unwrap());
     desktop.json(&["send", &session, "HOLD never"]);
-    eventually(|| {
-        desktop
-            .json(&["show", &session])
-            .to_string()
-            .contains("So far.")
-    });
+    eventually(|| has_reply(&desktop, &session));
     assert_eq!(desktop.json(&["send", &session, "Next"])["queued"], true);
 
     server::while_down(|| {
@@ -173,12 +164,7 @@ fn a_restart_stops_the_agent_before_the_next_message_runs() {
         );
     });
     eventually(|| states(&desktop, &session) == ["error", "complete"]);
-    assert!(
-        desktop
-            .json(&["show", &session])
-            .to_string()
-            .contains("So far.")
-    );
+    assert!(has_reply(&desktop, &session));
     let heard = fs::read_to_string(desktop.sandbox.home().join("heard.jsonl")).unwrap();
     assert_eq!(heard.matches("session/prompt").count(), 2);
 }

@@ -14,7 +14,7 @@ use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 use crate::sandbox::eventually;
 
-/// The server's folder. Some tests kill the server, so a test's thread keeps it to itself from here on.
+/// The server's folder. Some tests kill the server, so the calling test has the server to itself from here on.
 pub(crate) fn folder() -> PathBuf {
     static IN_USE: Mutex<()> = Mutex::new(());
     thread_local!(static TURN: OnceCell<MutexGuard<'static, ()>> = const { OnceCell::new() });
@@ -26,23 +26,22 @@ pub(crate) fn folder() -> PathBuf {
         .into()
 }
 
+fn setting(name: &str) -> String {
+    let text = fs::read_to_string(folder().join(name)).unwrap();
+    text.trim().to_owned()
+}
+
 /// The URL without parameters.
 pub(crate) fn address() -> String {
-    fs::read_to_string(folder().join("url"))
-        .unwrap()
-        .trim()
-        .to_owned()
+    setting("url")
 }
 
 pub(crate) fn password() -> String {
-    fs::read_to_string(folder().join("password"))
-        .unwrap()
-        .trim()
-        .to_owned()
+    setting("password")
 }
 
 /// Awaits on another thread, so that it can be called within a runtime.
-pub(crate) fn block_on<T: Send>(work: impl Future<Output = T> + Send) -> T {
+fn block_on<T: Send>(work: impl Future<Output = T> + Send) -> T {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
     thread::scope(|scope| scope.spawn(|| RUNTIME.block_on(work)).join().unwrap())
 }

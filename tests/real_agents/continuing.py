@@ -5,14 +5,10 @@ import shutil
 from pathlib import Path
 
 from agents import AGENTS
-from harness import Mismatch, Store, expect
+from harness import Mismatch, Store, expect, step
 from own_interface import Interface, strings
 
 FIRST = "Twelve mugs"
-
-
-def step(name: str, text: str) -> None:
-    print(f"{name}: {text}", flush=True)
 
 
 def expect_heard(texts: list[str], *wanted: str) -> None:

@@ -13,6 +13,10 @@ class Mismatch(Exception):
     pass
 
 
+def step(name: str, text: str) -> None:
+    print(f"{name}: {text}", flush=True)
+
+
 def expect(found: object, wanted: object) -> None:
     if found != wanted:
         raise Mismatch(f"found {found!r}\nwanted {wanted!r}")

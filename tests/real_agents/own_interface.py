@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from agents import AGENTS
-from harness import Mismatch, Store, eventually, expect
+from harness import Mismatch, Store, eventually, expect, step
 
 OLD_FOLDER = "/srv/old"
 OLD_SESSIONS = [f"claude:/old-{number}" for number in range(100, 200)]
@@ -77,14 +77,11 @@ class Interface:
 
 
 def use_own_interface(name: str, store: Store, requests: Path) -> None:
-    def step(text: str) -> None:
-        print(f"{name}: {text}", flush=True)
-
     def old_sessions() -> list[str]:
         rows = store("list", "--all", "--workspace", OLD_FOLDER)["sessions"]
         return sorted(row["session"] for row in rows)
 
-    step("set up the server, with a moved data directory and home")
+    step(name, "set up the server, with a moved data directory and home")
     moved = store.project.parent / "moved claude"
     write_old_sessions(moved)
     store.env["CLAUDE_CONFIG_DIR"] = str(moved)
@@ -98,7 +95,7 @@ def use_own_interface(name: str, store: Store, requests: Path) -> None:
 
     eventually("the server imports into our data directory", server_has_imported)
 
-    step("find its own session, and fail to delete or message it")
+    step(name, "find its own session, and fail to delete or message it")
     before = set(store.import_sessions())
     own = agent.read("get_current_session", {})["session"]
     expect(set(store.import_sessions()) - before, {own})
@@ -111,20 +108,20 @@ def use_own_interface(name: str, store: Store, requests: Path) -> None:
             raise Mismatch(f"{tool} was not refused, see {requests}")
     expect(own in store.import_sessions(), True)
 
-    step("page through a list")
+    step(name, "page through a list")
     listing: dict[str, Any] = {"workspace": OLD_FOLDER, "limit": 200}
     pages = [agent.read("list_sessions", listing)]
     while cursor := pages[-1].get("nextCursor"):
         pages.append(agent.read("list_sessions", listing | {"cursor": cursor}))
     expect(sorted(row["session"] for page in pages for row in page["sessions"]), OLD_SESSIONS)
 
-    step("read a long reply in pieces")
+    step(name, "read a long reply in pieces")
     reading: dict[str, Any] = {"session": OLD_SESSIONS[0], "detail": "digest", "turn": 1}
     pieces = agent.read("get_session_context", reading)["transcript"]
     while offset := pieces[-1].get("nextOffset"):
         pieces += agent.read("get_session_context", reading | {"offset": offset})["transcript"]
     expect("".join(piece["assistant"].removesuffix("…") for piece in pieces) == LONG_REPLY, True)
 
-    step("delete another session")
+    step(name, "delete another session")
     agent.call("delete_session", {"session": OLD_SESSIONS[0]})
     expect(old_sessions(), OLD_SESSIONS[1:])

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from agents import AGENTS, URL
 from continuing import expect_heard, hand_off, revive_and_move
-from harness import Mismatch, Store, eventually, expect, reply
+from harness import Mismatch, Store, eventually, expect, reply, step
 from own_interface import use_own_interface
 
 HERE = Path(__file__).resolve().parent
@@ -28,16 +28,13 @@ PARTS = ["turns", "tools", "continuing"]
 
 
 def exercise(name: str, ours: Store, theirs: Store, requests: Path) -> None:
-    def step(text: str) -> None:
-        print(f"{name}: {text}", flush=True)
-
-    step("create")
+    step(name, "create")
     created = ours("create", "--provider", name, "--prompt", "Hello", "--wait")
     session = created["session"]
     expect(reply(created["turn"]), "Echo: Hello")
     expect(ours("list")["sessions"][0]["git"]["branch"], "basket")
 
-    step("queue and cancel")
+    step(name, "queue and cancel")
     ours("send", session, "SLOW")
     eventually(
         "a reply streams", lambda: "tick1" in reply(ours.chat(session).get("activeTurn", {}))
@@ -49,7 +46,7 @@ def exercise(name: str, ours: Store, theirs: Store, requests: Path) -> None:
     expect([turn["state"] for turn in turns], ["complete", "cancelled", "complete"])
     expect(reply(turns[2]), "Echo: Queued")
 
-    step("deny and approve")
+    step(name, "deny and approve")
     for file, approve in [("denied.txt", "none"), ("notes.txt", "all")]:
         prompt = f"WRITE: {ours.project / file} twelve mugs"
         ours.run("send", session, prompt, "--wait", "--approve", approve)
@@ -58,11 +55,11 @@ def exercise(name: str, ours: Store, theirs: Store, requests: Path) -> None:
     expect([part["toolCall"].get("reason") for part in parts if "toolCall" in part], ["denied"])
     expect(ours("list")["sessions"][0]["changes"], {"files": 1, "additions": 1, "deletions": 0})
 
-    step("import again")
+    step(name, "import again")
     prompts = ours.prompts(session)
     expect((ours.import_sessions(), ours.prompts(session)), ([session], prompts))
 
-    step("continue an imported session")
+    step(name, "continue an imported session")
     [imported] = theirs.import_sessions()
     known = theirs.prompts(imported)
     expect(reply(theirs("send", imported, "Elsewhere", "--wait")["turn"]), "Echo: Elsewhere")
@@ -71,7 +68,7 @@ def exercise(name: str, ours: Store, theirs: Store, requests: Path) -> None:
     )
     prompts.append("Elsewhere")
     if name == "copilot":
-        step("record its own interface")
+        step(name, "record its own interface")
         resume = f"--resume={imported.split(':/')[1]}"
         output = ours.execute(["copilot", resume, "--output-format", "json", "-p", "Typed"]).stdout
         expect(theirs("record", "--from", name, stdin=output)["session"], imported)
@@ -80,7 +77,7 @@ def exercise(name: str, ours: Store, theirs: Store, requests: Path) -> None:
         prompts.append("Typed")
     expect((ours.import_sessions(), ours.prompts(session)), ([session], prompts))
 
-    step("fork")
+    step(name, "fork")
     fork = ours("chat", "fork", session)["openLink"]
     if AGENTS[name].can_fork:
         expect(reply(ours("send", fork, "Forked", "--wait")["turn"]), "Echo: Forked")
@@ -95,7 +92,7 @@ def exercise(name: str, ours: Store, theirs: Store, requests: Path) -> None:
 
 def relay(name: str, store: Store) -> None:
     """A message from another agent is text, even if it starts like one of the agent's commands."""
-    print(f"{name}: get messages that start with a slash", flush=True)
+    step(name, "get messages that start with a slash")
     sender = store("create", "--provider", "local")["openLink"]
     session = store("create", "--provider", name, "--prompt", "Hello", "--wait")["session"]
     texts = ["/logout returns 500, can you fix that route?", "/compact is the name of the route"]
@@ -111,7 +108,7 @@ def relay(name: str, store: Store) -> None:
 
 def cross(caller: str, other: str, store: Store) -> None:
     """One vendor's agent finds, reads and messages another's session."""
-    print(f"{caller}: read and message a session of {other}", flush=True)
+    step(caller, f"read and message a session of {other}")
     with (store.data / "config.toml").open("a") as config:
         config.write("[tools]\nallow_write = true\n")
     target = store("create", "--provider", other, "--prompt", "Twelve mugs", "--wait")["session"]

@@ -1,8 +1,17 @@
 //! An ACP agent for the suites. It keeps its history as Claude Code does, and appends every message
 //! that it gets to `$HOME/heard.jsonl`.
 //!
-//! The first word of a prompt says what it does, and by default it echoes. Its argument can be
-//! a trace to play back, or:
+//! It echoes each prompt. Before that, the prompt's first word can make it do more:
+//!
+//! - `HOLD file`: wait until that file is in `$HOME`, or the turn is cancelled.
+//! - `EDIT path`: ask for permission to edit a file.
+//! - `STREAM count`: say that many words.
+//! - `LATE`: send output for calls that are already complete.
+//! - `RELAY to back`: message another session through the session tools.
+//! - `CUT`: send half a surrogate pair.
+//! - `FAIL`, `CRASH`, `DEAF` or `GARBAGE`: answer with an error, exit, hang, or print what is not JSON.
+//!
+//! Its argument can be the absolute path of a trace to play back, or:
 //!
 //! - `hang` or `crash`: it does so at the start.
 //! - `basic`: it cannot load or fork.
@@ -153,7 +162,7 @@ impl Agent {
 
     fn turn(&mut self, prompt: &str) -> Answer {
         self.said.clear();
-        self.keep("user", &json!({"content": prompt}));
+        self.write_record("user", &json!({"content": prompt}));
         // The line that names the sender is no instruction.
         let prompt = prompt.split_once("]\n\n").map_or(prompt, |(_, text)| text);
         let (word, rest) = prompt.split_once(' ').unwrap_or((prompt, ""));
@@ -180,7 +189,7 @@ impl Agent {
         }
         self.say("Echo: ");
         self.say(prompt);
-        self.keep(
+        self.write_record(
             "assistant",
             &json!({"content": self.said, "stop_reason": "end_turn"}),
         );
@@ -290,7 +299,7 @@ impl Agent {
         );
     }
 
-    fn keep(&self, kind: &str, message: &Value) {
+    fn write_record(&self, kind: &str, message: &Value) {
         let now = jiff::Timestamp::now();
         let record = json!({
             "type": kind, "uuid": format!("{kind}-{}", now.as_nanosecond()), "message": message,

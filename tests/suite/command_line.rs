@@ -9,7 +9,7 @@ fn without_a_command_it_imports_and_lists_while_list_never_imports() {
     let sandbox = Sandbox::new();
     sandbox.write_session("abc", &["Fix the basket"]);
     assert!(sandbox.rows().is_empty());
-    let table = String::from_utf8(sandbox.run(&[]).stdout).unwrap();
+    let table = sandbox.text(&[]);
     assert!(
         table.contains("Fix the basket") && !table.contains('\u{1b}'),
         "{table}"

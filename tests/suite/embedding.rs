@@ -3,18 +3,15 @@
 use std::time::Duration;
 
 use chatalog::{
-    Activity, AgentFolders, Annotation, Backing, ChangedFile, Changes, Changeset, Chatalog, Error,
-    FileEdit, ImportOptions, ListQuery, Message, NativeId, NewChat, NewSession, Provider,
+    Activity, Annotation, Backing, ChangedFile, Changes, Changeset, Chatalog, Error, FileEdit,
+    ImportOptions, ListQuery, Message, NativeId, NewChat, NewSession, Provider,
     ProviderConversation, ProviderEntry, ProviderError, ProviderId, ReviewedFile, Schedule,
     Session, SessionEvent, Timestamp, ToolCallId, Turn, TurnId, TurnQuery, TurnState, async_trait,
 };
 use tokio::task::JoinSet;
-use tokio::time::timeout;
 
-use crate::sandbox::Sandbox;
-
-/// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_mins(1);
+use crate::library::{importing, soon, turn};
+use crate::sandbox::{Sandbox, run_sql};
 
 async fn new_session() -> (Sandbox, Chatalog, Session) {
     let sandbox = Sandbox::new();
@@ -27,16 +24,11 @@ fn with_id(id: &str) -> NewSession {
     NewSession::new(ProviderId::claude()).id(id.parse().unwrap())
 }
 
-fn turn(id: &str) -> Turn {
-    Turn::exchange(TurnId::new(id), id, "Done.")
-}
-
 #[tokio::test]
 async fn a_host_imports_in_a_task_and_another_handle_reads_the_result() {
     let sandbox = Sandbox::with_recordings();
     let reader = Chatalog::open(sandbox.data()).await.unwrap();
-    let builder =
-        Chatalog::builder(sandbox.data()).agent_folders(AgentFolders::under(sandbox.home()));
+    let builder = importing(&sandbox);
 
     // Spawning also proves that the futures are `Send`.
     let task = tokio::spawn(async move {
@@ -190,7 +182,7 @@ async fn the_feed_follows_other_processes_even_through_a_rebuild() {
     let mut feed = store.changes().await.unwrap();
     let mut after = async |args: &[&str]| {
         sandbox.ok(args);
-        timeout(PATIENCE, feed.next()).await.unwrap().unwrap()
+        soon(feed.next()).await.unwrap()
     };
     assert!(matches!(after(&["create"]).await, SessionEvent::Added(_)));
     assert!(
@@ -201,7 +193,7 @@ async fn the_feed_follows_other_processes_even_through_a_rebuild() {
         matches!(removal, SessionEvent::Removed { session: gone, .. } if gone == *session.uri())
     );
     if cfg!(unix) {
-        std::fs::remove_file(sandbox.data().join("agent-host.db")).unwrap();
+        std::fs::remove_file(sandbox.catalog()).unwrap();
         assert_eq!(after(&["rebuild"]).await, SessionEvent::Reset);
     }
     assert_eq!(
@@ -222,16 +214,13 @@ async fn the_background_task_repairs_what_a_dead_writer_left() {
             "UPDATE metadata SET value = 'After' WHERE key = 'title'",
         ),
         (
-            sandbox.data().join("agent-host.db"),
+            sandbox.catalog(),
             "UPDATE sessions_v2 SET dirty_epoch = dirty_epoch + 1",
         ),
     ] {
-        rusqlite::Connection::open(path)
-            .unwrap()
-            .execute_batch(sql)
-            .unwrap();
+        run_sql(&path, sql);
     }
-    let event = timeout(PATIENCE, feed.next()).await.unwrap().unwrap();
+    let event = soon(feed.next()).await.unwrap();
     assert!(matches!(event, SessionEvent::Changed(row) if row.title == "After".parse().ok()));
     upkeep.stop().await;
 }
@@ -269,7 +258,7 @@ async fn excluded_sessions_and_backings_of_peers_are_not_imported() {
         store.exclude(uri, "not wanted").await.unwrap();
     }
     drop((store, session));
-    std::fs::remove_file(sandbox.data().join("agent-host.db")).unwrap();
+    std::fs::remove_file(sandbox.catalog()).unwrap();
     sandbox.ok(&["rebuild"]);
     assert!(sandbox.import() == [0, 0, 0] && sandbox.rows().is_empty());
 

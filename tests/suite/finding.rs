@@ -17,10 +17,6 @@ fn found(sandbox: &Sandbox, args: &[&str]) -> String {
         .join(" ")
 }
 
-fn text(sandbox: &Sandbox, args: &[&str]) -> String {
-    String::from_utf8(sandbox.run(args).stdout).unwrap()
-}
-
 fn shop() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write_session("a", &["Fix the Café basket", "red fox", "日本語 한국어"]);
@@ -143,7 +139,7 @@ fn a_lost_or_damaged_index_or_catalog_costs_nothing() {
         assert_eq!(sandbox.rows().len(), 3);
         assert_eq!(found(&sandbox, &["basket"]), "b a");
     }
-    fs::remove_file(sandbox.data().join("agent-host.db")).unwrap();
+    fs::remove_file(sandbox.catalog()).unwrap();
     sandbox.ok(&["rebuild"]);
     assert_eq!(found(&sandbox, &["basket"]), "b a");
 }
@@ -181,17 +177,19 @@ fn show_pages_back_and_export_writes_everything() {
         (&json!("red fox"), &json!(1))
     );
     assert!(
-        text(&sandbox, &["show", "a", "--last", "1"]).contains("2 earlier turns: add --before 3")
+        sandbox
+            .text(&["show", "a", "--last", "1"])
+            .contains("2 earlier turns: add --before 3")
     );
 
-    let markdown = text(&sandbox, &["export", "a"]);
+    let markdown = sandbox.text(&["export", "a"]);
     assert!(
         markdown.starts_with("# Fix the Café basket\n")
             && markdown.contains("## User\n\nred fox\n")
     );
     assert_eq!(
-        text(&sandbox, &["export", "a", "--format", "json"]),
-        text(&sandbox, &["show", "a", "--json"])
+        sandbox.text(&["export", "a", "--format", "json"]),
+        sandbox.text(&["show", "a", "--json"])
     );
 }
 
@@ -200,7 +198,7 @@ fn show_pages_back_and_export_writes_everything() {
 fn resume_runs_the_agent_in_the_sessions_folder() {
     let sandbox = shop();
     assert_eq!(
-        text(&sandbox, &["resume", "a", "--print"]),
+        sandbox.text(&["resume", "a", "--print"]),
         "cd /srv/shop && claude --resume a\n"
     );
     sandbox.ok(&["meta", "set", "a", "workingDirectories", "/no/such/folder"]);
@@ -254,7 +252,7 @@ fn an_import_says_which_chat_it_could_not_index() {
     let own = sandbox.databases();
     sandbox.ok(&["chat", "add", "s"]);
     let peer = sandbox.databases().into_iter().find(|it| !own.contains(it));
-    std::fs::write(peer.unwrap(), "not a database, but long enough for one").unwrap();
+    fs::write(peer.unwrap(), "not a database, but long enough for one").unwrap();
 
     let problems = sandbox.json(&["import"])["problems"].take();
     assert_eq!(problems[0]["path"], "local:/s", "{problems}");
@@ -267,7 +265,7 @@ async fn a_host_that_has_searched_does_not_keep_a_ruined_index_from_being_made_a
     let found = store.search(chatalog::SearchQuery::new("basket")).await;
     assert_eq!(found.unwrap().sessions.len(), 1);
 
-    std::fs::write(sandbox.data().join("search.db"), "").unwrap();
+    fs::write(sandbox.data().join("search.db"), "").unwrap();
     let found = sandbox.json(&["search", "basket"]);
     assert_eq!(found["sessions"][0]["session"], "claude:/a");
 }

@@ -2,10 +2,10 @@
 
 #![cfg(test)]
 
-mod absorbing;
 #[cfg(target_os = "linux")]
 mod agents;
 mod architecture;
+mod backings;
 mod command_line;
 #[cfg(feature = "legacy")]
 mod compatibility;
@@ -19,6 +19,7 @@ mod finding;
 mod heavy;
 mod hosting;
 mod importing;
+mod library;
 #[cfg(feature = "legacy")]
 mod migrating;
 #[cfg(target_os = "linux")]

@@ -77,10 +77,7 @@ fn lists_searches_and_tools_share_the_filters() {
         "tag add b bug",
         "tag remove a old",
     ]);
-    assert_eq!(
-        sandbox.json(&["show", "a"])["session"]["tags"],
-        json!(["bug", "ui"])
-    );
+    assert_eq!(sandbox.shown_row("a")["tags"], json!(["bug", "ui"]));
     for (name, value, expected) in [
         ("tag", "ui", "a"),
         ("tag", "old", ""),

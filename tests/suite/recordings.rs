@@ -5,14 +5,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, files, fixtures, items};
+use crate::sandbox::{Sandbox, files, fixture, fixtures, items, parts};
 
 /// The recordings of the agents in `home` and `home-more`.
 pub(crate) fn all_recordings() -> Sandbox {
     let sandbox = Sandbox::with_recordings();
-    for (path, content) in files(&fixtures().join("home-more")) {
-        sandbox.write(path, content);
-    }
+    sandbox.copy_home("home-more");
     sandbox
 }
 
@@ -28,14 +26,9 @@ pub(crate) fn other_recordings() -> Sandbox {
 }
 
 fn scripts() -> Vec<Value> {
-    let read = |name| serde_json::from_slice(&fs::read(fixtures().join(name)).unwrap()).unwrap();
+    let read = |name| serde_json::from_str(&fixture(name)).unwrap();
     let both: [Vec<Value>; 2] = ["expected.json", "home-more/expected.json"].map(read);
     both.concat()
-}
-
-fn parts<'a>(turn: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
-    let parts = items(&turn["responseParts"]).iter();
-    parts.filter(move |part| part["kind"] == kind)
 }
 
 fn check_turn(expected: &Value, turn: &Value, has_usage: bool) {
@@ -280,8 +273,9 @@ fn sources_are_only_read_and_take_more_room_than_their_copy() {
 fn importing_files_as_they_grow_ends_like_importing_them_whole() {
     let (whole, growing) = (all_recordings(), Sandbox::new());
     whole.import();
+    let sources = files(&whole.home());
     for sixths in 1..=6 {
-        for (path, content) in files(&whole.home()) {
+        for (path, content) in &sources {
             let is_log = path.extension().is_some_and(|it| it == "jsonl");
             let length = if is_log {
                 content.len() * sixths / 6
@@ -292,9 +286,7 @@ fn importing_files_as_they_grow_ends_like_importing_them_whole() {
         }
         growing.json(&["import"]);
     }
-    for (grown, whole) in growing.everything().iter().zip(whole.everything()) {
-        assert_eq!(*grown, whole);
-    }
+    assert_eq!(growing.everything(), whole.everything());
     assert_eq!(growing.databases().len(), whole.databases().len());
 }
 

@@ -1,9 +1,10 @@
 //! Runs the real program with a scratch home and an empty environment.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
+use std::{fs, thread};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -14,7 +15,11 @@ pub(crate) fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")
 }
 
-/// The path from `root` of every file below it. None is opened, so a store may be at work there.
+pub(crate) fn fixture(name: &str) -> String {
+    fs::read_to_string(fixtures().join(name)).unwrap()
+}
+
+/// The path from `root` of every file below it. No file is opened, so a store may be using them.
 pub(crate) fn names(root: &Path) -> BTreeSet<PathBuf> {
     let (mut found, mut folders) = (BTreeSet::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
@@ -32,7 +37,7 @@ pub(crate) fn names(root: &Path) -> BTreeSet<PathBuf> {
 
 /// The content of every file below `root`, by its path from there.
 ///
-/// A store closes its connections in the background, so none in this process may be at work there.
+/// A store closes its connections in the background, so no store of this process may be using them.
 pub(crate) fn files(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let read = |name: PathBuf| (name.clone(), fs::read(root.join(name)).unwrap());
     names(root).into_iter().map(read).collect()
@@ -60,6 +65,24 @@ pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// A turn's response parts of one kind.
+pub(crate) fn parts<'a>(turn: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
+    let parts = items(&turn["responseParts"]).iter();
+    parts.filter(move |part| part["kind"] == kind)
+}
+
+/// The text of a turn's reply.
+pub(crate) fn reply(turn: &Value) -> String {
+    let texts = parts(turn, "markdown").map(|part| part["content"].as_str().unwrap());
+    texts.collect()
+}
+
+/// Runs statements on a database, as another program would.
+pub(crate) fn run_sql(database: &Path, sql: &str) {
+    let connection = rusqlite::Connection::open(database).unwrap();
+    connection.execute_batch(sql).unwrap();
+}
+
 impl Sandbox {
     pub(crate) fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
@@ -80,10 +103,15 @@ impl Sandbox {
     /// With a copy of one of the fixtures' homes.
     pub(crate) fn with_home(name: &str) -> Self {
         let sandbox = Self::new();
-        for (path, content) in files(&fixtures().join(name)) {
-            sandbox.write(path, content);
-        }
+        sandbox.copy_home(name);
         sandbox
+    }
+
+    /// Adds the files of one of the fixtures' homes.
+    pub(crate) fn copy_home(&self, name: &str) {
+        for (path, content) in files(&fixtures().join(name)) {
+            self.write(path, content);
+        }
     }
 
     pub(crate) fn root(&self) -> &Path {
@@ -98,6 +126,10 @@ impl Sandbox {
         self.0.path().join("data")
     }
 
+    pub(crate) fn catalog(&self) -> PathBuf {
+        self.data().join("agent-host.db")
+    }
+
     pub(crate) fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.home().join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -110,6 +142,12 @@ impl Sandbox {
             format!(".claude/projects/shop/{id}.jsonl"),
             transcript(prompts),
         )
+    }
+
+    /// Gives a session of Claude Code the subagent `x`, whose task is `Task`.
+    pub(crate) fn write_subagent(&self, session: &str) -> PathBuf {
+        let path = format!(".claude/projects/shop/{session}/subagents/agent-x.jsonl");
+        self.write(path, transcript(&["Task"]))
     }
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {
@@ -164,7 +202,7 @@ impl Sandbox {
         );
     }
 
-    /// Like [`ok`](Self::ok), for commands whose arguments are parted by spaces.
+    /// Like [`ok`](Self::ok), for commands whose arguments are separated by spaces.
     pub(crate) fn all_ok(&self, lines: &[&str]) {
         for line in lines {
             self.ok(&line.split(' ').collect::<Vec<_>>());
@@ -174,6 +212,13 @@ impl Sandbox {
     pub(crate) fn assert_healthy(&self) {
         let output = self.run(&["doctor"]);
         assert!(output.status.success(), "{output:?}");
+    }
+
+    /// The standard output of a command that must succeed.
+    pub(crate) fn text(&self, args: &[&str]) -> String {
+        let output = self.run(args);
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
     }
 
     pub(crate) fn json(&self, args: &[&str]) -> Value {
@@ -189,6 +234,11 @@ impl Sandbox {
 
     pub(crate) fn rows(&self) -> Vec<Value> {
         items(&self.json(&["list", "--all", "--include-archived"])["sessions"]).to_vec()
+    }
+
+    /// A session's row, as `show` gives it.
+    pub(crate) fn shown_row(&self, session: &str) -> Value {
+        self.json(&["show", session])["session"].take()
     }
 
     /// Every session with all its chats.
@@ -222,6 +272,45 @@ pub(crate) fn document(output: &Output) -> Value {
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
+/// A process that is killed when this is dropped, so that a failing test leaves none behind.
+pub(crate) struct Process(Child);
+
+impl Process {
+    pub(crate) fn start(command: &mut Command) -> Self {
+        Self(command.spawn().unwrap())
+    }
+}
+
+impl Deref for Process {
+    type Target = Child;
+
+    fn deref(&self) -> &Child {
+        &self.0
+    }
+}
+
+impl DerefMut for Process {
+    fn deref_mut(&mut self) -> &mut Child {
+        &mut self.0
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+/// Checks each case on its own thread. It is for cases that mostly wait for a timeout.
+pub(crate) fn in_parallel<T: Send>(cases: impl IntoIterator<Item = T>, check: impl Fn(T) + Sync) {
+    thread::scope(|scope| {
+        for case in cases {
+            scope.spawn(|| check(case));
+        }
+    });
+}
+
 /// Waits for something that another process will bring about. Only a failing test waits long.
 #[track_caller]
 pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
@@ -229,7 +318,7 @@ pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
         if holds() {
             return;
         }
-        std::thread::sleep(std::time::Duration::from_millis(25));
+        thread::sleep(std::time::Duration::from_millis(25));
     }
     panic!("it never happened");
 }

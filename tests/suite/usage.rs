@@ -46,10 +46,6 @@ fn write(sandbox: &Sandbox, session: &str, turns: &[String]) {
     sandbox.import();
 }
 
-fn table(sandbox: &Sandbox) -> String {
-    String::from_utf8(sandbox.run(&["usage"]).stdout).unwrap()
-}
-
 /// Each row's key and output tokens.
 fn outputs(sandbox: &Sandbox, zone: &str, args: &str) -> Value {
     let args: Vec<_> = ["usage", "--json"]
@@ -113,7 +109,7 @@ fn each_call_counts_for_its_own_model_and_local_day() {
         assert_eq!(outputs(&sandbox, zone, args), expected, "{zone} {args}");
     }
     assert_eq!(sandbox.json(&["usage"])["total"]["cost"], 105.0);
-    assert!(table(&sandbox).contains("$105.00"));
+    assert!(sandbox.text(&["usage"]).contains("$105.00"));
     let row = &sandbox.rows()[0];
     assert_eq!(
         [
@@ -158,9 +154,9 @@ fn rewound_turns_count_and_copies_do_not() {
         by_session(),
         json!({"claude:/source": 321, "claude:/fork": 4000})
     );
-    let row = &sandbox.json(&["show", "source"])["session"];
+    let row = &sandbox.shown_row("source");
     assert_eq!([&row["turnCount"], &row["usage"]["outputTokens"]], [2, 321]);
-    assert!(String::from_utf8_lossy(&sandbox.run(&["show", "source"]).stdout).contains("321 "));
+    assert!(sandbox.text(&["show", "source"]).contains("321 "));
     fs::remove_file(sandbox.data().join("search.db")).unwrap();
     assert_eq!(
         outputs(&sandbox, "UTC", "--by provider"),
@@ -180,7 +176,11 @@ fn a_model_is_unpriced_until_the_settings_price_it() {
         [&report["unpricedModels"], &report["total"]["cost"]],
         [&json!(["own"]), &Value::Null]
     );
-    assert!(table(&sandbox).contains("Unpriced, and not in the cost: own"));
+    assert!(
+        sandbox
+            .text(&["usage"])
+            .contains("Unpriced, and not in the cost: own")
+    );
 
     let config = sandbox.data().join("config.toml");
     fs::write(&config, "[prices.own]\ninput = 1\noutput = 2.5").unwrap();

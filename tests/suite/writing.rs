@@ -110,8 +110,7 @@ fn a_deleted_session_stays_deleted_until_it_is_restored() {
 fn a_subagent_is_listed_with_its_title_and_without_if_it_is_damaged() {
     let sandbox = Sandbox::with_imported("a", &["One"]);
     let own = sandbox.databases();
-    let subagent = ".claude/projects/shop/a/subagents/agent-x.jsonl";
-    sandbox.write(subagent, crate::sandbox::transcript(&["Task"]));
+    sandbox.write_subagent("a");
     sandbox.import();
     let listed = || sandbox.json(&["chat", "list", "a"])["chats"][1].take();
     assert_eq!(listed()["title"], "Task");
@@ -125,10 +124,7 @@ fn a_subagent_is_listed_with_its_title_and_without_if_it_is_damaged() {
 fn a_removed_subagent_is_not_imported_again() {
     let sandbox = Sandbox::new();
     sandbox.write_session("a", &["One"]);
-    sandbox.write(
-        ".claude/projects/shop/a/subagents/agent-x.jsonl",
-        crate::sandbox::transcript(&["Task"]),
-    );
+    sandbox.write_subagent("a");
     sandbox.import();
     sandbox.ok(&["chat", "remove", "a", "--chat", "subagent/x"]);
     sandbox.write_session("a", &["One", "Two"]);

@@ -168,7 +168,7 @@ fn a_conversation_that_the_agent_has_lost_is_begun_anew_only_if_nothing_was_answ
     );
     assert_eq!(stage.prompts(), ["FAIL", "Hello"]);
 
-    let notices = |turn: &serde_json::Value| super::parts(turn, "systemNotification").count();
+    let notices = |turn: &serde_json::Value| parts(turn, "systemNotification").count();
     assert_eq!(notices(&stage.chat(&session)["turns"][1]), 1);
     let named = stage.create(&["--id", "new", "--prompt", "Nothing is lost", "--wait"]);
     assert_eq!(notices(&stage.chat(&named)["turns"][0]), 0);

@@ -1,6 +1,7 @@
 //! Agents that are missing or misbehave.
 
 use super::*;
+use crate::sandbox::in_parallel;
 
 /// Runs a turn that must fail, and returns its reply and its error.
 fn failed(stage: &Stage, prompt: &str) -> (String, String) {
@@ -38,23 +39,25 @@ fn garbage_ends_the_turn_and_every_process_of_the_agent() {
 
 #[test]
 fn an_agent_that_hangs_or_crashes_at_its_start_fails_the_turn() {
-    for (config, cause) in [
+    let cases = [
         (
             "args = ['hang']\nstart_timeout = 0.5",
             ["did not answer `initialize`", "Stuck."],
         ),
         ("args = ['crash']", ["exit status: 3", "Out of memory."]),
-    ] {
+    ];
+    in_parallel(cases, |(config, cause)| {
         let stage = Stage::new();
         stage.configure("claude", config);
         let (_, error) = failed(&stage, "Hello");
         assert!(cause.iter().all(|it| error.contains(it)), "{error}");
-    }
+    });
 }
 
 #[test]
 fn a_cancellation_stops_an_agent_that_ignores_it_or_is_still_starting() {
-    for (config, prompt) in [("", "DEAF"), ("args = ['hang']", "Hello")] {
+    let cases = [("", "DEAF"), ("args = ['hang']", "Hello")];
+    in_parallel(cases, |(config, prompt)| {
         let stage = Stage::new();
         stage.configure("claude", config);
         let session = stage.create(&["--prompt", prompt]);
@@ -62,7 +65,7 @@ fn a_cancellation_stops_an_agent_that_ignores_it_or_is_still_starting() {
         stage.ok(&["cancel", &session]);
         stage.await_rest();
         assert_eq!(stage.chat(&session)["turns"][0]["state"], "cancelled");
-    }
+    });
 }
 
 #[test]

@@ -17,10 +17,6 @@ fn with_source() -> (Stage, String) {
     (stage, source)
 }
 
-fn row(stage: &Stage, session: &str) -> Value {
-    stage.json(&["show", session])["session"].take()
-}
-
 #[test]
 fn the_new_agent_gets_the_brief_once_and_the_sessions_link_to_each_other() {
     let (stage, source) = with_source();
@@ -51,10 +47,10 @@ fn the_new_agent_gets_the_brief_once_and_the_sessions_link_to_each_other() {
         .collect::<Vec<_>>();
     assert_eq!(stored, ["Go on", "And then"]);
     assert_eq!(
-        row(&stage, new)["handoffFrom"],
-        row(&stage, &source)["openLink"]
+        stage.shown_row(new)["handoffFrom"],
+        stage.shown_row(&source)["openLink"]
     );
-    assert_eq!(row(&stage, &source)["handoffTo"], json!([new]));
+    assert_eq!(stage.shown_row(&source)["handoffTo"], json!([new]));
     stage.assert_healthy();
 }
 
@@ -89,7 +85,7 @@ printf '{"type":"user","uuid":"u","cwd":"%s","message":{"content":"%s"}}\n' "$PW
     let read = |name| fs::read_to_string(stage.home().join(name)).unwrap();
     assert!(read("read").contains("## Goal\n\nCount the mugs"));
     assert!(!Path::new(&read("folder")).exists());
-    let (old, new) = (row(&stage, &source), row(&stage, "claude:/next"));
+    let (old, new) = (stage.shown_row(&source), stage.shown_row("claude:/next"));
     assert_eq!(
         (&new["handoffFrom"], &new["workingDirectory"]),
         (&old["openLink"], &old["workingDirectory"])

@@ -18,7 +18,7 @@ use std::process::Child;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, eventually, items};
+use crate::sandbox::{Sandbox, eventually, items, parts, reply};
 
 const AGENT: &str = env!("CARGO_BIN_EXE_scripted-agent");
 
@@ -97,6 +97,7 @@ impl Stage {
         eventually(|| self.workers().is_empty() && !self.agents().into_iter().any(is_alive));
     }
 
+    /// The parameters of each message with this method that the agent got.
     pub(crate) fn heard(&self, method: &str) -> Vec<Value> {
         let log = fs::read_to_string(self.home().join("heard.jsonl")).unwrap_or_default();
         let messages = log
@@ -124,7 +125,7 @@ impl Stage {
         let command = format!("--data-dir\0{}\0run-queue", self.data().display());
         let entries = fs::read_dir("/proc").unwrap().flatten();
         let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        pids.filter(|pid| about(*pid, "cmdline").contains(&command))
+        pids.filter(|pid| process_file(*pid, "cmdline").contains(&command))
             .collect()
     }
 
@@ -145,7 +146,7 @@ impl Stage {
 
     /// The process that started the latest agent.
     fn holder(&self) -> u32 {
-        let status = about(*self.agents().last().unwrap(), "status");
+        let status = process_file(*self.agents().last().unwrap(), "status");
         let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"));
         parent.unwrap().trim().parse().unwrap()
     }
@@ -155,27 +156,16 @@ impl Stage {
     }
 }
 
-fn about(pid: u32, file: &str) -> String {
+/// A file of a process in `/proc`, which is empty once the process is gone.
+fn process_file(pid: u32, file: &str) -> String {
     fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default()
 }
 
 /// A zombie has no command line.
 fn is_alive(pid: u32) -> bool {
-    about(pid, "cmdline").starts_with(AGENT)
+    process_file(pid, "cmdline").starts_with(AGENT)
 }
 
 fn signal(pid: u32, signal: Signal) {
     kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal).unwrap();
-}
-
-fn parts<'a>(turn: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
-    items(&turn["responseParts"])
-        .iter()
-        .filter(move |part| part["kind"] == kind)
-}
-
-fn reply(turn: &Value) -> String {
-    parts(turn, "markdown")
-        .map(|part| part["content"].as_str().unwrap())
-        .collect()
 }

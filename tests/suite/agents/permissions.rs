@@ -34,7 +34,7 @@ fn without_a_terminal_a_request_is_denied_unless_all_are_approved() {
     let denied = stage.json(&["send", &session, "EDIT /cart.js", "--wait"]);
     assert_eq!(call(&denied["turn"])["reason"], "denied");
     assert_eq!(stage.rows()[0]["changes"], Value::Null);
-    let shown = String::from_utf8(stage.run(&["show", &session]).stdout).unwrap();
+    let shown = stage.text(&["show", &session]);
     assert!(shown.contains("edit (denied)  Edit /cart.js"), "{shown}");
 
     stage.ok(&["send", &session, "EDIT /cart.js", "--approve", "all"]);

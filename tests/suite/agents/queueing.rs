@@ -225,10 +225,7 @@ fn a_sender_that_waits_takes_no_other_turn_with_it_and_leaves_none_behind() {
 
 #[test]
 fn a_cancel_after_a_crash_spares_the_message_that_was_only_waiting() {
-    let stage = Stage::new();
-    let session = stage.create(&[]);
-    stage.ok(&["send", &session, "HOLD never"]);
-    stage.await_reply(&session, "So far");
+    let (stage, session) = Stage::with_running_turn();
     stage.ok(&["send", &session, "second"]);
     stage.kill_both_workers();
     stage.await_rest();
@@ -241,7 +238,8 @@ fn a_cancel_after_a_crash_spares_the_message_that_was_only_waiting() {
 fn half_an_emoji_ends_no_turn_and_a_diffs_path_and_the_agents_id_find_the_session() {
     let stage = Stage::new();
     let session = stage.create(&[]);
-    stage.json(&["send", &session, "CUT", "--wait"]);
+    let cut = stage.json(&["send", &session, "CUT", "--wait"]);
+    assert_eq!(cut["turn"]["state"], "complete");
     stage.json(&[
         "send",
         &session,
@@ -252,12 +250,12 @@ fn half_an_emoji_ends_no_turn_and_a_diffs_path_and_the_agents_id_find_the_sessio
     ]);
     let turn = &stage.chat(&session)["turns"][1];
     assert_eq!(
-        super::parts(turn, "toolCall").next().unwrap()["toolCall"]["toolInput"],
+        parts(turn, "toolCall").next().unwrap()["toolCall"]["toolInput"],
         r#"{"paths":["/srv/a.js"]}"#
     );
     let prompt = &stage.heard("session/prompt")[0];
     let own = format!("claude:/{}", prompt["sessionId"].as_str().unwrap());
-    assert_eq!(stage.json(&["show", &own])["session"]["session"], session);
+    assert_eq!(stage.shown_row(&own)["session"], session);
 }
 
 #[tokio::test]

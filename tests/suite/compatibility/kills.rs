@@ -17,7 +17,7 @@ pub(super) enum Kill {
     WhileAttached,
 }
 
-/// Chatalog reads the wreck first, and must make of it what the build itself then does.
+/// Chatalog reads what the kill left, and must show what the build itself shows afterwards.
 pub(super) fn older(build: Build, kill: Kill, seed: usize) {
     let mut world = World::begun_by(build, seed);
     if kill == Kill::WhileAttached {
@@ -29,17 +29,17 @@ pub(super) fn older(build: Build, kill: Kill, seed: usize) {
         let shown = if kill == Kill::BeforeRestart {
             shown_by(&mut world.start(build))
         } else {
-            world.catch_up(&["import"]);
+            world.run_import(&["import"]);
             world.shown_here()
         };
-        world.settle(&write, is_acknowledged, shown);
+        world.check_outcome(&write, is_acknowledged, shown);
         world.check_there(build);
     }
     if kill == Kill::WhileAttached {
         world.write_here(&[Kind::Rename, Kind::MovePeer]);
         world.check_there(build);
     }
-    world.catch_up(&["import"]);
+    world.run_import(&["import"]);
     world.check_here_in_full();
 }
 
@@ -94,19 +94,19 @@ pub(super) fn migration(build: Build, seed: usize) {
     world.work_there(build);
     for _ in 0..3 {
         // A whole run sets the pace for the kills.
-        world.catch_up(&["import"]);
+        world.run_import(&["import"]);
         world.check_here();
         fs::remove_dir_all(world.sandbox.data()).unwrap();
         world.kill_chatalog(&["import"]);
         world.kill_chatalog(&["import"]);
     }
-    world.catch_up(&["import"]);
+    world.run_import(&["import"]);
     world.check_here_in_full();
 }
 
 pub(super) fn attachment(build: Build, seed: usize) {
     let mut world = World::begun_by(build, seed);
-    world.catch_up(&["import"]);
+    world.run_import(&["import"]);
     world.work_here();
     for _ in 0..6 {
         world.kill_chatalog(&["legacy", "attach", &world.folder()]);

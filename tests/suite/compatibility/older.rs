@@ -2,11 +2,11 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Process, Sandbox};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Build {
@@ -19,7 +19,7 @@ pub(crate) enum Build {
 }
 
 /// Dropping it kills the process, so no build ever gets to shut down.
-pub(super) struct Older(Child, BufReader<ChildStdout>);
+pub(super) struct Older(Process, BufReader<ChildStdout>);
 
 pub(super) fn profile(sandbox: &Sandbox) -> PathBuf {
     sandbox.home().join(".config/Code")
@@ -33,14 +33,14 @@ impl Older {
     }
 
     pub(super) fn spawn(build: Build, sandbox: &Sandbox) -> Self {
-        let mut child = Command::new(env!("CARGO_BIN_EXE_older-build"))
+        let mut command = Command::new(env!("CARGO_BIN_EXE_older-build"));
+        command
             .arg(format!("{build:?}").to_lowercase())
             .args([profile(sandbox), sandbox.home()])
             .env_clear()
             .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
+            .stdout(Stdio::piped());
+        let mut child = Process::start(&mut command);
         let answers = BufReader::new(child.stdout.take().unwrap());
         Self(child, answers)
     }
@@ -57,12 +57,5 @@ impl Older {
     pub(super) fn die_during(mut self, request: &[&str], points: usize) -> bool {
         self.ask(&["stall-after", &points.to_string()]);
         self.ask(request) != "stalled"
-    }
-}
-
-impl Drop for Older {
-    fn drop(&mut self) {
-        self.0.kill().unwrap();
-        self.0.wait().unwrap();
     }
 }

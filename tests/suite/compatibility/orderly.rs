@@ -27,7 +27,7 @@ pub(super) fn forward(builds: &[Build], seed: usize) {
     let mut world = World::begun_by(builds[0], seed);
     for build in builds {
         world.work_there(*build);
-        world.catch_up(&["import"]);
+        world.run_import(&["import"]);
         world.check_here();
     }
     assert_eq!(world.sandbox.import(), [0, 0, world.model.0.len() as u64]);

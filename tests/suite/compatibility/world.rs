@@ -1,4 +1,6 @@
 //! One profile and one data directory, the builds that use them, and the model that they must match.
+//!
+//! In the names, "here" is Chatalog and "there" is the older build.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -51,15 +53,15 @@ impl World {
     }
 
     pub(super) fn attach(&mut self) {
-        self.catch_up(&["legacy", "attach", &self.folder()]);
+        self.run_import(&["legacy", "attach", &self.folder()]);
     }
 
     pub(super) fn sync(&mut self) {
-        self.catch_up(&["legacy", "sync"]);
+        self.run_import(&["legacy", "sync"]);
     }
 
     /// Runs an import of some kind, which must leave nothing over and override nothing.
-    pub(super) fn catch_up(&mut self, command: &[&str]) {
+    pub(super) fn run_import(&mut self, command: &[&str]) {
         let report = self.chatalog(&[command, &["--json"]].concat());
         let profile = &report["profiles"][0];
         assert_eq!(
@@ -130,7 +132,7 @@ impl World {
     }
 
     /// A write that was not acknowledged may be lost, but only as a whole.
-    pub(super) fn settle(&mut self, write: &Write, is_acknowledged: bool, shown: Model) {
+    pub(super) fn check_outcome(&mut self, write: &Write, is_acknowledged: bool, shown: Model) {
         if is_acknowledged || shown != self.model {
             assert_eq!(shown, self.model.after(write), "{write:?}");
         }
@@ -152,7 +154,7 @@ impl World {
         if is_acknowledged || before_the_sync != self.model {
             assert_eq!(before_the_sync, shown, "{write:?}");
         }
-        self.settle(&write, is_acknowledged, shown);
+        self.check_outcome(&write, is_acknowledged, shown);
         self.check_there(build);
         before_the_sync != self.model
     }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{execute, prompts, revive, row};
+use super::{execute, prompts, revive};
 use crate::sandbox::{Sandbox, files, items, transcript};
 
 fn report(into: &Sandbox, from: &Sandbox) -> Value {
@@ -57,7 +57,7 @@ fn everything_arrives_once_and_the_source_is_only_read() {
         shown["session"]["sourceMissing"] = json!(true);
     }
     assert_eq!(ours.everything(), expected);
-    assert_eq!(row(&ours, "a")["machine"], "laptop");
+    assert_eq!(ours.shown_row("a")["machine"], "laptop");
     assert_eq!(
         items(&ours.json(&["search", "marmalade"])["sessions"]).len(),
         1
@@ -71,17 +71,14 @@ fn everything_arrives_once_and_the_source_is_only_read() {
 fn later_turns_chats_and_edits_follow_and_ours_wins_a_conflict() {
     let [ours, theirs] = pair();
     theirs.write_session("a", &["One", "Two"]);
-    theirs.write(
-        ".claude/projects/shop/a/subagents/agent-x.jsonl",
-        transcript(&["Task"]),
-    );
+    theirs.write_subagent("a");
     theirs.all_ok(&["import", "rename a Theirs", "archive a"]);
     ours.ok(&["rename", "a", "Ours"]);
     assert_eq!(merge(&ours, &theirs), [0, 1, 0]);
     assert_eq!(prompts(&ours, "a"), ["One Two", "Task"]);
     assert_eq!(
         (
-            &row(&ours, "a")["title"],
+            &ours.shown_row("a")["title"],
             ours.json(&["list"])["sessions"].take()
         ),
         (&json!("Ours"), json!([]))
@@ -120,10 +117,7 @@ fn what_was_deleted_on_either_side_does_not_arrive() {
     for id in ["b", "c"] {
         theirs.write_session(id, &["One"]);
     }
-    theirs.write(
-        ".claude/projects/shop/c/subagents/agent-x.jsonl",
-        transcript(&["Task"]),
-    );
+    theirs.write_subagent("c");
     theirs.all_ok(&["import", "delete b --yes"]);
     ours.ok(&["delete", "a", "--yes"]);
     assert_eq!(merge(&ours, &theirs), [1, 0, 0]);
@@ -151,7 +145,7 @@ fn damage_in_the_source_is_reported_and_the_rest_arrives() {
     );
 
     fs::remove_file(&damaged[0]).unwrap();
-    fs::write(theirs.data().join("agent-host.db"), "garbage ".repeat(999)).unwrap();
+    fs::write(theirs.catalog(), "garbage ".repeat(999)).unwrap();
     execute(
         &theirs,
         "UPDATE items SET content = x'00' WHERE kind = 'originalPiece'",
@@ -182,7 +176,7 @@ fn a_backup_can_be_merged_and_other_folders_are_refused() {
 #[test]
 fn a_value_that_changed_after_a_merge_travels_back() {
     let [b, a] = pair();
-    let state = |it: &Sandbox| ["title", "status"].map(|name| row(it, "a")[name].take());
+    let state = |it: &Sandbox| ["title", "status"].map(|name| it.shown_row("a")[name].take());
     a.all_ok(&["rename a First", "archive a"]);
     merge(&b, &a);
     b.all_ok(&["rename a Second", "unarchive a"]);
@@ -236,5 +230,5 @@ fn a_merged_side_keeps_its_title_as_it_goes_on() {
     theirs.import();
     merge(&ours, &theirs);
     assert_eq!(prompts(&ours, "a"), ["One Ours", "One Theirs More"]);
-    assert_eq!(row(&ours, "a")["chats"][1]["title"], "Merged: One");
+    assert_eq!(ours.shown_row("a")["chats"][1]["title"], "Merged: One");
 }

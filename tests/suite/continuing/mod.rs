@@ -8,11 +8,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, items};
-
-fn row(sandbox: &Sandbox, session: &str) -> Value {
-    sandbox.json(&["show", session])["session"].take()
-}
+use crate::sandbox::{Sandbox, items, run_sql};
 
 /// The prompts of each chat.
 fn prompts(sandbox: &Sandbox, session: &str) -> Vec<String> {
@@ -37,9 +33,6 @@ fn revive(sandbox: &Sandbox, args: &[&str]) -> String {
 /// Runs a statement on every session's and chat's database.
 fn execute(sandbox: &Sandbox, sql: &str) {
     for path in sandbox.databases() {
-        rusqlite::Connection::open(path)
-            .unwrap()
-            .execute_batch(sql)
-            .unwrap();
+        run_sql(&path, sql);
     }
 }

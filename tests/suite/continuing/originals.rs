@@ -4,22 +4,19 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{execute, prompts, revive, row};
+use super::{execute, prompts, revive};
 use crate::recordings::other_recordings;
-use crate::sandbox::{Sandbox, items, transcript};
+use crate::sandbox::{Sandbox, items, run_sql, transcript};
 
 #[test]
 fn a_row_says_when_its_source_is_missing_until_it_is_back() {
     let sandbox = Sandbox::new();
     let path = sandbox.write_session("a", &["One"]);
-    let subagent = sandbox.write(
-        ".claude/projects/shop/a/subagents/agent-x.jsonl",
-        transcript(&["Task"]),
-    );
+    let subagent = sandbox.write_subagent("a");
     sandbox.ok(&["create", "--provider", "claude", "--id", "unused"]);
     let missing = || {
         sandbox.import();
-        ["a", "unused"].map(|it| row(&sandbox, it)["sourceMissing"] == true)
+        ["a", "unused"].map(|it| sandbox.shown_row(it)["sourceMissing"] == true)
     };
     assert_eq!(missing(), [false, false]);
     for gone in [&path, &subagent] {
@@ -36,7 +33,7 @@ fn a_folder_that_cannot_be_searched_is_no_missing_source() {
     fs::remove_dir_all(sandbox.home().join(".claude/projects")).unwrap();
     sandbox.write(".claude/projects", "not a folder");
     assert_eq!(items(&sandbox.json(&["import"])["problems"]).len(), 1);
-    assert_eq!(row(&sandbox, "a")["sourceMissing"], Value::Null);
+    assert_eq!(sandbox.shown_row("a")["sourceMissing"], Value::Null);
 }
 
 #[test]
@@ -64,7 +61,7 @@ fn originals_can_be_turned_off_and_are_gained_by_the_next_import() {
     );
     let paths = ["a", "b"].map(|id| sandbox.write_session(id, &["One"]));
     sandbox.import();
-    assert_eq!(row(&sandbox, "a")["machine"], "desk");
+    assert_eq!(sandbox.shown_row("a")["machine"], "desk");
     fs::remove_file(&paths[0]).unwrap();
     sandbox.assert_fails(&["revive", "a"], "chatalog handoff claude:/a");
 
@@ -85,10 +82,10 @@ fn misread(sandbox: &Sandbox) {
         sandbox,
         "DELETE FROM turns; UPDATE records SET json = json_set(json, '$.readerVersion', 0) WHERE name = 'chat'",
     );
-    let catalog = rusqlite::Connection::open(sandbox.data().join("agent-host.db")).unwrap();
-    catalog
-        .execute_batch("UPDATE import_sources SET fingerprint = 1")
-        .unwrap();
+    run_sql(
+        &sandbox.catalog(),
+        "UPDATE import_sources SET fingerprint = 1",
+    );
 }
 
 #[test]
@@ -121,10 +118,7 @@ fn read_again_from_originals(sandbox: &Sandbox, sessions: u64) {
 #[test]
 fn a_session_of_which_only_a_subagent_is_left_is_read_again_too() {
     let sandbox = Sandbox::new();
-    sandbox.write(
-        ".claude/projects/shop/a/subagents/agent-x.jsonl",
-        transcript(&["Task"]),
-    );
+    sandbox.write_subagent("a");
     let path = sandbox.write_session("a", &["One"]);
     sandbox.import();
     fs::remove_file(path).unwrap();

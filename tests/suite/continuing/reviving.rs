@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{execute, revive, row};
+use super::{execute, revive};
 use crate::sandbox::{Sandbox, files, items, names, transcript};
 
 #[test]
@@ -113,7 +113,7 @@ fn another_workspace_moves_the_transcript_to_where_the_agent_looks_there() {
 
     sandbox.import();
     assert_eq!(sandbox.json(&["resume", "a"])["folder"], folder);
-    assert_eq!(row(&sandbox, "a")["sourceMissing"], Value::Null);
+    assert_eq!(sandbox.shown_row("a")["sourceMissing"], Value::Null);
     fs::remove_dir_all(sandbox.home().join(".claude")).unwrap();
     assert_eq!(revive(&sandbox, &["a"]), transcript(&["One"]));
     assert!(

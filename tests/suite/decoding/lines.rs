@@ -4,21 +4,6 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn lines(records: &[Value]) -> String {
-    let lines: Vec<_> = records.iter().map(Value::to_string).collect();
-    lines.join("\n")
-}
-
-fn outline(decoder: Decoder, records: &[Value]) -> Vec<String> {
-    let recording = Recording::of(decoder, &lines(records), "turn");
-    assert_eq!(recording.faults, [""; 0]);
-    recording.outline()
-}
-
-fn event(kind: &str, data: Value) -> Value {
-    Value::from_iter([("type", kind.into()), ("data", data)])
-}
-
 fn child(kind: &str, data: Value) -> Value {
     let mut event = event(kind, data);
     event["agentId"] = "a".into();
@@ -61,8 +46,8 @@ fn an_injected_message_neither_closes_a_part_nor_starts_a_turn() {
         "Go > task=<data> [Cancelled]",
         "Agent: Task > One two [Cancelled]",
     ];
-    assert_eq!(outline(Decoder::copilot(), &records), expected);
-    let recording = Recording::of(Decoder::copilot(), &lines(&records), "turn");
+    let recording = Recording::of_records(Decoder::copilot(), &records);
+    assert_eq!(recording.outline(), expected);
     assert_eq!(recording.log.matches("chat/delta").count(), 1);
 }
 
@@ -88,7 +73,7 @@ fn a_copilot_denial_and_failure_show_in_the_turn() {
         ),
         event("assistant.idle", json!({})),
     ];
-    let recording = Recording::of(Decoder::copilot(), &lines(&records), "turn");
+    let recording = Recording::of_records(Decoder::copilot(), &records);
     assert_eq!(recording.outline(), ["Go > bash= | !Down [Error]"]);
     let turns = recording.history(&ChatId::default_chat()).turns;
     assert!(
@@ -118,7 +103,7 @@ fn each_message_of_one_model_call_is_kept_once() {
         event("assistant.idle", json!({})),
     ];
     assert_eq!(
-        outline(Decoder::copilot(), &records),
+        Recording::of_records(Decoder::copilot(), &records).outline(),
         ["Go > One | Two | Three"]
     );
 }
@@ -146,7 +131,10 @@ fn claude_runs_end_once_and_in_their_own_way() {
         ),
     ] {
         let records: Vec<_> = records.into_iter().cloned().collect();
-        assert_eq!(outline(Decoder::claude(), &records), expected);
+        assert_eq!(
+            Recording::of_records(Decoder::claude(), &records).outline(),
+            expected
+        );
     }
 }
 

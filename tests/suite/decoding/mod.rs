@@ -16,6 +16,7 @@ use chatalog_domain::stream::{ActionRecord, Fact, Spawned, StreamMachine, Update
 use chatalog_domain::{
     Chat, ChatEntry, ChatId, ChatKind, ChatRecord, History, SessionUri, StorageId, Timestamp,
 };
+use serde_json::Value;
 
 /// All that a host learns from a stream.
 #[derive(Default)]
@@ -39,6 +40,14 @@ impl Recording {
             }
         }
         (machine.finish(now).into_iter()).for_each(|update| recording.take(update));
+        recording
+    }
+
+    /// Decodes records that must all be valid.
+    fn of_records(decoder: Decoder, records: &[Value]) -> Self {
+        let lines: Vec<_> = records.iter().map(Value::to_string).collect();
+        let recording = Self::of(decoder, &lines.join("\n"), "turn");
+        assert_eq!(recording.faults, [""; 0]);
         recording
     }
 
@@ -78,6 +87,11 @@ impl Recording {
         let turns = |chat| outline::outline(&self.history(chat));
         self.chats.keys().flat_map(turns).collect()
     }
+}
+
+/// A line of Copilot's output.
+fn event(kind: &str, data: Value) -> Value {
+    Value::from_iter([("type", kind.into()), ("data", data)])
 }
 
 fn session() -> SessionUri {

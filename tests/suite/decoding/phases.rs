@@ -4,10 +4,6 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn event(kind: &str, data: Value) -> Value {
-    Value::from_iter([("type", kind.into()), ("data", data)])
-}
-
 fn phase(step: &str, id: &str, mut data: Value) -> Value {
     (data["phaseId"], data["phaseKind"], data["model"]) =
         (json!(format!("f:{id}")), json!(id), json!("m"));
@@ -44,10 +40,7 @@ fn work(id: &str, answer: &str, commit: Option<&str>) -> [Value; 4] {
 }
 
 fn record(events: &[&[Value]]) -> Recording {
-    let lines: Vec<_> = events.concat().iter().map(Value::to_string).collect();
-    let recording = Recording::of(Decoder::copilot(), &lines.join("\n"), "turn");
-    assert_eq!(recording.faults, [""; 0]);
-    recording
+    Recording::of_records(Decoder::copilot(), &events.concat())
 }
 
 fn prompt(text: &str) -> Value {

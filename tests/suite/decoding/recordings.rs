@@ -1,6 +1,5 @@
 //! The output of real agents, against the transcripts that the same runs left on disk.
 
-use std::fs;
 use std::sync::Arc;
 
 use chatalog_adapters_transcripts::AgentFolders;
@@ -11,7 +10,7 @@ use chatalog_domain::{
 
 use super::outline::{outline, tokens};
 use super::*;
-use crate::sandbox::fixtures;
+use crate::sandbox::{fixture, fixtures};
 
 const FINISHED: [&str; 6] = [
     "claude-tools",
@@ -23,7 +22,7 @@ const FINISHED: [&str; 6] = [
 ];
 
 fn stream(name: &str) -> String {
-    fs::read_to_string(fixtures().join(format!("streams/{name}.jsonl"))).unwrap()
+    fixture(&format!("streams/{name}.jsonl"))
 }
 
 fn decoder(name: &str) -> Decoder {

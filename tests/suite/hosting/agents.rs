@@ -10,7 +10,8 @@ use chatalog::{
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, mpsc};
 
-use super::{call, elsewhere, hosting, prompts, soon};
+use super::{call, hosting, prompts};
+use crate::library::{elsewhere, soon};
 
 type Ran = Result<(), AgentFailure>;
 

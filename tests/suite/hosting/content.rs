@@ -10,7 +10,8 @@ use chatalog::{
     ProviderSubagent, SessionUpdate, Timestamp, ToolCall, ToolContent, async_trait,
 };
 
-use super::{call, elsewhere, id, mine, plain, turn};
+use super::{call, id, mine, plain};
+use crate::library::{elsewhere, turn};
 use crate::sandbox::{Sandbox, files};
 
 fn meta(value: &str) -> Meta {

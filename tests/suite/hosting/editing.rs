@@ -3,7 +3,8 @@
 use chatalog::stream::{AgentEvent, EventKind, Outcome, SubagentStart, ToolRequest};
 use chatalog::{ChatEvent, ChatId, Error, Message, NativeId, Recording, TurnState};
 
-use super::{call, id, plain, prompts, soon};
+use super::{call, id, plain, prompts};
+use crate::library::soon;
 
 fn agent(name: &str) -> NativeId {
     name.parse().unwrap()

@@ -6,14 +6,15 @@ use chatalog::stream::{
     AgentEvent, EventKind, Fact, Outcome, Permission, SubagentStart, ToolRequest,
 };
 use chatalog::{
-    AgentFolders, ChatEvent, Chatalog, Confirmation, ErrorInfo, ImportOptions, Key, ListQuery,
-    Meta, NewSession, SearchQuery, StatusName, Timestamp, TurnQuery,
+    ChatEvent, Confirmation, ErrorInfo, ImportOptions, Key, ListQuery, Meta, NewSession,
+    SearchQuery, StatusName, Timestamp, TurnQuery,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{call, mine};
+use crate::library::importing;
 use crate::sandbox::Sandbox;
 
 fn comes_back<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: &T) {
@@ -28,9 +29,7 @@ fn comes_back<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: &T) {
 #[tokio::test]
 async fn rows_chats_and_events_of_real_sessions_come_back() {
     let sandbox = Sandbox::with_recordings();
-    let builder =
-        Chatalog::builder(sandbox.data()).agent_folders(AgentFolders::under(sandbox.home()));
-    let store = builder.open().await.unwrap();
+    let store = importing(&sandbox).open().await.unwrap();
     store.import(ImportOptions::new()).await.unwrap();
     let mut feed = store.changes().await.unwrap();
     let new = NewSession::new(mine()).set(&Key::host("ratio"), &0.1);

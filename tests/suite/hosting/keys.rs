@@ -6,7 +6,8 @@ use chatalog::{
 };
 use tokio::task::JoinSet;
 
-use super::{elsewhere, mine, plain, soon, turn};
+use super::{mine, plain};
+use crate::library::{elsewhere, soon, turn};
 
 static PRIORITY: Key<u32> = Key::host("priority");
 static TEAMS: Key<Vec<String>> = Key::host("teams");
@@ -67,7 +68,7 @@ async fn a_hosts_key_is_listed_filtered_announced_and_survives_a_lost_catalog() 
     assert!(store.doctor().await.unwrap().is_healthy());
 
     drop((store, a, b, feed));
-    std::fs::remove_file(sandbox.data().join("agent-host.db")).unwrap();
+    std::fs::remove_file(sandbox.catalog()).unwrap();
     let store = Chatalog::builder(sandbox.data())
         .open_for_repair()
         .await

@@ -10,9 +10,7 @@ mod queueing;
 mod subscribing;
 mod testing;
 
-use std::time::Duration;
-
-use chatalog::{Agent, ChatHandle, Chatalog, NewSession, ProviderId, ToolCallId, Turn, TurnId};
+use chatalog::{Agent, ChatHandle, Chatalog, NewSession, ProviderId, ToolCallId, TurnId};
 
 use crate::sandbox::Sandbox;
 
@@ -26,10 +24,6 @@ fn call(id: &str) -> ToolCallId {
 
 fn id(turn: &str) -> TurnId {
     TurnId::new(turn)
-}
-
-fn turn(name: &str) -> Turn {
-    Turn::exchange(id(name), name, "Done.")
 }
 
 async fn new_chat(store: &Chatalog) -> ChatHandle {
@@ -57,21 +51,6 @@ async fn hosting(agent: impl Agent) -> (Sandbox, Chatalog, ChatHandle) {
         .unwrap();
     let chat = new_chat(&store).await;
     (sandbox, store, chat)
-}
-
-/// Opens `chat` through a second store, as another process would.
-async fn elsewhere(sandbox: &Sandbox, chat: &ChatHandle) -> ChatHandle {
-    Chatalog::open(sandbox.data())
-        .await
-        .unwrap()
-        .chat(&chat.link())
-}
-
-/// Only a failing test waits this long.
-async fn soon<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_mins(1), future)
-        .await
-        .unwrap()
 }
 
 async fn prompts(chat: &ChatHandle) -> Vec<String> {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use chatalog::stream::EventKind;
 use chatalog::{AgentErrorKind, AgentFailure, AgentTurn, Chatalog, Error, Message, Prompt};
 
-use super::{elsewhere, hosting, id, mine, new_chat, prompts, soon};
+use super::{hosting, id, mine, new_chat, prompts};
+use crate::library::{elsewhere, soon};
 use crate::sandbox::Sandbox;
 
 /// Runs until it is cancelled if its prompt is `wait`.

@@ -8,7 +8,8 @@ use chatalog::{
     SubscriptionEvent, TurnQuery,
 };
 
-use super::{call, elsewhere, hosting, id, plain, soon, turn};
+use super::{call, hosting, id, plain};
+use crate::library::{elsewhere, soon, turn};
 
 async fn next_detail(events: &mut Subscription) -> ChatEvent {
     loop {

@@ -9,7 +9,8 @@ use chatalog::{
     Timestamp, Turn, WriteOutcome,
 };
 
-use super::{id, mine, new_chat, prompts, soon, turn};
+use super::{id, mine, new_chat, prompts};
+use crate::library::{soon, turn};
 
 #[tokio::test]
 async fn an_agent_runs_on_the_memory_store_at_the_time_of_the_test() {

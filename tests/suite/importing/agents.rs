@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, items};
+use crate::sandbox::{Sandbox, items, reply};
 
 /// Prompts and their replies.
 pub(super) type Talk<'a> = [(&'a str, &'a str)];
@@ -99,14 +99,11 @@ pub(super) fn assert_talk(sandbox: &Sandbox, uri: &str, expected: &Talk<'_>) {
     let shown = sandbox.json(&["show", uri]);
     let chat = &shown["chats"][0];
     let turns = items(&chat["turns"]).iter().chain(chat.get("activeTurn"));
-    let talk: Vec<(_, String)> = turns
-        .map(|turn| {
-            let parts = items(&turn["responseParts"]).iter();
-            let texts = parts.filter(|part| part["kind"] == "markdown");
-            let reply = texts.map(|part| part["content"].as_str().unwrap());
-            (turn["message"]["text"].as_str().unwrap(), reply.collect())
-        })
+    let exchange = |turn: &Value| (turn["message"]["text"].clone(), reply(turn));
+    let talk: Vec<_> = turns.map(exchange).collect();
+    let talk: Vec<_> = talk
+        .iter()
+        .map(|it| (it.0.as_str().unwrap(), it.1.as_str()))
         .collect();
-    let talk: Vec<_> = talk.iter().map(|it| (it.0, it.1.as_str())).collect();
     assert_eq!(talk, expected, "{uri}");
 }

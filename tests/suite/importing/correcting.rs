@@ -4,16 +4,8 @@ use serde_json::Value;
 
 use crate::sandbox::{Sandbox, files, fixtures, items};
 
-fn with_home() -> Sandbox {
-    let sandbox = Sandbox::new();
-    for (path, content) in files(&fixtures().join("misread/home")) {
-        sandbox.write(path, content);
-    }
-    sandbox
-}
-
 fn corrected() -> Sandbox {
-    let sandbox = with_home();
+    let sandbox = Sandbox::with_home("misread/home");
     for (path, content) in files(&fixtures().join("misread/data")) {
         sandbox.write(sandbox.data().join(path), content);
     }
@@ -28,17 +20,13 @@ fn turns(sandbox: &Sandbox, session: &str) -> Vec<Value> {
     chats.map(|chat| chat["turns"].clone()).collect()
 }
 
-fn row(sandbox: &Sandbox, session: &str) -> Value {
-    sandbox.json(&["show", session])["session"].clone()
-}
-
 #[test]
 fn each_session_becomes_what_a_first_import_makes_of_it() {
-    let (old, new) = (corrected(), with_home());
+    let (old, new) = (corrected(), Sandbox::with_home("misread/home"));
     new.import();
     for session in ["hidden", "steered", "merged", "clock", "parent"] {
         assert_eq!(turns(&old, session), turns(&new, session), "{session}");
-        let [old, new] = [&old, &new].map(|it| row(it, session));
+        let [old, new] = [&old, &new].map(|it| it.shown_row(session));
         for member in ["git", "workingDirectory"] {
             assert_eq!(old[member], new[member], "{session}");
         }
@@ -66,8 +54,8 @@ fn no_misread_turn_is_left_behind_as_rewound() {
 #[test]
 fn what_was_set_stays_and_so_does_what_the_file_has_lost() {
     let sandbox = corrected();
-    assert_eq!(row(&sandbox, "steered")["title"], "Shelf");
-    let status = &row(&sandbox, "merged")["status"];
+    assert_eq!(sandbox.shown_row("steered")["title"], "Shelf");
+    let status = &sandbox.shown_row("merged")["status"];
     assert!(status.as_str().unwrap().contains("archived"), "{status}");
     let cut = turns(&sandbox, "cut").remove(0);
     let prompts = items(&cut).iter().map(|turn| &turn["message"]["text"]);

@@ -1,6 +1,5 @@
 //! A recording that ends before its turn does, and the whole transcript of that run.
 
-use std::fs;
 use std::io::Write;
 use std::process::Stdio;
 
@@ -8,11 +7,11 @@ use chatalog::stream::EventKind;
 use chatalog::{Chatalog, Result};
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, eventually, files, fixtures, items};
+use crate::sandbox::{Sandbox, eventually, files, fixture, fixtures, items};
 
 /// The first half of a run, and its session.
 fn half_a_stream() -> (String, String) {
-    let stream = fs::read_to_string(fixtures().join("streams/claude-tools.jsonl")).unwrap();
+    let stream = fixture("streams/claude-tools.jsonl");
     let lines: Vec<_> = stream.split_inclusive('\n').collect();
     let init: Value = serde_json::from_str(lines[0]).unwrap();
     let session = init["session_id"].as_str().unwrap().to_owned();

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::agents::Agent::{self, Claude, Codex};
 use super::agents::{TALK, assert_talk, lines};
-use crate::sandbox::{Sandbox, files, items};
+use crate::sandbox::{Sandbox, files, items, run_sql};
 
 const THREAD: &str = "aaaaaaaa-0000-7000-8000-000000000000";
 
@@ -18,10 +18,6 @@ fn imported(agent: Agent, records: &[Value]) -> Sandbox {
     agent.write(&sandbox, "s", records);
     assert_eq!(sandbox.import(), [1, 0, 0]);
     sandbox
-}
-
-fn row(sandbox: &Sandbox, uri: &str) -> Value {
-    sandbox.json(&["show", uri])["session"].take()
 }
 
 fn stored_bytes(sandbox: &Sandbox) -> usize {
@@ -127,7 +123,7 @@ fn a_first_prompt_far_into_its_file_is_the_title() {
     let context = |n| json!({"type": "world_state", "payload": {"n": n}});
     records.splice(1..1, (0..500).map(context));
     assert_eq!(
-        row(&imported(Codex, &records), "codex:/s")["title"],
+        imported(Codex, &records).shown_row("codex:/s")["title"],
         TALK[0].0
     );
 }
@@ -138,10 +134,7 @@ fn sessions_that_never_reached_the_database_are_imported_whenever_they_appear() 
     let sandbox = Sandbox::new();
     let database = sandbox.write(".local/share/opencode/opencode.db", "");
     let schema = "CREATE TABLE session (id, parent_id, title)";
-    Connection::open(database)
-        .unwrap()
-        .execute_batch(schema)
-        .unwrap();
+    run_sql(&database, schema);
     for (id, unchanged) in [("ses_a", 0), ("ses_b", 1)] {
         for (name, content) in [
             (format!("session/global/{id}"), json!({"id": id})),
@@ -293,7 +286,7 @@ fn the_last_title_wins_wherever_it_lies() {
     records.insert(0, json!({"type": "custom-title", "customTitle": "First"}));
     records.push(json!({"type": "last-prompt", "lastPrompt": "Two"}));
     assert_eq!(
-        row(&imported(Claude, &records), "claude:/s")["title"],
+        imported(Claude, &records).shown_row("claude:/s")["title"],
         "Latest"
     );
 }
@@ -310,8 +303,8 @@ fn a_summary_titles_the_session_of_its_leaf() {
     Claude.write(&sandbox, "other", &other);
     Claude.write(&sandbox, "s", &Claude.records("s", &TALK));
     sandbox.import();
-    assert_eq!(row(&sandbox, "claude:/s")["title"], "Cookies");
-    assert_eq!(row(&sandbox, "claude:/other")["title"], TALK[2].0);
+    assert_eq!(sandbox.shown_row("claude:/s")["title"], "Cookies");
+    assert_eq!(sandbox.shown_row("claude:/other")["title"], TALK[2].0);
 }
 
 /// <https://github.com/anthropics/claude-code/issues/26964>
@@ -369,11 +362,11 @@ fn projects_that_share_a_folder_name_stay_apart() {
     }
     sandbox.import();
     assert_eq!(
-        row(&sandbox, "claude:/one")["workingDirectory"],
+        sandbox.shown_row("claude:/one")["workingDirectory"],
         "file:///a/b-c"
     );
     assert_eq!(
-        row(&sandbox, "claude:/two")["workingDirectory"],
+        sandbox.shown_row("claude:/two")["workingDirectory"],
         "file:///a-b/c"
     );
 }
@@ -408,7 +401,7 @@ fn a_database_that_codex_has_locked_blocks_nothing() {
                 INSERT INTO threads VALUES ('s', 'Named'); BEGIN EXCLUSIVE; DELETE FROM threads";
     codex.execute_batch(busy).unwrap();
     assert_eq!(sandbox.import(), [1, 0, 0]);
-    assert_eq!(row(&sandbox, "codex:/s")["title"], "Named");
+    assert_eq!(sandbox.shown_row("codex:/s")["title"], "Named");
 }
 
 /// <https://github.com/anomalyco/opencode/issues/47729>

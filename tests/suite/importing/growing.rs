@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::ops::ControlFlow;
-use std::process::Child;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -17,11 +16,9 @@ use rusqlite::Connection;
 use serde_json::Value;
 
 use super::agents::{Agent, TALK, assert_talk, lines};
+use crate::library::{TIMEOUT, soon};
 use crate::recordings::all_recordings;
-use crate::sandbox::{Sandbox, files};
-
-/// Only a watch that fails takes this long.
-const PATIENCE: Duration = Duration::from_mins(1);
+use crate::sandbox::{Process, Sandbox, files};
 
 /// Enough NULs after the first line for the rest of a file to be worth a bookmark.
 fn padded(content: &[u8]) -> Vec<u8> {
@@ -54,11 +51,12 @@ fn a_grown_file_is_read_from_its_last_turn_unless_it_was_rewritten() {
 fn long_recordings_that_are_read_by_their_tails_end_like_those_read_whole() {
     let (whole, growing) = (all_recordings(), Sandbox::new());
     whole.import();
+    let sources = files(&whole.home());
     for tenths in [3, 5, 7, 8, 9, 10] {
-        for (path, content) in files(&whole.home()) {
+        for (path, content) in &sources {
             if path.extension().is_some_and(|it| it == "jsonl") {
                 let missing = content.len() * (10 - tenths) / 10;
-                let content = padded(&content);
+                let content = padded(content);
                 growing.write(path, &content[..content.len() - missing]);
             } else {
                 growing.write(path, content);
@@ -70,33 +68,29 @@ fn long_recordings_that_are_read_by_their_tails_end_like_those_read_whole() {
 }
 
 /// `import --watch --json`, which is killed when this is dropped.
-struct Watcher(Child, mpsc::Receiver<Value>);
+struct Watcher {
+    _process: Process,
+    reports: mpsc::Receiver<Value>,
+}
 
 impl Watcher {
     fn start(sandbox: &Sandbox) -> Self {
-        let mut child = sandbox
-            .command(&["import", "--watch", "--json"])
-            .spawn()
-            .unwrap();
+        let mut child = Process::start(&mut sandbox.command(&["import", "--watch", "--json"]));
         let (output, (sender, reports)) = (child.stdout.take().unwrap(), mpsc::channel());
         thread::spawn(move || {
             let mut lines = BufReader::new(output).lines().map_while(Result::ok);
             lines.try_for_each(|line| sender.send(serde_json::from_str(&line).unwrap()))
         });
-        Self(child, reports)
+        Self {
+            _process: child,
+            reports,
+        }
     }
 
     /// The numbers added and updated in the next report.
     fn next(&self) -> [u64; 2] {
-        let report = self.1.recv_timeout(PATIENCE).unwrap();
+        let report = self.reports.recv_timeout(TIMEOUT).unwrap();
         ["added", "updated"].map(|count| report[count].as_u64().unwrap())
-    }
-}
-
-impl Drop for Watcher {
-    fn drop(&mut self) {
-        self.0.kill().unwrap();
-        self.0.wait().unwrap();
     }
 }
 
@@ -181,9 +175,18 @@ async fn a_host_watches_its_own_provider() {
             _ => ControlFlow::Break(()),
         }
     });
-    tokio::time::timeout(PATIENCE, watch)
-        .await
-        .unwrap()
-        .unwrap();
+    soon(watch).await.unwrap();
     assert_eq!(reports, [[1, 0], [0, 1]]);
+}
+
+#[test]
+fn a_grown_session_moves_to_the_top() {
+    let sandbox = Sandbox::new();
+    sandbox.write_session("a", &["One"]);
+    sandbox.write_session("b", &["One", "Two"]);
+    sandbox.import();
+    sandbox.write_session("a", &["One", "Two", "Three"]);
+    assert_eq!(sandbox.import(), [0, 1, 1]);
+    let listed = sandbox.json(&["list", "--workspace", "/srv"]);
+    assert_eq!(listed["sessions"][0]["session"], "claude:/a");
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::profile::{
     EDITED, EXTERNAL, FORK, NAMED, PEERS, PLAIN, RENAMED, Recorded, SIDE, UNUSED, chat_uri,
-    connect, each, fixture, hash, problems, prompts_of_peers,
+    connect, each, hash, problems, profile_fixture, prompts_of_peers,
 };
 use crate::sandbox::items;
 
@@ -12,7 +12,7 @@ use crate::sandbox::items;
 fn the_recorded_profile_is_listed_as_vs_code_lists_it() {
     let recorded = Recorded::whole();
     assert_eq!(recorded.import(), [9, 0, 0]);
-    let expected: Value = serde_json::from_str(&fixture("expected.json")).unwrap();
+    let expected: Value = serde_json::from_str(&profile_fixture("expected.json")).unwrap();
     let rows = recorded.rows();
     assert_eq!(rows.len(), items(&expected["items"]).len());
     for item in items(&expected["items"]) {

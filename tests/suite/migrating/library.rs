@@ -3,16 +3,14 @@
 use chatalog::legacy::{ConflictField, Era, LegacyError, VsCodeFolders};
 use chatalog::stream::EventKind;
 use chatalog::{
-    AgentFolders, ChatHandle, Chatalog, Error, ImportOptions, Message, ReviewedFile, WriteOutcome,
-    keys,
+    ChatHandle, Chatalog, Error, ImportOptions, Message, ReviewedFile, WriteOutcome, keys,
 };
 
 use super::profile::{EDITED, NAMED, PEERS, PLAIN, Recorded, chat_uri};
+use crate::library::importing;
 
 async fn open(recorded: &Recorded) -> Chatalog {
-    let builder =
-        Chatalog::builder(recorded.data()).agent_folders(AgentFolders::under(recorded.home()));
-    let builder = builder.vscode(VsCodeFolders::under(recorded.home()));
+    let builder = importing(recorded).vscode(VsCodeFolders::under(recorded.home()));
     builder.open().await.unwrap()
 }
 

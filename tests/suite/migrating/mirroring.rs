@@ -127,7 +127,7 @@ fn a_write_stands_when_its_mirror_fails_and_the_mirror_is_retried() {
             let (status, said) = recorded.failure(&write);
             assert!(status == Some(0) && said.contains("warning"), "{said}");
         }
-        assert_eq!(recorded.json(&["show", PLAIN])["session"]["title"], "Ours");
+        assert_eq!(recorded.shown_row(PLAIN)["title"], "Ours");
         assert_eq!(recorded.failure(&["legacy", "sync"]).0, Some(1));
         assert!(!recorded.root.exists());
     });

@@ -12,7 +12,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::sandbox::{Sandbox, files, fixtures, items, names};
+use crate::sandbox::{Sandbox, files, fixture, fixtures, items, names};
 
 pub(super) const PLAIN: &str = "claude:/90dac555-c00d-4e35-9c76-e430415cf555";
 pub(super) const RENAMED: &str = "claude:/5c91f658-7779-4e97-8281-668472d81b48";
@@ -44,8 +44,8 @@ impl Deref for Recorded {
     }
 }
 
-pub(super) fn fixture(name: &str) -> String {
-    fs::read_to_string(fixtures().join("vscode").join(name)).unwrap()
+pub(super) fn profile_fixture(name: &str) -> String {
+    fixture(&format!("vscode/{name}"))
 }
 
 pub(super) fn id(session: &str) -> &str {
@@ -84,7 +84,7 @@ impl Recorded {
 
     /// Only what belongs to these sessions, which is quicker.
     pub(crate) fn with(sessions: &[&str]) -> Self {
-        let scenario: Value = serde_json::from_str(&fixture("scenario.json")).unwrap();
+        let scenario: Value = serde_json::from_str(&profile_fixture("scenario.json")).unwrap();
         let all = scenario
             .as_object()
             .unwrap()
@@ -111,7 +111,10 @@ impl Recorded {
             .iter()
             .map(|it| URL_SAFE_NO_PAD.encode(it))
             .collect();
-        let (schema, all) = (fixture("session-schema.sql"), fixture("session-rows.sql"));
+        let (schema, all) = (
+            profile_fixture("session-schema.sql"),
+            profile_fixture("session-rows.sql"),
+        );
         for part in all.trim_start_matches("-- ").split("\n-- ") {
             let (folder, rows) = part.split_once('\n').unwrap();
             if unwanted.contains(&folder) || suffixes.iter().any(|it| part.contains(it)) {
@@ -124,7 +127,7 @@ impl Recorded {
             }
         }
         let is_wanted = |text: &&str| unwanted.iter().all(|it| !text.contains(it));
-        let central = fixture("agent-host.sql");
+        let central = profile_fixture("agent-host.sql");
         let central: Vec<_> = central.lines().filter(is_wanted).collect();
         recorded.central(&format!("BEGIN; {} COMMIT", central.join("\n")));
         for (path, content) in files(&fixtures().join("vscode/transcripts")) {

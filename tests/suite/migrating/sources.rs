@@ -106,10 +106,10 @@ fn a_write_that_a_crash_left_half_done_is_neither_read_nor_rolled_back() {
             .execute_batch(&format!("BEGIN; DELETE FROM {table}"))
             .unwrap();
         connection.cache_flush().unwrap();
-        let wreck = files(path.parent().unwrap());
-        assert_eq!(wreck.len(), 2);
+        let half_written = files(path.parent().unwrap());
+        assert_eq!(half_written.len(), 2);
         drop(connection);
-        for (name, content) in wreck {
+        for (name, content) in half_written {
             fs::write(path.with_file_name(name), content).unwrap();
         }
     }

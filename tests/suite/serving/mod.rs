@@ -8,27 +8,24 @@ mod sessions;
 mod turns;
 
 use std::io::{BufRead, BufReader};
-use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use self::peer::Peer;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Process, Sandbox};
 
 const ROOT: &str = "ahp-root://";
 
 struct Server {
-    process: Child,
+    process: Process,
     url: String,
 }
 
 impl Server {
     fn start(sandbox: &Sandbox, more: &[&str]) -> Self {
-        let mut process = sandbox
-            .command(&[&["serve", "--json"], more].concat())
-            .spawn()
-            .unwrap();
+        let mut command = sandbox.command(&[&["serve", "--json"], more].concat());
+        let mut process = Process::start(&mut command);
         let mut line = String::new();
         BufReader::new(process.stdout.take().unwrap())
             .read_line(&mut line)
@@ -49,13 +46,6 @@ impl Server {
     fn stop(&mut self) {
         kill_process(Pid::from_child(&self.process), Signal::TERM).unwrap();
         assert!(self.process.wait().unwrap().success());
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.process.kill().unwrap();
-        self.process.wait().unwrap();
     }
 }
 

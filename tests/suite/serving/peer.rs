@@ -200,9 +200,12 @@ impl Peer {
 
     /// Checks that the reducer has ended with the turns that the store has.
     pub(super) fn assert_as_stored(&self, sandbox: &Sandbox, chat: &str) {
-        eventually(|| sandbox.json(&["show", chat])["chats"][0]["activeTurn"].is_null());
-        let stored = sandbox.json(&["show", chat])["chats"][0]["turns"].take();
-        let stored: Vec<Turn> = items(&stored)
+        let mut shown = Value::Null;
+        eventually(|| {
+            shown = sandbox.json(&["show", chat])["chats"][0].take();
+            shown["activeTurn"].is_null()
+        });
+        let stored: Vec<Turn> = items(&shown["turns"])
             .iter()
             .map(|it| serde_json::from_value(it.clone()).unwrap())
             .collect();

@@ -3,21 +3,21 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{ChildStdout, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, files, fixtures, items, transcript};
+use crate::sandbox::{Process, Sandbox, files, fixtures, items, transcript};
 
 struct Client {
-    process: Child,
+    process: Process,
     output: BufReader<ChildStdout>,
 }
 
 impl Client {
     fn start(sandbox: &Sandbox, more: &[&str]) -> Self {
         let mut command = sandbox.command(&[&["serve", "--stdio", "--no-import"], more].concat());
-        let mut process = command.stdin(Stdio::piped()).spawn().unwrap();
+        let mut process = Process::start(command.stdin(Stdio::piped()));
         let output = BufReader::new(process.stdout.take().unwrap());
         let mut client = Self { process, output };
         client.request(
@@ -42,13 +42,6 @@ impl Client {
             &json!({"key": key, "entries": entries}),
         );
         assert_eq!(response["result"], json!([]), "{response}");
-    }
-}
-
-impl Drop for Client {
-    fn drop(&mut self) {
-        self.process.kill().unwrap();
-        self.process.wait().unwrap();
     }
 }
 

@@ -9,6 +9,8 @@ use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::{Value, json};
 use tokio::process::Child;
 
+use crate::library::soon;
+
 pub(super) struct Client {
     service: RunningService<RoleClient, ClientConfig>,
     server: Child,
@@ -79,8 +81,7 @@ impl Client {
 
     pub(super) async fn hang_up(self) {
         self.service.cancel().await.unwrap();
-        let exit = tokio::time::timeout(Duration::from_mins(1), self.server.wait_with_output());
-        let output = exit.await.unwrap().unwrap();
+        let output = soon(self.server.wait_with_output()).await.unwrap();
         assert!(
             output.status.success() && output.stderr.is_empty(),
             "{output:?}"

@@ -1,8 +1,10 @@
+//! The tools through `chatalog tool`.
+
 use serde_json::{Value, json};
 
 use super::column;
 use crate::agents::Stage;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, eventually};
 
 #[test]
 fn filters_combine_include_their_bounds_and_hide_archived_sessions() {
@@ -104,10 +106,7 @@ fn spawn_depth_outlives_its_process_and_the_catalog() {
     for _ in 0..3 {
         let created = stage.json(&[&create[..], &[&caller]].concat());
         let session = created["session"].as_str().unwrap().to_owned();
-        assert_eq!(
-            stage.json(&["show", &session])["session"]["createdBy"]["session"],
-            caller
-        );
+        assert_eq!(stage.shown_row(&session)["createdBy"]["session"], caller);
         caller = session;
     }
     stage.await_rest();
@@ -129,7 +128,7 @@ fn two_agents_that_answer_each_other_for_ever_are_stopped() {
     stage.configure("claude", "[tools]\nallow_write = true");
     let (first, second) = (stage.create(&[]), stage.create(&[]));
     stage.ok(&["send", &first, &format!("RELAY {second} {first}")]);
-    crate::sandbox::eventually(|| stage.turns(&first).concat().contains("limit on messages"));
+    eventually(|| stage.turns(&first).concat().contains("limit on messages"));
     stage.await_rest();
     assert_eq!(stage.prompts().len(), 17);
 }

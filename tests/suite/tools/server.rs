@@ -1,3 +1,5 @@
+//! The tools through `chatalog mcp`.
+
 use std::fs::{self, File};
 
 use rmcp::ServiceError;

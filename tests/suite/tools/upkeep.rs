@@ -1,19 +1,19 @@
-//! The two commands that keep running mend the list, with no change to an agent's files to wake them.
+//! The two commands that keep running repair the list, even if no agent's files change.
 
 use std::process::Stdio;
 
 use rusqlite::Connection;
 
-use crate::sandbox::{Sandbox, eventually};
+use crate::sandbox::{Process, Sandbox, eventually, in_parallel};
 
-#[tokio::test]
-async fn a_server_and_a_watch_verify_at_their_start_and_then_keep_to_a_schedule() {
-    for args in [&["mcp"][..], &["import", "--watch"]] {
+#[test]
+fn a_server_and_a_watch_verify_at_their_start_and_then_keep_to_a_schedule() {
+    in_parallel([&["mcp"][..], &["import", "--watch"]], |args| {
         let sandbox = Sandbox::new();
         sandbox.ok(&["create", "--id", "notes"]);
         sandbox.ok(&["rename", "notes", "Mugs"]);
         let session = Connection::open(&sandbox.databases()[0]).unwrap();
-        let catalog = Connection::open(sandbox.data().join("agent-host.db")).unwrap();
+        let catalog = Connection::open(sandbox.catalog()).unwrap();
         let retitle = |title| {
             let sql = "UPDATE metadata SET value = replace(value, ?, ?)";
             session.execute(sql, title).unwrap();
@@ -25,18 +25,12 @@ async fn a_server_and_a_watch_verify_at_their_start_and_then_keep_to_a_schedule(
         };
 
         retitle(["Mugs", "Plates"]);
-        let mut command = tokio::process::Command::from(sandbox.command(args));
-        let mut running = command
-            .stdin(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()
-            .unwrap();
+        let _running = Process::start(sandbox.command(args).stdin(Stdio::piped()));
         eventually(|| is_listed("Plates"));
 
         retitle(["Plates", "Bowls"]);
         let dirty = "UPDATE sessions_v2 SET dirty_epoch = dirty_epoch + 1";
         catalog.execute(dirty, []).unwrap();
         eventually(|| is_listed("Bowls"));
-        running.kill().await.unwrap();
-    }
+    });
 }

@@ -4,7 +4,7 @@ use chatalog::stream::{EventKind, Fact};
 use chatalog::{Backing, ChatHandle, Chatalog, Error, Message, NewChat, NewSession, ProviderId};
 use chatalog_domain::{Approve, QueuedMessage, TurnId};
 
-use crate::sandbox::{Sandbox, items, transcript};
+use crate::sandbox::{Sandbox, items};
 
 /// The imported `claude:/a`, which has a subagent, and a chat of the host's own.
 struct Pair {
@@ -18,8 +18,7 @@ impl Pair {
     async fn new() -> Self {
         let sandbox = Sandbox::new();
         sandbox.write_session("a", &["One"]);
-        let subagent = ".claude/projects/shop/a/subagents/agent-x.jsonl";
-        sandbox.write(subagent, transcript(&["Task"]));
+        sandbox.write_subagent("a");
         sandbox.import();
         let store = Chatalog::open(sandbox.data()).await.unwrap();
         let own = store.create_session(NewSession::new(ProviderId::claude()));
@@ -42,7 +41,8 @@ impl Pair {
         }
     }
 
-    async fn absorb(&self) -> chatalog::Result<()> {
+    /// Names the imported conversation as that of the host's chat, which merges the two sessions.
+    async fn set_backing(&self) -> chatalog::Result<()> {
         let backing = Backing::of(self.imported.session().uri());
         self.own.set_backing(backing).await.map(drop)
     }
@@ -57,7 +57,7 @@ async fn a_chat_keeps_its_own_items_and_gains_the_others() {
             chat.attach(name, "text/plain", text.into()).await.unwrap();
         }
     }
-    pair.absorb().await.unwrap();
+    pair.set_backing().await.unwrap();
     assert_eq!(pair.own.draft().await.unwrap().unwrap().text, "ours");
     for (name, text) in [("both", "ours"), ("ours", "ours"), ("theirs", "theirs")] {
         assert_eq!(pair.own.attachment(name).await.unwrap(), Some(text.into()));
@@ -69,11 +69,17 @@ async fn a_session_with_a_running_peer_or_a_waiting_message_is_left_alone() {
     let pair = Pair::new().await;
     let peer = pair.imported.session().add_chat(NewChat::new()).await;
     let recording = peer.unwrap().value.record().await.unwrap();
-    assert!(matches!(pair.absorb().await, Err(Error::ChatBusy { .. })));
+    assert!(matches!(
+        pair.set_backing().await,
+        Err(Error::ChatBusy { .. })
+    ));
     recording.finish().await.unwrap();
 
     pair.leave_a_message_waiting();
-    assert!(matches!(pair.absorb().await, Err(Error::ChatBusy { .. })));
+    assert!(matches!(
+        pair.set_backing().await,
+        Err(Error::ChatBusy { .. })
+    ));
     assert_eq!(pair.imported.queue().await.unwrap().len(), 1);
 }
 
@@ -81,7 +87,7 @@ async fn a_session_with_a_running_peer_or_a_waiting_message_is_left_alone() {
 async fn a_removed_subagent_stays_removed() {
     let pair = Pair::new().await;
     (pair.sandbox).ok(&["chat", "remove", "claude:/a", "--chat", "subagent/x"]);
-    pair.absorb().await.unwrap();
+    pair.set_backing().await.unwrap();
     pair.sandbox.write_session("a", &["One", "Two"]);
     pair.sandbox.import();
     let sessions = pair.sandbox.everything();

@@ -1,14 +1,5 @@
 //! Imports that race, die or meet damage.
 
-pub(crate) mod accounting;
-mod agents;
-mod copies;
-mod correcting;
-mod cut_short;
-mod damage;
-mod field_reports;
-mod growing;
-
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -51,18 +42,6 @@ fn an_import_that_is_killed_again_and_again_still_ends_whole() {
 }
 
 #[test]
-fn a_grown_session_moves_to_the_top() {
-    let sandbox = Sandbox::new();
-    sandbox.write_session("a", &["One"]);
-    sandbox.write_session("b", &["One", "Two"]);
-    sandbox.import();
-    sandbox.write_session("a", &["One", "Two", "Three"]);
-    assert_eq!(sandbox.import(), [0, 1, 1]);
-    let listed = sandbox.json(&["list", "--workspace", "/srv"]);
-    assert_eq!(listed["sessions"][0]["session"], "claude:/a");
-}
-
-#[test]
 fn a_bad_file_or_provider_is_named_while_the_rest_imports() {
     let sandbox = Sandbox::new();
     sandbox.write_session("good", &["One"]);
@@ -96,7 +75,7 @@ fn a_lost_payload_is_rebuilt_by_the_next_list() {
     let sandbox = Sandbox::with_recordings();
     sandbox.import();
     let rows = sandbox.rows();
-    let catalog = rusqlite::Connection::open(sandbox.data().join("agent-host.db")).unwrap();
+    let catalog = rusqlite::Connection::open(sandbox.catalog()).unwrap();
     catalog
         .execute("UPDATE sessions_v2 SET payload = NULL", [])
         .unwrap();
