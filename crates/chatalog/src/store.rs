@@ -13,8 +13,8 @@ use crate::{
     ChangeFeed, ChatHandle, ChatUri, Conversation, DoctorReport, Exclusion, Export, ExportOptions,
     ImportOptions, ImportReport, ListQuery, MergeOptions, MergeReport, NewSession, Prompt,
     ProviderId, ReadOptions, RebuildReport, ReconcileReport, Recording, Result, Saved, Schedule,
-    SearchQuery, SearchResults, Sent, Session, SessionLink, SessionPage, SessionUri, Tools,
-    TurnQuery, Upkeep, UsageQuery, UsageResults,
+    SearchQuery, SearchResults, Sent, Session, SessionLink, SessionPage, SessionUri, Tools, Upkeep,
+    UsageQuery, UsageResults,
 };
 
 /// An open data directory. Clones are cheap, and share its connections.
@@ -227,17 +227,6 @@ impl Chatalog {
         options: impl Into<ExportOptions>,
     ) -> Result<Export> {
         self.app.handles.export(link, options.into()).await
-    }
-
-    /// Gives the same as [`Conversation::page`], without reading the other turns and chats.
-    #[doc(hidden)]
-    pub async fn conversation_page(
-        &self,
-        link: &SessionLink,
-        page: TurnQuery,
-    ) -> Result<Conversation> {
-        self.conversation_with(link, ReadOptions::new().page(page))
-            .await
     }
 
     /// Like [`conversation`](Self::conversation), with only some turns, or with the rewound turns too.

@@ -14,8 +14,8 @@ use crate::{
     BackupReport, Builder, ChatUri, Conversation, DoctorReport, Exclusion, ExportOptions,
     ImportOptions, ImportReport, ListQuery, MergeOptions, MergeReport, NewSession, Prompt,
     ProviderId, ReadOptions, RebuildReport, ReconcileReport, Result, Saved, Schedule, SearchQuery,
-    SearchResults, SessionLink, SessionPage, SessionUri, Tool, ToolError, TurnQuery,
-    UnreadableChat, Upkeep, UsageQuery, UsageResults, Writes,
+    SearchResults, SessionLink, SessionPage, SessionUri, Tool, ToolError, UnreadableChat, Upkeep,
+    UsageQuery, UsageResults, Writes,
 };
 
 wrapper!(
@@ -124,13 +124,6 @@ impl Chatalog {
         fn rebuild([&]) -> RebuildReport;
         fn backup([&], folder: impl AsRef<Path>) -> BackupReport;
         fn merge([&], folder: impl AsRef<Path>, options: MergeOptions) -> MergeReport;
-    }
-}
-
-#[doc(hidden)]
-impl Chatalog {
-    methods! { crate::Chatalog:
-        fn conversation_page([&], link: &SessionLink, page: TurnQuery) -> Conversation;
     }
 }
 
