@@ -19,7 +19,8 @@ use crate::wire::rpc::{Request, response};
 
 /// Serves a client until its input ends, it stops reading, or `closed` is cancelled.
 ///
-/// Messages are handled in order, because the editor sends them without waiting. Only `ping` overtakes.
+/// Messages are handled in order, because the editor sends them without waiting. Only `ping` is
+/// answered at once.
 pub(crate) async fn run(
     channels: Arc<Channels>,
     input: impl Stream<Item = io::Result<Frame>>,

@@ -14,7 +14,7 @@ use crate::limits;
 /// One message. Its clones share their text, so a message for many clients is in memory once.
 pub(crate) type Frame = tokio_tungstenite::tungstenite::Utf8Bytes;
 
-/// Queues messages without ever waiting for the client. One that falls too far behind is closed.
+/// Queues messages without ever waiting for the client. A client that falls too far behind is closed.
 pub(crate) struct Outbox {
     queue: mpsc::UnboundedSender<Entry>,
     /// The size of the waiting notifications.

@@ -118,7 +118,8 @@ impl AhpServer {
                 Arc::new(Channels::new(Services::new(Arc::clone(&app), is_read_only)).await?);
             let closed = CancellationToken::new();
             let serving = async {
-                let (channels, closed) = (Arc::clone(&channels), closed.clone());
+                let channels = Arc::clone(&channels);
+                let closed = closed.clone();
                 let Some(listener) = listener else {
                     return stdio(channels, closed).await;
                 };

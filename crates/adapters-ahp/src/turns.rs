@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::limits;
 
-/// A client can see a call a moment before its request arrives here.
+/// How long an answer waits for its request, since a client can see the call a moment earlier.
 const REQUEST_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]

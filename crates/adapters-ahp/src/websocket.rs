@@ -1,4 +1,4 @@
-//! Accepting WebSocket connections from those who have the token.
+//! Accepting WebSocket connections from clients that have the token.
 
 use std::future::ready;
 use std::io;
@@ -23,7 +23,7 @@ use crate::{connection, limits};
 
 /// The origin of desktop VS Code's windows. No web page can have it.
 const EDITOR_ORIGIN: &str = "vscode-file://vscode-app";
-/// The default is 128 KiB for each connection.
+/// The size of each connection's buffers. The library's default is 128 KiB.
 const BUFFER_BYTES: usize = 16 << 10;
 
 /// Who may connect.
@@ -99,12 +99,12 @@ async fn serve(
     closed: CancellationToken,
 ) -> Option<()> {
     stream.set_nodelay(true).ok()?;
-    let mut place = None;
+    let mut permit = None;
     let admit = |request: &Request, response| {
         if !access.allows(request) {
             return Err(refusal(StatusCode::FORBIDDEN));
         }
-        place = Some(
+        permit = Some(
             connections
                 .try_acquire_owned()
                 .map_err(|_| refusal(StatusCode::SERVICE_UNAVAILABLE))?,

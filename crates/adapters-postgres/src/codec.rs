@@ -3,7 +3,6 @@
 use std::io;
 use std::str::FromStr;
 
-use chatalog_domain::SessionUri;
 use chatalog_ports::{StoreError, StoreErrorKind};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, value};
@@ -91,8 +90,4 @@ pub(crate) fn index(number: i64) -> Result<usize> {
 /// The values as a `text[]`.
 pub(crate) fn texts<T: ToString>(values: impl IntoIterator<Item = T>) -> Vec<String> {
     values.into_iter().map(|it| it.to_string()).collect()
-}
-
-pub(crate) fn session_uris(uris: &[String]) -> Result<Vec<SessionUri>> {
-    uris.iter().map(|it| parse(it)).collect()
 }

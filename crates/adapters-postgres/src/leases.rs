@@ -21,13 +21,14 @@ pub(crate) struct RowLease {
     topics: Vec<Topic>,
 }
 
-/// Takes a lease, unless it is held. One that this process has lost counts as held until it is dropped.
+/// Takes a lease, unless it is held. A lease that this process has lost counts as held until it is dropped.
 pub(crate) async fn take(server: &Server, subject: &str, claim: &str) -> Result<Option<RowLease>> {
     if server.fences.token(subject, claim).is_some() {
         return Ok(None);
     }
-    let (control, token) = (server.control().await?, random());
-    // It is made first, so that dropping this future releases a lease that was granted meanwhile.
+    let control = server.control().await?;
+    let token = random();
+    // The guard is made first, so that dropping this future releases a lease that was granted meanwhile.
     let mut lease = RowLease {
         fence: None,
         control: Arc::clone(&control),
@@ -69,7 +70,8 @@ impl Leases for Server {
     }
 
     async fn is_held(&self, chat: &StorageId, claim: Claim) -> Result<bool> {
-        let (chat, claim) = (chat.as_str(), name(&claim));
+        let chat = chat.as_str();
+        let claim = name(&claim);
         if self.fences.token(chat, &claim).is_some() {
             return Ok(true);
         }
@@ -90,11 +92,10 @@ impl Leases for Server {
                            FOR UPDATE SKIP LOCKED
                        ) RETURNING subject, claim
                    ) SELECT subject FROM ended WHERE claim = 'holder'";
-        let ended = control
+        control
             .connection
-            .column::<String>(sql, &[&control.holder])
-            .await?;
-        Ok(ended.into_iter().map(StorageId::new).collect())
+            .storage_ids(sql, &[&control.holder])
+            .await
     }
 }
 

@@ -13,7 +13,7 @@ use crate::connection::Server;
 
 /// Limits how often a busy topic makes its listeners read.
 const SHORTEST_WAIT: Duration = Duration::from_millis(50);
-/// Nobody notifies when a holder dies.
+/// Bounds a wait, since a lease holder that dies sends no notification.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
 const RECONNECT_WAIT: Duration = Duration::from_millis(500);
 
@@ -22,11 +22,11 @@ impl SharedStorage for Server {
     async fn wait(&self, topic: &Topic, seen: Seen) -> Seen {
         sleep(SHORTEST_WAIT).await;
         match listen(self).await {
-            Ok(()) => drop(timeout(LONGEST_WAIT, self.notices.wait(topic, seen)).await),
+            Ok(()) => drop(timeout(LONGEST_WAIT, self.notifications.wait(topic, seen)).await),
             // The caller's next read reports the failure.
             Err(_) => sleep(RECONNECT_WAIT).await,
         }
-        self.notices.seen()
+        self.notifications.seen()
     }
 
     async fn take_indexing_turn(&self) -> Box<dyn Send + Sync> {
@@ -34,11 +34,7 @@ impl SharedStorage for Server {
             // One task waits for all, since each would keep a connection from the sessions' writers.
             let own_turn = Arc::clone(&self.indexing).lock_owned().await;
             let transaction = self.begin_lock(LockWait::Full).await.ok()?;
-            transaction
-                .execute(
-                    "SELECT pg_advisory_xact_lock($1)",
-                    &[&self.lock_key("indexing")],
-                )
+            self.lock_until_commit(&transaction, "indexing")
                 .await
                 .ok()?;
             Some((transaction, own_turn))
@@ -66,7 +62,7 @@ async fn listen(server: &Server) -> Result<()> {
             .connection
             .batch(&format!("LISTEN {}", server.channel()))
             .await?;
-        server.notices.wake_all();
+        server.notifications.wake_all();
         Ok(())
     };
     control.listening.get_or_try_init(start).await.copied()

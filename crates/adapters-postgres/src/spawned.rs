@@ -180,7 +180,8 @@ spawned! { SharedStorage {
     waiting_chats(;) -> Vec<ChatRecord>;
 }
     async fn wait(&self, topic: &Topic, seen: Seen) -> Seen {
-        let (port, topic) = (Arc::clone(&self.0), topic.clone());
+        let port = Arc::clone(&self.0);
+        let topic = topic.clone();
         spawn(async move { Ok(port.wait(&topic, seen).await) }).await.unwrap_or(seen)
     }
 

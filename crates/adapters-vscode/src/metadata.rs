@@ -4,8 +4,7 @@ use chatalog_domain::{Artifact, Layer, Metadata, MetadataValue, SessionMetadataK
 use serde_json::{Value, json};
 
 use crate::names;
-use crate::peers::json_object;
-use crate::tables::{self, Keys};
+use crate::tables::{self, Keys, json_object};
 
 /// Returns the metadata for the migrated layer, and a message for each invalid value that is left
 /// out.

@@ -19,10 +19,10 @@ use rusqlite::{Connection, OpenFlags, params_from_iter};
 use serde_json::{Value, json};
 
 use crate::names::{self, Profile};
-use crate::peers::{self, PEER_CHATS, json_object};
+use crate::peers::{self, PEER_CHATS};
 use crate::registry::{self, Central, DIRTY, SAVED_ROW, TOMBSTONE};
 use crate::session::{BACKING_OF, CHAT_DATA, DEFAULT_DATA, MARKER, SessionDatabase, Sources};
-use crate::tables;
+use crate::tables::{self, json_object};
 
 /// The oldest schema that has `session_metadata`. Every build of VS Code migrates it on opening.
 const SESSION_SCHEMA: &str = "

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::names;
 use crate::registry::Central;
-use crate::tables::{self, Keys};
+use crate::tables::{self, Keys, json_object};
 
 pub(crate) const PEER_CHATS: &str = "peerChats";
 
@@ -135,10 +135,4 @@ fn entry(row: &Value) -> Value {
         ("inheritedTurnId", row["inherited_turn_id"].clone()),
         ("workingDirectories", folders),
     ])
-}
-
-/// Builds a JSON object, omitting null members.
-pub(crate) fn json_object<'a>(members: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
-    let present = members.into_iter().filter(|(_, value)| !value.is_null());
-    present.collect()
 }

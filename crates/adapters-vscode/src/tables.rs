@@ -70,6 +70,12 @@ pub(crate) fn parse(text: Option<&str>) -> Value {
         .unwrap_or_default()
 }
 
+/// Builds a JSON object, omitting null members.
+pub(crate) fn json_object<'a>(members: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    let present = members.into_iter().filter(|(_, value)| !value.is_null());
+    present.collect()
+}
+
 fn json(cell: ValueRef<'_>) -> Value {
     match cell {
         ValueRef::Null => Value::Null,

@@ -25,13 +25,11 @@ impl Approval for Terminal {
         // The thread is detached, since a read from stdin cannot be interrupted.
         let (reply, answer) = oneshot::channel();
         thread::spawn(move || {
+            let (mut out, mut err) = (io::sink(), io::stderr());
             let mut console = Console {
-                out: &mut io::sink(),
-                err: &mut io::stderr(),
                 keyboard: Some(&mut io::stdin().lock()),
-                screen: Screen::default(),
                 err_screen: Screen::of(&io::stderr()),
-                json: false,
+                ..Console::piped(&mut out, &mut err)
             };
             let _ = reply.send(ask(&request, &mut console));
         });

@@ -60,7 +60,19 @@ impl Screen {
     }
 }
 
-impl Console<'_> {
+impl<'a> Console<'a> {
+    /// A console for text, with no terminal on any stream.
+    pub(crate) fn piped(out: &'a mut dyn Write, err: &'a mut dyn Write) -> Self {
+        Self {
+            out,
+            err,
+            keyboard: None,
+            screen: Screen::default(),
+            err_screen: Screen::default(),
+            json: false,
+        }
+    }
+
     pub(crate) fn line(&mut self, style: Style, text: &str) -> io::Result<()> {
         writeln!(self.out, "{}", self.screen.paint(style, text))
     }
@@ -88,7 +100,7 @@ impl Console<'_> {
         writeln!(Escaping(&mut *self.out), "{json}")
     }
 
-    /// Prints a part of such a document.
+    /// Prints a part of a document that is already encoded as JSON.
     pub(crate) fn encoded_piece(&mut self, json: &str) -> io::Result<()> {
         Escaping(&mut *self.out).write_all(json.as_bytes())
     }

@@ -1,4 +1,4 @@
-//! The option `--database`, and passing it on without its password.
+//! The option `--database`, and keeping its password out of messages and command lines.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -6,8 +6,12 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use chatalog::Chatalog;
+use clap::ArgMatches;
+use clap::error::{ContextKind, ContextValue};
 
 use crate::error::{Failure, Result};
+
+const SCHEMES: [&str; 2] = ["postgres:", "postgresql:"];
 
 /// The URL that the option or else the environment gives. An empty one means the data directory.
 pub(crate) fn url(option: Option<&str>) -> Result<Option<String>> {
@@ -21,7 +25,8 @@ pub(crate) fn url(option: Option<&str>) -> Result<Option<String>> {
         return Ok(None);
     };
     match given.strip_prefix('@') {
-        Some(path) => match fs::read_to_string(refuse_url(Path::new(path))?) {
+        Some(path) if is_url(Path::new(path)) => Err(Failure::UrlAsPath),
+        Some(path) => match fs::read_to_string(path) {
             Ok(url) => Ok(Some(url.trim().to_owned())),
             Err(error) => Err(Failure::DatabaseFile(path.into(), error)),
         },
@@ -29,16 +34,33 @@ pub(crate) fn url(option: Option<&str>) -> Result<Option<String>> {
     }
 }
 
-/// Fails for a path that is really a database's URL, which a message would otherwise quote with its password.
-pub(crate) fn refuse_url(path: &Path) -> Result<&Path> {
-    let is_url = ["postgres:", "postgresql:"]
-        .iter()
-        .any(|it| path.starts_with(it));
-    if is_url {
-        Err(Failure::UrlAsPath)
-    } else {
-        Ok(path)
+fn is_url(path: &Path) -> bool {
+    SCHEMES.iter().any(|it| path.starts_with(it))
+}
+
+/// Whether any path among the arguments is really a database's URL. Its password would end up in a message,
+/// or in the name of a new folder.
+pub(crate) fn has_url_as_path(matches: &ArgMatches) -> bool {
+    let mut paths = matches
+        .ids()
+        .filter_map(|id| matches.try_get_many::<PathBuf>(id.as_str()).ok()?)
+        .flatten();
+    paths.any(|it| is_url(it))
+        || matches
+            .subcommand()
+            .is_some_and(|(_, inner)| has_url_as_path(inner))
+}
+
+/// Keeps a usage error from quoting an argument that holds a database's URL.
+pub(crate) fn hide_urls(mut error: clap::Error) -> clap::Error {
+    let has_url = |value: &ContextValue| SCHEMES.iter().any(|it| value.to_string().contains(it));
+    let quoting = error.context().filter(|(_, value)| has_url(value));
+    for kind in quoting.map(|(kind, _)| kind).collect::<Vec<_>>() {
+        error.insert(kind, ContextValue::String("postgres://…".to_owned()));
+        let tip = "give a database's URL to --database".into();
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
     }
+    error
 }
 
 /// The URL for a command that does one thing. Many of those can run at once, and a server has few connections.

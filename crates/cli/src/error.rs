@@ -1,7 +1,8 @@
 //! The command's errors, with the advice and the exit status for each.
 
+use std::fmt::Display;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use chatalog::legacy::LegacyError;
@@ -97,9 +98,11 @@ pub(crate) enum Failure {
     #[error("the logs differ")]
     Different,
     #[error("{0}")]
-    File(String),
+    ActionFile(String),
     #[error("cannot write {}: {}", .0.display(), .1)]
-    WriteFailed(PathBuf, io::Error),
+    ActionsNotWritten(PathBuf, io::Error),
+    #[error("cannot use {} for the token: {}", .0.display(), .1)]
+    TokenFile(PathBuf, io::Error),
     #[error("the system refused a thread or a signal handler: {0}")]
     System(io::Error),
     #[error("cannot write the output: {0}")]
@@ -115,8 +118,8 @@ impl Failure {
         }
     }
 
-    pub(crate) fn file(path: &std::path::Path, cause: impl std::fmt::Display) -> Self {
-        Self::File(format!("{}: {cause}", path.display()))
+    pub(crate) fn action_file(path: &Path, cause: impl Display) -> Self {
+        Self::ActionFile(format!("{}: {cause}", path.display()))
     }
 
     pub(crate) fn report(&self, console: &mut Console<'_>) -> ExitCode {
@@ -138,7 +141,7 @@ impl Failure {
         let is_misuse = match self {
             Self::Workspace(_)
             | Self::NoWorkspace(_)
-            | Self::File(_)
+            | Self::ActionFile(_)
             | Self::ChatLink
             | Self::Unconfirmed
             | Self::NoTerminal => true,
@@ -188,10 +191,12 @@ impl Failure {
             Self::NothingToRecord => {
                 "Pipe in `copilot --output-format json` or `claude -p --output-format stream-json --verbose`."
             }
-            Self::File(_) => {
+            Self::ActionFile(_) => {
                 "Check the file's path. `chatalog record --actions FILE` writes such files."
             }
-            Self::WriteFailed(..) => "Check that its disk has room. The session itself is stored.",
+            Self::ActionsNotWritten(..) => {
+                "Check that its disk has room. The session itself is stored."
+            }
             Self::System(_) => "Check the limits on processes and open files.",
             Self::Backup(_) => {
                 "Give an empty or new folder on a disk with room, or a backup of this data directory that nothing has changed."
@@ -230,7 +235,7 @@ impl Failure {
             Self::NotUnicode => "Check the data directory and variables such as CODEX_HOME.",
             Self::NoDataDir => "Give --data-dir, or set CHATALOG_DATA_DIR.",
             Self::UrlAsPath => "Give the URL to --database, without an @.",
-            Self::DatabaseFile(..) => "Check the path and its permissions.",
+            Self::DatabaseFile(..) | Self::TokenFile(..) => "Check the path and its permissions.",
             Self::NoData(_) => "Check --data-dir, or run `chatalog import` to make one.",
             Self::Output(_) => "Check where the output is going.",
         };

@@ -2,7 +2,7 @@
 
 use std::io;
 
-/// A failure that closes the picker. One of the store is shown within the picker instead.
+/// A failure that closes the picker. A failure of the store is shown within the picker instead.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The terminal could not be set up, read or written.

@@ -1,7 +1,7 @@
 //! The interactive session picker.
 //!
-//! One thread reads keys, changes the `state` and draws the `view`. It never touches the store: the
-//! `backend` answers its `messages` on the caller's runtime, and lays out each `transcript` there.
+//! One thread reads keys, changes the `state` and draws the `view`. That thread never touches the
+//! store. The `backend` answers its `messages` and lays out each `transcript`, on the caller's runtime.
 
 mod backend;
 mod clock;

@@ -40,7 +40,7 @@ pub(crate) struct Reading {
     pub(crate) format: Format,
     /// How many rows the page needs before and after its target.
     pub(crate) margin: usize,
-    /// Tells a repeated request from an earlier one.
+    /// Distinguishes a repeated request from an earlier one.
     pub(crate) serial: u64,
 }
 
@@ -56,7 +56,7 @@ pub(crate) enum Target {
     End,
     /// The nearest mark from a position. A match can be in another chat of the session.
     Seek(Position, Direction, Mark),
-    /// The next match, or else the previous one, or else one in any other chat.
+    /// The next match, or else the previous match, or else a match in any other chat.
     Find(Position),
 }
 

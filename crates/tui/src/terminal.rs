@@ -60,7 +60,7 @@ pub(crate) fn is_active() -> bool {
     IS_ACTIVE.load(Ordering::SeqCst)
 }
 
-/// Restores the terminal, once. A step fails only if no terminal is left to report that on.
+/// Restores the terminal, once. Errors are ignored: they mean that no terminal is left to show them.
 pub(crate) fn restore() {
     if IS_ACTIVE.swap(false, Ordering::SeqCst) {
         let _ = execute!(io::stderr(), DisableBracketedPaste);

@@ -49,7 +49,8 @@ class Process:
     def __init__(self, command: list[str]) -> None:
         pipe = subprocess.PIPE
         try:
-            # In a session of its own, Ctrl-C does not stop it before the program's last writes.
+            # The server gets its own session, so that Ctrl-C cannot stop it before the program's
+            # last writes.
             self._child = subprocess.Popen(
                 command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True
             )
@@ -58,7 +59,7 @@ class Process:
         self.pid = self._child.pid
         self.parent = os.getpid()
         self.ids = itertools.count(1)
-        # Why the process ended, and whether a caller has heard of that.
+        # Why the process ended, and whether a caller has been told.
         self.failure: str | None = None
         self.is_reported = False
         self._is_ending = False

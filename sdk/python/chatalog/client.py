@@ -97,10 +97,12 @@ class Chatalog:
         self,
         *,
         by: Literal["day", "week", "month", "project", "provider", "model", "session"] = "day",
+        until: str | None = None,
         **filters: Unpack[types.Filters],
     ) -> types.UsageReport:
-        """Tokens and cost."""
-        return cast(types.UsageReport, await self.call("usage", by=by, **_filters(filters)))
+        """Tokens and cost. With `until`, only the calls before that time count."""
+        report = await self.call("usage", by=by, until=until, **_filters(filters))
+        return cast(types.UsageReport, report)
 
     async def read(
         self,

@@ -41,6 +41,7 @@ async def test_turns_are_listed_searched_paged_and_counted(store, home):
         [turn] = (await page)["chats"][0]["turns"]
         assert turn["message"]["text"] == "Two \u2028 pears"
     assert (await store.usage(by="model"))["total"]["outputTokens"] == 15
+    assert (await store.usage(until="2020-01-01T00:00:00Z"))["rows"] == []
     assert (await store.get_metadata(session))["note"] == "é"
 
 

@@ -7,7 +7,7 @@ import {
   type SessionStoreEntry,
   type SessionSummaryEntry,
 } from "@anthropic-ai/claude-agent-sdk";
-import { Chatalog, type StoreOptions } from "./client.js";
+import { type Chatalog, clientFor, type StoreOptions } from "./client.js";
 
 /** What a summary holds is up to each SDK. */
 const format = "typescript";
@@ -23,8 +23,8 @@ interface StoredSession {
 export class ChatalogSessionStore implements SessionStore {
   readonly client: Chatalog;
 
-  constructor({ dataDir, client }: StoreOptions = {}) {
-    this.client = client ?? Chatalog.shared(dataDir);
+  constructor(options: StoreOptions = {}) {
+    this.client = clientFor(options);
   }
 
   async append(key: SessionKey, entries: SessionStoreEntry[]): Promise<void> {

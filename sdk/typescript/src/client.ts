@@ -5,6 +5,7 @@ import { resolve } from "node:path";
 import { Connection } from "./connection.js";
 import { ProcessError } from "./errors.js";
 import type { Events } from "./events.js";
+import { checkOptions, checkQuery } from "./options.js";
 import { Recording } from "./recording.js";
 import type * as types from "./types.js";
 
@@ -38,7 +39,9 @@ const owners = new WeakMap<object, Chatalog>();
 export class Chatalog {
   readonly #connection: Connection;
 
-  constructor({ dataDir, binary, importHistory }: Options = {}) {
+  constructor(options: Options = {}) {
+    checkOptions(options, { dataDir: true, binary: true, importHistory: true });
+    const { dataDir, binary, importHistory } = options;
     const args = ["serve", "--stdio"];
     if (dataDir !== undefined) args.push("--data-dir", resolve(dataDir));
     if (!importHistory) args.push("--no-import");
@@ -70,27 +73,32 @@ export class Chatalog {
   }
 
   /** A page of sessions, the latest first. */
-  listSessions(query: types.ListQuery = {}): Promise<types.Page> {
+  async listSessions(query: types.ListQuery = {}): Promise<types.Page> {
+    checkQuery(query, { limit: true, after: true });
     return this.call("listSessions", withFolder(query));
   }
 
   /** The sessions that have all the words, as `chatalog search` finds them. */
-  search(text: string, query: types.SearchQuery = {}): Promise<types.SearchResults> {
+  async search(text: string, query: types.SearchQuery = {}): Promise<types.SearchResults> {
+    checkQuery(query, { limit: true, everything: true, regex: true });
     return this.call("search", { ...withFolder(query), text });
   }
 
   /** Tokens and cost. */
-  usage(query: types.UsageQuery = {}): Promise<types.UsageReport> {
+  async usage(query: types.UsageQuery = {}): Promise<types.UsageReport> {
+    checkQuery(query, { by: true, until: true });
     return this.call("usage", withFolder(query));
   }
 
   /** A session with its chats. */
-  read(session: string, options: types.ReadOptions = {}): Promise<types.Conversation> {
+  async read(session: string, options: types.ReadOptions = {}): Promise<types.Conversation> {
+    checkOptions(options, { last: true, before: true, rewound: true });
     return this.call("read", { ...options, channel: session });
   }
 
   /** Creates a session. If one has this `id`, it only gets the given values. */
-  createSession(provider: string, options: types.NewSession = {}): Promise<types.Row> {
+  async createSession(provider: string, options: types.NewSession = {}): Promise<types.Row> {
+    checkOptions(options, { id: true, title: true, workspace: true, metadata: true });
     return this.call("createSession", { ...withFolder(options), provider });
   }
 
@@ -137,12 +145,17 @@ export class Chatalog {
   }
 
   /** A snapshot of a chat's `last` turns, or 50, and then each change. */
-  followChat(session: string, options: { last?: number } = {}): Promise<Events<types.ChatEvent>> {
+  async followChat(
+    session: string,
+    options: { last?: number } = {},
+  ): Promise<Events<types.ChatEvent>> {
+    checkOptions(options, { last: true });
     return this.#follow("followChat", { ...options, channel: session });
   }
 
   /** Queues a message for the chat's agent. */
-  send(session: string, text: string, options: types.SendOptions = {}): Promise<types.Sent> {
+  async send(session: string, text: string, options: types.SendOptions = {}): Promise<types.Sent> {
+    checkOptions(options, { turnId: true, approveAll: true, asText: true });
     return this.call("send", { ...options, channel: session, text });
   }
 
@@ -164,11 +177,12 @@ export class Chatalog {
   }
 
   /** Runs a session tool without asking anyone. `caller` is the calling chat's link. */
-  callTool(
+  async callTool(
     name: string,
     args: types.JsonObject = {},
     options: { caller?: string } = {},
   ): Promise<types.ToolResult> {
+    checkOptions(options, { caller: true });
     return this.call("callTool", { ...options, name, arguments: args });
   }
 
@@ -177,6 +191,12 @@ export class Chatalog {
     owners.set(events, this);
     return events;
   }
+}
+
+/** The client that an SDK's store uses. */
+export function clientFor(options: StoreOptions): Chatalog {
+  checkOptions(options, { dataDir: true, client: true });
+  return options.client ?? Chatalog.shared(options.dataDir);
 }
 
 /** A complete turn in which an agent has just answered a person with text. */

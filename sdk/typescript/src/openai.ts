@@ -1,16 +1,16 @@
 /** A session for the OpenAI Agents SDK. */
 
 import type { AgentInputItem, Session, Usage } from "@openai/agents-core";
-import { Chatalog, type StoreOptions } from "./client.js";
+import { type Chatalog, clientFor, type StoreOptions } from "./client.js";
 
 /** The `session` of a run, stored as `openai-agents:/<sessionId>`. */
 export class ChatalogSession implements Session {
   readonly sessionId: string;
   readonly client: Chatalog;
 
-  constructor(sessionId: string, { dataDir, client }: StoreOptions = {}) {
+  constructor(sessionId: string, options: StoreOptions = {}) {
     this.sessionId = sessionId;
-    this.client = client ?? Chatalog.shared(dataDir);
+    this.client = clientFor(options);
   }
 
   async getSessionId(): Promise<string> {

@@ -26,7 +26,7 @@ interface Call {
 export class Server {
   /** Why the process ended. */
   failure: string | undefined;
-  /** Whether a caller has heard of that. */
+  /** Whether a caller has been told of the `failure`. */
   isReported = false;
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #exited: Promise<void>;
@@ -38,7 +38,8 @@ export class Server {
   #stderr = "";
 
   constructor(binary: string, args: string[]) {
-    // In a group of its own, Ctrl-C does not stop it before the program's last writes.
+    // The server gets its own process group, so that Ctrl-C cannot stop it before the program's
+    // last writes.
     const child = spawn(binary, args, { detached: true, windowsHide: true });
     this.#child = child;
     child.on("error", (error) => this.#fail(`${binary} cannot be started: ${error.message}`));

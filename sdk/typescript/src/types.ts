@@ -42,6 +42,8 @@ export interface SearchQuery extends Filters {
 
 export interface UsageQuery extends Filters {
   by?: "day" | "week" | "month" | "project" | "provider" | "model" | "session";
+  /** Counts only the calls before this time. */
+  until?: string;
 }
 
 /** A page has the `last` turns among the first `before`. */

@@ -5,11 +5,13 @@ import { test } from "node:test";
 import {
   AgentError,
   BusyError,
+  Chatalog,
   ConflictError,
   exchange,
   InvalidError,
   NotFoundError,
 } from "chatalog";
+import { ChatalogSession } from "chatalog/openai";
 import { folder, open, SCRIPTED_AGENT } from "./support.js";
 
 test("turns are listed, searched, paged and counted", async (t) => {
@@ -31,6 +33,7 @@ test("turns are listed, searched, paged and counted", async (t) => {
     [long],
   );
   assert.equal((await store.usage({ by: "model" })).total.outputTokens, 15);
+  assert.deepEqual((await store.usage({ until: "2020-01-01T00:00:00Z" })).rows, []);
   assert.equal((await store.getMetadata(session)).note, "é");
 });
 
@@ -48,6 +51,23 @@ test("errors are typed, and leave the process running", async (t) => {
   await store.deleteSession(session);
   await assert.rejects(store.followChat(session), { kind: "sessionDeleted" });
   assert.equal(store.pid, pid);
+});
+
+test("a misspelt filter or option is refused", async (t) => {
+  const store = open(t);
+  const { session } = await store.createSession("shop");
+  const misspelt = { provider: "shop" };
+  const refusal = { name: "InvalidError", message: 'there is no option "provider"' };
+  for (const method of ["listSessions", "usage"]) {
+    await assert.rejects(store[method](misspelt), refusal);
+  }
+  for (const method of ["search", "read", "createSession", "followChat"]) {
+    await assert.rejects(store[method](session, misspelt), refusal);
+  }
+  await assert.rejects(store.send(session, "Hi", misspelt), refusal);
+  await assert.rejects(store.callTool("list_sessions", {}, misspelt), refusal);
+  assert.throws(() => new Chatalog(misspelt), refusal);
+  assert.throws(() => new ChatalogSession("s", misspelt), refusal);
 });
 
 test("another client follows a streamed turn and the list", async (t) => {

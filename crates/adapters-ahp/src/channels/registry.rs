@@ -139,9 +139,10 @@ impl Channels {
         Ok(session)
     }
 
-    /// Stops holding a session that was disposed. One that was never stored can no longer be found.
+    /// Stops holding a session that was disposed. A session that was never stored can no longer be found.
     pub(crate) fn discard_session(&self, session: &SessionChannel) {
-        let (uri, mut open) = (session.handle.uri(), self.open());
+        let uri = session.handle.uri();
+        let mut open = self.open();
         open.unsaved.retain(|it| it.handle.uri() != uri);
         if !session.is_saved() {
             open.sessions.remove(uri);
@@ -163,17 +164,17 @@ impl Channels {
         }
     }
 
-    /// Passes on the changes to the list, whichever process makes them.
+    /// Forwards the changes to the list, whichever process makes them.
     pub(crate) async fn follow(&self, mut feed: ChangeFeed) -> Infallible {
         loop {
-            if let Err(error) = self.pass_on(&mut feed).await {
+            if let Err(error) = self.forward(&mut feed).await {
                 tracing::warn!(%error, "the list could not be followed");
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
         }
     }
 
-    async fn pass_on(&self, feed: &mut ChangeFeed) -> chatalog_app::Result<()> {
+    async fn forward(&self, feed: &mut ChangeFeed) -> chatalog_app::Result<()> {
         let rows = match feed.next().await? {
             SessionEvent::Added(row) => vec![*row],
             SessionEvent::Changed(row) => {

@@ -15,7 +15,7 @@ use crate::wire::state::{agent, session_summary};
 
 pub(crate) struct Root {
     services: Arc<Services>,
-    /// Each provider, and whether it has an agent. The editor hides the sessions of any other.
+    /// Each provider, and whether it has an agent. The editor hides the sessions of unlisted providers.
     providers: Mutex<BTreeMap<ProviderId, bool>>,
 }
 
@@ -50,7 +50,8 @@ impl Root {
     }
 
     pub(super) fn session_added(&self, row: &SessionRow) {
-        let (hub, mut providers) = (&self.services.hub, self.providers());
+        let hub = &self.services.hub;
+        let mut providers = self.providers();
         if !providers.contains_key(&row.provider) {
             providers.insert(row.provider.clone(), false);
             hub.publish(
@@ -64,7 +65,7 @@ impl Root {
         );
     }
 
-    /// The feed does not say which fields changed, so this sends all that can.
+    /// The feed does not say which fields changed, so this sends every field that can change.
     pub(super) fn session_changed(&self, row: &SessionRow) {
         let mut changes = json!(session_summary(row));
         if let Some(changes) = changes.as_object_mut() {

@@ -7,6 +7,7 @@ use super::envelope::{Audience, Envelope};
 use crate::outbox::Outbox;
 
 pub(super) struct Client {
+    /// Whether the client speaks 1.0.0, rather than 0.9.0.
     pub(super) is_current: bool,
     /// The outbox of its latest connection, which is closed while the client is away.
     pub(super) outbox: Arc<Outbox>,

@@ -22,7 +22,7 @@ pub(crate) struct Origin {
 #[derive(Debug)]
 pub(crate) enum Audience {
     All,
-    /// Those that speak 1.0.0, for an action that 0.9.0 lacks.
+    /// The clients that speak 1.0.0, for an action that 0.9.0 lacks.
     Current,
     Client(String),
 }

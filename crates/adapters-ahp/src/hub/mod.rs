@@ -1,5 +1,5 @@
-//! The clients and their subscriptions. Every action gets its number here, and goes to all who are to
-//! have it in one step.
+//! The clients and their subscriptions. Every action gets its number here, and is queued for all its
+//! recipients in the same step.
 
 mod client;
 mod envelope;
@@ -39,7 +39,7 @@ pub(crate) struct Dispatch {
     pub(crate) action: Box<RawValue>,
 }
 
-/// What a known client gets when it is back.
+/// What a known client gets when it reconnects.
 pub(crate) enum Reconnection {
     Replay(Vec<Box<RawValue>>),
     NeedsSnapshots,
@@ -91,7 +91,7 @@ impl Hub {
 
         client.subscriptions.retain(|it| names.contains(&it.name));
 
-        // The editor does not list again. A change that it has heard of already does no harm.
+        // The editor does not list again. Repeating a change to the list does no harm.
         if let Some(root) = client
             .subscriptions
             .iter()

@@ -1,4 +1,4 @@
-//! The `chatalog/*` methods that pass on the library's own events, as `chatalog/event` notifications.
+//! The `chatalog/*` methods that forward the library's own events, as `chatalog/event` notifications.
 
 use std::collections::HashMap;
 use std::sync::Arc;

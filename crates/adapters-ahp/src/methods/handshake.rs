@@ -66,7 +66,8 @@ impl Handler {
             );
             return Err(error.with_data(json!({"supportedVersions": SUPPORTED_PROTOCOL_VERSIONS})));
         };
-        let (client, hub) = (&params.client_id, &self.channels.services.hub);
+        let client = &params.client_id;
+        let hub = &self.channels.services.hub;
         self.outbox.hold();
         let server_seq = hub.connect(client, !version.starts_with("0."), Arc::clone(&self.outbox));
         self.client = Some(client.clone());
@@ -86,7 +87,8 @@ impl Handler {
             let exists = self.channels.exists(&name).await;
             if exists { &mut names } else { &mut missing }.push(name);
         }
-        let (client, hub) = (&params.client_id, &self.channels.services.hub);
+        let client = &params.client_id;
+        let hub = &self.channels.services.hub;
         self.outbox.hold();
         let reconnection = hub.reconnect(
             client,
@@ -106,7 +108,7 @@ impl Handler {
         })
     }
 
-    /// Subscribes to each channel that can be read. One that cannot must not fail the handshake.
+    /// Subscribes to each channel that can be read. An unreadable channel must not fail the handshake.
     async fn snapshots(&self, client: &str, names: &[String]) -> Vec<Box<RawValue>> {
         let mut snapshots = Vec::new();
         for name in names {

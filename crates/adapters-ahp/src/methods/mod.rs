@@ -1,12 +1,13 @@
 //! A client's requests and notifications.
 
-mod extensions;
 mod following;
 mod handshake;
+mod metadata;
 mod recordings;
 mod sdk_stores;
 mod sessions;
 mod store;
+mod tools;
 
 use std::sync::Arc;
 
@@ -122,11 +123,11 @@ impl Handler {
             "followChat" => self.followers.chat(services, request.params()?).await,
             "followTurn" => self.followers.turn(services, request.params()?).await,
             "unfollow" => self.followers.stop(&request.params()?),
-            "getMetadata" => extensions::metadata(channels, request.params()?).await,
-            "setMetadata" => extensions::set_metadata(channels, request.params()?).await,
-            "setHostValues" => extensions::set_host_values(channels, request.params()?).await,
-            "listTools" => extensions::list_tools(services),
-            "callTool" => extensions::call_tool(services, request.params()?).await,
+            "getMetadata" => metadata::get(channels, request.params()?).await,
+            "setMetadata" => metadata::set(channels, request.params()?).await,
+            "setHostValues" => metadata::set_host_values(channels, request.params()?).await,
+            "listTools" => tools::list(services),
+            "callTool" => tools::call(services, request.params()?).await,
             _ => match method.split_once('/') {
                 Some(("claude", method)) => sdk_stores::claude(services, method, request).await,
                 Some(("openai", method)) => sdk_stores::openai(services, method, request).await,
@@ -209,7 +210,8 @@ impl Handler {
         };
         // A line break in JSON is only layout, and must not reach a client that reads lines.
         let action = RawValue::from_string(action.get().replace(['\n', '\r'], " "))?;
-        let (dispatch, services) = (Dispatch { origin, action }, &self.channels.services);
+        let dispatch = Dispatch { origin, action };
+        let services = &self.channels.services;
         match found {
             Ok(channel) => channel.dispatch(services, dispatch).await,
             // The protocol has no answer for an action on an unknown channel.

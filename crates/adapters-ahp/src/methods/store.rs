@@ -36,7 +36,7 @@ pub(super) struct AppendTurn {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Send {
+pub(super) struct SendMessage {
     channel: String,
     text: String,
     turn_id: Option<TurnId>,
@@ -107,7 +107,7 @@ pub(super) async fn append_turn(services: &Services, params: AppendTurn) -> Repl
 }
 
 /// Like `chatalog send`, the turn asks nobody for permission and can outlive the server.
-pub(super) async fn send(services: &Services, params: Send) -> Reply {
+pub(super) async fn send(services: &Services, params: SendMessage) -> Reply {
     services.require_writable()?;
     let approve = if params.approve_all {
         Approve::All

@@ -25,20 +25,20 @@ pub(super) fn arrays<'a>(
 }
 
 /// What keeps a session from having some backings.
-pub(super) struct Obstacles {
+pub(super) struct Conflicts {
     /// The session or one of the backings has a tombstone.
     pub(super) is_deleted: bool,
-    /// One is listed twice, or backs any chat other than a further chat of this session.
+    /// A backing is listed twice, or backs any chat other than a further chat of this session.
     pub(super) is_taken: bool,
-    /// Whether the session exists. It is read here so that all three are of one moment.
+    /// Whether the session exists. It is read here so that all three fields come from one snapshot.
     pub(super) has_session: bool,
 }
 
-pub(super) async fn obstacles(
+pub(super) async fn conflicts(
     transaction: &Connection,
     uri: &str,
     backings: &[(&ChatId, &Backing)],
-) -> Result<Obstacles> {
+) -> Result<Conflicts> {
     let (providers, ids) = arrays(backings.iter().map(|it| it.1));
     let sql = "WITH wanted (provider, native_id) AS (SELECT * FROM unnest($2::text[], $3::text[]))
                SELECT EXISTS (SELECT 1 FROM tombstones WHERE session_uri = $1::text AND chat_id = 'default')
@@ -51,7 +51,7 @@ pub(super) async fn obstacles(
         .await?
         .unwrap_or_default();
     let distinct: HashSet<_> = backings.iter().map(|it| it.1).collect();
-    Ok(Obstacles {
+    Ok(Conflicts {
         is_deleted,
         is_taken: is_taken || distinct.len() < backings.len(),
         has_session,

@@ -74,7 +74,7 @@ fn term(kind: &str, value: &str) -> Vec<u8> {
     digest(&format!("{kind} {value}"))
 }
 
-/// The terms that a session must have, starting with the kind that the fewest are likely to.
+/// The terms that a session must have, starting with the kind that is likely to be rarest.
 pub(super) fn terms(filter: &ListFilter) -> Vec<Vec<u8>> {
     let NameFilters {
         project,

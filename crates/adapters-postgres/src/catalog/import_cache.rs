@@ -57,12 +57,10 @@ impl ImportCache for Server {
                    WHERE importer = $1 AND provider = $2 AND chat_id NOT LIKE 'subagent/%' AND NOT EXISTS (
                        SELECT 1 FROM import_sources WHERE provider = $2 AND native_id = backing.native_id
                    ) ORDER BY native_id";
-        let ids = self
-            .connect()
+        self.connect()
             .await?
-            .column::<String>(sql, &[&self.importer, &provider.as_str()])
-            .await?;
-        ids.iter().map(|it| parse(it)).collect()
+            .ids(sql, &[&self.importer, &provider.as_str()])
+            .await
     }
 
     async fn forget(&self, session: &SessionUri) -> Result<()> {
@@ -105,7 +103,8 @@ async fn record(
         is_session,
     } in &update.records
     {
-        let (id, state) = (id.as_str(), reader_state.as_bytes());
+        let id = id.as_str();
+        let state = reader_state.as_bytes();
         transaction
             .execute(
                 sql,

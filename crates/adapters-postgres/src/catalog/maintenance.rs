@@ -16,7 +16,8 @@ impl CatalogMaintenance for Server {
                            SELECT count(*) FROM session_terms AS stored WHERE term = ANY (terms)
                            AND stored.modified_time = sessions.modified_time AND stored.session_uri = sessions.session_uri)
                    FROM sessions WHERE session_uri > $1 ORDER BY session_uri LIMIT 1024";
-        let (mut misindexed, mut after) = (Vec::new(), String::new());
+        let mut misindexed = Vec::new();
+        let mut after = String::new();
         loop {
             let rows = self.connect().await?.query(sql, &[&after]).await?;
             if rows.is_empty() {

@@ -65,13 +65,11 @@ impl Membership for Server {
         expected: Revision,
         entries: Vec<ChatEntry>,
     ) -> Result<MembershipOutcome> {
-        let (uri, list) = (
-            session.to_string(),
-            ChatList {
-                revision: expected.next(),
-                entries,
-            },
-        );
+        let uri = session.to_string();
+        let list = ChatList {
+            revision: expected.next(),
+            entries,
+        };
         retry(|| async {
             let transaction = entries::begin_without_deletions(self).await?;
             match lock_session(&transaction, &uri).await? {
@@ -79,8 +77,8 @@ impl Membership for Server {
                 Some(current) if current != expected => return Ok(MembershipOutcome::Conflict),
                 Some(_) => {}
             }
-            let obstacles = backings::obstacles(&transaction, &uri, &backings_of(&list)).await?;
-            if obstacles.is_deleted || obstacles.is_taken {
+            let conflicts = backings::conflicts(&transaction, &uri, &backings_of(&list)).await?;
+            if conflicts.is_deleted || conflicts.is_taken {
                 return Ok(MembershipOutcome::BackingTaken);
             }
             write_list(self, &transaction, &uri, &list).await?;
@@ -101,7 +99,8 @@ impl Membership for Server {
     }
 
     async fn set_default_backing(&self, session: &SessionUri, backing: Backing) -> Result<bool> {
-        let (uri, chat) = (session.to_string(), ChatId::default_chat());
+        let uri = session.to_string();
+        let chat = ChatId::default_chat();
         retry(|| async {
             let transaction = entries::begin_without_deletions(self).await?;
             lock_session(&transaction, &uri).await?;
@@ -114,7 +113,7 @@ impl Membership for Server {
                 return Ok(owner.session == *session && owner.chat == chat);
             }
             let new = [(&chat, &backing)];
-            if backings::obstacles(&transaction, &uri, &new)
+            if backings::conflicts(&transaction, &uri, &new)
                 .await?
                 .is_deleted
             {
@@ -177,7 +176,8 @@ pub(super) async fn write_list(
     uri: &str,
     list: &ChatList,
 ) -> Result<()> {
-    let (chats, backed) = (&list.entries, backings_of(list));
+    let chats = &list.entries;
+    let backed = backings_of(list);
     let databases = texts(chats.iter().map(|it| &it.storage));
     server.fences.check_batches(transaction, &databases).await?;
 

@@ -42,7 +42,9 @@ fn select_entries() -> SelectStatement {
 
 /// Walks an index in list order, from the cursor or else from the time `latest`.
 fn newest_first(query: &ListQuery, latest: Option<i64>) -> Result<Statement> {
-    let (mut select, mut terms, mut table) = (select_entries(), terms(&query.filter), "sessions");
+    let mut select = select_entries();
+    let mut terms = terms(&query.filter);
+    let mut table = "sessions";
     if !terms.is_empty() {
         table = "session_terms";
         let same = Expr::col((table, "session_uri")).equals(("sessions", "session_uri"));

@@ -10,10 +10,8 @@ use crate::connection::{Server, retry};
 #[async_trait]
 impl Quotas for Server {
     async fn reserve(&self, quota: Quota, now: Timestamp) -> Result<bool> {
-        let (now, window) = (
-            now.as_millis(),
-            i64::try_from(quota.window.as_millis()).unwrap_or(i64::MAX),
-        );
+        let now = now.as_millis();
+        let window = i64::try_from(quota.window.as_millis()).unwrap_or(i64::MAX);
         retry(|| async {
             let transaction = self.write_exclusively("quotas").await?;
             // Uses far in the future expire too, so that a wrong clock cannot block the quota.

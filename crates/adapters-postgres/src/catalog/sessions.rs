@@ -14,7 +14,7 @@ use super::change_log::{self, Effect};
 use super::entries::{self, COLUMN_COUNT, COLUMNS};
 use super::filters::Columns;
 use super::{backings, membership, pages};
-use crate::codec::{Result, bigint, parse, session_uris, texts, to_name};
+use crate::codec::{Result, bigint, texts, to_name};
 use crate::connection::{Connection, Parameters, Server, get, retry};
 
 #[async_trait]
@@ -34,7 +34,8 @@ impl Catalog for Server {
     }
 
     async fn page(&self, query: &ListQuery) -> Result<Vec<CatalogEntry>> {
-        let (view, limit) = (self.view().await?, query.limit.unwrap_or(usize::MAX));
+        let view = self.view().await?;
+        let limit = query.limit.unwrap_or(usize::MAX);
         let mut rows = Vec::new();
         for statement in pages::page(query)? {
             if rows.len() < limit {
@@ -69,13 +70,10 @@ impl Catalog for Server {
                    WHERE $1 IN (left(encoded_id, length($1)), right(encoded_id, length($1))) AND NOT excluded
                    ORDER BY encoded_id <> $1, session_uri LIMIT $2";
         let encoded = SessionUri::encode_id(fragment);
-        session_uris(
-            &self
-                .connect()
-                .await?
-                .column(sql, &[&encoded, &bigint(limit)])
-                .await?,
-        )
+        self.connect()
+            .await?
+            .ids(sql, &[&encoded, &bigint(limit)])
+            .await
     }
 
     async fn providers(&self) -> Result<Vec<ProviderId>> {
@@ -84,13 +82,7 @@ impl Catalog for Server {
                        SELECT min(provider) FROM sessions
                        UNION SELECT (SELECT min(provider) FROM sessions WHERE provider > name) FROM found
                    ) SELECT name FROM found WHERE name IS NOT NULL";
-        self.connect()
-            .await?
-            .column::<String>(sql, &[])
-            .await?
-            .iter()
-            .map(|it| parse(it))
-            .collect()
+        self.connect().await?.ids(sql, &[]).await
     }
 
     async fn raise_epoch(&self, session: &SessionUri) -> Result<Option<(Epoch, CatalogEntry)>> {
@@ -118,13 +110,10 @@ impl Catalog for Server {
         let sql =
             "SELECT session_uri FROM sessions WHERE dirty_epoch <> clean_epoch AND NOT excluded
                    AND session_uri > $1 ORDER BY session_uri LIMIT $2";
-        session_uris(
-            &self
-                .connect()
-                .await?
-                .column(sql, &[&texts(after).concat(), &bigint(limit)])
-                .await?,
-        )
+        self.connect()
+            .await?
+            .ids(sql, &[&texts(after).concat(), &bigint(limit)])
+            .await
     }
 
     async fn scan(&self, after: Option<SessionUri>, limit: usize) -> Result<Vec<ScannedEntry>> {
@@ -186,12 +175,10 @@ impl Catalog for Server {
                    WHERE NOT EXISTS (SELECT 1 FROM sessions WHERE storage = name)
                      AND NOT EXISTS (SELECT 1 FROM session_chats WHERE storage = name)
                      AND NOT EXISTS (SELECT 1 FROM pending_removals WHERE storage = name) ORDER BY place";
-        let names = self
-            .connect()
+        self.connect()
             .await?
-            .column::<String>(sql, &[&texts(databases)])
-            .await?;
-        Ok(names.into_iter().map(StorageId::new).collect())
+            .storage_ids(sql, &[&texts(databases)])
+            .await
     }
 }
 
@@ -208,15 +195,16 @@ async fn register(
         payload,
         ..
     } = &entry.first;
-    let (uri, default_chat) = (envelope.session.to_string(), ChatId::default_chat());
+    let uri = envelope.session.to_string();
+    let default_chat = ChatId::default_chat();
     let own = Vec::from_iter(entry.backing.as_ref().map(|it| (&default_chat, it)));
     let all = [&own[..], &membership::backings_of(&entry.chats)].concat();
-    let obstacles = backings::obstacles(transaction, &uri, &all).await?;
-    if obstacles.has_session {
+    let conflicts = backings::conflicts(transaction, &uri, &all).await?;
+    if conflicts.has_session {
         return Ok(RegisterOutcome::Exists);
-    } else if obstacles.is_deleted {
+    } else if conflicts.is_deleted {
         return Ok(RegisterOutcome::Deleted);
-    } else if obstacles.is_taken {
+    } else if conflicts.is_taken {
         return Ok(RegisterOutcome::BackingTaken);
     }
 

@@ -47,21 +47,12 @@ impl Tombstones for Server {
 
     async fn pending_removals(&self) -> Result<Vec<StorageId>> {
         let sql = "SELECT storage FROM pending_removals ORDER BY storage";
-        Ok(self
-            .connect()
-            .await?
-            .column::<String>(sql, &[])
-            .await?
-            .into_iter()
-            .map(StorageId::new)
-            .collect())
+        self.connect().await?.storage_ids(sql, &[]).await
     }
 
     async fn removed(&self, databases: Vec<StorageId>) -> Result<()> {
-        let (sql, names) = (
-            "DELETE FROM pending_removals WHERE storage = ANY ($1)",
-            texts(databases),
-        );
+        let sql = "DELETE FROM pending_removals WHERE storage = ANY ($1)";
+        let names = texts(databases);
         retry(|| async {
             self.connect()
                 .await?
@@ -117,12 +108,10 @@ impl Tombstones for Server {
 
     async fn deleted_chats(&self, session: &SessionUri) -> Result<Vec<ChatId>> {
         let sql = "SELECT chat_id FROM tombstones WHERE session_uri = $1 ORDER BY chat_id";
-        let chats = self
-            .connect()
+        self.connect()
             .await?
-            .column::<String>(sql, &[&session.to_string()])
-            .await?;
-        chats.iter().map(|it| parse(it)).collect()
+            .ids(sql, &[&session.to_string()])
+            .await
     }
 }
 
@@ -130,7 +119,8 @@ impl Tombstones for Server {
 fn deletion(
     (session, chat, at, providers, ids): (String, String, i64, Vec<String>, Vec<String>),
 ) -> Result<LedgerEntry> {
-    let (session, chat) = (parse(&session)?, parse::<ChatId>(&chat)?);
+    let session = parse(&session)?;
+    let chat = parse::<ChatId>(&chat)?;
     let remains = DeletedResources {
         at: Timestamp::from_millis(at),
         databases: Vec::new(),
@@ -156,7 +146,8 @@ fn deletion(
 }
 
 async fn apply(transaction: &Connection, entry: &LedgerEntry) -> Result<()> {
-    let (session, uri) = (entry.session(), entry.session().to_string());
+    let session = entry.session();
+    let uri = entry.session().to_string();
     match entry {
         LedgerEntry::DeleteSession {
             generation,
@@ -213,7 +204,8 @@ async fn write_tombstone(
               removals AS (INSERT INTO pending_removals SELECT unnest($4::text[]) ON CONFLICT DO NOTHING)
          INSERT INTO tombstoned_backings SELECT DISTINCT *, $1, $2 FROM unnest($5::text[], $6::text[]) {REPLACE_BACKING}"
     );
-    let (at, databases) = (remains.at.as_millis(), texts(&remains.databases));
+    let at = remains.at.as_millis();
+    let databases = texts(&remains.databases);
     transaction
         .execute(
             &sql,

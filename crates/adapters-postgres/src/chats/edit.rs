@@ -24,8 +24,10 @@ pub(super) async fn apply(
         "FOR NO KEY UPDATE",
     )
     .await?;
-    let (session, version): (SessionUri, i64) = (parse(&get::<String>(&row, 0)?)?, get(&row, 1)?);
-    let (mut totals, mut changes) = (record(&row, 2)?, record_or_default(&row, 3)?);
+    let session: SessionUri = parse(&get::<String>(&row, 0)?)?;
+    let version: i64 = get(&row, 1)?;
+    let mut totals = record(&row, 2)?;
+    let mut changes = record_or_default(&row, 3)?;
     if edit.changes_turns() || edit.shift.is_some() {
         edit_turns(
             Turns::new(transaction, storage),
@@ -36,7 +38,8 @@ pub(super) async fn apply(
         .await?;
     }
     if let Some(first) = edit.journal.first() {
-        let (turn, actions) = (digest(first.turn_id().as_str()), to_json(&edit.journal)?);
+        let turn = digest(first.turn_id().as_str());
+        let actions = to_json(&edit.journal)?;
         transaction
             .execute(
                 "INSERT INTO journals VALUES ($1, $2, $3, $4)",

@@ -112,7 +112,8 @@ pub(super) async fn put(
             .filter(|_| kind.is_raw())
             .map(compress)
             .transpose()?;
-        let (kind, first) = (to_name(kind)?, frame.as_ref().or(first.as_ref()));
+        let kind = to_name(kind)?;
+        let first = frame.as_ref().or(first.as_ref());
         transaction
             .execute(
                 sql,

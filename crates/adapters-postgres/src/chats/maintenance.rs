@@ -26,15 +26,7 @@ impl Databases for DatabaseMaintenance {
     async fn all(&self) -> Result<Vec<StorageId>> {
         let sql = "SELECT storage FROM databases WHERE state = 'published' AND NOT EXISTS (
                        SELECT 1 FROM leases WHERE subject = split_part(storage, '/', 1) AND claim = 'batch')";
-        Ok(self
-            .server
-            .connect()
-            .await?
-            .column::<String>(sql, &[])
-            .await?
-            .into_iter()
-            .map(StorageId::new)
-            .collect())
+        self.server.connect().await?.storage_ids(sql, &[]).await
     }
 
     async fn inspect(&self, storage: &StorageId, thorough: bool) -> Inspection {
@@ -119,7 +111,8 @@ async fn read_content(
     storage: &StorageId,
     mut salvaged: Option<&mut Inspection>,
 ) -> Result<()> {
-    let (turns, mut damage) = (Turns::new(view, storage), None::<StoreError>);
+    let turns = Turns::new(view, storage);
+    let mut damage = None::<StoreError>;
     let mut cursor = turns.cursor(0..i64::MAX);
     while let Some(row) = cursor.next().await? {
         match (if_damaged(turns.decode(&row).await)?, &mut salvaged) {

@@ -21,7 +21,8 @@ pub(super) async fn write(
         bytes += parts[end - 1].size();
         if bytes >= CHUNK_BYTES {
             let [first, past] = [written, end].map(|it| bigint(earlier + it));
-            let (key, body) = (digest(turn.as_str()), to_frame(&&parts[written..end])?);
+            let key = digest(turn.as_str());
+            let body = to_frame(&&parts[written..end])?;
             let sql = "INSERT INTO turn_parts VALUES ($1, $2, $3, $4, $5)";
             transaction
                 .execute(sql, &[&storage.as_str(), &key, &first, &past, &body])
@@ -47,7 +48,8 @@ pub(super) async fn read(
         )
         .await?;
     let (first, body): (i64, Vec<u8>) = row.ok_or_else(|| damaged("a turn"))?;
-    let (first, parts): (_, Vec<_>) = (index(first)?, from_frame("a turn", &body)?);
+    let first = index(first)?;
+    let parts: Vec<_> = from_frame("a turn", &body)?;
     if !(first..first + parts.len()).contains(&at) {
         return Err(damaged("a turn"));
     }

@@ -150,11 +150,9 @@ pub(super) async fn write_session(
         .transpose()?;
     let sql = "UPDATE databases SET session_uri = $2, chat = $3, receipt = $4, session = $5,
                chats = coalesce($6, chats), metadata = coalesce($7, metadata) WHERE storage = $1";
-    let (uri, chat, receipt) = (
-        record.envelope.session.to_string(),
-        to_json(&record.default_chat)?,
-        to_json(receipt)?,
-    );
+    let uri = record.envelope.session.to_string();
+    let chat = to_json(&record.default_chat)?;
+    let receipt = to_json(receipt)?;
     transaction
         .execute(
             sql,

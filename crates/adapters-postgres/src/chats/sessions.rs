@@ -18,7 +18,7 @@ struct Writer {
     server: Server,
     storage: StorageId,
     old: SessionRecord,
-    /// It outlives a failure, so that the session's other chats cannot be written either.
+    /// The fence outlives a failure, so that the session's other chats cannot be written either.
     fence: Option<Fence>,
     /// `None` after the commit or a failure.
     transaction: Option<Connection>,
@@ -28,7 +28,8 @@ struct Writer {
 #[async_trait]
 impl SessionStore for Server {
     async fn lock(&self, storage: &StorageId, lock_wait: LockWait) -> Result<LockedSession> {
-        let (transaction, token) = (self.begin_lock(lock_wait).await?, random());
+        let transaction = self.begin_lock(lock_wait).await?;
+        let token = random();
         let sql = "SELECT pg_advisory_xact_lock($1), pg_advisory_xact_lock($2)";
         transaction
             .execute(
@@ -127,7 +128,8 @@ impl SessionWriter for Writer {
                 ..receipt
             })?,
         );
-        let (server, storage) = (self.server.clone(), self.storage.clone());
+        let server = self.server.clone();
+        let storage = self.storage.clone();
         // A pending receipt does no harm, so it is not worth waiting for the next writer.
         let sql = "UPDATE databases SET receipt = $3 WHERE storage = (
                        SELECT storage FROM databases WHERE storage = $1 AND receipt = $2 FOR NO KEY UPDATE SKIP LOCKED)";

@@ -156,13 +156,11 @@ impl Batch for RowBatch {
 
     async fn published(&self) -> Result<Vec<StorageId>> {
         let sql = format!("SELECT storage FROM databases WHERE {IN_BATCH} AND state = 'published'");
-        let names = self
-            .server
+        self.server
             .connect()
             .await?
-            .column::<String>(&sql, &[&self.name])
-            .await?;
-        Ok(names.into_iter().map(StorageId::new).collect())
+            .storage_ids(&sql, &[&self.name])
+            .await
     }
 
     async fn settle(&self, unwanted: Vec<StorageId>) -> Result<()> {

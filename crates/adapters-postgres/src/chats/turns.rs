@@ -162,10 +162,8 @@ impl<'a> Turns<'a> {
     }
 
     pub(super) async fn entries(self, from: Option<&[TurnId]>) -> Result<Vec<TurnEntry>> {
-        let (all, storage) = (
-            "SELECT id, position, recorded FROM turns WHERE storage = $1",
-            self.storage.as_str(),
-        );
+        let all = "SELECT id, position, recorded FROM turns WHERE storage = $1";
+        let storage = self.storage.as_str();
         let rows = match from {
             None => {
                 self.connection

@@ -1,10 +1,12 @@
 //! One connection, and the transaction that it may be in.
 
 use std::collections::BTreeSet;
+use std::str::FromStr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use chatalog_domain::StorageId;
 use chatalog_ports::Topic;
 use deadpool_postgres::{ClientWrapper, Object};
 use futures_util::FutureExt;
@@ -14,8 +16,8 @@ use tokio_postgres::Row;
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 
 use super::failure::store_error;
-use super::notices::slot;
-use crate::codec::{Result, damaged};
+use super::notifications::slot;
+use crate::codec::{Result, damaged, parse};
 
 pub(crate) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
 
@@ -46,22 +48,22 @@ impl Statement {
 
 /// The names of a store.
 pub(super) struct Names {
-    /// In messages.
+    /// The name that messages use.
     pub(super) place: String,
     pub(super) schema: String,
-    /// For `LISTEN` and `NOTIFY`.
+    /// The channel for `LISTEN` and `NOTIFY`.
     pub(super) channel: String,
 }
 
-/// Dropping it rolls its transaction back.
+/// A connection from a pool. Dropping it rolls its transaction back.
 pub(crate) struct Connection {
-    /// `None` only while it is dropped.
+    /// `None` only during `drop`.
     client: Option<Object>,
     names: Arc<Names>,
     /// Whether it may go back to its pool.
     is_reusable: bool,
     is_in_transaction: AtomicBool,
-    /// How many requests have no answer yet. One remains if its future was dropped.
+    /// How many requests have no answer yet. A request whose future was dropped stays counted.
     unanswered: AtomicUsize,
     /// What to notify after the commit.
     topics: Mutex<Vec<Topic>>,
@@ -220,6 +222,26 @@ impl Connection {
             .iter()
             .map(|row| get(row, 0))
             .collect()
+    }
+
+    /// The first column of each row, parsed as an id or a URI.
+    pub(crate) async fn ids<T: FromStr>(
+        &self,
+        sql: &str,
+        parameters: Parameters<'_>,
+    ) -> Result<Vec<T>> {
+        let texts = self.column::<String>(sql, parameters).await?;
+        texts.iter().map(|it| parse(it)).collect()
+    }
+
+    /// The first column of each row, as the name of a database.
+    pub(crate) async fn storage_ids(
+        &self,
+        sql: &str,
+        parameters: Parameters<'_>,
+    ) -> Result<Vec<StorageId>> {
+        let names = self.column::<String>(sql, parameters).await?;
+        Ok(names.into_iter().map(StorageId::new).collect())
     }
 
     /// The value of a statement that always has one.

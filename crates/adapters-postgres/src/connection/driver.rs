@@ -1,7 +1,7 @@
 //! Opens connections, and does their I/O on a thread of their own.
 //!
-//! A rollback or a release is sent from a destructor. On the caller's runtime it would wait while that
-//! is blocked, as it is by a prompt or a pager, and other machines would wait for the lock.
+//! A rollback or a release is sent from a destructor. On the caller's runtime, it would be delayed
+//! whenever a prompt or a pager blocks that runtime, and other machines would wait for the lock.
 
 use std::future::{pending, poll_fn};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use tokio_postgres::{AsyncMessage, Client, Config, Error};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::notices::Notices;
+use super::notifications::Notifications;
 
 /// The runtime that all stores of the process share.
 pub(super) fn runtime() -> io::Result<Handle> {
@@ -44,14 +44,15 @@ pub(super) fn runtime() -> io::Result<Handle> {
 pub(super) struct Driver {
     pub(super) runtime: Handle,
     pub(super) tls: MakeRustlsConnect,
-    pub(super) notices: Arc<Notices>,
+    pub(super) notifications: Arc<Notifications>,
     /// The statements that each new connection runs.
     pub(super) setup: String,
 }
 
 impl Connect for Driver {
     fn connect(&self, config: &Config) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), Error>> {
-        let (config, tls) = (config.clone(), self.tls.clone());
+        let config = config.clone();
+        let tls = self.tls.clone();
         Box::pin(async move {
             // A socket belongs to the runtime that is current when the socket is made.
             let mut connecting = Box::pin(config.connect(tls));
@@ -60,20 +61,21 @@ impl Connect for Driver {
                 connecting.as_mut().poll(context)
             });
             let (client, mut connection) = connecting.await?;
-            let notices = Arc::clone(&self.notices);
+            let notifications = Arc::clone(&self.notifications);
             self.runtime.spawn(async move {
                 while let Some(Ok(message)) =
                     poll_fn(|context| connection.poll_message(context)).await
                 {
                     if let AsyncMessage::Notification(notification) = message {
-                        notices.receive(notification.payload());
+                        notifications.receive(notification.payload());
                     }
                 }
                 drop(connection);
-                notices.wake_all();
+                notifications.wake_all();
             });
             client.batch_execute(&self.setup).await?;
-            // The pool aborts this task when it drops the client. The real one must first send what is queued.
+            // The pool aborts this task when it drops the client. The connection's own task must outlive
+            // the client, to send what is queued.
             Ok((client, self.runtime.spawn(async {})))
         })
     }

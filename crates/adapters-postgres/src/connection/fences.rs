@@ -5,26 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use chatalog_domain::{SessionUri, StorageId};
 use chatalog_ports::{StoreError, StoreErrorKind};
-use tokio::sync::OnceCell;
 
 use super::client::Connection;
-use super::notices::Notices;
 use crate::codec::Result;
 
-/// The connection that holds this process's leases, and that listens for notifications.
-pub(crate) struct Control {
-    pub(crate) connection: Connection,
-    /// The advisory lock that it holds until it closes. No later connection has the same.
-    pub(crate) holder: i64,
-    pub(crate) listening: OnceCell<()>,
-    pub(super) notices: Arc<Notices>,
-}
-
-impl Control {
-    pub(crate) async fn closed(&self) {
-        self.notices.closed(|| self.connection.is_closed()).await;
-    }
-}
+const DISCONNECTED: &str = "the connection to PostgreSQL was lost";
 
 /// The token of each subject and claim.
 #[derive(Default)]
@@ -104,8 +89,7 @@ impl Fences {
     }
 
     pub(crate) fn lease_lost() -> StoreError {
-        StoreError::new(StoreErrorKind::LeaseLost, "the chat")
-            .because("the connection to PostgreSQL was lost")
+        StoreError::new(StoreErrorKind::LeaseLost, "the chat").because(DISCONNECTED)
     }
 
     /// Fails if this process has lost the batch of one of these databases, which another may then remove.
@@ -141,8 +125,7 @@ impl Fences {
 }
 
 fn disconnected(what: String) -> StoreError {
-    StoreError::new(StoreErrorKind::Unreachable, what)
-        .because("the connection to PostgreSQL was lost")
+    StoreError::new(StoreErrorKind::Unreachable, what).because(DISCONNECTED)
 }
 
 impl Drop for Fence {

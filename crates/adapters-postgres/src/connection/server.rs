@@ -10,24 +10,25 @@ use tokio::sync::{Mutex, OnceCell};
 use tokio_postgres::error::SqlState;
 
 use super::client::{Connection, Names};
+use super::control::Control;
 use super::driver::{self, Driver};
 use super::failure::store_error;
-use super::fences::{Control, Fences};
-use super::notices::Notices;
+use super::fences::Fences;
+use super::notifications::Notifications;
 use super::tls;
 use super::url::Settings;
 use crate::codec::{Result, digest, hash, random};
 
-/// Far more than the control connection and the imports of one process need.
-const MOST_DEDICATED: usize = 256;
+/// The size of the `dedicated` pool: far more than the control connection and the imports of one process need.
+const MAX_DEDICATED: usize = 256;
 /// A merge holds two locks, and other tasks may be waiting for each.
-const FEWEST_LOCKS: usize = 4;
+const MIN_LOCK_CONNECTIONS: usize = 4;
 const BRIEF_WAIT: Duration = Duration::from_millis(250);
 const POOL_WAIT: Duration = Duration::from_mins(1);
 const CONNECT_WAIT: Duration = Duration::from_secs(15);
 
 /// Every statement has an index to use, and a plan that was made for an empty table is kept while it grows.
-/// The server notices a dead client after 30 s, long after the client has noticed.
+/// The server notifications a dead client after 30 s, long after the client has noticed.
 const SETTINGS: &str = "
     SET enable_seqscan = off; SET jit = off; SET default_transaction_isolation = 'read committed';
     SET idle_in_transaction_session_timeout = 0;
@@ -50,7 +51,7 @@ pub(crate) struct Server {
     control: Arc<Mutex<Option<Arc<Control>>>>,
     pub(crate) indexing: Arc<Mutex<()>>,
     connect_wait: Duration,
-    pub(crate) notices: Arc<Notices>,
+    pub(crate) notifications: Arc<Notifications>,
     pub(crate) fences: Arc<Fences>,
     /// Whose files the import cache is about.
     pub(crate) importer: Vec<u8>,
@@ -59,13 +60,14 @@ pub(crate) struct Server {
 impl Server {
     pub(crate) fn new(url: &str, importer: &str) -> Result<Self> {
         let settings = Settings::parse(url)?;
-        let (place, schema) = (settings.place(), settings.schema.clone());
+        let place = settings.place();
+        let schema = settings.schema.clone();
         let failed =
             |cause: String| StoreError::new(StoreErrorKind::Unreachable, &place).because(cause);
         let driver = Driver {
             runtime: driver::runtime().map_err(|it| failed(it.to_string()))?,
             tls: tls::connector(&settings)?,
-            notices: Arc::new(Notices::new()),
+            notifications: Arc::new(Notifications::new()),
             setup: format!("SET search_path = \"{schema}\"; {SETTINGS}"),
         };
         let pool = |size, lock_timeout: &str| {
@@ -83,8 +85,8 @@ impl Server {
         };
         Ok(Self {
             queries: pool(settings.pool_size, "250ms")?,
-            locks: pool(settings.pool_size.max(FEWEST_LOCKS), "15s")?,
-            dedicated: pool(MOST_DEDICATED, "0")?,
+            locks: pool(settings.pool_size.max(MIN_LOCK_CONNECTIONS), "15s")?,
+            dedicated: pool(MAX_DEDICATED, "0")?,
             control: Arc::default(),
             indexing: Arc::default(),
             connect_wait: settings
@@ -92,7 +94,7 @@ impl Server {
                 .get_connect_timeout()
                 .copied()
                 .unwrap_or(CONNECT_WAIT),
-            notices: driver.notices,
+            notifications: driver.notifications,
             fences: Arc::default(),
             importer: digest(importer),
             names: Arc::new(Names {
@@ -115,7 +117,7 @@ impl Server {
         StoreError::new(kind, &self.names.place)
     }
 
-    /// The key of an advisory lock. All schemas of a database share those.
+    /// The key of an advisory lock. All schemas of a database share one space of keys.
     pub(crate) fn lock_key(&self, name: &str) -> i64 {
         hash(&format!("{} {name}", self.names.schema))
     }
@@ -184,10 +186,21 @@ impl Server {
     /// A transaction that holds the advisory lock with this name.
     pub(crate) async fn write_exclusively(&self, lock: &str) -> Result<Connection> {
         let transaction = self.write().await?;
-        transaction
-            .execute("SELECT pg_advisory_xact_lock($1)", &[&self.lock_key(lock)])
-            .await?;
+        self.lock_until_commit(&transaction, lock).await?;
         Ok(transaction)
+    }
+
+    /// Takes the advisory lock with this name, until the transaction ends.
+    pub(crate) async fn lock_until_commit(
+        &self,
+        transaction: &Connection,
+        lock: &str,
+    ) -> Result<()> {
+        let sql = "SELECT pg_advisory_xact_lock($1)";
+        transaction
+            .execute(sql, &[&self.lock_key(lock)])
+            .await
+            .map(drop)
     }
 
     /// A transaction that a crash may undo, unless any durable one has followed it.
@@ -223,7 +236,8 @@ impl Server {
             return Ok(Arc::clone(open));
         }
         *slot = None;
-        let (connection, holder) = (self.dedicated().await?, random());
+        let connection = self.dedicated().await?;
+        let holder = random();
         // A lease ends with the server, so its row need not be synced.
         connection
             .batch(&format!(
@@ -234,7 +248,7 @@ impl Server {
             connection,
             holder,
             listening: OnceCell::new(),
-            notices: Arc::clone(&self.notices),
+            notifications: Arc::clone(&self.notifications),
         };
         Ok(Arc::clone(slot.insert(Arc::new(control))))
     }

@@ -73,7 +73,8 @@ impl SearchIndex for Server {
     async fn document_start(&self, chat: IndexedChat, offset: TurnOffset) -> Result<TurnOffset> {
         let sql = "SELECT coalesce(max(start), 0) FROM search_links WHERE start BETWEEN 0 AND $3
                    AND chat = (SELECT id FROM search_chats WHERE session_uri = $1 AND storage = $2)";
-        let (uri, place) = (chat.session.to_string(), writing::place(offset));
+        let uri = chat.session.to_string();
+        let place = writing::place(offset);
         self.connect()
             .await?
             .value(sql, &[&uri, &chat.storage.as_str(), &place])

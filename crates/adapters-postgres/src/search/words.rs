@@ -51,7 +51,8 @@ pub(super) fn segments(passages: &[Passage]) -> Vec<Segment> {
     let words = text.split(|it: char| it.is_ascii() && !it.is_ascii_alphanumeric());
     let words: Vec<_> = words.filter(|it| !it.is_empty()).collect();
 
-    let (mut segments, mut start) = (Vec::new(), 0);
+    let mut segments = Vec::new();
+    let mut start = 0;
     loop {
         let end = start + count_until(SEGMENT_BYTES, words[start..].iter());
         segments.push(segment(&words[start..end]));

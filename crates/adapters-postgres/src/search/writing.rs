@@ -70,7 +70,8 @@ pub(super) async fn apply(transaction: &Connection, update: &IndexUpdate) -> Res
     {
         return Ok(false);
     }
-    let (mut replaced, mut calls) = (Vec::new(), Vec::new());
+    let mut replaced = Vec::new();
+    let mut calls = Vec::new();
     for page in &update.pages {
         let chat = write_progress(transaction, page).await?;
         if page.expected.is_some() {
@@ -140,7 +141,8 @@ async fn write_progress(transaction: &Connection, page: &IndexPage) -> Result<i6
     } = page.progress;
     let sql = "INSERT INTO search_chats (session_uri, storage, revision, fingerprint, rest) VALUES ($1, $2, $3, $4, $5)
                ON CONFLICT (session_uri, storage) DO UPDATE SET revision = $3, fingerprint = $4, rest = $5 RETURNING id";
-    let (uri, storage) = (page.chat.session.to_string(), page.chat.storage.as_str());
+    let uri = page.chat.session.to_string();
+    let storage = page.chat.storage.as_str();
     transaction
         .value(
             sql,
@@ -186,16 +188,12 @@ async fn add_document(
                ) INSERT INTO search_links VALUES ($8, $9, coalesce(
                    (SELECT id FROM added), (SELECT id FROM search_documents WHERE session_uri = $1 AND digest = $2)
                ), $10)";
-    let (uri, time, body) = (
-        page.chat.session.to_string(),
-        page.modified_at.as_millis(),
-        compress(json.as_bytes())?,
-    );
-    let (is_title, start, chat_id) = (
-        document.start.is_none(),
-        document.start.map_or(TITLES, place),
-        document.chat.as_str(),
-    );
+    let uri = page.chat.session.to_string();
+    let time = page.modified_at.as_millis();
+    let body = compress(json.as_bytes())?;
+    let is_title = document.start.is_none();
+    let start = document.start.map_or(TITLES, place);
+    let chat_id = document.chat.as_str();
     transaction
         .execute(
             sql,

@@ -54,7 +54,8 @@ pub(super) fn run(
             .iter()
             .try_for_each(|file| console.line(PLAIN, &format!("{verb} {file}")))?;
     }
-    let (name, is_enabled) = (scheduler.name(), scheduler.is_enabled());
+    let name = scheduler.name();
+    let is_enabled = scheduler.is_enabled();
     let line = if is_enabled {
         format!("{name} runs an import every hour.")
     } else {

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use crate::args::examples;
 use crate::console::Console;
 use crate::context::Context;
-use crate::database;
 use crate::error::{Failure, Result};
 use crate::view::text::count;
 
@@ -23,10 +22,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
-    let copied = context
-        .store
-        .backup(database::refuse_url(&args.folder)?)
-        .await;
+    let copied = context.store.backup(&args.folder).await;
     let report = copied.map_err(Failure::Backup)?;
     console.warn_each(&report.problems);
     let sessions = count(report.sessions - report.unchanged, "session");

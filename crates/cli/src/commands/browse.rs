@@ -56,7 +56,7 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     match pick(context, args, console).await? {
         Some(Choice::Resume(link)) => {
             stop_catching_signals().map_err(Failure::System)?;
-            resume::reopen(&context.store.chat(&link), print, console).await
+            resume::run(&context.store.chat(&link), print, console).await
         }
         Some(Choice::HandOff(link, provider)) => {
             let to = Some(provider).filter(|_| !print);
@@ -99,7 +99,7 @@ async fn pick(
     Ok(choice?)
 }
 
-/// Tokio never removes a signal's handler, so Ctrl-C would not end the question about reviving.
+/// Lets Ctrl-C end the question about reviving. Tokio never removes its own signal handlers.
 fn stop_catching_signals() -> io::Result<()> {
     TERM_SIGNALS.iter().try_for_each(|signal| {
         signal_hook::flag::register_conditional_default(*signal, Arc::new(true.into())).map(drop)

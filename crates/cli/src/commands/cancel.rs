@@ -10,7 +10,7 @@ use crate::console::Console;
 use crate::context::Context;
 use crate::error::Result;
 
-/// Longer than it takes to stop an agent that ignores a cancellation.
+/// How long to wait for the turn to end. An agent that ignores a cancellation is stopped sooner.
 const CANCEL_WAIT: Duration = Duration::from_secs(15);
 
 pub(super) async fn run(

@@ -44,6 +44,7 @@ pub(super) fn run(args: &Args, console: &mut Console<'_>) -> Result<()> {
 }
 
 fn read(path: &Path) -> Result<ActionLog> {
-    let log = fs::read_to_string(path).map_err(|cause| Failure::file(path, cause))?;
-    log.parse().map_err(|cause| Failure::file(path, cause))
+    let log = fs::read_to_string(path).map_err(|cause| Failure::action_file(path, cause))?;
+    log.parse()
+        .map_err(|cause| Failure::action_file(path, cause))
 }

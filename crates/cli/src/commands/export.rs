@@ -2,11 +2,11 @@
 
 use chatalog::{ExportFormat, ExportOptions, TurnRange};
 
-use super::show::warn_of_unreadable;
 use crate::args::{SESSION, examples};
 use crate::console::Console;
 use crate::context::Context;
 use crate::error::Result;
+use crate::view::outcome::warn_of_unreadable;
 use crate::view::text::count;
 
 const EXAMPLES: &str = examples![

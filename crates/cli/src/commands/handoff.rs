@@ -50,7 +50,7 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     }
 }
 
-/// Opens the interface of the agent that takes over. Without an agent, it prints the brief.
+/// Opens the interface of the agent that takes over, or without an agent prints the brief.
 pub(super) async fn without_prompt(
     context: &Context,
     chat: &ChatHandle,
@@ -68,7 +68,7 @@ pub(super) async fn without_prompt(
     }
 }
 
-/// Runs the agent's own interface. The brief's file lasts only as long as that runs.
+/// Runs the agent's own interface. The brief's file is removed when the agent ends.
 async fn open_interface(chat: &ChatHandle, provider: &ProviderId) -> Result<()> {
     let brief = chat.brief().await?;
     // Ctrl-C is for the agent, and must not end this process before it removes the file.

@@ -7,7 +7,6 @@ use chatalog::{MergeOptions, Title};
 use crate::args::examples;
 use crate::console::Console;
 use crate::context::Context;
-use crate::database;
 use crate::error::{Failure, Result};
 use crate::view::text::count;
 
@@ -34,7 +33,7 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         .fold(MergeOptions::new(), MergeOptions::machine);
     let report = context
         .store
-        .merge(database::refuse_url(&args.folder)?, options)
+        .merge(&args.folder, options)
         .await
         .map_err(Failure::Merge)?;
     console.warn_each(&report.problems);

@@ -194,7 +194,7 @@ struct ActionFile {
 
 impl ActionFile {
     fn create(path: &Path) -> Result<Self> {
-        let file = create_private(path).map_err(|cause| Failure::file(path, cause))?;
+        let file = create_private(path).map_err(|cause| Failure::action_file(path, cause))?;
         Ok(Self {
             path: path.to_owned(),
             file: Ok(BufWriter::new(file)),
@@ -212,6 +212,6 @@ impl ActionFile {
 
     fn close(self) -> Result<()> {
         let flushed = self.file.and_then(|mut file| file.flush());
-        flushed.map_err(|cause| Failure::WriteFailed(self.path, cause))
+        flushed.map_err(|cause| Failure::ActionsNotWritten(self.path, cause))
     }
 }

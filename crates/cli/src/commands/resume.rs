@@ -8,7 +8,6 @@ use chatalog::{ChatHandle, ResumeCommand};
 
 use crate::args::SESSION;
 use crate::console::Console;
-use crate::context::Context;
 use crate::error::{Failure, Result};
 use crate::platform::exec;
 
@@ -21,21 +20,8 @@ pub(super) struct Args {
     pub(super) print: bool,
 }
 
-pub(super) async fn run(
-    context: &Context,
-    session: &str,
-    print: bool,
-    console: &mut Console<'_>,
-) -> Result<()> {
-    reopen(&context.chat(session).await?, print, console).await
-}
-
 /// Replaces this process with the chat's agent, or only prints the command that would.
-pub(super) async fn reopen(
-    chat: &ChatHandle,
-    print: bool,
-    console: &mut Console<'_>,
-) -> Result<()> {
+pub(super) async fn run(chat: &ChatHandle, print: bool, console: &mut Console<'_>) -> Result<()> {
     let resume = chat.resume_command().await.map_err(|error| match error {
         chatalog::Error::Invalid(cause) => Failure::NotResumable(cause.to_string()),
         other => other.into(),

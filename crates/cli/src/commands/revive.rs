@@ -1,4 +1,4 @@
-//! `chatalog revive`, and its offer by the commands that need a transcript.
+//! `chatalog revive`, and the offer to revive that `resume` and `send` make.
 
 use std::path::{Path, PathBuf};
 
@@ -76,7 +76,8 @@ fn lines(revived: &Revived) -> Vec<String> {
         .collect()
 }
 
-/// Revives a chat in this `state` if a person agrees. Otherwise it fails unless the transcript is available.
+/// Offers to revive a chat in this `state`. Fails if the agent is left without a transcript, or if the
+/// person declines to go on with an outdated one.
 pub(super) async fn offer(
     chat: &ChatHandle,
     state: TranscriptState,

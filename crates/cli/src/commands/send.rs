@@ -61,7 +61,7 @@ enum ApproveMode {
 pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>) -> Result<()> {
     let chat = args.chat.find(context).await?;
     match chat.transcript_state().await? {
-        // Sending knows whether a lost transcript matters.
+        // `send` itself fails if the agent needs the lost transcript.
         TranscriptState::Lost => {}
         TranscriptState::Revivable if console.keyboard.is_none() => {}
         state => super::revive::offer(&chat, state, console).await?,
@@ -183,7 +183,6 @@ fn turn_in<'a>(chat: Option<&'a Chat>, id: &TurnId) -> Option<&'a Turn> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::console::Screen;
 
     #[tokio::test]
     async fn a_slash_command_is_sent_from_a_terminal_only_after_a_yes() {
@@ -194,13 +193,10 @@ mod tests {
             ("/logout returns 500", true, "\n", true),
             ("/srv/shop is slow", false, "\n", true),
         ] {
+            let (mut out, mut err) = (io::sink(), io::sink());
             let mut console = Console {
-                out: &mut io::sink(),
-                err: &mut io::sink(),
                 keyboard: Some(&mut typed.as_bytes()),
-                screen: Screen::default(),
-                err_screen: Screen::default(),
-                json: false,
+                ..Console::piped(&mut out, &mut err)
             };
             let args = TurnArgs {
                 wait: false,

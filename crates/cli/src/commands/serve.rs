@@ -71,7 +71,7 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     if let Some(path) = new_file {
         let written =
             create_private(&path).and_then(|mut file| writeln!(file, "{}", listener.token()));
-        written.map_err(|cause| Failure::WriteFailed(path, cause))?;
+        written.map_err(|cause| Failure::TokenFile(path, cause))?;
     }
     if !args.listen.ip().is_loopback() {
         console.warn(
@@ -94,6 +94,6 @@ fn read_token(path: &Path) -> Result<Option<String>> {
     match fs::read_to_string(path) {
         Ok(text) => Ok(Some(text.trim().to_owned())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(Failure::file(path, error)),
+        Err(error) => Err(Failure::TokenFile(path.to_owned(), error)),
     }
 }

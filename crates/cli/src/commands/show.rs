@@ -1,12 +1,13 @@
 //! `chatalog show`.
 
-use chatalog::{ReadOptions, SessionLink, TurnQuery, TurnRange, UnreadableChat};
+use chatalog::{ReadOptions, SessionLink, TurnQuery, TurnRange};
 
 use crate::args::{SESSION, examples, parse_positive};
 use crate::console::Console;
 use crate::context::Context;
 use crate::error::Result;
 use crate::view::conversation::{Detail, View};
+use crate::view::outcome::warn_of_unreadable;
 use crate::view::pager;
 
 const EXAMPLES: &str = examples![
@@ -97,10 +98,4 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
         pager::if_long(console, write)?;
     }
     Ok(())
-}
-
-pub(super) fn warn_of_unreadable(chats: &[UnreadableChat], console: &mut Console<'_>) {
-    for UnreadableChat { id, message, .. } in chats {
-        console.warn(&format!("the chat {id} is left out: {message}"));
-    }
 }

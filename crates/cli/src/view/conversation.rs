@@ -72,7 +72,8 @@ impl View<'_> {
     }
 
     fn totals(self, out: &mut Layout<'_, '_>) -> io::Result<()> {
-        let (conversation, usage) = (self.conversation, self.conversation.usage());
+        let conversation = self.conversation;
+        let usage = self.conversation.usage();
         let turns = conversation
             .chats
             .first()

@@ -1,6 +1,6 @@
-//! Warnings for a write or deletion that is saved, but whose follow-up work failed.
+//! Warnings for a write, a deletion or a read that succeeded only in part.
 
-use chatalog::{DeleteOutcome, WriteOutcome};
+use chatalog::{DeleteOutcome, UnreadableChat, WriteOutcome};
 
 use crate::console::Console;
 
@@ -21,5 +21,11 @@ pub(crate) fn warn_if_unfinished(outcome: &DeleteOutcome, console: &mut Console<
         console.warn(&format!(
             "it is deleted, and the next import finishes cleaning up: {cause}"
         ));
+    }
+}
+
+pub(crate) fn warn_of_unreadable(chats: &[UnreadableChat], console: &mut Console<'_>) {
+    for UnreadableChat { id, message, .. } in chats {
+        console.warn(&format!("the chat {id} is left out: {message}"));
     }
 }

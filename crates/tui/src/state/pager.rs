@@ -199,7 +199,7 @@ impl Pager {
         self.load_margins();
     }
 
-    /// Reads on before the view reaches an end of the page.
+    /// Loads more rows before the view reaches either end of the page.
     fn load_margins(&mut self) {
         let Some(page) = &self.page else { return };
         let needs_earlier = page.has_earlier() && self.top < self.height;
@@ -325,7 +325,7 @@ impl Pager {
     }
 }
 
-/// Unique among all pagers, since a new one can make the same request as the one before it.
+/// A serial is unique among all pagers, since a new pager can make the same request as the last.
 fn next_serial() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     NEXT.fetch_add(1, Ordering::Relaxed)

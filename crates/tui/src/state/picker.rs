@@ -18,7 +18,7 @@ pub(crate) struct State {
     pub(crate) sessions: Sessions,
     /// The selected session's conversation.
     pub(crate) pager: Option<Pager>,
-    /// The session that is read, while the pager fills the screen. It can have left the list.
+    /// The session in the reader, while the pager fills the screen. It may have left the list.
     pub(crate) reader: Option<SessionRow>,
     pub(crate) overlay: Option<Overlay>,
     /// Shown until the next key.
@@ -310,7 +310,7 @@ impl State {
         self.sessions.change_scope(|it| it.words = words);
     }
 
-    /// Points the pager at the selected session. The reader stays with its own.
+    /// Points the pager at the selected session. An open reader keeps its session.
     fn follow_selection(&mut self) {
         let selected = self.sessions.current();
         if self.reader.is_none()

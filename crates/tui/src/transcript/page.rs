@@ -34,7 +34,7 @@ pub(crate) struct Row {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum RowKind {
     Text,
-    /// The first row of a turn, with the time when that began.
+    /// The first row of a turn, with the time at which the turn began.
     Heading(Option<Timestamp>),
     Subagent(ChatId),
 }
@@ -78,7 +78,7 @@ impl Position {
 }
 
 impl Mark {
-    pub(crate) fn is_on(self, row: &Row) -> bool {
+    fn is_on(self, row: &Row) -> bool {
         match self {
             Self::Turn => matches!(row.kind, RowKind::Heading(_)),
             Self::Match => row.matches > 0,

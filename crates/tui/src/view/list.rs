@@ -32,7 +32,7 @@ pub(super) fn draw(
     sessions.resize(height);
     if sessions.entries.is_empty() {
         return frame.render_widget(
-            Paragraph::new(emptiness(sessions)).wrap(Wrap { trim: false }),
+            Paragraph::new(empty_list_note(sessions)).wrap(Wrap { trim: false }),
             area,
         );
     }
@@ -125,7 +125,7 @@ fn snippet(found: &SearchMatch) -> Line<'static> {
     pieces.into_iter().map(piece).collect()
 }
 
-fn emptiness(sessions: &Sessions) -> Span<'static> {
+fn empty_list_note(sessions: &Sessions) -> Span<'static> {
     match &sessions.failure {
         _ if sessions.is_stale() => Span::default(),
         Some(failure) => span(format!("  {failure}"), ERROR),

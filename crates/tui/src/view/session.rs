@@ -1,6 +1,6 @@
 //! How a session is labelled, in the list and above its conversation.
 
-use chatalog::{Activity, ProviderId, RowHealth, SessionRow, Title};
+use chatalog::{Activity, FolderUri, ProviderId, RowHealth, SessionRow, Title};
 use ratatui::style::{Color, Style};
 use ratatui::text::Line;
 
@@ -55,18 +55,8 @@ pub(super) fn agent(row: &SessionRow) -> Line<'static> {
 }
 
 pub(super) fn folder_name(row: &SessionRow) -> Line<'static> {
-    let path = row
-        .working_directory
-        .as_ref()
-        .map(chatalog::FolderUri::display_path);
-    let path = path.unwrap_or_default();
-    span(
-        path.rsplit(['/', '\\'])
-            .find(|it| !it.is_empty())
-            .unwrap_or(&path),
-        DIM,
-    )
-    .into()
+    let name = row.working_directory.as_ref().map(FolderUri::name);
+    span(name.unwrap_or_default(), DIM).into()
 }
 
 /// The agent, the id, the folder and the branch.
@@ -74,9 +64,7 @@ pub(super) fn facts(row: &SessionRow) -> Line<'static> {
     let facts = [
         Some(row.session.id().short().to_owned()),
         row.source_missing.then(|| "source missing".to_owned()),
-        row.working_directory
-            .as_ref()
-            .map(chatalog::FolderUri::display_path),
+        row.working_directory.as_ref().map(FolderUri::display_path),
         row.git.as_ref().and_then(|git| git.branch.clone()),
     ];
     let mut line = agent(row);

@@ -20,8 +20,9 @@ use crate::services::now;
 use crate::wire::actions::{self, ClientAction, unsupported};
 use crate::wire::state::{ARCHIVED, READ, with_flag};
 
-/// How often and how long to wait for a chat whose turn has ended, while its agent is still exiting.
-const BUSY_RETRIES: (u32, Duration) = (100, Duration::from_millis(50));
+/// How often to retry a truncation while the agent of an ended turn is still exiting.
+const BUSY_RETRIES: u32 = 100;
+const BUSY_PAUSE: Duration = Duration::from_millis(50);
 /// How long a truncation waits for another import.
 const IMPORT_WAIT: Duration = Duration::from_secs(2);
 
@@ -69,17 +70,15 @@ impl ChatChannel {
                 self.session
                     .change_flags(&self.handle, |flags| flags.read_at = Some(read_at))
                     .await?;
-                (state.flags, audience) =
-                    (with_flag(state.flags, READ, it.is_read), Audience::Current);
+                state.flags = with_flag(state.flags, READ, it.is_read);
+                audience = Audience::Current;
             }
             ClientAction::ArchiveChat(it) => {
                 self.session
                     .change_flags(&self.handle, |flags| flags.archived = it.is_archived)
                     .await?;
-                (state.flags, audience) = (
-                    with_flag(state.flags, ARCHIVED, it.is_archived),
-                    Audience::Current,
-                );
+                state.flags = with_flag(state.flags, ARCHIVED, it.is_archived);
+                audience = Audience::Current;
             }
             _ => return Err(unsupported()),
         }
@@ -125,10 +124,8 @@ impl ChatChannel {
         action: ChatTurnStartedAction,
         dispatch: &Dispatch,
     ) -> Result {
-        let (turn, message) = (
-            TurnId::new(action.turn_id),
-            actions::message(&action.message)?,
-        );
+        let turn = TurnId::new(action.turn_id);
+        let message = actions::message(&action.message)?;
         if state.is_busy() {
             // No event tells when another program's turn has been quiet for long enough to count as ended.
             self.read_again(state).await?;
@@ -144,7 +141,7 @@ impl ChatChannel {
         if !state.chat.queued_messages.is_empty() {
             self.put_first(turn.clone(), None).await;
         }
-        self.expect(state, Awaited::Start(turn), dispatch);
+        self.echo_when_stored(state, Awaited::Start(turn), dispatch);
         if state.follower.is_none() {
             self.publish_effects(state).await;
         }
@@ -181,7 +178,7 @@ impl ChatChannel {
             self.handle.cancel_turn(&turn).await?,
             "the turn has ended, or another program runs it",
         )?;
-        self.expect(state, Awaited::Cancellation(turn), dispatch);
+        self.echo_when_stored(state, Awaited::Cancellation(turn), dispatch);
         Ok(())
     }
 
@@ -191,10 +188,8 @@ impl ChatChannel {
         action: ChatToolCallConfirmedAction,
         dispatch: &Dispatch,
     ) -> Result {
-        let (turn, call) = (
-            TurnId::new(action.turn_id),
-            ToolCallId::new(action.tool_call_id),
-        );
+        let turn = TurnId::new(action.turn_id);
+        let call = ToolCallId::new(action.tool_call_id);
         let awaited = Awaited::Confirmation(turn.clone(), call.clone());
         let running = state.chat.active_turn.iter().filter(|it| it.id == turn);
         let is_waiting = running
@@ -231,7 +226,7 @@ impl ChatChannel {
             is_answered,
             "only the program that runs the turn can confirm its calls",
         )?;
-        self.expect(state, awaited, dispatch);
+        self.echo_when_stored(state, awaited, dispatch);
         Ok(())
     }
 
@@ -265,8 +260,8 @@ impl ChatChannel {
             }
         }
         self.erase_after(keep.as_ref()).await?;
-        // What the agent has just written would bring its turn back as running. Imports skip a busy chat,
-        // so only now can that be read, and then erased too.
+        // The agent's latest output would bring the erased turn back as running. Imports skip a busy chat,
+        // so import that output now, and erase it too.
         let options = ImportOptions::new()
             .skip_verification()
             .lock_timeout(IMPORT_WAIT);
@@ -279,17 +274,21 @@ impl ChatChannel {
     }
 
     async fn erase_after(&self, keep: Option<&TurnId>) -> Result {
-        let (retries, pause) = BUSY_RETRIES;
-        for _ in 0..retries {
+        for _ in 0..BUSY_RETRIES {
             match self.handle.truncate(keep).await {
-                Err(Error::ChatBusy { .. }) => sleep(pause).await,
+                Err(Error::ChatBusy { .. }) => sleep(BUSY_PAUSE).await,
                 truncated => return Ok(truncated.map(drop)?),
             }
         }
         Err(RpcError::invalid("another program is running the chat"))
     }
 
-    fn expect(self: &Arc<Self>, state: &mut State, awaited: Awaited, dispatch: &Dispatch) {
+    fn echo_when_stored(
+        self: &Arc<Self>,
+        state: &mut State,
+        awaited: Awaited,
+        dispatch: &Dispatch,
+    ) {
         state.pending.push(Pending {
             awaited,
             dispatch: dispatch.clone(),

@@ -1,4 +1,4 @@
-//! Passing on what happens to a chat in the store.
+//! Forwarding what happens to a chat in the store.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -28,12 +28,12 @@ struct Batch {
     snapshot: Option<Chat>,
     actions: Vec<Action>,
     title: Option<String>,
-    /// The draft or the queue changed. They are read again, since a client may have changed them since.
+    /// The draft or the queue changed. Both are read again, because a client may have changed them meanwhile.
     has_details: bool,
 }
 
 impl ChatChannel {
-    /// Reads the chat's last turns, and starts the task that passes on everything after them.
+    /// Reads the chat's last turns, and starts the task that forwards everything after them.
     pub(super) async fn follow(self: &Arc<Self>) -> Result<(Chat, AbortOnDropHandle<()>)> {
         let mut subscription = self.handle.subscribe_to_last(PAGE).await?;
         let ChatEvent::Snapshot(chat) = subscription.next().await? else {
@@ -47,7 +47,7 @@ impl ChatChannel {
         let (chat, follower) = self.follow().await?;
         self.replace_turns(state, chat).await?;
         state.follower = Some(follower);
-        self.reject_overtaken(state);
+        self.reject_for_ended_turns(state);
         Ok(())
     }
 
@@ -68,7 +68,7 @@ impl ChatChannel {
         self.read_queue(state).await
     }
 
-    async fn pass_on(&self, batch: Batch) -> Result {
+    async fn forward(&self, batch: Batch) -> Result {
         let mut state = self.state.lock().await;
         let has_details = batch.has_details || batch.snapshot.is_some();
         let has_ended = batch.actions.iter().any(Action::ends_turn);
@@ -84,7 +84,7 @@ impl ChatChannel {
         if let Some(title) = batch.title {
             state.chat.title = title;
         }
-        self.reject_overtaken(&mut state);
+        self.reject_for_ended_turns(&mut state);
         if has_ended {
             self.publish_flags(&mut state);
         }
@@ -170,13 +170,13 @@ impl ChatChannel {
     }
 
     /// Rejects the cancellations and confirmations whose turns have ended without them.
-    fn reject_overtaken(&self, state: &mut State) {
+    fn reject_for_ended_turns(&self, state: &mut State) {
         let running: Vec<_> = state.running_turns().cloned().collect();
-        let overtaken = state.pending.extract_if(.., |it| match &it.awaited {
+        let ended = state.pending.extract_if(.., |it| match &it.awaited {
             Awaited::Start(_) => false,
             Awaited::Cancellation(turn) | Awaited::Confirmation(turn, _) => !running.contains(turn),
         });
-        for Pending { dispatch, .. } in overtaken {
+        for Pending { dispatch, .. } in ended {
             self.services
                 .hub
                 .reject(&self.name, dispatch, "the turn has ended");
@@ -216,10 +216,8 @@ impl ChatChannel {
 }
 
 fn spawn(channel: &Arc<ChatChannel>, subscription: Subscription) -> AbortOnDropHandle<()> {
-    let (overview, channel) = (
-        channel.session.overview.subscribe(),
-        Arc::downgrade(channel),
-    );
+    let overview = channel.session.overview.subscribe();
+    let channel = Arc::downgrade(channel);
     AbortOnDropHandle::new(tokio::spawn(async move {
         tokio::join!(
             follow_store(&channel, subscription),
@@ -230,8 +228,8 @@ fn spawn(channel: &Arc<ChatChannel>, subscription: Subscription) -> AbortOnDropH
 
 async fn follow_store(channel: &Weak<ChatChannel>, mut subscription: Subscription) -> Option<()> {
     let mut error = loop {
-        let passed = match gather(&mut subscription).await {
-            Ok(batch) => channel.upgrade()?.pass_on(batch).await,
+        let passed = match next_batch(&mut subscription).await {
+            Ok(batch) => channel.upgrade()?.forward(batch).await,
             Err(error) => Err(error),
         };
         if let Err(error) = passed {
@@ -265,8 +263,9 @@ async fn follow_session(
     }
 }
 
-async fn gather(subscription: &mut Subscription) -> Result<Batch> {
-    let (mut batch, mut event) = (Batch::default(), subscription.next().await?);
+async fn next_batch(subscription: &mut Subscription) -> Result<Batch> {
+    let mut batch = Batch::default();
+    let mut event = subscription.next().await?;
     let deadline = Instant::now() + BATCH_TIME;
     loop {
         match event {

@@ -35,7 +35,7 @@ pub(crate) struct ChatChannel {
     state: Mutex<State>,
 }
 
-/// What the subscribers have been told.
+/// What the subscribers have been published.
 struct State {
     chat: Chat,
     /// The bits for read and archived.
@@ -55,7 +55,7 @@ struct State {
 struct Pending {
     awaited: Awaited,
     dispatch: Dispatch,
-    /// The sender need not be subscribed.
+    /// Keeps the channel open, since the sender need not be subscribed.
     _open: Arc<ChatChannel>,
 }
 
@@ -85,7 +85,7 @@ struct Snapshot<'a> {
 }
 
 impl ChatChannel {
-    /// Nothing is read yet.
+    /// Creates the channel without reading its chat.
     pub(super) fn new(
         services: &Arc<Services>,
         session: Arc<SessionChannel>,

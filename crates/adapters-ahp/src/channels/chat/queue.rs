@@ -20,7 +20,8 @@ impl ChatChannel {
         action: ChatPendingMessageSetAction,
         dispatch: &Dispatch,
     ) -> Result {
-        let (id, message) = (TurnId::new(action.id), actions::message(&action.message)?);
+        let id = TurnId::new(action.id);
+        let message = actions::message(&action.message)?;
         let is_steering = action.kind == PendingMessageKind::Steering;
         let old_kind = state.kind_of(&id);
         if let Some(known) = state.chat.queued_messages.iter_mut().find(|it| it.id == id) {
@@ -99,21 +100,24 @@ impl ChatChannel {
                 || state.awaits(&Awaited::Start(id.clone()))
         };
         queue.retain(|it| !has_started(&it.id));
-        let told = &state.chat.queued_messages;
+        let published = &state.chat.queued_messages;
 
-        for gone in told
+        for gone in published
             .iter()
             .filter(|old| queue.iter().all(|it| it.id != old.id))
         {
             self.publish(&json!({"type": "chat/pendingMessageRemoved", "kind": state.kind_of(&gone.id), "id": gone.id}));
         }
         for QueuedMessage { id, message, .. } in &queue {
-            if !told.iter().any(|it| it.id == *id && it.message == *message) {
+            if !published
+                .iter()
+                .any(|it| it.id == *id && it.message == *message)
+            {
                 self.publish(&json!({"type": "chat/pendingMessageSet", "kind": state.kind_of(id), "id": id, "message": message}));
             }
         }
         let order: Vec<_> = queue.iter().map(|it| &it.id).collect();
-        if order.len() > 1 && !told.iter().map(|it| &it.id).eq(order.iter().copied()) {
+        if order.len() > 1 && !published.iter().map(|it| &it.id).eq(order.iter().copied()) {
             self.publish(&json!({"type": "chat/queuedMessagesReordered", "order": order}));
         }
         state.chat.queued_messages = queue;

@@ -18,21 +18,22 @@ impl SessionChannel {
         match action {
             ClientAction::Rename(it) => {
                 self.set_title(&mut state, &it.title).await?;
-                state.told.title = it.title;
+                state.published.title = it.title;
             }
             ClientAction::MarkSessionRead(it) => {
                 if state.is_saved {
                     self.handle.set(&keys::READ, &it.is_read).await?;
                 }
                 state.row.unread = !it.is_read;
-                state.told.status = with_flag(state.told.status, READ, it.is_read);
+                state.published.status = with_flag(state.published.status, READ, it.is_read);
             }
             ClientAction::ArchiveSession(it) => {
                 if state.is_saved {
                     self.handle.set(&keys::ARCHIVED, &it.is_archived).await?;
                 }
                 state.row.status.archived = it.is_archived;
-                state.told.status = with_flag(state.told.status, ARCHIVED, it.is_archived);
+                state.published.status =
+                    with_flag(state.published.status, ARCHIVED, it.is_archived);
             }
             ClientAction::SetActiveClient(it) => {
                 require(
@@ -44,7 +45,7 @@ impl SessionChannel {
             ClientAction::RemoveActiveClient(it) => {
                 require(it.client_id == sender, "a client can remove only itself")?;
                 state
-                    .told
+                    .published
                     .active_clients
                     .retain(|it| it.client_id != sender);
             }
@@ -61,7 +62,7 @@ impl SessionChannel {
     }
 
     pub(crate) async fn remove_client(&self, id: &str) {
-        let clients = &mut self.state.lock().await.told.active_clients;
+        let clients = &mut self.state.lock().await.published.active_clients;
         if clients.extract_if(.., |it| it.client_id == id).count() > 0 {
             let action = json!({"type": "session/activeClientRemoved", "clientId": id});
             self.services.hub.publish(&self.name, &action);
@@ -140,7 +141,7 @@ impl SessionChannel {
 
 impl State {
     fn set_client(&mut self, client: SessionActiveClient) {
-        let clients = &mut self.told.active_clients;
+        let clients = &mut self.published.active_clients;
         match clients
             .iter_mut()
             .find(|it| it.client_id == client.client_id)

@@ -51,11 +51,13 @@ struct State {
     row: SessionRow,
     /// Empty until the session is first read.
     chats: Vec<ChatOutline>,
-    told: SessionState,
+    /// The state that the subscribers have.
+    published: SessionState,
 }
 
 impl SessionChannel {
-    /// The channel of a stored session, or with `unsaved` folders of a new one. Nothing is read yet.
+    /// Creates the channel without reading its session. `unsaved` holds the folders of a new session, and
+    /// is `None` for a stored one.
     pub(super) fn new(
         services: &Arc<Services>,
         uri: &SessionUri,
@@ -63,25 +65,25 @@ impl SessionChannel {
     ) -> Arc<Self> {
         let is_saved = unsaved.is_none();
         let row = empty_row(uri, unsaved.unwrap_or_default());
-        let (stale, wakes) = watch::channel(());
+        let (stale, stale_marks) = watch::channel(());
         let channel = Arc::new(Self {
             services: Arc::clone(services),
             handle: services.app.handles.session(uri.clone()),
             name: uri.to_string(),
             state: Mutex::new(State {
                 is_saved,
-                told: wire::session_state(&row),
+                published: wire::session_state(&row),
                 row,
                 chats: Vec::new(),
             }),
             stale,
             overview: watch::Sender::default(),
         });
-        tokio::spawn(follow(Arc::downgrade(&channel), wakes));
+        tokio::spawn(follow(Arc::downgrade(&channel), stale_marks));
         channel
     }
 
-    /// Has the session read again soon.
+    /// Makes the channel's task read the session again.
     pub(super) fn mark_stale(&self) {
         self.stale.send_replace(());
     }
@@ -106,7 +108,7 @@ impl SessionChannel {
     ) -> Result<Box<RawValue>> {
         let mut state = self.state.lock().await;
         self.read(&mut state).await?;
-        subscriber.join(&self.services.hub, &self.name, self, &state.told)
+        subscriber.join(&self.services.hub, &self.name, self, &state.published)
     }
 
     /// The subagent that has this id, or else the one that the call with the same name started. The editor
@@ -148,7 +150,8 @@ impl SessionChannel {
             });
         }
         let mut current = wire::session_state(&state.row);
-        let (mut flags, mut requests) = (HashMap::new(), Vec::new());
+        let mut flags = HashMap::new();
+        let mut requests = Vec::new();
         for outline @ ChatOutline { chat, .. } in &state.chats {
             let bits = wire::chat_flags(outline, &state.row);
             flags.insert(chat.id.clone(), bits);
@@ -176,9 +179,9 @@ impl SessionChannel {
             .map(serde_json::from_value)
             .collect::<serde_json::Result<_>>()?;
         current.input_needed = (!requests.is_empty()).then_some(requests);
-        current.active_clients = std::mem::take(&mut state.told.active_clients);
+        current.active_clients = std::mem::take(&mut state.published.active_clients);
 
-        for (action, audience) in differences(&state.told, &current)
+        for (action, audience) in differences(&state.published, &current)
             .into_iter()
             .filter(|_| !is_first)
         {
@@ -189,14 +192,14 @@ impl SessionChannel {
             is_saved: state.is_saved,
             flags,
         });
-        state.told = current;
+        state.published = current;
         Ok(())
     }
 }
 
-async fn follow(channel: Weak<SessionChannel>, mut wakes: watch::Receiver<()>) {
+async fn follow(channel: Weak<SessionChannel>, mut stale_marks: watch::Receiver<()>) {
     let mut wait = Duration::MAX;
-    while !matches!(timeout(wait, wakes.changed()).await, Ok(Err(_))) {
+    while !matches!(timeout(wait, stale_marks.changed()).await, Ok(Err(_))) {
         let Some(channel) = channel.upgrade() else {
             return;
         };

@@ -119,14 +119,20 @@ fn only_yes_confirms() {
         ("\n", false),
         ("", false),
     ] {
+        let (mut out, mut err) = (io::sink(), io::sink());
         let mut console = Console {
-            out: &mut io::sink(),
-            err: &mut io::sink(),
             keyboard: Some(&mut typed.as_bytes()),
-            screen: Screen::default(),
-            err_screen: Screen::default(),
-            json: false,
+            ..Console::piped(&mut out, &mut err)
         };
         assert_eq!(console.confirm("Sure?").unwrap(), Some(expected));
     }
+}
+
+#[tokio::test]
+async fn a_token_file_that_cannot_be_read_gets_advice_about_that_file() {
+    let (_, err, _) = piped(&MemoryStore::default(), "serve --token-file .").await;
+    assert!(
+        err.contains("for the token") && !err.contains("record"),
+        "{err}"
+    );
 }

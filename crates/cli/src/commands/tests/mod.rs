@@ -1,4 +1,5 @@
 mod changing;
+mod parsing;
 mod reading;
 
 use std::io;
@@ -31,12 +32,9 @@ async fn output(ports: Ports, line: &str, screen: Screen) -> (String, String, Ex
     let args = Cli::try_parse_from(format!("chatalog {line}").split_whitespace()).unwrap();
     let (mut out, mut err) = (Vec::new(), Vec::new());
     let mut console = Console {
-        out: &mut out,
-        err: &mut err,
-        keyboard: None,
         screen,
-        err_screen: Screen::default(),
         json: args.json,
+        ..Console::piped(&mut out, &mut err)
     };
     let context = Context {
         store: Chatalog::from_ports(&ports),
@@ -320,14 +318,7 @@ async fn a_failure_names_its_cause_and_the_next_step() {
 #[test]
 fn a_closed_pipe_is_a_quiet_success() {
     let mut err = Vec::new();
-    let mut console = Console {
-        out: &mut io::sink(),
-        err: &mut err,
-        keyboard: None,
-        screen: Screen::default(),
-        err_screen: Screen::default(),
-        json: false,
-    };
-    let status = Failure::from(io::Error::from(io::ErrorKind::BrokenPipe)).report(&mut console);
+    let failure = Failure::from(io::Error::from(io::ErrorKind::BrokenPipe));
+    let status = failure.report(&mut Console::piped(&mut io::sink(), &mut err));
     assert_eq!((status, err.len()), (ExitCode::SUCCESS, 0));
 }

@@ -1,16 +1,14 @@
-//! The `chatalog/*` methods for metadata and the session tools.
+//! The `chatalog/*` methods that read and change a session's metadata.
 
 use std::collections::BTreeMap;
 
-use chatalog_app::{Session, SessionUpdate, ToolErrorKind};
-use chatalog_domain::tools::Tool;
-use chatalog_domain::{HostValues, SessionLink, keys};
+use chatalog_app::{Session, SessionUpdate};
+use chatalog_domain::{HostValues, keys};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::channels::{Channels, SPEC_SESSION};
-use crate::error::{Result, RpcError};
-use crate::services::Services;
+use crate::error::Result;
 use crate::wire::rpc::{Reply, Target, reply};
 
 #[derive(Deserialize)]
@@ -27,20 +25,12 @@ pub(super) struct SetHostValues {
     values: Map<String, Value>,
 }
 
-#[derive(Deserialize)]
-pub(super) struct CallTool {
-    name: String,
-    #[serde(default)]
-    arguments: Value,
-    caller: Option<SessionLink>,
-}
-
-pub(super) async fn metadata(channels: &Channels, target: Target) -> Reply {
+pub(super) async fn get(channels: &Channels, target: Target) -> Reply {
     let session = session(channels, &target.channel).await?;
     reply(&json!({"metadata": session.metadata().await?}))
 }
 
-pub(super) async fn set_metadata(channels: &Channels, params: SetMetadata) -> Reply {
+pub(super) async fn set(channels: &Channels, params: SetMetadata) -> Reply {
     channels.services.require_writable()?;
     let update = params
         .values
@@ -80,25 +70,4 @@ async fn session(channels: &Channels, name: &str) -> Result<Session> {
         return Ok(channels.session(name).await?.handle.clone());
     }
     channels.services.session(name).await
-}
-
-pub(super) fn list_tools(services: &Services) -> Reply {
-    let describe = |tool: Tool| json!({"name": tool.name(), "description": tool.description(), "inputSchema": tool.input_schema()});
-    let tools = services.app.tools(None).writes(services.tool_writes());
-    reply(&json!({"tools": tools.offered().map(describe).collect::<Vec<_>>()}))
-}
-
-/// As in MCP, the failure of a tool is a result, since its text is meant for a model.
-pub(super) async fn call_tool(services: &Services, params: CallTool) -> Reply {
-    let tools = services
-        .app
-        .tools(params.caller)
-        .writes(services.tool_writes());
-    match tools.call(&params.name, params.arguments).await {
-        Ok(text) => reply(&json!({"text": text, "isError": false})),
-        Err(error) if matches!(error.kind(), ToolErrorKind::UnknownTool) => {
-            Err(RpcError::invalid(error))
-        }
-        Err(error) => reply(&json!({"text": error.to_string(), "isError": true})),
-    }
 }

@@ -9,7 +9,7 @@ use crate::codec::digest;
 
 const SLOTS: usize = 2 + 256;
 
-pub(crate) struct Notices(watch::Sender<Received>);
+pub(crate) struct Notifications(watch::Sender<Received>);
 
 struct Received {
     count: u64,
@@ -25,7 +25,7 @@ pub(super) fn slot(topic: &Topic) -> usize {
     }
 }
 
-impl Notices {
+impl Notifications {
     pub(super) fn new() -> Self {
         Self(watch::Sender::new(Received {
             count: 0,
