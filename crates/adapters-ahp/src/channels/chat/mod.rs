@@ -35,7 +35,7 @@ pub(crate) struct ChatChannel {
     state: Mutex<State>,
 }
 
-/// What the subscribers have been published.
+/// What the subscribers have been told.
 struct State {
     chat: Chat,
     /// The bits for read and archived.
