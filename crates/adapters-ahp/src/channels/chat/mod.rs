@@ -55,7 +55,7 @@ struct State {
 struct Pending {
     awaited: Awaited,
     dispatch: Dispatch,
-    /// The sender need not be subscribed.
+    /// Keeps the channel open, since the sender need not be subscribed.
     _open: Arc<ChatChannel>,
 }
 
@@ -85,7 +85,7 @@ struct Snapshot<'a> {
 }
 
 impl ChatChannel {
-    /// Nothing is read yet.
+    /// Creates the channel without reading its chat.
     pub(super) fn new(
         services: &Arc<Services>,
         session: Arc<SessionChannel>,
