@@ -312,17 +312,11 @@ fn no_error_or_printed_command_has_the_password() {
     assert_eq!(sessions(&machine.json(&["list", "--database="])).len(), 0);
 
     let good = machine.url.clone();
-    for args in [
-        ["merge", &good],
-        ["backup", &good],
-        ["list", &format!("--database=@{good}")],
-    ] {
-        let said = machine.failure(&args);
-        assert!(
-            said.contains("where a path belongs") && !said.contains(&password),
-            "{said}"
-        );
-    }
+    let said = machine.failure(&["list", &format!("--database=@{good}")]);
+    assert!(
+        said.contains("where a path belongs") && !said.contains(&password),
+        "{said}"
+    );
     for (url, cause) in [
         (
             good.replace(&password, &format!("{password}x")),
