@@ -15,12 +15,7 @@ use crate::spill::Spill;
 /// Where the temporary files of originals go, or `None` if no originals are kept.
 pub(crate) type Keeping<'a> = Option<&'a Path>;
 
-#[cfg(test)]
-pub(crate) fn read(source_files: &impl SourceFiles, spill: Spill) -> Result<Reading, Problem> {
-    read_whole(source_files, spill, true, None)
-}
-
-/// `was_read` says that there is a bookmark, from which the tail was not enough.
+/// `was_read` says that an earlier read left a bookmark, but the tail from there was not enough.
 pub(crate) fn read_whole(
     source_files: &impl SourceFiles,
     spill: Spill,

@@ -46,7 +46,7 @@ pub(super) fn insert(
     Ok(())
 }
 
-/// Removes a session's rows. They are found by its time, so that must not have changed yet.
+/// Removes a session's rows. They are found by its modification time, so call this before that changes.
 pub(super) fn remove(connection: &Connection, uri: &str) -> Result<()> {
     for table in ["session_folders", "session_values"] {
         let sql = format!(

@@ -25,7 +25,7 @@ pub(super) fn apply(connection: &Connection, edit: &ChatEdit) -> Result<()> {
     }
     journal::append(connection, &edit.journal)?;
     (edit.remove.iter()).try_for_each(|key| items::remove(connection, key))?;
-    (edit.put.iter()).try_for_each(|item| items::put(connection, item))
+    items::put_all(connection, &edit.put)
 }
 
 /// The turns that the edit erases or replaces.
@@ -45,7 +45,8 @@ fn removed_turns(connection: &Connection, edit: &ChatEdit) -> Result<BTreeSet<Tu
         .collect())
 }
 
-/// Call it before the edit. Returns whether that concerns a rewound turn.
+/// Stores the totals that the edit will lead to, so it must run before the turns change. Returns
+/// whether the edit concerns a rewound turn.
 fn update_totals(
     connection: &Connection,
     edit: &ChatEdit,

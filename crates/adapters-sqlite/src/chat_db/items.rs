@@ -1,4 +1,4 @@
-//! The `items` table. The content of a raw log is compressed.
+//! The `items` table. The contents of raw logs and of originals are compressed.
 
 use chatalog_domain::{Item, ItemKey, ItemKind};
 use chatalog_sqlite_support::codec::{from_name, text, to_name};
@@ -36,7 +36,7 @@ pub(super) fn readable(connection: &Connection) -> Vec<Item> {
     items
 }
 
-/// Verifies the checksums of the raw log.
+/// Verifies the checksums of the raw log and of the originals.
 pub(super) fn check_log(connection: &Connection) -> Result<()> {
     let sql = format!("SELECT {COLUMNS} FROM items WHERE kind IN (?, ?)");
     select(
@@ -69,7 +69,11 @@ pub(super) fn remove(connection: &Connection, key: &ItemKey) -> Result<()> {
     execute(connection, sql, (to_name(&key.kind)?, &key.name)).map(drop)
 }
 
-pub(super) fn put(connection: &Connection, item: &Item) -> Result<()> {
+pub(super) fn put_all(connection: &Connection, items: &[Item]) -> Result<()> {
+    items.iter().try_for_each(|item| put(connection, item))
+}
+
+fn put(connection: &Connection, item: &Item) -> Result<()> {
     let sql =
         "INSERT INTO items (kind, name, json, content, second_content) VALUES (?1, ?2, ?3, ?4, ?5)
          ON CONFLICT DO UPDATE SET json = ?3, content = ?4, second_content = ?5";

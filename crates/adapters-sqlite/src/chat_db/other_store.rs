@@ -15,7 +15,7 @@ use crate::catalog;
 use crate::fs::layout::Layout;
 use crate::fs::ledger::FileLedger;
 
-/// `own` is the directory that holds the store which is merged into, if one does.
+/// `own` is the directory of the store that is merged into, unless that store is on a server.
 pub(super) async fn open(own: Option<Layout>, folder: &Path) -> Result<OtherStore, StoreError> {
     let layout = Layout::new(folder)?;
     let other = layout.clone();

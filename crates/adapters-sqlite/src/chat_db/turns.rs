@@ -182,7 +182,7 @@ pub(super) fn position(connection: &Connection, turn: &TurnId) -> Result<Option<
     Ok(position.optional()?.flatten())
 }
 
-/// The turns from this position on.
+/// The ids of the turns from this position on.
 pub(super) fn ids_from(connection: &Connection, position: u32) -> Result<Vec<TurnId>> {
     let sql = "SELECT id FROM turns WHERE position >= ?";
     select(connection, sql, [position], |row| {

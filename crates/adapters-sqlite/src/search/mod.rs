@@ -1,5 +1,5 @@
-//! `search.db`: the FTS5 full-text index, and the sums of tokens. It is a separate file, so indexing never blocks the
-//! catalog.
+//! `search.db`: the FTS5 full-text index, and the sums of tokens. It is a separate file, so indexing
+//! never blocks the catalog.
 
 mod erasure;
 mod ranking;

@@ -3,7 +3,7 @@
 use std::io;
 
 use chatalog_domain::TurnOffset;
-use chatalog_domain::search::{BOUNDARY, Document, Passage, indexable};
+use chatalog_domain::search::{Document, Passage, indexable};
 use chatalog_sqlite_support::codec::{parse, text};
 use chatalog_sqlite_support::sql::{execute, select};
 use chatalog_sqlite_support::{Failure, Result};
@@ -26,7 +26,7 @@ pub(super) fn add(index: &Connection, document: &Document, json: &[u8]) -> Resul
     execute(
         index,
         "INSERT INTO words (rowid, text) VALUES (?, ?)",
-        (id, words(&document.passages)),
+        (id, indexable(&document.passages)),
     )?;
     Ok(id)
 }
@@ -52,7 +52,7 @@ pub(super) fn remove(index: &Connection, id: i64) -> Result<usize> {
     // The FTS5 table is contentless, so a deletion must supply the document's words.
     let (_, passages) = read_text(index, id)?;
     let sql = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)";
-    execute(index, sql, (id, words(&passages)))?;
+    execute(index, sql, (id, indexable(&passages)))?;
     execute(index, "DELETE FROM texts WHERE id = ?", [id])?;
     Ok(passages.iter().map(|it| it.text.len()).sum())
 }
@@ -61,17 +61,4 @@ fn read_text(index: &Connection, id: i64) -> Result<Text> {
     let mut select = index.prepare_cached("SELECT body FROM texts WHERE id = ?")?;
     let body: Vec<u8> = select.query_one([id], |row| row.get(0))?;
     decompress(&body).ok_or(Failure::Undecodable("a document"))
-}
-
-fn words(passages: &[Passage]) -> String {
-    let keys = passages
-        .iter()
-        .flat_map(|it| &it.keys)
-        .map(|it| it.as_str().into());
-    let texts: Vec<_> = passages
-        .iter()
-        .map(|it| indexable(&it.text))
-        .chain(keys)
-        .collect();
-    texts.join(BOUNDARY)
 }

@@ -17,7 +17,7 @@ const REWOUND: i64 = -1;
 /// The key of a row of `usage`: a quarter, a model and a chat.
 type Group = (i64, String, i64);
 
-/// Changes spendings, and collects what that means for their sums.
+/// Adds and removes spendings, and collects the resulting changes to the sums in `usage`.
 pub(super) struct Changes<'a> {
     index: &'a Connection,
     sums: BTreeMap<Group, [i64; 5]>,

@@ -170,7 +170,7 @@ impl<S: Default + Serialize + DeserializeOwned> IncrementalRead<S> {
         line.is_some_and(|it| it.offset >= from)
     }
 
-    /// Wants no checkpoint soon after this line.
+    /// Prevents another checkpoint soon after this line.
     pub(crate) fn postpone_checkpoint(&mut self, line: LineStart) {
         self.next_checkpoint = self.next_checkpoint.max(line.offset + CHECKPOINT_BYTES);
     }

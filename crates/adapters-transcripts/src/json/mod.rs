@@ -206,8 +206,8 @@ pub(crate) fn epoch_time(number: i64) -> Option<Timestamp> {
 
 /// Whether the JSON string `quoted` equals `name` once its escapes are decoded.
 fn is_escaped_form(quoted: &str, name: &str) -> bool {
-    // Two quotes, and five more characters for an escape such as `\u0074`.
     let first = quoted.bytes().nth(1);
+    // Two quotes, and five more characters for an escape such as `\u0074`.
     quoted.len() >= name.len() + 7
         && (first == Some(b'\\') || first == name.bytes().next())
         && quoted.contains('\\')

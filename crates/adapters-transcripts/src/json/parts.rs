@@ -1,6 +1,6 @@
-//! Splitting JSON that a parser has already validated.
+//! Splitting JSON that the scanner has already validated.
 //!
-//! A record's text is nested several levels deep. Running the parser again at each level would cost
+//! A record's text is nested several levels deep. Validating it again at each level would cost
 //! a tenth of an import's time.
 
 use super::strings::string_end;

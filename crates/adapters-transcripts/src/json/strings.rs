@@ -47,7 +47,7 @@ fn load(bytes: &[u8]) -> u8x32 {
     u8x32::from_array(bytes.first_chunk().map_or_else(padded, |block| *block))
 }
 
-/// The bytes that follow the first, third or fifth backslash of a run, and so on.
+/// The mask of the escaped bytes: those after the first, third or fifth backslash of a run, and so on.
 #[inline]
 fn escaped_bytes(backslashes: u64) -> u64 {
     let followers = backslashes << 1;

@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use async_trait::async_trait;
 use chatalog_domain::Problem;
 use chatalog_ports::Content;
-use chatalog_sqlite_support::run_blocking;
 
+use super::writing;
 use crate::scan::files::SourceFile;
 
 #[derive(Debug)]
@@ -58,10 +58,8 @@ async fn run(
     path: &Path,
     read: impl FnOnce() -> io::Result<Vec<u8>> + Send + 'static,
 ) -> Result<Vec<u8>, Problem> {
-    let read = run_blocking(read)
-        .await
-        .unwrap_or_else(|stopped| Err(io::Error::other(stopped)));
-    read.map_err(|error| not_kept(path, error))
+    let read = writing::run(path, read).await;
+    read.map_err(|problem| not_kept(path, problem.message))
 }
 
 fn read_range(file: &mut File, bytes: Range<u64>) -> io::Result<Vec<u8>> {

@@ -190,7 +190,7 @@ pub(crate) fn with_second_part(name: &str, second: &str) -> String {
     parts.collect::<Vec<_>>().join("/")
 }
 
-/// A small file that reviving makes up.
+/// A small file that is generated for a revival.
 pub(crate) fn from_text(name: String, text: String) -> Original {
     let info = FileInfo {
         name: name.clone(),

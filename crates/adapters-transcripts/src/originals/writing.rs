@@ -69,7 +69,7 @@ fn checked_path(root: &Path, name: &str) -> io::Result<PathBuf> {
     Ok(path)
 }
 
-/// Returns `false` if something has the file's name.
+/// Returns `false` if `path` exists already.
 async fn write(original: &Original, path: &Path, purpose: Purpose) -> Result<bool, Problem> {
     let target = path.to_owned();
     let Some((file, temporary)) = run(path, move || begin(&target))
@@ -118,6 +118,7 @@ fn begin(path: &Path) -> io::Result<Option<NamedTempFile>> {
         .map(Some)
 }
 
+/// Runs `work` on a blocking thread, and attributes any error to `path`.
 pub(crate) async fn run<T: Send + 'static>(
     path: &Path,
     work: impl FnOnce() -> io::Result<T> + Send + 'static,

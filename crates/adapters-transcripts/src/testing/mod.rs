@@ -58,7 +58,7 @@ pub(crate) fn read(files: &impl SourceFiles, bookmark: Option<&str>) -> Option<R
     let spill = Spill::new(&std::env::temp_dir());
     let mut reading = match bookmark {
         Some(bookmark) => reading::read_tail(files, bookmark, spill.clone(), None)?,
-        None => reading::read(files, spill.clone()).unwrap(),
+        None => reading::read_whole(files, spill.clone(), true, None).unwrap(),
     };
     let subagents = reading
         .transcript

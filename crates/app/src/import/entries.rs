@@ -4,9 +4,9 @@ use chatalog_domain::{ChatId, Problem, ProviderId, SessionUri};
 use chatalog_ports::{BackedChat, TranscriptReader};
 
 use super::Importer;
-use super::refresh::Extent;
+use super::refresh::tail_or_whole;
 
-/// What is left to know after a transcript's turns are stored.
+/// The result of storing a transcript's turns.
 #[derive(Default)]
 pub(crate) struct Decoded {
     /// The state for the next reading, or `None` if that must start from the beginning.
@@ -31,10 +31,7 @@ impl Importer {
         };
         let mut tail = reader.read_tail().await;
         loop {
-            let (mut reading, extent) = match tail.take() {
-                Some(tail) => (tail, Extent::Tail),
-                None => (reader.read().await?, Extent::Whole),
-            };
+            let (mut reading, extent) = tail_or_whole(tail.take(), reader).await?;
             reading.is_source_missing = is_source_missing;
             let refreshed = Box::pin(self.refresh(provider, &target, &mut reading, extent)).await;
             let Some(refreshed) = refreshed.map_err(|it| problem(it.with_cause()))? else {

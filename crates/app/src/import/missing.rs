@@ -73,10 +73,7 @@ impl Import<'_> {
                 Err(error) if error.is_missing_session() => {}
                 Err(error) => {
                     let session = backed.get(&id).map(|it| it.session.to_string());
-                    self.tally.problems([Problem::new(
-                        session.unwrap_or_default(),
-                        error.with_cause(),
-                    )]);
+                    self.tally.failure(session.unwrap_or_default(), &error);
                 }
             }
         }

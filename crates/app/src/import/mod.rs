@@ -4,12 +4,14 @@
 //! changes nothing. An import can therefore die at any point, and the next one carries on.
 
 mod batch;
+mod commit;
 mod entries;
 mod hook;
 mod missing;
 mod new_session;
 mod originals;
 mod pipeline;
+mod plan;
 mod refresh;
 mod report;
 mod session_write;
@@ -19,14 +21,13 @@ mod tally;
 mod tests;
 mod watch;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chatalog_domain::{Problem, ProviderId, SessionUri, Title};
+use chatalog_domain::{Problem, ProviderId, Title};
 use chatalog_ports::{
     BackedChat, Candidate, Catalog, ChatStore, Clock, ImportCache, ImportGuard, LockWait,
-    Membership, Ports, SessionStore, SourceRecord, StoreErrorKind, Tombstones, TranscriptSource,
+    Membership, Ports, SessionStore, StoreErrorKind, Tombstones, TranscriptSource,
 };
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -193,7 +194,8 @@ impl Import<'_> {
         self.pass(&sources).await.map(drop)
     }
 
-    /// More jobs than CPU cores would starve indexing, which the whole import then waits for.
+    /// How many conversations are read, or sources searched, at once. More jobs than CPU cores would
+    /// starve indexing, which the whole import then waits for.
     fn parallel_jobs(&self) -> usize {
         (self.importer.cores)().clamp(2, MAX_JOBS)
     }
@@ -211,7 +213,7 @@ impl Import<'_> {
         }
     }
 
-    /// Returns the providers with a conversation that mentions others.
+    /// Imports what has changed in `sources`. Returns the providers with a conversation that mentions others.
     async fn pass(&self, sources: &[&dyn TranscriptSource]) -> Result<Vec<ProviderId>> {
         let plans: Vec<_> = sources.iter().map(|source| self.plan(*source)).collect();
         // Most agents are not installed, and a thread for each would cost more than looking for them.
@@ -228,57 +230,5 @@ impl Import<'_> {
             mentioning.push(provider);
         }
         Ok(mentioning)
-    }
-
-    /// Finds the conversations of one source that have to be read.
-    async fn plan(&self, source: &dyn TranscriptSource) -> Result<(ProviderId, Vec<Job>)> {
-        let provider = source.provider();
-        let known: Arc<[SourceRecord]> =
-            self.importer.import_cache.sources(&provider).await?.into();
-        let discovery = source.discover(Arc::clone(&known)).await;
-        let known: HashMap<_, _> = known.iter().map(|record| (&record.id, record)).collect();
-        self.note_missing(&provider, &known, &discovery).await?;
-        self.tally.searched(&provider, discovery.locations);
-        self.tally.problems(discovery.problems);
-
-        let (mut changed, mut joined) = (Vec::new(), Vec::new());
-        for candidate in discovery.candidates {
-            let record = known.get(&candidate.id);
-            match record.filter(|record| record.fingerprint == candidate.fingerprint) {
-                Some(record) if record.is_session => {
-                    let session = SessionUri::new(provider.clone(), candidate.id);
-                    self.tally.outcome(session, Outcome::Unchanged);
-                }
-                Some(_) => joined.push(candidate.id),
-                None => changed.push(candidate),
-            }
-        }
-        let membership = &self.importer.membership;
-        if !joined.is_empty() {
-            let backed = membership.backed_chats(&provider, joined).await?;
-            for chat in backed.into_values() {
-                self.tally.outcome(chat.session, Outcome::Unchanged);
-            }
-        }
-        if changed.is_empty() {
-            return Ok((provider, Vec::new()));
-        }
-
-        let ids: Vec<_> = changed.iter().map(|it| it.id.clone()).collect();
-        let tombstones = &self.importer.tombstones;
-        let blocked = tombstones.blocked_ids(&provider, ids.clone()).await?;
-        changed.retain(|candidate| !blocked.contains(&candidate.id));
-        let mut backed = membership.backed_chats(&provider, ids).await?;
-        let jobs = changed.into_iter().map(|candidate| Job {
-            target: backed.remove(&candidate.id),
-            is_stale: known
-                .get(&candidate.id)
-                .is_some_and(|it| it.fingerprint == SourceRecord::STALE),
-            candidate,
-        });
-        let jobs = jobs
-            .filter(|job| job.target.is_some() || !self.known_only)
-            .collect();
-        Ok((provider, jobs))
     }
 }

@@ -18,7 +18,7 @@ const BATCH_BYTES: u64 = 256 * SESSION_BYTES;
 /// batch.
 const LAST_BATCH_BYTES: u64 = BATCH_BYTES / 4;
 
-/// What a smaller conversation counts as, since each needs a database.
+/// The least that a conversation counts for in a batch, since each needs a database.
 const SESSION_BYTES: u64 = 192 << 10;
 
 /// The size from which a conversation is imported alone.
@@ -84,4 +84,55 @@ fn batches(plans: Vec<(ProviderId, Vec<Job>)>) -> Vec<(ProviderId, Vec<Job>)> {
     large.sort_by_key(|(_, jobs)| jobs[0].candidate.bytes);
     batches.append(&mut large);
     batches
+}
+
+#[cfg(test)]
+mod tests {
+    use chatalog_ports::testing::MockTranscriptReader;
+    use chatalog_ports::{Candidate, Fingerprint};
+
+    use super::*;
+
+    fn plan(provider: ProviderId, sizes: &[u64]) -> (ProviderId, Vec<Job>) {
+        let job = |bytes: &u64| Job {
+            candidate: Candidate {
+                id: "a".parse().unwrap(),
+                path: "a".into(),
+                fingerprint: Fingerprint(0),
+                bytes: *bytes,
+                reader: Box::new(MockTranscriptReader::new()),
+            },
+            target: None,
+            is_stale: false,
+        };
+        (provider, sizes.iter().map(job).collect())
+    }
+
+    #[test]
+    fn batches_of_small_conversations_shrink_towards_the_end() {
+        let batches = batches(vec![plan(ProviderId::claude(), &[0; 800])]);
+        let lengths: Vec<_> = batches.iter().map(|(_, jobs)| jobs.len()).collect();
+        assert_eq!(lengths, [256, 256, 144, 72, 64, 8]);
+    }
+
+    #[test]
+    fn a_batch_has_one_provider_and_starts_with_its_largest_but_large_conversations_come_last() {
+        let in_bytes = |sizes: &[u64]| sizes.iter().map(|it| it << 20).collect::<Vec<_>>();
+        let batches = batches(vec![
+            plan(ProviderId::claude(), &in_bytes(&[1, 90, 30, 2, 31])),
+            plan(ProviderId::codex(), &in_bytes(&[32, 3])),
+        ]);
+        let describe = |(provider, jobs): &(ProviderId, Vec<Job>)| {
+            let sizes: Vec<_> = jobs.iter().map(|it| it.candidate.bytes >> 20).collect();
+            format!("{provider} {sizes:?}")
+        };
+        let expected = [
+            "claude [31, 30]",
+            "claude [2, 1]",
+            "codex [3]",
+            "codex [32]",
+            "claude [90]",
+        ];
+        assert_eq!(batches.iter().map(describe).collect::<Vec<_>>(), expected);
+    }
 }

@@ -1,10 +1,12 @@
 //! Bringing a stored session up to date with its transcript.
 
 use chatalog_domain::{
-    ChatId, ChatKind, ChatRecord, Correction, Layer, ProviderId, SessionRecord, Subagent,
+    ChatId, ChatKind, ChatRecord, Correction, Layer, Problem, ProviderId, SessionRecord, Subagent,
     SubagentLinks, Transcript,
 };
-use chatalog_ports::{BackedChat, ChatEdit, LockWait, Reading, SpilledTurns, TurnScope};
+use chatalog_ports::{
+    BackedChat, ChatEdit, LockWait, Reading, SpilledTurns, TranscriptReader, TurnScope,
+};
 
 use super::session_write::SessionWrite;
 use super::subagents::{Claim, describe, subagent_record};
@@ -32,6 +34,17 @@ pub(super) struct Refreshed {
 pub(super) enum Extent {
     Whole,
     Tail,
+}
+
+/// The `tail` if there is one, and otherwise a reading of the whole conversation.
+pub(super) async fn tail_or_whole(
+    tail: Option<Reading>,
+    reader: &dyn TranscriptReader,
+) -> Result<(Reading, Extent), Problem> {
+    Ok(match tail {
+        Some(tail) => (tail, Extent::Tail),
+        None => (reader.read().await?, Extent::Whole),
+    })
 }
 
 impl Importer {

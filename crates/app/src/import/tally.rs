@@ -1,12 +1,14 @@
 //! Counting what an import does.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use chatalog_domain::{NativeId, Problem, ProviderId, SessionUri};
 use chatalog_ports::{Location, Reading, SourceUpdate};
 
 use super::{ImportOptions, ImportProgress, ImportReport, ProfileReport, SearchedFolder};
+use crate::Error;
 
 /// What an import did to a session. If a session is seen twice, the greater outcome counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,6 +52,10 @@ impl<'a> Tally<'a> {
 
     pub(crate) fn problems(&self, problems: impl IntoIterator<Item = Problem>) {
         self.state().report.problems.extend(problems);
+    }
+
+    pub(super) fn failure(&self, path: impl Into<PathBuf>, error: &Error) {
+        self.problems([Problem::new(path, error.with_cause())]);
     }
 
     pub(super) fn read(&self, provider: &ProviderId, id: &NativeId, reading: &mut Reading) {

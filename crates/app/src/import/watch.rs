@@ -65,7 +65,7 @@ impl Importer {
                 }
                 options.providers = changes.next(&*self.clock).await;
                 match self.import(options.clone()).await {
-                    Err(Error::Store(error)) if may_pass(error.kind()) => {
+                    Err(Error::Store(error)) if is_transient(error.kind()) => {
                         tracing::warn!(%error, "the import failed, and will be tried again");
                         unfinished.clone_from(&options.providers);
                     }
@@ -79,7 +79,7 @@ impl Importer {
 }
 
 /// Whether a failure can end by itself, as a held lock, a full disk or a server's restart can.
-fn may_pass(kind: StoreErrorKind) -> bool {
+fn is_transient(kind: StoreErrorKind) -> bool {
     matches!(
         kind,
         StoreErrorKind::Busy | StoreErrorKind::Unavailable | StoreErrorKind::Unreachable

@@ -17,7 +17,7 @@ const REWOUND_AT_ONCE: usize = 16;
 
 /// Why a chat was not indexed.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Unread {
+pub(super) enum IndexingError {
     #[error(transparent)]
     Chat(#[from] StoreError),
     #[error(transparent)]
@@ -29,7 +29,7 @@ pub(super) struct ChatReader<'a> {
     record: ChatRecord,
     /// The next page, with only the titles so far.
     page: Option<IndexPage>,
-    /// Where to read on, unless no turn has changed.
+    /// Where the next read of turns starts, or `None` if no changed turn is left.
     next: Option<TurnOffset>,
     builder: DocumentBuilder,
     /// What the turns in the builder spent.
@@ -44,7 +44,7 @@ impl<'a> ChatReader<'a> {
         search: &'a Search,
         mut page: IndexPage,
         title: Option<Title>,
-    ) -> Result<Self, Unread> {
+    ) -> Result<Self, IndexingError> {
         let (chats, storage) = (&*search.chat_store, page.chat.storage.clone());
         let (mut record, changes) = chats.changes(&storage).await?;
         record.entry.storage = storage.clone();

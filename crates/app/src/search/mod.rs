@@ -12,11 +12,11 @@ mod update;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use chatalog_domain::SessionRow;
 use chatalog_domain::search::{SearchMatch, SearchQuery, Term};
+use chatalog_domain::{SessionRow, SessionUri};
 use chatalog_ports::{
-    Catalog, ChangeLog, ChatStore, Ports, SearchIndex, SessionStore, SharedStorage, StoreErrorKind,
-    WantedHits,
+    Catalog, ChangeLog, ChatStore, Ports, SearchIndex, SessionStore, SharedStorage, StoreError,
+    StoreErrorKind, WantedHits,
 };
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
@@ -202,4 +202,9 @@ impl Search {
         }
         Ok(hits)
     }
+}
+
+fn unsearched_chat(session: &SessionUri, error: StoreError) -> DataProblem {
+    let cause = Error::from(error).with_cause();
+    DataProblem::of(session, format!("a chat is not searched: {cause}"))
 }

@@ -5,8 +5,8 @@ use chatalog_domain::{ChatEntry, Cursor, ListQuery};
 use chatalog_ports::CatalogEntry;
 use futures_util::{StreamExt, stream};
 
-use super::{Search, SearchHit, SearchResults};
-use crate::{DataProblem, Error, Result};
+use super::{Search, SearchHit, SearchResults, unsearched_chat};
+use crate::Result;
 
 /// How many sessions are taken from the catalog at once.
 const BATCH_SIZE: usize = 512;
@@ -72,13 +72,7 @@ impl Search {
                 Ok(continued) => scan = continued,
                 // The session has been deleted meanwhile.
                 Err(_) if self.store.find_entry(session).await?.is_none() => return Ok(found),
-                Err(error) => {
-                    let cause = Error::from(error).with_cause();
-                    found.problems.push(DataProblem::of(
-                        session,
-                        format!("a chat is not searched: {cause}"),
-                    ));
-                }
+                Err(error) => found.problems.push(unsearched_chat(session, error)),
             }
         }
         if let Some(title) = title {

@@ -1,9 +1,11 @@
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
 use chatalog_domain::{
     ChatId, ChatList, SessionRecord, TitleSource, Turn, TurnChanges, TurnId, keys,
 };
 use chatalog_ports::contract::samples::set;
 use chatalog_ports::testing::{self, MemoryStore, Mocks};
-use chatalog_ports::{ChangePosition, RowChange, StoreError, StoredChat, TurnScope};
+use chatalog_ports::{ChangePosition, RowChange, StoredChat, TurnScope};
 
 use super::*;
 use crate::App;
@@ -73,6 +75,53 @@ async fn a_written_session_is_indexed_with_the_position_that_covers_it() {
             .unwrap(),
         []
     );
+}
+
+#[tokio::test]
+async fn an_update_stops_at_the_end_of_the_log_as_first_seen_though_writers_go_on() {
+    let (mut mocks, position) = (Mocks::default(), Arc::new(AtomicI64::new(0)));
+    let current = Arc::clone(&position);
+    (mocks.search.expect_position()).returning(move || Ok(Some(at(current.load(Relaxed)))));
+    mocks.changes.expect_written().returning(|from, _| {
+        let change = RowChange::Removed(record("a").envelope.session);
+        Ok(Some((vec![change], at(from.sequence + 1))))
+    });
+    (mocks.search.expect_progress()).returning(|_| Ok(vec![HashMap::new()]));
+    (mocks.search.expect_advance().once()).returning(move |_, to, _| {
+        position.store(to.sequence, Relaxed);
+        Ok(true)
+    });
+    let (app, fresh) = (App::new(&mocks.into_ports()), NewDocuments::default());
+    assert_eq!(app.search.update_index(&fresh).await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn pages_reach_the_index_by_time_and_uri_whatever_the_order_of_the_writes() {
+    let mut records = ["c", "b", "a"].map(record);
+    records[2].envelope.modified_at = testing::now();
+    let mut ports = MemoryStore::with(&records).ports();
+    let end = ports.storage.changes.latest().await.unwrap();
+    let start = ChangePosition {
+        sequence: 0,
+        ..end.clone()
+    };
+    let mut index = testing::MockSearchIndex::new();
+    index
+        .expect_position()
+        .once()
+        .return_once(|| Ok(Some(start)));
+    index.expect_position().return_once(|| Ok(Some(end)));
+    index
+        .expect_progress()
+        .returning(|all| Ok(vec![HashMap::new(); all.len()]));
+    index.expect_advance().once().returning(|_, _, update| {
+        let ids = update.pages.iter().map(|it| it.chat.session.id().as_str());
+        assert_eq!(ids.collect::<String>(), "bca");
+        Ok(true)
+    });
+    ports.storage.search = Arc::new(index);
+    let (app, fresh) = (App::new(&ports), NewDocuments::default());
+    assert_eq!(app.search.update_index(&fresh).await.unwrap(), []);
 }
 
 #[tokio::test]

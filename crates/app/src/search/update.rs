@@ -11,9 +11,9 @@ use chatalog_ports::{
 };
 use tokio::sync::Mutex;
 
-use super::chat_reader::{ChatReader, Unread};
-use super::{NewDocuments, Search, new_documents};
-use crate::{DataProblem, Error, Result};
+use super::chat_reader::{ChatReader, IndexingError};
+use super::{NewDocuments, Search, new_documents, unsearched_chat};
+use crate::{DataProblem, Result};
 
 /// How much text is collected before it is written.
 const PENDING_BYTES: usize = 8 << 20;
@@ -168,8 +168,8 @@ impl<'a> Update<'a> {
                         .filter(|_| storage == entry.storage)
                         .and_then(|it| it.title.clone());
                     match self.read_chat(page, title).await {
-                        Err(Unread::Chat(error)) => Err(error),
-                        Err(Unread::Index(error)) => return Err(error),
+                        Err(IndexingError::Chat(error)) => Err(error),
+                        Err(IndexingError::Index(error)) => return Err(error),
                         Ok(()) => Ok(()),
                     }
                 }
@@ -217,7 +217,7 @@ impl<'a> Update<'a> {
             .collect())
     }
 
-    async fn read_chat(&self, page: IndexPage, title: Option<Title>) -> Result<(), Unread> {
+    async fn read_chat(&self, page: IndexPage, title: Option<Title>) -> Result<(), IndexingError> {
         let mut reader = ChatReader::open(self.search, page, title).await?;
         while let Some(page) = reader.next_page().await? {
             self.add(page).await?;
@@ -235,11 +235,7 @@ impl<'a> Update<'a> {
             }
             _ => {}
         }
-        let cause = Error::from(error).with_cause();
-        Ok(DataProblem::of(
-            session,
-            format!("a chat is not searched: {cause}"),
-        ))
+        Ok(unsearched_chat(session, error))
     }
 
     async fn add(&self, page: IndexPage) -> Result<()> {

@@ -112,7 +112,7 @@ impl Store {
         }
     }
 
-    /// Returns the batch of sessions after `cursor`, and advances it. It is `None` after the last.
+    /// Returns the batch of sessions after `cursor`, and advances it. The cursor is `None` after the last batch.
     pub(crate) async fn scan(&self, cursor: &mut Option<SessionUri>) -> Result<Vec<ScannedEntry>> {
         let scanned = self.catalog.scan(cursor.take(), BATCH).await?;
         let last = scanned.last().filter(|_| scanned.len() == BATCH);

@@ -10,7 +10,7 @@ use super::Store;
 /// How often to check a store that sends no notifications.
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// A loop's interest in a topic.
+/// The topic that a loop waits for, and the notifications that the loop has seen.
 pub(crate) struct Waiter {
     topic: Topic,
     seen: Seen,

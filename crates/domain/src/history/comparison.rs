@@ -22,11 +22,11 @@ pub struct TurnSummary {
 /// What the other store's copy of a chat has that ours lacks.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Difference {
-    /// It continues ours, or has nothing new.
+    /// Their copy continues ours, or has nothing new.
     Continued {
-        /// The position from which it has rewound our turns.
+        /// The position from which their copy has rewound our turns.
         rewound_from: Option<usize>,
-        /// The positions of its turns that are new or have more.
+        /// The positions of their turns that are new or have more content.
         turns: Vec<usize>,
     },
     /// Each copy has turns of its own, after this many common ones.

@@ -134,7 +134,7 @@ impl StoredTurn {
 
     /// The default title of a chat with these turns. In order of preference: the first typed
     /// prompt, the first slash command, or the first other message without the harness's markup.
-    pub fn automatic_title(turns: &[Self]) -> Option<(TitleBasis, Title)> {
+    pub(crate) fn automatic_title(turns: &[Self]) -> Option<(TitleBasis, Title)> {
         let messages = || Self::current(turns).map(|turn| &turn.message);
         let typed = |is_command| {
             let by_person = messages().filter(|it| it.origin == MessageOrigin::User);

@@ -50,6 +50,7 @@ fn word_length<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
 /// The symbols in `text`, in order.
 pub(super) fn symbols(text: &str) -> Vec<Symbol> {
     let mut symbols: Vec<Symbol> = Vec::new();
+    // 0xc0 and above start a character that is not ASCII.
     let may_start = |(_, byte): &(usize, u8)| matches!(byte, b'#' | b'+' | 0xc0..);
     let starts = text.bytes().enumerate().filter(may_start);
     for (at, c) in starts.filter_map(|(at, _)| Some((at, text[at..].chars().next()?))) {

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Term;
+use super::words::{BOUNDARY, index_tokens};
 use super::work::Work;
+use crate::handoff::edits::PATCH_LINES;
 use crate::{
     ChatId, ChatRecord, MessageOrigin, ResponsePart, StoredTurn, Title, TitleSource, ToolCall,
     Turn, TurnId, TurnOffset, without_colours,
@@ -31,14 +33,6 @@ const INDEXED_ARGUMENTS: [&str; 11] = [
     "dir_path",
     "notebook_path",
     "url",
-];
-
-/// The lines of a patch that name a file.
-const PATCH_HEADINGS: [&str; 4] = [
-    "*** Add File: ",
-    "*** Update File: ",
-    "*** Delete File: ",
-    "*** Move to: ",
 ];
 
 /// The unit that an index stores and ranks: a chat's titles, or a range of its turns.
@@ -69,6 +63,19 @@ impl Passage {
     pub fn has(&self, term: &Term) -> bool {
         term.is_in(&self.text) || term.is_among(&self.keys)
     }
+}
+
+/// The text to give an index that only splits at ASCII punctuation and folds ASCII case.
+///
+/// The index also calls this to find the words to remove, so changing the tokens requires
+/// rebuilding the index.
+pub fn indexable(passages: &[Passage]) -> String {
+    let keys = passages
+        .iter()
+        .flat_map(|it| &it.keys)
+        .map(|it| it.as_str().into());
+    let texts = passages.iter().map(|it| index_tokens(&it.text));
+    texts.chain(keys).collect::<Vec<_>>().join(BOUNDARY)
 }
 
 /// Divides a chat's turns into documents. Starting at any document gives the same later documents.
@@ -240,7 +247,7 @@ fn commands_and_paths(call: &ToolCall) -> String {
         .unwrap_or(input);
     if patch.starts_with("*** Begin Patch") {
         for line in patch.lines() {
-            texts.extend(PATCH_HEADINGS.iter().find_map(|it| line.strip_prefix(it)));
+            texts.extend(PATCH_LINES.iter().find_map(|it| line.strip_prefix(it)));
         }
     }
     if texts.is_empty() && call.invocation_message != call.display_name {

@@ -12,9 +12,8 @@ mod typos;
 mod words;
 mod work;
 
-pub use document::{Document, DocumentBuilder, Passage};
+pub use document::{Document, DocumentBuilder, Passage, indexable};
 pub use query::SearchQuery;
 pub use scan::Scan;
 pub use snippet::{SearchMatch, Snippet};
 pub use term::Term;
-pub use words::{BOUNDARY, indexable};

@@ -30,7 +30,7 @@ struct Found {
     chat: ChatId,
     turn: Option<(TurnId, Option<u32>)>,
     snippet: Snippet,
-    /// Whether it was the first to have one of the patterns.
+    /// Whether this text was the first to match one of the patterns.
     is_first: bool,
 }
 

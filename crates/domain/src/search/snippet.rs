@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::code::is_sign;
 use super::document::Passage;
 use super::term::Tokens;
-use super::words::fold_other_runs;
+use super::words::fold_non_ascii;
 use super::{Document, Term};
 use crate::{ChatId, SessionLink, SessionUri, TurnId};
 
@@ -146,7 +146,7 @@ fn candidates<'a>(documents: &'a [Document], terms: &[Term]) -> Vec<Candidate<'a
 
 /// A cheap pre-filter that avoids splitting the text into words.
 fn may_have_any(text: &str, terms: &[Term]) -> bool {
-    let lower = fold_other_runs(text).to_ascii_lowercase();
+    let lower = fold_non_ascii(text).to_ascii_lowercase();
     let mut phrases = terms.iter().flat_map(|term| &term.phrases);
     // A symbol is not among the folded words.
     let may_be_symbol = |word: &str| is_sign(word) || !word.is_ascii() && !text.is_ascii();

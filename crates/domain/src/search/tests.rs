@@ -174,6 +174,14 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), ..ProptestConfig::default() })]
 
     #[test]
+    fn an_index_splits_folded_text_into_the_words_of_a_query(text in "[aZ9 \n\x0b_.éß日한\u{301}\u{a0}ﬁ✅]{0,20}") {
+        let folded = words::fold_non_ascii(&text).to_ascii_lowercase();
+        let tokens = folded.split(|it: char| it.is_ascii() && !it.is_ascii_alphanumeric());
+        let tokens: Vec<_> = tokens.filter(|it| !it.is_empty()).collect();
+        prop_assert_eq!(tokens, words::Words::of(&text).to_vec());
+    }
+
+    #[test]
     fn any_text_with_a_word_finds_itself(text in "\\PC{0,40}") {
         let has_word = !SearchQuery::new(&*text).terms().unwrap().is_empty();
         prop_assert_eq!(find(&text, &[&text]).len(), usize::from(has_word));

@@ -10,7 +10,7 @@ use unicode_normalization::char::{
 use super::code::{self, Symbol};
 
 /// A token that no query can contain, so that a phrase cannot match across it.
-pub const BOUNDARY: &str = " \u{b6} ";
+pub(super) const BOUNDARY: &str = " \u{b6} ";
 
 /// The words of a text, each with its byte range.
 #[derive(Default)]
@@ -36,13 +36,9 @@ enum Class {
     Accent,
 }
 
-/// Normalises text for an index that only splits at ASCII punctuation and folds ASCII case.
-/// The words are followed by the parts of each identifier, with the symbols among them.
-///
-/// The index also calls this to find the words to remove, so changing the output requires
-/// rebuilding the index.
-pub fn indexable(text: &str) -> Cow<'_, str> {
-    let mut tokens = fold_other_runs(text);
+/// The words of `text`, followed by the parts of each identifier with the symbols among them.
+pub(super) fn index_tokens(text: &str) -> Cow<'_, str> {
+    let mut tokens = fold_non_ascii(text);
     let symbols = code::symbols(text);
     // A phrase with a sign matches only among the parts, so it needs all of the text there.
     if symbols.iter().any(|it| code::is_sign(&it.token)) {
@@ -60,8 +56,9 @@ pub fn indexable(text: &str) -> Cow<'_, str> {
     tokens
 }
 
-/// Folds what stands between two spaces only if it is not ASCII, since most of any text is.
-pub(super) fn fold_other_runs(text: &str) -> Cow<'_, str> {
+/// Folds each run between two spaces that has a non-ASCII character. The other runs, which are most
+/// of any text, keep their case and punctuation.
+pub(super) fn fold_non_ascii(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         return text.into();
     }

@@ -344,26 +344,26 @@ pub async fn the_import_cache_is_per_provider_and_admits_one_importer(stores: &S
         reader_state: "reader_state".into(),
         is_session: true,
     };
-    let (ledger, claude) = (&stores.import_cache, ProviderId::claude());
-    ledger
+    let (cache, claude) = (&stores.import_cache, ProviderId::claude());
+    cache
         .record(&claude, vec![record(1), record(-2)].into())
         .await
         .unwrap();
-    assert_eq!(ledger.sources(&claude).await.unwrap(), [record(-2)]);
-    assert_eq!(ledger.sources(&ProviderId::codex()).await.unwrap(), []);
+    assert_eq!(cache.sources(&claude).await.unwrap(), [record(-2)]);
+    assert_eq!(cache.sources(&ProviderId::codex()).await.unwrap(), []);
 
     register_plain(stores, "ab").await;
     assert_eq!(
-        ledger.unrecorded(&claude).await.unwrap(),
+        cache.unrecorded(&claude).await.unwrap(),
         ["b".parse().unwrap()]
     );
-    assert_eq!(ledger.unrecorded(&ProviderId::codex()).await.unwrap(), []);
+    assert_eq!(cache.unrecorded(&ProviderId::codex()).await.unwrap(), []);
 
-    let guard = ledger.lock(LockWait::Brief).await.unwrap();
-    let second = ledger.lock(LockWait::Brief).await.err().unwrap();
+    let guard = cache.lock(LockWait::Brief).await.unwrap();
+    let second = cache.lock(LockWait::Brief).await.err().unwrap();
     assert_eq!(second.kind(), StoreErrorKind::Busy);
     drop(guard);
-    assert!(ledger.lock(LockWait::Brief).await.is_ok());
+    assert!(cache.lock(LockWait::Brief).await.is_ok());
 }
 
 pub async fn a_mention_makes_only_the_conversation_with_that_key_stale(stores: &Storage) {

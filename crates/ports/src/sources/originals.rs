@@ -26,7 +26,7 @@ pub struct Original {
 pub enum Growth {
     /// The agent usually appends to the file.
     Appends,
-    /// The reader has found that its agent only appended to it.
+    /// The reader has found that the agent only appended to the file since the last import.
     HasAppended,
     /// The agent writes the file anew for each change to the conversation.
     Rewrites,

@@ -14,10 +14,10 @@ use crate::StoreError;
 #[cfg_attr(feature = "testing", mockall::automock)]
 #[async_trait]
 pub trait ChatStore: Send + Sync {
-    /// One consistent view of a chat: current turns in order, then any superseded ones.
+    /// One consistent view of a chat: current turns in order, then any rewound ones.
     async fn read(&self, storage: &StorageId, scope: TurnScope) -> Result<StoredChat, StoreError>;
 
-    /// The entries of all turns: the current ones in order, then the superseded ones. With `from`,
+    /// The entries of all turns: the current ones in order, then the rewound ones. With `from`,
     /// only the entries of those turns, and of the current turns that follow the first of them.
     async fn entries(
         &self,
@@ -152,7 +152,7 @@ impl StoredChat {
 pub struct ChatEdit {
     /// Erases the turns from this position on.
     pub truncate: Option<u32>,
-    /// Erases these turns, current or superseded.
+    /// Erases these turns, current or rewound.
     pub erase: Vec<TurnId>,
     /// Moves the turns from this position on by this many positions.
     pub shift: Option<(u32, i64)>,

@@ -118,8 +118,8 @@ pub trait BackupWriter: Send + Sync {
     /// Copies the deletion ledger, over any earlier copy.
     async fn copy_ledger(&self) -> Result<(), StoreError>;
 
-    /// Makes everything durable. Of the earlier copies that were not asked for again, the `deleted` ones are
-    /// removed and the others set aside.
+    /// Makes everything durable. Earlier copies that were not asked for again are removed if they are
+    /// `deleted`. If any is not, the call fails and changes nothing, since that copy may be the only one.
     async fn finish(&self, deleted: Vec<StorageId>) -> Result<(), StoreError>;
 }
 

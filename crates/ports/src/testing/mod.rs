@@ -11,7 +11,7 @@ mod memory;
 mod mocks;
 mod samples;
 
-pub use self::memory::{MemoryStore, Operation, TestSystem};
+pub use self::memory::{MemoryStore, Operation};
 #[cfg(feature = "testing")]
 pub use self::mocks::*;
 pub use self::samples::{entry, failure, generation, history, now, receipt, record, turns, update};

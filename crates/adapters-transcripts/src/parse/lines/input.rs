@@ -23,8 +23,10 @@ pub(crate) struct LineStart {
 pub(super) struct Input {
     bytes: Bytes,
     limit: usize,
+    /// The latest line that had to be copied.
     pub(super) line: Vec<u8>,
-    /// The length of the latest line, if that is still in the reader's buffer.
+    /// The length of the latest line if it was lent from the reader's buffer, and so is still to be
+    /// consumed. Otherwise 0.
     borrowed: usize,
     pub(super) next: LineStart,
 }

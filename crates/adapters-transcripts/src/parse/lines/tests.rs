@@ -89,6 +89,27 @@ fn a_long_line_is_measured_without_being_buffered() {
 }
 
 #[test]
+fn lines_within_and_across_buffers_keep_their_bytes_and_offsets() {
+    let lines: Vec<_> = (0..60).map(|it| "x".repeat(it * 97) + "\n").collect();
+    let (home, text) = (Home::new(), lines.concat());
+    let compressed = zstd::encode_all(text.as_bytes(), 1).unwrap();
+    for path in [
+        home.write("a.jsonl", &text),
+        home.write("a.jsonl.zst", compressed),
+    ] {
+        let file = SourceFile::find(path, &mut ReadProblems::default()).unwrap();
+        let mut input = Input::open(&file, LineStart::default(), 8000).unwrap();
+        let mut offset = 0;
+        for line in &lines {
+            assert!(matches!(input.line(), Ok(Some(Line::Whole(it))) if it == line.as_bytes()));
+            offset += line.len() as u64;
+            assert_eq!(input.next.offset, offset);
+        }
+        assert!(matches!(input.line(), Ok(None)));
+    }
+}
+
+#[test]
 fn a_file_of_garbage_is_summarized() {
     let (_, reported) = values("garbage\n".repeat(1000).as_bytes());
     assert_eq!(reported.len(), 21);

@@ -2,10 +2,10 @@
 
 use crate::json::{Json, Object};
 
-/// A text or a list of blocks. It can be long, so the blocks are split only once.
+/// A text or a list of blocks. The list can be long, so it is split only once.
 pub(super) struct Content<'a> {
     pub(super) json: Json<'a>,
-    /// An item that is no object has no members here.
+    /// One for each item of the list. An item that is not an object has no members.
     pub(super) blocks: Vec<Object<'a>>,
 }
 

@@ -12,7 +12,7 @@ use crate::problems::verdict::{Rule, Verdict, contains_prose};
 
 /// The model name of a placeholder response, which the harness writes to keep the history valid for
 /// the API.
-const SYNTHETIC: &str = "<synthetic>";
+pub(super) const SYNTHETIC: &str = "<synthetic>";
 
 /// The iteration types whose tokens are missing from a response's totals.
 const UNCOUNTED_STEPS: [&str; 2] = ["advisor_message", "compaction"];
@@ -206,8 +206,10 @@ fn blocks(chat: &mut ChatBuilder, content: &Content<'_>) -> (Verdict, bool) {
     }
     let mut verdict = Verdict::Used;
     let mut ends_with_text = false;
-    for (block, at) in content.blocks.iter().zip(0..) {
-        let bare_text = || Some(content.json.items().nth(at)?.str()?.into_owned());
+    // A bare string is rare, so the items are split again only as far as one may be.
+    let mut items = content.json.items().enumerate();
+    for (at, block) in content.blocks.iter().enumerate() {
+        let bare_text = || Some(items.find(|it| it.0 == at)?.1.str()?.into_owned());
         let kind = block.str("type");
         ends_with_text = kind == "text";
         if kind.ends_with("tool_use") {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::chain::{Chain, ToolResult};
 use super::inherited::ParentRecords;
+use super::project;
 use crate::build::{ChatBuilder, ChildChat, Facts, LineCounts};
 use crate::incremental::{IncrementalRead, ResumePoint};
 use crate::json::{Json, Object};
@@ -246,9 +247,10 @@ impl TranscriptFile {
             self.titles.is_identified && !session.is_empty() && session != self.session;
         // `cwd` changes with every `cd`. It replaces the session's folder only if the transcript is
         // stored under the new folder's project.
-        let is_filed_under = |folder: &str| is_project_of(&self.project, folder);
+        let is_filed_under = |folder: &str| project::name(folder) == self.project;
         let is_better = |new: &String| {
-            (facts.folder.as_deref()).is_none_or(|old| is_filed_under(new) && !is_filed_under(old))
+            (facts.folder.as_deref())
+                .is_none_or(|old| old != new && is_filed_under(new) && !is_filed_under(old))
         };
         facts.folder = (record.text("cwd").filter(is_better)).or(facts.folder.take());
 
@@ -285,12 +287,6 @@ impl TranscriptFile {
         }
         Verdict::LeftOut(Rule::Status)
     }
-}
-
-/// Whether `project` is Claude Code's project folder name for the working directory `folder`.
-fn is_project_of(project: &str, folder: &str) -> bool {
-    let encode = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
-    folder.chars().map(encode).eq(project.chars())
 }
 
 /// Whether this is one of the agents that Claude Code starts only to warm its caches.

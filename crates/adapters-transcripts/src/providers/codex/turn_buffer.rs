@@ -26,7 +26,7 @@ pub(super) struct TurnBuffer {
     earlier: Option<BestChannels>,
 }
 
-/// What writing a turn has found.
+/// The by-products of writing a turn to its chat.
 #[derive(Default)]
 pub(super) struct Written {
     pub(super) left_out: Vec<(Position, Rule)>,

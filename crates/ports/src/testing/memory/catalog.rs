@@ -1,22 +1,18 @@
-//! The catalog, the membership, the change log and the import cache.
+//! The catalog.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
-
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use async_trait::async_trait;
 use chatalog_domain::{
-    Backing, ChatEntry, ChatList, Cursor, FolderUri, ListFilter, ListQuery, NativeId, ProviderId,
-    Revision, SessionUri, StorageId,
+    Cursor, FolderUri, ListFilter, ListQuery, ProviderId, SessionUri, StorageId,
 };
 
 use super::faults::Operation;
-use super::state::{Row, Shared, State, acquire};
+use super::state::{Row, Shared, State};
 use crate::{
-    BackedChat, Catalog, CatalogEntry, ChangeLog, ChangePosition, Epoch, Fingerprint, ImportCache,
-    ImportGuard, LockWait, Membership, MembershipOutcome, NewEntry, PayloadOutcome, PayloadUpdate,
-    RegisterOutcome, RowChange, ScannedEntry, SourceRecord, SourceUpdate, StoreError,
+    Catalog, CatalogEntry, Epoch, Fingerprint, NewEntry, PayloadOutcome, PayloadUpdate,
+    RegisterOutcome, ScannedEntry, StoreError,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -179,38 +175,6 @@ impl State {
     fn passing(&self, filter: &ListFilter) -> Vec<CatalogEntry> {
         (self.listed(None).filter(|it| passes(it, filter)).cloned()).collect()
     }
-
-    fn latest(&self) -> ChangePosition {
-        ChangePosition {
-            catalog: "memory".to_owned(),
-            sequence: self.changes.last().map_or(0, |it| it.written),
-        }
-    }
-
-    /// The sessions that were written after `from`, and whose rows changed after `shown_after`.
-    fn changes_after(
-        &self,
-        from: &ChangePosition,
-        shown_after: i64,
-        limit: usize,
-    ) -> Option<(Vec<RowChange>, ChangePosition)> {
-        let mut end = self.latest();
-        if end.catalog != from.catalog || end.sequence < from.sequence {
-            return None;
-        }
-        let later = self.changes.iter();
-        let later = later.filter(|it| it.written > from.sequence && it.shown > shown_after);
-        let later: Vec<_> = later.take(limit).collect();
-        if let Some(last) = later.last().filter(|_| later.len() == limit) {
-            end.sequence = last.written;
-        }
-        let changes = later.iter().map(|it| match self.entry(&it.session) {
-            None => RowChange::Removed(it.session.clone()),
-            Some(entry) if it.added > from.sequence => RowChange::Added(entry),
-            Some(entry) => RowChange::Changed(entry),
-        });
-        Some((changes.collect(), end))
-    }
 }
 
 fn passes(entry: &CatalogEntry, filter: &ListFilter) -> bool {
@@ -236,168 +200,4 @@ fn passes(entry: &CatalogEntry, filter: &ListFilter) -> bool {
         && (filter.modified_since).is_none_or(|it| envelope.modified_at >= it)
         && (filter.created_after).is_none_or(|it| envelope.started_at >= it)
         && (filter.created_before).is_none_or(|it| envelope.started_at <= it)
-}
-
-#[async_trait]
-impl Membership for Shared {
-    async fn revision(&self, session: &SessionUri) -> Result<Revision> {
-        Ok(self.chats(session).await?.revision)
-    }
-
-    async fn chats(&self, session: &SessionUri) -> Result<ChatList> {
-        let chats = self.lock().row(session).map(|row| row.chats.clone());
-        Ok(chats.unwrap_or_default())
-    }
-
-    async fn find_chats(&self, suffix: &str, limit: usize) -> Result<Vec<BackedChat>> {
-        let (state, mut found) = (self.lock(), Vec::new());
-        for row in state.rows.values().filter(|row| !state.is_excluded(row)) {
-            let ids = row.chats.entries.iter().map(|it| it.id.clone());
-            found.extend(
-                ids.filter(|it| it.as_str().ends_with(suffix))
-                    .map(|chat| BackedChat {
-                        session: row.entry.envelope.session.clone(),
-                        chat,
-                    }),
-            );
-        }
-        found.truncate(limit);
-        Ok(found)
-    }
-
-    async fn replace(
-        &self,
-        session: &SessionUri,
-        expected: Revision,
-        entries: Vec<ChatEntry>,
-    ) -> Result<MembershipOutcome> {
-        let mut state = self.lock();
-        let backings: Vec<_> = entries.iter().filter_map(|it| it.backing.clone()).collect();
-        let is_taken =
-            state.is_deleted(session, &backings) || !state.are_free(&backings, Some(session));
-        Ok(match state.row(session) {
-            None => MembershipOutcome::MissingSession,
-            Some(row) if row.chats.revision != expected => MembershipOutcome::Conflict,
-            Some(_) if is_taken => MembershipOutcome::BackingTaken,
-            Some(row) => {
-                let revision = expected.next();
-                row.chats = ChatList { revision, entries };
-                MembershipOutcome::Applied(revision)
-            }
-        })
-    }
-
-    async fn default_backing(&self, session: &SessionUri) -> Result<Option<Backing>> {
-        Ok(self.lock().row(session).and_then(|row| row.backing.clone()))
-    }
-
-    async fn set_default_backing(&self, session: &SessionUri, backing: Backing) -> Result<bool> {
-        let mut state = self.lock();
-        if let Some(owner) = state.backed_chat(&backing) {
-            return Ok(owner.session == *session && owner.chat.is_default());
-        }
-        let is_deleted = state.is_deleted(session, std::slice::from_ref(&backing));
-        let row = state.row(session).filter(|_| !is_deleted);
-        Ok(row.map(|row| row.backing = Some(backing)).is_some())
-    }
-
-    async fn backed_chats(
-        &self,
-        provider: &ProviderId,
-        ids: Vec<NativeId>,
-    ) -> Result<HashMap<NativeId, BackedChat>> {
-        let backed = |id| {
-            let provider = provider.clone();
-            let backing = Backing { provider, id };
-            let chat = self.lock().backed_chat(&backing)?;
-            Some((backing.id, chat))
-        };
-        Ok(ids.into_iter().filter_map(backed).collect())
-    }
-}
-
-#[async_trait]
-impl ChangeLog for Shared {
-    async fn latest(&self) -> Result<ChangePosition> {
-        Ok(self.lock().latest())
-    }
-
-    async fn since(
-        &self,
-        from: &ChangePosition,
-    ) -> Result<Option<(Vec<RowChange>, ChangePosition)>> {
-        Ok(self.lock().changes_after(from, from.sequence, usize::MAX))
-    }
-
-    async fn written(
-        &self,
-        from: &ChangePosition,
-        limit: usize,
-    ) -> Result<Option<(Vec<RowChange>, ChangePosition)>> {
-        Ok(self.lock().changes_after(from, 0, limit))
-    }
-}
-
-#[async_trait]
-impl ImportCache for Shared {
-    async fn lock(&self, wait: LockWait) -> Result<ImportGuard> {
-        let lock = self.lock().import_lock.clone();
-        Ok(Box::new(acquire(lock, wait).await?))
-    }
-
-    async fn sources(&self, provider: &ProviderId) -> Result<Vec<SourceRecord>> {
-        let state = self.lock();
-        let own = state.sources.iter().filter(|it| it.0.provider == *provider);
-        let mut records: Vec<_> = own.map(|it| it.1.clone()).collect();
-        records.sort_by(|a, b| a.id.cmp(&b.id));
-        Ok(records)
-    }
-
-    async fn unrecorded(&self, provider: &ProviderId) -> Result<Vec<chatalog_domain::NativeId>> {
-        let state = self.lock();
-        let backings = state.rows.values().flat_map(Row::backings);
-        let own = backings.filter(|(chat, it)| {
-            it.provider == *provider && !chat.as_str().starts_with("subagent/")
-        });
-        Ok(own
-            .filter(|(_, it)| !state.sources.contains_key(it))
-            .map(|(_, it)| it.id)
-            .collect())
-    }
-
-    async fn forget(&self, session: &SessionUri) -> Result<()> {
-        self.lock().forget_sources(session);
-        Ok(())
-    }
-
-    async fn record(&self, provider: &ProviderId, update: SourceUpdate) -> Result<()> {
-        let mut state = self.lock();
-        let backing = |id| Backing::of(&SessionUri::new(provider.clone(), id));
-        for record in update.records {
-            let backing = backing(record.id.clone());
-            if (state.tombstones.values()).all(|it| !it.backings.contains(&backing)) {
-                state.sources.insert(backing, record);
-            }
-        }
-        for (id, keys) in update.keys {
-            let own = backing(id);
-            state
-                .record_keys
-                .retain(|(of, old)| *of != own || old.start < keys.start);
-            state.record_keys.push((own, keys));
-        }
-        let state = &mut *state;
-        for (of, keys) in state
-            .record_keys
-            .iter()
-            .filter(|it| it.0.provider == *provider)
-        {
-            if let Some(record) = state.sources.get_mut(of)
-                && keys.digests.iter().any(|it| update.mentions.contains(it))
-            {
-                record.fingerprint = SourceRecord::STALE;
-            }
-        }
-        Ok(())
-    }
 }

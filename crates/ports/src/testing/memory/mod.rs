@@ -2,10 +2,13 @@
 //! like a real one. It has no file maintenance.
 
 mod catalog;
+mod change_log;
 mod databases;
 mod deletion;
 mod faults;
+mod import_cache;
 mod leases;
+mod membership;
 mod search;
 mod state;
 
@@ -139,7 +142,8 @@ impl MemoryStore {
         }
     }
 
-    /// The storage ports with a [`TestSystem`]. A test replaces the ports that it mocks.
+    /// The storage ports with a fixed clock, numbered ids and tasks that never run. A test replaces
+    /// the ports that it mocks.
     pub fn ports(&self) -> Ports {
         Ports::new(self.storage(), Arc::clone(&self.system))
     }
@@ -147,7 +151,7 @@ impl MemoryStore {
 
 /// A clock that stands at [`now`], the ids `id1`, `id2` and so on, and tasks that are never run.
 #[derive(Default)]
-pub struct TestSystem {
+struct TestSystem {
     ids: AtomicUsize,
     tasks: Mutex<Vec<Task>>,
 }

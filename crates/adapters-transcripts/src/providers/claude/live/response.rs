@@ -8,6 +8,7 @@ use chatalog_domain::{ErrorInfo, ToolCallId, Usage};
 use crate::build::events::{DecodeError, call_id, tool_request};
 use crate::build::tool_output;
 use crate::json::Object;
+use crate::providers::claude::responses::SYNTHETIC;
 
 /// The state of an agent's latest response.
 #[derive(Debug, Default)]
@@ -59,7 +60,7 @@ impl Responses {
             kinds.extend(whole_block(&block)?);
         }
         // A synthetic message comes from the harness, not the model.
-        if message.str("model") == "<synthetic>" {
+        if message.str("model") == SYNTHETIC {
             let Some(EventKind::Text(text)) = kinds.into_iter().next() else {
                 return Ok(Vec::new());
             };
