@@ -206,10 +206,10 @@ pub(crate) fn epoch_time(number: i64) -> Option<Timestamp> {
 
 /// Whether the JSON string `quoted` equals `name` once its escapes are decoded.
 fn is_escaped_form(quoted: &str, name: &str) -> bool {
-    let first = quoted.bytes().nth(1);
+    let first = quoted.as_bytes().get(1);
     // Two quotes, and five more characters for an escape such as `\u0074`.
     quoted.len() >= name.len() + 7
-        && (first == Some(b'\\') || first == name.bytes().next())
+        && (first == Some(&b'\\') || first == name.as_bytes().first())
         && quoted.contains('\\')
         && Json(quoted).str().is_some_and(|it| it == name)
 }
