@@ -119,6 +119,23 @@ impl ExclusionSource {
 }
 
 impl LedgerEntry {
+    /// The entry that makes a chat's tombstone again. That of a default chat is its session's.
+    pub fn of_tombstone(session: SessionUri, chat: ChatId, remains: DeletedResources) -> Self {
+        if chat.is_default() {
+            Self::DeleteSession {
+                session,
+                generation: None,
+                remains,
+            }
+        } else {
+            Self::DeleteChat {
+                session,
+                chat,
+                remains,
+            }
+        }
+    }
+
     /// The session that the entry is about.
     pub fn session(&self) -> &SessionUri {
         match self {

@@ -130,19 +130,7 @@ fn deletion(
             .map(|it| backings::decode(&it))
             .collect::<Result<_>>()?,
     };
-    Ok(if chat.is_default() {
-        LedgerEntry::DeleteSession {
-            session,
-            generation: None,
-            remains,
-        }
-    } else {
-        LedgerEntry::DeleteChat {
-            session,
-            chat,
-            remains,
-        }
-    })
+    Ok(LedgerEntry::of_tombstone(session, chat, remains))
 }
 
 async fn apply(transaction: &Connection, entry: &LedgerEntry) -> Result<()> {

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
 
-use chatalog_domain::search::{BOUNDARY, Passage, indexable};
+use chatalog_domain::search::{Passage, indexable};
 
 /// A `tsvector` can have 1 MiB, which the words of this much text cannot fill.
 const SEGMENT_BYTES: usize = 256 << 10;
@@ -38,16 +38,7 @@ fn lexeme(word: &str) -> &str {
 }
 
 pub(super) fn segments(passages: &[Passage]) -> Vec<Segment> {
-    let keys = passages
-        .iter()
-        .flat_map(|it| &it.keys)
-        .map(|it| it.as_str().into());
-    let texts: Vec<_> = passages
-        .iter()
-        .map(|it| indexable(&it.text))
-        .chain(keys)
-        .collect();
-    let text = texts.join(BOUNDARY).to_ascii_lowercase();
+    let text = indexable(passages).to_ascii_lowercase();
     let words = text.split(|it: char| it.is_ascii() && !it.is_ascii_alphanumeric());
     let words: Vec<_> = words.filter(|it| !it.is_empty()).collect();
 

@@ -133,19 +133,7 @@ pub(super) fn standing(
         };
         let session = session_uri(row)?;
         let chat: ChatId = parse("a chat's id", text(row, 1)?)?;
-        Ok(if chat.is_default() {
-            LedgerEntry::DeleteSession {
-                session,
-                generation: None,
-                remains,
-            }
-        } else {
-            LedgerEntry::DeleteChat {
-                session,
-                chat,
-                remains,
-            }
-        })
+        Ok(LedgerEntry::of_tombstone(session, chat, remains))
     })?;
     let sql = "SELECT session_uri, reason, excluded_at, source
                FROM exclusions WHERE session_uri BETWEEN ? AND ?";

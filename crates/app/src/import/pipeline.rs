@@ -68,8 +68,6 @@ fn batches(plans: Vec<(ProviderId, Vec<Job>)>) -> Vec<(ProviderId, Vec<Job>)> {
     for (provider, mut jobs) in plans {
         let own = jobs.extract_if(.., |job| job.candidate.bytes >= LARGE_BYTES);
         large.extend(own.map(|job| (provider.clone(), vec![job])));
-        // A large conversation at the end of its batch would leave the other cores idle.
-        jobs.sort_by_key(|job| Reverse(weight(job)));
         let mut jobs = jobs.into_iter().peekable();
         while jobs.peek().is_some() {
             let end = left.saturating_sub((left / 2).clamp(LAST_BATCH_BYTES, BATCH_BYTES));
@@ -78,6 +76,8 @@ fn batches(plans: Vec<(ProviderId, Vec<Job>)>) -> Vec<(ProviderId, Vec<Job>)> {
                 left -= weight(&job);
                 batch.push(job);
             }
+            // A large conversation at the end of its batch would leave the other cores idle.
+            batch.sort_by_key(|job| Reverse(weight(job)));
             batches.push((provider.clone(), batch));
         }
     }
@@ -119,7 +119,7 @@ mod tests {
     fn a_batch_has_one_provider_and_starts_with_its_largest_but_large_conversations_come_last() {
         let in_bytes = |sizes: &[u64]| sizes.iter().map(|it| it << 20).collect::<Vec<_>>();
         let batches = batches(vec![
-            plan(ProviderId::claude(), &in_bytes(&[1, 90, 30, 2, 31])),
+            plan(ProviderId::claude(), &in_bytes(&[1, 90, 30, 2, 31, 5])),
             plan(ProviderId::codex(), &in_bytes(&[32, 3])),
         ]);
         let describe = |(provider, jobs): &(ProviderId, Vec<Job>)| {
@@ -127,8 +127,8 @@ mod tests {
             format!("{provider} {sizes:?}")
         };
         let expected = [
-            "claude [31, 30]",
-            "claude [2, 1]",
+            "claude [31, 30, 2, 1]",
+            "claude [5]",
             "codex [3]",
             "codex [32]",
             "claude [90]",

@@ -175,10 +175,10 @@ impl Transcripts {
         if let Some(main) = originals.last_mut().filter(|_| earlier > 0) {
             let file = kept.file(&main.role).await?.unwrap_or_default();
             let missing = || {
-                InvalidValue::new(format!(
-                    "the number of the transcript's earlier versions is {}",
-                    file.versions.len().saturating_sub(1)
-                ))
+                InvalidValue::new(match file.versions.len().saturating_sub(1) {
+                    0 => "the transcript has no earlier version".to_owned(),
+                    count => format!("the transcript's earlier versions go back only to {count}"),
+                })
             };
             *main = kept.original(
                 &file,

@@ -66,19 +66,7 @@ impl Tombstones for Shared {
     async fn standing(&self, of: Option<SessionUri>) -> Result<Vec<LedgerEntry>> {
         let state = self.lock();
         let deletion = |((session, chat), remains): ((_, ChatId), _)| {
-            if chat.is_default() {
-                LedgerEntry::DeleteSession {
-                    session,
-                    generation: None,
-                    remains,
-                }
-            } else {
-                LedgerEntry::DeleteChat {
-                    session,
-                    chat,
-                    remains,
-                }
-            }
+            LedgerEntry::of_tombstone(session, chat, remains)
         };
         let exclusions = state.exclusions.values().cloned().map(LedgerEntry::Exclude);
         let all = state
