@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use chatalog::{AgentFolders, Chatalog, ImportOptions, ListQuery, SearchQuery};
 use serde_json::{Value, json};
 
+use crate::release::contents::block_on;
 use crate::sandbox::{Sandbox, items};
 
 /// Each session by its URI, without the ids and times that differ from run to run.
@@ -20,11 +21,9 @@ pub(super) fn with_store<T>(
     sandbox: &Sandbox,
     work: impl AsyncFnOnce(Chatalog) -> T,
 ) -> chatalog::Result<T> {
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
     let builder =
         Chatalog::builder(sandbox.data()).agent_folders(AgentFolders::under(sandbox.home()));
-    let opened = async { Ok(work(builder.open().await?).await) };
-    runtime.enable_all().build().unwrap().block_on(opened)
+    block_on(async { Ok(work(builder.open().await?).await) })
 }
 
 /// What a reader sees, with no recovery but that of any read.
@@ -119,9 +118,12 @@ pub(super) fn entries(folder: &Path) -> Vec<PathBuf> {
 
 /// What has no place in a data directory that is at rest.
 pub(super) fn strays(data: &Path) -> Vec<PathBuf> {
-    const EXPECTED: [&str; 7] = [
+    const EXPECTED: [&str; 10] = [
+        "backup.json",
+        "config.toml",
         "damaged",
         "deletions.jsonl",
+        "identity",
         "import.lock",
         "leases",
         "legacy",

@@ -15,15 +15,9 @@ pub(super) const DELETED: &str = "copilotcli:/9c2fdd4b-593a-4e7d-8148-0c76dd8494
 /// Writes a release's `data/` and `expected.json`.
 #[cfg(feature = "legacy")]
 pub(super) fn freeze(release: &Path) {
-    let runtime = || tokio::runtime::Runtime::new().unwrap();
     let sandbox = Sandbox::new();
-    // The runtime ends with this statement, so that every database is closed.
-    let expected = runtime().block_on(async {
-        let store = super::sample::write(&sandbox).await?;
-        contents::of(&store).await
-    });
-
-    let expected = format!("{:#}\n", expected.unwrap());
+    contents::block_on(super::sample::write(&sandbox)).unwrap();
+    super::sample::assert_complete(&sandbox);
 
     let mut files = files(&sandbox.data());
     // Locks are empty, and made when they are needed.
@@ -35,43 +29,42 @@ pub(super) fn freeze(release: &Path) {
         let content = String::from_utf8_lossy(content);
         assert!(!content.contains(&scratch), "{name} names a local path");
     }
-    let data = release.join("data");
-    if data.exists() {
-        fs::remove_dir_all(&data).unwrap();
-    }
-    super::write_all(&data, files);
-    fs::write(release.join("expected.json"), expected).unwrap();
+    super::write_all(&release.join("data"), files);
+    let expected = contents::of(&with_data_of(release));
+    fs::write(release.join("expected.json"), format!("{expected:#}\n")).unwrap();
 }
 
-async fn assert_whole(sandbox: &Sandbox, release: &Path) {
+/// The sandbox's data has all that the release's had, and nothing is wrong with it.
+pub(crate) fn assert_whole(sandbox: &Sandbox, release: &Path) {
     let expected = fs::read(release.join("expected.json")).unwrap();
     let expected: Value = serde_json::from_slice(&expected).unwrap();
-    let store = Chatalog::open(sandbox.data()).await.unwrap();
-    let found = contents::of(&store).await.unwrap();
-    let losses = contents::losses(&expected, &found, "");
+    let losses = contents::losses(&expected, &contents::of(sandbox), "");
     assert!(losses.is_empty(), "{}: {losses:#?}", release.display());
 
-    let deleted = store.session(&DELETED.parse().unwrap()).row().await;
-    assert!(matches!(deleted, Err(Error::SessionDeleted { .. })));
-    assert_eq!(store.doctor().await.unwrap().findings, []);
+    contents::block_on(async {
+        let store = Chatalog::open(sandbox.data()).await.unwrap();
+        let deleted = store.session(&DELETED.parse().unwrap()).row().await;
+        assert!(matches!(deleted, Err(Error::SessionDeleted { .. })));
+        assert_eq!(store.doctor().await.unwrap().findings, []);
+    });
 }
 
-#[tokio::test]
-async fn each_reads_as_it_did_when_it_was_written() {
+#[test]
+fn each_reads_as_it_did_when_it_was_written() {
     for release in releases() {
-        assert_whole(&with_data_of(&release), &release).await;
+        assert_whole(&with_data_of(&release), &release);
     }
 }
 
-#[tokio::test]
-async fn each_is_rebuilt_whole_without_its_catalog_and_index() {
+#[test]
+fn each_is_rebuilt_whole_without_its_catalog_and_index() {
     for release in releases() {
         let sandbox = with_data_of(&release);
         for name in ["agent-host.db", "search.db"] {
             fs::remove_file(sandbox.data().join(name)).unwrap();
         }
         sandbox.ok(&["rebuild"]);
-        assert_whole(&sandbox, &release).await;
+        assert_whole(&sandbox, &release);
     }
 }
 
@@ -98,9 +91,9 @@ async fn each_takes_writes_in_every_chat() -> chatalog::Result<()> {
         let found = store.search(SearchQuery::new("afterwards renamed")).await?;
         assert_eq!(found.sessions.len(), rows.len());
 
-        let written = contents::of(&store).await?;
+        let written = contents::in_library(&store).await?;
         assert!(store.rebuild().await?.problems.is_empty());
-        assert_eq!(contents::of(&store).await?, written);
+        assert_eq!(contents::in_library(&store).await?, written);
         assert_eq!(store.doctor().await?.findings, []);
     }
     Ok(())

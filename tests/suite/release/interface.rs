@@ -1,15 +1,17 @@
-//! The commands, options, JSON members and tool arguments that releases had.
+//! The commands, options, JSON members, tool arguments and server methods that releases had.
 //!
 //! Each is a line of a release's `interface.txt`. Later versions may add lines, and lose none.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use chatalog::Tool;
 use clap::Command;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::server::{self, Client};
 use super::{releases, with_data_of};
 use crate::sandbox::{Sandbox, fixtures, items};
 
@@ -24,6 +26,7 @@ const SCRIPT: &str = r#"
     show basket --last 1
     show 02bedee9
     show waiting
+    show basket --turn 1 --rewound
     export basket
     resume 02bedee9
     meta keys
@@ -35,6 +38,9 @@ const SCRIPT: &str = r#"
     chat add basket
     chat fork basket
     chat rename basket Main
+    chat move agent-host-session://my-agent/basket?chat=PEER 1
+    chat remove agent-host-session://my-agent/basket?chat=PEER --yes
+    archive --provider claude --dry-run
     rename basket Basket
     archive basket
     unarchive basket
@@ -43,6 +49,9 @@ const SCRIPT: &str = r#"
     tag add basket bug
     tag remove basket bug
     usage
+    usage --by session
+    search --regex ship+ing
+    mcp --setup codex
     search --everything shipping
     mark-read basket
     mark-unread basket
@@ -52,7 +61,9 @@ const SCRIPT: &str = r#"
     tool get_current_session --as my-agent:/basket
     tool delete_session {"session":"my-agent:/waiting"} --yes
     create --id scripted --no-workspace --provider scripted
+    tool send_message {"session":"scripted:/scripted","message":"Hi"} --yes
     send scripted Hello --wait
+    handoff scripted --to scripted --prompt Onwards --wait
     cancel scripted
     run-queue scripted
     record --from claude --actions actions.jsonl
@@ -60,10 +71,25 @@ const SCRIPT: &str = r#"
     delete scripted --yes
     import
     handoff basket --print
+    revive torn
+    show claude:/branching --rewound
     doctor
     rebuild
     backup copy
+    merge copy
     completions bash
+"#;
+
+/// The commands that the script leaves out. `browse` needs a terminal, and `autoimport` the system's
+/// scheduler. The others are run apart from the script.
+const UNSCRIPTED: [&str; 4] = ["autoimport", "browse", "legacy", "serve"];
+
+/// The requests that follow those of [`server`], once each follower has had an event.
+const LAST_REQUESTS: &str = r#"
+    chatalog/unfollow {"id":3}
+    chatalog/send {"channel":"served","text":"Hello","turnId":"t3","approveAll":true,"asText":true}
+    chatalog/followTurn {"id":4,"channel":"served","turnId":"t3"}
+    chatalog/deleteSession {"channel":"openai-agents:/sdk"}
 "#;
 
 #[cfg(feature = "legacy")]
@@ -91,6 +117,46 @@ fn nothing_that_a_release_had_is_gone() {
     }
 }
 
+#[test]
+fn the_scripts_have_every_command_and_every_method() {
+    for command in chatalog_cli::grammar().get_subcommands() {
+        let name = command.get_name();
+        let inner = command
+            .get_subcommands()
+            .map(|it| format!("{name} {}", it.get_name()));
+        for words in inner.chain([name.to_owned()]) {
+            let is_run = SCRIPT.lines().any(|it| it.trim().starts_with(&words));
+            assert!(is_run || UNSCRIPTED.contains(&name), "{words}");
+        }
+    }
+
+    let scripts = [
+        server::HANDSHAKE,
+        server::SDK_WRITES,
+        server::SDK_READS,
+        server::SESSIONS,
+        LAST_REQUESTS,
+    ]
+    .concat();
+    let requests = server::parse(&scripts);
+    let called: Vec<_> = requests
+        .iter()
+        .filter_map(|it| it.0.rsplit('/').next())
+        .collect();
+    let handlers = [
+        include_str!("../../../crates/adapters-ahp/src/methods/mod.rs"),
+        include_str!("../../../crates/adapters-ahp/src/methods/sdk_stores.rs"),
+    ];
+    let arms = handlers
+        .iter()
+        .flat_map(|it| it.lines())
+        .filter(|it| it.contains("\" =>"));
+    let mut uncalled: Vec<_> = arms.filter_map(|it| it.split('"').nth(1)).collect();
+    uncalled.retain(|it| !called.contains(it));
+    // That one needs a second connection to the same server, which `serving` has.
+    assert_eq!(uncalled, ["reconnect"]);
+}
+
 /// Today's interface, as it shows over a release's data.
 fn interface(release: &Path) -> Lines {
     let (mut lines, mut grammar) = (Lines::new(), chatalog_cli::grammar());
@@ -101,9 +167,17 @@ fn interface(release: &Path) -> Lines {
     }
     let sandbox = with_data_of(release);
     prepare(&sandbox);
-    for line in SCRIPT.trim().lines() {
+    let peer = sandbox.json(&["chat", "add", "basket"]);
+    let (_, peer) = peer["openLink"]
+        .as_str()
+        .unwrap()
+        .split_once("chat=")
+        .unwrap();
+    for line in SCRIPT.replace("PEER", peer).trim().lines() {
         output(&sandbox, line, &mut lines);
     }
+    address(&sandbox, &mut lines);
+    methods(&sandbox, &mut lines);
     #[cfg(feature = "legacy")]
     {
         create_profile(&sandbox);
@@ -176,6 +250,47 @@ fn schema(tool: Tool, lines: &mut Lines) {
     }
 }
 
+/// Notes the members of what `serve` prints as it starts.
+fn address(sandbox: &Sandbox, lines: &mut Lines) {
+    let mut command = sandbox.command(&["serve", "--json", "--no-import"]);
+    let mut process = command.spawn().unwrap();
+    let printed = BufReader::new(process.stdout.take().unwrap())
+        .lines()
+        .next();
+    process.kill().unwrap();
+    process.wait().unwrap();
+    let printed = serde_json::from_str(&printed.unwrap().unwrap()).unwrap();
+    members(&printed, "json serve ", lines);
+}
+
+/// Notes that each method takes its params, and the members of its result, its events and an error.
+fn methods(sandbox: &Sandbox, lines: &mut Lines) {
+    let mut client = Client::connect(sandbox);
+    let first = [
+        server::HANDSHAKE,
+        server::SDK_WRITES,
+        server::SDK_READS,
+        server::SESSIONS,
+    ];
+    for script in [&*first.concat(), LAST_REQUESTS] {
+        let requests = server::parse(script);
+        for (method, params) in &requests {
+            lines.insert(format!("server {method} succeeds"));
+            members(
+                &client.call(method, params),
+                &format!("server {method} "),
+                lines,
+            );
+        }
+        for (method, params) in requests.iter().filter(|it| it.0.contains("/follow")) {
+            let event = client.first_event(&params["id"]);
+            members(&event, &format!("server {method} event "), lines);
+        }
+    }
+    let failure = client.respond("chatalog/read", &json!({"channel": "local:/absent"}));
+    members(&failure["error"], "server error ", lines);
+}
+
 /// Gives the script an agent, a damaged transcript and a file to compare with.
 fn prepare(sandbox: &Sandbox) {
     let agent = env!("CARGO_BIN_EXE_scripted-agent");
@@ -184,6 +299,7 @@ fn prepare(sandbox: &Sandbox) {
     let torn = format!("{{\"type\n{}", crate::sandbox::transcript(&["One"]));
     sandbox.write(".claude/projects/shop/torn.jsonl", torn);
     sandbox.write("empty.jsonl", "");
+    super::write_rewound(sandbox, "branching");
 }
 
 #[cfg(feature = "legacy")]
@@ -208,7 +324,7 @@ fn output(sandbox: &Sandbox, line: &str, lines: &mut Lines) {
     let Ok(document) = serde_json::from_slice(&ran.stdout) else {
         panic!("{line}: {ran:?}");
     };
-    let is_group = matches!(words[0], "chat" | "legacy" | "meta" | "tool");
+    let is_group = matches!(words[0], "chat" | "legacy" | "meta" | "tag" | "tool");
     let name = format!("json {} ", words[..=usize::from(is_group)].join(" "));
     lines.insert(format!("{name}exits with {}", ran.status.code().unwrap()));
     members(&document, &name, lines);

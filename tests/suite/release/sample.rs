@@ -2,14 +2,15 @@
 
 use chatalog::{
     AgentCommand, AgentFolders, Annotation, Attachment, CancelReason, ChangedFile, Changeset,
-    ChatHandle, ChatOrigin, Chatalog, ErrorInfo, FileEdit, ImportOptions, Message, NewChat,
-    NewSession, ProviderId, ResponsePart, Result, ReviewedFile, Selection, SessionUpdate,
-    Timestamp, ToolCall, ToolCallId, ToolContent, Turn, TurnId, Usage, keys,
+    ChatHandle, ChatOrigin, Chatalog, ErrorInfo, FileEdit, ImportOptions, MergeOptions, Message,
+    Meta, NewChat, NewSession, Prompt, ProviderId, ResponsePart, Result, ReviewedFile, Selection,
+    SessionUpdate, Timestamp, ToolCall, ToolCallId, ToolContent, Turn, TurnId, Usage, keys,
 };
-
 use rusqlite::Connection;
+use serde_json::json;
 
 use super::data::DELETED;
+use super::server::{self, Client};
 use crate::migrating::profile::{PEERS, Recorded};
 use crate::sandbox::{Sandbox, files, fixtures};
 
@@ -27,7 +28,16 @@ const RECORDINGS: [&str; 7] = [
 /// The directory remembers where a profile was, and must not name a scratch folder.
 const PROFILE: &str = "/tmp/chatalog-sample";
 
-pub(super) async fn write(sandbox: &Sandbox) -> Result<Chatalog> {
+/// Every kind of item except the journal, which only a running turn has.
+const ITEM_KINDS: &str = "annotation attachment changeset draft fileEdit flags log mergedValues \
+    original originalPiece profileLink queuedMessage reviewedFile";
+
+pub(super) async fn write(sandbox: &Sandbox) -> Result<()> {
+    super::write_all(
+        &sandbox.data(),
+        [("config.toml".into(), b"machine = 'desk'\n".to_vec())],
+    );
+    super::write_rewound(sandbox, "rewound");
     for home in ["home", "home-more"] {
         for (path, content) in files(&fixtures().join(home)) {
             let name = path.to_str().unwrap().replace("projects/", "");
@@ -50,7 +60,7 @@ pub(super) async fn write(sandbox: &Sandbox) -> Result<Chatalog> {
         .open()
         .await?;
     let report = store.import(ImportOptions::new()).await?;
-    assert_eq!((report.added, report.problems), (6, vec![]));
+    assert_eq!((report.added, report.problems), (7, vec![]));
     migrate(sandbox, &store).await?;
     store.session(&DELETED.parse()?).delete().await?;
     let unwanted = "claude:/unwanted".parse()?;
@@ -71,7 +81,86 @@ pub(super) async fn write(sandbox: &Sandbox) -> Result<Chatalog> {
 
     let waiting = store.create_session(new("waiting")).await?.value;
     waiting.default_chat().send("Run the tests").await?;
-    Ok(store)
+    let literal = Prompt::from("/help").as_text();
+    waiting.default_chat().send(literal).await?;
+
+    let long = store
+        .create_session(new("long"))
+        .await?
+        .value
+        .default_chat();
+    long.append_turn(long_turn()).await?;
+    long.hand_off(provider.clone(), "Go on").await?;
+    merge(&store).await?;
+    store.close().await?;
+    serve(sandbox);
+    Ok(())
+}
+
+/// The sample has every kind of item. Call this once its databases are closed.
+pub(super) fn assert_complete(sandbox: &Sandbox) {
+    let mut kinds = std::collections::BTreeSet::new();
+    for path in sandbox.databases() {
+        let database = Connection::open(path).unwrap();
+        let mut select = database.prepare("SELECT kind FROM items").unwrap();
+        let found = select.query_map([], |row| row.get::<_, String>(0));
+        kinds.extend(found.unwrap().map(rusqlite::Result::unwrap));
+    }
+    kinds.retain(|kind| ITEM_KINDS.split(' ').any(|it| it == kind));
+    assert_eq!(Vec::from_iter(kinds).join(" "), ITEM_KINDS);
+}
+
+/// Its parts are stored apart from the turn.
+fn long_turn() -> Turn {
+    let mut turn = Turn::exchange(TurnId::new("t1"), "Say it at length", "So:");
+    for word in ["one ", "two ", "three ", "four "] {
+        turn.push_reasoning(word.repeat(20_000));
+        turn.push_markdown(word);
+    }
+    turn
+}
+
+/// Brings in a session of another machine, and a chat that went on differently there.
+async fn merge(store: &Chatalog) -> Result<()> {
+    let other = Sandbox::new();
+    let laptop = Chatalog::builder(other.data()).machine("laptop".parse()?);
+    let laptop = laptop.open().await?;
+    for id in ["long", "travelled"] {
+        let new = NewSession::new("my-agent".parse()?).id(id.parse()?);
+        let session = laptop.create_session(new.title("From the laptop")).await?;
+        let turn = Turn::exchange(TurnId::new("elsewhere"), "On the train", "Noted.");
+        session.value.default_chat().append_turn(turn).await?;
+    }
+    let report = store.merge(other.data(), MergeOptions::new()).await?;
+    assert_eq!(
+        (report.added, report.updated, report.problems),
+        (1, 1, vec![])
+    );
+    Ok(())
+}
+
+/// Adds what only the server writes: the SDKs' stores, and a chat's own marks.
+fn serve(sandbox: &Sandbox) {
+    let mut client = Client::start(sandbox);
+    client.run(server::SDK_WRITES);
+    let listed = client.call(
+        "chatalog/claude/listSessions",
+        &json!({"projectKey": "shop"}),
+    );
+    let summary = json!({
+        "key": {"projectKey": "shop", "sessionId": "sdk"}, "format": "python",
+        "version": listed[0]["version"], "summary": {"firstPrompt": "Count the stock"},
+    });
+    client.call("chatalog/claude/saveSummary", &summary);
+
+    let session = client.call("subscribe", &json!({"channel": "my-agent:/basket"}));
+    let peer = &session["snapshot"]["state"]["chats"][1]["resource"];
+    client.call("subscribe", &json!({"channel": peer}));
+    let action = json!({"type": "chat/isArchivedChanged", "isArchived": true});
+    client.call(
+        "dispatchAction",
+        &json!({"channel": peer, "clientSeq": 1, "action": action}),
+    );
 }
 
 /// Brings in a session of VS Code that has peers.
@@ -98,6 +187,10 @@ async fn fill(chat: &ChatHandle) -> Result<()> {
     failed.fail(ErrorInfo::new("overloaded", "The model is busy."));
     chat.append_turn(failed).await?;
 
+    chat.append_log(Some(&id), [&b"raw\0\xff"[..], b"more"])
+        .await?;
+    chat.append_log(None, ["of no turn"]).await?;
+
     let draft = Message::user("Now add a test");
     chat.set_draft(Some(&draft)).await?;
     let notes = b"Round half up.".to_vec();
@@ -113,7 +206,9 @@ async fn fill(chat: &ChatHandle) -> Result<()> {
 }
 
 fn rich_turn(id: TurnId, call: ToolCallId) -> Turn {
+    let meta = Meta::new().with("signature", "c2ln").unwrap();
     let mut message = Message::user("Multiply by the quantity");
+    message.meta = meta.clone();
     message.attachments = vec![
         Attachment::embedded("Sketch", "image/png", "AA=="),
         Attachment::resource("cart.js", "file:///srv/shop/cart.js"),
@@ -123,14 +218,18 @@ fn rich_turn(id: TurnId, call: ToolCallId) -> Turn {
     let image = ToolContent::embedded("image/png", "AA==");
     edit.content = vec![ToolContent::text("Edited."), image];
     edit.complete(true);
+    edit.meta = meta.clone();
     let mut denied = ToolCall::running(ToolCallId::new("c2"), "shell");
     denied.cancel(CancelReason::Denied);
     let mut usage = Usage::default();
     (usage.input_tokens, usage.output_tokens) = (120, 30);
+    (usage.cache_write_tokens, usage.cache_write_hour_tokens) = (50, 20);
     usage.model = Some("small".into());
 
     let mut turn = Turn::new(id, message);
     turn.push_reasoning("The sum ignores it.");
+    turn.response_parts[0].meta_mut().merge(meta.clone());
+    turn.meta = meta;
     turn.push_tool_call(edit);
     turn.push_tool_call(denied);
     turn.response_parts.push(ResponsePart::notice("Compacted"));

@@ -5,7 +5,7 @@ use std::fs;
 
 use fastrand::Rng;
 
-use super::trial::{Savepoint, Trial, rehearse};
+use super::trial::{Savepoint, Trial, preview};
 use crate::faults::contents::{self, Contents, WORD, assert_between};
 use crate::sandbox::{Sandbox, items, transcript};
 
@@ -33,6 +33,8 @@ pub(super) fn importing(trial: &mut Trial) {
         }
     }
     history.assert_lasting();
+    fs::remove_dir_all(history.sandbox.home().join(".claude")).unwrap();
+    assert_revives(&history.sandbox, round);
 }
 
 pub(super) fn syncing(trial: &mut Trial) {
@@ -44,12 +46,15 @@ pub(super) fn syncing(trial: &mut Trial) {
             entries.any(|it| it["key"] == key && it["value"] == value)
         };
         let name = name(&mut trial.dice);
-        let line = match trial.dice.u8(..4) {
+        let line = match trial.dice.u8(..6) {
             0 if has("archived", "true") => format!("unarchive {uri}"),
             0 => format!("archive {uri}"),
             1 if has("read", "true") => format!("mark-unread {uri}"),
             1 => format!("mark-read {uri}"),
             2 => format!("meta set {uri} myHost.colour {name}"),
+            3 if has("chatalog.pinned", "true") => format!("unpin {uri}"),
+            3 => format!("pin {uri}"),
+            4 => format!("tag add {uri} {name} bug"),
             _ => format!("rename {uri} {name}"),
         };
         history.kill_until_done(trial, &line);
@@ -111,6 +116,17 @@ pub(super) fn lived_in() -> Sandbox {
     sandbox
 }
 
+/// The originals of the session `growing` give its transcript back, with this many turns.
+pub(super) fn assert_revives(sandbox: &Sandbox, turns: usize) {
+    let path = sandbox.home().join(".claude/projects/shop/growing.jsonl");
+    sandbox.json(&["revive", "growing"]);
+    assert_eq!(
+        fs::read_to_string(&path).unwrap(),
+        transcript(&vec![WORD; turns])
+    );
+    fs::remove_file(path).unwrap();
+}
+
 impl History {
     fn of(sandbox: Sandbox) -> Self {
         let contents = contents::read(&sandbox);
@@ -124,9 +140,7 @@ impl History {
 
     fn kill_until_done(&mut self, trial: &mut Trial, line: &str) {
         let (sandbox, args) = (&self.sandbox, line.split(' ').collect::<Vec<_>>());
-        let start = Savepoint::of(&sandbox.data());
-        let (steps, done) = (rehearse(sandbox, &args), contents::read(sandbox));
-        start.restore();
+        let (steps, done) = preview(sandbox, &args, contents::read);
         assert_ne!(done, self.contents, "`{line}` did nothing");
 
         while self.contents != done {

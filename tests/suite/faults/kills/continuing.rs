@@ -1,11 +1,11 @@
-//! Revivals and merges.
+//! Revivals, merges and backups.
 
 use std::fs;
 
-use super::commands::lived_in;
-use super::trial::{Savepoint, Trial, rehearse};
+use super::commands::{assert_revives, lived_in};
+use super::trial::{Savepoint, Trial, preview, rehearse};
 use super::watch::Watch;
-use crate::faults::contents::{self, WORD};
+use crate::faults::contents::{self, Contents, WORD, assert_between};
 use crate::sandbox::{Sandbox, files, transcript};
 
 pub(super) fn reviving(trial: &mut Trial) {
@@ -72,9 +72,8 @@ pub(super) fn merging(trial: &mut Trial) {
             sandbox.import();
         }
         theirs.ok(&["rename", "forked", &format!("Round {round}")]);
-        let (start, untouched) = (Savepoint::of(&ours.data()), files(&source));
-        let (steps, done) = (rehearse(&ours, &args), contents::recover(&ours));
-        start.restore();
+        let untouched = files(&source);
+        let (steps, done) = preview(&ours, &args, contents::recover);
 
         for _ in 0..4 {
             let start = Savepoint::of(&ours.data());
@@ -92,12 +91,44 @@ pub(super) fn merging(trial: &mut Trial) {
     }
 }
 
-fn assert_revives(sandbox: &Sandbox, turns: usize) {
-    let path = sandbox.home().join(".claude/projects/shop/growing.jsonl");
-    sandbox.json(&["revive", "growing"]);
-    assert_eq!(
-        fs::read_to_string(&path).unwrap(),
-        transcript(&vec![WORD; turns])
-    );
-    fs::remove_file(path).unwrap();
+pub(super) fn backing_up(trial: &mut Trial) {
+    let (source, copy, mut round) = (lived_in(), Sandbox::new(), 0);
+    let (from, to) = (source.data(), copy.data());
+    let args = [
+        "--data-dir",
+        from.to_str().unwrap(),
+        "backup",
+        to.to_str().unwrap(),
+    ];
+    let mut before = Contents::new();
+    while trial.wants_more() {
+        round += 1;
+        // The first round makes the backup. Each later one finds a new, a grown and a deleted session.
+        source.write_session(&format!("s{round}"), &[WORD]);
+        source.write_session("growing", &vec![WORD; round]);
+        source.import();
+        if round > 1 {
+            source.all_ok(&[&format!("delete claude:/s{} --yes", round - 1)]);
+        }
+        let whole = contents::read(&source);
+        let (steps, ()) = preview(&copy, &args, |_| ());
+        for _ in 0..4 {
+            let start = Savepoint::of(copy.root());
+            let is_acknowledged = trial.kill(&copy, &args, &steps);
+            // Opening the backup must not keep the next run from finishing it.
+            if is_acknowledged || round > 1 && trial.dice.bool() {
+                match contents::with_store(&copy, async |_| ()) {
+                    Ok(()) => assert_between(&before, &contents::read(&copy), &whole),
+                    Err(error) => assert!(!is_acknowledged, "{error}"),
+                }
+            }
+            copy.ok(&args);
+            assert_eq!(contents::read(&copy), whole);
+            copy.assert_healthy();
+            start.restore();
+        }
+        copy.ok(&args);
+        assert_eq!(contents::read(&source), whole);
+        before = whole;
+    }
 }

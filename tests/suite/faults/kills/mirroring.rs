@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::trial::{Savepoint, Trial, rehearse, unfinished};
+use super::trial::{Trial, preview, unfinished};
 use super::watch::Watch;
 use crate::compatibility::model::{KINDS, borrowed};
 use crate::compatibility::older::Build;
@@ -16,9 +16,7 @@ pub(super) fn scenario(trial: &mut Trial) {
     while trial.wants_more() {
         let write = world.plan(trial.dice.choice(KINDS).unwrap());
         let (sandbox, arguments) = (&world.sandbox, write.arguments());
-        let start = Savepoint::of(sandbox.root());
-        let steps = rehearse(sandbox, &borrowed(&arguments));
-        start.restore();
+        let (steps, ()) = preview(sandbox, &borrowed(&arguments), |_| ());
 
         let watch = Watch::start(sandbox.root());
         let child = sandbox.command(&borrowed(&arguments)).spawn().unwrap();

@@ -8,75 +8,118 @@ mod continuing;
 mod mirroring;
 mod rebuilding;
 mod recording;
+mod sending;
+mod serving;
 mod trial;
+mod upgrading;
 mod watch;
 
-use std::thread;
+use std::num::NonZero;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use crate::effort::seeds;
 use trial::{Tally, Trial};
 
-#[test]
-fn during_imports() {
-    run("import", commands::importing);
+type Scenario = (&'static str, fn(&mut Trial));
+
+/// Makes a test of each scenario, and lists them all for the long run.
+macro_rules! scenarios {
+    ($($(#[$condition:meta])? $name:ident: $scenario:path,)+) => {
+        const SCENARIOS: &[Scenario] = &[$($(#[$condition])? (stringify!($name), $scenario)),+];
+        $($(#[$condition])? #[test]
+        fn $name() {
+            let mut total = Tally::default();
+            for seed in seeds(1) {
+                total += run((stringify!($name), $scenario), seed);
+            }
+            report(stringify!($name), total);
+        })+
+    };
 }
 
-#[test]
-fn during_changes_to_titles_flags_and_metadata() {
-    run("sync", commands::syncing);
+scenarios! {
+    during_imports: commands::importing,
+    during_changes_to_titles_flags_and_metadata: commands::syncing,
+    during_changes_to_the_list_of_chats: commands::changing_chats,
+    during_deletions: commands::deleting,
+    #[cfg(feature = "legacy")]
+    during_mirroring: mirroring::scenario,
+    during_rebuilds: rebuilding::scenario,
+    during_revivals: continuing::reviving,
+    during_merges: continuing::merging,
+    during_backups: continuing::backing_up,
+    during_recordings: recording::scenario,
+    during_turns_and_handoffs: sending::scenario,
+    during_writes_of_the_server: serving::scenario,
+    during_upgrades: upgrading::scenario,
 }
 
-#[test]
-fn during_changes_to_the_list_of_chats() {
-    run("membership", commands::changing_chats);
+/// What the long run has done of one scenario.
+#[derive(Default)]
+struct Progress {
+    seeds: u64,
+    time: Duration,
+    tally: Tally,
 }
 
+/// Runs until `CHATALOG_TEST_KILLS` kills have landed, by default 10,000. Each scenario gets an equal
+/// share of the time, so the quick ones give the most kills.
 #[test]
-fn during_deletions() {
-    run("deletion", commands::deleting);
+#[ignore = "takes many minutes"]
+fn the_long_run() {
+    let wanted = env::var("CHATALOG_TEST_KILLS").map_or(10_000, |it| it.parse().unwrap());
+    let all = Mutex::new(Vec::from_iter(
+        SCENARIOS.iter().map(|_| Progress::default()),
+    ));
+    let next = || {
+        let mut all = all.lock().unwrap();
+        let kills: usize = all.iter().map(|it| it.tally.kills).sum();
+        let (at, least) = all
+            .iter_mut()
+            .enumerate()
+            .min_by_key(|(_, it)| (it.time, it.seeds))
+            .unwrap();
+        least.seeds += 1;
+        (kills < wanted).then(|| (at, seeds(1).start + least.seeds - 1))
+    };
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, NonZero::get) {
+            scope.spawn(|| {
+                while let Some((at, seed)) = next() {
+                    let began = Instant::now();
+                    let tally = run(SCENARIOS[at], seed);
+                    let progress = &mut all.lock().unwrap()[at];
+                    progress.time += began.elapsed();
+                    progress.tally += tally;
+                }
+            });
+        }
+    });
+    let mut total = Tally::default();
+    for ((name, _), progress) in SCENARIOS.iter().zip(all.into_inner().unwrap()) {
+        report(name, progress.tally);
+        total += progress.tally;
+    }
+    report("in all", total);
 }
 
-#[test]
-#[cfg(feature = "legacy")]
-fn during_mirroring() {
-    run("mirroring", mirroring::scenario);
-}
-
-#[test]
-fn during_rebuilds() {
-    run("rebuild", rebuilding::scenario);
-}
-
-#[test]
-fn during_revivals() {
-    run("revive", continuing::reviving);
-}
-
-#[test]
-fn during_merges() {
-    run("merge", continuing::merging);
-}
-
-#[test]
-fn during_recordings() {
-    run("streaming", recording::scenario);
+fn run((name, scenario): Scenario, seed: u64) -> Tally {
+    // A panic names its thread, and so the test and the seed that replay it.
+    let thread = thread::Builder::new().name(format!("{name}, seed {seed}"));
+    let trial = thread.spawn(move || {
+        let mut trial = Trial::new(seed);
+        scenario(&mut trial);
+        trial.tally
+    });
+    trial.unwrap().join().expect("a seed failed")
 }
 
 #[expect(
     clippy::print_stdout,
     reason = "the counts are the result of a long run"
 )]
-fn run(work: &str, scenario: fn(&mut Trial)) {
-    let mut total = Tally::default();
-    for seed in seeds(1) {
-        // A panic names its thread, and so its seed.
-        let thread = thread::Builder::new().name(format!("{work}, seed {seed}"));
-        let trial = thread.spawn(move || {
-            let mut trial = Trial::new(seed);
-            scenario(&mut trial);
-            trial.tally
-        });
-        total += trial.unwrap().join().expect("a seed failed");
-    }
-    println!("{work}: {total}");
+fn report(name: &str, tally: Tally) {
+    println!("{name}: {tally}");
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use chatalog::{Error, StoreErrorKind};
 
 use super::commands::lived_in;
-use super::trial::{Savepoint, Trial, rehearse};
+use super::trial::{Trial, preview};
 use crate::faults::contents;
 
 pub(super) fn scenario(trial: &mut Trial) {
@@ -25,9 +25,7 @@ pub(super) fn scenario(trial: &mut Trial) {
                 wipe_a_page(&catalog);
             }
         }
-        let start = Savepoint::of(&sandbox.data());
-        let steps = rehearse(&sandbox, &["rebuild"]);
-        start.restore();
+        let (steps, ()) = preview(&sandbox, &["rebuild"], |_| ());
 
         for _ in 0..trial.dice.u8(1..=3) {
             let is_acknowledged = trial.kill(&sandbox, &["rebuild"], &steps);

@@ -4,6 +4,7 @@ use std::fmt;
 use std::fs::{self, File};
 use std::ops::AddAssign;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -22,10 +23,10 @@ pub(super) struct Trial {
     pub(super) tally: Tally,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone, Copy)]
 pub(super) struct Tally {
     /// Only those that hit a live process.
-    kills: usize,
+    pub(super) kills: usize,
     /// The kills after which there was something to recover.
     half_done: usize,
     /// The processes that succeeded before their kill.
@@ -62,8 +63,17 @@ impl Trial {
 
     /// Kills a command that takes these steps. Returns whether it had succeeded by then.
     pub(super) fn kill(&mut self, sandbox: &Sandbox, args: &[&str], steps: &[Step]) -> bool {
+        self.kill_command(sandbox, &mut sandbox.command(args), steps)
+    }
+
+    pub(super) fn kill_command(
+        &mut self,
+        sandbox: &Sandbox,
+        command: &mut Command,
+        steps: &[Step],
+    ) -> bool {
         let (earlier, watch) = (unfinished(sandbox), Watch::start(sandbox.root()));
-        let child = sandbox.command(args).spawn().unwrap();
+        let child = command.spawn().unwrap();
         let was_killed = watch.kill(child, self.moment(steps));
         let is_half_done = unfinished(sandbox).iter().any(|it| !earlier.contains(it));
         self.tally.note(was_killed, is_half_done);
@@ -95,6 +105,18 @@ impl fmt::Display for Tally {
             self.kills, self.half_done, self.too_late
         )
     }
+}
+
+/// Runs a command to its end and undoes it. Returns its steps, and what `read` found after it.
+pub(super) fn preview<T>(
+    sandbox: &Sandbox,
+    args: &[&str],
+    read: impl FnOnce(&Sandbox) -> T,
+) -> (Vec<Step>, T) {
+    let start = Savepoint::of(sandbox.root());
+    let outcome = (rehearse(sandbox, args), read(sandbox));
+    start.restore();
+    outcome
 }
 
 /// Runs a command to its end, and returns its steps.

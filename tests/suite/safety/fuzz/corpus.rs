@@ -18,6 +18,10 @@ pub(super) fn recorded(folder: &str) -> Files {
     for home in ["home-more", "home-others", "home-editors"] {
         all.extend(files(&fixtures().join(home)));
     }
+    // OpenCode reads every database whose name starts with its own.
+    for (path, content) in files(&fixtures().join("home-opencode2")) {
+        all.insert(path.with_file_name("opencode-2.db"), content);
+    }
     all.retain(|path, _| path.to_str().unwrap().starts_with(folder));
     all
 }
@@ -70,6 +74,9 @@ pub(super) fn older_gemini(path: &Path, content: &[u8]) -> Files {
 
 /// Each row is a file.
 pub(super) fn older_opencode(path: &Path, content: &[u8]) -> Files {
+    if !path.ends_with("opencode.db") {
+        return Files::new();
+    }
     let mut database = Connection::open_in_memory().unwrap();
     // A database in memory cannot be in WAL mode, which these two bytes would say.
     let image = [&content[..18], &[1, 1], &content[20..]].concat();

@@ -1,8 +1,12 @@
 //! A seeded fuzzer. It damages what real agents wrote, and checks more than that nothing panics.
 
+mod agents;
 mod corpus;
+mod merges;
 mod mutator;
 mod parsers;
+mod requests;
+mod rows;
 mod streams;
 mod transcripts;
 

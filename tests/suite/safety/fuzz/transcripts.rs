@@ -4,12 +4,14 @@ use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use chatalog::{Chatalog, Conversation, ImportOptions, ListQuery, SearchQuery, Turn};
-use rusqlite::Connection;
-use rusqlite::types::Value as Cell;
+use chatalog::{
+    Chatalog, Conversation, ExportFormat, ExportOptions, ImportOptions, ListQuery, SearchQuery,
+    SessionLink, Turn, UsageQuery,
+};
 
 use super::corpus::{self, Files};
 use super::mutator::{Mutator, vocabulary};
+use super::rows::{columns_of, damage_rows};
 use super::{Case, assert_same};
 use crate::effort::seeds;
 use crate::importing::accounting::assert_accounted_for;
@@ -54,10 +56,27 @@ async fn fuzz(reader: &str, folder: &str, older: fn(&Path, &[u8]) -> Files) {
         }
         assert_eq!(store.doctor().await.unwrap().findings, []);
         store.search(SearchQuery::new("the")).await.unwrap();
+        store
+            .search(SearchQuery::new("the").everything())
+            .await
+            .unwrap();
+        assert_eq!(store.usage(UsageQuery::new()).await.unwrap().problems, []);
         if let Some(any) = mutator.rng.choice(&stored) {
             sandbox.ok(&["show", "--full", &any.session.session.to_string()]);
+            pass_on(&store, &any.session.open_link).await;
         }
     }
+}
+
+/// Makes a brief and a web page of a session.
+async fn pass_on(store: &Chatalog, link: &SessionLink) {
+    assert!(store.chat(link).brief().await.unwrap().len() <= 32_000);
+    let options = ExportOptions::new(ExportFormat::Html).redact();
+    let (mut export, mut page) = (store.export(link, options).await.unwrap(), String::new());
+    while let Some(piece) = export.next_piece().await.unwrap() {
+        page += &piece;
+    }
+    assert!(page.trim_end().ends_with("</html>") && !page.contains("<a></a>"));
 }
 
 fn write_damaged(sandbox: &Sandbox, layout: &Files, mutator: &mut Mutator<'_>) {
@@ -68,7 +87,7 @@ fn write_damaged(sandbox: &Sandbox, layout: &Files, mutator: &mut Mutator<'_>) {
     for (path, content) in layout {
         let is_log = path.extension().is_some_and(|it| it == "jsonl");
         if let Some(columns) = columns_of(path) {
-            damage_rows(&sandbox.write(path, content), columns, mutator);
+            damage_rows(&sandbox.write(path, content), columns, 99, mutator);
         } else if is_log {
             sandbox.write(path, mutator.lines(content, &donors));
         } else {
@@ -79,78 +98,6 @@ fn write_damaged(sandbox: &Sandbox, layout: &Files, mutator: &mut Mutator<'_>) {
             }
             sandbox.write(path, content);
         }
-    }
-}
-
-/// Each table, with the columns to damage. One that is named more often is damaged more often.
-type Columns = &'static [(&'static str, &'static [&'static str])];
-
-#[rustfmt::skip]
-const OPENCODE_COLUMNS: Columns = &[
-    ("session", &["id", "parent_id", "directory", "title", "revert", "time_created", "time_archived"]),
-    ("message", &["id", "session_id", "time_created", "data", "data", "data", "data"]),
-    ("part", &["id", "message_id", "session_id", "data", "data", "data", "data", "data"]),
-];
-
-#[rustfmt::skip]
-const CRUSH_COLUMNS: Columns = &[
-    ("sessions", &["id", "parent_session_id", "title", "created_at", "prompt_tokens", "summary_message_id"]),
-    ("messages", &["id", "session_id", "role", "created_at", "is_summary_message", "parts", "parts", "parts", "parts"]),
-];
-
-/// `None` if the file is not a database.
-fn columns_of(path: &Path) -> Option<Columns> {
-    Some(match path.file_name()?.to_str()? {
-        "opencode.db" | "kilo.db" => OPENCODE_COLUMNS,
-        "crush.db" => CRUSH_COLUMNS,
-        "state.vscdb" => &[("cursorDiskKV", &["key", "value", "value", "value"])],
-        "store.db" => &[("meta", &["value"]), ("blobs", &["id", "data", "data"])],
-        _ => return None,
-    })
-}
-
-fn damage_rows(path: &Path, tables: Columns, mutator: &mut Mutator<'_>) {
-    let database = Connection::open(path).unwrap();
-    let setup = "PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF";
-    database.execute_batch(setup).unwrap();
-    // An index on a member of the JSON would refuse damaged JSON.
-    let on_json = "SELECT group_concat('DROP INDEX ' || name, ';') FROM sqlite_schema WHERE type = 'index' AND sql LIKE '%json%'";
-    let drops: Option<String> = database.query_row(on_json, [], |row| row.get(0)).unwrap();
-    database.execute_batch(&drops.unwrap_or_default()).unwrap();
-    for _ in 0..mutator.rng.u8(1..100) {
-        let (table, columns) = mutator.pick(tables);
-        let column = *mutator.pick(columns);
-        let cells = |column: &str| {
-            let sql = format!("SELECT rowid, CAST(ifnull({column}, '') AS BLOB) FROM {table}");
-            let mut select = database.prepare(&sql).unwrap();
-            let cells = select.query_map([], |row| <(i64, Vec<u8>)>::try_from(row));
-            cells.unwrap().map(Result::unwrap).collect::<Vec<_>>()
-        };
-        // A parent is any session, which makes cycles.
-        let (own, others) = (
-            cells(column),
-            cells(if column.starts_with("parent_") {
-                "id"
-            } else {
-                column
-            }),
-        );
-        let ((row, old), (_, other)) = (mutator.pick(&own), mutator.pick(&others));
-        let text = |bytes: &[u8]| Cell::Text(String::from_utf8_lossy(bytes).into_owned());
-        let new = match mutator
-            .rng
-            .u8(..if ["data", "parts", "value"].contains(&column) {
-                20
-            } else {
-                5
-            }) {
-            0 => Cell::Integer(*mutator.pick(&[0, -1, i64::MAX, i64::MIN])),
-            1 => Cell::Blob(mutator.json(old, other)),
-            2 | 3 => text(other),
-            _ => text(&mutator.json(old, other)),
-        };
-        let sql = format!("UPDATE OR IGNORE {table} SET {column} = ? WHERE rowid = ?");
-        database.execute(&sql, (new, row)).unwrap();
     }
 }
 
@@ -172,7 +119,7 @@ async fn import(store: &Chatalog) -> usize {
     report.added + report.updated
 }
 
-async fn read_all(store: &Chatalog) -> Vec<Conversation> {
+pub(super) async fn read_all(store: &Chatalog) -> Vec<Conversation> {
     let mut query = ListQuery::new().all();
     query.filter.include_archived = true;
     let (mut rows, mut all) = (store.list(query).await.unwrap().sessions, Vec::new());
