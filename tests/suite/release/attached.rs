@@ -1,4 +1,3 @@
-
 //! A profile of VS Code that 0.1.0 was attached to. `fixtures/attached` describes it.
 
 use std::fs;

@@ -28,7 +28,6 @@ const SCRIPT: &str = r#"
     show waiting
     show basket --turn 1 --rewound
     export basket
-    resume 02bedee9
     meta keys
     meta get basket
     meta get basket title
@@ -71,6 +70,7 @@ const SCRIPT: &str = r#"
     delete scripted --yes
     import
     handoff basket --print
+    resume torn
     revive torn
     show claude:/branching --rewound
     doctor
@@ -87,8 +87,9 @@ const UNSCRIPTED: [&str; 4] = ["autoimport", "browse", "legacy", "serve"];
 /// The requests that follow those of [`server`], once each follower has had an event.
 const LAST_REQUESTS: &str = r#"
     chatalog/unfollow {"id":3}
-    chatalog/send {"channel":"served","text":"Hello","turnId":"t3","approveAll":true,"asText":true}
-    chatalog/followTurn {"id":4,"channel":"served","turnId":"t3"}
+    chatalog/createSession {"provider":"scripted","id":"asked"}
+    chatalog/send {"channel":"asked","text":"Hello","turnId":"t3","approveAll":true,"asText":true}
+    chatalog/followTurn {"id":4,"channel":"asked","turnId":"t3"}
     chatalog/deleteSession {"channel":"openai-agents:/sdk"}
 "#;
 

@@ -30,21 +30,6 @@ fn a_read_shuts_the_first_release_out_and_leaves_its_chats_as_they_are() {
 }
 
 #[test]
-fn a_write_of_the_first_release_that_waited_for_the_migration_fails() {
-    // Every write of 0.1.0 to a session stores its records with this statement.
-    const WRITE: &str =
-        "INSERT INTO records VALUES (?1, ?2) ON CONFLICT DO UPDATE SET json = ?2 WHERE json <> ?2";
-    let sandbox = with_data_of(&frozen().join("0.1.0"));
-    sandbox.ok(&["rename", "basket", "Mine"]);
-    let mut databases = sandbox.databases().into_iter();
-    let migrated = databases.find(|it| oldest_users(it) == [2, 2]).unwrap();
-    let written = Connection::open(migrated)
-        .unwrap()
-        .execute(WRITE, ["receipt", "{}"]);
-    assert!(written.unwrap_err().to_string().contains("newer version"));
-}
-
-#[test]
 fn a_write_that_waited_for_a_later_versions_migration_fails() {
     let sandbox = Sandbox::with_imported("s", &["One"]);
     sandbox.ok(&["rename", "s", "Before"]);

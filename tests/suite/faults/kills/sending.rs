@@ -48,7 +48,16 @@ pub(super) fn scenario(trial: &mut Trial) {
             !is_acknowledged || turns[0].contains("| complete |"),
             "{turns:?}"
         );
-        assert!(stage.turns(&session).starts_with(&earlier));
+        // A handoff imports, which may complete a turn that a kill has ended.
+        let now = stage.turns(&session);
+        for (at, turn) in earlier.iter().enumerate() {
+            let (prompt, outcome) = turn.split_once('|').unwrap();
+            let is_completed = outcome.starts_with(" error") && now[at].starts_with(prompt);
+            assert!(
+                now[at] == *turn || is_completed,
+                "{earlier:?} became {now:?}"
+            );
+        }
         stage.assert_healthy();
     }
 }

@@ -1,5 +1,7 @@
 //! The first commands on the data of a release, which migrate its catalog, its index and its chats.
 
+use std::path::PathBuf;
+
 use super::trial::{Savepoint, Trial, preview};
 use crate::faults::contents;
 use crate::release::data::assert_whole;
@@ -38,14 +40,17 @@ fn correcting(trial: &mut Trial) {
     let sandbox = with_data_of(&fixture);
     write_all(&sandbox.home(), files(&fixture.join("home")));
     let (_, before) = preview(&sandbox, &["list"], contents::read);
-    let (steps, done) = preview(&sandbox, &["import"], contents::recover);
+    let (steps, done) = preview(&sandbox, &["import"], contents::read);
     for _ in 0..2 {
         trial.kill(&sandbox, &["import"], &steps);
     }
     let seen = contents::read(&sandbox);
     let mut kept = before.keys().filter(|uri| done.contains_key(*uri));
     assert!(kept.all(|uri| seen.contains_key(uri)));
-    assert_eq!(contents::recover(&sandbox), done);
+    sandbox.import();
+    assert_eq!(contents::read(&sandbox), done);
+    assert_eq!(contents::strays(&sandbox.data()), Vec::<PathBuf>::new());
+    sandbox.assert_healthy();
 }
 
 /// The first sync mirrors a change that 0.1.0 could not.

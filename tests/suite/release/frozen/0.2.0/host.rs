@@ -225,12 +225,12 @@ async fn organise(store: &Chatalog, chat: &ChatHandle) -> Result {
     let host: HostValues = session.get(&keys::HOST).await?.ok_or("no values")?;
     assert_eq!((host.get("ticket"), host.iter().count(), host.is_empty()), (Some(&json!(42)), 1, false));
 
-    let query = ListQuery::new().pinned().tag(tag).model("small").machine("desk").file("cart.js");
+    let query = ListQuery::new().pinned().tag(tag).model("small").machine("desk");
     let row: SessionRow = store.list(query.with_value(&TICKET, &42)?).await?.sessions.remove(0);
     assert_eq!((row.get(&TICKET), row.pinned, row.tags, row.host), (Some(42), true, tags, host));
     assert_eq!((row.turn_count, row.models, row.machine), (Some(2), vec!["small".to_owned()], Some("desk".parse()?)));
     assert_eq!((row.usage.map(|it| it.input_tokens), row.source_missing, row.editor_only), (Some(20), false, false));
-    assert!(store.list(ListQuery::new().project("none").branch("none").commit("4f2a9c1")).await?.sessions.is_empty());
+    assert!(store.list(ListQuery::new().project("none").branch("none").file("none").commit("4f2a9c1")).await?.sessions.is_empty());
 
     let peer = session.add_chat(NewChat::new().id("aside".parse()?)).await?.value;
     let uri: ChatUri = peer.uri();
@@ -243,7 +243,7 @@ async fn organise(store: &Chatalog, chat: &ChatHandle) -> Result {
 async fn read(store: &Chatalog, chat: &ChatHandle) -> Result {
     let link = chat.link();
     let page: Conversation = store.conversation_page(&link, TurnQuery::last(1)).await?;
-    assert_eq!((page.chats[0].omitted_turns, page.later_turns), (1, 0));
+    assert_eq!((page.chats[0].turns.len(), page.later_turns), (1, 0));
     let first = TurnRange::new(1, 1)?;
     for options in [ReadOptions::new().turns(first), ReadOptions::default().turn(TurnId::new("t1")), ReadOptions::new().page(TurnQuery::last(1))] {
         let read = store.conversation_with(&link, options.rewound()).await?;
@@ -283,7 +283,7 @@ async fn read(store: &Chatalog, chat: &ChatHandle) -> Result {
 async fn follow(store: &Chatalog, chat: &ChatHandle) -> Result {
     let (mut shown, mut events) = (chat.read().await?, chat.subscribe_to_last(1).await?);
     let applied: std::result::Result<(), InvalidAction> = events.next().await?.apply_to(&mut shown);
-    assert_eq!((applied.is_ok(), shown.turns.len()), (true, 1));
+    assert_eq!((applied.is_ok(), shown.turns.len(), shown.omitted_turns), (true, 1, 1));
 
     let session = store.create_session(NewSession::new(shop())).await?.value;
     let mut events: SessionSubscription = session.subscribe().await?;
