@@ -62,7 +62,6 @@ const SCRIPT: &str = r#"
     create --id scripted --no-workspace --provider scripted
     tool send_message {"session":"scripted:/scripted","message":"Hi"} --yes
     send scripted Hello --wait
-    handoff scripted --to scripted --prompt Onwards --wait
     cancel scripted
     run-queue scripted
     record --from claude --actions actions.jsonl
@@ -70,6 +69,7 @@ const SCRIPT: &str = r#"
     delete scripted --yes
     import
     handoff basket --print
+    handoff branching --to scripted --prompt Onwards --wait
     resume torn
     revive torn
     show claude:/branching --rewound

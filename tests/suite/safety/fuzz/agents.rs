@@ -39,7 +39,7 @@ fn trace(updates: impl Iterator<Item = Value>) -> String {
 }
 
 #[tokio::test]
-async fn no_update_spoils_its_turn() {
+async fn whatever_its_updates_the_turn_is_stored() {
     let words = vocabulary(&["adapters-acp/src"]);
     let traces = files(&fixtures().join("acp"));
     let recorded: Vec<_> = traces.values().map(|it| updates(it)).collect();
@@ -56,13 +56,15 @@ async fn no_update_spoils_its_turn() {
         let path = stage.write("trace.jsonl", trace(updates));
         stage.write("play", "");
         stage.configure("claude", &format!("args = ['{}']", path.display()));
-        let session = stage.create(&["--prompt", "Go", "--wait"]);
-        stage.await_rest();
-        let turns = stage.turns(&session);
+        let session = stage.create(&[]);
+        // An update can report that the turn has failed.
+        let (status, said) = stage.failure(&["send", &session, "Go", "--wait"]);
         assert!(
-            turns.len() == 1 && turns[0].starts_with("Go | complete"),
-            "{turns:?}"
+            status == Some(0) || said.contains("the turn failed"),
+            "{said}"
         );
+        stage.await_rest();
+        assert_eq!(stage.turns(&session).len(), 1);
 
         let store = open(&stage).await;
         assert_eq!(read_all(&store).await.len(), 1);
