@@ -77,7 +77,10 @@ fn a_profile_stays_attached_and_both_sides_go_on_from_where_they_were() {
     let last_prompt =
         |chat: &Value| items(&chat["turns"]).last().unwrap()["message"]["text"].clone();
     assert_eq!(
-        Vec::from_iter(items(&shown["chats"]).iter().map(last_prompt)),
+        items(&shown["chats"])
+            .iter()
+            .map(last_prompt)
+            .collect::<Vec<_>>(),
         [
             "Session with peer chats",
             "Side chat",

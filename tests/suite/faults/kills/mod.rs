@@ -70,9 +70,8 @@ struct Progress {
 #[ignore = "takes many minutes"]
 fn the_long_run() {
     let wanted = env::var("CHATALOG_TEST_KILLS").map_or(10_000, |it| it.parse().unwrap());
-    let all = Mutex::new(Vec::from_iter(
-        SCENARIOS.iter().map(|_| Progress::default()),
-    ));
+    let all: Vec<_> = SCENARIOS.iter().map(|_| Progress::default()).collect();
+    let all = Mutex::new(all);
     let next = || {
         let mut all = all.lock().unwrap();
         let kills: usize = all.iter().map(|it| it.tally.kills).sum();
