@@ -13,7 +13,7 @@ use chatalog_sqlite_support::platform::{self, FileId};
 use rusqlite::Connection;
 
 use super::schema::SCHEMA;
-use crate::connection::open::Access;
+use crate::connection::open::{Access, Schema};
 
 /// Enough for the chats that a host writes concurrently. Each connection holds three files open.
 const MAX_CONNECTIONS: usize = 4;
@@ -31,7 +31,7 @@ impl ConnectionCache {
             .take(path)
             .filter(|(cached, _)| Some(*cached) == stamp(path))
         {
-            Some((_, connection)) => SCHEMA.reuse(connection, wait),
+            Some((_, connection)) => Schema::reuse(connection, wait),
             None => SCHEMA.open(path, Access::Write, wait),
         }
     }

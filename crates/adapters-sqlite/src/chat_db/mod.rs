@@ -32,7 +32,6 @@ use chatalog_ports::{
     ChatEdit, ChatStore, Fingerprint, LockWait, LockedSession, SessionStore, StoreError,
     StoredChat, TurnScope,
 };
-use chatalog_sqlite_support::sql::begin_write;
 use chatalog_sqlite_support::{Result, blocking};
 use rusqlite::Connection;
 
@@ -228,7 +227,7 @@ impl ChatStore for SqliteChatDatabases {
         let cache = Arc::clone(&self.cache);
         blocking(self.layout.database(storage)?, move |path| {
             let mut connection = cache.open(path, FULL_WAIT)?;
-            let transaction = begin_write(&mut connection)?;
+            let transaction = SCHEMA.begin(&mut connection, Access::Write)?;
             if let Some(record) = &record {
                 records::CHAT.write(&transaction, record)?;
                 records::TOTALS.write(&transaction, &turns::totals(&transaction)?)?;

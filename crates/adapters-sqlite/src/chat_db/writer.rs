@@ -14,7 +14,9 @@ use rusqlite::Connection;
 use tokio::runtime::Handle;
 
 use super::connection_cache::ConnectionCache;
+use super::schema::SCHEMA;
 use super::{edit, records, turns};
+use crate::connection::open::Access;
 
 /// Holds the lock as an open transaction, which is rolled back if the connection is dropped.
 struct Writer {
@@ -36,6 +38,8 @@ pub(super) fn lock(
     cache: Arc<ConnectionCache>,
 ) -> Result<LockedSession> {
     connection.execute_batch("BEGIN IMMEDIATE")?;
+    // A newer build may have migrated the file since it was opened.
+    SCHEMA.check_version(&connection, Access::Write)?;
     let record = records::read_session(&connection)?;
     Ok(LockedSession {
         receipt: records::RECEIPT.read(&connection)?,

@@ -124,11 +124,9 @@ impl Schema {
         Ok(connection)
     }
 
-    /// Prepares a cached write connection for reuse. Checks the version again, since a newer build
-    /// may have migrated the file.
-    pub(crate) fn reuse(&self, mut connection: Connection, wait: Duration) -> Result<Connection> {
+    /// Prepares a cached write connection for reuse.
+    pub(crate) fn reuse(connection: Connection, wait: Duration) -> Result<Connection> {
         connection.busy_timeout(wait)?;
-        self.check_version(&*connection.transaction()?, Access::Write)?;
         connection.pragma_update(None, "synchronous", "FULL")?;
         Ok(connection)
     }
@@ -161,7 +159,7 @@ impl Schema {
     }
 
     /// Returns the database's version, or an error if this build may not use it for `access`.
-    fn check_version(&self, connection: &Connection, access: Access) -> Result<u32> {
+    pub(crate) fn check_version(&self, connection: &Connection, access: Access) -> Result<u32> {
         let format = match self.header(connection)? {
             Header::Ours(format) => format,
             Header::Empty if access == Access::Create => return Ok(0),
