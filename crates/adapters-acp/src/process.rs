@@ -8,7 +8,6 @@ use std::time::Duration;
 use agent_client_protocol::TransportFrame;
 use chatalog_domain::limits;
 use futures_util::StreamExt;
-use process_wrap::tokio::ChildWrapper;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{ChildStdin, Command};
 use tokio::sync::{mpsc, watch};
@@ -16,7 +15,8 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
-use crate::{AgentCommand, platform};
+use crate::AgentCommand;
+use crate::platform::Group;
 
 /// How long an agent gets to save its files and exit, once its stdin is closed.
 const EXIT_WAIT: Duration = Duration::from_secs(2);
@@ -25,11 +25,9 @@ pub(crate) const SHORT_WAIT: Duration = Duration::from_secs(1);
 const STDERR_BYTES: usize = 4096;
 const QUOTED_CHARS: usize = 200;
 
-/// The leader of a process group. Dropping it kills the group.
+/// An agent's process. Dropping it kills the process and its descendants.
 pub(crate) struct Process {
-    child: Box<dyn ChildWrapper>,
-    /// A killed group gets no more signals, because its id may be reused.
-    is_killed: bool,
+    group: Group,
     readers: JoinSet<()>,
     pub(crate) exit_diagnostics: watch::Receiver<ExitDiagnostics>,
 }
@@ -67,7 +65,8 @@ impl Process {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .kill_on_drop(true);
-        let mut child = platform::spawn_group(command.into())?;
+        let mut group = Group::spawn(command.into())?;
+        let child = &mut group.leader;
         let input = child.stdin().take().ok_or(io::ErrorKind::BrokenPipe)?;
         let output = child.stdout().take().ok_or(io::ErrorKind::BrokenPipe)?;
         let stderr = child.stderr().take().ok_or(io::ErrorKind::BrokenPipe)?;
@@ -78,8 +77,7 @@ impl Process {
         readers.spawn(read_messages(output, sender, diagnostics.clone()));
         readers.spawn(read_stderr(stderr, diagnostics));
         let process = Self {
-            child,
-            is_killed: false,
+            group,
             readers,
             exit_diagnostics,
         };
@@ -89,19 +87,17 @@ impl Process {
     /// Waits for the leader, and then kills whatever it left running.
     pub(crate) async fn exit(&mut self) -> Option<ExitStatus> {
         // The wrapper's own `wait` can block until the whole group has exited.
-        let status = self.child.inner_mut().wait().await;
-        self.kill();
+        let status = self.group.leader.inner_mut().wait().await;
+        self.group.kill();
         status.ok()
     }
 
     /// Stops a process whose stdin has been closed: waits, then terminates, then kills.
     pub(crate) async fn stop(mut self) -> ExitDiagnostics {
         let status = timeout(EXIT_WAIT, self.exit()).await.ok().flatten();
-        if !self.is_killed {
-            let _ = platform::terminate(&mut *self.child);
-            let _ = timeout(SHORT_WAIT, self.exit()).await;
-        }
-        self.kill();
+        self.group.terminate();
+        let _ = timeout(SHORT_WAIT, self.exit()).await;
+        self.group.kill();
         let _ = timeout(SHORT_WAIT, self.exit()).await;
         // A process that has left the group can hold the pipes open for ever.
         let read = async { while self.readers.join_next().await.is_some() {} };
@@ -109,18 +105,6 @@ impl Process {
         let mut diagnostics = self.exit_diagnostics.borrow().clone();
         diagnostics.status = status;
         diagnostics
-    }
-
-    fn kill(&mut self) {
-        if !std::mem::replace(&mut self.is_killed, true) {
-            let _ = self.child.start_kill();
-        }
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.kill();
     }
 }
 

@@ -25,16 +25,23 @@ pub(crate) fn detach(program: &Path, args: &[OsString], variable: Variable<'_>) 
     status.success().then_some(()).ok_or_else(failed)
 }
 
-/// Starts a process that holds none of our pipes open, and has neither our console nor our group.
+/// Starts a process that has neither our console nor our group, and leaves our job if it may.
+///
+/// The process still inherits our own pipes, since stable Rust cannot prevent that.
 #[cfg(windows)]
 pub(crate) fn detach(program: &Path, args: &[OsString], variable: Variable<'_>) -> io::Result<()> {
     use std::os::windows::process::CommandExt;
 
-    const DETACHED_PROCESS: u32 = 0x8;
     const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
-    let mut command = silent(program, variable);
-    command.creation_flags(DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP);
-    command.args(args).spawn().map(drop)
+    const CREATE_BREAKAWAY_FROM_JOB: u32 = 0x0100_0000;
+    // A hidden console. With no console at all, each agent that the process starts would open a window.
+    const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+    let spawn = |flags| {
+        let mut command = silent(program, variable);
+        command.creation_flags(flags | CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
+        command.args(args).spawn().map(drop)
+    };
+    spawn(CREATE_BREAKAWAY_FROM_JOB).or_else(|_| spawn(0))
 }
 
 fn silent(program: &Path, (name, value): Variable<'_>) -> Command {

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use chatalog_ports::{BoxError, StoreError, StoreErrorKind};
 use rusqlite::{ErrorCode, ffi};
 
+use crate::platform::is_in_use;
+
 /// A result whose error defaults to [`Failure`].
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -48,13 +50,14 @@ impl Failure {
                 Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
                     StoreErrorKind::Damaged
                 }
-                // Our SQL is valid, so the file must lack an expected table or column.
                 Some(ErrorCode::OutOfMemory) => StoreErrorKind::OutOfMemory,
+                // Our SQL is valid, so the file must lack an expected table or column.
                 Some(ErrorCode::Unknown) => StoreErrorKind::Damaged,
                 None if matches!(error, Sqlite::SqlInputError { .. }) => StoreErrorKind::Damaged,
                 None if matches!(error, Sqlite::QueryReturnedNoRows) => StoreErrorKind::Damaged,
                 _ => StoreErrorKind::Unavailable,
             },
+            Self::Io(error) if is_in_use(error) => StoreErrorKind::Busy,
             Self::Io(_) | Self::UnsafeSqlite(_) => StoreErrorKind::Unavailable,
         }
     }

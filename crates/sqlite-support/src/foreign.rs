@@ -19,8 +19,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use tempfile::TempDir;
 
 use crate::failure::{Failure, Result};
-pub use crate::platform::side_file;
-use crate::platform::{VFS_WITHOUT_LOCKS, private_file, unless_missing};
+use crate::platform::{VFS_WITHOUT_LOCKS, private_file, side_file, unless_missing};
 
 /// How long [`read`] waits for a lock. The owner's transactions are short, and our own writes may
 /// be queued behind the read.
@@ -189,7 +188,7 @@ pub fn log_of(database: &Path) -> PathBuf {
 }
 
 /// Resolves a symbolic link to a database. SQLite keeps the side files beside the link's target.
-pub fn target_of(database: &Path) -> PathBuf {
+fn target_of(database: &Path) -> PathBuf {
     let target = database.is_symlink().then(|| database.canonicalize().ok());
     target.flatten().unwrap_or_else(|| database.to_owned())
 }

@@ -1,8 +1,13 @@
 //! File operations, including all that differ between operating systems.
+//!
+//! On macOS only `F_FULLFSYNC` empties the drive's cache. `File::sync_all` uses it, but SQLite does
+//! so only after `PRAGMA fullfsync = ON`.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 /// The SQLite URI parameter that selects a VFS without file locks.
 pub(crate) const VFS_WITHOUT_LOCKS: &str = if cfg!(windows) {
@@ -10,6 +15,13 @@ pub(crate) const VFS_WITHOUT_LOCKS: &str = if cfg!(windows) {
 } else {
     "vfs=unix-none"
 };
+
+/// Windows' `ERROR_ACCESS_DENIED`, which is also the error for moving a folder with an open file.
+const ACCESS_DENIED: i32 = 5;
+/// Windows' `ERROR_SHARING_VIOLATION`.
+const SHARING_VIOLATION: i32 = 32;
+/// How long to wait for an open file to be closed. Readers and virus scanners need only a moment.
+const CLOSE_WAIT: Duration = Duration::from_secs(5);
 
 /// The path of the database's side file with this `ending`, such as `-wal`.
 pub fn side_file(database: &Path, ending: &str) -> PathBuf {
@@ -65,50 +77,79 @@ pub fn make_dir_private(path: &Path) -> io::Result<()> {
     set_mode(path, 0o700)
 }
 
+#[cfg(unix)]
 fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
-    #[cfg(unix)]
-    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))?;
-    #[cfg(not(unix))]
-    let _ = (path, mode);
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))
+}
+
+/// On Windows a file inherits its folder's permissions.
+#[cfg(windows)]
+#[expect(clippy::unnecessary_wraps, reason = "it can fail on Unix")]
+fn set_mode(_: &Path, _: u32) -> io::Result<()> {
     Ok(())
 }
 
-/// Makes a folder's entries durable. Windows has no such call, and journals the entries itself.
+/// Whether the error means that Windows will not move or remove a file, because the file is open.
+pub(crate) fn is_in_use(error: &io::Error) -> bool {
+    cfg!(windows) && error.raw_os_error() == Some(SHARING_VIOLATION)
+}
+
+/// Runs an operation that moves or removes a database, or a folder of databases. On Windows that
+/// fails while any connection is open, so the operation is retried for a while.
+pub fn retry_while_open(operation: impl Fn() -> io::Result<()>) -> io::Result<()> {
+    let is_denied = |it: &io::Error| cfg!(windows) && it.raw_os_error() == Some(ACCESS_DENIED);
+    let start = Instant::now();
+    loop {
+        match operation() {
+            Err(it) if (is_in_use(&it) || is_denied(&it)) && start.elapsed() < CLOSE_WAIT => {
+                thread::sleep(Duration::from_millis(5));
+            }
+            result => return result,
+        }
+    }
+}
+
+/// Makes a folder's entries durable.
+#[cfg(unix)]
 pub fn sync_dir(path: &Path) -> io::Result<()> {
-    if cfg!(unix) {
-        File::open(path)?.sync_all()?;
-    }
-    Ok(())
+    File::open(path)?.sync_all()
 }
 
-/// Makes a folder's files durable. No database in the folder may be open.
-pub fn sync_files(folder: &Path) -> io::Result<()> {
-    let files = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
-    // One `syncfs` is faster than many `fsync` calls, but also waits for other programs' writes.
-    #[cfg(target_os = "linux")]
-    if files.len() > 16 {
-        return Ok(rustix::fs::syncfs(File::open(folder)?)?);
-    }
-    for file in files {
-        private_file().open(file.path())?.sync_all()?;
-    }
-    sync_dir(folder)
+/// Makes a folder's entries durable, if Windows can. It needs the right to write the folder, and
+/// not every file system supports it.
+#[cfg(windows)]
+pub fn sync_dir(path: &Path) -> io::Result<()> {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    /// `FILE_FLAG_BACKUP_SEMANTICS`, without which no folder can be opened.
+    const OPEN_FOLDER: u32 = 0x0200_0000;
+    let folder = private_file().custom_flags(OPEN_FOLDER).open(path);
+    let _ = folder.and_then(|folder| folder.sync_all());
+    Ok(())
 }
 
 /// Makes everything below a folder durable. No database in the folder may be open.
-pub fn sync_tree(folder: &Path) -> io::Result<()> {
+pub fn sync_files(folder: &Path) -> io::Result<()> {
+    let entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    // One `syncfs` is faster than many `fsync` calls, but also waits for other programs' writes.
     #[cfg(target_os = "linux")]
-    return Ok(rustix::fs::syncfs(File::open(folder)?)?);
-    #[cfg(not(target_os = "linux"))]
-    {
-        for entry in fs::read_dir(folder)? {
-            match entry?.path() {
-                path if path.is_dir() => sync_tree(&path)?,
-                path => private_file().open(path)?.sync_all()?,
-            }
-        }
-        sync_dir(folder)
+    if entries.len() > 16 {
+        return Ok(rustix::fs::syncfs(File::open(folder)?)?);
     }
+    for entry in entries {
+        if entry.file_type()?.is_dir() {
+            sync_files(&entry.path())?;
+        } else {
+            // Windows syncs only a file that is open for writing.
+            let file = private_file().open(entry.path())?;
+            // On macOS, the folder's slow `F_FULLFSYNC` below covers every earlier `fsync`.
+            #[cfg(unix)]
+            rustix::fs::fsync(file)?;
+            #[cfg(windows)]
+            file.sync_all()?;
+        }
+    }
+    sync_dir(folder)
 }
 
 /// A device and inode number, which distinguish a file from its replacement at the same path.
@@ -121,9 +162,33 @@ pub fn file_id(path: &Path) -> Option<FileId> {
         use std::os::unix::fs::MetadataExt;
         fs::metadata(path).ok().map(|it| (it.dev(), it.ino()))
     }
-    #[cfg(not(unix))]
+    #[cfg(windows)]
     {
         let _ = path;
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[test]
+    fn a_database_is_removed_although_a_connection_closes_late() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.db");
+        let connection = Cell::new(rusqlite::Connection::open(&path).ok());
+        let remove_then_close = || {
+            let removed = fs::remove_file(&path);
+            assert_eq!(
+                removed.as_ref().is_err_and(is_in_use),
+                connection.take().is_some() && cfg!(windows)
+            );
+            removed
+        };
+        retry_while_open(remove_then_close).unwrap();
+        assert!(!path.exists());
     }
 }

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use chatalog_domain::StorageId;
-use chatalog_sqlite_support::platform::{self, side_file, unless_missing};
+use chatalog_sqlite_support::platform::{self, retry_while_open, side_file, unless_missing};
 
 use crate::fs::layout::{CONFIG, Layout, generate_name, is_generated};
 
@@ -15,7 +15,8 @@ const ENDINGS: [&str; 4] = ["", "-wal", "-shm", "-journal"];
 /// Removes the main file first, so that nobody can open the database without its WAL.
 pub(crate) fn remove_database(path: &Path) -> io::Result<()> {
     for ending in ENDINGS {
-        unless_missing(fs::remove_file(side_file(path, ending)))?;
+        let file = side_file(path, ending);
+        unless_missing(retry_while_open(|| fs::remove_file(&file)))?;
     }
     Ok(())
 }
@@ -36,18 +37,33 @@ pub(crate) fn set_aside_as(
     if !ENDINGS.into_iter().any(exists) {
         return Ok(None);
     }
+    let target = keep_damaged(layout, path, name, |target| {
+        for ending in ENDINGS {
+            let rename = || fs::rename(side_file(path, ending), side_file(target, ending));
+            unless_missing(retry_while_open(rename))?;
+        }
+        Ok(())
+    })?;
+    path.parent().map(platform::sync_dir).transpose()?;
+    Ok(Some(target))
+}
+
+/// Has `put` move or copy the file at `path` into the new folder `damaged/<name>`, and makes that
+/// folder durable. Returns the path that `put` was given.
+pub(crate) fn keep_damaged(
+    layout: &Layout,
+    path: &Path,
+    name: &str,
+    put: impl FnOnce(&Path) -> io::Result<()>,
+) -> io::Result<PathBuf> {
     let folder = layout.damaged().join(name);
     platform::create_private_dir(&folder)?;
     let target = folder.join(path.file_name().unwrap_or_default());
-    for ending in ENDINGS {
-        let source = side_file(path, ending);
-        unless_missing(fs::rename(source, side_file(&target, ending)))?;
-    }
-    for changed in [&*folder, &layout.damaged(), layout.root()] {
+    put(&target)?;
+    for changed in [&folder, &layout.damaged(), layout.root()] {
         platform::sync_dir(changed)?;
     }
-    path.parent().map(platform::sync_dir).transpose()?;
-    Ok(Some(target))
+    Ok(target)
 }
 
 /// Removes a batch's folder once its last database is gone, and makes the removals durable.

@@ -1,4 +1,4 @@
-//! Advisory file locks, and retrying while a lock is taken.
+//! File locks, and retrying while a lock is taken.
 
 use std::fs::{File, TryLockError};
 use std::io;

@@ -5,23 +5,38 @@ use std::io;
 use std::path::Path;
 use std::process::{self, Command};
 
-use tokio::signal::windows::{CtrlC, ctrl_c};
+use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ctrl_close};
 
-/// Catches Ctrl-C. Once this is created, Ctrl-C no longer ends the process.
-pub(crate) struct Interrupts(CtrlC);
+/// Catches Ctrl-C and Ctrl-Break, which then no longer end the process. Also catches the closing of
+/// the console, after which Windows allows the process a few seconds.
+pub(crate) struct Interrupts {
+    interrupt: CtrlC,
+    terminate: CtrlBreak,
+    close: CtrlClose,
+}
 
 impl Interrupts {
     pub(crate) fn catch() -> io::Result<Self> {
-        ctrl_c().map(Self)
+        Ok(Self {
+            interrupt: ctrl_c()?,
+            terminate: ctrl_break()?,
+            close: ctrl_close()?,
+        })
     }
 
     pub(crate) async fn next(&mut self) {
-        self.0.recv().await;
+        tokio::select! {
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+            _ = self.close.recv() => {}
+        }
     }
 }
 
 /// Runs the program, and exits with its status. Returns only if it could not be started.
 pub(crate) fn exec(mut command: Command) -> io::Error {
+    // Ctrl-C is meant for the program. If it ended this process, the shell would share the console.
+    let _caught = Interrupts::catch();
     match command.status() {
         Ok(status) => process::exit(status.code().unwrap_or(1)),
         Err(error) => error,

@@ -16,6 +16,7 @@ use chatalog_sqlite_support::platform::{self, unless_missing};
 use chatalog_sqlite_support::{Result, blocking};
 
 use self::line::Line;
+use crate::fs::files::keep_damaged;
 use crate::fs::layout::{Layout, generate_name};
 use crate::fs::locks::{self, FULL_WAIT, LockFile};
 
@@ -51,6 +52,26 @@ impl DeletionLedger for FileLedger {
 /// The lines of a ledger with these entries.
 pub(crate) fn encode(entries: &[LedgerEntry]) -> Result<String> {
     entries.iter().map(line::encode).collect()
+}
+
+/// Copies the ledger durably, if it exists.
+pub(crate) fn copy(path: &Path, target: &Path) -> Result<()> {
+    let mut bytes = Vec::new();
+    match open_to_read(path)? {
+        Some(mut file) => file.read_to_end(&mut bytes)?,
+        None => return Ok(()),
+    };
+    Ok(platform::write_private(target, &bytes)?.sync_all()?)
+}
+
+/// Waits for a writer, so that nothing is read before it is durable. On Windows, a read would fail
+/// while the writer holds its lock.
+fn open_to_read(path: &Path) -> Result<Option<LockFile>> {
+    let file = unless_missing(File::open(path))?.map(LockFile::new);
+    if let Some(file) = &file {
+        locks::retry_while_busy(FULL_WAIT, || file.try_lock_shared())?;
+    }
+    Ok(file)
 }
 
 fn open_to_write(path: &Path) -> Result<LockFile> {
@@ -97,7 +118,9 @@ fn repair(
     if LedgerPosition(whole_lines(&bytes).len() as u64) != end {
         return Ok(None);
     }
-    let copy = save_damaged_copy(layout, &bytes)?;
+    let copy = keep_damaged(layout, &path, &generate_name(), |copy| {
+        platform::write_private(copy, &bytes)?.sync_all()
+    })?;
     // Append first, so that the damage stays visible until the missing entries are back.
     append(&mut file, &path, entries)?;
     let mut start = 0;
@@ -112,23 +135,10 @@ fn repair(
     Ok(Some(copy))
 }
 
-fn save_damaged_copy(layout: &Layout, bytes: &[u8]) -> Result<PathBuf> {
-    let folder = layout.damaged().join(generate_name());
-    platform::create_private_dir(&folder)?;
-    let path = folder.join(layout.ledger().file_name().unwrap_or_default());
-    platform::write_private(&path, bytes)?.sync_all()?;
-    for changed in [&folder, &layout.damaged(), layout.root()] {
-        platform::sync_dir(changed)?;
-    }
-    Ok(path)
-}
-
 fn read(path: &Path, LedgerPosition(mut start): LedgerPosition) -> Result<LedgerTail> {
-    let Some(mut file) = unless_missing(File::open(path))?.map(LockFile::new) else {
+    let Some(mut file) = open_to_read(path)? else {
         return Ok(LedgerTail::default());
     };
-    // Waits for a writer, so that nothing is applied before it is durable.
-    locks::retry_while_busy(FULL_WAIT, || file.try_lock_shared())?;
     if start > file.metadata()?.len() || !is_line_start(&mut file, start)? {
         start = 0;
     }
