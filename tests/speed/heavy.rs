@@ -159,7 +159,7 @@ impl Case {
     fn new(work: &Path, name: &str, fill: Fill<'_>) -> Result<Self> {
         let folder = work.join(name);
         let mut session = Transcript::new(folder.join("home/.claude/projects/shop/s.jsonl"))?;
-        let home = Home::written_by(folder, |_| fill(&mut session, &mut Corpus::new()))?;
+        let home = Home::written_by(&folder, |_| fill(&mut session, &mut Corpus::new()))?;
         Ok(Self { home, session })
     }
 

@@ -24,15 +24,15 @@ pub(crate) struct Home {
 impl Home {
     pub(crate) fn new(work: &Path, sessions: usize, turns: usize) -> Result<Self> {
         let folder = work.join(format!("{sessions}x{turns}"));
-        Self::written_by(folder, |home| Corpus::new().write(home, sessions, turns))
+        Self::written_by(&folder, |home| Corpus::new().write(home, sessions, turns))
     }
 
-    pub(crate) fn written_by(folder: PathBuf, write: impl FnOnce(&Path) -> Result) -> Result<Self> {
+    pub(crate) fn written_by(folder: &Path, write: impl FnOnce(&Path) -> Result) -> Result<Self> {
         write(&folder.join("home"))?;
         // Or the first import's syncs would pay for writing the history.
         #[cfg(unix)]
         process(&mut Command::new("sync"))?;
-        Ok(Self::existing(&folder, folder.join("home")))
+        Ok(Self::existing(folder, folder.join("home")))
     }
 
     pub(crate) fn existing(folder: &Path, sources: PathBuf) -> Self {

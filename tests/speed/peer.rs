@@ -22,7 +22,7 @@ pub(crate) fn short(work: &Path) -> Result {
 pub(crate) fn coding(work: &Path) -> Result {
     let corpus = Corpus::new();
     run(
-        Home::written_by(work.to_owned(), coding::write)?,
+        Home::written_by(work, coding::write)?,
         [RARE_WORD, corpus.commonest_word()],
         0.5,
     )

@@ -75,6 +75,6 @@ fn back_up(profile: Profile<'_>, backup: &Path) -> Result<()> {
         platform::create_private_parent(&target)?;
         foreign::copy(&source, &target)?;
     }
-    platform::sync_tree(&partial)?;
+    platform::sync_files(&partial)?;
     Ok(fs::rename(partial, backup)?)
 }

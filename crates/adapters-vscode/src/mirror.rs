@@ -320,5 +320,6 @@ fn open(path: &Path, flags: OpenFlags) -> Result<Connection> {
     connection.busy_timeout(BUSY_TIMEOUT)?;
     // With a rollback journal, only this level makes the commit itself survive a power loss.
     connection.pragma_update(None, "synchronous", "EXTRA")?;
+    connection.pragma_update(None, "fullfsync", true)?;
     Ok(connection)
 }

@@ -30,7 +30,7 @@ use context::Context;
 use error::{Failure, Result};
 use view::pipe::Pipe;
 
-/// SQLite and Zstandard use this allocator too. The system's took an eighth of an import's time.
+/// On Linux, SQLite and Zstandard use this allocator too. The system's took an eighth of an import's time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

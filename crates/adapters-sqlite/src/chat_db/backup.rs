@@ -185,7 +185,7 @@ impl BackupWriter for FolderBackup {
                     ledger::encode(&entries)?.as_bytes(),
                 )?
                 .sync_all()?),
-                None => Ok(copy_if_present(&original, copy)?),
+                None => ledger::copy(&original, copy),
             },
         )
         .await

@@ -144,7 +144,7 @@ impl Batch for FolderBatch {
                 platform::create_private_dir(&layout.sessions())?;
                 platform::sync_dir(layout.root())?;
             }
-            fs::rename(staged, published)?;
+            platform::retry_while_open(|| fs::rename(staged, &published))?;
             Ok(platform::sync_dir(&layout.sessions())?)
         })
         .await

@@ -88,6 +88,8 @@ impl Schema {
             .or_else(|error| require_file().and(Err(error.into())))?;
         connection.busy_timeout(wait)?;
         connection.set_prepared_statement_cache_capacity(64);
+        // A reader needs this on macOS too: the last connection to close checkpoints the WAL.
+        connection.execute_batch("PRAGMA fullfsync = ON")?;
 
         let reading = connection.transaction()?;
         let version = self.check_version(&reading, access)?;
@@ -100,9 +102,7 @@ impl Schema {
             platform::make_private(path)?;
             connection.pragma_update(None, "page_size", self.page_size)?;
         }
-        connection.execute_batch(
-            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON",
-        )?;
+        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")?;
         switch_to_wal(&connection, wait)?;
         if !current {
             let transaction = begin_write(&mut connection)?;
@@ -283,6 +283,17 @@ mod tests {
     #[test]
     fn the_linked_sqlite_is_free_of_the_wal_reset_bug() {
         assert!(rusqlite::version_number() >= OLDEST_SAFE_SQLITE);
+    }
+
+    #[test]
+    fn every_connection_syncs_fully_on_macos() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("db");
+        for access in [Access::Create, Access::Write, Access::Read] {
+            let connection = schema(1, 1, 1).open(&path, access, FULL_WAIT).unwrap();
+            let setting = connection.query_one("PRAGMA fullfsync", [], |row| row.get(0));
+            assert_eq!(setting, Ok(true), "{access:?}");
+        }
     }
 
     #[test]

@@ -106,8 +106,11 @@ impl Entry {
     }
 
     pub(crate) fn file(&self, problems: &mut ReadProblems) -> Option<SourceFile> {
-        match self.inner.metadata() {
-            Ok(metadata) if metadata.is_file() => Some(SourceFile::new(self.path(), &metadata)),
+        // On Windows a folder's listing can have the old size and time of a file that is still open.
+        match cfg!(unix).then(|| self.inner.metadata()) {
+            Some(Ok(metadata)) if metadata.is_file() => {
+                Some(SourceFile::new(self.path(), &metadata))
+            }
             _ => SourceFile::find(self.path(), problems),
         }
     }

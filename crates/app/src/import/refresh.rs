@@ -96,7 +96,9 @@ impl Importer {
         }
         let exclusion = (transcript.is_superseded.then_some(SUPERSEDED))
             .or((is_outdated && transcript.is_housekeeping).then_some(HOUSEKEEPING));
-        let hides = exclusion.is_some() && self.is_untouched(record).await?;
+        let hides = exclusion.is_some()
+            && self.is_untouched(record).await?
+            && !self.store.was_included(session).await?;
 
         let merger = Merger {
             chat_store: &*self.chat_store,
@@ -122,8 +124,8 @@ impl Importer {
         }
 
         let is_changed = write.is_changed() || edit != ChatEdit::default();
-        // A subagent that could not be corrected gets another try with the next import.
-        if is_outdated && refreshed.failures.is_empty() {
+        // The next import tries again if a subagent was not corrected, or this one dies before the exclusion.
+        if is_outdated && refreshed.failures.is_empty() && !hides {
             chat.reader_version = version;
         }
         if chat.entry.id.is_default() {

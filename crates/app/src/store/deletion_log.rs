@@ -1,6 +1,7 @@
 //! Writing to the deletion ledger, and applying it to the catalog.
 
 use chatalog_domain::{Backing, ChatId, LedgerEntry, SessionUri};
+use chatalog_ports::LedgerPosition;
 
 use super::Store;
 use crate::{Error, Result};
@@ -48,6 +49,13 @@ impl Store {
     /// Returns the active tombstones and exclusions of one session, or of all sessions.
     pub(crate) async fn standing(&self, of: Option<&SessionUri>) -> Result<Vec<LedgerEntry>> {
         Ok(self.tombstones.standing(of.cloned()).await?)
+    }
+
+    /// Whether an exclusion of the session was ever lifted.
+    pub(crate) async fn was_included(&self, session: &SessionUri) -> Result<bool> {
+        let entries = self.ledger.read(LedgerPosition::default()).await?.entries;
+        let mut own = entries.iter().filter(|it| it.session() == session);
+        Ok(own.any(|it| matches!(it, LedgerEntry::Include { .. })))
     }
 
     /// Whether an agent's conversation was deleted or excluded.

@@ -84,10 +84,11 @@ fn print_setup(
 /// How a client should start this program: by name if `PATH` leads to it, because its full path can
 /// change with an upgrade, and otherwise by its full path.
 fn program() -> Result<String> {
-    let own = env::current_exe().and_then(canonicalize);
-    let own = own.map_err(Failure::System)?;
+    let own = env::current_exe().map_err(Failure::System)?;
+    // The canonical path is only compared, since on Windows it has the unusual prefix `\\?\`.
+    let real = canonicalize(&own).map_err(Failure::System)?;
     let found = which::which("chatalog").ok();
-    if found.is_some_and(|path| canonicalize(path).is_ok_and(|path| path == own)) {
+    if found.is_some_and(|path| canonicalize(path).is_ok_and(|path| path == real)) {
         return Ok("chatalog".to_owned());
     }
     (own.into_os_string().into_string()).map_err(|_| Failure::NotUnicode)

@@ -48,11 +48,7 @@ fn correcting(trial: &mut Trial) {
     let mut kept = before.keys().filter(|uri| done.contains_key(*uri));
     assert!(kept.all(|uri| seen.contains_key(uri)));
     sandbox.import();
-    let mut finished = contents::read(&sandbox);
-    // A known gap, which loses nothing: after a kill between its correction and its exclusion, a
-    // housekeeping session stays listed, as it was in 0.1.0.
-    finished.remove("codex:/guardian");
-    assert_eq!(finished, done);
+    assert_eq!(contents::read(&sandbox), done);
     assert_eq!(contents::strays(&sandbox.data()), Vec::<PathBuf>::new());
     sandbox.assert_healthy();
 }

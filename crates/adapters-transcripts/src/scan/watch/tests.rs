@@ -66,6 +66,7 @@ impl Manual {
     }
 
     /// Passes events on until one for `path` has been signalled.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     fn await_write_to(&mut self, path: &Path) {
         loop {
             let event = self.events.recv_timeout(TIMEOUT).unwrap().unwrap();

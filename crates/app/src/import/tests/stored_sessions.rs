@@ -108,3 +108,34 @@ async fn a_damaged_session_database_is_a_problem_and_not_a_failure() {
         [Problem::new("a", "the store cannot be accessed")]
     );
 }
+
+#[tokio::test]
+async fn housekeeping_is_excluded_even_after_a_failure_but_not_once_it_was_restored() {
+    let store = memory();
+    let import = async |ledger_fails: bool| {
+        let mut reading = reading(&["one"]);
+        reading.transcript.is_housekeeping = true;
+        reading.transcript.reader_version = 9;
+        let mut ports = store.ports();
+        let found = vec![candidate("a", Some(Ok(reading)))];
+        ports.sources = mocks(vec![], vec![found]).into_ports().sources;
+        if ledger_fails {
+            let mut ledger = testing::MockDeletionLedger::new();
+            (ledger.expect_read()).returning(|_| Ok(chatalog_ports::LedgerTail::default()));
+            (ledger.expect_append()).returning(|_| Err(failure(StoreErrorKind::Unavailable)));
+            ports.storage.ledger = Arc::new(ledger);
+        }
+        let app = App::new(&ports);
+        let report = app.importer.import(ImportOptions::new()).await.unwrap();
+        (
+            report.problems.len(),
+            app.deletion.exclusions().await.unwrap().len(),
+        )
+    };
+    assert_eq!(import(true).await, (1, 0));
+    assert_eq!(import(false).await, (0, 1));
+
+    let app = App::new(&store.ports());
+    app.deletion.restore("claude:/a").await.unwrap();
+    assert_eq!(import(false).await, (0, 0));
+}

@@ -242,7 +242,7 @@ async fn organise(store: &Chatalog, chat: &ChatHandle) -> Result {
 
 async fn read(store: &Chatalog, chat: &ChatHandle) -> Result {
     let link = chat.link();
-    let page: Conversation = store.conversation_page(&link, TurnQuery::last(1)).await?;
+    let page: Conversation = store.conversation_with(&link, ReadOptions::new().page(TurnQuery::last(1))).await?;
     assert_eq!((page.chats[0].turns.len(), page.later_turns), (1, 0));
     let first = TurnRange::new(1, 1)?;
     for options in [ReadOptions::new().turns(first), ReadOptions::default().turn(TurnId::new("t1")), ReadOptions::new().page(TurnQuery::last(1))] {
@@ -477,6 +477,7 @@ fn without_tokio(scratch: &Path) -> Result {
     let mut changes: blocking::ChangeFeed = store.changes()?;
     let mut sent: blocking::Sent = store.start_session(NewSession::new(shop()), "Fix the total")?;
     assert_eq!((sent.wait()?.reply(), sent.queued()), ("Fine".to_owned(), false));
+    assert!(!sent.elsewhere());
     let chat: blocking::ChatHandle = sent.chat();
     let session: blocking::Session = chat.session();
     assert_eq!(chat.log()?[0].turn.as_ref(), Some(sent.turn()));
@@ -503,7 +504,7 @@ fn compiles_blocking_store(builder: Builder, folder: &Path, link: &SessionLink, 
     let _: Saved<blocking::Session> = store.create_session(new)?;
     let _: blocking::Recording = store.record_session(shop(), &[])?;
     let _ = (store.import(ImportOptions::new())?.added, store.list(ListQuery::new())?.sessions, store.usage(UsageQuery::new())?.report);
-    let _: [Conversation; 3] = [store.conversation(link)?, store.conversation_page(link, TurnQuery::last(1))?, store.conversation_with(link, ReadOptions::new())?];
+    let _: [Conversation; 2] = [store.conversation(link)?, store.conversation_with(link, ReadOptions::new())?];
     let _: (SessionLink, SessionUri) = (store.resolve("a")?, store.restore("a")?);
     let _ = (store.exclude(session, "A test")?, store.include(session)?, store.exclusions()?);
     let _ = (store.reconcile()?, store.verify()?, store.repair()?, store.rebuild()?, store.start_upkeep(Schedule::new())?);
