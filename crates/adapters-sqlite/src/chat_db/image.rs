@@ -17,7 +17,7 @@ use crate::fs::locks::FULL_WAIT;
 
 /// SQLite writes each page with a system call of its own, so a chat that starts large gets larger pages.
 const LARGE: Schema = Schema {
-    page_size: 8192,
+    page_size: 2048,
     ..SCHEMA
 };
 

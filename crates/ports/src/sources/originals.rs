@@ -53,7 +53,7 @@ impl Content for Vec<u8> {
 }
 
 impl Original {
-    /// How many bytes are in memory at once. It is a whole number of pieces.
+    /// How many bytes are in memory at once. It is a whole number of blocks.
     pub const PAGE_BYTES: u64 = 1 << 20;
 
     /// Divides a range of bytes into those to read at once.

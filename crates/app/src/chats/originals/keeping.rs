@@ -93,8 +93,7 @@ impl<'a, 'b> Keeper<'a, 'b> {
             };
             if let Some(last) = last.filter(is_continued) {
                 let old = file.versions.remove(last);
-                self.writer
-                    .remove(KeptFile::piece_keys(&file.role, old.number, 0..old.size));
+                self.writer.remove(file.piece_keys(&old));
             }
         }
         Ok(Ok(()))

@@ -21,6 +21,7 @@ struct KeptContent {
     kept: Kept,
     role: String,
     number: u32,
+    size: u64,
 }
 
 impl Kept {
@@ -99,6 +100,7 @@ impl Kept {
                 kept: self.clone(),
                 role: file.role.clone(),
                 number: version.number,
+                size: version.size,
             }),
         }
     }
@@ -114,15 +116,33 @@ impl Content for KeptContent {
             )
         };
         let mut content = Vec::new();
-        for key in KeptFile::piece_keys(&self.role, self.number, bytes.clone()) {
+        // A block hides any pieces that an interrupted import left within it, so look for one first,
+        // unless the file ends too early.
+        let mut start = bytes.start - bytes.start % KeptFile::BLOCK_BYTES;
+        if start + KeptFile::BLOCK_BYTES > self.size {
+            start = KeptFile::piece_start(bytes.start);
+        }
+        while start < bytes.end {
+            let key = KeptFile::piece_key(&self.role, self.number, start);
             let item = self.kept.chats.item(&self.kept.storage, &key).await;
             let item = item.map_err(|error| problem(&Error::from(error).with_cause()))?;
             let piece = item.and_then(|it| it.contents.into_iter().next().flatten());
-            content.extend(piece.ok_or_else(|| problem("a piece is missing"))?);
+            let piece = piece.ok_or_else(|| problem("a piece is missing"))?;
+            let is_block = piece.len() as u64 == KeptFile::BLOCK_BYTES;
+            let end = start
+                + if is_block {
+                    KeptFile::BLOCK_BYTES
+                } else {
+                    KeptFile::PIECE_BYTES
+                };
+            if end > bytes.start {
+                let wanted =
+                    piece.read(bytes.start.saturating_sub(start)..bytes.end.min(end) - start);
+                content.extend(wanted.await.map_err(|_| problem("a piece is too short"))?);
+            }
+            start = end.max(KeptFile::piece_start(bytes.start));
         }
-        let start = KeptFile::piece_start(bytes.start);
-        let wanted = content.read(bytes.start - start..bytes.end - start).await;
-        wanted.map_err(|_| problem("a piece is too short"))
+        Ok(content)
     }
 }
 

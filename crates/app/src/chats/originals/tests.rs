@@ -139,7 +139,7 @@ async fn a_file_that_ends_while_it_is_read_is_a_problem_and_changes_nothing() {
 #[tokio::test]
 async fn a_source_is_kept_anew_if_its_copy_is_damaged() {
     let kept = chat_with("ab", 0).await;
-    let first = KeptFile::piece_keys("a", 0, 0..1).next().unwrap();
+    let first = KeptFile::piece_key("a", 0, 0);
     kept.chats
         .write(&kept.storage, None, ChatEdit::remove(first))
         .await
@@ -170,6 +170,44 @@ async fn a_copy_adds_what_is_lacking_once() {
                 (may_change, expected),
                 "{ours} / {theirs}"
             );
+        }
+    }
+}
+
+#[tokio::test]
+async fn any_range_is_read_from_blocks_and_pieces() {
+    // Twelve letters are a block. The second block arrives in parts, and the third at once.
+    let letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKL";
+    let kept = chat_with(&[&letters[..13], &letters[..24], letters].join(" "), 1).await;
+    let file = kept.file("a").await.unwrap().unwrap();
+    let pieces = kept
+        .chats
+        .items(&kept.storage, ItemKind::OriginalPiece)
+        .await;
+    assert_eq!(
+        (file.versions.len(), pieces.unwrap().len()),
+        (1, 1 + 8 + 1 + 2)
+    );
+
+    let (content, whole) = (
+        kept.original(&file, &file.versions[0]).content,
+        bytes(letters),
+    );
+    let places = [
+        0,
+        1,
+        65_536,
+        524_287,
+        524_288,
+        700_000,
+        1 << 20,
+        1_200_000,
+        whole.len(),
+    ];
+    for (at, start) in places.into_iter().enumerate() {
+        for end in places.into_iter().skip(at) {
+            let read = content.read(start as u64..end as u64).await.unwrap();
+            assert!(read == whole[start..end], "{start}..{end}");
         }
     }
 }

@@ -112,17 +112,20 @@ async fn a_damaged_session_database_is_a_problem_and_not_a_failure() {
 #[tokio::test]
 async fn housekeeping_is_excluded_even_after_a_failure_but_not_once_it_was_restored() {
     let store = memory();
-    let import = async |ledger_fails: bool| {
+    let import = async |fingerprint, ledger_fails: bool| {
         let mut reading = reading(&["one"]);
         reading.transcript.is_housekeeping = true;
         reading.transcript.reader_version = 9;
         let mut ports = store.ports();
-        let found = vec![candidate("a", Some(Ok(reading)))];
+        let found = vec![Candidate {
+            fingerprint: Fingerprint(fingerprint),
+            ..candidate("a", Some(Ok(reading)))
+        }];
         ports.sources = mocks(vec![], vec![found]).into_ports().sources;
         if ledger_fails {
             let mut ledger = testing::MockDeletionLedger::new();
             (ledger.expect_read()).returning(|_| Ok(chatalog_ports::LedgerTail::default()));
-            (ledger.expect_append()).returning(|_| Err(failure(StoreErrorKind::Unavailable)));
+            (ledger.expect_append()).returning(|_| Err(failure()));
             ports.storage.ledger = Arc::new(ledger);
         }
         let app = App::new(&ports);
@@ -132,10 +135,10 @@ async fn housekeeping_is_excluded_even_after_a_failure_but_not_once_it_was_resto
             app.deletion.exclusions().await.unwrap().len(),
         )
     };
-    assert_eq!(import(true).await, (1, 0));
-    assert_eq!(import(false).await, (0, 1));
+    assert_eq!(import(1, true).await, (1, 0));
+    assert_eq!(import(1, false).await, (0, 1));
 
     let app = App::new(&store.ports());
     app.deletion.restore("claude:/a").await.unwrap();
-    assert_eq!(import(false).await, (0, 0));
+    assert_eq!(import(2, false).await, (0, 0));
 }

@@ -1,9 +1,8 @@
 //! The copies of an agent's own files that a chat keeps in its raw log.
 //!
-//! A file is stored in pieces of a fixed size, so one that grows costs only its last piece. Its
-//! description is written after the pieces, and says how many of their bytes count.
-
-use std::ops::Range;
+//! A file is stored in pieces, so one that grows costs only its last piece. What arrives at once is
+//! stored in larger blocks, which compress faster and better. A file's description is written after the
+//! pieces, and says how many of their bytes count.
 
 use serde::{Deserialize, Serialize};
 
@@ -60,10 +59,11 @@ pub struct KeptVersion {
 }
 
 impl KeptFile {
-    /// The size of every piece but the last. It is part of the stored format.
-    ///
-    /// Agents repeat themselves, so pieces of 64 KiB would take half as much room again.
-    pub const PIECE_BYTES: u64 = 512 << 10;
+    /// The size of a piece, unless it is a block or the last. It is part of the stored format.
+    pub const PIECE_BYTES: u64 = 64 << 10;
+
+    /// The size of a piece that stands for the next seven too. It starts at a multiple of its size.
+    pub const BLOCK_BYTES: u64 = 8 * Self::PIECE_BYTES;
 
     /// The newest version that gets closest to the chat's last turn, which began at `last_start`, then the
     /// others from the newest. The newest of all may be damaged, or lack turns that a merge has brought.
@@ -94,24 +94,41 @@ impl KeptFile {
         offset - offset % Self::PIECE_BYTES
     }
 
-    /// The keys of the pieces that hold these bytes of a version.
-    pub fn piece_keys(role: &str, number: u32, bytes: Range<u64>) -> impl Iterator<Item = ItemKey> {
-        let indexes = bytes.start / Self::PIECE_BYTES..bytes.end.div_ceil(Self::PIECE_BYTES);
-        indexes.map(move |index| ItemKey {
+    /// The key of the piece that starts at `start`.
+    pub fn piece_key(role: &str, number: u32, start: u64) -> ItemKey {
+        ItemKey {
             kind: ItemKind::OriginalPiece,
-            name: format!("{number}/{index}/{role}"),
-        })
+            name: format!("{number}/{}/{role}", start / Self::PIECE_BYTES),
+        }
+    }
+
+    /// The keys that the pieces of a version can have.
+    pub fn piece_keys(&self, version: &KeptVersion) -> impl Iterator<Item = ItemKey> {
+        let indexes = 0..version.size.div_ceil(Self::PIECE_BYTES);
+        indexes.map(|index| Self::piece_key(&self.role, version.number, index * Self::PIECE_BYTES))
     }
 
     /// The items for the bytes of a version from `start` on, which must be the start of a piece.
-    pub fn pieces(&self, number: u32, start: u64, bytes: &[u8]) -> impl Iterator<Item = Item> {
-        let keys = Self::piece_keys(&self.role, number, start..start + bytes.len() as u64);
-        let pieces = bytes.chunks(usize::try_from(Self::PIECE_BYTES).unwrap_or(usize::MAX));
-        keys.zip(pieces).map(|(key, piece)| Item {
-            key,
-            json: "{}".to_owned(),
-            contents: [Some(piece.to_vec()), None],
-        })
+    pub fn pieces(&self, number: u32, mut start: u64, mut bytes: &[u8]) -> Vec<Item> {
+        let mut items = Vec::new();
+        while !bytes.is_empty() {
+            let is_block =
+                start.is_multiple_of(Self::BLOCK_BYTES) && bytes.len() as u64 >= Self::BLOCK_BYTES;
+            let size = if is_block {
+                Self::BLOCK_BYTES
+            } else {
+                Self::PIECE_BYTES
+            };
+            let piece;
+            (piece, bytes) = bytes.split_at(bytes.len().min(size.try_into().unwrap_or(usize::MAX)));
+            items.push(Item {
+                key: Self::piece_key(&self.role, number, start),
+                json: "{}".to_owned(),
+                contents: [Some(piece.to_vec()), None],
+            });
+            start += size;
+        }
+        items
     }
 }
 
@@ -144,14 +161,19 @@ mod tests {
             role: "s.jsonl".into(),
             ..KeptFile::default()
         };
-        let bytes = vec![0; (512 << 10) + 1];
-        let pieces = file.pieces(2, 512 << 10, &bytes);
+        let bytes = vec![0; (640 << 10) + 1];
+        let pieces = file.pieces(2, 448 << 10, &bytes).into_iter();
         let pieces: Vec<_> = pieces
-            .map(|it| (it.key.name, it.contents[0].as_ref().unwrap().len()))
+            .map(|it| format!("{} {}", it.key.name, it.contents[0].as_ref().unwrap().len()))
             .collect();
         assert_eq!(
             pieces,
-            [("2/1/s.jsonl".into(), 512 << 10), ("2/2/s.jsonl".into(), 1)]
+            [
+                "2/7/s.jsonl 65536",
+                "2/8/s.jsonl 524288",
+                "2/16/s.jsonl 65536",
+                "2/17/s.jsonl 1"
+            ]
         );
     }
 }
