@@ -12,17 +12,8 @@ use rusqlite::Connection;
 
 use super::schema::SCHEMA;
 use super::{items, records, turns};
-use crate::connection::open::{Access, Schema};
+use crate::connection::open::Access;
 use crate::fs::locks::FULL_WAIT;
-
-/// SQLite writes each page with a system call of its own, so a chat that starts large gets larger pages.
-const LARGE: Schema = Schema {
-    page_size: 2048,
-    ..SCHEMA
-};
-
-/// The size from which prepared items make a chat large. Turns are prepared only for a large chat.
-const LARGE_ITEM_BYTES: usize = 256 << 10;
 
 /// Creates the file of a new database, which may have [prepared](prepare_file) turns already.
 ///
@@ -40,10 +31,7 @@ pub(super) fn create_file(path: &Path, database: &NewDatabase) -> Result<()> {
 /// Adds turns and items to the file of a database that is still to be created.
 pub(super) fn prepare_file(path: &Path, turns: &[StoredTurn], items: &[Item]) -> Result<()> {
     if !path.try_exists()? {
-        let contents = items.iter().flat_map(|it| it.contents.iter().flatten());
-        let is_large =
-            !turns.is_empty() || contents.map(Vec::len).sum::<usize>() >= LARGE_ITEM_BYTES;
-        let mut blank = if is_large { LARGE } else { SCHEMA }.create_in_memory()?;
+        let mut blank = SCHEMA.create_in_memory()?;
         let mut file = platform::private_file().create_new(true).open(path)?;
         file.write_all(&blank.serialize(rusqlite::MAIN_DB)?)?;
     }
@@ -107,40 +95,4 @@ pub(super) fn snapshot(path: &Path) -> Result<Vec<u8>> {
     records::CHAT.read(&connection)?;
     let image = connection.serialize(rusqlite::MAIN_DB)?;
     Ok(image.to_vec())
-}
-
-#[cfg(test)]
-mod tests {
-    use chatalog_domain::{ItemKey, ItemKind};
-    use chatalog_ports::testing;
-
-    use super::*;
-
-    fn prepared_page_size(turns: &[StoredTurn], item_bytes: usize) -> u32 {
-        let item = Item {
-            key: ItemKey {
-                kind: ItemKind::Log,
-                name: "log".into(),
-            },
-            json: String::new(),
-            contents: [Some(vec![0; item_bytes]), None],
-        };
-        let directory = tempfile::tempdir().unwrap();
-        let path = directory.path().join("db");
-        prepare_file(&path, turns, &[item]).unwrap();
-        let connection = Connection::open(path).unwrap();
-        connection
-            .query_one("PRAGMA page_size", [], |row| row.get(0))
-            .unwrap()
-    }
-
-    #[test]
-    fn only_a_chat_that_starts_large_gets_large_pages() {
-        assert_eq!(prepared_page_size(&[], 100), SCHEMA.page_size);
-        assert_eq!(prepared_page_size(&[], LARGE_ITEM_BYTES), LARGE.page_size);
-        assert_eq!(
-            prepared_page_size(&testing::turns(&["a"]), 0),
-            LARGE.page_size
-        );
-    }
 }
