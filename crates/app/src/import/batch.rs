@@ -14,6 +14,9 @@ use super::{Import, Job};
 use crate::store::ChatRef;
 use crate::{Error, Result};
 
+/// The maximum number of conversations that are read at once, since each takes memory.
+const MAX_JOBS: usize = 4;
+
 /// A batch whose new sessions are staged, but not yet durable or listed.
 pub(super) struct StagedBatch {
     pub(super) provider: ProviderId,
@@ -42,8 +45,9 @@ impl Import<'_> {
     pub(super) async fn build(&self, provider: &ProviderId, jobs: Vec<Job>) -> Result<StagedBatch> {
         let batch = self.importer.store.begin_batch().await?;
         let jobs = jobs.into_iter().map(|job| self.run(provider, job, &*batch));
+        // The extra job keeps the cores busy while another passes between threads.
         let done: Vec<_> = stream::iter(jobs.collect::<Vec<_>>())
-            .buffer_unordered(self.parallel_jobs())
+            .buffer_unordered(((self.importer.cores)() + 1).min(MAX_JOBS))
             .try_collect()
             .await?;
         Ok(StagedBatch {

@@ -46,8 +46,9 @@ use crate::{Error, LegacyError, Result};
 /// How often an import with a timeout tries the lock.
 const LOCK_POLL: Duration = Duration::from_millis(50);
 
-/// The maximum number of conversations that are read at once, since each takes memory.
-const MAX_JOBS: usize = 4;
+/// How many sources are searched at once. Most agents are not installed, and a thread for each would
+/// cost more than looking for them.
+const PARALLEL_SEARCHES: usize = 2;
 
 /// A conversation that is new or has changed.
 struct Job {
@@ -194,12 +195,6 @@ impl Import<'_> {
         self.pass(&sources).await.map(drop)
     }
 
-    /// How many conversations are read, or sources searched, at once. More jobs than CPU cores would
-    /// starve indexing, which the whole import then waits for.
-    fn parallel_jobs(&self) -> usize {
-        (self.importer.cores)().clamp(2, MAX_JOBS)
-    }
-
     /// Updates the search index. A failure is only logged, because the next search updates the
     /// index too.
     async fn index(&self) {
@@ -216,8 +211,7 @@ impl Import<'_> {
     /// Imports what has changed in `sources`. Returns the providers with a conversation that mentions others.
     async fn pass(&self, sources: &[&dyn TranscriptSource]) -> Result<Vec<ProviderId>> {
         let plans: Vec<_> = sources.iter().map(|source| self.plan(*source)).collect();
-        // Most agents are not installed, and a thread for each would cost more than looking for them.
-        let plans = stream::iter(plans).buffer_unordered(self.parallel_jobs());
+        let plans = stream::iter(plans).buffer_unordered(PARALLEL_SEARCHES);
         let mut plans: Vec<_> = plans.try_collect().await?;
         plans.sort_by_key(|(provider, _)| sources.iter().position(|it| it.provider() == *provider));
         self.tally
