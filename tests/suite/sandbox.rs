@@ -303,6 +303,7 @@ impl Drop for Process {
 }
 
 /// Checks each case on its own thread. It is for cases that mostly wait for a timeout.
+#[cfg(target_os = "linux")]
 pub(crate) fn in_parallel<T: Send>(cases: impl IntoIterator<Item = T>, check: impl Fn(T) + Sync) {
     thread::scope(|scope| {
         for case in cases {
