@@ -11,7 +11,7 @@
 //! - `CUT`: send half a surrogate pair.
 //! - `FAIL`, `CRASH`, `DEAF` or `GARBAGE`: answer with an error, exit, hang, or print what is not JSON.
 //!
-//! Its argument can be the absolute path of a trace to play back, or:
+//! The agent's argument can be the absolute path of a trace to play back, or:
 //!
 //! - `hang` or `crash`: it does so at the start.
 //! - `basic`: it cannot load or fork.

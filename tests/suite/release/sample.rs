@@ -110,7 +110,7 @@ pub(super) fn assert_complete(sandbox: &Sandbox) {
     assert_eq!(Vec::from_iter(kinds).join(" "), ITEM_KINDS);
 }
 
-/// Its parts are stored apart from the turn.
+/// A turn so long that its parts are stored in chunks.
 fn long_turn() -> Turn {
     let mut turn = Turn::exchange(TurnId::new("t1"), "Say it at length", "So:");
     for word in ["one ", "two ", "three ", "four "] {

@@ -22,7 +22,7 @@ pub struct TurnSummary {
 /// What the other store's copy of a chat has that ours lacks.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Difference {
-    /// Their copy continues ours, or has nothing new.
+    /// The other store's copy of the chat continues this store's, or has nothing new.
     Continued {
         /// The position from which their copy has rewound our turns.
         rewound_from: Option<usize>,

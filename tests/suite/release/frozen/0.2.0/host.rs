@@ -45,7 +45,7 @@ pub fn run(scratch: &Path) -> Result {
     without_tokio(scratch)
 }
 
-/// Its future is `Send`, and so is that of every call that it makes.
+/// The return type checks that the future of every call in here is `Send`.
 fn with_tokio(scratch: &Path) -> impl Future<Output = Result> + Send {
     async move {
         assert!(matches!(blocking::Chatalog::open(scratch.join("unused")), Err(Error::InsideRuntime)));
