@@ -163,12 +163,15 @@ fn a_bad_line_is_reported_and_an_unknown_one_is_not() {
             "{kind}"
         );
     }
+    let start = event("session.start", json!({"context": {"cwd": "relative"}}));
+    assert!(copilot.decode(start.to_string()).is_err());
     for line in [
         r#"{"type":"user"}"#,
         r#"{"type":"assistant"}"#,
+        r#"{"type":"system","subtype":"init","cwd":"relative"}"#,
         r#"{"type":"result","session_id":"\n"}"#,
     ] {
         assert!(claude.decode(line).is_err(), "{line}");
     }
-    assert_eq!(claude.decode(b"\xff").unwrap_err().line, 12);
+    assert_eq!(claude.decode(b"\xff").unwrap_err().line, 13);
 }

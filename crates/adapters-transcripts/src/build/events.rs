@@ -3,8 +3,8 @@
 use std::fmt::Debug;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use chatalog_domain::stream::{AgentEvent, ToolRequest};
-use chatalog_domain::{NativeId, ToolCallId};
+use chatalog_domain::stream::{AgentEvent, Fact, ToolRequest};
+use chatalog_domain::{FolderUri, NativeId, ToolCallId};
 
 use super::content::running_call;
 use crate::json::Object;
@@ -21,6 +21,16 @@ pub(crate) trait LineDecoder: Debug + Send + Sync + UnwindSafe + RefUnwindSafe {
 pub(crate) fn native_id(text: Option<String>) -> Result<Option<NativeId>, DecodeError> {
     let id = text.map(NativeId::try_from).transpose();
     id.map_err(|_| "the line has an id that is too long or has control characters")
+}
+
+/// Checks the folder here, so that a bad one costs only its line and does not fail the recording.
+pub(crate) fn working_directory(record: &Object<'_>) -> Result<Option<Fact>, DecodeError> {
+    match record.text("cwd") {
+        Some(folder) if FolderUri::parse(&folder).is_err() => {
+            Err("the line's folder is neither an absolute path nor a URI")
+        }
+        folder => Ok(folder.map(Fact::WorkingDirectory)),
+    }
 }
 
 pub(crate) fn call_id(record: &Object<'_>, key: &str) -> Result<ToolCallId, DecodeError> {

@@ -13,7 +13,7 @@ use chatalog_domain::stream::{AgentEvent, EventKind, Fact};
 use chatalog_domain::{ErrorInfo, Message, MessageOrigin, NativeId, TurnId};
 
 use super::input::{Input, classify};
-use crate::build::events::{DecodeError, LineDecoder, call_id, native_id};
+use crate::build::events::{DecodeError, LineDecoder, call_id, native_id, working_directory};
 use crate::build::{compaction_notice, tool_output};
 use crate::json::{Json, Object};
 use response::Responses;
@@ -55,7 +55,7 @@ impl LineDecoder for Claude {
         } else {
             let agent = self.tasks.agent(line)?;
             let mut kinds = match kind {
-                "system" if agent.is_none() => self.system(&subtype, line),
+                "system" if agent.is_none() => self.system(&subtype, line)?,
                 "stream_event" | "assistant" => self.response(kind, agent.as_ref(), line)?,
                 "user" => user(line)?,
                 "result" => self.result(line),
@@ -81,13 +81,13 @@ impl LineDecoder for Claude {
 }
 
 impl Claude {
-    fn system(&mut self, subtype: &str, line: &Object<'_>) -> Vec<EventKind> {
-        match subtype {
+    fn system(&mut self, subtype: &str, line: &Object<'_>) -> Result<Vec<EventKind>, DecodeError> {
+        Ok(match subtype {
             "init" => {
+                let folder = working_directory(line)?;
                 let last = std::mem::take(&mut self.run);
                 self.run.id = line.text("uuid").map(TurnId::new);
                 self.open_runs += 1;
-                let folder = line.text("cwd").map(Fact::WorkingDirectory);
                 let facts = folder
                     .into_iter()
                     .chain(line.text("model").map(Fact::Model));
@@ -96,7 +96,7 @@ impl Claude {
             }
             "compact_boundary" => vec![EventKind::Notice(compaction_notice(""))],
             _ => Vec::new(),
-        }
+        })
     }
 
     fn response(

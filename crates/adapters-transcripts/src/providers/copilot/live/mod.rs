@@ -14,7 +14,9 @@ use chatalog_domain::{
 use self::phases::Phases;
 use super::data::{self, tool_result, usage};
 use crate::build::compaction_notice;
-use crate::build::events::{DecodeError, LineDecoder, call_id, native_id, tool_request};
+use crate::build::events::{
+    DecodeError, LineDecoder, call_id, native_id, tool_request, working_directory,
+};
 use crate::json::Object;
 
 #[derive(Debug, Default)]
@@ -273,9 +275,7 @@ fn session(kind: &str, data: &Object<'_>) -> Result<Vec<EventKind>, DecodeError>
         }
         "session.start" | "session.resume" => vec![
             native_id(data.text("sessionId"))?.map(Fact::Backing),
-            data.object("context")
-                .text("cwd")
-                .map(Fact::WorkingDirectory),
+            working_directory(&data.object("context"))?,
             data.text("selectedModel").map(Fact::Model),
         ],
         "session.tools_updated" => vec![data.text("model").map(Fact::Model)],
