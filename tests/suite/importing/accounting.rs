@@ -112,9 +112,17 @@ async fn read_all(home: &Path) -> Vec<Reading> {
     readings
 }
 
-/// Checks the files of a home, by their paths in it. Returns how many records were marked, and how
-/// many of those are in turns.
-pub(crate) async fn assert_accounted_for(home: &BTreeMap<PathBuf, Vec<u8>>) -> (usize, usize) {
+/// What became of the records with speech.
+pub(crate) struct Account {
+    pub(crate) marked: usize,
+    /// How many of them are in turns.
+    pub(crate) shown: usize,
+    /// The place and text of each that has neither a turn, nor a rule, nor a report.
+    pub(crate) dropped: Vec<String>,
+}
+
+/// Checks the files of a home, by their paths in it.
+pub(crate) async fn account_for(home: &BTreeMap<PathBuf, Vec<u8>>) -> Account {
     let (sandbox, mut marks) = (Sandbox::new(), Marks::default());
     for (path, content) in home {
         sandbox.write(path, marks.file(&sandbox.home().join(path), content));
@@ -131,19 +139,26 @@ pub(crate) async fn assert_accounted_for(home: &BTreeMap<PathBuf, Vec<u8>>) -> (
         }
     }
     let unshown = (marks.0.iter().enumerate()).filter(|(number, _)| !shown.contains(number));
+    let mut dropped = Vec::new();
     for (_, (path, line)) in unshown {
         let mut rules = readings.iter().flat_map(|it| &it.left_out);
         let mut problems = readings.iter().flat_map(|it| &it.problems);
-        assert!(
-            rules.any(
-                |it| *it.path == **path && it.lines.as_ref().is_none_or(|it| it.contains(line))
-            ) || problems.any(|it| it.path == *path && it.line.is_none_or(|it| it == *line)),
-            "{}:{line} was dropped in silence: {}",
-            path.display(),
-            line_of(path, *line)
-        );
+        if !rules
+            .any(|it| *it.path == **path && it.lines.as_ref().is_none_or(|it| it.contains(line)))
+            && !problems.any(|it| it.path == *path && it.line.is_none_or(|it| it == *line))
+        {
+            dropped.push(format!(
+                "{}:{line}: {}",
+                path.display(),
+                line_of(path, *line)
+            ));
+        }
     }
-    (marks.0.len(), shown.len())
+    Account {
+        marked: marks.0.len(),
+        shown: shown.len(),
+        dropped,
+    }
 }
 
 fn line_of(path: &Path, line: u64) -> String {
@@ -160,7 +175,12 @@ async fn no_record_of_a_fixture_is_dropped_in_silence() {
         ["home", "home-more", "home-others", "misread/home"].map(|it| files(&fixtures().join(it)));
     let mut unshown = 0;
     for home in homes.into_iter().chain([of_vscode.collect()]) {
-        let (marked, shown) = assert_accounted_for(&home).await;
+        let Account {
+            marked,
+            shown,
+            dropped,
+        } = account_for(&home).await;
+        assert_eq!(dropped, [""; 0]);
         assert!(shown > 0, "none of {marked} is shown");
         unshown += marked - shown;
     }

@@ -113,8 +113,13 @@ impl ChatReader {
         }
     }
 
-    /// Completes a call, and counts the edits that it made.
-    pub(crate) fn result(&mut self, id: &str, content: Vec<ToolContent>, success: bool) {
+    /// Completes a call, and counts the edits that it made. These agents write each result once, so
+    /// a second one that differs is added to the first.
+    pub(crate) fn result(&mut self, id: &str, mut content: Vec<ToolContent>, success: bool) {
+        if let Some(call) = self.chat.call(id).filter(|it| !it.content.is_empty()) {
+            content.retain(|it| !call.content.contains(it));
+            content.splice(..0, call.content.clone());
+        }
         self.chat.tool_result(id, content, success);
         let diffs = self.chat.call(id).filter(|_| success).map(|it| it.diffs());
         for diff in diffs.into_iter().flatten() {

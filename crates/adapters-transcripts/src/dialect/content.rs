@@ -80,7 +80,11 @@ impl ChatReader {
             .iter()
             .find_map(|it| function.get(it).text_or_json());
         let id = call.first_text(&["toolCallId", "id"]).unwrap_or_default();
-        self.chat.tool_call(&id, &function.str("name"), input);
+        let name = function.str("name");
+        if name.is_empty() {
+            self.skip_part(call);
+        }
+        self.chat.tool_call(&id, &name, input);
         self.last_call = id;
     }
 

@@ -14,7 +14,7 @@ use super::mutator::{Mutator, vocabulary};
 use super::rows::{columns_of, damage_rows};
 use super::{Case, assert_same};
 use crate::effort::seeds;
-use crate::importing::accounting::assert_accounted_for;
+use crate::importing::accounting::account_for;
 use crate::safety::open;
 use crate::sandbox::{Sandbox, files};
 
@@ -30,8 +30,10 @@ async fn fuzz(reader: &str, folder: &str, older: fn(&Path, &[u8]) -> Files) {
         .flat_map(|(path, content)| older(path, content));
     let layouts = [older.collect(), recorded.clone(), recorded];
     let is_database = layouts[0].keys().any(|it| columns_of(it).is_some());
-    let (marked, shown) = assert_accounted_for(&layouts[0]).await;
-    assert!(shown > 0 || is_database && marked == 0);
+    let intact = account_for(&layouts[0]).await;
+    assert!(intact.shown > 0 || is_database && intact.marked == 0);
+    // A long run reports all of these at its end, so that one does not hide the later cases.
+    let mut dropped = intact.dropped;
     for seed in seeds(CASES) {
         let (_case, mut mutator) = (Case(seed), Mutator::new(seed, &words));
         let (sandbox, layout) = (Sandbox::new(), &layouts[usize::try_from(seed % 3).unwrap()]);
@@ -42,7 +44,13 @@ async fn fuzz(reader: &str, folder: &str, older: fn(&Path, &[u8]) -> Files) {
             set_times(&sandbox, layout, Duration::from_secs(version));
             import(&store).await;
         }
-        assert_accounted_for(&files(&sandbox.home())).await;
+        let damaged = account_for(&files(&sandbox.home())).await;
+        dropped.extend(
+            damaged
+                .dropped
+                .iter()
+                .map(|it| format!("seed {seed}: {it}")),
+        );
 
         let stored = read_all(&store).await;
         assert_eq!(import(&store).await, 0, "a second import changed something");
@@ -66,6 +74,11 @@ async fn fuzz(reader: &str, folder: &str, older: fn(&Path, &[u8]) -> Files) {
             pass_on(&store, &any.session.open_link).await;
         }
     }
+    assert!(
+        dropped.is_empty(),
+        "dropped in silence:\n{}",
+        dropped.join("\n")
+    );
 }
 
 /// Makes a brief and a web page of a session.

@@ -53,7 +53,9 @@ impl Messages {
             wrapped
         };
         match (&*record.str("role"), &*record.str("type")) {
-            ("user" | "assistant" | "tool", _) if content.is_null() => Verdict::NO_CONTENT,
+            ("user" | "assistant" | "tool", _) if !content.raw().starts_with(['"', '[']) => {
+                Verdict::NO_CONTENT
+            }
             ("system", _) => {
                 self.note_folder(&content.str().unwrap_or_default());
                 Verdict::LeftOut(Rule::Injected)
@@ -123,7 +125,7 @@ impl Messages {
             let kind = block.str("type");
             goes_on |= kind.starts_with("tool") && !FINAL_TOOLS.contains(&&*block.str("name"));
             match &*kind {
-                "text" => self.text(&block.str("text")),
+                "text" if block.get("text").str().is_some() => self.text(&block.str("text")),
                 "reasoning" | "thinking" => {
                     let text = block.first_text(&["text", "thinking"]);
                     self.chat.reasoning(text.unwrap_or_default());

@@ -342,3 +342,17 @@ fn a_plain_transcript_is_split_at_its_markers_except_within_a_query() {
         json!({"file_path": "a.css", "contents": "a {\n}\n  color: red"})
     );
 }
+
+#[test]
+fn words_in_content_of_another_shape_are_reported() {
+    let home = Home::new();
+    let reply = |content: Value| json!({"role": "assistant", "message": {"content": content}});
+    let records = [
+        query("Go"),
+        reply(json!({"body": "Words"})),
+        reply(json!([{"type": "text", "text": {"body": "Words"}}])),
+    ];
+    home.write_records(&format!("{TRANSCRIPTS}/c/c.jsonl"), &records);
+    let problems = &read_all(&format(&home))["c"].problems;
+    assert!(problems.iter().filter_map(|it| it.line).eq(2..=3));
+}

@@ -274,7 +274,9 @@ impl Writer<'_> {
             match &*kind {
                 "text" => self.chat.text(part.str("text").into_owned()),
                 "reasoning" => self.chat.reasoning(part.str("text").into_owned()),
-                "tool" => self.tool(part),
+                "tool" if ["tool", "name", "state"].iter().any(|it| part.has(it)) => {
+                    self.tool(part)
+                }
                 other => {
                     self.problems
                         .add_verdict(position, part, skipped_verdict(other));

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use chatalog_domain::Problem;
+use chatalog_domain::{NativeId, Problem};
 
 use super::listing::{Identity, ListedSession, Location};
 use super::stored::{Entity, Session, Stored};
@@ -103,7 +103,12 @@ pub(super) fn load_messages(
     while let Some((id, own)) = messages.next() {
         let json = own.data.get().into_owned();
         let data = Object::leading(&json);
-        let parts = documents(storage, "part", &id, &stored.spill, problems);
+        let mut parts = documents(storage, "part", &id, &stored.spill, problems);
+        // If the id in the file is damaged, the file's name still leads to the parts.
+        let stem = own.position.path.file_stem().and_then(|it| it.to_str());
+        if let Some(stem) = stem.filter(|it| parts.is_empty() && *it != id) {
+            parts = documents(storage, "part", stem, &stored.spill, problems);
+        }
         // The parts of the last message may not have been written yet.
         if parts.is_empty() && messages.peek().is_some() && data.str("role") == "user" {
             problems.damaged(path, format!("the parts of message {id} were not found"));
@@ -138,10 +143,15 @@ pub(super) fn message_files(
 /// Damage is not reported here, because [`load`] reports it later.
 fn identity(stem: &str, file: &SourceFile) -> Result<Identity, Problem> {
     let session = Document::read(file, &mut ReadProblems::default())?;
-    let session = session.fields();
+    let id = |name| {
+        session
+            .fields()
+            .text(name)
+            .filter(|it| it.parse::<NativeId>().is_ok())
+    };
     Ok(Identity {
-        id: session.text("id").unwrap_or_else(|| stem.to_owned()),
-        parent: session.text("parentID"),
+        id: id("id").unwrap_or_else(|| stem.to_owned()),
+        parent: id("parentID"),
     })
 }
 

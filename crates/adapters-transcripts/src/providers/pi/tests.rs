@@ -1,5 +1,6 @@
 //! Pi's entries.
 
+use chatalog_domain::ToolContent;
 use serde_json::{Value, json};
 
 use super::Pi;
@@ -115,4 +116,30 @@ fn words_in_an_unknown_entry_or_block_are_reported() {
         problems.iter().map(|it| it.line).collect::<Vec<_>>(),
         [Some(2), Some(3)]
     );
+}
+
+#[test]
+fn a_second_result_is_kept_and_words_in_a_nameless_call_are_reported() {
+    let home = Home::new();
+    let call = |call: Value| json!({"message": {"role": "assistant", "content": [with(json!({"type": "toolCall"}), call)]}});
+    let result =
+        |text| json!({"message": {"role": "toolResult", "toolCallId": "c", "content": text}});
+    let records = [
+        entry("a", None, user("Go")),
+        entry("b", Some("a"), call(json!({"id": "c", "name": "bash"}))),
+        entry("c", Some("b"), result("Longer")),
+        entry("d", Some("c"), result("Short")),
+        entry("e", Some("d"), result("Short")),
+        entry("f", Some("e"), call(json!({"text": "Words"}))),
+    ];
+    home.write_records("p/1_s.jsonl", &records);
+    let (_, read) = read_all(&InFolder::<Pi>::at(home.root()))
+        .pop_first()
+        .unwrap();
+    let call = read.transcript.history.turns[0]
+        .tool_calls()
+        .next()
+        .unwrap();
+    assert_eq!(call.content, ["Longer", "Short"].map(ToolContent::text));
+    assert!(read.problems.iter().map(|it| it.line).eq([Some(6)]));
 }

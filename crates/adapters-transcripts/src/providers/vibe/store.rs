@@ -126,6 +126,12 @@ impl Generation {
         let (manifest, state) = (own("manifest.json")?, own("projection-state.json")?);
         let document = Document::read(&manifest, problems)?;
         let listed = document.fields();
+        if listed.members().next().is_none() {
+            problems.damaged(
+                &manifest.path,
+                "the file names none of the session's history",
+            );
+        }
         let mut chunks = Vec::new();
         for hash in listed
             .object("projection_state")

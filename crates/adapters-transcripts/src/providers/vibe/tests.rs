@@ -133,3 +133,12 @@ fn version_1_has_one_document() {
         (vec!["One > Yes".to_owned()], vec![(7, 0)])
     );
 }
+
+#[test]
+fn an_empty_manifest_is_reported() {
+    let home = Home::new();
+    write(&home, "s", &[said("a", "user", "One")], &json!({}));
+    let manifest = home.write("unified/s/generations/1/manifest.json", "{}");
+    let problems = &read_all(&InFolder::<Vibe>::at(home.root()))["s"].problems;
+    assert!(problems.iter().map(|it| &it.path).eq([&manifest]));
+}

@@ -126,6 +126,10 @@ impl Writer<'_> {
             (self.problems).add_verdict(&position, &request, Verdict::Unused);
             return Ok(());
         }
+        let message = request.object("message");
+        if message.get("text").str().is_none() {
+            (self.problems).add_verdict(&position, &message, Verdict::Unused);
+        }
         let previous = self.chat.current();
         self.chat.set_time(request.time("timestamp"));
         self.chat

@@ -253,3 +253,16 @@ fn every_systems_folder_and_the_variables_are_searched() {
     }
     assert_eq!(found.locations(), [Path::new("/stick/user-data/User")]);
 }
+
+#[test]
+fn a_prompt_in_an_unknown_member_is_reported() {
+    let request = with(
+        exchange(1, "", "Yes"),
+        json!({"message": {"body": "Words"}}),
+    );
+    let problems = &read_all(&format(&home_with(&[request])))["s"].problems;
+    assert!(
+        problems[0].message.starts_with("request 1:"),
+        "{problems:?}"
+    );
+}

@@ -122,3 +122,20 @@ fn a_waiting_prompt_is_a_notice_and_words_in_an_unknown_member_are_reported() {
             .starts_with("session_message m2:")
     );
 }
+
+#[test]
+fn a_wrong_id_in_a_file_costs_no_message_and_words_in_an_empty_call_are_reported() {
+    let store = Store::new();
+    let prompt = (json!({"role": "user", "id": "other"}), vec![text("Go")]);
+    let parts = [text("Done"), json!({"type": "tool", "text": "Words"})];
+    store.write_files("s", &[prompt, assistant(json!({"finish": "stop"}), &parts)]);
+    let session = json!({"id": "a\nb", "parentID": "c\nd"});
+    store
+        .home
+        .write("storage/session/global/s.json", session.to_string());
+
+    let reading = store.reading("s");
+    assert_eq!(outline(&reading.transcript.history), ["Go > Done"]);
+    assert_eq!(reading.problems.len(), 1);
+    assert!(reading.problems[0].path.ends_with("s12.json"));
+}
