@@ -26,7 +26,7 @@ impl Import<'_> {
     ) -> Result<NewEntry> {
         let importer = self.importer;
         let mut transcript = std::mem::take(&mut reading.transcript);
-        transcript.ignore_times_after(importer.clock.now().latest_plausible());
+        transcript.ignore_times_after(importer.store.latest_plausible());
         let read_turns = originals::read_turns(&transcript, reading);
         let merger = Merger {
             chat_store: &*importer.chat_store,

@@ -58,7 +58,8 @@ impl Importer {
         extent: Extent,
     ) -> Result<Option<Refreshed>> {
         let mut transcript = std::mem::take(&mut reading.transcript);
-        transcript.ignore_times_after(self.clock.now().latest_plausible());
+        let latest = self.store.latest_plausible();
+        transcript.ignore_times_after(latest);
         let read_turns = super::originals::read_turns(&transcript, reading);
         let mut locked = self.store.lock(session, LockWait::Full).await?;
         let target = locked.chat(chat).await?;
@@ -89,7 +90,9 @@ impl Importer {
         };
         let record = &mut locked.record;
         if transcript.has_conversation() {
-            record.envelope.modified_at = record.envelope.modified_at.max(transcript.modified_at());
+            record
+                .envelope
+                .note_activity(transcript.modified_at(), latest);
         }
         if chat.is_default() {
             record.metadata.update(transcript.metadata);
@@ -115,7 +118,7 @@ impl Importer {
         merge.links = links.remove(&ChatId::default_chat()).unwrap_or_default();
         let (mut write, result) = SessionWrite::new(&self.store, locked).merge(merge).await?;
         let (mut chat, edit) = result?;
-        write.record().note_chat(&chat);
+        write.record().note_chat(&chat, latest);
         for subagent in transcript.subagents {
             let links = links.remove(&subagent.chat).unwrap_or_default();
             let failure;

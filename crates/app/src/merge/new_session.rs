@@ -108,7 +108,7 @@ impl Run<'_> {
             entries,
         });
         for (chat, totals) in further {
-            record.note_chat(&chat);
+            record.note_chat(&chat, self.ours.store.latest_plausible());
             record.totals.insert(chat.entry.id, totals);
         }
 
@@ -176,7 +176,9 @@ impl Run<'_> {
                 });
             }
             dirty.put_chats(std::slice::from_ref(&record.entry)).await?;
-            dirty.record().note_chat(&record);
+            dirty
+                .record()
+                .note_chat(&record, self.ours.store.latest_plausible());
             dirty.record().totals.insert(record.entry.id, totals);
             dirty.commit().await?.require_listed()
         };

@@ -281,8 +281,8 @@ async fn a_writer_that_finds_the_row_dirty_rereads_the_peers_and_keeps_an_unread
         ..self::record().default_chat
     };
     record.chats.entries = vec![peer("x"), peer("y")];
-    record.note_chat(&chat("x", "Old"));
-    record.note_chat(&chat("y", "Cached"));
+    record.note_chat(&chat("x", "Old"), testing::now());
+    record.note_chat(&chat("y", "Cached"), testing::now());
     mocks.expect_nothing_pending();
     let dirty = CatalogEntry {
         dirty: true,

@@ -42,6 +42,13 @@ pub struct Envelope {
 }
 
 impl Envelope {
+    /// Notes activity at `time`. A plausible time is never given up for one after `latest_plausible`.
+    pub fn note_activity(&mut self, time: Timestamp, latest_plausible: Timestamp) {
+        if time <= latest_plausible || self.modified_at > latest_plausible {
+            self.modified_at = self.modified_at.max(time);
+        }
+    }
+
     /// Replaces a modification time that came from a wrong clock.
     pub fn correct_times(&mut self, modified_at: Timestamp) {
         self.modified_at = modified_at;
@@ -133,8 +140,9 @@ impl SessionRecord {
     }
 
     /// Updates the record with the new state of one of the session's chats.
-    pub fn note_chat(&mut self, chat: &ChatRecord) {
-        self.envelope.modified_at = self.envelope.modified_at.max(chat.modified_at);
+    pub fn note_chat(&mut self, chat: &ChatRecord, latest_plausible: Timestamp) {
+        self.envelope
+            .note_activity(chat.modified_at, latest_plausible);
         match chat.entry.kind {
             ChatKind::Default => self.default_chat.clone_from(chat),
             ChatKind::Peer => match self.peers.iter_mut().find(|it| it.id == chat.entry.id) {
@@ -191,6 +199,10 @@ mod tests {
     use super::*;
     use crate::{Activity, Changes, Layer, StorageId, Title, TitleSource, keys};
 
+    fn latest() -> Timestamp {
+        Timestamp::from_millis(100)
+    }
+
     fn envelope(registration: Registration) -> Envelope {
         Envelope {
             session: "a:/b".parse().unwrap(),
@@ -237,6 +249,16 @@ mod tests {
     }
 
     #[test]
+    fn a_wrong_clock_advances_only_a_session_without_a_plausible_time() {
+        for (own, time, expected) in [(5, 9, 9), (5, 2, 5), (5, 200, 5), (150, 200, 200)] {
+            let mut envelope = envelope(Explicit);
+            envelope.modified_at = Timestamp::from_millis(own);
+            envelope.note_activity(Timestamp::from_millis(time), latest());
+            assert_eq!(envelope.modified_at.as_millis(), expected);
+        }
+    }
+
+    #[test]
     fn status_time_and_changes_are_aggregated_and_summaries_follow_the_list() {
         let mut record = record();
         let mut list = ChatList::default();
@@ -246,7 +268,7 @@ mod tests {
         b.changes = Some(Changes::new(1, 1, 1));
         subagent.modified_at = Timestamp::from_millis(9);
         for chat in [&a, &b, &gone, &subagent] {
-            record.note_chat(chat);
+            record.note_chat(chat, latest());
         }
         list.entries = vec![b.entry, a.entry, subagent.entry];
         record.note_membership(list);
@@ -278,7 +300,7 @@ mod tests {
             (Activity::Error, Activity::Idle),
         ] {
             subagent.activity = activity;
-            record.note_chat(&subagent);
+            record.note_chat(&subagent, latest());
             let (mut payload, _) = record.project();
             assert_eq!(
                 (payload.activity, payload.changes),

@@ -3,7 +3,10 @@
 use super::injector::FaultKind::{self, Error};
 use super::injector::Moment;
 use super::operation::Operation::{On, RebuildLost, Reconcile, Search};
-use super::reference::Change::{Append, Create, Delete, RemoveChat, Rename, RenameChat, Restore};
+use super::reference::Change::{
+    Append, Create, Delete, Fork, RemoveChat, Rename, RenameChat, Restore,
+};
+use super::reference::{ChatName, Word};
 use super::scene::{Case, LOGGED, NEW, NEWER, PEER, check, import_more};
 use super::sweep::STALL;
 
@@ -70,4 +73,14 @@ fn a_second_try_at_a_deletion_spares_the_sessions_successor() {
 fn no_write_is_acknowledged_to_a_session_whose_deletion_only_the_ledger_has() {
     let case = Case::of(On("a", Rename(NEW))).after_crash(On("a", Delete), LOGGED);
     check(STALL, &[case.at("SessionStore::lock")]);
+}
+
+#[test]
+fn a_fork_from_a_wrong_clock_does_not_undo_the_correction_of_its_session() {
+    // The model's clock stands at the first hour, and each word is a turn of a later hour.
+    let case = Case::of(import_more())
+        .after(On("y", Create(NEW)))
+        .after(On("y", Append(ChatName::Default, Word(100))))
+        .after(On("y", Fork(ChatName::Default, NEWER)));
+    check(ERROR, &[case.at("SessionWriter::commit")]);
 }

@@ -119,7 +119,7 @@ impl Recovery {
             ..ChatList::default()
         };
         for chat in chats {
-            record.note_chat(&chat);
+            record.note_chat(&chat, self.store.latest_plausible());
             self.store.read_totals(&mut record, &chat.entry).await?;
             list.put(chat.entry);
         }

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use chatalog_domain::{
     ChatEntry, ChatId, ChatKind, ChatRecord, Generation, Receipt, Revision, SessionRecord,
-    SessionUri,
+    SessionUri, Timestamp,
 };
 use chatalog_ports::{
     CatalogEntry, ChatEdit, Epoch, LockWait, LockedSession, PayloadOutcome, PayloadUpdate,
@@ -144,10 +144,13 @@ impl Store {
                 self.read_totals(record, &entry).await.and(Ok(stored))
             };
             match read.await {
-                Ok(stored) => record.note_chat(&ChatRecord {
-                    entry,
-                    ..stored.record
-                }),
+                Ok(stored) => {
+                    let chat = ChatRecord {
+                        entry,
+                        ..stored.record
+                    };
+                    record.note_chat(&chat, self.latest_plausible());
+                }
                 Err(error) => {
                     tracing::warn!(chat = %entry.id, %error, "a chat could not be read");
                     is_final &= !Error::from(error).is_transient();
@@ -155,6 +158,11 @@ impl Store {
             }
         }
         is_final
+    }
+
+    /// Any later time comes from a wrong clock.
+    pub(crate) fn latest_plausible(&self) -> Timestamp {
+        self.clock.now().latest_plausible()
     }
 
     /// Calls [`after_write`](Self::after_write) unless the write was unobserved.
@@ -301,7 +309,7 @@ impl<'a> Dirty<'a> {
     /// Updates the session's record with a chat that has been written or created.
     pub(crate) async fn note_chat(&mut self, chat: &ChatRecord) {
         let Locked { store, record, .. } = &mut self.locked;
-        record.note_chat(chat);
+        record.note_chat(chat, store.latest_plausible());
         if chat.entry.kind != ChatKind::Default
             && let Err(error) = store.read_totals(record, &chat.entry).await
         {
@@ -331,7 +339,7 @@ impl<'a> Dirty<'a> {
 
     /// Replaces times that a wrong clock put in the future, once a turn has a plausible time.
     fn correct_times(&mut self, chat: &mut ChatRecord, edit: &ChatEdit) {
-        let latest = self.locked.store.clock.now().latest_plausible();
+        let latest = self.locked.store.latest_plausible();
         let ends = edit.turns.iter().filter_map(|it| it.turn.ended_at());
         let Some(end) = ends.filter(|it| *it <= latest).max() else {
             return;
