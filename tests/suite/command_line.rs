@@ -74,6 +74,7 @@ fn wrong_usage_exits_with_2_and_a_failure_with_1() {
         &["list", "--cursor", "nonsense"],
         &["list", "--since", "soon"],
         &["list", "--status", "busy"],
+        &["archive", "--model", ""],
         &["import", "--provider", "unheard-of"],
         &["--unread", "import"],
     ] {
@@ -177,6 +178,13 @@ fn a_slip_in_a_providers_name_or_in_the_settings_is_pointed_out() {
         let (status, said) = sandbox.failure(&["create", "--provider", provider]);
         assert_eq!((status, said.is_empty()), (Some(0), is_known), "{said}");
     }
-    std::fs::write(sandbox.data().join("config.toml"), "\n[agents").unwrap();
-    sandbox.assert_says(&["doctor"], "config.toml: line 2");
+    for (settings, warning) in [
+        ("\n[agents", "config.toml: line 2"),
+        ("keep_original = false", "`keep_original` is not a setting"),
+        ("keep_originals = 'no'", "config.toml: line 1"),
+        ("[prices.gpt-5.5]", "config.toml: line 1"),
+    ] {
+        std::fs::write(sandbox.data().join("config.toml"), settings).unwrap();
+        sandbox.assert_says(&["doctor"], warning);
+    }
 }

@@ -4,7 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, document, items};
+use crate::release::write_all;
+use crate::sandbox::{Sandbox, document, files, fixtures, items};
 
 const OPUS: &str = "claude-opus-4-1-20250805";
 const SONNET: &str = "claude-sonnet-4-5";
@@ -188,6 +189,18 @@ fn a_model_is_unpriced_until_the_settings_price_it() {
     fs::write(&config, "[prices.own]\ninput = 1\nouput = 2.5").unwrap();
     sandbox.assert_fails(&["usage"], "line 3");
     sandbox.ok(&["list"]);
+    fs::write(&config, "[prices.own]\ninput = -1\noutput = 2.5").unwrap();
+    sandbox.assert_fails(&["usage"], "config.toml: the prices of `own`");
+}
+
+#[test]
+fn json_has_a_providers_id_as_rows_do_and_text_its_name() {
+    let sandbox = Sandbox::new();
+    write_all(&sandbox.home(), files(&fixtures().join("home")));
+    sandbox.import();
+    let args = ["usage", "--by", "provider", "--provider", "copilot"];
+    assert_eq!(sandbox.json(&args)["rows"][0]["key"], "copilotcli");
+    assert!(sandbox.text(&args).contains("\ncopilot "));
 }
 
 #[test]

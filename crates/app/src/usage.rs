@@ -94,9 +94,7 @@ impl Accounting {
                 (UsageGrouping::Project, _) => {
                     Some(sum.project.unwrap_or_else(|| NO_PROJECT.to_owned()))
                 }
-                (UsageGrouping::Provider, _) => {
-                    sum.session.map(|it| it.provider().name().to_owned())
-                }
+                (UsageGrouping::Provider, _) => sum.session.map(|it| it.provider().to_string()),
                 _ => sum.session.map(|it| it.to_string()),
             };
             builder.add(key, sum.model, sum.tokens);

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use chatalog::{ListQuery, ProviderId, StatusName, Tag, Timestamp};
 use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
 
 use crate::args::folder;
 use crate::error::Result;
@@ -30,7 +31,7 @@ pub(crate) struct Filters {
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
     /// In which a model answered whose name contains this
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     model: Option<String>,
     /// That edited this file. The end of its path is enough
     #[arg(long, value_name = "PATH")]

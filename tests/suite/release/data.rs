@@ -68,6 +68,16 @@ fn each_is_rebuilt_whole_without_its_catalog_and_index() {
     }
 }
 
+#[test]
+fn each_is_merged_into_a_sound_store() {
+    for release in releases() {
+        let (theirs, ours) = (with_data_of(&release), Sandbox::new());
+        ours.ok(&["merge", theirs.data().to_str().unwrap()]);
+        assert_eq!(ours.rows().len(), theirs.rows().len());
+        ours.assert_healthy();
+    }
+}
+
 #[tokio::test]
 async fn each_takes_writes_in_every_chat() -> chatalog::Result<()> {
     for release in releases() {

@@ -224,6 +224,10 @@ impl Run<'_> {
             totals.count(&record.entry, &turns);
             writer.add_turns(turns).await?;
         }
+        // A fork can have lost the turn that it began with. It then inherits nothing.
+        if record.entry.inherited_turn.is_some() {
+            totals.inherited.get_or_insert_default();
+        }
         for kind in ItemKind::CONTENT {
             for item in theirs.chats.whole_items(source, kind).await? {
                 writer.put(item).await?;

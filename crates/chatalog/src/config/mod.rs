@@ -7,13 +7,23 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use chatalog_domain::usage::Price;
+use chatalog_domain::usage::{Price, Prices};
 use chatalog_domain::{InvalidValue, Problem, ProviderId, Title};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 #[cfg(feature = "acp")]
 use crate::AgentCommand;
+
+/// The names at the top level of the file.
+const SETTINGS: [&str; 6] = [
+    "agents",
+    "default_provider",
+    "keep_originals",
+    "machine",
+    "prices",
+    "tools",
+];
 
 /// The settings in a data directory's `config.toml`. The file is optional.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -68,6 +78,21 @@ impl Config {
         read(data_dir.as_ref(), Self::parse)
     }
 
+    /// Returns the first mistake in any setting. Unlike [`read`](Self::read), it also refuses a name
+    /// that this version does not know, which may be a typo.
+    pub fn check(data_dir: impl AsRef<Path>) -> Result<(), ConfigError> {
+        read(data_dir.as_ref(), |text| {
+            Self::parse(text)?;
+            parse_toml::<ImportSettings>(text)?;
+            parse_prices(text)?;
+            let all: BTreeMap<String, IgnoredAny> = parse_toml(text)?;
+            match all.keys().find(|it| !SETTINGS.contains(&it.as_str())) {
+                Some(name) => Err(format!("`{name}` is not a setting, and is ignored")),
+                None => Ok(()),
+            }
+        })
+    }
+
     /// Returns how a provider's agent is started: as configured in the file, or else the provider's
     /// default.
     #[cfg(feature = "acp")]
@@ -104,14 +129,20 @@ impl ImportSettings {
 
 /// Reads the table `prices` alone, so that a mistake in it affects only reports of usage.
 pub(crate) fn prices(data_dir: &Path) -> Result<BTreeMap<String, Price>, InvalidValue> {
+    read(data_dir, parse_prices).map_err(|error| InvalidValue::new(error.to_string()))
+}
+
+fn parse_prices(text: &str) -> Result<BTreeMap<String, Price>, String> {
     #[derive(Deserialize)]
     struct File {
         #[serde(default)]
         prices: BTreeMap<String, Price>,
     }
-    let file: Result<File, _> = read(data_dir, parse_toml);
-    file.map(|it| it.prices)
-        .map_err(|error| InvalidValue::new(error.to_string()))
+    let File { prices } = parse_toml(text)?;
+    if !prices.is_empty() {
+        Prices::with(&prices).map_err(|error| error.to_string())?;
+    }
+    Ok(prices)
 }
 
 fn read<T>(data_dir: &Path, parse: fn(&str) -> Result<T, String>) -> Result<T, ConfigError> {

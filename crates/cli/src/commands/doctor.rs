@@ -23,7 +23,7 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
     } else {
         store.doctor().await?
     };
-    if let Err(error) = Config::read(&context.data_dir) {
+    if let Err(error) = Config::check(&context.data_dir) {
         console.warn(&error.to_string());
     }
     if console.json {

@@ -12,7 +12,7 @@ use crate::view::text::count;
 const EXAMPLES: &str = examples![
     "chatalog export dec04840 > session.md",
     "chatalog export dec04840 --format html --redact > session.html",
-    "chatalog export dec04840 --turn 3..5 --no-tool-output",
+    "chatalog export 5c91cdd0 --turn 3..5 --no-tool-output",
 ];
 
 #[derive(Debug, clap::Args)]

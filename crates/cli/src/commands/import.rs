@@ -74,7 +74,7 @@ async fn report_restored(
 ) -> Result<()> {
     let link = context.store.resolve(&session.to_string()).await?;
     match context.store.session(link.session()).row().await {
-        Ok(_) => console.note(&format!("{session} has what this import found of it.")),
+        Ok(_) => console.note(&format!("{session} is listed again.")),
         Err(Error::SessionNotFound { .. }) => {
             console.note(&format!(
                 "{session} is no longer kept out, but this import found nothing under that id."

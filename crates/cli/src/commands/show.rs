@@ -12,7 +12,7 @@ use crate::view::pager;
 
 const EXAMPLES: &str = examples![
     "chatalog show dec04840 --last 3",
-    "chatalog show dec04840 --turn 2..4 --tools",
+    "chatalog show 5c91cdd0 --turn 2..4 --tools",
     "chatalog show dec04840/191d30b3 --full",
 ];
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use chatalog::{ListQuery, UsageGrouping, UsageQuery};
+use chatalog::{ListQuery, ProviderId, UsageGrouping, UsageQuery};
 
 use crate::args::examples;
 use crate::console::Console;
@@ -85,6 +85,13 @@ pub(super) async fn run(context: &Context, args: Args, console: &mut Console<'_>
             .collect();
         for row in &mut results.report.rows {
             row.key = labels.remove(&row.key).unwrap_or_else(|| row.key.clone());
+        }
+    }
+    if grouping == UsageGrouping::Provider {
+        for row in &mut results.report.rows {
+            if let Ok(provider) = row.key.parse::<ProviderId>() {
+                provider.name().clone_into(&mut row.key);
+            }
         }
     }
     Ok(usage::write(&results.report, heading, console)?)

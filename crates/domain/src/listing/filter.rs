@@ -17,6 +17,7 @@ use crate::{
 #[non_exhaustive]
 pub struct ListFilter {
     /// Any of these providers. Empty means all.
+    #[serde(deserialize_with = "providers_by_any_name")]
     pub providers: Vec<ProviderId>,
     /// This folder or any folder below it.
     pub workspace: Option<FolderUri>,
@@ -101,6 +102,11 @@ impl ListFilter {
     pub fn terms(&self) -> impl Iterator<Item = String> {
         terms(&self.host, &self.tags, self.flags.pinned)
     }
+}
+
+fn providers_by_any_name<'de, D: Deserializer<'de>>(json: D) -> Result<Vec<ProviderId>, D::Error> {
+    let named = Vec::<ProviderId>::deserialize(json)?;
+    Ok(named.into_iter().map(ProviderId::canonical).collect())
 }
 
 impl FlagFilters {

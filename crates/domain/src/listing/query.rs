@@ -270,6 +270,12 @@ mod tests {
     use super::*;
 
     #[test]
+    fn json_can_name_a_provider_by_its_alias() {
+        let query: ListQuery = serde_json::from_str(r#"{"providers": ["copilot"]}"#).unwrap();
+        assert_eq!(query.filter.providers, [ProviderId::copilot()]);
+    }
+
+    #[test]
     fn a_cursor_round_trips_and_other_text_is_refused() {
         let cursor = Cursor::new(Timestamp::from_millis(7), "codex:/a%20b".parse().unwrap());
         assert_eq!(cursor.to_string().parse(), Ok(cursor));

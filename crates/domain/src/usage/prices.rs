@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::{InvalidValue, Tokens, ensure};
+use crate::{InvalidValue, Tokens};
 
 /// For each model its input, output, cache read and cache write rates. `docs/usage.md` has their source.
 const BUILT_IN: &str = include_str!("prices.json");
@@ -38,10 +38,11 @@ impl Prices {
                 .chain(price.cache_read)
                 .chain(price.cache_write)
                 .chain(price.cache_write_hour);
-            ensure(
-                rates.all(|it| it.is_finite() && it >= 0.0),
-                "a price is a number, 0 or more",
-            )?;
+            if !rates.all(|it| it.is_finite() && it >= 0.0) {
+                return Err(InvalidValue::new(format!(
+                    "the prices of `{model}` must be numbers, 0 or more"
+                )));
+            }
             prices.insert(normalise(model), *price);
         }
         Ok(Self(prices))

@@ -26,7 +26,7 @@ pub enum UsageGrouping {
     Month,
     /// Each [name](crate::FolderUri::name) of a main folder.
     Project,
-    /// Each provider's name.
+    /// Each provider's id.
     Provider,
     /// Each model.
     Model,
@@ -167,6 +167,11 @@ impl UsageTotal {
         self.unpriced |= cost.is_none();
         self.cost = self.cost.into_iter().chain(cost).reduce(|a, b| a + b);
     }
+
+    /// Rounds the cost to a billionth of a dollar, so that it does not depend on the order of its sum.
+    fn round(&mut self) {
+        self.cost = self.cost.map(|it| (it * 1e9).round() / 1e9);
+    }
 }
 
 /// Sums up tokens by row and model.
@@ -207,6 +212,8 @@ impl ReportBuilder {
                 row.total.add(tokens, cost);
             }
         }
+        report.total.round();
+        report.rows.iter_mut().for_each(|it| it.total.round());
         report.unpriced_models = known
             .into_iter()
             .filter(|(_, price)| price.is_none())
@@ -243,6 +250,21 @@ mod tests {
         };
         assert_eq!(keys(0), ["2026-05-31", "2026-05-25", "2026-05"]);
         assert_eq!(keys(19_800), ["2026-06-01", "2026-06-01", "2026-06"]);
+    }
+
+    #[test]
+    fn a_cost_has_no_error_from_its_sum() {
+        let mut builder = ReportBuilder::default();
+        for (key, input) in [("a", 100_000), ("b", 200_000)] {
+            builder.add(
+                Some(key.into()),
+                "own".into(),
+                Tokens::new([input, 0, 0, 0]),
+            );
+        }
+        let own = serde_json::from_value(json!({"own": {"input": 1, "output": 0}})).unwrap();
+        let report = builder.finish(UsageGrouping::Project, &Prices::with(&own).unwrap());
+        assert_eq!(report.total.cost, Some(0.3));
     }
 
     #[test]
