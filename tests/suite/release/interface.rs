@@ -54,7 +54,7 @@ const SCRIPT: &str = r#"
     search --everything shipping
     mark-read basket
     mark-unread basket
-    tool list_sessions {"limit":1}
+    tool list_sessions {"limit":5}
     tool search_sessions {"query":"shipping"}
     tool get_session_context {"session":"my-agent:/basket","detail":"full"}
     tool get_current_session --as my-agent:/basket
@@ -84,7 +84,15 @@ const SCRIPT: &str = r#"
 /// scheduler. The others are run apart from the script.
 const UNSCRIPTED: [&str; 4] = ["autoimport", "browse", "legacy", "serve"];
 
-/// The requests that follow those of [`server`], once each follower has had an event.
+/// The scripts of requests to the server, in order.
+const REQUESTS: [&str; 5] = [
+    server::HANDSHAKE,
+    server::SDK_WRITES,
+    server::SDK_READS,
+    server::SESSIONS,
+    LAST_REQUESTS,
+];
+
 const LAST_REQUESTS: &str = r#"
     chatalog/unfollow {"id":3}
     chatalog/createSession {"provider":"scripted","id":"asked"}
@@ -131,14 +139,7 @@ fn the_scripts_have_every_command_and_every_method() {
         }
     }
 
-    let scripts = [
-        server::HANDSHAKE,
-        server::SDK_WRITES,
-        server::SDK_READS,
-        server::SESSIONS,
-        LAST_REQUESTS,
-    ]
-    .concat();
+    let scripts = REQUESTS.concat();
     let requests = server::parse(&scripts);
     let called: Vec<_> = requests
         .iter()
@@ -267,26 +268,22 @@ fn address(sandbox: &Sandbox, lines: &mut Lines) {
 /// Notes that each method takes its params, and the members of its result, its events and an error.
 fn methods(sandbox: &Sandbox, lines: &mut Lines) {
     let mut client = Client::connect(sandbox);
-    let first = [
-        server::HANDSHAKE,
-        server::SDK_WRITES,
-        server::SDK_READS,
-        server::SESSIONS,
-    ];
-    for script in [&*first.concat(), LAST_REQUESTS] {
-        let requests = server::parse(script);
-        for (method, params) in &requests {
-            lines.insert(format!("server {method} succeeds"));
-            members(
-                &client.call(method, params),
-                &format!("server {method} "),
-                lines,
-            );
-        }
-        for (method, params) in requests.iter().filter(|it| it.0.contains("/follow")) {
-            let event = client.first_event(&params["id"]);
-            members(&event, &format!("server {method} event "), lines);
-        }
+    for (method, params) in server::parse(&REQUESTS.concat()) {
+        lines.insert(format!("server {method} succeeds"));
+        let result = client.call(method, &params);
+        members(&result, &format!("server {method} "), lines);
+        // An event is awaited before the next request, which could change what it has.
+        let (follower, event) = match method {
+            "chatalog/followChat" | "chatalog/followTurn" => {
+                (method, client.first_event(|it| it["id"] == params["id"]))
+            }
+            "chatalog/setHostValues" => {
+                let has_values = |it: &Value| it["event"]["data"]["host"] == params["values"];
+                ("chatalog/followList", client.first_event(has_values))
+            }
+            _ => continue,
+        };
+        members(&event, &format!("server {follower} event "), lines);
     }
     let failure = client.respond("chatalog/read", &json!({"channel": "local:/absent"}));
     members(&failure["error"], "server error ", lines);

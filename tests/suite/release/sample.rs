@@ -1,5 +1,6 @@
 //! A small data directory with some of everything that this version stores.
 
+use chatalog::stream::EventKind;
 use chatalog::{
     AgentCommand, AgentFolders, Annotation, Attachment, CancelReason, ChangedFile, Changeset,
     ChatHandle, ChatOrigin, Chatalog, ErrorInfo, FileEdit, ImportOptions, MergeOptions, Message,
@@ -28,8 +29,8 @@ const RECORDINGS: [&str; 7] = [
 /// The directory remembers where a profile was, and must not name a scratch folder.
 const PROFILE: &str = "/tmp/chatalog-sample";
 
-/// Every kind of item except the journal, which only a running turn has.
-const ITEM_KINDS: &str = "annotation attachment changeset draft fileEdit flags log mergedValues \
+/// Every kind of item.
+const ITEM_KINDS: &str = "annotation attachment changeset draft fileEdit flags journal log mergedValues \
     original originalPiece profileLink queuedMessage reviewedFile";
 
 pub(super) async fn write(sandbox: &Sandbox) -> Result<()> {
@@ -94,7 +95,21 @@ pub(super) async fn write(sandbox: &Sandbox) -> Result<()> {
     merge(&store).await?;
     store.close().await?;
     serve(sandbox);
-    Ok(())
+    leave_running(sandbox).await
+}
+
+/// Leaves a turn as a killed process does, with its text in a journal. Any later read would end it.
+async fn leave_running(sandbox: &Sandbox) -> Result<()> {
+    let store = Chatalog::open(sandbox.data()).await?;
+    let new = NewSession::new("my-agent".parse()?).id("running".parse()?);
+    let chat = store.create_session(new).await?.value.default_chat();
+    let mut recording = chat.record().await?;
+    recording.feed(EventKind::prompt("Count")).await?;
+    for word in ["one ", "two"] {
+        recording.feed(EventKind::TextDelta(word.into())).await?;
+        recording.save().await?;
+    }
+    store.close().await
 }
 
 /// The sample has every kind of item. Call this once its databases are closed.

@@ -134,12 +134,12 @@ impl Client {
         }
     }
 
-    /// The params of the first event of what is followed under this id.
-    pub(super) fn first_event(&mut self, id: &Value) -> Value {
+    /// The params of the first event that `is_wanted`.
+    pub(super) fn first_event(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
         loop {
             let mut events = self.notifications.iter();
             let found =
-                events.find(|it| it["method"] == "chatalog/event" && it["params"]["id"] == *id);
+                events.find(|it| it["method"] == "chatalog/event" && is_wanted(&it["params"]));
             if let Some(event) = found {
                 return event["params"].clone();
             }

@@ -40,6 +40,7 @@ fn main() -> Result {
 /// Works in `scratch`.
 pub fn run(scratch: &Path) -> Result {
     values()?;
+    chatalog::Config::check(scratch)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(Box::pin(with_tokio(scratch)))?;
     without_tokio(scratch)
