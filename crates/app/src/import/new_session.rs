@@ -26,12 +26,14 @@ impl Import<'_> {
     ) -> Result<NewEntry> {
         let importer = self.importer;
         let mut transcript = std::mem::take(&mut reading.transcript);
-        transcript.ignore_times_after(importer.store.latest_plausible());
+        let latest_plausible = importer.store.latest_plausible();
+        transcript.ignore_times_after(latest_plausible);
         let read_turns = originals::read_turns(&transcript, reading);
         let merger = Merger {
             chat_store: &*importer.chat_store,
             spill: reading.spill.as_ref(),
             correction: None,
+            latest_plausible,
         };
         let envelope = Envelope {
             session: session.clone(),

@@ -107,6 +107,7 @@ impl Importer {
             chat_store: &*self.chat_store,
             spill: reading.spill.as_ref(),
             correction: correction.as_ref(),
+            latest_plausible: latest,
         };
         let merge = match extent {
             Extent::Whole => Some(merger.whole(target, transcript.history).await?),

@@ -24,7 +24,8 @@ pub use correction::Correction;
 
 use crate::chat::queue::without_sender_line;
 use crate::{
-    Activity, MessageOrigin, Timestamp, Title, TitleBasis, Turn, TurnId, TurnOffset, TurnState,
+    Activity, ChatRecord, MessageOrigin, Timestamp, Title, TitleBasis, Turn, TurnId, TurnOffset,
+    TurnState,
 };
 
 /// A turn with its storage attributes.
@@ -71,6 +72,24 @@ pub struct Spilled {
 }
 
 impl History {
+    /// If only one of this history and its stored `chat` has a time from a wrong clock, gives it the
+    /// other's time.
+    pub fn prefer_plausible_time(&mut self, chat: &mut ChatRecord, latest_plausible: Timestamp) {
+        let Some(read) = &mut self.last_activity else {
+            return;
+        };
+        // A new subagent has no time yet.
+        let has_time = chat.modified_at != Timestamp::default();
+        match (
+            chat.modified_at <= latest_plausible,
+            *read <= latest_plausible,
+        ) {
+            (false, true) => chat.modified_at = *read,
+            (true, false) if has_time => *read = chat.modified_at,
+            _ => {}
+        }
+    }
+
     /// Whether the transcript holds no turn at all.
     pub fn is_empty(&self) -> bool {
         self.turns.is_empty() && self.rewound.is_empty()

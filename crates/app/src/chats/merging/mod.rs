@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use chatalog_domain::{
-    ChatRecord, ChatTotals, Correction, History, Spilled, StoredTurn, SubagentLinks, TurnEntry,
-    TurnOffset, Window,
+    ChatRecord, ChatTotals, Correction, History, Spilled, StoredTurn, SubagentLinks, Timestamp,
+    TurnEntry, TurnOffset, Window,
 };
 use chatalog_ports::{
     Batch, ChatEdit, ChatStore, SpilledTurns, StoreError, StoreErrorKind, StoredChat, TurnScope,
@@ -28,6 +28,7 @@ pub(crate) struct Merger<'a> {
     pub(crate) chat_store: &'a dyn ChatStore,
     pub(crate) spill: Option<&'a Arc<dyn SpilledTurns>>,
     pub(crate) correction: Option<&'a Correction>,
+    pub(crate) latest_plausible: Timestamp,
 }
 
 /// A merge in progress. Each edit must be written before the next one is asked for.
@@ -95,7 +96,13 @@ impl<'a> Merger<'a> {
         }))
     }
 
-    fn start(self, record: ChatRecord, history: History, stored: Vec<TurnEntry>) -> Merge<'a> {
+    fn start(
+        self,
+        mut record: ChatRecord,
+        mut history: History,
+        stored: Vec<TurnEntry>,
+    ) -> Merge<'a> {
+        history.prefer_plausible_time(&mut record, self.latest_plausible);
         Merge {
             merger: self,
             record,

@@ -14,6 +14,7 @@ fn merger<'a>(chat_store: &'a dyn ChatStore, correction: Option<&'a Correction>)
         chat_store,
         spill: None,
         correction,
+        latest_plausible: testing::now().latest_plausible(),
     }
 }
 

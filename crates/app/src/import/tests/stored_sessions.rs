@@ -62,6 +62,27 @@ async fn a_session_from_a_wrong_clock_is_listed_last_until_it_has_a_plausible_tu
 }
 
 #[tokio::test]
+async fn a_chat_takes_its_transcripts_plausible_time_and_keeps_it() {
+    let in_hours =
+        |hours: i64| Timestamp::from_millis(testing::now().as_millis() + hours * 3_600_000);
+    let store = memory();
+    for (hours, expected) in [(9000, 9000), (-1, -1), (9001, -1)] {
+        let mut read = reading(&["one"]);
+        read.transcript.started_at = in_hours(hours);
+        read.transcript.history.turns[0].started_at = Some(in_hours(hours));
+        read.transcript.history.last_activity = Some(in_hours(hours));
+        let mut found = candidate("wrong", Some(Ok(read)));
+        found.fingerprint = Fingerprint(hours);
+        import_into(&store, vec![found]).await;
+        let mut sessions = store.sessions().into_iter();
+        let session = sessions
+            .find(|it| it.envelope.session.id().as_str() == "wrong")
+            .unwrap();
+        assert_eq!(session.default_chat.modified_at, in_hours(expected));
+    }
+}
+
+#[tokio::test]
 async fn any_other_tail_is_dropped_for_the_whole_reading() {
     let mut tail = reading(&["one", "two"]);
     tail.transcript.history.turns.remove(0);

@@ -95,6 +95,7 @@ impl Continuation {
             chat_store: &*self.chat_store,
             spill: spill.as_ref(),
             correction: None,
+            latest_plausible: self.store.latest_plausible(),
         };
         let merge = merger.whole(record.clone(), transcript.history).await?;
         Ok((merge.last_turn().await?, chat.record))
