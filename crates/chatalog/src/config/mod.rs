@@ -10,7 +10,7 @@ use std::{fs, io};
 use chatalog_domain::usage::{Price, Prices};
 use chatalog_domain::{InvalidValue, Problem, ProviderId, Title};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 
 #[cfg(feature = "acp")]
 use crate::AgentCommand;
@@ -85,7 +85,7 @@ impl Config {
             Self::parse(text)?;
             parse_toml::<ImportSettings>(text)?;
             parse_prices(text)?;
-            let all: BTreeMap<String, IgnoredAny> = parse_toml(text)?;
+            let all: toml::Table = parse_toml(text)?;
             match all.keys().find(|it| !SETTINGS.contains(&it.as_str())) {
                 Some(name) => Err(format!("`{name}` is not a setting, and is ignored")),
                 None => Ok(()),

@@ -32,7 +32,7 @@ macro_rules! scenarios {
         fn $name() {
             let mut total = Tally::default();
             for seed in seeds(1) {
-                total += run((stringify!($name), $scenario), seed);
+                total += run((stringify!($name), $scenario), seed).expect("a seed failed");
             }
             report(stringify!($name), total);
         })+
@@ -56,12 +56,16 @@ scenarios! {
     during_upgrades: upgrading::scenario,
 }
 
+/// The long run goes on after a failed seed, until this many have failed.
+const MOST_FAILURES: usize = 20;
+
 /// What the long run has done of one scenario.
 #[derive(Default)]
 struct Progress {
     seeds: u64,
     time: Duration,
     tally: Tally,
+    failed_seeds: Vec<u64>,
 }
 
 /// Runs until `CHATALOG_TEST_KILLS` kills have landed, by default 10,000. Each scenario gets an equal
@@ -75,13 +79,14 @@ fn the_long_run() {
     let next = || {
         let mut all = all.lock().unwrap();
         let kills: usize = all.iter().map(|it| it.tally.kills).sum();
+        let failures: usize = all.iter().map(|it| it.failed_seeds.len()).sum();
         let (at, least) = all
             .iter_mut()
             .enumerate()
             .min_by_key(|(_, it)| (it.time, it.seeds))
             .unwrap();
         least.seeds += 1;
-        (kills < wanted).then(|| (at, seeds(1).start + least.seeds - 1))
+        (kills < wanted && failures < MOST_FAILURES).then(|| (at, seeds(1).start + least.seeds - 1))
     };
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, NonZero::get) {
@@ -91,20 +96,30 @@ fn the_long_run() {
                     let tally = run(SCENARIOS[at], seed);
                     let progress = &mut all.lock().unwrap()[at];
                     progress.time += began.elapsed();
-                    progress.tally += tally;
+                    match tally {
+                        Ok(tally) => progress.tally += tally,
+                        Err(_) => progress.failed_seeds.push(seed),
+                    }
                 }
             });
         }
     });
-    let mut total = Tally::default();
+    let (mut total, mut failed) = (Tally::default(), Vec::new());
     for ((name, _), progress) in SCENARIOS.iter().zip(all.into_inner().unwrap()) {
         report(name, progress.tally);
         total += progress.tally;
+        failed.extend(
+            progress
+                .failed_seeds
+                .iter()
+                .map(|it| format!("{name}, seed {it}")),
+        );
     }
     report("in all", total);
+    assert_eq!(failed, [""; 0]);
 }
 
-fn run((name, scenario): Scenario, seed: u64) -> Tally {
+fn run((name, scenario): Scenario, seed: u64) -> thread::Result<Tally> {
     // A panic names its thread, and so the test and the seed that replay it.
     let thread = thread::Builder::new().name(format!("{name}, seed {seed}"));
     let trial = thread.spawn(move || {
@@ -112,7 +127,7 @@ fn run((name, scenario): Scenario, seed: u64) -> Tally {
         scenario(&mut trial);
         trial.tally
     });
-    trial.unwrap().join().expect("a seed failed")
+    trial.unwrap().join()
 }
 
 #[expect(

@@ -275,7 +275,7 @@ impl Writer<'_> {
                 "text" => self.chat.text(part.str("text").into_owned()),
                 "reasoning" => self.chat.reasoning(part.str("text").into_owned()),
                 "tool" if ["tool", "name", "state"].iter().any(|it| part.has(it)) => {
-                    self.tool(part)
+                    self.tool(part);
                 }
                 other => {
                     self.problems
