@@ -113,3 +113,16 @@ fn a_backup_fails_if_its_catalog_cannot_take_a_copied_session() {
         "is damaged",
     );
 }
+
+#[test]
+fn a_backup_that_was_killed_before_its_manifest_can_be_run_again() {
+    let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
+    let target = elsewhere.data();
+    sandbox.ok(&["create"]);
+    fs::create_dir_all(&target).unwrap();
+    for name in ["backup.pending", "rebuild.pending", "backup.new"] {
+        fs::write(target.join(name), "").unwrap();
+    }
+    sandbox.ok(&["backup", target.to_str().unwrap()]);
+    assert_eq!(elsewhere.rows().len(), 1);
+}

@@ -21,6 +21,9 @@ use crate::fs::ledger;
 
 const STAGED_LEDGER: &str = "ledger";
 
+/// The extension of a file that is written and then renamed.
+const UNFINISHED: &str = "new";
+
 const ONLY_COPY: &str = "this backup has databases that the data directory has lost, so it is left as it is; \
                          `chatalog merge` of it brings their content back";
 
@@ -62,7 +65,7 @@ impl FolderBackup {
                 source: remote_identity.map_or_else(|| identity(&source), Ok)?,
                 ..Manifest::default()
             };
-            if unless_missing(fs::read_dir(root))?.is_some_and(|mut it| it.next().is_some()) {
+            if has_content(&target)? {
                 // Updating would lose whatever was stored in the backup since.
                 let state = state_of(&target)?;
                 let is_usable = |it: &Manifest| {
@@ -75,7 +78,7 @@ impl FolderBackup {
             } else {
                 prepare_private_folder(root)?;
                 for marker in [target.backup_marker(), target.rebuild_marker()] {
-                    platform::private_file().create_new(true).open(marker)?;
+                    platform::write_private(&marker, &[])?;
                 }
                 earlier.write(&target)?;
             }
@@ -254,6 +257,24 @@ impl Manifest {
     }
 }
 
+/// Whether the folder has more than what a first backup writes before its manifest is in place.
+fn has_content(target: &Layout) -> io::Result<bool> {
+    let first = [
+        target.backup_marker(),
+        target.rebuild_marker(),
+        target.backup_manifest().with_extension(UNFINISHED),
+    ];
+    for entry in unless_missing(fs::read_dir(target.root()))?
+        .into_iter()
+        .flatten()
+    {
+        if !first.contains(&entry?.path()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 fn move_into_place(target: &Layout) -> io::Result<()> {
     let staging = target.staging();
     unless_missing(fs::rename(staging.join(STAGED_LEDGER), target.ledger()))?;
@@ -304,7 +325,7 @@ fn identity(source: &Layout) -> io::Result<String> {
 }
 
 fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let temporary = path.with_extension("new");
+    let temporary = path.with_extension(UNFINISHED);
     platform::write_private(&temporary, content)?.sync_all()?;
     fs::rename(temporary, path)
 }
