@@ -65,7 +65,9 @@ pub(super) fn syncing(trial: &mut Trial) {
 pub(super) fn changing_chats(trial: &mut Trial) {
     let mut history = History::of(lived_in());
     while trial.wants_more() {
-        let listed = history.sandbox.json(&["chat", "list", "forked"]);
+        // A killed removal can still wait in the ledger, and a list applies it.
+        let chats = |it: &Sandbox| it.json(&["chat", "list", "forked"]);
+        let (_, listed) = preview(&history.sandbox, &["list"], chats);
         let peers = items(&listed["chats"]).iter();
         let peers = peers.filter(|chat| chat["kind"] == "peer");
         let peers: Vec<_> = peers.filter_map(|it| it["openLink"].as_str()).collect();
