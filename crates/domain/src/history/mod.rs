@@ -24,8 +24,7 @@ pub use correction::Correction;
 
 use crate::chat::queue::without_sender_line;
 use crate::{
-    Activity, ChatRecord, MessageOrigin, Timestamp, Title, TitleBasis, Turn, TurnId, TurnOffset,
-    TurnState,
+    Activity, MessageOrigin, Timestamp, Title, TitleBasis, Turn, TurnId, TurnOffset, TurnState,
 };
 
 /// A turn with its storage attributes.
@@ -72,20 +71,17 @@ pub struct Spilled {
 }
 
 impl History {
-    /// If only one of this history and its stored `chat` has a time from a wrong clock, gives it the
-    /// other's time.
-    pub fn prefer_plausible_time(&mut self, chat: &mut ChatRecord, latest_plausible: Timestamp) {
+    /// If either this history's time or that of its stored chat comes from a wrong clock, and the other
+    /// does not, replaces it with the other.
+    pub fn prefer_plausible_time(&mut self, stored: &mut Timestamp, latest_plausible: Timestamp) {
         let Some(read) = &mut self.last_activity else {
             return;
         };
         // A new subagent has no time yet.
-        let has_time = chat.modified_at != Timestamp::default();
-        match (
-            chat.modified_at <= latest_plausible,
-            *read <= latest_plausible,
-        ) {
-            (false, true) => chat.modified_at = *read,
-            (true, false) if has_time => *read = chat.modified_at,
+        let has_time = *stored != Timestamp::default();
+        match (*stored <= latest_plausible, *read <= latest_plausible) {
+            (false, true) => *stored = *read,
+            (true, false) if has_time => *read = *stored,
             _ => {}
         }
     }

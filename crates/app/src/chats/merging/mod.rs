@@ -102,7 +102,7 @@ impl<'a> Merger<'a> {
         mut history: History,
         stored: Vec<TurnEntry>,
     ) -> Merge<'a> {
-        history.prefer_plausible_time(&mut record, self.latest_plausible);
+        history.prefer_plausible_time(&mut record.modified_at, self.latest_plausible);
         Merge {
             merger: self,
             record,
